@@ -1,0 +1,6 @@
+// Package serde turns keys and values into the bytes of Kafka records and back.
+//
+// [String], [Bytes] and the numbers write what Java's serdes of the same types
+// write, so topics can be shared with Java programs. [JSON] serves any Go type.
+// Avro is in the subpackage avro. For another format, implement [Serde].
+package serde
