@@ -1,0 +1,132 @@
+package state
+
+// entryOverhead and decodedFactor estimate what a decoded value costs from the
+// length of its encoding.
+const (
+	entryOverhead = 128
+	decodedFactor = 3
+)
+
+// A Cache keeps values of a store decoded. A value that changes many times
+// between two seals is encoded once, by Flush. After an abort the cache must
+// be dropped.
+type Cache[V any] struct {
+	store  *Store
+	encode func(dst []byte, v V) ([]byte, error)
+	decode func(src []byte) (V, error)
+
+	entries     map[string]*entry[V]
+	changed     []*entry[V]
+	limit, kept int // bytes of unchanged entries
+	open        int // bytes of changed entries
+	scratch     []byte
+}
+
+type entry[V any] struct {
+	key              string
+	value            V
+	size             int
+	present, changed bool
+}
+
+// NewCache returns a cache that keeps about limit bytes of unchanged values.
+func NewCache[V any](s *Store, limit int, encode func([]byte, V) ([]byte, error), decode func([]byte) (V, error)) *Cache[V] {
+	return &Cache[V]{store: s, encode: encode, decode: decode, entries: map[string]*entry[V]{}, limit: limit, scratch: []byte{}}
+}
+
+// Get returns the value of key, and whether there is one.
+func (c *Cache[V]) Get(key []byte) (value V, present bool, err error) {
+	if e := c.entries[string(key)]; e != nil {
+		return e.value, e.present, nil
+	}
+	encoded, err := c.store.Get(key)
+	if encoded == nil || err != nil {
+		return value, false, err
+	}
+	if value, err = c.decode(encoded); err != nil {
+		return value, false, err
+	}
+	c.trim()
+	e := &entry[V]{key: string(key), value: value, present: true}
+	c.entries[e.key] = e
+	c.keep(e, len(encoded))
+	return value, true, nil
+}
+
+// Put sets the value of key. Growth is a guess at the bytes by which its
+// encoding has grown.
+func (c *Cache[V]) Put(key []byte, value V, growth int) {
+	e := c.change(key)
+	e.value, e.present = value, true
+	c.open += decodedFactor * growth
+}
+
+// Delete removes key.
+func (c *Cache[V]) Delete(key []byte) {
+	var zero V
+	e := c.change(key)
+	e.value, e.present = zero, false
+}
+
+func (c *Cache[V]) change(key []byte) *entry[V] {
+	e := c.entries[string(key)]
+	if e == nil {
+		e = &entry[V]{key: string(key)}
+		c.entries[e.key] = e
+	}
+	if !e.changed {
+		e.changed = true
+		c.changed = append(c.changed, e)
+		c.kept -= e.size
+		c.open += max(e.size, entryOverhead)
+	}
+	return e
+}
+
+// OpenBytes estimates the memory of the values that Flush has yet to write.
+func (c *Cache[V]) OpenBytes() int { return c.open }
+
+// Flush writes the changed values to the store's open layer. With an error it
+// returns the key that it could not encode.
+func (c *Cache[V]) Flush() (failed []byte, err error) {
+	var key []byte
+	for _, e := range c.changed {
+		key = append(key[:0], e.key...)
+		e.changed = false
+		if !e.present {
+			c.store.Put(key, nil)
+			delete(c.entries, e.key)
+			continue
+		}
+		if c.scratch, err = c.encode(c.scratch[:0], e.value); err != nil {
+			return key, err
+		}
+		c.store.Put(key, c.scratch)
+		c.keep(e, len(c.scratch))
+	}
+	c.changed, c.open = nil, 0
+	c.trim()
+	return nil, nil
+}
+
+func (c *Cache[V]) keep(e *entry[V], encodedSize int) {
+	e.size = entryOverhead + len(e.key) + decodedFactor*encodedSize
+	c.kept += e.size
+}
+
+// trim drops unchanged entries at random. Tables settle in key order, a pattern
+// under which dropping the least recently used would never score a hit.
+func (c *Cache[V]) trim() {
+	if c.kept <= c.limit+entryOverhead*len(c.changed)/8 { // the slack pays for walking past changed entries
+		return
+	}
+	for key, e := range c.entries {
+		if c.kept <= c.limit*3/4 {
+			return
+		}
+		if !e.changed {
+			delete(c.entries, key)
+			c.kept -= e.size
+		}
+	}
+}

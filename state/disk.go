@@ -1,0 +1,168 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// A key in Pebble is its store's prefix, one of these tags, and for a row the
+// row's key.
+const (
+	tagPosition = iota
+	tagRow
+	tagEnd
+)
+
+func prefixOf(name string, partition int32) []byte {
+	prefix := append(binary.AppendUvarint(nil, uint64(len(name))), name...)
+	return slices.Clip(binary.BigEndian.AppendUint32(prefix, uint32(partition)))
+}
+
+func (s *Store) tagged(tag byte) []byte { return append(slices.Clip(s.prefix), tag) }
+
+// A diskReader reads one store's rows from Pebble through one iterator, which
+// is several times cheaper than a Get or a new iterator each time.
+type diskReader struct {
+	db           *pebble.DB
+	name         string
+	lower, upper []byte
+
+	iter    *pebble.Iterator
+	saves   int // the layers.saves that iter has seen
+	sought  []byte
+	started bool // next has returned the row that seek found
+	err     error
+}
+
+func (d *diskReader) prepare(key []byte, saves int) error {
+	if d.saves != saves {
+		d.release()
+	}
+	d.sought = append(append(d.sought[:0], d.lower...), key...)
+	if d.iter == nil {
+		iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: d.lower, UpperBound: d.upper, UseL6Filters: true})
+		d.iter, d.saves = iter, saves
+		d.note(err)
+	}
+	return d.err
+}
+
+func (d *diskReader) get(key []byte, saves int) ([]byte, error) {
+	if err := d.prepare(key, saves); err != nil {
+		return nil, err
+	}
+	if !d.iter.SeekPrefixGE(d.sought) || !bytes.Equal(d.iter.Key(), d.sought) {
+		d.note(d.iter.Error())
+		return nil, d.err
+	}
+	value := d.value()
+	return value, d.err
+}
+
+func (d *diskReader) seek(key []byte, saves int) error {
+	if err := d.prepare(key, saves); err != nil {
+		return err
+	}
+	d.iter.SeekGE(d.sought)
+	d.started = false
+	return nil
+}
+
+func (d *diskReader) next() (key, value []byte, ok bool) {
+	if d.started {
+		d.iter.Next()
+	}
+	d.started = true
+	if !d.iter.Valid() {
+		d.note(d.iter.Error())
+		return nil, nil, false
+	}
+	value = d.value()
+	return d.iter.Key()[len(d.lower):], value, d.err == nil
+}
+
+func (d *diskReader) value() []byte {
+	value, err := d.iter.ValueAndErr()
+	d.note(err)
+	if value == nil {
+		return []byte{} // nil would mean that there is no row
+	}
+	return value
+}
+
+// note keeps the first error for good: a store that failed a read is not trusted.
+func (d *diskReader) note(err error) {
+	if err != nil && d.err == nil {
+		d.err = fmt.Errorf("reading store %s from disk: %w", d.name, err)
+	}
+}
+
+// release lets go of the iterator, which pins the files that it reads.
+func (d *diskReader) release() {
+	if d.iter != nil {
+		d.note(d.iter.Close())
+		d.iter = nil
+	}
+}
+
+func (s *Store) readPosition() (at position, found bool, err error) {
+	value, closer, err := s.db.pebble.Get(s.tagged(tagPosition))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return at, false, nil
+	} else if err != nil {
+		return at, false, err
+	}
+	err = json.Unmarshal(value, &at)
+	return at, true, errors.Join(err, closer.Close())
+}
+
+// writeUnsaved gives a table the store's position and the rows that lead up to
+// it, so that the two reach Pebble together or not at all.
+func (s *Store) writeUnsaved(table *sstable.Writer, l *layers) error {
+	at, err := json.Marshal(l.position)
+	if err == nil {
+		err = table.Set(s.tagged(tagPosition), at)
+	}
+	var m merger
+	m.addRuns(l.unsaved)
+	key := s.tagged(tagRow)
+	for start := len(key); err == nil && m.next(); {
+		key = append(key[:start], m.key...)
+		if m.value == nil {
+			err = table.Delete(key)
+		} else {
+			err = table.Set(key, m.value)
+		}
+	}
+	return err
+}
+
+// ingest writes one table with each function, and adds them to Pebble in one
+// atomic and durable step. It is the only way that anything gets there: the
+// rows come sorted, so a log and a memtable would only repeat work.
+func (db *DB) ingest(fills ...func(*sstable.Writer) error) error {
+	paths := make([]string, len(fills))
+	for i, fill := range fills {
+		paths[i] = db.options.FS.PathJoin(db.dir.staging(), fmt.Sprintf("%d.sst", i))
+		file, err := db.options.FS.Create(paths[i], vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		}
+		table := sstable.NewWriter(objstorageprovider.NewFileWritable(file),
+			db.options.MakeWriterOptions(0, db.pebble.TableFormat()))
+		if err := errors.Join(fill(table), table.Close()); err != nil {
+			return err
+		}
+	}
+	return db.pebble.Ingest(context.Background(), paths)
+}

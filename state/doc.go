@@ -1,0 +1,11 @@
+// Package state keeps an app's stores: ordered maps of bytes whose durable copy
+// is a Kafka changelog, and whose local copy is in memory and in Pebble.
+//
+// A [Store] has three layers. Writes go to the open layer. [Store.Seal] turns
+// that into the layer in flight, which a transaction carries to the changelog.
+// [Changes.Commit] then makes it part of the committed layer, the only one that
+// ever reaches the disk. So the disk is never ahead of the changelog, an abort
+// touches no file, and a crash is mended by replaying the changelog's tail.
+//
+// Apps reach their stores through operators and need not import this package.
+package state

@@ -1,0 +1,84 @@
+package state
+
+import (
+	"bytes"
+	"slices"
+)
+
+// A cursor stands on one row of a run, or of the disk.
+type cursor struct {
+	key, value []byte
+
+	rows rows
+	rest []uint32
+	disk *diskReader
+}
+
+func (c *cursor) advance() (ok bool) {
+	if c.disk != nil {
+		c.key, c.value, ok = c.disk.next()
+		return ok
+	}
+	if len(c.rest) == 0 {
+		return false
+	}
+	c.key, c.value = c.rows.at(c.rest[0])
+	c.rest = c.rest[1:]
+	return true
+}
+
+// A merger walks the rows with a prefix, in key order, through sources that are
+// added oldest first. Where several hold a key, the newest wins.
+type merger struct {
+	key, value []byte // the current row; a nil value is a deletion
+
+	prefix  []byte
+	cursors []cursor
+	current int // the cursor that gave the current row, plus one
+}
+
+func (m *merger) reset(prefix []byte) {
+	clear(m.cursors)
+	*m = merger{prefix: prefix, cursors: m.cursors[:0]}
+}
+
+func (m *merger) add(c cursor) {
+	m.cursors = append(m.cursors, c)
+	m.advance(len(m.cursors) - 1)
+}
+
+func (m *merger) addRuns(rs runs) {
+	for _, r := range rs {
+		m.add(cursor{rows: r.rows, rest: r.from(m.prefix)})
+	}
+}
+
+// advance moves a cursor on, and drops it if it has no row left.
+func (m *merger) advance(i int) (dropped bool) {
+	if c := &m.cursors[i]; c.advance() && bytes.HasPrefix(c.key, m.prefix) {
+		return false
+	}
+	m.cursors = slices.Delete(m.cursors, i, i+1)
+	return true
+}
+
+func (m *merger) next() bool {
+	if m.current > 0 {
+		m.advance(m.current - 1)
+	}
+	if len(m.cursors) == 0 {
+		m.current = 0
+		return false
+	}
+	least := len(m.cursors) - 1
+	for i := least - 1; i >= 0; i-- {
+		switch order := bytes.Compare(m.cursors[i].key, m.cursors[least].key); {
+		case order < 0:
+			least = i
+		case order == 0 && m.advance(i):
+			least--
+		}
+	}
+	m.key, m.value, m.current = m.cursors[least].key, m.cursors[least].value, least+1
+	return true
+}

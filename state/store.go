@@ -1,0 +1,165 @@
+package state
+
+import (
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Store is one partition of one named store. One goroutine at a time may use
+// it, while another commits what that one sealed.
+type Store struct {
+	db     *DB
+	prefix []byte // of its keys in Pebble
+
+	// The open layer. A scan needs order, so it freezes the buffer into a run.
+	buffer buffer
+	frozen runs
+
+	changing sync.Mutex // held to replace layers
+	layers   atomic.Pointer[layers]
+
+	disk   diskReader
+	merger merger
+}
+
+// layers is an immutable picture of all that a store holds below its open layer.
+type layers struct {
+	inFlight runs
+	unsaved  runs // committed, and not yet in Pebble
+	saved    runs // the newest of what Pebble holds, kept to spare it reads
+
+	whole    bool     // Pebble holds nothing more than saved
+	saves    int      // counts writes to Pebble, each of which outdates its iterators
+	position position // of the committed layer
+	moved    bool     // position is not yet in Pebble
+}
+
+func (s *Store) change(edit func(*layers)) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	old := s.layers.Load()
+	l := *old
+	edit(&l)
+	s.layers.Store(&l)
+	s.db.unsaved.Add(l.unsaved.size() - old.unsaved.size())
+	s.db.saved.Add(l.saved.size() - old.saved.size())
+}
+
+// Get returns the value of key, or nil. It is valid until the next call to the
+// store.
+func (s *Store) Get(key []byte) ([]byte, error) {
+	hash := hashOf(key)
+	if value, found := s.buffer.get(key, hash); found {
+		return value, nil
+	}
+	l := s.layers.Load()
+	for _, layer := range [...]runs{s.frozen, l.inFlight, l.unsaved, l.saved} {
+		if value, found := layer.get(key, hash); found {
+			return value, nil
+		}
+	}
+	if l.whole {
+		return nil, nil
+	}
+	return s.disk.get(key, l.saves)
+}
+
+// Put copies key and value into the open layer. A nil value deletes.
+func (s *Store) Put(key, value []byte) { s.buffer.put(key, value) }
+
+// Scan calls visit for each row whose key starts with prefix, in key order,
+// until it returns an error. Visit must not use the store or keep its arguments.
+func (s *Store) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	s.freeze()
+	l, m := s.layers.Load(), &s.merger
+	m.reset(prefix)
+	if l.whole {
+		m.addRuns(l.saved)
+	} else {
+		if err := s.disk.seek(prefix, l.saves); err != nil {
+			return err
+		}
+		m.add(cursor{disk: &s.disk})
+	}
+	m.addRuns(l.unsaved)
+	m.addRuns(l.inFlight)
+	m.addRuns(s.frozen)
+	for m.next() && s.disk.err == nil {
+		if m.value == nil {
+			continue
+		}
+		if err := visit(m.key, m.value); err != nil {
+			return err
+		}
+	}
+	return s.disk.err
+}
+
+func (s *Store) freeze() {
+	if s.buffer.keys > 0 {
+		s.frozen = append(s.frozen, s.buffer.freeze()).tidied(largestRun, true)
+	}
+}
+
+// OpenBytes returns the memory that the open layer takes.
+func (s *Store) OpenBytes() int {
+	return len(s.buffer.rows) + rowOverhead*s.buffer.keys + int(s.frozen.size())
+}
+
+// Seal puts the open layer in flight and returns it, or nil if it is empty.
+// Changes must be committed in the order in which they were sealed.
+func (s *Store) Seal() *Changes {
+	s.freeze()
+	s.disk.release()
+	if len(s.frozen) == 0 {
+		return nil
+	}
+	sealed := s.frozen.merged(true)
+	s.frozen = nil
+	s.change(func(l *layers) { l.inFlight = append(slices.Clip(l.inFlight), sealed) })
+	return &Changes{store: s, run: sealed}
+}
+
+// Abort drops the open layer and all that is in flight.
+func (s *Store) Abort() {
+	s.buffer, s.frozen = buffer{}, nil
+	s.merger.reset(nil)
+	s.disk.release()
+	s.change(func(l *layers) { l.inFlight = nil })
+}
+
+// Changes are the writes between two seals: the last one to each key.
+type Changes struct {
+	store *Store
+	run   *run
+}
+
+// Len returns the number of changed keys.
+func (c *Changes) Len() int { return len(c.run.offsets) }
+
+// All yields the keys and values, which never change. A nil value is a deletion.
+func (c *Changes) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for _, offset := range c.run.offsets {
+			if !yield(c.run.rows.at(offset)) {
+				return
+			}
+		}
+	}
+}
+
+// Commit records that the changelog holds the changes, below offset next. It
+// waits while too much is still on its way to the disk.
+func (c *Changes) Commit(next int64) error { return c.commit(next, time.Now()) }
+
+func (c *Changes) commit(next int64, caughtUp time.Time) error {
+	c.store.change(func(l *layers) {
+		l.inFlight = slices.Clone(l.inFlight[1:])
+		l.unsaved = append(slices.Clip(l.unsaved), c.run)
+		l.position.Next, l.position.CaughtUp, l.moved = next, caughtUp, true
+	})
+	return c.store.db.waitForRoom()
+}

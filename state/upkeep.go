@@ -1,0 +1,160 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/sstable"
+)
+
+const (
+	// saveEvery bounds the changelog tail that a crash has to replay.
+	saveEvery = 15 * time.Second
+
+	// largestRun keeps offsets within 32 bits, whatever the memory allowed.
+	largestRun = 1 << 30
+)
+
+// upkeep works on the committed layers, behind the commits: it merges their
+// runs, saves them to Pebble, and forgets saved ones when memory is short.
+func (db *DB) upkeep() {
+	defer close(db.stopped)
+	timer := time.NewTicker(saveEvery)
+	defer timer.Stop()
+	for {
+		due := false
+		select {
+		case <-db.closing:
+			return
+		case <-db.wake:
+		case <-timer.C:
+			due = true
+		}
+		if err := db.tend(due || db.unsaved.Load() > db.rowBytes/2); err != nil {
+			db.fail(err)
+			return
+		}
+	}
+}
+
+func (db *DB) tend(save bool) error {
+	db.tending.Lock()
+	defer db.tending.Unlock()
+	stores := db.allStores()
+	if save {
+		if err := db.save(stores); err != nil {
+			return err
+		}
+	}
+	db.forget(stores)
+	for _, s := range stores {
+		s.tidy(min(db.rowBytes/8, largestRun))
+	}
+	return nil
+}
+
+func (db *DB) allStores() []*Store {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return slices.Collect(maps.Values(db.stores))
+}
+
+// tidy merges outside the lock. Meanwhile runs can only be added to unsaved,
+// at its end.
+func (s *Store) tidy(limit int64) {
+	before := s.layers.Load()
+	unsaved, saved := before.unsaved.tidied(limit, true), before.saved.tidied(limit, !before.whole)
+	if len(unsaved) == len(before.unsaved) && len(saved) == len(before.saved) {
+		return
+	}
+	s.change(func(l *layers) {
+		l.unsaved, l.saved = slices.Concat(unsaved, l.unsaved[len(before.unsaved):]), saved
+	})
+}
+
+func (db *DB) save(stores []*Store) error {
+	saving := map[*Store]*layers{}
+	var tables []func(*sstable.Writer) error
+	for _, s := range stores {
+		if l := s.layers.Load(); l.moved {
+			saving[s] = l
+			tables = append(tables, func(table *sstable.Writer) error { return s.writeUnsaved(table, l) })
+		}
+	}
+	if len(tables) == 0 {
+		return nil
+	}
+	if err := db.ingest(tables...); err != nil {
+		return db.writeError(err)
+	}
+	for s, written := range saving {
+		s.change(func(l *layers) {
+			l.saved = slices.Concat(l.saved, written.unsaved)
+			l.unsaved = slices.Clone(l.unsaved[len(written.unsaved):])
+			l.moved = len(l.unsaved) > 0
+			l.saves++
+		})
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.room.Broadcast()
+	return nil
+}
+
+// forget drops saved runs until the rows fit in their share of memory. A store
+// that reads Pebble anyway goes first, so that others can stay whole.
+func (db *DB) forget(stores []*Store) {
+	for db.saved.Load() > 0 && db.saved.Load()+db.unsaved.Load() > db.rowBytes {
+		worth := func(s *Store) int64 {
+			l := s.layers.Load()
+			if !l.whole && len(l.saved) > 0 {
+				return 1 << 62
+			}
+			return l.saved.size()
+		}
+		victim := stores[0]
+		for _, s := range stores {
+			if worth(s) > worth(victim) {
+				victim = s
+			}
+		}
+		victim.change(func(l *layers) { l.saved, l.whole = slices.Clone(l.saved[1:]), false })
+	}
+}
+
+// erase empties a store, in Pebble and in memory.
+func (db *DB) erase(s *Store) error {
+	db.tending.Lock()
+	defer db.tending.Unlock()
+	err := db.ingest(func(table *sstable.Writer) error {
+		return table.DeleteRange(s.tagged(tagPosition), s.tagged(tagEnd))
+	})
+	if err != nil {
+		return db.writeError(err)
+	}
+	s.change(func(l *layers) { *l = layers{whole: true, saves: l.saves + 1} })
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.room.Broadcast()
+	return nil
+}
+
+// waitForRoom holds a committer back while the disk is behind.
+func (db *DB) waitForRoom() error {
+	select {
+	case db.wake <- struct{}{}:
+	default:
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for db.failure == nil && db.unsaved.Load() > db.rowBytes {
+		db.room.Wait()
+	}
+	return db.failure
+}
+
+func (db *DB) writeError(err error) error {
+	return fmt.Errorf("cannot write to state directory %s: %w; nothing is lost, so free space or mend the disk, and start again", db.dir.path, err)
+}
