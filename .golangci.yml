@@ -1,0 +1,67 @@
+version: "2"
+
+run:
+  build-tags: [integration]
+  tests: true
+  # Several checkouts or editors may lint at once.
+  allow-parallel-runners: true
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocritic
+    - intrange
+    - makezero
+    - misspell
+    - modernize
+    - nilerr
+    - nilnesserr
+    - nolintlint
+    - predeclared
+    - revive
+    - sloglint
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        pebble:
+          files: ["$all", "!**/state/**"]
+          deny:
+            - pkg: github.com/cockroachdb/pebble
+              desc: only package state touches Pebble
+        checker:
+          files: ["**/internal/workload/**", "!$test"]
+          deny:
+            - pkg: github.com/weirstreams/weir/topology
+              desc: the checker must share no logic with what it checks
+            - pkg: github.com/weirstreams/weir/streams
+              desc: the checker must share no logic with what it checks
+            - pkg: github.com/weirstreams/weir/state
+              desc: the checker must share no logic with what it checks
+            - pkg: github.com/weirstreams/weir/serde
+              desc: the checker must share no logic with what it checks
+    govet:
+      enable: [nilness, unusedwrite]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofumpt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

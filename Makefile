@@ -1,0 +1,44 @@
+# `run` and `test` need only Go. `integration` starts Apache Kafka, for which it
+# needs Java 17+ and Maven, unless WEIR_BROKERS names a cluster.
+#
+#   WEIR_BROKERS     host:port[,host:port] of a cluster to use instead
+#   WEIR_REGISTRY    URL of a Schema Registry to use instead of the in-process one
+#   WEIR_KAFKA_PORT  port of the broker that `integration` starts; default: a free one
+#   PKGS             packages to test or lint
+#   TESTFLAGS        more flags for go test, such as -race or -v
+#   BENCHFLAGS       more flags for bench; see go run ./bench --help
+
+PKGS ?= ./...
+
+LINTER_VERSION := v2.15.0
+LINTER := bin/golangci-lint-$(LINTER_VERSION)
+
+WITH_KAFKA = $(if $(WEIR_BROKERS),,scripts/kafka run --)
+HAVE_JAVA = $(shell "$${JAVA_HOME:+$$JAVA_HOME/bin/}javac" -version >/dev/null 2>&1 && command -v mvn)
+
+.PHONY: run test integration lint bench
+
+run:
+	go run ./apps/parentchild
+
+test:
+	go test $(TESTFLAGS) $(PKGS)
+
+# One package at a time, since they share the broker and the cores. Never from
+# the cache, which knows nothing of the cluster.
+integration:
+	$(WITH_KAFKA) go test -tags integration -p 1 -count 1 -timeout 45m -run '^TestKafka' $(TESTFLAGS) $(PKGS)
+
+lint: $(LINTER)
+	CGO_ENABLED=0 go build $(PKGS)
+	go vet -tags integration $(PKGS)
+	$(LINTER) run $(PKGS)
+
+# With --peer and no --brokers, bench starts and stops Apache Kafka itself.
+bench:
+	$(if $(HAVE_JAVA),,@echo "No JDK with Maven here, so weir runs without the Kafka Streams peer.")
+	go run ./bench $(if $(HAVE_JAVA),--peer) $(if $(WEIR_BROKERS),--brokers $(WEIR_BROKERS)) $(if $(WEIR_REGISTRY),--registry $(WEIR_REGISTRY)) $(BENCHFLAGS)
+
+$(LINTER):
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+	mv bin/golangci-lint $@
