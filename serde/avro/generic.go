@@ -1,0 +1,101 @@
+package avro
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/linkedin/goavro/v2"
+	tavro "github.com/twmb/avro"
+
+	"github.com/weirstreams/weir/serde"
+)
+
+// Generic returns the Avro serde for records in goavro's native form, where a
+// union is nil or what goavro.Union returns. It needs a record schema from
+// [Schema] or [SchemaFile], and is otherwise like [Of].
+func Generic(registry *Registry, opts ...Option) serde.Serde[map[string]any] {
+	c, err := newGenericCodec(collect(opts))
+	if err != nil {
+		return broken[map[string]any](err)
+	}
+	return newFramed[map[string]any](registry, c.reader, c)
+}
+
+type genericCodec struct {
+	reader *schema
+	native *goavro.Codec
+}
+
+func newGenericCodec(o options) (*genericCodec, error) {
+	if o.schema == nil {
+		return nil, errors.New("avro.Generic has no type to derive a schema from; pass avro.Schema or avro.SchemaFile")
+	}
+	parsed, err := o.schema()
+	if err != nil {
+		return nil, err
+	}
+	reader, err := newSchema(parsed)
+	if err != nil {
+		return nil, err
+	}
+	if reader.root.kind != kindRecord {
+		return nil, errors.New("avro.Generic needs a record schema; for any other, use avro.Of")
+	}
+	native, err := compileNative(parsed.String())
+	if err != nil {
+		return nil, fmt.Errorf("goavro cannot use the schema: %w; change the schema, or use avro.Of", err)
+	}
+	return &genericCodec{reader: reader, native: native}, nil
+}
+
+// compileNative guards against goavro's panic on some valid schemas, such as
+// one whose second decimal has no scale.
+func compileNative(text string) (c *goavro.Codec, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%v (a decimal needs both precision and scale)", r)
+		}
+	}()
+	return goavro.NewCodec(text)
+}
+
+func (c *genericCodec) append(dst []byte, v map[string]any) ([]byte, error) {
+	return c.native.BinaryFromNative(dst, v)
+}
+
+func (c *genericCodec) decoder(writer *schema, resolved *tavro.Schema) decoder[map[string]any] {
+	// goavro returns bytes and fixed values as parts of its input.
+	mustCopy := c.reader.has(kindBytes, kindFixed)
+
+	return func(src []byte) (map[string]any, error) {
+		// goavro allocates whatever a count claims and recurses without limit.
+		err := scan(writer.root, src)
+		switch {
+		case err != nil:
+			return nil, err
+		case resolved != nil:
+			if src, err = c.rewrite(resolved, src); err != nil {
+				return nil, errors.New(cause(err))
+			}
+		case mustCopy:
+			src = bytes.Clone(src)
+		}
+		v, _, err := c.native.NativeFromBinary(src)
+		if err != nil {
+			return nil, errors.New(cause(err))
+		}
+		record, _ := v.(map[string]any)
+		return record, nil
+	}
+}
+
+// rewrite gives the writer's bytes in the reader's schema, because goavro
+// cannot resolve one to the other. Tags keep each union on its branch.
+func (c *genericCodec) rewrite(resolved *tavro.Schema, src []byte) ([]byte, error) {
+	var v any
+	if _, err := resolved.Decode(src, &v, tavro.TaggedUnions()); err != nil {
+		return nil, err
+	}
+	return c.reader.parsed.AppendEncode(make([]byte, 0, len(src)), v)
+}

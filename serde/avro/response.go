@@ -1,0 +1,67 @@
+package avro
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/serde"
+)
+
+// notFound tells a registry's "no such subject, version or schema" from the 404
+// of a server that is no registry.
+func notFound(err error) bool {
+	answer, ok := errors.AsType[*sr.ResponseError](err)
+	if !ok {
+		return false
+	}
+	switch answer.ErrorCode {
+	case sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code, sr.ErrSchemaNotFound.Code:
+		return true
+	}
+	return false
+}
+
+// explain turns a failed request into an error that names the fix, and decides
+// whether waiting may help.
+func (r *Registry) explain(action string, err error) error {
+	const wrongServer = "%s: the server at %s does not answer like a schema registry (%s); check the URL's port and path"
+
+	answer, answered := errors.AsType[*sr.ResponseError](err)
+	if !answered {
+		_, notJSON := errors.AsType[*json.SyntaxError](err)
+		_, otherJSON := errors.AsType[*json.UnmarshalTypeError](err)
+		if notJSON || otherJSON {
+			return fmt.Errorf(wrongServer, action, r.urls, "unexpected content")
+		}
+		return fmt.Errorf("%s: schema registry at %s: %w (%w); check that it is running and that the URL is right",
+			action, r.urls, serde.ErrUnavailable, err)
+	}
+
+	switch status := answer.StatusCode; {
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		return fmt.Errorf("%s: schema registry at %s: %w (%s); check its health and load",
+			action, r.urls, serde.ErrUnavailable, summary(answer))
+	case status == http.StatusUnauthorized:
+		return fmt.Errorf("%s: the schema registry at %s wants valid credentials (%s); "+
+			"put user:password@ in the URL, or give avro.NewRegistry a client with sr.BasicAuth or sr.BearerToken",
+			action, r.urls, summary(answer))
+	case status == http.StatusForbidden:
+		return fmt.Errorf("%s: the schema registry at %s forbids it (%s); grant this principal access to the subject",
+			action, r.urls, summary(answer))
+	case status == http.StatusUnprocessableEntity:
+		return fmt.Errorf("%s: the schema registry at %s refuses (%s); check the schema and the registry's mode",
+			action, r.urls, summary(answer))
+	default:
+		return fmt.Errorf(wrongServer, action, r.urls, summary(answer))
+	}
+}
+
+// summary fits an answer on one line, since a proxy may send a page of HTML.
+func summary(answer *sr.ResponseError) string {
+	return fmt.Sprintf("HTTP %d: %.400s", answer.StatusCode, strings.Join(strings.Fields(answer.Error()), " "))
+}

@@ -1,0 +1,194 @@
+package avro
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	tavro "github.com/twmb/avro"
+
+	"github.com/weirstreams/weir/serde"
+)
+
+// Of returns the Avro serde for a struct, a primitive, or a slice or map of
+// those. The schema comes from [Schema] or [SchemaFile], or else from T: a
+// struct is a record of the same name, a field is named by its `avro:"name"`
+// tag, and a pointer field is nullable.
+//
+// Of does not contact the registry and never fails. A bad schema, or a T that
+// does not fit it, is reported when the app starts and by every use.
+//
+// The serde is a [serde.Binder], a [serde.Canonical] and a [serde.Checker]. It
+// writes only once it is bound to a topic, which a topology does by itself.
+func Of[T any](registry *Registry, opts ...Option) serde.Serde[T] {
+	load := collect(opts).schema
+	if load == nil {
+		load = derive[T]
+	}
+	parsed, err := load()
+	if err != nil {
+		return broken[T](err)
+	}
+	reader, err := newSchema(parsed)
+	if err != nil {
+		return broken[T](err)
+	}
+	if err := checkFit[T](reader); err != nil {
+		return broken[T](err)
+	}
+	general := &typedCodec[T]{reader: reader, scratch: sync.Pool{New: func() any { return new(T) }}}
+	if text, ok := any(general).(*typedCodec[string]); ok && reader.root.kind == kindString && reader.root.logical == "" {
+		fast, _ := any(stringCodec{text}).(codec[T])
+		return newFramed(registry, reader, fast)
+	}
+	return newFramed[T](registry, reader, general)
+}
+
+func derive[T any]() (*tavro.Schema, error) {
+	t := reflect.TypeFor[T]()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	var parsed *tavro.Schema
+	var err error
+	if t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]() {
+		parsed, err = tavro.SchemaFor[T]()
+		if err == nil && t.NumField() > 0 && len(parsed.Root().Fields) == 0 {
+			err = errors.New("it has no exported field, so nothing would be written")
+		}
+	} else if parsed, err = tavro.SchemaFor[struct{ Value T }](tavro.WithName("weirHolder")); err == nil {
+		// SchemaFor takes only structs, so any other type goes in as a field.
+		parsed, err = parsed.Root().Fields[0].Type.Schema()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("derive an Avro schema from %v: %s; change the type, or pass avro.Schema or avro.SchemaFile",
+			reflect.TypeFor[T](), cause(err))
+	}
+	return parsed, nil
+}
+
+type typedCodec[T any] struct {
+	reader *schema
+
+	// scratch holds zeroed *T. The library takes pointers, and a pointer to a
+	// local would move every value to the heap.
+	scratch sync.Pool
+}
+
+func (c *typedCodec[T]) borrow() *T {
+	p, _ := c.scratch.Get().(*T)
+	return p
+}
+
+func (c *typedCodec[T]) release(p *T) {
+	var zero T
+	*p = zero
+	c.scratch.Put(p)
+}
+
+func (c *typedCodec[T]) append(dst []byte, v T) ([]byte, error) {
+	p := c.borrow()
+	*p = v
+	dst, err := c.reader.parsed.AppendEncode(dst, p)
+	c.release(p)
+	return dst, err
+}
+
+// slabSize is the size of the buffers from which twmb/avro carves the strings
+// of consecutive records. One small value that stays in a cache would keep a
+// whole slab alive, so a record below this size is copied once and its strings
+// point into the copy. Above it the slabs pin less than the copy would.
+const slabSize = 1024
+
+var pointIntoInput = []tavro.Opt{tavro.AliasInput()}
+
+func (c *typedCodec[T]) decoder(writer *schema, resolved *tavro.Schema) decoder[T] {
+	mustScan := needsScan(writer.root)
+	ownCopy := writer.has(kindString, kindBytes, kindMap, kindFixed)
+	if resolved == nil {
+		resolved = c.reader.parsed
+	} else if mayHoldBytes(reflect.TypeFor[T](), map[reflect.Type]bool{}) {
+		// A default would point into the schema, where one caller's write
+		// would change it for all.
+		ownCopy = false
+	}
+	return func(src []byte) (v T, err error) {
+		if mustScan {
+			if err := scan(writer.root, src); err != nil {
+				return v, err
+			}
+		}
+		var opts []tavro.Opt
+		if ownCopy && len(src) < slabSize {
+			private := make([]byte, len(src))
+			copy(private, src)
+			src, opts = private, pointIntoInput
+		}
+		p := c.borrow()
+		rest, err := resolved.Decode(src, p, opts...)
+		v = *p
+		c.release(p)
+		if err != nil || len(rest) > 0 {
+			return v, diagnose(writer, src, err)
+		}
+		return v, nil
+	}
+}
+
+// diagnose prefers the scanner's account of a failure, so that damage is
+// described in the same words whichever decoder met it.
+func diagnose(writer *schema, src []byte, err error) error {
+	if damage := scan(writer.root, src); damage != nil {
+		return damage
+	}
+	if err == nil {
+		return errors.New("the record has trailing bytes")
+	}
+	return errors.New(cause(err))
+}
+
+func mayHoldBytes(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Interface:
+		return true
+	case reflect.Slice:
+		return t.Elem().Kind() == reflect.Uint8 || mayHoldBytes(t.Elem(), seen)
+	case reflect.Array, reflect.Map, reflect.Pointer:
+		return mayHoldBytes(t.Elem(), seen)
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if mayHoldBytes(f.Type, seen) {
+				return true
+			}
+		}
+	default:
+	}
+	return false
+}
+
+// stringCodec spares reflection for the commonest key.
+type stringCodec struct{ general *typedCodec[string] }
+
+func (stringCodec) append(dst []byte, v string) ([]byte, error) {
+	return append(binary.AppendVarint(dst, int64(len(v))), v...), nil
+}
+
+func (c stringCodec) decoder(writer *schema, resolved *tavro.Schema) decoder[string] {
+	if resolved != nil {
+		return c.general.decoder(writer, resolved)
+	}
+	return func(src []byte) (string, error) {
+		length, n := binary.Varint(src)
+		if n <= 0 || length != int64(len(src)-n) {
+			return "", diagnose(writer, src, nil)
+		}
+		return string(src[n:]), nil
+	}
+}
