@@ -13,7 +13,7 @@ import (
 
 // Connect returns the registry at a URL such as "http://localhost:8081" or
 // "https://user:password@host". As in Java's schema.registry.url, commas may
-// separate several URLs, which are tried in turn.
+// separate several URLs; the next is tried when a connection fails.
 //
 // It does no I/O, so its only error is a malformed URL. For tokens or TLS
 // settings, use [NewRegistry].

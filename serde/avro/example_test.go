@@ -2,7 +2,6 @@ package avro_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
@@ -16,7 +15,8 @@ func ExampleOf() {
 
 	registry, err := avro.Connect(server.URL())
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	type Order struct {
@@ -29,11 +29,13 @@ func ExampleOf() {
 
 	record, err := orders.Append(nil, Order{ID: "o-1", Cents: 1250})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	order, err := orders.Decode(record)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Printf("% x\n%+v\n", record, order)
 	// Output:
@@ -47,7 +49,8 @@ func ExampleGeneric() {
 
 	registry, err := avro.Connect(server.URL())
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	older := avro.Generic(registry, avro.Schema(`{"type": "record", "name": "User", "fields": [
@@ -59,11 +62,13 @@ func ExampleGeneric() {
 	writer := older.(serde.Binder[map[string]any]).Bind(serde.Binding{Topic: "users"})
 	record, err := writer.Append(nil, map[string]any{"name": "Ada"})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	user, err := newer.Decode(record)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(user)
 	// Output: map[name:map[string:Ada] plan:free]

@@ -23,7 +23,7 @@ func checkFit[T any](s *schema) error {
 		}
 		if isMismatch(err) {
 			return fmt.Errorf("%v does not fit its Avro schema: %s; "+
-				"give it an exported field of a matching type for each of the schema's, tagged `avro:\"name\"`",
+				"change the type or the schema (each field of a record needs an exported field tagged `avro:\"name\"`)",
 				reflect.TypeFor[T](), cause(err))
 		}
 	}

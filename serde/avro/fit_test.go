@@ -32,7 +32,7 @@ func TestTypeThatDoesNotFitIsReportedBeforeAnyRecord(t *testing.T) {
 		} `avro:"children"`
 	}
 	type channel struct{ C chan int }
-	type private struct{ id string }
+	type private struct{ _ string }
 
 	f := newFixture(t)
 	refusesEveryUse(t, Of[untagged](f.registry, childFile), "missing field childId", "tagged")

@@ -176,6 +176,7 @@ func mayHoldBytes(t reflect.Type, seen map[reflect.Type]bool) bool {
 // stringCodec spares reflection for the commonest key.
 type stringCodec struct{ general *typedCodec[string] }
 
+//nolint:unparam // The error is part of the codec interface.
 func (stringCodec) append(dst []byte, v string) ([]byte, error) {
 	return append(binary.AppendVarint(dst, int64(len(v))), v...), nil
 }
