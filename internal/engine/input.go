@@ -1,0 +1,134 @@
+package engine
+
+import "math"
+
+// An input is a task's place in one partition, and the records that wait there.
+// A repartition input moves a row at a time, so a commit may fall within an
+// envelope.
+type input struct {
+	Input
+	step     string
+	onRecord func(*Record) error
+	onRow    func(*Row) error
+
+	queue  [][]Record
+	queued int  // bytes
+	behind bool // the partition holds more than has been fed
+	next   int64
+	halt   int64
+
+	rowsDone int    // of the envelope at next
+	row      Row    // its next row, if opened
+	rest     []byte // the rows after that
+	opened   bool
+}
+
+// OnRecord sets the step that takes the records of one of the user's topics.
+func (t *Task) OnRecord(topic, step string, take func(*Record) error) {
+	in := t.inputs[t.sub.inputIndex(topic)]
+	in.step, in.onRecord = step, take
+}
+
+// OnRow sets the step that takes the rows of a repartition topic.
+func (t *Task) OnRow(topic, step string, take func(*Row) error) {
+	in := t.inputs[t.sub.inputIndex(topic)]
+	in.step, in.onRow = step, take
+}
+
+// Feed queues the next records of an input, by its index in the sub-topology.
+// While an input is behind and has nothing queued, the task waits for it, since
+// it may hold the earliest record.
+func (t *Task) Feed(index int, records []Record, behind bool) {
+	in := t.inputs[index]
+	in.behind = behind
+	if len(records) > 0 {
+		in.queue = append(in.queue, records)
+	}
+	for i := range records {
+		in.queued += records[i].Size()
+	}
+}
+
+// Queued returns the bytes that wait in an input.
+func (t *Task) Queued(index int) int { return t.inputs[index].queued }
+
+// HaltAt makes the task stop short of a record.
+func (t *Task) HaltAt(topic string, offset int64) { t.inputs[t.sub.inputIndex(topic)].halt = offset }
+
+// Halted reports whether the task has come to the record named by HaltAt.
+func (t *Task) Halted() bool { return t.halted }
+
+// Ready reports whether Run would make progress.
+func (t *Task) Ready() bool {
+	ready := false
+	for _, in := range t.inputs {
+		if len(in.queue) == 0 && in.behind {
+			return false
+		}
+		ready = ready || len(in.queue) > 0
+	}
+	return ready && !t.halted
+}
+
+func (in *input) head() *Record { return &in.queue[0][0] }
+
+// headTime returns the time of what the input would give next.
+func (in *input) headTime() (int64, error) {
+	switch head := in.head(); {
+	case head.Control:
+		return math.MinInt64, nil
+	case !in.Repartition:
+		return head.Time, nil
+	case !in.opened:
+		if err := in.open(); err != nil {
+			return 0, err
+		}
+	}
+	return in.row.Time, nil
+}
+
+func (in *input) open() (err error) {
+	if in.rest, err = openEnvelope(in.head().Value); err != nil {
+		return err
+	}
+	for range in.rowsDone + 1 {
+		if len(in.rest) == 0 {
+			return ErrMalformed
+		}
+		if in.rest, err = in.row.read(in.rest); err != nil {
+			return err
+		}
+	}
+	in.opened, in.next = true, in.head().Offset
+	return nil
+}
+
+// take hands the head to its step and returns its size.
+func (in *input) take() (size int, err error) {
+	switch head := in.head(); {
+	case head.Control:
+	case !in.Repartition:
+		size, err = head.Size(), in.onRecord(head)
+	default:
+		size, err = in.row.size(), in.onRow(&in.row)
+		if err == nil && len(in.rest) > 0 {
+			in.rowsDone++
+			in.rest, err = in.row.read(in.rest)
+			return size, err
+		}
+	}
+	if err == nil {
+		in.pop()
+	}
+	return size, err
+}
+
+func (in *input) pop() {
+	head := in.head()
+	in.next, in.rowsDone, in.opened = head.Offset+1, 0, false
+	in.queued -= head.Size()
+	if in.queue[0] = in.queue[0][1:]; len(in.queue[0]) == 0 {
+		in.queue[0] = nil
+		in.queue = in.queue[1:]
+	}
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+const repartitionFix = "wrap either side of the join in ktable.Repartition"
+
+// A misplaced record would meet no partner. It is a fault of the topic, and no
+// reason to skip the record.
+type misplaced struct{ error }
+
+// Misplaced reports whether err says that joined topics place keys differently.
+func Misplaced(err error) bool { return errors.As(err, new(misplaced)) }
+
+// CheckPlacement proves that a record of a topic that is joined in place lies
+// where its partners do. They do if every key is written as one header and its
+// canonical bytes, and is placed by one partitioner.
+func (t *Task) CheckPlacement(topic string, key, canonical []byte, by Partitioner) error {
+	n := t.Partitions[topic]
+	if n == 1 {
+		return nil
+	}
+	if want := by.Place(key, n); want != t.Partition {
+		return misplaced{fmt.Errorf("partitioner %s puts its key in partition %d, so the join would miss it; %s; %s",
+			by.Name, want, likelyPartitioner(key, n, t.Partition), repartitionFix)}
+	}
+	header, ok := bytes.CutSuffix(key, canonical)
+	if !ok {
+		return misplaced{fmt.Errorf("its key is not encoded as the join's key serde encodes it, so its partners may lie in another partition; %s", repartitionFix)}
+	}
+	if known, ok := t.checkpoint.KeyHeaders[topic]; ok && bytes.Equal(known, header) {
+		return nil
+	}
+	header = append([]byte{}, header...)
+	if err := t.KeyHeaders.Agree(t.sub, map[string][]byte{topic: header}); err != nil {
+		return err
+	}
+	if t.checkpoint.KeyHeaders == nil {
+		t.checkpoint.KeyHeaders = map[string][]byte{}
+	}
+	t.checkpoint.KeyHeaders[topic] = header
+	return nil
+}
+
+func likelyPartitioner(key []byte, n, partition int32) string {
+	var fits []string
+	for _, p := range []Partitioner{Murmur2, CRC32, FNV1a} {
+		if p.Place(key, n) == partition {
+			fits = append(fits, p.Name)
+		}
+	}
+	if len(fits) == 0 {
+		return "its producer has another partitioner, or partitions were added"
+	}
+	return "its producer seems to use " + strings.Join(fits, " or ")
+}
+
+// KeyHeaders compares key headers across tasks. Keys with different headers land
+// in different partitions, so one task alone may never see both.
+type KeyHeaders struct {
+	mu   sync.Mutex
+	seen map[string][]byte // by topic
+}
+
+// Agree adds the headers seen on a sub-topology's inputs, by topic, unless one
+// differs from those seen before.
+func (k *KeyHeaders) Agree(sub *Sub, headers map[string][]byte) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.seen == nil {
+		k.seen = map[string][]byte{}
+	}
+	for topic, header := range headers {
+		for _, in := range sub.Inputs {
+			if other, ok := k.seen[in.Topic]; ok && !bytes.Equal(other, header) {
+				return misplaced{fmt.Errorf("topic %q has keys with %s and topic %q has keys with %s, so equal keys lie in different partitions and the join would miss them; %s",
+					topic, describeHeader(header), in.Topic, describeHeader(other), repartitionFix)}
+			}
+		}
+		k.seen[topic] = header
+	}
+	return nil
+}
+
+// Partial reports whether some of a sub-topology's inputs have shown their
+// header and others have not.
+func (k *KeyHeaders) Partial(sub *Sub) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	seen := 0
+	for _, in := range sub.Inputs {
+		if _, ok := k.seen[in.Topic]; ok {
+			seen++
+		}
+	}
+	return seen > 0 && seen < len(sub.Inputs)
+}
+
+func describeHeader(header []byte) string {
+	switch {
+	case len(header) == 0:
+		return "no header"
+	case len(header) == 5 && header[0] == 0:
+		return fmt.Sprint("schema id ", binary.BigEndian.Uint32(header[1:]))
+	}
+	return "the header " + Quote(header)
+}

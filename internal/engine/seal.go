@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/weirstreams/weir/state"
+)
+
+// A Checkpoint is a task's position, committed with all that the task wrote.
+type Checkpoint struct {
+	Offsets    map[string]int64  `json:"offsets"`        // the next record of each input
+	Rows       map[string]int    `json:"rows,omitempty"` // how many of that record's rows are done
+	StreamTime int64             `json:"streamTime"`
+	Commits    int64             `json:"commits"`
+	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the topics joined in place
+}
+
+func (c Checkpoint) clone() Checkpoint {
+	c.Offsets, c.Rows, c.KeyHeaders = maps.Clone(c.Offsets), maps.Clone(c.Rows), maps.Clone(c.KeyHeaders)
+	return c
+}
+
+// Work is what a task did between two seals. It must be committed whole or not
+// at all, and then each of its Changes told so.
+type Work struct {
+	Writes     []Write
+	Changes    []Changes
+	Checkpoint Checkpoint
+	Dropped    map[Drop]int64
+}
+
+// A Write is the records for one output or repartition topic.
+type Write struct {
+	Topic       string
+	Repartition bool // the records have no Time of their own
+	Records     []Record
+}
+
+// Changes are the records for one changelog, in the task's partition.
+type Changes struct {
+	Topic string
+	*state.Changes
+}
+
+// Seal settles the tables and returns the work done. More is told the bytes that
+// each key wrote; once it returns false, the other keys are owed to later seals.
+func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
+	before := t.written
+	within := func() bool {
+		spent := t.written - before
+		before = t.written
+		return more(spent)
+	}
+	for _, b := range t.buffered {
+		if err := b.Flush(within); err != nil {
+			return nil, err
+		}
+	}
+
+	work := &Work{Dropped: t.dropped}
+	for _, w := range t.writers {
+		if records := w.drain(); len(records) > 0 {
+			work.Writes = append(work.Writes, Write{Topic: w.topic, Repartition: w.envelopes != nil, Records: records})
+		}
+	}
+	for _, store := range t.sub.Stores {
+		if changes := t.Stores[store.Name].Seal(); changes != nil {
+			if err := t.checkSizes(store, changes); err != nil {
+				return nil, err
+			}
+			work.Changes = append(work.Changes, Changes{store.Changelog, changes})
+		}
+	}
+	t.checkpoint.Commits++
+	t.checkpoint.Rows = map[string]int{}
+	for _, in := range t.inputs {
+		t.checkpoint.Offsets[in.Topic] = in.next
+		if in.rowsDone > 0 {
+			t.checkpoint.Rows[in.Topic] = in.rowsDone
+		}
+	}
+	work.Checkpoint = t.checkpoint.clone()
+	t.written, t.dropped, t.moved = 0, nil, false
+	return work, nil
+}
+
+func (t *Task) checkSizes(store Store, changes *state.Changes) error {
+	limit := t.limit(store.Changelog)
+	for key, value := range changes.All() {
+		if size := len(key) + len(value); size > limit {
+			return &KeyError{Step: fmt.Sprintf("store %q", store.Name), Key: Quote(key[1:]), Err: t.tooLarge(store.Changelog, size)}
+		}
+	}
+	return nil
+}

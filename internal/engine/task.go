@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"math"
+
+	"github.com/weirstreams/weir/state"
+)
+
+// An Env is what a task needs from its caller.
+type Env struct {
+	Partitions map[string]int32 // of every topic
+	Limits     map[string]int   // max.message.bytes of the topics written; none is no limit
+	Stores     map[string]*state.Store
+	CacheBytes int // for each store's decoded values
+	KeyHeaders *KeyHeaders
+
+	// WriterID starts the key of every repartition record, and must never be
+	// given to another task, nor to this one when it starts again.
+	WriterID []byte
+
+	// Wait is called when a serde's service is away, with the number of tries
+	// so far. It returns nil to have the serde tried again.
+	Wait func(cause error, tries int) error
+}
+
+// Buffered is a step that holds work back until the commit.
+type Buffered interface {
+	// OpenBytes estimates the memory held back. It is 0 only with nothing to flush.
+	OpenBytes() int
+
+	// Flush passes the work on. It may leave some for a later commit, once more
+	// returns false, if it has recorded that in a store.
+	Flush(more func() bool) error
+}
+
+// A Task is one partition of one sub-topology. After an error it must be
+// dropped, and its stores aborted.
+type Task struct {
+	Env
+	Partition int32
+
+	// Step names the step at work, for an error or a panic to be laid to.
+	Step string
+
+	sub        *Sub
+	inputs     []*input
+	buffered   []Buffered
+	writers    []*writer
+	written    int // bytes given to writers since the last seal
+	envelopes  uint64
+	dropped    map[Drop]int64
+	checkpoint Checkpoint
+	moved      bool // since the last seal
+	halted     bool
+}
+
+// NewTask continues from a checkpoint, which has an offset for every input. The
+// stores must hold what was committed with it.
+func NewTask(sub *Sub, partition int32, env Env, from Checkpoint) (*Task, error) {
+	t := &Task{Env: env, Partition: partition, sub: sub, checkpoint: from.clone()}
+	for _, in := range sub.Inputs {
+		t.inputs = append(t.inputs, &input{Input: in, next: from.Offsets[in.Topic], rowsDone: from.Rows[in.Topic], halt: math.MaxInt64})
+	}
+	return t, sub.Wire(t)
+}
+
+// Buffer registers a step to be flushed at each seal, after those before it.
+func (t *Task) Buffer(b Buffered) { t.buffered = append(t.buffered, b) }
+
+// Run processes queued input, earliest first, for as long as it is Ready and
+// more returns true. More is told the bytes read and written so far.
+func (t *Task) Run(more func(bytes int) bool) (err error) {
+	var current *input
+	defer func() {
+		if err = withPanic(err, recover()); err != nil {
+			err = &RecordError{Topic: current.Topic, Partition: t.Partition, Offset: current.head().Offset, Step: t.Step, Err: err}
+		}
+	}()
+	for bytes := -t.written; t.Ready(); {
+		var earliest *input
+		var at int64
+		for _, current = range t.inputs {
+			if len(current.queue) == 0 {
+				continue
+			}
+			if t.halted = current.head().Offset >= current.halt; t.halted {
+				return nil
+			}
+			t.Step = current.step
+			time, err := current.headTime()
+			if err != nil {
+				return err
+			}
+			if earliest == nil || time < at {
+				earliest, at = current, time
+			}
+		}
+		current, t.Step, t.moved = earliest, earliest.step, true
+		t.checkpoint.StreamTime = max(t.checkpoint.StreamTime, at)
+		size, err := current.take()
+		if bytes += size; err != nil || !more(bytes+t.written) {
+			return err
+		}
+	}
+	return nil
+}
+
+// OpenBytes estimates the memory of the work that has not been sealed.
+func (t *Task) OpenBytes() int {
+	total := t.written
+	for _, b := range t.buffered {
+		total += b.OpenBytes()
+	}
+	for _, s := range t.Stores {
+		total += s.OpenBytes()
+	}
+	return total
+}
+
+// Dirty reports whether there is anything to seal.
+func (t *Task) Dirty() bool { return t.moved || t.OpenBytes() > 0 }
+
+// Touch makes the task dirty, so that its position gets committed.
+func (t *Task) Touch() { t.moved = true }
+
+// A Drop is a rule by which a step leaves a record out.
+type Drop struct{ Step, Reason string }
+
+// Drop counts a record that a step left out.
+func (t *Task) Drop(step, reason string) {
+	if t.dropped == nil {
+		t.dropped = map[Drop]int64{}
+	}
+	t.dropped[Drop{step, reason}]++
+}

@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+)
+
+const (
+	// batchOverhead is the most that Kafka adds to a lone record.
+	batchOverhead = 128
+
+	envelopeSize = 64 << 10
+	largestArena = 1 << 20
+)
+
+// A writer gathers what a task writes to one topic.
+type writer struct {
+	task       *Task
+	topic      string
+	partitions int32
+	limit      int
+
+	records   []Record
+	arena     []byte   // holds the keys and values of the newest records
+	envelopes [][]byte // of a repartition topic, the open one for each partition
+}
+
+func (t *Task) writerFor(topic string) *writer {
+	for _, w := range t.writers {
+		if w.topic == topic {
+			return w // shared, so that a key's records stay in order
+		}
+	}
+	w := &writer{task: t, topic: topic, partitions: t.Partitions[topic], limit: t.limit(topic)}
+	t.writers = append(t.writers, w)
+	return w
+}
+
+// limit returns the most that a record's key, value and headers may take.
+func (t *Task) limit(topic string) int {
+	if limit, ok := t.Limits[topic]; ok {
+		return limit - batchOverhead
+	}
+	return math.MaxInt
+}
+
+func (t *Task) tooLarge(topic string, size int) error {
+	return fmt.Errorf("a record of %d bytes is too large for topic %q, whose max.message.bytes is %d; raise that to %d or more and start again",
+		size, topic, t.Limits[topic], size+batchOverhead)
+}
+
+// partition places a key. Records without one stay together, and in order.
+func (w *writer) partition(key []byte, by Partitioner) int32 {
+	if key == nil {
+		return w.task.Partition % w.partitions
+	}
+	return by.Place(key, w.partitions)
+}
+
+func (w *writer) drain() []Record {
+	for partition := range w.envelopes {
+		w.closeEnvelope(int32(partition))
+	}
+	records := w.records
+	w.records, w.arena = nil, nil
+	return records
+}
+
+// A Sink writes to one of the user's topics.
+type Sink struct {
+	*writer
+	by Partitioner
+}
+
+// Sink returns the way to an output topic.
+func (t *Task) Sink(topic string, by Partitioner) Sink { return Sink{t.writerFor(topic), by} }
+
+// Write adds a record, with copies of its key and value.
+func (s Sink) Write(r Record) error {
+	if size := len(r.Key) + len(r.Value) + headersSize(r.Headers); size > s.limit {
+		return s.task.tooLarge(s.topic, size)
+	}
+	r.Partition = s.partition(r.Key, s.by)
+	if r.Partition < 0 || r.Partition >= s.partitions {
+		return fmt.Errorf("partitioner %s chose partition %d of topic %q, which has %d", s.by.Name, r.Partition, s.topic, s.partitions)
+	}
+	r.Key, r.Value, r.Headers = s.keep(r.Key), s.keep(r.Value), slices.Clone(r.Headers)
+	s.records = append(s.records, r)
+	s.task.written += r.Size()
+	return nil
+}
+
+func (w *writer) keep(b []byte) []byte {
+	if b == nil {
+		return nil
+	}
+	if len(b) >= cap(w.arena)-len(w.arena) {
+		w.arena = make([]byte, 0, max(len(b), min(2*cap(w.arena)+1024, largestArena)))
+	}
+	start := len(w.arena)
+	w.arena = append(w.arena, b...)
+	return slices.Clip(w.arena[start:])
+}
+
+// A Shuffle writes to a repartition topic.
+type Shuffle struct{ *writer }
+
+// Shuffle returns the way to a repartition topic.
+func (t *Task) Shuffle(topic string) Shuffle {
+	w := t.writerFor(topic)
+	w.envelopes = make([][]byte, w.partitions)
+	return Shuffle{w}
+}
+
+// Write adds a row to the envelope for its key's partition.
+func (s Shuffle) Write(row *Row) error {
+	overhead := 1 + len(s.task.WriterID) + binary.MaxVarintLen64
+	size := row.size()
+	if size+overhead > s.limit {
+		return s.task.tooLarge(s.topic, size+overhead)
+	}
+	partition := s.partition(row.Key, Murmur2)
+	envelope := &s.envelopes[partition]
+	if grown := len(*envelope) + size; len(*envelope) > 0 && grown > min(envelopeSize, s.limit-overhead) {
+		s.closeEnvelope(partition)
+		*envelope = make([]byte, 0, envelopeSize)
+	}
+	if len(*envelope) == 0 {
+		*envelope = append(*envelope, envelopeFormat)
+	}
+	*envelope = row.appendTo(*envelope)
+	s.task.written += size
+	return nil
+}
+
+// closeEnvelope makes a record whose key no other has and whose value is not
+// null, so that compaction, should someone turn it on, finds nothing to remove.
+func (w *writer) closeEnvelope(partition int32) {
+	if len(w.envelopes[partition]) == 0 {
+		return
+	}
+	w.task.envelopes++
+	key := binary.AppendUvarint(slices.Clip(w.task.WriterID), w.task.envelopes)
+	w.records = append(w.records, Record{Key: key, Value: w.envelopes[partition], Partition: partition})
+	w.envelopes[partition] = nil
+}

@@ -1,0 +1,132 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+)
+
+// A Codec is a serde at work in one step. It waits out a service that is away.
+type Codec[T any] struct {
+	scope   *graph.Scope
+	what    string
+	append  func([]byte, T) ([]byte, error)
+	decode  func([]byte) (T, error)
+	scratch []byte
+}
+
+// Bind gives a serde its topic, if it wants one.
+func Bind[T any](s serde.Serde[T], to serde.Binding) serde.Serde[T] {
+	if binder, ok := s.(serde.Binder[T]); ok {
+		return binder.Bind(to)
+	}
+	return s
+}
+
+// Values returns the codec for the values of a topic.
+func Values[T any](scope *graph.Scope, s serde.Serde[T], topic string) *Codec[T] {
+	s = Bind(s, serde.Binding{Topic: topic})
+	return &Codec[T]{scope: scope, what: "value", append: s.Append, decode: s.Decode, scratch: []byte{}}
+}
+
+// topicKeys returns the codec for the keys of one of the user's topics.
+func topicKeys[T any](scope *graph.Scope, s serde.Serde[T], topic string) *Codec[T] {
+	s = Bind(s, serde.Binding{Topic: topic, Key: true})
+	return &Codec[T]{scope: scope, what: "key", append: s.Append, decode: s.Decode, scratch: []byte{}}
+}
+
+// Keys returns the codec between the keys that leave a step and their canonical
+// bytes.
+func Keys[T any](scope *graph.Scope) *Codec[T] {
+	keys, topic := scope.KeySerde()
+	s := as[serde.Serde[T]](keys)
+	codec := topicKeys(scope, s, topic)
+	if canonical, ok := Bind(s, serde.Binding{Topic: topic, Key: true}).(serde.Canonical[T]); ok {
+		codec.append, codec.decode = canonical.AppendCanonical, canonical.DecodeCanonical
+	}
+	return codec
+}
+
+// as gives back the type that the graph forgot. The operators' signatures make
+// sure that it is the right one.
+func as[T any](v any) T {
+	typed, _ := v.(T)
+	return typed
+}
+
+// Encode returns v's bytes, which are not nil and last until the next call.
+func (c *Codec[T]) Encode(v T) ([]byte, error) {
+	encoded, err := c.Append(c.scratch[:0], v)
+	if encoded != nil {
+		c.scratch = encoded
+		return encoded, err
+	}
+	return c.scratch[:0], err
+}
+
+// Reuse is Encode for a value whose bytes may be known already.
+func (c *Codec[T]) Reuse(v T, raw []byte) ([]byte, error) {
+	if raw != nil {
+		return raw, nil
+	}
+	return c.Encode(v)
+}
+
+// Append adds v's bytes to dst.
+func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) {
+	c.scope.Enter()
+	for tries := 1; ; tries++ {
+		encoded, err := c.append(dst, v)
+		if err == nil {
+			return encoded, nil
+		}
+		if err = c.await(err, tries); err != nil {
+			return nil, fmt.Errorf("cannot encode the %s: %w", c.what, err)
+		}
+	}
+}
+
+// Decode reads a value.
+func (c *Codec[T]) Decode(src []byte) (T, error) {
+	c.scope.Enter()
+	for tries := 1; ; tries++ {
+		v, err := c.decode(src)
+		if err == nil {
+			return v, nil
+		}
+		if err = c.await(err, tries); err != nil {
+			return v, fmt.Errorf("cannot decode the %s: %w", c.what, err)
+		}
+	}
+}
+
+// Copy returns a value equal to v that shares no memory with it.
+func (c *Codec[T]) Copy(v T, raw []byte) (T, error) {
+	encoded, err := c.Reuse(v, raw)
+	if err != nil {
+		return v, err
+	}
+	return c.Decode(encoded)
+}
+
+func (c *Codec[T]) await(err error, tries int) error {
+	if errors.Is(err, serde.ErrUnavailable) {
+		return c.scope.Task.Wait(err, tries)
+	}
+	return err
+}
+
+// WithKey adds to an error the key that it is about, unless it has one.
+func WithKey[K any](task *engine.Task, key K, err error) error {
+	if err == nil || errors.As(err, new(*engine.KeyError)) {
+		return err
+	}
+	text, ok := any(key).([]byte)
+	if !ok {
+		text = fmt.Appendf(nil, "%+v", key)
+	}
+	return &engine.KeyError{Step: task.Step, Key: engine.Quote(text), Err: err}
+}

@@ -1,0 +1,119 @@
+package flow
+
+import "github.com/weirstreams/weir/internal/graph"
+
+// ToTable declares n as the table of a stream's latest value for each key. The
+// stream must be in its keys' partitions.
+func ToTable[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
+	n.Kind, n.Table = graph.Root, true
+	n.Wire = func(scope *graph.Scope) error {
+		var table latest[V] = &passing[V]{eager: scope.Eager, rows: map[string]Row[V]{}}
+		if scope.Stored {
+			table = &kept[V]{scope: scope, values: Values(scope, in.Values, scope.Changelog())}
+		}
+		root, err := NewRoot[K](scope, table.load)
+		keys := Keys[K](scope)
+		Listen(scope, func(m *Message[K, V]) error {
+			if m.NullKey {
+				scope.Drop(NoKey)
+				return nil
+			}
+			id, err := keys.Encode(m.Key)
+			if err != nil {
+				return err
+			}
+			existed, err := table.put(id, Row[V]{Value: m.Value, Present: !m.NullValue, Time: m.Time, Raw: m.Raw})
+			if err != nil || !existed && m.NullValue {
+				return err
+			}
+			return root.Touch(id, &m.Key, existed, m.Time)
+		})
+		if buffer, ok := table.(*passing[V]); ok {
+			scope.Task.Buffer(buffer)
+		}
+		return err
+	}
+	return in.At(in.Then(n))
+}
+
+type latest[V any] interface {
+	put(id []byte, row Row[V]) (existed bool, err error)
+	load(id []byte, row *Row[V]) error
+}
+
+// kept is a table that a join looks up.
+type kept[V any] struct {
+	scope      *graph.Scope
+	values     *Codec[V]
+	key, value []byte
+}
+
+func (t *kept[V]) put(id []byte, row Row[V]) (existed bool, err error) {
+	t.key = RowKey(t.key, id)
+	store := t.scope.Store()
+	old, err := store.Get(t.key)
+	switch {
+	case err != nil:
+		return false, err
+	case row.Present:
+		encoded, err := t.values.Reuse(row.Value, row.Raw)
+		if err != nil {
+			return false, err
+		}
+		t.value = append(AppendStamp(t.value[:0], row.Time), encoded...)
+		store.Put(t.key, t.value)
+	case old != nil:
+		store.Put(t.key, nil)
+	}
+	return old != nil, nil
+}
+
+func (t *kept[V]) load(id []byte, row *Row[V]) error {
+	t.key = RowKey(t.key, id)
+	stored, err := t.scope.Store().Get(t.key)
+	if stored == nil || err != nil {
+		return err
+	}
+	if row.Time, row.Raw, err = CutStamp(stored); err != nil {
+		return err
+	}
+	row.Present = true
+	row.Value, err = t.values.Decode(row.Raw)
+	return err
+}
+
+// passing is a table that nothing looks up. It holds a row only until the row
+// has settled, so it cannot know whether there was one before.
+type passing[V any] struct {
+	eager bool
+	only  Row[V] // if eager
+	rows  map[string]Row[V]
+	bytes int
+}
+
+func (t *passing[V]) put(id []byte, row Row[V]) (existed bool, err error) {
+	if t.eager {
+		t.only = row
+		return true, nil
+	}
+	const decodedFactor, unknownSize = 3, 256
+	t.bytes += unknownSize + decodedFactor*len(row.Raw)
+	row.Raw = nil // the sender's, and not for keeping
+	t.rows[string(id)] = row
+	return true, nil
+}
+
+func (t *passing[V]) load(id []byte, row *Row[V]) error {
+	if *row = t.only; !t.eager {
+		*row = t.rows[string(id)]
+	}
+	return nil
+}
+
+func (t *passing[V]) OpenBytes() int { return t.bytes }
+
+func (t *passing[V]) Flush(func() bool) error {
+	clear(t.rows)
+	t.bytes = 0
+	return nil
+}

@@ -1,0 +1,138 @@
+package flow
+
+import (
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/state"
+)
+
+// markSize estimates what a mark takes in memory, apart from its key.
+const markSize = 80
+
+// A mark says that a key has changed and not yet settled.
+type mark struct {
+	time    int64
+	existed bool // before the first of those changes
+	owed    bool // the store has a row that says so
+	stale   bool // that row has an earlier time
+}
+
+// after merges a change into the earlier ones, if there were any.
+func (m mark) after(earlier mark, merge bool) mark {
+	if !merge {
+		return m
+	}
+	earlier.stale = earlier.stale || m.time != earlier.time
+	earlier.time = m.time
+	return earlier
+}
+
+// A root is the part of a table's first step that tracks its changed keys.
+type root struct {
+	store *state.Store // nil if nothing looks the table up
+	eager bool
+
+	marks map[string]*mark
+	bytes int
+	key   []byte
+
+	changed bool // at the key that is being settled
+	current mark
+}
+
+// A Root is the first step of a table: where its changes come in.
+type Root[K any] struct {
+	root
+	settler *Settler[K]
+}
+
+// NewRoot makes the step give a table, whose rows load finds by their key's
+// canonical bytes.
+func NewRoot[K, V any](scope *graph.Scope, load func(id []byte, row *Row[V]) error) (*Root[K], error) {
+	r := &Root[K]{settler: settlerOf[K](scope), root: root{eager: scope.Eager, marks: map[string]*mark{}}}
+	r.settler.roots = append(r.settler.roots, &r.root)
+	scope.Provide(&Cell[K, V]{
+		Settler: r.settler,
+		Changed: func() bool { return r.changed },
+		Existed: func() (bool, error) { return r.current.existed, nil },
+		Load: func(row *Row[V]) error {
+			scope.Enter()
+			err := load(r.settler.ID, row)
+			if r.changed {
+				row.Time = max(row.Time, r.current.time)
+			}
+			return err
+		},
+	})
+	if !scope.Stored {
+		return r, nil
+	}
+	r.store = scope.Store()
+	if err := r.loadOwed(); err != nil {
+		return nil, fmt.Errorf("%s: changelog %q: %w", scope.Label, scope.Changelog(), err)
+	}
+	return r, nil
+}
+
+// Touch notes that the row of a key, which may be nil if it was never decoded,
+// has changed. Existed says whether there may have been a row before.
+func (r *Root[K]) Touch(id []byte, key *K, existed bool, time int64) error {
+	return r.settler.touch(&r.root, id, key, mark{existed: existed, time: time})
+}
+
+func (r *root) remember(id []byte, m mark) {
+	if earlier := r.marks[string(id)]; earlier != nil {
+		*earlier = m.after(*earlier, true)
+		return
+	}
+	r.marks[string(id)] = new(m)
+	r.bytes += markSize + len(id)
+}
+
+// take makes a key the current one, and no longer owed.
+func (r *root) take(id []byte) {
+	m := r.marks[string(id)]
+	if r.changed = m != nil; !r.changed {
+		return
+	}
+	r.current = *m
+	delete(r.marks, string(id))
+	r.bytes -= markSize + len(id)
+	if m.owed {
+		r.key = append(append(r.key[:0], tagOwed), id...)
+		r.store.Put(r.key, nil)
+	}
+}
+
+// mustSettle reports whether a key cannot be owed, as its row is in memory only.
+func (r *root) mustSettle(id string) bool { return r.store == nil && r.marks[id] != nil }
+
+// recordOwed puts the keys that did not settle in the store, and so in the
+// changelog, so that whoever runs the task next settles them.
+func (r *root) recordOwed() {
+	var value []byte
+	for id, m := range r.marks {
+		if r.store == nil || m.owed && !m.stale {
+			continue
+		}
+		m.owed, m.stale = true, false
+		if value = AppendStamp(value[:0], m.time); m.existed {
+			value = append(value, 1)
+		}
+		r.key = append(append(r.key[:0], tagOwed), id...)
+		r.store.Put(r.key, value)
+	}
+}
+
+func (r *root) loadOwed() error {
+	return r.store.Scan([]byte{tagOwed}, func(key, value []byte) error {
+		time, rest, err := CutStamp(value)
+		if err != nil {
+			return fmt.Errorf("key %s: %w", engine.Quote(key), err)
+		}
+		r.remember(key[1:], mark{time: time, existed: len(rest) > 0, owed: true})
+		return nil
+	})
+}

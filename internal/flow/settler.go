@@ -1,0 +1,128 @@
+package flow
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+)
+
+// A Settler lets the changes to a task's tables flow downstream. It works key
+// by key, not table by table: all the tables of a task share their keys, so
+// each join sees both of its sides final, and only one key's rows are in memory.
+type Settler[K any] struct {
+	// The key that is being settled, and its canonical bytes.
+	Key K
+	ID  []byte
+
+	task   *engine.Task
+	keys   *Codec[K]
+	roots  []*root
+	leaves []func() error // in topological order
+	epoch  uint64         // counts settled keys
+	busy   bool
+	resume string // the last key settled before the budget ran out
+}
+
+func settlerOf[K any](scope *graph.Scope) *Settler[K] {
+	if *scope.Shared == nil {
+		s := &Settler[K]{task: scope.Task, keys: Keys[K](scope)}
+		scope.Task.Buffer(s)
+		*scope.Shared = s
+	}
+	return as[*Settler[K]](*scope.Shared)
+}
+
+// touch notes that a root's row has changed. The key may be nil if the caller
+// has only its bytes.
+func (s *Settler[K]) touch(r *root, id []byte, key *K, m mark) error {
+	switch {
+	case s.busy:
+		// A table fed by a table's stream. No step on the way changes the key,
+		// and the leaves that read this root have yet to run.
+		r.changed, r.current = true, m.after(r.current, r.changed)
+		return nil
+	case !r.eager:
+		r.remember(id, m)
+		return nil
+	}
+	s.begin(id)
+	r.changed, r.current = true, m.after(r.current, r.changed)
+	return s.settle(key)
+}
+
+func (s *Settler[K]) begin(id []byte) {
+	s.ID = append(s.ID[:0], id...)
+	s.epoch++
+	for _, r := range s.roots {
+		r.take(s.ID)
+	}
+}
+
+func (s *Settler[K]) settle(key *K) (err error) {
+	if key != nil {
+		s.Key = *key
+	} else if s.Key, err = s.keys.Decode(s.ID); err != nil {
+		return &engine.KeyError{Step: s.task.Step, Key: engine.Quote(s.ID), Err: err}
+	}
+	s.busy = true
+	for _, leaf := range s.leaves {
+		if err := leaf(); err != nil {
+			return WithKey(s.task, s.Key, err)
+		}
+	}
+	s.busy = false
+	return nil
+}
+
+// OpenBytes implements engine.Buffered.
+func (s *Settler[K]) OpenBytes() (total int) {
+	for _, r := range s.roots {
+		total += r.bytes
+	}
+	return total
+}
+
+// Flush settles the changed keys in order, which is the cheapest way to read the
+// stores. It starts where the last flush gave up, so that no key starves.
+func (s *Settler[K]) Flush(more func() bool) error {
+	var ids []string
+	for _, r := range s.roots {
+		ids = slices.AppendSeq(ids, maps.Keys(r.marks))
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	start, found := slices.BinarySearch(ids, s.resume)
+	if found {
+		start++
+	}
+
+	err := engine.Catch(func() error {
+		var id []byte
+		within := true
+		for i := range ids {
+			next := ids[(start+i)%len(ids)]
+			if !within && !slices.ContainsFunc(s.roots, func(r *root) bool { return r.mustSettle(next) }) {
+				continue
+			}
+			id = append(id[:0], next...)
+			s.begin(id)
+			if err := s.settle(nil); err != nil {
+				return err
+			}
+			if within {
+				within, s.resume = more(), next
+			}
+		}
+		return nil
+	})
+	if err != nil && !errors.As(err, new(*engine.KeyError)) {
+		err = WithKey(s.task, s.Key, err) // a panic
+	}
+	for _, r := range s.roots {
+		r.recordOwed()
+	}
+	return err
+}

@@ -1,0 +1,45 @@
+package flow
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// A key in a store, and so in its changelog, starts with one of these tags.
+const (
+	tagOwed = 'o' // a key whose change has yet to flow downstream
+	tagRow  = 'r'
+)
+
+// A value in a store starts with a stamp: this version, and a time.
+const storedFormat = 1
+
+// RowKey returns the store key for a key's canonical bytes, reusing buffer.
+func RowKey(buffer, id []byte) []byte { return append(append(buffer[:0], tagRow), id...) }
+
+// GroupKey returns what the store keys of a group's rows start with, and those
+// of no other group, reusing buffer.
+func GroupKey(buffer, id []byte) []byte { return engine.AppendField(append(buffer[:0], tagRow), id) }
+
+// AppendStamp starts a stored value.
+func AppendStamp(dst []byte, time int64) []byte {
+	return binary.AppendVarint(append(dst, storedFormat), time)
+}
+
+// CutStamp returns the time of a stored value, and what follows it.
+func CutStamp(src []byte) (time int64, rest []byte, err error) {
+	if err := engine.CheckFormat(src, storedFormat); err != nil {
+		return 0, nil, fmt.Errorf("stored value: %w", err)
+	}
+	return cutVarint(src[1:])
+}
+
+func cutVarint(src []byte) (v int64, rest []byte, err error) {
+	v, n := binary.Varint(src)
+	if n <= 0 {
+		return 0, nil, fmt.Errorf("stored value: %w", engine.ErrMalformed)
+	}
+	return v, src[n:], nil
+}

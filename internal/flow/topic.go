@@ -1,0 +1,101 @@
+package flow
+
+import (
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+)
+
+// From declares a stream read from a topic. A repartition follows it, which is
+// used only if the records are later joined to repartitioned ones.
+func From[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V] {
+	source := b.Add(&graph.Node{Op: "From", Name: topic.Name, Kind: graph.Source, Keys: topic.Keys, Partitioner: topic.Partitioner})
+	b.Claim(source)
+	checkTopic(b, source, topic)
+	source.Wire = func(scope *graph.Scope) error {
+		wireSource(scope, topic)
+		return nil
+	}
+	in := graph.Edge[K, V]{Builder: b, Node: source, Keys: topic.Keys, Values: topic.Values}
+	return Repartition(in, &graph.Node{Op: "Repartition", Name: topic.Name, Optional: true, Hidden: true})
+}
+
+func wireSource[K, V any](scope *graph.Scope, topic graph.Topic[K, V]) {
+	keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
+	canonical, out := Keys[K](scope), NewPipe[K, V](scope)
+	checkPlacement := func(written []byte, key K) error {
+		id, err := canonical.Encode(key)
+		if err != nil {
+			return err
+		}
+		return scope.Task.CheckPlacement(topic.Name, written, id, topic.Partitioner)
+	}
+	var m Message[K, V]
+	scope.Task.OnRecord(topic.Name, scope.Label, func(r *engine.Record) (err error) {
+		if err = m.decode(keys, r.Key, values, r.Value); err != nil {
+			return err
+		}
+		if scope.Joined && !m.NullKey {
+			if err = checkPlacement(r.Key, m.Key); err != nil {
+				return err
+			}
+		}
+		m.Time, m.Headers = r.Time, r.Headers
+		return out.Send(&m)
+	})
+}
+
+func (m *Message[K, V]) decode(keys *Codec[K], key []byte, values *Codec[V], value []byte) (err error) {
+	*m = Message[K, V]{NullKey: key == nil, NullValue: value == nil, Raw: value}
+	if key != nil {
+		m.Key, err = keys.Decode(key)
+	}
+	if value != nil && err == nil {
+		m.Value, err = values.Decode(value)
+	}
+	return err
+}
+
+// To declares that a stream is written to a topic.
+func To[K, V any](in graph.Edge[K, V], topic graph.Topic[K, V], table bool) *graph.Node {
+	n := in.Then(&graph.Node{Op: "To", Name: topic.Name, Kind: graph.Sink, Table: table})
+	in.Builder.CheckName(n)
+	checkTopic(in.Builder, n, topic)
+	n.Wire = func(scope *graph.Scope) error {
+		keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
+		sink := scope.Task.Sink(topic.Name, topic.Partitioner)
+		Listen(scope, func(m *Message[K, V]) (err error) {
+			scope.Enter()
+			r := engine.Record{Time: m.Time, Headers: m.Headers}
+			if !m.NullKey {
+				r.Key, err = keys.Encode(m.Key)
+			}
+			if !m.NullValue && err == nil {
+				r.Value, err = values.Encode(m.Value)
+			}
+			if err == nil {
+				err = sink.Write(r)
+			}
+			if err != nil && !m.NullKey {
+				return WithKey(scope.Task, m.Key, err)
+			}
+			return err
+		})
+		return nil
+	}
+	return n
+}
+
+func checkTopic[K, V any](b *graph.Builder, n *graph.Node, topic graph.Topic[K, V]) {
+	b.Require(n, "the topic's key serde", topic.Keys != nil)
+	b.Require(n, "the topic's value serde", topic.Values != nil)
+	b.Require(n, "the topic's partitioner", topic.Partitioner.Place != nil)
+	if checker, ok := Bind(topic.Keys, serde.Binding{Topic: topic.Name, Key: true}).(serde.Checker); ok {
+		n.Checks = append(n.Checks, engine.Check{What: fmt.Sprintf("the keys of topic %q", topic.Name), Checker: checker})
+	}
+	if checker, ok := Bind(topic.Values, serde.Binding{Topic: topic.Name}).(serde.Checker); ok {
+		n.Checks = append(n.Checks, engine.Check{What: fmt.Sprintf("the values of topic %q", topic.Name), Checker: checker})
+	}
+}

@@ -1,0 +1,99 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// shown reports whether a description lists the step.
+func (s *Step) shown() bool { return !s.Hidden || s.Shuffled }
+
+// shownParents returns the positions, among the shown steps, of a step's inputs.
+func (s *Step) shownParents(shown []*Step) (positions []int) {
+	for _, parent := range s.parents {
+		if parent.shown() {
+			positions = append(positions, slices.Index(shown, parent))
+		} else {
+			positions = append(positions, parent.shownParents(shown)...)
+		}
+	}
+	return positions
+}
+
+func (g *Graph) shownSteps() []*Step {
+	return slices.DeleteFunc(slices.Clone(g.steps), func(s *Step) bool { return !s.shown() })
+}
+
+func (s *Step) title() string {
+	var notes []string
+	if s.Shuffled {
+		notes = append(notes, "repartition topic")
+	}
+	if s.Stored {
+		notes = append(notes, "store")
+	}
+	if s.Eager && (s.Stored || !s.onlyShuffled()) {
+		notes = append(notes, "every update")
+	}
+	if s.Joined {
+		notes = append(notes, "joined in place")
+	}
+	title := strings.TrimSpace(s.Op + " " + s.Name)
+	if len(notes) > 0 {
+		title += " (" + strings.Join(notes, ", ") + ")"
+	}
+	return title
+}
+
+// Text lists the steps by sub-topology.
+func (g *Graph) Text() string {
+	var text strings.Builder
+	shown := g.shownSteps()
+	for sub := range g.subs {
+		fmt.Fprintf(&text, "sub-topology %d\n", sub+1)
+		for i, s := range shown {
+			if s.sub != sub {
+				continue
+			}
+			fmt.Fprintf(&text, "  %d. %s", i+1, s.title())
+			for j, parent := range s.shownParents(shown) {
+				fmt.Fprintf(&text, "%s %d", [...]string{" <-", ","}[min(j, 1)], parent+1)
+			}
+			text.WriteByte('\n')
+		}
+	}
+	return text.String()
+}
+
+// Mermaid draws the steps as a flowchart. A dotted edge goes through Kafka.
+// Names need no escaping, as LegalName has passed them.
+func (g *Graph) Mermaid() string {
+	var text strings.Builder
+	text.WriteString("flowchart TD\n")
+	shown := g.shownSteps()
+	for sub := range g.subs {
+		fmt.Fprintf(&text, "  subgraph sub%d [\"sub-topology %[1]d\"]\n", sub+1)
+		for i, s := range shown {
+			if s.sub == sub {
+				fmt.Fprintf(&text, "    n%d[%q]\n", i+1, s.title())
+			}
+		}
+		text.WriteString("  end\n")
+	}
+	for i, s := range shown {
+		arrow := "-->"
+		if s.Shuffled {
+			arrow = "-.->"
+		}
+		for _, parent := range s.shownParents(shown) {
+			fmt.Fprintf(&text, "  n%d %s n%d\n", parent+1, arrow, i+1)
+		}
+		for j, writer := range shown {
+			if s.Kind == Source && writer.Kind == Sink && writer.Name == s.Name {
+				fmt.Fprintf(&text, "  n%d -.-> n%d\n", j+1, i+1)
+			}
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,56 @@
+package graph
+
+import (
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// A Kind is the part that a node plays in the graph.
+type Kind int
+
+// The kinds of node.
+const (
+	Plain   Kind = iota // keeps nothing
+	Source              // reads one of the user's topics
+	Sink                // writes one
+	Shuffle             // passes its input through a repartition topic
+	Root                // starts a table, from a stream or from groups
+	Join                // looks up both of its parents
+)
+
+// A Node is one declared step.
+type Node struct {
+	Op      string // the operator, as the user called it
+	Name    string // of a Source or Sink, its topic
+	Kind    Kind
+	Parents []*Node
+
+	Table       bool // it gives a table, or the groups of one; a Sink takes one
+	Hidden      bool // the user did not ask for it, so descriptions leave it out
+	Optional    bool // a Shuffle that is used only if a join needs it
+	Stores      bool // it has a store, whether or not a later step looks it up
+	EveryUpdate bool // its result depends on each update upstream, not just the last
+	ReadsRows   bool // it needs the identities and values of a group's rows
+	ReadsOld    bool // it needs the values that join a group and those that leave
+
+	Partitioner engine.Partitioner // of a Source
+	Checks      []engine.Check
+
+	// Keys is the serde.Serde of the keys that a Source or Shuffle gives.
+	Keys any
+
+	// Wire sets the step up in a task. For a Shuffle that is the reading half,
+	// and Send is the writing half.
+	Wire, Send func(*Scope) error
+
+	site string // file and line of the call
+}
+
+// label names the step in an error.
+func (n *Node) label() string {
+	if n.Name != "" {
+		return fmt.Sprintf("%s %q", n.Op, n.Name)
+	}
+	return n.Op + " at " + n.site
+}

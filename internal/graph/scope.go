@@ -1,0 +1,75 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/state"
+)
+
+// A Scope is one step in one task.
+type Scope struct {
+	*Step
+	Task  *engine.Task
+	Label string
+
+	// Shared is the same for all the scopes of a task: its tables' settler.
+	Shared *any
+
+	graph *Graph
+	appID string
+	ports map[*Step]any
+}
+
+func (g *Graph) wire(task *engine.Task, sub int, appID string) error {
+	ports, shared := map[*Step]any{}, new(any)
+	for _, s := range g.steps {
+		scope := &Scope{Step: s, Task: task, Label: s.label(), Shared: shared, graph: g, appID: appID, ports: ports}
+		if s.Shuffled && s.writingSub() == sub {
+			if err := s.Send(scope); err != nil {
+				return err
+			}
+		}
+		switch {
+		case s.sub != sub:
+		case s.Kind == Shuffle && !s.Shuffled:
+			scope.Provide(scope.Parent(0))
+		default:
+			if err := s.Wire(scope); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Provide sets what the step's children attach themselves to.
+func (s *Scope) Provide(port any) { s.ports[s.Step] = port }
+
+// Parent returns what a parent provided.
+func (s *Scope) Parent(i int) any { return s.ports[s.parents[i]] }
+
+// Enter lays what happens next to this step. It comes before each call to a
+// user's function or serde.
+func (s *Scope) Enter() { s.Task.Step = s.Label }
+
+// Drop counts a record that the step leaves out.
+func (s *Scope) Drop(reason string) { s.Task.Drop(s.Label, reason) }
+
+// Topic returns the topic of a Source, Sink or Shuffle.
+func (s *Scope) Topic() string { return s.topic(s.appID) }
+
+// Store returns the step's store, if it is Stored.
+func (s *Scope) Store() *state.Store { return s.Task.Stores[s.Name] }
+
+// Changelog returns the topic of the step's store.
+func (s *Scope) Changelog() string { return engine.ChangelogTopic(s.appID, s.Name) }
+
+// KeySerde returns the one serde that identifies keys in the step's
+// sub-topology, and its topic. Joined tables may each bring their own, and two
+// would give one key two identities.
+func (s *Scope) KeySerde() (keys any, topic string) {
+	first := slices.MinFunc(s.graph.entries(s.sub), func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })
+	return first.Keys, first.topic(s.appID)
+}

@@ -1,0 +1,183 @@
+package streamstest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/topology"
+)
+
+// appID starts the names of the internal topics.
+const appID = "test"
+
+// Config holds a driver's settings.
+type Config struct {
+	// Partitions is the partition count of each input topic. The default is 3.
+	Partitions int32
+
+	// TopicPartitions gives some topics another count.
+	TopicPartitions map[string]int32
+
+	// Seed, unless 0, makes each Commit take a rough road, the same one for the
+	// same seed: tasks run in any order, commit part of their work, crash, and
+	// have too little memory. The tables must come out the same.
+	Seed uint64
+}
+
+// A Driver runs one topology. It is not safe for concurrent use.
+type Driver struct {
+	config Config
+	random *rand.Rand // nil on the smooth road
+	plan   *engine.Plan
+	db     *state.DB
+	tasks  []*task
+
+	partitions  map[string]int32
+	topics      map[string]*topicLog
+	checkpoints map[string]engine.Checkpoint
+	keyHeaders  engine.KeyHeaders
+	dropped     map[string]int64
+
+	clock  int64 // the time of the last record sent
+	starts uint64
+	err    error // what stopped the driver
+}
+
+// New starts a topology on empty topics.
+func New(t *topology.Topology, config Config) (*Driver, error) {
+	d := &Driver{
+		config: config, partitions: map[string]int32{}, topics: map[string]*topicLog{},
+		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{},
+	}
+	if config.Seed != 0 {
+		d.random = rand.New(rand.NewPCG(config.Seed, 0))
+	}
+	if config.Partitions < 0 {
+		return nil, fmt.Errorf("streamstest: Config.Partitions is %d; it must not be negative", config.Partitions)
+	}
+	for topic, n := range config.TopicPartitions {
+		if n < 1 {
+			return nil, fmt.Errorf("streamstest: Config.TopicPartitions gives %q %d partitions; it needs at least 1", topic, n)
+		}
+		d.partitions[topic] = n
+	}
+	if err := d.Restart(t); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// Restart starts a topology, which may be a new release of the last one, as on a
+// machine with an empty disk: it restores the stores from their changelogs and
+// goes on from the last commit. It clears an error.
+func (d *Driver) Restart(t *topology.Topology) error {
+	if t == nil {
+		return errors.New("streamstest: the topology is nil; check the error from Build")
+	}
+	plan := (*graph.Graph)(t).Plan(appID)
+	if d.plan != nil {
+		if err := plan.CheckUpgrade(d.plan.Definitions, d.plan.InputTopics()); err != nil {
+			return err
+		}
+	}
+	if err := d.Close(); err != nil {
+		return err
+	}
+	d.plan, d.tasks = plan, nil
+	d.err = d.start()
+	return d.err
+}
+
+func (d *Driver) start() (err error) {
+	for _, topic := range d.plan.InputTopics() {
+		if d.partitions[topic] == 0 {
+			d.partitions[topic] = cmp.Or(d.config.Partitions, 3)
+		}
+	}
+	counts, err := d.plan.Partitions(d.partitions)
+	if err != nil {
+		return err
+	}
+	d.partitions = counts
+
+	options := state.Options{Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)}
+	if d.chance(2) {
+		options.Memory = 4 << 10
+	}
+	if d.db, err = state.Open(options); err != nil {
+		return err
+	}
+	for _, sub := range d.plan.Subs {
+		for partition := range d.partitions[sub.Name()] {
+			t := &task{driver: d, sub: sub, partition: partition}
+			if err := t.start(); err != nil {
+				return err
+			}
+			d.tasks = append(d.tasks, t)
+		}
+	}
+	return nil
+}
+
+// Commit processes all that was sent as one commit, and then whatever that
+// commit sent on through internal topics, until nothing is left. It returns the
+// error that would have stopped an app, now and at every later call.
+func (d *Driver) Commit() error {
+	const mostRounds = 100_000
+	for round := 0; d.err == nil && d.busy(); round++ {
+		if round == mostRounds {
+			d.err = errors.New("streamstest: the topology keeps feeding itself; its loop needs a way out")
+			break
+		}
+		d.err = d.round()
+	}
+	return d.err
+}
+
+func (d *Driver) busy() bool {
+	for _, t := range d.tasks {
+		if t.busy() {
+			return true
+		}
+	}
+	return false
+}
+
+// round lets each task work on what was committed before the round began.
+func (d *Driver) round() error {
+	for _, t := range d.tasks {
+		t.fetch()
+	}
+	for _, t := range d.tasks {
+		if d.chance(3) {
+			continue
+		}
+		if err := t.work(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chance is true once in n times on the rough road, and never on the smooth one.
+func (d *Driver) chance(n int) bool { return d.random != nil && d.random.IntN(n) == 0 }
+
+// Dropped returns the number of records that steps have left out, by reason.
+func (d *Driver) Dropped() map[string]int64 { return maps.Clone(d.dropped) }
+
+// Close frees the stores. What was committed can still be read.
+func (d *Driver) Close() error {
+	db := d.db
+	if db == nil {
+		return nil
+	}
+	d.db, d.err = nil, errors.New("streamstest: the driver is closed")
+	return db.Close()
+}

@@ -1,0 +1,142 @@
+package streamstest
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/state"
+)
+
+// A task plays the part of the Kafka runtime for one of the engine's tasks.
+type task struct {
+	*engine.Task
+	driver    *Driver
+	sub       *engine.Sub
+	partition int32
+	fed       []int64 // the next offset of each input
+}
+
+func (t *task) name() string { return fmt.Sprint(t.sub.Name(), "/", t.partition) }
+
+// start drops what is not committed, and goes on from the checkpoint.
+func (t *task) start() (err error) {
+	d := t.driver
+	d.starts++
+	env := engine.Env{
+		Partitions: d.partitions, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
+		WriterID: binary.BigEndian.AppendUint64(nil, d.starts),
+		Wait:     func(cause error, _ int) error { return cause },
+	}
+	if d.chance(2) {
+		env.CacheBytes = 0
+	}
+	for _, store := range t.sub.Stores {
+		if env.Stores[store.Name], err = t.restore(store); err != nil {
+			return err
+		}
+	}
+	from, ok := d.checkpoints[t.name()]
+	if !ok {
+		from.Offsets = map[string]int64{}
+	}
+	t.fed = nil
+	for _, in := range t.sub.Inputs {
+		t.fed = append(t.fed, from.Offsets[in.Topic])
+	}
+	t.Task, err = engine.NewTask(t.sub, t.partition, env, from)
+	return err
+}
+
+func (t *task) restore(spec engine.Store) (*state.Store, error) {
+	store, err := t.driver.db.Store(spec.Name, t.partition)
+	if err != nil {
+		return nil, err
+	}
+	store.Abort()
+	log := t.driver.topic(spec.Changelog).partitions[t.partition]
+	from, err := store.Resume(state.Changelog{ID: spec.Changelog, End: int64(len(log)), Tombstones: time.Duration(math.MaxInt64)})
+	if err != nil {
+		return nil, err
+	}
+	return store, store.Restore(func(yield func(key, value []byte) bool) {
+		for _, r := range log[from:] {
+			if !yield(r.Key, r.Value) {
+				return
+			}
+		}
+	}, int64(len(log)))
+}
+
+func (t *task) unfed(input int) []engine.Record {
+	return t.driver.topic(t.sub.Inputs[input].Topic).partitions[t.partition][t.fed[input]:]
+}
+
+func (t *task) busy() bool {
+	for i := range t.fed {
+		if len(t.unfed(i)) > 0 {
+			return true
+		}
+	}
+	return t.Ready() || t.Dirty()
+}
+
+func (t *task) fetch() {
+	for i := range t.fed {
+		records := slices.Clone(t.unfed(i))
+		t.Feed(i, records, false)
+		t.fed[i] += int64(len(records))
+	}
+}
+
+func (t *task) work() error {
+	d := t.driver
+	patience := 1
+	if d.random != nil {
+		patience = 1 << d.random.IntN(7)
+	}
+	more := func(int) bool { return !d.chance(patience) }
+	if err := t.Run(more); err != nil || !t.Dirty() || d.chance(4) {
+		return err
+	}
+	work, err := t.Seal(more)
+	switch {
+	case err != nil:
+		return err
+	case d.chance(10): // an abort
+		return t.start()
+	}
+	crash := d.chance(10) // after Kafka has committed, and before the stores know
+	if err := t.commit(work, !crash); err != nil || !crash {
+		return err
+	}
+	return t.start()
+}
+
+func (t *task) commit(work *engine.Work, tellStores bool) error {
+	d := t.driver
+	for _, write := range work.Writes {
+		for _, r := range write.Records {
+			d.topic(write.Topic).add(r)
+		}
+	}
+	for _, changes := range work.Changes {
+		log := d.topic(changes.Topic)
+		for key, value := range changes.All() {
+			log.add(engine.Record{Key: key, Value: value, Partition: t.partition})
+		}
+		if tellStores {
+			if err := changes.Commit(int64(len(log.partitions[t.partition]))); err != nil {
+				return err
+			}
+		}
+	}
+	for drop, n := range work.Dropped {
+		d.dropped[drop.Reason] += n
+	}
+	d.checkpoints[t.name()] = work.Checkpoint
+	return nil
+}

@@ -1,0 +1,151 @@
+package streamstest
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/topology"
+)
+
+// A topicLog holds a topic's committed records.
+type topicLog struct {
+	partitions [][]engine.Record
+	all        []engine.Record // in the order of writing
+	read       int             // how many of those Read has returned
+}
+
+func (d *Driver) topic(name string) *topicLog {
+	if d.topics[name] == nil || len(d.topics[name].partitions) == 0 {
+		d.topics[name] = &topicLog{partitions: make([][]engine.Record, d.partitions[name])}
+	}
+	return d.topics[name]
+}
+
+func (l *topicLog) add(r engine.Record) {
+	r.Offset = int64(len(l.partitions[r.Partition]))
+	l.partitions[r.Partition], l.all = append(l.partitions[r.Partition], r), append(l.all, r)
+}
+
+func bound[K, V any](topic topology.Topic[K, V]) graph.Topic[K, V] {
+	t := graph.Opaque[graph.Topic[K, V]](topic).Reveal()
+	t.Keys, t.Values = flow.Bind(t.Keys, serde.Binding{Topic: t.Name, Key: true}), flow.Bind(t.Values, serde.Binding{Topic: t.Name})
+	return t
+}
+
+// Send adds a record to an input topic, a millisecond after the last one sent.
+// It is processed at the next Commit, which also reports a failure to send it.
+func Send[K, V any](d *Driver, topic topology.Topic[K, V], key K, value V) {
+	SendRecord(d, topic, topology.Record[K, V]{Key: key, Value: value})
+}
+
+// Delete is Send with a null value.
+func Delete[K, V any](d *Driver, topic topology.Topic[K, V], key K) {
+	SendRecord(d, topic, topology.Record[K, V]{Key: key, NullValue: true})
+}
+
+// SendRecord is Send for a whole record. It is placed by the topic's
+// partitioner, or in partition 0 if it has no key.
+func SendRecord[K, V any](d *Driver, topic topology.Topic[K, V], record topology.Record[K, V]) {
+	t := bound(topic)
+	if !d.accepts(t.Name) {
+		return
+	}
+	r := engine.Record{Time: d.clock + 1, Headers: engine.ConvertHeaders[engine.Header](record.Headers)}
+	if !record.Time.IsZero() {
+		r.Time = record.Time.UnixMilli()
+	}
+	var err error
+	if !record.NullKey {
+		if r.Key, err = t.Keys.Append([]byte{}, record.Key); err == nil {
+			r.Partition = t.Partitioner.Place(r.Key, d.partitions[t.Name])
+		}
+	}
+	if !record.NullValue && err == nil {
+		r.Value, err = t.Values.Append([]byte{}, record.Value)
+	}
+	if err != nil {
+		d.err = fmt.Errorf("streamstest: cannot encode a record for topic %q: %w", t.Name, err)
+		return
+	}
+	d.send(t.Name, r)
+}
+
+// SendBytes is Send for a record as another producer wrote it. A nil key or
+// value is null.
+func (d *Driver) SendBytes(topic string, partition int32, key, value []byte) {
+	if d.accepts(topic) {
+		d.send(topic, engine.Record{Key: bytes.Clone(key), Value: bytes.Clone(value), Partition: partition, Time: d.clock + 1})
+	}
+}
+
+func (d *Driver) accepts(topic string) bool {
+	if d.err == nil && !slices.Contains(d.plan.InputTopics(), topic) {
+		d.err = fmt.Errorf("streamstest: the topology does not read topic %q; it reads %q", topic, d.plan.InputTopics())
+	}
+	return d.err == nil
+}
+
+func (d *Driver) send(topic string, r engine.Record) {
+	if n := d.partitions[topic]; r.Partition < 0 || r.Partition >= n {
+		d.err = fmt.Errorf("streamstest: topic %q has no partition %d; it has %d", topic, r.Partition, n)
+		return
+	}
+	d.clock = max(d.clock, r.Time)
+	d.topic(topic).add(r)
+}
+
+// Read returns the records committed to a topic since the last Read of it, in
+// the order in which they were written.
+func Read[K, V any](d *Driver, topic topology.Topic[K, V]) ([]topology.Record[K, V], error) {
+	records, err := decodeFrom(d, topic, d.topic(topic.Name()).read)
+	d.topic(topic.Name()).read += len(records)
+	return records, err
+}
+
+// Table returns a topic's latest value for each key that has not been deleted.
+func Table[K comparable, V any](d *Driver, topic topology.Topic[K, V]) (map[K]V, error) {
+	records, err := decodeFrom(d, topic, 0)
+	table := map[K]V{}
+	for _, r := range records {
+		switch {
+		case r.NullKey:
+		case r.NullValue:
+			delete(table, r.Key)
+		default:
+			table[r.Key] = r.Value
+		}
+	}
+	return table, err
+}
+
+func decodeFrom[K, V any](d *Driver, topic topology.Topic[K, V], from int) (records []topology.Record[K, V], err error) {
+	t := bound(topic)
+	if d.partitions[t.Name] == 0 {
+		return nil, fmt.Errorf("streamstest: the topology neither reads nor writes topic %q", t.Name)
+	}
+	for _, r := range d.topic(t.Name).all[from:] {
+		record := topology.Record[K, V]{
+			NullKey: r.Key == nil, NullValue: r.Value == nil,
+			Time: time.UnixMilli(r.Time), Headers: engine.ConvertHeaders[topology.Header](r.Headers),
+		}
+		var keyErr, valueErr error
+		if r.Key != nil {
+			record.Key, keyErr = t.Keys.Decode(r.Key)
+		}
+		if r.Value != nil {
+			record.Value, valueErr = t.Values.Decode(r.Value)
+		}
+		if err := cmp.Or(keyErr, valueErr); err != nil {
+			return nil, fmt.Errorf("streamstest: cannot decode topic %q partition %d offset %d: %w", t.Name, r.Partition, r.Offset, err)
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}

@@ -1,0 +1,149 @@
+package kstream
+
+import (
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/topology"
+)
+
+// Filter keeps the records for which keep returns true.
+func Filter[K, V any](s topology.Stream[K, V], keep func(K, V) bool) topology.Stream[K, V] {
+	in := edge(s)
+	return stream(in.At(step(in, "Filter", keep != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
+		if m.NullValue || keep(m.Key, m.Value) {
+			return out.Send(m)
+		}
+		return nil
+	})))
+}
+
+// MapValues replaces each value. The keys stay, so nothing is repartitioned.
+func MapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) (W, error)) topology.Stream[K, W] {
+	in := edge(s)
+	n := step(in, "MapValues", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, W]) (err error) {
+		next := flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
+		if !m.NullValue {
+			if next.Value, err = f(m.Key, m.Value); err != nil {
+				return err
+			}
+		}
+		return out.give(next)
+	})
+	return stream(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
+}
+
+// Rekey gives each record the key that f picks, or drops it if f returns false.
+// The records are repartitioned only if a later step needs that.
+func Rekey[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K, V) (L, bool)) topology.Stream[L, V] {
+	return stream(rekey(edge(s), "Rekey", keys, f))
+}
+
+func rekey[K, V, L any](in graph.Edge[K, V], op string, keys serde.Serde[L], f func(K, V) (L, bool)) graph.Edge[L, V] {
+	n := step(in, op, f != nil, withValue(func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, V]) error {
+		key, ok := f(m.Key, m.Value)
+		if !ok {
+			scope.Drop(flow.NoKey)
+			return nil
+		}
+		return out.give(flow.Message[L, V]{Key: key, Value: m.Value, Raw: m.Raw, Time: m.Time, Headers: m.Headers})
+	}))
+	in.Builder.Require(n, "the key serde", keys != nil)
+	return graph.Edge[L, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values, Rekeyed: true}
+}
+
+// Map replaces each record's key and value.
+func Map[K, V, L, W any](s topology.Stream[K, V], f func(K, V) (L, W, error)) topology.Stream[L, W] {
+	return remake(edge(s), "Map", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+		key, value, err := f(m.Key, m.Value)
+		if err != nil {
+			return err
+		}
+		return out.give(flow.Message[L, W]{Key: key, Value: value, Time: m.Time, Headers: m.Headers})
+	}))
+}
+
+// A Pair is a key and a value.
+type Pair[K, V any] struct {
+	Key   K
+	Value V
+}
+
+// FlatMap replaces each record with any number of others.
+func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]Pair[L, W], error)) topology.Stream[L, W] {
+	return remake(edge(s), "FlatMap", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+		pairs, err := f(m.Key, m.Value)
+		for i := 0; err == nil && i < len(pairs); i++ {
+			err = out.give(flow.Message[L, W]{Key: pairs[i].Key, Value: pairs[i].Value, Time: m.Time, Headers: m.Headers})
+		}
+		return err
+	}))
+}
+
+// Transform is [FlatMap] over whole records, with their nulls, timestamps and
+// headers. A result with the zero Time gets its input's.
+func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K, V]) ([]topology.Record[L, W], error)) topology.Stream[L, W] {
+	return remake(edge(s), "Transform", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+		records, err := f(topology.Record[K, V]{
+			Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
+			Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
+		})
+		for i := 0; err == nil && i < len(records); i++ {
+			r := &records[i]
+			next := flow.Message[L, W]{
+				Key: r.Key, Value: r.Value, NullKey: r.NullKey, NullValue: r.NullValue,
+				Time: m.Time, Headers: engine.ConvertHeaders[engine.Header](r.Headers),
+			}
+			if !r.Time.IsZero() {
+				next.Time = r.Time.UnixMilli()
+			}
+			err = out.give(next)
+		}
+		return err
+	})
+}
+
+// An outlet is a step's pipe, with the one message that the step reuses.
+type outlet[K, V any] struct {
+	*flow.Pipe[K, V]
+	message flow.Message[K, V]
+}
+
+func (o *outlet[K, V]) give(m flow.Message[K, V]) error {
+	o.message = m
+	return o.Send(&o.message)
+}
+
+type handler[K, V, L, W any] func(*graph.Scope, *flow.Message[K, V], *outlet[L, W]) error
+
+// step declares a step that keeps nothing.
+func step[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) *graph.Node {
+	n := in.Then(&graph.Node{Op: op, Wire: func(scope *graph.Scope) error {
+		out := &outlet[L, W]{Pipe: flow.NewPipe[L, W](scope)}
+		flow.Listen(scope, func(m *flow.Message[K, V]) error {
+			scope.Enter()
+			return handle(scope, m, out)
+		})
+		return nil
+	}})
+	in.Builder.Require(n, "the function", hasFunc)
+	return n
+}
+
+// remake declares a step after which neither the keys nor the serdes are known.
+func remake[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) topology.Stream[L, W] {
+	return stream(graph.Edge[L, W]{Builder: in.Builder, Node: step(in, op, hasFunc, handle), Rekeyed: true})
+}
+
+func withValue[K, V, L, W any](handle handler[K, V, L, W]) handler[K, V, L, W] {
+	return func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+		if m.NullValue {
+			scope.Drop(flow.NoValue)
+			return nil
+		}
+		return handle(scope, m, out)
+	}
+}

@@ -1,0 +1,88 @@
+package ktable
+
+import (
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/topology"
+)
+
+// Collect gives the list of each group's values. Its store, which has the given
+// name, holds a row for each value, so adding one costs the same however many
+// the group has.
+//
+// A list is in the order of the keys that its rows had before [GroupBy]: strings
+// bytewise, numbers by value, structs field by field. The option [OrderBy] gives
+// another order.
+func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) topology.Table[G, []V] {
+	b, n := g.in.Builder, &graph.Node{Op: "Collect", Name: name, ReadsRows: true}
+	var compare func(a, b V) int
+	consume(g, n, func(scope *graph.Scope, topic string) (take func(*engine.Row) error, err error) {
+		c := &collector[G, V]{store: scope.Store(), values: flow.Values(scope, g.in.Values, topic), compare: compare}
+		c.root, err = flow.NewRoot[G](scope, c.load)
+		return c.take, err
+	})
+	g.in.RequireValues(n, "ktable")
+	if order, ok := graph.Options(b, n, opts, orderBy)[orderBy]; ok {
+		if compare, _ = order.(func(a, b V) int); compare == nil {
+			b.Errorf(n, "OrderBy needs a %T that is not nil, and was given a %T", compare, order)
+		}
+	}
+	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys})
+}
+
+const orderBy = "OrderBy"
+
+// OrderBy makes [Collect] sort each list by compare. Values that it finds equal
+// stay in the order of their keys.
+func OrderBy[V any](compare func(a, b V) int) topology.Option {
+	return topology.Option(graph.Hide(graph.Option{Name: orderBy, Value: compare}))
+}
+
+type collector[G, V any] struct {
+	store   *state.Store
+	root    *flow.Root[G]
+	values  *flow.Codec[V]
+	compare func(a, b V) int
+
+	key, value []byte
+	list       []V
+}
+
+// take stores a value's bytes as they came; they are decoded only for a list.
+func (c *collector[G, V]) take(change *engine.Row) error {
+	c.key = append(flow.GroupKey(c.key, change.Key), change.Member...)
+	if change.Value == nil {
+		c.store.Put(c.key, nil)
+	} else {
+		c.value = append(flow.AppendStamp(c.value[:0], change.Time), change.Value...)
+		c.store.Put(c.key, c.value)
+	}
+	// To learn whether the group was empty would take a scan.
+	return c.root.Touch(change.Key, nil, true, change.Time)
+}
+
+func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
+	c.key = flow.GroupKey(c.key, id)
+	err := c.store.Scan(c.key, func(_, stored []byte) error {
+		time, encoded, err := flow.CutStamp(stored)
+		if err != nil {
+			return err
+		}
+		value, err := c.values.Decode(encoded)
+		c.list, row.Time = append(c.list, value), max(row.Time, time)
+		return err
+	})
+	if row.Present = len(c.list) > 0; row.Present {
+		row.Value = slices.Clip(slices.Clone(c.list)) // clipped, so that joiners may append to it
+	}
+	clear(c.list)
+	c.list = c.list[:0]
+	if c.compare != nil && err == nil {
+		slices.SortStableFunc(row.Value, c.compare)
+	}
+	return err
+}

@@ -1,0 +1,7 @@
+// Package ktable holds the operators on tables.
+//
+// Once its input has stopped, every table equals the batch computation over the
+// final input tables. On the way there a table settles once per commit: however
+// often a key changed, the steps downstream see its last value, once. A table
+// that feeds a stream's aggregate or [EveryUpdate] settles after each record.
+package ktable

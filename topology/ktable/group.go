@@ -1,0 +1,207 @@
+package ktable
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/topology"
+)
+
+// Grouped is a table's rows sorted into groups, ready to be collected or
+// aggregated. A group that loses its last row is deleted from the result.
+type Grouped[G, V any] struct{ in graph.Edge[G, V] }
+
+// GroupBy puts each row in the group that f picks, or in none if f returns
+// false. The name is that of its internal topic, and of the store in which it
+// keeps each row's group: a row leaves the group that it was really sent to,
+// whatever f would say of it now.
+//
+// A row that moves between partitions may for a moment show in both groups, or
+// in neither.
+func GroupBy[K, V, G any](t topology.Table[K, V], name string, keys serde.Serde[G], f func(K, V) (G, bool), opts ...topology.Option) Grouped[G, V] {
+	in := edge(t)
+	n := in.Then(&graph.Node{Op: "GroupBy", Name: name, Kind: graph.Shuffle, Table: true, Stores: true, Keys: keys})
+	in.Builder.Claim(n)
+	in.Builder.Require(n, "the key serde", keys != nil)
+	in.Builder.Require(n, "the function", f != nil)
+	graph.Options(in.Builder, n, opts)
+	n.Send = func(scope *graph.Scope) error {
+		newRegrouper(scope, in.Values, f)
+		return nil
+	}
+	n.Wire = func(scope *graph.Scope) error {
+		out := &groups{topic: scope.Topic()}
+		scope.Provide(out)
+		scope.Task.OnRow(out.topic, scope.Label, out.send)
+		return nil
+	}
+	return Grouped[G, V]{graph.Edge[G, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values}}
+}
+
+// groups carries changes to the steps that read a Grouped. In each, Value is set
+// if a row is now in the group and Old if it was; both are empty where no step
+// reads them.
+type groups struct {
+	topic  string
+	takers []func(*engine.Row) error
+}
+
+func (g *groups) send(change *engine.Row) error {
+	if change.Key == nil {
+		return engine.ErrMalformed
+	}
+	for _, take := range g.takers {
+		if err := take(change); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// consume declares a table that is built from the changes to the groups.
+func consume[G, V any](g Grouped[G, V], n *graph.Node, wire func(scope *graph.Scope, topic string) (func(*engine.Row) error, error)) {
+	n.Kind, n.Table, n.Stores = graph.Root, true, true
+	n.Wire = func(scope *graph.Scope) error {
+		in, _ := scope.Parent(0).(*groups)
+		take, err := wire(scope, in.topic)
+		in.takers = append(in.takers, take)
+		return err
+	}
+	g.in.Builder.Claim(g.in.Then(n))
+}
+
+// A regrouper sends each changed row to its group, and takes back what it sent
+// for that row before.
+type regrouper[K, V, G any] struct {
+	scope   *graph.Scope
+	settler *flow.Settler[K]
+	pick    func(K, V) (G, bool)
+	groups  *flow.Codec[G]
+	values  *flow.Codec[V] // nil if no step reads the values
+	shuffle engine.Shuffle
+
+	sendsMember, keepsValue bool
+	key, member, stored     []byte
+}
+
+// sent is what a regrouper stores for a row.
+type sent struct {
+	group  []byte
+	member []byte // unless the row's key gives it for good
+	value  []byte // if a step needs it back
+}
+
+func newRegrouper[K, V, G any](scope *graph.Scope, values serde.Serde[V], pick func(K, V) (G, bool)) {
+	rows := flow.Table[K, V](scope, 0)
+	r := &regrouper[K, V, G]{
+		scope: scope, settler: rows.Settler, pick: pick, groups: flow.Keys[G](scope), shuffle: scope.Task.Shuffle(scope.Topic()),
+		sendsMember: slices.ContainsFunc(scope.Children, func(s *graph.Step) bool { return s.ReadsRows }),
+		keepsValue:  slices.ContainsFunc(scope.Children, func(s *graph.Step) bool { return s.ReadsOld }),
+		member:      []byte{},
+	}
+	if r.sendsMember || r.keepsValue {
+		r.values = flow.Values(scope, values, scope.Topic())
+	}
+	rows.OnChange(r.regroup)
+}
+
+func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {
+	r.scope.Enter()
+	change, err := r.arrival(key, row)
+	if err != nil {
+		return err
+	}
+	r.key = flow.RowKey(r.key, r.settler.ID)
+	stored, err := r.scope.Store().Get(r.key)
+	if err != nil || stored == nil && change.Key == nil {
+		return err
+	}
+	before, err := decodeSent(stored)
+	if err != nil {
+		return err
+	}
+
+	now := sent{group: change.Key, member: before.member}
+	if r.keepsValue {
+		now.value = change.Value
+	}
+	if change.Member = before.member; r.sendsMember && before.member == nil {
+		var lasting bool
+		if r.member, lasting = appendMember(r.member[:0], &r.settler.Key, r.settler.ID); !lasting {
+			now.member = r.member
+		}
+		change.Member = r.member
+	}
+	if err := r.send(change, before); err != nil {
+		return err
+	}
+
+	if now.group == nil {
+		r.scope.Store().Put(r.key, nil)
+	} else if r.stored = now.appendTo(r.stored[:0]); !bytes.Equal(r.stored, stored) {
+		r.scope.Store().Put(r.key, r.stored)
+	}
+	return nil
+}
+
+// arrival returns the change that puts a row in its group. It has no Key if the
+// row is in none.
+func (r *regrouper[K, V, G]) arrival(key K, row *flow.Row[V]) (change engine.Row, err error) {
+	change.Time = row.Time
+	if !row.Present {
+		return change, nil
+	}
+	group, ok := r.pick(key, row.Value)
+	if !ok {
+		return change, nil
+	}
+	change.Value = []byte{}
+	if change.Key, err = r.groups.Encode(group); err == nil && r.values != nil {
+		change.Value, err = r.values.Reuse(row.Value, row.Raw)
+	}
+	return change, err
+}
+
+// send writes one change if the row stays in its group, so that no total is ever
+// seen without it, and otherwise one for each group.
+func (r *regrouper[K, V, G]) send(change engine.Row, before sent) error {
+	old := before.value
+	if old == nil {
+		old = []byte{}
+	}
+	switch {
+	case before.group == nil:
+	case change.Key != nil && bytes.Equal(before.group, change.Key):
+		change.Old = old
+	default:
+		leaving := engine.Row{Key: before.group, Member: change.Member, Old: old, Time: change.Time}
+		if err := r.shuffle.Write(&leaving); err != nil || change.Key == nil {
+			return err
+		}
+	}
+	return r.shuffle.Write(&change)
+}
+
+// The stamp has no time, so that an edit within a group changes nothing here.
+func (s sent) appendTo(dst []byte) []byte {
+	return engine.AppendField(engine.AppendField(engine.AppendField(flow.AppendStamp(dst, 0), s.group), s.member), s.value)
+}
+
+func decodeSent(stored []byte) (s sent, err error) {
+	if stored == nil {
+		return s, nil
+	}
+	if _, stored, err = flow.CutStamp(stored); err != nil {
+		return s, err
+	}
+	for _, field := range [...]*[]byte{&s.group, &s.member, &s.value} {
+		if *field, stored, err = engine.CutField(stored); err != nil {
+			break
+		}
+	}
+	return s, err
+}

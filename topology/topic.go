@@ -1,0 +1,55 @@
+package topology
+
+import (
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+)
+
+// A Topic is a Kafka topic's name and the types of its records.
+type Topic[K, V any] graph.Opaque[graph.Topic[K, V]]
+
+// NewTopic describes a topic. It does not create it.
+func NewTopic[K, V any](name string, keys serde.Serde[K], values serde.Serde[V], opts ...TopicOption) Topic[K, V] {
+	settings := topicSettings{partitioner: engine.Murmur2}
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(&settings)
+		}
+	}
+	return Topic[K, V](graph.Hide(graph.Topic[K, V]{Name: name, Keys: keys, Values: values, Partitioner: settings.partitioner}))
+}
+
+// Name returns the topic's name.
+func (t Topic[K, V]) Name() string { return graph.Opaque[graph.Topic[K, V]](t).Reveal().Name }
+
+// A TopicOption is a setting for NewTopic.
+type TopicOption struct{ apply func(*topicSettings) }
+
+type topicSettings struct{ partitioner engine.Partitioner }
+
+// PartitionedBy says how the topic's records are placed: by weir if it writes
+// the topic, and by its producer if it is joined where it lies. The default is
+// [Murmur2].
+func PartitionedBy(p Partitioner) TopicOption {
+	return TopicOption{func(s *topicSettings) { s.partitioner = p.partitioner }}
+}
+
+// A Partitioner chooses a record's partition from its key.
+type Partitioner struct{ partitioner engine.Partitioner }
+
+// NewPartitioner returns a partitioner that calls place with the key's bytes, as
+// they are in Kafka, and the number of partitions. Partitioners with the same
+// name are taken to be the same.
+func NewPartitioner(name string, place func(key []byte, partitions int32) int32) Partitioner {
+	return Partitioner{engine.Partitioner{Name: name, Place: place}}
+}
+
+// Murmur2 is the default of the Java client, of Kafka Streams and of franz-go.
+func Murmur2() Partitioner { return Partitioner{engine.Murmur2} }
+
+// CRC32 is the default of librdkafka and the clients built on it.
+func CRC32() Partitioner { return Partitioner{engine.CRC32} }
+
+// FNV1a is the default of sarama.
+func FNV1a() Partitioner { return Partitioner{engine.FNV1a} }
