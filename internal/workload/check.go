@@ -1,0 +1,74 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Check reads the committed output to its end and compares every family with the
+// batch computation over the input loaded so far. It waits for transactions that
+// are open on the outputs to end, so it sees the last commit of a program that has
+// just stopped. An error means that it could not look; wrong output is in the Report.
+//
+// Repeated calls read and decode only what is new.
+func (j *Job) Check(ctx context.Context) (Report, error) {
+	return j.check(ctx, j.admin.ListEndOffsets)
+}
+
+// Await follows the committed output until it is right. If ctx ends first, it
+// returns the last Report and an error that gives its counts. watch, if not nil,
+// gets each Report on the way, about ten times a second.
+func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
+	var last Report
+	for {
+		report, err := j.check(ctx, j.admin.ListCommittedOffsets)
+		if err == nil {
+			if last = report; watch != nil {
+				watch(report)
+			}
+			if report.OK() {
+				return report, nil
+			}
+			err = pause(ctx)
+		}
+		if err == nil {
+			continue
+		}
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		if last.OK() {
+			// No check finished, and a Report with no faults would read as a pass.
+			last, _ = j.compare(context.WithoutCancel(ctx))
+		}
+		return last, fmt.Errorf("the output did not become right (%w): %v", err, last)
+	}
+}
+
+func (j *Job) check(ctx context.Context, listEnds offsetLister) (Report, error) {
+	if err := j.readOutput(ctx, listEnds); err != nil {
+		return Report{}, err
+	}
+	return j.compare(ctx)
+}
+
+// Sample returns a family as the last check read it from the output: the first of
+// those that have three children, or that come closest.
+func (j *Job) Sample(ctx context.Context) (Family, error) {
+	sizes := j.want.familySizes()
+	rank := func(e *entry) int64 {
+		size := int64(sizes[e.verdict.parent])
+		return max(size-3, 3-size)<<32 | int64(e.verdict.parent)
+	}
+	var best *entry
+	for _, e := range j.output.live {
+		if e.verdict != nil && e.verdict.parent != noParent && (best == nil || rank(e) < rank(best)) {
+			best = e
+		}
+	}
+	if best == nil {
+		return Family{}, errors.New("no family has been read from the output; call Check or Await first")
+	}
+	return decode[Family](ctx, j.output.decoder, best.value)
+}

@@ -1,0 +1,70 @@
+package workload
+
+import "math/rand/v2"
+
+const noParent = -1
+
+// row is the whole state of a child or a parent. Its text is derived from its id
+// and version when needed, which keeps millions of rows in a few megabytes. The
+// zero row is one that does not exist.
+type row struct {
+	exists  bool
+	version int32
+	parent  int32 // of a child; noParent for an orphan
+}
+
+// event is one input record: the new state of a row.
+type event struct {
+	isParent bool
+	id       int32
+	row      row
+}
+
+func generate(spec Spec) []event {
+	random := rand.New(rand.NewPCG(spec.Seed, 0))
+	anyParent := func() int32 { return random.Int32N(int32(spec.Parents)) }
+	shuffle := func(events []event) {
+		random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+	}
+
+	childChanges := spec.Children / 10
+	events := make([]event, 0, spec.Children+spec.Parents+childChanges+spec.ParentChanges)
+	children := make([]row, spec.Children)
+	for id := range children {
+		children[id] = row{exists: true, parent: anyParent()}
+		events = append(events, event{id: int32(id), row: children[id]})
+	}
+	for id := range int32(spec.Parents) {
+		events = append(events, event{isParent: true, id: id, row: row{exists: true}})
+	}
+	if spec.ParentsLast {
+		shuffle(events[:spec.Children])
+	} else {
+		shuffle(events)
+	}
+
+	// Each change has a version of its own, so that no stale row looks current.
+	for left := childChanges + spec.ParentChanges; left > 0; left-- {
+		next := row{exists: true, version: int32(len(events))}
+		if random.IntN(left) >= childChanges {
+			next.exists = random.IntN(2) == 0
+			events = append(events, event{isParent: true, id: anyParent(), row: next})
+			continue
+		}
+		childChanges--
+		id := random.Int32N(int32(spec.Children))
+		next.parent = children[id].parent
+		switch die := random.IntN(6); {
+		case spec.InsertsAndEdits || die < 2:
+		case die < 4:
+			next.parent = anyParent()
+		case die < 5:
+			next.parent = noParent
+		default:
+			next.exists = false
+		}
+		children[id] = next
+		events = append(events, event{id: id, row: next})
+	}
+	return events
+}

@@ -1,0 +1,78 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// Job is one workload on one cluster. Its methods are for one goroutine at a time.
+type Job struct {
+	cfg    Config
+	client *kgo.Client
+	admin  *kadm.Client
+
+	events  []event
+	loaded  int
+	encoder *encoder
+
+	want   *batch
+	output *output
+}
+
+// New generates the workload, creates the input topics and registers their
+// schemas. It loads nothing yet.
+func New(ctx context.Context, cfg Config) (*Job, error) {
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	registry, err := sr.NewClient(sr.URLs(cfg.RegistryURL))
+	if err != nil {
+		return nil, fmt.Errorf("registry %q: %w", cfg.RegistryURL, err)
+	}
+	encoder, err := newEncoder(ctx, registry, cfg)
+	if err != nil {
+		return nil, err
+	}
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(cfg.Brokers...),
+		// The outputs appear while this client already looks for them.
+		kgo.MetadataMinAge(pollInterval),
+
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.MaxBufferedRecords(100_000),
+		kgo.RecordDeliveryTimeout(2*time.Minute),
+
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// Only its marker shows that a reader has passed a transaction's end.
+		kgo.KeepControlRecords(),
+		kgo.FetchMaxWait(pollInterval),
+		kgo.FetchMaxPartitionBytes(4<<20),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("brokers %v: %w", cfg.Brokers, err)
+	}
+	j := &Job{
+		cfg:     cfg,
+		client:  client,
+		admin:   kadm.NewClient(client),
+		events:  generate(cfg.Spec),
+		encoder: encoder,
+		want:    newBatch(cfg.Spec),
+		output:  newOutput(registry),
+	}
+	if err := j.createInputs(ctx); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+// Close releases the Job's connections. The topics stay.
+func (j *Job) Close() { j.client.Close() }

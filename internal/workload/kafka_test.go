@@ -1,0 +1,13 @@
+//go:build integration
+
+package workload_test
+
+import (
+	"testing"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
+)
+
+func TestKafkaOnlyCommittedOutputCounts(t *testing.T) {
+	testOnlyCommittedOutputCounts(t, kafkatest.Real(t))
+}

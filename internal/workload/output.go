@@ -1,0 +1,99 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/avro"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+// output is the committed output read so far, as compaction would leave it.
+type output struct {
+	decoder *decoder
+	next    map[partition]int64
+	records int
+	live    map[slot]*entry
+}
+
+// slot is what compaction and consumers take for one key. A parent that is
+// written under two schema ids, or to two partitions, has two.
+type slot struct {
+	partition
+	key string
+}
+
+type entry struct {
+	value []byte
+
+	// The verdict holds while the value stays and judgedAt records are loaded, so
+	// following a large output decodes only what changed.
+	verdict  *verdict
+	judgedAt int
+}
+
+func newOutput(registry *sr.Client) *output {
+	return &output{
+		decoder: &decoder{registry: registry, schemas: make(map[int]*avro.Schema)},
+		next:    make(map[partition]int64),
+		live:    make(map[slot]*entry),
+	}
+}
+
+func (o *output) add(record *kgo.Record) {
+	at := slot{partition{record.Topic, record.Partition}, string(record.Key)}
+	o.next[at.partition] = record.Offset + 1
+	if record.Attrs.IsControl() {
+		return
+	}
+	o.records++
+	if record.Value == nil {
+		delete(o.live, at)
+		return
+	}
+	e := o.live[at]
+	if e == nil {
+		e = new(entry)
+		o.live[at] = e
+	}
+	// A copy, since the record's bytes would keep its whole fetch alive.
+	e.value, e.verdict = append(e.value[:0], record.Value...), nil
+}
+
+func (o *output) reached(ends map[partition]int64) bool {
+	for p, end := range ends {
+		if o.next[p] < end {
+			return false
+		}
+	}
+	return true
+}
+
+// readOutput reads at least up to the offsets that listEnds gives now.
+func (j *Job) readOutput(ctx context.Context, listEnds offsetLister) error {
+	ends, err := listOffsets(ctx, listEnds, j.Outputs())
+	if err != nil {
+		return err
+	}
+	starts, err := listOffsets(ctx, j.admin.ListStartOffsets, j.Outputs())
+	if err != nil {
+		return err
+	}
+	for p := range ends {
+		next, known := j.output.next[p]
+		if !known {
+			j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.topic: {p.number: kgo.NewOffset().AtStart()}})
+		}
+		// An emptied partition has an end that no record will reach.
+		j.output.next[p] = max(next, starts[p])
+	}
+	for !j.output.reached(ends) {
+		fetches := j.client.PollFetches(ctx)
+		fetches.EachRecord(j.output.add)
+		if err := fetches.Err(); err != nil {
+			return fmt.Errorf("reading %v: %w", j.Outputs(), err)
+		}
+	}
+	return nil
+}

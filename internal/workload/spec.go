@@ -1,0 +1,56 @@
+package workload
+
+import (
+	"fmt"
+	"math"
+)
+
+// Spec decides the records of a workload. Equal Specs give equal records.
+//
+// The children come in random order with the parents mixed in. Then a tenth as
+// many records again change a random child: a third edit it, a third move it, and
+// the rest orphan or delete it.
+type Spec struct {
+	Parents  int
+	Children int
+	Seed     uint64
+
+	// InsertsAndEdits makes every change of a child an edit, for a program that
+	// cannot see a child leave its parent.
+	InsertsAndEdits bool
+
+	// ParentChanges mixes that many records into the changes, of which half delete
+	// a random parent and half edit it or bring it back.
+	ParentChanges int
+
+	// ParentsLast holds the parents back until all the children are inserted: the
+	// first Children records are then the children.
+	ParentsLast bool
+}
+
+// Typical returns a workload with ten children to a parent. Its reference size
+// is 1,000,000 children.
+func Typical(children int) Spec { return withFamiliesOf(10, children) }
+
+// Skewed returns a workload with 5,000 children to a parent, or fewer if that
+// would leave a type of parent unused. Its reference size is 200,000 children.
+func Skewed(children int) Spec { return withFamiliesOf(5000, children) }
+
+func withFamiliesOf(size, children int) Spec {
+	return Spec{Parents: max(len(kinds), children/size), Children: children}
+}
+
+// Validate reports whether the Spec can be generated.
+func (s Spec) Validate() error {
+	// Ids and record numbers are held as int32.
+	const most = math.MaxInt32 / 4
+	switch {
+	case s.Parents < 1 || s.Parents > most:
+		return fmt.Errorf("a workload cannot have %d parents; give 1 to %d", s.Parents, most)
+	case s.Children < 0 || s.Children > most:
+		return fmt.Errorf("a workload cannot have %d children; give 0 to %d", s.Children, most)
+	case s.ParentChanges < 0 || s.ParentChanges > most:
+		return fmt.Errorf("a workload cannot have %d changes of parents; give 0 to %d", s.ParentChanges, most)
+	}
+	return nil
+}
