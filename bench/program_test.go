@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/goleak"
+
+	"github.com/weirstreams/weir/internal/workload/workloadtest"
+)
+
+// TestMain doubles as the program under test, when bench starts this binary with
+// the contract's flags.
+func TestMain(m *testing.M) {
+	if len(os.Args) < 2 || os.Args[1] != "--brokers" {
+		goleak.VerifyTestMain(m)
+	} else if err := actAsProgram(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(3)
+	}
+}
+
+// actAsProgram does the job in one go, with the fault that --fault names.
+func actAsProgram() error {
+	flags := pflag.NewFlagSet("program", pflag.ExitOnError)
+	brokers := flags.StringSlice("brokers", nil, "")
+	registry := flags.String("registry", "", "")
+	appID := flags.String("app-id", "", "")
+	prefix := flags.String("prefix", "", "")
+	style := flags.String("style", "", "")
+	topicConfigs := flags.StringArray("topic-config", nil, "")
+	flags.String("state-dir", "", "")
+	fault := flags.String("fault", "", "")
+	if err := flags.Parse(os.Args[1:]); err != nil {
+		return err
+	}
+	if *fault == "crash" {
+		return fmt.Errorf("crashed in style %s with %v", *style, *topicConfigs)
+	}
+
+	ctx := context.Background()
+	terminated, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
+	defer stop()
+	program, err := workloadtest.New(*brokers, *registry, *prefix)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	families, err := program.Join(ctx)
+	if err != nil {
+		return err
+	}
+	loseChildren := func() { families[0].Children = families[0].Children[2:] }
+	switch *fault {
+	case "loss":
+		loseChildren()
+	case "hang":
+		<-terminated.Done()
+		return nil
+	}
+	if err := program.Write(ctx, families...); err != nil {
+		return err
+	}
+	if err := program.CommitOffsets(ctx, *appID); err != nil {
+		return err
+	}
+
+	<-terminated.Done()
+	switch *fault {
+	case "loss-at-stop":
+		loseChildren()
+		return program.Write(ctx, families[0])
+	case "unclean-stop":
+		return errors.New("could not flush")
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"testing"
+	"time"
+)
+
+const sec = time.Second
+
+func newTimeline() *timeline { return &timeline{patience: patience{settle: 10 * sec, stall: 60 * sec}} }
+
+func (t *timeline) expect(tb testing.TB, now time.Duration, want step) {
+	tb.Helper()
+	if got := t.next(now); got != want {
+		tb.Errorf("at %v the step is %d, want %d", now, got, want)
+	}
+}
+
+func TestPauseWithInputLeftIsNotTheEnd(t *testing.T) {
+	line := newTimeline()
+	line.sawOutput(2*sec, 100)
+	line.sawSurvey(2*sec, survey{moved: 1})
+	line.expect(t, 61*sec, keepWatching)
+	line.sawSurvey(61*sec, survey{moved: 2})
+	line.expect(t, 120*sec, keepWatching)
+	line.expect(t, 121*sec, checkAndEnd)
+}
+
+func TestDrainedProgramIsCheckedOncePerLull(t *testing.T) {
+	line := newTimeline()
+	line.sawOutput(5*sec, 100)
+	line.sawSurvey(5*sec, survey{moved: 1, drained: true})
+	line.expect(t, 5*sec+lull/2, keepWatching)
+	line.expect(t, 5*sec+lull, checkOutput)
+	line.expect(t, 9*sec, keepWatching)
+
+	// Output that was still owed when the offsets were committed.
+	line.sawOutput(12*sec, 150)
+	line.expect(t, 12*sec+lull, checkOutput)
+	line.expect(t, 21*sec, keepWatching)
+	line.expect(t, 22*sec, checkAndEnd)
+}
+
+func TestOnlyOutputSetsTheTime(t *testing.T) {
+	line := newTimeline()
+	line.sawOutput(3*sec, 100)
+	line.sawSurvey(8*sec, survey{moved: 1, drained: true})
+	if grew := line.sawOutput(9*sec, 100); grew || line.lastOutput != 3*sec {
+		t.Errorf("the last output is at %v, want 3s", line.lastOutput)
+	}
+}
