@@ -10,7 +10,8 @@ import (
 // Partitions completes the partition counts of the topics that exist with those
 // that the missing ones must be created with.
 func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
-	counts := maps.Clone(existing)
+	counts := map[string]int32{}
+	maps.Copy(counts, existing)
 	for p.adoptPartners(counts) || p.adoptWriters(counts, true) || p.adoptWriters(counts, false) {
 		continue
 	}

@@ -13,7 +13,8 @@ import (
 // by key, not table by table: all the tables of a task share their keys, so
 // each join sees both of its sides final, and only one key's rows are in memory.
 type Settler[K any] struct {
-	// The key that is being settled, and its canonical bytes.
+	// The key that is being settled, and its canonical bytes. Those are never
+	// nil, which would stand for a null key and not for an empty one.
 	Key K
 	ID  []byte
 
@@ -28,7 +29,7 @@ type Settler[K any] struct {
 
 func settlerOf[K any](scope *graph.Scope) *Settler[K] {
 	if *scope.Shared == nil {
-		s := &Settler[K]{task: scope.Task, keys: Keys[K](scope)}
+		s := &Settler[K]{ID: []byte{}, task: scope.Task, keys: Keys[K](scope)}
 		scope.Task.Buffer(s)
 		*scope.Shared = s
 	}

@@ -16,6 +16,9 @@ type Builder struct {
 	errs  []error
 }
 
+// MixedBuilders is the mistake of a step with an input from elsewhere.
+const MixedBuilders = "its inputs do not come from one Builder; start both from the same topology.New"
+
 // Add declares a node. The builder is nil for a zero handle, whose steps go
 // nowhere; joining them to real ones is reported.
 func (b *Builder) Add(n *Node) *Node {
@@ -24,7 +27,7 @@ func (b *Builder) Add(n *Node) *Node {
 		return n
 	}
 	if slices.ContainsFunc(n.Parents, func(p *Node) bool { return !slices.Contains(b.nodes, p) }) {
-		b.Errorf(n, "its inputs do not come from one Builder")
+		b.Errorf(n, MixedBuilders)
 	}
 	b.nodes = append(b.nodes, n)
 	return n

@@ -27,6 +27,9 @@ type Step struct {
 
 // Compile checks the declared steps and reports every mistake at once.
 func (b *Builder) Compile() (*Graph, error) {
+	if b == nil {
+		return nil, errors.New("the Builder is nil; make one with topology.New")
+	}
 	errs := slices.Clone(b.errs)
 	if len(b.nodes) == 0 {
 		errs = append(errs, errors.New("the topology has no steps; start with kstream.From or ktable.From"))

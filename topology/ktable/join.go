@@ -58,6 +58,10 @@ func join[K, L, R, V any](leftTable topology.Table[K, L], rightTable topology.Ta
 	left, right := edge(leftTable), edge(rightTable)
 	b := cmp.Or(left.Builder, right.Builder)
 	n := b.Add(&graph.Node{Op: kind.op, Kind: graph.Join, Table: true, Parents: []*graph.Node{left.Node, right.Node}})
+	if right.Builder != b {
+		// Built alone, it would silently lack the join and all after it.
+		right.Builder.Errorf(n, graph.MixedBuilders)
+	}
 	b.Require(n, "the function", hasFunc)
 	graph.Options(b, n, opts)
 	n.Wire = func(scope *graph.Scope) error {
