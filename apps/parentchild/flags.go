@@ -1,0 +1,72 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weirstreams/weir/streams"
+)
+
+const usage = `Gathers children under their parents, exactly once.
+
+  parentchild                                 a demo, on a broker in this process
+  parentchild --brokers H:P --registry URL    runs until SIGINT or SIGTERM
+
+It reads <prefix>children and <prefix>parents-a, -b and -c, and writes
+<prefix>families-a, -b and -c.
+
+`
+
+type options struct {
+	config                  streams.Config
+	registry, prefix, style string
+	demoChildren            int
+}
+
+func parseFlags(args []string, help io.Writer) (o options, err error) {
+	flags := pflag.NewFlagSet("parentchild", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() { fmt.Fprint(help, usage, flags.FlagUsages()) }
+	flags.StringSliceVar(&o.config.Brokers, "brokers", nil, "Kafka's addresses, as `host:port,...`")
+	flags.StringVar(&o.registry, "registry", "", "the Schema Registry's `URL`")
+	flags.StringVar(&o.prefix, "prefix", "", "what the topics' names start with")
+	flags.StringVar(&o.style, "style", "collect", "how the job is written: collect, table or stream")
+	flags.StringVar(&o.config.AppID, "app-id", "", "instances with the same `id` share the work (default <prefix>parentchild)")
+	flags.StringVar(&o.config.StateDir, "state-dir", "", "the `directory` for the stores (default weir in the user's cache directory)")
+	flags.StringVar(&o.config.InstanceID, "instance-id", "", "this instance's lasting `id` (default one kept in the state directory)")
+	settings := flags.StringArray("topic-config", nil, "a default for internal topics, as `name=value`; may be repeated")
+	flags.IntVar(&o.config.ReplicationFactor, "replication-factor", 0, "of the topics that it creates (default the broker's)")
+	memory := flags.Uint32("memory", 0, "the memory budget in `MiB` (default 1024)")
+	flags.IntVar(&o.demoChildren, "demo-children", 300_000, "how many children the demo generates")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+
+	o.config.AppID = cmp.Or(o.config.AppID, o.prefix+"parentchild")
+	o.config.Memory = int64(*memory) << 20
+	o.config.TopicConfig = map[string]string{}
+	for _, setting := range *settings {
+		name, value, ok := strings.Cut(setting, "=")
+		if name = strings.TrimSpace(name); !ok || name == "" {
+			return o, fmt.Errorf("--topic-config %q is not name=value, such as min.insync.replicas=2", setting)
+		}
+		o.config.TopicConfig[name] = strings.TrimSpace(value)
+	}
+	for i, broker := range o.config.Brokers {
+		o.config.Brokers[i] = strings.TrimSpace(broker)
+	}
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case styles[o.style] == nil:
+		return o, fmt.Errorf("--style %q is not one of collect, table and stream", o.style)
+	case (flags.Changed("brokers") || flags.Changed("registry")) && (len(o.config.Brokers) == 0 || o.registry == ""):
+		return o, errors.New("--brokers and --registry go together; give both, or neither for the demo")
+	}
+	return o, nil
+}

@@ -1,0 +1,61 @@
+// Parentchild gathers children under their parents. It reads a topic of children
+// and three topics of parents, and writes each parent with its list of children.
+//
+// With --brokers it runs until it is interrupted. Without, it is a demo that
+// needs nothing else: see topology.go for the job itself.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/topology"
+)
+
+func main() {
+	o, err := parseFlags(os.Args[1:], os.Stdout)
+	if errors.Is(err, pflag.ErrHelp) {
+		return
+	} else if err != nil {
+		fmt.Fprintf(os.Stderr, "parentchild: %v\nSee parentchild --help.\n", err)
+		os.Exit(2)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	if len(o.config.Brokers) > 0 {
+		err = run(ctx, o)
+	} else {
+		err = demo(ctx, o, os.Stdout)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "parentchild:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o options) error {
+	registry, err := avro.Connect(o.registry)
+	if err != nil {
+		return err
+	}
+	b := topology.New()
+	styles[o.style](b, topics{prefix: o.prefix, registry: registry})
+	plan, err := b.Build()
+	if err != nil {
+		return err
+	}
+	app, err := streams.New(plan, o.config)
+	if err != nil {
+		return err
+	}
+	return app.Run(ctx)
+}

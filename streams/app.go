@@ -1,0 +1,124 @@
+package streams
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/topology"
+)
+
+// An App is one instance of a topology on Kafka.
+type App struct {
+	config Config
+	plan   *engine.Plan
+}
+
+// New checks the settings and reports all that is wrong with them. It touches
+// neither the network nor the disk.
+func New(t *topology.Topology, config Config) (*App, error) {
+	if t == nil {
+		return nil, errors.New("the topology is nil; check the error from Build")
+	}
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	return &App{config: config.withDefaults(), plan: (*graph.Graph)(t).Plan(config.AppID)}, nil
+}
+
+// Run processes records until ctx ends, commits what it has done, and returns
+// nil. Once it has started it waits out a broker or registry that is away. For
+// anything that would make a result wrong it stops with an error that says why:
+// see [RecordError], [KeyError], [ErrDataLoss], [ErrIncompatible] and [ErrFenced].
+func (a *App) Run(ctx context.Context) (err error) {
+	c := &a.config
+	if c.Memory != 0 && debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(c.Memory))
+	}
+	db, err := state.Open(state.Options{Dir: filepath.Join(c.StateDir, c.AppID), Memory: c.shares().stores, Logger: c.Logger})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if closeErr := db.Close(); !errors.Is(err, closeErr) {
+			err = errors.Join(err, closeErr)
+		}
+	}()
+	client, err := kgo.NewClient(c.clientOptions()...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	keeper, err := a.prepare(ctx, client)
+	if err == nil {
+		return newInstance(a, db, client, keeper).run(ctx)
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // stopped before it began, which is a clean stop
+	}
+	return err
+}
+
+func (a *App) prepare(ctx context.Context, client *kgo.Client) (keeper *topics.Keeper, err error) {
+	c := &a.config
+	if err := a.reach(ctx, client); err != nil {
+		return nil, err
+	}
+	options := topics.Options{
+		AppID: c.AppID, Plan: a.plan, Defaults: c.TopicConfig, ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
+		CreateOutputs: !c.RequireOutputs, Client: client, ClientOptions: c.clientOptions(), Broker: c.Brokers[0], Log: c.Logger,
+	}
+	err = retry.Do(ctx, c.Logger, "the app's topics", func(ctx context.Context) (err error) {
+		keeper, err = topics.Prepare(ctx, options)
+		return err
+	})
+	return keeper, err
+}
+
+// reach makes sure that the brokers and the serdes' services are there, as at
+// the start a wrong address is likelier than an outage.
+func (a *App) reach(ctx context.Context, client *kgo.Client) error {
+	c := &a.config
+	ctx, cancel := context.WithTimeout(ctx, c.StartTimeout)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		err := retry.Do(ctx, c.Logger, "Kafka", func(ctx context.Context) error { return retry.Kafka(client.Ping(ctx)) })
+		if err != nil {
+			return fmt.Errorf("cannot reach Kafka at %s: %w; check the addresses, that the brokers are up, and whether they need TLS or SASL",
+				strings.Join(c.Brokers, ","), err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for _, check := range a.plan.Checks {
+			err := retry.Do(ctx, c.Logger, "the serde for "+check.What, func(ctx context.Context) error {
+				err := check.Check(ctx)
+				if errors.Is(err, serde.ErrUnavailable) {
+					return retry.Later(err)
+				}
+				return err
+			})
+			if err != nil {
+				return fmt.Errorf("the serde for %s: %w", check.What, err)
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}

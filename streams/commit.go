@@ -1,0 +1,122 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+const (
+	// settleTime is how long tables may settle for one commit.
+	settleTime = time.Second
+
+	// sealPatience is how long a commit waits for a task, which may be held up by
+	// a registry or a slow function. Its work then goes with a later commit.
+	sealPatience = 2 * settleTime
+
+	leastCommit = 256 << 10
+)
+
+// A budget bounds the settling of all tasks for one commit.
+type budget struct {
+	bytes    atomic.Int64
+	deadline time.Time
+}
+
+func (b *budget) more(spent int) bool {
+	return b.bytes.Add(-int64(spent)) > 0 && time.Now().Before(b.deadline)
+}
+
+// commit seals the tasks' work and commits it in one transaction. If that fails
+// for a reason that may pass, the tasks start again from what Kafka holds. Once
+// ctx has ended they do not, as the instance is stopping.
+func (in *instance) commit(ctx context.Context) error {
+	if err := in.seal(); err != nil || len(in.sealed) == 0 {
+		return err
+	}
+	sealed := in.sealed
+	in.sealed = nil
+
+	err := in.producer.commit(sealed)
+	if err == nil {
+		in.aborts = 0
+		in.openLimit.Store(min(in.shares.open, in.openLimit.Load()*9/8))
+		return in.confirm(sealed)
+	}
+	if !retry.Transient(err) {
+		return err
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		in.openLimit.Store(max(leastCommit, in.openLimit.Load()/2)) // it may have been too large for the network
+	}
+	in.log.Warn("a commit failed; going on from the last one that Kafka holds", "cause", err)
+	return in.startOver(ctx, err)
+}
+
+func (in *instance) seal() error {
+	now := time.Now()
+	in.pace.sealing(now, in.status())
+	b := &budget{deadline: now.Add(settleTime)}
+	b.bytes.Store(in.shares.settle * in.openLimit.Load() / in.shares.open)
+
+	awaited := map[*task]bool{}
+	for _, t := range in.tasks {
+		if t.dirty.Load() && !t.sealing {
+			t.sealing, awaited[t] = true, true
+			t.sealWith.Store(b)
+			signal(t.wake)
+		}
+	}
+	patience := time.NewTimer(sealPatience)
+	defer patience.Stop()
+	for len(awaited) > 0 {
+		select {
+		case r := <-in.reports:
+			delete(awaited, r.task)
+			if err := in.receive(r); err != nil {
+				return err
+			}
+		case <-patience.C:
+			return nil
+		case <-in.alive.Done():
+			return context.Cause(in.alive)
+		}
+	}
+	return nil
+}
+
+// confirm tells the stores what Kafka has committed, and only now: the disk is
+// never ahead of the changelog, nor a purge ahead of the checkpoint.
+func (in *instance) confirm(sealed []report) error {
+	for _, r := range sealed {
+		for i, changes := range r.work.Changes {
+			if err := changes.Commit(r.changelogEnds[i]); err != nil {
+				return err
+			}
+		}
+		in.purger.allow(r.task.taskID, r.work.Checkpoint)
+		in.drops.add(r.work.Dropped)
+	}
+	return nil
+}
+
+// startOver never asks whether a failed commit took effect. A new producer makes
+// Kafka end the transaction one way or the other, and the tasks then read their
+// checkpoints and changelogs, as after a crash.
+func (in *instance) startOver(ctx context.Context, cause error) error {
+	in.stopTasks(func(*task) bool { return true })
+	in.aborts++
+	// The pause gives the group time to say if a twin has fenced this instance,
+	// which must then not fence the twin in turn.
+	if retry.Pause(ctx, in.log, "a commit to succeed", cause, in.aborts) != nil {
+		return nil //nolint:nilerr // the instance is stopping
+	}
+	if err := in.renewProducer(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	in.startTasks()
+	return nil
+}

@@ -1,0 +1,141 @@
+package streams
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/graph"
+)
+
+// Config holds an app's settings. Only AppID and Brokers are required.
+type Config struct {
+	// AppID names the app. It is the consumer group, and starts the names of the
+	// internal topics. Instances with the same AppID share the work.
+	AppID string
+
+	// Brokers are the host:port addresses through which to find the cluster.
+	Brokers []string
+
+	// ClientOptions set up the connection: TLS, SASL, hooks, timeouts and the
+	// like. One that would break a guarantee is refused by New, or overridden.
+	ClientOptions []kgo.Opt
+
+	// StateDir is where the stores are kept, in a directory named AppID. Losing it
+	// costs only the time to restore them. The default is "weir" in the user's
+	// cache directory.
+	StateDir string
+
+	// InstanceID is this instance's lasting identity, such as a StatefulSet's pod
+	// name. With it set, a stopped instance keeps its tasks until its session
+	// times out, so that a restart moves nothing. The default is a random one
+	// that lives in the state directory.
+	InstanceID string
+
+	// TopicConfig holds settings for the internal topics that the app creates.
+	// One that would lose records is overruled, with a line in the log.
+	TopicConfig map[string]string
+
+	// ReplicationFactor is that of the topics that the app creates. The default
+	// is the broker's.
+	ReplicationFactor int
+
+	// RequireOutputs makes a missing output topic an error. By default it is
+	// created.
+	RequireOutputs bool
+
+	// CommitInterval is how long results wait for a commit while input keeps
+	// coming. The default is 100 ms. A commit comes sooner when input goes
+	// quiet, and up to 2 s later under a backlog.
+	CommitInterval time.Duration
+
+	// Memory is the budget, in bytes, that all caches and buffers are sized
+	// from. The default is 1 GiB. If it is set and GOMEMLIMIT is not, it is also
+	// the Go runtime's memory limit while the app runs.
+	Memory int64
+
+	// Workers is the number of tasks that may process at once. The default is
+	// GOMAXPROCS.
+	Workers int
+
+	// StartTimeout is how long Run waits for a broker or a schema registry that
+	// does not answer at the start. The default is 10 s. Later it waits for good.
+	StartTimeout time.Duration
+
+	// Logger takes all that the app has to say. The default is slog.Default().
+	Logger *slog.Logger
+}
+
+const (
+	defaultMemory = 1 << 30
+	leastMemory   = 32 << 20
+)
+
+func (c *Config) validate() error {
+	var errs []error
+	refuse := func(bad bool, format string, args ...any) {
+		if bad {
+			errs = append(errs, fmt.Errorf("Config."+format, args...))
+		}
+	}
+	refuse(!graph.LegalName(c.AppID), "AppID is %q; it must be %s", c.AppID, graph.NameRule)
+	refuse(c.InstanceID != "" && !graph.LegalName(c.InstanceID), "InstanceID is %q; it must be %s", c.InstanceID, graph.NameRule)
+	refuse(len(c.Brokers) == 0 || slices.Contains(c.Brokers, ""), "Brokers is %q; give one or more addresses as host:port", c.Brokers)
+	refuse(c.ReplicationFactor < 0 || c.ReplicationFactor > math.MaxInt16,
+		"ReplicationFactor is %d; give a number of replicas, or 0 for the broker's default", c.ReplicationFactor)
+	refuse(c.CommitInterval < 0, "CommitInterval is %v; give a positive time, or 0 for the default", c.CommitInterval)
+	refuse(c.StartTimeout < 0, "StartTimeout is %v; give a positive time, or 0 for the default", c.StartTimeout)
+	refuse(c.Workers < 0, "Workers is %d; give a positive number, or 0 for the default", c.Workers)
+	refuse(c.Memory != 0 && c.Memory < leastMemory, "Memory is %d bytes; give at least %d (32 MiB), or 0 for the default", c.Memory, leastMemory)
+	if len(c.Brokers) > 0 {
+		errs = append(errs, c.checkClientOptions())
+	}
+	return errors.Join(errs...)
+}
+
+// withDefaults fills in the zero values, except those whose absence matters.
+func (c Config) withDefaults() Config {
+	if c.StateDir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			cache = os.TempDir()
+		}
+		c.StateDir = filepath.Join(cache, "weir")
+	}
+	c.Brokers, c.ClientOptions, c.TopicConfig = slices.Clone(c.Brokers), slices.Clone(c.ClientOptions), maps.Clone(c.TopicConfig)
+	c.CommitInterval = cmp.Or(c.CommitInterval, 100*time.Millisecond)
+	c.StartTimeout = cmp.Or(c.StartTimeout, 10*time.Second)
+	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("app", c.AppID)
+	return c
+}
+
+// shares divides the memory budget. They add up to a little over half of it,
+// counting twice what can be both open and in flight; the garbage collector
+// needs the rest.
+type shares struct {
+	stores int64 // committed rows and Pebble's cache
+	open   int64 // work that is not sealed
+	settle int64 // what settling adds to a commit
+	queues int64 // fetched input
+	caches int64 // decoded values
+}
+
+func (c *Config) shares() shares {
+	percent := cmp.Or(c.Memory, defaultMemory) / 100
+	const largestCommit = 128 << 20 // must cross the network well within a transaction's timeout
+	return shares{
+		stores: 28 * percent, open: min(7*percent, largestCommit), settle: min(6*percent, largestCommit),
+		queues: 6 * percent, caches: 4 * percent,
+	}
+}

@@ -1,0 +1,30 @@
+package streams
+
+import (
+	"errors"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/replay"
+)
+
+// Errors that [App.Run] may wrap.
+var (
+	// ErrDataLoss says that records or a topic that the app needs are gone.
+	ErrDataLoss = replay.ErrDataLoss
+
+	// ErrIncompatible says that the topology, or the cluster, has changed in a
+	// way that would give wrong results with what the app has stored.
+	ErrIncompatible = engine.ErrIncompatible
+
+	// ErrFenced says that a newer instance with the same identity has taken over.
+	ErrFenced = errors.New("another instance has taken this one's identity; give each its own InstanceID and state directory, and do not copy one")
+)
+
+// A RecordError from [App.Run] names the Topic, Partition and Offset of a record
+// that could not be processed, the Step that failed, and the cause, Err. Nothing
+// from that record on has been committed.
+type RecordError = engine.RecordError
+
+// A KeyError from [App.Run] names the Step that failed on a Key, and the cause,
+// Err. The key's change has not been passed on, and will be after a restart.
+type KeyError = engine.KeyError

@@ -1,0 +1,165 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// A fetcher reads the tasks' inputs. Changes to what it reads are made by its
+// own goroutine, between polls, so records fetched for a task that has stopped
+// never reach its successor, which would then skip those before them.
+type fetcher struct {
+	in     *instance
+	client *kgo.Client
+	feeds  map[topicPartition]*feed
+
+	queued atomic.Int64 // bytes that wait in all tasks
+	floor  int64        // what a partition may queue, however full the others are
+
+	mu        sync.Mutex
+	changes   []func()
+	interrupt context.CancelFunc
+}
+
+// A feed is one input of one task.
+type feed struct {
+	topicPartition
+	task   *task
+	index  int
+	next   int64
+	queued atomic.Int64
+	paused atomic.Bool
+}
+
+// A delivery is a feed's part of one fetch.
+type delivery struct {
+	feed    *feed
+	records []engine.Record
+	behind  bool
+}
+
+func newFetcher(in *instance) (f *fetcher, err error) {
+	var partitions int64
+	for _, sub := range in.plan.Subs {
+		partitions += int64(len(sub.Inputs)) * int64(in.topics.Partitions[sub.Name()])
+	}
+	f = &fetcher{in: in, feeds: map[topicPartition]*feed{}, floor: max(in.shares.queues/partitions/2, 16<<10), interrupt: func() {}}
+	// Small records take about ten times as much room in memory as on the wire.
+	fetchSize := min(in.shares.queues/16, 16<<20)
+	f.client, err = kgo.NewClient(in.config.clientOptions(
+		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
+		kgo.FetchMaxBytes(int32(fetchSize)),
+		kgo.FetchMaxPartitionBytes(int32(fetchSize/4)),
+	)...)
+	return f, err
+}
+
+func (f *fetcher) run() {
+	defer f.client.Close()
+	for f.in.alive.Err() == nil {
+		ctx, cancel := context.WithCancel(f.in.alive)
+		f.mu.Lock()
+		changes := f.changes
+		f.changes, f.interrupt = nil, cancel
+		f.mu.Unlock()
+		for _, change := range changes {
+			change()
+		}
+		f.client.PollFetches(ctx).EachPartition(f.deliver)
+		cancel()
+	}
+}
+
+func (f *fetcher) change(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.changes = append(f.changes, change)
+	f.interrupt()
+}
+
+func (p topicPartition) set() map[string][]int32 { return map[string][]int32{p.topic: {p.partition}} }
+
+func (f *fetcher) add(feeds []*feed) {
+	f.change(func() {
+		positions := map[string]map[int32]kgo.Offset{}
+		for _, feed := range feeds {
+			f.feeds[feed.topicPartition] = feed
+			positions[feed.topic] = map[int32]kgo.Offset{feed.partition: kgo.NewOffset().At(feed.next)}
+		}
+		f.client.AddConsumePartitions(positions)
+	})
+}
+
+func (f *fetcher) remove(feeds []*feed) {
+	f.change(func() {
+		for _, feed := range feeds {
+			delete(f.feeds, feed.topicPartition)
+			f.queued.Add(-feed.queued.Load())
+			f.client.RemoveConsumePartitions(feed.set())
+			f.client.ResumeFetchPartitions(feed.set()) // a pause would outlast the removal
+		}
+	})
+}
+
+func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
+	feed := f.feeds[topicPartition{p.Topic, p.Partition}]
+	if feed == nil {
+		return
+	}
+	if len(p.Records) > 0 {
+		records := make([]engine.Record, len(p.Records))
+		var size int64
+		for i, r := range p.Records {
+			records[i] = engine.Record{
+				Key: r.Key, Value: r.Value, Headers: engine.ConvertHeaders[engine.Header](r.Headers),
+				Time: r.Timestamp.UnixMilli(), Offset: r.Offset, Control: r.Attrs.IsControl(),
+			}
+			size += int64(records[i].Size())
+		}
+		feed.next = records[len(records)-1].Offset + 1
+		if own, all := feed.queued.Add(size), f.queued.Add(size); own > f.floor && all > f.in.shares.queues {
+			f.client.PauseFetchPartitions(feed.set())
+			feed.paused.Store(true)
+		}
+		feed.task.deliver(delivery{feed, records, feed.next < p.LastStableOffset})
+	}
+	if p.Err != nil {
+		f.report(feed, replay.FetchError(p.Topic, p.Partition, feed.next, p.Err))
+	}
+}
+
+func (f *fetcher) report(feed *feed, err error) {
+	switch c := &f.in.config; {
+	case retry.Transient(err):
+		f.in.log.Warn("waiting", "for", "an input", "cause", err)
+	case !errors.Is(err, ErrDataLoss):
+		f.in.fail(err)
+	case feed.task.readsRepartition():
+		f.in.fail(fmt.Errorf("%w\nRun under a new AppID, which builds everything again from the inputs", err))
+	default:
+		f.in.fail(fmt.Errorf("%w\nRun under a new AppID; or, to go on without the records that retention took, while no instance runs:\n"+
+			"  kafka-consumer-groups.sh --bootstrap-server %s --group %s --reset-offsets --topic %s:%d --to-earliest --execute",
+			err, c.Brokers[0], c.AppID, feed.topic, feed.partition))
+	}
+}
+
+// consumed notes that a task has worked off some of a feed's queue.
+func (f *fetcher) consumed(feed *feed, bytes int64) {
+	own, all := feed.queued.Add(-bytes), f.queued.Add(-bytes)
+	if (own < f.floor || all < f.in.shares.queues/2) && feed.paused.CompareAndSwap(true, false) {
+		f.change(func() {
+			if !feed.paused.Load() {
+				f.client.ResumeFetchPartitions(feed.set())
+			}
+		})
+	}
+}

@@ -1,0 +1,268 @@
+package streams
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/topics"
+)
+
+// An instance is one call of Run. Its loop alone starts tasks, stops them and
+// commits their work, one thing at a time, so a rebalance never meets a commit
+// half done. The tasks keep processing all the while.
+type instance struct {
+	// These are shared with the other goroutines.
+	*App
+	id         string
+	log        *slog.Logger
+	shares     shares
+	db         *state.DB
+	client     *kgo.Client
+	admin      *kadm.Client
+	topics     *topics.Keeper
+	meta       *meta.Reader
+	fetcher    *fetcher
+	purger     purger
+	keyHeaders engine.KeyHeaders
+
+	workers, restorers chan struct{} // semaphores
+	openBytes          atomic.Int64  // of all tasks
+	openLimit          atomic.Int64
+
+	// alive ends when the instance must stop at once; its cause says why.
+	alive      context.Context
+	fail       context.CancelCauseFunc
+	background sync.WaitGroup
+
+	nudges     chan struct{} // a task's status has changed
+	reports    chan report
+	rebalances chan rebalance
+
+	// These belong to the loop.
+	group    *group
+	producer *producer
+	tasks    map[taskID]*task
+	sealed   []report // work that waits for the next transaction
+	halts    map[taskID]*RecordError
+	pace     pace
+	drops    dropLog
+	aborts   int // in a row
+}
+
+func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keeper) *instance {
+	c := &app.config
+	in := &instance{
+		App: app, id: cmp.Or(c.InstanceID, db.Identity()), log: c.Logger, shares: c.shares(),
+		db: db, client: client, admin: kadm.NewClient(client), topics: keeper,
+		workers: make(chan struct{}, c.Workers), restorers: make(chan struct{}, max(2, min(c.Workers, 8))),
+		nudges: make(chan struct{}, 1), reports: make(chan report), rebalances: make(chan rebalance),
+		tasks: map[taskID]*task{}, halts: map[taskID]*RecordError{},
+		pace: pace{interval: c.CommitInterval}, drops: dropLog{log: c.Logger},
+	}
+	in.meta = &meta.Reader{Topic: meta.Topic(c.AppID), Admin: in.admin, Options: c.clientOptions()}
+	in.openLimit.Store(in.shares.open)
+	return in
+}
+
+// stopTimeout bounds each of the steps of stopping that need Kafka.
+const stopTimeout = 5 * time.Second
+
+func (in *instance) run(ctx context.Context) (err error) {
+	in.alive, in.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer in.background.Wait()
+	defer in.fail(nil)
+
+	// The producer comes first. It aborts the transaction that a predecessor left
+	// open, which would otherwise hold up our own reads until it timed out.
+	if err := in.renewProducer(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	defer func() { in.producer.close() }()
+	if in.fetcher, err = newFetcher(in); err != nil {
+		return err
+	}
+	in.background.Go(in.fetcher.run)
+	in.background.Go(in.upkeep)
+	if in.group, err = join(in); err != nil {
+		return err
+	}
+	in.log.Info("started", "instance", in.id)
+
+	err = in.loop(ctx)
+	if cause := context.Cause(in.alive); cause != nil {
+		err = cause // the loop's own error is only its echo
+	}
+	in.fail(nil)
+	in.stopTasks(func(*task) bool { return true })
+	in.group.leave(errors.Is(err, ErrFenced))
+	in.drops.flush()
+	for _, halt := range in.halts {
+		err = cmp.Or(err, error(halt))
+	}
+	if err == nil {
+		in.log.Info("stopped")
+	}
+	return err
+}
+
+func (in *instance) loop(ctx context.Context) error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return in.finish(ctx)
+		case <-in.alive.Done():
+			return nil
+		case r := <-in.rebalances:
+			err = in.rebalance(ctx, r)
+			close(r.done)
+		case r := <-in.reports:
+			err = in.receive(r)
+		case <-in.nudges:
+		case <-timer.C:
+		}
+
+		wait := in.pace.wait(time.Now(), in.status())
+		if err == nil && wait <= 0 {
+			err = in.commit(ctx)
+			wait = in.pace.wait(time.Now(), in.status())
+		}
+		if err = cmp.Or(err, in.haltError()); err != nil {
+			return err
+		}
+		timer.Reset(wait)
+	}
+}
+
+// finish commits what has been processed and purges what that has drained.
+// Should Kafka be away, the next run does the work again.
+func (in *instance) finish(ctx context.Context) error {
+	if err := in.commit(ctx); err != nil {
+		return err
+	}
+	purging, cancel := context.WithTimeout(in.alive, stopTimeout)
+	defer cancel()
+	if err := in.purger.purge(purging, in.admin); err != nil {
+		in.log.Warn("could not purge the repartition topics", "cause", err)
+	}
+	return nil
+}
+
+// receive takes a task's report.
+func (in *instance) receive(r report) error {
+	if r.err == nil {
+		r.task.sealing = false
+		in.sealed = append(in.sealed, r)
+		return nil
+	}
+	if err := in.db.Err(); err != nil {
+		return err
+	}
+	bad, ok := errors.AsType[*RecordError](r.err)
+	if !ok || engine.Misplaced(bad) || r.task.readsRepartition() {
+		return r.err
+	}
+	// The task's work is tainted by half a record. It runs again up to that
+	// record and commits, so that an operator can skip exactly that one.
+	in.halts[r.task.taskID] = bad
+	in.stopTasks(func(t *task) bool { return t == r.task })
+	in.startTasks()
+	return nil
+}
+
+// haltError returns the error of a record, once all before it is committed.
+func (in *instance) haltError() error {
+	for id, bad := range in.halts {
+		if t := in.tasks[id]; t == nil {
+			delete(in.halts, id) // its new owner will come to the same record
+		} else if t.halted.Load() && !t.dirty.Load() && !t.sealing && len(in.sealed) == 0 {
+			return fmt.Errorf("%w\nNothing from this record on is committed. Mend the cause and start again, or skip the record while no instance runs:\n"+
+				"  kafka-consumer-groups.sh --bootstrap-server %s --group %s --reset-offsets --topic %s:%d --to-offset %d --execute",
+				bad, in.config.Brokers[0], in.config.AppID, bad.Topic, bad.Partition, bad.Offset+1)
+		}
+	}
+	return nil
+}
+
+// rebalance follows a change in the group. The group waits until it is done.
+func (in *instance) rebalance(ctx context.Context, r rebalance) error {
+	if continuous := in.group.apply(r); !continuous && len(in.tasks) > 0 {
+		in.log.Warn("dropped out of the group; the work since the last commit will be done again")
+		in.stopTasks(func(*task) bool { return true })
+	}
+	revoked := func(t *task) bool { return !in.group.owns(t.taskID) }
+	for _, t := range in.tasks {
+		if revoked(t) {
+			if err := in.commit(ctx); err != nil {
+				return err
+			}
+			break
+		}
+	}
+	in.stopTasks(revoked)
+	in.startTasks()
+	return nil
+}
+
+// startTasks starts the assigned tasks that are not running.
+func (in *instance) startTasks() {
+	var starting []*task
+	for _, sub := range in.plan.Subs {
+		for partition := range in.topics.Partitions[sub.Name()] {
+			if id := (taskID{sub, partition}); in.tasks[id] == nil && in.group.owns(id) {
+				in.tasks[id] = newTask(in, id, in.halts[id])
+				starting = append(starting, in.tasks[id])
+			}
+		}
+	}
+	if len(starting) == 0 {
+		return
+	}
+	in.log.Info("starting tasks", "new", len(starting), "total", len(in.tasks))
+	s := in.startSurvey()
+	for _, t := range starting {
+		go t.run(s)
+	}
+}
+
+// stopTasks stops some tasks, and drops the work of theirs that is not committed.
+func (in *instance) stopTasks(match func(*task) bool) {
+	for _, t := range in.tasks {
+		if match(t) {
+			t.cancel()
+		}
+	}
+	for id, t := range in.tasks {
+		if match(t) {
+			<-t.done
+			t.abort()
+			delete(in.tasks, id)
+		}
+	}
+	in.sealed = slices.DeleteFunc(in.sealed, func(r report) bool { return match(r.task) })
+}
+
+func (in *instance) nudge() { signal(in.nudges) }
+
+// signal wakes the goroutine that waits on a channel with room for one.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,85 @@
+// Package replay reads one partition of an internal topic up to a known end.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// ErrDataLoss is wrapped by every report of records or topics that are gone.
+var ErrDataLoss = errors.New("data is gone")
+
+// patience is how long a read may stand still before its caller gets to look
+// for the reason: a deleted topic is as silent as an open transaction.
+const patience = 5 * time.Second
+
+// A Range is the offsets of a partition from From up to End.
+type Range struct {
+	Topic     string
+	Partition int32
+	From, End int64
+}
+
+// Read hands the records of a range to apply, a fetch at a time, with the offset
+// that follows them. It may go past the end, and it moves r.From along. The
+// options must set the isolation level.
+func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records []*kgo.Record, next int64) error) error {
+	if r.From >= r.End {
+		return nil
+	}
+	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.Topic: {r.Partition: kgo.NewOffset().At(r.From)}}),
+		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
+		kgo.KeepControlRecords(), // a partition that transactions write ends in a marker
+		kgo.FetchMaxWait(100 * time.Millisecond),
+	})...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	for r.From < r.End {
+		pollCtx, cancel := context.WithTimeout(ctx, patience)
+		fetches := client.PollFetches(pollCtx)
+		cancel()
+		if records := fetches.Records(); len(records) > 0 {
+			next := records[len(records)-1].Offset + 1
+			if err := apply(slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() }), next); err != nil {
+				return err
+			}
+			r.From = next
+		}
+		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) {
+			return retry.Later(fmt.Errorf("topic %q partition %d stands still at offset %d of %d; a broker is away, or a transaction has yet to end",
+				r.Topic, r.Partition, r.From, r.End))
+		} else if err != nil {
+			return FetchError(r.Topic, r.Partition, r.From, err)
+		}
+	}
+	return nil
+}
+
+// FetchError explains why a partition could not be read at a position.
+func FetchError(topic string, partition int32, position int64, err error) error {
+	where := fmt.Sprintf("topic %q partition %d", topic, partition)
+	switch {
+	case errors.Is(err, kerr.OffsetOutOfRange):
+		return fmt.Errorf("%w: %s no longer has offset %d, where the app must go on; retention or a delete removed unread records, or the log was cut back",
+			ErrDataLoss, where, position)
+	case errors.As(err, new(*kgo.ErrDataLoss)):
+		return fmt.Errorf("%w: %s was cut back behind what the app had read, as after an unclean leader election: %w", ErrDataLoss, where, err)
+	case errors.Is(err, kerr.UnknownTopicID):
+		return fmt.Errorf("%w: topic %q was deleted or replaced", ErrDataLoss, topic)
+	case kerr.IsRetriable(err), errors.Is(err, context.Canceled):
+		return retry.Later(fmt.Errorf("cannot read %s: %w", where, err))
+	}
+	return fmt.Errorf("cannot read %s at offset %d: %w", where, position, err)
+}

@@ -1,0 +1,74 @@
+// Package retry tells a service that is away from one that says no, and waits
+// for the first kind.
+package retry
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/bits"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+type transient struct{ error }
+
+func (t transient) Unwrap() error { return t.error }
+
+// Later marks an error, or nil, as worth another try.
+func Later(err error) error {
+	if err == nil {
+		return nil
+	}
+	return transient{err}
+}
+
+// Kafka marks the error of a Kafka request, or nil, as worth another try, unless
+// it is an answer that the broker would give again.
+func Kafka(err error) error {
+	if answer, ok := errors.AsType[*kerr.Error](err); ok && !answer.Retriable && !errors.Is(err, kerr.UnknownServerError) {
+		return err
+	}
+	return Later(err)
+}
+
+// Transient reports whether an error is worth another try.
+func Transient(err error) bool { return errors.As(err, new(transient)) }
+
+// Do calls try until it gives anything but a transient error, or ctx ends. In
+// that case it returns the last error that was not caused by the ending.
+func Do(ctx context.Context, log *slog.Logger, what string, try func(context.Context) error) error {
+	var last error
+	for tries := 1; ; tries++ {
+		err := try(ctx)
+		if !Transient(err) {
+			return err
+		}
+		if ctx.Err() == nil || last == nil {
+			last = err
+		}
+		if Pause(ctx, log, what, err, tries) != nil {
+			return last
+		}
+	}
+}
+
+// Pause waits before another try, longer with each one, and says so less and
+// less often. It returns an error if ctx ends.
+func Pause(ctx context.Context, log *slog.Logger, what string, cause error, tries int) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if tries > 1 && bits.OnesCount(uint(tries)) == 1 || tries%32 == 0 {
+		log.Warn("waiting", "for", what, "cause", cause)
+	}
+	timer := time.NewTimer(min(25*time.Millisecond<<min(tries, 8), time.Second))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,114 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// readManifest returns the app's manifest, which is empty on its first run.
+func (k *Keeper) readManifest(ctx context.Context) (*meta.Manifest, error) {
+	// An instance writes the manifest before it leaves any other trace, so
+	// looking for traces first cannot mistake it for a stranger.
+	trace, err := k.findTrace(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topic := meta.Topic(k.options.AppID)
+	found, _, err := k.describe(ctx, func(t string) bool { return t == topic && trace != "" })
+	if err != nil {
+		return nil, err
+	}
+	var contents meta.Contents
+	if found[topic].partitions > 0 {
+		// The manifest is written outside transactions, and need not wait for any.
+		reader := meta.Reader{Topic: topic, Admin: k.admin, Options: append(slices.Clip(k.options.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
+		if contents, err = reader.Read(ctx); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case contents.Manifest != nil:
+		return contents.Manifest, nil
+	case trace != "":
+		return nil, fmt.Errorf("%w: %s, but topic %q holds no manifest; either the AppID %q belongs to another program, or that topic was deleted; choose a new AppID",
+			engine.ErrIncompatible, trace, topic, k.options.AppID)
+	}
+	return &meta.Manifest{}, nil
+}
+
+// findTrace describes a sign that something has run under the app's id.
+func (k *Keeper) findTrace(ctx context.Context) (string, error) {
+	group := k.options.AppID
+	offsets, err := k.admin.FetchOffsets(ctx, group)
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return "", retry.Kafka(fmt.Errorf("cannot fetch the offsets of group %q: %w", group, err))
+	}
+	if len(offsets) > 0 {
+		return fmt.Sprintf("consumer group %q has offsets", group), nil
+	}
+	groups, err := k.admin.DescribeGroups(ctx, group)
+	if err != nil {
+		return "", retry.Kafka(fmt.Errorf("cannot describe group %q: %w", group, err))
+	}
+	if len(groups[group].Members) > 0 {
+		return fmt.Sprintf("consumer group %q has members", group), nil
+	}
+
+	found, _, err := k.describe(ctx, func(string) bool { return false })
+	internal := slices.DeleteFunc(k.named(func(r role) bool { return r == repartition || r == changelog }),
+		func(topic string) bool { return found[topic].partitions == 0 })
+	if err != nil || len(internal) == 0 {
+		return "", err
+	}
+	var trace string
+	ends, err := Offsets(k.admin.ListEndOffsets(ctx, internal...))
+	ends.Each(func(end kadm.ListedOffset) {
+		if end.Offset > 0 {
+			trace = fmt.Sprintf("topic %q has been written to", end.Topic)
+		}
+	})
+	return trace, err
+}
+
+func (k *Keeper) inManifest(topic string) bool {
+	_, ok := k.manifest.Topics[topic]
+	return ok
+}
+
+// checkIdentities refuses topics that are no longer those of the manifest.
+// Between runs, it lets pass a change on which nothing that is kept depends.
+func (k *Keeper) checkIdentities(found map[string]description, running bool) error {
+	var gone, changed []error
+	for _, topic := range k.named(func(role) bool { return true }) {
+		was, now, r := k.manifest.Topics[topic], found[topic].record(), k.roles[topic]
+		read := slices.Contains(k.options.Plan.InputTopics(), topic)
+		switch {
+		case !k.inManifest(topic) || now == was:
+		case now.ID != was.ID || now.Partitions < was.Partitions:
+			if running || r != streamOutput || read {
+				gone = append(gone, fmt.Errorf("%s %q was deleted or replaced, with all that it held", r, topic))
+			}
+		case !k.mayGrow[topic]:
+			changed = append(changed, fmt.Errorf("%s %q had %d partitions and now has %d, which moves its keys", r, topic, was.Partitions, now.Partitions))
+		case running && read:
+			return fmt.Errorf("input topic %q has grown from %d partitions to %d; start the app again to read them", topic, was.Partitions, now.Partitions)
+		}
+	}
+	if len(gone) > 0 {
+		return fmt.Errorf("%w: %w\n%s", replay.ErrDataLoss, errors.Join(gone...), startOver)
+	}
+	return engine.Incompatible(changed...)
+}
+
+const startOver = "Run under a new AppID, which builds everything again from the inputs"

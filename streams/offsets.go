@@ -1,0 +1,101 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// offsetSeal is the metadata beside an offset that weir committed. An offset
+// without its seal was set by an operator.
+func offsetSeal(offset int64) string { return "weir:" + strconv.FormatInt(offset, 10) }
+
+// sendOffsets adds the group's offsets to the transaction. They mirror the
+// checkpoints for tools that show lag, and the broker takes them only from a
+// member of the group's current generation.
+func (p *producer) sendOffsets(ctx context.Context, sealed []report) error {
+	request := kmsg.NewPtrTxnOffsetCommitRequest()
+	request.TransactionalID, request.Group, request.InstanceID = p.id, p.in.config.AppID, &p.in.id
+	request.Topics = p.offsetsOf(sealed)
+
+	for tries := 1; ; tries++ {
+		var err error
+		if request.ProducerID, request.ProducerEpoch, err = p.client.ProducerID(ctx); err != nil {
+			return err
+		}
+		if request.MemberID, request.Generation, err = p.in.group.credentials(); err != nil {
+			return err
+		}
+		if err = p.addGroup(ctx, request); err == nil {
+			err = p.requestOffsets(ctx, request)
+		}
+		// A commit that races a rebalance goes through under the next generation.
+		passing := errors.Is(err, kerr.IllegalGeneration) && tries < 6 || errors.Is(err, kerr.RebalanceInProgress) ||
+			errors.Is(err, kerr.ConcurrentTransactions) || errors.Is(err, kerr.CoordinatorLoadInProgress)
+		if !passing || retry.Pause(ctx, p.in.log, "the group coordinator", err, tries-1) != nil {
+			return err
+		}
+	}
+}
+
+func (p *producer) offsetsOf(sealed []report) (topics []kmsg.TxnOffsetCommitRequestTopic) {
+	latest := map[string]map[int32]int64{} // a task may be there twice
+	for _, r := range sealed {
+		for topic, offset := range r.work.Checkpoint.Offsets {
+			if latest[topic] == nil {
+				latest[topic] = map[int32]int64{}
+			}
+			latest[topic][r.task.partition] = offset
+		}
+	}
+	for name, offsets := range latest {
+		topic := kmsg.NewTxnOffsetCommitRequestTopic()
+		topic.Topic, topic.TopicID = name, p.in.topics.IDs[name]
+		for number, offset := range offsets {
+			partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+			partition.Partition, partition.Offset, partition.Metadata = number, offset, new(offsetSeal(offset))
+			topic.Partitions = append(topic.Partitions, partition)
+		}
+		topics = append(topics, topic)
+	}
+	return topics
+}
+
+func (p *producer) addGroup(ctx context.Context, offsets *kmsg.TxnOffsetCommitRequest) error {
+	if p.groupImplicit {
+		return nil
+	}
+	request := kmsg.NewPtrAddOffsetsToTxnRequest()
+	request.TransactionalID, request.Group = offsets.TransactionalID, offsets.Group
+	request.ProducerID, request.ProducerEpoch = offsets.ProducerID, offsets.ProducerEpoch
+	response, err := request.RequestWith(ctx, p.client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot add group %q to the transaction: %w", request.Group, err)
+	}
+	return nil
+}
+
+func (p *producer) requestOffsets(ctx context.Context, request *kmsg.TxnOffsetCommitRequest) error {
+	response, err := request.RequestWith(ctx, p.client)
+	for i := 0; err == nil && i < len(response.Topics); i++ {
+		for _, partition := range response.Topics[i].Partitions {
+			if partition.ErrorCode != 0 {
+				err = kerr.ErrorForCode(partition.ErrorCode)
+			}
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot commit the offsets of group %q: %w", request.Group, err)
+	}
+	p.groupImplicit = response.Version >= 5
+	return nil
+}

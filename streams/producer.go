@@ -1,0 +1,206 @@
+package streams
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// A producer runs the instance's transactions. After one has failed, it is
+// good only for closing.
+type producer struct {
+	in      *instance
+	client  *kgo.Client
+	id      string
+	timeout time.Duration
+
+	open          bool                  // a transaction has begun and not ended
+	refused       atomic.Pointer[error] // the first record that failed
+	records       []kgo.Record          // allocated in bulk, and not yet used
+	groupImplicit bool                  // the broker adds the group to a transaction by itself
+}
+
+// renewProducer replaces the producer, which ends any transaction that an
+// earlier one left open. It returns nil, too, if ctx ends first.
+func (in *instance) renewProducer(ctx context.Context) error {
+	working, cancel := context.WithCancel(in.alive)
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	err := retry.Do(working, in.log, "the transaction coordinator", func(ctx context.Context) error {
+		p, err := newProducer(in)
+		if err != nil {
+			return err
+		}
+		if _, _, err = p.client.ProducerID(ctx); err != nil {
+			p.close()
+			return classify(fmt.Errorf("cannot start transactions under the id %q: %w", p.id, err))
+		}
+		if in.producer != nil {
+			in.producer.client.Close()
+		}
+		in.producer = p
+		return nil
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil //nolint:nilerr // a clean stop
+	}
+	return err
+}
+
+func newProducer(in *instance) (*producer, error) {
+	const kafkaRequestLimit, largestRequest, requestOverhead = 100 << 20, 1 << 30, 64 << 10
+	requestSize := kafkaRequestLimit
+	for _, limit := range in.topics.Limits {
+		requestSize = max(requestSize, min(limit+requestOverhead, largestRequest))
+	}
+	p := &producer{in: in, id: in.config.AppID + "-" + in.id}
+	var err error
+	p.client, err = kgo.NewClient(in.config.clientOptions(
+		kgo.TransactionalID(p.id),
+		kgo.BrokerMaxWriteBytes(int32(requestSize)),
+		// A batch that the broker finds too large fails whole, and is not split.
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
+			return int32(min(max(in.topics.Limits[topic], 512), largestRequest-requestOverhead))
+		}),
+	)...)
+	if err != nil {
+		return nil, err
+	}
+	p.timeout, _ = p.client.OptValue(kgo.TransactionTimeout).(time.Duration)
+	return p, nil
+}
+
+// commit runs one transaction, and fills in each report's changelogEnds.
+func (p *producer) commit(sealed []report) error {
+	ctx, cancel := context.WithTimeout(p.in.alive, p.timeout)
+	defer cancel()
+	if err := p.client.BeginTransaction(); err != nil {
+		return classify(err)
+	}
+	p.open = true
+
+	last := make([][]*kgo.Record, len(sealed))
+	for i, r := range sealed {
+		last[i] = p.produce(ctx, r.task.taskID, r.work)
+	}
+	// Flush and EndTransaction say nothing of a record that failed, and the
+	// broker would commit the records even after it has refused the offsets.
+	// Not committing is what keeps a transaction whole, and fences a zombie.
+	err := p.client.Flush(ctx)
+	if refused := p.refused.Load(); refused != nil {
+		err = *refused
+	}
+	if err == nil {
+		err = p.sendOffsets(ctx, sealed)
+	}
+	if err == nil {
+		err = p.client.EndTransaction(ctx, kgo.TryCommit)
+	}
+	if err != nil {
+		return classify(err)
+	}
+	p.open = false
+
+	for i := range sealed {
+		for _, record := range last[i] {
+			sealed[i].changelogEnds = append(sealed[i].changelogEnds, record.Offset+1)
+		}
+	}
+	return nil
+}
+
+// produce sends a task's work, and returns the last record to each changelog.
+func (p *producer) produce(ctx context.Context, id taskID, work *engine.Work) (last []*kgo.Record) {
+	now, done := time.Now(), p.delivered
+	for _, write := range work.Writes {
+		for i := range write.Records {
+			r, record := &write.Records[i], p.newRecord()
+			record.Topic, record.Partition, record.Key, record.Value = write.Topic, r.Partition, r.Key, r.Value
+			record.Timestamp, record.Headers = now, engine.ConvertHeaders[kgo.RecordHeader](r.Headers)
+			if !write.Repartition && r.Time >= 0 {
+				record.Timestamp = time.UnixMilli(r.Time)
+			}
+			p.client.Produce(ctx, record, done)
+		}
+	}
+	for _, changes := range work.Changes {
+		var record *kgo.Record
+		for key, value := range changes.All() {
+			record = p.newRecord()
+			record.Topic, record.Partition, record.Key, record.Value, record.Timestamp = changes.Topic, id.partition, key, value, now
+			p.client.Produce(ctx, record, done)
+		}
+		last = append(last, record)
+	}
+	p.client.Produce(ctx, meta.CheckpointRecord(p.in.meta.Topic, id.key(), &work.Checkpoint), done)
+	p.records = nil // or it would pin this commit's bytes until it was used up
+	return last
+}
+
+func (p *producer) newRecord() *kgo.Record {
+	if len(p.records) == 0 {
+		p.records = make([]kgo.Record, 32)
+	}
+	record := &p.records[0]
+	p.records = p.records[1:]
+	return record
+}
+
+func (p *producer) delivered(r *kgo.Record, err error) {
+	if err == nil || p.refused.Load() != nil {
+		return
+	}
+	var fix string
+	switch {
+	case errors.Is(err, kerr.MessageTooLarge):
+		fix = "; raise the topic's max.message.bytes and start again"
+	case errors.Is(err, kerr.InvalidTimestamp):
+		fix = "; outputs keep their event time, so widen the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms"
+	case errors.Is(err, kerr.InvalidRecord):
+		fix = "; a compacted topic takes no record without a key"
+	}
+	p.refused.Store(new(fmt.Errorf("cannot write key %s to topic %q partition %d: %w%s", engine.Quote(r.Key), r.Topic, r.Partition, err, fix)))
+}
+
+// lastingRefusals are the answers that a new producer would get again.
+var lastingRefusals = []error{
+	kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidTimestamp, kerr.InvalidRecord, kerr.InvalidTransactionTimeout,
+	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+	kerr.TransactionalIDAuthorizationFailed, kerr.SaslAuthenticationFailed,
+	kerr.UnsupportedVersion, kerr.UnsupportedForMessageFormat, kerr.UnsupportedCompressionType, kerr.PolicyViolation,
+}
+
+func classify(err error) error {
+	if slices.ContainsFunc(lastingRefusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		return err
+	}
+	return retry.Later(err)
+}
+
+// close aborts an open transaction if it can, so that readers need not wait for
+// it to time out.
+func (p *producer) close() {
+	defer p.client.Close()
+	if !p.open {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	err := p.client.AbortBufferedRecords(ctx)
+	if err == nil {
+		err = p.client.EndTransaction(ctx, kgo.TryAbort)
+	}
+	if err != nil {
+		p.in.log.Debug("left a transaction for the broker to end", "cause", err)
+	}
+}

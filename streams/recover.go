@@ -1,0 +1,135 @@
+package streams
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/streams/internal/topics"
+)
+
+// recover brings the task to its last commit. It is the one way in: after a
+// start, a crash, a rebalance or an abort.
+func (t *task) recover(s *survey) error {
+	select {
+	case <-s.done:
+	case <-t.ctx.Done():
+		return t.ctx.Err()
+	}
+	if s.err != nil {
+		return s.err
+	}
+	committed := s.checkpoints[t.key()]
+	t.in.purger.allow(t.taskID, committed)
+	from, err := t.position(s, committed)
+	if err != nil {
+		return err
+	}
+	for _, store := range t.sub.Stores {
+		if err := t.restore(store, s.changelogEnds[store.Changelog][t.partition].Offset); err != nil {
+			return err
+		}
+	}
+
+	env := engine.Env{
+		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
+		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService,
+	}
+	rand.Read(env.WriterID)
+	if t.engine, err = engine.NewTask(t.sub, t.partition, env, from); err != nil {
+		return err
+	}
+	if !maps.Equal(from.Offsets, committed.Offsets) {
+		t.engine.Touch() // with no checkpoint, records that expire unread would go unnoticed
+	}
+	if t.halt != nil {
+		t.engine.HaltAt(t.halt.Topic, t.halt.Offset)
+	}
+	for i, input := range t.sub.Inputs {
+		next := from.Offsets[input.Topic]
+		t.feeds = append(t.feeds, &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next})
+		t.behind, t.queued = append(t.behind, next < s.ends[input.Topic][t.partition].Offset), append(t.queued, 0)
+		t.engine.Feed(i, nil, t.behind[i])
+	}
+	return nil
+}
+
+// position returns where the task goes on: at its checkpoint, unless an operator
+// has moved the group's offset.
+func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoint, error) {
+	from := committed
+	from.Offsets = map[string]int64{}
+	for _, input := range t.sub.Inputs {
+		next, begun := committed.Offsets[input.Topic]
+		if !begun && !input.Repartition {
+			next = s.starts[input.Topic][t.partition].Offset
+		}
+		if group, ok := s.group.Lookup(input.Topic, t.partition); ok && group.At >= 0 && group.At != next && group.Metadata != offsetSeal(group.At) {
+			if input.Repartition || input.Stateful && begun && group.At < next {
+				c := &t.in.config
+				return from, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
+					"To process the inputs again, run under a new AppID. To go on, while no instance runs:\n"+
+					"  kafka-consumer-groups.sh --bootstrap-server %s --group %[2]s --reset-offsets --topic %[3]s:%[4]d --to-offset %[5]d --execute",
+					ErrIncompatible, c.AppID, input.Topic, t.partition, next, group.At, c.Brokers[0])
+			}
+			t.in.log.Warn("following an offset that was moved by hand", "topic", input.Topic, "partition", t.partition, "from", next, "to", group.At)
+			next = group.At
+		}
+		from.Offsets[input.Topic] = next
+	}
+	return from, nil
+}
+
+// restore replays into a store what its changelog has beyond it.
+func (t *task) restore(spec engine.Store, end int64) error {
+	select {
+	case t.in.restorers <- struct{}{}:
+		defer func() { <-t.in.restorers }()
+	case <-t.ctx.Done():
+		return t.ctx.Err()
+	}
+	store, err := t.in.db.Store(spec.Name, t.partition)
+	if err != nil {
+		return err
+	}
+	t.stores[spec.Name] = store
+	id := fmt.Sprintf("%s/%x", t.in.topics.Cluster, t.in.topics.IDs[spec.Changelog])
+	from, err := store.Resume(state.Changelog{ID: id, End: end, Tombstones: topics.TombstoneLife})
+	if err != nil {
+		return err
+	}
+
+	began, restored := time.Now(), 0
+	remaining := &replay.Range{Topic: spec.Changelog, Partition: t.partition, From: from, End: end}
+	err = retry.Do(t.ctx, t.in.log, "a changelog", func(ctx context.Context) error {
+		return replay.Read(ctx, t.in.config.clientOptions(), remaining, func(records []*kgo.Record, next int64) error {
+			restored += len(records)
+			return store.Restore(func(yield func(key, value []byte) bool) {
+				for i := 0; i < len(records) && yield(records[i].Key, records[i].Value); i++ {
+					continue
+				}
+			}, next)
+		})
+	})
+	if err == nil && restored > 0 {
+		t.in.log.Info("restored a store", "store", spec.Name, "partition", t.partition, "records", restored, "took", time.Since(began).Round(time.Millisecond))
+	}
+	return err
+}
+
+// cacheBytes returns each store's part of the memory for decoded values.
+func (in *instance) cacheBytes() int {
+	stores := int64(1)
+	for _, sub := range in.plan.Subs {
+		stores += int64(len(sub.Stores)) * int64(in.topics.Partitions[sub.Name()])
+	}
+	return int(in.shares.caches / stores)
+}

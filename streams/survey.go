@@ -1,0 +1,80 @@
+package streams
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/streams/internal/topics"
+)
+
+// A survey is what Kafka says about where tasks stand, asked once for all those
+// that start together.
+type survey struct {
+	done chan struct{}
+	err  error
+
+	checkpoints   map[string]engine.Checkpoint
+	group         kadm.OffsetResponses
+	starts, ends  kadm.ListedOffsets // of the inputs; an end is the last stable offset
+	changelogEnds kadm.ListedOffsets
+}
+
+func (in *instance) startSurvey() *survey {
+	s := &survey{done: make(chan struct{})}
+	in.background.Go(func() {
+		defer close(s.done)
+		s.err = retry.Do(in.alive, in.log, "the tasks' checkpoints", func(ctx context.Context) error { return s.take(ctx, in) })
+	})
+	return s
+}
+
+func (s *survey) take(ctx context.Context, in *instance) (err error) {
+	if err := in.topics.Audit(ctx); err != nil {
+		return err
+	}
+	// The checkpoints come first. Once they are read the last owners' transactions
+	// have ended, so the changelogs' ends include all that those committed.
+	if s.checkpoints, err = in.readCheckpoints(ctx); err != nil {
+		return err
+	}
+	if s.group, err = in.admin.FetchOffsets(kadm.RequireStable(ctx), in.config.AppID); err == nil {
+		err = s.group.Error()
+	}
+	if err != nil {
+		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", in.config.AppID, err))
+	}
+
+	var inputs, changelogs []string
+	for _, sub := range in.plan.Subs {
+		for _, input := range sub.Inputs {
+			inputs = append(inputs, input.Topic)
+		}
+		for _, store := range sub.Stores {
+			changelogs = append(changelogs, store.Changelog)
+		}
+	}
+	if s.starts, err = topics.Offsets(in.admin.ListStartOffsets(ctx, inputs...)); err != nil {
+		return err
+	}
+	if s.ends, err = topics.Offsets(in.admin.ListCommittedOffsets(ctx, inputs...)); err != nil || len(changelogs) == 0 {
+		return err
+	}
+	// Not the last stable offsets: an open transaction hides committed records.
+	s.changelogEnds, err = topics.Offsets(in.admin.ListEndOffsets(ctx, changelogs...))
+	return err
+}
+
+// readCheckpoints also compares the key headers that every instance has seen.
+func (in *instance) readCheckpoints(ctx context.Context) (map[string]engine.Checkpoint, error) {
+	contents, err := in.meta.Read(ctx)
+	for _, sub := range in.plan.Subs {
+		for partition := int32(0); err == nil && partition < in.topics.Partitions[sub.Name()]; partition++ {
+			err = in.keyHeaders.Agree(sub, contents.Checkpoints[taskID{sub, partition}.key()].KeyHeaders)
+		}
+	}
+	return contents.Checkpoints, err
+}

@@ -1,0 +1,238 @@
+package streams
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+const (
+	// turnBytes is the work that a task does before it lets another have its worker.
+	turnBytes = 256 << 10
+
+	// backlogBytes of queued input count as a backlog.
+	backlogBytes = 1 << 20
+
+	// inputPatience bounds the wait for an input that has records left which no
+	// fetch may ever bring, such as those of an aborted transaction.
+	inputPatience = 5 * time.Second
+)
+
+type taskID struct {
+	sub       *engine.Sub
+	partition int32
+}
+
+func (id taskID) key() string { return meta.TaskKey(id.sub, id.partition) }
+
+// readsRepartition holds for all of a task's inputs or for none.
+func (id taskID) readsRepartition() bool { return id.sub.Inputs[0].Repartition }
+
+// A report is a task's sealed work, or the error that ended it.
+type report struct {
+	task          *task
+	work          *engine.Work
+	changelogEnds []int64 // once committed, for each of the work's Changes
+	err           error
+}
+
+// A task is the goroutine around one of the engine's tasks. It lives from one
+// recovery until it is stopped, and holds one of the workers while it works.
+type task struct {
+	taskID
+	in     *instance
+	halt   *RecordError // the record to stop short of, if any
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	// What others tell the task.
+	wake     chan struct{}
+	sealWith atomic.Pointer[budget]
+	mu       sync.Mutex
+	inbox    []delivery
+
+	// What the task tells the loop.
+	dirty, backlog, halted atomic.Bool
+	idleSince              atomic.Pointer[time.Time] // nil while it has input to work on
+
+	sealing bool // the loop's note that a report is due
+
+	// The goroutine's own.
+	engine    *engine.Task
+	stores    map[string]*state.Store
+	feeds     []*feed
+	behind    []bool
+	queued    []int
+	openBytes int64
+}
+
+func newTask(in *instance, id taskID, halt *RecordError) *task {
+	t := &task{taskID: id, in: in, halt: halt, done: make(chan struct{}), wake: make(chan struct{}, 1), stores: map[string]*state.Store{}}
+	t.ctx, t.cancel = context.WithCancel(in.alive)
+	t.idleSince.Store(new(time.Time))
+	return t
+}
+
+func (t *task) run(s *survey) {
+	defer close(t.done)
+	err := t.recover(s)
+	if err == nil {
+		t.in.fetcher.add(t.feeds)
+		err = t.process()
+		t.in.fetcher.remove(t.feeds)
+	}
+	t.report(report{err: err})
+	t.in.openBytes.Add(-t.openBytes)
+}
+
+// abort drops what the stores hold beyond the last commit, once the task is done
+// and none of its work is in a transaction.
+func (t *task) abort() {
+	for _, store := range t.stores {
+		store.Abort()
+	}
+}
+
+func (t *task) report(r report) {
+	r.task = t
+	if t.ctx.Err() == nil {
+		select {
+		case t.in.reports <- r:
+		case <-t.ctx.Done():
+		}
+	}
+}
+
+func (t *task) deliver(d delivery) {
+	t.mu.Lock()
+	t.inbox = append(t.inbox, d)
+	t.mu.Unlock()
+	signal(t.wake)
+}
+
+// process returns when the task has failed or is cancelled.
+func (t *task) process() (err error) {
+	for err == nil && t.ctx.Err() == nil {
+		t.takeDeliveries()
+		// A task that holds nothing may always work, so none starves the others.
+		room := t.openBytes == 0 || t.in.openBytes.Load() < t.in.openLimit.Load()
+		if b := t.sealWith.Swap(nil); b != nil {
+			err = t.seal(b)
+		} else if t.engine.Ready() && room {
+			t.publish(true)
+			err = t.asWorker(func() error { return t.engine.Run(t.more) })
+			t.publish(true)
+		} else {
+			t.rest()
+		}
+	}
+	return err
+}
+
+func (t *task) more(bytes int) bool {
+	if bytes > 0 && !t.dirty.Load() {
+		t.dirty.Store(true) // now, as slow functions could make the turn a long one
+		t.in.nudge()
+	}
+	select {
+	case <-t.ctx.Done():
+		return false
+	default:
+		return bytes < turnBytes && t.sealWith.Load() == nil
+	}
+}
+
+func (t *task) seal(b *budget) error {
+	var work *engine.Work
+	err := t.asWorker(func() (err error) {
+		work, err = t.engine.Seal(b.more)
+		return err
+	})
+	if err == nil {
+		t.publish(t.engine.Ready())
+		t.report(report{work: work})
+	}
+	return err
+}
+
+func (t *task) asWorker(work func() error) error {
+	t.in.workers <- struct{}{}
+	defer func() { <-t.in.workers }()
+	return work()
+}
+
+// waitForService is the engine's Wait. Others get the worker meanwhile.
+func (t *task) waitForService(cause error, tries int) error {
+	<-t.in.workers
+	defer func() { t.in.workers <- struct{}{} }()
+	return retry.Pause(t.ctx, t.in.log, "a serde's service", cause, tries)
+}
+
+func (t *task) takeDeliveries() {
+	t.mu.Lock()
+	inbox := t.inbox
+	t.inbox = nil
+	t.mu.Unlock()
+	for _, d := range inbox {
+		i := d.feed.index
+		before := t.engine.Queued(i)
+		t.engine.Feed(i, d.records, d.behind)
+		t.behind[i] = d.behind
+		t.queued[i] += t.engine.Queued(i) - before
+	}
+}
+
+// rest waits for input, or for the loop to ask for a seal.
+func (t *task) rest() {
+	awaiting := !t.engine.Ready() && !t.engine.Halted() && slices.Contains(t.behind, true)
+	t.publish(awaiting || t.engine.Ready())
+	var impatient <-chan time.Time
+	if awaiting {
+		impatient = time.After(inputPatience)
+	}
+	select {
+	case <-t.wake:
+	case <-t.ctx.Done():
+	case <-impatient:
+		for i := range t.behind {
+			t.behind[i] = t.behind[i] && t.queued[i] > 0
+			t.engine.Feed(i, nil, t.behind[i])
+		}
+	}
+}
+
+// publish tells the fetcher and the loop how the task stands.
+func (t *task) publish(busy bool) {
+	backlog := false
+	for i, feed := range t.feeds {
+		queued := t.engine.Queued(i)
+		t.in.fetcher.consumed(feed, int64(t.queued[i]-queued))
+		t.queued[i] = queued
+		backlog = backlog || busy && (t.behind[i] || queued > backlogBytes)
+	}
+	open := int64(t.engine.OpenBytes())
+	news := t.in.openBytes.Add(open-t.openBytes) >= t.in.openLimit.Load()
+	t.openBytes = open
+
+	tell := func(flag *atomic.Bool, now bool) { news = flag.Swap(now) != now || news }
+	tell(&t.dirty, t.engine.Dirty())
+	tell(&t.backlog, backlog)
+	tell(&t.halted, t.engine.Halted())
+	if busy {
+		t.idleSince.Store(nil)
+	} else if t.idleSince.Load() == nil {
+		t.idleSince.Store(new(time.Now()))
+		news = true
+	}
+	if news {
+		t.in.nudge()
+	}
+}
