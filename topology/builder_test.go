@@ -80,8 +80,10 @@ func TestBuildNamesTheStepAndTheFix(t *testing.T) {
 		`WithKeySerde at|WithValueSerde at|the serde is nil`: func(b *topology.Builder) {
 			kstream.WithValueSerde(kstream.WithKeySerde(kstream.From(b, in), nil), nil)
 		},
-		`Join at|one Builder`:     func(b *topology.Builder) { ktable.Join(ktable.From(b, in), table{}, flowtest.Concat) },
-		`LeftJoin at|one Builder`: func(b *topology.Builder) { ktable.LeftJoin[string, string, string, int](table{}, ktable.From(b, in), nil) },
+		`Join at|one Builder`: func(b *topology.Builder) { ktable.Join(ktable.From(b, in), table{}, flowtest.Concat) },
+		`LeftJoin at|one Builder`: func(b *topology.Builder) {
+			ktable.LeftJoin[string, string, string, int](table{}, ktable.From(b, in), nil)
+		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			b := topology.New()

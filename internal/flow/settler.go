@@ -62,10 +62,15 @@ func (s *Settler[K]) begin(id []byte) {
 	}
 }
 
-func (s *Settler[K]) settle(key *K) (err error) {
+func (s *Settler[K]) decodeKey() (err error) {
+	s.Key, err = s.keys.Decode(s.ID)
+	return err
+}
+
+func (s *Settler[K]) settle(key *K) error {
 	if key != nil {
 		s.Key = *key
-	} else if s.Key, err = s.keys.Decode(s.ID); err != nil {
+	} else if err := engine.Catch(s.decodeKey); err != nil {
 		return &engine.KeyError{Step: s.task.Step, Key: engine.Quote(s.ID), Err: err}
 	}
 	s.busy = true

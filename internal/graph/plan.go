@@ -67,7 +67,9 @@ func (s *Step) lasting() string {
 	return ""
 }
 
-func (s *Step) underTable() bool { return s.Table || slices.ContainsFunc(s.parents, (*Step).underTable) }
+func (s *Step) underTable() bool {
+	return s.Table || slices.ContainsFunc(s.parents, (*Step).underTable)
+}
 
 // define adds the step's definition. An output may have several writers.
 func (s *Step) define(all []engine.Definition) []engine.Definition {

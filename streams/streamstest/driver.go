@@ -48,6 +48,7 @@ type Driver struct {
 	clock  int64 // the time of the last record sent
 	starts uint64
 	err    error // what stopped the driver
+	unsent error // why a record could not be sent, which no restart mends
 }
 
 // New starts a topology on empty topics.
@@ -76,7 +77,7 @@ func New(t *topology.Topology, config Config) (*Driver, error) {
 
 // Restart starts a topology, which may be a new release of the last one, as on a
 // machine with an empty disk: it restores the stores from their changelogs and
-// goes on from the last commit. It clears an error.
+// goes on from the last commit. It clears the error that stopped the last one.
 func (d *Driver) Restart(t *topology.Topology) error {
 	if t == nil {
 		return errors.New("streamstest: the topology is nil; check the error from Build")
@@ -131,6 +132,9 @@ func (d *Driver) start() (err error) {
 // error that would have stopped an app, now and at every later call.
 func (d *Driver) Commit() error {
 	const mostRounds = 100_000
+	if d.unsent != nil {
+		return d.unsent
+	}
 	for round := 0; d.err == nil && d.busy(); round++ {
 		if round == mostRounds {
 			d.err = errors.New("streamstest: the topology keeps feeding itself; its loop needs a way out")

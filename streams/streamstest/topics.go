@@ -33,10 +33,13 @@ func (l *topicLog) add(r engine.Record) {
 	l.partitions[r.Partition], l.all = append(l.partitions[r.Partition], r), append(l.all, r)
 }
 
-func bound[K, V any](topic topology.Topic[K, V]) graph.Topic[K, V] {
+func bound[K, V any](topic topology.Topic[K, V]) (graph.Topic[K, V], error) {
 	t := graph.Opaque[graph.Topic[K, V]](topic).Reveal()
+	if t.Keys == nil || t.Values == nil || t.Partitioner.Place == nil {
+		return t, fmt.Errorf("streamstest: topic %q has a nil serde or partitioner; pass the Topic that the topology uses", t.Name)
+	}
 	t.Keys, t.Values = flow.Bind(t.Keys, serde.Binding{Topic: t.Name, Key: true}), flow.Bind(t.Values, serde.Binding{Topic: t.Name})
-	return t
+	return t, nil
 }
 
 // Send adds a record to an input topic, a millisecond after the last one sent.
@@ -53,15 +56,15 @@ func Delete[K, V any](d *Driver, topic topology.Topic[K, V], key K) {
 // SendRecord is Send for a whole record. It is placed by the topic's
 // partitioner, or in partition 0 if it has no key.
 func SendRecord[K, V any](d *Driver, topic topology.Topic[K, V], record topology.Record[K, V]) {
-	t := bound(topic)
-	if !d.accepts(t.Name) {
+	t, err := bound(topic)
+	if !d.accepts(t.Name) || err != nil {
+		d.unsent = cmp.Or(d.unsent, err)
 		return
 	}
 	r := engine.Record{Time: d.clock + 1, Headers: engine.ConvertHeaders[engine.Header](record.Headers)}
 	if !record.Time.IsZero() {
 		r.Time = record.Time.UnixMilli()
 	}
-	var err error
 	if !record.NullKey {
 		if r.Key, err = t.Keys.Append([]byte{}, record.Key); err == nil {
 			r.Partition = t.Partitioner.Place(r.Key, d.partitions[t.Name])
@@ -71,7 +74,7 @@ func SendRecord[K, V any](d *Driver, topic topology.Topic[K, V], record topology
 		r.Value, err = t.Values.Append([]byte{}, record.Value)
 	}
 	if err != nil {
-		d.err = fmt.Errorf("streamstest: cannot encode a record for topic %q: %w", t.Name, err)
+		d.unsent = fmt.Errorf("streamstest: cannot encode a record for topic %q: %w", t.Name, err)
 		return
 	}
 	d.send(t.Name, r)
@@ -86,15 +89,15 @@ func (d *Driver) SendBytes(topic string, partition int32, key, value []byte) {
 }
 
 func (d *Driver) accepts(topic string) bool {
-	if d.err == nil && !slices.Contains(d.plan.InputTopics(), topic) {
-		d.err = fmt.Errorf("streamstest: the topology does not read topic %q; it reads %q", topic, d.plan.InputTopics())
+	if d.unsent == nil && !slices.Contains(d.plan.InputTopics(), topic) {
+		d.unsent = fmt.Errorf("streamstest: the topology does not read topic %q; it reads %q", topic, d.plan.InputTopics())
 	}
-	return d.err == nil
+	return d.unsent == nil
 }
 
 func (d *Driver) send(topic string, r engine.Record) {
 	if n := d.partitions[topic]; r.Partition < 0 || r.Partition >= n {
-		d.err = fmt.Errorf("streamstest: topic %q has no partition %d; it has %d", topic, r.Partition, n)
+		d.unsent = fmt.Errorf("streamstest: topic %q has no partition %d; it has %d", topic, r.Partition, n)
 		return
 	}
 	d.clock = max(d.clock, r.Time)
@@ -126,7 +129,10 @@ func Table[K comparable, V any](d *Driver, topic topology.Topic[K, V]) (map[K]V,
 }
 
 func decodeFrom[K, V any](d *Driver, topic topology.Topic[K, V], from int) (records []topology.Record[K, V], err error) {
-	t := bound(topic)
+	t, err := bound(topic)
+	if err != nil {
+		return nil, err
+	}
 	if d.partitions[t.Name] == 0 {
 		return nil, fmt.Errorf("streamstest: the topology neither reads nor writes topic %q", t.Name)
 	}
