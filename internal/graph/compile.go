@@ -9,6 +9,16 @@ import (
 type Graph struct {
 	steps []*Step // parents before children
 	subs  int
+
+	watched bool
+}
+
+// Watched returns a copy whose steps check that users' functions leave their
+// arguments as they were.
+func (g *Graph) Watched() *Graph {
+	watched := *g
+	watched.watched = true
+	return &watched
 }
 
 // A Step is a node, with what follows for it from the rest of the graph.

@@ -54,6 +54,9 @@ func (s *Scope) Parent(i int) any { return s.ports[s.parents[i]] }
 // user's function or serde.
 func (s *Scope) Enter() { s.Task.Step = s.Label }
 
+// Watched reports whether the step must check that values stay read-only.
+func (s *Scope) Watched() bool { return s.graph.watched }
+
 // Drop counts a record that the step leaves out.
 func (s *Scope) Drop(reason string) { s.Task.Drop(s.Label, reason) }
 

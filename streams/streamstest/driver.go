@@ -82,7 +82,7 @@ func (d *Driver) Restart(t *topology.Topology) error {
 	if t == nil {
 		return errors.New("streamstest: the topology is nil; check the error from Build")
 	}
-	plan := (*graph.Graph)(t).Plan(appID)
+	plan := (*graph.Graph)(t).Watched().Plan(appID)
 	if d.plan != nil {
 		if err := plan.CheckUpgrade(d.plan.Definitions, d.plan.InputTopics()); err != nil {
 			return err

@@ -106,7 +106,8 @@ func fold[K, V, A any](g Grouped[K, V], op, name string, values serde.Serde[A], 
 				return err
 			}
 			return table.Update(id, &m.Key, m.Time, len(m.Raw), func(acc *flow.Accumulator[A]) error {
-				err := add(table.Values, m, acc)
+				watch := flow.WatchValue(scope, &m.Value)
+				err := watch.End(add(table.Values, m, acc))
 				acc.Rows++
 				return err
 			})

@@ -125,7 +125,8 @@ func step[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle h
 		out := &outlet[L, W]{Pipe: flow.NewPipe[L, W](scope)}
 		flow.Listen(scope, func(m *flow.Message[K, V]) error {
 			scope.Enter()
-			return handle(scope, m, out)
+			watch := flow.WatchValue(scope, &m.Value)
+			return watch.End(handle(scope, m, out))
 		})
 		return nil
 	}})

@@ -155,9 +155,10 @@ func (r *regrouper[K, V, G]) arrival(key K, row *flow.Row[V]) (change engine.Row
 	if !row.Present {
 		return change, nil
 	}
+	watch := flow.WatchValue(r.scope, &row.Value)
 	group, ok := r.pick(key, row.Value)
-	if !ok {
-		return change, nil
+	if err := watch.End(nil); err != nil || !ok {
+		return change, err
 	}
 	change.Value = []byte{}
 	if change.Key, err = r.groups.Encode(group); err == nil && r.values != nil {

@@ -103,6 +103,7 @@ func (j *joiner[K, L, R, V]) load(row *flow.Row[V]) error {
 	}
 	j.scope.Enter()
 	row.Present = true
+	watchLeft, watchRight := flow.WatchValue(j.scope, &left.Value), flow.WatchValue(j.scope, &right.Value)
 	row.Value, err = j.f(j.left.Settler.Key, left, right)
-	return err
+	return watchLeft.End(watchRight.End(err))
 }

@@ -59,7 +59,8 @@ func derive[K, V, W any](in graph.Edge[K, V], op string, f func(key K, from *flo
 					return err
 				}
 				scope.Enter()
-				return f(parent.Settler.Key, from, to)
+				watch := flow.WatchValue(scope, &from.Value)
+				return watch.End(f(parent.Settler.Key, from, to))
 			},
 		})
 		return nil
