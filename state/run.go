@@ -60,8 +60,8 @@ func (rs runs) size() (total int64) {
 
 // get returns the newest word on key.
 func (rs runs) get(key []byte, hash uint32) ([]byte, bool) {
-	for i := len(rs) - 1; i >= 0; i-- {
-		if value, found := rs[i].get(key, hash); found {
+	for _, r := range slices.Backward(rs) {
+		if value, found := r.get(key, hash); found {
 			return value, true
 		}
 	}

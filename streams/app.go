@@ -69,7 +69,7 @@ func (a *App) Run(ctx context.Context) (err error) {
 		return newInstance(a, db, client, keeper).run(ctx)
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // stopped before it began, which is a clean stop
+		return nil // stopped before it began, which is a clean stop
 	}
 	return err
 }

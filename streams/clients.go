@@ -42,7 +42,7 @@ var reservedOptions = []string{
 	"RequiredAcks", "DisableIdempotentWrite", "AllowIdempotentProduceCancellation", "TransactionalID", "ManualFlushing",
 	"DefaultProduceTopic", "AllowAutoTopicCreation", "DisableFetchCRCValidation",
 	"ConsumeTopics", "ConsumePartitions", "ConsumeRegex", "ConsumerGroup", "ShareGroup", "InstanceID", "GroupProtocol",
-	"ServerSideBalancer", "BlockRebalanceOnPoll", "GreedyAutoCommit", "AutoCommitMarks",
+	"ServerSideBalancer", "BlockRebalanceOnPoll",
 }
 
 // checkClientOptions finds out what the user's options set, which only a client

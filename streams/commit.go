@@ -109,8 +109,6 @@ func (in *instance) confirm(sealed []report) error {
 func (in *instance) startOver(ctx context.Context, cause error) error {
 	in.stopTasks(func(*task) bool { return true })
 	in.aborts++
-	// The pause gives the group time to say if a twin has fenced this instance,
-	// which must then not fence the twin in turn.
 	if retry.Pause(ctx, in.log, "a commit to succeed", cause, in.aborts) != nil {
 		return nil //nolint:nilerr // the instance is stopping
 	}

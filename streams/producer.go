@@ -52,7 +52,7 @@ func (in *instance) renewProducer(ctx context.Context) error {
 		return nil
 	})
 	if err != nil && ctx.Err() != nil {
-		return nil //nolint:nilerr // a clean stop
+		return nil // a clean stop
 	}
 	return err
 }

@@ -1,0 +1,13 @@
+//go:build integration
+
+package streams_test
+
+import (
+	"time"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
+)
+
+var newCluster = kafkatest.Real
+
+const registryOutage = 12 * time.Second // longer than a transaction may last

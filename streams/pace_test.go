@@ -1,0 +1,38 @@
+package streams
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestWhenACommitIsDue(t *testing.T) {
+	const interval = 100 * time.Millisecond
+	now := time.Unix(1000, 0)
+	for name, c := range map[string]struct {
+		status status
+		want   time.Duration
+	}{
+		"never, with nothing to commit": {status{busy: true}, never},
+		"at the interval, while busy":   {status{dirty: true, busy: true}, interval},
+		"soon after input goes quiet":   {status{dirty: true, lastActive: now}, quietTime},
+		"at once, when memory is full":  {status{dirty: true, busy: true, backlog: true, full: true}, 0},
+	} {
+		if got := (&pace{interval: interval}).wait(now, c.status); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestCommitsStretchUnderABacklogAndSnapBack(t *testing.T) {
+	p, now := &pace{interval: 100 * time.Millisecond}, time.Unix(1000, 0)
+	var got []int64
+	for _, backlog := range []bool{true, true, true, true, true, true, false, true} {
+		s := status{dirty: true, busy: true, backlog: backlog}
+		p.sealing(now, s)
+		got = append(got, p.wait(now, s).Milliseconds())
+	}
+	if want := []int64{200, 400, 800, 1600, 2000, 2000, 100, 200}; !slices.Equal(got, want) {
+		t.Errorf("commits came after %v ms, want %v", got, want)
+	}
+}

@@ -1,0 +1,182 @@
+package streams_test
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+)
+
+func TestKafkaForcedSettingsWinAndOthersPassThrough(t *testing.T) {
+	f := setup(t, 3)
+	f.config.ReplicationFactor = 1
+	f.config.TopicConfig = map[string]string{"cleanup.policy": "compact", "retention.ms": "1000", "delete.retention.ms": "100", "segment.ms": "777000"}
+	app := f.start(func(b *topology.Builder) {
+		records := kstream.From(b, f.topic("in"))
+		f.countByValue(records)
+		kstream.To(records, f.topic("copy"))
+	})
+	app.logs("overruled topic defaults")
+	app.reaches("out", nil)
+	for _, want := range [][3]string{
+		{"app-by-value-repartition", "cleanup.policy", "delete"},
+		{"app-by-value-repartition", "retention.ms", "-1"},
+		{"app-by-value-repartition", "retention.bytes", "-1"},
+		{"app-by-value-repartition", "segment.ms", "777000"},
+		{"app-counts-changelog", "cleanup.policy", "compact"},
+		{"app-counts-changelog", "delete.retention.ms", "604800000"},
+		{"app-meta", "cleanup.policy", "compact"},
+		{"out", "cleanup.policy", "compact"},
+		{"out", "max.message.bytes", "8388608"},
+		{"copy", "cleanup.policy", "delete"},
+	} {
+		if got := f.setting(want[0], want[1]); got != want[2] {
+			t.Errorf("%s has %s=%s, want %s", want[0], want[1], got, want[2])
+		}
+	}
+	details, err := f.Admin.ListTopics(t.Context(), f.Prefix+"out")
+	f.check(err)
+	if got := len(details[f.Prefix+"out"].Partitions); got != 3 {
+		t.Errorf("the output has %d partitions, want its upstream's 3", got)
+	}
+	app.stop()
+}
+
+func TestKafkaWrongSettingsAreRepairedAtStartAndWhileRunning(t *testing.T) {
+	const topic = "app-by-value-repartition"
+	f := setup(t, 2)
+	f.CreateTopic(t, topic, 2, "cleanup.policy=compact")
+	f.CreateTopic(t, "out", 1, "cleanup.policy=delete")
+	app := f.start(f.counting)
+	app.logs("repaired topic settings")
+	app.logs("a table's output is not just compacted")
+
+	f.set(topic, "cleanup.policy", "compact")
+	f.send("in", "a=x", "b=y", "c=x")
+	app.reaches("out", map[string]string{"x": "2", "y": "1"})
+	app.until("the drained topic is repaired and empty", func() bool {
+		starts, startErr := f.Admin.ListStartOffsets(t.Context(), f.Prefix+topic)
+		ends, endErr := f.Admin.ListEndOffsets(t.Context(), f.Prefix+topic)
+		empty := startErr == nil && endErr == nil
+		ends.Each(func(end kadm.ListedOffset) { empty = empty && starts[end.Topic][end.Partition].Offset == end.Offset })
+		return empty && f.setting(topic, "cleanup.policy") == "delete"
+	})
+	if got := f.setting("out", "cleanup.policy"); got != "delete" {
+		t.Errorf("the existing output was altered to %s", got)
+	}
+	app.stop()
+}
+
+func TestARepairThatIsNotPermittedPrintsItsCommand(t *testing.T) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "in", "app-by-value-repartition"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	broker.ControlKey(int16(kmsg.IncrementalAlterConfigs), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := kmsg.NewPtrIncrementalAlterConfigsResponse()
+		response.Version = request.GetVersion()
+		response.Resources = []kmsg.IncrementalAlterConfigsResponseResource{{ErrorCode: kerr.TopicAuthorizationFailed.Code}}
+		return response, nil, true
+	})
+	f := &fixture{Cluster: &kafkatest.Cluster{}, t: t, config: streams.Config{
+		AppID: "app", Brokers: broker.ListenAddrs(), StateDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler),
+	}}
+	_ = f.start(f.counting).fails("kafka-configs.sh", "--alter --topic app-by-value-repartition --add-config", "retention.ms=-1")
+}
+
+func TestKafkaAMissingOutputIsNotCreatedIfThatIsTurnedOff(t *testing.T) {
+	f := setup(t, 2)
+	f.config.RequireOutputs = true
+	_ = f.start(f.counting).fails("--create --topic " + f.Prefix + "out --partitions 2 --config cleanup.policy=compact")
+	if f.exists("out") {
+		t.Error("the output was created")
+	}
+}
+
+func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
+	for _, topic := range []string{"in", "out", "app-by-value-repartition", "app-counts-changelog"} {
+		t.Run(topic, func(t *testing.T) {
+			f := countedTwo(t)
+			f.deleteTopic(topic)
+			wantIs(t, f.start(f.counting).fails(f.Prefix+topic+`" was deleted or replaced`), streams.ErrDataLoss)
+			f.CreateTopic(t, topic, 1)
+			wantIs(t, f.start(f.counting).fails(f.Prefix+topic+`" was deleted or replaced`), streams.ErrDataLoss)
+		})
+	}
+	t.Run("the meta topic", func(t *testing.T) {
+		f := countedTwo(t)
+		f.deleteTopic("app-meta")
+		_, err := f.Admin.DeleteGroup(t.Context(), f.config.AppID)
+		f.check(err)
+		_ = f.start(f.counting).fails("holds no manifest", "choose a new AppID")
+	})
+	t.Run("while it runs", func(t *testing.T) {
+		f := countedTwo(t)
+		app := f.start(f.counting)
+		f.send("in", "c=x")
+		app.reaches("out", map[string]string{"x": "3"})
+		f.deleteTopic("app-by-value-repartition")
+		wantIs(t, app.fails(`app-by-value-repartition" was deleted or replaced`), streams.ErrDataLoss)
+	})
+}
+
+func TestKafkaAnotherPartitionCountIsRefusedUnderState(t *testing.T) {
+	f := countedTwo(t)
+	_, err := f.Admin.CreatePartitions(t.Context(), 1, f.Prefix+"in")
+	f.check(err)
+	wantIs(t, f.start(f.counting).fails("had 1 partitions and now has 2"), streams.ErrIncompatible)
+}
+
+func TestKafkaANewStoreOnInputThatWasReadIsRefusedBeforeAnythingIsMade(t *testing.T) {
+	f := countedTwo(t)
+	err := f.start(func(b *topology.Builder) {
+		records := kstream.From(b, f.topic("in"))
+		f.countByValue(records)
+		kstream.Count(kstream.GroupByKey(records, "by-key"), "more")
+	}).fails("store more is new", "new AppID")
+	wantIs(t, err, streams.ErrIncompatible)
+	if f.exists("app-more-changelog") {
+		t.Error("a topic was created for the refused topology")
+	}
+}
+
+func TestKafkaANamedInstancePicksUpANewBranch(t *testing.T) {
+	f := setup(t, 1)
+	f.config.InstanceID = "pod-0" // so that the broker hands it its old assignment
+	f.CreateTopic(t, "other", 1)
+	f.send("in", "a=x")
+	app := f.start(f.counting)
+	app.reaches("out", map[string]string{"x": "1"})
+	app.stop()
+
+	f.send("in", "a=x", "a=skip")
+	f.send("other", "k=v")
+	app = f.start(func(b *topology.Builder) {
+		f.countByValue(kstream.Filter(kstream.From(b, f.topic("in")), func(_, v string) bool { return !strings.HasPrefix(v, "skip") }))
+		kstream.To(kstream.From(b, f.topic("other")), f.topic("copy"))
+	})
+	app.reaches("copy", map[string]string{"k": "v"})
+	app.reaches("out", map[string]string{"x": "2"})
+	app.stop()
+}
+
+func TestKafkaAnotherProgramsGroupIsRefused(t *testing.T) {
+	f := setup(t, 1)
+	f.send("in", "a=x")
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(f.Brokers...), kgo.ConsumerGroup(f.config.AppID), kgo.ConsumeTopics(f.Prefix+"in"))
+	f.check(err)
+	f.check(consumer.CommitRecords(t.Context(), consumer.PollFetches(t.Context()).Records()...))
+	consumer.Close()
+	wantIs(t, f.start(f.counting).fails("belongs to another program"), streams.ErrIncompatible)
+}
