@@ -74,6 +74,10 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 	}
 	in.meta = &meta.Reader{Topic: meta.Topic(c.AppID), Admin: in.admin, Options: c.clientOptions()}
 	in.openLimit.Store(in.shares.open)
+	in.keyHeaders.Mixed = func(topic, first, second string) {
+		in.log.Warn("an input has keys in two encodings; a key that was written in both lies in two partitions, and may count as two rows",
+			"topic", topic, "first", first, "second", second)
+	}
 	return in
 }
 

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -116,6 +117,22 @@ func TestKafkaTwoInstancesNoticeKeyHeadersThatNeitherSeesTogether(t *testing.T) 
 	for _, app := range []*run{first, second} {
 		_ = app.fails("schema id 1", "schema id 2", "ktable.Repartition")
 	}
+}
+
+func TestKafkaATableWithKeysUnderTwoSchemaIDsIsWarnedOf(t *testing.T) {
+	f := setup(t, 2)
+	app := f.start(func(b *topology.Builder) {
+		rows := ktable.From(b, topology.NewTopic[string](f.Prefix+"in", framed{serde.String()}, serde.String()))
+		writeText(f, ktable.Count(ktable.GroupBy(rows, "groups", serde.String(), groupOf), "counts"), "out")
+	})
+	for i, id := range []string{"\x01", "\x01", "\x02", "\x03"} {
+		f.send("in", fmt.Sprint("\x00\x00\x00\x00", id, "child", i, "=P0"))
+		app.reaches("out", map[string]string{"P": fmt.Sprint(i + 1)})
+		if got := strings.Count(f.log.String(), `first="schema id 1" second=`); got != min(1, i/2) {
+			t.Fatalf("%d warnings after record %d", got, i)
+		}
+	}
+	app.stop()
 }
 
 // framed is a key serde whose bytes start with a schema id.

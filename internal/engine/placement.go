@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-const repartitionFix = "wrap either side of the join in ktable.Repartition"
+const repartitionFix = "wrap either side of the join in ktable.Repartition, under a new AppID if the app has run"
 
 // A misplaced record would meet no partner. It is a fault of the topic, and no
 // reason to skip the record.
@@ -64,8 +64,33 @@ func likelyPartitioner(key []byte, n, partition int32) string {
 // KeyHeaders compares key headers across tasks. Keys with different headers land
 // in different partitions, so one task alone may never see both.
 type KeyHeaders struct {
-	mu   sync.Mutex
-	seen map[string][]byte // by topic
+	// Mixed, if set, is told once of each topic that is not joined in place and
+	// has keys with two headers, which it gets in words.
+	Mixed func(topic, first, second string)
+
+	mu    sync.Mutex
+	seen  map[string][]byte // by topic
+	first sync.Map          // by topic, the header of a watched one; nil once it is mixed
+}
+
+// Watcher returns the function through which one task shows a topic's keys, as
+// written and canonical. A key written under two headers lies in two partitions,
+// where nothing says which of its records is the later. Only the user knows
+// whether any key was, so this is cause for a warning and not for a stop.
+func (k *KeyHeaders) Watcher(topic string) func(key, canonical []byte) {
+	var last []byte
+	return func(key, canonical []byte) {
+		header, ok := bytes.CutSuffix(key, canonical)
+		if !ok || last != nil && bytes.Equal(header, last) || k.Mixed == nil {
+			return
+		}
+		last = append([]byte{}, header...)
+		now := describeHeader(header)
+		first, _ := k.first.LoadOrStore(topic, now)
+		if before, ok := first.(string); ok && before != now && k.first.CompareAndSwap(topic, before, nil) {
+			k.Mixed(topic, before, now)
+		}
+	}
 }
 
 // Agree adds the headers seen on a sub-topology's inputs, by topic, unless one

@@ -25,19 +25,26 @@ func From[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V] 
 func wireSource[K, V any](scope *graph.Scope, topic graph.Topic[K, V]) {
 	keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
 	canonical, out := Keys[K](scope), NewPipe[K, V](scope)
+	_, framed := topic.Keys.(serde.Canonical[K])
+	noteHeader := scope.Task.KeyHeaders.Watcher(topic.Name)
+	watched := framed && scope.Stateful() && scope.Task.Partitions[topic.Name] > 1
 	checkPlacement := func(written []byte, key K) error {
 		id, err := canonical.Encode(key)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
+		case scope.Joined:
+			return scope.Task.CheckPlacement(topic.Name, written, id, topic.Partitioner)
 		}
-		return scope.Task.CheckPlacement(topic.Name, written, id, topic.Partitioner)
+		noteHeader(written, id)
+		return nil
 	}
 	var m Message[K, V]
 	scope.Task.OnRecord(topic.Name, scope.Label, func(r *engine.Record) (err error) {
 		if err = m.decode(keys, r.Key, values, r.Value); err != nil {
 			return err
 		}
-		if scope.Joined && !m.NullKey {
+		if (scope.Joined || watched) && !m.NullKey {
 			if err = checkPlacement(r.Key, m.Key); err != nil {
 				return err
 			}

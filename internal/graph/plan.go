@@ -19,8 +19,7 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 		plan.Checks = append(plan.Checks, s.Checks...)
 		reading, writing := plan.Subs[s.sub], plan.Subs[s.writingSub()]
 		if s.isEntry() {
-			stateful := s.Shuffled || g.reaches(s, func(d *Step) bool { return d.Table })
-			reading.Inputs = append(reading.Inputs, engine.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: stateful})
+			reading.Inputs = append(reading.Inputs, engine.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s)})
 		}
 		if s.Shuffled {
 			writing.Repartitions = append(writing.Repartitions, s.topic(appID))
@@ -37,6 +36,10 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 		slices.SortFunc(sub.Inputs, func(a, b engine.Input) int { return cmp.Compare(a.Topic, b.Topic) })
 	}
 	return plan
+}
+
+func (g *Graph) stateful(entry *Step) bool {
+	return entry.Shuffled || g.reaches(entry, func(d *Step) bool { return d.Table })
 }
 
 func (s *Step) writingSub() int {

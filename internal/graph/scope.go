@@ -60,6 +60,9 @@ func (s *Scope) Watched() bool { return s.graph.watched }
 // Drop counts a record that the step leaves out.
 func (s *Scope) Drop(reason string) { s.Task.Drop(s.Label, reason) }
 
+// Stateful reports whether a table depends on a Source, however far downstream.
+func (s *Scope) Stateful() bool { return s.graph.stateful(s.Step) }
+
 // Topic returns the topic of a Source, Sink or Shuffle.
 func (s *Scope) Topic() string { return s.topic(s.appID) }
 
