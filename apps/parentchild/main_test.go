@@ -1,0 +1,80 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/workload"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asProgram) != "" {
+		main()
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func TestSignalStopsTheProgramCleanly(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
+		t.Run(signal.String(), func(t *testing.T) {
+			c := kafkatest.Fake(t)
+			job := newJob(t, c, workload.Config{Spec: workload.Typical(500)})
+			load(t, job, job.Len())
+
+			p := startProcess(t, flagsFor(c, "collect", t.TempDir())...)
+			p.awaitFamilies(t, job)
+			p.signal(t, signal)
+
+			if code := p.exitCode(t); code != 0 {
+				t.Errorf("exit code %d, want 0", code)
+			}
+			checkFamilies(t, job)
+		})
+	}
+}
+
+func TestMissingInputExitsWithOneAndNamesTheTopic(t *testing.T) {
+	c := kafkatest.Fake(t)
+
+	p := startProcess(t, flagsFor(c, "collect", t.TempDir())...)
+
+	if code := p.exitCode(t); code != 1 {
+		t.Errorf("exit code %d, want 1", code)
+	}
+	if want := `input topic "` + c.Prefix + `children" does not exist`; !strings.Contains(p.log.String(), want) {
+		t.Errorf("standard error lacks %q", want)
+	}
+}
+
+func TestBadFlagExitsWithTwoAndPointsToHelp(t *testing.T) {
+	p := startProcess(t, "--style", "rows")
+
+	if code := p.exitCode(t); code != 2 {
+		t.Errorf("exit code %d, want 2", code)
+	}
+	if got := p.log.String(); !strings.Contains(got, `--style "rows"`) || !strings.Contains(got, "parentchild --help") {
+		t.Error("standard error does not name the flag and --help")
+	}
+	if got := p.stdout.String(); got != "" {
+		t.Errorf("standard output has %q, want nothing", got)
+	}
+}
+
+func TestHelpExitsWithZeroAndListsTheFlags(t *testing.T) {
+	p := startProcess(t, "--help")
+
+	if code := p.exitCode(t); code != 0 {
+		t.Errorf("exit code %d, want 0", code)
+	}
+	for _, flag := range []string{"--brokers", "--registry", "--app-id", "--state-dir", "--prefix", "--topic-config", "--style"} {
+		if !strings.Contains(p.stdout.String(), flag) {
+			t.Errorf("the help lacks %s:\n%s", flag, &p.stdout)
+		}
+	}
+}
