@@ -37,6 +37,40 @@ func (c *Config) clientOptions(forced ...kgo.Opt) []kgo.Opt {
 	return slices.Concat(defaults, c.ClientOptions, always, forced)
 }
 
+// readOptions are clientOptions for a client that fetches. They bound what a
+// batch may unpack to, but leave room for any that the app itself may write.
+func (in *instance) readOptions(forced ...kgo.Opt) []kgo.Opt {
+	const largestInput = 64 << 20
+	defaults := []kgo.Opt{
+		kgo.MaxDecompressBatchBytes(max(largestInput, in.largestBatch())),
+		kgo.BrokerMaxReadBytes(in.largestRequest()),
+	}
+	return append(defaults, in.config.clientOptions(forced...)...)
+}
+
+// The sizes that a client can deal with.
+const (
+	usualRequest    = 100 << 20
+	hugeRequest     = 1 << 30
+	requestOverhead = 64 << 10
+)
+
+// batchLimit returns the size of the largest batch for a topic that the app writes.
+func (in *instance) batchLimit(topic string) int {
+	return min(max(in.topics.Limits[topic], 512), hugeRequest-requestOverhead)
+}
+
+func (in *instance) largestBatch() (size int) {
+	for topic := range in.topics.Limits {
+		size = max(size, in.batchLimit(topic))
+	}
+	return size
+}
+
+func (in *instance) largestRequest() int32 {
+	return int32(max(usualRequest, in.largestBatch()+requestOverhead))
+}
+
 // reservedOptions would take delivery, or what is consumed, out of weir's hands.
 var reservedOptions = []string{
 	"RequiredAcks", "DisableIdempotentWrite", "AllowIdempotentProduceCancellation", "TransactionalID", "ManualFlushing",

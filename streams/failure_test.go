@@ -117,6 +117,13 @@ func TestKafkaManySmallOutputsFitASmallMessageLimit(t *testing.T) {
 	app.stop()
 }
 
+func TestKafkaABatchThatUnpacksToTooMuchIsRefused(t *testing.T) {
+	f := setup(t, 1)
+	f.produce([]*kgo.Record{{Topic: f.Prefix + "in", Value: make([]byte, 65<<20)}},
+		kgo.ProducerBatchMaxBytes(70<<20), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	_ = f.start(f.counting).fails(`in" partition 0 offset 0`, "kgo.MaxDecompressBatchBytes")
+}
+
 func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 	f := setup(t, 2)
 	target, err := url.Parse(f.RegistryURL)

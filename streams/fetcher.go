@@ -55,7 +55,7 @@ func newFetcher(in *instance) (f *fetcher, err error) {
 	f = &fetcher{in: in, feeds: map[topicPartition]*feed{}, floor: max(in.shares.queues/partitions/2, 16<<10), interrupt: func() {}}
 	// Small records take about ten times as much room in memory as on the wire.
 	fetchSize := min(in.shares.queues/16, 16<<20)
-	f.client, err = kgo.NewClient(in.config.clientOptions(
+	f.client, err = kgo.NewClient(in.readOptions(
 		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
 		kgo.FetchMaxBytes(int32(fetchSize)),
 		kgo.FetchMaxPartitionBytes(int32(fetchSize/4)),

@@ -58,20 +58,13 @@ func (in *instance) renewProducer(ctx context.Context) error {
 }
 
 func newProducer(in *instance) (*producer, error) {
-	const kafkaRequestLimit, largestRequest, requestOverhead = 100 << 20, 1 << 30, 64 << 10
-	requestSize := kafkaRequestLimit
-	for _, limit := range in.topics.Limits {
-		requestSize = max(requestSize, min(limit+requestOverhead, largestRequest))
-	}
 	p := &producer{in: in, id: in.config.AppID + "-" + in.id}
 	var err error
 	p.client, err = kgo.NewClient(in.config.clientOptions(
 		kgo.TransactionalID(p.id),
-		kgo.BrokerMaxWriteBytes(int32(requestSize)),
+		kgo.BrokerMaxWriteBytes(in.largestRequest()),
 		// A batch that the broker finds too large fails whole, and is not split.
-		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
-			return int32(min(max(in.topics.Limits[topic], 512), largestRequest-requestOverhead))
-		}),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(in.batchLimit(topic)) }),
 	)...)
 	if err != nil {
 		return nil, err

@@ -110,7 +110,7 @@ func (t *task) restore(spec engine.Store, end int64) error {
 	began, restored := time.Now(), 0
 	remaining := &replay.Range{Topic: spec.Changelog, Partition: t.partition, From: from, End: end}
 	err = retry.Do(t.ctx, t.in.log, "a changelog", func(ctx context.Context) error {
-		return replay.Read(ctx, t.in.config.clientOptions(), remaining, func(records []*kgo.Record, next int64) error {
+		return replay.Read(ctx, t.in.readOptions(), remaining, func(records []*kgo.Record, next int64) error {
 			restored += len(records)
 			return store.Restore(func(yield func(key, value []byte) bool) {
 				for i := 0; i < len(records) && yield(records[i].Key, records[i].Value); i++ {

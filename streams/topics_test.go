@@ -15,6 +15,7 @@ import (
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/ktable"
 )
 
 func TestKafkaForcedSettingsWinAndOthersPassThrough(t *testing.T) {
@@ -25,6 +26,8 @@ func TestKafkaForcedSettingsWinAndOthersPassThrough(t *testing.T) {
 		records := kstream.From(b, f.topic("in"))
 		f.countByValue(records)
 		kstream.To(records, f.topic("copy"))
+		ktable.To(kstream.ToTable(records, "latest"), f.topic("loop"))
+		ktable.From(b, f.topic("loop"))
 	})
 	app.logs("overruled topic defaults")
 	app.reaches("out", nil)
@@ -38,6 +41,7 @@ func TestKafkaForcedSettingsWinAndOthersPassThrough(t *testing.T) {
 		{"app-meta", "cleanup.policy", "compact"},
 		{"out", "cleanup.policy", "compact"},
 		{"out", "max.message.bytes", "8388608"},
+		{"loop", "delete.retention.ms", "604800000"},
 		{"copy", "cleanup.policy", "delete"},
 	} {
 		if got := f.setting(want[0], want[1]); got != want[2] {

@@ -78,6 +78,9 @@ func FetchError(topic string, partition int32, position int64, err error) error 
 		return fmt.Errorf("%w: %s was cut back behind what the app had read, as after an unclean leader election: %w", ErrDataLoss, where, err)
 	case errors.Is(err, kerr.UnknownTopicID):
 		return fmt.Errorf("%w: topic %q was deleted or replaced", ErrDataLoss, topic)
+	case errors.Is(err, kgo.ErrMaxDecompress):
+		return fmt.Errorf("%s offset %d: the batch unpacks to more than the app allows; if it is genuine, raise kgo.MaxDecompressBatchBytes in Config.ClientOptions",
+			where, position)
 	case kerr.IsRetriable(err), errors.Is(err, context.Canceled):
 		return retry.Later(fmt.Errorf("cannot read %s: %w", where, err))
 	}

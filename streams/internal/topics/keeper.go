@@ -76,7 +76,14 @@ func newKeeper(o Options) (*Keeper, error) {
 			assign(store.Changelog, changelog)
 		}
 		for _, out := range sub.Outputs {
-			assign(out.Topic, map[bool]role{false: streamOutput, true: tableOutput}[out.Table])
+			switch {
+			case !out.Table:
+				assign(out.Topic, streamOutput)
+			case slices.Contains(o.Plan.InputTopics(), out.Topic):
+				assign(out.Topic, tableLoop)
+			default:
+				assign(out.Topic, tableOutput)
+			}
 		}
 	}
 	for topic, r := range k.roles {

@@ -134,7 +134,7 @@ func (k *Keeper) learn(ctx context.Context) (found map[string]description, err e
 			weak = append(weak, topic)
 		}
 		switch r, policy := k.roles[topic], settings[topic][cleanupPolicy]; {
-		case r == tableOutput && policy != "compact":
+		case (r == tableOutput || r == tableLoop) && policy != "compact":
 			k.options.Log.Warn("a table's output is not just compacted, so retention will delete rows that still hold", "topic", topic, "policy", policy)
 		case r == streamOutput && strings.Contains(policy, "compact"):
 			k.options.Log.Warn("a stream's output is compacted, so it will keep only the last record of each key", "topic", topic, "policy", policy)

@@ -13,13 +13,14 @@ const (
 	input role = iota
 	streamOutput
 	tableOutput
+	tableLoop // a table's output that the app reads back
 	repartition
 	changelog
 	metaTopic
 )
 
 func (r role) String() string {
-	return [...]string{"input topic", "output topic", "output topic", "repartition topic", "changelog", "meta topic"}[r]
+	return [...]string{"input topic", "output topic", "output topic", "output topic", "repartition topic", "changelog", "meta topic"}[r]
 }
 
 func (r role) internal() bool { return r >= repartition }
@@ -62,6 +63,9 @@ func (r role) settings(defaults map[string]string) (all, overruled map[string]st
 		return all, nil
 	case tableOutput:
 		all[cleanupPolicy] = "compact"
+		return all, nil
+	case tableLoop: // a deletion that was cleaned away unread would leave its row for good
+		maps.Copy(all, changelog.corrections(nil))
 		return all, nil
 	case repartition:
 		all["segment.bytes"] = strconv.Itoa(64 << 20) // purging frees whole segments
