@@ -65,6 +65,7 @@ func (a *app) stop(t *testing.T) {
 // finish sees the job through: right, drained, cleanly stopped and still right.
 func (a *app) finish(t *testing.T, c *kafkatest.Cluster, job *workload.Job) {
 	t.Helper()
+	a.awaitCaughtUp(t, c, job)
 	a.awaitFamilies(t, job)
 	a.awaitDrained(t, c, job.Inputs()...)
 	a.stop(t)
@@ -80,6 +81,20 @@ func (in *instance) until(t *testing.T, what string, cond func() bool) {
 		}
 		return cond()
 	})
+}
+
+// awaitCaughtUp waits for as long as the app's offsets keep moving. It is cheap,
+// while following the output decodes every version of every family.
+func (in *instance) awaitCaughtUp(t *testing.T, c *kafkatest.Cluster, job *workload.Job) {
+	t.Helper()
+	read := append(job.Inputs(), appTopics(t, c, "-repartition")...)
+	for behind := lag(t, c, read...); behind > 0; {
+		was := behind
+		in.until(t, "the app's offsets have moved", func() bool {
+			behind = lag(t, c, read...)
+			return behind != was
+		})
+	}
 }
 
 // awaitDrained returns once the inputs are committed to their ends, and then

@@ -53,7 +53,8 @@ func TestKafkaNothingIsLostWhenTheAppsTopicDefaultIsCompaction(t *testing.T) {
 }
 
 func TestKafkaNothingIsLostWhenTheBrokersDefaultIsCompaction(t *testing.T) {
-	broker := kafkatest.Private(t, "log.cleanup.policy=compact", "log.roll.ms=100", "log.cleaner.min.cleanable.ratio=0.01")
+	broker := kafkatest.Private(t, "log.cleanup.policy=compact", "log.roll.ms=100", "log.cleaner.min.cleanable.ratio=0.01",
+		"log.cleaner.dedupe.buffer.size=16777216") // the cleaner wipes all of it for each pass over a partition
 	if got := setting(t, broker, broker.CreateTopic(t, "plain", 1), "cleanup.policy"); got != "compact" {
 		t.Fatalf("a plain topic has cleanup.policy=%s, so the broker's default is not compaction", got)
 	}
@@ -114,7 +115,7 @@ func TestKafkaNothingIsLostWhileSomeoneKeepsSwitchingToCompaction(t *testing.T) 
 			a.until(t, "the running app has made a repair", func() bool { return a.logged("repaired", byParentTopic(c)) > 0 })
 			a.until(t, "the repair is undone", func() bool { return setting(t, c, byParentTopic(c), "cleanup.policy") == "compact" })
 			load(t, job, job.Len())
-			a.awaitFamilies(t, job)
+			a.awaitCaughtUp(t, c, job)
 			stopSwitching()
 
 			checkRepartitionSettings(t, c)

@@ -86,31 +86,33 @@ func sum(t *testing.T, list lister, topics ...string) (total int64) {
 	return total
 }
 
-// positions returns the app's committed offset on each partition of a topic.
-func positions(t *testing.T, c *kafkatest.Cluster, topic string) map[int32]int64 {
+func groupOffsets(t *testing.T, c *kafkatest.Cluster) (fetched kadm.OffsetResponses) {
 	t.Helper()
-	var fetched kadm.OffsetResponses
 	kafkatest.Eventually(t, "the group's offsets are fetched", func() bool {
 		var err error
 		fetched, err = c.Admin.FetchOffsets(t.Context(), appID(c))
 		return err == nil && fetched.Ok()
 	})
+	return fetched
+}
+
+// positions returns the app's committed offset on each partition of a topic.
+func positions(t *testing.T, c *kafkatest.Cluster, topic string) map[int32]int64 {
+	t.Helper()
 	at := map[int32]int64{}
-	for partition, o := range fetched[topic] {
-		at[partition] = max(o.At, 0)
+	for partition, o := range groupOffsets(t, c)[topic] {
+		at[partition] = o.At
 	}
 	return at
 }
 
 // lag is how far the app's committed offsets are from the ends of the topics.
-func lag(t *testing.T, c *kafkatest.Cluster, topics ...string) int64 {
+func lag(t *testing.T, c *kafkatest.Cluster, topics ...string) (behind int64) {
 	t.Helper()
-	behind := sum(t, c.Admin.ListEndOffsets, topics...)
-	for _, topic := range topics {
-		for _, at := range positions(t, c, topic) {
-			behind -= at
-		}
-	}
+	committed := groupOffsets(t, c)
+	offsets(t, c.Admin.ListEndOffsets, topics...).Each(func(end kadm.ListedOffset) {
+		behind += end.Offset - max(committed[end.Topic][end.Partition].At, 0)
+	})
 	return behind
 }
 
