@@ -30,6 +30,13 @@ func (r *run) add(key, value []byte) {
 	r.rows = r.rows.add(key, value)
 }
 
+// trim gives back the room of rows that were expected and then left out.
+func (r *run) trim() {
+	if len(r.rows) < cap(r.rows)*3/4 {
+		r.rows, r.offsets = slices.Clone(r.rows), slices.Clone(r.offsets)
+	}
+}
+
 func (r *run) size() int64 { return int64(cap(r.rows) + rowOverhead*len(r.offsets)) }
 
 func (r *run) get(key []byte, hash uint32) ([]byte, bool) {
@@ -86,9 +93,7 @@ func (rs runs) merged(keepDeletions bool) *run {
 			out.add(m.key, m.value)
 		}
 	}
-	if len(out.rows) < size*3/4 {
-		out.rows, out.offsets = slices.Clone(out.rows), slices.Clone(out.offsets)
-	}
+	out.trim()
 	return out
 }
 

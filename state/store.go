@@ -99,14 +99,14 @@ func (s *Store) Scan(prefix []byte, visit func(key, value []byte) error) error {
 }
 
 func (s *Store) freeze() {
-	if s.buffer.keys > 0 {
+	if len(s.buffer.offsets) > 0 {
 		s.frozen = append(s.frozen, s.buffer.freeze()).tidied(largestRun, true)
 	}
 }
 
 // OpenBytes returns the memory that the open layer takes.
 func (s *Store) OpenBytes() int {
-	return len(s.buffer.rows) + rowOverhead*s.buffer.keys + int(s.frozen.size())
+	return len(s.buffer.rows) + rowOverhead*len(s.buffer.offsets) + int(s.frozen.size())
 }
 
 // Seal puts the open layer in flight and returns it, or nil if it is empty.
