@@ -40,6 +40,13 @@ linters:
           deny:
             - pkg: github.com/cockroachdb/pebble
               desc: only package state touches Pebble
+        runtime:
+          files: ["**/streams/*.go", "**/streams/internal/**", "**/topology/**", "**/state/**", "**/serde/**", "!$test"]
+          deny:
+            - pkg: github.com/twmb/franz-go/pkg/kfake
+              desc: a program that imports streams must not link a broker
+            - pkg: github.com/weirstreams/weir/streams/embedded
+              desc: a program that imports streams must not link a broker
         checker:
           files: ["**/internal/workload/**", "!$test"]
           deny:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -214,15 +215,21 @@ func (r *run) reaches(topic string, want map[string]string) {
 	reached = true
 }
 
-// drained reports whether the app's offsets are at the end of every topic that it
-// has offsets for.
+// drained reports whether the app has offsets at the end of "in", of its
+// repartition topics, and of any other topic that it has offsets for.
 func (f *fixture) drained() bool {
 	ctx := f.t.Context()
 	offsets, err := f.Admin.FetchOffsets(ctx, f.config.AppID)
 	if err != nil || len(offsets) == 0 {
 		return false
 	}
-	ends, err := f.Admin.ListEndOffsets(ctx, offsets.Partitions().Topics()...)
+	all, err := f.Admin.ListTopics(ctx)
+	f.check(err)
+	inputs := slices.DeleteFunc(all.Names(), func(topic string) bool {
+		repartition := strings.HasPrefix(topic, f.config.AppID) && strings.HasSuffix(topic, "-repartition")
+		return topic != f.Prefix+"in" && !repartition && offsets[topic] == nil
+	})
+	ends, err := f.Admin.ListEndOffsets(ctx, inputs...)
 	drained := err == nil
 	ends.Each(func(end kadm.ListedOffset) {
 		at, ok := offsets.Lookup(end.Topic, end.Partition)

@@ -108,6 +108,14 @@ func TestKafkaAMissingOutputIsNotCreatedIfThatIsTurnedOff(t *testing.T) {
 	}
 }
 
+func TestKafkaATopicThatCannotBeCreatedNamesTheSettingToChange(t *testing.T) {
+	f := setup(t, 1)
+	f.config.ReplicationFactor = 1000
+	_ = f.start(f.counting).fails("cannot create topic", "lower Config.ReplicationFactor")
+	f.config.AppID = f.Prefix + strings.Repeat("a", 240-len(f.Prefix))
+	_ = f.start(f.counting).fails("is too long", "shorten the AppID")
+}
+
 func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
 	for _, topic := range []string{"in", "out", "app-by-value-repartition", "app-counts-changelog"} {
 		t.Run(topic, func(t *testing.T) {

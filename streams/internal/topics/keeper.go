@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -55,6 +56,9 @@ func newKeeper(o Options) (*Keeper, error) {
 	assign := func(topic string, r role) {
 		if other, ok := k.roles[topic]; ok && other != r && (r.internal() || other.internal()) {
 			errs = append(errs, fmt.Errorf("topic %q would be both the app's %s and its %s; rename one", topic, other, r))
+		}
+		if !graph.LegalName(topic) {
+			errs = append(errs, fmt.Errorf("the name of %s %q is too long for Kafka; shorten the AppID or the step's name", r, topic))
 		}
 		k.roles[topic] = max(r, k.roles[topic])
 		if r != input && !slices.Contains(k.written, topic) {

@@ -2,15 +2,12 @@ package topics
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
@@ -46,66 +43,6 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 		return nil, err
 	}
 	return k, k.writeManifest(ctx, found)
-}
-
-func (k *Keeper) create(ctx context.Context, found map[string]description) (err error) {
-	existing := map[string]int32{meta.Topic(k.options.AppID): 1}
-	for topic, d := range found {
-		existing[topic] = d.partitions
-	}
-	if k.Partitions, err = k.options.Plan.Partitions(existing); err != nil {
-		return err
-	}
-	missing := slices.DeleteFunc(slices.Clone(k.written), func(topic string) bool { return found[topic].partitions > 0 })
-	var errs []error
-	for _, topic := range missing {
-		if r := k.roles[topic]; !r.internal() && !k.options.CreateOutputs {
-			errs = append(errs, fmt.Errorf("output topic %q does not exist, and the app is set not to create outputs. Run:\n  %s", topic, k.createCommand(topic)))
-		}
-	}
-	for i := 0; i < len(missing) && len(errs) == 0; i++ {
-		if err := k.createTopic(ctx, missing[i]); err != nil {
-			return err
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (k *Keeper) createTopic(ctx context.Context, topic string) error {
-	settings, overruled := k.roles[topic].settings(k.options.Defaults)
-	values := map[string]*string{}
-	for name, value := range settings {
-		values[name] = &value
-	}
-	response, err := k.admin.CreateTopic(ctx, k.Partitions[topic], k.options.ReplicationFactor, values, topic)
-	switch {
-	case errors.Is(err, kerr.TopicAlreadyExists): // by another instance, just now
-		return nil
-	case errors.Is(err, kerr.InvalidReplicationFactor):
-		return fmt.Errorf("cannot create topic %q: %w %s; lower Config.ReplicationFactor", topic, err, response.ErrMessage)
-	case errors.Is(err, kerr.InvalidConfig):
-		return fmt.Errorf("cannot create topic %q: %w %s; correct Config.TopicConfig", topic, err, response.ErrMessage)
-	case err != nil:
-		return retry.Kafka(fmt.Errorf("cannot create topic %q: %w %s; have an administrator run:\n  %s", topic, err, response.ErrMessage, k.createCommand(topic)))
-	}
-	k.options.Log.Info("created a topic", "topic", topic, "partitions", k.Partitions[topic])
-	if len(overruled) > 0 {
-		k.options.Log.Warn("overruled topic defaults that would lose records", "topic", topic, "with", strings.Join(pairs(overruled), ","))
-	}
-	return nil
-}
-
-func (k *Keeper) createCommand(topic string) string {
-	settings, _ := k.roles[topic].settings(k.options.Defaults)
-	return fmt.Sprintf("kafka-topics.sh --bootstrap-server %s --create --topic %s --partitions %d --config %s",
-		k.options.Broker, topic, k.Partitions[topic], strings.Join(pairs(settings), " --config "))
-}
-
-func pairs(settings map[string]string) (list []string) {
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		list = append(list, name+"="+settings[name])
-	}
-	return list
 }
 
 // learn fills in the keeper's fields, now that every topic exists, and warns of
