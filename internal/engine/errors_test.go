@@ -76,7 +76,9 @@ func TestFailureWhileATableSettlesNamesTheStepAndKey(t *testing.T) {
 	for how, f := range failures {
 		t.Run(how, func(t *testing.T) {
 			b := topology.New()
-			ktable.To(ktable.Filter(ktable.MapValues(ktable.From(b, in), f), func(_, _ string) bool { return true }), out)
+			rows := ktable.From(b, in)
+			stored := ktable.Join(rows, rows, func(_, _, v string) (string, error) { return v, nil })
+			ktable.To(ktable.Filter(ktable.MapValues(stored, f), func(_, _ string) bool { return true }), out)
 			_, err := fail(t, b)
 			flowtest.WantError(t, err, "MapValues at errors_test.go:", `key "k": `, errBad.Error())
 			flowtest.WantEqual(t, errors.As(err, new(*engine.KeyError)), true)

@@ -64,6 +64,9 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 			work.Writes = append(work.Writes, Write{Topic: w.topic, Repartition: w.envelopes != nil, Records: records})
 		}
 	}
+	for _, r := range t.revisions {
+		r.earlier = nil
+	}
 	for _, store := range t.sub.Stores {
 		if changes := t.Stores[store.Name].Seal(); changes != nil {
 			if err := t.checkSizes(store, changes); err != nil {

@@ -48,6 +48,9 @@ type Task struct {
 	writers    []*writer
 	written    int // bytes given to writers since the last seal
 	envelopes  uint64
+	revisions  []*Revisions
+	revising   bool
+	revised    []output // the outputs of the revision under way
 	dropped    map[Drop]int64
 	checkpoint Checkpoint
 	moved      bool // since the last seal

@@ -63,7 +63,7 @@ func (w *writer) drain() []Record {
 	for partition := range w.envelopes {
 		w.closeEnvelope(int32(partition))
 	}
-	records := w.records
+	records := slices.DeleteFunc(w.records, func(r Record) bool { return r.Partition == withdrawn })
 	w.records, w.arena = nil, nil
 	return records
 }
@@ -87,6 +87,9 @@ func (s Sink) Write(r Record) error {
 		return fmt.Errorf("partitioner %s chose partition %d of topic %q, which has %d", s.by.Name, r.Partition, s.topic, s.partitions)
 	}
 	r.Key, r.Value, r.Headers = s.keep(r.Key), s.keep(r.Value), slices.Clone(r.Headers)
+	if s.task.revising {
+		s.task.revised = append(s.task.revised, output{s.writer, len(s.records)})
+	}
 	s.records = append(s.records, r)
 	s.task.written += r.Size()
 	return nil

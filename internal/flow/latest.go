@@ -7,7 +7,7 @@ import "github.com/weirstreams/weir/internal/graph"
 func ToTable[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
 	n.Kind, n.Table = graph.Root, true
 	n.Wire = func(scope *graph.Scope) error {
-		var table latest[V] = &passing[V]{eager: scope.Eager, rows: map[string]Row[V]{}}
+		var table latest[V] = &passing[V]{}
 		if scope.Stored {
 			table = &kept[V]{scope: scope, values: Values(scope, in.Values, scope.Changelog())}
 		}
@@ -28,9 +28,6 @@ func ToTable[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
 			}
 			return root.Touch(id, &m.Key, existed, m.Time)
 		})
-		if buffer, ok := table.(*passing[V]); ok {
-			scope.Task.Buffer(buffer)
-		}
 		return err
 	}
 	return in.At(in.Then(n))
@@ -82,38 +79,16 @@ func (t *kept[V]) load(id []byte, row *Row[V]) error {
 	return err
 }
 
-// passing is a table that nothing looks up. It holds a row only until the row
-// has settled, so it cannot know whether there was one before.
-type passing[V any] struct {
-	eager bool
-	only  Row[V] // if eager
-	rows  map[string]Row[V]
-	bytes int
-}
+// passing is a table that nothing looks up. It holds a row only while the row
+// settles, so it cannot know whether there was one before.
+type passing[V any] struct{ row Row[V] }
 
-func (t *passing[V]) put(id []byte, row Row[V]) (existed bool, err error) {
-	if t.eager {
-		t.only = row
-		return true, nil
-	}
-	const decodedFactor, unknownSize = 3, 256
-	t.bytes += unknownSize + decodedFactor*len(row.Raw)
-	row.Raw = nil // the sender's, and not for keeping
-	t.rows[string(id)] = row
+func (t *passing[V]) put(_ []byte, row Row[V]) (existed bool, err error) {
+	t.row = row
 	return true, nil
 }
 
-func (t *passing[V]) load(id []byte, row *Row[V]) error {
-	if *row = t.only; !t.eager {
-		*row = t.rows[string(id)]
-	}
-	return nil
-}
-
-func (t *passing[V]) OpenBytes() int { return t.bytes }
-
-func (t *passing[V]) Flush(func() bool) error {
-	clear(t.rows)
-	t.bytes = 0
+func (t *passing[V]) load(_ []byte, row *Row[V]) error {
+	*row = t.row
 	return nil
 }

@@ -34,6 +34,8 @@ type root struct {
 	store *state.Store // nil if nothing looks the table up
 	eager bool
 
+	outputs *engine.Revisions // if it has no store, and is not eager
+
 	marks map[string]*mark
 	bytes int
 	key   []byte
@@ -67,6 +69,9 @@ func NewRoot[K, V any](scope *graph.Scope, load func(id []byte, row *Row[V]) err
 		},
 	})
 	if !scope.Stored {
+		if !scope.Eager {
+			r.outputs = scope.Task.Revisions()
+		}
 		return r, nil
 	}
 	r.store = scope.Store()
@@ -106,15 +111,12 @@ func (r *root) take(id []byte) {
 	}
 }
 
-// mustSettle reports whether a key cannot be owed, as its row is in memory only.
-func (r *root) mustSettle(id string) bool { return r.store == nil && r.marks[id] != nil }
-
 // recordOwed puts the keys that did not settle in the store, and so in the
 // changelog, so that whoever runs the task next settles them.
 func (r *root) recordOwed() {
 	var value []byte
 	for id, m := range r.marks {
-		if r.store == nil || m.owed && !m.stale {
+		if m.owed && !m.stale {
 			continue
 		}
 		m.owed, m.stale = true, false

@@ -24,7 +24,7 @@ type Settler[K any] struct {
 	leaves []func() error // in topological order
 	epoch  uint64         // counts settled keys
 	busy   bool
-	resume string // the last key settled before the budget ran out
+	resume string // the last key that a flush settled
 }
 
 func settlerOf[K any](scope *graph.Scope) *Settler[K] {
@@ -45,12 +45,30 @@ func (s *Settler[K]) touch(r *root, id []byte, key *K, m mark) error {
 		// and the leaves that read this root have yet to run.
 		r.changed, r.current = true, m.after(r.current, r.changed)
 		return nil
+	case r.outputs != nil:
+		return s.revise(r, id, key, m)
 	case !r.eager:
 		r.remember(id, m)
 		return nil
 	}
 	s.begin(id)
 	r.changed, r.current = true, m.after(r.current, r.changed)
+	return s.settle(key)
+}
+
+// revise settles a change to a table that has no store. Its key could not be
+// owed, and holding it back would leave the commit unbounded work, so it settles
+// at once and its outputs replace the key's earlier ones. No step reads both
+// this root and another, so the others' changes stay where they are.
+func (s *Settler[K]) revise(r *root, id []byte, key *K, m mark) error {
+	s.ID = append(s.ID[:0], id...)
+	s.epoch++
+	for _, other := range s.roots {
+		other.changed = other == r
+	}
+	r.current = m
+	r.outputs.Begin(s.ID)
+	defer r.outputs.End(s.ID)
 	return s.settle(key)
 }
 
@@ -107,19 +125,12 @@ func (s *Settler[K]) Flush(more func() bool) error {
 
 	err := engine.Catch(func() error {
 		var id []byte
-		within := true
 		for i := range ids {
-			next := ids[(start+i)%len(ids)]
-			if !within && !slices.ContainsFunc(s.roots, func(r *root) bool { return r.mustSettle(next) }) {
-				continue
-			}
-			id = append(id[:0], next...)
+			s.resume = ids[(start+i)%len(ids)]
+			id = append(id[:0], s.resume...)
 			s.begin(id)
-			if err := s.settle(nil); err != nil {
+			if err := s.settle(nil); err != nil || !more() {
 				return err
-			}
-			if within {
-				within, s.resume = more(), next
 			}
 		}
 		return nil

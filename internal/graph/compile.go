@@ -28,7 +28,7 @@ type Step struct {
 
 	Shuffled bool // a Shuffle that is in use
 	Stored   bool // it has a store
-	Eager    bool // a Root whose changes settle at once, not at the commit
+	Eager    bool // a Root whose every change must flow downstream, not just the last in a commit
 	Joined   bool // a Source that is joined where it lies
 
 	parents []*Step
@@ -55,7 +55,7 @@ func (b *Builder) Compile() (*Graph, error) {
 	}
 	for _, s := range g.steps {
 		s.Stored = s.Stores || s.Kind == Root && s.lookedUp()
-		s.Eager = s.Kind == Root && (g.reaches(s, func(d *Step) bool { return d.EveryUpdate }) || !s.Stored && s.onlyShuffled())
+		s.Eager = s.Kind == Root && g.reaches(s, func(d *Step) bool { return d.EveryUpdate })
 	}
 	return g, nil
 }
@@ -152,16 +152,6 @@ func (g *Graph) joinInPlace() []error {
 func (s *Step) lookedUp() bool {
 	return slices.ContainsFunc(s.Children, func(c *Step) bool {
 		return c.Kind == Join || c.Kind == Plain && c.Table && c.lookedUp()
-	})
-}
-
-// onlyShuffled reports whether this table goes nowhere but into repartition
-// topics. The tables beyond those settle once per commit anyway, so holding its
-// rows back would only cost memory.
-func (s *Step) onlyShuffled() bool {
-	return !slices.ContainsFunc(s.Children, func(c *Step) bool {
-		passes := c.Kind == Shuffle || c.Kind == Plain && (c.Table || c.Hidden) && c.onlyShuffled()
-		return !passes
 	})
 }
 

@@ -33,7 +33,7 @@ func (s *Step) title() string {
 	if s.Stored {
 		notes = append(notes, "store")
 	}
-	if s.Eager && (s.Stored || !s.onlyShuffled()) {
+	if s.Eager {
 		notes = append(notes, "every update")
 	}
 	if s.Joined {

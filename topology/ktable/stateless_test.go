@@ -1,11 +1,13 @@
 package ktable_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/weirstreams/weir/internal/flow/flowtest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
@@ -19,10 +21,12 @@ func TestRowThatNoLongerPassesAFilterIsDeleted(t *testing.T) {
 	flowtest.WantWrites(t, d, out, "k=∅")
 }
 
-func TestMapValuesSeesOnlyTheLastValueOfACommit(t *testing.T) {
+func TestMapValuesOnAStoredTableSeesOnlyTheLastValueOfACommit(t *testing.T) {
 	b, in, out := topology.New(), flowtest.Numbers("in"), flowtest.Numbers("out")
 	var seen []int64
-	ktable.To(ktable.MapValues(ktable.From(b, in), func(_ string, v int64) (int64, error) {
+	rows := ktable.From(b, in)
+	stored := ktable.Join(rows, rows, func(_ string, _, v int64) (int64, error) { return v, nil })
+	ktable.To(ktable.MapValues(stored, func(_ string, v int64) (int64, error) {
 		seen = append(seen, v)
 		return -v, nil
 	}), out)
@@ -31,6 +35,33 @@ func TestMapValuesSeesOnlyTheLastValueOfACommit(t *testing.T) {
 	streamstest.Delete(d, in, "deleted")
 	streamstest.Send(d, in, "k", 2)
 	streamstest.Send(d, in, "k", 3)
-	flowtest.WantWrites(t, d, out, "deleted=∅", "k=-3")
+	flowtest.WantWrites(t, d, out, "k=-3")
 	flowtest.WantEqual(t, seen, []int64{3})
+}
+
+func TestTableWithoutAStoreWritesOnlyWhatEachKeysLastValueGives(t *testing.T) {
+	b, in := topology.New(), flowtest.Numbers("in")
+	table, spread, counts := flowtest.Numbers("table"), flowtest.Numbers("spread"), flowtest.Numbers("counts")
+	records := kstream.From(b, in)
+	rows := kstream.ToTable(records, "rows")
+	ktable.To(rows, table)
+	kstream.To(kstream.FlatMap(ktable.ToStream(rows), func(key string, v int64) (pairs []kstream.Pair[string, int64], _ error) {
+		for i := range v {
+			pairs = append(pairs, kstream.Pair[string, int64]{Key: fmt.Sprint(key, i), Value: v})
+		}
+		return pairs, nil
+	}), spread)
+	// A stored table in the same task, whose changes must not be withdrawn with the other's.
+	ktable.To(kstream.Count(kstream.GroupByKey(records, "by-key"), "count"), counts)
+
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	streamstest.Send(d, in, "deleted", 1)
+	streamstest.Send(d, in, "k", 3)
+	streamstest.Delete(d, in, "deleted")
+	streamstest.Send(d, in, "k", 2)
+	flowtest.WantWrites(t, d, table, "deleted=∅", "k=2")
+	flowtest.WantWrites(t, d, spread, "k0=2", "k1=2")
+	flowtest.WantWrites(t, d, counts, "deleted=1", "k=2")
+	streamstest.Send(d, in, "k", 1)
+	flowtest.WantWrites(t, d, table, "k=1")
 }
