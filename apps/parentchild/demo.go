@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,6 +14,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/embedded"
 )
 
@@ -40,6 +41,10 @@ func demo(ctx context.Context, o options, out io.Writer) error {
 	o.config.TopicConfig = maps.Clone(compactDefault)
 	maps.Copy(o.config.TopicConfig, given)
 
+	app, err := newApp(o)
+	if err != nil {
+		return err
+	}
 	input, err := generate(ctx, o, out)
 	if err != nil {
 		return err
@@ -47,8 +52,9 @@ func demo(ctx context.Context, o options, out io.Writer) error {
 	defer input.Close()
 
 	fmt.Fprintf(out, "\nJoining in the %s style, with cleanup.policy=%s as the default for internal topics.\n", o.style, o.config.TopicConfig["cleanup.policy"])
+	fmt.Fprintln(out, "This broker has no log cleaner; \"make integration\" runs the same against Kafka's.")
 	began := time.Now()
-	report, err := joinAndCheck(ctx, o, input, out)
+	report, err := joinAndCheck(ctx, app, input, out)
 	if err != nil {
 		return err
 	}
@@ -84,12 +90,12 @@ func generate(ctx context.Context, o options, out io.Writer) (*workload.Job, err
 }
 
 // joinAndCheck runs the job until its output is right, or for at most ten minutes.
-func joinAndCheck(ctx context.Context, o options, input *workload.Job, out io.Writer) (workload.Report, error) {
+func joinAndCheck(ctx context.Context, app *streams.App, input *workload.Job, out io.Writer) (workload.Report, error) {
 	ctx, stop := context.WithTimeout(ctx, 10*time.Minute)
 	stopped := make(chan error, 1)
 	go func() {
 		defer stop()
-		stopped <- run(ctx, o)
+		stopped <- app.Run(ctx)
 	}()
 	var bar *progressbar.ProgressBar
 	report, err := input.Await(ctx, func(r workload.Report) {
@@ -99,7 +105,7 @@ func joinAndCheck(ctx context.Context, o options, input *workload.Job, out io.Wr
 		_ = bar.Set(r.Children - r.LostChildren - r.StaleChildren)
 	})
 	stop()
-	return report, errors.Join(<-stopped, err)
+	return report, cmp.Or(<-stopped, err)
 }
 
 func newBar(out io.Writer, what string, total int) *progressbar.ProgressBar {

@@ -22,6 +22,11 @@ It reads <prefix>children and <prefix>parents-a, -b and -c, and writes
 
 `
 
+// flagNames turns the settings that weir's errors name into this program's flags.
+var flagNames = strings.NewReplacer(
+	"Config.AppID", "--app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
+	"Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor", "Config.Memory", "--memory")
+
 type options struct {
 	config                  streams.Config
 	registry, prefix, style string

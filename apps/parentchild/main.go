@@ -37,25 +37,29 @@ func main() {
 		err = demo(ctx, o, os.Stdout)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "parentchild:", err)
+		fmt.Fprintln(os.Stderr, "parentchild:", flagNames.Replace(err.Error()))
 		os.Exit(1)
 	}
 }
 
 func run(ctx context.Context, o options) error {
-	registry, err := avro.Connect(o.registry)
+	app, err := newApp(o)
 	if err != nil {
 		return err
+	}
+	return app.Run(ctx)
+}
+
+func newApp(o options) (*streams.App, error) {
+	registry, err := avro.Connect(o.registry)
+	if err != nil {
+		return nil, err
 	}
 	b := topology.New()
 	styles[o.style](b, topics{prefix: o.prefix, registry: registry})
 	plan, err := b.Build()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	app, err := streams.New(plan, o.config)
-	if err != nil {
-		return err
-	}
-	return app.Run(ctx)
+	return streams.New(plan, o.config)
 }
