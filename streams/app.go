@@ -41,7 +41,8 @@ func New(t *topology.Topology, config Config) (*App, error) {
 }
 
 // Run processes records until ctx ends, commits what it has done, and returns
-// nil. Once it has started it waits out a broker or registry that is away. For
+// nil; if that commit cannot be made in 10 s, the next run does its work again.
+// Once it has started it waits out a broker or registry that is away. For
 // anything that would make a result wrong it stops with an error that says why:
 // see [RecordError], [KeyError], [ErrDataLoss], [ErrIncompatible] and [ErrFenced].
 func (a *App) Run(ctx context.Context) (err error) {

@@ -52,13 +52,30 @@ type trap struct {
 
 func (t *trap) arm(spring func() (loseReply bool)) { t.spring.Store(&spring) }
 
-func (t *trap) option() kgo.Opt {
+// freeze returns once the request that follows provoke is held up.
+func (t *trap) freeze(test *testing.T, provoke func()) (thaw func()) {
+	frozen := make(chan struct{})
+	thawed, thaw := context.WithCancel(test.Context())
+	t.arm(func() bool {
+		close(frozen)
+		<-thawed.Done()
+		return false
+	})
+	provoke()
+	<-frozen
+	return thaw
+}
+
+func dialInto(traps ...*trap) kgo.Opt {
 	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &trappedConn{Conn: conn, trap: t}, nil
+		for _, t := range traps {
+			conn = &trappedConn{Conn: conn, trap: t}
+		}
+		return conn, nil
 	})
 }
 
@@ -111,7 +128,7 @@ func TestKafkaACommitThatGoesWrongIsNeitherLostNorDoubled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := setup(t, 2)
 			trap, input := &trap{request: c.before}, f.tally()
-			f.config.InstanceID, f.config.ClientOptions = "one", []kgo.Opt{trap.option()}
+			f.config.InstanceID, f.config.ClientOptions = "one", []kgo.Opt{dialInto(trap)}
 			app := f.start(f.counting)
 			input.feed()
 			app.reaches("out", input.want())
@@ -141,30 +158,48 @@ func TestKafkaACommitThatGoesWrongIsNeitherLostNorDoubled(t *testing.T) {
 func TestKafkaAZombieCannotCommitWhatItsSuccessorHasRedone(t *testing.T) {
 	f := setup(t, 1)
 	trap, input := &trap{request: kmsg.Produce}, f.tally()
-	f.config.InstanceID, f.config.ClientOptions = "zombie", []kgo.Opt{trap.option()}
+	f.config.InstanceID, f.config.ClientOptions = "zombie", []kgo.Opt{dialInto(trap)}
 	zombie := f.start(f.counting)
 	input.feed()
 	zombie.reaches("out", input.want())
 
-	frozen, thaw := make(chan struct{}), make(chan struct{})
-	trap.arm(func() bool {
-		close(frozen)
-		select {
-		case <-thaw:
-		case <-t.Context().Done():
-		}
-		return false
-	})
-	input.feed()
-	<-frozen
+	thaw := trap.freeze(t, input.feed)
 	_, err := f.Admin.LeaveGroup(t.Context(), kadm.LeaveGroup(f.config.AppID).InstanceIDs("zombie"))
 	f.check(err)
 	f.config.InstanceID, f.config.ClientOptions, f.config.StateDir = "successor", nil, t.TempDir()
 	successor := f.start(f.counting)
 	successor.reaches("out", input.want())
 
-	close(thaw)
+	thaw()
 	zombie.logs("a commit failed")
+	input.feed()
+	zombie.reaches("out", input.want())
+	zombie.stop()
+	successor.stop()
+}
+
+func TestKafkaAZombieDoesNotTakeItsSuccessorsPurgeForALoss(t *testing.T) {
+	const topic = "app-by-value-repartition"
+	f := setup(t, 1)
+	fetches, heartbeats, input := &trap{request: kmsg.Fetch}, &trap{request: kmsg.Heartbeat}, f.tally()
+	f.config.InstanceID, f.config.ClientOptions = "zombie", []kgo.Opt{dialInto(fetches, heartbeats)}
+	zombie := f.start(f.counting)
+	input.feed()
+	zombie.reaches("out", input.want())
+
+	hear, fetch := heartbeats.freeze(t, func() {}), fetches.freeze(t, func() {})
+	_, err := f.Admin.LeaveGroup(t.Context(), kadm.LeaveGroup(f.config.AppID).InstanceIDs("zombie"))
+	f.check(err)
+	f.config.InstanceID, f.config.ClientOptions, f.config.StateDir = "successor", nil, t.TempDir()
+	successor := f.start(f.counting)
+	input.feed()
+	successor.reaches("out", input.want())
+	successor.until("the repartition topic is purged", func() bool { return f.empty(topic) })
+
+	starts := strings.Count(f.log.String(), "starting tasks")
+	fetch()
+	zombie.until("it has recovered, still unaware that it is out", func() bool { return strings.Count(f.log.String(), "starting tasks") > starts })
+	hear()
 	input.feed()
 	zombie.reaches("out", input.want())
 	zombie.stop()

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -66,6 +67,36 @@ func TestKafkaABadRecordStopsTheAppJustBeforeItAndCanBeSkipped(t *testing.T) {
 			app.stop()
 		})
 	}
+}
+
+func TestKafkaASlowFunctionOnATableDoesNotHoldUpCommitsOrTheStop(t *testing.T) {
+	f := setup(t, 1)
+	var records []string
+	for i := range 100_000 { // over a quarter of an hour of work
+		records = append(records, fmt.Sprint(i, "=v"))
+	}
+	f.send("in", records...)
+	app := f.start(func(b *topology.Builder) {
+		ktable.To(ktable.MapValues(ktable.From(b, f.topic("in")), func(_, v string) (string, error) {
+			time.Sleep(10 * time.Millisecond)
+			return v, nil
+		}), f.topic("out"))
+	})
+	app.logs("starting tasks")
+	app.until("something is committed", func() bool { return len(f.read("out")) > 0 })
+	app.stop()
+}
+
+func TestKafkaAFunctionThatFailsOnATableWithoutAStoreNamesItsRecord(t *testing.T) {
+	f := setup(t, 1)
+	f.send("in", "a=1", "b=bad", "c=3")
+	_ = f.start(func(b *topology.Builder) {
+		ktable.To(ktable.MapValues(ktable.From(b, f.topic("in")), func(_, v string) (string, error) {
+			_, err := strconv.Atoi(v)
+			return v, err
+		}), f.topic("out"))
+	}).fails(`in" partition 0 offset 1: MapValues at failure_test.go`, `key "b"`, "--to-offset 2")
+	f.wantHistory("out", "a=1")
 }
 
 func TestKafkaAStrangersRecordInAnInternalTopicStopsTheApp(t *testing.T) {

@@ -3,10 +3,10 @@ package streams
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -45,6 +45,8 @@ type delivery struct {
 	feed    *feed
 	records []engine.Record
 	behind  bool
+
+	outOfRange bool // the partition does not have the feed's position
 }
 
 func newFetcher(in *instance) (f *fetcher, err error) {
@@ -115,6 +117,9 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 	if feed == nil {
 		return
 	}
+	if err := replay.CheckContinues(p.FetchPartition, feed.next); err != nil {
+		p.Records, p.Err = nil, err
+	}
 	if len(p.Records) > 0 {
 		records := make([]engine.Record, len(p.Records))
 		var size int64
@@ -130,25 +135,20 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 			f.client.PauseFetchPartitions(feed.set())
 			feed.paused.Store(true)
 		}
-		feed.task.deliver(delivery{feed, records, feed.next < p.LastStableOffset})
+		feed.task.deliver(delivery{feed: feed, records: records, behind: feed.next < p.LastStableOffset})
 	}
-	if p.Err != nil {
-		f.report(feed, replay.FetchError(p.Topic, p.Partition, feed.next, p.Err))
+	if p.Err == nil {
+		return
 	}
-}
-
-func (f *fetcher) report(feed *feed, err error) {
-	switch c := &f.in.config; {
+	switch err := replay.FetchError(p.Topic, p.Partition, feed.next, p.Err); {
+	case errors.Is(p.Err, kerr.OffsetOutOfRange):
+		delete(f.feeds, feed.topicPartition) // nothing may follow a gap
+		f.client.PauseFetchPartitions(feed.set())
+		feed.task.deliver(delivery{feed: feed, outOfRange: true})
 	case retry.Transient(err):
 		f.in.log.Warn("waiting", "for", "an input", "cause", err)
-	case !errors.Is(err, ErrDataLoss):
-		f.in.fail(err)
-	case feed.task.readsRepartition():
-		f.in.fail(fmt.Errorf("%w\nRun under a new AppID, which builds everything again from the inputs", err))
 	default:
-		f.in.fail(fmt.Errorf("%w\nRun under a new AppID; or, to go on without the records that retention took, while no instance runs:\n"+
-			"  kafka-consumer-groups.sh --bootstrap-server %s --group %s --reset-offsets --topic %s:%d --to-earliest --execute",
-			err, c.Brokers[0], c.AppID, feed.topic, feed.partition))
+		f.in.fail(err)
 	}
 }
 

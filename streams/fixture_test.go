@@ -308,6 +308,14 @@ func (f *fixture) deleteTopic(topic string) {
 	kafkatest.Eventually(f.t, "the topic is gone", func() bool { return !f.exists(topic) })
 }
 
+func (f *fixture) empty(topic string) bool {
+	starts, startErr := f.Admin.ListStartOffsets(f.t.Context(), f.Prefix+topic)
+	ends, endErr := f.Admin.ListEndOffsets(f.t.Context(), f.Prefix+topic)
+	empty := startErr == nil && endErr == nil
+	ends.Each(func(end kadm.ListedOffset) { empty = empty && starts[end.Topic][end.Partition].Offset == end.Offset })
+	return empty
+}
+
 func (f *fixture) exists(topic string) bool {
 	details, err := f.Admin.ListTopics(f.t.Context(), f.Prefix+topic)
 	f.check(err)

@@ -159,7 +159,7 @@ func (g *group) leave(fenced bool) {
 	if fenced || g.in.config.InstanceID != "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
 	request := kmsg.NewPtrLeaveGroupRequest()
 	request.Group = g.in.config.AppID

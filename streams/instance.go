@@ -81,13 +81,21 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 	return in
 }
 
-// stopTimeout bounds each of the steps of stopping that need Kafka.
-const stopTimeout = 5 * time.Second
+const (
+	// stopTimeout bounds the wait for the last commit, once the app is told to stop.
+	stopTimeout = 10 * time.Second
+
+	// partingTimeout bounds each of the requests that only spare others a wait.
+	partingTimeout = 2 * time.Second
+)
+
+var errStopTimeout = errors.New("the last commit did not end in time")
 
 func (in *instance) run(ctx context.Context) (err error) {
 	in.alive, in.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer in.background.Wait()
 	defer in.fail(nil)
+	in.background.Go(func() { in.limitStop(ctx) })
 
 	// The producer comes first. It aborts the transaction that a predecessor left
 	// open, which would otherwise hold up our own reads until it timed out.
@@ -109,6 +117,10 @@ func (in *instance) run(ctx context.Context) (err error) {
 	if cause := context.Cause(in.alive); cause != nil {
 		err = cause // the loop's own error is only its echo
 	}
+	if errors.Is(err, errStopTimeout) {
+		in.log.Warn("stopping without a last commit; the next run does that work again")
+		err = nil
+	}
 	in.fail(nil)
 	in.stopTasks(func(*task) bool { return true })
 	in.group.leave(errors.Is(err, ErrFenced))
@@ -120,6 +132,19 @@ func (in *instance) run(ctx context.Context) (err error) {
 		in.log.Info("stopped")
 	}
 	return err
+}
+
+// limitStop ends the instance if it is still there long after ctx has ended.
+func (in *instance) limitStop(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-in.alive.Done():
+	}
+	select {
+	case <-time.After(stopTimeout):
+		in.fail(errStopTimeout)
+	case <-in.alive.Done():
+	}
 }
 
 func (in *instance) loop(ctx context.Context) error {
@@ -156,10 +181,15 @@ func (in *instance) loop(ctx context.Context) error {
 // finish commits what has been processed and purges what that has drained.
 // Should Kafka be away, the next run does the work again.
 func (in *instance) finish(ctx context.Context) error {
-	if err := in.commit(ctx); err != nil {
+	if err := in.commit(ctx); err != nil || in.aborts > 0 {
 		return err
 	}
-	purging, cancel := context.WithTimeout(in.alive, stopTimeout)
+	for _, t := range in.tasks {
+		if t.sealing {
+			return errStopTimeout
+		}
+	}
+	purging, cancel := context.WithTimeout(in.alive, partingTimeout)
 	defer cancel()
 	if err := in.purger.purge(purging, in.admin); err != nil {
 		in.log.Warn("could not purge the repartition topics", "cause", err)
@@ -177,13 +207,16 @@ func (in *instance) receive(r report) error {
 	if err := in.db.Err(); err != nil {
 		return err
 	}
-	bad, ok := errors.AsType[*RecordError](r.err)
-	if !ok || engine.Misplaced(bad) || r.task.readsRepartition() {
+	switch bad, ok := errors.AsType[*RecordError](r.err); {
+	case errors.Is(r.err, errOutOfRange):
+		in.log.Warn("starting a task again from its checkpoint", "cause", r.err)
+	case ok && !engine.Misplaced(bad) && !r.task.readsRepartition():
+		// The task's work is tainted by half a record. It runs again up to that
+		// record and commits, so that an operator can skip exactly that one.
+		in.halts[r.task.taskID] = bad
+	default:
 		return r.err
 	}
-	// The task's work is tainted by half a record. It runs again up to that
-	// record and commits, so that an operator can skip exactly that one.
-	in.halts[r.task.taskID] = bad
 	in.stopTasks(func(t *task) bool { return t == r.task })
 	in.startTasks()
 	return nil
@@ -195,9 +228,8 @@ func (in *instance) haltError() error {
 		if t := in.tasks[id]; t == nil {
 			delete(in.halts, id) // its new owner will come to the same record
 		} else if t.halted.Load() && !t.dirty.Load() && !t.sealing && len(in.sealed) == 0 {
-			return fmt.Errorf("%w\nNothing from this record on is committed. Mend the cause and start again, or skip the record while no instance runs:\n"+
-				"  kafka-consumer-groups.sh --bootstrap-server %s --group %s --reset-offsets --topic %s:%d --to-offset %d --execute",
-				bad, in.config.Brokers[0], in.config.AppID, bad.Topic, bad.Partition, bad.Offset+1)
+			return fmt.Errorf("%w\nNothing from this record on is committed. Mend the cause and start again, or skip the record while no instance runs:\n  %s",
+				bad, in.moveCommand(bad.Topic, bad.Partition, bad.Offset+1))
 		}
 	}
 	return nil
@@ -206,7 +238,7 @@ func (in *instance) haltError() error {
 // rebalance follows a change in the group. The group waits until it is done.
 func (in *instance) rebalance(ctx context.Context, r rebalance) error {
 	if continuous := in.group.apply(r); !continuous && len(in.tasks) > 0 {
-		in.log.Warn("dropped out of the group; the work since the last commit will be done again")
+		in.log.Info("starting the tasks again from their checkpoints, as the group went through a rebalance without this instance")
 		in.stopTasks(func(*task) bool { return true })
 	}
 	revoked := func(t *task) bool { return !in.group.owns(t.taskID) }

@@ -187,7 +187,7 @@ func (p *producer) close() {
 	if !p.open {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
 	err := p.client.AbortBufferedRecords(ctx)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -34,7 +35,7 @@ func (t *task) recover(s *survey) error {
 		return err
 	}
 	for _, store := range t.sub.Stores {
-		if err := t.restore(store, s.changelogEnds[store.Changelog][t.partition].Offset); err != nil {
+		if err := t.restore(store, s.ends[store.Changelog][t.partition].Offset); err != nil {
 			return err
 		}
 	}
@@ -56,7 +57,7 @@ func (t *task) recover(s *survey) error {
 	for i, input := range t.sub.Inputs {
 		next := from.Offsets[input.Topic]
 		t.feeds = append(t.feeds, &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next})
-		t.behind, t.queued = append(t.behind, next < s.ends[input.Topic][t.partition].Offset), append(t.queued, 0)
+		t.behind, t.queued = append(t.behind, next < s.stable[input.Topic][t.partition].Offset), append(t.queued, 0)
 		t.engine.Feed(i, nil, t.behind[i])
 	}
 	return nil
@@ -74,18 +75,33 @@ func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoi
 		}
 		if group, ok := s.group.Lookup(input.Topic, t.partition); ok && group.At >= 0 && group.At != next && group.Metadata != offsetSeal(group.At) {
 			if input.Repartition || input.Stateful && begun && group.At < next {
-				c := &t.in.config
 				return from, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
-					"To process the inputs again, run under a new AppID. To go on, while no instance runs:\n"+
-					"  kafka-consumer-groups.sh --bootstrap-server %s --group %[2]s --reset-offsets --topic %[3]s:%[4]d --to-offset %[5]d --execute",
-					ErrIncompatible, c.AppID, input.Topic, t.partition, next, group.At, c.Brokers[0])
+					"To process the inputs again, run under a new AppID. To go on, while no instance runs:\n  %s",
+					ErrIncompatible, t.in.config.AppID, input.Topic, t.partition, next, group.At, t.in.moveCommand(input.Topic, t.partition, next))
 			}
 			t.in.log.Warn("following an offset that was moved by hand", "topic", input.Topic, "partition", t.partition, "from", next, "to", group.At)
 			next = group.At
 		}
+		if start, end := s.starts[input.Topic][t.partition].Offset, s.ends[input.Topic][t.partition].Offset; next < start || next > end {
+			return from, t.gapError(input, next, start, end)
+		}
 		from.Offsets[input.Topic] = next
 	}
 	return from, nil
+}
+
+func (t *task) gapError(input engine.Input, position, start, end int64) error {
+	fix := "Run under a new AppID, which builds everything again from the inputs"
+	if !input.Repartition && position < start {
+		fix += ". Or, to go on without those records, while no instance runs:\n  " + t.in.moveCommand(input.Topic, t.partition, start)
+	}
+	return fmt.Errorf("%w; it now runs from %d to %d\n%s", replay.FetchError(input.Topic, t.partition, position, kerr.OffsetOutOfRange), start, end, fix)
+}
+
+// moveCommand returns the command with which an operator sets the app's offset.
+func (in *instance) moveCommand(topic string, partition int32, offset int64) string {
+	return fmt.Sprintf("kafka-consumer-groups.sh --bootstrap-server %s --group %s --reset-offsets --topic %s:%d --to-offset %d --execute",
+		in.config.Brokers[0], in.config.AppID, topic, partition, offset)
 }
 
 // restore replays into a store what its changelog has beyond it.

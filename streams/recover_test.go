@@ -84,7 +84,7 @@ func TestKafkaInputThatExpiredUnreadStopsTheApp(t *testing.T) {
 	f := countedTwo(t)
 	f.send("in", "c=x", "d=x")
 	f.deleteRecords("in", 3)
-	wantIs(t, f.start(f.counting).fails(f.Prefix+`in" partition 0 no longer has offset 2`, "--to-earliest"), streams.ErrDataLoss)
+	wantIs(t, f.start(f.counting).fails(f.Prefix+`in" partition 0 no longer has offset 2`, "--to-offset 3"), streams.ErrDataLoss)
 
 	f.moveOffset("in", 3)
 	app := f.start(f.counting)

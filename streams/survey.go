@@ -17,10 +17,11 @@ type survey struct {
 	done chan struct{}
 	err  error
 
-	checkpoints   map[string]engine.Checkpoint
-	group         kadm.OffsetResponses
-	starts, ends  kadm.ListedOffsets // of the inputs; an end is the last stable offset
-	changelogEnds kadm.ListedOffsets
+	checkpoints map[string]engine.Checkpoint
+	group       kadm.OffsetResponses
+	starts      kadm.ListedOffsets // of the inputs
+	stable      kadm.ListedOffsets // of the inputs: how far committed records can be read
+	ends        kadm.ListedOffsets // of the inputs and the changelogs, open transactions included
 }
 
 func (in *instance) startSurvey() *survey {
@@ -36,18 +37,6 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 	if err := in.topics.Audit(ctx); err != nil {
 		return err
 	}
-	// The checkpoints come first. Once they are read the last owners' transactions
-	// have ended, so the changelogs' ends include all that those committed.
-	if s.checkpoints, err = in.readCheckpoints(ctx); err != nil {
-		return err
-	}
-	if s.group, err = in.admin.FetchOffsets(kadm.RequireStable(ctx), in.config.AppID); err == nil {
-		err = s.group.Error()
-	}
-	if err != nil {
-		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", in.config.AppID, err))
-	}
-
 	var inputs, changelogs []string
 	for _, sub := range in.plan.Subs {
 		for _, input := range sub.Inputs {
@@ -57,14 +46,25 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 			changelogs = append(changelogs, store.Changelog)
 		}
 	}
+	// The order matters. No purge that the starts show can be ahead of checkpoints
+	// read after them. And once those are read the last owners' transactions have
+	// ended, so the ends include all that they committed.
 	if s.starts, err = topics.Offsets(in.admin.ListStartOffsets(ctx, inputs...)); err != nil {
 		return err
 	}
-	if s.ends, err = topics.Offsets(in.admin.ListCommittedOffsets(ctx, inputs...)); err != nil || len(changelogs) == 0 {
+	if s.checkpoints, err = in.readCheckpoints(ctx); err != nil {
 		return err
 	}
-	// Not the last stable offsets: an open transaction hides committed records.
-	s.changelogEnds, err = topics.Offsets(in.admin.ListEndOffsets(ctx, changelogs...))
+	if s.group, err = in.admin.FetchOffsets(kadm.RequireStable(ctx), in.config.AppID); err == nil {
+		err = s.group.Error()
+	}
+	if err != nil {
+		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", in.config.AppID, err))
+	}
+	if s.stable, err = topics.Offsets(in.admin.ListCommittedOffsets(ctx, inputs...)); err != nil {
+		return err
+	}
+	s.ends, err = topics.Offsets(in.admin.ListEndOffsets(ctx, append(inputs, changelogs...)...))
 	return err
 }
 

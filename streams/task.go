@@ -1,7 +1,10 @@
 package streams
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +27,11 @@ const (
 	// fetch may ever bring, such as those of an aborted transaction.
 	inputPatience = 5 * time.Second
 )
+
+// errOutOfRange ends a task whose position is not in its input. Records may be
+// gone, or another instance may have taken the task over and purged them; only
+// the committed checkpoint can tell.
+var errOutOfRange = errors.New("the position is out of range")
 
 type taskID struct {
 	sub       *engine.Sub
@@ -72,6 +80,7 @@ type task struct {
 	behind    []bool
 	queued    []int
 	openBytes int64
+	awaiting  time.Time // since when it has waited for an input that is behind
 }
 
 func newTask(in *instance, id taskID, halt *RecordError) *task {
@@ -121,12 +130,15 @@ func (t *task) deliver(d delivery) {
 // process returns when the task has failed or is cancelled.
 func (t *task) process() (err error) {
 	for err == nil && t.ctx.Err() == nil {
-		t.takeDeliveries()
+		if err := t.takeDeliveries(); err != nil {
+			return err
+		}
 		// A task that holds nothing may always work, so none starves the others.
 		room := t.openBytes == 0 || t.in.openBytes.Load() < t.in.openLimit.Load()
 		if b := t.sealWith.Swap(nil); b != nil {
 			err = t.seal(b)
 		} else if t.engine.Ready() && room {
+			t.awaiting = time.Time{}
 			t.publish(true)
 			err = t.asWorker(func() error { return t.engine.Run(t.more) })
 			t.publish(true)
@@ -153,7 +165,7 @@ func (t *task) more(bytes int) bool {
 func (t *task) seal(b *budget) error {
 	var work *engine.Work
 	err := t.asWorker(func() (err error) {
-		work, err = t.engine.Seal(b.more)
+		work, err = t.engine.Seal(func(spent int) bool { return b.more(spent) && t.ctx.Err() == nil })
 		return err
 	})
 	if err == nil {
@@ -176,18 +188,22 @@ func (t *task) waitForService(cause error, tries int) error {
 	return retry.Pause(t.ctx, t.in.log, "a serde's service", cause, tries)
 }
 
-func (t *task) takeDeliveries() {
+func (t *task) takeDeliveries() error {
 	t.mu.Lock()
 	inbox := t.inbox
 	t.inbox = nil
 	t.mu.Unlock()
 	for _, d := range inbox {
+		if d.outOfRange {
+			return fmt.Errorf("topic %q partition %d: %w", d.feed.topic, d.feed.partition, errOutOfRange)
+		}
 		i := d.feed.index
 		before := t.engine.Queued(i)
 		t.engine.Feed(i, d.records, d.behind)
 		t.behind[i] = d.behind
 		t.queued[i] += t.engine.Queued(i) - before
 	}
+	return nil
 }
 
 // rest waits for input, or for the loop to ask for a seal.
@@ -195,13 +211,17 @@ func (t *task) rest() {
 	awaiting := !t.engine.Ready() && !t.engine.Halted() && slices.Contains(t.behind, true)
 	t.publish(awaiting || t.engine.Ready())
 	var impatient <-chan time.Time
-	if awaiting {
-		impatient = time.After(inputPatience)
+	if !awaiting {
+		t.awaiting = time.Time{}
+	} else {
+		t.awaiting = cmp.Or(t.awaiting, time.Now())
+		impatient = time.After(inputPatience - time.Since(t.awaiting))
 	}
 	select {
 	case <-t.wake:
 	case <-t.ctx.Done():
 	case <-impatient:
+		t.awaiting = time.Time{}
 		for i := range t.behind {
 			t.behind[i] = t.behind[i] && t.queued[i] > 0
 			t.engine.Feed(i, nil, t.behind[i])

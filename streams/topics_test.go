@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -69,11 +68,7 @@ func TestKafkaWrongSettingsAreRepairedAtStartAndWhileRunning(t *testing.T) {
 	f.send("in", "a=x", "b=y", "c=x")
 	app.reaches("out", map[string]string{"x": "2", "y": "1"})
 	app.until("the drained topic is repaired and empty", func() bool {
-		starts, startErr := f.Admin.ListStartOffsets(t.Context(), f.Prefix+topic)
-		ends, endErr := f.Admin.ListEndOffsets(t.Context(), f.Prefix+topic)
-		empty := startErr == nil && endErr == nil
-		ends.Each(func(end kadm.ListedOffset) { empty = empty && starts[end.Topic][end.Partition].Offset == end.Offset })
-		return empty && f.setting(topic, "cleanup.policy") == "delete"
+		return f.empty(topic) && f.setting(topic, "cleanup.policy") == "delete"
 	})
 	if got := f.setting("out", "cleanup.policy"); got != "delete" {
 		t.Errorf("the existing output was altered to %s", got)

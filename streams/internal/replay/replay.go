@@ -2,6 +2,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,6 +51,11 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 		pollCtx, cancel := context.WithTimeout(ctx, patience)
 		fetches := client.PollFetches(pollCtx)
 		cancel()
+		var skipped error
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) { skipped = cmp.Or(skipped, CheckContinues(p.FetchPartition, r.From)) })
+		if skipped != nil {
+			return FetchError(r.Topic, r.Partition, r.From, skipped)
+		}
 		if records := fetches.Records(); len(records) > 0 {
 			next := records[len(records)-1].Offset + 1
 			if err := apply(slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() }), next); err != nil {
@@ -63,6 +69,20 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 		} else if err != nil {
 			return FetchError(r.Topic, r.Partition, r.From, err)
 		}
+	}
+	return nil
+}
+
+// CheckContinues returns kerr.OffsetOutOfRange if a fetch's records do not go on
+// from a position. The broker would say so itself; but a client that is given a
+// position before it knows the topic moves it into the log's range, in silence.
+func CheckContinues(p kgo.FetchPartition, position int64) error {
+	if len(p.Records) == 0 {
+		return nil
+	}
+	// Compaction leaves holes, but none below the start of the log.
+	if first := p.Records[0].Offset; first < position || first > position && p.LogStartOffset > position {
+		return kerr.OffsetOutOfRange
 	}
 	return nil
 }

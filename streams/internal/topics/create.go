@@ -79,7 +79,7 @@ func (k *Keeper) created(answer kmsg.CreateTopicsResponseTopic) error {
 	}
 	k.options.Log.Info("created a topic", "topic", topic, "partitions", k.Partitions[topic])
 	if _, overruled := k.roles[topic].settings(k.options.Defaults); len(overruled) > 0 {
-		k.options.Log.Warn("overruled topic defaults that would lose records", "topic", topic, "with", strings.Join(pairs(overruled), ","))
+		k.options.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", strings.Join(pairs(overruled), ","))
 	}
 	return nil
 }

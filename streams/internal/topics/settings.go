@@ -74,6 +74,7 @@ func (r role) settings(defaults map[string]string) (all, overruled map[string]st
 	if r == metaTopic {
 		// Every start of a task reads it, and only closed segments are compacted.
 		all["segment.bytes"], all["min.compaction.lag.ms"] = strconv.Itoa(4<<20), "0"
+		all[maxMessageBytes] = strconv.Itoa(1 << 20)
 	}
 	maps.Copy(all, r.corrections(all))
 
