@@ -37,7 +37,11 @@ func New(t *topology.Topology, config Config) (*App, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	return &App{config: config.withDefaults(), plan: (*graph.Graph)(t).Plan(config.AppID)}, nil
+	plan := (*graph.Graph)(t).Plan(config.AppID)
+	if err := config.OnFailure.applyTo(plan, config.AppID); err != nil {
+		return nil, err
+	}
+	return &App{config: config.withDefaults(), plan: plan}, nil
 }
 
 // Run processes records until ctx ends, commits what it has done, and returns
@@ -82,7 +86,8 @@ func (a *App) prepare(ctx context.Context, client *kgo.Client) (keeper *topics.K
 	}
 	options := topics.Options{
 		AppID: c.AppID, Plan: a.plan, Defaults: c.TopicConfig, ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
-		CreateOutputs: !c.RequireOutputs, Client: client, ClientOptions: c.clientOptions(), Broker: c.Brokers[0], Log: c.Logger,
+		CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics,
+		Client: client, ClientOptions: c.clientOptions(), Broker: c.Brokers[0], Log: c.Logger,
 	}
 	err = retry.Do(ctx, c.Logger, "the app's topics", func(ctx context.Context) (err error) {
 		keeper, err = topics.Prepare(ctx, options)

@@ -50,9 +50,21 @@ type Config struct {
 	// is the broker's.
 	ReplicationFactor int
 
-	// RequireOutputs makes a missing output topic an error. By default it is
-	// created.
-	RequireOutputs bool
+	// Manage says which topics the app may create and alter. The default is
+	// [AllTopics].
+	Manage Manage
+
+	// OnFailure says what becomes of a record that cannot be processed. By
+	// default the app stops.
+	OnFailure FailurePolicy
+
+	// Standbys is the number of other instances that keep a live copy of each
+	// task's stores, and so can take it over at once. The default is none.
+	Standbys int
+
+	// KeepState is how long the stores of a task that has moved away stay on
+	// disk, in case it comes back. The default is 10 minutes.
+	KeepState time.Duration
 
 	// CommitInterval is how long results wait for a commit while input keeps
 	// coming. The default is 100 ms. A commit comes sooner when input goes
@@ -76,6 +88,16 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// Manage says which of its topics an app may create and alter.
+type Manage int
+
+// The choices for [Config.Manage].
+const (
+	AllTopics      Manage = iota // its internal topics, and outputs that are missing
+	InternalTopics               // a missing output is an error
+	NoTopics                     // it starts once an administrator has made what it lists
+)
+
 const (
 	defaultMemory = 1 << 30
 	leastMemory   = 32 << 20
@@ -97,6 +119,10 @@ func (c *Config) validate() error {
 	refuse(c.StartTimeout < 0, "StartTimeout is %v; give a positive time, or 0 for the default", c.StartTimeout)
 	refuse(c.Workers < 0, "Workers is %d; give a positive number, or 0 for the default", c.Workers)
 	refuse(c.Memory != 0 && c.Memory < leastMemory, "Memory is %d bytes; give at least %d (32 MiB), or 0 for the default", c.Memory, leastMemory)
+	refuse(c.Manage < AllTopics || c.Manage > NoTopics, "Manage is %d; give AllTopics, InternalTopics or NoTopics", c.Manage)
+	refuse(c.Standbys < 0, "Standbys is %d; give a number of copies, or 0 for none", c.Standbys)
+	refuse(c.KeepState < 0, "KeepState is %v; give a positive time, or 0 for the default", c.KeepState)
+	errs = append(errs, c.OnFailure.validate())
 	if len(c.Brokers) > 0 {
 		errs = append(errs, c.checkClientOptions())
 	}
@@ -115,6 +141,7 @@ func (c Config) withDefaults() Config {
 	c.Brokers, c.ClientOptions, c.TopicConfig = slices.Clone(c.Brokers), slices.Clone(c.ClientOptions), maps.Clone(c.TopicConfig)
 	c.CommitInterval = cmp.Or(c.CommitInterval, 100*time.Millisecond)
 	c.StartTimeout = cmp.Or(c.StartTimeout, 10*time.Second)
+	c.KeepState = cmp.Or(c.KeepState, 10*time.Minute)
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("app", c.AppID)
 	return c

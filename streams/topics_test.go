@@ -96,7 +96,7 @@ func TestARepairThatIsNotPermittedPrintsItsCommand(t *testing.T) {
 
 func TestKafkaAMissingOutputIsNotCreatedIfThatIsTurnedOff(t *testing.T) {
 	f := setup(t, 2)
-	f.config.RequireOutputs = true
+	f.config.Manage = streams.InternalTopics
 	_ = f.start(f.counting).fails("--create --topic " + f.Prefix + "out --partitions 2 --config cleanup.policy=compact")
 	if f.exists("out") {
 		t.Error("the output was created")

@@ -25,7 +25,8 @@ It reads <prefix>children and <prefix>parents-a, -b and -c, and writes
 // flagNames turns the settings that weir's errors name into this program's flags.
 var flagNames = strings.NewReplacer(
 	"Config.AppID", "--app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
-	"Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor", "Config.Memory", "--memory")
+	"Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor", "Config.Memory", "--memory",
+	"Config.Standbys", "--standbys")
 
 type options struct {
 	config                  streams.Config
@@ -46,6 +47,7 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 	flags.StringVar(&o.config.InstanceID, "instance-id", "", "this instance's lasting `id` (default one kept in the state directory)")
 	settings := flags.StringArray("topic-config", nil, "a default for internal topics, as `name=value`; may be repeated")
 	flags.IntVar(&o.config.ReplicationFactor, "replication-factor", 0, "of the topics that it creates (default the broker's)")
+	flags.IntVar(&o.config.Standbys, "standbys", 0, "how many other instances keep a copy of each task's state")
 	memory := flags.Uint32("memory", 0, "the memory budget in `MiB` (default 1024)")
 	flags.IntVar(&o.demoChildren, "demo-children", 300_000, "how many children the demo generates")
 	if err := flags.Parse(args); err != nil {

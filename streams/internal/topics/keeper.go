@@ -28,6 +28,7 @@ type Options struct {
 	Defaults          map[string]string // for internal topics
 	ReplicationFactor int16             // -1 for the broker's
 	CreateOutputs     bool
+	HandsOff          bool // create and alter nothing
 
 	Client        *kgo.Client // whose partitioner is manual
 	ClientOptions []kgo.Opt
