@@ -2,7 +2,6 @@ package state
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 )
 
@@ -23,7 +22,7 @@ type buffer struct {
 }
 
 func (b *buffer) put(key, value []byte) {
-	if need := len(key) + len(value) + 2*binary.MaxVarintLen32; cap(b.rows)-len(b.rows) < need {
+	if need := len(key) + len(value) + rowHeader; cap(b.rows)-len(b.rows) < need {
 		b.rows = slices.Grow(b.rows, len(b.rows)+need) // append would grow by only a quarter
 	}
 	b.offsets = append(b.offsets, uint32(len(b.rows)))

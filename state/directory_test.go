@@ -40,7 +40,7 @@ func TestACorruptTableIsNeverReadAsEmptyAndIsRebuilt(t *testing.T) {
 	db, s := open(dir, 0)
 	must(s.Resume(testLog))
 	s.Put([]byte("k"), []byte("v"))
-	check(t, s.Seal().Commit(1))
+	commit(t, s, 1)
 	check(t, db.Close())
 
 	table := must(filepath.Glob(filepath.Join(dir, "stores", "*.sst")))[0]

@@ -44,6 +44,11 @@ type diskReader struct {
 	err     error
 }
 
+// another returns a second reader of the same rows.
+func (d *diskReader) another() diskReader {
+	return diskReader{db: d.db, name: d.name, lower: d.lower, upper: d.upper, err: d.err}
+}
+
 func (d *diskReader) prepare(key []byte, saves int) error {
 	if d.saves != saves {
 		d.release()

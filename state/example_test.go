@@ -22,7 +22,11 @@ func Example() {
 	}
 
 	store.Put([]byte("apples"), []byte("3"))
-	changes := store.Seal()
+	changes, err := store.Seal(1 << 20) // A larger record would go in chunks.
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
 	for key, value := range changes.All() {
 		fmt.Printf("to the changelog: %s=%s\n", key, value)
 	}

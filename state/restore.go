@@ -53,11 +53,11 @@ func (p position) unfit(log Changelog) (reason string) {
 // offset next. The store must have no uncommitted writes.
 func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 	for key, value := range records {
-		s.Put(key, value)
+		s.buffer.put(key, value)
 	}
-	changes := s.Seal()
-	if changes == nil {
+	if s.disk.release(); len(s.buffer.offsets) == 0 {
 		return nil
 	}
-	return changes.commit(next, s.layers.Load().position.CaughtUp)
+	s.chunked = keyFilter{}
+	return s.launch(s.buffer.freeze()).commit(next, s.layers.Load().position.CaughtUp)
 }

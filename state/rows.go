@@ -11,6 +11,9 @@ import (
 // value. Millions of rows are thus one object to the garbage collector.
 type rows []byte
 
+// rowHeader is the most that a row's two lengths take.
+const rowHeader = 2 * binary.MaxVarintLen32
+
 func (r rows) add(key, value []byte) rows {
 	size := uint64(0)
 	if value != nil {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"sync"
@@ -15,8 +16,12 @@ type Store struct {
 	prefix []byte // of its keys in Pebble
 
 	// The open layer. A scan needs order, so it freezes the buffer into a run.
-	buffer buffer
-	frozen runs
+	buffer      buffer
+	frozen      runs
+	frozenBytes int64
+	refused     error // the first write that it could not take
+
+	chunked keyFilter
 
 	changing sync.Mutex // held to replace layers
 	layers   atomic.Pointer[layers]
@@ -51,6 +56,18 @@ func (s *Store) change(edit func(*layers)) {
 // Get returns the value of key, or nil. It is valid until the next call to the
 // store.
 func (s *Store) Get(key []byte) ([]byte, error) {
+	if isOwn(key) {
+		return nil, nil
+	}
+	value, err := s.find(key, &s.disk)
+	if err == nil && isOwn(value) {
+		return s.join(key, value)
+	}
+	return value, err
+}
+
+// find returns a row as it is stored.
+func (s *Store) find(key []byte, disk *diskReader) ([]byte, error) {
 	hash := hashOf(key)
 	if value, found := s.buffer.get(key, hash); found {
 		return value, nil
@@ -64,15 +81,38 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 	if l.whole {
 		return nil, nil
 	}
-	return s.disk.get(key, l.saves)
+	return disk.get(key, l.saves)
 }
 
-// Put copies key and value into the open layer. A nil value deletes.
-func (s *Store) Put(key, value []byte) { s.buffer.put(key, value) }
+// Put copies key and value into the open layer. A nil value deletes. A key may
+// take 1 MiB and a value 1 GiB, and neither may start with byte 0xff; a write
+// that breaks this makes Seal fail.
+func (s *Store) Put(key, value []byte) {
+	if err := s.refusal(key, value); err != nil {
+		s.refused = cmp.Or(s.refused, err)
+		return
+	}
+	s.buffer.put(key, value)
+}
 
 // Scan calls visit for each row whose key starts with prefix, in key order,
 // until it returns an error. Visit must not use the store or keep its arguments.
 func (s *Store) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	m, err := s.seek(prefix)
+	for err == nil && m.next() && s.disk.err == nil && !isOwn(m.key) {
+		value := m.value
+		if isOwn(value) {
+			value, err = s.join(m.key, value)
+		}
+		if value != nil {
+			err = visit(m.key, value)
+		}
+	}
+	return cmp.Or(err, s.disk.err)
+}
+
+// seek returns a walk over the rows with a prefix, as they are stored.
+func (s *Store) seek(prefix []byte) (*merger, error) {
 	s.freeze()
 	l, m := s.layers.Load(), &s.merger
 	m.reset(prefix)
@@ -80,64 +120,71 @@ func (s *Store) Scan(prefix []byte, visit func(key, value []byte) error) error {
 		m.addRuns(l.saved)
 	} else {
 		if err := s.disk.seek(prefix, l.saves); err != nil {
-			return err
+			return nil, err
 		}
 		m.add(cursor{disk: &s.disk})
 	}
 	m.addRuns(l.unsaved)
 	m.addRuns(l.inFlight)
 	m.addRuns(s.frozen)
-	for m.next() && s.disk.err == nil {
-		if m.value == nil {
-			continue
-		}
-		if err := visit(m.key, m.value); err != nil {
-			return err
-		}
-	}
-	return s.disk.err
+	return m, nil
 }
 
 func (s *Store) freeze() {
 	if len(s.buffer.offsets) > 0 {
 		s.frozen = append(s.frozen, s.buffer.freeze()).tidied(largestRun, true)
+		s.frozenBytes = s.frozen.size()
 	}
 }
 
 // OpenBytes returns the memory that the open layer takes.
 func (s *Store) OpenBytes() int {
-	return len(s.buffer.rows) + rowOverhead*len(s.buffer.offsets) + int(s.frozen.size())
+	size := len(s.buffer.rows) + rowOverhead*len(s.buffer.offsets) + int(s.frozenBytes)
+	if s.refused != nil {
+		size++ // there must be a seal, to report it
+	}
+	return size
 }
 
-// Seal puts the open layer in flight and returns it, or nil if it is empty.
-// Changes must be committed in the order in which they were sealed.
-func (s *Store) Seal() *Changes {
-	s.freeze()
-	s.disk.release()
-	if len(s.frozen) == 0 {
-		return nil
+// Seal puts the open layer in flight and returns it, or nil if it is empty. No
+// key and value of the Changes take more than limit bytes together: a larger
+// value goes in chunks. Changes must be committed in the order in which they
+// were sealed. After an error, such as a [RowError], the store must be aborted.
+func (s *Store) Seal(limit int) (*Changes, error) {
+	defer s.disk.release()
+	if s.freeze(); len(s.frozen) == 0 || s.refused != nil {
+		return nil, s.refused
 	}
-	sealed := s.frozen.merged(true)
-	s.frozen = nil
+	open := s.frozen.merged(true)
+	s.frozen, s.frozenBytes = nil, 0
+	sealed, err := s.split(open, limit)
+	if err != nil {
+		return nil, err
+	}
+	return s.launch(sealed), nil
+}
+
+func (s *Store) launch(sealed *run) *Changes {
 	s.change(func(l *layers) { l.inFlight = append(slices.Clip(l.inFlight), sealed) })
 	return &Changes{store: s, run: sealed}
 }
 
 // Abort drops the open layer and all that is in flight.
 func (s *Store) Abort() {
-	s.buffer, s.frozen = buffer{}, nil
+	s.buffer, s.frozen, s.frozenBytes, s.refused = buffer{}, nil, 0, nil
 	s.merger.reset(nil)
 	s.disk.release()
 	s.change(func(l *layers) { l.inFlight = nil })
 }
 
-// Changes are the writes between two seals: the last one to each key.
+// Changes are the changelog records for the writes between two seals: the last
+// one to each key.
 type Changes struct {
 	store *Store
 	run   *run
 }
 
-// Len returns the number of changed keys.
+// Len returns the number of records.
 func (c *Changes) Len() int { return len(c.run.offsets) }
 
 // All yields the keys and values, which never change. A nil value is a deletion.

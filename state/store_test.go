@@ -2,9 +2,11 @@ package state
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -37,6 +39,11 @@ func open(dir string, memory int64) (*DB, *Store) {
 	return db, must(db.Store("s", 0))
 }
 
+func commit(t testing.TB, s *Store, next int64) {
+	t.Helper()
+	check(t, must(s.Seal(math.MaxInt)).Commit(next))
+}
+
 func scan(t testing.TB, s *Store, prefix string) (got []string) {
 	t.Helper()
 	check(t, s.Scan([]byte(prefix), func(key, value []byte) error {
@@ -46,73 +53,161 @@ func scan(t testing.TB, s *Store, prefix string) (got []string) {
 	return got
 }
 
+// A changelog stands in for a partition. Compaction leaves nil where a record was.
+type changelog []*row
+
+func (log *changelog) add(t testing.TB, changes *Changes) {
+	t.Helper()
+	for key, value := range changes.All() {
+		*log = append(*log, &row{key, value})
+	}
+	check(t, changes.Commit(int64(len(*log))))
+}
+
+// compact keeps only the last record of each key among those below end.
+func (log changelog) compact(end int) {
+	seen := map[string]bool{}
+	for i, r := range slices.Backward(log[:end]) {
+		if r != nil {
+			if seen[string(r.key)] {
+				log[i] = nil
+			}
+			seen[string(r.key)] = true
+		}
+	}
+}
+
+func (log changelog) table() map[string]string {
+	table := map[string]string{}
+	for _, r := range log {
+		if r != nil && r.value == nil {
+			delete(table, string(r.key))
+		} else if r != nil {
+			table[string(r.key)] = string(r.value)
+		}
+	}
+	return table
+}
+
+// replay gives a store up to count more offsets.
+func (log changelog) replay(t testing.TB, s *Store, count int) {
+	t.Helper()
+	from := int(must(s.Resume(testLog)))
+	for from < len(log) && log[from] == nil {
+		from++
+	}
+	end := min(from+count, len(log))
+	check(t, s.Restore(func(yield func(key, value []byte) bool) {
+		for _, r := range log[from:end] {
+			if r != nil && !yield(r.key, r.value) {
+				return
+			}
+		}
+	}, int64(end)))
+}
+
+func listed(rows map[string]string, prefix string) (list []string) {
+	for _, key := range slices.Sorted(maps.Keys(rows)) {
+		if strings.HasPrefix(key, prefix) {
+			list = append(list, key+"="+rows[key])
+		}
+	}
+	return list
+}
+
+// A standby follows the changelog all the while, a few records at a time, and now
+// and then takes over.
 func TestStoreBehavesLikeAMapWithTransactions(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			dir, memory := t.TempDir(), []int64{2 << 10, 16 << 10, 1 << 20}[seed%3]
+			dir, standbyDir, memory := t.TempDir(), t.TempDir(), []int64{8 << 10, 64 << 10, 4 << 20}[seed%3]
 			db, s := open(dir, memory)
-			defer func() { check(t, db.Close()) }()
+			standbyDB, standby := open(standbyDir, memory)
+			defer func() { check(t, errors.Join(db.Close(), standbyDB.Close())) }()
 			must(s.Resume(testLog))
 
 			now, committed := map[string]string{}, map[string]string{}
 			var sealed map[string]string
 			var inFlight *Changes
-			var offset int64
+			var log changelog
+			seal := func() {
+				limit := []int{150, 200, 1000, math.MaxInt}[random.IntN(4)]
+				if inFlight, sealed = must(s.Seal(limit)), maps.Clone(now); inFlight == nil {
+					return
+				}
+				for key, value := range inFlight.All() {
+					if len(key)+len(value) > limit {
+						t.Fatalf("a record of %d bytes, with a limit of %d", len(key)+len(value), limit)
+					}
+				}
+			}
+			abort := func() {
+				s.Abort()
+				now, inFlight = maps.Clone(committed), nil
+			}
 			key := func() string {
 				return strings.Repeat("k", 130*random.IntN(2)) + fmt.Sprintf("%c%d", "ab\x00\xff"[random.IntN(4)], random.IntN(30))
 			}
 			for step := range 3000 {
 				switch k, op := key(), random.IntN(1000); {
 				case op < 400:
-					now[k] = strings.Repeat(fmt.Sprint(step), random.IntN(3)*random.IntN(30))
+					now[k] = strings.Repeat(fmt.Sprint(step), random.IntN(3)*random.IntN(1<<random.IntN(9)))
 					s.Put([]byte(k), []byte(now[k]))
 				case op < 550:
 					delete(now, k)
 					s.Put([]byte(k), nil)
-				case op < 800:
+				case op < 750:
 					got := must(s.Get([]byte(k)))
 					if want, ok := now[k]; ok != (got != nil) || string(got) != want {
 						t.Fatalf("step %d: Get(%q) = %q, want %q, %v", step, k, got, want, ok)
 					}
-				case op < 880:
+				case op < 830:
 					prefix := k[:random.IntN(len(k)+1)]
-					var want []string
-					for _, k := range slices.Sorted(maps.Keys(now)) {
-						if strings.HasPrefix(k, prefix) {
-							want = append(want, k+"="+now[k])
-						}
-					}
-					if got := scan(t, s, prefix); !slices.Equal(got, want) {
+					if got, want := scan(t, s, prefix), listed(now, prefix); !slices.Equal(got, want) {
 						t.Fatalf("step %d: Scan(%q) = %q, want %q", step, prefix, got, want)
 					}
-				case op < 985 && inFlight == nil:
-					inFlight, sealed = s.Seal(), maps.Clone(now)
-				case op < 985:
-					for k, v := range inFlight.All() {
-						if committed[string(k)] = string(v); v == nil {
-							delete(committed, string(k))
-						}
-					}
-					if !maps.Equal(committed, sealed) {
-						t.Fatalf("step %d: the changes replay to %q, want %q", step, committed, sealed)
-					}
-					offset += int64(inFlight.Len())
-					check(t, inFlight.Commit(offset))
-					inFlight = nil
-				case op < 989:
+				case op < 870:
+					log.replay(t, standby, 1+random.IntN(40))
+				case op < 875:
+					log.compact(random.IntN(len(log) + 1))
+				case op < 980 && inFlight == nil:
+					seal()
+				case op < 980:
+					log.add(t, inFlight)
+					committed, inFlight = sealed, nil
+				case op < 984:
 					check(t, db.tend(true))
+				case op < 992:
+					abort()
+				case op < 995:
+					check(t, standbyDB.Close())
+					standbyDB, standby = open(standbyDir, memory)
 				case op < 998:
-					s.Abort()
-					now, inFlight = maps.Clone(committed), nil
+					abort()
+					log.replay(t, standby, len(log))
+					dir, db, s, standbyDir, standbyDB, standby = standbyDir, standbyDB, standby, dir, db, s
+					if got, want := scan(t, s, ""), listed(now, ""); !slices.Equal(got, want) {
+						t.Fatalf("step %d: the standby holds %q, want %q", step, got, want)
+					}
 				default:
+					abort()
 					check(t, db.Close())
 					db, s = open(dir, memory)
-					now, inFlight = maps.Clone(committed), nil
-					if got := must(s.Resume(testLog)); got != offset {
-						t.Fatalf("step %d: resumed at %d, want %d", step, got, offset)
+					if got := must(s.Resume(testLog)); got != int64(len(log)) {
+						t.Fatalf("step %d: resumed at %d, want %d", step, got, len(log))
 					}
 				}
+			}
+
+			abort()
+			for k := range now {
+				s.Put([]byte(k), nil)
+			}
+			seal()
+			log.add(t, inFlight)
+			if left := log.table(); len(left) > 0 {
+				t.Fatalf("with every key deleted, the changelog still holds %q", left)
 			}
 		})
 	}
@@ -126,7 +221,7 @@ func TestStateMayBeFarLargerThanMemory(t *testing.T) {
 	for i := range count {
 		s.Put(fmt.Append(nil, i*7919%count), value)
 		if i%400 == 399 {
-			check(t, s.Seal().Commit(int64(i)))
+			commit(t, s, int64(i))
 			if held := db.saved.Load() + db.unsaved.Load(); held > 3*memory {
 				t.Fatalf("%d bytes of rows in memory, with %d allowed", held, memory)
 			}
@@ -147,7 +242,7 @@ func TestStoresDoNotSeeEachOther(t *testing.T) {
 	for i, p := range places {
 		s := must(db.Store(p.name, p.partition))
 		s.Put([]byte("k"), fmt.Append(nil, i))
-		check(t, s.Seal().Commit(1))
+		commit(t, s, 1)
 	}
 	check(t, db.Close())
 	db, _ = open(dir, 0)
@@ -168,7 +263,7 @@ func BenchmarkGetPutCommit(b *testing.B) {
 		must(s.Get(key))
 		s.Put(key, value)
 		if i%50_000 == 49_999 {
-			check(b, s.Seal().Commit(int64(i)))
+			commit(b, s, int64(i))
 		}
 	}
 	check(b, db.Close())

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 
@@ -68,10 +69,11 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 		r.earlier = nil
 	}
 	for _, store := range t.sub.Stores {
-		if changes := t.Stores[store.Name].Seal(); changes != nil {
-			if err := t.checkSizes(store, changes); err != nil {
-				return nil, err
-			}
+		changes, err := t.Stores[store.Name].Seal(t.limit(store.Changelog))
+		if err != nil {
+			return nil, t.storeError(store, err)
+		}
+		if changes != nil {
 			work.Changes = append(work.Changes, Changes{store.Changelog, changes})
 		}
 	}
@@ -88,12 +90,14 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 	return work, nil
 }
 
-func (t *Task) checkSizes(store Store, changes *state.Changes) error {
-	limit := t.limit(store.Changelog)
-	for key, value := range changes.All() {
-		if size := len(key) + len(value); size > limit {
-			return &KeyError{Step: fmt.Sprintf("store %q", store.Name), Key: Quote(key[1:]), Err: t.tooLarge(store.Changelog, size)}
-		}
+func (t *Task) storeError(store Store, err error) error {
+	step := fmt.Sprintf("store %q", store.Name)
+	row, ok := errors.AsType[*state.RowError](err)
+	if !ok {
+		return fmt.Errorf("%s: %w", step, err)
 	}
-	return nil
+	if row.Needs > 0 {
+		err = fmt.Errorf("a key cannot go in chunks: %w", t.tooLarge(store.Changelog, row.Needs))
+	}
+	return &KeyError{Step: step, Key: Quote(row.Key[1:]), Err: err}
 }

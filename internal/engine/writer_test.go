@@ -40,8 +40,6 @@ func TestOversizedRecordNamesItsKeySizeAndLimit(t *testing.T) {
 	}{
 		"out": {func(rows topology.Table[string, string]) { ktable.To(rows, out) }, "1003 bytes"},
 		moved: {func(rows topology.Table[string, string]) { ktable.Repartition(rows, "moved") }, "1051 bytes"},
-
-		"app-in-changelog": {func(rows topology.Table[string, string]) { ktable.Join(rows, rows, flowtest.Concat) }, "1006 bytes"},
 	} {
 		t.Run(topic, func(t *testing.T) {
 			b := topology.New()
