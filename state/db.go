@@ -40,6 +40,9 @@ type DB struct {
 	tending                sync.Mutex // held to save, merge or drop committed runs
 	wake, closing, stopped chan struct{}
 
+	listed  sync.Once // every store on disk has been opened
+	listErr error
+
 	mu      sync.Mutex
 	stores  map[string]*Store
 	room    *sync.Cond // unsaved fell, or failure was set

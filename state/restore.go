@@ -43,10 +43,15 @@ func (p position) unfit(log Changelog) (reason string) {
 		return "it belongs to another cluster or topic"
 	case p.Next < log.Start || p.Next > log.End:
 		return "it lies outside the changelog's offsets"
-	case time.Since(p.CaughtUp) > log.Tombstones:
+	case time.Since(p.CaughtUp) > log.Tombstones && log.End-p.Next > 1: // the last record is never cleaned away
 		return "it is older than the deletions that the changelog still holds"
 	}
 	return ""
+}
+
+// CaughtUp records that the store lacks nothing of a changelog that ends at next.
+func (s *Store) CaughtUp(next int64) {
+	s.change(func(l *layers) { l.position.Next, l.position.CaughtUp, l.moved = next, time.Now(), true })
 }
 
 // Restore commits the changelog's records from the store's position up to

@@ -2,32 +2,72 @@ package streams
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/assign"
 )
 
-// memberFormat is the version of what a member tells the group's leader.
-const memberFormat = 1
+// groupFormat is the oldest format that can read what a member and the leader
+// tell each other. A release that only adds fields leaves it as it is.
+const groupFormat = 1
 
-// A balancer deals out whole tasks, each sub-topology's evenly, and leaves a
-// task where it is if it can. It is cooperative: a task that moves is given to
-// nobody until its owner has committed and let go.
-type balancer struct {
-	subs       []*engine.Sub
-	partitions map[string]int32
+// An application is what a member tells the leader.
+type application struct {
+	Format int `json:"format"`
+	Round  int `json:"round"` // the broker starts no rebalance for a member that says nothing new
+	assign.Member
 }
 
-func (balancer) ProtocolName() string { return "weir" }
+// Orders are what the leader tells a member, beside its partitions.
+type orders struct {
+	Format  int          `json:"format"`
+	Roles   assign.Share `json:"roles,omitempty"`
+	Members int          `json:"members"`
 
-func (balancer) IsCooperative() bool { return true }
+	// Peers are the instances in the group. A few members are told, so that one
+	// is likely to be left to notice who has gone.
+	Peers []string `json:"peers,omitempty"`
+}
 
-func (balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
+const witnesses = 3
+
+// A balancer carries package assign over Kafka's consumer protocol, in whose
+// terms a member's active tasks are its partitions.
+type balancer struct {
+	self   assign.Member // without its tasks
+	report func() map[assign.Task]assign.Standing
+	obey   func(orders)
+	rounds int
+}
+
+func newBalancer(c *Config, subs []*engine.Sub, partitions map[string]int32) *balancer {
+	b := &balancer{self: assign.Member{Workers: c.Workers, Standbys: c.Standbys}}
+	for _, sub := range subs {
+		described := assign.Sub{Partitions: partitions[sub.Name()], Stateful: len(sub.Stores) > 0}
+		for _, input := range sub.Inputs {
+			described.Inputs = append(described.Inputs, input.Topic)
+		}
+		b.self.Subs = append(b.self.Subs, described)
+	}
+	return b
+}
+
+func (*balancer) ProtocolName() string { return "weir" }
+
+func (*balancer) IsCooperative() bool { return true }
+
+func (b *balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
+	b.rounds++
+	a := application{Format: groupFormat, Round: b.rounds, Member: b.self}
+	a.Tasks = b.report()
 	m := kmsg.NewConsumerMemberMetadata()
-	m.Version, m.Topics, m.Generation, m.UserData = 3, topics, generation, []byte{memberFormat}
+	m.Version, m.Topics, m.Generation = 3, topics, generation
+	m.UserData, _ = json.Marshal(a) // it holds no value that cannot be encoded
 	for topic, partitions := range owned {
 		m.OwnedPartitions = append(m.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: partitions})
 	}
@@ -35,11 +75,17 @@ func (balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, gen
 	return m.AppendTo(nil)
 }
 
-func (balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
+func (b *balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
+	var m kmsg.ConsumerMemberAssignment
+	var o orders
+	if m.ReadFrom(assignment) != nil || json.Unmarshal(m.UserData, &o) != nil || o.Format > groupFormat {
+		o = orders{} // the partitions are enough to work with
+	}
+	b.obey(o)
 	return kgo.ParseConsumerSyncAssignment(assignment)
 }
 
-func (b balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
+func (b *balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
 	group, err := kgo.NewConsumerBalancer(b, members)
 	if err != nil {
 		return nil, nil, err
@@ -47,68 +93,64 @@ func (b balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.Gr
 	return group, group.MemberTopics(), nil
 }
 
-// A member is one instance, as the leader sees it.
-type member struct {
-	joined *kmsg.JoinGroupResponseMember
-	says   *kmsg.ConsumerMemberMetadata
-	load   int     // tasks given so far
-	owned  []int32 // of the sub-topology being dealt
-	room   int     // for more of its tasks
-}
+type assignments []kmsg.SyncGroupRequestGroupAssignment
 
-func (b balancer) Balance(group *kgo.ConsumerBalancer, _ map[string]int32) kgo.IntoSyncAssignment {
-	var members []*member
+func (a assignments) IntoSyncAssignment() []kmsg.SyncGroupRequestGroupAssignment { return a }
+
+func (b *balancer) Balance(group *kgo.ConsumerBalancer, _ map[string]int32) kgo.IntoSyncAssignment {
+	var (
+		members []assign.Member
+		peers   []string
+		plan    assignments
+	)
 	group.EachMember(func(joined *kmsg.JoinGroupResponseMember, says *kmsg.ConsumerMemberMetadata) {
-		members = append(members, &member{joined: joined, says: says})
-	})
-	plan := group.NewPlan()
-	for _, sub := range b.subs {
-		able := slices.DeleteFunc(slices.Clone(members), func(m *member) bool {
-			return slices.ContainsFunc(sub.Inputs, func(in engine.Input) bool { return !slices.Contains(m.says.Topics, in.Topic) })
-		})
-		for partition, m := range deal(sub.Name(), int(b.partitions[sub.Name()]), able) {
-			for _, in := range sub.Inputs {
-				plan.AddPartition(m.joined, in.Topic, int32(partition))
-			}
+		members, plan = append(members, b.hear(says)), append(plan, kmsg.SyncGroupRequestGroupAssignment{MemberID: joined.MemberID})
+		if joined.InstanceID != nil {
+			peers = append(peers, *joined.InstanceID)
 		}
+	})
+	for i, share := range assign.Deal(members) {
+		o := orders{Format: groupFormat, Roles: share, Members: len(members)}
+		if i < witnesses {
+			o.Peers = peers
+		}
+		plan[i].MemberAssignment = encodeAssignment(&members[i], o)
 	}
-	plan.AdjustCooperative(group)
 	return plan
 }
 
-// deal returns the member for each partition of a sub-topology.
-func deal(topic string, tasks int, members []*member) []*member {
-	if len(members) == 0 {
-		return nil
+// hear reads an application. That of a release too new to understand counts as
+// one with no state and this release's topology. The partitions that a member
+// owns are its claims either way.
+func (b *balancer) hear(says *kmsg.ConsumerMemberMetadata) assign.Member {
+	var a application
+	if json.Unmarshal(says.UserData, &a) != nil || a.Format > groupFormat {
+		a = application{Member: b.self}
 	}
-	for _, m := range members {
-		m.owned = nil
-		for _, owned := range m.says.OwnedPartitions {
-			if owned.Topic == topic {
-				m.owned = owned.Partitions
-			}
-		}
+	a.Subs = slices.DeleteFunc(slices.Clone(a.Subs), func(sub assign.Sub) bool {
+		return len(sub.Inputs) == 0 || slices.ContainsFunc(sub.Inputs, func(topic string) bool { return !slices.Contains(says.Topics, topic) })
+	})
+	for _, owned := range says.OwnedPartitions {
+		a.Claim(owned.Topic, owned.Partitions)
 	}
-	slices.SortStableFunc(members, func(a, b *member) int { return cmp.Or(a.load-b.load, len(b.owned)-len(a.owned)) })
-	for i, m := range members {
-		if m.room = tasks / len(members); i < tasks%len(members) {
-			m.room++
-		}
-		m.load += m.room
-	}
+	return a.Member
+}
 
-	owners := make([]*member, tasks)
-	give := func(fits func(m *member, partition int32) bool) {
-		for partition := range owners {
-			for _, m := range members {
-				if owners[partition] == nil && m.room > 0 && fits(m, int32(partition)) {
-					owners[partition] = m
-					m.room--
-				}
-			}
+func encodeAssignment(member *assign.Member, o orders) []byte {
+	partitions := map[string][]int32{}
+	for task, role := range o.Roles {
+		if role == assign.Active {
+			partitions[task.Sub] = append(partitions[task.Sub], task.Partition)
 		}
 	}
-	give(func(m *member, partition int32) bool { return slices.Contains(m.owned, partition) })
-	give(func(*member, int32) bool { return true })
-	return owners
+	m := kmsg.NewConsumerMemberAssignment()
+	m.UserData, _ = json.Marshal(o) // strings and integers always encode
+	for _, sub := range member.Subs {
+		numbers := partitions[sub.Inputs[0]]
+		slices.Sort(numbers)
+		for i := 0; i < len(sub.Inputs) && len(numbers) > 0; i++ {
+			m.Topics = append(m.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: sub.Inputs[i], Partitions: numbers})
+		}
+	}
+	return m.AppendTo(nil)
 }

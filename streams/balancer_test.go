@@ -1,87 +1,72 @@
 package streams
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"reflect"
-	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/assign"
 )
 
-type assignments map[string]map[string][]int32 // by member, then topic
+type partitions = map[string][]int32
 
-func rebalanced(t *testing.T, b balancer, members []string, before assignments) assignments {
+func joinBalancer() *balancer {
+	b := newBalancer(&Config{Workers: 1}, []*engine.Sub{{Inputs: []engine.Input{{Topic: "a"}, {Topic: "b"}}}}, map[string]int32{"a": 2})
+	b.report, b.obey = func() map[assign.Task]assign.Standing { return nil }, func(orders) {}
+	return b
+}
+
+func dealt(t *testing.T, applications ...[]byte) (shares []partitions) {
 	t.Helper()
 	var joined []kmsg.JoinGroupResponseMember
-	for _, id := range members {
-		joined = append(joined, kmsg.JoinGroupResponseMember{MemberID: id, ProtocolMetadata: b.JoinGroupMetadata([]string{"a", "b", "c"}, before[id], 1)})
+	for i, metadata := range applications {
+		joined = append(joined, kmsg.JoinGroupResponseMember{MemberID: string(rune('m' + i)), ProtocolMetadata: metadata})
 	}
-	group, err := kgo.NewConsumerBalancer(b, joined)
+	leader := joinBalancer()
+	group, err := kgo.NewConsumerBalancer(leader, joined)
 	if err != nil {
 		t.Fatal(err)
 	}
-	after := assignments{}
-	for _, assignment := range b.Balance(group, nil).IntoSyncAssignment() {
-		if after[assignment.MemberID], err = b.ParseSyncAssignment(assignment.MemberAssignment); err != nil {
+	for _, assignment := range leader.Balance(group, nil).IntoSyncAssignment() {
+		share, err := leader.ParseSyncAssignment(assignment.MemberAssignment)
+		if err != nil {
 			t.Fatal(err)
 		}
+		shares = append(shares, share)
 	}
-	return after
+	return shares
 }
 
-func TestTheBalancerMovesWholeTasksCooperativelyAndSettlesEvenly(t *testing.T) {
-	for seed := range uint64(200) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		joined, alone := 1+random.Int32N(9), 1+random.Int32N(9)
-		b := balancer{
-			subs:       []*engine.Sub{{Inputs: []engine.Input{{Topic: "a"}, {Topic: "b"}}}, {Inputs: []engine.Input{{Topic: "c"}}}},
-			partitions: map[string]int32{"a": joined, "b": joined, "c": alone},
+func TestALeaderKeepsClaimsThatItCannotOtherwiseRead(t *testing.T) {
+	topics, both := []string{"a", "b"}, partitions{"a": {0, 1}, "b": {0, 1}}
+	for _, userData := range []string{`{"format":2,"subs":[]}`, "\x00 not JSON", ""} {
+		var newer kmsg.ConsumerMemberMetadata
+		if err := newer.ReadFrom(joinBalancer().JoinGroupMetadata(topics, both, 1)); err != nil {
+			t.Fatal(err)
 		}
-		var now assignments
-		for range 5 {
-			var members []string
-			for _, i := range random.Perm(5)[:1+random.IntN(4)] {
-				members = append(members, fmt.Sprint("m", i))
-			}
-			slices.Sort(members)
-			for range 2 { // one round takes tasks away, and the next gives them out
-				next := rebalanced(t, b, members, now)
-				checkHandover(t, seed, members, now, next)
-				now = next
-			}
-			var loads []int
-			total := 0
-			for _, id := range members {
-				loads = append(loads, len(now[id]["a"])+len(now[id]["c"]))
-				total += loads[len(loads)-1]
-			}
-			if total != int(joined+alone) || slices.Max(loads)-slices.Min(loads) > 1 {
-				t.Fatalf("seed %d: %d tasks were dealt as %v", seed, joined+alone, now)
-			}
-			if again := rebalanced(t, b, members, now); !reflect.DeepEqual(again, now) {
-				t.Fatalf("seed %d: with no change, %v became %v", seed, now, again)
-			}
+		newer.UserData = []byte(userData)
+		got := dealt(t, joinBalancer().JoinGroupMetadata(topics, nil, 1), newer.AppendTo(nil))
+		if want := []partitions{{}, {"a": {1}, "b": {1}}}; !reflect.DeepEqual(got, want) {
+			t.Errorf("with %q: got %v, want %v", userData, got, want)
 		}
 	}
 }
 
-func checkHandover(t *testing.T, seed uint64, members []string, before, after assignments) {
-	t.Helper()
-	for id, topics := range after {
-		if !slices.Equal(topics["a"], topics["b"]) {
-			t.Fatalf("seed %d: %s has part of a task: %v", seed, id, topics)
-		}
-		for topic, partitions := range topics {
-			for _, other := range members {
-				if other != id && slices.ContainsFunc(partitions, func(p int32) bool { return slices.Contains(before[other][topic], p) }) {
-					t.Fatalf("seed %d: %s was given a task that %s still has: %v became %v", seed, id, other, before, after)
-				}
-			}
-		}
+func TestAMemberGetsNoTaskWhoseTopicsItHasNotSubscribedTo(t *testing.T) {
+	got := dealt(t, joinBalancer().JoinGroupMetadata([]string{"a"}, nil, 1), joinBalancer().JoinGroupMetadata([]string{"a", "b"}, nil, 1))
+	if want := []partitions{{}, {"a": {0, 1}, "b": {0, 1}}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAMemberWorksUnderOrdersOfANewerFormat(t *testing.T) {
+	b, obeyed := joinBalancer(), orders{Members: -1}
+	b.obey = func(o orders) { obeyed = o }
+	got, err := b.ParseSyncAssignment(encodeAssignment(&b.self, orders{Format: 2, Members: 3, Roles: assign.Share{{Sub: "a"}: assign.Active}}))
+	if want := (partitions{"a": {0}, "b": {0}}); err != nil || !reflect.DeepEqual(got, want) || obeyed.Members != 0 {
+		t.Errorf("got %v, %v and orders %v; want %v and no orders", got, err, obeyed, want)
 	}
 }

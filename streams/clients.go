@@ -22,7 +22,8 @@ func (c *Config) clientOptions(forced ...kgo.Opt) []kgo.Opt {
 		// These two bound how long a dead instance holds up the others.
 		kgo.SessionTimeout(10 * time.Second),
 		kgo.TransactionTimeout(10 * time.Second),
-		kgo.HeartbeatInterval(500 * time.Millisecond),
+		// A task that moves waits for the others to hear of the rebalance.
+		kgo.HeartbeatInterval(200 * time.Millisecond),
 	}
 	always := []kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),

@@ -1,9 +1,7 @@
 package streams
 
 import (
-	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,20 +12,14 @@ import (
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
-// A fetcher reads the tasks' inputs. Changes to what it reads are made by its
-// own goroutine, between polls, so records fetched for a task that has stopped
-// never reach its successor, which would then skip those before them.
+// A fetcher reads the tasks' inputs, and pauses those that have much waiting.
 type fetcher struct {
-	in     *instance
-	client *kgo.Client
-	feeds  map[topicPartition]*feed
+	*poller
+	in    *instance
+	feeds map[topicPartition]*feed
 
 	queued atomic.Int64 // bytes that wait in all tasks
 	floor  int64        // what a partition may queue, however full the others are
-
-	mu        sync.Mutex
-	changes   []func()
-	interrupt context.CancelFunc
 }
 
 // A feed is one input of one task.
@@ -54,50 +46,21 @@ func newFetcher(in *instance) (f *fetcher, err error) {
 	for _, sub := range in.plan.Subs {
 		partitions += int64(len(sub.Inputs)) * int64(in.topics.Partitions[sub.Name()])
 	}
-	f = &fetcher{in: in, feeds: map[topicPartition]*feed{}, floor: max(in.shares.queues/partitions/2, 16<<10), interrupt: func() {}}
-	// Small records take about ten times as much room in memory as on the wire.
-	fetchSize := min(in.shares.queues/16, 16<<20)
-	f.client, err = kgo.NewClient(in.readOptions(
-		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(int32(fetchSize)),
-		kgo.FetchMaxPartitionBytes(int32(fetchSize/4)),
-	)...)
+	f = &fetcher{in: in, feeds: map[topicPartition]*feed{}, floor: max(in.shares.queues/partitions/2, 16<<10)}
+	f.poller, err = newPoller(in)
 	return f, err
 }
 
 func (f *fetcher) run() {
-	defer f.client.Close()
-	for f.in.alive.Err() == nil {
-		ctx, cancel := context.WithCancel(f.in.alive)
-		f.mu.Lock()
-		changes := f.changes
-		f.changes, f.interrupt = nil, cancel
-		f.mu.Unlock()
-		for _, change := range changes {
-			change()
-		}
-		f.client.PollFetches(ctx).EachPartition(f.deliver)
-		cancel()
-	}
+	f.poll(f.in.alive, func(fetches kgo.Fetches) { fetches.EachPartition(f.deliver) })
 }
-
-func (f *fetcher) change(change func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.changes = append(f.changes, change)
-	f.interrupt()
-}
-
-func (p topicPartition) set() map[string][]int32 { return map[string][]int32{p.topic: {p.partition}} }
 
 func (f *fetcher) add(feeds []*feed) {
 	f.change(func() {
-		positions := map[string]map[int32]kgo.Offset{}
 		for _, feed := range feeds {
 			f.feeds[feed.topicPartition] = feed
-			positions[feed.topic] = map[int32]kgo.Offset{feed.partition: kgo.NewOffset().At(feed.next)}
+			f.consume(feed.topicPartition, feed.next)
 		}
-		f.client.AddConsumePartitions(positions)
 	})
 }
 
@@ -106,8 +69,7 @@ func (f *fetcher) remove(feeds []*feed) {
 		for _, feed := range feeds {
 			delete(f.feeds, feed.topicPartition)
 			f.queued.Add(-feed.queued.Load())
-			f.client.RemoveConsumePartitions(feed.set())
-			f.client.ResumeFetchPartitions(feed.set()) // a pause would outlast the removal
+			f.forget(feed.topicPartition)
 		}
 	})
 }

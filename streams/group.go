@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/streams/internal/assign"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -20,25 +21,34 @@ type group struct {
 	in     *instance
 	client *kgo.Client
 
+	received orders // by the client, which hands them to the loop
+
 	// These belong to the instance's loop.
-	assigned   map[topicPartition]bool
-	member     string
-	generation int32
+	assigned map[topicPartition]bool
+	orders   orders
+	held     int // the tenure in which the running tasks were assigned
+
+	mu     sync.Mutex
+	latest membership
 }
 
-type topicPartition struct {
-	topic     string
-	partition int32
+// A membership is what the instance is in the group at one time.
+type membership struct {
+	member     string
+	generation int32
+
+	// Tenure changes when the instance is found to have missed a generation. The
+	// broker checks membership and not ownership, and in a generation without its
+	// claims the instance's tasks may have been another's.
+	tenure int
 }
 
 // A rebalance is a change to what the group has assigned.
 type rebalance struct {
 	partitions map[string][]int32
 	gained     bool
-	lost       bool // the instance is out of the group, and cannot commit
-	member     string
-	generation int32
-	done       chan struct{}
+	orders     orders // with what is gained
+	lost       bool   // the instance is out of the group, and cannot commit
 }
 
 func join(in *instance) (*group, error) {
@@ -49,23 +59,25 @@ func join(in *instance) (*group, error) {
 			inputs = append(inputs, input.Topic)
 		}
 	}
+	balancer := newBalancer(&in.config, in.plan.Subs, in.topics.Partitions)
+	balancer.report, balancer.obey = g.report, func(o orders) { g.received = o }
 	var first sync.Once
 	var err error
 	g.client, err = kgo.NewClient(in.config.clientOptions(
 		kgo.ConsumerGroup(in.config.AppID), kgo.InstanceID(in.id), kgo.DisableAutoCommit(),
-		kgo.Balancers(balancer{in.plan.Subs, in.topics.Partitions}),
+		kgo.Balancers(balancer),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, partitions map[string][]int32) {
-			g.tell(client, rebalance{partitions: partitions, gained: true})
+			g.tell(rebalance{partitions: partitions, gained: true, orders: g.received})
 			// A restarted static member is given its old assignment without the
-			// balancer having run, though its topology may have changed.
+			// balancer having run, though its topology or its disk may have changed.
 			first.Do(client.ForceRebalance)
 		}),
-		kgo.OnPartitionsRevoked(func(_ context.Context, client *kgo.Client, partitions map[string][]int32) {
-			g.tell(client, rebalance{partitions: partitions})
+		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, partitions map[string][]int32) {
+			if len(partitions) > 0 {
+				g.tell(rebalance{partitions: partitions})
+			}
 		}),
-		kgo.OnPartitionsLost(func(_ context.Context, client *kgo.Client, _ map[string][]int32) {
-			g.tell(client, rebalance{lost: true})
-		}),
+		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { g.tell(rebalance{lost: true}) }),
 		kgo.WithHooks(g),
 	)...)
 	if err != nil {
@@ -84,14 +96,31 @@ func join(in *instance) (*group, error) {
 
 // tell blocks until the loop has acted. The client does not rejoin before then,
 // so nobody else is given a task that this instance might still commit.
-func (g *group) tell(client *kgo.Client, r rebalance) {
-	r.member, r.generation = client.GroupMetadata()
-	r.done = make(chan struct{})
-	select {
-	case g.in.rebalances <- r:
-		<-r.done
-	case <-g.in.alive.Done():
+func (g *group) tell(r rebalance) {
+	g.in.call(func(ctx context.Context) error { return g.in.rebalance(ctx, r) })
+}
+
+// report is asked for before each join, so no generation that the instance takes
+// part in goes unobserved, even one whose assignment it never gets.
+func (g *group) report() (tasks map[assign.Task]assign.Standing) {
+	g.observe()
+	g.in.call(func(context.Context) (err error) {
+		tasks, err = g.in.standings()
+		return err
+	})
+	return tasks
+}
+
+func (g *group) observe() membership {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	was := g.latest
+	member, generation := g.client.GroupMetadata()
+	if member != was.member || generation != was.generation && generation != was.generation+1 {
+		was.tenure++
 	}
+	g.latest = membership{member, generation, was.tenure}
+	return g.latest
 }
 
 // OnGroupManageError implements kgo.HookGroupManageError.
@@ -114,10 +143,13 @@ func (g *group) OnGroupManageError(err error) {
 // apply records a rebalance, and reports whether the tasks that are running have
 // been this instance's all along.
 func (g *group) apply(r rebalance) (continuous bool) {
-	continuous = !r.lost && g.follows(r.member, r.generation)
-	g.member, g.generation = r.member, r.generation
+	tenure := g.observe().tenure
+	continuous, g.held = !r.lost && tenure == g.held, tenure
 	if r.lost {
 		clear(g.assigned)
+	}
+	if r.lost || r.gained {
+		g.orders = r.orders
 	}
 	for topic, partitions := range r.partitions {
 		for _, partition := range partitions {
@@ -127,19 +159,13 @@ func (g *group) apply(r rebalance) (continuous bool) {
 	return continuous
 }
 
-// follows reports whether no generation lies between the last one seen and this.
-// The broker checks membership and not ownership, and in a generation that the
-// instance missed its tasks may have been another's.
-func (g *group) follows(member string, generation int32) bool {
-	return member == g.member && (generation == g.generation || generation == g.generation+1)
-}
-
 // credentials returns what the running tasks' work may be committed under.
 func (g *group) credentials() (member string, generation int32, err error) {
-	if member, generation = g.client.GroupMetadata(); member == "" || !g.follows(member, generation) {
+	now := g.observe()
+	if now.member == "" || now.tenure != g.held {
 		return "", 0, errors.New("the instance has dropped out of its group")
 	}
-	return member, generation, nil
+	return now.member, now.generation, nil
 }
 
 func (g *group) owns(id taskID) bool {
@@ -151,12 +177,23 @@ func (g *group) owns(id taskID) bool {
 	return true
 }
 
-// leave hands the tasks to the others at once, unless the user has named the
-// instance, and so expects it back.
+// role returns what the instance is to do for a task, if anything.
+func (g *group) role(id taskID) assign.Role {
+	switch role := g.orders.Roles[id.name()]; {
+	case g.owns(id):
+		return assign.Active
+	case role != assign.Active && len(id.sub.Stores) > 0 || role == assign.Incoming:
+		return role
+	}
+	return ""
+}
+
+// leave hands the tasks to the others at once. An instance that the user has named
+// is expected back, so it keeps them, unless standbys are there to take over.
 func (g *group) leave(fenced bool) {
 	member, _ := g.client.GroupMetadata()
 	g.client.Close() // which does not make a static member leave
-	if fenced || g.in.config.InstanceID != "" {
+	if fenced || g.in.config.InstanceID != "" && (g.in.config.Standbys == 0 || g.orders.Members < 2) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)

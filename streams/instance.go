@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,26 +34,29 @@ type instance struct {
 	topics     *topics.Keeper
 	meta       *meta.Reader
 	fetcher    *fetcher
+	follower   *follower
 	purger     purger
 	keyHeaders engine.KeyHeaders
 
-	workers, restorers chan struct{} // semaphores
-	openBytes          atomic.Int64  // of all tasks
-	openLimit          atomic.Int64
+	workers   chan struct{} // a semaphore
+	openBytes atomic.Int64  // of all tasks
+	openLimit atomic.Int64
 
 	// alive ends when the instance must stop at once; its cause says why.
 	alive      context.Context
 	fail       context.CancelCauseFunc
 	background sync.WaitGroup
 
-	nudges     chan struct{} // a task's status has changed
-	reports    chan report
-	rebalances chan rebalance
+	nudges  chan struct{} // a task's status has changed
+	reports chan report
+	calls   chan func(stopping context.Context) error // from the group, for the loop to make
 
 	// These belong to the loop.
 	group    *group
 	producer *producer
 	tasks    map[taskID]*task
+	standbys map[taskID]*standby
+	steward  steward
 	sealed   []report // work that waits for the next transaction
 	halts    map[taskID]*RecordError
 	pace     pace
@@ -67,9 +69,9 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 	in := &instance{
 		App: app, id: cmp.Or(c.InstanceID, db.Identity()), log: c.Logger, shares: c.shares(),
 		db: db, client: client, admin: kadm.NewClient(client), topics: keeper,
-		workers: make(chan struct{}, c.Workers), restorers: make(chan struct{}, max(2, min(c.Workers, 8))),
-		nudges: make(chan struct{}, 1), reports: make(chan report), rebalances: make(chan rebalance),
-		tasks: map[taskID]*task{}, halts: map[taskID]*RecordError{},
+		workers: make(chan struct{}, c.Workers),
+		nudges:  make(chan struct{}, 1), reports: make(chan report), calls: make(chan func(context.Context) error),
+		tasks: map[taskID]*task{}, standbys: map[taskID]*standby{}, halts: map[taskID]*RecordError{},
 		pace: pace{interval: c.CommitInterval}, drops: dropLog{log: c.Logger},
 	}
 	in.meta = &meta.Reader{Topic: meta.Topic(c.AppID), Admin: in.admin, Options: c.clientOptions()}
@@ -107,6 +109,10 @@ func (in *instance) run(ctx context.Context) (err error) {
 		return err
 	}
 	in.background.Go(in.fetcher.run)
+	if in.follower, err = newFollower(in); err != nil {
+		return err
+	}
+	in.background.Go(in.follower.run)
 	in.background.Go(in.upkeep)
 	if in.group, err = join(in); err != nil {
 		return err
@@ -123,6 +129,7 @@ func (in *instance) run(ctx context.Context) (err error) {
 	}
 	in.fail(nil)
 	in.stopTasks(func(*task) bool { return true })
+	in.stopStandbys(func(taskID) bool { return true })
 	in.group.leave(errors.Is(err, ErrFenced))
 	in.drops.flush()
 	for _, halt := range in.halts {
@@ -150,6 +157,8 @@ func (in *instance) limitStop(ctx context.Context) {
 func (in *instance) loop(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	rounds := time.NewTicker(stewardEvery)
+	defer rounds.Stop()
 	for {
 		var err error
 		select {
@@ -157,9 +166,10 @@ func (in *instance) loop(ctx context.Context) error {
 			return in.finish(ctx)
 		case <-in.alive.Done():
 			return nil
-		case r := <-in.rebalances:
-			err = in.rebalance(ctx, r)
-			close(r.done)
+		case call := <-in.calls:
+			err = call(ctx)
+		case now := <-rounds.C:
+			err = in.lookAfterShare(now)
 		case r := <-in.reports:
 			err = in.receive(r)
 		case <-in.nudges:
@@ -235,62 +245,14 @@ func (in *instance) haltError() error {
 	return nil
 }
 
-// rebalance follows a change in the group. The group waits until it is done.
-func (in *instance) rebalance(ctx context.Context, r rebalance) error {
-	if continuous := in.group.apply(r); !continuous && len(in.tasks) > 0 {
-		in.log.Info("starting the tasks again from their checkpoints, as the group went through a rebalance without this instance")
-		in.stopTasks(func(*task) bool { return true })
+// call has the loop run f, and waits for that, unless the instance has ended.
+func (in *instance) call(f func(ctx context.Context) error) {
+	done := make(chan struct{})
+	select {
+	case in.calls <- func(ctx context.Context) error { defer close(done); return f(ctx) }:
+		<-done
+	case <-in.alive.Done():
 	}
-	revoked := func(t *task) bool { return !in.group.owns(t.taskID) }
-	for _, t := range in.tasks {
-		if revoked(t) {
-			if err := in.commit(ctx); err != nil {
-				return err
-			}
-			break
-		}
-	}
-	in.stopTasks(revoked)
-	in.startTasks()
-	return nil
-}
-
-// startTasks starts the assigned tasks that are not running.
-func (in *instance) startTasks() {
-	var starting []*task
-	for _, sub := range in.plan.Subs {
-		for partition := range in.topics.Partitions[sub.Name()] {
-			if id := (taskID{sub, partition}); in.tasks[id] == nil && in.group.owns(id) {
-				in.tasks[id] = newTask(in, id, in.halts[id])
-				starting = append(starting, in.tasks[id])
-			}
-		}
-	}
-	if len(starting) == 0 {
-		return
-	}
-	in.log.Info("starting tasks", "new", len(starting), "total", len(in.tasks))
-	s := in.startSurvey()
-	for _, t := range starting {
-		go t.run(s)
-	}
-}
-
-// stopTasks stops some tasks, and drops the work of theirs that is not committed.
-func (in *instance) stopTasks(match func(*task) bool) {
-	for _, t := range in.tasks {
-		if match(t) {
-			t.cancel()
-		}
-	}
-	for id, t := range in.tasks {
-		if match(t) {
-			<-t.done
-			t.abort()
-			delete(in.tasks, id)
-		}
-	}
-	in.sealed = slices.DeleteFunc(in.sealed, func(r report) bool { return match(r.task) })
 }
 
 func (in *instance) nudge() { signal(in.nudges) }

@@ -57,8 +57,10 @@ func (in *instance) renewProducer(ctx context.Context) error {
 	return err
 }
 
+func (in *instance) transactionalID(instance string) string { return in.config.AppID + "-" + instance }
+
 func newProducer(in *instance) (*producer, error) {
-	p := &producer{in: in, id: in.config.AppID + "-" + in.id}
+	p := &producer{in: in, id: in.transactionalID(in.id)}
 	var err error
 	p.client, err = kgo.NewClient(in.config.clientOptions(
 		kgo.TransactionalID(p.id),

@@ -1,32 +1,21 @@
 package streams
 
 import (
-	"context"
 	"crypto/rand"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
-	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 // recover brings the task to its last commit. It is the one way in: after a
 // start, a crash, a rebalance or an abort.
 func (t *task) recover(s *survey) error {
-	select {
-	case <-s.done:
-	case <-t.ctx.Done():
-		return t.ctx.Err()
-	}
-	if s.err != nil {
-		return s.err
+	if err := s.wait(t.ctx); err != nil {
+		return err
 	}
 	committed := s.checkpoints[t.key()]
 	t.in.purger.allow(t.taskID, committed)
@@ -34,10 +23,15 @@ func (t *task) recover(s *survey) error {
 	if err != nil {
 		return err
 	}
-	for _, store := range t.sub.Stores {
-		if err := t.restore(store, s.ends[store.Changelog][t.partition].Offset); err != nil {
-			return err
-		}
+	stores, err := t.in.openStores(t.taskID, s)
+	if err != nil {
+		return err
+	}
+	if err := stores.catchUp(t.ctx); err != nil {
+		return err
+	}
+	for _, tail := range stores.tails {
+		t.stores[tail.name] = tail.store
 	}
 
 	env := engine.Env{
@@ -102,43 +96,6 @@ func (t *task) gapError(input engine.Input, position, start, end int64) error {
 func (in *instance) moveCommand(topic string, partition int32, offset int64) string {
 	return fmt.Sprintf("kafka-consumer-groups.sh --bootstrap-server %s --group %s --reset-offsets --topic %s:%d --to-offset %d --execute",
 		in.config.Brokers[0], in.config.AppID, topic, partition, offset)
-}
-
-// restore replays into a store what its changelog has beyond it.
-func (t *task) restore(spec engine.Store, end int64) error {
-	select {
-	case t.in.restorers <- struct{}{}:
-		defer func() { <-t.in.restorers }()
-	case <-t.ctx.Done():
-		return t.ctx.Err()
-	}
-	store, err := t.in.db.Store(spec.Name, t.partition)
-	if err != nil {
-		return err
-	}
-	t.stores[spec.Name] = store
-	id := fmt.Sprintf("%s/%x", t.in.topics.Cluster, t.in.topics.IDs[spec.Changelog])
-	from, err := store.Resume(state.Changelog{ID: id, End: end, Tombstones: topics.TombstoneLife})
-	if err != nil {
-		return err
-	}
-
-	began, restored := time.Now(), 0
-	remaining := &replay.Range{Topic: spec.Changelog, Partition: t.partition, From: from, End: end}
-	err = retry.Do(t.ctx, t.in.log, "a changelog", func(ctx context.Context) error {
-		return replay.Read(ctx, t.in.readOptions(), remaining, func(records []*kgo.Record, next int64) error {
-			restored += len(records)
-			return store.Restore(func(yield func(key, value []byte) bool) {
-				for i := 0; i < len(records) && yield(records[i].Key, records[i].Value); i++ {
-					continue
-				}
-			}, next)
-		})
-	})
-	if err == nil && restored > 0 {
-		t.in.log.Info("restored a store", "store", spec.Name, "partition", t.partition, "records", restored, "took", time.Since(began).Round(time.Millisecond))
-	}
-	return err
 }
 
 // cacheBytes returns each store's part of the memory for decoded values.

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -14,8 +15,9 @@ import (
 // A survey is what Kafka says about where tasks stand, asked once for all those
 // that start together.
 type survey struct {
-	done chan struct{}
-	err  error
+	starting []taskID // the tasks that are to run
+	done     chan struct{}
+	err      error
 
 	checkpoints map[string]engine.Checkpoint
 	group       kadm.OffsetResponses
@@ -24,13 +26,22 @@ type survey struct {
 	ends        kadm.ListedOffsets // of the inputs and the changelogs, open transactions included
 }
 
-func (in *instance) startSurvey() *survey {
-	s := &survey{done: make(chan struct{})}
+func (in *instance) startSurvey(starting []taskID) *survey {
+	s := &survey{starting: starting, done: make(chan struct{})}
 	in.background.Go(func() {
 		defer close(s.done)
 		s.err = retry.Do(in.alive, in.log, "the tasks' checkpoints", func(ctx context.Context) error { return s.take(ctx, in) })
 	})
 	return s
+}
+
+func (s *survey) wait(ctx context.Context) error {
+	select {
+	case <-s.done:
+		return s.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (s *survey) take(ctx context.Context, in *instance) (err error) {
@@ -55,16 +66,25 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 	if s.checkpoints, err = in.readCheckpoints(ctx); err != nil {
 		return err
 	}
-	if s.group, err = in.admin.FetchOffsets(kadm.RequireStable(ctx), in.config.AppID); err == nil {
-		err = s.group.Error()
-	}
-	if err != nil {
+	if err := s.fetchGroupOffsets(ctx, in); err != nil {
 		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", in.config.AppID, err))
 	}
 	if s.stable, err = topics.Offsets(in.admin.ListCommittedOffsets(ctx, inputs...)); err != nil {
 		return err
 	}
 	s.ends, err = topics.Offsets(in.admin.ListEndOffsets(ctx, append(inputs, changelogs...)...))
+	return err
+}
+
+// fetchGroupOffsets minds only the starting tasks' partitions. Of those that other
+// instances are busy with, one or another is nearly always in a transaction.
+func (s *survey) fetchGroupOffsets(ctx context.Context, in *instance) (err error) {
+	s.group, err = in.admin.FetchOffsets(kadm.RequireStable(ctx), in.config.AppID)
+	for _, id := range s.starting {
+		for _, input := range id.sub.Inputs {
+			err = cmp.Or(err, s.group[input.Topic][id.partition].Err)
+		}
+	}
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/assign"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -39,6 +40,8 @@ type taskID struct {
 }
 
 func (id taskID) key() string { return meta.TaskKey(id.sub, id.partition) }
+
+func (id taskID) name() assign.Task { return assign.Task{Sub: id.sub.Name(), Partition: id.partition} }
 
 // readsRepartition holds for all of a task's inputs or for none.
 func (id taskID) readsRepartition() bool { return id.sub.Inputs[0].Repartition }
@@ -68,10 +71,14 @@ type task struct {
 	inbox    []delivery
 
 	// What the task tells the loop.
+	running                atomic.Bool // it has recovered
 	dirty, backlog, halted atomic.Bool
+	worked                 atomic.Int64              // nanoseconds as a worker
 	idleSince              atomic.Pointer[time.Time] // nil while it has input to work on
 
-	sealing bool // the loop's note that a report is due
+	// The loop's own.
+	sealing  bool      // a report is due
+	measured time.Time // when worked was last read
 
 	// The goroutine's own.
 	engine    *engine.Task
@@ -85,6 +92,7 @@ type task struct {
 
 func newTask(in *instance, id taskID, halt *RecordError) *task {
 	t := &task{taskID: id, in: in, halt: halt, done: make(chan struct{}), wake: make(chan struct{}, 1), stores: map[string]*state.Store{}}
+	t.measured = time.Now()
 	t.ctx, t.cancel = context.WithCancel(in.alive)
 	t.idleSince.Store(new(time.Time))
 	return t
@@ -94,6 +102,7 @@ func (t *task) run(s *survey) {
 	defer close(t.done)
 	err := t.recover(s)
 	if err == nil {
+		t.running.Store(true)
 		t.in.fetcher.add(t.feeds)
 		err = t.process()
 		t.in.fetcher.remove(t.feeds)
@@ -177,7 +186,11 @@ func (t *task) seal(b *budget) error {
 
 func (t *task) asWorker(work func() error) error {
 	t.in.workers <- struct{}{}
-	defer func() { <-t.in.workers }()
+	began := time.Now()
+	defer func() {
+		t.worked.Add(int64(time.Since(began)))
+		<-t.in.workers
+	}()
 	return work()
 }
 

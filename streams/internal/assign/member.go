@@ -14,7 +14,9 @@ type Task struct {
 }
 
 // MarshalText lets a Task be the key of a JSON object.
-func (t Task) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%s/%d", t.Sub, t.Partition), nil }
+func (t Task) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%s/%d", t.Sub, t.Partition), nil
+}
 
 // UnmarshalText is the inverse of MarshalText.
 func (t *Task) UnmarshalText(text []byte) error {
@@ -74,6 +76,24 @@ func (m *Member) Sub(name string) *Sub {
 		}
 	}
 	return nil
+}
+
+// Claim makes the member the owner of the tasks that read some partitions.
+func (m *Member) Claim(topic string, partitions []int32) {
+	i := slices.IndexFunc(m.Subs, func(sub Sub) bool { return slices.Contains(sub.Inputs, topic) })
+	if i < 0 {
+		// It can run none of them, but keeps others from reading the topic.
+		i, m.Subs = len(m.Subs), append(m.Subs, Sub{Inputs: []string{topic}})
+	}
+	if m.Tasks == nil {
+		m.Tasks = map[Task]Standing{}
+	}
+	for _, partition := range partitions {
+		task := Task{m.Subs[i].Inputs[0], partition}
+		standing := m.Tasks[task]
+		standing.Role = Active
+		m.Tasks[task] = standing
+	}
 }
 
 func (m *Member) canRun(sub *Sub, partition int32) bool {

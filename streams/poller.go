@@ -1,0 +1,85 @@
+package streams
+
+import (
+	"context"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+type topicPartition struct {
+	topic     string
+	partition int32
+}
+
+func (p topicPartition) set() map[string][]int32 { return map[string][]int32{p.topic: {p.partition}} }
+
+// A poller reads a changing set of partitions. The changes are made by its own
+// goroutine, between polls, so records fetched for a reader that has stopped
+// never reach its successor, which would then skip those before them.
+type poller struct {
+	client  *kgo.Client
+	stopped chan struct{}
+
+	mu        sync.Mutex
+	changes   []func()
+	interrupt context.CancelFunc
+}
+
+func newPoller(in *instance) (p *poller, err error) {
+	p = &poller{stopped: make(chan struct{}), interrupt: func() {}}
+	// Small records take about ten times as much room in memory as on the wire.
+	fetchSize := min(in.shares.queues/16, 16<<20)
+	p.client, err = kgo.NewClient(in.readOptions(
+		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
+		kgo.FetchMaxBytes(int32(fetchSize)),
+		kgo.FetchMaxPartitionBytes(int32(fetchSize/4)),
+	)...)
+	return p, err
+}
+
+func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
+	defer close(p.stopped)
+	defer p.client.Close()
+	for alive.Err() == nil {
+		ctx, cancel := context.WithCancel(alive)
+		p.mu.Lock()
+		changes := p.changes
+		p.changes, p.interrupt = nil, cancel
+		p.mu.Unlock()
+		for _, change := range changes {
+			change()
+		}
+		take(p.client.PollFetches(ctx))
+		cancel()
+	}
+}
+
+func (p *poller) change(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.changes = append(p.changes, change)
+	p.interrupt()
+}
+
+// changeNow returns once the change is made, or the poller has stopped.
+func (p *poller) changeNow(change func()) {
+	made := make(chan struct{})
+	p.change(func() {
+		change()
+		close(made)
+	})
+	select {
+	case <-made:
+	case <-p.stopped:
+	}
+}
+
+func (p *poller) consume(at topicPartition, offset int64) {
+	p.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{at.topic: {at.partition: kgo.NewOffset().At(offset)}})
+}
+
+func (p *poller) forget(at topicPartition) {
+	p.client.RemoveConsumePartitions(at.set())
+	p.client.ResumeFetchPartitions(at.set()) // a pause would outlast the removal
+}
