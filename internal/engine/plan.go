@@ -40,15 +40,6 @@ type Output struct {
 	Table bool
 }
 
-// A Definition says how something lasting is derived: a store, a repartition
-// topic, or the output of a table. If it changes, what was kept no longer fits.
-type Definition struct {
-	Name   string   `json:"name"`
-	From   string   `json:"from"`
-	Inputs []string `json:"inputs"` // the user's topics upstream of it
-	Output bool     `json:"output,omitempty"`
-}
-
 // A Check is a serde to try before the app starts.
 type Check struct {
 	What string

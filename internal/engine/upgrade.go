@@ -10,6 +10,76 @@ import (
 // its app has stored.
 var ErrIncompatible = errors.New("the topology does not fit the app's earlier runs")
 
+// A Definition says how something lasting is derived: a store, a repartition
+// topic, or the output of a table. If it changes, what was kept no longer fits.
+type Definition struct {
+	Kind   Lasting  `json:"kind"`
+	Name   string   `json:"name"`
+	From   string   `json:"from"`
+	Inputs []string `json:"inputs"` // the user's topics upstream of it
+
+	// Task is the topics that a store's tasks read. They share one checkpoint.
+	Task []string `json:"task,omitempty"`
+
+	Keys   Encoding `json:"keys,omitzero"`
+	Values Encoding `json:"values,omitzero"` // of a stream's repartition
+
+	// Relayed says that the Values are encoded as those of an input. Two serdes
+	// that both read that topic then read each other's records too.
+	Relayed bool `json:"relayed,omitempty"`
+
+	// Abandoned marks an output whose inputs have been read without it.
+	Abandoned bool `json:"abandoned,omitempty"`
+}
+
+// Lasting is a kind of thing that outlives a release.
+type Lasting string
+
+// The kinds of Definition.
+const (
+	LastingStore       Lasting = "store"
+	LastingRepartition Lasting = "repartition"
+	LastingOutput      Lasting = "output"
+)
+
+// Label names the thing that is defined.
+func (d Definition) Label() string { return string(d.Kind) + " " + d.Name }
+
+// is reports whether two definitions are of one thing. An output has one for
+// each of its writers.
+func (d Definition) is(other Definition) bool {
+	return d.Label() == other.Label() && (d.Kind != LastingOutput || d.From == other.From)
+}
+
+// among returns one of the definition's inputs that is among some topics, or "".
+func (d Definition) among(topics []string) string {
+	for _, input := range d.Inputs {
+		if slices.Contains(topics, input) {
+			return input
+		}
+	}
+	return ""
+}
+
+// An Encoding is what is known of the bytes that a serde writes. Either part is
+// empty if it is not known, and then stands in the way of no upgrade.
+type Encoding struct {
+	Family string `json:"family,omitempty"`
+	Layout string `json:"layout,omitempty"`
+}
+
+func (e Encoding) differs(other Encoding) bool {
+	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
+	return differ(e.Family, other.Family) || differ(e.Layout, other.Layout)
+}
+
+func (e Encoding) String() string {
+	if e.Layout == "" {
+		return e.Family
+	}
+	return e.Family + " (" + e.Layout + ")"
+}
+
 // InputTopics lists the user's topics that the plan reads.
 func (p *Plan) InputTopics() (topics []string) {
 	for _, sub := range p.Subs {
@@ -24,26 +94,104 @@ func (p *Plan) InputTopics() (topics []string) {
 
 // CheckUpgrade refuses a plan that would give wrong results after runs with
 // other definitions, which have read some topics already.
+//
+// A plan may leave out a branch if it reads none of that branch's inputs. The
+// branch then stands still, checkpoints and all, and a later release can take it
+// up again. That is what lets a release that added one be rolled back.
 func (p *Plan) CheckUpgrade(before []Definition, read []string) error {
-	var errs []error
-	named := func(all []Definition, name string) int {
-		return slices.IndexFunc(all, func(d Definition) bool { return d.Name == name })
-	}
+	reading := p.InputTopics()
+	var errs, regrouped []error
 	for _, now := range p.Definitions {
-		if i := named(before, now.Name); i >= 0 {
-			if before[i].From != now.From {
-				errs = append(errs, fmt.Errorf("%s was built by %s and would now be built by %s", now.Name, before[i].From, now.From))
-			}
-		} else if i := slices.IndexFunc(now.Inputs, func(t string) bool { return slices.Contains(read, t) }); i >= 0 {
-			errs = append(errs, fmt.Errorf("%s is new, and would lack all that has been read from topic %q", now.Name, now.Inputs[i]))
+		i := slices.IndexFunc(before, now.is)
+		if i < 0 {
+			errs = append(errs, p.checkNew(now, before, read))
+			continue
+		}
+		errs = append(errs, checkKept(before[i], now))
+		if !slices.Equal(before[i].Task, now.Task) {
+			regrouped = append(regrouped, fmt.Errorf("%s was kept by tasks that read %q and would now be kept by tasks that read %q, which have no checkpoint to go on from; keep the joins between those topics as they were",
+				now.Label(), before[i].Task, now.Task))
 		}
 	}
-	for _, old := range before {
-		if !old.Output && named(p.Definitions, old.Name) < 0 {
-			errs = append(errs, fmt.Errorf("%s is gone, and what it holds would be lost", old.Name))
+	for _, old := range p.Missing(before) {
+		if input := old.among(reading); input != "" && old.Kind != LastingOutput {
+			errs = append(errs, goneError(old, input))
 		}
+	}
+	if errors.Join(errs...) == nil {
+		errs = regrouped // which would only echo any other reason
+	}
+	if len(before) > 0 && len(read) > 0 && (Definition{Inputs: read}).among(reading) == "" {
+		errs = append(errs, fmt.Errorf("the app has read %q and the topology reads none of those; the AppID may belong to another program", read))
 	}
 	return Incompatible(errs...)
+}
+
+func checkKept(old, now Definition) error {
+	switch {
+	case old.From != now.From:
+		return rebuiltError(old, now)
+	case old.Abandoned:
+		return fmt.Errorf("%s was left out by another release, and lacks the changes since", now.Label())
+	case old.Keys.differs(now.Keys):
+		return fmt.Errorf("%s holds keys encoded as %s and would now look for them as %s; keep the key's serde and schema as they were",
+			now.Label(), old.Keys, now.Keys)
+	case old.Values.differs(now.Values) && (!old.Relayed || !now.Relayed):
+		return fmt.Errorf("%s may hold unread values encoded as %s and would now read them as %s; keep the serde of the values that enter it",
+			now.Label(), old.Values, now.Values)
+	}
+	return nil
+}
+
+func (p *Plan) checkNew(now Definition, before []Definition, read []string) error {
+	input := now.among(read)
+	if input == "" {
+		return nil
+	}
+	for _, old := range p.Missing(before) {
+		if old.Label() == now.Label() && !old.Abandoned {
+			return rebuiltError(old, now)
+		}
+	}
+	if now.Kind == LastingRepartition {
+		return fmt.Errorf("%s is new, and would put keys in other partitions than those already read from topic %q; a step that changes keys makes one appear before GroupByKey or ToTable",
+			now.Label(), input)
+	}
+	return fmt.Errorf("%s is new, and would lack all that has been read from topic %q", now.Label(), input)
+}
+
+func rebuiltError(old, now Definition) error {
+	return fmt.Errorf("%s was built by %s and would now be built by %s; the rows that it holds would keep their old results", now.Label(), old.From, now.From)
+}
+
+func goneError(old Definition, input string) error {
+	if old.Kind == LastingRepartition {
+		return fmt.Errorf("%s is gone while topic %q is still read, and the records that wait in it would be lost", old.Label(), input)
+	}
+	return fmt.Errorf("%s is gone while topic %q is still read, and what it holds would fall behind for good", old.Label(), input)
+}
+
+// Missing returns the definitions that the plan does not have.
+func (p *Plan) Missing(before []Definition) []Definition {
+	return slices.DeleteFunc(slices.Clone(before), func(old Definition) bool { return slices.ContainsFunc(p.Definitions, old.is) })
+}
+
+// Extend returns the definitions to keep once the plan has passed CheckUpgrade.
+// None is ever taken away, so an old release that starts after a newer one
+// cannot make the app forget what the newer one has stored.
+func (p *Plan) Extend(before []Definition) []Definition {
+	all, reading := slices.Clone(before), p.InputTopics()
+	for i, old := range all {
+		if old.Kind == LastingOutput && old.among(reading) != "" && !slices.ContainsFunc(p.Definitions, old.is) {
+			all[i].Abandoned = true
+		}
+	}
+	for _, now := range p.Definitions {
+		if !slices.ContainsFunc(all, now.is) {
+			all = append(all, now)
+		}
+	}
+	return all
 }
 
 // Incompatible turns any reasons for a refusal into one error, with the way out.

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 )
@@ -114,6 +115,11 @@ func (g *Graph) entries(sub int) (entries []*Step) {
 		}
 	}
 	return entries
+}
+
+// keyGiver returns the entry whose serde identifies keys in a sub-topology.
+func (g *Graph) keyGiver(sub int) *Step {
+	return slices.MinFunc(g.entries(sub), func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // relocate repartitions each source that is joined to repartitioned records.

@@ -44,7 +44,8 @@ type Node struct {
 	// and Send is the writing half.
 	Wire, Send func(*Scope) error
 
-	site string // file and line of the call
+	takes engine.Encoding // of the values of its first parent
+	site  string          // file and line of the call
 }
 
 // label names the step in an error.

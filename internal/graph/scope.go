@@ -1,9 +1,6 @@
 package graph
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/state"
 )
@@ -76,6 +73,6 @@ func (s *Scope) Changelog() string { return engine.ChangelogTopic(s.appID, s.Nam
 // sub-topology, and its topic. Joined tables may each bring their own, and two
 // would give one key two identities.
 func (s *Scope) KeySerde() (keys any, topic string) {
-	first := slices.MinFunc(s.graph.entries(s.sub), func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })
+	first := s.graph.keyGiver(s.sub)
 	return first.Keys, first.topic(s.appID)
 }

@@ -1,6 +1,7 @@
-// Package meta reads and writes an app's meta topic, which holds its manifest
-// and each task's checkpoint as JSON. A group's offsets expire and changelogs do
-// not, so the checkpoints are the truth about how far the app has come.
+// Package meta reads and writes an app's meta topic, which holds its manifest,
+// its changelogs' horizons and each task's checkpoint as JSON. A group's offsets
+// expire and changelogs do not, so the checkpoints are the truth about how far the
+// app has come.
 package meta
 
 import (
@@ -18,31 +19,16 @@ import (
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
-const (
-	format      = 1
-	manifestKey = "manifest"
-)
+const format = 1
 
 // Topic returns the name of an app's meta topic.
 func Topic(appID string) string { return appID + "-meta" }
-
-// A Manifest records what an app's stored data was built from.
-type Manifest struct {
-	Definitions []engine.Definition    `json:"definitions"`
-	Inputs      []string               `json:"inputs"` // every topic of the user's that it has ever read
-	Topics      map[string]TopicRecord `json:"topics"`
-}
-
-// A TopicRecord identifies a topic, so that one made again is not taken for it.
-type TopicRecord struct {
-	ID         string `json:"id"`
-	Partitions int32  `json:"partitions"`
-}
 
 // An entry is the value of a record.
 type entry struct {
 	Format     int                `json:"format"`
 	Manifest   *Manifest          `json:"manifest,omitempty"`
+	Horizon    *Horizon           `json:"horizon,omitempty"`
 	Checkpoint *engine.Checkpoint `json:"checkpoint,omitempty"`
 }
 
@@ -50,11 +36,6 @@ func (e entry) record(topic, key string) *kgo.Record {
 	e.Format = format
 	value, _ := json.Marshal(e) // strings and integers always encode
 	return &kgo.Record{Topic: topic, Key: []byte(key), Value: value}
-}
-
-// Record returns the manifest as a record for the meta topic.
-func (m *Manifest) Record(topic string) *kgo.Record {
-	return entry{Manifest: m}.record(topic, manifestKey)
 }
 
 // TaskKey returns the key of a task's checkpoints.
@@ -69,7 +50,8 @@ func CheckpointRecord(topic, taskKey string, c *engine.Checkpoint) *kgo.Record {
 
 // Contents are the latest entries of a meta topic.
 type Contents struct {
-	Manifest    *Manifest // nil if there is none
+	Manifest    *Manifest          // nil if there is none
+	Horizons    map[string]Horizon // by ID
 	Checkpoints map[string]engine.Checkpoint
 }
 
@@ -98,7 +80,7 @@ func (r *Reader) Read(ctx context.Context) (Contents, error) {
 		return Contents{}, retry.Kafka(fmt.Errorf("cannot find the end of topic %q: %w", r.Topic, err))
 	}
 	err = replay.Read(ctx, r.Options, &replay.Range{Topic: r.Topic, From: r.next, End: ends[r.Topic][0].Offset}, r.apply)
-	return Contents{Manifest: r.contents.Manifest, Checkpoints: maps.Clone(r.contents.Checkpoints)}, err
+	return Contents{Manifest: r.contents.Manifest, Horizons: maps.Clone(r.contents.Horizons), Checkpoints: maps.Clone(r.contents.Checkpoints)}, err
 }
 
 func (r *Reader) apply(records []*kgo.Record, next int64) error {
@@ -106,8 +88,11 @@ func (r *Reader) apply(records []*kgo.Record, next int64) error {
 	for _, record := range records {
 		latest[string(record.Key)] = record
 	}
-	for key, record := range latest {
-		if err := r.contents.set(key, record.Value); err != nil {
+	for _, record := range records { // in order, which decides between rival manifests
+		if latest[string(record.Key)] != record {
+			continue
+		}
+		if err := r.contents.set(string(record.Key), record.Value); err != nil {
 			return fmt.Errorf("topic %q partition 0 offset %d: %w", r.Topic, record.Offset, err)
 		}
 	}
@@ -122,8 +107,15 @@ func (c *Contents) set(key string, value []byte) error {
 		return fmt.Errorf("it has format %d, and this release knows formats up to %d; run a newer release", e.Format, format)
 	case err != nil || e.Format < 1:
 		return engine.ErrMalformed
-	case key == manifestKey && e.Manifest != nil:
-		c.Manifest = e.Manifest
+	case e.Manifest != nil:
+		if c.Manifest == nil || e.Manifest.Revision > c.Manifest.Revision {
+			c.Manifest = e.Manifest
+		}
+	case e.Horizon != nil:
+		if c.Horizons == nil {
+			c.Horizons = map[string]Horizon{}
+		}
+		c.Horizons[e.Horizon.ID] = *e.Horizon
 	case e.Checkpoint != nil && e.Checkpoint.Offsets != nil:
 		if c.Checkpoints == nil {
 			c.Checkpoints = map[string]engine.Checkpoint{}

@@ -1,54 +1,65 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
-// create makes the topics that the app writes and that were not found.
-func (k *Keeper) create(ctx context.Context, found map[string]description) (err error) {
-	existing := map[string]int32{meta.Topic(k.options.AppID): 1}
+// provide sees to it that the topics that the app writes exist.
+func (k *Keeper) provide(ctx context.Context, found map[string]description) (err error) {
+	existing := map[string]int32{k.meta.Topic: 1}
 	for topic, d := range found {
 		existing[topic] = d.partitions
 	}
 	if k.Partitions, err = k.options.Plan.Partitions(existing); err != nil {
 		return err
 	}
-	request := kmsg.NewPtrCreateTopicsRequest()
-	var errs []error
-	for _, topic := range k.written {
-		switch {
-		case found[topic].partitions > 0:
-		case k.roles[topic].internal() || k.options.CreateOutputs:
-			request.Topics = append(request.Topics, k.creation(topic))
-		default:
-			errs = append(errs, fmt.Errorf("output topic %q does not exist, and the app is set not to create outputs. Run:\n  %s", topic, k.createCommand(topic)))
-		}
+	missing := slices.DeleteFunc(slices.Clone(k.written), func(topic string) bool { return found[topic].partitions > 0 })
+	outputs := slices.DeleteFunc(slices.Clone(missing), func(topic string) bool { return k.roles[topic].internal() })
+	switch {
+	case len(missing) == 0:
+		return nil
+	case k.options.HandsOff:
+		wrong, err := k.inspect(ctx, slices.DeleteFunc(k.named(role.internal), func(topic string) bool { return slices.Contains(missing, topic) }))
+		return cmp.Or(err, k.handsOffError(missing, wrong))
+	case len(outputs) > 0 && !k.options.CreateOutputs:
+		return fmt.Errorf("the outputs %q do not exist, and the app is set not to create outputs. Run:%s", outputs, k.commands(outputs, nil))
 	}
-	if len(errs) > 0 || len(request.Topics) == 0 {
-		return errors.Join(errs...)
-	}
+	return k.create(ctx, missing)
+}
 
+func (k *Keeper) create(ctx context.Context, topics []string) error {
+	request := kmsg.NewPtrCreateTopicsRequest()
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, k.creation(topic))
+	}
 	response, err := request.RequestWith(ctx, k.options.Client)
 	if err != nil {
 		return retry.Kafka(fmt.Errorf("cannot create the app's topics: %w", err))
 	}
+	var refused []string
 	for _, answer := range response.Topics {
-		if refusal := k.created(answer); err == nil {
-			err = refusal // the others would say the same
+		if refusal := k.created(answer); refusal != nil {
+			refused, err = append(refused, answer.Topic), cmp.Or(err, refusal) // the others would say the same
 		}
 	}
-	return err
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.InvalidReplicationFactor):
+		return fmt.Errorf("%w; lower Config.ReplicationFactor", err)
+	case errors.Is(err, kerr.InvalidConfig):
+		return fmt.Errorf("%w; correct Config.TopicConfig", err)
+	}
+	return retry.Kafka(fmt.Errorf("%w; have an administrator run:%s", err, k.commands(refused, nil)))
 }
 
 func (k *Keeper) creation(topic string) kmsg.CreateTopicsRequestTopic {
@@ -70,29 +81,12 @@ func (k *Keeper) created(answer kmsg.CreateTopicsResponseTopic) error {
 	switch {
 	case errors.Is(err, kerr.TopicAlreadyExists): // made by another instance, just now
 		return nil
-	case errors.Is(err, kerr.InvalidReplicationFactor):
-		return fmt.Errorf("cannot create topic %q: %w; lower Config.ReplicationFactor", topic, err)
-	case errors.Is(err, kerr.InvalidConfig):
-		return fmt.Errorf("cannot create topic %q: %w; correct Config.TopicConfig", topic, err)
 	case err != nil:
-		return retry.Kafka(fmt.Errorf("cannot create topic %q: %w; have an administrator run:\n  %s", topic, err, k.createCommand(topic)))
+		return fmt.Errorf("cannot create topic %q: %w", topic, err)
 	}
 	k.options.Log.Info("created a topic", "topic", topic, "partitions", k.Partitions[topic])
 	if _, overruled := k.roles[topic].settings(k.options.Defaults); len(overruled) > 0 {
-		k.options.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", strings.Join(pairs(overruled), ","))
+		k.options.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", list(overruled))
 	}
 	return nil
-}
-
-func (k *Keeper) createCommand(topic string) string {
-	settings, _ := k.roles[topic].settings(k.options.Defaults)
-	return fmt.Sprintf("kafka-topics.sh --bootstrap-server %s --create --topic %s --partitions %d --config %s",
-		k.options.Broker, topic, k.Partitions[topic], strings.Join(pairs(settings), " --config "))
-}
-
-func pairs(settings map[string]string) (list []string) {
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		list = append(list, name+"="+settings[name])
-	}
-	return list
 }

@@ -36,7 +36,8 @@ type Options struct {
 	Log           *slog.Logger
 }
 
-// A Keeper looks after the topics of one running app. Its fields do not change.
+// A Keeper looks after the topics of one running app. Its exported fields do
+// not change.
 type Keeper struct {
 	Partitions map[string]int32
 	Limits     map[string]int // max.message.bytes of the topics that the app writes
@@ -49,10 +50,14 @@ type Keeper struct {
 	mayGrow  map[string]bool // nothing that is kept depends on its partition count
 	written  []string
 	manifest *meta.Manifest
+	meta     *meta.Reader
+	doubts   doubts
 }
 
 func newKeeper(o Options) (*Keeper, error) {
 	k := &Keeper{options: o, admin: kadm.NewClient(o.Client), roles: map[string]role{}, mayGrow: map[string]bool{}}
+	// The keeper's entries are written outside transactions, and need not wait for any.
+	k.meta = &meta.Reader{Topic: meta.Topic(o.AppID), Admin: k.admin, Options: append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
 	var errs []error
 	assign := func(topic string, r role) {
 		if other, ok := k.roles[topic]; ok && other != r && (r.internal() || other.internal()) {

@@ -2,13 +2,15 @@ package topics
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/meta"
@@ -31,11 +33,10 @@ func (k *Keeper) readManifest(ctx context.Context) (*meta.Manifest, error) {
 	}
 	var contents meta.Contents
 	if found[topic].partitions > 0 {
-		// The manifest is written outside transactions, and need not wait for any.
-		reader := meta.Reader{Topic: topic, Admin: k.admin, Options: append(slices.Clip(k.options.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
-		if contents, err = reader.Read(ctx); err != nil {
+		if contents, err = k.meta.Read(ctx); err != nil {
 			return nil, err
 		}
+		k.doubts.adopt(contents.Horizons)
 	}
 	switch {
 	case contents.Manifest != nil:
@@ -45,6 +46,52 @@ func (k *Keeper) readManifest(ctx context.Context) (*meta.Manifest, error) {
 			engine.ErrIncompatible, trace, topic, k.options.AppID)
 	}
 	return &meta.Manifest{}, nil
+}
+
+// writeManifest adds to the manifest what this release brings. If another
+// instance has done so meanwhile, this one must be checked again, against that.
+func (k *Keeper) writeManifest(ctx context.Context, found map[string]description) error {
+	next := *k.manifest
+	next.Definitions = k.options.Plan.Extend(next.Definitions)
+	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, k.options.Plan.InputTopics()))))
+	next.Topics = map[string]meta.TopicRecord{}
+	maps.Copy(next.Topics, k.manifest.Topics)
+	for topic, d := range found {
+		next.Topics[topic] = d.record()
+	}
+	if reflect.DeepEqual(&next, k.manifest) {
+		return nil
+	}
+
+	next.Revision, next.ID = next.Revision+1, rand.Text()
+	if err := k.options.Client.ProduceSync(ctx, next.Record(k.meta.Topic)).FirstErr(); err != nil {
+		return retry.Kafka(fmt.Errorf("cannot write the manifest to topic %q: %w", k.meta.Topic, err))
+	}
+	contents, err := k.meta.Read(ctx)
+	if err != nil {
+		return err
+	}
+	if contents.Manifest == nil || contents.Manifest.ID != next.ID {
+		return retry.Later(errors.New("another instance has just changed the manifest"))
+	}
+	k.manifest = &next
+	return nil
+}
+
+// logLeftovers names the internal topics of branches that this release lacks.
+func (k *Keeper) logLeftovers() {
+	leftovers := slices.DeleteFunc(k.options.Plan.Missing(k.manifest.Definitions), func(d engine.Definition) bool { return d.Kind == engine.LastingOutput })
+	var topics []string
+	for _, d := range leftovers {
+		if d.Kind == engine.LastingStore {
+			topics = append(topics, engine.ChangelogTopic(k.options.AppID, d.Name))
+		} else {
+			topics = append(topics, engine.RepartitionTopic(k.options.AppID, d.Name))
+		}
+	}
+	if len(topics) > 0 {
+		k.options.Log.Info("some topics belong to a branch that this release does not have; delete them once no release will have it again", "topics", topics)
+	}
 }
 
 // findTrace describes a sign that something has run under the app's id.

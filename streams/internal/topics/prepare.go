@@ -3,13 +3,9 @@ package topics
 import (
 	"context"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -33,7 +29,7 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	if err := o.Plan.CheckUpgrade(k.manifest.Definitions, k.manifest.Inputs); err != nil {
 		return nil, err
 	}
-	if err := k.create(ctx, found); err != nil {
+	if err := k.provide(ctx, found); err != nil {
 		return nil, err
 	}
 	if found, err = k.learn(ctx); err != nil {
@@ -42,7 +38,11 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	if err := k.repair(ctx); err != nil {
 		return nil, err
 	}
-	return k, k.writeManifest(ctx, found)
+	if err := k.writeManifest(ctx, found); err != nil {
+		return nil, err
+	}
+	k.logLeftovers()
+	return k, nil
 }
 
 // learn fills in the keeper's fields, now that every topic exists, and warns of
@@ -81,22 +81,4 @@ func (k *Keeper) learn(ctx context.Context) (found map[string]description, err e
 		k.options.Log.Warn("losing one broker can lose committed records; use 3 replicas, min.insync.replicas=2 and no unclean leader election", "topics", weak)
 	}
 	return found, nil
-}
-
-func (k *Keeper) writeManifest(ctx context.Context, found map[string]description) error {
-	inputs := slices.Concat(k.manifest.Inputs, k.options.Plan.InputTopics())
-	slices.Sort(inputs)
-	next := &meta.Manifest{Definitions: k.options.Plan.Definitions, Inputs: slices.Compact(inputs), Topics: map[string]meta.TopicRecord{}}
-	maps.Copy(next.Topics, k.manifest.Topics)
-	for topic, d := range found {
-		next.Topics[topic] = d.record()
-	}
-	if !reflect.DeepEqual(next, k.manifest) {
-		topic := meta.Topic(k.options.AppID)
-		if err := k.options.Client.ProduceSync(ctx, next.Record(topic)).FirstErr(); err != nil {
-			return retry.Kafka(fmt.Errorf("cannot write the manifest to topic %q: %w", topic, err))
-		}
-	}
-	k.manifest = next
-	return nil
 }

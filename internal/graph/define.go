@@ -1,0 +1,95 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// define describes what a step keeps from one run to the next.
+func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
+	sources := s.sources()
+	base := engine.Definition{Name: s.Name, From: s.call()}
+	for _, source := range sources {
+		base.Inputs = append(base.Inputs, source.Name)
+	}
+	slices.Sort(base.Inputs)
+	base.Inputs = slices.Compact(base.Inputs)
+
+	if d := base; s.Shuffled {
+		d.Kind, d.Keys = engine.LastingRepartition, encodingOf(g.keyGiver(s.sub).Keys)
+		if !s.Table {
+			d.Values.Family = s.takes.Family // a value's schema may evolve
+			d.Relayed = slices.ContainsFunc(sources, func(source *Step) bool { return source.Children[0].takes.Family == s.takes.Family })
+		}
+		all = append(all, d)
+	}
+	if d := base; s.Stored {
+		d.Kind, d.Keys = engine.LastingStore, encodingOf(g.keyGiver(s.writingSub()).Keys)
+		for _, entry := range g.entries(s.writingSub()) {
+			d.Task = append(d.Task, entry.topic(appID))
+		}
+		slices.Sort(d.Task)
+		all = append(all, d)
+	}
+	if d := base; s.Kind == Sink && s.underTable() {
+		d.Kind, d.From = engine.LastingOutput, s.parents[0].derivation()
+		all = append(all, d)
+	}
+	return all
+}
+
+// encodingOf asks one of weir's own serdes what it writes. Nothing is known of
+// any other.
+func encodingOf(serde any) (e engine.Encoding) {
+	if known, ok := serde.(interface {
+		WeirEncoding() (family, layout string)
+	}); ok {
+		e.Family, e.Layout = known.WeirEncoding()
+	}
+	return e
+}
+
+func (s *Step) underTable() bool {
+	return s.Table || slices.ContainsFunc(s.parents, (*Step).underTable)
+}
+
+// derivation says where the step's records come from. It leaves out stateless
+// steps on streams, which may come and go without harm to what is stored.
+func (s *Step) derivation() string {
+	switch {
+	case s.Kind == Source:
+		return "topic " + s.Name
+	case s.Shuffled:
+		return engine.Definition{Kind: engine.LastingRepartition, Name: s.Name}.Label()
+	case s.Stored:
+		return engine.Definition{Kind: engine.LastingStore, Name: s.Name}.Label()
+	case s.Table && !s.Hidden:
+		return s.call()
+	}
+	return s.parents[0].derivation()
+}
+
+func (s *Step) call() string {
+	from := make([]string, len(s.parents))
+	for i, parent := range s.parents {
+		from[i] = parent.derivation()
+	}
+	op := s.Op
+	if s.Kind == Shuffle && !s.Table {
+		op = "Repartition" // a stream's holds the same, whichever operator asked for it
+	}
+	return fmt.Sprintf("%s(%s)", op, strings.Join(from, ", "))
+}
+
+func (s *Step) sources() (sources []*Step) {
+	if s.Kind == Source {
+		return []*Step{s}
+	}
+	for _, parent := range s.parents {
+		sources = append(sources, parent.sources()...)
+	}
+	return sources
+}

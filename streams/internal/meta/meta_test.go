@@ -1,0 +1,48 @@
+package meta
+
+import (
+	"math"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func contentsOf(t *testing.T, records ...*kgo.Record) Contents {
+	t.Helper()
+	var r Reader
+	if err := r.apply(records, int64(len(records))); err != nil {
+		t.Fatal(err)
+	}
+	return r.contents
+}
+
+func TestTheFirstOfRivalManifestsCountsAndSurvivesCompaction(t *testing.T) {
+	var records []*kgo.Record
+	keys := map[string]bool{}
+	for _, m := range []Manifest{{Revision: 1, ID: "old"}, {Revision: 2, ID: "first"}, {Revision: 2, ID: "rival"}, {Revision: 1, ID: "late"}} {
+		r := m.Record("meta")
+		records, keys[string(r.Key)] = append(records, r), true
+	}
+	if got := contentsOf(t, records...).Manifest.ID; got != "first" {
+		t.Errorf("manifest %q counts, want the first of the newest revision", got)
+	}
+	if len(keys) != len(records) {
+		t.Errorf("some manifests share a key: %v", keys)
+	}
+}
+
+func TestAHorizonIsEndlessUntilEverySpellIsClosed(t *testing.T) {
+	opened := func(id string) *kgo.Record { return Horizon{ID: id, Changelog: "log"}.Record("meta") }
+	closed := func(id string, at int64) *kgo.Record {
+		return Horizon{ID: id, Changelog: "log", Offsets: map[int32]int64{0: at}}.Record("meta")
+	}
+	for want, records := range map[int64][]*kgo.Record{
+		0:             {Horizon{ID: "a", Changelog: "other"}.Record("meta")},
+		math.MaxInt64: {opened("a"), opened("b"), closed("a", 5)},
+		9:             {opened("a"), opened("b"), closed("b", 9), closed("a", 5)},
+	} {
+		if got := contentsOf(t, records...).Horizon("log", 0); got != want {
+			t.Errorf("the horizon is %d, want %d", got, want)
+		}
+	}
+}
