@@ -184,7 +184,8 @@ func (s *Store) chunkCount(key []byte) (int, error) {
 // join returns the value that a head stands for.
 func (s *Store) join(key, head []byte) ([]byte, error) {
 	if len(head) > 1 && head[1] > chunkFormat {
-		return nil, fmt.Errorf("store %s has chunks of format %d, and this release knows formats up to %d; run a newer release", s.disk.name, head[1], chunkFormat)
+		return nil, s.db.fail(fmt.Errorf("store %s has chunks of format %d, and this release knows formats up to %d; run a newer release",
+			s.disk.name, head[1], chunkFormat))
 	}
 	if len(head) < 2+crc32.Size {
 		return nil, s.brokenChunks(key)
@@ -215,5 +216,5 @@ func (s *Store) join(key, head []byte) ([]byte, error) {
 }
 
 func (s *Store) brokenChunks(key []byte) error {
-	return fmt.Errorf("in store %s the chunks of key %.200q do not make up its value", s.disk.name, key)
+	return s.db.trouble(fmt.Errorf("in store %s the chunks of key %.200q do not make up its value", s.disk.name, key))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // Options say where a DB lives and how much memory it may use.
@@ -31,6 +32,7 @@ type Options struct {
 type DB struct {
 	dir      *directory
 	log      *slog.Logger
+	fuse     *fuse
 	options  *pebble.Options
 	pebble   *pebble.DB
 	rowBytes int64
@@ -43,6 +45,9 @@ type DB struct {
 	listed  sync.Once // every store on disk has been opened
 	listErr error
 
+	failed, halted chan struct{}
+	halting        sync.Once
+
 	mu      sync.Mutex
 	stores  map[string]*Store
 	room    *sync.Cond // unsaved fell, or failure was set
@@ -52,61 +57,89 @@ type DB struct {
 // Open locks the state directory and opens its stores. If they are corrupt it
 // starts without them, so that they are rebuilt from their changelogs.
 func Open(o Options) (*DB, error) {
-	dir, err := openDirectory(o.Dir)
+	if o.Dir == "" {
+		return openOn(vfs.NewMem(), o)
+	}
+	return openOn(vfs.Default, o)
+}
+
+func openOn(fs vfs.FS, o Options) (*DB, error) {
+	o.Logger, o.Memory = cmp.Or(o.Logger, slog.Default()), cmp.Or(o.Memory, 256<<20)
+	dir, err := openDirectory(fs, o.Dir)
 	if err != nil {
 		return nil, err
 	}
-	memory := cmp.Or(o.Memory, 256<<20)
-	db := &DB{
-		dir: dir, log: cmp.Or(o.Logger, slog.Default()), rowBytes: memory - memory/5,
-		wake: make(chan struct{}, 1), closing: make(chan struct{}), stopped: make(chan struct{}),
-		stores: map[string]*Store{},
+	var db *DB
+	if err = dir.distrust; err == nil {
+		db, err = openStores(dir, o)
 	}
-	db.room = sync.NewCond(&db.mu)
-	db.options = db.pebbleOptions(memory / 5)
-	if err := db.openPebble(); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot open the stores in %s: %w; deleting the directory is safe, as they are rebuilt from Kafka", o.Dir, err), dir.close())
+	if errors.Is(err, ErrCorrupt) {
+		o.Logger.Warn("rebuilding the local stores from their changelogs", "dir", dir.path, "cause", err)
+		if err = dir.removeStores(); err == nil {
+			db, err = openStores(dir, o)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, dir.close())
 	}
 	go db.upkeep()
 	return db, nil
 }
 
+func openStores(dir *directory, o Options) (*DB, error) {
+	db := &DB{
+		dir: dir, log: o.Logger, rowBytes: o.Memory - o.Memory/5,
+		wake: make(chan struct{}, 1), closing: make(chan struct{}), stopped: make(chan struct{}),
+		failed: make(chan struct{}), halted: make(chan struct{}),
+		stores: map[string]*Store{},
+	}
+	db.room = sync.NewCond(&db.mu)
+	db.fuse = &fuse{FS: dir.fs, report: func(err error) { _ = db.fail(dir.unusable(err)) }}
+	db.options = db.pebbleOptions(o.Memory / 5)
+	err := db.await(func() (err error) {
+		db.pebble, err = pebble.Open(dir.stores(), db.options)
+		return err
+	})
+	if err != nil {
+		return nil, db.closePebble()
+	}
+	return db, nil
+}
+
+// closePebble returns the DB's failure, if any.
+func (db *DB) closePebble() error {
+	select {
+	case <-db.halted:
+		return db.Err()
+	default:
+	}
+	return db.await(func() error {
+		if db.pebble == nil {
+			return nil
+		}
+		if err := db.pebble.Close(); err != nil { // which says nothing against the files
+			return db.fail(fmt.Errorf("cannot close the stores in %s: %w", db.dir.path, err))
+		}
+		return nil
+	})
+}
+
 func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 	o := &pebble.Options{
-		FS:                 db.dir.fs,
-		FormatMajorVersion: pebble.FormatFlushableIngestExcises,
+		FS:                 footerCheck{db.fuse},
+		FormatMajorVersion: pebbleFormat,
 		CacheSize:          cacheSize,
 		DisableWAL:         true,
 		MemTableSize:       256 << 10, // never written to
 		Logger:             pebbleLogger{db},
 		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { db.fail(db.writeError(err)) },
-			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				db.fail(errors.Join(
-					fmt.Errorf("state file %s is corrupt: %w; start again, and the stores are rebuilt from Kafka", info.Path, info.Details),
-					db.dir.markCorrupt()))
-			},
+			BackgroundError: func(err error) { _ = db.trouble(err) },
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = db.trouble(fmt.Errorf("%s: %w", info.Path, info.Details)) },
 		},
 	}
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	o.EnsureDefaults()
 	return o
-}
-
-func (db *DB) openPebble() (err error) {
-	if !db.dir.markedCorrupt() {
-		db.pebble, err = pebble.Open(db.dir.stores(), db.options)
-		if !pebble.IsCorruptionError(err) {
-			return err
-		}
-	}
-	db.log.Warn("the local stores are corrupt; rebuilding them from their changelogs", "dir", db.dir.path)
-	if err := db.dir.removeStores(); err != nil {
-		return err
-	}
-	db.failure = nil
-	db.pebble, err = pebble.Open(db.dir.stores(), db.options)
-	return err
 }
 
 // Identity returns a random name that lasts as long as the state directory.
@@ -123,10 +156,10 @@ func (db *DB) Store(name string, partition int32) (*Store, error) {
 	}
 
 	s = &Store{db: db, prefix: prefix}
-	s.disk = diskReader{db: db.pebble, name: fmt.Sprintf("%s/%d", name, partition), lower: s.tagged(tagRow), upper: s.tagged(tagEnd)}
+	s.disk = diskReader{db: db, name: fmt.Sprintf("%s/%d", name, partition), lower: s.tagged(tagRow), upper: s.tagged(tagEnd)}
 	at, found, err := s.readPosition() // outside the lock, which a report of corruption takes
 	if s.disk.note(err); err != nil {
-		return nil, cmp.Or(db.Err(), s.disk.err)
+		return nil, s.disk.err
 	}
 	s.layers.Store(&layers{position: at, whole: !found})
 
@@ -137,50 +170,19 @@ func (db *DB) Store(name string, partition int32) (*Store, error) {
 	return s, nil
 }
 
-// Err returns the disk failure that ended the DB's work, if there was one.
-func (db *DB) Err() error {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	return db.failure
-}
-
-func (db *DB) fail(err error) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	db.failure = cmp.Or(db.failure, err)
-	db.room.Broadcast()
-}
-
 // Close saves what is committed, drops what is not, and unlocks the directory.
-// No store may be in use.
+// No store may be in use. It returns the DB's failure, if there was one.
 func (db *DB) Close() error {
 	close(db.closing)
-	if err := db.Err(); errors.Is(err, errPebbleHalted) {
-		return errors.Join(err, db.dir.close())
-	}
 	<-db.stopped
 	stores := db.allStores()
 	for _, s := range stores {
 		s.Abort()
 	}
-	err := db.Err()
-	if err == nil {
-		err = db.save(stores)
+	_ = db.save(stores) // an error fails the DB
+	err := db.closePebble()
+	if unlockErr := db.dir.close(); unlockErr != nil {
+		return errors.Join(err, unlockErr)
 	}
-	return errors.Join(err, db.pebble.Close(), db.dir.close())
-}
-
-var errPebbleHalted = errors.New("the storage engine halted")
-
-type pebbleLogger struct{ db *DB }
-
-func (l pebbleLogger) Infof(format string, args ...any) { l.db.log.Debug(fmt.Sprintf(format, args...)) }
-
-func (l pebbleLogger) Errorf(format string, args ...any) { l.db.log.Warn(fmt.Sprintf(format, args...)) }
-
-// Fatalf must not return, and a library must not exit, so it reports the
-// failure and parks the goroutine.
-func (l pebbleLogger) Fatalf(format string, args ...any) {
-	l.db.fail(l.db.writeError(fmt.Errorf("%w: %s", errPebbleHalted, fmt.Sprintf(format, args...))))
-	select {}
+	return err
 }

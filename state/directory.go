@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/gofrs/flock"
@@ -24,6 +25,7 @@ type directory struct {
 	fs       vfs.FS
 	lock     *flock.Flock // nil in memory
 	identity string
+	distrust error // why the stores that it had when it was opened must go
 }
 
 // label is the content of instance.json.
@@ -32,10 +34,11 @@ type label struct {
 	Identity string `json:"identity"`
 }
 
-func openDirectory(path string) (*directory, error) {
-	d := &directory{path: path, fs: vfs.Default, identity: strings.ToLower(rand.Text())}
+var identityForm = regexp.MustCompile(`^[a-z2-7]{26,}$`)
+
+func openDirectory(files vfs.FS, path string) (*directory, error) {
+	d := &directory{path: path, fs: files, identity: strings.ToLower(rand.Text())}
 	if path == "" {
-		d.fs = vfs.NewMem()
 		return d, d.clearStaging()
 	}
 
@@ -46,36 +49,60 @@ func openDirectory(path string) (*directory, error) {
 		locked, err = d.lock.TryLock()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot use state directory %s: %w; choose one that this user may write to", path, err)
+		return nil, d.unusable(err)
 	}
 	if !locked {
 		return nil, fmt.Errorf("state directory %s is locked by a running instance; stop that one, or give each instance its own state directory", path)
 	}
+	if d.exists(d.corruptMark()) {
+		d.distrust = fmt.Errorf("%w, as was found when they were last in use", ErrCorrupt)
+	}
 	if err = d.readLabel(); err == nil {
-		err = d.clearStaging()
+		err = d.unusable(d.clearStaging())
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot use state directory %s: %w", path, err), d.close())
+		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
 }
 
+// unusable explains an error of the file system, if there is one.
+func (d *directory) unusable(err error) error {
+	var fix string
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+		fix = "free space on its disk or allow it more"
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		fix = "raise the limit on open files"
+	default:
+		fix = "choose one that this user may write to, on a sound disk"
+	}
+	return fmt.Errorf("cannot use state directory %s: %w; nothing is lost, so %s, and start again", d.path, err, fix)
+}
+
+// readLabel replaces a label that is missing or damaged. The stores then go too,
+// as nothing says what format they have.
 func (d *directory) readLabel() error {
 	path := filepath.Join(d.path, "instance.json")
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return d.writeLabel(path)
-	} else if err != nil {
-		return err
+	if outlastsRebuild(err) {
+		return d.unusable(err)
 	}
 	var l label
-	if err := json.Unmarshal(text, &l); l.Format > directoryFormat {
-		return fmt.Errorf("it has format %d, and this release knows formats up to %d; run a newer release", l.Format, directoryFormat)
-	} else if err != nil || l.Identity == "" {
-		return errors.New("its instance.json is damaged; deleting the directory is safe, as the stores are rebuilt from Kafka")
+	switch err := json.Unmarshal(text, &l); {
+	case l.Format > directoryFormat:
+		return fmt.Errorf("cannot use state directory %s: it has format %d, and this release knows formats up to %d; run a newer release",
+			d.path, l.Format, directoryFormat)
+	case err == nil && l.Format > 0 && identityForm.MatchString(l.Identity):
+		d.identity = l.Identity
+		return nil
+	case d.exists(d.stores()):
+		d.distrust = fmt.Errorf("%w: instance.json is missing or damaged", ErrCorrupt)
+		d.markCorrupt()
 	}
-	d.identity = l.Identity
-	return nil
+	return d.unusable(d.writeLabel(path))
 }
 
 func (d *directory) writeLabel(path string) error {
@@ -102,18 +129,20 @@ func (d *directory) clearStaging() error {
 	return d.fs.MkdirAll(d.staging(), 0o700)
 }
 
-func (d *directory) markCorrupt() error { return d.fs.MkdirAll(d.corruptMark(), 0o700) }
+// markCorrupt has the next Open remove the stores. Should the mark fail, that run
+// finds the damage for itself.
+func (d *directory) markCorrupt() { _ = d.fs.MkdirAll(d.corruptMark(), 0o700) }
 
-func (d *directory) markedCorrupt() bool {
-	_, err := d.fs.Stat(d.corruptMark())
+func (d *directory) exists(path string) bool {
+	_, err := d.fs.Stat(path)
 	return err == nil
 }
 
 func (d *directory) removeStores() error {
 	if err := d.fs.RemoveAll(d.stores()); err != nil {
-		return err
+		return d.unusable(err)
 	}
-	return d.fs.RemoveAll(d.corruptMark())
+	return d.unusable(d.fs.RemoveAll(d.corruptMark()))
 }
 
 func (d *directory) close() error {

@@ -33,7 +33,7 @@ func (s *Store) tagged(tag byte) []byte { return append(slices.Clip(s.prefix), t
 // A diskReader reads one store's rows from Pebble through one iterator, which
 // is several times cheaper than a Get or a new iterator each time.
 type diskReader struct {
-	db           *pebble.DB
+	db           *DB
 	name         string
 	lower, upper []byte
 
@@ -55,7 +55,7 @@ func (d *diskReader) prepare(key []byte, saves int) error {
 	}
 	d.sought = append(append(d.sought[:0], d.lower...), key...)
 	if d.iter == nil {
-		iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: d.lower, UpperBound: d.upper, UseL6Filters: true})
+		iter, err := d.db.pebble.NewIter(&pebble.IterOptions{LowerBound: d.lower, UpperBound: d.upper, UseL6Filters: true})
 		d.iter, d.saves = iter, saves
 		d.note(err)
 	}
@@ -108,7 +108,7 @@ func (d *diskReader) value() []byte {
 // note keeps the first error for good: a store that failed a read is not trusted.
 func (d *diskReader) note(err error) {
 	if err != nil && d.err == nil {
-		d.err = fmt.Errorf("reading store %s from disk: %w", d.name, err)
+		d.err = d.db.trouble(fmt.Errorf("reading store %s: %w", d.name, err))
 	}
 }
 
@@ -154,8 +154,20 @@ func (s *Store) writeUnsaved(table *sstable.Writer, l *layers) error {
 
 // ingest writes one table with each function, and adds them to Pebble in one
 // atomic and durable step. It is the only way that anything gets there: the
-// rows come sorted, so a log and a memtable would only repeat work.
+// rows come sorted, so a log and a memtable would only repeat work. An error
+// fails the DB.
 func (db *DB) ingest(fills ...func(*sstable.Writer) error) error {
+	if err := db.Err(); err != nil {
+		return err
+	}
+	err := db.await(func() error { return db.stageAndIngest(fills) })
+	if err != nil {
+		_ = db.dir.clearStaging() // to give a full disk its room back; Open does it again
+	}
+	return err
+}
+
+func (db *DB) stageAndIngest(fills []func(*sstable.Writer) error) error {
 	paths := make([]string, len(fills))
 	for i, fill := range fills {
 		paths[i] = db.options.FS.PathJoin(db.dir.staging(), fmt.Sprintf("%d.sst", i))

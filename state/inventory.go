@@ -51,7 +51,7 @@ func (db *DB) openAll() error {
 		found = iter.SeekGE(s.tagged(tagEnd + 1))
 	}
 	if err = errors.Join(err, iter.Close()); err != nil {
-		return cmp.Or(db.Err(), fmt.Errorf("cannot list the stores in %s: %w", db.dir.path, err))
+		return db.trouble(fmt.Errorf("listing the stores: %w", err))
 	}
 	return nil
 }

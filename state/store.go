@@ -152,8 +152,9 @@ func (s *Store) OpenBytes() int {
 // were sealed. After an error, such as a [RowError], the store must be aborted.
 func (s *Store) Seal(limit int) (*Changes, error) {
 	defer s.disk.release()
-	if s.freeze(); len(s.frozen) == 0 || s.refused != nil {
-		return nil, s.refused
+	s.freeze()
+	if err := cmp.Or(s.db.Err(), s.refused); err != nil || len(s.frozen) == 0 {
+		return nil, err
 	}
 	open := s.frozen.merged(true)
 	s.frozen, s.frozenBytes = nil, 0

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"maps"
 	"math"
@@ -20,6 +21,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var testLog = Changelog{ID: "log", End: 1 << 40, Tombstones: time.Hour}
 
+var quiet = slog.New(slog.DiscardHandler)
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -35,7 +38,7 @@ func check(t testing.TB, err error) {
 }
 
 func open(dir string, memory int64) (*DB, *Store) {
-	db := must(Open(Options{Dir: dir, Memory: memory, Logger: slog.New(slog.DiscardHandler)}))
+	db := must(Open(Options{Dir: dir, Memory: memory, Logger: quiet}))
 	return db, must(db.Store("s", 0))
 }
 
@@ -97,13 +100,17 @@ func (log changelog) replay(t testing.TB, s *Store, count int) {
 		from++
 	}
 	end := min(from+count, len(log))
-	check(t, s.Restore(func(yield func(key, value []byte) bool) {
-		for _, r := range log[from:end] {
+	check(t, s.Restore(log[from:end].records(), int64(end)))
+}
+
+func (log changelog) records() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for _, r := range log {
 			if r != nil && !yield(r.key, r.value) {
 				return
 			}
 		}
-	}, int64(end)))
+	}
 }
 
 func listed(rows map[string]string, prefix string) (list []string) {

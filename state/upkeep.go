@@ -1,7 +1,6 @@
 package state
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -33,7 +32,6 @@ func (db *DB) upkeep() {
 			due = true
 		}
 		if err := db.tend(due || db.unsaved.Load() > db.rowBytes/2); err != nil {
-			db.fail(err)
 			return
 		}
 	}
@@ -87,7 +85,7 @@ func (db *DB) save(stores []*Store) error {
 		return nil
 	}
 	if err := db.ingest(tables...); err != nil {
-		return db.writeError(err)
+		return err
 	}
 	for s, written := range saving {
 		s.change(func(l *layers) {
@@ -132,7 +130,7 @@ func (db *DB) erase(s *Store) error {
 		return table.DeleteRange(s.tagged(tagPosition), s.tagged(tagEnd))
 	})
 	if err != nil {
-		return db.writeError(err)
+		return err
 	}
 	s.change(func(l *layers) { *l = layers{whole: true, saves: l.saves + 1} })
 	db.mu.Lock()
@@ -153,8 +151,4 @@ func (db *DB) waitForRoom() error {
 		db.room.Wait()
 	}
 	return db.failure
-}
-
-func (db *DB) writeError(err error) error {
-	return fmt.Errorf("cannot write to state directory %s: %w; nothing is lost, so free space or mend the disk, and start again", db.dir.path, err)
 }

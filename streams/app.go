@@ -8,7 +8,9 @@ import (
 	"math"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -46,30 +48,72 @@ func New(t *topology.Topology, config Config) (*App, error) {
 
 // Run processes records until ctx ends, commits what it has done, and returns
 // nil; if that commit cannot be made in 10 s, the next run does its work again.
-// Once it has started it waits out a broker or registry that is away. For
+// Once it has started it waits out a broker or registry that is away, and it
+// rebuilds local stores that turn out to be corrupt. For a full disk, and for
 // anything that would make a result wrong it stops with an error that says why:
 // see [RecordError], [KeyError], [ErrDataLoss], [ErrIncompatible] and [ErrFenced].
-func (a *App) Run(ctx context.Context) (err error) {
+func (a *App) Run(ctx context.Context) error {
 	c := &a.config
 	if c.Memory != 0 && debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		defer debug.SetMemoryLimit(debug.SetMemoryLimit(c.Memory))
 	}
+	var rebuilds []time.Time
+	for {
+		err := a.runOnStores(ctx, len(rebuilds) > 0)
+		if !errors.Is(err, state.ErrCorrupt) || errors.Is(err, ErrFenced) {
+			return err
+		}
+		if ctx.Err() != nil {
+			c.Logger.Warn("the next run will rebuild the local stores", "cause", err)
+			return nil
+		}
+		rebuilds = slices.DeleteFunc(rebuilds, func(at time.Time) bool { return time.Since(at) > 24*time.Hour })
+		if len(rebuilds) == rebuildsPerDay {
+			return fmt.Errorf("%w; they were rebuilt %d times within a day, so the disk is likely failing; nothing is lost, so move StateDir to another and start again",
+				err, rebuildsPerDay)
+		}
+		rebuilds = append(rebuilds, time.Now())
+		c.Logger.Warn("starting again from the last commit, without the local stores", "cause", err)
+	}
+}
+
+const rebuildsPerDay = 3
+
+// runOnStores runs an instance until ctx ends or the stores fail.
+func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
+	c := &a.config
 	db, err := state.Open(state.Options{Dir: filepath.Join(c.StateDir, c.AppID), Memory: c.shares().stores, Logger: c.Logger})
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if closeErr := db.Close(); !errors.Is(err, closeErr) {
+		if closeErr := db.Close(); closeErr != nil && !errors.Is(err, closeErr) {
 			err = errors.Join(err, closeErr)
 		}
 	}()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-db.Failed():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+
 	client, err := kgo.NewClient(c.clientOptions()...)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 
-	keeper, err := a.prepare(ctx, client)
+	if !again { // an app that has started waits out what is away
+		err = a.reach(ctx, client)
+	}
+	var keeper *topics.Keeper
+	if err == nil {
+		keeper, err = a.prepare(ctx, client)
+	}
 	if err == nil {
 		return newInstance(a, db, client, keeper).run(ctx)
 	}
@@ -81,9 +125,6 @@ func (a *App) Run(ctx context.Context) (err error) {
 
 func (a *App) prepare(ctx context.Context, client *kgo.Client) (keeper *topics.Keeper, err error) {
 	c := &a.config
-	if err := a.reach(ctx, client); err != nil {
-		return nil, err
-	}
 	options := topics.Options{
 		AppID: c.AppID, Plan: a.plan, Defaults: c.TopicConfig, ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
 		CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics,
