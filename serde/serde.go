@@ -56,3 +56,8 @@ type Checker interface {
 // schema registry, is away. It says nothing about the record, so an app waits
 // and tries the same record again.
 var ErrUnavailable = errors.New("service unavailable")
+
+// ErrMisconfigured is wrapped by the error of a serde that would fail good records
+// too, as when a registry refuses its credentials or its schema. An app stops on
+// it, whatever its failure policy. A step's function may wrap it to the same end.
+var ErrMisconfigured = errors.New("misconfigured")

@@ -173,6 +173,15 @@ func permanent(t testing.TB, err error, words ...string) {
 	}
 }
 
+// misconfigured checks for an error that no failure policy would skip.
+func misconfigured(t testing.TB, err error, words ...string) {
+	t.Helper()
+	permanent(t, err, words...)
+	if !errors.Is(err, serde.ErrMisconfigured) {
+		t.Errorf("%q does not wrap ErrMisconfigured", err)
+	}
+}
+
 func unavailable(t testing.TB, err error, words ...string) {
 	t.Helper()
 	mentions(t, err, words...)

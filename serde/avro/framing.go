@@ -62,7 +62,7 @@ var (
 	_ serde.Checker           = (*framed[string])(nil)
 )
 
-func broken[T any](err error) *framed[T] { return &framed[T]{format: &format[T]{err: err}} }
+func broken[T any](err error) *framed[T] { return &framed[T]{format: &format[T]{err: setupError{err}}} }
 
 func newFramed[T any](registry *Registry, reader *schema, c codec[T]) *framed[T] {
 	switch {
@@ -74,8 +74,8 @@ func newFramed[T any](registry *Registry, reader *schema, c codec[T]) *framed[T]
 	f := &format[T]{registry: registry, reader: reader, codec: c}
 	f.own = f.decoder(reader, nil)
 	if reader.has(kindMap) {
-		f.keyErr = fmt.Errorf("%v cannot be a key: its Avro schema has a map, whose entries have no fixed order, "+
-			"so equal keys would get different bytes; use a record or a sorted array", reflect.TypeFor[T]())
+		f.keyErr = setupError{fmt.Errorf("%v cannot be a key: its Avro schema has a map, whose entries have no fixed order, "+
+			"so equal keys would get different bytes; use a record or a sorted array", reflect.TypeFor[T]())}
 	}
 	return &framed[T]{format: f}
 }
@@ -130,8 +130,8 @@ func (f *framed[T]) fetchHeader() (*[headerSize]byte, error) {
 		return nil, err
 	}
 	if f.subject == "" {
-		return nil, fmt.Errorf("the Avro serde for %v has no topic, so no subject to write under; pass it to topology.NewTopic, "+
-			`or bind it with s.(serde.Binder[T]).Bind(serde.Binding{Topic: "name"})`, reflect.TypeFor[T]())
+		return nil, setupError{fmt.Errorf("the Avro serde for %v has no topic, so no subject to write under; pass it to topology.NewTopic, "+
+			`or bind it with s.(serde.Binder[T]).Bind(serde.Binding{Topic: "name"})`, reflect.TypeFor[T]())}
 	}
 	id, err := f.registry.id(f.subject, f.reader.parsed.String())
 	if err != nil {

@@ -22,6 +22,7 @@ type Registry struct {
 
 	ids     cache[registration, uint32]
 	writers cache[uint32, *schema]
+	misses  cache[uint32, miss]
 }
 
 type registration struct{ subject, schema string }
@@ -94,8 +95,8 @@ func (r *Registry) id(subject, text string) (uint32, error) {
 		case !notFound(err):
 			return 0, r.explain(fmt.Sprintf("look up subject %q", subject), err)
 		case !r.autoRegister:
-			return 0, fmt.Errorf("the schema registry at %s does not have this schema under subject %q, and auto-registration is off; "+
-				"register it, or remove avro.NoAutoRegister. The schema: %s", r.urls, subject, text)
+			return 0, setupError{fmt.Errorf("the schema registry at %s does not have this schema under subject %q, and auto-registration is off; "+
+				"register it, or remove avro.NoAutoRegister. The schema: %s", r.urls, subject, text)}
 		}
 		return r.register(subject, text)
 	})
@@ -111,9 +112,9 @@ func (r *Registry) register(subject, text string) (uint32, error) {
 		return uint32(id), nil
 	}
 	if answer, ok := errors.AsType[*sr.ResponseError](err); ok && answer.StatusCode == http.StatusConflict {
-		return 0, fmt.Errorf("the schema registry at %s refuses the schema as incompatible with subject %q (%s); "+
+		return 0, setupError{fmt.Errorf("the schema registry at %s refuses the schema as incompatible with subject %q (%s); "+
 			"give new fields a default and keep old fields' types, or change the subject's compatibility level",
-			r.urls, subject, summary(answer))
+			r.urls, subject, summary(answer))}
 	}
 	return 0, r.explain(fmt.Sprintf("register a schema under subject %q", subject), err)
 }

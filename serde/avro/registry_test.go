@@ -97,20 +97,20 @@ func TestRefusalsAreNotWaitedOut(t *testing.T) {
 		f := newFixture(t)
 		f.status.Store(status)
 		s := keys(Of[string](f.registry), "t")
-		permanent(t, check(t, s), f.server.URL(), fix)
-		permanent(t, errOf(s.Append(nil, "a")), fix)
-		permanent(t, errOf(s.Decode([]byte{0, 0, 0, 0, 1, 0})), fix)
+		misconfigured(t, check(t, s), f.server.URL(), fix)
+		misconfigured(t, errOf(s.Append(nil, "a")), fix)
+		misconfigured(t, errOf(s.Decode([]byte{0, 0, 0, 0, 1, 0})), fix)
 	}
 }
 
 func TestNoAutoRegisterUsesOnlyWhatIsThere(t *testing.T) {
 	f := newFixture(t, NoAutoRegister())
 	s := keys(Of[string](f.registry), "t")
-	permanent(t, errOf(s.Append(nil, "a")), `"t-key"`, "avro.NoAutoRegister", `"string"`)
+	misconfigured(t, errOf(s.Append(nil, "a")), `"t-key"`, "avro.NoAutoRegister", `"string"`)
 	equal(t, f.server.SubjectExists("t-key"), false)
 
 	f.server.SeedSchema("t-key", 1, 8, sr.Schema{Schema: `"long"`})
-	permanent(t, errOf(s.Append(nil, "a")), "auto-registration is off")
+	misconfigured(t, errOf(s.Append(nil, "a")), "auto-registration is off")
 
 	f.server.SeedSchema("t-key", 2, 9, sr.Schema{Schema: `"string"`})
 	equal(t, string(encode(t, s, "a")), "\x00\x00\x00\x00\x09\x02a")
@@ -122,7 +122,7 @@ func TestReadOnlyRegistryServesTheSchemasItHas(t *testing.T) {
 	noError(t, f.server.SetMode("t-key", sr.ModeReadOnly))
 
 	equal(t, string(encode(t, keys(Of[string](f.registry), "t"), "a")), "\x00\x00\x00\x00\x09\x02a")
-	permanent(t, errOf(keys(Of[int64](f.registry), "t").Append(nil, 1)), "read-only")
+	misconfigured(t, errOf(keys(Of[int64](f.registry), "t").Append(nil, 1)), "read-only")
 }
 
 func TestSchemaThatTheSubjectRefusesIsExplained(t *testing.T) {
@@ -134,7 +134,7 @@ func TestSchemaThatTheSubjectRefusesIsExplained(t *testing.T) {
 		http.Error(w, `{"error_code":409,"message":"TYPE_MISMATCH"}`, http.StatusConflict)
 		return true
 	})
-	permanent(t, errOf(keys(Of[string](f.registry), "t").Append(nil, "a")), `"t-key"`, "TYPE_MISMATCH", "compatibility level")
+	misconfigured(t, errOf(keys(Of[string](f.registry), "t").Append(nil, "a")), `"t-key"`, "TYPE_MISMATCH", "compatibility level")
 }
 
 func TestOwnClientCarriesItsCredentials(t *testing.T) {
@@ -143,4 +143,34 @@ func TestOwnClientCarriesItsCredentials(t *testing.T) {
 	client, err := sr.NewClient(sr.URLs(server.URL()), sr.BearerToken("token"))
 	noError(t, err)
 	noError(t, check(t, Of[string](NewRegistry(client))))
+}
+
+func TestOnlyTheSerdesOwnFaultsAreMisconfigurations(t *testing.T) {
+	f := newFixture(t)
+	misconfigured(t, errOf(Of[string](nil).Decode([]byte{0})), "no registry")
+	misconfigured(t, errOf(Of[string](f.registry).Append(nil, "a")), "no topic")
+	misconfigured(t, errOf(keys(Of[map[string]int](f.registry), "t").Append(nil, nil)), "cannot be a key")
+	for _, src := range [][]byte{{1}, {0, 0, 0, 0, 99, 0}, f.produce(`"long"`, 1), f.raw(`"string"`, []byte{9})} {
+		if err := errOf(Of[string](f.registry).Decode(src)); err == nil || errors.Is(err, serde.ErrMisconfigured) {
+			t.Errorf("the record %q gave %v, want an error of its own", src, err)
+		}
+	}
+}
+
+func TestARunOfRecordsWithAnUnknownIDDoesNotCostARequestEach(t *testing.T) {
+	const records = 10_000
+	f := newFixture(t)
+	s, src := Of[string](f.registry), []byte("\x00\x00\x00\x00\x09\x02a")
+	for range records {
+		equal(t, errOf(s.Decode(src)) != nil, true)
+	}
+	if n := f.requests.Load(); n > records/10 {
+		t.Errorf("%d records cost %d requests", records, n)
+	}
+
+	f.server.SeedSchema("late", 1, 9, sr.Schema{Schema: `"string"`})
+	m, _ := f.registry.misses.get(9)
+	m.at = m.at.Add(-missLife)
+	f.registry.misses.put(9, m)
+	equal(t, decode(t, s, src), "a")
 }

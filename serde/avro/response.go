@@ -26,9 +26,21 @@ func notFound(err error) bool {
 	return false
 }
 
-// explain turns a failed request into an error that names the fix, and decides
-// whether waiting may help.
+// A setupError is no fault of the record at hand.
+type setupError struct{ error }
+
+func (e setupError) Unwrap() []error { return []error{e.error, serde.ErrMisconfigured} }
+
+// explain turns a failed request into an error that names the fix, and says
+// either that waiting may help or that the setup is wrong.
 func (r *Registry) explain(action string, err error) error {
+	if err = r.describe(action, err); errors.Is(err, serde.ErrUnavailable) {
+		return err
+	}
+	return setupError{err}
+}
+
+func (r *Registry) describe(action string, err error) error {
 	const wrongServer = "%s: the server at %s does not answer like a schema registry (%s); check the URL's port and path"
 
 	answer, answered := errors.AsType[*sr.ResponseError](err)

@@ -3,23 +3,52 @@ package avro
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	tavro "github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/serde"
 )
 
 // maxReferences bounds the requests that one schema id can cause.
 const maxReferences = 1000
 
-// writer returns the schema that a record names. A miss is not remembered: a
-// replica of the registry may only be late.
+// writer returns the schema that a record names.
 func (r *Registry) writer(id uint32) (*schema, error) {
 	if id > math.MaxInt32 {
 		return nil, r.unknownID(id)
 	}
+	if m, ok := r.misses.get(id); ok && m.count >= missesBelieved && time.Since(m.at) < missLife {
+		return nil, m.err
+	}
+	s, err := r.fetchWriter(id)
+	if err != nil && !errors.Is(err, serde.ErrUnavailable) && !errors.Is(err, serde.ErrMisconfigured) {
+		before, _ := r.misses.get(id)
+		r.misses.put(id, miss{err: err, count: before.count + 1, at: time.Now()})
+	}
+	return s, err
+}
+
+// A miss is an id that gave no Avro schema. A replica of the registry may only be
+// late, so it is believed only after several answers and not for long: enough
+// that a run of such records does not cost a request each.
+type miss struct {
+	err   error
+	count int
+	at    time.Time
+}
+
+const (
+	missesBelieved = 8
+	missLife       = time.Second
+)
+
+func (r *Registry) fetchWriter(id uint32) (*schema, error) {
 	return r.writers.load(id, func() (*schema, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
 		defer cancel()
@@ -91,8 +120,8 @@ func (p *writerParser) fetch(ref sr.SchemaReference) (sr.Schema, error) {
 	target, err := r.client.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), ref.Subject, ref.Version)
 	switch {
 	case notFound(err):
-		return sr.Schema{}, fmt.Errorf("schema id %d refers to version %d of subject %q, which the schema registry at %s does not have; restore it",
-			p.id, ref.Version, ref.Subject, r.urls)
+		return sr.Schema{}, setupError{fmt.Errorf("schema id %d refers to version %d of subject %q, which the schema registry at %s does not have; restore it",
+			p.id, ref.Version, ref.Subject, r.urls)}
 	case err != nil:
 		return sr.Schema{}, r.explain(fmt.Sprintf("fetch subject %q for schema id %d", ref.Subject, p.id), err)
 	}
