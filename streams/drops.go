@@ -1,34 +1,56 @@
 package streams
 
 import (
+	"cmp"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
 )
 
+// dropInterval is the least time between two lines about one step and reason.
+const dropInterval = 10 * time.Second
+
 // A dropLog reports the records that steps left out, at a limited rate.
 type dropLog struct {
-	log    *slog.Logger
-	counts map[engine.Drop]int64
-	next   time.Time
+	log *slog.Logger
+
+	mu      sync.Mutex
+	tallies map[engine.Drop]engine.Tally
+	next    time.Time
+	timer   *time.Timer // for what waits, since no other commit may come
 }
 
-func (d *dropLog) add(counts map[engine.Drop]int64) {
-	for drop, n := range counts {
-		if d.counts == nil {
-			d.counts = map[engine.Drop]int64{}
-		}
-		d.counts[drop] += n
+func (d *dropLog) add(tallies map[engine.Drop]engine.Tally) {
+	if len(tallies) == 0 {
+		return
 	}
-	if len(d.counts) > 0 && time.Now().After(d.next) {
-		d.flush()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tallies == nil {
+		d.tallies = map[engine.Drop]engine.Tally{}
+		d.timer = time.AfterFunc(time.Until(d.next), d.flush)
+	}
+	for drop, tally := range tallies {
+		before := d.tallies[drop]
+		d.tallies[drop] = engine.Tally{Count: before.Count + tally.Count, First: cmp.Or(before.First, tally.First)}
 	}
 }
 
 func (d *dropLog) flush() {
-	for drop, n := range d.counts {
-		d.log.Warn("dropped records", "step", drop.Step, "reason", drop.Reason, "count", n)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tallies == nil {
+		return
 	}
-	d.counts, d.next = nil, time.Now().Add(10*time.Second)
+	d.timer.Stop()
+	for drop, tally := range d.tallies {
+		log := d.log.With("step", drop.Step, "reason", drop.Reason, "count", tally.Count)
+		if tally.First != nil {
+			log = log.With("first", tally.First)
+		}
+		log.Warn("dropped records")
+	}
+	d.tallies, d.next = nil, time.Now().Add(dropInterval)
 }

@@ -22,7 +22,7 @@ var (
 
 // A RecordError from [App.Run] names the Topic, Partition and Offset of a record
 // that could not be processed, the Step that failed, and the cause, Err. Nothing
-// from that record on has been committed.
+// from that record on has been committed. See [FailurePolicy] for going on instead.
 type RecordError = engine.RecordError
 
 // A KeyError from [App.Run] names the Step that failed on a Key, and the cause,

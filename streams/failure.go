@@ -1,10 +1,106 @@
 package streams
 
-import "github.com/weirstreams/weir/internal/engine"
+import (
+	"errors"
+	"fmt"
+	"slices"
 
-// A FailurePolicy says what becomes of a record that cannot be processed.
-type FailurePolicy struct{}
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/streams/internal/meta"
+)
 
-func (FailurePolicy) validate() error { return nil }
+// A FailurePolicy says what becomes of a record that cannot be processed. The
+// zero value stops for everything.
+//
+// A record that is skipped or dead-lettered has no effect: no table changes and
+// no output is written. Where a stored table has taken the record and then fails
+// to pass the change on, its key is held back instead. The outputs keep the key's
+// last rows, and it is tried again when it next changes and at each start.
+//
+// Whatever the policy, the app stops for what is not the record's fault: internal
+// bytes that cannot be decoded, a disk error, a misplaced record, or an error that
+// wraps serde.ErrMisconfigured, serde.ErrUnavailable or a context's error. So it
+// does for the functions of a ktable.Aggregate, whose result would be wrong for good.
+type FailurePolicy struct {
+	// Undecodable is for an input record whose key or value its serde refuses.
+	Undecodable FailureAction
 
-func (FailurePolicy) applyTo(*engine.Plan, string) error { return nil }
+	// UserError is for an error or a panic in a step's function, and for a value
+	// that its serde cannot encode.
+	UserError FailureAction
+
+	// Oversized is for an output larger than its topic's max.message.bytes.
+	Oversized FailureAction
+
+	// DeadLetterTopic takes the dead letters. It is created like any other output,
+	// if some action needs it. The default is AppID followed by "-dead-letters".
+	DeadLetterTopic string
+}
+
+// A FailureAction is one choice of a [FailurePolicy]. As text it is "stop", "skip"
+// or "dead-letter".
+type FailureAction int
+
+// The choices of a [FailurePolicy].
+const (
+	// Stop makes Run return a [RecordError] or a [KeyError].
+	Stop = FailureAction(engine.Stop)
+
+	// Skip counts the failure, logs it at a limited rate, and goes on.
+	Skip = FailureAction(engine.Skip)
+
+	// DeadLetter is Skip, and writes the record with the cause in its headers to
+	// the DeadLetterTopic, in the same transaction.
+	DeadLetter = FailureAction(engine.DeadLetter)
+)
+
+var actionNames = []string{Stop: "stop", Skip: "skip", DeadLetter: "dead-letter"}
+
+func (a FailureAction) known() bool { return a >= Stop && a <= DeadLetter }
+
+func (a FailureAction) String() string {
+	if !a.known() {
+		return fmt.Sprintf("FailureAction(%d)", int(a))
+	}
+	return actionNames[a]
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (a FailureAction) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler], for flags and files.
+func (a *FailureAction) UnmarshalText(text []byte) error {
+	i := slices.Index(actionNames, string(text))
+	if i < 0 {
+		return fmt.Errorf("%q is not one of stop, skip and dead-letter", text)
+	}
+	*a = FailureAction(i)
+	return nil
+}
+
+func (p FailurePolicy) validate() error {
+	var errs []error
+	check := func(field string, a FailureAction) {
+		if !a.known() {
+			errs = append(errs, fmt.Errorf("Config.OnFailure.%s is %d; give Stop, Skip or DeadLetter", field, a))
+		}
+	}
+	check("Undecodable", p.Undecodable)
+	check("UserError", p.UserError)
+	check("Oversized", p.Oversized)
+	if p.DeadLetterTopic != "" && !graph.LegalName(p.DeadLetterTopic) {
+		errs = append(errs, fmt.Errorf("Config.OnFailure.DeadLetterTopic is %q; it must be %s", p.DeadLetterTopic, graph.NameRule))
+	}
+	return errors.Join(errs...)
+}
+
+func (p FailurePolicy) applyTo(plan *engine.Plan, appID string) error {
+	topic, err := plan.SetPolicy(engine.Policy{
+		Undecodable: engine.Action(p.Undecodable), UserError: engine.Action(p.UserError), Oversized: engine.Action(p.Oversized), Topic: p.DeadLetterTopic,
+	}, appID)
+	if topic == meta.Topic(appID) {
+		return fmt.Errorf("dead letters would go to topic %q, which is the app's meta topic; give Config.OnFailure.DeadLetterTopic a topic of their own", topic)
+	}
+	return err
+}

@@ -26,7 +26,7 @@ It reads <prefix>children and <prefix>parents-a, -b and -c, and writes
 var flagNames = strings.NewReplacer(
 	"Config.AppID", "--app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
 	"Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor", "Config.Memory", "--memory",
-	"Config.Standbys", "--standbys")
+	"Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")
 
 type options struct {
 	config                  streams.Config
@@ -48,6 +48,11 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 	settings := flags.StringArray("topic-config", nil, "a default for internal topics, as `name=value`; may be repeated")
 	flags.IntVar(&o.config.ReplicationFactor, "replication-factor", 0, "of the topics that it creates (default the broker's)")
 	flags.IntVar(&o.config.Standbys, "standbys", 0, "how many other instances keep a copy of each task's state")
+	policy := &o.config.OnFailure
+	flags.TextVar(&policy.Undecodable, "on-undecodable", streams.Stop, "the `action` for an input that cannot be decoded: stop, skip or dead-letter")
+	flags.TextVar(&policy.UserError, "on-error", streams.Stop, "the `action` for a record that a step fails on")
+	flags.TextVar(&policy.Oversized, "on-oversized", streams.Stop, "the `action` for a family too large for its topic")
+	flags.StringVar(&policy.DeadLetterTopic, "dead-letter-topic", "", "the `topic` for dead letters (default <app-id>-dead-letters)")
 	memory := flags.Uint32("memory", 0, "the memory budget in `MiB` (default 1024)")
 	flags.IntVar(&o.demoChildren, "demo-children", 300_000, "how many children the demo generates")
 	if err := flags.Parse(args); err != nil {

@@ -47,8 +47,15 @@ func withPanic(err error, recovered any) error {
 	if recovered == nil {
 		return err
 	}
-	return fmt.Errorf("panic: %v\n%s", recovered, debug.Stack())
+	return &panicError{recovered, string(debug.Stack())}
 }
+
+type panicError struct {
+	value any
+	stack string
+}
+
+func (e *panicError) Error() string { return fmt.Sprintf("panic: %v\n%s", e.value, e.stack) }
 
 // Quote makes users' bytes fit for an error message.
 func Quote(b []byte) string {

@@ -26,13 +26,21 @@ type input struct {
 // OnRecord sets the step that takes the records of one of the user's topics.
 func (t *Task) OnRecord(topic, step string, take func(*Record) error) {
 	in := t.inputs[t.sub.inputIndex(topic)]
-	in.step, in.onRecord = step, take
+	in.step, in.onRecord = step, tolerant(t, in, take, func(r *Record) Record { return *r })
 }
 
 // OnRow sets the step that takes the rows of a repartition topic.
 func (t *Task) OnRow(topic, step string, take func(*Row) error) {
 	in := t.inputs[t.sub.inputIndex(topic)]
-	in.step, in.onRow = step, take
+	in.step, in.onRow = step, tolerant(t, in, take, func(r *Row) Record {
+		return Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Time: r.Time}
+	})
+}
+
+// OnEveryRow is OnRow for rows of which none may be left out, for the reason given.
+func (t *Task) OnEveryRow(topic, step, why string, take func(*Row) error) {
+	in := t.inputs[t.sub.inputIndex(topic)]
+	in.step, in.onRow = step, t.final(take, why)
 }
 
 // Feed queues the next records of an input, by its index in the sub-topology.

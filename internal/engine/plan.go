@@ -16,6 +16,7 @@ type Sub struct {
 	Stores       []Store
 	Repartitions []string // the repartition topics that it writes
 	Outputs      []Output
+	Policy       Policy
 
 	// Wire sets up the steps of a new task.
 	Wire func(*Task) error

@@ -1,8 +1,5 @@
 package engine
 
-// withdrawn is the Partition of an output that is not to be sent after all.
-const withdrawn = -1
-
 // An output is the place of a record that waits for the seal.
 type output struct {
 	writer *writer
@@ -25,10 +22,34 @@ func (t *Task) Revisions() *Revisions {
 
 // Begin withdraws a key's outputs. What sinks are given until End takes their place.
 func (r *Revisions) Begin(key []byte) {
-	for _, o := range r.earlier[string(key)] {
-		o.writer.records[o.index].Partition = withdrawn
+	earlier := r.earlier[string(key)]
+	if earlier != nil {
+		toggle(earlier)
+		delete(r.earlier, string(key))
+	}
+	if r.task.undoable {
+		r.protect(string(key), earlier)
 	}
 	r.task.revising = true
+}
+
+// toggle withdraws outputs, or puts them back. One whose Partition is negative
+// is not sent.
+func toggle(outputs []output) {
+	for _, o := range outputs {
+		r := &o.writer.records[o.index]
+		r.Partition = ^r.Partition
+	}
+}
+
+func (r *Revisions) protect(key string, earlier []output) {
+	r.task.OnUndo(func() error {
+		toggle(earlier)
+		if delete(r.earlier, key); earlier != nil {
+			r.earlier[key] = earlier
+		}
+		return nil
+	})
 }
 
 // End closes what Begin opened.

@@ -28,7 +28,7 @@ type Work struct {
 	Writes     []Write
 	Changes    []Changes
 	Checkpoint Checkpoint
-	Dropped    map[Drop]int64
+	Dropped    map[Drop]Tally
 }
 
 // A Write is the records for one output or repartition topic.

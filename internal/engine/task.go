@@ -42,6 +42,9 @@ type Task struct {
 	// Step names the step at work, for an error or a panic to be laid to.
 	Step string
 
+	// Suspect is the fault that a panic would now be laid to.
+	Suspect Fault
+
 	sub        *Sub
 	inputs     []*input
 	buffered   []Buffered
@@ -51,10 +54,14 @@ type Task struct {
 	revisions  []*Revisions
 	revising   bool
 	revised    []output // the outputs of the revision under way
-	dropped    map[Drop]int64
+	dropped    map[Drop]Tally
 	checkpoint Checkpoint
 	moved      bool // since the last seal
 	halted     bool
+
+	undoable   bool           // an attempt is under way that keeps a journal
+	undo       []func() error // that journal
+	timeBefore int64          // the stream time before the current record
 }
 
 // NewTask continues from a checkpoint, which has an offset for every input. The
@@ -99,7 +106,7 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 			}
 		}
 		current, t.Step, t.moved = earliest, earliest.step, true
-		t.checkpoint.StreamTime = max(t.checkpoint.StreamTime, at)
+		t.timeBefore, t.checkpoint.StreamTime = t.checkpoint.StreamTime, max(t.checkpoint.StreamTime, at)
 		size, err := current.take()
 		if bytes += size; err != nil || !more(bytes+t.written) {
 			return err
@@ -125,14 +132,3 @@ func (t *Task) Dirty() bool { return t.moved || t.OpenBytes() > 0 }
 
 // Touch makes the task dirty, so that its position gets committed.
 func (t *Task) Touch() { t.moved = true }
-
-// A Drop is a rule by which a step leaves a record out.
-type Drop struct{ Step, Reason string }
-
-// Drop counts a record that a step left out.
-func (t *Task) Drop(step, reason string) {
-	if t.dropped == nil {
-		t.dropped = map[Drop]int64{}
-	}
-	t.dropped[Drop{step, reason}]++
-}

@@ -59,11 +59,26 @@ func (w *writer) partition(key []byte, by Partitioner) int32 {
 	return by.Place(key, w.partitions)
 }
 
+// protect lets what is about to be written to a partition be undone.
+func (w *writer) protect(partition int32) {
+	records := len(w.records)
+	var envelope []byte
+	if w.envelopes != nil {
+		envelope = w.envelopes[partition]
+	}
+	w.task.OnUndo(func() error {
+		if w.records = slices.Delete(w.records, records, len(w.records)); w.envelopes != nil {
+			w.envelopes[partition] = envelope
+		}
+		return nil
+	})
+}
+
 func (w *writer) drain() []Record {
 	for partition := range w.envelopes {
 		w.closeEnvelope(int32(partition))
 	}
-	records := slices.DeleteFunc(w.records, func(r Record) bool { return r.Partition == withdrawn })
+	records := slices.DeleteFunc(w.records, func(r Record) bool { return r.Partition < 0 })
 	w.records, w.arena = nil, nil
 	return records
 }
@@ -80,13 +95,17 @@ func (t *Task) Sink(topic string, by Partitioner) Sink { return Sink{t.writerFor
 // Write adds a record, with copies of its key and value.
 func (s Sink) Write(r Record) error {
 	if size := len(r.Key) + len(r.Value) + headersSize(r.Headers); size > s.limit {
-		return s.task.tooLarge(s.topic, size)
+		s.task.written += size // it took as long to make as one that fits
+		return Blame(Oversized, s.task.tooLarge(s.topic, size))
 	}
 	r.Partition = s.partition(r.Key, s.by)
 	if r.Partition < 0 || r.Partition >= s.partitions {
 		return fmt.Errorf("partitioner %s chose partition %d of topic %q, which has %d", s.by.Name, r.Partition, s.topic, s.partitions)
 	}
 	r.Key, r.Value, r.Headers = s.keep(r.Key), s.keep(r.Value), slices.Clone(r.Headers)
+	if s.task.undoable {
+		s.protect(r.Partition)
+	}
 	if s.task.revising {
 		s.task.revised = append(s.task.revised, output{s.writer, len(s.records)})
 	}
@@ -125,6 +144,9 @@ func (s Shuffle) Write(row *Row) error {
 		return s.task.tooLarge(s.topic, size+overhead)
 	}
 	partition := s.partition(row.Key, Murmur2)
+	if s.task.undoable {
+		s.protect(partition)
+	}
 	envelope := &s.envelopes[partition]
 	if grown := len(*envelope) + size; len(*envelope) > 0 && grown > min(envelopeSize, s.limit-overhead) {
 		s.closeEnvelope(partition)

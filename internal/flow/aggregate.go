@@ -26,6 +26,10 @@ type Aggregate[K, A any] struct {
 	cache *state.Cache[Accumulator[A]]
 	key   []byte
 	acc   Accumulator[A] // the one being updated
+
+	backups     map[string]backup[A] // of large accumulators that changed since the last seal
+	backupBytes int
+	scratch     []byte
 }
 
 // NewAggregate makes the step give a table of accumulators.
@@ -38,8 +42,8 @@ func NewAggregate[K, A any](scope *graph.Scope, values serde.Serde[A]) (a *Aggre
 }
 
 // Update lets fold change a key's accumulator. Size is a guess at the bytes that
-// this adds to it.
-func (a *Aggregate[K, A]) Update(id []byte, key *K, time int64, size int, fold func(*Accumulator[A]) error) (err error) {
+// this adds to it. While the task is Undoable, Protect must come first.
+func (a *Aggregate[K, A]) Update(id []byte, key *K, time int64, size int, fold Fold[A]) (err error) {
 	a.key = RowKey(a.key, id)
 	var existed bool
 	if a.acc, existed, err = a.cache.Get(a.key); err == nil {
@@ -77,7 +81,7 @@ func (a *Aggregate[K, A]) encode(dst []byte, acc Accumulator[A]) (encoded []byte
 		encoded, err = a.Values.Append(binary.AppendVarint(AppendStamp(dst, acc.time), acc.Rows), acc.Value)
 		return err
 	})
-	return encoded, err
+	return encoded, engine.Blame(engine.Blameless, err) // it stands for records that were accepted
 }
 
 func (a *Aggregate[K, A]) decode(src []byte) (acc Accumulator[A], err error) {
@@ -93,10 +97,11 @@ func (a *Aggregate[K, A]) decode(src []byte) (acc Accumulator[A], err error) {
 }
 
 // OpenBytes implements engine.Buffered.
-func (a *Aggregate[K, A]) OpenBytes() int { return a.cache.OpenBytes() }
+func (a *Aggregate[K, A]) OpenBytes() int { return a.cache.OpenBytes() + a.backupBytes }
 
 // Flush implements engine.Buffered.
 func (a *Aggregate[K, A]) Flush(func() bool) error {
+	a.backups, a.backupBytes = nil, 0
 	if key, err := a.cache.Flush(); err != nil {
 		return &engine.KeyError{Step: a.scope.Label, Key: engine.Quote(key[1:]), Err: err}
 	}

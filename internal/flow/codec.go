@@ -16,6 +16,10 @@ type Codec[T any] struct {
 	append  func([]byte, T) ([]byte, error)
 	decode  func([]byte) (T, error)
 	scratch []byte
+
+	// fault is that of bytes that cannot be decoded. Those that weir itself wrote
+	// are blameless: leaving them out would lose what was once accepted.
+	fault engine.Fault
 }
 
 // Bind gives a serde its topic, if it wants one.
@@ -83,7 +87,7 @@ func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) {
 		if err == nil {
 			return encoded, nil
 		}
-		if err = c.await(err, tries); err != nil {
+		if err = c.await(engine.UserError, err, tries); err != nil {
 			return nil, fmt.Errorf("cannot encode the %s: %w", c.what, err)
 		}
 	}
@@ -93,11 +97,13 @@ func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) {
 func (c *Codec[T]) Decode(src []byte) (T, error) {
 	c.scope.Enter()
 	for tries := 1; ; tries++ {
+		c.scope.Task.Suspect = c.fault
 		v, err := c.decode(src)
+		c.scope.Task.Suspect = engine.UserError
 		if err == nil {
 			return v, nil
 		}
-		if err = c.await(err, tries); err != nil {
+		if err = c.await(c.fault, err, tries); err != nil {
 			return v, fmt.Errorf("cannot decode the %s: %w", c.what, err)
 		}
 	}
@@ -112,12 +118,16 @@ func (c *Codec[T]) Copy(v T, raw []byte) (T, error) {
 	return c.Decode(encoded)
 }
 
-func (c *Codec[T]) await(err error, tries int) error {
+func (c *Codec[T]) await(fault engine.Fault, err error, tries int) error {
 	if errors.Is(err, serde.ErrUnavailable) {
 		return c.scope.Task.Wait(err, tries)
 	}
-	return err
+	return engine.Blame(fault, err)
 }
+
+// FromUser marks an error, or nil, as one that a user's function returned. The
+// failure policy applies to no error of a step that is not so marked.
+func FromUser(err error) error { return engine.Blame(engine.UserError, err) }
 
 // WithKey adds to an error the key that it is about, unless it has one.
 func WithKey[K any](task *engine.Task, key K, err error) error {

@@ -49,6 +49,9 @@ func (t *kept[V]) put(id []byte, row Row[V]) (existed bool, err error) {
 	t.key = RowKey(t.key, id)
 	store := t.scope.Store()
 	old, err := store.Get(t.key)
+	if err == nil {
+		ProtectRow(t.scope, t.key, old)
+	}
 	switch {
 	case err != nil:
 		return false, err

@@ -16,16 +16,24 @@ type mark struct {
 	time    int64
 	existed bool // before the first of those changes
 	owed    bool // the store has a row that says so
-	stale   bool // that row has an earlier time
+	stale   bool // that row is out of date
+
+	reported bool // it failed to settle, which was told, and has not changed since
 }
+
+// The flags of an owed key in the store.
+const (
+	flagExisted = 1 << iota
+	flagReported
+)
 
 // after merges a change into the earlier ones, if there were any.
 func (m mark) after(earlier mark, merge bool) mark {
 	if !merge {
 		return m
 	}
-	earlier.stale = earlier.stale || m.time != earlier.time
-	earlier.time = m.time
+	earlier.stale = earlier.stale || earlier.reported || m.time != earlier.time
+	earlier.time, earlier.reported = m.time, false
 	return earlier
 }
 
@@ -33,12 +41,15 @@ func (m mark) after(earlier mark, merge bool) mark {
 type root struct {
 	store *state.Store // nil if nothing looks the table up
 	eager bool
+	alone bool // it has no store, and no step reads both it and another root
 
 	outputs *engine.Revisions // if it has no store, and is not eager
 
 	marks map[string]*mark
+	held  map[string]mark // keys that failed to settle, and are not among the marks
 	bytes int
-	key   []byte
+
+	key, value []byte
 
 	changed bool // at the key that is being settled
 	current mark
@@ -69,6 +80,7 @@ func NewRoot[K, V any](scope *graph.Scope, load func(id []byte, row *Row[V]) err
 		},
 	})
 	if !scope.Stored {
+		r.alone = !scope.Eager || !scope.FeedsJoin()
 		if !scope.Eager {
 			r.outputs = scope.Task.Revisions()
 		}
@@ -92,40 +104,53 @@ func (r *root) remember(id []byte, m mark) {
 		*earlier = m.after(*earlier, true)
 		return
 	}
-	r.marks[string(id)] = new(m)
+	r.marks[string(id)] = new(m.after(r.release(id)))
 	r.bytes += markSize + len(id)
 }
 
 // take makes a key the current one, and no longer owed.
 func (r *root) take(id []byte) {
-	m := r.marks[string(id)]
-	if r.changed = m != nil; !r.changed {
-		return
+	if m := r.marks[string(id)]; m != nil {
+		r.current, r.changed = *m, true
+		delete(r.marks, string(id))
+		r.bytes -= markSize + len(id)
+	} else {
+		r.current, r.changed = r.release(id)
 	}
-	r.current = *m
-	delete(r.marks, string(id))
-	r.bytes -= markSize + len(id)
-	if m.owed {
-		r.key = append(append(r.key[:0], tagOwed), id...)
-		r.store.Put(r.key, nil)
+	if r.current.owed {
+		r.erase(id)
 	}
+}
+
+func (r *root) erase(id []byte) {
+	r.key = append(append(r.key[:0], tagOwed), id...)
+	r.store.Put(r.key, nil)
 }
 
 // recordOwed puts the keys that did not settle in the store, and so in the
 // changelog, so that whoever runs the task next settles them.
 func (r *root) recordOwed() {
-	var value []byte
 	for id, m := range r.marks {
-		if m.owed && !m.stale {
-			continue
+		if !m.owed || m.stale {
+			r.record(id, m)
 		}
-		m.owed, m.stale = true, false
-		if value = AppendStamp(value[:0], m.time); m.existed {
-			value = append(value, 1)
-		}
-		r.key = append(append(r.key[:0], tagOwed), id...)
-		r.store.Put(r.key, value)
 	}
+}
+
+func (r *root) record(id string, m *mark) {
+	m.owed, m.stale = true, false
+	var flags byte
+	if m.existed {
+		flags |= flagExisted
+	}
+	if m.reported {
+		flags |= flagReported
+	}
+	if r.value = AppendStamp(r.value[:0], m.time); flags != 0 {
+		r.value = append(r.value, flags)
+	}
+	r.key = append(append(r.key[:0], tagOwed), id...)
+	r.store.Put(r.key, r.value)
 }
 
 func (r *root) loadOwed() error {
@@ -134,7 +159,11 @@ func (r *root) loadOwed() error {
 		if err != nil {
 			return fmt.Errorf("key %s: %w", engine.Quote(key), err)
 		}
-		r.remember(key[1:], mark{time: time, existed: len(rest) > 0, owed: true})
+		var flags byte
+		if len(rest) > 0 {
+			flags = rest[0]
+		}
+		r.remember(key[1:], mark{time: time, existed: flags&flagExisted != 0, reported: flags&flagReported != 0, owed: true})
 		return nil
 	})
 }

@@ -21,6 +21,7 @@ type Settler[K any] struct {
 	task   *engine.Task
 	keys   *Codec[K]
 	roots  []*root
+	taken  []*root        // those that had a change when the key was begun
 	leaves []func() error // in topological order
 	epoch  uint64         // counts settled keys
 	busy   bool
@@ -45,30 +46,38 @@ func (s *Settler[K]) touch(r *root, id []byte, key *K, m mark) error {
 		// and the leaves that read this root have yet to run.
 		r.changed, r.current = true, m.after(r.current, r.changed)
 		return nil
-	case r.outputs != nil:
-		return s.revise(r, id, key, m)
+	case r.alone:
+		return s.settleAlone(r, id, key, m)
 	case !r.eager:
+		if s.task.Undoable() {
+			r.protect(s.task, id)
+		}
 		r.remember(id, m)
 		return nil
 	}
 	s.begin(id)
 	r.changed, r.current = true, m.after(r.current, r.changed)
-	return s.settle(key)
+	if r.store == nil {
+		return s.settle(key) // the key cannot be held back, so a failure is the record's
+	}
+	return s.settleOrHold(key)
 }
 
-// revise settles a change to a table that has no store. Its key could not be
+// settleAlone settles a change to a table that has no store. Its key could not be
 // owed, and holding it back would leave the commit unbounded work, so it settles
-// at once and its outputs replace the key's earlier ones. No step reads both
-// this root and another, so the others' changes stay where they are.
-func (s *Settler[K]) revise(r *root, id []byte, key *K, m mark) error {
+// at once; unless it is eager, its outputs replace the key's earlier ones. No step
+// reads both this root and another, so the others' changes stay where they are.
+func (s *Settler[K]) settleAlone(r *root, id []byte, key *K, m mark) error {
 	s.ID = append(s.ID[:0], id...)
 	s.epoch++
 	for _, other := range s.roots {
 		other.changed = other == r
 	}
 	r.current = m
-	r.outputs.Begin(s.ID)
-	defer r.outputs.End(s.ID)
+	if r.outputs != nil {
+		r.outputs.Begin(s.ID)
+		defer r.outputs.End(s.ID)
+	}
 	return s.settle(key)
 }
 
@@ -76,6 +85,9 @@ func (s *Settler[K]) begin(id []byte) {
 	s.ID = append(s.ID[:0], id...)
 	s.epoch++
 	for _, r := range s.roots {
+		if s.task.Undoable() {
+			r.protect(s.task, s.ID)
+		}
 		r.take(s.ID)
 	}
 }
@@ -92,12 +104,12 @@ func (s *Settler[K]) settle(key *K) error {
 		return &engine.KeyError{Step: s.task.Step, Key: engine.Quote(s.ID), Err: err}
 	}
 	s.busy = true
+	defer func() { s.busy = false }()
 	for _, leaf := range s.leaves {
 		if err := leaf(); err != nil {
 			return WithKey(s.task, s.Key, err)
 		}
 	}
-	s.busy = false
 	return nil
 }
 
@@ -129,7 +141,7 @@ func (s *Settler[K]) Flush(more func() bool) error {
 			s.resume = ids[(start+i)%len(ids)]
 			id = append(id[:0], s.resume...)
 			s.begin(id)
-			if err := s.settle(nil); err != nil || !more() {
+			if err := s.settleOrHold(nil); err != nil || !more() {
 				return err
 			}
 		}

@@ -1,10 +1,12 @@
 package flow
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
 )
 
 // A key in a store, and so in its changelog, starts with one of these tags.
@@ -22,6 +24,18 @@ func RowKey(buffer, id []byte) []byte { return append(append(buffer[:0], tagRow)
 // GroupKey returns what the store keys of a group's rows start with, and those
 // of no other group, reusing buffer.
 func GroupKey(buffer, id []byte) []byte { return engine.AppendField(append(buffer[:0], tagRow), id) }
+
+// ProtectRow lets a write to the step's store be undone. It is given the value
+// that the write will replace, or nil.
+func ProtectRow(scope *graph.Scope, key, old []byte) {
+	if scope.Task.Undoable() {
+		key, old := bytes.Clone(key), bytes.Clone(old)
+		scope.Task.OnUndo(func() error {
+			scope.Store().Put(key, old)
+			return nil
+		})
+	}
+}
 
 // AppendStamp starts a stored value.
 func AppendStamp(dst []byte, time int64) []byte {

@@ -24,6 +24,7 @@ func From[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V] 
 
 func wireSource[K, V any](scope *graph.Scope, topic graph.Topic[K, V]) {
 	keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
+	keys.fault, values.fault = engine.Undecodable, engine.Undecodable
 	canonical, out := Keys[K](scope), NewPipe[K, V](scope)
 	_, framed := topic.Keys.(serde.Canonical[K])
 	noteHeader := scope.Task.KeyHeaders.Watcher(topic.Name)

@@ -60,6 +60,11 @@ func (s *Scope) Drop(reason string) { s.Task.Drop(s.Label, reason) }
 // Stateful reports whether a table depends on a Source, however far downstream.
 func (s *Scope) Stateful() bool { return s.graph.stateful(s.Step) }
 
+// FeedsJoin reports whether a join in the same task depends on the step.
+func (s *Scope) FeedsJoin() bool {
+	return s.graph.reaches(s.Step, func(d *Step) bool { return d.Kind == Join && d.sub == s.sub })
+}
+
 // Topic returns the topic of a Source, Sink or Shuffle.
 func (s *Scope) Topic() string { return s.topic(s.appID) }
 

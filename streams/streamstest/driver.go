@@ -11,6 +11,7 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -24,6 +25,12 @@ type Config struct {
 
 	// TopicPartitions gives some topics another count.
 	TopicPartitions map[string]int32
+
+	// MaxMessageBytes gives some outputs a max.message.bytes. The others have none.
+	MaxMessageBytes map[string]int
+
+	// OnFailure is the app's failure policy. See [Driver.DeadLetters].
+	OnFailure streams.FailurePolicy
 
 	// Seed, unless 0, makes each Commit take a rough road, the same one for the
 	// same seed: tasks run in any order, commit part of their work, crash, and
@@ -44,6 +51,7 @@ type Driver struct {
 	checkpoints map[string]engine.Checkpoint
 	keyHeaders  engine.KeyHeaders
 	dropped     map[string]int64
+	deadLetters string // their topic, if the policy has any
 
 	clock  int64 // the time of the last record sent
 	starts uint64
@@ -83,6 +91,13 @@ func (d *Driver) Restart(t *topology.Topology) error {
 		return errors.New("streamstest: the topology is nil; check the error from Build")
 	}
 	plan := (*graph.Graph)(t).Watched().Plan(appID)
+	p := d.config.OnFailure
+	deadLetters, err := plan.SetPolicy(engine.Policy{
+		Undecodable: engine.Action(p.Undecodable), UserError: engine.Action(p.UserError), Oversized: engine.Action(p.Oversized), Topic: p.DeadLetterTopic,
+	}, appID)
+	if err != nil {
+		return fmt.Errorf("streamstest: %w", err)
+	}
 	if d.plan != nil {
 		if err := plan.CheckUpgrade(d.plan.Definitions, d.plan.InputTopics()); err != nil {
 			return err
@@ -91,7 +106,7 @@ func (d *Driver) Restart(t *topology.Topology) error {
 	if err := d.Close(); err != nil {
 		return err
 	}
-	d.plan, d.tasks = plan, nil
+	d.plan, d.tasks, d.deadLetters = plan, nil, deadLetters
 	d.err = d.start()
 	return d.err
 }
@@ -173,7 +188,8 @@ func (d *Driver) round() error {
 // chance is true once in n times on the rough road, and never on the smooth one.
 func (d *Driver) chance(n int) bool { return d.random != nil && d.random.IntN(n) == 0 }
 
-// Dropped returns the number of records that steps have left out, by reason.
+// Dropped returns the number of records that steps have left out, by reason,
+// such as "no key" or "user error, skipped".
 func (d *Driver) Dropped() map[string]int64 { return maps.Clone(d.dropped) }
 
 // Close frees the stores. What was committed can still be read.

@@ -27,7 +27,7 @@ func (t *task) start() (err error) {
 	d := t.driver
 	d.starts++
 	env := engine.Env{
-		Partitions: d.partitions, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
+		Partitions: d.partitions, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
 		WriterID: binary.BigEndian.AppendUint64(nil, d.starts),
 		Wait:     func(cause error, _ int) error { return cause },
 	}
@@ -134,8 +134,8 @@ func (t *task) commit(work *engine.Work, tellStores bool) error {
 			}
 		}
 	}
-	for drop, n := range work.Dropped {
-		d.dropped[drop.Reason] += n
+	for drop, tally := range work.Dropped {
+		d.dropped[drop.Reason] += tally.Count
 	}
 	d.checkpoints[t.name()] = work.Checkpoint
 	return nil

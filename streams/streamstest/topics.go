@@ -112,6 +112,16 @@ func Read[K, V any](d *Driver, topic topology.Topic[K, V]) ([]topology.Record[K,
 	return records, err
 }
 
+// DeadLetters is Read for the dead letters. Their times mean nothing, as an app
+// gives them the time of their commit.
+func (d *Driver) DeadLetters() []topology.Record[[]byte, []byte] {
+	if d.deadLetters == "" {
+		return nil
+	}
+	letters, _ := Read(d, topology.NewTopic(d.deadLetters, serde.Bytes(), serde.Bytes())) // any bytes decode
+	return letters
+}
+
 // Table returns a topic's latest value for each key that has not been deleted.
 func Table[K comparable, V any](d *Driver, topic topology.Topic[K, V]) (map[K]V, error) {
 	records, err := decodeFrom(d, topic, 0)

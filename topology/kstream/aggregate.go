@@ -1,6 +1,8 @@
 package kstream
 
 import (
+	"bytes"
+
 	"github.com/weirstreams/weir/internal/flow"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
@@ -54,6 +56,7 @@ func Reduce[K, V any](g Grouped[K, V], name string, f func(key K, result, value 
 		value, err := values.Copy(m.Value, m.Raw)
 		if err == nil && acc.Rows > 0 {
 			value, err = f(m.Key, acc.Value, value)
+			err = flow.FromUser(err)
 		}
 		acc.Value = value
 		return err
@@ -74,7 +77,7 @@ func Aggregate[K, V, A any](g Grouped[K, V], name string, accumulators serde.Ser
 			acc.Value = initial()
 		}
 		acc.Value, err = add(m.Key, m.Value, acc.Value)
-		return err
+		return flow.FromUser(err)
 	})
 	g.in.Builder.Require(n, "the serde", accumulators != nil)
 	g.in.Builder.Require(n, "the initial function", initial != nil)
@@ -92,6 +95,13 @@ func fold[K, V, A any](g Grouped[K, V], op, name string, values serde.Serde[A], 
 	n.Wire = func(scope *graph.Scope) error {
 		table, err := flow.NewAggregate[K](scope, values)
 		keys := flow.Keys[K](scope)
+		apply := func(m *flow.Message[K, V], acc *flow.Accumulator[A]) error {
+			watch := flow.WatchValue(scope, &m.Value)
+			err := watch.End(add(table.Values, m, acc))
+			acc.Rows++
+			return err
+		}
+		again := repeater(scope, g.in.Values, keys, apply)
 		flow.Listen(scope, func(m *flow.Message[K, V]) error {
 			switch {
 			case m.NullKey:
@@ -105,14 +115,42 @@ func fold[K, V, A any](g Grouped[K, V], op, name string, values serde.Serde[A], 
 			if err != nil {
 				return err
 			}
-			return table.Update(id, &m.Key, m.Time, len(m.Raw), func(acc *flow.Accumulator[A]) error {
-				watch := flow.WatchValue(scope, &m.Value)
-				err := watch.End(add(table.Values, m, acc))
-				acc.Rows++
-				return err
-			})
+			if scope.Task.Undoable() {
+				if err := table.Protect(id, m.Time, func() (flow.Fold[A], int) { return again(id, m) }); err != nil {
+					return flow.WithKey(scope.Task, m.Key, err)
+				}
+			}
+			return table.Update(id, &m.Key, m.Time, len(m.Raw), func(acc *flow.Accumulator[A]) error { return apply(m, acc) })
 		})
 		return err
 	}
 	return topology.Table[K, A](graph.Hide(graph.Edge[K, A]{Builder: b, Node: n, Keys: g.in.Keys, Values: values})), n
+}
+
+// repeater returns the maker of folds that apply a message once more. They start
+// from its bytes, since an accumulator may have kept the value itself and changed
+// it since. A message whose bytes are not known has no such fold.
+func repeater[K, V, A any](scope *graph.Scope, valueSerde serde.Serde[V], keys *flow.Codec[K],
+	apply func(*flow.Message[K, V], *flow.Accumulator[A]) error,
+) func(id []byte, m *flow.Message[K, V]) (flow.Fold[A], int) {
+	if valueSerde == nil {
+		return func([]byte, *flow.Message[K, V]) (flow.Fold[A], int) { return nil, 0 }
+	}
+	values := flow.Values(scope, valueSerde, scope.Changelog())
+	return func(id []byte, m *flow.Message[K, V]) (flow.Fold[A], int) {
+		if m.Raw == nil {
+			return nil, 0
+		}
+		id, raw := bytes.Clone(id), bytes.Clone(m.Raw)
+		return func(acc *flow.Accumulator[A]) (err error) {
+			m := flow.Message[K, V]{Raw: raw}
+			if m.Key, err = keys.Decode(id); err != nil {
+				return err
+			}
+			if m.Value, err = values.Decode(raw); err != nil {
+				return err
+			}
+			return apply(&m, acc)
+		}, len(id) + len(raw)
+	}
 }

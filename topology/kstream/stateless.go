@@ -28,7 +28,7 @@ func MapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) (W, error)) to
 		next := flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
 		if !m.NullValue {
 			if next.Value, err = f(m.Key, m.Value); err != nil {
-				return err
+				return flow.FromUser(err)
 			}
 		}
 		return out.give(next)
@@ -60,7 +60,7 @@ func Map[K, V, L, W any](s topology.Stream[K, V], f func(K, V) (L, W, error)) to
 	return remake(edge(s), "Map", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
 		key, value, err := f(m.Key, m.Value)
 		if err != nil {
-			return err
+			return flow.FromUser(err)
 		}
 		return out.give(flow.Message[L, W]{Key: key, Value: value, Time: m.Time, Headers: m.Headers})
 	}))
@@ -76,6 +76,7 @@ type Pair[K, V any] struct {
 func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]Pair[L, W], error)) topology.Stream[L, W] {
 	return remake(edge(s), "FlatMap", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
 		pairs, err := f(m.Key, m.Value)
+		err = flow.FromUser(err)
 		for i := 0; err == nil && i < len(pairs); i++ {
 			err = out.give(flow.Message[L, W]{Key: pairs[i].Key, Value: pairs[i].Value, Time: m.Time, Headers: m.Headers})
 		}
@@ -91,6 +92,7 @@ func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K
 			Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
 			Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
 		})
+		err = flow.FromUser(err)
 		for i := 0; err == nil && i < len(records); i++ {
 			r := &records[i]
 			next := flow.Message[L, W]{

@@ -26,6 +26,9 @@ func Count[G, V any](g Grouped[G, V], name string, opts ...topology.Option) topo
 //
 // The accumulator is written whole at each commit that changes it. For a list
 // of the values, use [Collect].
+//
+// An error from add or subtract stops the app whatever its failure policy, since
+// a value that was left out would still be subtracted later.
 func Aggregate[G, V, A any](g Grouped[G, V], name string, accumulators serde.Serde[A], initial func() A,
 	add, subtract func(key G, value V, acc A) (A, error), opts ...topology.Option,
 ) topology.Table[G, A] {
@@ -37,10 +40,11 @@ func Aggregate[G, V, A any](g Grouped[G, V], name string, accumulators serde.Ser
 				return nil
 			}
 			value, err := values.Decode(encoded)
-			if err == nil {
-				*acc, err = f(key, value, *acc)
+			if err != nil {
+				return err
 			}
-			return err
+			*acc, err = f(key, value, *acc)
+			return flow.FromUser(err)
 		}
 		return func(key G, change *engine.Row, acc *flow.Accumulator[A]) error {
 			if acc.Rows == 0 {

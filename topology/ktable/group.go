@@ -36,11 +36,14 @@ func GroupBy[K, V, G any](t topology.Table[K, V], name string, keys serde.Serde[
 	n.Wire = func(scope *graph.Scope) error {
 		out := &groups{topic: scope.Topic()}
 		scope.Provide(out)
-		scope.Task.OnRow(out.topic, scope.Label, out.send)
+		scope.Task.OnEveryRow(out.topic, scope.Label, whyEveryChange, out.send)
 		return nil
 	}
 	return Grouped[G, V]{graph.Edge[G, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values}}
 }
+
+const whyEveryChange = "the row will be subtracted from its group when it next changes, so leaving this change out would make the aggregate wrong for good; " +
+	"mend the function and start again. To leave rows out, refuse them in a ktable.MapValues or ktable.Filter before the GroupBy"
 
 // groups carries changes to the steps that read a Grouped. In each, Value is set
 // if a row is now in the group and Old if it was; both are empty where no step
@@ -141,8 +144,10 @@ func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {
 	}
 
 	if now.group == nil {
+		flow.ProtectRow(r.scope, r.key, stored)
 		r.scope.Store().Put(r.key, nil)
 	} else if r.stored = now.appendTo(r.stored[:0]); !bytes.Equal(r.stored, stored) {
+		flow.ProtectRow(r.scope, r.key, stored)
 		r.scope.Store().Put(r.key, r.stored)
 	}
 	return nil

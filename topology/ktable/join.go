@@ -105,5 +105,5 @@ func (j *joiner[K, L, R, V]) load(row *flow.Row[V]) error {
 	row.Present = true
 	watchLeft, watchRight := flow.WatchValue(j.scope, &left.Value), flow.WatchValue(j.scope, &right.Value)
 	row.Value, err = j.f(j.left.Settler.Key, left, right)
-	return watchLeft.End(watchRight.End(err))
+	return watchLeft.End(watchRight.End(flow.FromUser(err)))
 }

@@ -28,7 +28,7 @@ func MapValues[K, V, W any](t topology.Table[K, V], f func(K, V) (W, error)) top
 	n := derive(in, "MapValues", func(key K, from *flow.Row[V], to *flow.Row[W]) (err error) {
 		to.Present = true
 		to.Value, err = f(key, from.Value)
-		return err
+		return flow.FromUser(err)
 	})
 	in.Builder.Require(n, "the function", f != nil)
 	return table(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys})
