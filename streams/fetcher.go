@@ -36,6 +36,7 @@ type feed struct {
 type delivery struct {
 	feed    *feed
 	records []engine.Record
+	size    int64
 	behind  bool
 
 	outOfRange bool // the partition does not have the feed's position
@@ -97,7 +98,7 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 			f.client.PauseFetchPartitions(feed.set())
 			feed.paused.Store(true)
 		}
-		feed.task.deliver(delivery{feed: feed, records: records, behind: feed.next < p.LastStableOffset})
+		feed.task.deliver(delivery{feed: feed, records: records, size: size, behind: feed.next < p.LastStableOffset})
 	}
 	if p.Err == nil {
 		return

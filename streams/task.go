@@ -211,10 +211,9 @@ func (t *task) takeDeliveries() error {
 			return fmt.Errorf("topic %q partition %d: %w", d.feed.topic, d.feed.partition, errOutOfRange)
 		}
 		i := d.feed.index
-		before := t.engine.Queued(i)
 		t.engine.Feed(i, d.records, d.behind)
 		t.behind[i] = d.behind
-		t.queued[i] += t.engine.Queued(i) - before
+		t.queued[i] += int(d.size)
 	}
 	return nil
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "math"
+import (
+	"errors"
+	"math"
+)
 
 // An input is a task's place in one partition, and the records that wait there.
 // A repartition input moves a row at a time, so a commit may fall within an
@@ -14,6 +17,7 @@ type input struct {
 	queue  [][]Record
 	queued int  // bytes
 	behind bool // the partition holds more than has been fed
+	short  bool // the head is an envelope with pieces yet to be fed
 	next   int64
 	halt   int64
 
@@ -50,15 +54,23 @@ func (t *Task) Feed(index int, records []Record, behind bool) {
 	in := t.inputs[index]
 	in.behind = behind
 	if len(records) > 0 {
-		in.queue = append(in.queue, records)
+		in.queue, in.short = append(in.queue, records), false
 	}
 	for i := range records {
 		in.queued += records[i].Size()
+		if in.Repartition && continues(records[i].Value) {
+			records[i].Control = true
+		}
 	}
 }
 
-// Queued returns the bytes that wait in an input.
-func (t *Task) Queued(index int) int { return t.inputs[index].queued }
+// Queued returns the bytes that an input could work off with no more being fed.
+func (t *Task) Queued(index int) int {
+	if in := t.inputs[index]; !in.short {
+		return in.queued
+	}
+	return 0
+}
 
 // HaltAt makes the task stop short of a record.
 func (t *Task) HaltAt(topic string, offset int64) { t.inputs[t.sub.inputIndex(topic)].halt = offset }
@@ -70,7 +82,7 @@ func (t *Task) Halted() bool { return t.halted }
 func (t *Task) Ready() bool {
 	ready := false
 	for _, in := range t.inputs {
-		if len(in.queue) == 0 && in.behind {
+		if len(in.queue) == 0 && in.behind || in.short {
 			return false
 		}
 		ready = ready || len(in.queue) > 0
@@ -96,7 +108,14 @@ func (in *input) headTime() (int64, error) {
 }
 
 func (in *input) open() (err error) {
-	if in.rest, err = openEnvelope(in.head().Value); err != nil {
+	envelope := in.head().Value
+	if isPiece(envelope) {
+		if envelope, err = in.joinPieces(); err != nil {
+			in.short = errors.Is(err, errPiecesToCome)
+			return err
+		}
+	}
+	if in.rest, err = openEnvelope(envelope); err != nil {
 		return err
 	}
 	for range in.rowsDone + 1 {

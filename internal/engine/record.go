@@ -14,7 +14,7 @@ type Record struct {
 	Time       int64 // Unix milliseconds
 	Offset     int64 // of an input
 	Partition  int32 // of an output
-	Control    bool  // a transaction's marker, which only moves the position
+	Control    bool  // it only moves the position, as a transaction's marker does
 }
 
 // Size returns about what the record takes in memory.

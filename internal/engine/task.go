@@ -98,7 +98,9 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 			}
 			t.Step = current.step
 			time, err := current.headTime()
-			if err != nil {
+			if current.short {
+				return nil
+			} else if err != nil {
 				return err
 			}
 			if earliest == nil || time < at {

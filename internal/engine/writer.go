@@ -140,14 +140,16 @@ func (t *Task) Shuffle(topic string) Shuffle {
 func (s Shuffle) Write(row *Row) error {
 	overhead := 1 + len(s.task.WriterID) + binary.MaxVarintLen64
 	size := row.size()
-	if size+overhead > s.limit {
-		return s.task.tooLarge(s.topic, size+overhead)
-	}
 	partition := s.partition(row.Key, Murmur2)
 	if s.task.undoable {
 		s.protect(partition)
 	}
 	envelope := &s.envelopes[partition]
+	s.task.written += size
+	if size+overhead > s.limit {
+		s.writePieces(partition, row, s.limit-overhead)
+		return nil
+	}
 	if grown := len(*envelope) + size; len(*envelope) > 0 && grown > min(envelopeSize, s.limit-overhead) {
 		s.closeEnvelope(partition)
 		*envelope = make([]byte, 0, envelopeSize)
@@ -156,7 +158,6 @@ func (s Shuffle) Write(row *Row) error {
 		*envelope = append(*envelope, envelopeFormat)
 	}
 	*envelope = row.appendTo(*envelope)
-	s.task.written += size
 	return nil
 }
 

@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -33,23 +32,10 @@ func TestRepartitionRecordsHaveUniqueKeysAndAreNeverNull(t *testing.T) {
 	flowtest.WantEqual(t, len(seen) > 4, true)
 }
 
-func TestOversizedRecordNamesItsKeySizeAndLimit(t *testing.T) {
-	for topic, c := range map[string]struct {
-		declare func(topology.Table[string, string])
-		size    string
-	}{
-		"out": {func(rows topology.Table[string, string]) { ktable.To(rows, out) }, "1003 bytes"},
-		moved: {func(rows topology.Table[string, string]) { ktable.Repartition(rows, "moved") }, "1051 bytes"},
-	} {
-		t.Run(topic, func(t *testing.T) {
-			b := topology.New()
-			c.declare(ktable.From(b, in))
-			task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{Limits: map[string]int{topic: 1000}})
-			err := task.Process(0, flowtest.Log(0, "small=v", "big="+strings.Repeat("v", 1000))...)
-			if err == nil {
-				_, err = task.Seal(flowtest.Unlimited)
-			}
-			flowtest.WantError(t, err, `key "big"`, c.size, strconv.Quote(topic), "max.message.bytes is 1000", "raise that to")
-		})
-	}
+func TestOversizedOutputNamesItsKeySizeAndLimit(t *testing.T) {
+	b := topology.New()
+	ktable.To(ktable.From(b, in), out)
+	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{Limits: map[string]int{"out": 1000}})
+	err := task.Process(0, flowtest.Log(0, "small=v", "big="+strings.Repeat("v", 1000))...)
+	flowtest.WantError(t, err, `key "big"`, "1003 bytes", `"out"`, "max.message.bytes is 1000", "raise that to")
 }
