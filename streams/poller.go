@@ -39,8 +39,8 @@ func newPoller(in *instance) (p *poller, err error) {
 }
 
 func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
-	defer close(p.stopped)
 	defer p.client.Close()
+	defer close(p.stopped)
 	for alive.Err() == nil {
 		ctx, cancel := context.WithCancel(alive)
 		p.mu.Lock()

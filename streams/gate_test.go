@@ -1,0 +1,52 @@
+package streams_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"net"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A gate lets some requests pass, and holds up the rest until it is opened.
+type gate struct {
+	passes atomic.Int64
+	opened context.Context
+	open   context.CancelFunc
+}
+
+func newGate(t *testing.T, passes int64) *gate {
+	g := &gate{}
+	g.passes.Store(passes)
+	g.opened, g.open = context.WithCancel(t.Context())
+	return g
+}
+
+// dialer puts the gate before the requests of a kind that mention something.
+func (g *gate) dialer(kind kmsg.Key, mention []byte) kgo.Opt {
+	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &gatedConn{Conn: conn, gate: g, kind: kind, mention: mention}, nil
+	})
+}
+
+type gatedConn struct {
+	net.Conn
+	gate    *gate
+	kind    kmsg.Key
+	mention []byte
+}
+
+func (c *gatedConn) Write(request []byte) (int, error) {
+	if kmsg.Key(binary.BigEndian.Uint16(request[4:])) == c.kind && bytes.Contains(request, c.mention) && c.gate.passes.Add(-1) < 0 {
+		<-c.gate.opened.Done()
+	}
+	return c.Conn.Write(request)
+}
