@@ -68,7 +68,12 @@ func (b *buffer) freeze() *run {
 		}
 	}
 	r.trim()
+	b.empty()
+	return r
+}
 
+// empty keeps the buffer's room, unless that is far more than it has needed.
+func (b *buffer) empty() {
 	if cap(b.rows) > max(keptBuffer, 4*len(b.rows)) {
 		b.rows, b.offsets = nil, nil
 	}
@@ -77,5 +82,4 @@ func (b *buffer) freeze() *run {
 	}
 	clear(b.index)
 	*b = buffer{rows: b.rows[:0], offsets: b.offsets[:0], index: b.index}
-	return r
 }

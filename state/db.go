@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -52,6 +53,7 @@ type DB struct {
 	stores  map[string]*Store
 	room    *sync.Cond // unsaved fell, or failure was set
 	failure error
+	tail    tail
 }
 
 // Open locks the state directory and opens its stores. If they are corrupt it
@@ -91,7 +93,7 @@ func openStores(dir *directory, o Options) (*DB, error) {
 		dir: dir, log: o.Logger, rowBytes: o.Memory - o.Memory/5,
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), stopped: make(chan struct{}),
 		failed: make(chan struct{}), halted: make(chan struct{}),
-		stores: map[string]*Store{},
+		stores: map[string]*Store{}, tail: tail{saved: time.Now()},
 	}
 	db.room = sync.NewCond(&db.mu)
 	db.fuse = &fuse{FS: dir.fs, report: func(err error) { _ = db.fail(dir.unusable(err)) }}
@@ -132,6 +134,9 @@ func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 		DisableWAL:         true,
 		MemTableSize:       256 << 10, // never written to
 		Logger:             pebbleLogger{db},
+		// Each save is a sublevel, and half this many set off a compaction.
+		L0CompactionThreshold: 12,
+		L0StopWritesThreshold: 1000,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { _ = db.trouble(err) },
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = db.trouble(fmt.Errorf("%s: %w", info.Path, info.Details)) },

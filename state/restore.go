@@ -1,9 +1,6 @@
 package state
 
-import (
-	"iter"
-	"time"
-)
+import "time"
 
 // A position says how much of which changelog a store holds.
 type position struct {
@@ -52,17 +49,4 @@ func (p position) unfit(log Changelog) (reason string) {
 // CaughtUp records that the store lacks nothing of a changelog that ends at next.
 func (s *Store) CaughtUp(next int64) {
 	s.change(func(l *layers) { l.position.Next, l.position.CaughtUp, l.moved = next, time.Now(), true })
-}
-
-// Restore commits the changelog's records from the store's position up to
-// offset next. The store must have no uncommitted writes.
-func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
-	for key, value := range records {
-		s.buffer.put(key, value)
-	}
-	if s.disk.release(); len(s.buffer.offsets) == 0 {
-		return nil
-	}
-	s.chunked = keyFilter{}
-	return s.launch(s.buffer.freeze()).commit(next, s.layers.Load().position.CaughtUp)
 }

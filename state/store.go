@@ -162,12 +162,8 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.launch(sealed), nil
-}
-
-func (s *Store) launch(sealed *run) *Changes {
 	s.change(func(l *layers) { l.inFlight = append(slices.Clip(l.inFlight), sealed) })
-	return &Changes{store: s, run: sealed}
+	return &Changes{store: s, run: sealed}, nil
 }
 
 // Abort drops the open layer and all that is in flight.
@@ -201,13 +197,11 @@ func (c *Changes) All() iter.Seq2[[]byte, []byte] {
 
 // Commit records that the changelog holds the changes, below offset next. It
 // waits while too much is still on its way to the disk.
-func (c *Changes) Commit(next int64) error { return c.commit(next, time.Now()) }
-
-func (c *Changes) commit(next int64, caughtUp time.Time) error {
+func (c *Changes) Commit(next int64) error {
 	c.store.change(func(l *layers) {
 		l.inFlight = slices.Clone(l.inFlight[1:])
 		l.unsaved = append(slices.Clip(l.unsaved), c.run)
-		l.position.Next, l.position.CaughtUp, l.moved = next, caughtUp, true
+		l.position.Next, l.position.CaughtUp, l.moved = next, time.Now(), true
 	})
-	return c.store.db.waitForRoom()
+	return c.store.db.grown(c.run.weight(), true)
 }

@@ -8,33 +8,36 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
-const (
-	// saveEvery bounds the changelog tail that a crash has to replay.
-	saveEvery = 15 * time.Second
-
-	// largestRun keeps offsets within 32 bits, whatever the memory allowed.
-	largestRun = 1 << 30
-)
+// largestRun keeps offsets within 32 bits, whatever the memory allowed.
+const largestRun = 1 << 30
 
 // upkeep works on the committed layers, behind the commits: it merges their
 // runs, saves them to Pebble, and forgets saved ones when memory is short.
 func (db *DB) upkeep() {
 	defer close(db.stopped)
-	timer := time.NewTicker(saveEvery)
+	timer := time.NewTimer(saveEvery)
 	defer timer.Stop()
 	for {
-		due := false
 		select {
 		case <-db.closing:
 			return
 		case <-db.wake:
 		case <-timer.C:
-			due = true
 		}
-		if err := db.tend(due || db.unsaved.Load() > db.rowBytes/2); err != nil {
+		if db.tend(db.untilSave() <= 0) != nil {
 			return
 		}
+		timer.Reset(db.untilSave())
 	}
+}
+
+func (db *DB) untilSave() time.Duration {
+	if db.unsaved.Load() > db.rowBytes/2 {
+		return 0
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return time.Until(db.tail.due())
 }
 
 func (db *DB) tend(save bool) error {
@@ -73,6 +76,10 @@ func (s *Store) tidy(limit int64) {
 }
 
 func (db *DB) save(stores []*Store) error {
+	db.mu.Lock()
+	db.tail = tail{saved: time.Now()} // first, so that nothing that the save misses goes uncounted
+	db.mu.Unlock()
+
 	saving := map[*Store]*layers{}
 	var tables []func(*sstable.Writer) error
 	for _, s := range stores {
@@ -91,7 +98,7 @@ func (db *DB) save(stores []*Store) error {
 		s.change(func(l *layers) {
 			l.saved = slices.Concat(l.saved, written.unsaved)
 			l.unsaved = slices.Clone(l.unsaved[len(written.unsaved):])
-			l.moved = len(l.unsaved) > 0
+			l.moved = len(l.unsaved) > 0 || l.position != written.position
 			l.saves++
 		})
 	}
@@ -139,14 +146,17 @@ func (db *DB) erase(s *Store) error {
 	return nil
 }
 
-// waitForRoom holds a committer back while the disk is behind.
-func (db *DB) waitForRoom() error {
+// grown notes what a commit or a restore has added to the tail, and holds it back
+// while the disk is behind.
+func (db *DB) grown(weight int64, live bool) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.tail.weight += weight
+	db.tail.live, db.tail.grown = db.tail.live || live, time.Now()
 	select {
 	case db.wake <- struct{}{}:
 	default:
 	}
-	db.mu.Lock()
-	defer db.mu.Unlock()
 	for db.failure == nil && db.unsaved.Load() > db.rowBytes {
 		db.room.Wait()
 	}
