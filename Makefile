@@ -6,7 +6,8 @@
 #   WEIR_KAFKA_PORT  port of the broker that `integration` starts; default: a free one
 #   PKGS             packages to test or lint
 #   TESTFLAGS        more flags for go test, such as -race or -v
-#   BENCHFLAGS       more flags for bench; see go run ./bench --help
+#   BENCHFLAGS       more flags for bench and recovery; see go run ./bench --help
+#   FAULTFLAGS       flags for faults, such as --seeds 7; see go run ./bench faults --help
 
 PKGS ?= ./...
 
@@ -16,7 +17,7 @@ LINTER := bin/golangci-lint-$(LINTER_VERSION)
 WITH_KAFKA = $(if $(WEIR_BROKERS),,scripts/kafka run --)
 HAVE_JAVA = $(shell "$${JAVA_HOME:+$$JAVA_HOME/bin/}javac" -version >/dev/null 2>&1 && command -v mvn)
 
-.PHONY: run test integration lint bench
+.PHONY: run test integration lint bench recovery faults
 
 run:
 	go run ./apps/parentchild
@@ -38,6 +39,13 @@ lint: $(LINTER)
 bench:
 	$(if $(HAVE_JAVA),,@echo "No JDK with Maven here, so weir runs without the Kafka Streams peer.")
 	go run ./bench $(if $(HAVE_JAVA),--peer) $(if $(WEIR_BROKERS),--brokers $(WEIR_BROKERS)) $(if $(WEIR_REGISTRY),--registry $(WEIR_REGISTRY)) $(BENCHFLAGS)
+
+recovery:
+	go run ./bench recovery --peer $(if $(WEIR_BROKERS),--brokers $(WEIR_BROKERS)) $(if $(WEIR_REGISTRY),--registry $(WEIR_REGISTRY)) $(BENCHFLAGS)
+
+# Always on three brokers of its own, since it kills them.
+faults:
+	go run ./bench faults $(FAULTFLAGS)
 
 $(LINTER):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

@@ -34,12 +34,12 @@ func openCluster(ctx context.Context, o options) (*cluster, error) {
 	switch {
 	case len(o.brokers) > 0:
 		c.name, c.borrowed = strings.Join(o.brokers, ","), true
-	case o.peer:
-		broker, err := checkout.StartBroker()
+	case o.peer || o.recovery != nil:
+		broker, err := checkout.StartKafka(checkout.KafkaOptions{})
 		if err != nil {
 			return nil, err
 		}
-		c.name, c.brokers = "one local node of Apache Kafka", []string{broker.Address}
+		c.name, c.brokers = "one local node of Apache Kafka", broker.Brokers
 		// After a Ctrl-C the script has ended by itself, with an exit code that says so.
 		c.closers = append(c.closers, func() { _ = broker.Stop() })
 	default:

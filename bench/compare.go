@@ -4,42 +4,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"runtime"
 )
 
 // compare runs every contender on every workload.
-func compare(ctx context.Context, o options, results, progress io.Writer) error {
-	dir, err := os.MkdirTemp("", "weir-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	contenders, err := programContenders(ctx, o, dir)
-	if err != nil {
-		return err
-	}
-	peers, err := peerContenders(ctx, o, dir)
-	if err != nil {
-		return err
-	}
-	contenders = append(contenders, peers...)
-	c, err := openCluster(ctx, o)
-	if err != nil {
-		return err
-	}
-	defer c.close()
-
-	machine := fmt.Sprintf("%d cores, %s/%s, %s", runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH, runtime.Version())
-	if len(peers) > 0 {
-		java, err := javaVersion(ctx)
-		if err != nil {
-			return err
-		}
-		machine += ", " + java
-	}
-	fmt.Fprintf(results, "On %s; %s.\n", c.name, machine)
-
+func compare(ctx context.Context, c *cluster, contenders []contender, o options, results, progress io.Writer) error {
 	failed := 0
 	for _, name := range o.workloads {
 		spec := o.spec(name)

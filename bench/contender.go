@@ -26,6 +26,7 @@ type site struct {
 
 func (s site) appID() string    { return s.prefix + "app" }
 func (s site) stateDir() string { return filepath.Join(s.dir, "state") }
+func (s site) logPath() string  { return filepath.Join(s.dir, "log") }
 
 // programContenders builds apps/parentchild into dir, unless --program names a binary.
 func programContenders(ctx context.Context, o options, dir string) ([]contender, error) {

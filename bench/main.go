@@ -21,7 +21,7 @@ func main() {
 
 // run writes the results to stdout and its progress to stderr, and returns the exit code.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	opts, err := parseOptions(args, stdout)
+	chosen, err := parseCommand(args, stdout)
 	if errors.Is(err, pflag.ErrHelp) {
 		return 0
 	}
@@ -29,7 +29,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "bench: %v\nSee --help.\n", err)
 		return 2
 	}
-	if err := compare(ctx, opts, stdout, stderr); err != nil {
+	if err := chosen(ctx, stdout, stderr); err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
@@ -37,4 +37,21 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 1
 	}
 	return 0
+}
+
+// A command is what a command line asks for.
+type command func(ctx context.Context, results, progress io.Writer) error
+
+func parseCommand(args []string, help io.Writer) (command, error) {
+	if len(args) > 0 {
+		switch args[0] {
+		case "faults":
+			return parseFaults(args[1:], help)
+		case "recovery":
+			o, err := parseRecoveryOptions(args[1:], help)
+			return contest(measureRecovery).with(o), err
+		}
+	}
+	o, err := parseOptions(args, help)
+	return contest(compare).with(o), err
 }

@@ -79,6 +79,13 @@ func TestBadCommandLineNamesTheFix(t *testing.T) {
 		"--style=":                  "nothing to run",
 		"typical":                   "goes after --",
 		"--speed":                   "unknown flag",
+		"faults --seeds 9-3":        "write it as 7 or 1-10",
+		"faults --seeds x":          "write it as 7 or 1-10",
+		"faults --seeds=":           "write it as 7 or 1-10",
+		"faults --faults 0":         "give 1 to",
+		"recovery --scenario crash": "choose from restart, rolling",
+		"recovery --scenario=":      "nothing to run",
+		"recovery --steady -1s":     "below zero",
 	} {
 		if code, output := bench(t, strings.Fields(args)...); code != 2 || !strings.Contains(output, want) {
 			t.Errorf("%s: exit code %d, want 2 and %q:\n%s", args, code, want, output)

@@ -47,6 +47,8 @@ type options struct {
 
 	runs     int
 	patience patience
+
+	recovery *recoveryOptions // nil unless that is what is measured
 }
 
 func parseOptions(args []string, help io.Writer) (options, error) {
@@ -71,21 +73,28 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	flags.DurationVar(&o.patience.stall, "stall", time.Minute, "silence after which a run ends, though input is left")
 	flags.Usage = func() {
 		fmt.Fprintf(help, "Runs the parent-child job, checks every family, and reports speed, CPU and memory.\n\n"+
-			"Usage: go run ./bench [flags] [-- more flags for the program]\n\n%s", flags.FlagUsages())
+			"Usage: go run ./bench [flags] [-- more flags for the program]\n"+
+			"       go run ./bench recovery [flags]    how soon it is back at work after a restart\n"+
+			"       go run ./bench faults [flags]      whether it stays right under faults\n\n%s", flags.FlagUsages())
 	}
+	err := o.parse(flags, args)
+	return o, err
+}
+
+func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	if err := flags.Parse(args); err != nil {
-		return o, err
+		return err
 	}
 	if o.programArgs = flags.Args(); flags.NArg() > 0 && flags.ArgsLenAtDash() != 0 {
-		return o, fmt.Errorf("%q is not a flag; what is meant for the program goes after --", flags.Arg(0))
+		return fmt.Errorf("%q is not a flag; what is meant for the program goes after --", flags.Arg(0))
 	}
 	if !o.peer {
 		if flags.Changed("peer-style") || flags.Changed("peer-config") {
-			return o, errors.New("--peer-style and --peer-config have no effect without the peer; add --peer")
+			return errors.New("--peer-style and --peer-config have no effect without the peer; add --peer")
 		}
 		o.peerStyles = nil
 	}
-	return o, o.validate()
+	return o.validate()
 }
 
 func (o options) validate() error {

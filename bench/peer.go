@@ -32,6 +32,18 @@ func peerTuning(partitions int) []string {
 	}
 }
 
+// peerRecoveryTuning is what an expert adds for a quick restart: no wait for the
+// old session to end, and no wiping of the stores after a crash.
+var peerRecoveryTuning = []string{
+	"group.instance.id=peer",
+	"enable.transactional.statestores=true",
+	"restore.consumer.max.poll.records=10000",
+	"restore.consumer.max.partition.fetch.bytes=" + strconv.Itoa(8<<20),
+}
+
+// peerLatencyTuning replaces the settings for throughput once the backlog is gone.
+var peerLatencyTuning = []string{"commit.interval.ms=100", "producer.transaction.timeout.ms=10000", "poll.ms=20"}
+
 func javaTool(name string) string {
 	if home := os.Getenv("JAVA_HOME"); home != "" {
 		return filepath.Join(home, "bin", name)

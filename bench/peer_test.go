@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/bench/internal/process"
 	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/internal/workload"
 )
@@ -58,10 +59,10 @@ func TestKafkaCheckerReportsThePeersLoss(t *testing.T) {
 	peers, err := peerContenders(ctx, o, t.TempDir())
 	must(t, err)
 	s := site{cluster: &cluster{brokers: c.Brokers, registry: c.RegistryURL, admin: c.Admin}, prefix: c.Prefix, dir: t.TempDir()}
-	start := func(configs ...string) *process {
-		p, err := startProcess(append(peers[0].command(s), configs...), s.dir)
+	start := func(configs ...string) *process.Process {
+		p, err := process.Start(append(peers[0].command(s), configs...), s.logPath())
 		must(t, err)
-		t.Cleanup(p.kill)
+		t.Cleanup(p.Kill)
 		return p
 	}
 
@@ -75,8 +76,8 @@ func TestKafkaCheckerReportsThePeersLoss(t *testing.T) {
 	waiting := start("max.task.idle.ms=3600000")
 	kafkatest.Eventually(t, "the peer has repartitioned every child", func() bool {
 		select {
-		case <-waiting.exited:
-			t.Fatal(waiting.failure("the peer ended"))
+		case <-waiting.Exited():
+			t.Fatal(waiting.Failure("the peer ended"))
 		default:
 		}
 		offsets, _ := c.Admin.FetchOffsets(ctx, s.appID())
@@ -86,7 +87,7 @@ func TestKafkaCheckerReportsThePeersLoss(t *testing.T) {
 		}
 		return read == int64(spec.Children)
 	})
-	waiting.stop()
+	waiting.Stop()
 	topics, err := c.Admin.ListTopics(ctx)
 	must(t, err)
 	repartition := slices.DeleteFunc(topics.Names(), func(topic string) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirstreams/weir/bench/internal/process"
 	"github.com/weirstreams/weir/internal/workload"
 )
 
@@ -25,7 +26,7 @@ type figures struct {
 type watcher struct {
 	site    site
 	job     *workload.Job
-	process *process
+	process *process.Process
 
 	timeline   timeline
 	lastSurvey time.Duration
@@ -33,7 +34,7 @@ type watcher struct {
 }
 
 // watch returns once the output is right, or with an error once it is wrong for good.
-func watch(ctx context.Context, s site, job *workload.Job, p *process, patience patience) (figures, error) {
+func watch(ctx context.Context, s site, job *workload.Job, p *process.Process, patience patience) (figures, error) {
 	w := &watcher{site: s, job: job, process: p, timeline: timeline{patience: patience}}
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
@@ -41,14 +42,14 @@ func watch(ctx context.Context, s site, job *workload.Job, p *process, patience 
 		select {
 		case <-ctx.Done():
 			return figures{}, context.Cause(ctx)
-		case <-p.exited:
-			return figures{}, p.failure("the program ended before its output was right")
+		case <-p.Exited():
+			return figures{}, p.Failure("the program ended before its output was right")
 		case <-ticker.C:
 		}
 		// A partition that is new or changes leader cannot be listed for a moment.
 		// Offsets that stay unreadable look like a stall, and are reported then.
 		pollErr := w.poll(ctx)
-		step := w.timeline.next(time.Since(p.started))
+		step := w.timeline.next(time.Since(p.Started))
 		if step == keepWatching {
 			continue
 		}
@@ -76,7 +77,7 @@ func (w *watcher) poll(ctx context.Context) error {
 	if err := w.pollOutput(ctx); err != nil {
 		return err
 	}
-	now := time.Since(w.process.started)
+	now := time.Since(w.process.Started)
 	if now-w.lastSurvey < surveyInterval {
 		return nil
 	}
@@ -90,9 +91,9 @@ func (w *watcher) poll(ctx context.Context) error {
 
 func (w *watcher) pollOutput(ctx context.Context) error {
 	output, err := committedOutput(ctx, w.site, w.job)
-	if err == nil && w.timeline.sawOutput(time.Since(w.process.started), output) {
+	if err == nil && w.timeline.sawOutput(time.Since(w.process.Started), output) {
 		w.figures.elapsed = w.timeline.lastOutput
-		w.figures.usage = usageSoFar(w.process.cmd.Process.Pid)
+		w.figures.usage = usageSoFar(w.process.Pid())
 	}
 	return err
 }

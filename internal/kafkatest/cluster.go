@@ -71,7 +71,7 @@ func Real(t testing.TB) *Cluster {
 // some seconds.
 func Private(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	broker, err := checkout.StartBroker(settings...)
+	broker, err := checkout.StartKafka(checkout.KafkaOptions{Settings: settings})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +80,7 @@ func Private(t testing.TB, settings ...string) *Cluster {
 			t.Error(err)
 		}
 	})
-	return connect(t, []string{broker.Address}, startRegistry(t))
+	return connect(t, broker.Brokers, startRegistry(t))
 }
 
 func startRegistry(t testing.TB) string {

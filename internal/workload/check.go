@@ -16,13 +16,19 @@ func (j *Job) Check(ctx context.Context) (Report, error) {
 	return j.check(ctx, j.admin.ListEndOffsets)
 }
 
+// Peek is Check without the wait for open transactions, for a program that is
+// still at work.
+func (j *Job) Peek(ctx context.Context) (Report, error) {
+	return j.check(ctx, j.admin.ListCommittedOffsets)
+}
+
 // Await follows the committed output until it is right. If ctx ends first, it
 // returns the last Report and an error that gives its counts. watch, if not nil,
 // gets each Report on the way, about ten times a second.
 func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 	var last Report
 	for {
-		report, err := j.check(ctx, j.admin.ListCommittedOffsets)
+		report, err := j.Peek(ctx)
 		if err == nil {
 			if last = report; watch != nil {
 				watch(report)

@@ -84,3 +84,15 @@ func parentOf(id int32, r row) Family {
 	}
 	return parent
 }
+
+// shows reports whether the child has the content of a row.
+func (c Child) shows(id int32, r row) bool {
+	other := otherValue(id, r.version)
+	return c.OtherValue == string(other[:])
+}
+
+// shows reports whether the family has the content of a parent's row.
+func (f Family) shows(id int32, r row) bool {
+	want := parentOf(id, r)
+	return f.ParentID == want.ParentID && f.Name == want.Name && f.Amount == want.Amount && f.Active == want.Active
+}

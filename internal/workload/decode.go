@@ -19,7 +19,7 @@ type decoder struct {
 	schemas  map[int]*avro.Schema // nil for an id that names no Avro schema
 }
 
-func decode[V string | Family](ctx context.Context, d *decoder, framed []byte) (V, error) {
+func decode[V string | Family | Total](ctx context.Context, d *decoder, framed []byte) (V, error) {
 	var value V
 	id, body, err := new(sr.ConfluentHeader).DecodeID(framed)
 	if err != nil {

@@ -8,6 +8,7 @@
 //	<prefix>children           child id → child.avsc
 //	<prefix>parents-a, -b, -c  parent id → parent-a.avsc and so on, children empty
 //	<prefix>families-a, -b, -c parent id → the parent, children in order of childId
+//	<prefix>totals             parent id → [Total]; only with [Config.History]
 //
 // Keys are Avro strings, all is in Schema Registry framing, and a null value deletes.
 package workload

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -73,6 +74,23 @@ func register(ctx context.Context, registry *sr.Client, subject, text string) (r
 	}
 	schema, err := avro.Parse(text)
 	return registered{id, schema}, err
+}
+
+// Evolve registers a new version of the child's schema, which differs only in a
+// property, and writes the children under its id from now on. A program has to
+// ask the registry before it can read them.
+func (j *Job) Evolve(ctx context.Context) error {
+	text, err := schemas.FS.ReadFile("child.avsc")
+	if err != nil {
+		return err
+	}
+	in := &j.encoder.children
+	revised := strings.Replace(string(text), "{", fmt.Sprintf(`{"follows": %d,`, in.value.id), 1)
+	value, err := register(ctx, j.output.decoder.registry, in.topic+"-value", revised)
+	if err == nil {
+		in.value = value
+	}
+	return err
 }
 
 func (e *encoder) record(ev event) (*kgo.Record, error) {

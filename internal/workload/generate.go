@@ -1,6 +1,9 @@
 package workload
 
-import "math/rand/v2"
+import (
+	"cmp"
+	"math/rand/v2"
+)
 
 const noParent = -1
 
@@ -27,7 +30,7 @@ func generate(spec Spec) []event {
 		random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 	}
 
-	childChanges := spec.Children / 10
+	childChanges := cmp.Or(spec.ChildChanges, spec.Children/10)
 	events := make([]event, 0, spec.Children+spec.Parents+childChanges+spec.ParentChanges)
 	children := make([]row, spec.Children)
 	for id := range children {

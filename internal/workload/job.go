@@ -22,6 +22,9 @@ type Job struct {
 
 	want   *batch
 	output *output
+
+	history *history       // nil without Config.History
+	probed  map[int32]bool // parents that belong to a Prober
 }
 
 // New generates the workload, creates the input topics and registers their
@@ -48,6 +51,8 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
 		kgo.MaxBufferedRecords(100_000),
 		kgo.RecordDeliveryTimeout(2*time.Minute),
+		// A broker that has just restarted may not know the topics yet.
+		kgo.UnknownTopicRetries(-1),
 
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		// Only its marker shows that a reader has passed a transaction's end.
@@ -66,6 +71,10 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		encoder: encoder,
 		want:    newBatch(cfg.Spec),
 		output:  newOutput(registry),
+		probed:  map[int32]bool{},
+	}
+	if cfg.History {
+		j.history = newHistory(cfg.Spec)
 	}
 	if err := j.createInputs(ctx); err != nil {
 		j.Close()

@@ -47,8 +47,7 @@ func (j *Job) judge(ctx context.Context, at slot, value []byte, sizes []int32) (
 		return v, nil
 	}
 	v.parent = id
-	want := parentOf(id, j.want.parents[id])
-	if got.ParentID != want.ParentID || got.Name != want.Name || got.Amount != want.Amount || got.Active != want.Active {
+	if !got.shows(id, j.want.parents[id]) {
 		v.note(&v.faults.StaleParents, 1, func() string { return key + " differs from its last input record" })
 	}
 	v.judgeChildren(j.want, key, got.Children, int(sizes[id]))
@@ -71,8 +70,7 @@ func (v *verdict) judgeChildren(want *batch, key string, children []Child, size 
 			v.note(&v.faults.DoubledChildren, 1, func() string { return child.ChildID + " is repeated in " + key })
 		default:
 			found++
-			other := otherValue(id, want.children[id].version)
-			if child.OtherValue != string(other[:]) || child.ParentID == nil || *child.ParentID != key {
+			if !child.shows(id, want.children[id]) || child.ParentID == nil || *child.ParentID != key {
 				v.note(&v.faults.StaleChildren, 1, func() string { return child.ChildID + " in " + key + " differs from its last input record" })
 			}
 		}
@@ -123,5 +121,16 @@ func (j *Job) compare(ctx context.Context) (Report, error) {
 		}
 	}
 	add(&whole)
+	if j.history != nil {
+		if err := j.judgeHistory(ctx); err != nil {
+			return Report{}, err
+		}
+		add(j.history.outstanding())
+		add(&j.history.verdict)
+		report.Records += j.history.totalsRead
+		// The first wrong record is nearer to the cause than what it has led to.
+		report.Example = cmp.Or(j.history.verdict.example, report.Example)
+		report.Irreparable = !j.history.verdict.faults.OK()
+	}
 	return report, nil
 }

@@ -38,6 +38,9 @@ func (j *Job) Load(ctx context.Context, n int) error {
 		}
 		j.client.Produce(ctx, record, acknowledged)
 		j.want.apply(ev)
+		if j.history != nil {
+			j.history.expect(ev)
+		}
 		if j.loaded++; j.loaded%progressEvery == 0 && j.loaded < end {
 			j.cfg.Progress(j.loaded, j.Len())
 		}

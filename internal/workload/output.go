@@ -70,6 +70,17 @@ func (o *output) reached(ends map[partition]int64) bool {
 	return true
 }
 
+func (j *Job) add(record *kgo.Record) {
+	if j.history != nil && !record.Attrs.IsControl() {
+		j.history.unjudged = append(j.history.unjudged, record)
+	}
+	if record.Topic == j.cfg.totalsTopic() {
+		j.output.next[partition{record.Topic, record.Partition}] = record.Offset + 1
+	} else {
+		j.output.add(record)
+	}
+}
+
 // readOutput reads at least up to the offsets that listEnds gives now.
 func (j *Job) readOutput(ctx context.Context, listEnds offsetLister) error {
 	ends, err := listOffsets(ctx, listEnds, j.Outputs())
@@ -90,7 +101,7 @@ func (j *Job) readOutput(ctx context.Context, listEnds offsetLister) error {
 	}
 	for !j.output.reached(ends) {
 		fetches := j.client.PollFetches(ctx)
-		fetches.EachRecord(j.output.add)
+		fetches.EachRecord(j.add)
 		if err := fetches.Err(); err != nil {
 			return fmt.Errorf("reading %v: %w", j.Outputs(), err)
 		}

@@ -13,6 +13,10 @@ type Report struct {
 
 	Faults
 
+	// Irreparable means that a committed record was wrong, so that no further
+	// output can make the Report right. It needs Config.History.
+	Irreparable bool
+
 	// Example describes one of the faults, if there are any.
 	Example string
 }
@@ -31,6 +35,31 @@ type Faults struct {
 
 	Unordered int // families that are not in order of childId
 	Malformed int // live records that cannot be decoded
+
+	// These need Config.History.
+	Dropouts  int // times that a child left a family though no input took it out
+	StepsBack int // times that a child or a parent was older than the output had shown, or unlike any input
+
+	Uncounted      int // input records by which the totals fall short
+	CountedTwice   int // input records that were added to a total again
+	RepeatedCounts int // totals whose count is not above the one before
+	SkippedCounts  int // totals whose count is more than one above the one before
+	WrongSums      int // totals whose sum grew by the amount of no input record
+}
+
+// Lost counts the faults in which something is missing.
+func (f Faults) Lost() int {
+	return f.LostChildren + f.MissingParents + f.Dropouts + f.Uncounted + f.SkippedCounts
+}
+
+// Doubled counts the faults in which something is there twice.
+func (f Faults) Doubled() int {
+	return f.DoubledChildren + f.DoubledParents + f.CountedTwice + f.RepeatedCounts
+}
+
+// Stale counts the faults in which something is out of date, or otherwise wrong.
+func (f Faults) Stale() int {
+	return f.StrayChildren + f.StaleChildren + f.StrayParents + f.StaleParents + f.Unordered + f.Malformed + f.StepsBack + f.WrongSums
 }
 
 // OK reports whether the output equals the batch computation.
@@ -41,7 +70,7 @@ type counter struct {
 	label string
 }
 
-func (f *Faults) counters() [10]counter {
+func (f *Faults) counters() [17]counter {
 	return [...]counter{
 		{&f.LostChildren, "lost children"},
 		{&f.StrayChildren, "stray children"},
@@ -53,6 +82,13 @@ func (f *Faults) counters() [10]counter {
 		{&f.DoubledParents, "doubled parents"},
 		{&f.Unordered, "families out of order"},
 		{&f.Malformed, "malformed records"},
+		{&f.Dropouts, "children that dropped out"},
+		{&f.StepsBack, "steps back"},
+		{&f.Uncounted, "records not counted"},
+		{&f.CountedTwice, "records counted twice"},
+		{&f.RepeatedCounts, "repeated counts"},
+		{&f.SkippedCounts, "skipped counts"},
+		{&f.WrongSums, "wrong sums"},
 	}
 }
 

@@ -15,6 +15,9 @@ type Spec struct {
 	Children int
 	Seed     uint64
 
+	// ChildChanges, if above zero, is the number of those changes.
+	ChildChanges int
+
 	// InsertsAndEdits makes every change of a child an edit, for a program that
 	// cannot see a child leave its parent.
 	InsertsAndEdits bool
@@ -49,6 +52,8 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("a workload cannot have %d parents; give 1 to %d", s.Parents, most)
 	case s.Children < 0 || s.Children > most:
 		return fmt.Errorf("a workload cannot have %d children; give 0 to %d", s.Children, most)
+	case s.ChildChanges < 0 || s.ChildChanges > most || s.ChildChanges > 0 && s.Children == 0:
+		return fmt.Errorf("a workload cannot have %d changes of %d children; give 0 to %d, and a child to change", s.ChildChanges, s.Children, most)
 	case s.ParentChanges < 0 || s.ParentChanges > most:
 		return fmt.Errorf("a workload cannot have %d changes of parents; give 0 to %d", s.ParentChanges, most)
 	}

@@ -5,15 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-const maxFamilyBytes = 8 << 20
+const (
+	maxFamilyBytes = 8 << 20
+	historyLife    = 7 * 24 * time.Hour
+)
 
 func (c Config) childrenTopic() string         { return c.Prefix + "children" }
 func (c Config) parentsTopic(kind int) string  { return c.Prefix + "parents-" + kinds[kind] }
 func (c Config) familiesTopic(kind int) string { return c.Prefix + "families-" + kinds[kind] }
+func (c Config) totalsTopic() string           { return c.Prefix + "totals" }
 
 // Inputs returns the names of the input topics, the children first.
 func (j *Job) Inputs() []string {
@@ -21,7 +26,12 @@ func (j *Job) Inputs() []string {
 }
 
 // Outputs returns the names of the topics that Check reads.
-func (j *Job) Outputs() []string { return perKind(j.cfg.familiesTopic) }
+func (j *Job) Outputs() []string {
+	if j.cfg.History {
+		return append(perKind(j.cfg.familiesTopic), j.cfg.totalsTopic())
+	}
+	return perKind(j.cfg.familiesTopic)
+}
 
 func perKind(topic func(kind int) string) []string {
 	topics := make([]string, len(kinds))
@@ -42,10 +52,14 @@ func (j *Job) createInputs(ctx context.Context) error {
 // CreateOutputs creates the output topics as weir would, for a program that does
 // not create its own.
 func (j *Job) CreateOutputs(ctx context.Context) error {
-	return j.create(ctx, j.cfg.Partitions, map[string]*string{
+	configs := map[string]*string{
 		"cleanup.policy":    new("compact"),
 		"max.message.bytes": new(strconv.Itoa(maxFamilyBytes)),
-	}, j.Outputs()...)
+	}
+	if j.cfg.History {
+		configs["min.compaction.lag.ms"] = new(strconv.FormatInt(historyLife.Milliseconds(), 10))
+	}
+	return j.create(ctx, j.cfg.Partitions, configs, j.Outputs()...)
 }
 
 // create returns once every partition serves, so that a program started next

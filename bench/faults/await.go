@@ -1,0 +1,47 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// patience is far above what any recovery needs. It turns a hang into a failure.
+	patience = 2 * time.Minute
+
+	pollInterval = 100 * time.Millisecond
+
+	// tryTimeout keeps one request to a dead broker from using up the patience.
+	tryTimeout = 3 * time.Second
+)
+
+// await polls until a condition holds. An error from it only means "not yet", as
+// brokers come and go. what completes the sentence "gave up waiting until ...".
+func await(ctx context.Context, what string, holds func(context.Context) (bool, error)) error {
+	for deadline := time.Now().Add(patience); ; {
+		try, cancel := context.WithTimeout(ctx, tryTimeout)
+		ok, err := holds(try)
+		cancel()
+		switch {
+		case ok && err == nil:
+			return nil
+		case time.Now().Before(deadline):
+		case err != nil:
+			return fmt.Errorf("gave up waiting until %s, after %v: %w", what, patience, err)
+		default:
+			return fmt.Errorf("gave up waiting until %s, after %v", what, patience)
+		}
+		if err := sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,159 @@
+package faults
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/checkout"
+)
+
+const nodes = 3
+
+// With three nodes, scripts/kafka sets three replicas and min.insync.replicas=2.
+var brokerSettings = []string{
+	// Notice soon who has died.
+	"broker.session.timeout.ms=2500",
+	"broker.heartbeat.interval.ms=250",
+	"controller.quorum.fetch.timeout.ms=1500",
+	"group.min.session.timeout.ms=1000",
+	"transaction.abort.timed.out.transaction.cleanup.interval.ms=250",
+	"replica.fetch.backoff.ms=100",
+	// A node that has come back must lead again, or killing it would strike nothing.
+	"leader.imbalance.check.interval.seconds=5",
+	// Stay small.
+	"log.cleaner.dedupe.buffer.size=4194304",
+	"log.index.size.max.bytes=1048576",
+	"log.segment.delete.delay.ms=1000",
+	"num.network.threads=2",
+	"num.io.threads=4",
+	"background.threads=2",
+}
+
+// smallJVM trades peak speed, which the load does not need, for a quick start.
+const smallJVM = "-Xms256m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+
+// A cluster is the brokers that all seeds share. At most one is away at a time,
+// which is what their replication promises to survive.
+type cluster struct {
+	*checkout.Kafka
+	client *kgo.Client
+	admin  *kadm.Client
+
+	away    int   // the node that was killed and has not been seen to serve; -1 for none
+	dead    bool  // it has not been restarted
+	logFrom int64 // where the log of its next life starts
+}
+
+func startCluster() (*cluster, error) {
+	kafka, err := checkout.StartKafka(checkout.KafkaOptions{Nodes: nodes, Settings: brokerSettings, JVM: smallJVM})
+	if err != nil {
+		return nil, err
+	}
+	client, err := kgo.NewClient(kgo.SeedBrokers(kafka.Brokers...), kgo.MetadataMinAge(pollInterval),
+		// A dead coordinator stays in the client's cache until new metadata lacks its node.
+		kgo.MetadataMaxAge(500*time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return pollInterval }))
+	if err != nil {
+		return nil, errors.Join(err, kafka.Stop())
+	}
+	return &cluster{Kafka: kafka, client: client, admin: kadm.NewClient(client), away: -1}, nil
+}
+
+func (c *cluster) close() {
+	c.client.Close()
+	_ = c.Stop() // after a Ctrl-C the script has ended by itself, with an exit code that says so
+}
+
+func (c *cluster) kill(node int) error {
+	if err := c.Crash(node); err != nil {
+		return err
+	}
+	log, err := os.Stat(c.LogFile(node))
+	if err != nil {
+		return err
+	}
+	c.away, c.dead, c.logFrom = node, true, log.Size()
+	return nil
+}
+
+func (c *cluster) revive() error {
+	if !c.dead {
+		return nil
+	}
+	c.dead = false
+	return c.Restart(c.away)
+}
+
+// allServe asks the node's log, because for a while after a kill the cluster's
+// metadata still shows the node as well.
+func (c *cluster) allServe() bool {
+	if c.away < 0 {
+		return true
+	}
+	file, err := os.Open(c.LogFile(c.away))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	log, _ := io.ReadAll(io.NewSectionReader(file, c.logFrom, math.MaxInt64-c.logFrom))
+	if bytes.Contains(log, []byte("Kafka Server started")) {
+		c.away = -1
+	}
+	return c.away < 0
+}
+
+// awaitWhole returns once a node may be killed.
+func (c *cluster) awaitWhole(ctx context.Context) error {
+	if err := c.revive(); err != nil {
+		return err
+	}
+	return await(ctx, "every replica is in sync", func(ctx context.Context) (bool, error) {
+		if !c.allServe() {
+			return false, fmt.Errorf("node %d has not started", c.away)
+		}
+		metadata, err := c.admin.Metadata(ctx)
+		whole := len(metadata.Brokers) == nodes
+		metadata.Topics.EachPartition(func(p kadm.PartitionDetail) { whole = whole && len(p.ISR) == nodes })
+		return whole, err
+	})
+}
+
+// cleaned returns the log cleaners' checkpoints for the topics that match: a line
+// for each replica, which changes whenever a cleaner has been through it.
+func (c *cluster) cleaned(matches func(topic string) bool) map[string]bool {
+	lines := map[string]bool{}
+	for node := range nodes {
+		// There is no such file until something has been cleaned.
+		checkpoints, _ := os.ReadFile(filepath.Join(c.DataDir(node), "cleaner-offset-checkpoint"))
+		for line := range strings.Lines(string(checkpoints)) {
+			if topic, _, _ := strings.Cut(line, " "); matches(topic) {
+				lines[fmt.Sprint(node, " ", line)] = true
+			}
+		}
+	}
+	return lines
+}
+
+func (c *cluster) copyLogs(dir string) error {
+	for node := range nodes {
+		log, err := os.ReadFile(c.LogFile(node))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, fmt.Sprintf("broker-%d.log", node)), log, 0o666)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package faults
+
+import (
+	"context"
+	"net"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/goleak"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// proxiedProducer returns a client with one record in an open transaction, and a
+// function that tells whether that has ended.
+func proxiedProducer(t *testing.T) (p *proxy, client *kgo.Client, ended func() bool) {
+	c := kafkatest.Fake(t)
+	topic := c.CreateTopic(t, "out", 1)
+	p, err := startProxy(c.Brokers, false)
+	must(t, err)
+	t.Cleanup(p.close)
+	client, err = kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.TransactionalID("writer"),
+		kgo.Dialer(func(ctx context.Context, network, broker string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, p.routes[broker])
+			if err == nil {
+				_, err = conn.Read(make([]byte, 1))
+			}
+			return conn, err
+		}))
+	must(t, err)
+	t.Cleanup(client.Close)
+	must(t, client.BeginTransaction())
+	must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: topic}).FirstErr())
+	return p, client, func() bool {
+		stable, err := c.Admin.ListCommittedOffsets(t.Context(), topic)
+		must(t, err)
+		return stable[topic][0].Offset > 0
+	}
+}
+
+func TestATrapHoldsACommitOnTheSideOfTheBrokerThatItNames(t *testing.T) {
+	for at, want := range map[moment]bool{commitSent: false, commitAnswered: true} {
+		t.Run(at.String(), func(t *testing.T) {
+			p, client, ended := proxiedProducer(t)
+			trap, result := newTrap(at), make(chan error)
+			p.set(trap)
+			go func() { result <- client.EndTransaction(t.Context(), kgo.TryCommit) }()
+			held := <-trap.caught
+			if got := ended(); got != want || held.transactionalID != "writer" {
+				t.Errorf("transaction %q has ended: %t, want %t", held.transactionalID, got, want)
+			}
+			held.release()
+			must(t, <-result)
+		})
+	}
+}
+
+func TestAWithheldReplyLeavesTheClientInDoubtOfACommitThatTookEffect(t *testing.T) {
+	p, client, ended := proxiedProducer(t)
+	trap, result := newTrap(commitAnswered), make(chan error)
+	p.set(trap)
+	ctx, giveUp := context.WithCancel(t.Context())
+	go func() { result <- client.EndTransaction(ctx, kgo.TryCommit) }()
+	held := <-trap.caught
+	giveUp()
+	must(t, withhold(t.Context(), held))
+	if err := <-result; err == nil || !ended() {
+		t.Errorf("the client got %v; committed: %t", err, ended())
+	}
+}
+
+func TestAnAbortSpringsNoTrapForACommit(t *testing.T) {
+	p, client, _ := proxiedProducer(t)
+	trap, result := newTrap(commitSent), make(chan error, 1)
+	p.set(trap)
+	go func() { result <- client.EndTransaction(t.Context(), kgo.TryAbort) }()
+	select {
+	case <-trap.caught:
+		t.Error("the abort was caught")
+	case err := <-result:
+		must(t, err)
+	}
+}

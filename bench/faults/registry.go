@@ -1,0 +1,40 @@
+package faults
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+)
+
+// A registry has two doors: one for the workload that is always open, and one for
+// the instances that can be shut.
+type registry struct {
+	inner *srfake.Registry
+	door  *httptest.Server
+
+	away    atomic.Bool
+	refused atomic.Int64
+}
+
+func startRegistry() *registry {
+	r := &registry{inner: srfake.New()}
+	handler := r.inner.Handler()
+	r.door = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch {
+		case !r.away.Load():
+			handler.ServeHTTP(w, request)
+		case r.refused.Add(1)%2 == 0:
+			http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
+		default:
+			panic(http.ErrAbortHandler) // hangs up without an answer
+		}
+	}))
+	return r
+}
+
+func (r *registry) close() {
+	r.door.Close()
+	r.inner.Close()
+}

@@ -1,0 +1,133 @@
+package faults
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+const mostInstances = 3
+
+// A kind is one way to strike.
+type kind int
+
+const (
+	kill kind = iota
+	wipe
+	freeze
+	deafen
+	scaleOut
+	scaleIn
+	killLeader
+	killGroupCoordinator
+	killTransactionCoordinator
+	cutConnections
+	dropReply
+	cutCommitReply
+	withholdCommitReply
+	registryAway
+	compaction
+
+	kinds // how many there are
+)
+
+func (k kind) String() string {
+	return [kinds]string{
+		"kill -9", "kill -9 and a wiped disk", "SIGSTOP past the session", "heartbeats lost", "scale out", "scale in",
+		"partition leader killed", "group coordinator killed", "transaction coordinator killed",
+		"connections cut", "reply to records or offsets dropped", "reply to a commit cut", "reply to a commit withheld",
+		"registry away", "compaction switched on",
+	}[k]
+}
+
+// A fault is one entry of a schedule.
+type fault struct {
+	kind kind
+
+	// at is where in a commit it lands.
+	at moment
+
+	// choice picks an instance or a partition, modulo how many there are.
+	choice int
+
+	// delivered says what becomes of a message that was on its way when its
+	// sender was killed or stopped.
+	delivered bool
+
+	// long keeps a process away until the others have taken over its work.
+	long bool
+
+	// delay comes before the fault, and lasting is how long an outage goes on
+	// once it has been felt.
+	delay, lasting time.Duration
+
+	// hasty means that the next fault does not wait for the app to recover.
+	hasty bool
+}
+
+// A schedule is all that a seed decides.
+type schedule struct {
+	seed      uint64
+	instances int // at the start
+	standbys  int
+	named     bool // the instances have an InstanceID
+	balanced  bool // the proxies act as load balancers
+	faults    []fault
+}
+
+// newSchedule deals the kinds from a shuffled deck, so that every stretch as long
+// as the deck has each of them once.
+func newSchedule(seed uint64, length int) schedule {
+	random := rand.New(rand.NewPCG(seed, 1))
+	s := schedule{seed: seed, instances: 2, standbys: int(seed % 2), named: seed/2%2 == 1, balanced: seed%3 == 0}
+	var deck []kind
+	for instances := s.instances; len(s.faults) < length; {
+		if len(deck) == 0 {
+			for _, k := range random.Perm(int(kinds)) {
+				deck = append(deck, kind(k))
+			}
+		}
+		// Whichever of scaling out and in blocks a card, the other is still in the deck.
+		i := slices.IndexFunc(deck, func(k kind) bool { return k.suits(instances) })
+		switch deck[i] {
+		case scaleOut:
+			instances++
+		case scaleIn:
+			instances--
+		}
+		s.faults = append(s.faults, newFault(deck[i], random))
+		deck = slices.Delete(deck, i, i+1)
+	}
+	return s
+}
+
+func (k kind) suits(instances int) bool {
+	switch k {
+	case scaleOut:
+		return instances < mostInstances
+	case scaleIn, freeze, deafen:
+		return instances > 1
+	}
+	return true
+}
+
+func newFault(k kind, random *rand.Rand) fault {
+	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
+	f := fault{
+		kind: k, choice: random.IntN(mostInstances * 2 * partitions), delivered: random.IntN(2) == 0, long: random.IntN(3) == 0,
+		delay: upTo(400 * time.Millisecond), lasting: upTo(2 * time.Second), hasty: random.IntN(4) == 0,
+	}
+	moments := []moment{anyTime, anyTime, recordsSent, recordsAnswered, offsetsSent, offsetsAnswered, commitSent, commitAnswered}
+	switch k {
+	case deafen, scaleOut, registryAway, compaction:
+		moments = []moment{anyTime}
+	case freeze, killTransactionCoordinator:
+		moments = moments[2:] // only a commit shows that an instance has tasks and a transaction
+	case dropReply:
+		moments = []moment{recordsAnswered, offsetsAnswered}
+	case cutCommitReply, withholdCommitReply:
+		moments = []moment{commitAnswered}
+	}
+	f.at = moments[random.IntN(len(moments))]
+	return f
+}

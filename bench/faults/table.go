@@ -1,0 +1,50 @@
+package faults
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+)
+
+type tally struct{ struck, midCommit, overlapped int }
+
+func (t *tally) add(b blow) {
+	t.struck++
+	if b.at != anyTime {
+		t.midCommit++
+	}
+	if b.overlapped {
+		t.overlapped++
+	}
+}
+
+func printTable(w io.Writer, outcomes []outcome, took time.Duration) {
+	var byKind [kinds]tally
+	var all tally
+	var passed, input, output, lost, doubled, stale int
+	for _, o := range outcomes {
+		for _, b := range o.struck {
+			byKind[b.kind].add(b)
+			all.add(b)
+		}
+		if o.failure == nil {
+			passed++
+		}
+		input, output = input+o.records, output+o.report.Records
+		lost, doubled, stale = lost+o.report.Lost(), doubled+o.report.Doubled(), stale+o.report.Stale()
+	}
+
+	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	row := func(name string, t tally) {
+		fmt.Fprintf(columns, "%s\t%d\t%d\t%d\n", name, t.struck, t.midCommit, t.overlapped)
+	}
+	fmt.Fprintln(columns, "\nfault\tstruck\tin mid-commit\toverlapping")
+	for k, t := range byKind {
+		row(kind(k).String(), t)
+	}
+	row("all", all)
+	_ = columns.Flush()
+	fmt.Fprintf(w, "\n%d of %d seeds passed in %v. Of %d input records and %d committed outputs checked: %d lost, %d doubled, %d stale.\n",
+		passed, len(outcomes), took.Round(time.Second), input, output, lost, doubled, stale)
+}

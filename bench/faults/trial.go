@@ -1,0 +1,245 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/weirstreams/weir/internal/scratch"
+	"github.com/weirstreams/weir/internal/workload"
+)
+
+// settleTime is the silence after which output that is already known to be wrong
+// is taken as complete.
+const settleTime = 5 * time.Second
+
+var errWrongOutput = errors.New("wrong output")
+
+// A trial is one schedule, on topics of its own.
+type trial struct {
+	schedule
+	cluster  *cluster
+	program  string
+	dir      string
+	prefix   string
+	progress io.Writer
+
+	registry   *registry
+	input      input
+	slots      [mostInstances]*instance
+	fail       context.CancelCauseFunc
+	background sync.WaitGroup
+
+	outcome
+}
+
+// An outcome is what became of a schedule.
+type outcome struct {
+	struck  []blow
+	records int
+	report  workload.Report
+	failure error
+	kept    string // the directory with the logs of a failure
+}
+
+// A blow is a fault that has struck.
+type blow struct {
+	fault
+	overlapped bool // the app or a broker had not recovered from an earlier one
+}
+
+// runTrial keeps its directory if it fails, and names it in the failure.
+func runTrial(ctx context.Context, c *cluster, program string, s schedule, progress io.Writer) outcome {
+	dir, err := os.MkdirTemp("", fmt.Sprintf("weir-faults-seed-%d-", s.seed))
+	if err != nil {
+		return outcome{failure: err}
+	}
+	t := &trial{schedule: s, cluster: c, program: program, dir: dir, prefix: scratch.Prefix("faults"), progress: progress}
+	if t.failure = t.run(ctx); t.failure != nil && ctx.Err() == nil {
+		t.kept = dir
+		t.failure = errors.Join(t.failure, c.copyLogs(dir), fmt.Errorf("the logs and state directories are in %s", dir))
+	} else {
+		t.failure = errors.Join(t.failure, os.RemoveAll(dir))
+	}
+	if ctx.Err() == nil {
+		t.failure = errors.Join(t.failure, await(ctx, "the seed's topics are deleted", func(ctx context.Context) (bool, error) {
+			return true, scratch.Delete(ctx, c.admin, t.prefix)
+		}))
+	}
+	return t.outcome
+}
+
+func (t *trial) run(ctx context.Context) (err error) {
+	log, err := os.Create(filepath.Join(t.dir, "faults.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	t.progress = io.MultiWriter(log, t.progress)
+	t.say("%d faults, Standbys=%d, InstanceID set: %t, behind a load balancer: %t", len(t.faults), t.standbys, t.named, t.balanced)
+
+	t.registry = startRegistry()
+	defer t.registry.close()
+	// Topics with three replicas need three nodes.
+	if err := t.cluster.awaitWhole(ctx); err != nil {
+		return err
+	}
+	job, err := workload.New(ctx, workload.Config{
+		Brokers: t.cluster.Brokers, RegistryURL: t.registry.inner.URL(), Prefix: t.prefix,
+		Spec: specFor(t.schedule), Partitions: partitions, History: true,
+	})
+	if err != nil {
+		return err
+	}
+	defer job.Close()
+	t.input.job = job
+
+	ctx, t.fail = context.WithCancelCause(ctx)
+	defer func() {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx) // any other error is its echo
+		}
+		t.fail(nil)
+		for _, in := range t.running() {
+			_ = t.kill(in, nil, false) // the failure that matters has been noted
+		}
+		t.background.Wait()
+		t.records = job.Loaded()
+	}()
+	if err := t.setUp(ctx); err != nil {
+		return err
+	}
+	if err := t.underLiveInput(ctx, t.strikeAll); err != nil {
+		return err
+	}
+	return t.drain(ctx)
+}
+
+func (t *trial) say(format string, args ...any) {
+	fmt.Fprintf(t.progress, "%s seed %d: %s\n", time.Now().Format("15:04:05.000"), t.seed, fmt.Sprintf(format, args...))
+}
+
+func (t *trial) setUp(ctx context.Context) error {
+	if err := t.input.job.CreateOutputs(ctx); err != nil {
+		return err
+	}
+	for slot := range t.instances {
+		if _, err := t.start(slot); err != nil {
+			return err
+		}
+	}
+	return t.input.load(ctx, parents+children)
+}
+
+func (t *trial) underLiveInput(ctx context.Context, work func(context.Context) error) error {
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		if err := t.input.feed(ctx, stop); err != nil {
+			t.fail(err)
+		}
+	}()
+	err := work(ctx)
+	close(stop)
+	<-stopped
+	return err
+}
+
+// strikeAll ends early once the output is wrong, so that the last fault in the
+// log is the likely cause.
+func (t *trial) strikeAll(ctx context.Context) error {
+	if err := t.awaitProgress(ctx); err != nil {
+		return err
+	}
+	recovered := true
+	for i, f := range t.faults {
+		blow, err := t.deal(ctx, i, f, recovered)
+		if err != nil {
+			return fmt.Errorf("fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
+		}
+		t.struck = append(t.struck, blow)
+		if recovered = !f.hasty; f.hasty {
+			continue
+		}
+		if err := t.awaitProgress(ctx); err != nil {
+			return fmt.Errorf("after fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
+		}
+		// An error here only puts the look off: the last check reads what this one missed.
+		look, cancel := context.WithTimeout(ctx, time.Second)
+		report, err := t.input.peek(look)
+		cancel()
+		if err == nil && report.Irreparable {
+			t.say("the output has gone wrong: %s", report.Example)
+			break
+		}
+	}
+	return nil
+}
+
+func (t *trial) deal(ctx context.Context, i int, f fault, recovered bool) (blow, error) {
+	if f.kind.killsBroker() {
+		recovered = recovered || !t.cluster.allServe() // the app may recover during the wait
+		if err := t.cluster.awaitWhole(ctx); err != nil {
+			return blow{}, err
+		}
+	}
+	if recovered {
+		if err := sleep(ctx, f.delay); err != nil {
+			return blow{}, err
+		}
+	}
+	began := time.Now()
+	b := blow{fault: f, overlapped: !recovered || !t.cluster.allServe()}
+	target, err := t.strike(ctx, f)
+	if err == nil {
+		overlap := ""
+		if b.overlapped {
+			overlap = ", overlapping"
+		}
+		t.say("%d/%d %v (%s), %v%s, for %.1f s", i+1, len(t.faults), f.kind, target, f.at, overlap, time.Since(began).Seconds())
+	}
+	return b, err
+}
+
+// drain waits for the output to become right, stops the instances, and looks
+// again, since output may be right only in passing.
+func (t *trial) drain(ctx context.Context) error {
+	lastOutput := time.Now()
+	err := await(ctx, "the app has drained its input", func(ctx context.Context) (bool, error) {
+		report, err := t.input.peek(ctx)
+		if err != nil {
+			return false, err
+		}
+		if report.Records != t.report.Records {
+			lastOutput = time.Now()
+		}
+		if t.report = report; report.OK() || report.Irreparable && time.Since(lastOutput) > settleTime {
+			return true, nil
+		}
+		return false, fmt.Errorf("%w: %v", errWrongOutput, report)
+	})
+	for _, in := range t.running() {
+		if err == nil {
+			err = t.terminate(ctx, in, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	err = await(ctx, "the output is read to its end", func(ctx context.Context) (bool, error) {
+		report, err := t.input.job.Check(ctx)
+		if err == nil {
+			t.report = report
+		}
+		return true, err
+	})
+	if err == nil && !t.report.OK() {
+		return fmt.Errorf("%w: %v", errWrongOutput, t.report)
+	}
+	return err
+}

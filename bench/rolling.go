@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/weirstreams/weir/bench/internal/process"
+	"github.com/weirstreams/weir/internal/workload"
+)
+
+const (
+	fleetSize = 3
+
+	// calmTime without a rebalance shows that none is about to follow.
+	calmTime = 2 * time.Second
+)
+
+// A fleet is instances of weir that share the work, with one standby for each task.
+type fleet struct {
+	site      site
+	who       contender
+	limit     time.Duration
+	processes []*process.Process
+}
+
+// rollingRestart times live probes while each instance in turn is stopped and started again.
+func rollingRestart(ctx context.Context, s site, job *workload.Job, who contender, o options) ([]timing, error) {
+	f := &fleet{site: s, who: who, limit: o.patience.stall}
+	defer func() {
+		for _, p := range f.processes {
+			p.Kill()
+		}
+	}()
+	for i := range fleetSize {
+		p, err := f.start(i)
+		if err != nil {
+			return nil, err
+		}
+		f.processes = append(f.processes, p)
+	}
+	if _, err := watch(ctx, s, job, f.processes[0], o.patience); err != nil {
+		return nil, cmp.Or(stillRunning(f.processes), err)
+	}
+	if err := f.settle(ctx); err != nil {
+		return nil, err
+	}
+
+	prober, err := job.NewProber(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer prober.Close()
+	var timings []timing
+	for _, phase := range []struct {
+		what string
+		work func(context.Context) error
+	}{
+		{"three instances at rest, longest pause", f.settle},
+		{"rolling restart, longest pause", f.roll},
+	} {
+		echoes, err := probeDuring(ctx, prober, phase.work)
+		if err != nil {
+			return nil, err
+		}
+		late, err := awaitProbes(ctx, prober, f.limit, f.processes...)
+		if err != nil {
+			return nil, err
+		}
+		var longest time.Duration
+		for _, echo := range slices.Concat(echoes, late) {
+			longest = max(longest, echo.Seen.Sub(echo.Sent))
+		}
+		timings = append(timings, timing{phase.what, longest})
+	}
+	return timings, stopAndRecheck(ctx, who, job, f.processes...)
+}
+
+func (f *fleet) start(i int) (*process.Process, error) {
+	own := f.site
+	own.dir = filepath.Join(own.dir, strconv.Itoa(i))
+	if err := os.MkdirAll(own.dir, 0o777); err != nil {
+		return nil, err
+	}
+	return process.Start(append(f.who.command(own), "--standbys", "1"), own.logPath())
+}
+
+func (f *fleet) roll(ctx context.Context) error {
+	for i, old := range f.processes {
+		if !old.Stop() {
+			return old.Failure("the program did not stop cleanly on SIGTERM")
+		}
+		p, err := f.start(i)
+		if err != nil {
+			return err
+		}
+		f.processes[i] = p
+		if err := f.settle(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// standing matches what an instance logs after each rebalance, and once it has caught up.
+var standing = regexp.MustCompile(`(?m)(?:INFO |msg=)(?:assigned .* instances=(\d+)|ready)\b`)
+
+// readiness reports whether an instance's output ends with it ready in a full
+// group, and how many changes of standing it has been through.
+func readiness(output string) (ready bool, changes int) {
+	lines := standing.FindAllStringSubmatch(output, -1)
+	n := len(lines)
+	return n >= 2 && lines[n-1][1] == "" && lines[n-2][1] == strconv.Itoa(fleetSize), n
+}
+
+// settle returns once every instance has been ready for a while.
+func (f *fleet) settle(ctx context.Context) error {
+	began := time.Now()
+	calmSince, seen := began, 0
+	for {
+		allReady, changes := true, 0
+		for _, p := range f.processes {
+			ready, n := readiness(p.Output())
+			allReady, changes = allReady && ready, changes+n
+		}
+		if changes != seen {
+			calmSince, seen = time.Now(), changes
+		}
+		switch err := stillRunning(f.processes); {
+		case err != nil:
+			return err
+		case allReady && time.Since(calmSince) > calmTime:
+			return nil
+		case time.Since(began) > f.limit:
+			return fmt.Errorf("the instances have not all logged that they are ready after %v (see --stall)", f.limit)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(4 * pollInterval):
+		}
+	}
+}

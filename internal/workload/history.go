@@ -1,0 +1,155 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// history judges every committed record in its turn, since later output can
+// cover a fault up. The rule for a family: what it shows of its parent, and of
+// each child, is that row's input in order, with any number of records left out.
+type history struct {
+	unjudged []*kgo.Record
+	verdict  verdict
+
+	children, parents [][]row // each row's states, the first being that it does not exist
+	families          []trail // by parent
+	ledgers           []ledger
+	totalsRead        int
+}
+
+// trail is the earliest place in each row's states that explains a family so far.
+type trail struct {
+	parent   int
+	children map[int32]int
+}
+
+func newHistory(spec Spec) *history {
+	unborn := func(n int) [][]row {
+		states := make([][]row, n)
+		for id := range states {
+			states[id] = []row{{}}
+		}
+		return states
+	}
+	h := &history{
+		children: unborn(spec.Children), parents: unborn(spec.Parents),
+		families: make([]trail, spec.Parents), ledgers: make([]ledger, spec.Parents),
+	}
+	for id := range spec.Parents {
+		h.families[id].children, h.ledgers[id].counted = map[int32]int{}, map[int64]bool{}
+	}
+	return h
+}
+
+func (h *history) expect(ev event) {
+	if ev.isParent {
+		h.parents[ev.id] = append(h.parents[ev.id], ev.row)
+		return
+	}
+	h.children[ev.id] = append(h.children[ev.id], ev.row)
+	if ev.row.inFamily() {
+		h.ledgers[ev.row.parent].expect(amountOf(ev.id, ev.row))
+	}
+}
+
+func (j *Job) judgeHistory(ctx context.Context) error {
+	h := j.history
+	for ; len(h.unjudged) > 0; h.unjudged = h.unjudged[1:] {
+		record := h.unjudged[0]
+		if err := j.judgeRecord(ctx, record); errors.Is(err, errMalformed) {
+			h.verdict.note(&h.verdict.faults.Malformed, 1, func() string { return fmt.Sprintf("the record %s is %v", placeOf(record), err) })
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func placeOf(record *kgo.Record) string {
+	return fmt.Sprintf("at %s/%d offset %d", record.Topic, record.Partition, record.Offset)
+}
+
+func (j *Job) judgeRecord(ctx context.Context, record *kgo.Record) error {
+	h := j.history
+	key, err := decode[string](ctx, j.output.decoder, record.Key)
+	if err != nil {
+		return err
+	}
+	parent, known := parseID(key, parentPrefix, len(h.parents))
+	switch {
+	case !known:
+		h.verdict.note(&h.verdict.faults.StrayParents, 1, func() string { return fmt.Sprintf("%s %s is in no input", key, placeOf(record)) })
+	case record.Topic == j.cfg.totalsTopic():
+		total, err := decode[Total](ctx, j.output.decoder, record.Value)
+		if err != nil {
+			return err
+		}
+		h.totalsRead++
+		h.ledgers[parent].enter(total, &h.verdict, func() string { return key + " " + placeOf(record) })
+	case record.Value == nil:
+		h.followParent(parent, record, func(r row) bool { return !r.exists })
+	default:
+		family, err := decode[Family](ctx, j.output.decoder, record.Value)
+		if err != nil {
+			return err
+		}
+		h.followParent(parent, record, func(r row) bool { return r.exists && family.shows(parent, r) })
+		h.followChildren(parent, record, family.Children)
+	}
+	return nil
+}
+
+// advance returns the first of the states from a place on that matches. If none
+// does, it returns that place.
+func advance(states []row, from int, matches func(row) bool) (int, bool) {
+	i := slices.IndexFunc(states[from:], matches)
+	return from + max(i, 0), i >= 0
+}
+
+func (h *history) followParent(parent int32, record *kgo.Record, matches func(row) bool) {
+	t, ok := &h.families[parent], false
+	if t.parent, ok = advance(h.parents[parent], t.parent, matches); !ok {
+		h.verdict.note(&h.verdict.faults.StepsBack, 1, func() string {
+			return fmt.Sprintf("%s %s is older than before, or unlike any input", parentID(parent), placeOf(record))
+		})
+	}
+}
+
+func (h *history) followChildren(parent int32, record *kgo.Record, children []Child) {
+	v, places := &h.verdict, h.families[parent].children
+	fault := func(count *int, child, what string) {
+		v.note(count, 1, func() string { return fmt.Sprintf("%s %s in %s %s", child, what, parentID(parent), placeOf(record)) })
+	}
+	belongs := func(r row) bool { return r.exists && r.parent == parent }
+
+	present := make(map[int32]bool, len(children))
+	for _, child := range children {
+		id, ok := parseID(child.ChildID, childPrefix, len(h.children))
+		switch {
+		case !ok:
+			fault(&v.faults.StrayChildren, child.ChildID, "is unknown")
+		case present[id]:
+			fault(&v.faults.DoubledChildren, child.ChildID, "is repeated")
+		default:
+			present[id] = true
+			if places[id], ok = advance(h.children[id], places[id], func(r row) bool { return belongs(r) && child.shows(id, r) }); !ok {
+				fault(&v.faults.StepsBack, child.ChildID, "is older than before, or unlike any input,")
+			}
+		}
+	}
+	for id, from := range places {
+		if present[id] {
+			continue
+		}
+		var ok bool
+		if places[id], ok = advance(h.children[id], from, func(r row) bool { return !belongs(r) }); !ok {
+			fault(&v.faults.Dropouts, childID(id), "is missing")
+			delete(places, id) // one loss counts once
+		}
+	}
+}
