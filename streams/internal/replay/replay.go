@@ -101,7 +101,9 @@ func FetchError(topic string, partition int32, position int64, err error) error 
 	case errors.Is(err, kgo.ErrMaxDecompress):
 		return fmt.Errorf("%s offset %d: the batch unpacks to more than the app allows; if it is genuine, raise kgo.MaxDecompressBatchBytes in Config.ClientOptions",
 			where, position)
-	case kerr.IsRetriable(err), errors.Is(err, context.Canceled):
+	// The client takes a hang-up on a new connection for a mistake about TLS or SASL,
+	// and goes on trying. A dying broker does the same, as does a load balancer before a dead one.
+	case kerr.IsRetriable(err), errors.Is(err, context.Canceled), errors.As(err, new(*kgo.ErrFirstReadEOF)):
 		return retry.Later(fmt.Errorf("cannot read %s: %w", where, err))
 	}
 	return fmt.Errorf("cannot read %s at offset %d: %w", where, position, err)

@@ -1,9 +1,12 @@
 package replay
 
 import (
+	"net"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 func TestAFetchMustGoOnFromThePosition(t *testing.T) {
@@ -22,5 +25,27 @@ func TestAFetchMustGoOnFromThePosition(t *testing.T) {
 		if err := CheckContinues(fetched, position); (err == nil) != c.continues {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestABrokerThatHangsUpOnANewConnectionIsWaitedFor(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_, _ = conn.Read(make([]byte, 1024))
+			conn.Close()
+		}
+	}()
+	client, err := kgo.NewClient(kgo.SeedBrokers(listener.Addr().String()), kgo.RequestRetries(0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	if err := FetchError("in", 0, 0, client.Ping(t.Context())); !retry.Transient(err) {
+		t.Errorf("this would stop the app: %v", err)
 	}
 }
