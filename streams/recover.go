@@ -17,7 +17,7 @@ func (t *task) recover(s *survey) error {
 	if err := s.wait(t.ctx); err != nil {
 		return err
 	}
-	committed := s.checkpoints[t.key()]
+	committed := s.meta.Checkpoints[t.key()]
 	t.in.purger.allow(t.taskID, committed)
 	from, err := t.position(s, committed)
 	if err != nil {

@@ -42,7 +42,8 @@ func (in *instance) openStores(id taskID, s *survey) (*restoration, error) {
 		if t.store, err = in.db.Store(spec.Name, id.partition); err != nil {
 			return nil, err
 		}
-		if t.from, err = t.store.Resume(state.Changelog{ID: in.changelogID(spec), End: t.end, Tombstones: topics.TombstoneLife}); err != nil {
+		log := state.Changelog{ID: in.changelogID(spec), Start: s.meta.Horizon(spec.Changelog, id.partition), End: t.end, Tombstones: topics.TombstoneLife}
+		if t.from, err = t.store.Resume(log); err != nil {
 			return nil, err
 		}
 		if t.next.Store(t.from); t.from < t.end {

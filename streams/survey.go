@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 	"github.com/weirstreams/weir/streams/internal/topics"
 )
@@ -19,11 +19,11 @@ type survey struct {
 	done     chan struct{}
 	err      error
 
-	checkpoints map[string]engine.Checkpoint
-	group       kadm.OffsetResponses
-	starts      kadm.ListedOffsets // of the inputs
-	stable      kadm.ListedOffsets // of the inputs: how far committed records can be read
-	ends        kadm.ListedOffsets // of the inputs and the changelogs, open transactions included
+	meta   meta.Contents
+	group  kadm.OffsetResponses
+	starts kadm.ListedOffsets // of the inputs
+	stable kadm.ListedOffsets // of the inputs: how far committed records can be read
+	ends   kadm.ListedOffsets // of the inputs and the changelogs, open transactions included
 }
 
 func (in *instance) startSurvey(starting []taskID) *survey {
@@ -63,9 +63,10 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 	if s.starts, err = topics.Offsets(in.admin.ListStartOffsets(ctx, inputs...)); err != nil {
 		return err
 	}
-	if s.checkpoints, err = in.readCheckpoints(ctx); err != nil {
+	if s.meta, err = in.readCheckpoints(ctx); err != nil {
 		return err
 	}
+	in.topics.Adopt(s.meta)
 	if err := s.fetchGroupOffsets(ctx, in); err != nil {
 		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", in.config.AppID, err))
 	}
@@ -89,12 +90,12 @@ func (s *survey) fetchGroupOffsets(ctx context.Context, in *instance) (err error
 }
 
 // readCheckpoints also compares the key headers that every instance has seen.
-func (in *instance) readCheckpoints(ctx context.Context) (map[string]engine.Checkpoint, error) {
+func (in *instance) readCheckpoints(ctx context.Context) (meta.Contents, error) {
 	contents, err := in.meta.Read(ctx)
 	for _, sub := range in.plan.Subs {
 		for partition := int32(0); err == nil && partition < in.topics.Partitions[sub.Name()]; partition++ {
 			err = in.keyHeaders.Agree(sub, contents.Checkpoints[taskID{sub, partition}.key()].KeyHeaders)
 		}
 	}
-	return contents.Checkpoints, err
+	return contents, err
 }
