@@ -14,6 +14,7 @@ func TestFlagsReachTheConfig(t *testing.T) {
 		"--brokers", "127.0.0.1:1, 127.0.0.1:2", "--registry", "http://127.0.0.1:3", "--prefix", "shop-", "--style", "table",
 		"--app-id", "families", "--state-dir", "state", "--instance-id", "pod-0", "--replication-factor", "3", "--memory", "8192",
 		"--topic-config", "cleanup.policy=compact,delete", "--topic-config", "segment.ms = 100", "--demo-children", "7",
+		"--on-undecodable", "dead-letter", "--on-error", "skip", "--on-oversized", "dead-letter", "--dead-letter-topic", "rejects",
 	}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
@@ -24,6 +25,7 @@ func TestFlagsReachTheConfig(t *testing.T) {
 		config: streams.Config{
 			AppID: "families", Brokers: []string{"127.0.0.1:1", "127.0.0.1:2"}, StateDir: "state", InstanceID: "pod-0",
 			ReplicationFactor: 3, Memory: 8 << 30,
+			OnFailure:   streams.FailurePolicy{Undecodable: streams.DeadLetter, UserError: streams.Skip, Oversized: streams.DeadLetter, DeadLetterTopic: "rejects"},
 			TopicConfig: map[string]string{"cleanup.policy": "compact,delete", "segment.ms": "100"},
 		},
 	}
@@ -53,6 +55,7 @@ func TestBadFlagIsRefusedByName(t *testing.T) {
 		"--memory -1":                   "--memory",
 		"--replication-factor three":    "--replication-factor",
 		"--style":                       "--style",
+		"--on-error ignore":             "not one of stop, skip and dead-letter",
 		"--colour":                      "unknown flag: --colour",
 		"run":                           `unexpected argument "run"`,
 	} {

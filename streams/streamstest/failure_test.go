@@ -299,7 +299,7 @@ func TestADeletionThatWasHeldBackIsNotForgotten(t *testing.T) {
 	left, right := ktable.From(b, source), ktable.From(b, second)
 	ktable.To(left, sink)
 	ktable.To(ktable.OuterJoin(left, right, func(_, _ string, _ bool, r string, _ bool) (string, error) { return r, refuse("bad", r) }), flowtest.Strings("joined"))
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	d := flowtest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.Send(d, source, "k", "1")
 	flowtest.WantWrites(t, d, sink, "k=1")
 	streamstest.Delete(d, source, "k")
@@ -308,6 +308,7 @@ func TestADeletionThatWasHeldBackIsNotForgotten(t *testing.T) {
 	streamstest.Delete(d, second, "k")
 	flowtest.WantWrites(t, d, sink, "k=∅")
 	flowtest.WantTable(t, d, flowtest.Strings("joined"), map[string]string{})
+	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, key held back": 1})
 }
 
 func TestAKeyHeldBackByARecordThatIsThenLeftOutIsNotHeld(t *testing.T) {
@@ -410,6 +411,53 @@ func TestALargeAccumulatorIsNotEncodedForEachRecord(t *testing.T) {
 	if lists.encodings > records/20 {
 		t.Errorf("%d records took %d encodings", records, lists.encodings)
 	}
+}
+
+func TestAnAccumulatorIsRestoredWhenTheValuesBytesAreNotKnown(t *testing.T) {
+	for _, withSerde := range []bool{false, true} {
+		b := topology.New()
+		values := kstream.MapValues(kstream.From(b, source), refusing("nothing"))
+		if withSerde {
+			values = kstream.WithValueSerde(values, serde.String())
+		}
+		ktable.To(kstream.Aggregate(kstream.GroupByKey(values, "by-key"), "sizes", serde.JSON[map[string]int](), func() map[string]int { return map[string]int{} },
+			func(_, v string, seen map[string]int) (map[string]int, error) {
+				seen[v]++
+				return seen, refuse("bad", v)
+			}), flowtest.JSON[map[string]int]("seen"))
+		d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+		large := strings.Repeat("v", 5000)
+		for _, value := range []string{large, "1", "bad", "2", "1", "bad"} {
+			streamstest.Send(d, source, "k", value)
+		}
+		flowtest.WantTable(t, d, flowtest.JSON[map[string]int]("seen"), map[string]map[string]int{"k": {large: 1, "1": 2, "2": 1}})
+	}
+}
+
+func TestARecordThatCannotBeUndoneStopsAndSaysWhy(t *testing.T) {
+	b, calls := topology.New(), 0
+	kstream.Reduce(kstream.GroupByKey(kstream.From(b, source), "by-key"), "fickle", func(_, acc, v string) (string, error) {
+		if calls++; calls > 1 {
+			return "", errRefused
+		}
+		return acc + v, nil
+	})
+	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	for _, value := range []string{strings.Repeat("v", 5000), "1", "2"} {
+		streamstest.Send(d, source, "k", value)
+	}
+	flowtest.WantError(t, d.Commit(), "offset 2", "cannot be undone")
+}
+
+func TestALongErrorIsCutAndSaysSoButItsRecordIsNot(t *testing.T) {
+	b, value := topology.New(), strings.Repeat("é", 20_000)
+	kstream.MapValues(kstream.From(b, source), func(_, v string) (string, error) { return "", errors.New("x" + v) })
+	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	streamstest.Send(d, source, "k", value)
+	flowtest.Must(t, d.Commit())
+	letter := d.DeadLetters()[0]
+	flowtest.WantEqual(t, string(letter.Value), value)
+	flowtest.WantError(t, errors.New(header(letter, "__streams.errors.message")), "é\uFFFD... (31809 more bytes)")
 }
 
 type counted struct {
