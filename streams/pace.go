@@ -9,12 +9,17 @@ const (
 	// longestStretch bounds the time between commits under a backlog.
 	longestStretch = 2 * time.Second
 
+	// owedPause is the time between commits when only keys that are owed remain,
+	// since those may be resting.
+	owedPause = 100 * time.Millisecond
+
 	never = time.Hour
 )
 
 // A status is how the tasks of an instance stand, taken together.
 type status struct {
 	dirty      bool // there is something to commit
+	late       bool // some of it was sealed too late for the last commit
 	full       bool // it has used up its memory
 	backlog    bool // much input is waiting
 	busy       bool // some input is waiting
@@ -22,7 +27,7 @@ type status struct {
 }
 
 func (in *instance) status() status {
-	s := status{dirty: len(in.sealed) > 0, full: in.openBytes.Load() >= in.openLimit.Load()}
+	s := status{dirty: len(in.sealed) > 0, late: len(in.sealed) > 0, full: in.openBytes.Load() >= in.openLimit.Load()}
 	for _, t := range in.tasks {
 		s.dirty = s.dirty || t.dirty.Load() && !t.sealing
 		s.backlog = s.backlog || t.backlog.Load()
@@ -42,6 +47,7 @@ type pace struct {
 	interval time.Duration
 	stretch  time.Duration // beyond the interval
 	since    time.Time     // when the work that waits was first seen
+	sealed   time.Time     // when the last commit began
 }
 
 // wait returns how long it is until the next commit is due, or should be
@@ -62,6 +68,8 @@ func (p *pace) wait(now time.Time, s status) time.Duration {
 		return due + p.stretch
 	case s.busy:
 		return due
+	case !s.late && s.lastActive.Before(p.sealed):
+		return min(due, p.sealed.Add(owedPause).Sub(now))
 	}
 	return min(due, s.lastActive.Add(quietTime).Sub(now))
 }
@@ -69,7 +77,7 @@ func (p *pace) wait(now time.Time, s status) time.Duration {
 // sealing notes that a commit begins. The interval counts from here, as the
 // tasks go on working while it is under way.
 func (p *pace) sealing(now time.Time, s status) {
-	p.since = now
+	p.since, p.sealed = now, now
 	if !s.backlog {
 		p.stretch = 0
 		return

@@ -36,3 +36,16 @@ func TestCommitsStretchUnderABacklogAndSnapBack(t *testing.T) {
 		t.Errorf("commits came after %v ms, want %v", got, want)
 	}
 }
+
+func TestKeysThatStayOwedDoNotMakeCommitsSpin(t *testing.T) {
+	p, now := &pace{interval: time.Hour}, time.Unix(1000, 0)
+	s := status{dirty: true, lastActive: now.Add(-time.Second)}
+	p.sealing(now, s)
+	if got := p.wait(now, s); got != owedPause {
+		t.Errorf("with no new input the next commit is in %v, want %v", got, owedPause)
+	}
+	s.late = true
+	if got := p.wait(now, s); got > 0 {
+		t.Errorf("sealed work waits for %v", got)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -36,7 +37,7 @@ func (t *task) recover(s *survey) error {
 
 	env := engine.Env{
 		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
-		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService,
+		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService, Now: time.Now,
 	}
 	rand.Read(env.WriterID)
 	if t.engine, err = engine.NewTask(t.sub, t.partition, env, from); err != nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"time"
 
 	"github.com/weirstreams/weir/state"
 )
@@ -17,6 +18,10 @@ type Env struct {
 	// WriterID starts the key of every repartition record, and must never be
 	// given to another task, nor to this one when it starts again.
 	WriterID []byte
+
+	// Now, if set, lets a key that is costly to settle rest for a while. It decides
+	// only when an output is written, never what it holds.
+	Now func() time.Time
 
 	// Wait is called when a serde's service is away, with the number of tries
 	// so far. It returns nil to have the serde tried again.
@@ -116,6 +121,9 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 	}
 	return nil
 }
+
+// Written returns the bytes given to outputs and repartitions since the last seal.
+func (t *Task) Written() int { return t.written }
 
 // OpenBytes estimates the memory of the work that has not been sealed.
 func (t *Task) OpenBytes() int {

@@ -26,11 +26,12 @@ type Settler[K any] struct {
 	epoch  uint64         // counts settled keys
 	busy   bool
 	resume string // the last key that a flush settled
+	rests  rests
 }
 
 func settlerOf[K any](scope *graph.Scope) *Settler[K] {
 	if *scope.Shared == nil {
-		s := &Settler[K]{ID: []byte{}, task: scope.Task, keys: Keys[K](scope)}
+		s := &Settler[K]{ID: []byte{}, task: scope.Task, keys: Keys[K](scope), rests: rests{clock: scope.Task.Now}}
 		scope.Task.Buffer(s)
 		*scope.Shared = s
 	}
@@ -129,7 +130,8 @@ func (s *Settler[K]) Flush(more func() bool) error {
 		ids = slices.AppendSeq(ids, maps.Keys(r.marks))
 	}
 	slices.Sort(ids)
-	ids = slices.Compact(ids)
+	s.rests.begin()
+	ids = slices.DeleteFunc(slices.Compact(ids), s.rests.has)
 	start, found := slices.BinarySearch(ids, s.resume)
 	if found {
 		start++
@@ -141,8 +143,12 @@ func (s *Settler[K]) Flush(more func() bool) error {
 			s.resume = ids[(start+i)%len(ids)]
 			id = append(id[:0], s.resume...)
 			s.begin(id)
-			if err := s.settleOrHold(nil); err != nil || !more() {
+			before := s.task.Written()
+			if err := s.settleOrHold(nil); err != nil {
 				return err
+			}
+			if s.rests.settled(s.resume, s.task.Written()-before); !more() {
+				break
 			}
 		}
 		return nil
