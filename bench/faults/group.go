@@ -49,18 +49,30 @@ func (t *trial) awaitProgress(ctx context.Context) error {
 	})
 }
 
-// awaitMembership returns once the coordinator lists an instance, or no longer does.
-func (t *trial) awaitMembership(ctx context.Context, in *instance, member bool) error {
-	what := fmt.Sprintf("the group has expelled %v", in)
-	if member {
-		what = fmt.Sprintf("%v has joined the group", in)
-	}
-	return await(ctx, what, func(ctx context.Context) (bool, error) {
+// awaitGroup polls the coordinator's view of the group, and of whether an instance is in it.
+func (t *trial) awaitGroup(ctx context.Context, in *instance, what string, holds func(listed, stable bool) bool) error {
+	return await(ctx, fmt.Sprint(in, " ", what), func(ctx context.Context) (bool, error) {
 		groups, err := t.cluster.admin.DescribeGroups(ctx, t.appID())
 		group, found := groups[t.appID()]
 		listed := slices.ContainsFunc(group.Members, func(m kadm.DescribedGroupMember) bool {
 			return m.InstanceID != nil && *m.InstanceID == in.proxy.identity()
 		})
-		return found && listed == member, errors.Join(err, group.Err)
+		return found && holds(listed, group.State == "Stable"), errors.Join(err, group.Err)
 	})
+}
+
+func (t *trial) awaitJoined(ctx context.Context, in *instance) error {
+	return t.awaitGroup(ctx, in, "has joined the group", func(listed, _ bool) bool { return listed })
+}
+
+func (t *trial) awaitExpelled(ctx context.Context, in *instance) error {
+	return t.awaitGroup(ctx, in, "is expelled from the group", func(listed, _ bool) bool { return !listed })
+}
+
+// awaitTakeover returns once an instance's tasks are others', and are being worked on.
+func (t *trial) awaitTakeover(ctx context.Context, in *instance) error {
+	if err := t.awaitGroup(ctx, in, "has lost its tasks", func(listed, stable bool) bool { return !listed && stable }); err != nil {
+		return err
+	}
+	return t.awaitProgress(ctx)
 }

@@ -64,7 +64,7 @@ func (t *trial) crash(ctx context.Context, f fault, in *instance, held *catch) e
 		err = os.RemoveAll(t.stateDir(in.slot))
 	}
 	if err == nil && f.long {
-		err = t.awaitMembership(ctx, in, false)
+		err = t.awaitExpelled(ctx, in)
 	}
 	if err == nil {
 		_, err = t.start(in.slot)
@@ -81,9 +81,9 @@ func (t *trial) freeze(ctx context.Context, f fault, in *instance, held *catch) 
 	if f.delivered {
 		held.release()
 	}
-	err := t.awaitMembership(ctx, in, false)
+	err := t.awaitExpelled(ctx, in)
 	if err == nil && f.long {
-		err = t.awaitProgress(ctx)
+		err = t.awaitTakeover(ctx, in)
 	}
 	return errors.Join(err, in.Thaw())
 }
@@ -91,6 +91,11 @@ func (t *trial) freeze(ctx context.Context, f fault, in *instance, held *catch) 
 // deafen makes the worst zombie: one that keeps trying to commit while its tasks
 // are another's.
 func (t *trial) deafen(ctx context.Context, f fault) (string, error) {
+	for _, in := range t.running() {
+		if err := t.awaitJoined(ctx, in); err != nil {
+			return "", err
+		}
+	}
 	f.at = commitAnswered // which shows that it has tasks to lose
 	in, held, err := t.aim(ctx, f)
 	if err != nil {
@@ -98,10 +103,7 @@ func (t *trial) deafen(ctx context.Context, f fault) (string, error) {
 	}
 	defer in.proxy.deafen()()
 	held.release()
-	if err := t.awaitMembership(ctx, in, false); err != nil {
-		return "", err
-	}
-	if err := t.awaitProgress(ctx); err != nil {
+	if err := t.awaitTakeover(ctx, in); err != nil {
 		return "", err
 	}
 	return in.String(), sleep(ctx, f.lasting)
@@ -112,7 +114,7 @@ func (t *trial) scaleOut(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return in.String(), t.awaitMembership(ctx, in, true)
+	return in.String(), t.awaitJoined(ctx, in)
 }
 
 func cut(ctx context.Context, f fault, in *instance, held *catch) error {
