@@ -95,7 +95,7 @@ type Manage int
 const (
 	AllTopics      Manage = iota // its internal topics, and outputs that are missing
 	InternalTopics               // a missing output is an error
-	NoTopics                     // it starts once an administrator has made what it lists
+	NoTopics                     // Run fails with the commands for an administrator to run
 )
 
 const (
