@@ -75,6 +75,7 @@ func (c *Cache[V]) change(key []byte) *entry[V] {
 		c.entries[e.key] = e
 	}
 	if !e.changed {
+		c.store.touch()
 		e.changed = true
 		c.changed = append(c.changed, e)
 		c.kept -= e.size

@@ -134,7 +134,8 @@ func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 		DisableWAL:         true,
 		MemTableSize:       256 << 10, // never written to
 		Logger:             pebbleLogger{db},
-		// Each save is a sublevel, and half this many set off a compaction.
+		// Each save is a sublevel, and half this many set off a compaction. More
+		// would slow the scans that reach the disk by more than it saves.
 		L0CompactionThreshold: 12,
 		L0StopWritesThreshold: 1000,
 		EventListener: &pebble.EventListener{

@@ -21,6 +21,7 @@ type Store struct {
 	frozenBytes int64
 	refused     error // the first write that it could not take
 
+	written atomic.Bool // since the last seal or abort
 	chunked keyFilter
 
 	changing sync.Mutex // held to replace layers
@@ -92,8 +93,18 @@ func (s *Store) Put(key, value []byte) {
 		s.refused = cmp.Or(s.refused, err)
 		return
 	}
+	s.touch()
 	s.buffer.put(key, value)
 }
+
+func (s *Store) touch() {
+	if !s.written.Load() { // which, unlike a Store, costs next to nothing
+		s.written.Store(true)
+	}
+}
+
+// busy reports whether a commit is on its way. Any goroutine may ask.
+func (s *Store) busy() bool { return s.written.Load() || len(s.layers.Load().inFlight) > 0 }
 
 // Scan calls visit for each row whose key starts with prefix, in key order,
 // until it returns an error. Visit must not use the store or keep its arguments.
@@ -152,6 +163,7 @@ func (s *Store) OpenBytes() int {
 // were sealed. After an error, such as a [RowError], the store must be aborted.
 func (s *Store) Seal(limit int) (*Changes, error) {
 	defer s.disk.release()
+	defer s.written.Store(false)
 	s.freeze()
 	if err := cmp.Or(s.db.Err(), s.refused); err != nil || len(s.frozen) == 0 {
 		return nil, err
@@ -169,6 +181,7 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 // Abort drops the open layer and all that is in flight.
 func (s *Store) Abort() {
 	s.buffer, s.frozen, s.frozenBytes, s.refused = buffer{}, nil, 0, nil
+	s.written.Store(false)
 	s.merger.reset(nil)
 	s.disk.release()
 	s.change(func(l *layers) { l.inFlight = nil })

@@ -9,7 +9,7 @@ import "time"
 const (
 	recordWeight = 256
 
-	longTail  = 96 << 20     // some 275,000 small rows, a fraction of a second to replay
+	longTail  = 160 << 20    // some 450,000 small rows, about half a second to replay
 	shortTail = longTail / 8 // not worth a table of its own
 
 	quietFor  = 300 * time.Millisecond
@@ -28,12 +28,13 @@ type tail struct {
 
 // due returns when the tail is to be saved, unless it grows before then. A restore
 // alone may let it grow long: it has no output to delay, and is faster that way.
-func (t tail) due() time.Time {
+// Under a backlog commits lie seconds apart, which is no pause: the stores are busy.
+func (t tail) due(busy bool) time.Time {
 	latest := t.saved.Add(saveEvery)
 	switch quiet := t.grown.Add(quietFor); {
 	case t.weight >= longTail && t.live:
 		return t.grown
-	case t.weight < shortTail || quiet.After(latest):
+	case t.weight < shortTail || busy || quiet.After(latest):
 		return latest
 	case t.weight < longTail && quiet.Before(t.saved.Add(saveGap)):
 		return t.saved.Add(saveGap)

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 )
@@ -19,20 +20,39 @@ func TestWhenATailIsDue(t *testing.T) {
 	const second = time.Second
 	for name, c := range map[string]struct {
 		weight      int64
-		live        bool
+		live, busy  bool
 		grown, want time.Duration // since the last save
 	}{
-		"a trickle waits its turn":          {shortTail - 1, true, 5 * second, saveEvery},
-		"a burst waits for a pause":         {shortTail, true, 5 * second, 5*second + quietFor},
-		"but not past its turn":             {shortTail, true, saveEvery, saveEvery},
-		"bursts in a row keep a gap":        {shortTail, true, second, saveGap},
-		"a long one waits for nothing":      {longTail, true, second, second},
-		"unless only a restore has made it": {longTail, false, second, second + quietFor},
+		"a trickle waits its turn":             {shortTail - 1, true, false, 5 * second, saveEvery},
+		"a burst waits for a pause":            {shortTail, true, false, 5 * second, 5*second + quietFor},
+		"a gap between commits is no pause":    {shortTail, true, true, 5 * second, saveEvery},
+		"a pause is not awaited past its turn": {shortTail, true, false, saveEvery, saveEvery},
+		"bursts in a row keep a gap":           {shortTail, true, false, second, saveGap},
+		"a long one waits for nothing":         {longTail, true, true, second, second},
+		"unless only a restore has made it":    {longTail, false, false, second, second + quietFor},
 	} {
 		var saved time.Time
-		if got := (tail{c.weight, c.live, saved.Add(c.grown), saved}).due().Sub(saved); got != c.want {
+		if got := (tail{c.weight, c.live, saved.Add(c.grown), saved}).due(c.busy).Sub(saved); got != c.want {
 			t.Errorf("%s: due after %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestAStoreIsBusyFromAWriteUntilItsCommitOrAbort(t *testing.T) {
+	db, s := open("", 0)
+	defer func() { check(t, db.Close()) }()
+	got := []bool{s.busy()}
+	s.Put([]byte("k"), nil)
+	got = append(got, s.busy())
+	changes := must(s.Seal(100))
+	got = append(got, s.busy())
+	check(t, changes.Commit(1))
+	got = append(got, s.busy())
+	NewCache[int](s, 0, nil, nil).Delete([]byte("k"))
+	got = append(got, s.busy())
+	s.Abort()
+	if got, want := append(got, s.busy()), []bool{false, true, true, false, true, false}; !slices.Equal(got, want) {
+		t.Errorf("busy was %v, want %v", got, want)
 	}
 }
 

@@ -35,9 +35,10 @@ func (db *DB) untilSave() time.Duration {
 	if db.unsaved.Load() > db.rowBytes/2 {
 		return 0
 	}
+	busy := slices.ContainsFunc(db.allStores(), (*Store).busy)
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	return time.Until(db.tail.due())
+	return time.Until(db.tail.due(busy))
 }
 
 func (db *DB) tend(save bool) error {
