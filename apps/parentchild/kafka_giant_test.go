@@ -26,21 +26,30 @@ import (
 
 func TestKafkaAGiantFamilyComesOutWholeWhileTheOthersGoOn(t *testing.T) {
 	g := startGiant(t, fullSize(t))
-	g.pour()
+	g.pour(0)
 	g.edit(2)
 }
 
 // BenchmarkKafkaGiantFamily reports the longest time from a change to a small
-// family's child until a consumer has it, in each phase of the giant's life.
+// family's child until a consumer has it. Children that come faster than the app
+// can work delay the others as any backlog does, whatever their parents; the
+// scattered flood shows how much of the delay is that.
 func BenchmarkKafkaGiantFamily(b *testing.B) {
-	var pouring, editing time.Duration
-	for b.Loop() {
-		g := startGiant(b, 1_000_000)
-		pouring, editing = max(pouring, g.pour()), max(editing, g.edit(4))
-		g.stop()
+	measure := func(name string, run func(*testing.B, *giant)) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				g := startGiant(b, 1_000_000)
+				run(b, g)
+				g.stop()
+			}
+		})
 	}
-	b.ReportMetric(pouring.Seconds(), "s-delay-pouring")
-	b.ReportMetric(editing.Seconds(), "s-delay-editing")
+	measure("steady", func(b *testing.B, g *giant) {
+		b.ReportMetric(g.pour(time.Second/50_000).Seconds(), "s-delay-pouring")
+		b.ReportMetric(g.edit(3).Seconds(), "s-delay-editing")
+	})
+	measure("flood", func(b *testing.B, g *giant) { b.ReportMetric(g.pour(0).Seconds(), "s-delay-pouring") })
+	measure("scattered", func(b *testing.B, g *giant) { b.ReportMetric(g.scatter().Seconds(), "s-delay-pouring") })
 }
 
 const (
@@ -214,19 +223,41 @@ func (g *giant) whole() func() bool {
 	}
 }
 
-// pour sends all the giant's children as fast as the broker takes them.
-func (g *giant) pour() time.Duration {
+// pour sends all the giant's children, one in each interval.
+func (g *giant) pour(interval time.Duration) time.Duration {
 	whole := g.whole()
+	sending, stop := g.sendChildren(interval)
+	defer stop()
+	return g.probeUntil("the giant is whole", func() bool { return sending.Err() != nil && whole() })
+}
+
+// scatter sends the same children at once, to many parents that do not exist.
+func (g *giant) scatter() time.Duration {
+	for i := range g.family.Children {
+		g.family.Children[i].ParentID = new(fmt.Sprint("p", i%10_000))
+	}
+	sending, stop := g.sendChildren(0)
+	defer stop()
+	return g.probeUntil("the children are sent", func() bool { return sending.Err() != nil })
+}
+
+// sendChildren works in the background, and ends the context when it is done.
+func (g *giant) sendChildren(interval time.Duration) (sending context.Context, stop func()) {
 	client := must(kgo.NewClient(kgo.SeedBrokers(g.cluster.Brokers...)))
-	var sending sync.WaitGroup
-	defer sending.Wait()
-	defer client.Close()
-	sending.Go(func() {
-		for _, child := range g.family.Children {
+	sending, sent := context.WithCancel(context.Background())
+	go func() {
+		defer sent()
+		start := time.Now()
+		for i, child := range g.family.Children {
+			time.Sleep(time.Until(start.Add(time.Duration(i) * interval)))
 			client.Produce(g.alive, g.childRecord(child), nil) // one that is lost leaves the family short
 		}
-	})
-	return g.probeUntil("the giant is whole", whole)
+		_ = client.Flush(g.alive)
+	}()
+	return sending, func() {
+		client.Close()
+		<-sending.Done()
+	}
 }
 
 // edit keeps changing single children until the giant has been written some more times.
