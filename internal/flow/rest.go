@@ -15,23 +15,29 @@ const (
 	longestRest   = 30 * time.Second
 )
 
-// rests says until when keys rest, by their canonical bytes.
+// A rest lasts until its least time, and on to its most while input is waiting:
+// other keys are queued there, and perhaps more changes to this one.
+type rest struct{ least, most time.Time }
+
+// rests holds the keys that rest, by their canonical bytes.
 type rests struct {
 	clock func() time.Time // nil if no key is to rest
 	began time.Time        // the current flush
-	until map[string]time.Time
+	keys  map[string]rest
 }
 
 // begin starts a flush, and ends the rests that are over.
-func (r *rests) begin() {
+func (r *rests) begin(inputWaits bool) {
 	if r.clock != nil {
 		r.began = r.clock()
-		maps.DeleteFunc(r.until, func(_ string, until time.Time) bool { return !until.After(r.began) })
+		maps.DeleteFunc(r.keys, func(_ string, k rest) bool {
+			return !k.most.After(r.began) || !inputWaits && !k.least.After(r.began)
+		})
 	}
 }
 
 func (r *rests) has(id string) bool {
-	_, ok := r.until[id]
+	_, ok := r.keys[id]
 	return ok
 }
 
@@ -40,10 +46,10 @@ func (r *rests) settled(id string, bytes int) {
 	if bytes <= cheapBytes || r.clock == nil {
 		return
 	}
-	if r.until == nil {
-		r.until = map[string]time.Time{}
+	if r.keys == nil {
+		r.keys = map[string]rest{}
 	}
 	now := r.clock()
-	rest := time.Duration((bytes-cheapBytes)>>20)*restPerMiB + restPerSettle*now.Sub(r.began)
-	r.until[id] = now.Add(min(rest, longestRest))
+	least := time.Duration((bytes-cheapBytes)>>20)*restPerMiB + restPerSettle*now.Sub(r.began)
+	r.keys[id] = rest{now.Add(least), now.Add(longestRest)}
 }

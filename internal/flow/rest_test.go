@@ -41,4 +41,11 @@ func TestACostlyKeyRestsWhileTheOthersSettle(t *testing.T) {
 	task.Restart()
 	flowtest.WantEqual(t, commit(), "giant=1+2+3+4")
 	flowtest.WantEqual(t, task.Dirty(), false)
+
+	flowtest.WantEqual(t, commit("giant=5"), "")
+	task.Feed(0, flowtest.Log(offset, "small=3"), false)
+	now = now.Add(29 * time.Second)
+	flowtest.WantEqual(t, len(task.Commit(flowtest.Unlimited).Writes), 0)
+	now = now.Add(time.Second)
+	flowtest.WantEqual(t, len(task.Commit(flowtest.Unlimited).Writes), 1)
 }

@@ -130,7 +130,7 @@ func (s *Settler[K]) Flush(more func() bool) error {
 		ids = slices.AppendSeq(ids, maps.Keys(r.marks))
 	}
 	slices.Sort(ids)
-	s.rests.begin()
+	s.rests.begin(s.task.Ready())
 	ids = slices.DeleteFunc(slices.Compact(ids), s.rests.has)
 	start, found := slices.BinarySearch(ids, s.resume)
 	if found {
