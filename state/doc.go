@@ -7,5 +7,9 @@
 // ever reaches the disk. So the disk is never ahead of the changelog, an abort
 // touches no file, and a crash is mended by replaying the changelog's tail.
 //
+// A value too large for a changelog record is sealed as chunks, which callers
+// never see. The first trouble with the disk ends a [DB]'s work; if that is
+// [ErrCorrupt], the next [Open] starts without the stores.
+//
 // Apps reach their stores through operators and need not import this package.
 package state

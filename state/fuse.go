@@ -22,18 +22,15 @@ type fuse struct {
 
 var errFuseBlown = errors.New("an earlier write has failed")
 
-// hide runs a write whose failure Pebble must not see, and reports whether it
-// took place.
-func (f *fuse) hide(write func() error) bool {
+// hide runs a write whose failure Pebble must not see.
+func (f *fuse) hide(write func() error) {
 	if f.blown.Load() {
-		return false
+		return
 	}
-	err := write()
-	if err != nil {
+	if err := write(); err != nil {
 		f.report(err) // first, so that no errFuseBlown is taken for the cause
 		f.blown.Store(true)
 	}
-	return err == nil
 }
 
 // show runs a write to a table.

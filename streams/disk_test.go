@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/streams"
 )
 
 // manyValues are enough to give the store a table of many blocks.
@@ -87,6 +88,7 @@ func TestKafkaADamagedStateDirectoryIsRebuiltAtTheStart(t *testing.T) {
 
 func TestKafkaAStoreThatRotsWhileInUseIsRebuiltAndNoOutputIsWrong(t *testing.T) {
 	f := countedMany(t)
+	f.config.OnFailure = streams.FailurePolicy{Undecodable: streams.Skip, UserError: streams.Skip} // neither covers a failed read
 	app := f.start(f.counting)
 	f.send("in", "k=first")
 	app.until("it is at work", func() bool { return f.table("out")["first"] == "1" })
