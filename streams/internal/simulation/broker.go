@@ -101,8 +101,8 @@ func (b *broker) mark(i int) {
 // finish writes the markers that an id's last transaction lacks, as Kafka does
 // before it lets the next begin.
 func (b *broker) finish(id string) {
-	for i := len(b.unmarked) - 1; i >= 0; i-- {
-		if b.unmarked[i].id == id {
+	for i, s := range slices.Backward(b.unmarked) {
+		if s.id == id {
 			b.mark(i)
 		}
 	}

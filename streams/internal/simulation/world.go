@@ -130,7 +130,7 @@ func (w *world) play(j job) error {
 		}
 		w.stormy = false
 	})
-	if err := errors.Join(w.settle(), w.judge(j)); err != nil {
+	if err := w.settleAndJudge(j); err != nil {
 		return err
 	}
 	w.spawn(nil, "probe", fast, func() {
@@ -138,7 +138,7 @@ func (w *world) play(j job) error {
 			w.feed(r)
 		}
 	})
-	return errors.Join(w.settle(), w.judge(j))
+	return w.settleAndJudge(j)
 }
 
 // speed is drawn for each process, so that some schedules starve it.
@@ -196,9 +196,9 @@ func (w *world) feed(r record) {
 	w.note("%s gets %s=%.20s", to.name, r.key, r.value)
 }
 
-func (w *world) judge(j job) error {
-	if w.err != nil {
-		return nil // the run was cut short, and says why
+func (w *world) settleAndJudge(j job) error {
+	if err := w.settle(); err != nil {
+		return err
 	}
 	return j.check(func(topic string) (records []record) {
 		for _, p := range w.broker.topics[topic] {
