@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,8 +41,13 @@ var brokerSettings = []string{
 	"background.threads=2",
 }
 
-// smallJVM trades peak speed, which the load does not need, for a quick start.
-const smallJVM = "-Xms256m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+var jvmOptions = []string{
+	// Trade peak speed, which the load does not need, for a quick start.
+	"-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+	// Keep a log that can be laid beside the instances'.
+	"-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+	"-Dorg.slf4j.simpleLogger.log.org.apache.kafka.storage=warn", "-Dorg.slf4j.simpleLogger.log.state.change.logger=warn",
+}
 
 // A cluster is the brokers that all seeds share. At most one is away at a time,
 // which is what their replication promises to survive.
@@ -56,7 +62,7 @@ type cluster struct {
 }
 
 func startCluster() (*cluster, error) {
-	kafka, err := checkout.StartKafka(checkout.KafkaOptions{Nodes: nodes, Settings: brokerSettings, JVM: smallJVM})
+	kafka, err := checkout.StartKafka(checkout.KafkaOptions{Nodes: nodes, Settings: brokerSettings, JVM: strings.Join(jvmOptions, " ")})
 	if err != nil {
 		return nil, err
 	}
@@ -129,16 +135,15 @@ func (c *cluster) awaitWhole(ctx context.Context) error {
 	})
 }
 
-// cleaned returns the log cleaners' checkpoints for the topics that match: a line
+// cleaned returns the log cleaners' checkpoints for some topics: a line
 // for each replica, which changes whenever a cleaner has been through it.
-func (c *cluster) cleaned(matches func(topic string) bool) map[string]bool {
-	lines := map[string]bool{}
+func (c *cluster) cleaned(topics []string) (lines []string) {
 	for node := range nodes {
 		// There is no such file until something has been cleaned.
 		checkpoints, _ := os.ReadFile(filepath.Join(c.DataDir(node), "cleaner-offset-checkpoint"))
 		for line := range strings.Lines(string(checkpoints)) {
-			if topic, _, _ := strings.Cut(line, " "); matches(topic) {
-				lines[fmt.Sprint(node, " ", line)] = true
+			if topic, _, _ := strings.Cut(line, " "); slices.Contains(topics, topic) {
+				lines = append(lines, fmt.Sprint(node, " ", line))
 			}
 		}
 	}

@@ -209,6 +209,7 @@ func (t *trial) deal(ctx context.Context, i int, f fault, recovered bool) (blow,
 // drain waits for the output to become right, stops the instances, and looks
 // again, since output may be right only in passing.
 func (t *trial) drain(ctx context.Context) error {
+	t.say("the input has stopped; waiting for the output")
 	lastOutput := time.Now()
 	err := await(ctx, "the app has drained its input", func(ctx context.Context) (bool, error) {
 		report, err := t.input.peek(ctx)
