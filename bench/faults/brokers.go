@@ -42,4 +42,3 @@ func (t *trial) findNode(ctx context.Context, f fault, held *catch) (int32, erro
 	topics, err := admin.ListTopics(ctx, topic)
 	return topics[topic].Partitions[int32(f.choice%partitions)].Leader, errors.Join(err, topics.Error())
 }
-

@@ -37,15 +37,15 @@ const (
 
 // readFrame returns one message of Kafka's protocol, with its size in front.
 func readFrame(r io.Reader) ([]byte, error) {
-	frame := make([]byte, sizeBytes)
-	if _, err := io.ReadFull(r, frame); err != nil {
+	var size uint32
+	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return nil, err
 	}
-	size := binary.BigEndian.Uint32(frame)
 	if size > largestFrame {
 		return nil, fmt.Errorf("a message of %d bytes is not Kafka's", size)
 	}
-	frame = append(frame, make([]byte, size)...)
+	frame := make([]byte, sizeBytes+size)
+	binary.BigEndian.PutUint32(frame, size)
 	_, err := io.ReadFull(r, frame[sizeBytes:])
 	return frame, err
 }

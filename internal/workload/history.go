@@ -112,8 +112,8 @@ func advance(states []row, from int, matches func(row) bool) (int, bool) {
 }
 
 func (h *history) followParent(parent int32, record *kgo.Record, matches func(row) bool) {
-	t, ok := &h.families[parent], false
-	if t.parent, ok = advance(h.parents[parent], t.parent, matches); !ok {
+	place, ok := advance(h.parents[parent], h.families[parent].parent, matches)
+	if h.families[parent].parent = place; !ok {
 		h.verdict.note(&h.verdict.faults.StepsBack, 1, func() string {
 			return fmt.Sprintf("%s %s is older than before, or unlike any input", parentID(parent), placeOf(record))
 		})
