@@ -6,7 +6,12 @@ import (
 	"time"
 )
 
-const mostInstances = 3
+const (
+	mostInstances = 3
+
+	// brokerSpacing is the number of faults between two that kill a broker, where the deck allows.
+	brokerSpacing = 3
+)
 
 // A kind is one way to strike.
 type kind int
@@ -87,8 +92,13 @@ func newSchedule(seed uint64, length int) schedule {
 				deck = append(deck, kind(k))
 			}
 		}
-		// Whichever of scaling out and in blocks a card, the other is still in the deck.
-		i := slices.IndexFunc(deck, func(k kind) bool { return k.suits(instances) })
+		// Other faults make better use of the time that a broker takes to come back.
+		restarting := slices.ContainsFunc(s.faults[max(0, len(s.faults)-brokerSpacing):], func(f fault) bool { return f.kind.killsBroker() })
+		i := slices.IndexFunc(deck, func(k kind) bool { return k.suits(instances) && (!restarting || !k.killsBroker()) })
+		if i < 0 {
+			// Whichever of scaling out and in blocks a card, the other is still in the deck.
+			i = slices.IndexFunc(deck, func(k kind) bool { return k.suits(instances) })
+		}
 		switch deck[i] {
 		case scaleOut:
 			instances++

@@ -7,10 +7,14 @@ import (
 	"time"
 )
 
-type tally struct{ struck, midCommit, overlapped int }
+type tally struct {
+	struck, midCommit, overlapped int
+	slowest                       time.Duration
+}
 
 func (t *tally) add(b blow) {
 	t.struck++
+	t.slowest = max(t.slowest, b.recovery)
 	if b.at != anyTime {
 		t.midCommit++
 	}
@@ -37,9 +41,13 @@ func printTable(w io.Writer, outcomes []outcome, took time.Duration) {
 
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	row := func(name string, t tally) {
-		fmt.Fprintf(columns, "%s\t%d\t%d\t%d\n", name, t.struck, t.midCommit, t.overlapped)
+		slowest := "-"
+		if t.slowest > 0 {
+			slowest = fmt.Sprintf("%.1f s", t.slowest.Seconds())
+		}
+		fmt.Fprintf(columns, "%s\t%d\t%d\t%d\t%s\n", name, t.struck, t.midCommit, t.overlapped, slowest)
 	}
-	fmt.Fprintln(columns, "\nfault\tstruck\tin mid-commit\toverlapping")
+	fmt.Fprintln(columns, "\nfault\tstruck\tin mid-commit\toverlapping\tslowest recovery")
 	for k, t := range byKind {
 		row(kind(k).String(), t)
 	}

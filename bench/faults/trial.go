@@ -18,6 +18,9 @@ import (
 // is taken as complete.
 const settleTime = 5 * time.Second
 
+// slowRecovery is more than the timeouts explain.
+const slowRecovery = 10 * time.Second
+
 var errWrongOutput = errors.New("wrong output")
 
 // A trial is one schedule, on topics of its own.
@@ -51,6 +54,10 @@ type outcome struct {
 type blow struct {
 	fault
 	overlapped bool // the app or a broker had not recovered from an earlier one
+
+	// recovery is the time from its end until every busy partition was committed
+	// again; zero if the next fault did not wait.
+	recovery time.Duration
 }
 
 // runTrial keeps its directory if it fails, and names it in the failure.
@@ -166,8 +173,12 @@ func (t *trial) strikeAll(ctx context.Context) error {
 		if recovered = !f.hasty; f.hasty {
 			continue
 		}
+		ended := time.Now()
 		if err := t.awaitProgress(ctx); err != nil {
 			return fmt.Errorf("after fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
+		}
+		if t.struck[i].recovery = time.Since(ended); t.struck[i].recovery > slowRecovery {
+			t.say("the app took %.1f s to recover", t.struck[i].recovery.Seconds())
 		}
 		// An error here only puts the look off: the last check reads what this one missed.
 		look, cancel := context.WithTimeout(ctx, time.Second)
