@@ -65,8 +65,10 @@ func TestAWithheldReplyLeavesTheClientInDoubtOfACommitThatTookEffect(t *testing.
 	go func() { result <- client.EndTransaction(ctx, kgo.TryCommit) }()
 	held := <-trap.caught
 	giveUp()
+	err := <-result
+	client.Close()
 	must(t, withhold(t.Context(), held))
-	if err := <-result; err == nil || !ended() {
+	if err == nil || !ended() {
 		t.Errorf("the client got %v; committed: %t", err, ended())
 	}
 }
