@@ -106,6 +106,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 	defer job.Close()
 	t.input.job = job
 
+	defer func(ctx context.Context) { err = t.explain(ctx, err) }(ctx)
 	ctx, t.fail = context.WithCancelCause(ctx)
 	defer func() {
 		if ctx.Err() != nil {
@@ -125,6 +126,20 @@ func (t *trial) run(ctx context.Context) (err error) {
 		return err
 	}
 	return t.drain(ctx)
+}
+
+// explain adds to a hang or a crash what had gone wrong in the output before it.
+func (t *trial) explain(ctx context.Context, failure error) error {
+	if failure == nil || errors.Is(failure, errWrongOutput) {
+		return failure
+	}
+	ctx, cancel := context.WithTimeout(ctx, settleTime)
+	defer cancel()
+	if report, err := t.input.peek(ctx); err == nil && report.Irreparable {
+		t.report = report
+		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, report))
+	}
+	return failure
 }
 
 func (t *trial) say(format string, args ...any) {
