@@ -80,9 +80,7 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 	if feed == nil {
 		return
 	}
-	if err := replay.CheckContinues(p.FetchPartition, feed.next); err != nil {
-		p.Records, p.Err = nil, err
-	}
+	p.FetchPartition = replay.From(p.FetchPartition, feed.next)
 	if len(p.Records) > 0 {
 		records := make([]engine.Record, len(p.Records))
 		var size int64

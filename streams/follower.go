@@ -90,9 +90,7 @@ func (f *follower) remove(tails []*tail) {
 
 func (f *follower) replay(t *tail, fetched []kgo.FetchPartition) error {
 	for _, p := range fetched {
-		if err := replay.CheckContinues(p, t.next.Load()); err != nil {
-			p.Records, p.Err = nil, err
-		}
+		p = replay.From(p, t.next.Load())
 		if err := t.apply(p); err != nil {
 			return err
 		}

@@ -51,19 +51,20 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 		pollCtx, cancel := context.WithTimeout(ctx, patience)
 		fetches := client.PollFetches(pollCtx)
 		cancel()
-		var skipped error
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) { skipped = cmp.Or(skipped, CheckContinues(p.FetchPartition, r.From)) })
-		if skipped != nil {
-			return FetchError(r.Topic, r.Partition, r.From, skipped)
-		}
-		if records := fetches.Records(); len(records) > 0 {
+		var records []*kgo.Record
+		err := fetches.Err()
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+			fetched := From(p.FetchPartition, r.From)
+			records, err = append(records, fetched.Records...), cmp.Or(fetched.Err, err)
+		})
+		if len(records) > 0 {
 			next := records[len(records)-1].Offset + 1
 			if err := apply(slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() }), next); err != nil {
 				return err
 			}
 			r.From = next
 		}
-		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) {
+		if errors.Is(err, context.DeadlineExceeded) {
 			return retry.Later(fmt.Errorf("topic %q partition %d stands still at offset %d of %d; a broker is away, or a transaction has yet to end",
 				r.Topic, r.Partition, r.From, r.End))
 		} else if err != nil {
@@ -73,18 +74,22 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 	return nil
 }
 
-// CheckContinues returns kerr.OffsetOutOfRange if a fetch's records do not go on
-// from a position. The broker would say so itself; but a client that is given a
-// position before it knows the topic moves it into the log's range, in silence.
-func CheckContinues(p kgo.FetchPartition, position int64) error {
+// From returns a fetch's records from a position on. If they do not go on from
+// there it has none, and kerr.OffsetOutOfRange. The broker would say so itself;
+// but a client that is given a position before it knows the topic moves it, in
+// silence, to between the log's start and its first open transaction.
+func From(p kgo.FetchPartition, position int64) kgo.FetchPartition {
 	if len(p.Records) == 0 {
-		return nil
+		return p
 	}
 	// Compaction leaves holes, but none below the start of the log.
-	if first := p.Records[0].Offset; first < position || first > position && p.LogStartOffset > position {
-		return kerr.OffsetOutOfRange
+	if first := p.Records[0].Offset; first < position && p.HighWatermark < position || first > position && p.LogStartOffset > position {
+		p.Records, p.Err = nil, kerr.OffsetOutOfRange
 	}
-	return nil
+	for len(p.Records) > 0 && p.Records[0].Offset < position {
+		p.Records = p.Records[1:]
+	}
+	return p
 }
 
 // FetchError explains why a partition could not be read at a position.

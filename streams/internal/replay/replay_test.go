@@ -12,18 +12,23 @@ import (
 func TestAFetchMustGoOnFromThePosition(t *testing.T) {
 	const position = 10
 	for name, c := range map[string]struct {
-		first, logStart int64
-		continues       bool
+		first, logStart, end int64
+		want                 int64 // the first offset, or -1 for an error
 	}{
-		"the next record":                  {10, 0, true},
-		"the next record, deleted since":   {10, 15, true},
-		"past a hole that compaction left": {14, 10, true},
-		"moved up to the start of the log": {14, 14, false},
-		"moved down to the end of the log": {7, 0, false},
+		"the next record":                   {10, 0, 20, 10},
+		"the next record, deleted since":    {10, 15, 20, 10},
+		"past a hole that compaction left":  {14, 10, 20, 14},
+		"moved up to the start of the log":  {14, 14, 20, -1},
+		"moved down to the end of the log":  {7, 0, 9, -1},
+		"moved down to an open transaction": {7, 0, 20, 10},
 	} {
-		fetched := kgo.FetchPartition{LogStartOffset: c.logStart, Records: []*kgo.Record{{Offset: c.first}}}
-		if err := CheckContinues(fetched, position); (err == nil) != c.continues {
-			t.Errorf("%s: got %v", name, err)
+		fetched := kgo.FetchPartition{LogStartOffset: c.logStart, HighWatermark: c.end}
+		for offset := c.first; offset < c.end; offset++ {
+			fetched.Records = append(fetched.Records, &kgo.Record{Offset: offset})
+		}
+		got := From(fetched, position)
+		if failed := got.Err != nil && len(got.Records) == 0; failed != (c.want < 0) || !failed && got.Records[0].Offset != c.want {
+			t.Errorf("%s: got %d records and %v", name, len(got.Records), got.Err)
 		}
 	}
 }
