@@ -40,6 +40,7 @@ func New(t *topology.Topology, config Config) (*App, error) {
 		return nil, err
 	}
 	plan := (*graph.Graph)(t).Plan(config.AppID)
+	plan.Retired = slices.Clone(config.RetiredOutputs)
 	if err := config.OnFailure.applyTo(plan, config.AppID); err != nil {
 		return nil, err
 	}

@@ -38,8 +38,8 @@ type Config struct {
 
 	// InstanceID is this instance's lasting identity, such as a StatefulSet's pod
 	// name. With it set, a stopped instance keeps its tasks until its session
-	// times out, so that a restart moves nothing. The default is a random one
-	// that lives in the state directory.
+	// times out, so that a restart moves nothing, unless Standbys are there to take
+	// them. The default is a random one that lives in the state directory.
 	InstanceID string
 
 	// TopicConfig holds settings for the internal topics that the app creates.
@@ -53,6 +53,11 @@ type Config struct {
 	// Manage says which topics the app may create and alter. The default is
 	// [AllTopics].
 	Manage Manage
+
+	// RetiredOutputs names the topics that an earlier release wrote a table to, and
+	// this one does not. They fall behind for good, so that release can never run
+	// again; without this, the change is refused.
+	RetiredOutputs []string
 
 	// OnFailure says what becomes of a record that cannot be processed. By
 	// default the app stops.

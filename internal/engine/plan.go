@@ -7,6 +7,7 @@ type Plan struct {
 	Subs        []*Sub
 	Definitions []Definition
 	Checks      []Check
+	Retired     []string // outputs of tables that the user has given up
 }
 
 // A Sub is a sub-topology: the steps that records reach without passing through

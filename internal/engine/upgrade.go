@@ -114,7 +114,8 @@ func (p *Plan) CheckUpgrade(before []Definition, read []string) error {
 		}
 	}
 	for _, old := range p.Missing(before) {
-		if input := old.among(reading); input != "" && old.Kind != LastingOutput {
+		retired := old.Abandoned || old.Kind == LastingOutput && slices.Contains(p.Retired, old.Name)
+		if input := old.among(reading); input != "" && !retired {
 			errs = append(errs, goneError(old, input))
 		}
 	}
@@ -132,7 +133,7 @@ func checkKept(old, now Definition) error {
 	case old.From != now.From:
 		return rebuiltError(old, now)
 	case old.Abandoned:
-		return fmt.Errorf("%s was left out by another release, and lacks the changes since", now.Label())
+		return fmt.Errorf("%s was retired by another release, and lacks the changes since; run a release without it", now.Label())
 	case old.Keys.differs(now.Keys):
 		return fmt.Errorf("%s holds keys encoded as %s and would now look for them as %s; keep the key's serde and schema as they were",
 			now.Label(), old.Keys, now.Keys)
@@ -165,6 +166,9 @@ func rebuiltError(old, now Definition) error {
 }
 
 func goneError(old Definition, input string) error {
+	if old.Kind == LastingOutput {
+		return fmt.Errorf("%s is gone while topic %q is still read, and could never be brought back; if that is meant, name it in Config.RetiredOutputs", old.Label(), input)
+	}
 	if old.Kind == LastingRepartition {
 		return fmt.Errorf("%s is gone while topic %q is still read, and the records that wait in it would be lost", old.Label(), input)
 	}

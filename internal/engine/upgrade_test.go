@@ -101,8 +101,7 @@ type upgrade struct{ before, after func(*topology.Builder) }
 
 func (u upgrade) check(t *testing.T) error {
 	t.Helper()
-	before := planOf(t, u.before)
-	return planOf(t, u.after).CheckUpgrade(before.Definitions, before.InputTopics())
+	return release(t, u.before, u.after)
 }
 
 func TestUpgradeThatWouldGiveWrongResultsIsRefused(t *testing.T) {
@@ -183,7 +182,7 @@ func TestHarmlessUpgradeIsAllowed(t *testing.T) {
 		"a key serde of the user's":         {countBy(serde.String()), countBy(customSerde{serde.String()})},
 		"an Avro key renamed and widened":   {countBy(avro.Of[narrowID](registry)), countBy(avro.Of[wideID](registry))},
 		"a JSON key with an optional field": {countBy(serde.JSON[narrowID]()), countBy(serde.JSON[wideID]())},
-		"an output removed":                 {countGroups, func(b *topology.Builder) { ktable.Count(groups(ktable.From(b, in)), "count") }},
+		"an output retired":                 {countGroups, func(b *topology.Builder) { ktable.Count(groups(ktable.From(b, in)), "count") }},
 		"every update and a serde": {joinInPlace, func(b *topology.Builder) {
 			ktable.To(ktable.WithValueSerde(join(ktable.From(b, in), ktable.From(b, other)), serde.String()), out, ktable.EveryUpdate())
 		}},
@@ -208,6 +207,7 @@ func release(t *testing.T, releases ...func(*topology.Builder)) error {
 	var read []string
 	for i, define := range releases {
 		plan := planOf(t, define)
+		plan.Retired = []string{"counts", "in"}
 		if err := plan.CheckUpgrade(definitions, read); err != nil {
 			flowtest.WantEqual(t, i, len(releases)-1)
 			return err
@@ -231,5 +231,6 @@ func TestABranchThatWasLeftOutComesBackOnlyAsItWas(t *testing.T) {
 
 func TestATableOutputThatMissedChangesCannotComeBack(t *testing.T) {
 	without := func(b *topology.Builder) { ktable.Count(groups(ktable.From(b, in)), "count") }
-	flowtest.WantError(t, release(t, countGroups, without, without, countGroups), "output counts was left out by another release")
+	flowtest.WantError(t, release(t, countGroups, without, without, countGroups), "output counts was retired by another release")
+	flowtest.WantError(t, planOf(t, without).CheckUpgrade(planOf(t, countGroups).Definitions, []string{"in"}), "output counts is gone", "Config.RetiredOutputs")
 }
