@@ -49,10 +49,15 @@ type rebalance struct {
 	gained     bool
 	orders     orders // with what is gained
 	lost       bool   // the instance is out of the group, and cannot commit
+	done       chan struct{}
 }
 
-func join(in *instance) (*group, error) {
+func (in *instance) join() error {
 	g := &group{in: in, assigned: map[topicPartition]bool{}}
+	in.group = g
+	if err := in.publishStandings(); err != nil {
+		return err
+	}
 	var inputs []string
 	for _, sub := range in.plan.Subs {
 		for _, input := range sub.Inputs {
@@ -79,9 +84,10 @@ func join(in *instance) (*group, error) {
 		}),
 		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { g.tell(rebalance{lost: true}) }),
 		kgo.WithHooks(g),
+		kgo.WithContext(in.alive), // or a stop would wait for a round of joins to end
 	)...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	g.client.PauseFetchTopics(inputs...)
 	g.client.AddConsumeTopics(inputs...)
@@ -91,24 +97,26 @@ func join(in *instance) (*group, error) {
 			continue
 		}
 	})
-	return g, nil
+	return nil
 }
 
 // tell blocks until the loop has acted. The client does not rejoin before then,
 // so nobody else is given a task that this instance might still commit.
 func (g *group) tell(r rebalance) {
-	g.in.call(func(ctx context.Context) error { return g.in.rebalance(ctx, r) })
+	r.done = make(chan struct{})
+	select {
+	case g.in.rebalances <- r:
+		<-r.done
+	case <-g.in.alive.Done():
+	}
 }
 
 // report is asked for before each join, so no generation that the instance takes
-// part in goes unobserved, even one whose assignment it never gets.
-func (g *group) report() (tasks map[assign.Task]assign.Standing) {
+// part in goes unobserved, even one whose assignment it never gets. It must not
+// wait for the loop, as no heartbeats go out meanwhile.
+func (g *group) report() map[assign.Task]assign.Standing {
 	g.observe()
-	g.in.call(func(context.Context) (err error) {
-		tasks, err = g.in.standings()
-		return err
-	})
-	return tasks
+	return *g.in.standings.Load()
 }
 
 func (g *group) observe() membership {
@@ -191,7 +199,6 @@ func (g *group) role(id taskID) assign.Role {
 // leave hands the tasks to the others at once. An instance that the user has named
 // is expected back, so it keeps them, unless standbys are there to take over.
 func (g *group) leave(fenced bool) {
-	member, _ := g.client.GroupMetadata()
 	g.client.Close() // which does not make a static member leave
 	if fenced || g.in.config.InstanceID != "" && (g.in.config.Standbys == 0 || g.orders.Members < 2) {
 		return
@@ -200,7 +207,7 @@ func (g *group) leave(fenced bool) {
 	defer cancel()
 	request := kmsg.NewPtrLeaveGroupRequest()
 	request.Group = g.in.config.AppID
-	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: &g.in.id}}
+	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: g.latest.member, InstanceID: &g.in.id}}
 	if _, err := request.RequestWith(ctx, g.in.client); err != nil {
 		g.in.log.Warn("could not leave the group; the others will take over when the session times out", "cause", err)
 	}

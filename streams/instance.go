@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/assign"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/topics"
 )
@@ -47,9 +48,10 @@ type instance struct {
 	fail       context.CancelCauseFunc
 	background sync.WaitGroup
 
-	nudges  chan struct{} // a task's status has changed
-	reports chan report
-	calls   chan func(stopping context.Context) error // from the group, for the loop to make
+	nudges     chan struct{} // a task's status has changed
+	reports    chan report
+	rebalances chan rebalance
+	standings  atomic.Pointer[map[assign.Task]assign.Standing] // for the group's leader
 
 	// These belong to the loop.
 	group    *group
@@ -70,7 +72,7 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 		App: app, id: cmp.Or(c.InstanceID, db.Identity()), log: c.Logger, shares: c.shares(),
 		db: db, client: client, admin: kadm.NewClient(client), topics: keeper,
 		workers: make(chan struct{}, c.Workers),
-		nudges:  make(chan struct{}, 1), reports: make(chan report), calls: make(chan func(context.Context) error),
+		nudges:  make(chan struct{}, 1), reports: make(chan report), rebalances: make(chan rebalance),
 		tasks: map[taskID]*task{}, standbys: map[taskID]*standby{}, halts: map[taskID]*RecordError{},
 		pace: pace{interval: c.CommitInterval}, drops: dropLog{log: c.Logger},
 	}
@@ -114,7 +116,7 @@ func (in *instance) run(ctx context.Context) (err error) {
 	}
 	in.background.Go(in.follower.run)
 	in.background.Go(in.upkeep)
-	if in.group, err = join(in); err != nil {
+	if err := in.join(); err != nil {
 		return err
 	}
 	in.log.Info("started", "instance", in.id)
@@ -166,8 +168,9 @@ func (in *instance) loop(ctx context.Context) error {
 			return in.finish(ctx)
 		case <-in.alive.Done():
 			return nil
-		case call := <-in.calls:
-			err = call(ctx)
+		case r := <-in.rebalances:
+			err = cmp.Or(in.rebalance(ctx, r), in.publishStandings())
+			close(r.done)
 		case now := <-rounds.C:
 			err = in.lookAfterShare(now)
 		case r := <-in.reports:
@@ -243,16 +246,6 @@ func (in *instance) haltError() error {
 		}
 	}
 	return nil
-}
-
-// call has the loop run f, and waits for that, unless the instance has ended.
-func (in *instance) call(f func(ctx context.Context) error) {
-	done := make(chan struct{})
-	select {
-	case in.calls <- func(ctx context.Context) error { defer close(done); return f(ctx) }:
-		<-done
-	case <-in.alive.Done():
-	}
 }
 
 func (in *instance) nudge() { signal(in.nudges) }

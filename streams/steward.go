@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"maps"
 	"math"
 	"time"
 
@@ -43,8 +44,8 @@ type storeID struct {
 	partition int32
 }
 
-// standings returns what the instance tells the group's leader of each task.
-func (in *instance) standings() (map[assign.Task]assign.Standing, error) {
+// publishStandings renews what the instance would tell the group's leader.
+func (in *instance) publishStandings() error {
 	standings := map[assign.Task]assign.Standing{}
 	list, err := in.db.Holdings()
 	holdings := map[storeID]state.Holding{}
@@ -52,7 +53,6 @@ func (in *instance) standings() (map[assign.Task]assign.Standing, error) {
 		holdings[storeID{h.Name, h.Partition}] = h
 	}
 
-	in.steward.reported = map[taskID]float64{}
 	for id := range in.allTasks() {
 		s := assign.Standing{Role: in.group.role(id), Current: in.current(id)}
 		for _, store := range id.sub.Stores {
@@ -61,13 +61,14 @@ func (in *instance) standings() (map[assign.Task]assign.Standing, error) {
 			}
 		}
 		if load, ok := in.steward.loads[id]; ok {
-			s.Load, in.steward.reported[id] = new(math.Round(load*1000)/1000), load
+			s.Load = new(math.Round(load*1000) / 1000)
 		}
 		if s != (assign.Standing{}) {
 			standings[id.name()] = s
 		}
 	}
-	return standings, err
+	in.standings.Store(&standings)
+	return err
 }
 
 // current reports whether the instance has a task's state as it is now.
@@ -79,7 +80,7 @@ func (in *instance) current(id taskID) bool {
 }
 
 func (in *instance) noteOrders() {
-	in.steward.ordered, in.steward.ready = time.Now(), false
+	in.steward.ordered, in.steward.ready, in.steward.reported = time.Now(), false, maps.Clone(in.steward.loads)
 	var active, standby, warming int
 	for id := range in.allTasks() {
 		switch in.group.role(id) {
@@ -102,7 +103,11 @@ func (in *instance) lookAfterShare(now time.Time) error {
 		s.unneeded = nil // out of the group, it cannot know what it will need
 		return nil
 	}
-	if !s.ordered.IsZero() && in.wantsRound(now.Sub(s.ordered)) {
+	asks := !s.ordered.IsZero() && in.wantsRound(now.Sub(s.ordered))
+	if err := in.publishStandings(); err != nil {
+		return err
+	}
+	if asks {
 		s.ordered = time.Time{}
 		in.group.client.ForceRebalance()
 	}
