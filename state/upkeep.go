@@ -158,7 +158,11 @@ func (db *DB) grown(weight int64, live bool) error {
 	case db.wake <- struct{}{}:
 	default:
 	}
-	for db.failure == nil && db.unsaved.Load() > db.rowBytes {
+	limit := db.rowBytes
+	if !live {
+		limit = limit / 4 * 3 // so that a restore that outruns the disk leaves the tasks room
+	}
+	for db.failure == nil && db.unsaved.Load() > limit {
 		db.room.Wait()
 	}
 	return db.failure

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -41,13 +42,13 @@ func TestKafkaAChangeThatAReplayWouldFindMadeAppearsOnce(t *testing.T) {
 				cut.cancel() // so that it saves its stores and does not try again
 				if c.abort {
 					request := kmsg.NewPtrInitProducerIDRequest()
-					request.TransactionalID, request.TransactionTimeoutMillis = new(f.config.AppID+"-one"), 10_000
+					request.TransactionalID, request.TransactionTimeoutMillis = new(f.config.AppID+"/one"), 10_000
 					_, _ = request.RequestWith(t.Context(), f.Client) // it aborts the transaction, whatever it answers
 				}
 				return !c.abort
 			})
 			f.send("in", "k=5")
-			<-cut.done
+			kafkatest.Eventually(t, "the app stops", cut.ended)
 			if !strings.Contains(f.log.String(), "a commit failed") {
 				t.Fatalf("the commit was not cut, and the app stopped with %v", cut.err)
 			}

@@ -3,6 +3,7 @@ package streams
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -51,6 +52,7 @@ func (in *instance) commit(ctx context.Context) error {
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		in.openLimit.Store(max(leastCommit, in.openLimit.Load()/2)) // it may have been too large for the network
+		err = fmt.Errorf("%w; %s", err, in.producer.timeoutAdvice(sealed))
 	}
 	in.log.Warn("a commit failed; going on from the last one that Kafka holds", "cause", err)
 	return in.startOver(ctx, err)

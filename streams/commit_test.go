@@ -106,7 +106,7 @@ func TestKafkaACommitThatGoesWrongIsNeitherLostNorDoubled(t *testing.T) {
 	loseReply := func(*fixture) bool { return true }
 	fenceProducer := func(f *fixture) bool {
 		request := kmsg.NewPtrInitProducerIDRequest()
-		request.TransactionalID, request.TransactionTimeoutMillis = new(f.config.AppID+"-one"), 10_000
+		request.TransactionalID, request.TransactionTimeoutMillis = new(f.config.AppID+"/one"), 10_000
 		_, _ = request.RequestWith(f.t.Context(), f.Client) // it aborts the transaction, whatever it answers
 		return false
 	}

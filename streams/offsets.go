@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,6 +16,9 @@ import (
 // offsetSeal is the metadata beside an offset that weir committed. An offset
 // without its seal was set by an operator.
 func offsetSeal(offset int64) string { return "weir:" + strconv.FormatInt(offset, 10) }
+
+// routineTries see a commit through any ordinary rebalance.
+const routineTries = 6
 
 // sendOffsets adds the group's offsets to the transaction. They mirror the
 // checkpoints for tools that show lag, and the broker takes them only from a
@@ -36,9 +40,13 @@ func (p *producer) sendOffsets(ctx context.Context, sealed []report) error {
 			err = p.requestOffsets(ctx, request)
 		}
 		// A commit that races a rebalance goes through under the next generation.
-		passing := errors.Is(err, kerr.IllegalGeneration) && tries < 6 || errors.Is(err, kerr.RebalanceInProgress) ||
+		passing := errors.Is(err, kerr.IllegalGeneration) && tries < routineTries || errors.Is(err, kerr.RebalanceInProgress) ||
 			errors.Is(err, kerr.ConcurrentTransactions) || errors.Is(err, kerr.CoordinatorLoadInProgress)
-		if !passing || retry.Pause(ctx, p.in.log, "the group coordinator", err, tries-1) != nil {
+		log := p.in.log
+		if tries < routineTries {
+			log = slog.New(slog.DiscardHandler)
+		}
+		if !passing || retry.Pause(ctx, log, "the group coordinator", err, tries-1) != nil {
 			return err
 		}
 	}

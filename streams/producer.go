@@ -57,7 +57,9 @@ func (in *instance) renewProducer(ctx context.Context) error {
 	return err
 }
 
-func (in *instance) transactionalID(instance string) string { return in.config.AppID + "-" + instance }
+// transactionalID joins the names with a character that neither may hold, so that
+// no instance of another app can have the same one.
+func (in *instance) transactionalID(instance string) string { return in.config.AppID + "/" + instance }
 
 func newProducer(in *instance) (*producer, error) {
 	p := &producer{in: in, id: in.transactionalID(in.id)}
@@ -165,6 +167,35 @@ func (p *producer) delivered(r *kgo.Record, err error) {
 		fix = "; a compacted topic takes no record without a key"
 	}
 	p.refused.Store(new(fmt.Errorf("cannot write key %s to topic %q partition %d: %w%s", engine.Quote(r.Key), r.Topic, r.Partition, err, fix)))
+}
+
+// timeoutAdvice names the largest part of a commit that timed out. Smaller commits
+// are no help if that is one value.
+func (p *producer) timeoutAdvice(sealed []report) string {
+	var largest string
+	var most int
+	for _, r := range sealed {
+		sizes := map[string]int{}
+		for _, write := range r.work.Writes {
+			for i := range write.Records {
+				sizes[write.Topic] += len(write.Records[i].Value)
+			}
+		}
+		for _, changes := range r.work.Changes {
+			for _, value := range changes.All() {
+				sizes[changes.Topic] += len(value)
+			}
+		}
+		for topic, size := range sizes {
+			if size > most {
+				largest, most = topic, size
+			}
+		}
+	}
+	if most < leastCommit {
+		return "Kafka is slow or away"
+	}
+	return fmt.Sprintf("one task had %d bytes for topic %q; if that keeps failing, raise kgo.TransactionTimeout (%v) in Config.ClientOptions", most, largest, p.timeout)
 }
 
 // lastingRefusals are the answers that a new producer would get again.

@@ -187,3 +187,15 @@ func TestKafkaAnotherProgramsGroupIsRefused(t *testing.T) {
 	consumer.Close()
 	wantIs(t, f.start(f.counting).fails("belongs to another program"), streams.ErrIncompatible)
 }
+
+func TestKafkaADeletedStreamOutputNeedsOnlyARestart(t *testing.T) {
+	f := setup(t, 1)
+	copying := func(b *topology.Builder) { kstream.To(kstream.From(b, f.topic("in")), f.topic("out")) }
+	app := f.start(copying)
+	app.reaches("out", nil)
+	f.deleteTopic("out")
+	wantIs(t, app.fails("start the app again"), streams.ErrDataLoss)
+
+	f.send("in", "a=1")
+	f.start(copying).reaches("out", map[string]string{"a": "1"})
+}

@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -137,13 +138,16 @@ func (k *Keeper) inManifest(topic string) bool {
 // Between runs, it lets pass a change on which nothing that is kept depends.
 func (k *Keeper) checkIdentities(found map[string]description, running bool) error {
 	var gone, changed []error
+	var restart error
 	for _, topic := range k.named(func(role) bool { return true }) {
 		was, now, r := k.manifest.Topics[topic], found[topic].record(), k.roles[topic]
 		read := slices.Contains(k.options.Plan.InputTopics(), topic)
 		switch {
 		case !k.inManifest(topic) || now == was:
 		case now.ID != was.ID || now.Partitions < was.Partitions:
-			if running || r != streamOutput || read {
+			if unread := r == streamOutput && !read; unread && running {
+				restart = fmt.Errorf("%w: output topic %q was deleted or replaced; start the app again to go on without what it held", replay.ErrDataLoss, topic)
+			} else if !unread {
 				gone = append(gone, fmt.Errorf("%s %q was deleted or replaced, with all that it held", r, topic))
 			}
 		case !k.mayGrow[topic]:
@@ -155,7 +159,7 @@ func (k *Keeper) checkIdentities(found map[string]description, running bool) err
 	if len(gone) > 0 {
 		return fmt.Errorf("%w: %w\n%s", replay.ErrDataLoss, errors.Join(gone...), startOver)
 	}
-	return engine.Incompatible(changed...)
+	return cmp.Or(engine.Incompatible(changed...), restart)
 }
 
 const startOver = "Run under a new AppID, which builds everything again from the inputs"
