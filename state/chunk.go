@@ -74,7 +74,7 @@ func (s *Store) loadChunked() error {
 		return nil
 	}
 	prefix := countKey(nil)
-	m, err := s.seek(prefix)
+	m, err := s.seek(prefix, prefix)
 	if err != nil {
 		return err
 	}

@@ -32,14 +32,14 @@ func (c *cursor) advance() (ok bool) {
 type merger struct {
 	key, value []byte // the current row; a nil value is a deletion
 
-	prefix  []byte
-	cursors []cursor
-	current int // the cursor that gave the current row, plus one
+	prefix, from []byte
+	cursors      []cursor
+	current      int // the cursor that gave the current row, plus one
 }
 
-func (m *merger) reset(prefix []byte) {
+func (m *merger) reset(prefix, from []byte) {
 	clear(m.cursors)
-	*m = merger{prefix: prefix, cursors: m.cursors[:0]}
+	*m = merger{prefix: prefix, from: from, cursors: m.cursors[:0]}
 }
 
 func (m *merger) add(c cursor) {
@@ -49,7 +49,7 @@ func (m *merger) add(c cursor) {
 
 func (m *merger) addRuns(rs runs) {
 	for _, r := range rs {
-		m.add(cursor{rows: r.rows, rest: r.from(m.prefix)})
+		m.add(cursor{rows: r.rows, rest: r.from(m.from)})
 	}
 }
 

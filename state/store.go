@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -109,7 +110,16 @@ func (s *Store) busy() bool { return s.written.Load() || len(s.layers.Load().inF
 // Scan calls visit for each row whose key starts with prefix, in key order,
 // until it returns an error. Visit must not use the store or keep its arguments.
 func (s *Store) Scan(prefix []byte, visit func(key, value []byte) error) error {
-	m, err := s.seek(prefix)
+	return s.ScanFrom(prefix, prefix, visit)
+}
+
+// ErrStopScan, returned by a scan's visit, ends the scan with no error.
+var ErrStopScan = errors.New("stop the scan")
+
+// ScanFrom is Scan from the first key that is not below from, which must start
+// with prefix.
+func (s *Store) ScanFrom(prefix, from []byte, visit func(key, value []byte) error) error {
+	m, err := s.seek(prefix, from)
 	for err == nil && m.next() && s.disk.err == nil && !isOwn(m.key) {
 		value := m.value
 		if isOwn(value) {
@@ -119,18 +129,21 @@ func (s *Store) Scan(prefix []byte, visit func(key, value []byte) error) error {
 			err = visit(m.key, value)
 		}
 	}
+	if errors.Is(err, ErrStopScan) {
+		err = nil
+	}
 	return cmp.Or(err, s.disk.err)
 }
 
 // seek returns a walk over the rows with a prefix, as they are stored.
-func (s *Store) seek(prefix []byte) (*merger, error) {
+func (s *Store) seek(prefix, from []byte) (*merger, error) {
 	s.freeze()
 	l, m := s.layers.Load(), &s.merger
-	m.reset(prefix)
+	m.reset(prefix, from)
 	if l.whole {
 		m.addRuns(l.saved)
 	} else {
-		if err := s.disk.seek(prefix, l.saves); err != nil {
+		if err := s.disk.seek(from, l.saves); err != nil {
 			return nil, err
 		}
 		m.add(cursor{disk: &s.disk})
@@ -182,7 +195,7 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 func (s *Store) Abort() {
 	s.buffer, s.frozen, s.frozenBytes, s.refused = buffer{}, nil, 0, nil
 	s.written.Store(false)
-	s.merger.reset(nil)
+	s.merger.reset(nil, nil)
 	s.disk.release()
 	s.change(func(l *layers) { l.inFlight = nil })
 }

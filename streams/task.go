@@ -142,6 +142,7 @@ func (t *task) process() (err error) {
 		if err := t.takeDeliveries(); err != nil {
 			return err
 		}
+		t.engine.Tick(time.Now())
 		// A task that holds nothing may always work, so none starves the others.
 		room := t.openBytes == 0 || t.in.openBytes.Load() < t.in.openLimit.Load()
 		if b := t.sealWith.Swap(nil); b != nil {
@@ -229,8 +230,13 @@ func (t *task) rest() {
 		t.awaiting = cmp.Or(t.awaiting, time.Now())
 		impatient = time.After(inputPatience - time.Since(t.awaiting))
 	}
+	var alarm <-chan time.Time
+	if at, ok := t.engine.Alarm(); ok && !t.engine.Ready() {
+		alarm = time.After(time.Until(at))
+	}
 	select {
 	case <-t.wake:
+	case <-alarm:
 	case <-t.ctx.Done():
 	case <-impatient:
 		t.awaiting = time.Time{}

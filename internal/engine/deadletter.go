@@ -31,17 +31,25 @@ const longestText = 8 << 10
 // leaveOut counts a record that failed, and sends its dead letter if it gets one.
 func (t *Task) leaveOut(f *Failure, topic string, r Record) error {
 	err := &RecordError{Topic: topic, Partition: t.Partition, Offset: r.Offset, Step: f.step, Err: f.err}
-	if t.sub.Policy.action(f.fault) == Skip {
-		t.count(Drop{f.step, f.fault.String() + ", skipped"}, err)
+	if t.skips(f, err) {
 		return nil
 	}
-	t.count(Drop{f.step, f.fault.String() + ", dead-lettered"}, err)
 	return t.sendDeadLetter(f, r.Key, r.Value, slices.Concat(r.Headers, f.headers(), []Header{
 		{headerTopic, []byte(topic)},
-		{headerPartition, strconv.AppendInt(nil, int64(t.Partition), 10)},
+		t.partitionHeader(),
 		{headerOffset, strconv.AppendInt(nil, r.Offset, 10)},
 		{headerTimestamp, strconv.AppendInt(nil, r.Time, 10)},
 	}))
+}
+
+// skips counts what is left out, and reports whether that is all there is to do.
+func (t *Task) skips(f *Failure, cause error) bool {
+	skip, fate := t.sub.Policy.action(f.fault) == Skip, ", dead-lettered"
+	if skip {
+		fate = ", skipped"
+	}
+	t.count(Drop{f.step, f.fault.String() + fate}, cause)
+	return skip
 }
 
 // HoldBack counts a key that failed to settle, and sends its dead letter if it gets
@@ -52,7 +60,7 @@ func (t *Task) HoldBack(f *Failure, id []byte) error {
 		return nil
 	}
 	t.count(Drop{f.step, f.fault.String() + ", key held back and dead-lettered"}, f.err)
-	headers := append(f.headers(), Header{headerPartition, strconv.AppendInt(nil, int64(t.Partition), 10)})
+	headers := append(f.headers(), t.partitionHeader())
 	if bad, ok := errors.AsType[*KeyError](f.err); ok {
 		headers = append(headers, Header{headerKey, []byte(bad.Key)})
 	}
@@ -68,6 +76,10 @@ func (t *Task) sendDeadLetter(f *Failure, key, value []byte, headers []Header) e
 		return Blame(Blameless, fmt.Errorf("%w\nIts dead letter cannot be written: %w", f.err, err))
 	}
 	return nil
+}
+
+func (t *Task) partitionHeader() Header {
+	return Header{headerPartition, strconv.AppendInt(nil, int64(t.Partition), 10)}
 }
 
 func (f *Failure) headers() []Header {

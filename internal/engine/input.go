@@ -80,6 +80,9 @@ func (t *Task) Halted() bool { return t.halted }
 
 // Ready reports whether Run would make progress.
 func (t *Task) Ready() bool {
+	if t.dueChore() != nil {
+		return true
+	}
 	ready := false
 	for _, in := range t.inputs {
 		if len(in.queue) == 0 && in.behind || in.short {

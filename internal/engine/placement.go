@@ -103,7 +103,7 @@ func (k *KeyHeaders) Agree(sub *Sub, headers map[string][]byte) error {
 	}
 	for topic, header := range headers {
 		for _, in := range sub.Inputs {
-			if other, ok := k.seen[in.Topic]; ok && !bytes.Equal(other, header) {
+			if other, ok := k.seen[in.Topic]; ok && in.Zone == sub.zoneOf(topic) && !bytes.Equal(other, header) {
 				return misplaced{fmt.Errorf("topic %q has keys with %s and topic %q has keys with %s, so equal keys lie in different partitions and the join would miss them; %s",
 					topic, describeHeader(header), in.Topic, describeHeader(other), repartitionFix)}
 			}
@@ -111,6 +111,14 @@ func (k *KeyHeaders) Agree(sub *Sub, headers map[string][]byte) error {
 		k.seen[topic] = header
 	}
 	return nil
+}
+
+// zoneOf gives no input's zone for a topic that only another release reads.
+func (s *Sub) zoneOf(topic string) int {
+	if i := s.inputIndex(topic); i >= 0 {
+		return s.Inputs[i].Zone
+	}
+	return -1
 }
 
 // Partial reports whether some of a sub-topology's inputs have shown their

@@ -31,6 +31,7 @@ type Input struct {
 	Topic       string
 	Repartition bool
 	Stateful    bool // a store or a table depends on it, however far downstream
+	Zone        int  // inputs with the same one are joined, so their equal keys must meet
 }
 
 // A Store is a named store and its changelog topic.

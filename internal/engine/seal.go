@@ -13,12 +13,14 @@ type Checkpoint struct {
 	Offsets    map[string]int64  `json:"offsets"`        // the next record of each input
 	Rows       map[string]int    `json:"rows,omitempty"` // how many of that record's rows are done
 	StreamTime int64             `json:"streamTime"`
+	Clocks     map[string]int64  `json:"clocks,omitempty"` // each step's own time
 	Commits    int64             `json:"commits"`
 	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the topics joined in place
 }
 
 func (c Checkpoint) clone() Checkpoint {
 	c.Offsets, c.Rows, c.KeyHeaders = maps.Clone(c.Offsets), maps.Clone(c.Rows), maps.Clone(c.KeyHeaders)
+	c.Clocks = maps.Clone(c.Clocks)
 	return c
 }
 
@@ -58,6 +60,11 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 			return nil, err
 		}
 	}
+	for _, b := range t.buffered {
+		if err := b.Keep(); err != nil {
+			return nil, err
+		}
+	}
 
 	work := &Work{Dropped: t.dropped}
 	for _, w := range t.writers {
@@ -85,6 +92,7 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 			t.checkpoint.Rows[in.Topic] = in.rowsDone
 		}
 	}
+	t.recordClocks()
 	work.Checkpoint = t.checkpoint.clone()
 	t.written, t.dropped, t.moved = 0, nil, false
 	return work, nil

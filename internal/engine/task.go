@@ -34,8 +34,12 @@ type Buffered interface {
 	OpenBytes() int
 
 	// Flush passes the work on. It may leave some for a later commit, once more
-	// returns false, if it has recorded that in a store.
+	// returns false.
 	Flush(more func() bool) error
+
+	// Keep puts what the step still holds in its store. It comes after every
+	// step's Flush, any of which may have given it more.
+	Keep() error
 }
 
 // A Task is one partition of one sub-topology. After an error it must be
@@ -53,6 +57,8 @@ type Task struct {
 	sub        *Sub
 	inputs     []*input
 	buffered   []Buffered
+	chores     []Chore
+	clocks     []*Clock
 	writers    []*writer
 	written    int // bytes given to writers since the last seal
 	envelopes  uint64
@@ -63,6 +69,9 @@ type Task struct {
 	checkpoint Checkpoint
 	moved      bool // since the last seal
 	halted     bool
+	ticked     bool
+	wall       int64 // as of the last Tick
+	busyAt     int64 // the wall time at which it last had input
 
 	undoable   bool           // an attempt is under way that keeps a journal
 	undo       []func() error // that journal
@@ -82,16 +91,24 @@ func NewTask(sub *Sub, partition int32, env Env, from Checkpoint) (*Task, error)
 // Buffer registers a step to be flushed at each seal, after those before it.
 func (t *Task) Buffer(b Buffered) { t.buffered = append(t.buffered, b) }
 
-// Run processes queued input, earliest first, for as long as it is Ready and
-// more returns true. More is told the bytes read and written so far.
+// Run does the chores that are due and processes queued input, earliest first, for
+// as long as it is Ready and more returns true. More is told the bytes read and written so far.
 func (t *Task) Run(more func(bytes int) bool) (err error) {
 	var current *input
 	defer func() {
-		if err = withPanic(err, recover()); err != nil {
+		if err = withPanic(err, recover()); err != nil && current != nil {
 			err = &RecordError{Topic: current.Topic, Partition: t.Partition, Offset: current.head().Offset, Step: t.Step, Err: err}
 		}
 	}()
 	for bytes := -t.written; t.Ready(); {
+		if chore := t.dueChore(); chore != nil {
+			current, t.moved = nil, true
+			bytes += choreSize
+			if err := t.do(chore); err != nil || !more(bytes+t.written) {
+				return err
+			}
+			continue
+		}
 		var earliest *input
 		var at int64
 		for _, current = range t.inputs {
@@ -113,6 +130,7 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 			}
 		}
 		current, t.Step, t.moved = earliest, earliest.step, true
+		t.busyAt = t.wall
 		t.timeBefore, t.checkpoint.StreamTime = t.checkpoint.StreamTime, max(t.checkpoint.StreamTime, at)
 		size, err := current.take()
 		if bytes += size; err != nil || !more(bytes+t.written) {

@@ -100,7 +100,10 @@ func (a *Aggregate[K, A]) decode(src []byte) (acc Accumulator[A], err error) {
 func (a *Aggregate[K, A]) OpenBytes() int { return a.cache.OpenBytes() + a.backupBytes }
 
 // Flush implements engine.Buffered.
-func (a *Aggregate[K, A]) Flush(func() bool) error {
+func (a *Aggregate[K, A]) Flush(func() bool) error { return nil }
+
+// Keep implements engine.Buffered.
+func (a *Aggregate[K, A]) Keep() error {
 	a.backups, a.backupBytes = nil, 0
 	if key, err := a.cache.Flush(); err != nil {
 		return &engine.KeyError{Step: a.scope.Label, Key: engine.Quote(key[1:]), Err: err}

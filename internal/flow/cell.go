@@ -46,6 +46,22 @@ func (c *Cell[K, V]) Row() (*Row[V], error) {
 	return &c.row, c.Load(&c.row)
 }
 
+// Lookup returns the row that the table has now for any key, which is read-only.
+// A step that calls it is of the kind graph.Lookup.
+func (c *Cell[K, V]) Lookup(id []byte, key K) (Row[V], error) {
+	// While the settler is busy, the stream comes from one of its tables. No step
+	// on the way changes the key, but one may have changed this table's row.
+	s := c.Settler
+	if s.epoch++; !s.busy {
+		s.ID, s.Key = append(s.ID[:0], id...), key
+		for _, r := range s.roots {
+			r.changed = false
+		}
+	}
+	row, err := c.Row()
+	return *row, err
+}
+
 // Had reports whether the row may have been present when the key last settled.
 func (c *Cell[K, V]) Had() (bool, error) {
 	if c.Changed() {

@@ -10,7 +10,7 @@ import (
 )
 
 // A Settler lets the changes to a task's tables flow downstream. It works key
-// by key, not table by table: all the tables of a task share their keys, so
+// by key, not table by table: the tables of one settler share their keys, so
 // each join sees both of its sides final, and only one key's rows are in memory.
 type Settler[K any] struct {
 	// The key that is being settled, and its canonical bytes. Those are never
@@ -156,8 +156,13 @@ func (s *Settler[K]) Flush(more func() bool) error {
 	if err != nil && !errors.As(err, new(*engine.KeyError)) {
 		err = WithKey(s.task, s.Key, err) // a panic
 	}
+	return err
+}
+
+// Keep implements engine.Buffered.
+func (s *Settler[K]) Keep() error {
 	for _, r := range s.roots {
 		r.recordOwed()
 	}
-	return err
+	return nil
 }

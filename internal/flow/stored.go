@@ -13,6 +13,7 @@ import (
 const (
 	tagOwed = 'o' // a key whose change has yet to flow downstream
 	tagRow  = 'r'
+	tagDue  = 't' // an entry of an Agenda
 )
 
 // A value in a store starts with a stamp: this version, and a time.
@@ -36,6 +37,28 @@ func ProtectRow(scope *graph.Scope, key, old []byte) {
 		})
 	}
 }
+
+// PutRow writes to the step's store in a way that can be undone. A nil value
+// deletes. The value must not be one that the store has just returned.
+func PutRow(scope *graph.Scope, key, value []byte) error {
+	if scope.Task.Undoable() {
+		old, err := scope.Store().Get(key)
+		if err != nil {
+			return err
+		}
+		ProtectRow(scope, key, old)
+	}
+	scope.Store().Put(key, value)
+	return nil
+}
+
+// AppendOrderedTime adds eight bytes that sort as times do.
+func AppendOrderedTime(dst []byte, time int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(time)^1<<63)
+}
+
+// OrderedTime reads what AppendOrderedTime wrote.
+func OrderedTime(src []byte) int64 { return int64(binary.BigEndian.Uint64(src) ^ 1<<63) }
 
 // AppendStamp starts a stored value.
 func AppendStamp(dst []byte, time int64) []byte {

@@ -1,15 +1,14 @@
 package graph
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 )
 
 // A Graph is a compiled topology. It does not change.
 type Graph struct {
-	steps []*Step // parents before children
-	subs  int
+	steps       []*Step // parents before children
+	subs, zones int
 
 	watched bool
 }
@@ -33,7 +32,9 @@ type Step struct {
 	Joined   bool // a Source that is joined where it lies
 
 	parents []*Step
-	sub     int // for a Shuffle, that of its reading half
+
+	// The parts that it is in; for a Shuffle, those of its reading half.
+	sub, zone, space int
 }
 
 // Compile checks the declared steps and reports every mistake at once.
@@ -79,85 +80,10 @@ func link(nodes []*Node) *Graph {
 // isEntry reports whether the step's records come straight from Kafka.
 func (s *Step) isEntry() bool { return s.Kind == Source || s.Shuffled }
 
-// cut numbers the sub-topologies: the parts that hang together without Kafka.
-func (g *Graph) cut() {
-	g.subs = 0
-	done := map[*Step]bool{}
-	var flood func(s *Step)
-	flood = func(s *Step) {
-		if done[s] {
-			return
-		}
-		done[s], s.sub = true, g.subs
-		for _, child := range s.Children {
-			if !child.Shuffled {
-				flood(child)
-			}
-		}
-		for _, parent := range s.parents {
-			if !s.Shuffled {
-				flood(parent)
-			}
-		}
-	}
-	for _, s := range g.steps {
-		if !done[s] {
-			flood(s)
-			g.subs++
-		}
-	}
-}
-
-func (g *Graph) entries(sub int) (entries []*Step) {
-	for _, s := range g.steps {
-		if s.sub == sub && s.isEntry() {
-			entries = append(entries, s)
-		}
-	}
-	return entries
-}
-
-// keyGiver returns the entry whose serde identifies keys in a sub-topology.
-func (g *Graph) keyGiver(sub int) *Step {
-	return slices.MinFunc(g.entries(sub), func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// relocate repartitions each source that is joined to repartitioned records.
-// Then weir has placed both sides, and how the source was written is no matter.
-func (g *Graph) relocate() (changed bool) {
-	for sub := range g.subs {
-		entries := g.entries(sub)
-		if !slices.ContainsFunc(entries, func(s *Step) bool { return s.Shuffled }) {
-			continue
-		}
-		for _, s := range entries {
-			if s.Kind == Source {
-				s.Children[0].Shuffled, changed = true, true // its optional shuffle
-			}
-		}
-	}
-	return changed
-}
-
-func (g *Graph) joinInPlace() []error {
-	var mistakes Builder
-	for sub := range g.subs {
-		entries := g.entries(sub)
-		for _, s := range entries {
-			s.Joined = s.Kind == Source && len(entries) > 1
-			if first := entries[0]; s.Joined && s.Partitioner.Name != first.Partitioner.Name {
-				mistakes.Errorf(s.Node, "it is partitioned by %s and joined to topic %q, which is partitioned by %s; wrap either side of the join in ktable.Repartition",
-					s.Partitioner.Name, first.Name, first.Partitioner.Name)
-			}
-		}
-	}
-	return mistakes.errs
-}
-
 // lookedUp reports whether a join reads this table, or one derived from it.
 func (s *Step) lookedUp() bool {
 	return slices.ContainsFunc(s.Children, func(c *Step) bool {
-		return c.Kind == Join || c.Kind == Plain && c.Table && c.lookedUp()
+		return c.Kind == Join || c.Kind == Lookup || c.Kind == Plain && c.Table && c.lookedUp()
 	})
 }
 

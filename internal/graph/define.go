@@ -19,7 +19,7 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 	base.Inputs = slices.Compact(base.Inputs)
 
 	if d := base; s.Shuffled {
-		d.Kind, d.Keys = engine.LastingRepartition, encodingOf(g.keyGiver(s.sub).Keys)
+		d.Kind, d.Keys = engine.LastingRepartition, g.keyEncoding(s)
 		if !s.Table {
 			d.Values.Family = s.takes.Family // a value's schema may evolve
 			d.Relayed = slices.ContainsFunc(sources, func(source *Step) bool { return source.Children[0].takes.Family == s.takes.Family })
@@ -27,8 +27,8 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 		all = append(all, d)
 	}
 	if d := base; s.Stored {
-		d.Kind, d.Keys = engine.LastingStore, encodingOf(g.keyGiver(s.writingSub()).Keys)
-		for _, entry := range g.entries(s.writingSub()) {
+		d.Kind, d.Keys = engine.LastingStore, g.keyEncoding(s.writer())
+		for _, entry := range g.entries(s.writer().sub) {
 			d.Task = append(d.Task, entry.topic(appID))
 		}
 		slices.Sort(d.Task)
@@ -39,6 +39,13 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 		all = append(all, d)
 	}
 	return all
+}
+
+func (g *Graph) keyEncoding(s *Step) engine.Encoding {
+	if giver := g.keyGiver(s); giver != nil {
+		return encodingOf(giver.Keys)
+	}
+	return engine.Encoding{}
 }
 
 // encodingOf asks one of weir's own serdes what it writes. Nothing is known of
@@ -66,7 +73,7 @@ func (s *Step) derivation() string {
 		return engine.Definition{Kind: engine.LastingRepartition, Name: s.Name}.Label()
 	case s.Stored:
 		return engine.Definition{Kind: engine.LastingStore, Name: s.Name}.Label()
-	case s.Table && !s.Hidden:
+	case s.Table && !s.Hidden, len(s.parents) > 1, s.Settings != "":
 		return s.call()
 	}
 	return s.parents[0].derivation()
@@ -76,6 +83,9 @@ func (s *Step) call() string {
 	from := make([]string, len(s.parents))
 	for i, parent := range s.parents {
 		from[i] = parent.derivation()
+	}
+	if s.Settings != "" {
+		from = append(from, s.Settings)
 	}
 	op := s.Op
 	if s.Kind == Shuffle && !s.Table {

@@ -16,7 +16,8 @@ const (
 	Sink                // writes one
 	Shuffle             // passes its input through a repartition topic
 	Root                // starts a table, from a stream or from groups
-	Join                // looks up both of its parents
+	Join                // a table that looks up both of its parents
+	Lookup              // a stream step that looks up those of its parents that are tables
 )
 
 // A Node is one declared step.
@@ -24,20 +25,26 @@ type Node struct {
 	Op      string // the operator, as the user called it
 	Name    string // of a Source or Sink, its topic
 	Kind    Kind
-	Parents []*Node
+	Parents []*Node // unless it Rekeys, their equal keys must lie in one partition
+
+	// Settings are those on which what it stores depends, such as a window's size.
+	Settings string
 
 	Table       bool // it gives a table, or the groups of one; a Sink takes one
 	Hidden      bool // the user did not ask for it, so descriptions leave it out
 	Optional    bool // a Shuffle that is used only if a join needs it
 	Stores      bool // it has a store, whether or not a later step looks it up
 	EveryUpdate bool // its result depends on each update upstream, not just the last
+	Rekeys      bool // its records may not be in their keys' partitions
+	Wraps       bool // its Keys wrap its parents' keys, and lie where those do
 	ReadsRows   bool // it needs the identities and values of a group's rows
 	ReadsOld    bool // it needs the values that join a group and those that leave
 
 	Partitioner engine.Partitioner // of a Source
 	Checks      []engine.Check
 
-	// Keys is the serde.Serde of the keys that a Source or Shuffle gives.
+	// Keys is the serde.Serde of the keys that a Source, a Shuffle or a step that
+	// Wraps gives.
 	Keys any
 
 	// Wire sets the step up in a task. For a Shuffle that is the reading half,

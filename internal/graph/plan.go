@@ -15,9 +15,9 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 	}
 	for _, s := range g.steps {
 		plan.Checks = append(plan.Checks, s.Checks...)
-		reading, writing := plan.Subs[s.sub], plan.Subs[s.writingSub()]
+		reading, writing := plan.Subs[s.sub], plan.Subs[s.writer().sub]
 		if s.isEntry() {
-			reading.Inputs = append(reading.Inputs, engine.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s)})
+			reading.Inputs = append(reading.Inputs, engine.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), Zone: g.zoneIn(s)})
 		}
 		if s.Shuffled {
 			writing.Repartitions = append(writing.Repartitions, s.topic(appID))
@@ -37,14 +37,15 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 }
 
 func (g *Graph) stateful(entry *Step) bool {
-	return entry.Shuffled || g.reaches(entry, func(d *Step) bool { return d.Table })
+	return entry.Shuffled || g.reaches(entry, func(d *Step) bool { return d.Table || d.Stores })
 }
 
-func (s *Step) writingSub() int {
+// writer returns the step itself, or for a Shuffle the one that its writing half is with.
+func (s *Step) writer() *Step {
 	if s.Shuffled {
-		return s.parents[0].sub
+		return s.parents[0]
 	}
-	return s.sub
+	return s
 }
 
 // topic returns the topic of an entry.

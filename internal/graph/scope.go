@@ -11,7 +11,7 @@ type Scope struct {
 	Task  *engine.Task
 	Label string
 
-	// Shared is the same for all the scopes of a task: its tables' settler.
+	// Shared is the same for a task's scopes in one key space: their tables' settler.
 	Shared *any
 
 	graph *Graph
@@ -20,10 +20,10 @@ type Scope struct {
 }
 
 func (g *Graph) wire(task *engine.Task, sub int, appID string) error {
-	ports, shared := map[*Step]any{}, new(any)
+	ports, shared := map[*Step]any{}, make([]any, len(g.steps))
 	for _, s := range g.steps {
-		scope := &Scope{Step: s, Task: task, Label: s.label(), Shared: shared, graph: g, appID: appID, ports: ports}
-		if s.Shuffled && s.writingSub() == sub {
+		scope := &Scope{Step: s, Task: task, Label: s.label(), Shared: &shared[s.space], graph: g, appID: appID, ports: ports}
+		if s.Shuffled && s.writer().sub == sub {
 			if err := s.Send(scope); err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func (s *Scope) Stateful() bool { return s.graph.stateful(s.Step) }
 
 // FeedsJoin reports whether a join in the same task depends on the step.
 func (s *Scope) FeedsJoin() bool {
-	return s.graph.reaches(s.Step, func(d *Step) bool { return d.Kind == Join && d.sub == s.sub })
+	return s.graph.reaches(s.Step, func(d *Step) bool { return (d.Kind == Join || d.Kind == Lookup) && d.space == s.space })
 }
 
 // Topic returns the topic of a Source, Sink or Shuffle.
@@ -74,10 +74,15 @@ func (s *Scope) Store() *state.Store { return s.Task.Stores[s.Name] }
 // Changelog returns the topic of the step's store.
 func (s *Scope) Changelog() string { return engine.ChangelogTopic(s.appID, s.Name) }
 
-// KeySerde returns the one serde that identifies keys in the step's
-// sub-topology, and its topic. Joined tables may each bring their own, and two
-// would give one key two identities.
+// KeySerde returns the one serde that identifies the step's keys, and its topic.
+// It is nil after a change of keys.
 func (s *Scope) KeySerde() (keys any, topic string) {
-	first := s.graph.keyGiver(s.sub)
-	return first.Keys, first.topic(s.appID)
+	switch giver := s.graph.keyGiver(s.Step); {
+	case giver == nil:
+		return nil, ""
+	case giver.Wraps:
+		return giver.Keys, engine.ChangelogTopic(s.appID, giver.Name)
+	default:
+		return giver.Keys, giver.topic(s.appID)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
@@ -54,6 +55,7 @@ type Driver struct {
 	deadLetters string // their topic, if the policy has any
 
 	clock  int64 // the time of the last record sent
+	wall   time.Time
 	starts uint64
 	err    error // what stopped the driver
 	unsent error // why a record could not be sent, which no restart mends
@@ -62,7 +64,7 @@ type Driver struct {
 // New starts a topology on empty topics.
 func New(t *topology.Topology, config Config) (*Driver, error) {
 	d := &Driver{
-		config: config, partitions: map[string]int32{}, topics: map[string]*topicLog{},
+		config: config, wall: time.UnixMilli(0), partitions: map[string]int32{}, topics: map[string]*topicLog{},
 		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{},
 	}
 	if config.Seed != 0 {
@@ -158,6 +160,19 @@ func (d *Driver) Commit() error {
 		d.err = d.round()
 	}
 	return d.err
+}
+
+// AdvanceWallClock commits what was sent, lets some time pass, and commits what
+// falls due by it. The wall clock starts at the Unix epoch, and moves only so.
+func (d *Driver) AdvanceWallClock(by time.Duration) error {
+	if err := d.Commit(); err != nil {
+		return err
+	}
+	d.wall = d.wall.Add(max(0, by))
+	for _, t := range d.tasks {
+		t.Tick(d.wall)
+	}
+	return d.Commit()
 }
 
 func (d *Driver) busy() bool {

@@ -47,7 +47,9 @@ func (t *task) start() (err error) {
 	for _, in := range t.sub.Inputs {
 		t.fed = append(t.fed, from.Offsets[in.Topic])
 	}
-	t.Task, err = engine.NewTask(t.sub, t.partition, env, from)
+	if t.Task, err = engine.NewTask(t.sub, t.partition, env, from); err == nil {
+		t.Tick(d.wall)
+	}
 	return err
 }
 

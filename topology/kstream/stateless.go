@@ -51,6 +51,7 @@ func rekey[K, V, L any](in graph.Edge[K, V], op string, keys serde.Serde[L], f f
 		}
 		return out.give(flow.Message[L, V]{Key: key, Value: m.Value, Raw: m.Raw, Time: m.Time, Headers: m.Headers})
 	}))
+	n.Rekeys = true
 	in.Builder.Require(n, "the key serde", keys != nil)
 	return graph.Edge[L, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values, Rekeyed: true}
 }
@@ -138,7 +139,9 @@ func step[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle h
 
 // remake declares a step after which neither the keys nor the serdes are known.
 func remake[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) topology.Stream[L, W] {
-	return stream(graph.Edge[L, W]{Builder: in.Builder, Node: step(in, op, hasFunc, handle), Rekeyed: true})
+	n := step(in, op, hasFunc, handle)
+	n.Rekeys = true
+	return stream(graph.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true})
 }
 
 func withValue[K, V, L, W any](handle handler[K, V, L, W]) handler[K, V, L, W] {

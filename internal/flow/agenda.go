@@ -1,0 +1,127 @@
+package flow
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/state"
+)
+
+// agendaBatch is how many entries one scan looks ahead.
+const agendaBatch = 256
+
+// An Agenda is a queue in a step's store, ordered by time and then by id, whose
+// entries are handed back as they fall due. That happens between records, so a
+// step must not take an entry that is still there to be one that is not yet due.
+type Agenda struct {
+	scope  *graph.Scope
+	prefix []byte
+	until  func() int64
+	fire   func(time int64, id, value []byte) error
+	byWall bool
+
+	// No entry lies below floor, which is nil if there are none at all. It spares a
+	// scan the deletions that gather at the front.
+	floor []byte
+	ahead [][]byte // every key from floor up to the last of these
+	key   []byte
+}
+
+// NewAgenda opens one of a step's agendas, which are told apart by number. An
+// entry is due once its time is at most until, unless that is engine.NoTime. With
+// no until, it goes by the wall clock.
+//
+// The entry is gone when fire is called, with arguments that are its to keep. The
+// failure policy applies only to what fire does through Task.Forgo.
+func NewAgenda(scope *graph.Scope, number byte, until func() int64, fire func(time int64, id, value []byte) error) (*Agenda, error) {
+	a := &Agenda{scope: scope, prefix: []byte{tagDue, number}, until: until, fire: fire, byWall: until == nil}
+	if a.floor = a.prefix; a.byWall {
+		a.until = scope.Task.Wall
+	}
+	scope.Task.Schedule(a)
+	return a, a.lookAhead()
+}
+
+func (a *Agenda) keyOf(time int64, id []byte) []byte {
+	a.key = append(AppendOrderedTime(append(a.key[:0], a.prefix...), time), id...)
+	return a.key
+}
+
+// Put adds an entry, or replaces the one with that time and id.
+func (a *Agenda) Put(time int64, id, value []byte) error {
+	key := a.keyOf(time, id)
+	if len(a.ahead) > 0 && bytes.Compare(key, a.ahead[len(a.ahead)-1]) < 0 {
+		if i, found := slices.BinarySearchFunc(a.ahead, key, bytes.Compare); !found {
+			a.ahead = a.ahead[:i]
+		}
+	}
+	if a.floor == nil || bytes.Compare(key, a.floor) < 0 {
+		a.floor = bytes.Clone(key)
+	}
+	return PutRow(a.scope, key, append(AppendStamp(make([]byte, 0, 2+len(value)), 0), value...))
+}
+
+// Remove takes an entry out, if it is there.
+func (a *Agenda) Remove(time int64, id []byte) error { return PutRow(a.scope, a.keyOf(time, id), nil) }
+
+func (a *Agenda) earliest() int64 {
+	if a.floor == nil {
+		return engine.Never
+	}
+	return OrderedTime(a.floor[len(a.prefix):])
+}
+
+// Due implements engine.Chore.
+func (a *Agenda) Due() bool {
+	until := a.until()
+	return a.floor != nil && until != engine.NoTime && a.earliest() <= until
+}
+
+// Alarm implements engine.Chore.
+func (a *Agenda) Alarm() int64 {
+	if a.byWall {
+		return a.earliest()
+	}
+	return engine.Never
+}
+
+// Do implements engine.Chore.
+func (a *Agenda) Do() error {
+	a.scope.Enter()
+	if len(a.ahead) == 0 {
+		return a.lookAhead()
+	}
+	key := a.ahead[0]
+	if a.ahead, a.floor = a.ahead[1:], key; len(a.ahead) > 0 {
+		a.floor = a.ahead[0]
+	}
+	stored, err := a.scope.Store().Get(key)
+	if stored == nil || err != nil {
+		return err
+	}
+	_, value, err := CutStamp(bytes.Clone(stored))
+	if err != nil {
+		return err
+	}
+	a.scope.Store().Put(key, nil)
+	return a.fire(OrderedTime(key[len(a.prefix):]), bytes.Clone(key[len(a.prefix)+8:]), value)
+}
+
+func (a *Agenda) lookAhead() error {
+	a.ahead = nil
+	err := a.scope.Store().ScanFrom(a.prefix, a.floor, func(key, _ []byte) error {
+		if len(key) < len(a.prefix)+8 {
+			return engine.ErrMalformed
+		}
+		if a.ahead = append(a.ahead, bytes.Clone(key)); len(a.ahead) == agendaBatch {
+			return state.ErrStopScan
+		}
+		return nil
+	})
+	if a.floor = nil; len(a.ahead) > 0 {
+		a.floor = a.ahead[0]
+	}
+	return err
+}

@@ -1,0 +1,49 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+)
+
+// The names of the options that steps which go by stream time share.
+const (
+	Grace           = "Grace"
+	MaxTimeJump     = "MaxTimeJump"
+	AdvanceWhenIdle = "AdvanceWhenIdle"
+)
+
+// Millis returns a duration that a step was given in milliseconds, and reports
+// one that is below least or has a smaller part.
+func Millis(b *graph.Builder, n *graph.Node, what string, d, least time.Duration) int64 {
+	switch {
+	case d < least:
+		b.Errorf(n, "%s is %v; it must be at least %v", what, d, least)
+	case d%time.Millisecond != 0:
+		b.Errorf(n, "%s is %v; it must be whole milliseconds, as Kafka's timestamps are", what, d)
+	}
+	return max(d, least).Milliseconds()
+}
+
+// A Timing is what a step's options say about its stream time.
+type Timing struct {
+	Grace int64
+	engine.ClockRules
+}
+
+// TimingOf reads and checks those of the options above that a step was given.
+func TimingOf(b *graph.Builder, n *graph.Node, options map[string]any) Timing {
+	read := func(name string, least time.Duration) int64 {
+		if d, ok := options[name].(time.Duration); ok {
+			return Millis(b, n, name, d, least)
+		}
+		return 0
+	}
+	return Timing{read(Grace, 0), engine.ClockRules{MaxJump: read(MaxTimeJump, time.Millisecond), IdleAfter: read(AdvanceWhenIdle, time.Millisecond)}}
+}
+
+// Clock returns the stream time of a step with a name.
+func (t Timing) Clock(scope *graph.Scope) *engine.Clock {
+	return scope.Task.Clock(scope.Name, t.ClockRules)
+}
