@@ -9,6 +9,8 @@ import (
 
 // An Env is what a task needs from its caller.
 type Env struct {
+	Surroundings
+
 	Partitions map[string]int32 // of every topic
 	Limits     map[string]int   // max.message.bytes of the topics written; none is no limit
 	Stores     map[string]*state.Store
