@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-const repartitionFix = "wrap either side of the join in ktable.Repartition, under a new AppID if the app has run"
+const repartitionFix = "wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams, under a new AppID if the app has run"
 
 // A misplaced record would meet no partner. It is a fault of the topic, and no
 // reason to skip the record.
@@ -17,6 +17,66 @@ type misplaced struct{ error }
 
 // Misplaced reports whether err says that joined topics place keys differently.
 func Misplaced(err error) bool { return errors.As(err, new(misplaced)) }
+
+// A Placement says where the rows of a repartition topic go.
+type Placement struct {
+	By Partitioner
+
+	// Part, if set, picks the part of a canonical key that decides its place.
+	Part func(canonical []byte) []byte
+
+	// Header, if set, returns what a partner's topic has before a canonical key.
+	// That is the same for all keys, so it is asked once.
+	Header func(canonical []byte) ([]byte, error)
+
+	framed []byte // the header and the last key
+	header int    // its length
+}
+
+// key returns the bytes that the partitioner is given, until the next call.
+func (p *Placement) key(canonical []byte) ([]byte, error) {
+	if canonical == nil {
+		return nil, nil
+	}
+	if p.Part != nil {
+		canonical = p.Part(canonical)
+	}
+	if p.framed == nil {
+		var header []byte
+		if p.Header != nil {
+			var err error
+			if header, err = p.Header(canonical); err != nil {
+				return nil, Blame(Blameless, err)
+			}
+		}
+		p.framed, p.header = append([]byte{}, header...), len(header)
+	}
+	if p.header == 0 && canonical != nil {
+		return canonical, nil
+	}
+	p.framed = append(p.framed[:p.header], canonical...)
+	return p.framed, nil
+}
+
+// PlaceRows says where the task puts the rows that it writes to a repartition topic.
+func (t *Task) PlaceRows(topic string, p Placement) { t.writerFor(topic).placement = p }
+
+// CheckRows subjects the rows of a repartition topic, whose step has been set, to
+// CheckPlacement. That shows whether their partners have the header that was assumed.
+func (t *Task) CheckRows(topic string, p Placement) {
+	in := t.inputs[t.sub.inputIndex(topic)]
+	take := in.onRow
+	in.onRow = func(row *Row) error {
+		key, err := p.key(row.Key)
+		if key != nil {
+			err = t.CheckPlacement(topic, key, key[p.header:], p.By)
+		}
+		if err != nil {
+			return err
+		}
+		return take(row)
+	}
+}
 
 // CheckPlacement proves that a record of a topic that is joined in place lies
 // where its partners do. They do if every key is written as one header and its
@@ -58,7 +118,7 @@ func likelyPartitioner(key []byte, n, partition int32) string {
 	if len(fits) == 0 {
 		return "its producer has another partitioner, or partitions were added"
 	}
-	return "its producer seems to use " + strings.Join(fits, " or ")
+	return "its producer seems to use " + strings.Join(fits, " or ") + ", which topology.PartitionedBy can declare"
 }
 
 // KeyHeaders compares key headers across tasks. Keys with different headers land

@@ -23,8 +23,9 @@ type writer struct {
 	limit      int
 
 	records   []Record
-	arena     []byte   // holds the keys and values of the newest records
-	envelopes [][]byte // of a repartition topic, the open one for each partition
+	arena     []byte    // holds the keys and values of the newest records
+	envelopes [][]byte  // of a repartition topic, the open one for each partition
+	placement Placement // of a repartition topic's rows
 }
 
 func (t *Task) writerFor(topic string) *writer {
@@ -33,7 +34,7 @@ func (t *Task) writerFor(topic string) *writer {
 			return w // shared, so that a key's records stay in order
 		}
 	}
-	w := &writer{task: t, topic: topic, partitions: t.Partitions[topic], limit: t.limit(topic)}
+	w := &writer{task: t, topic: topic, partitions: t.Partitions[topic], limit: t.limit(topic), placement: Placement{By: Murmur2}}
 	t.writers = append(t.writers, w)
 	return w
 }
@@ -57,6 +58,13 @@ func (w *writer) partition(key []byte, by Partitioner) int32 {
 		return w.task.Partition % w.partitions
 	}
 	return by.Place(key, w.partitions)
+}
+
+func (w *writer) checkPartition(partition int32, by Partitioner) error {
+	if partition < 0 || partition >= w.partitions {
+		return fmt.Errorf("partitioner %s chose partition %d of topic %q, which has %d", by.Name, partition, w.topic, w.partitions)
+	}
+	return nil
 }
 
 // protect lets what is about to be written to a partition be undone.
@@ -99,8 +107,8 @@ func (s Sink) Write(r Record) error {
 		return Blame(Oversized, s.task.tooLarge(s.topic, size))
 	}
 	r.Partition = s.partition(r.Key, s.by)
-	if r.Partition < 0 || r.Partition >= s.partitions {
-		return fmt.Errorf("partitioner %s chose partition %d of topic %q, which has %d", s.by.Name, r.Partition, s.topic, s.partitions)
+	if err := s.checkPartition(r.Partition, s.by); err != nil {
+		return err
 	}
 	r.Key, r.Value, r.Headers = s.keep(r.Key), s.keep(r.Value), slices.Clone(r.Headers)
 	if s.task.undoable {
@@ -140,7 +148,14 @@ func (t *Task) Shuffle(topic string) Shuffle {
 func (s Shuffle) Write(row *Row) error {
 	overhead := 1 + len(s.task.WriterID) + binary.MaxVarintLen64
 	size := row.size()
-	partition := s.partition(row.Key, Murmur2)
+	key, err := s.placement.key(row.Key)
+	if err != nil {
+		return err
+	}
+	partition := s.partition(key, s.placement.By)
+	if err := s.checkPartition(partition, s.placement.By); err != nil {
+		return err
+	}
 	if s.task.undoable {
 		s.protect(partition)
 	}

@@ -1,8 +1,13 @@
 package flow
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
 )
 
 // Repartition declares n as the step that moves a stream's records to the
@@ -43,4 +48,24 @@ func Repartition[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] 
 	}
 	in.Rekeyed = false
 	return in.At(in.Then(n))
+}
+
+// KeyHeader is the graph.Framing for keys of one type.
+func KeyHeader[K any](scope *graph.Scope, topic string, keys any, canonical []byte) ([]byte, error) {
+	framed, ok := Bind(as[serde.Serde[K]](keys), serde.Binding{Topic: topic, Key: true}).(serde.Canonical[K])
+	if !ok {
+		return nil, nil
+	}
+	var written []byte
+	key, err := framed.DecodeCanonical(canonical)
+	if err == nil {
+		written, err = topicKeys(scope, as[serde.Serde[K]](keys), topic).Encode(key)
+	}
+	if header, ok := bytes.CutSuffix(written, canonical); ok && err == nil {
+		return header, nil
+	}
+	if err == nil {
+		err = errors.New("its key serde does not write a header and then the canonical bytes")
+	}
+	return nil, fmt.Errorf("cannot place a key as topic %q does: %w; mend that, or wrap the table in ktable.Repartition", topic, err)
 }

@@ -59,5 +59,8 @@ func (g *Graph) keyGiver(of *Step) *Step {
 	if len(givers) == 0 {
 		return nil
 	}
+	if sources := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return s.Kind != Source }); len(sources) > 0 {
+		givers = sources // whose keys are written already
+	}
 	return slices.MinFunc(givers, func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })
 }
