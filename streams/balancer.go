@@ -48,9 +48,12 @@ type balancer struct {
 func newBalancer(c *Config, subs []*engine.Sub, partitions map[string]int32) *balancer {
 	b := &balancer{self: assign.Member{Workers: c.Workers, Standbys: c.Standbys}}
 	for _, sub := range subs {
-		described := assign.Sub{Partitions: partitions[sub.Name()], Stateful: len(sub.Stores) > 0}
+		described := assign.Sub{Partitions: sub.Tasks(partitions), Stateful: len(sub.Stores) > 0}
 		for _, input := range sub.Inputs {
 			described.Inputs = append(described.Inputs, input.Topic)
+			if n := partitions[input.Topic]; n < described.Partitions {
+				described.Narrow = append(described.Narrow, assign.Narrow{Input: input.Topic, Partitions: n})
+			}
 		}
 		b.self.Subs = append(b.self.Subs, described)
 	}
@@ -148,8 +151,10 @@ func encodeAssignment(member *assign.Member, o orders) []byte {
 	for _, sub := range member.Subs {
 		numbers := partitions[sub.Inputs[0]]
 		slices.Sort(numbers)
-		for i := 0; i < len(sub.Inputs) && len(numbers) > 0; i++ {
-			m.Topics = append(m.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: sub.Inputs[i], Partitions: numbers})
+		for _, topic := range sub.Inputs {
+			if count, _ := slices.BinarySearch(numbers, sub.PartitionsOf(topic)); count > 0 {
+				m.Topics = append(m.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: topic, Partitions: numbers[:count]})
+			}
 		}
 	}
 	return m.AppendTo(nil)

@@ -45,7 +45,7 @@ type delivery struct {
 func newFetcher(in *instance) (f *fetcher, err error) {
 	var partitions int64
 	for _, sub := range in.plan.Subs {
-		partitions += int64(len(sub.Inputs)) * int64(in.topics.Partitions[sub.Name()])
+		partitions += int64(len(sub.Inputs)) * int64(sub.Tasks(in.topics.Partitions))
 	}
 	f = &fetcher{in: in, feeds: map[topicPartition]*feed{}, floor: max(in.shares.queues/partitions/2, 16<<10)}
 	f.poller, err = newPoller(in)

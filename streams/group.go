@@ -177,7 +177,7 @@ func (g *group) credentials() (member string, generation int32, err error) {
 }
 
 func (g *group) owns(id taskID) bool {
-	for _, input := range id.sub.Inputs {
+	for _, input := range g.in.inputsOf(id) {
 		if !g.assigned[topicPartition{input.Topic, id.partition}] {
 			return false
 		}

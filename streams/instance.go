@@ -223,7 +223,7 @@ func (in *instance) receive(r report) error {
 	switch bad, ok := errors.AsType[*RecordError](r.err); {
 	case errors.Is(r.err, errOutOfRange):
 		in.log.Warn("starting a task again from its checkpoint", "cause", r.err)
-	case ok && !engine.Misplaced(bad) && !r.task.readsRepartition():
+	case ok && !engine.Misplaced(bad) && !r.task.sub.ReadsRepartition(bad.Topic):
 		// The task's work is tainted by half a record. It runs again up to that
 		// record and commits, so that an operator can skip exactly that one.
 		in.halts[r.task.taskID] = bad

@@ -27,7 +27,7 @@ func (p *purger) allow(id taskID, committed engine.Checkpoint) {
 		p.pending = map[topicPartition]int64{}
 	}
 	for topic, offset := range committed.Offsets {
-		if id.readsRepartition() && offset > 0 {
+		if id.sub.ReadsRepartition(topic) && offset > 0 {
 			p.pending[topicPartition{topic, id.partition}] = offset
 		}
 	}

@@ -36,7 +36,7 @@ func (in *instance) rebalance(ctx context.Context, r rebalance) error {
 func (in *instance) allTasks() iter.Seq[taskID] {
 	return func(yield func(taskID) bool) {
 		for _, sub := range in.plan.Subs {
-			for partition := range in.topics.Partitions[sub.Name()] {
+			for partition := range sub.Tasks(in.topics.Partitions) {
 				if !yield(taskID{sub, partition}) {
 					return
 				}

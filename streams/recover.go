@@ -49,10 +49,11 @@ func (t *task) recover(s *survey) error {
 	if t.halt != nil {
 		t.engine.HaltAt(t.halt.Topic, t.halt.Offset)
 	}
-	for i, input := range t.sub.Inputs {
+	t.behind, t.queued = make([]bool, len(t.sub.Inputs)), make([]int, len(t.sub.Inputs))
+	for i, input := range t.in.inputsOf(t.taskID) {
 		next := from.Offsets[input.Topic]
 		t.feeds = append(t.feeds, &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next})
-		t.behind, t.queued = append(t.behind, next < s.stable[input.Topic][t.partition].Offset), append(t.queued, 0)
+		t.behind[i] = next < s.stable[input.Topic][t.partition].Offset
 		t.engine.Feed(i, nil, t.behind[i])
 	}
 	return nil
@@ -63,7 +64,7 @@ func (t *task) recover(s *survey) error {
 func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoint, error) {
 	from := committed
 	from.Offsets = map[string]int64{}
-	for _, input := range t.sub.Inputs {
+	for _, input := range t.in.inputsOf(t.taskID) {
 		next, begun := committed.Offsets[input.Topic]
 		if !begun && !input.Repartition {
 			next = s.starts[input.Topic][t.partition].Offset
@@ -103,7 +104,7 @@ func (in *instance) moveCommand(topic string, partition int32, offset int64) str
 func (in *instance) cacheBytes() int {
 	stores := int64(1)
 	for _, sub := range in.plan.Subs {
-		stores += int64(len(sub.Stores)) * int64(in.topics.Partitions[sub.Name()])
+		stores += int64(len(sub.Stores)) * int64(sub.Tasks(in.topics.Partitions))
 	}
 	return int(in.shares.caches / stores)
 }

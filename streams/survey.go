@@ -93,7 +93,7 @@ func (s *survey) fetchGroupOffsets(ctx context.Context, in *instance) (err error
 func (in *instance) readCheckpoints(ctx context.Context) (meta.Contents, error) {
 	contents, err := in.meta.Read(ctx)
 	for _, sub := range in.plan.Subs {
-		for partition := int32(0); err == nil && partition < in.topics.Partitions[sub.Name()]; partition++ {
+		for partition := int32(0); err == nil && partition < sub.Tasks(in.topics.Partitions); partition++ {
 			err = in.keyHeaders.Agree(sub, contents.Checkpoints[taskID{sub, partition}.key()].KeyHeaders)
 		}
 	}

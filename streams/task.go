@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,8 +44,10 @@ func (id taskID) key() string { return meta.TaskKey(id.sub, id.partition) }
 
 func (id taskID) name() assign.Task { return assign.Task{Sub: id.sub.Name(), Partition: id.partition} }
 
-// readsRepartition holds for all of a task's inputs or for none.
-func (id taskID) readsRepartition() bool { return id.sub.Inputs[0].Repartition }
+// inputsOf yields the inputs that have the task's partition, with their indexes.
+func (in *instance) inputsOf(id taskID) iter.Seq2[int, engine.Input] {
+	return id.sub.InputsAt(id.partition, in.topics.Partitions)
+}
 
 // A report is a task's sealed work, or the error that ended it.
 type report struct {
@@ -250,7 +253,8 @@ func (t *task) rest() {
 // publish tells the fetcher and the loop how the task stands.
 func (t *task) publish(busy bool) {
 	backlog := false
-	for i, feed := range t.feeds {
+	for _, feed := range t.feeds {
+		i := feed.index
 		queued := t.engine.Queued(i)
 		t.in.fetcher.consumed(feed, int64(t.queued[i]-queued))
 		t.queued[i] = queued

@@ -51,7 +51,7 @@ func (in *instance) audit() error {
 		return err
 	}
 	// The other side of a join may have shown its keys to another instance only.
-	if slices.ContainsFunc(in.plan.Subs, in.keyHeaders.Partial) {
+	if slices.ContainsFunc(in.plan.Zones(), in.keyHeaders.Partial) {
 		_, err := in.readCheckpoints(ctx)
 		return err
 	}

@@ -1,7 +1,10 @@
 package topology
 
 import (
+	"time"
+
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
 )
@@ -17,7 +20,7 @@ func NewTopic[K, V any](name string, keys serde.Serde[K], values serde.Serde[V],
 			opt.apply(&settings)
 		}
 	}
-	return Topic[K, V](graph.Hide(graph.Topic[K, V]{Name: name, Keys: keys, Values: values, Partitioner: settings.partitioner}))
+	return Topic[K, V](graph.Hide(graph.Topic[K, V]{Name: name, Keys: keys, Values: values, Partitioner: settings.partitioner, Time: settings.time}))
 }
 
 // Name returns the topic's name.
@@ -26,7 +29,30 @@ func (t Topic[K, V]) Name() string { return graph.Opaque[graph.Topic[K, V]](t).R
 // A TopicOption is a setting for NewTopic.
 type TopicOption struct{ apply func(*topicSettings) }
 
-type topicSettings struct{ partitioner engine.Partitioner }
+type topicSettings struct {
+	partitioner engine.Partitioner
+	time        any
+}
+
+// TimeFrom has weir take the event time of each record that it reads from f, and
+// not from Kafka's timestamp. That time orders a task's inputs, moves stream time
+// and is carried to the outputs. F sees null keys and values too, and the zero
+// Time keeps the timestamp.
+//
+// An error, or a time outside the years 1970 to 9999, is the record's failure, to
+// which the policy for a user's error applies.
+func TimeFrom[K, V any](f func(Record[K, V]) (time.Time, error)) TopicOption {
+	var extract flow.Extractor[K, V]
+	if f != nil {
+		extract = func(m *flow.Message[K, V]) (time.Time, error) {
+			return f(Record[K, V]{
+				Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
+				Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[Header](m.Headers),
+			})
+		}
+	}
+	return TopicOption{func(s *topicSettings) { s.time = extract }}
+}
 
 // PartitionedBy says how the topic's records are placed: by weir if it writes
 // the topic, and by its producer if it is joined where it lies. The default is

@@ -13,6 +13,7 @@ type input struct {
 	step     string
 	onRecord func(*Record) error
 	onRow    func(*Row) error
+	timeOf   func(*Record) int64 // nil if records go by their timestamps
 
 	queue  [][]Record
 	queued int  // bytes
@@ -22,7 +23,7 @@ type input struct {
 	halt   int64
 
 	rowsDone int    // of the envelope at next
-	row      Row    // its next row, if opened
+	row      Row    // its next row, if opened; of a record, only the Time
 	rest     []byte // the rows after that
 	opened   bool
 }
@@ -31,6 +32,12 @@ type input struct {
 func (t *Task) OnRecord(topic, step string, take func(*Record) error) {
 	in := t.inputs[t.sub.inputIndex(topic)]
 	in.step, in.onRecord = step, tolerant(t, in, take, func(r *Record) Record { return *r })
+}
+
+// TimeBy orders the records of one of the user's topics by the times that timeOf
+// gives. It is called once for each record, which is then the next to be taken.
+func (t *Task) TimeBy(topic string, timeOf func(*Record) int64) {
+	t.inputs[t.sub.inputIndex(topic)].timeOf = timeOf
 }
 
 // OnRow sets the step that takes the rows of a repartition topic.
@@ -100,9 +107,12 @@ func (in *input) headTime() (int64, error) {
 	switch head := in.head(); {
 	case head.Control:
 		return math.MinInt64, nil
+	case in.opened:
+	case in.timeOf != nil:
+		in.row.Time, in.opened = in.timeOf(head), true
 	case !in.Repartition:
 		return head.Time, nil
-	case !in.opened:
+	default:
 		if err := in.open(); err != nil {
 			return 0, err
 		}

@@ -17,13 +17,16 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 	}
 
 	var errs []error
+	for _, zone := range p.Zones() {
+		errs = append(errs, p.checkInputs(zone, counts))
+	}
 	for _, sub := range p.Subs {
-		errs = append(errs, p.checkInputs(sub, counts))
-		tasks := counts[sub.Name()]
+		tasks := sub.Tasks(counts)
 		for _, store := range sub.Stores {
 			if n, ok := counts[store.Changelog]; ok && tasks > 0 && n != tasks {
+				widest := slices.IndexFunc(sub.Inputs, func(in Input) bool { return counts[in.Topic] == tasks })
 				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or choose a new AppID",
-					store.Changelog, n, tasks, sub.Name()))
+					store.Changelog, n, tasks, sub.Inputs[widest].Topic))
 			}
 			counts[store.Changelog] = tasks
 		}
@@ -45,14 +48,11 @@ func (p *Plan) writes(topic string) bool {
 }
 
 // adoptPartners gives a topic that the app creates the count of one that it is
-// read with.
+// joined to.
 func (p *Plan) adoptPartners(counts map[string]int32) (progress bool) {
-	for _, sub := range p.Subs {
-		var known int32
-		for _, in := range sub.Inputs {
-			known = max(known, counts[in.Topic])
-		}
-		for _, in := range sub.Inputs {
+	for _, zone := range p.Zones() {
+		known := zone.Tasks(counts)
+		for _, in := range zone.Inputs {
 			if known > 0 && counts[in.Topic] == 0 && p.writes(in.Topic) {
 				counts[in.Topic], progress = known, true
 			}
@@ -62,7 +62,7 @@ func (p *Plan) adoptPartners(counts map[string]int32) (progress bool) {
 }
 
 // adoptWriters gives one missing topic the largest count upstream of it, or of
-// the topics that it is read with. Unless patient, it makes do with the writers
+// the topics that it is joined to. Unless patient, it makes do with the writers
 // whose counts are known, as it must in a loop.
 func (p *Plan) adoptWriters(counts map[string]int32, patient bool) (progress bool) {
 	for _, sub := range p.Subs {
@@ -81,16 +81,18 @@ func (p *Plan) adoptWriters(counts map[string]int32, patient bool) (progress boo
 
 func (p *Plan) writerCounts(topic string, counts map[string]int32) (upstream []int32) {
 	together := []string{topic}
-	for _, sub := range p.Subs {
-		if sub.inputIndex(topic) >= 0 {
-			for _, in := range sub.Inputs {
+	for _, zone := range p.Zones() {
+		if zone.inputIndex(topic) >= 0 {
+			for _, in := range zone.Inputs {
 				together = append(together, in.Topic)
 			}
 		}
 	}
 	for _, sub := range p.Subs {
 		if slices.ContainsFunc(sub.written(), func(t string) bool { return slices.Contains(together, t) }) {
-			upstream = append(upstream, counts[sub.Name()])
+			for _, in := range sub.Inputs {
+				upstream = append(upstream, counts[in.Topic])
+			}
 		}
 	}
 	return upstream
@@ -100,10 +102,10 @@ func (s *Sub) inputIndex(topic string) int {
 	return slices.IndexFunc(s.Inputs, func(in Input) bool { return in.Topic == topic })
 }
 
-func (p *Plan) checkInputs(sub *Sub, counts map[string]int32) error {
+func (p *Plan) checkInputs(zone *Sub, counts map[string]int32) error {
 	var errs []error
-	first := sub.Name()
-	for _, in := range sub.Inputs {
+	first := zone.Name()
+	for _, in := range zone.Inputs {
 		switch n := counts[in.Topic]; {
 		case n == 0 && !in.Repartition && (!p.writes(in.Topic) || p.sourcesExist(counts)):
 			errs = append(errs, fmt.Errorf("input topic %q does not exist; create it, or correct its name", in.Topic))

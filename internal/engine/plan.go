@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/weirstreams/weir/serde"
+import (
+	"iter"
+	"slices"
+
+	"github.com/weirstreams/weir/serde"
+)
 
 // A Plan is a topology as one app runs it, with its topics' full names.
 type Plan struct {
@@ -25,6 +30,53 @@ type Sub struct {
 
 // Name identifies the sub-topology from one release of an app to the next.
 func (s *Sub) Name() string { return s.Inputs[0].Topic }
+
+// Tasks returns how many tasks run the sub-topology, given the topics' partition counts.
+func (s *Sub) Tasks(counts map[string]int32) (tasks int32) {
+	for _, in := range s.Inputs {
+		tasks = max(tasks, counts[in.Topic])
+	}
+	return tasks
+}
+
+// InputsAt yields the inputs that have a partition, with their indexes. Merged
+// topics need not have the same count.
+func (s *Sub) InputsAt(partition int32, counts map[string]int32) iter.Seq2[int, Input] {
+	return func(yield func(int, Input) bool) {
+		for i, in := range s.Inputs {
+			if partition < counts[in.Topic] && !yield(i, in) {
+				return
+			}
+		}
+	}
+}
+
+// Zones returns a sub-topology, with nothing but Inputs, for each set of inputs
+// that are joined.
+func (s *Sub) Zones() (zones []*Sub) {
+	for _, in := range s.Inputs {
+		i := slices.IndexFunc(zones, func(z *Sub) bool { return z.Inputs[0].Zone == in.Zone })
+		if i < 0 {
+			i, zones = len(zones), append(zones, &Sub{})
+		}
+		zones[i].Inputs = append(zones[i].Inputs, in)
+	}
+	return zones
+}
+
+// Zones returns those of every sub-topology.
+func (p *Plan) Zones() (zones []*Sub) {
+	for _, sub := range p.Subs {
+		zones = append(zones, sub.Zones()...)
+	}
+	return zones
+}
+
+// ReadsRepartition reports whether a topic is an input and a repartition topic.
+func (s *Sub) ReadsRepartition(topic string) bool {
+	i := s.inputIndex(topic)
+	return i >= 0 && s.Inputs[i].Repartition
+}
 
 // An Input is a topic that a sub-topology reads.
 type Input struct {

@@ -86,7 +86,8 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 	}
 	t.checkpoint.Commits++
 	t.checkpoint.Rows = map[string]int{}
-	for _, in := range t.inputs {
+	for i := range t.sub.InputsAt(t.Partition, t.Partitions) {
+		in := t.inputs[i]
 		t.checkpoint.Offsets[in.Topic] = in.next
 		if in.rowsDone > 0 {
 			t.checkpoint.Rows[in.Topic] = in.rowsDone

@@ -11,7 +11,8 @@ import (
 var ErrIncompatible = errors.New("the topology does not fit the app's earlier runs")
 
 // A Definition says how something lasting is derived: a store, a repartition
-// topic, or the output of a table. If it changes, what was kept no longer fits.
+// topic, the output of a table, or the checkpoints of merged topics.
+// If it changes, what was kept no longer fits.
 type Definition struct {
 	Kind   Lasting  `json:"kind"`
 	Name   string   `json:"name"`
@@ -40,6 +41,7 @@ const (
 	LastingStore       Lasting = "store"
 	LastingRepartition Lasting = "repartition"
 	LastingOutput      Lasting = "output"
+	LastingMerge       Lasting = "merge"
 )
 
 // Label names the thing that is defined.
@@ -154,6 +156,9 @@ func (p *Plan) checkNew(now Definition, before []Definition, read []string) erro
 			return rebuiltError(old, now)
 		}
 	}
+	if now.Kind == LastingMerge {
+		return fmt.Errorf("%s is new, and its tasks have no checkpoint that says how far topic %q has been read; keep the merged topics as they were", now.Label(), input)
+	}
 	if now.Kind == LastingRepartition {
 		return fmt.Errorf("%s is new, and would put keys in other partitions than those already read from topic %q; a step that changes keys makes one appear before GroupByKey or ToTable",
 			now.Label(), input)
@@ -168,6 +173,9 @@ func rebuiltError(old, now Definition) error {
 func goneError(old Definition, input string) error {
 	if old.Kind == LastingOutput {
 		return fmt.Errorf("%s is gone while topic %q is still read, and could never be brought back; if that is meant, name it in Config.RetiredOutputs", old.Label(), input)
+	}
+	if old.Kind == LastingMerge {
+		return fmt.Errorf("%s is gone, and only its tasks' checkpoints say how far topic %q has been read; keep the merged topics as they were", old.Label(), input)
 	}
 	if old.Kind == LastingRepartition {
 		return fmt.Errorf("%s is gone while topic %q is still read, and the records that wait in it would be lost", old.Label(), input)

@@ -14,6 +14,7 @@ func From[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V] 
 	source := b.Add(&graph.Node{Op: "From", Name: topic.Name, Kind: graph.Source, Keys: topic.Keys, Partitioner: topic.Partitioner})
 	b.Claim(source)
 	checkTopic(b, source, topic)
+	checkExtractor(b, source, topic)
 	source.Wire = func(scope *graph.Scope) error {
 		wireSource(scope, topic)
 		return nil
@@ -41,8 +42,13 @@ func wireSource[K, V any](scope *graph.Scope, topic graph.Topic[K, V]) {
 		return nil
 	}
 	var m Message[K, V]
+	read := timed(scope, topic, &m, func(r *engine.Record) error {
+		err := m.decode(keys, r.Key, values, r.Value)
+		m.Time, m.Headers = r.Time, r.Headers
+		return err
+	})
 	scope.Task.OnRecord(topic.Name, scope.Label, func(r *engine.Record) (err error) {
-		if err = m.decode(keys, r.Key, values, r.Value); err != nil {
+		if err = read(r); err != nil {
 			return err
 		}
 		if (scope.Joined || watched) && !m.NullKey {
@@ -50,7 +56,6 @@ func wireSource[K, V any](scope *graph.Scope, topic graph.Topic[K, V]) {
 				return err
 			}
 		}
-		m.Time, m.Headers = r.Time, r.Headers
 		return out.Send(&m)
 	})
 }

@@ -73,6 +73,8 @@ func (s *Step) derivation() string {
 		return engine.Definition{Kind: engine.LastingRepartition, Name: s.Name}.Label()
 	case s.Stored:
 		return engine.Definition{Kind: engine.LastingStore, Name: s.Name}.Label()
+	case s.Kind == Merge:
+		return s.mergeDerivation()
 	case s.Table && !s.Hidden, len(s.parents) > 1, s.Settings != "":
 		return s.call()
 	}

@@ -51,6 +51,10 @@ type Topic[K, V any] struct {
 	Keys        serde.Serde[K]
 	Values      serde.Serde[V]
 	Partitioner engine.Partitioner
+
+	// Time is the flow.Extractor of its records' times, if it has one. Build checks
+	// that its types are the topic's.
+	Time any
 }
 
 // An Option is a setting for a step, known by the function that made it.

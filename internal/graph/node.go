@@ -18,6 +18,7 @@ const (
 	Root                // starts a table, from a stream or from groups
 	Join                // a table that looks up both of its parents
 	Lookup              // a stream step that looks up those of its parents that are tables
+	Merge               // a stream of the records of all its parents
 )
 
 // A Node is one declared step.

@@ -30,8 +30,11 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 		}
 		plan.Definitions = append(plan.Definitions, g.define(s, appID)...)
 	}
-	for _, sub := range plan.Subs {
+	for i, sub := range plan.Subs {
 		slices.SortFunc(sub.Inputs, func(a, b engine.Input) int { return cmp.Compare(a.Topic, b.Topic) })
+		if len(sub.Zones()) > 1 {
+			plan.Definitions = append(plan.Definitions, g.defineMerge(i, appID))
+		}
 	}
 	return plan
 }

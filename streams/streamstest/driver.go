@@ -133,7 +133,7 @@ func (d *Driver) start() (err error) {
 		return err
 	}
 	for _, sub := range d.plan.Subs {
-		for partition := range d.partitions[sub.Name()] {
+		for partition := range sub.Tasks(d.partitions) {
 			t := &task{driver: d, sub: sub, partition: partition}
 			if err := t.start(); err != nil {
 				return err

@@ -74,7 +74,7 @@ func (t *task) restore(spec engine.Store) (*state.Store, error) {
 }
 
 func (t *task) unfed(input int) []engine.Record {
-	return t.driver.topic(t.sub.Inputs[input].Topic).partitions[t.partition][t.fed[input]:]
+	return t.driver.readable(t.sub.Inputs[input].Topic, t.partition, t.fed[input])
 }
 
 func (t *task) busy() bool {

@@ -28,6 +28,14 @@ func (d *Driver) topic(name string) *topicLog {
 	return d.topics[name]
 }
 
+// readable returns a partition's records from an offset on.
+func (d *Driver) readable(topic string, partition int32, from int64) []engine.Record {
+	if partition >= d.partitions[topic] {
+		return nil
+	}
+	return d.topic(topic).partitions[partition][from:]
+}
+
 func (l *topicLog) add(r engine.Record) {
 	r.Offset = int64(len(l.partitions[r.Partition]))
 	l.partitions[r.Partition], l.all = append(l.partitions[r.Partition], r), append(l.all, r)

@@ -44,6 +44,21 @@ type Sub struct {
 	Inputs     []string `json:"inputs"` // sorted
 	Partitions int32    `json:"partitions"`
 	Stateful   bool     `json:"stateful,omitempty"`
+	Narrow     []Narrow `json:"narrow,omitempty"`
+}
+
+// A Narrow input is merged with a topic that has more partitions.
+type Narrow struct {
+	Input      string `json:"input"`
+	Partitions int32  `json:"partitions"`
+}
+
+// PartitionsOf returns the partition count of one of the inputs.
+func (s *Sub) PartitionsOf(input string) int32 {
+	if i := slices.IndexFunc(s.Narrow, func(n Narrow) bool { return n.Input == input }); i >= 0 {
+		return s.Narrow[i].Partitions
+	}
+	return s.Partitions
 }
 
 // A Member is what one instance reports.

@@ -81,12 +81,12 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 
 // logLeftovers names the internal topics of branches that this release lacks.
 func (k *Keeper) logLeftovers() {
-	leftovers := slices.DeleteFunc(k.options.Plan.Missing(k.manifest.Definitions), func(d engine.Definition) bool { return d.Kind == engine.LastingOutput })
 	var topics []string
-	for _, d := range leftovers {
-		if d.Kind == engine.LastingStore {
+	for _, d := range k.options.Plan.Missing(k.manifest.Definitions) {
+		switch d.Kind {
+		case engine.LastingStore:
 			topics = append(topics, engine.ChangelogTopic(k.options.AppID, d.Name))
-		} else {
+		case engine.LastingRepartition:
 			topics = append(topics, engine.RepartitionTopic(k.options.AppID, d.Name))
 		}
 	}

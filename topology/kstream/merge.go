@@ -1,0 +1,40 @@
+package kstream
+
+import (
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/topology"
+)
+
+// Merge gives the records of all the streams, each stream's in their order. The
+// result has the first key serde and the first value serde that any of them has.
+//
+// The streams' topics may differ in partition count and partitioner. So unless the
+// streams are branches of one, a later step that needs each key in one partition
+// repartitions them, as after a change of keys.
+func Merge[K, V any](s topology.Stream[K, V], others ...topology.Stream[K, V]) topology.Stream[K, V] {
+	edges := []graph.Edge[K, V]{edge(s)}
+	for _, other := range others {
+		edges = append(edges, edge(other))
+	}
+	return stream(flow.Merge(edges))
+}
+
+// FromAll reads several topics as one stream. It is [From] for each, with its own
+// serdes, and then [Merge].
+func FromAll[K, V any](b *topology.Builder, topics []topology.Topic[K, V], opts ...topology.Option) topology.Stream[K, V] {
+	if len(topics) == 0 {
+		builder := (*graph.Builder)(b)
+		n := builder.Add(&graph.Node{Op: "FromAll", Kind: graph.Source})
+		builder.Errorf(n, "the list of topics is empty")
+		return stream(flow.Repartition(graph.Edge[K, V]{Builder: builder, Node: n}, &graph.Node{Optional: true}))
+	}
+	streams := make([]topology.Stream[K, V], len(topics))
+	for i, topic := range topics {
+		streams[i] = From(b, topic, opts...)
+	}
+	if len(streams) == 1 {
+		return streams[0]
+	}
+	return Merge(streams[0], streams[1:]...)
+}

@@ -1,0 +1,127 @@
+package kstream_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams/streamstest"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/ktable"
+)
+
+func countMerged(s stream) {
+	ktable.To(kstream.Count(kstream.GroupByKey(s, "by-key"), "counts"), flowtest.Numbers("counts"))
+}
+
+func TestMergedTopicsAreCountedHoweverTheyArePartitioned(t *testing.T) {
+	topics := []topology.Topic[string, string]{
+		flowtest.Strings("a"), flowtest.Strings("b", topology.PartitionedBy(topology.CRC32())), flowtest.Strings("c"), flowtest.Strings("d"),
+	}
+	b := topology.New()
+	moved := kstream.Repartition(kstream.From(b, topics[2]), "moved")
+	tallies := kstream.Count(kstream.GroupByKey(kstream.From(b, topics[3]), "d-by-key"), "tallies")
+	tallied := kstream.MapValues(ktable.ToStream(tallies), func(_ string, n int64) (string, error) { return fmt.Sprint(n), nil })
+	countMerged(kstream.Merge(kstream.FromAll(b, topics[:2]), moved, tallied))
+
+	for seed := range uint64(30) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random, partitions := rand.New(rand.NewPCG(seed, 0)), map[string]int32{}
+			for _, topic := range topics {
+				partitions[topic.Name()] = 1 + random.Int32N(4)
+			}
+			d := flowtest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: partitions})
+			want := map[string]int64{}
+			for range 6 {
+				for range 1 + random.IntN(12) {
+					key := strconv.Itoa(random.IntN(6))
+					streamstest.Send(d, topics[random.IntN(len(topics))], key, "v")
+					want[key]++
+				}
+				if random.IntN(3) == 0 {
+					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+				}
+				flowtest.WantTable(t, d, flowtest.Numbers("counts"), want)
+			}
+		})
+	}
+}
+
+func TestMergeRepartitionsUnlessItsStreamsAreBranchesOfOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		second func(*topology.Builder, stream) stream
+		moves  bool
+	}{
+		"a branch":         {func(_ *topology.Builder, s stream) stream { return filter(s) }, false},
+		"a table of it":    {func(_ *topology.Builder, s stream) stream { return ktable.ToStream(kstream.ToTable(s, "latest")) }, false},
+		"another topic":    {func(b *topology.Builder, _ stream) stream { return kstream.From(b, flowtest.Strings("far")) }, true},
+		"a moved branch":   {func(_ *topology.Builder, s stream) stream { return kstream.Repartition(s, "moved") }, true},
+		"a rekeyed branch": {func(_ *topology.Builder, s stream) stream { return kstream.Rekey(s, serde.String(), flowtest.ByValue) }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := topology.New()
+			s := kstream.From(b, in)
+			countMerged(kstream.Merge(s, c.second(b, s)))
+			flowtest.WantEqual(t, strings.Contains(flowtest.Build(t, b).String(), "by-key (repartition topic)"), c.moves)
+
+			d, want := flowtest.Start(t, b, streamstest.Config{}), int64(2)
+			if streamstest.Send(d, in, "k", "k"); name == "another topic" {
+				want = 1
+			}
+			flowtest.WantTable(t, d, flowtest.Numbers("counts"), map[string]int64{"k": want})
+		})
+	}
+}
+
+func TestMergeEncodesAgainWhatAnotherSerdeWrote(t *testing.T) {
+	quoted := flowtest.JSON[string]("quoted")
+	b := topology.New()
+	kstream.To(kstream.Repartition(kstream.Merge(kstream.From(b, in), kstream.From(b, quoted)), "moved"), out)
+	d := flowtest.Start(t, b, streamstest.Config{})
+	streamstest.Send(d, in, "a", "plain")
+	streamstest.Send(d, quoted, "b", "json")
+	flowtest.WantWrites(t, d, out, "a=plain", "b=json")
+}
+
+func TestMergeReportsItsMistakes(t *testing.T) {
+	b := topology.New()
+	kstream.To(kstream.Merge(stream{}, kstream.From(b, in), kstream.From(topology.New(), in)), out)
+	countMerged(kstream.FromAll[string, string](b, nil))
+	kstream.FromAll(b, []topology.Topic[string, string]{out, out})
+	_, err := b.Build()
+	flowtest.WantError(t, err, "Merge at merge_test.go", "one Builder", "the list of topics is empty", "already read")
+}
+
+// The tasks of merged topics share a checkpoint, which another grouping would not find.
+func TestAReleaseMayNotRegroupTopicsThatWereRead(t *testing.T) {
+	copying := func(groups string) *topology.Builder {
+		b := topology.New()
+		for group := range strings.FieldsSeq(groups) {
+			var topics []topology.Topic[string, string]
+			for name := range strings.SplitSeq(group, "") {
+				topics = append(topics, flowtest.Strings(name))
+			}
+			kstream.To(kstream.FromAll(b, topics), out)
+		}
+		return b
+	}
+	for change, refusal := range map[string]string{
+		"a b>ab": "merge of a, b is new", "b>ab": "merge of a, b is new", "ab>a b": "merge of a, b is gone", "bc>abc": "merge of a, b, c is new",
+		"ab>ba": "", "a>a bc": "", "a bc>a": "",
+	} {
+		t.Run(change, func(t *testing.T) {
+			before, after, _ := strings.Cut(change, ">")
+			err := flowtest.Start(t, copying(before), streamstest.Config{}).Restart(flowtest.Build(t, copying(after)))
+			if refusal == "" {
+				flowtest.Must(t, err)
+			} else {
+				flowtest.WantError(t, err, refusal, "keep the merged topics as they were")
+			}
+		})
+	}
+}
