@@ -45,7 +45,7 @@ func TestBuildNamesTheStepAndTheFix(t *testing.T) {
 			ktable.Collect(grouped(ktable.MapValues(ktable.From(b, in), same)), "lists")
 		},
 		`Repartition "moved"|ktable.WithValueSerde`: func(b *topology.Builder) {
-			ktable.Repartition(ktable.Collect(grouped(ktable.From(b, in)), "lists"), "moved")
+			ktable.Repartition(ktable.MapValues(ktable.From(b, in), same), "moved")
 		},
 
 		`Count "groups"|taken by GroupBy at builder_test.go:`: func(b *topology.Builder) { ktable.Count(grouped(ktable.From(b, in)), "groups") },

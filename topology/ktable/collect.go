@@ -17,6 +17,9 @@ import (
 // A list is in the order of the keys that its rows had before [GroupBy]: strings
 // bytewise, numbers by value, structs field by field. The option [OrderBy] gives
 // another order.
+//
+// The lists carry a serde made from that of the values, so they can be regrouped
+// and collected in their turn.
 func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) topology.Table[G, []V] {
 	b, n := g.in.Builder, &graph.Node{Op: "Collect", Name: name, ReadsRows: true}
 	var compare func(a, b V) int
@@ -31,7 +34,7 @@ func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) to
 			b.Errorf(n, "OrderBy needs a %T that is not nil, and was given a %T", compare, order)
 		}
 	}
-	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys})
+	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys, Values: listSerde[V]{g.in.Values}})
 }
 
 const orderBy = "OrderBy"

@@ -1,0 +1,62 @@
+package ktable
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/serde"
+)
+
+const listFormat = 1
+
+// listSerde is the serde that a collected list carries to the steps that store or
+// repartition it. It writes its format, then each item after its length.
+type listSerde[V any] struct{ items serde.Serde[V] }
+
+func (s listSerde[V]) Append(dst []byte, list []V) ([]byte, error) {
+	var item []byte
+	dst = append(dst, listFormat)
+	for i, v := range list {
+		var err error
+		if item, err = s.items.Append(item[:0], v); err != nil {
+			return nil, fmt.Errorf("item %d of a list: %w", i, err)
+		}
+		dst = append(binary.AppendUvarint(dst, uint64(len(item))+1), item...)
+	}
+	return dst, nil
+}
+
+func (s listSerde[V]) Decode(src []byte) (list []V, err error) {
+	if err := engine.CheckFormat(src, listFormat); err != nil {
+		return nil, fmt.Errorf("a list: %w", err)
+	}
+	for src = src[1:]; len(src) > 0; {
+		var item []byte
+		var v V
+		if item, src, err = engine.CutField(src); err == nil {
+			v, err = s.items.Decode(item)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("item %d of a list: %w", len(list), err)
+		}
+		list = append(list, v)
+	}
+	return slices.Clip(list), nil // so that joiners may append to it
+}
+
+func (s listSerde[V]) Bind(to serde.Binding) serde.Serde[[]V] {
+	return listSerde[V]{flow.Bind(s.items, to)}
+}
+
+// WeirEncoding is for the upgrade check, as with the serdes of package serde.
+func (s listSerde[V]) WeirEncoding() (family, layout string) {
+	if known, ok := s.items.(interface{ WeirEncoding() (string, string) }); ok {
+		if family, layout = known.WeirEncoding(); family != "" {
+			return "list of " + family, layout
+		}
+	}
+	return "", ""
+}
