@@ -1,0 +1,128 @@
+package ktable
+
+import (
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/state"
+)
+
+// The most answers, and about the most bytes of them, that are sent with no chance
+// of a commit between them.
+const (
+	answersAtOnce     = 256
+	answerBytesAtOnce = 256 << 10
+)
+
+// An answerer is the right half of a foreign-key join. It stores a row for each
+// subscription, under the right key and then the left. A subscription has a Value
+// to begin and none to end. An answer's Value is the right row, if there is one.
+type answerer[K, F, R any] struct {
+	scope  *graph.Scope
+	rows   *flow.Cell[F, R]
+	keys   *flow.Codec[F]
+	values *flow.Codec[R]
+	out    outbox[K]
+
+	// unfinished has an entry, always due, for each right key whose change has not
+	// been told to all its subscribers. It holds the change's time and the next of them.
+	unfinished *flow.Agenda
+
+	key, subscribed []byte
+}
+
+func newAnswerer[K, F, R any](scope *graph.Scope, values serde.Serde[R]) (err error) {
+	a := &answerer[K, F, R]{
+		scope: scope, rows: flow.Table[F, R](scope, 1), keys: flow.Keys[F](scope), values: flow.Values(scope, values, scope.Changelog()),
+		subscribed: flow.AppendStamp(nil, 0),
+	}
+	scope.Provide(&a.out)
+	listen(scope, 0, a.subscribe)
+
+	// A row that came and went without settling may have been an answer meanwhile,
+	// so every deletion counts.
+	changes := &flow.Cell[F, R]{Settler: a.rows.Settler, Changed: a.rows.Changed, Load: a.rows.Load, Existed: func() (bool, error) { return true, nil }}
+	changes.OnChange(func(_ F, row *flow.Row[R]) error { return a.tell(changes.Settler.ID, row, nil) })
+	a.unfinished, err = flow.NewAgenda(scope, 0, func() int64 { return 0 }, a.resume)
+	return err
+}
+
+func (a *answerer[K, F, R]) subscribe(s *engine.Row) error {
+	a.key = append(flow.GroupKey(a.key, s.Key), s.Member...)
+	if s.Value == nil {
+		return flow.PutRow(a.scope, a.key, nil)
+	}
+	if err := flow.PutRow(a.scope, a.key, a.subscribed); err != nil {
+		return err
+	}
+	row, err := a.lookup(s.Key, s.Time)
+	if err != nil {
+		return err
+	}
+	answer, err := a.answer(s.Key, &row)
+	if err != nil {
+		return err
+	}
+	answer.Key = s.Member
+	return a.out.Write(&answer)
+}
+
+// lookup returns a right row. One that is absent gets the time given.
+func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row flow.Row[R], err error) {
+	key, err := a.keys.Decode(id)
+	if err != nil {
+		return row, err
+	}
+	if row, err = a.rows.Lookup(id, key); !row.Present {
+		row.Time = time
+	}
+	return row, err
+}
+
+func (a *answerer[K, F, R]) answer(id []byte, row *flow.Row[R]) (answer engine.Row, err error) {
+	answer = engine.Row{Member: id, Time: row.Time}
+	if row.Present {
+		answer.Value, err = a.values.Reuse(row.Value, row.Raw)
+	}
+	return answer, err
+}
+
+// tell answers some of a row's subscribers, starting at a left key, and leaves the
+// others to the agenda.
+func (a *answerer[K, F, R]) tell(id []byte, row *flow.Row[R], from []byte) error {
+	a.scope.Enter()
+	answer, err := a.answer(id, row)
+	if err != nil {
+		return err
+	}
+	a.key = flow.GroupKey(a.key, id)
+	prefix := len(a.key)
+	a.key = append(a.key, from...)
+	room := min(answersAtOnce, 1+answerBytesAtOnce/(1+len(answer.Value)))
+	var cursor []byte
+	err = a.scope.Store().ScanFrom(a.key[:prefix], a.key, func(key, _ []byte) error {
+		if answer.Key = key[prefix:]; room == 0 {
+			cursor = append(flow.AppendStamp(nil, row.Time), answer.Key...)
+			return state.ErrStopScan
+		}
+		room--
+		return a.out.Write(&answer)
+	})
+	if cursor == nil || err != nil {
+		return err
+	}
+	return a.unfinished.Put(0, id, cursor)
+}
+
+func (a *answerer[K, F, R]) resume(_ int64, id, cursor []byte) error {
+	time, from, err := flow.CutStamp(cursor)
+	if err != nil {
+		return err
+	}
+	row, err := a.lookup(id, time)
+	if err != nil {
+		return err
+	}
+	return a.tell(id, &row, from)
+}

@@ -1,0 +1,190 @@
+package ktable
+
+import (
+	"bytes"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+)
+
+// referrers is the left half of a foreign-key join.
+//
+// Answers from different right keys arrive in any order, and those from one key in
+// the order of its changes. So an answer counts if it is from the key that the row
+// refers to now. It may be for an earlier subscription to that key, but then the
+// answer to the latest is still to come.
+type referrers[K, L, F, R any] struct {
+	joinKind
+	scope  *graph.Scope
+	root   *flow.Root[K]
+	ref    func(K, L) (F, bool)
+	out    *outbox[F]
+	keys   *flow.Codec[K]
+	lefts  *flow.Codec[L]
+	rights *flow.Codec[R]
+
+	key, value []byte
+}
+
+// A rawRow is an encoded row, or with no value the lack of one.
+type rawRow struct {
+	value []byte
+	time  int64
+}
+
+// A referrer is what is stored for a left key.
+type referrer struct {
+	ref         []byte // the key that it is subscribed to, whatever the function would say now
+	left, right rawRow // what its result is made of
+	waiting     rawRow // a newer left row, for which no answer has come
+}
+
+func newReferrers[K, L, F, R any](scope *graph.Scope, kind joinKind, lefts serde.Serde[L], rights serde.Serde[R], ref func(K, L) (F, bool)) (err error) {
+	j := &referrers[K, L, F, R]{
+		joinKind: kind, scope: scope, ref: ref, keys: flow.Keys[K](scope),
+		lefts: flow.Values(scope, lefts, scope.Changelog()), rights: flow.Values(scope, rights, scope.Changelog()),
+	}
+	flow.Listen(scope, j.takeLeft)
+	j.out, _ = scope.Parent(1).(*outbox[F])
+	listen(scope, 2, j.takeAnswer)
+	j.root, err = flow.NewRoot[K](scope, j.load)
+	return err
+}
+
+func (j *referrers[K, L, F, R]) takeLeft(m *flow.Message[K, L]) error {
+	id, err := j.keys.Encode(m.Key)
+	if err != nil {
+		return err
+	}
+	now, err := j.arrival(m)
+	if err != nil {
+		return err
+	}
+	before, err := j.get(id)
+	if err != nil {
+		return err
+	}
+	moved := !sameField(before.ref, now.ref)
+	if moved && before.ref != nil {
+		err = j.out.Write(&engine.Row{Key: before.ref, Member: id, Time: m.Time})
+	}
+	if moved && now.ref != nil && err == nil {
+		err = j.out.Write(&engine.Row{Key: now.ref, Member: id, Value: []byte{}, Time: m.Time})
+	}
+	switch {
+	case err != nil:
+		return err
+	case now.ref == nil:
+	case moved || before.waiting.value != nil:
+		before.ref, before.waiting = now.ref, now.left
+		return j.put(id, before)
+	default:
+		now.right = before.right
+	}
+	return j.change(id, &m.Key, before, now)
+}
+
+// arrival returns a left row as it is with no partner.
+func (j *referrers[K, L, F, R]) arrival(m *flow.Message[K, L]) (r referrer, err error) {
+	if r.left.time, r.right.time = m.Time, m.Time; m.NullValue {
+		return r, nil
+	}
+	j.scope.Enter()
+	watch := flow.WatchValue(j.scope, &m.Value)
+	ref, ok := j.ref(m.Key, m.Value)
+	if err = watch.End(nil); ok && err == nil {
+		r.ref, err = j.out.keys.Encode(ref)
+	}
+	if (ok || !j.needsRight) && err == nil {
+		r.left.value, err = j.lefts.Reuse(m.Value, m.Raw)
+	}
+	return r, err
+}
+
+func (j *referrers[K, L, F, R]) takeAnswer(answer *engine.Row) error {
+	before, err := j.get(answer.Key)
+	if err != nil || !sameField(before.ref, answer.Member) {
+		return err
+	}
+	now := referrer{ref: before.ref, left: before.left, right: rawRow{answer.Value, answer.Time}}
+	if before.waiting.value != nil {
+		now.left = before.waiting
+	} else if sameField(before.right.value, now.right.value) && (now.right.value == nil || before.right.time == now.right.time) {
+		return nil // one change was told twice: to the new subscriber, and then to all
+	}
+	return j.change(answer.Key, nil, before, now)
+}
+
+func (j *referrers[K, L, F, R]) change(id []byte, key *K, before, now referrer) error {
+	if before.left.value == nil && before.ref == nil && now.left.value == nil {
+		return nil
+	}
+	existed := j.hasResult(before)
+	if err := j.put(id, now); err != nil || !existed && !j.hasResult(now) {
+		return err
+	}
+	return j.root.Touch(id, key, existed, now.time())
+}
+
+func (j *referrers[K, L, F, R]) hasResult(r referrer) bool {
+	return j.hasRow(r.left.value != nil, r.right.value != nil)
+}
+
+func (j *referrers[K, L, F, R]) load(id []byte, row *flow.Row[match[L, R]]) error {
+	r, err := j.get(id)
+	if err != nil || !j.hasResult(r) {
+		return err
+	}
+	row.Present, row.Time, row.Value.HasRight = true, r.time(), r.right.value != nil
+	if row.Value.Left, err = j.lefts.Decode(r.left.value); row.Value.HasRight && err == nil {
+		row.Value.Right, err = j.rights.Decode(r.right.value)
+	}
+	return err
+}
+
+// get returns bytes that last until the store is next used.
+func (j *referrers[K, L, F, R]) get(id []byte) (referrer, error) {
+	j.scope.Enter()
+	j.key = flow.RowKey(j.key, id)
+	stored, err := j.scope.Store().Get(j.key)
+	if stored == nil || err != nil {
+		return referrer{}, err
+	}
+	return decodeReferrer(stored)
+}
+
+func (j *referrers[K, L, F, R]) put(id []byte, r referrer) error {
+	j.key = flow.RowKey(j.key, id)
+	if r.ref == nil && r.left.value == nil {
+		return flow.PutRow(j.scope, j.key, nil)
+	}
+	j.value = r.appendTo(j.value[:0])
+	return flow.PutRow(j.scope, j.key, j.value)
+}
+
+func (r referrer) time() int64 { return max(r.left.time, r.right.time) }
+
+func (r referrer) appendTo(dst []byte) []byte {
+	for _, s := range [...]rawRow{r.left, r.right, r.waiting} {
+		dst = engine.AppendField(flow.AppendStamp(dst, s.time), s.value)
+	}
+	return engine.AppendField(dst, r.ref)
+}
+
+func decodeReferrer(stored []byte) (r referrer, err error) {
+	for _, s := range [...]*rawRow{&r.left, &r.right, &r.waiting} {
+		if s.time, stored, err = flow.CutStamp(stored); err != nil {
+			return r, err
+		}
+		if s.value, stored, err = engine.CutField(stored); err != nil {
+			return r, err
+		}
+	}
+	r.ref, _, err = engine.CutField(stored)
+	return r, err
+}
+
+// sameField tells a field that is absent from one that is empty.
+func sameField(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
