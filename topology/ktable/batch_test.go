@@ -40,6 +40,12 @@ func TestEachOperatorEqualsItsBatchTwin(t *testing.T) {
 		"Repartition":    func(w *world) { w.source().repartition().check() },
 		"ToTable":        func(w *world) { w.source().throughStream().check() },
 		"ToTable moved":  func(w *world) { w.source().rotate().check() },
+		"SkipUnchanged":  func(w *world) { w.source().skipUnchanged().check() },
+		"Expire":         func(w *world) { w.source().expire().check() },
+		"foreign-key joins": func(w *world) {
+			left, right := w.source(topology.PartitionedBy(topology.CRC32())), w.source(topology.PartitionedBy(topology.FNV1a()))
+			checkAll(left.foreignKeyJoin(right), left.foreignKeyLeftJoin(right))
+		},
 		"joins in place": func(w *world) { checkJoins(w.source(), w.source()) },
 		"joins moved": func(w *world) {
 			checkJoins(w.source(topology.PartitionedBy(topology.CRC32())), w.source().repartition())
@@ -53,9 +59,18 @@ func TestEachOperatorEqualsItsBatchTwin(t *testing.T) {
 
 func TestCompositionsEqualTheirBatchTwins(t *testing.T) {
 	compareAll(t, map[string]func(*world){
-		"joins of filtered tables": func(w *world) { checkJoins(w.source().filter(), w.source().mapValues().filter()) },
-		"join then regroup":        func(w *world) { w.source().outerJoin(w.source()).groupBy().aggregate().check() },
-		"regroup twice":            func(w *world) { w.source().groupBy().collect().groupBy().aggregate().check() },
+		"joins of filtered tables":  func(w *world) { checkJoins(w.source().filter(), w.source().mapValues().filter()) },
+		"join then regroup":         func(w *world) { w.source().outerJoin(w.source()).groupBy().aggregate().check() },
+		"regroup twice":             func(w *world) { w.source().groupBy().collect().groupBy().aggregate().check() },
+		"lists of lists":            func(w *world) { w.source().groupBy().collectTwice().check() },
+		"unchanged lists skipped":   func(w *world) { checkJoins(w.source(), w.source().groupBy().collect().skipUnchanged()) },
+		"foreign keys chained":      func(w *world) { w.source().foreignKeyLeftJoin(w.source()).foreignKeyJoin(w.source()).check() },
+		"foreign key regrouped":     func(w *world) { w.source().foreignKeyJoin(w.source()).groupBy().aggregate().check() },
+		"foreign key, every update": func(w *world) { w.source().foreignKeyJoin(w.source()).check(ktable.EveryUpdate()) },
+		"a table that refers to itself": func(w *world) {
+			rows := w.source()
+			checkJoins(rows, rows.foreignKeyJoin(rows))
+		},
 		"one grouping read thrice": func(w *world) {
 			g := w.source().groupBy()
 			g.count().join(g.aggregate()).join(g.collect()).check()
@@ -92,11 +107,12 @@ func TestCompositionsEqualTheirBatchTwins(t *testing.T) {
 func TestRandomTopologiesEqualTheirBatchTwins(t *testing.T) {
 	unary := []func(twin) twin{
 		twin.filter, twin.mapValues, twin.withValueSerde, twin.repartition, twin.throughStream, twin.throughTopic, twin.rotate,
+		twin.skipUnchanged, twin.expire,
 		func(t twin) twin { return t.check() },
 		func(t twin) twin { return t.check(ktable.EveryUpdate()) },
 	}
-	grouped := []func(grouping) twin{grouping.count, grouping.aggregate, grouping.collect, grouping.collectInOrder}
-	binary := []func(twin, twin) twin{twin.join, twin.leftJoin, twin.outerJoin}
+	grouped := []func(grouping) twin{grouping.count, grouping.aggregate, grouping.collect, grouping.collectInOrder, grouping.collectTwice}
+	binary := []func(twin, twin) twin{twin.join, twin.leftJoin, twin.outerJoin, twin.foreignKeyJoin, twin.foreignKeyLeftJoin}
 	compare(t, 5**seeds, func(w *world, random *rand.Rand) {
 		in := w.input()
 		pool := []twin{oneOf(random, w.streamAggregates(in, kstream.From(w.builder, in.topic))), w.source(), w.source()}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weirstreams/weir/internal/flow/flowtest"
 	"github.com/weirstreams/weir/serde"
@@ -122,6 +123,15 @@ func (t twin) repartition() twin {
 	return twin{t.world, ktable.Repartition(t.table, t.name("moved")), t.batch}
 }
 
+func (t twin) skipUnchanged() twin {
+	return twin{t.world, ktable.SkipUnchanged(t.table, t.name("changed")), t.batch}
+}
+
+// expire outlasts the run. TestExpireEqualsItsBruteForceTwin lets time pass.
+func (t twin) expire() twin {
+	return twin{t.world, ktable.Expire(t.table, t.name("fresh"), time.Hour), t.batch}
+}
+
 func (t twin) throughStream() twin {
 	return twin{t.world, kstream.ToTable(ktable.ToStream(t.table), t.name("latest")), t.batch}
 }
@@ -217,6 +227,25 @@ func (g grouping) collectInOrder() twin {
 	})
 }
 
+// collectTwice regroups the lists themselves, and collects those.
+func (g grouping) collectTwice() twin {
+	pick := func(_ string, list []int64) (string, bool) { return keys[len(list)%2], true }
+	outer := ktable.GroupBy(ktable.Collect(g.grouped, g.name("list")), g.name("groups"), serde.String(), pick)
+	return twin{g.world, digested(ktable.Collect(outer, g.name("lists")), func(lists [][]int64) (sum int64) {
+		for _, list := range lists {
+			sum = mix(sum, digest(list))
+		}
+		return sum
+	}), func() rows {
+		in, out := g.batch(), rows{}
+		for _, key := range slices.Sorted(maps.Keys(in)) {
+			group, _ := pick(key, in[key])
+			out[group] = mix(out[group], digest(in[key]))
+		}
+		return out
+	}}
+}
+
 func pair(left int64, hasLeft bool, right int64, hasRight bool) int64 {
 	sides := map[bool]int64{true: 1}
 	return digest([]int64{left, sides[hasLeft], right, sides[hasRight]})
@@ -250,6 +279,33 @@ func (t twin) outerJoin(other twin) twin {
 		return pair(l, hasLeft, r, hasRight), nil
 	})
 	return t.joined(other, table, func(left, right bool) bool { return left || right })
+}
+
+func reference(_ string, v int64) (string, bool) { return keys[v%5], v%7 != 6 }
+
+func (t twin) referring(other twin, table topology.Table[string, int64], needsRight bool) twin {
+	return twin{t.world, ktable.WithValueSerde(table, serde.Int64()), func() rows {
+		right, out := other.batch(), rows{}
+		for key, l := range t.batch() {
+			ref, refers := reference(key, l)
+			if r, found := right[ref]; refers && found {
+				out[key] = pair(l, true, r, true)
+			} else if !needsRight {
+				out[key] = pair(l, true, 0, false)
+			}
+		}
+		return out
+	}}
+}
+
+func (t twin) foreignKeyJoin(other twin) twin {
+	return t.referring(other, ktable.ForeignKeyJoin(t.table, other.table, t.name("referred"), reference,
+		func(_ string, l, r int64) (int64, error) { return pair(l, true, r, true), nil }), true)
+}
+
+func (t twin) foreignKeyLeftJoin(other twin) twin {
+	return t.referring(other, ktable.ForeignKeyLeftJoin(t.table, other.table, t.name("referred"), reference,
+		func(_ string, l, r int64, has bool) (int64, error) { return pair(l, true, r, has), nil }), false)
 }
 
 // streamAggregates returns the Count, Reduce and Aggregate of a stream that has

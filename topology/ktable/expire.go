@@ -1,0 +1,81 @@
+package ktable
+
+import (
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/topology"
+)
+
+// expiredOnArrival is the reason for which Expire drops an update.
+const expiredOnArrival = "expired on arrival"
+
+// Expire deletes each row, with a tombstone, once stream time is ttl past the
+// row's timestamp. Stream time is the latest timestamp that the step has seen in
+// its partition. An update that is already too old deletes its row, and is counted
+// as dropped. The rows are kept in a store with the given name.
+//
+// Only the result loses rows: an aggregate upstream keeps its accumulator. The
+// tables upstream settle after each record, as each may move stream time.
+//
+// It takes the options [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
+func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, opts ...topology.Option) topology.Table[K, V] {
+	in := edge(t)
+	b, n := in.Builder, in.Then(&graph.Node{Op: "Expire", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true})
+	b.Claim(n)
+	in.RequireValues(n, "ktable")
+	span := flow.Millis(b, n, "the time to live", ttl, time.Millisecond)
+	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	n.Wire = func(scope *graph.Scope) (err error) {
+		parent := flow.Table[K, V](scope, 0)
+		e := &expirer[K, V]{ttl: span, clock: timing.Clock(scope)}
+		parent.OnChange(func(key K, row *flow.Row[V]) error { return e.take(parent.Settler.ID, key, row) })
+		if e.ages, err = flow.NewAgenda(scope, 0, e.horizon, e.expire); err != nil {
+			return err
+		}
+		return e.open(scope, in.Values)
+	}
+	return table(in.At(n))
+}
+
+type expirer[K, V any] struct {
+	copied[K, V]
+	ttl   int64
+	clock *engine.Clock
+
+	// ages has each row under its own time and not its deadline, so that a release
+	// may change the time to live.
+	ages *flow.Agenda
+}
+
+// horizon returns the latest time of a row that has expired.
+func (e *expirer[K, V]) horizon() int64 { return e.clock.Ago(e.ttl) }
+
+func (e *expirer[K, V]) take(id []byte, key K, row *flow.Row[V]) error {
+	e.clock.Observe(row.Time)
+	before, err := e.get(id)
+	existed := before.value != nil
+	if existed && err == nil {
+		err = e.ages.Remove(before.time, id)
+	}
+	now := rawRow{time: row.Time}
+	switch {
+	case err != nil || !row.Present:
+	case row.Time <= e.horizon():
+		e.scope.Drop(expiredOnArrival)
+	default:
+		if now.value, err = e.values.Reuse(row.Value, row.Raw); err == nil {
+			err = e.ages.Put(row.Time, id, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return e.set(id, &key, existed, now)
+}
+
+func (e *expirer[K, V]) expire(time int64, id, _ []byte) error {
+	return e.set(id, nil, true, rawRow{time: engine.Plus(time, e.ttl)})
+}

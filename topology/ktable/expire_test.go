@@ -1,0 +1,153 @@
+package ktable_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/streamstest"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/ktable"
+)
+
+var (
+	fresh        = flowtest.Strings("fresh")
+	onePartition = streamstest.Config{Partitions: 1}
+)
+
+func expiring(millis int, opts ...topology.Option) *topology.Builder {
+	b := topology.New()
+	ktable.To(ktable.Expire(ktable.From(b, children), "recent", time.Duration(millis)*time.Millisecond, opts...), fresh)
+	return b
+}
+
+func TestRowExpiresWithATombstoneAtItsDeadline(t *testing.T) {
+	d := flowtest.Start(t, expiring(10), onePartition)
+	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
+	streamstest.SendRecord(d, children, recordAt("b", "1", 101))
+	streamstest.SendRecord(d, children, recordAt("b", "2", 109))
+	flowtest.WantTable(t, d, fresh, map[string]string{"a": "1", "b": "2"})
+	flowtest.Records(t, d, fresh)
+	streamstest.SendRecord(d, children, recordAt("c", "∅", 115))
+	flowtest.WantEqual(t, flowtest.Records(t, d, fresh), []topology.Record[string, string]{{Key: "a", NullValue: true, Time: time.UnixMilli(110)}})
+}
+
+func TestUpdateThatIsTooOldDeletesItsRowEvenAfterARestart(t *testing.T) {
+	d := flowtest.Start(t, expiring(10), onePartition)
+	streamstest.SendRecord(d, children, recordAt("a", "new", 100))
+	flowtest.WantWrites(t, d, fresh, "a=new")
+	flowtest.Must(t, d.Restart(flowtest.Build(t, expiring(10))))
+	streamstest.SendRecord(d, children, recordAt("a", "old", 90))
+	streamstest.SendRecord(d, children, recordAt("b", "old", 90))
+	flowtest.WantWrites(t, d, fresh, "a=∅")
+	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"expired on arrival": 2})
+}
+
+func TestNewTimeToLiveAppliesToTheRowsThatAreThere(t *testing.T) {
+	d := flowtest.Start(t, expiring(100), onePartition)
+	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
+	streamstest.SendRecord(d, children, recordAt("b", "1", 150))
+	flowtest.WantWrites(t, d, fresh, "a=1", "b=1")
+	flowtest.Must(t, d.Restart(flowtest.Build(t, expiring(50))))
+	flowtest.WantWrites(t, d, fresh, "a=∅")
+}
+
+func TestRowsExpireOnAnIdlePartitionByChoice(t *testing.T) {
+	d := flowtest.Start(t, expiring(60_000, topology.AdvanceWhenIdle(time.Second)), onePartition)
+	streamstest.Send(d, children, "a", "1")
+	flowtest.Must(t, d.AdvanceWallClock(59*time.Second))
+	flowtest.WantWrites(t, d, fresh, "a=1")
+	flowtest.Must(t, d.AdvanceWallClock(time.Second))
+	flowtest.WantWrites(t, d, fresh, "a=∅")
+}
+
+func TestOneFutureTimestampNeedNotEmptyTheTable(t *testing.T) {
+	d := flowtest.Start(t, expiring(10, topology.MaxTimeJump(5*time.Millisecond)), onePartition)
+	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
+	streamstest.SendRecord(d, children, recordAt("b", "1", 1e12))
+	flowtest.WantWrites(t, d, fresh, "a=1", "b=1")
+}
+
+func TestRecordThatIsLeftOutExpiresNothing(t *testing.T) {
+	b := topology.New()
+	ktable.To(ktable.MapValues(ktable.Expire(ktable.From(b, children), "recent", 10*time.Millisecond), func(_, v string) (string, error) {
+		if v == "bad" {
+			return "", errors.New("bad")
+		}
+		return v, nil
+	}), fresh)
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
+	streamstest.SendRecord(d, children, recordAt("a", "bad", 500))
+	flowtest.WantWrites(t, d, fresh, "a=1")
+	streamstest.SendRecord(d, children, recordAt("b", "1", 110))
+	flowtest.WantWrites(t, d, fresh, "a=∅", "b=1")
+}
+
+func TestExpiredRowsLeaveTheChangelog(t *testing.T) {
+	task, kept := flowtest.StartTask(t, flowtest.Plan(t, expiring(2)).Subs[0], engine.Env{}), map[string]bool{}
+	for offset, pair := range []string{"a=1", "b=1", "a=2", "c=∅", "c=∅"} {
+		flowtest.Must(t, task.Process(0, flowtest.Log(int64(offset), pair)...))
+		for _, changes := range task.Commit(flowtest.Unlimited).Changes {
+			for key, value := range changes.All() {
+				if kept[string(key)] = true; value == nil {
+					delete(kept, string(key))
+				}
+			}
+		}
+		flowtest.WantEqual(t, len(kept) == 0, offset == 4)
+	}
+}
+
+func TestExpireEqualsItsBruteForceTwin(t *testing.T) {
+	const ttl = 12
+	for seed := range 2 * *seeds {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			b, counts := topology.New(), flowtest.Numbers("counts")
+			recent := ktable.Expire(ktable.From(b, children), "recent", ttl*time.Millisecond)
+			ktable.To(recent, fresh)
+			ktable.To(ktable.Count(ktable.GroupBy(recent, "by-value", serde.String(), flowtest.ByValue), "counts"), counts)
+			random, partitions := rand.New(rand.NewPCG(seed, 2)), int32(seed/2%3+1)
+			d := flowtest.Start(t, b, streamstest.Config{Partitions: partitions, Seed: seed % 2 * seed})
+
+			latest, streamTimes := map[string]topology.Record[string, string]{}, map[int32]int64{}
+			partitionOf := func(key string) int32 { return engine.Murmur2.Place([]byte(key), partitions) }
+			for now := range int64(120) {
+				r := recordAt(oneOf(random, keys), oneOf(random, []string{"x", "y", "z", "∅"}), 1+now+random.Int64N(2*ttl))
+				streamstest.SendRecord(d, children, r)
+				latest[r.Key], streamTimes[partitionOf(r.Key)] = r, max(streamTimes[partitionOf(r.Key)], r.Time.UnixMilli())
+				if random.IntN(30) == 0 {
+					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+				}
+				if random.IntN(4) > 0 {
+					continue
+				}
+				rows, sizes := map[string]string{}, map[string]int64{}
+				for key, r := range latest {
+					if !r.NullValue && r.Time.UnixMilli()+ttl > streamTimes[partitionOf(key)] {
+						rows[key] = r.Value
+						sizes[r.Value]++
+					}
+				}
+				flowtest.WantTable(t, d, fresh, rows)
+				flowtest.WantTable(t, d, counts, sizes)
+			}
+		})
+	}
+}
+
+func TestBuildReportsEachMistakeInExpireAndSkipUnchanged(t *testing.T) {
+	b := topology.New()
+	bare := ktable.MapValues(ktable.From(b, children), func(_, v string) (string, error) { return v, nil })
+	ktable.Expire(bare, "recent", 0, topology.Grace(time.Second), topology.MaxTimeJump(-time.Second))
+	ktable.SkipUnchanged(bare, "recent", ktable.EveryUpdate())
+	_, err := b.Build()
+	flowtest.WantError(t, err, "the time to live is 0s", "does not take the option Grace", "MaxTimeJump is -1s", "no serde",
+		`SkipUnchanged "recent"`, "taken by Expire", "does not take the option EveryUpdate")
+}
