@@ -11,7 +11,7 @@ import (
 var ErrIncompatible = errors.New("the topology does not fit the app's earlier runs")
 
 // A Definition says how something lasting is derived: a store, a repartition
-// topic, the output of a table, or the checkpoints of merged topics.
+// topic, the output of a table, or the checkpoints of merged or joined topics.
 // If it changes, what was kept no longer fits.
 type Definition struct {
 	Kind   Lasting  `json:"kind"`
@@ -42,7 +42,11 @@ const (
 	LastingRepartition Lasting = "repartition"
 	LastingOutput      Lasting = "output"
 	LastingMerge       Lasting = "merge"
+	LastingJoin        Lasting = "join"
 )
+
+// readTogether has a word for the topics of each kind that stands for shared checkpoints.
+var readTogether = map[Lasting]string{LastingMerge: "merged", LastingJoin: "joined"}
 
 // Label names the thing that is defined.
 func (d Definition) Label() string { return string(d.Kind) + " " + d.Name }
@@ -156,8 +160,8 @@ func (p *Plan) checkNew(now Definition, before []Definition, read []string) erro
 			return rebuiltError(old, now)
 		}
 	}
-	if now.Kind == LastingMerge {
-		return fmt.Errorf("%s is new, and its tasks have no checkpoint that says how far topic %q has been read; keep the merged topics as they were", now.Label(), input)
+	if how, ok := readTogether[now.Kind]; ok {
+		return fmt.Errorf("%s is new, and its tasks have no checkpoint that says how far topic %q has been read; keep the %s topics as they were", now.Label(), input, how)
 	}
 	if now.Kind == LastingRepartition {
 		return fmt.Errorf("%s is new, and would put keys in other partitions than those already read from topic %q; a step that changes keys makes one appear before GroupByKey or ToTable",
@@ -174,8 +178,8 @@ func goneError(old Definition, input string) error {
 	if old.Kind == LastingOutput {
 		return fmt.Errorf("%s is gone while topic %q is still read, and could never be brought back; if that is meant, name it in Config.RetiredOutputs", old.Label(), input)
 	}
-	if old.Kind == LastingMerge {
-		return fmt.Errorf("%s is gone, and only its tasks' checkpoints say how far topic %q has been read; keep the merged topics as they were", old.Label(), input)
+	if how, ok := readTogether[old.Kind]; ok {
+		return fmt.Errorf("%s is gone, and only its tasks' checkpoints say how far topic %q has been read; keep the %s topics as they were", old.Label(), input, how)
 	}
 	if old.Kind == LastingRepartition {
 		return fmt.Errorf("%s is gone while topic %q is still read, and the records that wait in it would be lost", old.Label(), input)

@@ -64,3 +64,22 @@ func (g *Graph) keyGiver(of *Step) *Step {
 	}
 	return slices.MinFunc(givers, func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })
 }
+
+// Roots returns what the Roots provide from which a parent's table is derived.
+func (s *Scope) Roots(parent int) (ports []any) {
+	var visit func(*Step)
+	visit = func(table *Step) {
+		if table.Kind == Root {
+			ports = append(ports, s.ports[table])
+			return
+		}
+		for _, p := range table.parents {
+			visit(p)
+		}
+	}
+	visit(s.parents[parent])
+	return ports
+}
+
+// Provided returns what the step itself provides.
+func (s *Scope) Provided() any { return s.ports[s.Step] }

@@ -52,6 +52,13 @@ func (g *Graph) anchors(zone int) (anchors []anchor) {
 	return anchors
 }
 
+func (g *Graph) joinsStreamToTable(sub int) bool {
+	return slices.ContainsFunc(g.steps, func(s *Step) bool {
+		_, framed := s.Keys.(Framing)
+		return framed && s.sub == sub
+	})
+}
+
 // movesTable reports whether the step is a ktable.Repartition, with which the user
 // says that the sources are not to be relied on.
 func (s *Step) movesTable() bool {

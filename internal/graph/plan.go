@@ -34,6 +34,11 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 		slices.SortFunc(sub.Inputs, func(a, b engine.Input) int { return cmp.Compare(a.Topic, b.Topic) })
 		if len(sub.Zones()) > 1 {
 			plan.Definitions = append(plan.Definitions, g.defineMerge(i, appID))
+		} else if len(sub.Inputs) > 1 && g.joinsStreamToTable(i) {
+			// The table's store does not depend on the stream, yet they share checkpoints.
+			d := g.defineMerge(i, appID)
+			d.Kind = engine.LastingJoin
+			plan.Definitions = append(plan.Definitions, d)
 		}
 	}
 	return plan

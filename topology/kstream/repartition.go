@@ -27,7 +27,8 @@ func repartition[K, V any](in graph.Edge[K, V], op, name string) graph.Edge[K, V
 }
 
 // ToTable keeps the latest value of each key; a null value deletes. It
-// repartitions the stream if its keys have changed.
+// repartitions the stream if its keys have changed. It takes the option
+// [topology.Versioned].
 func ToTable[K, V any](s topology.Stream[K, V], name string, opts ...topology.Option) topology.Table[K, V] {
 	in := edge(s)
 	rekeyed := in.Rekeyed
@@ -39,6 +40,6 @@ func ToTable[K, V any](s topology.Stream[K, V], name string, opts ...topology.Op
 		in.RequireValues(out.Node, "kstream")
 	}
 	out.Builder.Claim(out.Node)
-	graph.Options(out.Builder, out.Node, opts)
+	flow.KeepVersions(out, out.Node, graph.Options(out.Builder, out.Node, opts, flow.Versioned, flow.MaxTimeJump))
 	return topology.Table[K, V](graph.Hide(out))
 }

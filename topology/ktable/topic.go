@@ -8,11 +8,13 @@ import (
 
 // From reads a topic as a table: the latest value of each key, where a null
 // value deletes. A record without a key is dropped and counted. The table gets a
-// store, named after the topic, only if a join looks it up.
+// store, named after the topic, only if a join looks it up or it is
+// [topology.Versioned].
 func From[K, V any](b *topology.Builder, topic topology.Topic[K, V], opts ...topology.Option) topology.Table[K, V] {
 	records := flow.From((*graph.Builder)(b), graph.Opaque[graph.Topic[K, V]](topic).Reveal())
-	graph.Options(records.Builder, records.Node.Parents[0], opts)
-	return table(flow.ToTable(records, &graph.Node{Op: "Table", Name: topic.Name()}))
+	out := flow.ToTable(records, &graph.Node{Op: "Table", Name: topic.Name()})
+	flow.KeepVersions(out, records.Node.Parents[0], graph.Options(out.Builder, records.Node.Parents[0], opts, flow.Versioned, flow.MaxTimeJump))
+	return table(out)
 }
 
 // To writes a table's changes to a topic, with a null value for a deleted key.
@@ -42,14 +44,16 @@ func EveryUpdate() topology.Option {
 // Repartition moves a table's rows to partitions that weir chooses, through an
 // internal topic with the given name. Whatever is joined to the result is moved
 // as well, so the join is right however its inputs were partitioned.
+// The result has versions only if it is given [topology.Versioned] itself.
 func Repartition[K, V any](t topology.Table[K, V], name string, opts ...topology.Option) topology.Table[K, V] {
 	in := edge(t)
 	changes := flow.ToStream(in, &graph.Node{Op: "ToStream", Hidden: true})
 	moved := flow.Repartition(changes, &graph.Node{Op: "Repartition", Name: name})
 	in.Builder.Claim(moved.Node)
 	in.RequireValues(moved.Node, "ktable")
-	graph.Options(in.Builder, moved.Node, opts)
-	return table(flow.ToTable(moved, &graph.Node{Op: "Table", Name: name}))
+	out := flow.ToTable(moved, &graph.Node{Op: "Table", Name: name})
+	flow.KeepVersions(out, moved.Node, graph.Options(out.Builder, moved.Node, opts, flow.Versioned, flow.MaxTimeJump))
+	return table(out)
 }
 
 func edge[K, V any](t topology.Table[K, V]) graph.Edge[K, V] {

@@ -1,0 +1,212 @@
+package flow
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/state"
+)
+
+// Versioned is the name of the option that makes a table keep versions.
+const Versioned = "Versioned"
+
+// TooOld is the reason for dropping a record that is older than all that its step keeps.
+const TooOld = "late"
+
+const (
+	tagVersion     = 'v'
+	historySetting = "history %d ms"
+)
+
+// KeepVersions applies the options Versioned and MaxTimeJump to a table that
+// ToTable declared. Mistakes are laid to the step that the user called.
+func KeepVersions[K, V any](table graph.Edge[K, V], called *graph.Node, options map[string]any) {
+	b, n := table.Builder, table.Node
+	timing := TimingOf(b, called, options)
+	given, ok := options[Versioned].(time.Duration)
+	if !ok {
+		if timing.MaxJump > 0 {
+			b.Errorf(called, "it takes the option MaxTimeJump only together with Versioned")
+		}
+		return
+	}
+	history := Millis(b, called, "the history", given, 0)
+	n.Stores, n.EveryUpdate, n.Settings = true, true, fmt.Sprintf(historySetting, history)
+	n.Wire = func(scope *graph.Scope) (err error) {
+		t := &versions[K, V]{
+			scope: scope, keys: Keys[K](scope), values: Values(scope, table.Values, scope.Changelog()),
+			clock: timing.Clock(scope), history: history, asOf: engine.Never,
+		}
+		if t.root, err = NewRoot[K](scope, t.load); err != nil {
+			return err
+		}
+		as[*Cell[K, V]](scope.Provided()).asOf = &t.asOf
+		Listen(scope, t.take)
+		t.expiry, err = NewAgenda(scope, 0, t.horizon, t.expire)
+		return err
+	}
+}
+
+// ShortestHistory returns the least history, in milliseconds, of the versioned
+// tables from which a table is derived, if there are any.
+func ShortestHistory(table *graph.Node) (history int64, versioned bool) {
+	if table == nil {
+		return 0, false
+	}
+	if table.Kind == graph.Root {
+		_, err := fmt.Sscanf(table.Settings, historySetting, &history)
+		return history, err == nil
+	}
+	for _, parent := range table.Parents {
+		if h, ok := ShortestHistory(parent); ok && (!versioned || h < history) {
+			history, versioned = h, true
+		}
+	}
+	return history, versioned
+}
+
+// versions is a versioned table. A key's latest version is one row, so the usual
+// lookup needs no scan. An earlier one is stored under the time at which it ceased
+// to hold, which is also the time by which it expires. A deletion is a version too.
+type versions[K, V any] struct {
+	scope   *graph.Scope
+	root    *Root[K]
+	keys    *Codec[K]
+	values  *Codec[V]
+	clock   *engine.Clock
+	expiry  *Agenda
+	history int64
+	asOf    int64
+
+	key, found, stored []byte
+}
+
+type version struct {
+	from, until int64
+	value       []byte // nil for a deletion
+}
+
+func (t *versions[K, V]) horizon() int64 { return t.clock.Ago(t.history) }
+
+func (t *versions[K, V]) keyOf(id []byte, until int64) []byte {
+	if until == engine.Never {
+		t.key = RowKey(t.key, id)
+	} else {
+		t.key = AppendOrderedTime(engine.AppendField(append(t.key[:0], tagVersion), id), until)
+	}
+	return t.key
+}
+
+func (t *versions[K, V]) decode(stored []byte, until int64) (v version, err error) {
+	t.found, v.until = append(t.found[:0], stored...), until
+	if v.from, stored, err = CutStamp(t.found); err == nil {
+		v.value, _, err = engine.CutField(stored)
+	}
+	return v, err
+}
+
+func (t *versions[K, V]) latest(id []byte) (v version, ok bool, err error) {
+	stored, err := t.scope.Store().Get(t.keyOf(id, engine.Never))
+	if stored == nil || err != nil {
+		return version{from: engine.Never, until: engine.Never}, false, err
+	}
+	v, err = t.decode(stored, engine.Never)
+	return v, true, err
+}
+
+// outlasting returns the first version that still held after a time, given the latest.
+func (t *versions[K, V]) outlasting(id []byte, time int64, latest version) (v version, err error) {
+	if v = latest; latest.from <= time {
+		return v, nil
+	}
+	from := t.keyOf(id, time+1)
+	prefix := from[:len(from)-8]
+	err = t.scope.Store().ScanFrom(prefix, from, func(key, stored []byte) (err error) {
+		if len(key) != len(from) {
+			return engine.ErrMalformed
+		}
+		if v, err = t.decode(stored, OrderedTime(key[len(prefix):])); err != nil {
+			return err
+		}
+		return state.ErrStopScan
+	})
+	return v, err
+}
+
+func (t *versions[K, V]) write(id []byte, v version) error {
+	t.stored = engine.AppendField(AppendStamp(t.stored[:0], v.from), v.value)
+	switch err := PutRow(t.scope, t.keyOf(id, v.until), t.stored); {
+	case err != nil:
+		return err
+	case v.until != engine.Never:
+		return t.expiry.Put(v.until, id, nil)
+	case v.value == nil:
+		return t.expiry.Put(v.from, id, nil)
+	}
+	return nil
+}
+
+func (t *versions[K, V]) take(m *Message[K, V]) error {
+	switch {
+	case m.NullKey:
+		t.scope.Drop(NoKey)
+		return nil
+	case m.Time < t.horizon():
+		t.scope.Drop(TooOld)
+		return nil
+	}
+	next := version{from: min(m.Time, engine.Never-1), until: engine.Never}
+	id, err := t.keys.Encode(m.Key)
+	if err == nil && !m.NullValue {
+		next.value, err = t.values.Reuse(m.Value, m.Raw)
+	}
+	if err != nil {
+		return err
+	}
+	t.clock.Observe(m.Time)
+	old, known, err := t.latest(id)
+	if known && err == nil {
+		old, err = t.outlasting(id, next.from, old)
+	}
+	if err != nil {
+		return err
+	}
+	if next.until = old.until; old.from > next.from {
+		next.until = old.from
+	} else if old.from < next.from {
+		err = t.write(id, version{old.from, next.from, old.value})
+	}
+	if err == nil {
+		err = t.write(id, next)
+	}
+	if existed := old.value != nil; err == nil && next.until == engine.Never && (existed || !m.NullValue) {
+		return t.root.Touch(id, &m.Key, existed, m.Time)
+	}
+	return err
+}
+
+// load gives no Raw, which a lookup of another version would overwrite.
+func (t *versions[K, V]) load(id []byte, row *Row[V]) error {
+	v, known, err := t.latest(id)
+	if known && err == nil && t.asOf >= t.horizon() {
+		v, err = t.outlasting(id, t.asOf, v)
+	}
+	if err != nil || v.value == nil || v.from > t.asOf {
+		return err
+	}
+	row.Present, row.Time = true, v.from
+	row.Value, err = t.values.Decode(v.value)
+	return err
+}
+
+// expire removes the version that ended at a time, and a deletion then that is still the latest.
+func (t *versions[K, V]) expire(time int64, id, _ []byte) error {
+	t.scope.Store().Put(t.keyOf(id, time), nil)
+	v, _, err := t.latest(id)
+	if err == nil && v.value == nil && v.from == time {
+		t.scope.Store().Put(t.keyOf(id, engine.Never), nil)
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+package kstream
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/topology"
+)
+
+// A JoinWindow says how far before or after a left record a right one may be, for
+// the two to pair. Both ends count.
+type JoinWindow struct{ Before, After time.Duration }
+
+// Within pairs records that are at most d apart, in either order.
+func Within(d time.Duration) JoinWindow { return JoinWindow{Before: d, After: d} }
+
+// Join gives a result for each pair of records that have the same key and lie
+// within the window. It has the later of their times, and the headers of the one
+// that arrived last. A record whose key or value is null is dropped and counted.
+// A stream may be joined to itself, and each record then pairs with itself too.
+//
+// Records are kept in a store with the given name, until their own side's stream
+// time is past them by the whole window and the [topology.Grace]. The join also
+// takes [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
+//
+// A side whose keys a step has changed goes through an internal topic, named with
+// "-left" or "-right", and weir then repartitions the other side too. Otherwise
+// the topics are joined where they lie. Each record is checked, and one that the
+// join would miss stops the app.
+func Join[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R], name string, window JoinWindow,
+	f func(key K, left L, right R) (V, error), opts ...topology.Option,
+) topology.Stream[K, V] {
+	return joinStreams(left, right, pairing{"Join", false, false}, name, window, f != nil, opts,
+		func(key K, l L, _ bool, r R, _ bool) (V, error) { return f(key, l, r) })
+}
+
+// LeftJoin is [Join] with a result as well for each left record that finds no
+// partner, for which f gets the zero value and false. That comes once stream time
+// is past the record's window and the grace; or at once, if the record's key is
+// null or its window was past when it arrived.
+func LeftJoin[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R], name string, window JoinWindow,
+	f func(key K, left L, right R, hasRight bool) (V, error), opts ...topology.Option,
+) topology.Stream[K, V] {
+	return joinStreams(left, right, pairing{"LeftJoin", true, false}, name, window, f != nil, opts,
+		func(key K, l L, _ bool, r R, hasRight bool) (V, error) { return f(key, l, r, hasRight) })
+}
+
+// OuterJoin is [LeftJoin] for the records of both sides.
+func OuterJoin[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R], name string, window JoinWindow,
+	f func(key K, left L, hasLeft bool, right R, hasRight bool) (V, error), opts ...topology.Option,
+) topology.Stream[K, V] {
+	return joinStreams(left, right, pairing{"OuterJoin", true, true}, name, window, f != nil, opts, f)
+}
+
+// A pairing says which sides' records give a result without a partner.
+type pairing struct {
+	op                    string
+	leftAlone, rightAlone bool
+}
+
+func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream topology.Stream[K, R], kind pairing, name string,
+	window JoinWindow, hasFunc bool, opts []topology.Option, f func(K, L, bool, R, bool) (V, error),
+) topology.Stream[K, V] {
+	left, right := edge(leftStream), edge(rightStream)
+	if left.Keys == nil {
+		left.Keys = right.Keys
+	} else if right.Keys == nil {
+		right.Keys = left.Keys
+	}
+	n := &graph.Node{Op: kind.op, Name: name, Stores: true, EveryUpdate: true}
+	self, leftMoves, rightMoves := left.Node == right.Node, left.Rekeyed, right.Rekeyed
+	if left = placeSide(left, kind.op, name+"-left"); self {
+		right.Node = left.Node
+	} else {
+		right = placeSide(right, kind.op, name+"-right")
+	}
+	b := declareJoin(n, left, right, hasFunc)
+	if !leftMoves && left.Values == nil || !rightMoves && right.Values == nil {
+		b.Errorf(n, "the values of a side have no serde; wrap that input in kstream.WithValueSerde")
+	}
+	before, after := flow.Millis(b, n, "the window's Before", window.Before, 0), flow.Millis(b, n, "the window's After", window.After, 0)
+	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	n.Settings = fmt.Sprintf("%d ms before, %d ms after", before, after)
+	n.Wire = func(scope *graph.Scope) error {
+		j, err := newStreamJoiner[K, V](scope, timing, before+after)
+		if err != nil {
+			return err
+		}
+		l := newJoinSide(j, 0, left.Values, after, kind.leftAlone, f)
+		r := newJoinSide(j, 1, right.Values, before, kind.rightAlone,
+			func(key K, r R, hasRight bool, l L, hasLeft bool) (V, error) { return f(key, l, hasLeft, r, hasRight) })
+		if err := l.open(r); err != nil {
+			return err
+		}
+		return r.open(l)
+	}
+	return stream(graph.Edge[K, V]{Builder: b, Node: n, Keys: left.Keys})
+}
+
+func placeSide[K, V any](side graph.Edge[K, V], op, name string) graph.Edge[K, V] {
+	if side.Rekeyed {
+		side = repartition(side, op, name)
+		side.Builder.Claim(side.Node)
+	}
+	return side
+}

@@ -1,0 +1,380 @@
+package kstream_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/streamstest"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+)
+
+var lefts, rights, joinResults = flowtest.Strings("left"), flowtest.Strings("right"), flowtest.Strings("joined")
+
+func joinMillis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
+
+// A joinInput is a record of "left" or "right". An empty key or value is null.
+type joinInput struct {
+	right      bool
+	key, value string
+	at         int64
+}
+
+func (in joinInput) send(d *streamstest.Driver, headers ...topology.Header) {
+	topic := lefts
+	if in.right {
+		topic = rights
+	}
+	streamstest.SendRecord(d, topic, topology.Record[string, string]{
+		Key: in.key, NullKey: in.key == "", Value: in.value, NullValue: in.value == "", Time: time.UnixMilli(in.at), Headers: headers,
+	})
+}
+
+func sendLeft(d *streamstest.Driver, key, value string, at int64) {
+	joinInput{false, key, value, at}.send(d)
+}
+
+func sendRight(d *streamstest.Driver, key, value string, at int64) {
+	joinInput{true, key, value, at}.send(d)
+}
+
+func concatLeft(_, left, right string, _ bool) (string, error) { return left + "+" + right, nil }
+
+func concatOuter(_, left string, _ bool, right string, _ bool) (string, error) {
+	return left + "+" + right, nil
+}
+
+func outerJoinOf(window kstream.JoinWindow, opts ...topology.Option) *topology.Builder {
+	b := topology.New()
+	kstream.To(kstream.OuterJoin(kstream.From(b, lefts), kstream.From(b, rights), "pairs", window, concatOuter, opts...), joinResults)
+	return b
+}
+
+// joinBacklog returns records that are out of order within each topic. No two topics
+// share a time, so the order in which a task merges them is fixed.
+func joinBacklog(random *rand.Rand, start int64) (inputs []joinInput) {
+	for i := range int64(1 + random.IntN(25)) {
+		in := joinInput{right: random.IntN(2) == 0, key: string(rune('a' + random.IntN(5))), at: 2 * (start + i/2 + random.Int64N(6))}
+		if in.right {
+			in.at++
+		}
+		if random.IntN(6) > 0 {
+			in.value = fmt.Sprint(start, ".", i)
+		}
+		inputs = append(inputs, in)
+	}
+	return inputs
+}
+
+// asMerged returns the records of a partition in the order in which its task takes them.
+func asMerged(inputs []joinInput, partition int32) (merged []joinInput) {
+	var left, right []joinInput
+	for _, in := range inputs {
+		switch {
+		case engine.Murmur2.Place([]byte(in.key), 3) != partition:
+		case in.right:
+			right = append(right, in)
+		default:
+			left = append(left, in)
+		}
+	}
+	for len(left) > 0 && len(right) > 0 {
+		if left[0].at < right[0].at {
+			merged, left = append(merged, left[0]), left[1:]
+		} else {
+			merged, right = append(merged, right[0]), right[1:]
+		}
+	}
+	return slices.Concat(merged, left, right)
+}
+
+// wantLikeTwins sends backlogs down the rough road, with restarts, and compares the
+// results with those of a twin for each partition.
+func wantLikeTwins(t *testing.T, seed uint64, b *topology.Builder, newTwin func() func(joinInput) []string) {
+	t.Helper()
+	random := rand.New(rand.NewPCG(seed, 2))
+	d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+	twins := []func(joinInput) []string{newTwin(), newTwin(), newTwin()}
+	for round := range int64(8) {
+		inputs := joinBacklog(random, 5*round)
+		for _, in := range inputs {
+			in.send(d)
+		}
+		var got, want []string
+		for partition, twin := range twins {
+			for _, in := range asMerged(inputs, int32(partition)) {
+				want = append(want, twin(in)...)
+			}
+		}
+		for _, r := range flowtest.Records(t, d, joinResults) {
+			got = append(got, fmt.Sprint(r.Key, "=", r.Value, "@", r.Time.UnixMilli()))
+		}
+		slices.Sort(got)
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Fatalf("seed %d, round %d:\n got %v\nwant %v", seed, round, got, want)
+		}
+		if random.IntN(4) == 0 {
+			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+		}
+	}
+}
+
+// outerTwin keeps every record for good, and looks at them all each time.
+func outerTwin(before, after, grace int64) func(joinInput) []string {
+	var (
+		seen    []joinInput
+		waiting = map[joinInput]bool{}
+		now     int64
+		newest  = map[bool]int64{}
+		reach   = map[bool]int64{false: after, true: before}
+	)
+	return func(in joinInput) (results []string) {
+		give := func(own joinInput, partner string, at int64) {
+			if own.right {
+				own.value, partner = partner, own.value
+			}
+			results = append(results, fmt.Sprint(own.key, "=", own.value, "+", partner, "@", at))
+		}
+		now = max(now, in.at)
+		for old := range waiting {
+			if old.at+reach[old.right]+grace < now {
+				give(old, "", old.at)
+				delete(waiting, old)
+			}
+		}
+		if in.value == "" {
+			return results
+		}
+		paired := false
+		for _, old := range seen {
+			kept := old.at > newest[old.right]-max(1, before+after+grace)
+			if kept && old.right != in.right && old.key == in.key && old.at <= in.at+reach[in.right] && in.at <= old.at+reach[old.right] {
+				give(in, old.value, max(in.at, old.at))
+				delete(waiting, old)
+				paired = true
+			}
+		}
+		seen, newest[in.right] = append(seen, in), max(newest[in.right], in.at)
+		switch {
+		case paired:
+		case in.at+reach[in.right] < now:
+			give(in, "", in.at)
+		default:
+			waiting[in] = true
+		}
+		return results
+	}
+}
+
+func TestJoinOfStreamsEqualsItsTwin(t *testing.T) {
+	for seed := uint64(1); seed <= 30; seed++ {
+		random := rand.New(rand.NewPCG(seed, 1))
+		before, after, grace := 3*random.Int64N(4), 3*random.Int64N(4), 4*random.Int64N(3)
+		b := outerJoinOf(kstream.JoinWindow{Before: joinMillis(before), After: joinMillis(after)}, topology.Grace(joinMillis(grace)))
+		wantLikeTwins(t, seed, b, func() func(joinInput) []string { return outerTwin(before, after, grace) })
+	}
+}
+
+func TestEachPartitionGivesItsUnmatchedRecordsByItsOwnTime(t *testing.T) {
+	const ahead, behind = "a", "d"
+	flowtest.WantEqual(t, engine.Murmur2.Place([]byte(ahead), 2) != engine.Murmur2.Place([]byte(behind), 2), true)
+	d := flowtest.Start(t, outerJoinOf(kstream.Within(joinMillis(10))), streamstest.Config{Partitions: 2})
+	sendLeft(d, behind, "waits", 100)
+	sendLeft(d, ahead, "old", 100)
+	sendLeft(d, ahead, "new", 1_000_000)
+	flowtest.WantWrites(t, d, joinResults, "a=old+")
+	sendRight(d, behind, "partner", 105)
+	sendRight(d, behind, "single", 111)
+	flowtest.WantWrites(t, d, joinResults, "d=waits+partner")
+	sendLeft(d, behind, "next", 122)
+	flowtest.WantWrites(t, d, joinResults, "d=+single")
+}
+
+func TestAStreamJoinedToItselfPairsEachRecordWithItselfToo(t *testing.T) {
+	for _, rekeyed := range []bool{false, true} {
+		b := topology.New()
+		s := kstream.From(b, lefts)
+		if rekeyed {
+			s = kstream.Rekey(s, serde.String(), func(k, _ string) (string, bool) { return k, true })
+		}
+		kstream.To(kstream.LeftJoin(s, s, "pairs", kstream.Within(0), concatLeft), joinResults)
+		flowtest.WantEqual(t, strings.Count(flowtest.Build(t, b).String(), "repartition topic") == 1, rekeyed)
+		d := flowtest.Start(t, b, streamstest.Config{})
+		sendLeft(d, "k", "a", 1)
+		sendLeft(d, "k", "b", 1)
+		sendLeft(d, "k", "c", 9)
+		flowtest.WantWrites(t, d, joinResults, "k=a+a", "k=b+a", "k=a+b", "k=b+b", "k=c+c")
+	}
+}
+
+func TestARekeyedStreamMeetsAnotherHoweverThatWasWritten(t *testing.T) {
+	b := topology.New()
+	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), flowtest.ByValue)
+	kstream.To(kstream.Join(byValue, kstream.From(b, rights), "pairs", kstream.Within(time.Hour), flowtest.Concat), joinResults)
+	d := flowtest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"right": 5}})
+	streamstest.Send(d, lefts, "any", "k")
+	for partition := range int32(2) {
+		d.SendBytes("right", partition, []byte("k"), []byte("r"))
+	}
+	flowtest.WantWrites(t, d, joinResults, "k=k+r", "k=k+r")
+}
+
+func TestAMisplacedRecordStopsAJoinOfStreams(t *testing.T) {
+	d := flowtest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{Partitions: 12})
+	d.SendBytes("right", engine.CRC32.Place([]byte("100:48069"), 12), []byte("100:48069"), []byte("r"))
+	flowtest.WantError(t, d.Commit(), "CRC32", "kstream.Repartition")
+}
+
+func TestJoinResultsCarryHeaders(t *testing.T) {
+	d := flowtest.Start(t, outerJoinOf(kstream.Within(joinMillis(5))), streamstest.Config{Partitions: 1})
+	own, last := []topology.Header{{Key: "h", Value: []byte("own")}, {Key: "null"}}, []topology.Header{{Key: "h", Value: []byte{}}}
+	joinInput{false, "alone", "l", 1}.send(d, own...)
+	joinInput{false, "pair", "l", 20}.send(d, own...)
+	joinInput{true, "pair", "r", 21}.send(d, last...)
+	results := flowtest.Records(t, d, joinResults)
+	flowtest.WantEqual(t, [][]topology.Header{results[0].Headers, results[1].Headers}, [][]topology.Header{own, last})
+}
+
+func TestARecordMeetsMorePartnersThanFitInMemoryTogether(t *testing.T) {
+	b := topology.New()
+	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(time.Second),
+		func(_, _, right string) (string, error) { return right[:1], nil }), joinResults)
+	d := flowtest.Start(t, b, streamstest.Config{})
+	for _, letter := range "abcde" {
+		sendRight(d, "k", strings.Repeat(string(letter), 200<<10), 1)
+	}
+	sendLeft(d, "k", "l", 2)
+	flowtest.WantWrites(t, d, joinResults, "k=a", "k=b", "k=c", "k=d", "k=e")
+}
+
+func TestAJoinOfStreamsCountsWhatItDrops(t *testing.T) {
+	b := topology.New()
+	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(joinMillis(5)), flowtest.Concat), joinResults)
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	sendLeft(d, "k", "l", 100)
+	sendLeft(d, "", "l", 100)
+	sendLeft(d, "k", "", 100)
+	sendLeft(d, "k", "l", 1)
+	flowtest.WantWrites(t, d, joinResults)
+	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1, "null value": 1, "late": 1})
+}
+
+func TestAJoinOfStreamsFollowsTheRulesForItsClock(t *testing.T) {
+	b := outerJoinOf(kstream.Within(joinMillis(10)), topology.MaxTimeJump(joinMillis(5)), topology.AdvanceWhenIdle(time.Second))
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	sendLeft(d, "k", "l", 100)
+	sendLeft(d, "alone", "l", 100)
+	flowtest.WantWrites(t, d, joinResults)
+	sendRight(d, "future", "r", 1e12)
+	sendRight(d, "k", "r", 101)
+	flowtest.WantWrites(t, d, joinResults, "k=l+r")
+	flowtest.Must(t, d.AdvanceWallClock(time.Minute))
+	flowtest.WantWrites(t, d, joinResults, "alone=l+")
+}
+
+func TestARecordThatAJoinLeavesOutHasNoEffect(t *testing.T) {
+	b := topology.New()
+	kstream.To(kstream.LeftJoin(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(joinMillis(10)),
+		func(_, left, right string, _ bool) (string, error) {
+			if left == "bad" || right == "bad" {
+				return "", errors.New("refused")
+			}
+			return left + "+" + right, nil
+		}), joinResults)
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
+	sendLeft(d, "k", "first", 1)
+	sendLeft(d, "other", "bad", 1)
+	sendRight(d, "k", "bad", 2)
+	sendLeft(d, "k", "second", 3)
+	sendLeft(d, "k", "later", 50)
+	flowtest.WantWrites(t, d, joinResults, "k=first+", "k=second+")
+	var letters []string
+	for _, letter := range d.DeadLetters() {
+		letters = append(letters, string(letter.Key)+"="+string(letter.Value))
+	}
+	flowtest.WantEqual(t, letters, []string{"k=bad", "other=bad"})
+}
+
+// mostRowsLogged sends two topics a thousand steps of time, with a new key at every
+// tenth, and returns the most rows that the changelogs held after any commit.
+func mostRowsLogged(t *testing.T, b *topology.Builder) (most int) {
+	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
+	rows := map[string]bool{}
+	for i := range int64(1000) {
+		value := "v"
+		if i%10 == 9 {
+			value = "∅"
+		}
+		for input := range 2 {
+			flowtest.Must(t, task.Process(input, flowtest.Log(i, fmt.Sprint(i/10, "=", value))...))
+		}
+		for _, changes := range task.Commit(flowtest.Unlimited).Changes {
+			for key, value := range changes.All() {
+				if rows[changes.Topic+string(key)] = true; value == nil {
+					delete(rows, changes.Topic+string(key))
+				}
+			}
+		}
+		most = max(most, len(rows))
+	}
+	return most
+}
+
+func TestExpiredRecordsLeaveAJoinsChangelog(t *testing.T) {
+	if most := mostRowsLogged(t, outerJoinOf(kstream.Within(joinMillis(2)))); most < 10 || most > 30 {
+		t.Errorf("the changelog held up to %d rows, want those of the last few records", most)
+	}
+}
+
+func TestAJoinsWindowMayNotChangeButItsGraceMay(t *testing.T) {
+	d := flowtest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{})
+	flowtest.Must(t, d.Restart(flowtest.Build(t, outerJoinOf(kstream.Within(time.Second), topology.Grace(time.Hour)))))
+	flowtest.WantError(t, d.Restart(flowtest.Build(t, outerJoinOf(kstream.Within(time.Minute)))), "store pairs", "60000 ms")
+}
+
+func TestBuildReportsEveryMistakeInAJoinOfStreams(t *testing.T) {
+	b := topology.New()
+	bare := kstream.MapValues(kstream.From(b, lefts), func(_, v string) (string, error) { return v, nil })
+	kstream.Join[string, string, string, string](bare, kstream.From(topology.New(), rights), "left",
+		kstream.JoinWindow{Before: -time.Second, After: time.Microsecond}, nil, topology.Grace(-1), topology.Versioned(0))
+	_, err := b.Build()
+	flowtest.WantError(t, err, "one Builder", "name is taken", "function is nil", "WithValueSerde", "Before is -1s", "whole milliseconds", "Grace is", "option Versioned")
+}
+
+func BenchmarkJoinOfStreams(b *testing.B) {
+	benchmarkJoin(b, outerJoinOf(kstream.Within(time.Second)), true)
+}
+
+// benchmarkJoin feeds a record of "left" a millisecond, over 10,000 keys. Those of
+// "right" come once, or go on too.
+func benchmarkJoin(b *testing.B, steps *topology.Builder, both bool) {
+	task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{})
+	records := make([]engine.Record, 10_000)
+	for i := range records {
+		records[i] = engine.Record{Key: fmt.Append(nil, "key-", i), Value: make([]byte, 70)}
+	}
+	flowtest.Must(b, task.Process(1, records...))
+	b.ReportAllocs()
+	var now int64
+	for b.Loop() {
+		for i := range records {
+			now++
+			records[i].Time = now
+		}
+		if task.Feed(0, records, false); both {
+			task.Feed(1, records, false)
+		}
+		flowtest.Must(b, task.Run(flowtest.Unlimited))
+		task.Commit(flowtest.Unlimited)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(now), "ns/result")
+}

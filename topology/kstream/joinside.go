@@ -1,0 +1,250 @@
+package kstream
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/state"
+)
+
+// partnerBytes bounds the partners of one record that are in memory together.
+const partnerBytes = 256 << 10
+
+// A streamJoiner is what the two sides of a join of streams share.
+type streamJoiner[K, V any] struct {
+	scope     *graph.Scope
+	timing    flow.Timing
+	clock     *engine.Clock // over both sides
+	retention int64
+	keys      *flow.Codec[K]
+	serials   *flow.Serials
+	out       outlet[K, V]
+}
+
+func newStreamJoiner[K, V any](scope *graph.Scope, timing flow.Timing, width int64) (j *streamJoiner[K, V], err error) {
+	j = &streamJoiner[K, V]{
+		scope: scope, timing: timing, clock: timing.Clock(scope), keys: flow.Keys[K](scope), out: outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)},
+		retention: max(1, width+timing.Grace), // with none, not even records of one time would meet
+	}
+	j.serials, err = flow.OpenSerials(scope)
+	return j, err
+}
+
+// A joinSide keeps the records of type A of one stream, whose partners have type B.
+//
+// A record is stored under its key, side, time and serial. The agendas know it by
+// its time and a ticket: that serial, then the key.
+type joinSide[K, A, B, V any] struct {
+	*streamJoiner[K, V]
+	other  *joinSide[K, B, A, V]
+	number byte
+	values *flow.Codec[A]
+	reach  int64 // how much later than a record its partner may be
+	alone  bool  // a record with no partner gives a result
+	f      func(key K, own A, hasOwn bool, partner B, hasPartner bool) (V, error)
+
+	newest   *engine.Clock // over the records that it has stored
+	expiry   *flow.Agenda
+	unpaired *flow.Agenda // with the records' headers
+
+	id, key, ticket, stored []byte
+	partners                []byte // each one's time and serial, and its stored value, as fields
+	partner                 B
+}
+
+func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serde.Serde[A], reach int64, alone bool,
+	f func(K, A, bool, B, bool) (V, error),
+) *joinSide[K, A, B, V] {
+	// The sides differ in type, so a registry needs a subject for each.
+	side := [...]string{"left", "right"}[number]
+	return &joinSide[K, A, B, V]{
+		streamJoiner: j, number: number, values: flow.Values(j.scope, values, j.scope.Changelog()+"-"+side), reach: reach, alone: alone, f: f,
+		newest: j.scope.Task.Clock(fmt.Sprint(j.scope.Name, "/", side), j.timing.ClockRules), id: []byte{},
+	}
+}
+
+// open schedules the unpaired records ahead of the expiry, which removes their values.
+func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
+	s.other = other
+	flow.ListenToSide(s.scope, int(s.number), s.take)
+	if s.alone {
+		if s.unpaired, err = flow.NewAgenda(s.scope, 2+s.number, s.due, s.release); err != nil {
+			return err
+		}
+	}
+	s.expiry, err = flow.NewAgenda(s.scope, s.number, func() int64 { return min(s.horizon(), s.due()) }, s.expire)
+	return err
+}
+
+// due is the time up to which unpaired records wait no longer.
+func (s *joinSide[K, A, B, V]) due() int64 { return s.clock.Ago(s.reach + s.timing.Grace + 1) }
+
+// horizon is the time up to which records pair no longer, whether or not they are gone.
+func (s *joinSide[K, A, B, V]) horizon() int64 { return s.newest.Ago(s.retention) }
+
+func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byte {
+	s.key = append(flow.AppendOrderedTime(append(flow.GroupKey(s.key, id), s.number), time), serial...)
+	return s.key
+}
+
+func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
+	s.clock.Observe(m.Time)
+	switch {
+	case m.NullKey && !s.alone:
+		s.scope.Drop(flow.NoKey)
+		return nil
+	case m.NullValue:
+		s.scope.Drop(flow.NoValue)
+		return nil
+	case m.NullKey:
+		return s.giveAlone(m)
+	}
+	id, err := s.keys.Encode(m.Key)
+	if err != nil {
+		return err
+	}
+	s.id = append(s.id[:0], id...)
+	paired, err := s.pair(m)
+	if err != nil {
+		return err
+	}
+	s.newest.Observe(min(m.Time, s.clock.Now()))
+	waits := !paired && s.alone && m.Time >= s.clock.Ago(s.reach)
+	if waits || m.Time > s.horizon() {
+		err = s.keep(m, waits)
+	} else if !paired && !s.alone {
+		s.scope.Drop(flow.TooOld)
+	}
+	if err != nil || paired || waits || !s.alone {
+		return err
+	}
+	return s.giveAlone(m)
+}
+
+func (s *joinSide[K, A, B, V]) keep(m *flow.Message[K, A], waits bool) error {
+	value, err := s.values.Reuse(m.Value, m.Raw)
+	if err == nil {
+		s.ticket, err = s.serials.Append(s.ticket[:0])
+	}
+	if err != nil {
+		return err
+	}
+	key := s.keyOf(s.id, m.Time, s.ticket)
+	s.ticket, s.stored = append(s.ticket, s.id...), append(flow.AppendStamp(s.stored[:0], 0), value...)
+	flow.ProtectRow(s.scope, key, nil)
+	s.scope.Store().Put(key, s.stored)
+	if err := s.expiry.Put(m.Time, s.ticket, nil); err != nil || !waits {
+		return err
+	}
+	s.stored = flow.AppendWaitingHeaders(s.stored[:0], m.Headers)
+	return s.unpaired.Put(m.Time, s.ticket, s.stored)
+}
+
+// pair gives a result for each stored partner, in the order of their times.
+func (s *joinSide[K, A, B, V]) pair(m *flow.Message[K, A]) (paired bool, err error) {
+	other := s.other
+	first, last := max(engine.Plus(m.Time, -other.reach), engine.Plus(other.horizon(), 1)), engine.Plus(m.Time, s.reach)
+	from := other.keyOf(s.id, first, nil)
+	shared := len(from) - 8
+	for from != nil {
+		if from, err = s.findPartners(from[:shared], from, last); err != nil {
+			return paired, err
+		}
+		for rest := s.partners; len(rest) > 0; paired = true {
+			var at, stored []byte
+			at, rest, _ = engine.CutField(rest)
+			stored, rest, _ = engine.CutField(rest)
+			if err := s.pairWith(m, flow.OrderedTime(at), at[8:], stored); err != nil {
+				return paired, err
+			}
+		}
+	}
+	return paired, nil
+}
+
+// findPartners copies some out of the store, and returns the key of the next, if any.
+func (s *joinSide[K, A, B, V]) findPartners(prefix, from []byte, last int64) (next []byte, err error) {
+	s.partners = s.partners[:0]
+	err = s.scope.Store().ScanFrom(prefix, from, func(key, stored []byte) error {
+		switch at := key[len(prefix):]; {
+		case len(at) != 8+flow.SerialSize:
+			return engine.ErrMalformed
+		case flow.OrderedTime(at) > last:
+		case len(s.partners) >= partnerBytes:
+			next = bytes.Clone(key)
+		default:
+			s.partners = engine.AppendField(engine.AppendField(s.partners, at), stored)
+			return nil
+		}
+		return state.ErrStopScan
+	})
+	return next, err
+}
+
+func (s *joinSide[K, A, B, V]) pairWith(m *flow.Message[K, A], time int64, serial, stored []byte) error {
+	_, value, err := flow.CutStamp(stored)
+	if err == nil && s.other.alone {
+		err = s.other.endWait(s.id, time, serial, value)
+	}
+	if err == nil {
+		s.partner, err = s.other.values.Decode(value)
+	}
+	if err != nil {
+		return err
+	}
+	return s.give(m, true, max(m.Time, time))
+}
+
+// endWait is for a record that has found a partner. If that same partner has made
+// it due, it was too late to keep it from giving a result alone.
+func (s *joinSide[K, A, B, V]) endWait(id []byte, time int64, serial, value []byte) error {
+	s.ticket = append(append(s.ticket[:0], serial...), id...)
+	headers, err := s.unpaired.Withdraw(time, s.ticket)
+	if headers == nil || err != nil || time > s.due() {
+		return err
+	}
+	return resume(s.scope, s.keys, s.values, time, id, value, headers, s.giveAlone)
+}
+
+func (s *joinSide[K, A, B, V]) giveAlone(m *flow.Message[K, A]) error {
+	var none B
+	s.partner = none
+	return s.give(m, false, m.Time)
+}
+
+func (s *joinSide[K, A, B, V]) give(m *flow.Message[K, A], hasPartner bool, time int64) error {
+	s.scope.Enter()
+	watchOwn, watchPartner := flow.WatchValue(s.scope, &m.Value), flow.WatchValue(s.scope, &s.partner)
+	value, err := s.f(m.Key, m.Value, true, s.partner, hasPartner)
+	if err = watchOwn.End(watchPartner.End(flow.FromUser(err))); err != nil {
+		return err
+	}
+	return s.out.give(flow.Message[K, V]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: time, Headers: m.Headers})
+}
+
+func (s *joinSide[K, A, B, V]) release(time int64, ticket, headers []byte) error {
+	if len(ticket) < flow.SerialSize {
+		return engine.ErrMalformed
+	}
+	id := ticket[flow.SerialSize:]
+	stored, err := s.scope.Store().Get(s.keyOf(id, time, ticket[:flow.SerialSize]))
+	if err == nil {
+		_, stored, err = flow.CutStamp(bytes.Clone(stored))
+	}
+	if err != nil {
+		return err
+	}
+	return resume(s.scope, s.keys, s.values, time, id, stored, headers, s.giveAlone)
+}
+
+func (s *joinSide[K, A, B, V]) expire(time int64, ticket, _ []byte) error {
+	if len(ticket) < flow.SerialSize {
+		return engine.ErrMalformed
+	}
+	s.scope.Store().Put(s.keyOf(ticket[flow.SerialSize:], time, ticket[:flow.SerialSize]), nil)
+	return nil
+}

@@ -1,0 +1,212 @@
+package kstream
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/topology"
+)
+
+// JoinTable gives a result for each record whose key has a row in the table, with
+// the record's time and headers. A change to the table gives none. A record whose
+// key or value is null is dropped and counted.
+//
+// A record sees the row as it is when the record is processed, or, in a table that
+// is [topology.Versioned], as it was at the record's time. Only with such a table
+// does the join take [topology.Grace], which holds each record back until the
+// stream's time is that far past it, and with that [topology.MaxTimeJump] and
+// [topology.AdvanceWhenIdle].
+//
+// The name is that of the store in which records wait out the grace, and of the
+// internal topic that they go through if a step has changed their keys. That
+// topic is partitioned as the table's is, and the table is read where it lies.
+// Each record is checked, and one that the join would miss stops the app.
+func JoinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], name string,
+	f func(key K, value V, row T) (W, error), opts ...topology.Option,
+) topology.Stream[K, W] {
+	return joinTable(s, t, "JoinTable", name, false, f != nil, opts, func(key K, value V, row T, _ bool) (W, error) { return f(key, value, row) })
+}
+
+// LeftJoinTable is [JoinTable] with a result for every record that has a value.
+// Where the table has no row, or the key is null, f gets the zero value and false.
+func LeftJoinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], name string,
+	f func(key K, value V, row T, hasRow bool) (W, error), opts ...topology.Option,
+) topology.Stream[K, W] {
+	return joinTable(s, t, "LeftJoinTable", name, true, f != nil, opts, f)
+}
+
+func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], op, name string, left, hasFunc bool,
+	opts []topology.Option, f func(K, V, T, bool) (W, error),
+) topology.Stream[K, W] {
+	in, table := edge(s), graph.Opaque[graph.Edge[K, T]](t).Reveal()
+	rekeyed := in.Rekeyed
+	if in.Keys == nil {
+		in.Keys = table.Keys
+	}
+	if rekeyed {
+		in = repartition(in, op, name)
+	}
+	n := &graph.Node{Op: op, Name: name, Kind: graph.Lookup, EveryUpdate: true, Keys: graph.Framing(flow.KeyHeader[K])}
+	b := declareJoin(n, in, table, hasFunc)
+	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	checkLookupGrace(b, n, timing, table.Node)
+	if n.Stores = timing.Grace > 0; n.Stores && !rekeyed {
+		in.RequireValues(n, "kstream")
+	}
+	n.Wire = func(scope *graph.Scope) error {
+		j := &tableJoiner[K, V, T, W]{
+			scope: scope, keys: flow.Keys[K](scope), table: flow.Table[K, T](scope, 1), past: flow.PastOf(scope, 1),
+			out: outlet[K, W]{Pipe: flow.NewPipe[K, W](scope)}, left: left, f: f,
+		}
+		flow.Listen(scope, j.take)
+		if !n.Stores {
+			return nil
+		}
+		return j.delay(timing, flow.Values(scope, in.Values, scope.Changelog()))
+	}
+	return stream(graph.Edge[K, W]{Builder: b, Node: n, Keys: in.Keys})
+}
+
+// declareJoin adds a named step with two inputs.
+func declareJoin[K, L, R any](n *graph.Node, left graph.Edge[K, L], right graph.Edge[K, R], hasFunc bool) *graph.Builder {
+	b := cmp.Or(left.Builder, right.Builder)
+	n.Parents, left.Builder = []*graph.Node{right.Node}, b
+	left.Then(n)
+	if right.Builder != b {
+		// Built alone, it would silently lack the join and all after it.
+		right.Builder.Errorf(n, graph.MixedBuilders)
+	}
+	b.Claim(n)
+	b.Require(n, "the function", hasFunc)
+	return b
+}
+
+func checkLookupGrace(b *graph.Builder, n *graph.Node, timing flow.Timing, table *graph.Node) {
+	switch history, versioned := flow.ShortestHistory(table); {
+	case timing.Grace == 0 && timing.ClockRules != engine.ClockRules{}:
+		b.Errorf(n, "it takes the options MaxTimeJump and AdvanceWhenIdle only together with Grace")
+	case timing.Grace == 0:
+	case !versioned:
+		b.Errorf(n, "a record that waits out the Grace would see rows from after its time; give the table topology.Versioned")
+	case history < timing.Grace:
+		b.Errorf(n, "its Grace of %v outlasts the table's history of %v; give topology.Versioned at least as much",
+			time.Duration(timing.Grace)*time.Millisecond, time.Duration(history)*time.Millisecond)
+	}
+}
+
+type tableJoiner[K, V, T, W any] struct {
+	scope *graph.Scope
+	keys  *flow.Codec[K]
+	table *flow.Cell[K, T]
+	past  flow.Past
+	out   outlet[K, W]
+	left  bool
+	f     func(K, V, T, bool) (W, error)
+	row   flow.Row[T]
+
+	// With a grace, records wait by time and serial.
+	waiting        *flow.Agenda
+	clock          *engine.Clock
+	grace          int64
+	serials        *flow.Serials
+	values         *flow.Codec[V]
+	serial, stored []byte
+}
+
+func (j *tableJoiner[K, V, T, W]) take(m *flow.Message[K, V]) error {
+	switch {
+	case m.NullKey && !j.left:
+		j.scope.Drop(flow.NoKey)
+		return nil
+	case m.NullValue:
+		j.scope.Drop(flow.NoValue)
+		return nil
+	case m.NullKey:
+		j.row = flow.Row[T]{}
+		return j.give(m)
+	}
+	id, err := j.keys.Encode(m.Key)
+	if err != nil {
+		return err
+	}
+	if j.waiting != nil {
+		if j.clock.Observe(m.Time); m.Time > j.due() {
+			return j.hold(id, m)
+		}
+	}
+	return j.join(id, m)
+}
+
+func (j *tableJoiner[K, V, T, W]) join(id []byte, m *flow.Message[K, V]) (err error) {
+	if j.row, err = j.table.LookupAt(j.past, m.Time, id, m.Key); err != nil || !j.row.Present && !j.left {
+		return err
+	}
+	return j.give(m)
+}
+
+func (j *tableJoiner[K, V, T, W]) give(m *flow.Message[K, V]) error {
+	j.scope.Enter()
+	watchValue, watchRow := flow.WatchValue(j.scope, &m.Value), flow.WatchValue(j.scope, &j.row.Value)
+	value, err := j.f(m.Key, m.Value, j.row.Value, j.row.Present)
+	if err = watchValue.End(watchRow.End(flow.FromUser(err))); err != nil {
+		return err
+	}
+	return j.out.give(flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
+}
+
+func (j *tableJoiner[K, V, T, W]) delay(timing flow.Timing, values *flow.Codec[V]) (err error) {
+	j.clock, j.grace, j.values = timing.Clock(j.scope), timing.Grace, values
+	if j.serials, err = flow.OpenSerials(j.scope); err == nil {
+		j.waiting, err = flow.NewAgenda(j.scope, 0, j.due, j.release)
+	}
+	return err
+}
+
+func (j *tableJoiner[K, V, T, W]) due() int64 { return j.clock.Ago(j.grace) }
+
+func (j *tableJoiner[K, V, T, W]) hold(id []byte, m *flow.Message[K, V]) error {
+	value, err := j.values.Reuse(m.Value, m.Raw)
+	if err == nil {
+		j.serial, err = j.serials.Append(j.serial[:0])
+	}
+	if err != nil {
+		return err
+	}
+	j.stored = flow.AppendWaitingHeaders(engine.AppendField(engine.AppendField(j.stored[:0], id), value), m.Headers)
+	return j.waiting.Put(m.Time, j.serial, j.stored)
+}
+
+func (j *tableJoiner[K, V, T, W]) release(time int64, _, stored []byte) error {
+	var value []byte
+	id, stored, err := engine.CutField(stored)
+	if err == nil {
+		value, stored, err = engine.CutField(stored)
+	}
+	if err != nil {
+		return err
+	}
+	return resume(j.scope, j.keys, j.values, time, id, value, stored, func(m *flow.Message[K, V]) error { return j.join(id, m) })
+}
+
+// resume takes up a record that has waited in a store. Should that fail, it is this
+// record that the policy leaves out, and not the one that moved the clock.
+func resume[K, V any](scope *graph.Scope, keys *flow.Codec[K], values *flow.Codec[V], time int64, id, value, headers []byte,
+	take func(*flow.Message[K, V]) error,
+) (err error) {
+	m := flow.Message[K, V]{Time: time}
+	if m.Headers, err = flow.WaitingHeaders(headers); err != nil {
+		return err
+	}
+	if m.Key, err = keys.Decode(id); err != nil {
+		return err
+	}
+	if m.Value, err = values.Decode(value); err != nil {
+		return flow.WithKey(scope.Task, m.Key, err)
+	}
+	return scope.Task.Forgo(id, value, func() error {
+		return flow.WithKey(scope.Task, m.Key, engine.Catch(func() error { return take(&m) }))
+	})
+}
