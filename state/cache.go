@@ -88,15 +88,16 @@ func (c *Cache[V]) change(key []byte) *entry[V] {
 func (c *Cache[V]) OpenBytes() int { return c.open }
 
 // Flush writes the changed values to the store's open layer. With an error it
-// returns the key that it could not encode.
+// returns the key that it could not write.
 func (c *Cache[V]) Flush() (failed []byte, err error) {
 	var key []byte
 	for _, e := range c.changed {
 		key = append(key[:0], e.key...)
 		e.changed = false
 		if !e.present {
-			c.store.Put(key, nil)
-			delete(c.entries, e.key)
+			if err := c.erase(key, e); err != nil {
+				return key, err
+			}
 			continue
 		}
 		if c.scratch, err = c.encode(c.scratch[:0], e.value); err != nil {
@@ -108,6 +109,19 @@ func (c *Cache[V]) Flush() (failed []byte, err error) {
 	c.changed, c.open = nil, 0
 	c.trim()
 	return nil, nil
+}
+
+// erase writes no deletion for a value that came and went between two flushes, as a
+// session does with each record that extends it.
+func (c *Cache[V]) erase(key []byte, e *entry[V]) error {
+	delete(c.entries, e.key)
+	if e.size == 0 { // it was neither read from the store nor written to it
+		if stored, err := c.store.Get(key); stored == nil || err != nil {
+			return err
+		}
+	}
+	c.store.Put(key, nil)
+	return nil
 }
 
 func (c *Cache[V]) keep(e *entry[V], encodedSize int) {

@@ -33,3 +33,23 @@ func TestCacheEncodesAChangedValueOnceAndStaysWithinItsLimit(t *testing.T) {
 		t.Errorf("the store holds %q, want 70 to 79 at 20", got)
 	}
 }
+
+func TestCacheWritesADeletionOnlyForWhatWasStored(t *testing.T) {
+	db, s := open("", 0)
+	defer func() { check(t, db.Close()) }()
+	c := NewCache(s, 0,
+		func(dst []byte, v string) ([]byte, error) { return append(dst, v...), nil },
+		func(src []byte) (string, error) { return string(src), nil })
+	c.Put([]byte("passing"), "v", 0)
+	c.Delete([]byte("passing"))
+	must(c.Flush())
+	if s.OpenBytes() != 0 {
+		t.Error("a value that was never stored left a deletion")
+	}
+	s.Put([]byte("uncached"), []byte("v"))
+	c.Delete([]byte("uncached"))
+	must(c.Flush())
+	if got := scan(t, s, ""); len(got) > 0 {
+		t.Errorf("the store holds %q", got)
+	}
+}

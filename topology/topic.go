@@ -20,6 +20,7 @@ func NewTopic[K, V any](name string, keys serde.Serde[K], values serde.Serde[V],
 			opt.apply(&settings)
 		}
 	}
+	settings.partitioner = placedWithoutWindow(settings.partitioner, keys)
 	return Topic[K, V](graph.Hide(graph.Topic[K, V]{Name: name, Keys: keys, Values: values, Partitioner: settings.partitioner, Time: settings.time}))
 }
 

@@ -66,6 +66,12 @@ func (a *Agenda) Put(time int64, id, value []byte) error {
 // Remove takes an entry out, if it is there.
 func (a *Agenda) Remove(time int64, id []byte) error { return PutRow(a.scope, a.keyOf(time, id), nil) }
 
+// Has reports whether an entry is there.
+func (a *Agenda) Has(time int64, id []byte) (bool, error) {
+	stored, err := a.scope.Store().Get(a.keyOf(time, id))
+	return stored != nil, err
+}
+
 func (a *Agenda) earliest() int64 {
 	if a.floor == nil {
 		return engine.Never

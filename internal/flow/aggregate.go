@@ -27,6 +27,8 @@ type Aggregate[K, A any] struct {
 	key   []byte
 	acc   Accumulator[A] // the one being updated
 
+	hidden func(id []byte) (bool, error) // if set, says which are not yet rows of the table
+
 	backups     map[string]backup[A] // of large accumulators that changed since the last seal
 	backupBytes int
 	scratch     []byte
@@ -41,32 +43,104 @@ func NewAggregate[K, A any](scope *graph.Scope, values serde.Serde[A]) (a *Aggre
 	return a, err
 }
 
+// ListenToFolded is Listen for any one of an aggregate's parents.
+func ListenToFolded[K, V any](scope *graph.Scope, parent int, take func(*Message[K, V]) error) {
+	p := as[*Pipe[K, V]](scope.Parent(parent))
+	p.takers = append(p.takers, take)
+}
+
+// An Addition is a stream's record, as an aggregate takes it.
+type Addition[K, A any] struct {
+	Key  *K
+	Time int64
+	Size int // as for Update
+	Fold Fold[A]
+
+	// Again is as for Protect. It is told the accumulator's id.
+	Again func(id []byte) (Fold[A], int)
+}
+
+// Add is Protect, if need be, and Update. Every record is taken.
+func (a *Aggregate[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err error) {
+	existed, err := a.apply(id, r)
+	if err != nil {
+		return false, err
+	}
+	return true, a.root.Touch(id, r.Key, existed, a.acc.time)
+}
+
+func (a *Aggregate[K, A]) apply(id []byte, r *Addition[K, A]) (existed bool, err error) {
+	if a.scope.Task.Undoable() {
+		if err := a.Protect(id, r.Time, func() (Fold[A], int) { return r.Again(id) }); err != nil {
+			return false, WithKey(a.scope.Task, *r.Key, err)
+		}
+	}
+	return a.change(id, r.Key, r.Time, r.Size, r.Fold)
+}
+
 // Update lets fold change a key's accumulator. Size is a guess at the bytes that
 // this adds to it. While the task is Undoable, Protect must come first.
-func (a *Aggregate[K, A]) Update(id []byte, key *K, time int64, size int, fold Fold[A]) (err error) {
-	a.key = RowKey(a.key, id)
-	var existed bool
-	if a.acc, existed, err = a.cache.Get(a.key); err == nil {
-		a.scope.Enter()
-		err = fold(&a.acc)
-	}
+func (a *Aggregate[K, A]) Update(id []byte, key *K, time int64, size int, fold Fold[A]) error {
+	existed, err := a.change(id, key, time, size, fold)
 	if err != nil {
-		return WithKey(a.scope.Task, *key, err)
-	}
-	if !existed || time > a.acc.time {
-		a.acc.time = time
-	}
-	if a.acc.Rows > 0 {
-		a.cache.Put(a.key, a.acc, size)
-	} else {
-		a.cache.Delete(a.key)
+		return err
 	}
 	return a.root.Touch(id, key, existed, a.acc.time)
 }
 
-func (a *Aggregate[K, A]) load(id []byte, row *Row[A]) error {
+func (a *Aggregate[K, A]) change(id []byte, key *K, time int64, size int, fold Fold[A]) (existed bool, err error) {
+	if a.acc, existed, err = a.get(id); err == nil {
+		a.scope.Enter()
+		err = fold(&a.acc)
+	}
+	if err != nil {
+		return false, WithKey(a.scope.Task, *key, err)
+	}
+	if !existed || time > a.acc.time {
+		a.acc.time = time
+	}
+	a.put(a.acc, size)
+	return existed, nil
+}
+
+func (a *Aggregate[K, A]) get(id []byte) (Accumulator[A], bool, error) {
 	a.key = RowKey(a.key, id)
-	acc, present, err := a.cache.Get(a.key)
+	return a.cache.Get(a.key)
+}
+
+// put sets the accumulator that get was last asked for.
+func (a *Aggregate[K, A]) put(acc Accumulator[A], size int) {
+	if acc.Rows > 0 {
+		a.cache.Put(a.key, acc, size)
+	} else {
+		a.cache.Delete(a.key)
+	}
+}
+
+// replace sets an accumulator, or with no Rows deletes it, in a way that can be
+// undone. The one that was there is the caller's to change.
+func (a *Aggregate[K, A]) replace(id []byte, acc Accumulator[A], size int) error {
+	_, present, err := a.get(id)
+	if err != nil || !present && acc.Rows == 0 {
+		return err
+	}
+	if a.scope.Task.Undoable() {
+		if err := a.Protect(id, 0, func() (Fold[A], int) { return nil, 0 }); err != nil {
+			return err
+		}
+	}
+	a.forget(a.key)
+	a.put(acc, size)
+	return nil
+}
+
+func (a *Aggregate[K, A]) load(id []byte, row *Row[A]) error {
+	if a.hidden != nil {
+		if hidden, err := a.hidden(id); hidden || err != nil {
+			return err
+		}
+	}
+	acc, present, err := a.get(id)
 	row.Value, row.Present, row.Time = acc.Value, present, acc.time
 	if present && a.scope.Eager {
 		// A step downstream may keep the value, and the next update would

@@ -27,6 +27,8 @@ type Settler[K any] struct {
 	busy   bool
 	resume string // the last key that a flush settled
 	rests  rests
+
+	closings []*closing[K] // if the keys are windows
 }
 
 func settlerOf[K any](scope *graph.Scope) *Settler[K] {
@@ -80,6 +82,24 @@ func (s *Settler[K]) settleAlone(r *root, id []byte, key *K, m mark) error {
 		defer r.outputs.End(s.ID)
 	}
 	return s.settle(key)
+}
+
+// settleNow is for a chore. It settles a key that has changed, ahead of the commit.
+func (s *Settler[K]) settleNow(id []byte) error {
+	if !slices.ContainsFunc(s.roots, func(r *root) bool { return r.marks[string(id)] != nil }) {
+		return nil
+	}
+	s.begin(id)
+	err := engine.Catch(func() error { return s.settleOrHold(nil) })
+	return WithKey(s.task, s.Key, err)
+}
+
+// owes reports whether a key has a change that has not settled.
+func (s *Settler[K]) owes(id []byte) bool {
+	return slices.ContainsFunc(s.roots, func(r *root) bool {
+		_, held := r.held[string(id)]
+		return held || r.marks[string(id)] != nil
+	})
 }
 
 func (s *Settler[K]) begin(id []byte) {
@@ -145,6 +165,9 @@ func (s *Settler[K]) Flush(more func() bool) error {
 			s.begin(id)
 			before := s.task.Written()
 			if err := s.settleOrHold(nil); err != nil {
+				return err
+			}
+			if err := s.sweep(id); err != nil {
 				return err
 			}
 			if s.rests.settled(s.resume, s.task.Written()-before); !more() {

@@ -43,7 +43,7 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 
 func (g *Graph) keyEncoding(s *Step) engine.Encoding {
 	if giver := g.keyGiver(s); giver != nil {
-		return encodingOf(giver.Keys)
+		return encodingOf(g.keysOf(giver))
 	}
 	return engine.Encoding{}
 }

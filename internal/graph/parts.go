@@ -12,6 +12,7 @@ func (g *Graph) cut() {
 	g.subs = g.number(func(s *Step) *int { return &s.sub }, func(s *Step) bool { return s.Shuffled })
 	g.zones = g.number(func(s *Step) *int { return &s.zone }, func(s *Step) bool { return s.Shuffled || s.Rekeys })
 	g.number(func(s *Step) *int { return &s.space }, func(s *Step) bool { return s.Shuffled || s.Rekeys || s.Wraps })
+	g.uniteWrapped()
 }
 
 // number numbers the parts that are left when some steps are cut from their parents.
@@ -58,6 +59,9 @@ func (g *Graph) keyGiver(of *Step) *Step {
 	givers := g.stepsWhere(func(s *Step) bool { return s.space == of.space && (s.isEntry() || s.Wraps) })
 	if len(givers) == 0 {
 		return nil
+	}
+	if wrapping := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return !s.Wraps }); len(wrapping) > 0 {
+		givers = wrapping // which take their keys' bytes apart
 	}
 	if sources := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return s.Kind != Source }); len(sources) > 0 {
 		givers = sources // whose keys are written already

@@ -105,7 +105,9 @@ func (s *Scope) placement() (p engine.Placement, adopted bool) {
 		return p, false
 	}
 	a := anchors[0]
-	p.By = a.Partitioner
+	if p.By = a.Partitioner; a.space == s.space {
+		p.Part = nil // the partitioner of a topic with windowed keys is given them whole
+	}
 	if s.Task.Partitions[s.Topic()] > 1 {
 		p.Header = func(canonical []byte) ([]byte, error) { return a.framing(s, a.Name, a.Keys, canonical) }
 	}

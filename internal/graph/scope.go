@@ -81,7 +81,7 @@ func (s *Scope) KeySerde() (keys any, topic string) {
 	case giver == nil:
 		return nil, ""
 	case giver.Wraps:
-		return giver.Keys, engine.ChangelogTopic(s.appID, giver.Name)
+		return s.graph.keysOf(giver), engine.ChangelogTopic(s.appID, giver.Name)
 	default:
 		return giver.Keys, giver.topic(s.appID)
 	}

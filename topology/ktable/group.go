@@ -110,6 +110,7 @@ func newRegrouper[K, V, G any](scope *graph.Scope, values serde.Serde[V], pick f
 		r.values = flow.Values(scope, values, scope.Topic())
 	}
 	rows.OnChange(r.regroup)
+	rows.ForgetExpired(scope)
 }
 
 func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {

@@ -1,0 +1,165 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+)
+
+// A closer is a WindowTable, whatever its accumulators.
+type closer interface {
+	// closedUpTo returns the latest end of a window that takes no more records.
+	closedUpTo() int64
+
+	// isOpen reports whether a window has yet to be shut.
+	isOpen(id []byte) (bool, error)
+
+	// shut takes a window off the table's lists, and marks its final result.
+	shut(id []byte, onAgenda bool) error
+}
+
+// A closing ends the windows of one table, or of all that are joined. Those end
+// together, once the last has closed the window: a side that expired sooner would
+// read as deleted when the other next changed.
+//
+// To expire is not to be deleted. The steps forget the row, and no change flows.
+type closing[K any] struct {
+	settler *Settler[K]
+	joined  bool
+	nodes   []*graph.Node
+	tables  []closer
+
+	waits   []func(id []byte) (bool, error) // whether a step still holds a change
+	forgets []func(id []byte) error
+}
+
+func (s *Settler[K]) closingFor(scope *graph.Scope) *closing[K] {
+	joined := leadsToJoin(scope.Step, func(*graph.Step) bool { return true })
+	i := slices.IndexFunc(s.closings, func(c *closing[K]) bool { return joined && c.joined })
+	if i < 0 {
+		i, s.closings = len(s.closings), append(s.closings, &closing[K]{settler: s, joined: joined})
+	}
+	c := s.closings[i]
+	c.nodes = append(c.nodes, scope.Node)
+	return c
+}
+
+// closingOf returns what ends a table's rows, or nil if they may change at any time.
+func (s *Settler[K]) closingOf(table *graph.Node) *closing[K] {
+	if !madeOfWindows(table) {
+		return nil
+	}
+	for !table.Wraps {
+		table = table.Parents[0]
+	}
+	return s.closings[slices.IndexFunc(s.closings, func(c *closing[K]) bool { return slices.Contains(c.nodes, table) })]
+}
+
+// followsParents reports whether a table changes only after one of its parents has.
+func followsParents(n *graph.Node) bool {
+	return n.Table && (n.Kind == graph.Join || n.Kind == graph.Plain && !n.Stores || n.Op == suppressOp)
+}
+
+func madeOfWindows(n *graph.Node) bool {
+	return n.Wraps && n.Kind == graph.Root ||
+		followsParents(n) && !slices.ContainsFunc(n.Parents, func(p *graph.Node) bool { return !madeOfWindows(p) })
+}
+
+func leadsToJoin(s *graph.Step, match func(*graph.Step) bool) bool {
+	return slices.ContainsFunc(s.Children, func(c *graph.Step) bool {
+		return c.Table && (c.Kind == graph.Join || c.Kind == graph.Lookup) && match(c) || followsParents(c.Node) && leadsToJoin(c, match)
+	})
+}
+
+// outlivesClosing reports whether a table is joined to one whose rows may change at
+// any time, and must then find this one's.
+func outlivesClosing(s *graph.Step) bool {
+	return leadsToJoin(s, func(join *graph.Step) bool { return !madeOfWindows(join.Node) })
+}
+
+func (c *closing[K]) horizon() int64 {
+	end := int64(engine.Never)
+	for _, t := range c.tables {
+		end = min(end, t.closedUpTo())
+	}
+	return end
+}
+
+// close ends a window that has just come off the agenda of one of the tables.
+func (c *closing[K]) close(due closer, id []byte) (err error) {
+	for _, t := range c.tables {
+		onAgenda := false
+		if t != due {
+			onAgenda, err = t.isOpen(id)
+		}
+		if onAgenda || t == due {
+			err = t.shut(id, onAgenda)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := c.settler.settleNow(id); err != nil {
+		return err
+	}
+	return c.forget(id)
+}
+
+// forget expires a window that is shut, unless a change to it has yet to flow.
+func (c *closing[K]) forget(id []byte) error {
+	if c.settler.owes(id) {
+		return nil
+	}
+	for _, waits := range c.waits {
+		if waiting, err := waits(id); waiting || err != nil {
+			return err
+		}
+	}
+	for _, forget := range c.forgets {
+		if err := forget(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep expires a window whose last change has flowed only after it was shut.
+func (s *Settler[K]) sweep(id []byte) error {
+	for _, c := range s.closings {
+		if err := c.sweep(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *closing[K]) sweep(id []byte) error {
+	if _, s, err := CutSpan(id); err != nil || s.End > c.horizon() {
+		return err
+	}
+	for _, t := range c.tables {
+		if open, err := t.isOpen(id); open || err != nil {
+			return err
+		}
+	}
+	return c.forget(id)
+}
+
+// ForgetExpired deletes a step's row for each window of its parent that expires.
+// The step's store has its rows under RowKey.
+func (c *Cell[K, V]) ForgetExpired(scope *graph.Scope) {
+	closing := c.Settler.closingOf(scope.Parents[0])
+	if closing == nil {
+		return
+	}
+	var key []byte
+	closing.forgets = append(closing.forgets, func(id []byte) error {
+		key = RowKey(key, id)
+		stored, err := scope.Store().Get(key)
+		if stored != nil {
+			scope.Store().Put(key, nil)
+		}
+		return err
+	})
+}

@@ -1,0 +1,139 @@
+package flow
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+)
+
+const (
+	suppressOp    = "Suppress"
+	tagSuppressed = 's' // a key's latest change, while it waits
+)
+
+// Suppress declares the table that follows another after a wait, which settings
+// reads from the step's arguments.
+func Suppress[K, V any](in graph.Edge[K, V], name string, settings func(*graph.Node) (limit int64, timing Timing)) graph.Edge[K, V] {
+	n := in.Then(&graph.Node{Op: suppressOp, Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true})
+	limit, timing := settings(n)
+	n.Wire = func(scope *graph.Scope) (err error) {
+		s := &suppressor[K, V]{scope: scope, values: Values(scope, in.Values, scope.Changelog()), clock: timing.Clock(scope), lookedUp: scope.FeedsJoin()}
+		parent := Table[K, V](scope, 0)
+		parent.OnChange(s.take)
+		if s.root, err = NewRoot[K](scope, s.load); err != nil {
+			return err
+		}
+		if c := parent.Settler.closingOf(in.Node); c != nil {
+			c.waits = append(c.waits, s.isWaiting)
+		}
+		if !outlivesClosing(scope.Step) {
+			parent.ForgetExpired(scope)
+		}
+		s.agenda, err = NewAgenda(scope, 0, func() int64 { return s.clock.Ago(limit) }, s.release)
+		return err
+	}
+	return in.At(n)
+}
+
+// A suppressor has each waiting key on its agenda, under the time of its first change.
+type suppressor[K, V any] struct {
+	scope    *graph.Scope
+	values   *Codec[V]
+	root     *Root[K]
+	clock    *engine.Clock
+	agenda   *Agenda
+	lookedUp bool
+
+	leaving    []byte // the change that is being released, as it was stored
+	key, value []byte
+}
+
+func (s *suppressor[K, V]) waitingKey(id []byte) []byte {
+	s.key = append(append(s.key[:0], tagSuppressed), id...)
+	return s.key
+}
+
+func (s *suppressor[K, V]) isWaiting(id []byte) (bool, error) {
+	stored, err := s.scope.Store().Get(s.waitingKey(id))
+	return stored != nil, err
+}
+
+func (s *suppressor[K, V]) take(_ K, row *Row[V]) (err error) {
+	var encoded []byte
+	if row.Present {
+		if encoded, err = s.values.Reuse(row.Value, row.Raw); err != nil {
+			return err
+		}
+	}
+	id := s.root.settler.ID
+	s.clock.Observe(row.Time)
+	waiting, err := s.isWaiting(id)
+	if err == nil && !waiting {
+		err = s.agenda.Put(row.Time, id, nil)
+	}
+	if err != nil {
+		return err
+	}
+	s.value = engine.AppendField(AppendStamp(s.value[:0], row.Time), encoded)
+	return PutRow(s.scope, s.waitingKey(id), s.value)
+}
+
+func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
+	store, settler := s.scope.Store(), s.root.settler
+	stored, err := store.Get(s.waitingKey(id))
+	if err != nil {
+		return err
+	}
+	change := bytes.Clone(stored)
+	time, value, err := cutSuppressed(change)
+	if err != nil {
+		return fmt.Errorf("key %s: %w", engine.Quote(id), err)
+	}
+	store.Put(s.key, nil)
+
+	s.root.remember(id, mark{existed: true, time: time})
+	s.leaving = change
+	err = settler.settleNow(id)
+	if s.leaving = nil; err != nil {
+		return err
+	}
+
+	// The row is read again only by a join, or when a key that is held back is tried.
+	s.key = RowKey(s.key, id)
+	if value != nil && (s.lookedUp || settler.owes(id)) {
+		store.Put(s.key, change)
+	} else if stored, err = store.Get(s.key); stored != nil {
+		store.Put(s.key, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return settler.sweep(id)
+}
+
+func (s *suppressor[K, V]) load(id []byte, row *Row[V]) (err error) {
+	stored := s.leaving
+	if stored == nil {
+		s.key = RowKey(s.key, id)
+		if stored, err = s.scope.Store().Get(s.key); stored == nil || err != nil {
+			return err
+		}
+		stored = bytes.Clone(stored) // the row may outlast the next call to the store
+	}
+	if row.Time, row.Raw, err = cutSuppressed(stored); row.Raw == nil || err != nil {
+		return err
+	}
+	row.Present = true
+	row.Value, err = s.values.Decode(row.Raw)
+	return err
+}
+
+// cutSuppressed reads a change, whose value is nil for a deletion.
+func cutSuppressed(stored []byte) (time int64, value []byte, err error) {
+	if time, stored, err = CutStamp(stored); err == nil {
+		value, _, err = engine.CutField(stored)
+	}
+	return time, value, err
+}

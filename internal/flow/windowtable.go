@@ -1,0 +1,148 @@
+package flow
+
+import (
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+)
+
+// A WindowTable is an Aggregate with an accumulator for each key and window. Each
+// open window is on its agenda, under the window's end.
+type WindowTable[K, A any] struct {
+	*Aggregate[K, A]
+	Windowing
+
+	// SetSpan gives a key its window.
+	SetSpan func(*K, Span)
+
+	// Merge adds a later session to an earlier one.
+	Merge func(key K, earlier, later A) (A, error)
+
+	clock  *engine.Clock
+	agenda *Agenda
+
+	inner, id []byte // of the key and the window at hand
+	open      openWindows
+}
+
+// NewWindowTable makes the step give a table of windows. The step Wraps its keys.
+func NewWindowTable[K, A any](scope *graph.Scope, values serde.Serde[A], w Windowing) (*WindowTable[K, A], error) {
+	aggregate, err := NewAggregate[K](scope, values)
+	if err != nil {
+		return nil, err
+	}
+	t := &WindowTable[K, A]{Aggregate: aggregate, Windowing: w, clock: w.Clock(scope), open: openWindows{scope: scope}}
+	c := t.root.settler.closingFor(scope)
+	t.agenda, err = NewAgenda(scope, 0, c.horizon, func(_ int64, id, _ []byte) error { return c.close(t, id) })
+	c.tables = append(c.tables, t)
+	if !outlivesClosing(scope.Step) {
+		c.forgets = append(c.forgets, t.expire)
+	}
+	if w.Final && scope.FeedsJoin() {
+		t.hidden = t.isOpen
+	}
+	return t, err
+}
+
+// Add folds a record into its windows that are open, and reports whether there
+// were any. The id may have any window, and the record's key is given each in turn.
+func (t *WindowTable[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err error) {
+	t.inner = append(t.inner[:0], id[:len(id)-SpanSize]...)
+	t.clock.Observe(r.Time)
+	switch t.Kind {
+	case SlidingWindows:
+		return t.addToSliding(r)
+	case SessionWindows:
+		return t.addToSession(r)
+	default:
+		return t.addToHopping(r)
+	}
+}
+
+func (t *WindowTable[K, A]) addToHopping(r *Addition[K, A]) (taken bool, err error) {
+	past := max(r.Time, t.closedUpTo()) // a window that takes the record ends later
+	for start := max(0, past-t.Size+t.Advance) / t.Advance * t.Advance; start <= r.Time; start += t.Advance {
+		s := Span{start, start + t.Size}
+		existed, err := t.addTo(s, r)
+		if err == nil && !existed {
+			err = t.agenda.Put(s.End, t.id, nil)
+		}
+		if err == nil {
+			err = t.announce(r.Key, existed, t.acc.time)
+		}
+		if err != nil {
+			return false, err
+		}
+		taken = true
+	}
+	return taken, nil
+}
+
+// at makes one of the current key's windows the one at hand.
+func (t *WindowTable[K, A]) at(s Span) []byte {
+	t.id = s.Append(append(t.id[:0], t.inner...))
+	return t.id
+}
+
+func (t *WindowTable[K, A]) addTo(s Span, r *Addition[K, A]) (existed bool, err error) {
+	t.SetSpan(r.Key, s)
+	return t.apply(t.at(s), r)
+}
+
+// announce says that the window at hand has changed.
+func (t *WindowTable[K, A]) announce(key *K, existed bool, time int64) error {
+	if t.Final {
+		return nil
+	}
+	return t.root.Touch(t.id, key, existed, time)
+}
+
+func (t *WindowTable[K, A]) closedUpTo() int64 { return t.clock.Ago(t.wait()) }
+
+func (t *WindowTable[K, A]) isOpen(id []byte) (bool, error) {
+	_, s, err := CutSpan(id)
+	if err != nil {
+		return false, err
+	}
+	return t.agenda.Has(s.End, id)
+}
+
+func (t *WindowTable[K, A]) shut(id []byte, onAgenda bool) error {
+	inner, s, err := CutSpan(id)
+	if err == nil && onAgenda {
+		err = t.agenda.Remove(s.End, id)
+	}
+	if err == nil && t.Kind != HoppingWindows {
+		t.inner = append(t.inner[:0], inner...)
+		if err = t.loadOpen(); err == nil {
+			err = t.open.save()
+		}
+	}
+	if err != nil || !t.Final {
+		return err
+	}
+	acc, present, err := t.get(id)
+	if present {
+		t.root.remember(id, mark{time: acc.time})
+	}
+	return err
+}
+
+// loadOpen lists the current key's windows that are open.
+func (t *WindowTable[K, A]) loadOpen() error {
+	if err := t.open.load(t.inner); err != nil {
+		return err
+	}
+	if last, ok := t.open.dropUpTo(t.closedUpTo()); ok && t.Kind == SlidingWindows {
+		_, err := t.copyWindow(last, slidingBase)
+		return err
+	}
+	return nil
+}
+
+func (t *WindowTable[K, A]) expire(id []byte) error {
+	t.key = RowKey(t.key, id)
+	t.Aggregate.forget(t.key)
+	t.cache.Delete(t.key)
+	return nil
+}

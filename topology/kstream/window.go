@@ -1,0 +1,137 @@
+package kstream
+
+import (
+	"time"
+
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/topology"
+)
+
+// The reasons for which windows drop a record.
+const (
+	tooLateForWindows = "late"
+	timeOutOfRange    = "time out of range"
+)
+
+const (
+	finalResults  = "FinalResults"
+	mergeSessions = "MergeSessions"
+)
+
+// WindowBy sorts each key's records into windows by their event time. [Count],
+// [Reduce], [Aggregate] and [Cogroup] then give a table with a row for each key and
+// window. A window closes once the aggregate's stream time has passed its end and
+// the grace, and then leaves the store; no tombstone is written for it.
+//
+// A record that no open window takes is dropped and counted; see [Late]. So is one
+// from before 1970.
+//
+// It takes the options [FinalResults], [topology.Grace], [topology.MaxTimeJump] and
+// [topology.AdvanceWhenIdle].
+func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topology.Option) Grouped[topology.Windowed[K], V] {
+	b := g.in.Builder
+	n := g.in.Then(&graph.Node{Op: "WindowBy", Wire: wireWindowGate[K, V]})
+	if g.windows != nil {
+		b.Errorf(n, "its input is already windowed; aggregate that, and group the result's stream")
+	}
+	options := graph.Options(b, n, opts, finalResults, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle)
+	w := &windowing[topology.Windowed[K]]{
+		Windowing: flow.WindowingOf(b, n, graph.Opaque[flow.Windows](windows).Reveal(), options),
+		innerKeys: g.in.Keys,
+		setSpan: func(key *topology.Windowed[K], s flow.Span) {
+			key.Start, key.End = time.UnixMilli(s.Start).UTC(), time.UnixMilli(s.End).UTC()
+		},
+	}
+	_, w.Final = options[finalResults]
+	keys := topology.WindowedSerde(g.in.Keys, topology.Sessions(0)) // which writes any window
+	return Grouped[topology.Windowed[K], V]{graph.Edge[topology.Windowed[K], V]{Builder: b, Node: n, Keys: keys, Values: g.in.Values}, w}
+}
+
+// FinalResults makes each window appear in the table once, when it closes, and not
+// with each change. It is an option of [WindowBy].
+func FinalResults() topology.Option {
+	return topology.Option(graph.Hide(graph.Option{Name: finalResults}))
+}
+
+// MergeSessions tells [Aggregate] or [Cogroup] how to combine two sessions that a
+// record has bridged, and they need it for [topology.Sessions]. The key is that of
+// the new session. Merge may change both accumulators, and returns the new one.
+func MergeSessions[K, A any](merge func(key topology.Windowed[K], earlier, later A) (A, error)) topology.Option {
+	return topology.Option(graph.Hide(graph.Option{Name: mergeSessions, Value: merge}))
+}
+
+// Late gives the records that came too late for the aggregates of a [WindowBy], as
+// they were. They are counted as dropped all the same.
+func Late[K, V any](g Grouped[topology.Windowed[K], V]) topology.Stream[K, V] {
+	n := g.in.Then(&graph.Node{Op: "Late", Wire: func(scope *graph.Scope) error {
+		gate, _ := scope.Parent(0).(*windowGate[topology.Windowed[K], V])
+		out := &outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)}
+		gate.late = append(gate.late, func(m *flow.Message[topology.Windowed[K], V]) error {
+			return out.give(flow.Message[K, V]{Key: m.Key.Key, Value: m.Value, Time: m.Time, Headers: m.Headers, Raw: m.Raw})
+		})
+		return nil
+	}})
+	out := graph.Edge[K, V]{Builder: g.in.Builder, Node: n, Values: g.in.Values}
+	if g.windows == nil {
+		out.Builder.Errorf(n, "its input has no windows to be late for; give it the result of WindowBy")
+	} else {
+		out.Keys, _ = g.windows.innerKeys.(serde.Serde[K])
+	}
+	return stream(out)
+}
+
+// A windowing is what WindowBy tells the aggregates, which know a windowed key only
+// as their K.
+type windowing[K any] struct {
+	flow.Windowing
+	innerKeys any
+	setSpan   func(*K, flow.Span)
+}
+
+// A windowGate hands records to the aggregates. Those say which are late, since
+// that depends on the sessions that are open.
+type windowGate[K, V any] struct {
+	takers []func(*flow.Message[K, V]) (taken bool, err error)
+	late   []func(*flow.Message[K, V]) error
+}
+
+func wireWindowGate[K, V any](scope *graph.Scope) error {
+	gate := &windowGate[topology.Windowed[K], V]{}
+	scope.Provide(gate)
+	var next flow.Message[topology.Windowed[K], V]
+	flow.Listen(scope, func(m *flow.Message[K, V]) error {
+		if dropsNull(scope, m) {
+			return nil
+		}
+		if m.Time < 0 || m.Time > flow.LatestWindowTime {
+			scope.Drop(timeOutOfRange)
+			return nil
+		}
+		next.Key.Key, next.Value, next.Time, next.Headers, next.Raw = m.Key, m.Value, m.Time, m.Headers, m.Raw
+		return gate.send(scope, &next)
+	})
+	return nil
+}
+
+func (g *windowGate[K, V]) send(scope *graph.Scope, m *flow.Message[K, V]) error {
+	late := false
+	for _, take := range g.takers {
+		taken, err := take(m)
+		if err != nil {
+			return err
+		}
+		late = late || !taken
+	}
+	if !late {
+		return nil
+	}
+	scope.Drop(tooLateForWindows)
+	for _, take := range g.late {
+		if err := take(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}

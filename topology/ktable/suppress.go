@@ -1,0 +1,25 @@
+package ktable
+
+import (
+	"time"
+
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/topology"
+)
+
+// Suppress limits how often each row changes. A key's first change starts a wait,
+// and once stream time is limit past it, the key's latest change goes on, with its
+// own time. The changes wait in a store with the given name.
+//
+// It takes the options [topology.MaxTimeJump] and [topology.AdvanceWhenIdle]. To
+// hold windows back until they close, see kstream.FinalResults.
+func Suppress[K, V any](t topology.Table[K, V], name string, limit time.Duration, opts ...topology.Option) topology.Table[K, V] {
+	in := edge(t)
+	b := in.Builder
+	return table(flow.Suppress(in, name, func(n *graph.Node) (int64, flow.Timing) {
+		b.Claim(n)
+		in.RequireValues(n, "ktable")
+		return flow.Millis(b, n, "the limit", limit, 0), flow.TimingOf(b, n, graph.Options(b, n, opts, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	}))
+}

@@ -1,0 +1,96 @@
+package ktable_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/streamstest"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/ktable"
+)
+
+var unsuppressed, suppressed = flowtest.Strings("unsuppressed"), flowtest.Strings("suppressed")
+
+func TestSuppressMatchesItsTwin(t *testing.T) {
+	type change = topology.Record[string, string]
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			limit := random.Int64N(12)
+			b := topology.New()
+			ktable.To(ktable.Suppress(ktable.From(b, unsuppressed), "held", time.Duration(limit)*time.Millisecond), suppressed)
+			d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+
+			place := func(key string) int32 { return engine.Murmur2.Place([]byte(key), 3) }
+			now, since, latest := map[int32]int64{}, map[string]int64{}, map[string]change{}
+			var got, want []string
+			for i := range int64(150) {
+				c, at := change{Key: fmt.Sprint(random.IntN(7)), NullValue: random.IntN(4) == 0}, i+random.Int64N(8)
+				if c.Time = time.UnixMilli(at); !c.NullValue {
+					c.Value = []string{"", fmt.Sprint(i)}[random.IntN(2)]
+				}
+				streamstest.SendRecord(d, unsuppressed, c)
+				if _, waiting := since[c.Key]; !waiting {
+					since[c.Key] = at
+				}
+				latest[c.Key], now[place(c.Key)] = c, max(now[place(c.Key)], at)
+				for key, first := range since {
+					if first+limit <= now[place(key)] {
+						want = append(want, fmt.Sprint(latest[key]))
+						delete(since, key)
+					}
+				}
+				if random.IntN(30) == 0 {
+					flowtest.Must(t, d.Commit())
+					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+				}
+			}
+			for _, c := range flowtest.Records(t, d, suppressed) {
+				got = append(got, fmt.Sprint(c))
+			}
+			flowtest.WantEqual(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+		})
+	}
+}
+
+func TestAJoinSeesOnlyWhatSuppressHasLetGo(t *testing.T) {
+	b, others := topology.New(), flowtest.Strings("others")
+	held := ktable.Suppress(ktable.From(b, unsuppressed), "held", time.Second, topology.AdvanceWhenIdle(time.Second))
+	ktable.To(ktable.Join(held, ktable.From(b, others), flowtest.Concat), suppressed)
+	d := flowtest.Start(t, b, streamstest.Config{})
+	streamstest.Send(d, unsuppressed, "k", "old")
+	flowtest.Must(t, d.AdvanceWallClock(time.Second))
+	streamstest.SendRecord(d, unsuppressed, topology.Record[string, string]{Key: "k", Value: "new", Time: time.UnixMilli(5000)})
+	streamstest.Send(d, others, "k", "x")
+	flowtest.WantTable(t, d, suppressed, map[string]string{"k": "old+x"})
+	flowtest.Must(t, d.AdvanceWallClock(time.Second))
+	flowtest.WantTable(t, d, suppressed, map[string]string{"k": "new+x"})
+}
+
+func TestASuppressedChangeThatFailsIsPassedOnByTheNextRelease(t *testing.T) {
+	release := func(bug error) *topology.Builder {
+		b := topology.New()
+		ktable.To(ktable.MapValues(ktable.Suppress(ktable.From(b, unsuppressed), "held", 0), func(_, v string) (string, error) { return v, bug }), suppressed)
+		return b
+	}
+	d := flowtest.Start(t, release(errors.New("bug")), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	streamstest.Send(d, unsuppressed, "k", "v")
+	flowtest.WantWrites(t, d, suppressed)
+	flowtest.Must(t, d.Restart(flowtest.Build(t, release(nil))))
+	flowtest.WantWrites(t, d, suppressed, "k=v")
+}
+
+func TestBuildReportsEveryMistakeInSuppress(t *testing.T) {
+	b := topology.New()
+	mapped := ktable.MapValues(ktable.From(b, unsuppressed), func(_, v string) (string, error) { return v, nil })
+	ktable.Suppress(mapped, "unsuppressed", -time.Second, topology.Grace(time.Second))
+	_, err := b.Build()
+	flowtest.WantError(t, err, "the name is taken", "ktable.WithValueSerde", "the limit is -1s", "does not take the option Grace")
+}
