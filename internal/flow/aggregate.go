@@ -43,12 +43,6 @@ func NewAggregate[K, A any](scope *graph.Scope, values serde.Serde[A]) (a *Aggre
 	return a, err
 }
 
-// ListenToFolded is Listen for any one of an aggregate's parents.
-func ListenToFolded[K, V any](scope *graph.Scope, parent int, take func(*Message[K, V]) error) {
-	p := as[*Pipe[K, V]](scope.Parent(parent))
-	p.takers = append(p.takers, take)
-}
-
 // An Addition is a stream's record, as an aggregate takes it.
 type Addition[K, A any] struct {
 	Key  *K

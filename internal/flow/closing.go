@@ -35,7 +35,7 @@ type closing[K any] struct {
 }
 
 func (s *Settler[K]) closingFor(scope *graph.Scope) *closing[K] {
-	joined := leadsToJoin(scope.Step, func(*graph.Step) bool { return true })
+	joined := scope.FeedsJoin()
 	i := slices.IndexFunc(s.closings, func(c *closing[K]) bool { return joined && c.joined })
 	if i < 0 {
 		i, s.closings = len(s.closings), append(s.closings, &closing[K]{settler: s, joined: joined})
@@ -58,7 +58,7 @@ func (s *Settler[K]) closingOf(table *graph.Node) *closing[K] {
 
 // followsParents reports whether a table changes only after one of its parents has.
 func followsParents(n *graph.Node) bool {
-	return n.Table && (n.Kind == graph.Join || n.Kind == graph.Plain && !n.Stores || n.Op == suppressOp)
+	return n.Table && (n.Kind == graph.Join || n.Kind == graph.Plain && !n.Stores || n.Follows)
 }
 
 func madeOfWindows(n *graph.Node) bool {
@@ -66,16 +66,12 @@ func madeOfWindows(n *graph.Node) bool {
 		followsParents(n) && !slices.ContainsFunc(n.Parents, func(p *graph.Node) bool { return !madeOfWindows(p) })
 }
 
-func leadsToJoin(s *graph.Step, match func(*graph.Step) bool) bool {
-	return slices.ContainsFunc(s.Children, func(c *graph.Step) bool {
-		return c.Table && (c.Kind == graph.Join || c.Kind == graph.Lookup) && match(c) || followsParents(c.Node) && leadsToJoin(c, match)
-	})
-}
-
 // outlivesClosing reports whether a table is joined to one whose rows may change at
 // any time, and must then find this one's.
 func outlivesClosing(s *graph.Step) bool {
-	return leadsToJoin(s, func(join *graph.Step) bool { return !madeOfWindows(join.Node) })
+	return slices.ContainsFunc(s.Children, func(c *graph.Step) bool {
+		return c.Kind == graph.Join && !madeOfWindows(c.Node) || followsParents(c.Node) && outlivesClosing(c)
+	})
 }
 
 func (c *closing[K]) horizon() int64 {
@@ -146,11 +142,11 @@ func (c *closing[K]) sweep(id []byte) error {
 	return c.forget(id)
 }
 
-// ForgetExpired deletes a step's row for each window of its parent that expires.
-// The step's store has its rows under RowKey.
+// ForgetExpired deletes a step's row for each window of its parent that expires,
+// unless a join still needs it. The step's store has its rows under RowKey.
 func (c *Cell[K, V]) ForgetExpired(scope *graph.Scope) {
 	closing := c.Settler.closingOf(scope.Parents[0])
-	if closing == nil {
+	if closing == nil || outlivesClosing(scope.Step) {
 		return
 	}
 	var key []byte

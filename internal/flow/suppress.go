@@ -8,15 +8,12 @@ import (
 	"github.com/weirstreams/weir/internal/graph"
 )
 
-const (
-	suppressOp    = "Suppress"
-	tagSuppressed = 's' // a key's latest change, while it waits
-)
+const tagSuppressed = 's' // a key's latest change, while it waits
 
 // Suppress declares the table that follows another after a wait, which settings
 // reads from the step's arguments.
 func Suppress[K, V any](in graph.Edge[K, V], name string, settings func(*graph.Node) (limit int64, timing Timing)) graph.Edge[K, V] {
-	n := in.Then(&graph.Node{Op: suppressOp, Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true})
+	n := in.Then(&graph.Node{Op: "Suppress", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true, Follows: true})
 	limit, timing := settings(n)
 	n.Wire = func(scope *graph.Scope) (err error) {
 		s := &suppressor[K, V]{scope: scope, values: Values(scope, in.Values, scope.Changelog()), clock: timing.Clock(scope), lookedUp: scope.FeedsJoin()}
@@ -28,9 +25,7 @@ func Suppress[K, V any](in graph.Edge[K, V], name string, settings func(*graph.N
 		if c := parent.Settler.closingOf(in.Node); c != nil {
 			c.waits = append(c.waits, s.isWaiting)
 		}
-		if !outlivesClosing(scope.Step) {
-			parent.ForgetExpired(scope)
-		}
+		parent.ForgetExpired(scope)
 		s.agenda, err = NewAgenda(scope, 0, func() int64 { return s.clock.Ago(limit) }, s.release)
 		return err
 	}

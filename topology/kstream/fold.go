@@ -52,7 +52,7 @@ func inputOf[K, V, A any](g Grouped[K, V], add func(*flow.Codec[A], *flow.Messag
 			gate.takers = append(gate.takers, take)
 			return
 		}
-		flow.ListenToFolded(scope, parent, func(m *flow.Message[K, V]) (err error) {
+		flow.ListenToSide(scope, parent, func(m *flow.Message[K, V]) (err error) {
 			if !dropsNull(scope, m) {
 				_, err = take(m)
 			}

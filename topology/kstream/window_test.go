@@ -125,6 +125,7 @@ func TestExpiredWindowsLeaveEveryChangelog(t *testing.T) {
 		grouped := kstream.GroupByKey(kstream.From(b, in), "by-key")
 		held := ktable.Suppress(ktable.WithValueSerde(listed(twin.over(grouped, final), "left", kind), serde.String()), "held", millis(20))
 		joined := ktable.OuterJoin(held, listed(twin.withGrace(9).over(grouped, final), "right", kind), joinSides)
+		joined = ktable.SkipUnchanged(ktable.WithValueSerde(joined, serde.String()), "changed")
 		ktable.Count(ktable.GroupBy(joined, "regrouped", serde.String(), func(k windowKey, _ string) (string, bool) { return k.Key, true }), "windows")
 		task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
 
@@ -157,6 +158,18 @@ func TestASuppressedWindowStillFindsItsPartnerAfterClosing(t *testing.T) {
 	d := flowtest.Start(t, b, streamstest.Config{})
 	sendAtTimes(d, 1, 2, 30, 51)
 	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 22})
+}
+
+func TestAFinalResultFindsTheWindowThatItLooksUp(t *testing.T) {
+	b := topology.New()
+	grouped := kstream.GroupByKey(kstream.From(b, in), "by-key")
+	sooner := kstream.Count(kstream.WindowBy(grouped, topology.Tumbling(millis(10))), "sooner")
+	later := kstream.Count(kstream.WindowBy(grouped, topology.Tumbling(millis(10)), topology.Grace(millis(20)), kstream.FinalResults()), "later")
+	kstream.To(kstream.JoinTable(ktable.ToStream(later), sooner, "both",
+		func(_ windowKey, later, sooner int64) (int64, error) { return 10*later + sooner, nil }), windowCounts)
+	d := flowtest.Start(t, b, streamstest.Config{})
+	sendAtTimes(d, 1, 15, 2, 30)
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 21})
 }
 
 func TestClosingManyWindowsTakesManyCommits(t *testing.T) {

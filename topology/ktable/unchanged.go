@@ -24,13 +24,14 @@ func SkipUnchanged[K, V any](t topology.Table[K, V], name string, opts ...topolo
 		scope.Provide(scope.Parent(0))
 		return nil
 	}})
-	n := in.At(changes).Then(&graph.Node{Op: "SkipUnchanged", Name: name, Kind: graph.Root, Table: true, Stores: true})
+	n := in.At(changes).Then(&graph.Node{Op: "SkipUnchanged", Name: name, Kind: graph.Root, Table: true, Stores: true, Follows: true})
 	in.Builder.Claim(n)
 	in.RequireValues(n, "ktable")
 	graph.Options(in.Builder, n, opts)
 	n.Wire = func(scope *graph.Scope) error {
 		parent, s := flow.Table[K, V](scope, 0), &skipper[K, V]{}
 		parent.OnChange(func(key K, row *flow.Row[V]) error { return s.take(parent.Settler.ID, key, row) })
+		parent.ForgetExpired(scope)
 		return s.open(scope, in.Values)
 	}
 	return table(in.At(n))
