@@ -183,6 +183,12 @@ func (s *Store) chunkCount(key []byte) (int, error) {
 
 // join returns the value that a head stands for.
 func (s *Store) join(key, head []byte) ([]byte, error) {
+	disk := s.disk.another() // a scan may be standing on the store's own
+	defer disk.release()
+	return s.assemble(key, head, func(chunkKey []byte) ([]byte, error) { return s.find(chunkKey, &disk) })
+}
+
+func (s *Store) assemble(key, head []byte, find func(chunkKey []byte) ([]byte, error)) ([]byte, error) {
 	if len(head) > 1 && head[1] > chunkFormat {
 		return nil, s.db.fail(fmt.Errorf("store %s has chunks of format %d, and this release knows formats up to %d; run a newer release",
 			s.disk.name, head[1], chunkFormat))
@@ -196,11 +202,9 @@ func (s *Store) join(key, head []byte) ([]byte, error) {
 		return nil, s.brokenChunks(key)
 	}
 
-	disk := s.disk.another() // a scan may be standing on the store's own
-	defer disk.release()
 	value, digest := make([]byte, 0, size), sha256.Sum256(key)
 	for n := 0; uint64(len(value)) < size; n++ {
-		chunk, err := s.find(chunkKey(digest, n), &disk)
+		chunk, err := find(chunkKey(digest, n))
 		if err != nil {
 			return nil, err
 		}

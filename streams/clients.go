@@ -58,6 +58,9 @@ const (
 
 // batchLimit returns the size of the largest batch for a topic that the app writes.
 func (in *instance) batchLimit(topic string) int {
+	if to, ok := in.route(topic); ok {
+		return max(to.Limit, 512)
+	}
 	return min(max(in.topics.Limits[topic], 512), hugeRequest-requestOverhead)
 }
 

@@ -110,6 +110,7 @@ func (in *instance) confirm(sealed []report) error {
 // checkpoints and changelogs, as after a crash.
 func (in *instance) startOver(ctx context.Context, cause error) error {
 	in.stopTasks(func(*task) bool { return true })
+	in.routes.Clear() // one of them may be gone
 	in.aborts++
 	if retry.Pause(ctx, in.log, "a commit to succeed", cause, in.aborts) != nil {
 		return nil //nolint:nilerr // the instance is stopping

@@ -38,6 +38,8 @@ type instance struct {
 	follower   *follower
 	purger     purger
 	keyHeaders engine.KeyHeaders
+	globals    engine.GlobalCopies
+	routes     sync.Map // the engine.Destination of each topic that a record has chosen
 
 	workers   chan struct{} // a semaphore
 	openBytes atomic.Int64  // of all tasks
@@ -116,6 +118,9 @@ func (in *instance) run(ctx context.Context) (err error) {
 	}
 	in.background.Go(in.follower.run)
 	in.background.Go(in.upkeep)
+	if err := in.loadGlobals(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
 	if err := in.join(); err != nil {
 		return err
 	}

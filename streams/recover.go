@@ -35,7 +35,10 @@ func (t *task) recover(s *survey) error {
 		t.stores[tail.name] = tail.store
 	}
 
+	t.globals = t.in.globals.Readers()
 	env := engine.Env{
+		Surroundings: engine.Surroundings{Globals: t.globals, Describe: t.describe},
+
 		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
 		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService, Now: time.Now,
 	}

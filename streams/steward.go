@@ -179,6 +179,9 @@ func (in *instance) removeUnneeded(now time.Time) error {
 			needed[storeID{store.Name, id.partition}] = in.group.role(id) != ""
 		}
 	}
+	for _, g := range in.plan.Globals {
+		needed[storeID{name: g.Store()}] = true
+	}
 	holdings, err := in.db.Holdings()
 	before := in.steward.unneeded
 	in.steward.unneeded = map[storeID]time.Time{}

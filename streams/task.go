@@ -86,6 +86,7 @@ type task struct {
 	// The goroutine's own.
 	engine    *engine.Task
 	stores    map[string]*state.Store
+	globals   engine.GlobalReaders
 	feeds     []*feed
 	behind    []bool
 	queued    []int
@@ -110,6 +111,7 @@ func (t *task) run(s *survey) {
 		err = t.process()
 		t.in.fetcher.remove(t.feeds)
 	}
+	t.globals.Release()
 	t.report(report{err: err})
 	t.in.openBytes.Add(-t.openBytes)
 }

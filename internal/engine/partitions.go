@@ -20,6 +20,11 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 	for _, zone := range p.Zones() {
 		errs = append(errs, p.checkInputs(zone, counts))
 	}
+	for _, g := range p.Globals {
+		if counts[g.Topic] == 0 && !p.writes(g.Topic) {
+			errs = append(errs, fmt.Errorf("topic %q, of a global table, does not exist; create it, or correct its name", g.Topic))
+		}
+	}
 	for _, sub := range p.Subs {
 		tasks := sub.Tasks(counts)
 		for _, store := range sub.Stores {

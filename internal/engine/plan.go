@@ -10,6 +10,8 @@ import (
 // A Plan is a topology as one app runs it, with its topics' full names.
 type Plan struct {
 	Subs        []*Sub
+	Globals     []Global
+	Steps       []string // the names of those that have one, upstream first
 	Definitions []Definition
 	Checks      []Check
 	Retired     []string // outputs of tables that the user has given up

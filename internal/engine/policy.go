@@ -74,7 +74,7 @@ func (p *Plan) SetPolicy(policy Policy, appID string) (topic string, err error) 
 func (p *Plan) useOf(topic string) string {
 	for _, sub := range p.Subs {
 		switch {
-		case sub.inputIndex(topic) >= 0:
+		case sub.inputIndex(topic) >= 0, p.HasGlobal(topic):
 			return "reads"
 		case slices.Contains(sub.written(), topic), slices.ContainsFunc(sub.Stores, func(s Store) bool { return s.Changelog == topic }):
 			return "writes"

@@ -66,6 +66,7 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 		}
 	}
 
+	t.Globals.Release()
 	work := &Work{Dropped: t.dropped}
 	for _, w := range t.writers {
 		if records := w.drain(); len(records) > 0 {

@@ -1,4 +1,11 @@
 package engine
 
 // Surroundings are what a task may consult beyond its own partition.
-type Surroundings struct{}
+type Surroundings struct {
+	// Globals are the task's own readers of the global tables, by topic.
+	Globals GlobalReaders
+
+	// Describe is asked about a topic that was chosen for a record. It is given to
+	// wait while Kafka is away.
+	Describe func(topic string) (Destination, error)
+}

@@ -77,28 +77,31 @@ func To[K, V any](in graph.Edge[K, V], topic graph.Topic[K, V], table bool) *gra
 	in.Builder.CheckName(n)
 	checkTopic(in.Builder, n, topic)
 	n.Wire = func(scope *graph.Scope) error {
-		keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
-		sink := scope.Task.Sink(topic.Name, topic.Partitioner)
-		Listen(scope, func(m *Message[K, V]) (err error) {
-			scope.Enter()
-			r := engine.Record{Time: m.Time, Headers: m.Headers}
-			if !m.NullKey {
-				r.Key, err = keys.Encode(m.Key)
-			}
-			if !m.NullValue && err == nil {
-				r.Value, err = values.Encode(m.Value)
-			}
-			if err == nil {
-				err = sink.Write(r)
-			}
-			if err != nil && !m.NullKey {
-				return WithKey(scope.Task, m.Key, err)
-			}
-			return err
-		})
+		Listen(scope, writeTo(scope, topic, scope.Task.Sink(topic.Name, topic.Partitioner)))
 		return nil
 	}
 	return n
+}
+
+func writeTo[K, V any](scope *graph.Scope, topic graph.Topic[K, V], sink engine.Sink) func(*Message[K, V]) error {
+	keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
+	return func(m *Message[K, V]) (err error) {
+		scope.Enter()
+		r := engine.Record{Time: m.Time, Headers: m.Headers}
+		if !m.NullKey {
+			r.Key, err = keys.Encode(m.Key)
+		}
+		if !m.NullValue && err == nil {
+			r.Value, err = values.Encode(m.Value)
+		}
+		if err == nil {
+			err = sink.Write(r)
+		}
+		if err != nil && !m.NullKey {
+			return WithKey(scope.Task, m.Key, err)
+		}
+		return err
+	}
 }
 
 func checkTopic[K, V any](b *graph.Builder, n *graph.Node, topic graph.Topic[K, V]) {

@@ -26,7 +26,7 @@ func (b *Builder) Add(n *Node) *Node {
 	if b == nil {
 		return n
 	}
-	if slices.ContainsFunc(n.Parents, func(p *Node) bool { return !slices.Contains(b.nodes, p) }) {
+	if slices.ContainsFunc(n.Parents, func(p *Node) bool { return !slices.Contains(b.nodes, p) }) || n.Global != nil && !slices.Contains(b.nodes, n.Global) {
 		b.Errorf(n, MixedBuilders)
 	}
 	b.nodes = append(b.nodes, n)

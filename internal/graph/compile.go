@@ -8,6 +8,7 @@ import (
 // A Graph is a compiled topology. It does not change.
 type Graph struct {
 	steps       []*Step // parents before children
+	globals     []*Node
 	subs, zones int
 
 	watched bool
@@ -43,10 +44,10 @@ func (b *Builder) Compile() (*Graph, error) {
 		return nil, errors.New("the Builder is nil; make one with topology.New")
 	}
 	errs := slices.Clone(b.errs)
-	if len(b.nodes) == 0 {
+	g := link(b.nodes)
+	if len(g.steps) == 0 {
 		errs = append(errs, errors.New("the topology has no steps; start with kstream.From or ktable.From"))
 	}
-	g := link(b.nodes)
 	g.cut()
 	if g.relocate() {
 		g.cut()
@@ -66,6 +67,10 @@ func link(nodes []*Node) *Graph {
 	g := &Graph{}
 	steps := map[*Node]*Step{}
 	for _, n := range nodes {
+		if n.Kind == Global {
+			g.globals = append(g.globals, n)
+			continue
+		}
 		s := &Step{Node: n, Shuffled: n.Kind == Shuffle && !n.Optional}
 		for _, p := range n.Parents {
 			if parent := steps[p]; parent != nil {

@@ -38,6 +38,10 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 		d.Kind, d.From = engine.LastingOutput, s.parents[0].derivation()
 		all = append(all, d)
 	}
+	if d := base; s.Kind == Router && s.underTable() {
+		d.Kind, d.Name, d.From = engine.LastingOutput, "of "+s.Op, s.parents[0].derivation()
+		all = append(all, d)
+	}
 	return all
 }
 

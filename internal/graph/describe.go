@@ -39,6 +39,9 @@ func (s *Step) title() string {
 	if s.Joined {
 		notes = append(notes, "joined in place")
 	}
+	if s.Global != nil {
+		notes = append(notes, "global table "+s.Global.Name)
+	}
 	title := strings.TrimSpace(s.Op + " " + s.Name)
 	if len(notes) > 0 {
 		title += " (" + strings.Join(notes, ", ") + ")"

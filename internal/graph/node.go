@@ -19,6 +19,8 @@ const (
 	Join                // a table that looks up both of its parents
 	Lookup              // a stream step that looks up those of its parents that are tables
 	Merge               // a stream of the records of all its parents
+	Global              // one of the user's topics, of which every instance keeps a copy
+	Router              // writes each record to a topic of its own choosing
 )
 
 // A Node is one declared step.
@@ -44,6 +46,13 @@ type Node struct {
 
 	Partitioner engine.Partitioner // of a Source
 	Checks      []engine.Check
+
+	// Global is the node of that kind that the step looks up. It is no parent, as
+	// it is in no sub-topology.
+	Global *Node
+
+	// Identify, of a Global, turns a key as it was written into its canonical bytes.
+	Identify func(key []byte) ([]byte, error)
 
 	// Keys is the serde.Serde of the keys that a Source, a Shuffle or a step that
 	// Wraps gives.

@@ -13,7 +13,14 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 	for i := range g.subs {
 		plan.Subs = append(plan.Subs, &engine.Sub{Wire: func(t *engine.Task) error { return g.wire(t, i, appID) }})
 	}
+	for _, n := range g.globals {
+		plan.Checks = append(plan.Checks, n.Checks...)
+		plan.Globals = append(plan.Globals, engine.Global{Topic: n.Name, Step: n.label(), Keys: encodingOf(n.Keys), Identify: n.Identify})
+	}
 	for _, s := range g.steps {
+		if s.Name != "" {
+			plan.Steps = append(plan.Steps, s.Name)
+		}
 		plan.Checks = append(plan.Checks, s.Checks...)
 		reading, writing := plan.Subs[s.sub], plan.Subs[s.writer().sub]
 		if s.isEntry() {
@@ -32,7 +39,7 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 	}
 	for i, sub := range plan.Subs {
 		slices.SortFunc(sub.Inputs, func(a, b engine.Input) int { return cmp.Compare(a.Topic, b.Topic) })
-		if len(sub.Zones()) > 1 {
+		if len(sub.Zones()) > 1 && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.sub == i && s.Kind == Merge }) {
 			plan.Definitions = append(plan.Definitions, g.defineMerge(i, appID))
 		} else if len(sub.Inputs) > 1 && g.joinsStreamToTable(i) {
 			// The table's store does not depend on the stream, yet they share checkpoints.

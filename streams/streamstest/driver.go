@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -24,7 +25,8 @@ type Config struct {
 	// Partitions is the partition count of each input topic. The default is 3.
 	Partitions int32
 
-	// TopicPartitions gives some topics another count.
+	// TopicPartitions gives some topics another count. A topic that only
+	// kstream.Route writes exists if it is listed here.
 	TopicPartitions map[string]int32
 
 	// MaxMessageBytes gives some outputs a max.message.bytes. The others have none.
@@ -47,6 +49,12 @@ type Driver struct {
 	db     *state.DB
 	tasks  []*task
 
+	globals     engine.GlobalCopies
+	definitions []engine.Definition // of every release so far
+	read        []string            // the topics that any of them has read
+	held        map[topicPartition]bool
+	advance     *advance // that is under way
+
 	partitions  map[string]int32
 	topics      map[string]*topicLog
 	checkpoints map[string]engine.Checkpoint
@@ -65,7 +73,7 @@ type Driver struct {
 func New(t *topology.Topology, config Config) (*Driver, error) {
 	d := &Driver{
 		config: config, wall: time.UnixMilli(0), partitions: map[string]int32{}, topics: map[string]*topicLog{},
-		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{},
+		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{}, held: map[topicPartition]bool{},
 	}
 	if config.Seed != 0 {
 		d.random = rand.New(rand.NewPCG(config.Seed, 0))
@@ -87,7 +95,8 @@ func New(t *topology.Topology, config Config) (*Driver, error) {
 
 // Restart starts a topology, which may be a new release of the last one, as on a
 // machine with an empty disk: it restores the stores from their changelogs and
-// goes on from the last commit. It clears the error that stopped the last one.
+// goes on from the last commit. It clears the error that stopped the last one. Like
+// an app, it refuses a topology that does not fit what any earlier one has stored.
 func (d *Driver) Restart(t *topology.Topology) error {
 	if t == nil {
 		return errors.New("streamstest: the topology is nil; check the error from Build")
@@ -100,10 +109,8 @@ func (d *Driver) Restart(t *topology.Topology) error {
 	if err != nil {
 		return fmt.Errorf("streamstest: %w", err)
 	}
-	if d.plan != nil {
-		if err := plan.CheckUpgrade(d.plan.Definitions, d.plan.InputTopics()); err != nil {
-			return err
-		}
+	if err := plan.CheckUpgrade(d.definitions, d.read); err != nil {
+		return err
 	}
 	if err := d.Close(); err != nil {
 		return err
@@ -114,7 +121,7 @@ func (d *Driver) Restart(t *topology.Topology) error {
 }
 
 func (d *Driver) start() (err error) {
-	for _, topic := range d.plan.InputTopics() {
+	for _, topic := range d.inputs() {
 		if d.partitions[topic] == 0 {
 			d.partitions[topic] = cmp.Or(d.config.Partitions, 3)
 		}
@@ -123,7 +130,8 @@ func (d *Driver) start() (err error) {
 	if err != nil {
 		return err
 	}
-	d.partitions = counts
+	d.partitions, d.definitions = counts, d.plan.Extend(d.definitions)
+	d.read = slices.Compact(slices.Sorted(slices.Values(append(d.read, d.plan.InputTopics()...))))
 
 	options := state.Options{Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)}
 	if d.chance(2) {
@@ -132,13 +140,16 @@ func (d *Driver) start() (err error) {
 	if d.db, err = state.Open(options); err != nil {
 		return err
 	}
+	if err := d.openGlobals(); err != nil {
+		return err
+	}
 	for _, sub := range d.plan.Subs {
 		for partition := range sub.Tasks(d.partitions) {
 			t := &task{driver: d, sub: sub, partition: partition}
+			d.tasks = append(d.tasks, t)
 			if err := t.start(); err != nil {
 				return err
 			}
-			d.tasks = append(d.tasks, t)
 		}
 	}
 	return nil
@@ -181,11 +192,14 @@ func (d *Driver) busy() bool {
 			return true
 		}
 	}
-	return false
+	return d.globalsBehind()
 }
 
 // round lets each task work on what was committed before the round began.
 func (d *Driver) round() error {
+	if err := d.loadGlobals(); err != nil {
+		return err
+	}
 	for _, t := range d.tasks {
 		t.fetch()
 	}
@@ -214,5 +228,8 @@ func (d *Driver) Close() error {
 		return nil
 	}
 	d.db, d.err = nil, errors.New("streamstest: the driver is closed")
+	for _, t := range d.tasks {
+		t.globals.Release()
+	}
 	return db.Close()
 }

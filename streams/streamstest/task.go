@@ -18,6 +18,7 @@ type task struct {
 	sub       *engine.Sub
 	partition int32
 	fed       []int64 // the next offset of each input
+	globals   engine.GlobalReaders
 }
 
 func (t *task) name() string { return fmt.Sprint(t.sub.Name(), "/", t.partition) }
@@ -26,7 +27,11 @@ func (t *task) name() string { return fmt.Sprint(t.sub.Name(), "/", t.partition)
 func (t *task) start() (err error) {
 	d := t.driver
 	d.starts++
+	t.globals.Release()
+	t.globals = d.globals.Readers()
 	env := engine.Env{
+		Surroundings: engine.Surroundings{Globals: t.globals, Describe: d.describe},
+
 		Partitions: d.partitions, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
 		WriterID: binary.BigEndian.AppendUint64(nil, d.starts),
 		Wait:     func(cause error, _ int) error { return cause },
@@ -49,6 +54,7 @@ func (t *task) start() (err error) {
 	}
 	if t.Task, err = engine.NewTask(t.sub, t.partition, env, from); err == nil {
 		t.Tick(d.wall)
+		d.advance.apply(t)
 	}
 	return err
 }

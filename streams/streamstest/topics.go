@@ -28,12 +28,32 @@ func (d *Driver) topic(name string) *topicLog {
 	return d.topics[name]
 }
 
-// readable returns a partition's records from an offset on.
+// readable returns a partition's records from an offset on, unless it is held.
 func (d *Driver) readable(topic string, partition int32, from int64) []engine.Record {
-	if partition >= d.partitions[topic] {
+	if partition >= d.partitions[topic] || d.held[topicPartition{topic, partition}] {
 		return nil
 	}
 	return d.topic(topic).partitions[partition][from:]
+}
+
+// inputs lists the user's topics that the topology reads.
+func (d *Driver) inputs() []string {
+	topics := d.plan.InputTopics()
+	for _, g := range d.plan.Globals {
+		topics = append(topics, g.Topic)
+	}
+	return topics
+}
+
+// describe knows the topics that the topology names, and those that Config does.
+func (d *Driver) describe(topic string) (engine.Destination, error) {
+	if err := d.plan.CheckRoute(topic); err != nil {
+		return engine.Destination{}, err
+	}
+	if d.partitions[topic] == 0 {
+		return engine.Destination{}, fmt.Errorf("topic %q does not exist; list it in Config.TopicPartitions", topic)
+	}
+	return engine.Destination{Partitions: d.partitions[topic], Limit: d.config.MaxMessageBytes[topic]}, nil
 }
 
 func (l *topicLog) add(r engine.Record) {
@@ -97,8 +117,8 @@ func (d *Driver) SendBytes(topic string, partition int32, key, value []byte) {
 }
 
 func (d *Driver) accepts(topic string) bool {
-	if d.unsent == nil && !slices.Contains(d.plan.InputTopics(), topic) {
-		d.unsent = fmt.Errorf("streamstest: the topology does not read topic %q; it reads %q", topic, d.plan.InputTopics())
+	if d.unsent == nil && !slices.Contains(d.inputs(), topic) {
+		d.unsent = fmt.Errorf("streamstest: the topology does not read topic %q; it reads %q", topic, d.inputs())
 	}
 	return d.unsent == nil
 }

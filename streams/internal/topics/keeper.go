@@ -73,6 +73,9 @@ func newKeeper(o Options) (*Keeper, error) {
 	}
 	stateful := map[string]bool{}
 	assign(meta.Topic(o.AppID), metaTopic)
+	for _, g := range o.Plan.Globals {
+		assign(g.Topic, input)
+	}
 	for _, sub := range o.Plan.Subs {
 		for _, in := range sub.Inputs {
 			if stateful[in.Topic] = in.Stateful; !in.Repartition {
@@ -89,7 +92,7 @@ func newKeeper(o Options) (*Keeper, error) {
 			switch {
 			case !out.Table:
 				assign(out.Topic, streamOutput)
-			case slices.Contains(o.Plan.InputTopics(), out.Topic):
+			case slices.Contains(o.Plan.InputTopics(), out.Topic), o.Plan.HasGlobal(out.Topic):
 				assign(out.Topic, tableLoop)
 			default:
 				assign(out.Topic, tableOutput)
@@ -121,8 +124,11 @@ func (d description) record() meta.TopicRecord {
 // describe returns the app's topics that exist. A broker may not yet know of a
 // topic, so one that is expected counts as missing only after several answers.
 func (k *Keeper) describe(ctx context.Context, expected func(topic string) bool) (found map[string]description, cluster string, err error) {
+	return k.describeThese(ctx, k.named(func(role) bool { return true }), expected)
+}
+
+func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(topic string) bool) (found map[string]description, cluster string, err error) {
 	const tries = 5
-	all := k.named(func(role) bool { return true })
 	request := kmsg.NewPtrMetadataRequest()
 	for _, topic := range all {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})

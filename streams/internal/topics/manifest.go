@@ -142,8 +142,12 @@ func (k *Keeper) checkIdentities(found map[string]description, running bool) err
 	for _, topic := range k.named(func(role) bool { return true }) {
 		was, now, r := k.manifest.Topics[topic], found[topic].record(), k.roles[topic]
 		read := slices.Contains(k.options.Plan.InputTopics(), topic)
+		global := k.options.Plan.HasGlobal(topic)
 		switch {
 		case !k.inManifest(topic) || now == was:
+		case global && r == input && !read && !running: // the copies are loaded again
+		case global && r == input && !read && now.ID != was.ID:
+			return fmt.Errorf("%w: topic %q, of a global table, was deleted or replaced; start the app again once it holds the table", replay.ErrDataLoss, topic)
 		case now.ID != was.ID || now.Partitions < was.Partitions:
 			if unread := r == streamOutput && !read; unread && running {
 				restart = fmt.Errorf("%w: output topic %q was deleted or replaced; start the app again to go on without what it held", replay.ErrDataLoss, topic)
@@ -152,7 +156,7 @@ func (k *Keeper) checkIdentities(found map[string]description, running bool) err
 			}
 		case !k.mayGrow[topic]:
 			changed = append(changed, fmt.Errorf("%s %q had %d partitions and now has %d, which moves its keys", r, topic, was.Partitions, now.Partitions))
-		case running && read:
+		case running && (read || global):
 			return fmt.Errorf("input topic %q has grown from %d partitions to %d; start the app again to read them", topic, was.Partitions, now.Partitions)
 		}
 	}

@@ -63,9 +63,7 @@ func (k *Keeper) learn(ctx context.Context) (found map[string]description, err e
 	}
 	var weak []string
 	for _, topic := range k.written {
-		if k.Limits[topic], err = strconv.Atoi(settings[topic][maxMessageBytes]); err != nil {
-			k.Limits[topic] = 1 << 20 // a broker that does not say has Kafka's default, or near it
-		}
+		k.Limits[topic] = limitIn(settings[topic])
 		if inSync, _ := strconv.Atoi(settings[topic]["min.insync.replicas"]); min(inSync, found[topic].replicas) < 2 ||
 			settings[topic]["unclean.leader.election.enable"] == "true" {
 			weak = append(weak, topic)

@@ -1,0 +1,35 @@
+package streams
+
+import (
+	"context"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// route returns what is known of a topic that a record has chosen.
+func (in *instance) route(topic string) (engine.Destination, bool) {
+	known, _ := in.routes.Load(topic)
+	to, ok := known.(engine.Destination)
+	return to, ok
+}
+
+// describe is the engine's Describe. Others get the worker meanwhile.
+func (t *task) describe(topic string) (engine.Destination, error) {
+	in := t.in
+	to, ok := in.route(topic)
+	if ok {
+		return to, nil
+	}
+	<-in.workers
+	defer func() { in.workers <- struct{}{} }()
+	err := retry.Do(t.ctx, in.log, "the description of a topic", func(ctx context.Context) (err error) {
+		to, err = in.topics.Destination(ctx, topic)
+		return err
+	})
+	if err == nil {
+		to.Limit = min(to.Limit, int(in.largestRequest())-requestOverhead) // the producer is made already
+		in.routes.Store(topic, to)
+	}
+	return to, err
+}
