@@ -19,7 +19,7 @@ func TestCogroupSumsARekeyedStreamWithOneThatIsNot(t *testing.T) {
 			b, amounts, totals := topology.New(), flowtest.Numbers("amounts"), flowtest.Numbers("totals")
 			credits := kstream.Contribute(kstream.GroupByKey(kstream.From(b, amounts), "by-key"), func(_ string, n, sum int64) (int64, error) { return sum + n, nil })
 			debits := kstream.Contribute(kstream.GroupBy(kstream.From(b, in), "by-value", serde.String(), flowtest.ByValue),
-					func(_, _ string, sum int64) (int64, error) { return sum - 1, nil })
+				func(_, _ string, sum int64) (int64, error) { return sum - 1, nil })
 			ktable.To(kstream.Cogroup(credits.And(debits), "sums", serde.Int64(), func() int64 { return 0 }), totals)
 			d := flowtest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: map[string]int32{"in": 2}})
 			random, want := rand.New(rand.NewPCG(seed, 5)), map[string]int64{}

@@ -96,9 +96,9 @@ func ExampleCogroup() {
 
 	b := topology.New()
 	credits := kstream.Contribute(kstream.GroupByKey(kstream.From(b, deposits), "deposits-by-user"),
-			func(_ string, amount, balance int64) (int64, error) { return balance + amount, nil })
+		func(_ string, amount, balance int64) (int64, error) { return balance + amount, nil })
 	charges := kstream.Contribute(kstream.GroupByKey(kstream.From(b, messages), "messages-by-user"),
-			func(_, text string, balance int64) (int64, error) { return balance - int64(len(text)), nil })
+		func(_, text string, balance int64) (int64, error) { return balance - int64(len(text)), nil })
 	ktable.To(kstream.Cogroup(credits.And(charges), "balance", serde.Int64(), func() int64 { return 0 }), balances)
 	plan, err := b.Build()
 	if err != nil {
