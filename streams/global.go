@@ -69,7 +69,9 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 	if l.Lost {
 		in.log.Warn("loading a global table again, as its topic no longer has the offsets where the copy stood", "topic", g.Topic)
 	}
-	l.Wait = func(cause error, tries int) error { return retry.Pause(in.alive, in.log, "a serde's service", cause, tries) }
+	l.Wait = func(cause error, tries int) error {
+		return retry.Pause(in.alive, in.log, "a serde's service", cause, tries)
+	}
 	l.poller, err = newPoller(in)
 	return l, err
 }

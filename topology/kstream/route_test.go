@@ -55,7 +55,9 @@ type signedByTopic struct {
 	topic string
 }
 
-func (s signedByTopic) Bind(b serde.Binding) serde.Serde[string] { return signedByTopic{s.Serde, b.Topic} }
+func (s signedByTopic) Bind(b serde.Binding) serde.Serde[string] {
+	return signedByTopic{s.Serde, b.Topic}
+}
 
 func (s signedByTopic) Append(dst []byte, v string) ([]byte, error) {
 	return s.Serde.Append(dst, s.topic+":"+v)
