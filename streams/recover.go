@@ -43,6 +43,7 @@ func (t *task) recover(s *survey) error {
 		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService, Now: time.Now,
 	}
 	rand.Read(env.WriterID)
+	env.Await = t.awaitCall
 	if t.engine, err = engine.NewTask(t.sub, t.partition, env, from); err != nil {
 		return err
 	}

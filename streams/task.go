@@ -91,6 +91,7 @@ type task struct {
 	behind    []bool
 	queued    []int
 	openBytes int64
+	began     time.Time // when it last took a worker
 	awaiting  time.Time // since when it has waited for an input that is behind
 }
 
@@ -109,6 +110,7 @@ func (t *task) run(s *survey) {
 		t.running.Store(true)
 		t.in.fetcher.add(t.feeds)
 		err = t.process()
+		t.engine.EndCalls()
 		t.in.fetcher.remove(t.feeds)
 	}
 	t.globals.Release()
@@ -192,9 +194,9 @@ func (t *task) seal(b *budget) error {
 
 func (t *task) asWorker(work func() error) error {
 	t.in.workers <- struct{}{}
-	began := time.Now()
+	t.began = time.Now()
 	defer func() {
-		t.worked.Add(int64(time.Since(began)))
+		t.worked.Add(int64(time.Since(t.began)))
 		<-t.in.workers
 	}()
 	return work()

@@ -101,6 +101,9 @@ func tolerant[T any](t *Task, in *input, take func(T) error, asRecord func(T) Re
 		return take
 	}
 	return func(item T) error {
+		if t.Scouting() {
+			return take(item)
+		}
 		failure, err := t.Attempt(func() error { return take(item) })
 		if failure == nil {
 			return err

@@ -28,6 +28,11 @@ type Env struct {
 	// Wait is called when a serde's service is away, with the number of tries
 	// so far. It returns nil to have the serde tried again.
 	Wait func(cause error, tries int) error
+
+	// Await waits for a slow call to be done. It may return sooner, and does at the
+	// alarm; with an error, if the task is to end. Whoever sets it must call EndCalls.
+	// Without it Run itself waits, and leaves no call running when it returns.
+	Await func(done <-chan struct{}, alarm <-chan time.Time) error
 }
 
 // Buffered is a step that holds work back until the commit.
@@ -58,6 +63,9 @@ type Task struct {
 
 	sub        *Sub
 	inputs     []*input
+	current    *input // whose head is being processed
+	slow       slowCalls
+	watched    watched
 	buffered   []Buffered
 	chores     []Chore
 	clocks     []*Clock
@@ -91,55 +99,90 @@ func NewTask(sub *Sub, partition int32, env Env, from Checkpoint) (*Task, error)
 }
 
 // Buffer registers a step to be flushed at each seal, after those before it.
-func (t *Task) Buffer(b Buffered) { t.buffered = append(t.buffered, b) }
+func (t *Task) Buffer(b Buffered) {
+	t.buffered = append(t.buffered, b)
+	if c, ok := b.(Caching); ok && c.Watched() {
+		t.watched.caches = append(t.watched.caches, c)
+	}
+}
 
 // Run does the chores that are due and processes queued input, earliest first, for
 // as long as it is Ready and more returns true. More is told the bytes read and written so far.
 func (t *Task) Run(more func(bytes int) bool) (err error) {
-	var current *input
 	defer func() {
-		if err = withPanic(err, recover()); err != nil && current != nil {
-			err = &RecordError{Topic: current.Topic, Partition: t.Partition, Offset: current.head().Offset, Step: t.Step, Err: err}
+		if err = withPanic(err, recover()); err != nil && t.current != nil {
+			err = &RecordError{Topic: t.current.Topic, Partition: t.Partition, Offset: t.current.head().Offset, Step: t.Step, Err: err}
+		}
+		if t.current = nil; t.Await == nil {
+			t.EndCalls()
 		}
 	}()
 	for bytes := -t.written; t.Ready(); {
 		if chore := t.dueChore(); chore != nil {
-			current, t.moved = nil, true
+			t.moved = true
 			bytes += choreSize
 			if err := t.do(chore); err != nil || !more(bytes+t.written) {
 				return err
 			}
 			continue
 		}
-		var earliest *input
-		var at int64
-		for _, current = range t.inputs {
-			if len(current.queue) == 0 {
-				continue
-			}
-			if t.halted = current.head().Offset >= current.halt; t.halted {
-				return nil
-			}
-			t.Step = current.step
-			time, err := current.headTime()
-			if current.short {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if earliest == nil || time < at {
-				earliest, at = current, time
-			}
+		for _, s := range t.slow.scouts {
+			s.advance(t)
 		}
-		current, t.Step, t.moved = earliest, earliest.step, true
+		in, at, err := t.earliest()
+		if in == nil {
+			return err
+		}
+		if ready, err := t.awaitCalls(in); !ready {
+			return err
+		}
+		t.current, t.Step, t.moved = in, in.step, true
 		t.busyAt = t.wall
 		t.timeBefore, t.checkpoint.StreamTime = t.checkpoint.StreamTime, max(t.checkpoint.StreamTime, at)
-		size, err := current.take()
-		if bytes += size; err != nil || !more(bytes+t.written) {
+		size, err := in.take()
+		if err != nil {
 			return err
+		}
+		t.current = nil
+		if err := t.uncache(); err != nil {
+			return err
+		}
+		if bytes += size; !more(bytes + t.written) {
+			return nil
 		}
 	}
 	return nil
+}
+
+// earliest returns the input whose turn it is, or nil if the task cannot go on.
+func (t *Task) earliest() (earliest *input, at int64, err error) {
+	for _, in := range t.inputs {
+		if len(in.queue) == 0 {
+			continue
+		}
+		if t.halted = in.head().Offset >= in.halt; t.halted {
+			return nil, 0, nil
+		}
+		t.current, t.Step = in, in.step
+		time, err := in.headTime()
+		if in.short {
+			return nil, 0, nil
+		} else if err != nil {
+			return nil, 0, err
+		}
+		if t.current = nil; earliest == nil || time < at {
+			earliest, at = in, time
+		}
+	}
+	return earliest, at, nil
+}
+
+// Origin returns where the record at hand was read. A chore has none.
+func (t *Task) Origin() (topic string, offset int64, ok bool) {
+	if t.current == nil {
+		return "", 0, false
+	}
+	return t.current.Topic, t.current.head().Offset, true
 }
 
 // Written returns the bytes given to outputs and repartitions since the last seal.

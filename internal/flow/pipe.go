@@ -27,19 +27,28 @@ type Message[K, V any] struct {
 
 // A Pipe carries one step's messages to the steps after it.
 type Pipe[K, V any] struct {
+	task   *engine.Task
 	takers []func(*Message[K, V]) error
+	scouts []func(*Message[K, V]) error // those of them on the way to a slow call
 }
 
 // NewPipe makes the step give a stream.
 func NewPipe[K, V any](scope *graph.Scope) *Pipe[K, V] {
-	p := &Pipe[K, V]{}
+	p := &Pipe[K, V]{task: scope.Task}
+	if (scope.Kind == graph.Source || scope.Shuffled) && leadsToSlowCall(scope.Step) {
+		scope.Task.Scout(scope.Topic())
+	}
 	scope.Provide(p)
 	return p
 }
 
 // Send hands a message to each step in turn.
 func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
-	for _, take := range p.takers {
+	takers := p.takers
+	if p.task.Scouting() {
+		takers = p.scouts
+	}
+	for _, take := range takers {
 		if err := take(m); err != nil {
 			return err
 		}
@@ -51,4 +60,7 @@ func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
 func Listen[K, V any](scope *graph.Scope, take func(*Message[K, V]) error) {
 	p := as[*Pipe[K, V]](scope.Parent(0))
 	p.takers = append(p.takers, take)
+	if onWayToSlowCall(scope.Step) {
+		p.scouts = append(p.scouts, take)
+	}
 }

@@ -22,6 +22,9 @@ const storedFormat = 1
 // RowKey returns the store key for a key's canonical bytes, reusing buffer.
 func RowKey(buffer, id []byte) []byte { return append(append(buffer[:0], tagRow), id...) }
 
+// RowID is the inverse of RowKey.
+func RowID(key []byte) []byte { return key[1:] }
+
 // GroupKey returns what the store keys of a group's rows start with, and those
 // of no other group, reusing buffer.
 func GroupKey(buffer, id []byte) []byte { return engine.AppendField(append(buffer[:0], tagRow), id) }

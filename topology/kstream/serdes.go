@@ -10,24 +10,39 @@ import (
 // WithKeySerde says how later steps store and repartition keys that a step such
 // as [Map] has made.
 func WithKeySerde[K, V any](s topology.Stream[K, V], keys serde.Serde[K]) topology.Stream[K, V] {
-	out := passOn(edge(s), "WithKeySerde", keys != nil)
+	out := passOn(edge(s), "WithKeySerde", keys != nil, func(scope *graph.Scope, m *flow.Message[K, V]) (err error) {
+		if !m.NullKey {
+			m.Key, err = flow.CopyKey(scope, keys, m.Key)
+		}
+		return err
+	})
 	out.Keys = keys
 	return stream(out)
 }
 
 // WithValueSerde says how later steps store and repartition the values.
 func WithValueSerde[K, V any](s topology.Stream[K, V], values serde.Serde[V]) topology.Stream[K, V] {
-	out := passOn(edge(s), "WithValueSerde", values != nil)
+	out := passOn(edge(s), "WithValueSerde", values != nil, func(scope *graph.Scope, m *flow.Message[K, V]) (err error) {
+		if !m.NullValue {
+			m.Value, err = flow.Values(scope, values, scope.Changelog()).Copy(m.Value, nil)
+		}
+		return err
+	})
 	out.Values = values
 	return stream(out)
 }
 
-// passOn declares a step that only forgets how the values were encoded.
-func passOn[K, V any](in graph.Edge[K, V], op string, hasSerde bool) graph.Edge[K, V] {
-	n := step(in, op, true, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
-		next := *m
-		next.Raw = nil
-		return out.give(next)
+// passOn declares a step that only forgets how the values were encoded. In the test
+// driver it also passes each record through the serde.
+func passOn[K, V any](in graph.Edge[K, V], op string, hasSerde bool, relay func(*graph.Scope, *flow.Message[K, V]) error) graph.Edge[K, V] {
+	n := step(in, op, true, func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
+		out.message = *m
+		if out.message.Raw = nil; scope.Watched() {
+			if err := relay(scope, &out.message); err != nil {
+				return err
+			}
+		}
+		return out.Send(&out.message)
 	})
 	n.Hidden = true
 	in.Builder.Require(n, "the serde", hasSerde)

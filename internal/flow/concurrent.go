@@ -1,0 +1,71 @@
+package flow
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+)
+
+// OpConcurrent is the operator that makes slow calls.
+const OpConcurrent = "MapConcurrent"
+
+// Scoutable reports whether a node's records can be worked out ahead of their turn:
+// they come from one topic, through steps that keep nothing.
+func Scoutable(n *graph.Node) bool {
+	switch {
+	case n == nil || n.Kind == graph.Source || n.Kind == graph.Shuffle && !n.Optional:
+		return true
+	case n.Optional:
+	case n.Kind != graph.Plain || len(n.Parents) != 1 || n.Table || n.Stores || n.EveryUpdate || n.Op == OpConcurrent:
+		return false
+	}
+	return Scoutable(n.Parents[0])
+}
+
+func leadsToSlowCall(s *graph.Step) bool { return slices.ContainsFunc(s.Children, onWayToSlowCall) }
+
+func onWayToSlowCall(s *graph.Step) bool {
+	return !s.Shuffled && Scoutable(s.Parents[0]) && (s.Op == OpConcurrent || leadsToSlowCall(s))
+}
+
+// MapConcurrent declares the step that replaces each value by a slow call. Its input
+// must be Scoutable, and all tasks share the limit.
+func MapConcurrent[K, V, W any](in graph.Edge[K, V], name string, limit int, f func(context.Context, K, V) (W, error)) *graph.Node {
+	slots := make(chan struct{}, limit)
+	return in.Then(&graph.Node{Op: OpConcurrent, Name: name, Wire: func(scope *graph.Scope) error {
+		keys, caller, out := canonicalKeys(scope, in.Keys, scope.Changelog()), scope.Task.Caller(slots), NewPipe[K, W](scope)
+		Listen(scope, func(m *Message[K, V]) (err error) {
+			scope.Enter()
+			if m.NullValue {
+				return out.Send(&Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: true, Time: m.Time, Headers: m.Headers})
+			}
+			var id []byte
+			if !m.NullKey {
+				if id, err = keys.Encode(m.Key); err != nil {
+					return err
+				}
+			}
+			return caller.Call(id, func() engine.Job { return slowJob(scope, *m, f, out) })
+		})
+		return nil
+	}})
+}
+
+func slowJob[K, V, W any](scope *graph.Scope, m Message[K, V], f func(context.Context, K, V) (W, error), out *Pipe[K, W]) engine.Job {
+	next := Message[K, W]{Key: m.Key, NullKey: m.NullKey, Time: m.Time, Headers: m.Headers}
+	watch := WatchValue(scope, &m.Value)
+	return engine.Job{
+		Work: func(ctx context.Context) (err error) {
+			next.Value, err = f(ctx, m.Key, m.Value)
+			return err
+		},
+		Then: func() error {
+			if err := watch.End(nil); err != nil {
+				return err
+			}
+			return out.Send(&next)
+		},
+	}
+}

@@ -1,0 +1,89 @@
+package flow
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+)
+
+// StoreKeys is the codec for keys that a user chooses for a store. It gives their
+// canonical bytes, with those of numbers changed so that they sort by value.
+type StoreKeys[K any] struct {
+	codec  *Codec[K]
+	family string
+}
+
+// NewStoreKeys returns the codec for the keys of the step's store.
+func NewStoreKeys[K any](scope *graph.Scope, keys serde.Serde[K]) *StoreKeys[K] {
+	return &StoreKeys[K]{canonicalKeys(scope, keys, scope.Changelog()), encodingOf(keys).Family}
+}
+
+// KeyedBy describes a store's keys for the upgrade check.
+func KeyedBy[K any](keys serde.Serde[K]) string {
+	if e := encodingOf(keys); e.Family != "" {
+		return "keyed by " + e.String()
+	}
+	return "keyed by a serde of the app's own"
+}
+
+func encodingOf[T any](s serde.Serde[T]) (e engine.Encoding) {
+	if known, ok := s.(interface {
+		WeirEncoding() (family, layout string)
+	}); ok {
+		e.Family, e.Layout = known.WeirEncoding()
+	}
+	return e
+}
+
+// Encode returns a key's id, which lasts until the next call.
+func (k *StoreKeys[K]) Encode(key K) ([]byte, error) {
+	id, err := k.codec.Encode(key)
+	if err == nil && isNumber(k.family) {
+		flipNumber(id, k.family == "Float64" && id[0] >= signBit)
+	}
+	return id, err
+}
+
+// Decode is the inverse of Encode.
+func (k *StoreKeys[K]) Decode(id []byte) (K, error) { return k.codec.Decode(k.Canonical(id)) }
+
+// Canonical returns the canonical bytes of the key with an id.
+func (k *StoreKeys[K]) Canonical(id []byte) []byte { return canonicalOf(k.family, id) }
+
+// CheckPrefixes refuses a serde of which it is known that no key starts another.
+func (k *StoreKeys[K]) CheckPrefixes() error {
+	if k.family == "" || k.family == encodingOf(serde.Bytes()).Family {
+		return nil
+	}
+	return fmt.Errorf("the keys are encoded as %s, which has no prefixes to scan by; use Range, or key the store with serde.String or serde.Bytes", k.family)
+}
+
+const signBit = 0x80
+
+func isNumber(family string) bool {
+	return slices.Contains([]string{"Int16", "Int32", "Int64", "Float64"}, family)
+}
+
+func canonicalOf(family string, id []byte) []byte {
+	if isNumber(family) && len(id) > 0 {
+		id = bytes.Clone(id)
+		flipNumber(id, family == "Float64" && id[0] < signBit)
+	}
+	return id
+}
+
+// flipNumber turns big-endian bytes into ones that sort by value, or back. A negative
+// float sorts backwards, so all its bits flip.
+func flipNumber(b []byte, negativeFloat bool) {
+	if !negativeFloat {
+		b[0] ^= signBit
+		return
+	}
+	for i := range b {
+		b[i] = ^b[i]
+	}
+}

@@ -1,0 +1,83 @@
+package streamstest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+)
+
+// A Row is a key and its value in a store.
+type Row[K, V any] struct {
+	Key   K
+	Value V
+}
+
+// Store returns what a named store holds as of the last Commit, in all partitions:
+// the rows of a table, of a processor's store, or of its timer, whose values are of
+// type [time.Time]. K and V must be the store's own types.
+//
+// It fails if two partitions have the same key, as a processor's may; see [StoreRows].
+func Store[K comparable, V any](d *Driver, name string) (map[K]V, error) {
+	tasks, err := d.holders(name)
+	if err != nil {
+		return nil, err
+	}
+	all := map[K]V{}
+	for _, t := range tasks {
+		rows, err := storedRows[K, V](t, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			if _, twice := all[row.Key]; twice {
+				return nil, fmt.Errorf("streamstest: store %q has the key %v in more than one partition; read each with StoreRows", name, row.Key)
+			}
+			all[row.Key] = row.Value
+		}
+	}
+	return all, nil
+}
+
+// StoreRows is [Store] for one partition, in the order in which it is stored.
+func StoreRows[K, V any](d *Driver, name string, partition int32) ([]Row[K, V], error) {
+	tasks, err := d.holders(name)
+	if err != nil {
+		return nil, err
+	}
+	if partition < 0 || int(partition) >= len(tasks) {
+		return nil, fmt.Errorf("streamstest: store %q has no partition %d; it has %d", name, partition, len(tasks))
+	}
+	return storedRows[K, V](tasks[partition], name)
+}
+
+// holders returns the task of each of a store's partitions.
+func (d *Driver) holders(name string) (tasks []*task, err error) {
+	if d.err != nil {
+		return nil, d.err // the stores may hold half a record
+	}
+	var names []string
+	for _, t := range d.tasks {
+		for _, store := range t.sub.Stores {
+			if names = append(names, store.Name); store.Name == name {
+				tasks = append(tasks, t)
+			}
+		}
+	}
+	if slices.Sort(names); len(tasks) == 0 {
+		return nil, fmt.Errorf("streamstest: the topology has no store %q; it has %q. A table that nothing looks up is not stored, so write it to a topic and use Table",
+			name, slices.Compact(names))
+	}
+	return tasks, nil
+}
+
+func storedRows[K, V any](t *task, name string) (rows []Row[K, V], err error) {
+	err = engine.Catch(func() error {
+		return flow.Inspect(t.Task, name, func(key K, value V) { rows = append(rows, Row[K, V]{key, value}) })
+	})
+	if err != nil {
+		return nil, fmt.Errorf("streamstest: %w", err)
+	}
+	return rows, nil
+}
