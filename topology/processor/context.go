@@ -1,0 +1,87 @@
+package processor
+
+import (
+	"errors"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/topology"
+)
+
+// A Context is given to the functions of a [Process] that forwards keys K and values
+// V. It may be used only on the goroutine of that call, and until it returns.
+type Context[K, V any] struct {
+	*call
+	out     *flow.Pipe[K, V]
+	message flow.Message[K, V]
+}
+
+// Forward runs a record through the steps that follow. It gets the time and headers
+// of the record being processed, or the time that a timer or punctuation was given.
+// The value is read-only from then on.
+func (c *Context[K, V]) Forward(key K, value V) {
+	c.send(flow.Message[K, V]{Key: key, Value: value, Time: c.time, Headers: c.headers})
+}
+
+// ForwardRecord is Forward for a whole record, with its nulls and only its own
+// headers. With the zero Time, it gets the one that Forward would give it.
+func (c *Context[K, V]) ForwardRecord(r topology.Record[K, V]) {
+	c.send(flow.Message[K, V]{
+		Key: r.Key, Value: r.Value, NullKey: r.NullKey, NullValue: r.NullValue,
+		Time: c.timeOr(r.Time), Headers: engine.ConvertHeaders[engine.Header](r.Headers),
+	})
+}
+
+func (c *Context[K, V]) send(m flow.Message[K, V]) {
+	c.message = m
+	c.try(func() error { return c.out.Send(&c.message) })
+}
+
+// A ValueContext is the [Context] of a [ProcessValues]. It forwards under the key
+// of the record being processed, or from a timer under that of the record that set
+// the timer. A punctuation has no key, and fails if it forwards.
+type ValueContext[V any] struct {
+	*call
+	send func(flow.Message[struct{}, V])
+}
+
+// A Value is a record without its key. The fields are those of a [topology.Record].
+type Value[V any] struct {
+	Value   V
+	Null    bool
+	Time    time.Time
+	Headers []topology.Header
+}
+
+// Forward is [Context.Forward] under the current key.
+func (c *ValueContext[V]) Forward(value V) {
+	c.send(flow.Message[struct{}, V]{Value: value, Time: c.time, Headers: c.headers})
+}
+
+// ForwardValue is [Context.ForwardRecord] under the current key.
+func (c *ValueContext[V]) ForwardValue(v Value[V]) {
+	c.send(flow.Message[struct{}, V]{Value: v.Value, NullValue: v.Null, Time: c.timeOr(v.Time), Headers: engine.ConvertHeaders[engine.Header](v.Headers)})
+}
+
+func (c *call) timeOr(own time.Time) int64 {
+	if own.IsZero() {
+		return c.time
+	}
+	return own.UnixMilli()
+}
+
+var errNoKey = errors.New("it forwards from a punctuation, or from a timer that one has set, and so has no record's key to keep; use Process, which forwards under any key")
+
+func newValueContext[K, V any](c *call) *ValueContext[V] {
+	key, keyed := &fixedKey[K]{scope: c.scope}, &Context[K, V]{call: c, out: flow.NewPipe[K, V](c.scope)}
+	c.key = key
+	return &ValueContext[V]{call: c, send: func(m flow.Message[struct{}, V]) {
+		if !key.known {
+			c.try(func() error { return errNoKey })
+		}
+		keyed.send(flow.Message[K, V]{Key: key.value, NullKey: key.null, Value: m.Value, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers})
+	}}
+}
+
+func (*ValueContext[V]) keepsKeys() {}

@@ -1,0 +1,59 @@
+package processor
+
+import (
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+)
+
+// A recordKey is the key that a ValueContext forwards under, for a timer to keep.
+type recordKey interface {
+	appendTo(dst []byte) ([]byte, error)
+
+	// restore takes what appendTo added. That is nothing if there was no record.
+	restore(src []byte) error
+}
+
+// What a kept key starts with.
+const (
+	nullKey = iota
+	presentKey
+)
+
+type fixedKey[K any] struct {
+	scope       *graph.Scope
+	keys        *flow.Codec[K]
+	value       K
+	null, known bool
+}
+
+// codec waits until it is needed, as a processor with no timer may have no key serde.
+func (k *fixedKey[K]) codec() *flow.Codec[K] {
+	if k.keys == nil {
+		k.keys = flow.Keys[K](k.scope)
+	}
+	return k.keys
+}
+
+func (k *fixedKey[K]) appendTo(dst []byte) ([]byte, error) {
+	switch {
+	case !k.known:
+		return dst, nil
+	case k.null:
+		return append(dst, nullKey), nil
+	}
+	return k.codec().Append(append(dst, presentKey), k.value)
+}
+
+func (k *fixedKey[K]) restore(src []byte) (err error) {
+	k.value, k.null, k.known = *new(K), true, len(src) > 0
+	switch {
+	case !k.known || src[0] == nullKey:
+		return nil
+	case src[0] != presentKey:
+		return engine.ErrMalformed
+	}
+	k.null = false
+	k.value, err = k.codec().Decode(src[1:])
+	return err
+}

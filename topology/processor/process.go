@@ -1,0 +1,154 @@
+package processor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+)
+
+// Process calls f for each record, nulls included, and gives the stream of what is
+// forwarded. That may have any keys, so a later step that needs them in place
+// repartitions it.
+//
+// If the processor has a store or a timer and an earlier step has changed the keys,
+// the input first goes through an internal topic with the given name.
+//
+// It takes the options [Uses], [OnTimer] and [Every], and for its stream time
+// [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
+func Process[K, V, L, W any](s topology.Stream[K, V], name string, f func(*Context[L, W], topology.Record[K, V]) error,
+	opts ...topology.Option,
+) topology.Stream[L, W] {
+	in, n := declare(s, "Process", name, f, opts, func(c *call) *Context[L, W] {
+		return &Context[L, W]{call: c, out: flow.NewPipe[L, W](c.scope)}
+	})
+	n.Rekeys = true
+	return topology.Stream[L, W](graph.Hide(graph.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true}))
+}
+
+// ProcessValues is [Process] for a function that forwards values only. They keep
+// the key of the record that is being processed, so nothing is repartitioned later.
+func ProcessValues[K, V, W any](s topology.Stream[K, V], name string, f func(*ValueContext[W], topology.Record[K, V]) error,
+	opts ...topology.Option,
+) topology.Stream[K, W] {
+	in, n := declare(s, "ProcessValues", name, f, opts, func(c *call) *ValueContext[W] { return newValueContext[K, W](c) })
+	return topology.Stream[K, W](graph.Hide(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed}))
+}
+
+// A part is what one of this package's options adds to a processor.
+type part struct {
+	// node declares the step that has the part's store, if it has one.
+	node func(then func(*graph.Node) *graph.Node, b *graph.Builder) *graph.Node
+
+	// check reports mistakes. Context is a nil pointer of the processor's type.
+	check func(b *graph.Builder, processor *graph.Node, context Scope)
+
+	// wire sets the part up in a task. Own is the scope of its node.
+	wire func(context Scope, own *graph.Scope) error
+}
+
+func (p part) option(name string) topology.Option {
+	return topology.Option(graph.Hide(graph.Option{Name: name, Value: p}))
+}
+
+// splitOptions returns the parts, with those that have a store first.
+func splitOptions(opts []topology.Option) (parts []part, stored int, others []topology.Option) {
+	for _, o := range opts {
+		switch p, ok := graph.Opaque[graph.Option](o).Reveal().Value.(part); {
+		case !ok:
+			others = append(others, o)
+		case p.node == nil:
+			parts = append(parts, p)
+		default:
+			parts = slices.Insert(parts, stored, p)
+			stored++
+		}
+	}
+	return parts, stored, others
+}
+
+// declare gives each store and timer a step of its own, between the input and the
+// processor. So each has a changelog, and a place in the upgrade check.
+func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func(C, topology.Record[K, V]) error,
+	opts []topology.Option, newContext func(*call) C,
+) (graph.Edge[K, V], *graph.Node) {
+	parts, stored, others := splitOptions(opts)
+	in := graph.Opaque[graph.Edge[K, V]](s).Reveal()
+	moved := in.Rekeyed && stored > 0
+	if moved {
+		in = graph.Opaque[graph.Edge[K, V]](kstream.Repartition(s, name)).Reveal()
+	}
+	b, n := in.Builder, &graph.Node{Op: op, Name: name, EveryUpdate: true}
+	for _, p := range parts[:stored] {
+		n.Parents = append(n.Parents, p.node(in.Then, b))
+	}
+	if in.Then(n); !moved {
+		b.Claim(n)
+	}
+	b.Require(n, "the function", f != nil)
+	timing := flow.TimingOf(b, n, graph.Options(b, n, others, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	for _, p := range parts {
+		p.check(b, n, *new(C))
+	}
+
+	n.Wire = func(scope *graph.Scope) error {
+		context := newContext(&call{scope: scope, clock: timing.Clock(scope)})
+		for i, p := range parts {
+			var own *graph.Scope
+			if i < stored {
+				own = scope.Parent(1 + i).(*graph.Scope)
+			}
+			if err := p.wire(context, own); err != nil {
+				return err
+			}
+		}
+		listen(context, f)
+		return nil
+	}
+	return in, n
+}
+
+// storeNode declares the step that holds a part's store.
+func storeNode(then func(*graph.Node) *graph.Node, b *graph.Builder, op, name, settings string) *graph.Node {
+	n := then(&graph.Node{Op: op, Name: name, Settings: settings, Stores: true, Wire: func(scope *graph.Scope) error {
+		scope.Provide(scope)
+		return nil
+	}})
+	b.Claim(n)
+	return n
+}
+
+func listen[K, V any, C Scope](context C, f func(C, topology.Record[K, V]) error) {
+	c := context.current()
+	key, _ := c.key.(*fixedKey[K])
+	flow.Listen(c.scope, func(m *flow.Message[K, V]) error {
+		c.clock.Observe(m.Time)
+		if key != nil {
+			key.value, key.null, key.known = m.Key, m.NullKey, true
+		}
+		watch := flow.WatchValue(c.scope, &m.Value)
+		return watch.End(c.run(m.Time, m.Headers, func() error {
+			return f(context, topology.Record[K, V]{
+				Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
+				Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
+			})
+		}))
+	})
+}
+
+// checkCallback reports a function that a processor with this context cannot call.
+func checkCallback[C Scope](b *graph.Builder, n *graph.Node, option string, present bool, context Scope) {
+	b.Require(n, "the function of "+option, present)
+	if _, ok := context.(C); !ok {
+		b.Errorf(n, "the function of %s takes a %T; it must take a %T, as the processor's own does", option, *new(C), context)
+	}
+}
+
+// missing is the option that was given a nil declaration.
+func missing(what string) topology.Option {
+	return part{check: func(b *graph.Builder, n *graph.Node, _ Scope) { b.Require(n, what, false) }}.option(what)
+}

@@ -1,0 +1,61 @@
+package processor_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/streams/streamstest"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/processor"
+)
+
+func tick(name string, millis time.Duration, by processor.Clock) topology.Option {
+	return processor.Every(millis*time.Millisecond, by, func(c keyed, now time.Time) error { return announce(c, name, now) })
+}
+
+func TestStreamTimePunctuationGoesOnAcrossRestarts(t *testing.T) {
+	for seed := range uint64(8) {
+		b := between(ignore, tick("a", 10, processor.StreamTime), tick("b", 10, processor.StreamTime), tick("c", 40, processor.StreamTime))
+		d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
+		for _, at := range []int64{3, 9, 10, 2, 19, 45, 49} {
+			sendAt(d, "k", "", at)
+			flowtest.Must(t, d.Commit())
+			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+		}
+		flowtest.WantWrites(t, d, out, "a=3", "a=10", "a=45", "b=3", "b=10", "b=45", "c=3", "c=45")
+	}
+}
+
+func TestWallClockPunctuationNeedsNoInputAndNoRestartPutsItOff(t *testing.T) {
+	for seed := range uint64(8) {
+		b := between(ignore, tick("a", 10, processor.WallClock))
+		d := flowtest.Start(t, b, streamstest.Config{Partitions: 2, Seed: seed})
+		for _, millis := range []time.Duration{6, 3, 1, 9, 26} {
+			flowtest.Must(t, d.AdvanceWallClock(millis*time.Millisecond))
+			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+		}
+		flowtest.WantWrites(t, d, out, "a=10", "a=10", "a=45", "a=45")
+	}
+}
+
+func TestAProcessorsStreamTimeFollowsItsOptions(t *testing.T) {
+	b := between(ignore, tick("a", 1000, processor.StreamTime), topology.MaxTimeJump(time.Second), topology.AdvanceWhenIdle(time.Second))
+	d := flowtest.Start(t, b, one)
+	sendAt(d, "k", "", 1)
+	sendAt(d, "k", "", 1e9)
+	flowtest.Must(t, d.AdvanceWallClock(2*time.Second))
+	flowtest.WantWrites(t, d, out, "a=1", "a=1001", "a=3001")
+}
+
+func TestAPunctuationHasNoKeyToForwardValuesUnder(t *testing.T) {
+	b := topology.New()
+	processor.ProcessValues(kstream.From(b, in), "p", ignore[valued], processor.Every(time.Second, processor.StreamTime, func(c valued, _ time.Time) error {
+		c.Forward("v")
+		return nil
+	}))
+	d := flowtest.Start(t, b, one)
+	streamstest.Send(d, in, "k", "v")
+	flowtest.WantError(t, d.Commit(), `ProcessValues "p"`, "use Process")
+}
