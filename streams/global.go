@@ -96,9 +96,7 @@ func (l *loader) run() {
 }
 
 func (l *loader) take(p kgo.FetchPartition) error {
-	if err := replay.CheckContinues(p, l.Next[p.Partition]); err != nil {
-		p.Records, p.Err = nil, err
-	}
+	p = replay.From(p, l.Next[p.Partition])
 	if len(p.Records) > 0 {
 		records := make([]engine.Record, len(p.Records))
 		for i, r := range p.Records {

@@ -86,9 +86,9 @@ func (s *Step) derivation() string {
 }
 
 func (s *Step) call() string {
-	from := make([]string, len(s.parents))
-	for i, parent := range s.parents {
-		from[i] = parent.derivation()
+	var from []string
+	for _, parent := range s.parents {
+		from = append(from, parent.derivation())
 	}
 	if s.Settings != "" {
 		from = append(from, s.Settings)

@@ -22,9 +22,9 @@ type (
 // ports holds the port of each recording. Each file registers its own.
 var ports = map[string]port{}
 
-func register(family map[string]port) bool {
+func register(family map[string]port) (added int) {
 	maps.Copy(ports, family)
-	return true
+	return len(family)
 }
 
 // A scene is what a port builds with.
