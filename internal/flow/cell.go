@@ -63,6 +63,7 @@ func (c *Cell[K, V]) Lookup(id []byte, key K) (Row[V], error) {
 		}
 	}
 	row, err := c.Row()
+	s.epoch++ // the key that is settling may yet change this row, or need another version
 	return *row, err
 }
 
@@ -85,10 +86,7 @@ func (c *Cell[K, V]) dial() *int64 { return c.asOf }
 func (c *Cell[K, V]) LookupAt(past Past, time int64, id []byte, key K) (Row[V], error) {
 	if len(past) > 0 {
 		past.turnTo(time)
-		defer func() {
-			past.turnTo(engine.Never)
-			c.Settler.epoch++ // the key that is settling must not see those rows
-		}()
+		defer past.turnTo(engine.Never)
 	}
 	return c.Lookup(id, key)
 }

@@ -1,0 +1,2 @@
+// Package combined holds the tests of operators that are used together.
+package combined
