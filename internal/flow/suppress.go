@@ -66,7 +66,7 @@ func (s *suppressor[K, V]) take(_ K, row *Row[V]) (err error) {
 	s.clock.Observe(row.Time)
 	waiting, err := s.isWaiting(id)
 	if err == nil && !waiting {
-		err = s.agenda.Put(row.Time, id, nil)
+		err = s.agenda.Put(min(row.Time, s.clock.Now()), id, nil) // the clock may have refused to jump so far
 	}
 	if err != nil {
 		return err
