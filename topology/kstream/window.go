@@ -32,7 +32,7 @@ const (
 // [topology.AdvanceWhenIdle].
 func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topology.Option) Grouped[topology.Windowed[K], V] {
 	b := g.in.Builder
-	n := g.in.Then(&graph.Node{Op: "WindowBy", Wire: wireWindowGate[K, V]})
+	n := g.in.Then(&graph.Node{Op: "WindowBy", EveryUpdate: true, Wire: wireWindowGate[K, V]})
 	if g.windows != nil {
 		b.Errorf(n, "its input is already windowed; aggregate that, and group the result's stream")
 	}
