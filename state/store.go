@@ -113,7 +113,7 @@ func (s *Store) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	return s.ScanFrom(prefix, prefix, visit)
 }
 
-// ErrStopScan, returned by a scan's visit, ends the scan with no error.
+// ErrStopScan ends a scan with no error, if its visit returns it.
 var ErrStopScan = errors.New("stop the scan")
 
 // ScanFrom is Scan from the first key that is not below from, which must start

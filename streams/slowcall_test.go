@@ -57,14 +57,15 @@ func TestKafkaACallThatHangsHoldsUpOnlyTheRecordsAfterIt(t *testing.T) {
 func TestKafkaAFailedCallStopsTheAppAtItsRecord(t *testing.T) {
 	f := setup(t, 1)
 	f.send("in", "a=1", "b=2", "c=bad", "d=4")
-	f.start(func(b *topology.Builder) {
+	app := f.start(func(b *topology.Builder) {
 		kstream.To(kstream.MapConcurrent(kstream.From(b, f.topic("in")), "calls", 4, func(_ context.Context, _, v string) (string, error) {
 			if v == "bad" {
 				return "", errors.New("refused")
 			}
 			return v, nil
 		}), f.topic("out"))
-	}).fails(`offset 2: MapConcurrent "calls": refused`, "--to-offset 3")
+	})
+	wantError(t, app.fails(`offset 2: MapConcurrent "calls": refused`), "--to-offset 3")
 	f.wantHistory("out", "a=1 b=2")
 }
 

@@ -190,7 +190,7 @@ func (t *Task) awaitCalls(in *input) (ready bool, err error) {
 			break // the later ones may wait for the task to go on
 		}
 	}
-	return true, nil
+	return true, nil //nolint:nilerr // a call's error is its record's, and surfaces in that record's turn
 }
 
 // EndCalls cancels the slow calls and waits for their goroutines. Records that are

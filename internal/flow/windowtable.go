@@ -142,7 +142,7 @@ func (t *WindowTable[K, A]) loadOpen() error {
 
 func (t *WindowTable[K, A]) expire(id []byte) error {
 	t.key = RowKey(t.key, id)
-	t.Aggregate.forget(t.key)
+	t.forget(t.key)
 	t.cache.Delete(t.key)
 	return nil
 }

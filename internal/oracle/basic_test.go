@@ -42,8 +42,6 @@ func parentChild(s *scene) {
 	}))
 }
 
-var _ = register(basicPorts())
-
 func basicPorts() map[string]port {
 	byKey := func(s *scene) kstream.Grouped[string, string] { return kstream.GroupByKey(s.stream("in"), "by-key") }
 	byRef := func(s *scene) ktable.Grouped[string, string] {

@@ -8,7 +8,7 @@ import (
 	"github.com/weirstreams/weir/topology/processor"
 )
 
-var _ = register(map[string]port{"stream-branch": asStream(branches), "punctuate": asStream(ticker)})
+var processorPorts = map[string]port{"stream-branch": asStream(branches), "punctuate": asStream(ticker)}
 
 func branches(s *scene) {
 	high, others := kstream.Branch(s.stream("in"), func(_, v string) bool { return digit(v) >= s.params["min"] })

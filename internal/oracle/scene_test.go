@@ -19,12 +19,13 @@ type (
 	event  = topology.Record[string, string]
 )
 
-// ports holds the port of each recording. Each file registers its own.
-var ports = map[string]port{}
-
-func register(family map[string]port) (added int) {
-	maps.Copy(ports, family)
-	return len(family)
+// allPorts returns the port of each recording.
+func allPorts() map[string]port {
+	all := basicPorts()
+	for _, family := range []map[string]port{sourcePorts, foreignPorts, processorPorts, windowPorts(), streamJoinPorts()} {
+		maps.Copy(all, family)
+	}
+	return all
 }
 
 // A scene is what a port builds with.

@@ -10,8 +10,6 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-var _ = register(streamJoinPorts())
-
 func streamJoinPorts() map[string]port {
 	window := func(s *scene) kstream.JoinWindow {
 		return kstream.JoinWindow{Before: s.millis("before"), After: s.millis("after")}

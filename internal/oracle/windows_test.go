@@ -10,8 +10,6 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-var _ = register(windowPorts())
-
 func windowPorts() map[string]port {
 	all := map[string]port{
 		"suppress-time-limit": asStream(func(s *scene) { emitTable(s, ktable.Suppress(s.table("in"), "held", s.millis("limit"))) }),

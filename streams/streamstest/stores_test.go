@@ -89,7 +89,9 @@ func TestAFieldThatAnAccumulatorsSerdeDropsIsLostWithinOneCommit(t *testing.T) {
 	words := flowtest.Strings("words")
 	b := topology.New()
 	kstream.Aggregate(kstream.GroupByKey(kstream.From(b, words), "by-key"), "seen", serde.JSON[forgetful](), func() forgetful { return forgetful{} },
-		func(_, _ string, acc forgetful) (forgetful, error) { return forgetful{acc.count + 1, acc.count + 1}, nil })
+		func(_, _ string, acc forgetful) (forgetful, error) {
+			return forgetful{acc.count + 1, acc.count + 1}, nil
+		})
 	d := flowtest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, words, "k", "one")
 	streamstest.Send(d, words, "k", "two")
@@ -101,7 +103,9 @@ func TestAFieldThatADeclaredSerdeDropsIsLostToTheNextStep(t *testing.T) {
 	b := topology.New()
 	made := kstream.Map(kstream.From(b, words), func(_, _ string) (forgetful, forgetful, error) { return forgetful{1, 10}, forgetful{2, 20}, nil })
 	made = kstream.WithValueSerde(kstream.WithKeySerde(made, serde.JSON[forgetful]()), serde.JSON[forgetful]())
-	kstream.To(kstream.Map(made, func(k, v forgetful) (string, int64, error) { return "k", int64(k.Seen + k.count + v.Seen + v.count), nil }), sums)
+	kstream.To(kstream.Map(made, func(k, v forgetful) (string, int64, error) {
+		return "k", int64(k.Seen + k.count + v.Seen + v.count), nil
+	}), sums)
 	d := flowtest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, words, "k", "v")
 	flowtest.WantWrites(t, d, sums, "k=3")

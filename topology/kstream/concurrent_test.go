@@ -39,7 +39,7 @@ func TestCallsOverlapUpToTheLimitAndThoseOfOneKeyNever(t *testing.T) {
 			return withSerdes(kstream.MapConcurrent(kstream.From(b, in), "first", 1, echo))
 		},
 	} {
-		for keys, rounds := range map[int]time.Duration{12: 3, 2: 6} {
+		for keys, took := range map[int]time.Duration{12: 3 * time.Second, 2: 6 * time.Second} {
 			t.Run(fmt.Sprint(keys, " keys after ", name), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					b := topology.New()
@@ -53,7 +53,7 @@ func TestCallsOverlapUpToTheLimitAndThoseOfOneKeyNever(t *testing.T) {
 					}
 					began := time.Now()
 					got := flowtest.Records(t, d, out)
-					flowtest.WantEqual(t, time.Since(began), rounds*time.Second)
+					flowtest.WantEqual(t, time.Since(began), took)
 					flowtest.WantEqual(t, len(got), 12)
 					for i, r := range got {
 						flowtest.WantEqual(t, r.Value, strconv.Itoa(i))

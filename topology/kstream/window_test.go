@@ -249,7 +249,8 @@ func TestBuildReportsEveryMistakeInWindows(t *testing.T) {
 	b := topology.New()
 	g := kstream.GroupByKey(kstream.From(b, in), "by-key")
 	for _, windows := range []topology.Windows{
-		{}, topology.Tumbling(-time.Second), topology.Hopping(time.Second, time.Minute), topology.Hopping(time.Second, 0),
+		{},
+		topology.Tumbling(-time.Second), topology.Hopping(time.Second, time.Minute), topology.Hopping(time.Second, 0),
 		topology.Hopping(time.Hour, time.Millisecond), topology.Sliding(time.Microsecond), topology.Sessions(-time.Hour),
 	} {
 		kstream.WindowBy(g, windows)

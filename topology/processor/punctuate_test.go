@@ -11,8 +11,8 @@ import (
 	"github.com/weirstreams/weir/topology/processor"
 )
 
-func tick(name string, millis time.Duration, by processor.Clock) topology.Option {
-	return processor.Every(millis*time.Millisecond, by, func(c keyed, now time.Time) error { return announce(c, name, now) })
+func tick(name string, millis int, by processor.Clock) topology.Option {
+	return processor.Every(time.Duration(millis)*time.Millisecond, by, func(c keyed, now time.Time) error { return announce(c, name, now) })
 }
 
 func TestStreamTimePunctuationGoesOnAcrossRestarts(t *testing.T) {
@@ -32,8 +32,8 @@ func TestWallClockPunctuationNeedsNoInputAndNoRestartPutsItOff(t *testing.T) {
 	for seed := range uint64(8) {
 		b := between(ignore, tick("a", 10, processor.WallClock))
 		d := flowtest.Start(t, b, streamstest.Config{Partitions: 2, Seed: seed})
-		for _, millis := range []time.Duration{6, 3, 1, 9, 26} {
-			flowtest.Must(t, d.AdvanceWallClock(millis*time.Millisecond))
+		for _, millis := range []int{6, 3, 1, 9, 26} {
+			flowtest.Must(t, d.AdvanceWallClock(time.Duration(millis)*time.Millisecond))
 			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
 		}
 		flowtest.WantWrites(t, d, out, "a=10", "a=10", "a=45", "a=45")
