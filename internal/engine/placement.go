@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-const repartitionFix = "wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams, under a new AppID if the app has run"
+const repartitionFix = "wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams, under a new AppID if the app has run; for MergeInPlace, use Merge"
 
 // A misplaced record would meet no partner. It is a fault of the topic, and no
 // reason to skip the record.

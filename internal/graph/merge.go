@@ -33,6 +33,11 @@ func (n *Node) placers() (placers []*Node) {
 	return placers
 }
 
+// mergesPlaces reports whether the step merges more than the branches of one stream.
+func (s *Step) mergesPlaces() bool {
+	return s.Kind == Merge && slices.ContainsFunc(s.Parents, func(p *Node) bool { return !PlacedAlike(s.Parents[0], p) })
+}
+
 // mergeDerivation does not depend on the order of the streams, and makes nothing
 // of one that was only split and put together again.
 func (s *Step) mergeDerivation() string {

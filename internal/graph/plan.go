@@ -39,7 +39,7 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 	}
 	for i, sub := range plan.Subs {
 		slices.SortFunc(sub.Inputs, func(a, b engine.Input) int { return cmp.Compare(a.Topic, b.Topic) })
-		if len(sub.Zones()) > 1 && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.sub == i && s.Kind == Merge }) {
+		if len(sub.Inputs) > 1 && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.sub == i && s.mergesPlaces() }) {
 			plan.Definitions = append(plan.Definitions, g.defineMerge(i, appID))
 		} else if len(sub.Inputs) > 1 && g.joinsStreamToTable(i) {
 			// The table's store does not depend on the stream, yet they share checkpoints.
