@@ -13,7 +13,7 @@ const tagSuppressed = 's' // a key's latest change, while it waits
 // Suppress declares the table that follows another after a wait, which settings
 // reads from the step's arguments.
 func Suppress[K, V any](in graph.Edge[K, V], name string, settings func(*graph.Node) (limit int64, timing Timing)) graph.Edge[K, V] {
-	n := in.Then(&graph.Node{Op: "Suppress", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true, Follows: true})
+	n := in.Then(&graph.Node{Op: "Suppress", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true, Follows: true, Thrifty: true})
 	limit, timing := settings(n)
 	n.Wire = func(scope *graph.Scope) (err error) {
 		s := &suppressor[K, V]{scope: scope, values: Values(scope, in.Values, scope.Changelog()), clock: timing.Clock(scope), lookedUp: scope.FeedsJoin()}

@@ -15,6 +15,9 @@ const Versioned = "Versioned"
 // TooOld is the reason for dropping a record that is older than all that its step keeps.
 const TooOld = "late"
 
+// pastHistory is the reason for which a lookup finds nothing, though a row may have held.
+const pastHistory = "looked up past the history"
+
 const (
 	tagVersion     = 'v'
 	historySetting = "history %d ms"
@@ -192,6 +195,8 @@ func (t *versions[K, V]) load(id []byte, row *Row[V]) error {
 	v, known, err := t.latest(id)
 	if known && err == nil && t.asOf >= t.horizon() {
 		v, err = t.outlasting(id, t.asOf, v)
+	} else if known && v.from > t.asOf {
+		t.scope.Drop(pastHistory)
 	}
 	if err != nil || v.value == nil || v.from > t.asOf {
 		return err

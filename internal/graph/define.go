@@ -28,6 +28,9 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 	}
 	if d := base; s.Stored {
 		d.Kind, d.Keys = engine.LastingStore, g.keyEncoding(s.writer())
+		if s.Thrifty && g.feedsJoin(s) {
+			d.From += " for a join"
+		}
 		for _, entry := range g.entries(s.writer().sub) {
 			d.Task = append(d.Task, entry.topic(appID))
 		}

@@ -40,6 +40,7 @@ type Node struct {
 	EveryUpdate bool // its result depends on each update upstream, not just the last
 	Rekeys      bool // its records may not be in their keys' partitions
 	Wraps       bool // its Keys wrap its parents' keys, and lie where those do
+	Thrifty     bool // a Root whose store keeps its rows only if it feeds a join
 	Follows     bool // a Root whose rows change only after those of its parent, a table
 	ReadsRows   bool // it needs the identities and values of a group's rows
 	ReadsOld    bool // it needs the values that join a group and those that leave

@@ -61,8 +61,10 @@ func (s *Scope) Drop(reason string) { s.Task.Drop(s.Label, reason) }
 func (s *Scope) Stateful() bool { return s.graph.stateful(s.Step) }
 
 // FeedsJoin reports whether a join in the same task depends on the step.
-func (s *Scope) FeedsJoin() bool {
-	return s.graph.reaches(s.Step, func(d *Step) bool { return (d.Kind == Join || d.Kind == Lookup) && d.space == s.space })
+func (s *Scope) FeedsJoin() bool { return s.graph.feedsJoin(s.Step) }
+
+func (g *Graph) feedsJoin(s *Step) bool {
+	return g.reaches(s, func(d *Step) bool { return (d.Kind == Join || d.Kind == Lookup) && d.space == s.space })
 }
 
 // Topic returns the topic of a Source, Sink or Shuffle.

@@ -54,9 +54,13 @@ type expirer[K, V any] struct {
 func (e *expirer[K, V]) horizon() int64 { return e.clock.Ago(e.ttl) }
 
 func (e *expirer[K, V]) take(id []byte, key K, row *flow.Row[V]) error {
-	e.clock.Observe(row.Time)
 	before, err := e.get(id)
 	existed := before.value != nil
+	// An aggregate keeps its latest time through later updates, and a time in the
+	// future may move the clock only once.
+	if !existed || row.Time != before.time {
+		e.clock.Observe(row.Time)
+	}
 	if existed && err == nil {
 		err = e.ages.Remove(before.time, id)
 	}
