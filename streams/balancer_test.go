@@ -14,7 +14,7 @@ import (
 type partitions = map[string][]int32
 
 func joinBalancer() *balancer {
-	b := newBalancer(&Config{Workers: 1}, []*engine.Sub{{Inputs: []engine.Input{{Topic: "a"}, {Topic: "b"}}}}, map[string]int32{"a": 2})
+	b := newBalancer(&Config{Workers: 1}, []*engine.Sub{{Inputs: []engine.Input{{Topic: "a"}, {Topic: "b"}}}}, map[string]int32{"a": 2, "b": 2})
 	b.report, b.obey = func() map[assign.Task]assign.Standing { return nil }, func(orders) {}
 	return b
 }
