@@ -322,11 +322,16 @@ func (f *fixture) exists(topic string) bool {
 	return details.Has(f.Prefix + topic)
 }
 
+// set returns once the broker has heard of the change. It waits for a harmless mark
+// that goes with it, since an app may undo the setting itself at once.
 func (f *fixture) set(topic, name, value string) {
 	f.t.Helper()
-	responses, err := f.Admin.AlterTopicConfigs(f.t.Context(), []kadm.AlterConfig{{Name: name, Value: &value}}, f.Prefix+topic)
+	const marked = "flush.ms"
+	mark := fmt.Sprint(time.Now().UnixNano())
+	responses, err := f.Admin.AlterTopicConfigs(f.t.Context(), []kadm.AlterConfig{{Name: name, Value: &value}, {Name: marked, Value: &mark}}, f.Prefix+topic)
 	f.check(err)
 	f.check(responses[0].Err)
+	kafkatest.Eventually(f.t, "the broker has the setting", func() bool { return f.setting(topic, marked) == mark })
 }
 
 func (f *fixture) setting(topic, name string) string {

@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -32,9 +34,15 @@ func (f *fixture) deleteRecords(topic string, below int64) {
 	f.t.Helper()
 	var offsets kadm.Offsets
 	offsets.AddOffset(f.Prefix+topic, 0, below, -1)
-	responses, err := f.Admin.DeleteRecords(f.t.Context(), offsets)
-	f.check(err)
-	f.check(responses.Error())
+	var refusal error
+	// A log takes up a new policy a moment after the broker reports it.
+	kafkatest.Eventually(f.t, "the topic's policy allows deleting", func() bool {
+		responses, err := f.Admin.DeleteRecords(f.t.Context(), offsets)
+		f.check(err)
+		refusal = responses.Error()
+		return !errors.Is(refusal, kerr.PolicyViolation)
+	})
+	f.check(refusal)
 }
 
 func TestKafkaExpiredGroupOffsetsDoNotMakeItCountAgain(t *testing.T) {
