@@ -48,7 +48,7 @@ linters:
             - pkg: github.com/weirstreams/weir/streams/embedded
               desc: a program that imports streams must not link a broker
         checker:
-          files: ["**/internal/workload/**", "!$test"]
+          files: ["**/internal/workload/**", "**/bench/jobs/*.go", "!$test"]
           deny:
             - pkg: github.com/weirstreams/weir/topology
               desc: the checker must share no logic with what it checks

@@ -1,0 +1,86 @@
+package jobs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// Kind names a job. It is also the style that the program and the peer are given.
+type Kind string
+
+// The jobs.
+const (
+	Windows Kind = "windows"
+	Join    Kind = "join"
+)
+
+// Spec decides the records of a job. Equal Specs give equal records, but for a
+// shift of their times by whole windows.
+type Spec struct {
+	Kind Kind
+	Seed uint64
+
+	// Events is the number of clicks. Default: 2,000,000.
+	Events int
+
+	// Keys is the number of users. Default: 100,000.
+	Keys int
+
+	// FrozenTable leaves out the updates of users that a Join has among its clicks,
+	// one to a hundred. Their order against the clicks is certain only in a backlog,
+	// so set it to load while a program runs, and load the first Keys records before
+	// that starts.
+	FrozenTable bool
+}
+
+// Config says what a Job loads, and where.
+type Config struct {
+	Brokers     []string
+	RegistryURL string
+	Prefix      string
+	Spec        Spec
+
+	// Partitions is the partition count of the topics. Default: 4.
+	Partitions int
+
+	// Progress, if set, is called by Load every few thousand records and at its end.
+	Progress func(loaded, total int)
+}
+
+func (s Spec) withDefaults() Spec {
+	s.Events, s.Keys = cmp.Or(s.Events, 2_000_000), cmp.Or(s.Keys, 100_000)
+	return s
+}
+
+// Validate reports whether the Spec can be generated.
+func (s Spec) Validate() error {
+	// Users and clicks are numbered as int32.
+	const most = math.MaxInt32 / 4
+	switch s = s.withDefaults(); {
+	case s.Kind != Windows && s.Kind != Join:
+		return fmt.Errorf("there is no job %q; give %s or %s", s.Kind, Windows, Join)
+	case s.Events < 1 || s.Events > most:
+		return fmt.Errorf("a job cannot have %d events; give 1 to %d", s.Events, most)
+	case s.Keys < 1 || s.Keys > most:
+		return fmt.Errorf("a job cannot have %d keys; give 1 to %d", s.Keys, most)
+	}
+	return nil
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.Spec, c.Partitions = c.Spec.withDefaults(), cmp.Or(c.Partitions, 4)
+	if c.Progress == nil {
+		c.Progress = func(int, int) {}
+	}
+	switch {
+	case len(c.Brokers) == 0:
+		return c, errors.New("jobs: Config.Brokers is empty; give at least one host:port")
+	case c.RegistryURL == "":
+		return c, errors.New("jobs: Config.RegistryURL is empty; give the Schema Registry's URL")
+	case c.Partitions < 1:
+		return c, fmt.Errorf("jobs: a topic cannot have %d partitions; give 1 or more", c.Partitions)
+	}
+	return c, c.Spec.Validate()
+}

@@ -1,0 +1,89 @@
+package jobs
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// countJudge checks that the last count of each user and window is the batch count.
+type countJudge struct {
+	tallies           map[window]tally
+	unreadable, split fault
+}
+
+type window struct {
+	user  int32
+	start int64
+}
+
+func (w window) String() string {
+	return userID(w.user) + " at " + time.UnixMilli(w.start).UTC().Format(time.RFC3339Nano)
+}
+
+type tally struct {
+	want, got int64
+	partition int32
+	seen      bool
+}
+
+func newCountJudge() *countJudge {
+	return &countJudge{
+		tallies:    map[window]tally{},
+		unreadable: fault{what: "unreadable"},
+		// Such a window has no last count.
+		split: fault{what: "in a second partition"},
+	}
+}
+
+func (c *countJudge) expect(ev event) {
+	w := window{ev.user, ev.time - ev.time%windowSize}
+	t := c.tallies[w]
+	t.want++
+	c.tallies[w] = t
+}
+
+func (c *countJudge) see(_ context.Context, r *kgo.Record) error {
+	w, ok := windowOf(r.Key)
+	if !ok || len(r.Value) != 8 {
+		c.unreadable.add(func() string { return placeOf(r) })
+		return nil
+	}
+	t := c.tallies[w]
+	if t.seen && t.partition != r.Partition {
+		c.split.add(w.String)
+	}
+	c.tallies[w] = tally{t.want, int64(binary.BigEndian.Uint64(r.Value)), r.Partition, true}
+	return nil
+}
+
+func windowOf(key []byte) (window, bool) {
+	at := len(key) - 8
+	if at < 0 {
+		return window{}, false
+	}
+	id := string(key[:at])
+	number, err := strconv.ParseInt(strings.TrimPrefix(id, userPrefix), 10, 32)
+	w := window{int32(number), int64(binary.BigEndian.Uint64(key[at:]))}
+	return w, err == nil && id == userID(w.user)
+}
+
+func (c *countJudge) faults() []fault {
+	missing, extra, wrong := fault{what: "missing"}, fault{what: "unexpected"}, fault{what: "wrong"}
+	for w, t := range c.tallies {
+		switch {
+		case !t.seen:
+			missing.add(w.String)
+		case t.want == 0:
+			extra.add(w.String)
+		case t.got != t.want:
+			wrong.add(func() string { return fmt.Sprintf("%v has %d, want %d", w, t.got, t.want) })
+		}
+	}
+	return []fault{missing, extra, wrong, c.split, c.unreadable}
+}

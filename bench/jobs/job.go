@@ -1,0 +1,80 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/bench/jobs/schemas"
+)
+
+// Job is one job on one cluster. Its methods are for one goroutine at a time.
+type Job struct {
+	cfg    Config
+	client *kgo.Client
+	admin  *kadm.Client
+
+	events []event
+	loaded int
+	clicks framing[click]
+	users  framing[user]
+
+	judge judge
+	next  map[int32]int64 // by partition of the output, the first offset not yet read
+}
+
+// New generates the input, creates its topics and registers their schemas. It
+// loads nothing yet.
+func New(ctx context.Context, cfg Config) (*Job, error) {
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	registry, err := sr.NewClient(sr.URLs(cfg.RegistryURL))
+	if err != nil {
+		return nil, fmt.Errorf("registry %q: %w", cfg.RegistryURL, err)
+	}
+	j := &Job{cfg: cfg, events: generate(cfg.Spec, time.Now()), next: map[int32]int64{}}
+	if j.clicks, err = register[click](ctx, registry, j.clicksTopic(), schemas.Click); err != nil {
+		return nil, err
+	}
+	if cfg.Spec.Kind == Windows {
+		j.judge = newCountJudge()
+	} else {
+		j.judge = newVisitJudge(registry, j.events)
+		if j.users, err = register[user](ctx, registry, j.usersTopic(), schemas.User); err != nil {
+			return nil, err
+		}
+	}
+
+	j.client, err = kgo.NewClient(
+		kgo.SeedBrokers(cfg.Brokers...),
+		// The output appears while this client already looks for it.
+		kgo.MetadataMinAge(pollInterval),
+
+		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // murmur2, as in Java
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.MaxBufferedRecords(100_000),
+
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// Only its marker shows that a reader has passed a transaction's end.
+		kgo.KeepControlRecords(),
+		kgo.FetchMaxWait(pollInterval),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("brokers %v: %w", cfg.Brokers, err)
+	}
+	j.admin = kadm.NewClient(j.client)
+	if err := j.create(ctx, "delete", j.Inputs()); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+// Close releases the Job's connections. The topics stay.
+func (j *Job) Close() { j.client.Close() }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/weirstreams/weir/bench/jobs"
+	"github.com/weirstreams/weir/internal/kafkatest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEachJobPassesItsChecker(t *testing.T) {
+	for style := range styles {
+		t.Run(style, func(t *testing.T) {
+			t.Parallel()
+			ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+			defer stop()
+			c := kafkatest.Fake(t)
+			job, err := jobs.New(ctx, jobs.Config{
+				Brokers: c.Brokers, RegistryURL: c.RegistryURL, Prefix: c.Prefix,
+				Spec: jobs.Spec{Kind: jobs.Kind(style), Events: 5000, Keys: 200},
+			})
+			must(t, err)
+			defer job.Close()
+			must(t, job.CreateOutputs(ctx))
+			must(t, job.LoadAll(ctx))
+			o, err := parseFlags([]string{
+				"--brokers", strings.Join(c.Brokers, ","), "--registry", c.RegistryURL,
+				"--prefix", c.Prefix, "--style", style, "--state-dir", t.TempDir(),
+			})
+			must(t, err)
+
+			ended := make(chan error, 1)
+			go func() {
+				ended <- run(ctx, o)
+				stop()
+			}()
+			wrong := "nothing was read"
+			for wrong != "" && ctx.Err() == nil {
+				time.Sleep(20 * time.Millisecond)
+				if now, err := job.Verify(ctx); err == nil {
+					wrong = now
+				}
+			}
+			stop()
+			must(t, <-ended)
+			if wrong != "" {
+				t.Error(wrong)
+			}
+		})
+	}
+}

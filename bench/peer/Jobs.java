@@ -1,0 +1,69 @@
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Properties;
+import org.apache.avro.Schema;
+import org.apache.avro.generic.*;
+import org.apache.kafka.common.serialization.*;
+import org.apache.kafka.streams.*;
+import org.apache.kafka.streams.kstream.*;
+
+/**
+ * The window count and the stream-table join of bench/jobs on Kafka Streams, as a peer to measure against.
+ * Arguments: SCHEMA_DIR REGISTRY_URL TOPIC_PREFIX windows|join [streams.setting=value]...
+ *
+ * <p>The schemas are in bench/jobs/schemas. Compile it together with ParentChild.java, whose Avro serde it uses.
+ * It names no kind of store, so the setting dsl.store.suppliers.class chooses between RocksDB and memory.
+ */
+public class Jobs {
+  public static void main(String[] args) throws Exception {
+    ParentChild.schemas = Path.of(args[0]);
+    ParentChild.registry = args[1];
+    String prefix = args[2];
+    var config = new Properties();
+    for (int i = 4; i < args.length; i++) config.put(args[i].split("=", 2)[0], args[i].split("=", 2)[1]);
+
+    // Only settings that the builder sees choose the stores and optimize the topology.
+    var builder = new StreamsBuilder(new TopologyConfig(new StreamsConfig(config)));
+    KStream<String, GenericRecord> clicks = builder.stream(prefix + "clicks", Consumed.with(Serdes.String(), values(prefix + "clicks", "click")));
+    switch (args[3]) {
+      case "windows" -> countByMinute(clicks, prefix);
+      case "join" -> joinToUsers(builder, clicks, prefix);
+      default -> throw new IllegalArgumentException("the job \"" + args[3] + "\" is neither windows nor join");
+    }
+
+    var app = new KafkaStreams(builder.build(config), config);
+    app.setStateListener((now, before) -> {
+      System.out.println(now);
+      if (now == KafkaStreams.State.ERROR) Runtime.getRuntime().halt(1);
+    });
+    Runtime.getRuntime().addShutdownHook(new Thread(app::close));
+    app.start();
+  }
+
+  /** The record cache merges the updates of a window within a commit. */
+  static void countByMinute(KStream<String, GenericRecord> clicks, String prefix) {
+    Duration size = Duration.ofMinutes(1);
+    clicks.groupByKey()
+        .windowedBy(TimeWindows.ofSizeAndGrace(size, Duration.ofSeconds(10)))
+        .count()
+        .toStream()
+        .to(prefix + "counts", Produced.with(WindowedSerdes.timeWindowedSerdeFrom(String.class, size.toMillis()), Serdes.Long()));
+  }
+
+  /** With topology.optimization the table's own topic is its changelog, so the job writes nothing but its output. */
+  static void joinToUsers(StreamsBuilder builder, KStream<String, GenericRecord> clicks, String prefix) throws Exception {
+    Schema schema = ParentChild.schema("visit");
+    KTable<String, GenericRecord> users = builder.table(prefix + "users", Consumed.with(Serdes.String(), values(prefix + "users", "user")));
+    clicks.join(users, (click, user) -> {
+      // A visit is a click's fields and then a user's. Positions spare a lookup by name.
+      GenericRecord visit = new GenericData.Record(schema);
+      for (int i = 0; i < 4; i++) visit.put(i, click.get(i));
+      for (int i = 0; i < 3; i++) visit.put(4 + i, user.get(i));
+      return visit;
+    }).to(prefix + "visits", Produced.with(Serdes.String(), values(prefix + "visits", "visit")));
+  }
+
+  static Serde<GenericRecord> values(String topic, String schema) throws Exception {
+    return ParentChild.avro(topic + "-value", ParentChild.schema(schema));
+  }
+}
