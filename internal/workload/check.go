@@ -16,6 +16,16 @@ func (j *Job) Check(ctx context.Context) (Report, error) {
 	return j.check(ctx, j.admin.ListEndOffsets)
 }
 
+// Verify is Check for a caller that needs no counts: wrong is empty if the output
+// is right, and describes the faults otherwise.
+func (j *Job) Verify(ctx context.Context) (wrong string, err error) {
+	report, err := j.Check(ctx)
+	if err != nil || report.OK() {
+		return "", err
+	}
+	return report.String(), nil
+}
+
 // Peek is Check without the wait for open transactions, for a program that is
 // still at work.
 func (j *Job) Peek(ctx context.Context) (Report, error) {

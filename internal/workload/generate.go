@@ -26,6 +26,7 @@ type event struct {
 func generate(spec Spec) []event {
 	random := rand.New(rand.NewPCG(spec.Seed, 0))
 	anyParent := func() int32 { return random.Int32N(int32(spec.Parents)) }
+	home := spec.homes(random)
 	shuffle := func(events []event) {
 		random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 	}
@@ -34,7 +35,7 @@ func generate(spec Spec) []event {
 	events := make([]event, 0, spec.Children+spec.Parents+childChanges+spec.ParentChanges)
 	children := make([]row, spec.Children)
 	for id := range children {
-		children[id] = row{exists: true, parent: anyParent()}
+		children[id] = row{exists: true, parent: home()}
 		events = append(events, event{id: int32(id), row: children[id]})
 	}
 	for id := range int32(spec.Parents) {
@@ -56,18 +57,23 @@ func generate(spec Spec) []event {
 		}
 		childChanges--
 		id := random.Int32N(int32(spec.Children))
-		next.parent = children[id].parent
-		switch die := random.IntN(6); {
-		case spec.InsertsAndEdits || die < 2:
-		case die < 4:
-			next.parent = anyParent()
-		case die < 5:
-			next.parent = noParent
-		default:
-			next.exists = false
-		}
-		children[id] = next
-		events = append(events, event{id: id, row: next})
+		children[id] = spec.change(children[id], next.version, random, home)
+		events = append(events, event{id: id, row: children[id]})
 	}
 	return events
+}
+
+// change returns a child after an edit, a move, an orphaning or a deletion.
+func (s Spec) change(child row, version int32, random *rand.Rand, home func() int32) row {
+	next := row{exists: true, version: version, parent: child.parent}
+	switch die := random.IntN(6); {
+	case s.InsertsAndEdits || die < 2:
+	case die < 4:
+		next.parent = home()
+	case die < 5:
+		next.parent = noParent
+	default:
+		next.exists = false
+	}
+	return next
 }

@@ -15,6 +15,10 @@ type Spec struct {
 	Children int
 	Seed     uint64
 
+	// Skew is the exponent of a Zipf distribution of the children: parent number n
+	// gets a share in proportion to 1/(n+1)^Skew. Zero spreads them evenly.
+	Skew float64
+
 	// ChildChanges, if above zero, is the number of those changes.
 	ChildChanges int
 
@@ -52,6 +56,8 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("a workload cannot have %d parents; give 1 to %d", s.Parents, most)
 	case s.Children < 0 || s.Children > most:
 		return fmt.Errorf("a workload cannot have %d children; give 0 to %d", s.Children, most)
+	case !(s.Skew >= 0 && s.Skew <= maxSkew):
+		return fmt.Errorf("a workload cannot have a skew of %v; give 0 to %d", s.Skew, maxSkew)
 	case s.ChildChanges < 0 || s.ChildChanges > most || s.ChildChanges > 0 && s.Children == 0:
 		return fmt.Errorf("a workload cannot have %d changes of %d children; give 0 to %d, and a child to change", s.ChildChanges, s.Children, most)
 	case s.ParentChanges < 0 || s.ParentChanges > most:
