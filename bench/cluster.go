@@ -23,6 +23,10 @@ type cluster struct {
 	brokers  []string
 	registry string
 	admin    *kadm.Client
+	machine  machine // that the contenders run on
+
+	// embedded means the broker in this process, which has no compiler to warm up.
+	embedded bool
 
 	// borrowed means that the cluster outlives bench, with whatever is left on it.
 	borrowed bool
@@ -47,7 +51,7 @@ func openCluster(ctx context.Context, o options) (*cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.name, c.brokers = "the embedded broker", fake.Brokers()
+		c.name, c.brokers, c.embedded = "the embedded broker", fake.Brokers(), true
 		c.closers = append(c.closers, fake.Close)
 	}
 	if c.registry == "" {

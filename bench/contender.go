@@ -15,13 +15,18 @@ type contender struct {
 	name    string
 	isPeer  bool
 	command func(site) []string
+
+	// settings is the part of the command that tunes the program.
+	settings func(partitions int) []string
 }
 
 // site is where one run takes place.
 type site struct {
 	*cluster
-	prefix string
-	dir    string
+	prefix     string
+	dir        string
+	partitions int
+	meter      *meter
 }
 
 func (s site) appID() string    { return s.prefix + "app" }
@@ -48,12 +53,19 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 		return nil, fmt.Errorf("--program: %w; give the path of an executable", err)
 	}
 
+	var settings []string
+	for _, config := range o.topicConfigs {
+		settings = append(settings, "--topic-config", config)
+	}
+	settings = append(settings, o.programArgs...)
+
 	var contenders []contender
 	for _, style := range o.styles {
 		contenders = append(contenders, contender{
-			name: filepath.Base(program) + " " + style,
+			name:     filepath.Base(program) + " " + style,
+			settings: func(int) []string { return settings },
 			command: func(s site) []string {
-				argv := []string{
+				return append([]string{
 					program,
 					"--brokers", strings.Join(s.brokers, ","),
 					"--registry", s.registry,
@@ -61,11 +73,7 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 					"--state-dir", s.stateDir(),
 					"--prefix", s.prefix,
 					"--style", style,
-				}
-				for _, config := range o.topicConfigs {
-					argv = append(argv, "--topic-config", config)
-				}
-				return append(argv, o.programArgs...)
+				}, settings...)
 			},
 		})
 	}

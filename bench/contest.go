@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 )
 
 // A contest measures contenders on one cluster.
@@ -34,15 +33,10 @@ func (hold contest) with(o options) command {
 		}
 		defer c.close()
 
-		machine := fmt.Sprintf("%d cores, %s/%s, %s", runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH, runtime.Version())
-		if len(peers) > 0 {
-			java, err := javaVersion(ctx)
-			if err != nil {
-				return err
-			}
-			machine += ", " + java
+		if c.machine, err = describeMachine(ctx, len(peers) > 0); err != nil {
+			return err
 		}
-		fmt.Fprintf(results, "On %s; %s.\n", c.name, machine)
+		fmt.Fprintf(results, "On %s; %s.\n", c.name, c.machine)
 		return hold(ctx, c, contenders, o, results, progress)
 	}
 }

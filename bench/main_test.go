@@ -1,7 +1,9 @@
 package main
 
 import (
+	"encoding/json"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,17 +26,24 @@ func benchSelf(t *testing.T, args ...string) (code int, output string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return bench(t, slices.Concat([]string{"--program", self, "--workload", "typical", "--children", "1000"}, args)...)
+	return bench(t, slices.Concat([]string{"--program", self, "--workload", "typical", "--children", "1000", "--runs", "1", "--warm-up=false"}, args)...)
 }
 
-var figureRow = regexp.MustCompile(`(collect|table|rows|stream) +[\d,]+ .*\d\.\d s +\d+\.\d s`)
+var figureRow = regexp.MustCompile(`(collect|table|rows|stream)(, \w+)? +[\d,]+ .*\d\.\d s +\d+\.\d s`)
 
 func TestRightProgramGetsFiguresAndLeavesNoTopics(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.Fake(t)
-	code, output := benchSelf(t, "--brokers", c.Brokers[0], "--registry", c.RegistryURL, "--runs", "2")
-	if code != 0 || !figureRow.MatchString(output) || !strings.Contains(output, "1,200 records, seed 1; medians of 2 runs") {
+	path := filepath.Join(t.TempDir(), "results.json")
+	code, output := benchSelf(t, "--brokers", c.Brokers[0], "--registry", c.RegistryURL, "--partitions", "1,2", "--warm-up", "--json", path)
+	if code != 0 || !figureRow.MatchString(output) || !strings.Contains(output, "warm-up") ||
+		!strings.Contains(output, "1,200 records, 2 partitions") || !strings.Contains(output, "of itself with 1 partition") {
 		t.Errorf("exit code %d:\n%s", code, output)
+	}
+	var got document
+	if text, err := os.ReadFile(path); err != nil || json.Unmarshal(text, &got) != nil ||
+		len(got.Results) != 2 || len(got.Results[0].Contenders[0].Runs) != 1 {
+		t.Errorf("want one run for each count of partitions, and none for the warm-up; got %s, %v", text, err)
 	}
 	if topics, err := c.Admin.ListTopics(t.Context()); err != nil || len(topics) > 0 {
 		t.Errorf("topics left: %v, %v", topics.Names(), err)
@@ -67,25 +76,36 @@ func TestFailedRunHasNoFigureAndExits1(t *testing.T) {
 
 func TestBadCommandLineNamesTheFix(t *testing.T) {
 	for args, want := range map[string]string{
-		"--workload wide":           "choose from typical, skewed",
-		"--style rows":              "choose from collect, table, stream",
-		"--peer --peer-style=batch": "choose from table, rows, stream",
-		"--peer-style rows":         "add --peer",
-		"--topic-config compact":    "name=value",
-		"--runs 0":                  "1 or more",
-		"--partitions 0":            "1 or more",
-		"--children -5":             "-5 children",
-		"--settle 0s":               "above zero",
-		"--style=":                  "nothing to run",
-		"typical":                   "goes after --",
-		"--speed":                   "unknown flag",
-		"faults --seeds 9-3":        "write it as 7 or 1-10",
-		"faults --seeds x":          "write it as 7 or 1-10",
-		"faults --seeds=":           "write it as 7 or 1-10",
-		"faults --faults 0":         "give 1 to",
-		"recovery --scenario crash": "choose from restart, rolling",
-		"recovery --scenario=":      "nothing to run",
-		"recovery --steady -1s":     "below zero",
+		"--workload wide":            "choose from typical, skewed",
+		"--style rows":               "choose from collect, table, stream",
+		"--peer --peer-style=batch":  "choose from table, rows, stream",
+		"--peer-style rows":          "add --peer",
+		"--topic-config compact":     "name=value",
+		"--peer-profile lean":        "add --peer",
+		"--peer --peer-profile fast": "choose from tuned, lean",
+		"--peer --peer-profile=":     "choose from tuned, lean",
+		"--style table,table":        "give it once",
+		"--skew -1":                  "give 0 to",
+		"--skew NaN":                 "give 0 to",
+		"--skew 2":                   "less --skew",
+		"--partitions 4,0":           "1 or more",
+		"--json no/such/dir.json":    "create no/such first",
+		"--svg .":                    "name a file",
+		"--json a --svg ./a":         "give each its own",
+		"--runs 0":                   "1 or more",
+		"--partitions 0":             "1 or more",
+		"--children -5":              "-5 children",
+		"--settle 0s":                "above zero",
+		"--style=":                   "nothing to run",
+		"typical":                    "goes after --",
+		"--speed":                    "unknown flag",
+		"faults --seeds 9-3":         "write it as 7 or 1-10",
+		"faults --seeds x":           "write it as 7 or 1-10",
+		"faults --seeds=":            "write it as 7 or 1-10",
+		"faults --faults 0":          "give 1 to",
+		"recovery --scenario crash":  "choose from restart, rolling",
+		"recovery --scenario=":       "nothing to run",
+		"recovery --steady -1s":      "below zero",
 	} {
 		if code, output := bench(t, strings.Fields(args)...); code != 2 || !strings.Contains(output, want) {
 			t.Errorf("%s: exit code %d, want 2 and %q:\n%s", args, code, want, output)

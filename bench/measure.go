@@ -4,58 +4,107 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/process"
 	"github.com/weirstreams/weir/internal/scratch"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 const cleanupTimeout = 30 * time.Second
 
+// loadStep is the number of records that are loaded between reports of progress.
+const loadStep = 200_000
+
+// A measurement is one of the things that bench can find out about a contender.
+type measurement struct {
+	name string
+
+	// about adds to the description of the input.
+	about string
+
+	// metrics are the columns of the table. Those that are compared have ratios, and are charted.
+	metrics, compared []metric
+
+	// take is called once the program has worked the backlog off and its output is right.
+	take func(ctx context.Context, r running) (figures, error)
+}
+
+// running is a program that is still up after its backlog.
+type running struct {
+	site     site
+	job      job
+	process  *process.Process
+	backlog  effort
+	patience patience
+}
+
+func (r running) backlogRate() float64 { return float64(r.job.Len()) / r.backlog.elapsed.Seconds() }
+
+var backlog = measurement{
+	name:     "backlog",
+	metrics:  []metric{speed, elapsed, cpuTime, peakMemory},
+	compared: []metric{speed, peakMemory},
+	take: func(_ context.Context, r running) (figures, error) {
+		taken := figures{speed: r.backlogRate(), elapsed: r.backlog.elapsed.Seconds()}
+		taken.addUsage(r.backlog.usage)
+		return taken, nil
+	},
+}
+
 // outcome is one run. If it has a failure it has no figures.
 type outcome struct {
 	records int
-	figures
+	figures figures
 	failure error
 }
 
 // measure runs a contender once, on topics of its own. What the contender gets
 // wrong is in the outcome; the error is for what stops every further run too.
-func measure(ctx context.Context, c *cluster, who contender, spec workload.Spec, o options) (result outcome, err error) {
-	err = onLoadedSite(ctx, c, spec, o.partitions, func(s site, job *workload.Job) error {
+func measure(ctx context.Context, c *cluster, who contender, on course, o options, m *meter) (result outcome, err error) {
+	err = onLoadedSite(ctx, c, on, m, func(s site, job job) error {
+		result.records = job.Len()
+		// Or the loader's garbage would be collected on the program's time.
+		debug.FreeOSMemory()
 		p, err := process.Start(who.command(s), s.logPath())
 		if err != nil {
 			return err
 		}
 		defer p.Kill()
-		result.records = job.Len()
-		figures, err := watch(ctx, s, job, p, o.patience)
-		if err == nil {
-			err = stopAndRecheck(ctx, who, job, p)
-		}
-		if result.failure = err; err == nil {
-			if result.figures = figures; figures.usage == (usage{}) {
-				result.usage = usageAtExit(p.State())
-			}
-		}
+		result.figures, result.failure = follow(ctx, who, running{site: s, job: job, process: p, patience: o.patience}, o.measurement)
 		return ctx.Err()
 	})
 	return result, err
 }
 
-// onLoadedSite calls use with the whole workload in topics of its own, and deletes them afterwards.
-func onLoadedSite(ctx context.Context, c *cluster, spec workload.Spec, partitions int, use func(site, *workload.Job) error) (err error) {
+func follow(ctx context.Context, who contender, r running, what measurement) (figures, error) {
+	var err error
+	if r.backlog, err = watch(ctx, r.site, r.job, r.process, r.patience); err != nil {
+		return nil, err
+	}
+	taken, err := what.take(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if err := stopAndRecheck(ctx, who, r.job, r.process); err != nil {
+		return nil, err
+	}
+	if r.backlog.usage == (usage{}) {
+		taken.addUsage(usageAtExit(r.process.State()))
+	}
+	return taken, nil
+}
+
+// onLoadedSite calls use with the whole input in topics of its own, and deletes them afterwards.
+func onLoadedSite(ctx context.Context, c *cluster, on course, m *meter, use func(site, job) error) (err error) {
 	dir, err := os.MkdirTemp("", "weir-bench-run-")
 	if err != nil {
 		return err
 	}
-	s := site{cluster: c, prefix: scratch.Prefix("weirbench"), dir: dir}
+	s := site{cluster: c, prefix: scratch.Prefix("weirbench"), dir: dir, partitions: on.partitions, meter: m}
 	defer func() { err = errors.Join(err, s.clear(ctx)) }()
 
-	job, err := workload.New(ctx, workload.Config{
-		Brokers: c.brokers, RegistryURL: c.registry, Prefix: s.prefix, Spec: spec, Partitions: partitions,
-	})
+	job, err := on.open(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -64,23 +113,27 @@ func onLoadedSite(ctx context.Context, c *cluster, spec workload.Spec, partition
 	if err := job.CreateOutputs(ctx); err != nil {
 		return err
 	}
-	if err := job.LoadAll(ctx); err != nil {
-		return err
+	m.begin("loading", job.Len())
+	for loaded := 0; loaded < job.Len(); loaded += loadStep {
+		m.set(loaded)
+		if err := job.Load(ctx, loadStep); err != nil {
+			return err
+		}
 	}
 	return use(s, job)
 }
 
 // stopAndRecheck catches output that was right only in passing.
-func stopAndRecheck(ctx context.Context, who contender, job *workload.Job, processes ...*process.Process) error {
+func stopAndRecheck(ctx context.Context, who contender, job job, processes ...*process.Process) error {
 	for _, p := range processes {
 		// A JVM's exit code after SIGTERM is 143 however well it stopped.
 		if clean := p.Stop(); !clean && !who.isPeer {
 			return p.Failure("the program did not stop cleanly on SIGTERM")
 		}
 	}
-	report, err := job.Check(ctx)
-	if err == nil && !report.OK() {
-		return &wrongOutputError{report}
+	wrong, err := job.Verify(ctx)
+	if wrong != "" {
+		return wrongOutputError(wrong)
 	}
 	return err
 }

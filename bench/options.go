@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +18,8 @@ import (
 var (
 	weirStyles = []string{"collect", "table", "stream"}
 	peerStyles = []string{"table", "rows", "stream"}
+
+	workloadNames = []string{"typical", "skewed"}
 
 	workloads = map[string]struct {
 		spec     func(children int) workload.Spec
@@ -30,7 +34,8 @@ type options struct {
 	workloads  []string
 	children   int
 	parents    int
-	partitions int
+	skew       float64
+	partitions []int
 	seed       uint64
 
 	program      string
@@ -38,59 +43,86 @@ type options struct {
 	styles       []string
 	topicConfigs []string
 
-	peer        bool
-	peerStyles  []string
-	peerConfigs []string
+	peer         bool
+	peerStyles   []string
+	peerProfiles []string
+	peerConfigs  []string
 
 	brokers  []string
 	registry string
 
 	runs     int
+	warmUp   bool
 	patience patience
+
+	args              []string
+	jsonPath, svgPath string
+	measurement       measurement
 
 	recovery *recoveryOptions // nil unless that is what is measured
 }
 
 func parseOptions(args []string, help io.Writer) (options, error) {
-	var o options
+	o := options{
+		measurement: backlog, workloads: []string{"typical", "skewed"},
+		peerStyles: []string{"table", "rows"}, peerProfiles: []string{"tuned"},
+	}
+	flags := newFlags(help, "Runs a job through a backlog, checks all of its output, and reports speed, CPU and memory.\n\n"+
+		"Usage: go run ./bench [flags] [-- more flags for the program]\n"+
+		"       go run ./bench recovery [flags]    how soon it is back at work after a restart\n"+
+		"       go run ./bench faults [flags]      whether it stays right under faults")
+	o.addFlags(flags)
+	err := o.parse(flags, args)
+	return o, err
+}
+
+func newFlags(help io.Writer, usage string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
 	flags.SortFlags = false
-	flags.StringSliceVar(&o.workloads, "workload", []string{"typical", "skewed"}, "typical has 10 children to a parent, skewed 5,000")
-	flags.IntVar(&o.children, "children", 0, "number of children (default 1,000,000 for typical, 200,000 for skewed)")
+	flags.Usage = func() { fmt.Fprintf(help, "%s\n\n%s", usage, flags.FlagUsages()) }
+	return flags
+}
+
+// addFlags defines the flags that all measurements share. What o holds becomes their defaults.
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&o.workloads, "workload", o.workloads, "typical has 10 children to a parent, skewed 5,000")
+	children := "number of children"
+	if o.children == 0 {
+		children += " (default 1,000,000 for typical, 200,000 for skewed)"
+	}
+	flags.IntVar(&o.children, "children", o.children, children)
 	flags.IntVar(&o.parents, "parents", 0, "number of parents (default: by the workload)")
-	flags.IntVar(&o.partitions, "partitions", 4, "partitions of each topic")
+	flags.Float64Var(&o.skew, "skew", 0, "Zipf `exponent` of the children over the parents, such as 0.8 (default: even)")
+	flags.IntSliceVar(&o.partitions, "partitions", []int{4}, "partitions of each topic; a list compares them")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the generated records")
 	flags.StringVar(&o.program, "program", "", "binary that takes the flags of apps/parentchild (default: build that one)")
 	flags.StringSliceVar(&o.styles, "style", []string{"collect"}, `the program's styles: collect, table, stream; "" for the peer alone`)
 	flags.StringArrayVar(&o.topicConfigs, "topic-config", nil, "`name=value`, a default for the internal topics of the program and the peer; repeatable")
 	flags.BoolVar(&o.peer, "peer", false, "also run Kafka Streams; needs a JDK (17+, or JAVA_HOME) and Maven")
-	flags.StringSliceVar(&o.peerStyles, "peer-style", []string{"table", "rows"}, "the peer's styles: table, rows, stream")
-	flags.StringArrayVar(&o.peerConfigs, "peer-config", nil, "`name=value`, a Kafka Streams setting over the tuned ones; repeatable")
+	flags.StringSliceVar(&o.peerStyles, "peer-style", o.peerStyles, "the peer's styles: table, rows, stream")
+	flags.StringSliceVar(&o.peerProfiles, "peer-profile", o.peerProfiles, "settings that each of those runs with: "+strings.Join(peerProfiles, ", "))
+	flags.StringArrayVar(&o.peerConfigs, "peer-config", nil, "`name=value`, a Kafka Streams setting over the profile's; repeatable")
 	flags.StringSliceVar(&o.brokers, "brokers", nil, "`host:port` list (default: the embedded broker, or with --peer a throwaway Apache Kafka)")
 	flags.StringVar(&o.registry, "registry", "", "Schema Registry `URL` (default: one in process)")
-	flags.IntVar(&o.runs, "runs", 1, "runs of each style; the median is shown")
+	flags.IntVar(&o.runs, "runs", 3, "runs of each contender; the median and the range are shown")
+	flags.BoolVar(&o.warmUp, "warm-up", true, "warm a real broker up with a short run that is not counted")
+	flags.StringVar(&o.jsonPath, "json", "", "`file` for every run's figures, the settings and the ratios")
+	flags.StringVar(&o.svgPath, "svg", "", "`file` for a chart")
 	flags.DurationVar(&o.patience.settle, "settle", 10*time.Second, "silence after which wrong output is final, once all input is committed")
 	flags.DurationVar(&o.patience.stall, "stall", time.Minute, "silence after which a run ends, though input is left")
-	flags.Usage = func() {
-		fmt.Fprintf(help, "Runs the parent-child job, checks every family, and reports speed, CPU and memory.\n\n"+
-			"Usage: go run ./bench [flags] [-- more flags for the program]\n"+
-			"       go run ./bench recovery [flags]    how soon it is back at work after a restart\n"+
-			"       go run ./bench faults [flags]      whether it stays right under faults\n\n%s", flags.FlagUsages())
-	}
-	err := o.parse(flags, args)
-	return o, err
 }
 
 func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
+	o.args = args
 	if o.programArgs = flags.Args(); flags.NArg() > 0 && flags.ArgsLenAtDash() != 0 {
 		return fmt.Errorf("%q is not a flag; what is meant for the program goes after --", flags.Arg(0))
 	}
 	if !o.peer {
-		if flags.Changed("peer-style") || flags.Changed("peer-config") {
-			return errors.New("--peer-style and --peer-config have no effect without the peer; add --peer")
+		if flags.Changed("peer-style") || flags.Changed("peer-profile") || flags.Changed("peer-config") {
+			return errors.New("--peer-style, --peer-profile and --peer-config have no effect without the peer; add --peer")
 		}
 		o.peerStyles = nil
 	}
@@ -99,9 +131,12 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 
 func (o options) validate() error {
 	err := errors.Join(
-		oneOf("workload", o.workloads, []string{"typical", "skewed"}),
+		oneOf("workload", o.workloads, workloadNames),
 		oneOf("style", o.styles, weirStyles),
 		oneOf("peer-style", o.peerStyles, peerStyles),
+		oneOf("peer-profile", o.peerProfiles, peerProfiles),
+		writable("json", o.jsonPath),
+		writable("svg", o.svgPath),
 		settings("topic-config", o.topicConfigs),
 		settings("peer-config", o.peerConfigs),
 	)
@@ -112,21 +147,33 @@ func (o options) validate() error {
 		return errors.New("there is nothing to run; give a --workload, and a --style or --peer")
 	case o.runs < 1:
 		return fmt.Errorf("--runs is %d; give 1 or more", o.runs)
-	case o.partitions < 1:
-		return fmt.Errorf("--partitions is %d; give 1 or more", o.partitions)
+	case len(o.peerProfiles) == 0:
+		return errors.New("--peer-profile is empty; choose from " + strings.Join(peerProfiles, ", "))
+	case o.jsonPath != "" && filepath.Clean(o.jsonPath) == filepath.Clean(o.svgPath):
+		return errors.New("--json and --svg name one file; give each its own")
+	case slices.Min(o.partitions) < 1:
+		return fmt.Errorf("--partitions is %d; give 1 or more", slices.Min(o.partitions))
 	case o.patience.settle <= 0 || o.patience.stall <= 0:
 		return errors.New("--settle and --stall must be above zero; give a time such as 10s")
 	}
 	for _, name := range o.workloads {
-		if err := o.spec(name).Validate(); err != nil {
+		spec := o.spec(name)
+		if err := spec.Validate(); err != nil {
 			return err
+		}
+		if size := spec.LargestFamily(); size > workload.MaxFamily {
+			return fmt.Errorf("the largest family of %s would have about %s children, and an output record holds %s; give more --parents, fewer --children or less --skew",
+				name, grouped(size), grouped(workload.MaxFamily))
 		}
 	}
 	return nil
 }
 
 func oneOf(flag string, values, allowed []string) error {
-	for _, value := range values {
+	for i, value := range values {
+		if slices.Contains(values[:i], value) {
+			return fmt.Errorf("--%s has %q twice; give it once, and repeat runs with --runs", flag, value)
+		}
 		if !slices.Contains(allowed, value) {
 			return fmt.Errorf("--%s %q is unknown; choose from %s", flag, value, strings.Join(allowed, ", "))
 		}
@@ -143,6 +190,20 @@ func settings(flag string, values []string) error {
 	return nil
 }
 
+// writable finds a mistyped path before the runs, and not after them.
+func writable(flag, path string) error {
+	if path == "" {
+		return nil
+	}
+	if dir, err := os.Stat(filepath.Dir(path)); err != nil || !dir.IsDir() {
+		return fmt.Errorf("--%s %q is in no directory that exists; create %s first", flag, path, filepath.Dir(path))
+	}
+	if file, err := os.Stat(path); err == nil && file.IsDir() {
+		return fmt.Errorf("--%s %q is a directory; name a file in it", flag, path)
+	}
+	return nil
+}
+
 func (o options) spec(name string) workload.Spec {
 	children := o.children
 	if children == 0 {
@@ -152,7 +213,7 @@ func (o options) spec(name string) workload.Spec {
 	if o.parents != 0 {
 		spec.Parents = o.parents
 	}
-	spec.Seed = o.seed
+	spec.Seed, spec.Skew = o.seed, o.skew
 	// The stream style cannot see a child leave, and a ratio needs one input for all.
 	spec.InsertsAndEdits = slices.Contains(o.styles, "stream") || slices.Contains(o.peerStyles, "stream")
 	return spec

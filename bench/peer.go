@@ -6,43 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/weirstreams/weir/internal/checkout"
 )
-
-// peerTuning is Kafka Streams as an expert would set it for throughput. On the
-// typical workload it more than doubles the speed of the defaults.
-func peerTuning(partitions int) []string {
-	tasks := 2 * partitions // every style has two sub-topologies
-	return []string{
-		"processing.guarantee=exactly_once_v2",
-		"num.stream.threads=" + strconv.Itoa(min(runtime.GOMAXPROCS(0), tasks)),
-		"commit.interval.ms=2000",
-		"statestore.cache.max.bytes=" + strconv.Itoa(256<<20),
-		"topology.optimization=all",
-		"producer.batch.size=" + strconv.Itoa(256<<10),
-		"producer.compression.type=lz4",
-		"producer.max.request.size=" + strconv.Itoa(8<<20),
-		// A slow commit should cost the peer its time, and not an abort and a restore.
-		"producer.transaction.timeout.ms=60000",
-	}
-}
-
-// peerRecoveryTuning is what an expert adds for a quick restart: no wait for the
-// old session to end, and no wiping of the stores after a crash.
-var peerRecoveryTuning = []string{
-	"group.instance.id=peer",
-	"enable.transactional.statestores=true",
-	"restore.consumer.max.poll.records=10000",
-	"restore.consumer.max.partition.fetch.bytes=" + strconv.Itoa(8<<20),
-}
-
-// peerLatencyTuning replaces the settings for throughput once the backlog is gone.
-var peerLatencyTuning = []string{"commit.interval.ms=100", "producer.transaction.timeout.ms=10000", "poll.ms=20"}
 
 func javaTool(name string) string {
 	if home := os.Getenv("JAVA_HOME"); home != "" {
@@ -70,33 +38,37 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 		return nil, fmt.Errorf("compiling the peer: %w; it needs a JDK of version 17 or later, on PATH or in JAVA_HOME\n%s", err, out)
 	}
 
-	// Of two settings with one name the peer takes the later.
-	configs := peerTuning(o.partitions)
+	var overrides []string
 	for _, config := range o.topicConfigs {
-		configs = append(configs, "topic."+config)
+		overrides = append(overrides, "topic."+config)
 	}
-	configs = append(configs, o.peerConfigs...)
+	overrides = append(overrides, o.peerConfigs...)
 
 	var contenders []contender
 	for _, style := range o.peerStyles {
-		contenders = append(contenders, contender{
-			name:   "Kafka Streams " + style,
-			isPeer: true,
-			command: func(s site) []string {
-				return slices.Concat([]string{
-					javaTool("java"), "-XX:+UseParallelGC",
-					// At "warn" it would spend time on a line for every orphan.
-					"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-					// RocksDB unpacks its library there, and a killed JVM leaves it behind.
-					"-Djava.io.tmpdir=" + s.dir,
-					"-cp", dir + string(os.PathListSeparator) + jars, "ParentChild",
-					filepath.Join(root, "apps", "parentchild", "schemas"), s.registry, s.prefix, style,
-					"bootstrap.servers=" + strings.Join(s.brokers, ","),
-					"application.id=" + s.appID(),
-					"state.dir=" + s.stateDir(),
-				}, configs)
-			},
-		})
+		for _, name := range o.peerProfiles {
+			// Of two settings with one name the peer takes the later.
+			configs := func(partitions int) []string { return append(peerProfile(name, partitions).configs, overrides...) }
+			jvm := func(partitions int) []string { return peerProfile(name, partitions).jvm }
+			contenders = append(contenders, contender{
+				name:     "Kafka Streams " + style + ", " + name,
+				isPeer:   true,
+				settings: func(partitions int) []string { return slices.Concat(jvm(partitions), configs(partitions)) },
+				command: func(s site) []string {
+					return slices.Concat([]string{javaTool("java")}, jvm(s.partitions), []string{
+						// At "warn" it would spend time on a line for every orphan.
+						"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+						// RocksDB unpacks its library there, and a killed JVM leaves it behind.
+						"-Djava.io.tmpdir=" + s.dir,
+						"-cp", dir + string(os.PathListSeparator) + jars, "ParentChild",
+						filepath.Join(root, "apps", "parentchild", "schemas"), s.registry, s.prefix, style,
+						"bootstrap.servers=" + strings.Join(s.brokers, ","),
+						"application.id=" + s.appID(),
+						"state.dir=" + s.stateDir(),
+					}, configs(s.partitions))
+				},
+			})
+		}
 	}
 	return contenders, nil
 }

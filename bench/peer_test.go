@@ -29,7 +29,7 @@ func TestKafkaPeerPassesTheCheckInEveryStyle(t *testing.T) {
 	c := kafkatest.Real(t)
 	for styles, rows := range map[string]int{"table,rows": 2, "stream": 1} {
 		code, output := bench(t, "--brokers", strings.Join(c.Brokers, ","), "--registry", c.RegistryURL,
-			"--workload", "typical", "--children", "2000", "--style=", "--peer", "--peer-style", styles,
+			"--workload", "typical", "--children", "2000", "--runs", "1", "--warm-up=false", "--style=", "--peer", "--peer-style", styles,
 			"--peer-config", "commit.interval.ms=100", "--peer-config", "num.stream.threads=1")
 		if code != 0 || len(figureRow.FindAllString(output, -1)) != rows {
 			t.Errorf("exit code %d:\n%s", code, output)
@@ -58,7 +58,7 @@ func TestKafkaCheckerReportsThePeersLoss(t *testing.T) {
 	must(t, err)
 	peers, err := peerContenders(ctx, o, t.TempDir())
 	must(t, err)
-	s := site{cluster: &cluster{brokers: c.Brokers, registry: c.RegistryURL, admin: c.Admin}, prefix: c.Prefix, dir: t.TempDir()}
+	s := site{cluster: &cluster{brokers: c.Brokers, registry: c.RegistryURL, admin: c.Admin}, prefix: c.Prefix, dir: t.TempDir(), partitions: 4}
 	start := func(configs ...string) *process.Process {
 		p, err := process.Start(append(peers[0].command(s), configs...), s.logPath())
 		must(t, err)
@@ -102,13 +102,15 @@ func TestKafkaCheckerReportsThePeersLoss(t *testing.T) {
 
 	must(t, job.LoadAll(ctx))
 	_, err = watch(ctx, s, job, start(), o.patience)
-	wrong, ok := errors.AsType[*wrongOutputError](err)
+	wrong, ok := errors.AsType[wrongOutputError](err)
 	if !ok {
 		t.Fatalf("got %v, want wrong output", err)
 	}
 	t.Log(wrong)
 	// The tenth of the children that change afterwards may be restored by that.
-	if got := wrong.report; got.LostChildren < spec.Children*3/10 || got.MissingParents > 0 {
+	got, err := job.Check(ctx)
+	must(t, err)
+	if got.LostChildren < spec.Children*3/10 || got.MissingParents > 0 {
 		t.Errorf("want every parent, and at least 30%% of the children lost; got %v", got)
 	}
 }

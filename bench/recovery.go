@@ -22,12 +22,12 @@ type recoveryOptions struct {
 var scenarios = []string{"restart", "rolling"}
 
 func parseRecoveryOptions(args []string, help io.Writer) (options, error) {
-	o := options{workloads: []string{"typical"}, recovery: new(recoveryOptions)}
+	o := options{workloads: []string{"typical"}, partitions: []int{4}, peerProfiles: []string{"tuned"}, recovery: new(recoveryOptions)}
 	flags := pflag.NewFlagSet("recovery", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.StringSliceVar(&o.recovery.scenarios, "scenario", scenarios, "restart is kill -9 and an empty disk; rolling is three instances in turn")
 	flags.IntVar(&o.children, "children", 0, "number of children, ten to a parent (default 1,000,000)")
-	flags.IntVar(&o.partitions, "partitions", 4, "partitions of each topic")
+	flags.IntVar(&o.partitions[0], "partitions", 4, "partitions of each topic")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the generated records")
 	flags.StringSliceVar(&o.styles, "style", []string{"collect"}, "weir's styles: collect, table, stream")
 	flags.BoolVar(&o.peer, "peer", false, "also restart Kafka Streams; needs a JDK (17+, or JAVA_HOME) and Maven")
@@ -81,8 +81,8 @@ func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o 
 				fmt.Fprintf(progress, "%s, %s, run %d of %d\n", name, who.name, round+1, o.runs)
 				play := map[string]scenario{"restart": restarts, "rolling": rollingRestart}[name]
 				var timings []timing
-				err := onLoadedSite(ctx, c, spec, o.partitions, func(s site, job *workload.Job) (err error) {
-					timings, err = play(ctx, s, job, who, o)
+				err := onLoadedSite(ctx, c, o.course("typical", o.partitions[0]), nil, func(s site, job job) (err error) {
+					timings, err = play(ctx, s, job.(*workload.Job), who, o)
 					return err
 				})
 				if err != nil {
@@ -100,7 +100,7 @@ func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o 
 	}
 
 	fmt.Fprintf(results, "\n%s parents, %s children, %d partitions, seed %d; every family right in every run\n\n",
-		grouped(spec.Parents), grouped(spec.Children), o.partitions, spec.Seed)
+		grouped(spec.Parents), grouped(spec.Children), o.partitions[0], spec.Seed)
 	columns := tabwriter.NewWriter(results, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, "program\twhat\ttime")
 	for _, row := range rows {

@@ -22,8 +22,8 @@ func TestKafkaRecoveryGivesEveryFigure(t *testing.T) {
 		"weir collect +kill -9 in steady work, to the last partition's output",
 		"weir collect +empty disk, to the first partition's output",
 		"weir collect +rolling restart, longest pause",
-		"Kafka Streams rows +kill -9 in steady work, to the last partition's output",
-		"Kafka Streams rows +empty disk, to the last partition's output",
+		"Kafka Streams rows, tuned +kill -9 in steady work, to the last partition's output",
+		"Kafka Streams rows, tuned +empty disk, to the last partition's output",
 	} {
 		if !regexp.MustCompile(row + ` +\d+\.\d\d s`).MatchString(output) {
 			t.Errorf("no row matches %q", row)

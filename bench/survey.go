@@ -8,8 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 // markerSlack is how far a committed offset may stay behind the end of a
@@ -23,11 +21,14 @@ type survey struct {
 	// somebody will read.
 	moved int64
 
+	// consumed is the number of input records whose offsets are committed.
+	consumed int64
+
 	// drained means that, as far as offsets show, nothing is left to do.
 	drained bool
 }
 
-func takeSurvey(ctx context.Context, s site, job *workload.Job) (survey, error) {
+func takeSurvey(ctx context.Context, s site, job job) (survey, error) {
 	committed, err := s.admin.FetchOffsets(ctx, s.appID())
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return survey{}, err
@@ -57,6 +58,7 @@ func takeSurvey(ctx context.Context, s site, job *workload.Job) (survey, error) 
 		switch {
 		case slices.Contains(job.Outputs(), end.Topic):
 		case slices.Contains(job.Inputs(), end.Topic):
+			result.consumed += at
 			result.drained = result.drained && at >= end.Offset
 		default:
 			result.drained = result.drained && at+markerSlack >= end.Offset
@@ -67,7 +69,7 @@ func takeSurvey(ctx context.Context, s site, job *workload.Job) (survey, error) 
 
 // committedOutput is a number that grows when more output becomes visible to a
 // consumer that reads committed.
-func committedOutput(ctx context.Context, s site, job *workload.Job) (int64, error) {
+func committedOutput(ctx context.Context, s site, job job) (int64, error) {
 	stable, err := s.admin.ListCommittedOffsets(ctx, job.Outputs()...)
 	var sum int64
 	stable.Each(func(o kadm.ListedOffset) { sum += o.Offset })

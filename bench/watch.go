@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/process"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 const (
@@ -15,8 +14,8 @@ const (
 	surveyInterval = 500 * time.Millisecond
 )
 
-// figures are the measurements of a run up to its last committed output.
-type figures struct {
+// effort is what a program has spent up to its last committed output.
+type effort struct {
 	elapsed time.Duration
 	usage
 }
@@ -25,25 +24,26 @@ type figures struct {
 // second. Reading the output as it comes would take the CPU that is being measured.
 type watcher struct {
 	site    site
-	job     *workload.Job
+	job     job
 	process *process.Process
 
 	timeline   timeline
 	lastSurvey time.Duration
-	figures    figures
+	effort     effort
 }
 
 // watch returns once the output is right, or with an error once it is wrong for good.
-func watch(ctx context.Context, s site, job *workload.Job, p *process.Process, patience patience) (figures, error) {
+func watch(ctx context.Context, s site, job job, p *process.Process, patience patience) (effort, error) {
 	w := &watcher{site: s, job: job, process: p, timeline: timeline{patience: patience}}
+	s.meter.begin("running", job.Len())
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return figures{}, context.Cause(ctx)
+			return effort{}, context.Cause(ctx)
 		case <-p.Exited():
-			return figures{}, p.Failure("the program ended before its output was right")
+			return effort{}, p.Failure("the program ended before its output was right")
 		case <-ticker.C:
 		}
 		// A partition that is new or changes leader cannot be listed for a moment.
@@ -54,21 +54,21 @@ func watch(ctx context.Context, s site, job *workload.Job, p *process.Process, p
 			continue
 		}
 		if step == checkAndEnd && pollErr != nil {
-			return figures{}, fmt.Errorf("watching the offsets: %w", pollErr)
+			return effort{}, fmt.Errorf("watching the offsets: %w", pollErr)
 		}
-		report, err := job.Check(ctx)
+		wrong, err := job.Verify(ctx)
 		switch {
 		case err != nil:
-			return figures{}, err
-		case report.OK():
+			return effort{}, err
+		case wrong == "":
 			// A commit may have landed during the check, and made it pass.
 			err := w.pollOutput(ctx)
-			return w.figures, err
+			return w.effort, err
 		case step == checkOutput:
 		case w.timeline.survey.drained:
-			return figures{}, &wrongOutputError{report}
+			return effort{}, wrongOutputError(wrong)
 		default:
-			return figures{}, fmt.Errorf("nothing moved for %v with input left (see --stall); %w", patience.stall, &wrongOutputError{report})
+			return effort{}, fmt.Errorf("nothing moved for %v with input left (see --stall); %w", patience.stall, wrongOutputError(wrong))
 		}
 	}
 }
@@ -85,6 +85,7 @@ func (w *watcher) poll(ctx context.Context) error {
 	survey, err := takeSurvey(ctx, w.site, w.job)
 	if err == nil {
 		w.timeline.sawSurvey(now, survey)
+		w.site.meter.set(int(survey.consumed))
 	}
 	return err
 }
@@ -92,13 +93,13 @@ func (w *watcher) poll(ctx context.Context) error {
 func (w *watcher) pollOutput(ctx context.Context) error {
 	output, err := committedOutput(ctx, w.site, w.job)
 	if err == nil && w.timeline.sawOutput(time.Since(w.process.Started), output) {
-		w.figures.elapsed = w.timeline.lastOutput
-		w.figures.usage = usageSoFar(w.process.Pid())
+		w.effort.elapsed = w.timeline.lastOutput
+		w.effort.usage = usageSoFar(w.process.Pid())
 	}
 	return err
 }
 
 // wrongOutputError is a run that failed the check.
-type wrongOutputError struct{ report workload.Report }
+type wrongOutputError string
 
-func (e *wrongOutputError) Error() string { return "wrong output: " + e.report.String() }
+func (e wrongOutputError) Error() string { return "wrong output: " + string(e) }

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// A metric is one kind of figure.
+type metric struct {
+	key      string // in JSON; it names the unit
+	heading  string
+	unit     string  // as printed after the number
+	scale    float64 // of the key's units in a printed one
+	decimals int
+
+	moreIsBetter bool
+	ranged       bool // the table shows the range beside the median
+}
+
+var (
+	speed      = metric{key: "recordsPerSecond", heading: "records/s", scale: 1, moreIsBetter: true, ranged: true}
+	elapsed    = metric{key: "seconds", heading: "time", unit: " s", scale: 1, decimals: 1}
+	cpuTime    = metric{key: "cpuSeconds", heading: "CPU", unit: " s", scale: 1, decimals: 1}
+	peakMemory = metric{key: "peakMemoryBytes", heading: "peak memory", unit: " MB", scale: 1e6, ranged: true}
+)
+
+// figures are what one run has measured. A metric that this system does not give is absent.
+type figures map[metric]float64
+
+func (f figures) addUsage(u usage) {
+	if u != (usage{}) {
+		f[cpuTime] = u.cpu.Seconds()
+	}
+	if u.peakMemory > 0 {
+		f[peakMemory] = float64(u.peakMemory)
+	}
+}
+
+func (m metric) number(value float64) string {
+	if m.decimals > 0 {
+		return strconv.FormatFloat(value/m.scale, 'f', m.decimals, 64)
+	}
+	return grouped(int(math.Round(value / m.scale)))
+}
+
+func (m metric) format(s spread) string {
+	text := m.number(s.Median) + m.unit
+	if low, high := m.number(s.Min), m.number(s.Max); m.ranged && low != high {
+		text += fmt.Sprintf(" (%s to %s)", low, high)
+	}
+	return text
+}
+
+// grouped writes a count with commas between the thousands.
+func grouped(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return grouped(n) + " " + noun + "s"
+}

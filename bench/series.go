@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A heat is all runs on one course.
+type heat struct {
+	course
+	table []series
+
+	// first is the heat of this workload's first count of partitions, unless that is this one.
+	first *heat
+}
+
+func (h heat) records() int { return h.table[0].runs[0].records }
+
+func (h heat) title(what measurement) string {
+	title := fmt.Sprintf("%s: %s, %s records, %s%s", h.workload, h.about, grouped(h.records()), counted(h.partitions, "partition"), what.about)
+	if runs := len(h.table[0].runs); runs > 1 {
+		title += fmt.Sprintf("; medians of %d runs", runs)
+	}
+	return title
+}
+
+// series is all runs of one contender on one course.
+type series struct {
+	contender
+	runs []outcome
+}
+
+func (s series) failed() (n int) {
+	for _, run := range s.runs {
+		if run.failure != nil {
+			n++
+		}
+	}
+	return n
+}
+
+type spread struct {
+	Median float64 `json:"median"`
+	Min    float64 `json:"min"`
+	Max    float64 `json:"max"`
+}
+
+// spread is not known if any run failed: the median of the others would hide it.
+func (s series) spread(of metric) (_ spread, known bool) {
+	var values []float64
+	for _, run := range s.runs {
+		value, ok := run.figures[of]
+		if !ok || run.failure != nil {
+			return spread{}, false
+		}
+		values = append(values, value)
+	}
+	return spreadOf(values), true
+}
+
+func spreadOf(values []float64) spread {
+	values = slices.Sorted(slices.Values(values))
+	last := len(values) - 1
+	return spread{Median: (values[last/2] + values[len(values)/2]) / 2, Min: values[0], Max: values[last]}
+}
+
+// A ratio is one median divided by another.
+type ratio struct {
+	Metric string  `json:"metric"`
+	Value  float64 `json:"value"`
+
+	// The divisor is a peer's, or the contender's own with another count of partitions.
+	Peer       string `json:"peer,omitempty"`
+	PeersBest  bool   `json:"peersBest,omitempty"`
+	Partitions int    `json:"partitions,omitempty"`
+}
+
+// ratios compares the contender in one row with each peer, and with itself in the first heat.
+func (h heat) ratios(row int, of metric) (ratios []ratio) {
+	own, known := h.table[row].spread(of)
+	if !known {
+		return nil
+	}
+	for _, peer := range h.table {
+		if theirs, _ := peer.spread(of); peer.isPeer && !h.table[row].isPeer && theirs.Median > 0 {
+			ratios = append(ratios, ratio{Metric: of.key, Value: own.Median / theirs.Median, Peer: peer.name})
+		}
+	}
+	if len(ratios) > 0 {
+		best := 0
+		for i, r := range ratios {
+			if (r.Value < ratios[best].Value) == of.moreIsBetter {
+				best = i
+			}
+		}
+		ratios[best].PeersBest = true
+	}
+	if h.first != nil {
+		if before, _ := h.first.table[row].spread(of); before.Median > 0 {
+			ratios = append(ratios, ratio{Metric: of.key, Value: own.Median / before.Median, Partitions: h.first.partitions})
+		}
+	}
+	return ratios
+}
