@@ -45,9 +45,9 @@ func chart(heats []heat, what measurement, footer string) []byte {
 	left := chartMargin + names + 12
 	c := &canvas{y: chartMargin}
 	for _, h := range heats {
-		c.heat(h, what, left)
+		c.heat(h, heats, what, left)
 	}
-	c.text(chartMargin, 12, faintColor, "Bars are medians; whiskers span the runs. Each panel has its own scale, from zero.")
+	c.text(chartMargin, 12, faintColor, "Bars are medians; whiskers span the runs. Each workload has its own scale, from zero.")
 	c.y += 18
 	c.text(chartMargin, 12, faintColor, footer)
 
@@ -58,7 +58,7 @@ func chart(heats []heat, what measurement, footer string) []byte {
 `, c.width+chartMargin, c.y+chartMargin, what.name, &c.body)
 }
 
-func (c *canvas) heat(h heat, what measurement, left float64) {
+func (c *canvas) heat(h heat, all []heat, what measurement, left float64) {
 	name, details, _ := strings.Cut(h.title(what), ": ")
 	c.text(chartMargin, 18, inkColor, name)
 	c.y += 22
@@ -75,18 +75,22 @@ func (c *canvas) heat(h heat, what measurement, left float64) {
 		c.y += rowHeight
 		c.text(chartMargin, 13, inkColor, s.name)
 		for i, m := range what.compared {
-			c.bar(left+float64(i*panelWidth), s, m, h.largest(m))
+			c.bar(left+float64(i*panelWidth), s, m, largest(all, h.workload, m))
 		}
 	}
 	c.y += 1.75 * rowHeight
 }
 
-func (h heat) largest(of metric) (largest float64) {
-	for _, s := range h.table {
-		values, _ := s.spread(of)
-		largest = max(largest, values.Max)
+// largest sets one scale for a workload, so that its counts of partitions compare by eye.
+func largest(heats []heat, workload string, of metric) (most float64) {
+	for _, h := range heats {
+		for _, s := range h.table {
+			if values, _ := s.spread(of); h.workload == workload {
+				most = max(most, values.Max)
+			}
+		}
 	}
-	return largest
+	return most
 }
 
 func (c *canvas) bar(left float64, s series, of metric, largest float64) {

@@ -47,6 +47,10 @@ func parseCommand(args []string, help io.Writer) (command, error) {
 		switch args[0] {
 		case "faults":
 			return parseFaults(args[1:], help)
+		case "steady", "latency", "idle":
+			parse := map[string]func([]string, io.Writer) (options, error){"steady": parseSteady, "latency": parseLatency, "idle": parseIdle}
+			o, err := parse[args[0]](args[1:], help)
+			return contest(compare).with(o), err
 		case "recovery":
 			o, err := parseRecoveryOptions(args[1:], help)
 			return contest(measureRecovery).with(o), err

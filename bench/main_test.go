@@ -22,11 +22,15 @@ func bench(t *testing.T, args ...string) (code int, output string) {
 // benchSelf measures the program in TestMain on a small workload.
 func benchSelf(t *testing.T, args ...string) (code int, output string) {
 	t.Helper()
+	var command []string
+	if !strings.HasPrefix(args[0], "-") {
+		command, args = args[:1], args[1:]
+	}
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return bench(t, slices.Concat([]string{"--program", self, "--workload", "typical", "--children", "1000", "--runs", "1", "--warm-up=false"}, args)...)
+	return bench(t, slices.Concat(command, []string{"--program", self, "--workload", "typical", "--children", "1000", "--runs", "1", "--warm-up=false"}, args)...)
 }
 
 var figureRow = regexp.MustCompile(`(collect|table|rows|stream)(, \w+)? +[\d,]+ .*\d\.\d s +\d+\.\d s`)
@@ -76,36 +80,44 @@ func TestFailedRunHasNoFigureAndExits1(t *testing.T) {
 
 func TestBadCommandLineNamesTheFix(t *testing.T) {
 	for args, want := range map[string]string{
-		"--workload wide":            "choose from typical, skewed",
-		"--style rows":               "choose from collect, table, stream",
-		"--peer --peer-style=batch":  "choose from table, rows, stream",
-		"--peer-style rows":          "add --peer",
-		"--topic-config compact":     "name=value",
-		"--peer-profile lean":        "add --peer",
-		"--peer --peer-profile fast": "choose from tuned, lean",
-		"--peer --peer-profile=":     "choose from tuned, lean",
-		"--style table,table":        "give it once",
-		"--skew -1":                  "give 0 to",
-		"--skew NaN":                 "give 0 to",
-		"--skew 2":                   "less --skew",
-		"--partitions 4,0":           "1 or more",
-		"--json no/such/dir.json":    "create no/such first",
-		"--svg .":                    "name a file",
-		"--json a --svg ./a":         "give each its own",
-		"--runs 0":                   "1 or more",
-		"--partitions 0":             "1 or more",
-		"--children -5":              "-5 children",
-		"--settle 0s":                "above zero",
-		"--style=":                   "nothing to run",
-		"typical":                    "goes after --",
-		"--speed":                    "unknown flag",
-		"faults --seeds 9-3":         "write it as 7 or 1-10",
-		"faults --seeds x":           "write it as 7 or 1-10",
-		"faults --seeds=":            "write it as 7 or 1-10",
-		"faults --faults 0":          "give 1 to",
-		"recovery --scenario crash":  "choose from restart, rolling",
-		"recovery --scenario=":       "nothing to run",
-		"recovery --steady -1s":      "below zero",
+		"--workload wide":                     "choose from typical, skewed",
+		"--style rows":                        "choose from collect, table, stream",
+		"--peer --peer-style=batch":           "choose from table, rows, stream",
+		"--peer-style rows":                   "add --peer",
+		"--topic-config compact":              "name=value",
+		"--peer-profile lean":                 "add --peer",
+		"--peer --peer-profile fast":          "choose from tuned, lean",
+		"--peer --peer-profile=":              "choose from tuned, lean",
+		"--style table,table":                 "give it once",
+		"--skew -1":                           "give 0 to",
+		"--skew NaN":                          "give 0 to",
+		"--skew 2":                            "less --skew",
+		"--partitions 4,0":                    "1 or more",
+		"--json no/such/dir.json":             "create no/such first",
+		"--svg .":                             "name a file",
+		"--json a --svg ./a":                  "give each its own",
+		"--runs 0":                            "1 or more",
+		"--partitions 0":                      "1 or more",
+		"--children -5":                       "-5 children",
+		"--settle 0s":                         "above zero",
+		"--style=":                            "nothing to run",
+		"typical":                             "goes after --",
+		"--speed":                             "unknown flag",
+		"steady --rate fast":                  "such as 50000 or 50%",
+		"steady --rate 0%":                    "such as 50000 or 50%",
+		"steady --duration 0s":                "such as 20s",
+		"steady --rate 1000000 --duration 1h": "lower --rate or --duration",
+		"latency --changes 0":                 "1 or more",
+		"latency --pause -1s":                 "such as 200ms",
+		"idle --duration 0s":                  "such as 20s",
+		"idle --rest -1s":                     "such as 5s",
+		"faults --seeds 9-3":                  "write it as 7 or 1-10",
+		"faults --seeds x":                    "write it as 7 or 1-10",
+		"faults --seeds=":                     "write it as 7 or 1-10",
+		"faults --faults 0":                   "give 1 to",
+		"recovery --scenario crash":           "choose from restart, rolling",
+		"recovery --scenario=":                "nothing to run",
+		"recovery --steady -1s":               "below zero",
 	} {
 		if code, output := bench(t, strings.Fields(args)...); code != 2 || !strings.Contains(output, want) {
 			t.Errorf("%s: exit code %d, want 2 and %q:\n%s", args, code, want, output)

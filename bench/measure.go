@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -82,7 +83,7 @@ func follow(ctx context.Context, who contender, r running, what measurement) (fi
 	if r.backlog, err = watch(ctx, r.site, r.job, r.process, r.patience); err != nil {
 		return nil, err
 	}
-	taken, err := what.take(ctx, r)
+	taken, err := r.whileAlive(ctx, what)
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +94,21 @@ func follow(ctx context.Context, who contender, r running, what measurement) (fi
 		taken.addUsage(usageAtExit(r.process.State()))
 	}
 	return taken, nil
+}
+
+// whileAlive cuts a measurement short if the program ends, and blames that.
+func (r running) whileAlive(ctx context.Context, what measurement) (figures, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-r.process.Exited():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	taken, err := what.take(ctx, r)
+	return taken, cmp.Or(stillRunning([]*process.Process{r.process}), err)
 }
 
 // onLoadedSite calls use with the whole input in topics of its own, and deletes them afterwards.

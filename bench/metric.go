@@ -16,6 +16,7 @@ type metric struct {
 
 	moreIsBetter bool
 	ranged       bool // the table shows the range beside the median
+	yesOrNo      bool // 1 or 0; the table says yes only if every run does
 }
 
 var (
@@ -45,6 +46,14 @@ func (m metric) number(value float64) string {
 }
 
 func (m metric) format(s spread) string {
+	switch {
+	case m.yesOrNo && s.Min > 0:
+		return "yes"
+	case m.yesOrNo && s.Max > 0:
+		return "not always"
+	case m.yesOrNo:
+		return "no"
+	}
 	text := m.number(s.Median) + m.unit
 	if low, high := m.number(s.Min), m.number(s.Max); m.ranged && low != high {
 		text += fmt.Sprintf(" (%s to %s)", low, high)

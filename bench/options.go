@@ -69,6 +69,9 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 	}
 	flags := newFlags(help, "Runs a job through a backlog, checks all of its output, and reports speed, CPU and memory.\n\n"+
 		"Usage: go run ./bench [flags] [-- more flags for the program]\n"+
+		"       go run ./bench steady [flags]      latency under a steady load\n"+
+		"       go run ./bench latency [flags]     latency of one change on a quiet app\n"+
+		"       go run ./bench idle [flags]        CPU and transactions with nothing to do\n"+
 		"       go run ./bench recovery [flags]    how soon it is back at work after a restart\n"+
 		"       go run ./bench faults [flags]      whether it stays right under faults")
 	o.addFlags(flags)
@@ -218,3 +221,12 @@ func (o options) spec(name string) workload.Spec {
 	spec.InsertsAndEdits = slices.Contains(o.styles, "stream") || slices.Contains(o.peerStyles, "stream")
 	return spec
 }
+
+func (o options) onlyParentChild(command string) error {
+	if i := slices.IndexFunc(o.workloads, isClickJob); i >= 0 {
+		return fmt.Errorf("%s has no probes for --workload %s; choose from typical, skewed", command, o.workloads[i])
+	}
+	return nil
+}
+
+func isClickJob(name string) bool { return name == "windows" || name == "join" }

@@ -143,3 +143,7 @@ func countRecords(t *testing.T, c *kafkatest.Cluster, topic string) (n int) {
 	}
 	return n
 }
+
+func TestKafkaBrokerShowsTransactions(t *testing.T) {
+	testTheBrokerShowsTransactions(t, kafkatest.Real(t))
+}

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 	"go.uber.org/goleak"
@@ -37,6 +40,7 @@ func actAsProgram() error {
 	topicConfigs := flags.StringArray("topic-config", nil, "")
 	flags.String("state-dir", "", "")
 	fault := flags.String("fault", "", "")
+	live := flags.Bool("live", false, "")
 	if err := flags.Parse(os.Args[1:]); err != nil {
 		return err
 	}
@@ -71,6 +75,9 @@ func actAsProgram() error {
 		return err
 	}
 
+	if *live {
+		return keepAtIt(terminated, program, *appID, *fault)
+	}
 	<-terminated.Done()
 	switch *fault {
 	case "loss-at-stop":
@@ -78,6 +85,33 @@ func actAsProgram() error {
 		return program.Write(ctx, families[0])
 	case "unclean-stop":
 		return errors.New("could not flush")
+	}
+	return nil
+}
+
+// keepAtIt does the whole job again whenever the input has grown.
+func keepAtIt(terminated context.Context, program *workloadtest.Program, appID, fault string) error {
+	ctx, done := context.Background(), 0
+	for ; terminated.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		input, err := program.Input(ctx)
+		if err != nil {
+			return err
+		}
+		if len(input) == done {
+			continue
+		}
+		families, err := program.Join(ctx)
+		if err != nil {
+			return err
+		}
+		if fault == "live-loss" && done > 0 {
+			// This type has no probes, so only the last check can tell.
+			families = slices.DeleteFunc(families, func(f *workloadtest.Family) bool { return strings.HasSuffix(f.Topic, "-b") })
+		}
+		done = len(input)
+		if err := errors.Join(program.Write(ctx, families...), program.CommitOffsets(ctx, appID)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -21,7 +21,9 @@ func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
 // Load writes the next n records, or as many as are left, and returns once the
 // broker has them. Checks compare with what is loaded so far. After an error it
 // is unknown what was written, and the Job is of no further use.
-func (j *Job) Load(ctx context.Context, n int) error {
+func (j *Job) Load(ctx context.Context, n int) error { return j.load(ctx, n, j.encoder.record) }
+
+func (j *Job) load(ctx context.Context, n int, encode func(event) (*kgo.Record, error)) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	acknowledged := func(record *kgo.Record, err error) {
@@ -32,7 +34,7 @@ func (j *Job) Load(ctx context.Context, n int) error {
 	end := j.loaded + min(n, j.Len()-j.loaded)
 	for j.loaded < end && ctx.Err() == nil {
 		ev := j.events[j.loaded]
-		record, err := j.encoder.record(ev)
+		record, err := encode(ev)
 		if err != nil {
 			return err
 		}

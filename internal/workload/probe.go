@@ -45,7 +45,14 @@ func (j *Job) NewProber(ctx context.Context) (*Prober, error) {
 	if err := p.chooseLanes(); err != nil {
 		return nil, err
 	}
-	ends, err := listOffsets(ctx, j.admin.ListCommittedOffsets, j.Outputs())
+	var err error
+	p.consumer, err = j.follow(ctx, j.Outputs()...)
+	return p, err
+}
+
+// follow returns a consumer of what is committed to the topics from now on.
+func (j *Job) follow(ctx context.Context, topics ...string) (*kgo.Client, error) {
+	ends, err := listOffsets(ctx, j.admin.ListCommittedOffsets, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -56,9 +63,8 @@ func (j *Job) NewProber(ctx context.Context) (*Prober, error) {
 		}
 		from[at.topic][at.number] = kgo.NewOffset().At(end)
 	}
-	p.consumer, err = kgo.NewClient(kgo.SeedBrokers(j.cfg.Brokers...), kgo.ConsumePartitions(from),
+	return kgo.NewClient(kgo.SeedBrokers(j.cfg.Brokers...), kgo.ConsumePartitions(from),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(pollInterval))
-	return p, err
 }
 
 func (p *Prober) chooseLanes() error {

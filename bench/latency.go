@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/workload"
+)
+
+var (
+	latencyP50 = metric{key: "latencyP50Seconds", heading: "median latency", unit: " ms", scale: 1e-3, ranged: true}
+	latencyP99 = metric{key: "latencyP99Seconds", heading: "p99 latency", unit: " ms", scale: 1e-3, ranged: true}
+	latencyMax = metric{key: "latencyMaxSeconds", heading: "longest", unit: " ms", scale: 1e-3}
+	probeCount = metric{key: "probes", heading: "probes", scale: 1}
+)
+
+// liveOptions has the defaults for what is measured after the backlog. The peer's
+// tuning for throughput commits seldom, which would be unfair to its latency.
+func liveOptions(children int) options {
+	return options{workloads: []string{"typical"}, children: children, peerStyles: []string{"table"}, peerProfiles: []string{"default"}}
+}
+
+// quiet sends one change at a time.
+type quiet struct {
+	changes int
+	pause   time.Duration
+}
+
+func parseLatency(args []string, help io.Writer) (options, error) {
+	o, q := liveOptions(30_000), quiet{}
+	flags := newFlags(help, "Times one change at a time, from its sending to its committed output, on an app that is otherwise quiet.\n\n"+
+		"Usage: go run ./bench latency [flags] [-- more flags for the program]")
+	flags.IntVar(&q.changes, "changes", 100, "number of changes")
+	flags.DurationVar(&q.pause, "pause", 200*time.Millisecond, "mean pause before a change; each is random, from half of it to one and a half")
+	o.addFlags(flags)
+	switch err := o.parse(flags, args); {
+	case err != nil:
+		return o, err
+	case q.changes < 1:
+		return o, fmt.Errorf("--changes is %d; give 1 or more", q.changes)
+	case q.pause <= 0:
+		return o, errors.New("--pause must be above zero; give a time such as 200ms")
+	}
+	o.measurement = measurement{
+		name: "latency", about: ", then " + counted(q.changes, "single change"), take: q.take,
+		metrics: []metric{latencyP50, latencyP99, latencyMax}, compared: []metric{latencyP50, latencyP99},
+	}
+	return o, o.onlyParentChild("latency")
+}
+
+func (q quiet) take(ctx context.Context, r running) (figures, error) {
+	feed, err := r.job.(*workload.Job).NewFeed(ctx, q.changes, q.changes)
+	if err != nil {
+		return nil, err
+	}
+	defer feed.Close()
+	if feed.Probes() < q.changes {
+		return nil, fmt.Errorf("the workload has children for only %d changes; give more --children or fewer --changes", feed.Probes())
+	}
+	r.site.meter.begin("probing", q.changes)
+	var latencies []time.Duration
+	for i := range q.changes {
+		// An answer comes just after a commit, so a fixed pause would meet the next at a fixed phase.
+		if err := sleep(ctx, q.pause/2+rand.N(q.pause)); err != nil {
+			return nil, err
+		}
+		sent := time.Now()
+		if err := feed.Send(ctx, 1); err != nil {
+			return nil, err
+		}
+		arrivals, err := receive(ctx, feed, r.patience.stall)
+		if err != nil {
+			return nil, err
+		}
+		latencies = append(latencies, arrivals[0].Seen.Sub(sent))
+		r.site.meter.set(i + 1)
+	}
+	return latencyFigures(latencies), r.catchUp(ctx)
+}
+
+func receive(ctx context.Context, feed *workload.Feed, limit time.Duration) ([]workload.Arrival, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no probe has come back for %v (see --stall)", limit))
+	defer cancel()
+	return feed.Receive(ctx)
+}
+
+// catchUp returns once the output is right for all that has been fed.
+func (r running) catchUp(ctx context.Context) error {
+	_, err := watch(ctx, r.site, r.job, r.process, r.patience)
+	return err
+}
+
+func latencyFigures(latencies []time.Duration) figures {
+	return figures{
+		latencyP50: percentile(latencies, 50).Seconds(), latencyP99: percentile(latencies, 99).Seconds(),
+		latencyMax: slices.Max(latencies).Seconds(), probeCount: float64(len(latencies)),
+	}
+}
+
+// percentile returns the least latency that p percent of them do not exceed.
+func percentile(latencies []time.Duration, p int) time.Duration {
+	rank := int(math.Ceil(float64(p*len(latencies)) / 100))
+	return slices.Sorted(slices.Values(latencies))[rank-1]
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

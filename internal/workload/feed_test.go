@@ -1,0 +1,54 @@
+package workload_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/workload"
+)
+
+func TestAProbeArrivesOnlyInCommittedOutputThatShowsIt(t *testing.T) {
+	s := newScene(t, kafkatest.Fake(t), workload.Typical(300), everything)
+	stale := s.encode(s.families...)
+	feed, err := s.job.NewFeed(t.Context(), 1000, 4)
+	must(t, err)
+	defer feed.Close()
+	sendAndJoin := func(n int) []*kgo.Record {
+		must(t, feed.Send(t.Context(), n))
+		s.families, err = s.program.Join(t.Context())
+		must(t, err)
+		return s.encode(s.families...)
+	}
+	expect := func(want ...int) {
+		t.Helper()
+		var got []int
+		for len(got) < len(want) {
+			arrivals, err := feed.Receive(t.Context())
+			must(t, err)
+			for _, arrival := range arrivals {
+				got = append(got, arrival.Record)
+			}
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Fatalf("the records %v have arrived, want %v", got, want)
+		}
+	}
+
+	half := sendAndJoin(500)
+	s.write(kgo.TryAbort, sendAndJoin(500)...)
+	s.write(kgo.TryCommit, stale...)
+	s.write(kgo.TryCommit, half...)
+	expect(0, 250)
+	if s.check().OK() {
+		t.Error("the check passed with half of the feed missing")
+	}
+
+	s.write(kgo.TryCommit, s.encode(s.families...)...)
+	expect(500, 750)
+	if report := s.check(); !report.OK() {
+		t.Error(report)
+	}
+}
