@@ -16,14 +16,14 @@ const warmUpSize = 300_000
 func compare(ctx context.Context, c *cluster, contenders []contender, o options, results, progress io.Writer) error {
 	began := time.Now()
 	if o.warmUp && !c.embedded {
-		if err := warmUp(ctx, c, contenders[0], o, progress); err != nil {
+		if err := warmUp(ctx, c, entered(contenders, o.workloads[0])[0], o, progress); err != nil {
 			return err
 		}
 	}
 	var all []heat
 	var saveErr error
 	for _, name := range o.workloads {
-		heats, err := runHeats(ctx, c, contenders, name, o, progress)
+		heats, err := runHeats(ctx, c, entered(contenders, name), name, o, progress)
 		if err != nil {
 			return err
 		}
@@ -40,7 +40,10 @@ func compare(ctx context.Context, c *cluster, contenders []contender, o options,
 // warmUp keeps the broker's cold start from being charged to whoever runs first.
 func warmUp(ctx context.Context, c *cluster, who contender, o options, progress io.Writer) error {
 	name := o.workloads[0]
-	o.measurement, o.children = backlog, min(o.spec(name).Children, warmUpSize)
+	o.measurement, o.events, o.keys = backlog, min(o.events, warmUpSize), min(o.keys, warmUpSize)
+	if !isClickJob(name) {
+		o.children = min(o.spec(name).Children, warmUpSize)
+	}
 	// A contender that fails here will do so again where it counts.
 	_, err := measureAloud(ctx, c, who, o.course(name, o.partitions[0]), o, newMeter(progress, "warm-up, not counted"))
 	return err

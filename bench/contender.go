@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/weirstreams/weir/internal/checkout"
@@ -12,9 +14,10 @@ import (
 
 // contender is one program in one style.
 type contender struct {
-	name    string
-	isPeer  bool
-	command func(site) []string
+	name      string
+	isPeer    bool
+	workloads []string
+	command   func(site) []string
 
 	// settings is the part of the command that tunes the program.
 	settings func(partitions int) []string
@@ -33,26 +36,43 @@ func (s site) appID() string    { return s.prefix + "app" }
 func (s site) stateDir() string { return filepath.Join(s.dir, "state") }
 func (s site) logPath() string  { return filepath.Join(s.dir, "log") }
 
-// programContenders builds apps/parentchild into dir, unless --program names a binary.
-func programContenders(ctx context.Context, o options, dir string) ([]contender, error) {
-	if len(o.styles) == 0 {
-		return nil, nil
-	}
-	program := o.program
-	if program == "" {
-		root, err := checkout.Root()
-		if err != nil {
-			return nil, fmt.Errorf("%w, or name a binary with --program", err)
-		}
-		program = filepath.Join(dir, "weir")
-		build := exec.CommandContext(ctx, "go", "build", "-C", root, "-o", program, "./apps/parentchild")
-		if out, err := build.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("building apps/parentchild: %w\n%s", err, out)
-		}
-	} else if _, err := exec.LookPath(program); err != nil {
-		return nil, fmt.Errorf("--program: %w; give the path of an executable", err)
-	}
+// An entry is a job in one style, which weir and the peer each have a program for.
+type entry struct {
+	style     string
+	workloads []string
+	source    source
+}
 
+// A source is where the code of some jobs is in the checkout.
+type source struct{ program, peerClass, schemas string }
+
+var (
+	parentChildSource = source{"apps/parentchild", "ParentChild", "apps/parentchild/schemas"}
+	clicksSource      = source{"bench/jobs/program", "Jobs", "bench/jobs/schemas"}
+)
+
+// entries returns what one side runs, given its styles of the parent-child job.
+// No style means that the side stays out of every job.
+func (o options) entries(styles []string) (entries []entry) {
+	if families := slices.DeleteFunc(slices.Clone(o.workloads), isClickJob); len(families) > 0 {
+		for _, style := range styles {
+			entries = append(entries, entry{style, families, parentChildSource})
+		}
+	}
+	for _, name := range o.workloads {
+		if isClickJob(name) && len(styles) > 0 {
+			entries = append(entries, entry{name, []string{name}, clicksSource})
+		}
+	}
+	return entries
+}
+
+// entered returns the contenders that run a workload.
+func entered(contenders []contender, workload string) []contender {
+	return slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return !slices.Contains(c.workloads, workload) })
+}
+
+func programContenders(ctx context.Context, o options, dir string) ([]contender, error) {
 	var settings []string
 	for _, config := range o.topicConfigs {
 		settings = append(settings, "--topic-config", config)
@@ -60,10 +80,15 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 	settings = append(settings, o.programArgs...)
 
 	var contenders []contender
-	for _, style := range o.styles {
+	for _, e := range o.entries(o.styles) {
+		program, err := binary(ctx, o, e.source, dir)
+		if err != nil {
+			return nil, err
+		}
 		contenders = append(contenders, contender{
-			name:     filepath.Base(program) + " " + style,
-			settings: func(int) []string { return settings },
+			name:      filepath.Base(program) + " " + e.style,
+			workloads: e.workloads,
+			settings:  func(int) []string { return settings },
 			command: func(s site) []string {
 				return append([]string{
 					program,
@@ -72,10 +97,33 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 					"--app-id", s.appID(),
 					"--state-dir", s.stateDir(),
 					"--prefix", s.prefix,
-					"--style", style,
+					"--style", e.style,
 				}, settings...)
 			},
 		})
 	}
 	return contenders, nil
+}
+
+// binary builds a program under dir, once, unless --program names one.
+func binary(ctx context.Context, o options, from source, dir string) (string, error) {
+	if o.program != "" {
+		if _, err := exec.LookPath(o.program); err != nil {
+			return "", fmt.Errorf("--program: %w; give the path of an executable", err)
+		}
+		return o.program, nil
+	}
+	program := filepath.Join(dir, from.program, "weir")
+	if _, err := os.Stat(program); err == nil {
+		return program, nil
+	}
+	root, err := checkout.Root()
+	if err != nil {
+		return "", fmt.Errorf("%w, or name a binary with --program", err)
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-C", root, "-o", program, "./"+from.program)
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", from.program, err, out)
+	}
+	return program, nil
 }

@@ -3,9 +3,25 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/weirstreams/weir/bench/jobs"
 	"github.com/weirstreams/weir/internal/workload"
 )
+
+var (
+	workloadNames = []string{"typical", "skewed", string(jobs.Windows), string(jobs.Join)}
+
+	workloads = map[string]struct {
+		spec     func(children int) workload.Spec
+		children int
+	}{
+		"typical": {workload.Typical, 1_000_000},
+		"skewed":  {workload.Skewed, 200_000},
+	}
+)
+
+func isClickJob(name string) bool { return name == string(jobs.Windows) || name == string(jobs.Join) }
 
 // A job is the input of one run, and the checker of its output.
 type job interface {
@@ -33,6 +49,13 @@ type course struct {
 }
 
 func (o options) course(name string, partitions int) course {
+	if isClickJob(name) {
+		spec := o.clickSpec(name)
+		about := fmt.Sprintf("%s events, %s keys", grouped(spec.Events), grouped(spec.Keys))
+		return course{name, about, partitions, func(ctx context.Context, s site) (job, error) {
+			return jobs.New(ctx, jobs.Config{Brokers: s.brokers, RegistryURL: s.registry, Prefix: s.prefix, Spec: spec, Partitions: partitions})
+		}}
+	}
 	spec := o.spec(name)
 	about := fmt.Sprintf("%s parents, %s children", grouped(spec.Parents), grouped(spec.Children))
 	if spec.Skew > 0 {
@@ -46,4 +69,41 @@ func (o options) course(name string, partitions int) course {
 			Brokers: s.brokers, RegistryURL: s.registry, Prefix: s.prefix, Spec: spec, Partitions: partitions,
 		})
 	}}
+}
+
+func (o options) spec(name string) workload.Spec {
+	children := o.children
+	if children == 0 {
+		children = workloads[name].children
+	}
+	spec := workloads[name].spec(children)
+	if o.parents != 0 {
+		spec.Parents = o.parents
+	}
+	spec.Seed, spec.Skew = o.seed, o.skew
+	// The stream style cannot see a child leave, and a ratio needs one input for all.
+	spec.InsertsAndEdits = slices.Contains(o.styles, "stream") || slices.Contains(o.peerStyles, "stream")
+	return spec
+}
+
+func (o options) clickSpec(name string) jobs.Spec {
+	return jobs.Spec{Kind: jobs.Kind(name), Seed: o.seed, Events: o.events, Keys: o.keys}
+}
+
+func (o options) validateSize(name string) error {
+	if isClickJob(name) {
+		if least := min(o.events, o.keys); least < 1 {
+			return fmt.Errorf("--events or --keys is %d; give 1 or more", least)
+		}
+		return o.clickSpec(name).Validate()
+	}
+	spec := o.spec(name)
+	if err := spec.Validate(); err != nil {
+		return err
+	}
+	if size := spec.LargestFamily(); size > workload.MaxFamily {
+		return fmt.Errorf("the largest family of %s would have about %s children, and an output record holds %s; give more --parents, fewer --children or less --skew",
+			name, grouped(size), grouped(workload.MaxFamily))
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -111,6 +112,11 @@ func TestBadCommandLineNamesTheFix(t *testing.T) {
 		"latency --pause -1s":                 "such as 200ms",
 		"idle --duration 0s":                  "such as 20s",
 		"idle --rest -1s":                     "such as 5s",
+		"steady --workload join":              "choose from typical, skewed",
+		"--workload join --keys 0":            "1 or more",
+		"--workload join --children 5":        "give --events and --keys",
+		"--events 5":                          "add one of those to --workload",
+		"--workload join,typical --program x": "cannot do both",
 		"faults --seeds 9-3":                  "write it as 7 or 1-10",
 		"faults --seeds x":                    "write it as 7 or 1-10",
 		"faults --seeds=":                     "write it as 7 or 1-10",
@@ -135,5 +141,17 @@ func TestStreamStyleLimitsEveryContenderToInsertsAndEdits(t *testing.T) {
 		if got := o.spec("skewed").InsertsAndEdits; err != nil || got != want {
 			t.Errorf("%s: InsertsAndEdits is %v, %v", args, got, err)
 		}
+	}
+}
+
+func TestEachWorkloadHasTheContendersOfItsJob(t *testing.T) {
+	o, err := parseOptions(strings.Fields("--workload join,typical,skewed --style collect,table"), t.Output())
+	want := []entry{
+		{"collect", []string{"typical", "skewed"}, parentChildSource},
+		{"table", []string{"typical", "skewed"}, parentChildSource},
+		{"join", []string{"join"}, clicksSource},
+	}
+	if got := o.entries(o.styles); err != nil || !reflect.DeepEqual(got, want) || o.entries(o.peerStyles) != nil {
+		t.Errorf("got %v, %v", got, err)
 	}
 }

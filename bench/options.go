@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,29 +12,19 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 var (
 	weirStyles = []string{"collect", "table", "stream"}
 	peerStyles = []string{"table", "rows", "stream"}
-
-	workloadNames = []string{"typical", "skewed"}
-
-	workloads = map[string]struct {
-		spec     func(children int) workload.Spec
-		children int
-	}{
-		"typical": {workload.Typical, 1_000_000},
-		"skewed":  {workload.Skewed, 200_000},
-	}
 )
 
 type options struct {
 	workloads  []string
 	children   int
 	parents    int
+	events     int
+	keys       int
 	skew       float64
 	partitions []int
 	seed       uint64
@@ -88,7 +79,7 @@ func newFlags(help io.Writer, usage string) *pflag.FlagSet {
 
 // addFlags defines the flags that all measurements share. What o holds becomes their defaults.
 func (o *options) addFlags(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&o.workloads, "workload", o.workloads, "typical has 10 children to a parent, skewed 5,000")
+	flags.StringSliceVar(&o.workloads, "workload", o.workloads, "typical has 10 children to a parent, skewed 5,000; windows is a window count, join a stream-table join")
 	children := "number of children"
 	if o.children == 0 {
 		children += " (default 1,000,000 for typical, 200,000 for skewed)"
@@ -96,9 +87,11 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.children, "children", o.children, children)
 	flags.IntVar(&o.parents, "parents", 0, "number of parents (default: by the workload)")
 	flags.Float64Var(&o.skew, "skew", 0, "Zipf `exponent` of the children over the parents, such as 0.8 (default: even)")
+	flags.IntVar(&o.events, "events", 2_000_000, "number of events in windows and join")
+	flags.IntVar(&o.keys, "keys", 100_000, "number of keys in windows and join")
 	flags.IntSliceVar(&o.partitions, "partitions", []int{4}, "partitions of each topic; a list compares them")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the generated records")
-	flags.StringVar(&o.program, "program", "", "binary that takes the flags of apps/parentchild (default: build that one)")
+	flags.StringVar(&o.program, "program", "", "binary that takes the flags of apps/parentchild, or of bench/jobs/program (default: build that one)")
 	flags.StringSliceVar(&o.styles, "style", []string{"collect"}, `the program's styles: collect, table, stream; "" for the peer alone`)
 	flags.StringArrayVar(&o.topicConfigs, "topic-config", nil, "`name=value`, a default for the internal topics of the program and the peer; repeatable")
 	flags.BoolVar(&o.peer, "peer", false, "also run Kafka Streams; needs a JDK (17+, or JAVA_HOME) and Maven")
@@ -129,7 +122,22 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 		}
 		o.peerStyles = nil
 	}
-	return o.validate()
+	return cmp.Or(o.validate(), o.unusedSizes(flags))
+}
+
+// unusedSizes refuses a size that no chosen workload has, since it would pass for having been measured.
+func (o options) unusedSizes(flags *pflag.FlagSet) error {
+	clicks := slices.ContainsFunc(o.workloads, isClickJob)
+	families := slices.ContainsFunc(o.workloads, func(name string) bool { return !isClickJob(name) })
+	switch {
+	case !clicks && slices.ContainsFunc([]string{"events", "keys"}, flags.Changed):
+		return errors.New("--events and --keys are for windows and join; add one of those to --workload, or give --children and --parents")
+	case !families && slices.ContainsFunc([]string{"children", "parents", "skew"}, flags.Changed):
+		return errors.New("--children, --parents and --skew are for typical and skewed; add one of those to --workload, or give --events and --keys")
+	case clicks && families && o.program != "":
+		return errors.New("one --program cannot do both kinds of job; give --workload typical,skewed or --workload windows,join")
+	}
+	return nil
 }
 
 func (o options) validate() error {
@@ -160,13 +168,8 @@ func (o options) validate() error {
 		return errors.New("--settle and --stall must be above zero; give a time such as 10s")
 	}
 	for _, name := range o.workloads {
-		spec := o.spec(name)
-		if err := spec.Validate(); err != nil {
+		if err := o.validateSize(name); err != nil {
 			return err
-		}
-		if size := spec.LargestFamily(); size > workload.MaxFamily {
-			return fmt.Errorf("the largest family of %s would have about %s children, and an output record holds %s; give more --parents, fewer --children or less --skew",
-				name, grouped(size), grouped(workload.MaxFamily))
 		}
 	}
 	return nil
@@ -207,26 +210,9 @@ func writable(flag, path string) error {
 	return nil
 }
 
-func (o options) spec(name string) workload.Spec {
-	children := o.children
-	if children == 0 {
-		children = workloads[name].children
-	}
-	spec := workloads[name].spec(children)
-	if o.parents != 0 {
-		spec.Parents = o.parents
-	}
-	spec.Seed, spec.Skew = o.seed, o.skew
-	// The stream style cannot see a child leave, and a ratio needs one input for all.
-	spec.InsertsAndEdits = slices.Contains(o.styles, "stream") || slices.Contains(o.peerStyles, "stream")
-	return spec
-}
-
 func (o options) onlyParentChild(command string) error {
 	if i := slices.IndexFunc(o.workloads, isClickJob); i >= 0 {
 		return fmt.Errorf("%s has no probes for --workload %s; choose from typical, skewed", command, o.workloads[i])
 	}
 	return nil
 }
-
-func isClickJob(name string) bool { return name == "windows" || name == "join" }

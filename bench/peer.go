@@ -33,7 +33,7 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 		return nil, err
 	}
 	compile := exec.CommandContext(ctx, javaTool("javac"), "-proc:none", "-cp", jars, "-d", dir,
-		filepath.Join(root, "bench", "peer", "ParentChild.java"))
+		filepath.Join(root, "bench", "peer", "ParentChild.java"), filepath.Join(root, "bench", "peer", "Jobs.java"))
 	if out, err := compile.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("compiling the peer: %w; it needs a JDK of version 17 or later, on PATH or in JAVA_HOME\n%s", err, out)
 	}
@@ -45,23 +45,24 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 	overrides = append(overrides, o.peerConfigs...)
 
 	var contenders []contender
-	for _, style := range o.peerStyles {
+	for _, e := range o.entries(o.peerStyles) {
 		for _, name := range o.peerProfiles {
 			// Of two settings with one name the peer takes the later.
 			configs := func(partitions int) []string { return append(peerProfile(name, partitions).configs, overrides...) }
 			jvm := func(partitions int) []string { return peerProfile(name, partitions).jvm }
 			contenders = append(contenders, contender{
-				name:     "Kafka Streams " + style + ", " + name,
-				isPeer:   true,
-				settings: func(partitions int) []string { return slices.Concat(jvm(partitions), configs(partitions)) },
+				name:      "Kafka Streams " + e.style + ", " + name,
+				workloads: e.workloads,
+				isPeer:    true,
+				settings:  func(partitions int) []string { return slices.Concat(jvm(partitions), configs(partitions)) },
 				command: func(s site) []string {
 					return slices.Concat([]string{javaTool("java")}, jvm(s.partitions), []string{
 						// At "warn" it would spend time on a line for every orphan.
 						"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
 						// RocksDB unpacks its library there, and a killed JVM leaves it behind.
 						"-Djava.io.tmpdir=" + s.dir,
-						"-cp", dir + string(os.PathListSeparator) + jars, "ParentChild",
-						filepath.Join(root, "apps", "parentchild", "schemas"), s.registry, s.prefix, style,
+						"-cp", dir + string(os.PathListSeparator) + jars, e.source.peerClass,
+						filepath.Join(root, e.source.schemas), s.registry, s.prefix, e.style,
 						"bootstrap.servers=" + strings.Join(s.brokers, ","),
 						"application.id=" + s.appID(),
 						"state.dir=" + s.stateDir(),

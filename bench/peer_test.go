@@ -147,3 +147,13 @@ func countRecords(t *testing.T, c *kafkatest.Cluster, topic string) (n int) {
 func TestKafkaBrokerShowsTransactions(t *testing.T) {
 	testTheBrokerShowsTransactions(t, kafkatest.Real(t))
 }
+
+func TestKafkaJoinRunsOnBothSides(t *testing.T) {
+	c := kafkatest.Real(t)
+	code, output := bench(t, "--brokers", strings.Join(c.Brokers, ","), "--registry", c.RegistryURL,
+		"--workload", "join", "--partitions", "1", "--events", "2000", "--keys", "100", "--runs", "1", "--warm-up=false",
+		"--peer", "--peer-profile", "default")
+	if code != 0 || strings.Count(output, "times the records/s") != 1 {
+		t.Errorf("exit code %d:\n%s", code, output)
+	}
+}

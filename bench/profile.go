@@ -28,7 +28,7 @@ func peerProfile(name string, partitions int) profile {
 // peerTuning is Kafka Streams as an expert would set it for throughput. On the
 // typical workload it more than doubles the speed of the defaults.
 func peerTuning(partitions int) []string {
-	tasks := 2 * partitions // every style has two sub-topologies
+	tasks := 2 * partitions // no job has more than two sub-topologies
 	return []string{
 		"num.stream.threads=" + strconv.Itoa(min(runtime.GOMAXPROCS(0), tasks)),
 		"commit.interval.ms=2000",
