@@ -7,7 +7,7 @@ import (
 )
 
 // A WindowTable is an Aggregate with an accumulator for each key and window. Each
-// open window is on its agenda, under the window's end.
+// open window is on its agenda, under the window's end, alone or in a roster's page.
 type WindowTable[K, A any] struct {
 	*Aggregate[K, A]
 	Windowing
@@ -20,6 +20,8 @@ type WindowTable[K, A any] struct {
 
 	clock  *engine.Clock
 	agenda *Agenda
+	roster *roster
+	paged  bool // new windows go on the agenda by way of the roster
 
 	inner, id []byte // of the key and the window at hand
 	open      openWindows
@@ -33,7 +35,8 @@ func NewWindowTable[K, A any](scope *graph.Scope, values serde.Serde[A], w Windo
 	}
 	t := &WindowTable[K, A]{Aggregate: aggregate, Windowing: w, clock: w.Clock(scope), open: openWindows{scope: scope}}
 	c := t.root.settler.closingFor(scope)
-	t.agenda, err = NewAgenda(scope, 0, c.horizon, func(_ int64, id, _ []byte) error { return c.close(t, id) })
+	t.roster, err = newRoster(scope, c.horizon, func(id []byte) error { return c.close(t, id) })
+	t.agenda, t.paged = t.roster.agenda, w.Kind == HoppingWindows && !w.Final && !scope.FeedsJoin()
 	c.tables = append(c.tables, t)
 	if !outlivesClosing(scope.Step) {
 		c.forgets = append(c.forgets, t.expire)
@@ -65,7 +68,7 @@ func (t *WindowTable[K, A]) addToHopping(r *Addition[K, A]) (taken bool, err err
 		s := Span{start, start + t.Size}
 		existed, err := t.addTo(s, r)
 		if err == nil && !existed {
-			err = t.agenda.Put(s.End, t.id, nil)
+			err = t.schedule(s)
 		}
 		if err == nil {
 			err = t.announce(r.Key, existed, t.acc.time)
@@ -76,6 +79,15 @@ func (t *WindowTable[K, A]) addToHopping(r *Addition[K, A]) (taken bool, err err
 		taken = true
 	}
 	return taken, nil
+}
+
+// schedule has the window at hand closed in time.
+func (t *WindowTable[K, A]) schedule(s Span) error {
+	if !t.paged {
+		return t.agenda.Put(s.End, t.id, nil)
+	}
+	t.roster.add(t.inner, s)
+	return nil
 }
 
 // at makes one of the current key's windows the one at hand.

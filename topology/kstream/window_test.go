@@ -190,6 +190,38 @@ func TestClosingManyWindowsTakesManyCommits(t *testing.T) {
 	flowtest.WantEqual(t, total, 100)
 }
 
+func TestWindowsThatShareAgendaEntriesAllExpireWhereverCommitsFall(t *testing.T) {
+	const keys = 1500
+	var records []engine.Record
+	for i := range int64(3*keys + 1) {
+		records = append(records, engine.Record{Key: fmt.Append(nil, "key-", i%keys), Value: []byte{}, Offset: i, Time: i / keys * 10})
+	}
+	for _, budget := range []int{97, 1000, 4 * keys, 100 * keys} {
+		task := flowtest.StartTask(t, flowtest.Plan(t, countTens()).Subs[0], engine.Env{})
+		live, results, entries := map[string]bool{}, 0, 0
+		for task.Feed(0, records, false); task.Ready(); {
+			flowtest.Must(t, task.Run(flowtest.Budget(budget)))
+			work := task.Commit(flowtest.Unlimited)
+			results += len(flowtest.Written(work))
+			for _, changes := range work.Changes {
+				for key, value := range changes.All() {
+					if live[string(key)] = true; value == nil {
+						delete(live, string(key))
+					} else if key[0] == 't' {
+						entries++
+					}
+				}
+			}
+			task.Restart()
+			task.Feed(0, records[work.Checkpoint.Offsets["in"]:], false)
+		}
+		// The last window has a row and an entry.
+		if results != len(records) || len(live) != 2 || entries > len(records)/20 {
+			t.Errorf("budget %d: %d results, %d rows left, %d entries written", budget, results, len(live), entries)
+		}
+	}
+}
+
 func TestAWindowThatIsHeldBackOutlastsItsClosing(t *testing.T) {
 	for name, option := range map[string]topology.Option{"updates": {}, "final": kstream.FinalResults()} {
 		t.Run(name, func(t *testing.T) {
@@ -285,6 +317,7 @@ func BenchmarkWindowedCount(b *testing.B) {
 			for i := range records {
 				records[i] = engine.Record{Key: fmt.Append(nil, "key-", i*7919%keys), Value: []byte("v")}
 			}
+			b.ReportAllocs()
 			b.ResetTimer()
 			for done := 0; done < b.N; done += perCommit {
 				batch := records[done%keys:][:min(perCommit, b.N-done)]
