@@ -9,8 +9,13 @@ import (
 	"github.com/weirstreams/weir/state"
 )
 
-// agendaBatch is how many entries one scan looks ahead.
-const agendaBatch = 256
+// The least and the most that one scan looks ahead, in bytes of keys. A scan has the
+// store sort what was written since the last, so they should be few. But an entry that
+// is put among those ahead wastes the rest.
+const (
+	shortestLook = 4 << 10
+	longestLook  = 128 << 10
+)
 
 // An Agenda is a queue in a step's store, ordered by time and then by id, whose
 // entries are handed back as they fall due. That happens between records, so a
@@ -26,17 +31,19 @@ type Agenda struct {
 	// scan the deletions that gather at the front.
 	floor []byte
 	ahead [][]byte // every key from floor up to the last of these
-	key   []byte
+	look  int      // how far the next scan goes
+
+	key, value []byte
 }
 
 // NewAgenda opens one of a step's agendas, which are told apart by number. An
 // entry is due once its time is at most until, unless that is engine.NoTime. With
 // no until, it goes by the wall clock.
 //
-// The entry is gone when fire is called, with arguments that are its to keep. The
-// failure policy applies only to what fire does through Task.Forgo.
+// The entry is gone when fire is called, with arguments that it may keep and not
+// change. The failure policy applies only to what fire does through Task.Forgo.
 func NewAgenda(scope *graph.Scope, number byte, until func() int64, fire func(time int64, id, value []byte) error) (*Agenda, error) {
-	a := &Agenda{scope: scope, prefix: []byte{tagDue, number}, until: until, fire: fire, byWall: until == nil}
+	a := &Agenda{scope: scope, prefix: []byte{tagDue, number}, until: until, fire: fire, byWall: until == nil, look: shortestLook}
 	if a.floor = a.prefix; a.byWall {
 		a.until = scope.Task.Wall
 	}
@@ -54,13 +61,14 @@ func (a *Agenda) Put(time int64, id, value []byte) error {
 	key := a.keyOf(time, id)
 	if len(a.ahead) > 0 && bytes.Compare(key, a.ahead[len(a.ahead)-1]) < 0 {
 		if i, found := slices.BinarySearchFunc(a.ahead, key, bytes.Compare); !found {
-			a.ahead = a.ahead[:i]
+			a.ahead, a.look = a.ahead[:i], shortestLook
 		}
 	}
 	if a.floor == nil || bytes.Compare(key, a.floor) < 0 {
 		a.floor = bytes.Clone(key)
 	}
-	return PutRow(a.scope, key, append(AppendStamp(make([]byte, 0, 2+len(value)), 0), value...))
+	a.value = append(AppendStamp(a.value[:0], 0), value...)
+	return PutRow(a.scope, key, a.value)
 }
 
 // Remove takes an entry out, if it is there.
@@ -70,6 +78,19 @@ func (a *Agenda) Remove(time int64, id []byte) error { return PutRow(a.scope, a.
 func (a *Agenda) Has(time int64, id []byte) (bool, error) {
 	stored, err := a.scope.Store().Get(a.keyOf(time, id))
 	return stored != nil, err
+}
+
+// Each calls visit for the entries in order, as a store's Scan does for rows.
+func (a *Agenda) Each(visit func(time int64, id []byte) error) error {
+	if a.floor == nil {
+		return nil
+	}
+	return a.scope.Store().ScanFrom(a.prefix, a.floor, func(key, _ []byte) error {
+		if len(key) < len(a.prefix)+8 {
+			return engine.ErrMalformed
+		}
+		return visit(OrderedTime(key[len(a.prefix):]), key[len(a.prefix)+8:])
+	})
 }
 
 func (a *Agenda) earliest() int64 {
@@ -107,21 +128,30 @@ func (a *Agenda) Do() error {
 	if stored == nil || err != nil {
 		return err
 	}
-	_, value, err := CutStamp(bytes.Clone(stored))
+	_, value, err := CutStamp(stored)
 	if err != nil {
 		return err
 	}
+	value = bytes.Clone(value)
 	a.scope.Store().Put(key, nil)
-	return a.fire(OrderedTime(key[len(a.prefix):]), bytes.Clone(key[len(a.prefix)+8:]), value)
+	return a.fire(OrderedTime(key[len(a.prefix):]), key[len(a.prefix)+8:], value)
 }
 
 func (a *Agenda) lookAhead() error {
 	a.ahead = nil
+	var block []byte // never reused, as fire may keep an id
+	left := a.look
 	err := a.scope.Store().ScanFrom(a.prefix, a.floor, func(key, _ []byte) error {
 		if len(key) < len(a.prefix)+8 {
 			return engine.ErrMalformed
 		}
-		if a.ahead = append(a.ahead, bytes.Clone(key)); len(a.ahead) == agendaBatch {
+		if cap(block)-len(block) < len(key) {
+			block = make([]byte, 0, max(len(key), 2*cap(block)))
+		}
+		block = append(block, key...)
+		a.ahead = append(a.ahead, slices.Clip(block[len(block)-len(key):]))
+		if left -= len(key); left <= 0 {
+			a.look = min(2*a.look, longestLook)
 			return state.ErrStopScan
 		}
 		return nil

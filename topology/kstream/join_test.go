@@ -335,6 +335,33 @@ func TestExpiredRecordsLeaveAJoinsChangelog(t *testing.T) {
 	}
 }
 
+// Without memory a join scans for every record, and with little it turns to that midway.
+func TestAJoinGivesTheSameResultsWithAnyMemory(t *testing.T) {
+	results := func(seed uint64, memory int) (written []string) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		plan := flowtest.Plan(t, outerJoinOf(kstream.Within(joinMillis(40)), topology.Grace(joinMillis(5))))
+		task := flowtest.StartTask(t, plan.Subs[0], engine.Env{CacheBytes: memory})
+		for i := range int64(600) {
+			key := fmt.Sprint(random.IntN(1 + int(seed*seed*seed)))
+			flowtest.Must(t, task.Process(random.IntN(2), engine.Record{Key: []byte(key), Value: fmt.Append(nil, i), Offset: i, Time: i + random.Int64N(30)}))
+			if i%50 == 49 {
+				if written = append(written, flowtest.Written(task.Commit(flowtest.Unlimited))...); random.IntN(3) == 0 {
+					task.Restart()
+				}
+			}
+		}
+		return written
+	}
+	for seed := range uint64(5) {
+		want := results(seed, 0)
+		for _, memory := range []int{8 << 10, 1 << 20} {
+			if got := results(seed, memory); len(got) == 0 || !slices.Equal(got, want) {
+				t.Errorf("seed %d, %d bytes: got %d results, want %d, or others", seed, memory, len(got), len(want))
+			}
+		}
+	}
+}
+
 func TestAJoinsWindowMayNotChangeButItsGraceMay(t *testing.T) {
 	d := flowtest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{})
 	flowtest.Must(t, d.Restart(flowtest.Build(t, outerJoinOf(kstream.Within(time.Second), topology.Grace(time.Hour)))))
@@ -357,7 +384,7 @@ func BenchmarkJoinOfStreams(b *testing.B) {
 // benchmarkJoin feeds a record of "left" a millisecond, over 10,000 keys. Those of
 // "right" come once, or go on too.
 func benchmarkJoin(b *testing.B, steps *topology.Builder, both bool) {
-	task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{})
+	task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{CacheBytes: 16 << 20})
 	records := make([]engine.Record, 10_000)
 	for i := range records {
 		records[i] = engine.Record{Key: fmt.Append(nil, "key-", i), Value: make([]byte, 70)}

@@ -2,6 +2,7 @@ package kstream
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -11,8 +12,13 @@ import (
 	"github.com/weirstreams/weir/state"
 )
 
-// partnerBytes bounds the partners of one record that are in memory together.
-const partnerBytes = 256 << 10
+const (
+	// partnerBytes bounds the partners of one record that are in memory together.
+	partnerBytes = 256 << 10
+
+	// fewPartners is how many are read one by one for no more than a scan costs.
+	fewPartners = 32
+)
 
 // A streamJoiner is what the two sides of a join of streams share.
 type streamJoiner[K, V any] struct {
@@ -48,6 +54,7 @@ type joinSide[K, A, B, V any] struct {
 	f      func(key K, own A, hasOwn bool, partner B, hasPartner bool) (V, error)
 
 	newest   *engine.Clock // over the records that it has stored
+	index    *joinIndex
 	expiry   *flow.Agenda
 	unpaired *flow.Agenda // with the records' headers
 
@@ -64,6 +71,7 @@ func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serd
 	return &joinSide[K, A, B, V]{
 		streamJoiner: j, number: number, values: flow.Values(j.scope, values, j.scope.Changelog()+"-"+side), reach: reach, alone: alone, f: f,
 		newest: j.scope.Task.Clock(fmt.Sprint(j.scope.Name, "/", side), j.timing.ClockRules), id: []byte{},
+		index: newJoinIndex(j.scope.Task),
 	}
 }
 
@@ -77,7 +85,18 @@ func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 		}
 	}
 	s.expiry, err = flow.NewAgenda(s.scope, s.number, func() int64 { return min(s.horizon(), s.due()) }, s.expire)
-	return err
+	if err != nil {
+		return err
+	}
+	return s.expiry.Each(func(time int64, ticket []byte) error {
+		if len(ticket) < flow.SerialSize {
+			return engine.ErrMalformed
+		}
+		if s.index.add(ticket[flow.SerialSize:], arrivalOf(time, ticket)); !s.index.complete() {
+			return state.ErrStopScan
+		}
+		return nil
+	})
 }
 
 // due is the time up to which unpaired records wait no longer.
@@ -137,6 +156,7 @@ func (s *joinSide[K, A, B, V]) keep(m *flow.Message[K, A], waits bool) error {
 	s.ticket, s.stored = append(s.ticket, s.id...), append(flow.AppendStamp(s.stored[:0], 0), value...)
 	flow.ProtectRow(s.scope, key, nil)
 	s.scope.Store().Put(key, s.stored)
+	s.index.add(s.id, arrivalOf(m.Time, s.ticket))
 	if err := s.expiry.Put(m.Time, s.ticket, nil); err != nil || !waits {
 		return err
 	}
@@ -148,6 +168,9 @@ func (s *joinSide[K, A, B, V]) keep(m *flow.Message[K, A], waits bool) error {
 func (s *joinSide[K, A, B, V]) pair(m *flow.Message[K, A]) (paired bool, err error) {
 	other := s.other
 	first, last := max(engine.Plus(m.Time, -other.reach), engine.Plus(other.horizon(), 1)), engine.Plus(m.Time, s.reach)
+	if listed := other.index.between(s.id, first, last); other.index.complete() && len(listed) <= fewPartners {
+		return s.pairListed(m, listed)
+	}
 	from := other.keyOf(s.id, first, nil)
 	shared := len(from) - 8
 	for from != nil {
@@ -161,6 +184,22 @@ func (s *joinSide[K, A, B, V]) pair(m *flow.Message[K, A]) (paired bool, err err
 			if err := s.pairWith(m, flow.OrderedTime(at), at[8:], stored); err != nil {
 				return paired, err
 			}
+		}
+	}
+	return paired, nil
+}
+
+func (s *joinSide[K, A, B, V]) pairListed(m *flow.Message[K, A], listed []arrival) (paired bool, err error) {
+	for _, a := range listed {
+		var serial [flow.SerialSize]byte
+		binary.BigEndian.PutUint64(serial[:], a.serial)
+		stored, err := s.scope.Store().Get(s.other.keyOf(s.id, a.time, serial[:]))
+		if stored != nil && err == nil {
+			paired, s.partners = true, append(s.partners[:0], stored...)
+			err = s.pairWith(m, a.time, serial[:], s.partners)
+		}
+		if err != nil {
+			return paired, err
 		}
 	}
 	return paired, nil
@@ -246,5 +285,6 @@ func (s *joinSide[K, A, B, V]) expire(time int64, ticket, _ []byte) error {
 		return engine.ErrMalformed
 	}
 	s.scope.Store().Put(s.keyOf(ticket[flow.SerialSize:], time, ticket[:flow.SerialSize]), nil)
+	s.index.remove(ticket[flow.SerialSize:], arrivalOf(time, ticket))
 	return nil
 }
