@@ -36,6 +36,7 @@ lint: $(LINTER)
 	$(LINTER) run $(PKGS)
 
 # With --peer and no --brokers, bench starts and stops Apache Kafka itself.
+# docs/benchmarks.md has the other measurements.
 bench:
 	$(if $(HAVE_JAVA),,@echo "No JDK with Maven here, so weir runs without the Kafka Streams peer.")
 	go run ./bench $(if $(HAVE_JAVA),--peer) $(if $(WEIR_BROKERS),--brokers $(WEIR_BROKERS)) $(if $(WEIR_REGISTRY),--registry $(WEIR_REGISTRY)) $(BENCHFLAGS)
