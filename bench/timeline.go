@@ -25,6 +25,9 @@ type timeline struct {
 	survey   survey
 	lastMove time.Duration
 	checked  bool // since lastMove
+
+	// A program may hold output back for a while after it has committed its input.
+	lastBusy time.Duration
 }
 
 type step int
@@ -56,7 +59,7 @@ func (t *timeline) next(now time.Duration) step {
 	switch {
 	case !t.survey.drained && silence >= t.patience.stall, t.survey.drained && silence >= t.patience.settle:
 		return checkAndEnd
-	case t.survey.drained && silence >= lull && !t.checked:
+	case t.survey.drained && min(silence, now-t.lastBusy) >= lull && !t.checked:
 		t.checked = true
 		return checkOutput
 	}

@@ -49,3 +49,13 @@ func TestOnlyOutputSetsTheTime(t *testing.T) {
 		t.Errorf("the last output is at %v, want 3s", line.lastOutput)
 	}
 }
+
+func TestABusyProgramIsNotCheckedBeforeItsOutputIsFinal(t *testing.T) {
+	line := timeline{patience: patience{settle: 10 * time.Second, stall: time.Minute}, survey: survey{drained: true}, lastBusy: 5 * time.Second}
+	if busy, calm := line.next(5*time.Second), line.next(6*time.Second); busy != keepWatching || calm != checkOutput {
+		t.Errorf("got the steps %d and %d", busy, calm)
+	}
+	if line.lastBusy = 10 * time.Second; line.next(10*time.Second) != checkAndEnd {
+		t.Error("a program that stays busy is never checked")
+	}
+}

@@ -12,6 +12,9 @@ const (
 	// pollInterval is the precision of a run's time.
 	pollInterval   = 50 * time.Millisecond
 	surveyInterval = 500 * time.Millisecond
+
+	// A program that takes more than one part in busyFraction of a core is still at work.
+	busyFraction = 4
 )
 
 // effort is what a program has spent up to its last committed output.
@@ -29,6 +32,7 @@ type watcher struct {
 
 	timeline   timeline
 	lastSurvey time.Duration
+	lastCPU    time.Duration
 	effort     effort
 }
 
@@ -56,7 +60,7 @@ func watch(ctx context.Context, s site, job job, p *process.Process, patience pa
 		if step == checkAndEnd && pollErr != nil {
 			return effort{}, fmt.Errorf("watching the offsets: %w", pollErr)
 		}
-		wrong, err := job.Verify(ctx)
+		wrong, err := w.verify(ctx, ticker.C)
 		switch {
 		case err != nil:
 			return effort{}, err
@@ -73,6 +77,24 @@ func watch(ctx context.Context, s site, job job, p *process.Process, patience pa
 	}
 }
 
+// verify keeps watching during the check. A large one takes many seconds, which
+// would be added to the time of a commit that lands in it.
+func (w *watcher) verify(ctx context.Context, ticks <-chan time.Time) (wrong string, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		wrong, err = w.job.Verify(ctx)
+	}()
+	for {
+		select {
+		case <-done:
+			return wrong, err
+		case <-ticks:
+			_ = w.pollOutput(ctx) // a lasting error shows in the polls that follow
+		}
+	}
+}
+
 func (w *watcher) poll(ctx context.Context) error {
 	if err := w.pollOutput(ctx); err != nil {
 		return err
@@ -81,7 +103,11 @@ func (w *watcher) poll(ctx context.Context) error {
 	if now-w.lastSurvey < surveyInterval {
 		return nil
 	}
-	w.lastSurvey = now
+	cpu := usageSoFar(w.process.Pid()).cpu
+	if cpu-w.lastCPU > (now-w.lastSurvey)/busyFraction {
+		w.timeline.lastBusy = now
+	}
+	w.lastSurvey, w.lastCPU = now, cpu
 	survey, err := takeSurvey(ctx, w.site, w.job)
 	if err == nil {
 		w.timeline.sawSurvey(now, survey)
