@@ -56,10 +56,11 @@ func (t *timeline) sawSurvey(now time.Duration, s survey) {
 
 func (t *timeline) next(now time.Duration) step {
 	silence := now - t.lastMove
-	switch {
-	case !t.survey.drained && silence >= t.patience.stall, t.survey.drained && silence >= t.patience.settle:
+	calm, settled := now-t.lastBusy >= lull, silence >= t.patience.settle
+	switch stalled := silence >= t.patience.stall; {
+	case !t.survey.drained && stalled, t.survey.drained && settled && (calm || stalled):
 		return checkAndEnd
-	case t.survey.drained && min(silence, now-t.lastBusy) >= lull && !t.checked:
+	case t.survey.drained && (settled || calm && silence >= lull) && !t.checked:
 		t.checked = true
 		return checkOutput
 	}

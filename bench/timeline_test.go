@@ -50,12 +50,15 @@ func TestOnlyOutputSetsTheTime(t *testing.T) {
 	}
 }
 
-func TestABusyProgramIsNotCheckedBeforeItsOutputIsFinal(t *testing.T) {
-	line := timeline{patience: patience{settle: 10 * time.Second, stall: time.Minute}, survey: survey{drained: true}, lastBusy: 5 * time.Second}
-	if busy, calm := line.next(5*time.Second), line.next(6*time.Second); busy != keepWatching || calm != checkOutput {
-		t.Errorf("got the steps %d and %d", busy, calm)
-	}
-	if line.lastBusy = 10 * time.Second; line.next(10*time.Second) != checkAndEnd {
-		t.Error("a program that stays busy is never checked")
+func TestABusyProgramIsCheckedLaterAndGivenUpOnOnlyAtAStall(t *testing.T) {
+	line := timeline{patience: patience{settle: 10 * time.Second, stall: time.Minute}, survey: survey{drained: true}}
+	for _, tc := range []struct {
+		seconds int
+		want    step
+	}{{5, keepWatching}, {10, checkOutput}, {30, keepWatching}, {60, checkAndEnd}} {
+		line.lastBusy = time.Duration(tc.seconds) * time.Second
+		if got := line.next(line.lastBusy); got != tc.want {
+			t.Errorf("after %v the step is %d, want %d", line.lastBusy, got, tc.want)
+		}
 	}
 }

@@ -60,6 +60,7 @@ func watch(ctx context.Context, s site, job job, p *process.Process, patience pa
 		if step == checkAndEnd && pollErr != nil {
 			return effort{}, fmt.Errorf("watching the offsets: %w", pollErr)
 		}
+		lastMove := w.timeline.lastMove
 		wrong, err := w.verify(ctx, ticker.C)
 		switch {
 		case err != nil:
@@ -68,7 +69,7 @@ func watch(ctx context.Context, s site, job job, p *process.Process, patience pa
 			// A commit may have landed during the check, and made it pass.
 			err := w.pollOutput(ctx)
 			return w.effort, err
-		case step == checkOutput:
+		case step == checkOutput, w.timeline.lastMove != lastMove:
 		case w.timeline.survey.drained:
 			return effort{}, wrongOutputError(wrong)
 		default:
