@@ -91,6 +91,7 @@ func actAsProgram() error {
 
 // keepAtIt does the whole job again whenever the input has grown.
 func keepAtIt(terminated context.Context, program *workloadtest.Program, appID, fault string) error {
+	const backlogRecords = 1200
 	ctx, done := context.Background(), 0
 	for ; terminated.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		input, err := program.Input(ctx)
@@ -100,11 +101,14 @@ func keepAtIt(terminated context.Context, program *workloadtest.Program, appID, 
 		if len(input) == done {
 			continue
 		}
+		if fault == "live-crash" && len(input) > backlogRecords {
+			return errors.New("crashed in the feed")
+		}
 		families, err := program.Join(ctx)
 		if err != nil {
 			return err
 		}
-		if fault == "live-loss" && done > 0 {
+		if fault == "live-loss" {
 			// This type has no probes, so only the last check can tell.
 			families = slices.DeleteFunc(families, func(f *workloadtest.Family) bool { return strings.HasSuffix(f.Topic, "-b") })
 		}

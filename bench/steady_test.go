@@ -19,7 +19,7 @@ func TestMeasurementsAfterTheBacklogGiveFiguresOnlyForRightOutput(t *testing.T) 
 	}{
 		"steady --rate 1000 --duration 200ms -- --live":                               {0, `collect +[\d,]+ +(yes|no) +[\d,]+ ms +[\d,]+ ms +[\d,]+ ms +40 `},
 		"steady --rate 1000 --duration 500ms --settle 1s -- --live --fault live-loss": {1, `run 1: wrong output`},
-		"steady --rate 50% --duration 100ms --stall 3s":                               {1, `no probe has come back`},
+		"steady --rate 50% --duration 100ms -- --live --fault live-crash":             {1, `crashed in the feed`},
 		"latency --changes 2 --pause 1ms -- --live":                                   {0, `collect +[\d,]+ ms +[\d,]+ ms`},
 		"idle --rest 0s --duration 100ms":                                             {0, `collect .* 0 +0 `},
 	} {
