@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/block"
 )
 
 // A value too large for a changelog record is sealed as several rows:
@@ -56,7 +58,7 @@ func (f *keyFilter) add(key []byte) {
 	if f.bits == nil {
 		f.bits = new([1 << 10]uint64)
 	}
-	hash := uint16(hashOf(key))
+	hash := uint16(block.Hash(key))
 	f.bits[hash/64] |= 1 << (hash % 64)
 }
 
@@ -64,7 +66,7 @@ func (f *keyFilter) mayHold(key []byte) bool {
 	if f.bits == nil {
 		return false
 	}
-	hash := uint16(hashOf(key))
+	hash := uint16(block.Hash(key))
 	return f.bits[hash/64]&(1<<(hash%64)) != 0
 }
 
@@ -100,7 +102,7 @@ func (s *Store) split(sealed *run, limit int) (*run, error) {
 	var added []row
 	size := int64(len(sealed.rows))
 	for _, offset := range sealed.offsets {
-		key, value := sealed.rows.at(offset)
+		key, value := sealed.rows.At(offset)
 		large := len(key)+len(value) > limit
 		if !large && !s.chunked.mayHold(key) {
 			continue
@@ -127,14 +129,14 @@ func (s *Store) split(sealed *run, limit int) (*run, error) {
 	}
 
 	for _, r := range added {
-		size += int64(len(r.key) + len(r.value) + rowHeader)
+		size += int64(len(r.key) + len(r.value) + block.Header)
 	}
 	if size > min(math.MaxUint32, math.MaxInt) {
 		return nil, errCommitTooLarge
 	}
 	out := newRun(len(sealed.offsets)+len(added), int(size))
 	for _, offset := range sealed.offsets {
-		key, value := sealed.rows.at(offset)
+		key, value := sealed.rows.At(offset)
 		if head := heads[offset]; head != nil {
 			value = head
 		}

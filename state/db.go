@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -21,7 +22,7 @@ type Options struct {
 	Dir string
 
 	// Memory bounds the committed rows that are held in memory, together with
-	// Pebble's block cache. The default is 256 MiB.
+	// the filters of their keys and Pebble's block cache. The default is 256 MiB.
 	Memory int64
 
 	// Logger defaults to slog.Default().
@@ -39,6 +40,7 @@ type DB struct {
 	rowBytes int64
 
 	unsaved, saved atomic.Int64 // bytes in those runs of all stores
+	filters, lent  atomic.Int64 // bytes of rowBytes that saved runs must leave to those
 
 	tending                sync.Mutex // held to save, merge or drop committed runs
 	wake, closing, stopped chan struct{}
@@ -134,19 +136,26 @@ func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 		DisableWAL:         true,
 		MemTableSize:       256 << 10, // never written to
 		Logger:             pebbleLogger{db},
-		// Each save is a sublevel, and half this many set off a compaction. More
-		// would slow the scans that reach the disk by more than it saves.
-		L0CompactionThreshold: 12,
+		// Each save is a sublevel, and half this many set off a compaction. Fewer
+		// would rewrite the rows more often, and more would slow the reads.
+		L0CompactionThreshold: 20,
 		L0StopWritesThreshold: 1000,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { _ = db.trouble(err) },
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = db.trouble(fmt.Errorf("%s: %w", info.Path, info.Details)) },
 		},
 	}
+	o.Experimental.ReadSamplingMultiplier = -1 // a round of settling reads all, and would set off a rewrite of all
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// Compression would add a quarter to the cost of a compaction, and more to a read's.
+	o.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	o.EnsureDefaults()
 	return o
 }
+
+// Lend makes the DB keep fewer saved rows in memory, by that many bytes, until the
+// next call.
+func (db *DB) Lend(bytes int64) { db.lent.Store(bytes) }
 
 // Identity returns a random name that lasts as long as the state directory.
 func (db *DB) Identity() string { return db.dir.identity }

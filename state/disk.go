@@ -37,10 +37,13 @@ type diskReader struct {
 	name         string
 	lower, upper []byte
 
+	likely bool // a key that is sought is probably there, so the largest filters are not worth reading
+
 	iter    *pebble.Iterator
 	saves   int // the layers.saves that iter has seen
 	sought  []byte
-	started bool // next has returned the row that seek found
+	started bool   // next has returned the row that seek found
+	passed  []byte // in a scan, no row lies between this and where iter stands; otherwise empty
 	err     error
 }
 
@@ -55,7 +58,7 @@ func (d *diskReader) prepare(key []byte, saves int) error {
 	}
 	d.sought = append(append(d.sought[:0], d.lower...), key...)
 	if d.iter == nil {
-		iter, err := d.db.pebble.NewIter(&pebble.IterOptions{LowerBound: d.lower, UpperBound: d.upper, UseL6Filters: true})
+		iter, err := d.db.pebble.NewIter(&pebble.IterOptions{LowerBound: d.lower, UpperBound: d.upper, UseL6Filters: !d.likely})
 		d.iter, d.saves = iter, saves
 		d.note(err)
 	}
@@ -66,7 +69,7 @@ func (d *diskReader) get(key []byte, saves int) ([]byte, error) {
 	if err := d.prepare(key, saves); err != nil {
 		return nil, err
 	}
-	if !d.iter.SeekPrefixGE(d.sought) || !bytes.Equal(d.iter.Key(), d.sought) {
+	if d.passed = d.passed[:0]; !d.iter.SeekPrefixGE(d.sought) || !bytes.Equal(d.iter.Key(), d.sought) {
 		d.note(d.iter.Error())
 		return nil, d.err
 	}
@@ -78,14 +81,37 @@ func (d *diskReader) seek(key []byte, saves int) error {
 	if err := d.prepare(key, saves); err != nil {
 		return err
 	}
-	d.iter.SeekGE(d.sought)
-	d.started = false
+	if d.started = false; !d.walk() {
+		d.iter.SeekGE(d.sought)
+		d.passed = append(d.passed[:0], d.sought...)
+	}
 	return nil
+}
+
+// walk reaches the sought row by steps, if it lies just ahead. When a backlog settles,
+// each scan begins about where the last one ended, and a seek would search every level.
+func (d *diskReader) walk() (arrived bool) {
+	const stepsToASeek = 16
+	if len(d.passed) == 0 || bytes.Compare(d.sought, d.passed) <= 0 {
+		return false
+	}
+	for range stepsToASeek {
+		if !d.iter.Valid() || bytes.Compare(d.iter.Key(), d.sought) >= 0 {
+			return true
+		}
+		d.step()
+	}
+	return false
+}
+
+func (d *diskReader) step() {
+	d.passed = append(d.passed[:0], d.iter.Key()...)
+	d.iter.Next()
 }
 
 func (d *diskReader) next() (key, value []byte, ok bool) {
 	if d.started {
-		d.iter.Next()
+		d.step()
 	}
 	d.started = true
 	if !d.iter.Valid() {
@@ -116,7 +142,7 @@ func (d *diskReader) note(err error) {
 func (d *diskReader) release() {
 	if d.iter != nil {
 		d.note(d.iter.Close())
-		d.iter = nil
+		d.iter, d.passed = nil, d.passed[:0]
 	}
 }
 
@@ -129,6 +155,36 @@ func (s *Store) readPosition() (at position, found bool, err error) {
 	}
 	err = json.Unmarshal(value, &at)
 	return at, true, errors.Join(err, closer.Close())
+}
+
+// A snapshot is a store's layers as a save found them.
+type snapshot struct {
+	store *Store
+	*layers
+}
+
+// tablesFor lets small stores share a table, since each file costs a sync. A large
+// one has its own, which is deleted as soon as the store is.
+func tablesFor(saving []snapshot) (tables []func(*sstable.Writer) error) {
+	const small, fullTable = 1 << 20, 8 << 20
+	slices.SortFunc(saving, func(a, b snapshot) int { return bytes.Compare(a.store.prefix, b.store.prefix) })
+	for len(saving) > 0 {
+		count, size := 1, saving[0].unsaved.size()
+		for shared := size < small; shared && count < len(saving) && size < fullTable; count++ {
+			next := saving[count].unsaved.size()
+			if size += next; next >= small {
+				break
+			}
+		}
+		sharing := saving[:count]
+		saving, tables = saving[count:], append(tables, func(table *sstable.Writer) (err error) {
+			for i := 0; i < len(sharing) && err == nil; i++ {
+				err = sharing[i].store.writeUnsaved(table, sharing[i].layers)
+			}
+			return err
+		})
+	}
+	return tables
 }
 
 // writeUnsaved gives a table the store's position and the rows that lead up to

@@ -26,6 +26,7 @@ func (m Manual) Tend(save bool) error { return m.tend(save) }
 func (m Manual) Crash() {
 	for _, s := range m.allStores() {
 		s.Abort()
+		s.forgetKeys()
 	}
 	m.unsaved.Store(0)
 	m.saved.Store(0)

@@ -3,13 +3,15 @@ package state
 import (
 	"bytes"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/block"
 )
 
 // A cursor stands on one row of a run, or of the disk.
 type cursor struct {
 	key, value []byte
 
-	rows rows
+	rows block.Rows
 	rest []uint32
 	disk *diskReader
 }
@@ -22,7 +24,7 @@ func (c *cursor) advance() (ok bool) {
 	if len(c.rest) == 0 {
 		return false
 	}
-	c.key, c.value = c.rows.at(c.rest[0])
+	c.key, c.value = c.rows.At(c.rest[0])
 	c.rest = c.rest[1:]
 	return true
 }

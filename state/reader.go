@@ -1,5 +1,7 @@
 package state
 
+import "github.com/weirstreams/weir/internal/block"
+
 // A Reader sees what a store has committed, while another goroutine goes on using
 // the store. One goroutine at a time may use a Reader, and a store may have many.
 type Reader struct {
@@ -45,7 +47,7 @@ func (r *Reader) picture() (*layers, error) {
 }
 
 func (r *Reader) find(l *layers, key []byte) ([]byte, error) {
-	hash := hashOf(key)
+	hash := block.Hash(key)
 	for _, layer := range [...]runs{l.unsaved, l.saved} {
 		if value, found := layer.get(key, hash); found {
 			return value, nil

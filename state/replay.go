@@ -14,6 +14,7 @@ const leastStretch = 2048
 // offset next. The store must have no uncommitted writes.
 func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 	s.disk.release()
+	s.forgetKeys()
 	var restored runs
 	var cuts []int // each commit wrote its records in key order, so these are few
 	var last []byte
@@ -32,6 +33,7 @@ func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 		return nil
 	}
 	restored = append(restored, b.cut(cuts)...)
+	b.shrink()
 
 	s.chunked = keyFilter{}
 	s.change(func(l *layers) {
@@ -53,12 +55,12 @@ func (b *buffer) cut(cuts []int) (stretches runs) {
 	defer b.empty()
 	first := 0
 	for _, end := range append(cuts, len(b.offsets)) {
-		block := b.rows
+		rows := b.rows
 		if end < len(b.offsets) {
-			block = block[:b.offsets[end]]
+			rows = rows[:b.offsets[end]]
 		}
 		start := b.offsets[first]
-		r := &run{rows: slices.Clone(block[start:]), offsets: slices.Clone(b.offsets[first:end])}
+		r := &run{rows: slices.Clone(rows[start:]), offsets: slices.Clone(b.offsets[first:end])}
 		for i := range r.offsets {
 			r.offsets[i] -= start
 		}

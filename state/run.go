@@ -5,29 +5,32 @@ import (
 	"slices"
 	"sort"
 	"sync"
-)
+	"sync/atomic"
 
-// rowOverhead is what a run spends on a row's offset and index slot.
-const rowOverhead = 16
+	"github.com/weirstreams/weir/internal/block"
+)
 
 // A run is an immutable, sorted set of rows. Layers are lists of runs, oldest
 // first, so sealing, committing and aborting move pointers and copy no row.
 type run struct {
-	rows    rows
+	rows    block.Rows
 	offsets []uint32
 
-	indexed sync.Once // a store that is only scanned never pays for an index
-	index   index
+	indexed  atomic.Bool
+	indexing sync.Once // a store that is only scanned never pays for an index
+	index    block.Index
+
+	sought atomic.Uint32 // where the last scan began
 }
 
 func newRun(count, size int) *run {
-	return &run{rows: make(rows, 0, size), offsets: make([]uint32, 0, count)}
+	return &run{rows: make(block.Rows, 0, size), offsets: make([]uint32, 0, count)}
 }
 
 // add is for the run's maker, who gives the rows in key order.
 func (r *run) add(key, value []byte) {
 	r.offsets = append(r.offsets, uint32(len(r.rows)))
-	r.rows = r.rows.add(key, value)
+	r.rows = r.rows.Add(key, value)
 }
 
 // trim gives back the room of rows that were expected and then left out.
@@ -37,23 +40,42 @@ func (r *run) trim() {
 	}
 }
 
-func (r *run) size() int64 { return int64(cap(r.rows) + rowOverhead*len(r.offsets)) }
-
-func (r *run) get(key []byte, hash uint32) ([]byte, bool) {
-	r.indexed.Do(func() {
-		r.index = make(index, len(r.offsets)*3/2+1)
-		for _, offset := range r.offsets {
-			r.index.insert(slotFor(hashOf(r.rows.keyAt(offset)), offset))
-		}
-	})
-	return r.index.get(r.rows, key, hash)
+// size grows when the run is first asked for a key.
+func (r *run) size() int64 {
+	size := cap(r.rows) + 4*cap(r.offsets)
+	if r.indexed.Load() {
+		size += r.index.Size()
+	}
+	return int64(size)
 }
 
-// from returns the offsets of the rows at and after key.
+func (r *run) get(key []byte, hash uint64) ([]byte, bool) {
+	r.indexing.Do(func() {
+		r.index = block.IndexOf(r.rows, r.offsets)
+		r.indexed.Store(true)
+	})
+	return r.index.Get(r.rows, key, hash)
+}
+
+// from returns the offsets of the rows at and after key. Tables settle in key
+// order, so it looks first just beyond where it last ended.
 func (r *run) from(key []byte) []uint32 {
-	return r.offsets[sort.Search(len(r.offsets), func(i int) bool {
-		return bytes.Compare(r.rows.keyAt(r.offsets[i]), key) >= 0
-	}):]
+	reached := func(i int) bool { return bytes.Compare(r.rows.KeyAt(r.offsets[i]), key) >= 0 }
+	low, high := int(r.sought.Load()), len(r.offsets)
+	if low > 0 && reached(low-1) {
+		low, high = 0, low-1
+	} else {
+		for step := 1; low+step <= high; step *= 4 {
+			if reached(low + step - 1) {
+				high = low + step - 1
+				break
+			}
+			low += step
+		}
+	}
+	low += sort.Search(high-low, func(i int) bool { return reached(low + i) })
+	r.sought.Store(uint32(low))
+	return r.offsets[low:]
 }
 
 type runs []*run
@@ -66,7 +88,7 @@ func (rs runs) size() (total int64) {
 }
 
 // get returns the newest word on key.
-func (rs runs) get(key []byte, hash uint32) ([]byte, bool) {
+func (rs runs) get(key []byte, hash uint64) ([]byte, bool) {
 	for _, r := range slices.Backward(rs) {
 		if value, found := r.get(key, hash); found {
 			return value, true

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/weirstreams/weir/internal/block"
 )
 
 // A Store is one partition of one named store. One goroutine at a time may use
@@ -24,6 +26,7 @@ type Store struct {
 
 	written atomic.Bool // since the last seal or abort
 	chunked keyFilter
+	known   known
 
 	changing sync.Mutex // held to replace layers
 	layers   atomic.Pointer[layers]
@@ -38,6 +41,8 @@ type layers struct {
 	unsaved  runs // committed, and not yet in Pebble
 	saved    runs // the newest of what Pebble holds, kept to spare it reads
 
+	unsavedSize, savedSize int64 // as the DB has counted them
+
 	whole    bool     // Pebble holds nothing more than saved
 	saves    int      // counts writes to Pebble, each of which outdates its iterators
 	position position // of the committed layer
@@ -50,9 +55,10 @@ func (s *Store) change(edit func(*layers)) {
 	old := s.layers.Load()
 	l := *old
 	edit(&l)
+	l.unsavedSize, l.savedSize = l.unsaved.size(), l.saved.size()
 	s.layers.Store(&l)
-	s.db.unsaved.Add(l.unsaved.size() - old.unsaved.size())
-	s.db.saved.Add(l.saved.size() - old.saved.size())
+	s.db.unsaved.Add(l.unsavedSize - old.unsavedSize)
+	s.db.saved.Add(l.savedSize - old.savedSize)
 }
 
 // Get returns the value of key, or nil. It is valid until the next call to the
@@ -61,7 +67,15 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 	if isOwn(key) {
 		return nil, nil
 	}
-	value, err := s.find(key, &s.disk)
+	if l := s.layers.Load(); s.known.stages == nil && l.whole {
+		s.learnKeys(l)
+	}
+	hash := block.Hash(key)
+	if s.known.lacks(hash) {
+		return nil, nil
+	}
+	s.disk.likely = s.known.stages != nil
+	value, err := s.findHashed(key, hash, &s.disk)
 	if err == nil && isOwn(value) {
 		return s.join(key, value)
 	}
@@ -70,7 +84,10 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 
 // find returns a row as it is stored.
 func (s *Store) find(key []byte, disk *diskReader) ([]byte, error) {
-	hash := hashOf(key)
+	return s.findHashed(key, block.Hash(key), disk)
+}
+
+func (s *Store) findHashed(key []byte, hash uint64, disk *diskReader) ([]byte, error) {
 	if value, found := s.buffer.get(key, hash); found {
 		return value, nil
 	}
@@ -96,6 +113,9 @@ func (s *Store) Put(key, value []byte) {
 	}
 	s.touch()
 	s.buffer.put(key, value)
+	if value != nil {
+		s.know(key)
+	}
 }
 
 func (s *Store) touch() {
@@ -178,6 +198,7 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 	defer s.disk.release()
 	defer s.written.Store(false)
 	s.freeze()
+	s.buffer.shrink()
 	if err := cmp.Or(s.db.Err(), s.refused); err != nil || len(s.frozen) == 0 {
 		return nil, err
 	}
@@ -214,7 +235,7 @@ func (c *Changes) Len() int { return len(c.run.offsets) }
 func (c *Changes) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		for _, offset := range c.run.offsets {
-			if !yield(c.run.rows.at(offset)) {
+			if !yield(c.run.rows.At(offset)) {
 				return
 			}
 		}

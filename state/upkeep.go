@@ -8,8 +8,10 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
-// largestRun keeps offsets within 32 bits, whatever the memory allowed.
-const largestRun = 1 << 30
+const (
+	largestRun = 1 << 30 // keeps offsets within 32 bits, whatever the memory allowed
+	fewRuns    = 3       // cost less to read than to merge
+)
 
 // upkeep works on the committed layers, behind the commits: it merges their
 // runs, saves them to Pebble, and forgets saved ones when memory is short.
@@ -67,7 +69,13 @@ func (db *DB) allStores() []*Store {
 // at its end.
 func (s *Store) tidy(limit int64) {
 	before := s.layers.Load()
-	unsaved, saved := before.unsaved.tidied(limit, true), before.saved.tidied(limit, !before.whole)
+	unsaved, saved := before.unsaved, before.saved
+	if len(unsaved) > fewRuns {
+		unsaved = unsaved.tidied(limit, true)
+	}
+	if len(saved) > fewRuns {
+		saved = saved.tidied(limit, !before.whole)
+	}
 	if len(unsaved) == len(before.unsaved) && len(saved) == len(before.saved) {
 		return
 	}
@@ -81,22 +89,20 @@ func (db *DB) save(stores []*Store) error {
 	db.tail = tail{saved: time.Now()} // first, so that nothing that the save misses goes uncounted
 	db.mu.Unlock()
 
-	saving := map[*Store]*layers{}
-	var tables []func(*sstable.Writer) error
+	var saving []snapshot
 	for _, s := range stores {
 		if l := s.layers.Load(); l.moved {
-			saving[s] = l
-			tables = append(tables, func(table *sstable.Writer) error { return s.writeUnsaved(table, l) })
+			saving = append(saving, snapshot{s, l})
 		}
 	}
-	if len(tables) == 0 {
+	if len(saving) == 0 {
 		return nil
 	}
-	if err := db.ingest(tables...); err != nil {
+	if err := db.ingest(tablesFor(saving)...); err != nil {
 		return err
 	}
-	for s, written := range saving {
-		s.change(func(l *layers) {
+	for _, written := range saving {
+		written.store.change(func(l *layers) {
 			l.saved = slices.Concat(l.saved, written.unsaved)
 			l.unsaved = slices.Clone(l.unsaved[len(written.unsaved):])
 			l.moved = len(l.unsaved) > 0 || l.position != written.position
@@ -112,7 +118,7 @@ func (db *DB) save(stores []*Store) error {
 // forget drops saved runs until the rows fit in their share of memory. A store
 // that reads Pebble anyway goes first, so that others can stay whole.
 func (db *DB) forget(stores []*Store) {
-	for db.saved.Load() > 0 && db.saved.Load()+db.unsaved.Load() > db.rowBytes {
+	for db.saved.Load() > 0 && db.saved.Load()+db.unsaved.Load()+db.filters.Load()+db.lent.Load() > db.rowBytes {
 		worth := func(s *Store) int64 {
 			l := s.layers.Load()
 			if !l.whole && len(l.saved) > 0 {
@@ -140,6 +146,7 @@ func (db *DB) erase(s *Store) error {
 	if err != nil {
 		return err
 	}
+	s.forgetKeys()
 	s.change(func(l *layers) { *l = layers{whole: true, saves: l.saves + 1} })
 	db.mu.Lock()
 	defer db.mu.Unlock()

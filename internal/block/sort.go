@@ -1,10 +1,11 @@
-package state
+package block
 
 import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"sync"
 )
 
 // Below these counts, a simpler way to sort is the faster one.
@@ -20,26 +21,29 @@ type sortKey struct {
 	offset uint32
 }
 
-// sorted orders rows, given by ascending offsets, by key and then by offset.
-func (r rows) sorted(offsets []uint32) []sortKey {
-	keys := make([]sortKey, len(offsets))
+var sortRoom = sync.Pool{New: func() any { return new([]sortKey) }}
+
+// Sort orders ascending offsets by their rows' keys. Those of one key keep their order.
+func (r Rows) Sort(offsets []uint32) {
+	room, _ := sortRoom.Get().(*[]sortKey)
+	defer sortRoom.Put(room)
+	*room = slices.Grow((*room)[:0], 2*len(offsets))[:2*len(offsets)]
+	keys, spare := (*room)[:len(offsets)], (*room)[len(offsets):]
 	for i, offset := range offsets {
 		keys[i].offset = offset
 	}
-	var spare []sortKey
-	if len(keys) >= leastForRadix {
-		spare = make([]sortKey, len(keys))
-	}
 	r.sort(keys, spare, 0)
-	return keys
+	for i, key := range keys {
+		offsets[i] = key.offset
+	}
 }
 
 // sort orders keys that agree in their first depth bytes, taking a missing byte
 // for 0: by the first eight bytes in which they differ, and then each tie anew.
-func (r rows) sort(keys, spare []sortKey, depth int) {
+func (r Rows) sort(keys, spare []sortKey, depth int) {
 	if len(keys) < leastForLeads || !r.setLeads(keys, &depth) {
 		slices.SortFunc(keys, func(a, b sortKey) int {
-			return cmp.Or(bytes.Compare(r.keyAt(a.offset), r.keyAt(b.offset)), cmp.Compare(a.offset, b.offset))
+			return cmp.Or(bytes.Compare(r.KeyAt(a.offset), r.KeyAt(b.offset)), cmp.Compare(a.offset, b.offset))
 		})
 		return
 	}
@@ -58,9 +62,9 @@ func (r rows) sort(keys, spare []sortKey, depth int) {
 
 // setLeads moves depth past what the keys share, and takes their leads from
 // there. It reports false if no key goes on that far.
-func (r rows) setLeads(keys []sortKey, depth *int) bool {
+func (r Rows) setLeads(keys []sortKey, depth *int) bool {
 	tail := func(k sortKey) []byte {
-		key := r.keyAt(k.offset)
+		key := r.KeyAt(k.offset)
 		return key[min(*depth, len(key)):]
 	}
 	shared, longest := tail(keys[0]), 0

@@ -1,4 +1,4 @@
-package state
+package block
 
 import (
 	"bytes"
@@ -12,17 +12,18 @@ func TestRowsSortByKeyAndThenByArrival(t *testing.T) {
 	pieces := []string{"", "\x00", "\x00\x00\x00\x00\x00\x00\x00\x00", "a", "b", "\xff", "parent-0000", strings.Repeat("x", 30)}
 	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		var b buffer
+		var rows Rows
+		var offsets []uint32
 		for range 1 << random.IntN(13) {
 			var key []byte
 			for range random.Uint64N(1 + seed%7) {
 				key = append(key, pieces[random.IntN(len(pieces))]...)
 			}
-			b.put(key, nil)
+			offsets, rows = append(offsets, uint32(len(rows))), rows.Add(key, nil)
 		}
-		want := slices.Clone(b.offsets)
-		slices.SortStableFunc(want, func(x, y uint32) int { return bytes.Compare(b.rows.keyAt(x), b.rows.keyAt(y)) })
-		if !slices.EqualFunc(b.rows.sorted(b.offsets), want, func(got sortKey, want uint32) bool { return got.offset == want }) {
+		want := slices.Clone(offsets)
+		slices.SortStableFunc(want, func(x, y uint32) int { return bytes.Compare(rows.KeyAt(x), rows.KeyAt(y)) })
+		if rows.Sort(offsets); !slices.Equal(offsets, want) {
 			t.Fatalf("seed %d: %d rows are out of order", seed, len(want))
 		}
 	}
