@@ -4,7 +4,7 @@ package engine
 func (t *Task) Advance(step string, to int64) {
 	for _, c := range t.clocks {
 		if c.name == step && c.now < to {
-			c.now, t.checkpoint.StreamTime, t.moved = to, max(t.checkpoint.StreamTime, to), true
+			c.now, t.moved = to, true
 		}
 	}
 }

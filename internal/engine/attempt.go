@@ -108,7 +108,6 @@ func tolerant[T any](t *Task, in *input, take func(T) error, asRecord func(T) Re
 		if failure == nil {
 			return err
 		}
-		t.checkpoint.StreamTime = t.timeBefore
 		r := asRecord(item)
 		r.Offset = in.head().Offset
 		return t.leaveOut(failure, in.Topic, r)

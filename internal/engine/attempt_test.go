@@ -11,7 +11,7 @@ import (
 	"github.com/weirstreams/weir/topology/kstream"
 )
 
-func TestASkippedRecordLeavesNoPiecesAndDoesNotMoveStreamTime(t *testing.T) {
+func TestASkippedRecordLeavesNoPieces(t *testing.T) {
 	b := topology.New()
 	records := kstream.From(b, flowtest.Strings("in"))
 	kstream.Repartition(records, "moved")
@@ -24,19 +24,16 @@ func TestASkippedRecordLeavesNoPiecesAndDoesNotMoveStreamTime(t *testing.T) {
 	plan := flowtest.Plan(t, b)
 	_, err := plan.SetPolicy(engine.Policy{UserError: engine.Skip}, "app")
 	flowtest.Must(t, err)
-	commit := func(pairs ...string) (envelopes []string, streamTime int64) {
+	commit := func(pairs ...string) (envelopes []string) {
 		task := flowtest.StartTask(t, plan.Subs[0], engine.Env{Limits: map[string]int{"app-moved-repartition": 1000}})
 		flowtest.Must(t, task.Process(0, flowtest.Log(0, pairs...)...))
 		work := task.Commit(flowtest.Unlimited)
 		for _, r := range work.Writes[0].Records {
 			envelopes = append(envelopes, string(r.Value))
 		}
-		return envelopes, work.Checkpoint.StreamTime
+		return envelopes
 	}
-	want, wantTime := commit("a=1", "b=2")
-	got, gotTime := commit("a=1", "b=2", "bad="+strings.Repeat("v", 5000), "bad=3")
-	flowtest.WantEqual(t, got, want)
-	flowtest.WantEqual(t, gotTime, wantTime)
+	flowtest.WantEqual(t, commit("a=1", "b=2", "bad="+strings.Repeat("v", 5000), "bad=3"), commit("a=1", "b=2"))
 }
 
 func TestAnErrorThatNobodyLaidToTheRecordIsNeverSkipped(t *testing.T) {

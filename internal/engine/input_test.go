@@ -43,7 +43,6 @@ func TestInputsAreMergedByTimeAndEachKeepsItsOrder(t *testing.T) {
 	flowtest.Must(t, task.Process(1, at(1, 3, 4)...))
 	checkpoint := wantCommit(t, task, "t=1", "t=2", "t=3", "t=4", "t=5", "t=1")
 	flowtest.WantEqual(t, checkpoint.Offsets, map[string]int64{"in": 3, "other": 3})
-	flowtest.WantEqual(t, checkpoint.StreamTime, 5)
 	flowtest.WantEqual(t, task.Queued(0)+task.Queued(1), 0)
 }
 
@@ -66,7 +65,6 @@ func TestTransactionMarkerOnlyMovesThePosition(t *testing.T) {
 	flowtest.Must(t, task.Process(0, engine.Record{Control: true, Offset: 7, Time: 99}))
 	checkpoint := wantCommit(t, task)
 	flowtest.WantEqual(t, checkpoint.Offsets["in"], 8)
-	flowtest.WantEqual(t, checkpoint.StreamTime, 0)
 }
 
 func TestTaskHaltsShortOfTheRecordThatItIsTold(t *testing.T) {

@@ -10,9 +10,8 @@ import (
 
 // A Checkpoint is a task's position, committed with all that the task wrote.
 type Checkpoint struct {
-	Offsets    map[string]int64  `json:"offsets"`        // the next record of each input
-	Rows       map[string]int    `json:"rows,omitempty"` // how many of that record's rows are done
-	StreamTime int64             `json:"streamTime"`
+	Offsets    map[string]int64  `json:"offsets"`          // the next record of each input
+	Rows       map[string]int    `json:"rows,omitempty"`   // how many of that record's rows are done
 	Clocks     map[string]int64  `json:"clocks,omitempty"` // each step's own time
 	Commits    int64             `json:"commits"`
 	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the topics joined in place

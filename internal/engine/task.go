@@ -49,6 +49,12 @@ type Buffered interface {
 	Keep() error
 }
 
+// Owing is a Buffered step that keeps in memory what it leaves for a later commit.
+type Owing interface {
+	// OwedBytes estimates that memory, which OpenBytes leaves out.
+	OwedBytes() int
+}
+
 // A Task is one partition of one sub-topology. After an error it must be
 // dropped, and its stores aborted.
 type Task struct {
@@ -83,9 +89,8 @@ type Task struct {
 	wall       int64 // as of the last Tick
 	busyAt     int64 // the wall time at which it last had input
 
-	undoable   bool           // an attempt is under way that keeps a journal
-	undo       []func() error // that journal
-	timeBefore int64          // the stream time before the current record
+	undoable bool           // an attempt is under way that keeps a journal
+	undo     []func() error // that journal
 }
 
 // NewTask continues from a checkpoint, which has an offset for every input. The
@@ -129,7 +134,7 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 		for _, s := range t.slow.scouts {
 			s.advance(t)
 		}
-		in, at, err := t.earliest()
+		in, err := t.earliest()
 		if in == nil {
 			return err
 		}
@@ -138,7 +143,6 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 		}
 		t.current, t.Step, t.moved = in, in.step, true
 		t.busyAt = t.wall
-		t.timeBefore, t.checkpoint.StreamTime = t.checkpoint.StreamTime, max(t.checkpoint.StreamTime, at)
 		size, err := in.take()
 		if err != nil {
 			return err
@@ -155,26 +159,27 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 }
 
 // earliest returns the input whose turn it is, or nil if the task cannot go on.
-func (t *Task) earliest() (earliest *input, at int64, err error) {
+func (t *Task) earliest() (earliest *input, err error) {
+	var at int64
 	for _, in := range t.inputs {
 		if len(in.queue) == 0 {
 			continue
 		}
 		if t.halted = in.head().Offset >= in.halt; t.halted {
-			return nil, 0, nil
+			return nil, nil
 		}
 		t.current, t.Step = in, in.step
 		time, err := in.headTime()
 		if in.short {
-			return nil, 0, nil
+			return nil, nil
 		} else if err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 		if t.current = nil; earliest == nil || time < at {
 			earliest, at = in, time
 		}
 	}
-	return earliest, at, nil
+	return earliest, nil
 }
 
 // Origin returns where the record at hand was read. A chore has none.
@@ -196,6 +201,16 @@ func (t *Task) OpenBytes() int {
 	}
 	for _, s := range t.Stores {
 		total += s.OpenBytes()
+	}
+	return total
+}
+
+// OwedBytes estimates the memory of the keys that have yet to settle.
+func (t *Task) OwedBytes() (total int) {
+	for _, b := range t.buffered {
+		if o, ok := b.(Owing); ok {
+			total += o.OwedBytes()
+		}
 	}
 	return total
 }

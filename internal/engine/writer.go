@@ -23,6 +23,7 @@ type writer struct {
 	limit      int
 
 	records   []Record
+	drained   int       // how many there were at the last seal
 	arena     []byte    // holds the keys and values of the newest records
 	envelopes [][]byte  // of a repartition topic, the open one for each partition
 	placement Placement // of a repartition topic's rows
@@ -87,7 +88,7 @@ func (w *writer) drain() []Record {
 		w.closeEnvelope(int32(partition))
 	}
 	records := slices.DeleteFunc(w.records, func(r Record) bool { return r.Partition < 0 })
-	w.records, w.arena = nil, nil
+	w.records, w.arena, w.drained = nil, nil, len(records)
 	return records
 }
 
@@ -116,6 +117,9 @@ func (s Sink) Write(r Record) error {
 	}
 	if s.task.revising {
 		s.task.revised = append(s.task.revised, output{s.writer, len(s.records)})
+	}
+	if len(s.records) == cap(s.records) {
+		s.records = slices.Grow(s.records, max(len(s.records), s.drained+s.drained/8)) // append would copy them five times over
 	}
 	s.records = append(s.records, r)
 	s.task.written += r.Size()
@@ -168,6 +172,9 @@ func (s Shuffle) Write(row *Row) error {
 	if grown := len(*envelope) + size; len(*envelope) > 0 && grown > min(envelopeSize, s.limit-overhead) {
 		s.closeEnvelope(partition)
 		*envelope = make([]byte, 0, envelopeSize)
+	}
+	if need := 1 + size; cap(*envelope)-len(*envelope) < need {
+		*envelope = slices.Grow(*envelope, max(need, len(*envelope))) // append would grow by only a quarter
 	}
 	if len(*envelope) == 0 {
 		*envelope = append(*envelope, envelopeFormat)

@@ -1,6 +1,11 @@
 package flow
 
-import "github.com/weirstreams/weir/internal/engine"
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
 
 // settleOrHold settles the key that was begun. If that fails and the policy goes
 // on, none of the key's outputs are written and the key is held back: still owed,
@@ -26,7 +31,8 @@ func (s *Settler[K]) settleOrHold(key *K) error {
 	news := false
 	for _, r := range s.taken {
 		news = news || !r.current.reported
-		r.hold(s.ID)
+		r.current.reported = true
+		r.hold(s.ID, r.current)
 	}
 	if !news {
 		return nil
@@ -34,23 +40,45 @@ func (s *Settler[K]) settleOrHold(key *K) error {
 	return s.task.HoldBack(failure, s.ID)
 }
 
-// hold keeps the current key's mark, in the store too.
-func (r *root) hold(id []byte) {
+// hold keeps a key's mark, in the store too: a stamp, and its flags.
+func (r *root) hold(id []byte, m mark) {
 	if r.held == nil {
 		r.held = map[string]mark{}
 	}
-	m := r.current
-	m.reported = true
-	r.record(string(id), &m)
 	r.held[string(id)] = m
+	r.store.Put(heldKey(id), append(AppendStamp(nil, m.time), m.flags()))
 }
+
+func heldKey(id []byte) []byte { return append([]byte{tagHeld}, id...) }
 
 // release returns the mark of a key that is held back, which it then no longer is.
 func (r *root) release(id []byte) (m mark, ok bool) {
 	if m, ok = r.held[string(id)]; ok {
 		delete(r.held, string(id))
+		r.store.Put(heldKey(id), nil)
 	}
 	return m, ok
+}
+
+// loadHeld marks the keys that were held back, so that they are tried again.
+func (r *root) loadHeld() error {
+	var keys [][]byte
+	err := r.store.Scan([]byte{tagHeld}, func(key, value []byte) error {
+		time, flags, err := CutStamp(value)
+		if err == nil && len(flags) == 0 {
+			err = engine.ErrMalformed
+		}
+		if err != nil {
+			return fmt.Errorf("key %s: %w", engine.Quote(key), err)
+		}
+		r.remember(key[1:], mark{time: time, existed: entry(flags).has(flagExisted), reported: true})
+		keys = append(keys, bytes.Clone(key))
+		return nil
+	})
+	for _, key := range keys {
+		r.store.Put(key, nil)
+	}
+	return err
 }
 
 // protect lets what is about to be done to a key's mark be undone.
@@ -58,26 +86,19 @@ func (r *root) protect(task *engine.Task, key []byte) {
 	if r.store == nil {
 		return
 	}
-	id := string(key)
-	before, held := r.held[id]
-	marked := r.marks[id] != nil
+	id := bytes.Clone(key)
+	before, held := r.held[string(id)]
+	marked := r.isMarked(id)
 	if marked {
-		before = *r.marks[id]
+		before = r.marks.find(id).mark()
 	}
-	bytes := r.bytes
 	task.OnUndo(func() error {
-		_, heldSince := r.release([]byte(id))
-		delete(r.marks, id)
-		r.bytes = bytes
-		if before.owed {
-			r.record(id, &before)
-		} else if heldSince {
-			r.erase([]byte(id))
-		}
+		r.release(id)
+		r.marks.take(id)
 		if held {
-			r.held[id] = before
+			r.hold(id, before)
 		} else if marked {
-			r.marks[id] = &before
+			r.marks.set(id, r.marks.find(id), before)
 		}
 		return nil
 	})

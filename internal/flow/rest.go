@@ -36,13 +36,13 @@ func (r *rests) begin(inputWaits bool) {
 	}
 }
 
-func (r *rests) has(id string) bool {
-	_, ok := r.keys[id]
+func (r *rests) has(id []byte) bool {
+	_, ok := r.keys[string(id)]
 	return ok
 }
 
 // settled is told the bytes that a key wrote, or would have had they fit.
-func (r *rests) settled(id string, bytes int) {
+func (r *rests) settled(id []byte, bytes int) {
 	if bytes <= cheapBytes || r.clock == nil {
 		return
 	}
@@ -51,5 +51,5 @@ func (r *rests) settled(id string, bytes int) {
 	}
 	now := r.clock()
 	least := time.Duration((bytes-cheapBytes)>>20)*restPerMiB + restPerSettle*now.Sub(r.began)
-	r.keys[id] = rest{now.Add(least), now.Add(longestRest)}
+	r.keys[string(id)] = rest{now.Add(least), now.Add(longestRest)}
 }

@@ -1,41 +1,13 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/state"
 )
-
-// markSize estimates what a mark takes in memory, apart from its key.
-const markSize = 80
-
-// A mark says that a key has changed and not yet settled.
-type mark struct {
-	time    int64
-	existed bool // before the first of those changes
-	owed    bool // the store has a row that says so
-	stale   bool // that row is out of date
-
-	reported bool // it failed to settle, which was told, and has not changed since
-}
-
-// The flags of an owed key in the store.
-const (
-	flagExisted = 1 << iota
-	flagReported
-)
-
-// after merges a change into the earlier ones, if there were any.
-func (m mark) after(earlier mark, merge bool) mark {
-	if !merge {
-		return m
-	}
-	earlier.stale = earlier.stale || earlier.reported || m.time != earlier.time
-	earlier.time, earlier.reported = m.time, false
-	return earlier
-}
 
 // A root is the part of a table's first step that tracks its changed keys.
 type root struct {
@@ -45,11 +17,9 @@ type root struct {
 
 	outputs *engine.Revisions // if it has no store, and is not eager
 
-	marks map[string]*mark
+	marks marks
+	owed  owed
 	held  map[string]mark // keys that failed to settle, and are not among the marks
-	bytes int
-
-	key, value []byte
 
 	changed bool // at the key that is being settled
 	current mark
@@ -64,7 +34,7 @@ type Root[K any] struct {
 // NewRoot makes the step give a table, whose rows load finds by their key's
 // canonical bytes.
 func NewRoot[K, V any](scope *graph.Scope, load func(id []byte, row *Row[V]) error) (*Root[K], error) {
-	r := &Root[K]{settler: settlerOf[K](scope), root: root{eager: scope.Eager, marks: map[string]*mark{}}}
+	r := &Root[K]{settler: settlerOf[K](scope), root: root{eager: scope.Eager}}
 	r.settler.roots = append(r.settler.roots, &r.root)
 	scope.Provide(&Cell[K, V]{
 		Settler: r.settler,
@@ -87,7 +57,7 @@ func NewRoot[K, V any](scope *graph.Scope, load func(id []byte, row *Row[V]) err
 		return r, nil
 	}
 	r.store = scope.Store()
-	if err := r.loadOwed(); err != nil {
+	if err := cmp.Or(r.owed.load(r.store, &r.marks), r.loadHeld()); err != nil {
 		return nil, fmt.Errorf("%s: changelog %q: %w", scope.Label, scope.Changelog(), err)
 	}
 	return r, nil
@@ -100,70 +70,20 @@ func (r *Root[K]) Touch(id []byte, key *K, existed bool, time int64) error {
 }
 
 func (r *root) remember(id []byte, m mark) {
-	if earlier := r.marks[string(id)]; earlier != nil {
-		*earlier = m.after(*earlier, true)
-		return
+	e := r.marks.find(id)
+	if e.has(flagMarked) {
+		m = m.after(e.mark(), true)
+	} else {
+		m = m.after(r.release(id))
 	}
-	r.marks[string(id)] = new(m.after(r.release(id)))
-	r.bytes += markSize + len(id)
+	r.marks.set(id, e, m)
 }
+
+func (r *root) isMarked(id []byte) bool { return r.marks.find(id).has(flagMarked) }
 
 // take makes a key the current one, and no longer owed.
 func (r *root) take(id []byte) {
-	if m := r.marks[string(id)]; m != nil {
-		r.current, r.changed = *m, true
-		delete(r.marks, string(id))
-		r.bytes -= markSize + len(id)
-	} else {
+	if r.current, r.changed = r.marks.take(id); !r.changed {
 		r.current, r.changed = r.release(id)
 	}
-	if r.current.owed {
-		r.erase(id)
-	}
-}
-
-func (r *root) erase(id []byte) {
-	r.key = append(append(r.key[:0], tagOwed), id...)
-	r.store.Put(r.key, nil)
-}
-
-// recordOwed puts the keys that did not settle in the store, and so in the
-// changelog, so that whoever runs the task next settles them.
-func (r *root) recordOwed() {
-	for id, m := range r.marks {
-		if !m.owed || m.stale {
-			r.record(id, m)
-		}
-	}
-}
-
-func (r *root) record(id string, m *mark) {
-	m.owed, m.stale = true, false
-	var flags byte
-	if m.existed {
-		flags |= flagExisted
-	}
-	if m.reported {
-		flags |= flagReported
-	}
-	if r.value = AppendStamp(r.value[:0], m.time); flags != 0 {
-		r.value = append(r.value, flags)
-	}
-	r.key = append(append(r.key[:0], tagOwed), id...)
-	r.store.Put(r.key, r.value)
-}
-
-func (r *root) loadOwed() error {
-	return r.store.Scan([]byte{tagOwed}, func(key, value []byte) error {
-		time, rest, err := CutStamp(value)
-		if err != nil {
-			return fmt.Errorf("key %s: %w", engine.Quote(key), err)
-		}
-		var flags byte
-		if len(rest) > 0 {
-			flags = rest[0]
-		}
-		r.remember(key[1:], mark{time: time, existed: flags&flagExisted != 0, reported: flags&flagReported != 0, owed: true})
-		return nil
-	})
 }

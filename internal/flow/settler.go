@@ -1,8 +1,8 @@
 package flow
 
 import (
+	"bytes"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -25,7 +25,6 @@ type Settler[K any] struct {
 	leaves []func() error // in topological order
 	epoch  uint64         // counts settled keys
 	busy   bool
-	resume string // the last key that a flush settled
 	rests  rests
 
 	closings []*closing[K] // if the keys are windows
@@ -86,7 +85,7 @@ func (s *Settler[K]) settleAlone(r *root, id []byte, key *K, m mark) error {
 
 // settleNow is for a chore. It settles a key that has changed, ahead of the commit.
 func (s *Settler[K]) settleNow(id []byte) error {
-	if !slices.ContainsFunc(s.roots, func(r *root) bool { return r.marks[string(id)] != nil }) {
+	if !slices.ContainsFunc(s.roots, func(r *root) bool { return r.isMarked(id) }) {
 		return nil
 	}
 	s.begin(id)
@@ -98,7 +97,7 @@ func (s *Settler[K]) settleNow(id []byte) error {
 func (s *Settler[K]) owes(id []byte) bool {
 	return slices.ContainsFunc(s.roots, func(r *root) bool {
 		_, held := r.held[string(id)]
-		return held || r.marks[string(id)] != nil
+		return held || r.isMarked(id)
 	})
 }
 
@@ -134,47 +133,35 @@ func (s *Settler[K]) settle(key *K) error {
 	return nil
 }
 
-// OpenBytes implements engine.Buffered.
-func (s *Settler[K]) OpenBytes() (total int) {
+// OpenBytes implements engine.Buffered. The marks' memory is in OwedBytes.
+func (s *Settler[K]) OpenBytes() int {
+	if slices.ContainsFunc(s.roots, func(r *root) bool { return r.marks.marked > 0 }) {
+		return 1
+	}
+	return 0
+}
+
+// OwedBytes implements engine.Owing.
+func (s *Settler[K]) OwedBytes() (total int) {
 	for _, r := range s.roots {
-		total += r.bytes
+		total += r.marks.size()
 	}
 	return total
 }
 
 // Flush settles the changed keys in order, which is the cheapest way to read the
-// stores. It starts where the last flush gave up, so that no key starves.
+// stores. It ends the round that the last flush left, and then begins one more.
 func (s *Settler[K]) Flush(more func() bool) error {
-	var ids []string
-	for _, r := range s.roots {
-		ids = slices.AppendSeq(ids, maps.Keys(r.marks))
-	}
-	slices.Sort(ids)
 	s.rests.begin(s.task.Ready())
-	ids = slices.DeleteFunc(slices.Compact(ids), s.rests.has)
-	start, found := slices.BinarySearch(ids, s.resume)
-	if found {
-		start++
-	}
-
 	err := engine.Catch(func() error {
-		var id []byte
-		for i := range ids {
-			s.resume = ids[(start+i)%len(ids)]
-			id = append(id[:0], s.resume...)
-			s.begin(id)
-			before := s.task.Written()
-			if err := s.settleOrHold(nil); err != nil {
-				return err
-			}
-			if err := s.sweep(id); err != nil {
-				return err
-			}
-			if s.rests.settled(s.resume, s.task.Written()-before); !more() {
-				break
-			}
+		if ended, err := s.settleRound(more); !ended {
+			return err
 		}
-		return nil
+		for _, r := range s.roots {
+			r.marks.beginRound()
+		}
+		_, err := s.settleRound(more)
+		return err
 	})
 	if err != nil && !errors.As(err, new(*engine.KeyError)) {
 		err = WithKey(s.task, s.Key, err) // a panic
@@ -182,10 +169,45 @@ func (s *Settler[K]) Flush(more func() bool) error {
 	return err
 }
 
+func (s *Settler[K]) settleRound(more func() bool) (ended bool, err error) {
+	for id := s.nextInRound(); id != nil; id = s.nextInRound() {
+		if s.rests.has(id) {
+			continue
+		}
+		s.begin(id)
+		before := s.task.Written()
+		if err := s.settleOrHold(nil); err != nil {
+			return false, err
+		}
+		if err := s.sweep(id); err != nil {
+			return false, err
+		}
+		if s.rests.settled(id, s.task.Written()-before); !more() {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// nextInRound takes the least key off the roots' rounds, or returns nil.
+func (s *Settler[K]) nextInRound() (least []byte) {
+	for _, r := range s.roots {
+		if id := r.marks.head(); id != nil && (least == nil || bytes.Compare(id, least) < 0) {
+			least = id
+		}
+	}
+	for _, r := range s.roots {
+		if id := r.marks.head(); id != nil && bytes.Equal(id, least) {
+			r.marks.next++
+		}
+	}
+	return least
+}
+
 // Keep implements engine.Buffered.
 func (s *Settler[K]) Keep() error {
 	for _, r := range s.roots {
-		r.recordOwed()
+		r.owed.record(r.store, &r.marks)
 	}
 	return nil
 }

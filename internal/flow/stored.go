@@ -11,7 +11,8 @@ import (
 
 // A key in a store, and so in its changelog, starts with one of these tags.
 const (
-	tagOwed = 'o' // a key whose change has yet to flow downstream
+	tagHeld = 'h' // a key that failed to settle
+	tagOwed = 'o' // a page of keys whose changes have yet to flow downstream
 	tagRow  = 'r'
 	tagDue  = 't' // an entry of an Agenda
 )

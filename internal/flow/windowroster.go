@@ -5,6 +5,9 @@ import (
 	"github.com/weirstreams/weir/internal/graph"
 )
 
+// entryOverhead estimates what a window takes in memory, apart from its id.
+const entryOverhead = 80
+
 // rosterPage is about how many bytes of keys share an entry of the agenda.
 const rosterPage = 4 << 10
 
@@ -47,7 +50,7 @@ func (r *roster) add(inner []byte, s Span) {
 			r.opened = map[Span]*[]byte{}
 		}
 		keys = new([]byte)
-		r.opened[s], r.earliest, r.bytes = keys, min(r.earliest, s.End), r.bytes+markSize
+		r.opened[s], r.earliest, r.bytes = keys, min(r.earliest, s.End), r.bytes+entryOverhead
 	}
 	before := len(*keys)
 	if r.task.Undoable() {

@@ -58,14 +58,15 @@ type collector[G, V any] struct {
 // take stores a value's bytes as they came; they are decoded only for a list.
 func (c *collector[G, V]) take(change *engine.Row) error {
 	c.key = append(flow.GroupKey(c.key, change.Key), change.Member...)
+	const existed = true // to learn whether the group was empty would take a scan
 	if change.Value == nil {
 		c.store.Put(c.key, nil)
-	} else {
-		c.value = append(flow.AppendStamp(c.value[:0], change.Time), change.Value...)
-		c.store.Put(c.key, c.value)
+		return c.root.Touch(change.Key, nil, existed, change.Time)
 	}
-	// To learn whether the group was empty would take a scan.
-	return c.root.Touch(change.Key, nil, true, change.Time)
+	c.value = append(flow.AppendStamp(c.value[:0], change.Time), change.Value...)
+	c.store.Put(c.key, c.value)
+	// The row has the time, so a group that is owed already need not be recorded again.
+	return c.root.Touch(change.Key, nil, existed, 0)
 }
 
 func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
