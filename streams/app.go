@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +17,7 @@ import (
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/heaplimit"
 	"github.com/weirstreams/weir/streams/internal/retry"
 	"github.com/weirstreams/weir/streams/internal/topics"
 	"github.com/weirstreams/weir/topology"
@@ -55,9 +54,7 @@ func New(t *topology.Topology, config Config) (*App, error) {
 // see [RecordError], [KeyError], [ErrDataLoss], [ErrIncompatible] and [ErrFenced].
 func (a *App) Run(ctx context.Context) error {
 	c := &a.config
-	if c.Memory != 0 && debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(c.Memory))
-	}
+	defer heaplimit.Hold(c.Memory)()
 	var rebuilds []time.Time
 	for {
 		err := a.runOnStores(ctx, len(rebuilds) > 0)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"time"
@@ -18,6 +19,7 @@ func (c *Config) clientOptions(forced ...kgo.Opt) []kgo.Opt {
 		kgo.ClientID("weir-" + c.AppID[:min(len(c.AppID), 200)]),
 		kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryBackoffFn(backoff),
 		kgo.MaxBufferedRecords(100_000),
 		// These two bound how long a dead instance holds up the others.
 		kgo.SessionTimeout(10 * time.Second),
@@ -36,6 +38,13 @@ func (c *Config) clientOptions(forced ...kgo.Opt) []kgo.Opt {
 		kgo.FetchMaxWait(100 * time.Millisecond),
 	}
 	return slices.Concat(defaults, c.ClientOptions, always, forced)
+}
+
+// backoff starts far lower than the client's own, at which a topic or a coordinator
+// that is a moment from being ready holds up a start by a quarter of a second.
+func backoff(failures int) time.Duration {
+	wait := min(10*time.Millisecond<<min(failures, 8), 2500*time.Millisecond)
+	return wait/2 + rand.N(wait/2)
 }
 
 // readOptions are clientOptions for a client that fetches. They bound what a

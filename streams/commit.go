@@ -4,32 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 const (
-	// settleTime is how long tables may settle for one commit.
-	settleTime = time.Second
-
 	// sealPatience is how long a commit waits for a task, which may be held up by
 	// a registry or a slow function. Its work then goes with a later commit.
 	sealPatience = 2 * settleTime
 
 	leastCommit = 256 << 10
 )
-
-// A budget bounds the settling of all tasks for one commit.
-type budget struct {
-	bytes    atomic.Int64
-	deadline time.Time
-}
-
-func (b *budget) more(spent int) bool {
-	return b.bytes.Add(-int64(spent)) > 0 && time.Now().Before(b.deadline)
-}
 
 // commit seals the tasks' work and commits it in one transaction. If that fails
 // for a reason that may pass, the tasks start again from what Kafka holds. Once
@@ -41,8 +27,11 @@ func (in *instance) commit(ctx context.Context) error {
 	sealed := in.sealed
 	in.sealed = nil
 
+	began := time.Now()
 	err := in.producer.commit(sealed)
 	if err == nil {
+		in.log.Debug("committed", "tasks", len(sealed), "sealing", began.Sub(in.pace.sealed), "transaction", time.Since(began), "backlog", in.pace.stretch > 0)
+		in.pace.committed(time.Now())
 		in.aborts = 0
 		in.openLimit.Store(min(in.shares.open, in.openLimit.Load()*9/8))
 		return in.confirm(sealed)
@@ -59,10 +48,8 @@ func (in *instance) commit(ctx context.Context) error {
 }
 
 func (in *instance) seal() error {
-	now := time.Now()
-	in.pace.sealing(now, in.status())
-	b := &budget{deadline: now.Add(settleTime)}
-	b.bytes.Store(in.shares.settle * in.openLimit.Load() / in.shares.open)
+	now, last := time.Now(), in.pace.sealed
+	b := in.newBudget(now, now.Sub(last), in.pace.sealing(now, in.status()))
 
 	awaited := map[*task]bool{}
 	for _, t := range in.tasks {
@@ -93,6 +80,7 @@ func (in *instance) seal() error {
 // confirm tells the stores what Kafka has committed, and only now: the disk is
 // never ahead of the changelog, nor a purge ahead of the checkpoint.
 func (in *instance) confirm(sealed []report) error {
+	in.borrow()
 	for _, r := range sealed {
 		for i, changes := range r.work.Changes {
 			if err := changes.Commit(r.changelogEnds[i]); err != nil {

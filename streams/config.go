@@ -77,8 +77,9 @@ type Config struct {
 	CommitInterval time.Duration
 
 	// Memory is the budget, in bytes, that all caches and buffers are sized
-	// from. The default is 1 GiB. If it is set and GOMEMLIMIT is not, it is also
-	// the Go runtime's memory limit while the app runs.
+	// from. The default is 512 MiB. While the app runs, the garbage collector is
+	// told to keep the process within it, as far as what is live allows; set
+	// GOMEMLIMIT, if only to "off", to prevent that.
 	Memory int64
 
 	// Workers is the number of tasks that may process at once. The default is
@@ -101,11 +102,6 @@ const (
 	AllTopics      Manage = iota // its internal topics, and outputs that are missing
 	InternalTopics               // a missing output is an error
 	NoTopics                     // Run fails with the commands for an administrator to run
-)
-
-const (
-	defaultMemory = 1 << 30
-	leastMemory   = 32 << 20
 )
 
 func (c *Config) validate() error {
@@ -147,27 +143,8 @@ func (c Config) withDefaults() Config {
 	c.CommitInterval = cmp.Or(c.CommitInterval, 100*time.Millisecond)
 	c.StartTimeout = cmp.Or(c.StartTimeout, 10*time.Second)
 	c.KeepState = cmp.Or(c.KeepState, 10*time.Minute)
+	c.Memory = cmp.Or(c.Memory, defaultMemory)
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("app", c.AppID)
 	return c
-}
-
-// shares divides the memory budget. They add up to a little over half of it,
-// counting twice what can be both open and in flight; the garbage collector
-// needs the rest.
-type shares struct {
-	stores int64 // committed rows and Pebble's cache
-	open   int64 // work that is not sealed
-	settle int64 // what settling adds to a commit
-	queues int64 // fetched input
-	caches int64 // decoded values
-}
-
-func (c *Config) shares() shares {
-	percent := cmp.Or(c.Memory, defaultMemory) / 100
-	const largestCommit = 128 << 20 // must cross the network well within a transaction's timeout
-	return shares{
-		stores: 28 * percent, open: min(7*percent, largestCommit), settle: min(6*percent, largestCommit),
-		queues: 6 * percent, caches: 4 * percent,
-	}
 }

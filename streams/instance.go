@@ -43,6 +43,7 @@ type instance struct {
 
 	workers   chan struct{} // a semaphore
 	openBytes atomic.Int64  // of all tasks
+	owedBytes atomic.Int64
 	openLimit atomic.Int64
 
 	// alive ends when the instance must stop at once; its cause says why.

@@ -13,6 +13,10 @@ const (
 	// since those may be resting.
 	owedPause = 100 * time.Millisecond
 
+	// returnTime is how long rows that were committed to a repartition topic may take
+	// to be read back.
+	returnTime = 50 * time.Millisecond
+
 	never = time.Hour
 )
 
@@ -27,7 +31,7 @@ type status struct {
 }
 
 func (in *instance) status() status {
-	s := status{dirty: len(in.sealed) > 0, late: len(in.sealed) > 0, full: in.openBytes.Load() >= in.openLimit.Load()}
+	s := status{dirty: len(in.sealed) > 0, late: len(in.sealed) > 0, full: in.full()}
 	for _, t := range in.tasks {
 		s.dirty = s.dirty || t.dirty.Load() && !t.sealing
 		s.backlog = s.backlog || t.backlog.Load()
@@ -48,6 +52,8 @@ type pace struct {
 	stretch  time.Duration // beyond the interval
 	since    time.Time     // when the work that waits was first seen
 	sealed   time.Time     // when the last commit began
+	draining bool          // that one was the first after a long backlog
+	drained  time.Time     // when the rest of that backlog should be in sight
 }
 
 // wait returns how long it is until the next commit is due, or should be
@@ -66,6 +72,8 @@ func (p *pace) wait(now time.Time, s status) time.Duration {
 		return 0
 	case s.backlog:
 		return due + p.stretch
+	case now.Before(p.drained):
+		return p.drained.Sub(now)
 	case s.busy:
 		return due
 	case !s.late && s.lastActive.Before(p.sealed):
@@ -75,12 +83,21 @@ func (p *pace) wait(now time.Time, s status) time.Duration {
 }
 
 // sealing notes that a commit begins. The interval counts from here, as the
-// tasks go on working while it is under way.
-func (p *pace) sealing(now time.Time, s status) {
-	p.since, p.sealed = now, now
-	if !s.backlog {
+// tasks go on working while it is under way. It reports whether much input is still
+// to come, as it also is if this commit sends the end of a backlog through a repartition.
+func (p *pace) sealing(now time.Time, s status) (backlog bool) {
+	p.since, p.sealed, p.draining = now, now, !s.backlog && p.stretch > p.interval
+	if s.backlog {
+		p.stretch = max(0, min(p.interval+2*p.stretch, longestStretch-p.interval))
+	} else {
 		p.stretch = 0
-		return
 	}
-	p.stretch = max(0, min(p.interval+2*p.stretch, longestStretch-p.interval))
+	return s.backlog || p.draining
+}
+
+// committed notes that the commit has ended.
+func (p *pace) committed(now time.Time) {
+	if p.draining {
+		p.drained = now.Add(returnTime)
+	}
 }

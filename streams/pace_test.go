@@ -49,3 +49,18 @@ func TestKeysThatStayOwedDoNotMakeCommitsSpin(t *testing.T) {
 		t.Errorf("sealed work waits for %v", got)
 	}
 }
+
+func TestEndOfABacklogIsAwaitedFromTheRepartitionTopics(t *testing.T) {
+	p, now := &pace{interval: 100 * time.Millisecond}, time.Unix(1000, 0)
+	var got []bool
+	for _, backlog := range []bool{true, false, true, true, false, false} {
+		got = append(got, p.sealing(now, status{dirty: true, backlog: backlog}))
+		p.committed(now)
+	}
+	if want := []bool{true, false, true, true, true, false}; !slices.Equal(got, want) {
+		t.Errorf("the commits count as under a backlog: %v, want %v", got, want)
+	}
+	if got := p.wait(now, status{dirty: true, late: true}); got != returnTime {
+		t.Errorf("the next commit is in %v, want %v", got, returnTime)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,7 +27,6 @@ type producer struct {
 
 	open          bool                  // a transaction has begun and not ended
 	refused       atomic.Pointer[error] // the first record that failed
-	records       []kgo.Record          // allocated in bulk, and not yet used
 	groupImplicit bool                  // the broker adds the group to a transaction by itself
 }
 
@@ -118,39 +118,47 @@ func (p *producer) commit(sealed []report) error {
 
 // produce sends a task's work, and returns the last record to each changelog.
 func (p *producer) produce(ctx context.Context, id taskID, work *engine.Work) (last []*kgo.Record) {
-	now, done := time.Now(), p.delivered
+	now, recycle := time.Now(), p.recycle
 	for _, write := range work.Writes {
 		for i := range write.Records {
-			r, record := &write.Records[i], p.newRecord()
+			r, record := &write.Records[i], newRecord()
 			record.Topic, record.Partition, record.Key, record.Value = write.Topic, r.Partition, r.Key, r.Value
 			record.Timestamp, record.Headers = now, engine.ConvertHeaders[kgo.RecordHeader](r.Headers)
 			if !write.Repartition && r.Time >= 0 {
 				record.Timestamp = time.UnixMilli(r.Time)
 			}
-			p.client.Produce(ctx, record, done)
+			p.client.Produce(ctx, record, recycle)
 		}
 	}
 	for _, changes := range work.Changes {
-		var record *kgo.Record
+		left := changes.Len()
 		for key, value := range changes.All() {
-			record = p.newRecord()
+			record, done := newRecord(), recycle
 			record.Topic, record.Partition, record.Key, record.Value, record.Timestamp = changes.Topic, id.partition, key, value, now
+			if left--; left == 0 {
+				last, done = append(last, record), p.delivered
+			}
 			p.client.Produce(ctx, record, done)
 		}
-		last = append(last, record)
 	}
-	p.client.Produce(ctx, meta.CheckpointRecord(p.in.meta.Topic, id.key(), &work.Checkpoint), done)
-	p.records = nil // or it would pin this commit's bytes until it was used up
+	p.client.Produce(ctx, meta.CheckpointRecord(p.in.meta.Topic, id.key(), &work.Checkpoint), p.delivered)
 	return last
 }
 
-func (p *producer) newRecord() *kgo.Record {
-	if len(p.records) == 0 {
-		p.records = make([]kgo.Record, 32)
-	}
-	record := &p.records[0]
-	p.records = p.records[1:]
+// spareRecords holds zeroed records. One takes more memory than the row that it carries.
+var spareRecords = sync.Pool{New: func() any { return new(kgo.Record) }}
+
+func newRecord() *kgo.Record {
+	record, _ := spareRecords.Get().(*kgo.Record)
 	return record
+}
+
+// recycle is delivered, for a record that nobody looks at again.
+func (p *producer) recycle(r *kgo.Record, err error) {
+	if p.delivered(r, err); err == nil {
+		*r = kgo.Record{}
+		spareRecords.Put(r)
+	}
 }
 
 func (p *producer) delivered(r *kgo.Record, err error) {

@@ -103,12 +103,3 @@ func (in *instance) moveCommand(topic string, partition int32, offset int64) str
 	return fmt.Sprintf("kafka-consumer-groups.sh --bootstrap-server %s --group %s --reset-offsets --topic %s:%d --to-offset %d --execute",
 		in.config.Brokers[0], in.config.AppID, topic, partition, offset)
 }
-
-// cacheBytes returns each store's part of the memory for decoded values.
-func (in *instance) cacheBytes() int {
-	stores := int64(1)
-	for _, sub := range in.plan.Subs {
-		stores += int64(len(sub.Stores)) * int64(sub.Tasks(in.topics.Partitions))
-	}
-	return int(in.shares.caches / stores)
-}

@@ -91,6 +91,7 @@ type task struct {
 	behind    []bool
 	queued    []int
 	openBytes int64
+	owedBytes int64
 	began     time.Time // when it last took a worker
 	awaiting  time.Time // since when it has waited for an input that is behind
 }
@@ -115,7 +116,7 @@ func (t *task) run(s *survey) {
 	}
 	t.globals.Release()
 	t.report(report{err: err})
-	t.in.openBytes.Add(-t.openBytes)
+	t.account(0, 0)
 }
 
 // abort drops what the stores hold beyond the last commit, once the task is done
@@ -151,7 +152,7 @@ func (t *task) process() (err error) {
 		}
 		t.engine.Tick(time.Now())
 		// A task that holds nothing may always work, so none starves the others.
-		room := t.openBytes == 0 || t.in.openBytes.Load() < t.in.openLimit.Load()
+		room := t.openBytes == 0 || !t.in.full()
 		if b := t.sealWith.Swap(nil); b != nil {
 			err = t.seal(b)
 		} else if t.engine.Ready() && room {
@@ -182,7 +183,8 @@ func (t *task) more(bytes int) bool {
 func (t *task) seal(b *budget) error {
 	var work *engine.Work
 	err := t.asWorker(func() (err error) {
-		work, err = t.engine.Seal(func(spent int) bool { return b.more(spent) && t.ctx.Err() == nil })
+		more := b.draw()
+		work, err = t.engine.Seal(func(spent int) bool { return more(spent) && t.ctx.Err() == nil })
 		return err
 	})
 	if err == nil {
@@ -254,6 +256,13 @@ func (t *task) rest() {
 	}
 }
 
+// account enters the task's memory in the instance's totals.
+func (t *task) account(open, owed int64) {
+	t.in.openBytes.Add(open - t.openBytes)
+	t.in.owedBytes.Add(owed - t.owedBytes)
+	t.openBytes, t.owedBytes = open, owed
+}
+
 // publish tells the fetcher and the loop how the task stands.
 func (t *task) publish(busy bool) {
 	backlog := false
@@ -264,9 +273,8 @@ func (t *task) publish(busy bool) {
 		t.queued[i] = queued
 		backlog = backlog || busy && (t.behind[i] || queued > backlogBytes)
 	}
-	open := int64(t.engine.OpenBytes())
-	news := t.in.openBytes.Add(open-t.openBytes) >= t.in.openLimit.Load()
-	t.openBytes = open
+	t.account(int64(t.engine.OpenBytes()), int64(t.engine.OwedBytes()))
+	news := t.in.full()
 
 	tell := func(flag *atomic.Bool, now bool) { news = flag.Swap(now) != now || news }
 	tell(&t.dirty, t.engine.Dirty())

@@ -53,7 +53,7 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 	flags.TextVar(&policy.UserError, "on-error", streams.Stop, "the `action` for a record that a step fails on")
 	flags.TextVar(&policy.Oversized, "on-oversized", streams.Stop, "the `action` for a family too large for its topic")
 	flags.StringVar(&policy.DeadLetterTopic, "dead-letter-topic", "", "the `topic` for dead letters (default <app-id>-dead-letters)")
-	memory := flags.Uint32("memory", 0, "the memory budget in `MiB` (default 1024)")
+	memory := flags.Uint32("memory", 0, "the memory budget in `MiB` (default 512)")
 	flags.IntVar(&o.demoChildren, "demo-children", 300_000, "how many children the demo generates")
 	if err := flags.Parse(args); err != nil {
 		return o, err

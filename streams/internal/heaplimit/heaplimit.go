@@ -1,0 +1,85 @@
+// Package heaplimit keeps the process within the memory that its apps were given.
+//
+// By default Go lets the heap grow to twice what is live. Most of what weir keeps
+// is blocks without pointers, which cost the collector next to nothing, so it can
+// run sooner. A fixed limit would make it run without a pause once the rest of the
+// program outgrew the budget, so the limit gives way.
+package heaplimit
+
+import (
+	"math"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+const (
+	// outsideRuntime is the percentage of a budget that is left for the program's
+	// code, and for the collector's overshoot.
+	outsideRuntime = 10
+
+	// leastHeadroom is the percentage by which the heap may always outgrow what is live.
+	leastHeadroom = 30
+)
+
+var process struct {
+	sync.Mutex
+	budgets  int64
+	limit    int64 // as last set here, or 0
+	watching bool  // a call to collected is due
+}
+
+// Hold adds a budget to the runtime's memory limit until release is called. It
+// leaves alone a limit that GOMEMLIMIT or the program has set.
+func Hold(budget int64) (release func()) {
+	change := func(by int64) {
+		process.Lock()
+		defer process.Unlock()
+		process.budgets += by
+		adjust()
+	}
+	change(budget)
+	return func() { change(-budget) }
+}
+
+func adjust() {
+	p := &process
+	if now := debug.SetMemoryLimit(-1); os.Getenv("GOMEMLIMIT") != "" || now != math.MaxInt64 && now != p.limit {
+		return
+	}
+	if p.budgets == 0 {
+		p.limit = 0
+		debug.SetMemoryLimit(math.MaxInt64)
+		return
+	}
+	p.limit = max(p.budgets/100*(100-outsideRuntime), needed())
+	debug.SetMemoryLimit(p.limit)
+	if !p.watching {
+		p.watching = true
+		runtime.AddCleanup(new([32]byte), func(struct{}) { collected() }, struct{}{})
+	}
+}
+
+func collected() {
+	process.Lock()
+	defer process.Unlock()
+	process.watching = false
+	adjust()
+}
+
+// needed returns the lowest limit that leaves the heap its headroom.
+func needed() int64 {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	overhead := bytes(1) - bytes(2) - bytes(3) - bytes(4) // stacks, metadata and slack within spans
+	return overhead + bytes(0)/100*(100+leastHeadroom)
+}
