@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-var peerProfiles = []string{"tuned", "lean", "transactional", "default"}
+var peerProfiles = []string{"tuned", "lean", "transactional", "memory", "default"}
 
 // A profile is one way to set the peer up. Of two configs with one name the later wins.
 type profile struct{ jvm, configs []string }
@@ -21,6 +21,8 @@ func peerProfile(name string, partitions int) profile {
 		p.jvm, p.configs = append(p.jvm, "-Xmx512m"), append(p.configs, "statestore.cache.max.bytes="+strconv.Itoa(64<<20))
 	case "transactional":
 		p.configs = append(p.configs, "enable.transactional.statestores=true")
+	case "memory":
+		p.configs = append(p.configs, "dsl.store.suppliers.class=org.apache.kafka.streams.state.BuiltInDslStoreSuppliers$InMemoryDslStoreSuppliers")
 	}
 	return p
 }
