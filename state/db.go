@@ -138,7 +138,7 @@ func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 		Logger:             pebbleLogger{db},
 		// Each save is a sublevel, and half this many set off a compaction. Fewer
 		// would rewrite the rows more often, and more would slow the reads.
-		L0CompactionThreshold: 20,
+		L0CompactionThreshold: 16,
 		L0StopWritesThreshold: 1000,
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { _ = db.trouble(err) },
