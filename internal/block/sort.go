@@ -23,7 +23,7 @@ type sortKey struct {
 
 var sortRoom = sync.Pool{New: func() any { return new([]sortKey) }}
 
-// Sort orders ascending offsets by their rows' keys. Those of one key keep their order.
+// Sort orders offsets by their rows' keys. Those of one key stay ascending, if they were.
 func (r Rows) Sort(offsets []uint32) {
 	room, _ := sortRoom.Get().(*[]sortKey)
 	defer sortRoom.Put(room)

@@ -48,16 +48,8 @@ type Changes struct {
 // Seal settles the tables and returns the work done. More is told the bytes that
 // each key wrote; once it returns false, the other keys are owed to later seals.
 func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
-	before := t.written
-	within := func() bool {
-		spent := t.written - before
-		before = t.written
-		return more(spent)
-	}
-	for _, b := range t.buffered {
-		if err := b.Flush(within); err != nil {
-			return nil, err
-		}
+	if err := t.flush(more); err != nil {
+		return nil, err
 	}
 	for _, b := range t.buffered {
 		if err := b.Keep(); err != nil {
@@ -97,6 +89,26 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 	work.Checkpoint = t.checkpoint.clone()
 	t.written, t.dropped, t.moved = 0, nil, false
 	return work, nil
+}
+
+// flush begins after the step that used up the last budget, so that none starves.
+func (t *Task) flush(more func(bytes int) bool) error {
+	first, before := t.flushFrom, t.written
+	t.flushFrom = 0
+	for i := range t.buffered {
+		at := (first + i) % len(t.buffered)
+		err := t.buffered[at].Flush(func() bool {
+			within := more(t.written - before)
+			if before = t.written; !within && t.flushFrom == 0 {
+				t.flushFrom = at + 1
+			}
+			return within
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Task) storeError(store Store, err error) error {

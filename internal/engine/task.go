@@ -73,6 +73,7 @@ type Task struct {
 	slow       slowCalls
 	watched    watched
 	buffered   []Buffered
+	flushFrom  int
 	chores     []Chore
 	clocks     []*Clock
 	writers    []*writer
@@ -103,7 +104,8 @@ func NewTask(sub *Sub, partition int32, env Env, from Checkpoint) (*Task, error)
 	return t, sub.Wire(t)
 }
 
-// Buffer registers a step to be flushed at each seal, after those before it.
+// Buffer registers a step to be flushed at each seal: after those before it, unless
+// the last seal ran out of budget.
 func (t *Task) Buffer(b Buffered) {
 	t.buffered = append(t.buffered, b)
 	if c, ok := b.(Caching); ok && c.Watched() {

@@ -29,6 +29,7 @@ const (
 
 	flagListed // the store's pages have the key as marked
 	flagStale  // it has changed since they were written
+	flagOld    // only pages that are to be deleted list it
 
 	storedFlags = flagExisted | flagReported | flagMarked
 )
@@ -55,7 +56,7 @@ func (m mark) flags() (flags byte) {
 }
 
 // marks holds the marks of a table's keys. Under a backlog there are millions, so
-// they lie in one block, where an entry stays until the next round begins.
+// they lie in one block, where the entries of settled keys stay until they are many.
 type marks struct {
 	rows    block.Rows
 	offsets []uint32
@@ -63,7 +64,6 @@ type marks struct {
 
 	marked int
 	stale  bool // some entry is
-	sifted bool // entries are gone that the store's pages may list
 
 	next, end int // the offsets that the current round has yet to visit
 }
@@ -123,21 +123,34 @@ func (t *marks) take(id []byte) (mark, bool) {
 // beginRound lines up the keys that are marked now, in order. Those that come later
 // wait for the next round, so that none starves.
 func (t *marks) beginRound() {
-	kept := t.offsets[:0]
+	t.next, t.end = 0, 0
 	for i, offset := range t.offsets {
 		if _, e := t.at(i); e.has(flagMarked) {
-			kept = append(kept, offset)
+			t.offsets[i], t.offsets[t.end] = t.offsets[t.end], offset
+			t.end++
 		}
 	}
-	t.rows.Sort(kept)
-	if len(kept) < len(t.offsets) {
-		rows := make(block.Rows, 0, len(t.rows)/len(t.offsets)*len(kept))
-		for i, offset := range kept {
-			kept[i], rows = uint32(len(rows)), rows.Add(t.rows.At(offset))
+	t.rows.Sort(t.offsets[:t.end])
+}
+
+// sift drops the entries of keys that are not marked, of which none may be stale.
+func (t *marks) sift() {
+	rows, kept := make(block.Rows, 0, len(t.rows)/len(t.offsets)*t.marked), make([]uint32, 0, t.marked)
+	next, end := 0, 0
+	for i := range t.offsets {
+		id, e := t.at(i)
+		if !e.has(flagMarked) {
+			continue
 		}
-		t.rows, t.index, t.sifted = rows, block.IndexOf(rows, kept), true
+		kept, rows = append(kept, uint32(len(rows))), rows.Add(id, e)
+		if i < t.next {
+			next++
+		}
+		if i < t.end {
+			end++
+		}
 	}
-	t.offsets, t.next, t.end = kept, 0, len(kept)
+	*t = marks{rows: rows, offsets: kept, index: block.IndexOf(rows, kept), marked: t.marked, next: next, end: end}
 }
 
 // head returns the round's next key that is still marked, or nil.

@@ -83,8 +83,8 @@ func TestPagesListExactlyTheMarkedKeys(t *testing.T) {
 				if err := readPages.load(store, &read); err != nil || !maps.Equal(read.all(), want) || read.marked != len(want) {
 					t.Fatalf("seed %d: the pages list %d keys, want %d, or other marks; error %v", seed, read.marked, len(want), err)
 				}
-				if len(want) == 0 && readPages.pages > 0 {
-					t.Fatalf("seed %d: %d pages are left with no key owed", seed, readPages.pages)
+				if len(want) == 0 && readPages.next > 0 {
+					t.Fatalf("seed %d: pages are left with no key owed", seed)
 				}
 				if step == 19 { // a restart
 					table, pages = read, readPages
@@ -111,6 +111,46 @@ func TestOwedKeysCostFewChangelogRecords(t *testing.T) {
 	}
 	if records := markAll(); records != 0 {
 		t.Errorf("keys that were owed already took %d records", records)
+	}
+}
+
+func TestOutdatedPagesAreReplacedAFewAtATime(t *testing.T) {
+	const keys, perCommit = 50_000, 2000
+	store := scratchStore(t)
+	var table marks
+	var pages owed
+	for i := range 10 * keys {
+		id := fmt.Appendf(nil, "parent-%d", i%keys)
+		if table.set(id, table.find(id), mark{time: int64(i)}); i%perCommit < perCommit-1 {
+			continue
+		}
+		before := pages.next
+		pages.record(store, &table)
+		if commitStore(t, store); pages.next-before > 6 || pages.next-pages.first > 200 {
+			t.Fatalf("after %d changes a commit wrote %d pages, and there are %d", i, pages.next-before, pages.next-pages.first)
+		}
+		if i%(3*keys) == 3*keys-1 { // a restart
+			table, pages = marks{}, owed{}
+			if err := pages.load(store, &table); err != nil || table.marked != keys {
+				t.Fatalf("%d keys are listed; error %v", table.marked, err)
+			}
+		}
+	}
+}
+
+func TestSettledKeysGiveBackTheirMemoryWithinARound(t *testing.T) {
+	var table marks
+	for i := range 10_000 {
+		table.set(fmt.Appendf(nil, "%05d", i), nil, mark{})
+	}
+	table.beginRound()
+	full := table.size()
+	for range 8000 {
+		table.take(table.head())
+	}
+	new(owed).record(scratchStore(t), &table)
+	if table.size() > full/4 || string(table.head()) != "08000" {
+		t.Errorf("a fifth of the keys take %d of %d bytes, and the round goes on at %q", table.size(), full, table.head())
 	}
 }
 

@@ -2,9 +2,11 @@ package flow_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -41,6 +43,23 @@ func TestBusyKeyDoesNotStarveTheOwedOnes(t *testing.T) {
 		flowtest.Must(t, task.Process(0, flowtest.Log(int64(3+i), "a=2")...))
 		wantCommit(t, task, 1, want)
 	}
+}
+
+func TestTablesWithOtherKeysTakeTurnsAtAShortBudget(t *testing.T) {
+	b, hours := topology.New(), topology.Tumbling(time.Hour)
+	grouped := kstream.GroupByKey(kstream.From(b, in), "by-key")
+	ktable.To(kstream.Reduce(grouped, "history", flowtest.Concat), out)
+	ktable.To(kstream.Count(kstream.WindowBy(grouped, hours), "counts"),
+		topology.NewTopic("counts", topology.WindowedSerde(serde.String(), hours), serde.Int64()))
+	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
+	written := map[string]int{}
+	for commit := range int64(4) {
+		flowtest.Must(t, task.Process(0, flowtest.Log(5*commit, "a=1", "b=1", "c=1", "d=1", "e=1")...))
+		for _, write := range task.Commit(flowtest.Budget(4)).Writes {
+			written[write.Topic] += len(write.Records)
+		}
+	}
+	flowtest.WantEqual(t, written, map[string]int{"out": 10, "counts": 10})
 }
 
 func TestTableWithoutAStoreSettlesWhateverTheBudget(t *testing.T) {

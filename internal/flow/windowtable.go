@@ -111,6 +111,7 @@ func (t *WindowTable[K, A]) announce(key *K, existed bool, time int64) error {
 
 func (t *WindowTable[K, A]) closedUpTo() int64 { return t.clock.Ago(t.wait()) }
 
+// isOpen misses the windows of a roster, which nobody asks after.
 func (t *WindowTable[K, A]) isOpen(id []byte) (bool, error) {
 	_, s, err := CutSpan(id)
 	if err != nil {
