@@ -61,12 +61,10 @@ func (s *Store) know(key []byte) {
 	hash := block.Hash(key)
 	switch {
 	case !k.lacks(hash):
-	case k.room > 0:
+	case k.room > 0 || !s.layers.Load().whole && s.addStage(2*len(k.stages[len(k.stages)-1])):
 		k.add(hash)
-	case s.layers.Load().whole || !s.addStage(2*len(k.stages[len(k.stages)-1])):
-		s.forgetKeys() // if it can be made anew, that sheds the keys that are gone
 	default:
-		k.add(hash)
+		s.forgetKeys() // if it can be made anew, that sheds the keys that are gone
 	}
 }
 

@@ -39,6 +39,7 @@ func TestFilterKnowsEveryKeyAfterTheRowsHaveLeftMemory(t *testing.T) {
 			if got := must(s.Get([]byte("restored"))); string(got) != "v" {
 				t.Errorf("a restored key has %q", got)
 			}
+			check(t, db.Remove("s", 0))
 			if taken := db.filters.Load(); taken != 0 {
 				t.Errorf("with no filter left, they take %d bytes", taken)
 			}

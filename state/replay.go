@@ -14,7 +14,6 @@ const leastStretch = 2048
 // offset next. The store must have no uncommitted writes.
 func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 	s.disk.release()
-	s.forgetKeys()
 	var restored runs
 	var cuts []int // each commit wrote its records in key order, so these are few
 	var last []byte
@@ -26,7 +25,9 @@ func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 		if len(b.offsets) > 0 && bytes.Compare(key, last) <= 0 {
 			cuts = append(cuts, len(b.offsets))
 		}
-		b.put(key, value)
+		if b.put(key, value); value != nil {
+			s.know(key)
+		}
 		last = append(last[:0], key...)
 	}
 	if len(b.offsets) == 0 {

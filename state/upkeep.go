@@ -33,8 +33,10 @@ func (db *DB) upkeep() {
 	}
 }
 
+func (db *DB) roomForRows() int64 { return max(0, db.rowBytes-db.filters.Load()-db.lent.Load()) }
+
 func (db *DB) untilSave() time.Duration {
-	if db.unsaved.Load() > db.rowBytes/2 {
+	if db.unsaved.Load() > db.roomForRows()/2 {
 		return 0
 	}
 	busy := slices.ContainsFunc(db.allStores(), (*Store).busy)
@@ -118,7 +120,7 @@ func (db *DB) save(stores []*Store) error {
 // forget drops saved runs until the rows fit in their share of memory. A store
 // that reads Pebble anyway goes first, so that others can stay whole.
 func (db *DB) forget(stores []*Store) {
-	for db.saved.Load() > 0 && db.saved.Load()+db.unsaved.Load()+db.filters.Load()+db.lent.Load() > db.rowBytes {
+	for db.saved.Load() > 0 && db.saved.Load()+db.unsaved.Load() > db.roomForRows() {
 		worth := func(s *Store) int64 {
 			l := s.layers.Load()
 			if !l.whole && len(l.saved) > 0 {
