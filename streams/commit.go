@@ -49,7 +49,9 @@ func (in *instance) commit(ctx context.Context) error {
 
 func (in *instance) seal() error {
 	now, last := time.Now(), in.pace.sealed
-	b := in.newBudget(now, now.Sub(last), in.pace.sealing(now, in.status()))
+	backlog := in.pace.sealing(now, in.status())
+	b := in.newBudget(now, now.Sub(last), backlog)
+	defer in.wakeBusyTasks()
 
 	awaited := map[*task]bool{}
 	for _, t := range in.tasks {
@@ -75,6 +77,15 @@ func (in *instance) seal() error {
 		}
 	}
 	return nil
+}
+
+// wakeBusyTasks is for those that found no room before the others had sealed.
+func (in *instance) wakeBusyTasks() {
+	for _, t := range in.tasks {
+		if t.idleSince.Load() == nil {
+			signal(t.wake)
+		}
+	}
 }
 
 // confirm tells the stores what Kafka has committed, and only now: the disk is

@@ -76,7 +76,8 @@ type task struct {
 	// What the task tells the loop.
 	running                atomic.Bool // it has recovered
 	dirty, backlog, halted atomic.Bool
-	worked                 atomic.Int64              // nanoseconds as a worker
+	worked                 atomic.Int64 // nanoseconds as a worker
+	owedBytes              atomic.Int64
 	idleSince              atomic.Pointer[time.Time] // nil while it has input to work on
 
 	// The loop's own.
@@ -91,7 +92,6 @@ type task struct {
 	behind    []bool
 	queued    []int
 	openBytes int64
-	owedBytes int64
 	began     time.Time // when it last took a worker
 	awaiting  time.Time // since when it has waited for an input that is behind
 }
@@ -151,7 +151,7 @@ func (t *task) process() (err error) {
 			return err
 		}
 		t.engine.Tick(time.Now())
-		// A task that holds nothing may always work, so none starves the others.
+		// A task that holds and owes nothing may always work, so none starves the others.
 		room := t.openBytes == 0 || !t.in.full()
 		if b := t.sealWith.Swap(nil); b != nil {
 			err = t.seal(b)
@@ -183,7 +183,7 @@ func (t *task) more(bytes int) bool {
 func (t *task) seal(b *budget) error {
 	var work *engine.Work
 	err := t.asWorker(func() (err error) {
-		more := b.draw()
+		more := b.draw(t.engine.Halted())
 		work, err = t.engine.Seal(func(spent int) bool { return more(spent) && t.ctx.Err() == nil })
 		return err
 	})
@@ -259,8 +259,8 @@ func (t *task) rest() {
 // account enters the task's memory in the instance's totals.
 func (t *task) account(open, owed int64) {
 	t.in.openBytes.Add(open - t.openBytes)
-	t.in.owedBytes.Add(owed - t.owedBytes)
-	t.openBytes, t.owedBytes = open, owed
+	t.in.owedBytes.Add(owed - t.owedBytes.Swap(owed))
+	t.openBytes = open
 }
 
 // publish tells the fetcher and the loop how the task stands.

@@ -2,7 +2,7 @@
 //
 // By default Go lets the heap grow to twice what is live. Most of what weir keeps
 // is blocks without pointers, which cost the collector next to nothing, so it can
-// run sooner. A fixed limit would make it run without a pause once the rest of the
+// run sooner. A fixed limit would make it run continuously once the rest of the
 // program outgrew the budget, so the limit gives way.
 package heaplimit
 
