@@ -43,12 +43,12 @@ func (o *owed) record(store *state.Store, t *marks) {
 	}
 	written := 0
 	for i := range t.offsets {
-		id, e := t.at(i)
-		if !e.has(flagStale) {
+		switch id, e := t.at(i); {
+		case !e.has(flagStale):
 			e[0] |= age
-		} else if e.has(flagMarked | flagListed) {
+		case e.has(flagMarked | flagListed):
 			written += o.add(store, id, e)
-		} else {
+		default:
 			e[0] &= storedFlags
 		}
 	}
