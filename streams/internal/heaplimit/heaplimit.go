@@ -22,6 +22,10 @@ const (
 
 	// leastHeadroom is the percentage by which the heap may always outgrow what is live.
 	leastHeadroom = 30
+
+	// scannedHeadroom is the room that it gets for each byte with pointers, as those
+	// are what a collection costs.
+	scannedHeadroom = 2
 )
 
 var process struct {
@@ -77,9 +81,11 @@ func needed() int64 {
 		{Name: "/memory/classes/heap/objects:bytes"},
 		{Name: "/memory/classes/heap/free:bytes"},
 		{Name: "/memory/classes/heap/released:bytes"},
+		{Name: "/gc/scan/heap:bytes"},
 	}
 	metrics.Read(samples)
 	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
 	overhead := bytes(1) - bytes(2) - bytes(3) - bytes(4) // stacks, metadata and slack within spans
-	return overhead + bytes(0)/100*(100+leastHeadroom)
+	live, scanned := bytes(0), bytes(5)
+	return overhead + live + max(live/100*leastHeadroom, min(live, scannedHeadroom*scanned))
 }
