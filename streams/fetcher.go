@@ -48,8 +48,18 @@ func newFetcher(in *instance) (f *fetcher, err error) {
 		partitions += int64(len(sub.Inputs)) * int64(sub.Tasks(in.topics.Partitions))
 	}
 	f = &fetcher{in: in, feeds: map[topicPartition]*feed{}, floor: max(in.shares.queues/partitions/2, 16<<10)}
-	f.poller, err = newPoller(in)
+	f.poller, err = newPoller(in, in.inputTopics())
 	return f, err
+}
+
+// inputTopics lists what the tasks read, repartition topics included.
+func (in *instance) inputTopics() (topics []string) {
+	for _, sub := range in.plan.Subs {
+		for _, input := range sub.Inputs {
+			topics = append(topics, input.Topic)
+		}
+	}
+	return topics
 }
 
 func (f *fetcher) run() {

@@ -45,8 +45,17 @@ func (t *tail) current() bool {
 
 func newFollower(in *instance) (f *follower, err error) {
 	f = &follower{in: in, tails: map[topicPartition]*tail{}}
-	f.poller, err = newPoller(in)
+	f.poller, err = newPoller(in, in.changelogs())
 	return f, err
+}
+
+func (in *instance) changelogs() (topics []string) {
+	for _, sub := range in.plan.Subs {
+		for _, store := range sub.Stores {
+			topics = append(topics, store.Changelog)
+		}
+	}
+	return topics
 }
 
 func (f *follower) run() {

@@ -72,7 +72,7 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 	l.Wait = func(cause error, tries int) error {
 		return retry.Pause(in.alive, in.log, "a serde's service", cause, tries)
 	}
-	l.poller, err = newPoller(in)
+	l.poller, err = newPoller(in, []string{g.Topic})
 	return l, err
 }
 

@@ -26,11 +26,18 @@ type poller struct {
 	interrupt context.CancelFunc
 }
 
-func newPoller(in *instance) (p *poller, err error) {
+// newPoller is told all the topics that it may come to read. A client that is given
+// a new one while it asks the cluster about another waits a second to try again.
+func newPoller(in *instance, topics []string) (p *poller, err error) {
 	p = &poller{stopped: make(chan struct{}), interrupt: func() {}}
+	noneYet := map[string]map[int32]kgo.Offset{}
+	for _, topic := range topics {
+		noneYet[topic] = nil
+	}
 	// Small records take about ten times as much room in memory as on the wire.
 	fetchSize := min(in.shares.queues/16, 16<<20)
 	p.client, err = kgo.NewClient(in.readOptions(
+		kgo.ConsumePartitions(noneYet),
 		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
 		kgo.FetchMaxBytes(int32(fetchSize)),
 		kgo.FetchMaxPartitionBytes(int32(fetchSize/4)),

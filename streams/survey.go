@@ -48,15 +48,7 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 	if err := in.topics.Audit(ctx); err != nil {
 		return err
 	}
-	var inputs, changelogs []string
-	for _, sub := range in.plan.Subs {
-		for _, input := range sub.Inputs {
-			inputs = append(inputs, input.Topic)
-		}
-		for _, store := range sub.Stores {
-			changelogs = append(changelogs, store.Changelog)
-		}
-	}
+	inputs := in.inputTopics()
 	// The order matters. No purge that the starts show can be ahead of checkpoints
 	// read after them. And once those are read the last owners' transactions have
 	// ended, so the ends include all that they committed.
@@ -73,7 +65,7 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 	if s.stable, err = topics.Offsets(in.admin.ListCommittedOffsets(ctx, inputs...)); err != nil {
 		return err
 	}
-	s.ends, err = topics.Offsets(in.admin.ListEndOffsets(ctx, append(inputs, changelogs...)...))
+	s.ends, err = topics.Offsets(in.admin.ListEndOffsets(ctx, append(inputs, in.changelogs()...)...))
 	return err
 }
 

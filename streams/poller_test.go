@@ -1,0 +1,66 @@
+package streams
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/streams/internal/topics"
+)
+
+// The client lists offsets for a partition that it does not know, fails, and pauses.
+func TestATopicAddedWhileAnotherIsLookedUpIsReadWithoutAPause(t *testing.T) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "first", "second"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	config := Config{AppID: "app", Brokers: broker.ListenAddrs()}.withDefaults()
+	producer, err := kgo.NewClient(config.clientOptions()...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer producer.Close()
+	if err := producer.ProduceSync(t.Context(), &kgo.Record{Topic: "second"}).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+
+	var listings atomic.Int32
+	broker.ControlKey(int16(kmsg.ListOffsets), func(kmsg.Request) (kmsg.Response, error, bool) {
+		listings.Add(1)
+		return nil, nil, false
+	})
+	asked, added := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	broker.ControlKey(int16(kmsg.Metadata), func(kmsg.Request) (kmsg.Response, error, bool) {
+		once.Do(func() {
+			close(asked)
+			<-added
+		})
+		return nil, nil, false
+	})
+
+	p, err := newPoller(&instance{App: &App{config: config}, shares: config.shares(), topics: &topics.Keeper{}}, []string{"first", "second"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.consume(topicPartition{"first", 0}, 0)
+	<-asked
+	p.consume(topicPartition{"second", 0}, 0)
+	close(added)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	p.poll(ctx, func(fetches kgo.Fetches) {
+		if fetches.NumRecords() > 0 {
+			cancel()
+		}
+	})
+	if n := listings.Load(); n > 0 {
+		t.Errorf("the client listed offsets %d times, though it was given them", n)
+	}
+}
