@@ -15,27 +15,33 @@ const (
 	backlogShare = 16
 )
 
-// A budget bounds the settling of all tasks for one commit.
+// A budget bounds the settling of all tasks for one commit. An equal part is kept
+// for each task that owes keys until it has begun. Otherwise the first to get a
+// worker would use it all, and another could miss commit after commit.
 type budget struct {
-	bytes    atomic.Int64
+	bytes    int64
 	deadline time.Time
 	perTask  time.Duration
+	owing    map[*task]bool
+
+	spent   atomic.Int64
+	waiting atomic.Int64 // how many of the owing have yet to begin
 }
 
 // newBudget is for a commit that begins now.
 func (in *instance) newBudget(now time.Time, sinceLast time.Duration, backlog bool) *budget {
-	b := &budget{deadline: now.Add(settleTime), perTask: settleTime}
-	b.bytes.Store(in.shares.settle * in.openLimit.Load() / in.shares.open)
-	if !backlog || in.owedExcess() >= 0 {
-		return b
+	b := &budget{
+		bytes: in.shares.settle * in.openLimit.Load() / in.shares.open, deadline: now.Add(settleTime),
+		perTask: settleTime, owing: map[*task]bool{},
 	}
-	owing := 0
 	for _, t := range in.tasks {
 		if t.owedBytes.Load() > 0 {
-			owing++
+			b.owing[t] = true
 		}
 	}
-	if owing > 0 {
+	owing := len(b.owing)
+	b.waiting.Store(int64(owing))
+	if backlog && owing > 0 && in.owedExcess() < 0 {
 		b.perTask = min(sinceLast, longestStretch) * time.Duration(min(in.config.Workers, owing)) / time.Duration(backlogShare*owing)
 	}
 	return b
@@ -43,11 +49,15 @@ func (in *instance) newBudget(now time.Time, sinceLast time.Duration, backlog bo
 
 // draw returns the test by which a task that begins to settle now may go on. One
 // that has halted gets no more changes, and the app stops only once it owes nothing.
-func (b *budget) draw(halted bool) func(spent int) bool {
-	began := time.Now()
-	allowed := b.deadline.Sub(began)
-	if !halted {
-		allowed = min(allowed, b.perTask)
+func (b *budget) draw(t *task, halted bool) func(spent int) bool {
+	began, parts := time.Now(), int64(max(1, len(b.owing)))
+	if b.owing[t] {
+		b.waiting.Add(-1)
 	}
-	return func(spent int) bool { return b.bytes.Add(-int64(spent)) > 0 && time.Since(began) < allowed }
+	return func(spent int) bool {
+		kept, taken := b.waiting.Load(), time.Since(began)
+		return b.spent.Add(int64(spent)) < b.bytes-b.bytes*kept/parts &&
+			taken < b.deadline.Sub(began)-settleTime*time.Duration(kept)/time.Duration(parts) &&
+			(halted || taken < b.perTask)
+	}
 }
