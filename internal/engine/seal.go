@@ -95,9 +95,9 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 func (t *Task) flush(more func(bytes int) bool) error {
 	first, before := t.flushFrom, t.written
 	t.flushFrom = 0
-	for i := range t.buffered {
-		at := (first + i) % len(t.buffered)
-		err := t.buffered[at].Flush(func() bool {
+	for i := range t.owing {
+		at := (first + i) % len(t.owing)
+		err := t.owing[at].Flush(func() bool {
 			within := more(t.written - before)
 			if before = t.written; !within && t.flushFrom == 0 {
 				t.flushFrom = at + 1

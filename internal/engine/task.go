@@ -40,18 +40,18 @@ type Buffered interface {
 	// OpenBytes estimates the memory held back. It is 0 only with nothing to flush.
 	OpenBytes() int
 
+	// Keep puts what the step still holds in its store. It comes after every
+	// Flush, any of which may have given it more.
+	Keep() error
+}
+
+// Owing is a Buffered step whose work flows on to other steps.
+type Owing interface {
 	// Flush passes the work on. It may leave some for a later commit, once more
 	// returns false.
 	Flush(more func() bool) error
 
-	// Keep puts what the step still holds in its store. It comes after every
-	// step's Flush, any of which may have given it more.
-	Keep() error
-}
-
-// Owing is a Buffered step that keeps in memory what it leaves for a later commit.
-type Owing interface {
-	// OwedBytes estimates that memory, which OpenBytes leaves out.
+	// OwedBytes estimates the memory of what has yet to flow, which OpenBytes leaves out.
 	OwedBytes() int
 }
 
@@ -73,6 +73,7 @@ type Task struct {
 	slow       slowCalls
 	watched    watched
 	buffered   []Buffered
+	owing      []Owing
 	flushFrom  int
 	chores     []Chore
 	clocks     []*Clock
@@ -104,10 +105,13 @@ func NewTask(sub *Sub, partition int32, env Env, from Checkpoint) (*Task, error)
 	return t, sub.Wire(t)
 }
 
-// Buffer registers a step to be flushed at each seal: after those before it, unless
-// the last seal ran out of budget.
+// Buffer registers a step for each seal. One that is Owing is flushed after those
+// before it, unless the last seal ran out of budget.
 func (t *Task) Buffer(b Buffered) {
 	t.buffered = append(t.buffered, b)
+	if o, ok := b.(Owing); ok {
+		t.owing = append(t.owing, o)
+	}
 	if c, ok := b.(Caching); ok && c.Watched() {
 		t.watched.caches = append(t.watched.caches, c)
 	}
@@ -209,10 +213,8 @@ func (t *Task) OpenBytes() int {
 
 // OwedBytes estimates the memory of the keys that have yet to settle.
 func (t *Task) OwedBytes() (total int) {
-	for _, b := range t.buffered {
-		if o, ok := b.(Owing); ok {
-			total += o.OwedBytes()
-		}
+	for _, o := range t.owing {
+		total += o.OwedBytes()
 	}
 	return total
 }

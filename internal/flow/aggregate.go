@@ -167,9 +167,6 @@ func (a *Aggregate[K, A]) decode(src []byte) (acc Accumulator[A], err error) {
 // OpenBytes implements engine.Buffered.
 func (a *Aggregate[K, A]) OpenBytes() int { return a.cache.OpenBytes() + a.backupBytes }
 
-// Flush implements engine.Buffered.
-func (a *Aggregate[K, A]) Flush(func() bool) error { return nil }
-
 // Keep implements engine.Buffered.
 func (a *Aggregate[K, A]) Keep() error {
 	a.backups, a.backupBytes = nil, 0

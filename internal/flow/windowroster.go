@@ -97,9 +97,6 @@ func (r *roster) Alarm() int64 { return engine.Never }
 // OpenBytes implements engine.Buffered.
 func (r *roster) OpenBytes() int { return r.bytes + len(r.left) }
 
-// Flush implements engine.Buffered.
-func (r *roster) Flush(func() bool) error { return nil }
-
 // Keep implements engine.Buffered.
 func (r *roster) Keep() error {
 	for s, keys := range r.opened {
