@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weirstreams/weir/bench/jobs/schemas"
+	"github.com/weirstreams/weir/internal/workload/stage"
 )
 
 // Job is one job on one cluster. Its methods are for one goroutine at a time.
@@ -51,22 +52,8 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		}
 	}
 
-	j.client, err = kgo.NewClient(
-		kgo.SeedBrokers(cfg.Brokers...),
-		// The output appears while this client already looks for it.
-		kgo.MetadataMinAge(pollInterval),
-
-		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // murmur2, as in Java
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
-		kgo.MaxBufferedRecords(100_000),
-
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		// Only its marker shows that a reader has passed a transaction's end.
-		kgo.KeepControlRecords(),
-		kgo.FetchMaxWait(pollInterval),
-	)
-	if err != nil {
-		return nil, fmt.Errorf("brokers %v: %w", cfg.Brokers, err)
+	if j.client, err = stage.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil))); err != nil { // murmur2, as in Java
+		return nil, err
 	}
 	j.admin = kadm.NewClient(j.client)
 	if err := j.create(ctx, "delete", j.Inputs()); err != nil {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/workload/stage"
 )
 
 // A judge compares a job's output with the batch computation over its input.
@@ -57,19 +59,18 @@ func (j *Job) Verify(ctx context.Context) (wrong string, err error) {
 }
 
 func (j *Job) readOutput(ctx context.Context) error {
-	ends, err := j.ends(ctx, j.Outputs())
+	ends, err := stage.Offsets(ctx, j.admin.ListEndOffsets, j.Outputs())
 	if err != nil {
 		return err
 	}
-	topic := j.outputTopic()
-	for partition := range ends[topic] {
-		if _, known := j.next[partition]; !known {
-			j.next[partition] = 0
-			j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().AtStart()}})
+	for p := range ends {
+		if _, known := j.next[p.Number]; !known {
+			j.next[p.Number] = 0
+			j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
 		}
 	}
-	for partition, end := range ends[topic] {
-		for j.next[partition] < end.Offset {
+	for p, end := range ends {
+		for j.next[p.Number] < end {
 			if err := j.poll(ctx); err != nil {
 				return err
 			}

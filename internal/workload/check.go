@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/weirstreams/weir/internal/workload/stage"
 )
 
 // Check reads the committed output to its end and compares every family with the
@@ -46,7 +48,7 @@ func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 			if report.OK() {
 				return report, nil
 			}
-			err = pause(ctx)
+			err = stage.Pause(ctx)
 		}
 		if err == nil {
 			continue
@@ -62,7 +64,7 @@ func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 	}
 }
 
-func (j *Job) check(ctx context.Context, listEnds offsetLister) (Report, error) {
+func (j *Job) check(ctx context.Context, listEnds stage.Lister) (Report, error) {
 	if err := j.readOutput(ctx, listEnds); err != nil {
 		return Report{}, err
 	}

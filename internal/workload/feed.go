@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/workload/stage"
 )
 
 const (
@@ -79,7 +81,7 @@ func (j *Job) NewFeed(ctx context.Context, records, probes int) (*Feed, error) {
 		return nil, err
 	}
 	// Or the first probe's time would include connecting.
-	if err := errors.Join(f.consumer.Ping(ctx), pause(ctx)); err != nil {
+	if err := errors.Join(f.consumer.Ping(ctx), stage.Pause(ctx)); err != nil {
 		f.Close()
 		return nil, err
 	}

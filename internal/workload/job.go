@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/internal/workload/stage"
 )
 
 // Job is one workload on one cluster. Its methods are for one goroutine at a time.
@@ -42,26 +44,9 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(
-		kgo.SeedBrokers(cfg.Brokers...),
-		// The outputs appear while this client already looks for them.
-		kgo.MetadataMinAge(pollInterval),
-
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
-		kgo.MaxBufferedRecords(100_000),
-		kgo.RecordDeliveryTimeout(2*time.Minute),
-		// A broker that has just restarted may not know the topics yet.
-		kgo.UnknownTopicRetries(-1),
-
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		// Only its marker shows that a reader has passed a transaction's end.
-		kgo.KeepControlRecords(),
-		kgo.FetchMaxWait(pollInterval),
-		kgo.FetchMaxPartitionBytes(4<<20),
-	)
+	client, err := stage.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(2*time.Minute))
 	if err != nil {
-		return nil, fmt.Errorf("brokers %v: %w", cfg.Brokers, err)
+		return nil, err
 	}
 	j := &Job{
 		cfg:     cfg,

@@ -33,7 +33,7 @@ func (j *Job) judge(ctx context.Context, at slot, value []byte, sizes []int32) (
 		got, err = decode[Family](ctx, j.output.decoder, value)
 	}
 	if errors.Is(err, errMalformed) {
-		v.note(&v.faults.Malformed, 1, func() string { return fmt.Sprintf("the record %q in %s is %v", at.key, at.topic, err) })
+		v.note(&v.faults.Malformed, 1, func() string { return fmt.Sprintf("the record %q in %s is %v", at.key, at.Topic, err) })
 		return v, nil
 	}
 	if err != nil {
@@ -41,8 +41,8 @@ func (j *Job) judge(ctx context.Context, at slot, value []byte, sizes []int32) (
 	}
 
 	id, known := parseID(key, parentPrefix, len(j.want.parents))
-	if !known || !j.want.parents[id].exists || at.topic != j.cfg.familiesTopic(kindOf(id)) {
-		v.note(&v.faults.StrayParents, 1, func() string { return fmt.Sprintf("%s should not be in %s", key, at.topic) })
+	if !known || !j.want.parents[id].exists || at.Topic != j.cfg.familiesTopic(kindOf(id)) {
+		v.note(&v.faults.StrayParents, 1, func() string { return fmt.Sprintf("%s should not be in %s", key, at.Topic) })
 		v.faults.StrayChildren = len(got.Children)
 		return v, nil
 	}

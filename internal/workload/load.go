@@ -2,12 +2,11 @@ package workload
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-)
 
-const progressEvery = 8192
+	"github.com/weirstreams/weir/internal/workload/stage"
+)
 
 // Len returns the number of input records in the workload.
 func (j *Job) Len() int { return len(j.events) }
@@ -24,35 +23,15 @@ func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
 func (j *Job) Load(ctx context.Context, n int) error { return j.load(ctx, n, j.encoder.record) }
 
 func (j *Job) load(ctx context.Context, n int, encode func(event) (*kgo.Record, error)) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	acknowledged := func(record *kgo.Record, err error) {
-		if err != nil {
-			fail(fmt.Errorf("loading topic %q: %w", record.Topic, err))
-		}
-	}
-	end := j.loaded + min(n, j.Len()-j.loaded)
-	for j.loaded < end && ctx.Err() == nil {
-		ev := j.events[j.loaded]
-		record, err := encode(ev)
-		if err != nil {
-			return err
-		}
-		j.client.Produce(ctx, record, acknowledged)
+	return stage.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
+		ev := j.events[i]
 		j.want.apply(ev)
 		if j.history != nil {
 			j.history.expect(ev)
 		}
-		if j.loaded++; j.loaded%progressEvery == 0 && j.loaded < end {
-			j.cfg.Progress(j.loaded, j.Len())
-		}
-	}
-	// Flush fails only by its context, whose cause says more.
-	if j.client.Flush(ctx) != nil || ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	j.cfg.Progress(j.loaded, j.Len())
-	return nil
+		j.loaded++
+		return encode(ev)
+	}, func(next int) { j.cfg.Progress(next, j.Len()) })
 }
 
 // RecordsPerParent counts, by parent id, the loaded child records that name that

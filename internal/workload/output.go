@@ -7,12 +7,14 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/internal/workload/stage"
 )
 
 // output is the committed output read so far, as compaction would leave it.
 type output struct {
 	decoder *decoder
-	next    map[partition]int64
+	next    map[stage.Partition]int64
 	records int
 	live    map[slot]*entry
 }
@@ -20,7 +22,7 @@ type output struct {
 // slot is what compaction and consumers take for one key. A parent that is
 // written under two schema ids, or to two partitions, has two.
 type slot struct {
-	partition
+	stage.Partition
 	key string
 }
 
@@ -36,14 +38,14 @@ type entry struct {
 func newOutput(registry *sr.Client) *output {
 	return &output{
 		decoder: &decoder{registry: registry, schemas: make(map[int]*avro.Schema)},
-		next:    make(map[partition]int64),
+		next:    make(map[stage.Partition]int64),
 		live:    make(map[slot]*entry),
 	}
 }
 
 func (o *output) add(record *kgo.Record) {
-	at := slot{partition{record.Topic, record.Partition}, string(record.Key)}
-	o.next[at.partition] = record.Offset + 1
+	at := slot{partitionOf(record), string(record.Key)}
+	o.next[at.Partition] = record.Offset + 1
 	if record.Attrs.IsControl() {
 		return
 	}
@@ -61,7 +63,7 @@ func (o *output) add(record *kgo.Record) {
 	e.value, e.verdict = append(e.value[:0], record.Value...), nil
 }
 
-func (o *output) reached(ends map[partition]int64) bool {
+func (o *output) reached(ends map[stage.Partition]int64) bool {
 	for p, end := range ends {
 		if o.next[p] < end {
 			return false
@@ -75,26 +77,26 @@ func (j *Job) add(record *kgo.Record) {
 		j.history.unjudged = append(j.history.unjudged, record)
 	}
 	if record.Topic == j.cfg.totalsTopic() {
-		j.output.next[partition{record.Topic, record.Partition}] = record.Offset + 1
+		j.output.next[partitionOf(record)] = record.Offset + 1
 	} else {
 		j.output.add(record)
 	}
 }
 
 // readOutput reads at least up to the offsets that listEnds gives now.
-func (j *Job) readOutput(ctx context.Context, listEnds offsetLister) error {
-	ends, err := listOffsets(ctx, listEnds, j.Outputs())
+func (j *Job) readOutput(ctx context.Context, listEnds stage.Lister) error {
+	ends, err := stage.Offsets(ctx, listEnds, j.Outputs())
 	if err != nil {
 		return err
 	}
-	starts, err := listOffsets(ctx, j.admin.ListStartOffsets, j.Outputs())
+	starts, err := stage.Offsets(ctx, j.admin.ListStartOffsets, j.Outputs())
 	if err != nil {
 		return err
 	}
 	for p := range ends {
 		next, known := j.output.next[p]
 		if !known {
-			j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.topic: {p.number: kgo.NewOffset().AtStart()}})
+			j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
 		}
 		// An emptied partition has an end that no record will reach.
 		j.output.next[p] = max(next, starts[p])
@@ -107,4 +109,8 @@ func (j *Job) readOutput(ctx context.Context, listEnds offsetLister) error {
 		}
 	}
 	return nil
+}
+
+func partitionOf(r *kgo.Record) stage.Partition {
+	return stage.Partition{Topic: r.Topic, Number: r.Partition}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/workload/stage"
 )
 
 // childLanes is the number of probed children in each partition. A program's own
@@ -52,23 +54,23 @@ func (j *Job) NewProber(ctx context.Context) (*Prober, error) {
 
 // follow returns a consumer of what is committed to the topics from now on.
 func (j *Job) follow(ctx context.Context, topics ...string) (*kgo.Client, error) {
-	ends, err := listOffsets(ctx, j.admin.ListCommittedOffsets, topics)
+	ends, err := stage.Offsets(ctx, j.admin.ListCommittedOffsets, topics)
 	if err != nil {
 		return nil, err
 	}
 	from := map[string]map[int32]kgo.Offset{}
 	for at, end := range ends {
-		if from[at.topic] == nil {
-			from[at.topic] = map[int32]kgo.Offset{}
+		if from[at.Topic] == nil {
+			from[at.Topic] = map[int32]kgo.Offset{}
 		}
-		from[at.topic][at.number] = kgo.NewOffset().At(end)
+		from[at.Topic][at.Number] = kgo.NewOffset().At(end)
 	}
 	return kgo.NewClient(kgo.SeedBrokers(j.cfg.Brokers...), kgo.ConsumePartitions(from),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(pollInterval))
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(stage.PollInterval))
 }
 
 func (p *Prober) chooseLanes() error {
-	j, taken := p.job, map[partition]int{}
+	j, taken := p.job, map[stage.Partition]int{}
 	offer := func(edit event, family int32, quota int) error {
 		if j.probed[family] || !j.want.parents[family].exists {
 			return nil
@@ -77,7 +79,7 @@ func (p *Prober) chooseLanes() error {
 		if err != nil {
 			return err
 		}
-		if at := (partition{record.Topic, record.Partition}); taken[at] < quota {
+		if at := partitionOf(record); taken[at] < quota {
 			taken[at]++
 			j.probed[family], p.lanes[parentID(family)] = true, &lane{edit: edit, family: family}
 		}
