@@ -15,49 +15,66 @@ const (
 	backlogShare = 16
 )
 
-// A budget bounds the settling of all tasks for one commit. An equal part is kept
-// for each task that owes keys until it has begun. Otherwise the first to get a
-// worker would use it all, and another could miss commit after commit.
+// A budget bounds the settling of all tasks for one commit. Each has an equal part,
+// and may also use what others have left. Otherwise the first to get a worker would
+// use it all, and another could miss commit after commit.
 type budget struct {
-	bytes    int64
-	deadline time.Time
-	perTask  time.Duration
-	owing    map[*task]bool
+	deadline  time.Time
+	partBytes int64
+	partTime  time.Duration
+	perTask   time.Duration // under a backlog, less than its part
 
-	spent   atomic.Int64
-	waiting atomic.Int64 // how many of the owing have yet to begin
+	spareBytes atomic.Int64
+	waiting    atomic.Int64 // tasks that have yet to begin
 }
 
-// newBudget is for a commit that begins now.
-func (in *instance) newBudget(now time.Time, sinceLast time.Duration, backlog bool) *budget {
+// newBudget is for a commit that begins now, and asks some tasks to seal.
+func (in *instance) newBudget(now time.Time, sinceLast time.Duration, backlog bool, tasks int) *budget {
+	parts := int64(max(1, tasks))
 	b := &budget{
-		bytes: in.shares.settle * in.openLimit.Load() / in.shares.open, deadline: now.Add(settleTime),
-		perTask: settleTime, owing: map[*task]bool{},
+		deadline: now.Add(settleTime), partTime: settleTime / time.Duration(parts), perTask: settleTime,
+		partBytes: in.shares.settle * in.openLimit.Load() / in.shares.open / parts,
 	}
+	b.waiting.Store(parts)
+	if !backlog || in.owedExcess() >= 0 {
+		return b
+	}
+	owing := 0
 	for _, t := range in.tasks {
 		if t.owedBytes.Load() > 0 {
-			b.owing[t] = true
+			owing++
 		}
 	}
-	owing := len(b.owing)
-	b.waiting.Store(int64(owing))
-	if backlog && owing > 0 && in.owedExcess() < 0 {
+	if owing > 0 {
 		b.perTask = min(sinceLast, longestStretch) * time.Duration(min(in.config.Workers, owing)) / time.Duration(backlogShare*owing)
 	}
 	return b
 }
 
-// draw returns the test by which a task that begins to settle now may go on. One
-// that has halted gets no more changes, and the app stops only once it owes nothing.
-func (b *budget) draw(t *task, halted bool) func(spent int) bool {
-	began, parts := time.Now(), int64(max(1, len(b.owing)))
-	if b.owing[t] {
-		b.waiting.Add(-1)
-	}
-	return func(spent int) bool {
-		kept, taken := b.waiting.Load(), time.Since(began)
-		return b.spent.Add(int64(spent)) < b.bytes-b.bytes*kept/parts &&
-			taken < b.deadline.Sub(began)-settleTime*time.Duration(kept)/time.Duration(parts) &&
-			(halted || taken < b.perTask)
-	}
+// An allowance is one task's use of a budget.
+type allowance struct {
+	*budget
+	began  time.Time
+	halted bool
+	bytes  int64 // what is left of its part
 }
+
+// draw is for a task that begins to settle now. One that has halted gets no more
+// changes, and the app stops only once it owes nothing.
+func (b *budget) draw(halted bool) *allowance {
+	b.waiting.Add(-1)
+	return &allowance{budget: b, began: time.Now(), halted: halted, bytes: b.partBytes}
+}
+
+// spend reports whether the task may go on.
+func (a *allowance) spend(bytes int) bool {
+	own := min(a.bytes, int64(bytes))
+	if a.bytes -= own; a.bytes == 0 && a.spareBytes.Add(own-int64(bytes)) <= 0 {
+		return false
+	}
+	taken, kept := time.Since(a.began), a.partTime*time.Duration(a.waiting.Load())
+	return taken < a.deadline.Sub(a.began)-kept && (a.halted || taken < a.perTask)
+}
+
+// end leaves the rest to others.
+func (a *allowance) end() { a.spareBytes.Add(a.bytes) }

@@ -50,16 +50,18 @@ func (in *instance) commit(ctx context.Context) error {
 func (in *instance) seal() error {
 	now, last := time.Now(), in.pace.sealed
 	backlog := in.pace.sealing(now, in.status())
-	b := in.newBudget(now, now.Sub(last), backlog)
 	defer in.wakeBusyTasks()
 
 	awaited := map[*task]bool{}
 	for _, t := range in.tasks {
 		if t.dirty.Load() && !t.sealing {
 			t.sealing, awaited[t] = true, true
-			t.sealWith.Store(b)
-			signal(t.wake)
 		}
+	}
+	b := in.newBudget(now, now.Sub(last), backlog, len(awaited))
+	for t := range awaited {
+		t.sealWith.Store(b)
+		signal(t.wake)
 	}
 	patience := time.NewTimer(sealPatience)
 	defer patience.Stop()

@@ -183,8 +183,9 @@ func (t *task) more(bytes int) bool {
 func (t *task) seal(b *budget) error {
 	var work *engine.Work
 	err := t.asWorker(func() (err error) {
-		more := b.draw(t, t.engine.Halted())
-		work, err = t.engine.Seal(func(spent int) bool { return more(spent) && t.ctx.Err() == nil })
+		allowed := b.draw(t.engine.Halted())
+		defer allowed.end()
+		work, err = t.engine.Seal(func(spent int) bool { return allowed.spend(spent) && t.ctx.Err() == nil })
 		return err
 	})
 	if err == nil {
