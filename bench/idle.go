@@ -30,8 +30,8 @@ func parseIdle(args []string, help io.Writer) (options, error) {
 	switch err := o.parse(flags, args); {
 	case err != nil:
 		return o, err
-	case i.duration <= 0:
-		return o, errors.New("--duration must be above zero; give a time such as 20s")
+	case i.duration < leastDuration:
+		return o, errTooShort
 	case i.rest < 0:
 		return o, errors.New("--rest is below zero; give a time such as 5s")
 	}
@@ -65,7 +65,10 @@ func (i idle) take(ctx context.Context, r running) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	taken[transactions], taken[offsetsWritten] = float64(after.transactionsSince(before)), float64(after.offsets-before.offsets)
+	taken[offsetsWritten] = float64(after.offsets - before.offsets)
+	if len(after.producers) > 0 { // else the program has ids that we do not recognize
+		taken[transactions] = float64(after.transactionsSince(before))
+	}
 	return taken, nil
 }
 

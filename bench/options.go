@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -148,6 +149,7 @@ func (o options) validate() error {
 		oneOf("peer-profile", o.peerProfiles, peerProfiles),
 		writable("json", o.jsonPath),
 		writable("svg", o.svgPath),
+		runnable(o.program),
 		settings("topic-config", o.topicConfigs),
 		settings("peer-config", o.peerConfigs),
 	)
@@ -204,8 +206,23 @@ func writable(flag, path string) error {
 	if dir, err := os.Stat(filepath.Dir(path)); err != nil || !dir.IsDir() {
 		return fmt.Errorf("--%s %q is in no directory that exists; create %s first", flag, path, filepath.Dir(path))
 	}
-	if file, err := os.Stat(path); err == nil && file.IsDir() {
+	before, absent := os.Lstat(path)
+	if absent == nil && before.IsDir() {
 		return fmt.Errorf("--%s %q is a directory; name a file in it", flag, path)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return fmt.Errorf("--%s cannot be written: %w; name another file", flag, err)
+	}
+	if err := file.Close(); absent == nil || err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
+
+func runnable(program string) error {
+	if _, err := exec.LookPath(program); program != "" && err != nil {
+		return fmt.Errorf("--program cannot be run: %w; give the path of a binary", err)
 	}
 	return nil
 }

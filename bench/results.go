@@ -68,7 +68,7 @@ func (r ratio) divisor() string {
 	case r.Peer == "":
 		return "itself with " + counted(r.Partitions, "partition")
 	case r.PeersBest:
-		return r.Peer + " (the peer's best)"
+		return r.Peer + " (the best of those run)"
 	}
 	return r.Peer
 }

@@ -39,10 +39,10 @@ fast        20,000 (15,000 to 24,000)     60.0 s    120.0 s   2,000 MB
 lean        10,000                        120.0 s   240.0 s   1,000 MB
 lossy <&>   FAILED                        FAILED    FAILED    FAILED
 
-weir has 5.00 times the records/s of fast (the peer's best)
+weir has 5.00 times the records/s of fast (the best of those run)
 weir has 10.00 times the records/s of lean
 weir has 0.25 times the peak memory of fast
-weir has 0.50 times the peak memory of lean (the peer's best)
+weir has 0.50 times the peak memory of lean (the best of those run)
 lossy <&>, run 3: 5 lost children
 `
 	if out.String() != want {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -25,6 +24,9 @@ const (
 	// broker more requests than a real producer, which lingers, would.
 	feedTick = 10 * time.Millisecond
 
+	// leastDuration is ten ticks, of the feed and of the system's count of CPU time.
+	leastDuration = 10 * feedTick
+
 	probesPerSecond = 200
 
 	// mostFed takes about 4 GB, since the records are encoded ahead.
@@ -43,6 +45,8 @@ var (
 	coreShare = metric{key: "cores", heading: "CPU", unit: "% of a core", scale: 0.01, decimals: 1}
 	ownShare  = metric{key: "benchCores", heading: "bench's own", unit: "%", scale: 0.01}
 )
+
+var errTooShort = fmt.Errorf("--duration must be %v or more; give a time such as 20s", leastDuration)
 
 // steady feeds changes on a schedule that does not wait for the program.
 type steady struct {
@@ -67,8 +71,8 @@ func parseSteady(args []string, help io.Writer) (options, error) {
 	switch {
 	case err != nil || !(number > 0) || math.IsInf(number, 0) || !isShare && number < 1:
 		return o, fmt.Errorf("--rate %q is not a rate; give records a second or a percentage, such as 50000 or 50%%", *rate)
-	case s.duration <= 0:
-		return o, errors.New("--duration must be above zero; give a time such as 20s")
+	case s.duration < leastDuration:
+		return o, errTooShort
 	case isShare:
 		s.share = number / 100
 	default:
