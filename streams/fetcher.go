@@ -48,7 +48,9 @@ func newFetcher(in *instance) (f *fetcher, err error) {
 		partitions += int64(len(sub.Inputs)) * int64(sub.Tasks(in.topics.Partitions))
 	}
 	f = &fetcher{in: in, feeds: map[topicPartition]*feed{}, floor: max(in.shares.queues/partitions/2, 16<<10)}
-	f.poller, err = newPoller(in, in.inputTopics())
+	// A partition is paused only after a fetch, so each may hold one beyond its floor.
+	perPartition := min(8*f.floor, in.shares.fetch()/4)
+	f.poller, err = newPoller(in, in.inputTopics(), kgo.FetchMaxPartitionBytes(int32(perPartition)))
 	return f, err
 }
 

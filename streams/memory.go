@@ -29,6 +29,10 @@ func (c *Config) shares() shares {
 	}
 }
 
+// fetch returns the size of one. Small records take about ten times as much room in
+// memory as on the wire.
+func (s shares) fetch() int64 { return min(s.queues/16, 16<<20) }
+
 // full reports whether the tasks must commit before they take more input. Owed keys
 // count as open work once they have outgrown all that they may take.
 func (in *instance) full() bool {

@@ -28,20 +28,18 @@ type poller struct {
 
 // newPoller is told all the topics that it may come to read. A client that is given
 // a new one while it asks the cluster about another waits a second to try again.
-func newPoller(in *instance, topics []string) (p *poller, err error) {
+func newPoller(in *instance, topics []string, more ...kgo.Opt) (p *poller, err error) {
 	p = &poller{stopped: make(chan struct{}), interrupt: func() {}}
 	noneYet := map[string]map[int32]kgo.Offset{}
 	for _, topic := range topics {
 		noneYet[topic] = nil
 	}
-	// Small records take about ten times as much room in memory as on the wire.
-	fetchSize := min(in.shares.queues/16, 16<<20)
-	p.client, err = kgo.NewClient(in.readOptions(
+	p.client, err = kgo.NewClient(in.readOptions(append([]kgo.Opt{
 		kgo.ConsumePartitions(noneYet),
 		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(int32(fetchSize)),
-		kgo.FetchMaxPartitionBytes(int32(fetchSize/4)),
-	)...)
+		kgo.FetchMaxBytes(int32(in.shares.fetch())),
+		kgo.FetchMaxPartitionBytes(int32(in.shares.fetch() / 4)),
+	}, more...)...)...)
 	return p, err
 }
 
