@@ -123,7 +123,7 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 		}
 		o.peerStyles = nil
 	}
-	return cmp.Or(o.validate(), o.unusedSizes(flags))
+	return cmp.Or(o.validate(), o.unusedSizes(flags), runnable(o.program))
 }
 
 // unusedSizes refuses a size that no chosen workload has, since it would pass for having been measured.
@@ -149,7 +149,6 @@ func (o options) validate() error {
 		oneOf("peer-profile", o.peerProfiles, peerProfiles),
 		writable("json", o.jsonPath),
 		writable("svg", o.svgPath),
-		runnable(o.program),
 		settings("topic-config", o.topicConfigs),
 		settings("peer-config", o.peerConfigs),
 	)

@@ -21,7 +21,7 @@ func TestMeasurementsAfterTheBacklogGiveFiguresOnlyForRightOutput(t *testing.T) 
 		"steady --rate 1000 --duration 500ms --settle 1s -- --live --fault live-loss": {1, `run 1: wrong output`},
 		"steady --rate 50% --duration 100ms -- --live --fault live-crash":             {1, `crashed in the feed`},
 		"latency --changes 2 --pause 1ms -- --live":                                   {0, `collect +[\d,]+ ms +[\d,]+ ms`},
-		"idle --rest 0s --duration 100ms":                                             {0, `collect .* unknown +0 `},
+		"idle --rest 0s --duration 100ms":                                             {0, `collect .* 0 +0 `},
 	} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()
