@@ -2,5 +2,6 @@
 //
 // [String], [Bytes] and the numbers write what Java's serdes of the same types
 // write, so topics can be shared with Java programs. [JSON] serves any Go type.
-// Avro is in the subpackage avro. For another format, implement [Serde].
+// The subpackages avro, protobuf and jsonschema work with a Schema Registry. For
+// another format, implement [Serde], or give [FromCodec] a codec.
 package serde

@@ -40,7 +40,7 @@ func (jsonSerde[T]) Decode(src []byte) (T, error) {
 	case errors.Is(err, io.EOF):
 		err = errors.New("the record is empty")
 	case err != nil && src[0] == 0:
-		err = errors.New("the record starts with a zero byte, as Schema Registry framing does; if it is Avro, use avro.Of")
+		err = errors.New("the record starts with a zero byte, as Schema Registry framing does; use avro.Of, protobuf.Of or jsonschema.Of")
 	case err == nil:
 		if rest := bytes.TrimLeft(src[dec.InputOffset():], " \t\r\n"); len(rest) > 0 {
 			err = fmt.Errorf("%d bytes follow the value; a record must hold exactly one", len(rest))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -119,7 +120,7 @@ func TestAnUnreachableRegistryIsNamed(t *testing.T) {
 	server := httptest.NewUnstartedServer(nil)
 	defer server.Close() // it never answers
 	url := "http://" + server.Listener.Addr().String()
-	registry, err := avro.Connect(url)
+	registry, err := schemaregistry.Connect(url)
 	f.check(err)
 	f.config.StartTimeout = 3 * time.Second
 	err = f.start(func(b *topology.Builder) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -168,9 +169,9 @@ func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 		proxy.ServeHTTP(w, r)
 	}))
 	defer gate.Close()
-	direct, err := avro.Connect(f.RegistryURL)
+	direct, err := schemaregistry.Connect(f.RegistryURL)
 	f.check(err)
-	gated, err := avro.Connect(gate.URL)
+	gated, err := schemaregistry.Connect(gate.URL)
 	f.check(err)
 
 	// Each schema has an id of its own, which the app has to ask the registry about.

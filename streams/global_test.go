@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -100,7 +101,7 @@ func TestKafkaAGlobalTableFollowsItsTopicThroughLosses(t *testing.T) {
 func TestKafkaAGlobalKeyUnderTwoSchemaIDsIsOneKey(t *testing.T) {
 	f := setup(t, 1)
 	f.CreateTopic(t, "rows", 1)
-	registry, err := avro.Connect(f.RegistryURL)
+	registry, err := schemaregistry.Connect(f.RegistryURL)
 	f.check(err)
 	write := func(subject, schema, key, value string) {
 		binder, _ := avro.Of[string](registry, avro.Schema(schema)).(serde.Binder[string])

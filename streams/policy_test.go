@@ -15,6 +15,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -182,7 +183,7 @@ func TestKafkaARegistryThatRefusesStopsTheAppWhateverThePolicy(t *testing.T) {
 		fmt.Fprint(w, "[]")
 	}))
 	defer server.Close()
-	registry, err := avro.Connect(server.URL)
+	registry, err := schemaregistry.Connect(server.URL)
 	f.check(err)
 	f.send("in", "k=\x00\x00\x00\x00\x07\x02x")
 	err = f.start(func(b *topology.Builder) {

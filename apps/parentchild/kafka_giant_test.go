@@ -22,6 +22,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 func TestKafkaAGiantFamilyComesOutWholeWhileTheOthersGoOn(t *testing.T) {
@@ -94,7 +95,7 @@ func startGiant(tb testing.TB, size int) *giant {
 		c.CreateTopic(tb, name, 4)
 	}
 	output := c.CreateTopic(tb, "families-a", 4, "cleanup.policy=compact", fmt.Sprint("max.message.bytes=", giantLimit))
-	registry := must(avro.Connect(c.RegistryURL))
+	registry := must(schemaregistry.Connect(c.RegistryURL))
 	g := &giant{
 		tb: tb, cluster: c, family: ParentA{ParentID: giantID},
 		ids:      flow.Bind(avro.Of[string](registry), serde.Binding{Topic: output, Key: true}),

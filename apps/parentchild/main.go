@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 )
@@ -51,7 +51,7 @@ func run(ctx context.Context, o options) error {
 }
 
 func newApp(o options) (*streams.App, error) {
-	registry, err := avro.Connect(o.registry)
+	registry, err := schemaregistry.Connect(o.registry)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/weirstreams/weir/apps/parentchild/schemas"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -45,7 +46,7 @@ func (p ParentC) with(children []Child) ParentC { p.Children = children; return 
 // topics names the job's topics and gives them their serdes.
 type topics struct {
 	prefix   string
-	registry *avro.Registry
+	registry *schemaregistry.Client
 }
 
 func (t topics) ids() serde.Serde[string] { return avro.Of[string](t.registry) }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 )
@@ -31,7 +31,7 @@ func inStyles(t *testing.T, names []string, test func(*testing.T, *scenario)) {
 		t.Run(style, func(t *testing.T) {
 			server := srfake.New()
 			t.Cleanup(server.Close)
-			registry, err := avro.Connect(server.URL())
+			registry, err := schemaregistry.Connect(server.URL())
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/weirstreams/weir/internal/flow/flowtest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -75,10 +76,10 @@ func withBranch(b *topology.Builder) {
 	countGroups(b)
 }
 
-func newRegistry(t *testing.T) *avro.Registry {
+func newRegistry(t *testing.T) *schemaregistry.Client {
 	server := srfake.New()
 	t.Cleanup(server.Close)
-	registry, err := avro.Connect(server.URL())
+	registry, err := schemaregistry.Connect(server.URL())
 	flowtest.Must(t, err)
 	return registry
 }

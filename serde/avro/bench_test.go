@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/serdetest"
 )
 
 func benchAppend[T any](s serde.Serde[T], v T) func(*testing.B) {
 	return func(b *testing.B) {
-		buf := encode(b, s, v)
+		buf := serdetest.Encode(b, s, v)
 		b.ReportAllocs()
 		for b.Loop() {
 			if _, err := s.Append(buf[:0], v); err != nil {
@@ -20,7 +21,7 @@ func benchAppend[T any](s serde.Serde[T], v T) func(*testing.B) {
 
 func benchDecode[T any](s serde.Serde[T], src []byte) func(*testing.B) {
 	return func(b *testing.B) {
-		decode(b, s, src)
+		serdetest.Decode(b, s, src)
 		b.ReportAllocs()
 		for b.Loop() {
 			if _, err := s.Decode(src); err != nil {
@@ -31,9 +32,9 @@ func benchDecode[T any](s serde.Serde[T], src []byte) func(*testing.B) {
 }
 
 func BenchmarkStringKey(b *testing.B) {
-	s := keys(Of[string](newFixture(b).registry), "t")
+	s := serdetest.Keys(Of[string](serdetest.NewRegistry(b).Client), "t")
 	b.Run("Append", benchAppend(s, child.ChildID))
-	b.Run("Decode", benchDecode(s, encode(b, s, child.ChildID)))
+	b.Run("Decode", benchDecode(s, serdetest.Encode(b, s, child.ChildID)))
 	b.Run("AppendCanonical", func(b *testing.B) {
 		canonical, buf := s.(serde.Canonical[string]), make([]byte, 0, 64)
 		b.ReportAllocs()
@@ -46,9 +47,9 @@ func BenchmarkStringKey(b *testing.B) {
 }
 
 func BenchmarkChild(b *testing.B) {
-	r := newFixture(b).registry
-	s := values(Of[Child](r, childFile), "t")
-	src := encode(b, s, child)
+	r := serdetest.NewRegistry(b).Client
+	s := serdetest.Values(Of[Child](r, childFile), "t")
+	src := serdetest.Encode(b, s, child)
 	b.Run("Append", benchAppend(s, child))
 	b.Run("Decode", benchDecode(s, src))
 	b.Run("DecodeResolved", benchDecode(Of[Child](r), src))
@@ -56,7 +57,7 @@ func BenchmarkChild(b *testing.B) {
 }
 
 func BenchmarkParentOfTen(b *testing.B) {
-	s := values(Of[Parent](newFixture(b).registry, parentFile), "t")
+	s := serdetest.Values(Of[Parent](serdetest.NewRegistry(b).Client, parentFile), "t")
 	b.Run("Append", benchAppend(s, family(10)))
-	b.Run("Decode", benchDecode(s, encode(b, s, family(10))))
+	b.Run("Decode", benchDecode(s, serdetest.Encode(b, s, family(10))))
 }

@@ -6,15 +6,14 @@ import (
 	"strings"
 )
 
-// WeirEncoding tells an app what its stored keys look like, so that it can refuse
-// a release that would no longer find them. The words go into the manifest and
-// must never change. They leave out all that leaves no trace in the bytes, such
-// as names, the nesting of records, and the widening of an int.
-func (f *format[T]) WeirEncoding() (family, layout string) {
-	if f.err != nil || f.reader.root.kind == kindBytes || f.reader.root.kind == kindFixed {
+// encodingOf returns words for the manifest, which must never change. They leave out
+// all that leaves no trace in the bytes, such as names, the nesting of records, and
+// the widening of an int.
+func encodingOf(s *schema) (family, layout string) {
+	if s.root.kind == kindBytes || s.root.kind == kindFixed {
 		return "", "" // as keys, these are whatever bytes the user gives
 	}
-	return "Avro", strings.Join(wireTypes(f.reader.root, nil), ", ")
+	return "Avro", strings.Join(wireTypes(s.root, nil), ", ")
 }
 
 func wireTypes(n *node, within []*node) (types []string) {

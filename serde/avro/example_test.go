@@ -7,13 +7,14 @@ import (
 
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 func ExampleOf() {
 	server := srfake.New() // Stands in for your schema registry.
 	defer server.Close()
 
-	registry, err := avro.Connect(server.URL())
+	registry, err := schemaregistry.Connect(server.URL())
 	if err != nil {
 		fmt.Println(err)
 		return
@@ -47,7 +48,7 @@ func ExampleGeneric() {
 	server := srfake.New() // Stands in for your schema registry.
 	defer server.Close()
 
-	registry, err := avro.Connect(server.URL())
+	registry, err := schemaregistry.Connect(server.URL())
 	if err != nil {
 		fmt.Println(err)
 		return

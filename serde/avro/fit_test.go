@@ -5,19 +5,21 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/serdetest"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 // refusesEveryUse checks that a serde that cannot work says why from every method.
 func refusesEveryUse[T any](t *testing.T, s serde.Serde[T], words ...string) {
 	t.Helper()
 	var zero T
-	s = values(s, "topic")
-	permanent(t, check(t, s), words...)
-	want := check(t, s)
-	equal(t, errOf(s.Append(nil, zero)), want)
-	equal(t, errOf(s.Decode([]byte{0, 0, 0, 0, 1, 0})), want)
-	equal(t, errOf(s.(serde.Canonical[T]).AppendCanonical(nil, zero)), want)
-	equal(t, errOf(s.(serde.Canonical[T]).DecodeCanonical([]byte{0})), want)
+	s = serdetest.Values(s, "topic")
+	serdetest.Permanent(t, serdetest.Check(t, s), words...)
+	want := serdetest.Check(t, s)
+	serdetest.Equal(t, serdetest.ErrOf(s.Append(nil, zero)), want)
+	serdetest.Equal(t, serdetest.ErrOf(s.Decode([]byte{0, 0, 0, 0, 1, 0})), want)
+	serdetest.Equal(t, serdetest.ErrOf(s.(serde.Canonical[T]).AppendCanonical(nil, zero)), want)
+	serdetest.Equal(t, serdetest.ErrOf(s.(serde.Canonical[T]).DecodeCanonical([]byte{0})), want)
 }
 
 func TestTypeThatDoesNotFitIsReportedBeforeAnyRecord(t *testing.T) {
@@ -34,15 +36,15 @@ func TestTypeThatDoesNotFitIsReportedBeforeAnyRecord(t *testing.T) {
 	type channel struct{ C chan int }
 	type private struct{ _ string }
 
-	f := newFixture(t)
-	refusesEveryUse(t, Of[untagged](f.registry, childFile), "missing field childId", "tagged")
-	refusesEveryUse(t, Of[wrongWhenPresent](f.registry, parentFile), "parentId", "int64")
-	refusesEveryUse(t, Of[int64](f.registry, Schema(`"string"`)), "int64", "string")
-	refusesEveryUse(t, Of[string](f.registry, childFile), "does not fit")
-	refusesEveryUse(t, Of[channel](f.registry), "chan int", "avro.Schema")
-	refusesEveryUse(t, Of[private](f.registry), "no exported field")
-	refusesEveryUse(t, Of[any](f.registry), "avro.Schema")
-	equal(t, f.requests.Load(), 0)
+	f := serdetest.NewRegistry(t)
+	refusesEveryUse(t, Of[untagged](f.Client, childFile), "missing field childId", "tagged")
+	refusesEveryUse(t, Of[wrongWhenPresent](f.Client, parentFile), "parentId", "int64")
+	refusesEveryUse(t, Of[int64](f.Client, Schema(`"string"`)), "int64", "string")
+	refusesEveryUse(t, Of[string](f.Client, childFile), "does not fit")
+	refusesEveryUse(t, Of[channel](f.Client), "chan int", "avro.Schema")
+	refusesEveryUse(t, Of[private](f.Client), "no exported field")
+	refusesEveryUse(t, Of[any](f.Client), "avro.Schema")
+	serdetest.Equal(t, f.Requests.Load(), 0)
 }
 
 func TestUnusualTypesThatFitAreAccepted(t *testing.T) {
@@ -52,18 +54,18 @@ func TestUnusualTypesThatFitAreAccepted(t *testing.T) {
 		Next    *Host
 		Peers   []Host
 	}
-	f := newFixture(t)
-	s := values(Of[Host](f.registry), "hosts")
-	noError(t, check(t, s))
+	f := serdetest.NewRegistry(t)
+	s := serdetest.Values(Of[Host](f.Client), "hosts")
+	serdetest.NoError(t, serdetest.Check(t, s))
 	want := Host{Addr: netip.MustParseAddrPort("192.0.2.1:80"), Corners: [3]int32{1, 2, 3}, Next: &Host{}}
-	got := decode(t, s, encode(t, s, want))
-	equal(t, got.Addr, want.Addr)
-	equal(t, got.Corners, want.Corners)
-	equal(t, got.Next.Next, nil)
+	got := serdetest.Decode(t, s, serdetest.Encode(t, s, want))
+	serdetest.Equal(t, got.Addr, want.Addr)
+	serdetest.Equal(t, got.Corners, want.Corners)
+	serdetest.Equal(t, got.Next.Next, nil)
 }
 
 func TestSerdeWithoutARegistrySaysHowToMakeOne(t *testing.T) {
-	refusesEveryUse(t, Of[string](nil), "avro.Connect")
-	refusesEveryUse(t, Of[string](new(Registry)), "avro.Connect")
-	refusesEveryUse(t, Of[string](NewRegistry(nil)), "sr.NewClient")
+	refusesEveryUse(t, Of[string](nil), "schemaregistry.Connect")
+	refusesEveryUse(t, Of[string](new(schemaregistry.Client)), "schemaregistry.Connect")
+	refusesEveryUse(t, Of[string](schemaregistry.New(nil)), "sr.NewClient")
 }

@@ -9,17 +9,25 @@ import (
 	tavro "github.com/twmb/avro"
 
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/framing"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 // Generic returns the Avro serde for records in goavro's native form, where a
 // union is nil or what goavro.Union returns. It needs a record schema from
 // [Schema] or [SchemaFile], and is otherwise like [Of].
-func Generic(registry *Registry, opts ...Option) serde.Serde[map[string]any] {
-	c, err := newGenericCodec(collect(opts))
+func Generic(registry *schemaregistry.Client, opts ...Option) serde.Serde[map[string]any] {
+	d, err := collect(opts).define(func() (*tavro.Schema, error) {
+		return nil, errors.New("avro.Generic has no type to derive a schema from; pass avro.Schema or avro.SchemaFile")
+	})
 	if err != nil {
-		return broken[map[string]any](err)
+		return framing.Broken[map[string]any](err)
 	}
-	return newFramed[map[string]any](registry, c.reader, c)
+	c, err := newGenericCodec(d.reader)
+	if err != nil {
+		return framing.Broken[map[string]any](err)
+	}
+	return newSerde[map[string]any](registry, d, c)
 }
 
 type genericCodec struct {
@@ -27,22 +35,11 @@ type genericCodec struct {
 	native *goavro.Codec
 }
 
-func newGenericCodec(o options) (*genericCodec, error) {
-	if o.schema == nil {
-		return nil, errors.New("avro.Generic has no type to derive a schema from; pass avro.Schema or avro.SchemaFile")
-	}
-	parsed, err := o.schema()
-	if err != nil {
-		return nil, err
-	}
-	reader, err := newSchema(parsed)
-	if err != nil {
-		return nil, err
-	}
+func newGenericCodec(reader *schema) (*genericCodec, error) {
 	if reader.root.kind != kindRecord {
 		return nil, errors.New("avro.Generic needs a record schema; for any other, use avro.Of")
 	}
-	native, err := compileNative(parsed.String())
+	native, err := compileNative(reader.parsed.String())
 	if err != nil {
 		return nil, fmt.Errorf("goavro cannot use the schema: %w; change the schema, or use avro.Of", err)
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/linkedin/goavro/v2"
+
+	"github.com/weirstreams/weir/serde/internal/serdetest"
 )
 
 var everyType = []string{
@@ -41,29 +43,29 @@ func everyValue(next any) record {
 }
 
 func TestGenericRecordsAreGoavrosWithOrWithoutResolution(t *testing.T) {
-	f := newFixture(t)
+	f := serdetest.NewRegistry(t)
 	schema := recordSchema("test.All", everyType...)
-	s := values(Generic(f.registry, Schema(schema)), "t")
+	s := serdetest.Values(Generic(f.Client, Schema(schema)), "t")
 	want := everyValue(goavro.Union("test.All", everyValue(nil)))
 
-	own := encode(t, s, want)
-	equal[any](t, f.consume(own), want)
+	own := serdetest.Encode(t, s, want)
+	serdetest.Equal[any](t, consume(f, own), want)
 
 	wider := recordSchema("test.All", slices.Concat([]string{`{"name":"extra","type":"int","default":1}`}, everyType)...)
-	for _, src := range [][]byte{own, f.produce(wider, want)} {
-		got := decode(t, s, src)
+	for _, src := range [][]byte{own, f.Produce(wider, want)} {
+		got := serdetest.Decode(t, s, src)
 		clear(src) // The value must share no memory with src.
-		equal(t, got, want)
+		serdetest.Equal(t, got, want)
 	}
 }
 
 func TestGenericRecordThatLacksAFieldIsRefused(t *testing.T) {
-	s := values(Generic(newFixture(t).registry, childFile), "t")
-	permanent(t, errOf(s.Append(nil, record{"childId": "a"})), "otherValue")
+	s := serdetest.Values(Generic(serdetest.NewRegistry(t).Client, childFile), "t")
+	serdetest.Permanent(t, serdetest.ErrOf(s.Append(nil, record{"childId": "a"})), "otherValue")
 }
 
 func TestGenericNeedsARecordSchemaThatGoavroAccepts(t *testing.T) {
-	r := newFixture(t).registry
+	r := serdetest.NewRegistry(t).Client
 	refusesEveryUse(t, Generic(r), "avro.SchemaFile")
 	refusesEveryUse(t, Generic(r, Schema(`"string"`)), "record schema", "avro.Of")
 

@@ -1,24 +1,24 @@
 package avro
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
-	"unicode/utf8"
 
 	tavro "github.com/twmb/avro"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/serde/internal/framing"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 // An Option configures [Of] or [Generic]. Of two schemas, the later wins.
 type Option func(*options)
 
 type options struct {
-	schema func() (*tavro.Schema, error) // nil if none was given
+	source     *framing.Source // nil if no schema was given
+	references []schemaregistry.Reference
+	subjects   schemaregistry.SubjectStrategy
 }
 
 func collect(opts []Option) options {
@@ -32,11 +32,9 @@ func collect(opts []Option) options {
 // Schema gives a serde its schema as JSON text, such as an embedded .avsc file.
 func Schema(text string) Option {
 	return func(o *options) {
-		o.schema = func() (*tavro.Schema, error) {
-			if strings.HasSuffix(text, ".avsc") {
-				return nil, fmt.Errorf("avro.Schema takes a schema's text; for a path, use avro.SchemaFile(%q)", text)
-			}
-			return parseSaved("the text given to avro.Schema", []byte(text))
+		o.source = &framing.Source{Name: "the text given to avro.Schema", Saved: []byte(text)}
+		if strings.HasSuffix(text, ".avsc") {
+			o.source.Err = fmt.Errorf("avro.Schema takes a schema's text; for a path, use avro.SchemaFile(%q)", text)
 		}
 	}
 }
@@ -44,40 +42,68 @@ func Schema(text string) Option {
 // SchemaFile gives a serde its schema from an .avsc file, which is read when
 // the serde is made. The file is UTF-8, or UTF-16 with a byte order mark.
 func SchemaFile(path string) Option {
-	return func(o *options) {
-		o.schema = func() (*tavro.Schema, error) {
-			saved, err := os.ReadFile(path)
-			if err != nil {
-				return nil, fmt.Errorf("read the Avro schema: %w; check the path given to avro.SchemaFile "+
-					"(a relative one starts at the working directory), or embed the file and use avro.Schema", err)
-			}
-			return parseSaved(fmt.Sprintf("schema file %q", path), saved)
-		}
-	}
+	return func(o *options) { o.source = framing.File("avro", path) }
 }
 
-// parseSaved parses a schema as an editor left it. The text is compacted, so
-// that line endings and indentation never make a new version in the registry.
-func parseSaved(source string, saved []byte) (*tavro.Schema, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return nil, fmt.Errorf("%s is in an unknown encoding; save it as UTF-8", source)
+// References gives the types that the schema names and does not define.
+func References(references ...schemaregistry.Reference) Option {
+	return func(o *options) { o.references = append(o.references, references...) }
+}
+
+// Subjects replaces [schemaregistry.TopicName] as the way to name the schema's subject.
+func Subjects(strategy schemaregistry.SubjectStrategy) Option {
+	return func(o *options) { o.subjects = strategy }
+}
+
+// A definition is a serde's own schema, as it is used and as it is registered.
+type definition struct {
+	reader     *schema
+	registered framing.Schema
+}
+
+// define calls derive if no schema was given.
+func (o options) define(derive func() (*tavro.Schema, error)) (d definition, err error) {
+	d.registered = framing.Schema{Type: sr.TypeAvro, Subjects: o.subjects}
+	var parsed *tavro.Schema
+	switch {
+	case o.source != nil:
+		parsed, err = o.parse(&d.registered)
+	case len(o.references) > 0:
+		err = errors.New("a schema that is derived from a type has no references; pass avro.Schema or avro.SchemaFile too")
+	default:
+		if parsed, err = derive(); err == nil {
+			d.registered.Text = parsed.String()
+		}
 	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, fmt.Errorf(`%s is empty; it must hold an Avro schema in JSON, such as "string" with its quotes`, source)
-	}
-	// Unlike Compact, Unmarshal says where the mistake is.
-	if mistake, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		line := 1 + bytes.Count(text[:max(mistake.Offset-1, 0)], []byte("\n"))
-		return nil, fmt.Errorf("%s is not JSON: line %d: %w; correct that line (JSON has no comments or trailing commas)", source, line, mistake)
-	}
-	var compact bytes.Buffer
-	if err := json.Compact(&compact, text); err != nil {
-		return nil, fmt.Errorf("%s is not JSON: %w", source, err)
-	}
-	parsed, err := tavro.Parse(compact.String())
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a valid Avro schema: %s; correct it there", source, cause(err))
+		return d, err
+	}
+	if d.reader, err = newSchema(parsed); err == nil && d.reader.root.kind == kindRecord {
+		d.registered.Record = fullName(parsed.Root())
+	}
+	return d, err
+}
+
+// parse fills in what is registered, and returns the schema with its references inlined.
+func (o options) parse(registered *framing.Schema) (parsed *tavro.Schema, err error) {
+	if registered.Text, err = o.source.Compact(); err != nil {
+		return nil, err
+	}
+	if registered.References, err = framing.CompactAll(o.references); err != nil {
+		return nil, err
+	}
+	all, err := framing.Flatten(registered.References)
+	if err != nil {
+		return nil, err
+	}
+	var names tavro.SchemaCache
+	for _, ref := range all {
+		if _, err := names.Parse(ref.Schema); err != nil {
+			return nil, fmt.Errorf("reference %q is not a valid Avro schema: %s; correct it, or add to its References", ref.Name, cause(err))
+		}
+	}
+	if parsed, err = names.Parse(registered.Text); err != nil {
+		return nil, fmt.Errorf("%s is not a valid Avro schema: %s; correct it there", o.source.Name, cause(err))
 	}
 	return parsed, nil
 }

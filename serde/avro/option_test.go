@@ -7,25 +7,27 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/weirstreams/weir/serde/internal/serdetest"
 )
 
 func saved(t *testing.T, content []byte) Option {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "saved.avsc")
-	noError(t, os.WriteFile(path, content, 0o600))
+	serdetest.NoError(t, os.WriteFile(path, content, 0o600))
 	return SchemaFile(path)
 }
 
 func TestSchemaGetsOneIDHoweverItWasSaved(t *testing.T) {
 	plain, err := os.ReadFile("testdata/child.avsc")
-	noError(t, err)
+	serdetest.NoError(t, err)
 	utf16 := func(order unicode.Endianness) []byte {
 		out, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(plain)
-		noError(t, err)
+		serdetest.NoError(t, err)
 		return out
 	}
-	f := newFixture(t)
-	want := encode(t, values(Of[Child](f.registry, childFile), "children"), child)
+	f := serdetest.NewRegistry(t)
+	want := serdetest.Encode(t, serdetest.Values(Of[Child](f.Client, childFile), "children"), child)
 
 	for name, content := range map[string][]byte{
 		"BOM":      append([]byte("\ufeff"), plain...),
@@ -36,14 +38,14 @@ func TestSchemaGetsOneIDHoweverItWasSaved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, opt := range []Option{saved(t, content), Schema(string(content))} {
-				equal(t, encode(t, values(Of[Child](f.registry, opt), "children"), child), want)
+				serdetest.Equal(t, serdetest.Encode(t, serdetest.Values(Of[Child](f.Client, opt), "children"), child), want)
 			}
 		})
 	}
 }
 
 func TestBadSchemaIsReportedWithItsFix(t *testing.T) {
-	r := newFixture(t).registry
+	r := serdetest.NewRegistry(t).Client
 	refusesEveryUse(t, Of[Child](r, SchemaFile("testdata/absent.avsc")), "absent.avsc", "working directory")
 	refusesEveryUse(t, Of[Child](r, Schema("child.avsc")), "avro.SchemaFile")
 	refusesEveryUse(t, Of[Child](r, saved(t, nil)), "saved.avsc", "empty")

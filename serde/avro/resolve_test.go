@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/weirstreams/weir/serde/internal/serdetest"
 )
 
 var (
@@ -25,11 +27,11 @@ func TestOlderWriterIsResolved(t *testing.T) {
 		FullName string  `avro:"fullName"`
 		Plan     string  `avro:"plan"`
 	}
-	f := newFixture(t)
-	src := f.produce(userV1, record{"name": "Ada", "visits": 3, "fax": "1"})
+	f := serdetest.NewRegistry(t)
+	src := f.Produce(userV1, record{"name": "Ada", "visits": 3, "fax": "1"})
 
-	equal(t, decode(t, Of[User](f.registry, Schema(userV2)), src), User{nil, new(int64(3)), "Ada", "free"})
-	equal(t, decode(t, Generic(f.registry, Schema(userV2)), src),
+	serdetest.Equal(t, serdetest.Decode(t, Of[User](f.Client, Schema(userV2)), src), User{nil, new(int64(3)), "Ada", "free"})
+	serdetest.Equal(t, serdetest.Decode(t, Generic(f.Client, Schema(userV2)), src),
 		record{"email": nil, "visits": record{"long": int64(3)}, "fullName": "Ada", "plan": "free"})
 }
 
@@ -39,48 +41,48 @@ func TestNewerWriterIsResolved(t *testing.T) {
 		Visits int32  `avro:"visits"`
 		Fax    string `avro:"fax,default=none"`
 	}
-	f := newFixture(t)
-	src := f.produce(recordSchema("com.example.User",
+	f := serdetest.NewRegistry(t)
+	src := f.Produce(recordSchema("com.example.User",
 		`{"name":"tags","type":{"type":"map","values":{"type":"array","items":"string"}}}`,
 		`{"name":"visits","type":"int"}`,
 		`{"name":"name","type":"string"}`),
 		record{"tags": record{"a": []any{"b"}}, "visits": 3, "name": "Ada"})
 
-	equal(t, decode(t, Of[User](f.registry), src), User{"Ada", 3, "none"})
-	equal(t, decode(t, Generic(f.registry, Schema(userV1)), src), record{"name": "Ada", "visits": int32(3), "fax": "none"})
+	serdetest.Equal(t, serdetest.Decode(t, Of[User](f.Client), src), User{"Ada", 3, "none"})
+	serdetest.Equal(t, serdetest.Decode(t, Generic(f.Client, Schema(userV1)), src), record{"name": "Ada", "visits": int32(3), "fax": "none"})
 }
 
 func TestIncompatibleWriterIsNamedAndFetchedOnce(t *testing.T) {
-	f := newFixture(t)
-	src := f.produce(recordSchema("User", `{"name":"name","type":"string"}`), record{"name": "Ada"})
-	s := Generic(f.registry, Schema(userV1))
+	f := serdetest.NewRegistry(t)
+	src := f.Produce(recordSchema("User", `{"name":"name","type":"string"}`), record{"name": "Ada"})
+	s := Generic(f.Client, Schema(userV1))
 	for range 2 {
-		permanent(t, errOf(s.Decode(src)), "schema id 1 is incompatible", "visits", "default")
+		serdetest.Permanent(t, serdetest.ErrOf(s.Decode(src)), "schema id 1 is incompatible", "visits", "default")
 	}
-	equal(t, f.requests.Load(), 1)
+	serdetest.Equal(t, f.Requests.Load(), 1)
 }
 
 func TestTimeInAnotherUnitIsRefusedNotMisread(t *testing.T) {
 	const micros = `{"type":"long","logicalType":"timestamp-micros"}`
-	f := newFixture(t)
+	f := serdetest.NewRegistry(t)
 	at := time.UnixMicro(1_700_000_000_000_001).UTC()
-	src := f.produce(recordSchema("Event", fmt.Sprintf(`{"name":"at","type":%s}`, micros)), record{"at": at})
+	src := f.Produce(recordSchema("Event", fmt.Sprintf(`{"name":"at","type":%s}`, micros)), record{"at": at})
 	{
 		type Event struct {
 			At *time.Time `avro:"at"`
 		}
-		permanent(t, errOf(Of[Event](f.registry).Decode(src)), `field "at"`, `avro:",timestamp-micros"`)
+		serdetest.Permanent(t, serdetest.ErrOf(Of[Event](f.Client).Decode(src)), `field "at"`, `avro:",timestamp-micros"`)
 	}
 	{
 		type Event struct {
 			At time.Time `avro:"at"`
 		}
-		permanent(t, errOf(Of[Event](f.registry).Decode(src)), "misread as timestamp-millis")
+		serdetest.Permanent(t, serdetest.ErrOf(Of[Event](f.Client).Decode(src)), "misread as timestamp-millis")
 	}
 	{
 		type Event struct {
 			At time.Time `avro:"at,timestamp-micros"`
 		}
-		equal(t, decode(t, Of[Event](f.registry), src).At, at)
+		serdetest.Equal(t, serdetest.Decode(t, Of[Event](f.Client), src).At, at)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/serdetest"
 )
 
 func long(v int64) []byte { return binary.AppendVarint(nil, v) }
@@ -60,17 +61,17 @@ func TestFalseClaimsAreRefusedInLittleMemory(t *testing.T) {
 		"doubling empty type": {fieldType: doubling, cause: "take no bytes", skipOnly: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFixture(t)
+			f := serdetest.NewRegistry(t)
 			schema := recordSchema("R", `{"name":"f","type":`+c.fieldType+`}`)
-			src := f.raw(schema, c.body)
+			src := f.Raw(schema, c.body)
 
 			skipping := Schema(recordSchema("R"))
-			readers := []serde.Serde[record]{Of[record](f.registry, skipping), Generic(f.registry, skipping)}
+			readers := []serde.Serde[record]{Of[record](f.Client, skipping), Generic(f.Client, skipping)}
 			if !c.skipOnly {
-				readers = append(readers, Of[record](f.registry, Schema(schema)), Generic(f.registry, Schema(schema)))
+				readers = append(readers, Of[record](f.Client, Schema(schema)), Generic(f.Client, Schema(schema)))
 			}
 			for _, s := range readers {
-				permanent(t, errOf(s.Decode(src)), c.cause)
+				serdetest.Permanent(t, serdetest.ErrOf(s.Decode(src)), c.cause)
 				if n := allocated(func() { _, _ = s.Decode(src) }); n > 1<<20 {
 					t.Errorf("refusing %d bytes allocated %d", len(src), n)
 				}
@@ -80,45 +81,44 @@ func TestFalseClaimsAreRefusedInLittleMemory(t *testing.T) {
 }
 
 func TestArraysInSeveralAndInSizedBlocksAreRead(t *testing.T) {
-	f := newFixture(t)
+	f := serdetest.NewRegistry(t)
 	schema := recordSchema("R", `{"name":"f","type":{"type":"array","items":"long"}}`)
-	src := f.raw(schema, slices.Concat(long(1), long(7), long(-2), long(3), long(8), long(100), long(0)))
+	src := f.Raw(schema, slices.Concat(long(1), long(7), long(-2), long(3), long(8), long(100), long(0)))
 	want := record{"f": []any{int64(7), int64(8), int64(100)}}
-	equal(t, decode(t, Generic(f.registry, Schema(schema)), src), want)
-	equal(t, decode(t, Of[record](f.registry, Schema(schema)), src), want)
+	serdetest.Equal(t, serdetest.Decode(t, Generic(f.Client, Schema(schema)), src), want)
+	serdetest.Equal(t, serdetest.Decode(t, Of[record](f.Client, Schema(schema)), src), want)
 }
 
 func TestManyNullsInUnionsAreNoFalseClaim(t *testing.T) {
-	s := values(Of[[][]*string](newFixture(t).registry), "t")
+	s := serdetest.Values(Of[[][]*string](serdetest.NewRegistry(t).Client), "t")
 	want := [][]*string{make([]*string, 10*emptyAllowance)}
-	equal(t, decode(t, s, encode(t, s, want)), want)
+	serdetest.Equal(t, serdetest.Decode(t, s, serdetest.Encode(t, s, want)), want)
 }
 
 func TestFlatSchemasAreNotScanned(t *testing.T) {
-	parsed, err := collect([]Option{parentFile}).schema()
-	noError(t, err)
-	s, err := newSchema(parsed)
-	noError(t, err)
-	equal(t, needsScan(s.root), false)
+	d, err := collect([]Option{parentFile}).define(nil)
+	serdetest.NoError(t, err)
+	s := d.reader
+	serdetest.Equal(t, needsScan(s.root), false)
 }
 
 // FuzzDecode gives the fuzzer's bytes to serdes of each kind. What one accepts
 // must be written and read again, and none may allocate out of proportion.
 func FuzzDecode(f *testing.F) {
-	fix := newFixture(f)
+	fix := serdetest.NewRegistry(f)
 	all := recordSchema("test.All", everyType...)
-	typed := values(Of[Parent](fix.registry, parentFile), "parents")
-	ids := keys(Of[string](fix.registry), "parents")
+	typed := serdetest.Values(Of[Parent](fix.Client, parentFile), "parents")
+	ids := serdetest.Keys(Of[string](fix.Client), "parents")
 	generics := []serde.Serde[record]{
-		values(Generic(fix.registry, parentFile), "parents"),
-		values(Generic(fix.registry, Schema(all)), "all"),
-		values(Generic(fix.registry, Schema(recordSchema("test.All", everyType[5:10]...))), "some"),
-		values(Of[record](fix.registry, Schema(all)), "all"),
+		serdetest.Values(Generic(fix.Client, parentFile), "parents"),
+		serdetest.Values(Generic(fix.Client, Schema(all)), "all"),
+		serdetest.Values(Generic(fix.Client, Schema(recordSchema("test.All", everyType[5:10]...))), "some"),
+		serdetest.Values(Of[record](fix.Client, Schema(all)), "all"),
 	}
 	seeds := [][]byte{
-		encode(f, typed, family(2)),
-		encode(f, ids, "key"),
-		encode(f, generics[1], everyValue(record{"test.All": everyValue(nil)})),
+		serdetest.Encode(f, typed, family(2)),
+		serdetest.Encode(f, ids, "key"),
+		serdetest.Encode(f, generics[1], everyValue(record{"test.All": everyValue(nil)})),
 	}
 	for _, seed := range seeds {
 		f.Add(seed)
@@ -153,6 +153,6 @@ func survives[T any](t *testing.T, s serde.Serde[T], src []byte) {
 	// Some values that can be read cannot be written, such as a decimal beyond
 	// its precision.
 	if again, err := s.Append(nil, v); err == nil {
-		decode(t, s, again)
+		serdetest.Decode(t, s, again)
 	}
 }

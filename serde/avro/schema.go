@@ -150,15 +150,19 @@ func kindOf(n *tavro.SchemaNode) (kind, bool) {
 
 // define records a named type and returns its namespace.
 func (l *linker) define(n *node, from *tavro.SchemaNode) string {
-	full := from.Name
-	if from.Namespace != "" && !strings.Contains(full, ".") {
-		full = from.Namespace + "." + full
-	}
+	full := fullName(from)
 	l.named[full] = n
 	for _, name := range append([]string{full}, from.Aliases...) {
 		n.names = append(n.names, name[strings.LastIndexByte(name, '.')+1:])
 	}
 	return full[:max(strings.LastIndexByte(full, '.'), 0)]
+}
+
+func fullName(n *tavro.SchemaNode) string {
+	if n.Namespace == "" || strings.Contains(n.Name, ".") {
+		return n.Name
+	}
+	return n.Namespace + "." + n.Name
 }
 
 // cause gives an Avro library's error as text, which keeps its types out of

@@ -11,6 +11,8 @@ import (
 	tavro "github.com/twmb/avro"
 
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/framing"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 // Of returns the Avro serde for a struct, a primitive, or a slice or map of
@@ -23,28 +25,21 @@ import (
 //
 // The serde is a [serde.Binder], a [serde.Canonical] and a [serde.Checker]. It
 // writes only once it is bound to a topic, which a topology does by itself.
-func Of[T any](registry *Registry, opts ...Option) serde.Serde[T] {
-	load := collect(opts).schema
-	if load == nil {
-		load = derive[T]
+func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
+	d, err := collect(opts).define(derive[T])
+	if err == nil {
+		err = checkFit[T](d.reader)
 	}
-	parsed, err := load()
 	if err != nil {
-		return broken[T](err)
+		return framing.Broken[T](err)
 	}
-	reader, err := newSchema(parsed)
-	if err != nil {
-		return broken[T](err)
-	}
-	if err := checkFit[T](reader); err != nil {
-		return broken[T](err)
-	}
+	reader := d.reader
 	general := &typedCodec[T]{reader: reader, scratch: sync.Pool{New: func() any { return new(T) }}}
 	if text, ok := any(general).(*typedCodec[string]); ok && reader.root.kind == kindString && reader.root.logical == "" {
 		fast, _ := any(stringCodec{text}).(codec[T])
-		return newFramed(registry, reader, fast)
+		return newSerde(registry, d, fast)
 	}
-	return newFramed[T](registry, reader, general)
+	return newSerde[T](registry, d, general)
 }
 
 func derive[T any]() (*tavro.Schema, error) {

@@ -10,36 +10,37 @@ import (
 	"github.com/linkedin/goavro/v2"
 
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/serdetest"
 )
 
 func TestGoavroReadsWhatAStructWrote(t *testing.T) {
-	f := newFixture(t)
+	f := serdetest.NewRegistry(t)
 	p := Parent{ParentID: "p", Name: "n", Children: []Child{{"a", new("p"), "x"}, {"b", nil, ""}}}
 	want := record{"parentId": "p", "name": "n", "children": []any{
 		record{"childId": "a", "parentId": goavro.Union("string", "p"), "otherValue": "x"},
 		record{"childId": "b", "parentId": nil, "otherValue": ""},
 	}}
 	for topic, s := range map[string]serde.Serde[Parent]{
-		"derived": Of[Parent](f.registry),
-		"file":    Of[Parent](f.registry, parentFile),
+		"derived": Of[Parent](f.Client),
+		"file":    Of[Parent](f.Client, parentFile),
 	} {
-		src := encode(t, values(s, topic), p)
-		equal[any](t, f.consume(src), want)
-		equal(t, decode(t, s, src), p)
+		src := serdetest.Encode(t, serdetest.Values(s, topic), p)
+		serdetest.Equal[any](t, consume(f, src), want)
+		serdetest.Equal(t, serdetest.Decode(t, s, src), p)
 	}
 }
 
-func derives[T any](f *fixture, topic string, v T, schema string) {
+func derives[T any](f *serdetest.Registry, topic string, v T, schema string) {
 	f.Helper()
-	src := encode(f, keys(Of[T](f.registry), topic), v)
-	registered, _ := f.server.GetSchema(topic+"-key", 1)
-	equal(f, registered.Schema.Schema, schema)
-	equal(f, decode(f, Of[T](f.registry), src), v)
+	src := serdetest.Encode(f, serdetest.Keys(Of[T](f.Client), topic), v)
+	registered, _ := f.Server.GetSchema(topic+"-key", 1)
+	serdetest.Equal(f, registered.Schema.Schema, schema)
+	serdetest.Equal(f, serdetest.Decode(f, Of[T](f.Client), src), v)
 }
 
 func TestTypesOtherThanStructsGetTheirPlainSchema(t *testing.T) {
 	type id string
-	f := newFixture(t)
+	f := serdetest.NewRegistry(t)
 	derives(f, "string", "Zürich", `"string"`)
 	derives(f, "named", id("a"), `"string"`)
 	derives(f, "long", int64(-1<<63), `"long"`)
@@ -53,32 +54,32 @@ func TestTypesOtherThanStructsGetTheirPlainSchema(t *testing.T) {
 }
 
 func TestPointerToStructAndMapOfStructsRoundTrip(t *testing.T) {
-	f := newFixture(t)
-	pointers := values(Of[*Child](f.registry), "pointers")
-	equal(t, decode(t, pointers, encode(t, pointers, &child)), &child)
-	permanent(t, errOf(pointers.Append(nil, nil)), "nil")
+	f := serdetest.NewRegistry(t)
+	pointers := serdetest.Values(Of[*Child](f.Client), "pointers")
+	serdetest.Equal(t, serdetest.Decode(t, pointers, serdetest.Encode(t, pointers, &child)), &child)
+	serdetest.Permanent(t, serdetest.ErrOf(pointers.Append(nil, nil)), "nil")
 
 	byID := map[string]Child{"a": child, "b": {}}
-	maps := values(Of[map[string]Child](f.registry), "maps")
-	equal(t, decode(t, maps, encode(t, maps, byID)), byID)
+	maps := serdetest.Values(Of[map[string]Child](f.Client), "maps")
+	serdetest.Equal(t, serdetest.Decode(t, maps, serdetest.Encode(t, maps, byID)), byID)
 }
 
 func TestDecodedValuesShareNothing(t *testing.T) {
-	f := newFixture(t)
-	s := values(Of[Parent](f.registry), "parents")
+	f := serdetest.NewRegistry(t)
+	s := serdetest.Values(Of[Parent](f.Client), "parents")
 	for _, children := range []int{1, 100} { // Below and above slabSize.
-		src := encode(t, s, family(children))
-		first := decode(t, s, src)
+		src := serdetest.Encode(t, s, family(children))
+		first := serdetest.Decode(t, s, src)
 		clear(src)
-		decode(t, s, encode(t, s, Parent{Children: []Child{{ParentID: new("other")}}}))
-		equal(t, first, family(children))
+		serdetest.Decode(t, s, serdetest.Encode(t, s, Parent{Children: []Child{{ParentID: new("other")}}}))
+		serdetest.Equal(t, first, family(children))
 	}
 
-	ids := keys(Of[string](f.registry), "parents")
-	src := encode(t, ids, "id")
-	id := decode(t, ids, src)
+	ids := serdetest.Keys(Of[string](f.Client), "parents")
+	src := serdetest.Encode(t, ids, "id")
+	id := serdetest.Decode(t, ids, src)
 	clear(src)
-	equal(t, id, "id")
+	serdetest.Equal(t, id, "id")
 }
 
 func TestChangingADefaultValueDoesNotChangeTheDefault(t *testing.T) {
@@ -87,12 +88,12 @@ func TestChangingADefaultValueDoesNotChangeTheDefault(t *testing.T) {
 		Data []byte `avro:"data"`
 	}
 	const name = `{"name":"name","type":"string"}`
-	f := newFixture(t)
-	src := f.produce(recordSchema("Blob", name), record{"name": "n"})
-	s := Of[Blob](f.registry, Schema(recordSchema("Blob", name, `{"name":"data","type":"bytes","default":"abc"}`)))
+	f := serdetest.NewRegistry(t)
+	src := f.Produce(recordSchema("Blob", name), record{"name": "n"})
+	s := Of[Blob](f.Client, Schema(recordSchema("Blob", name, `{"name":"data","type":"bytes","default":"abc"}`)))
 
-	clear(decode(t, s, src).Data)
-	equal(t, string(decode(t, s, src).Data), "abc")
+	clear(serdetest.Decode(t, s, src).Data)
+	serdetest.Equal(t, string(serdetest.Decode(t, s, src).Data), "abc")
 }
 
 func liveHeap() int64 {
@@ -103,18 +104,18 @@ func liveHeap() int64 {
 }
 
 func TestKeptValueDoesNotPinItsNeighbours(t *testing.T) {
-	f := newFixture(t)
-	src := encode(t, values(Of[Child](f.registry, childFile), "children"), child)
+	f := serdetest.NewRegistry(t)
+	src := serdetest.Encode(t, serdetest.Values(Of[Child](f.Client, childFile), "children"), child)
 
 	for name, s := range map[string]serde.Serde[Child]{
-		"same schema": Of[Child](f.registry, childFile),
-		"resolved":    Of[Child](f.registry),
+		"same schema": Of[Child](f.Client, childFile),
+		"resolved":    Of[Child](f.Client),
 	} {
 		kept := make([]Child, 2000)
-		decode(t, s, src)
+		serdetest.Decode(t, s, src)
 		before := liveHeap()
 		for i := range len(kept) * 20 {
-			kept[i/20] = decode(t, s, src)
+			kept[i/20] = serdetest.Decode(t, s, src)
 		}
 		if each := (liveHeap() - before) / int64(len(kept)); each > slabSize/4 {
 			t.Errorf("%s: a kept record of %d bytes holds %d", name, len(src), each)
@@ -124,8 +125,8 @@ func TestKeptValueDoesNotPinItsNeighbours(t *testing.T) {
 }
 
 func TestSerdeIsSafeForConcurrentUse(t *testing.T) {
-	f := newFixture(t)
-	s := values(Of[Child](f.registry), "children")
+	f := serdetest.NewRegistry(t)
+	s := serdetest.Values(Of[Child](f.Client), "children")
 	var wg sync.WaitGroup
 	for g := range 8 {
 		wg.Go(func() {
@@ -133,8 +134,8 @@ func TestSerdeIsSafeForConcurrentUse(t *testing.T) {
 				want := Child{ChildID: strings.Repeat("c", g), ParentID: new(strings.Repeat("p", i))}
 				src, _ := s.Append(nil, want)
 				got, err := s.Decode(src)
-				equal(t, err, nil)
-				equal(t, got, want)
+				serdetest.Equal(t, err, nil)
+				serdetest.Equal(t, got, want)
 			}
 		})
 	}

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/serde/internal/serdetest"
 )
 
 func TestWriterSchemaMayReferToOtherSubjects(t *testing.T) {
@@ -17,13 +19,13 @@ func TestWriterSchemaMayReferToOtherSubjects(t *testing.T) {
 		Line   Line  `avro:"line"`
 		Centre Point `avro:"centre"`
 	}
-	f := newFixture(t)
+	f := serdetest.NewRegistry(t)
 	register := func(subject, schema string, refs ...sr.SchemaReference) sr.SchemaReference {
-		_, version, err := f.server.RegisterSchema(subject, sr.Schema{Schema: schema, References: refs})
-		noError(t, err)
+		_, version, err := f.Server.RegisterSchema(subject, sr.Schema{Schema: schema, References: refs})
+		serdetest.NoError(t, err)
 		return sr.SchemaReference{Name: "geo." + subject, Subject: subject, Version: version}
 	}
-	s := Of[Shape](f.registry)
+	s := Of[Shape](f.Client)
 
 	// Two versions of one name must not meet in the parser.
 	for _, version := range []struct{ fields, body string }{
@@ -32,11 +34,11 @@ func TestWriterSchemaMayReferToOtherSubjects(t *testing.T) {
 	} {
 		point := register("Point", recordSchema("geo.Point", version.fields))
 		line := register("Line", recordSchema("geo.Line", `{"name":"from","type":"Point"}`), point)
-		header := f.header(sr.Schema{
+		header := f.Header(sr.Schema{
 			Schema:     recordSchema("app.Shape", `{"name":"line","type":"geo.Line"}`, `{"name":"centre","type":"geo.Point"}`),
 			References: []sr.SchemaReference{line, point},
 		})
-		equal(t, decode(t, s, append(header, version.body...)), Shape{Line{Point{1}}, Point{2}})
+		serdetest.Equal(t, serdetest.Decode(t, s, append(header, version.body...)), Shape{Line{Point{1}}, Point{2}})
 	}
 }
 
@@ -44,20 +46,20 @@ func TestWriterSchemaWithAnInvalidDefaultIsStillRead(t *testing.T) {
 	type User struct {
 		Name string `avro:"name"`
 	}
-	f := newFixture(t)
-	src := f.raw(recordSchema("User", `{"name":"name","type":"string","default":null}`, `{"name":"größe","type":"int"}`), []byte("\x02a\x00"))
-	equal(t, decode(t, Of[User](f.registry), src), User{"a"})
+	f := serdetest.NewRegistry(t)
+	src := f.Raw(recordSchema("User", `{"name":"name","type":"string","default":null}`, `{"name":"größe","type":"int"}`), []byte("\x02a\x00"))
+	serdetest.Equal(t, serdetest.Decode(t, Of[User](f.Client), src), User{"a"})
 }
 
 func TestInvalidWriterSchemaIsNamed(t *testing.T) {
-	f := newFixture(t)
-	permanent(t, errOf(Of[string](f.registry).Decode(f.raw(`{"type":"text"}`, nil))), "schema id 1 is not valid Avro")
+	f := serdetest.NewRegistry(t)
+	serdetest.Permanent(t, serdetest.ErrOf(Of[string](f.Client).Decode(f.Raw(`{"type":"text"}`, nil))), "schema id 1 is not valid Avro")
 }
 
 func TestUnknownIDIsAskedForAgain(t *testing.T) {
-	f := newFixture(t)
-	s, src := Of[string](f.registry), []byte("\x00\x00\x00\x00\x07\x02a")
-	permanent(t, errOf(s.Decode(src)), "no schema id 7")
-	f.server.SeedSchema("late", 1, 7, sr.Schema{Schema: `"string"`})
-	equal(t, decode(t, s, src), "a")
+	f := serdetest.NewRegistry(t)
+	s, src := Of[string](f.Client), []byte("\x00\x00\x00\x00\x07\x02a")
+	serdetest.Permanent(t, serdetest.ErrOf(s.Decode(src)), "no schema id 7")
+	f.Server.SeedSchema("late", 1, 7, sr.Schema{Schema: `"string"`})
+	serdetest.Equal(t, serdetest.Decode(t, s, src), "a")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -56,7 +56,7 @@ func run() error {
 		kgo.HeartbeatInterval(200 * time.Millisecond),
 	}
 
-	registry, err := avro.Connect(*registryURL)
+	registry, err := schemaregistry.Connect(*registryURL)
 	if err != nil {
 		return err
 	}

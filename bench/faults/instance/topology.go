@@ -6,6 +6,7 @@ import (
 	"github.com/weirstreams/weir/apps/parentchild/schemas"
 	"github.com/weirstreams/weir/internal/workload"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -17,7 +18,7 @@ type (
 	total  = workload.Total
 )
 
-func buildTopology(prefix string, registry *avro.Registry) (*topology.Topology, error) {
+func buildTopology(prefix string, registry *schemaregistry.Client) (*topology.Topology, error) {
 	ids := avro.Of[string](registry)
 	childSchema, err := schemas.FS.ReadFile("child.avsc")
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 )
@@ -35,7 +35,7 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
-	registry, err := avro.Connect(o.registry)
+	registry, err := schemaregistry.Connect(o.registry)
 	if err != nil {
 		return err
 	}

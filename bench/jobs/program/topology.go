@@ -6,6 +6,7 @@ import (
 	"github.com/weirstreams/weir/bench/jobs/schemas"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -34,12 +35,12 @@ type visit struct {
 	Revision    int32  `avro:"revision"`
 }
 
-var styles = map[string]func(b *topology.Builder, prefix string, registry *avro.Registry){
+var styles = map[string]func(b *topology.Builder, prefix string, registry *schemaregistry.Client){
 	"windows": countByMinute,
 	"join":    joinToUsers,
 }
 
-func countByMinute(b *topology.Builder, prefix string, registry *avro.Registry) {
+func countByMinute(b *topology.Builder, prefix string, registry *schemaregistry.Client) {
 	minutes := topology.Tumbling(time.Minute)
 	clicks := topology.NewTopic(prefix+"clicks", serde.String(), avro.Of[click](registry, avro.Schema(schemas.Click)))
 	counts := topology.NewTopic(prefix+"counts", topology.WindowedSerde(serde.String(), minutes), serde.Int64())
@@ -48,7 +49,7 @@ func countByMinute(b *topology.Builder, prefix string, registry *avro.Registry) 
 	ktable.To(kstream.Count(kstream.WindowBy(byUser, minutes, topology.Grace(10*time.Second)), "per-minute"), counts)
 }
 
-func joinToUsers(b *topology.Builder, prefix string, registry *avro.Registry) {
+func joinToUsers(b *topology.Builder, prefix string, registry *schemaregistry.Client) {
 	clicks := topology.NewTopic(prefix+"clicks", serde.String(), avro.Of[click](registry, avro.Schema(schemas.Click)))
 	users := topology.NewTopic(prefix+"users", serde.String(), avro.Of[user](registry, avro.Schema(schemas.User)))
 	visits := topology.NewTopic(prefix+"visits", serde.String(), avro.Of[visit](registry, avro.Schema(schemas.Visit)))

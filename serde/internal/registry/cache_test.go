@@ -1,12 +1,14 @@
-package avro
+package registry
 
 import "testing"
 
 func TestCacheStaysBoundedAndKeepsTheNewest(t *testing.T) {
-	var c cache[int, int]
+	var c Cache[int, int]
 	for i := range 2*cacheLimit + 1 {
-		noError(t, errOf(c.load(i, func() (int, error) { return -i, nil })))
-		if v, ok := c.get(i); !ok || v != -i {
+		if _, err := c.Load(i, func() (int, error) { return -i, nil }); err != nil {
+			t.Fatal(err)
+		}
+		if v, ok := c.Get(i); !ok || v != -i {
 			t.Fatalf("get(%d) = %d, %t", i, v, ok)
 		}
 		if n := len(*c.entries.Load()); n > cacheLimit {

@@ -1,4 +1,4 @@
-package avro
+package registry
 
 import (
 	"fmt"
@@ -12,31 +12,32 @@ import (
 // cacheLimit bounds every cache, because records choose the schema ids.
 const cacheLimit = 1024
 
-// A cache remembers answers that never change. It is copied on write, so a hit
+// A Cache remembers answers that never change. It is copied on write, so a hit
 // takes no lock. The zero value is ready.
-type cache[K comparable, V any] struct {
+type Cache[K comparable, V any] struct {
 	entries atomic.Pointer[map[K]V]
 	writing sync.Mutex
 	loading singleflight.Group
 }
 
-func (c *cache[K, V]) get(key K) (v V, ok bool) {
+// Get returns the entry for key, if there is one.
+func (c *Cache[K, V]) Get(key K) (v V, ok bool) {
 	if entries := c.entries.Load(); entries != nil {
 		v, ok = (*entries)[key]
 	}
 	return v, ok
 }
 
-// load returns the entry for key, and calls fetch for a missing one. Concurrent
+// Load returns the entry for key, and calls fetch for a missing one. Concurrent
 // callers share one call. An error is not remembered.
-func (c *cache[K, V]) load(key K, fetch func() (V, error)) (V, error) {
+func (c *Cache[K, V]) Load(key K, fetch func() (V, error)) (V, error) {
 	shared, err, _ := c.loading.Do(fmt.Sprintf("%#v", key), func() (any, error) {
-		if v, ok := c.get(key); ok {
+		if v, ok := c.Get(key); ok {
 			return v, nil
 		}
 		v, err := fetch()
 		if err == nil {
-			c.put(key, v)
+			c.Put(key, v)
 		}
 		return v, err
 	})
@@ -44,7 +45,8 @@ func (c *cache[K, V]) load(key K, fetch func() (V, error)) (V, error) {
 	return v, err
 }
 
-func (c *cache[K, V]) put(key K, v V) {
+// Put sets the entry for key.
+func (c *Cache[K, V]) Put(key K, v V) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 

@@ -1,4 +1,4 @@
-package avro
+package registry
 
 import (
 	"encoding/json"
@@ -26,7 +26,9 @@ func notFound(err error) bool {
 	return false
 }
 
-// A setupError is no fault of the record at hand.
+// Misconfigured marks an error as no fault of the record at hand.
+func Misconfigured(err error) error { return setupError{err} }
+
 type setupError struct{ error }
 
 func (e setupError) Unwrap() []error { return []error{e.error, serde.ErrMisconfigured} }
@@ -60,7 +62,7 @@ func (r *Registry) describe(action string, err error) error {
 			action, r.urls, serde.ErrUnavailable, summary(answer))
 	case status == http.StatusUnauthorized:
 		return fmt.Errorf("%s: the schema registry at %s wants valid credentials (%s); "+
-			"put user:password@ in the URL, or give avro.NewRegistry a client with sr.BasicAuth or sr.BearerToken",
+			"put user:password@ in the URL, or give schemaregistry.New a client with sr.BasicAuth or sr.BearerToken",
 			action, r.urls, summary(answer))
 	case status == http.StatusForbidden:
 		return fmt.Errorf("%s: the schema registry at %s forbids it (%s); grant this principal access to the subject",

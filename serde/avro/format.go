@@ -1,0 +1,85 @@
+package avro
+
+import (
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"slices"
+
+	tavro "github.com/twmb/avro"
+
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/framing"
+	"github.com/weirstreams/weir/serde/internal/registry"
+	"github.com/weirstreams/weir/serde/schemaregistry"
+)
+
+// A codec maps values of T to Avro's binary encoding under one reader's schema.
+type codec[T any] interface {
+	append(dst []byte, v T) ([]byte, error)
+
+	// decoder returns the decoder for what writer wrote. The resolved schema
+	// is nil if those bytes are laid out as the reader's are.
+	decoder(writer *schema, resolved *tavro.Schema) decoder[T]
+}
+
+type decoder[T any] = framing.Decoder[T]
+
+// A format is a codec as the framing uses it.
+type format[T any] struct {
+	reader *schema
+	codec  codec[T]
+	own    decoder[T] // for bytes in the reader's schema
+}
+
+func newSerde[T any](client *schemaregistry.Client, d definition, c codec[T]) serde.Serde[T] {
+	f := &format[T]{reader: d.reader, codec: c}
+	f.own = f.decoder(d.reader, nil)
+	framed := framing.Format[T]{Schema: d.registered, Append: f.appendBody, DecodeBody: f.own, Own: f.own, For: f.decoderFor}
+	framed.Family, framed.Layout = encodingOf(d.reader)
+	if d.reader.has(kindMap) {
+		framed.KeyErr = fmt.Errorf("%v cannot be a key: its Avro schema has a map, whose entries have no fixed order, "+
+			"so equal keys would get different bytes; use a record or a sorted array", reflect.TypeFor[T]())
+	}
+	return framing.New(client, framed)
+}
+
+func (f *format[T]) decoderFor(w *registry.Writer) (decoder[T], error) {
+	writer, err := parseWriter(w)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := resolve(writer, f.reader)
+	if err != nil {
+		return nil, fmt.Errorf("schema id %d is incompatible with the schema of %v: %w", w.ID, reflect.TypeFor[T](), err)
+	}
+	if resolved == f.reader.parsed {
+		return f.own, nil
+	}
+	return f.decoder(writer, resolved), nil
+}
+
+// appendBody writes what follows the header. That is the Avro encoding, except
+// that the framing omits the length of a value whose whole schema is "bytes".
+func (f *format[T]) appendBody(dst []byte, v T) ([]byte, error) {
+	out, err := f.codec.append(dst, v)
+	if err != nil {
+		return dst, fmt.Errorf("encode %v as Avro: %s; give it a value that its schema allows", reflect.TypeFor[T](), cause(err))
+	}
+	if f.reader.root.kind == kindBytes {
+		_, n := binary.Varint(out[len(dst):])
+		out = slices.Delete(out, len(dst), len(dst)+n)
+	}
+	return out, nil
+}
+
+// decoder returns the inverse of the writer's appendBody.
+func (f *format[T]) decoder(writer *schema, resolved *tavro.Schema) decoder[T] {
+	decode := f.codec.decoder(writer, resolved)
+	if writer.root.kind != kindBytes {
+		return decode
+	}
+	return func(src []byte) (T, error) {
+		return decode(append(binary.AppendVarint(nil, int64(len(src))), src...))
+	}
+}

@@ -1,0 +1,60 @@
+package jsonschema
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+
+	validator "github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/internal/framing"
+	"github.com/weirstreams/weir/serde/internal/registry"
+	"github.com/weirstreams/weir/serde/schemaregistry"
+)
+
+// Of returns the serde that writes a T as [serde.JSON] does, under the schema from
+// [Schema] or [SchemaFile]. It refuses to write a value that the schema does not allow.
+// It reads what was written under any JSON Schema, if that fits into a T.
+//
+// Of does not contact the registry and never fails. A bad schema is reported when
+// the app starts and by every use.
+//
+// The serde is a [serde.Binder], a [serde.Canonical] and a [serde.Checker]. It
+// writes only once it is bound to a topic, which a topology does by itself.
+func Of[T any](client *schemaregistry.Client, opts ...Option) serde.Serde[T] {
+	var o options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	schema, rules, err := o.define()
+	if err != nil {
+		return framing.Broken[T](err)
+	}
+	plain := serde.JSON[T]()
+	format := framing.Format[T]{
+		Schema: schema, Append: checked(plain, rules), DecodeBody: plain.Decode, Own: plain.Decode,
+		For: func(*registry.Writer) (framing.Decoder[T], error) { return plain.Decode, nil },
+	}
+	if described, ok := plain.(interface{ WeirEncoding() (string, string) }); ok {
+		format.Family, format.Layout = described.WeirEncoding() // a stored key has the same bytes
+	}
+	return framing.New(client, format)
+}
+
+func checked[T any](plain serde.Serde[T], rules *validator.Schema) func([]byte, T) ([]byte, error) {
+	return func(dst []byte, v T) ([]byte, error) {
+		out, err := plain.Append(dst, v)
+		if err != nil {
+			return dst, err
+		}
+		tree, err := validator.UnmarshalJSON(bytes.NewReader(out[len(dst):]))
+		if err == nil {
+			err = rules.Validate(tree)
+		}
+		if err != nil {
+			return dst, fmt.Errorf("encode %v under its JSON Schema: %s; give it a value that the schema allows", reflect.TypeFor[T](), oneLine(err))
+		}
+		return out, nil
+	}
+}
