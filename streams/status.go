@@ -1,0 +1,134 @@
+package streams
+
+import "time"
+
+// A Status is a picture of one instance. Its counts run from [New], and are of
+// committed work only, so an aborted transaction never counts twice.
+type Status struct {
+	App      string    `json:"app"`
+	Instance string    `json:"instance"` // empty until Run has opened the state directory
+	Time     time.Time `json:"time"`
+
+	// Unhealthy says why a restart is the only cure: Run has returned, or hangs.
+	// It is empty before Run, during a restore, and while Kafka is away.
+	Unhealthy string `json:"unhealthy,omitempty"`
+
+	// NotReady says why the instance is not doing its whole share. It is empty if it is.
+	NotReady string `json:"notReady,omitempty"`
+
+	Steps     []StepStatus     `json:"steps"`     // upstream first
+	Tasks     []TaskStatus     `json:"tasks"`     // this instance's, standbys included
+	Instances []InstanceStatus `json:"instances"` // the whole group, as of the last rebalance
+	Topics    []TopicStatus    `json:"topics"`
+	Stores    []StoreStatus    `json:"stores"`
+	Drops     []DropStatus     `json:"drops"`
+
+	DeadLetters int64 `json:"deadLetters"`
+	Aborts      int64 `json:"aborts"` // commits that failed, and whose work was done again
+
+	// CommitTime is how long commits took, from sealing to the transaction's end.
+	CommitTime Histogram `json:"commitTime"`
+
+	DiskBytes int64 `json:"diskBytes"` // of all the stores' files
+}
+
+// A StepStatus is one step of the topology. Its figures are those of its topics and its store.
+type StepStatus struct {
+	Op   string `json:"op"`
+	Name string `json:"name,omitempty"`
+	Sub  string `json:"sub"`  // its sub-topology, which goes by the name of its first input
+	From []int  `json:"from"` // the steps that feed it, as indexes of Status.Steps
+
+	Reads  string `json:"reads,omitempty"`  // a topic; a repartition both writes and reads its own
+	Writes string `json:"writes,omitempty"` // a topic
+	Store  string `json:"store,omitempty"`
+	Global string `json:"global,omitempty"` // the topic of a global table that it looks up
+}
+
+// A TaskName is one partition of one sub-topology.
+type TaskName struct {
+	Sub       string `json:"sub"`
+	Partition int32  `json:"partition"`
+}
+
+// A TaskStatus is a task that this instance runs, or keeps a copy of.
+type TaskStatus struct {
+	TaskName
+	Active   bool            `json:"active"`   // if not, it is a standby
+	Current  bool            `json:"current"`  // its stores have caught up with their changelogs
+	Inputs   []InputStatus   `json:"inputs"`   // of an active task, once it is current
+	Restores []RestoreStatus `json:"restores"` // its stores that have yet to catch up
+}
+
+// An InputStatus is a task's place in one of its input topics.
+type InputStatus struct {
+	Topic     string `json:"topic"`
+	Committed int64  `json:"committed"` // the next offset, as of the last commit
+	Lag       int64  `json:"lag"`       // the offsets from there to the end of the partition's committed records
+}
+
+// A RestoreStatus is the progress of one store through its changelog, in offsets.
+type RestoreStatus struct {
+	Store string `json:"store"`
+	Done  int64  `json:"done"`
+	Total int64  `json:"total"`
+}
+
+// An InstanceStatus is a member of the app's group.
+type InstanceStatus struct {
+	ID      string     `json:"id"`
+	Address string     `json:"address,omitempty"` // its Config.Address
+	Active  []TaskName `json:"active"`
+	Standby []TaskName `json:"standby"`
+}
+
+// A TopicStatus counts what this instance has done with a topic. The rows of a
+// repartition topic count one by one, though many share a Kafka record.
+type TopicStatus struct {
+	Name    string `json:"name"`
+	Role    string `json:"role"` // "input", "output", "repartition", "changelog" or "global"; one both written and read is an output
+	Read    int64  `json:"read"`
+	Written int64  `json:"written"`
+
+	// Largest is the size in bytes of the largest record written to an output, and
+	// Limit the topic's max.message.bytes. The app stops, by default, when one reaches the other.
+	Largest int64 `json:"largest,omitempty"`
+	Limit   int64 `json:"limit,omitempty"`
+
+	// Latency is the time from each record's timestamp to its commit, for an output.
+	Latency Histogram `json:"latency,omitzero"`
+
+	Repairs int64 `json:"repairs,omitempty"` // times that settings which lose records were put right
+}
+
+// A StoreStatus is one named store, over the partitions that this instance holds.
+type StoreStatus struct {
+	Name   string `json:"name"`
+	Bytes  int64  `json:"bytes"`  // an estimate, in memory and on disk
+	Hits   int64  `json:"hits"`   // reads that memory answered
+	Misses int64  `json:"misses"` // reads that went to Pebble
+}
+
+// A DropStatus counts the records that a step left out for one reason.
+type DropStatus struct {
+	Step   string `json:"step"`
+	Reason string `json:"reason"`
+	Count  int64  `json:"count"`
+}
+
+// A Histogram counts durations.
+type Histogram struct {
+	Count   int64    `json:"count"`
+	Seconds float64  `json:"seconds"` // their sum
+	Buckets []Bucket `json:"buckets"` // by rising bound; Count includes those above the last
+}
+
+// A Bucket counts all the durations up to its bound, so also those of the buckets before it.
+type Bucket struct {
+	Seconds float64 `json:"seconds"`
+	Count   int64   `json:"count"`
+}
+
+// Status returns how the instance stands. Any goroutine may call it at any time,
+// and it never waits for Kafka or for a commit.
+func (a *App) Status() Status { return Status{App: a.config.AppID, Time: time.Now()} }
