@@ -44,6 +44,7 @@ type diskReader struct {
 	sought  []byte
 	started bool   // next has returned the row that seek found
 	passed  []byte // in a scan, no row lies between this and where iter stands; otherwise empty
+	reads   int64
 	err     error
 }
 
@@ -56,6 +57,7 @@ func (d *diskReader) prepare(key []byte, saves int) error {
 	if d.saves != saves {
 		d.release()
 	}
+	d.reads++
 	d.sought = append(append(d.sought[:0], d.lower...), key...)
 	if d.iter == nil {
 		iter, err := d.db.pebble.NewIter(&pebble.IterOptions{LowerBound: d.lower, UpperBound: d.upper, UseL6Filters: !d.likely})

@@ -33,6 +33,7 @@ type Store struct {
 
 	disk   diskReader
 	merger merger
+	reads  int64 // gets and scans since TakeReads
 }
 
 // layers is an immutable picture of all that a store holds below its open layer.
@@ -70,6 +71,7 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 	if l := s.layers.Load(); s.known.stages == nil && l.whole {
 		s.learnKeys(l)
 	}
+	s.reads++
 	hash := block.Hash(key)
 	if s.known.lacks(hash) {
 		return nil, nil
@@ -139,6 +141,7 @@ var ErrStopScan = errors.New("stop the scan")
 // ScanFrom is Scan from the first key that is not below from, which must start
 // with prefix.
 func (s *Store) ScanFrom(prefix, from []byte, visit func(key, value []byte) error) error {
+	s.reads++
 	m, err := s.seek(prefix, from)
 	for err == nil && m.next() && s.disk.err == nil && !isOwn(m.key) {
 		value := m.value

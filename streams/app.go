@@ -27,6 +27,10 @@ import (
 type App struct {
 	config Config
 	plan   *engine.Plan
+
+	steps  []StepStatus
+	tally  *tally
+	health *health
 }
 
 // New checks the settings and reports all that is wrong with them. It touches
@@ -43,7 +47,10 @@ func New(t *topology.Topology, config Config) (*App, error) {
 	if err := config.OnFailure.applyTo(plan, config.AppID); err != nil {
 		return nil, err
 	}
-	return &App{config: config.withDefaults(), plan: plan}, nil
+	return &App{
+		config: config.withDefaults(), plan: plan,
+		steps: stepsOf((*graph.Graph)(t), plan, config.AppID), tally: newTally(plan), health: newHealth(),
+	}, nil
 }
 
 // Run processes records until ctx ends, commits what it has done, and returns
@@ -53,6 +60,12 @@ func New(t *topology.Topology, config Config) (*App, error) {
 // anything that would make a result wrong it stops with an error that says why:
 // see [RecordError], [KeyError], [ErrDataLoss], [ErrIncompatible] and [ErrFenced].
 func (a *App) Run(ctx context.Context) error {
+	err := a.runAndRebuild(ctx)
+	a.health.end(err)
+	return err
+}
+
+func (a *App) runAndRebuild(ctx context.Context) error {
 	c := &a.config
 	defer heaplimit.Hold(c.Memory)()
 	var rebuilds []time.Time
@@ -80,6 +93,7 @@ const rebuildsPerDay = 3
 // runOnStores runs an instance until ctx ends or the stores fail.
 func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 	c := &a.config
+	a.health.begin()
 	db, err := state.Open(state.Options{Dir: filepath.Join(c.StateDir, c.AppID), Memory: c.shares().stores, Logger: c.Logger})
 	if err != nil {
 		return err
@@ -105,6 +119,7 @@ func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 	}
 	defer client.Close()
 
+	a.health.change(func() { a.health.instance, a.health.stage = cmp.Or(c.InstanceID, db.Identity()), "connecting" })
 	if !again { // an app that has started waits out what is away
 		err = a.reach(ctx, client)
 	}
@@ -126,9 +141,10 @@ func (a *App) prepare(ctx context.Context, client *kgo.Client) (keeper *topics.K
 	options := topics.Options{
 		AppID: c.AppID, Plan: a.plan, Defaults: c.TopicConfig, ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
 		CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics,
-		Client: client, ClientOptions: c.clientOptions(), Broker: c.Brokers[0], Log: c.Logger,
+		Client: client, ClientOptions: c.clientOptions(), Broker: c.Brokers[0], Log: c.Logger, Repaired: a.tally.repaired,
 	}
-	err = retry.Do(ctx, c.Logger, "the app's topics", func(ctx context.Context) (err error) {
+	a.health.enter("preparing the topics")
+	err = a.persist(ctx, "the app's topics", func(ctx context.Context) (err error) {
 		keeper, err = topics.Prepare(ctx, options)
 		return err
 	})
@@ -143,7 +159,7 @@ func (a *App) reach(ctx context.Context, client *kgo.Client) error {
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		err := retry.Do(ctx, c.Logger, "Kafka", func(ctx context.Context) error { return retry.Kafka(client.Ping(ctx)) })
+		err := a.persist(ctx, "Kafka", func(ctx context.Context) error { return retry.Kafka(client.Ping(ctx)) })
 		if err != nil {
 			return fmt.Errorf("cannot reach Kafka at %s: %w; check the addresses, that the brokers are up, and whether they need TLS or SASL",
 				strings.Join(c.Brokers, ","), err)
@@ -152,7 +168,7 @@ func (a *App) reach(ctx context.Context, client *kgo.Client) error {
 	})
 	group.Go(func() error {
 		for _, check := range a.plan.Checks {
-			err := retry.Do(ctx, c.Logger, "the serde for "+check.What, func(ctx context.Context) error {
+			err := a.persist(ctx, "the serde for "+check.What, func(ctx context.Context) error {
 				err := check.Check(ctx)
 				if errors.Is(err, serde.ErrUnavailable) {
 					return retry.Later(err)

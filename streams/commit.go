@@ -31,6 +31,7 @@ func (in *instance) commit(ctx context.Context) error {
 	err := in.producer.commit(sealed)
 	if err == nil {
 		in.log.Debug("committed", "tasks", len(sealed), "sealing", began.Sub(in.pace.sealed), "transaction", time.Since(began), "backlog", in.pace.stretch > 0)
+		in.tally.committed(sealed, in.pace.sealed, in.batchLimit)
 		in.pace.committed(time.Now())
 		in.aborts = 0
 		in.openLimit.Store(min(in.shares.open, in.openLimit.Load()*9/8))
@@ -49,7 +50,7 @@ func (in *instance) commit(ctx context.Context) error {
 
 func (in *instance) seal() error {
 	now, last := time.Now(), in.pace.sealed
-	backlog := in.pace.sealing(now, in.status())
+	backlog := in.pace.sealing(now, in.activity())
 	defer in.wakeBusyTasks()
 
 	awaited := map[*task]bool{}
@@ -93,6 +94,8 @@ func (in *instance) wakeBusyTasks() {
 // confirm tells the stores what Kafka has committed, and only now: the disk is
 // never ahead of the changelog, nor a purge ahead of the checkpoint.
 func (in *instance) confirm(sealed []report) error {
+	in.health.saving.start()
+	defer in.health.saving.stop()
 	in.borrow()
 	for _, r := range sealed {
 		for i, changes := range r.work.Changes {
@@ -101,7 +104,10 @@ func (in *instance) confirm(sealed []report) error {
 			}
 		}
 		in.purger.allow(r.task.taskID, r.work.Checkpoint)
-		in.drops.add(r.work.Dropped)
+		in.dropped(r.work.Dropped)
+		for _, feed := range r.task.feeds {
+			feed.committed.Store(r.work.Checkpoint.Offsets[feed.topic])
+		}
 	}
 	return nil
 }
@@ -113,6 +119,9 @@ func (in *instance) startOver(ctx context.Context, cause error) error {
 	in.stopTasks(func(*task) bool { return true })
 	in.routes.Clear() // one of them may be gone
 	in.aborts++
+	in.tally.aborted()
+	in.health.waiting("a commit to succeed", cause)
+	defer in.health.waiting("a commit to succeed", nil)
 	if retry.Pause(ctx, in.log, "a commit to succeed", cause, in.aborts) != nil {
 		return nil //nolint:nilerr // the instance is stopping
 	}

@@ -22,10 +22,14 @@ type dropLog struct {
 	timer   *time.Timer // for what waits, since no other commit may come
 }
 
-func (d *dropLog) add(tallies map[engine.Drop]engine.Tally) {
-	if len(tallies) == 0 {
-		return
+func (in *instance) dropped(tallies map[engine.Drop]engine.Tally) {
+	if len(tallies) > 0 {
+		in.tally.dropped(tallies)
+		in.drops.add(tallies)
 	}
+}
+
+func (d *dropLog) add(tallies map[engine.Drop]engine.Tally) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.tallies == nil {

@@ -191,12 +191,14 @@ func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 	back := time.Now().Add(registryOutage)
 	sendAs("second", `{"type": "string", "avro.java.string": "String"}`)
 	app.logs("a serde's service")
+	app.unready("waiting for a serde's service")
 	app.until("the outage is over", func() bool { return time.Now().After(back) })
 	if got := f.table("out")["x"]; got != "3" {
 		t.Fatalf("the count went to %s without the registry", got)
 	}
 	away.Store(false)
 	app.reaches("out", map[string]string{"x": "6"})
+	app.ready()
 
 	away.Store(true)
 	sendAs("third", `{"type": "string", "note": "a third id"}`)

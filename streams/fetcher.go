@@ -30,6 +30,8 @@ type feed struct {
 	next   int64
 	queued atomic.Int64
 	paused atomic.Bool
+
+	committed, end atomic.Int64 // between them lies the lag
 }
 
 // A delivery is a feed's part of one fetch.
@@ -104,6 +106,7 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 			size += int64(records[i].Size())
 		}
 		feed.next = records[len(records)-1].Offset + 1
+		feed.reaches(p.LastStableOffset)
 		if own, all := feed.queued.Add(size), f.queued.Add(size); own > f.floor && all > f.in.shares.queues {
 			f.client.PauseFetchPartitions(feed.set())
 			feed.paused.Store(true)

@@ -123,6 +123,7 @@ func (f *fixture) produce(batch []*kgo.Record, opts ...kgo.Opt) {
 
 // A run is one instance of the app.
 type run struct {
+	*streams.App
 	f      *fixture
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -138,7 +139,7 @@ func (f *fixture) start(define func(*topology.Builder)) *run {
 	app, err := streams.New(plan, f.config)
 	f.check(err)
 	ctx, cancel := context.WithCancel(f.t.Context())
-	r := &run{f: f, cancel: cancel, done: make(chan struct{})}
+	r := &run{App: app, f: f, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(r.done)
 		r.err = app.Run(ctx)

@@ -45,6 +45,7 @@ func (in *instance) loadGlobals(ctx context.Context) error {
 		in.background.Go(l.run)
 	}
 	for _, l := range loaders {
+		in.health.enter(fmt.Sprintf("loading global table %q", l.Topic))
 		select {
 		case <-l.loaded:
 		case <-working.Done():
@@ -55,7 +56,7 @@ func (in *instance) loadGlobals(ctx context.Context) error {
 
 func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, error) {
 	var log engine.GlobalLog
-	err := retry.Do(ctx, in.log, "a global table's topic", func(ctx context.Context) (err error) {
+	err := in.persist(ctx, "a global table's topic", func(ctx context.Context) (err error) {
 		log, err = in.topics.GlobalLog(ctx, g.Topic)
 		return err
 	})
@@ -70,11 +71,14 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 		in.log.Warn("loading a global table again, as its topic no longer has the offsets where the copy stood", "topic", g.Topic)
 	}
 	l.Wait = func(cause error, tries int) error {
-		return retry.Pause(in.alive, in.log, "a serde's service", cause, tries)
+		in.health.waiting(l.service(), cause)
+		return retry.Pause(in.alive, in.log, l.service(), cause, tries)
 	}
 	l.poller, err = newPoller(in, []string{g.Topic})
 	return l, err
 }
+
+func (l *loader) service() string { return fmt.Sprintf("a serde's service, for global table %s", l.Topic) }
 
 func (l *loader) run() {
 	for partition, next := range l.Next {
@@ -99,14 +103,20 @@ func (l *loader) take(p kgo.FetchPartition) error {
 	p = replay.From(p, l.Next[p.Partition])
 	if len(p.Records) > 0 {
 		records := make([]engine.Record, len(p.Records))
+		var taken int64
 		for i, r := range p.Records {
 			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: r.Timestamp.UnixMilli(), Offset: r.Offset, Control: r.Attrs.IsControl()}
+			if !records[i].Control {
+				taken++
+			}
 		}
 		dropped, err := l.Apply(p.Partition, records)
 		if err != nil {
 			return err
 		}
-		l.in.drops.add(dropped)
+		l.in.dropped(dropped)
+		l.in.tally.loaded(l.Topic, taken)
+		l.in.health.waiting(l.service(), nil)
 		if l.behind[p.Partition] = true; l.Next[p.Partition] >= p.LastStableOffset {
 			delete(l.behind, p.Partition)
 		}

@@ -51,7 +51,7 @@ type instance struct {
 	fail       context.CancelCauseFunc
 	background sync.WaitGroup
 
-	nudges     chan struct{} // a task's status has changed
+	nudges     chan struct{} // a task's activity has changed
 	reports    chan report
 	rebalances chan rebalance
 	standings  atomic.Pointer[map[assign.Task]assign.Standing] // for the group's leader
@@ -81,6 +81,7 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 	}
 	in.meta = &meta.Reader{Topic: meta.Topic(c.AppID), Admin: in.admin, Options: c.clientOptions()}
 	in.openLimit.Store(in.shares.open)
+	in.tally.limited(keeper.Limits)
 	in.keyHeaders.Mixed = func(topic, first, second string) {
 		in.log.Warn("an input has keys in two encodings; a key that was written in both lies in two partitions, and may count as two rows",
 			"topic", topic, "first", first, "second", second)
@@ -119,6 +120,8 @@ func (in *instance) run(ctx context.Context) (err error) {
 	}
 	in.background.Go(in.follower.run)
 	in.background.Go(in.upkeep)
+	in.background.Go(in.watchEnds)
+	in.background.Go(in.watchUsage)
 	if err := in.loadGlobals(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
@@ -126,8 +129,10 @@ func (in *instance) run(ctx context.Context) (err error) {
 		return err
 	}
 	in.log.Info("started", "instance", in.id)
+	in.health.enter("")
 
 	err = in.loop(ctx)
+	in.health.enter("stopping")
 	if cause := context.Cause(in.alive); cause != nil {
 		err = cause // the loop's own error is only its echo
 	}
@@ -185,10 +190,10 @@ func (in *instance) loop(ctx context.Context) error {
 		case <-timer.C:
 		}
 
-		wait := in.pace.wait(time.Now(), in.status())
+		wait := in.pace.wait(time.Now(), in.activity())
 		if err == nil && wait <= 0 {
 			err = in.commit(ctx)
-			wait = in.pace.wait(time.Now(), in.status())
+			wait = in.pace.wait(time.Now(), in.activity())
 		}
 		if err = cmp.Or(err, in.haltError()); err != nil {
 			return err
@@ -200,6 +205,7 @@ func (in *instance) loop(ctx context.Context) error {
 // finish commits what has been processed and purges what that has drained.
 // Should Kafka be away, the next run does the work again.
 func (in *instance) finish(ctx context.Context) error {
+	in.health.enter("stopping")
 	if err := in.commit(ctx); err != nil || in.aborts > 0 {
 		return err
 	}

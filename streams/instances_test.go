@@ -172,6 +172,10 @@ func TestKafkaARestoreGoesOnWhereItStoppedWhileOtherTasksWork(t *testing.T) {
 	cut.until("the log shows progress", func() bool {
 		return regexp.MustCompile(`restoring a store.* percent=[1-9]`).MatchString(cut.log.String())
 	})
+	cut.unready(`restoring store "counts"`)
+	if restores := cut.task("in", 0).Restores; len(restores) != 1 || restores[0].Done == 0 || restores[0].Done >= keys || restores[0].Total < keys {
+		t.Errorf("the restore stands at %+v, want a part of %d", restores, keys)
+	}
 	f.send("other", "a=1")
 	cut.until("the other task has worked", func() bool { return maps.Equal(f.table("copy"), map[string]string{"a": "1"}) })
 	cut.cancel()

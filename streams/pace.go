@@ -20,8 +20,8 @@ const (
 	never = time.Hour
 )
 
-// A status is how the tasks of an instance stand, taken together.
-type status struct {
+// An activity is how the tasks of an instance stand, taken together.
+type activity struct {
 	dirty      bool // there is something to commit
 	late       bool // some of it was sealed too late for the last commit
 	full       bool // it has used up its memory
@@ -30,8 +30,8 @@ type status struct {
 	lastActive time.Time
 }
 
-func (in *instance) status() status {
-	s := status{dirty: len(in.sealed) > 0, late: len(in.sealed) > 0, full: in.full()}
+func (in *instance) activity() activity {
+	s := activity{dirty: len(in.sealed) > 0, late: len(in.sealed) > 0, full: in.full()}
 	for _, t := range in.tasks {
 		s.dirty = s.dirty || t.dirty.Load() && !t.sealing
 		s.backlog = s.backlog || t.backlog.Load()
@@ -58,7 +58,7 @@ type pace struct {
 
 // wait returns how long it is until the next commit is due, or should be
 // thought about again.
-func (p *pace) wait(now time.Time, s status) time.Duration {
+func (p *pace) wait(now time.Time, s activity) time.Duration {
 	if !s.dirty {
 		p.since = time.Time{}
 		return never
@@ -85,7 +85,7 @@ func (p *pace) wait(now time.Time, s status) time.Duration {
 // sealing notes that a commit begins. The interval counts from here, as the
 // tasks go on working while it is under way. It reports whether much input is still
 // to come, as it also is if this commit sends the end of a backlog through a repartition.
-func (p *pace) sealing(now time.Time, s status) (backlog bool) {
+func (p *pace) sealing(now time.Time, s activity) (backlog bool) {
 	p.since, p.sealed, p.draining = now, now, !s.backlog && p.stretch > p.interval
 	if s.backlog {
 		p.stretch = max(0, min(p.interval+2*p.stretch, longestStretch-p.interval))

@@ -10,15 +10,15 @@ func TestWhenACommitIsDue(t *testing.T) {
 	const interval = 100 * time.Millisecond
 	now := time.Unix(1000, 0)
 	for name, c := range map[string]struct {
-		status status
+		activity activity
 		want   time.Duration
 	}{
-		"never, with nothing to commit": {status{busy: true}, never},
-		"at the interval, while busy":   {status{dirty: true, busy: true}, interval},
-		"soon after input goes quiet":   {status{dirty: true, lastActive: now}, quietTime},
-		"at once, when memory is full":  {status{dirty: true, busy: true, backlog: true, full: true}, 0},
+		"never, with nothing to commit": {activity{busy: true}, never},
+		"at the interval, while busy":   {activity{dirty: true, busy: true}, interval},
+		"soon after input goes quiet":   {activity{dirty: true, lastActive: now}, quietTime},
+		"at once, when memory is full":  {activity{dirty: true, busy: true, backlog: true, full: true}, 0},
 	} {
-		if got := (&pace{interval: interval}).wait(now, c.status); got != c.want {
+		if got := (&pace{interval: interval}).wait(now, c.activity); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
@@ -28,7 +28,7 @@ func TestCommitsStretchUnderABacklogAndSnapBack(t *testing.T) {
 	p, now := &pace{interval: 100 * time.Millisecond}, time.Unix(1000, 0)
 	var got []int64
 	for _, backlog := range []bool{true, true, true, true, true, true, false, true} {
-		s := status{dirty: true, busy: true, backlog: backlog}
+		s := activity{dirty: true, busy: true, backlog: backlog}
 		p.sealing(now, s)
 		got = append(got, p.wait(now, s).Milliseconds())
 	}
@@ -39,7 +39,7 @@ func TestCommitsStretchUnderABacklogAndSnapBack(t *testing.T) {
 
 func TestKeysThatStayOwedDoNotMakeCommitsSpin(t *testing.T) {
 	p, now := &pace{interval: time.Hour}, time.Unix(1000, 0)
-	s := status{dirty: true, lastActive: now.Add(-time.Second)}
+	s := activity{dirty: true, lastActive: now.Add(-time.Second)}
 	p.sealing(now, s)
 	if got := p.wait(now, s); got != owedPause {
 		t.Errorf("with no new input the next commit is in %v, want %v", got, owedPause)
@@ -54,13 +54,13 @@ func TestEndOfABacklogIsAwaitedFromTheRepartitionTopics(t *testing.T) {
 	p, now := &pace{interval: 100 * time.Millisecond}, time.Unix(1000, 0)
 	var got []bool
 	for _, backlog := range []bool{true, false, true, true, false, false} {
-		got = append(got, p.sealing(now, status{dirty: true, backlog: backlog}))
+		got = append(got, p.sealing(now, activity{dirty: true, backlog: backlog}))
 		p.committed(now)
 	}
 	if want := []bool{true, false, true, true, true, false}; !slices.Equal(got, want) {
 		t.Errorf("the commits count as under a backlog: %v, want %v", got, want)
 	}
-	if got := p.wait(now, status{dirty: true, late: true}); got != returnTime {
+	if got := p.wait(now, activity{dirty: true, late: true}); got != returnTime {
 		t.Errorf("the next commit is in %v, want %v", got, returnTime)
 	}
 }

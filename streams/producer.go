@@ -36,7 +36,7 @@ func (in *instance) renewProducer(ctx context.Context) error {
 	working, cancel := context.WithCancel(in.alive)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
-	err := retry.Do(working, in.log, "the transaction coordinator", func(ctx context.Context) error {
+	err := in.persist(working, "the transaction coordinator", func(ctx context.Context) error {
 		p, err := newProducer(in)
 		if err != nil {
 			return err

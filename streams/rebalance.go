@@ -53,6 +53,7 @@ func (in *instance) follows(id taskID) bool {
 
 // startTasks starts the assigned tasks and standbys that are not running.
 func (in *instance) startTasks() {
+	defer in.postRoster()
 	var tasks, standbys []taskID
 	for id := range in.allTasks() {
 		if in.group.owns(id) && in.tasks[id] == nil {

@@ -28,6 +28,7 @@ func (t *task) recover(s *survey) error {
 	if err != nil {
 		return err
 	}
+	t.restoring.Store(stores)
 	if err := stores.catchUp(t.ctx); err != nil {
 		return err
 	}
@@ -56,8 +57,10 @@ func (t *task) recover(s *survey) error {
 	t.behind, t.queued = make([]bool, len(t.sub.Inputs)), make([]int, len(t.sub.Inputs))
 	for i, input := range t.in.inputsOf(t.taskID) {
 		next := from.Offsets[input.Topic]
-		t.feeds = append(t.feeds, &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next})
-		t.behind[i] = next < s.stable[input.Topic][t.partition].Offset
+		feed := &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next}
+		feed.committed.Store(next)
+		feed.reaches(s.stable[input.Topic][t.partition].Offset)
+		t.feeds, t.behind[i] = append(t.feeds, feed), next < feed.end.Load()
 		t.engine.Feed(i, nil, t.behind[i])
 	}
 	return nil

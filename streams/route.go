@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // route returns what is known of a topic that a record has chosen.
@@ -21,9 +20,9 @@ func (t *task) describe(topic string) (engine.Destination, error) {
 	if ok {
 		return to, nil
 	}
-	<-in.workers
-	defer func() { in.workers <- struct{}{} }()
-	err := retry.Do(t.ctx, in.log, "the description of a topic", func(ctx context.Context) (err error) {
+	t.leaveWorker()
+	defer t.takeWorker()
+	err := in.persist(t.ctx, "the description of a topic", func(ctx context.Context) (err error) {
 		to, err = in.topics.Destination(ctx, topic)
 		return err
 	})

@@ -5,15 +5,13 @@ import "time"
 // awaitCall is the engine's Await. Others get the worker meanwhile, and the wait
 // is no part of the task's load. It ends early if the task is woken, as for a seal.
 func (t *task) awaitCall(done <-chan struct{}, alarm <-chan time.Time) error {
-	t.worked.Add(int64(time.Since(t.began)))
-	<-t.in.workers
+	t.leaveWorker()
+	defer t.takeWorker()
 	select {
 	case <-done:
 	case <-alarm:
 	case <-t.wake:
 	case <-t.ctx.Done():
 	}
-	t.in.workers <- struct{}{}
-	t.began = time.Now()
 	return t.ctx.Err()
 }

@@ -1,6 +1,12 @@
 package streams
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
+)
 
 // A Status is a picture of one instance. Its counts run from [New], and are of
 // committed work only, so an aborted transaction never counts twice.
@@ -86,7 +92,7 @@ type InstanceStatus struct {
 // repartition topic count one by one, though many share a Kafka record.
 type TopicStatus struct {
 	Name    string `json:"name"`
-	Role    string `json:"role"` // "input", "output", "repartition", "changelog" or "global"; one both written and read is an output
+	Role    string `json:"role"` // "input", "output", "repartition", "changelog", "global" or "meta"; one both written and read is an output
 	Read    int64  `json:"read"`
 	Written int64  `json:"written"`
 
@@ -116,19 +122,24 @@ type DropStatus struct {
 	Count  int64  `json:"count"`
 }
 
-// A Histogram counts durations.
-type Histogram struct {
-	Count   int64    `json:"count"`
-	Seconds float64  `json:"seconds"` // their sum
-	Buckets []Bucket `json:"buckets"` // by rising bound; Count includes those above the last
-}
-
-// A Bucket counts all the durations up to its bound, so also those of the buckets before it.
-type Bucket struct {
-	Seconds float64 `json:"seconds"`
-	Count   int64   `json:"count"`
-}
-
 // Status returns how the instance stands. Any goroutine may call it at any time,
 // and it never waits for Kafka or for a commit.
-func (a *App) Status() Status { return Status{App: a.config.AppID, Time: time.Now()} }
+func (a *App) Status() Status {
+	s := Status{App: a.config.AppID, Time: time.Now(), Steps: slices.Clone(a.steps), Instances: a.instances()}
+	for i := range s.Steps {
+		s.Steps[i].From = append([]int{}, s.Steps[i].From...)
+	}
+	a.tally.fill(&s)
+	a.health.fill(&s)
+	return s
+}
+
+func stepsOf(g *graph.Graph, plan *engine.Plan, appID string) (steps []StepStatus) {
+	for _, o := range g.Outlines(appID) {
+		steps = append(steps, StepStatus{
+			Op: o.Op, Name: o.Name, Sub: plan.Subs[o.Sub].Name(), From: o.From,
+			Reads: o.Reads, Writes: o.Writes, Store: o.Store, Global: o.Global,
+		})
+	}
+	return steps
+}

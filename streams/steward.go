@@ -111,24 +111,18 @@ func (in *instance) lookAfterShare(now time.Time) error {
 		s.ordered = time.Time{}
 		in.group.client.ForceRebalance()
 	}
-	if !s.ready && in.isReady() {
-		s.ready = true
-		in.log.Info("ready")
+	if share := in.health.share(); !share.settled.Load() && share.unready() == "" {
+		share.settled.Store(true)
+		if !s.ready {
+			s.ready = true
+			in.log.Info("ready")
+		}
 	}
 	if now.Sub(s.inspected) < in.config.KeepState/10 {
 		return nil
 	}
 	s.inspected = now
 	return in.removeUnneeded(now)
-}
-
-func (in *instance) isReady() bool {
-	for id := range in.allTasks() {
-		if role := in.group.role(id); role == assign.Warming || role == assign.Incoming || role != "" && !in.current(id) {
-			return false
-		}
-	}
-	return true
 }
 
 func (in *instance) wantsRound(rested time.Duration) bool {

@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/retry"
 	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
@@ -30,7 +29,7 @@ func (in *instance) startSurvey(starting []taskID) *survey {
 	s := &survey{starting: starting, done: make(chan struct{})}
 	in.background.Go(func() {
 		defer close(s.done)
-		s.err = retry.Do(in.alive, in.log, "the tasks' checkpoints", func(ctx context.Context) error { return s.take(ctx, in) })
+		s.err = in.persist(in.alive, "the tasks' checkpoints", func(ctx context.Context) error { return s.take(ctx, in) })
 	})
 	return s
 }

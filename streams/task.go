@@ -80,6 +80,11 @@ type task struct {
 	owedBytes              atomic.Int64
 	idleSince              atomic.Pointer[time.Time] // nil while it has input to work on
 
+	// What it tells whoever asks for the Status.
+	restoring atomic.Pointer[restoration]
+	outage    atomic.Pointer[error] // of a serde's service, in this turn
+	turn      stopwatch             // runs while it holds a worker
+
 	// The loop's own.
 	sealing  bool      // a report is due
 	measured time.Time // when worked was last read
@@ -92,7 +97,6 @@ type task struct {
 	behind    []bool
 	queued    []int
 	openBytes int64
-	began     time.Time // when it last took a worker
 	awaiting  time.Time // since when it has waited for an input that is behind
 }
 
@@ -196,19 +200,27 @@ func (t *task) seal(b *budget) error {
 }
 
 func (t *task) asWorker(work func() error) error {
-	t.in.workers <- struct{}{}
-	t.began = time.Now()
-	defer func() {
-		t.worked.Add(int64(time.Since(t.began)))
-		<-t.in.workers
-	}()
+	t.takeWorker()
+	defer t.leaveWorker()
+	defer t.outage.Store(nil)
 	return work()
+}
+
+func (t *task) takeWorker() {
+	t.in.workers <- struct{}{}
+	t.turn.start()
+}
+
+func (t *task) leaveWorker() {
+	t.worked.Add(int64(t.turn.stop()))
+	<-t.in.workers
 }
 
 // waitForService is the engine's Wait. Others get the worker meanwhile.
 func (t *task) waitForService(cause error, tries int) error {
-	<-t.in.workers
-	defer func() { t.in.workers <- struct{}{} }()
+	t.outage.Store(&cause)
+	t.leaveWorker()
+	defer t.takeWorker()
 	return retry.Pause(t.ctx, t.in.log, "a serde's service", cause, tries)
 }
 

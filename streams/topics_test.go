@@ -70,6 +70,7 @@ func TestKafkaWrongSettingsAreRepairedAtStartAndWhileRunning(t *testing.T) {
 	app.until("the drained topic is repaired and empty", func() bool {
 		return f.empty(topic) && f.setting(topic, "cleanup.policy") == "delete"
 	})
+	app.until("both repairs are counted", func() bool { return app.topic(topic).Repairs == 2 })
 	if got := f.setting("out", "cleanup.policy"); got != "delete" {
 		t.Errorf("the existing output was altered to %s", got)
 	}

@@ -28,8 +28,11 @@ func (in *instance) upkeep() {
 			unpurged = in.purger.purge(ctx, in.admin)
 			cancel()
 		case <-audits.C:
-			switch err := in.audit(); {
-			case in.alive.Err() != nil:
+			err := in.audit()
+			if in.alive.Err() != nil {
+				return
+			}
+			switch in.health.waiting("Kafka", err); {
 			case retry.Transient(err):
 				in.log.Warn("waiting", "for", "Kafka", "cause", err)
 			case err != nil:

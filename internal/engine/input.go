@@ -21,6 +21,7 @@ type input struct {
 	short  bool // the head is an envelope with pieces yet to be fed
 	next   int64
 	halt   int64
+	taken  int64 // records or rows, since the last seal
 
 	rowsDone int    // of the envelope at next
 	row      Row    // its next row, if opened; of a record, only the Time
@@ -148,8 +149,10 @@ func (in *input) take() (size int, err error) {
 	switch head := in.head(); {
 	case head.Control:
 	case !in.Repartition:
+		in.taken++
 		size, err = head.Size(), in.onRecord(head)
 	default:
+		in.taken++
 		size, err = in.row.size(), in.onRow(&in.row)
 		if err == nil && len(in.rest) > 0 {
 			in.rowsDone++

@@ -20,8 +20,13 @@ type Record struct {
 // Size returns about what the record takes in memory.
 func (r *Record) Size() int {
 	const fixed = 96
-	return fixed + len(r.Key) + len(r.Value) + headersSize(r.Headers)
+	return fixed + r.payload()
 }
+
+// MessageBytes returns the least max.message.bytes with which the record is written.
+func (r *Record) MessageBytes() int { return batchOverhead + r.payload() }
+
+func (r *Record) payload() int { return len(r.Key) + len(r.Value) + headersSize(r.Headers) }
 
 func headersSize(headers []Header) (size int) {
 	const lengths = 10

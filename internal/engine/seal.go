@@ -29,7 +29,11 @@ type Work struct {
 	Writes     []Write
 	Changes    []Changes
 	Checkpoint Checkpoint
-	Dropped    map[Drop]Tally
+
+	// These are only for the metrics.
+	Dropped map[Drop]Tally
+	Taken   []int64       // the records or rows of each of the sub-topology's Inputs
+	Reads   []state.Reads // of each of its Stores
 }
 
 // A Write is the records for one output or repartition topic.
@@ -37,6 +41,7 @@ type Write struct {
 	Topic       string
 	Repartition bool // the records have no Time of their own
 	Records     []Record
+	Rows        int64 // in those of a repartition topic
 }
 
 // Changes are the records for one changelog, in the task's partition.
@@ -60,14 +65,18 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 	t.Globals.Release()
 	work := &Work{Dropped: t.dropped}
 	for _, w := range t.writers {
-		if records := w.drain(); len(records) > 0 {
-			work.Writes = append(work.Writes, Write{Topic: w.topic, Repartition: w.envelopes != nil, Records: records})
+		if write := w.drain(); len(write.Records) > 0 {
+			work.Writes = append(work.Writes, write)
 		}
+	}
+	for _, in := range t.inputs {
+		work.Taken, in.taken = append(work.Taken, in.taken), 0
 	}
 	for _, r := range t.revisions {
 		r.earlier = nil
 	}
 	for _, store := range t.sub.Stores {
+		work.Reads = append(work.Reads, t.Stores[store.Name].TakeReads())
 		changes, err := t.Stores[store.Name].Seal(t.limit(store.Changelog))
 		if err != nil {
 			return nil, t.storeError(store, err)

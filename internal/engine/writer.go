@@ -27,6 +27,7 @@ type writer struct {
 	arena     []byte    // holds the keys and values of the newest records
 	envelopes [][]byte  // of a repartition topic, the open one for each partition
 	placement Placement // of a repartition topic's rows
+	rows      int64     // how many of those there are since the last seal
 }
 
 func (t *Task) writerFor(topic string) *writer {
@@ -70,26 +71,27 @@ func (w *writer) checkPartition(partition int32, by Partitioner) error {
 
 // protect lets what is about to be written to a partition be undone.
 func (w *writer) protect(partition int32) {
-	records := len(w.records)
+	records, rows := len(w.records), w.rows
 	var envelope []byte
 	if w.envelopes != nil {
 		envelope = w.envelopes[partition]
 	}
 	w.task.OnUndo(func() error {
 		if w.records = slices.Delete(w.records, records, len(w.records)); w.envelopes != nil {
-			w.envelopes[partition] = envelope
+			w.envelopes[partition], w.rows = envelope, rows
 		}
 		return nil
 	})
 }
 
-func (w *writer) drain() []Record {
+func (w *writer) drain() Write {
 	for partition := range w.envelopes {
 		w.closeEnvelope(int32(partition))
 	}
 	records := slices.DeleteFunc(w.records, func(r Record) bool { return r.Partition < 0 })
-	w.records, w.arena, w.drained = nil, nil, len(records)
-	return records
+	write := Write{Topic: w.topic, Repartition: w.envelopes != nil, Records: records, Rows: w.rows}
+	w.records, w.arena, w.drained, w.rows = nil, nil, len(records), 0
+	return write
 }
 
 // A Sink writes to one of the user's topics.
@@ -103,7 +105,7 @@ func (t *Task) Sink(topic string, by Partitioner) Sink { return Sink{t.writerFor
 
 // Write adds a record, with copies of its key and value.
 func (s Sink) Write(r Record) error {
-	if size := len(r.Key) + len(r.Value) + headersSize(r.Headers); size > s.limit {
+	if size := r.payload(); size > s.limit {
 		s.task.written += size // it took as long to make as one that fits
 		return Blame(Oversized, s.task.tooLarge(s.topic, size))
 	}
@@ -165,6 +167,7 @@ func (s Shuffle) Write(row *Row) error {
 	}
 	envelope := &s.envelopes[partition]
 	s.task.written += size
+	s.rows++
 	if size+overhead > s.limit {
 		s.writePieces(partition, row, s.limit-overhead)
 		return nil

@@ -49,6 +49,38 @@ func (s *Step) title() string {
 	return title
 }
 
+// An Outline is a step as a drawing shows it.
+type Outline struct {
+	Op, Name string
+	Sub      int   // in the Plan's Subs
+	From     []int // the steps that feed it, as positions among the outlines
+
+	Reads, Writes string // topics
+	Store, Global string
+}
+
+// Outlines returns the steps that descriptions show, upstream first.
+func (g *Graph) Outlines(appID string) (outlines []Outline) {
+	shown := g.shownSteps()
+	for _, s := range shown {
+		o := Outline{Op: s.Op, Name: s.Name, Sub: s.sub, From: s.shownParents(shown)}
+		if s.isEntry() {
+			o.Reads = s.topic(appID)
+		}
+		if s.Shuffled || s.Kind == Sink {
+			o.Writes = s.topic(appID)
+		}
+		if s.Stored {
+			o.Store = s.Name
+		}
+		if s.Global != nil {
+			o.Global = s.Global.Name
+		}
+		outlines = append(outlines, o)
+	}
+	return outlines
+}
+
 // Text lists the steps by sub-topology.
 func (g *Graph) Text() string {
 	var text strings.Builder

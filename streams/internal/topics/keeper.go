@@ -34,6 +34,7 @@ type Options struct {
 	ClientOptions []kgo.Opt
 	Broker        string // for the commands in error messages
 	Log           *slog.Logger
+	Repaired      func(topic string)
 }
 
 // A Keeper looks after the topics of one running app. Its exported fields do

@@ -60,6 +60,7 @@ func (k *Keeper) repair(ctx context.Context) error {
 			return retry.Kafka(fmt.Errorf("%s, and the app cannot alter it (%w). Run:%s", f, err, k.commands(nil, faults[i:])))
 		}
 		k.options.Log.Warn("repaired topic settings that would lose records", "topic", f.topic, "had", list(f.has), "now", list(f.needs))
+		k.options.Repaired(f.topic)
 	}
 	return err
 }
