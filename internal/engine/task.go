@@ -67,6 +67,9 @@ type Task struct {
 	// Suspect is the fault that a panic would now be laid to.
 	Suspect Fault
 
+	// Cause is the headers of the record that the step at work is acting on.
+	Cause []Header
+
 	sub        *Sub
 	inputs     []*input
 	current    *input // whose head is being processed
@@ -124,13 +127,13 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 		if err = withPanic(err, recover()); err != nil && t.current != nil {
 			err = &RecordError{Topic: t.current.Topic, Partition: t.Partition, Offset: t.current.head().Offset, Step: t.Step, Err: err}
 		}
-		if t.current = nil; t.Await == nil {
+		if t.current, t.Cause = nil, nil; t.Await == nil {
 			t.EndCalls()
 		}
 	}()
 	for bytes := -t.written; t.Ready(); {
 		if chore := t.dueChore(); chore != nil {
-			t.moved = true
+			t.moved, t.Cause = true, nil
 			bytes += choreSize
 			if err := t.do(chore); err != nil || !more(bytes+t.written) {
 				return err
@@ -148,7 +151,10 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 			return err
 		}
 		t.current, t.Step, t.moved = in, in.step, true
-		t.busyAt = t.wall
+		t.busyAt, t.Cause = t.wall, nil
+		if in.Repartition {
+			t.Cause = in.row.Headers
+		}
 		size, err := in.take()
 		if err != nil {
 			return err

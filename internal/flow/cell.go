@@ -131,7 +131,7 @@ func ToStream[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
 		out := NewPipe[K, V](scope)
 		var m Message[K, V]
 		Table[K, V](scope, 0).OnChange(func(key K, row *Row[V]) error {
-			m = Message[K, V]{Key: key, Value: row.Value, NullValue: !row.Present, Time: row.Time, Raw: row.Raw}
+			m = Message[K, V]{Key: key, Value: row.Value, NullValue: !row.Present, Time: row.Time, Headers: scope.Task.Trace(), Raw: row.Raw}
 			return out.Send(&m)
 		})
 		return nil

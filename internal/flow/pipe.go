@@ -49,6 +49,7 @@ func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
 		takers = p.scouts
 	}
 	for _, take := range takers {
+		p.task.Cause = m.Headers
 		if err := take(m); err != nil {
 			return err
 		}

@@ -26,6 +26,8 @@ type Settler[K any] struct {
 	epoch  uint64         // counts settled keys
 	busy   bool
 	rests  rests
+	traces traces
+	trace  []engine.Header // of the key that is being settled
 
 	closings []*closing[K] // if the keys are windows
 }
@@ -55,9 +57,13 @@ func (s *Settler[K]) touch(r *root, id []byte, key *K, m mark) error {
 			r.protect(s.task, id)
 		}
 		r.remember(id, m)
+		s.traces.note(s.task, id)
 		return nil
 	}
 	s.begin(id)
+	if trace := s.task.Trace(); len(trace) > 0 {
+		s.trace = trace
+	}
 	r.changed, r.current = true, m.after(r.current, r.changed)
 	if r.store == nil {
 		return s.settle(key) // the key cannot be held back, so a failure is the record's
@@ -75,7 +81,7 @@ func (s *Settler[K]) settleAlone(r *root, id []byte, key *K, m mark) error {
 	for _, other := range s.roots {
 		other.changed = other == r
 	}
-	r.current = m
+	r.current, s.trace = m, s.task.Trace()
 	if r.outputs != nil {
 		r.outputs.Begin(s.ID)
 		defer r.outputs.End(s.ID)
@@ -102,7 +108,7 @@ func (s *Settler[K]) owes(id []byte) bool {
 }
 
 func (s *Settler[K]) begin(id []byte) {
-	s.ID = append(s.ID[:0], id...)
+	s.ID, s.trace = append(s.ID[:0], id...), s.traces.take(id)
 	s.epoch++
 	for _, r := range s.roots {
 		if s.task.Undoable() {
@@ -123,9 +129,11 @@ func (s *Settler[K]) settle(key *K) error {
 	} else if err := engine.Catch(s.decodeKey); err != nil {
 		return &engine.KeyError{Step: s.task.Step, Key: engine.Quote(s.ID), Err: err}
 	}
+	cause := s.task.Cause
 	s.busy = true
-	defer func() { s.busy = false }()
+	defer func() { s.busy, s.task.Cause = false, cause }()
 	for _, leaf := range s.leaves {
+		s.task.Cause = s.trace
 		if err := leaf(); err != nil {
 			return WithKey(s.task, s.Key, err)
 		}
@@ -146,7 +154,7 @@ func (s *Settler[K]) OwedBytes() (total int) {
 	for _, r := range s.roots {
 		total += r.marks.size()
 	}
-	return total
+	return total + s.traces.bytes
 }
 
 // Flush settles the changed keys in order, which is the cheapest way to read the

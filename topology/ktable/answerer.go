@@ -81,7 +81,7 @@ func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row flow.Row[R], err 
 }
 
 func (a *answerer[K, F, R]) answer(id []byte, row *flow.Row[R]) (answer engine.Row, err error) {
-	answer = engine.Row{Member: id, Time: row.Time}
+	answer = engine.Row{Member: id, Time: row.Time, Headers: a.scope.Task.Trace()}
 	if row.Present {
 		answer.Value, err = a.values.Reuse(row.Value, row.Raw)
 	}

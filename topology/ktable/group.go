@@ -157,7 +157,7 @@ func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {
 // arrival returns the change that puts a row in its group. It has no Key if the
 // row is in none.
 func (r *regrouper[K, V, G]) arrival(key K, row *flow.Row[V]) (change engine.Row, err error) {
-	change.Time = row.Time
+	change.Time, change.Headers = row.Time, r.scope.Task.Trace()
 	if !row.Present {
 		return change, nil
 	}
@@ -185,7 +185,7 @@ func (r *regrouper[K, V, G]) send(change engine.Row, before sent) error {
 	case change.Key != nil && bytes.Equal(before.group, change.Key):
 		change.Old = old
 	default:
-		leaving := engine.Row{Key: before.group, Member: change.Member, Old: old, Time: change.Time}
+		leaving := engine.Row{Key: before.group, Member: change.Member, Old: old, Time: change.Time, Headers: change.Headers}
 		if err := r.shuffle.Write(&leaving); err != nil || change.Key == nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func (j *referrers[K, L, F, R]) takeLeft(m *flow.Message[K, L]) error {
 		err = j.out.Write(&engine.Row{Key: before.ref, Member: id, Time: m.Time})
 	}
 	if moved && now.ref != nil && err == nil {
-		err = j.out.Write(&engine.Row{Key: now.ref, Member: id, Value: []byte{}, Time: m.Time})
+		err = j.out.Write(&engine.Row{Key: now.ref, Member: id, Value: []byte{}, Time: m.Time, Headers: j.scope.Task.Trace()})
 	}
 	switch {
 	case err != nil:
