@@ -31,6 +31,8 @@ type App struct {
 	steps  []StepStatus
 	tally  *tally
 	health *health
+
+	directory directory
 }
 
 // New checks the settings and reports all that is wrong with them. It touches

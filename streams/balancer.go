@@ -21,6 +21,8 @@ type application struct {
 	Format int `json:"format"`
 	Round  int `json:"round"` // the broker starts no rebalance for a member that says nothing new
 	assign.Member
+
+	Address string `json:"address,omitempty"` // for the directory
 }
 
 // Orders are what the leader tells a member, beside its partitions.
@@ -43,10 +45,12 @@ type balancer struct {
 	report func() map[assign.Task]assign.Standing
 	obey   func(orders)
 	rounds int
+
+	address string
 }
 
 func newBalancer(c *Config, subs []*engine.Sub, partitions map[string]int32) *balancer {
-	b := &balancer{self: assign.Member{Workers: c.Workers, Standbys: c.Standbys}}
+	b := &balancer{self: assign.Member{Workers: c.Workers, Standbys: c.Standbys}, address: c.Address}
 	for _, sub := range subs {
 		described := assign.Sub{Partitions: sub.Tasks(partitions), Stateful: len(sub.Stores) > 0}
 		for _, input := range sub.Inputs {
@@ -66,7 +70,7 @@ func (*balancer) IsCooperative() bool { return true }
 
 func (b *balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
 	b.rounds++
-	a := application{Format: groupFormat, Round: b.rounds, Member: b.self}
+	a := application{Format: groupFormat, Round: b.rounds, Member: b.self, Address: b.address}
 	a.Tasks = b.report()
 	m := kmsg.NewConsumerMemberMetadata()
 	m.Version, m.Topics, m.Generation = 3, topics, generation

@@ -42,6 +42,11 @@ type Config struct {
 	// them. The default is a random one that lives in the state directory.
 	InstanceID string
 
+	// Address is the base URL at which the other instances reach this one, such as
+	// "http://orders-0.orders:8080". They forward queries there; see package query.
+	// The app itself listens on nothing.
+	Address string
+
 	// TopicConfig holds settings for the internal topics that the app creates.
 	// One that would lose records is overruled, with a line in the log.
 	TopicConfig map[string]string
@@ -123,7 +128,7 @@ func (c *Config) validate() error {
 	refuse(c.Manage < AllTopics || c.Manage > NoTopics, "Manage is %d; give AllTopics, InternalTopics or NoTopics", c.Manage)
 	refuse(c.Standbys < 0, "Standbys is %d; give a number of copies, or 0 for none", c.Standbys)
 	refuse(c.KeepState < 0, "KeepState is %v; give a positive time, or 0 for the default", c.KeepState)
-	errs = append(errs, c.OnFailure.validate())
+	errs = append(errs, checkAddress(c.Address), c.OnFailure.validate())
 	if len(c.Brokers) > 0 {
 		errs = append(errs, c.checkClientOptions())
 	}

@@ -143,6 +143,7 @@ func (in *instance) run(ctx context.Context) (err error) {
 	in.fail(nil)
 	in.stopTasks(func(*task) bool { return true })
 	in.stopStandbys(func(taskID) bool { return true })
+	in.directory.forget()
 	in.group.leave(errors.Is(err, ErrFenced))
 	in.drops.flush()
 	for _, halt := range in.halts {

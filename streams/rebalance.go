@@ -28,6 +28,9 @@ func (in *instance) rebalance(ctx context.Context, r rebalance) error {
 	if r.gained {
 		in.fenceDeparted(peers, r.orders.Peers)
 		in.noteOrders()
+		in.readDirectory()
+	} else if r.lost {
+		in.directory.forget()
 	}
 	in.startTasks()
 	return nil
