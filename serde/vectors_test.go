@@ -125,7 +125,8 @@ func samples(t *testing.T, c *schemaregistry.Client) map[string]sample {
 
 func (s side) serve(t *testing.T, opts ...schemaregistry.Option) *schemaregistry.Client {
 	f := serdetest.NewRegistry(t, opts...)
-	for _, entry := range s.Registry {
+	// By id, so that a schema comes after those that it refers to.
+	for _, entry := range slices.SortedFunc(slices.Values(s.Registry), func(a, b sr.SubjectSchema) int { return a.ID - b.ID }) {
 		f.Server.SeedSchema(entry.Subject, entry.Version, entry.ID, entry.Schema)
 	}
 	return f.Client
