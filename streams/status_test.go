@@ -118,7 +118,7 @@ func TestKafkaLatencyRunsFromTheRecordsTimestamp(t *testing.T) {
 func TestKafkaLagGrowsThoughNothingIsFetched(t *testing.T) {
 	f := setup(t, 1)
 	gate := newGate(t, 1<<60)
-	f.config.ClientOptions = []kgo.Opt{f.blindTo("in", gate)}
+	f.config.ClientOptions = []kgo.Opt{gate.dialer(kmsg.Fetch, nil)}
 	f.send("in", "a=x", "b=x")
 	app := f.start(f.byKey)
 	app.lags(2, 0)
