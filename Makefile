@@ -1,9 +1,10 @@
 # `run` and `test` need only Go. `integration` starts Apache Kafka, for which it
-# needs Java 17+ and Maven, unless WEIR_BROKERS names a cluster.
+# needs Java 17+ and Maven, unless WEIR_BROKERS names a cluster. It also needs Chromium.
 #
 #   WEIR_BROKERS     host:port[,host:port] of a cluster to use instead
 #   WEIR_REGISTRY    URL of a Schema Registry to use instead of the in-process one
 #   WEIR_KAFKA_PORT  port of the broker that `integration` starts; default: a free one
+#   WEIR_CHROMIUM    the browser for the status page's tests; default: chromium or Chrome on the PATH
 #   PKGS             packages to test or lint
 #   TESTFLAGS        more flags for go test, such as -race or -v
 #   BENCHFLAGS       more flags for bench and recovery; see go run ./bench --help

@@ -1,0 +1,139 @@
+package monitor
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// busyStatus has something for every metric, and no two figures alike.
+func busyStatus() streams.Status {
+	orders := func(partition int32) streams.TaskName { return streams.TaskName{Sub: "orders", Partition: partition} }
+	return streams.Status{
+		App: "shop", Instance: "shop-0", Time: time.Unix(1_700_000_000, 0).UTC(),
+		Steps: []streams.StepStatus{
+			{Op: "Stream", Name: "orders", Sub: "orders", Reads: "orders"},
+			{Op: "Count", Name: "counts", Sub: "orders", From: []int{0}, Store: "counts"},
+			{Op: "To", Name: "totals", Sub: "orders", From: []int{1}, Writes: "totals"},
+		},
+		Tasks: []streams.TaskStatus{
+			{TaskName: orders(0), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 70, Lag: 5}}},
+			{TaskName: orders(1), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 31, Lag: 12}}},
+			{TaskName: orders(2), Restores: []streams.RestoreStatus{{Store: "counts", Done: 250, Total: 1000}}},
+		},
+		Instances: []streams.InstanceStatus{
+			{ID: "shop-0", Active: []streams.TaskName{orders(0), orders(1)}, Standby: []streams.TaskName{orders(2)}},
+			{ID: "shop-1", Address: "http://shop-1:8080", Active: []streams.TaskName{orders(2)}},
+		},
+		Topics: []streams.TopicStatus{
+			{Name: "orders", Role: "input", Read: 101},
+			{Name: "shop-counts-changelog", Role: "changelog", Written: 44, Repairs: 6},
+			{
+				Name: "totals", Role: "output", Written: 40, Largest: 900, Limit: 1200,
+				Latency: streams.Histogram{Count: 40, Seconds: 8.5, Buckets: []streams.Bucket{{Seconds: 0.1, Count: 30}, {Seconds: 1, Count: 39}}},
+			},
+		},
+		Stores:      []streams.StoreStatus{{Name: "counts", Bytes: 2048, Hits: 90, Misses: 11}},
+		Drops:       []streams.DropStatus{{Step: `Count "counts"`, Reason: "no key", Count: 7}},
+		DeadLetters: 4, Aborts: 3, DiskBytes: 4096,
+		CommitTime: streams.Histogram{Count: 9, Seconds: 0.75, Buckets: []streams.Bucket{{Seconds: 0.1, Count: 8}}},
+	}
+}
+
+func handlerOf(s streams.Status, extra ...prometheus.Collector) http.Handler {
+	return must(newHandler(func() streams.Status { return s }, extra...))
+}
+
+// idleApp is one that never runs.
+func idleApp(id string) *streams.App {
+	b := topology.New()
+	kstream.To(kstream.From(b, textTopic("in")), textTopic("out"))
+	return must(streams.New(must(b.Build()), streams.Config{AppID: id, Brokers: []string{"127.0.0.1:1"}, Logger: slog.New(slog.DiscardHandler)}))
+}
+
+func textTopic(name string) topology.Topic[string, string] {
+	return topology.NewTopic(name, serde.String(), serde.String())
+}
+
+func get(h http.Handler, target string) *httptest.ResponseRecorder {
+	response := httptest.NewRecorder()
+	h.ServeHTTP(response, httptest.NewRequest(http.MethodGet, target, nil))
+	return response
+}
+
+// A scraped holds what /metrics gave, by name.
+type scraped map[string]*dto.MetricFamily
+
+func scrape(t *testing.T, h http.Handler) scraped {
+	t.Helper()
+	response := get(h, "/metrics")
+	if response.Code != http.StatusOK {
+		t.Fatalf("/metrics gave %d: %s", response.Code, response.Body)
+	}
+	return parseMetrics(t, response.Body)
+}
+
+func parseMetrics(t *testing.T, text io.Reader) scraped {
+	t.Helper()
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return families
+}
+
+// sum adds up the samples that have all the labels, written as "name=value". A histogram gives its count.
+func (s scraped) sum(name string, labels ...string) (total float64) {
+samples:
+	for _, m := range s[name].GetMetric() {
+		has := map[string]bool{}
+		for _, label := range m.GetLabel() {
+			has[label.GetName()+"="+label.GetValue()] = true
+		}
+		for _, label := range labels {
+			if !has[label] {
+				continue samples
+			}
+		}
+		total += m.GetCounter().GetValue() + m.GetGauge().GetValue() + float64(m.GetHistogram().GetSampleCount())
+	}
+	return total
+}
+
+func (s scraped) want(t *testing.T, want float64, name string, labels ...string) {
+	t.Helper()
+	if got := s.sum(name, labels...); got != want || s[name] == nil {
+		t.Errorf("%s%v is %v (served: %v), want %v", name, labels, got, s[name] != nil, want)
+	}
+}
+
+func wantText(t *testing.T, what, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("%s lacks %q:\n%s", what, part, got)
+		}
+	}
+}

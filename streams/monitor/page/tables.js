@@ -1,0 +1,115 @@
+// The tables: restores, tasks, instances, drops, stores and topics.
+
+import { html, show } from "./dom.js";
+import { sum } from "./figures.js";
+import * as format from "./format.js";
+
+// The share of a topic's limit from which a record counts as near it.
+const nearLimit = 0.8;
+
+const name = (text) => html("span", { class: "name" }, text);
+const aside = (text) => html("span", { class: "aside" }, text);
+const badge = (text, tone) => html("span", { class: `badge ${tone}` }, text);
+const flagged = (text, flag) => html("span", { class: flag ? "warn" : "" }, text);
+const bar = (share) => html("progress", { max: 1, value: share });
+
+const text = (title, cell) => ({ title, cell, kind: "text" });
+const number = (title, cell) => ({ title, cell, kind: "number" });
+
+function table(rows, columns, ifEmpty) {
+  if (rows.length === 0) return html("p", { class: "none" }, ifEmpty);
+  return html("table", {},
+    html("thead", {}, html("tr", {}, columns.map(({ title, kind }) => html("th", { class: kind, scope: "col" }, title)))),
+    html("tbody", {}, rows.map((row) => html("tr", {}, columns.map(({ cell, kind }) => html("td", { class: kind }, cell(row)))))));
+}
+
+function showRestores({ tasks }) {
+  const rows = tasks.flatMap((task) => task.restores.map((restore) => ({ ...restore, task })));
+  const share = ({ done, total }) => (total > 0 ? done / total : 0);
+  document.getElementById("restores").parentElement.hidden = rows.length === 0;
+  show("restores", table(rows, [
+    text("Store", (row) => name(row.store)),
+    number("Partition", (row) => row.task.partition),
+    text("For", (row) => (row.task.active ? "an active task" : "a standby")),
+    number("Offsets", (row) => `${format.count(row.done)} of ${format.count(row.total)}`),
+    number("Progress", (row) => [format.percent(share(row)), bar(share(row))]),
+  ], ""));
+}
+
+function taskState({ active, current }) {
+  if (active) return current ? badge("running", "good") : badge("restoring", "warn");
+  return current ? badge("standby", "plain") : badge("standby, restoring", "warn");
+}
+
+function taskLag({ inputs }) {
+  if (inputs.length === 0) return "–";
+  const lag = sum(inputs, (input) => input.lag);
+  const title = inputs.map((input) => `${input.topic}: ${format.count(input.lag)}, from offset ${format.count(input.committed)}`).join("\n");
+  return html("span", { title }, flagged(format.count(lag), lag > 0));
+}
+
+function showTasks({ tasks }) {
+  show("tasks", table(tasks, [
+    text("Sub-topology", (task) => name(task.sub)),
+    number("Partition", (task) => task.partition),
+    text("State", taskState),
+    number("Lag", taskLag),
+  ], "None is assigned."));
+}
+
+function taskList(tasks) {
+  if (tasks.length === 0) return "–";
+  return [...Map.groupBy(tasks, (task) => task.sub)].map(([sub, same]) =>
+    html("div", {}, name(sub), " ", aside(format.ranges(same.map((task) => task.partition)))));
+}
+
+function showInstances({ instances, instance: self }) {
+  show("instances", table(instances, [
+    text("Instance", ({ id, address }) => [name(id), id === self && [" ", badge("this one", "plain")], address && html("div", {}, aside(address))].flat()),
+    text("Active", ({ active }) => taskList(active)),
+    text("Standby", ({ standby }) => taskList(standby)),
+  ], "The instance has not joined its group."));
+}
+
+function showDrops({ drops }) {
+  show("drops", table(drops, [
+    text("Step", (drop) => name(drop.step)),
+    text("Reason", (drop) => drop.reason),
+    number("Records", (drop) => format.count(drop.count)),
+  ], "None since the start."));
+}
+
+function showStores({ stores, diskBytes }) {
+  show("stores",
+    table(stores, [
+      text("Store", (store) => name(store.name)),
+      number("Size", (store) => format.bytes(store.bytes)),
+      number("Cache hits", (store) => format.percent(store.hits / (store.hits + store.misses))),
+    ], "None on this instance."),
+    stores.length > 0 && html("p", { class: "none" }, `Their files take ${format.bytes(diskBytes)} on disk.`));
+}
+
+function largestRecord({ largest = 0, limit }) {
+  if (!limit || !largest) return "–";
+  return [flagged(`${format.bytes(largest)} of ${format.bytes(limit)}`, largest >= nearLimit * limit), bar(largest / limit)];
+}
+
+function showTopics(figures) {
+  const traffic = (title, direction) => [
+    number(title, (topic) => (topic[direction] ? format.count(topic[direction]) : "–")),
+    number("Rate", (topic) => (topic[direction] ? format.rate(figures.topicRate(topic.name, direction)) : "–")),
+  ];
+  show("topics", table(figures.status.topics, [
+    text("Topic", (topic) => name(topic.name)),
+    text("Role", (topic) => aside(topic.role)),
+    ...traffic("Read", "read"),
+    ...traffic("Written", "written"),
+    number("Largest record", largestRecord),
+    number("Repairs", ({ repairs }) => flagged(repairs ? format.count(repairs) : "–", repairs)),
+  ], "None yet."));
+}
+
+export function showTables(figures) {
+  for (const showTable of [showRestores, showTasks, showInstances, showDrops, showStores]) showTable(figures.status);
+  showTopics(figures);
+}
