@@ -1,0 +1,120 @@
+# Example Prometheus rules for any weir app. The thresholds are starting points.
+# docs/monitoring.md explains them; test a change with
+#   promtool test rules deploy/alerts_test.yml
+#
+# A counter may be above zero when it is first scraped, which increase() cannot
+# see. The rules that must not miss one event also look for a new series.
+groups:
+  - name: weir-availability
+    rules:
+      - alert: WeirDown
+        expr: up == 0 and on (job, instance) last_over_time(weir_healthy[1d])
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+          description: An app that stops says why in the last lines of its log.
+
+      - alert: WeirUnhealthy
+        expr: weir_healthy == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.app_id }} on {{ $labels.instance }} has stopped or hangs"
+          description: Read the reason at /healthz, and restart it.
+
+      - alert: WeirNotReady
+        expr: weir_ready == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} on {{ $labels.instance }} is not doing its whole share"
+          description: Read the reason at /readyz.
+
+      - alert: WeirRestoreStalled
+        expr: weir_restore_remaining_offsets > 0 and changes(weir_restore_done_offsets[5m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} has stopped restoring {{ $labels.store }}/{{ $labels.partition }}"
+          description: Check the changelog's brokers and the instance's disk.
+
+  - name: weir-progress
+    rules:
+      - alert: WeirPartitionStalled
+        expr: weir_lag_offsets > 0 and changes(weir_committed_offset[5m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.app_id }} commits nothing of {{ $labels.topic }}/{{ $labels.partition }}"
+          description: Records are waiting. Look for a broker or registry that is away, or a function that blocks.
+
+      - alert: WeirFallingBehind
+        expr: >-
+          sum by (job, app_id, topic) (weir_lag_offsets) > 10000
+          and sum by (job, app_id, topic) (weir_lag_offsets) > sum by (job, app_id, topic) (weir_lag_offsets offset 10m)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} is falling behind on {{ $labels.topic }}"
+          description: Add cores or instances, before unread records expire.
+
+      - alert: WeirOutputLate
+        expr: histogram_quantile(0.99, sum by (job, app_id, topic, le) (rate(weir_output_latency_seconds_bucket[5m]))) > 30
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} writes {{ $labels.topic }} over 30 s after its records' times"
+          description: This is expected while it replays history, and for final results of windows.
+
+      - alert: WeirCommitsSlow
+        expr: histogram_quantile(0.99, rate(weir_commit_duration_seconds_bucket[5m])) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} on {{ $labels.instance }} takes over 5 s to commit"
+          description: A transaction times out after 10 s by default. Check the brokers, and look for very large outputs.
+
+      - alert: WeirCommitsAborting
+        expr: increase(weir_commit_aborts_total[10m]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} on {{ $labels.instance }} keeps failing to commit"
+          description: Nothing is lost, but the work is done again. The log has the cause.
+
+  - name: weir-data
+    rules:
+      - alert: WeirRecordsFailing
+        expr: >-
+          increase(weir_records_dropped_total{reason=~"undecodable|user error|oversized"}[15m]) > 0
+          or weir_records_dropped_total{reason=~"undecodable|user error|oversized"} > 0
+          unless weir_records_dropped_total offset 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} leaves records out at {{ $labels.step }}: {{ $labels.reason }}"
+          description: The log's "dropped records" lines have the first cause.
+
+      - alert: WeirDeadLetters
+        expr: >-
+          increase(weir_dead_letters_total[15m]) > 0
+          or weir_dead_letters_total > 0 unless weir_dead_letters_total offset 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} has written dead letters"
+          description: Their headers say where each came from, and why it failed.
+
+      - alert: WeirOutputNearLimit
+        expr: weir_output_largest_record_ratio > 0.8
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} wrote a record of {{ $value | humanizePercentage }} of the limit of {{ $labels.topic }}"
+          description: By default the app stops at the limit. Raise the topic's max.message.bytes, and restart the app.
+
+      - alert: WeirTopicRepaired
+        expr: >-
+          increase(weir_topic_repairs_total[15m]) > 0
+          or weir_topic_repairs_total > 0 unless weir_topic_repairs_total offset 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} put right the settings of {{ $labels.topic }}"
+          description: Something gave the topic a setting that loses records. Find it, or it may do so again.

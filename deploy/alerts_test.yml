@@ -1,0 +1,133 @@
+# Run with: promtool test rules deploy/alerts_test.yml
+# Each case lists all that fires after 40 minutes.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a busy app that keeps up raises nothing
+    input_series:
+      - {series: 'up{instance="a"}', values: 1x40}
+      - {series: 'up{instance="not-weir"}', values: 0x40}
+      - {series: 'weir_healthy{app_id="shop", instance="a"}', values: 1x40}
+      - {series: 'weir_ready{app_id="shop", instance="a"}', values: 0x5 1x34}
+      - {series: 'weir_lag_offsets{app_id="shop", instance="a", topic="in", partition="0"}', values: 50000-1000x40}
+      - {series: 'weir_committed_offset{app_id="shop", instance="a", topic="in", partition="0"}', values: 0+5000x40}
+      - {series: 'weir_restore_remaining_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 4100-100x40}
+      - {series: 'weir_restore_done_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 0+100x40}
+      - {series: 'weir_commit_aborts_total{app_id="shop", instance="a"}', values: 0x25 1x14}
+      - {series: 'weir_dead_letters_total{app_id="shop", instance="a"}', values: 2x40}
+      - {series: 'weir_topic_repairs_total{app_id="shop", instance="a"}', values: 0x40}
+      - {series: 'weir_records_dropped_total{app_id="shop", instance="a", reason="no key"}', values: 0+9x40}
+      - {series: 'weir_output_largest_record_ratio{app_id="shop", instance="a"}', values: 0.5x40}
+      - {series: 'weir_output_latency_seconds_bucket{app_id="shop", instance="a", le="1"}', values: 0+9x40}
+      - {series: 'weir_output_latency_seconds_bucket{app_id="shop", instance="a", le="60"}', values: 0+9x40}
+      - {series: 'weir_output_latency_seconds_bucket{app_id="shop", instance="a", le="+Inf"}', values: 0+9x40}
+      - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="1"}', values: 0+9x40}
+      - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="10"}', values: 0+9x40}
+      - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="+Inf"}', values: 0+9x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: []
+
+  - name: an instance dies
+    input_series:
+      - {series: 'up{instance="a"}', values: 1x10 0x30}
+      - {series: 'weir_healthy{app_id="shop", instance="a"}', values: 1x10 stale}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirDown"}', value: 1}
+
+  - name: an instance hangs
+    input_series:
+      - {series: 'weir_healthy{app_id="shop", instance="a"}', values: 1x10 0x30}
+      - {series: 'weir_ready{app_id="shop", instance="a"}', values: 1x10 0x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirNotReady"}', value: 1}
+          - {labels: '{alertname="WeirUnhealthy"}', value: 1}
+
+  - name: a restore stands still
+    input_series:
+      - {series: 'weir_restore_remaining_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 9x40}
+      - {series: 'weir_restore_done_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 5x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirRestoreStalled"}', value: 1}
+
+  - name: a partition stands still
+    input_series:
+      - {series: 'weir_lag_offsets{app_id="shop", instance="a", topic="in", partition="0"}', values: 9x40}
+      - {series: 'weir_committed_offset{app_id="shop", instance="a", topic="in", partition="0"}', values: 5x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirPartitionStalled"}', value: 1}
+
+  - name: input outruns the app
+    input_series:
+      - {series: 'weir_lag_offsets{app_id="shop", instance="a", topic="in", partition="0"}', values: 0+1000x40}
+      - {series: 'weir_committed_offset{app_id="shop", instance="a", topic="in", partition="0"}', values: 0+5000x40}
+      - {series: 'weir_output_latency_seconds_bucket{app_id="shop", instance="a", le="30"}', values: 0x40}
+      - {series: 'weir_output_latency_seconds_bucket{app_id="shop", instance="a", le="60"}', values: 0+9x40}
+      - {series: 'weir_output_latency_seconds_bucket{app_id="shop", instance="a", le="+Inf"}', values: 0+9x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirFallingBehind"}', value: 1}
+          - {labels: '{alertname="WeirOutputLate"}', value: 1}
+
+  - name: commits time out
+    input_series:
+      - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="5"}', values: 0x40}
+      - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="10"}', values: 0+9x40}
+      - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="+Inf"}', values: 0+9x40}
+      - {series: 'weir_commit_aborts_total{app_id="shop", instance="a"}', values: 0+1x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirCommitsAborting"}', value: 1}
+          - {labels: '{alertname="WeirCommitsSlow"}', value: 1}
+
+  - name: counters that were known rise
+    input_series:
+      - {series: 'weir_records_dropped_total{app_id="shop", instance="a", reason="oversized"}', values: 1x35 2x4}
+      - {series: 'weir_dead_letters_total{app_id="shop", instance="a"}', values: 0x35 1x4}
+      - {series: 'weir_topic_repairs_total{app_id="shop", instance="a"}', values: 0x35 1x4}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirDeadLetters"}', value: 1}
+          - {labels: '{alertname="WeirRecordsFailing"}', value: 1}
+          - {labels: '{alertname="WeirTopicRepaired"}', value: 1}
+
+  - name: counters are above zero at their first scrape
+    input_series:
+      - {series: 'weir_records_dropped_total{app_id="shop", instance="a", reason="undecodable"}', values: _x35 1x5}
+      - {series: 'weir_dead_letters_total{app_id="shop", instance="a"}', values: _x35 1x5}
+      - {series: 'weir_topic_repairs_total{app_id="shop", instance="a"}', values: _x35 1x5}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirDeadLetters"}', value: 1}
+          - {labels: '{alertname="WeirRecordsFailing"}', value: 1}
+          - {labels: '{alertname="WeirTopicRepaired"}', value: 1}
+
+  - name: a family nears its limit
+    input_series:
+      - {series: 'weir_output_largest_record_ratio{app_id="shop", instance="a"}', values: 0.9x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirOutputNearLimit"}', value: 1}
