@@ -86,8 +86,8 @@ groups:
     rules:
       - alert: WeirRecordsFailing
         expr: >-
-          increase(weir_records_dropped_total{reason=~"undecodable|user error|oversized"}[15m]) > 0
-          or weir_records_dropped_total{reason=~"undecodable|user error|oversized"} > 0
+          increase(weir_records_dropped_total{reason=~"(undecodable|user error|oversized).*"}[15m]) > 0
+          or weir_records_dropped_total{reason=~"(undecodable|user error|oversized).*"} > 0
           unless weir_records_dropped_total offset 15m
         labels: {severity: warning}
         annotations:

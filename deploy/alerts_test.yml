@@ -4,6 +4,7 @@ rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
   - name: a busy app that keeps up raises nothing
+    interval: 1m
     input_series:
       - {series: 'up{instance="a"}', values: 1x40}
       - {series: 'up{instance="not-weir"}', values: 0x40}
@@ -30,6 +31,7 @@ tests:
         exp_samples: []
 
   - name: an instance dies
+    interval: 1m
     input_series:
       - {series: 'up{instance="a"}', values: 1x10 0x30}
       - {series: 'weir_healthy{app_id="shop", instance="a"}', values: 1x10 stale}
@@ -40,6 +42,7 @@ tests:
           - {labels: '{alertname="WeirDown"}', value: 1}
 
   - name: an instance hangs
+    interval: 1m
     input_series:
       - {series: 'weir_healthy{app_id="shop", instance="a"}', values: 1x10 0x30}
       - {series: 'weir_ready{app_id="shop", instance="a"}', values: 1x10 0x30}
@@ -51,6 +54,7 @@ tests:
           - {labels: '{alertname="WeirUnhealthy"}', value: 1}
 
   - name: a restore stands still
+    interval: 1m
     input_series:
       - {series: 'weir_restore_remaining_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 9x40}
       - {series: 'weir_restore_done_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 5x40}
@@ -61,6 +65,7 @@ tests:
           - {labels: '{alertname="WeirRestoreStalled"}', value: 1}
 
   - name: a partition stands still
+    interval: 1m
     input_series:
       - {series: 'weir_lag_offsets{app_id="shop", instance="a", topic="in", partition="0"}', values: 9x40}
       - {series: 'weir_committed_offset{app_id="shop", instance="a", topic="in", partition="0"}', values: 5x40}
@@ -71,6 +76,7 @@ tests:
           - {labels: '{alertname="WeirPartitionStalled"}', value: 1}
 
   - name: input outruns the app
+    interval: 1m
     input_series:
       - {series: 'weir_lag_offsets{app_id="shop", instance="a", topic="in", partition="0"}', values: 0+1000x40}
       - {series: 'weir_committed_offset{app_id="shop", instance="a", topic="in", partition="0"}', values: 0+5000x40}
@@ -85,6 +91,7 @@ tests:
           - {labels: '{alertname="WeirOutputLate"}', value: 1}
 
   - name: commits time out
+    interval: 1m
     input_series:
       - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="5"}', values: 0x40}
       - {series: 'weir_commit_duration_seconds_bucket{app_id="shop", instance="a", le="10"}', values: 0+9x40}
@@ -98,8 +105,9 @@ tests:
           - {labels: '{alertname="WeirCommitsSlow"}', value: 1}
 
   - name: counters that were known rise
+    interval: 1m
     input_series:
-      - {series: 'weir_records_dropped_total{app_id="shop", instance="a", reason="oversized"}', values: 1x35 2x4}
+      - {series: 'weir_records_dropped_total{app_id="shop", instance="a", reason="oversized, skipped"}', values: 1x35 2x4}
       - {series: 'weir_dead_letters_total{app_id="shop", instance="a"}', values: 0x35 1x4}
       - {series: 'weir_topic_repairs_total{app_id="shop", instance="a"}', values: 0x35 1x4}
     promql_expr_test:
@@ -111,8 +119,9 @@ tests:
           - {labels: '{alertname="WeirTopicRepaired"}', value: 1}
 
   - name: counters are above zero at their first scrape
+    interval: 1m
     input_series:
-      - {series: 'weir_records_dropped_total{app_id="shop", instance="a", reason="undecodable"}', values: _x35 1x5}
+      - {series: 'weir_records_dropped_total{app_id="shop", instance="a", reason="undecodable, dead-lettered"}', values: _x35 1x5}
       - {series: 'weir_dead_letters_total{app_id="shop", instance="a"}', values: _x35 1x5}
       - {series: 'weir_topic_repairs_total{app_id="shop", instance="a"}', values: _x35 1x5}
     promql_expr_test:
@@ -124,6 +133,7 @@ tests:
           - {labels: '{alertname="WeirTopicRepaired"}', value: 1}
 
   - name: a family nears its limit
+    interval: 1m
     input_series:
       - {series: 'weir_output_largest_record_ratio{app_id="shop", instance="a"}', values: 0.9x40}
     promql_expr_test:

@@ -30,7 +30,7 @@ type watched struct {
 func watch(t *testing.T, cluster *kafkatest.Cluster, b *topology.Builder, config streams.Config) *watched {
 	t.Helper()
 	config.AppID, config.Brokers, config.StateDir = cluster.Prefix+"app", cluster.Brokers, t.TempDir()
-	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 	hook, traffic := ClientMetrics(config.AppID)
 	config.ClientOptions = append(config.ClientOptions, hook)
 	app := must(streams.New(must(b.Build()), config))

@@ -39,6 +39,7 @@ func TestKafkaMetricsEqualWhatIsInTheTopics(t *testing.T) {
 	cluster := kafkatest.Real(t)
 	in, out := cluster.CreateTopic(t, "in", 3), cluster.Prefix+"out"
 	w := watch(t, cluster, countValues(in, out), streams.Config{}).start()
+	w.await(1, "weir_ready")
 	for round := 1; round <= 3; round++ {
 		produce(t, cluster, in, 1000, numbered)
 		w.await(float64(round*1000), "weir_records_read_total", "role=repartition")
@@ -112,7 +113,7 @@ func TestKafkaDropsDeadLettersLatencyAndTheLargestOutputAreMeasured(t *testing.T
 	})
 	w.await(float64(len(values)), "weir_records_read_total", "topic="+in)
 	metrics := w.await(6, "weir_records_dropped_total")
-	for reason, count := range map[string]float64{"undecodable": 3, "user error": 2, "oversized": 1} {
+	for reason, count := range map[string]float64{"undecodable, skipped": 3, "user error, dead-lettered": 2, "oversized, dead-lettered": 1} {
 		metrics.want(t, count, "weir_records_dropped_total", "reason="+reason)
 	}
 	metrics.want(t, 3, "weir_dead_letters_total")

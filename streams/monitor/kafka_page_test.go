@@ -155,7 +155,7 @@ func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 	p.screenshot("figures")
 
 	restarted.Store(true)
-	p.awaitText("#summary", "101 in all")
+	p.awaitText("#summary", "|101 in all")
 	if rate := p.text("#summary section:first-child strong"); rate != "–" && rate != "0/s" {
 		t.Errorf("after a restart the rate is %s", rate)
 	}

@@ -7,6 +7,8 @@ import * as format from "./format.js";
 // The share of a topic's limit from which a record counts as near it.
 const nearLimit = 0.8;
 
+const roles = ["input", "global", "output", "repartition", "changelog", "meta"];
+
 const name = (text) => html("span", { class: "name" }, text);
 const aside = (text) => html("span", { class: "aside" }, text);
 const badge = (text, tone) => html("span", { class: `badge ${tone}` }, text);
@@ -99,7 +101,8 @@ function showTopics(figures) {
     number(title, (topic) => (topic[direction] ? format.count(topic[direction]) : "–")),
     number("Rate", (topic) => (topic[direction] ? format.rate(figures.topicRate(topic.name, direction)) : "–")),
   ];
-  show("topics", table(figures.status.topics, [
+  const topics = figures.status.topics.toSorted((a, b) => roles.indexOf(a.role) - roles.indexOf(b.role));
+  show("topics", table(topics, [
     text("Topic", (topic) => name(topic.name)),
     text("Role", (topic) => aside(topic.role)),
     ...traffic("Read", "read"),
