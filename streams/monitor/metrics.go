@@ -16,7 +16,8 @@ type metric struct {
 // appMetrics is public in all but name: dashboards and alerts depend on the names and labels.
 var appMetrics = []*metric{
 	{
-		"weir_instance_info", "Always 1; its label is the instance's identity.", []string{"instance_id"},
+		"weir_instance_info", "Always 1; its label is the instance's identity.",
+		[]string{"instance_id"},
 		func(s *streams.Status, out series) {
 			if s.Instance != "" {
 				out.gauge(1, s.Instance)
@@ -38,7 +39,8 @@ var appMetrics = []*metric{
 	{"weir_tasks", "Tasks on this instance.", []string{"role", "state"}, countTasks},
 
 	{
-		"weir_records_read_total", "Records read and committed.", []string{"topic", "role"},
+		"weir_records_read_total", "Records read and committed.",
+		[]string{"topic", "role"},
 		eachTopic(func(t streams.TopicStatus, out series) {
 			if t.Role != "changelog" && t.Role != "meta" {
 				out.counter(t.Read, t.Name, t.Role)
@@ -46,7 +48,8 @@ var appMetrics = []*metric{
 		}),
 	},
 	{
-		"weir_records_written_total", "Records written and committed.", []string{"topic", "role"},
+		"weir_records_written_total", "Records written and committed.",
+		[]string{"topic", "role"},
 		eachTopic(func(t streams.TopicStatus, out series) {
 			if t.Role != "input" && t.Role != "global" && t.Role != "meta" {
 				out.counter(t.Written, t.Name, t.Role)
@@ -54,15 +57,18 @@ var appMetrics = []*metric{
 		}),
 	},
 	{
-		"weir_lag_offsets", "Offsets from the last commit to the end of the partition's committed records.", []string{"topic", "partition"},
+		"weir_lag_offsets", "Offsets from the last commit to the end of the partition's committed records.",
+		[]string{"topic", "partition"},
 		eachInput(func(in streams.InputStatus) int64 { return in.Lag }),
 	},
 	{
-		"weir_committed_offset", "The next offset to process, as of the last commit.", []string{"topic", "partition"},
+		"weir_committed_offset", "The next offset to process, as of the last commit.",
+		[]string{"topic", "partition"},
 		eachInput(func(in streams.InputStatus) int64 { return in.Committed }),
 	},
 	{
-		"weir_output_latency_seconds", "Time from an output record's timestamp to its commit.", []string{"topic"},
+		"weir_output_latency_seconds", "Time from an output record's timestamp to its commit.",
+		[]string{"topic"},
 		eachTopic(func(t streams.TopicStatus, out series) {
 			if t.Role == "output" {
 				out.histogram(t.Latency, t.Name)
@@ -79,7 +85,8 @@ var appMetrics = []*metric{
 	},
 
 	{
-		"weir_records_dropped_total", "Records that a step left out, by rule or by the failure policy.", []string{"step", "reason"},
+		"weir_records_dropped_total", "Records that a step left out, by rule or by the failure policy.",
+		[]string{"step", "reason"},
 		func(s *streams.Status, out series) {
 			for _, d := range s.Drops {
 				out.counter(d.Count, d.Step, d.Reason)
@@ -91,7 +98,8 @@ var appMetrics = []*metric{
 		func(s *streams.Status, out series) { out.counter(s.DeadLetters) },
 	},
 	{
-		"weir_topic_repairs_total", "Times that settings which lose records were put right.", []string{"topic"},
+		"weir_topic_repairs_total", "Times that settings which lose records were put right.",
+		[]string{"topic"},
 		eachTopic(func(t streams.TopicStatus, out series) {
 			if t.Role == "repartition" || t.Role == "changelog" || t.Repairs > 0 {
 				out.counter(t.Repairs, t.Name)
@@ -99,36 +107,44 @@ var appMetrics = []*metric{
 		}),
 	},
 	{
-		"weir_output_largest_record_bytes", "The largest record written to an output since the start.", []string{"topic"},
+		"weir_output_largest_record_bytes", "The largest record written to an output since the start.",
+		[]string{"topic"},
 		eachLimit(func(t streams.TopicStatus) float64 { return float64(t.Largest) }),
 	},
 	{
-		"weir_output_limit_bytes", "An output's max.message.bytes.", []string{"topic"},
+		"weir_output_limit_bytes", "An output's max.message.bytes.",
+		[]string{"topic"},
 		eachLimit(func(t streams.TopicStatus) float64 { return float64(t.Limit) }),
 	},
 	{
-		"weir_output_largest_record_ratio", "The largest record written to an output, as a share of the topic's limit.", []string{"topic"},
+		"weir_output_largest_record_ratio", "The largest record written to an output, as a share of the topic's limit.",
+		[]string{"topic"},
 		eachLimit(func(t streams.TopicStatus) float64 { return float64(t.Largest) / float64(t.Limit) }),
 	},
 
 	{
-		"weir_restore_done_offsets", "Changelog offsets that a restore has replayed.", []string{"store", "partition", "role"},
+		"weir_restore_done_offsets", "Changelog offsets that a restore has replayed.",
+		[]string{"store", "partition", "role"},
 		eachRestore(func(r streams.RestoreStatus) int64 { return r.Done }),
 	},
 	{
-		"weir_restore_remaining_offsets", "Changelog offsets that a restore has yet to replay.", []string{"store", "partition", "role"},
+		"weir_restore_remaining_offsets", "Changelog offsets that a restore has yet to replay.",
+		[]string{"store", "partition", "role"},
 		eachRestore(func(r streams.RestoreStatus) int64 { return max(r.Total-r.Done, 0) }),
 	},
 	{
-		"weir_store_size_bytes", "An estimate of a store's size on this instance, in memory and on disk.", []string{"store"},
+		"weir_store_size_bytes", "An estimate of a store's size on this instance, in memory and on disk.",
+		[]string{"store"},
 		eachStore(func(st streams.StoreStatus, out series) { out.gauge(float64(st.Bytes), st.Name) }),
 	},
 	{
-		"weir_store_cache_hits_total", "Reads of a store that memory answered.", []string{"store"},
+		"weir_store_cache_hits_total", "Reads of a store that memory answered.",
+		[]string{"store"},
 		eachStore(func(st streams.StoreStatus, out series) { out.counter(st.Hits, st.Name) }),
 	},
 	{
-		"weir_store_cache_misses_total", "Reads of a store that went to Pebble.", []string{"store"},
+		"weir_store_cache_misses_total", "Reads of a store that went to Pebble.",
+		[]string{"store"},
 		eachStore(func(st streams.StoreStatus, out series) { out.counter(st.Misses, st.Name) }),
 	},
 	{

@@ -11,6 +11,9 @@ const colours = 6;
 // Below this scale the text is hard to read, so the graph scrolls instead.
 const leastScale = 0.8;
 
+// A busy app always has some lag. It stands out once it would take longer than this to read.
+const usualLagSeconds = 5;
+
 const rightwards = { along: box.width, across: box.height, layerGap: 48, gap: 18, xy: (along, across) => [along, across] };
 const downwards = { along: box.height, across: box.width, layerGap: 36, gap: 20, xy: (along, across) => [across, along] };
 
@@ -48,8 +51,8 @@ function drawEdge(route, { flow, start }) {
 function notesOf(step, figures) {
   const notes = [];
   if (step.reads) {
-    const lag = figures.lag(step.reads);
-    notes.push([`in ${format.rate(figures.topicRate(step.reads, "read"))}`], [`lag ${format.brief(lag)}`, lag > 0 ? "warn" : ""]);
+    const [rate, lag] = [figures.topicRate(step.reads, "read"), figures.lag(step.reads)];
+    notes.push([`in ${format.rate(rate)}`], [`lag ${format.brief(lag)}`, lag > rate * usualLagSeconds ? "warn" : ""]);
   } else if (step.writes) {
     notes.push([`out ${format.rate(figures.topicRate(step.writes, "written"))}`]);
   }

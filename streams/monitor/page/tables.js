@@ -47,7 +47,7 @@ function taskLag({ inputs }) {
   if (inputs.length === 0) return "–";
   const lag = sum(inputs, (input) => input.lag);
   const title = inputs.map((input) => `${input.topic}: ${format.count(input.lag)}, from offset ${format.count(input.committed)}`).join("\n");
-  return html("span", { title }, flagged(format.count(lag), lag > 0));
+  return html("span", { title }, format.count(lag));
 }
 
 function showTasks({ tasks }) {
