@@ -191,17 +191,26 @@ func (s *Store) join(key, head []byte) ([]byte, error) {
 }
 
 func (s *Store) assemble(key, head []byte, find func(chunkKey []byte) ([]byte, error)) ([]byte, error) {
+	value, err := s.gather(key, head, find)
+	if value == nil && err == nil {
+		err = s.brokenChunks(key)
+	}
+	return value, err
+}
+
+// gather returns nil if the chunks do not make up the value.
+func (s *Store) gather(key, head []byte, find func(chunkKey []byte) ([]byte, error)) ([]byte, error) {
 	if len(head) > 1 && head[1] > chunkFormat {
 		return nil, s.db.fail(fmt.Errorf("store %s has chunks of format %d, and this release knows formats up to %d; run a newer release",
 			s.disk.name, head[1], chunkFormat))
 	}
 	if len(head) < 2+crc32.Size {
-		return nil, s.brokenChunks(key)
+		return nil, nil
 	}
 	checksum := binary.BigEndian.Uint32(head[2:])
 	size, n := binary.Uvarint(head[2+crc32.Size:])
 	if n <= 0 || size > largestValue {
-		return nil, s.brokenChunks(key)
+		return nil, nil
 	}
 
 	value, digest := make([]byte, 0, size), sha256.Sum256(key)
@@ -216,7 +225,7 @@ func (s *Store) assemble(key, head []byte, find func(chunkKey []byte) ([]byte, e
 		value = append(value, chunk...)
 	}
 	if uint64(len(value)) != size || crc32.ChecksumIEEE(value) != checksum {
-		return nil, s.brokenChunks(key)
+		return nil, nil
 	}
 	return value, nil
 }

@@ -21,6 +21,8 @@ type run struct {
 	index    block.Index
 
 	sought atomic.Uint32 // where the last scan began
+
+	landed chan struct{} // of a run that was sealed: closed when it is no longer in flight
 }
 
 func newRun(count, size int) *run {

@@ -211,6 +211,7 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 	if err != nil {
 		return nil, err
 	}
+	sealed.landed = make(chan struct{})
 	s.change(func(l *layers) { l.inFlight = append(slices.Clip(l.inFlight), sealed) })
 	return &Changes{store: s, run: sealed}, nil
 }
@@ -221,7 +222,11 @@ func (s *Store) Abort() {
 	s.written.Store(false)
 	s.merger.reset(nil, nil)
 	s.disk.release()
-	s.change(func(l *layers) { l.inFlight = nil })
+	var dropped runs
+	s.change(func(l *layers) { dropped, l.inFlight = l.inFlight, nil })
+	for _, r := range dropped {
+		close(r.landed)
+	}
 }
 
 // Changes are the changelog records for the writes between two seals: the last
@@ -253,5 +258,6 @@ func (c *Changes) Commit(next int64) error {
 		l.unsaved = append(slices.Clip(l.unsaved), c.run)
 		l.position.Next, l.position.CaughtUp, l.moved = next, time.Now(), true
 	})
+	close(c.run.landed)
 	return c.store.db.grown(c.run.weight(), true)
 }
