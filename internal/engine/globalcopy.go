@@ -40,8 +40,13 @@ type GlobalCopy struct {
 
 // OpenGlobal finds where the copy of one of the plan's tables stands, and empties
 // one that reading on would not make right.
-func (p *Plan) OpenGlobal(g Global, db *state.DB, log GlobalLog) (c *GlobalCopy, err error) {
-	c = &GlobalCopy{Global: g, Next: slices.Clone(log.Starts), policy: p.Subs[0].Policy, ends: log.Ends}
+func (p *Plan) OpenGlobal(g Global, db *state.DB, log GlobalLog) (*GlobalCopy, error) {
+	return g.Open(db, log, p.Subs[0].Policy)
+}
+
+// Open is Plan.OpenGlobal for a table that is in no plan.
+func (g Global) Open(db *state.DB, log GlobalLog, policy Policy) (c *GlobalCopy, err error) {
+	c = &GlobalCopy{Global: g, Next: slices.Clone(log.Starts), policy: policy, ends: log.Ends}
 	if c.store, err = db.Store(g.Store(), 0); err != nil {
 		return nil, err
 	}
@@ -74,6 +79,9 @@ func (p *Plan) OpenGlobal(g Global, db *state.DB, log GlobalLog) (c *GlobalCopy,
 	}
 	return c, err
 }
+
+// Rows returns the copy's store, for others to read.
+func (c *GlobalCopy) Rows() *state.Store { return c.store }
 
 func sumOffsets(offsets []int64) (sum int64) {
 	for _, offset := range offsets {

@@ -3,11 +3,12 @@ package engine
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 )
 
 // The keys in a global table's store start with one of these.
 const (
-	tagGlobalRow       = 'r' // and then the canonical key
+	tagGlobalRow       = 'r' // and then the canonical key, which makes a flow.RowKey
 	tagGlobalPositions = 'p' // whose value is the format, and each partition's next offset
 )
 
@@ -26,6 +27,16 @@ type GlobalRow struct {
 
 func compareGlobalRows(a, b GlobalRow) int {
 	return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Partition, b.Partition))
+}
+
+// GlobalValue returns the value that counts, or nil, among those stored for a key.
+func GlobalValue(stored []byte) (value []byte, time int64, err error) {
+	rows, err := readGlobalRows(nil, stored)
+	if err != nil {
+		return nil, 0, err
+	}
+	row := slices.MaxFunc(rows, compareGlobalRows)
+	return row.Value, row.Time, nil
 }
 
 func encodeGlobalRows(rows []GlobalRow) []byte {

@@ -195,6 +195,18 @@ func (k *KeyHeaders) Partial(sub *Sub) bool {
 	return seen > 0 && seen < len(sub.Inputs)
 }
 
+// Of returns the header that any of some joined topics has shown.
+func (k *KeyHeaders) Of(topics []string) (header []byte, shown bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, topic := range topics {
+		if header, shown = k.seen[topic]; shown {
+			break
+		}
+	}
+	return header, shown
+}
+
 func describeHeader(header []byte) string {
 	switch {
 	case len(header) == 0:

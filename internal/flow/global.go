@@ -11,6 +11,7 @@ import (
 // Global declares a table of which every instance keeps a whole copy.
 func Global[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V] {
 	n := b.Add(&graph.Node{Op: "Global", Name: topic.Name, Kind: graph.Global, Keys: topic.Keys})
+	n.Reading = NewReading[K](topic.Values, layout(engine.GlobalValue).load)
 	b.ClaimGlobal(n)
 	checkTopic(b, n, topic)
 	keys := Bind(topic.Keys, serde.Binding{Topic: topic.Name, Key: true})

@@ -5,7 +5,7 @@ import "github.com/weirstreams/weir/internal/graph"
 // ToTable declares n as the table of a stream's latest value for each key. The
 // stream must be in its keys' partitions.
 func ToTable[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
-	n.Kind, n.Table = graph.Root, true
+	n.Kind, n.Table, n.Reading = graph.Root, true, ReadStamped[K](in.Values)
 	n.Wire = func(scope *graph.Scope) error {
 		var table latest[V] = &passing[V]{}
 		if scope.Stored {

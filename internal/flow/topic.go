@@ -12,6 +12,7 @@ import (
 // used only if the records are later joined to repartitioned ones.
 func From[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V] {
 	source := b.Add(&graph.Node{Op: "From", Name: topic.Name, Kind: graph.Source, Keys: topic.Keys, Partitioner: topic.Partitioner})
+	_, source.Framed = Bind(topic.Keys, serde.Binding{Topic: topic.Name, Key: true}).(serde.Canonical[K])
 	b.Claim(source)
 	checkTopic(b, source, topic)
 	checkExtractor(b, source, topic)

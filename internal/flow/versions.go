@@ -37,6 +37,7 @@ func KeepVersions[K, V any](table graph.Edge[K, V], called *graph.Node, options 
 	}
 	history := Millis(b, called, "the history", given, 0)
 	n.Stores, n.EveryUpdate, n.Settings = true, true, fmt.Sprintf(historySetting, history)
+	n.Reading = NewReading[K](table.Values, layout(latestVersion).load)
 	n.Wire = func(scope *graph.Scope) (err error) {
 		t := &versions[K, V]{
 			scope: scope, keys: Keys[K](scope), values: Values(scope, table.Values, scope.Changelog()),

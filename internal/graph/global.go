@@ -1,5 +1,11 @@
 package graph
 
+import (
+	"errors"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
 // ClaimGlobal reserves a topic's copy. The topic may also be read by a Source.
 func (b *Builder) ClaimGlobal(n *Node) {
 	if b == nil {
@@ -11,4 +17,23 @@ func (b *Builder) ClaimGlobal(n *Node) {
 			b.Errorf(n, "the topic is already a global table at %s; declare it once and use the result twice", other.site)
 		}
 	}
+}
+
+// copied describes a node of the kind Global for the engine.
+func (n *Node) copied() engine.Global {
+	return engine.Global{Topic: n.Name, Step: n.label(), Keys: encodingOf(n.Keys), Identify: n.Identify}
+}
+
+// globalTable describes it for queries.
+func (n *Node) globalTable() Table {
+	return Table{
+		Reading: n.Reading, Name: n.Name, Store: n.copied().Store(), Topic: n.Name, Global: true,
+		Keys: n.Keys, KeyTopic: n.Name, Encoding: encodingOf(n.Keys),
+	}
+}
+
+// Alone returns the global table that is all that a builder has, with no topology
+// around it.
+func (b *Builder) Alone() (engine.Global, Table, error) {
+	return b.nodes[0].copied(), b.nodes[0].globalTable(), errors.Join(b.errs...)
 }

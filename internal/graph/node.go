@@ -46,7 +46,11 @@ type Node struct {
 	ReadsOld    bool // it needs the values that join a group and those that leave
 
 	Partitioner engine.Partitioner // of a Source
+	Framed      bool               // a Source whose keys have more to them than their canonical bytes
 	Checks      []engine.Check
+
+	// Reading is set if the step's store, should it have one, holds a table.
+	Reading *Reading
 
 	// Global is the node of that kind that the step looks up. It is no parent, as
 	// it is in no sub-topology.

@@ -93,8 +93,9 @@ func (g *Graph) relocate() (changed bool) {
 	return changed
 }
 
-// placement says where the rows of a Shuffle go, and whether that is an anchor's choice.
-func (s *Scope) placement() (p engine.Placement, adopted bool) {
+// placer says where the rows of a Shuffle go but for their header, and returns the
+// anchor whose choice that is, if any.
+func (s *Scope) placer() (p engine.Placement, a *anchor) {
 	p.By = engine.Murmur2
 	keys, _ := s.KeySerde()
 	if wrapping, ok := keys.(interface{ PlacedBy(canonical []byte) []byte }); ok {
@@ -102,16 +103,22 @@ func (s *Scope) placement() (p engine.Placement, adopted bool) {
 	}
 	anchors := s.graph.anchors(s.zone)
 	if len(anchors) == 0 {
-		return p, false
+		return p, nil
 	}
-	a := anchors[0]
+	a = &anchors[0]
 	if p.By = a.Partitioner; a.space == s.space {
 		p.Part = nil // the partitioner of a topic with windowed keys is given them whole
 	}
-	if s.Task.Partitions[s.Topic()] > 1 {
+	return p, a
+}
+
+// placement says where the rows of a Shuffle go, and whether that is an anchor's choice.
+func (s *Scope) placement() (p engine.Placement, adopted bool) {
+	p, a := s.placer()
+	if a != nil && s.Task.Partitions[s.Topic()] > 1 {
 		p.Header = func(canonical []byte) ([]byte, error) { return a.framing(s, a.Name, a.Keys, canonical) }
 	}
-	return p, true
+	return p, a != nil
 }
 
 // Send is the node's Send, with the rows placed. No Shuffle can then place them otherwise.

@@ -15,7 +15,7 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 	}
 	for _, n := range g.globals {
 		plan.Checks = append(plan.Checks, n.Checks...)
-		plan.Globals = append(plan.Globals, engine.Global{Topic: n.Name, Step: n.label(), Keys: encodingOf(n.Keys), Identify: n.Identify})
+		plan.Globals = append(plan.Globals, n.copied())
 	}
 	for _, s := range g.steps {
 		if s.Name != "" {

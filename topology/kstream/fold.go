@@ -75,6 +75,7 @@ func dropsNull[K, V any](scope *graph.Scope, m *flow.Message[K, V]) bool {
 // takes one as an option.
 func fold[K, A any](n *graph.Node, inputs []foldInput[K, A], values serde.Serde[A], merge func(K, A, A) (A, error), opts []topology.Option) graph.Edge[K, A] {
 	b := declareFold(n, inputs)
+	n.Reading = flow.ReadAggregate[K](values)
 	w := inputs[0].windows
 	if w != nil {
 		n.Wraps, n.Keys, n.Settings = true, inputs[0].keys, w.Settings()

@@ -97,6 +97,7 @@ func fold[G, V, A any](g Grouped[G, V], n *graph.Node, accumulators serde.Serde[
 			})
 		}, err
 	})
+	n.Reading = flow.ReadAggregate[G](accumulators)
 	graph.Options(g.in.Builder, n, opts)
 	return table(graph.Edge[G, A]{Builder: g.in.Builder, Node: n, Keys: g.in.Keys, Values: accumulators})
 }

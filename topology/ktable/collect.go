@@ -34,6 +34,8 @@ func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) to
 			b.Errorf(n, "OrderBy needs a %T that is not nil, and was given a %T", compare, order)
 		}
 	}
+	n.Reading = flow.NewReading[G, []V](sortedList[V]{listSerde[V]{g.in.Values}, compare}, readGroup)
+	n.Reading.Grouped = true
 	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys, Values: listSerde[V]{g.in.Values}})
 }
 
@@ -89,4 +91,17 @@ func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
 		slices.SortStableFunc(row.Value, c.compare)
 	}
 	return err
+}
+
+// readGroup is load for a query. It gives the values as a listSerde writes them.
+func readGroup(p *state.Picture, key []byte) (list []byte, latest int64, err error) {
+	err = p.Scan(key, func(_, stored []byte) error {
+		time, encoded, err := flow.CutStamp(stored)
+		if list == nil {
+			list = []byte{listFormat}
+		}
+		list, latest = engine.AppendField(list, encoded), max(latest, time)
+		return err
+	})
+	return list, latest, err
 }

@@ -24,6 +24,7 @@ const expiredOnArrival = "expired on arrival"
 func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, opts ...topology.Option) topology.Table[K, V] {
 	in := edge(t)
 	b, n := in.Builder, in.Then(&graph.Node{Op: "Expire", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true})
+	n.Reading = flow.ReadStamped[K](in.Values)
 	b.Claim(n)
 	in.RequireValues(n, "ktable")
 	span := flow.Millis(b, n, "the time to live", ttl, time.Millisecond)

@@ -60,3 +60,22 @@ func (s listSerde[V]) WeirEncoding() (family, layout string) {
 	}
 	return "", ""
 }
+
+// sortedList reads what is stored for a group into the list that [Collect] gives.
+type sortedList[V any] struct {
+	listSerde[V]
+	compare func(a, b V) int // or nil
+}
+
+func (s sortedList[V]) Decode(src []byte) ([]V, error) {
+	list, err := s.listSerde.Decode(src)
+	if s.compare != nil {
+		slices.SortStableFunc(list, s.compare)
+	}
+	return list, err
+}
+
+func (s sortedList[V]) Bind(to serde.Binding) serde.Serde[[]V] {
+	s.items = flow.Bind(s.items, to)
+	return s
+}

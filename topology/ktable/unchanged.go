@@ -25,6 +25,7 @@ func SkipUnchanged[K, V any](t topology.Table[K, V], name string, opts ...topolo
 		return nil
 	}})
 	n := in.At(changes).Then(&graph.Node{Op: "SkipUnchanged", Name: name, Kind: graph.Root, Table: true, Stores: true, Follows: true})
+	n.Reading = flow.ReadStamped[K](in.Values)
 	in.Builder.Claim(n)
 	in.RequireValues(n, "ktable")
 	graph.Options(in.Builder, n, opts)
