@@ -19,6 +19,7 @@ import (
 	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/streams/internal/heaplimit"
 	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/streams/internal/site"
 	"github.com/weirstreams/weir/streams/internal/topics"
 	"github.com/weirstreams/weir/topology"
 )
@@ -33,6 +34,7 @@ type App struct {
 	health *health
 
 	directory directory
+	door      // for package query
 }
 
 // New checks the settings and reports all that is wrong with them. It touches
@@ -52,6 +54,7 @@ func New(t *topology.Topology, config Config) (*App, error) {
 	return &App{
 		config: config.withDefaults(), plan: plan,
 		steps: stepsOf((*graph.Graph)(t), plan, config.AppID), tally: newTally(plan), health: newHealth(),
+		door: site.DoorTo(&site.App{ID: config.AppID, Graph: (*graph.Graph)(t)}),
 	}, nil
 }
 

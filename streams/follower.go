@@ -10,6 +10,7 @@ import (
 	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/streams/internal/site"
 )
 
 // currentFor is how long a store that reached the end of its changelog counts as
@@ -36,6 +37,7 @@ type tail struct {
 	records atomic.Int64
 	behind  atomic.Pointer[time.Time] // since when; nil at the end of the changelog
 	arrived chan<- *tail              // told when it passes end; it has room
+	shelf   *site.Shelf               // of a standby
 }
 
 func (t *tail) current() bool {
@@ -120,6 +122,10 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 		return nil
 	}
 	before, next, records := t.next.Load(), p.Records[len(p.Records)-1].Offset+1, int64(0)
+	atEnd := next >= max(t.end, p.LastStableOffset)
+	if !atEnd {
+		t.setReadable(false)
+	}
 	err := t.store.Restore(func(yield func(key, value []byte) bool) {
 		for _, r := range p.Records {
 			if r.Attrs.IsControl() {
@@ -135,7 +141,8 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 	}
 	t.next.Store(next)
 	t.records.Add(records)
-	if next >= max(t.end, p.LastStableOffset) {
+	if atEnd {
+		t.setReadable(true)
 		t.store.CaughtUp(next)
 		t.behind.Store(nil)
 	} else {

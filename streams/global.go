@@ -11,6 +11,7 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/streams/internal/site"
 )
 
 // A loader keeps the copy of one global table up to date. Like the follower it
@@ -144,6 +145,7 @@ func (l *loader) noteProgress() {
 	case l.Lacks() == 0:
 		l.in.log.Info("loaded a global table", "topic", l.Topic)
 		l.loading = false
+		l.in.shelf.Put(site.Slot{Store: l.Store()}, site.Copy{Store: l.Rows(), Role: site.Global})
 		close(l.loaded)
 	case time.Since(l.reported) > progressEvery:
 		l.in.log.Info("loading a global table", "topic", l.Topic, "left", l.Lacks())

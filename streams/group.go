@@ -91,6 +91,7 @@ func (in *instance) join() error {
 	}
 	g.client.PauseFetchTopics(inputs...)
 	g.client.AddConsumeTopics(inputs...)
+	in.background.Go(g.vouchForQueries)
 	in.background.Go(func() {
 		// Errors queue up for a poll, though the hook has dealt with them.
 		for in.alive.Err() == nil && !g.client.PollFetches(in.alive).IsClientClosed() {

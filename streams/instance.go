@@ -17,6 +17,7 @@ import (
 	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/streams/internal/assign"
 	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/site"
 	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
@@ -40,6 +41,9 @@ type instance struct {
 	keyHeaders engine.KeyHeaders
 	globals    engine.GlobalCopies
 	routes     sync.Map // the engine.Destination of each topic that a record has chosen
+
+	shelf    *site.Shelf
+	vouchers chan chan voucher
 
 	workers   chan struct{} // a semaphore
 	openBytes atomic.Int64  // of all tasks
@@ -104,6 +108,7 @@ func (in *instance) run(ctx context.Context) (err error) {
 	defer in.background.Wait()
 	defer in.fail(nil)
 	in.background.Go(func() { in.limitStop(ctx) })
+	defer in.openSite()()
 
 	// The producer comes first. It aborts the transaction that a predecessor left
 	// open, which would otherwise hold up our own reads until it timed out.

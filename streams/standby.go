@@ -32,6 +32,7 @@ func (b *standby) run(ctx context.Context, in *instance, id taskID, s *survey) e
 	}
 	r, err := in.openStores(id, s)
 	if err == nil {
+		defer r.shelve()()
 		b.following.Store(r)
 		r.keepUp(ctx)
 	}

@@ -63,6 +63,7 @@ type task struct {
 	taskID
 	in     *instance
 	halt   *RecordError // the record to stop short of, if any
+	tenure int          // in which it was assigned
 	ctx    context.Context
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -102,7 +103,7 @@ type task struct {
 
 func newTask(in *instance, id taskID, halt *RecordError) *task {
 	t := &task{taskID: id, in: in, halt: halt, done: make(chan struct{}), wake: make(chan struct{}, 1), stores: map[string]*state.Store{}}
-	t.measured = time.Now()
+	t.measured, t.tenure = time.Now(), in.group.held
 	t.ctx, t.cancel = context.WithCancel(in.alive)
 	t.idleSince.Store(new(time.Time))
 	return t
@@ -112,9 +113,11 @@ func (t *task) run(s *survey) {
 	defer close(t.done)
 	err := t.recover(s)
 	if err == nil {
+		withdraw := t.shelve()
 		t.running.Store(true)
 		t.in.fetcher.add(t.feeds)
 		err = t.process()
+		withdraw()
 		t.engine.EndCalls()
 		t.in.fetcher.remove(t.feeds)
 	}

@@ -1,0 +1,182 @@
+package query
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/site"
+)
+
+// A request is for one Key, or for the first rows within some bounds, in each of some
+// partitions.
+type request struct {
+	Format     int     `json:"format"`
+	Changelog  string  `json:"changelog"` // an address may have passed to another app
+	Partitions []int32 `json:"partitions"`
+	Stale      bool    `json:"stale,omitempty"`
+
+	Key []byte `json:"key,omitzero"`
+	bounds
+	Rows  int `json:"rows,omitempty"`
+	Bytes int `json:"bytes,omitempty"`
+}
+
+// A page is one partition's answer, as of one commit.
+type page struct {
+	Rows []storedRow `json:"rows"`
+	UpTo []byte      `json:"upTo,omitzero"` // the id up to which it has all rows; nil if that is all of them
+}
+
+// answer reads this instance's own stores, and never forwards.
+func (r *reader) answer(ctx context.Context, s *site.Site, q *request) (pages []page, err error) {
+	read := site.Read{Store: r.spec.Store, Partitions: q.Partitions, Prefix: r.commonPrefix(q), Stale: q.Stale}
+	within, err := r.order.span(q.bounds)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Read(ctx, read, func(ctx context.Context, p *state.Picture) (err error) {
+		ids, more := [][]byte{q.Key}, false
+		if q.Key == nil {
+			c := choice{reader: r, picture: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
+			if ids, err = c.ids(ctx); err != nil {
+				return err
+			}
+			ids, more = ids[:min(len(ids), q.Rows)], len(ids) > q.Rows
+		}
+		loaded, err := r.load(p, ids, more, q.Bytes)
+		pages = append(pages, loaded)
+		return err
+	})
+	return pages, err
+}
+
+// commonPrefix returns what all the store's keys that a request may read start with.
+func (r *reader) commonPrefix(q *request) []byte {
+	if q.Key != nil {
+		return r.storeKey(q.Key)
+	}
+	inner := r.order.windowsOf(q.bounds)
+	if inner == nil || r.spec.Grouped {
+		return flow.RowKey(nil, nil)
+	}
+	prefix := flow.RowKey(nil, inner)
+	// The zero leaves out the longer keys. It starts the end of any window that an
+	// aggregate can have begun by then.
+	if _, last, _ := flow.CutSpan(q.Last); r.spec.Place.Wraps > 0 && last.Start <= endOfTime.UnixMilli() {
+		prefix = append(prefix, 0)
+	}
+	return prefix
+}
+
+func (r *reader) storeKey(id []byte) []byte {
+	if r.spec.Grouped {
+		return flow.GroupKey(nil, id)
+	}
+	return flow.RowKey(nil, id)
+}
+
+func (r *reader) load(p *state.Picture, ids [][]byte, more bool, room int) (loaded page, err error) {
+	for i, id := range ids {
+		row := storedRow{ID: id}
+		if r.spec.Place.Wraps == 0 || flow.IsWindow(id) {
+			if row.Value, row.Time, err = r.spec.Load(p, r.storeKey(id)); err != nil {
+				return loaded, fmt.Errorf("the stored row of %s: %w", engine.Quote(id), err)
+			}
+		}
+		if row.Value != nil {
+			loaded.Rows = append(loaded.Rows, row)
+		}
+		room -= len(id) + len(row.Value)
+		if last := i == len(ids)-1; last && more || !last && room <= 0 {
+			loaded.UpTo = id
+			break
+		}
+	}
+	return loaded, nil
+}
+
+// A choice finds the least keys of a span, in memory for twice as many.
+type choice struct {
+	*reader
+	picture *state.Picture
+	prefix  []byte
+	span    span
+	wanted  int
+
+	chosen []storedRow // with only ID and rank
+	group  []byte      // the last that was seen
+}
+
+func (c *choice) ids(ctx context.Context) (ids [][]byte, err error) {
+	if c.order.stretches == noStretches {
+		err = c.look(ctx, c.prefix, nil)
+	} else {
+		err = c.lookInStretches(ctx)
+	}
+	c.trim()
+	for _, row := range c.chosen {
+		ids = append(ids, row.ID)
+	}
+	return ids, err
+}
+
+func (c *choice) lookInStretches(ctx context.Context) error {
+	for next := c.prefix; bytes.HasPrefix(next, c.prefix); {
+		var from, end []byte
+		err := c.picture.Keys(c.prefix, next, func(key []byte) error {
+			from, end = c.order.stretch(key, c.span.seek)
+			return state.ErrStopScan
+		})
+		if end == nil || err != nil {
+			return err
+		}
+		if err := c.look(ctx, slices.MaxFunc([][]byte{from, next}, bytes.Compare), end); err != nil {
+			return err
+		}
+		next = end
+	}
+	return nil
+}
+
+// look considers the store's keys from one on: those of the stretch that ends at end, or
+// with none all of them.
+func (c *choice) look(ctx context.Context, from, end []byte) error {
+	taken := 0
+	return c.picture.Keys(c.prefix, from, func(key []byte) (err error) {
+		if end != nil && (taken == c.wanted || bytes.Compare(key, end) >= 0) {
+			return state.ErrStopScan
+		}
+		id := flow.RowID(key)
+		if c.spec.Grouped {
+			if id, _, err = engine.CutField(id); err != nil || c.group != nil && bytes.Equal(id, c.group) {
+				return err
+			}
+			c.group = append([]byte{}, id...)
+		}
+		rank, err := c.order.rank(id)
+		switch above := c.span.high != nil && bytes.Compare(rank, c.span.high) >= 0; {
+		case err != nil:
+			return err
+		case above && end != nil:
+			return state.ErrStopScan
+		case !above && bytes.Compare(rank, c.span.low) >= 0:
+			taken++
+			if c.chosen = append(c.chosen, storedRow{ID: rank[len(rank)-len(id):], rank: rank}); len(c.chosen) == 2*c.wanted {
+				c.trim()
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+func (c *choice) trim() {
+	slices.SortFunc(c.chosen, func(a, b storedRow) int { return bytes.Compare(a.rank, b.rank) })
+	if len(c.chosen) > c.wanted {
+		c.span.high, c.chosen = c.chosen[c.wanted].rank, c.chosen[:c.wanted]
+	}
+}

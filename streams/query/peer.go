@@ -1,0 +1,148 @@
+package query
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirstreams/weir/streams/internal/site"
+)
+
+// One instance POSTs a request to a table's URL at another, which answers from its own
+// stores alone. So no read is forwarded twice, whatever the directories say. Rows go as
+// they are stored, and the instance that was first asked decodes them.
+const (
+	peerFormat = 1
+	routePath  = "/tables/"
+
+	largestRequest = 1 << 20
+	bodyTimeout    = 5 * time.Second
+)
+
+type peerAnswer struct {
+	Format int    `json:"format"`
+	Pages  []page `json:"pages"`
+}
+
+// peerTransport takes no proxy from the environment, as instances are neighbours.
+var peerTransport = &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, ForceAttemptHTTP2: true}
+
+func clientFor(config Config) *http.Client {
+	client := http.Client{Transport: peerTransport}
+	if config.Client != nil {
+		client = *config.Client
+	}
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &client
+}
+
+// A peerError lasts until somebody mends the other instance, or the way to it.
+type peerError struct{ error }
+
+func (r *reader) forward(ctx context.Context, s *site.Site, peer site.Peer, q *request) ([]page, error) {
+	if peer.Address == "" {
+		return nil, peerError{fmt.Errorf("it has partition %d, and no address; set streams.Config.Address on every instance, and serve the table there with query.NewHandler", q.Partitions[0])}
+	}
+	q.Format, q.Changelog = peerFormat, s.Changelogs[r.spec.Store]
+	body, _ := json.Marshal(q) // bytes and integers always encode
+	url := strings.TrimSuffix(peer.Address, "/") + routePath + r.spec.Name
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, peerError{err}
+	}
+	post.Header.Set("Content-Type", "application/json")
+	post.Header["Idempotency-Key"] = nil // which lets the client try again on a connection that had closed
+	response, err := r.client.Do(post)
+	if err != nil {
+		return nil, site.Retry("%w", err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, failureOf(url, response)
+	}
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, site.Retry("the answer from %s broke off: %w", url, err)
+	}
+	var answer peerAnswer
+	if json.Unmarshal(text, &answer) != nil || answer.Format != peerFormat || len(answer.Pages) != len(q.Partitions) {
+		return nil, peerError{fmt.Errorf("the answer from %s is not weir's; %s", url, mountAdvice)}
+	}
+	return answer.Pages, nil
+}
+
+const mountAdvice = "every instance must serve the table with query.NewHandler, under " + routePath + " at its streams.Config.Address"
+
+func failureOf(url string, response *http.Response) error {
+	var f failure
+	ours := json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&f) == nil && f.Error != ""
+	switch code := response.StatusCode; {
+	case ours && f.Retry:
+		return site.Retry("%s", strings.TrimSuffix(f.Error, "; "+ErrRetry.Error()))
+	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+		return peerError{fmt.Errorf("%s answered %d; give query.Config.Client the credentials that it asks for", url, code)}
+	case code == http.StatusTooManyRequests, code > http.StatusNotImplemented:
+		return site.Retry("%s answered %d", url, code)
+	case ours:
+		return peerError{fmt.Errorf("%s answered %d: %s", url, code, f.Error)}
+	default:
+		return peerError{fmt.Errorf("%s answered %d; %s", url, code, mountAdvice)}
+	}
+}
+
+func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) (*peerAnswer, error) {
+	if post.ContentLength > largestRequest {
+		return nil, &http.MaxBytesError{Limit: largestRequest}
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // not every server has deadlines
+	body, err := io.ReadAll(http.MaxBytesReader(w, post.Body, largestRequest))
+	var q request
+	if err == nil {
+		_ = control.SetReadDeadline(time.Time{})
+		err = json.Unmarshal(body, &q)
+	}
+	if err != nil {
+		return nil, refuse("the body is no request of another instance: %w; to read the table, use GET", err)
+	}
+	if q.Format != peerFormat {
+		return nil, refuse("the request has format %d, and this release knows format %d; to read the table, use GET", q.Format, peerFormat)
+	}
+	s, err := r.site()
+	if err == nil {
+		err = r.check(s, &q)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(post.Context(), r.timeout)
+	defer cancel()
+	pages, err := r.answer(ctx, s, &q)
+	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrRetry) {
+		err = site.Retry("it took over %v, which is Config.Timeout", r.timeout)
+	}
+	return &peerAnswer{peerFormat, pages}, err
+}
+
+func (r *reader) check(s *site.Site, q *request) error {
+	count := len(r.partitions(s))
+	distinct := slices.Compact(slices.Sorted(slices.Values(q.Partitions)))
+	switch {
+	case len(distinct) == 0 || len(distinct) != len(q.Partitions) || distinct[0] < 0:
+		return refuse("the request must name some partitions, each once")
+	case q.Key == nil && (q.Rows < 1 || q.Rows > largestPage || q.Bytes > pageBytes/len(distinct)):
+		return refuse("a page may have 1 to %d rows, and all pages together %d bytes", largestPage, pageBytes)
+	case q.Changelog != s.Changelogs[r.spec.Store]:
+		return site.Retry("its address leads to another app")
+	case int(distinct[len(distinct)-1]) >= count:
+		return refuse("the table has only %d partitions", count)
+	}
+	return nil
+}

@@ -1,0 +1,211 @@
+package query
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/streams/internal/site"
+)
+
+// A page is shared out among the partitions. It ends at the first row past its bytes.
+const (
+	firstPage   = 128
+	largestPage = 16 << 10
+	pageBytes   = 8 << 20
+)
+
+// A reader is a table without its types. It puts a read's answer together from those
+// of the partitions. An id is a key's canonical bytes.
+type reader struct {
+	spec    graph.Table
+	order   order
+	site    func() (*site.Site, error)
+	client  *http.Client
+	timeout time.Duration
+	stale   bool
+}
+
+// A storedRow is a row as it goes between instances.
+type storedRow struct {
+	ID    []byte `json:"id"`
+	Value []byte `json:"value"`
+	Time  int64  `json:"time"`
+
+	partition int32
+	rank      []byte
+}
+
+const nowhere = -1
+
+func (r *reader) partitions(s *site.Site) (all []int32) {
+	if r.spec.Global {
+		return []int32{0}
+	}
+	for partition := range s.Partitions[r.spec.Place.Entry] {
+		all = append(all, partition)
+	}
+	return all
+}
+
+// locate returns the partition in which a key ought to lie, or nowhere, and whether it
+// can lie in no other. It never encodes a key's framing, which could register a schema.
+func (r *reader) locate(s *site.Site, id []byte) (partition int32, sure bool) {
+	place := &r.spec.Place
+	count := s.Partitions[place.Entry]
+	if r.spec.Global || count == 1 {
+		return 0, true
+	}
+	header, shown := s.KeyHeaders.Of(place.Partners)
+	if place.Framed && !shown {
+		return nowhere, false
+	}
+	if id = id[:max(0, len(id)-place.Wraps*flow.SpanSize)]; place.Part != nil {
+		id = place.Part(id)
+	}
+	err := engine.Catch(func() error {
+		partition = place.By.Place(slices.Concat(header, id), count)
+		return nil
+	})
+	if err != nil || partition < 0 || partition >= count {
+		return nowhere, false
+	}
+	return partition, place.Checked
+}
+
+// find returns nil only once every partition that could have the key has said no.
+func (r *reader) find(ctx context.Context, id []byte) (*storedRow, error) {
+	s, err := r.site()
+	if err != nil {
+		return nil, err
+	}
+	likely, sure := r.locate(s, id)
+	if likely != nowhere {
+		if row, err := r.findIn(ctx, s, id, []int32{likely}); row != nil || err != nil || sure {
+			return row, err
+		}
+	}
+	return r.findIn(ctx, s, id, slices.DeleteFunc(r.partitions(s), func(p int32) bool { return p == likely }))
+}
+
+func (r *reader) findIn(ctx context.Context, s *site.Site, id []byte, partitions []int32) (row *storedRow, err error) {
+	pages, err := r.ask(ctx, s, request{Partitions: partitions, Key: id})
+	for _, p := range pages {
+		if len(p.Rows) > 0 && (row == nil || r.prefer(s, &p.Rows[0], row) < 0) {
+			row = &p.Rows[0]
+		}
+	}
+	return row, err
+}
+
+// prefer orders the rows of a key that producers have put in several partitions. The one
+// that counts is where the key ought to lie, or else the latest.
+func (r *reader) prefer(s *site.Site, a, b *storedRow) int {
+	switch likely, _ := r.locate(s, a.ID); likely {
+	case a.partition:
+		return -1
+	case b.partition:
+		return 1
+	}
+	return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(b.partition, a.partition))
+}
+
+func (r *reader) owner(ctx context.Context, id []byte) (Owner, error) {
+	s, err := r.site()
+	if err != nil {
+		return Owner{}, err
+	}
+	partition, sure := r.locate(s, id)
+	if !sure {
+		switch row, err := r.find(ctx, id); {
+		case err != nil:
+			return Owner{}, err
+		case row != nil:
+			partition = row.partition
+		case partition == nowhere:
+			return Owner{}, errors.New("no partition has it, and only its producer knows which will; to have weir place the keys, repartition the table")
+		}
+	}
+	owner := &s.Self
+	if !r.spec.Global && !s.Has(site.Slot{Store: r.spec.Store, Partition: partition}, false) {
+		if owner, _ = s.Holders(r.spec.Store, partition); owner == nil {
+			return Owner{}, site.Retry("partition %d is between owners", partition)
+		}
+	}
+	return Owner{Instance: owner.ID, Address: owner.Address, Partition: partition, Local: owner.ID == s.Self.ID}, nil
+}
+
+// scan yields the rows within some bounds. Its first page has about size rows.
+func (r *reader) scan(ctx context.Context, b bounds, size int) iter.Seq2[*storedRow, error] {
+	return func(yield func(*storedRow, error) bool) {
+		for size := size; ; size = min(4*size, largestPage) {
+			rows, upTo, err := r.nextPage(ctx, b, size)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+			if b.After = upTo; upTo == nil {
+				return
+			}
+		}
+	}
+}
+
+// nextPage returns the rows up to an id that every partition has reached, or with none
+// all that are left.
+func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*storedRow, upTo []byte, err error) {
+	s, err := r.site()
+	if err != nil {
+		return nil, nil, err
+	}
+	q := request{Partitions: r.partitions(s), bounds: b}
+	if r.order.windowsOf(b) != nil {
+		if partition, sure := r.locate(s, b.First); sure {
+			q.Partitions = []int32{partition}
+		}
+	}
+	// Keys are never spread quite evenly, and the shortest page decides.
+	q.Rows, q.Bytes = min(size/len(q.Partitions)*3/2+8, largestPage), pageBytes/len(q.Partitions)
+	pages, err := r.ask(ctx, s, q)
+	if err != nil {
+		return nil, nil, err
+	}
+	var horizon []byte
+	for _, p := range pages {
+		for i := range p.Rows {
+			if p.Rows[i].rank, err = r.order.rank(p.Rows[i].ID); err != nil {
+				return nil, nil, err
+			}
+			rows = append(rows, &p.Rows[i])
+		}
+		if p.UpTo == nil {
+			continue
+		}
+		if rank, err := r.order.rank(p.UpTo); err != nil {
+			return nil, nil, err
+		} else if upTo == nil || bytes.Compare(rank, horizon) < 0 {
+			upTo, horizon = p.UpTo, rank
+		}
+	}
+	rows = slices.DeleteFunc(rows, func(row *storedRow) bool { return upTo != nil && bytes.Compare(row.rank, horizon) > 0 })
+	slices.SortFunc(rows, func(a, b *storedRow) int {
+		if order := bytes.Compare(a.rank, b.rank); order != 0 {
+			return order
+		}
+		return r.prefer(s, a, b)
+	})
+	return slices.CompactFunc(rows, func(a, b *storedRow) bool { return bytes.Equal(a.ID, b.ID) }), upTo, nil
+}

@@ -1,0 +1,293 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/topology"
+)
+
+// ErrRetry is wrapped by the error of a read that cannot be answered just now, as when
+// the app has yet to start, a task is moving or being restored, or an instance, Kafka
+// or a registry is away. It says nothing of whether the key is there.
+var ErrRetry = site.ErrRetry
+
+// Config holds the settings of a [Table]. The zero value will do.
+type Config struct {
+	// Client forwards reads to other instances. Give one for TLS, or to add the
+	// credentials that their route asks for. No redirect is followed.
+	Client *http.Client
+
+	// Timeout bounds the wait for one instance's answer, this one's included. The
+	// default is 5 s.
+	Timeout time.Duration
+}
+
+// A Table reads one table. It is safe for use by many goroutines, and lasts from before
+// the app runs until after it has stopped.
+type Table[K, V any] struct {
+	reader
+	keys   serde.Serde[K]
+	values serde.Serde[V]
+}
+
+// A Row is a key and its value.
+type Row[K, V any] struct {
+	Key   K
+	Value V
+}
+
+// Open returns the app's table with a name: that of the step that stores it, or for a
+// source table or a global one that of its topic. K and V must be the table's own
+// types. It touches neither the network nor the disk.
+func Open[K, V any](app *streams.App, name string, config Config) (*Table[K, V], error) {
+	if app == nil {
+		return nil, errors.New("the app is nil; check the error from streams.New")
+	}
+	if config.Timeout < 0 {
+		return nil, fmt.Errorf("Config.Timeout is %v; give a positive time, or 0 for the default", config.Timeout)
+	}
+	a := site.Behind(app)
+	tables := a.Graph.Tables(a.ID)
+	i := slices.IndexFunc(tables, func(t graph.Table) bool { return t.Name == name })
+	switch {
+	case i < 0 && a.Graph.HasStep(name):
+		return nil, fmt.Errorf("step %q stores no table; give the table a store with ktable.Materialize, and open that. %s", name, list(tables))
+	case i < 0:
+		return nil, fmt.Errorf("the topology has no table %q; one without a store gets it from ktable.Materialize. %s", name, list(tables))
+	case tables[i].KeyType != reflect.TypeFor[K]() || tables[i].ValueType != reflect.TypeFor[V]():
+		return nil, fmt.Errorf("table %q is not of the types [%v, %v]; give those that it has. %s", name, reflect.TypeFor[K](), reflect.TypeFor[V](), list(tables))
+	}
+	return newTable[K, V](tables[i], config, func() (*site.Site, error) {
+		if s := a.Running.Load(); s != nil {
+			return s, nil
+		}
+		return nil, site.Retry("the app is not running")
+	}), nil
+}
+
+func list(tables []graph.Table) string {
+	var names []string
+	for _, t := range tables {
+		names = append(names, fmt.Sprintf("%q [%v, %v]", t.Name, t.KeyType, t.ValueType))
+	}
+	slices.Sort(names)
+	return "Its stored tables: " + cmp.Or(strings.Join(names, ", "), "none")
+}
+
+func newTable[K, V any](spec graph.Table, config Config, at func() (*site.Site, error)) *Table[K, V] {
+	keys, _ := spec.Keys.(serde.Serde[K])
+	values, _ := spec.Values.(serde.Serde[V])
+	t := &Table[K, V]{
+		keys:   flow.Bind(keys, serde.Binding{Topic: spec.KeyTopic, Key: true}),
+		values: flow.Bind(values, serde.Binding{Topic: spec.Topic}),
+	}
+	t.reader = reader{
+		spec: spec, site: at, client: clientFor(config), timeout: cmp.Or(config.Timeout, 5*time.Second),
+		order: newOrder(spec, func(id []byte) (reflect.Value, error) {
+			key, err := t.keyOf(id)
+			return reflect.ValueOf(&key).Elem(), err
+		}),
+	}
+	return t
+}
+
+// Stale returns a handle on the same table whose reads may be behind, by any amount,
+// and so may miss a key that is new. They still show only what was committed. They
+// take the nearest copy, the owner's or a standby's, and never wait for Kafka.
+func (t *Table[K, V]) Stale() *Table[K, V] {
+	stale := *t
+	stale.stale = true
+	return &stale
+}
+
+// Get returns a key's value, and whether it has one.
+func (t *Table[K, V]) Get(ctx context.Context, key K) (value V, found bool, err error) {
+	id, err := t.idOf(key)
+	var row *storedRow
+	if err == nil {
+		row, err = t.find(ctx, id)
+	}
+	if row != nil && err == nil {
+		value, err = t.valueOf(row)
+	}
+	if err != nil {
+		return value, false, t.explain(fmt.Errorf("key %s: %w", quote(key), err))
+	}
+	return value, row != nil, nil
+}
+
+// Range yields the rows from first to last, both included, of all partitions, in the
+// order of their keys: strings bytewise, numbers by value, structs field by field, and
+// windows by key and then start.
+//
+// It reads a page at a time, so commits may fall between rows. A loop that ends with no
+// error has seen every key that was there throughout. An error is the last to be yielded.
+func (t *Table[K, V]) Range(ctx context.Context, first, last K) iter.Seq2[Row[K, V], error] {
+	return t.rows(ctx, func() (b bounds, err error) {
+		if b.First, err = t.idOf(first); err == nil {
+			b.Last, err = t.idOf(last)
+		}
+		return b, err
+	})
+}
+
+// Prefix is [Table.Range] for the keys that start with prefix. They must be strings or
+// bytes, or windows of those.
+func (t *Table[K, V]) Prefix(ctx context.Context, prefix string) iter.Seq2[Row[K, V], error] {
+	return t.rows(ctx, func() (bounds, error) { return bounds{Prefix: append([]byte{}, prefix...)}, t.order.checkPrefixes() })
+}
+
+// All is [Table.Range] for the whole table.
+func (t *Table[K, V]) All(ctx context.Context) iter.Seq2[Row[K, V], error] {
+	return t.rows(ctx, func() (bounds, error) { return bounds{}, nil })
+}
+
+var endOfTime = time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
+
+// Windows is [Table.Range] for the windows of one key that start between since and
+// until, both included. A zero time sets no bound. An aggregate's table has only the
+// windows that are open; ktable.Expire keeps them for longer.
+func Windows[K, V any](ctx context.Context, t *Table[topology.Windowed[K], V], key K, since, until time.Time) iter.Seq2[Row[topology.Windowed[K], V], error] {
+	if until.IsZero() {
+		until = endOfTime
+	}
+	return t.Range(ctx, topology.Windowed[K]{Key: key, Start: roundUp(since)}, topology.Windowed[K]{Key: key, Start: until, End: endOfTime})
+}
+
+// roundUp is for a lower bound, as a key's times are cut to milliseconds.
+func roundUp(t time.Time) time.Time { return t.Add(time.Millisecond - 1) }
+
+func (t *Table[K, V]) rows(ctx context.Context, within func() (bounds, error)) iter.Seq2[Row[K, V], error] {
+	return func(yield func(Row[K, V], error) bool) {
+		b, err := within()
+		if err != nil {
+			yield(Row[K, V]{}, t.explain(err))
+			return
+		}
+		for stored, err := range t.scan(ctx, b, firstPage) {
+			var row Row[K, V]
+			if err == nil {
+				row, err = t.rowOf(stored)
+			}
+			if err != nil {
+				yield(Row[K, V]{}, t.explain(err))
+				return
+			}
+			if !yield(row, nil) {
+				return
+			}
+		}
+	}
+}
+
+// An Owner is the instance that runs a key's task.
+type Owner struct {
+	Instance  string
+	Address   string // its streams.Config.Address
+	Partition int32
+	Local     bool // it is this instance
+}
+
+// Owner returns who has a key, or would have it, as of the last rebalance. That takes
+// no request, unless the table is read where a producer has put it and nothing checks
+// how. Then it looks for the row as Get does. If there is none it goes by the topic's
+// partitioner, and fails if the keys have a registry's framing, which it cannot know.
+func (t *Table[K, V]) Owner(ctx context.Context, key K) (Owner, error) {
+	id, err := t.idOf(key)
+	var owner Owner
+	if err == nil {
+		owner, err = t.owner(ctx, id)
+	}
+	if err != nil {
+		return Owner{}, t.explain(fmt.Errorf("key %s: %w", quote(key), err))
+	}
+	return owner, nil
+}
+
+// idOf returns a key's canonical bytes, which are not nil.
+func (t *Table[K, V]) idOf(key K) (id []byte, err error) {
+	err = engine.Catch(func() (err error) {
+		if canonical, ok := t.keys.(serde.Canonical[K]); ok {
+			id, err = canonical.AppendCanonical(nil, key)
+		} else {
+			id, err = t.keys.Append(nil, key)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, refusal{fmt.Errorf("cannot encode the key: %w", err)}
+	}
+	return append([]byte{}, id...), nil
+}
+
+func (t *Table[K, V]) keyOf(id []byte) (key K, err error) {
+	err = engine.Catch(func() (err error) {
+		if canonical, ok := t.keys.(serde.Canonical[K]); ok {
+			key, err = canonical.DecodeCanonical(id)
+		} else {
+			key, err = t.keys.Decode(id)
+		}
+		return err
+	})
+	if err != nil {
+		err = fmt.Errorf("cannot decode the key %s: %w", engine.Quote(id), err)
+	}
+	return key, err
+}
+
+func (t *Table[K, V]) valueOf(stored *storedRow) (value V, err error) {
+	err = engine.Catch(func() (err error) {
+		value, err = t.values.Decode(stored.Value)
+		return err
+	})
+	if err != nil {
+		err = fmt.Errorf("cannot decode the value: %w", err)
+	}
+	return value, err
+}
+
+func (t *Table[K, V]) rowOf(stored *storedRow) (row Row[K, V], err error) {
+	if row.Key, err = t.keyOf(stored.ID); err != nil {
+		return row, err
+	}
+	if row.Value, err = t.valueOf(stored); err != nil {
+		err = fmt.Errorf("key %s: %w", quote(row.Key), err)
+	}
+	return row, err
+}
+
+func (r *reader) explain(err error) error {
+	if err = fmt.Errorf("table %q: %w", r.spec.Name, err); errors.Is(err, serde.ErrUnavailable) && !errors.Is(err, ErrRetry) {
+		return site.Retry("%w", err)
+	}
+	return err
+}
+
+func quote[K any](key K) string {
+	if raw, ok := any(key).([]byte); ok {
+		return engine.Quote(raw)
+	}
+	return engine.Quote(fmt.Appendf(nil, "%+v", key))
+}
+
+// A refusal is the fault of whoever asked.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
