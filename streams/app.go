@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,6 +16,7 @@ import (
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/handshake"
 	"github.com/weirstreams/weir/streams/internal/heaplimit"
 	"github.com/weirstreams/weir/streams/internal/retry"
 	"github.com/weirstreams/weir/streams/internal/site"
@@ -77,7 +77,7 @@ func (a *App) runAndRebuild(ctx context.Context) error {
 	for {
 		err := a.runOnStores(ctx, len(rebuilds) > 0)
 		if !errors.Is(err, state.ErrCorrupt) || errors.Is(err, ErrFenced) {
-			return err
+			return c.explainRefusal(err)
 		}
 		if ctx.Err() != nil {
 			c.Logger.Warn("the next run will rebuild the local stores", "cause", err)
@@ -164,12 +164,7 @@ func (a *App) reach(ctx context.Context, client *kgo.Client) error {
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		err := a.persist(ctx, "Kafka", func(ctx context.Context) error { return retry.Kafka(client.Ping(ctx)) })
-		if err != nil {
-			return fmt.Errorf("cannot reach Kafka at %s: %w; check the addresses, that the brokers are up, and whether they need TLS or SASL",
-				strings.Join(c.Brokers, ","), err)
-		}
-		return nil
+		return a.persist(ctx, "Kafka", func(ctx context.Context) error { return handshake.Ping(ctx, client) })
 	})
 	group.Go(func() error {
 		for _, check := range a.plan.Checks {

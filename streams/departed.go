@@ -1,11 +1,15 @@
 package streams
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/streams/internal/acl"
 )
 
 // fenceDeparted aborts the transactions that instances left open when they
@@ -34,9 +38,15 @@ func (in *instance) fenceDeparted(before, now []string) {
 			in.log.Info("aborting the transaction of an instance that has dropped out", "id", id)
 			request := kmsg.NewPtrInitProducerIDRequest()
 			request.TransactionalID, request.TransactionTimeoutMillis = &id, transaction.TimeoutMillis
-			_, err = request.RequestWith(ctx, in.client)
+			response, failure := request.RequestWith(ctx, in.client)
+			if failure == nil {
+				failure = kerr.ErrorForCode(response.ErrorCode)
+			}
+			err = cmp.Or(err, failure)
 		}
-		if err != nil {
+		if acl.Refused(err) {
+			in.log.Warn("a departed instance's tasks must wait for any transaction that it left open to time out", "cause", in.config.explainRefusal(err))
+		} else if err != nil {
 			in.log.Debug("left a departed instance's transaction to time out", "cause", err)
 		}
 	})

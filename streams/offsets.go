@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -100,10 +101,23 @@ func (p *producer) requestOffsets(ctx context.Context, request *kmsg.TxnOffsetCo
 				err = kerr.ErrorForCode(partition.ErrorCode)
 			}
 		}
+		if errors.Is(err, kerr.TopicAuthorizationFailed) {
+			err = acl.Denied(err, acl.Topic(p.topicOf(&response.Topics[i]), acl.Read))
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("cannot commit the offsets of group %q: %w", request.Group, err)
 	}
 	p.groupImplicit = response.Version >= 5
 	return nil
+}
+
+// topicOf names the topic of an answer, which in newer versions has only its id.
+func (p *producer) topicOf(answer *kmsg.TxnOffsetCommitResponseTopic) string {
+	for name, id := range p.in.topics.IDs {
+		if answer.Topic == "" && id == answer.TopicID {
+			return name
+		}
+	}
+	return answer.Topic
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -173,6 +174,8 @@ func (p *producer) delivered(r *kgo.Record, err error) {
 		fix = "; outputs keep their event time, so widen the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms"
 	case errors.Is(err, kerr.InvalidRecord):
 		fix = "; a compacted topic takes no record without a key"
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		err = acl.Denied(err, acl.Topic(r.Topic, acl.Write))
 	}
 	p.refused.Store(new(fmt.Errorf("cannot write key %s to topic %q partition %d: %w%s", engine.Quote(r.Key), r.Topic, r.Partition, err, fix)))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/acl"
 )
 
 // A purger deletes the repartition records that are done with. Those topics have
@@ -50,7 +51,7 @@ func (p *purger) purge(ctx context.Context, admin *kadm.Client) error {
 	responses.Each(func(r kadm.DeleteRecordsResponse) {
 		at := topicPartition{r.Topic, r.Partition}
 		if r.Err != nil && !errors.Is(r.Err, kerr.OffsetOutOfRange) { // which some brokers say of records long gone
-			err = fmt.Errorf("topic %q: %w", r.Topic, r.Err)
+			err = fmt.Errorf("topic %q: %w", r.Topic, acl.Denied(r.Err, acl.Topic(r.Topic, acl.Delete)))
 		} else if p.pending[at] == below[r.Topic][r.Partition].At {
 			delete(p.pending, at)
 		}

@@ -38,7 +38,7 @@ func (in *instance) upkeep() {
 			case err != nil:
 				in.fail(err)
 			case unpurged != nil:
-				in.log.Warn("could not purge the repartition topics; trying again", "cause", unpurged)
+				in.log.Warn("could not purge the repartition topics; trying again", "cause", in.config.explainRefusal(unpurged))
 			}
 		}
 	}

@@ -35,7 +35,7 @@ func demo(ctx context.Context, o options, out io.Writer) error {
 		return err
 	}
 	defer os.RemoveAll(o.config.StateDir)
-	o.registry, o.config.Brokers = cluster.RegistryURL(), cluster.Brokers()
+	o.cluster.Registry.URL, o.cluster.Brokers = cluster.RegistryURL(), cluster.Brokers()
 	o.config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	given := o.config.TopicConfig
 	o.config.TopicConfig = maps.Clone(compactDefault)
@@ -74,7 +74,7 @@ func generate(ctx context.Context, o options, out io.Writer) (*workload.Job, err
 	spec.InsertsAndEdits = o.style == "stream"
 	var bar *progressbar.ProgressBar
 	input, err := workload.New(ctx, workload.Config{
-		Brokers: o.config.Brokers, RegistryURL: o.registry, Prefix: o.prefix, Spec: spec,
+		Brokers: o.cluster.Brokers, RegistryURL: o.cluster.Registry.URL, Prefix: o.prefix, Spec: spec,
 		Progress: func(loaded, _ int) { _ = bar.Set(loaded) },
 	})
 	if err != nil {

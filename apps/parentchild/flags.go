@@ -5,20 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/access"
 )
 
 const usage = `Gathers children under their parents, exactly once.
 
   parentchild                                 a demo, on a broker in this process
   parentchild --brokers H:P --registry URL    runs until SIGINT or SIGTERM
+  parentchild --client-properties FILE        the same, on the cluster in FILE
 
 It reads <prefix>children and <prefix>parents-a, -b and -c, and writes
 <prefix>families-a, -b and -c.
+
+Each flag from --client-properties on can be a variable instead, such as
+WEIR_SASL_PASSWORD_FILE, or WEIR_SASL_PASSWORD for the password itself.
 
 `
 
@@ -29,17 +35,16 @@ var flagNames = strings.NewReplacer(
 	"Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")
 
 type options struct {
-	config                  streams.Config
-	registry, prefix, style string
-	demoChildren            int
+	config        streams.Config
+	cluster       access.Settings
+	prefix, style string
+	demoChildren  int
 }
 
 func parseFlags(args []string, help io.Writer) (o options, err error) {
 	flags := pflag.NewFlagSet("parentchild", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.Usage = func() { fmt.Fprint(help, usage, flags.FlagUsages()) }
-	flags.StringSliceVar(&o.config.Brokers, "brokers", nil, "Kafka's addresses, as `host:port,...`")
-	flags.StringVar(&o.registry, "registry", "", "the Schema Registry's `URL`")
 	flags.StringVar(&o.prefix, "prefix", "", "what the topics' names start with")
 	flags.StringVar(&o.style, "style", "collect", "how the job is written: collect, table or stream")
 	flags.StringVar(&o.config.AppID, "app-id", "", "instances with the same `id` share the work (default <prefix>parentchild)")
@@ -55,7 +60,11 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 	flags.StringVar(&policy.DeadLetterTopic, "dead-letter-topic", "", "the `topic` for dead letters (default <app-id>-dead-letters)")
 	memory := flags.Uint32("memory", 0, "the memory budget in `MiB` (default 512)")
 	flags.IntVar(&o.demoChildren, "demo-children", 300_000, "how many children the demo generates")
+	loadCluster := access.Flags(flags)
 	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if o.cluster, err = loadCluster(); err != nil {
 		return o, err
 	}
 
@@ -69,16 +78,13 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 		}
 		o.config.TopicConfig[name] = strings.TrimSpace(value)
 	}
-	for i, broker := range o.config.Brokers {
-		o.config.Brokers[i] = strings.TrimSpace(broker)
-	}
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case styles[o.style] == nil:
 		return o, fmt.Errorf("--style %q is not one of collect, table and stream", o.style)
-	case (flags.Changed("brokers") || flags.Changed("registry")) && (len(o.config.Brokers) == 0 || o.registry == ""):
-		return o, errors.New("--brokers and --registry go together; give both, or neither for the demo")
+	case (len(o.cluster.Brokers) == 0 || o.cluster.Registry.URL == "") && (flags.Changed("client-properties") || !reflect.ValueOf(o.cluster).IsZero()):
+		return o, errors.New("--brokers and --registry go together; give both, by flag, WEIR_* variable or properties file, or no such setting for the demo")
 	}
 	return o, nil
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 )
@@ -31,7 +30,7 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
-	if len(o.config.Brokers) > 0 {
+	if len(o.cluster.Brokers) > 0 {
 		err = run(ctx, o)
 	} else {
 		err = demo(ctx, o, os.Stdout)
@@ -51,10 +50,15 @@ func run(ctx context.Context, o options) error {
 }
 
 func newApp(o options) (*streams.App, error) {
-	registry, err := schemaregistry.Connect(o.registry)
+	registry, err := o.cluster.RegistryClient()
 	if err != nil {
 		return nil, err
 	}
+	security, err := o.cluster.ClientOptions()
+	if err != nil {
+		return nil, err
+	}
+	o.config.Brokers, o.config.ClientOptions = o.cluster.Brokers, append(security, o.config.ClientOptions...)
 	b := topology.New()
 	styles[o.style](b, topics{prefix: o.prefix, registry: registry})
 	plan, err := b.Build()

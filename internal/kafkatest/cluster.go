@@ -71,7 +71,12 @@ func Real(t testing.TB) *Cluster {
 // some seconds.
 func Private(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	broker, err := checkout.StartKafka(checkout.KafkaOptions{Settings: settings})
+	return private(t, checkout.KafkaOptions{Settings: settings})
+}
+
+func private(t testing.TB, options checkout.KafkaOptions) *Cluster {
+	t.Helper()
+	broker, err := checkout.StartKafka(options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 // Package kafkatest gives a test a Kafka cluster and cleans up after it.
 //
-// [Fake] needs only Go. [Real] and [Private] need Apache Kafka, so their callers
-// carry the build tag "integration" and are named TestKafka..., which is how
-// "make integration" finds them.
+// [Fake] needs only Go. [Real], [Private] and [Secure] need Apache Kafka, so their
+// callers carry the build tag "integration" and are named TestKafka..., which is
+// how "make integration" finds them.
 package kafkatest

@@ -95,7 +95,7 @@ func TestConcurrentAskersShareOneRequest(t *testing.T) {
 }
 
 func TestRefusalsAreNotWaitedOut(t *testing.T) {
-	for status, fix := range map[int64]string{401: "sr.BasicAuth", 403: "grant", 404: "port and path", 200: "port and path"} {
+	for status, fix := range map[int64]string{401: "wants valid credentials", 403: "grant", 404: "port and path", 200: "port and path"} {
 		f := serdetest.NewRegistry(t)
 		f.Status.Store(status)
 		s := serdetest.Keys(avro.Of[string](f.Client), "t")

@@ -52,6 +52,9 @@ func (r *Registry) describe(action string, err error) error {
 		if notJSON || otherJSON {
 			return fmt.Errorf(wrongServer, action, r.urls, "unexpected content")
 		}
+		if errors.Is(err, serde.ErrMisconfigured) { // as the transport has found
+			return fmt.Errorf("%s: schema registry at %s: %w", action, r.urls, err)
+		}
 		return fmt.Errorf("%s: schema registry at %s: %w (%w); check that it is running and that the URL is right",
 			action, r.urls, serde.ErrUnavailable, err)
 	}
@@ -62,7 +65,7 @@ func (r *Registry) describe(action string, err error) error {
 			action, r.urls, serde.ErrUnavailable, summary(answer))
 	case status == http.StatusUnauthorized:
 		return fmt.Errorf("%s: the schema registry at %s wants valid credentials (%s); "+
-			"put user:password@ in the URL, or give schemaregistry.New a client with sr.BasicAuth or sr.BearerToken",
+			"give it a user and password or a token, or correct those that it was given",
 			action, r.urls, summary(answer))
 	case status == http.StatusForbidden:
 		return fmt.Errorf("%s: the schema registry at %s forbids it (%s); grant this principal access to the subject",

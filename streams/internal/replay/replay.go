@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -111,5 +112,5 @@ func FetchError(topic string, partition int32, position int64, err error) error 
 	case kerr.IsRetriable(err), errors.Is(err, context.Canceled), errors.As(err, new(*kgo.ErrFirstReadEOF)):
 		return retry.Later(fmt.Errorf("cannot read %s: %w", where, err))
 	}
-	return fmt.Errorf("cannot read %s at offset %d: %w", where, position, err)
+	return fmt.Errorf("cannot read %s at offset %d: %w", where, position, acl.Denied(err, acl.Topic(topic, acl.Read)))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -46,14 +47,20 @@ func (k *Keeper) create(ctx context.Context, topics []string) error {
 		return retry.Kafka(fmt.Errorf("cannot create the app's topics: %w", err))
 	}
 	var refused []string
+	var missing []acl.Rule
 	for _, answer := range response.Topics {
 		if refusal := k.created(answer); refusal != nil {
 			refused, err = append(refused, answer.Topic), cmp.Or(err, refusal) // the others would say the same
+			if acl.Refused(refusal) {
+				missing = append(missing, acl.Topic(answer.Topic, acl.Create))
+			}
 		}
 	}
 	switch {
 	case err == nil:
 		return nil
+	case acl.Refused(err):
+		err = fmt.Errorf("cannot create the app's topics: %w", acl.Denied(err, missing...))
 	case errors.Is(err, kerr.InvalidReplicationFactor):
 		return fmt.Errorf("%w; lower Config.ReplicationFactor", err)
 	case errors.Is(err, kerr.InvalidConfig):

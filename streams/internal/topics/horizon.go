@@ -73,7 +73,7 @@ func (k *Keeper) closeHorizons(ctx context.Context, topic string, open []meta.Ho
 }
 
 func (k *Keeper) writeHorizon(ctx context.Context, h meta.Horizon) error {
-	if err := k.options.Client.ProduceSync(ctx, h.Record(k.meta.Topic)).FirstErr(); err != nil {
+	if err := k.writeMeta(ctx, h.Record(k.meta.Topic)); err != nil {
 		return retry.Kafka(fmt.Errorf("cannot record in topic %q that changelog %q kept its tombstones too briefly: %w", k.meta.Topic, h.Changelog, err))
 	}
 	k.doubts.adopt(map[string]meta.Horizon{h.ID: h})

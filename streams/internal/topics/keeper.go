@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -139,7 +140,7 @@ func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(
 		if err != nil {
 			return nil, "", retry.Kafka(fmt.Errorf("cannot describe the app's topics: %w", err))
 		}
-		if found, err = descriptions(response); err != nil {
+		if found, err = k.descriptions(response); err != nil {
 			return nil, "", err
 		}
 		if response.ClusterID != nil {
@@ -152,14 +153,14 @@ func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(
 	}
 }
 
-func descriptions(response *kmsg.MetadataResponse) (map[string]description, error) {
+func (k *Keeper) descriptions(response *kmsg.MetadataResponse) (map[string]description, error) {
 	found := map[string]description{}
 	for _, t := range response.Topics {
 		err := kerr.ErrorForCode(t.ErrorCode)
 		switch {
 		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition):
 		case err != nil:
-			return nil, retry.Kafka(fmt.Errorf("cannot describe topic %q: %w", *t.Topic, err))
+			return nil, retry.Kafka(fmt.Errorf("cannot describe topic %q: %w", *t.Topic, acl.Denied(err, acl.Topic(*t.Topic, k.needs(*t.Topic)...))))
 		case len(t.Partitions) > 0:
 			found[*t.Topic] = description{id: t.TopicID, partitions: int32(len(t.Partitions)), replicas: len(t.Partitions[0].Replicas)}
 		}
@@ -169,18 +170,26 @@ func descriptions(response *kmsg.MetadataResponse) (map[string]description, erro
 
 // settingsOf returns the settings in force on the topics that the app writes.
 func (k *Keeper) settingsOf(ctx context.Context, topics []string) (map[string]map[string]string, error) {
-	described, err := k.admin.DescribeTopicConfigs(ctx, topics...)
+	// The admin client would not say which topic is refused.
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	for _, topic := range topics {
+		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic})
+	}
+	response, err := request.RequestWith(ctx, k.options.Client)
 	if err != nil {
 		return nil, retry.Kafka(fmt.Errorf("cannot read the settings of the app's topics: %w", err))
 	}
 	settings := map[string]map[string]string{}
-	for _, topic := range described {
-		if topic.Err != nil {
-			return nil, retry.Kafka(fmt.Errorf("cannot read the settings of topic %q: %w", topic.Name, topic.Err))
+	for _, answer := range response.Resources {
+		topic := answer.ResourceName
+		if err := acl.Denied(kerr.ErrorForCode(answer.ErrorCode), acl.Topic(topic, k.settingsRight(topic))); err != nil {
+			return nil, retry.Kafka(fmt.Errorf("cannot read the settings of topic %q: %w", topic, err))
 		}
-		settings[topic.Name] = map[string]string{}
-		for _, setting := range topic.Configs {
-			settings[topic.Name][setting.Key] = setting.MaybeValue()
+		settings[topic] = map[string]string{}
+		for _, setting := range answer.Configs {
+			if setting.Value != nil {
+				settings[topic][setting.Name] = *setting.Value
+			}
 		}
 	}
 	return settings, nil

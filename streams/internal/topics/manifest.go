@@ -12,8 +12,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
@@ -65,7 +67,7 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 	}
 
 	next.Revision, next.ID = next.Revision+1, rand.Text()
-	if err := k.options.Client.ProduceSync(ctx, next.Record(k.meta.Topic)).FirstErr(); err != nil {
+	if err := k.writeMeta(ctx, next.Record(k.meta.Topic)); err != nil {
 		return retry.Kafka(fmt.Errorf("cannot write the manifest to topic %q: %w", k.meta.Topic, err))
 	}
 	contents, err := k.meta.Read(ctx)
@@ -77,6 +79,10 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 	}
 	k.manifest = &next
 	return nil
+}
+
+func (k *Keeper) writeMeta(ctx context.Context, record *kgo.Record) error {
+	return acl.Denied(k.options.Client.ProduceSync(ctx, record).FirstErr(), acl.Topic(k.meta.Topic, acl.Write))
 }
 
 // logLeftovers names the internal topics of branches that this release lacks.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -62,7 +63,8 @@ func (k *Keeper) GlobalLog(ctx context.Context, topic string) (log engine.Global
 		return log, err
 	}
 	if err != nil {
-		k.options.Log.Warn("a global table's copy cannot be trusted once it is behind, as the topic's delete.retention.ms is not known", "topic", topic, "cause", err)
+		k.options.Log.Warn("a global table's copy cannot be trusted once it is behind, as the topic's delete.retention.ms is not known", "topic", topic,
+			"cause", acl.Explain(err, k.options.Broker))
 		return log, nil
 	}
 	if policy := settings[topic][cleanupPolicy]; policy != "compact" {

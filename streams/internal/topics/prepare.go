@@ -16,6 +16,9 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := k.checkRights(ctx); err != nil {
+		return nil, err
+	}
 	if k.manifest, err = k.readManifest(ctx); err != nil {
 		return nil, err
 	}

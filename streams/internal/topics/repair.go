@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -74,5 +75,5 @@ func (k *Keeper) mend(ctx context.Context, f fault) error {
 	if err == nil && len(responses) > 0 {
 		err = responses[0].Err
 	}
-	return err
+	return acl.Denied(err, acl.Topic(f.topic, acl.AlterConfigs))
 }

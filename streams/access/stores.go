@@ -1,0 +1,111 @@
+package access
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	"software.sslmate.com/src/go-pkcs12"
+)
+
+// A bundle is what a file of certificates and keys holds.
+type bundle struct {
+	certificates []*x509.Certificate
+	keys         []crypto.Signer
+}
+
+type passwords struct{ store, key string }
+
+var (
+	errStorePassword = errors.New("the store's password is wrong or missing; correct it")
+	errKeyPassword   = errors.New("the key is encrypted, and its password is wrong or missing; correct it")
+)
+
+// unpack goes by the content, as files named .jks have been PKCS12 by default since Java 9.
+func unpack(content []byte, p passwords, withKeys bool) (b bundle, err error) {
+	const asn1Sequence = 0x30
+	if bytes.HasPrefix(content, []byte{0xfe, 0xed, 0xfe, 0xed}) {
+		err = b.readJKS(content, p, withKeys)
+	} else if text := decodeText(content); strings.Contains(text, "-----BEGIN") {
+		err = b.readPEM(text, p.key, withKeys)
+	} else if len(content) == 0 || content[0] != asn1Sequence {
+		err = errors.New("it is not PEM, JKS or PKCS12; check that it is the right file, and not base64 of one")
+	} else if b.certificates, err = x509.ParseCertificates(content); err != nil {
+		err = b.readPKCS12(content, p.store, withKeys)
+	}
+	return b, err
+}
+
+func (b *bundle) addCertificate(der []byte) error {
+	c, err := x509.ParseCertificate(der)
+	if err != nil {
+		return fmt.Errorf("certificate %d is unusable (%w); replace or remove it", len(b.certificates)+1, err)
+	}
+	b.certificates = append(b.certificates, c)
+	return nil
+}
+
+// addKey takes a parser's results. It drops the error, which may show bytes of the key.
+func (b *bundle) addKey(key crypto.PrivateKey, err error) error {
+	signer, ok := key.(crypto.Signer)
+	if err != nil || !ok {
+		return errors.New("the private key is damaged, or is not RSA, ECDSA or Ed25519; replace it")
+	}
+	b.keys = append(b.keys, signer)
+	return nil
+}
+
+func (b *bundle) readJKS(content []byte, p passwords, withKeys bool) error {
+	store := keystore.New(keystore.WithOrderedAliases(), keystore.WithCaseExactAliases())
+	switch err := store.Load(bytes.NewReader(content), []byte(p.store)); {
+	case err == nil:
+	case !strings.Contains(err.Error(), "invalid digest"):
+		return errors.New("the JKS store is damaged; copy it again, as binary")
+	case p.store != "": // with none, Java too reads the certificates unchecked
+		return errStorePassword
+	}
+	for _, alias := range store.Aliases() {
+		chain, err := store.GetPrivateKeyEntryCertificateChain(alias)
+		if err != nil {
+			trusted, _ := store.GetTrustedCertificateEntry(alias) // there is no third kind
+			chain = []keystore.Certificate{trusted.Certificate}
+		} else if withKeys {
+			entry, err := store.GetPrivateKeyEntry(alias, []byte(p.key))
+			if err != nil {
+				return errKeyPassword
+			}
+			if err := b.addKey(x509.ParsePKCS8PrivateKey(entry.PrivateKey)); err != nil {
+				return err
+			}
+		} else if len(chain) > 1 {
+			chain = chain[:1] // Java trusts a key's own certificate, and not its issuers
+		}
+		for _, c := range chain {
+			if err := b.addCertificate(c.Content); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bundle) readPKCS12(content []byte, password string, withKeys bool) (err error) {
+	if b.certificates, err = pkcs12.DecodeTrustStore(content, password); err == nil {
+		return nil
+	}
+	key, leaf, others, err := pkcs12.DecodeChain(content, password)
+	switch {
+	case errors.Is(err, pkcs12.ErrIncorrectPassword):
+		return errStorePassword
+	case err != nil:
+		return fmt.Errorf("it is damaged, or a kind of PKCS12 store that weir cannot read (%.100s); convert it to PEM with: openssl pkcs12 -in FILE -out FILE.pem", err.Error())
+	}
+	if b.certificates = append([]*x509.Certificate{leaf}, others...); withKeys {
+		return b.addKey(key, nil)
+	}
+	return nil
+}
