@@ -14,7 +14,6 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/weirstreams/weir/internal/workload"
-	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/embedded"
 )
 
@@ -45,6 +44,7 @@ func demo(ctx context.Context, o options, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	defer app.closeServer()
 	input, err := generate(ctx, o, out)
 	if err != nil {
 		return err
@@ -53,8 +53,32 @@ func demo(ctx context.Context, o options, out io.Writer) error {
 
 	fmt.Fprintf(out, "\nJoining in the %s style, with cleanup.policy=%s as the default for internal topics.\n", o.style, o.config.TopicConfig["cleanup.policy"])
 	fmt.Fprintln(out, "This broker has no log cleaner; \"make integration\" runs the same against Kafka's.")
+	running, stop := context.WithCancel(ctx)
+	stopped := make(chan error, 1)
+	go func() {
+		defer stop()
+		stopped <- app.Run(running)
+	}()
+	if err = check(running, input, out); err == nil && app.url != "" {
+		fmt.Fprintf(out, "\nThe status page is at %s until you interrupt the demo.\n", app.url)
+		<-running.Done()
+	}
+	stop()
+	return cmp.Or(<-stopped, err)
+}
+
+// check waits until the output is right, for at most ten minutes, and shows some of it.
+func check(ctx context.Context, input *workload.Job, out io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
 	began := time.Now()
-	report, err := joinAndCheck(ctx, app, input, out)
+	var bar *progressbar.ProgressBar
+	report, err := input.Await(ctx, func(r workload.Report) {
+		if bar == nil {
+			bar = newBar(out, "children in place", r.Children)
+		}
+		_ = bar.Set(r.Children - r.LostChildren - r.StaleChildren)
+	})
 	if err != nil {
 		return err
 	}
@@ -87,25 +111,6 @@ func generate(ctx context.Context, o options, out io.Writer) (*workload.Job, err
 		return nil, err
 	}
 	return input, nil
-}
-
-// joinAndCheck runs the job until its output is right, or for at most ten minutes.
-func joinAndCheck(ctx context.Context, app *streams.App, input *workload.Job, out io.Writer) (workload.Report, error) {
-	ctx, stop := context.WithTimeout(ctx, 10*time.Minute)
-	stopped := make(chan error, 1)
-	go func() {
-		defer stop()
-		stopped <- app.Run(ctx)
-	}()
-	var bar *progressbar.ProgressBar
-	report, err := input.Await(ctx, func(r workload.Report) {
-		if bar == nil {
-			bar = newBar(out, "children in place", r.Children)
-		}
-		_ = bar.Set(r.Children - r.LostChildren - r.StaleChildren)
-	})
-	stop()
-	return report, cmp.Or(<-stopped, err)
 }
 
 func newBar(out io.Writer, what string, total int) *progressbar.ProgressBar {

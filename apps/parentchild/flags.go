@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -32,12 +34,14 @@ WEIR_SASL_PASSWORD_FILE, or WEIR_SASL_PASSWORD for the password itself.
 var flagNames = strings.NewReplacer(
 	"Config.AppID", "--app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
 	"Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor", "Config.Memory", "--memory",
-	"Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")
+	"Config.Standbys", "--standbys", "Config.Address", "--address", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")
 
 type options struct {
 	config        streams.Config
 	cluster       access.Settings
 	prefix, style string
+	http          string
+	serveTables   bool
 	demoChildren  int
 }
 
@@ -59,6 +63,9 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 	flags.TextVar(&policy.Oversized, "on-oversized", streams.Stop, "the `action` for a family too large for its topic")
 	flags.StringVar(&policy.DeadLetterTopic, "dead-letter-topic", "", "the `topic` for dead letters (default <app-id>-dead-letters)")
 	memory := flags.Uint32("memory", 0, "the memory budget in `MiB` (default 512)")
+	flags.StringVar(&o.http, "http", "", "serve probes, metrics and a status page at `host:port`")
+	flags.BoolVar(&o.serveTables, "serve-tables", false, "also serve each parent's children there, under /tables/, to anyone who can connect")
+	flags.StringVar(&o.config.Address, "address", "", "the `URL` at which other instances reach --http, to forward queries")
 	flags.IntVar(&o.demoChildren, "demo-children", 300_000, "how many children the demo generates")
 	loadCluster := access.Flags(flags)
 	if err := flags.Parse(args); err != nil {
@@ -83,8 +90,20 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case styles[o.style] == nil:
 		return o, fmt.Errorf("--style %q is not one of collect, table and stream", o.style)
+	case o.http == "" && (o.serveTables || o.config.Address != ""):
+		return o, errors.New("--serve-tables and --address need --http, such as --http localhost:8080")
+	case o.http != "" && !isHostPort(o.http):
+		return o, fmt.Errorf("--http %q is not host:port, such as localhost:8080, or :8080 for every interface", o.http)
 	case (len(o.cluster.Brokers) == 0 || o.cluster.Registry.URL == "") && (flags.Changed("client-properties") || !reflect.ValueOf(o.cluster).IsZero()):
 		return o, errors.New("--brokers and --registry go together; give both, by flag, WEIR_* variable or properties file, or no such setting for the demo")
 	}
 	return o, nil
+}
+
+func isHostPort(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	return err == nil
 }

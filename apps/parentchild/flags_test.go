@@ -7,23 +7,33 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/access"
 )
 
+// forgetCluster hides the variables that name the tests' own cluster.
+func forgetCluster(t *testing.T) {
+	t.Setenv("WEIR_BROKERS", "")
+	t.Setenv("WEIR_REGISTRY", "")
+}
+
 func TestFlagsReachTheConfig(t *testing.T) {
+	forgetCluster(t)
 	got, err := parseFlags([]string{
 		"--brokers", "127.0.0.1:1, 127.0.0.1:2", "--registry", "http://127.0.0.1:3", "--prefix", "shop-", "--style", "table",
 		"--app-id", "families", "--state-dir", "state", "--instance-id", "pod-0", "--replication-factor", "3", "--memory", "8192",
 		"--topic-config", "cleanup.policy=compact,delete", "--topic-config", "segment.ms = 100", "--demo-children", "7",
 		"--on-undecodable", "dead-letter", "--on-error", "skip", "--on-oversized", "dead-letter", "--dead-letter-topic", "rejects",
+		"--http", ":8080", "--serve-tables", "--address", "http://pod-0:8080",
 	}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
 
 	want := options{
-		registry: "http://127.0.0.1:3", prefix: "shop-", style: "table", demoChildren: 7,
+		prefix: "shop-", style: "table", demoChildren: 7, http: ":8080", serveTables: true,
+		cluster: access.Settings{Brokers: []string{"127.0.0.1:1", "127.0.0.1:2"}, Registry: access.Registry{URL: "http://127.0.0.1:3"}},
 		config: streams.Config{
-			AppID: "families", Brokers: []string{"127.0.0.1:1", "127.0.0.1:2"}, StateDir: "state", InstanceID: "pod-0",
+			AppID: "families", Address: "http://pod-0:8080", StateDir: "state", InstanceID: "pod-0",
 			ReplicationFactor: 3, Memory: 8 << 30,
 			OnFailure:   streams.FailurePolicy{Undecodable: streams.DeadLetter, UserError: streams.Skip, Oversized: streams.DeadLetter, DeadLetterTopic: "rejects"},
 			TopicConfig: map[string]string{"cleanup.policy": "compact,delete", "segment.ms": "100"},
@@ -35,6 +45,7 @@ func TestFlagsReachTheConfig(t *testing.T) {
 }
 
 func TestDefaultsAreTheCollectStyleAndAnAppIDUnderThePrefix(t *testing.T) {
+	forgetCluster(t)
 	got, err := parseFlags([]string{"--prefix", "shop-"}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
@@ -45,17 +56,21 @@ func TestDefaultsAreTheCollectStyleAndAnAppIDUnderThePrefix(t *testing.T) {
 }
 
 func TestBadFlagIsRefusedByName(t *testing.T) {
+	forgetCluster(t)
 	for args, want := range map[string]string{
 		"--style rows":                  `--style "rows" is not one of collect, table and stream`,
 		"--topic-config compact":        `--topic-config "compact" is not name=value`,
 		"--topic-config =compact":       `--topic-config "=compact" is not name=value`,
 		"--brokers 127.0.0.1:1":         "--brokers and --registry go together",
 		"--registry http://127.0.0.1:1": "--brokers and --registry go together",
-		"--brokers= --registry=":        "--brokers and --registry go together",
+		"--brokers=":                    "--brokers is empty",
 		"--memory -1":                   "--memory",
 		"--replication-factor three":    "--replication-factor",
 		"--style":                       "--style",
 		"--on-error ignore":             "not one of stop, skip and dead-letter",
+		"--serve-tables":                "need --http",
+		"--http 8080":                   `--http "8080" is not host:port`,
+		"--http http://localhost":       `--http "http://localhost" is not host:port`,
 		"--colour":                      "unknown flag: --colour",
 		"run":                           `unexpected argument "run"`,
 	} {

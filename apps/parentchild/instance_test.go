@@ -97,8 +97,9 @@ func startProcess(t *testing.T, args ...string) *process {
 		t.Fatal(err)
 	}
 	p := &process{cmd: exec.Command(self, args...)}
-	// The race detector would otherwise sleep for a second at each exit.
-	p.cmd.Env = append(os.Environ(), asProgram+"=1", fmt.Sprintf("GORACE=%s atexit_sleep_ms=0", os.Getenv("GORACE")))
+	// The tests' cluster must not turn a demo into a real run. The race detector
+	// would otherwise sleep for a second at each exit.
+	p.cmd.Env = append(os.Environ(), "WEIR_BROKERS=", "WEIR_REGISTRY=", asProgram+"=1", fmt.Sprintf("GORACE=%s atexit_sleep_ms=0", os.Getenv("GORACE")))
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.log
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -46,10 +45,11 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
+	defer app.closeServer()
 	return app.Run(ctx)
 }
 
-func newApp(o options) (*streams.App, error) {
+func newApp(o options) (*service, error) {
 	registry, err := o.cluster.RegistryClient()
 	if err != nil {
 		return nil, err
@@ -65,5 +65,5 @@ func newApp(o options) (*streams.App, error) {
 	if err != nil {
 		return nil, err
 	}
-	return streams.New(plan, o.config)
+	return newService(plan, o)
 }

@@ -10,9 +10,9 @@ import (
 
 // Child belongs to the parent that it names, or to none.
 type Child struct {
-	ChildID    string  `avro:"childId"`
-	ParentID   *string `avro:"parentId"`
-	OtherValue string  `avro:"otherValue"`
+	ChildID    string  `avro:"childId" json:"childId"`
+	ParentID   *string `avro:"parentId" json:"parentId"`
+	OtherValue string  `avro:"otherValue" json:"otherValue"`
 }
 
 // ParentA is one of three types of parent. In the input its Children are empty.
