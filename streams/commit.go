@@ -123,7 +123,7 @@ func (in *instance) startOver(ctx context.Context, cause error) error {
 	in.health.waiting("a commit to succeed", cause)
 	defer in.health.waiting("a commit to succeed", nil)
 	if retry.Pause(ctx, in.log, "a commit to succeed", cause, in.aborts) != nil {
-		return nil //nolint:nilerr // the instance is stopping
+		return nil // the instance is stopping
 	}
 	if err := in.renewProducer(ctx); err != nil || ctx.Err() != nil {
 		return err

@@ -79,7 +79,9 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 	return l, err
 }
 
-func (l *loader) service() string { return fmt.Sprintf("a serde's service, for global table %s", l.Topic) }
+func (l *loader) service() string {
+	return fmt.Sprintf("a serde's service, for global table %s", l.Topic)
+}
 
 func (l *loader) run() {
 	for partition, next := range l.Next {

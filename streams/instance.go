@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/assign"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/site"
@@ -241,7 +242,7 @@ func (in *instance) receive(r report) error {
 	switch bad, ok := errors.AsType[*RecordError](r.err); {
 	case errors.Is(r.err, errOutOfRange):
 		in.log.Warn("starting a task again from its checkpoint", "cause", r.err)
-	case ok && !engine.Misplaced(bad) && !r.task.sub.ReadsRepartition(bad.Topic):
+	case ok && !engine.Misplaced(bad) && !acl.Refused(bad) && !r.task.sub.ReadsRepartition(bad.Topic):
 		// The task's work is tainted by half a record. It runs again up to that
 		// record and commits, so that an operator can skip exactly that one.
 		in.halts[r.task.taskID] = bad

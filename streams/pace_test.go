@@ -11,7 +11,7 @@ func TestWhenACommitIsDue(t *testing.T) {
 	now := time.Unix(1000, 0)
 	for name, c := range map[string]struct {
 		activity activity
-		want   time.Duration
+		want     time.Duration
 	}{
 		"never, with nothing to commit": {activity{busy: true}, never},
 		"at the interval, while busy":   {activity{dirty: true, busy: true}, interval},

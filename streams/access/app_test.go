@@ -32,7 +32,9 @@ func textTopic(name string) topology.Topic[string, string] {
 }
 
 func copying(prefix string) func(*topology.Builder) {
-	return func(b *topology.Builder) { kstream.To(kstream.From(b, textTopic(prefix+"in")), textTopic(prefix+"out")) }
+	return func(b *topology.Builder) {
+		kstream.To(kstream.From(b, textTopic(prefix+"in")), textTopic(prefix+"out"))
+	}
 }
 
 func start(t *testing.T, s access.Settings, config streams.Config, define func(*topology.Builder)) *run {

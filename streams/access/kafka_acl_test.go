@@ -243,8 +243,15 @@ func eachDocumentedACLIsNeededAndNamed(t *testing.T, k *kafkatest.Secured) {
 
 func anACLThatIsTakenAwayIsNamed(t *testing.T, k *kafkatest.Secured) {
 	for _, taken := range []right{
-		{"Read", group}, {"Write", transactions}, {"Read", "in"}, {"Read", "names"}, {"Read", repartition},
-		{"Write", "out"}, {"Write", changelog}, {"Write", metaTopic}, {"AlterConfigs", changelog},
+		{"Read", group},
+		{"Write", transactions},
+		{"Read", "in"},
+		{"Read", "names"},
+		{"Read", repartition},
+		{"Write", "out"},
+		{"Write", changelog},
+		{"Write", metaTopic},
+		{"AlterConfigs", changelog},
 	} {
 		t.Run(taken.operation+" on "+taken.resource, func(t *testing.T) {
 			t.Parallel()
@@ -257,7 +264,6 @@ func anACLThatIsTakenAwayIsNamed(t *testing.T, k *kafkatest.Secured) {
 			s.send("in", "b=1")
 			s.send("names", "2=two")
 			kafkatest.Eventually(t, "the app fails", app.ended)
-			// Without Write a topic cannot be described either, and an audit that meets that first names all that the app needs there.
 			wantError(t, app.err, "principal lacks "+taken.operation, "--operation "+taken.operation)
 			if errors.Is(app.err, streams.ErrDataLoss) || !strings.Contains(app.err.Error(), strings.SplitN(s.naming(taken)[0], " on ", 2)[1]) {
 				t.Errorf("the error does not blame %s: %v", taken.resource, app.err)

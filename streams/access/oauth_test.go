@@ -25,8 +25,9 @@ func TestATokenIsRenewedEarlyAndServesThroughAnOutageUntilItExpires(t *testing.T
 	if err != nil {
 		t.Fatal(err)
 	}
-	after := func(minutes time.Duration) (string, error) {
-		e.renew, e.expires = e.renew.Add(-minutes*time.Minute), e.expires.Add(-minutes*time.Minute)
+	after := func(minutes int) (string, error) {
+		back := -time.Duration(minutes) * time.Minute
+		e.renew, e.expires = e.renew.Add(back), e.expires.Add(back)
 		return e.token(t.Context())
 	}
 	want := func(minutes time.Duration, token string) {

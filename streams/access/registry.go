@@ -42,7 +42,9 @@ func (s Settings) RegistryClient(opts ...schemaregistry.Option) (*schemaregistry
 // A comma that no scheme follows may be part of a password.
 var urlSeparator = regexp.MustCompile(`\s*,\s*(https?://)`)
 
-func splitURLs(list string) []string { return strings.Fields(urlSeparator.ReplaceAllString(list, " $1")) }
+func splitURLs(list string) []string {
+	return strings.Fields(urlSeparator.ReplaceAllString(list, " $1"))
+}
 
 // setURL moves any credentials out of the URLs.
 func (r *Registry) setURL(list string) error {

@@ -86,10 +86,10 @@ func TestEachKindOfLoginReachesTheRegistry(t *testing.T) {
 		"":                              "",
 		"basic.auth.user.info=a:s3cret": basic("a:s3cret"),
 		"bearer.auth.token=s3cret":      "Bearer s3cret",
-		"schema.registry.url=" + strings.Replace(r.url, "//", "//a:s3cret%2F,x@", 1):                                                                       basic("a:s3cret/,x"),
-		"security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.username=b\nsasl.password=s3cret\nbasic.auth.credentials.source=SASL_INHERIT":              basic("b:s3cret"),
-		"bearer.auth.issuer.endpoint.url=" + i.url + "\nbearer.auth.client.id=shop\nbearer.auth.scope=kafka\nbearer.auth.client.secret=" + password:        "Bearer s3cret-issued",
-		"security.protocol=SASL_SSL\nbearer.auth.credentials.source=SASL_OAUTHBEARER_INHERIT\n" + oauthLines(i, ca, password): "Bearer s3cret-issued",
+		"schema.registry.url=" + strings.Replace(r.url, "//", "//a:s3cret%2F,x@", 1):                                                                basic("a:s3cret/,x"),
+		"security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.username=b\nsasl.password=s3cret\nbasic.auth.credentials.source=SASL_INHERIT":       basic("b:s3cret"),
+		"bearer.auth.issuer.endpoint.url=" + i.url + "\nbearer.auth.client.id=shop\nbearer.auth.scope=kafka\nbearer.auth.client.secret=" + password: "Bearer s3cret-issued",
+		"security.protocol=SASL_SSL\nbearer.auth.credentials.source=SASL_OAUTHBEARER_INHERIT\n" + oauthLines(i, ca, password):                       "Bearer s3cret-issued",
 	} {
 		check(t, asker(t, fromLines(t, "schema.registry.url="+r.url, "schema.registry.ssl.truststore.location="+ca, lines))())
 		r.wantHeader(t, "Authorization", want)

@@ -70,10 +70,11 @@ func (b *bundle) readJKS(content []byte, p passwords, withKeys bool) error {
 	}
 	for _, alias := range store.Aliases() {
 		chain, err := store.GetPrivateKeyEntryCertificateChain(alias)
-		if err != nil {
+		switch {
+		case err != nil:
 			trusted, _ := store.GetTrustedCertificateEntry(alias) // there is no third kind
 			chain = []keystore.Certificate{trusted.Certificate}
-		} else if withKeys {
+		case withKeys:
 			entry, err := store.GetPrivateKeyEntry(alias, []byte(p.key))
 			if err != nil {
 				return errKeyPassword
@@ -81,7 +82,7 @@ func (b *bundle) readJKS(content []byte, p passwords, withKeys bool) error {
 			if err := b.addKey(x509.ParsePKCS8PrivateKey(entry.PrivateKey)); err != nil {
 				return err
 			}
-		} else if len(chain) > 1 {
+		case len(chain) > 1:
 			chain = chain[:1] // Java trusts a key's own certificate, and not its issuers
 		}
 		for _, c := range chain {

@@ -80,8 +80,8 @@ func newInput[K, V any](f *fixture, name string, partitions int, keys serde.Serd
 	return in
 }
 
-func textInput(f *fixture, name string, partitions int, opts ...topology.TopicOption) *input[string, string] {
-	return newInput(f, name, partitions, serde.String(), serde.String(), opts...)
+func textInput(f *fixture, name string, partitions int) *input[string, string] {
+	return newInput(f, name, partitions, serde.String(), serde.String())
 }
 
 // placedBy has the input's producer choose partitions in a way of its own.

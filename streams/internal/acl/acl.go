@@ -44,7 +44,8 @@ func Group(appID string) Rule {
 // Transactions returns the rule for all the transactional ids that start with a prefix.
 func Transactions(prefix string) Rule {
 	return Rule{
-		[]Operation{Write}, fmt.Sprintf("the transactional ids that start with %q", prefix),
+		[]Operation{Write},
+		fmt.Sprintf("the transactional ids that start with %q", prefix),
 		"--transactional-id " + prefix + " --resource-pattern-type prefixed",
 	}
 }

@@ -140,7 +140,7 @@ func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(
 		if err != nil {
 			return nil, "", retry.Kafka(fmt.Errorf("cannot describe the app's topics: %w", err))
 		}
-		if found, err = k.descriptions(response); err != nil {
+		if found, err = k.descriptions(ctx, response); err != nil {
 			return nil, "", err
 		}
 		if response.ClusterID != nil {
@@ -153,14 +153,16 @@ func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(
 	}
 }
 
-func (k *Keeper) descriptions(response *kmsg.MetadataResponse) (map[string]description, error) {
+func (k *Keeper) descriptions(ctx context.Context, response *kmsg.MetadataResponse) (map[string]description, error) {
 	found := map[string]description{}
 	for _, t := range response.Topics {
 		err := kerr.ErrorForCode(t.ErrorCode)
 		switch {
 		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition):
+		case acl.Refused(err):
+			return nil, fmt.Errorf("cannot describe topic %q: %w", *t.Topic, acl.Denied(err, acl.Topic(*t.Topic, k.lacksOnHidden(ctx, *t.Topic)...)))
 		case err != nil:
-			return nil, retry.Kafka(fmt.Errorf("cannot describe topic %q: %w", *t.Topic, acl.Denied(err, acl.Topic(*t.Topic, k.needs(*t.Topic)...))))
+			return nil, retry.Kafka(fmt.Errorf("cannot describe topic %q: %w", *t.Topic, err))
 		case len(t.Partitions) > 0:
 			found[*t.Topic] = description{id: t.TopicID, partitions: int32(len(t.Partitions)), replicas: len(t.Partitions[0].Replicas)}
 		}

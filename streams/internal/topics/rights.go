@@ -28,7 +28,11 @@ func (k *Keeper) checkRights(ctx context.Context) error {
 	}
 	lacks := map[string][]acl.Operation{}
 	for _, t := range response.Topics {
-		if t.Topic != nil {
+		switch {
+		case t.Topic == nil:
+		case acl.Refused(kerr.ErrorForCode(t.ErrorCode)):
+			lacks[*t.Topic] = k.lacksOnHidden(ctx, *t.Topic)
+		default:
 			lacks[*t.Topic] = lacking(k.needs(*t.Topic), t.ErrorCode, t.AuthorizedOperations)
 		}
 	}
@@ -67,6 +71,16 @@ func (k *Keeper) needs(topic string) (operations []acl.Operation) {
 		operations = append(operations, acl.Write, k.settingsRight(topic))
 	}
 	return operations
+}
+
+// lacksOnHidden is for a topic that the broker will not describe. Read and Write each
+// allow that, so both are missing, but the right to its settings does not.
+func (k *Keeper) lacksOnHidden(ctx context.Context, topic string) []acl.Operation {
+	needed := k.needs(topic)
+	if _, err := k.settingsOf(ctx, []string{topic}); acl.Refused(err) {
+		return needed
+	}
+	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return operation == k.settingsRight(topic) })
 }
 
 // settingsRight is what to ask for if a topic's settings cannot be read. AlterConfigs includes DescribeConfigs.
