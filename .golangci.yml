@@ -47,6 +47,11 @@ linters:
               desc: a program that imports streams must not link a broker
             - pkg: github.com/weirstreams/weir/streams/embedded
               desc: a program that imports streams must not link a broker
+        command:
+          files: ["**/apps/weir/**", "!$test"]
+          deny:
+            - pkg: github.com/weirstreams/weir/internal
+              desc: what the command lacks in the public packages, users lack too
         checker:
           files: ["**/internal/workload/**", "**/bench/jobs/*.go", "!$test"]
           deny:

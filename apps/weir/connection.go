@@ -1,0 +1,58 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/weirstreams/weir/serde/schemaregistry"
+	"github.com/weirstreams/weir/streams/access"
+)
+
+// A connection is what the connection flags say.
+type connection struct {
+	access.Settings
+	registry *schemaregistry.Client // nil if none is given
+}
+
+// connectionFlags gives a command the flags of package access. Its help shows only the
+// usual ones. Connect does not touch the network.
+func connectionFlags(cmd *cobra.Command) (connect func() (connection, error)) {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	all.SortFlags = false
+	load := access.Flags(all)
+	all.VisitAll(func(f *pflag.Flag) {
+		f.Hidden = !slices.Contains([]string{"brokers", "registry", "client-properties"}, f.Name)
+	})
+	all.Lookup("client-properties").Usage = "a Kafka client.properties `file`; for TLS and logins by flag, see \"weir help connection\""
+	cmd.Flags().AddFlagSet(all)
+
+	return func() (c connection, err error) {
+		if c.Settings, err = load(); err != nil {
+			return c, callError{err}
+		}
+		if len(c.Brokers) == 0 {
+			return c, wrongCall("no brokers are given; add --brokers host:port or --client-properties FILE, or set WEIR_BROKERS")
+		}
+		if c.Registry.URL != "" {
+			c.registry, err = c.RegistryClient()
+		}
+		return c, err
+	}
+}
+
+func connectionHelp() *cobra.Command {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags = false
+	access.Flags(flags)
+	return &cobra.Command{
+		Use:   "connection",
+		Short: "The flags and variables for brokers, the registry, TLS and logins",
+		Long: `Every command that talks to a cluster takes these flags. Each has a variable, such as
+WEIR_BROKERS or WEIR_SASL_PASSWORD_FILE; without _FILE it holds the content itself.
+A flag wins over its variable, and that over the properties file.
+
+` + flags.FlagUsages(),
+	}
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestWrongCallExitsWithTwoAndSuggests(t *testing.T) {
+	for args, want := range map[string]string{
+		"--verison":  "did you mean --version?",
+		"frobnicate": `unknown command "frobnicate"`,
+	} {
+		weir(t, strings.Fields(args)...).wantExit(2, want, "--help")
+	}
+}
+
+func TestVersionAndCompletionAreThere(t *testing.T) {
+	weir(t, "--version").wantExit(0, "weir version", "built with go")
+	weir(t, "completion", "bash").wantExit(0, "__start_weir")
+	weir(t, "help", "connection").wantExit(0, "--sasl-mechanism", "WEIR_BROKERS")
+}
+
+func TestEveryCommandsHelpHasAnExample(t *testing.T) {
+	for _, command := range rootCommand().Commands() {
+		if command.Runnable() {
+			weir(t, command.Name(), "--help").wantExit(0, "Examples:", "  weir "+command.Name())
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+)
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "weir",
+		Short: "Nest Kafka topics exactly once, and find the loss in stream apps",
+		Long: `Nest Kafka topics exactly once, and find the loss in stream apps.
+
+It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
+		Example: `  weir dev
+  weir join --brokers localhost:9092 --registry http://localhost:8081 \
+    --parent orders --child order_lines --on order_id --as lines --to orders-full
+  weir doctor --brokers localhost:9092`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(suggestFlag)
+	root.AddCommand(
+		connectionHelp(),
+	)
+	for _, command := range root.Commands() {
+		command.Flags().SortFlags = false
+	}
+	return root
+}
+
+func version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "(unknown)"
+	}
+	return cmp.Or(info.Main.Version, "(devel)") + ", built with " + info.GoVersion
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	if name, ok := suggest.Nearest(unknown.GetSpecifiedName(), names); ok {
+		return fmt.Errorf("%w; did you mean --%s?", err, name)
+	}
+	return err
+}
