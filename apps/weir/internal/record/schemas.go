@@ -1,0 +1,111 @@
+// Package record reads the keys and rows of topics whose schemas are not known in advance:
+// Avro or JSON, bare or in the envelopes of Debezium and Kafka Connect.
+package record
+
+import (
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/serde/schemaregistry"
+)
+
+// HeaderSize is that of registry framing: a zero, and a schema's id.
+const HeaderSize = 5
+
+// A Schema is an Avro type that a registry has, or that of the rows in such an envelope.
+type Schema struct {
+	*avrobin.Type
+	ID uint32
+
+	// Unwrapped says that the type is not the id's, but that of its field "after".
+	Unwrapped bool
+	after     *Schema // nil unless the type is Debezium's envelope
+}
+
+// Schemas is a registry's, parsed. It is safe for concurrent use.
+type Schemas struct {
+	Registry *schemaregistry.Client // nil if none was given
+
+	adding sync.Mutex
+	byID   atomic.Pointer[map[uint32]*Schema]
+}
+
+// ByID returns a schema, or nil for a JSON Schema, which is not needed to read a record.
+func (s *Schemas) ByID(id uint32, unwrapped bool) (*Schema, error) {
+	var schema *Schema
+	var ok bool
+	if known := s.byID.Load(); known != nil {
+		schema, ok = (*known)[id]
+	}
+	if !ok {
+		var err error
+		if schema, err = s.fetch(id); err != nil {
+			return nil, err
+		}
+	}
+	if unwrapped && schema != nil && schema.after != nil {
+		return schema.after, nil
+	}
+	return schema, nil
+}
+
+func (s *Schemas) fetch(id uint32) (schema *Schema, err error) {
+	if s.Registry == nil {
+		return nil, fmt.Errorf("%w: the record is in Schema Registry framing, and no registry is given; add --registry URL", serde.ErrMisconfigured)
+	}
+	found, err := s.Registry.Schema(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Type == sr.TypeAvro:
+		schema = &Schema{ID: id}
+		if schema.Type, err = avrobin.Parse(found.Text, found.Referenced...); err != nil {
+			return nil, fmt.Errorf("schema id %d: %w; have the producer register a valid one", id, err)
+		}
+		if row := envelopeRow(schema.Type); row != nil {
+			schema.after = &Schema{Type: row, ID: id, Unwrapped: true}
+		}
+	case found.Type != sr.TypeJSON:
+		return nil, fmt.Errorf("schema id %d is %v, and this command reads Avro and JSON; a Go program can use package serde/protobuf", id, found.Type)
+	}
+
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	grown := map[uint32]*Schema{id: schema}
+	if known := s.byID.Load(); known != nil {
+		maps.Copy(grown, *known) // a rival's wins, so that an id has one pointer
+	}
+	s.byID.Store(&grown)
+	return grown[id], nil
+}
+
+// Versions returns a subject's schemas, oldest first, with nil for a JSON Schema.
+func (s *Schemas) Versions(subject string) (versions []*Schema, err error) {
+	if s.Registry == nil {
+		return nil, nil
+	}
+	ids, err := s.Registry.Versions(subject)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		var schema *Schema
+		schema, err = s.ByID(ids[i], false)
+		versions = append(versions, schema)
+	}
+	return versions, err
+}
+
+// Framed reports whether a key or a value starts as those of a registry do.
+func Framed(raw []byte) bool {
+	return len(raw) >= HeaderSize && raw[0] == 0 && binary.BigEndian.Uint32(raw[1:]) != 0
+}
+
+// AppendHeader starts a key or a value that has a schema.
+func AppendHeader(dst []byte, id uint32) []byte {
+	return binary.BigEndian.AppendUint32(append(dst, 0), id)
+}

@@ -1,0 +1,188 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/serde"
+)
+
+// sampleSize is how many records are read to learn about a topic.
+const sampleSize = 200
+
+// A Topic is what has been learnt of one from its first records and its subjects. It
+// does not change, and is safe for concurrent use.
+type Topic struct {
+	Name    string
+	Extent  Extent
+	Schemas *Schemas
+
+	Format   string    // "avro", "json", or "" if nothing shows it yet
+	Debezium bool      // as the user has said, or else whether it has envelopes
+	Keys     *KeyShape // nil if nothing shows it yet
+	Sample   []Row
+
+	// Type holds the Avro rows of all the versions that were known.
+	Type *avrobin.Type
+
+	source spec.Source
+}
+
+// Inspect reads a few records of a topic.
+func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) (t *Topic, err error) {
+	t = &Topic{Name: name, Schemas: &c.Schemas, Format: source.Format, source: source}
+	if t.Extent, err = c.Extent(ctx, name); err != nil {
+		return nil, err
+	}
+	var first error // a few bad records are the failure policy's matter, but not all
+	seen, good := 0, 0
+	err = c.Scan(ctx, t.Extent, func(r *kgo.Record) bool {
+		if err := t.learn(r); err == nil {
+			good++
+		} else if first == nil || Circumstantial(err) {
+			first = fmt.Errorf("topic %q partition %d offset %d: %w", name, r.Partition, r.Offset, err)
+		}
+		seen++
+		return seen < sampleSize && !Circumstantial(first)
+	})
+	if good == 0 || Circumstantial(first) {
+		err = cmp.Or(err, first)
+	}
+	if err == nil {
+		err = t.askRegistry()
+	}
+	if source.Debezium != nil {
+		t.Debezium = *source.Debezium
+	}
+	return t, err
+}
+
+// Circumstantial reports whether an error is the registry's doing, and no record's.
+func Circumstantial(err error) bool {
+	return errors.Is(err, serde.ErrUnavailable) || errors.Is(err, serde.ErrMisconfigured)
+}
+
+func (t *Topic) learn(r *kgo.Record) (err error) {
+	if r.Key != nil && t.Keys == nil {
+		if t.Keys, err = t.Schemas.shapeOf(slices.Clone(r.Key), t.source.KeyFormat); err != nil {
+			t.Keys = nil
+			return err
+		}
+	}
+	if r.Value == nil {
+		return nil
+	}
+	row, enveloped, err := t.read(r.Value)
+	if t.Debezium = t.Debezium || enveloped; err == nil && row.Body != nil {
+		t.Sample, t.Format = append(t.Sample, row), cmp.Or(t.Format, formatOf(row.Schema))
+	}
+	return err
+}
+
+func formatOf(s *Schema) string {
+	if s == nil {
+		return "json"
+	}
+	return "avro"
+}
+
+func (t *Topic) askRegistry() error {
+	if t.Format == "json" && t.Keys != nil {
+		return nil
+	}
+	versions, err := t.Schemas.Versions(t.Name + "-value")
+	if err != nil {
+		return err
+	}
+	if len(versions) > 0 {
+		latest := versions[len(versions)-1]
+		t.Format, t.Debezium = cmp.Or(t.Format, formatOf(latest)), t.Debezium || latest != nil && latest.after != nil
+	}
+	if t.Format == "avro" {
+		if t.Type, _, err = t.Merge(nil, nil); err != nil {
+			return err
+		}
+	}
+	if t.Keys != nil {
+		return nil
+	} else if t.source.KeyFormat != "" {
+		t.Keys = plainShape(keySizes[t.source.KeyFormat])
+		return nil
+	}
+	if versions, err = t.Schemas.Versions(t.Name + "-key"); err == nil && len(versions) > 0 && versions[len(versions)-1] != nil {
+		t.Keys, err = avroShape(versions[len(versions)-1])
+	}
+	return err
+}
+
+// Merge asks the registry for the topic's versions, and returns one type for some fields
+// of its rows, or all of them, with the versions that it holds. It is nil if there are
+// none. The versions that are met are held, or it fails; any other is left out if it
+// cannot be merged with the newer ones.
+func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrobin.Type, held []*Schema, err error) {
+	versions, err := t.Schemas.Versions(t.Name + "-value")
+	if err != nil {
+		return nil, nil, err
+	}
+	versions = slices.DeleteFunc(versions, func(s *Schema) bool { return s == nil })
+	for i, s := range versions {
+		if s.after != nil && t.unwraps() {
+			versions[i] = s.after
+		}
+	}
+	// Those under another subject have no version here. Ids rise with time, too.
+	others := slices.Clone(met)
+	for _, row := range t.Sample {
+		others = append(others, row.Schema)
+	}
+	others = slices.DeleteFunc(others, func(s *Schema) bool { return s == nil || slices.Contains(versions, s) })
+	slices.SortFunc(others, func(a, b *Schema) int { return cmp.Compare(a.ID, b.ID) })
+
+	var types []*avrobin.Type
+	for _, s := range slices.Backward(append(slices.Compact(others), versions...)) {
+		more := append(slices.Clip(types), only(s.Type, fields))
+		switch wider, err := avrobin.Merge(more...); {
+		case err == nil:
+			merged, types, held = wider, more, append(held, s)
+		case slices.Contains(met, s):
+			return nil, nil, fmt.Errorf("topic %q has rows of schema id %d: %w; leave the field out with `fields`, or write those rows again", t.Name, s.ID, err)
+		}
+	}
+	return merged, held, nil
+}
+
+func only(t *avrobin.Type, fields []string) *avrobin.Type {
+	if len(fields) == 0 {
+		return t
+	}
+	cut := *t
+	cut.Fields = slices.DeleteFunc(slices.Clone(t.Fields), func(f avrobin.Field) bool { return !slices.ContainsFunc(fields, f.Is) })
+	return &cut
+}
+
+func (t *Topic) unwraps() bool { return t.source.Debezium == nil || *t.source.Debezium }
+
+// Key reads a record's key, which is not null.
+func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.Schemas.Key(raw, t.source.KeyFormat) }
+
+// Row reads a record's value, which is not null, and takes it out of any envelope. A row
+// with no Body deletes its key. It may share raw's memory.
+func (t *Topic) Row(raw []byte) (Row, error) {
+	row, _, err := t.read(raw)
+	return row, err
+}
+
+func (t *Topic) read(raw []byte) (row Row, enveloped bool, err error) {
+	if row, err = t.Schemas.Read(raw); err != nil {
+		return Row{}, false, err
+	}
+	return unwrap(row, t.unwraps())
+}
