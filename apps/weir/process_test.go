@@ -14,14 +14,14 @@ import (
 	"github.com/weirstreams/weir/internal/kafkatest"
 )
 
-// binary is the command as users get it, which the tests of this package drive.
-var binary string
+// program is the command as users get it, which the tests of this package drive.
+var program string
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "weir-test-")
 	if err == nil {
-		binary = filepath.Join(dir, "weir")
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".")
+		program = filepath.Join(dir, "weir")
+		build := exec.Command("go", "build", "-buildvcs=false", "-o", program, ".")
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		err = build.Run()
 	}
@@ -68,7 +68,7 @@ func weir(t *testing.T, args ...string) *process {
 
 func weirReading(t *testing.T, stdin io.Reader, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(binary, args...), done: make(chan struct{})}
+	p := &process{t: t, cmd: exec.Command(program, args...), done: make(chan struct{})}
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "WEIR_") })
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {

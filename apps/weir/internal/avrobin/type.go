@@ -98,6 +98,14 @@ func (t *Type) FieldNames() (names []string) {
 	return names
 }
 
+// Only returns a copy of a record, whose fields may be changed, with those of some names.
+// Given no names, it has them all.
+func (t *Type) Only(names []string) *Type {
+	cut := *t
+	cut.Fields = slices.DeleteFunc(slices.Clone(t.Fields), func(f Field) bool { return len(names) > 0 && !slices.ContainsFunc(names, f.Is) })
+	return &cut
+}
+
 // Options returns a union's branches, and any other type alone.
 func (t *Type) Options() []*Type {
 	if t.Kind == Union {

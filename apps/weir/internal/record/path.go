@@ -153,6 +153,25 @@ func (t *Topic) keyPart(path spec.Path) (part refPart, err error) {
 	return part, nil
 }
 
+// Width returns the number of parts that the foreign key has, if the topic shows it.
+func (r *Ref) Width(t *Topic) (n int, known bool) {
+	for _, part := range r.parts {
+		width := part.to - part.from
+		if part.field == nil && width == 0 && t.Keys != nil {
+			width = len(t.Keys.Names)
+		}
+		for i := 0; part.field != nil && width == 0 && i < len(t.Sample); i++ {
+			if at, _ := part.field.in(t.Sample[i]); at.scalar().Kind != scalar.Null {
+				width = len(at.appendParts(nil))
+			}
+		}
+		if n += width; width == 0 {
+			return 0, false
+		}
+	}
+	return n, true
+}
+
 // Of returns the key that a row refers to. As in SQL, there is none if any part is null.
 func (r *Ref) Of(key scalar.Key, row Row) (_ scalar.Key, ok bool, err error) {
 	parts := make([]scalar.Value, 0, 4)

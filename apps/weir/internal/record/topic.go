@@ -148,7 +148,11 @@ func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrobin.Type, hel
 
 	var types []*avrobin.Type
 	for _, s := range slices.Backward(append(slices.Compact(others), versions...)) {
-		more := append(slices.Clip(types), only(s.Type, fields))
+		version := s.Type
+		if len(fields) > 0 {
+			version = version.Only(fields)
+		}
+		more := append(slices.Clip(types), version)
 		switch wider, err := avrobin.Merge(more...); {
 		case err == nil:
 			merged, types, held = wider, more, append(held, s)
@@ -159,16 +163,20 @@ func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrobin.Type, hel
 	return merged, held, nil
 }
 
-func only(t *avrobin.Type, fields []string) *avrobin.Type {
-	if len(fields) == 0 {
-		return t
-	}
-	cut := *t
-	cut.Fields = slices.DeleteFunc(slices.Clone(t.Fields), func(f avrobin.Field) bool { return !slices.ContainsFunc(fields, f.Is) })
-	return &cut
-}
-
 func (t *Topic) unwraps() bool { return t.source.Debezium == nil || *t.source.Debezium }
+
+// LatestKeys is Keys with the newest Avro schema that the registry has for them, which
+// may hold more, as when an int has become a long.
+func (t *Topic) LatestKeys() (*KeyShape, error) {
+	if t.Keys.Schema == nil {
+		return t.Keys, nil
+	}
+	versions, err := t.Schemas.Versions(t.Name + "-key")
+	if err != nil || len(versions) == 0 || versions[len(versions)-1] == nil {
+		return t.Keys, err
+	}
+	return avroShape(versions[len(versions)-1])
+}
 
 // Key reads a record's key, which is not null.
 func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.Schemas.Key(raw, t.source.KeyFormat) }
@@ -176,7 +184,10 @@ func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.Schemas.Key(raw, 
 // Row reads a record's value, which is not null, and takes it out of any envelope. A row
 // with no Body deletes its key. It may share raw's memory.
 func (t *Topic) Row(raw []byte) (Row, error) {
-	row, _, err := t.read(raw)
+	row, enveloped, err := t.read(raw)
+	if enveloped && !t.Debezium {
+		return Row{}, fmt.Errorf("%w: the record is in Debezium's envelope, and the topic's first ones were not; set `debezium` for the topic under `topics`", serde.ErrMisconfigured)
+	}
 	return row, err
 }
 

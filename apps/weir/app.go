@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/monitor"
+	"github.com/weirstreams/weir/topology"
+)
+
+// appOptions are those of a command that runs a topology.
+type appOptions struct {
+	config      streams.Config
+	memory      uint32
+	topicConfig settingsFlag
+	http        string
+}
+
+func appFlags(cmd *cobra.Command) *appOptions {
+	o := &appOptions{topicConfig: settingsFlag{}}
+	flags, policy := cmd.Flags(), &o.config.OnFailure
+	flags.StringVar(&o.config.StateDir, "state-dir", "", "the `directory` for the stores (default weir in the user's cache directory)")
+	flags.StringVar(&o.config.InstanceID, "instance-id", "", "this instance's lasting `id` (default one kept in the state directory)")
+	flags.IntVar(&o.config.Standbys, "standbys", 0, "how many other instances keep a copy of each task's state")
+	flags.Uint32Var(&o.memory, "memory", 0, "the memory budget in `MiB` (default 512)")
+	flags.IntVar(&o.config.ReplicationFactor, "replication-factor", 0, "of the topics that it creates (default the broker's)")
+	flags.Func("topic-config", "a default for internal topics, as `name=value`; may be repeated", o.topicConfig.set)
+	flags.TextVar(&policy.Undecodable, "on-undecodable", streams.Stop, "the `action` for a record that cannot be read: stop, skip or dead-letter")
+	flags.TextVar(&policy.UserError, "on-error", streams.Stop, "the `action` for a row that a filter or a foreign key fails on")
+	flags.TextVar(&policy.Oversized, "on-oversized", streams.Stop, "the `action` for a family too large for its topic")
+	flags.StringVar(&policy.DeadLetterTopic, "dead-letter-topic", "", "the `topic` for dead letters (default APP-ID-dead-letters)")
+	flags.StringVar(&o.http, "http", "", "serve probes, metrics and a status page at `host:port`")
+	return o
+}
+
+type settingsFlag map[string]string
+
+func (s settingsFlag) set(setting string) error {
+	name, value, ok := strings.Cut(setting, "=")
+	if name = strings.TrimSpace(name); !ok || name == "" {
+		return errors.New("write name=value, such as min.insync.replicas=2")
+	}
+	s[name] = strings.TrimSpace(value)
+	return nil
+}
+
+// flagNames turns the settings that weir's errors name into flags.
+var flagNames = strings.NewReplacer(
+	"Config.AppID", "--app-id", "a new AppID", "a new --app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
+	"Config.StateDir", "--state-dir", "Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor",
+	"Config.Memory", "--memory", "Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")
+
+type appError struct{ error }
+
+func (e appError) Error() string { return flagNames.Replace(e.error.Error()) }
+func (e appError) Unwrap() error { return e.error }
+
+func newLogger(asJSON bool) *slog.Logger {
+	if asJSON {
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+}
+
+// run returns nil once ctx has ended and the app has stopped cleanly.
+func (o *appOptions) run(ctx context.Context, steps *topology.Topology, appID string, c connection, log *slog.Logger) (err error) {
+	config := o.config
+	config.AppID, config.Brokers, config.Logger = appID, c.Brokers, log
+	config.Memory, config.TopicConfig = int64(o.memory)<<20, o.topicConfig
+	if config.ClientOptions, err = c.ClientOptions(); err != nil {
+		return err
+	}
+	var traffic prometheus.Collector
+	if o.http != "" {
+		var hook kgo.Opt
+		hook, traffic = monitor.ClientMetrics(appID)
+		config.ClientOptions = append(config.ClientOptions, hook)
+	}
+	app, err := streams.New(steps, config)
+	if err != nil {
+		return callError{appError{err}}
+	}
+
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	if o.http != "" {
+		handler, err := monitor.Handler(app, traffic)
+		if err != nil {
+			return err
+		}
+		listener, err := net.Listen("tcp", o.http)
+		if err != nil {
+			return fmt.Errorf("cannot serve --http %s: %w; give a free host:port of this machine", o.http, err)
+		}
+		server := monitor.NewServer(handler)
+		defer server.Close()
+		log.Info("serving the status page", "url", "http://"+listener.Addr().String()+"/")
+		beside.Go(func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				log.Error("the HTTP server has stopped", "error", err)
+			}
+		})
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	beside.Go(func() { logProgress(ctx, app, log) })
+	if err := app.Run(ctx); err != nil {
+		return appError{err}
+	}
+	return nil
+}

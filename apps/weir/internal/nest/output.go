@@ -1,0 +1,148 @@
+package nest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/serde"
+)
+
+// An output writes families. It registers its schemas only as it first uses them, so a
+// join that is refused at the start leaves nothing behind.
+type output struct {
+	plan    *Plan
+	schemas *record.Schemas
+	avro    bool
+
+	shape *record.KeyShape
+	keys  atomic.Pointer[record.KeyShape] // shape, once it has the output's schema id
+
+	first   *layout
+	current atomic.Pointer[registered]
+	growing sync.Mutex
+	met     [][]*record.Schema // by table
+}
+
+type registered struct {
+	*layout
+	id uint32
+}
+
+func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err error) {
+	o = &output{plan: p, schemas: &c.Schemas, met: make([][]*record.Schema, len(p.tables))}
+	if o.avro = !slices.ContainsFunc(p.tables, func(t *table) bool { return t.topic.Format != "avro" }); o.avro {
+		if o.first, err = newLayout(p.tables, o.met); err != nil {
+			return nil, err
+		}
+	}
+
+	// A key that was written in two ways would be two rows of a compacted topic, so the
+	// way that the output has goes before the parent's.
+	parent, to := p.tables[0].topic, p.join.To
+	existing, err := c.Inspect(ctx, to.Text, spec.Source{KeyFormat: p.join.Sources[parent.Name].KeyFormat, Debezium: new(false)})
+	switch {
+	case errors.Is(err, record.ErrNoTopic) || err == nil && (existing.Keys == nil || existing.Extent.Offsets() == 0):
+		if o.shape, err = parent.LatestKeys(); err == nil && o.shape.Schema == nil {
+			o.keys.Store(o.shape)
+		}
+		return o, err
+	case err != nil:
+		return nil, to.At.Errorf("cannot see how the output is written: %w", err)
+	case len(existing.Keys.Names) != len(parent.Keys.Names):
+		return nil, to.At.Errorf("the keys of topic %q have %d parts, and those of %q have %d; write to a new topic",
+			to.Text, len(existing.Keys.Names), parent.Name, len(parent.Keys.Names))
+	}
+	o.shape = existing.Keys
+	o.keys.Store(o.shape)
+	return o, nil
+}
+
+var errOnlyWritten = errors.New("a join does not read its output")
+
+type outputKeys struct{ *output }
+
+func (outputKeys) Decode([]byte) (scalar.Key, error) { return "", errOnlyWritten }
+
+func (o outputKeys) Append(dst []byte, key scalar.Key) ([]byte, error) {
+	if o.keys.Load() == nil {
+		id, err := o.registerKeys()
+		if err != nil {
+			return dst, err
+		}
+		o.keys.Store(o.shape.Under(id))
+	}
+	return o.keys.Load().Append(dst, key)
+}
+
+// registerKeys uses the parent's own text where it can, which gives the parent's id, and
+// so keys with the same bytes.
+func (o *output) registerKeys() (uint32, error) {
+	schema, err := o.schemas.Registry.Schema(o.shape.Schema.ID)
+	if err == nil && len(schema.Referenced) > 0 {
+		schema.Text, err = o.shape.Schema.Text()
+	}
+	if err != nil {
+		return 0, err
+	}
+	return o.schemas.Registry.Register(o.plan.join.To.Text+"-key", sr.Schema{Schema: schema.Text})
+}
+
+type outputValues struct{ *output }
+
+func (outputValues) Decode([]byte) (node, error) { return node{}, errOnlyWritten }
+
+func (o outputValues) Append(dst []byte, family node) ([]byte, error) {
+	parent := o.plan.tables[0]
+	if !o.avro {
+		return parent.appendJSON(dst, &family), nil
+	}
+	for current := o.current.Load(); ; current = o.current.Load() {
+		if current != nil {
+			if out, ok := current.append(record.AppendHeader(dst, current.id), parent, &family); ok {
+				return out, nil
+			}
+		}
+		if err := o.grow(current, &family); err != nil {
+			return dst, err
+		}
+	}
+}
+
+// grow registers a layout that holds a family, unless another has taken the place of the
+// one that did not.
+func (o *output) grow(outgrown *registered, family *node) error {
+	o.growing.Lock()
+	defer o.growing.Unlock()
+	if o.current.Load() != outgrown {
+		return nil
+	}
+	o.plan.tables[0].meet(family, o.met)
+	l, err := newLayout(o.plan.tables, o.met)
+	if err == nil {
+		if _, ok := l.append(nil, o.plan.tables[0], family); !ok {
+			err = errors.New("a stored row is JSON, and the join writes Avro; give json as the format of its topic")
+		}
+	}
+	if err != nil && !record.Circumstantial(err) {
+		err = fmt.Errorf("%w: %w", serde.ErrMisconfigured, err) // so no failure policy skips every family
+	}
+	if err != nil {
+		return err
+	}
+	subject := o.plan.join.To.Text + "-value"
+	id, err := o.schemas.Registry.Register(subject, sr.Schema{Schema: l.text})
+	if err == nil {
+		o.plan.log.Info("writing with a schema", "subject", subject, "id", id)
+		o.current.Store(&registered{l, id})
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+// Package nest runs a spec.Join. Rows go through the stores in the bytes that they came
+// in, and meet a schema only when a family is written. So the inputs' schemas may evolve
+// under a running join, and its state never has to follow.
+package nest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+)
+
+// ErrTooEarly is wrapped by the error about a topic that does not yet show how it is written.
+var ErrTooEarly = errors.New("has no record yet")
+
+// A Plan is a join that has been checked against its topics.
+type Plan struct {
+	join   *spec.Join
+	log    *slog.Logger
+	topics map[string]*record.Topic
+	tables []*table // owners first
+	output *output
+}
+
+type table struct {
+	index  int
+	topic  *record.Topic
+	fields []string // all if there are none
+	keep   func(record.Row) (bool, error)
+	nests  []*nest
+}
+
+type nest struct {
+	*table
+	spec  *spec.Nest
+	ref   *record.Ref // in the owner's rows for a lookup, and otherwise in the nest's
+	order []*record.Field
+}
+
+// Prepare reads a little of each topic, and reports all that does not fit. It writes nothing.
+func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, log *slog.Logger) (*Plan, error) {
+	p := &Plan{join: join, log: log, topics: map[string]*record.Topic{}}
+	var errs []error
+	join.Parent.Walk(func(t *spec.Table) {
+		if _, met := p.topics[t.Topic.Text]; !met {
+			errs = append(errs, p.inspect(ctx, c, t.Topic))
+		}
+	})
+	if mistakes := slices.DeleteFunc(slices.Clone(errs), func(err error) bool { return err == nil || errors.Is(err, ErrTooEarly) }); len(mistakes) > 0 {
+		errs = mistakes
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	if _, err := p.compile(join.Parent); err != nil {
+		return nil, err
+	}
+	var err error
+	p.output, err = newOutput(ctx, c, p)
+	return p, err
+}
+
+func (p *Plan) inspect(ctx context.Context, c *record.Cluster, name spec.Name) error {
+	t, err := c.Inspect(ctx, name.Text, p.join.Sources[name.Text])
+	switch p.topics[name.Text] = t; {
+	case err != nil:
+		return name.At.Errorf("%w", err)
+	case t.Keys == nil && len(t.Sample) > 0:
+		return name.At.Errorf("the records of topic %q have no keys, so an update cannot be told from a new row; produce them with the row's id as the key", t.Name)
+	case t.Format == "" || t.Format == "avro" && t.Type == nil:
+		return fmt.Errorf("topic %q %w, and no schema; if it will be JSON, give that as its format", t.Name, ErrTooEarly)
+	case t.Keys == nil && p.needsKeys(t.Name):
+		return fmt.Errorf("topic %q %w that shows how its keys are written", t.Name, ErrTooEarly)
+	}
+	return nil
+}
+
+func (p *Plan) needsKeys(topic string) bool {
+	needed := topic == p.join.Parent.Topic.Text
+	p.join.Parent.Walk(func(owner *spec.Table) {
+		for _, n := range owner.Nests {
+			holder := n.Topic.Text
+			if n.Lookup {
+				holder = owner.Topic.Text
+			}
+			needed = needed || holder == topic && slices.ContainsFunc(n.On, func(on spec.Path) bool { return on.InKey && len(on.Names) > 0 })
+		}
+	})
+	return needed
+}
+
+func (p *Plan) compile(given *spec.Table) (*table, error) {
+	t := &table{index: len(p.tables), topic: p.topics[given.Topic.Text]}
+	p.tables = append(p.tables, t)
+	var err error
+	t.keep, err = t.topic.Where(given.Where)
+	errs := []error{err}
+	for _, name := range given.Fields {
+		if !slices.ContainsFunc(given.Nests, func(n *spec.Nest) bool { return n.As.Text == name.Text }) {
+			_, err := p.field(t.topic, spec.Path{Names: []string{name.Text}, At: name.At})
+			errs = append(errs, err)
+		}
+		t.fields = append(t.fields, name.Text)
+	}
+	for _, inner := range given.Nests {
+		n := &nest{spec: inner}
+		n.table, err = p.compile(&inner.Table)
+		t.nests, errs = append(t.nests, n), append(errs, err, p.link(t, n))
+		for _, term := range inner.OrderBy {
+			f, err := p.field(n.topic, term.Path)
+			n.order, errs = append(n.order, f), append(errs, err)
+		}
+	}
+	return t, errors.Join(errs...)
+}
+
+func (p *Plan) field(t *record.Topic, path spec.Path) (*record.Field, error) {
+	f, err := t.Field(path)
+	if err == nil && f.Unseen(t) {
+		p.log.Warn("none of a topic's first rows has a field; where it is missing it counts as null", "at", path.At, "topic", t.Name, "field", path.String())
+	}
+	return f, err
+}
+
+// link refuses a foreign key that could match nothing, which would leave the join empty.
+func (p *Plan) link(owner *table, n *nest) (err error) {
+	holder, target, on := n.topic, owner.topic, n.spec.On
+	if n.spec.Lookup {
+		holder, target = target, holder
+	}
+	if n.ref, err = holder.Ref(on); err != nil {
+		return err
+	}
+	var names []string
+	for _, path := range on {
+		if !path.InKey {
+			_, _ = p.field(holder, path) // for its warning
+		}
+		names = append(names, strings.Join(path.Names, "."))
+	}
+	if target.Keys == nil {
+		return nil
+	}
+	wanted := target.Keys.Names
+	if width, known := n.ref.Width(holder); known && width != len(wanted) {
+		return on[0].At.Errorf("the foreign key %v has %d parts, and the keys of topic %q have %d%s; give a field for each, in their order",
+			on, width, target.Name, len(wanted), strings.TrimSuffix(": "+strings.Join(wanted, ", "), ": "))
+	}
+	if !slices.Equal(names, wanted) && slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(wanted))) {
+		return on[0].At.Errorf("the foreign key %v is not in the order of the keys of topic %q; write %s", on, target.Name, strings.Join(wanted, ", "))
+	}
+	return nil
+}

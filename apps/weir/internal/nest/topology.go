@@ -1,0 +1,121 @@
+package nest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+
+	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/ktable"
+)
+
+// Topology compiles the join.
+func (p *Plan) Topology() (*topology.Topology, error) {
+	w := wiring{Plan: p, builder: topology.New(), sources: map[string]rows{}, fingerprint: p.fingerprint()}
+	families := w.table(p.tables[0], nil)
+	ktable.To(families, topology.NewTopic[scalar.Key, node](p.join.To.Text, outputKeys{p.output}, outputValues{p.output}))
+	return w.builder.Build()
+}
+
+// fingerprint goes into the names of the stores. An app refuses to start with other
+// stores, so no join takes over rows that were nested by other rules. What a user says
+// of a topic's format, and could have left to be found out, is no such rule.
+func (p *Plan) fingerprint() string {
+	join := *p.join
+	join.Sources = maps.Clone(join.Sources)
+	for name, source := range join.Sources {
+		source.Format, source.Debezium = "", nil
+		join.Sources[name] = source
+	}
+	return join.Fingerprint()
+}
+
+type wiring struct {
+	*Plan
+	builder     *topology.Builder
+	sources     map[string]rows
+	fingerprint string
+}
+
+var illegalInName = regexp.MustCompile(`[^\w-]`)
+
+// table returns a table's rows with all that is nested in them. Within is nil for the parent.
+func (w *wiring) table(t *table, within *nest) rows {
+	source, ok := w.sources[t.topic.Name]
+	if !ok {
+		source = w.source(w.builder, t.topic)
+		w.sources[t.topic.Name] = source
+	}
+	stored := nodeSerde{t.topic.Schemas}
+	admitted := ktable.MapValues(source, func(key scalar.Key, n node) (node, error) { return t.admit(key, n, within) })
+	result := ktable.WithValueSerde[scalar.Key, node](ktable.Filter(admitted, func(_ scalar.Key, n node) bool { return n.Body != nil }), stored)
+
+	// Lookups go first, as they store their left side, which is small until it has its lists.
+	for _, lookups := range []bool{true, false} {
+		for i, n := range t.nests {
+			if n.spec.Lookup == lookups {
+				result = ktable.WithValueSerde[scalar.Key, node](w.nest(result, t, i), stored)
+			}
+		}
+	}
+	return result
+}
+
+func (w *wiring) nest(owners rows, owner *table, i int) rows {
+	n := owner.nests[i]
+	inner := w.table(n.table, n)
+	name := fmt.Sprintf("%.40s-%d-%s", illegalInName.ReplaceAllString(n.spec.As.Text, "_"), n.index, w.fingerprint)
+	ref := func(key scalar.Key, holder node) (scalar.Key, bool) {
+		to, ok, _ := n.ref.Of(key, holder.Row) // admit has seen it succeed
+		return to, ok
+	}
+	if n.spec.Lookup {
+		return ktable.ForeignKeyLeftJoin(owners, inner, name, ref, func(_ scalar.Key, row, found node, ok bool) (node, error) {
+			if !ok {
+				return row.with(len(owner.nests), i, nil), nil
+			}
+			return row.with(len(owner.nests), i, []node{found}), nil
+		})
+	}
+	lists := ktable.Collect(ktable.GroupBy[scalar.Key, node, scalar.Key](inner, name+"-by-owner", storedKeys{}, ref), name)
+	return ktable.LeftJoin(owners, lists, func(_ scalar.Key, row node, list []node, _ bool) (node, error) {
+		return row.with(len(owner.nests), i, list), nil
+	})
+}
+
+// admit returns a node with no Body for a row that is left out. It does all that can fail
+// for a row, as the steps that filter and group have no way to.
+func (t *table) admit(key scalar.Key, n node, within *nest) (node, error) {
+	if n.Body == nil {
+		return node{}, nil
+	}
+	if (len(t.nests) > 0 || len(t.fields) > 0) && !isRecord(n) {
+		return node{}, errors.New("the row is no record or JSON object, so it has no fields to keep or to fill")
+	}
+	if keep, err := t.keep(n.Row); !keep || err != nil {
+		return node{}, err
+	}
+	if within != nil && !within.spec.Lookup {
+		if _, _, err := within.ref.Of(key, n.Row); err != nil {
+			return node{}, err
+		}
+	}
+	for _, inner := range t.nests {
+		if inner.spec.Lookup {
+			if _, _, err := inner.ref.Of(key, n.Row); err != nil {
+				return node{}, err
+			}
+		}
+	}
+	return n, nil
+}
+
+func isRecord(n node) bool {
+	if n.Schema != nil {
+		return n.Schema.Kind == avrobin.Record
+	}
+	return n.Body[0] == '{'
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirstreams/weir/apps/weir/internal/nest"
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/streams"
+)
+
+func joinCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "join",
+		Short: "Nest the rows of some topics in those of another, and keep them up to date",
+		Long: `Writes each row of a parent topic with its children, exactly once, until it is interrupted.
+The topics are Avro or JSON, also from Debezium. Start it again, or several times over,
+and it goes on where it was.
+
+Flags describe one collection. A file describes more:
+
+  parent: customers
+  to: customers-full
+  children:
+    - topic: orders
+      on: customer_id
+      as: orders
+      where: status != "cancelled"
+      order_by: -placed_at
+      children:
+        - topic: order_lines
+          on: order_id
+          as: lines
+          lookups:
+            - {topic: products, on: product_id, as: product, fields: [name, price]}`,
+		Example: `  weir join --brokers localhost:9092 --registry http://localhost:8081 \
+    --parent orders --child order_lines --on order_id --as lines --to orders-full
+  weir join --client-properties client.properties -f join.yaml --dry-run`,
+		Args: cobra.NoArgs,
+	}
+	loadJoin, connect := joinFlags(cmd), connectionFlags(cmd)
+	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, the output's schema and a few families, and write nothing")
+	asJSON := jsonFlag(cmd)
+	app := appFlags(cmd)
+
+	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
+		join, err := loadJoin()
+		if err != nil {
+			return err
+		}
+		c, err := connect()
+		if err != nil {
+			return err
+		}
+		ctx, log := cmd.Context(), newLogger(*asJSON)
+		cluster, err := record.Connect(ctx, c.Settings)
+		if err != nil {
+			return err
+		}
+		defer cluster.Close()
+		if *dryRun {
+			return previewJoin(ctx, cmd.OutOrStdout(), cluster, join, log, *asJSON)
+		}
+		return runJoin(ctx, cluster, join, c, app, log)
+	})
+	return cmd
+}
+
+func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c connection, app *appOptions, log *slog.Logger) error {
+	plan, err := nest.Prepare(ctx, cluster, join, log)
+	for said := ""; errors.Is(err, nest.ErrTooEarly); plan, err = nest.Prepare(ctx, cluster, join, log) {
+		if err.Error() != said {
+			said = err.Error()
+			log.Warn("waiting for input", "cause", said)
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	if err != nil {
+		return unlessInterrupted(ctx, err)
+	}
+	steps, err := plan.Topology()
+	if err != nil {
+		return err
+	}
+	if err = app.run(ctx, steps, join.AppID, c, log); errors.Is(err, streams.ErrIncompatible) {
+		return fmt.Errorf("%w\nIf the join has changed, stop its instances and run `weir reset --app-id %s`, and it starts from the beginning", err, join.AppID)
+	}
+	return err
+}
+
+// unlessInterrupted is for a command whose normal end is an interrupt.
+func unlessInterrupted(ctx context.Context, err error) error {
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, join *spec.Join, log *slog.Logger, asJSON bool) error {
+	plan, err := nest.Prepare(ctx, cluster, join, log)
+	if err == nil {
+		_, err = plan.Topology()
+	}
+	if err != nil {
+		return err
+	}
+	bar := newProgress("records read", -1)
+	preview, err := plan.Preview(ctx, cluster, func() { _ = bar.Add(1) })
+	if _ = bar.Finish(); err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(out, preview)
+	}
+
+	fmt.Fprintf(out, "App %s would write to %s (%s):\n", join.AppID, preview.To, preview.Format)
+	for _, step := range preview.Steps {
+		fmt.Fprintln(out, " ", step)
+	}
+	if preview.Schema != nil {
+		fmt.Fprintln(out, "\nThe output's schema:")
+		err = printJSON(out, preview.Schema)
+	}
+	for _, family := range preview.Families {
+		fmt.Fprintf(out, "\nKey %s:\n", family.Key)
+		err = errors.Join(err, printJSON(out, family.Value))
+	}
+	for _, topic := range preview.Partial {
+		fmt.Fprintf(out, "\nThese families are from only the first %d records of %s.\n", nest.PreviewRecords, topic)
+	}
+	fmt.Fprintln(out, "\nNothing was written.")
+	return err
+}

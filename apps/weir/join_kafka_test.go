@@ -1,0 +1,13 @@
+//go:build integration
+
+package main
+
+import (
+	"testing"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
+)
+
+func TestKafkaThreeLevelShopIsRightUnderChangesAndKills(t *testing.T) {
+	newShop(t, kafkatest.Real(t), 1000, 2).survive(8, 5000).stop()
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/weirstreams/weir/apps/weir/internal/nest"
+	"github.com/weirstreams/weir/internal/kafkatest"
+)
+
+func smallShop(t *testing.T) *joinSite {
+	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines", "products", "keyless", "regional")
+	s.put("orders", []byte("1"), s.schema("orders-value", avroRecord("Order", `id "int"`))(`{"id": 1}`))
+	line := s.schema("lines-value", avroRecord("Line", `order_id "int"`, `product "string"`))
+	s.put("lines", []byte("a"), line(`{"order_id": 1, "product": "tea"}`))
+	s.put("lines", []byte("b"), line(`{"order_id": 1, "product": "tea"}`))
+	s.put("lines", []byte("b"), line(`{"order_id": 2, "product": "tea"}`))
+	s.put("products", []byte("tea"), s.schema("products-value", avroRecord("Product", `name "string"`))(`{"name": "Tea"}`))
+	s.put("keyless", nil, []byte(`{}`))
+	s.putText("regional", `{"region": "eu", "no": 1}`, `{"region": "eu", "no": 1}`)
+	return s
+}
+
+func (s *joinSite) wantNothingWritten() {
+	s.t.Helper()
+	topics, err := s.Admin.ListTopics(s.t.Context())
+	s.check(err)
+	subjects, err := s.registry.Subjects(s.t.Context())
+	if s.check(err); len(topics) != 5 || len(subjects) != 3 {
+		s.t.Errorf("there are the topics %v and the subjects %v", topics.Names(), subjects)
+	}
+}
+
+func TestDryRunShowsThePlanTheSchemaAndFamiliesAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	yaml := strings.Replace(ordersWithLines, "as: lines", "as: lines, lookups: {topic: ~products, on: product, as: product}", 1)
+
+	s.join(yaml, "--dry-run").wantExit(0, "lines: the rows of "+s.Prefix+"lines (avro) whose order_id is the key", `"type": "array"`, `"name": "Tea"`)
+
+	var preview nest.Preview
+	s.check(json.Unmarshal([]byte(s.join(yaml, "--dry-run", "--json").wantExit(0).stdout.String()), &preview))
+	const want = `{"id": 1, "lines": [{"order_id": 1, "product": {"name": "Tea"}}]}`
+	if len(preview.Steps) != 3 || len(preview.Families) != 1 || !s.sameJSON(preview.Families[0].Value, []byte(want)) {
+		t.Errorf("got %d steps and the families %s, want 3 and %s", len(preview.Steps), preview.Families, want)
+	}
+	s.wantNothingWritten()
+}
+
+func TestMistakeIsNamedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	const regional = "parent: ~regional\nto: ~out\nchildren: {topic: ~regional, as: peers, on: "
+	for yaml, want := range map[string]string{
+		strings.Replace(ordersWithLines, "~lines", "~lnies", 1):                    `join.yaml:5: there is no topic "~lnies"; did you mean "~lines"?`,
+		strings.Replace(ordersWithLines, "order_id", "orderid", 1):                 `join.yaml:5: topic "~lines" has no field "orderid"; did you mean "order_id"?`,
+		strings.Replace(ordersWithLines, "order_id", "$key.id", 1):                 "are single values",
+		strings.Replace(ordersWithLines, "as: lines", "as: id", 1):                 `have a field "id" of type int, which would be lost`,
+		strings.Replace(ordersWithLines, "as: lines", "as: my-lines", 1):           "Avro does not allow",
+		strings.Replace(ordersWithLines, "as:", "order_by: produtc, as:", 1):       `did you mean "product"?`,
+		strings.Replace(ordersWithLines, "as:", "where: 'prodct != null', as:", 1): `did you mean "product"?`,
+		strings.Replace(ordersWithLines, "~lines", "~keyless", 1):                  "have no keys",
+		ordersWithLines + "fields: [di]":                                           `join.yaml:6: topic "~orders" has no field "di"`,
+		regional + "[regoin, no]}":                                                 `did you mean "region"?`,
+		regional + "no}":                                                           "has 1 parts, and the keys of topic \"~regional\" have 2: region, no",
+		regional + "[no, region]}":                                                 "write region, no",
+	} {
+		s.join(yaml).wantExit(1, strings.ReplaceAll(want, "~", s.Prefix))
+	}
+	s.join(ordersWithLines+"feilds: id").wantExit(2, "join.yaml:6", `did you mean "fields"?`)
+	s.wantNothingWritten()
+}
+
+func TestChangedJoinIsRefusedUnderItsOldAppID(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	p := s.join(ordersWithLines)
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
+	p.stop()
+
+	s.join(strings.Replace(ordersWithLines, "as:", "where: 'product != null', as:", 1)).wantExit(1, "weir reset --app-id "+s.Prefix+"join")
+}
