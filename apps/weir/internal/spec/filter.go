@@ -87,10 +87,13 @@ func (c *compiler) condition(node ast.Node, depth int) (condition, error) {
 		}
 	}
 	bare, err := c.operand(node)
-	if err == nil && !bare.isField() && bare.literal.Kind != scalar.Bool {
-		err = fmt.Errorf("%s is not a condition; compare a field with it, and do not put quotes around the whole filter twice", bare.name)
+	if err != nil {
+		return condition{}, err
 	}
-	return condition{truth(bare), bare.meaning}, err
+	if !bare.isField() && bare.literal.Kind != scalar.Bool {
+		return condition{}, fmt.Errorf("%s is not a condition; write one such as a == 1, with no quotes around the whole", bare.name)
+	}
+	return condition{truth(bare), bare.meaning}, nil
 }
 
 // connected flattens a run of one connective, so that a long one is not a deep one.
