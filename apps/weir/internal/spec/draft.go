@@ -25,6 +25,7 @@ type draft struct {
 	parent    tableDraft
 	to, appID Name
 	sources   []sourceDraft
+	partial   bool // a mistake kept some nests from being read
 }
 
 type tableDraft struct {
@@ -48,7 +49,7 @@ type checker struct {
 
 // check returns the mistakes that the form found along with its own.
 func (d draft) check(found *mistakes) (*Join, error) {
-	c := checker{mistakes: found}
+	c := checker{mistakes: found, incomplete: d.partial}
 	parent := c.table(d.parent)
 	join := &Join{Parent: &parent, To: d.to, AppID: d.appID.Text, Sources: c.sources(d.sources)}
 	c.legal(d.appID, "app id")

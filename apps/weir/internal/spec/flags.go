@@ -17,8 +17,7 @@ type Flags struct {
 
 // Join returns the join that the flags ask for. Unlike Load, it always gives it an AppID.
 func (f Flags) Join() (*Join, error) {
-	var found mistakes
-	join, err := f.read(&found)
+	join, err := f.read()
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +28,8 @@ func (f Flags) Join() (*Join, error) {
 	return join, nil
 }
 
-func (f Flags) read(found *mistakes) (*Join, error) {
+func (f Flags) read() (*Join, error) {
+	found := &mistakes{}
 	(&checker{mistakes: found}).legal(Name{f.AppID, "--app-id"}, "app id")
 	given := false
 	for _, flag := range []struct {

@@ -55,6 +55,7 @@ func (r *reader) join(root *yaml.Node) draft {
 	keys := r.mapping(root, joinShape)
 	d := draft{parent: r.table(keys, 0), to: r.text(keys["to"]), appID: r.text(keys["app_id"]), sources: r.sources(keys["topics"])}
 	d.parent.topic = r.text(keys["parent"])
+	d.partial = r.partial
 	// After another mistake, that is the likelier reason for there being no nests.
 	if len(d.parent.nests) == 0 && len(r.found) == 0 {
 		r.add(r.at(root), "the join nests nothing; add children or lookups, as in children: [%s]", childShape.example)
@@ -75,6 +76,7 @@ func (r *reader) nested(e entry, lookup bool, depth int) (nests []tableDraft) {
 	if lookup {
 		s = lookupShape
 	}
+	r.partial = r.partial || e.key != nil && e.value == nil // the key was misspelled
 	for _, item := range r.items(e.value) {
 		if r.nests++; r.nests > mostNests {
 			r.exceed(item, "the join passes the limit of %d children and lookups; split it into joins that read each other's output", mostNests)

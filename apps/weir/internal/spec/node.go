@@ -26,6 +26,7 @@ type reader struct {
 	lines []string
 
 	values, nests int
+	partial       bool  // as a draft's
 	excess        error // a limit that was passed, after which nothing more is read
 }
 
