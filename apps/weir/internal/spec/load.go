@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode"
@@ -17,7 +17,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const largestFile = 1 << 20
+const (
+	largestFile     = 1 << 20
+	largestSearched = 64 << 10 // for the line of a syntax error, which takes many parses
+)
 
 var (
 	// These are YAML's line breaks, so that lines are numbered here as it numbers them.
@@ -105,24 +108,40 @@ func (r *reader) document() (root *yaml.Node, err error) {
 	}
 }
 
-// explain gives the library's error a place and a fix. The line that it names may be the
-// start of the block, or be one off.
+// explain gives the library's error a place and a fix.
 func (r *reader) explain(err error) error {
 	parts := syntaxError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	line, cause := min(max(line, 1), len(r.lines)), parts[2]
+	named, _ := strconv.Atoi(parts[1])
+	line, cause := r.faultyLine(min(max(named, 1), len(r.lines)), err), parts[2]
 
 	if anchor := unknownAnchor.FindStringSubmatch(cause); anchor != nil {
-		if i := slices.IndexFunc(r.lines, func(text string) bool { return strings.Contains(text, "*"+anchor[1]) }); i >= 0 {
-			line = i + 1
-		}
 		return r.line(line).Errorf("the alias *%.60s has no anchor; mark a value above it with &%.60[1]s", anchor[1])
 	}
-	for i := line - 1; i < len(r.lines) && (i <= line || strings.Contains(cause, "tab character")); i++ {
-		if strings.HasPrefix(strings.TrimLeft(r.lines[i], " "), "\t") {
-			return r.line(i + 1).Errorf("the line is indented with a tab, which YAML forbids; indent with spaces")
+	// A line that is misread as text often fails only at the next.
+	for number := line; number >= max(line-1, 1); number-- {
+		switch text := r.lines[number-1]; {
+		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
+			return r.line(number).Errorf("the line is indented with a tab, which YAML forbids; indent with spaces")
+		case strings.Contains(text, "\u00a0"):
+			return r.line(number).Errorf("the line has a no-break space, which YAML takes for a letter; retype its spaces")
 		}
 	}
-	return r.line(line).Errorf("this is not valid YAML, here or just below: %s; check the indentation and the brackets, "+
+	return r.line(line).Errorf("this is not valid YAML: %s; check the indentation and the brackets, "+
 		`and put in single quotes a value that starts with one of ! " * & or holds ": "`, cause)
+}
+
+// faultyLine finds the first line by which the file fails as the whole does. The line that
+// the library names is only where the enclosing block starts, which may be far above.
+func (r *reader) faultyLine(named int, whole error) int {
+	if len(strings.Join(r.lines, "\n")) > largestSearched {
+		return named
+	}
+	return named + sort.Search(len(r.lines)-named, func(more int) bool {
+		decoder := yaml.NewDecoder(strings.NewReader(strings.Join(r.lines[:named+more], "\n")))
+		for {
+			if err := decoder.Decode(new(yaml.Node)); err != nil {
+				return err.Error() == whole.Error()
+			}
+		}
+	})
 }

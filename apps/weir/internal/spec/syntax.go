@@ -102,6 +102,8 @@ func explainSyntax(err error, source []rune) error {
 		return err
 	case strings.HasSuffix(fault.Message, "token EOF"):
 		return errors.New("it ends too soon; finish the condition, and close each bracket")
+	case fault.Message == "literal not terminated":
+		return errors.New(`a string is not terminated; close its quotes, and in YAML, where " #" starts a comment, quote the whole filter`)
 	case strings.HasPrefix(fault.Message, "unexpected token") && fault.From >= 0 && fault.To <= len(source):
 		word := string(source[fault.From:fault.To])
 		fix := borrowed[strings.ToLower(word)]
