@@ -30,7 +30,7 @@ func TestATokenIsRenewedEarlyAndServesThroughAnOutageUntilItExpires(t *testing.T
 		e.renew, e.expires = e.renew.Add(back), e.expires.Add(back)
 		return e.token(t.Context())
 	}
-	want := func(minutes time.Duration, token string) {
+	want := func(minutes int, token string) {
 		t.Helper()
 		if got, err := after(minutes); got != token || err != nil {
 			t.Errorf("got %q and %v, want %q", got, err, token)
