@@ -12,6 +12,7 @@ import (
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/access"
+	"github.com/weirstreams/weir/streams/query"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 )
@@ -19,6 +20,7 @@ import (
 // A run is an app on its way.
 type run struct {
 	t      *testing.T
+	app    *streams.App
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -51,14 +53,14 @@ func start(t *testing.T, s access.Settings, config streams.Config, define func(*
 	if config.StartTimeout == 0 {
 		config.StartTimeout = time.Hour // so a failure that a test sees did not come from waiting
 	}
-	app, err := streams.New(plan, config)
+	r.app, err = streams.New(plan, config)
 	check(t, err)
 
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(t.Context())
 	go func() {
 		defer close(r.done)
-		r.err = app.Run(ctx)
+		r.err = r.app.Run(ctx)
 	}()
 	t.Cleanup(func() {
 		<-r.done
@@ -67,6 +69,18 @@ func start(t *testing.T, s access.Settings, config streams.Config, define func(*
 		}
 	})
 	return r
+}
+
+// openView gives up long before its StartTimeout, so a failure that a test sees did not come from waiting.
+func openView(t *testing.T, s access.Settings, topic string) (*query.View[string, string], error) {
+	t.Helper()
+	options, err := s.ClientOptions()
+	check(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	return query.OpenView(ctx, textTopic(topic), query.ViewConfig{
+		Brokers: s.Brokers, ClientOptions: options, StartTimeout: time.Hour, Logger: slog.New(slog.DiscardHandler),
+	})
 }
 
 func (r *run) Write(p []byte) (int, error) {

@@ -51,3 +51,21 @@ func TestAMistakeIsFoundThoughAnotherBrokerIsAway(t *testing.T) {
 	app.logs("msg=ready")
 	app.stop()
 }
+
+func TestAViewNamesAMistakeAsAnAppDoes(t *testing.T) {
+	authority := kafkatest.NewAuthority(t, "ca")
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(authority.Issue(t, "broker").ServerConfig()), kfake.SeedTopics(1, "in"))
+	check(t, err)
+	t.Cleanup(broker.Close)
+	s := access.Settings{Brokers: broker.ListenAddrs()}
+	_, err = openView(t, s, "in")
+	wantError(t, err, "this listener needs TLS")
+	s.TLS = &access.TLS{}
+	_, err = openView(t, s, "in")
+	wantError(t, err, "is not trusted")
+
+	s.TLS.CA = access.Text(authority.PEM())
+	view, err := openView(t, s, "in")
+	check(t, err)
+	check(t, view.Close())
+}

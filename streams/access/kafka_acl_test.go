@@ -21,6 +21,7 @@ import (
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/access"
+	"github.com/weirstreams/weir/streams/query"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -133,11 +134,14 @@ func (s *site) prepare(manage streams.Manage, partitions int, rights []right) {
 	s.send("in", "a=1")
 }
 
+func (s *site) login() access.Settings {
+	return access.Settings{Brokers: []string{s.SASL}, SASL: access.SASL{Mechanism: "PLAIN", User: kafkatest.User, Password: access.Text(password)}}
+}
+
 func (s *site) startCounting(manage streams.Manage, instance string) *run {
 	s.t.Helper()
-	login := access.Settings{Brokers: []string{s.SASL}, SASL: access.SASL{Mechanism: "PLAIN", User: kafkatest.User, Password: access.Text(password)}}
 	config := streams.Config{AppID: s.app, Manage: manage, InstanceID: instance, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}}
-	return start(s.t, login, config, s.counting)
+	return start(s.t, s.login(), config, s.counting)
 }
 
 func (s *site) alter(topic, name, value string) {
@@ -185,6 +189,12 @@ func theDocumentedACLsAreEnough(t *testing.T, k *kafkatest.Secured) {
 		first.until("the repartition topic is purged", func() bool {
 			starts, err := s.Admin.ListStartOffsets(t.Context(), s.Prefix+repartition)
 			return err == nil && starts[s.Prefix+repartition][0].Offset+starts[s.Prefix+repartition][1].Offset > 0
+		})
+		counts, err := query.Open[string, int64](first.app, "counts", query.Config{})
+		check(t, err)
+		first.until("a query is answered and the group is listed", func() bool {
+			count, _, err := counts.Get(t.Context(), "one")
+			return err == nil && count == 2 && len(first.app.Status().Instances) == 1
 		})
 		first.stop()
 
@@ -327,4 +337,24 @@ func thePrintedCommandsGrantTheACLs(t *testing.T, k *kafkatest.Secured) {
 	app := s.startCounting(streams.NoTopics, "")
 	s.reaches(app, "out", map[string]string{"one": "1"})
 	app.stop()
+}
+
+func aViewNeedsOnlyToReadItsTopic(t *testing.T, k *kafkatest.Secured) {
+	s, read := newSite(t, k), right{"Read", "names"}
+	s.CreateTopic(t, "names", 1, "cleanup.policy=compact")
+	s.send("names", "1=one")
+	_, err := openView(t, s.login(), s.Prefix+"names")
+	wantError(t, err, s.naming(read)...)
+
+	s.Grant(t, s.rule(right{"Describe", "names"}))
+	_, err = openView(t, s.login(), s.Prefix+"names")
+	wantError(t, err, s.naming(read)...)
+
+	s.Grant(t, s.rule(read))
+	view, err := openView(t, s.login(), s.Prefix+"names")
+	check(t, err)
+	defer view.Close()
+	if name, _, err := view.Get(t.Context(), "1"); name != "one" || err != nil {
+		t.Errorf("got %q, %v, want one", name, err)
+	}
 }

@@ -30,6 +30,7 @@ func TestKafkaSecured(t *testing.T) {
 		"AnACLThatIsTakenAwayIsNamed":       anACLThatIsTakenAwayIsNamed,
 		"ARepairNamesAlterConfigs":          aRepairNamesAlterConfigs,
 		"AnUnfencedInstanceIsWarnedOf":      anUnfencedInstanceIsWarnedOf,
+		"AViewNeedsOnlyToReadItsTopic":      aViewNeedsOnlyToReadItsTopic,
 		"ThePrintedCommandsGrantTheACLs":    thePrintedCommandsGrantTheACLs,
 	} {
 		t.Run(name, func(t *testing.T) {

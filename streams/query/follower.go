@@ -20,6 +20,8 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/handshake"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 	"github.com/weirstreams/weir/streams/internal/site"
@@ -49,7 +51,7 @@ func (f *follower) run(ctx context.Context) error {
 		err := f.follow(ctx, tries == 1)
 		f.shelf.Take(site.Slot{Store: f.global.Store()})
 		if !errors.Is(err, errTopicChanged) && !errors.Is(err, replay.ErrDataLoss) {
-			return err
+			return acl.Explain(acl.Denied(err, acl.Topic(f.global.Topic, acl.Read)), f.config.Brokers[0])
 		}
 		f.log.Warn("loading the view again", "cause", err)
 		if err := retry.Pause(ctx, f.log, "the view's topic", err, tries); err != nil {
@@ -154,12 +156,15 @@ func (f *follower) audit(ctx context.Context, client *kgo.Client, log engine.Glo
 	return err
 }
 
-// awaitTopic gives up only at first, when a wrong name is likelier than an outage.
+// awaitTopic gives up only at first, when a wrong name or login is likelier than an outage.
 func (f *follower) awaitTopic(ctx context.Context, client *kgo.Client, first bool) (log engine.GlobalLog, err error) {
 	if first {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, cmp.Or(f.config.StartTimeout, 10*time.Second))
 		defer cancel()
+		if err := retry.Do(ctx, f.log, "Kafka", func(ctx context.Context) error { return handshake.Ping(ctx, client) }); err != nil {
+			return log, err
+		}
 	}
 	err = retry.Do(ctx, f.log, "the view's topic", func(ctx context.Context) (err error) {
 		log, err = f.describe(ctx, client)
