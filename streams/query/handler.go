@@ -177,8 +177,8 @@ func (t *Table[K, V]) show(l *listing, stored *storedRow) error {
 	if key.Type() == reflect.TypeFor[[]byte]() {
 		key = reflect.ValueOf(new(string(key.Bytes()))).Elem()
 	}
-	if shown.Key, err = json.Marshal(key.Addr().Interface()); err == nil {
-		shown.Value, err = json.Marshal(&row.Value)
+	if shown.Key, err = toJSON(key); err == nil {
+		shown.Value, err = toJSON(reflect.ValueOf(&row.Value).Elem())
 	}
 	if err == nil && t.order.windowed {
 		_, err = json.Marshal(shown) // a time's year must have four digits

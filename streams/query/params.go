@@ -104,7 +104,7 @@ func parseTime(given url.Values, name string, otherwise time.Time) (time.Time, e
 
 // parseKey returns the id of a parameter, in the given window if the table has windows.
 func (t *Table[K, V]) parseKey(given url.Values, name string, start, end time.Time) ([]byte, error) {
-	var key K
+	key := t.blankKey()
 	target := reflect.ValueOf(&key).Elem()
 	if t.order.windowed {
 		inner, from, to := windowParts(target)
@@ -118,6 +118,9 @@ func (t *Table[K, V]) parseKey(given url.Values, name string, start, end time.Ti
 
 // setFromText takes text as it is, and anything else as JSON.
 func setFromText(target reflect.Value, text string) error {
+	if isMessage(target.Type()) {
+		return setMessage(target, text)
+	}
 	if target.Kind() == reflect.Pointer {
 		target.Set(reflect.New(target.Type().Elem()))
 		return setFromText(target.Elem(), text)
