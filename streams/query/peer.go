@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirstreams/weir/streams/internal/handshake"
 	"github.com/weirstreams/weir/streams/internal/site"
 )
 
@@ -61,6 +62,9 @@ func (r *reader) forward(ctx context.Context, s *site.Site, peer site.Peer, q *r
 	post.Header["Idempotency-Key"] = nil // which lets the client try again on a connection that had closed
 	response, err := r.client.Do(post)
 	if err != nil {
+		if fix := handshake.TLSFix(err); fix != "" {
+			return nil, peerError{fmt.Errorf("%w; %s; the TLS settings are those of query.Config.Client", err, fix)}
+		}
 		return nil, site.Retry("%w", err)
 	}
 	defer response.Body.Close()
