@@ -42,6 +42,9 @@ func parseJAAS(config string) (map[string]string, error) {
 		if pair == nil {
 			return nil, errMalformedJAAS
 		}
+		if strings.IndexAny(pair[4], "“”‘’„") == 0 { // which would become part of the password
+			return nil, errors.New(`has a value in curly quotes, as a word processor writes them; use straight ones (")`)
+		}
 		options[pair[1]] = jaasEscape.ReplaceAllStringFunc(pair[2]+pair[3], unescape) + pair[4]
 		rest = rest[len(pair[0]):]
 	}

@@ -111,6 +111,7 @@ func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 		jaas + `password="s3cret"`:                                  "with the semicolon",
 		jaas + `password="s3cret;`:                                  "sasl.jaas.config is malformed",
 		jaas + "\\ \n  password=\"s3cret\";":                        "very last character",
+		jaas + "password=“s3cret”;":                                 "curly quotes",
 		jaas + "tokenauth=true;":                                    "option tokenauth is not supported",
 		jaas + "password=\"s3cret\";\nsasl.password=s3cret-as-well": "option password and sasl.password disagree",
 	} {
