@@ -111,7 +111,7 @@ func TestJoinStopsAtABadRecordOrSkipsItByChoice(t *testing.T) {
 	s.putText("orders", "1", `{}`)
 	s.putText("lines", "a", `{"order_id": 1}`, "b", `{"order_id": `, "c", `{"order_id": [1]}`)
 
-	s.join(ordersWithLines, "--on-error", "skip").wantExit(1, s.Prefix+"lines", "offset", "neither Avro in Schema Registry framing nor JSON")
+	s.join(ordersWithLines, "--on-error", "skip", "--app-id", s.Prefix+"first").wantExit(1, s.Prefix+"lines", "offset", "neither Avro in Schema Registry framing nor JSON")
 	s.join(ordersWithLines, "--on-undecodable", "skip").wantExit(1, "the foreign key [order_id] cannot be used")
 
 	s.await(s.join(ordersWithLines, "--on-undecodable", "skip", "--on-error", "skip"), map[string]string{"1": `{"lines": [{"order_id": 1}]}`})
