@@ -51,12 +51,29 @@ var (
 	clicksSource      = source{"bench/jobs/program", "Jobs", "bench/jobs/schemas"}
 )
 
+// commandStyle is the parent-child job done by `weir join`.
+const commandStyle = "command"
+
+// arguments are those that say which job a program is to do.
+func (e entry) arguments(prefix string) []string {
+	if e.style != commandStyle {
+		return []string{"--prefix", prefix, "--style", e.style}
+	}
+	return []string{
+		"join", "--parent", prefix + "parents-a", "--child", prefix + "children", "--on", "parentId", "--as", "children", "--to", prefix + "families-a",
+	}
+}
+
 // entries returns what one side runs, given its styles of the parent-child job.
 // No style means that the side stays out of every job.
 func (o options) entries(styles []string) (entries []entry) {
 	if families := slices.DeleteFunc(slices.Clone(o.workloads), isClickJob); len(families) > 0 {
 		for _, style := range styles {
-			entries = append(entries, entry{style, families, parentChildSource})
+			from := parentChildSource
+			if style == commandStyle {
+				from.program = "apps/weir"
+			}
+			entries = append(entries, entry{style, families, from})
 		}
 	}
 	for _, name := range o.workloads {
@@ -90,15 +107,12 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 			workloads: e.workloads,
 			settings:  func(int) []string { return settings },
 			command: func(s site) []string {
-				return append([]string{
-					program,
+				return slices.Concat([]string{program}, e.arguments(s.prefix), []string{
 					"--brokers", strings.Join(s.brokers, ","),
 					"--registry", s.registry,
 					"--app-id", s.appID(),
 					"--state-dir", s.stateDir(),
-					"--prefix", s.prefix,
-					"--style", e.style,
-				}, settings...)
+				}, settings)
 			},
 		})
 	}

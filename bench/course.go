@@ -83,6 +83,7 @@ func (o options) spec(name string) workload.Spec {
 	spec.Seed, spec.Skew = o.seed, o.skew
 	// The stream style cannot see a child leave, and a ratio needs one input for all.
 	spec.InsertsAndEdits = slices.Contains(o.styles, "stream") || slices.Contains(o.peerStyles, "stream")
+	spec.OneParentTopic = slices.Contains(o.styles, commandStyle)
 	return spec
 }
 

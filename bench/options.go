@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	weirStyles = []string{"collect", "table", "stream"}
+	weirStyles = []string{"collect", "table", "stream", commandStyle}
 	peerStyles = []string{"table", "rows", "stream"}
 )
 
@@ -93,7 +93,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntSliceVar(&o.partitions, "partitions", []int{4}, "partitions of each topic; a list compares them")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the generated records")
 	flags.StringVar(&o.program, "program", "", "binary that takes the flags of apps/parentchild, or of bench/jobs/program (default: build that one)")
-	flags.StringSliceVar(&o.styles, "style", []string{"collect"}, `the program's styles: collect, table, stream; "" for the peer alone`)
+	flags.StringSliceVar(&o.styles, "style", []string{"collect"}, `the program's styles: collect, table, stream, or command for weir join; "" for the peer alone`)
 	flags.StringArrayVar(&o.topicConfigs, "topic-config", nil, "`name=value`, a default for the internal topics of the program and the peer; repeatable")
 	flags.BoolVar(&o.peer, "peer", false, "also run Kafka Streams; needs a JDK (17+, or JAVA_HOME) and Maven")
 	flags.StringSliceVar(&o.peerStyles, "peer-style", o.peerStyles, "the peer's styles: table, rows, stream")

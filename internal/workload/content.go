@@ -35,7 +35,12 @@ type Family struct {
 	Children []Child `avro:"children" json:"children"`
 }
 
-func kindOf(parent int32) int { return int(parent) % len(kinds) }
+func (s *Spec) kindOf(parent int32) int {
+	if s.OneParentTopic {
+		return 0
+	}
+	return int(parent) % len(kinds)
+}
 
 func childID(id int32) string  { return childPrefix + strconv.Itoa(int(id)) }
 func parentID(id int32) string { return parentPrefix + strconv.Itoa(int(id)) }
@@ -72,9 +77,9 @@ func childOf(id int32, r row) Child {
 	return child
 }
 
-func parentOf(id int32, r row) Family {
+func (s *Spec) parentOf(id int32, r row) Family {
 	parent := Family{ParentID: parentID(id)}
-	switch kinds[kindOf(id)] {
+	switch kinds[s.kindOf(id)] {
 	case "a":
 		parent.Name = "name-" + strconv.Itoa(int(id)) + "-v" + strconv.Itoa(int(r.version))
 	case "b":
@@ -92,7 +97,7 @@ func (c Child) shows(id int32, r row) bool {
 }
 
 // shows reports whether the family has the content of a parent's row.
-func (f Family) shows(id int32, r row) bool {
-	want := parentOf(id, r)
+func (f Family) shows(s *Spec, id int32, r row) bool {
+	want := s.parentOf(id, r)
 	return f.ParentID == want.ParentID && f.Name == want.Name && f.Amount == want.Amount && f.Active == want.Active
 }

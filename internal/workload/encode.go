@@ -19,6 +19,7 @@ const (
 
 // encoder turns events into placed Kafka records.
 type encoder struct {
+	spec     Spec
 	children input
 	parents  [len(kinds)]input
 }
@@ -54,7 +55,7 @@ func newEncoder(ctx context.Context, registry *sr.Client, cfg Config) (*encoder,
 		parentKey = javaString
 	}
 
-	var e encoder
+	e := encoder{spec: cfg.Spec}
 	var err error
 	e.children, err = newInput(cfg.childrenTopic(), cfg.Partitions, Murmur2, plainString, "child.avsc")
 	for kind := 0; kind < len(kinds) && err == nil; kind++ {
@@ -95,8 +96,8 @@ func (j *Job) Evolve(ctx context.Context) error {
 
 func (e *encoder) record(ev event) (*kgo.Record, error) {
 	if ev.isParent {
-		parent := parentOf(ev.id, ev.row)
-		return newRecord(&e.parents[kindOf(ev.id)], parent.ParentID, &parent, ev.row.exists)
+		parent := e.spec.parentOf(ev.id, ev.row)
+		return newRecord(&e.parents[e.spec.kindOf(ev.id)], parent.ParentID, &parent, ev.row.exists)
 	}
 	child := childOf(ev.id, ev.row)
 	return newRecord(&e.children, child.ChildID, &child, ev.row.exists)

@@ -97,7 +97,7 @@ func (f *Feed) generate(records, probes int) error {
 	var probed []int32
 	reserved := make([]bool, len(children))
 	for id, child := range children {
-		if len(probed) < min(probes, len(children)/2) && child.inFamily() && kindOf(child.parent) == 0 && j.want.parents[child.parent].exists {
+		if len(probed) < min(probes, len(children)/2) && child.inFamily() && j.cfg.Spec.kindOf(child.parent) == 0 && j.want.parents[child.parent].exists {
 			probed, reserved[id] = append(probed, int32(id)), true
 		}
 	}

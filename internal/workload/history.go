@@ -98,7 +98,7 @@ func (j *Job) judgeRecord(ctx context.Context, record *kgo.Record) error {
 		if err != nil {
 			return err
 		}
-		h.followParent(parent, record, func(r row) bool { return r.exists && family.shows(parent, r) })
+		h.followParent(parent, record, func(r row) bool { return r.exists && family.shows(&j.cfg.Spec, parent, r) })
 		h.followChildren(parent, record, family.Children)
 	}
 	return nil

@@ -41,13 +41,13 @@ func (j *Job) judge(ctx context.Context, at slot, value []byte, sizes []int32) (
 	}
 
 	id, known := parseID(key, parentPrefix, len(j.want.parents))
-	if !known || !j.want.parents[id].exists || at.Topic != j.cfg.familiesTopic(kindOf(id)) {
+	if !known || !j.want.parents[id].exists || at.Topic != j.cfg.familiesTopic(j.cfg.Spec.kindOf(id)) {
 		v.note(&v.faults.StrayParents, 1, func() string { return fmt.Sprintf("%s should not be in %s", key, at.Topic) })
 		v.faults.StrayChildren = len(got.Children)
 		return v, nil
 	}
 	v.parent = id
-	if !got.shows(id, j.want.parents[id]) {
+	if !got.shows(&j.cfg.Spec, id, j.want.parents[id]) {
 		v.note(&v.faults.StaleParents, 1, func() string { return key + " differs from its last input record" })
 	}
 	v.judgeChildren(j.want, key, got.Children, int(sizes[id]))

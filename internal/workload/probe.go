@@ -160,7 +160,7 @@ func (p *Prober) answered(ctx context.Context, record *kgo.Record) (*lane, error
 		return nil, err
 	}
 	family, err := decode[Family](ctx, p.job.output.decoder, record.Value)
-	shown := family.shows(l.family, l.edit.row)
+	shown := family.shows(&p.job.cfg.Spec, l.family, l.edit.row)
 	if !l.edit.isParent {
 		shown = slices.ContainsFunc(family.Children, func(c Child) bool { return c.shows(l.edit.id, l.edit.row) })
 	}

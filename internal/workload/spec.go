@@ -30,6 +30,10 @@ type Spec struct {
 	// a random parent and half edit it or bring it back.
 	ParentChanges int
 
+	// OneParentTopic puts all the parents in the first of their topics, for a program
+	// that joins only one.
+	OneParentTopic bool
+
 	// ParentsLast holds the parents back until all the children are inserted: the
 	// first Children records are then the children.
 	ParentsLast bool

@@ -1,0 +1,172 @@
+package avrobin
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/linkedin/goavro/v2"
+	"github.com/twmb/avro"
+)
+
+func parse(t *testing.T, text string, referenced ...string) *Type {
+	t.Helper()
+	parsed, err := Parse(text, referenced...)
+	must(t, err)
+	return parsed
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// encode takes Avro's own JSON, and is another library's work.
+func encode(t *testing.T, schema, value string) []byte {
+	t.Helper()
+	codec, err := goavro.NewCodec(schema)
+	must(t, err)
+	native, _, err := codec.NativeFromTextual([]byte(value))
+	must(t, err)
+	encoded, err := codec.BinaryFromNative(nil, native)
+	must(t, err)
+	return encoded
+}
+
+func row(fields string) string {
+	return `{"type": "record", "name": "a.Row", "fields": [` + fields + `]}`
+}
+func rowOf(typ string) string { return row(`{"name": "f", "type": ` + typ + `}`) }
+
+func TestMergeHoldsEachVersionsValuesAndReadsTheEarlierMerge(t *testing.T) {
+	const next = `{"name": "next", "type": ["null", "Row"]}`
+	for name, c := range map[string]struct{ older, oldValue, newer, newValue, wantOld, wantNew string }{
+		"int to long":     {rowOf(`"int"`), `{"f": -1}`, rowOf(`"long"`), `{"f": 9007199254740993}`, `{"f":-1}`, `{"f":9007199254740993}`},
+		"long to int":     {rowOf(`"long"`), `{"f": 9007199254740993}`, rowOf(`"int"`), `{"f": 1}`, `{"f":9007199254740993}`, `{"f":1}`},
+		"float to double": {rowOf(`"float"`), `{"f": 0.5}`, rowOf(`"double"`), `{"f": 0.1}`, `{"f":0.5}`, `{"f":0.1}`},
+		"long to double":  {rowOf(`"long"`), `{"f": 9007199254740993}`, rowOf(`"double"`), `{"f": 0.1}`, `{"f":9007199254740993}`, `{"f":0.1}`},
+		"made nullable":   {rowOf(`"int"`), `{"f": 1}`, rowOf(`["null", "long"]`), `{"f": null}`, `{"f":1}`, `{"f":null}`},
+		"made required":   {rowOf(`["null", "string"]`), `{"f": null}`, rowOf(`"string"`), `{"f": "a"}`, `{"f":null}`, `{"f":"a"}`},
+		"branches swap":   {rowOf(`["null", "int"]`), `{"f": {"int": 1}}`, rowOf(`["int", "null"]`), `{"f": null}`, `{"f":1}`, `{"f":null}`},
+		"symbols change": {
+			rowOf(`{"type": "enum", "name": "E", "symbols": ["A", "B"]}`), `{"f": "A"}`,
+			rowOf(`{"type": "enum", "name": "E", "symbols": ["C", "B"]}`), `{"f": "C"}`, `{"f":"A"}`, `{"f":"C"}`,
+		},
+		"inside collections": {
+			rowOf(`{"type": "map", "values": {"type": "array", "items": "int"}}`), `{"f": {"k": [1, 2]}}`,
+			rowOf(`{"type": "map", "values": {"type": "array", "items": "string"}}`), `{"f": {"k": ["["]}}`, `{"f":{"k":[1,2]}}`, `{"f":{"k":["["]}}`,
+		},
+		"fields come and go in a recursive type": {
+			row(`{"name": "gone", "type": "int", "default": 5}, ` + next), `{"gone": 1, "next": {"a.Row": {"gone": 2, "next": null}}}`,
+			row(next + `, {"name": "b", "type": "bytes", "default": "\u00ff"}`), `{"next": null, "b": ""}`,
+			`{"next":{"next":null,"b":"/w==","gone":2},"b":"/w==","gone":1}`, `{"next":null,"b":"","gone":null}`,
+		},
+		"renamed": {
+			rowOf(`"int"`), `{"f": 1}`, `{"type": "record", "name": "b.New", "fields": [{"name": "g", "aliases": ["f"], "type": "int"}]}`, `{"g": 2}`, `{"g":1}`, `{"g":2}`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			older, newer := parse(t, c.older), parse(t, c.newer)
+			merged, err := Merge(newer, older)
+			must(t, err)
+			text, err := merged.Text()
+			must(t, err)
+			must(t, avro.CheckCompatibility(avro.MustParse(c.older), avro.MustParse(text)))
+
+			for version, v := range map[*Type][3]string{older: {c.older, c.oldValue, c.wantOld}, newer: {c.newer, c.newValue, c.wantNew}} {
+				convert, err := Convert(version, merged)
+				must(t, err)
+				converted, rest := convert(nil, encode(t, v[0], v[1]))
+				reread := parse(t, text)
+				must(t, reread.Check(converted))
+				if got, _ := reread.AppendJSON(nil, converted); string(got) != v[2] || len(rest) > 0 {
+					t.Errorf("%s became %s with %d bytes left, want %s", v[1], got, len(rest), v[2])
+				}
+			}
+		})
+	}
+}
+
+func TestMergeRefusesBytesWithTwoMeanings(t *testing.T) {
+	stamp := func(unit string) *Type {
+		return parse(t, rowOf(`{"type": "long", "logicalType": "timestamp-`+unit+`"}`))
+	}
+	if _, err := Merge(stamp("micros"), stamp("millis")); err == nil || !strings.Contains(err.Error(), `"f" has changed from timestamp-millis to timestamp-micros`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestScalarsComeBackToTheirBytes(t *testing.T) {
+	const decimal = `"logicalType": "decimal", "precision": 9, "scale": 2`
+	for _, c := range [][3]string{
+		{`"long"`, "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "-9223372036854775808"},
+		{`["null", "boolean"]`, "\x02\x01", "true"},
+		{`"float"`, "\xcd\xcc\xcc\x3d", "0.1"},
+		{`"string"`, "\x04\"\n", `"\"\n"`},
+		{`{"type": "bytes", ` + decimal + `}`, "\x04\x00\x80", "1.28"},
+		{`{"type": "bytes", ` + decimal + `}`, "\x02\x80", "-1.28"},
+		{`{"type": "fixed", "name": "D", "size": 4, ` + decimal + `}`, "\xff\xff\xff\x7f", "-1.29"},
+		{`{"type": "int", "logicalType": "date"}`, "\x01", `"1969-12-31"`},
+		{`{"type": "int", "logicalType": "time-millis"}`, "\x02", `"00:00:00.001"`},
+		{`{"type": "long", "logicalType": "timestamp-micros"}`, "\x01", `"1969-12-31T23:59:59.999999Z"`},
+		{`{"type": "long", "logicalType": "local-timestamp-millis"}`, "\x00", `"1970-01-01T00:00:00"`},
+		{`{"type": "long", "logicalType": "timestamp-micros"}`, "\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01", "9223372036854775807"},
+		{`{"type": "fixed", "name": "U", "size": 16, "logicalType": "uuid"}`, "0123456789abcdef", `"30313233-3435-3637-3839-616263646566"`},
+	} {
+		typ := parse(t, c[0])
+		must(t, typ.Check([]byte(c[1])))
+		v := typ.Scalar([]byte(c[1]))
+		if back, err := typ.AppendScalar(nil, v); string(v.AppendJSON(nil)) != c[2] || string(back) != c[1] || err != nil {
+			t.Errorf("%s: %x reads as %v and comes back as %x, %v; want %s", c[0], c[1], v, back, err, c[2])
+		}
+	}
+}
+
+func TestTextHoldsWhatASchemaRefersToAndTellsNamesakesApart(t *testing.T) {
+	outer := parse(t, rowOf(`"b.Item"`), `{"type": "record", "name": "b.Item", "doc": "kept", "fields": []}`)
+	outer = outer.Only(nil)
+	outer.Fields = append(outer.Fields, Field{Name: "g", Type: parse(t, rowOf(`"int"`))})
+
+	text, err := outer.Text()
+	must(t, err)
+
+	if again := parse(t, text); again.Fields[0].Type.Name != "b.Item" || again.Fields[1].Type.Name != "a.Row2" || !strings.Contains(text, "kept") {
+		t.Errorf("got %s", text)
+	}
+}
+
+func TestCheckRefusesWhatCouldNotBeReadInBounds(t *testing.T) {
+	for schema, src := range map[string]string{
+		`"int"`:                              "\x80\x80\x80\x80\x10",
+		`"long"`:                             "\x00\x00",
+		`"string"`:                           "\x01",
+		`["null", "int"]`:                    "\x04",
+		`{"type": "array", "items": "null"}`: "\xfe\xff\xff\xff\x0f\x00",
+		rowOf(`["null", "Row"]`):             strings.Repeat("\x02", 2*MaxDepth) + "\x00",
+	} {
+		if parse(t, schema).Check([]byte(src)) == nil {
+			t.Errorf("%s takes %.20x", schema, src)
+		}
+	}
+}
+
+func FuzzWhatPassesCheckCanBeRead(f *testing.F) {
+	typ, err := Parse(row(`{"name": "m", "type": {"type": "map", "values": ["null", "Row", "float", {"type": "array", "items": "string"},
+		{"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 1}, {"type": "long", "logicalType": "timestamp-millis"}]}}`))
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, seed := range []string{"\x00", "\x02\x02k\x02\x00\x00", "\x01\x0c\x02k\x06\x02\x00\x00\x00", "\x02\x00\x08\x00\x00", "\x02\x02"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, src []byte) {
+		if typ.Check(src) != nil {
+			return
+		}
+		if shown, rest := typ.AppendJSON(nil, src); len(rest) > 0 || !bytes.HasSuffix(shown, []byte("}}")) {
+			t.Errorf("%x shows as %s with %d bytes left", src, shown, len(rest))
+		}
+	})
+}
