@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -23,6 +24,13 @@ const format = 1
 
 // Topic returns the name of an app's meta topic.
 func Topic(appID string) string { return appID + "-meta" }
+
+// OwnKey reports whether a record's key is one that a meta topic has. That tells
+// one from another program's topic of the same name.
+func OwnKey(key []byte) bool {
+	kind, _, found := strings.Cut(string(key), "/")
+	return found && (kind == "manifest" || kind == "horizon" || kind == "task")
+}
 
 // An entry is the value of a record.
 type entry struct {

@@ -24,7 +24,7 @@ func (k *Keeper) handsOffError(missing []string, wrong []fault) error {
 // commands returns shell commands that create and mend topics, each on a new line.
 func (k *Keeper) commands(missing []string, wrong []fault) string {
 	var text strings.Builder
-	broker := shellWord(k.options.Broker)
+	broker := ShellWord(k.options.Broker)
 	for _, topic := range missing {
 		fmt.Fprintf(&text, "\n  kafka-topics.sh --bootstrap-server %s --create --topic %s --partitions %d", broker, topic, k.Partitions[topic])
 		if k.options.ReplicationFactor > 0 {
@@ -32,18 +32,24 @@ func (k *Keeper) commands(missing []string, wrong []fault) string {
 		}
 		settings, _ := k.roles[topic].settings(k.options.Defaults)
 		for _, pair := range pairs(settings) {
-			fmt.Fprintf(&text, " --config %s", shellWord(pair))
+			fmt.Fprintf(&text, " --config %s", ShellWord(pair))
 		}
 	}
 	for _, f := range wrong {
-		fmt.Fprintf(&text, "\n  kafka-configs.sh --bootstrap-server %s --alter --topic %s --add-config %s", broker, f.topic, list(f.needs))
+		fmt.Fprintf(&text, "\n  %s", AlterCommand(k.options.Broker, f.topic, f.needs))
 	}
 	return text.String()
 }
 
+// AlterCommand returns the shell command that gives a topic some settings.
+func AlterCommand(broker, topic string, settings map[string]string) string {
+	return fmt.Sprintf("kafka-configs.sh --bootstrap-server %s --alter --topic %s --add-config %s", ShellWord(broker), topic, list(settings))
+}
+
 var plainWord = regexp.MustCompile(`^[\w.,:=/-]+$`)
 
-func shellWord(word string) string {
+// ShellWord quotes a word for a shell, if it needs that.
+func ShellWord(word string) string {
 	if plainWord.MatchString(word) {
 		return word
 	}

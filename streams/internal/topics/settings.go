@@ -53,6 +53,15 @@ func (r role) corrections(has map[string]string) map[string]string {
 	return needs
 }
 
+// RepartitionNeeds returns the settings that a repartition topic needs and does not have.
+func RepartitionNeeds(has map[string]string) map[string]string { return repartition.corrections(has) }
+
+// ChangelogNeeds is RepartitionNeeds for a changelog.
+func ChangelogNeeds(has map[string]string) map[string]string { return changelog.corrections(has) }
+
+// MetaNeeds is RepartitionNeeds for the meta topic.
+func MetaNeeds(has map[string]string) map[string]string { return metaTopic.corrections(has) }
+
 // settings returns what a topic is created with, and which of the user's
 // defaults for internal topics had to give way.
 func (r role) settings(defaults map[string]string) (all, overruled map[string]string) {

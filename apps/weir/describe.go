@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirstreams/weir/streams/admin"
+)
+
+func describeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "describe",
+		Short: "Show an app's topology, members and lag",
+		Long: `Show an app's topology, members and lag. The app need not be running.
+
+A weir app's topology comes from its manifest. Of a Kafka Streams or goka app it shows
+what the group and the topics' names tell.`,
+		Example: `  weir describe --brokers localhost:9092 --app-id orders
+  weir describe --brokers localhost:9092 --app-id orders --partitions
+  weir describe --brokers localhost:9092 --app-id orders --json | jq .lag`,
+		Args: cobra.NoArgs,
+	}
+	cmd.Flags().SortFlags = false
+	appID := cmd.Flags().String("app-id", "", "the app's `id`, which is its consumer group (required)")
+	partitions := cmd.Flags().Bool("partitions", false, "also show each partition's offsets")
+	asJSON := jsonFlag(cmd)
+	connect := adminFlags(cmd)
+	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
+		if *appID == "" {
+			return errNoAppID
+		}
+		client, err := connect()
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		description, err := client.Describe(cmd.Context(), *appID)
+		if err != nil {
+			return suggestName(err)
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), description)
+		}
+		return printDescription(cmd.OutOrStdout(), description, *partitions)
+	})
+	return cmd
+}
+
+func printDescription(out io.Writer, d *admin.Description, partitions bool) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "%s (%s)\ngroup: %s, members: %d, lag: %d\n", d.AppID, d.Engine, cmp.Or(d.State, "none"), len(d.Members), d.Lag)
+	if len(d.Steps) > 0 {
+		fmt.Fprintln(w, "\nSTEP\tNAME\tFROM")
+	}
+	for _, step := range d.Steps {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", step.Kind, step.Name, step.From)
+	}
+	fmt.Fprintln(w, "\nTOPIC\tROLE\tPARTITIONS\tLAG")
+	for _, topic := range d.Topics {
+		count, lag := "gone", "-"
+		if topic.Partitions > 0 {
+			count = strconv.Itoa(topic.Partitions)
+		}
+		if len(topic.Progress) > 0 {
+			lag = strconv.FormatInt(topic.Lag, 10)
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", topic.Name, topic.Role, count, lag)
+	}
+	printMembers(w, d.Members)
+	if partitions {
+		printOffsets(w, d.Topics)
+	}
+	for _, text := range d.Assumed {
+		fmt.Fprintf(w, "\nassumed: %s\n", text)
+	}
+	return w.Flush()
+}
+
+func printMembers(w io.Writer, members []admin.Member) {
+	if len(members) > 0 {
+		fmt.Fprintln(w, "\nMEMBER\tHOST\tREADS")
+	}
+	for _, m := range members {
+		who := cmp.Or(m.InstanceID, m.ID) + "\t" + strings.TrimPrefix(m.Host, "/")
+		if len(m.Partitions) == 0 {
+			fmt.Fprintf(w, "%s\tnothing\n", who)
+		}
+		for _, topic := range slices.Sorted(maps.Keys(m.Partitions)) {
+			fmt.Fprintf(w, "%s\t%s %v\n", who, topic, m.Partitions[topic])
+			who = "\t"
+		}
+	}
+}
+
+func printOffsets(w io.Writer, topics []admin.Topic) {
+	fmt.Fprintln(w, "\nTOPIC\tPARTITION\tSTART\tPOSITION\tEND\tLAG")
+	for _, topic := range topics {
+		for _, p := range topic.Progress {
+			position := "-"
+			if p.Position >= 0 {
+				position = strconv.FormatInt(p.Position, 10)
+			}
+			fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%d\t%d\n", topic.Name, p.Partition, p.Start, position, p.End, p.Lag)
+		}
+	}
+}

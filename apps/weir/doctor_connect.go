@@ -1,0 +1,40 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/streams/admin"
+)
+
+// adminFlags is connectionFlags for doctor, describe and reset, none of which asks the registry.
+func adminFlags(cmd *cobra.Command) (connect func() (*admin.Client, error)) {
+	load := connectionFlags(cmd)
+	cmd.Flags().Lookup("registry").Hidden = true
+	return func() (*admin.Client, error) {
+		c, err := load()
+		if err != nil {
+			return nil, err
+		}
+		options, err := c.ClientOptions()
+		if err != nil {
+			return nil, callError{err}
+		}
+		return admin.Connect(cmd.Context(), admin.Config{Brokers: c.Brokers, ClientOptions: options})
+	}
+}
+
+// suggestName makes a wrong call of an app or a topic that the cluster does not have.
+func suggestName(err error) error {
+	if unknown, ok := errors.AsType[*admin.UnknownAppError](err); ok {
+		return wrongCall("%w; %s", err, suggest.Fix(unknown.AppID, unknown.Known))
+	}
+	if unknown, ok := errors.AsType[*admin.UnknownTopicError](err); ok {
+		return wrongCall("%w; %s", err, suggest.Fix(unknown.Topic, unknown.Known))
+	}
+	return err
+}
+
+var errNoAppID = wrongCall("no app is given; add --app-id ID (weir doctor lists the apps on a cluster)")

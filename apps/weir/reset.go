@@ -1,0 +1,121 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirstreams/weir/streams/admin"
+)
+
+type resetCall struct {
+	appID       string
+	yes, dryRun bool
+	wait        time.Duration
+	asJSON      *bool
+}
+
+type resetReport struct {
+	*admin.ResetPlan
+	Done bool `json:"done"`
+}
+
+func resetCommand() *cobra.Command {
+	var call resetCall
+	cmd := &cobra.Command{
+		Use:   "reset",
+		Short: "Delete a weir app's state, so that it starts over from its inputs",
+		Long: `Delete a weir app's state, so that it starts over from its inputs.
+
+It shows what it will delete and asks: the consumer group, the internal topics that the
+app's manifest lists, and the meta topic. Inputs, outputs and dead letters stay. It refuses
+while the app runs. If it is cut short, run it again. State directories may stay.`,
+		Example: `  weir reset --brokers localhost:9092 --app-id orders --dry-run
+  weir reset --brokers localhost:9092 --app-id orders
+  weir reset --brokers localhost:9092 --app-id orders --wait 1m --yes`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&call.appID, "app-id", "", "the app's `id` (required)")
+	flags.BoolVar(&call.dryRun, "dry-run", false, "show what would be deleted, and delete nothing")
+	flags.BoolVarP(&call.yes, "yes", "y", false, "do not ask")
+	flags.DurationVar(&call.wait, "wait", 0, "how long to wait for the app's members and transactions to end")
+	call.asJSON = jsonFlag(cmd)
+	connect := adminFlags(cmd)
+	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
+		if call.appID == "" {
+			return errNoAppID
+		}
+		client, err := connect()
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return call.run(cmd, client)
+	})
+	return cmd
+}
+
+func (r *resetCall) run(cmd *cobra.Command, client *admin.Client) error {
+	plan, err := r.plan(cmd, client)
+	if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	if !*r.asJSON {
+		printResetPlan(out, plan)
+	} else if !r.dryRun {
+		printResetPlan(cmd.ErrOrStderr(), plan)
+	}
+	outcome := "This was a dry run, and nothing was deleted."
+	if !r.dryRun {
+		if err := confirm(cmd, r.yes, "Delete them? This cannot be undone."); err != nil {
+			return err
+		}
+		if err := client.Reset(cmd.Context(), plan); err != nil {
+			return err
+		}
+		outcome = fmt.Sprintf("App %q is reset. Its next run reads the inputs from their start.", r.appID)
+	}
+	if *r.asJSON {
+		return printJSON(out, resetReport{ResetPlan: plan, Done: !r.dryRun})
+	}
+	_, err = fmt.Fprintln(out, outcome)
+	return err
+}
+
+func (r *resetCall) plan(cmd *cobra.Command, client *admin.Client) (*admin.ResetPlan, error) {
+	deadline := time.Now().Add(r.wait)
+	for first := true; ; first = false {
+		plan, err := client.PlanReset(cmd.Context(), r.appID)
+		if !errors.Is(err, admin.ErrRunning) || !time.Now().Before(deadline) {
+			return plan, suggestName(err)
+		}
+		if first {
+			cmd.PrintErrf("Waiting up to %v, as %v\n", r.wait, err)
+		}
+		select {
+		case <-cmd.Context().Done():
+			return nil, err
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+func printResetPlan(out io.Writer, plan *admin.ResetPlan) {
+	fmt.Fprintf(out, "To delete:\n  group %s\n", plan.AppID)
+	for _, topic := range plan.Delete {
+		fmt.Fprintln(out, "  topic", topic)
+	}
+	fmt.Fprintln(out, "To keep:")
+	for _, topic := range plan.Keep {
+		fmt.Fprintln(out, "  topic", topic)
+	}
+	for _, warning := range plan.Warnings {
+		fmt.Fprintln(out, warning)
+	}
+}

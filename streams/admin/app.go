@@ -1,0 +1,129 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirstreams/weir/streams/internal/meta"
+)
+
+// An Engine is the library that an app is built on.
+type Engine string
+
+// The engines.
+const (
+	Weir         Engine = "weir"
+	KafkaStreams Engine = "kafka-streams"
+	Goka         Engine = "goka"
+	Consumer     Engine = "consumer" // a group with no sign of the others
+)
+
+// A Role is what a topic is to an app.
+type Role string
+
+// The roles.
+const (
+	Input       Role = "input"
+	Repartition Role = "repartition"
+	Loop        Role = "loop"      // goka's
+	Changelog   Role = "changelog" // or a goka group's table
+	Meta        Role = "meta"
+	TableOutput Role = "table-output"
+	Other       Role = "other" // a stream's output, the dead letters or a global table, which a manifest does not tell apart
+)
+
+func (r Role) internal() bool { return r == Repartition || r == Loop || r == Changelog || r == Meta }
+
+// An UnknownAppError comes from Audit, Describe and PlanReset if the cluster shows no
+// trace of an app id.
+type UnknownAppError struct {
+	AppID string
+	Known []string // the apps that it does show
+}
+
+func (e *UnknownAppError) Error() string {
+	return fmt.Sprintf("there is no app %q on this cluster", e.AppID)
+}
+
+// An app is what the cluster shows of one.
+type app struct {
+	id        string
+	engine    Engine
+	group     *group
+	committed kadm.OffsetResponses
+	roles     map[string]Role
+	assumed   []string
+
+	// These are weir's. The checkpoints include those of transactions that did not commit.
+	meta     meta.Contents
+	metaLoss error // why there is no manifest
+}
+
+func (a *app) assume(format string, args ...any) {
+	a.assumed = append(a.assumed, fmt.Sprintf(format, args...))
+}
+
+func (a *app) named(role Role) []string {
+	return slices.DeleteFunc(sortedKeys(a.roles), func(topic string) bool { return a.roles[topic] != role })
+}
+
+// reads lists the topics that the app consumes. Members know best, as a group keeps
+// the offsets of topics that only an earlier release read.
+func (a *app) reads() []string {
+	if len(a.group.reads) > 0 {
+		return a.group.reads
+	}
+	topics := sortedKeys(a.committed)
+	if len(topics) == 0 && a.meta.Manifest != nil {
+		topics = slices.Concat(a.meta.Manifest.Inputs, a.named(Repartition))
+	}
+	return distinct(topics)
+}
+
+// open returns the app that a user has named.
+func (c *cluster) open(ctx context.Context, id string) (*app, error) {
+	if id == "" {
+		return nil, errors.New("the app id is empty; give the app's consumer group")
+	}
+	a, err := c.identify(ctx, id)
+	if err != nil || a.group.state != "" || len(a.roles) > 0 {
+		return a, err
+	}
+	known, _, _ := c.discover(ctx) // they are only suggestions
+	return nil, &UnknownAppError{AppID: id, Known: known}
+}
+
+func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
+	a = &app{id: id, engine: Consumer, roles: map[string]Role{}}
+	if a.group, err = c.group(ctx, id); err != nil {
+		return nil, err
+	}
+	if a.committed, err = c.groupOffsets(ctx, id); err != nil {
+		return nil, err
+	}
+	isWeir, err := c.hasMeta(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	a.committed.Each(func(o kadm.OffsetResponse) { isWeir = isWeir || strings.HasPrefix(o.Metadata, "weir:") })
+	if isWeir || a.group.protocol == weirProtocol {
+		a.engine = Weir
+		if err := c.readManifest(ctx, a); err != nil {
+			return nil, err
+		}
+	}
+	if a.meta.Manifest == nil {
+		c.claimByName(ctx, a)
+	}
+	for _, topic := range a.reads() {
+		if a.roles[topic] == "" {
+			a.roles[topic] = Input
+		}
+	}
+	return a, nil
+}

@@ -1,0 +1,173 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// AuditOptions say what to audit. The zero value audits every app that the cluster shows.
+type AuditOptions struct {
+	// AppID names one app: weir's AppID, Kafka Streams' application.id or goka's group.
+	AppID string
+
+	// Joins are the sets of topics whose equal keys must meet in one partition. They
+	// take the place of those that the audit would infer, and need an AppID. If Joins
+	// is empty and not nil, the app has none.
+	Joins [][]string
+
+	// HangingAfter is the age at which an open transaction counts as hanging. The
+	// default is 15 minutes, the longest timeout that brokers allow by default.
+	HangingAfter time.Duration
+
+	// SampleTime and SampleBytes bound the reading of records, for each app. The
+	// defaults are 10 s and 64 MiB. What they cut short is reported as unchecked.
+	SampleTime  time.Duration
+	SampleBytes int64
+
+	// Progress, if set, is called before each app with the number done and the total.
+	Progress func(done, total int)
+}
+
+// An UnknownTopicError comes from Audit for a topic in AuditOptions.Joins that does not exist.
+type UnknownTopicError struct {
+	Topic string
+	Known []string
+}
+
+func (e *UnknownTopicError) Error() string {
+	return fmt.Sprintf("there is no topic %q on this cluster", e.Topic)
+}
+
+// Audit looks for what loses records, and writes nothing. A check that cannot be
+// made is no error: the report names it, and does not pass.
+func (c *Client) Audit(ctx context.Context, options AuditOptions) (*Report, error) {
+	cluster, err := c.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := options.check(ctx, cluster); err != nil {
+		return nil, err
+	}
+	report := &Report{Apps: []AppReport{}, Strays: []string{}, Unchecked: []string{}}
+	ids, open := []string{options.AppID}, cluster.open
+	var failures []error
+	if options.AppID == "" {
+		var strays []string
+		ids, strays, failures = cluster.discover(ctx)
+		report.Strays, open = orEmpty(strays), cluster.identify
+	}
+	for done, id := range ids {
+		if options.Progress != nil {
+			options.Progress(done, len(ids))
+		}
+		a, err := open(ctx, id)
+		switch {
+		case errors.As(err, new(*UnknownAppError)):
+			return nil, err
+		case err != nil:
+			failures = append(failures, err)
+		default:
+			report.Apps = append(report.Apps, cluster.audit(ctx, a, options))
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	report.Unchecked = messages(failures)
+	return report, nil
+}
+
+func (o *AuditOptions) check(ctx context.Context, c *cluster) error {
+	switch {
+	case o.HangingAfter < 0 || o.SampleTime < 0 || o.SampleBytes < 0:
+		return errors.New("AuditOptions.HangingAfter, SampleTime or SampleBytes is negative; give a positive one, or 0 for the default")
+	case o.Joins != nil && o.AppID == "":
+		return errors.New("AuditOptions.Joins are those of one app; set AppID too")
+	}
+	for _, join := range o.Joins {
+		if len(distinct(join)) < 2 {
+			return fmt.Errorf("AuditOptions.Joins holds %q; a join has two topics or more", join)
+		}
+		for _, topic := range join {
+			if absent, _ := c.absent(ctx, topic); absent { // a hidden one is for the report
+				return &UnknownTopicError{Topic: topic, Known: c.topics.Names()}
+			}
+		}
+	}
+	o.HangingAfter = cmp.Or(o.HangingAfter, 15*time.Minute)
+	o.SampleTime = cmp.Or(o.SampleTime, 10*time.Second)
+	o.SampleBytes = cmp.Or(o.SampleBytes, 64<<20)
+	return nil
+}
+
+// An audit is that of one app.
+type audit struct {
+	*cluster
+	app     *app
+	options AuditOptions
+
+	present  []string // the app's topics that exist
+	settings map[string]settings
+	spent    spending
+
+	findings []Finding
+	failures []error
+}
+
+func (c *cluster) audit(ctx context.Context, app *app, options AuditOptions) AppReport {
+	a := &audit{cluster: c, app: app, options: options, settings: map[string]settings{}}
+	a.present = slices.DeleteFunc(sortedKeys(app.roles), func(topic string) bool { return !c.has(topic) })
+	a.checkIdentities(ctx)
+	a.checkSettings(ctx)
+	a.checkReplication()
+	a.checkGaps(ctx)
+	a.checkTransactions(ctx)
+	a.checkJoins(ctx)
+
+	order := []Severity{Lost, AtRisk, Note}
+	slices.SortStableFunc(a.findings, func(x, y Finding) int { return slices.Index(order, x.Severity) - slices.Index(order, y.Severity) })
+	return AppReport{
+		AppID: app.id, Engine: app.engine, Topics: orEmpty(a.present),
+		Findings: orEmpty(a.findings), Assumed: orEmpty(app.assumed), Unchecked: messages(a.failures),
+	}
+}
+
+func (a *audit) find(f Finding) { a.findings = append(a.findings, f) }
+
+// failed notes what an error, if there is one, leaves unchecked.
+func (a *audit) failed(what string, err error) bool {
+	if err != nil {
+		a.failures = append(a.failures, fmt.Errorf("%s: %w", what, err))
+	}
+	return err != nil
+}
+
+// startOver ends a finding of which only a rebuild from the inputs is the cure.
+func (a *audit) startOver(f Finding) Finding {
+	f.Advice = "Stop the app and build its state again from the inputs, if they still hold everything."
+	switch {
+	case a.app.engine == Weir && a.app.metaLoss == nil:
+		f.Command = fmt.Sprintf("weir reset --brokers %s --app-id %s", a.broker, a.app.id)
+	case a.app.engine == KafkaStreams:
+		// The reset tool of Kafka Streams goes by the prefix, and takes "orders-eu" along with "orders".
+		f.Advice += " Run this once with --dry-run, as it may also delete the topics of apps with a longer id, and delete the state directories."
+		f.Command = a.command("kafka-streams-application-reset.sh", "--application-id", a.app.id, "--input-topics", commas(a.app.named(Input)))
+	default:
+		f.Advice = "Run under a new id, which builds everything again from the inputs, if they still hold everything."
+	}
+	return f
+}
+
+func messages(errs []error) []string {
+	all := []string{}
+	for _, err := range errs {
+		if !slices.Contains(all, err.Error()) {
+			all = append(all, err.Error())
+		}
+	}
+	return all
+}

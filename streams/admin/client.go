@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/handshake"
+	"github.com/weirstreams/weir/streams/internal/topics"
+)
+
+const connectTimeout = 10 * time.Second
+
+// Config says how to reach a cluster. Only Brokers is required.
+type Config struct {
+	// Brokers are the host:port addresses through which to find the cluster.
+	Brokers []string
+
+	// ClientOptions set up the connection: TLS, SASL and the like. See package access.
+	ClientOptions []kgo.Opt
+}
+
+// A Client is a connection to a cluster. It is safe for concurrent use.
+type Client struct {
+	kafka   *kgo.Client
+	admin   *kadm.Client
+	options []kgo.Opt
+	broker  string // for the commands that findings give
+}
+
+// Connect returns a client once a broker has let it in. The caller closes it.
+func Connect(ctx context.Context, config Config) (*Client, error) {
+	if len(config.Brokers) == 0 {
+		return nil, errors.New("Config.Brokers is empty; give at least one host:port")
+	}
+	if slices.Contains(config.ClientOptions, nil) {
+		return nil, errors.New("Config.ClientOptions holds a nil; remove it")
+	}
+	options := slices.Concat([]kgo.Opt{kgo.ClientID("weir-admin"), kgo.DisableClientMetrics(), kgo.MaxDecompressBatchBytes(largestBatch)}, config.ClientOptions, []kgo.Opt{
+		kgo.SeedBrokers(config.Brokers...),
+		kgo.MetadataMinAge(10 * time.Millisecond), // which is how old an answer about topics may be
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+	})
+	kafka, err := kgo.NewClient(options...)
+	if err != nil {
+		return nil, fmt.Errorf("Config.Brokers or Config.ClientOptions is wrong: %w", err)
+	}
+	if kafka.OptValue(kgo.AllowAutoTopicCreation) == true {
+		kafka.Close()
+		return nil, errors.New("Config.ClientOptions sets kgo.AllowAutoTopicCreation, with which a look at a topic may create it; remove it")
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if err := handshake.Ping(ctx, kafka); err != nil {
+		kafka.Close()
+		return nil, err
+	}
+	return &Client{kafka: kafka, admin: kadm.NewClient(kafka), options: options, broker: config.Brokers[0]}, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() { c.kafka.Close() }
+
+// command returns a call of one of Kafka's own tools on this cluster.
+func (c *Client) command(tool string, arguments ...string) string {
+	text := tool + " --bootstrap-server " + topics.ShellWord(c.broker)
+	for _, argument := range arguments {
+		text += " " + topics.ShellWord(argument)
+	}
+	return text
+}
+
+// needs names the ACL behind a broker's refusal, which does not. It returns any
+// other error, or nil, as it is.
+func needs(err error, operation, resource, name string) error {
+	if !acl.Refused(err) {
+		return err
+	}
+	return &refusalError{err, fmt.Sprintf("%s on %s %q", operation, resource, name)}
+}
+
+type refusalError struct {
+	cause error
+	rule  string
+}
+
+func (e *refusalError) Unwrap() error { return e.cause }
+
+func (e *refusalError) Error() string {
+	return "this principal lacks " + e.rule + "; have an administrator grant it"
+}

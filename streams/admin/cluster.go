@@ -1,0 +1,114 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/streams/internal/meta"
+)
+
+// A cluster is what one call has learned. Its lists leave out, without a word,
+// whatever the principal may not describe.
+type cluster struct {
+	*Client
+	brokers kadm.BrokerDetails
+	topics  kadm.TopicDetails
+	listed  kadm.ListedGroups
+
+	groups map[string]*group
+	metas  map[string]bool // by app id, whether its "-meta" topic is weir's
+}
+
+func (c *Client) look(ctx context.Context) (*cluster, error) {
+	metadata, err := c.admin.Metadata(kadm.WithAuthorizedOps(ctx)) // which is never answered from a cache
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the topics: %w", err)
+	}
+	listed, err := c.admin.ListGroups(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the consumer groups: %w", err)
+	}
+	for name, topic := range metadata.Topics {
+		if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) { // it is being deleted
+			delete(metadata.Topics, name)
+		}
+	}
+	return &cluster{
+		Client: c, brokers: metadata.Brokers, topics: metadata.Topics, listed: listed,
+		groups: map[string]*group{}, metas: map[string]bool{},
+	}, nil
+}
+
+func (c *cluster) has(topic string) bool { return len(c.topics[topic].Partitions) > 0 }
+
+func (c *cluster) partitions(topic string) int { return len(c.topics[topic].Partitions) }
+
+// absent asks for a topic by name, which tells one that is gone from one that is
+// hidden. The second is an error.
+func (c *Client) absent(ctx context.Context, topic string) (bool, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	response, err := request.RequestWith(ctx, c.kafka)
+	if err == nil && len(response.Topics) > 0 {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return true, nil
+	}
+	return false, needs(err, "Describe", "topic", topic)
+}
+
+// offsets are a topic's, by partition.
+type offsets map[int32]int64
+
+type lister func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)
+
+// list asks for one topic at a time, as one refusal would fail a request for several.
+func list(ctx context.Context, ask lister, topic string) (offsets, error) {
+	listed, err := ask(ctx, topic)
+	if err == nil {
+		err = listed.Error()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the offsets of topic %q: %w", topic, needs(err, "Describe", "topic", topic))
+	}
+	all := offsets{}
+	listed.Each(func(o kadm.ListedOffset) { all[o.Partition] = o.Offset })
+	return all, nil
+}
+
+func (o offsets) sum() (sum int64) {
+	for _, offset := range o {
+		sum += offset
+	}
+	return sum
+}
+
+// hasMeta reports whether an app id has a meta topic that weir wrote.
+func (c *cluster) hasMeta(ctx context.Context, id string) (bool, error) {
+	topic := meta.Topic(id)
+	if own, known := c.metas[id]; known || !c.has(topic) {
+		return own, nil
+	}
+	starts, err := list(ctx, c.admin.ListStartOffsets, topic)
+	if err != nil {
+		return false, err
+	}
+	records, _, err := c.fetch(ctx, topic, 0, starts[0])
+	if err != nil {
+		return false, fmt.Errorf("cannot tell whether %q is a weir app: %w", id, err)
+	}
+	c.metas[id] = false
+	for _, record := range records {
+		if !record.Attrs.IsControl() {
+			c.metas[id] = meta.OwnKey(record.Key)
+			break
+		}
+	}
+	return c.metas[id], nil
+}

@@ -1,0 +1,148 @@
+package admin
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// A Description is an app as the cluster shows it.
+type Description struct {
+	AppID  string `json:"appId"`
+	Engine Engine `json:"engine"`
+
+	// State is that of the consumer group, such as "Stable" or "Empty". It is "" if there is none.
+	State   string   `json:"state"`
+	Members []Member `json:"members"`
+
+	// Steps are what any release of a weir app has kept. Of a running Kafka Streams
+	// app they are the sub-topologies.
+	Steps  []Step  `json:"steps"`
+	Topics []Topic `json:"topics"`
+
+	Lag     int64    `json:"lag"` // of all topics
+	Assumed []string `json:"assumed"`
+}
+
+// A Step is a part of a topology.
+type Step struct {
+	Kind  string `json:"kind"` // "store", "repartition", "output", "join", "merge" or "sub-topology"
+	Name  string `json:"name"`
+	From  string `json:"from"` // how it is derived, for people to read
+	Topic string `json:"topic,omitempty"`
+}
+
+// A Topic is one that an app reads or writes.
+type Topic struct {
+	Name       string `json:"name"`
+	Role       Role   `json:"role"`
+	Partitions int    `json:"partitions"` // 0 if it is gone
+
+	// Progress has each partition of a topic that the app reads, and Lag is their sum.
+	Progress []Progress `json:"progress,omitempty"`
+	Lag      int64      `json:"lag"`
+}
+
+// Progress is how far an app has come in a partition.
+type Progress struct {
+	Partition int32 `json:"partition"`
+	Start     int64 `json:"start"`
+	Position  int64 `json:"position"` // -1 if the app has committed none
+	End       int64 `json:"end"`
+
+	// Lag is the offsets that are left to read. Transactions' markers take one each.
+	Lag int64 `json:"lag"`
+}
+
+// Describe returns an app's topology, members and lag. The app need not be running.
+func (c *Client) Describe(ctx context.Context, appID string) (*Description, error) {
+	cluster, err := c.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a, err := cluster.open(ctx, appID)
+	if err != nil {
+		return nil, err
+	}
+	positions, err := cluster.positions(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	if a.metaLoss != nil {
+		a.assume("Its topics are known only by their names, as %v.", a.metaLoss)
+	}
+	d := &Description{
+		AppID: appID, Engine: a.engine, State: a.group.state, Members: orEmpty(a.group.members),
+		Steps: orEmpty(a.steps()), Topics: []Topic{}, Assumed: orEmpty(a.assumed),
+	}
+	for _, role := range []Role{Input, Repartition, Loop, Changelog, TableOutput, Other, Meta} {
+		for _, name := range a.named(role) {
+			topic := Topic{Name: name, Role: role, Partitions: cluster.partitions(name)}
+			if !cluster.has(name) {
+				_, err = c.absent(ctx, name)
+			} else if a.follows(name, positions) {
+				err = c.measure(ctx, &topic, positions[name])
+			}
+			if err != nil {
+				return nil, err
+			}
+			d.Topics, d.Lag = append(d.Topics, topic), d.Lag+topic.Lag
+		}
+	}
+	return d, nil
+}
+
+// follows reports whether an app's position in a topic matters.
+func (a *app) follows(topic string, positions map[string]offsets) bool {
+	if len(a.group.reads) > 0 {
+		return slices.Contains(a.group.reads, topic)
+	}
+	return len(positions[topic]) > 0 || slices.Contains(a.reads(), topic)
+}
+
+func (c *Client) measure(ctx context.Context, topic *Topic, positions offsets) error {
+	starts, err := list(ctx, c.admin.ListStartOffsets, topic.Name)
+	if err != nil {
+		return err
+	}
+	ends, err := list(ctx, c.admin.ListEndOffsets, topic.Name)
+	if err != nil {
+		return err
+	}
+	for _, partition := range sortedKeys(ends) {
+		p := Progress{Partition: partition, Start: starts[partition], Position: -1, End: ends[partition]}
+		if position, ok := positions[partition]; ok {
+			p.Position = position
+		}
+		p.Lag = max(0, p.End-max(p.Start, p.Position))
+		topic.Progress, topic.Lag = append(topic.Progress, p), topic.Lag+p.Lag
+	}
+	return nil
+}
+
+func (a *app) steps() (steps []Step) {
+	for _, sub := range sortedKeys(a.group.tasks) {
+		steps = append(steps, Step{Kind: "sub-topology", Name: sub, From: strings.Join(a.group.tasks[sub], ", ")})
+	}
+	if a.meta.Manifest == nil {
+		return steps
+	}
+	for _, d := range a.meta.Manifest.Definitions {
+		step := Step{Kind: string(d.Kind), Name: d.Name, From: d.From}
+		if topic, _ := topicOf(a.id, d); d.Kind != engine.LastingOutput || a.roles[topic] != "" { // a route names none
+			step.Topic = topic
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// orEmpty keeps null out of JSON, where scripts expect a list.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,119 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+)
+
+// checkGaps finds records that went before the app was done with them.
+func (a *audit) checkGaps(ctx context.Context) {
+	// The order matters under a running app: no purge that the starts show can be
+	// ahead of positions that are read later, nor these ahead of the ends.
+	starts := map[string]offsets{}
+	for _, topic := range a.present {
+		listed, err := list(ctx, a.admin.ListStartOffsets, topic)
+		if !a.failed("whether records are gone", err) {
+			starts[topic] = listed
+			a.checkHead(topic, listed)
+		}
+	}
+	positions, err := a.positions(ctx, a.app)
+	if a.failed("whether unread records are gone", err) {
+		return
+	}
+	for _, topic := range sortedKeys(starts) {
+		if !a.app.follows(topic, positions) {
+			continue
+		}
+		ends, err := list(ctx, a.admin.ListEndOffsets, topic)
+		if a.failed("whether unread records are gone", err) {
+			continue
+		}
+		a.checkRange(topic, starts[topic], positions[topic], ends)
+		if role := a.app.roles[topic]; (role == Repartition || role == Loop) && a.app.engine != Weir {
+			a.checkHoles(ctx, topic, starts[topic], positions[topic], ends)
+		}
+	}
+}
+
+// checkHead relies on compaction leaving the start of a log at 0. Only deleting moves it.
+func (a *audit) checkHead(topic string, starts offsets) {
+	s, known := a.settings[topic]
+	if a.app.roles[topic] != Changelog || starts.sum() == 0 || a.app.engine == KafkaStreams && !known || a.windowed(topic, s) {
+		return
+	}
+	f := Finding{
+		Check: RecordsGone, Severity: Lost, Topics: []string{topic},
+		Problem: fmt.Sprintf("The first %s of changelog %q were deleted, by retention or by hand.", count(starts.sum(), "offset"), topic),
+		Loss:    "A restore lacks each row that has not been written since.",
+	}
+	if a.app.engine == KafkaStreams && s.ownRetention {
+		f.Severity, f.Loss = AtRisk, f.Loss+" That is no loss if the store is windowed."
+	}
+	a.find(a.startOver(f))
+}
+
+func (a *audit) checkRange(topic string, starts, positions, ends offsets) {
+	var behind, ahead []int32
+	var missed, widest int64
+	for _, partition := range sortedKeys(positions) {
+		end, exists := ends[partition]
+		if gap := starts[partition] - positions[partition]; gap > 0 {
+			behind, missed, widest = append(behind, partition), missed+gap, max(widest, gap)
+		} else if exists && positions[partition] > end {
+			ahead = append(ahead, partition)
+		}
+	}
+	if len(ahead) > 0 {
+		a.find(a.startOver(Finding{
+			Check: OffsetOutOfRange, Severity: Lost, Topics: []string{topic},
+			Problem: fmt.Sprintf("The app's offset is past the end of topic %q, in partition %s.", topic, commas(ahead)),
+			Loss:    "The log was cut back or replaced. What the app read there is gone, and it would skip the records that take those offsets.",
+		}))
+	}
+	if len(behind) == 0 {
+		return
+	}
+	f := Finding{
+		Check: OffsetOutOfRange, Severity: Lost, Topics: []string{topic},
+		Problem: fmt.Sprintf("The app's offset is behind the start of topic %q, in partition %s.", topic, commas(behind)),
+		Loss:    fmt.Sprintf("The records of %s were deleted unread.", count(missed, "offset")),
+	}
+	if a.app.roles[topic].internal() {
+		a.find(a.startOver(f))
+		return
+	}
+	f.Advice = "Have them produced again, and raise the topic's retention. To go on without them, stop the app and run this."
+	f.Command = a.command("kafka-consumer-groups.sh", "--group", a.app.id, "--reset-offsets", "--topic", topic+":"+commas(behind), "--to-earliest", "--execute")
+	if widest == 1 && a.app.engine != Weir { // which stops at any gap
+		f.Severity, f.Loss = AtRisk, f.Loss+" If the topic is written in transactions, those may have been only markers."
+	}
+	a.find(f)
+}
+
+// checkHoles looks for the log cleaner's work among the next records that the app
+// will read. They stay missing after the setting is mended.
+func (a *audit) checkHoles(ctx context.Context, topic string, starts, positions, ends offsets) {
+	var seen, missing int64
+	for _, partition := range firstFew(sortedKeys(ends)) {
+		from := max(starts[partition], positions[partition])
+		if from >= ends[partition] {
+			continue
+		}
+		records, err := a.sample(ctx, topic, partition, from)
+		if a.failed(fmt.Sprintf("whether the cleaner has removed unread records of topic %q", topic), err) {
+			break
+		}
+		if len(records) > 0 {
+			span := records[len(records)-1].Offset + 1 - from
+			seen, missing = seen+span, missing+span-int64(len(records))
+		}
+	}
+	if missing > 0 {
+		a.find(a.startOver(Finding{
+			Check: RecordsGone, Severity: Lost, Topics: []string{topic},
+			Problem: fmt.Sprintf("The log cleaner has removed %d of the next %s that the app has to read in topic %q.", missing, count(seen, "offset"), topic),
+			Loss:    "Unless they were all of aborted transactions, the app's results will lack those records.",
+		}))
+	}
+}

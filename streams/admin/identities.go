@@ -1,0 +1,67 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/meta"
+)
+
+// checkIdentities finds the topics that are no longer those with which the app ran.
+func (a *audit) checkIdentities(ctx context.Context) {
+	if a.app.metaLoss != nil {
+		a.find(a.startOver(Finding{
+			Check: TopicGone, Severity: Lost, Topics: []string{meta.Topic(a.app.id)},
+			Problem: fmt.Sprintf("The app is weir's, but %v.", a.app.metaLoss),
+			Loss:    "Its manifest and checkpoints are lost, and it will not start.",
+		}))
+	}
+	manifest := a.app.meta.Manifest
+	for _, topic := range sortedKeys(a.app.roles) {
+		f := Finding{Check: TopicGone, Severity: Lost, Topics: []string{topic}, Loss: "All that it held is lost."}
+		switch {
+		case !a.has(topic):
+			if absent, err := a.absent(ctx, topic); a.failed(fmt.Sprintf("everything about topic %q", topic), err) || !absent {
+				continue
+			}
+			f.Problem = fmt.Sprintf("Topic %q does not exist.", topic)
+		case manifest == nil:
+			continue
+		case a.replaced(a.app, topic):
+			f.Problem = fmt.Sprintf("Topic %q was deleted and made again.", topic)
+		default:
+			a.checkGrowth(topic, manifest)
+			continue
+		}
+		switch {
+		case manifest == nil:
+			f.Severity, f.Loss, f.Advice = AtRisk, "The app subscribes to it, and whatever it held is gone.", "Create it, or take it out of the app."
+		case a.app.roles[topic] == Other:
+			f.Severity, f.Advice = Note, "Start the app again to go on without that."
+		case a.app.dormant(topic) && !a.has(topic):
+			f.Severity, f.Advice = Note, "The app shows no sign of using it. If a release still does, reset the app."
+		default:
+			f = a.startOver(f)
+		}
+		a.find(f)
+	}
+}
+
+// checkGrowth finds a topic whose keys have moved away from what is kept of them.
+func (a *audit) checkGrowth(topic string, manifest *meta.Manifest) {
+	was, listed := manifest.Topics[topic]
+	role := a.app.roles[topic]
+	kept := role.internal() || role == TableOutput ||
+		slices.ContainsFunc(manifest.Definitions, func(d engine.Definition) bool {
+			return slices.Contains(d.Inputs, topic) && (d.Kind == engine.LastingStore || d.Kind == engine.LastingOutput)
+		})
+	if listed && kept && int(was.Partitions) != a.partitions(topic) && !a.app.dormant(topic) {
+		a.find(a.startOver(Finding{
+			Check: PartitionCount, Severity: AtRisk, Topics: []string{topic},
+			Problem: fmt.Sprintf("Topic %q had %d partitions and now has %d.", topic, was.Partitions, a.partitions(topic)),
+			Loss:    "Its keys have moved away from their state, and the app will not run.",
+		}))
+	}
+}

@@ -1,0 +1,200 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// A join is a set of topics whose equal keys must lie in partitions of one number.
+type join struct {
+	topics   []string
+	severity Severity
+	caveat   string // ends the advice, if the topics may not be joined after all
+}
+
+func (a *audit) checkJoins(ctx context.Context) {
+	for _, j := range a.joins() {
+		what := "the join of " + strings.Join(j.topics, ", ")
+		j.topics = slices.DeleteFunc(j.topics, func(topic string) bool {
+			if !a.has(topic) {
+				_, err := a.absent(ctx, topic) // one that is gone has its own finding
+				a.failed(what, err)
+			}
+			return !a.has(topic)
+		})
+		if len(j.topics) < 2 || !a.checkCounts(j) {
+			continue
+		}
+		var samples []keySample
+		for _, topic := range j.topics {
+			sample, err := a.sampleKeys(ctx, topic)
+			if !a.failed(fmt.Sprintf("the keys of topic %q", topic), err) && len(sample.keys) == 0 {
+				a.app.assume("Topic %q is keyed like its partners; it holds no keys to compare.", topic)
+			} else if len(sample.keys) > 0 {
+				samples = append(samples, sample)
+			}
+		}
+		a.checkPartitioners(j, samples)
+		a.checkKeySchemas(j, samples)
+	}
+}
+
+func (a *audit) joins() (joins []join) {
+	if a.options.Joins != nil {
+		for _, topics := range a.options.Joins {
+			joins = append(joins, join{topics: distinct(topics), severity: AtRisk})
+		}
+		return joins
+	}
+	switch a.app.engine {
+	case Weir:
+		return a.weirJoins()
+	case Goka:
+		topics := sortedKeys(a.app.roles)
+		if len(topics) > 1 {
+			a.app.assume("These topics must be keyed alike, as a goka processor shares one table among all its inputs: %s.", strings.Join(topics, ", "))
+		}
+		severity := AtRisk
+		if len(a.app.named(Changelog)) == 0 {
+			severity = Note
+		}
+		return []join{{topics: topics, severity: severity}}
+	}
+	if len(a.app.group.tasks) == 0 && len(a.app.reads()) != 1 {
+		a.app.assume("No topics are joined. Only the assignment of a running Kafka Streams app shows which are; name them to have them compared.")
+	}
+	return a.streamsJoins()
+}
+
+// streamsJoins takes the topics of one sub-topology for joined. Kafka Streams refuses to
+// join topics with different partition counts, so those can only be merged.
+func (a *audit) streamsJoins() (joins []join) {
+	severity := AtRisk
+	if len(a.app.named(Changelog)) == 0 {
+		severity = Note // a join needs a store, though one may do without a changelog
+	}
+	for _, sub := range sortedKeys(a.app.group.tasks) {
+		byCount := map[int][]string{}
+		for _, topic := range a.app.group.tasks[sub] {
+			byCount[a.partitions(topic)] = append(byCount[a.partitions(topic)], topic)
+		}
+		if len(byCount) > 1 {
+			a.app.assume("The topics of sub-topology %s that differ in partition count are merged, not joined, as Kafka Streams would refuse that.", sub)
+		}
+		for _, n := range sortedKeys(byCount) {
+			if topics := byCount[n]; len(topics) > 1 {
+				a.app.assume("These topics are joined, as the same tasks read them: %s.", strings.Join(topics, ", "))
+				joins = append(joins, join{topics, severity, " If they are only merged this does no harm; name the real joins to say so."})
+			}
+		}
+	}
+	return joins
+}
+
+// weirJoins returns the inputs that are joined where they lie. A repartition topic is
+// placed to suit its partners.
+func (a *audit) weirJoins() (joins []join) {
+	if a.app.meta.Manifest == nil {
+		return nil
+	}
+	var merges [][]string
+	for _, d := range a.app.meta.Manifest.Definitions {
+		if d.Kind == engine.LastingMerge {
+			merges = append(merges, readTogether(d))
+			a.app.assume("These topics are merged, and need not be keyed alike: %s. If some are also joined, the app checks each record itself.", strings.Join(readTogether(d), ", "))
+		}
+	}
+	for _, d := range a.app.meta.Manifest.Definitions {
+		together := readTogether(d)
+		inputs := slices.DeleteFunc(slices.Clone(together), func(topic string) bool { return a.app.roles[topic].internal() || a.app.dormant(topic) })
+		merged := slices.ContainsFunc(merges, func(topics []string) bool { return slices.Equal(topics, together) })
+		if len(inputs) > 1 && !merged && !slices.ContainsFunc(joins, func(j join) bool { return slices.Equal(j.topics, inputs) }) {
+			joins = append(joins, join{topics: inputs, severity: AtRisk})
+		}
+	}
+	return joins
+}
+
+// readTogether returns the topics that the tasks behind a definition read. A merge
+// and a join are named for them, as "of a, b".
+func readTogether(d engine.Definition) []string {
+	if d.Kind == engine.LastingMerge || d.Kind == engine.LastingJoin {
+		return strings.Split(strings.TrimPrefix(d.Name, "of "), ", ")
+	}
+	return d.Task
+}
+
+// checkCounts reports whether the topics have one partition count.
+func (a *audit) checkCounts(j join) bool {
+	var counts []string
+	same := true
+	for _, topic := range j.topics {
+		counts = append(counts, fmt.Sprintf("%q has %d", topic, a.partitions(topic)))
+		same = same && a.partitions(topic) == a.partitions(j.topics[0])
+	}
+	if !same {
+		a.misplaced(j, PartitionCount, "partition count", counts, "Adding partitions would not move the records that are there. Copy the topic into one with its partners' count")
+	}
+	return same
+}
+
+func (a *audit) checkPartitioners(j join, samples []keySample) {
+	differ := false
+	var placements []string
+	for i, s := range samples {
+		placements = append(placements, fmt.Sprintf("the %s sampled from %q fit %s", count(len(s.keys), "key"), s.topic, s.placement()))
+		for _, other := range samples[:i] {
+			alike, proven := placedAlike(other, s)
+			if differ = differ || !alike; !proven {
+				a.app.assume("Topics %q and %q are placed alike. They fit no one known partitioner, and the samples share too few keys to tell.", other.topic, s.topic)
+			}
+		}
+	}
+	if differ {
+		a.misplaced(j, Partitioner, "partitioner", placements, "Give their producers one partitioner (for Java's, partitioner=murmur2_random in librdkafka) and write the rows again")
+	}
+}
+
+func (a *audit) checkKeySchemas(j join, samples []keySample) {
+	// Weir compares keys without their framing, which then only decides the partition.
+	if a.app.engine == Weir && a.partitions(j.topics[0]) == 1 {
+		return
+	}
+	var framings []string
+	var all []uint32
+	for _, s := range samples {
+		ids, framing := s.schemaIDs(), "no schema id"
+		if len(ids) > 0 {
+			framing = "schema id " + commas(ids)
+		} else {
+			ids = []uint32{0}
+		}
+		all, framings = append(all, ids...), append(framings, fmt.Sprintf("%q has %s", s.topic, framing))
+	}
+	if slices.Sort(all); len(slices.Compact(all)) > 1 {
+		a.misplaced(j, KeySchema, "key schema id", framings, "Have every producer write its keys with one schema, to the letter, and write the rows again")
+	}
+}
+
+func (a *audit) misplaced(j join, check Check, what string, details []string, atSource string) {
+	f := Finding{
+		Check: check, Severity: j.severity, Topics: j.topics,
+		Problem: fmt.Sprintf("Joined topics differ in %s: %s.", what, strings.Join(details, "; ")),
+		Loss:    "Equal keys do not meet, so the join misses rows or is empty.",
+	}
+	inCode := "repartition them in the app, with one key serde, under a new id"
+	switch a.app.engine {
+	case Weir:
+		f.Loss = "Equal keys do not meet. The app stops at the first record that the join would miss."
+		inCode = "wrap one side of the join in ktable.Repartition or kstream.Repartition, under a new AppID"
+	case Goka:
+		f.Loss = "Equal keys do not meet, so a key's state is split over partitions, or is restored to one that never sees the key."
+		inCode = "pass the input through ctx.Loopback, or give goka the producers' hasher, under a new group"
+	}
+	f.Advice = atSource + "; or " + inCode + "." + j.caveat
+	a.find(f)
+}

@@ -1,0 +1,105 @@
+package admin
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+const (
+	// convincing is how many keys must fit a partitioner before chance is ruled out.
+	// On two partitions, that many fit one of three by chance once in 350,000 times.
+	convincing = 20
+
+	// mostSchemas is more than the key of any topic has, so bytes that vary more are no schema ids.
+	mostSchemas = 16
+)
+
+// partitioners are the known ones, with the clients whose default each is.
+var partitioners = []struct {
+	engine.Partitioner
+	clients string
+}{{engine.Murmur2, "Java"}, {engine.CRC32, "librdkafka"}, {engine.FNV1a, "sarama, goka"}}
+
+type placedKey struct {
+	bytes     string
+	partition int32
+}
+
+// A keySample is some distinct keys of a topic, and where they lie.
+type keySample struct {
+	topic      string
+	partitions int32
+	keys       []placedKey
+}
+
+// fits names the partitioners that would place every key where it is.
+func (s keySample) fits() (names []string) {
+	for _, p := range partitioners {
+		if !slices.ContainsFunc(s.keys, func(k placedKey) bool { return p.Place([]byte(k.bytes), s.partitions) != k.partition }) {
+			names = append(names, p.Name+" ("+p.clients+")")
+		}
+	}
+	return names
+}
+
+func (s keySample) placement() string {
+	if fits := s.fits(); len(fits) > 0 {
+		return strings.Join(fits, " or ")
+	}
+	return "no one known partitioner"
+}
+
+// placedAlike compares two topics with one partition count, and says whether the samples prove the answer.
+func placedAlike(a, b keySample) (alike, proven bool) {
+	fitsA, fitsB := a.fits(), b.fits()
+	if slices.ContainsFunc(fitsA, func(name string) bool { return slices.Contains(fitsB, name) }) {
+		return true, true
+	}
+	if len(fitsA) > 0 && len(a.keys) >= convincing || len(fitsB) > 0 && len(b.keys) >= convincing {
+		return false, true
+	}
+	// Of a partitioner of the user's own, only keys that are in both topics tell anything.
+	homes := map[string][]int32{}
+	for _, key := range a.keys {
+		homes[key.bytes] = append(homes[key.bytes], key.partition)
+	}
+	shared := 0
+	for _, key := range b.keys {
+		if home, ok := homes[key.bytes]; ok {
+			if len(home) > 1 || home[0] != key.partition {
+				return false, true
+			}
+			shared++
+		}
+	}
+	return true, shared >= convincing
+}
+
+// schemaIDs returns the ids in the keys' registry framing, or nil if they have none.
+func (s keySample) schemaIDs() (ids []uint32) {
+	numbers, avro := true, true
+	for _, key := range s.keys {
+		k := []byte(key.bytes)
+		if len(k) < 6 || k[0] != 0 {
+			return nil
+		}
+		id := binary.BigEndian.Uint32(k[1:])
+		if !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+		if id == 0 || len(ids) > mostSchemas {
+			return nil
+		}
+		// A big-endian long also starts with a zero. Three bytes of Avro are a number or two letters.
+		numbers = numbers && len(k) == 8
+		avro = avro && numbers && (k[5] == 4 || k[5] >= 0x80 && k[6] >= 0x80) && k[7] < 0x80
+	}
+	if numbers && !avro {
+		return nil
+	}
+	slices.Sort(ids)
+	return ids
+}

@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/replay"
+)
+
+func (c *Client) readMeta(ctx context.Context, id string, isolation kgo.IsolationLevel) (meta.Contents, error) {
+	reader := meta.Reader{Topic: meta.Topic(id), Admin: c.admin, Options: append(slices.Clip(c.options), kgo.FetchIsolationLevel(isolation))}
+	return reader.Read(ctx)
+}
+
+// readManifest gives a weir app's topics their roles.
+func (c *cluster) readManifest(ctx context.Context, a *app) error {
+	topic := meta.Topic(a.id)
+	if !c.has(topic) {
+		if _, err := c.absent(ctx, topic); err != nil {
+			return fmt.Errorf("cannot read the manifest of app %q: %w", a.id, err)
+		}
+	}
+	a.metaLoss = fmt.Errorf("topic %q is gone or holds no manifest", topic)
+	if !c.metas[a.id] {
+		return nil
+	}
+	// Manifests are written outside transactions, and one that hangs must not hide them.
+	contents, err := c.readMeta(ctx, a.id, kgo.ReadUncommitted())
+	if err != nil && !errors.Is(err, replay.ErrDataLoss) {
+		return fmt.Errorf("cannot read the manifest of app %q: %w", a.id, err)
+	}
+	if err != nil || contents.Manifest == nil {
+		return nil //nolint:nilerr // the loss is for a finding to report
+	}
+	a.meta, a.metaLoss = contents, nil
+
+	manifest := contents.Manifest
+	for name := range manifest.Topics {
+		a.roles[name] = Other
+	}
+	for _, d := range manifest.Definitions {
+		if name, role := topicOf(a.id, d); a.roles[name] == Other || role == TableOutput && a.roles[name] != "" {
+			a.roles[name] = role
+		}
+	}
+	// What one release made as an internal topic is the user's once another reads or writes it as theirs.
+	for _, name := range manifest.Inputs {
+		if a.roles[name] != TableOutput {
+			a.roles[name] = Input
+		}
+	}
+	a.roles[topic] = Meta
+	return nil
+}
+
+// topicOf returns the topic that holds what is defined, or "".
+func topicOf(id string, d engine.Definition) (string, Role) {
+	switch d.Kind {
+	case engine.LastingStore:
+		return engine.ChangelogTopic(id, d.Name), Changelog
+	case engine.LastingRepartition:
+		return engine.RepartitionTopic(id, d.Name), Repartition
+	case engine.LastingOutput:
+		return d.Name, TableOutput
+	}
+	return "", ""
+}
+
+// replaced reports whether a topic of a manifest's name is another than the one that it lists.
+func (c *cluster) replaced(a *app, topic string) bool {
+	was, listed := a.meta.Manifest.Topics[topic]
+	id := c.topics[topic].ID
+	return listed && c.has(topic) && was.ID != hex.EncodeToString(id[:])
+}
+
+// dormant reports whether a topic may belong to a branch that the running release
+// does not have. A manifest forgets nothing, and such topics may be deleted.
+func (a *app) dormant(topic string) bool {
+	inputs := []string{topic}
+	for _, d := range a.meta.Manifest.Definitions {
+		if name, _ := topicOf(a.id, d); name == topic {
+			if d.Abandoned {
+				return true
+			}
+			inputs = append(inputs, d.Inputs...)
+		}
+	}
+	reads := a.reads()
+	return !slices.ContainsFunc(inputs, func(input string) bool { return slices.Contains(reads, input) })
+}

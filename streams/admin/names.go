@@ -1,0 +1,145 @@
+package admin
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/streams/internal/meta"
+)
+
+var (
+	foreignKeyTopic = regexp.MustCompile(`(?i)-subscription-(registration|response)(-\d+)?-topic$`)
+
+	// A name that Kafka Streams made up shows where the app's id ends.
+	generatedName = regexp.MustCompile(`^(.+?)-(KSTREAM|KTABLE|COGROUPKSTREAM)-[A-Z]`)
+
+	gokaSuffixes = map[string]Role{"-table": Changelog, "-loop": Loop}
+)
+
+// roleByName returns the role that a topic would have in Kafka Streams, or "".
+func roleByName(topic string) Role {
+	switch {
+	case strings.HasSuffix(topic, "-changelog"):
+		return Changelog
+	case strings.HasSuffix(topic, "-repartition"), foreignKeyTopic.MatchString(topic):
+		return Repartition
+	}
+	return ""
+}
+
+// prefixes returns the app ids that could have made a topic, the longest first.
+func prefixes(topic string) (ids []string) {
+	for end := strings.LastIndex(topic, "-"); end > 0; end = strings.LastIndex(topic[:end], "-") {
+		ids = append(ids, topic[:end])
+	}
+	return ids[min(1, len(ids)):] // a store's name comes before the suffix
+}
+
+// owner returns the longest app id that starts a topic's name, or "". The topics of
+// "orders-eu" all start with "orders-" too.
+func (c *cluster) owner(ctx context.Context, topic, named string) string {
+	for _, id := range prefixes(topic) {
+		if id == named || c.mayOwnTopics(ctx, id) {
+			return id
+		}
+	}
+	return ""
+}
+
+// mayOwnTopics says yes when in doubt, so that no topic goes to an app with a shorter id.
+func (c *cluster) mayOwnTopics(ctx context.Context, id string) bool {
+	if own, err := c.hasMeta(ctx, id); own || err != nil {
+		return true
+	}
+	if _, listed := c.listed[id]; listed {
+		g, err := c.group(ctx, id)
+		return err != nil || slices.Contains([]string{"", streamsProtocol, weirProtocol}, g.protocol)
+	}
+	for topic := range c.topics { // its group may have expired
+		if strings.HasPrefix(topic, id) && roleByName(topic) != "" {
+			if match := generatedName.FindStringSubmatch(topic); match != nil && match[1] == id {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// claimByName finds the internal topics of an app that has no manifest, and by them its engine.
+func (c *cluster) claimByName(ctx context.Context, a *app) {
+	others, reads := map[string][]string{}, a.reads()
+	for _, topic := range c.topics.Names() {
+		role := roleByName(topic)
+		if role == "" || !slices.Contains(prefixes(topic), a.id) {
+			continue
+		}
+		owner := c.owner(ctx, topic, a.id)
+		if owner == a.id || role == Repartition && slices.Contains(reads, topic) {
+			a.roles[topic] = role
+		} else {
+			others[owner] = append(others[owner], topic)
+		}
+	}
+	for _, owner := range sortedKeys(others) {
+		a.assume("These topics belong to app %q, and are left out: %s.", owner, strings.Join(others[owner], ", "))
+	}
+	if a.engine == Weir {
+		if c.metas[a.id] {
+			a.roles[meta.Topic(a.id)] = Meta
+		}
+		return
+	}
+	if len(a.roles) > 0 || a.group.protocol == streamsProtocol {
+		a.engine = KafkaStreams
+		a.assume("Its internal topics are the %d that have its id and Kafka Streams' suffixes. Its outputs, and topics that this principal may not describe, do not show.", len(a.roles))
+		return
+	}
+	for suffix, role := range gokaSuffixes {
+		if c.has(a.id + suffix) {
+			a.roles[a.id+suffix] = role
+		}
+	}
+	if len(a.roles) == 0 && a.group.protocol != gokaProtocol {
+		a.assume("It is a plain consumer group, as no topic that this principal may describe is named like one of its internal topics.")
+		return
+	}
+	a.engine = Goka
+	a.assume("It is a goka processor, whose own topics end in -table and -loop. Its outputs, and the tables that it joins or looks up, do not show.")
+}
+
+// discover returns the ids of the cluster's apps, the topics that look internal and
+// have no app, and what kept it from telling.
+func (c *cluster) discover(ctx context.Context) (ids, strays []string, failures []error) {
+	for _, topic := range c.topics.Names() {
+		if id, ok := strings.CutSuffix(topic, meta.Topic("")); ok {
+			if own, err := c.hasMeta(ctx, id); err != nil {
+				failures = append(failures, err)
+			} else if own {
+				ids = append(ids, id)
+			}
+		}
+		if roleByName(topic) == "" {
+			continue
+		}
+		if owner := c.owner(ctx, topic, ""); owner != "" {
+			ids = append(ids, owner)
+		} else {
+			strays = append(strays, topic)
+		}
+	}
+	for _, listed := range c.listed.Sorted() {
+		id := listed.Group
+		if listed.State == "Empty" && listed.GroupType != "streams" {
+			if c.has(id+"-table") || c.has(id+"-loop") {
+				ids = append(ids, id)
+			}
+		} else if g, err := c.group(ctx, id); err != nil {
+			failures = append(failures, err)
+		} else if slices.Contains([]string{weirProtocol, streamsProtocol, gokaProtocol}, g.protocol) {
+			ids = append(ids, id)
+		}
+	}
+	return distinct(ids), strays, failures
+}

@@ -1,0 +1,226 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirstreams/weir/streams/internal/meta"
+)
+
+// ErrRunning is wrapped by the refusal of PlanReset and Reset while an app's group has
+// members, or one of its transactions is open.
+var ErrRunning = errors.New("the app is running")
+
+// A ResetPlan is what a reset would do.
+type ResetPlan struct {
+	AppID string `json:"appId"` // and the group, which is deleted
+
+	// Delete has the internal topics that the manifest lists and that exist, and last the meta topic.
+	Delete []string `json:"delete"`
+
+	// Keep has the manifest's other topics: inputs, outputs and dead letters.
+	Keep []string `json:"keep"`
+
+	// Warnings say how the app's next run may differ from a first one.
+	Warnings []string `json:"warnings"`
+
+	manifest string // its id, which no later run of the app shares
+}
+
+// PlanReset returns what Reset would delete of a weir app, and changes nothing.
+func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error) {
+	cluster, err := c.look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a, err := cluster.open(ctx, appID)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.engine == KafkaStreams:
+		return nil, fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh", appID)
+	case a.engine != Weir:
+		return nil, fmt.Errorf("%q is not a weir app, and has no manifest that lists its topics; delete them and its group with Kafka's own tools", appID)
+	case a.metaLoss != nil:
+		return nil, fmt.Errorf("nothing says which topics are those of app %q, as %w; run under a new AppID, or delete its topics and its group by hand", appID, a.metaLoss)
+	}
+	if err := cluster.checkStopped(ctx, a); err != nil {
+		return nil, err
+	}
+	plan := &ResetPlan{AppID: appID, Keep: []string{}, Warnings: []string{}, manifest: a.meta.Manifest.ID}
+	for _, topic := range sortedKeys(a.roles) {
+		if err := cluster.planTopic(ctx, a, topic, plan); err != nil {
+			return nil, fmt.Errorf("cannot reset app %q: %w", appID, err)
+		}
+	}
+	plan.Delete = append(plan.Delete, meta.Topic(appID))
+	if len(a.named(TableOutput))+len(a.named(Other)) > 0 {
+		plan.Warnings = append(plan.Warnings, "The outputs keep their records. The next run writes a stream's again, and leaves any row of a table that it no longer derives.")
+	}
+	return plan, nil
+}
+
+func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *ResetPlan) error {
+	role := a.roles[topic]
+	switch {
+	case role == Meta:
+		return nil
+	case !c.has(topic) && role.internal():
+		// One that is hidden, or was made just now, would be left behind.
+		absent, err := c.absent(ctx, topic)
+		if err == nil && !absent {
+			err = fmt.Errorf("topic %q has just appeared; try again", topic)
+		}
+		return err
+	case role.internal():
+		plan.Delete = append(plan.Delete, topic)
+		return c.checkOwned(ctx, a, topic)
+	}
+	plan.Keep = append(plan.Keep, topic)
+	if !c.has(topic) || !slices.Contains(a.meta.Manifest.Inputs, topic) {
+		return nil
+	}
+	starts, err := list(ctx, c.admin.ListStartOffsets, topic)
+	if starts.sum() > 0 {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Input %q no longer has its first %s, so what was derived from those cannot be built again.", topic, count(starts.sum(), "offset")))
+	}
+	return err
+}
+
+// checkOwned refuses a topic that has the name of one of the app's and may be another's.
+// App "orders" with store "eu-totals" and app "orders-eu" with store "totals" name the same one.
+func (c *cluster) checkOwned(ctx context.Context, a *app, topic string) error {
+	if c.replaced(a, topic) {
+		ends, err := list(ctx, c.admin.ListEndOffsets, topic)
+		if err != nil {
+			return err
+		}
+		if ends.sum() > 0 {
+			return fmt.Errorf("topic %q is not the one of that name that the manifest lists, and has been written to; if no other program uses it, run this and try again:\n  %s",
+				topic, c.command("kafka-topics.sh", "--delete", "--topic", topic))
+		}
+	}
+	for _, id := range prefixes(topic) {
+		own, err := c.hasMeta(ctx, id)
+		if err != nil {
+			return err
+		}
+		if !own || id == a.id {
+			continue
+		}
+		other := &app{id: id, roles: map[string]Role{}}
+		if err := c.readManifest(ctx, other); err != nil {
+			return err
+		}
+		if other.roles[topic].internal() && !c.replaced(other, topic) {
+			return fmt.Errorf("topic %q is also an internal topic of app %q; run this app under a new AppID instead", topic, id)
+		}
+	}
+	return nil
+}
+
+// checkStopped never expels a member, as nothing tells a static one that has stopped from one that lives.
+func (c *cluster) checkStopped(ctx context.Context, a *app) error {
+	if len(a.group.members) > 0 {
+		var members []string
+		for _, m := range a.group.members {
+			members = append(members, cmp.Or(m.InstanceID, m.ID)+" on "+strings.TrimPrefix(m.Host, "/"))
+		}
+		return fmt.Errorf("%w: group %q has %s (%s); stop every instance. One that was killed or has an InstanceID stays a member until its session times out, by default after 10 s",
+			ErrRunning, a.id, count(len(members), "member"), strings.Join(members, ", "))
+	}
+	// An instance that has dropped out of the group may still commit, and its offsets would bring the group back.
+	const fix = "wait until it times out, by default within 20 s of the instance's end"
+	transactions, err := c.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort"})
+	if err != nil {
+		return fmt.Errorf("cannot list the open transactions: %w", err)
+	}
+	for _, id := range transactions.TransactionalIDs() {
+		if strings.HasPrefix(id, a.id+"/") {
+			return fmt.Errorf("%w: its transaction %q is open; %s", ErrRunning, id, fix)
+		}
+	}
+	// That list hides the ids that the principal may not describe, but each transaction writes a checkpoint.
+	open, err := c.openTransactions(ctx, meta.Topic(a.id))
+	if len(open) > 0 {
+		return fmt.Errorf("%w: a transaction is open on topic %q; %s", ErrRunning, meta.Topic(a.id), fix)
+	}
+	return err
+}
+
+// Reset carries out a plan from PlanReset, unless the app has changed since. The app
+// then reads its inputs from their start, and drops what its state directories hold.
+//
+// The meta topic goes last, so a reset that is cut short can be planned and run again.
+// Until then the app refuses to start on what is left.
+func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
+	if plan == nil || plan.manifest == "" {
+		return errors.New("the plan does not come from PlanReset; call that first")
+	}
+	now, err := c.PlanReset(ctx, plan.AppID)
+	if err != nil {
+		return err
+	}
+	if now.manifest != plan.manifest || !slices.Equal(now.Delete, plan.Delete) {
+		return fmt.Errorf("app %q has changed since the reset was planned, and nothing was deleted; plan it again", plan.AppID)
+	}
+	if err := c.checkMayDelete(ctx, now.Delete); err != nil {
+		return fmt.Errorf("nothing was deleted, as %w", err)
+	}
+	// The broker refuses to delete a group with members, which closes the gap since the check.
+	if err := c.deleteGroup(ctx, plan.AppID); err != nil {
+		return err
+	}
+	for _, topic := range now.Delete {
+		if topic == meta.Topic(plan.AppID) {
+			// An instance may have started meanwhile. With offsets and no manifest, it could neither start nor be reset.
+			err = c.deleteGroup(ctx, plan.AppID)
+		}
+		if err == nil {
+			err = c.deleteTopic(ctx, topic)
+		}
+		if err != nil {
+			return fmt.Errorf("%w\nThe reset is not complete; run it again before the app starts", err)
+		}
+	}
+	return nil
+}
+
+// checkMayDelete keeps a missing ACL from leaving an app half deleted.
+func (c *Client) checkMayDelete(ctx context.Context, topics []string) error {
+	described, err := c.admin.ListTopics(kadm.WithAuthorizedOps(ctx), topics...)
+	if err != nil {
+		return fmt.Errorf("the topics cannot be described: %w", err)
+	}
+	for _, topic := range described.Sorted() {
+		if may := topic.AuthorizedOperations; len(may) > 0 && !slices.Contains(may, kadm.OpDelete) && !slices.Contains(may, kadm.OpAll) {
+			return needs(kerr.TopicAuthorizationFailed, "Delete", "topic", topic.Topic)
+		}
+	}
+	return nil
+}
+
+func (c *Client) deleteGroup(ctx context.Context, id string) error {
+	_, err := c.admin.DeleteGroup(ctx, id)
+	switch {
+	case errors.Is(err, kerr.NonEmptyGroup):
+		return fmt.Errorf("%w: an instance has just joined group %q; stop it", ErrRunning, id)
+	case err != nil && !errors.Is(err, kerr.GroupIDNotFound):
+		return fmt.Errorf("cannot delete group %q: %w", id, needs(err, "Delete", "group", id))
+	}
+	return nil
+}
+
+func (c *Client) deleteTopic(ctx context.Context, topic string) error {
+	if _, err := c.admin.DeleteTopic(ctx, topic); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return fmt.Errorf("cannot delete topic %q: %w", topic, needs(err, "Delete", "topic", topic))
+	}
+	return await(ctx, fmt.Sprintf("that topic %q is gone", topic), func() (bool, error) { return c.absent(ctx, topic) })
+}

@@ -1,0 +1,142 @@
+package admin_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/admin"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/ktable"
+)
+
+func TestReset(t *testing.T) { resets.run(t, kafkatest.Fake) }
+
+// plan waits for the markers of a stopped app's last transaction.
+func (s *site) plan(id string) (plan *admin.ResetPlan, err error) {
+	kafkatest.Eventually(s.t, id+" has stopped", func() bool {
+		plan, err = s.client.PlanReset(s.t.Context(), s.Prefix+id)
+		return !errors.Is(err, admin.ErrRunning)
+	})
+	return plan, err
+}
+
+func (s *site) reset(id string) *admin.ResetPlan {
+	s.t.Helper()
+	plan, err := s.plan(id)
+	must(s.t, err)
+	must(s.t, s.client.Reset(s.t.Context(), plan))
+	return plan
+}
+
+func (s *site) wantRunning(err error, words ...string) {
+	s.t.Helper()
+	if !errors.Is(err, admin.ErrRunning) {
+		s.t.Fatalf("got %v, want ErrRunning", err)
+	}
+	wantWords(s.t, err, words...)
+}
+
+var resets = scenarios{
+	"TheAppStartsOverOnItsOldDiskAndItsNeighbourGoesOn": func(s *site) {
+		s.counter("orders", "40")()
+		s.counter("orders-eu", "40")
+		s.topic("orders-mine-changelog", 1)
+		plan := s.reset("orders")
+		deleted := []string{"orders-by-value-changelog", "orders-by-value-repartition", "orders-totals-changelog", "orders-meta"}
+		kept := []string{"lines", "orders-dead-letters", "orders.counts"}
+		if !slices.Equal(plan.Delete, s.names(deleted...)) || !slices.Equal(plan.Keep, s.names(kept...)) {
+			s.t.Errorf("the plan is %+v", plan)
+		}
+		for _, topic := range slices.Concat(deleted, kept, []string{"orders-mine-changelog", "orders-eu-totals-changelog", "orders-eu-meta"}) {
+			if s.exists(topic) == slices.Contains(deleted, topic) {
+				s.t.Errorf("topic %s exists: %v", topic, s.exists(topic))
+			}
+		}
+		s.fill("lines", engine.Murmur2, "more-")
+		s.reaches("orders-eu.counts", map[string]string{"g0": "80", "g1": "80", "g2": "80"})
+		s.counter("orders", "80")
+	},
+
+	"NothingOfTheOldStateOutlivesIt": func(s *site) {
+		s.counter("shop", "40")()
+		s.drop("lines")
+		s.topic("lines", 2)
+		s.reset("shop")
+		for _, header := range []string{"a", "b", "c"} {
+			s.fill("lines", engine.Murmur2, header)
+		}
+		s.counter("shop", "120") // the old disk's rows would make it 160
+	},
+
+	"ItIsRefusedWhileTheAppRuns": func(s *site) {
+		s.counter("shop", "40")()
+		plan, err := s.plan("shop")
+		must(s.t, err)
+
+		s.fill("lines", engine.Murmur2, "more-")
+		stop := s.counter("shop", "80", func(c *streams.Config) { c.InstanceID = "pod-0" })
+		s.wantRunning(s.client.Reset(s.t.Context(), plan), "pod-0")
+		stop()
+		s.wantRunning(s.client.Reset(s.t.Context(), plan), "pod-0", "session")
+		_, err = s.Admin.LeaveGroup(s.t.Context(), kadm.LeaveGroup(s.Prefix+"shop").InstanceIDs("pod-0"))
+		must(s.t, err)
+
+		abort := s.begin("shop/zombie", "shop.counts")
+		s.wantRunning(s.client.Reset(s.t.Context(), plan), "transaction")
+		abort()
+		s.begin("shop-eu/alive", "lines")
+		s.reset("shop")
+	},
+
+	"OneThatWasCutShortCanBeRunAgain": func(s *site) {
+		s.counter("shop", "40")()
+		s.truncate("lines", 3)
+		stale, err := s.plan("shop")
+		must(s.t, err)
+		wantWords(s.t, stale.Warnings, "no longer has its first 3 offsets")
+		_, err = s.Admin.DeleteGroup(s.t.Context(), s.Prefix+"shop")
+		must(s.t, err)
+		s.drop("shop-by-value-changelog")
+		wantWords(s.t, s.client.Reset(s.t.Context(), stale), "has changed")
+		if plan := s.reset("shop"); len(plan.Delete) != 3 || s.exists("shop-meta") {
+			s.t.Errorf("the plan is %+v", plan)
+		}
+	},
+
+	"ATopicThatMayBeAnothersStopsIt": func(s *site) {
+		s.counter("shop", "40")()
+		s.drop("shop-totals-changelog")
+		s.topic("shop-totals-changelog", 2)
+		s.fill("shop-totals-changelog", engine.Murmur2, "")
+		_, err := s.plan("shop")
+		wantWords(s.t, err, "is not the one of that name", "--delete --topic")
+
+		s.topic("empty", 1)
+		for id, store := range map[string]string{"orders": "eu-rows", "orders-eu": "rows"} {
+			stop := s.start(id, func(b *topology.Builder) { ktable.Materialize(ktable.From(b, s.text("empty")), store) })
+			kafkatest.Eventually(s.t, id+" has a manifest", func() bool {
+				d, err := s.client.Describe(s.t.Context(), s.Prefix+id)
+				return err == nil && len(d.Members) > 0
+			})
+			stop()
+		}
+		_, err = s.plan("orders")
+		wantWords(s.t, err, "also an internal topic of app")
+	},
+
+	"OnlyAManifestSaysWhatToDelete": func(s *site) {
+		s.topic("ks-x-changelog", 1)
+		_, err := s.plan("ks")
+		wantWords(s.t, err, "no manifest")
+		forged := &admin.ResetPlan{AppID: s.Prefix + "ks", Delete: s.names("ks-x-changelog")}
+		if err := s.client.Reset(s.t.Context(), forged); err == nil || !s.exists("ks-x-changelog") {
+			s.t.Errorf("a plan written by hand gives %v", err)
+		}
+	},
+}

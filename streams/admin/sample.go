@@ -1,0 +1,83 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	sampledPartitions = 32
+	sampledRecords    = 200 // at each end of a partition
+)
+
+// spending is what an app's samples have cost so far.
+type spending struct {
+	bytes int64
+	time  time.Duration
+}
+
+func firstFew(partitions []int32) []int32 { return partitions[:min(len(partitions), sampledPartitions)] }
+
+// sample is fetch within the audit's bounds.
+func (a *audit) sample(ctx context.Context, topic string, partition int32, offset int64) ([]*kgo.Record, error) {
+	if a.spent.bytes >= a.options.SampleBytes {
+		return nil, fmt.Errorf("sampling has reached its limit of %s; raise it", count(a.options.SampleBytes, "byte"))
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.options.SampleTime-a.spent.time)
+	defer cancel()
+	began := time.Now()
+	records, size, err := a.fetch(ctx, topic, partition, offset)
+	a.spent = spending{a.spent.bytes + int64(size), a.spent.time + time.Since(began)}
+	switch {
+	case errors.Is(err, kerr.OffsetOutOfRange): // purged just now
+		return nil, nil
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("sampling has reached its limit of %v; raise it", a.options.SampleTime)
+	}
+	return records, err
+}
+
+// sampleKeys reads the newest records of a topic's partitions, and of a compacted topic
+// the oldest too, as those are rows that still hold.
+func (a *audit) sampleKeys(ctx context.Context, topic string) (keySample, error) {
+	sample := keySample{topic: topic, partitions: int32(a.partitions(topic))}
+	starts, err := list(ctx, a.admin.ListStartOffsets, topic)
+	if err != nil {
+		return sample, err
+	}
+	ends, err := list(ctx, a.admin.ListEndOffsets, topic)
+	if err != nil {
+		return sample, err
+	}
+	s, err := a.readSettings(ctx, topic)
+	if err != nil {
+		a.app.assume("Only the newest records of topic %q matter; whether it is compacted is not known, as %v.", topic, err)
+	}
+	seen := map[placedKey]bool{}
+	for _, partition := range firstFew(sortedKeys(ends)) {
+		from := []int64{max(starts[partition], ends[partition]-sampledRecords)}
+		if s.compacts() && from[0] > starts[partition] {
+			from = append(from, starts[partition])
+		}
+		for _, offset := range from {
+			if offset >= ends[partition] {
+				continue
+			}
+			records, err := a.sample(ctx, topic, partition, offset)
+			if err != nil {
+				return sample, err
+			}
+			for _, record := range records[:min(len(records), sampledRecords)] {
+				if key := (placedKey{string(record.Key), partition}); record.Key != nil && !record.Attrs.IsControl() && !seen[key] {
+					seen[key], sample.keys = true, append(sample.keys, key)
+				}
+			}
+		}
+	}
+	return sample, nil
+}

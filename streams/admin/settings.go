@@ -1,0 +1,209 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/streams/internal/topics"
+)
+
+const (
+	cleanupPolicy   = "cleanup.policy"
+	retentionTime   = "retention.ms"
+	retentionBytes  = "retention.bytes"
+	deleteRetention = "delete.retention.ms"
+
+	day = 24 * time.Hour
+
+	// Older releases of Kafka Streams write the largest number for "no limit".
+	forever = 100 * 365 * day
+)
+
+// joinWindows matches the changelogs of the stores that Kafka Streams names for a join of two streams.
+var joinWindows = regexp.MustCompile(`(-KSTREAM-(JOIN|OUTER)(THIS|OTHER)-\d+|-(this|other)-join)-store-changelog$`)
+
+// settings are those in force on a topic.
+type settings struct {
+	values       map[string]string
+	ownRetention bool // retention.ms is set on the topic, and not by the broker
+}
+
+func (s settings) number(name string) int64 {
+	n, err := strconv.ParseInt(s.values[name], 10, 64)
+	if err != nil {
+		return -1
+	}
+	return n
+}
+
+func (s settings) compacts() bool { return strings.Contains(s.values[cleanupPolicy], "compact") }
+
+func (s settings) deletes() bool { return strings.Contains(s.values[cleanupPolicy], "delete") }
+
+// limits returns the retention settings that are finite, each with the value that lifts it.
+func (s settings) limits() map[string]string {
+	limits := map[string]string{}
+	if ms := s.number(retentionTime); ms >= 0 && ms < forever.Milliseconds() {
+		limits[retentionTime] = "-1"
+	}
+	if s.number(retentionBytes) >= 0 {
+		limits[retentionBytes] = "-1"
+	}
+	return limits
+}
+
+// show lists the values in force of the settings that a change names.
+func (s settings) show(change map[string]string) string {
+	var pairs []string
+	for _, name := range sortedKeys(change) {
+		pairs = append(pairs, name+"="+s.values[name])
+	}
+	return strings.Join(pairs, " and ")
+}
+
+func (c *Client) readSettings(ctx context.Context, topic string) (settings, error) {
+	described, err := c.admin.DescribeTopicConfigs(ctx, topic)
+	s := settings{values: map[string]string{}}
+	for _, resource := range described {
+		if resource.Err != nil {
+			err = resource.Err
+		}
+		for _, config := range resource.Configs {
+			s.values[config.Key] = config.MaybeValue()
+			s.ownRetention = s.ownRetention || config.Key == retentionTime && config.Source == kmsg.ConfigSourceDynamicTopicConfig
+		}
+	}
+	if err == nil && len(s.values) == 0 {
+		err = fmt.Errorf("the broker gives no settings of topic %q", topic)
+	}
+	return s, needs(err, "DescribeConfigs", "topic", topic)
+}
+
+func (a *audit) checkSettings(ctx context.Context) {
+	for _, topic := range a.present {
+		role := a.app.roles[topic]
+		if role == Input {
+			continue
+		}
+		s, err := a.readSettings(ctx, topic)
+		if a.failed(fmt.Sprintf("the settings of topic %q", topic), err) {
+			continue
+		}
+		a.settings[topic] = s
+		switch role {
+		case Repartition, Loop:
+			a.checkQueue(topic, s)
+		case Changelog, Meta:
+			a.checkChangelog(topic, s)
+		case TableOutput:
+			if s.deletes() && len(s.limits()) > 0 {
+				a.find(a.byHand(Finding{
+					Check: ExpiringOutput, Severity: Note,
+					Problem: fmt.Sprintf("Topic %q holds a table, and has cleanup.policy=%s.", topic, s.values[cleanupPolicy]),
+					Loss:    "A new reader lacks the rows that have not changed within its retention.",
+				}, topic, map[string]string{cleanupPolicy: "compact"}))
+			}
+		}
+	}
+}
+
+// checkQueue checks a topic of which every record must be read.
+func (a *audit) checkQueue(topic string, s settings) {
+	role, limits := a.app.roles[topic], s.limits()
+	if a.app.engine == Weir {
+		limits = topics.RepartitionNeeds(s.values)
+		delete(limits, cleanupPolicy)
+	}
+	// Without compaction retention comes into force, so one change must lift both.
+	change := maps.Clone(limits)
+	f := Finding{Severity: AtRisk}
+	switch {
+	case s.compacts():
+		change[cleanupPolicy] = "delete"
+		f.Check = CompactedRepartition
+		f.Problem = fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", role, topic, s.values[cleanupPolicy])
+		f.Loss = "Of unread records with one key, such as the children of one parent, the log cleaner keeps only the last. No error shows."
+		f.Advice = "This does not bring back what the cleaner has taken. If the app has run with a backlog, build its state again afterwards."
+		if a.app.engine == Weir {
+			f.Loss, f.Advice = "Weir's records have unique keys, so the cleaner removes none, but they cannot be purged, and an app that may not repair this stops.", ""
+		}
+	case len(limits) > 0:
+		f.Check = ExpiringRepartition
+		f.Problem = fmt.Sprintf("The %s topic %q has %s.", role, topic, s.show(limits))
+		f.Loss = "Retention deletes records that the app has yet to read, during an outage or a backlog, or at once if their timestamps are old."
+	default:
+		return
+	}
+	if role != Loop {
+		a.find(a.fixable(f, topic, change))
+		return
+	}
+	f.Advice = strings.TrimSpace(f.Advice + " Goka does not purge its loop, which then grows without limit; a retention far above the longest outage also serves.")
+	if _, bySize := limits[retentionBytes]; !s.compacts() && !bySize && s.number(retentionTime) >= (7*day).Milliseconds() {
+		f.Severity = Note
+	}
+	a.find(a.byHand(f, topic, change))
+}
+
+// windowed reports whether a changelog seems to be one that is meant to expire. Kafka
+// Streams gives those a retention of their own, and no others.
+func (a *audit) windowed(topic string, s settings) bool {
+	return a.app.engine == KafkaStreams && s.deletes() && s.ownRetention && (s.compacts() || joinWindows.MatchString(topic))
+}
+
+func (a *audit) checkChangelog(topic string, s settings) {
+	var change map[string]string
+	limits := s.limits()
+	switch {
+	case a.app.roles[topic] == Meta:
+		change = topics.MetaNeeds(s.values)
+	case a.app.engine == Weir:
+		change = topics.ChangelogNeeds(s.values)
+	default:
+		change = map[string]string{}
+		if s.compacts() && s.number(deleteRetention) >= 0 && s.number(deleteRetention) < time.Hour.Milliseconds() {
+			change[deleteRetention] = strconv.FormatInt(day.Milliseconds(), 10)
+		}
+		if a.windowed(topic, s) {
+			a.app.assume("Changelog %q is that of a windowed store, which is meant to expire, as it has a retention.ms of its own.", topic)
+			if _, bySize := limits[retentionBytes]; bySize {
+				change[retentionBytes] = "-1"
+			}
+		} else if s.deletes() && len(limits) > 0 {
+			change[cleanupPolicy] = "compact"
+		}
+	}
+
+	if life, brief := change[deleteRetention]; brief {
+		delete(change, deleteRetention)
+		a.find(a.fixable(Finding{
+			Check: BriefTombstones, Severity: AtRisk,
+			Problem: fmt.Sprintf("Changelog %q has delete.retention.ms=%s.", topic, s.values[deleteRetention]),
+			Loss:    "An instance that restores, or returns with its old disk, can miss a deletion, and the deleted row comes back.",
+		}, topic, map[string]string{deleteRetention: life}))
+	}
+	if len(change) == 0 {
+		return
+	}
+	f := Finding{
+		Check: DeletingChangelog, Severity: AtRisk,
+		Problem: fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", a.app.roles[topic], topic, s.values[cleanupPolicy]),
+		Loss:    "Retention deletes rows that have not changed for a while, and the next restore lacks them.",
+	}
+	if len(limits) > 0 {
+		f.Problem = strings.TrimSuffix(f.Problem, ".") + ", with " + s.show(limits) + "."
+	}
+	if a.app.engine == KafkaStreams && s.ownRetention && !s.compacts() && change[cleanupPolicy] != "" {
+		f.Advice = "If its store is windowed, it is meant to expire, and should have cleanup.policy=[compact,delete] instead."
+		a.find(a.byHand(f, topic, change))
+		return
+	}
+	a.find(a.fixable(f, topic, change))
+}
