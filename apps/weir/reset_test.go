@@ -61,7 +61,9 @@ func wantTopicCount(t *testing.T, c *kafkatest.Cluster, want int) {
 func TestResetDeletesOnlyWhenTheAppHasStoppedAndTheUserAgrees(t *testing.T) {
 	c := kafkatest.Fake(t)
 	id, stop := startClickCounter(t, c)
-	reset := func(args ...string) *process { return weir(t, on(c, append([]string{"reset", "--app-id", id}, args...)...)...) }
+	reset := func(args ...string) *process {
+		return weir(t, on(c, append([]string{"reset", "--app-id", id}, args...)...)...)
+	}
 
 	reset("--yes").wantExit(1, "the app is running", "stop every instance")
 	waiting := reset("--dry-run", "--wait", "2m")

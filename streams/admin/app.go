@@ -58,6 +58,7 @@ type app struct {
 	committed kadm.OffsetResponses
 	roles     map[string]Role
 	assumed   []string
+	hidden    error // why the topics that were found by name may not be all
 
 	// These are weir's. The checkpoints include those of transactions that did not commit.
 	meta     meta.Contents
@@ -94,6 +95,9 @@ func (c *cluster) open(ctx context.Context, id string) (*app, error) {
 	if err != nil || a.group.state != "" || len(a.roles) > 0 {
 		return a, err
 	}
+	if a.hidden != nil {
+		return nil, a.hidden
+	}
 	known, _, _ := c.discover(ctx) // they are only suggestions
 	return nil, &UnknownAppError{AppID: id, Known: known}
 }
@@ -119,6 +123,12 @@ func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
 	}
 	if a.meta.Manifest == nil {
 		c.claimByName(ctx, a)
+	}
+	if a.engine == KafkaStreams || a.engine == Consumer {
+		// A broker refuses a name that the principal may not describe, whether or not the topic exists.
+		if _, err := c.absent(ctx, meta.Topic(id)); err != nil {
+			a.hidden = fmt.Errorf("some topics of app %q may be hidden: %w", id, needs(err, "Describe", "the topics that start with", id+"-"))
+		}
 	}
 	for _, topic := range a.reads() {
 		if a.roles[topic] == "" {

@@ -121,6 +121,7 @@ type audit struct {
 func (c *cluster) audit(ctx context.Context, app *app, options AuditOptions) AppReport {
 	a := &audit{cluster: c, app: app, options: options, settings: map[string]settings{}}
 	a.present = slices.DeleteFunc(sortedKeys(app.roles), func(topic string) bool { return !c.has(topic) })
+	a.failed("its internal topics", app.hidden)
 	a.checkIdentities(ctx)
 	a.checkSettings(ctx)
 	a.checkReplication()
@@ -154,7 +155,7 @@ func (a *audit) startOver(f Finding) Finding {
 		f.Command = fmt.Sprintf("weir reset --brokers %s --app-id %s", a.broker, a.app.id)
 	case a.app.engine == KafkaStreams:
 		// The reset tool of Kafka Streams goes by the prefix, and takes "orders-eu" along with "orders".
-		f.Advice += " Run this once with --dry-run, as it may also delete the topics of apps with a longer id, and delete the state directories."
+		f.Advice += " Delete its state directories too. Try this with --dry-run first, as it may take the topics of apps with a longer id."
 		f.Command = a.command("kafka-streams-application-reset.sh", "--application-id", a.app.id, "--input-topics", commas(a.app.named(Input)))
 	default:
 		f.Advice = "Run under a new id, which builds everything again from the inputs, if they still hold everything."

@@ -204,6 +204,16 @@ var audits = scenarios{
 		}
 	},
 
+	"APurgedRepartitionTopicIsJudgedByItsChangelog": func(s *site) {
+		s.topic("parents", 4)
+		s.topic("ks-kids-repartition", 4, "retention.ms=-1")
+		s.topic("ks-kids-changelog", 4, "cleanup.policy=compact")
+		s.fill("parents", engine.CRC32, "")
+		s.fill("ks-kids-changelog", engine.Murmur2, "")
+		joins := admin.AuditOptions{Joins: [][]string{s.names("parents", "ks-kids-repartition")}}
+		s.wantAudit("ks", joins, "at-risk partitioner ks-kids-repartition parents")
+	},
+
 	"OffsetsOutsideTheLogAreFound": func(s *site) {
 		s.topic("in", 1)
 		s.fill("in", engine.Murmur2, "")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -69,11 +70,11 @@ func (c *Client) Close() { c.kafka.Close() }
 
 // command returns a call of one of Kafka's own tools on this cluster.
 func (c *Client) command(tool string, arguments ...string) string {
-	text := tool + " --bootstrap-server " + topics.ShellWord(c.broker)
+	words := []string{tool, "--bootstrap-server", topics.ShellWord(c.broker)}
 	for _, argument := range arguments {
-		text += " " + topics.ShellWord(argument)
+		words = append(words, topics.ShellWord(argument))
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 // needs names the ACL behind a broker's refusal, which does not. It returns any

@@ -73,6 +73,9 @@ func (c *Client) Describe(ctx context.Context, appID string) (*Description, erro
 	if a.metaLoss != nil {
 		a.assume("Its topics are known only by their names, as %v.", a.metaLoss)
 	}
+	if a.hidden != nil {
+		a.assume("These are all of its topics, though %v.", a.hidden)
+	}
 	d := &Description{
 		AppID: appID, Engine: a.engine, State: a.group.state, Members: orEmpty(a.group.members),
 		Steps: orEmpty(a.steps()), Topics: []Topic{}, Assumed: orEmpty(a.assumed),

@@ -32,6 +32,10 @@ func (a *audit) checkJoins(ctx context.Context) {
 		var samples []keySample
 		for _, topic := range j.topics {
 			sample, err := a.sampleKeys(ctx, topic)
+			if twin := a.twinOf(topic); twin != "" && err == nil && len(sample.keys) < convincing {
+				a.app.assume("Topic %q, which is purged as it is read, is keyed like the changelog of its name.", topic)
+				sample, err = a.sampleKeys(ctx, twin)
+			}
 			if !a.failed(fmt.Sprintf("the keys of topic %q", topic), err) && len(sample.keys) == 0 {
 				a.app.assume("Topic %q is keyed like its partners; it holds no keys to compare.", topic)
 			} else if len(sample.keys) > 0 {
@@ -41,6 +45,18 @@ func (a *audit) checkJoins(ctx context.Context) {
 		a.checkPartitioners(j, samples)
 		a.checkKeySchemas(j, samples)
 	}
+}
+
+// twinOf returns the changelog of the aggregate that a Kafka Streams repartition topic
+// feeds, which keeps the same keys in the same partitions, or "". A windowed one adds
+// a time to each key.
+func (a *audit) twinOf(topic string) string {
+	name, ok := strings.CutSuffix(topic, "-repartition")
+	twin := name + "-changelog"
+	if s, known := a.settings[twin]; !ok || !known || s.deletes() || a.app.engine != KafkaStreams || a.partitions(twin) != a.partitions(topic) {
+		return ""
+	}
+	return twin
 }
 
 func (a *audit) joins() (joins []join) {

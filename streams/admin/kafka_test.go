@@ -48,7 +48,7 @@ func TestKafkaEachMissingACLIsNamed(t *testing.T) {
 
 	lacks("Describe on group", "shop")
 	onGroup(kadm.OpDescribe)
-	lacks("Describe on topic", "shop-meta")
+	lacks("Describe on the topics that start with", "shop-")
 	onTopics(kadm.OpDescribe, "shop")
 	lacks("Read on topic", "shop-meta")
 	onTopics(kadm.OpRead, "shop-meta")

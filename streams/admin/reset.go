@@ -44,6 +44,8 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 	switch {
 	case err != nil:
 		return nil, err
+	case a.hidden != nil:
+		return nil, a.hidden
 	case a.engine == KafkaStreams:
 		return nil, fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh", appID)
 	case a.engine != Weir:

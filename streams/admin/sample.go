@@ -21,7 +21,9 @@ type spending struct {
 	time  time.Duration
 }
 
-func firstFew(partitions []int32) []int32 { return partitions[:min(len(partitions), sampledPartitions)] }
+func firstFew(partitions []int32) []int32 {
+	return partitions[:min(len(partitions), sampledPartitions)]
+}
 
 // sample is fetch within the audit's bounds.
 func (a *audit) sample(ctx context.Context, topic string, partition int32, offset int64) ([]*kgo.Record, error) {
