@@ -30,6 +30,9 @@ It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		joinCommand(),
+		doctorCommand(),
+		describeCommand(),
+		resetCommand(),
 		connectionHelp(),
 	)
 	for _, command := range root.Commands() {
