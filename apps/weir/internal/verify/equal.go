@@ -1,0 +1,160 @@
+package verify
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+)
+
+// A difference is the first place where two values disagree. A side is nil if it is absent.
+type difference struct {
+	path      string
+	want, got *value
+}
+
+func (d *difference) under(step string) *difference {
+	if d != nil {
+		d.path = step + d.path
+	}
+	return d
+}
+
+func (d *difference) String() string {
+	where := "the value"
+	if d.path != "" {
+		where = strings.TrimPrefix(d.path, ".")
+	}
+	return fmt.Sprintf("%s is %v, and should be %v", where, d.got, d.want)
+}
+
+// equality compares values that may have been written under different schemas.
+type equality struct {
+	defaults map[*avrobin.Field]*value // nil for one that cannot be encoded
+	leftOut  nameSet                   // fields of inner records that the output's schema lacks
+}
+
+// differ compares a row with an item of the output, apart from what is nested in them.
+func (n *nest) differ(want, got *value) *difference {
+	e := &n.equality
+	if want.form != object || got.form != object {
+		return e.differ(want, got)
+	}
+	for i := range want.parts {
+		w := &want.parts[i]
+		if !n.compares(w.name) {
+			continue
+		}
+		if g := got.member(w.name); g != nil {
+			if d := e.differ(w, g); d != nil {
+				return d.under(w.name)
+			}
+		} else if !e.blank(w, w.field) {
+			return &difference{w.name, w, nil}
+		}
+	}
+	for i := range got.parts {
+		g := &got.parts[i]
+		if n.fills(g.name) || !n.input.names.has(g.name) || n.keeps(g.name) && want.member(g.name) != nil {
+			continue
+		}
+		if !e.blank(g, g.field) && !e.blank(g, n.input.field(g.name)) {
+			return &difference{g.name, nil, g}
+		}
+	}
+	return nil
+}
+
+func (e *equality) differ(want, got *value) *difference {
+	switch {
+	case want.form != got.form, want.form == list && len(want.parts) != len(got.parts), want.form == single && !sameScalar(want, got):
+		return &difference{"", want, got}
+	case want.form == object:
+		return e.differObjects(want, got)
+	}
+	for i := range want.parts {
+		if d := e.differ(&want.parts[i], &got.parts[i]); d != nil {
+			return d.under("[" + strconv.Itoa(i) + "]")
+		}
+	}
+	return nil
+}
+
+func (e *equality) differObjects(want, got *value) *difference {
+	for i := range want.parts {
+		w := &want.parts[i]
+		switch g := got.counterpart(w); {
+		case g != nil:
+			if d := e.differ(w, g); d != nil {
+				return d.under("." + w.name)
+			}
+		case e.blank(w, w.field):
+		case got.isRecord():
+			e.leftOut.add(want.name + "." + w.name)
+		default:
+			return &difference{"." + w.name, w, nil}
+		}
+	}
+	for i := range got.parts {
+		if g := &got.parts[i]; want.counterpart(g) == nil && !e.blank(g, g.field) {
+			return &difference{"." + g.name, nil, g}
+		}
+	}
+	return nil
+}
+
+// blank reports whether a member says no more than its absence would.
+func (e *equality) blank(v *value, f *avrobin.Field) bool {
+	if v.Kind == scalar.Null || f == nil || !f.HasDefault {
+		return v.Kind == scalar.Null
+	}
+	fallback, known := e.defaults[f]
+	if !known {
+		if encoded, err := f.DefaultBytes(); err == nil {
+			decoded, _ := decodeAvro(f.Type, encoded)
+			fallback = &decoded
+		}
+		if e.defaults == nil {
+			e.defaults = map[*avrobin.Field]*value{}
+		}
+		e.defaults[f] = fallback
+	}
+	return fallback != nil && e.differ(fallback, v) == nil
+}
+
+func sameScalar(want, got *value) bool {
+	a, b := want.Value, got.Value
+	if a == b {
+		return true
+	}
+	switch {
+	case want.logical() != got.logical() && same(want.plain(), got.plain()):
+		return true // one schema says what the number or the bytes mean, and the other does not
+	case want.is(avrobin.Float) && got.is(avrobin.Double):
+		wide := float64(math.Float32frombits(binary.LittleEndian.Uint32(want.bytes)))
+		return math.Float64bits(wide) == binary.LittleEndian.Uint64(got.bytes)
+	case want.is(avrobin.String) && got.avro == nil:
+		a.Text = string([]rune(a.Text)) // JSON cannot hold bytes that are not UTF-8
+	}
+	return same(a, b)
+}
+
+func same(a, b scalar.Value) bool {
+	order, _ := scalar.Compare(a, b) // values of kinds that cannot be compared are never level
+	return order == 0
+}
+
+func (v *value) is(kind avrobin.Kind) bool { return v.avro != nil && v.avro.Kind == kind }
+
+func (v *value) logical() bool { return v.avro != nil && v.avro.Logical != "" }
+
+func (v *value) plain() scalar.Value {
+	if !v.logical() {
+		return v.Value
+	}
+	return (&avrobin.Type{Kind: v.avro.Kind, Size: v.avro.Size}).Scalar(v.bytes)
+}

@@ -1,0 +1,90 @@
+package verify
+
+import (
+	"slices"
+
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+)
+
+// A match says which row an item of a collection stands for: none if it is a stray.
+type match struct {
+	row    *wanted
+	equal  bool
+	repeat bool // another item has the row
+}
+
+// A group is the rows that look alike. A user's id need not be unique, nor a whole value.
+type group struct {
+	rows []*wanted
+	from int // those before are taken
+}
+
+func (g *group) take(fits func(*wanted) bool) *wanted {
+	for g.from < len(g.rows) && g.rows[g.from].taken {
+		g.from++
+	}
+	for _, row := range g.rows[g.from:] {
+		if !row.taken && fits(row) {
+			row.taken = true
+			return row
+		}
+	}
+	return nil
+}
+
+// match pairs equal items first, so that an old copy beside the right one is the double.
+func (n *nest) match(parent scalar.Key, rows []*wanted, items []value) []match {
+	if len(items) == 0 {
+		return nil
+	}
+	byValue := n.report.Identity == ByValue
+	label := func(v *value) scalar.Key {
+		if byValue {
+			return n.digest(v)
+		}
+		return n.identity.of(v, parent)
+	}
+	groups := make(map[scalar.Key]*group, len(rows))
+	groupOf := func(label scalar.Key) *group {
+		if groups[label] == nil {
+			groups[label] = &group{}
+		}
+		return groups[label]
+	}
+	for _, row := range rows {
+		key := row.key
+		if n.report.Identity != ByKeyField {
+			key = label(&row.value)
+		}
+		g := groupOf(key)
+		g.rows = append(g.rows, row)
+	}
+	equals := func(i int) func(*wanted) bool {
+		return func(row *wanted) bool { return n.differ(&row.value, &items[i]) == nil }
+	}
+
+	matches := make([]match, len(items))
+	for i := range items {
+		row := groupOf(label(&items[i])).take(equals(i))
+		matches[i] = match{row: row, equal: row != nil}
+	}
+	all := group{rows: rows}
+	for i := range items {
+		m := &matches[i]
+		if m.row != nil {
+			continue
+		}
+		alike, original := groupOf(label(&items[i])), 0
+		if byValue {
+			// Equal values have two digests if their schemas show them differently.
+			m.row, original = all.take(equals(i)), slices.IndexFunc(alike.rows, equals(i))
+			m.equal = m.row != nil
+		} else {
+			m.row = alike.take(func(*wanted) bool { return true })
+		}
+		if m.row == nil && original >= 0 && len(alike.rows) > 0 {
+			m.row, m.repeat = alike.rows[original], true
+		}
+	}
+	return matches
+}

@@ -1,0 +1,121 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+)
+
+// A nest is a table at one place in the join. The parents are one too, with no owner.
+type nest struct {
+	spec  *spec.Nest
+	input *table
+	nests []*nest
+
+	as      string          // as the owner's table names it
+	fields  map[string]bool // nil keeps all
+	keep    func(record.Row) (bool, error)
+	on      *record.Ref
+	orderBy []*record.Field
+
+	shown    shown
+	identity identity
+	equality equality
+	report   NestReport
+}
+
+func (c *check) plan(ctx context.Context, join *spec.Join) (root *nest, output *table, err error) {
+	if root, err = c.planNest(ctx, join, &spec.Nest{Table: *join.Parent}, nil); err != nil {
+		return nil, nil, err
+	}
+	source := spec.Source{KeyFormat: join.Sources[join.Parent.Topic.Text].KeyFormat, Debezium: new(false)}
+	if output, err = c.table(ctx, join.To, source); err != nil {
+		return nil, nil, err
+	}
+	output.report.Output = true
+	return root, output, nil
+}
+
+// table gives the same one for a topic that is in several nests, so it is read once.
+func (c *check) table(ctx context.Context, name spec.Name, source spec.Source) (*table, error) {
+	if i := slices.IndexFunc(c.tables, func(t *table) bool { return t.Name == name.Text }); i >= 0 {
+		return c.tables[i], nil
+	}
+	topic, err := c.cluster.Inspect(ctx, name.Text, source)
+	if errors.Is(err, record.ErrNoTopic) {
+		return nil, MismatchError{name.At.Errorf("%w", err)}
+	} else if err != nil {
+		return nil, err
+	}
+	t := &table{Topic: topic, report: TopicReport{Name: name.Text, Examples: []Finding{}}}
+	c.tables = append(c.tables, t)
+	return t, nil
+}
+
+func (c *check) planNest(ctx context.Context, join *spec.Join, s *spec.Nest, owner *nest) (n *nest, err error) {
+	n = &nest{spec: s, report: NestReport{Name: s.Topic.Text, Role: Parents, Topic: s.Topic.Text, Examples: []Finding{}}}
+	c.nests = append(c.nests, n)
+	if n.input, err = c.table(ctx, s.Topic, join.Sources[s.Topic.Text]); err != nil {
+		return nil, err
+	}
+	if err := n.bind(owner); err != nil {
+		return nil, MismatchError{err}
+	}
+	for _, inner := range s.Nests {
+		nested, err := c.planNest(ctx, join, inner, n)
+		if err != nil {
+			return nil, err
+		}
+		n.nests = append(n.nests, nested)
+	}
+	return n, nil
+}
+
+// bind finds the fields that the nest names.
+func (n *nest) bind(owner *nest) (err error) {
+	if owner != nil {
+		n.as, n.report.Name = owner.input.current(n.spec.As.Text), owner.report.Name+"."+n.spec.As.Text
+		holder := n.input
+		if n.report.Role = Children; n.spec.Lookup {
+			holder, n.report.Role = owner.input, Lookups
+		}
+		if n.on, err = holder.Ref(n.spec.On); err != nil {
+			return err
+		}
+	}
+	if len(n.spec.Fields) > 0 {
+		n.fields = map[string]bool{}
+	}
+	for _, name := range n.spec.Fields {
+		filled := slices.ContainsFunc(n.spec.Nests, func(inner *spec.Nest) bool { return inner.As.Text == name.Text })
+		if _, err := n.input.Field(spec.Path{Names: []string{name.Text}, At: name.At}); err != nil && !filled {
+			return err
+		}
+		n.fields[n.input.current(name.Text)] = true
+	}
+	for _, order := range n.spec.OrderBy {
+		field, err := n.input.Field(order.Path)
+		if err != nil {
+			return err
+		}
+		n.orderBy = append(n.orderBy, field)
+	}
+	for _, path := range n.spec.ID {
+		if _, err := n.input.Field(path); err != nil {
+			return err
+		}
+	}
+	n.keep, err = n.input.Where(n.spec.Where)
+	return err
+}
+
+// fills reports whether a field of the nest's rows gets other rows.
+func (n *nest) fills(name string) bool {
+	return slices.ContainsFunc(n.nests, func(inner *nest) bool { return inner.as == name })
+}
+
+// keeps reports whether the join takes a field over from the nest's rows.
+func (n *nest) keeps(name string) bool { return (n.fields == nil || n.fields[name]) && !n.fills(name) }

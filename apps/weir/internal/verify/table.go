@@ -1,0 +1,205 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+)
+
+// A table is the latest row for each key of a topic.
+type table struct {
+	*record.Topic
+	extent record.Extent
+
+	// The values are packed rows. In the output, one that cannot be read is empty.
+	rows run
+
+	names  nameSet // of the fields of all an input's rows, superseded ones included
+	named  *record.Schema
+	report TopicReport
+}
+
+// A version is one record of a key.
+type version struct {
+	partition, offset, timestamp int64
+	rawKey, value                []byte // value is nil for a tombstone
+}
+
+func appendVersion(dst []byte, r *kgo.Record, withKey bool) []byte {
+	dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, int64(r.Partition)), r.Offset), r.Timestamp.UnixMilli())
+	if withKey {
+		dst = appendChunk(dst, r.Key)
+	} else {
+		dst = appendChunk(dst, "")
+	}
+	if r.Value != nil {
+		dst = appendChunk(dst, r.Value)
+	}
+	return dst
+}
+
+func readVersion(src []byte) (v version) {
+	for _, number := range []*int64{&v.partition, &v.offset, &v.timestamp} {
+		var n int
+		*number, n = binary.Varint(src)
+		src = src[n:]
+	}
+	if v.rawKey, src = cutChunk(src); len(src) > 0 {
+		v.value, _ = cutChunk(src)
+	}
+	return v
+}
+
+// A slot is where Kafka orders the records of a key: a partition. In the output it is also
+// one spelling of the key, since compaction and consumers take another for another key.
+type slot struct {
+	version            // the last
+	row     record.Row // the last that could be read; no Body if it is deleted
+	err     error      // about the last
+	holes   bool       // the row has a placeholder that nothing could fill
+}
+
+func (c *check) load(ctx context.Context, t *table) (err error) {
+	log := c.disk.sort(func(add adder) { err = c.scan(ctx, t, add) })
+	defer c.disk.remove(log)
+	if err != nil {
+		return err
+	}
+	step, finish := c.stage("sorting "+t.Name, log.entries)
+	defer finish()
+	var placeholders record.Placeholders
+	if t.Debezium {
+		placeholders = t.Placeholders()
+	}
+	t.rows = c.disk.write(func(add adder) {
+		versions := c.disk.open(log)
+		defer versions.close()
+		var slots []slot
+		for versions.ok {
+			key := versions.key
+			for slots = slots[:0]; versions.at(key); versions.next() {
+				step()
+				if slots, err = t.apply(slots, readVersion(versions.value), placeholders); err != nil {
+					return
+				}
+			}
+			if row, present := c.settle(t, key, slots, placeholders); present {
+				t.report.Rows++
+				add(key, c.schemas.pack(row))
+			}
+		}
+	})
+	return err
+}
+
+func (c *check) scan(ctx context.Context, t *table, add adder) error {
+	step, finish := c.stage("reading "+t.Name, t.extent.Offsets())
+	defer finish()
+	var entry []byte
+	var fatal error
+	err := c.cluster.Scan(ctx, t.extent, func(r *kgo.Record) bool {
+		step()
+		if t.report.Records++; r.Key == nil {
+			t.report.Keyless++
+			return true
+		}
+		switch key, err := t.Key(r.Key); {
+		case record.Circumstantial(err):
+			fatal = fmt.Errorf("topic %q: %w", t.Name, err)
+		case err != nil:
+			c.unreadable(t, "", fmt.Errorf("the key at partition %d offset %d: %w", r.Partition, r.Offset, err))
+		default:
+			entry = appendVersion(entry[:0], r, t.report.Output)
+			add(key, entry)
+		}
+		return fatal == nil && c.disk.err() == nil
+	})
+	return cmp.Or(fatal, err)
+}
+
+// apply fails only if the registry does.
+func (t *table) apply(slots []slot, v version, placeholders record.Placeholders) ([]slot, error) {
+	i := slices.IndexFunc(slots, func(s slot) bool { return s.partition == v.partition && string(s.rawKey) == string(v.rawKey) })
+	if i < 0 {
+		i, slots = len(slots), append(slots, slot{})
+	}
+	s := &slots[i]
+	if s.err != nil {
+		t.report.Superseded++
+	}
+	var row record.Row
+	if s.version, s.err = v, nil; v.value != nil {
+		row, s.err = t.Row(v.value)
+	}
+	if record.Circumstantial(s.err) {
+		return nil, fmt.Errorf("topic %q: %w", t.Name, s.err)
+	}
+	if s.err == nil {
+		s.err = s.set(row, s.row, placeholders)
+		t.learnNames(row)
+	}
+	return slots, nil
+}
+
+func (s *slot) set(row, earlier record.Row, placeholders record.Placeholders) (err error) {
+	var unknown []string
+	if placeholders != nil && row.Body != nil {
+		if row, unknown, err = placeholders.Fill(row, func() record.Row { return earlier }); err != nil {
+			return err
+		}
+	}
+	s.row, s.holes = row, len(unknown) > 0
+	return nil
+}
+
+// settle chooses among a key's slots.
+func (c *check) settle(t *table, key scalar.Key, slots []slot, placeholders record.Placeholders) (row record.Row, present bool) {
+	if t.report.Output {
+		slots = slices.DeleteFunc(slots, func(s slot) bool { return s.err == nil && s.row.Body == nil })
+	}
+	if len(slots) == 0 {
+		return row, false
+	}
+	slices.SortFunc(slots, func(a, b slot) int {
+		return cmp.Or(cmp.Compare(a.timestamp, b.timestamp), cmp.Compare(a.partition, b.partition), cmp.Compare(a.offset, b.offset))
+	})
+	for i := range slots {
+		s := &slots[i]
+		if s.holes && s.err == nil && i > 0 {
+			s.err = s.set(s.row, slots[i-1].row, placeholders)
+		}
+		if s.err != nil {
+			c.unreadable(t, key, fmt.Errorf("partition %d offset %d: %w", s.partition, s.offset, s.err))
+		}
+	}
+	last, others := slots[len(slots)-1], slots[:len(slots)-1]
+	if t.report.Output {
+		for _, s := range others {
+			c.note(c.nests[0], Doubled, place{family: key}, key, fmt.Sprintf("it is live at partition %d offset %d with the key %q, and at partition %d offset %d with %q",
+				s.partition, s.offset, s.rawKey, last.partition, last.offset, last.rawKey))
+		}
+		if last.err != nil {
+			return record.Row{}, true
+		}
+	} else if len(others) > 0 {
+		c.found(&t.report.SplitKeys, &t.report.Examples, Finding{
+			Kind: Split, Topic: t.Name, Key: Key(key),
+			Detail: fmt.Sprintf("partition %d wins over partition %d", last.partition, others[len(others)-1].partition),
+		})
+	}
+	if last.holes {
+		t.report.Placeholders++
+	}
+	return last.row, last.row.Body != nil
+}
+
+func (c *check) unreadable(t *table, key scalar.Key, err error) {
+	c.found(&t.report.Unreadable, &t.report.Examples, Finding{Kind: Unreadable, Topic: t.Name, Key: Key(key), Detail: err.Error()})
+}

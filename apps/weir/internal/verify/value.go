@@ -1,0 +1,185 @@
+package verify
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+)
+
+type form uint8
+
+const (
+	single form = iota
+	list
+	object // also a record or a map
+)
+
+// A value is Avro or JSON, decoded so that the two can be compared. The zero value is null.
+type value struct {
+	scalar.Value
+	form  form
+	parts []value // an object's are in the order of their names
+
+	name  string         // if it is in an object
+	field *avrobin.Field // if it is in a record
+
+	// These are nil for JSON. Only a single value has its bytes.
+	avro  *avrobin.Type
+	bytes []byte
+}
+
+func decode(row record.Row) (v value) {
+	if row.Schema == nil {
+		return decodeJSON(gjson.ParseBytes(row.Body))
+	}
+	v, _ = decodeAvro(row.Schema.Type, row.Body)
+	return v
+}
+
+func decodeJSON(text gjson.Result) (v value) {
+	switch text.Type {
+	case gjson.Null:
+	case gjson.True, gjson.False:
+		v.Value = scalar.Value{Kind: scalar.Bool, Text: text.Raw}
+	case gjson.Number:
+		v.Value = scalar.Value{Kind: scalar.Number, Text: text.Raw}
+	case gjson.String:
+		v.Value = scalar.Value{Kind: scalar.String, Text: text.Str}
+	case gjson.JSON:
+		text.ForEach(func(name, inner gjson.Result) bool {
+			part := decodeJSON(inner)
+			part.name = name.Str
+			v.parts = append(v.parts, part)
+			return true
+		})
+		if v.Kind, v.form = scalar.Nested, list; text.IsObject() {
+			v.form = object
+			v.sortParts()
+		}
+	}
+	return v
+}
+
+var mapKey = &avrobin.Type{Kind: avrobin.String}
+
+func decodeAvro(t *avrobin.Type, src []byte) (v value, rest []byte) {
+	t, src = t.Branch(src)
+	v.Value, v.avro = t.Scalar(src), t
+	switch t.Kind {
+	case avrobin.Record:
+		v.parts = make([]value, len(t.Fields))
+		for i := range t.Fields {
+			v.parts[i], src = decodeAvro(t.Fields[i].Type, src)
+			v.parts[i].name, v.parts[i].field = t.Fields[i].Name, &t.Fields[i]
+		}
+	case avrobin.Array, avrobin.Map:
+		v.parts, src = decodeBlocks(t, src)
+	default:
+		v.bytes, rest = t.Cut(src)
+		return v, rest
+	}
+	if v.form = list; t.Kind != avrobin.Array {
+		v.form = object
+		v.sortParts()
+	}
+	return v, src
+}
+
+func decodeBlocks(t *avrobin.Type, src []byte) (items []value, rest []byte) {
+	for {
+		count, n := binary.Varint(src)
+		if src = src[n:]; count == 0 {
+			return items, src
+		} else if count < 0 { // the block's size follows
+			_, n = binary.Varint(src)
+			count, src = -count, src[n:]
+		}
+		items = slices.Grow(items, int(count))
+		for range count {
+			var name, item value
+			if t.Kind == avrobin.Map {
+				name, src = decodeAvro(mapKey, src)
+			}
+			item, src = decodeAvro(t.Item, src)
+			item.name = name.Text
+			items = append(items, item)
+		}
+	}
+}
+
+func (v *value) sortParts() {
+	slices.SortStableFunc(v.parts, func(a, b value) int { return strings.Compare(a.name, b.name) })
+}
+
+func (v *value) isRecord() bool { return v.avro != nil && v.avro.Kind == avrobin.Record }
+
+// member returns nil for one that is not there.
+func (v *value) member(name string) *value {
+	if v == nil || v.form != object {
+		return nil
+	}
+	if i, ok := slices.BinarySearchFunc(v.parts, name, func(part value, name string) int { return strings.Compare(part.name, name) }); ok {
+		return &v.parts[i]
+	}
+	return nil
+}
+
+// counterpart returns the member that is another object's, if need be by an alias of either.
+func (v *value) counterpart(other *value) *value {
+	if part := v.member(other.name); part != nil || v == nil || !v.isRecord() && other.field == nil {
+		return part
+	}
+	for i, part := range v.parts {
+		if part.field != nil && part.field.Is(other.name) || other.field != nil && other.field.Is(part.name) {
+			return &v.parts[i]
+		}
+	}
+	return nil
+}
+
+func (v *value) at(path []string) *value {
+	for _, name := range path {
+		v = v.counterpart(&value{name: name})
+	}
+	return v
+}
+
+// String is JSON, cut short.
+func (v *value) String() string {
+	const longest = 100
+	if v == nil {
+		return "absent"
+	}
+	text := v.appendJSON(nil, longest)
+	if len(text) > longest {
+		return strings.ToValidUTF8(string(text[:longest]), "") + "…"
+	}
+	return string(text)
+}
+
+func (v *value) appendJSON(dst []byte, enough int) []byte {
+	if v.form == single {
+		return v.AppendJSON(dst)
+	}
+	brackets := "[]"
+	if v.form == object {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for i := 0; i < len(v.parts) && len(dst) <= enough; i++ {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if v.form == object {
+			dst = append(scalar.AppendQuoted(dst, v.parts[i].name), ':')
+		}
+		dst = v.parts[i].appendJSON(dst, enough)
+	}
+	return append(dst, brackets[1])
+}

@@ -1,0 +1,162 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+)
+
+// Options are a comparison's.
+type Options struct {
+	TempDir string // "" for the system's
+	Limit   int    // of the examples of each kind, for each nest and each topic
+
+	// Each, if set, is given every finding. Its error ends the comparison.
+	Each func(Finding) error
+
+	// Progress, if set, starts the display of a stage.
+	Progress func(stage string, total int64) Bar
+
+	sortBytes int
+}
+
+// A Bar shows how far a stage has come.
+type Bar interface {
+	Add(steps int) error
+	Finish() error
+}
+
+// A MismatchError says that the join names a topic or a field that is not there.
+type MismatchError struct{ error }
+
+func (e MismatchError) Unwrap() error { return e.error }
+
+// A check is one comparison under way.
+type check struct {
+	Options
+	cluster *record.Cluster
+	disk    *disk
+	stop    context.CancelCauseFunc
+
+	tables  []*table // the output last
+	nests   []*nest  // the parents first
+	schemas schemaList
+	kept    map[exampleGroup]int
+}
+
+type exampleGroup struct {
+	list *[]Finding
+	kind Kind
+}
+
+// Run compares the committed records that the topics have when it starts. An error means
+// that it could not look; a wrong output is in the report.
+func Run(ctx context.Context, cluster *record.Cluster, join *spec.Join, o Options) (_ *Report, err error) {
+	c := &check{Options: o, cluster: cluster, kept: map[exampleGroup]int{}}
+	ctx, c.stop = context.WithCancelCause(ctx)
+	defer c.stop(nil)
+	if c.disk, err = openDisk(ctx, o.TempDir, cmp.Or(o.sortBytes, sortBytes)); err != nil {
+		return nil, err
+	}
+	err = c.run(ctx, join)
+	// Any later error may be only a result of these.
+	if err = errors.Join(cmp.Or(c.disk.failure, context.Cause(ctx), err), c.disk.close()); err != nil {
+		return nil, err
+	}
+
+	report := &Report{TempBytes: c.disk.peak}
+	for _, n := range c.nests {
+		n.report.OnlyInInput, n.report.OnlyInOutput = n.uncompared()
+		report.Nests = append(report.Nests, &n.report)
+	}
+	for _, t := range c.tables {
+		report.Topics = append(report.Topics, &t.report)
+	}
+	report.Verdict = report.judge()
+	return report, nil
+}
+
+func (c *check) run(ctx context.Context, join *spec.Join) error {
+	root, output, err := c.plan(ctx, join)
+	if err != nil {
+		return err
+	}
+	// The ends are taken together, so that they are as near to one moment as can be.
+	for _, t := range c.tables {
+		if err := c.mark(ctx, t); err != nil {
+			return err
+		}
+	}
+	for _, t := range c.tables {
+		if err := c.load(ctx, t); err != nil {
+			return err
+		}
+	}
+	if err := c.survey(root, output); err != nil {
+		return err
+	}
+	c.compare(root, c.expect(root), output.rows)
+
+	// As late as can be, since that gives a lagging program the longest time to show itself.
+	for _, t := range c.tables {
+		now, err := c.cluster.Extent(ctx, t.Name)
+		if err != nil {
+			return err
+		}
+		t.report.Moved = !maps.Equal(now.Ends, t.extent.Ends)
+	}
+	return nil
+}
+
+func (c *check) mark(ctx context.Context, t *table) error {
+	// Asked first, so that what is committed between the two answers is not taken for open.
+	written, err := c.cluster.Admin.ListEndOffsets(ctx, t.Name)
+	if err = cmp.Or(err, written.Error()); err != nil {
+		return fmt.Errorf("cannot find the end of topic %q: %w", t.Name, err)
+	}
+	if t.extent, err = c.cluster.Extent(ctx, t.Name); err != nil {
+		return err
+	}
+	written.Each(func(end kadm.ListedOffset) {
+		t.report.OpenTransaction = t.report.OpenTransaction || end.Offset > t.extent.Ends[end.Partition]
+		t.report.Truncated = t.report.Truncated || t.extent.Starts[end.Partition] > 0
+	})
+	return nil
+}
+
+func (c *check) found(count *int64, examples *[]Finding, f Finding) {
+	if c.disk.err() != nil {
+		return // a cursor has ended early, so this may be untrue
+	}
+	*count++
+	if group := (exampleGroup{examples, f.Kind}); c.kept[group] < c.Limit {
+		c.kept[group]++
+		*examples = append(*examples, f)
+	}
+	if c.Each != nil {
+		if err := c.Each(f); err != nil {
+			c.stop(err)
+		}
+	}
+}
+
+// stage shows progress. A display that fails is no reason to stop.
+func (c *check) stage(name string, total int64) (step, finish func()) {
+	if c.Progress == nil || total == 0 {
+		return func() {}, func() {}
+	}
+	const stride = 1024
+	bar, steps := c.Progress(name, total), 0
+	return func() {
+		if steps++; steps%stride == 0 {
+			_ = bar.Add(stride)
+		}
+	}, func() { _ = bar.Finish() }
+}
