@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -69,6 +71,7 @@ It exits 0 if the output is right, and 1 if it is wrong or that cannot be told.`
 		}
 		if *list == "-" {
 			out = cmd.ErrOrStderr()
+			signal.Ignore(syscall.SIGPIPE) // or `| head` would kill it before it has removed its files
 		}
 		report, err := verify.Run(ctx, cluster, join, o)
 		switch unfinished := finish(); {

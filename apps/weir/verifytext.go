@@ -74,7 +74,9 @@ func (n *verifyNotes) add(applies bool, text string) {
 	}
 }
 
-func (n *verifyNotes) count(count int64, what string) { n.add(count > 0, fmt.Sprint(what, ": ", count)) }
+func (n *verifyNotes) count(count int64, what string) {
+	n.add(count > 0, fmt.Sprint(what, ": ", count))
+}
 
 func verifyNestNotes(n *verify.NestReport) []string {
 	notes, fields := verifyNotes{about: n.Name}, strings.Join(n.IdentityFields, " and ")

@@ -61,7 +61,7 @@ func (g *guess) learn(n *nest, key, owner scalar.Key, row record.Row) {
 // fieldSources lists the single values of a row that the output has too.
 func (n *nest) fieldSources(v *value, path []string) (sources []source) {
 	switch {
-	case len(path) == 1 && !(n.compares(path[0]) && n.shown.names.has(path[0])):
+	case len(path) == 1 && (!n.keeps(path[0]) || !n.shown.names.has(path[0])):
 	case v.form == object:
 		for i := range v.parts {
 			sources = append(sources, n.fieldSources(&v.parts[i], append(slices.Clip(path), v.parts[i].name))...)

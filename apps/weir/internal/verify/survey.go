@@ -107,7 +107,7 @@ func (n *nest) rename(v *value) {
 // shown is what the output has in a nest.
 type shown struct {
 	items int64
-	names         nameSet
+	names nameSet
 }
 
 // items returns what an owner in the output has in the nest.
