@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -56,10 +56,10 @@ func verifyPeer(t *testing.T, c *kafkatest.Cluster) (start func(settings ...stri
 			_ = p.cmd.Wait() // a signal ends it
 		}()
 		t.Cleanup(p.kill)
-		return p, sync.OnceFunc(func() {
-			verifyMust(t, p.cmd.Process.Signal(os.Interrupt))
+		return p, func() {
+			verifyMust(t, p.cmd.Process.Signal(syscall.SIGTERM)) // a JVM that a shell has put in the background ignores SIGINT
 			p.exitCode()
-		})
+		}
 	}
 }
 
