@@ -91,7 +91,7 @@ func TestVerifyRemovesItsFilesWhenCutShort(t *testing.T) {
 	} {
 		temp := t.TempDir()
 		// The findings are far more than a pipe holds, so it cannot end before they are read.
-		cmd := exec.CommandContext(t.Context(), binary, command("--list", "-", "--temp-dir", temp)...)
+		cmd := exec.CommandContext(t.Context(), program, command("--list", "-", "--temp-dir", temp)...)
 		var stderr transcript
 		cmd.Stderr = &stderr
 		findings, err := cmd.StdoutPipe()

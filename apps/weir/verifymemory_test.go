@@ -42,7 +42,7 @@ func BenchmarkVerifyMemory(b *testing.B) {
 			verifyMust(b, producer.Flush(b.Context()))
 
 			for b.Loop() {
-				cmd := exec.Command(binary, on(c, "verify", "--json", "--parent", orders, "--child", lines, "--on", "order_id", "--as", "lines", "--to", full)...)
+				cmd := exec.Command(program, on(c, "verify", "--json", "--parent", orders, "--child", lines, "--on", "order_id", "--as", "lines", "--to", full)...)
 				out, err := cmd.Output()
 				var report verifyReport
 				if err != nil || json.Unmarshal(out, &report) != nil || report.Nests[1].Expected != size.children {
