@@ -29,6 +29,9 @@ It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
 	}
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
+		devCommand(),
+		produceCommand(),
+		consumeCommand(),
 		connectionHelp(),
 	)
 	for _, command := range root.Commands() {

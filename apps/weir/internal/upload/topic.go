@@ -1,0 +1,129 @@
+package upload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+)
+
+const (
+	defaultBatchBytes = 1_048_588 // Kafka's max.message.bytes
+	mostBatchBytes    = 64 << 20  // within what kgo sends in one request
+
+	// At most this is added to a record that is alone in its batch, and to each header.
+	batchOverhead  = 100
+	headerOverhead = 10
+)
+
+// ValidName matches what Kafka allows as a topic's name.
+var ValidName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+// A topic is the one that is there, or the one that will be made.
+type topic struct {
+	exists     bool
+	partitions int32
+	compacted  bool
+	batchBytes int
+}
+
+func (u *upload) inspect(ctx context.Context) error {
+	known, err := u.cluster.Inspect(ctx, u.Topic, spec.Source{KeyFormat: u.KeyFormat, Debezium: new(false)})
+	switch {
+	case errors.Is(err, record.ErrNoTopic):
+		known, u.topic = nil, topic{partitions: u.Partitions, compacted: true, batchBytes: defaultBatchBytes}
+		err = u.refuseNearName(ctx)
+	case err == nil:
+		u.topic = topic{exists: true, partitions: int32(len(known.Extent.Ends)), batchBytes: defaultBatchBytes}
+		u.readSettings(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := u.chooseValues(known); err != nil {
+		return err
+	}
+	return u.chooseKeys(known)
+}
+
+func (u *upload) refuseNearName(ctx context.Context) error {
+	if u.Create {
+		return nil
+	}
+	all, err := u.cluster.Admin.ListTopics(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot list the topics: %w", err)
+	}
+	delete(all, u.Topic)
+	if nearest, near := suggest.Nearest(u.Topic, all.Names()); near {
+		return fmt.Errorf("there is no topic %q; did you mean %q? To make the new one, add --create", u.Topic, nearest)
+	}
+	return nil
+}
+
+// readSettings does without them if they are refused: a principal that may write to a
+// topic often may not describe it, and the broker enforces them anyway.
+func (u *upload) readSettings(ctx context.Context) {
+	described, _ := u.cluster.Admin.DescribeTopicConfigs(ctx, u.Topic)
+	for _, resource := range described {
+		for _, setting := range resource.Configs {
+			switch setting.Key {
+			case "cleanup.policy":
+				u.topic.compacted = strings.Contains(setting.MaybeValue(), "compact")
+			case "max.message.bytes":
+				if n, err := strconv.Atoi(setting.MaybeValue()); err == nil {
+					u.topic.batchBytes = min(n, mostBatchBytes)
+				}
+			}
+		}
+	}
+}
+
+// admit deals with a record that has no key, which a compacted topic cannot take.
+func (t *topic) admit(e entry) error {
+	switch {
+	case e.key != nil:
+	case t.exists && t.compacted:
+		return errors.New("its key is null, and the topic is compacted; give it a key")
+	default:
+		t.compacted = false
+	}
+	return nil
+}
+
+func (t *topic) fits(r *kgo.Record) error {
+	size := len(r.Key) + len(r.Value) + batchOverhead
+	for _, header := range r.Headers {
+		size += len(header.Key) + len(header.Value) + headerOverhead
+	}
+	if size > t.batchBytes {
+		return fmt.Errorf("its record takes %d bytes, and the topic's max.message.bytes is %d; shorten it, or give the topic a higher limit", size, t.batchBytes)
+	}
+	return nil
+}
+
+func (u *upload) create(ctx context.Context) (created bool, err error) {
+	if u.topic.exists {
+		return false, nil
+	}
+	settings := map[string]*string{"cleanup.policy": new("delete")}
+	if u.topic.compacted {
+		settings["cleanup.policy"] = new("compact")
+	}
+	switch _, err := u.cluster.Admin.CreateTopic(ctx, u.topic.partitions, -1, settings, u.Topic); {
+	case errors.Is(err, kerr.TopicAlreadyExists):
+		return false, fmt.Errorf("another client has just made the topic %q, so nothing was written; run this again", u.Topic)
+	case err != nil:
+		return false, fmt.Errorf("cannot create the topic %q: %w; have an administrator create it", u.Topic, err)
+	}
+	return true, nil
+}

@@ -1,0 +1,144 @@
+// Package upload writes JSON lines to a topic, once every one of them is known to fit it.
+package upload
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/streams/access"
+)
+
+// Options are the flags of weir produce.
+type Options struct {
+	Topic string
+
+	// Key holds the paths of the key's fields. With none, a line has a key and a value.
+	Key    []string
+	Delete bool
+
+	Format, KeyFormat string
+	Schema            string // as ReadSchema gives it
+
+	Partitions int32
+	Create     bool // even if the name is near another topic's
+
+	// Progress starts a stage of so many lines, or of -1 if that is not known.
+	Progress func(stage string, lines int64) Progress
+}
+
+// Progress counts the lines of a stage.
+type Progress interface {
+	Add(lines int) error
+	Finish() error
+}
+
+// A Summary says what has been done.
+type Summary struct {
+	Topic      string `json:"topic"`
+	Records    int64  `json:"records"`
+	Tombstones int64  `json:"tombstones"` // of those records
+	Format     string `json:"format,omitempty"`
+	SchemaID   uint32 `json:"schema_id,omitempty"`
+	Inferred   bool   `json:"schema_inferred"`
+	Created    bool   `json:"created"`
+	Partitions int32  `json:"partitions,omitempty"`
+	Compacted  bool   `json:"compacted"`
+}
+
+// An upload goes over its lines three times: to learn their types, to check that each can
+// be written, and to write them. The cluster is not changed before the third.
+type upload struct {
+	Options
+	cluster *record.Cluster
+	topic   topic
+	lines   *spool
+	keys    keys
+	values  values
+}
+
+// Run writes the lines of a file. Name is what errors call the file.
+func Run(ctx context.Context, settings access.Settings, o Options, name string, file io.Reader) (s Summary, err error) {
+	u := &upload{Options: o}
+	if u.cluster, err = record.Connect(ctx, settings); err != nil {
+		return s, err
+	}
+	defer u.cluster.Close()
+	if err := u.inspect(ctx); err != nil {
+		return s, err
+	}
+	if u.lines, err = newSpool(o.Progress); err != nil {
+		return s, err
+	}
+	defer u.lines.close()
+
+	s.Topic = o.Topic
+	if err := u.check(ctx, file, &s); ctx.Err() != nil {
+		return s, fmt.Errorf("interrupted; nothing was written to %q", o.Topic)
+	} else if err != nil {
+		return s, fmt.Errorf("%s: %w\nNothing was written", name, err)
+	}
+	if s.Records == 0 {
+		return s, nil
+	}
+	// Schemas go first, since a registry is likelier than a broker to refuse.
+	if err := u.values.register(u.cluster.Registry, o.Topic+"-value"); err != nil {
+		return s, err
+	}
+	if err := u.keys.register(u.cluster.Registry, o.Topic+"-key"); err != nil {
+		return s, err
+	}
+	if s.Created, err = u.create(ctx); err != nil {
+		return s, err
+	}
+	s.Format, s.SchemaID, s.Inferred = u.values.format, u.values.id, u.values.inference != nil && u.values.id != 0
+	s.Partitions, s.Compacted = u.topic.partitions, u.topic.compacted
+	return s, u.send(ctx, settings, s.Records)
+}
+
+func (u *upload) check(ctx context.Context, file io.Reader, s *Summary) error {
+	err := u.lines.fill(ctx, file, u.split, func(e entry) error {
+		if s.Records++; e.value == nil {
+			s.Tombstones++
+		}
+		if err := u.topic.admit(e); err != nil {
+			return err
+		}
+		if err := u.values.learn(e.line, e.value); err != nil {
+			return err
+		}
+		return u.keys.learn(e.line, e.key)
+	})
+	if err != nil {
+		return err
+	}
+	if err := u.values.settle(u.Topic); err != nil {
+		return err
+	}
+	if err := u.keys.settle(u.Topic + " key"); err != nil {
+		return err
+	}
+	return u.lines.each(ctx, "checking", u.split, func(e entry) error {
+		r, err := u.encode(e)
+		if err != nil {
+			return err
+		}
+		return u.topic.fits(r)
+	})
+}
+
+func (u *upload) encode(e entry) (r *kgo.Record, err error) {
+	r = &kgo.Record{Topic: u.Topic, Headers: e.headers, Timestamp: e.time}
+	if e.value != nil {
+		if r.Value, err = u.values.encode(e.value); err != nil {
+			return nil, err
+		}
+	}
+	if e.key != nil {
+		r.Key, err = u.keys.encode(e.key)
+	}
+	return r, err
+}
