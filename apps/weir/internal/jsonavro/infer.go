@@ -112,7 +112,7 @@ func (p *place) addNumber(v *jsonline.Value) error {
 		return err
 	}
 	scale, _ := exact.FloatPrec()
-	if _, fraction, _ := strings.Cut(v.Text, "."); !strings.ContainsAny(fraction, "eE") {
+	if _, fraction, _ := strings.Cut(v.Text, "."); !strings.ContainsAny(v.Text, "eE") {
 		scale = len(fraction) // 4.50 is a price, and the next may be 4.55
 	}
 	whole := new(big.Int).Quo(exact.Num(), exact.Denom())
