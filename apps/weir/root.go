@@ -32,6 +32,7 @@ It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
 		devCommand(),
 		produceCommand(),
 		consumeCommand(),
+		joinCommand(),
 		connectionHelp(),
 	)
 	for _, command := range root.Commands() {
