@@ -87,7 +87,7 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 		}
 	}
 	if err != nil {
-		return unlessInterrupted(ctx, err)
+		return unlessInterrupted(ctx, blameCall(err))
 	}
 	steps, err := plan.Topology()
 	if err != nil {
@@ -95,6 +95,14 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 	}
 	if err = app.run(ctx, steps, join.AppID, c, log); errors.Is(err, streams.ErrIncompatible) {
 		return fmt.Errorf("%w\nIf the join has changed, stop its instances and run `weir reset --app-id %s`, and it starts from the beginning", err, join.AppID)
+	}
+	return err
+}
+
+// blameCall makes a wrong call of a join that does not fit its topics.
+func blameCall(err error) error {
+	if errors.As(err, new(spec.MistakeError)) {
+		return callError{err}
 	}
 	return err
 }
@@ -113,7 +121,7 @@ func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, jo
 		_, err = plan.Topology()
 	}
 	if err != nil {
-		return err
+		return blameCall(err)
 	}
 	bar := newProgress("records read", -1)
 	preview, err := plan.Preview(ctx, cluster, func() { _ = bar.Add(1) })

@@ -66,7 +66,7 @@ func TestMistakeIsNamedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
 		regional + "no}":                                                           "has 1 parts, and the keys of topic \"~regional\" have 2: region, no",
 		regional + "[no, region]}":                                                 "write region, no",
 	} {
-		s.join(yaml).wantExit(1, strings.ReplaceAll(want, "~", s.Prefix))
+		s.join(yaml).wantExit(2, strings.ReplaceAll(want, "~", s.Prefix))
 	}
 	s.join(ordersWithLines+"feilds: id").wantExit(2, "join.yaml:6", `did you mean "fields"?`)
 	s.wantNothingWritten()

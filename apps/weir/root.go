@@ -33,10 +33,10 @@ It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
 		produceCommand(),
 		consumeCommand(),
 		joinCommand(),
+		verifyCommand(),
 		doctorCommand(),
 		describeCommand(),
 		resetCommand(),
-		verifyCommand(),
 		connectionHelp(),
 	)
 	for _, command := range root.Commands() {

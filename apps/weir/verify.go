@@ -77,10 +77,8 @@ It exits 0 if the output is right, and 1 if it is wrong or that cannot be told.`
 		switch unfinished := finish(); {
 		case err != nil && ctx.Err() != nil:
 			return errors.New("interrupted, so there is no verdict")
-		case errors.As(err, new(verify.MismatchError)):
-			return callError{err}
 		case err != nil:
-			return err
+			return blameCall(err)
 		case unfinished != nil:
 			return unfinished
 		case *asJSON:

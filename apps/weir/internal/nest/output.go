@@ -56,7 +56,7 @@ func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err 
 		}
 		return o, err
 	case err != nil:
-		return nil, to.At.Errorf("cannot see how the output is written: %w", err)
+		return nil, fmt.Errorf("cannot see how the output is written: %w", err)
 	case len(existing.Keys.Names) != len(parent.Keys.Names):
 		return nil, to.At.Errorf("the keys of topic %q have %d parts, and those of %q have %d; write to a new topic",
 			to.Text, len(existing.Keys.Names), parent.Name, len(parent.Keys.Names))

@@ -68,8 +68,10 @@ func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, log *slog.
 func (p *Plan) inspect(ctx context.Context, c *record.Cluster, name spec.Name) error {
 	t, err := c.Inspect(ctx, name.Text, p.join.Sources[name.Text])
 	switch p.topics[name.Text] = t; {
-	case err != nil:
+	case errors.Is(err, record.ErrNoTopic):
 		return name.At.Errorf("%w", err)
+	case err != nil:
+		return fmt.Errorf("%s: %w", name.At, err)
 	case t.Keys == nil && len(t.Sample) > 0:
 		return name.At.Errorf("the records of topic %q have no keys, so an update cannot be told from a new row; produce them with the row's id as the key", t.Name)
 	case t.Format == "" || t.Format == "avro" && t.Type == nil:

@@ -65,10 +65,15 @@ type Name struct {
 // A Place is such as "join.yaml:12" or "--on".
 type Place string
 
-// Errorf returns an error that starts with the place.
+// Errorf returns a MistakeError that starts with the place.
 func (p Place) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
+	return MistakeError{fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))}
 }
+
+// A MistakeError is about something that the user wrote, such as a topic or a field that is not there.
+type MistakeError struct{ error }
+
+func (e MistakeError) Unwrap() error { return e.error }
 
 // A Path leads to a field: "customer.id" in a row's value, "$key.id" in its key, and
 // "$key" is the whole key.

@@ -46,7 +46,7 @@ func (c *check) table(ctx context.Context, name spec.Name, source spec.Source) (
 	}
 	topic, err := c.cluster.Inspect(ctx, name.Text, source)
 	if errors.Is(err, record.ErrNoTopic) {
-		return nil, MismatchError{name.At.Errorf("%w", err)}
+		return nil, name.At.Errorf("%w", err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (c *check) planNest(ctx context.Context, join *spec.Join, s *spec.Nest, own
 		return nil, err
 	}
 	if err := n.bind(owner); err != nil {
-		return nil, MismatchError{err}
+		return nil, err
 	}
 	for _, inner := range s.Nests {
 		nested, err := c.planNest(ctx, join, inner, n)

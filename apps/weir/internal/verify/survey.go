@@ -138,7 +138,7 @@ func (c *check) survey(root *nest, output *table) error {
 	})
 	for _, n := range c.nests {
 		if err := n.checkShown(output); err != nil {
-			return MismatchError{err}
+			return err
 		}
 	}
 	return nil

@@ -33,11 +33,6 @@ type Bar interface {
 	Finish() error
 }
 
-// A MismatchError says that the join names a topic or a field that is not there.
-type MismatchError struct{ error }
-
-func (e MismatchError) Unwrap() error { return e.error }
-
 // A check is one comparison under way.
 type check struct {
 	Options

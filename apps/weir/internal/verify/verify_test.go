@@ -212,7 +212,7 @@ func TestMisspelledNamesAreRefusedRatherThanCountedAsLoss(t *testing.T) {
 		lines("order_by: cuont"):                                     `did you mean "count"?`,
 		lines("id: count"):                                           "cannot be their id",
 	} {
-		if _, _, err := s.run(join); !errors.As(err, new(MismatchError)) || !strings.Contains(err.Error(), want) {
+		if _, _, err := s.run(join); !errors.As(err, new(spec.MistakeError)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", join, err, want)
 		}
 	}
