@@ -78,7 +78,7 @@ func TestConsumeEndsQuietlyAtAClosedPipe(t *testing.T) {
 	defer writer.Close()
 	reader.Close()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), binary, on(c, "consume", "--topic", "orders", "--follow")...)
+	cmd := exec.CommandContext(t.Context(), program, on(c, "consume", "--topic", "orders", "--follow")...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{}, writer, &stderr
 	if err := cmd.Run(); err != nil || stderr.Len() > 0 {
 		t.Errorf("it ends with %v, and says %q", err, stderr.String())

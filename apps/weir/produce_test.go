@@ -44,7 +44,7 @@ func TestProduceCreatesATopicAndThenFollowsIt(t *testing.T) {
 		wantExit(0, `Created topic "orders" with 4 partitions, compacted`, "Inferred", "Wrote 2 rows")
 	produceLines(t, c, `{"id":2,"total":3}`+"\n"+`{"id":3,"total":3}`, "orders", "--key", "id", "--json").wantExit(0, `"records": 2`, `"created": false`)
 	produceLines(t, c, `{"id":3}`, "orders", "--key", "id", "--delete").wantExit(0, "1 tombstone")
-	produceLines(t, c, `{"id":4,"total":1}`+"\n"+`{"id":5,"totl":1}`, "orders", "--key", "id").wantExit(1, "line 2", `did you mean "total"?`, "Nothing was written")
+	produceLines(t, c, `{"id":4,"total":1}`+"\n"+`{"id":5,"totl":1}`, "orders", "--key", "id").wantExit(1, "line 2", `did you mean "total"?`, "nothing was written")
 	consumeWants(t, c, "orders --latest", `{"key":2,"value":{"id":2,"total":3.00,"note":null}}
 {"key":9,"value":{"id":9,"total":2.00,"note":"x"}}
 {"key":10,"value":{"id":10,"total":1.50,"note":null}}`)

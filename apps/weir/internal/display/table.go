@@ -53,7 +53,9 @@ func (t *Table) Rows(l Layout) []*kgo.Record {
 			rows = append(rows, row{key, r})
 		}
 	}
-	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.key, b.key), bytes.Compare(a.record.Key, b.record.Key)) })
+	slices.SortFunc(rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(a.key, b.key), bytes.Compare(a.record.Key, b.record.Key))
+	})
 	records := make([]*kgo.Record, len(rows))
 	for i, row := range rows {
 		records[i] = row.record

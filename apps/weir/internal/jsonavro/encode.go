@@ -108,7 +108,9 @@ func (e *Encoder) union(dst []byte, t *avrobin.Type, v *jsonline.Value) ([]byte,
 
 // choose takes the first branch that holds a value, with those that may round it last.
 func (e *Encoder) choose(t *avrobin.Type, fitting []int, v *jsonline.Value) (failed outcome) {
-	rounding := func(i int) int { return slices.Index([]avrobin.Kind{avrobin.Double, avrobin.Float}, t.Branches[i].Kind) }
+	rounding := func(i int) int {
+		return slices.Index([]avrobin.Kind{avrobin.Double, avrobin.Float}, t.Branches[i].Kind)
+	}
 	slices.SortStableFunc(fitting, func(a, b int) int { return cmp.Compare(rounding(a), rounding(b)) })
 	for _, i := range fitting {
 		encoded, err := e.append(binary.AppendVarint(nil, int64(i)), t.Branches[i], v)

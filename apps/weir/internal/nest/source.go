@@ -30,6 +30,7 @@ type inputKeys struct{ *record.Topic }
 func (inputKeys) Append(dst []byte, _ scalar.Key) ([]byte, error) { return dst, errOnlyRead }
 func (k inputKeys) Decode(src []byte) (scalar.Key, error)         { return k.Key(src) }
 func (inputKeys) DecodeCanonical(src []byte) (scalar.Key, error)  { return storedKeys{}.Decode(src) }
+
 func (inputKeys) AppendCanonical(dst []byte, key scalar.Key) ([]byte, error) {
 	return storedKeys{}.Append(dst, key)
 }

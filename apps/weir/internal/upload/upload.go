@@ -79,7 +79,7 @@ func Run(ctx context.Context, settings access.Settings, o Options, name string, 
 	if err := u.check(ctx, file, &s); ctx.Err() != nil {
 		return s, fmt.Errorf("interrupted; nothing was written to %q", o.Topic)
 	} else if err != nil {
-		return s, fmt.Errorf("%s: %w\nNothing was written", name, err)
+		return s, fmt.Errorf("nothing was written: %s: %w", name, err)
 	}
 	if s.Records == 0 {
 		return s, nil
