@@ -7,7 +7,7 @@ import (
 
 func TestWrongCallExitsWithTwoAndSuggests(t *testing.T) {
 	for args, want := range map[string]string{
-		"--versin":  "did you mean --version?",
+		"--versin":   "did you mean --version?",
 		"frobnicate": `unknown command "frobnicate"`,
 	} {
 		weir(t, strings.Fields(args)...).wantExit(2, want, "--help")
