@@ -130,7 +130,7 @@ func (c *Config) validate() error {
 	refuse(c.KeepState < 0, "KeepState is %v; give a positive time, or 0 for the default", c.KeepState)
 	errs = append(errs, checkAddress(c.Address), c.OnFailure.validate())
 	if len(c.Brokers) > 0 {
-		errs = append(errs, c.checkClientOptions())
+		errs = append(errs, c.clients().Check())
 	}
 	return errors.Join(errs...)
 }

@@ -60,7 +60,8 @@ func (s settingsFlag) set(setting string) error {
 var flagNames = strings.NewReplacer(
 	"Config.AppID", "--app-id", "a new AppID", "a new --app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
 	"Config.StateDir", "--state-dir", "Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor",
-	"Config.Memory", "--memory", "Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")
+	"Config.Memory", "--memory", "Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic",
+	"Config.DeadLetterTopic", "--dead-letter-topic", "Config.Registry", "--registry")
 
 type appError struct{ error }
 

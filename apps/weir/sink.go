@@ -1,0 +1,36 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func sinkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sink",
+		Short: "Write a topic to a database's table, each change once",
+		Args:  cobra.NoArgs,
+		RunE:  needsSubcommand,
+	}
+	// postgres
+
+	// clickhouse
+	return cmd
+}
+
+// needsSubcommand makes a wrong call of a group's name alone, which cobra would answer with its help and success.
+func needsSubcommand(cmd *cobra.Command, _ []string) error {
+	return wrongCall("name a database, as in %s postgres", cmd.CommandPath())
+}
+
+// sinkOptions are those that every sink takes.
+type sinkOptions struct {
+	*connectorOptions
+	topic, table string
+}
+
+func sinkFlags(cmd *cobra.Command) *sinkOptions {
+	o := &sinkOptions{}
+	cmd.Flags().StringVar(&o.topic, "topic", "", "the `topic` to read")
+	cmd.Flags().StringVar(&o.table, "table", "", "the `table` to write, which is created if it is missing")
+	o.connectorOptions = connectorFlags(cmd, "sink-"+cmd.Name()+"-TOPIC-TABLE")
+	_, _ = cmd.MarkFlagRequired("topic"), cmd.MarkFlagRequired("table") // they fail only for a flag that does not exist
+	return o
+}

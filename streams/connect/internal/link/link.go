@@ -1,0 +1,150 @@
+// Package link is the part of every connector that faces Kafka and the operator:
+// checked settings, clients, topics, dead letters and the status.
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/clients"
+	"github.com/weirstreams/weir/streams/internal/handshake"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// A Link holds a connector's Config, with the defaults filled in, and its status.
+type Link struct {
+	connect.Config
+
+	mu      sync.Mutex
+	started bool
+	status  connect.Status
+}
+
+// New checks a Config. It does no I/O.
+func New(c connect.Config, kind string, tables ...connect.TableStatus) (*Link, error) {
+	l := &Link{Config: c, status: connect.Status{App: c.AppID, Kind: kind, NotReady: "it has not started", Tables: tables}}
+	if err := l.check(); err != nil {
+		return nil, err
+	}
+	l.Brokers, l.ClientOptions = slices.Clone(c.Brokers), slices.Clone(c.ClientOptions)
+	l.StartTimeout = cmp.Or(c.StartTimeout, 10*time.Second)
+	l.Logger = cmp.Or(c.Logger, slog.Default()).With("app", c.AppID)
+	for i := range tables {
+		tables[i].State = connect.Starting
+	}
+	return l, nil
+}
+
+func (l *Link) check() error {
+	var errs []error
+	refuse := func(bad bool, format string, args ...any) {
+		if bad {
+			errs = append(errs, fmt.Errorf("Config."+format, args...))
+		}
+	}
+	refuse(!graph.LegalName(l.AppID), "AppID is %q; it must be %s", l.AppID, graph.NameRule)
+	refuse(len(l.Brokers) == 0 || slices.Contains(l.Brokers, ""), "Brokers is %q; give one or more addresses as host:port", l.Brokers)
+	refuse(l.DeadLetterTopic != "" && !graph.LegalName(l.DeadLetterTopic), "DeadLetterTopic is %q; it must be %s", l.DeadLetterTopic, graph.NameRule)
+	refuse(l.ReplicationFactor < 0 || l.ReplicationFactor > math.MaxInt16,
+		"ReplicationFactor is %d; give a number of replicas, or 0 for the broker's default", l.ReplicationFactor)
+	refuse(l.StartTimeout < 0, "StartTimeout is %v; give a positive time, or 0 for the default", l.StartTimeout)
+	if len(l.Brokers) > 0 {
+		errs = append(errs, l.clients().Check())
+	}
+	return errors.Join(errs...)
+}
+
+func (l *Link) clients() clients.Settings {
+	return clients.Settings{AppID: l.AppID, Brokers: l.Brokers, ClientOptions: l.ClientOptions}
+}
+
+// Options are those for a Kafka client. It reads committed records, never skips a
+// gap, and writes each record to the partition that the record names.
+func (l *Link) Options(forced ...kgo.Opt) []kgo.Opt { return l.clients().Options(forced...) }
+
+// Run is the whole of a connector's Run. It gives work a client for administration once
+// a broker answers, and calls it again for as long as it returns an error that is
+// marked by package retry. So work starts from what is stored, and leaves nothing running.
+func (l *Link) Run(ctx context.Context, work func(context.Context, *kgo.Client) error) error {
+	l.mu.Lock()
+	again := l.started
+	l.started = true
+	l.mu.Unlock()
+	if again {
+		return errors.New("this connector has been run; make a new one")
+	}
+	err, why := acl.Explain(l.run(ctx, work), l.Brokers[0]), "it has stopped"
+	if err != nil {
+		why += ": " + err.Error()
+	}
+	l.Update(func(s *connect.Status) { s.Unhealthy = why })
+	return err
+}
+
+func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) error) error {
+	client, err := kgo.NewClient(l.Options()...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	starting, cancel := context.WithTimeout(ctx, l.StartTimeout)
+	defer cancel()
+	err = retry.Do(starting, l.Logger, "a broker", func(ctx context.Context) error { return handshake.Ping(ctx, client) })
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("cannot reach Kafka at %q: %w", l.Brokers, err)
+	}
+
+	for tries := 1; ctx.Err() == nil; tries++ {
+		began := time.Now()
+		err := work(ctx, client)
+		if ctx.Err() != nil && (retry.Transient(err) || errors.Is(err, context.Canceled)) {
+			break
+		}
+		if !retry.Transient(err) {
+			return err
+		}
+		if time.Since(began) > steady {
+			tries = 1
+		}
+		if tries == 1 { // Pause is silent the first time
+			l.Logger.Warn("starting again from the last commit", "cause", err)
+		}
+		l.Waiting(err.Error())
+		_ = retry.Pause(ctx, l.Logger, "the database or Kafka", err, tries) // the loop sees the end of ctx
+	}
+	return nil
+}
+
+// steady is how long work must last for its failure to count as a new one.
+const steady = 10 * time.Second
+
+// Waiting says what the connector is waiting for, or with "" that it is at work.
+func (l *Link) Waiting(why string) { l.Update(func(s *connect.Status) { s.NotReady = why }) }
+
+// Update changes the status.
+func (l *Link) Update(change func(*connect.Status)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.status)
+}
+
+// Status returns a copy of the status.
+func (l *Link) Status() connect.Status {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.status
+	s.Tables = slices.Clone(s.Tables)
+	return s
+}

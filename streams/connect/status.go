@@ -1,0 +1,46 @@
+package connect
+
+// A Status is what a connector is doing. Its counts are of committed work, since Run was called.
+type Status struct {
+	App string `json:"app"`
+
+	// Kind is "postgres source", "postgres sink" or "clickhouse sink".
+	Kind string `json:"kind"`
+
+	// Unhealthy says why Run has returned, and NotReady what it is waiting for.
+	Unhealthy string `json:"unhealthy,omitempty"`
+	NotReady  string `json:"notReady,omitempty"`
+
+	Tables []TableStatus `json:"tables"`
+
+	// WALBytes is how much of its log PostgreSQL is keeping for a source.
+	WALBytes int64 `json:"walBytes"`
+}
+
+// A TableStatus is the state of one table, and of the topic that it feeds or is fed from.
+type TableStatus struct {
+	Table string `json:"table"`
+	Topic string `json:"topic"`
+	State State  `json:"state"`
+
+	// Error is why the table is parked.
+	Error string `json:"error,omitempty"`
+
+	// Rows counts the rows, changes and deletes that were delivered.
+	Rows        int64 `json:"rows"`
+	DeadLetters int64 `json:"deadLetters"`
+
+	// Lag is the number of offsets that this instance of a sink has yet to write.
+	Lag int64 `json:"lag"`
+}
+
+// A State is what is happening to a table. Later releases may add more.
+type State string
+
+// The states of a table.
+const (
+	Starting  State = "starting"
+	Loading   State = "loading"   // a source is copying the rows that the table had
+	Following State = "following" // changes are passed on as they come
+	Parked    State = "parked"    // it has failed and is being retried, while the others go on
+)

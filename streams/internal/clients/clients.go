@@ -1,0 +1,92 @@
+// Package clients gives every Kafka client that weir makes the options that its guarantees rest on.
+package clients
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Settings are the fields of a user's Config that have these names.
+type Settings struct {
+	AppID         string
+	Brokers       []string
+	ClientOptions []kgo.Opt
+}
+
+// Options returns weir's defaults, then the user's options, then those
+// that a guarantee rests on, since the last word wins.
+func (c Settings) Options(forced ...kgo.Opt) []kgo.Opt {
+	defaults := []kgo.Opt{
+		kgo.ClientID("weir-" + c.AppID[:min(len(c.AppID), 200)]),
+		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(100 * time.Millisecond),
+		kgo.RetryBackoffFn(backoff),
+		kgo.MaxBufferedRecords(100_000),
+		// These two bound how long a dead instance holds up the others.
+		kgo.SessionTimeout(10 * time.Second),
+		kgo.TransactionTimeout(10 * time.Second),
+		// A task that moves waits for the others to hear of the rebalance.
+		kgo.HeartbeatInterval(200 * time.Millisecond),
+	}
+	always := []kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...),
+		kgo.WithContext(context.Background()),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		// The default skips ahead in silence, and bare NoResetOffset starts at the end.
+		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
+		// A resumed partition waits for the fetch in flight.
+		kgo.FetchMaxWait(100 * time.Millisecond),
+	}
+	return slices.Concat(defaults, c.ClientOptions, always, forced)
+}
+
+// backoff starts far lower than the client's own, at which a topic or a coordinator
+// that is a moment from being ready holds up a start by a quarter of a second.
+func backoff(failures int) time.Duration {
+	wait := min(10*time.Millisecond<<min(failures, 8), 2500*time.Millisecond)
+	return wait/2 + rand.N(wait/2)
+}
+
+// reservedOptions would take delivery, or what is consumed, out of weir's hands.
+var reservedOptions = []string{
+	"RequiredAcks", "DisableIdempotentWrite", "AllowIdempotentProduceCancellation", "TransactionalID", "ManualFlushing",
+	"DefaultProduceTopic", "AllowAutoTopicCreation", "DisableFetchCRCValidation",
+	"ConsumeTopics", "ConsumePartitions", "ConsumeRegex", "ConsumerGroup", "ShareGroup", "InstanceID", "GroupProtocol",
+	"ServerSideBalancer", "BlockRebalanceOnPoll",
+}
+
+// Check finds out what the user's options set, which only a client
+// can tell. The clients here are born cancelled, and connect to nothing.
+func (c Settings) Check() error {
+	if slices.Contains(c.ClientOptions, nil) {
+		return errors.New("Config.ClientOptions holds a nil; remove it")
+	}
+	cancelled, cancel := context.WithCancel(context.Background())
+	cancel()
+	plain, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.WithContext(cancelled))
+	if err != nil {
+		return fmt.Errorf("Config.Brokers: %w; give each address as host:port", err)
+	}
+	defer plain.Close()
+	theirs, err := kgo.NewClient(c.Options(kgo.WithContext(cancelled))...)
+	if err != nil {
+		return fmt.Errorf("Config.ClientOptions: %w; weir sets up groups, acks and transactions itself, so leave such options out", err)
+	}
+	defer theirs.Close()
+
+	var errs []error
+	for _, name := range reservedOptions {
+		if !reflect.DeepEqual(theirs.OptValues(name), plain.OptValues(name)) {
+			errs = append(errs, fmt.Errorf("Config.ClientOptions sets kgo.%s, on which weir's guarantees depend; remove it", name))
+		}
+	}
+	return errors.Join(errs...)
+}
