@@ -3,10 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -61,7 +58,10 @@ var flagNames = strings.NewReplacer(
 	"Config.AppID", "--app-id", "a new AppID", "a new --app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
 	"Config.StateDir", "--state-dir", "Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor",
 	"Config.Memory", "--memory", "Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic",
-	"Config.DeadLetterTopic", "--dead-letter-topic", "Config.Registry", "--registry")
+	"Config.DeadLetterTopic", "--dead-letter-topic", "Config.Registry", "--registry",
+	"SourceOptions.Tables", "--tables", "SourceOptions.Prefix", "--prefix", "SourceOptions.Mode", "--mode", "SourceOptions.AsText", "--as-text",
+	"SourceOptions.Retired", "--retire", "SourceOptions.Partitions", "--partitions", "SourceOptions.Parallel", "--parallel",
+	"SourceOptions.PollInterval", "--poll-interval", "use mode poll", "use --mode poll")
 
 type appError struct{ error }
 
@@ -101,18 +101,11 @@ func (o *appOptions) run(ctx context.Context, steps *topology.Topology, appID st
 		if err != nil {
 			return err
 		}
-		listener, err := net.Listen("tcp", o.http)
+		server, err := serveStatus(o.http, handler, log, &beside)
 		if err != nil {
-			return fmt.Errorf("cannot serve --http %s: %w; give a free host:port of this machine", o.http, err)
+			return err
 		}
-		server := monitor.NewServer(handler)
 		defer server.Close()
-		log.Info("serving the status page", "url", "http://"+listener.Addr().String()+"/")
-		beside.Go(func() {
-			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				log.Error("the HTTP server has stopped", "error", err)
-			}
-		})
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -11,22 +11,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/monitor"
 )
 
 // connectorOptions are those of a command that runs a source or a sink.
 type connectorOptions struct {
-	dsn, http string
-	config    connect.Config
-	asJSON    *bool
-	connect   func() (connection, error)
+	dsn     func() (string, error)
+	http    string
+	config  connect.Config
+	asJSON  *bool
+	connect func() (connection, error)
 }
 
 // connectorFlags adds the flags that all connectors take. The help calls the default app id defaultID.
 func connectorFlags(cmd *cobra.Command, defaultID string) *connectorOptions {
 	o, flags := &connectorOptions{}, cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.dsn, "dsn", "", "the database's `URL` (default $WEIR_DSN, which keeps a password off the command line)")
-	o.connect = connectionFlags(cmd)
+	o.dsn, o.connect = dsnFlag(cmd), connectionFlags(cmd)
 	flags.StringVar(&o.config.AppID, "app-id", "", "the `id` under which progress is kept (default "+defaultID+")")
 	flags.StringVar(&o.config.DeadLetterTopic, "dead-letter-topic", "", "send rows that cannot be delivered to this `topic`, and go on")
 	flags.IntVar(&o.config.ReplicationFactor, "replication-factor", 0, "of the topics that it creates (default the broker's)")
@@ -35,10 +36,20 @@ func connectorFlags(cmd *cobra.Command, defaultID string) *connectorOptions {
 	return o
 }
 
+func dsnFlag(cmd *cobra.Command) func() (string, error) {
+	flag := cmd.Flags().String("dsn", "", "the database's `URL` (default $WEIR_DSN, which keeps a password off the command line)")
+	return func() (string, error) {
+		if dsn := cmp.Or(*flag, os.Getenv("WEIR_DSN")); dsn != "" {
+			return dsn, nil
+		}
+		return "", wrongCall("no database is given; add --dsn URL, or set WEIR_DSN")
+	}
+}
+
 // load returns the DSN and the settings. The default app id is made of some words.
 func (o *connectorOptions) load(words ...string) (dsn string, config connect.Config, err error) {
-	if dsn = cmp.Or(o.dsn, os.Getenv("WEIR_DSN")); dsn == "" {
-		return "", config, wrongCall("no database is given; add --dsn URL, or set WEIR_DSN")
+	if dsn, err = o.dsn(); err != nil {
+		return "", config, err
 	}
 	c, err := o.connect()
 	if err != nil {
@@ -66,6 +77,17 @@ func (o *connectorOptions) run(ctx context.Context, config connect.Config, build
 	}
 	var beside sync.WaitGroup
 	defer beside.Wait()
+	if o.http != "" {
+		handler, err := monitor.ConnectorHandler(connector)
+		if err != nil {
+			return err
+		}
+		server, err := serveStatus(o.http, handler, config.Logger, &beside)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	beside.Go(func() { logRows(ctx, connector, config) })

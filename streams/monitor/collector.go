@@ -34,27 +34,31 @@ func (c invalidCollector) Describe(to chan<- *prometheus.Desc) {
 func (invalidCollector) Collect(chan<- prometheus.Metric) {}
 
 // A collector keeps no figures: each scrape is of one Status, so its samples agree.
-type collector struct {
-	status func() streams.Status
-	descs  map[*metric]*prometheus.Desc
+type collector[S any] struct {
+	status func() S
+	descs  map[*metric[S]]*prometheus.Desc
 }
 
-func newCollector(status func() streams.Status) *collector {
-	c := &collector{status: status, descs: map[*metric]*prometheus.Desc{}}
-	app := prometheus.Labels{appLabel: labelValue(status().App)}
-	for _, m := range appMetrics {
+func newCollector(status func() streams.Status) prometheus.Collector {
+	return collectorOf(status().App, status, appMetrics)
+}
+
+func collectorOf[S any](appID string, status func() S, metrics []*metric[S]) *collector[S] {
+	c := &collector[S]{status: status, descs: map[*metric[S]]*prometheus.Desc{}}
+	app := prometheus.Labels{appLabel: labelValue(appID)}
+	for _, m := range metrics {
 		c.descs[m] = prometheus.NewDesc(m.name, m.help, m.labels, app)
 	}
 	return c
 }
 
-func (c *collector) Describe(to chan<- *prometheus.Desc) {
+func (c *collector[S]) Describe(to chan<- *prometheus.Desc) {
 	for _, desc := range c.descs {
 		to <- desc
 	}
 }
 
-func (c *collector) Collect(to chan<- prometheus.Metric) {
+func (c *collector[S]) Collect(to chan<- prometheus.Metric) {
 	status := c.status()
 	for m, desc := range c.descs {
 		m.read(&status, series{desc, to})

@@ -43,7 +43,7 @@ func Handler(app *streams.App, extra ...prometheus.Collector) (http.Handler, err
 type routes map[string]http.Handler
 
 func newHandler(status func() streams.Status, extra ...prometheus.Collector) (http.Handler, error) {
-	metrics, err := serveMetrics(status, extra)
+	metrics, err := serveMetrics(newCollector(status), extra)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func serveProbe(whyNot func() string) http.HandlerFunc {
 	}
 }
 
-func serveStatus(status func() streams.Status) http.HandlerFunc {
+func serveStatus[S any](status func() S) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		body, err := json.Marshal(status())
 		if err != nil {
@@ -111,13 +111,13 @@ func serveStatus(status func() streams.Status) http.HandlerFunc {
 	}
 }
 
-func serveMetrics(status func() streams.Status, extra []prometheus.Collector) (http.Handler, error) {
+func serveMetrics(ours prometheus.Collector, extra []prometheus.Collector) (http.Handler, error) {
 	if slices.Contains(extra, nil) {
 		return nil, errors.New("an extra collector is nil; leave it out")
 	}
 	registry := prometheus.NewRegistry()
 	own := []prometheus.Collector{
-		newCollector(status), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		ours, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	}
 	// One faulty metric must not hide the rest. The handler counts such faults in Registry.
 	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, Registry: registry})

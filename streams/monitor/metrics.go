@@ -7,14 +7,19 @@ import (
 )
 
 // A metric says how to read one family of samples from a Status.
-type metric struct {
+type metric[S any] struct {
 	name, help string
 	labels     []string
-	read       func(*streams.Status, series)
+	read       func(*S, series)
 }
 
+const (
+	healthyHelp = "1, or 0 if only a restart can help."
+	readyHelp   = "1 if the instance is doing its whole share, or else 0."
+)
+
 // appMetrics is public in all but name: dashboards and alerts depend on the names and labels.
-var appMetrics = []*metric{
+var appMetrics = []*metric[streams.Status]{
 	{
 		"weir_instance_info", "Always 1; its label is the instance's identity.",
 		[]string{"instance_id"},
@@ -25,11 +30,11 @@ var appMetrics = []*metric{
 		},
 	},
 	{
-		"weir_healthy", "1, or 0 if only a restart can help.", nil,
+		"weir_healthy", healthyHelp, nil,
 		func(s *streams.Status, out series) { out.gauge(oneIf(s.Unhealthy == "")) },
 	},
 	{
-		"weir_ready", "1 if the instance is doing its whole share, or else 0.", nil,
+		"weir_ready", readyHelp, nil,
 		func(s *streams.Status, out series) { out.gauge(oneIf(whyNotReady(*s) == "")) },
 	},
 	{

@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
+)
+
+// A querier is a pool, a connection or a transaction.
+type querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// A relation is what the catalog says of a table.
+type relation struct {
+	oid         uint32
+	quoted      string // with its schema
+	partitioned bool
+	attributes  []attribute // without the generated ones, which replication does not send
+	generated   []string
+	key         []attribute
+}
+
+// An attribute is a column.
+type attribute struct {
+	Name      string
+	Type      uint32
+	Modifier  int32
+	NotNull   bool
+	Generated bool
+	Collate   string // a clause, or ""
+	Sequence  uint32 // that it owns, or 0
+}
+
+// only is the table as a query names it. The tables that inherit from it are others.
+func (r *relation) only() string {
+	if r.partitioned {
+		return r.quoted
+	}
+	return "ONLY " + r.quoted
+}
+
+func attributeNames(attributes []attribute) []string {
+	names := make([]string, len(attributes))
+	for i, a := range attributes {
+		names[i] = a.Name
+	}
+	return names
+}
+
+// findRelation returns a table that can be copied, or says what it lacks.
+func findRelation(ctx context.Context, db querier, name string) (*relation, error) {
+	r := &relation{}
+	var schema, table, kind, user string
+	var readable, hidden bool
+	err := db.QueryRow(ctx, `
+		SELECT c.oid, nspname::text, relname::text, relkind::text || relpersistence::text, current_user::text,
+			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid)
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relname = $1::text AND pg_table_is_visible(c.oid) OR nspname || '.' || relname = $1::text
+		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden)
+	r.quoted, r.partitioned = quote(schema, table), kind == "pp"
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil, errors.New("there is no such table; give its name as it is spelled, without quotes, and as schema.table if it is outside the search path")
+	case err != nil:
+		return nil, explained(err)
+	case kind == "ru":
+		return nil, fmt.Errorf("it is unlogged, so a crash empties it in silence; run ALTER TABLE %s SET LOGGED", r.quoted)
+	case kind != "rp" && kind != "pp":
+		return nil, errors.New("it is not a table; of a view, copy the tables that it reads")
+	case !readable:
+		return nil, fmt.Errorf("the role may not read it; run GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s", quote(schema), quote(user), r.quoted)
+	case hidden:
+		return nil, fmt.Errorf("row-level security may hide some of its rows from the role; run ALTER ROLE %s BYPASSRLS", quote(user))
+	}
+	if err := r.readAttributes(ctx, db); err != nil {
+		return nil, err
+	}
+	return r, r.readKey(ctx, db)
+}
+
+func (r *relation) readAttributes(ctx context.Context, db querier) error {
+	rows, _ := db.Query(ctx, `
+		SELECT attname::text, atttypid, atttypmod, attnotnull, attgenerated <> '',
+			coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), ''),
+			coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid, 0)
+		FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, r.oid) // CollectRows returns the error
+	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[attribute])
+	for _, a := range all {
+		if a.Generated {
+			r.generated = append(r.generated, a.Name)
+		} else {
+			r.attributes = append(r.attributes, a)
+		}
+	}
+	return explained(err)
+}
+
+// readKey takes the primary key, or else the oldest unique index that could be one. With a
+// deferrable one, two rows may share a key for a moment, and one's delete would remove the other.
+func (r *relation) readKey(ctx context.Context, db querier) error {
+	var names []string
+	err := db.QueryRow(ctx, `
+		SELECT array_agg(attname::text ORDER BY place)
+		FROM pg_index CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY k(number, place) JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+		WHERE indrelid = $1 AND place <= indnkeyatts AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+		GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull AND attgenerated = '')
+		ORDER BY indisprimary DESC, indexrelid LIMIT 1`, r.oid).Scan(&names)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return fmt.Errorf("it has no key, or only one that is deferrable or generated; run ALTER TABLE %s ADD PRIMARY KEY (...), or add a unique index on columns that are NOT NULL", r.quoted)
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(r.attributes, func(a attribute) bool { return a.Name == name })
+		if i < 0 {
+			return errors.New("it is being altered")
+		}
+		r.key = append(r.key, r.attributes[i])
+	}
+	return explained(err)
+}
+
+// findType follows domains down to their base, and arrays to their elements.
+func (s *session) findType(ctx context.Context, db querier, oid uint32, modifier int32) (pgavro.Type, error) {
+	type entry struct {
+		pgavro.Type
+		base, element uint32
+	}
+	known, ok := s.types.Load(oid)
+	e, _ := known.(entry)
+	if !ok {
+		var class, delimiter string
+		err := db.QueryRow(ctx, `
+			SELECT typname::text, typtype::text, typdelim::text, typtypmod, typbasetype, CASE WHEN typoutput = 'array_out'::regproc THEN typelem ELSE 0 END
+			FROM pg_type WHERE oid = $1`, oid).Scan(&e.Name, &class, &delimiter, &e.Modifier, &e.base, &e.element)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return pgavro.Type{Name: fmt.Sprintf("dropped type %d", oid)}, nil
+		} else if err != nil {
+			return e.Type, explained(err)
+		}
+		e.Class, e.Delimiter = class[0], delimiter[0]
+		s.types.Store(oid, e)
+	}
+	e.Modifier = max(modifier, e.Modifier)
+	switch {
+	case e.base != 0:
+		return s.findType(ctx, db, e.base, e.Modifier)
+	case e.element != 0:
+		element, err := s.findType(ctx, db, e.element, e.Modifier)
+		e.Element = &element
+		return e.Type, err
+	}
+	return e.Type, nil
+}

@@ -1,0 +1,99 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A cursor is the column by which a table is polled. Rows do not commit in its order, so
+// a poll reads only up to a horizon below which no transaction can still add one.
+type cursor struct {
+	column attribute
+	byXID  bool // it holds each row's last writer, and not a value of a sequence
+	order  []attribute
+}
+
+const xid8OID = 5069
+
+func (s *session) findCursor(ctx context.Context, r *relation) (cursor, error) {
+	stamps := slices.DeleteFunc(slices.Clone(r.attributes), func(a attribute) bool { return a.Type != xid8OID })
+	switch {
+	case len(stamps) > 1:
+		return cursor{}, fmt.Errorf("its columns %q all have type xid8, and polling needs just one", attributeNames(stamps))
+	case len(stamps) == 1 && !stamps[0].NotNull:
+		return cursor{}, fmt.Errorf("a row with a null in the column that is polled would be missed; run ALTER TABLE %s ALTER %s SET NOT NULL", r.quoted, quote(stamps[0].Name))
+	case len(stamps) == 1:
+		return cursor{stamps[0], true, append(stamps, r.key...)}, nil
+	case len(r.key) > 1 || r.key[0].Sequence == 0:
+		return cursor{}, fmt.Errorf("polling needs a serial or identity key, or a column that holds each row's writer; run "+
+			"ALTER TABLE %s ADD xid xid8 NOT NULL DEFAULT pg_current_xact_id(), index it with the key, and have a trigger set it on update", r.quoted)
+	}
+	var sequence string
+	var ordered bool
+	err := s.pool.QueryRow(ctx, `SELECT seqrelid::regclass::text, seqcache = 1 AND seqincrement > 0 AND NOT seqcycle FROM pg_sequence WHERE seqrelid = $1`,
+		r.key[0].Sequence).Scan(&sequence, &ordered)
+	if err == nil && !ordered {
+		return cursor{}, fmt.Errorf("its sequence does not give out values in rising order; run ALTER SEQUENCE %s CACHE 1 INCREMENT 1 NO CYCLE, and end the sessions that have cached values", sequence)
+	}
+	return cursor{r.key[0], false, r.key}, explained(err)
+}
+
+// poll reads the rows that have become safe to pass since after.
+func (s *session) poll(ctx context.Context, name string, p *setup, after []string, send func(*chunk) error) error {
+	sc := scan{table: name, setup: p, order: p.cursor.order, after: after}
+	var err error
+	if p.cursor.byXID {
+		sc.upTo = " < "
+		err = explained(s.pool.QueryRow(ctx, `SELECT pg_snapshot_xmin(pg_current_snapshot())::text`).Scan(&sc.bound))
+	} else {
+		sc.upTo = " <= "
+		sc.bound, err = s.settledID(ctx, name, p)
+	}
+	var found bool
+	if err == nil && sc.bound != "" { // most polls find nothing, and need no connection of their own
+		sql, arguments, types := sc.query(p.relation)
+		found, err = s.ask(ctx, "SELECT EXISTS ("+sql+")", arguments, types)
+	}
+	if err != nil {
+		return err
+	} else if !found {
+		return send(&chunk{last: true})
+	}
+	return s.scan(ctx, sc, send)
+}
+
+// settledID returns the largest id in a table, or "" for none, once no transaction can commit a smaller one.
+// Such a transaction drew its id earlier, and holds a lock on the sequence until it ends.
+func (s *session) settledID(ctx context.Context, name string, p *setup) (largest string, err error) {
+	id := p.cursor.column
+	if err := s.pool.QueryRow(ctx, "SELECT coalesce(max("+quote(id.Name)+")::text, '') FROM "+p.relation.only()).Scan(&largest); err != nil {
+		return "", explained(err)
+	}
+	var waited []string
+	first := true
+	return largest, s.await(ctx, name, "the transactions that have drawn ids", func() (bool, error) {
+		// A transaction changes its name when it is prepared, so all prepared ones are waited for.
+		rows, _ := s.pool.Query(ctx, `
+			SELECT CASE WHEN pid IS NULL THEN 'prepared' ELSE virtualtransaction END FROM pg_locks
+			WHERE relation = $1 AND mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
+			id.Sequence) // CollectRows returns the error
+		holders, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		waited = slices.DeleteFunc(holders, func(h string) bool { return !first && h != "prepared" && !slices.Contains(waited, h) })
+		first = false
+		return len(waited) == 0, err
+	})
+}
+
+// ask runs a query that gives one boolean, with arguments as text of given types.
+func (s *session) ask(ctx context.Context, sql string, arguments [][]byte, types []uint32) (bool, error) {
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return false, explained(err)
+	}
+	defer conn.Release()
+	result := conn.Conn().PgConn().ExecParams(ctx, sql, arguments, types, nil, nil).Read()
+	return result.Err == nil && string(result.Rows[0][0]) == "t", explained(result.Err)
+}

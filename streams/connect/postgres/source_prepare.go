@@ -1,0 +1,118 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/streams/connect/internal/link"
+)
+
+// A setup is a table and its topic, found fit for each other.
+type setup struct {
+	binding
+	relation *relation
+	out      link.Output
+	cursor   cursor // in mode Poll
+
+	valueSchema uint32
+
+	// fresh says that the topic holds nothing of the table, so that earlier progress is void.
+	fresh bool
+}
+
+// prepare looks at a table and its topic, and sets up what they lack. It is repeated while
+// the table is followed, since much that would lose changes does not show in the stream.
+func (s *session) prepare(ctx context.Context, name string, stored *progress) (_ *setup, err error) {
+	p := &setup{}
+	if p.relation, err = findRelation(ctx, s.pool, name); err != nil {
+		return nil, err
+	}
+	r := p.relation
+	p.Relation, p.Key = r.oid, attributeNames(r.key)
+	if err := s.checkAsText(name, r); err != nil {
+		return nil, err
+	}
+	if s.options.Mode == Poll {
+		if p.cursor, err = s.findCursor(ctx, r); err != nil {
+			return nil, err
+		}
+		p.Cursor = p.cursor.column.Name
+	}
+	if err := s.prepareTopic(ctx, p, s.options.topic(name), stored); err != nil {
+		return nil, err
+	}
+	e, err := s.newEncoder(ctx, s.pool, name, p.out, r.attributes, p.Key)
+	if err != nil {
+		return nil, err
+	}
+	p.KeySchema, p.valueSchema = e.keyID, e.valueID
+	if s.options.Mode == Stream {
+		if p.Membership, err = s.publish(ctx, r, p.fresh); err != nil {
+			return nil, err
+		}
+	}
+	if !p.fresh {
+		if err := stored.admits(p.binding); err != nil {
+			return nil, fmt.Errorf("%w; %s", err, reloadAdvice(p.Topic))
+		}
+	}
+	return p, nil
+}
+
+func (s *session) checkAsText(table string, r *relation) error {
+	names := attributeNames(r.attributes)
+	for _, entry := range s.options.AsText {
+		column, ours := strings.CutPrefix(entry, table+".")
+		others := slices.ContainsFunc(s.options.Tables, func(other string) bool { return len(other) > len(table) && strings.HasPrefix(entry, other+".") })
+		if ours && !others && !slices.Contains(names, column) {
+			return fmt.Errorf("AsText (--as-text) has %q, but the table's columns are %q", entry, names)
+		}
+	}
+	return nil
+}
+
+func (s *session) prepareTopic(ctx context.Context, p *setup, topic string, stored *progress) (err error) {
+	partitions := int32(s.options.Partitions)
+	if partitions == 0 {
+		partitions = -1
+	}
+	// A reader that is away for less than this still sees every delete.
+	const week = "604800000"
+	if p.out, err = s.link.Provide(ctx, s.admin, topic, partitions, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": week}); err != nil {
+		return err
+	}
+	p.Topic, p.TopicID = topic, p.out.ID.String()
+	if p.fresh = stored == nil || stored.Topic != topic || stored.TopicID != p.TopicID; !p.fresh {
+		p.out.Partitions = stored.Partitions
+	} else if start, end, err := extent(ctx, s.admin, topic); err != nil {
+		return err
+	} else {
+		for partition := range end {
+			if start[partition].Offset != end[partition].Offset {
+				return fmt.Errorf("topic %q has records that this source has no account of, so a load would repeat rows and miss deletes; delete the topic, or change Prefix (--prefix)", topic)
+			}
+		}
+	}
+	p.Partitions = p.out.Partitions
+	return nil
+}
+
+// admits says why a topic that was written under b cannot go on under now.
+func (b binding) admits(now binding) error {
+	switch {
+	case b.Relation != now.Relation:
+		return errors.New("it is another table than the one that was loaded under this name")
+	case b.Membership != now.Membership:
+		return errors.New("it was dropped from the publication, so changes were missed")
+	case !slices.Equal(b.Key, now.Key):
+		return fmt.Errorf("its key was %q and is now %q", b.Key, now.Key)
+	case b.KeySchema != now.KeySchema:
+		return errors.New("its key has a new type or schema id, so new records would not replace the old")
+	case b.Cursor != now.Cursor:
+		return fmt.Errorf("it was polled by column %q, and would now be by %q", b.Cursor, now.Cursor)
+	}
+	return nil
+}

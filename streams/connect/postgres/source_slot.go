@@ -1,0 +1,191 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// slotName names an app's slot and its publication. A slot's name has only lower case,
+// digits and "_", so a checksum keeps apart the ids that differ in anything else.
+func slotName(appID string) string {
+	plain := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(appID))
+	if plain == appID && len(plain) <= 48 {
+		return "weir_" + plain
+	}
+	return fmt.Sprintf("weir_%.48s_%08x", plain, crc32.ChecksumIEEE([]byte(appID)))
+}
+
+// identify returns the database's identity, once it is fit for a mode.
+func identify(ctx context.Context, db querier, mode Mode) (string, error) {
+	var identity, level, user string
+	var standby, mayReplicate bool
+	var version int
+	err := db.QueryRow(ctx, `
+		SELECT (SELECT system_identifier FROM pg_control_system()) || '/' || (SELECT oid FROM pg_database WHERE datname = current_database()),
+			current_setting('wal_level'), current_setting('server_version_num')::int, pg_is_in_recovery(), rolname::text,
+			rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))
+		FROM pg_roles WHERE rolname = current_user`).Scan(&identity, &level, &version, &standby, &user, &mayReplicate)
+	switch {
+	case err != nil:
+		return "", explained(err)
+	case version < 13_00_00:
+		return "", fmt.Errorf("the server is PostgreSQL %d, and a source needs 13 or later", version/1_00_00)
+	case standby:
+		return "", retry.Later(errors.New("the server is a standby; promote it, or give the primary's DSN"))
+	case mode == Stream && level != "logical":
+		return "", fmt.Errorf("the server has wal_level=%s, and following changes takes logical; run ALTER SYSTEM SET wal_level = logical and restart it, or use mode poll", level)
+	case mode == Stream && !mayReplicate:
+		return "", fmt.Errorf("the role may not replicate; run ALTER ROLE %s REPLICATION, or use mode poll", quote(user))
+	}
+	return identity, nil
+}
+
+// A slot is what the server says of one.
+type slot struct {
+	confirmed pglogrepl.LSN
+	holder    int32 // the pid that reads it, or 0
+	ours      bool  // it is for pgoutput, in this database
+	lost      bool
+	walBytes  int64
+}
+
+// findSlot returns nil if there is none.
+func findSlot(ctx context.Context, db querier, name string) (*slot, error) {
+	s := &slot{}
+	err := db.QueryRow(ctx, `
+		SELECT coalesce(confirmed_flush_lsn, '0/0')::text, coalesce(active_pid, 0), coalesce(plugin = 'pgoutput' AND database = current_database(), false),
+			coalesce(wal_status = 'lost', false), coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint
+		FROM pg_replication_slots WHERE slot_name = $1`, name).Scan(&s.confirmed, &s.holder, &s.ours, &s.lost, &s.walBytes)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return s, explained(err)
+}
+
+// provideSlot sees to it that there is a slot that can go on from the checkpoint.
+func (s *session) provideSlot(ctx context.Context) error {
+	name, first := slotName(s.link.AppID), s.checkpoint.LSN == 0
+	// A slot cannot be read through a publication that is younger than itself.
+	if err := s.providePublication(ctx, name, first); err != nil {
+		return err
+	}
+	found, err := findSlot(ctx, s.pool, name)
+	if err == nil && found == nil && first {
+		if err = s.createSlot(ctx, name); err == nil {
+			found, err = findSlot(ctx, s.pool, name)
+		}
+	}
+	switch {
+	case err != nil:
+		return err
+	case found == nil:
+		return s.gone("the replication slot %s no longer exists, as after a drop or a failover", name)
+	case !found.ours:
+		return fmt.Errorf("the replication slot %s belongs to another database or program; choose a new AppID", name)
+	case found.lost:
+		return s.gone("the server has given up the log that slot %s was keeping, which outgrew max_slot_wal_keep_size", name)
+	case first && (found.holder != 0 || found.confirmed == 0):
+		return retry.Later(fmt.Errorf("the replication slot %s is in use by process %d; if that is another cluster's source, choose a new AppID", name, found.holder))
+	case first:
+		s.checkpoint.LSN = found.confirmed
+	case found.confirmed > s.checkpoint.needed():
+		// The server would start from there, and say nothing.
+		return s.gone("the replication slot %s is at %s, past the checkpoint's %s; it was made anew, or something else has read it", name, found.confirmed, s.checkpoint.needed())
+	}
+	return nil
+}
+
+// gone reports changes that can no longer be read.
+func (s *session) gone(format string, args ...any) error {
+	return fmt.Errorf("%w: %s. To load afresh, drop the source's slot and publication, and delete its topics and %q",
+		replay.ErrDataLoss, fmt.Sprintf(format, args...), checkpointTopic(s.link.AppID))
+}
+
+func (s *session) createSlot(ctx context.Context, name string) error {
+	const why = "the transactions that are open to end, as a new replication slot must"
+	s.link.Waiting("waiting for " + why)
+	defer time.AfterFunc(5*time.Second, func() { s.link.Logger.Warn("waiting", "for", why) }).Stop()
+	_, err := s.pool.Exec(ctx, `SELECT FROM pg_create_logical_replication_slot($1, 'pgoutput')`, name)
+	switch {
+	case sqlState(err) == "53400":
+		return fmt.Errorf("cannot create a replication slot: %w; raise max_replication_slots, or drop a slot", err)
+	case sqlState(err) == "42710": // a predecessor's call has gone through
+		return retry.Later(err)
+	case err != nil:
+		return explained(err)
+	}
+	s.link.Logger.Info("created a replication slot; the server keeps its log until the source reads it or the slot is dropped", "slot", name)
+	return nil
+}
+
+func (s *session) providePublication(ctx context.Context, name string, create bool) error {
+	var whole bool
+	var database, user string
+	err := s.pool.QueryRow(ctx, `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables FROM pg_publication WHERE pubname = $1`, name).Scan(&whole)
+	switch {
+	case err == nil && !whole:
+		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have publish_via_partition_root", name)
+	case !errors.Is(err, pgx.ErrNoRows):
+		return explained(err)
+	case !create:
+		return s.gone("the publication %s no longer exists", name)
+	}
+	statement := "CREATE PUBLICATION " + quote(name) + " WITH (publish_via_partition_root = true)"
+	_, err = s.pool.Exec(ctx, statement)
+	if sqlState(err) == "42501" && s.pool.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
+		return fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
+	}
+	return explained(err)
+}
+
+// DropSource drops the replication slot and the publication of the source with an AppID, so
+// that the server stops keeping its log. That source can then never go on. It returns what
+// it has dropped, and refuses while the source runs.
+func DropSource(ctx context.Context, dsn, appID string) (dropped []string, err error) {
+	config, err := parseDSN(dsn, appID)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := dial(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	defer hangUp(conn)
+	name := slotName(appID)
+	found, err := findSlot(ctx, conn, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case found == nil:
+	case !found.ours:
+		return nil, fmt.Errorf("the replication slot %s belongs to another database or program; check the DSN's database", name)
+	case found.holder != 0:
+		return nil, fmt.Errorf("the replication slot %s is in use by the server's process %d; stop the source first", name, found.holder)
+	default:
+		if _, err := conn.Exec(ctx, `SELECT pg_drop_replication_slot($1)`, name); err != nil {
+			return nil, fmt.Errorf("cannot drop the replication slot %s: %w", name, err)
+		}
+		dropped = append(dropped, "replication slot "+name)
+	}
+	if _, err := conn.Exec(ctx, "DROP PUBLICATION "+quote(name)); sqlState(err) == "42704" {
+		return dropped, nil
+	} else if err != nil {
+		return dropped, fmt.Errorf("cannot drop the publication %s: %w", name, err)
+	}
+	return append(dropped, "publication "+name), nil
+}

@@ -1,0 +1,182 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// A stream is a replication connection, and the goroutine that reads it.
+type stream struct {
+	conn  *pgconn.PgConn
+	items chan streamItem // closed after err is set
+	err   error
+	stop  context.CancelFunc
+
+	// checkpointed is how far the server may forget.
+	checkpointed *atomic.Uint64
+
+	confirmed, received pglogrepl.LSN
+}
+
+// A streamItem is a message, or else word that all commits before an LSN have been sent.
+type streamItem struct {
+	message pglogrepl.Message
+	passed  pglogrepl.LSN
+}
+
+// A server that says nothing for silenceLimit, though it is asked every pingEvery, is taken for dead.
+const pingEvery, silenceLimit = 10 * time.Second, 2 * time.Minute
+
+// openStream reads the slot from an LSN. Whoever holds the slot is a predecessor, whose
+// producer is fenced, or this source's last connection; the server would take a minute to notice.
+func (s *session) openStream(ctx context.Context, from pglogrepl.LSN) (*stream, error) {
+	config, name := s.database.Config.Copy(), slotName(s.link.AppID)
+	config.RuntimeParams["replication"] = "database"
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, explained(err)
+	}
+	options := pglogrepl.StartReplicationOptions{Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + name + "'"}}
+	if err = s.freeSlot(ctx, name); err == nil {
+		err = pglogrepl.StartReplication(ctx, conn, name, from, options)
+	}
+	if err == nil {
+		err = s.provideSlot(ctx) // now that nobody else can move it
+	}
+	if err != nil {
+		hangUp(conn)
+		return nil, streamError(err)
+	}
+	st := &stream{conn: conn, items: make(chan streamItem, 64), checkpointed: &s.checkpointed}
+	ctx, st.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(st.items)
+		st.err = streamError(st.run(ctx))
+		_ = st.report(false) // a last word, if the server still listens
+		hangUp(conn)
+	}()
+	return st, nil
+}
+
+func (s *session) freeSlot(ctx context.Context, name string) error {
+	tries := 0
+	return s.await(ctx, "", "the last reader of the slot", func() (bool, error) {
+		found, err := findSlot(ctx, s.pool, name)
+		if err != nil || found == nil || found.holder == 0 {
+			return true, err
+		}
+		// One that has hung up is gone in a moment.
+		if tries++; tries > 6 {
+			if _, err = s.pool.Exec(ctx, `SELECT pg_terminate_backend($1)`, found.holder); sqlState(err) == "42501" {
+				return false, nil
+			}
+		}
+		return false, err
+	})
+}
+
+// streamError sends a refusal that may be about the slot or the publication round again, where the session's start names it.
+func streamError(err error) error {
+	if code := sqlState(err); code == "42704" || code == "55000" {
+		return retry.Later(err)
+	}
+	return explained(err)
+}
+
+func (st *stream) close() {
+	st.stop()
+	for range st.items { //nolint:revive // until the goroutine has ended
+	}
+}
+
+func (st *stream) run(ctx context.Context) error {
+	for heard, asked := time.Now(), time.Now(); time.Since(heard) < silenceLimit; {
+		some, err := st.listen(ctx, 500*time.Millisecond)
+		if some {
+			heard = time.Now()
+		}
+		if ask := time.Since(asked) >= pingEvery; err == nil && (ask || st.confirmed != pglogrepl.LSN(st.checkpointed.Load())) {
+			asked, err = time.Now(), st.report(ask)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return retry.Later(fmt.Errorf("PostgreSQL has sent nothing for %v", silenceLimit))
+}
+
+// listen passes on what comes within some time.
+func (st *stream) listen(ctx context.Context, d time.Duration) (some bool, _ error) {
+	while, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	for ; ; some = true {
+		message, err := st.conn.ReceiveMessage(while)
+		if err != nil && while.Err() != nil && !st.conn.IsClosed() {
+			return some, ctx.Err()
+		} else if err != nil {
+			return some, err
+		}
+		switch m := message.(type) {
+		case *pgproto3.ErrorResponse:
+			return some, pgconn.ErrorResponseToPgError(m)
+		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
+			return some, retry.Later(errors.New("PostgreSQL is shutting down"))
+		case *pgproto3.CopyData:
+			item, err := st.parse(m.Data)
+			if err != nil {
+				return some, err
+			}
+			select {
+			case st.items <- item:
+			case <-ctx.Done():
+				return some, ctx.Err()
+			}
+		}
+	}
+}
+
+func (st *stream) parse(data []byte) (item streamItem, err error) {
+	if len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
+		ping, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
+		if st.received = max(st.received, ping.ServerWALEnd); err == nil && ping.ReplyRequested {
+			err = st.report(false)
+		}
+		return streamItem{passed: ping.ServerWALEnd}, err
+	}
+	const header = 25
+	if len(data) <= header || data[0] != pglogrepl.XLogDataByteID {
+		return item, fmt.Errorf("PostgreSQL sent a replication message that this release does not know: %.8q", data)
+	}
+	item.message, err = pglogrepl.Parse(data[header:])
+	return item, err
+}
+
+// report tells the server how far it may forget, but only when that has changed. A server that
+// is shutting down waits until that LSN is its last, which it never is while a table is parked;
+// told of none, it goes by what was received. The library's message cannot leave it out.
+func (st *stream) report(ask bool) error {
+	var flushed pglogrepl.LSN
+	if now := pglogrepl.LSN(st.checkpointed.Load()); now != st.confirmed {
+		flushed, st.confirmed = now, now
+	}
+	clock := time.Since(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).Microseconds()
+	data := []byte{pglogrepl.StandbyStatusUpdateByteID}
+	for _, field := range []uint64{uint64(max(st.received, flushed)), uint64(flushed), uint64(flushed), uint64(clock)} {
+		data = binary.BigEndian.AppendUint64(data, field)
+	}
+	if data = append(data, 0); ask {
+		data[len(data)-1] = 1
+	}
+	st.conn.Frontend().Send(&pgproto3.CopyData{Data: data})
+	return st.conn.Frontend().Flush()
+}
