@@ -79,7 +79,7 @@ func (p *producer) admit(out link.Output) error {
 func (p *producer) batchLimit(topic string) int32 {
 	known, _ := p.outputs.Load(topic)
 	out, _ := known.(link.Output)
-	return out.Limit
+	return max(out.Limit, 512) // the client checks the answer for a topic of no name
 }
 
 // send adds records to the transaction, and keeps them until that ends.
