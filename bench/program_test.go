@@ -21,7 +21,7 @@ import (
 // TestMain doubles as the program under test, when bench starts this binary with
 // the contract's flags.
 func TestMain(m *testing.M) {
-	if len(os.Args) < 2 || os.Args[1] != "--brokers" {
+	if !slices.Contains(os.Args, "--app-id") {
 		goleak.VerifyTestMain(m)
 	} else if err := actAsProgram(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
