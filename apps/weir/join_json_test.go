@@ -2,8 +2,11 @@ package main
 
 import (
 	"encoding/binary"
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafkatest"
 )
@@ -115,4 +118,20 @@ func TestJoinStopsAtABadRecordOrSkipsItByChoice(t *testing.T) {
 	s.join(ordersWithLines, "--on-undecodable", "skip").wantExit(1, "the foreign key [order_id] cannot be used")
 
 	s.await(s.join(ordersWithLines, "--on-undecodable", "skip", "--on-error", "skip"), map[string]string{"1": `{"lines": [{"order_id": 1}]}`})
+}
+
+func TestJoinAndProduceLookPastLeadingTombstonesForTheFormat(t *testing.T) {
+	t.Parallel()
+	s := newJoinSite(t, kafkatest.Fake(t), "orders")
+	lines := s.CreateTopic(t, "lines", 1)
+	s.putText("orders", "1", `{}`)
+	var tombstones []*kgo.Record
+	for id := range 300 {
+		tombstones = append(tombstones, &kgo.Record{Topic: lines, Key: fmt.Append(nil, id)})
+	}
+	produceRaw(t, s.Cluster, tombstones...)
+	s.putText("lines", "1", `{"order_id": 1}`)
+
+	produceLines(t, s.Cluster, `{"id": 2, "order_id": 1}`, lines, "--key", "id").wantExit(0, "as JSON")
+	s.await(s.join(ordersWithLines), map[string]string{"1": `{"lines": [{"order_id": 1}, {"id": 2, "order_id": 1}]}`})
 }

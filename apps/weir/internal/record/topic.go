@@ -15,7 +15,8 @@ import (
 	"github.com/weirstreams/weir/serde"
 )
 
-// sampleSize is how many records are read to learn about a topic.
+// sampleSize is how many rows are read to learn about a topic. Deletions do not count: they
+// show no format, and a compacted topic may start with any number of them.
 const sampleSize = 200
 
 // A Topic is what has been learnt of one from its first records and its subjects. It
@@ -43,15 +44,14 @@ func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) 
 		return nil, err
 	}
 	var first error // a few bad records are the failure policy's matter, but not all
-	seen, good := 0, 0
+	good, bad := 0, 0
 	err = c.Scan(ctx, t.Extent, func(r *kgo.Record) bool {
 		if err := t.learn(r); err == nil {
 			good++
-		} else if first == nil || Circumstantial(err) {
+		} else if bad++; first == nil || Circumstantial(err) {
 			first = fmt.Errorf("topic %q partition %d offset %d: %w", name, r.Partition, r.Offset, err)
 		}
-		seen++
-		return seen < sampleSize && !Circumstantial(first)
+		return len(t.Sample)+bad < sampleSize && !Circumstantial(first)
 	})
 	if good == 0 || Circumstantial(first) {
 		err = cmp.Or(err, first)
