@@ -81,3 +81,28 @@ func TestChangedJoinIsRefusedUnderItsOldAppID(t *testing.T) {
 
 	s.join(strings.Replace(ordersWithLines, "as:", "where: 'product != null', as:", 1)).wantExit(1, "weir reset --app-id "+s.Prefix+"join")
 }
+
+func TestForeignKeyThatCannotMatchIsRefusedOrWarnedOf(t *testing.T) {
+	t.Parallel()
+	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines", "out")
+	s.putText("orders", `{"tenant_id": "eu", "id": 7}`, `{}`)
+	s.putText("lines", `{"id": 7, "tenant_id": "eu"}`, `{"order": {"id": 7, "tenant_id": "eu"}, "orderId": 7, "tenantId": "eu", "a": 7, "b": "eu"}`)
+	joinOn := func(paths string) string { return strings.Replace(ordersWithLines, "order_id", paths, 1) }
+
+	for paths, want := range map[string]string{
+		"order":                       "write order.tenant_id, order.id",
+		"[order.id, order.tenant_id]": "write order.tenant_id, order.id",
+		"[orderId, tenantId]":         "write tenantId, orderId",
+		"$key":                        "write $key.tenant_id, $key.id",
+		"orderId":                     "have 2: tenant_id, id",
+	} {
+		s.join(joinOn(paths)).wantExit(2, want)
+		weir(t, s.args("verify", joinOn(paths))...).wantExit(2, want)
+	}
+	s.join(joinOn("[a, b]"), "--dry-run").wantExit(0, "numbers where the other has text", `"lines": []`)
+	for _, paths := range []string{"[b, a]", "[tenantId, orderId]", "[$key.tenant_id, order.id]"} {
+		if log := s.join(joinOn(paths), "--dry-run").wantExit(0, `"a": 7`).stderr.String(); log != "" {
+			t.Errorf("on %s it logs %s", paths, log)
+		}
+	}
+}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
@@ -138,23 +137,17 @@ func (p *Plan) link(owner *table, n *nest) (err error) {
 	if n.ref, err = holder.Ref(on); err != nil {
 		return err
 	}
-	var names []string
 	for _, path := range on {
 		if !path.InKey {
 			_, _ = p.field(holder, path) // for its warning
 		}
-		names = append(names, strings.Join(path.Names, "."))
 	}
-	if target.Keys == nil {
-		return nil
+	if err := n.ref.Check(holder, target); err != nil {
+		return err
 	}
-	wanted := target.Keys.Names
-	if width, known := n.ref.Width(holder); known && width != len(wanted) {
-		return on[0].At.Errorf("the foreign key %v has %d parts, and the keys of topic %q have %d%s; give a field for each, in their order",
-			on, width, target.Name, len(wanted), strings.TrimSuffix(": "+strings.Join(wanted, ", "), ": "))
-	}
-	if !slices.Equal(names, wanted) && slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(wanted))) {
-		return on[0].At.Errorf("the foreign key %v is not in the order of the keys of topic %q; write %s", on, target.Name, strings.Join(wanted, ", "))
+	if from, to, unlike := n.ref.Unlike(holder, target); unlike {
+		p.log.Warn("the first rows' foreign keys cannot match the first keys, as one side has numbers where the other has text; check the fields and their order",
+			"at", on[0].At, "topic", holder.Name, "foreign_key", from.String(), "other_topic", target.Name, "key", to.String())
 	}
 	return nil
 }

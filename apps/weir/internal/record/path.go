@@ -1,9 +1,7 @@
 package record
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -108,94 +106,6 @@ func (f *Field) Unseen(t *Topic) bool {
 		_, found := f.in(row)
 		return found
 	})
-}
-
-// A Ref is a foreign key.
-type Ref struct {
-	paths []spec.Path
-	parts []refPart
-}
-
-// A refPart is a field of the value, or else some of the key's parts: all if to is 0.
-type refPart struct {
-	field    *Field
-	from, to int
-}
-
-// Ref checks the paths of a foreign key. One that leads into the key needs t.Keys.
-func (t *Topic) Ref(paths []spec.Path) (r *Ref, err error) {
-	r = &Ref{paths: paths, parts: make([]refPart, len(paths))}
-	for i := 0; i < len(paths) && err == nil; i++ {
-		switch path := paths[i]; {
-		case !path.InKey:
-			r.parts[i].field, err = t.Field(path)
-		case len(path.Names) > 0:
-			r.parts[i], err = t.keyPart(path)
-		}
-	}
-	return r, err
-}
-
-func (t *Topic) keyPart(path spec.Path) (part refPart, err error) {
-	name := strings.Join(path.Names, ".")
-	if t.Keys == nil {
-		return part, path.At.Errorf("topic %q has no record yet that shows where %s is", t.Name, path)
-	}
-	under := func(leaf string) bool { return leaf == name || strings.HasPrefix(leaf, name+".") }
-	if part.from = slices.IndexFunc(t.Keys.Names, under); slices.Equal(t.Keys.Names, []string{""}) {
-		return part, path.At.Errorf("the keys of topic %q are single values, with no field %q; write $key", t.Name, name)
-	} else if part.from < 0 {
-		return part, path.At.Errorf("the keys of topic %q have no field %q; %s", t.Name, name, suggest.Fix(name, t.Keys.Names))
-	}
-	for part.to = part.from; part.to < len(t.Keys.Names) && under(t.Keys.Names[part.to]); {
-		part.to++
-	}
-	return part, nil
-}
-
-// Width returns the number of parts that the foreign key has, if the topic shows it.
-func (r *Ref) Width(t *Topic) (n int, known bool) {
-	for _, part := range r.parts {
-		width := part.to - part.from
-		if part.field == nil && width == 0 && t.Keys != nil {
-			width = len(t.Keys.Names)
-		}
-		for i := 0; part.field != nil && width == 0 && i < len(t.Sample); i++ {
-			if at, _ := part.field.in(t.Sample[i]); at.scalar().Kind != scalar.Null {
-				width = len(at.appendParts(nil))
-			}
-		}
-		if n += width; width == 0 {
-			return 0, false
-		}
-	}
-	return n, true
-}
-
-// Of returns the key that a row refers to. As in SQL, there is none if any part is null.
-func (r *Ref) Of(key scalar.Key, row Row) (_ scalar.Key, ok bool, err error) {
-	parts := make([]scalar.Value, 0, 4)
-	for _, part := range r.parts {
-		if part.field != nil {
-			at, _ := part.field.in(row)
-			parts = at.appendParts(parts)
-			continue
-		}
-		own := key.Parts()
-		if part.to > len(own) {
-			return "", false, fmt.Errorf("the key %v has fewer parts than the topic's first had, so %v cannot be found", key, r.paths)
-		} else if part.to > 0 {
-			own = own[part.from:part.to]
-		}
-		parts = append(parts, own...)
-	}
-	if slices.Contains(parts, scalar.Value{}) {
-		return "", false, nil
-	}
-	if key, err = keyOf(parts); err != nil {
-		return "", false, fmt.Errorf("the foreign key %v cannot be used: %w", r.paths, err)
-	}
-	return key, true, nil
 }
 
 // Where checks a filter's fields, and returns it as a function. A nil filter keeps every row.

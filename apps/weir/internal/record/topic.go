@@ -34,7 +34,8 @@ type Topic struct {
 	// Type holds the Avro rows of all the versions that were known.
 	Type *avrobin.Type
 
-	source spec.Source
+	source     spec.Source
+	sampleKeys []scalar.Key // of the Sample's rows; "" where there is none that can be read
 }
 
 // Inspect reads a few records of a topic.
@@ -82,7 +83,11 @@ func (t *Topic) learn(r *kgo.Record) (err error) {
 	}
 	row, enveloped, err := t.read(r.Value)
 	if t.Debezium = t.Debezium || enveloped; err == nil && row.Body != nil {
-		t.Sample, t.Format = append(t.Sample, row), cmp.Or(t.Format, formatOf(row.Schema))
+		var key scalar.Key
+		if r.Key != nil {
+			key, _ = t.Key(r.Key) // a bad one is the failure policy's matter
+		}
+		t.Sample, t.sampleKeys, t.Format = append(t.Sample, row), append(t.sampleKeys, key), cmp.Or(t.Format, formatOf(row.Schema))
 	}
 	return err
 }

@@ -78,11 +78,14 @@ func (c *check) planNest(ctx context.Context, join *spec.Join, s *spec.Nest, own
 func (n *nest) bind(owner *nest) (err error) {
 	if owner != nil {
 		n.as, n.report.Name = owner.input.current(n.spec.As.Text), owner.report.Name+"."+n.spec.As.Text
-		holder := n.input
+		holder, target := n.input, owner.input
 		if n.report.Role = Children; n.spec.Lookup {
-			holder, n.report.Role = owner.input, Lookups
+			holder, target, n.report.Role = target, holder, Lookups
 		}
 		if n.on, err = holder.Ref(n.spec.On); err != nil {
+			return err
+		}
+		if err := n.on.Check(holder.Topic, target.Topic); err != nil {
 			return err
 		}
 	}

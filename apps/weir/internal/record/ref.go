@@ -1,0 +1,176 @@
+package record
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+)
+
+// A Ref is a foreign key.
+type Ref struct {
+	paths []spec.Path
+	parts []refPart
+}
+
+// A refPart is a field of the value, or else some of the key's parts: all if to is 0.
+type refPart struct {
+	field    *Field
+	from, to int
+}
+
+// Ref checks the paths of a foreign key. One that leads into the key needs t.Keys.
+func (t *Topic) Ref(paths []spec.Path) (r *Ref, err error) {
+	r = &Ref{paths: paths, parts: make([]refPart, len(paths))}
+	for i := 0; i < len(paths) && err == nil; i++ {
+		switch path := paths[i]; {
+		case !path.InKey:
+			r.parts[i].field, err = t.Field(path)
+		case len(path.Names) > 0:
+			r.parts[i], err = t.keyPart(path)
+		}
+	}
+	return r, err
+}
+
+func (t *Topic) keyPart(path spec.Path) (part refPart, err error) {
+	name := strings.Join(path.Names, ".")
+	if t.Keys == nil {
+		return part, path.At.Errorf("topic %q has no record yet that shows where %s is", t.Name, path)
+	}
+	under := func(leaf string) bool { return leaf == name || strings.HasPrefix(leaf, name+".") }
+	if part.from = slices.IndexFunc(t.Keys.Names, under); slices.Equal(t.Keys.Names, []string{""}) {
+		return part, path.At.Errorf("the keys of topic %q are single values, with no field %q; write $key", t.Name, name)
+	} else if part.from < 0 {
+		return part, path.At.Errorf("the keys of topic %q have no field %q; %s", t.Name, name, suggest.Fix(name, t.Keys.Names))
+	}
+	for part.to = part.from; part.to < len(t.Keys.Names) && under(t.Keys.Names[part.to]); {
+		part.to++
+	}
+	return part, nil
+}
+
+// leaves returns a path for each part of the foreign key. They are exact unless the topic has
+// yet to show what one of the given paths holds, which is then taken for a single value.
+func (r *Ref) leaves(t *Topic) (paths []string, exact bool) {
+	exact = true
+	for i, part := range r.parts {
+		var leaves []string
+		if part.field == nil && t.Keys != nil {
+			for _, name := range t.Keys.Names[part.from:cmp.Or(part.to, len(t.Keys.Names))] {
+				leaves = append(leaves, strings.TrimSuffix("$key."+name, "."))
+			}
+		}
+		for j := 0; part.field != nil && leaves == nil && j < len(t.Sample); j++ {
+			if at, _ := part.field.in(t.Sample[j]); at.scalar().Kind != scalar.Null {
+				at.leaves(r.paths[i].String(), func(name string, _ field) { leaves = append(leaves, name) })
+			}
+		}
+		if leaves == nil {
+			leaves, exact = []string{r.paths[i].String()}, false
+		}
+		paths = append(paths, leaves...)
+	}
+	return paths, exact
+}
+
+// Check refuses a foreign key in the holder's rows that has not the parts of the target's
+// keys, or has them in another order. It would match nothing, or the wrong rows.
+func (r *Ref) Check(holder, target *Topic) error {
+	if target.Keys == nil {
+		return nil
+	}
+	wanted, at := target.Keys.Names, r.paths[0].At
+	given, exact := r.leaves(holder)
+	if exact && len(given) != len(wanted) {
+		return at.Errorf("the foreign key %v has %d parts, and the keys of topic %q have %d%s; give a field for each, in their order",
+			r.paths, len(given), target.Name, len(wanted), strings.TrimSuffix(": "+strings.Join(wanted, ", "), ": "))
+	}
+	if ordered, ok := inOrderOf(wanted, given); ok && !slices.Equal(ordered, given) {
+		return at.Errorf("the foreign key %v is not in the order of the keys of topic %q; write %s", r.paths, target.Name, strings.Join(ordered, ", "))
+	}
+	return nil
+}
+
+var wordBreaks = strings.NewReplacer("_", "", "-", "", ".", "")
+
+// inOrderOf arranges paths as the names that they end in, if each name has just one. A path
+// goes to its longest name, so that tenant_id is not taken for id.
+func inOrderOf(names, paths []string) (ordered []string, ok bool) {
+	plain := func(s string) string { return wordBreaks.Replace(strings.ToLower(s)) }
+	ordered = make([]string, len(names))
+	for _, path := range paths {
+		place, longest := -1, 0
+		for i, name := range names {
+			if name = plain(name); len(name) > longest && strings.HasSuffix(plain(path), name) {
+				place, longest = i, len(name)
+			}
+		}
+		if place < 0 || ordered[place] != "" {
+			return nil, false
+		}
+		ordered[place] = path
+	}
+	return ordered, len(paths) == len(names)
+}
+
+// Unlike returns a foreign key of the holder's and a key of the target's if, in all that
+// was sampled, some part is a number on one side and text on the other.
+func (r *Ref) Unlike(holder, target *Topic) (from, to scalar.Key, unlike bool) {
+	var refs []scalar.Key
+	for i, row := range holder.Sample {
+		if ref, ok, _ := r.Of(holder.sampleKeys[i], row); ok {
+			refs = append(refs, ref)
+		}
+	}
+	have, want := kindsOf(refs), kindsOf(target.sampleKeys)
+	for i := range min(len(have), len(want)) {
+		if have[i]&want[i] == 0 {
+			return refs[0], slices.Max(target.sampleKeys), true
+		}
+	}
+	return "", "", false
+}
+
+// kindsOf returns, for each part of some keys, a bit for each scalar.Kind that it has.
+func kindsOf(keys []scalar.Key) (kinds []uint) {
+	for _, key := range keys {
+		for i, part := range key.Parts() {
+			if i == len(kinds) {
+				kinds = append(kinds, 0)
+			}
+			kinds[i] |= 1 << part.Kind
+		}
+	}
+	return kinds
+}
+
+// Of returns the key that a row refers to. As in SQL, there is none if any part is null.
+func (r *Ref) Of(key scalar.Key, row Row) (_ scalar.Key, ok bool, err error) {
+	parts := make([]scalar.Value, 0, 4)
+	for _, part := range r.parts {
+		if part.field != nil {
+			at, _ := part.field.in(row)
+			parts = at.appendParts(parts)
+			continue
+		}
+		own := key.Parts()
+		if part.to > len(own) {
+			return "", false, fmt.Errorf("the key %v has fewer parts than the topic's first had, so %v cannot be found", key, r.paths)
+		} else if part.to > 0 {
+			own = own[part.from:part.to]
+		}
+		parts = append(parts, own...)
+	}
+	if slices.Contains(parts, scalar.Value{}) {
+		return "", false, nil
+	}
+	if key, err = keyOf(parts); err != nil {
+		return "", false, fmt.Errorf("the foreign key %v cannot be used: %w", r.paths, err)
+	}
+	return key, true, nil
+}
