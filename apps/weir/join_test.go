@@ -60,6 +60,7 @@ func TestMistakeIsNamedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
 		strings.Replace(ordersWithLines, "as: lines", "as: my-lines", 1):           "Avro does not allow",
 		strings.Replace(ordersWithLines, "as:", "order_by: produtc, as:", 1):       `did you mean "product"?`,
 		strings.Replace(ordersWithLines, "as:", "where: 'prodct != null', as:", 1): `did you mean "product"?`,
+		strings.Replace(ordersWithLines, "as:", "where: 'product > 1', as:", 1):    `join.yaml:5: the filter cannot compare product`,
 		strings.Replace(ordersWithLines, "~lines", "~keyless", 1):                  "have no keys",
 		ordersWithLines + "fields: [di]":                                           `join.yaml:6: topic "~orders" has no field "di"`,
 		regional + "[regoin, no]}":                                                 `did you mean "region"?`,
@@ -105,4 +106,23 @@ func TestForeignKeyThatCannotMatchIsRefusedOrWarnedOf(t *testing.T) {
 			t.Errorf("on %s it logs %s", paths, log)
 		}
 	}
+}
+
+func TestJoinWarnsOfAFieldThatRowsLack(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	s.join(ordersWithLines+"lookups: {topic: ~regional, on: [id, $key], as: r, where: shipped}", "--dry-run").wantExit(0, "first rows has a field", "field=shipped")
+
+	p := s.join(ordersWithLines)
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
+	s.put("lines", []byte("c"), s.schema("lines-value", avroRecord("Line", `order "int", "aliases": ["order_id"]`))(`{"order": 1}`))
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order": 1, "product": "tea"}, {"order": 1, "product": null}]}`})
+	const warning = "it needs an alias"
+	if strings.Contains(p.output(), warning) {
+		t.Errorf("it warns of a field that has an alias:\n%s", p.output())
+	}
+	s.put("lines", []byte("d"), s.schema("lines-value", avroRecord("Line", `parent "int"`))(`{"parent": 1}`))
+	p.until("it warns", func() bool {
+		return strings.Contains(p.output(), warning) && strings.Contains(p.output(), "field=order_id")
+	})
 }

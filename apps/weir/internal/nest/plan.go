@@ -29,6 +29,7 @@ type Plan struct {
 type table struct {
 	index  int
 	topic  *record.Topic
+	watch  *watch
 	fields []string // all if there are none
 	keep   func(record.Row) (bool, error)
 	nests  []*nest
@@ -97,13 +98,17 @@ func (p *Plan) needsKeys(topic string) bool {
 
 func (p *Plan) compile(given *spec.Table) (*table, error) {
 	t := &table{index: len(p.tables), topic: p.topics[given.Topic.Text]}
-	p.tables = append(p.tables, t)
+	t.watch, p.tables = &watch{topic: t.topic, log: p.log}, append(p.tables, t)
 	var err error
-	t.keep, err = t.topic.Where(given.Where)
+	if t.keep, err = t.topic.Where(given.Where); err == nil && given.Where != nil {
+		for _, path := range given.Where.Paths {
+			_, _ = t.watch.field(path) // which Where has checked
+		}
+	}
 	errs := []error{err}
 	for _, name := range given.Fields {
 		if !slices.ContainsFunc(given.Nests, func(n *spec.Nest) bool { return n.As.Text == name.Text }) {
-			_, err := p.field(t.topic, spec.Path{Names: []string{name.Text}, At: name.At})
+			_, err := t.watch.field(spec.Path{Names: []string{name.Text}, At: name.At})
 			errs = append(errs, err)
 		}
 		t.fields = append(t.fields, name.Text)
@@ -113,41 +118,33 @@ func (p *Plan) compile(given *spec.Table) (*table, error) {
 		n.table, err = p.compile(&inner.Table)
 		t.nests, errs = append(t.nests, n), append(errs, err, p.link(t, n))
 		for _, term := range inner.OrderBy {
-			f, err := p.field(n.topic, term.Path)
+			f, err := n.watch.field(term.Path)
 			n.order, errs = append(n.order, f), append(errs, err)
 		}
 	}
 	return t, errors.Join(errs...)
 }
 
-func (p *Plan) field(t *record.Topic, path spec.Path) (*record.Field, error) {
-	f, err := t.Field(path)
-	if err == nil && f.Unseen(t) {
-		p.log.Warn("none of a topic's first rows has a field; where it is missing it counts as null", "at", path.At, "topic", t.Name, "field", path.String())
-	}
-	return f, err
-}
-
 // link refuses a foreign key that could match nothing, which would leave the join empty.
 func (p *Plan) link(owner *table, n *nest) (err error) {
-	holder, target, on := n.topic, owner.topic, n.spec.On
+	holder, target, on := n.table, owner, n.spec.On
 	if n.spec.Lookup {
 		holder, target = target, holder
 	}
-	if n.ref, err = holder.Ref(on); err != nil {
+	if n.ref, err = holder.topic.Ref(on); err != nil {
 		return err
 	}
 	for _, path := range on {
 		if !path.InKey {
-			_, _ = p.field(holder, path) // for its warning
+			_, _ = holder.watch.field(path) // which Ref has checked
 		}
 	}
-	if err := n.ref.Check(holder, target); err != nil {
+	if err := n.ref.Check(holder.topic, target.topic); err != nil {
 		return err
 	}
-	if from, to, unlike := n.ref.Unlike(holder, target); unlike {
+	if from, to, unlike := n.ref.Unlike(holder.topic, target.topic); unlike {
 		p.log.Warn("the first rows' foreign keys cannot match the first keys, as one side has numbers where the other has text; check the fields and their order",
-			"at", on[0].At, "topic", holder.Name, "foreign_key", from.String(), "other_topic", target.Name, "key", to.String())
+			"at", on[0].At, "topic", holder.topic.Name, "foreign_key", from.String(), "other_topic", target.topic.Name, "key", to.String())
 	}
 	return nil
 }

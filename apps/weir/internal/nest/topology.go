@@ -92,6 +92,7 @@ func (t *table) admit(key scalar.Key, n node, within *nest) (node, error) {
 	if n.Body == nil {
 		return node{}, nil
 	}
+	t.watch.meet(n.Schema)
 	if (len(t.nests) > 0 || len(t.fields) > 0) && !isRecord(n) {
 		return node{}, errors.New("the row is no record or JSON object, so it has no fields to keep or to fill")
 	}

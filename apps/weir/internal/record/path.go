@@ -108,20 +108,51 @@ func (f *Field) Unseen(t *Topic) bool {
 	})
 }
 
-// Where checks a filter's fields, and returns it as a function. A nil filter keeps every row.
+// LackedBy reports whether an Avro schema has no such field, and no default stands in for it.
+func (f *Field) LackedBy(schema *Schema) bool {
+	within := schema.Type
+	for _, s := range f.steps {
+		i := -1
+		if within = within.Option(avrobin.Record); within != nil {
+			for j := 0; j < len(s.names) && i < 0; j++ {
+				i = within.Index(s.names[j])
+			}
+		}
+		if i < 0 {
+			return s.fallback.scalar().Kind == scalar.Null
+		}
+		within = within.Fields[i].Type
+	}
+	return false
+}
+
+// Where checks a filter against the topic, and returns it as a function. A nil filter keeps every row.
 func (t *Topic) Where(filter *spec.Filter) (keep func(Row) (bool, error), err error) {
 	if filter == nil {
 		return func(Row) (bool, error) { return true, nil }, nil
 	}
 	fields := make([]*Field, len(filter.Paths))
-	for i := 0; i < len(fields) && err == nil; i++ {
-		fields[i], err = t.Field(filter.Paths[i])
+	for i, path := range filter.Paths {
+		if fields[i], err = t.Field(path); err != nil {
+			return nil, err
+		}
 	}
-	return func(row Row) (bool, error) {
+	keep = func(row Row) (bool, error) {
 		values := make([]scalar.Value, len(fields))
 		for i, f := range fields {
 			values[i] = f.In(row)
 		}
 		return filter.Match(values)
-	}, err
+	}
+
+	// A filter that fails on some rows is the failure policy's matter, but one that fails
+	// wherever it has something to compare is a mistake.
+	for _, row := range t.Sample {
+		if slices.ContainsFunc(fields, func(f *Field) bool { return f.In(row).Kind != scalar.Null }) {
+			if _, err = keep(row); err == nil {
+				break
+			}
+		}
+	}
+	return keep, err
 }
