@@ -168,3 +168,16 @@ lookups: {topic: ~staff, on: boss, as: boss}`)
 		"bo":  `{"name": "Bo", "boss": {"name": "Ann", "boss": null}, "reports": []}`,
 	})
 }
+
+func TestJoinTakesAFlattenedDeleteForOne(t *testing.T) {
+	t.Parallel()
+	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines")
+	s.putText("orders", "1", `{"__deleted": "false"}`, "2", `{"__deleted": "false"}`, "2", `{"__deleted": "true"}`)
+	line := s.schema("lines-value", avroRecord("Line", `order_id "int"`, `__deleted ["null", "string"]`))
+	s.put("lines", []byte("a"), line(`{"order_id": 1, "__deleted": null}`))
+	s.put("lines", []byte("b"), line(`{"order_id": 1, "__deleted": {"string": "true"}}`))
+
+	s.await(s.join(ordersWithLines), map[string]string{"1": `{"__deleted": "false", "lines": [{"order_id": 1, "__deleted": null}]}`})
+	weir(t, s.args("verify", ordersWithLines)...).wantExit(0, "RIGHT")
+	s.join(ordersWithLines+"topics: {~lines: {debezium: false}}", "--dry-run").wantExit(0, `"__deleted": "true"`)
+}

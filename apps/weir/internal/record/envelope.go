@@ -46,6 +46,9 @@ func unwrap(r Row, debezium bool) (_ Row, enveloped bool, err error) {
 		enveloped = debezium && r.Schema.after != nil
 	}
 	if !enveloped {
+		if debezium && markedDeleted(r, root) {
+			r = Row{}
+		}
 		return r, false, nil
 	}
 
@@ -63,6 +66,17 @@ func unwrap(r Row, debezium bool) (_ Row, enveloped bool, err error) {
 		}
 	}
 	return Row{}, true, fmt.Errorf(`the Debezium event has the op %.10q and no row in "after"; only c, r, u and d can be joined`, op.scalar().Text)
+}
+
+// deletedMark is the field by which Debezium's flattening rewrites a delete as a row.
+const deletedMark = "__deleted"
+
+func markedDeleted(r Row, root field) bool {
+	if r.Schema != nil && !r.Schema.marksDeletes || r.Schema == nil && !strings.Contains(root.json.Raw, deletedMark) {
+		return false
+	}
+	mark, _ := root.member(deletedMark)
+	return mark.scalar().Text == "true"
 }
 
 func jsonRow(value gjson.Result) Row {

@@ -27,6 +27,8 @@ type Schema struct {
 	// Unwrapped says that the type is not the id's, but that of its field "after".
 	Unwrapped bool
 	after     *Schema // nil unless the type is Debezium's envelope
+
+	marksDeletes bool // it has the field deletedMark
 }
 
 // Schemas is a registry's, parsed. It is safe for concurrent use.
@@ -69,6 +71,7 @@ func (s *Schemas) fetch(id uint32) (schema *Schema, err error) {
 		if schema.Type, err = avrobin.Parse(found.Text, found.Referenced...); err != nil {
 			return nil, fmt.Errorf("schema id %d: %w; have the producer register a valid one", id, err)
 		}
+		schema.marksDeletes = schema.Index(deletedMark) >= 0
 		if row := envelopeRow(schema.Type); row != nil {
 			schema.after = &Schema{Type: row, ID: id, Unwrapped: true}
 		}

@@ -191,7 +191,7 @@ func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.Schemas.Key(raw, 
 func (t *Topic) Row(raw []byte) (Row, error) {
 	row, enveloped, err := t.read(raw)
 	if enveloped && !t.Debezium {
-		return Row{}, fmt.Errorf("%w: the record is in Debezium's envelope, and the topic's first ones were not; set `debezium` for the topic under `topics`", serde.ErrMisconfigured)
+		return Row{}, fmt.Errorf("%w: the record is in Debezium's envelope, and the topic's first ones were not; set `debezium` for the topic under `topics`, and run weir reset", serde.ErrMisconfigured)
 	}
 	return row, err
 }
