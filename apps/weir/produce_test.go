@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -126,5 +127,21 @@ func TestProduceHoldsRowsToAJSONSchema(t *testing.T) {
 	produceLines(t, c, `{"id":1,"name":"a"}`, "ruled", "--key", "id").wantExit(0)
 	if got, want := string(producedRecords(t, c, "ruled", 1)[0].Value), "\x00\x00\x00\x00\x01"+`{"id":1,"name":"a"}`; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestProduceSpellsAKeyAlikeInATopicsFirstFileAndItsNext(t *testing.T) {
+	c := kafkatest.Fake(t)
+	const row = `{"id": 12.0, "size": 1.50, "name": "\u00e9 \"<\""}`
+	for i, k := range []struct{ fields, want string }{
+		{"id", `"12"`},
+		{"size", `"1.5"`},
+		{"id,size,name", `{"id":12,"size":1.5,"name":"é \"<\""}`},
+	} {
+		topic := c.CreateTopic(t, strconv.Itoa(i), 1)
+		for range 2 {
+			produceLines(t, c, row, topic, "--key", k.fields, "--format", "json").wantExit(0)
+		}
+		consumeWants(t, c, topic+" --latest", `{"key":`+k.want+`,"value":{"id":12.0,"size":1.50,"name":"\u00e9 \"<\""}}`)
 	}
 }

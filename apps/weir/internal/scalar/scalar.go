@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Kind says how a Value's text is to be read.
@@ -47,8 +49,8 @@ func AppendQuoted(dst []byte, text string) []byte {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == '\uFFFD' }) {
 		return append(append(append(dst, '"'), text...), '"')
 	}
-	quoted, _ := json.Marshal(text) // a string always has a JSON form
-	return append(dst, quoted...)
+	dst, _ = jsontext.AppendQuote(dst, text) // its error says only that it has replaced bytes that are not UTF-8
+	return dst
 }
 
 // largestExponent keeps a short literal such as 1e999999999 from taking gigabytes.

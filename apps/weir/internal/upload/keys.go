@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonavro"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
@@ -77,12 +78,30 @@ func (k *keys) encode(key *jsonline.Value) ([]byte, error) {
 		return k.inShape(key)
 	case k.format == "int", k.format == "long":
 		return binaryKey(key, k.format)
-	case key.Kind == jsonline.Object:
-		var compact bytes.Buffer
-		err := json.Compact(&compact, key.Raw)
-		return compact.Bytes(), err
+	case key.Kind == jsonline.Object, key.Kind == jsonline.Number:
+		return appendJSONKey(nil, key), nil
 	}
 	return []byte(key.Text), nil
+}
+
+// appendJSONKey spells numbers as a shape will, so that 12.0 in a topic's first file and in
+// its next are one key.
+func appendJSONKey(dst []byte, key *jsonline.Value) []byte {
+	switch {
+	case key.Kind == jsonline.Number:
+		return append(dst, scalar.KeyOf(key.Scalar()).Parts()[0].Text...)
+	case key.Kind == jsonline.Array: // in the schema of Kafka Connect's envelope
+		compact := bytes.NewBuffer(dst)
+		_ = json.Compact(compact, key.Raw) // it has been parsed
+		return compact.Bytes()
+	case key.Kind != jsonline.Object:
+		return key.Scalar().AppendJSON(dst)
+	}
+	dst = append(dst, '{')
+	for _, member := range key.Items {
+		dst = appendJSONKey(avrobin.AppendMember(dst, member.Name), member)
+	}
+	return append(dst, '}')
 }
 
 // binaryKey writes as Java's IntegerSerializer and LongSerializer do.
