@@ -73,10 +73,16 @@ func (v Value) Rat() (*big.Rat, error) {
 	return exact, nil
 }
 
-// Time reads RFC 3339, with or without a zone, or a date. Those without are in UTC.
+// timeLayouts are RFC 3339 and a date, and what strftime's %z and PostgreSQL write.
+var timeLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",
+}
+
+// Time reads a time or a date. Those without a zone are in UTC.
 func (v Value) Time() (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly} {
-		if t, err := time.Parse(layout, v.Text); err == nil {
+	text := strings.Replace(v.Text, " ", "T", 1)
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
 		}
 	}

@@ -56,6 +56,8 @@ func TestCompareIsExact(t *testing.T) {
 		{text("9"), text("10"), 1, true},
 		{Value{Time, "2024-01-01T00:00:00Z"}, Value{Time, "2024-01-01T00:00:00.5Z"}, -1, true},
 		{Value{Time, "2024-01-01T00:00:00Z"}, text("2024-01-01"), 0, true},
+		{Value{Time, "2024-01-01T00:00:00Z"}, text("2024-01-01T05:30:00+0530"), 0, true},
+		{Value{Time, "2024-01-01T00:00:00.5Z"}, text("2024-01-01 02:00:00.5+02"), 0, true},
 		{number("1"), text("1"), -1, false},
 		{Value{}, number("1"), -1, false},
 		{number("1e999999999"), number("2"), -1, false},
