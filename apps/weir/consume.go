@@ -95,7 +95,7 @@ func (c *consumption) run(ctx context.Context, settings access.Settings) error {
 	defer cluster.Close()
 	extent, err := cluster.Extent(ctx, c.topic)
 	if err != nil {
-		return err
+		return blameCall(err)
 	}
 	c.layout.Schemas, c.out = &cluster.Schemas, bufio.NewWriterSize(c.cmd.OutOrStdout(), 64<<10)
 	switch {

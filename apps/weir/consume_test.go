@@ -39,7 +39,7 @@ func TestConsumeGivesWhatProduceCanWriteBack(t *testing.T) {
 	consumeWants(t, c, "copy --meta", lines)
 	consumeWants(t, c, "copy --values -n 1", `{"n":9007199254740993.10}`)
 	weir(t, on(c, "consume", "--topic", "copy", "--latest")...).wantExit(0, "no key are not in the table (1)")
-	weir(t, on(c, "consume", "--topic", "copi")...).wantExit(1, `did you mean "copy"?`)
+	weir(t, on(c, "consume", "--topic", "copi")...).wantExit(2, `did you mean "copy"?`)
 }
 
 func TestConsumeShowsOnlyCommittedRecordsAndNamesBadOnes(t *testing.T) {

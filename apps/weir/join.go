@@ -99,9 +99,9 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 	return err
 }
 
-// blameCall makes a wrong call of a join that does not fit its topics.
+// blameCall makes a wrong call of a topic that is not there, or of a join that does not fit its topics.
 func blameCall(err error) error {
-	if errors.As(err, new(spec.MistakeError)) {
+	if errors.As(err, new(spec.MistakeError)) || errors.Is(err, record.ErrNoTopic) {
 		return callError{err}
 	}
 	return err

@@ -79,7 +79,7 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
 		summary, err := upload.Run(cmd.Context(), c.Settings, o, name, input)
 		switch {
 		case err != nil:
-			return err
+			return blameCall(err)
 		case *asJSON:
 			return printJSON(cmd.OutOrStdout(), summary)
 		}

@@ -50,7 +50,7 @@ func TestProduceCreatesATopicAndThenFollowsIt(t *testing.T) {
 {"key":9,"value":{"id":9,"total":2.00,"note":"x"}}
 {"key":10,"value":{"id":10,"total":1.50,"note":null}}`)
 
-	produceLines(t, c, `{"id":1}`, "order", "--key", "id").wantExit(1, `did you mean "orders"?`, "--create")
+	produceLines(t, c, `{"id":1}`, "order", "--key", "id").wantExit(2, `did you mean "orders"?`, "--create")
 	produceLines(t, c, `{"id":1}`, "order", "--key", "id", "--create").wantExit(0, "Created")
 }
 

@@ -65,7 +65,7 @@ func (u *upload) refuseNearName(ctx context.Context) error {
 	}
 	delete(all, u.Topic)
 	if nearest, near := suggest.Nearest(u.Topic, all.Names()); near {
-		return fmt.Errorf("there is no topic %q; did you mean %q? To make the new one, add --create", u.Topic, nearest)
+		return fmt.Errorf("%w %q; did you mean %q? To make the new one, add --create", record.ErrNoTopic, u.Topic, nearest)
 	}
 	return nil
 }
