@@ -23,9 +23,9 @@ type verifyReport struct {
 	Verdict string
 	Nests   []struct {
 		Expected, Missing, Stray, Stale, Doubled int
-		Unordered                                int `json:"out_of_order"`
+		Unordered                                int `json:"outOfOrder"`
 	}
-	TempBytes int64 `json:"temp_bytes"`
+	TempBytes int64 `json:"tempBytes"`
 }
 
 // verifyAgreesWithChecker adds up the three joins of the benchmark's job.

@@ -42,8 +42,8 @@ type Summary struct {
 	Records    int64  `json:"records"`
 	Tombstones int64  `json:"tombstones"` // of those records
 	Format     string `json:"format,omitempty"`
-	SchemaID   uint32 `json:"schema_id,omitempty"`
-	Inferred   bool   `json:"schema_inferred"`
+	SchemaID   uint32 `json:"schemaId,omitempty"`
+	Inferred   bool   `json:"schemaInferred"`
 	Created    bool   `json:"created"`
 	Partitions int32  `json:"partitions,omitempty"`
 	Compacted  bool   `json:"compacted"`

@@ -19,7 +19,7 @@ type Report struct {
 	Verdict   Verdict        `json:"verdict"`
 	Nests     []*NestReport  `json:"nests"`  // the parents first
 	Topics    []*TopicReport `json:"topics"` // the output last
-	TempBytes int64          `json:"temp_bytes"`
+	TempBytes int64          `json:"tempBytes"`
 }
 
 // The roles of a NestReport.
@@ -44,25 +44,25 @@ type NestReport struct {
 	Topic string `json:"topic"`
 
 	Identity       string   `json:"identity,omitempty"`
-	IdentityFields []string `json:"identity_fields,omitempty"`
+	IdentityFields []string `json:"identityFields,omitempty"`
 
 	Expected  int64 `json:"expected"`
 	Missing   int64 `json:"missing"`
 	Stray     int64 `json:"stray"`
 	Stale     int64 `json:"stale"`
 	Doubled   int64 `json:"doubled"`
-	Unordered int64 `json:"out_of_order"` // lists, not items
+	Unordered int64 `json:"outOfOrder"` // lists, not items
 
 	// These are facts of the inputs, and no fault of the output.
 	Orphans       int64 `json:"orphans"`
 	Dangling      int64 `json:"dangling"` // owners whose lookup finds no row
-	NullKeys      int64 `json:"null_foreign_keys"`
+	NullKeys      int64 `json:"nullForeignKeys"`
 	Filtered      int64 `json:"filtered"`
-	UnderFiltered int64 `json:"under_filtered"`
+	UnderFiltered int64 `json:"underFiltered"`
 
 	// These fields were not compared.
-	OnlyInInput  []string `json:"only_in_input,omitempty"`
-	OnlyInOutput []string `json:"only_in_output,omitempty"`
+	OnlyInInput  []string `json:"onlyInInput,omitempty"`
+	OnlyInOutput []string `json:"onlyInOutput,omitempty"`
 
 	Examples []Finding `json:"examples"`
 }
@@ -78,13 +78,13 @@ type TopicReport struct {
 	Rows    int64  `json:"rows"`
 
 	Keyless      int64 `json:"keyless"`
-	SplitKeys    int64 `json:"keys_in_several_partitions"`
+	SplitKeys    int64 `json:"keysInSeveralPartitions"`
 	Unreadable   int64 `json:"unreadable"`
-	Superseded   int64 `json:"unreadable_but_superseded"`
-	Placeholders int64 `json:"unfilled_placeholders"`
+	Superseded   int64 `json:"unreadableButSuperseded"`
+	Placeholders int64 `json:"unfilledPlaceholders"`
 
 	Moved           bool `json:"moved"`
-	OpenTransaction bool `json:"open_transaction"`
+	OpenTransaction bool `json:"openTransaction"`
 	Truncated       bool `json:"truncated"` // its first records have been deleted
 
 	Examples []Finding `json:"examples"`
