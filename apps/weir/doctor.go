@@ -102,7 +102,7 @@ func (d *doctorCall) run(cmd *cobra.Command, client *admin.Client) error {
 	}
 	out := cmd.OutOrStdout()
 	if !*d.asJSON {
-		printAudit(out, report, !d.fix)
+		d.print(out, report)
 	}
 	var fixed []admin.Finding
 	var failure error

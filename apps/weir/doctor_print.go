@@ -8,7 +8,7 @@ import (
 	"github.com/weirstreams/weir/streams/admin"
 )
 
-func printAudit(out io.Writer, report *admin.Report, offerFix bool) {
+func (d *doctorCall) print(out io.Writer, report *admin.Report) {
 	line := func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(out, "  %-11s %s\n", label, text)
@@ -42,11 +42,11 @@ func printAudit(out io.Writer, report *admin.Report, offerFix bool) {
 		fmt.Fprintf(out, "These topics look internal, but no group shows whose they are. To check them, give --app-id:\n  %s\n\n", strings.Join(report.Strays, "\n  "))
 	}
 	fmt.Fprintln(out, auditVerdict(report))
-	if n := len(fixableIn(report)); n > 0 && offerFix {
+	if n := len(fixableIn(report)); n > 0 && !d.fix {
 		fmt.Fprintf(out, "--fix can mend %d.\n", n)
 	}
 	for _, app := range report.Apps {
-		if app.Engine != admin.Weir {
+		if app.Engine != admin.Weir && len(d.joined) == 0 {
 			fmt.Fprintln(out, "To say which topics an app joins, give --app-id ID --joined a,b.")
 			break
 		}

@@ -41,7 +41,9 @@ func TestDoctorComparesTheTopicsThatItIsToldAreJoined(t *testing.T) {
 		return weir(t, on(c, "doctor", "--app-id", c.Prefix+"app", "--joined", joined)...)
 	}
 	doctor(orders+","+payments).wantExit(1, "differ in partition count", "has 2", "has 3")
-	doctor("none").wantExit(0)
+	if said := doctor("none").wantExit(0).output(); strings.Contains(said, "give --app-id ID --joined") {
+		t.Errorf("it asks for what it was given:\n%s", said)
+	}
 	doctor(orders+","+c.Prefix+"paymnets").wantExit(2, `did you mean "`+payments)
 	doctor(orders).wantExit(2, "two topics")
 }
