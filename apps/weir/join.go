@@ -66,7 +66,7 @@ Flags describe one collection. A file describes more:
 		}
 		defer cluster.Close()
 		if *dryRun {
-			return previewJoin(ctx, cmd.OutOrStdout(), cluster, join, log, *asJSON)
+			return previewJoin(ctx, cmd.OutOrStdout(), cluster, join, app.config.OnFailure, log, *asJSON)
 		}
 		return runJoin(ctx, cluster, join, c, app, log)
 	})
@@ -115,7 +115,7 @@ func unlessInterrupted(ctx context.Context, err error) error {
 	return err
 }
 
-func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, join *spec.Join, log *slog.Logger, asJSON bool) error {
+func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, join *spec.Join, policy streams.FailurePolicy, log *slog.Logger, asJSON bool) error {
 	plan, err := nest.Prepare(ctx, cluster, join, log)
 	if err == nil {
 		_, err = plan.Topology()
@@ -124,7 +124,7 @@ func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, jo
 		return blameCall(err)
 	}
 	bar := newProgress("records read", -1)
-	preview, err := plan.Preview(ctx, cluster, func() { _ = bar.Add(1) })
+	preview, err := plan.Preview(ctx, cluster, policy, func() { _ = bar.Add(1) })
 	if _ = bar.Finish(); err != nil {
 		return err
 	}
@@ -146,6 +146,9 @@ func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, jo
 	}
 	for _, topic := range preview.Partial {
 		fmt.Fprintf(out, "\nThese families are from only the first %d records of %s.\n", nest.PreviewRecords, topic)
+	}
+	if preview.Skipped > 0 {
+		fmt.Fprintf(out, "\nRecords that cannot be read or used, and were skipped: %d.\n", preview.Skipped)
 	}
 	fmt.Fprintln(out, "\nNothing was written.")
 	return err

@@ -117,6 +117,10 @@ func TestJoinStopsAtABadRecordOrSkipsItByChoice(t *testing.T) {
 	s.join(ordersWithLines, "--on-error", "skip", "--app-id", s.Prefix+"first").wantExit(1, s.Prefix+"lines", "offset", "neither Avro in Schema Registry framing nor JSON")
 	s.join(ordersWithLines, "--on-undecodable", "skip").wantExit(1, "the foreign key [order_id] cannot be used")
 
+	s.join(ordersWithLines, "--dry-run", "--on-error", "skip").wantExit(1, "neither Avro")
+	s.join(ordersWithLines, "--dry-run", "--on-undecodable", "skip").wantExit(1, "cannot be used")
+	s.join(ordersWithLines, "--dry-run", "--on-undecodable", "skip", "--on-error", "dead-letter").wantExit(0, `"order_id": 1`, "skipped: 2.")
+
 	s.await(s.join(ordersWithLines, "--on-undecodable", "skip", "--on-error", "skip"), map[string]string{"1": `{"lines": [{"order_id": 1}]}`})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/streams"
 )
 
 const (
@@ -32,6 +33,9 @@ type Preview struct {
 
 	// Partial names the topics that were too long to read whole.
 	Partial []string `json:"partial,omitempty"`
+
+	// Skipped counts the records that the failure policy would pass over.
+	Skipped int64 `json:"skipped,omitempty"`
 }
 
 // A Step is a table of the join. Depth is 0 for the parent.
@@ -55,8 +59,8 @@ type Family struct {
 }
 
 // Preview builds the families of the first few parents. It calls progress for each record read.
-func (p *Plan) Preview(ctx context.Context, c *record.Cluster, progress func()) (*Preview, error) {
-	v := &previewer{cluster: c, progress: progress, Preview: Preview{To: p.join.To.Text, Format: "json", Families: []Family{}}}
+func (p *Plan) Preview(ctx context.Context, c *record.Cluster, policy streams.FailurePolicy, progress func()) (*Preview, error) {
+	v := &previewer{cluster: c, policy: policy, progress: progress, Preview: Preview{To: p.join.To.Text, Format: "json", Families: []Family{}}}
 	parent := p.tables[0]
 	v.describe(parent, Step{Kind: "parent"})
 	if where := p.join.Parent.Where; where != nil {
@@ -98,6 +102,7 @@ func (p *Plan) Preview(ctx context.Context, c *record.Cluster, progress func()) 
 type previewer struct {
 	Preview
 	cluster  *record.Cluster
+	policy   streams.FailurePolicy
 	progress func()
 }
 
@@ -169,18 +174,24 @@ func (v *previewer) scan(ctx context.Context, t *table, within *nest, want wante
 		if err == nil && r.Value != nil {
 			n, err = inputRows{Topic: t.topic}.Decode(r.Value)
 		}
-		if err == nil && n.Body != nil && t.topic.Debezium {
+		if err != nil {
+			return v.unlessSkipped(err, v.policy.Undecodable)
+		}
+		if n.Body != nil && t.topic.Debezium {
 			n.Row, _, err = placeholders.Fill(n.Row, func() record.Row { return have[key].Row })
 		}
 		if err == nil {
 			n, err = t.admit(key, n, within)
+		}
+		if err != nil {
+			return v.unlessSkipped(err, v.policy.UserError)
 		}
 		if n.Body != nil && want(key, n.Row, have) {
 			have[key] = n
 		} else {
 			delete(have, key)
 		}
-		return err
+		return nil
 	}
 
 	var failed error
@@ -199,6 +210,14 @@ func (v *previewer) scan(ctx context.Context, t *table, within *nest, want wante
 		return failed == nil
 	})
 	return have, cmp.Or(err, failed)
+}
+
+func (v *previewer) unlessSkipped(err error, action streams.FailureAction) error {
+	if action == streams.Stop || record.Circumstantial(err) {
+		return err
+	}
+	v.Skipped++
+	return nil
 }
 
 // String describes the step on one line.
