@@ -126,3 +126,15 @@ func TestJoinWarnsOfAFieldThatRowsLack(t *testing.T) {
 		return strings.Contains(p.output(), warning) && strings.Contains(p.output(), "field=order_id")
 	})
 }
+
+func TestJoinWarnsOfAnOutputThatHoldsSomethingElse(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	const warning = "not this join's families"
+	s.join(strings.Replace(ordersWithLines, "~out", "~products", 1), "--dry-run").wantExit(0, warning)
+
+	s.await(s.join(ordersWithLines), map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
+	if log := s.join(ordersWithLines, "--dry-run").wantExit(0).output(); strings.Contains(log, warning) {
+		t.Errorf("it warns of its own output:\n%s", log)
+	}
+}
