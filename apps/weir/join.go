@@ -110,7 +110,7 @@ func blameCall(err error) error {
 // unlessInterrupted is for a command whose normal end is an interrupt.
 func unlessInterrupted(ctx context.Context, err error) error {
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // the error is the interrupt itself
 	}
 	return err
 }
