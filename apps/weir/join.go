@@ -66,7 +66,7 @@ Flags describe one collection. A file describes more:
 		}
 		defer cluster.Close()
 		if *dryRun {
-			return previewJoin(ctx, cmd.OutOrStdout(), cluster, join, log, *asJSON)
+			return previewJoin(ctx, cmd.OutOrStdout(), cluster, join, app.config.OnFailure, log, *asJSON)
 		}
 		return runJoin(ctx, cluster, join, c, app, log)
 	})
@@ -99,9 +99,9 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 	return err
 }
 
-// blameCall makes a wrong call of a join that does not fit its topics.
+// blameCall makes a wrong call of a topic that is not there, or of a join that does not fit its topics.
 func blameCall(err error) error {
-	if errors.As(err, new(spec.MistakeError)) {
+	if errors.As(err, new(spec.MistakeError)) || errors.Is(err, record.ErrNoTopic) {
 		return callError{err}
 	}
 	return err
@@ -110,12 +110,12 @@ func blameCall(err error) error {
 // unlessInterrupted is for a command whose normal end is an interrupt.
 func unlessInterrupted(ctx context.Context, err error) error {
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // the error is the interrupt itself
 	}
 	return err
 }
 
-func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, join *spec.Join, log *slog.Logger, asJSON bool) error {
+func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, join *spec.Join, policy streams.FailurePolicy, log *slog.Logger, asJSON bool) error {
 	plan, err := nest.Prepare(ctx, cluster, join, log)
 	if err == nil {
 		_, err = plan.Topology()
@@ -124,7 +124,7 @@ func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, jo
 		return blameCall(err)
 	}
 	bar := newProgress("records read", -1)
-	preview, err := plan.Preview(ctx, cluster, func() { _ = bar.Add(1) })
+	preview, err := plan.Preview(ctx, cluster, policy, func() { _ = bar.Add(1) })
 	if _ = bar.Finish(); err != nil {
 		return err
 	}
@@ -146,6 +146,9 @@ func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, jo
 	}
 	for _, topic := range preview.Partial {
 		fmt.Fprintf(out, "\nThese families are from only the first %d records of %s.\n", nest.PreviewRecords, topic)
+	}
+	if preview.Skipped > 0 {
+		fmt.Fprintf(out, "\nRecords that cannot be read or used, and were skipped: %d.\n", preview.Skipped)
 	}
 	fmt.Fprintln(out, "\nNothing was written.")
 	return err

@@ -60,6 +60,7 @@ func TestMistakeIsNamedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
 		strings.Replace(ordersWithLines, "as: lines", "as: my-lines", 1):           "Avro does not allow",
 		strings.Replace(ordersWithLines, "as:", "order_by: produtc, as:", 1):       `did you mean "product"?`,
 		strings.Replace(ordersWithLines, "as:", "where: 'prodct != null', as:", 1): `did you mean "product"?`,
+		strings.Replace(ordersWithLines, "as:", "where: 'product > 1', as:", 1):    `join.yaml:5: the filter cannot compare product`,
 		strings.Replace(ordersWithLines, "~lines", "~keyless", 1):                  "have no keys",
 		ordersWithLines + "fields: [di]":                                           `join.yaml:6: topic "~orders" has no field "di"`,
 		regional + "[regoin, no]}":                                                 `did you mean "region"?`,
@@ -80,4 +81,60 @@ func TestChangedJoinIsRefusedUnderItsOldAppID(t *testing.T) {
 	p.stop()
 
 	s.join(strings.Replace(ordersWithLines, "as:", "where: 'product != null', as:", 1)).wantExit(1, "weir reset --app-id "+s.Prefix+"join")
+}
+
+func TestForeignKeyThatCannotMatchIsRefusedOrWarnedOf(t *testing.T) {
+	t.Parallel()
+	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines", "out")
+	s.putText("orders", `{"tenant_id": "eu", "id": 7}`, `{}`)
+	s.putText("lines", `{"id": 7, "tenant_id": "eu"}`, `{"order": {"id": 7, "tenant_id": "eu"}, "orderId": 7, "tenantId": "eu", "a": 7, "b": "eu"}`)
+	joinOn := func(paths string) string { return strings.Replace(ordersWithLines, "order_id", paths, 1) }
+
+	for paths, want := range map[string]string{
+		"order":                       "write order.tenant_id, order.id",
+		"[order.id, order.tenant_id]": "write order.tenant_id, order.id",
+		"[orderId, tenantId]":         "write tenantId, orderId",
+		"$key":                        "write $key.tenant_id, $key.id",
+		"orderId":                     "have 2: tenant_id, id",
+	} {
+		s.join(joinOn(paths)).wantExit(2, want)
+		weir(t, s.args("verify", joinOn(paths))...).wantExit(2, want)
+	}
+	s.join(joinOn("[a, b]"), "--dry-run").wantExit(0, "numbers where the other has text", `"lines": []`)
+	for _, paths := range []string{"[b, a]", "[tenantId, orderId]", "[$key.tenant_id, order.id]"} {
+		if log := s.join(joinOn(paths), "--dry-run").wantExit(0, `"a": 7`).stderr.String(); log != "" {
+			t.Errorf("on %s it logs %s", paths, log)
+		}
+	}
+}
+
+func TestJoinWarnsOfAFieldThatRowsLack(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	s.join(ordersWithLines+"lookups: {topic: ~regional, on: [id, $key], as: r, where: shipped}", "--dry-run").wantExit(0, "first rows has a field", "field=shipped")
+
+	p := s.join(ordersWithLines)
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
+	s.put("lines", []byte("c"), s.schema("lines-value", avroRecord("Line", `order "int", "aliases": ["order_id"]`))(`{"order": 1}`))
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order": 1, "product": "tea"}, {"order": 1, "product": null}]}`})
+	const warning = "it needs an alias"
+	if strings.Contains(p.output(), warning) {
+		t.Errorf("it warns of a field that has an alias:\n%s", p.output())
+	}
+	s.put("lines", []byte("d"), s.schema("lines-value", avroRecord("Line", `parent "int"`))(`{"parent": 1}`))
+	p.until("it warns", func() bool {
+		return strings.Contains(p.output(), warning) && strings.Contains(p.output(), "field=order_id")
+	})
+}
+
+func TestJoinWarnsOfAnOutputThatHoldsSomethingElse(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	const warning = "not this join's families"
+	s.join(strings.Replace(ordersWithLines, "~out", "~products", 1), "--dry-run").wantExit(0, warning)
+
+	s.await(s.join(ordersWithLines), map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
+	if log := s.join(ordersWithLines, "--dry-run").wantExit(0).output(); strings.Contains(log, warning) {
+		t.Errorf("it warns of its own output:\n%s", log)
+	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -49,7 +50,7 @@ func TestProduceCreatesATopicAndThenFollowsIt(t *testing.T) {
 {"key":9,"value":{"id":9,"total":2.00,"note":"x"}}
 {"key":10,"value":{"id":10,"total":1.50,"note":null}}`)
 
-	produceLines(t, c, `{"id":1}`, "order", "--key", "id").wantExit(1, `did you mean "orders"?`, "--create")
+	produceLines(t, c, `{"id":1}`, "order", "--key", "id").wantExit(2, `did you mean "orders"?`, "--create")
 	produceLines(t, c, `{"id":1}`, "order", "--key", "id", "--create").wantExit(0, "Created")
 }
 
@@ -126,5 +127,21 @@ func TestProduceHoldsRowsToAJSONSchema(t *testing.T) {
 	produceLines(t, c, `{"id":1,"name":"a"}`, "ruled", "--key", "id").wantExit(0)
 	if got, want := string(producedRecords(t, c, "ruled", 1)[0].Value), "\x00\x00\x00\x00\x01"+`{"id":1,"name":"a"}`; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestProduceSpellsAKeyAlikeInATopicsFirstFileAndItsNext(t *testing.T) {
+	c := kafkatest.Fake(t)
+	const row = `{"id": 12.0, "size": 1.50, "name": "\u00e9 \"<\""}`
+	for i, k := range []struct{ fields, want string }{
+		{"id", `"12"`},
+		{"size", `"1.5"`},
+		{"id,size,name", `{"id":12,"size":1.5,"name":"é \"<\""}`},
+	} {
+		topic := c.CreateTopic(t, strconv.Itoa(i), 1)
+		for range 2 {
+			produceLines(t, c, row, topic, "--key", k.fields, "--format", "json").wantExit(0)
+		}
+		consumeWants(t, c, topic+" --latest", `{"key":`+k.want+`,"value":{"id":12.0,"size":1.50,"name":"\u00e9 \"<\""}}`)
 	}
 }

@@ -1,9 +1,7 @@
 package record
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -110,108 +108,51 @@ func (f *Field) Unseen(t *Topic) bool {
 	})
 }
 
-// A Ref is a foreign key.
-type Ref struct {
-	paths []spec.Path
-	parts []refPart
-}
-
-// A refPart is a field of the value, or else some of the key's parts: all if to is 0.
-type refPart struct {
-	field    *Field
-	from, to int
-}
-
-// Ref checks the paths of a foreign key. One that leads into the key needs t.Keys.
-func (t *Topic) Ref(paths []spec.Path) (r *Ref, err error) {
-	r = &Ref{paths: paths, parts: make([]refPart, len(paths))}
-	for i := 0; i < len(paths) && err == nil; i++ {
-		switch path := paths[i]; {
-		case !path.InKey:
-			r.parts[i].field, err = t.Field(path)
-		case len(path.Names) > 0:
-			r.parts[i], err = t.keyPart(path)
-		}
-	}
-	return r, err
-}
-
-func (t *Topic) keyPart(path spec.Path) (part refPart, err error) {
-	name := strings.Join(path.Names, ".")
-	if t.Keys == nil {
-		return part, path.At.Errorf("topic %q has no record yet that shows where %s is", t.Name, path)
-	}
-	under := func(leaf string) bool { return leaf == name || strings.HasPrefix(leaf, name+".") }
-	if part.from = slices.IndexFunc(t.Keys.Names, under); slices.Equal(t.Keys.Names, []string{""}) {
-		return part, path.At.Errorf("the keys of topic %q are single values, with no field %q; write $key", t.Name, name)
-	} else if part.from < 0 {
-		return part, path.At.Errorf("the keys of topic %q have no field %q; %s", t.Name, name, suggest.Fix(name, t.Keys.Names))
-	}
-	for part.to = part.from; part.to < len(t.Keys.Names) && under(t.Keys.Names[part.to]); {
-		part.to++
-	}
-	return part, nil
-}
-
-// Width returns the number of parts that the foreign key has, if the topic shows it.
-func (r *Ref) Width(t *Topic) (n int, known bool) {
-	for _, part := range r.parts {
-		width := part.to - part.from
-		if part.field == nil && width == 0 && t.Keys != nil {
-			width = len(t.Keys.Names)
-		}
-		for i := 0; part.field != nil && width == 0 && i < len(t.Sample); i++ {
-			if at, _ := part.field.in(t.Sample[i]); at.scalar().Kind != scalar.Null {
-				width = len(at.appendParts(nil))
+// LackedBy reports whether an Avro schema has no such field, and no default stands in for it.
+func (f *Field) LackedBy(schema *Schema) bool {
+	within := schema.Type
+	for _, s := range f.steps {
+		i := -1
+		if within = within.Option(avrobin.Record); within != nil {
+			for j := 0; j < len(s.names) && i < 0; j++ {
+				i = within.Index(s.names[j])
 			}
 		}
-		if n += width; width == 0 {
-			return 0, false
+		if i < 0 {
+			return s.fallback.scalar().Kind == scalar.Null
 		}
+		within = within.Fields[i].Type
 	}
-	return n, true
+	return false
 }
 
-// Of returns the key that a row refers to. As in SQL, there is none if any part is null.
-func (r *Ref) Of(key scalar.Key, row Row) (_ scalar.Key, ok bool, err error) {
-	parts := make([]scalar.Value, 0, 4)
-	for _, part := range r.parts {
-		if part.field != nil {
-			at, _ := part.field.in(row)
-			parts = at.appendParts(parts)
-			continue
-		}
-		own := key.Parts()
-		if part.to > len(own) {
-			return "", false, fmt.Errorf("the key %v has fewer parts than the topic's first had, so %v cannot be found", key, r.paths)
-		} else if part.to > 0 {
-			own = own[part.from:part.to]
-		}
-		parts = append(parts, own...)
-	}
-	if slices.Contains(parts, scalar.Value{}) {
-		return "", false, nil
-	}
-	if key, err = keyOf(parts); err != nil {
-		return "", false, fmt.Errorf("the foreign key %v cannot be used: %w", r.paths, err)
-	}
-	return key, true, nil
-}
-
-// Where checks a filter's fields, and returns it as a function. A nil filter keeps every row.
+// Where checks a filter against the topic, and returns it as a function. A nil filter keeps every row.
 func (t *Topic) Where(filter *spec.Filter) (keep func(Row) (bool, error), err error) {
 	if filter == nil {
 		return func(Row) (bool, error) { return true, nil }, nil
 	}
 	fields := make([]*Field, len(filter.Paths))
-	for i := 0; i < len(fields) && err == nil; i++ {
-		fields[i], err = t.Field(filter.Paths[i])
+	for i, path := range filter.Paths {
+		if fields[i], err = t.Field(path); err != nil {
+			return nil, err
+		}
 	}
-	return func(row Row) (bool, error) {
+	keep = func(row Row) (bool, error) {
 		values := make([]scalar.Value, len(fields))
 		for i, f := range fields {
 			values[i] = f.In(row)
 		}
 		return filter.Match(values)
-	}, err
+	}
+
+	// A filter that fails on some rows is the failure policy's matter, but one that fails
+	// wherever it has something to compare is a mistake.
+	for _, row := range t.Sample {
+		if slices.ContainsFunc(fields, func(f *Field) bool { return f.In(row).Kind != scalar.Null }) {
+			if _, err = keep(row); err == nil {
+				break
+			}
+		}
+	}
+	return keep, err
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/weirstreams/weir/serde"
 )
 
-// sampleSize is how many records are read to learn about a topic.
+// sampleSize is how many rows are read to learn about a topic. Deletions do not count: they
+// show no format, and a compacted topic may start with any number of them.
 const sampleSize = 200
 
 // A Topic is what has been learnt of one from its first records and its subjects. It
@@ -33,7 +34,8 @@ type Topic struct {
 	// Type holds the Avro rows of all the versions that were known.
 	Type *avrobin.Type
 
-	source spec.Source
+	source     spec.Source
+	sampleKeys []scalar.Key // of the Sample's rows; "" where there is none that can be read
 }
 
 // Inspect reads a few records of a topic.
@@ -43,15 +45,14 @@ func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) 
 		return nil, err
 	}
 	var first error // a few bad records are the failure policy's matter, but not all
-	seen, good := 0, 0
+	good, bad := 0, 0
 	err = c.Scan(ctx, t.Extent, func(r *kgo.Record) bool {
 		if err := t.learn(r); err == nil {
 			good++
-		} else if first == nil || Circumstantial(err) {
+		} else if bad++; first == nil || Circumstantial(err) {
 			first = fmt.Errorf("topic %q partition %d offset %d: %w", name, r.Partition, r.Offset, err)
 		}
-		seen++
-		return seen < sampleSize && !Circumstantial(first)
+		return len(t.Sample)+bad < sampleSize && !Circumstantial(first)
 	})
 	if good == 0 || Circumstantial(first) {
 		err = cmp.Or(err, first)
@@ -82,7 +83,11 @@ func (t *Topic) learn(r *kgo.Record) (err error) {
 	}
 	row, enveloped, err := t.read(r.Value)
 	if t.Debezium = t.Debezium || enveloped; err == nil && row.Body != nil {
-		t.Sample, t.Format = append(t.Sample, row), cmp.Or(t.Format, formatOf(row.Schema))
+		var key scalar.Key
+		if r.Key != nil {
+			key, _ = t.Key(r.Key) // a bad one is the failure policy's matter
+		}
+		t.Sample, t.sampleKeys, t.Format = append(t.Sample, row), append(t.sampleKeys, key), cmp.Or(t.Format, formatOf(row.Schema))
 	}
 	return err
 }
@@ -186,7 +191,7 @@ func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.Schemas.Key(raw, 
 func (t *Topic) Row(raw []byte) (Row, error) {
 	row, enveloped, err := t.read(raw)
 	if enveloped && !t.Debezium {
-		return Row{}, fmt.Errorf("%w: the record is in Debezium's envelope, and the topic's first ones were not; set `debezium` for the topic under `topics`", serde.ErrMisconfigured)
+		return Row{}, fmt.Errorf("%w: the record is in Debezium's envelope, and the topic's first ones were not; set `debezium` for the topic under `topics`, and run weir reset", serde.ErrMisconfigured)
 	}
 	return row, err
 }
