@@ -40,6 +40,9 @@ func appFlags(cmd *cobra.Command) *appOptions {
 	flags.TextVar(&policy.Undecodable, "on-undecodable", streams.Stop, "the `action` for a record that cannot be read: stop, skip or dead-letter")
 	flags.TextVar(&policy.UserError, "on-error", streams.Stop, "the `action` for a row that a filter or a foreign key fails on")
 	flags.TextVar(&policy.Oversized, "on-oversized", streams.Stop, "the `action` for a family too large for its topic")
+	for _, name := range []string{"on-undecodable", "on-error", "on-oversized"} {
+		completeWith(cmd, name, "stop", "skip", "dead-letter")
+	}
 	flags.StringVar(&policy.DeadLetterTopic, "dead-letter-topic", "", "the `topic` for dead letters (default APP-ID-dead-letters)")
 	flags.StringVar(&o.http, "http", "", "serve probes, metrics and a status page at `host:port`")
 	return o
@@ -58,6 +61,7 @@ func (s settingsFlag) set(setting string) error {
 
 // flagNames turns the settings that weir's errors name into flags.
 var flagNames = strings.NewReplacer(
+	"; if that is meant, name it in Config.RetiredOutputs", "",
 	"Config.AppID", "--app-id", "a new AppID", "a new --app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
 	"Config.StateDir", "--state-dir", "Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor",
 	"Config.Memory", "--memory", "Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")

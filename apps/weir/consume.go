@@ -60,7 +60,7 @@ are printed, and the exit code is 1. It joins no group and commits nothing.`,
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("topic")
 	_ = flags.MarkHidden("json")
-	_ = cmd.RegisterFlagCompletionFunc("key-format", cobra.FixedCompletions(plainKeyFormats, cobra.ShellCompDirectiveNoFileComp))
+	completeWith(cmd, "key-format", plainKeyFormats...)
 
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		switch {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -94,7 +95,10 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 		return err
 	}
 	if err = app.run(ctx, steps, join.AppID, c, log); errors.Is(err, streams.ErrIncompatible) {
-		return fmt.Errorf("%w\nIf the join has changed, stop its instances and run `weir reset --app-id %s`, and it starts from the beginning", err, join.AppID)
+		// One change to a join shows in most of its steps.
+		lines := strings.Split(err.Error(), "\n")
+		return fmt.Errorf("%s\nIf the join has changed, stop its instances and run `weir reset --app-id %s`, and it starts from the beginning",
+			strings.Join(lines[:min(len(lines), 3)], "\n"), join.AppID)
 	}
 	return err
 }

@@ -28,8 +28,8 @@ func joinFlags(cmd *cobra.Command) (load func() (*spec.Join, error)) {
 
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagFilename("file", "yaml", "yml")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"avro", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("key-format", cobra.FixedCompletions([]string{"string", "int", "long"}, cobra.ShellCompDirectiveNoFileComp))
+	completeWith(cmd, "format", "avro", "json")
+	completeWith(cmd, "key-format", "string", "int", "long")
 
 	return func() (*spec.Join, error) {
 		join, err := given.Join()

@@ -7,8 +7,11 @@ import (
 
 func TestWrongCallExitsWithTwoAndSuggests(t *testing.T) {
 	for args, want := range map[string]string{
-		"--versin":   "did you mean --version?",
-		"frobnicate": `unknown command "frobnicate"`,
+		"--versin":       "did you mean --version?",
+		"frobnicate":     `unknown command "frobnicate"`,
+		"help jion":      "join",
+		"completion bsh": `unknown command "bsh"`,
+		"completion":     "add one of bash",
 	} {
 		weir(t, strings.Fields(args)...).wantExit(2, want, "--help")
 	}
@@ -17,12 +20,13 @@ func TestWrongCallExitsWithTwoAndSuggests(t *testing.T) {
 func TestVersionAndCompletionAreThere(t *testing.T) {
 	weir(t, "--version").wantExit(0, "weir version", "built with go")
 	weir(t, "completion", "bash").wantExit(0, "__start_weir")
+	weir(t, "__complete", "join", "--on-error", "").wantExit(0, "dead-letter")
 	weir(t, "help", "connection").wantExit(0, "--sasl-mechanism", "WEIR_BROKERS")
 }
 
 func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 	for _, command := range rootCommand().Commands() {
-		if command.Runnable() {
+		if command.Runnable() && command.Name() != "help" {
 			weir(t, command.Name(), "--help").wantExit(0, "Examples:", "  weir "+command.Name())
 		}
 	}

@@ -49,8 +49,8 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("topic")
 	_ = cmd.MarkFlagFilename("schema", "avsc", "json")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"avro", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("key-format", cobra.FixedCompletions(plainKeyFormats, cobra.ShellCompDirectiveNoFileComp))
+	completeWith(cmd, "format", "avro", "json")
+	completeWith(cmd, "key-format", plainKeyFormats...)
 
 	cmd.RunE = runs(func(cmd *cobra.Command, args []string) error {
 		c, err := connect()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -39,10 +40,38 @@ It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
 		resetCommand(),
 		connectionHelp(),
 	)
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
 		command.Flags().SortFlags = false
+		// Left alone, these two answer a wrong call with help and success.
+		switch command.Name() {
+		case "help":
+			command.Args = knownCommand
+		case "completion":
+			command.Example = "  weir completion bash > /etc/bash_completion.d/weir"
+			command.RunE = needsSubcommand
+		}
 	}
 	return root
+}
+
+func knownCommand(help *cobra.Command, args []string) error {
+	_, _, err := help.Root().Find(args)
+	return err
+}
+
+func needsSubcommand(cmd *cobra.Command, _ []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return wrongCall("add one of %s", strings.Join(names, ", "))
+}
+
+func completeWith(cmd *cobra.Command, flag string, values ...string) {
+	// It fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func version() string {
