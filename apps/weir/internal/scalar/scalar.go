@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Kind says how a Value's text is to be read.
@@ -47,8 +49,8 @@ func AppendQuoted(dst []byte, text string) []byte {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == '\uFFFD' }) {
 		return append(append(append(dst, '"'), text...), '"')
 	}
-	quoted, _ := json.Marshal(text) // a string always has a JSON form
-	return append(dst, quoted...)
+	dst, _ = jsontext.AppendQuote(dst, text) // its error says only that it has replaced bytes that are not UTF-8
+	return dst
 }
 
 // largestExponent keeps a short literal such as 1e999999999 from taking gigabytes.
@@ -71,10 +73,16 @@ func (v Value) Rat() (*big.Rat, error) {
 	return exact, nil
 }
 
-// Time reads RFC 3339, with or without a zone, or a date. Those without are in UTC.
+// timeLayouts are RFC 3339 and a date, and what strftime's %z and PostgreSQL write.
+var timeLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05", time.DateOnly, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07",
+}
+
+// Time reads a time or a date. Those without a zone are in UTC.
 func (v Value) Time() (time.Time, error) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly} {
-		if t, err := time.Parse(layout, v.Text); err == nil {
+	text := strings.Replace(v.Text, " ", "T", 1)
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
 		}
 	}
