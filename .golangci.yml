@@ -47,6 +47,10 @@ linters:
               desc: a program that imports streams must not link a broker
             - pkg: github.com/weirstreams/weir/streams/embedded
               desc: a program that imports streams must not link a broker
+            - pkg: github.com/jackc
+              desc: a program that imports streams must not link a database driver
+            - pkg: github.com/ClickHouse
+              desc: a program that imports streams must not link a database driver
         command:
           files: ["**/apps/weir/**", "!$test"]
           deny:

@@ -25,9 +25,10 @@ func TestVersionAndCompletionAreThere(t *testing.T) {
 }
 
 func TestEveryCommandsHelpHasAnExample(t *testing.T) {
-	for _, command := range rootCommand().Commands() {
-		if command.Runnable() && command.Name() != "help" {
-			weir(t, command.Name(), "--help").wantExit(0, "Examples:", "  weir "+command.Name())
+	for commands := rootCommand().Commands(); len(commands) > 0; commands = commands[1:] {
+		if command := commands[0]; command.Runnable() && command.Name() != "help" && command.Parent().Name() != "completion" {
+			weir(t, append(strings.Fields(command.CommandPath())[1:], "--help")...).wantExit(0, "Examples:", "  "+command.CommandPath())
+			commands = append(commands, command.Commands()...)
 		}
 	}
 }

@@ -4,20 +4,16 @@ import "github.com/spf13/cobra"
 
 func sinkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "sink",
-		Short: "Write a topic to a database's table, each change once",
-		Args:  cobra.NoArgs,
-		RunE:  needsSubcommand,
+		Use:     "sink",
+		Short:   "Write a topic to a database's table, each change once",
+		Example: "  weir sink postgres --dsn postgres://app@localhost/reports --topic orders-full --table orders --brokers localhost:9092 --registry http://localhost:8081",
+		Args:    cobra.NoArgs,
+		RunE:    needsSubcommand,
 	}
 	// postgres
 
 	// clickhouse
 	return cmd
-}
-
-// needsSubcommand makes a wrong call of a group's name alone, which cobra would answer with its help and success.
-func needsSubcommand(cmd *cobra.Command, _ []string) error {
-	return wrongCall("name a database, as in %s postgres", cmd.CommandPath())
 }
 
 // sinkOptions are those that every sink takes.

@@ -13,10 +13,11 @@ import (
 
 func sourceCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "source",
-		Short: "Copy a database's tables to topics, and follow their changes",
-		Args:  cobra.NoArgs,
-		RunE:  needsSubcommand,
+		Use:     "source",
+		Short:   "Copy a database's tables to topics, and follow their changes",
+		Example: "  weir source postgres --dsn postgres://app@localhost/shop --tables orders,order_lines --brokers localhost:9092 --registry http://localhost:8081",
+		Args:    cobra.NoArgs,
+		RunE:    needsSubcommand,
 	}
 	cmd.AddCommand(postgresSourceCommand())
 	return cmd
@@ -46,6 +47,7 @@ is gone for good, run "weir source postgres drop".`,
 	flags.StringVar(&options.Prefix, "prefix", "", "the `start` of each topic's name")
 	o := connectorFlags(cmd, defaultSourceID+"[-PREFIX]")
 	flags.StringVar((*string)(&options.Mode), "mode", string(postgres.Stream), "stream, or poll for a server without logical decoding")
+	completeWith(cmd, "mode", string(postgres.Stream), string(postgres.Poll))
 	flags.DurationVar(&options.PollInterval, "poll-interval", 0, "the pause between two polls (default 1s)")
 	flags.IntVar(&options.Partitions, "partitions", 0, "of the topics that it creates (default the broker's)")
 	flags.IntVar(&options.Parallel, "parallel", 0, "how many tables load at once (default 4)")

@@ -47,7 +47,7 @@ func exampleRules(t *testing.T) (rules []rule) {
 func labelsBySeries(t *testing.T) map[string]map[string]bool {
 	t.Helper()
 	all := map[string]map[string]bool{"up": {}} // Prometheus's own
-	for name, family := range scrape(t, handlerOf(busyStatus(), busyClients(t))) {
+	for name, family := range scrape(t, handlerOf(busyStatus(), busyClients(t), ConnectorCollector(parkedSource()))) {
 		labels := map[string]bool{}
 		for _, label := range family.GetMetric()[0].GetLabel() {
 			labels[label.GetName()] = true
@@ -131,7 +131,7 @@ func TestTheCheckOfAlertsFindsPlantedFaults(t *testing.T) {
 
 func TestTheManualListsEveryMetricAndAlert(t *testing.T) {
 	manual := string(must(os.ReadFile("../../docs/monitoring.md")))
-	metrics := scrape(t, handlerOf(busyStatus(), busyClients(t)))
+	metrics := scrape(t, handlerOf(busyStatus(), busyClients(t), ConnectorCollector(parkedSource())))
 	var names []string
 	for name := range metrics {
 		if strings.HasPrefix(name, "weir_") {

@@ -86,7 +86,7 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
 	const lines = `Order "Lines"`
 	r := newSourceRig(t)
-	r.Exec(`CREATE TABLE "Order ""Lines""" (n int, "order; id" text, note text, twice int GENERATED ALWAYS AS (n * 2) STORED, PRIMARY KEY ("order; id", n))`,
+	r.Exec(`CREATE TABLE "Order ""Lines""" (n int, "order; id" text, note text, size int GENERATED ALWAYS AS (length(note)) STORED, PRIMARY KEY ("order; id", n))`,
 		`ALTER TABLE "Order ""Lines""" ALTER note SET STORAGE EXTERNAL`, `INSERT INTO "Order ""Lines""" VALUES (1, 'a', repeat('x', 9000))`,
 		`CREATE SCHEMA shop`, `CREATE TABLE shop.parts (id int NOT NULL UNIQUE, n int) PARTITION BY RANGE (id)`,
 		`CREATE TABLE shop.low PARTITION OF shop.parts FOR VALUES FROM (0) TO (10)`, `CREATE TABLE shop.high PARTITION OF shop.parts DEFAULT`,

@@ -1,0 +1,41 @@
+package postgres
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+func TestACheckpointOfFormat1KeepsAllThatItHolds(t *testing.T) {
+	const text = `{"format":1,"owner":"A","mode":"stream","database":"7/5","lsn":900,"tables":{"t":{"topic":"t","topicId":"x","partitions":3,` +
+		`"relation":16400,"membership":16500,"key":["id"],"keySchema":1,"position":{"lsn":800,"ordinal":2},"after":["70"],` +
+		`"parts":[{"snapshot":"5:9:5","lsn":850},{"after":["40"],"snapshot":"9:9:","lsn":880}]}}}`
+	c, err := decodeCheckpoint("c", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, _ := json.Marshal(c); string(again) != text || c.needed() != 800 {
+		t.Errorf("it needs %v, and is written as %s", c.needed(), again)
+	}
+	for bad, want := range map[string]string{
+		`{"format":2,"tables":[]}`: "run a newer release", `{"format":1}`: "not a source's", `{"format":1,"tables":{"t":null}}`: "not a source's", "": "not a source's",
+	} {
+		if _, err := decodeCheckpoint("c", []byte(bad)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v", bad, err)
+		}
+	}
+}
+
+func TestSlotNamesLastAndDiffer(t *testing.T) {
+	if got := slotName("shop_1") + " " + slotName("source-postgres"); got != "weir_shop_1 weir_source_postgres_881f5af4" {
+		t.Errorf("the names are %s", got)
+	}
+	seen := map[string]bool{}
+	for _, id := range []string{"a_b", "a-b", "a.b", "A_b", strings.Repeat("a", 200), strings.Repeat("a", 201)} {
+		name := slotName(id)
+		if seen[name] || len(name) > 63 {
+			t.Errorf("%s is named %s", id, name)
+		}
+		seen[name] = true
+	}
+}

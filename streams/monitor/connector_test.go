@@ -1,0 +1,56 @@
+package monitor
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/weirstreams/weir/streams/connect"
+)
+
+type fixedConnector connect.Status
+
+func (fixedConnector) Run(context.Context) error { return nil }
+func (c fixedConnector) Status() connect.Status  { return connect.Status(c) }
+
+func parkedSource() fixedConnector {
+	return fixedConnector{App: "source", Kind: "postgres source", NotReady: `table "<b>lines" is parked`, WALBytes: 4096, Tables: []connect.TableStatus{
+		{Table: "orders", Topic: "shop.orders", State: connect.Following, Rows: 12, DeadLetters: 2, Lag: 3},
+		{Table: "<b>lines", Topic: "shop._b_lines", State: connect.Parked, Error: `it has no key; run ALTER TABLE "<b>lines" ADD PRIMARY KEY (...)`},
+	}}
+}
+
+func TestAParkedTableShowsOnEveryRouteAndItsNameStaysText(t *testing.T) {
+	h := must(ConnectorHandler(parkedSource()))
+	page := get(h, "/").Body.String()
+	if wantText(t, "the page", page, "&lt;b&gt;lines", "it has no key", ">parked<", ">following<"); strings.Contains(page, "<b>") {
+		t.Errorf("a name is markup in %s", page)
+	}
+	wantText(t, "the status", get(h, "/status").Body.String(), `"state":"parked","error":"it has no key`)
+	wantText(t, "the metrics", get(h, "/metrics").Body.String(),
+		`weir_connector_table_state{app_id="source",state="parked",table="<b>lines",topic="shop._b_lines"} 1`,
+		`weir_connector_table_state{app_id="source",state="parked",table="orders",topic="shop.orders"} 0`,
+		`weir_connector_rows_total{app_id="source",table="orders",topic="shop.orders"} 12`,
+		`weir_connector_dead_letters_total{app_id="source",table="orders",topic="shop.orders"} 2`,
+		`weir_connector_lag_offsets{app_id="source",table="orders",topic="shop.orders"} 3`,
+		`weir_connector_wal_bytes{app_id="source"} 4096`, `weir_ready{app_id="source"} 0`, `weir_healthy{app_id="source"} 1`)
+	for route, want := range map[string]int{"/readyz": http.StatusServiceUnavailable, "/healthz": http.StatusOK, "/page/style.css": http.StatusOK} {
+		if got := get(h, route).Code; got != want {
+			t.Errorf("%s gives %d, want %d", route, got, want)
+		}
+	}
+}
+
+func TestAConnectorSharesARegistryWithAnApp(t *testing.T) {
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(newCollector(busyStatus), ConnectorCollector(parkedSource()))
+	if _, err := registry.Gather(); err != nil {
+		t.Error(err)
+	}
+	if _, err := ConnectorHandler(nil); err == nil {
+		t.Error("a nil connector has a handler")
+	}
+}
