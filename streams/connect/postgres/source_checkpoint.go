@@ -39,6 +39,9 @@ type checkpoint struct {
 type progress struct {
 	binding
 
+	// ValueSchema is that of the table's columns, as last seen in the catalog.
+	ValueSchema uint32 `json:"valueSchema"`
+
 	// Position is where the table goes on in the stream. Each has its own, so that one
 	// that is loading or parked can wait while the others pass.
 	Position position `json:"position,omitzero"`

@@ -117,6 +117,7 @@ func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
 	if identity := r.Texts("SELECT relreplident FROM pg_class WHERE relname = 'narrow'"); identity[0] != "d" {
 		t.Errorf("a table with no large values has replica identity %s", identity)
 	}
+	s.until("it warns of the new column", func() bool { return strings.Contains(s.logged(), "columns have changed") })
 	if !strings.Contains(s.logged(), "generated columns are left out") {
 		t.Error("the log does not tell of the generated column")
 	}

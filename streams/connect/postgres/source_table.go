@@ -53,13 +53,18 @@ func (s *session) visit(ctx context.Context, t *table) {
 		stored = new(*t.progress)
 	}
 	p := t.setup
-	if t.state != connect.Following || time.Since(t.prepared) >= s.checkEvery {
+	if t.state != connect.Following || time.Since(t.prepared) >= s.betweenChecks() {
 		p = nil
 	}
 	s.visitors.Go(func() {
 		err := s.work(ctx, t, p, stored)
 		_ = s.call(ctx, func() error { return s.visited(ctx, t, err) }) // it fails only when the session ends
 	})
+}
+
+// betweenChecks grows with the tables, so that the checks of many are no burden to the server.
+func (s *session) betweenChecks() time.Duration {
+	return s.checkEvery * time.Duration(1+len(s.tables)/50)
 }
 
 // work is a visit. It reaches the table only through call.
@@ -108,7 +113,10 @@ func (s *session) adopt(ctx context.Context, t *table, p *setup) error {
 	}
 	if t.setup == nil {
 		s.warnOf(t, p)
-	} else if t.setup.valueSchema != p.valueSchema {
+	}
+	if !p.fresh && t.ValueSchema != p.valueSchema {
+		t.ValueSchema = p.valueSchema
+		s.owe(atLeisure)
 		s.link.Logger.Warn("the table's columns have changed; a row shows that when it is next written", "table", t.name)
 	}
 	t.setup, t.prepared = p, time.Now()
@@ -117,7 +125,7 @@ func (s *session) adopt(ctx context.Context, t *table, p *setup) error {
 			s.link.Logger.Warn("the table has a new topic, and is loaded afresh", "table", t.name, "topic", p.Topic)
 			delete(s.byRelation, t.Relation)
 		}
-		t.progress = &progress{binding: p.binding, Position: position{LSN: max(s.reading.lsn, s.checkpoint.needed())}}
+		t.progress = &progress{binding: p.binding, ValueSchema: p.valueSchema, Position: position{LSN: max(s.reading.lsn, s.checkpoint.needed())}}
 		t.behind, t.stuck, t.described = false, nil, nil
 		s.checkpoint.Tables[t.name], s.byRelation[p.Relation] = t.progress, t
 		s.owe(promptly)
@@ -178,11 +186,11 @@ func (s *session) visited(ctx context.Context, t *table, err error) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && s.options.Mode == Stream && t.state == connect.Following && retry.Transient(err):
-		t.due = time.Now().Add(s.checkEvery) // only a check has failed, and the stream has its own word
+		t.due = time.Now().Add(s.betweenChecks()) // only a check has failed, and the stream has its own word
 	case err != nil:
 		s.park(t, err)
 	default:
-		t.stuck, t.due = nil, time.Now().Add(s.checkEvery)
+		t.stuck, t.due = nil, time.Now().Add(s.betweenChecks())
 		if s.options.Mode == Poll {
 			t.due = time.Now().Add(s.options.PollInterval)
 		}

@@ -8,7 +8,7 @@ import (
 
 func TestACheckpointOfFormat1KeepsAllThatItHolds(t *testing.T) {
 	const text = `{"format":1,"owner":"A","mode":"stream","database":"7/5","lsn":900,"tables":{"t":{"topic":"t","topicId":"x","partitions":3,` +
-		`"relation":16400,"membership":16500,"key":["id"],"keySchema":1,"position":{"lsn":800,"ordinal":2},"after":["70"],` +
+		`"relation":16400,"membership":16500,"key":["id"],"keySchema":1,"valueSchema":2,"position":{"lsn":800,"ordinal":2},"after":["70"],` +
 		`"parts":[{"snapshot":"5:9:5","lsn":850},{"after":["40"],"snapshot":"9:9:","lsn":880}]}}}`
 	c, err := decodeCheckpoint("c", []byte(text))
 	if err != nil {
