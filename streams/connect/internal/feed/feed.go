@@ -1,0 +1,168 @@
+// Package feed hands a sink the records of one topic, as a member of the consumer group
+// that is named by the AppID. The sink says where each partition starts, so its progress
+// may be kept anywhere.
+package feed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// A Sink is called by the goroutine of Run alone. An error of its ends Run.
+type Sink interface {
+	// Assign is called for each partition at the start of a tenure, and returns the offset
+	// to start at. If the partition no longer has that, Run ends with replay.ErrDataLoss.
+	Assign(ctx context.Context, t *Tenure, claim Claim) (start int64, err error)
+
+	// Write takes one batch for each partition that has moved, in the order of the partitions.
+	// A rebalance waits for it. Its ctx ends if the instance drops out of the group.
+	Write(ctx context.Context, t *Tenure, batches []Batch) error
+
+	// Revoke says that a tenure has ended, however it did, and with it all its claims.
+	Revoke()
+}
+
+// A Claim is a partition that has been assigned, and what Kafka knows of it.
+type Claim struct {
+	Topic     link.Topic
+	Partition int32
+
+	// Offset and Metadata are the group's last commit. Offset is -1 if there is none.
+	Offset   int64
+	Metadata string
+
+	// Oldest is where the log starts, and so where a sink with no progress does.
+	Oldest int64
+}
+
+// A Batch is the committed records of a partition from offset From up to Next. From is
+// where the batch before it ended, or what Assign returned. It has no records if it
+// holds only the markers of transactions.
+type Batch struct {
+	Partition  int32
+	From, Next int64
+	Records    []*kgo.Record
+}
+
+// Options are a feed's settings.
+type Options struct {
+	Topic string
+
+	// BatchBytes bounds the memory of the records of one Write, unless it has only one.
+	// As much again is fetched meanwhile. The default is 16 MiB.
+	BatchBytes int
+
+	// Pace is the least time from the start of one Write to the next, unless that is full.
+	Pace time.Duration
+}
+
+// A Feed keeps the first table of its link's status current, but for the count of rows.
+type Feed struct {
+	link    *link.Link
+	options Options
+	topic   link.Topic // as first seen, so that no later Run takes another topic of that name for it
+}
+
+// New checks the options. It does no I/O.
+func New(l *link.Link, o Options) (*Feed, error) {
+	switch {
+	case !graph.LegalName(o.Topic):
+		return nil, fmt.Errorf("SinkOptions.Topic is %q; it must be %s", o.Topic, graph.NameRule)
+	case o.Topic == l.DeadLetterTopic:
+		return nil, fmt.Errorf("Config.DeadLetterTopic is %q, which the sink reads; name another topic", o.Topic)
+	}
+	o.BatchBytes = cmp.Or(o.BatchBytes, 16<<20)
+	return &Feed{link: l, options: o}, nil
+}
+
+// Run is the work of link.Run, or its last step. It joins the group and feeds the sink
+// until something fails or ctx ends, then leaves the group, and never returns nil.
+// A topic that has yet to be created is an error for which link.Run waits.
+func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
+	topic, err := f.describe(ctx, admin)
+	if err != nil {
+		return err
+	}
+	f.topic = topic
+	letters, err := openMailbox(ctx, f.link, admin)
+	if err != nil {
+		return err
+	}
+	defer letters.close()
+
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	g, err := join(ctx, f.link, topic.Name, fail)
+	if err != nil {
+		return err
+	}
+	defer g.leave()
+	watching.Go(func() { fail(f.watch(ctx, admin, g)) })
+
+	for ctx.Err() == nil {
+		f.link.Waiting("it is joining its consumer group")
+		select {
+		case a := <-g.assignments:
+			t := &Tenure{feed: f, admin: admin, letters: letters, assignment: a}
+			if err := t.serve(sink); err != nil && !a.interrupted(err) {
+				fail(err)
+			}
+			close(a.done)
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (f *Feed) describe(ctx context.Context, admin *kgo.Client) (link.Topic, error) {
+	topic, err := link.Describe(ctx, admin, f.options.Topic)
+	missing, seen := errors.Is(err, link.ErrNoTopic), f.topic.Name != ""
+	switch {
+	case seen && (missing || err == nil && topic.ID != f.topic.ID):
+		return topic, fmt.Errorf("%w: topic %q was deleted or replaced", replay.ErrDataLoss, f.options.Topic)
+	case missing:
+		return topic, retry.Later(fmt.Errorf("%w; create it, or start what writes it", err))
+	}
+	return topic, err
+}
+
+// watchEvery is how often the topic is looked at. A fetch says nothing of a deleted
+// topic, and the group would take minutes to hear of added partitions.
+const watchEvery = 2 * time.Second
+
+func (f *Feed) watch(ctx context.Context, admin *kgo.Client, g *group) error {
+	partitions := f.topic.Partitions
+	for ticks := time.Tick(watchEvery); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		topic, err := f.describe(ctx, admin)
+		if err != nil {
+			return err
+		}
+		if topic.Partitions != partitions {
+			partitions = topic.Partitions
+			g.client.ForceMetadataRefresh()
+		}
+	}
+}
+
+func (f *Feed) report(change func(*connect.TableStatus)) {
+	f.link.Update(func(s *connect.Status) { change(&s.Tables[0]) })
+}

@@ -1,0 +1,138 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// A group is the membership of the consumer group. Its client fetches nothing.
+//
+// The group is eager: each rebalance takes every partition back. A broker checks only
+// the generation of a commit, and that proves ownership only if no claim outlives the
+// generation that gave it.
+type group struct {
+	link        *link.Link
+	client      *kgo.Client
+	assignments chan *assignment
+
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	hangUp  context.CancelFunc
+	polling sync.WaitGroup
+	current *assignment // belongs to the client's callbacks, which never overlap
+}
+
+// An assignment is the instance's part in one generation.
+type assignment struct {
+	member     string
+	generation int32
+	partitions []int32
+
+	// Wanted ends when the group asks for the partitions back, and held when they are gone.
+	held, wanted context.Context
+	lose, revoke context.CancelFunc
+	done         chan struct{}
+}
+
+// interrupted reports whether an error comes only of the assignment's having been lost.
+func (a *assignment) interrupted(err error) bool {
+	return a.held.Err() != nil && errors.Is(err, context.Canceled)
+}
+
+func join(ctx context.Context, l *link.Link, topic string, fail context.CancelCauseFunc) (_ *group, err error) {
+	g := &group{link: l, assignments: make(chan *assignment), ctx: ctx, fail: fail}
+	connected, hangUp := context.WithCancel(context.Background()) // outlasts ctx, in order to leave
+	g.hangUp = hangUp
+	g.client, err = kgo.NewClient(l.Options(
+		kgo.ConsumerGroup(l.AppID), kgo.DisableAutoCommit(), kgo.Balancers(kgo.StickyBalancer()),
+		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, given map[string][]int32) { g.begin(client, given[topic]) }),
+		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { g.end(false) }),
+		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { g.end(true) }),
+		kgo.WithHooks(g), kgo.WithContext(connected),
+	)...)
+	if err != nil {
+		hangUp()
+		return nil, err
+	}
+	g.client.PauseFetchTopics(topic)
+	g.client.AddConsumeTopics(topic)
+	g.polling.Go(func() {
+		// Errors queue up for a poll, though the hook has dealt with them.
+		for connected.Err() == nil {
+			g.client.PollFetches(connected)
+		}
+	})
+	return g, nil
+}
+
+func (g *group) begin(client *kgo.Client, partitions []int32) {
+	a := &assignment{partitions: slices.Sorted(slices.Values(partitions)), done: make(chan struct{})}
+	a.member, a.generation = client.GroupMetadata()
+	a.held, a.lose = context.WithCancel(g.ctx)
+	a.wanted, a.revoke = context.WithCancel(a.held)
+	select {
+	case g.assignments <- a:
+		g.current = a
+	case <-g.ctx.Done():
+	}
+}
+
+// end keeps the client from joining again until the sink has let go.
+func (g *group) end(lost bool) {
+	a := g.current
+	if a == nil {
+		return
+	}
+	if lost {
+		a.lose()
+	}
+	a.revoke()
+	<-a.done
+	a.lose()
+	g.current = nil
+}
+
+// OnGroupManageError implements kgo.HookGroupManageError.
+func (g *group) OnGroupManageError(err error) {
+	name := g.link.AppID
+	switch {
+	case g.ctx.Err() != nil:
+	case errors.Is(err, kerr.InconsistentGroupProtocol):
+		g.fail(fmt.Errorf("consumer group %q has members that are not sinks; stop them, or choose another AppID", name))
+	case errors.Is(err, kerr.InvalidSessionTimeout):
+		g.fail(fmt.Errorf("cannot join group %q: %w; set one that the broker allows with kgo.SessionTimeout in Config.ClientOptions", name, err))
+	case deposed(err), retry.Transient(retry.Kafka(err)):
+		g.link.Logger.Warn("joining the group again", "cause", err)
+	default:
+		g.fail(fmt.Errorf("cannot join group %q: %w", name, acl.Denied(err, acl.Group(name))))
+	}
+}
+
+// deposed reports whether the group has gone on to a generation without the one that asks.
+func deposed(err error) bool {
+	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
+}
+
+const partingTimeout = 2 * time.Second
+
+func (g *group) leave() {
+	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
+	defer cancel()
+	if err := g.client.LeaveGroupContext(ctx); err != nil {
+		g.link.Logger.Debug("could not leave the group; the others will take over when the session times out", "cause", err)
+	}
+	g.hangUp()
+	g.polling.Wait()
+	g.client.Close()
+}
