@@ -9,7 +9,7 @@ func sinkCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  needsSubcommand,
 	}
-	// postgres
+	cmd.AddCommand(sinkPostgresCommand())
 
 	// clickhouse
 	return cmd

@@ -1,0 +1,103 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A shape is what the catalog says of the table. Its oid is 0 if there is no table.
+type shape struct {
+	oid     uint32
+	columns map[string]column
+
+	// keys are the sets of columns that ON CONFLICT can name, with the primary key first.
+	keys [][]string
+}
+
+type column struct {
+	Name     string
+	Declared string // the type as a user would write it
+
+	// Cast is the type with no domain and no modifier. A cast to varchar(3) would cut a
+	// value short, where the assignment that follows this one refuses it.
+	Cast string
+
+	// Base names that type, or its element if it is an Array. It is "" unless it is built in.
+	Base     string
+	Array    bool
+	Modifier int32
+
+	Generated bool
+	Bytewise  bool // its collation, if it has one, takes no two texts for equal
+}
+
+const columnsQuery = `
+	WITH RECURSIVE resolved (attnum, type, modifier) AS (
+		SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
+		UNION ALL
+		SELECT attnum, typbasetype, typtypmod FROM resolved JOIN pg_type ON oid = type WHERE typtype = 'd')
+	SELECT attname, format_type(atttypid, atttypmod), format_type(t.oid, -1),
+		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
+		attgenerated <> '', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
+	FROM resolved JOIN pg_attribute a USING (attnum)
+		JOIN pg_type t ON t.oid = type AND t.typtype <> 'd'
+		JOIN pg_type e ON e.oid = CASE WHEN t.typcategory = 'A' THEN t.typelem ELSE t.oid END
+	WHERE attrelid = $1`
+
+const keysQuery = `
+	SELECT ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1]) ORDER BY attnum)
+	FROM pg_index
+	WHERE indrelid = $1 AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+	ORDER BY indisprimary DESC, indexrelid`
+
+func (t *Table) describe(ctx context.Context) (s shape, err error) {
+	var isTable bool
+	err = t.conn.QueryRow(ctx, `
+		SELECT coalesce(max(c.oid), 0), coalesce(bool_and(relkind IN ('r', 'p')), true)
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2`,
+		t.name.schema, t.name.table).Scan(&s.oid, &isTable)
+	if err != nil || s.oid == 0 {
+		return s, err
+	}
+	if !isTable {
+		return s, fmt.Errorf("%s is a view or something else that is not a table; name a table", t.name)
+	}
+	found, _ := t.conn.Query(ctx, columnsQuery, s.oid) // CollectRows returns the error
+	columns, err := pgx.CollectRows(found, pgx.RowToStructByPos[column])
+	if err != nil {
+		return s, err
+	}
+	s.columns = make(map[string]column, len(columns))
+	for _, c := range columns {
+		s.columns[c.Name] = c
+	}
+	found, _ = t.conn.Query(ctx, keysQuery, s.oid)
+	s.keys, err = pgx.CollectRows(found, pgx.RowTo[[]string])
+	return s, err
+}
+
+// key returns the table's key that has just these columns, in its own order, or nil.
+func (s shape) key(names []string) []string {
+	for _, key := range s.keys {
+		if len(key) == len(names) && len(union(key, names)) == len(key) {
+			return key
+		}
+	}
+	return nil
+}
+
+// systemColumns are names that no column may have.
+var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
+
+func checkColumnName(name string) error {
+	if slices.Contains(systemColumns, name) {
+		return fmt.Errorf("the name of field %q is that of a system column; give the field another, or an sqlName", name)
+	}
+	if err := checkIdentifier(name); err != nil {
+		return fmt.Errorf("the name of field %q %w; give the field another, or an sqlName", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The codes of SQLSTATE that have a fix of their own.
+const (
+	noPrivilege = "42501"
+	noTable     = "42P01"
+	lockTimeout = "55P03"
+)
+
+func codeOf(err error) string {
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return answer.Code
+	}
+	return ""
+}
+
+// A refusalError is the fault of one of the rows of an attempt.
+type refusalError struct{ error }
+
+// refusal returns nil unless the server's error is one that a row can cause.
+func (t *Table) refusal(err error) error {
+	var fix string
+	switch code := codeOf(err); {
+	case code == "22021" || code == "22P05":
+		fix = "PostgreSQL's text and jsonb cannot hold a NUL, nor a character that the database's encoding lacks, so remove it before the topic"
+	case code == "22001" || code == "22003":
+		fix = fmt.Sprintf("widen the column with ALTER TABLE %s ALTER COLUMN ... TYPE ...", t.name)
+	case strings.HasPrefix(code, "22"), code == "42601": // tsvector and tsquery call a bad value a syntax error
+		fix = "give the column a type that takes the value"
+	case strings.HasPrefix(code, "23"):
+		fix = "drop or relax the constraint, or give it the rows that it needs"
+	case strings.HasPrefix(code, "54"):
+		fix = "the value is too large or too deep for its column or an index on it, so change that"
+	case code == "21000" || code == "P0001": // two rows of one key, and RAISE EXCEPTION
+		fix = "change the trigger that objects"
+	default:
+		return nil
+	}
+	return refusalError{fmt.Errorf("table %s says: %w; %s", t.name, err, fix)}
+}
+
+func (t *Table) cannotWrite(err error) error {
+	switch codeOf(err) {
+	case noPrivilege:
+		return fmt.Errorf("cannot write to table %[1]s: %[2]w. Unless a policy or a trigger is the cause, run:\n  GRANT SELECT, INSERT, UPDATE, DELETE ON %[1]s TO %[3]s", t.name, err, quote(t.role))
+	case noTable:
+		// Once the table is opened again, the progress tells whether anything was lost.
+		if answer, _ := errors.AsType[*pgconn.PgError](err); answer.Where == "" { // not in a trigger
+			return fmt.Errorf("%w: %w", ErrChanged, err)
+		}
+	}
+	return fmt.Errorf("cannot write to table %s: %w", t.name, err)
+}
+
+func (t *Table) cannotKeepProgress(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("cannot keep progress in table %s: %w", t.progress(), err)
+	switch codeOf(err) {
+	case noPrivilege:
+		return fmt.Errorf("%w. Run:\n  GRANT SELECT, INSERT, UPDATE ON %s TO %s", err, t.progress(), quote(t.role))
+	case noTable:
+		return fmt.Errorf("%w: %w", ErrChanged, err)
+	case lockTimeout:
+		return fmt.Errorf("%w; another session holds its row, and pg_stat_activity shows which", err)
+	}
+	return err
+}
+
+func (t *Table) cannotCreate(name Name, err error) error {
+	if codeOf(err) == noPrivilege {
+		return fmt.Errorf("cannot create table %s: %w. Create it, or run:\n  GRANT CREATE ON SCHEMA %s TO %s", name, err, quote(name.schema), quote(t.role))
+	}
+	return fmt.Errorf("cannot create table %s: %w", name, err)
+}
+
+func (t *Table) cannotAlter(statement string, err error) error {
+	if codeOf(err) == noPrivilege {
+		return fmt.Errorf("the topic has new fields: %w. Make role %s the table's owner, or run as its owner:\n  %s", err, quote(t.role), statement)
+	}
+	return fmt.Errorf("cannot add columns to table %s: %w", t.name, err)
+}

@@ -1,0 +1,198 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weirstreams/weir/streams/internal/replay"
+)
+
+const (
+	progressTable  = "weir_sink_progress"
+	progressFormat = 1
+)
+
+// The target is a regclass because that follows the table through a dump and a restore,
+// which an oid does not, and tells it from a new table of the same name, which a name does not.
+const progressColumns = `(
+	app_id text NOT NULL,
+	partition integer NOT NULL,
+	format integer NOT NULL,
+	topic text NOT NULL,
+	topic_id uuid NOT NULL,
+	epoch bigint NOT NULL,
+	next_offset bigint NOT NULL,
+	table_name text NOT NULL,
+	target regclass,
+	columns text[] NOT NULL DEFAULT '{}',
+	PRIMARY KEY (app_id, partition))`
+
+func (t *Table) progress() Name { return Name{t.name.schema, progressTable} }
+
+func (t *Table) provideProgress(ctx context.Context) error {
+	// Even IF NOT EXISTS needs the right to create.
+	exists := func() (found bool, err error) {
+		err = t.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2)", t.name.schema, progressTable).Scan(&found)
+		return found, err
+	}
+	if found, err := exists(); found || err != nil {
+		return err
+	}
+	tx, err := t.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer rollBack(ctx, tx)
+	if err := t.lockCatalog(ctx); err != nil {
+		return err
+	}
+	if found, err := exists(); found || err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, fmt.Sprint("CREATE TABLE ", t.progress(), progressColumns)); err != nil {
+		return t.cannotCreate(t.progress(), err)
+	}
+	return tx.Commit(ctx)
+}
+
+// A Partition is one of a topic's.
+type Partition struct {
+	Topic   string
+	TopicID [16]byte
+	Number  int32
+
+	// Oldest is where to start if there is no progress.
+	Oldest int64
+}
+
+// A Claim is the right to write for a partition, until someone takes the next epoch.
+type Claim struct{ Epoch, Offset int64 }
+
+// Claim fences whoever had a partition. It waits for a write of theirs that is under
+// way, so the offset that it returns is the last word on what the table holds.
+func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error) {
+	tx, err := t.begin(ctx)
+	if err != nil {
+		return claim, err
+	}
+	defer rollBack(ctx, tx)
+	var format int
+	if err := tx.QueryRow(ctx, fmt.Sprintf("SELECT coalesce(max(format), 0) FROM %s WHERE app_id = $1", t.progress()), t.app).Scan(&format); err != nil {
+		return claim, t.cannotKeepProgress(err)
+	}
+	if format > progressFormat {
+		return claim, fmt.Errorf("table %s has the progress of app %q in format %d, and this release knows format %d; upgrade weir", t.progress(), t.app, format, progressFormat)
+	}
+	err = tx.QueryRow(ctx, fmt.Sprintf(`
+		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, next_offset, table_name) VALUES ($1, $2, $3, $4, $5, 1, $6, $7)
+		ON CONFLICT (app_id, partition) DO UPDATE SET epoch = p.epoch + 1
+		RETURNING epoch, next_offset`, t.progress()),
+		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table).Scan(&claim.Epoch, &claim.Offset)
+	if err != nil {
+		return claim, t.cannotKeepProgress(err)
+	}
+	if err := t.review(ctx, p); err != nil {
+		return claim, err
+	}
+	return claim, tx.Commit(ctx)
+}
+
+// review requires that all of the app's progress is from this topic to this table.
+func (t *Table) review(ctx context.Context, p Partition) error {
+	type stored struct {
+		Topic   string
+		TopicID [16]byte
+		Table   string
+		Target  uint32
+		Columns []string
+	}
+	found, _ := t.conn.Query(ctx, fmt.Sprintf( // CollectRows returns the error
+		"SELECT topic, topic_id, table_name, coalesce(target::oid, 0), columns FROM %s WHERE app_id = $1", t.progress()), t.app)
+	all, err := pgx.CollectRows(found, pgx.RowToStructByPos[stored])
+	if err != nil {
+		return t.cannotKeepProgress(err)
+	}
+	// Looking second, it sees any table that the progress speaks of.
+	if t.shape, err = t.describe(ctx); err != nil {
+		return err
+	}
+	t.bound, t.written = 0, nil
+	for _, s := range all {
+		switch {
+		case s.Topic != p.Topic || s.Table != t.name.table:
+			return fmt.Errorf("app %q writes topic %q to table %s; give this sink another Config.AppID, or forget that one's progress:\n  %s",
+				t.app, s.Topic, Name{t.name.schema, s.Table}, t.forget())
+		case s.TopicID != p.TopicID:
+			return fmt.Errorf("%w: topic %q was replaced since table %s was written from it. To start over, empty the table and run:\n  %s",
+				replay.ErrDataLoss, p.Topic, t.name, t.forget())
+		case s.Target != 0 && s.Target != t.shape.oid:
+			return t.replaced()
+		case s.Target != 0:
+			t.bound = s.Target
+		}
+		t.written = union(t.written, s.Columns)
+	}
+	return nil
+}
+
+func union(names, more []string) []string {
+	for _, name := range more {
+		if !slices.Contains(names, name) {
+			names = append(slices.Clip(names), name)
+		}
+	}
+	return names
+}
+
+// An app's id has no quote in it, and these statements are only shown.
+func (t *Table) forget() string {
+	return fmt.Sprintf("DELETE FROM %s WHERE app_id = '%s'", t.progress(), t.app)
+}
+
+func (t *Table) replaced() error {
+	return fmt.Errorf("%w: table %s was dropped or replaced since app %q wrote to it. To fill it from the start of the topic, run:\n  %s\n"+
+		"If the new table has the old one's rows, run this instead:\n  UPDATE %s SET target = NULL WHERE app_id = '%[3]s'",
+		replay.ErrDataLoss, t.name, t.app, t.forget(), t.progress())
+}
+
+// A Move takes a partition from where its Claim says that it is to the offset Next.
+type Move struct {
+	Partition int32
+	Claim
+	Next int64
+}
+
+// advance is the compare-and-set. Its row locks make a successor's Claim wait for the transaction.
+func (t *Table) advance(ctx context.Context, moves []Move) error {
+	var batch pgx.Batch
+	for _, m := range moves {
+		batch.Queue(fmt.Sprintf("UPDATE %s SET next_offset = $5 WHERE app_id = $1 AND partition = $2 AND epoch = $3 AND next_offset = $4", t.progress()),
+			t.app, m.Partition, m.Epoch, m.Offset, m.Next)
+	}
+	results := t.conn.SendBatch(ctx, &batch)
+	defer results.Close()
+	for _, m := range moves {
+		if tag, err := results.Exec(); err != nil {
+			return t.cannotKeepProgress(err)
+		} else if tag.RowsAffected() != 1 {
+			return fmt.Errorf("%w: partition %d has been claimed by another instance, or its progress was changed", ErrChanged, m.Partition)
+		}
+	}
+	return results.Close()
+}
+
+// bind records which table, and which of its columns, the moves have been written to.
+func (t *Table) bind(ctx context.Context, moves []Move, columns []string) error {
+	partitions := make([]int32, len(moves))
+	for i, m := range moves {
+		partitions[i] = m.Partition
+	}
+	_, err := t.conn.Exec(ctx, fmt.Sprintf(`
+		UPDATE %s SET target = $3::oid, columns = $4
+		WHERE app_id = $1 AND partition = ANY ($2) AND (target IS NULL OR columns <> $4)`, t.progress()),
+		t.app, partitions, t.shape.oid, append([]string{}, columns...))
+	return t.cannotKeepProgress(err)
+}

@@ -1,0 +1,170 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
+)
+
+// A Batch is all that one transaction writes.
+type Batch struct {
+	Moves []Move
+
+	// Rows are in the order of their offsets within each partition.
+	Rows []rows.Row
+
+	// Refused is told of each of the Rows that the table will not take, in order.
+	// If it returns nil, the others are written without that one.
+	Refused func(row int, cause error) error
+
+	// BeforeCommit is the last step that can give the transaction up. It is not reached
+	// by an instance that has been fenced.
+	BeforeCommit func() error
+}
+
+// Write stores all of a batch or none. After an error, only a new Claim tells which.
+func (t *Table) Write(ctx context.Context, b Batch) error {
+	tx, err := t.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer rollBack(ctx, tx)
+	if err := t.advance(ctx, b.Moves); err != nil {
+		return err
+	}
+	w := &write{Table: t, Batch: b, plans: map[*rows.Layout]*plan{}, filled: t.written}
+	if err := w.prepare(ctx); err != nil {
+		return err
+	}
+	if err := w.isolate(ctx, 0, len(b.Rows)); err != nil {
+		return err
+	}
+	if err := b.BeforeCommit(); err != nil {
+		return err
+	}
+	if err := tx.Commit(ctx); err != nil {
+		return err
+	}
+	if t.written = w.filled; len(b.Rows) > 0 {
+		t.bound = t.shape.oid
+	}
+	return nil
+}
+
+// rollBack does nothing after a commit. If it fails, the driver closes the connection.
+func rollBack(ctx context.Context, tx pgx.Tx) { _ = tx.Rollback(ctx) }
+
+type write struct {
+	*Table
+	Batch
+	plans  map[*rows.Layout]*plan
+	filled []string // the table's written, with this batch's
+
+	// inOrder says that rows whose keys look different may be one row to the table.
+	inOrder bool
+}
+
+// prepare makes the plans, under a lock that keeps the table as they find it.
+func (w *write) prepare(ctx context.Context) error {
+	var layouts []*rows.Layout
+	for _, row := range w.Rows {
+		if _, seen := w.plans[row.Layout]; !seen {
+			w.plans[row.Layout], layouts = nil, append(layouts, row.Layout)
+		}
+	}
+	if len(layouts) == 0 {
+		return nil
+	}
+	if err := w.evolve(ctx, layouts); err != nil {
+		return err
+	}
+	if w.shape.oid != 0 {
+		// A deferred constraint would fail the commit, with no row to blame.
+		_, err := w.conn.Exec(ctx, fmt.Sprintf("LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE; SET CONSTRAINTS ALL IMMEDIATE", w.name))
+		if err != nil {
+			return w.cannotWrite(err)
+		}
+		if err := w.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	var key []string
+	for _, layout := range layouts {
+		p, err := w.plan(layout)
+		if err != nil {
+			return err
+		}
+		if len(p.missing) > 0 {
+			return fmt.Errorf("%w: table %s has lost column %s", ErrChanged, w.name, quote(p.missing[0].Name))
+		}
+		if w.plans[layout] = p; p.unfit != nil {
+			continue
+		}
+		w.filled = union(w.filled, columnsOf(p.rest))
+		w.inOrder = w.inOrder || key != nil && !slices.Equal(key, columnsOf(p.key)) ||
+			slices.ContainsFunc(p.key, func(b binding) bool { return !b.exactAsKey(b.from) })
+		key = columnsOf(p.key)
+	}
+	if w.shape.oid == 0 { // no layout is fit to make it from
+		return nil
+	}
+	w.filled = slices.DeleteFunc(slices.Clone(w.filled), func(name string) bool {
+		c, exists := w.shape.columns[name]
+		return !exists || c.Generated
+	})
+	return w.bind(ctx, w.Moves, w.filled)
+}
+
+// isolate writes a range of the rows, and if that is refused then each half in turn. So a row
+// is blamed only when it fails alone, after all before it, as it would have without batches.
+func (w *write) isolate(ctx context.Context, from, to int) error {
+	if from == to {
+		return nil
+	}
+	err := w.attempt(ctx, w.Rows[from:to])
+	refusal, refused := errors.AsType[refusalError](err)
+	switch {
+	case !refused:
+		return err
+	case to-from == 1:
+		return w.Refused(from, refusal.error)
+	}
+	middle := from + (to-from)/2
+	if err := w.isolate(ctx, from, middle); err != nil {
+		return err
+	}
+	return w.isolate(ctx, middle, to)
+}
+
+// attempt leaves no trace if its error is a refusalError.
+func (w *write) attempt(ctx context.Context, some []rows.Row) error {
+	statements, err := w.statements(some)
+	if err != nil {
+		return refusalError{err}
+	}
+	if _, err := w.conn.Exec(ctx, "SAVEPOINT attempt"); err != nil {
+		return err
+	}
+	for _, s := range statements {
+		// It is planned each time, since a plan for a new table would scan it for ever.
+		_, err := w.conn.PgConn().ExecParams(ctx, s.sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, nil).Close()
+		if err == nil {
+			continue
+		}
+		refusal := w.refusal(err)
+		if refusal == nil {
+			return w.cannotWrite(err)
+		}
+		if _, err := w.conn.Exec(ctx, "ROLLBACK TO attempt; RELEASE attempt"); err != nil {
+			return err
+		}
+		return refusal
+	}
+	_, err = w.conn.Exec(ctx, "RELEASE attempt")
+	return err
+}

@@ -1,0 +1,88 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/feed"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
+	"github.com/weirstreams/weir/streams/connect/postgres/internal/target"
+)
+
+// SinkOptions say what a [Sink] writes, and where. All are required.
+type SinkOptions struct {
+	// DSN is the database, as postgres://user:password@host:5432/database or as host=... user=...
+	DSN string
+
+	// Topic has values in Avro, and keys in Avro or plain text.
+	Topic string
+
+	// Table is "table" or "schema.table", spelled as in the catalog, with no quotes
+	// added. It is created if it is missing.
+	Table string
+}
+
+// A Sink keeps a table equal to a topic: a record replaces the row of its key, and a
+// tombstone deletes it. Offsets are stored in the same transaction as the rows, so no
+// change is applied twice. Sinks with one AppID share the topic's partitions.
+type Sink struct {
+	link     *link.Link
+	feed     *feed.Feed
+	database *pgx.ConnConfig
+	table    target.Name
+}
+
+var _ connect.Connector = (*Sink)(nil)
+
+// sinkBatchBytes keeps a transaction short, since a rebalance waits for it.
+const sinkBatchBytes = 4 << 20
+
+// NewSink checks its settings. It does no I/O.
+func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
+	s := &Sink{}
+	if s.link, err = link.New(config, "postgres sink", connect.TableStatus{Table: options.Table, Topic: options.Topic}); err != nil {
+		return nil, err
+	}
+	if config.Registry == nil {
+		return nil, errors.New("Config.Registry is not set; a sink needs the registry that holds the topic's Avro schemas")
+	}
+	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, BatchBytes: sinkBatchBytes}); err != nil {
+		return nil, err
+	}
+	if s.table, err = target.ParseName(options.Table); err != nil {
+		return nil, fmt.Errorf("SinkOptions.Table is %q, and %w; choose another", options.Table, err)
+	}
+	if s.database, err = parseDSN(options.DSN, config.AppID); err != nil {
+		return nil, err
+	}
+	// The server ends the transaction of an instance that has frozen, and its successor waits longer than that takes.
+	for name, value := range map[string]string{"idle_in_transaction_session_timeout": "10s", "lock_timeout": "15s"} {
+		s.database.RuntimeParams[name] = cmp.Or(s.database.RuntimeParams[name], value)
+	}
+	return s, nil
+}
+
+// Run implements [connect.Connector]. Its error wraps streams.ErrDataLoss if the topic or
+// the table was replaced, or if records were deleted before the sink had read them.
+func (s *Sink) Run(ctx context.Context) error {
+	decoder := rows.NewDecoder(s.link.Registry)
+	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
+		w := &sinkWriter{Sink: s, decoder: decoder, epochs: map[int32]int64{}}
+		defer w.close()
+		// An instance that cannot reach the database stays out of the group, and leaves the work to those that can.
+		if err := w.open(ctx); err != nil {
+			return err
+		}
+		return s.feed.Run(ctx, admin, w)
+	})
+}
+
+// Status implements [connect.Connector].
+func (s *Sink) Status() connect.Status { return s.link.Status() }

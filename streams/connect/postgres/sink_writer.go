@@ -1,0 +1,126 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/feed"
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
+	"github.com/weirstreams/weir/streams/connect/postgres/internal/target"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// A sinkWriter is the feed.Sink that joins the group's partitions to the table's claims.
+type sinkWriter struct {
+	*Sink
+	decoder *rows.Decoder
+	conn    *pgx.Conn
+	target  *target.Table
+	epochs  map[int32]int64
+}
+
+// open does nothing while the connection lasts. The driver closes it when a tenure is lost during a statement.
+func (w *sinkWriter) open(ctx context.Context) (err error) {
+	if w.conn != nil && !w.conn.IsClosed() {
+		return nil
+	}
+	if w.conn, err = dial(ctx, w.database); err != nil {
+		return err
+	}
+	w.target, err = target.Open(ctx, w.conn, w.link.AppID, w.table, w.link.Logger)
+	return explained(err)
+}
+
+func (w *sinkWriter) close() {
+	if w.conn != nil {
+		hangUp(w.conn)
+	}
+}
+
+func (w *sinkWriter) Assign(ctx context.Context, _ *feed.Tenure, c feed.Claim) (int64, error) {
+	if err := w.open(ctx); err != nil {
+		return 0, err
+	}
+	claim, err := w.target.Claim(ctx, target.Partition{Topic: c.Topic.Name, TopicID: c.Topic.ID, Number: c.Partition, Oldest: c.Oldest})
+	if err != nil {
+		return 0, targetError(err)
+	}
+	switch log := w.link.Logger.With("partition", c.Partition, "offset", claim.Offset); {
+	case claim.Offset < c.Offset:
+		log.Warn("the database is behind what the group last saw, as after a restore or a reset; going on from where the database is", "group", c.Offset)
+	case claim.Epoch == 1 && claim.Offset > 0:
+		log.Info("starting at the oldest record, and the topic has deleted earlier ones")
+	}
+	w.epochs[c.Partition] = claim.Epoch
+	return claim.Offset, nil
+}
+
+func (w *sinkWriter) Revoke() { clear(w.epochs) }
+
+func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) error {
+	var (
+		batch   target.Batch
+		sources []*kgo.Record // of the batch's rows
+		letters []feed.Letter
+		refused int
+	)
+	setAside := func(letter feed.Letter) error {
+		if w.link.DeadLetterTopic == "" {
+			return t.Reject(ctx, letter)
+		}
+		letters = append(letters, letter)
+		return nil
+	}
+	for _, b := range batches {
+		batch.Moves = append(batch.Moves, target.Move{Partition: b.Partition, Claim: target.Claim{Epoch: w.epochs[b.Partition], Offset: b.From}, Next: b.Next})
+		for _, record := range b.Records {
+			switch row, err := w.decoder.Decode(record.Key, record.Value); {
+			case err == nil:
+				batch.Rows, sources = append(batch.Rows, row), append(sources, record)
+			case !errors.Is(err, rows.ErrBadRecord):
+				return fmt.Errorf("cannot get the schema of topic %q partition %d offset %d: %w", record.Topic, record.Partition, record.Offset, err)
+			default:
+				if err := setAside(feed.Letter{Record: record, Reason: feed.Undecodable, Cause: err}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	batch.Refused = func(row int, cause error) error {
+		refused++
+		return setAside(feed.Letter{Record: sources[row], Reason: feed.Refused, Cause: cause})
+	}
+	batch.BeforeCommit = func() error { return t.Reject(ctx, letters...) }
+	if err := w.target.Write(ctx, batch); err != nil {
+		return targetError(err)
+	}
+	w.link.Update(func(s *connect.Status) { s.Tables[0].Rows += int64(len(batch.Rows) - refused) })
+	w.mirror(ctx, t, batches)
+	return nil
+}
+
+// mirror copies the offsets to the group, for tools that show lag. Nothing depends on them.
+func (w *sinkWriter) mirror(ctx context.Context, t *feed.Tenure, batches []feed.Batch) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	progress := make([]feed.Progress, len(batches))
+	for i, b := range batches {
+		progress[i] = feed.Progress{Partition: b.Partition, Offset: b.Next}
+	}
+	if err := t.Commit(ctx, progress...); err != nil {
+		w.link.Logger.Debug("the group's offsets stay behind the table's", "cause", err)
+	}
+}
+
+func targetError(err error) error {
+	if errors.Is(err, target.ErrChanged) {
+		return retry.Later(err)
+	}
+	return explained(err)
+}
