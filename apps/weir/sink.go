@@ -11,7 +11,7 @@ func sinkCommand() *cobra.Command {
 	}
 	// postgres
 
-	// clickhouse
+	cmd.AddCommand(sinkClickHouseCommand())
 	return cmd
 }
 

@@ -1,0 +1,93 @@
+package clickhouse
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weirstreams/weir/streams/connect/internal/feed"
+	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// Assign writes nothing. An old owner can send only what it has committed as its intent,
+// so the fence need not rise before this one has something to send.
+func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (start int64, err error) {
+	if len(w.partitions) == 0 {
+		if err := w.survey(ctx, claim); err != nil {
+			return 0, err
+		}
+	}
+	app := w.link.AppID
+	p := &partition{offset: claim.Offset, fence: fence{
+		Format: fenceFormat, App: app, Topic: claim.Topic.Name, TopicID: claim.Topic.ID.String(), Partition: claim.Partition,
+	}}
+	if p.note, err = readNote(claim.Metadata, app); err != nil {
+		return 0, err
+	}
+	if err := w.sameTable(p); err != nil {
+		return 0, err
+	}
+	var fenced int64
+	for _, f := range w.fences {
+		if f.App == app && f.TopicID == p.fence.TopicID && f.Partition == claim.Partition {
+			fenced = max(fenced, f.Epoch)
+		}
+	}
+	// An epoch reaches the group before the fence, so the group is never behind unless it has forgotten.
+	const fix = "set the group's offsets to where the table ends with kafka-consumer-groups.sh --reset-offsets, or drop the table and delete the group to start over"
+	switch {
+	case claim.Offset < 0 && fenced > 0:
+		return 0, fmt.Errorf("%w: table %q has been written from topic %q partition %d, but group %q has no offset for that; it has expired or was deleted; %s",
+			replay.ErrDataLoss, w.table.name, claim.Topic.Name, claim.Partition, app, fix)
+	case claim.Offset < 0:
+		p.offset = claim.Oldest
+	case claim.Metadata == "":
+		w.link.Logger.Warn("starting from an offset that someone else has set", "partition", claim.Partition, "offset", claim.Offset)
+	case p.note.Epoch < fenced: // as when this instance has been replaced since it read its claim
+		return 0, retry.Later(fmt.Errorf("the progress of group %q in partition %d is stale: it is of epoch %d, and epoch %d has written the table; if this lasts, %s",
+			app, claim.Partition, p.note.Epoch, fenced, fix))
+	}
+	p.note.Epoch = max(p.note.Epoch, fenced)
+	p.fence.Epoch = p.note.Epoch + 1
+	w.partitions[claim.Partition] = p
+	return p.offset, nil
+}
+
+// survey looks at the table, and at who has written it.
+func (w *writer) survey(ctx context.Context, claim feed.Claim) (err error) {
+	if err := w.table.look(ctx); err != nil {
+		return err
+	}
+	if w.fences, err = readFences(ctx, w.server, w.table.ID); err != nil {
+		return err
+	}
+	other := ""
+	for _, f := range w.fences {
+		switch sameTopic := f.TopicID == claim.Topic.ID.String(); {
+		case sameTopic && f.App != w.link.AppID:
+			other = f.App
+		case sameTopic:
+		case w.table.mode == Mirror:
+			return fmt.Errorf("%w: table %q mirrors another topic, or an earlier one, named %q, whose offsets would outrank these; drop the table, or name another",
+				replay.ErrDataLoss, w.table.name, f.Topic)
+		case f.App == w.link.AppID && f.Topic == claim.Topic.Name:
+			return fmt.Errorf("%w: topic %q was replaced after table %q had been written from it; to append the new one, choose another AppID; to start over, drop the table",
+				replay.ErrDataLoss, f.Topic, w.table.name)
+		}
+	}
+	if other != "" && w.table.mode == Append {
+		w.link.Logger.Warn("another sink has appended this topic to the table; a record that both write is there twice", "other", other)
+	}
+	return nil
+}
+
+// sameTable refuses to go on in a table that lacks the rows before the partition's offset.
+func (w *writer) sameTable(p *partition) error {
+	if p.note.Table == "" || p.note.Table == w.table.ID {
+		return nil
+	}
+	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name. To fill this one from the start of the topic, delete the group or choose another AppID. To go on from here, run kafka-consumer-groups.sh --reset-offsets --to-current",
+		replay.ErrDataLoss, w.table.name, w.link.AppID)
+}
+
+func (w *writer) Revoke() { clear(w.partitions) }

@@ -1,0 +1,84 @@
+package clickhouse
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+)
+
+// The fence table has the newest epoch of each partition that a sink has written. It holds
+// no progress, so an old view of it can let an old owner pass, whose insert is then a
+// repeat, but cannot move a position.
+const (
+	fenceTable  = "weir_fences"
+	fenceFormat = 1
+)
+
+type fence struct {
+	Format    int    `json:"format"`
+	TableID   string `json:"table_id"`
+	App       string `json:"app"`
+	Topic     string `json:"topic"`
+	TopicID   string `json:"topic_id"`
+	Partition int32  `json:"partition"`
+	Epoch     int64  `json:"epoch"`
+}
+
+// provideFenceTable asks first, since even IF NOT EXISTS needs the privilege to create.
+func provideFenceTable(ctx context.Context, s *server) error {
+	found, err := query[struct{}](ctx, s, "SELECT 1 FROM system.tables WHERE database = currentDatabase() AND name = {table:String}", values{"table": fenceTable})
+	if err == nil && len(found) == 0 {
+		err = s.exec(ctx, "CREATE TABLE IF NOT EXISTS "+fenceTable+
+			" (format UInt8, table_id String, app String, topic String, topic_id String, partition Int32, epoch Int64)"+
+			" ENGINE = ReplacingMergeTree(epoch) ORDER BY (table_id, app, topic_id, partition)", nil)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot create table %s: %w", fenceTable, err)
+	}
+	return nil
+}
+
+// readFences returns those of all sinks that have written a table. A partition may have several.
+func readFences(ctx context.Context, s *server, tableID string) ([]fence, error) {
+	fences, err := query[fence](ctx, s, "SELECT * FROM "+fenceTable+" WHERE table_id = {id:String}", values{"id": tableID})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read table %s: %w", fenceTable, err)
+	}
+	for _, f := range fences {
+		if f.Format > fenceFormat {
+			return nil, fmt.Errorf("table %s has a row of format %d, and this weir knows only %d; upgrade weir", fenceTable, f.Format, fenceFormat)
+		}
+	}
+	return fences, nil
+}
+
+func raiseFences(ctx context.Context, s *server, fences []fence) error {
+	var lines bytes.Buffer
+	for _, f := range fences {
+		if err := json.NewEncoder(&lines).Encode(f); err != nil {
+			return err
+		}
+	}
+	if _, err := s.do(ctx, request{sql: "INSERT INTO " + fenceTable + " FORMAT JSONEachRow\n", data: [][]byte{lines.Bytes()}}); err != nil {
+		return fmt.Errorf("cannot write table %s: %w", fenceTable, err)
+	}
+	return nil
+}
+
+const fencedText = "another instance has taken the partition, or the table was replaced"
+
+// guard is a condition that fails the insert of an owner who has been replaced, or whose table has.
+const guard = `throwIf(
+	(SELECT max(epoch) FROM ` + fenceTable + `
+		WHERE table_id = {table_id:String} AND app = {app:String} AND topic_id = {topic_id:String} AND partition = {partition:Int32}) > {epoch:Int64}
+	OR (SELECT toString(any(uuid)) FROM system.tables WHERE database = currentDatabase() AND name = {table:String}) != {table_id:String},
+	'` + fencedText + `') = 0`
+
+// guardValues are for guard.
+func (f fence) guardValues(table string) values {
+	return values{
+		"table": table, "table_id": f.TableID, "app": f.App, "topic_id": f.TopicID,
+		"partition": fmt.Sprint(f.Partition), "epoch": fmt.Sprint(f.Epoch),
+	}
+}

@@ -1,0 +1,70 @@
+package clickhouse
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/connect/internal/feed"
+)
+
+const noteFormat = 1
+
+// A note is the metadata of a committed offset. All before the offset is in the table.
+type note struct {
+	Format int    `json:"weirClickHouse"`
+	Table  string `json:"table,omitempty"` // its UUID, once the partition has been written to it
+	Epoch  int64  `json:"epoch"`
+
+	// If Until is set, the records from the offset up to it may be in the table or not.
+	// Since is the epoch in which they were first sent. It is in their token, so that a
+	// range that is sent again on purpose, after a reset, is not taken for a repeat.
+	Until int64 `json:"until,omitempty"`
+	Since int64 `json:"since,omitempty"`
+}
+
+// readNote takes "" too, which Kafka's tools leave when they set an offset.
+func readNote(metadata, group string) (n note, err error) {
+	switch {
+	case metadata == "":
+	case json.Unmarshal([]byte(metadata), &n) != nil || n.Format < 1:
+		return n, fmt.Errorf("the offsets of group %q are not a ClickHouse sink's; choose another AppID", group)
+	case n.Format > noteFormat:
+		return n, fmt.Errorf("the offsets of group %q have format %d, and this weir knows only %d; upgrade weir", group, n.Format, noteFormat)
+	}
+	return n, nil
+}
+
+// A partition is one that this instance owns.
+type partition struct {
+	fence  fence // its epoch is this tenure's
+	raised bool
+
+	offset int64
+	note   note
+
+	held []*kgo.Record // of an inherited intent, until all of that has been fetched
+}
+
+func (p *partition) progress() feed.Progress {
+	p.note.Format = noteFormat
+	metadata, _ := json.Marshal(p.note) // numbers and a string
+	return feed.Progress{Partition: p.fence.Partition, Offset: p.offset, Metadata: string(metadata)}
+}
+
+// intend notes that the records up to an offset are about to be sent, unless an earlier owner has.
+func (p *partition) intend(until int64, tableID string) {
+	p.fence.TableID, p.note.Table, p.note.Epoch = tableID, tableID, p.fence.Epoch
+	if p.note.Until != until {
+		p.note.Until, p.note.Since = until, p.fence.Epoch
+	}
+}
+
+// reach notes that all before an offset is written.
+func (p *partition) reach(offset int64) { p.offset, p.note.Until, p.note.Since = offset, 0, 0 }
+
+// token is the same for whoever sends the intended range.
+func (p *partition) token() string {
+	return fmt.Sprintf("%s %s %d %d %d-%d", p.fence.App, p.fence.TopicID, p.fence.Partition, p.note.Since, p.offset, p.note.Until)
+}

@@ -1,0 +1,105 @@
+package clickhouse
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/feed"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
+)
+
+// A Mode says what a table keeps of a topic.
+type Mode string
+
+// The modes.
+const (
+	// Append keeps a row for each record. That of a tombstone has the key, and _deleted set.
+	Append Mode = "append"
+
+	// Mirror keeps the last row of each key, in a ReplacingMergeTree that is read with FINAL.
+	Mirror Mode = "mirror"
+)
+
+// SinkOptions say what a sink writes, and where. All but Mode are required.
+type SinkOptions struct {
+	// DSN is the server's HTTP interface, as https://user:password@host:8443/database.
+	// Parameters after a "?" are settings for every query.
+	DSN string
+
+	// Topic has Avro values in the registry's framing.
+	Topic string
+
+	// Table is a name in the DSN's database, taken as it is. The table is created if it is missing.
+	Table string
+
+	// Mode is Append by default.
+	Mode Mode
+}
+
+// A Sink is a [connect.Connector] that writes a topic to a table. Sinks with the same AppID share the partitions.
+type Sink struct {
+	options SinkOptions
+	link    *link.Link
+	feed    *feed.Feed
+	server  *server
+}
+
+// pace spares the server, to which each insert is a part that has to be merged.
+const pace = 500 * time.Millisecond
+
+// NewSink checks its settings. It does no I/O.
+func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
+	options.Mode = cmp.Or(options.Mode, Append)
+	switch {
+	case config.Registry == nil:
+		return nil, errors.New("Config.Registry is nil; a sink needs the registry that holds the topic's schemas")
+	case options.Table == "" || options.Table == fenceTable:
+		return nil, fmt.Errorf("SinkOptions.Table is %q; name a table for the rows", options.Table)
+	case options.Mode != Append && options.Mode != Mirror:
+		return nil, fmt.Errorf("SinkOptions.Mode is %q; it must be %q or %q", options.Mode, Append, Mirror)
+	}
+	s := &Sink{options: options}
+	if s.server, err = parseDSN(options.DSN); err != nil {
+		return nil, err
+	}
+	if s.link, err = link.New(config, "clickhouse sink", connect.TableStatus{Table: options.Table, Topic: options.Topic}); err != nil {
+		return nil, err
+	}
+	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, Pace: pace}); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Run writes until ctx ends, and then returns nil, or until something fails that waiting
+// cannot mend. It may be called once.
+func (s *Sink) Run(ctx context.Context) error {
+	defer s.server.client.CloseIdleConnections()
+	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
+		w := &writer{
+			link: s.link, server: s.server, decoder: rows.NewDecoder(s.link.Registry), partitions: map[int32]*partition{},
+			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode},
+		}
+		// The group is joined only once the server answers, so that its absence causes no rebalances.
+		if err := s.server.greet(ctx); err != nil {
+			return err
+		}
+		if err := w.table.look(ctx); err != nil {
+			return err
+		}
+		if err := provideFenceTable(ctx, s.server); err != nil {
+			return err
+		}
+		return s.feed.Run(ctx, admin, w)
+	})
+}
+
+// Status may be called at any time, from any goroutine.
+func (s *Sink) Status() connect.Status { return s.link.Status() }
