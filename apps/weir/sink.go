@@ -11,7 +11,7 @@ func sinkCommand() *cobra.Command {
 	}
 	cmd.AddCommand(sinkPostgresCommand())
 
-	// clickhouse
+	cmd.AddCommand(sinkClickHouseCommand())
 	return cmd
 }
 
