@@ -26,7 +26,7 @@ again to go on, or several at once to share the partitions.`,
 		Args: cobra.NoArgs,
 	}
 	o := sinkFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		dsn, config, err := o.load("sink-postgres", o.topic, o.table)
 		if err != nil {
 			return err
@@ -34,6 +34,6 @@ again to go on, or several at once to share the partitions.`,
 		return o.run(cmd.Context(), config, func() (connect.Connector, error) {
 			return postgres.NewSink(config, postgres.SinkOptions{DSN: dsn, Topic: o.topic, Table: o.table})
 		})
-	}
+	})
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect"
@@ -34,7 +35,7 @@ func (w *sinkWriter) open(ctx context.Context) (err error) {
 		return err
 	}
 	w.target, err = target.Open(ctx, w.conn, w.link.AppID, w.table, w.link.Logger)
-	return explained(err)
+	return targetError(err)
 }
 
 func (w *sinkWriter) close() {
@@ -119,8 +120,11 @@ func (w *sinkWriter) mirror(ctx context.Context, t *feed.Tenure, batches []feed.
 }
 
 func targetError(err error) error {
-	if errors.Is(err, target.ErrChanged) {
+	switch {
+	case errors.Is(err, target.ErrChanged):
 		return retry.Later(err)
+	case errors.Is(err, pgconn.ErrConnClosed):
+		return retry.Later(fmt.Errorf("PostgreSQL is away or busy: %w", err))
 	}
 	return explained(err)
 }
