@@ -140,6 +140,22 @@ func TestKafkaSinkShapesItsTable(t *testing.T) {
 		}
 	})
 
+	t.Run("a backlog that is mostly new rows", func(t *testing.T) {
+		db.Exec("CREATE TABLE backlog (id int PRIMARY KEY, v int)", "INSERT INTO backlog VALUES (1999, 0), (-1, 0)")
+		r := newSinkRig(t, db, "backlog", 1)
+		key, value := r.schema("id int"), r.schema("v int")
+		parts := [][]byte{key(-1), nil}
+		for id := range 2000 {
+			parts = append(parts, key(id), value(1))
+		}
+		r.send(parts...)
+		r.start().drain()
+		r.want("SELECT count(*) || '/' || sum(v) FROM backlog", "2000/2000")
+		if got := strings.Count(db.Log(), `violates unique constraint "backlog_pkey"`); got != 1 {
+			t.Errorf("a plain insert was tried in vain %d times, want once", got)
+		}
+	})
+
 	t.Run("a user's own table", func(t *testing.T) {
 		db.Exec(`CREATE TYPE mood AS ENUM ('sad', 'glad');
 			CREATE DOMAIN code AS char(3);

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -79,6 +80,7 @@ func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.B
 		return nil
 	}
 	for _, b := range batches {
+		batch.Rows, sources = slices.Grow(batch.Rows, len(b.Records)), slices.Grow(sources, len(b.Records))
 		batch.Moves = append(batch.Moves, target.Move{Partition: b.Partition, Claim: target.Claim{Epoch: w.epochs[b.Partition], Offset: b.From}, Next: b.Next})
 		for _, record := range b.Records {
 			switch row, err := w.decoder.Decode(record.Key, record.Value); {

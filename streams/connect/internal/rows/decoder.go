@@ -24,7 +24,10 @@ type Decoder struct {
 	schemas  map[uint32]parsed
 	layouts  map[[2]*Type]*Layout
 	reader   reader
-	texts    [2][]byte
+
+	// These are room to work in, for a key and for a value.
+	fields [2][]Value
+	texts  [2][]byte
 }
 
 type parsed struct {
@@ -56,7 +59,7 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 	switch {
 	case key == nil:
 	case framed(key):
-		keyType, k, err = d.unframe("key", key)
+		keyType, k, err = d.unframe("key", key, &d.fields[0])
 	case utf8.Valid(key) && bytes.IndexByte(key, 0) < 0:
 		keyType, k = textKey, Value{Bytes: key}
 	default:
@@ -65,7 +68,7 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 	switch {
 	case err != nil || value == nil:
 	case framed(value):
-		valueType, v, err = d.unframe("value", value)
+		valueType, v, err = d.unframe("value", value, &d.fields[1])
 	default:
 		err = bad("its value is not Avro in the registry's framing; a sink cannot read plain JSON or text, so write the topic in Avro")
 	}
@@ -113,7 +116,7 @@ func (d *Decoder) agree(keyType *Type, key *Value, valueType *Type, value *Value
 func framed(data []byte) bool { return len(data) >= 5 && data[0] == 0 }
 
 // unframe gives no type for a null, which means the same as a missing key or value.
-func (d *Decoder) unframe(part string, data []byte) (*Type, Value, error) {
+func (d *Decoder) unframe(part string, data []byte, fields *[]Value) (*Type, Value, error) {
 	id := binary.BigEndian.Uint32(data[1:])
 	t, err := d.schema(id)
 	switch {
@@ -124,7 +127,7 @@ func (d *Decoder) unframe(part string, data []byte) (*Type, Value, error) {
 	case err != nil:
 		return nil, Value{}, bad("its %s names schema %d: %w", part, id, err)
 	}
-	v, err := d.reader.decode(t, data[5:])
+	v, err := d.reader.decode(t, data[5:], fields)
 	switch {
 	case err != nil:
 		return nil, v, bad("its %s does not fit schema %d: %w", part, id, err)

@@ -32,12 +32,15 @@ type reader struct {
 	budget int
 	err    error
 
+	// top takes the fields of the outermost record, which the caller copies out.
+	top *[]Value
+
 	values []Value
 	bytes  []byte
 }
 
-func (r *reader) decode(t *Type, data []byte) (v Value, err error) {
-	r.data, r.budget, r.err = data, maxNodes+valuesPerByte*len(data), nil
+func (r *reader) decode(t *Type, data []byte, top *[]Value) (v Value, err error) {
+	r.data, r.budget, r.top, r.err = data, maxNodes+valuesPerByte*len(data), top, nil
 	if r.read(t, &v, 0); r.err == nil && len(r.data) > 0 {
 		r.fail(fmt.Errorf("%d bytes are left over", len(r.data)))
 	}
@@ -141,7 +144,12 @@ func (r *reader) read(t *Type, v *Value, depth int) {
 	case wireBlocks:
 		v.Items = r.blocks(t, depth)
 	case wireRecord:
-		v.Items = r.allot(int64(len(t.Fields)))
+		if depth == 0 {
+			*r.top = append((*r.top)[:0], make([]Value, len(t.Fields))...)
+			v.Items = *r.top
+		} else {
+			v.Items = r.allot(int64(len(t.Fields)))
+		}
 		for i := range v.Items {
 			if r.read(t.Fields[i].Type, &v.Items[i], depth+1); r.err != nil {
 				if depth == 0 {

@@ -92,6 +92,7 @@ func quoteElement(dst []byte, start int) []byte {
 
 // parameter returns one column of some rows as a text[] in the binary format, which needs no escapes.
 func (b *binding) parameter(of []*rows.Row) (dst []byte, err error) {
+	dst = make([]byte, 0, 20+16*len(of))
 	// One dimension, which may have nulls, and its length and lower bound.
 	for _, word := range [...]uint32{1, 1, pgtype.TextOID, uint32(len(of)), 1} {
 		dst = binary.BigEndian.AppendUint32(dst, word)

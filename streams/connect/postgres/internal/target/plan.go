@@ -128,9 +128,16 @@ func (p *plan) deletion(table Name) (string, []binding) {
 	return fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (%s)", table, quoteEach(columnsOf(p.key)), selection(p.key)), p.key
 }
 
-// upsert also resets the columns in replaced that the layout lacks: a record is the whole of its row.
-func (p *plan) upsert(table Name, replaced []string) (string, []binding) {
-	all, key := slices.Concat(p.key, p.rest), columnsOf(p.key)
+func (p *plan) insertion(table Name) (string, []binding) {
+	all := slices.Concat(p.key, p.rest)
+	// Without the alias, a table named "excluded" would be ambiguous in an upsert.
+	return fmt.Sprintf("INSERT INTO %s AS target (%s) OVERRIDING SYSTEM VALUE %s", table, quoteEach(columnsOf(all)), selection(all)), all
+}
+
+// onConflict makes an upsert of an insertion. It also resets the columns in replaced
+// that the layout lacks, since a record is the whole of its row.
+func (p *plan) onConflict(replaced []string) string {
+	key := columnsOf(p.key)
 	var sets []string
 	for _, name := range replaced {
 		if !slices.Contains(key, name) {
@@ -141,7 +148,5 @@ func (p *plan) upsert(table Name, replaced []string) (string, []binding) {
 	if len(sets) > 0 {
 		action = "UPDATE SET " + strings.Join(sets, ", ")
 	}
-	// Without the alias, a table named "excluded" would be ambiguous.
-	return fmt.Sprintf("INSERT INTO %s AS target (%s) OVERRIDING SYSTEM VALUE %s ON CONFLICT (%s) DO %s",
-		table, quoteEach(columnsOf(all)), selection(all), quoteEach(key), action), all
+	return fmt.Sprintf(" ON CONFLICT (%s) DO %s", quoteEach(key), action)
 }

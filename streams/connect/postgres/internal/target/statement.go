@@ -8,6 +8,7 @@ import (
 
 type statement struct {
 	sql        string
+	onConflict string // follows the sql of an insertion
 	parameters [][]byte
 }
 
@@ -33,7 +34,8 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 		if p := w.plans[group[0].Layout]; group[0].Deleted {
 			statements[i].sql, bindings = p.deletion(w.name)
 		} else {
-			statements[i].sql, bindings = p.upsert(w.name, w.filled)
+			statements[i].sql, bindings = p.insertion(w.name)
+			statements[i].onConflict = p.onConflict(w.filled)
 		}
 		for _, b := range bindings {
 			parameter, err := b.parameter(group)
@@ -49,6 +51,7 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 // latest keeps the last row of each key, in order: an upsert may not touch a row twice.
 func (w *write) latest(some []rows.Row) (kept []*rows.Row, err error) {
 	seen := make(map[string]bool, len(some))
+	kept = make([]*rows.Row, 0, len(some))
 	var key []byte
 	for i := len(some) - 1; i >= 0; i-- {
 		row := &some[i]

@@ -20,6 +20,7 @@ type Table struct {
 	shape   shape    // as last seen
 	bound   uint32   // the table that the app's progress speaks of, or 0 if it has written to none
 	written []string // the columns that the app has ever filled
+	gamble  gamble
 }
 
 // Open finds the table's schema, and creates the table for progress there if it is missing.

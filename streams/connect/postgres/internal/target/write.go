@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,24 +148,38 @@ func (w *write) attempt(ctx context.Context, some []rows.Row) error {
 	if err != nil {
 		return refusalError{err}
 	}
-	if _, err := w.conn.Exec(ctx, "SAVEPOINT attempt"); err != nil {
-		return err
-	}
-	for _, s := range statements {
-		// It is planned each time, since a plan for a new table would scan it for ever.
-		_, err := w.conn.PgConn().ExecParams(ctx, s.sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, nil).Close()
-		if err == nil {
-			continue
-		}
-		refusal := w.refusal(err)
-		if refusal == nil {
-			return w.cannotWrite(err)
-		}
-		if _, err := w.conn.Exec(ctx, "ROLLBACK TO attempt; RELEASE attempt"); err != nil {
+	if len(some) == len(w.Rows) && w.gamble.worthTaking(len(some)) {
+		refused, err := w.execute(ctx, statements, false)
+		if err != nil {
 			return err
 		}
-		return refusal
+		if w.gamble.settle(refused == nil); refused == nil {
+			return nil
+		}
 	}
-	_, err = w.conn.Exec(ctx, "RELEASE attempt")
-	return err
+	refused, err := w.execute(ctx, statements, true)
+	return cmp.Or(err, refused)
+}
+
+// execute undoes all of the statements if one is refused.
+func (w *write) execute(ctx context.Context, statements []statement, upsert bool) (refused, err error) {
+	if _, err := w.conn.Exec(ctx, "SAVEPOINT attempt"); err != nil {
+		return nil, err
+	}
+	end := "RELEASE attempt"
+	for _, s := range statements {
+		if upsert {
+			s.sql += s.onConflict
+		}
+		// It is planned each time, since a plan for a new table would scan it for ever.
+		if _, err := w.conn.PgConn().ExecParams(ctx, s.sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, nil).Close(); err != nil {
+			if refused = w.refusal(err); refused == nil {
+				return nil, w.cannotWrite(err)
+			}
+			end = "ROLLBACK TO attempt; " + end
+			break
+		}
+	}
+	_, err = w.conn.Exec(ctx, end)
+	return refused, err
 }
