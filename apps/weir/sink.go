@@ -10,9 +10,9 @@ func sinkCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    needsSubcommand,
 	}
-	// postgres
+	cmd.AddCommand(sinkPostgresCommand())
 
-	// clickhouse
+	cmd.AddCommand(sinkClickHouseCommand())
 	return cmd
 }
 
