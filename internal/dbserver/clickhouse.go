@@ -16,7 +16,7 @@ import (
 	"github.com/weirstreams/weir/internal/checkout"
 )
 
-// ClickHousePassword is that of every user. Tests look for it in logs.
+// ClickHousePassword is that of "admin" and of each ClickHouseUser. Tests look for it in logs.
 const ClickHousePassword = "ch-s3cret-Pa55"
 
 // A ClickHouse is a server with a directory of its own, which speaks HTTP.
@@ -77,8 +77,10 @@ func (c *ClickHouse) configure(users []ClickHouseUser) error {
 	<users_config>config.xml</users_config>
 	<profiles><default/></profiles>
 	<users>
-		<!-- The process that holds the server open is this user, and comes from no address. -->
-		<default><no_password/><networks><ip>::1</ip></networks><profile>default</profile></default>
+		<!-- The statement that holds the server open runs as this user, and cannot give a password. -->
+		<default><no_password/><networks><ip>127.0.0.1</ip></networks><profile>default</profile><grants>
+			<query>GRANT SYSTEM LISTEN, CREATE TEMPORARY TABLE ON *.*</query><query>GRANT READ ON FILE</query>
+		</grants></default>
 		<admin>%s</admin>%s
 	</users>
 </clickhouse>`, c.Port, login, &others), 0o644)

@@ -162,7 +162,7 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 	s := newScene(t, 1,
 		dbserver.ClickHouseUser{Name: "reader", Grants: []string{fences, "GRANT SELECT ON test.*"}},
 		dbserver.ClickHouseUser{Name: "writer", Grants: []string{fences, "GRANT SELECT, INSERT ON test.made"}},
-		dbserver.ClickHouseUser{Name: "owner", Grants: []string{"GRANT SELECT, INSERT, CREATE TABLE, ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ADD CONSTRAINT ON test.*"}})
+		dbserver.ClickHouseUser{Name: "owner", Grants: []string{"GRANT SELECT, INSERT, CREATE TABLE, ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ADD CONSTRAINT ON test.*", "GRANT TABLE ENGINE ON MergeTree"}})
 	s.db.Exec(
 		"CREATE TABLE made (id Int64) ENGINE = MergeTree ORDER BY id"+remembers,
 		"CREATE TABLE forgetful (id Int64) ENGINE = MergeTree ORDER BY id",

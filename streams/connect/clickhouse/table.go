@@ -118,6 +118,9 @@ func (t *table) mirrors() bool {
 // sortedBy returns the names in the sorting key, in the order of the alphabet, and its expressions as they are written.
 func (t *table) sortedBy() []string {
 	terms := splitList(t.SortingKey)
+	if len(terms) == 1 && strings.HasPrefix(terms[0], "(") && strings.HasSuffix(terms[0], ")") { // a single term keeps its brackets
+		terms[0] = terms[0][1 : len(terms[0])-1]
+	}
 	for i, term := range terms {
 		if name, rest := cutName(term); rest == "" || rest == " DESC" {
 			terms[i] = name
