@@ -71,7 +71,7 @@ func (w *writer) survey(ctx context.Context, claim feed.Claim) (err error) {
 			return fmt.Errorf("%w: table %q mirrors another topic, or an earlier one, named %q, whose offsets would outrank these; drop the table, or name another",
 				replay.ErrDataLoss, w.table.name, f.Topic)
 		case f.App == w.link.AppID && f.Topic == claim.Topic.Name:
-			return fmt.Errorf("%w: topic %q was replaced after table %q had been written from it; to append the new one, choose another AppID; to start over, drop the table",
+			return fmt.Errorf("%w: topic %q was replaced after table %q had been written from it; to append the new one, choose a new AppID; to start over, drop the table",
 				replay.ErrDataLoss, f.Topic, w.table.name)
 		}
 	}
@@ -86,7 +86,7 @@ func (w *writer) sameTable(p *partition) error {
 	if p.note.Table == "" || p.note.Table == w.table.ID {
 		return nil
 	}
-	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name. To fill this one from the start of the topic, delete the group or choose another AppID. To go on from here, run kafka-consumer-groups.sh --reset-offsets --to-current",
+	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name. To fill this one from the start of the topic, delete the group or choose a new AppID. To go on from here, run kafka-consumer-groups.sh --reset-offsets --to-current",
 		replay.ErrDataLoss, w.table.name, w.link.AppID)
 }
 

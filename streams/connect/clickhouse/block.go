@@ -48,6 +48,16 @@ type binding struct {
 
 func newBlock(t *table) *block { return &block{table: t, bindings: map[*rows.Layout]*binding{}} }
 
+// sampleRows are enough to guess how much room the rest will take.
+const sampleRows = 256
+
+// expect makes room for a number of rows like those so far, which spares the copies of growing by steps.
+func (b *block) expect(rows int) {
+	for _, v := range b.vectors {
+		v.reserve(float64(rows) / float64(b.rows))
+	}
+}
+
 // add returns why the table cannot hold the row. The block can then still judge rows, but cannot be sent.
 func (b *block) add(record *kgo.Record, row rows.Row) error {
 	to := b.bindings[row.Layout]

@@ -62,8 +62,8 @@ func (w *writer) fill(b *block, records []*kgo.Record) (kept []*kgo.Record, lett
 		}
 		if objection != nil {
 			letters = append(letters, feed.Letter{Record: record, Reason: feed.Refused, Cause: objection})
-		} else {
-			kept = append(kept, record)
+		} else if kept = append(kept, record); b.rows == sampleRows {
+			b.expect(len(records))
 		}
 	}
 	return kept, letters, "", nil

@@ -37,11 +37,10 @@ func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 	key := s.encoder("id", `"long"`)
 	value := s.encoder("id", `"long"`, "customer", nullable(`"long"`), "placed", nullable(logical("long", "timestamp-micros")),
 		"status", nullable(`"string"`), "note", nullable(`"string"`), "total", nullable(`"double"`))
-	orders := make([]order, b.N)
 	var pending [][]byte
-	for i := range orders {
+	for i := range b.N {
 		o := orderNumbered(i)
-		orders[i], pending = o, append(pending, key(o.id), value(o.id, o.customer, o.placed, o.status, o.note, o.total))
+		pending = append(pending, key(o.id), value(o.id, o.customer, o.placed, o.status, o.note, o.total))
 		if len(pending) == 2*batch || i == b.N-1 {
 			s.produce(pending...)
 			pending = nil
@@ -55,6 +54,10 @@ func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 	sink.stop()
 	s.wantIDs(b.N)
 
+	orders := make([]order, b.N)
+	for i := range orders {
+		orders[i] = orderNumbered(i)
+	}
 	// Merges of the sink's parts would slow the loop.
 	s.db.Exec("CREATE TABLE plain AS t", "DROP TABLE t SYNC")
 	insert := stray{scene: s, query: "database=test&async_insert=0&query=" + url.QueryEscape("INSERT INTO plain FORMAT RowBinary")}

@@ -165,6 +165,8 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 		dbserver.ClickHouseUser{Name: "owner", Grants: []string{"GRANT SELECT, INSERT, CREATE TABLE, ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ADD CONSTRAINT ON test.*", "GRANT TABLE ENGINE ON MergeTree"}})
 	s.db.Exec(
 		"CREATE TABLE made (id Int64) ENGINE = MergeTree ORDER BY id"+remembers,
+		"CREATE TABLE viewed AS made",
+		"CREATE MATERIALIZED VIEW view ENGINE = Memory AS SELECT intDiv(1, id) AS inverse FROM viewed",
 		"CREATE TABLE forgetful (id Int64) ENGINE = MergeTree ORDER BY id",
 		"CREATE TABLE memory (id Int64) ENGINE = Memory",
 		"CREATE TABLE address (id IPv6) ENGINE = MergeTree ORDER BY id"+remembers,
@@ -182,12 +184,15 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 		{s.db.DSN, "coarse", clickhouse.Mirror, "is ordered by (intDiv(id, 2))"},
 		{s.db.DSN + "x", "t", "", "check the DSN's database"},
 		{strings.Replace(s.db.DSN, "@", "x@", 1), "t", "", "check the DSN's user and password"},
+		{s.db.DSN, "viewed", "", "while pushing to view"},
 		{s.db.DSNOf("reader"), "t", "", "grant CREATE TABLE ON test.t"},
 		{s.db.DSNOf("reader"), "made", "", "GRANT ... TO `reader`"},
 	} {
 		s.config.AppID = fmt.Sprint(s.kafka.Prefix, "refused", i)
 		s.options.DSN, s.options.Table, s.options.Mode = c.dsn, c.table, c.mode
-		s.start().fails(c.words)
+		if err := s.start().fails(c.words); c.table == "viewed" && strings.Contains(fmt.Sprint(err), "is refused") {
+			t.Errorf("a view's failure is blamed on a row, which the table may have: %v", err)
+		}
 	}
 
 	// The privileges that the manual names are enough.

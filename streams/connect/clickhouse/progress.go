@@ -29,7 +29,7 @@ func readNote(metadata, group string) (n note, err error) {
 	switch {
 	case metadata == "":
 	case json.Unmarshal([]byte(metadata), &n) != nil || n.Format < 1:
-		return n, fmt.Errorf("the offsets of group %q are not a ClickHouse sink's; choose another AppID", group)
+		return n, fmt.Errorf("the offsets of group %q are not a ClickHouse sink's; choose a new AppID", group)
 	case n.Format > noteFormat:
 		return n, fmt.Errorf("the offsets of group %q have format %d, and this weir knows only %d; upgrade weir", group, n.Format, noteFormat)
 	}

@@ -51,8 +51,11 @@ type Sink struct {
 	server  *server
 }
 
-// pace spares the server, to which each insert is a part that has to be merged.
-const pace = 500 * time.Millisecond
+// These spare the server, to which each insert is a part that has to be merged.
+const (
+	pace       = 500 * time.Millisecond
+	batchBytes = 32 << 20
+)
 
 // NewSink checks its settings. It does no I/O.
 func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
@@ -72,7 +75,7 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 	if s.link, err = link.New(config, "clickhouse sink", connect.TableStatus{Table: options.Table, Topic: options.Topic}); err != nil {
 		return nil, err
 	}
-	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, Pace: pace}); err != nil {
+	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, Pace: pace, BatchBytes: batchBytes}); err != nil {
 		return nil, err
 	}
 	return s, nil

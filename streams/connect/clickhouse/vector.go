@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 )
 
 // A vector holds the values of one column in ClickHouse's Native format, where a nested
@@ -87,6 +88,16 @@ func (v *vector) endRow(items int) {
 // putInt adds a number in the width of the type, which is at most 8 bytes.
 func (v *vector) putInt(n int64) {
 	v.data = binary.LittleEndian.AppendUint64(v.data, uint64(n))[:len(v.data)+len(v.zero)]
+}
+
+// largestGuess bounds the room that is taken on the evidence of a few rows.
+const largestGuess = 4 << 20
+
+func (v *vector) reserve(factor float64) {
+	v.data = slices.Grow(v.data, int(min(float64(len(v.data))*factor*1.05, largestGuess)))
+	for _, inner := range v.inner {
+		inner.reserve(factor)
+	}
 }
 
 func (v *vector) appendTo(pieces [][]byte) [][]byte {

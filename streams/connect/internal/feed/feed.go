@@ -64,7 +64,7 @@ type Options struct {
 	// As much again is fetched meanwhile. The default is 16 MiB.
 	BatchBytes int
 
-	// Pace is the least time from the start of one Write to the next, unless that is full.
+	// Pace is the least time from the start of one Write to the next, unless either is full.
 	Pace time.Duration
 }
 

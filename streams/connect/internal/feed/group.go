@@ -109,7 +109,7 @@ func (g *group) OnGroupManageError(err error) {
 	switch {
 	case g.ctx.Err() != nil:
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		g.fail(fmt.Errorf("consumer group %q has members that are not sinks; stop them, or choose another AppID", name))
+		g.fail(fmt.Errorf("consumer group %q has members that are not sinks; stop them, or choose a new AppID", name))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		g.fail(fmt.Errorf("cannot join group %q: %w; set one that the broker allows with kgo.SessionTimeout in Config.ClientOptions", name, err))
 	case deposed(err), retry.Transient(retry.Kafka(err)):

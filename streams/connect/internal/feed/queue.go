@@ -27,6 +27,8 @@ type queue struct {
 	runs      [][]*kgo.Record // each of one partition and never empty, as they were fetched
 	bytes     int
 	err       error // follows the runs
+
+	due time.Time // of the next batches, if they are not full
 }
 
 type position struct{ written, fetched, end int64 }
@@ -140,14 +142,17 @@ func weight(r *kgo.Record) int {
 
 // take waits until the queue is full, or has anything at a time that is due. It returns
 // no batches if ctx has ended, or with the error at which fetching did.
-func (q *queue) take(ctx context.Context, due time.Time) ([]Batch, error) {
-	timer := time.NewTimer(time.Until(due))
+func (q *queue) take(ctx context.Context) ([]Batch, error) {
+	timer := time.NewTimer(time.Until(q.due))
 	defer timer.Stop()
 	for ctx.Err() == nil {
 		q.mu.Lock()
 		waiting, full, err := len(q.runs) > 0, q.bytes >= q.feed.options.BatchBytes, q.err
 		q.mu.Unlock()
-		if waiting && (full || !time.Now().Before(due)) {
+		if waiting && (full || !time.Now().Before(q.due)) {
+			if q.due = time.Now(); !full { // the tail of a backlog does not wait
+				q.due = q.due.Add(q.feed.options.Pace)
+			}
 			return q.cut(), nil
 		} else if !waiting && err != nil {
 			return nil, err

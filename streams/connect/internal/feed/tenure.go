@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -40,12 +39,11 @@ func (t *Tenure) serve(sink Sink) error {
 	defer stop()
 	t.feed.link.Update(func(s *connect.Status) { s.NotReady, s.Tables[0].State = "", connect.Following })
 
-	for due := time.Now(); ; {
-		batches, err := q.take(t.wanted, due)
+	for {
+		batches, err := q.take(t.wanted)
 		if len(batches) == 0 {
 			return err
 		}
-		due = time.Now().Add(t.feed.options.Pace)
 		if err := sink.Write(t.held, t, batches); err != nil {
 			return err
 		}
