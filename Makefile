@@ -1,10 +1,12 @@
 # `run` and `test` need only Go. `integration` starts Apache Kafka, for which it
-# needs Java 17+ and Maven, unless WEIR_BROKERS names a cluster. It also needs Chromium.
+# needs Java 17+ and Maven, unless WEIR_BROKERS names a cluster. It also needs Chromium,
+# PostgreSQL's server, and Python with venv, through which it installs ClickHouse.
 #
 #   WEIR_BROKERS     host:port[,host:port] of a cluster to use instead
 #   WEIR_REGISTRY    URL of a Schema Registry to use instead of the in-process one
 #   WEIR_KAFKA_PORT  port of the broker that `integration` starts; default: a free one
 #   WEIR_CHROMIUM    the browser for the status page's tests; default: chromium or Chrome on the PATH
+#   WEIR_POSTGRES_BIN  the directory of pg_ctl; default: the PATH, or where Debian puts it
 #   PKGS             packages to test or lint
 #   TESTFLAGS        more flags for go test, such as -race or -v
 #   BENCHFLAGS       more flags for bench and recovery; see go run ./bench --help

@@ -65,7 +65,8 @@ var flagNames = strings.NewReplacer(
 	"Config.DeadLetterTopic", "--dead-letter-topic", "Config.Registry", "--registry",
 	"SourceOptions.Tables", "--tables", "SourceOptions.Prefix", "--prefix", "SourceOptions.Mode", "--mode", "SourceOptions.AsText", "--as-text",
 	"SourceOptions.Retired", "--retire", "SourceOptions.Partitions", "--partitions", "SourceOptions.Parallel", "--parallel",
-	"SourceOptions.PollInterval", "--poll-interval", "use mode poll", "use --mode poll")
+	"SourceOptions.PollInterval", "--poll-interval", "use mode poll", "use --mode poll",
+	"SinkOptions.Topic", "--topic", "SinkOptions.Table", "--table", "SinkOptions.Mode", "--mode")
 
 type appError struct{ error }
 

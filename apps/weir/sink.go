@@ -10,9 +10,7 @@ func sinkCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    needsSubcommand,
 	}
-	cmd.AddCommand(sinkPostgresCommand())
-
-	cmd.AddCommand(sinkClickHouseCommand())
+	cmd.AddCommand(sinkPostgresCommand(), sinkClickHouseCommand())
 	return cmd
 }
 

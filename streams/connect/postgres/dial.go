@@ -22,7 +22,7 @@ import (
 
 // parseDSN never repeats the text, in which the driver cannot always find the password to hide.
 func parseDSN(dsn, appID string) (*pgx.ConnConfig, error) {
-	const form = "write it as postgres://user:password@host:5432/database, with %XX for special characters, or as host=... user=..."
+	const form = "write it as postgres://user:password@host:5432/database, with %XX for special characters, or as host=H user=U dbname=D"
 	if dsn == "" {
 		return nil, errors.New("the DSN is empty; " + form)
 	}
@@ -94,7 +94,7 @@ func away(err error) bool {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return false
 	}
-	return errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+	return errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) ||
 		errors.As(err, new(*pgconn.ConnectError)) || pgconn.Timeout(err) || pgconn.SafeToRetry(err)
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect"
@@ -122,11 +121,8 @@ func (w *sinkWriter) mirror(ctx context.Context, t *feed.Tenure, batches []feed.
 }
 
 func targetError(err error) error {
-	switch {
-	case errors.Is(err, target.ErrChanged):
+	if errors.Is(err, target.ErrChanged) {
 		return retry.Later(err)
-	case errors.Is(err, pgconn.ErrConnClosed):
-		return retry.Later(fmt.Errorf("PostgreSQL is away or busy: %w", err))
 	}
 	return explained(err)
 }
