@@ -11,6 +11,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -94,9 +95,7 @@ func (p *Postgres) initialize(settings []string) error {
 		return err
 	}
 	text := fmt.Sprintf("listen_addresses='127.0.0.1'\nport=%d\nunix_socket_directories=''\nwal_level=logical\n", p.Port)
-	for _, setting := range settings {
-		text += setting + "\n"
-	}
+	text += strings.Join(settings, "\n") + "\n"
 	return os.WriteFile(filepath.Join(p.dir, "data", "postgresql.conf"), []byte(text), 0o644)
 }
 

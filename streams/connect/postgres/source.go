@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -100,9 +101,7 @@ func NewSource(config connect.Config, options SourceOptions) (*Source, error) {
 		return nil, err
 	}
 	// A load takes as long as it takes, and fails rather than leave out rows that a policy hides.
-	for name, value := range map[string]string{"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off"} {
-		database.RuntimeParams[name] = value
-	}
+	maps.Copy(database.RuntimeParams, map[string]string{"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off"})
 	return &Source{link: l, options: options, database: database, owner: rand.Text(), refused: map[string]parking{}, checkEvery: 10 * time.Second}, nil
 }
 

@@ -95,7 +95,7 @@ func streamError(err error) error {
 
 func (st *stream) close() {
 	st.stop()
-	for range st.items { //nolint:revive // until the goroutine has ended
+	for range st.items { // until the goroutine has ended
 	}
 }
 

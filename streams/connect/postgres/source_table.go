@@ -74,11 +74,11 @@ func (s *session) work(ctx context.Context, t *table, p *setup, stored *progress
 			return err
 		}
 		var refusal error
-		err := s.call(ctx, func() error {
-			if refusal = s.duplicate(t, p); refusal != nil {
-				return nil
+		err := s.call(ctx, func() (err error) {
+			if refusal = s.duplicate(t, p); refusal == nil {
+				err = s.adopt(ctx, t, p)
 			}
-			return s.adopt(ctx, t, p)
+			return err
 		})
 		if err != nil || refusal != nil {
 			return cmp.Or(err, refusal)
