@@ -10,7 +10,7 @@ import (
 )
 
 func TestOnlyATurnThatNeverEndsIsAHang(t *testing.T) {
-	in := &instance{alive: t.Context(), workers: make(chan struct{}, 1)}
+	in := &instance{alive: t.Context(), workers: make(chan struct{}, 1), group: &group{}}
 	id := taskID{&engine.Sub{Inputs: []engine.Input{{Topic: "orders"}}}, 3}
 	task, h := newTask(in, id, nil), newHealth()
 	h.roster = &roster{duties: []duty{{taskID: id, role: assign.Active, task: task}}}
