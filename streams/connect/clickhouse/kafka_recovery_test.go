@@ -104,7 +104,7 @@ func TestKafkaProgressThatCannotBeTrustedStopsTheSink(t *testing.T) {
 	s := newScene(t, 1)
 	lost := func(r *running, words string) {
 		t.Helper()
-		if err := r.fails(words); !errors.Is(err, streams.ErrDataLoss) {
+		if err := r.fails(words).err; !errors.Is(err, streams.ErrDataLoss) {
 			t.Errorf("the error is not ErrDataLoss: %v", err)
 		}
 	}

@@ -190,7 +190,7 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 	} {
 		s.config.AppID = fmt.Sprint(s.kafka.Prefix, "refused", i)
 		s.options.DSN, s.options.Table, s.options.Mode = c.dsn, c.table, c.mode
-		if err := s.start().fails(c.words); c.table == "viewed" && strings.Contains(fmt.Sprint(err), "is refused") {
+		if err := s.start().fails(c.words).err; c.table == "viewed" && strings.Contains(fmt.Sprint(err), "is refused") {
 			t.Errorf("a view's failure is blamed on a row, which the table may have: %v", err)
 		}
 	}

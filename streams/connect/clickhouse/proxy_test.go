@@ -72,8 +72,8 @@ func (s *scene) own(dsn string) (stop func()) {
 	return s.start().stop
 }
 
-// arrive delivers the request, and returns the server's answer.
-func (r *stray) arrive() string { return r.send(r.query, bytes.NewReader(r.body)) }
+// arrive delivers the request. Nobody is left to hear the answer.
+func (r *stray) arrive() { r.send(r.query, bytes.NewReader(r.body)) }
 
 // begin delivers all but the last byte, and returns once the server is running the statement.
 func (r *stray) begin() (finish func()) {

@@ -240,7 +240,7 @@ func (r *running) catchUp() *running {
 	return r
 }
 
-func (r *running) fails(words ...string) error {
+func (r *running) fails(words ...string) *running {
 	t := r.scene.t
 	t.Helper()
 	kafkatest.Eventually(t, "the sink has ended", r.ended)
@@ -249,7 +249,7 @@ func (r *running) fails(words ...string) error {
 			t.Errorf("the sink ends with an error that lacks %q: %v", want, r.err)
 		}
 	}
-	return r.err
+	return r
 }
 
 func (s *scene) want(sql string, rows ...string) {

@@ -22,11 +22,11 @@ func TestWrongOptionsAreRefusedWithoutThePassword(t *testing.T) {
 	const dsn = "http://weir:s3cret@localhost:8123/shop"
 	for options, want := range map[clickhouse.SinkOptions]string{
 		{Topic: "in", Table: "t"}: "the DSN is empty",
-		{DSN: "clickhouse://weir:s3cret@localhost:9000", Topic: "in", Table: "t"}:  "HTTP interface",
-		{DSN: "http://weir:s3cret%@localhost", Topic: "in", Table: "t"}:            "%XX",
-		{DSN: "http://weir:12/s3cret@localhost", Topic: "in", Table: "t"}:          "%XX",
-		{DSN: "http://weir:12#s3cret@localhost", Topic: "in", Table: "t"}:          "%XX",
-		{DSN: "http://localhost/?password=s3cret%", Topic: "in", Table: "t"}:       "parameters",
+		{DSN: "clickhouse://weir:s3cret@localhost:9000", Topic: "in", Table: "t"}: "HTTP interface",
+		{DSN: "http://weir:s3cret%@localhost", Topic: "in", Table: "t"}:           "%XX",
+		{DSN: "http://weir:12/s3cret@localhost", Topic: "in", Table: "t"}:         "%XX",
+		{DSN: "http://weir:12#s3cret@localhost", Topic: "in", Table: "t"}:         "%XX",
+		{DSN: "http://localhost/?password=s3cret%", Topic: "in", Table: "t"}:      "parameters",
 		{DSN: dsn, Table: "t"}:                              "SinkOptions.Topic",
 		{DSN: dsn, Topic: "dead", Table: "t"}:               "which the sink reads",
 		{DSN: dsn, Topic: "in"}:                             "SinkOptions.Table",
