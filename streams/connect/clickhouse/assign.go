@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -18,7 +19,7 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (
 		}
 	}
 	app := w.link.AppID
-	p := &partition{offset: claim.Offset, fence: fence{
+	p := &partition{offset: claim.Offset, decoder: rows.NewDecoder(w.link.Registry), fence: fence{
 		Format: fenceFormat, App: app, Topic: claim.Topic.Name, TopicID: claim.Topic.ID.String(), Partition: claim.Partition,
 	}}
 	if p.note, err = readNote(claim.Metadata, app); err != nil {

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"context"
 	"errors"
+	"runtime"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -10,61 +11,77 @@ import (
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
-// encode gives a span its block. It changes the table as the rows need, and rejects
-// the records that it cannot hold, which it takes out of the span.
-func (w *writer) encode(ctx context.Context, t *feed.Tenure, s *span) error {
-	for {
-		s.block = newBlock(w.table)
-		kept, letters, change, err := w.fill(s.block, s.records)
-		switch {
-		case err != nil:
-		case change != "":
-			err = w.table.change(ctx, change)
-		case len(letters) > 0:
-			s.records, err = kept, t.Reject(ctx, letters...)
-		default:
-			return nil
+// encode gives each span its block. It changes the table as the rows need, and rejects the
+// records that it cannot hold, which it takes out of their spans. Both are rare, so a block
+// is made anew after them, and no vector has to take anything back.
+func (w *writer) encode(ctx context.Context, t *feed.Tenure, spans []*span) error {
+	each(spans, runtime.GOMAXPROCS(0), func(s *span) { s.draft = s.fill(w.table) })
+	seen := w.table.description
+	for _, s := range spans {
+		if !s.clean() && w.table.description != seen { // it was judged by the table as that was
+			s.draft = s.fill(w.table)
 		}
-		if err != nil {
-			return err
+		for ; !s.clean(); s.draft = s.fill(w.table) {
+			err := s.failure
+			switch {
+			case err != nil:
+			case s.change != "":
+				err = w.table.change(ctx, s.change)
+			default:
+				s.records, err = s.kept, t.Reject(ctx, s.letters...)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
-// fill stops at the first row for which the table has to change. Refusals and changes are
-// rare, so the block is made anew after them, and no vector has to take anything back.
-func (w *writer) fill(b *block, records []*kgo.Record) (kept []*kgo.Record, letters []feed.Letter, change string, err error) {
+// A draft is one try at a span's block.
+type draft struct {
+	block   *block
+	kept    []*kgo.Record
+	letters []feed.Letter
+	change  string // the statement that some row needs first
+	failure error
+}
+
+func (d *draft) clean() bool { return d.failure == nil && d.change == "" && len(d.letters) == 0 }
+
+// fill only reads the table, so the spans of different partitions may be filled at once.
+func (s *span) fill(t *table) draft {
 	type form struct {
 		*rows.Layout
 		deleted bool
 	}
 	objections := map[form]error{}
-	kept = make([]*kgo.Record, 0, len(records))
-	for _, record := range records {
-		row, err := w.decoder.Decode(record.Key, record.Value)
+	d := draft{block: newBlock(t), kept: make([]*kgo.Record, 0, len(s.records))}
+	for _, record := range s.records {
+		row, err := s.decoder.Decode(record.Key, record.Value)
 		if errors.Is(err, rows.ErrBadRecord) {
-			letters = append(letters, feed.Letter{Record: record, Reason: feed.Undecodable, Cause: err})
+			d.letters = append(d.letters, feed.Letter{Record: record, Reason: feed.Undecodable, Cause: err})
 			continue
 		} else if err != nil {
-			return nil, nil, "", err
+			return draft{failure: err}
 		}
 		objection, known := objections[form{row.Layout, row.Deleted}]
 		if !known {
-			if objection = w.table.objection(row); objection == nil {
-				if change := w.table.changeFor(row); change != "" {
-					return nil, nil, change, nil
+			if objection = t.objection(row); objection == nil {
+				if change := t.changeFor(row); change != "" {
+					return draft{change: change}
 				}
 			}
 			objections[form{row.Layout, row.Deleted}] = objection
 		}
 		if objection == nil {
-			objection = b.add(record, row)
+			objection = d.block.add(record, row)
 		}
 		if objection != nil {
-			letters = append(letters, feed.Letter{Record: record, Reason: feed.Refused, Cause: objection})
-		} else if kept = append(kept, record); b.rows == sampleRows {
-			b.expect(len(records))
+			d.letters = append(d.letters, feed.Letter{Record: record, Reason: feed.Refused, Cause: objection})
+		} else if d.kept = append(d.kept, record); d.block.rows == sampleRows {
+			d.block.expect(len(s.records))
 		}
 	}
-	return kept, letters, "", nil
+	return d
 }

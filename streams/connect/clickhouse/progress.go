@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 const noteFormat = 1
@@ -44,7 +45,8 @@ type partition struct {
 	offset int64
 	note   note
 
-	held []*kgo.Record // of an inherited intent, until all of that has been fetched
+	decoder *rows.Decoder
+	held    []*kgo.Record // of an inherited intent, until all of that has been fetched
 }
 
 func (p *partition) progress() feed.Progress {

@@ -12,7 +12,6 @@ import (
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 // A Mode says what a table keeps of a topic.
@@ -87,7 +86,7 @@ func (s *Sink) Run(ctx context.Context) error {
 	defer s.server.client.CloseIdleConnections()
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &writer{
-			link: s.link, server: s.server, decoder: rows.NewDecoder(s.link.Registry), partitions: map[int32]*partition{},
+			link: s.link, server: s.server, partitions: map[int32]*partition{},
 			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode},
 		}
 		// The group is joined only once the server answers, so that its absence causes no rebalances.

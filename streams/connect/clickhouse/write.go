@@ -13,7 +13,6 @@ import (
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 // A writer is the sink as package feed sees it. It is not used again after an error.
@@ -21,7 +20,6 @@ type writer struct {
 	link       *link.Link
 	server     *server
 	table      *table
-	decoder    *rows.Decoder
 	partitions map[int32]*partition
 	fences     []fence // as they were when the tenure began
 }
@@ -32,8 +30,22 @@ type span struct {
 	records []*kgo.Record
 	next    int64
 
-	block *block
-	err   error
+	draft
+	err error // of its insert
+}
+
+// each does something to all spans, a number of them at a time.
+func each(spans []*span, atOnce int, do func(*span)) {
+	var running sync.WaitGroup
+	turns := make(chan struct{}, atOnce)
+	for _, s := range spans {
+		turns <- struct{}{}
+		running.Go(func() {
+			do(s)
+			<-turns
+		})
+	}
+	running.Wait()
 }
 
 const (
@@ -72,33 +84,21 @@ func (w *writer) Write(stop context.Context, t *feed.Tenure, batches []feed.Batc
 
 // deliver takes spans of different partitions through the protocol: intent, fence, insert, offset.
 func (w *writer) deliver(ctx context.Context, t *feed.Tenure, spans ...*span) error {
-	var filled []*span
 	for _, s := range spans {
 		// A table that has gone is not created again only to be refused.
 		if err := w.sameTable(s.partition); err != nil {
 			return err
 		}
-		if err := w.encode(ctx, t, s); err != nil {
-			return err
-		}
-		// An inherited range with no rows left is passed, but its old owner must still be stopped.
-		if len(s.records) > 0 || s.note.Until > 0 {
-			filled = append(filled, s)
-		}
 	}
+	if err := w.encode(ctx, t, spans); err != nil {
+		return err
+	}
+	// An inherited range with no rows left is passed, but its old owner must still be stopped.
+	filled := slices.DeleteFunc(slices.Clone(spans), func(s *span) bool { return len(s.records) == 0 && s.note.Until == 0 })
 	if err := w.announce(ctx, t, filled); err != nil {
 		return err
 	}
-	var inserting sync.WaitGroup
-	turns := make(chan struct{}, parallelInserts)
-	for _, s := range filled {
-		turns <- struct{}{}
-		inserting.Go(func() {
-			s.err = w.insert(ctx, s)
-			<-turns
-		})
-	}
-	inserting.Wait()
+	each(filled, parallelInserts, func(s *span) { s.err = w.insert(ctx, s) })
 	if err := w.settle(ctx, t, spans); err != nil {
 		return err
 	}

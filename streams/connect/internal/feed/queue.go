@@ -48,12 +48,12 @@ func (q *queue) fill(ctx context.Context) (stop func(), err error) {
 	for partition, at := range q.positions {
 		offsets[partition] = kgo.NewOffset().At(at.fetched)
 	}
-	// A fetch is measured compressed.
-	size := int32(max(q.feed.options.BatchBytes/4, 1))
+	// A fetch is measured compressed. Under a backlog each has two partitions or more, which a sink can write side by side.
+	size := int32(max(q.feed.options.BatchBytes/4, 2))
 	client, err := kgo.NewClient(q.feed.link.Options(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{q.feed.topic.Name: offsets}),
 		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size),
+		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size/2),
 	)...)
 	if err != nil {
 		return nil, err
