@@ -58,6 +58,7 @@ func (s *span) fill(t *table) draft {
 	objections := map[form]error{}
 	d := draft{block: newBlock(t), kept: make([]*kgo.Record, 0, len(s.records))}
 	for _, record := range s.records {
+		s.decoder.Release() // the block has copied the last row
 		row, err := s.decoder.Decode(record.Key, record.Value)
 		if errors.Is(err, rows.ErrBadRecord) {
 			d.letters = append(d.letters, feed.Letter{Record: record, Reason: feed.Undecodable, Cause: err})

@@ -25,6 +25,10 @@ type Decoder struct {
 	layouts  map[[2]*Type]*Layout
 	reader   reader
 
+	// Most records are like the one before.
+	lastTypes  [2]*Type
+	lastLayout *Layout
+
 	// These are room to work in, for a key and for a value.
 	fields [2][]Value
 	texts  [2][]byte
@@ -79,11 +83,7 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 		return Row{}, bad("it is a tombstone with no key, so it names no row to delete")
 	}
 
-	layout := d.layouts[[2]*Type{keyType, valueType}]
-	if layout == nil {
-		layout = newLayout(keyType, valueType)
-		d.layouts[[2]*Type{keyType, valueType}] = layout
-	}
+	layout := d.layout([2]*Type{keyType, valueType})
 	row := Row{layout, d.reader.cut(len(layout.Columns)), valueType == nil}
 	if layout.BareKey {
 		row.Values[0] = k
@@ -104,10 +104,30 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 	return row, nil
 }
 
-// agree compares texts, since the two types may differ as an int does from a long.
+func (d *Decoder) layout(types [2]*Type) *Layout {
+	if types != d.lastTypes {
+		if d.layouts[types] == nil {
+			d.layouts[types] = newLayout(types[0], types[1])
+		}
+		d.lastTypes, d.lastLayout = types, d.layouts[types]
+	}
+	return d.lastLayout
+}
+
+// Release ends the life of all rows so far, so that the next may take their memory.
+func (d *Decoder) Release() {
+	r := &d.reader
+	clear(r.slab[:len(r.slab)-len(r.values)])
+	r.values = r.slab
+}
+
+// agree compares texts, since the two types may differ as a number does from a string.
 func (d *Decoder) agree(keyType *Type, key *Value, valueType *Type, value *Value) bool {
 	if key.Null || value.Null {
 		return value.Null
+	}
+	if keyType.Kind == Int64 && (valueType.Kind == Int64 || valueType.Kind == Int32) {
+		return key.Int == value.Int
 	}
 	d.texts[0], d.texts[1] = keyType.AppendText(d.texts[0][:0], key), valueType.AppendText(d.texts[1][:0], value)
 	return bytes.Equal(d.texts[0], d.texts[1])

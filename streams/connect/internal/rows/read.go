@@ -35,7 +35,8 @@ type reader struct {
 	// top takes the fields of the outermost record, which the caller copies out.
 	top *[]Value
 
-	values []Value
+	slab   []Value
+	values []Value // what is left of slab
 	bytes  []byte
 }
 
@@ -100,7 +101,8 @@ func (r *reader) cut(n int) (values []Value) {
 		return make([]Value, n)
 	}
 	if n > len(r.values) {
-		r.values = make([]Value, slab)
+		r.slab = make([]Value, slab)
+		r.values = r.slab
 	}
 	values, r.values = r.values[:n:n], r.values[n:]
 	return values
