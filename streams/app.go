@@ -14,8 +14,8 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/serde"
-	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/streams/internal/handshake"
 	"github.com/weirstreams/weir/streams/internal/heaplimit"
 	"github.com/weirstreams/weir/streams/internal/retry"

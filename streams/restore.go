@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams/internal/topics"
 )
 

@@ -11,7 +11,7 @@ import (
 // A Status is a picture of one instance. Its counts run from [New], and are of
 // committed work only, so an aborted transaction never counts twice.
 type Status struct {
-	App      string    `json:"app"`
+	AppID    string    `json:"appId"`
 	Instance string    `json:"instance"` // empty until Run has opened the state directory
 	Time     time.Time `json:"time"`
 
@@ -125,7 +125,7 @@ type DropStatus struct {
 // Status returns how the instance stands. Any goroutine may call it at any time,
 // and it never waits for Kafka or for a commit.
 func (a *App) Status() Status {
-	s := Status{App: a.config.AppID, Time: time.Now(), Steps: slices.Clone(a.steps), Instances: a.instances()}
+	s := Status{AppID: a.config.AppID, Time: time.Now(), Steps: slices.Clone(a.steps), Instances: a.instances()}
 	for i := range s.Steps {
 		s.Steps[i].From = append([]int{}, s.Steps[i].From...)
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams/internal/assign"
 )
 

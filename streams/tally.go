@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A tally counts what an app has committed, over all its runs. It is told once

@@ -64,7 +64,7 @@ func mountTables(mux *http.ServeMux, app *streams.App, style string) (err error)
 	if err != nil {
 		return err
 	}
-	route, err := query.NewHandler(table)
+	route, err := query.Handler(table)
 	if err == nil {
 		mux.Handle("/tables/", route)
 	}

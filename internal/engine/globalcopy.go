@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/serde"
-	"github.com/weirstreams/weir/state"
 )
 
 // A GlobalLog describes the topic of a global table, as it is now.

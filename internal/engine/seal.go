@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A Checkpoint is a task's position, committed with all that the task wrote.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // An Env is what a task needs from its caller.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // pageSize is where a page ends, after the entry that reaches it.

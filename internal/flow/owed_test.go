@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 func scratchStore(t testing.TB) *state.Store {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/serde"
-	"github.com/weirstreams/weir/state"
 )
 
 // A layout takes a row's encoded value, or nil, out of what is stored for it.

@@ -1,6 +1,6 @@
 package flow
 
-import "github.com/weirstreams/weir/state"
+import "github.com/weirstreams/weir/internal/state"
 
 // mostUncached bounds what is encoded after each record. Without it a test that grows
 // one large accumulator would take quadratic time.

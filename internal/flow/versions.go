@@ -6,7 +6,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // Versioned is the name of the option that makes a table keep versions.

@@ -2,7 +2,7 @@ package graph
 
 import (
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A Scope is one step in one task.

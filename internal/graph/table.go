@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A Reading says how a query finds a table's rows in its step's store.

@@ -2,7 +2,7 @@ package connect
 
 // A Status is what a connector is doing. Its counts are of committed work, since Run was called.
 type Status struct {
-	App string `json:"app"`
+	AppID string `json:"appId"`
 
 	// Kind is "postgres source", "postgres sink" or "clickhouse sink".
 	Kind string `json:"kind"`

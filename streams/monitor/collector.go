@@ -40,7 +40,7 @@ type collector[S any] struct {
 }
 
 func newCollector(status func() streams.Status) prometheus.Collector {
-	return collectorOf(status().App, status, appMetrics)
+	return collectorOf(status().AppID, status, appMetrics)
 }
 
 func collectorOf[S any](appID string, status func() S, metrics []*metric[S]) *collector[S] {

@@ -71,7 +71,7 @@ func TestMetricsKeepToPrometheusConventions(t *testing.T) {
 
 func TestNamesThatAreNotUTF8StayApartAndBreakNothing(t *testing.T) {
 	s := busyStatus()
-	s.App, s.Instance = "shop\xff", "\xc3("
+	s.AppID, s.Instance = "shop\xff", "\xc3("
 	s.Drops = []streams.DropStatus{{Step: "a\xfe", Reason: "no key", Count: 1}, {Step: "a\xff", Reason: "no key", Count: 2}, {Step: "é\n\"", Count: 4}}
 	metrics := scrape(t, handlerOf(s))
 	metrics.want(t, 1, "weir_records_dropped_total", `step="a\xfe"`)

@@ -44,7 +44,7 @@ func ConnectorCollector(c connect.Connector) prometheus.Collector {
 	if c == nil {
 		return invalidCollector{errNoConnector}
 	}
-	return collectorOf(c.Status().App, c.Status, connectorMetrics)
+	return collectorOf(c.Status().AppID, c.Status, connectorMetrics)
 }
 
 func whyWaiting(s connect.Status) string { return cmp.Or(s.Unhealthy, s.NotReady) }

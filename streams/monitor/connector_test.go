@@ -17,7 +17,7 @@ func (fixedConnector) Run(context.Context) error { return nil }
 func (c fixedConnector) Status() connect.Status  { return connect.Status(c) }
 
 func parkedSource() fixedConnector {
-	return fixedConnector{App: "source", Kind: "postgres source", NotReady: `table "<b>lines" is parked`, WALBytes: 4096, Tables: []connect.TableStatus{
+	return fixedConnector{AppID: "source", Kind: "postgres source", NotReady: `table "<b>lines" is parked`, WALBytes: 4096, Tables: []connect.TableStatus{
 		{Table: "orders", Topic: "shop.orders", State: connect.Following, Rows: 12, DeadLetters: 2, Lag: 3},
 		{Table: "<b>lines", Topic: "shop._b_lines", State: connect.Parked, Error: `it has no key; run ALTER TABLE "<b>lines" ADD PRIMARY KEY (...)`},
 	}}

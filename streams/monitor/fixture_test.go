@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 func busyStatus() streams.Status {
 	orders := func(partition int32) streams.TaskName { return streams.TaskName{Sub: "orders", Partition: partition} }
 	return streams.Status{
-		App: "shop", Instance: "shop-0", Time: time.Unix(1_700_000_000, 0).UTC(),
+		AppID: "shop", Instance: "shop-0", Time: time.Unix(1_700_000_000, 0).UTC(),
 		Steps: []streams.StepStatus{
 			{Op: "Stream", Name: "orders", Sub: "orders", Reads: "orders"},
 			{Op: "Count", Name: "counts", Sub: "orders", From: []int{0}, Store: "counts"},

@@ -165,7 +165,7 @@ func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 	const markup = `"><img src=x onerror="document.title='run'">`
 	task := streams.TaskName{Sub: markup}
 	p := openTab(browser, t, handlerOf(streams.Status{
-		App: markup, Instance: markup, NotReady: markup + "\xff",
+		AppID: markup, Instance: markup, NotReady: markup + "\xff",
 		Steps: []streams.StepStatus{{Op: "<b>op</b>", Name: markup, Sub: markup, Reads: markup, Store: markup, Global: markup}},
 		Tasks: []streams.TaskStatus{{
 			TaskName: task, Inputs: []streams.InputStatus{{Topic: markup}}, Restores: []streams.RestoreStatus{{Store: markup}},
@@ -188,7 +188,7 @@ func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 }
 
 func pageSaysWhenTheAppDoesNotAnswer(browser context.Context, t *testing.T) {
-	handler := handlerOf(streams.Status{App: "shop"}) // whose lists are all null
+	handler := handlerOf(streams.Status{AppID: "shop"}) // whose lists are all null
 	var answer atomic.Pointer[http.HandlerFunc]
 	answerWith := func(f http.HandlerFunc) { answer.Store(&f) }
 	answerWith(handler.ServeHTTP)

@@ -32,7 +32,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	route, err := query.NewHandler(views)
+	route, err := query.Handler(views)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -182,7 +182,7 @@ func open[K, V any](n *node, name string) *query.Table[K, V] {
 	table, err := query.Open[K, V](n.App, name, n.f.queries)
 	n.f.check(err)
 	n.served = append(n.served, table)
-	route, err := query.NewHandler(n.served...)
+	route, err := query.Handler(n.served...)
 	n.f.check(err)
 	n.route.Store(&route)
 	return table

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/handshake"
 	"github.com/weirstreams/weir/streams/internal/replay"

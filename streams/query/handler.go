@@ -24,13 +24,13 @@ type Served interface {
 	serve(ctx context.Context, rawQuery string) (*listing, error)
 }
 
-// NewHandler returns the HTTP route for some tables, and for no others. Mount it on
+// Handler returns the HTTP route for some tables, and for no others. Mount it on
 // every instance under /tables/ at its streams.Config.Address, which may have a path
 // of its own. It checks no credentials, so wrap it in a handler that does.
 //
 // GET /tables/NAME?key=K answers for any key, with JSON that has no row or one. A 503
 // is [ErrRetry]. docs/queries.md has the other parameters.
-func NewHandler(tables ...Served) (http.Handler, error) {
+func Handler(tables ...Served) (http.Handler, error) {
 	h := handler{}
 	for i, t := range tables {
 		if t == nil || reflect.ValueOf(t).IsZero() {

@@ -151,8 +151,8 @@ func TestKafkaBadRequestsGetA4xxThatSaysWhy(t *testing.T) {
 		response.Body.Close()
 	}
 
-	_, err := query.NewHandler(table, table)
+	_, err := query.Handler(table, table)
 	wantError(t, err, "two tables")
-	_, err = query.NewHandler((*query.Table[int64, string])(nil))
+	_, err = query.Handler((*query.Table[int64, string])(nil))
 	wantError(t, err, "is nil")
 }

@@ -49,7 +49,7 @@ type peerError struct{ error }
 
 func (r *reader) forward(ctx context.Context, s *site.Site, peer site.Peer, q *request) ([]page, error) {
 	if peer.Address == "" {
-		return nil, peerError{fmt.Errorf("it has partition %d, and no address; set streams.Config.Address on every instance, and serve the table there with query.NewHandler", q.Partitions[0])}
+		return nil, peerError{fmt.Errorf("it has partition %d, and no address; set streams.Config.Address on every instance, and serve the table there with query.Handler", q.Partitions[0])}
 	}
 	q.Format, q.Changelog = peerFormat, s.Changelogs[r.spec.Store]
 	body, _ := json.Marshal(q) // bytes and integers always encode
@@ -82,7 +82,7 @@ func (r *reader) forward(ctx context.Context, s *site.Site, peer site.Peer, q *r
 	return answer.Pages, nil
 }
 
-const mountAdvice = "every instance must serve the table with query.NewHandler, under " + routePath + " at its streams.Config.Address"
+const mountAdvice = "every instance must serve the table with query.Handler, under " + routePath + " at its streams.Config.Address"
 
 func failureOf(url string, response *http.Response) error {
 	var f failure

@@ -60,7 +60,7 @@ func TestKafkaAKeyIsFoundWhereverItsProducerPutIt(t *testing.T) {
 		_, _, err := here["plain"].Get(t.Context(), "nobody")
 		return err
 	})
-	wantError(t, err, "answered 404", "query.NewHandler")
+	wantError(t, err, "answered 404", "query.Handler")
 	err = lastingError(f, func() error {
 		_, err := collect(here["plain"].All(t.Context()))
 		return err

@@ -16,7 +16,7 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow"
 	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams/internal/site"
 	"github.com/weirstreams/weir/topology"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 )

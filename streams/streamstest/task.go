@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A task plays the part of the Kafka runtime for one of the engine's tasks.

@@ -4,8 +4,8 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow"
 	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/serde"
-	"github.com/weirstreams/weir/state"
 )
 
 // The most answers, and about the most bytes of them, that are sent with no chance

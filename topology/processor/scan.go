@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A scan reads ahead a few rows at first, as many loops end early, and then more.

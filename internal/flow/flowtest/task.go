@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A Task is partition 0 of a sub-topology, driven step by step. It shows what

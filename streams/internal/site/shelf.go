@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // A Role is the way in which an instance has a store.

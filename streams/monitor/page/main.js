@@ -16,14 +16,14 @@ let lastAnswer;
 
 function showState(state, reason = "") {
   document.body.dataset.state = state;
-  document.title = `${figures.status?.app ?? "weir"}: ${stateNames[state]}`;
+  document.title = `${figures.status?.appId ?? "weir"}: ${stateNames[state]}`;
   show("state", stateNames[state]);
   show("reason", reason && `${stateNames[state]}: ${reason}`);
 }
 
 function showStatus() {
-  const { app, instance, unhealthy, notReady } = figures.status;
-  show("app", app);
+  const { appId, instance, unhealthy, notReady } = figures.status;
+  show("app", appId);
   show("instance", instance ? `instance ${instance}` : "not started");
   showState(unhealthy ? "unhealthy" : notReady ? "waiting" : "ready", unhealthy || notReady);
   showSummary(figures);

@@ -34,7 +34,7 @@ type Link struct {
 
 // New checks a Config. It does no I/O.
 func New(c connect.Config, kind string, tables ...connect.TableStatus) (*Link, error) {
-	l := &Link{Config: c, status: connect.Status{App: c.AppID, Kind: kind, NotReady: "it has not started", Tables: tables}}
+	l := &Link{Config: c, status: connect.Status{AppID: c.AppID, Kind: kind, NotReady: "it has not started", Tables: tables}}
 	if err := l.check(); err != nil {
 		return nil, err
 	}

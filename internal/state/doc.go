@@ -10,6 +10,4 @@
 // A value too large for a changelog record is sealed as chunks, which callers
 // never see. The first trouble with the disk ends a [DB]'s work; if that is
 // [ErrCorrupt], the next [Open] starts without the stores.
-//
-// Apps reach their stores through operators and need not import this package.
 package state

@@ -4,7 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/weirstreams/weir/state"
+	"github.com/weirstreams/weir/internal/state"
 )
 
 func TestACrashLeavesWhatWasSavedAndNoMore(t *testing.T) {
