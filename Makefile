@@ -20,7 +20,7 @@ LINTER := bin/golangci-lint-$(LINTER_VERSION)
 WITH_KAFKA = $(if $(WEIR_BROKERS),,scripts/kafka run --)
 HAVE_JAVA = $(shell "$${JAVA_HOME:+$$JAVA_HOME/bin/}javac" -version >/dev/null 2>&1 && command -v mvn)
 
-.PHONY: run test integration lint bench recovery faults
+.PHONY: run test integration lint bench recovery faults dist
 
 run:
 	go run ./apps/parentchild
@@ -50,6 +50,9 @@ recovery:
 # Always on three brokers of its own, since it kills them.
 faults:
 	go run ./bench faults $(FAULTFLAGS)
+
+dist:
+	scripts/dist
 
 $(LINTER):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

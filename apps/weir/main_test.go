@@ -3,6 +3,10 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weirstreams/weir/internal/promise"
 )
 
 func TestWrongCallExitsWithTwoAndSuggests(t *testing.T) {
@@ -31,4 +35,22 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 			commands = append(commands, command.Commands()...)
 		}
 	}
+}
+
+func TestTheCommandKeepsItsFlags(t *testing.T) {
+	var lines []string
+	for commands := rootCommand().Commands(); len(commands) > 0; commands = commands[1:] {
+		path := commands[0].CommandPath()
+		lines, commands = append(lines, path), append(commands, commands[0].Commands()...)
+		commands[0].Flags().VisitAll(func(f *pflag.Flag) {
+			line := path + " --" + f.Name
+			if f.NoOptDefVal == "" {
+				line += " VALUE"
+			}
+			if lines = append(lines, line); f.Shorthand != "" {
+				lines = append(lines, path+" -"+f.Shorthand+" is --"+f.Name)
+			}
+		})
+	}
+	promise.Keep(t, "weir.txt", lines)
 }
