@@ -19,12 +19,13 @@ type querier interface {
 
 // A relation is what the catalog says of a table.
 type relation struct {
-	oid         uint32
-	quoted      string // with its schema
-	partitioned bool
-	attributes  []attribute // without the generated ones, which replication does not send
-	generated   []string
-	key         []attribute
+	oid          uint32
+	quoted       string // with its schema
+	partitioned  bool
+	sendsOldRows bool        // it has REPLICA IDENTITY FULL
+	attributes   []attribute // without the generated ones that replication does not send
+	generated    []string
+	key          []attribute
 }
 
 // An attribute is a column.
@@ -61,10 +62,10 @@ func findRelation(ctx context.Context, db querier, name string) (*relation, erro
 	var readable, hidden bool
 	err := db.QueryRow(ctx, `
 		SELECT c.oid, nspname::text, relname::text, relkind::text || relpersistence::text, current_user::text,
-			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid)
+			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid), relreplident = 'f'
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relname = $1::text AND pg_table_is_visible(c.oid) OR nspname || '.' || relname = $1::text
-		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden)
+		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden, &r.sendsOldRows)
 	r.quoted, r.partitioned = quote(schema, table), kind == "pp"
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
@@ -88,7 +89,8 @@ func findRelation(ctx context.Context, db querier, name string) (*relation, erro
 
 func (r *relation) readAttributes(ctx context.Context, db querier) error {
 	rows, _ := db.Query(ctx, `
-		SELECT attname::text, atttypid, atttypmod, attnotnull, attgenerated <> '',
+		SELECT attname::text, atttypid, atttypmod, attnotnull,
+			attgenerated = 'v' OR attgenerated = 's' AND current_setting('server_version_num')::int < 180000,
 			coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), ''),
 			coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid, 0)
 		FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, r.oid) // CollectRows returns the error

@@ -139,9 +139,11 @@ func TestKafkaATableAddedLaterHasTheRowsOfATransactionThatWasOpen(t *testing.T) 
 
 	open := r.begin("INSERT INTO b VALUES (1)")
 	s = r.follow("a", "b")
-	s.until("b is published", func() bool { return len(r.Texts("SELECT tablename FROM pg_publication_tables")) == 2 })
+	s.until("b is published or waits for its lock", func() bool {
+		return r.holds("count(*) = 2 FROM pg_publication_tables") || strings.Contains(s.table("b").Error, "holds a lock")
+	})
 	r.drain(s, "a", "1")
-	if state := s.table("b").State; state != connect.Loading {
+	if state := s.table("b").State; state == connect.Following {
 		t.Errorf("b is %s while a transaction that its changes lack is open", state)
 	}
 	r.check(open.Commit(t.Context()))

@@ -32,7 +32,11 @@ func (s *session) publish(ctx context.Context, r *relation, add bool) (membershi
 	case !add:
 		return 0, nil
 	}
-	if err := s.alter(ctx, "ALTER PUBLICATION "+quote(name)+" ADD TABLE "+r.only()); err != nil {
+	statement := "ALTER PUBLICATION " + quote(name) + " ADD TABLE " + r.only()
+	if !s.version.publishesBesideWriters() {
+		statement = "BEGIN; LOCK TABLE " + r.only() + " IN SHARE MODE; " + statement + "; COMMIT"
+	}
+	if err := s.alter(ctx, statement); err != nil {
 		return 0, err
 	}
 	return s.publish(ctx, r, false)
@@ -49,6 +53,10 @@ func (s *session) sendOldRows(ctx context.Context, r *relation) error {
 			EXISTS (SELECT FROM tree WHERE reltoastrelid <> 0 OR relreplident <> 'd') OR
 			NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisprimary AND indimmediate))`, r.oid) // CollectRows returns the error
 	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if s.version.publishesGenerated() && len(r.generated) > 0 && (len(tables) > 0 || r.sendsOldRows) {
+		return fmt.Errorf("it needs REPLICA IDENTITY FULL, with which the server refuses to update a published table that has the virtual columns %q; "+
+			"drop them, or add them again as STORED", r.generated)
+	}
 	for _, table := range tables {
 		if err := s.alter(ctx, "ALTER TABLE "+table+" REPLICA IDENTITY FULL"); err != nil {
 			return err
@@ -57,9 +65,10 @@ func (s *session) sendOldRows(ctx context.Context, r *relation) error {
 	return explained(err)
 }
 
-// alter changes the database. Its wait for a lock is short, since the table's users queue behind it.
+// alter changes the database. Its wait for a lock is short, since the table's users queue behind it,
+// but longer than the default deadlock_timeout, after which the server has autovacuum give way.
 func (s *session) alter(ctx context.Context, statement string) error {
-	_, err := s.pool.Exec(ctx, "SET LOCAL lock_timeout = '1s'; "+statement)
+	_, err := s.pool.Exec(ctx, "SET LOCAL lock_timeout = '1500ms'; "+statement)
 	switch {
 	case sqlState(err) == "42501":
 		return fmt.Errorf("only an owner may do what it needs; have one run %s", statement)

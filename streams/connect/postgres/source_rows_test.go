@@ -86,7 +86,7 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
 	const lines = `Order "Lines"`
 	r := newSourceRig(t)
-	r.Exec(`CREATE TABLE "Order ""Lines""" (n int, "order; id" text, note text, size int GENERATED ALWAYS AS (length(note)) STORED, PRIMARY KEY ("order; id", n))`,
+	r.Exec(`CREATE TABLE "Order ""Lines""" (n int, "order; id" text, note text, PRIMARY KEY ("order; id", n))`,
 		`ALTER TABLE "Order ""Lines""" ALTER note SET STORAGE EXTERNAL`, `INSERT INTO "Order ""Lines""" VALUES (1, 'a', repeat('x', 9000))`,
 		`CREATE SCHEMA shop`, `CREATE TABLE shop.parts (id int NOT NULL UNIQUE, n int) PARTITION BY RANGE (id)`,
 		`CREATE TABLE shop.low PARTITION OF shop.parts FOR VALUES FROM (0) TO (10)`, `CREATE TABLE shop.high PARTITION OF shop.parts DEFAULT`,
@@ -118,9 +118,6 @@ func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
 		t.Errorf("a table with no large values has replica identity %s", identity)
 	}
 	s.until("it warns of the new column", func() bool { return strings.Contains(s.logged(), "columns have changed") })
-	if !strings.Contains(s.logged(), "generated columns are left out") {
-		t.Error("the log does not tell of the generated column")
-	}
 }
 
 func TestKafkaSourceParksOrDeadLettersARowThatItCannotDeliver(t *testing.T) {

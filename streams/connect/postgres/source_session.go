@@ -35,6 +35,7 @@ type session struct {
 	// These do not change once the session has started, and visits use them too.
 	admin       *kgo.Client
 	pool        *pgxpool.Pool
+	version     serverVersion
 	deadLetters link.Output
 	types       sync.Map // by OID; see findType
 	turns       *semaphore.Weighted
@@ -105,10 +106,11 @@ func (src *Source) session(ctx context.Context, admin *kgo.Client) error {
 }
 
 func (s *session) start(ctx context.Context) error {
-	database, err := identify(ctx, s.pool, s.options.Mode)
+	database, version, err := identify(ctx, s.pool, s.options.Mode)
 	if err != nil {
 		return err
 	}
+	s.version = version
 	if err := s.takeOver(ctx, database); err != nil {
 		return err
 	}

@@ -30,29 +30,28 @@ func slotName(appID string) string {
 	return fmt.Sprintf("weir_%.48s_%08x", plain, crc32.ChecksumIEEE([]byte(appID)))
 }
 
-// identify returns the database's identity, once it is fit for a mode.
-func identify(ctx context.Context, db querier, mode Mode) (string, error) {
-	var identity, level, user string
+// identify returns the database's identity and the server's version, once it is fit for a mode.
+func identify(ctx context.Context, db querier, mode Mode) (identity string, version serverVersion, err error) {
+	var level, user string
 	var standby, mayReplicate bool
-	var version int
-	err := db.QueryRow(ctx, `
+	err = db.QueryRow(ctx, `
 		SELECT (SELECT system_identifier FROM pg_control_system()) || '/' || (SELECT oid FROM pg_database WHERE datname = current_database()),
 			current_setting('wal_level'), current_setting('server_version_num')::int, pg_is_in_recovery(), rolname::text,
 			rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))
 		FROM pg_roles WHERE rolname = current_user`).Scan(&identity, &level, &version, &standby, &user, &mayReplicate)
 	switch {
 	case err != nil:
-		return "", explained(err)
+		return "", 0, explained(err)
 	case version < 13_00_00:
-		return "", fmt.Errorf("the server is PostgreSQL %d, and a source needs 13 or later", version/1_00_00)
+		return "", 0, fmt.Errorf("the server is PostgreSQL %d, and a source needs 13 or later", version/1_00_00)
 	case standby:
-		return "", retry.Later(errors.New("the server is a standby; promote it, or give the primary's DSN"))
+		return "", 0, retry.Later(errors.New("the server is a standby; promote it, or give the primary's DSN"))
 	case mode == Stream && level != "logical":
-		return "", fmt.Errorf("the server has wal_level=%s, and following changes takes logical; run ALTER SYSTEM SET wal_level = logical and restart it, or use mode poll", level)
+		return "", 0, fmt.Errorf("the server has wal_level=%s, and following changes takes logical; run ALTER SYSTEM SET wal_level = logical and restart it, or use mode poll", level)
 	case mode == Stream && !mayReplicate:
-		return "", fmt.Errorf("the role may not replicate; run ALTER ROLE %s REPLICATION, or use mode poll", quote(user))
+		return "", 0, fmt.Errorf("the role may not replicate; run ALTER ROLE %s REPLICATION, or use mode poll", quote(user))
 	}
-	return identity, nil
+	return identity, version, nil
 }
 
 // A slot is what the server says of one.
@@ -136,16 +135,22 @@ func (s *session) createSlot(ctx context.Context, name string) error {
 func (s *session) providePublication(ctx context.Context, name string, create bool) error {
 	var whole bool
 	var database, user string
-	err := s.pool.QueryRow(ctx, `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables FROM pg_publication WHERE pubname = $1`, name).Scan(&whole)
+	settings := "publish_via_partition_root = true"
+	if s.version.publishesGenerated() {
+		settings += ", publish_generated_columns = stored"
+	}
+	err := s.pool.QueryRow(ctx, `
+		SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables AND coalesce(to_jsonb(p)->>'pubgencols', 's') = 's'
+		FROM pg_publication p WHERE pubname = $1`, name).Scan(&whole)
 	switch {
 	case err == nil && !whole:
-		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have publish_via_partition_root", name)
+		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have %s", name, settings)
 	case !errors.Is(err, pgx.ErrNoRows):
 		return explained(err)
 	case !create:
 		return s.gone("the publication %s no longer exists", name)
 	}
-	statement := "CREATE PUBLICATION " + quote(name) + " WITH (publish_via_partition_root = true)"
+	statement := "CREATE PUBLICATION " + quote(name) + " WITH (" + settings + ")"
 	_, err = s.pool.Exec(ctx, statement)
 	if sqlState(err) == "42501" && s.pool.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
 		return fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
