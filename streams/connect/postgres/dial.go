@@ -26,6 +26,9 @@ func parseDSN(dsn, appID string) (*pgx.ConnConfig, error) {
 	if dsn == "" {
 		return nil, errors.New("the DSN is empty; " + form)
 	}
+	if hasStrayAt(dsn) {
+		return nil, errors.New(`the DSN has an "@" that does not end its user and password; within those, or elsewhere, write "@" as %40 and "/" as %2F`)
+	}
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil {
 		if file, ok := errors.AsType[*fs.PathError](err); ok {
@@ -44,6 +47,13 @@ func parseDSN(dsn, appID string) (*pgx.ConnConfig, error) {
 		config.RuntimeParams[name] = value
 	}
 	return config, nil
+}
+
+// hasStrayAt reports whether a URL's password may hold a bare "@" or "/". The driver
+// would take the rest of it for the host or the database, which its errors name.
+func hasStrayAt(dsn string) bool {
+	scheme, rest, _ := strings.Cut(dsn, "://")
+	return (scheme == "postgres" || scheme == "postgresql") && strings.LastIndexByte(rest, '@') > strings.IndexAny(rest, "@/")
 }
 
 // dial connects. Its error is marked as explained marks it.

@@ -135,6 +135,11 @@ func (e *encoder) reject(b *batch, row [][]byte, reason string, cause error) err
 	if len(letter.Key)+len(letter.Value)+len(cause.Error())+len(e.table)+headerRoom > int(e.deadLetters.Limit) {
 		letter.Value = nil // the row is still in its table
 	}
+	// Chunks and transactions end by the size of these bytes.
+	start := len(b.bytes)
+	if b.bytes = append(b.bytes, letter.Value...); letter.Value != nil {
+		letter.Value = slices.Clip(b.bytes[start:])
+	}
 	b.records, b.deadLetters = append(b.records, letter), b.deadLetters+1
 	return nil
 }
