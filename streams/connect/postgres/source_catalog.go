@@ -81,10 +81,29 @@ func findRelation(ctx context.Context, db querier, name string) (*relation, erro
 	case hidden:
 		return nil, fmt.Errorf("row-level security may hide some of its rows from the role; run ALTER ROLE %s BYPASSRLS", quote(user))
 	}
+	if err := r.checkPartitions(ctx, db); err != nil {
+		return nil, err
+	}
 	if err := r.readAttributes(ctx, db); err != nil {
 		return nil, err
 	}
 	return r, r.readKey(ctx, db)
+}
+
+func (r *relation) checkPartitions(ctx context.Context, db querier) error {
+	if !r.partitioned {
+		return nil
+	}
+	var partition string
+	err := db.QueryRow(ctx, `
+		SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_partition_tree($1) JOIN pg_class ON oid = relid
+		WHERE isleaf AND relpersistence = 'u' LIMIT 1`, r.oid).Scan(&partition)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	} else if err != nil {
+		return explained(err)
+	}
+	return fmt.Errorf("a partition is unlogged, so its changes do not show and a crash empties it; run ALTER TABLE %s SET LOGGED", partition)
 }
 
 func (r *relation) readAttributes(ctx context.Context, db querier) error {

@@ -28,7 +28,11 @@ type change struct {
 	xid      uint32
 	relation *pglogrepl.RelationMessage
 	old, now *pglogrepl.TupleData
+	insert   bool // an update too may come without its old row
 }
+
+// inIdentity flags a column of a relation's replica identity.
+const inIdentity = 1
 
 // steer opens the stream, or takes it back for a table that has missed changes and can now go on.
 func (s *session) steer(ctx context.Context) (err error) {
@@ -78,7 +82,7 @@ func (s *session) receive(ctx context.Context, item streamItem) error {
 	case *pglogrepl.RelationMessage:
 		s.reading.relations[m.RelationID] = m
 	case *pglogrepl.InsertMessage:
-		return s.follow(ctx, m.RelationID, change{now: m.Tuple})
+		return s.follow(ctx, m.RelationID, change{now: m.Tuple, insert: true})
 	case *pglogrepl.UpdateMessage:
 		return s.follow(ctx, m.RelationID, change{old: m.OldTuple, now: m.NewTuple})
 	case *pglogrepl.DeleteMessage:
@@ -110,7 +114,7 @@ func (s *session) follow(ctx context.Context, oid uint32, c change) error {
 	c.position, c.xid, c.relation = position{s.reading.lsn, s.reading.ordinals[oid]}, s.reading.xid, s.reading.relations[oid]
 	s.reading.ordinals[oid]++
 	t := s.byRelation[oid]
-	if t == nil || t.behind || c.before(t.Position) {
+	if t == nil || t.behind || t.Spoiled != "" || c.before(t.Position) {
 		return nil
 	}
 	t.Position = c.position
@@ -134,7 +138,12 @@ func (s *session) encode(ctx context.Context, t *table, c change) (b batch, err 
 		return b, nil
 	}
 	if c.old == nil && c.now == nil {
-		return b, fmt.Errorf("it was truncated, which does not say what rows went; %s", reloadAdvice(t.Topic))
+		return b, spoiled(t.Topic, "it was truncated, which does not say what rows went")
+	}
+	if !c.insert && slices.ContainsFunc(c.relation.Columns, func(column *pglogrepl.RelationMessageColumn) bool {
+		return column.Flags&inIdentity == 0 && slices.Contains(t.Key, column.Name)
+	}) {
+		return b, spoiled(t.Topic, "a row was changed under a replica identity that lacks the key, which does not say what key the row had")
 	}
 	e, err := s.encoderFor(ctx, t, c.relation)
 	if err != nil {

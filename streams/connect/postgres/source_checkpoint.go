@@ -51,6 +51,9 @@ type progress struct {
 
 	Loaded bool `json:"loaded,omitempty"`
 
+	// Spoiled says why the topic can never be right again. The table then needs none of the log.
+	Spoiled string `json:"spoiled,omitempty"`
+
 	// Parts are those of the load, oldest first, until the stream has passed them all.
 	Parts []loadPart `json:"parts,omitempty"`
 }

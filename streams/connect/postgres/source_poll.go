@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -47,10 +49,12 @@ func (s *session) poll(ctx context.Context, name string, p *setup, after []strin
 	var err error
 	if p.cursor.byXID {
 		sc.upTo = " < "
-		err = explained(s.pool.QueryRow(ctx, `SELECT pg_snapshot_xmin(pg_current_snapshot())::text`).Scan(&sc.bound))
+		sc.bound, err = s.oldestWriter(ctx, p)
 	} else {
 		sc.upTo = " <= "
-		sc.bound, err = s.settledID(ctx, name, p)
+		if sc.bound, err = s.settledID(ctx, name, p); err == nil {
+			err = s.checkSequence(ctx, p, after, sc.bound)
+		}
 	}
 	var found bool
 	if err == nil && sc.bound != "" { // most polls find nothing, and need no connection of their own
@@ -63,6 +67,42 @@ func (s *session) poll(ctx context.Context, name string, p *setup, after []strin
 		return send(&chunk{last: true})
 	}
 	return s.scan(ctx, sc, send)
+}
+
+// oldestWriter returns the id below which every transaction has ended.
+func (s *session) oldestWriter(ctx context.Context, p *setup) (xid string, err error) {
+	column, table := quote(p.Cursor), p.relation.only()
+	var foreign bool
+	err = s.pool.QueryRow(ctx, "SELECT pg_snapshot_xmin(pg_current_snapshot())::text, coalesce((SELECT "+column+" FROM "+table+
+		" ORDER BY 1 DESC LIMIT 1) >= pg_snapshot_xmax(pg_current_snapshot()), false)").Scan(&xid, &foreign)
+	if err == nil && foreign {
+		return "", fmt.Errorf("some rows name writers that are yet to come, as after a restore from another server, and would not be read; "+
+			"run UPDATE %s SET %s = pg_current_xact_id() WHERE %[2]s > pg_current_xact_id()", table, column)
+	}
+	return xid, explained(err)
+}
+
+// checkSequence refuses to pass, or to have passed, an id that the sequence has yet to give out.
+// It can tell only if the role may read the sequence.
+func (s *session) checkSequence(ctx context.Context, p *setup, after []string, largest string) error {
+	var sequence string
+	var last *int64
+	err := s.pool.QueryRow(ctx, `
+		SELECT $1::oid::regclass::text, CASE WHEN has_sequence_privilege($1::oid, 'SELECT, USAGE') THEN pg_sequence_last_value($1::oid) END`,
+		p.cursor.column.Sequence).Scan(&sequence, &last)
+	ahead := func(id string) bool {
+		n, err := strconv.ParseInt(id, 10, 64)
+		return err == nil && n > *last
+	}
+	switch {
+	case err != nil || last == nil:
+		return explained(err)
+	case after != nil && ahead(after[0]):
+		return spoiled(p.Topic, fmt.Sprintf("its sequence was set back to %d, or never got further, so new rows come below the id %s that was read", *last, after[0]))
+	case ahead(largest):
+		return fmt.Errorf("its id %s is above its sequence, so later rows would be missed; run SELECT setval('%s', %[1]s)", largest, strings.ReplaceAll(sequence, "'", "''"))
+	}
+	return nil
 }
 
 // settledID returns the largest id in a table, or "" for none, once no transaction can commit a smaller one.

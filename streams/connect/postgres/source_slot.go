@@ -57,8 +57,9 @@ func identify(ctx context.Context, db querier, mode Mode) (identity string, vers
 // A slot is what the server says of one.
 type slot struct {
 	confirmed pglogrepl.LSN
-	holder    int32 // the pid that reads it, or 0
-	ours      bool  // it is for pgoutput, in this database
+	end       pglogrepl.LSN // of the server's log
+	holder    int32         // the pid that reads it, or 0
+	ours      bool          // it is for pgoutput, in this database
 	lost      bool
 	walBytes  int64
 }
@@ -67,9 +68,9 @@ type slot struct {
 func findSlot(ctx context.Context, db querier, name string) (*slot, error) {
 	s := &slot{}
 	err := db.QueryRow(ctx, `
-		SELECT coalesce(confirmed_flush_lsn, '0/0')::text, coalesce(active_pid, 0), coalesce(plugin = 'pgoutput' AND database = current_database(), false),
+		SELECT coalesce(confirmed_flush_lsn, '0/0')::text, pg_current_wal_insert_lsn()::text, coalesce(active_pid, 0), coalesce(plugin = 'pgoutput' AND database = current_database(), false),
 			coalesce(wal_status = 'lost', false), coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint
-		FROM pg_replication_slots WHERE slot_name = $1`, name).Scan(&s.confirmed, &s.holder, &s.ours, &s.lost, &s.walBytes)
+		FROM pg_replication_slots WHERE slot_name = $1`, name).Scan(&s.confirmed, &s.end, &s.holder, &s.ours, &s.lost, &s.walBytes)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
@@ -102,6 +103,9 @@ func (s *session) provideSlot(ctx context.Context) error {
 		return retry.Later(fmt.Errorf("the replication slot %s is in use by process %d; if that is another cluster's source, choose a new AppID", name, found.holder))
 	case first:
 		s.checkpoint.LSN = found.confirmed
+	case found.end < s.checkpoint.LSN:
+		// The server would leave out all that commits until it is there again.
+		return s.gone("the server's log ends at %s, before the checkpoint's %s; it was restored to an earlier state", found.end, s.checkpoint.LSN)
 	case found.confirmed > s.checkpoint.needed():
 		// The server would start from there, and say nothing.
 		return s.gone("the replication slot %s is at %s, past the checkpoint's %s; it was made anew, or something else has read it", name, found.confirmed, s.checkpoint.needed())

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -44,6 +45,13 @@ type parking struct {
 	cause    error
 	failures int
 }
+
+// A spoiledError says why only a fresh load can mend a table's topic.
+type spoiledError string
+
+func (e spoiledError) Error() string { return string(e) }
+
+func spoiled(topic, why string) error { return spoiledError(why + "; " + reloadAdvice(topic)) }
 
 // visit prepares a table, and loads or polls it, on a goroutine of its own.
 func (s *session) visit(ctx context.Context, t *table) {
@@ -89,6 +97,8 @@ func (s *session) work(ctx context.Context, t *table, p *setup, stored *progress
 	}
 	send := func(c *chunk) error { return s.post(ctx, func() error { return s.accept(ctx, t, c) }) }
 	switch {
+	case stored.Spoiled != "":
+		return nil
 	case s.options.Mode == Poll:
 		return s.poll(ctx, t.name, p, stored.After, send)
 	case !stored.Loaded:
@@ -179,7 +189,9 @@ func (s *session) accept(ctx context.Context, t *table, c *chunk) error {
 // visited ends a visit.
 func (s *session) visited(ctx context.Context, t *table, err error) error {
 	t.visiting = false
-	if err == nil && t.stuck != nil {
+	if err == nil && t.Spoiled != "" {
+		err = spoiledError(t.Spoiled)
+	} else if err == nil && t.stuck != nil {
 		_, err = s.encode(ctx, t, *t.stuck)
 	}
 	switch {
@@ -208,6 +220,10 @@ func (s *session) visited(ctx context.Context, t *table, err error) error {
 
 // park sets a table aside until its next try, which comes later with each failure.
 func (s *session) park(t *table, cause error) {
+	if why, ok := errors.AsType[spoiledError](cause); ok && t.Spoiled == "" {
+		t.Spoiled, t.behind, t.stuck = string(why), false, nil
+		s.owe(promptly)
+	}
 	repeated := t.state == connect.Parked && t.cause.Error() == cause.Error()
 	t.cause, t.failures = cause, t.failures+1
 	wait := min(s.checkEvery/20<<min(t.failures-1, 6), 3*s.checkEvery)
