@@ -106,10 +106,15 @@ func logRows(ctx context.Context, connector connect.Connector, config connect.Co
 		case <-ctx.Done():
 			return
 		}
-		for _, table := range connector.Status().Tables {
+		status := connector.Status()
+		for _, table := range status.Tables {
 			if table.Rows != logged[table.Table] {
 				logged[table.Table] = table.Rows
-				config.Logger.Info("progress", "table", table.Table, "state", table.State, "rows", table.Rows, "lag", table.Lag)
+				log := config.Logger.With("table", table.Table, "state", table.State, "rows", table.Rows)
+				if strings.HasSuffix(status.Kind, " sink") { // a source knows no lag
+					log = log.With("lag", table.Lag)
+				}
+				log.Info("progress")
 			}
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"cmp"
 	_ "embed"
 	"errors"
+	"fmt"
 	"html/template"
 	"net/http"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -28,7 +30,7 @@ func ConnectorHandler(c connect.Connector, extra ...prometheus.Collector) (http.
 	if err != nil {
 		return nil, err
 	}
-	page, err := template.New("").Parse(connectorPage)
+	page, err := template.New("").Funcs(template.FuncMap{"hasLag": hasLag, "size": inMebibytes}).Parse(connectorPage)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +50,11 @@ func ConnectorCollector(c connect.Connector) prometheus.Collector {
 }
 
 func whyWaiting(s connect.Status) string { return cmp.Or(s.Unhealthy, s.NotReady) }
+
+// hasLag is false for a source, whose 0 would pass for being up to date.
+func hasLag(kind string) bool { return strings.HasSuffix(kind, " sink") }
+
+func inMebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
 //go:embed connector.html
 var connectorPage string

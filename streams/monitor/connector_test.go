@@ -44,6 +44,16 @@ func TestAParkedTableShowsOnEveryRouteAndItsNameStaysText(t *testing.T) {
 	}
 }
 
+func TestOnlyASinksPageShowsALag(t *testing.T) {
+	c := parkedSource()
+	c.WALBytes = 3 << 19
+	if page := get(must(ConnectorHandler(c)), "/").Body.String(); strings.Contains(page, ">Lag<") || !strings.Contains(page, "keeps 1.5 MiB of log") {
+		t.Errorf("a source's page is %s", page)
+	}
+	c.Kind = "postgres sink"
+	wantText(t, "a sink's page", get(must(ConnectorHandler(c)), "/").Body.String(), ">Lag<", ">3<")
+}
+
 func TestAConnectorSharesARegistryWithAnApp(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(newCollector(busyStatus), ConnectorCollector(parkedSource()))
