@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -214,7 +215,10 @@ func TestKafkaPollingSkipsALateCommitInANaiveTwinAndNotInWeir(t *testing.T) {
 			if extra != "" {
 				r.Exec("UPDATE t SET version = 2, xid = pg_current_xact_id() WHERE id = 1")
 			}
-			r.drain(s, "t", "5")
+			r.Exec("INSERT INTO t DEFAULT VALUES")
+			s.until("t has row 5", func() bool {
+				return slices.ContainsFunc(r.events("t"), func(e sourceEvent) bool { return e.key["id"] == "5" })
+			})
 			r.wantOnce("t")
 		})
 	}

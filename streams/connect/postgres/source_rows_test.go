@@ -27,7 +27,6 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 		{"numeric(40,0)", "-18446744073709551617", "feffffffffffffffff"},
 		{"numeric", "0.10000000000000000000000000000000000000001", "0.10000000000000000000000000000000000000001"},
 		{"numeric", "NaN", "NaN"},
-		{"numeric(3,-2)", "12300", "12300"},
 		{"price", "2.55", "00ff"},
 		{"text", "", ""},
 		{"text", "ünï 漢 \\ \"", "ünï 漢 \\ \""},
@@ -60,6 +59,9 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 		{"box[]", "{(1,1),(0,0);(2,2),(0,0)}", "[(1,1),(0,0)|(2,2),(0,0)]"},
 	}
 	r := newSourceRig(t, "timezone='Asia/Kathmandu'", "datestyle='German'", "bytea_output=escape", "extra_float_digits=-3")
+	if r.holds("current_setting('server_version_num')::int >= 150000") {
+		cases = append(cases, struct{ kind, literal, want string }{"numeric(3,-2)", "12300", "12300"})
+	}
 	var columns, values []string
 	for i, c := range cases {
 		columns, values = append(columns, fmt.Sprintf("c%d %s", i, c.kind)), append(values, "'"+c.literal+"'")
