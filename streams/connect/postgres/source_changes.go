@@ -155,7 +155,7 @@ func (s *session) encode(ctx context.Context, t *table, c change) (b batch, err 
 	if old != nil && (row == nil || slices.ContainsFunc(e.keyAt, func(i int) bool { return !bytes.Equal(old[i], row[i]) })) {
 		covered, err := s.covered(ctx, t, c, e, old)
 		if err == nil && !covered {
-			err = e.add(&b, old, true)
+			err = e.addChange(&b, old, true)
 		}
 		if err != nil {
 			return b, err
@@ -172,7 +172,7 @@ func (s *session) encode(ctx context.Context, t *table, c change) (b batch, err 
 			e.columns[unknown].Name, reloadAdvice(t.Topic)))
 		return b, err
 	}
-	err = e.add(&b, row, false)
+	err = e.addChange(&b, row, false)
 	return b, err
 }
 

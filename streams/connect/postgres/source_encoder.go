@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -110,6 +111,16 @@ func (e *encoder) add(b *batch, row [][]byte, deleted bool) error {
 	}
 	record.Partition = int32(e.place.Partition(record, int(e.out.Partitions)))
 	return nil
+}
+
+// addChange is add for a row from the stream, whose text the server may not have checked.
+func (e *encoder) addChange(b *batch, row [][]byte, deleted bool) error {
+	for i, text := range row {
+		if (!deleted || e.columns[i].Key) && !utf8.Valid(text) {
+			return e.reject(b, row, "undecodable", fmt.Errorf("column %q is not UTF-8, as Avro's strings must be; mend the row, and %s", e.columns[i].Name, reloadAdvice(e.out.Name)))
+		}
+	}
+	return e.add(b, row, deleted)
 }
 
 func framed(dst []byte, schemaID uint32) []byte {

@@ -75,6 +75,9 @@ func TestKafkaSourceGivesEachChangeOnceWhileALoadIsInterrupted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newSourceRig(t)
+			if name == "text" && r.holds("count(*) = 0 FROM pg_collation WHERE collname = 'en-x-icu'") {
+				t.Skip("the server was built without ICU")
+			}
 			id := func(n any) string { return fmt.Sprintf(key.of, fmt.Sprint(n)) }
 			r.Exec("CREATE TABLE t (id "+key.kind+" PRIMARY KEY, version int DEFAULT 1, price numeric(5,2), note text)",
 				"INSERT INTO t (id, price) SELECT "+id("n * 100")+", CASE n % 20 WHEN 0 THEN 'NaN' ELSE 1.0 END FROM generate_series(1, 120) n")

@@ -24,7 +24,7 @@ func (r *sourceRig) mend(message, upTo string) {
 }
 
 func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
-	r := newSourceRig(t, "wal_level=replica")
+	r := newSourceRig(t, "wal_level=replica", "password_encryption=scram-sha-256")
 	r.Exec("CREATE ROLE app LOGIN PASSWORD '"+dbserver.Password+"'", "CREATE TYPE pair AS (a int, b int)",
 		"CREATE TABLE t (id int PRIMARY KEY, note text)", "CREATE TABLE keyless (id int)", "CREATE VIEW seen AS SELECT 1",
 		"CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE)", "CREATE TABLE odd (id int PRIMARY KEY, p pair)", "CREATE UNLOGGED TABLE brief (id int PRIMARY KEY)",

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
@@ -151,4 +152,25 @@ func TestKafkaSourceParksOrDeadLettersARowThatItCannotDeliver(t *testing.T) {
 	}
 	r.wantEvents("rows", "map[id:1] map[grid:<nil> id:1 note:a]", "map[id:2] map[grid:<nil> id:2 note:"+strings.Repeat("x", 3000)+"]", "map[id:4] map[grid:[1] id:4 note:<nil>]")
 	r.wantEvents("calm", "map[id:1] map[id:1]", "map[id:2] map[id:2]")
+}
+
+func TestKafkaBytesThatAreNoTextParkOnlyTheirTable(t *testing.T) {
+	r := newSourceRig(t)
+	r.Exec("CREATE DATABASE legacy ENCODING 'SQL_ASCII' TEMPLATE template0")
+	options := SourceOptions{Tables: []string{"t", "calm"}, DSN: strings.Replace(r.DSN, "/postgres?", "/legacy?", 1)}
+	legacy, err := pgxpool.New(t.Context(), options.DSN+"&client_encoding=UTF8")
+	r.check(err)
+	defer legacy.Close()
+	r.Pool = legacy
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY, note text)", "CREATE TABLE calm (id int PRIMARY KEY)")
+	s := r.start(options)
+	s.delivered("t", 0)
+	r.Exec(`INSERT INTO t VALUES (1, 'é'), (2, convert_from('\xe9', 'SQL_ASCII'))`, "DELETE FROM t WHERE id = 2")
+	s.parked("t", `row id="2": column "note" is not UTF-8`)
+	r.drain(s, "calm", "1")
+	s.stop()
+
+	r.config.DeadLetterTopic = r.kafka.Prefix + "dead"
+	r.start(options).delivered("t", 1)
+	r.wantEvents("t", "map[id:1] map[id:1 note:é]", "map[id:2] map[]")
 }

@@ -47,7 +47,14 @@ func (s *session) openStream(ctx context.Context, from pglogrepl.LSN) (*stream, 
 		return nil, explained(err)
 	}
 	options := pglogrepl.StartReplicationOptions{Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + name + "'"}}
-	if err = s.freeSlot(ctx, name); err == nil {
+	// Such a database holds any bytes. If the server checked them, one bad row would end the stream of every table for good.
+	if conn.ParameterStatus("server_encoding") == "SQL_ASCII" {
+		err = conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
+	}
+	if err == nil {
+		err = s.freeSlot(ctx, name)
+	}
+	if err == nil {
 		err = pglogrepl.StartReplication(ctx, conn, name, from, options)
 	}
 	if err == nil {

@@ -38,7 +38,7 @@ func writeDouble(dst, text []byte) ([]byte, error) {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), err
 }
 
-// The server refuses to send text that is not UTF-8 to a client that asks for that.
+// The server or the caller has checked that text is UTF-8.
 func writeString(dst, text []byte) ([]byte, error) {
 	return append(binary.AppendVarint(dst, int64(len(text))), text...), nil
 }
