@@ -69,7 +69,10 @@ func (s *session) openStream(ctx context.Context, from pglogrepl.LSN) (*stream, 
 	go func() {
 		defer close(st.items)
 		st.err = streamError(st.run(ctx))
-		_ = st.report(false) // a last word, if the server still listens
+		// The driver closes a broken connection on a goroutine of its own, which writes to it too.
+		if !conn.IsClosed() {
+			_ = st.report(false) // a last word, if the server still listens
+		}
 		hangUp(conn)
 	}()
 	return st, nil
