@@ -29,7 +29,7 @@ on, or several at once to share the partitions.`,
 	}
 	o := sinkFlags(cmd)
 	mode := cmd.Flags().String("mode", string(clickhouse.Append), "the `mode`: append keeps every change, mirror the last row of each key")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		options := clickhouse.SinkOptions{Topic: o.topic, Table: o.table, Mode: clickhouse.Mode(*mode)}
 		if options.Mode != clickhouse.Append && options.Mode != clickhouse.Mirror {
 			return wrongCall("--mode is %q; it must be append or mirror", *mode)
@@ -40,6 +40,6 @@ on, or several at once to share the partitions.`,
 		}
 		options.DSN = dsn
 		return o.run(cmd.Context(), config, func() (connect.Connector, error) { return clickhouse.NewSink(config, options) })
-	}
+	})
 	return cmd
 }

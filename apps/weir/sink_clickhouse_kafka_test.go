@@ -19,6 +19,7 @@ func TestKafkaSinkClickHouseMirrorsAJoinAcrossAKill(t *testing.T) {
 	produceLines(t, c, `{"id":10,"order_id":1,"product":"kettle"}`, lines, "--key", "id", "--create").wantExit(0)
 	call := on(c, "sink", "clickhouse", "--dsn", db.DSN, "--topic", full, "--table", `Order "Lines"`, "--app-id", c.Prefix+"sink")
 	weir(t, append(slices.Clip(call), "--mode", "upsert")...).wantExit(2, "append or mirror")
+	weir(t, append(slices.Clip(call), "--dsn", db.DSN+"x")...).wantExit(1, "check the DSN's database")
 
 	call = append(call, "--mode", "mirror")
 	sink := weir(t, call...) // before its topic exists

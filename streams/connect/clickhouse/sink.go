@@ -61,7 +61,7 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 	options.Mode = cmp.Or(options.Mode, Append)
 	switch {
 	case config.Registry == nil:
-		return nil, errors.New("Config.Registry is nil; a sink needs the registry that holds the topic's schemas")
+		return nil, errors.New("Config.Registry is not set; a sink needs the registry that holds the topic's schemas")
 	case options.Table == "" || options.Table == fenceTable:
 		return nil, fmt.Errorf("SinkOptions.Table is %q; name a table for the rows", options.Table)
 	case options.Mode != Append && options.Mode != Mirror:
