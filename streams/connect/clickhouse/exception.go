@@ -19,9 +19,21 @@ const codeHeader = "X-ClickHouse-Exception-Code"
 type exceptionError struct {
 	code int
 	text string
+
+	// ofView says that a materialized view failed, which is after the table may have taken the block.
+	ofView bool
 }
 
 func (e *exceptionError) Error() string { return e.text }
+
+// abridged keeps the end of a long answer too: it quotes a value first, and says where that failed last.
+func abridged(text string) string {
+	const kept = 1000
+	if len(text) <= 2*kept {
+		return text
+	}
+	return strings.ToValidUTF8(text[:kept]+" ... "+text[len(text)-kept:], "")
+}
 
 // Codes of exceptions, from ClickHouse's ErrorCodes.cpp.
 const (
@@ -57,10 +69,11 @@ func codeOf(err error) int {
 	return 0
 }
 
-// refusesRow reports whether an insert wrote nothing because of some row. A materialized
-// view fails after the table may have taken the block, which then must not be sent in other pieces.
+// refusesRow reports whether an insert wrote nothing because of some row. Only then may
+// its block be sent again in other pieces.
 func refusesRow(err error) bool {
-	return slices.Contains(ofOneRow, codeOf(err)) && !retry.Transient(err) && !strings.Contains(err.Error(), "while pushing to view")
+	e, ok := errors.AsType[*exceptionError](err)
+	return ok && slices.Contains(ofOneRow, e.code) && !e.ofView && !retry.Transient(err)
 }
 
 // unanswered leaves out the URL, which is long and says nothing.
@@ -87,7 +100,8 @@ func (s *server) refused(response *http.Response, answer []byte) error {
 		}
 		return fmt.Errorf("%w; check that the DSN names the HTTP port, such as 8123 or 8443, and the user and password", err)
 	}
-	err := &exceptionError{code, fmt.Sprintf("%.2000s", strings.TrimSpace(string(answer)))}
+	text := strings.TrimSpace(string(answer))
+	err := &exceptionError{code: code, text: abridged(text), ofView: strings.Contains(text, "while pushing to view")}
 	switch {
 	case code == authenticationError || code == passwordRequired:
 		return fmt.Errorf("ClickHouse refuses user %q; check the DSN's user and password", s.user)

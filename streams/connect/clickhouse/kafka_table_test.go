@@ -157,6 +157,36 @@ func TestKafkaUsersOwnTableTakesWhatFitsAndRefusesTheRestByName(t *testing.T) {
 	}
 }
 
+func TestKafkaInsertThatFailsHalfwayDoublesNoRow(t *testing.T) {
+	s := newScene(t, 1)
+	s.config.DeadLetterTopic = s.kafka.Prefix + "dead"
+	row := s.encoder("id", `"long"`, "n", `"string"`)
+	produce := func() {
+		for id := range 8 {
+			if id == 5 {
+				s.produce(nil, row(id, strings.Repeat("x", 5000)))
+			}
+			s.produce(nil, row(id, "1"))
+		}
+	}
+
+	// The server works out a sorting key for one partition after another.
+	s.db.Exec("CREATE TABLE t (id Int64, n String) ENGINE = MergeTree PARTITION BY id ORDER BY toInt32(n)" + remembers)
+	produce()
+	s.start().catchUp()
+	s.wantIDs(8)
+
+	// An error quotes the value first, and names the view last.
+	s.next("viewed")
+	s.db.Exec("CREATE TABLE viewed (id Int64, n String) ENGINE = MergeTree ORDER BY id"+remembers,
+		"CREATE MATERIALIZED VIEW view ENGINE = Memory AS SELECT toInt32(n) AS number FROM viewed")
+	produce()
+	s.start().fails("while pushing to view test.view")
+	s.db.Exec("DROP VIEW view")
+	s.start().catchUp()
+	s.want("SELECT count(), uniqExact(id, n) FROM viewed", "9\t9")
+}
+
 func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 	const fences = "GRANT SELECT, INSERT ON test.weir_fences"
 	s := newScene(t, 1,

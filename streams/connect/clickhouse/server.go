@@ -81,6 +81,10 @@ var needed = map[string]string{
 	"replace_running_query":     "0",
 	"use_query_cache":           "0",
 	"max_insert_threads":        "1",
+
+	// The server then builds the parts for all of a table's partitions before it keeps any.
+	// Otherwise a row that fails a key's or an index's expression would leave some behind.
+	"max_insert_delayed_streams_for_parallel_write": "1000000",
 }
 
 // greet finds out what the server knows, and whether the user may set what is needed.
