@@ -42,6 +42,12 @@ func TestKafkaInstancesComeAndGoAndTheServerCrashes(t *testing.T) {
 	second.stop()
 	third.catchUp().until("it is ready, with no lag", func() bool { return third.Status().NotReady == "" && third.Status().Tables[0].Lag == 0 })
 	s.wantIDs(n)
+
+	// It notices with nothing to write, too.
+	if err := s.db.Crash(); err != nil {
+		t.Fatal(err)
+	}
+	third.waitsFor("ClickHouse is away")
 }
 
 func TestKafkaInterruptedInsertIsRepeatedOnce(t *testing.T) {

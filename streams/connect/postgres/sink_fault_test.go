@@ -92,6 +92,18 @@ func TestKafkaSinkWritesOnceThroughRestartsAndRebalances(t *testing.T) {
 	}
 }
 
+func TestKafkaSinkThatIsIdleNoticesItsDatabaseGoAndComeBackWithLess(t *testing.T) {
+	a := newSinkAudit(t, dbtest.NewPostgres(t), 1)
+	a.publish(0, 10, 1)
+	s := a.start().drain()
+	a.db.Exec("DELETE FROM audited WHERE id >= 5; UPDATE weir_sink_progress SET next_offset = 5") // as a replica that lags has it
+	a.check(a.db.Shutdown())
+	s.until("it says that it waits", func() bool { return strings.Contains(s.Status().NotReady, "PostgreSQL is away") })
+	a.check(a.db.Start())
+	a.db.Pool.Reset()
+	s.until("it is ready, and the rows are back", func() bool { return s.Status().NotReady == "" && a.count("audited") == 10 })
+}
+
 func TestKafkaSinkFencesAZombieThatDoublesANaiveSinksRows(t *testing.T) {
 	db := dbtest.NewPostgres(t)
 	weir := func(r *sinkRig) { r.start() }

@@ -62,6 +62,14 @@ func (w *sinkWriter) Assign(ctx context.Context, _ *feed.Tenure, c feed.Claim) (
 	return claim.Offset, nil
 }
 
+// Check needs no look at the progress: a database cannot go back in time and keep its connections.
+func (w *sinkWriter) Check(ctx context.Context) error {
+	if err := w.open(ctx); err != nil { // an instance with no partitions has had no Assign
+		return err
+	}
+	return explained(w.conn.Ping(ctx))
+}
+
 func (w *sinkWriter) Revoke() { clear(w.epochs) }
 
 func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) error {

@@ -30,6 +30,10 @@ type Sink interface {
 	// A rebalance waits for it. Its ctx ends if the instance drops out of the group.
 	Write(ctx context.Context, t *Tenure, batches []Batch) error
 
+	// Check is called when there has been nothing to write for a while, so that a database
+	// which has gone, or has come back with less, is noticed. A rebalance ends its ctx.
+	Check(ctx context.Context) error
+
 	// Revoke says that a tenure has ended, however it did, and with it all its claims.
 	Revoke()
 }

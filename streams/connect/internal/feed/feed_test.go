@@ -68,6 +68,8 @@ func (s *sink) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) 
 	return nil
 }
 
+func (s *sink) Check(context.Context) error { return nil }
+
 func (s *sink) Revoke() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

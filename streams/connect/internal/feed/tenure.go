@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -40,15 +41,37 @@ func (t *Tenure) serve(sink Sink) error {
 	t.feed.link.Update(func(s *connect.Status) { s.NotReady, s.Tables[0].State = "", connect.Following })
 
 	for {
-		batches, err := q.take(t.wanted)
-		if len(batches) == 0 {
+		idle, cancel := context.WithTimeout(t.wanted, checkEvery)
+		batches, err := q.take(idle)
+		cancel()
+		switch {
+		case len(batches) > 0:
+			if err = sink.Write(t.held, t, batches); err == nil {
+				q.written(batches)
+			}
+		case t.wanted.Err() != nil:
+			return err
+		case err == nil:
+			err = t.check(sink)
+		}
+		if err != nil {
 			return err
 		}
-		if err := sink.Write(t.held, t, batches); err != nil {
-			return err
-		}
-		q.written(batches)
 	}
+}
+
+const (
+	checkEvery   = 3 * time.Second
+	checkTimeout = 15 * time.Second
+)
+
+func (t *Tenure) check(sink Sink) error {
+	ctx, cancel := context.WithTimeout(t.wanted, checkTimeout)
+	defer cancel()
+	if err := sink.Check(ctx); t.wanted.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 func (t *Tenure) assign(ctx context.Context, sink Sink, q *queue) error {
