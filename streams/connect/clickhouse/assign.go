@@ -10,6 +10,9 @@ import (
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
+// Target has the table's name and not its UUID, since it may have yet to be created.
+func (w *writer) Target() string { return w.server.databaseID + " " + w.table.name }
+
 // Assign writes nothing. An old owner can send only what it has committed as its intent,
 // so the fence need not rise before this one has something to send.
 func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (start int64, err error) {

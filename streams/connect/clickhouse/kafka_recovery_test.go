@@ -50,6 +50,18 @@ func TestKafkaInstancesComeAndGoAndTheServerCrashes(t *testing.T) {
 	third.waitsFor("ClickHouse is away")
 }
 
+func TestKafkaSinksOfTwoDatabasesDoNotShareThePartitions(t *testing.T) {
+	s := newScene(t, 2)
+	first := s.start()
+	first.until("it is ready", func() bool { return first.Status().NotReady == "" })
+	s.db.Exec("CREATE DATABASE test2")
+	s.options.DSN += "2"
+	s.start().fails("another database or table", "choose a new AppID")
+	s.produceIDs(0, 100)
+	first.catchUp()
+	s.wantIDs(100)
+}
+
 func TestKafkaInterruptedInsertIsRepeatedOnce(t *testing.T) {
 	s := newScene(t, 1)
 	const insert = "INSERT INTO `"

@@ -23,6 +23,8 @@ type server struct {
 	user, password string
 	settings       url.Values
 
+	databaseID string // its UUID
+
 	// wideTimes says that DateTime64 reaches from the year 1 to 9999, and not only from 1900 to 2299.
 	wideTimes bool
 }
@@ -104,12 +106,15 @@ func (s *server) greet(ctx context.Context) error {
 	if !hasToken {
 		return errors.New("this ClickHouse has no insert_deduplication_token; upgrade it")
 	}
-	type probe struct{ Latest string }
-	probes, err := query[probe](ctx, s, "SELECT toString(fromUnixTimestamp64Milli(253402300799999, 'UTC')) AS latest", nil)
+	type probe struct{ Latest, Database string }
+	probes, err := query[probe](ctx, s, `SELECT toString(fromUnixTimestamp64Milli(253402300799999, 'UTC')) AS latest,
+		(SELECT toString(any(uuid)) FROM system.databases WHERE name = currentDatabase()) AS database`, nil)
 	if err != nil {
 		return fmt.Errorf("cannot run queries with the settings that the sink needs, such as async_insert=0: %w", err)
 	}
-	s.wideTimes = len(probes) == 1 && strings.HasPrefix(probes[0].Latest, "9999")
+	for _, p := range probes {
+		s.wideTimes, s.databaseID = strings.HasPrefix(p.Latest, "9999"), p.Database
+	}
 	return nil
 }
 

@@ -305,6 +305,17 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		r.want("SELECT id::text FROM gone ORDER BY id", "2", "3")
 	})
 
+	t.Run("a sink of the same id that writes to another database", func(t *testing.T) {
+		r, _ := filled(t, "twice")
+		first := r.start().drain()
+		db.Exec("CREATE DATABASE second")
+		r.options.DSN = strings.Replace(db.DSN, "/postgres?", "/second?", 1)
+		_ = r.start().failure("another database or table", "choose a new AppID")
+		first.stop()
+		s := r.start()
+		s.until("it has the whole topic", func() bool { return s.Status().Tables[0].Rows == 1 })
+	})
+
 	t.Run("progress that is of something else", func(t *testing.T) {
 		r, send := filled(t, "mine")
 		r.start().drain().stop()

@@ -44,6 +44,8 @@ func (w *sinkWriter) close() {
 	}
 }
 
+func (w *sinkWriter) Target() string { return w.target.Identity() }
+
 func (w *sinkWriter) Assign(ctx context.Context, _ *feed.Tenure, c feed.Claim) (int64, error) {
 	if err := w.open(ctx); err != nil {
 		return 0, err

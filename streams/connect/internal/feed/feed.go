@@ -22,6 +22,10 @@ import (
 
 // A Sink is called by the goroutine of Run alone. An error of its ends Run.
 type Sink interface {
+	// Target identifies what is written, by whatever address it is reached. Sinks that
+	// differ in it cannot be in the group at once, or each would get only some partitions.
+	Target() string
+
 	// Assign is called for each partition at the start of a tenure, and returns the offset
 	// to start at. If the partition no longer has that, Run ends with replay.ErrDataLoss.
 	Assign(ctx context.Context, t *Tenure, claim Claim) (start int64, err error)
@@ -77,6 +81,7 @@ type Feed struct {
 	link    *link.Link
 	options Options
 	topic   link.Topic // as first seen, so that no later Run takes another topic of that name for it
+	joined  bool       // in any Run
 }
 
 // New checks the options. It does no I/O.
@@ -110,7 +115,7 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 	defer watching.Wait()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	g, err := join(ctx, f.link, topic.Name, fail)
+	g, err := join(ctx, f.link, topic.Name, sink.Target(), fail)
 	if err != nil {
 		return err
 	}
@@ -121,6 +126,7 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 		f.link.Waiting("it is joining its consumer group")
 		select {
 		case a := <-g.assignments:
+			f.joined = true
 			t := &Tenure{feed: f, admin: admin, letters: letters, assignment: a}
 			if err := t.serve(sink); err != nil && !a.interrupted(err) {
 				fail(err)
@@ -129,7 +135,10 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 		case <-ctx.Done():
 		}
 	}
-	return context.Cause(ctx)
+	if err = context.Cause(ctx); f.joined && errors.Is(err, errStrangers) {
+		return retry.Later(err) // the database may have moved, and the others have yet to notice
+	}
+	return err
 }
 
 func (f *Feed) describe(ctx context.Context, admin *kgo.Client) (link.Topic, error) {

@@ -68,6 +68,8 @@ func (s *sink) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) 
 	return nil
 }
 
+func (s *sink) Target() string { return "table" }
+
 func (s *sink) Check(context.Context) error { return nil }
 
 func (s *sink) Revoke() {

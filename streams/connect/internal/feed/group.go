@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,12 +51,25 @@ func (a *assignment) interrupted(err error) bool {
 	return a.held.Err() != nil && errors.Is(err, context.Canceled)
 }
 
-func join(ctx context.Context, l *link.Link, topic string, fail context.CancelCauseFunc) (_ *group, err error) {
+// A balancer has a name for each target, since a broker admits no member that shares no balancer with the others.
+type balancer struct {
+	kgo.GroupBalancer
+	target string
+}
+
+func (b balancer) ProtocolName() string {
+	sum := sha256.Sum256([]byte(b.target))
+	return fmt.Sprintf("weir-sink-%x", sum[:8])
+}
+
+var errStrangers = errors.New("members that write to another database or table, or are not sinks")
+
+func join(ctx context.Context, l *link.Link, topic, target string, fail context.CancelCauseFunc) (_ *group, err error) {
 	g := &group{link: l, assignments: make(chan *assignment), ctx: ctx, fail: fail}
 	connected, hangUp := context.WithCancel(context.Background()) // outlasts ctx, in order to leave
 	g.hangUp = hangUp
 	g.client, err = kgo.NewClient(l.Options(
-		kgo.ConsumerGroup(l.AppID), kgo.DisableAutoCommit(), kgo.Balancers(kgo.StickyBalancer()),
+		kgo.ConsumerGroup(l.AppID), kgo.DisableAutoCommit(), kgo.Balancers(balancer{kgo.StickyBalancer(), target}),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, given map[string][]int32) { g.begin(client, given[topic]) }),
 		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { g.end(false) }),
 		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { g.end(true) }),
@@ -109,7 +123,7 @@ func (g *group) OnGroupManageError(err error) {
 	switch {
 	case g.ctx.Err() != nil:
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		g.fail(fmt.Errorf("consumer group %q has members that are not sinks; stop them, or choose a new AppID", name))
+		g.fail(fmt.Errorf("consumer group %q has %w; choose a new AppID, or stop them. One that was killed stays a member until its session times out", name, errStrangers))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		g.fail(fmt.Errorf("cannot join group %q: %w; set one that the broker allows with kgo.SessionTimeout in Config.ClientOptions", name, err))
 	case deposed(err), retry.Transient(retry.Kafka(err)):

@@ -8,11 +8,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// The codes of SQLSTATE that have a fix of their own.
+// The codes of SQLSTATE that are dealt with on their own.
 const (
-	noPrivilege = "42501"
-	noTable     = "42P01"
-	lockTimeout = "55P03"
+	noPrivilege  = "42501"
+	noTable      = "42P01"
+	lockTimeout  = "55P03"
+	noFunction   = "42883"
+	notSupported = "0A000"
 )
 
 func codeOf(err error) string {

@@ -17,6 +17,8 @@ type Table struct {
 	name Name
 	role string
 
+	database string // its name, after the identifier of its cluster
+
 	shape   shape    // as last seen
 	bound   uint32   // the table that the app's progress speaks of, or 0 if it has written to none
 	written []string // the columns that the app has ever filled
@@ -47,8 +49,23 @@ func Open(ctx context.Context, conn *pgx.Conn, app string, name Name, log *slog.
 		return nil, fmt.Errorf("role %[2]s may not use schema %[1]s. Run:\n  GRANT USAGE ON SCHEMA %[1]s TO %[2]s", quote(*schema), quote(t.role))
 	}
 	t.name.schema = *schema
+	if err := t.identify(ctx); err != nil {
+		return nil, err
+	}
 	return t, t.provideProgress(ctx)
 }
+
+// identify makes do with the database's name on a server that keeps its identifier from the role.
+func (t *Table) identify(ctx context.Context) error {
+	err := t.conn.QueryRow(ctx, "SELECT system_identifier || ' ' || current_database() FROM pg_control_system()").Scan(&t.database)
+	if code := codeOf(err); code == noPrivilege || code == noFunction || code == notSupported {
+		return t.conn.QueryRow(ctx, "SELECT current_database()").Scan(&t.database)
+	}
+	return err
+}
+
+// Identity is the same for all who write this table, also after a standby has taken over.
+func (t *Table) Identity() string { return t.database + " " + t.name.String() }
 
 // ddlLock is the advisory lock under which sinks look at the catalog and change it: "weirsink"
 // in ASCII. IF NOT EXISTS would not do, since two sessions can both pass its test.
