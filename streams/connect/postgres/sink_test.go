@@ -275,6 +275,18 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		r.want("SELECT t::text FROM locked.t ORDER BY id", "(1,)", "(2,x)")
 	})
 
+	t.Run("an unlogged table or partition, and an identity", func(t *testing.T) {
+		db.Exec(`CREATE UNLOGGED TABLE "Fleeting" (id int PRIMARY KEY);
+			CREATE TABLE parted (id int PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY) PARTITION BY HASH (id);
+			CREATE UNLOGGED TABLE parted_all PARTITION OF parted FOR VALUES WITH (MODULUS 1, REMAINDER 0)`)
+		r, _ := filled(t, "Fleeting")
+		r.start().obey("is unlogged").drain()
+		r, _ = filled(t, "parted")
+		r.send(r.schema("id int")(1), r.schema("n int")(7))
+		r.start().obey("parted_all SET LOGGED").obey("BY DEFAULT").drain()
+		r.want("SELECT parted::text FROM parted", "(1,7)")
+	})
+
 	t.Run("a wrong password, a missing schema and a view", func(t *testing.T) {
 		r, _ := filled(t, "later.v")
 		r.options.DSN = strings.Replace(db.DSN, dbserver.Password, dbserver.Password+"x", 1)

@@ -31,6 +31,7 @@ type column struct {
 	Modifier int32
 
 	Generated bool
+	Identity  bool // GENERATED ALWAYS AS IDENTITY, which no UPDATE may set
 	Bytewise  bool // its collation, if it has one, takes no two texts for equal
 }
 
@@ -41,7 +42,7 @@ const columnsQuery = `
 		SELECT attnum, typbasetype, typtypmod FROM resolved JOIN pg_type ON oid = type WHERE typtype = 'd')
 	SELECT attname, format_type(atttypid, atttypmod), format_type(t.oid, -1),
 		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
-		attgenerated <> '', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
+		attgenerated <> '', attidentity = 'a', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
 	FROM resolved JOIN pg_attribute a USING (attnum)
 		JOIN pg_type t ON t.oid = type AND t.typtype <> 'd'
 		JOIN pg_type e ON e.oid = CASE WHEN t.typcategory = 'A' THEN t.typelem ELSE t.oid END
@@ -77,6 +78,22 @@ func (t *Table) describe(ctx context.Context) (s shape, err error) {
 	found, _ = t.conn.Query(ctx, keysQuery, s.oid)
 	s.keys, err = pgx.CollectRows(found, pgx.RowTo[[]string])
 	return s, err
+}
+
+// checkLogged refuses a table that a crash of the server would empty, while its progress stays.
+func (t *Table) checkLogged(ctx context.Context) error {
+	if t.shape.oid == 0 {
+		return nil
+	}
+	var mend *string
+	err := t.conn.QueryRow(ctx, `
+		SELECT string_agg(format('ALTER TABLE %s.%I SET LOGGED', relnamespace::regnamespace, relname), '; ') FROM pg_class
+		WHERE relkind = 'r' AND relpersistence = 'u' AND oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`,
+		t.shape.oid).Scan(&mend)
+	if err == nil && mend != nil {
+		return fmt.Errorf("table %s is unlogged, so a crash of the server would take rows that the sink has counted as written. Run:\n  %s", t.name, *mend)
+	}
+	return err
 }
 
 // key returns the table's key that has just these columns, in its own order, or nil.

@@ -97,6 +97,9 @@ func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error)
 	if err := t.review(ctx, p); err != nil {
 		return claim, err
 	}
+	if err := t.checkLogged(ctx); err != nil {
+		return claim, err
+	}
 	return claim, tx.Commit(ctx)
 }
 
