@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -174,6 +175,27 @@ func TestKafkaSinkShapesItsTable(t *testing.T) {
 			`{"id": 7, "doc": {"a": 1}, "code": "abc", "grid": [[1, 2], [3, 4]], "mood": "glad", "tags": ["a,\"\\}", null, "NULL"], "moods": ["sad"], "twice": 14}`)
 		r.send([]byte("9"), row(10))
 		_ = s.failure(`its key differs from its field "id"`)
+	})
+
+	t.Run("columns that would change a text in silence", func(t *testing.T) {
+		db.Exec(`CREATE DOMAIN whole AS interval(0); CREATE DOMAIN cents AS numeric(9,2);
+			CREATE TABLE narrow (id int PRIMARY KEY, i interval(1), y interval year, d whole, a interval(0)[], c cents[], v varchar(3))`)
+		r := newSinkRig(t, db, "narrow", 1)
+		r.config.DeadLetterTopic = r.kafka.Prefix + "dead"
+		const texts = `{"type":"array","items":"string"}`
+		key, value := r.schema("id int"), r.schema("i string", "y string", "d string", "a "+texts, "c "+texts, "v string")
+		fitting := []any{"PT1.50S", "P2Y", "PT1S", []any{"PT1S"}, []any{"1.50"}, "é  "}
+		r.send(key(-1), value(fitting...))
+		for i, unfit := range []any{"150 milliseconds", "P1Y2M", "PT1.5S", []any{"PT1S", "PT1.5S"}, []any{"1.005"}, "abc "} {
+			row := slices.Clone(fitting)
+			row[i] = unfit
+			r.send(key(i), value(row...))
+		}
+		s := r.start().drain()
+		r.want("SELECT narrow::text FROM narrow", `(-1,00:00:01.5,"2 years",00:00:01,{00:00:01},{1.50},"é  ")`)
+		if got := s.Status().Tables[0].DeadLetters; got != 6 {
+			t.Errorf("there are %d dead letters, want 6", got)
+		}
 	})
 
 	t.Run("keys that only the table takes for equal", func(t *testing.T) {

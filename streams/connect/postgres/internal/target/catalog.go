@@ -35,17 +35,22 @@ type column struct {
 	Bytewise  bool // its collation, if it has one, takes no two texts for equal
 }
 
+// columnsQuery looks through the domains over a column's type, and then through those over its elements.
 const columnsQuery = `
 	WITH RECURSIVE resolved (attnum, type, modifier) AS (
 		SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
 		UNION ALL
-		SELECT attnum, typbasetype, typtypmod FROM resolved JOIN pg_type ON oid = type WHERE typtype = 'd')
-	SELECT attname, format_type(atttypid, atttypmod), format_type(t.oid, -1),
-		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
+		SELECT attnum, typbasetype, typtypmod FROM resolved JOIN pg_type ON oid = type WHERE typtype = 'd'),
+	elements (attnum, whole, type, modifier) AS (
+		SELECT attnum, oid, CASE WHEN typcategory = 'A' THEN typelem ELSE oid END, modifier FROM resolved JOIN pg_type ON oid = type WHERE typtype <> 'd'
+		UNION ALL
+		SELECT attnum, whole, typbasetype, typtypmod FROM elements JOIN pg_type ON oid = type WHERE typtype = 'd')
+	SELECT attname, format_type(atttypid, atttypmod), format_type(CASE WHEN t.typcategory = 'A' AND e.oid <> t.typelem AND e.typarray <> 0 THEN e.typarray ELSE t.oid END, -1),
+		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A' THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
 		attgenerated <> '', attidentity = 'a', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
-	FROM resolved JOIN pg_attribute a USING (attnum)
-		JOIN pg_type t ON t.oid = type AND t.typtype <> 'd'
-		JOIN pg_type e ON e.oid = CASE WHEN t.typcategory = 'A' THEN t.typelem ELSE t.oid END
+	FROM elements JOIN pg_attribute a USING (attnum)
+		JOIN pg_type t ON t.oid = whole
+		JOIN pg_type e ON e.oid = type AND e.typtype <> 'd'
 	WHERE attrelid = $1`
 
 const keysQuery = `

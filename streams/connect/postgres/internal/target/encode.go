@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -45,12 +46,20 @@ func (b *binding) appendPart(dst []byte, t *rows.Type, v *rows.Value, inArray bo
 		dst = t.AppendText(dst, v)
 	}
 	if b.digits >= 0 && hasMoreDigits(dst[start:], b.digits) {
-		return dst, fmt.Errorf("column %s is %s, which would round the value; give it a type with more digits, or text", quote(b.Name), b.Declared)
+		return dst, b.wouldRound()
+	}
+	// The server refuses a text that is too long, unless the excess is spaces. The modifier counts a header of 4.
+	if text := dst[start:]; b.Modifier >= 0 && bytes.HasSuffix(text, []byte(" ")) && b.Base == "varchar" && utf8.RuneCount(text) > int(b.Modifier-4) {
+		return dst, fmt.Errorf("column %s is %s, which would cut the value short; widen the column", quote(b.Name), b.Declared)
 	}
 	if inArray {
 		dst = quoteElement(dst, start)
 	}
 	return dst, nil
+}
+
+func (b *binding) wouldRound() error {
+	return fmt.Errorf("column %s is %s, which would round the value; give it a type with more digits, or text", quote(b.Name), b.Declared)
 }
 
 func (b *binding) delimiter() byte {

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
@@ -10,9 +11,12 @@ type statement struct {
 	sql        string
 	onConflict string // follows the sql of an insertion
 	parameters [][]byte
+
+	// objection is set for a query, and refuses the rows if that finds anything.
+	objection error
 }
 
-// statements has one for each layout among the last rows of their keys. Its error is some row's fault.
+// statements has a write for each layout among the last rows of their keys. Its error is some row's fault.
 func (w *write) statements(some []rows.Row) ([]statement, error) {
 	latest, err := w.latest(some)
 	if err != nil {
@@ -28,24 +32,39 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 		}
 		groups[i] = append(groups[i], row)
 	}
-	statements := make([]statement, len(groups))
-	for i, group := range groups {
-		var bindings []binding
+	var statements []statement
+	for _, group := range groups {
+		var (
+			s        statement
+			bindings []binding
+		)
 		if p := w.plans[group[0].Layout]; group[0].Deleted {
-			statements[i].sql, bindings = p.deletion(w.name)
+			s.sql, bindings = p.deletion(w.name)
 		} else {
-			statements[i].sql, bindings = p.insertion(w.name)
-			statements[i].onConflict = p.onConflict(w.filled)
+			s.sql, bindings = p.insertion(w.name)
+			s.onConflict = p.onConflict(w.filled)
 		}
 		for _, b := range bindings {
 			parameter, err := b.parameter(group)
 			if err != nil {
 				return nil, err
 			}
-			statements[i].parameters = append(statements[i].parameters, parameter)
+			if s.parameters = append(s.parameters, parameter); b.Base == "interval" && b.Modifier >= 0 {
+				statements = append(statements, b.roundingCheck(parameter))
+			}
 		}
+		statements = append(statements, s)
 	}
 	return statements, nil
+}
+
+// roundingCheck leaves it to the server, for a type that has too many spellings to count the digits of.
+func (b *binding) roundingCheck(parameter []byte) statement {
+	return statement{
+		sql:        fmt.Sprintf("SELECT FROM unnest($1::text[]) v WHERE v::%[1]s <> v::%[1]s::%s::%[1]s LIMIT 1", b.Cast, b.Declared),
+		parameters: [][]byte{parameter},
+		objection:  b.wouldRound(),
+	}
 }
 
 // latest keeps the last row of each key, in order: an upsert may not touch a row twice.

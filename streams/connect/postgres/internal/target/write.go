@@ -172,10 +172,15 @@ func (w *write) execute(ctx context.Context, statements []statement, upsert bool
 			s.sql += s.onConflict
 		}
 		// It is planned each time, since a plan for a new table would scan it for ever.
-		if _, err := w.conn.PgConn().ExecParams(ctx, s.sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, nil).Close(); err != nil {
+		tag, err := w.conn.PgConn().ExecParams(ctx, s.sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, nil).Close()
+		if err != nil {
 			if refused = w.refusal(err); refused == nil {
 				return nil, w.cannotWrite(err)
 			}
+		} else if s.objection != nil && tag.RowsAffected() > 0 {
+			refused = refusalError{s.objection}
+		}
+		if refused != nil {
 			end = "ROLLBACK TO attempt; " + end
 			break
 		}
