@@ -81,7 +81,7 @@ func (b *block) add(record *kgo.Record, row rows.Row) error {
 			err = put(&b.own[i-len(row.Values)])
 		}
 		if err != nil {
-			return b.misfit(b.columns[to.places[i]].name, err)
+			return b.table.misfit(b.columns[to.places[i]].name, err)
 		}
 	}
 	if to.width != len(b.vectors) {
@@ -107,11 +107,11 @@ func (b *block) bind(to *binding, layout *rows.Layout) error {
 		}
 		place, err := b.include(from.Name)
 		if err != nil {
-			return b.misfit(from.Name, err)
+			return b.table.misfit(from.Name, err)
 		}
 		put, err := converter{b.table.server.wideTimes}.into(b.vectors[place], from.Type)
 		if err != nil {
-			return b.misfit(from.Name, err)
+			return b.table.misfit(from.Name, err)
 		}
 		to.places, to.puts = append(to.places, place), append(to.puts, put)
 	}
@@ -133,11 +133,6 @@ func (b *block) include(name string) (place int, err error) {
 	}
 	b.columns, b.vectors = append(b.columns, c), append(b.vectors, v)
 	return len(b.columns) - 1, nil
-}
-
-func (b *block) misfit(name string, cause error) error {
-	return fmt.Errorf("column %q: %w; give it a type that fits, as a Nullable(String) always does, with ALTER TABLE %s MODIFY COLUMN %s",
-		name, cause, quote(b.table.name), quote(name))
 }
 
 // inputName is what a column is called on its way in, where its own name might mean something else.

@@ -157,6 +157,20 @@ func TestKafkaUsersOwnTableTakesWhatFitsAndRefusesTheRestByName(t *testing.T) {
 	}
 }
 
+func TestKafkaStatementForAMisfitWorksAndKeepsTheTuple(t *testing.T) {
+	s := newScene(t, 1)
+	date := logical("int", "date")
+	row := s.encoder("day", date, "lines", array(record("line", "n", `"int"`, "due on", nullable(date))))
+	s.produce(nil, row(1, []any{of(1, 1)}))
+	s.start().catchUp().stop()
+	s.produce(nil, row(math.MaxInt32, []any{of(2, math.MinInt32)}))
+	for _, words := range []string{`column "day"`, `field "due on"`} {
+		s.db.Exec(strings.Split(fmt.Sprint(s.start().fails(words).err), "\n")[1])
+	}
+	s.start().catchUp()
+	s.want("SELECT day, lines FROM t ORDER BY _offset", "1970-01-02\t[(1,'1970-01-02')]", "infinity\t[(2,'-infinity')]")
+}
+
 func TestKafkaInsertThatFailsHalfwayDoublesNoRow(t *testing.T) {
 	s := newScene(t, 1)
 	s.config.DeadLetterTopic = s.kafka.Prefix + "dead"
