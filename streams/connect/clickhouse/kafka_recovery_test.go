@@ -42,6 +42,24 @@ func TestKafkaInstancesComeAndGoAndTheServerCrashes(t *testing.T) {
 	second.stop()
 	third.catchUp().until("it is ready, with no lag", func() bool { return third.Status().NotReady == "" && third.Status().Tables[0].Lag == 0 })
 	s.wantIDs(n)
+
+	// It notices with nothing to write, too.
+	if err := s.db.Crash(); err != nil {
+		t.Fatal(err)
+	}
+	third.waitsFor("ClickHouse is away")
+}
+
+func TestKafkaSinksOfTwoDatabasesDoNotShareThePartitions(t *testing.T) {
+	s := newScene(t, 2)
+	first := s.start()
+	first.until("it is ready", func() bool { return first.Status().NotReady == "" })
+	s.db.Exec("CREATE DATABASE test2")
+	s.options.DSN += "2"
+	s.start().fails("another database or table", "choose a new AppID")
+	s.produceIDs(0, 100)
+	first.catchUp()
+	s.wantIDs(100)
 }
 
 func TestKafkaInterruptedInsertIsRepeatedOnce(t *testing.T) {
