@@ -10,6 +10,9 @@ import (
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
+// Target has the table's name and not its UUID, since it may have yet to be created.
+func (w *writer) Target() string { return w.server.databaseID + " " + w.table.name }
+
 // Assign writes nothing. An old owner can send only what it has committed as its intent,
 // so the fence need not rise before this one has something to send.
 func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (start int64, err error) {
@@ -90,5 +93,7 @@ func (w *writer) sameTable(p *partition) error {
 	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name. To fill this one from the start of the topic, delete the group or choose a new AppID. To go on from here, run kafka-consumer-groups.sh --reset-offsets --to-current",
 		replay.ErrDataLoss, w.table.name, w.link.AppID)
 }
+
+func (w *writer) Check(ctx context.Context) error { return w.server.exec(ctx, "SELECT 1", nil) }
 
 func (w *writer) Revoke() { clear(w.partitions) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -176,6 +177,27 @@ func TestKafkaSinkShapesItsTable(t *testing.T) {
 		_ = s.failure(`its key differs from its field "id"`)
 	})
 
+	t.Run("columns that would change a text in silence", func(t *testing.T) {
+		db.Exec(`CREATE DOMAIN whole AS interval(0); CREATE DOMAIN cents AS numeric(9,2);
+			CREATE TABLE narrow (id int PRIMARY KEY, i interval(1), y interval year, d whole, a interval(0)[], c cents[], v varchar(3))`)
+		r := newSinkRig(t, db, "narrow", 1)
+		r.config.DeadLetterTopic = r.kafka.Prefix + "dead"
+		const texts = `{"type":"array","items":"string"}`
+		key, value := r.schema("id int"), r.schema("i string", "y string", "d string", "a "+texts, "c "+texts, "v string")
+		fitting := []any{"PT1.50S", "P2Y", "PT1S", []any{"PT1S"}, []any{"1.50"}, "é  "}
+		r.send(key(-1), value(fitting...))
+		for i, unfit := range []any{"150 milliseconds", "P1Y2M", "PT1.5S", []any{"PT1S", "PT1.5S"}, []any{"1.005"}, "abc "} {
+			row := slices.Clone(fitting)
+			row[i] = unfit
+			r.send(key(i), value(row...))
+		}
+		s := r.start().drain()
+		r.want("SELECT narrow::text FROM narrow", `(-1,00:00:01.5,"2 years",00:00:01,{00:00:01},{1.50},"é  ")`)
+		if got := s.Status().Tables[0].DeadLetters; got != 6 {
+			t.Errorf("there are %d dead letters, want 6", got)
+		}
+	})
+
 	t.Run("keys that only the table takes for equal", func(t *testing.T) {
 		r := newSinkRig(t, db, "excluded", 1)
 		key, value := r.schema(`n {"type":"string","sqlType":"numeric"}`), r.schema("v int")
@@ -275,6 +297,18 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		r.want("SELECT t::text FROM locked.t ORDER BY id", "(1,)", "(2,x)")
 	})
 
+	t.Run("an unlogged table or partition, and an identity", func(t *testing.T) {
+		db.Exec(`CREATE UNLOGGED TABLE "Fleeting" (id int PRIMARY KEY);
+			CREATE TABLE parted (id int PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY) PARTITION BY HASH (id);
+			CREATE UNLOGGED TABLE parted_all PARTITION OF parted FOR VALUES WITH (MODULUS 1, REMAINDER 0)`)
+		r, _ := filled(t, "Fleeting")
+		r.start().obey("is unlogged").drain()
+		r, _ = filled(t, "parted")
+		r.send(r.schema("id int")(1), r.schema("n int")(7))
+		r.start().obey("parted_all SET LOGGED").obey("BY DEFAULT").drain()
+		r.want("SELECT parted::text FROM parted", "(1,7)")
+	})
+
 	t.Run("a wrong password, a missing schema and a view", func(t *testing.T) {
 		r, _ := filled(t, "later.v")
 		r.options.DSN = strings.Replace(db.DSN, dbserver.Password, dbserver.Password+"x", 1)
@@ -303,6 +337,17 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		db.Exec(strings.Split(err.Error(), "\n  ")[2])
 		r.start().drain()
 		r.want("SELECT id::text FROM gone ORDER BY id", "2", "3")
+	})
+
+	t.Run("a sink of the same id that writes to another database", func(t *testing.T) {
+		r, _ := filled(t, "twice")
+		first := r.start().drain()
+		db.Exec("CREATE DATABASE second")
+		r.options.DSN = strings.Replace(db.DSN, "/postgres?", "/second?", 1)
+		_ = r.start().failure("another database or table", "choose a new AppID")
+		first.stop()
+		s := r.start()
+		s.until("it has the whole topic", func() bool { return s.Status().Tables[0].Rows == 1 })
 	})
 
 	t.Run("progress that is of something else", func(t *testing.T) {

@@ -19,12 +19,13 @@ type querier interface {
 
 // A relation is what the catalog says of a table.
 type relation struct {
-	oid         uint32
-	quoted      string // with its schema
-	partitioned bool
-	attributes  []attribute // without the generated ones, which replication does not send
-	generated   []string
-	key         []attribute
+	oid          uint32
+	quoted       string // with its schema
+	partitioned  bool
+	sendsOldRows bool        // it has REPLICA IDENTITY FULL
+	attributes   []attribute // without the generated ones that replication does not send
+	generated    []string
+	key          []attribute
 }
 
 // An attribute is a column.
@@ -61,10 +62,10 @@ func findRelation(ctx context.Context, db querier, name string) (*relation, erro
 	var readable, hidden bool
 	err := db.QueryRow(ctx, `
 		SELECT c.oid, nspname::text, relname::text, relkind::text || relpersistence::text, current_user::text,
-			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid)
+			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid), relreplident = 'f'
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relname = $1::text AND pg_table_is_visible(c.oid) OR nspname || '.' || relname = $1::text
-		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden)
+		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden, &r.sendsOldRows)
 	r.quoted, r.partitioned = quote(schema, table), kind == "pp"
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
@@ -80,15 +81,35 @@ func findRelation(ctx context.Context, db querier, name string) (*relation, erro
 	case hidden:
 		return nil, fmt.Errorf("row-level security may hide some of its rows from the role; run ALTER ROLE %s BYPASSRLS", quote(user))
 	}
+	if err := r.checkPartitions(ctx, db); err != nil {
+		return nil, err
+	}
 	if err := r.readAttributes(ctx, db); err != nil {
 		return nil, err
 	}
 	return r, r.readKey(ctx, db)
 }
 
+func (r *relation) checkPartitions(ctx context.Context, db querier) error {
+	if !r.partitioned {
+		return nil
+	}
+	var partition string
+	err := db.QueryRow(ctx, `
+		SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_partition_tree($1) JOIN pg_class ON oid = relid
+		WHERE isleaf AND relpersistence = 'u' LIMIT 1`, r.oid).Scan(&partition)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	} else if err != nil {
+		return explained(err)
+	}
+	return fmt.Errorf("a partition is unlogged, so its changes do not show and a crash empties it; run ALTER TABLE %s SET LOGGED", partition)
+}
+
 func (r *relation) readAttributes(ctx context.Context, db querier) error {
 	rows, _ := db.Query(ctx, `
-		SELECT attname::text, atttypid, atttypmod, attnotnull, attgenerated <> '',
+		SELECT attname::text, atttypid, atttypmod, attnotnull,
+			attgenerated = 'v' OR attgenerated = 's' AND current_setting('server_version_num')::int < 180000,
 			coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), ''),
 			coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid, 0)
 		FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, r.oid) // CollectRows returns the error

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -112,6 +113,16 @@ func (e *encoder) add(b *batch, row [][]byte, deleted bool) error {
 	return nil
 }
 
+// addChange is add for a row from the stream, whose text the server may not have checked.
+func (e *encoder) addChange(b *batch, row [][]byte, deleted bool) error {
+	for i, text := range row {
+		if (!deleted || e.columns[i].Key) && !utf8.Valid(text) {
+			return e.reject(b, row, "undecodable", fmt.Errorf("column %q is not UTF-8, as Avro's strings must be; mend the row, and %s", e.columns[i].Name, reloadAdvice(e.out.Name)))
+		}
+	}
+	return e.add(b, row, deleted)
+}
+
 func framed(dst []byte, schemaID uint32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, 0), schemaID)
 }
@@ -134,6 +145,11 @@ func (e *encoder) reject(b *batch, row [][]byte, reason string, cause error) err
 	const headerRoom = 256
 	if len(letter.Key)+len(letter.Value)+len(cause.Error())+len(e.table)+headerRoom > int(e.deadLetters.Limit) {
 		letter.Value = nil // the row is still in its table
+	}
+	// Chunks and transactions end by the size of these bytes.
+	start := len(b.bytes)
+	if b.bytes = append(b.bytes, letter.Value...); letter.Value != nil {
+		letter.Value = slices.Clip(b.bytes[start:])
 	}
 	b.records, b.deadLetters = append(b.records, letter), b.deadLetters+1
 	return nil

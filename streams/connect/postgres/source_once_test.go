@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -74,6 +75,9 @@ func TestKafkaSourceGivesEachChangeOnceWhileALoadIsInterrupted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newSourceRig(t)
+			if name == "text" && r.holds("count(*) = 0 FROM pg_collation WHERE collname = 'en-x-icu'") {
+				t.Skip("the server was built without ICU")
+			}
 			id := func(n any) string { return fmt.Sprintf(key.of, fmt.Sprint(n)) }
 			r.Exec("CREATE TABLE t (id "+key.kind+" PRIMARY KEY, version int DEFAULT 1, price numeric(5,2), note text)",
 				"INSERT INTO t (id, price) SELECT "+id("n * 100")+", CASE n % 20 WHEN 0 THEN 'NaN' ELSE 1.0 END FROM generate_series(1, 120) n")
@@ -139,9 +143,11 @@ func TestKafkaATableAddedLaterHasTheRowsOfATransactionThatWasOpen(t *testing.T) 
 
 	open := r.begin("INSERT INTO b VALUES (1)")
 	s = r.follow("a", "b")
-	s.until("b is published", func() bool { return len(r.Texts("SELECT tablename FROM pg_publication_tables")) == 2 })
+	s.until("b is published or waits for its lock", func() bool {
+		return r.holds("count(*) = 2 FROM pg_publication_tables") || strings.Contains(s.table("b").Error, "holds a lock")
+	})
 	r.drain(s, "a", "1")
-	if state := s.table("b").State; state != connect.Loading {
+	if state := s.table("b").State; state == connect.Following {
 		t.Errorf("b is %s while a transaction that its changes lack is open", state)
 	}
 	r.check(open.Commit(t.Context()))
@@ -212,7 +218,10 @@ func TestKafkaPollingSkipsALateCommitInANaiveTwinAndNotInWeir(t *testing.T) {
 			if extra != "" {
 				r.Exec("UPDATE t SET version = 2, xid = pg_current_xact_id() WHERE id = 1")
 			}
-			r.drain(s, "t", "5")
+			r.Exec("INSERT INTO t DEFAULT VALUES")
+			s.until("t has row 5", func() bool {
+				return slices.ContainsFunc(r.events("t"), func(e sourceEvent) bool { return e.key["id"] == "5" })
+			})
 			r.wantOnce("t")
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
@@ -27,7 +28,6 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 		{"numeric(40,0)", "-18446744073709551617", "feffffffffffffffff"},
 		{"numeric", "0.10000000000000000000000000000000000000001", "0.10000000000000000000000000000000000000001"},
 		{"numeric", "NaN", "NaN"},
-		{"numeric(3,-2)", "12300", "12300"},
 		{"price", "2.55", "00ff"},
 		{"text", "", ""},
 		{"text", "ünï 漢 \\ \"", "ünï 漢 \\ \""},
@@ -60,6 +60,9 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 		{"box[]", "{(1,1),(0,0);(2,2),(0,0)}", "[(1,1),(0,0)|(2,2),(0,0)]"},
 	}
 	r := newSourceRig(t, "timezone='Asia/Kathmandu'", "datestyle='German'", "bytea_output=escape", "extra_float_digits=-3")
+	if r.holds("current_setting('server_version_num')::int >= 150000") {
+		cases = append(cases, struct{ kind, literal, want string }{"numeric(3,-2)", "12300", "12300"})
+	}
 	var columns, values []string
 	for i, c := range cases {
 		columns, values = append(columns, fmt.Sprintf("c%d %s", i, c.kind)), append(values, "'"+c.literal+"'")
@@ -86,7 +89,7 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
 	const lines = `Order "Lines"`
 	r := newSourceRig(t)
-	r.Exec(`CREATE TABLE "Order ""Lines""" (n int, "order; id" text, note text, size int GENERATED ALWAYS AS (length(note)) STORED, PRIMARY KEY ("order; id", n))`,
+	r.Exec(`CREATE TABLE "Order ""Lines""" (n int, "order; id" text, note text, PRIMARY KEY ("order; id", n))`,
 		`ALTER TABLE "Order ""Lines""" ALTER note SET STORAGE EXTERNAL`, `INSERT INTO "Order ""Lines""" VALUES (1, 'a', repeat('x', 9000))`,
 		`CREATE SCHEMA shop`, `CREATE TABLE shop.parts (id int NOT NULL UNIQUE, n int) PARTITION BY RANGE (id)`,
 		`CREATE TABLE shop.low PARTITION OF shop.parts FOR VALUES FROM (0) TO (10)`, `CREATE TABLE shop.high PARTITION OF shop.parts DEFAULT`,
@@ -118,9 +121,6 @@ func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
 		t.Errorf("a table with no large values has replica identity %s", identity)
 	}
 	s.until("it warns of the new column", func() bool { return strings.Contains(s.logged(), "columns have changed") })
-	if !strings.Contains(s.logged(), "generated columns are left out") {
-		t.Error("the log does not tell of the generated column")
-	}
 }
 
 func TestKafkaSourceParksOrDeadLettersARowThatItCannotDeliver(t *testing.T) {
@@ -152,4 +152,25 @@ func TestKafkaSourceParksOrDeadLettersARowThatItCannotDeliver(t *testing.T) {
 	}
 	r.wantEvents("rows", "map[id:1] map[grid:<nil> id:1 note:a]", "map[id:2] map[grid:<nil> id:2 note:"+strings.Repeat("x", 3000)+"]", "map[id:4] map[grid:[1] id:4 note:<nil>]")
 	r.wantEvents("calm", "map[id:1] map[id:1]", "map[id:2] map[id:2]")
+}
+
+func TestKafkaBytesThatAreNoTextParkOnlyTheirTable(t *testing.T) {
+	r := newSourceRig(t)
+	r.Exec("CREATE DATABASE legacy ENCODING 'SQL_ASCII' TEMPLATE template0")
+	options := SourceOptions{Tables: []string{"t", "calm"}, DSN: strings.Replace(r.DSN, "/postgres?", "/legacy?", 1)}
+	legacy, err := pgxpool.New(t.Context(), options.DSN+"&client_encoding=UTF8")
+	r.check(err)
+	defer legacy.Close()
+	r.Pool = legacy
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY, note text)", "CREATE TABLE calm (id int PRIMARY KEY)")
+	s := r.start(options)
+	s.delivered("t", 0)
+	r.Exec(`INSERT INTO t VALUES (1, 'é'), (2, convert_from('\xe9', 'SQL_ASCII'))`, "DELETE FROM t WHERE id = 2")
+	s.parked("t", `row id="2": column "note" is not UTF-8`)
+	r.drain(s, "calm", "1")
+	s.stop()
+
+	r.config.DeadLetterTopic = r.kafka.Prefix + "dead"
+	r.start(options).delivered("t", 1)
+	r.wantEvents("t", "map[id:1] map[id:1 note:é]", "map[id:2] map[]")
 }

@@ -30,36 +30,36 @@ func slotName(appID string) string {
 	return fmt.Sprintf("weir_%.48s_%08x", plain, crc32.ChecksumIEEE([]byte(appID)))
 }
 
-// identify returns the database's identity, once it is fit for a mode.
-func identify(ctx context.Context, db querier, mode Mode) (string, error) {
-	var identity, level, user string
+// identify returns the database's identity and the server's version, once it is fit for a mode.
+func identify(ctx context.Context, db querier, mode Mode) (identity string, version serverVersion, err error) {
+	var level, user string
 	var standby, mayReplicate bool
-	var version int
-	err := db.QueryRow(ctx, `
+	err = db.QueryRow(ctx, `
 		SELECT (SELECT system_identifier FROM pg_control_system()) || '/' || (SELECT oid FROM pg_database WHERE datname = current_database()),
 			current_setting('wal_level'), current_setting('server_version_num')::int, pg_is_in_recovery(), rolname::text,
 			rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))
 		FROM pg_roles WHERE rolname = current_user`).Scan(&identity, &level, &version, &standby, &user, &mayReplicate)
 	switch {
 	case err != nil:
-		return "", explained(err)
+		return "", 0, explained(err)
 	case version < 13_00_00:
-		return "", fmt.Errorf("the server is PostgreSQL %d, and a source needs 13 or later", version/1_00_00)
+		return "", 0, fmt.Errorf("the server is PostgreSQL %d, and a source needs 13 or later", version/1_00_00)
 	case standby:
-		return "", retry.Later(errors.New("the server is a standby; promote it, or give the primary's DSN"))
+		return "", 0, retry.Later(errors.New("the server is a standby; promote it, or give the primary's DSN"))
 	case mode == Stream && level != "logical":
-		return "", fmt.Errorf("the server has wal_level=%s, and following changes takes logical; run ALTER SYSTEM SET wal_level = logical and restart it, or use mode poll", level)
+		return "", 0, fmt.Errorf("the server has wal_level=%s, and following changes takes logical; run ALTER SYSTEM SET wal_level = logical and restart it, or use mode poll", level)
 	case mode == Stream && !mayReplicate:
-		return "", fmt.Errorf("the role may not replicate; run ALTER ROLE %s REPLICATION, or use mode poll", quote(user))
+		return "", 0, fmt.Errorf("the role may not replicate; run ALTER ROLE %s REPLICATION, or use mode poll", quote(user))
 	}
-	return identity, nil
+	return identity, version, nil
 }
 
 // A slot is what the server says of one.
 type slot struct {
 	confirmed pglogrepl.LSN
-	holder    int32 // the pid that reads it, or 0
-	ours      bool  // it is for pgoutput, in this database
+	end       pglogrepl.LSN // of the server's log
+	holder    int32         // the pid that reads it, or 0
+	ours      bool          // it is for pgoutput, in this database
 	lost      bool
 	walBytes  int64
 }
@@ -68,9 +68,9 @@ type slot struct {
 func findSlot(ctx context.Context, db querier, name string) (*slot, error) {
 	s := &slot{}
 	err := db.QueryRow(ctx, `
-		SELECT coalesce(confirmed_flush_lsn, '0/0')::text, coalesce(active_pid, 0), coalesce(plugin = 'pgoutput' AND database = current_database(), false),
+		SELECT coalesce(confirmed_flush_lsn, '0/0')::text, pg_current_wal_insert_lsn()::text, coalesce(active_pid, 0), coalesce(plugin = 'pgoutput' AND database = current_database(), false),
 			coalesce(wal_status = 'lost', false), coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint
-		FROM pg_replication_slots WHERE slot_name = $1`, name).Scan(&s.confirmed, &s.holder, &s.ours, &s.lost, &s.walBytes)
+		FROM pg_replication_slots WHERE slot_name = $1`, name).Scan(&s.confirmed, &s.end, &s.holder, &s.ours, &s.lost, &s.walBytes)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
@@ -103,6 +103,9 @@ func (s *session) provideSlot(ctx context.Context) error {
 		return retry.Later(fmt.Errorf("the replication slot %s is in use by process %d; if that is another cluster's source, choose a new AppID", name, found.holder))
 	case first:
 		s.checkpoint.LSN = found.confirmed
+	case found.end < s.checkpoint.LSN:
+		// The server would leave out all that commits until it is there again.
+		return s.gone("the server's log ends at %s, before the checkpoint's %s; it was restored to an earlier state", found.end, s.checkpoint.LSN)
 	case found.confirmed > s.checkpoint.needed():
 		// The server would start from there, and say nothing.
 		return s.gone("the replication slot %s is at %s, past the checkpoint's %s; it was made anew, or something else has read it", name, found.confirmed, s.checkpoint.needed())
@@ -136,16 +139,22 @@ func (s *session) createSlot(ctx context.Context, name string) error {
 func (s *session) providePublication(ctx context.Context, name string, create bool) error {
 	var whole bool
 	var database, user string
-	err := s.pool.QueryRow(ctx, `SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables FROM pg_publication WHERE pubname = $1`, name).Scan(&whole)
+	settings := "publish_via_partition_root = true"
+	if s.version.publishesGenerated() {
+		settings += ", publish_generated_columns = stored"
+	}
+	err := s.pool.QueryRow(ctx, `
+		SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables AND coalesce(to_jsonb(p)->>'pubgencols', 's') = 's'
+		FROM pg_publication p WHERE pubname = $1`, name).Scan(&whole)
 	switch {
 	case err == nil && !whole:
-		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have publish_via_partition_root", name)
+		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have %s", name, settings)
 	case !errors.Is(err, pgx.ErrNoRows):
 		return explained(err)
 	case !create:
 		return s.gone("the publication %s no longer exists", name)
 	}
-	statement := "CREATE PUBLICATION " + quote(name) + " WITH (publish_via_partition_root = true)"
+	statement := "CREATE PUBLICATION " + quote(name) + " WITH (" + settings + ")"
 	_, err = s.pool.Exec(ctx, statement)
 	if sqlState(err) == "42501" && s.pool.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
 		return fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
