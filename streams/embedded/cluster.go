@@ -108,7 +108,7 @@ func listen(port int) (net.Listener, error) {
 }
 
 func newBroker(opts ...kfake.Opt) (*kfake.Cluster, error) {
-	return kfake.NewCluster(append([]kfake.Opt{
+	broker, err := kfake.NewCluster(append([]kfake.Opt{
 		kfake.Ports(0),
 		// A state directory that outlives one Cluster must not pass for the next one's.
 		// The id in a Config.Dir replaces this one.
@@ -117,6 +117,10 @@ func newBroker(opts ...kfake.Opt) (*kfake.Cluster, error) {
 			"log.cleaner.backoff.ms": strconv.FormatInt(cleanerBackoff.Milliseconds(), 10),
 		}),
 	}, opts...)...)
+	if err == nil {
+		limitFetchesByPartition(broker)
+	}
+	return broker, err
 }
 
 // A brokerLog keeps the first error, since kfake only logs that it could not save.
