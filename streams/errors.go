@@ -1,13 +1,12 @@
 package streams
 
 import (
-	"errors"
-
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/replay"
 )
 
-// Errors that [App.Run] may wrap.
+// Errors that [App.Run], and the Run of a connector, may wrap.
 var (
 	// ErrDataLoss says that records or a topic that the app needs are gone.
 	ErrDataLoss = replay.ErrDataLoss
@@ -17,7 +16,7 @@ var (
 	ErrIncompatible = engine.ErrIncompatible
 
 	// ErrFenced says that a newer instance with the same identity has taken over.
-	ErrFenced = errors.New("another instance has taken this one's identity; give each its own InstanceID and state directory, and do not copy one")
+	ErrFenced = clients.ErrFenced
 )
 
 // A RecordError from [App.Run] names the Topic, Partition and Offset of a record

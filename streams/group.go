@@ -137,7 +137,7 @@ func (g *group) OnGroupManageError(err error) {
 	switch {
 	case g.in.alive.Err() != nil:
 	case errors.Is(err, kerr.FencedInstanceID):
-		g.in.fail(fmt.Errorf("instance %q: %w", g.in.id, ErrFenced))
+		g.in.fail(fmt.Errorf("instance %q: %w; give each its own InstanceID and state directory, and do not copy one", g.in.id, ErrFenced))
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
 		g.in.fail(fmt.Errorf("%w: consumer group %q has members that are not weir's; stop them, or choose another AppID", ErrIncompatible, g.in.config.AppID))
 	case errors.Is(err, kerr.InvalidSessionTimeout):

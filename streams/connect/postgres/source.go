@@ -84,9 +84,6 @@ type Source struct {
 	checkEvery time.Duration
 }
 
-// ErrSuperseded is the error of a [Source] from which a newer one has taken over.
-var ErrSuperseded = errors.New("another source with this app id has taken over; run one at a time, or give each its own")
-
 // NewSource checks the settings. It does no I/O.
 func NewSource(config connect.Config, options SourceOptions) (*Source, error) {
 	options.Tables, options.AsText, options.Retired = slices.Clone(options.Tables), slices.Clone(options.AsText), slices.Clone(options.Retired)
@@ -147,7 +144,7 @@ func (o *SourceOptions) check(config connect.Config) error {
 const mostTables = 1000
 
 // Run implements [connect.Connector]. A fault of one table does not end it, but parks
-// that table. Its error may wrap [ErrSuperseded], or the ErrDataLoss or ErrIncompatible of package streams.
+// that table. Its error may wrap the ErrDataLoss, ErrIncompatible or ErrFenced of package streams.
 func (s *Source) Run(ctx context.Context) error { return s.link.Run(ctx, s.session) }
 
 // Status implements [connect.Connector].

@@ -108,8 +108,8 @@ func TestKafkaSourceKeepsNoLogForQuietTablesAndNeverSkipsALostSlot(t *testing.T)
 	}
 
 	s := r.follow("t", "u")
-	if err := first.fails("taken over"); !errors.Is(err, ErrSuperseded) {
-		t.Errorf("%v is not ErrSuperseded", err)
+	if err := first.fails("one source at a time"); !errors.Is(err, streams.ErrFenced) {
+		t.Errorf("%v is not ErrFenced", err)
 	}
 	r.drain(s, "t", "1")
 	s.stop()

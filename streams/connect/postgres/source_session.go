@@ -17,6 +17,7 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -191,7 +192,7 @@ func (s *session) readOwn(ctx context.Context, database string) (err error) {
 	case c.Format == 0:
 		return nil
 	case s.claimed && c.Owner != s.owner:
-		return ErrSuperseded
+		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", clients.ErrFenced)
 	case c.Database != database:
 		return fmt.Errorf("%w: the source has read another database under this AppID, or one that was since restored or upgraded; check the DSN, or choose a new AppID and new topics", engine.ErrIncompatible)
 	case c.Mode != s.options.Mode:

@@ -13,6 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// ErrFenced is wrapped by the error of every instance that a newer one has replaced.
+var ErrFenced = errors.New("another instance has taken this one's identity")
+
 // Settings are the fields of a user's Config that have these names.
 type Settings struct {
 	AppID         string
