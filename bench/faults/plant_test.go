@@ -26,7 +26,7 @@ var diskAheadOfCommit = []patch{
 		}
 		err = p.sendOffsets(ctx, sealed)`},
 	{"streams/commit.go", "changes.Commit(r.changelogEnds[i])", "func(...any) error { return nil }(i, changes)"},
-	{"state/store.go", "Commit(next int64) error {", "Commit(next int64) error { defer c.store.db.tend(true)"},
+	{"internal/state/store.go", "Commit(next int64) error {", "Commit(next int64) error { defer c.store.db.tend(true)"},
 }
 
 // fencingOff removes each layer: the instance's own check of its membership, the
