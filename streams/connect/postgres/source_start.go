@@ -1,0 +1,113 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/internal/clients"
+)
+
+// start claims the checkpoint and the slot, and sets the tables up from what they hold.
+func (s *session) start(ctx context.Context) error {
+	database, version, err := identify(ctx, s.pool, s.options.Mode)
+	if err != nil {
+		return err
+	}
+	s.version = version
+	if err := s.takeOver(ctx, database); err != nil {
+		return err
+	}
+	c := s.checkpoint
+	c.Format, c.Owner, c.Mode, c.Database = checkpointFormat, s.owner, s.options.Mode, database
+	if s.options.Mode == Stream {
+		if err := s.provideSlot(ctx); err != nil {
+			return err
+		}
+	}
+	for _, name := range s.options.Retired {
+		if retired := c.Tables[name]; retired != nil {
+			if err := s.unpublish(ctx, retired.Relation); err != nil {
+				s.link.Logger.Warn("a retired table is still published, which only costs time", "table", name, "cause", err)
+			}
+			delete(c.Tables, name)
+		}
+	}
+	s.owe(promptly)
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	s.claimed = true
+
+	for i, name := range s.options.Tables {
+		t := &table{name: name, index: i, state: connect.Starting, progress: c.Tables[name], parking: s.refused[name]}
+		if s.tables = append(s.tables, t); t.progress != nil {
+			s.byRelation[t.Relation] = t
+		}
+	}
+	clear(s.refused)
+	for _, t := range s.tables {
+		if s.show(t, connect.Starting); t.cause != nil {
+			s.park(t, t.cause)
+		}
+	}
+	return nil
+}
+
+// takeOver fences the source's predecessor, and reads what that has left.
+func (s *session) takeOver(ctx context.Context, database string) error {
+	topic := checkpointTopic(s.link.AppID)
+	out, err := s.link.Provide(ctx, s.admin, topic, 1, map[string]string{"cleanup.policy": "compact", "segment.bytes": "16777216"})
+	if err != nil {
+		return err
+	}
+	if out.Policy != "compact" {
+		return fmt.Errorf("topic %q has cleanup.policy=%s, which would delete the source's progress. Run:\n"+
+			"  kafka-configs.sh --bootstrap-server %s --alter --topic %[1]s --add-config cleanup.policy=compact", topic, out.Policy, s.link.Brokers[0])
+	}
+	if s.link.DeadLetterTopic != "" {
+		if s.deadLetters, err = s.link.ProvideDeadLetters(ctx, s.admin); err != nil {
+			return err
+		}
+	}
+	// A fenced producer looks like one that has timed out. Only the checkpoint
+	// tells, and it is asked first so that a zombie does not fence its successor.
+	if s.claimed {
+		if err := s.readOwn(ctx, database); err != nil {
+			return err
+		}
+	}
+	if s.producer, err = newProducer(ctx, s.link); err != nil {
+		return err
+	}
+	if err := errors.Join(s.producer.admit(out), s.producer.admit(s.deadLetters)); err != nil {
+		return err
+	}
+	return s.readOwn(ctx, database)
+}
+
+// readOwn reads the checkpoint, and refuses one that this source cannot go on from.
+func (s *session) readOwn(ctx context.Context, database string) (err error) {
+	if s.checkpoint, err = readCheckpoint(ctx, s.link, s.admin); err != nil {
+		return err
+	}
+	switch c := s.checkpoint; {
+	case c.Format == 0:
+		return nil
+	case s.claimed && c.Owner != s.owner:
+		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", clients.ErrFenced)
+	case c.Database != database:
+		return fmt.Errorf("%w: the source has read another database under this AppID, or one that was since restored or upgraded; check the DSN, or choose a new AppID and new topics", engine.ErrIncompatible)
+	case c.Mode != s.options.Mode:
+		return fmt.Errorf("%w: the source has run in mode %s, and cannot go on in another; choose a new AppID and new topics", engine.ErrIncompatible, c.Mode)
+	}
+	for name := range s.checkpoint.Tables {
+		if !slices.Contains(s.options.Tables, name) && !slices.Contains(s.options.Retired, name) {
+			return fmt.Errorf("%w: table %q is no longer in SourceOptions.Tables, so its topic would fall behind for good; put it back, or add it to SourceOptions.Retired", engine.ErrIncompatible, name)
+		}
+	}
+	return nil
+}
