@@ -14,6 +14,9 @@
 
 PKGS ?= ./...
 
+# What is tested is what ships, and all the targets share one build cache. Only the race detector needs cgo.
+export CGO_ENABLED = $(if $(filter -race,$(TESTFLAGS)),1,0)
+
 LINTER_VERSION := v2.15.0
 LINTER := bin/golangci-lint-$(LINTER_VERSION)
 
@@ -34,7 +37,7 @@ integration:
 	$(WITH_KAFKA) go test -tags integration -p 1 -count 1 -timeout 45m -run '^TestKafka' $(TESTFLAGS) $(PKGS)
 
 lint: $(LINTER)
-	CGO_ENABLED=0 go build $(PKGS)
+	go build $(PKGS)
 	go vet -tags integration $(PKGS)
 	$(LINTER) run $(PKGS)
 
