@@ -82,7 +82,7 @@ linters:
             - pkg: github.com/weirstreams/weir/internal
               desc: what the command lacks in the public packages, users lack too
         checker:
-          files: ["**/internal/workload/**", "**/bench/jobs/*.go", "!$test"]
+          files: ["**/internal/workload/**", "**/bench/internal/jobs/*.go", "!$test"]
           deny:
             - pkg: github.com/weirstreams/weir/topology
               desc: the checker must share no logic with what it checks

@@ -48,7 +48,7 @@ type source struct{ program, peerClass, schemas string }
 
 var (
 	parentChildSource = source{"apps/parentchild", "ParentChild", "apps/parentchild/schemas"}
-	clicksSource      = source{"bench/jobs/program", "Jobs", "bench/jobs/schemas"}
+	clicksSource      = source{"bench/internal/jobs/program", "Jobs", "bench/internal/jobs/schemas"}
 )
 
 // commandStyle is the parent-child job done by `weir join`.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/bench/jobs"
+	"github.com/weirstreams/weir/bench/internal/jobs"
 	"github.com/weirstreams/weir/internal/workload"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weirstreams/weir/bench/faults"
+	"github.com/weirstreams/weir/bench/internal/faults"
 )
 
 const (

@@ -92,7 +92,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.keys, "keys", 100_000, "number of keys in windows and join")
 	flags.IntSliceVar(&o.partitions, "partitions", []int{4}, "partitions of each topic; a list compares them")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the generated records")
-	flags.StringVar(&o.program, "program", "", "binary that takes the flags of apps/parentchild, or of bench/jobs/program (default: build that one)")
+	flags.StringVar(&o.program, "program", "", "binary that takes the flags of apps/parentchild, or of bench/internal/jobs/program (default: build that one)")
 	flags.StringSliceVar(&o.styles, "style", []string{"collect"}, `the program's styles: collect, table, stream, or command for weir join; "" for the peer alone`)
 	flags.StringArrayVar(&o.topicConfigs, "topic-config", nil, "`name=value`, a default for the internal topics of the program and the peer; repeatable")
 	flags.BoolVar(&o.peer, "peer", false, "also run Kafka Streams; needs a JDK (17+, or JAVA_HOME) and Maven")

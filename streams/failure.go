@@ -36,6 +36,8 @@ type FailurePolicy struct {
 	// DeadLetterTopic takes the dead letters. It is created like any other output,
 	// if some action needs it. The default is AppID followed by "-dead-letters".
 	DeadLetterTopic string
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A FailureAction is one choice of a [FailurePolicy]. As text it is "stop", "skip"

@@ -8,10 +8,10 @@ import org.apache.kafka.streams.*;
 import org.apache.kafka.streams.kstream.*;
 
 /**
- * The window count and the stream-table join of bench/jobs on Kafka Streams, as a peer to measure against.
+ * The window count and the stream-table join of bench/internal/jobs on Kafka Streams, as a peer to measure against.
  * Arguments: SCHEMA_DIR REGISTRY_URL TOPIC_PREFIX windows|join [streams.setting=value]...
  *
- * <p>The schemas are in bench/jobs/schemas. Compile it together with ParentChild.java, whose Avro serde it uses.
+ * <p>The schemas are in bench/internal/jobs/schemas. Compile it together with ParentChild.java, whose Avro serde it uses.
  * It names no kind of store, so the setting dsl.store.suppliers.class chooses between RocksDB and memory.
  */
 public class Jobs {

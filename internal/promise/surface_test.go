@@ -9,35 +9,41 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
 
 const module = "github.com/weirstreams/weir/"
 
-func TestTheLibraryKeepsItsAPI(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-export", "-f", "{{.ImportPath}} {{.Export}}",
-		module+"serde/...", module+"topology/...", module+"streams/...")
+func goList(t *testing.T, args ...string) string {
+	t.Helper()
+	list := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
 	list.Env, list.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	listed, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
+	return string(listed)
+}
+
+// Whatever another module can import is held, so that nothing becomes public by accident.
+func TestTheLibraryKeepsItsAPI(t *testing.T) {
+	public := slices.DeleteFunc(strings.Fields(goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"...")),
+		func(path string) bool { return strings.Contains(path, "/internal/") })
 	exports := map[string]string{}
-	for line := range strings.Lines(string(listed)) {
+	for line := range strings.Lines(goList(t, append([]string{"-deps", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, public...)...)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		exports[path] = file
 	}
 	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	var lines []string
-	for path := range exports {
-		if within, ours := strings.CutPrefix(path, module); ours && !strings.Contains(path, "/internal/") {
-			pkg, err := packages.Import(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			lines = append(append(lines, pkg.Name()+" is package "+within), Surface(pkg)...)
+	for _, path := range public {
+		pkg, err := packages.Import(path)
+		if err != nil {
+			t.Fatal(err)
 		}
+		lines = append(append(lines, pkg.Name()+" is package "+strings.TrimPrefix(path, module)), Surface(pkg)...)
 	}
 	Keep(t, "library.txt", lines)
 }

@@ -33,6 +33,8 @@ type TLS struct {
 	SkipHostCheck bool
 
 	minVersion, maxVersion uint16
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // SASL says how to log in to Kafka.
@@ -64,6 +66,8 @@ type OAuth struct {
 
 	// TLS is for the URL. The default trusts the system's authorities.
 	TLS *TLS
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // Registry says where the Schema Registry is, and how to log in to it.

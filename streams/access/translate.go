@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -60,7 +61,7 @@ func (p *properties) tls(prefix string) *TLS {
 	p.choose(prefix+"keystore.type", "JKS", "PKCS12", "PEM")
 	p.choose(prefix+"trustmanager.algorithm", "PKIX", "SunX509")
 	p.choose(prefix+"keymanager.algorithm", "PKIX", "SunX509")
-	if t == (TLS{}) {
+	if reflect.ValueOf(t).IsZero() {
 		return nil
 	}
 	return &t

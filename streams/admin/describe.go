@@ -32,6 +32,8 @@ type Step struct {
 	Name  string `json:"name"`
 	From  string `json:"from"` // how it is derived, for people to read
 	Topic string `json:"topic,omitempty"`
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A Topic is one that an app reads or writes.

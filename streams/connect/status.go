@@ -32,6 +32,8 @@ type TableStatus struct {
 
 	// Lag is the number of offsets that this instance of a sink has yet to write.
 	Lag int64 `json:"lag"`
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A State is what is happening to a table. Later releases may add more.

@@ -38,6 +38,8 @@ type Config struct {
 	// committed in only some of its partitions. Records are not synced to the disk, so
 	// a power failure can lose any of them.
 	Dir string
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // Cluster is one running broker and one running registry.

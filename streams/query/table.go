@@ -35,6 +35,8 @@ type Config struct {
 	// Timeout bounds the wait for one instance's answer, this one's included. The
 	// default is 5 s.
 	Timeout time.Duration
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A Table reads one table. It is safe for use by many goroutines, and lasts from before

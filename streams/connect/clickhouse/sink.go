@@ -40,6 +40,8 @@ type SinkOptions struct {
 
 	// Mode is Append by default.
 	Mode Mode
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A Sink is a [connect.Connector] that writes a topic to a table. Sinks with the same AppID share the partitions.

@@ -20,7 +20,7 @@ func TestWrongOptionsAreRefusedWithoutThePassword(t *testing.T) {
 	}
 	config := connect.Config{AppID: "app", Brokers: []string{"localhost:9092"}, Registry: registry, DeadLetterTopic: "dead"}
 	const dsn = "http://weir:s3cret@localhost:8123/shop"
-	for options, want := range map[clickhouse.SinkOptions]string{
+	for options, want := range map[*clickhouse.SinkOptions]string{
 		{Topic: "in", Table: "t"}: "the DSN is empty",
 		{DSN: "clickhouse://weir:s3cret@localhost:9000", Topic: "in", Table: "t"}: "HTTP interface",
 		{DSN: "http://weir:s3cret%@localhost", Topic: "in", Table: "t"}:           "%XX",
@@ -32,9 +32,9 @@ func TestWrongOptionsAreRefusedWithoutThePassword(t *testing.T) {
 		{DSN: dsn, Topic: "in"}:                             "SinkOptions.Table",
 		{DSN: dsn, Topic: "in", Table: "t", Mode: "upsert"}: `"append" or "mirror"`,
 	} {
-		_, err := clickhouse.NewSink(config, options)
+		_, err := clickhouse.NewSink(config, *options)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
-			t.Errorf("%+v gives %v, want %q and no password", options, err, want)
+			t.Errorf("%+v gives %v, want %q and no password", *options, err, want)
 		}
 	}
 }

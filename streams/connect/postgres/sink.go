@@ -27,6 +27,8 @@ type SinkOptions struct {
 	// Table is "table" or "schema.table", spelled as in the catalog, with no quotes
 	// added. It is created if it is missing.
 	Table string
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A Sink keeps a table equal to a topic: a record replaces the row of its key, and a

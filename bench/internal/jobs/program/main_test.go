@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/weirstreams/weir/bench/jobs"
+	"github.com/weirstreams/weir/bench/internal/jobs"
 	"github.com/weirstreams/weir/internal/kafkatest"
 )
 

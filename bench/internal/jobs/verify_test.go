@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"go.uber.org/goleak"
 
-	"github.com/weirstreams/weir/bench/jobs/schemas"
+	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
 	"github.com/weirstreams/weir/internal/kafkatest"
 )
 

@@ -17,9 +17,9 @@ func buildInstance(ctx context.Context, dir string, flags ...string) (string, er
 		return "", err
 	}
 	program := filepath.Join(dir, "instance")
-	args := slices.Concat([]string{"build", "-C", root, "-o", program}, flags, []string{"./bench/faults/instance"})
+	args := slices.Concat([]string{"build", "-C", root, "-o", program}, flags, []string{"./bench/internal/faults/instance"})
 	if out, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building bench/faults/instance: %w\n%s", err, out)
+		return "", fmt.Errorf("building bench/internal/faults/instance: %w\n%s", err, out)
 	}
 	return program, nil
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	"github.com/weirstreams/weir/bench/jobs/schemas"
+	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
 	"github.com/weirstreams/weir/serde/schemaregistry"
