@@ -39,6 +39,8 @@ type Sink struct {
 	feed     *feed.Feed
 	database *pgx.ConnConfig
 	table    target.Name
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 var _ connect.Connector = (*Sink)(nil)
