@@ -36,6 +36,26 @@ func MapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) (W, error)) to
 	return stream(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }
 
+// FlatMapValues replaces each value with any number of others. The keys stay, so
+// nothing is repartitioned.
+func FlatMapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) ([]W, error)) topology.Stream[K, W] {
+	in := edge(s)
+	n := step(in, "FlatMapValues", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, W]) error {
+		next := flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
+		if m.NullValue {
+			return out.give(next)
+		}
+		values, err := f(m.Key, m.Value)
+		err = flow.FromUser(err)
+		for i := 0; err == nil && i < len(values); i++ {
+			next.Value = values[i]
+			err = out.give(next)
+		}
+		return err
+	})
+	return stream(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
+}
+
 // Rekey gives each record the key that f picks, or drops it if f returns false.
 // The records are repartitioned only if a later step needs that.
 func Rekey[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K, V) (L, bool)) topology.Stream[L, V] {

@@ -1,6 +1,7 @@
 package kstream_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/ktable"
 )
 
 type (
@@ -29,6 +31,10 @@ func filter(s stream) stream { return kstream.Filter(s, func(_, v string) bool {
 
 func mapValues(s stream) stream {
 	return kstream.MapValues(s, func(k, v string) (string, error) { return k + v, nil })
+}
+
+func keyedLetters(s stream) stream {
+	return kstream.FlatMapValues(s, func(_, v string) ([]string, error) { return strings.Split(v, ""), nil })
 }
 
 func rekey(s stream) stream { return kstream.Rekey(s, serde.String(), flowtest.ByValue) }
@@ -57,13 +63,14 @@ var operators = map[string]struct {
 	want    []string
 	dropped map[string]int64
 }{
-	"Filter":      {filter, []string{"gone=∅", "k=xy", "∅=z"}, map[string]int64{}},
-	"MapValues":   {mapValues, []string{"empty=empty", "gone=∅", "k=kxy", "∅=z"}, map[string]int64{}},
-	"Rekey":       {rekey, []string{"xy=xy", "z=z"}, map[string]int64{"no key": 1, "null value": 1}},
-	"Map":         {swap, []string{"=empty", "xy=k", "z="}, map[string]int64{"null value": 1}},
-	"FlatMap":     {letters, []string{"x=k", "y=k", "z="}, map[string]int64{"null value": 1}},
-	"Transform":   {identity, []string{"empty=", "gone=∅", "k=xy", "∅=z"}, map[string]int64{}},
-	"Repartition": {repartition, []string{"empty=", "gone=∅", "k=xy", "∅=z"}, map[string]int64{}},
+	"Filter":        {filter, []string{"gone=∅", "k=xy", "∅=z"}, map[string]int64{}},
+	"MapValues":     {mapValues, []string{"empty=empty", "gone=∅", "k=kxy", "∅=z"}, map[string]int64{}},
+	"FlatMapValues": {keyedLetters, []string{"gone=∅", "k=x", "k=y", "∅=z"}, map[string]int64{}},
+	"Rekey":         {rekey, []string{"xy=xy", "z=z"}, map[string]int64{"no key": 1, "null value": 1}},
+	"Map":           {swap, []string{"=empty", "xy=k", "z="}, map[string]int64{"null value": 1}},
+	"FlatMap":       {letters, []string{"x=k", "y=k", "z="}, map[string]int64{"null value": 1}},
+	"Transform":     {identity, []string{"empty=", "gone=∅", "k=xy", "∅=z"}, map[string]int64{}},
+	"Repartition":   {repartition, []string{"empty=", "gone=∅", "k=xy", "∅=z"}, map[string]int64{}},
 }
 
 func TestNullsArePassedOnOrDroppedAndCounted(t *testing.T) {
@@ -93,6 +100,22 @@ func TestTimeAndHeadersGoAlongWithARecord(t *testing.T) {
 			flowtest.WantEqual(t, got.Headers, sent.Headers)
 		})
 	}
+}
+
+func TestFlatMapValuesLeavesTheKeysWhereTheyAre(t *testing.T) {
+	b := topology.New()
+	counts := topology.NewTopic("counts", serde.String(), serde.Int64())
+	ktable.To(kstream.Count(kstream.GroupByKey(keyedLetters(kstream.From(b, in)), "by-key"), "letters"), counts)
+	plan, err := b.Build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if strings.Contains(plan.String(), "repartition") {
+		t.Errorf("the keys are repartitioned:\n%s", plan)
+	}
+	d := flowtest.Start(t, b, streamstest.Config{})
+	streamstest.Send(d, in, "k", "xyz")
+	flowtest.WantWrites(t, d, counts, "k=3")
 }
 
 func TestTransformSetsNullsTimesAndHeaders(t *testing.T) {
