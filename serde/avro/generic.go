@@ -17,7 +17,7 @@ import (
 // union is nil or what goavro.Union returns. It needs a record schema from
 // [Schema] or [SchemaFile], and is otherwise like [Of].
 func Generic(registry *schemaregistry.Client, opts ...Option) serde.Serde[map[string]any] {
-	d, err := collect(opts).define(func() (*tavro.Schema, error) {
+	d, err := collect(opts).define(func(string) (*tavro.Schema, error) {
 		return nil, errors.New("avro.Generic has no type to derive a schema from; pass avro.Schema or avro.SchemaFile")
 	})
 	if err != nil {

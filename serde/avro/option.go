@@ -3,6 +3,7 @@ package avro
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	tavro "github.com/twmb/avro"
@@ -17,6 +18,7 @@ type Option func(*options)
 
 type options struct {
 	source     *framing.Source // nil if no schema was given
+	name       string          // of a derived record; empty for that of its struct
 	references []schemaregistry.Reference
 	subjects   schemaregistry.SubjectStrategy
 }
@@ -45,6 +47,16 @@ func SchemaFile(path string) Option {
 	return func(o *options) { o.source = framing.File("avro", path) }
 }
 
+// Named gives the record that [Of] derives from a struct a name other than the
+// struct's, such as "OrderLine" or, with a namespace, "com.shop.OrderLine". Avro
+// reads a record only under its writer's name, though in any namespace. Records
+// nested in it keep the names of their structs, and share its namespace.
+func Named(name string) Option {
+	return func(o *options) { o.name = name }
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$`)
+
 // References gives the types that the schema names and does not define.
 func References(references ...schemaregistry.Reference) Option {
 	return func(o *options) { o.references = append(o.references, references...) }
@@ -62,16 +74,20 @@ type definition struct {
 }
 
 // define calls derive if no schema was given.
-func (o options) define(derive func() (*tavro.Schema, error)) (d definition, err error) {
+func (o options) define(derive func(name string) (*tavro.Schema, error)) (d definition, err error) {
 	d.registered = framing.Schema{Type: sr.TypeAvro, Subjects: o.subjects}
 	var parsed *tavro.Schema
 	switch {
+	case o.name != "" && !validName.MatchString(o.name):
+		err = fmt.Errorf(`avro.Named(%q) is not an Avro name; give one such as "OrderLine" or "com.shop.OrderLine"`, o.name)
+	case o.name != "" && o.source != nil:
+		err = errors.New("avro.Named is for a schema that is derived from a type; leave it out, and name the record in the schema")
 	case o.source != nil:
 		parsed, err = o.parse(&d.registered)
 	case len(o.references) > 0:
 		err = errors.New("a schema that is derived from a type has no references; pass avro.Schema or avro.SchemaFile too")
 	default:
-		if parsed, err = derive(); err == nil {
+		if parsed, err = derive(o.name); err == nil {
 			d.registered.Text = parsed.String()
 		}
 	}

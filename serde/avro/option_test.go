@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/weirstreams/weir/serde/internal/serdetest"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 func saved(t *testing.T, content []byte) Option {
@@ -52,4 +53,37 @@ func TestBadSchemaIsReportedWithItsFix(t *testing.T) {
 	refusesEveryUse(t, Of[Child](r, saved(t, []byte("{\n\"type\": \"string\",\n}"))), "saved.avsc", "line 3")
 	refusesEveryUse(t, Of[string](r, saved(t, []byte("{\"type\":\"string\",\"doc\":\"Z\xfcrich\"}"))), "UTF-8")
 	refusesEveryUse(t, Of[string](r, Schema(`"text"`)), "not a valid Avro schema", "text")
+}
+
+type quantity struct {
+	Units int64 `avro:"units"`
+}
+
+func TestANamedStructReadsRecordsOfThatName(t *testing.T) {
+	f := serdetest.NewRegistry(t)
+	written := f.Produce(`{"type": "record", "name": "Value", "namespace": "db.stock", "fields": [{"name": "units", "type": "long"}]}`,
+		map[string]any{"units": 7})
+
+	serdetest.Permanent(t, serdetest.ErrOf(Of[quantity](f.Client).Decode(written)), "avro.Named")
+	for _, name := range []string{"Value", "db.stock.Value", "other.Value"} {
+		serdetest.Equal(t, serdetest.Decode(t, Of[quantity](f.Client, Named(name)), written), quantity{Units: 7})
+	}
+}
+
+func TestANamedStructIsWrittenUnderThatName(t *testing.T) {
+	f := serdetest.NewRegistry(t)
+	named := Of[quantity](f.Client, Named("com.shop.Stock"), Subjects(schemaregistry.RecordName))
+	written := serdetest.Encode(t, serdetest.Values(named, "stock"), quantity{Units: 7})
+
+	serdetest.Equal(t, f.Server.SubjectExists("com.shop.Stock"), true)
+	serdetest.Equal[any](t, consume(f, written), map[string]any{"units": int64(7)})
+}
+
+func TestAMisplacedNameIsReportedWithItsFix(t *testing.T) {
+	r := serdetest.NewRegistry(t).Client
+	refusesEveryUse(t, Of[Child](r, Named("Kid"), childFile), "avro.Named", "in the schema")
+	refusesEveryUse(t, Of[string](r, Named("Text")), "avro.Named", "string is not one")
+	for _, name := range []string{"order-line", "shop.", ".Line", "1st"} {
+		refusesEveryUse(t, Of[Child](r, Named(name)), name, "not an Avro name")
+	}
 }

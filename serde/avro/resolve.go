@@ -14,7 +14,7 @@ func resolve(writer, reader *schema) (*tavro.Schema, error) {
 	resolved, err := tavro.Resolve(writer.parsed, reader.parsed)
 	if err != nil {
 		return nil, fmt.Errorf("%s; give the reader's new fields a default, keep the writer's types, "+
-			"and use the writer's record and field names or add them as aliases", cause(err))
+			"and use the writer's record and field names or add them as aliases (avro.Named names a derived record)", cause(err))
 	}
 	if err := make(unitCheck).compare(writer.root, reader.root, "the value"); err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,8 +18,8 @@ import (
 
 // Of returns the Avro serde for a struct, a primitive, or a slice or map of
 // those. The schema comes from [Schema] or [SchemaFile], or else from T: a
-// struct is a record of the same name, a field is named by its `avro:"name"`
-// tag, and a pointer field is nullable.
+// struct is a record of the same name unless it is [Named], a field is named by
+// its `avro:"name"` tag, and a pointer field is nullable.
 //
 // Of does not contact the registry and never fails. A bad schema, or a T that
 // does not fit it, is reported when the app starts and by every use.
@@ -42,7 +43,7 @@ func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 	return newSerde[T](registry, d, general)
 }
 
-func derive[T any]() (*tavro.Schema, error) {
+func derive[T any](name string) (*tavro.Schema, error) {
 	t := reflect.TypeFor[T]()
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -50,10 +51,12 @@ func derive[T any]() (*tavro.Schema, error) {
 	var parsed *tavro.Schema
 	var err error
 	if t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]() {
-		parsed, err = tavro.SchemaFor[T]()
+		parsed, err = tavro.SchemaFor[T](naming(name)...)
 		if err == nil && t.NumField() > 0 && len(parsed.Root().Fields) == 0 {
 			err = errors.New("it has no exported field, so nothing would be written")
 		}
+	} else if name != "" {
+		return nil, fmt.Errorf("avro.Named names a record, and %v is not one; leave it out", t)
 	} else if parsed, err = tavro.SchemaFor[struct{ Value T }](tavro.WithName("weirHolder")); err == nil {
 		// SchemaFor takes only structs, so any other type goes in as a field.
 		parsed, err = parsed.Root().Fields[0].Type.Schema()
@@ -63,6 +66,14 @@ func derive[T any]() (*tavro.Schema, error) {
 			reflect.TypeFor[T](), cause(err))
 	}
 	return parsed, nil
+}
+
+func naming(name string) []tavro.SchemaOpt {
+	if name == "" {
+		return nil
+	}
+	dot := strings.LastIndexByte(name, '.')
+	return []tavro.SchemaOpt{tavro.WithNamespace(name[:max(dot, 0)]), tavro.WithName(name[dot+1:])}
 }
 
 type typedCodec[T any] struct {
