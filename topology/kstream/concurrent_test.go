@@ -184,7 +184,11 @@ func TestAConcurrentMapGivesWhatMapValuesGives(t *testing.T) {
 			s = repartition(s)
 		}
 		kstream.To(s, flowtest.Strings("copy"))
-		kstream.To(mapper(withSerdes(letters(s))), out)
+		split := letters
+		if seed%4 >= 2 {
+			split = keyedLetters
+		}
+		kstream.To(mapper(withSerdes(split(s))), out)
 		d := flowtest.Start(t, b, streamstest.Config{Seed: road, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
 		random := rand.New(rand.NewPCG(seed, 0))
 		for i := range 80 {
