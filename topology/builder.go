@@ -34,5 +34,6 @@ type Stream[K, V any] graph.Opaque[graph.Edge[K, V]]
 // of steps may read it.
 type Table[K, V any] graph.Opaque[graph.Edge[K, V]]
 
-// An Option is a setting for a step. Build reports one that the step does not take.
+// An Option is a setting for a step. Build reports one that the step does not take,
+// and many steps take none as yet. docs/operators.md lists which takes which.
 type Option graph.Opaque[graph.Option]

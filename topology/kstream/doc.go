@@ -5,5 +5,7 @@
 // pass such a tombstone on as it is. The steps that make a new key have none for
 // it, so they drop it and count it. [Transform] sees every record whole.
 //
-// Timestamps and headers go along with a record.
+// Timestamps and headers go along with a record. So do the serdes, until a function
+// replaces the key or the value, even with one of the same type. If a later step
+// stores or repartitions that, give it one with [WithKeySerde] or [WithValueSerde].
 package kstream

@@ -13,7 +13,7 @@ func From[K, V any](b *topology.Builder, topic topology.Topic[K, V], opts ...top
 	return stream(out)
 }
 
-// To writes a stream to a topic.
+// To writes a stream to a topic. By default, the app creates one that is missing.
 func To[K, V any](s topology.Stream[K, V], topic topology.Topic[K, V], opts ...topology.Option) {
 	in := edge(s)
 	graph.Options(in.Builder, flow.To(in, graph.Opaque[graph.Topic[K, V]](topic).Reveal(), false), opts)

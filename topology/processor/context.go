@@ -46,7 +46,8 @@ type ValueContext[V any] struct {
 	send func(flow.Message[struct{}, V])
 }
 
-// A Value is a record without its key. The fields are those of a [topology.Record].
+// A Value is a record without its key. The fields are those of a [topology.Record],
+// with Null for its NullValue.
 type Value[V any] struct {
 	Value   V
 	Null    bool

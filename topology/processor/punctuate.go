@@ -23,6 +23,7 @@ const (
 	WallClock
 )
 
+// String names the clock.
 func (c Clock) String() string {
 	switch c {
 	case StreamTime:
