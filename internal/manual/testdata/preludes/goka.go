@@ -1,0 +1,5 @@
+package manual
+
+import "github.com/weirstreams/weir/topology"
+
+var b *topology.Builder

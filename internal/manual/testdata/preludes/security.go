@@ -1,0 +1,5 @@
+package manual
+
+import "github.com/weirstreams/weir/topology"
+
+var plan *topology.Topology

@@ -1,0 +1,5 @@
+package manual
+
+import "github.com/weirstreams/weir/serde/schemaregistry"
+
+var registry *schemaregistry.Client
