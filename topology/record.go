@@ -22,3 +22,9 @@ type Header struct {
 	Key   string
 	Value []byte
 }
+
+// A Pair is a key and its value, and no more.
+type Pair[K, V any] struct {
+	Key   K
+	Value V
+}

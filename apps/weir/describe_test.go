@@ -12,7 +12,7 @@ func TestDescribeShowsTopologyMembersAndLag(t *testing.T) {
 	id, _ := startClickCounter(t, c)
 	p := weir(t, on(c, "describe", "--app-id", id, "--partitions")...).wantExit(0, "members: 1, lag: 0", "store totals", "clicks [0]", "POSITION")
 	t.Log("\n" + p.output())
-	if d := decodeReport[admin.Description](weir(t, on(c, "describe", "--app-id", id, "--json")...).wantExit(0)); d.Engine != admin.Weir || len(d.Topics) != 4 {
+	if d := decodeReport[admin.Description](weir(t, on(c, "describe", "--app-id", id, "--json")...).wantExit(0)); d.Engine != admin.EngineWeir || len(d.Topics) != 4 {
 		t.Errorf("the description is %+v", d)
 	}
 }

@@ -130,7 +130,7 @@ func (p *patient) isFlaggedWhenCompacted() {
 
 	kafkatest.Eventually(p.t, "doctor sees what the cleaner has taken", func() bool {
 		findings := decodeReport[doctorReport](p.doctor("--json").wantExit(1)).Apps[0].Findings
-		return findings[0].Severity == admin.Lost && findings[0].Check == admin.RecordsGone
+		return findings[0].Severity == admin.SeverityLost && findings[0].Check == admin.CheckRecordsGone
 	})
 	p.t.Log("\n" + p.doctor("--fix", "--yes").wantExit(1, "Fixed", "lost: 1, at risk: 0").output())
 }

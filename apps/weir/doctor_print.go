@@ -46,7 +46,7 @@ func (d *doctorCall) print(out io.Writer, report *admin.Report) {
 		fmt.Fprintf(out, "--fix can mend %d.\n", n)
 	}
 	for _, app := range report.Apps {
-		if app.Engine != admin.Weir && len(d.joined) == 0 {
+		if app.Engine != admin.EngineWeir && len(d.joined) == 0 {
 			fmt.Fprintln(out, "To say which topics an app joins, give --app-id ID --joined a,b.")
 			break
 		}
@@ -69,5 +69,5 @@ func auditVerdict(report *admin.Report) string {
 		outcome = "Passed"
 	}
 	return fmt.Sprintf("%s. Apps: %d, lost: %d, at risk: %d, not checked: %d, notes: %d.",
-		outcome, len(report.Apps), found[admin.Lost], found[admin.AtRisk], unchecked, found[admin.Note])
+		outcome, len(report.Apps), found[admin.SeverityLost], found[admin.SeverityAtRisk], unchecked, found[admin.SeverityNote])
 }

@@ -62,12 +62,12 @@ func basicPorts() map[string]port {
 			}))
 		}),
 		"stream-flatmap": asStream(func(s *scene) {
-			s.emit(kstream.FlatMap(s.stream("in"), func(k, v string) (pairs []kstream.Pair[string, string], _ error) {
+			s.emit(kstream.FlatMap(s.stream("in"), func(k, v string) (pairs []topology.Pair[string, string], _ error) {
 				if k == "" {
 					k = "null"
 				}
 				for i := range digit(v) % s.params["mod"] {
-					pairs = append(pairs, kstream.Pair[string, string]{Key: fmt.Sprint(k, i), Value: v})
+					pairs = append(pairs, topology.Pair[string, string]{Key: fmt.Sprint(k, i), Value: v})
 				}
 				return pairs, nil
 			}))

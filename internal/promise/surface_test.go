@@ -39,6 +39,10 @@ func TestTheLibraryKeepsItsAPI(t *testing.T) {
 	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	var lines []string
 	for _, path := range public {
+		// The test cache does not see what go list reads. Without this, a pass would outlive a change to the API.
+		if _, err := os.ReadDir("../../" + strings.TrimPrefix(path, module)); err != nil {
+			t.Fatal(err)
+		}
 		pkg, err := packages.Import(path)
 		if err != nil {
 			t.Fatal(err)

@@ -10,7 +10,8 @@ import (
 
 // A Schema is one that a registry holds. This type and the methods that give it are for
 // a serde of your own: their errors wrap serde.ErrUnavailable or serde.ErrMisconfigured
-// where they should, so it can return them as they are.
+// where they should, so it can return them as they are. Like a serde's methods they take
+// no context; [Timeout] bounds their wait.
 type Schema struct {
 	ID   uint32
 	Type sr.SchemaType

@@ -17,10 +17,10 @@ type Engine string
 
 // The engines.
 const (
-	Weir         Engine = "weir"
-	KafkaStreams Engine = "kafka-streams"
-	Goka         Engine = "goka"
-	Consumer     Engine = "consumer" // a group with no sign of the others
+	EngineWeir         Engine = "weir"
+	EngineKafkaStreams Engine = "kafka-streams"
+	EngineGoka         Engine = "goka"
+	EngineConsumer     Engine = "consumer" // a group with no sign of the others
 )
 
 // A Role is what a topic is to an app.
@@ -28,16 +28,18 @@ type Role string
 
 // The roles.
 const (
-	Input       Role = "input"
-	Repartition Role = "repartition"
-	Loop        Role = "loop"      // goka's
-	Changelog   Role = "changelog" // or a goka group's table
-	Meta        Role = "meta"
-	TableOutput Role = "table-output"
-	Other       Role = "other" // a stream's output, the dead letters or a global table, which a manifest does not tell apart
+	RoleInput       Role = "input"
+	RoleRepartition Role = "repartition"
+	RoleLoop        Role = "loop"      // goka's
+	RoleChangelog   Role = "changelog" // or a goka group's table
+	RoleMeta        Role = "meta"
+	RoleTableOutput Role = "table-output"
+	RoleOther       Role = "other" // a stream's output, the dead letters or a global table, which a manifest does not tell apart
 )
 
-func (r Role) internal() bool { return r == Repartition || r == Loop || r == Changelog || r == Meta }
+func (r Role) internal() bool {
+	return r == RoleRepartition || r == RoleLoop || r == RoleChangelog || r == RoleMeta
+}
 
 // An UnknownAppError comes from Audit, Describe and PlanReset if the cluster shows no
 // trace of an app id.
@@ -81,7 +83,7 @@ func (a *app) reads() []string {
 	}
 	topics := sortedKeys(a.committed)
 	if len(topics) == 0 && a.meta.Manifest != nil {
-		topics = slices.Concat(a.meta.Manifest.Inputs, a.named(Repartition))
+		topics = slices.Concat(a.meta.Manifest.Inputs, a.named(RoleRepartition))
 	}
 	return distinct(topics)
 }
@@ -103,7 +105,7 @@ func (c *cluster) open(ctx context.Context, id string) (*app, error) {
 }
 
 func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
-	a = &app{id: id, engine: Consumer, roles: map[string]Role{}}
+	a = &app{id: id, engine: EngineConsumer, roles: map[string]Role{}}
 	if a.group, err = c.group(ctx, id); err != nil {
 		return nil, err
 	}
@@ -116,7 +118,7 @@ func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
 	}
 	a.committed.Each(func(o kadm.OffsetResponse) { isWeir = isWeir || strings.HasPrefix(o.Metadata, "weir:") })
 	if isWeir || a.group.protocol == weirProtocol {
-		a.engine = Weir
+		a.engine = EngineWeir
 		if err := c.readManifest(ctx, a); err != nil {
 			return nil, err
 		}
@@ -124,7 +126,7 @@ func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
 	if a.meta.Manifest == nil {
 		c.claimByName(ctx, a)
 	}
-	if a.engine == KafkaStreams || a.engine == Consumer {
+	if a.engine == EngineKafkaStreams || a.engine == EngineConsumer {
 		// A broker refuses a name that the principal may not describe, whether or not the topic exists.
 		if _, err := c.absent(ctx, meta.Topic(id)); err != nil {
 			a.hidden = fmt.Errorf("some topics of app %q may be hidden: %w", id, needs(err, "Describe", "the topics that start with", id+"-"))
@@ -132,7 +134,7 @@ func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
 	}
 	for _, topic := range a.reads() {
 		if a.roles[topic] == "" {
-			a.roles[topic] = Input
+			a.roles[topic] = RoleInput
 		}
 	}
 	return a, nil

@@ -129,7 +129,7 @@ func (c *cluster) audit(ctx context.Context, app *app, options AuditOptions) App
 	a.checkTransactions(ctx)
 	a.checkJoins(ctx)
 
-	order := []Severity{Lost, AtRisk, Note}
+	order := []Severity{SeverityLost, SeverityAtRisk, SeverityNote}
 	slices.SortStableFunc(a.findings, func(x, y Finding) int { return slices.Index(order, x.Severity) - slices.Index(order, y.Severity) })
 	return AppReport{
 		AppID: app.id, Engine: app.engine, Topics: orEmpty(a.present),
@@ -151,12 +151,12 @@ func (a *audit) failed(what string, err error) bool {
 func (a *audit) startOver(f Finding) Finding {
 	f.Advice = "Stop the app and build its state again from the inputs, if they still hold everything."
 	switch {
-	case a.app.engine == Weir && a.app.metaLoss == nil:
+	case a.app.engine == EngineWeir && a.app.metaLoss == nil:
 		f.Command = fmt.Sprintf("weir reset --brokers %s --app-id %s", a.broker, a.app.id)
-	case a.app.engine == KafkaStreams:
+	case a.app.engine == EngineKafkaStreams:
 		// The reset tool of Kafka Streams goes by the prefix, and takes "orders-eu" along with "orders".
 		f.Advice += " Delete its state directories too. Try this with --dry-run first, as it may take the topics of apps with a longer id."
-		f.Command = a.command("kafka-streams-application-reset.sh", "--application-id", a.app.id, "--input-topics", commas(a.app.named(Input)))
+		f.Command = a.command("kafka-streams-application-reset.sh", "--application-id", a.app.id, "--input-topics", commas(a.app.named(RoleInput)))
 	default:
 		f.Advice = "Run under a new id, which builds everything again from the inputs, if they still hold everything."
 	}

@@ -25,7 +25,7 @@ var audits = scenarios{
 	"AHealthyWeirAppPassesRunningAndStopped": func(s *site) {
 		stop := s.counter("shop", "40")
 		report := s.wantAudit("shop", defaults)
-		if report.Engine != admin.Weir || len(report.Findings) != 1 {
+		if report.Engine != admin.EngineWeir || len(report.Findings) != 1 {
 			s.t.Errorf("want weir, and the note on one broker: %+v", report)
 		}
 		stop()
@@ -168,7 +168,7 @@ var audits = scenarios{
 		for _, topic := range []string{"clicks", "counter-table", "counter-loop"} {
 			s.fill(topic, engine.FNV1a, "")
 		}
-		if report := s.wantAudit("counter", defaults); report.Engine != admin.Goka {
+		if report := s.wantAudit("counter", defaults); report.Engine != admin.EngineGoka {
 			s.t.Errorf("the engine is %s", report.Engine)
 		}
 		s.alter("counter-loop", "retention.ms", "3600000")

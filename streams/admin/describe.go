@@ -82,7 +82,7 @@ func (c *Client) Describe(ctx context.Context, appID string) (*Description, erro
 		AppID: appID, Engine: a.engine, State: a.group.state, Members: orEmpty(a.group.members),
 		Steps: orEmpty(a.steps()), Topics: []Topic{}, Assumed: orEmpty(a.assumed),
 	}
-	for _, role := range []Role{Input, Repartition, Loop, Changelog, TableOutput, Other, Meta} {
+	for _, role := range []Role{RoleInput, RoleRepartition, RoleLoop, RoleChangelog, RoleTableOutput, RoleOther, RoleMeta} {
 		for _, name := range a.named(role) {
 			topic := Topic{Name: name, Role: role, Partitions: cluster.partitions(name)}
 			if !cluster.has(name) {

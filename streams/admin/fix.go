@@ -32,7 +32,7 @@ func (a *audit) byHand(f Finding, topic string, change map[string]string) Findin
 func (a *audit) fixable(f Finding, topic string, change map[string]string) Finding {
 	f = a.byHand(f, topic, change)
 	f.Fixable, f.remedy = true, &remedy{topic: topic, change: change}
-	if f.Check == BriefTombstones && a.app.meta.Manifest != nil {
+	if f.Check == CheckBriefTombstones && a.app.meta.Manifest != nil {
 		f.remedy.horizons = meta.Topic(a.app.id)
 		f.Advice = "If you run this by hand while no instance has seen the setting, also delete the app's state directories."
 	}

@@ -236,7 +236,7 @@ func (s *site) wantAudit(id string, options admin.AuditOptions, want ...string) 
 		if f.Loss == "" || f.Command+f.Advice == "" || len(f.Topics) == 0 {
 			s.t.Errorf("a finding lacks its topic, its loss or its fix: %+v", f)
 		}
-		if f.Check != admin.WeakReplication || f.Severity != admin.Note {
+		if f.Check != admin.CheckWeakReplication || f.Severity != admin.SeverityNote {
 			got = append(got, strings.ReplaceAll(fmt.Sprint(f.Severity, " ", f.Check, " ", strings.Join(f.Topics, " ")), s.Prefix, ""))
 		}
 	}

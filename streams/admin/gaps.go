@@ -30,7 +30,7 @@ func (a *audit) checkGaps(ctx context.Context) {
 			continue
 		}
 		a.checkRange(topic, starts[topic], positions[topic], ends)
-		if role := a.app.roles[topic]; (role == Repartition || role == Loop) && a.app.engine != Weir {
+		if role := a.app.roles[topic]; (role == RoleRepartition || role == RoleLoop) && a.app.engine != EngineWeir {
 			a.checkHoles(ctx, topic, starts[topic], positions[topic], ends)
 		}
 	}
@@ -39,16 +39,16 @@ func (a *audit) checkGaps(ctx context.Context) {
 // checkHead relies on compaction leaving the start of a log at 0. Only deleting moves it.
 func (a *audit) checkHead(topic string, starts offsets) {
 	s, known := a.settings[topic]
-	if a.app.roles[topic] != Changelog || starts.sum() == 0 || a.app.engine == KafkaStreams && !known || a.windowed(topic, s) {
+	if a.app.roles[topic] != RoleChangelog || starts.sum() == 0 || a.app.engine == EngineKafkaStreams && !known || a.windowed(topic, s) {
 		return
 	}
 	f := Finding{
-		Check: RecordsGone, Severity: Lost, Topics: []string{topic},
+		Check: CheckRecordsGone, Severity: SeverityLost, Topics: []string{topic},
 		Problem: fmt.Sprintf("The first %s of changelog %q were deleted, by retention or by hand.", count(starts.sum(), "offset"), topic),
 		Loss:    "A restore lacks each row that has not been written since.",
 	}
-	if a.app.engine == KafkaStreams && s.ownRetention {
-		f.Severity, f.Loss = AtRisk, f.Loss+" That is no loss if the store is windowed."
+	if a.app.engine == EngineKafkaStreams && s.ownRetention {
+		f.Severity, f.Loss = SeverityAtRisk, f.Loss+" That is no loss if the store is windowed."
 	}
 	a.find(a.startOver(f))
 }
@@ -66,7 +66,7 @@ func (a *audit) checkRange(topic string, starts, positions, ends offsets) {
 	}
 	if len(ahead) > 0 {
 		a.find(a.startOver(Finding{
-			Check: OffsetOutOfRange, Severity: Lost, Topics: []string{topic},
+			Check: CheckOffsetOutOfRange, Severity: SeverityLost, Topics: []string{topic},
 			Problem: fmt.Sprintf("The app's offset is past the end of topic %q, in partition %s.", topic, commas(ahead)),
 			Loss:    "The log was cut back or replaced. What the app read there is gone, and it would skip the records that take those offsets.",
 		}))
@@ -75,7 +75,7 @@ func (a *audit) checkRange(topic string, starts, positions, ends offsets) {
 		return
 	}
 	f := Finding{
-		Check: OffsetOutOfRange, Severity: Lost, Topics: []string{topic},
+		Check: CheckOffsetOutOfRange, Severity: SeverityLost, Topics: []string{topic},
 		Problem: fmt.Sprintf("The app's offset is behind the start of topic %q, in partition %s.", topic, commas(behind)),
 		Loss:    fmt.Sprintf("The records of %s were deleted unread.", count(missed, "offset")),
 	}
@@ -85,8 +85,8 @@ func (a *audit) checkRange(topic string, starts, positions, ends offsets) {
 	}
 	f.Advice = "Have them produced again, and raise the topic's retention. To go on without them, stop the app and run this."
 	f.Command = a.command("kafka-consumer-groups.sh", "--group", a.app.id, "--reset-offsets", "--topic", topic+":"+commas(behind), "--to-earliest", "--execute")
-	if widest == 1 && a.app.engine != Weir { // which stops at any gap
-		f.Severity, f.Loss = AtRisk, f.Loss+" If the topic is written in transactions, those may have been only markers."
+	if widest == 1 && a.app.engine != EngineWeir { // which stops at any gap
+		f.Severity, f.Loss = SeverityAtRisk, f.Loss+" If the topic is written in transactions, those may have been only markers."
 	}
 	a.find(f)
 }
@@ -111,7 +111,7 @@ func (a *audit) checkHoles(ctx context.Context, topic string, starts, positions,
 	}
 	if missing > 0 {
 		a.find(a.startOver(Finding{
-			Check: RecordsGone, Severity: Lost, Topics: []string{topic},
+			Check: CheckRecordsGone, Severity: SeverityLost, Topics: []string{topic},
 			Problem: fmt.Sprintf("The log cleaner has removed %d of the next %s that the app has to read in topic %q.", missing, count(seen, "offset"), topic),
 			Loss:    "Unless they were all of aborted transactions, the app's results will lack those records.",
 		}))

@@ -13,14 +13,14 @@ import (
 func (a *audit) checkIdentities(ctx context.Context) {
 	if a.app.metaLoss != nil {
 		a.find(a.startOver(Finding{
-			Check: TopicGone, Severity: Lost, Topics: []string{meta.Topic(a.app.id)},
+			Check: CheckTopicGone, Severity: SeverityLost, Topics: []string{meta.Topic(a.app.id)},
 			Problem: fmt.Sprintf("The app is weir's, but %v.", a.app.metaLoss),
 			Loss:    "Its manifest and checkpoints are lost, and it will not start.",
 		}))
 	}
 	manifest := a.app.meta.Manifest
 	for _, topic := range sortedKeys(a.app.roles) {
-		f := Finding{Check: TopicGone, Severity: Lost, Topics: []string{topic}, Loss: "All that it held is lost."}
+		f := Finding{Check: CheckTopicGone, Severity: SeverityLost, Topics: []string{topic}, Loss: "All that it held is lost."}
 		switch {
 		case !a.has(topic):
 			if absent, err := a.absent(ctx, topic); a.failed(fmt.Sprintf("everything about topic %q", topic), err) || !absent {
@@ -37,11 +37,11 @@ func (a *audit) checkIdentities(ctx context.Context) {
 		}
 		switch {
 		case manifest == nil:
-			f.Severity, f.Loss, f.Advice = AtRisk, "The app subscribes to it, and whatever it held is gone.", "Create it, or take it out of the app."
-		case a.app.roles[topic] == Other:
-			f.Severity, f.Advice = Note, "Start the app again to go on without that."
+			f.Severity, f.Loss, f.Advice = SeverityAtRisk, "The app subscribes to it, and whatever it held is gone.", "Create it, or take it out of the app."
+		case a.app.roles[topic] == RoleOther:
+			f.Severity, f.Advice = SeverityNote, "Start the app again to go on without that."
 		case a.app.dormant(topic) && !a.has(topic):
-			f.Severity, f.Advice = Note, "The app shows no sign of using it. If a release still does, reset the app."
+			f.Severity, f.Advice = SeverityNote, "The app shows no sign of using it. If a release still does, reset the app."
 		default:
 			f = a.startOver(f)
 		}
@@ -53,13 +53,13 @@ func (a *audit) checkIdentities(ctx context.Context) {
 func (a *audit) checkGrowth(topic string, manifest *meta.Manifest) {
 	was, listed := manifest.Topics[topic]
 	role := a.app.roles[topic]
-	kept := role.internal() || role == TableOutput ||
+	kept := role.internal() || role == RoleTableOutput ||
 		slices.ContainsFunc(manifest.Definitions, func(d engine.Definition) bool {
 			return slices.Contains(d.Inputs, topic) && (d.Kind == engine.LastingStore || d.Kind == engine.LastingOutput)
 		})
 	if listed && kept && int(was.Partitions) != a.partitions(topic) && !a.app.dormant(topic) {
 		a.find(a.startOver(Finding{
-			Check: PartitionCount, Severity: AtRisk, Topics: []string{topic},
+			Check: CheckPartitionCount, Severity: SeverityAtRisk, Topics: []string{topic},
 			Problem: fmt.Sprintf("Topic %q had %d partitions and now has %d.", topic, was.Partitions, a.partitions(topic)),
 			Loss:    "Its keys have moved away from their state, and the app will not run.",
 		}))

@@ -53,7 +53,7 @@ func (a *audit) checkJoins(ctx context.Context) {
 func (a *audit) twinOf(topic string) string {
 	name, ok := strings.CutSuffix(topic, "-repartition")
 	twin := name + "-changelog"
-	if s, known := a.settings[twin]; !ok || !known || s.deletes() || a.app.engine != KafkaStreams || a.partitions(twin) != a.partitions(topic) {
+	if s, known := a.settings[twin]; !ok || !known || s.deletes() || a.app.engine != EngineKafkaStreams || a.partitions(twin) != a.partitions(topic) {
 		return ""
 	}
 	return twin
@@ -62,21 +62,21 @@ func (a *audit) twinOf(topic string) string {
 func (a *audit) joins() (joins []join) {
 	if a.options.Joins != nil {
 		for _, topics := range a.options.Joins {
-			joins = append(joins, join{topics: distinct(topics), severity: AtRisk})
+			joins = append(joins, join{topics: distinct(topics), severity: SeverityAtRisk})
 		}
 		return joins
 	}
 	switch a.app.engine {
-	case Weir:
+	case EngineWeir:
 		return a.weirJoins()
-	case Goka:
+	case EngineGoka:
 		topics := sortedKeys(a.app.roles)
 		if len(topics) > 1 {
 			a.app.assume("These topics must be keyed alike, as a goka processor shares one table among all its inputs: %s.", strings.Join(topics, ", "))
 		}
-		severity := AtRisk
-		if len(a.app.named(Changelog)) == 0 {
-			severity = Note
+		severity := SeverityAtRisk
+		if len(a.app.named(RoleChangelog)) == 0 {
+			severity = SeverityNote
 		}
 		return []join{{topics: topics, severity: severity}}
 	}
@@ -89,9 +89,9 @@ func (a *audit) joins() (joins []join) {
 // streamsJoins takes the topics of one sub-topology for joined. Kafka Streams refuses to
 // join topics with different partition counts, so those can only be merged.
 func (a *audit) streamsJoins() (joins []join) {
-	severity := AtRisk
-	if len(a.app.named(Changelog)) == 0 {
-		severity = Note // a join needs a store, though one may do without a changelog
+	severity := SeverityAtRisk
+	if len(a.app.named(RoleChangelog)) == 0 {
+		severity = SeverityNote // a join needs a store, though one may do without a changelog
 	}
 	for _, sub := range sortedKeys(a.app.group.tasks) {
 		byCount := map[int][]string{}
@@ -129,7 +129,7 @@ func (a *audit) weirJoins() (joins []join) {
 		inputs := slices.DeleteFunc(slices.Clone(together), func(topic string) bool { return a.app.roles[topic].internal() || a.app.dormant(topic) })
 		merged := slices.ContainsFunc(merges, func(topics []string) bool { return slices.Equal(topics, together) })
 		if len(inputs) > 1 && !merged && !slices.ContainsFunc(joins, func(j join) bool { return slices.Equal(j.topics, inputs) }) {
-			joins = append(joins, join{topics: inputs, severity: AtRisk})
+			joins = append(joins, join{topics: inputs, severity: SeverityAtRisk})
 		}
 	}
 	return joins
@@ -153,7 +153,7 @@ func (a *audit) checkCounts(j join) bool {
 		same = same && a.partitions(topic) == a.partitions(j.topics[0])
 	}
 	if !same {
-		a.misplaced(j, PartitionCount, "partition count", counts, "Adding partitions would not move the records that are there. Copy the topic into one with its partners' count")
+		a.misplaced(j, CheckPartitionCount, "partition count", counts, "Adding partitions would not move the records that are there. Copy the topic into one with its partners' count")
 	}
 	return same
 }
@@ -171,13 +171,13 @@ func (a *audit) checkPartitioners(j join, samples []keySample) {
 		}
 	}
 	if differ {
-		a.misplaced(j, Partitioner, "partitioner", placements, "Give their producers one partitioner (for Java's, partitioner=murmur2_random in librdkafka) and write the rows again")
+		a.misplaced(j, CheckPartitioner, "partitioner", placements, "Give their producers one partitioner (for Java's, partitioner=murmur2_random in librdkafka) and write the rows again")
 	}
 }
 
 func (a *audit) checkKeySchemas(j join, samples []keySample) {
 	// Weir compares keys without their framing, which then only decides the partition.
-	if a.app.engine == Weir && a.partitions(j.topics[0]) == 1 {
+	if a.app.engine == EngineWeir && a.partitions(j.topics[0]) == 1 {
 		return
 	}
 	var framings []string
@@ -192,7 +192,7 @@ func (a *audit) checkKeySchemas(j join, samples []keySample) {
 		all, framings = append(all, ids...), append(framings, fmt.Sprintf("%q has %s", s.topic, framing))
 	}
 	if slices.Sort(all); len(slices.Compact(all)) > 1 {
-		a.misplaced(j, KeySchema, "key schema id", framings, "Have every producer write its keys with one schema, to the letter, and write the rows again")
+		a.misplaced(j, CheckKeySchema, "key schema id", framings, "Have every producer write its keys with one schema, to the letter, and write the rows again")
 	}
 }
 
@@ -204,10 +204,10 @@ func (a *audit) misplaced(j join, check Check, what string, details []string, at
 	}
 	inCode := "repartition them in the app, with one key serde, under a new id"
 	switch a.app.engine {
-	case Weir:
+	case EngineWeir:
 		f.Loss = "Equal keys do not meet. The app stops at the first record that the join would miss."
 		inCode = "wrap one side of the join in ktable.Repartition or kstream.Repartition, under a new AppID"
-	case Goka:
+	case EngineGoka:
 		f.Loss = "Equal keys do not meet, so a key's state is split over partitions, or is restored to one that never sees the key."
 		inCode = "pass the input through ctx.Loopback, or give goka the producers' hasher, under a new group"
 	}

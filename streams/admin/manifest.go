@@ -43,20 +43,20 @@ func (c *cluster) readManifest(ctx context.Context, a *app) error {
 
 	manifest := contents.Manifest
 	for name := range manifest.Topics {
-		a.roles[name] = Other
+		a.roles[name] = RoleOther
 	}
 	for _, d := range manifest.Definitions {
-		if name, role := topicOf(a.id, d); a.roles[name] == Other || role == TableOutput && a.roles[name] != "" {
+		if name, role := topicOf(a.id, d); a.roles[name] == RoleOther || role == RoleTableOutput && a.roles[name] != "" {
 			a.roles[name] = role
 		}
 	}
 	// What one release made as an internal topic is the user's once another reads or writes it as theirs.
 	for _, name := range manifest.Inputs {
-		if a.roles[name] != TableOutput {
-			a.roles[name] = Input
+		if a.roles[name] != RoleTableOutput {
+			a.roles[name] = RoleInput
 		}
 	}
-	a.roles[topic] = Meta
+	a.roles[topic] = RoleMeta
 	return nil
 }
 
@@ -64,11 +64,11 @@ func (c *cluster) readManifest(ctx context.Context, a *app) error {
 func topicOf(id string, d engine.Definition) (string, Role) {
 	switch d.Kind {
 	case engine.LastingStore:
-		return engine.ChangelogTopic(id, d.Name), Changelog
+		return engine.ChangelogTopic(id, d.Name), RoleChangelog
 	case engine.LastingRepartition:
-		return engine.RepartitionTopic(id, d.Name), Repartition
+		return engine.RepartitionTopic(id, d.Name), RoleRepartition
 	case engine.LastingOutput:
-		return d.Name, TableOutput
+		return d.Name, RoleTableOutput
 	}
 	return "", ""
 }

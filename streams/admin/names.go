@@ -15,16 +15,16 @@ var (
 	// A name that Kafka Streams made up shows where the app's id ends.
 	generatedName = regexp.MustCompile(`^(.+?)-(KSTREAM|KTABLE|COGROUPKSTREAM)-[A-Z]`)
 
-	gokaSuffixes = map[string]Role{"-table": Changelog, "-loop": Loop}
+	gokaSuffixes = map[string]Role{"-table": RoleChangelog, "-loop": RoleLoop}
 )
 
 // roleByName returns the role that a topic would have in Kafka Streams, or "".
 func roleByName(topic string) Role {
 	switch {
 	case strings.HasSuffix(topic, "-changelog"):
-		return Changelog
+		return RoleChangelog
 	case strings.HasSuffix(topic, "-repartition"), foreignKeyTopic.MatchString(topic):
-		return Repartition
+		return RoleRepartition
 	}
 	return ""
 }
@@ -76,7 +76,7 @@ func (c *cluster) claimByName(ctx context.Context, a *app) {
 			continue
 		}
 		owner := c.owner(ctx, topic, a.id)
-		if owner == a.id || role == Repartition && slices.Contains(reads, topic) {
+		if owner == a.id || role == RoleRepartition && slices.Contains(reads, topic) {
 			a.roles[topic] = role
 		} else {
 			others[owner] = append(others[owner], topic)
@@ -85,14 +85,14 @@ func (c *cluster) claimByName(ctx context.Context, a *app) {
 	for _, owner := range sortedKeys(others) {
 		a.assume("These topics belong to app %q, and are left out: %s.", owner, strings.Join(others[owner], ", "))
 	}
-	if a.engine == Weir {
+	if a.engine == EngineWeir {
 		if c.metas[a.id] {
-			a.roles[meta.Topic(a.id)] = Meta
+			a.roles[meta.Topic(a.id)] = RoleMeta
 		}
 		return
 	}
 	if len(a.roles) > 0 || a.group.protocol == streamsProtocol {
-		a.engine = KafkaStreams
+		a.engine = EngineKafkaStreams
 		a.assume("Its internal topics are the %d that have its id and Kafka Streams' suffixes. Its outputs, and topics that this principal may not describe, do not show.", len(a.roles))
 		return
 	}
@@ -105,7 +105,7 @@ func (c *cluster) claimByName(ctx context.Context, a *app) {
 		a.assume("It is a plain consumer group, as no topic that this principal may describe is named like one of its internal topics.")
 		return
 	}
-	a.engine = Goka
+	a.engine = EngineGoka
 	a.assume("It is a goka processor, whose own topics end in -table and -loop. Its outputs, and the tables that it joins or looks up, do not show.")
 }
 

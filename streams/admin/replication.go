@@ -21,7 +21,7 @@ const (
 func (a *audit) checkReplication() {
 	var confined []string // to fewer replicas than are safe, by the size of the cluster
 	for _, topic := range a.present {
-		if a.app.roles[topic] == Input {
+		if a.app.roles[topic] == RoleInput {
 			continue
 		}
 		replicas, inSync := math.MaxInt, math.MaxInt
@@ -31,7 +31,7 @@ func (a *audit) checkReplication() {
 		s := a.settings[topic] // without values if they could not be read
 		if s.values[uncleanElection] == "true" {
 			a.find(a.fixable(Finding{
-				Check: UncleanElection, Severity: AtRisk,
+				Check: CheckUncleanElection, Severity: SeverityAtRisk,
 				Problem: fmt.Sprintf("Topic %q has %s=true.", topic, uncleanElection),
 				Loss:    "A replica that is behind can become the leader, and the committed records that it lacks are lost.",
 			}, topic, map[string]string{uncleanElection: "false"}))
@@ -39,7 +39,7 @@ func (a *audit) checkReplication() {
 		if replicas > 1 && s.number(minInSync) != 1 {
 			continue
 		}
-		f := Finding{Check: WeakReplication, Severity: AtRisk, Loss: brokerLoss}
+		f := Finding{Check: CheckWeakReplication, Severity: SeverityAtRisk, Loss: brokerLoss}
 		twoInSync := map[string]string{minInSync: "2"}
 		switch {
 		case replicas < min(goodReplicas, len(a.brokers)):
@@ -61,7 +61,7 @@ func (a *audit) checkReplication() {
 	}
 	if len(confined) > 0 {
 		a.find(Finding{
-			Check: WeakReplication, Severity: Note, Topics: confined, Loss: brokerLoss,
+			Check: CheckWeakReplication, Severity: SeverityNote, Topics: confined, Loss: brokerLoss,
 			Problem: fmt.Sprintf("The cluster has %s, too few to replicate the app's %s safely.", count(len(a.brokers), "broker"), count(len(confined), "topic")),
 			Advice:  "In production use three brokers, three replicas and min.insync.replicas=2.",
 		})

@@ -28,10 +28,10 @@ type AppReport struct {
 	Unchecked []string `json:"unchecked"`
 }
 
-// Passed reports whether every check was made, and none found more than a [Note].
+// Passed reports whether every check was made, and none found more than a [SeverityNote].
 func (r *Report) Passed() bool {
 	return len(r.Unchecked) == 0 && !slices.ContainsFunc(r.Apps, func(a AppReport) bool {
-		return len(a.Unchecked) > 0 || slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Severity != Note })
+		return len(a.Unchecked) > 0 || slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Severity != SeverityNote })
 	})
 }
 
@@ -58,9 +58,9 @@ type Severity string
 
 // The severities.
 const (
-	Lost   Severity = "lost"    // records are gone already
-	AtRisk Severity = "at-risk" // records can be lost, or be missed by a join
-	Note   Severity = "note"    // worth knowing, and no failure
+	SeverityLost   Severity = "lost"    // records are gone already
+	SeverityAtRisk Severity = "at-risk" // records can be lost, or be missed by a join
+	SeverityNote   Severity = "note"    // worth knowing, and no failure
 )
 
 // A Check is a kind of finding.
@@ -68,18 +68,18 @@ type Check string
 
 // The checks. docs/admin.md has the rules of each.
 const (
-	CompactedRepartition Check = "compacted-repartition" // or loop topic
-	ExpiringRepartition  Check = "expiring-repartition"  // or loop topic
-	DeletingChangelog    Check = "deleting-changelog"    // or meta topic
-	BriefTombstones      Check = "brief-tombstones"
-	ExpiringOutput       Check = "expiring-output"
-	WeakReplication      Check = "weak-replication"
-	UncleanElection      Check = "unclean-election"
-	OffsetOutOfRange     Check = "offset-out-of-range"
-	RecordsGone          Check = "records-gone"
-	TopicGone            Check = "topic-gone"
-	HangingTransaction   Check = "hanging-transaction"
-	PartitionCount       Check = "partition-count"
-	Partitioner          Check = "partitioner"
-	KeySchema            Check = "key-schema"
+	CheckCompactedRepartition Check = "compacted-repartition" // or loop topic
+	CheckExpiringRepartition  Check = "expiring-repartition"  // or loop topic
+	CheckDeletingChangelog    Check = "deleting-changelog"    // or meta topic
+	CheckBriefTombstones      Check = "brief-tombstones"
+	CheckExpiringOutput       Check = "expiring-output"
+	CheckWeakReplication      Check = "weak-replication"
+	CheckUncleanElection      Check = "unclean-election"
+	CheckOffsetOutOfRange     Check = "offset-out-of-range"
+	CheckRecordsGone          Check = "records-gone"
+	CheckTopicGone            Check = "topic-gone"
+	CheckHangingTransaction   Check = "hanging-transaction"
+	CheckPartitionCount       Check = "partition-count"
+	CheckPartitioner          Check = "partitioner"
+	CheckKeySchema            Check = "key-schema"
 )

@@ -46,9 +46,9 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 		return nil, err
 	case a.hidden != nil:
 		return nil, a.hidden
-	case a.engine == KafkaStreams:
+	case a.engine == EngineKafkaStreams:
 		return nil, fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh", appID)
-	case a.engine != Weir:
+	case a.engine != EngineWeir:
 		return nil, fmt.Errorf("%q is not a weir app, and has no manifest that lists its topics; delete them and its group with Kafka's own tools", appID)
 	case a.metaLoss != nil:
 		return nil, fmt.Errorf("nothing says which topics are those of app %q, as %w; run under a new AppID, or delete its topics and its group by hand", appID, a.metaLoss)
@@ -63,7 +63,7 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 		}
 	}
 	plan.Delete = append(plan.Delete, meta.Topic(appID))
-	if len(a.named(TableOutput))+len(a.named(Other)) > 0 {
+	if len(a.named(RoleTableOutput))+len(a.named(RoleOther)) > 0 {
 		plan.Warnings = append(plan.Warnings, "The outputs keep their records. The next run writes a stream's again, and leaves any row of a table that it no longer derives.")
 	}
 	return plan, nil
@@ -72,7 +72,7 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *ResetPlan) error {
 	role := a.roles[topic]
 	switch {
-	case role == Meta:
+	case role == RoleMeta:
 		return nil
 	case !c.has(topic) && role.internal():
 		// One that is hidden, or was made just now, would be left behind.

@@ -89,7 +89,7 @@ func (c *Client) readSettings(ctx context.Context, topic string) (settings, erro
 func (a *audit) checkSettings(ctx context.Context) {
 	for _, topic := range a.present {
 		role := a.app.roles[topic]
-		if role == Input {
+		if role == RoleInput {
 			continue
 		}
 		s, err := a.readSettings(ctx, topic)
@@ -98,14 +98,14 @@ func (a *audit) checkSettings(ctx context.Context) {
 		}
 		a.settings[topic] = s
 		switch role {
-		case Repartition, Loop:
+		case RoleRepartition, RoleLoop:
 			a.checkQueue(topic, s)
-		case Changelog, Meta:
+		case RoleChangelog, RoleMeta:
 			a.checkChangelog(topic, s)
-		case TableOutput:
+		case RoleTableOutput:
 			if s.deletes() && len(s.limits()) > 0 {
 				a.find(a.byHand(Finding{
-					Check: ExpiringOutput, Severity: Note,
+					Check: CheckExpiringOutput, Severity: SeverityNote,
 					Problem: fmt.Sprintf("Topic %q holds a table, and has cleanup.policy=%s.", topic, s.values[cleanupPolicy]),
 					Loss:    "A new reader lacks the rows that have not changed within its retention.",
 				}, topic, map[string]string{cleanupPolicy: "compact"}))
@@ -117,37 +117,37 @@ func (a *audit) checkSettings(ctx context.Context) {
 // checkQueue checks a topic of which every record must be read.
 func (a *audit) checkQueue(topic string, s settings) {
 	role, limits := a.app.roles[topic], s.limits()
-	if a.app.engine == Weir {
+	if a.app.engine == EngineWeir {
 		limits = topics.RepartitionNeeds(s.values)
 		delete(limits, cleanupPolicy)
 	}
 	// Without compaction retention comes into force, so one change must lift both.
 	change := maps.Clone(limits)
-	f := Finding{Severity: AtRisk}
+	f := Finding{Severity: SeverityAtRisk}
 	switch {
 	case s.compacts():
 		change[cleanupPolicy] = "delete"
-		f.Check = CompactedRepartition
+		f.Check = CheckCompactedRepartition
 		f.Problem = fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", role, topic, s.values[cleanupPolicy])
 		f.Loss = "Of unread records with one key, such as the children of one parent, the log cleaner keeps only the last. No error shows."
 		f.Advice = "This does not bring back what the cleaner has taken. If the app has run with a backlog, build its state again afterwards."
-		if a.app.engine == Weir {
+		if a.app.engine == EngineWeir {
 			f.Loss, f.Advice = "Weir's records have unique keys, so the cleaner removes none, but they cannot be purged, and an app that may not repair this stops.", ""
 		}
 	case len(limits) > 0:
-		f.Check = ExpiringRepartition
+		f.Check = CheckExpiringRepartition
 		f.Problem = fmt.Sprintf("The %s topic %q has %s.", role, topic, s.show(limits))
 		f.Loss = "Retention deletes records that the app has yet to read, during an outage or a backlog, or at once if their timestamps are old."
 	default:
 		return
 	}
-	if role != Loop {
+	if role != RoleLoop {
 		a.find(a.fixable(f, topic, change))
 		return
 	}
 	f.Advice = strings.TrimSpace(f.Advice + " Goka does not purge its loop, which then grows without limit; a retention far above the longest outage also serves.")
 	if _, bySize := limits[retentionBytes]; !s.compacts() && !bySize && s.number(retentionTime) >= (7*day).Milliseconds() {
-		f.Severity = Note
+		f.Severity = SeverityNote
 	}
 	a.find(a.byHand(f, topic, change))
 }
@@ -155,16 +155,16 @@ func (a *audit) checkQueue(topic string, s settings) {
 // windowed reports whether a changelog seems to be one that is meant to expire. Kafka
 // Streams gives those a retention of their own, and no others.
 func (a *audit) windowed(topic string, s settings) bool {
-	return a.app.engine == KafkaStreams && s.deletes() && s.ownRetention && (s.compacts() || joinWindows.MatchString(topic))
+	return a.app.engine == EngineKafkaStreams && s.deletes() && s.ownRetention && (s.compacts() || joinWindows.MatchString(topic))
 }
 
 func (a *audit) checkChangelog(topic string, s settings) {
 	var change map[string]string
 	limits := s.limits()
 	switch {
-	case a.app.roles[topic] == Meta:
+	case a.app.roles[topic] == RoleMeta:
 		change = topics.MetaNeeds(s.values)
-	case a.app.engine == Weir:
+	case a.app.engine == EngineWeir:
 		change = topics.ChangelogNeeds(s.values)
 	default:
 		change = map[string]string{}
@@ -184,7 +184,7 @@ func (a *audit) checkChangelog(topic string, s settings) {
 	if life, brief := change[deleteRetention]; brief {
 		delete(change, deleteRetention)
 		a.find(a.fixable(Finding{
-			Check: BriefTombstones, Severity: AtRisk,
+			Check: CheckBriefTombstones, Severity: SeverityAtRisk,
 			Problem: fmt.Sprintf("Changelog %q has delete.retention.ms=%s.", topic, s.values[deleteRetention]),
 			Loss:    "An instance that restores, or returns with its old disk, can miss a deletion, and the deleted row comes back.",
 		}, topic, map[string]string{deleteRetention: life}))
@@ -193,14 +193,14 @@ func (a *audit) checkChangelog(topic string, s settings) {
 		return
 	}
 	f := Finding{
-		Check: DeletingChangelog, Severity: AtRisk,
+		Check: CheckDeletingChangelog, Severity: SeverityAtRisk,
 		Problem: fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", a.app.roles[topic], topic, s.values[cleanupPolicy]),
 		Loss:    "Retention deletes rows that have not changed for a while, and the next restore lacks them.",
 	}
 	if len(limits) > 0 {
 		f.Problem = strings.TrimSuffix(f.Problem, ".") + ", with " + s.show(limits) + "."
 	}
-	if a.app.engine == KafkaStreams && s.ownRetention && !s.compacts() && change[cleanupPolicy] != "" {
+	if a.app.engine == EngineKafkaStreams && s.ownRetention && !s.compacts() && change[cleanupPolicy] != "" {
 		f.Advice = "If its store is windowed, it is meant to expire, and should have cleanup.policy=[compact,delete] instead."
 		a.find(a.byHand(f, topic, change))
 		return

@@ -109,7 +109,7 @@ func (a *audit) judge(ctx context.Context, p kadm.DescribedProducer) (*Finding, 
 	partition := strconv.Itoa(int(p.Partition))
 	where := fmt.Sprintf("Topic %q partition %d has an open transaction at offset %d", p.Topic, p.Partition, p.CurrentTxnStartOffset)
 	f := &Finding{
-		Check: HangingTransaction, Severity: AtRisk, Topics: []string{p.Topic}, Loss: stalled,
+		Check: CheckHangingTransaction, Severity: SeverityAtRisk, Topics: []string{p.Topic}, Loss: stalled,
 		Advice: "Confirm it as an administrator with kafka-transactions.sh find-hanging, then abort it.",
 		Command: a.command("kafka-transactions.sh", "abort", "--topic", p.Topic, "--partition", partition,
 			"--start-offset", strconv.FormatInt(p.CurrentTxnStartOffset, 10)),
@@ -118,7 +118,7 @@ func (a *audit) judge(ctx context.Context, p kadm.DescribedProducer) (*Finding, 
 	case known == nil:
 		f.Problem = fmt.Sprintf("%s, of producer %d. No coordinator knows it, or this principal lacks Describe on its transactional id.", where, p.ProducerID)
 		if time.Since(time.UnixMilli(p.LastTimestamp)) < a.options.HangingAfter {
-			f.Severity = Note
+			f.Severity = SeverityNote
 		}
 	case !known.Topics.Lookup(p.Topic, p.Partition):
 		f.Problem = fmt.Sprintf("%s, which the coordinator of %q has forgotten and will never end.", where, known.TxnID)
@@ -128,7 +128,7 @@ func (a *audit) judge(ctx context.Context, p kadm.DescribedProducer) (*Finding, 
 			return nil, nil
 		}
 		if age < a.options.HangingAfter {
-			f.Severity = Note
+			f.Severity = SeverityNote
 		}
 		f.Problem = fmt.Sprintf("%s, which %q began %v ago, with a timeout of %v.", where, known.TxnID, age.Round(time.Second), time.Duration(known.TimeoutMillis)*time.Millisecond)
 		f.Advice = "If its producer is dead or stuck, start that again, or abort the transaction."

@@ -256,7 +256,7 @@ func (c *heldConn) Read(answer []byte) (int, error) {
 	return n, err
 }
 
-func collect[K, V any](rows iter.Seq2[query.Row[K, V], error]) (all []query.Row[K, V], err error) {
+func collect[K, V any](rows iter.Seq2[topology.Pair[K, V], error]) (all []topology.Pair[K, V], err error) {
 	for row, err := range rows {
 		if err != nil {
 			return nil, err
@@ -296,9 +296,9 @@ func shown[K, V any](f *fixture, t *query.Table[K, V], key K) string {
 	})
 }
 
-func listed[K, V any](f *fixture, rows iter.Seq2[query.Row[K, V], error]) []query.Row[K, V] {
+func listed[K, V any](f *fixture, rows iter.Seq2[topology.Pair[K, V], error]) []topology.Pair[K, V] {
 	f.t.Helper()
-	return answer(f, func() ([]query.Row[K, V], error) { return collect(rows) })
+	return answer(f, func() ([]topology.Pair[K, V], error) { return collect(rows) })
 }
 
 func reaches[K, V any](f *fixture, t *query.Table[K, V], key K, want string) {

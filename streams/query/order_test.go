@@ -68,7 +68,7 @@ func ranges[K comparable](f *fixture, keys serde.Serde[K], random func(*rand.Ran
 
 func compareScans[K comparable, V any](f *fixture, table *query.Table[K, V], sorted []K, random func() K, compare func(a, b K) int) {
 	ctx := f.t.Context()
-	want := func(what string, rows []query.Row[K, V], within func(K) bool) {
+	want := func(what string, rows []topology.Pair[K, V], within func(K) bool) {
 		var got []K
 		for _, row := range rows {
 			got = append(got, row.Key)

@@ -105,7 +105,7 @@ func (c *census) judgeGet(ctx context.Context, table *counts, key string) error 
 	return err
 }
 
-func (c *census) judgeScan(rows iter.Seq2[query.Row[string, int64], error]) error {
+func (c *census) judgeScan(rows iter.Seq2[topology.Pair[string, int64], error]) error {
 	least, got := map[string]int64{}, map[string]int64{}
 	for _, key := range c.keys {
 		least[key] = c.seen[key].Load()

@@ -47,12 +47,6 @@ type Table[K, V any] struct {
 	values serde.Serde[V]
 }
 
-// A Row is a key and its value.
-type Row[K, V any] struct {
-	Key   K
-	Value V
-}
-
 // Open returns the app's table with a name: that of the step that stores it, or for a
 // source table or a global one that of its topic. K and V must be the table's own
 // types. It touches neither the network nor the disk.
@@ -139,7 +133,7 @@ func (t *Table[K, V]) Get(ctx context.Context, key K) (value V, found bool, err 
 //
 // It reads a page at a time, so commits may fall between rows. A loop that ends with no
 // error has seen every key that was there throughout. An error is the last to be yielded.
-func (t *Table[K, V]) Range(ctx context.Context, first, last K) iter.Seq2[Row[K, V], error] {
+func (t *Table[K, V]) Range(ctx context.Context, first, last K) iter.Seq2[topology.Pair[K, V], error] {
 	return t.rows(ctx, func() (b bounds, err error) {
 		if b.First, err = t.idOf(first); err == nil {
 			b.Last, err = t.idOf(last)
@@ -150,12 +144,12 @@ func (t *Table[K, V]) Range(ctx context.Context, first, last K) iter.Seq2[Row[K,
 
 // Prefix is [Table.Range] for the keys that start with prefix. They must be strings or
 // bytes, or windows of those.
-func (t *Table[K, V]) Prefix(ctx context.Context, prefix string) iter.Seq2[Row[K, V], error] {
+func (t *Table[K, V]) Prefix(ctx context.Context, prefix string) iter.Seq2[topology.Pair[K, V], error] {
 	return t.rows(ctx, func() (bounds, error) { return bounds{Prefix: append([]byte{}, prefix...)}, t.order.checkPrefixes() })
 }
 
 // All is [Table.Range] for the whole table.
-func (t *Table[K, V]) All(ctx context.Context) iter.Seq2[Row[K, V], error] {
+func (t *Table[K, V]) All(ctx context.Context) iter.Seq2[topology.Pair[K, V], error] {
 	return t.rows(ctx, func() (bounds, error) { return bounds{}, nil })
 }
 
@@ -164,7 +158,7 @@ var endOfTime = time.Date(9999, time.December, 31, 0, 0, 0, 0, time.UTC)
 // Windows is [Table.Range] for the windows of one key that start between since and
 // until, both included. A zero time sets no bound. An aggregate's table has only the
 // windows that are open; ktable.Expire keeps them for longer.
-func Windows[K, V any](ctx context.Context, t *Table[topology.Windowed[K], V], key K, since, until time.Time) iter.Seq2[Row[topology.Windowed[K], V], error] {
+func Windows[K, V any](ctx context.Context, t *Table[topology.Windowed[K], V], key K, since, until time.Time) iter.Seq2[topology.Pair[topology.Windowed[K], V], error] {
 	if until.IsZero() {
 		until = endOfTime
 	}
@@ -174,20 +168,20 @@ func Windows[K, V any](ctx context.Context, t *Table[topology.Windowed[K], V], k
 // roundUp is for a lower bound, as a key's times are cut to milliseconds.
 func roundUp(t time.Time) time.Time { return t.Add(time.Millisecond - 1) }
 
-func (t *Table[K, V]) rows(ctx context.Context, within func() (bounds, error)) iter.Seq2[Row[K, V], error] {
-	return func(yield func(Row[K, V], error) bool) {
+func (t *Table[K, V]) rows(ctx context.Context, within func() (bounds, error)) iter.Seq2[topology.Pair[K, V], error] {
+	return func(yield func(topology.Pair[K, V], error) bool) {
 		b, err := within()
 		if err != nil {
-			yield(Row[K, V]{}, t.explain(err))
+			yield(topology.Pair[K, V]{}, t.explain(err))
 			return
 		}
 		for stored, err := range t.scan(ctx, b, firstPage) {
-			var row Row[K, V]
+			var row topology.Pair[K, V]
 			if err == nil {
 				row, err = t.rowOf(stored)
 			}
 			if err != nil {
-				yield(Row[K, V]{}, t.explain(err))
+				yield(topology.Pair[K, V]{}, t.explain(err))
 				return
 			}
 			if !yield(row, nil) {
@@ -263,7 +257,7 @@ func (t *Table[K, V]) valueOf(stored *storedRow) (value V, err error) {
 	return value, err
 }
 
-func (t *Table[K, V]) rowOf(stored *storedRow) (row Row[K, V], err error) {
+func (t *Table[K, V]) rowOf(stored *storedRow) (row topology.Pair[K, V], err error) {
 	if row.Key, err = t.keyOf(stored.ID); err != nil {
 		return row, err
 	}

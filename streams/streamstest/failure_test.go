@@ -92,8 +92,8 @@ func everything() (b *topology.Builder, tables, events []string) {
 	table("latest", latest)
 	table("groups", asText(ktable.Collect(ktable.GroupBy(latest, "regrouped", serde.String(), flowtest.ByValue), "lists")))
 	table("mapped", ktable.MapValues(latest, refusing("unmappable")))
-	kstream.To(kstream.FlatMap(records, func(k, v string) ([]kstream.Pair[string, string], error) {
-		return []kstream.Pair[string, string]{{Key: k, Value: "1"}, {Key: k, Value: "2"}, {Key: k, Value: v}}, nil
+	kstream.To(kstream.FlatMap(records, func(k, v string) ([]topology.Pair[string, string], error) {
+		return []topology.Pair[string, string]{{Key: k, Value: "1"}, {Key: k, Value: "2"}, {Key: k, Value: v}}, nil
 	}), pickyTopic("pairs"))
 	return b, tables, []string{"copies", "pairs", "every-count"}
 }

@@ -6,13 +6,8 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/topology"
 )
-
-// A Row is a key and its value in a store.
-type Row[K, V any] struct {
-	Key   K
-	Value V
-}
 
 // Store returns what a named store holds as of the last Commit, in all partitions:
 // the rows of a table, of a processor's store, or of its timer, whose values are of
@@ -41,7 +36,7 @@ func Store[K comparable, V any](d *Driver, name string) (map[K]V, error) {
 }
 
 // StoreRows is [Store] for one partition, in the order in which it is stored.
-func StoreRows[K, V any](d *Driver, name string, partition int32) ([]Row[K, V], error) {
+func StoreRows[K, V any](d *Driver, name string, partition int32) ([]topology.Pair[K, V], error) {
 	tasks, err := d.holders(name)
 	if err != nil {
 		return nil, err
@@ -72,9 +67,9 @@ func (d *Driver) holders(name string) (tasks []*task, err error) {
 	return tasks, nil
 }
 
-func storedRows[K, V any](t *task, name string) (rows []Row[K, V], err error) {
+func storedRows[K, V any](t *task, name string) (rows []topology.Pair[K, V], err error) {
 	err = engine.Catch(func() error {
-		return flow.Inspect(t.Task, name, func(key K, value V) { rows = append(rows, Row[K, V]{key, value}) })
+		return flow.Inspect(t.Task, name, func(key K, value V) { rows = append(rows, topology.Pair[K, V]{Key: key, Value: value}) })
 	})
 	if err != nil {
 		return nil, fmt.Errorf("streamstest: %w", err)

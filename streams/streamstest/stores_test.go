@@ -76,7 +76,7 @@ func TestAProcessorsStoresAndTimersCanBeRead(t *testing.T) {
 	flowtest.WantError(t, err, "key 1 in more than one partition")
 	got, err := streamstest.StoreRows[int64, string](d, "senders", 1)
 	flowtest.Must(t, err)
-	flowtest.WantEqual(t, got, []streamstest.Row[int64, string]{{Key: -1, Value: "a"}, {Key: 1, Value: "a"}})
+	flowtest.WantEqual(t, got, []topology.Pair[int64, string]{{Key: -1, Value: "a"}, {Key: 1, Value: "a"}})
 }
 
 // A forgetful loses its count in JSON.

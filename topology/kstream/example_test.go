@@ -17,9 +17,9 @@ func Example() {
 	counts := topology.NewTopic("counts", serde.String(), serde.Int64())
 
 	b := topology.New()
-	words := kstream.FlatMap(kstream.From(b, lines), func(key, line string) (words []kstream.Pair[string, string], _ error) {
+	words := kstream.FlatMap(kstream.From(b, lines), func(key, line string) (words []topology.Pair[string, string], _ error) {
 		for word := range strings.FieldsSeq(line) {
-			words = append(words, kstream.Pair[string, string]{Key: key, Value: word})
+			words = append(words, topology.Pair[string, string]{Key: key, Value: word})
 		}
 		return words, nil
 	})

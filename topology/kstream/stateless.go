@@ -87,14 +87,8 @@ func Map[K, V, L, W any](s topology.Stream[K, V], f func(K, V) (L, W, error)) to
 	}))
 }
 
-// A Pair is a key and a value.
-type Pair[K, V any] struct {
-	Key   K
-	Value V
-}
-
 // FlatMap replaces each record with any number of others.
-func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]Pair[L, W], error)) topology.Stream[L, W] {
+func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.Pair[L, W], error)) topology.Stream[L, W] {
 	return remake(edge(s), "FlatMap", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
 		pairs, err := f(m.Key, m.Value)
 		err = flow.FromUser(err)

@@ -44,9 +44,9 @@ func swap(s stream) stream {
 }
 
 func letters(s stream) stream {
-	return kstream.FlatMap(s, func(k, v string) (pairs []kstream.Pair[string, string], _ error) {
+	return kstream.FlatMap(s, func(k, v string) (pairs []topology.Pair[string, string], _ error) {
 		for _, letter := range v {
-			pairs = append(pairs, kstream.Pair[string, string]{Key: string(letter), Value: k})
+			pairs = append(pairs, topology.Pair[string, string]{Key: string(letter), Value: k})
 		}
 		return pairs, nil
 	})

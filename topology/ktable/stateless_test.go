@@ -45,9 +45,9 @@ func TestTableWithoutAStoreWritesOnlyWhatEachKeysLastValueGives(t *testing.T) {
 	records := kstream.From(b, in)
 	rows := kstream.ToTable(records, "rows")
 	ktable.To(rows, table)
-	kstream.To(kstream.FlatMap(ktable.ToStream(rows), func(key string, v int64) (pairs []kstream.Pair[string, int64], _ error) {
+	kstream.To(kstream.FlatMap(ktable.ToStream(rows), func(key string, v int64) (pairs []topology.Pair[string, int64], _ error) {
 		for i := range v {
-			pairs = append(pairs, kstream.Pair[string, int64]{Key: fmt.Sprint(key, i), Value: v})
+			pairs = append(pairs, topology.Pair[string, int64]{Key: fmt.Sprint(key, i), Value: v})
 		}
 		return pairs, nil
 	}), spread)

@@ -46,13 +46,12 @@ type ValueContext[V any] struct {
 	send func(flow.Message[struct{}, V])
 }
 
-// A Value is a record without its key. The fields are those of a [topology.Record],
-// with Null for its NullValue.
-type Value[V any] struct {
-	Value   V
-	Null    bool
-	Time    time.Time
-	Headers []topology.Header
+// A ValueRecord is a [topology.Record] without its key.
+type ValueRecord[V any] struct {
+	Value     V
+	NullValue bool
+	Time      time.Time
+	Headers   []topology.Header
 }
 
 // Forward is [Context.Forward] under the current key.
@@ -60,9 +59,9 @@ func (c *ValueContext[V]) Forward(value V) {
 	c.send(flow.Message[struct{}, V]{Value: value, Time: c.time, Headers: c.headers})
 }
 
-// ForwardValue is [Context.ForwardRecord] under the current key.
-func (c *ValueContext[V]) ForwardValue(v Value[V]) {
-	c.send(flow.Message[struct{}, V]{Value: v.Value, NullValue: v.Null, Time: c.timeOr(v.Time), Headers: engine.ConvertHeaders[engine.Header](v.Headers)})
+// ForwardRecord is [Context.ForwardRecord] under the current key.
+func (c *ValueContext[V]) ForwardRecord(v ValueRecord[V]) {
+	c.send(flow.Message[struct{}, V]{Value: v.Value, NullValue: v.NullValue, Time: c.timeOr(v.Time), Headers: engine.ConvertHeaders[engine.Header](v.Headers)})
 }
 
 func (c *call) timeOr(own time.Time) int64 {

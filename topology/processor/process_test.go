@@ -74,8 +74,8 @@ func TestWholeRecordsAreForwardedWithTheirOwnNullsTimesAndHeaders(t *testing.T) 
 	own := []topology.Header{{Key: "own"}}
 	b := topology.New()
 	values := processor.ProcessValues(kstream.From(b, in), "values", func(c valued, r record) error {
-		c.ForwardValue(processor.Value[string]{Null: true, Time: time.UnixMilli(9), Headers: own})
-		c.ForwardValue(processor.Value[string]{Value: r.Value})
+		c.ForwardRecord(processor.ValueRecord[string]{NullValue: true, Time: time.UnixMilli(9), Headers: own})
+		c.ForwardRecord(processor.ValueRecord[string]{Value: r.Value})
 		return nil
 	})
 	kstream.To(processor.Process(values, "records", func(c keyed, r record) error {

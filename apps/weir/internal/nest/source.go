@@ -69,7 +69,7 @@ func (p *Plan) source(b *topology.Builder, t *record.Topic) rows {
 				if !r.NullKey {
 					last.Delete(c, r.Key)
 				}
-				c.ForwardValue(processor.Value[node]{Null: true})
+				c.ForwardRecord(processor.ValueRecord[node]{NullValue: true})
 				return nil
 			}
 			row, unknown, err := placeholders.Fill(r.Value.Row, func() record.Row {
