@@ -45,6 +45,7 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
 	schemaFile := flags.String("schema", "", "an Avro schema `file` for the values, which is registered")
 	flags.Int32Var(&o.Partitions, "partitions", 4, "the `number` of partitions, if the topic is created")
 	flags.BoolVar(&o.Create, "create", false, "create the topic even if its name is near another's")
+	flags.BoolVar(&o.Events, "events", false, "the lines are events and not rows: the topic must keep them all, and is not compacted")
 	asJSON, connect := jsonFlag(cmd), connectionFlags(cmd)
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("topic")
@@ -136,9 +137,9 @@ func printProduced(out io.Writer, s upload.Summary) error {
 	}
 	var text strings.Builder
 	if s.Created {
-		policy := "compacted"
+		policy := "compacted: it keeps each key's last record"
 		if !s.Compacted {
-			policy = "not compacted, as some records have no key"
+			policy = "not compacted"
 		}
 		fmt.Fprintf(&text, "Created topic %q with %s, %s.\n", s.Topic, count(int64(s.Partitions), "partition"), policy)
 	}

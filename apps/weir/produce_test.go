@@ -54,6 +54,16 @@ func TestProduceCreatesATopicAndThenFollowsIt(t *testing.T) {
 	produceLines(t, c, `{"id":1}`, "order", "--key", "id", "--create").wantExit(0, "Created")
 }
 
+func TestProduceKeepsEventsOutOfCompactedTopics(t *testing.T) {
+	c := kafkatest.Fake(t)
+	produceLines(t, c, `{"id":1}`, "clicks", "--key", "id", "--events").wantExit(0, "not compacted")
+	produceLines(t, c, `{"id":1}`, "clicks", "--key", "id", "--events", "--json").wantExit(0, `"compacted": false`)
+
+	produceLines(t, c, `{"id":1}`, "users", "--key", "id").wantExit(0, "keeps each key's last record")
+	produceLines(t, c, `{"id":2}`, "users", "--key", "id", "--events").wantExit(1, `"users" is compacted`, "leave out --events")
+	consumeWants(t, c, "users", `{"key":1,"value":{"id":1}}`)
+}
+
 func TestProduceChangesNothingIfALineIsBad(t *testing.T) {
 	c := kafkatest.Fake(t)
 	for line, want := range map[string]string{

@@ -3,7 +3,7 @@
 // To try it, leave "weir dev" running, and in the root of the repository:
 //
 //	export WEIR_BROKERS=127.0.0.1:9092
-//	weir produce --topic logins --format json examples/alerts/logins.jsonl
+//	weir produce --topic logins --events --format json examples/alerts/logins.jsonl
 //	go run ./examples/alerts &
 //	weir consume --topic alerts    # once it has logged "ready"
 //

@@ -3,7 +3,7 @@
 // To try it, leave "weir dev" running, and in the root of the repository:
 //
 //	export WEIR_BROKERS=127.0.0.1:9092
-//	weir produce --topic lines --format json examples/wordcount/lines.jsonl
+//	weir produce --topic lines --events --format json examples/wordcount/lines.jsonl
 //	go run ./examples/wordcount &
 //	weir consume --topic word-counts --latest    # once it has logged "ready"
 package main

@@ -40,11 +40,13 @@ func (u *upload) inspect(ctx context.Context) error {
 	known, err := u.cluster.Inspect(ctx, u.Topic, spec.Source{KeyFormat: u.KeyFormat, Debezium: new(false)})
 	switch {
 	case errors.Is(err, record.ErrNoTopic):
-		known, u.topic = nil, topic{partitions: u.Partitions, compacted: true, batchBytes: defaultBatchBytes}
+		known, u.topic = nil, topic{partitions: u.Partitions, compacted: !u.Events, batchBytes: defaultBatchBytes}
 		err = u.refuseNearName(ctx)
 	case err == nil:
 		u.topic = topic{exists: true, partitions: int32(len(known.Extent.Ends)), batchBytes: defaultBatchBytes}
-		u.readSettings(ctx)
+		if u.readSettings(ctx); u.Events && u.topic.compacted {
+			err = fmt.Errorf("topic %q is compacted, and would keep only each key's last event; write to another, or leave out --events", u.Topic)
+		}
 	}
 	if err != nil {
 		return err

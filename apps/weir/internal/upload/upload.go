@@ -25,6 +25,7 @@ type Options struct {
 
 	Partitions int32
 	Create     bool // even if the name is near another topic's
+	Events     bool // no record replaces another, so the topic must not be compacted
 
 	// Progress starts a stage of so many lines, or of -1 if that is not known.
 	Progress func(stage string, lines int64) Progress
