@@ -20,21 +20,24 @@ export CGO_ENABLED = $(if $(filter -race,$(TESTFLAGS)),1,0)
 LINTER_VERSION := v2.15.0
 LINTER := bin/golangci-lint-$(LINTER_VERSION)
 
-WITH_KAFKA = $(if $(WEIR_BROKERS),,scripts/kafka run --)
+# The cleaner wipes all of its buffer, 128 MiB by default, for each pass over a partition.
+WITH_KAFKA = $(if $(WEIR_BROKERS),,scripts/kafka run log.cleaner.dedupe.buffer.size=16777216 --)
+KAFKA_PKGS = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestKafka' .)))
 HAVE_JAVA = $(shell "$${JAVA_HOME:+$$JAVA_HOME/bin/}javac" -version >/dev/null 2>&1 && command -v mvn)
 
-.PHONY: run test integration lint bench recovery faults dist
+.PHONY: run test integration lint bench recovery faults dist ci ci-busy ci-waiting
 
 run:
 	go run ./apps/parentchild
 
+# `lint` vets.
 test:
-	go test $(TESTFLAGS) $(PKGS)
+	go test -vet=off $(TESTFLAGS) $(PKGS)
 
 # One package at a time, since they share the broker and the cores. Never from
 # the cache, which knows nothing of the cluster.
 integration:
-	$(WITH_KAFKA) go test -tags integration -p 1 -count 1 -timeout 45m -run '^TestKafka' $(TESTFLAGS) $(PKGS)
+	$(WITH_KAFKA) go test -vet=off -tags integration -p 1 -count 1 -timeout 45m -run '^TestKafka' $(TESTFLAGS) $(PKGS:./...=$(KAFKA_PKGS))
 
 lint: $(LINTER)
 	go build $(PKGS)
@@ -56,6 +59,17 @@ faults:
 
 dist:
 	scripts/dist
+
+# For `make -j2`: one lane keeps the cores busy, while the other mostly waits for its servers.
+ci: ci-busy ci-waiting
+
+ci-busy:
+	$(MAKE) lint
+	$(MAKE) test TESTFLAGS="-race -timeout 30m"
+	$(MAKE) integration PKGS=./apps/parentchild/
+
+ci-waiting:
+	$(MAKE) integration PKGS="$(filter-out ./apps/parentchild/,$(KAFKA_PKGS))"
 
 $(LINTER):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

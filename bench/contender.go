@@ -131,13 +131,8 @@ func binary(ctx context.Context, o options, from source, dir string) (string, er
 	if _, err := os.Stat(program); err == nil {
 		return program, nil
 	}
-	root, err := checkout.Root()
-	if err != nil {
+	if _, err := checkout.Root(); err != nil {
 		return "", fmt.Errorf("%w, or name a binary with --program", err)
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-C", root, "-o", program, "./"+from.program)
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", from.program, err, out)
-	}
-	return program, nil
+	return program, checkout.Build(ctx, from.program, program)
 }

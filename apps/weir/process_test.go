@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/weirstreams/weir/internal/checkout"
 	"github.com/weirstreams/weir/internal/kafkatest"
 )
 
@@ -21,9 +23,7 @@ func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "weir-test-")
 	if err == nil {
 		program = filepath.Join(dir, "weir")
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", program, ".")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-		err = build.Run()
+		err = checkout.Build(context.Background(), "apps/weir", program)
 	}
 	code := 1
 	if err != nil {
