@@ -36,6 +36,10 @@ const (
 	// still be fetched after that limit was lowered.
 	largestRecord  = 2 << 20
 	smallestRecord = 2 * chunkKeySize
+
+	// No checksum covers a head's size, so it gets more room than this only once
+	// chunks have filled that.
+	takenOnTrust = 4 * largestRecord
 )
 
 func isOwn(b []byte) bool { return len(b) > 0 && b[0] == own }
@@ -213,7 +217,7 @@ func (s *Store) gather(key, head []byte, find func(chunkKey []byte) ([]byte, err
 		return nil, nil
 	}
 
-	value, digest := make([]byte, 0, size), sha256.Sum256(key)
+	value, digest := make([]byte, 0, min(size, takenOnTrust)), sha256.Sum256(key)
 	for n := 0; uint64(len(value)) < size; n++ {
 		chunk, err := find(chunkKey(digest, n))
 		if err != nil {
@@ -221,6 +225,9 @@ func (s *Store) gather(key, head []byte, find func(chunkKey []byte) ([]byte, err
 		}
 		if len(chunk) == 0 {
 			break
+		}
+		if len(value)+len(chunk) > cap(value) {
+			value = slices.Grow(value, int(size)-len(value))
 		}
 		value = append(value, chunk...)
 	}

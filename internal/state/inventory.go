@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -62,7 +63,8 @@ func splitPrefix(key []byte) (name string, partition int32, ok bool) {
 	if n <= 0 || size > uint64(len(key)) || n+int(size)+4 > len(key) {
 		return "", 0, false
 	}
-	return string(key[n:][:size]), int32(binary.BigEndian.Uint32(key[n+int(size):])), true
+	name, partition = string(key[n:][:size]), int32(binary.BigEndian.Uint32(key[n+int(size):]))
+	return name, partition, bytes.HasPrefix(key, prefixOf(name, partition)) // a size can be spelt in several ways
 }
 
 // Remove empties a store that is not in use, and frees its memory and disk.
