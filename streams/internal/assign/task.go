@@ -36,7 +36,9 @@ func listTasks(members []Member, subs []*Sub) (all []*task) {
 			for m := range members {
 				t.hear(m, &members[m], sub)
 			}
-			tasks = append(tasks, t)
+			if slices.Contains(t.able, true) { // none is, if the member that has it also has another of its name
+				tasks = append(tasks, t)
+			}
 		}
 		weigh(tasks)
 		all = append(all, tasks...)
