@@ -50,7 +50,7 @@ func (w windowedSerde[K]) suffix() int {
 
 func (w windowedSerde[K]) Append(dst []byte, key Windowed[K]) ([]byte, error) {
 	s := spanOf(key)
-	if !w.writesEnd && s.End-s.Start != w.size {
+	if !w.writesEnd && s.End != engine.Plus(s.Start, w.size) { // as Decode works it out
 		return nil, fmt.Errorf("%w: a window of %d ms would be read back as one of %d ms; give WindowedSerde the Windows that made it",
 			serde.ErrMisconfigured, s.End-s.Start, w.size)
 	}
