@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
@@ -29,16 +30,27 @@ func (s *Schemas) readKey(raw []byte, format string) (row Row, plain *scalar.Val
 		return Row{}, &scalar.Value{Kind: scalar.Number, Text: strconv.FormatInt(int64(binary.BigEndian.Uint64(raw)), 10)}, nil
 	case format == "string":
 	case Framed(raw):
-		row, err = s.Read(raw)
+		if row, err = s.Read(raw); err == nil {
+			err = checkKeyText(row)
+		}
 		return row, nil, err
 	case len(raw) > 0 && (raw[0] == '{' || raw[0] == '"'):
 		if row, err = s.Read(raw); err == nil {
-			return row, nil, nil
+			return row, nil, checkKeyText(row)
 		}
 	case !utf8.Valid(raw) || bytes.ContainsFunc(raw, func(r rune) bool { return r < '\t' }):
 		return Row{}, nil, fmt.Errorf("the key %.24x is not Avro, JSON or text; set the topic's key_format, or --key-format, to int, long or string", raw)
 	}
 	return Row{}, &scalar.Value{Kind: scalar.String, Text: string(raw)}, nil
+}
+
+// checkKeyText refuses JSON whose strings are not Unicode. Reading or writing them
+// replaces what is wrong, so two such keys would become one.
+func checkKeyText(key Row) error {
+	if key.Schema == nil && !jsontext.Value(key.Body).IsValid(jsontext.AllowDuplicateNames(true)) {
+		return fmt.Errorf("the key %.40q is JSON with text that is not Unicode; have its producer write UTF-8", key.Body)
+	}
+	return nil
 }
 
 func keyRoot(row Row) field {
