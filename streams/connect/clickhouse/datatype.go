@@ -29,10 +29,14 @@ func wrap(family string, inner ...*dataType) *dataType {
 	return t
 }
 
-// parseType reads a type as the server prints it.
+// parseType reads a type as the server prints it. One that lacks what its family needs
+// is given a family that nothing knows, so that no code looks for what is not there.
 func parseType(text string) *dataType {
 	family, inside, _ := strings.Cut(strings.TrimSpace(text), "(")
 	t := &dataType{family: family, arguments: splitList(strings.TrimSuffix(inside, ")"))}
+	if !t.complete() {
+		return &dataType{family: family + "(" + strings.Join(t.arguments, ", ") + ")"}
+	}
 	if !slices.Contains([]string{"Nullable", "LowCardinality", "Array", "Map", "Tuple"}, family) {
 		return t
 	}
@@ -45,6 +49,22 @@ func parseType(text string) *dataType {
 	}
 	t.arguments = nil
 	return t
+}
+
+// longestFixedString is the server's own limit.
+const longestFixedString = 1<<24 - 1
+
+// complete is for a type whose arguments have yet to be made parts.
+func (t *dataType) complete() bool {
+	switch t.family {
+	case "Nullable", "LowCardinality", "Array", "Enum8", "Enum16":
+		return len(t.arguments) >= 1
+	case "Map":
+		return len(t.arguments) >= 2
+	case "FixedString":
+		return t.number(0) >= 1 && t.number(0) <= longestFixedString
+	}
+	return true
 }
 
 // splitList splits at the commas that are in no brackets or quotes, and ends at a bracket that it did not open.

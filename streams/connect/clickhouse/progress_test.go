@@ -1,0 +1,45 @@
+package clickhouse
+
+import (
+	"encoding/json"
+	"testing"
+)
+
+const noteOfFormat1 = `{"weirClickHouse":1,"table":"T","epoch":5,"until":90,"since":4}`
+
+// A later release must send an inherited range under the same token, or its rows would be doubled.
+func TestProgressOfFormat1NeverChanges(t *testing.T) {
+	n, err := readNote(noteOfFormat1, "app")
+	if want := (note{Format: 1, Table: "T", Epoch: 5, Until: 90, Since: 4}); err != nil || n != want {
+		t.Fatalf("the note is read as %+v, %v", n, err)
+	}
+	p := partition{offset: 70, note: n, fence: fence{Format: fenceFormat, TableID: "T", App: "app", Topic: "orders", TopicID: "id", Partition: 2, Epoch: 6}}
+	row, _ := json.Marshal(p.fence)
+	for got, want := range map[string]string{
+		p.progress().Metadata: noteOfFormat1,
+		p.token():             "app id 2 4 70-90",
+		fenceTable:            "weir_fences",
+		string(row):           `{"format":1,"table_id":"T","app":"app","topic":"orders","topic_id":"id","partition":2,"epoch":6}`,
+	} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func FuzzReadNote(f *testing.F) {
+	for _, metadata := range []string{noteOfFormat1, "", `{"weirClickHouse":2}`, "weir:70", "null"} {
+		f.Add(metadata)
+	}
+	f.Fuzz(func(t *testing.T, metadata string) {
+		n, err := readNote(metadata, "app")
+		if err != nil {
+			return
+		}
+		p := partition{note: n}
+		written := p.progress().Metadata
+		if again, err := readNote(written, "app"); err != nil || again != p.note || metadata != "" && again != n {
+			t.Fatalf("%+v came back as %+v, %v", n, again, err)
+		}
+	})
+}
