@@ -1,0 +1,22 @@
+package ktable
+
+import (
+	"reflect"
+	"testing"
+)
+
+func FuzzDecodeReferrer(f *testing.F) {
+	whole := referrer{ref: []byte("c4"), left: rawRow{[]byte("order"), 1_700_000_000_000}, right: rawRow{nil, -1}, waiting: rawRow{[]byte{}, 2}}.appendTo(nil)
+	for end := range len(whole) + 1 {
+		f.Add(whole[:end])
+	}
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		first, err := decodeReferrer(stored)
+		if err != nil {
+			return
+		}
+		if second, err := decodeReferrer(first.appendTo(nil)); err != nil || !reflect.DeepEqual(first, second) {
+			t.Fatalf("%+v came back as %+v, %v", first, second, err)
+		}
+	})
+}
