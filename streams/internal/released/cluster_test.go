@@ -128,7 +128,12 @@ func (c *cluster) alter(topic string, settings map[string]string) {
 
 // save returns what the cluster holds. It leaves out the records of aborted transactions,
 // so the offsets are right only if there was none.
-func (c *cluster) save() *dump {
+func (c *cluster) save() *dump { return c.saveExcept(func(string) bool { return false }) }
+
+// glimpse is save while the app runs, and may be purging its repartition topics.
+func (c *cluster) glimpse() *dump { return c.saveExcept(isRepartition) }
+
+func (c *cluster) saveExcept(skip func(topic string) bool) *dump {
 	ctx := c.t.Context()
 	d := &dump{cluster: c.id, schemas: c.schemas()}
 	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, c.client)
@@ -136,6 +141,9 @@ func (c *cluster) save() *dump {
 	group, err := c.admin.FetchOffsets(ctx, appID)
 	check(c.t, err)
 	for _, listed := range metadata.Topics {
+		if skip(*listed.Topic) {
+			continue
+		}
 		t := &topic{name: *listed.Topic, id: listed.TopicID, settings: c.settings(*listed.Topic)}
 		for number := range int32(len(listed.Partitions)) {
 			p := &partition{start: c.broker.PartitionInfo(t.name, number).LogStartOffset, committed: -1}

@@ -83,7 +83,7 @@ func finish(c *cluster, stored *dump, stateDir string) streams.Status {
 		}
 	}()
 	r.await("the results are right", func() bool {
-		wrong = faults(stored, c.save())
+		wrong = faults(stored, c.glimpse())
 		return len(wrong) == 0
 	})
 	r.stop()

@@ -34,7 +34,7 @@ func writeFixture(t *testing.T, dir string) {
 
 	// The app records a horizon when it mends this.
 	c.alter(changelogOf("children-of"), map[string]string{"delete.retention.ms": "1000"})
-	r.await("a horizon is closed", func() bool { return hasForm(c.save(), "a horizon") })
+	r.await("a horizon is closed", func() bool { return hasForm(c.glimpse(), "a horizon") })
 
 	var withheld []string
 	for _, next := range []struct {
