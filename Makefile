@@ -30,9 +30,9 @@ HAVE_JAVA = $(shell "$${JAVA_HOME:+$$JAVA_HOME/bin/}javac" -version >/dev/null 2
 run:
 	go run ./apps/parentchild
 
-# `lint` vets.
+# Many tests wait for a broker's timers, so more run at once than there are cores. `lint` vets.
 test:
-	go test -vet=off $(TESTFLAGS) $(PKGS)
+	go test -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 2)) -parallel 8 $(TESTFLAGS) $(PKGS)
 
 # One package at a time, since they share the broker and the cores. Never from
 # the cache, which knows nothing of the cluster.
@@ -65,7 +65,7 @@ ci: ci-busy ci-waiting
 
 ci-busy:
 	$(MAKE) lint
-	$(MAKE) test TESTFLAGS="-race -timeout 30m"
+	$(MAKE) test TESTFLAGS="-race -timeout 30m -p 2 -parallel 4"
 	$(MAKE) integration PKGS=./apps/parentchild/
 
 ci-waiting:
