@@ -113,7 +113,7 @@ func (in *instance) run(ctx context.Context) (err error) {
 
 	// The producer comes first. It aborts the transaction that a predecessor left
 	// open, which would otherwise hold up our own reads until it timed out.
-	if err := in.renewProducer(ctx); err != nil || ctx.Err() != nil {
+	if err := in.renewProducer(ctx); in.producer == nil {
 		return err
 	}
 	defer func() { in.producer.close() }()
