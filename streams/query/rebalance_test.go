@@ -37,8 +37,10 @@ type census struct {
 	seen map[string]*atomic.Int64
 }
 
+const censusPartitions = 6
+
 func newCensus(f *fixture) *census {
-	c := &census{f: f, in: textInput(f, "in", 6), keys: slices.Sorted(slices.Values(someKeys(24))), seen: map[string]*atomic.Int64{}}
+	c := &census{f: f, in: textInput(f, "in", censusPartitions), keys: slices.Sorted(slices.Values(someKeys(24))), seen: map[string]*atomic.Int64{}}
 	c.out = topology.NewTopic(f.CreateTopic(f.t, "out", 1, "cleanup.policy=compact"), serde.String(), serde.Int64())
 	for _, key := range c.keys {
 		c.seen[key] = new(atomic.Int64)
@@ -203,6 +205,11 @@ func TestKafkaAZombieSaysRetryWhereItsStoresWouldSayNotFound(t *testing.T) {
 	c := newCensus(f)
 	zombie, table := c.node("zombie")
 	wantEqual(t, "at first", len(listed(f, table.All(t.Context()))), 0)
+	// A commit that was still to come would fail, and the zombie would close its stores.
+	kafkatest.Eventually(t, "every task has committed its first checkpoint", func() bool {
+		offsets, err := f.Admin.FetchOffsets(t.Context(), f.config.AppID)
+		return err == nil && len(offsets.Sorted()) == 2*censusPartitions
+	})
 
 	// It hears neither of records nor, once its group's own heartbeat hangs, of rebalances.
 	var deaf atomic.Bool
