@@ -38,7 +38,9 @@ func Connect(ctx context.Context, settings access.Settings) (c *Cluster, err err
 			return nil, err
 		}
 	}
-	client, err := settings.Dial(ctx, kgo.MetadataMinAge(50*time.Millisecond))
+	client, err := onceListening(ctx, func() (*kgo.Client, error) {
+		return settings.Dial(ctx, kgo.MetadataMinAge(50*time.Millisecond))
+	})
 	if err != nil {
 		return nil, err
 	}
