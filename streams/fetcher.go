@@ -28,6 +28,7 @@ type feed struct {
 	task   *task
 	index  int
 	next   int64
+	taken  int64 // the task's own: next, but for what is on its way there
 	queued atomic.Int64
 	paused atomic.Bool
 

@@ -57,7 +57,7 @@ func (t *task) recover(s *survey) error {
 	t.behind, t.queued = make([]bool, len(t.sub.Inputs)), make([]int, len(t.sub.Inputs))
 	for i, input := range t.in.inputsOf(t.taskID) {
 		next := from.Offsets[input.Topic]
-		feed := &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next}
+		feed := &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next, taken: next}
 		feed.committed.Store(next)
 		feed.reaches(s.stable[input.Topic][t.partition].Offset)
 		t.feeds, t.behind[i] = append(t.feeds, feed), next < feed.end.Load()

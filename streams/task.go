@@ -24,10 +24,6 @@ const (
 
 	// backlogBytes of queued input count as a backlog.
 	backlogBytes = 1 << 20
-
-	// inputPatience bounds the wait for an input that has records left which no
-	// fetch may ever bring, such as those of an aborted transaction.
-	inputPatience = 5 * time.Second
 )
 
 // errOutOfRange ends a task whose position is not in its input. Records may be
@@ -238,7 +234,7 @@ func (t *task) takeDeliveries() error {
 		}
 		i := d.feed.index
 		t.engine.Feed(i, d.records, d.behind)
-		t.behind[i] = d.behind
+		t.behind[i], d.feed.taken = d.behind, d.records[len(d.records)-1].Offset+1
 		t.queued[i] += int(d.size)
 	}
 	return nil
@@ -265,10 +261,7 @@ func (t *task) rest() {
 	case <-t.ctx.Done():
 	case <-impatient:
 		t.awaiting = time.Time{}
-		for i := range t.behind {
-			t.behind[i] = t.behind[i] && t.queued[i] > 0
-			t.engine.Feed(i, nil, t.behind[i])
-		}
+		t.dropEmptyWaits()
 	}
 }
 
