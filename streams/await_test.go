@@ -3,10 +3,8 @@ package streams_test
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,17 +21,6 @@ import (
 func (f *fixture) joiningRows(b *topology.Builder) {
 	events, rows := kstream.From(b, f.topic("in")), ktable.From(b, f.topic("rows"))
 	kstream.To(kstream.LeftJoinTable(events, rows, "lookups", func(_, v, row string, _ bool) (string, error) { return v + "+" + row, nil }), f.topic("out"))
-}
-
-// A watchedConn shows each request to a function before it is sent.
-type watchedConn struct {
-	net.Conn
-	before func(request []byte)
-}
-
-func (c watchedConn) Write(request []byte) (int, error) {
-	c.before(request)
-	return c.Conn.Write(request)
 }
 
 func TestKafkaAJoinWaitsForEarlierRowsHoweverLongTheirFetchTakes(t *testing.T) {
@@ -59,9 +46,6 @@ func TestKafkaAJoinWaitsForEarlierRowsHoweverLongTheirFetchTakes(t *testing.T) {
 	var eventFetched atomic.Bool
 	var later atomic.Int32
 	stall := func(request []byte) {
-		if kmsg.Key(binary.BigEndian.Uint16(request[4:])) != kmsg.Fetch {
-			return
-		}
 		if bytes.Contains(request, rowsID[:]) && eventFetched.Load() {
 			if later.Add(1) == 1 {
 				<-stalled.Done()
@@ -70,13 +54,7 @@ func TestKafkaAJoinWaitsForEarlierRowsHoweverLongTheirFetchTakes(t *testing.T) {
 			eventFetched.Store(true)
 		}
 	}
-	f.config.ClientOptions = []kgo.Opt{kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return watchedConn{conn, stall}, nil
-	})}
+	f.config.ClientOptions = []kgo.Opt{beforeEach(kmsg.Fetch, stall)}
 
 	app := f.start(f.joiningRows)
 	app.logs("msg=ready")

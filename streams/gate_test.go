@@ -28,25 +28,33 @@ func newGate(t *testing.T, passes int64) *gate {
 
 // dialer puts the gate before the requests of a kind that mention something.
 func (g *gate) dialer(kind kmsg.Key, mention []byte) kgo.Opt {
+	return beforeEach(kind, func(request []byte) {
+		if bytes.Contains(request, mention) && g.passes.Add(-1) < 0 {
+			<-g.opened.Done()
+		}
+	})
+}
+
+// beforeEach shows a client's requests of a kind to a function, before they are sent.
+func beforeEach(kind kmsg.Key, see func(request []byte)) kgo.Opt {
 	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &gatedConn{Conn: conn, gate: g, kind: kind, mention: mention}, nil
+		return &watchedConn{Conn: conn, kind: kind, see: see}, nil
 	})
 }
 
-type gatedConn struct {
+type watchedConn struct {
 	net.Conn
-	gate    *gate
-	kind    kmsg.Key
-	mention []byte
+	kind kmsg.Key
+	see  func(request []byte)
 }
 
-func (c *gatedConn) Write(request []byte) (int, error) {
-	if kmsg.Key(binary.BigEndian.Uint16(request[4:])) == c.kind && bytes.Contains(request, c.mention) && c.gate.passes.Add(-1) < 0 {
-		<-c.gate.opened.Done()
+func (c *watchedConn) Write(request []byte) (int, error) {
+	if kmsg.Key(binary.BigEndian.Uint16(request[4:])) == c.kind {
+		c.see(request)
 	}
 	return c.Conn.Write(request)
 }
