@@ -213,6 +213,7 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 		"CREATE MATERIALIZED VIEW view ENGINE = Memory AS SELECT intDiv(1, id) AS inverse FROM viewed",
 		"CREATE TABLE forgetful (id Int64) ENGINE = MergeTree ORDER BY id",
 		"CREATE TABLE memory (id Int64) ENGINE = Memory",
+		"CREATE DATABASE testing ENGINE = Memory",
 		"CREATE TABLE address (id IPv6) ENGINE = MergeTree ORDER BY id"+remembers,
 		"CREATE TABLE coarse (id Int64, _offset Int64, _deleted UInt8) ENGINE = ReplacingMergeTree(_offset, _deleted) ORDER BY intDiv(id, 2)"+remembers)
 	s.produceIDs(0, 3)
@@ -226,6 +227,7 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 		{s.db.DSN, "address", "", "cannot write a IPv6"},
 		{s.db.DSN, "made", clickhouse.Mirror, "ReplacingMergeTree(_offset, _deleted)"},
 		{s.db.DSN, "coarse", clickhouse.Mirror, "is ordered by (intDiv(id, 2))"},
+		{s.db.DSN + "ing", "t", "", "with the engine Atomic"},
 		{s.db.DSN + "x", "t", "", "check the DSN's database"},
 		{strings.Replace(s.db.DSN, "@", "x@", 1), "t", "", "check the DSN's user and password"},
 		{s.db.DSN, "viewed", "", "while pushing to view"},
@@ -238,6 +240,7 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 			t.Errorf("a view's failure is blamed on a row, which the table may have: %v", err)
 		}
 	}
+	s.want("SELECT count() FROM system.tables WHERE database = 'testing'", "0")
 
 	// The privileges that the manual names are enough.
 	s.options.DSN = s.db.DSNOf("writer")

@@ -43,7 +43,7 @@ func (t *table) look(ctx context.Context) error {
 		return fmt.Errorf("cannot describe table %q: %w", t.name, err)
 	case len(found) == 0:
 		t.description, t.columns, t.computed = description{}, nil, nil
-		return nil
+		return t.checkDatabase(ctx)
 	case found[0] == t.description:
 		return nil
 	}
@@ -82,7 +82,7 @@ func (t *table) check() error {
 		return fmt.Errorf("table %q has the engine %s, which cannot tell a repeated insert from a new one; write to a table of the MergeTree family", t.name, t.Engine)
 	}
 	if t.ID == noID {
-		return fmt.Errorf("table %q has no UUID by which to tell it from another of that name; put it in a database with the engine Atomic, as CREATE DATABASE makes", t.name)
+		return t.withoutID()
 	}
 	setting, remembers := "non_replicated_deduplication_window", t.replicated() // by default
 	if t.replicated() {
@@ -102,6 +102,22 @@ func (t *table) check() error {
 			t.name, offsetColumn, deletedColumn, mirrorEngine)
 	}
 	return nil
+}
+
+// checkDatabase keeps the sink from creating a table that it would then refuse.
+func (t *table) checkDatabase(ctx context.Context) error {
+	unfit, err := query[struct{}](ctx, t.server, "SELECT 1 FROM system.databases WHERE name = currentDatabase() AND uuid = {id:UUID}", values{"id": noID})
+	if err != nil {
+		return fmt.Errorf("cannot describe the database of table %q: %w", t.name, err)
+	}
+	if len(unfit) > 0 {
+		return t.withoutID()
+	}
+	return nil
+}
+
+func (t *table) withoutID() error {
+	return fmt.Errorf("the database gives table %q no UUID by which to tell it from another of that name; use a database with the engine Atomic, as CREATE DATABASE makes", t.name)
 }
 
 func (t *table) replicated() bool {
