@@ -98,7 +98,7 @@ func (r *roster) statuses() []TaskStatus {
 		}
 		for _, feed := range d.feeds() {
 			committed := feed.committed.Load()
-			s.Inputs = append(s.Inputs, InputStatus{feed.topic, committed, max(feed.end.Load()-committed, 0)})
+			s.Inputs = append(s.Inputs, InputStatus{Topic: feed.topic, Committed: committed, Lag: max(feed.end.Load()-committed, 0)})
 		}
 		statuses = append(statuses, s)
 	}
@@ -126,7 +126,7 @@ func (d *duty) restores() []RestoreStatus {
 	}
 	for _, t := range r.tails {
 		if next := t.next.Load(); next < t.end {
-			restores = append(restores, RestoreStatus{t.name, next - t.from, t.end - t.from})
+			restores = append(restores, RestoreStatus{Store: t.name, Done: next - t.from, Total: t.end - t.from})
 		}
 	}
 	return restores

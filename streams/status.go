@@ -71,6 +71,8 @@ type InputStatus struct {
 	Topic     string `json:"topic"`
 	Committed int64  `json:"committed"` // the next offset, as of the last commit
 	Lag       int64  `json:"lag"`       // the offsets from there to the end of the partition's committed records
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A RestoreStatus is the progress of one store through its changelog, in offsets.
@@ -78,6 +80,8 @@ type RestoreStatus struct {
 	Store string `json:"store"`
 	Done  int64  `json:"done"`
 	Total int64  `json:"total"`
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // An InstanceStatus is a member of the app's group.
@@ -88,13 +92,26 @@ type InstanceStatus struct {
 	Standby []TaskName `json:"standby"`
 }
 
+// A TopicRole is what a topic is to an app.
+type TopicRole string
+
+// The roles. A later release may add more.
+const (
+	RoleInput       TopicRole = "input"
+	RoleOutput      TopicRole = "output" // even if the app also reads it
+	RoleRepartition TopicRole = "repartition"
+	RoleChangelog   TopicRole = "changelog"
+	RoleGlobal      TopicRole = "global"
+	RoleMeta        TopicRole = "meta"
+)
+
 // A TopicStatus counts what this instance has done with a topic. The rows of a
 // repartition topic count one by one, though many share a Kafka record.
 type TopicStatus struct {
-	Name    string `json:"name"`
-	Role    string `json:"role"` // "input", "output", "repartition", "changelog", "global" or "meta"; one both written and read is an output
-	Read    int64  `json:"read"`
-	Written int64  `json:"written"`
+	Name    string    `json:"name"`
+	Role    TopicRole `json:"role"`
+	Read    int64     `json:"read"`
+	Written int64     `json:"written"`
 
 	// Largest is the size in bytes of the largest record written to an output, and
 	// Limit the topic's max.message.bytes. The app stops, by default, when one reaches the other.
@@ -113,6 +130,8 @@ type StoreStatus struct {
 	Bytes  int64  `json:"bytes"`  // an estimate, in memory and on disk
 	Hits   int64  `json:"hits"`   // reads that memory answered
 	Misses int64  `json:"misses"` // reads that went to Pebble
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A DropStatus counts the records that a step left out for one reason.
@@ -120,6 +139,8 @@ type DropStatus struct {
 	Step   string `json:"step"`
 	Reason string `json:"reason"`
 	Count  int64  `json:"count"`
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // Status returns how the instance stands. Any goroutine may call it at any time,

@@ -60,7 +60,7 @@ func (r *run) task(input string, partition int32) streams.TaskStatus {
 func (r *run) lags(committed, lag int64) {
 	r.f.t.Helper()
 	want := []streams.InputStatus{{Topic: r.f.Prefix + "in", Committed: committed, Lag: lag}}
-	r.until(fmt.Sprint("the input stands at ", want), func() bool { return slices.Equal(r.task("in", 0).Inputs, want) })
+	r.until(fmt.Sprint("the input stands at ", want), func() bool { return reflect.DeepEqual(r.task("in", 0).Inputs, want) })
 }
 
 func TestKafkaStatusCountsOnlyWhatWasCommitted(t *testing.T) {

@@ -34,28 +34,28 @@ func newTally(plan *engine.Plan) *tally {
 	t := &tally{topics: map[string]*topicTally{}, stores: map[string]*StoreStatus{}, drops: map[engine.Drop]int64{}}
 	for _, sub := range plan.Subs {
 		for _, output := range sub.Outputs {
-			t.topic(output.Topic, "output")
+			t.topic(output.Topic, RoleOutput)
 		}
 		for _, topic := range sub.Repartitions {
-			t.topic(topic, "repartition")
+			t.topic(topic, RoleRepartition)
 		}
 		for _, store := range sub.Stores {
-			t.topic(store.Changelog, "changelog")
+			t.topic(store.Changelog, RoleChangelog)
 			t.stores[store.Name] = &StoreStatus{Name: store.Name}
 		}
 	}
 	for _, topic := range plan.InputTopics() {
-		t.topic(topic, "input")
+		t.topic(topic, RoleInput)
 	}
 	for _, g := range plan.Globals {
-		t.topic(g.Topic, "global")
+		t.topic(g.Topic, RoleGlobal)
 		t.stores[g.Store()] = &StoreStatus{Name: g.Store()}
 	}
 	return t
 }
 
 // topic gives a role only to a topic that has none yet.
-func (t *tally) topic(name, role string) *topicTally {
+func (t *tally) topic(name string, role TopicRole) *topicTally {
 	if t.topics[name] == nil {
 		t.topics[name] = &topicTally{TopicStatus: TopicStatus{Name: name, Role: role}}
 	}
@@ -91,7 +91,7 @@ func (t *tally) committed(sealed []report, began time.Time, limit func(topic str
 				t.topics[write.Topic].Written += write.Rows
 				continue
 			}
-			output := t.topic(write.Topic, "output") // a record may have chosen it
+			output := t.topic(write.Topic, RoleOutput) // a record may have chosen it
 			output.Limit = int64(limit(write.Topic))
 			output.wrote(write.Records, now.UnixMilli())
 			if write.Topic == sub.Policy.Topic {
@@ -114,7 +114,7 @@ func (o *topicTally) wrote(records []engine.Record, now int64) {
 
 func (t *tally) aborted() { t.change(func() { t.aborts++ }) }
 
-func (t *tally) repaired(topic string) { t.change(func() { t.topic(topic, "meta").Repairs++ }) }
+func (t *tally) repaired(topic string) { t.change(func() { t.topic(topic, RoleMeta).Repairs++ }) }
 
 func (t *tally) loaded(topic string, records int64) {
 	t.change(func() { t.topics[topic].Read += records })
@@ -131,7 +131,7 @@ func (t *tally) dropped(tallies map[engine.Drop]engine.Tally) {
 func (t *tally) limited(limits map[string]int) {
 	t.change(func() {
 		for name, limit := range limits {
-			if topic := t.topics[name]; topic != nil && topic.Role == "output" {
+			if topic := t.topics[name]; topic != nil && topic.Role == RoleOutput {
 				topic.Limit = int64(limit)
 			}
 		}
@@ -154,7 +154,7 @@ func (t *tally) fill(s *Status) {
 	s.Stores, s.Drops = []StoreStatus{}, []DropStatus{}
 	for _, name := range slices.Sorted(maps.Keys(t.topics)) {
 		topic := t.topics[name].TopicStatus
-		if topic.Role == "output" {
+		if topic.Role == RoleOutput {
 			topic.Latency = t.topics[name].latency.histogram()
 		}
 		s.Topics = append(s.Topics, topic)
@@ -163,7 +163,7 @@ func (t *tally) fill(s *Status) {
 		s.Stores = append(s.Stores, *t.stores[name])
 	}
 	for drop, count := range t.drops {
-		s.Drops = append(s.Drops, DropStatus{drop.Step, drop.Reason, count})
+		s.Drops = append(s.Drops, DropStatus{Step: drop.Step, Reason: drop.Reason, Count: count})
 	}
 	slices.SortFunc(s.Drops, func(a, b DropStatus) int { return cmp.Or(cmp.Compare(a.Step, b.Step), cmp.Compare(a.Reason, b.Reason)) })
 }

@@ -42,9 +42,9 @@ func logProgress(ctx context.Context, app *streams.App, log *slog.Logger) {
 func progressOf(status streams.Status) (p progress) {
 	for _, topic := range status.Topics {
 		switch topic.Role {
-		case "input":
+		case streams.RoleInput:
 			p.read += topic.Read
-		case "output":
+		case streams.RoleOutput:
 			p.written += topic.Written
 		}
 	}

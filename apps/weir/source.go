@@ -104,7 +104,7 @@ That source can then never go on. Its topics, and the tables' replica identities
 		if err := confirm(cmd, *yes, fmt.Sprintf("Source %s could then never go on. Drop its slot and its publication?", *appID)); err != nil {
 			return err
 		}
-		dropped, err := postgres.DropSource(cmd.Context(), dsn, *appID)
+		dropped, err := postgres.DropSource(cmd.Context(), postgres.DropOptions{DSN: dsn, AppID: *appID})
 		if err == nil && len(dropped) == 0 {
 			return fmt.Errorf("this database has no slot or publication of source %s; check --app-id and the DSN", *appID)
 		}

@@ -14,6 +14,8 @@ type RecordError struct {
 	Offset    int64
 	Step      string
 	Err       error
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 func (e *RecordError) Error() string {
@@ -31,6 +33,8 @@ type KeyError struct {
 	Step string
 	Key  string // as text, cut short if it is long
 	Err  error
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 func (e *KeyError) Error() string { return fmt.Sprintf("%s: key %s: %v", e.Step, e.Key, e.Err) }

@@ -56,6 +56,8 @@ type Progress struct {
 
 	// Lag is the offsets that are left to read. Transactions' markers take one each.
 	Lag int64 `json:"lag"`
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // Describe returns an app's topology, members and lag. The app need not be running.

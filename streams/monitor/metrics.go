@@ -47,8 +47,8 @@ var appMetrics = []*metric[streams.Status]{
 		"weir_records_read_total", "Records read and committed.",
 		[]string{"topic", "role"},
 		eachTopic(func(t streams.TopicStatus, out series) {
-			if t.Role != "changelog" && t.Role != "meta" {
-				out.counter(t.Read, t.Name, t.Role)
+			if t.Role != streams.RoleChangelog && t.Role != streams.RoleMeta {
+				out.counter(t.Read, t.Name, string(t.Role))
 			}
 		}),
 	},
@@ -56,8 +56,8 @@ var appMetrics = []*metric[streams.Status]{
 		"weir_records_written_total", "Records written and committed.",
 		[]string{"topic", "role"},
 		eachTopic(func(t streams.TopicStatus, out series) {
-			if t.Role != "input" && t.Role != "global" && t.Role != "meta" {
-				out.counter(t.Written, t.Name, t.Role)
+			if t.Role != streams.RoleInput && t.Role != streams.RoleGlobal && t.Role != streams.RoleMeta {
+				out.counter(t.Written, t.Name, string(t.Role))
 			}
 		}),
 	},
@@ -75,7 +75,7 @@ var appMetrics = []*metric[streams.Status]{
 		"weir_output_latency_seconds", "Time from an output record's timestamp to its commit.",
 		[]string{"topic"},
 		eachTopic(func(t streams.TopicStatus, out series) {
-			if t.Role == "output" {
+			if t.Role == streams.RoleOutput {
 				out.histogram(t.Latency, t.Name)
 			}
 		}),
@@ -106,7 +106,7 @@ var appMetrics = []*metric[streams.Status]{
 		"weir_topic_repairs_total", "Times that settings which lose records were put right.",
 		[]string{"topic"},
 		eachTopic(func(t streams.TopicStatus, out series) {
-			if t.Role == "repartition" || t.Role == "changelog" || t.Repairs > 0 {
+			if t.Role == streams.RoleRepartition || t.Role == streams.RoleChangelog || t.Repairs > 0 {
 				out.counter(t.Repairs, t.Name)
 			}
 		}),
@@ -183,7 +183,7 @@ func eachTopic(read func(streams.TopicStatus, series)) func(*streams.Status, ser
 
 func eachLimit(value func(streams.TopicStatus) float64) func(*streams.Status, series) {
 	return eachTopic(func(t streams.TopicStatus, out series) {
-		if t.Role == "output" && t.Limit > 0 {
+		if t.Role == streams.RoleOutput && t.Limit > 0 {
 			out.gauge(value(t), t.Name)
 		}
 	})

@@ -197,6 +197,8 @@ type Owner struct {
 	Address   string // its streams.Config.Address
 	Partition int32
 	Local     bool // it is this instance
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // Owner returns who has a key, or would have it, as of the last rebalance. That takes

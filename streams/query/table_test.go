@@ -79,7 +79,9 @@ func TestKafkaAnyInstanceAnswersForAnyFamily(t *testing.T) {
 
 	owner := answer(f, func() (query.Owner, error) { return lists[0].Owner(t.Context(), "k3") })
 	holder := map[string]*node{"a": a, "b": b}[owner.Instance]
-	wantEqual(t, "the owner", owner, query.Owner{Instance: holder.name, Address: holder.server.URL + "/inner", Partition: owner.Partition, Local: holder == a})
+	wantEqual(t, "the owner", owner.Instance, holder.name)
+	wantEqual(t, "its address", owner.Address, holder.server.URL+"/inner")
+	wantEqual(t, "it is local", owner.Local, holder == a)
 	a.stop()
 	if _, _, err := sizes.Get(t.Context(), "k1"); !errors.Is(err, query.ErrRetry) {
 		t.Errorf("after Run: got %v, want ErrRetry", err)

@@ -49,7 +49,7 @@ func BenchmarkLoadAgainstCopy(b *testing.B) {
 			b.Fatalf("it has delivered %d rows", got)
 		}
 		kafkatest.Eventually(b, "the slot is dropped", func() bool {
-			_, err := DropSource(b.Context(), r.DSN, r.config.AppID)
+			_, err := DropSource(b.Context(), DropOptions{DSN: r.DSN, AppID: r.config.AppID})
 			return err == nil
 		})
 	}

@@ -103,7 +103,7 @@ func TestKafkaSourceKeepsNoLogForQuietTablesAndNeverSkipsALostSlot(t *testing.T)
 		r.Exec("CHECKPOINT") // the server logs where decoding may restart only now and then
 		return r.Texts("SELECT restart_lsn >= '" + lsn + "' FROM pg_replication_slots")[0] == "t"
 	})
-	if _, err := DropSource(t.Context(), r.DSN, r.config.AppID); err == nil || !strings.Contains(err.Error(), "stop the source first") {
+	if _, err := DropSource(t.Context(), DropOptions{DSN: r.DSN, AppID: r.config.AppID}); err == nil || !strings.Contains(err.Error(), "stop the source first") {
 		t.Errorf("dropping a running source gives %v", err)
 	}
 
@@ -140,7 +140,7 @@ func TestKafkaSourceKeepsNoLogForQuietTablesAndNeverSkipsALostSlot(t *testing.T)
 		t.Errorf("%v is not ErrDataLoss", err)
 	}
 
-	dropped, err := DropSource(t.Context(), r.DSN, r.config.AppID)
+	dropped, err := DropSource(t.Context(), DropOptions{DSN: r.DSN, AppID: r.config.AppID})
 	if left := r.Texts("SELECT slot_name FROM pg_replication_slots UNION SELECT pubname FROM pg_publication"); err != nil || len(dropped) != 2 || len(left) > 0 {
 		t.Errorf("it has dropped %v and left %v: %v", dropped, left, err)
 	}

@@ -162,11 +162,19 @@ func (s *session) providePublication(ctx context.Context, name string, create bo
 	return explained(err)
 }
 
-// DropSource drops the replication slot and the publication of the source with an AppID, so
-// that the server stops keeping its log. That source can then never go on. It returns what
-// it has dropped, and refuses while the source runs.
-func DropSource(ctx context.Context, dsn, appID string) (dropped []string, err error) {
-	config, err := parseDSN(dsn, appID)
+// DropOptions name the source that [DropSource] ends.
+type DropOptions struct {
+	DSN   string // as in its [SourceOptions]
+	AppID string // as in its connect.Config
+
+	_ [0]func() // forbids ==, so that any field can be added
+}
+
+// DropSource drops the replication slot and the publication of a source, so that the
+// server stops keeping its log. That source can then never go on. It returns what it
+// has dropped, and refuses while the source runs.
+func DropSource(ctx context.Context, options DropOptions) (dropped []string, err error) {
+	config, err := parseDSN(options.DSN, options.AppID)
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +183,7 @@ func DropSource(ctx context.Context, dsn, appID string) (dropped []string, err e
 		return nil, err
 	}
 	defer hangUp(conn)
-	name := slotName(appID)
+	name := slotName(options.AppID)
 	found, err := findSlot(ctx, conn, name)
 	switch {
 	case err != nil:
