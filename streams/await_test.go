@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,18 +15,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
+	"github.com/weirstreams/weir/topology/processor"
 )
 
-func (f *fixture) joiningRows(b *topology.Builder) {
+func (f *fixture) joiningRows(b *topology.Builder) { f.joinRows(b) }
+
+func (f *fixture) joinRows(b *topology.Builder) (events topology.Stream[string, string]) {
 	events, rows := kstream.From(b, f.topic("in")), ktable.From(b, f.topic("rows"))
 	kstream.To(kstream.LeftJoinTable(events, rows, "lookups", func(_, v, row string, _ bool) (string, error) { return v + "+" + row, nil }), f.topic("out"))
+	return events
 }
 
 func TestKafkaAJoinWaitsForEarlierRowsHoweverLongTheirFetchTakes(t *testing.T) {
+	t.Run("the leader says that there are more", func(t *testing.T) { joinAcrossAStall(t, nil) })
+	t.Run("the leader cannot be asked", func(t *testing.T) { joinAcrossAStall(t, errors.New("cut off")) })
+}
+
+// joinAcrossAStall holds up the fetch of a table's rows, and fails later fetches of them with an error, if given.
+func joinAcrossAStall(t *testing.T, failure error) {
 	f := setup(t, 1)
 	rows := f.CreateTopic(t, "rows", 1)
 	f.config.Memory = 64 << 20
@@ -45,14 +59,17 @@ func TestKafkaAJoinWaitsForEarlierRowsHoweverLongTheirFetchTakes(t *testing.T) {
 	// Once the event is fetched, the next fetch of rows hangs. Those after it are the task's questions.
 	var eventFetched atomic.Bool
 	var later atomic.Int32
-	stall := func(request []byte) {
+	stall := func(request []byte) error {
 		if bytes.Contains(request, rowsID[:]) && eventFetched.Load() {
 			if later.Add(1) == 1 {
 				<-stalled.Done()
+			} else if stalled.Err() == nil {
+				return failure
 			}
 		} else if bytes.Contains(request, inID[:]) {
 			eventFetched.Store(true)
 		}
+		return nil
 	}
 	f.config.ClientOptions = []kgo.Opt{beforeEach(kmsg.Fetch, stall)}
 
@@ -61,6 +78,83 @@ func TestKafkaAJoinWaitsForEarlierRowsHoweverLongTheirFetchTakes(t *testing.T) {
 	app.until("the task has asked twice, or gone on", func() bool { return later.Load() > 2 || len(f.table("out")) > 0 })
 	release()
 	app.reaches("out", map[string]string{"k": "v+row"})
+}
+
+// clients lets a test hold back one topic's records, as a slow leader would.
+type clients struct {
+	mu  sync.Mutex
+	all []*kgo.Client
+}
+
+func (c *clients) OnNewClient(client *kgo.Client) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.all = append(c.all, client)
+}
+
+func (c *clients) pause(topic string) (resume func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	paused := slices.Clone(c.all)
+	for _, client := range paused {
+		client.PauseFetchTopics(topic)
+	}
+	return func() {
+		for _, client := range paused {
+			client.ResumeFetchTopics(topic)
+		}
+	}
+}
+
+func (f *fixture) sendAt(topic, key, value string, second int64) {
+	f.produce([]*kgo.Record{{Topic: f.Prefix + topic, Key: []byte(key), Value: []byte(value), Timestamp: time.Now().Add(time.Duration(second) * time.Second)}})
+}
+
+// waitsOrJoins returns once the app has run out of patience, or has gone on without a row.
+func (r *run) waitsOrJoins() {
+	r.until("the task says that it waits, or goes on", func() bool {
+		return strings.Contains(r.f.log.String(), `for="an input"`) || r.f.table("out")["k"] != ""
+	})
+}
+
+func TestKafkaAJoinWaitsForRowsOfAnInputThatHadCaughtUp(t *testing.T) {
+	f := setup(t, 1)
+	rows, hook := f.CreateTopic(t, "rows", 1), &clients{}
+	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(hook)}
+	app := f.start(f.joiningRows)
+	app.logs("msg=ready")
+
+	resume := hook.pause(rows)
+	f.sendAt("rows", "k", "row", -2)
+	app.until("the row counts as lag", func() bool {
+		return slices.ContainsFunc(app.Status().Tasks[0].Inputs, func(in streams.InputStatus) bool { return in.Lag > 0 })
+	})
+	f.sendAt("in", "k", "v", -1)
+	app.waitsOrJoins()
+	resume()
+	app.reaches("out", map[string]string{"k": "v+row"})
+}
+
+func TestKafkaAJoinWaitsForRowsThatCameDuringItsRestore(t *testing.T) {
+	f := setup(t, 1)
+	rows, hook, gate := f.CreateTopic(t, "rows", 1), &clients{}, newGate(t, 0)
+	f.sendAt("rows", "old", "row", -4)
+	f.sendAt("in", "old", "v", -3)
+	first := f.start(f.joiningRows)
+	first.reaches("out", map[string]string{"old": "v+row"})
+	first.stop()
+
+	f.config.StateDir = t.TempDir()
+	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(hook), f.blindTo("app-"+rows+"-changelog", gate)}
+	app := f.start(f.joiningRows)
+	app.until("the restore is held up", func() bool { return gate.passes.Load() < 0 })
+	resume := hook.pause(rows)
+	f.sendAt("rows", "k", "row", -2)
+	f.sendAt("in", "k", "v", -1)
+	gate.open()
+	app.waitsOrJoins()
+	resume()
+	app.reaches("out", map[string]string{"old": "v+row", "k": "v+row"})
 }
 
 func TestKafkaAJoinDoesNotWaitForRowsThatWereAborted(t *testing.T) {
@@ -74,7 +168,7 @@ func TestKafkaAJoinDoesNotWaitForRowsThatWereAborted(t *testing.T) {
 		return client
 	}
 	pending := func() bool {
-		pending, err := replay.Pending(t.Context(), f.Client, rows, 0, 0)
+		_, pending, err := replay.Pending(t.Context(), f.Client, rows, 0, 0)
 		f.check(err)
 		return pending
 	}
@@ -83,7 +177,12 @@ func TestKafkaAJoinDoesNotWaitForRowsThatWereAborted(t *testing.T) {
 	f.check(aborted.EndTransaction(t.Context(), kgo.TryAbort))
 	f.send("in", "k=v")
 
-	app := f.start(f.joiningRows)
+	// Work on the wall clock wakes the task more often than its patience lasts.
+	type scope = *processor.Context[string, string]
+	app := f.start(func(b *topology.Builder) {
+		processor.Process(f.joinRows(b), "ticks", func(scope, topology.Record[string, string]) error { return nil },
+			processor.Every(time.Second, processor.WallClock, func(scope, time.Time) error { return nil }))
+	})
 	app.logs("msg=ready")
 	app.until("the event is joined", func() bool { return f.table("out")["k"] == "v+" })
 	if pending() {

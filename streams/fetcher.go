@@ -25,10 +25,11 @@ type fetcher struct {
 // A feed is one input of one task.
 type feed struct {
 	topicPartition
+	intake // the task's own
+
 	task   *task
 	index  int
 	next   int64
-	taken  int64 // the task's own: next, but for what is on its way there
 	queued atomic.Int64
 	paused atomic.Bool
 
@@ -40,7 +41,7 @@ type delivery struct {
 	feed    *feed
 	records []engine.Record
 	size    int64
-	behind  bool
+	more    bool // the fetch did not reach the partition's end
 
 	outOfRange bool // the partition does not have the feed's position
 }
@@ -68,7 +69,17 @@ func (in *instance) inputTopics() (topics []string) {
 }
 
 func (f *fetcher) run() {
-	f.poll(f.in.alive, func(fetches kgo.Fetches) { fetches.EachPartition(f.deliver) })
+	f.poll(f.in.alive, func(fetches kgo.Fetches) {
+		// All ends go first, so that a task that has one partition's records waits for the others'.
+		fetches.EachPartition(f.noteEnd)
+		fetches.EachPartition(f.deliver)
+	})
+}
+
+func (f *fetcher) noteEnd(p kgo.FetchTopicPartition) {
+	if feed := f.feeds[topicPartition{p.Topic, p.Partition}]; feed != nil && len(p.Records) > 0 {
+		feed.reaches(p.LastStableOffset)
+	}
 }
 
 func (f *fetcher) add(feeds []*feed) {
@@ -107,12 +118,11 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 			size += int64(records[i].Size())
 		}
 		feed.next = records[len(records)-1].Offset + 1
-		feed.reaches(p.LastStableOffset)
 		if own, all := feed.queued.Add(size), f.queued.Add(size); own > f.floor && all > f.in.shares.queues {
 			f.client.PauseFetchPartitions(feed.set())
 			feed.paused.Store(true)
 		}
-		feed.task.deliver(delivery{feed: feed, records: records, size: size, behind: feed.next < p.LastStableOffset})
+		feed.task.deliver(delivery{feed: feed, records: records, size: size, more: feed.next < p.LastStableOffset})
 	}
 	if p.Err == nil {
 		return

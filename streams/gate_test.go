@@ -28,15 +28,17 @@ func newGate(t *testing.T, passes int64) *gate {
 
 // dialer puts the gate before the requests of a kind that mention something.
 func (g *gate) dialer(kind kmsg.Key, mention []byte) kgo.Opt {
-	return beforeEach(kind, func(request []byte) {
+	return beforeEach(kind, func(request []byte) error {
 		if bytes.Contains(request, mention) && g.passes.Add(-1) < 0 {
 			<-g.opened.Done()
 		}
+		return nil
 	})
 }
 
 // beforeEach shows a client's requests of a kind to a function, before they are sent.
-func beforeEach(kind kmsg.Key, see func(request []byte)) kgo.Opt {
+// An error fails the connection instead.
+func beforeEach(kind kmsg.Key, see func(request []byte) error) kgo.Opt {
 	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
@@ -49,12 +51,14 @@ func beforeEach(kind kmsg.Key, see func(request []byte)) kgo.Opt {
 type watchedConn struct {
 	net.Conn
 	kind kmsg.Key
-	see  func(request []byte)
+	see  func(request []byte) error
 }
 
 func (c *watchedConn) Write(request []byte) (int, error) {
 	if kmsg.Key(binary.BigEndian.Uint16(request[4:])) == c.kind {
-		c.see(request)
+		if err := c.see(request); err != nil {
+			return 0, err
+		}
 	}
 	return c.Conn.Write(request)
 }

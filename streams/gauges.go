@@ -1,10 +1,15 @@
 package streams
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/streams/internal/acl"
 )
 
 const (
@@ -12,31 +17,32 @@ const (
 	usageEvery = 5 * time.Second
 )
 
-// watchEnds keeps the tasks' lag true. Their fetches cannot, as a partition that
-// has much waiting is paused: the lag would stand still just when it grows.
+// watchEnds keeps the tasks' lag true, and shows them which inputs to wait for. Their
+// fetches cannot, as a partition that has much waiting is paused, and a fetch may hang.
 func (in *instance) watchEnds() {
 	in.every(endsEvery, func() {
-		ctx, cancel := context.WithTimeout(in.alive, auditEvery)
-		defer cancel()
-		in.askEnds(ctx)
+		var feeds []*feed
+		for _, d := range in.health.share().all() {
+			feeds = append(feeds, d.feeds()...)
+		}
+		if len(feeds) > 0 {
+			_ = in.askEnds(in.alive, feeds) // the audit reports a broker that is away
+		}
 	})
 }
 
-// askEnds leaves it to the audit to report a broker that is away.
-func (in *instance) askEnds(ctx context.Context) {
+// askEnds returns an error unless it has learned the ends of all.
+func (in *instance) askEnds(ctx context.Context, feeds []*feed) (err error) {
 	const latest, readCommitted = -1, 1
-	feeds := map[topicPartition]*feed{}
+	ctx, cancel := context.WithTimeout(ctx, auditEvery)
+	defer cancel()
+	asked := map[topicPartition]*feed{}
 	partitions := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
-	for _, d := range in.health.share().all() {
-		for _, feed := range d.feeds() {
-			feeds[feed.topicPartition] = feed
-			p := kmsg.NewListOffsetsRequestTopicPartition()
-			p.Partition, p.Timestamp = feed.partition, latest
-			partitions[feed.topic] = append(partitions[feed.topic], p)
-		}
-	}
-	if len(feeds) == 0 {
-		return
+	for _, feed := range feeds {
+		asked[feed.topicPartition] = feed
+		p := kmsg.NewListOffsetsRequestTopicPartition()
+		p.Partition, p.Timestamp = feed.partition, latest
+		partitions[feed.topic] = append(partitions[feed.topic], p)
 	}
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.IsolationLevel = readCommitted
@@ -46,16 +52,20 @@ func (in *instance) askEnds(ctx context.Context) {
 	for _, shard := range in.client.RequestSharded(ctx, request) {
 		response, ok := shard.Resp.(*kmsg.ListOffsetsResponse)
 		if !ok || shard.Err != nil {
+			err = cmp.Or(err, shard.Err)
 			continue
 		}
 		for _, topic := range response.Topics {
 			for _, p := range topic.Partitions {
-				if feed := feeds[topicPartition{topic.Topic, p.Partition}]; feed != nil && p.ErrorCode == 0 {
+				if refusal := kerr.ErrorForCode(p.ErrorCode); refusal != nil {
+					err = cmp.Or(err, fmt.Errorf("cannot find the end of topic %q partition %d: %w", topic.Topic, p.Partition, acl.Denied(refusal, acl.Topic(topic.Topic, acl.Read))))
+				} else if feed := asked[topicPartition{topic.Topic, p.Partition}]; feed != nil {
 					feed.reaches(p.Offset)
 				}
 			}
 		}
 	}
+	return err
 }
 
 // reaches notes that the partition's committed records go at least this far.

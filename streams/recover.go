@@ -54,16 +54,15 @@ func (t *task) recover(s *survey) error {
 	if t.halt != nil {
 		t.engine.HaltAt(t.halt.Topic, t.halt.Offset)
 	}
-	t.behind, t.queued = make([]bool, len(t.sub.Inputs)), make([]int, len(t.sub.Inputs))
 	for i, input := range t.in.inputsOf(t.taskID) {
 		next := from.Offsets[input.Topic]
-		feed := &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next, taken: next}
+		feed := &feed{topicPartition: topicPartition{input.Topic, t.partition}, task: t, index: i, next: next}
 		feed.committed.Store(next)
 		feed.reaches(s.stable[input.Topic][t.partition].Offset)
-		t.feeds, t.behind[i] = append(t.feeds, feed), next < feed.end.Load()
-		t.engine.Feed(i, nil, t.behind[i])
+		feed.intake = intake{taken: next, more: next < feed.end.Load()}
+		t.feeds = append(t.feeds, feed)
 	}
-	return nil
+	return t.learnEnds()
 }
 
 // position returns where the task goes on: at its checkpoint, unless an operator

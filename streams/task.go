@@ -1,12 +1,10 @@
 package streams
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -91,10 +89,7 @@ type task struct {
 	stores    map[string]*state.Store
 	globals   engine.GlobalReaders
 	feeds     []*feed
-	behind    []bool
-	queued    []int
 	openBytes int64
-	awaiting  time.Time // since when it has waited for an input that is behind
 }
 
 func newTask(in *instance, id taskID, halt *RecordError) *task {
@@ -159,7 +154,6 @@ func (t *task) process() (err error) {
 		if b := t.sealWith.Swap(nil); b != nil {
 			err = t.seal(b)
 		} else if t.engine.Ready() && room {
-			t.awaiting = time.Time{}
 			t.publish(true)
 			err = t.asWorker(func() error { return t.engine.Run(t.more) })
 			t.publish(true)
@@ -232,24 +226,20 @@ func (t *task) takeDeliveries() error {
 		if d.outOfRange {
 			return fmt.Errorf("topic %q partition %d: %w", d.feed.topic, d.feed.partition, errOutOfRange)
 		}
-		i := d.feed.index
-		t.engine.Feed(i, d.records, d.behind)
-		t.behind[i], d.feed.taken = d.behind, d.records[len(d.records)-1].Offset+1
-		t.queued[i] += int(d.size)
+		t.engine.Feed(d.feed.index, d.records, d.more)
+		d.feed.intake = intake{taken: d.records[len(d.records)-1].Offset + 1, held: d.feed.held + int(d.size), more: d.more}
 	}
+	t.noteEnds()
 	return nil
 }
 
 // rest waits for input, or for the loop to ask for a seal.
 func (t *task) rest() {
-	awaiting := !t.engine.Ready() && !t.engine.Halted() && slices.Contains(t.behind, true)
-	t.publish(awaiting || t.engine.Ready())
+	until, imminent := t.awaitInputs()
+	t.publish(imminent || t.engine.Ready())
 	var impatient <-chan time.Time
-	if !awaiting {
-		t.awaiting = time.Time{}
-	} else {
-		t.awaiting = cmp.Or(t.awaiting, time.Now())
-		impatient = time.After(inputPatience - time.Since(t.awaiting))
+	if !until.IsZero() {
+		impatient = time.After(time.Until(until))
 	}
 	var alarm <-chan time.Time
 	if at, ok := t.engine.Alarm(); ok && !t.engine.Ready() {
@@ -260,7 +250,6 @@ func (t *task) rest() {
 	case <-alarm:
 	case <-t.ctx.Done():
 	case <-impatient:
-		t.awaiting = time.Time{}
 		t.dropEmptyWaits()
 	}
 }
@@ -276,11 +265,10 @@ func (t *task) account(open, owed int64) {
 func (t *task) publish(busy bool) {
 	backlog := false
 	for _, feed := range t.feeds {
-		i := feed.index
-		queued := t.engine.Queued(i)
-		t.in.fetcher.consumed(feed, int64(t.queued[i]-queued))
-		t.queued[i] = queued
-		backlog = backlog || busy && (t.behind[i] || queued > backlogBytes)
+		queued := t.engine.Queued(feed.index)
+		t.in.fetcher.consumed(feed, int64(feed.held-queued))
+		feed.held = queued
+		backlog = backlog || busy && (feed.more && feed.behind || queued > backlogBytes)
 	}
 	t.account(int64(t.engine.OpenBytes()), int64(t.engine.OwedBytes()))
 	news := t.in.full()

@@ -1,4 +1,4 @@
-// Package replay reads one partition of an internal topic up to a known end.
+// Package replay reads one partition outside any group: up to a known end, or for one fetch.
 package replay
 
 import (

@@ -1,0 +1,62 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// glanceBytes is what a glance asks for. A broker sends the first batch whole, however large.
+const glanceBytes = 64 << 10
+
+// A Glance is one fetch from a partition's leader. Unlike a consumer, it never waits for
+// records to come, and shows when there are none.
+type Glance struct {
+	Topic     kadm.TopicDetail
+	Partition int32
+	From      int64
+	Committed bool // leave out what is aborted, and stop at what is open
+}
+
+// A Sight is what a [Glance] has brought.
+type Sight struct {
+	Records []*kgo.Record // markers too
+	Next    int64         // past what was fetched, even if it was all aborted
+	Bytes   int
+}
+
+// Take makes the fetch.
+func (g Glance) Take(ctx context.Context, client *kgo.Client) (Sight, error) {
+	detail, ok := g.Topic.Partitions[g.Partition]
+	if !ok || detail.Leader < 0 {
+		return Sight{}, kerr.LeaderNotAvailable
+	}
+	p := kmsg.NewFetchRequestTopicPartition()
+	p.Partition, p.FetchOffset, p.PartitionMaxBytes = g.Partition, g.From, glanceBytes
+	request, isolation := kmsg.NewPtrFetchRequest(), kgo.ReadUncommitted()
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: g.Topic.Topic, TopicID: g.Topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
+	if g.Committed {
+		request.IsolationLevel, isolation = 1, kgo.ReadCommitted()
+	}
+	response, err := request.RequestWith(ctx, client.Broker(int(detail.Leader)))
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return Sight{}, err
+	}
+	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return Sight{}, fmt.Errorf("the broker left topic %q partition %d out of its answer", g.Topic.Topic, g.Partition)
+	}
+	answer := &response.Topics[0].Partitions[0]
+	size := len(answer.RecordBatches)
+	bounded, _ := client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
+	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+		KeepControlRecords: true, IsolationLevel: isolation, Topic: g.Topic.Topic, Partition: g.Partition, Offset: g.From,
+	}, answer, bounded, nil)
+	return Sight{Records: fetched.Records, Next: next, Bytes: size}, fetched.Err
+}
