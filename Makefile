@@ -63,13 +63,21 @@ dist:
 # For `make -j2`: one lane keeps the cores busy, while the other mostly waits for its servers.
 ci: ci-busy ci-waiting
 
+# Half of the time goes to the compiler and the linter, so they skip debug information and
+# collect less often. The tests keep the default collector, as users do.
+ci-busy ci-waiting: export GOFLAGS := $(shell go env GOFLAGS) -gcflags=all=-dwarf=false
+ci-busy ci-waiting: export GOGC := 300
+CI_TESTFLAGS := -exec 'env -u GOGC'
+
 ci-busy:
 	$(MAKE) lint
-	$(MAKE) test TESTFLAGS="-race -timeout 30m -p 2 -parallel 4"
-	$(MAKE) integration PKGS=./apps/parentchild/
+	$(MAKE) test TESTFLAGS="$(CI_TESTFLAGS) -race -timeout 30m -p 2 -parallel 4"
+	$(MAKE) integration TESTFLAGS="$(CI_TESTFLAGS)" PKGS=./apps/parentchild/
 
+# These brokers have too little work to repay the JVM's optimizing compiler.
+ci-waiting: export WEIR_KAFKA_JVM := -Xms512m -Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 ci-waiting:
-	$(MAKE) integration PKGS="$(filter-out ./apps/parentchild/,$(KAFKA_PKGS))"
+	$(MAKE) integration TESTFLAGS="$(CI_TESTFLAGS)" PKGS="$(filter-out ./apps/parentchild/,$(KAFKA_PKGS))"
 
 $(LINTER):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
