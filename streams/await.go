@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/weirstreams/weir/streams/internal/replay"
@@ -35,7 +36,7 @@ func (t *task) learnEnds() error {
 	if len(t.feeds) < 2 {
 		return nil
 	}
-	return retry.Do(t.ctx, t.in.log, "the inputs' ends", func(ctx context.Context) error {
+	return t.in.persist(t.ctx, fmt.Sprintf("the ends of the inputs of task %s/%d", t.sub.Name(), t.partition), func(ctx context.Context) error {
 		return retry.Kafka(t.in.askEnds(ctx, t.feeds))
 	})
 }

@@ -1,15 +1,10 @@
 package streams
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/replay"
 )
 
 const (
@@ -32,40 +27,18 @@ func (in *instance) watchEnds() {
 }
 
 // askEnds returns an error unless it has learned the ends of all.
-func (in *instance) askEnds(ctx context.Context, feeds []*feed) (err error) {
-	const latest, readCommitted = -1, 1
+func (in *instance) askEnds(ctx context.Context, feeds []*feed) error {
 	ctx, cancel := context.WithTimeout(ctx, auditEvery)
 	defer cancel()
-	asked := map[topicPartition]*feed{}
-	partitions := map[string][]kmsg.ListOffsetsRequestTopicPartition{}
+	asked, partitions := map[topicPartition]*feed{}, map[string][]int32{}
 	for _, feed := range feeds {
-		asked[feed.topicPartition] = feed
-		p := kmsg.NewListOffsetsRequestTopicPartition()
-		p.Partition, p.Timestamp = feed.partition, latest
-		partitions[feed.topic] = append(partitions[feed.topic], p)
+		asked[feed.topicPartition], partitions[feed.topic] = feed, append(partitions[feed.topic], feed.partition)
 	}
-	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel = readCommitted
-	for topic, list := range partitions {
-		request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: topic, Partitions: list})
-	}
-	for _, shard := range in.client.RequestSharded(ctx, request) {
-		response, ok := shard.Resp.(*kmsg.ListOffsetsResponse)
-		if !ok || shard.Err != nil {
-			err = cmp.Or(err, shard.Err)
-			continue
+	return replay.Ends(ctx, in.client, partitions, func(topic string, partition int32, end int64) {
+		if feed := asked[topicPartition{topic, partition}]; feed != nil {
+			feed.reaches(end)
 		}
-		for _, topic := range response.Topics {
-			for _, p := range topic.Partitions {
-				if refusal := kerr.ErrorForCode(p.ErrorCode); refusal != nil {
-					err = cmp.Or(err, fmt.Errorf("cannot find the end of topic %q partition %d: %w", topic.Topic, p.Partition, acl.Denied(refusal, acl.Topic(topic.Topic, acl.Read))))
-				} else if feed := asked[topicPartition{topic.Topic, p.Partition}]; feed != nil {
-					feed.reaches(p.Offset)
-				}
-			}
-		}
-	}
-	return err
+	})
 }
 
 // reaches notes that the partition's committed records go at least this far.

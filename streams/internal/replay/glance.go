@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -42,7 +43,7 @@ func (g Glance) Take(ctx context.Context, client *kgo.Client) (Sight, error) {
 	if g.Committed {
 		request.IsolationLevel, isolation = 1, kgo.ReadCommitted()
 	}
-	response, err := request.RequestWith(ctx, client.Broker(int(detail.Leader)))
+	response, err := fetchWithinQuota(ctx, client.Broker(int(detail.Leader)), request)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -59,4 +60,19 @@ func (g Glance) Take(ctx context.Context, client *kgo.Client) (Sight, error) {
 		KeepControlRecords: true, IsolationLevel: isolation, Topic: g.Topic.Topic, Partition: g.Partition, Offset: g.From,
 	}, answer, bounded, nil)
 	return Sight{Records: fetched.Records, Next: next, Bytes: size}, fetched.Err
+}
+
+// fetchWithinQuota asks again when a broker withholds its answer from a client that is over its quota.
+func fetchWithinQuota(ctx context.Context, leader *kgo.Broker, request *kmsg.FetchRequest) (*kmsg.FetchResponse, error) {
+	for {
+		response, err := request.RequestWith(ctx, leader)
+		if err != nil || len(response.Topics) > 0 || response.ThrottleMillis <= 0 {
+			return response, err
+		}
+		select {
+		case <-time.After(time.Duration(response.ThrottleMillis) * time.Millisecond):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("the client is over its quota for fetches: %w", ctx.Err())
+		}
+	}
 }

@@ -3,9 +3,9 @@ package replay
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -14,18 +14,16 @@ import (
 // compacted away, and a consumer does not show a fetch that brought nothing. Even with
 // an error, it returns the offset before which there is none.
 func Pending(ctx context.Context, client *kgo.Client, topic string, partition int32, position int64) (next int64, pending bool, err error) {
-	admin := kadm.NewClient(client)
-	topics, err := admin.ListTopicsWithInternal(ctx, topic)
+	topics, err := kadm.NewClient(client).ListTopicsWithInternal(ctx, topic)
 	if err = cmp.Or(err, topics[topic].Err); err != nil {
 		return position, false, err
 	}
 	// A new leader refuses this question until it has caught up, while it answers a fetch with nothing.
-	ends, err := admin.ListCommittedOffsets(ctx, topic)
-	end, ok := ends.Lookup(topic, partition)
-	if !ok || end.Err != nil {
-		return position, false, cmp.Or[error](end.Err, err, kerr.LeaderNotAvailable)
+	end := int64(math.MaxInt64)
+	if err := Ends(ctx, client, map[string][]int32{topic: {partition}}, func(_ string, _ int32, at int64) { end = at }); err != nil {
+		return position, false, err
 	}
-	for position < end.Offset {
+	for position < end {
 		sight, err := Glance{Topic: topics[topic], Partition: partition, From: position, Committed: true}.Take(ctx, client)
 		// An empty answer proves nothing: tiered storage gives one when it is slow.
 		if err != nil || len(sight.Records) > 0 || sight.Next <= position {

@@ -3,25 +3,46 @@ package replay
 import (
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func TestAnEmptyAnswerBeforeTheEndLeavesRecordsPending(t *testing.T) {
+// oneRecord returns a broker whose topic "t" has one record.
+func oneRecord(t *testing.T) (*kfake.Cluster, *kgo.Client) {
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer broker.Close()
+	t.Cleanup(broker.Close)
 	client, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.DefaultProduceTopic("t"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer client.Close()
+	t.Cleanup(client.Close)
 	if err := client.ProduceSync(t.Context(), kgo.StringRecord("v")).FirstErr(); err != nil {
 		t.Fatal(err)
 	}
+	return broker, client
+}
+
+func TestAGlanceWaitsOutAQuota(t *testing.T) {
+	broker, client := oneRecord(t)
+	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		return &kmsg.FetchResponse{Version: request.GetVersion(), ThrottleMillis: 10}, nil, true
+	})
+	topics, err := kadm.NewClient(client).ListTopics(t.Context(), "t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if sight, err := (Glance{Topic: topics["t"]}).Take(t.Context(), client); err != nil || len(sight.Records) != 1 {
+		t.Errorf("got %d records and %v, want the one", len(sight.Records), err)
+	}
+}
+
+func TestAnEmptyAnswerBeforeTheEndLeavesRecordsPending(t *testing.T) {
+	broker, client := oneRecord(t)
 	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		broker.KeepControl()
 		empty := kmsg.NewPtrFetchResponse()
