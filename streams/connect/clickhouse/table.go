@@ -106,7 +106,7 @@ func (t *table) check() error {
 
 // checkDatabase keeps the sink from creating a table that it would then refuse.
 func (t *table) checkDatabase(ctx context.Context) error {
-	unfit, err := query[struct{}](ctx, t.server, "SELECT 1 FROM system.databases WHERE name = currentDatabase() AND uuid = {id:UUID}", values{"id": noID})
+	unfit, err := query[struct{}](ctx, t.server, "SELECT 1 FROM system.databases WHERE name = currentDatabase() AND engine IN ('Ordinary', 'Memory')", nil)
 	if err != nil {
 		return fmt.Errorf("cannot describe the database of table %q: %w", t.name, err)
 	}
