@@ -25,7 +25,7 @@ func parseIdle(args []string, help io.Writer) (options, error) {
 	flags := newFlags(help, "Measures the CPU and the transactions of a program that is through its backlog.\n\n"+
 		"Usage: go run ./bench idle [flags] [-- more flags for the program]")
 	flags.DurationVar(&i.duration, "duration", 20*time.Second, "how long to watch")
-	flags.DurationVar(&i.rest, "rest", 5*time.Second, "time before that, for what the backlog has left to write or compact")
+	flags.DurationVar(&i.rest, "rest", 45*time.Second, "time before that, for what the backlog has left to write or compact")
 	o.addFlags(flags)
 	switch err := o.parse(flags, args); {
 	case err != nil:
