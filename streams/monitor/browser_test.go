@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -57,15 +58,17 @@ type tab struct {
 	t      *testing.T
 	ctx    context.Context
 	server *httptest.Server
+	outage atomic.Bool // set for good before the server fails on purpose, since the console reports late
 }
 
-// openTab mounts the handler under a prefix. An exception, or anything that the
-// page's policy refuses, fails the test.
+// openTab mounts the handler under a prefix. An exception, anything that the page's
+// policy refuses, or a request that fails before an outage, fails the test.
 func openTab(browser context.Context, t *testing.T, handler http.Handler) *tab {
 	t.Helper()
 	server := httptest.NewServer(http.StripPrefix("/ops/weir", handler))
 	t.Cleanup(server.Close)
 	ctx, closeTab := chromedp.NewContext(browser)
+	p := &tab{t: t, ctx: ctx, server: server}
 	messages, done := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -73,7 +76,7 @@ func openTab(browser context.Context, t *testing.T, handler http.Handler) *tab {
 			if err != nil {
 				return
 			}
-			if failedRead := m.Source == "network" && strings.HasSuffix(m.URL, "/status"); !failedRead {
+			if m.Source != "network" || !p.outage.Load() {
 				t.Errorf("the console has %v, from %s", m, m.URL)
 			}
 		}
@@ -82,7 +85,6 @@ func openTab(browser context.Context, t *testing.T, handler http.Handler) *tab {
 		closeTab()
 		<-done
 	})
-	p := &tab{t, ctx, server}
 	p.do(chromedp.EmulateViewport(1360, 900), chromedp.Navigate(server.URL+"/ops/weir"))
 	p.await(`document.body.dataset.state !== "loading"`)
 	return p
@@ -125,6 +127,12 @@ func (p *tab) text(selector string) string {
 func (p *tab) awaitText(selector, part string) {
 	p.t.Helper()
 	kafkatest.Eventually(p.t, selector+" shows "+part, func() bool { return strings.Contains(p.text(selector), part) })
+}
+
+// refetchIcon does now what a browser does at a time of its own choosing.
+func (p *tab) refetchIcon() {
+	p.t.Helper()
+	evaluate[string](p, `document.querySelector("link[rel=icon]").href += "?again"`)
 }
 
 func (p *tab) prefer(scheme string) {

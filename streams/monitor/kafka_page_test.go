@@ -195,7 +195,9 @@ func pageSaysWhenTheAppDoesNotAnswer(browser context.Context, t *testing.T) {
 	p := openTab(browser, t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*answer.Load())(w, r) }))
 	p.awaitText("#state", "Ready")
 
+	p.outage.Store(true)
 	answerWith(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
+	p.refetchIcon()
 	p.awaitText("#reason", "No answer: the reply is HTTP 502")
 	answerWith(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	p.awaitText("#reason", "No answer: the request timed out")
@@ -203,6 +205,7 @@ func pageSaysWhenTheAppDoesNotAnswer(browser context.Context, t *testing.T) {
 	p.awaitText("#state", "Ready")
 
 	p.server.Close()
+	p.refetchIcon()
 	p.awaitText("#reason", "No answer: the app cannot be reached. Trying again. The figures below are from")
 	wantText(t, "the title", evaluate[string](p, "document.title"), "shop: No answer")
 	p.screenshot("no-answer")
