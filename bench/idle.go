@@ -33,7 +33,7 @@ func parseIdle(args []string, help io.Writer) (options, error) {
 	case i.duration < leastDuration:
 		return o, errTooShort
 	case i.rest < 0:
-		return o, errors.New("--rest is below zero; give a time such as 5s")
+		return o, errors.New("--rest is below zero; give a time such as 45s")
 	}
 	o.measurement = measurement{
 		name: "idle", about: fmt.Sprintf(", then %v idle", i.duration), take: i.take,

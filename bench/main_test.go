@@ -114,7 +114,7 @@ func TestBadCommandLineNamesTheFix(t *testing.T) {
 		"--program /no/such/program":          "give the path of a binary",
 		"--json " + strings.Repeat("n", 300):  "name another file",
 		"idle --duration 0s":                  "such as 20s",
-		"idle --rest -1s":                     "such as 5s",
+		"idle --rest -1s":                     "such as 45s",
 		"steady --workload join":              "choose from typical, skewed",
 		"--workload join --keys 0":            "1 or more",
 		"--workload join --children 5":        "give --events and --keys",
