@@ -26,7 +26,7 @@ const (
 // A Role is what a topic is to an app.
 type Role string
 
-// The roles.
+// The roles. A later release may add more.
 const (
 	RoleInput       Role = "input"
 	RoleRepartition Role = "repartition"
