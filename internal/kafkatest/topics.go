@@ -3,6 +3,8 @@ package kafkatest
 import (
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // CreateTopic creates the topic Prefix+name with settings written as
@@ -27,4 +29,19 @@ func (c *Cluster) CreateTopic(t testing.TB, name string, partitions int, setting
 		return err == nil && ends.Error() == nil && len(ends[topic]) == partitions
 	})
 	return topic
+}
+
+// DeleteTopic takes a name as CreateTopic does, and waits until the broker too has
+// heard that the topic is gone. Nothing may create it again meanwhile.
+func (c *Cluster) DeleteTopic(t testing.TB, name string) {
+	t.Helper()
+	topic := c.Prefix + strings.TrimPrefix(name, c.Prefix)
+	if _, err := c.Admin.DeleteTopic(t.Context(), topic); err != nil {
+		t.Fatalf("deleting topic %q: %v", topic, err)
+	}
+	Eventually(t, topic+" is gone", func() bool {
+		listed, err := c.Admin.ListTopics(kadm.WithAuthorizedOps(t.Context())) // which bypasses the client's cache
+		return err == nil && !listed.Has(topic)
+	})
+	c.Client.PurgeTopicsFromClient(topic)
 }

@@ -1,0 +1,22 @@
+package kafkatest
+
+import "testing"
+
+// AwaitEmptyGroup waits until a group has no members. An app that stops waits only
+// briefly for its leave to be heard, so it may still be one when it has ended.
+func (c *Cluster) AwaitEmptyGroup(t testing.TB, group string) {
+	t.Helper()
+	Eventually(t, "group "+group+" has no members", func() bool {
+		described, err := c.Admin.DescribeGroups(t.Context(), group)
+		return err == nil && len(described[group].Members) == 0
+	})
+}
+
+// DeleteGroup deletes a group once it is empty, as Kafka does when its offsets expire.
+func (c *Cluster) DeleteGroup(t testing.TB, group string) {
+	t.Helper()
+	c.AwaitEmptyGroup(t, group)
+	if _, err := c.Admin.DeleteGroup(t.Context(), group); err != nil {
+		t.Fatalf("deleting group %q: %v", group, err)
+	}
+}
