@@ -94,6 +94,8 @@ func (w *writer) sameTable(p *partition) error {
 		replay.ErrDataLoss, w.table.name, w.link.AppID)
 }
 
-func (w *writer) Check(ctx context.Context) error { return w.server.exec(ctx, "SELECT 1", nil) }
+func (w *writer) Check(ctx context.Context, _ *feed.Tenure) error {
+	return w.server.exec(ctx, "SELECT 1", nil)
+}
 
 func (w *writer) Revoke() { clear(w.partitions) }

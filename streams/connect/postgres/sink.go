@@ -78,7 +78,7 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 func (s *Sink) Run(ctx context.Context) error {
 	decoder := rows.NewDecoder(s.link.Registry)
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
-		w := &sinkWriter{Sink: s, decoder: decoder, epochs: map[int32]int64{}}
+		w := &sinkWriter{Sink: s, decoder: decoder, epochs: map[int32]int64{}, ahead: map[int32]int64{}}
 		defer w.close()
 		// An instance that cannot reach the database stays out of the group, and leaves the work to those that can.
 		if err := w.open(ctx); err != nil {

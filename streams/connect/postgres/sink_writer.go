@@ -24,6 +24,7 @@ type sinkWriter struct {
 	conn    *pgx.Conn
 	target  *target.Table
 	epochs  map[int32]int64
+	ahead   map[int32]int64 // the table's offsets that the group has yet to hear of
 }
 
 // open does nothing while the connection lasts. The driver closes it when a tenure is lost during a statement.
@@ -61,18 +62,28 @@ func (w *sinkWriter) Assign(ctx context.Context, _ *feed.Tenure, c feed.Claim) (
 		log.Info("starting at the oldest record, and the topic has deleted earlier ones")
 	}
 	w.epochs[c.Partition] = claim.Epoch
+	if claim.Offset > max(c.Offset, 0) {
+		w.ahead[c.Partition] = claim.Offset
+	}
 	return claim.Offset, nil
 }
 
 // Check needs no look at the progress: a database cannot go back in time and keep its connections.
-func (w *sinkWriter) Check(ctx context.Context) error {
+func (w *sinkWriter) Check(ctx context.Context, t *feed.Tenure) error {
 	if err := w.open(ctx); err != nil { // an instance with no partitions has had no Assign
 		return err
 	}
-	return explained(w.conn.Ping(ctx))
+	if err := w.conn.Ping(ctx); err != nil {
+		return explained(err)
+	}
+	w.mirror(ctx, t)
+	return nil
 }
 
-func (w *sinkWriter) Revoke() { clear(w.epochs) }
+func (w *sinkWriter) Revoke() {
+	clear(w.epochs)
+	clear(w.ahead)
+}
 
 func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) error {
 	var (
@@ -113,21 +124,30 @@ func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.B
 		return targetError(err)
 	}
 	w.link.Update(func(s *connect.Status) { s.Tables[0].Rows += int64(len(batch.Rows) - refused) })
-	w.mirror(ctx, t, batches)
+	for _, b := range batches {
+		w.ahead[b.Partition] = b.Next
+	}
+	w.mirror(ctx, t)
 	return nil
 }
 
-// mirror copies the offsets to the group, for tools that show lag. Nothing depends on them.
-func (w *sinkWriter) mirror(ctx context.Context, t *feed.Tenure, batches []feed.Batch) {
+// mirror copies the offsets to the group, for tools that show lag. Nothing depends
+// on them, so a failure only leaves them for the next Write or Check.
+func (w *sinkWriter) mirror(ctx context.Context, t *feed.Tenure) {
+	if len(w.ahead) == 0 {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	progress := make([]feed.Progress, len(batches))
-	for i, b := range batches {
-		progress[i] = feed.Progress{Partition: b.Partition, Offset: b.Next}
+	progress := make([]feed.Progress, 0, len(w.ahead))
+	for partition, offset := range w.ahead {
+		progress = append(progress, feed.Progress{Partition: partition, Offset: offset})
 	}
 	if err := t.Commit(ctx, progress...); err != nil {
 		w.link.Logger.Debug("the group's offsets stay behind the table's", "cause", err)
+		return
 	}
+	clear(w.ahead)
 }
 
 func targetError(err error) error {

@@ -36,7 +36,7 @@ type Sink interface {
 
 	// Check is called when there has been nothing to write for a while, so that a database
 	// which has gone, or has come back with less, is noticed. A rebalance ends its ctx.
-	Check(ctx context.Context) error
+	Check(ctx context.Context, t *Tenure) error
 
 	// Revoke says that a tenure has ended, however it did, and with it all its claims.
 	Revoke()

@@ -70,7 +70,7 @@ func (s *sink) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) 
 
 func (s *sink) Target() string { return "table" }
 
-func (s *sink) Check(context.Context) error { return nil }
+func (s *sink) Check(context.Context, *feed.Tenure) error { return nil }
 
 func (s *sink) Revoke() {
 	s.mu.Lock()

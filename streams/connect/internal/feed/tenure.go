@@ -68,7 +68,7 @@ const (
 func (t *Tenure) check(sink Sink) error {
 	ctx, cancel := context.WithTimeout(t.wanted, checkTimeout)
 	defer cancel()
-	if err := sink.Check(ctx); t.wanted.Err() == nil {
+	if err := sink.Check(ctx, t); t.wanted.Err() == nil {
 		return err
 	}
 	return nil
