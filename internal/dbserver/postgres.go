@@ -5,7 +5,6 @@ package dbserver
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -63,15 +62,6 @@ func postgresPrograms() (string, error) {
 		return filepath.Dir(found[len(found)-1]), nil
 	}
 	return "", errors.New("PostgreSQL's server is not installed; install the package postgresql, or set WEIR_POSTGRES_BIN to the directory of pg_ctl")
-}
-
-func freePort() (int, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return 0, err
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
 func (p *Postgres) initialize(settings []string) error {
