@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -102,14 +103,30 @@ func (c *trappedConn) Read(reply []byte) (int, error) {
 	return n, err
 }
 
+func TestKafkaACommitThatIsStuckTimesOutAndIsMadeAgain(t *testing.T) {
+	f := setup(t, 1)
+	gate := newGate(t, 1<<60)
+	f.config.ClientOptions = []kgo.Opt{gate.dialer(kmsg.Produce, []byte("stuck")), kgo.TransactionTimeout(2 * time.Second), kgo.ProducerBatchCompression(kgo.NoCompression())}
+	app := f.start(f.byKey)
+	app.ready()
+	gate.passes.Store(0)
+	f.send("in", "stuck=x")
+	app.until("a commit has failed", func() bool { return app.Status().Aborts > 0 })
+	gate.open()
+	app.reaches("out", map[string]string{"stuck": "1"})
+	app.stop()
+}
+
+// fenceProducer is a trap's spring for the instance "one".
+func fenceProducer(f *fixture) (loseReply bool) {
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = new(f.config.AppID+"/one"), 10_000
+	_, _ = request.RequestWith(f.t.Context(), f.Client) // it aborts the transaction, whatever it answers
+	return false
+}
+
 func TestKafkaACommitThatGoesWrongIsNeitherLostNorDoubled(t *testing.T) {
 	loseReply := func(*fixture) bool { return true }
-	fenceProducer := func(f *fixture) bool {
-		request := kmsg.NewPtrInitProducerIDRequest()
-		request.TransactionalID, request.TransactionTimeoutMillis = new(f.config.AppID+"/one"), 10_000
-		_, _ = request.RequestWith(f.t.Context(), f.Client) // it aborts the transaction, whatever it answers
-		return false
-	}
 	expel := func(f *fixture) bool {
 		if _, err := f.Admin.LeaveGroup(f.t.Context(), kadm.LeaveGroup(f.config.AppID).InstanceIDs("one")); err != nil {
 			f.t.Error(err)

@@ -149,8 +149,7 @@ func TestKafkaAForeignStoreIsRebuilt(t *testing.T) {
 			for _, topic := range []string{"in", "out", "app-by-value-repartition", "app-counts-changelog", "app-meta"} {
 				f.deleteTopic(topic)
 			}
-			_, err := f.Admin.DeleteGroup(f.t.Context(), f.config.AppID)
-			f.check(err)
+			f.DeleteGroup(f.t, f.config.AppID)
 		},
 		"of another cluster": func(f *fixture) {
 			prefix := f.Prefix

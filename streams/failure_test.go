@@ -211,6 +211,9 @@ func TestKafkaDroppedRecordsAreCountedInTheLog(t *testing.T) {
 	f := setup(t, 1)
 	f.send("in", "a", "b", "c=x")
 	app := f.start(f.counting)
-	app.logs(`reason="null value" count=2`)
+	app.until("the log counts two", func() bool {
+		log := f.log.String() // a commit may fall between them
+		return strings.Contains(log, `reason="null value" count=2`) || strings.Count(log, `reason="null value" count=1`) == 2
+	})
 	app.stop()
 }

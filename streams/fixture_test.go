@@ -299,14 +299,13 @@ func (f *fixture) moveOffset(topic string, to int64) {
 	f.t.Helper()
 	var offsets kadm.Offsets
 	offsets.AddOffset(f.Prefix+topic, 0, to, -1)
+	f.AwaitEmptyGroup(f.t, f.config.AppID)
 	f.check(f.Admin.CommitAllOffsets(f.t.Context(), f.config.AppID, offsets))
 }
 
 func (f *fixture) deleteTopic(topic string) {
 	f.t.Helper()
-	_, err := f.Admin.DeleteTopic(f.t.Context(), f.Prefix+topic)
-	f.check(err)
-	kafkatest.Eventually(f.t, "the topic is gone", func() bool { return !f.exists(topic) })
+	f.DeleteTopic(f.t, topic)
 }
 
 func (f *fixture) empty(topic string) bool {

@@ -47,8 +47,7 @@ func (f *fixture) deleteRecords(topic string, below int64) {
 
 func TestKafkaExpiredGroupOffsetsDoNotMakeItCountAgain(t *testing.T) {
 	f := countedTwo(t)
-	_, err := f.Admin.DeleteGroup(t.Context(), f.config.AppID)
-	f.check(err)
+	f.DeleteGroup(t, f.config.AppID)
 	f.send("in", "c=y")
 	app := f.start(f.counting)
 	app.reaches("out", map[string]string{"x": "2", "y": "1"})

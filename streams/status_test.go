@@ -182,14 +182,14 @@ func TestKafkaAnInstanceIsNotReadyWhileKafkaIsAway(t *testing.T) {
 
 func TestKafkaAFailedCommitIsCountedAndItsWorkIsNot(t *testing.T) {
 	f := setup(t, 1)
-	gate := newGate(t, 1<<60)
-	f.config.ClientOptions = []kgo.Opt{gate.dialer(kmsg.Produce, []byte("doomed")), kgo.TransactionTimeout(2 * time.Second), kgo.ProducerBatchCompression(kgo.NoCompression())}
+	trap := &trap{request: kmsg.EndTxn}
+	f.config.InstanceID, f.config.ClientOptions = "one", []kgo.Opt{dialInto(trap)}
 	app := f.start(f.byKey)
 	app.ready()
-	gate.passes.Store(0)
+	app.reaches("out", nil)
+	trap.arm(func() bool { return fenceProducer(f) })
 	f.send("in", "doomed=x")
 	app.until("a commit has failed", func() bool { return app.Status().Aborts > 0 })
-	gate.open()
 	app.reaches("out", map[string]string{"doomed": "1"})
 	app.stop()
 	if in, out := app.topic("in"), app.topic("out"); in.Read != 1 || out.Written != 1 {

@@ -63,6 +63,11 @@ func TestKafkaWrongSettingsAreRepairedAtStartAndWhileRunning(t *testing.T) {
 	app := f.start(f.counting)
 	app.logs("repaired topic settings")
 	app.logs("a table's output is not just compacted")
+	app.ready()
+	app.until("the first repair shows and is counted", func() bool {
+		return f.setting(topic, "cleanup.policy") == "delete" && app.topic(topic).Repairs > 0
+	})
+	repairs := app.topic(topic).Repairs // it is made again if the broker is slow to show it
 
 	f.set(topic, "cleanup.policy", "compact")
 	f.send("in", "a=x", "b=y", "c=x")
@@ -70,7 +75,7 @@ func TestKafkaWrongSettingsAreRepairedAtStartAndWhileRunning(t *testing.T) {
 	app.until("the drained topic is repaired and empty", func() bool {
 		return f.empty(topic) && f.setting(topic, "cleanup.policy") == "delete"
 	})
-	app.until("both repairs are counted", func() bool { return app.topic(topic).Repairs == 2 })
+	app.until("the second repair is counted", func() bool { return app.topic(topic).Repairs > repairs })
 	if got := f.setting("out", "cleanup.policy"); got != "delete" {
 		t.Errorf("the existing output was altered to %s", got)
 	}
@@ -125,8 +130,7 @@ func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
 	t.Run("the meta topic", func(t *testing.T) {
 		f := countedTwo(t)
 		f.deleteTopic("app-meta")
-		_, err := f.Admin.DeleteGroup(t.Context(), f.config.AppID)
-		f.check(err)
+		f.DeleteGroup(t, f.config.AppID)
 		_ = f.start(f.counting).fails("holds no manifest", "choose a new AppID")
 	})
 	t.Run("while it runs", func(t *testing.T) {

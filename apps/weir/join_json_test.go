@@ -72,9 +72,10 @@ func TestJoinUnwrapsDebeziumsJSONWithOrWithoutConnectsSchemas(t *testing.T) {
 
 	s.await(p, map[string]string{connect(`{"id":1}`): `{"id": 1, "lines": [
 		{"order_id": 1, "text": "long", "tags": ["a"]}, {"order_id": 1, "text": "__debezium_unavailable_value"}]}`})
-	if log := p.output(); !strings.Contains(log, "keeps Debezium's placeholder") || !strings.Contains(log, "field=text key=2") {
-		t.Errorf("no warning names the row that had no earlier value:\n%s", log)
-	}
+	p.until("a warning names the row that had no earlier value", func() bool {
+		log := p.output()
+		return strings.Contains(log, "keeps Debezium's placeholder") && strings.Contains(log, "field=text key=2")
+	})
 }
 
 func TestJoinWritesJSONIfAnyInputIs(t *testing.T) {

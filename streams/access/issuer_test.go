@@ -36,8 +36,8 @@ func newIssuer(t *testing.T, authority kafkatest.Certificate, life time.Duration
 			fmt.Fprintf(w, `{"error":"invalid_client","error_description":%q}`, secret+r.FormValue("client_secret"))
 		default:
 			i.issued.Add(1)
-			// A JWT counts in whole seconds, so this rounds its life up.
-			fmt.Fprintf(w, `{"access_token":%q,"expires_in":%d}`, token(time.Now().Add(life+time.Second)), int(life.Seconds()))
+			// The JWT lasts longer than is said. A broker allows for a login that it gets to late, but not the tests' own.
+			fmt.Fprintf(w, `{"access_token":%q,"expires_in":%d}`, token(time.Now().Add(life+6*time.Second)), int(life.Seconds()))
 		}
 	}))
 	server.TLS, server.Config.ErrorLog = authority.Issue(t, "issuer").ServerConfig(), log.New(io.Discard, "", 0)

@@ -69,8 +69,7 @@ var audits = scenarios{
 	"AGapIsFoundAfterTheGroupHasExpired": func(s *site) {
 		s.counter("shop", "40")()
 		s.fill("lines", engine.Murmur2, "more-")
-		_, err := s.Admin.DeleteGroup(s.t.Context(), s.Prefix+"shop")
-		must(s.t, err)
+		s.DeleteGroup(s.t, s.Prefix+"shop")
 		s.truncate("lines", 5) // which it has read
 		s.wantAudit("shop", defaults)
 		s.truncate("lines", -1)

@@ -32,8 +32,7 @@ var descriptions = scenarios{
 		if d := describe(); d.Lag != 120 || len(d.Members) != 0 {
 			s.t.Errorf("stopped, it is %+v", d)
 		}
-		_, err := s.Admin.DeleteGroup(s.t.Context(), s.Prefix+"shop")
-		must(s.t, err)
+		s.DeleteGroup(s.t, s.Prefix+"shop")
 		if d := describe(); d.Lag != 120 || d.State != "" {
 			s.t.Errorf("with only its checkpoints, it is %+v", d)
 		}

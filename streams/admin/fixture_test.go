@@ -80,10 +80,7 @@ func (s *site) exists(name string) bool {
 
 func (s *site) drop(name string) {
 	s.t.Helper()
-	_, err := s.Admin.DeleteTopic(s.t.Context(), s.Prefix+name)
-	must(s.t, err)
-	kafkatest.Eventually(s.t, name+" is gone", func() bool { return !s.exists(name) })
-	s.Client.PurgeTopicsFromClient(s.Prefix + name)
+	s.DeleteTopic(s.t, name)
 }
 
 func (s *site) setting(topic, name string) string {

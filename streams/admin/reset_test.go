@@ -100,8 +100,7 @@ var resets = scenarios{
 		stale, err := s.plan("shop")
 		must(s.t, err)
 		wantWords(s.t, stale.Warnings, "no longer has its first 3 offsets")
-		_, err = s.Admin.DeleteGroup(s.t.Context(), s.Prefix+"shop")
-		must(s.t, err)
+		s.DeleteGroup(s.t, s.Prefix+"shop")
 		s.drop("shop-by-value-changelog")
 		wantWords(s.t, s.client.Reset(s.t.Context(), stale), "has changed")
 		if plan := s.reset("shop"); len(plan.Delete) != 3 || s.exists("shop-meta") {

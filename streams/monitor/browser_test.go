@@ -86,7 +86,7 @@ func openTab(browser context.Context, t *testing.T, handler http.Handler) *tab {
 		<-done
 	})
 	p.do(chromedp.EmulateViewport(1360, 900), chromedp.Navigate(server.URL+"/ops/weir"))
-	p.await(`document.body.dataset.state !== "loading"`)
+	p.await(`!["loading", "silent"].includes(document.body.dataset.state)`)
 	return p
 }
 

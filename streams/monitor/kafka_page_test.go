@@ -102,7 +102,7 @@ func pageFollowsARunningApp(browser context.Context, t *testing.T) {
 	p.awaitText("#summary", "1,249 in all")
 	wantText(t, "the topics", p.text("#topics"), cluster.Prefix+"children|input|1,234|")
 	wantText(t, "the instances", p.text("#instances"), "first|this one|", cluster.Prefix+"children|0–1")
-	wantText(t, "the tasks", p.text("#tasks"), cluster.Prefix+"children|1|running|0")
+	p.awaitText("#tasks", cluster.Prefix+"children|1|running|0")
 	wantText(t, "the graph", p.text("#graph"), "GroupBy|by-parent|", "Collect|children-of|", "LeftJoin")
 	if reason := p.text("#reason"); reason != "" {
 		t.Errorf("a ready app shows %q", reason)
@@ -199,7 +199,11 @@ func pageSaysWhenTheAppDoesNotAnswer(browser context.Context, t *testing.T) {
 	answerWith(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
 	p.refetchIcon()
 	p.awaitText("#reason", "No answer: the reply is HTTP 502")
-	answerWith(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	answerWith(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/status" { // nothing would end a request for the icon
+			<-r.Context().Done()
+		}
+	})
 	p.awaitText("#reason", "No answer: the request timed out")
 	answerWith(handler.ServeHTTP)
 	p.awaitText("#state", "Ready")

@@ -121,6 +121,7 @@ func TestKafkaVersionedGlobalAndCopiedTablesShowTheirLatestRows(t *testing.T) {
 	prices.remove("b")
 	prices.send("", "c", "d")
 	rates.send("1", "y", "x", "gone")
+	reaches(f, global, "gone", "1")
 	rates.remove("gone")
 	for _, table := range []*query.Table[string, string]{versioned, copied} {
 		reaches(f, table, "c", "")
@@ -177,6 +178,6 @@ func TestKafkaAKeysWindowsComeInOrder(t *testing.T) {
 	wantEqual(t, "sliding", of(sliding, always, always), "a 60-300=2, a 70-310=1, ")
 	wantEqual(t, "a prefix", len(listed(f, minutes.Prefix(t.Context(), "ab"))), 3)
 
-	_, body := n.get("minutes?key=a&since=" + at(61).Format(time.RFC3339))
+	body := n.ask("minutes?key=a&since=" + at(61).Format(time.RFC3339))
 	wantEqual(t, "over HTTP", body, fmt.Sprintf(`{"rows":[{"key":"a","start":%q,"end":%q,"value":1}]}`, at(300).Format(time.RFC3339), at(360).Format(time.RFC3339)))
 }

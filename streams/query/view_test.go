@@ -3,6 +3,7 @@ package query_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,7 +83,10 @@ func TestKafkaAViewSaysWhyItCannotLoad(t *testing.T) {
 	fills(f, lenient.Table, 1)
 
 	config.StartTimeout = 2 * time.Second
-	_, err = query.OpenView(t.Context(), topology.NewTopic(f.Prefix+"missing", serde.String(), serde.String()), config)
+	kafkatest.Eventually(t, "Kafka answers in time", func() bool {
+		_, err = query.OpenView(t.Context(), topology.NewTopic(f.Prefix+"missing", serde.String(), serde.String()), config)
+		return !strings.Contains(fmt.Sprint(err), "cannot reach Kafka")
+	})
 	wantError(t, err, "missing", "does not exist")
 	_, err = query.OpenView(t.Context(), topology.NewTopic[string, string]("t", nil, nil), query.ViewConfig{})
 	wantError(t, err, "key serde is nil", "ViewConfig.Brokers")

@@ -144,9 +144,7 @@ func TestKafkaProgressThatCannotBeTrustedStopsTheSink(t *testing.T) {
 	s.start().fails("format 2", "upgrade weir")
 	s.commit(20, "a member's id")
 	s.start().fails("not a ClickHouse sink's")
-	if _, err := s.kafka.Admin.DeleteGroup(t.Context(), s.config.AppID); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteGroup(t, s.config.AppID)
 	lost(s.start(), "has expired or was deleted")
 
 	// What the message advises works.
@@ -165,9 +163,7 @@ func TestKafkaProgressThatCannotBeTrustedStopsTheSink(t *testing.T) {
 	appending := *s
 	s.config.AppID, s.options.Table, s.options.Mode = s.kafka.Prefix+"mirror", "mirror", clickhouse.Mirror
 	s.start().catchUp().stop()
-	if _, err := s.kafka.Admin.DeleteTopic(t.Context(), s.options.Topic); err != nil {
-		t.Fatal(err)
-	}
+	s.kafka.DeleteTopic(t, s.options.Topic)
 	s.kafka.CreateTopic(t, s.options.Topic, 1)
 	lost(appending.start(), "was replaced")
 	s.config.AppID += "-anew"

@@ -16,7 +16,6 @@ import (
 
 	"github.com/weirstreams/weir/internal/dbserver"
 	"github.com/weirstreams/weir/internal/dbserver/dbtest"
-	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -371,12 +370,8 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 			t.Errorf("unread records are gone, and the sink stops with %v", err)
 		}
 
-		_, err = r.kafka.Admin.DeleteTopic(t.Context(), r.options.Topic)
-		r.check(err)
-		kafkatest.Eventually(t, "the topic is made again", func() bool {
-			_, err := r.kafka.Admin.CreateTopic(t.Context(), 1, -1, nil, r.options.Topic)
-			return err == nil
-		})
+		r.kafka.DeleteTopic(t, r.options.Topic)
+		r.kafka.CreateTopic(t, r.options.Topic, 1)
 		_ = r.start().failure("was replaced since", "To start over")
 	})
 }

@@ -42,9 +42,10 @@ func TestKafkaSourceDoesNotWaitForAutovacuum(t *testing.T) {
 	})
 	s.stop()
 	s = r.follow("t")
-	s.until("t is loaded or parked", func() bool { return s.table("t").Rows > 0 || s.table("t").Error != "" })
-	if cause := s.table("t").Error; cause != "" {
-		t.Error(cause)
+	// A busy server may need a second try, so the proof is that autovacuum gave way.
+	s.until("t is being loaded", func() bool { return s.table("t").Rows > 0 })
+	if !strings.Contains(r.Log(), "canceling autovacuum task") {
+		t.Error("the source waited until autovacuum had finished")
 	}
 }
 
