@@ -80,6 +80,9 @@ func TestKafkaWrongSettingsAreRepairedAtStartAndWhileRunning(t *testing.T) {
 		t.Errorf("the existing output was altered to %s", got)
 	}
 	app.stop()
+	if counted, logged := app.topic(topic).Repairs, strings.Count(f.log.String(), "repaired topic settings"); counted != int64(logged) {
+		t.Errorf("%d repairs are counted, and %d logged", counted, logged)
+	}
 }
 
 func TestARepairThatIsNotPermittedPrintsItsCommand(t *testing.T) {

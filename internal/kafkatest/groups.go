@@ -1,14 +1,18 @@
 package kafkatest
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
 
 // AwaitEmptyGroup waits until a group has no members. An app that stops waits only
-// briefly for its leave to be heard, so it may still be one when it has ended.
+// briefly for its leave to be heard, so it may still be a member after it has ended.
 func (c *Cluster) AwaitEmptyGroup(t testing.TB, group string) {
 	t.Helper()
 	Eventually(t, "group "+group+" has no members", func() bool {
 		described, err := c.Admin.DescribeGroups(t.Context(), group)
-		return err == nil && len(described[group].Members) == 0
+		return err == nil && !kerr.IsRetriable(described[group].Err) && len(described[group].Members) == 0
 	})
 }
 

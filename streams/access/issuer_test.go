@@ -36,7 +36,7 @@ func newIssuer(t *testing.T, authority kafkatest.Certificate, life time.Duration
 			fmt.Fprintf(w, `{"error":"invalid_client","error_description":%q}`, secret+r.FormValue("client_secret"))
 		default:
 			i.issued.Add(1)
-			// The JWT lasts longer than is said. A broker allows for a login that it gets to late, but not the tests' own.
+			// The JWT outlasts expires_in, since the tests' broker allows no clock skew and may get to a login late.
 			fmt.Fprintf(w, `{"access_token":%q,"expires_in":%d}`, token(time.Now().Add(life+6*time.Second)), int(life.Seconds()))
 		}
 	}))

@@ -17,7 +17,7 @@ import (
 )
 
 // A Tenure is the time for which an instance holds some partitions: one generation of
-// the group. Its methods are for the sink to call within Assign and Write.
+// the group. Its methods are for the sink to call within Assign, Write and Check.
 type Tenure struct {
 	*assignment
 	feed        *Feed
