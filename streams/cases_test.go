@@ -96,7 +96,7 @@ func TestKafkaATaskThatComesBackContinuesFromWhatTheOtherInstanceMade(t *testing
 
 func TestKafkaADeletedChangelogIsNotMadeAgainForAnEmptyDisk(t *testing.T) {
 	f := countedTwo(t)
-	f.deleteTopic("app-counts-changelog")
+	f.DeleteTopic(f.t, "app-counts-changelog")
 	f.send("in", "c=x")
 	before := f.picture()
 	for _, manage := range []streams.Manage{streams.AllTopics, streams.NoTopics} {

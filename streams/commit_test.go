@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -68,15 +69,11 @@ func (t *trap) freeze(test *testing.T, provoke func()) (thaw func()) {
 }
 
 func dialInto(traps ...*trap) kgo.Opt {
-	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
+	return kafkatest.WrapConns(func(conn net.Conn) net.Conn {
 		for _, t := range traps {
 			conn = &trappedConn{Conn: conn, trap: t}
 		}
-		return conn, nil
+		return conn
 	})
 }
 

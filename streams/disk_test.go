@@ -142,12 +142,12 @@ func TestKafkaAForeignStoreIsRebuilt(t *testing.T) {
 			theirs := f.stateDir()
 			f.config.AppID += "2"
 			f.check(os.CopyFS(f.stateDir(), os.DirFS(theirs)))
-			f.deleteTopic("in")
-			f.deleteTopic("out")
+			f.DeleteTopic(f.t, "in")
+			f.DeleteTopic(f.t, "out")
 		},
 		"of topics that were made again": func(f *fixture) {
 			for _, topic := range []string{"in", "out", "app-by-value-repartition", "app-counts-changelog", "app-meta"} {
-				f.deleteTopic(topic)
+				f.DeleteTopic(f.t, topic)
 			}
 			f.DeleteGroup(f.t, f.config.AppID)
 		},

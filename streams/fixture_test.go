@@ -303,11 +303,6 @@ func (f *fixture) moveOffset(topic string, to int64) {
 	f.check(f.Admin.CommitAllOffsets(f.t.Context(), f.config.AppID, offsets))
 }
 
-func (f *fixture) deleteTopic(topic string) {
-	f.t.Helper()
-	f.DeleteTopic(f.t, topic)
-}
-
 func (f *fixture) empty(topic string) bool {
 	starts, startErr := f.Admin.ListStartOffsets(f.t.Context(), f.Prefix+topic)
 	ends, endErr := f.Admin.ListEndOffsets(f.t.Context(), f.Prefix+topic)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
 )
 
 // A gate lets some requests pass, and holds up the rest until it is opened.
@@ -39,12 +41,8 @@ func (g *gate) dialer(kind kmsg.Key, mention []byte) kgo.Opt {
 // beforeEach shows a client's requests of a kind to a function, before they are sent.
 // An error fails the connection instead.
 func beforeEach(kind kmsg.Key, see func(request []byte) error) kgo.Opt {
-	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return &watchedConn{Conn: conn, kind: kind, see: see}, nil
+	return kafkatest.WrapConns(func(conn net.Conn) net.Conn {
+		return &watchedConn{Conn: conn, kind: kind, see: see}
 	})
 }
 

@@ -88,7 +88,7 @@ func TestKafkaAGlobalTableFollowsItsTopicThroughLosses(t *testing.T) {
 	app = f.start(f.lookingUp)
 	app.reaches("out", map[string]string{"a": "", "b": "3"})
 
-	f.deleteTopic("rows")
+	f.DeleteTopic(f.t, "rows")
 	wantIs(t, app.fails("global table", "deleted or replaced"), streams.ErrDataLoss)
 	f.CreateTopic(t, "rows", 1)
 	f.send("rows", "a=4", "c=", "c=", "c=", "c=")

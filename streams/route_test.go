@@ -51,7 +51,7 @@ func TestKafkaARoutedTopicThatIsDeletedStopsTheApp(t *testing.T) {
 	f.send("in", "a=1")
 	app := f.start(f.routing)
 	app.reaches("a", map[string]string{"a": "1"})
-	f.deleteTopic("a")
+	f.DeleteTopic(f.t, "a")
 	f.send("in", "a=2")
 	_ = app.fails("offset 1", `a" does not exist`)
 }

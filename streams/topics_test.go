@@ -124,7 +124,7 @@ func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
 	for _, topic := range []string{"in", "out", "app-by-value-repartition", "app-counts-changelog"} {
 		t.Run(topic, func(t *testing.T) {
 			f := countedTwo(t)
-			f.deleteTopic(topic)
+			f.DeleteTopic(f.t, topic)
 			wantIs(t, f.start(f.counting).fails(f.Prefix+topic+`" was deleted or replaced`), streams.ErrDataLoss)
 			f.CreateTopic(t, topic, 1)
 			wantIs(t, f.start(f.counting).fails(f.Prefix+topic+`" was deleted or replaced`), streams.ErrDataLoss)
@@ -132,7 +132,7 @@ func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
 	}
 	t.Run("the meta topic", func(t *testing.T) {
 		f := countedTwo(t)
-		f.deleteTopic("app-meta")
+		f.DeleteTopic(f.t, "app-meta")
 		f.DeleteGroup(t, f.config.AppID)
 		_ = f.start(f.counting).fails("holds no manifest", "choose a new AppID")
 	})
@@ -141,7 +141,7 @@ func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
 		app := f.start(f.counting)
 		f.send("in", "c=x")
 		app.reaches("out", map[string]string{"x": "3"})
-		f.deleteTopic("app-by-value-repartition")
+		f.DeleteTopic(f.t, "app-by-value-repartition")
 		wantIs(t, app.fails(`app-by-value-repartition" was deleted or replaced`), streams.ErrDataLoss)
 	})
 }
@@ -201,7 +201,7 @@ func TestKafkaADeletedStreamOutputNeedsOnlyARestart(t *testing.T) {
 	copying := func(b *topology.Builder) { kstream.To(kstream.From(b, f.topic("in")), f.topic("out")) }
 	app := f.start(copying)
 	app.reaches("out", nil)
-	f.deleteTopic("out")
+	f.DeleteTopic(f.t, "out")
 	wantIs(t, app.fails("start the app again"), streams.ErrDataLoss)
 
 	f.send("in", "a=1")

@@ -36,7 +36,6 @@ func TestResetAsksOnATerminal(t *testing.T) {
 	c := kafkatest.Fake(t)
 	id, stop := startClickCounter(t, c)
 	stop()
-	c.AwaitEmptyGroup(t, id)
 	keyboard, terminal := openTerminal(t)
 	ask := func(keys string) *process {
 		p := weirReading(t, terminal, on(c, "reset", "--app-id", id)...)

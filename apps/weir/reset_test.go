@@ -42,13 +42,13 @@ func startClickCounter(t *testing.T, c *kafkatest.Cluster) (id string, stop func
 			t.Error(err)
 		}
 	})
-	stop = func() { cancel(); running.Wait() }
-	t.Cleanup(stop)
+	end := func() { cancel(); running.Wait() }
+	t.Cleanup(end)
 	kafkatest.Eventually(t, "the app has committed", func() bool {
 		offsets, _ := c.Admin.FetchOffsets(t.Context(), id)
 		return offsets[clicks][0].At == 1
 	})
-	return id, stop
+	return id, func() { end(); c.AwaitEmptyGroup(t, id) }
 }
 
 func wantTopicCount(t *testing.T, c *kafkatest.Cluster, want int) {

@@ -56,13 +56,13 @@ var audits = scenarios{
 
 	"AWeirAppsLostTopicsAreFound": func(s *site) {
 		s.counter("shop", "40")()
-		s.drop("shop-totals-changelog")
-		s.drop("shop-by-value-repartition")
+		s.DeleteTopic(s.t, "shop-totals-changelog")
+		s.DeleteTopic(s.t, "shop-by-value-repartition")
 		s.topic("shop-by-value-repartition", 2, "retention.ms=-1")
 		report := s.wantAudit("shop", defaults, "lost topic-gone shop-totals-changelog", "lost topic-gone shop-by-value-repartition",
 			"lost offset-out-of-range shop-by-value-repartition")
 		wantWords(s.t, report, "weir reset --brokers")
-		s.drop("shop-meta")
+		s.DeleteTopic(s.t, "shop-meta")
 		s.wantAudit("shop", defaults, "lost topic-gone shop-meta")
 	},
 

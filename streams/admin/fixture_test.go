@@ -78,11 +78,6 @@ func (s *site) exists(name string) bool {
 	return listed.Has(s.Prefix + name)
 }
 
-func (s *site) drop(name string) {
-	s.t.Helper()
-	s.DeleteTopic(s.t, name)
-}
-
 func (s *site) setting(topic, name string) string {
 	described, err := s.Admin.DescribeTopicConfigs(s.t.Context(), s.Prefix+topic)
 	must(s.t, err)

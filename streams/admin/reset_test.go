@@ -65,7 +65,7 @@ var resets = scenarios{
 
 	"NothingOfTheOldStateOutlivesIt": func(s *site) {
 		s.counter("shop", "40")()
-		s.drop("lines")
+		s.DeleteTopic(s.t, "lines")
 		s.topic("lines", 2)
 		s.reset("shop")
 		for _, header := range []string{"a", "b", "c"} {
@@ -101,7 +101,7 @@ var resets = scenarios{
 		must(s.t, err)
 		wantWords(s.t, stale.Warnings, "no longer has its first 3 offsets")
 		s.DeleteGroup(s.t, s.Prefix+"shop")
-		s.drop("shop-by-value-changelog")
+		s.DeleteTopic(s.t, "shop-by-value-changelog")
 		wantWords(s.t, s.client.Reset(s.t.Context(), stale), "has changed")
 		if plan := s.reset("shop"); len(plan.Delete) != 3 || s.exists("shop-meta") {
 			s.t.Errorf("the plan is %+v", plan)
@@ -110,7 +110,7 @@ var resets = scenarios{
 
 	"ATopicThatMayBeAnothersStopsIt": func(s *site) {
 		s.counter("shop", "40")()
-		s.drop("shop-totals-changelog")
+		s.DeleteTopic(s.t, "shop-totals-changelog")
 		s.topic("shop-totals-changelog", 2)
 		s.fill("shop-totals-changelog", engine.Murmur2, "")
 		_, err := s.plan("shop")

@@ -150,7 +150,7 @@ func (f *fixture) node(name string, define func(*topology.Builder)) *node {
 	f.check(err)
 	config := f.config
 	config.InstanceID, config.StateDir, config.Address = name, f.t.TempDir(), n.server.URL+"/inner"
-	config.ClientOptions, config.Logger = []kgo.Opt{kgo.Dialer(n.line.dial)}, config.Logger.With("node", name)
+	config.ClientOptions, config.Logger = []kgo.Opt{kafkatest.WrapConns(n.line.wrap)}, config.Logger.With("node", name)
 	n.App, err = streams.New(plan, config)
 	f.check(err)
 	return n
@@ -223,13 +223,7 @@ func (n *node) hold(answers bool, matches func(kmsg.Key) bool) (h *hold, release
 	return h, release
 }
 
-func (l *line) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return &heldConn{Conn: conn, line: l}, nil
-}
+func (l *line) wrap(conn net.Conn) net.Conn { return &heldConn{Conn: conn, line: l} }
 
 type heldConn struct {
 	net.Conn

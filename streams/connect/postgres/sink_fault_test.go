@@ -4,7 +4,6 @@ package postgres_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -131,7 +130,7 @@ func TestKafkaSinkFencesAZombieThatDoublesANaiveSinksRows(t *testing.T) {
 			if c.freeze != "begin" {
 				old.options.DSN += "&idle_in_transaction_session_timeout=2s"
 			}
-			old.config.ClientOptions = append([]kgo.Opt{kgo.Dialer(z.dialKafka)}, a.config.ClientOptions...)
+			old.config.ClientOptions = append([]kgo.Opt{kafkatest.WrapConns(z.wrap)}, a.config.ClientOptions...)
 			c.start(&old)
 			a.publish(0, keys, 1)
 			reach(1)
@@ -283,13 +282,7 @@ func (z *sinkFreezer) relay(to io.WriteCloser, from io.Reader, see func([]byte))
 	}
 }
 
-func (z *sinkFreezer) dialKafka(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return sinkFrozenConn{conn, z}, nil
-}
+func (z *sinkFreezer) wrap(conn net.Conn) net.Conn { return sinkFrozenConn{conn, z} }
 
 type sinkFrozenConn struct {
 	net.Conn

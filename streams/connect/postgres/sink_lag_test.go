@@ -3,17 +3,16 @@
 package postgres_test
 
 import (
-	"context"
 	"encoding/binary"
 	"net"
 	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/internal/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/kafkatest"
 )
 
 // A commitDropper swallows the first offset commit that is sent through any of its kind.
@@ -32,12 +31,8 @@ func (c commitDropper) Write(request []byte) (int, error) {
 func TestKafkaSinkOfAQuietTopicShowsNoLag(t *testing.T) {
 	a := newSinkAudit(t, dbtest.NewPostgres(t), 1)
 	var dropped atomic.Bool
-	a.config.ClientOptions = append(a.config.ClientOptions, kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return commitDropper{conn, &dropped}, nil
+	a.config.ClientOptions = append(a.config.ClientOptions, kafkatest.WrapConns(func(conn net.Conn) net.Conn {
+		return commitDropper{conn, &dropped}
 	}))
 	a.publish(0, 1, 1)
 	a.start().until("the group has its offset after a lost commit", a.caughtUp).stop()
