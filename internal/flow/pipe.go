@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"reflect"
+
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 )
@@ -23,6 +25,13 @@ type Message[K, V any] struct {
 	// Raw is Value as the stream's serde wrote it, if that is known. It spares
 	// encoding a value that only passes through.
 	Raw []byte
+}
+
+// IsZeroOf reports whether a key is the zero value of type K, which is what a user's
+// function is given for a null key.
+func IsZeroOf[K, L any](key *L) bool {
+	_, sameType := any(key).(*K)
+	return sameType && reflect.ValueOf(key).Elem().IsZero()
 }
 
 // A Pipe carries one step's messages to the steps after it.

@@ -9,7 +9,7 @@ import (
 
 // Route declares that each record of a stream is written to the topic chosen for it.
 func Route[K, V any](in graph.Edge[K, V], choose func(*Message[K, V]) (graph.Topic[K, V], error)) *graph.Node {
-	return in.Then(&graph.Node{Op: "Route", Kind: graph.Router, Wire: func(scope *graph.Scope) error {
+	return in.Then(&graph.Node{Op: "Route", Kind: graph.Router, Picks: true, Wire: func(scope *graph.Scope) error {
 		writers := map[string]func(*Message[K, V]) error{}
 		Listen(scope, func(m *Message[K, V]) error {
 			scope.Enter()

@@ -58,7 +58,7 @@ func (b *Builder) Compile() (*Graph, error) {
 	}
 	for _, s := range g.steps {
 		s.Stored = s.Stores || s.Kind == Root && s.lookedUp()
-		s.Eager = s.Kind == Root && g.reaches(s, func(d *Step) bool { return d.EveryUpdate })
+		s.Eager = s.Kind == Root && g.needsEveryUpdate(s)
 	}
 	return g, nil
 }
@@ -80,6 +80,12 @@ func link(nodes []*Node) *Graph {
 		steps[n], g.steps = s, append(g.steps, s)
 	}
 	return g
+}
+
+// needsEveryUpdate reports whether a result downstream would depend on where commits
+// fall, if the step's changes to a key merged.
+func (g *Graph) needsEveryUpdate(s *Step) bool {
+	return g.reaches(s, func(d *Step) bool { return d.EveryUpdate || d.Picks })
 }
 
 // isEntry reports whether the step's records come straight from Kafka.

@@ -11,7 +11,7 @@ import (
 // again; each record then takes the first that fits.
 func Branch[K, V any](s topology.Stream[K, V], match func(K, V) bool) (matched, rest topology.Stream[K, V]) {
 	in := edge(s)
-	fork := in.At(in.Then(&graph.Node{Op: "Branch", Wire: func(scope *graph.Scope) error {
+	fork := in.At(in.Then(&graph.Node{Op: "Branch", Picks: true, Wire: func(scope *graph.Scope) error {
 		sides := branchSides[K, V]{}
 		scope.Provide(sides)
 		flow.Listen(scope, func(m *flow.Message[K, V]) error {

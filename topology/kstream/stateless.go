@@ -13,12 +13,14 @@ import (
 // Filter keeps the records for which keep returns true.
 func Filter[K, V any](s topology.Stream[K, V], keep func(K, V) bool) topology.Stream[K, V] {
 	in := edge(s)
-	return stream(in.At(step(in, "Filter", keep != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
+	n := step(in, "Filter", keep != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
 		if m.NullValue || keep(m.Key, m.Value) {
 			return out.Send(m)
 		}
 		return nil
-	})))
+	})
+	n.Picks = true
+	return stream(in.At(n))
 }
 
 // MapValues replaces each value. The keys stay, so nothing is repartitioned.
@@ -53,17 +55,39 @@ func FlatMapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) ([]W, erro
 		}
 		return err
 	})
+	n.Picks = true
 	return stream(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }
 
-// Rekey gives each record the key that f picks, or drops it if f returns false.
-// The records are repartitioned only if a later step needs that.
+// MapKeys replaces each key with one that is made of the key alone. Unlike [Rekey]
+// and [Map] it keeps tombstones, so it is the way to give a table's changes another
+// key. A null key stays null, and f is not called for it.
+//
+// Keys that f makes equal overwrite and delete each other downstream. To combine
+// their rows instead, use ktable.GroupBy. The records are repartitioned only if a
+// later step needs that.
+func MapKeys[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K) (L, error)) topology.Stream[L, V] {
+	return stream(newKeys(edge(s), "MapKeys", keys, f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, V]) (err error) {
+		next := flow.Message[L, V]{NullKey: m.NullKey, Value: m.Value, NullValue: m.NullValue, Raw: m.Raw, Time: m.Time, Headers: m.Headers}
+		if !m.NullKey {
+			next.Key, err = f(m.Key)
+		}
+		if err != nil {
+			return flow.FromUser(err)
+		}
+		return out.give(next)
+	}))
+}
+
+// Rekey gives each record the key that f picks, or drops it if f returns false. It
+// drops tombstones too, which [MapKeys] keeps. The records are repartitioned only if
+// a later step needs that.
 func Rekey[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K, V) (L, bool)) topology.Stream[L, V] {
 	return stream(rekey(edge(s), "Rekey", keys, f))
 }
 
 func rekey[K, V, L any](in graph.Edge[K, V], op string, keys serde.Serde[L], f func(K, V) (L, bool)) graph.Edge[L, V] {
-	n := step(in, op, f != nil, withValue(func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, V]) error {
+	return newKeys(in, op, keys, f != nil, withValue(func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, V]) error {
 		key, ok := f(m.Key, m.Value)
 		if !ok {
 			scope.Drop(flow.NoKey)
@@ -71,29 +95,35 @@ func rekey[K, V, L any](in graph.Edge[K, V], op string, keys serde.Serde[L], f f
 		}
 		return out.give(flow.Message[L, V]{Key: key, Value: m.Value, Raw: m.Raw, Time: m.Time, Headers: m.Headers})
 	}))
-	n.Rekeys = true
+}
+
+// newKeys declares a step that changes the keys and keeps the values.
+func newKeys[K, V, L any](in graph.Edge[K, V], op string, keys serde.Serde[L], hasFunc bool, handle handler[K, V, L, V]) graph.Edge[L, V] {
+	n := step(in, op, hasFunc, handle)
+	n.Rekeys, n.Picks = true, true
 	in.Builder.Require(n, "the key serde", keys != nil)
 	return graph.Edge[L, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values, Rekeyed: true}
 }
 
-// Map replaces each record's key and value.
+// Map replaces each record's key and value. A record with a null key keeps it if f
+// hands back the zero key that it was given.
 func Map[K, V, L, W any](s topology.Stream[K, V], f func(K, V) (L, W, error)) topology.Stream[L, W] {
 	return remake(edge(s), "Map", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
 		key, value, err := f(m.Key, m.Value)
 		if err != nil {
 			return flow.FromUser(err)
 		}
-		return out.give(flow.Message[L, W]{Key: key, Value: value, Time: m.Time, Headers: m.Headers})
+		return givePair(out, m, key, value)
 	}))
 }
 
-// FlatMap replaces each record with any number of others.
+// FlatMap replaces each record with any number of others. Null keys are kept as in [Map].
 func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.Pair[L, W], error)) topology.Stream[L, W] {
 	return remake(edge(s), "FlatMap", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
 		pairs, err := f(m.Key, m.Value)
 		err = flow.FromUser(err)
 		for i := 0; err == nil && i < len(pairs); i++ {
-			err = out.give(flow.Message[L, W]{Key: pairs[i].Key, Value: pairs[i].Value, Time: m.Time, Headers: m.Headers})
+			err = givePair(out, m, pairs[i].Key, pairs[i].Value)
 		}
 		return err
 	}))
@@ -134,6 +164,13 @@ func (o *outlet[K, V]) give(m flow.Message[K, V]) error {
 	return o.Send(&o.message)
 }
 
+// givePair sends on a key and a value that a function has made of a message.
+func givePair[K, V, L, W any](o *outlet[L, W], from *flow.Message[K, V], key L, value W) error {
+	o.message = flow.Message[L, W]{Key: key, Value: value, Time: from.Time, Headers: from.Headers}
+	o.message.NullKey = from.NullKey && flow.IsZeroOf[K](&o.message.Key)
+	return o.Send(&o.message)
+}
+
 type handler[K, V, L, W any] func(*graph.Scope, *flow.Message[K, V], *outlet[L, W]) error
 
 // step declares a step that keeps nothing.
@@ -154,7 +191,7 @@ func step[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle h
 // remake declares a step after which neither the keys nor the serdes are known.
 func remake[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) topology.Stream[L, W] {
 	n := step(in, op, hasFunc, handle)
-	n.Rekeys = true
+	n.Rekeys, n.Picks = true, true
 	return stream(graph.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true})
 }
 

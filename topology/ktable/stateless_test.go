@@ -1,7 +1,6 @@
 package ktable_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/weirstreams/weir/internal/flow/flowtest"
@@ -45,12 +44,8 @@ func TestTableWithoutAStoreWritesOnlyWhatEachKeysLastValueGives(t *testing.T) {
 	records := kstream.From(b, in)
 	rows := kstream.ToTable(records, "rows")
 	ktable.To(rows, table)
-	kstream.To(kstream.FlatMap(ktable.ToStream(rows), func(key string, v int64) (pairs []topology.Pair[string, int64], _ error) {
-		for i := range v {
-			pairs = append(pairs, topology.Pair[string, int64]{Key: fmt.Sprint(key, i), Value: v})
-		}
-		return pairs, nil
-	}), spread)
+	changes := ktable.ToStream(rows)
+	kstream.To(kstream.Merge(changes, kstream.MapValues(changes, func(_ string, v int64) (int64, error) { return -v, nil })), spread)
 	// A stored table in the same task, whose changes must not be withdrawn with the other's.
 	ktable.To(kstream.Count(kstream.GroupByKey(records, "by-key"), "count"), counts)
 
@@ -60,7 +55,7 @@ func TestTableWithoutAStoreWritesOnlyWhatEachKeysLastValueGives(t *testing.T) {
 	streamstest.Delete(d, in, "deleted")
 	streamstest.Send(d, in, "k", 2)
 	flowtest.WantWrites(t, d, table, "deleted=∅", "k=2")
-	flowtest.WantWrites(t, d, spread, "k0=2", "k1=2")
+	flowtest.WantWrites(t, d, spread, "deleted=∅", "deleted=∅", "k=-2", "k=2")
 	flowtest.WantWrites(t, d, counts, "deleted=1", "k=2")
 	streamstest.Send(d, in, "k", 1)
 	flowtest.WantWrites(t, d, table, "k=1")

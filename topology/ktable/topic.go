@@ -26,7 +26,9 @@ func To[K, V any](t topology.Table[K, V], topic topology.Topic[K, V], opts ...to
 }
 
 // ToStream gives a table's changes as a stream, with a null value for a deleted
-// key. It takes the option [EveryUpdate].
+// key. It takes the option [EveryUpdate], which is implied if a later step keeps
+// state or may drop, rekey or route records. To give the changes another key and
+// keep the deletions, use kstream.MapKeys.
 func ToStream[K, V any](t topology.Table[K, V], opts ...topology.Option) topology.Stream[K, V] {
 	out := flow.ToStream(edge(t), &graph.Node{Op: "ToStream"})
 	_, out.Node.EveryUpdate = graph.Options(out.Builder, out.Node, opts, everyUpdate)[everyUpdate]

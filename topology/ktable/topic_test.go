@@ -33,7 +33,7 @@ func TestToStreamGivesAKeyOncePerCommitUnlessAskedForEveryUpdate(t *testing.T) {
 	} {
 		b, out := topology.New(), flowtest.Strings("out")
 		changes := ktable.ToStream(ktable.From(b, children), c.opts...)
-		kstream.To(kstream.Filter(changes, func(_, _ string) bool { return true }), out)
+		kstream.To(changes, out)
 		d := flowtest.Start(t, b, streamstest.Config{})
 		streamstest.Send(d, children, "k", "a")
 		streamstest.Delete(d, children, "k")

@@ -26,6 +26,7 @@ type call struct {
 
 	time    int64 // for what is forwarded
 	headers []engine.Header
+	nullKey bool // the call is for a record that has none
 	err     error
 }
 
@@ -46,6 +47,7 @@ func (c *call) run(time int64, headers []engine.Header, f func() error) error {
 // runDue is run for a call that time has brought about. Should the policy leave it
 // out, its dead letter has this key, and says what was due and when.
 func (c *call) runDue(key []byte, what string, at int64, f func() error) error {
+	c.nullKey = false
 	var letter []byte
 	if c.scope.Task.Undoes() {
 		letter = fmt.Appendf(nil, "%s at %d", what, at)

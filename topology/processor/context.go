@@ -15,13 +15,17 @@ type Context[K, V any] struct {
 	*call
 	out     *flow.Pipe[K, V]
 	message flow.Message[K, V]
+
+	isZero func(*K) bool // whether a key is the zero key of the processor's input
 }
 
 // Forward runs a record through the steps that follow. It gets the time and headers
 // of the record being processed, or the time that a timer or punctuation was given.
-// The value is read-only from then on.
+// The value is read-only from then on. If the record being processed has a null key,
+// its Key, handed back, is null again.
 func (c *Context[K, V]) Forward(key K, value V) {
-	c.send(flow.Message[K, V]{Key: key, Value: value, Time: c.time, Headers: c.headers})
+	c.message.Key = key // where it can be pointed to with no allocation
+	c.send(flow.Message[K, V]{Key: key, NullKey: c.nullKey && c.isZero(&c.message.Key), Value: value, Time: c.time, Headers: c.headers})
 }
 
 // ForwardRecord is Forward for a whole record, with its nulls and only its own

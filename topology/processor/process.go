@@ -24,7 +24,7 @@ func Process[K, V, L, W any](s topology.Stream[K, V], name string, f func(*Conte
 	opts ...topology.Option,
 ) topology.Stream[L, W] {
 	in, n := declare(s, "Process", name, f, opts, func(c *call) *Context[L, W] {
-		return &Context[L, W]{call: c, out: flow.NewPipe[L, W](c.scope)}
+		return &Context[L, W]{call: c, out: flow.NewPipe[L, W](c.scope), isZero: flow.IsZeroOf[K, L]}
 	})
 	n.Rekeys = true
 	return topology.Stream[L, W](graph.Hide(graph.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true}))
@@ -127,6 +127,7 @@ func listen[K, V any, C Scope](context C, f func(C, topology.Record[K, V]) error
 	key, _ := c.key.(*fixedKey[K])
 	flow.Listen(c.scope, func(m *flow.Message[K, V]) error {
 		c.clock.Observe(m.Time)
+		c.nullKey = m.NullKey
 		if key != nil {
 			key.value, key.null, key.known = m.Key, m.NullKey, true
 		}
