@@ -1,5 +1,7 @@
 package flow
 
+import "github.com/weirstreams/weir/internal/engine"
+
 func (t *WindowTable[K, A]) addToSession(r *Addition[K, A]) (taken bool, err error) {
 	if err := t.loadOpen(); err != nil {
 		return false, err
@@ -13,7 +15,7 @@ func (t *WindowTable[K, A]) addToSession(r *Addition[K, A]) (taken bool, err err
 	for ; to < len(spans) && spans[to].Start <= r.Time+t.Size; to++ {
 		session = Span{min(session.Start, spans[to].Start), max(session.End, spans[to].End)}
 	}
-	if session.End <= t.closedUpTo() {
+	if t.lateForSessions(r.Time, spans[from:to]) {
 		return false, t.open.save()
 	}
 
@@ -31,6 +33,36 @@ func (t *WindowTable[K, A]) addToSession(r *Addition[K, A]) (taken bool, err err
 		return false, err
 	}
 	return true, t.announce(r.Key, existed, session.End)
+}
+
+// lateForSessions reports whether a record belongs, or may belong, to a session that
+// has closed. Were it taken, two sessions could be a gap or less apart.
+func (t *WindowTable[K, A]) lateForSessions(time int64, near []Span) bool {
+	closed := t.closedUpTo()
+	if len(near) == 0 {
+		return time <= closed
+	}
+	// A record from before that time may be near a session that is no longer listed.
+	return near[0].End <= closed || time <= closed && time < near[0].Start
+}
+
+// listedAfter returns the time after which a window must end to be on its key's list.
+// A closed session stays there for one more gap, to turn away the records near it.
+func (t *WindowTable[K, A]) listedAfter() int64 {
+	if t.Kind == SessionWindows {
+		return engine.Plus(t.closedUpTo(), -t.Size)
+	}
+	return t.closedUpTo()
+}
+
+// unlistLater sees to it that a session which has closed leaves its key's list, if no
+// later session will.
+func (t *WindowTable[K, A]) unlistLater(s Span) error {
+	spans := t.open.spans
+	if t.Kind != SessionWindows || len(spans) == 0 || spans[len(spans)-1] != s {
+		return nil
+	}
+	return t.closedSessions.Put(s.End, t.inner, nil)
 }
 
 // mergeSessions deletes sessions, and opens one that has what they had.

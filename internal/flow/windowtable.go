@@ -23,6 +23,8 @@ type WindowTable[K, A any] struct {
 	roster *roster
 	paged  bool // new windows go on the agenda by way of the roster
 
+	closedSessions *Agenda // the keys whose last session has closed and is still listed
+
 	inner, id []byte // of the key and the window at hand
 	open      openWindows
 }
@@ -43,6 +45,9 @@ func NewWindowTable[K, A any](scope *graph.Scope, values serde.Serde[A], w Windo
 	}
 	if w.Final && scope.FeedsJoin() {
 		t.hidden = t.isOpen
+	}
+	if w.Kind == SessionWindows && err == nil {
+		t.closedSessions, err = NewAgenda(scope, 1, t.listedAfter, func(_ int64, inner, _ []byte) error { return t.trimList(inner) })
 	}
 	return t, err
 }
@@ -126,10 +131,10 @@ func (t *WindowTable[K, A]) shut(id []byte, onAgenda bool) error {
 		err = t.agenda.Remove(s.End, id)
 	}
 	if err == nil && t.Kind != HoppingWindows {
-		t.inner = append(t.inner[:0], inner...)
-		if err = t.loadOpen(); err == nil {
-			err = t.open.save()
-		}
+		err = t.trimList(inner)
+	}
+	if err == nil {
+		err = t.unlistLater(s)
 	}
 	if err != nil || !t.Final {
 		return err
@@ -141,12 +146,21 @@ func (t *WindowTable[K, A]) shut(id []byte, onAgenda bool) error {
 	return err
 }
 
-// loadOpen lists the current key's windows that are open.
+// trimList takes the windows that are over off a key's list.
+func (t *WindowTable[K, A]) trimList(inner []byte) error {
+	t.inner = append(t.inner[:0], inner...)
+	if err := t.loadOpen(); err != nil {
+		return err
+	}
+	return t.open.save()
+}
+
+// loadOpen lists the current key's windows that are open, and a session that has just closed.
 func (t *WindowTable[K, A]) loadOpen() error {
 	if err := t.open.load(t.inner); err != nil {
 		return err
 	}
-	if last, ok := t.open.dropUpTo(t.closedUpTo()); ok && t.Kind == SlidingWindows {
+	if last, ok := t.open.dropUpTo(t.listedAfter()); ok && t.Kind == SlidingWindows {
 		_, err := t.copyWindow(last, slidingBase)
 		return err
 	}

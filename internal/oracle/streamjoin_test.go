@@ -19,9 +19,9 @@ func streamJoinPorts() map[string]port {
 		return ktable.From(s.Builder, topic("right"), topology.Versioned(s.millis("history")))
 	}
 	return map[string]port{
-		"stream-stream-inner": asStream(func(s *scene) {
+		"stream-stream-inner": {judge: samePairs(), build: func(s *scene) {
 			s.emit(kstream.Join(s.stream("left"), s.stream("right"), "join", window(s), join, grace(s)))
-		}),
+		}},
 		"stream-stream-left": {judge: samePairs("left"), build: func(s *scene) {
 			s.emit(kstream.LeftJoin(s.stream("left"), s.stream("right"), "join", window(s), leftJoin, grace(s)))
 		}},
@@ -56,9 +56,12 @@ func splitLone(records []record) (pairs, lone []string) {
 func samePairs(sides ...string) func(recording, [][]record, []bool) error {
 	return func(r recording, got [][]record, _ []bool) error {
 		ahead := map[string]int{} // weir's lone results, less the recorded ones
+		missed, disputed := departures(r)
 		for i, s := range r.Steps {
 			pairs, lone := splitLone(got[i])
-			wantPairs, wantLone := splitLone(s.Out)
+			wantPairs, wantLone := splitLone(slices.Concat(s.Out, missed[i]))
+			lone = slices.DeleteFunc(lone, func(result string) bool { return disputed[result] })
+			wantLone = slices.DeleteFunc(wantLone, func(result string) bool { return disputed[result] })
 			if !slices.Equal(pairs, wantPairs) {
 				return fmt.Errorf("step %d, %v: got pairs %v, want %v", i, s.In, pairs, wantPairs)
 			}
@@ -80,6 +83,51 @@ func samePairs(sides ...string) func(recording, [][]record, []bool) error {
 	}
 }
 
+// departures finds where Kafka Streams departs from the batch join: the pairs that it
+// misses at each step, and the lone results that it gives without waiting for a partner.
+func departures(r recording) (missed [][]record, disputed map[string]bool) {
+	before, after, grace := r.Params["before"], r.Params["after"], r.Params["grace"]
+	missed, disputed = make([][]record, len(r.Steps)), map[string]bool{}
+	var now int64
+	var stored []record
+	newest, reach := map[string]int64{}, map[string]int64{"left": after, "right": before}
+	for i, s := range r.Steps {
+		in := s.In
+		now = max(now, in.TS)
+		if in.Key == nil || in.Value == nil {
+			continue
+		}
+		if end := in.TS + reach[in.Topic]; end < now && now <= end+grace {
+			disputed[loneResult(in)] = true
+		}
+		for _, old := range stored {
+			partners := old.Topic != in.Topic && *old.Key == *in.Key && old.TS <= in.TS+reach[in.Topic] && in.TS <= old.TS+reach[old.Topic]
+			if partners && old.TS == newest[old.Topic]-(before+after+grace) {
+				missed[i] = append(missed[i], pairResult(old, in))
+				disputed[loneResult(old)], disputed[loneResult(in)] = true, true
+			}
+		}
+		stored, newest[in.Topic] = append(stored, in), max(newest[in.Topic], in.TS)
+	}
+	return missed, disputed
+}
+
+func loneResult(in record) string {
+	lone := spell(in.Value) + "+null"
+	if in.Topic == "right" {
+		lone = "null+" + spell(in.Value)
+	}
+	return record{Key: in.Key, Value: &lone, TS: in.TS}.String()
+}
+
+func pairResult(stored, later record) record {
+	pair := spell(stored.Value) + "+" + spell(later.Value)
+	if stored.Topic == "right" {
+		pair = spell(later.Value) + "+" + spell(stored.Value)
+	}
+	return record{Key: stored.Key, Value: &pair, TS: max(stored.TS, later.TS)}
+}
+
 // dueAndUnpaired counts the records that could give a lone result at a step.
 func dueAndUnpaired(r recording, at int, sides []string, result string) (count int) {
 	var now int64
@@ -87,12 +135,11 @@ func dueAndUnpaired(r recording, at int, sides []string, result string) (count i
 		now = max(now, s.In.TS)
 	}
 	for i, s := range r.Steps[:at] {
-		in, left := s.In, s.In.Topic == "left"
-		lone, reach := spell(in.Value)+"+null", r.Params["after"]
-		if !left {
-			lone, reach = "null+"+spell(in.Value), r.Params["before"]
+		in, reach := s.In, r.Params["after"]
+		if in.Topic == "right" {
+			reach = r.Params["before"]
 		}
-		if !slices.Contains(sides, in.Topic) || in.TS+reach+r.Params["grace"] >= now || (record{Key: in.Key, Value: &lone, TS: in.TS}).String() != result {
+		if !slices.Contains(sides, in.Topic) || in.TS+reach+r.Params["grace"] >= now || loneResult(in) != result {
 			continue
 		}
 		onArrival, _ := splitLone(s.Out)
@@ -104,10 +151,5 @@ func dueAndUnpaired(r recording, at int, sides []string, result string) (count i
 }
 
 func pairsWith(stored record, later step) bool {
-	pair := spell(stored.Value) + "+" + spell(later.In.Value)
-	if stored.Topic == "right" {
-		pair = spell(later.In.Value) + "+" + spell(stored.Value)
-	}
-	want := record{Key: stored.Key, Value: &pair, TS: max(stored.TS, later.In.TS)}
-	return later.In.Topic != stored.Topic && slices.Contains(sorted(later.Out), want.String())
+	return later.In.Topic != stored.Topic && slices.Contains(sorted(later.Out), pairResult(stored, later.In).String())
 }

@@ -30,6 +30,9 @@ func windowPorts() map[string]port {
 		if kind == "sliding" {
 			updates.judge, final.judge = withoutTardyWindows(updates), withoutTardyWindows(final)
 		}
+		if kind == "session" {
+			updates.judge, final.judge = untilSessionsPart(updates), untilSessionsPart(final)
+		}
 		all[kind+"-updates"], all[kind+"-final"] = updates, final
 		if !slices.Contains(forReference, kind+"-suppressed") {
 			all[kind+"-suppressed"] = final
@@ -90,4 +93,60 @@ func withoutTardyWindows(p port) func(recording, [][]record, []bool) error {
 		}
 		return p.judge(r, got, committed)
 	}
+}
+
+// untilSessionsPart compares each key up to the first of its records that Kafka Streams
+// takes though it is, or may be, near a closed session.
+func untilSessionsPart(p port) func(recording, [][]record, []bool) error {
+	return func(r recording, got [][]record, committed []bool) error {
+		for key, steps := range stepsInCommon(r) {
+			only := func(records []record) []record {
+				return slices.DeleteFunc(slices.Clone(records), func(r record) bool { return !strings.HasPrefix(r.row(), key+"[") })
+			}
+			own, ownGot := recording{Params: r.Params}, make([][]record, steps)
+			for i, s := range r.Steps[:steps] {
+				own.Steps, ownGot[i] = append(own.Steps, step{In: s.In, Out: only(s.Out)}), only(got[i])
+			}
+			if err := p.judge(own, ownGot, committed); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// stepsInCommon returns, for each key, the number of steps before the rules for sessions part.
+func stepsInCommon(r recording) map[string]int {
+	type session struct{ start, end int64 }
+	gap, sessions, steps, now := r.Params["gap"], map[string][]session{}, map[string]int{}, int64(0)
+	for i, s := range r.Steps {
+		if s.In.Key == nil {
+			steps[spell(nil)] = len(r.Steps)
+			continue
+		}
+		key, ts := *s.In.Key, s.In.TS
+		if _, seen := steps[key]; !seen {
+			steps[key] = len(r.Steps)
+		}
+		now = max(now, ts)
+		closedBefore := now - r.Params["grace"] - gap
+		merged, nearClosed, spanned := session{ts, ts}, false, false
+		var others []session
+		for _, old := range sessions[key] {
+			near := old.start-gap <= ts && ts <= old.end+gap
+			if near && old.end >= closedBefore {
+				merged, spanned = session{min(merged.start, old.start), max(merged.end, old.end)}, spanned || old.start <= ts
+			} else {
+				others, nearClosed = append(others, old), nearClosed || near
+			}
+		}
+		if merged.end < closedBefore {
+			continue
+		}
+		if nearClosed || ts < closedBefore && !spanned {
+			steps[key] = min(steps[key], i)
+		}
+		sessions[key] = append(others, merged)
+	}
+	return steps
 }

@@ -22,7 +22,7 @@ func Within(d time.Duration) JoinWindow { return JoinWindow{Before: d, After: d}
 // A stream may be joined to itself, and each record then pairs with itself too.
 //
 // Records are kept in a store with the given name, until their own side's stream
-// time is past them by the whole window and the [topology.Grace]. The join also
+// time is past them by more than the whole window and the [topology.Grace]. The join also
 // takes [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 //
 // A side whose keys a step has changed goes through an internal topic, named with
@@ -39,7 +39,7 @@ func Join[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R
 // LeftJoin is [Join] with a result as well for each left record that finds no
 // partner, for which f gets the zero value and false. That comes once stream time
 // is past the record's window and the grace; or at once, if the record's key is
-// null or its window was past when it arrived.
+// null or that time had come when it arrived.
 func LeftJoin[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R], name string, window JoinWindow,
 	f func(key K, left L, right R, hasRight bool) (V, error), opts ...topology.Option,
 ) topology.Stream[K, V] {

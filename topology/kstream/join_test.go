@@ -128,7 +128,8 @@ func wantLikeTwins(t *testing.T, seed uint64, b *topology.Builder, newTwin func(
 	}
 }
 
-// outerTwin keeps every record for good, and looks at them all each time.
+// outerTwin keeps every record for good, and looks at them all each time. It says what
+// becomes of records beyond the grace, of which the batch join knows nothing.
 func outerTwin(before, after, grace int64) func(joinInput) []string {
 	var (
 		seen    []joinInput
@@ -156,7 +157,7 @@ func outerTwin(before, after, grace int64) func(joinInput) []string {
 		}
 		paired := false
 		for _, old := range seen {
-			kept := old.at > newest[old.right]-max(1, before+after+grace)
+			kept := old.at+before+after+grace >= newest[old.right]
 			if kept && old.right != in.right && old.key == in.key && old.at <= in.at+reach[in.right] && in.at <= old.at+reach[old.right] {
 				give(in, old.value, max(in.at, old.at))
 				delete(waiting, old)
@@ -166,7 +167,7 @@ func outerTwin(before, after, grace int64) func(joinInput) []string {
 		seen, newest[in.right] = append(seen, in), max(newest[in.right], in.at)
 		switch {
 		case paired:
-		case in.at+reach[in.right] < now:
+		case in.at+reach[in.right]+grace < now:
 			give(in, "", in.at)
 		default:
 			waiting[in] = true

@@ -34,7 +34,7 @@ type streamJoiner[K, V any] struct {
 func newStreamJoiner[K, V any](scope *graph.Scope, timing flow.Timing, width int64) (j *streamJoiner[K, V], err error) {
 	j = &streamJoiner[K, V]{
 		scope: scope, timing: timing, clock: timing.Clock(scope), keys: flow.Keys[K](scope), out: outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)},
-		retention: max(1, width+timing.Grace), // with none, not even records of one time would meet
+		retention: width + timing.Grace + 1, // the window includes its ends
 	}
 	j.serials, err = flow.OpenSerials(scope)
 	return j, err
@@ -132,7 +132,7 @@ func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
 		return err
 	}
 	s.newest.Observe(min(m.Time, s.clock.Now()))
-	waits := !paired && s.alone && m.Time >= s.clock.Ago(s.reach)
+	waits := !paired && s.alone && m.Time > s.due()
 	if waits || m.Time > s.horizon() {
 		err = s.keep(m, waits)
 	} else if !paired && !s.alone {

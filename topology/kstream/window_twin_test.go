@@ -122,15 +122,16 @@ func (w *windowTwin) slide(key, value string, at int64) (taken bool) {
 func (w *windowTwin) extend(key, value string, at int64) bool {
 	start, end, text := at, at, ""
 	parts := slices.DeleteFunc(slices.Collect(maps.Keys(w.rows)), func(k windowKey) bool {
-		return k.Key != key || w.closed(k) || k.End.UnixMilli() < at-w.size || k.Start.UnixMilli() > at+w.size
+		return k.Key != key || k.End.UnixMilli() < at-w.size || k.Start.UnixMilli() > at+w.size
 	})
 	slices.SortFunc(parts, func(a, b windowKey) int { return a.Start.Compare(b.Start) })
+	within := len(parts) > 0 && parts[0].Start.UnixMilli() <= at
+	if slices.ContainsFunc(parts, w.closed) || !within && w.closed(windowOf(key, at, at)) {
+		return false
+	}
 	for _, k := range parts {
 		start, end, text = min(start, k.Start.UnixMilli()), max(end, k.End.UnixMilli()), text+w.rows[k]
 		delete(w.rows, k)
-	}
-	if w.closed(windowOf(key, start, end)) {
-		return false
 	}
 	w.rows[windowOf(key, start, end)] = text + value
 	return true
