@@ -1,14 +1,17 @@
 # `run` and `test` need only Go. `integration` starts Apache Kafka, for which it
 # needs Java 17+ and Maven, unless WEIR_BROKERS names a cluster. It also needs Chromium,
-# PostgreSQL's server, and Python with venv, through which it installs ClickHouse.
+# PostgreSQL's server, Python with venv, through which it installs ClickHouse, and
+# micromamba, through which it installs PostgreSQL 18.
 #
 #   WEIR_BROKERS     host:port[,host:port] of a cluster to use instead
 #   WEIR_REGISTRY    URL of a Schema Registry to use instead of the in-process one
 #   WEIR_KAFKA_PORT  port of the broker that `integration` starts; default: a free one
 #   WEIR_CHROMIUM    the browser for the status page's tests; default: chromium or Chrome on the PATH
 #   WEIR_POSTGRES_BIN  the directory of pg_ctl; default: the PATH, or where Debian puts it
+#   WEIR_POSTGRES18_BIN  the same for PostgreSQL 18; default: Debian's, or one from conda-forge
 #   PKGS             packages to test or lint
 #   TESTFLAGS        more flags for go test, such as -race or -v
+#   KAFKAFLAGS       settings and options for the broker that `integration` starts; see scripts/kafka
 #   BENCHFLAGS       more flags for bench and recovery; see go run ./bench --help
 #   FAULTFLAGS       flags for faults, such as --seeds 7; see go run ./bench faults --help
 
@@ -21,11 +24,12 @@ LINTER_VERSION := v2.15.0
 LINTER := bin/golangci-lint-$(LINTER_VERSION)
 
 # The cleaner wipes all of its buffer, 128 MiB by default, for each pass over a partition.
-WITH_KAFKA = $(if $(WEIR_BROKERS),,scripts/kafka run log.cleaner.dedupe.buffer.size=16777216 --)
-KAFKA_PKGS = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestKafka' .)))
+WITH_KAFKA = $(if $(WEIR_BROKERS),,scripts/kafka run log.cleaner.dedupe.buffer.size=16777216 $(KAFKAFLAGS) --)
+KAFKA_TESTS := TestKafka
+KAFKA_PKGS = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(KAFKA_TESTS)' .)))
 HAVE_JAVA = $(shell "$${JAVA_HOME:+$$JAVA_HOME/bin/}javac" -version >/dev/null 2>&1 && command -v mvn)
 
-.PHONY: run test integration lint bench recovery faults dist ci ci-busy ci-waiting
+.PHONY: run test integration lint bench recovery faults dist ci soak compat
 
 run:
 	go run ./apps/parentchild
@@ -37,7 +41,7 @@ test:
 # One package at a time, since they share the broker and the cores. Never from
 # the cache, which knows nothing of the cluster.
 integration:
-	$(WITH_KAFKA) go test -vet=off -tags integration -p 1 -count 1 -timeout 45m -run '^TestKafka' $(TESTFLAGS) $(PKGS:./...=$(KAFKA_PKGS))
+	$(WITH_KAFKA) go test -vet=off -tags integration -p 1 -parallel 4 -count 1 -timeout 45m -run '^$(KAFKA_TESTS)' $(TESTFLAGS) $(PKGS:./...=$(KAFKA_PKGS))
 
 lint: $(LINTER)
 	go build $(PKGS)
@@ -60,24 +64,60 @@ faults:
 dist:
 	scripts/dist
 
-# For `make -j2`: one lane keeps the cores busy, while the other mostly waits for its servers.
-ci: ci-busy ci-waiting
+# Each of these runs its lanes side by side, since one that waits for its servers leaves the cores idle.
+LANES_ci := ci-quick ci-runtime ci-tools
+LANES_soak := soak-million soak-long
+LANES_compat := compat-old compat-upgraded compat-hosted
+.PHONY: $(LANES_ci) $(LANES_soak) $(LANES_compat)
 
-# Half of the time goes to the compiler and the linter, so they skip debug information and
+ci soak compat:
+	scripts/kafka classpath >/dev/null
+	env -u WEIR_KAFKA_PORT $(MAKE) --no-print-directory --keep-going -j $(LANES_$@)
+
+# Much of the time goes to the compiler and the linter, so they skip debug information and
 # collect less often. The tests keep the default collector, as users do.
-ci-busy ci-waiting: export GOFLAGS := $(shell go env GOFLAGS) -gcflags=all=-dwarf=false
-ci-busy ci-waiting: export GOGC := 300
-CI_TESTFLAGS := -exec 'env -u GOGC'
-
-ci-busy:
-	$(MAKE) lint
-	$(MAKE) test TESTFLAGS="$(CI_TESTFLAGS) -race -timeout 30m -p 2 -parallel 4"
-	$(MAKE) integration TESTFLAGS="$(CI_TESTFLAGS)" PKGS=./apps/parentchild/
+ci soak compat: export GOFLAGS := $(shell go env GOFLAGS) -gcflags=all=-dwarf=false
+ci soak compat: export GOGC := 300
+LANE_TESTFLAGS := -exec 'env -u GOGC'
 
 # These brokers have too little work to repay the JVM's optimizing compiler.
-ci-waiting: export WEIR_KAFKA_JVM := -Xms512m -Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
-ci-waiting:
-	$(MAKE) integration TESTFLAGS="$(CI_TESTFLAGS)" PKGS="$(filter-out ./apps/parentchild/,$(KAFKA_PKGS))"
+$(LANES_ci) $(LANES_compat) soak-long: export WEIR_KAFKA_JVM := -Xms512m -Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
+
+TOOL_PKGS = $(filter ./apps/weir/% ./bench/% ./streams/connect/%,$(KAFKA_PKGS))
+
+ci-quick:
+	$(MAKE) lint
+	$(MAKE) test TESTFLAGS="$(LANE_TESTFLAGS) -race -timeout 30m -p 2 -parallel 4"
+
+ci-runtime:
+	$(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS)" PKGS="$(filter-out $(TOOL_PKGS),$(KAFKA_PKGS))"
+
+ci-tools:
+	$(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS)" PKGS="$(TOOL_PKGS)"
+
+# It leaves out the main job's tests that have one size.
+soak-million:
+	WEIR_TEST_CHILDREN=1000000 $(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS) -skip 'Placed|UnreadRecords|OtherClusters'" PKGS=./apps/parentchild/
+
+soak-long:
+	$(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS)" KAFKA_TESTS=TestSoak
+
+# These tests start brokers of their own, and so would only repeat what `ci` does.
+OWN_BROKERS := BrokersDefault|OtherClusters
+
+# These have the log cleaner run within moments, or raise a message limit past 8 MiB. The hosted policy allows neither.
+FORBIDDEN_WHEN_HOSTED := Cleaner|CleanedAway|Compact|Giant
+
+COMPAT = $(MAKE) integration WEIR_BROKERS= PKGS="./streams/ ./apps/parentchild/"
+
+compat-old:
+	$(COMPAT) KAFKAFLAGS=--release=3.7.2 TESTFLAGS="$(LANE_TESTFLAGS) -skip '$(OWN_BROKERS)'"
+
+compat-upgraded:
+	$(COMPAT) KAFKAFLAGS=--features=3.9 TESTFLAGS="$(LANE_TESTFLAGS) -skip '$(OWN_BROKERS)'"
+
+compat-hosted:
+	$(COMPAT) KAFKAFLAGS=--policy=hosted TESTFLAGS="$(LANE_TESTFLAGS) -skip '$(OWN_BROKERS)|$(FORBIDDEN_WHEN_HOSTED)'"
 
 $(LINTER):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

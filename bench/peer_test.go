@@ -25,7 +25,7 @@ func must(t *testing.T, err error) {
 }
 
 // This is the control for the test below: left alone, the peer passes.
-func TestKafkaPeerPassesTheCheckInEveryStyle(t *testing.T) {
+func TestSoakPeerPassesTheCheckInEveryStyle(t *testing.T) {
 	c := kafkatest.Real(t)
 	for styles, rows := range map[string]int{"table,rows": 2, "stream": 1} {
 		code, output := bench(t, "--brokers", strings.Join(c.Brokers, ","), "--registry", c.RegistryURL,
@@ -41,7 +41,7 @@ func TestKafkaPeerPassesTheCheckInEveryStyle(t *testing.T) {
 // that the cleaner reaches before the peer does. In production a backlog lets the
 // cleaner win that race. Here it is made to win: the peer's joining tasks are told
 // to wait for parents, and no parent is loaded until the cleaner has been through.
-func TestKafkaCheckerReportsThePeersLoss(t *testing.T) {
+func TestSoakCheckerReportsThePeersLoss(t *testing.T) {
 	ctx, c := t.Context(), kafkatest.Real(t)
 	o, err := parseOptions([]string{
 		"--peer", "--peer-style", "table", "--settle", "2s",

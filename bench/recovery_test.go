@@ -10,7 +10,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafkatest"
 )
 
-func TestKafkaRecoveryGivesEveryFigure(t *testing.T) {
+func TestSoakRecoveryGivesEveryFigure(t *testing.T) {
 	c := kafkatest.Real(t)
 	code, output := bench(t, "recovery", "--brokers", strings.Join(c.Brokers, ","), "--registry", c.RegistryURL,
 		"--children", "5000", "--partitions", "2", "--steady", "1s", "--peer", "--peer-config", "num.stream.threads=1")

@@ -15,13 +15,13 @@ import (
 	"github.com/weirstreams/weir/internal/workload"
 )
 
-// fullSize is the number of children in the largest tests. Set
-// WEIR_TEST_CHILDREN for a quicker run.
+// fullSize is the number of children in the largest tests. "make soak"
+// sets WEIR_TEST_CHILDREN to a million.
 func fullSize(t *testing.T) int {
 	t.Helper()
 	text := os.Getenv("WEIR_TEST_CHILDREN")
 	if text == "" {
-		return 1_000_000
+		return 20_000
 	}
 	children, err := strconv.Atoi(text)
 	if err != nil || children < 1000 {

@@ -26,7 +26,7 @@ import (
 )
 
 func TestKafkaAGiantFamilyComesOutWholeWhileTheOthersGoOn(t *testing.T) {
-	g := startGiant(t, fullSize(t))
+	g := startGiant(t, max(fullSize(t), 150_000)) // more than an output's default limit holds
 	g.pour(0)
 	g.edit(2)
 }

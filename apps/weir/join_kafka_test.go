@@ -9,5 +9,9 @@ import (
 )
 
 func TestKafkaThreeLevelShopIsRightUnderChangesAndKills(t *testing.T) {
+	newShop(t, kafkatest.Real(t), 1000, 2).survive(3, 2000).stop()
+}
+
+func TestSoakThreeLevelShopIsRightUnderChangesAndKills(t *testing.T) {
 	newShop(t, kafkatest.Real(t), 1000, 2).survive(8, 5000).stop()
 }

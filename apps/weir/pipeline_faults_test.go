@@ -94,7 +94,7 @@ func (s *stage) strike(random *rand.Rand, faults map[string]int) {
 		s.woken, s.zombie = append(s.woken, s.zombie), nil
 		return
 	}
-	if s.faults == faultsPerStage || random.IntN(8) > 0 {
+	if s.faults == s.rounds || random.IntN(8) > 0 {
 		return
 	}
 	s.bury()
@@ -121,8 +121,6 @@ func (s *stage) bury() {
 	s.woken = nil
 }
 
-const faultsPerStage = 8
-
 // torment returns the faults that it has dealt, by kind, once every stage has had its share.
 func (p *pipeline) torment(stages []*stage, look func()) map[string]int {
 	random, faults := rand.New(rand.NewPCG(1, 1)), map[string]int{}
@@ -135,7 +133,7 @@ func (p *pipeline) torment(stages []*stage, look func()) map[string]int {
 		{"PostgreSQL restart", func() { p.postgres.Restart(p.postgres.Shutdown) }},
 	}
 	// The servers fail in step with the slowest stage, and so while all are still being struck.
-	for round := range faultsPerStage {
+	for round := range p.rounds {
 		kafkatest.Eventually(p.t, "every stage has had its next fault", func() bool {
 			look()
 			for _, s := range stages {

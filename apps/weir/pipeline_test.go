@@ -26,6 +26,7 @@ type pipeline struct {
 	kafka      *kafkatest.Cluster
 	postgres   *dbtest.Postgres
 	clickhouse *dbtest.ClickHouse
+	rounds     int // each has a fault for every stage, and one for a database
 }
 
 const pipelineOrders = 2000
@@ -48,8 +49,13 @@ CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON lines_copy FOR EACH ROW 
 INSERT INTO orders SELECT n, 1, repeat(md5(n::text), CASE n % 20 WHEN 0 THEN 100 ELSE 1 END) FROM generate_series(1, 2000) n;
 INSERT INTO lines SELECT n, 1, n % 2100, n / 100.0 FROM generate_series(1, 20000) n;`
 
-func TestKafkaPipelineEqualsTheJoinInSQLThroughFaults(t *testing.T) {
-	p := &pipeline{t, kafkatest.Real(t), dbtest.NewPostgres(t, "wal_sender_timeout=5s"), dbtest.NewClickHouse(t)}
+// Two rounds give each stage a kill and a zombie, and crash both databases.
+func TestKafkaPipelineEqualsTheJoinInSQLThroughFaults(t *testing.T) { testPipeline(t, 2) }
+
+func TestSoakPipelineEqualsTheJoinInSQLThroughFaults(t *testing.T) { testPipeline(t, 8) }
+
+func testPipeline(t *testing.T, rounds int) {
+	p := &pipeline{t, kafkatest.Real(t), dbtest.NewPostgres(t, "wal_sender_timeout=5s"), dbtest.NewClickHouse(t), rounds}
 	p.postgres.Exec(pipelineTables)
 	prefix := p.kafka.Prefix
 	for _, topic := range []string{"orders", "lines"} {

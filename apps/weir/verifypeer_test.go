@@ -65,7 +65,7 @@ func verifyPeer(t *testing.T, c *kafkatest.Cluster) (start func(settings ...stri
 
 // In production a backlog lets the cleaner reach the repartition topic before the peer
 // does. Here the peer is told to wait for parents, which come once the cleaner has been.
-func TestKafkaVerifyCountsThePeersLossAsTheCheckerDoes(t *testing.T) {
+func TestSoakVerifyCountsThePeersLossAsTheCheckerDoes(t *testing.T) {
 	ctx, c := t.Context(), kafkatest.Real(t)
 	start, group := verifyPeer(t, c), c.Prefix+"peer"
 	spec := workload.Spec{Parents: 500, Children: 10_000, ParentsLast: true}

@@ -29,7 +29,7 @@ type Kafka struct {
 // KafkaOptions describe a cluster. The zero value is one node.
 type KafkaOptions struct {
 	Nodes    int
-	Settings []string // of the brokers, as "name=value"
+	Settings []string // of the brokers, as "name=value", and options of scripts/kafka
 	JVM      string   // options that replace the script's
 }
 

@@ -67,8 +67,8 @@ func Real(t testing.TB) *Cluster {
 }
 
 // Private starts a real broker for this test alone, on free loopback ports, with
-// broker settings written as "name=value". It needs Java and Maven, and takes
-// some seconds.
+// broker settings written as "name=value", and options of scripts/kafka such as
+// "--features=3.9". It needs Java and Maven, and takes some seconds.
 func Private(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
 	return private(t, checkout.KafkaOptions{Settings: settings})

@@ -2,5 +2,5 @@
 //
 // [Fake] needs only Go. [Real], [Private] and [Secure] need Apache Kafka, so their
 // callers carry the build tag "integration" and are named TestKafka..., which is
-// how "make integration" finds them.
+// how "make integration" finds them. A long run is named TestSoak..., for "make soak".
 package kafkatest

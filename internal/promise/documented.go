@@ -4,14 +4,12 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 )
 
 var (
 	markdownCode = regexp.MustCompile("(?s)```.*?```|`[^`\n]+`")
 	identifier   = regexp.MustCompile(`\w+`)
-	argument     = regexp.MustCompile(`[\w-]+`)
 	qualified    = regexp.MustCompile(`\w+\.\w+`)
 )
 
@@ -32,7 +30,7 @@ func documentedWords(repo fs.FS) (map[string]bool, error) {
 		if page {
 			code = strings.Join(markdownCode.FindAllString(code, -1), "\n")
 		}
-		for _, word := range slices.Concat(identifier.FindAllString(code, -1), argument.FindAllString(code, -1)) {
+		for _, word := range identifier.FindAllString(code, -1) {
 			words[word] = true
 		}
 		return err
@@ -43,6 +41,7 @@ func documentedWords(repo fs.FS) (map[string]bool, error) {
 // shown returns the lines whose names are among the words. The manual often leaves out a name's
 // package, so the last word decides, and the doubt goes to the user. A field or a method counts
 // only if a program can come by its type, which it also does through a signature that is shown.
+// The command's own help shows every flag.
 func shown(lines []string, words map[string]bool) (kept []string) {
 	reached := map[string]bool{}
 	for more := true; more; {
@@ -51,8 +50,8 @@ func shown(lines []string, words map[string]bool) (kept []string) {
 			name := nameOf(line)
 			owner, word := split(name)
 			_, jsonName, _ := strings.Cut(line, " json:")
-			topLevel := !strings.ContainsAny(owner, ". ")
-			if !reached[name] && (!words[word] && !words[jsonName] || !topLevel && !reached[owner]) {
+			mentioned := (words[word] || words[jsonName]) && (reached[owner] || !strings.Contains(owner, "."))
+			if !mentioned && !reached[name] && !strings.HasPrefix(name, "weir ") {
 				continue
 			}
 			kept, more = append(kept, line), true

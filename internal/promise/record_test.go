@@ -60,7 +60,7 @@ func TestARecordLosesALineOnlyIfTheDocsNeverShowedItOrAnUpgradeStepNamesIt(t *te
 		{"a field that was never shown", "shop.Till.Drawer", "", true},
 		{"a type that was never shown, with a field like one that was", "shop.Ledger", "", true},
 		{"a word of the prose", "shop.Sweep", "", true},
-		{"a flag that was never shown", "weir sell --quiet", "", true},
+		{"a flag that only the help shows", "weir sell --quiet", "", false},
 		{"a function of the manual", "shop.Open", "", false},
 		{"a function of an example", "shop.Close", "", false},
 		{"a field of a type that only a signature names", "shop.Till.Total", "", false},

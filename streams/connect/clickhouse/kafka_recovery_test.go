@@ -16,6 +16,7 @@ import (
 )
 
 func TestKafkaInstancesComeAndGoAndTheServerCrashes(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 4)
 	n := 0
 	more := func() { s.produceIDs(n, n+5000); n += 5000 }
@@ -51,6 +52,7 @@ func TestKafkaInstancesComeAndGoAndTheServerCrashes(t *testing.T) {
 }
 
 func TestKafkaSinksOfTwoDatabasesDoNotShareThePartitions(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 2)
 	first := s.start()
 	first.until("it is ready", func() bool { return first.Status().NotReady == "" })
@@ -63,6 +65,7 @@ func TestKafkaSinksOfTwoDatabasesDoNotShareThePartitions(t *testing.T) {
 }
 
 func TestKafkaInterruptedInsertIsRepeatedOnce(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	const insert = "INSERT INTO `"
 
@@ -100,6 +103,7 @@ func TestKafkaInterruptedInsertIsRepeatedOnce(t *testing.T) {
 }
 
 func TestKafkaLateWideningDropsNoField(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	s.produce(nil, s.encoder("a", record("r", "x", `"int"`))(of(1)), nil, s.encoder("a", record("r", "x", `"int"`, "y", `"int"`))(of(1, 2)))
 	late := s.strand("ALTER TABLE", s.own)
@@ -119,6 +123,7 @@ func (s *scene) commit(offset int64, metadata string) {
 }
 
 func TestKafkaProgressThatCannotBeTrustedStopsTheSink(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	lost := func(r *running, words string) {
 		t.Helper()

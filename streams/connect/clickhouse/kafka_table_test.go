@@ -20,6 +20,7 @@ func number(text string) *big.Rat {
 }
 
 func TestKafkaEveryTypeArrivesExactly(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	moment := time.Date(1969, 12, 31, 23, 59, 59, 123456789, time.UTC)
 	wide := strings.Repeat("9", 70) + ".000001"
@@ -75,6 +76,7 @@ func TestKafkaEveryTypeArrivesExactly(t *testing.T) {
 }
 
 func TestKafkaTableGrowsWithTheSchemaWhateverItsNames(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	for _, mode := range []clickhouse.Mode{clickhouse.Append, clickhouse.Mirror} {
 		s.next("Order \"Lines\" `'\\\t{x:String}; " + string(mode))
@@ -104,6 +106,7 @@ func TestKafkaTableGrowsWithTheSchemaWhateverItsNames(t *testing.T) {
 const remembers = " SETTINGS non_replicated_deduplication_window = 100"
 
 func TestKafkaUsersOwnTableTakesWhatFitsAndRefusesTheRestByName(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	s.db.Exec(`CREATE TABLE t (id UInt8, kind Enum8('a' = 1, 'b,)' = 2), tag LowCardinality(Nullable(String)), at DateTime('UTC'), day Date32,
 		price Decimal(5, 1), origin String DEFAULT 'kafka', twice UInt16 MATERIALIZED id * 2, CONSTRAINT lucky CHECK id != 13)
@@ -158,6 +161,7 @@ func TestKafkaUsersOwnTableTakesWhatFitsAndRefusesTheRestByName(t *testing.T) {
 }
 
 func TestKafkaStatementForAMisfitWorksAndKeepsTheTuple(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	date := logical("int", "date")
 	row := s.encoder("day", date, "lines", array(record("line", "n", `"int"`, "due on", nullable(date))))
@@ -172,6 +176,7 @@ func TestKafkaStatementForAMisfitWorksAndKeepsTheTuple(t *testing.T) {
 }
 
 func TestKafkaInsertThatFailsHalfwayDoublesNoRow(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	s.config.DeadLetterTopic = s.kafka.Prefix + "dead"
 	row := s.encoder("id", `"long"`, "n", `"string"`)
@@ -202,6 +207,7 @@ func TestKafkaInsertThatFailsHalfwayDoublesNoRow(t *testing.T) {
 }
 
 func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
+	t.Parallel()
 	const fences = "GRANT SELECT, INSERT ON test.weir_fences"
 	s := newScene(t, 1,
 		dbserver.ClickHouseUser{Name: "reader", Grants: []string{fences, "GRANT SELECT ON test.*"}},

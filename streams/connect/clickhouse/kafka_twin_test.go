@@ -78,6 +78,7 @@ func (s *scene) awaitIDs(n int) {
 // Each case puts the ids below 3,000 through owners of one kind, into a plain MergeTree
 // that has no offsets to go by and remembers only its last insert.
 func TestKafkaBookkeepingThatLiesDoublesTheNaiveTwinsRowsAndNotWeirs(t *testing.T) {
+	t.Parallel()
 	s := newScene(t, 1)
 	s.db.Exec("CREATE TABLE naive_progress (topic String, next Int64) ENGINE = MergeTree ORDER BY topic")
 	type owner = func(dsn string) (stop func())

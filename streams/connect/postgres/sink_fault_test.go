@@ -60,6 +60,7 @@ func (a *sinkAudit) doubles() int {
 }
 
 func TestKafkaSinkWritesOnceThroughRestartsAndRebalances(t *testing.T) {
+	t.Parallel()
 	a := newSinkAudit(t, dbtest.NewPostgres(t), 4)
 	first, sent := a.start(), 0
 	more := func() { a.publish(sent, sent+3000, 1); sent += 3000 }
@@ -92,6 +93,7 @@ func TestKafkaSinkWritesOnceThroughRestartsAndRebalances(t *testing.T) {
 }
 
 func TestKafkaSinkThatIsIdleNoticesItsDatabaseGoAndComeBackWithLess(t *testing.T) {
+	t.Parallel()
 	a := newSinkAudit(t, dbtest.NewPostgres(t), 1)
 	a.publish(0, 10, 1)
 	s := a.start().drain()
@@ -104,6 +106,7 @@ func TestKafkaSinkThatIsIdleNoticesItsDatabaseGoAndComeBackWithLess(t *testing.T
 }
 
 func TestKafkaSinkFencesAZombieThatDoublesANaiveSinksRows(t *testing.T) {
+	t.Parallel()
 	db := dbtest.NewPostgres(t)
 	weir := func(r *sinkRig) { r.start() }
 	for _, c := range []struct {

@@ -29,6 +29,7 @@ func (c commitDropper) Write(request []byte) (int, error) {
 }
 
 func TestKafkaSinkOfAQuietTopicShowsNoLag(t *testing.T) {
+	t.Parallel()
 	a := newSinkAudit(t, dbtest.NewPostgres(t), 1)
 	var dropped atomic.Bool
 	a.config.ClientOptions = append(a.config.ClientOptions, kafkatest.WrapConns(func(conn net.Conn) net.Conn {

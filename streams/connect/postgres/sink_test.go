@@ -20,6 +20,7 @@ import (
 )
 
 func TestKafkaSinkStoresEveryTypeExactly(t *testing.T) {
+	t.Parallel()
 	r := newSinkRig(t, dbtest.NewPostgres(t, "timezone='Asia/Tokyo'", "datestyle='SQL, DMY'"), "things", 1)
 	logical := func(base, name string) string { return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, base, name) }
 	sql := func(name string) string { return fmt.Sprintf(`{"type":"string","sqlType":%q}`, name) }
@@ -80,6 +81,7 @@ func TestKafkaSinkStoresEveryTypeExactly(t *testing.T) {
 }
 
 func TestKafkaSinkShapesItsTable(t *testing.T) {
+	t.Parallel()
 	db := dbtest.NewPostgres(t)
 
 	t.Run("odd names, a composite key and deletes", func(t *testing.T) {
@@ -209,6 +211,7 @@ func TestKafkaSinkShapesItsTable(t *testing.T) {
 }
 
 func TestKafkaSinkSetsRefusedRowsAside(t *testing.T) {
+	t.Parallel()
 	r := newSinkRig(t, dbtest.NewPostgres(t), "strict", 1)
 	r.db.Exec(`CREATE TABLE parents (id int PRIMARY KEY);
 		CREATE DOMAIN short AS varchar(3);
@@ -276,6 +279,7 @@ func TestKafkaSinkSetsRefusedRowsAside(t *testing.T) {
 }
 
 func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
+	t.Parallel()
 	db := dbtest.NewPostgres(t)
 	filled := func(t *testing.T, table string) (*sinkRig, func(int)) {
 		r := newSinkRig(t, db, table, 1)

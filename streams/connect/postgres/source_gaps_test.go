@@ -12,6 +12,7 @@ import (
 )
 
 func TestKafkaSourceParksATableWhoseUpdateMayHaveChangedItsKeyUnseen(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, code int NOT NULL UNIQUE)", "INSERT INTO t VALUES (1, 1)")
 	s := r.follow("t")
@@ -23,6 +24,7 @@ func TestKafkaSourceParksATableWhoseUpdateMayHaveChangedItsKeyUnseen(t *testing.
 }
 
 func TestKafkaSourceParksATableWithAnUnloggedPartition(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id)", "CREATE UNLOGGED TABLE rest PARTITION OF t DEFAULT", "INSERT INTO t VALUES (1)")
 	s := r.follow("t")
@@ -33,6 +35,7 @@ func TestKafkaSourceParksATableWithAnUnloggedPartition(t *testing.T) {
 }
 
 func TestKafkaATruncatedTableKeepsNoLogAndStaysParked(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE calm (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
 	s := r.follow("t", "calm")
@@ -53,6 +56,7 @@ func TestKafkaATruncatedTableKeepsNoLogAndStaysParked(t *testing.T) {
 
 // A copy of the disk has the same system identifier, and the slot.
 func TestKafkaSourceStopsAtAServerThatHasGoneBackInTime(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, version int DEFAULT 1)")
 	data := r.Texts("SHOW data_directory")[0]
@@ -68,6 +72,7 @@ func TestKafkaSourceStopsAtAServerThatHasGoneBackInTime(t *testing.T) {
 }
 
 func TestKafkaPollingParksATableWhoseCursorIsAheadOfItsWriters(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t, "wal_level=replica")
 	r.Exec("CREATE TABLE restored (id int PRIMARY KEY, xid xid8 NOT NULL DEFAULT pg_current_xact_id())", "INSERT INTO restored VALUES (1, '900000000')",
 		"CREATE TABLE jumped (id serial PRIMARY KEY, version int DEFAULT 1)", "INSERT INTO jumped VALUES (DEFAULT), (1000)",

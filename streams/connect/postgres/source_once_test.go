@@ -32,6 +32,7 @@ func (r *sourceRig) naiveLoad(topics map[string][]sourceEvent, tables []string) 
 }
 
 func TestKafkaALoadThatFailsRepeatsRowsInANaiveTwinAndNotInWeir(t *testing.T) {
+	t.Parallel()
 	r, tables := newSourceRig(t), []string{"a", "b", "c", "d", "e"}
 	for _, table := range tables {
 		r.Exec("CREATE TABLE "+table+" (id int PRIMARY KEY, version int DEFAULT 1, price numeric(5,2) DEFAULT 1)", "INSERT INTO "+table+" SELECT generate_series(1, 10000)")
@@ -69,6 +70,7 @@ func TestKafkaALoadThatFailsRepeatsRowsInANaiveTwinAndNotInWeir(t *testing.T) {
 // The load stops at each bad row, so it has many parts, each with changes on both of its sides.
 // The collation puts the keys in an order that their bytes do not have.
 func TestKafkaSourceGivesEachChangeOnceWhileALoadIsInterrupted(t *testing.T) {
+	t.Parallel()
 	for name, key := range map[string]struct{ kind, of string }{
 		"integers": {"int", "(%s)"},
 		"text":     {`text COLLATE "en-x-icu"`, "(CASE (%[1]s) %% 2 WHEN 0 THEN 'k' ELSE 'K' END || lpad((%[1]s)::text, 6, '0'))"},
@@ -135,6 +137,7 @@ func TestKafkaSourceGivesEachChangeOnceWhileALoadIsInterrupted(t *testing.T) {
 }
 
 func TestKafkaATableAddedLaterHasTheRowsOfATransactionThatWasOpen(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE a (id int PRIMARY KEY, version int DEFAULT 1)", "CREATE TABLE b (LIKE a INCLUDING ALL)")
 	s := r.follow("a")
@@ -156,6 +159,7 @@ func TestKafkaATableAddedLaterHasTheRowsOfATransactionThatWasOpen(t *testing.T) 
 }
 
 func TestKafkaSourceResumesWithinAHugeTransaction(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, version int DEFAULT 1)")
 	s := r.follow("t")
@@ -182,6 +186,7 @@ func (r *sourceRig) begin(sql string) pgx.Tx {
 }
 
 func TestKafkaPollingSkipsALateCommitInANaiveTwinAndNotInWeir(t *testing.T) {
+	t.Parallel()
 	for name, extra := range map[string]string{"sequence": "", "xid": ", xid xid8 NOT NULL DEFAULT pg_current_xact_id()"} {
 		t.Run(name, func(t *testing.T) {
 			r := newSourceRig(t, "wal_level=replica")

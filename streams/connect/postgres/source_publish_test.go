@@ -11,6 +11,7 @@ func (r *sourceRig) holds(condition string) bool { return r.Texts("SELECT " + co
 
 // Some releases decode that transaction's next write by the catalog that it began with, and keep the verdict.
 func TestKafkaATableAddedBesideAnOpenWriterHasItsLaterChanges(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE a (id int PRIMARY KEY, version int DEFAULT 1)", "CREATE TABLE b (LIKE a INCLUDING ALL)")
 	s := r.follow("a")
@@ -34,6 +35,7 @@ func TestKafkaATableAddedBesideAnOpenWriterHasItsLaterChanges(t *testing.T) {
 }
 
 func TestKafkaSourceDoesNotWaitForAutovacuum(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t, "autovacuum_naptime=1", "autovacuum_vacuum_cost_delay=100", "autovacuum_vacuum_cost_limit=1")
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, note text) WITH (fillfactor = 10)", "INSERT INTO t SELECT generate_series(1, 50000)")
 	s := r.follow("absent")
@@ -51,6 +53,7 @@ func TestKafkaSourceDoesNotWaitForAutovacuum(t *testing.T) {
 
 // From version 18 on, a published table can be updated only if all of its replica identity is published.
 func TestKafkaATableWithGeneratedColumnsCanStillBeUpdated(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE stored (id int PRIMARY KEY, note text, size int GENERATED ALWAYS AS (length(note)) STORED)", "INSERT INTO stored VALUES (1, 'a')")
 	virtual := r.holds("current_setting('server_version_num')::int >= 180000")

@@ -24,6 +24,7 @@ func (r *sourceRig) mend(message, upTo string) {
 }
 
 func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t, "wal_level=replica", "password_encryption=scram-sha-256")
 	r.Exec("CREATE ROLE app LOGIN PASSWORD '"+dbserver.Password+"'", "CREATE TYPE pair AS (a int, b int)",
 		"CREATE TABLE t (id int PRIMARY KEY, note text)", "CREATE TABLE keyless (id int)", "CREATE VIEW seen AS SELECT 1",
@@ -64,6 +65,7 @@ func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
 }
 
 func TestKafkaSourceParksATableWhoseChangesItCannotKnowUntilItsTopicIsDeleted(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	name := quote(slotName(r.config.AppID))
 	cases := map[string]struct{ sql, why string }{
@@ -92,6 +94,7 @@ func TestKafkaSourceParksATableWhoseChangesItCannotKnowUntilItsTopicIsDeleted(t 
 }
 
 func TestKafkaSourceKeepsNoLogForQuietTablesAndNeverSkipsALostSlot(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, version int DEFAULT 1)", "CREATE TABLE u (id int PRIMARY KEY)", "CREATE DATABASE other")
 	first := r.follow("t", "u", "absent")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
+	t.Parallel()
 	cases := []struct{ kind, literal, want string }{
 		{"boolean", "true", "true"},
 		{"smallint", "-32768", "-32768"},
@@ -87,6 +88,7 @@ func TestKafkaSourceGivesEveryTypeExactlyByLoadAndByStream(t *testing.T) {
 }
 
 func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
+	t.Parallel()
 	const lines = `Order "Lines"`
 	r := newSourceRig(t)
 	r.Exec(`CREATE TABLE "Order ""Lines""" (n int, "order; id" text, note text, PRIMARY KEY ("order; id", n))`,
@@ -124,6 +126,7 @@ func TestKafkaSourceFollowsKeysLargeValuesAndNewColumns(t *testing.T) {
 }
 
 func TestKafkaSourceParksOrDeadLettersARowThatItCannotDeliver(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	topic := r.kafka.CreateTopic(t, "rows", 1, "cleanup.policy=compact", "max.message.bytes=2000")
 	r.Exec("CREATE TABLE rows (id int PRIMARY KEY, grid int[], note text)", "CREATE TABLE calm (id int PRIMARY KEY)")
@@ -155,6 +158,7 @@ func TestKafkaSourceParksOrDeadLettersARowThatItCannotDeliver(t *testing.T) {
 }
 
 func TestKafkaBytesThatAreNoTextParkOnlyTheirTable(t *testing.T) {
+	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE DATABASE legacy ENCODING 'SQL_ASCII' TEMPLATE template0")
 	options := SourceOptions{Tables: []string{"t", "calm"}, DSN: strings.Replace(r.DSN, "/postgres?", "/legacy?", 1)}
