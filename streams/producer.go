@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -38,7 +39,11 @@ func (in *instance) renewProducer(ctx context.Context) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 	err := in.persist(working, "the transaction coordinator", func(ctx context.Context) error {
-		p, err := newProducer(in)
+		versions, err := clients.TransactionVersions(ctx, in.client)
+		if err != nil {
+			return classify(err)
+		}
+		p, err := newProducer(in, versions)
 		if err != nil {
 			return err
 		}
@@ -62,11 +67,11 @@ func (in *instance) renewProducer(ctx context.Context) error {
 // no instance of another app can have the same one.
 func (in *instance) transactionalID(instance string) string { return in.config.AppID + "/" + instance }
 
-func newProducer(in *instance) (*producer, error) {
+func newProducer(in *instance, versions kgo.Opt) (*producer, error) {
 	p := &producer{in: in, id: in.transactionalID(in.id)}
 	var err error
 	p.client, err = kgo.NewClient(in.config.clientOptions(
-		kgo.TransactionalID(p.id),
+		kgo.TransactionalID(p.id), versions,
 		kgo.BrokerMaxWriteBytes(in.largestRequest()),
 		// A batch that the broker finds too large fails whole, and is not split.
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(in.batchLimit(topic)) }),
