@@ -87,6 +87,9 @@ func (t *task) askLeader(feed *feed) {
 		feed.end.CompareAndSwap(known, next) // lower, if the log was cut short by an unclean election
 	} else if t.ctx.Err() == nil {
 		feed.stalled = true
+		if pending {
+			t.in.fetcher.lengthenWait()
+		}
 		t.in.log.Warn("waiting", "for", "an input", "topic", feed.topic, "partition", feed.partition, "cause", cmp.Or(err, errSlowFetch))
 	}
 }

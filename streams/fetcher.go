@@ -18,8 +18,8 @@ type fetcher struct {
 	in    *instance
 	feeds map[topicPartition]*feed
 
-	queued atomic.Int64 // bytes that wait in all tasks
-	floor  int64        // what a partition may queue, however full the others are
+	floor int64 // what a partition may queue, however full the others are
+	wait  fetchWait
 }
 
 // A feed is one input of one task.
@@ -73,6 +73,7 @@ func (f *fetcher) run() {
 		// All ends go first, so that a task that has one partition's records waits for the others'.
 		fetches.EachPartition(f.noteEnd)
 		fetches.EachPartition(f.deliver)
+		f.shortenWait()
 	})
 }
 

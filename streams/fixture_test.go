@@ -54,7 +54,11 @@ func (l *logBuffer) String() string {
 // setup makes a cluster with a topic "in" of some partitions.
 func setup(t *testing.T, partitions int) *fixture {
 	t.Parallel()
-	f := &fixture{Cluster: newCluster(t), t: t, log: &logBuffer{}}
+	return setupOn(t, newCluster(t), partitions)
+}
+
+func setupOn(t *testing.T, cluster *kafkatest.Cluster, partitions int) *fixture {
+	f := &fixture{Cluster: cluster, t: t, log: &logBuffer{}}
 	f.config = streams.Config{
 		AppID: f.Prefix + "app", Brokers: f.Brokers, StateDir: t.TempDir(), StartTimeout: time.Minute,
 		Logger: slog.New(slog.NewTextHandler(f.log, nil)),

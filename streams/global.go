@@ -75,7 +75,7 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 		in.health.waiting(l.service(), cause)
 		return retry.Pause(in.alive, in.log, l.service(), cause, tries)
 	}
-	l.poller, err = newPoller(in, []string{g.Topic})
+	l.poller, err = newPoller(in, []string{g.Topic}, kgo.FetchMaxWait(longestFetchWait))
 	return l, err
 }
 

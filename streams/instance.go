@@ -36,6 +36,7 @@ type instance struct {
 	admin      *kadm.Client
 	topics     *topics.Keeper
 	meta       *meta.Reader
+	metaRead   atomic.Int64 // how far
 	fetcher    *fetcher
 	follower   *follower
 	purger     purger

@@ -2,9 +2,14 @@ package streams
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/internal/clients"
 )
 
 type topicPartition struct {
@@ -18,8 +23,11 @@ func (p topicPartition) set() map[string][]int32 { return map[string][]int32{p.t
 // goroutine, between polls, so records fetched for a reader that has stopped
 // never reach its successor, which would then skip those before them.
 type poller struct {
-	client  *kgo.Client
-	stopped chan struct{}
+	client   *kgo.Client
+	options  []kgo.Opt
+	unpacker *clients.Unpacker
+	queued   atomic.Int64 // bytes that were fetched and wait to be processed
+	stopped  chan struct{}
 
 	mu        sync.Mutex
 	changes   []func()
@@ -30,21 +38,41 @@ type poller struct {
 // a new one while it asks the cluster about another waits a second to try again.
 func newPoller(in *instance, topics []string, more ...kgo.Opt) (p *poller, err error) {
 	p = &poller{stopped: make(chan struct{}), interrupt: func() {}}
+	p.unpacker, err = clients.NewUnpacker(in.readOptions(), func() int64 { return in.shares.queues - p.queued.Load() })
+	if err != nil {
+		return nil, err
+	}
+	p.options = in.readOptions(append([]kgo.Opt{
+		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
+		kgo.FetchMaxBytes(int32(in.shares.fetch())),
+		kgo.FetchMaxPartitionBytes(int32(in.shares.fetch() / 4)),
+		kgo.WithDecompressor(p.unpacker),
+	}, more...)...)
+	return p, p.connect(topics)
+}
+
+// connect gives the poller a new client, which consumes nothing yet.
+func (p *poller) connect(topics []string, more ...kgo.Opt) error {
 	noneYet := map[string]map[int32]kgo.Offset{}
 	for _, topic := range topics {
 		noneYet[topic] = nil
 	}
-	p.client, err = kgo.NewClient(in.readOptions(append([]kgo.Opt{
-		kgo.ConsumePartitions(noneYet),
-		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(int32(in.shares.fetch())),
-		kgo.FetchMaxPartitionBytes(int32(in.shares.fetch() / 4)),
-	}, more...)...)...)
-	return p, err
+	client, err := kgo.NewClient(slices.Concat(p.options, more, []kgo.Opt{kgo.ConsumePartitions(noneYet)})...)
+	if err != nil {
+		return err
+	}
+	if p.client != nil {
+		p.client.Close()
+	}
+	p.client = client
+	return nil
 }
 
+// failurePause keeps the client, which would fetch again at once, from hammering a broker that fails.
+const failurePause = 250 * time.Millisecond
+
 func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
-	defer p.client.Close()
+	defer func() { p.client.Close() }()
 	defer close(p.stopped)
 	for alive.Err() == nil {
 		ctx, cancel := context.WithCancel(alive)
@@ -55,7 +83,14 @@ func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
 		for _, change := range changes {
 			change()
 		}
-		take(p.client.PollFetches(ctx))
+		fetches := p.unpacker.Poll(ctx, p.client)
+		take(fetches)
+		if fetches.Err() != nil && fetches.Empty() {
+			select {
+			case <-time.After(failurePause):
+			case <-ctx.Done():
+			}
+		}
 		cancel()
 	}
 }

@@ -24,6 +24,7 @@ func (t *task) recover(s *survey) error {
 	if err != nil {
 		return err
 	}
+	from.OutputHeaders = t.outputHeaders(s)
 	stores, err := t.in.openStores(t.taskID, s)
 	if err != nil {
 		return err
@@ -65,6 +66,17 @@ func (t *task) recover(s *survey) error {
 	return t.learnEnds()
 }
 
+// outputHeaders are the task's own, or for an output that it has yet to write to,
+// those of another partition. Whoever joins that topic needs one header in all of it.
+func (t *task) outputHeaders(s *survey) map[string][]byte {
+	headers := map[string][]byte{}
+	for partition := range t.sub.Tasks(t.in.topics.Partitions) {
+		maps.Copy(headers, s.meta.Checkpoints[taskID{t.sub, partition}.key()].OutputHeaders)
+	}
+	maps.Copy(headers, s.meta.Checkpoints[t.key()].OutputHeaders)
+	return headers
+}
+
 // position returns where the task goes on: at its checkpoint, unless an operator
 // has moved the group's offset.
 func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoint, error) {
@@ -78,8 +90,8 @@ func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoi
 		if group, ok := s.group.Lookup(input.Topic, t.partition); ok && group.At >= 0 && group.At != next && group.Metadata != offsetSeal(group.At) {
 			if input.Repartition || input.Stateful && begun && group.At < next {
 				return from, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
-					"To process the inputs again, run under a new AppID. To go on, while no instance runs:\n  %s",
-					ErrIncompatible, t.in.config.AppID, input.Topic, t.partition, next, group.At, t.in.moveCommand(input.Topic, t.partition, next))
+					"To process the inputs again, run %s. To go on, while no instance runs:\n  %s",
+					ErrIncompatible, t.in.config.AppID, input.Topic, t.partition, next, group.At, engine.UnderNewAppID, t.in.moveCommand(input.Topic, t.partition, next))
 			}
 			t.in.log.Warn("following an offset that was moved by hand", "topic", input.Topic, "partition", t.partition, "from", next, "to", group.At)
 			next = group.At
@@ -93,7 +105,7 @@ func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoi
 }
 
 func (t *task) gapError(input engine.Input, position, start, end int64) error {
-	fix := "Run under a new AppID, which builds everything again from the inputs"
+	fix := "Run " + engine.UnderNewAppID
 	if !input.Repartition && position < start {
 		fix += ". Or, to go on without those records, while no instance runs:\n  " + t.in.moveCommand(input.Topic, t.partition, start)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 const (
@@ -42,7 +41,7 @@ func (in *instance) openStores(id taskID, s *survey) (*restoration, error) {
 		if t.store, err = in.db.Store(spec.Name, id.partition); err != nil {
 			return nil, err
 		}
-		log := state.Changelog{ID: in.changelogID(spec), Start: s.meta.Horizon(spec.Changelog, id.partition), End: t.end, Tombstones: topics.TombstoneLife}
+		log := state.Changelog{ID: in.changelogID(spec), Start: s.meta.Horizon(spec.Changelog, id.partition), End: t.end, Tombstones: s.meta.Tombstones(spec.Changelog)}
 		if t.from, err = t.store.Resume(log); err != nil {
 			return nil, err
 		}

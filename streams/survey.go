@@ -80,9 +80,14 @@ func (s *survey) fetchGroupOffsets(ctx context.Context, in *instance) (err error
 	return err
 }
 
-// readCheckpoints also compares the key headers that every instance has seen.
+// readCheckpoints also writes a snapshot of them if one is due, and compares the key
+// headers that every instance has seen.
 func (in *instance) readCheckpoints(ctx context.Context) (meta.Contents, error) {
 	contents, err := in.meta.Read(ctx)
+	if err == nil {
+		in.metaRead.Store(contents.Next)
+		in.topics.Snapshot(ctx, contents)
+	}
 	for _, sub := range in.plan.Subs {
 		for partition := int32(0); err == nil && partition < sub.Tasks(in.topics.Partitions); partition++ {
 			err = in.keyHeaders.Agree(sub, contents.Checkpoints[taskID{sub, partition}.key()].KeyHeaders)

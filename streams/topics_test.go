@@ -42,6 +42,7 @@ func TestKafkaForcedSettingsWinAndOthersPassThrough(t *testing.T) {
 		{"out", "max.message.bytes", "8388608"},
 		{"loop", "delete.retention.ms", "604800000"},
 		{"copy", "cleanup.policy", "delete"},
+		{"copy", "retention.ms", "-1"},
 	} {
 		if got := f.setting(want[0], want[1]); got != want[2] {
 			t.Errorf("%s has %s=%s, want %s", want[0], want[1], got, want[2])
@@ -134,7 +135,7 @@ func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
 		f := countedTwo(t)
 		f.DeleteTopic(f.t, "app-meta")
 		f.DeleteGroup(t, f.config.AppID)
-		_ = f.start(f.counting).fails("holds no manifest", "choose a new AppID")
+		_ = f.start(f.counting).fails("holds no manifest", "a new AppID")
 	})
 	t.Run("while it runs", func(t *testing.T) {
 		f := countedTwo(t)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -53,10 +54,13 @@ func (in *instance) audit() error {
 	if err := in.topics.Audit(ctx); err != nil {
 		return err
 	}
-	// The other side of a join may have shown its keys to another instance only.
-	if slices.ContainsFunc(in.plan.Zones(), in.keyHeaders.Partial) {
-		_, err := in.readCheckpoints(ctx)
+	end, err := in.meta.End(ctx)
+	if err != nil {
 		return err
 	}
-	return nil
+	// The other side of a join may have shown its keys to another instance only.
+	if end-in.metaRead.Load() >= meta.SnapshotEvery || slices.ContainsFunc(in.plan.Zones(), in.keyHeaders.Partial) {
+		_, err = in.readCheckpoints(ctx)
+	}
+	return err
 }

@@ -101,6 +101,10 @@ func (w windowedSerde[K]) DecodeCanonical(src []byte) (Windowed[K], error) {
 	return inSpan(key, s), err
 }
 
+func (w windowedSerde[K]) WeirHeader(key Windowed[K]) ([]byte, error) {
+	return flow.HeaderOf(w.keys, key.Key)
+}
+
 func (w windowedSerde[K]) Bind(to serde.Binding) serde.Serde[Windowed[K]] {
 	w.keys = flow.Bind(w.keys, to)
 	return w

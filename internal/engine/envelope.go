@@ -59,7 +59,7 @@ func (r *Row) appendTo(dst []byte) []byte {
 }
 
 // ErrMalformed is the cause given for internal bytes that cannot be read.
-var ErrMalformed = errors.New("not in weir's format; only the app may write to its internal topics, so run it under a new AppID")
+var ErrMalformed = errors.New("not in weir's format; only the app may write to its internal topics, so run it " + UnderNewAppID)
 
 // openEnvelope returns the rows of an envelope, of which there is at least one.
 func openEnvelope(value []byte) ([]byte, error) {

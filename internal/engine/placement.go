@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-const repartitionFix = "wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams, under a new AppID if the app has run; for MergeInPlace, use Merge"
+const repartitionFix = "wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams, under a new AppID and with new output topics if the app has run; for MergeInPlace, use Merge"
 
 // A misplaced record would meet no partner. It is a fault of the topic, and no
 // reason to skip the record.
@@ -106,6 +106,19 @@ func (t *Task) CheckPlacement(topic string, key, canonical []byte, by Partitione
 	}
 	t.checkpoint.KeyHeaders[topic] = header
 	return nil
+}
+
+// OutputHeader returns the header of the first key that the task wrote to a table's
+// output, given that of the key which it is about to write.
+func (t *Task) OutputHeader(topic string, header []byte) []byte {
+	if first, ok := t.checkpoint.OutputHeaders[topic]; ok {
+		return first
+	}
+	if t.checkpoint.OutputHeaders == nil {
+		t.checkpoint.OutputHeaders = map[string][]byte{}
+	}
+	t.checkpoint.OutputHeaders[topic] = header
+	return header
 }
 
 func likelyPartitioner(key []byte, n, partition int32) string {

@@ -93,8 +93,9 @@ type Store struct{ Name, Changelog string }
 
 // An Output is a topic that a sub-topology writes for others to read.
 type Output struct {
-	Topic string
-	Table bool
+	Topic    string
+	Table    bool
+	Windowed bool // its rows are of windows, which may be meant to expire
 }
 
 // A Check is a serde to try before the app starts.

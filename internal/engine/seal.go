@@ -15,11 +15,13 @@ type Checkpoint struct {
 	Clocks     map[string]int64  `json:"clocks,omitempty"` // each step's own time
 	Commits    int64             `json:"commits"`
 	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the topics joined in place
+
+	OutputHeaders map[string][]byte `json:"outputHeaders,omitempty"` // of the keys in tables' outputs
 }
 
 func (c Checkpoint) clone() Checkpoint {
 	c.Offsets, c.Rows, c.KeyHeaders = maps.Clone(c.Offsets), maps.Clone(c.Rows), maps.Clone(c.KeyHeaders)
-	c.Clocks = maps.Clone(c.Clocks)
+	c.Clocks, c.OutputHeaders = maps.Clone(c.Clocks), maps.Clone(c.OutputHeaders)
 	return c
 }
 

@@ -25,6 +25,8 @@ type Definition struct {
 	Keys   Encoding `json:"keys,omitzero"`
 	Values Encoding `json:"values,omitzero"` // of a stream's repartition
 
+	Partitioner string `json:"partitioner,omitempty"` // of a table's output
+
 	// Relayed says that the Values are encoded as those of an input. Two serdes
 	// that both read that topic then read each other's records too.
 	Relayed bool `json:"relayed,omitempty"`
@@ -143,6 +145,8 @@ func checkKept(old, now Definition) error {
 	case old.Keys.differs(now.Keys):
 		return fmt.Errorf("%s holds keys encoded as %s and would now look for them as %s; keep the key's serde and schema as they were",
 			now.Label(), old.Keys, now.Keys)
+	case old.Partitioner != now.Partitioner && old.Partitioner != "" && now.Partitioner != "":
+		return fmt.Errorf("%s holds rows placed by partitioner %s and would now place them by %s, which leaves the old ones behind", now.Label(), old.Partitioner, now.Partitioner)
 	case old.Values.differs(now.Values) && (!old.Relayed || !now.Relayed):
 		return fmt.Errorf("%s may hold unread values encoded as %s and would now read them as %s; keep the serde of the values that enter it",
 			now.Label(), old.Values, now.Values)
@@ -203,17 +207,23 @@ func (p *Plan) Extend(before []Definition) []Definition {
 		}
 	}
 	for _, now := range p.Definitions {
-		if !slices.ContainsFunc(all, now.is) {
+		if i := slices.IndexFunc(all, now.is); i < 0 {
 			all = append(all, now)
+		} else if now.Kind == LastingOutput && all[i].Partitioner == "" {
+			all[i].Keys, all[i].Partitioner = now.Keys, now.Partitioner
 		}
 	}
 	return all
 }
 
+// UnderNewAppID ends the advice to run again from the start. Into the same outputs
+// that would be wrong, as nothing would delete the rows that no longer belong there.
+const UnderNewAppID = "under a new AppID and with new output topics, which builds everything again from what the inputs still hold"
+
 // Incompatible turns any reasons for a refusal into one error, with the way out.
 func Incompatible(reasons ...error) error {
 	if err := errors.Join(reasons...); err != nil {
-		return fmt.Errorf("%w:\n%w\nUndo the change, or run under a new AppID, which reads the inputs from their start", ErrIncompatible, err)
+		return fmt.Errorf("%w:\n%w\nUndo the change, or run %s", ErrIncompatible, err, UnderNewAppID)
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (m *Message[K, V]) decode(keys *Codec[K], key []byte, values *Codec[V], val
 
 // To declares that a stream is written to a topic.
 func To[K, V any](in graph.Edge[K, V], topic graph.Topic[K, V], table bool) *graph.Node {
-	n := in.Then(&graph.Node{Op: "To", Name: topic.Name, Kind: graph.Sink, Table: table})
+	n := in.Then(&graph.Node{Op: "To", Name: topic.Name, Kind: graph.Sink, Table: table, Keys: topic.Keys, Partitioner: topic.Partitioner})
 	in.Builder.CheckName(n)
 	checkTopic(in.Builder, n, topic)
 	n.Wire = func(scope *graph.Scope) error {
@@ -85,12 +85,15 @@ func To[K, V any](in graph.Edge[K, V], topic graph.Topic[K, V], table bool) *gra
 }
 
 func writeTo[K, V any](scope *graph.Scope, topic graph.Topic[K, V], sink engine.Sink) func(*Message[K, V]) error {
-	keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
+	encodeKey, values := topicKeys(scope, topic.Keys, topic.Name).Encode, Values(scope, topic.Values, topic.Name)
+	if scope.Kind == graph.Sink && scope.Table {
+		encodeKey = newTableKeys(scope, topic.Keys, topic.Name).encode
+	}
 	return func(m *Message[K, V]) (err error) {
 		scope.Enter()
 		r := engine.Record{Time: m.Time, Headers: m.Headers}
 		if !m.NullKey {
-			r.Key, err = keys.Encode(m.Key)
+			r.Key, err = encodeKey(m.Key)
 		}
 		if !m.NullValue && err == nil {
 			r.Value, err = values.Encode(m.Value)

@@ -39,6 +39,9 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 	}
 	if d := base; s.Kind == Sink && s.underTable() {
 		d.Kind, d.From = engine.LastingOutput, s.parents[0].derivation()
+		if s.Table {
+			d.Keys, d.Partitioner = encodingOf(s.Keys), s.Partitioner.Name
+		}
 		all = append(all, d)
 	}
 	if d := base; s.Kind == Router && s.underTable() {

@@ -46,7 +46,7 @@ type Node struct {
 	ReadsRows   bool // it needs the identities and values of a group's rows
 	ReadsOld    bool // it needs the values that join a group and those that leave
 
-	Partitioner engine.Partitioner // of a Source
+	Partitioner engine.Partitioner // of a Source or a Sink
 	Framed      bool               // a Source whose keys have more to them than their canonical bytes
 	Checks      []engine.Check
 
@@ -61,7 +61,7 @@ type Node struct {
 	Identify func(key []byte) ([]byte, error)
 
 	// Keys is the serde.Serde of the keys that a Source, a Shuffle or a step that
-	// Wraps gives.
+	// Wraps gives, or that a Sink writes.
 	Keys any
 
 	// Wire sets the step up in a task. For a Shuffle that is the reading half,

@@ -33,7 +33,7 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 			writing.Stores = append(writing.Stores, engine.Store{Name: s.Name, Changelog: engine.ChangelogTopic(appID, s.Name)})
 		}
 		if s.Kind == Sink {
-			writing.Outputs = append(writing.Outputs, engine.Output{Topic: s.Name, Table: s.Table})
+			writing.Outputs = append(writing.Outputs, engine.Output{Topic: s.Name, Table: s.Table, Windowed: s.windowed()})
 		}
 		plan.Definitions = append(plan.Definitions, g.define(s, appID)...)
 	}
@@ -53,6 +53,11 @@ func (g *Graph) Plan(appID string) *engine.Plan {
 
 func (g *Graph) stateful(entry *Step) bool {
 	return entry.Shuffled || g.reaches(entry, func(d *Step) bool { return d.Table || d.Stores })
+}
+
+// windowed reports whether the step's keys have come unchanged from a window.
+func (s *Step) windowed() bool {
+	return s.Wraps || !s.Rekeys && slices.ContainsFunc(s.parents, (*Step).windowed)
 }
 
 // writer returns the step itself, or for a Shuffle the one that its writing half is with.

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -76,8 +75,7 @@ func topicOf(id string, d engine.Definition) (string, Role) {
 // replaced reports whether a topic of a manifest's name is another than the one that it lists.
 func (c *cluster) replaced(a *app, topic string) bool {
 	was, listed := a.meta.Manifest.Topics[topic]
-	id := c.topics[topic].ID
-	return listed && c.has(topic) && was.ID != hex.EncodeToString(id[:])
+	return listed && c.has(topic) && !was.Is(c.topics[topic].ID)
 }
 
 // dormant reports whether a topic may belong to a branch that the running release

@@ -16,6 +16,10 @@ import (
 // ErrFenced is wrapped by the error of every instance that a newer one has replaced.
 var ErrFenced = errors.New("another instance has taken this one's identity")
 
+// FetchWait is how long a broker holds a fetch for which it has nothing. It is
+// short, as a partition that is added or resumed waits for the fetch in flight.
+const FetchWait = 100 * time.Millisecond
+
 // Settings are the fields of a user's Config that have these names.
 type Settings struct {
 	AppID         string
@@ -45,8 +49,7 @@ func (c Settings) Options(forced ...kgo.Opt) []kgo.Opt {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		// The default skips ahead in silence, and bare NoResetOffset starts at the end.
 		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
-		// A resumed partition waits for the fetch in flight.
-		kgo.FetchMaxWait(100 * time.Millisecond),
+		kgo.FetchMaxWait(FetchWait),
 	}
 	return slices.Concat(defaults, c.ClientOptions, always, forced)
 }

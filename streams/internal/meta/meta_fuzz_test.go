@@ -13,8 +13,8 @@ func FuzzAnEntryIsRefusedOrKept(f *testing.F) {
 	f.Add([]byte(`{"format":2,"checkpoint":[]}`))
 	f.Add([]byte(`{"format":1,"checkpoint":{}}`))
 	rewrite := func(value []byte) (written [][]byte, err error) {
-		var c Contents
-		if err = c.set("task/a/0", value); c.Manifest != nil {
+		c, err := latestRecords{"task/a/0": {Key: []byte("task/a/0"), Value: value}}.onTopOf(Contents{}, 1)
+		if c.Manifest != nil {
 			written = append(written, c.Manifest.Record("meta").Value)
 		}
 		for _, h := range c.Horizons {

@@ -9,11 +9,15 @@ import (
 
 func contentsOf(t *testing.T, records ...*kgo.Record) Contents {
 	t.Helper()
-	var r Reader
-	if err := r.apply(records, int64(len(records))); err != nil {
+	latest := latestRecords{}
+	for i, r := range records {
+		r.Offset, latest[string(r.Key)] = int64(i), r
+	}
+	contents, err := latest.onTopOf(Contents{}, int64(len(records)))
+	if err != nil {
 		t.Fatal(err)
 	}
-	return r.contents
+	return contents
 }
 
 func TestTheFirstOfRivalManifestsCountsAndSurvivesCompaction(t *testing.T) {

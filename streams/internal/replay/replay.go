@@ -40,8 +40,8 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 	client, err := kgo.NewClient(slices.Concat(options, []kgo.Opt{
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.Topic: {r.Partition: kgo.NewOffset().At(r.From)}}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
-		kgo.KeepControlRecords(), // a partition that transactions write ends in a marker
-		kgo.FetchMaxWait(100 * time.Millisecond),
+		kgo.KeepControlRecords(),       // a partition that transactions write ends in a marker
+		kgo.FetchMaxWait(patience / 2), // long enough for tiered storage
 	})...)
 	if err != nil {
 		return err
@@ -93,7 +93,9 @@ func From(p kgo.FetchPartition, position int64) kgo.FetchPartition {
 	return p
 }
 
-// FetchError explains why a partition could not be read at a position.
+// FetchError explains why a partition could not be read at a position. A topic that
+// is unknown may be so only to a broker that has just started, so the caller must
+// find out from metadata whether it was deleted.
 func FetchError(topic string, partition int32, position int64, err error) error {
 	where := fmt.Sprintf("topic %q partition %d", topic, partition)
 	switch {
@@ -102,14 +104,13 @@ func FetchError(topic string, partition int32, position int64, err error) error 
 			ErrDataLoss, where, position)
 	case errors.As(err, new(*kgo.ErrDataLoss)):
 		return fmt.Errorf("%w: %s was cut back behind what the app had read, as after an unclean leader election: %w", ErrDataLoss, where, err)
-	case errors.Is(err, kerr.UnknownTopicID):
-		return fmt.Errorf("%w: topic %q was deleted or replaced", ErrDataLoss, topic)
 	case errors.Is(err, kgo.ErrMaxDecompress):
 		return fmt.Errorf("%s offset %d: the batch unpacks to more than the app allows; if it is genuine, raise kgo.MaxDecompressBatchBytes in Config.ClientOptions",
 			where, position)
 	// The client takes a hang-up on a new connection for a mistake about TLS or SASL,
 	// and goes on trying. A dying broker does the same, as does a load balancer before a dead one.
-	case kerr.IsRetriable(err), errors.Is(err, context.Canceled), errors.As(err, new(*kgo.ErrFirstReadEOF)):
+	// Tiered storage reports its own trouble as an unknown error.
+	case kerr.IsRetriable(err), errors.Is(err, kerr.UnknownServerError), errors.Is(err, context.Canceled), errors.As(err, new(*kgo.ErrFirstReadEOF)):
 		return retry.Later(fmt.Errorf("cannot read %s: %w", where, err))
 	}
 	return fmt.Errorf("cannot read %s at offset %d: %w", where, position, acl.Denied(err, acl.Topic(topic, acl.Read)))

@@ -31,7 +31,7 @@ func (k *Keeper) commands(missing []string, wrong []fault) string {
 			fmt.Fprintf(&text, " --replication-factor %d", k.options.ReplicationFactor)
 		}
 		settings, _ := k.roles[topic].settings(k.options.Defaults)
-		for _, pair := range pairs(settings) {
+		for _, pair := range pairs(settings.all()) {
 			fmt.Fprintf(&text, " --config %s", ShellWord(pair))
 		}
 	}

@@ -2,12 +2,12 @@ package topics
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -18,6 +18,7 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -54,6 +55,7 @@ type Keeper struct {
 	manifest *meta.Manifest
 	meta     *meta.Reader
 	doubts   doubts
+	declined sync.Map // by changelog, the delete.retention.ms that the keeper has tried to raise
 }
 
 func newKeeper(o Options) (*Keeper, error) {
@@ -119,10 +121,6 @@ type description struct {
 	replicas   int
 }
 
-func (d description) record() meta.TopicRecord {
-	return meta.TopicRecord{ID: hex.EncodeToString(d.id[:]), Partitions: d.partitions}
-}
-
 // describe returns the app's topics that exist. A broker may not yet know of a
 // topic, so one that is expected counts as missing only after several answers.
 func (k *Keeper) describe(ctx context.Context, expected func(topic string) bool) (found map[string]description, cluster string, err error) {
@@ -136,7 +134,7 @@ func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
 	for try := 1; ; try++ {
-		response, err := request.RequestWith(ctx, k.options.Client)
+		response, err := clients.Metadata(ctx, k.options.Client, request)
 		if err != nil {
 			return nil, "", retry.Kafka(fmt.Errorf("cannot describe the app's topics: %w", err))
 		}

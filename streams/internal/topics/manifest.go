@@ -1,7 +1,6 @@
 package topics
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,57 +9,66 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // readManifest returns the app's manifest, which is empty on its first run.
 func (k *Keeper) readManifest(ctx context.Context) (*meta.Manifest, error) {
-	// An instance writes the manifest before it leaves any other trace, so
-	// looking for traces first cannot mistake it for a stranger.
-	trace, err := k.findTrace(ctx)
-	if err != nil {
-		return nil, err
-	}
 	topic := meta.Topic(k.options.AppID)
-	found, _, err := k.describe(ctx, func(t string) bool { return t == topic && trace != "" })
-	if err != nil {
-		return nil, err
+	contents, err := k.readMeta(ctx, false)
+	if err != nil || contents.Manifest != nil {
+		return contents.Manifest, err
 	}
-	var contents meta.Contents
-	if found[topic].partitions > 0 {
-		if contents, err = k.meta.Read(ctx); err != nil {
-			return nil, err
-		}
-		k.doubts.adopt(contents.Horizons)
+	// An instance writes the manifest before it leaves any other trace, so reading
+	// it again after a trace was found cannot mistake that instance for a stranger.
+	trace, err := k.findTrace(ctx)
+	if err == nil && trace != "" {
+		contents, err = k.readMeta(ctx, true)
 	}
 	switch {
-	case contents.Manifest != nil:
-		return contents.Manifest, nil
+	case err != nil || contents.Manifest != nil:
+		return contents.Manifest, err
 	case trace != "":
-		return nil, fmt.Errorf("%w: %s, but topic %q holds no manifest; either the AppID %q belongs to another program, or that topic was deleted; choose a new AppID",
-			engine.ErrIncompatible, trace, topic, k.options.AppID)
+		return nil, fmt.Errorf("%w: %s, but topic %q holds no manifest; either the AppID %q belongs to another program, or that topic was deleted\n%s",
+			engine.ErrIncompatible, trace, topic, k.options.AppID, startOver)
 	}
 	return &meta.Manifest{}, nil
 }
 
+// readMeta returns empty contents if there is no meta topic.
+func (k *Keeper) readMeta(ctx context.Context, expected bool) (meta.Contents, error) {
+	found, _, err := k.describeThese(ctx, []string{k.meta.Topic}, func(string) bool { return expected })
+	if err != nil || len(found) == 0 {
+		return meta.Contents{}, err
+	}
+	contents, err := k.meta.Read(ctx)
+	k.doubts.adopt(contents.Horizons)
+	return contents, err
+}
+
 // writeManifest adds to the manifest what this release brings. If another
 // instance has done so meanwhile, this one must be checked again, against that.
-func (k *Keeper) writeManifest(ctx context.Context, found map[string]description) error {
+func (k *Keeper) writeManifest(ctx context.Context, found map[string]description) (err error) {
 	next := *k.manifest
 	next.Definitions = k.options.Plan.Extend(next.Definitions)
 	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, k.options.Plan.InputTopics()))))
 	next.Topics = map[string]meta.TopicRecord{}
 	maps.Copy(next.Topics, k.manifest.Topics)
 	for topic, d := range found {
-		next.Topics[topic] = d.record()
+		record := next.Topics[topic].Seen(d.id, d.partitions)
+		record.Claimed = k.roles[topic].ofStep()
+		if record.Firsts == nil && slices.Contains(k.lastingOutputs(), topic) {
+			if record.Firsts, err = k.firstOffsets(ctx, topic); err != nil {
+				return err
+			}
+		}
+		next.Topics[topic] = record
 	}
 	if reflect.DeepEqual(&next, k.manifest) {
 		return nil
@@ -79,6 +87,17 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 	}
 	k.manifest = &next
 	return nil
+}
+
+// Snapshot writes contents that were read committed to the meta topic, if a snapshot is due.
+func (k *Keeper) Snapshot(ctx context.Context, contents meta.Contents) {
+	record := contents.Snapshot(k.meta.Topic)
+	if record == nil {
+		return
+	}
+	if err := k.writeMeta(ctx, record); err != nil && ctx.Err() == nil {
+		k.options.Log.Warn("could not write a snapshot of the checkpoints, so starts will read more", "topic", k.meta.Topic, "cause", err)
+	}
 }
 
 func (k *Keeper) writeMeta(ctx context.Context, record *kgo.Record) error {
@@ -120,56 +139,20 @@ func (k *Keeper) findTrace(ctx context.Context) (string, error) {
 	}
 
 	found, _, err := k.describe(ctx, func(string) bool { return false })
-	internal := slices.DeleteFunc(k.named(func(r role) bool { return r == repartition || r == changelog }),
-		func(topic string) bool { return found[topic].partitions == 0 })
-	if err != nil || len(internal) == 0 {
+	if err != nil {
 		return "", err
 	}
-	var trace string
-	ends, err := Offsets(k.admin.ListEndOffsets(ctx, internal...))
-	ends.Each(func(end kadm.ListedOffset) {
-		if end.Offset > 0 {
-			trace = fmt.Sprintf("topic %q has been written to", end.Topic)
+	topics := slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool { return found[topic].partitions == 0 })
+	uses, err := k.uses(ctx, topics)
+	for _, topic := range topics {
+		if u := uses[topic]; u.written && (u.claimant == "" || u.claimant == group) {
+			return fmt.Sprintf("topic %q has been written to", topic), nil
 		}
-	})
-	return trace, err
+	}
+	return "", err
 }
 
 func (k *Keeper) inManifest(topic string) bool {
 	_, ok := k.manifest.Topics[topic]
 	return ok
 }
-
-// checkIdentities refuses topics that are no longer those of the manifest.
-// Between runs, it lets pass a change on which nothing that is kept depends.
-func (k *Keeper) checkIdentities(found map[string]description, running bool) error {
-	var gone, changed []error
-	var restart error
-	for _, topic := range k.named(func(role) bool { return true }) {
-		was, now, r := k.manifest.Topics[topic], found[topic].record(), k.roles[topic]
-		read := slices.Contains(k.options.Plan.InputTopics(), topic)
-		global := k.options.Plan.HasGlobal(topic)
-		switch {
-		case !k.inManifest(topic) || now == was:
-		case global && r == input && !read && !running: // the copies are loaded again
-		case global && r == input && !read && now.ID != was.ID:
-			return fmt.Errorf("%w: topic %q, of a global table, was deleted or replaced; start the app again once it holds the table", replay.ErrDataLoss, topic)
-		case now.ID != was.ID || now.Partitions < was.Partitions:
-			if unread := r == streamOutput && !read; unread && running {
-				restart = fmt.Errorf("%w: output topic %q was deleted or replaced; start the app again to go on without what it held", replay.ErrDataLoss, topic)
-			} else if !unread {
-				gone = append(gone, fmt.Errorf("%s %q was deleted or replaced, with all that it held", r, topic))
-			}
-		case !k.mayGrow[topic]:
-			changed = append(changed, fmt.Errorf("%s %q had %d partitions and now has %d, which moves its keys", r, topic, was.Partitions, now.Partitions))
-		case running && (read || global):
-			return fmt.Errorf("input topic %q has grown from %d partitions to %d; start the app again to read them", topic, was.Partitions, now.Partitions)
-		}
-	}
-	if len(gone) > 0 {
-		return fmt.Errorf("%w: %w\n%s", replay.ErrDataLoss, errors.Join(gone...), startOver)
-	}
-	return cmp.Or(engine.Incompatible(changed...), restart)
-}
-
-const startOver = "Run under a new AppID, which builds everything again from the inputs"

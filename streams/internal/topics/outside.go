@@ -3,9 +3,7 @@ package topics
 import (
 	"context"
 	"fmt"
-	"math"
 	"strconv"
-	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/acl"
@@ -70,7 +68,6 @@ func (k *Keeper) GlobalLog(ctx context.Context, topic string) (log engine.Global
 	if policy := settings[topic][cleanupPolicy]; policy != "compact" {
 		k.options.Log.Warn("a global table's topic is not just compacted, so retention will delete rows that still hold", "topic", topic, "policy", policy)
 	}
-	ms, _ := strconv.ParseInt(settings[topic][deleteRetention], 10, 64)
-	log.Tombstones = time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+	log.Tombstones = TombstoneLife(settings[topic])
 	return log, nil
 }

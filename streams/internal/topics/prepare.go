@@ -3,6 +3,7 @@ package topics
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,10 +33,16 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	if err := o.Plan.CheckUpgrade(k.manifest.Definitions, k.manifest.Inputs); err != nil {
 		return nil, err
 	}
+	if _, err := k.checkOwners(ctx, k.unclaimed(found)); err != nil {
+		return nil, err
+	}
 	if err := k.provide(ctx, found); err != nil {
 		return nil, err
 	}
 	if found, err = k.learn(ctx); err != nil {
+		return nil, err
+	}
+	if err := k.claim(ctx, k.unclaimed(found)); err != nil {
 		return nil, err
 	}
 	if err := k.repair(ctx); err != nil {
@@ -72,8 +79,8 @@ func (k *Keeper) learn(ctx context.Context) (found map[string]description, err e
 			weak = append(weak, topic)
 		}
 		switch r, policy := k.roles[topic], settings[topic][cleanupPolicy]; {
-		case (r == tableOutput || r == tableLoop) && policy != "compact":
-			k.options.Log.Warn("a table's output is not just compacted, so retention will delete rows that still hold", "topic", topic, "policy", policy)
+		case slices.Contains(k.lastingOutputs(), topic) && policy != "compact":
+			k.options.Log.Warn("a table's output is not just compacted; the app will stop once retention deletes its rows", "topic", topic, "policy", policy)
 		case r == streamOutput && strings.Contains(policy, "compact"):
 			k.options.Log.Warn("a stream's output is compacted, so it will keep only the last record of each key", "topic", topic, "policy", policy)
 		}

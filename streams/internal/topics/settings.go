@@ -2,8 +2,11 @@ package topics
 
 import (
 	"maps"
+	"math"
 	"strconv"
 	"time"
+
+	"github.com/weirstreams/weir/streams/internal/meta"
 )
 
 // A role is what a topic is to the app.
@@ -25,29 +28,50 @@ func (r role) String() string {
 
 func (r role) internal() bool { return r >= repartition }
 
+// ofStep reports whether a topic is named after a step as well as the app.
+func (r role) ofStep() bool { return r == repartition || r == changelog }
+
+func (r role) table() bool { return r == tableOutput || r == tableLoop }
+
 const (
 	cleanupPolicy   = "cleanup.policy"
 	deleteRetention = "delete.retention.ms"
 	maxMessageBytes = "max.message.bytes"
+	retentionTime   = "retention.ms"
 
-	// TombstoneLife is the least time for which a changelog keeps a deletion.
-	TombstoneLife = 7 * 24 * time.Hour
+	// leastTombstoneLife is the shortest on which an app runs. With less, a restore
+	// could read a row and then find its tombstone cleaned away.
+	leastTombstoneLife = time.Hour
+
+	// usualTombstoneLife is Kafka's default, for a broker that does not say.
+	usualTombstoneLife = 24 * time.Hour
 )
+
+// TombstoneLife returns how long a topic with some settings keeps a deletion.
+func TombstoneLife(settings map[string]string) time.Duration {
+	ms, err := strconv.ParseInt(settings[deleteRetention], 10, 64)
+	if err != nil {
+		return usualTombstoneLife
+	}
+	return time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+}
+
+var longTombstones = strconv.FormatInt(meta.TombstoneLife.Milliseconds(), 10)
 
 // corrections returns the settings that a topic needs, of those that it does not
 // have. Anything else on an internal topic can lose records.
 func (r role) corrections(has map[string]string) map[string]string {
-	var needs map[string]string
+	needs := map[string]string{}
 	switch r {
+	case streamOutput:
+		needs[cleanupPolicy] = "delete"
 	case repartition:
-		needs = map[string]string{cleanupPolicy: "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-	case changelog:
-		needs = map[string]string{cleanupPolicy: "compact"}
-		if ms, _ := strconv.ParseInt(has[deleteRetention], 10, 64); ms < TombstoneLife.Milliseconds() {
-			needs[deleteRetention] = strconv.FormatInt(TombstoneLife.Milliseconds(), 10)
-		}
-	case metaTopic:
-		needs = map[string]string{cleanupPolicy: "compact"}
+		needs[cleanupPolicy], needs[retentionTime], needs["retention.bytes"] = "delete", "-1", "-1"
+	case tableOutput, tableLoop, changelog, metaTopic:
+		needs[cleanupPolicy] = "compact"
+	}
+	if r == changelog && TombstoneLife(has) < leastTombstoneLife {
+		needs[deleteRetention] = longTombstones
 	}
 	maps.DeleteFunc(needs, func(name, value string) bool { return has[name] == value })
 	return needs
@@ -62,35 +86,40 @@ func ChangelogNeeds(has map[string]string) map[string]string { return changelog.
 // MetaNeeds is RepartitionNeeds for the meta topic.
 func MetaNeeds(has map[string]string) map[string]string { return metaTopic.corrections(has) }
 
+// preferences returns the settings that suit a topic, and that it can do without.
+func (r role) preferences() map[string]string {
+	settings := map[string]string{maxMessageBytes: strconv.Itoa(8 << 20)}
+	switch r {
+	case streamOutput: // retention goes by event time, and would remove an old stream as soon as it was written
+		settings[retentionTime] = "-1"
+	case tableLoop, changelog:
+		settings[deleteRetention] = longTombstones
+	case repartition, metaTopic: // purging and compaction free only closed segments
+		settings["segment.bytes"] = strconv.Itoa(64 << 20)
+	}
+	return settings
+}
+
 // settings returns what a topic is created with, and which of the user's
 // defaults for internal topics had to give way.
-func (r role) settings(defaults map[string]string) (all, overruled map[string]string) {
-	all = map[string]string{maxMessageBytes: strconv.Itoa(8 << 20)}
-	switch r {
-	case streamOutput:
-		all[cleanupPolicy] = "delete"
-		return all, nil
-	case tableOutput:
-		all[cleanupPolicy] = "compact"
-		return all, nil
-	case tableLoop: // a deletion that was cleaned away unread would leave its row for good
-		maps.Copy(all, changelog.corrections(nil))
-		return all, nil
-	case repartition:
-		all["segment.bytes"] = strconv.Itoa(64 << 20) // purging frees whole segments
+func (r role) settings(defaults map[string]string) (s Settings, overruled map[string]string) {
+	s = Settings{Required: map[string]string{}, Preferred: r.preferences()}
+	if !r.internal() {
+		defaults = nil
 	}
-	maps.Copy(all, defaults)
-	if r == metaTopic {
-		// Every start of a task reads it, and only closed segments are compacted.
-		all["segment.bytes"], all["min.compaction.lag.ms"] = strconv.Itoa(4<<20), "0"
-		all[maxMessageBytes] = strconv.Itoa(1 << 20)
+	maps.Copy(s.Required, defaults)
+	if r == changelog && TombstoneLife(defaults) < meta.TombstoneLife {
+		delete(s.Required, deleteRetention)
 	}
-	maps.Copy(all, r.corrections(all))
+	if r == metaTopic { // a snapshot must fit
+		delete(s.Required, maxMessageBytes)
+	}
+	maps.Copy(s.Required, r.corrections(s.Required))
 
-	overruled = maps.Clone(all)
+	overruled = s.all()
 	maps.DeleteFunc(overruled, func(name, value string) bool {
 		asked, ok := defaults[name]
 		return !ok || asked == value
 	})
-	return all, overruled
+	return s, overruled
 }

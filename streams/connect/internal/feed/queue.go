@@ -3,12 +3,12 @@ package feed
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 	"unsafe"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect"
@@ -97,7 +97,7 @@ func (q *queue) put(fetches kgo.Fetches) {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {
 				if topic.TopicID != [16]byte{} && topic.TopicID != q.feed.topic.ID {
-					p.Records, p.Err = nil, kerr.UnknownTopicID
+					q.err = fmt.Errorf("%w: topic %q was deleted or replaced", replay.ErrDataLoss, topic.Topic)
 				}
 				if q.err == nil {
 					q.err = q.putPartition(p)

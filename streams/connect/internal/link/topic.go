@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -29,7 +30,7 @@ type Topic struct {
 func Describe(ctx context.Context, client *kgo.Client, name string) (Topic, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	response, err := request.RequestWith(ctx, client)
+	response, err := clients.Metadata(ctx, client, request)
 	if err == nil && len(response.Topics) != 1 {
 		err = errors.New("the broker's answer lacks it")
 	}
