@@ -26,11 +26,12 @@ type FailurePolicy struct {
 	// Undecodable is for an input record whose key or value its serde refuses.
 	Undecodable FailureAction
 
-	// UserError is for an error or a panic in a step's function, and for a value
-	// that its serde cannot encode.
+	// UserError is for an error or a panic in a step's function, for a value that
+	// its serde cannot encode, and for a time or a null key that an output refuses.
 	UserError FailureAction
 
-	// Oversized is for an output larger than its topic's max.message.bytes.
+	// Oversized is for an output larger than its topic's max.message.bytes, and for a
+	// key that is too long to store.
 	Oversized FailureAction
 
 	// DeadLetterTopic takes the dead letters. It is created like any other output,

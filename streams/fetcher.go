@@ -114,7 +114,7 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 		for i, r := range p.Records {
 			records[i] = engine.Record{
 				Key: r.Key, Value: r.Value, Headers: engine.ConvertHeaders[engine.Header](r.Headers),
-				Time: r.Timestamp.UnixMilli(), Offset: r.Offset, Control: r.Attrs.IsControl(),
+				Time: engine.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl(),
 			}
 			size += int64(records[i].Size())
 		}

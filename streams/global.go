@@ -108,7 +108,7 @@ func (l *loader) take(p kgo.FetchPartition) error {
 		records := make([]engine.Record, len(p.Records))
 		var taken int64
 		for i, r := range p.Records {
-			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: r.Timestamp.UnixMilli(), Offset: r.Offset, Control: r.Attrs.IsControl()}
+			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: engine.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl()}
 			if !records[i].Control {
 				taken++
 			}

@@ -109,13 +109,13 @@ func TestKafkaADeadLetterHasTheRecordsBytesAndKafkaStreamsHeaders(t *testing.T) 
 	}
 }
 
-func TestKafkaADeadLetterThatIsTooLargeStopsTheAppUntilTheLimitIsRaised(t *testing.T) {
+func TestKafkaADeadLetterTopicTooSmallForTheHeadersStopsTheAppUntilTheLimitIsRaised(t *testing.T) {
 	f := setup(t, 1)
-	f.CreateTopic(t, "app-dead-letters", 1, "max.message.bytes=2000")
+	f.CreateTopic(t, "app-dead-letters", 1, "max.message.bytes=600")
 	f.config.OnFailure = deadLetterAll
 	large := "k=refused" + strings.Repeat("v", 1800)
 	f.send("in", "k=1", large, "k=2")
-	_ = f.start(f.countThenRefuse).fails("offset 1: MapValues", "not this one", "dead letter cannot be written", "max.message.bytes is 2000")
+	_ = f.start(f.countThenRefuse).fails("offset 1: MapValues", "not this one", "dead letter cannot be written", "max.message.bytes is 600")
 	f.wantHistory("copies", "k=1")
 
 	f.set("app-dead-letters", "max.message.bytes", "4000")

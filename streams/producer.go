@@ -176,9 +176,9 @@ func (p *producer) delivered(r *kgo.Record, err error) {
 	case errors.Is(err, kerr.MessageTooLarge):
 		fix = "; raise the topic's max.message.bytes and start again"
 	case errors.Is(err, kerr.InvalidTimestamp):
-		fix = "; outputs keep their event time, so widen the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms"
+		fix = "; the topic's limits on timestamps have changed, or this machine's clock is not the broker's. Check the clocks and start again; Config.OnFailure.UserError then applies"
 	case errors.Is(err, kerr.InvalidRecord):
-		fix = "; a compacted topic takes no record without a key"
+		fix = "; a topic that has become compacted takes no record without a key. Start again; Config.OnFailure.UserError then applies"
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		err = acl.Denied(err, acl.Topic(r.Topic, acl.Write))
 	}

@@ -41,7 +41,7 @@ func (t *task) recover(s *survey) error {
 	env := engine.Env{
 		Surroundings: engine.Surroundings{Globals: t.globals, Describe: t.describe},
 
-		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
+		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Rules: t.in.topics.Rules, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
 		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService, Now: time.Now,
 	}
 	rand.Read(env.WriterID)

@@ -95,7 +95,7 @@ func (t *tally) committed(sealed []report, began time.Time, limit func(topic str
 			output.Limit = int64(limit(write.Topic))
 			output.wrote(write.Records, now.UnixMilli())
 			if write.Topic == sub.Policy.Topic {
-				t.deadLetters += int64(len(write.Records))
+				t.deadLetters += engine.CountDeadLetters(write.Records)
 			}
 		}
 	}

@@ -86,5 +86,5 @@ func (t *Task) Forgo(key, value []byte, work func() error) error {
 	if f == nil || t.skips(f, f.err) {
 		return err
 	}
-	return t.sendDeadLetter(f, key, value, append(f.headers(), t.partitionHeader()))
+	return t.sendDeadLetter(f, key, value, nil, append(f.headers(), t.partitionHeader()))
 }

@@ -34,7 +34,7 @@ func (t *Task) leaveOut(f *Failure, topic string, r Record) error {
 	if t.skips(f, err) {
 		return nil
 	}
-	return t.sendDeadLetter(f, r.Key, r.Value, slices.Concat(r.Headers, f.headers(), []Header{
+	return t.sendDeadLetter(f, r.Key, r.Value, r.Headers, slices.Concat(f.headers(), []Header{
 		{headerTopic, []byte(topic)},
 		t.partitionHeader(),
 		{headerOffset, strconv.AppendInt(nil, r.Offset, 10)},
@@ -64,13 +64,21 @@ func (t *Task) HoldBack(f *Failure, id []byte) error {
 	if bad, ok := errors.AsType[*KeyError](f.err); ok {
 		headers = append(headers, Header{headerKey, []byte(bad.Key)})
 	}
-	return t.sendDeadLetter(f, id, headerText(f.err.Error()), headers)
+	return t.sendDeadLetter(f, id, headerText(f.err.Error()), nil, headers)
 }
 
 // sendDeadLetter gives the letter no time of its own. The record's may be one
 // that the broker refuses, or so old that retention would take the letter at once.
-func (t *Task) sendDeadLetter(f *Failure, key, value []byte, headers []Header) error {
-	err := t.Sink(t.sub.Policy.Topic, Murmur2).Write(Record{Key: key, Value: value, Headers: headers, Time: -1})
+func (t *Task) sendDeadLetter(f *Failure, key, value []byte, own, added []Header) (err error) {
+	sink, letter := t.Sink(t.sub.Policy.Topic, Murmur2), Record{Key: key, Value: value, Headers: slices.Concat(own, added), Time: noTimestamp}
+	switch {
+	case key == nil && sink.compacted:
+		err = fmt.Errorf("it has no key, and topic %q is compacted; set its cleanup.policy to delete and start again", sink.topic)
+	case letter.payload() > sink.limit:
+		err = sink.writeInParts(letter, added)
+	default:
+		err = sink.Write(letter)
+	}
 	if err != nil {
 		t.Step = f.step
 		return Blame(Blameless, fmt.Errorf("%w\nIts dead letter cannot be written: %w", f.err, err))

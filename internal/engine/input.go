@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 	"math"
+
+	"github.com/weirstreams/weir/internal/state"
 )
 
 // An input is a task's place in one partition, and the records that wait there.
@@ -44,15 +46,26 @@ func (t *Task) TimeBy(topic string, timeOf func(*Record) int64) {
 // OnRow sets the step that takes the rows of a repartition topic.
 func (t *Task) OnRow(topic, step string, take func(*Row) error) {
 	in := t.inputs[t.sub.inputIndex(topic)]
-	in.step, in.onRow = step, tolerant(t, in, take, func(r *Row) Record {
-		return Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Time: r.Time}
-	})
+	in.step, in.onRow = step, tolerant(t, in, take, (*Row).asRecord)
+}
+
+func (r *Row) asRecord() Record {
+	return Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Time: r.Time}
 }
 
 // OnEveryRow is OnRow for rows of which none may be left out, for the reason given.
+// The exception is a row whose key no store can hold, which an earlier release may have
+// written: what takes it back has the same key, and is left out too.
 func (t *Task) OnEveryRow(topic, step, why string, take func(*Row) error) {
 	in := t.inputs[t.sub.inputIndex(topic)]
-	in.step, in.onRow = step, t.final(take, why)
+	take, unstorable := t.final(take, why), state.LongestKey(math.MaxInt)
+	refuse := tolerant(t, in, func(r *Row) error { return neverStored(len(r.Key) + len(r.Member)) }, (*Row).asRecord)
+	in.step, in.onRow = step, func(r *Row) error {
+		if len(r.Key)+len(r.Member) >= unstorable {
+			return refuse(r)
+		}
+		return take(r)
+	}
 }
 
 // Feed queues the next records of an input, by its index in the sub-topology.

@@ -10,6 +10,7 @@ import (
 type Destination struct {
 	Partitions int32
 	Limit      int // its max.message.bytes; 0 is none
+	Rules      TopicRules
 }
 
 // CheckRoute refuses a topic that no record may be routed to.
@@ -43,7 +44,9 @@ func (t *Task) Route(topic string, by Partitioner) (Sink, error) {
 		if maps.Copy(limits, t.Limits); to.Limit > 0 {
 			limits[topic] = to.Limit
 		}
-		t.Partitions, t.Limits = partitions, limits
+		rules := map[string]TopicRules{topic: to.Rules}
+		maps.Copy(rules, t.Rules)
+		t.Partitions, t.Limits, t.Rules = partitions, limits, rules
 	}
 	return t.Sink(topic, by), nil
 }

@@ -11,8 +11,9 @@ import (
 type Env struct {
 	Surroundings
 
-	Partitions map[string]int32 // of every topic
-	Limits     map[string]int   // max.message.bytes of the topics written; none is no limit
+	Partitions map[string]int32      // of every topic
+	Limits     map[string]int        // max.message.bytes of the topics written; none is no limit
+	Rules      map[string]TopicRules // of the outputs
 	Stores     map[string]*state.Store
 	CacheBytes int // for each store's decoded values
 	KeyHeaders *KeyHeaders

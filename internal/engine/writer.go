@@ -21,6 +21,8 @@ type writer struct {
 	topic      string
 	partitions int32
 	limit      int
+	compacted  bool
+	times      TimeCheck
 
 	records   []Record
 	drained   int       // how many there were at the last seal
@@ -37,6 +39,7 @@ func (t *Task) writerFor(topic string) *writer {
 		}
 	}
 	w := &writer{task: t, topic: topic, partitions: t.Partitions[topic], limit: t.limit(topic), placement: Placement{By: Murmur2}}
+	w.compacted, w.times = t.Rules[topic].Compacted, t.timeCheckOf(topic)
 	t.writers = append(t.writers, w)
 	return w
 }
@@ -108,6 +111,12 @@ func (s Sink) Write(r Record) error {
 	if size := r.payload(); size > s.limit {
 		s.task.written += size // it took as long to make as one that fits
 		return Blame(Oversized, s.task.tooLarge(s.topic, size))
+	}
+	if err := s.times.Check(r.Time); err != nil {
+		return err
+	}
+	if r.Key == nil && s.compacted {
+		return needsKey(s.topic)
 	}
 	r.Partition = s.partition(r.Key, s.by)
 	if err := s.checkPartition(r.Partition, s.by); err != nil {

@@ -64,12 +64,21 @@ func (a *Aggregate[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err err
 }
 
 func (a *Aggregate[K, A]) apply(id []byte, r *Addition[K, A]) (existed bool, err error) {
-	if a.scope.Task.Undoable() {
-		if err := a.Protect(id, r.Time, func() (Fold[A], int) { return r.Again(id) }); err != nil {
-			return false, WithKey(a.scope.Task, *r.Key, err)
-		}
+	if !a.scope.Task.Undoable() {
+		return a.change(id, r.Key, r.Time, r.Size, r.Fold)
 	}
-	return a.change(id, r.Key, r.Time, r.Size, r.Fold)
+	if err := a.Protect(id, r.Time, func() (Fold[A], int) { return r.Again(id) }); err != nil {
+		return false, WithKey(a.scope.Task, *r.Key, err)
+	}
+	existed, err = a.change(id, r.Key, r.Time, r.Size, r.Fold)
+	if _, large := a.backups[string(a.key)]; err == nil && !large {
+		// At the seal, a value that the serde refuses, such as a NaN, would be no record's fault.
+		_, err = a.Values.Encode(a.acc.Value)
+	}
+	if err != nil {
+		return false, WithKey(a.scope.Task, *r.Key, err)
+	}
+	return existed, nil
 }
 
 // Update lets fold change a key's accumulator. Size is a guess at the bytes that

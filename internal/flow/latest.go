@@ -12,13 +12,16 @@ func ToTable[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
 			table = &kept[V]{scope: scope, values: Values(scope, in.Values, scope.Changelog())}
 		}
 		root, err := NewRoot[K](scope, table.load)
-		keys := Keys[K](scope)
+		keys, admission := Keys[K](scope), NewAdmission(scope)
 		Listen(scope, func(m *Message[K, V]) error {
 			if m.NullKey {
 				scope.Drop(NoKey)
 				return nil
 			}
 			id, err := keys.Encode(m.Key)
+			if err == nil {
+				err = admission.Check(id, m.Time)
+			}
 			if err != nil {
 				return err
 			}

@@ -16,12 +16,15 @@ func Repartition[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] 
 	n.Kind, n.Keys = graph.Shuffle, in.Keys
 	n.Send = func(scope *graph.Scope) error {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
-		shuffle := scope.Task.Shuffle(scope.Topic())
+		shuffle, admission := scope.Task.Shuffle(scope.Topic()), NewAdmission(scope)
 		Listen(scope, func(m *Message[K, V]) (err error) {
 			scope.Enter()
 			row := engine.Row{Time: m.Time, Headers: m.Headers}
 			if !m.NullKey {
 				row.Key, err = keys.Encode(m.Key)
+			}
+			if err == nil {
+				err = admission.Check(row.Key, m.Time)
 			}
 			if !m.NullValue && err == nil {
 				row.Value, err = values.Reuse(m.Value, m.Raw)

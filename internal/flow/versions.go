@@ -41,7 +41,7 @@ func KeepVersions[K, V any](table graph.Edge[K, V], called *graph.Node, options 
 	n.Wire = func(scope *graph.Scope) (err error) {
 		t := &versions[K, V]{
 			scope: scope, keys: Keys[K](scope), values: Values(scope, table.Values, scope.Changelog()),
-			clock: timing.Clock(scope), history: history, asOf: engine.Never,
+			clock: timing.Clock(scope), admission: NewAdmission(scope), history: history, asOf: engine.Never,
 		}
 		if t.root, err = NewRoot[K](scope, t.load); err != nil {
 			return err
@@ -75,14 +75,15 @@ func ShortestHistory(table *graph.Node) (history int64, versioned bool) {
 // lookup needs no scan. An earlier one is stored under the time at which it ceased
 // to hold, which is also the time by which it expires. A deletion is a version too.
 type versions[K, V any] struct {
-	scope   *graph.Scope
-	root    *Root[K]
-	keys    *Codec[K]
-	values  *Codec[V]
-	clock   *engine.Clock
-	expiry  *Agenda
-	history int64
-	asOf    int64
+	scope     *graph.Scope
+	root      *Root[K]
+	keys      *Codec[K]
+	values    *Codec[V]
+	clock     *engine.Clock
+	expiry    *Agenda
+	admission Admission
+	history   int64
+	asOf      int64
 
 	key, found, stored []byte
 }
@@ -163,6 +164,9 @@ func (t *versions[K, V]) take(m *Message[K, V]) error {
 	}
 	next := version{from: min(m.Time, engine.Never-1), until: engine.Never}
 	id, err := t.keys.Encode(m.Key)
+	if err == nil {
+		err = t.admission.Check(id, m.Time)
+	}
 	if err == nil && !m.NullValue {
 		next.value, err = t.values.Reuse(m.Value, m.Raw)
 	}

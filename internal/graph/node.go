@@ -39,6 +39,8 @@ type Node struct {
 	Stores      bool // it has a store, whether or not a later step looks it up
 	EveryUpdate bool // its result depends on each update upstream, not just the last
 	Picks       bool // it drops, keys or routes a stream's records by what they hold, so it too needs each update
+	Retimes     bool // what it gives may have other times than what it took, or come much later
+	StoresKeys  bool // its store has its records' keys, though it is no table
 	Rekeys      bool // its records may not be in their keys' partitions
 	Wraps       bool // its Keys wrap its parents' keys, and lie where those do
 	Thrifty     bool // a Root whose store keeps its rows only if it feeds a join

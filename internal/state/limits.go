@@ -14,6 +14,10 @@ const (
 	largestOpen  = 2<<30 - 1 // before the last write
 )
 
+// LongestKey returns the most bytes of a key that [Store.Seal] takes with a limit,
+// whatever its value.
+func LongestKey(limit int) int { return min(largestKey, limit-largestHead) }
+
 var errCommitTooLarge = errors.New("over 2 GiB of it changed in one commit; spread its largest values over more keys and partitions")
 
 // A RowError from [Store.Seal] says why the row at Key cannot be stored.

@@ -112,7 +112,7 @@ func (f *follower) take(c *engine.GlobalCopy, p kgo.FetchPartition, behind map[i
 	if p = replay.From(p, c.Next[p.Partition]); len(p.Records) > 0 {
 		records := make([]engine.Record, len(p.Records))
 		for i, r := range p.Records {
-			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: r.Timestamp.UnixMilli(), Offset: r.Offset, Control: r.Attrs.IsControl()}
+			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: engine.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl()}
 		}
 		dropped, err := c.Apply(p.Partition, records)
 		if bad, ok := errors.AsType[*engine.RecordError](err); ok {

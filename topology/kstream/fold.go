@@ -27,7 +27,7 @@ type addToTable[K, A any] func(id []byte, r *flow.Addition[K, A]) (taken bool, e
 func inputOf[K, V, A any](g Grouped[K, V], add func(*flow.Codec[A], *flow.Message[K, V], *flow.Accumulator[A]) error) foldInput[K, A] {
 	in := foldInput[K, A]{builder: g.in.Builder, node: g.in.Node, keys: g.in.Keys, windows: g.windows}
 	in.listen = func(scope *graph.Scope, parent int, values *flow.Codec[A], into addToTable[K, A]) {
-		keys := flow.Keys[K](scope)
+		keys, admission := flow.Keys[K](scope), flow.NewAdmission(scope)
 		apply := func(m *flow.Message[K, V], acc *flow.Accumulator[A]) error {
 			watch := flow.WatchValue(scope, &m.Value)
 			err := watch.End(add(values, m, acc))
@@ -42,6 +42,9 @@ func inputOf[K, V, A any](g Grouped[K, V], add func(*flow.Codec[A], *flow.Messag
 		}
 		take := func(m *flow.Message[K, V]) (bool, error) {
 			id, err := keys.Encode(m.Key)
+			if err == nil {
+				err = admission.Check(id, m.Time)
+			}
 			if err != nil {
 				return false, err
 			}
@@ -78,7 +81,7 @@ func fold[K, A any](n *graph.Node, inputs []foldInput[K, A], values serde.Serde[
 	n.Reading = flow.ReadAggregate[K](values)
 	w := inputs[0].windows
 	if w != nil {
-		n.Wraps, n.Keys, n.Settings = true, inputs[0].keys, w.Settings()
+		n.Wraps, n.Keys, n.Settings, n.Retimes = true, inputs[0].keys, w.Settings(), w.Final
 	}
 	if merge == nil && w != nil && w.Kind == flow.SessionWindows {
 		merge = mergeOption[K, A](b, n, opts)

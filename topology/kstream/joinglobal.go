@@ -34,7 +34,7 @@ func joinGlobal[K, V, G, T, W any](in graph.Edge[K, V], t topology.GlobalTable[G
 	join func(K, V, T, bool) (W, error), opts []topology.Option,
 ) topology.Stream[K, W] {
 	global := graph.Opaque[graph.Edge[G, T]](t).Reveal()
-	n := in.Then(&graph.Node{Op: op, Global: global.Node, EveryUpdate: true})
+	n := in.Then(&graph.Node{Op: op, Global: global.Node, EveryUpdate: true, Picks: true})
 	in.Builder.Require(n, "the global table", global.Node != nil)
 	in.Builder.Require(n, "the function that picks the key", pick != nil)
 	in.Builder.Require(n, "the join function", join != nil)

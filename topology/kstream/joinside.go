@@ -27,6 +27,7 @@ type streamJoiner[K, V any] struct {
 	clock     *engine.Clock // over both sides
 	retention int64
 	keys      *flow.Codec[K]
+	keyCheck  *engine.KeyCheck
 	serials   *flow.Serials
 	out       outlet[K, V]
 }
@@ -34,6 +35,7 @@ type streamJoiner[K, V any] struct {
 func newStreamJoiner[K, V any](scope *graph.Scope, timing flow.Timing, width int64) (j *streamJoiner[K, V], err error) {
 	j = &streamJoiner[K, V]{
 		scope: scope, timing: timing, clock: timing.Clock(scope), keys: flow.Keys[K](scope), out: outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)},
+		keyCheck:  scope.KeyCheck(),
 		retention: width + timing.Grace + 1, // the window includes its ends
 	}
 	j.serials, err = flow.OpenSerials(scope)
@@ -123,6 +125,9 @@ func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
 		return s.giveAlone(m)
 	}
 	id, err := s.keys.Encode(m.Key)
+	if err == nil {
+		err = s.keyCheck.Check(len(id))
+	}
 	if err != nil {
 		return err
 	}

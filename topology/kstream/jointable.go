@@ -49,7 +49,7 @@ func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], 
 	if rekeyed {
 		in = repartition(in, op, name)
 	}
-	n := &graph.Node{Op: op, Name: name, Kind: graph.Lookup, EveryUpdate: true, Keys: graph.Framing(flow.KeyHeader[K])}
+	n := &graph.Node{Op: op, Name: name, Kind: graph.Lookup, EveryUpdate: true, Picks: true, Keys: graph.Framing(flow.KeyHeader[K])}
 	b := declareJoin(n, in, table, hasFunc)
 	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle))
 	checkLookupGrace(b, n, timing, table.Node)

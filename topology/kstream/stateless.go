@@ -132,7 +132,7 @@ func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.P
 // Transform is [FlatMap] over whole records, with their nulls, timestamps and
 // headers. A result with the zero Time gets its input's.
 func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K, V]) ([]topology.Record[L, W], error)) topology.Stream[L, W] {
-	return remake(edge(s), "Transform", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+	transformed := remake(edge(s), "Transform", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
 		records, err := f(topology.Record[K, V]{
 			Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
 			Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
@@ -151,6 +151,8 @@ func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K
 		}
 		return err
 	})
+	edge(transformed).Node.Retimes = true
+	return transformed
 }
 
 // An outlet is a step's pipe, with the one message that the step reuses.

@@ -69,7 +69,7 @@ func foreignJoin[K, L, F, R, V any](left graph.Edge[K, L], right graph.Edge[F, R
 	}})
 	subscriptions := b.Add(channel(part("-subscriptions"), subscriber, right.Keys))
 	answerer := b.Add(&graph.Node{
-		Op: "Subscriptions", Name: subscriptions.Name, Kind: graph.Lookup, Stores: true, Parents: []*graph.Node{subscriptions, rightRows.Node},
+		Op: "Subscriptions", Name: subscriptions.Name, Kind: graph.Lookup, Stores: true, StoresKeys: true, Parents: []*graph.Node{subscriptions, rightRows.Node},
 		Wire: func(scope *graph.Scope) error { return newAnswerer[K, F](scope, right.Values) },
 	})
 	answers := b.Add(channel(part("-answers"), answerer, left.Keys))
@@ -104,7 +104,8 @@ func foreignJoin[K, L, F, R, V any](left graph.Edge[K, L], right graph.Edge[F, R
 // An outbox is a step's way into the channel that follows it.
 type outbox[K any] struct {
 	engine.Shuffle
-	keys *flow.Codec[K] // as the readers of the channel know them
+	keys     *flow.Codec[K] // as the readers of the channel know them
+	keyCheck *engine.KeyCheck
 }
 
 // channel makes n a repartition of rows that its parent, which provides an outbox,
@@ -114,7 +115,7 @@ func channel[K any](n, parent *graph.Node, keys serde.Serde[K]) *graph.Node {
 	n.Kind, n.Parents, n.Keys = graph.Shuffle, []*graph.Node{parent}, keys
 	n.Send = func(scope *graph.Scope) error {
 		out, _ := scope.Parent(0).(*outbox[K])
-		*out = outbox[K]{scope.Task.Shuffle(scope.Topic()), flow.Keys[K](scope)}
+		*out = outbox[K]{scope.Task.Shuffle(scope.Topic()), flow.Keys[K](scope), scope.KeyCheck()}
 		return nil
 	}
 	n.Wire = func(scope *graph.Scope) error {

@@ -87,6 +87,8 @@ type regrouper[K, V, G any] struct {
 	values  *flow.Codec[V] // nil if no step reads the values
 	shuffle engine.Shuffle
 
+	keyCheck *engine.KeyCheck // of a group and a member together
+
 	sendsMember, keepsValue bool
 	key, member, stored     []byte
 }
@@ -105,6 +107,7 @@ func newRegrouper[K, V, G any](scope *graph.Scope, values serde.Serde[V], pick f
 		sendsMember: slices.ContainsFunc(scope.Children, func(s *graph.Step) bool { return s.ReadsRows }),
 		keepsValue:  slices.ContainsFunc(scope.Children, func(s *graph.Step) bool { return s.ReadsOld }),
 		member:      []byte{},
+		keyCheck:    scope.KeyCheck(),
 	}
 	if r.sendsMember || r.keepsValue {
 		r.values = flow.Values(scope, values, scope.Topic())
@@ -139,6 +142,11 @@ func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {
 			now.member = r.member
 		}
 		change.Member = r.member
+	}
+	if change.Key != nil {
+		if err := r.keyCheck.Check(len(change.Key) + len(change.Member)); err != nil {
+			return err
+		}
 	}
 	if err := r.send(change, before); err != nil {
 		return err

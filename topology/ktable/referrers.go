@@ -59,6 +59,9 @@ func (j *referrers[K, L, F, R]) takeLeft(m *flow.Message[K, L]) error {
 		return err
 	}
 	now, err := j.arrival(m)
+	if now.ref != nil && err == nil {
+		err = j.out.keyCheck.Check(len(now.ref) + len(id)) // a subscription is stored under both
+	}
 	if err != nil {
 		return err
 	}

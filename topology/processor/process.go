@@ -82,7 +82,7 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 	if moved {
 		in = graph.Opaque[graph.Edge[K, V]](kstream.Repartition(s, name)).Reveal()
 	}
-	b, n := in.Builder, &graph.Node{Op: op, Name: name, EveryUpdate: true}
+	b, n := in.Builder, &graph.Node{Op: op, Name: name, EveryUpdate: true, Picks: true, Retimes: true}
 	for _, p := range parts[:stored] {
 		n.Parents = append(n.Parents, p.node(in.Then, b))
 	}

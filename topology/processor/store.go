@@ -3,6 +3,7 @@ package processor
 import (
 	"errors"
 
+	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
@@ -39,12 +40,16 @@ func Uses[K, V any](s *Store[K, V]) topology.Option {
 		},
 		check: func(*graph.Builder, *graph.Node, Scope) {},
 		wire: func(context Scope, own *graph.Scope) error {
-			o := &openStore[K, V]{own: own, keys: flow.NewStoreKeys(own, s.keys), values: flow.Values(own, s.values, own.Changelog())}
+			o := &openStore[K, V]{own: own, keys: flow.NewStoreKeys(own, s.keys), values: flow.Values(own, s.values, own.Changelog()), keyCheck: keyCheckOf(own)}
 			context.current().open(s, o)
 			flow.Expose(own, o.decodeRow)
 			return nil
 		},
 	}.option("Uses")
+}
+
+func keyCheckOf(own *graph.Scope) *engine.KeyCheck {
+	return own.Task.CheckKeys([]string{own.Changelog()})
 }
 
 // An openStore is a store in one task.
@@ -53,6 +58,8 @@ type openStore[K, V any] struct {
 	keys   *flow.StoreKeys[K]
 	values *flow.Codec[V]
 	scans  []*scan // those under way
+
+	keyCheck *engine.KeyCheck
 
 	row, value []byte
 }
@@ -114,6 +121,9 @@ func (o *openStore[K, V]) rowOf(buffer []byte, key K) ([]byte, error) {
 }
 
 func (o *openStore[K, V]) write(value []byte) error {
+	if err := o.keyCheck.Check(len(flow.RowID(o.row))); err != nil {
+		return err
+	}
 	for _, s := range o.scans {
 		s.written(o.row)
 	}

@@ -98,10 +98,11 @@ func (t *Timer[K]) use(scope Scope, key K, work func(o *openTimer[K], id []byte)
 // and a row that says at which time to find it.
 type openTimer[K any] struct {
 	*call
-	own    *graph.Scope
-	keys   *flow.StoreKeys[K]
-	agenda *flow.Agenda
-	f      func(K, time.Time) error
+	own      *graph.Scope
+	keys     *flow.StoreKeys[K]
+	keyCheck *engine.KeyCheck
+	agenda   *flow.Agenda
+	f        func(K, time.Time) error
 
 	firing   []byte // the key whose function is running, or nil
 	firingAt int64
@@ -110,7 +111,7 @@ type openTimer[K any] struct {
 }
 
 func (t *Timer[K]) open(c *call, own *graph.Scope, f func(K, time.Time) error) (err error) {
-	o := &openTimer[K]{call: c, own: own, keys: flow.NewStoreKeys(own, t.keys), f: f}
+	o := &openTimer[K]{call: c, own: own, keys: flow.NewStoreKeys(own, t.keys), keyCheck: keyCheckOf(own), f: f}
 	c.open(t, o)
 	flow.Expose(own, o.decodeRow)
 	var until func() int64
@@ -150,6 +151,9 @@ func (o *openTimer[K]) cancel(id []byte) error {
 func (o *openTimer[K]) set(id []byte, at int64) (err error) {
 	if o.firing != nil && at <= o.firingAt && bytes.Equal(id, o.firing) {
 		return flow.FromUser(fmt.Errorf("it was set again to %d ms while it fired for %d ms, and so would fire without end; set it to a later time", at, o.firingAt))
+	}
+	if err := o.keyCheck.Check(len(id)); err != nil {
+		return err
 	}
 	if err := o.cancel(id); err != nil {
 		return err

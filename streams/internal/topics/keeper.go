@@ -43,7 +43,8 @@ type Options struct {
 // not change.
 type Keeper struct {
 	Partitions map[string]int32
-	Limits     map[string]int // max.message.bytes of the topics that the app writes
+	Limits     map[string]int               // max.message.bytes of the topics that the app writes
+	Rules      map[string]engine.TopicRules // of the same
 	IDs        map[string][16]byte
 	Cluster    string
 

@@ -28,7 +28,7 @@ func (k *Keeper) Destination(ctx context.Context, topic string) (to engine.Desti
 		return to, err
 	}
 	if limit, ok := k.Limits[topic]; ok {
-		return engine.Destination{Partitions: k.Partitions[topic], Limit: limit}, nil
+		return engine.Destination{Partitions: k.Partitions[topic], Limit: limit, Rules: k.Rules[topic]}, nil
 	}
 	found, _, err := k.describeThese(ctx, []string{topic}, func(string) bool { return true })
 	if err != nil {
@@ -38,7 +38,7 @@ func (k *Keeper) Destination(ctx context.Context, topic string) (to engine.Desti
 		return to, fmt.Errorf("topic %q does not exist, and Route creates none; create it and start again, or have the function refuse the record", topic)
 	}
 	settings, err := k.settingsOf(ctx, []string{topic})
-	return engine.Destination{Partitions: found[topic].partitions, Limit: limitIn(settings[topic])}, err
+	return engine.Destination{Partitions: found[topic].partitions, Limit: limitIn(settings[topic]), Rules: rulesIn(settings[topic])}, err
 }
 
 // GlobalLog describes the topic of a global table, and warns if it may lose rows.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -71,9 +72,10 @@ func (k *Keeper) learn(ctx context.Context) (found map[string]description, err e
 	if err != nil {
 		return nil, err
 	}
+	k.Rules = map[string]engine.TopicRules{}
 	var weak []string
 	for _, topic := range k.written {
-		k.Limits[topic] = limitIn(settings[topic])
+		k.Limits[topic], k.Rules[topic] = limitIn(settings[topic]), rulesIn(settings[topic])
 		if inSync, _ := strconv.Atoi(settings[topic]["min.insync.replicas"]); min(inSync, found[topic].replicas) < 2 ||
 			settings[topic]["unclean.leader.election.enable"] == "true" {
 			weak = append(weak, topic)
