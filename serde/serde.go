@@ -21,15 +21,27 @@ type Serde[T any] interface {
 type Binding struct {
 	Topic string
 	Key   bool // the records' keys, not their values
+
+	// Internal says that the topic is a changelog or a repartition topic, whose
+	// records only the app reads.
+	Internal bool
 }
 
 // A Binder is a serde whose encoding depends on the topic, as a schema's
 // registry subject does.
 type Binder[T any] interface {
 	// Bind returns the serde for one side of one topic. It does no I/O. Every
-	// binding of a serde decodes what any other wrote, so a value that only
-	// passes through an app is never encoded again.
+	// Internal binding of a serde decodes what any other Internal one wrote.
 	Bind(b Binding) Serde[T]
+}
+
+// A Keeper is a bound serde whose topic's values can be stored and repartitioned
+// without being encoded again. Those of any other [Binder] are, since the same bytes
+// may mean something else away from their topic.
+type Keeper interface {
+	// Keep returns a value that Decode has just read, in a form that the serde's
+	// Internal bindings read alike. That may be src itself.
+	Keep(src []byte) []byte
 }
 
 // A Canonical serde has more than one encoding for a key, such as the same Avro

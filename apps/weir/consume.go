@@ -97,7 +97,8 @@ func (c *consumption) run(ctx context.Context, settings access.Settings) error {
 	if err != nil {
 		return blameCall(err)
 	}
-	c.layout.Schemas, c.out = &cluster.Schemas, bufio.NewWriterSize(c.cmd.OutOrStdout(), 64<<10)
+	c.layout.KeySchemas, c.layout.ValueSchemas = cluster.Under(c.topic+"-key"), cluster.Under(c.topic+"-value")
+	c.out = bufio.NewWriterSize(c.cmd.OutOrStdout(), 64<<10)
 	switch {
 	case c.follow:
 		err = c.followAll(ctx, settings)

@@ -15,6 +15,7 @@ type Codec[T any] struct {
 	what    string
 	append  func([]byte, T) ([]byte, error)
 	decode  func([]byte) (T, error)
+	keep    func([]byte) []byte // nil if bytes mean the same in every topic
 	scratch []byte
 
 	// fault is that of bytes that cannot be decoded. Those that weir itself wrote
@@ -30,11 +31,24 @@ func Bind[T any](s serde.Serde[T], to serde.Binding) serde.Serde[T] {
 	return s
 }
 
-// Values returns the codec for the values of a topic.
+// Values returns the codec for the values of a changelog or a repartition topic.
 func Values[T any](scope *graph.Scope, s serde.Serde[T], topic string) *Codec[T] {
 	exposeTable(scope) // every stored table comes by here
-	s = Bind(s, serde.Binding{Topic: topic})
+	s = Bind(s, serde.Binding{Topic: topic, Internal: true})
 	return &Codec[T]{scope: scope, what: "value", append: s.Append, decode: s.Decode, scratch: []byte{}}
+}
+
+// topicValues returns the codec for the values of one of the user's topics.
+func topicValues[T any](scope *graph.Scope, s serde.Serde[T], topic string) *Codec[T] {
+	exposeTable(scope)
+	bound := Bind(s, serde.Binding{Topic: topic})
+	c := &Codec[T]{scope: scope, what: "value", append: bound.Append, decode: bound.Decode, scratch: []byte{}}
+	if keeper, ok := bound.(serde.Keeper); ok {
+		c.keep = keeper.Keep
+	} else if _, ok := s.(serde.Binder[T]); ok {
+		c.keep = func([]byte) []byte { return nil }
+	}
+	return c
 }
 
 // topicKeys returns the codec for the keys of one of the user's topics.
@@ -112,6 +126,14 @@ func (c *Codec[T]) Decode(src []byte) (T, error) {
 			return v, fmt.Errorf("cannot decode the %s: %w", c.what, err)
 		}
 	}
+}
+
+// raw returns a value that has just been decoded as a Message's Raw.
+func (c *Codec[T]) raw(src []byte) []byte {
+	if c.keep == nil {
+		return src
+	}
+	return c.keep(src)
 }
 
 // Copy returns a value equal to v that shares no memory with it.

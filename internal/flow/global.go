@@ -39,7 +39,7 @@ type GlobalTable[K, V any] struct {
 // OpenGlobal returns the step's view of the table that Global declared.
 func OpenGlobal[K, V any](scope *graph.Scope, table graph.Edge[K, V]) *GlobalTable[K, V] {
 	topic := table.Node.Name
-	g := &GlobalTable[K, V]{topic, topicKeys(scope, table.Keys, topic), Values(scope, table.Values, topic), scope.Task.Globals[topic]}
+	g := &GlobalTable[K, V]{topic, topicKeys(scope, table.Keys, topic), topicValues(scope, table.Values, topic), scope.Task.Globals[topic]}
 	if canonical, ok := Bind(table.Keys, serde.Binding{Topic: topic, Key: true}).(serde.Canonical[K]); ok {
 		g.keys.append = canonical.AppendCanonical
 	}

@@ -25,7 +25,7 @@ func From[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V] 
 }
 
 func wireSource[K, V any](scope *graph.Scope, topic graph.Topic[K, V]) {
-	keys, values := topicKeys(scope, topic.Keys, topic.Name), Values(scope, topic.Values, topic.Name)
+	keys, values := topicKeys(scope, topic.Keys, topic.Name), topicValues(scope, topic.Values, topic.Name)
 	keys.fault, values.fault = engine.Undecodable, engine.Undecodable
 	canonical, out := Keys[K](scope), NewPipe[K, V](scope)
 	_, framed := topic.Keys.(serde.Canonical[K])
@@ -62,12 +62,13 @@ func wireSource[K, V any](scope *graph.Scope, topic graph.Topic[K, V]) {
 }
 
 func (m *Message[K, V]) decode(keys *Codec[K], key []byte, values *Codec[V], value []byte) (err error) {
-	*m = Message[K, V]{NullKey: key == nil, NullValue: value == nil, Raw: value}
+	*m = Message[K, V]{NullKey: key == nil, NullValue: value == nil}
 	if key != nil {
 		m.Key, err = keys.Decode(key)
 	}
 	if value != nil && err == nil {
 		m.Value, err = values.Decode(value)
+		m.Raw = values.raw(value)
 	}
 	return err
 }
@@ -85,7 +86,7 @@ func To[K, V any](in graph.Edge[K, V], topic graph.Topic[K, V], table bool) *gra
 }
 
 func writeTo[K, V any](scope *graph.Scope, topic graph.Topic[K, V], sink engine.Sink) func(*Message[K, V]) error {
-	encodeKey, values := topicKeys(scope, topic.Keys, topic.Name).Encode, Values(scope, topic.Values, topic.Name)
+	encodeKey, values := topicKeys(scope, topic.Keys, topic.Name).Encode, topicValues(scope, topic.Values, topic.Name)
 	if scope.Kind == graph.Sink && scope.Table {
 		encodeKey = newTableKeys(scope, topic.Keys, topic.Name).encode
 	}

@@ -35,7 +35,7 @@ type format[T any] struct {
 func newSerde[T any](client *schemaregistry.Client, d definition, c codec[T]) serde.Serde[T] {
 	f := &format[T]{reader: d.reader, codec: c}
 	f.own = f.decoder(d.reader, nil)
-	framed := framing.Format[T]{Schema: d.registered, Append: f.appendBody, DecodeBody: f.own, Own: f.own, For: f.decoderFor}
+	framed := framing.Format[T]{Schema: d.registered, Append: f.appendBody, DecodeBody: f.own, Own: f.own, For: f.decoderFor, Same: d.reader.sameAs}
 	framed.Family, framed.Layout = encodingOf(d.reader)
 	if d.reader.has(kindMap) {
 		framed.KeyErr = fmt.Errorf("%v cannot be a key: its Avro schema has a map, whose entries have no fixed order, "+

@@ -20,6 +20,7 @@ type schema struct {
 type node struct {
 	kind     kind
 	logical  string
+	scale    int      // of a decimal
 	names    []string // a record's name and aliases, without namespaces
 	size     int      // a fixed's bytes, or the number of an enum's symbols
 	item     *node    // of an array or a map
@@ -102,7 +103,7 @@ func (l *linker) build(from *tavro.SchemaNode, namespace string) *node {
 		l.kinds = append(l.kinds, k)
 	}
 	if from.OkLogicalType() {
-		n.logical = from.LogicalType
+		n.logical, n.scale = from.LogicalType, from.Scale
 	}
 	switch k {
 	case kindFixed:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
 
 	validator "github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -34,12 +35,21 @@ func Of[T any](client *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 	plain := serde.JSON[T]()
 	format := framing.Format[T]{
 		Schema: schema, Append: checked(plain, rules), DecodeBody: plain.Decode, Own: plain.Decode,
-		For: func(*registry.Writer) (framing.Decoder[T], error) { return plain.Decode, nil },
+		For:  func(*registry.Writer) (framing.Decoder[T], error) { return plain.Decode, nil },
+		Same: func(w *registry.Writer) bool { return same(schema, w) },
 	}
 	if described, ok := plain.(interface{ WeirEncoding() (string, string) }); ok {
 		format.Family, format.Layout = described.WeirEncoding() // a stored key has the same bytes
 	}
 	return framing.New(client, format)
+}
+
+// same leaves out of account what a registry keeps beside a schema, and the subjects of its references.
+func same(own framing.Schema, w *registry.Writer) bool {
+	references, err := framing.Flatten(own.References)
+	return err == nil && registry.SameJSON(own.Text, w.Text) && !slices.ContainsFunc(references, func(ref schemaregistry.Reference) bool {
+		return !slices.ContainsFunc(w.Referenced, func(text string) bool { return registry.SameJSON(ref.Schema, text) })
+	})
 }
 
 func checked[T any](plain serde.Serde[T], rules *validator.Schema) func([]byte, T) ([]byte, error) {

@@ -21,6 +21,10 @@ import (
 // builtIn holds the directories whose files a registry knows without being told.
 var builtIn = []string{"google/protobuf/", "google/type/", "confluent/"}
 
+func isBuiltIn(file protoreflect.FileDescriptor) bool {
+	return slices.ContainsFunc(builtIn, func(dir string) bool { return strings.HasPrefix(file.Path(), dir) })
+}
+
 func schemaOf(message protoreflect.MessageDescriptor) (framing.Schema, *descriptorpb.FileDescriptorProto, error) {
 	file := message.ParentFile()
 	if file == nil || message.IsPlaceholder() {
@@ -50,7 +54,7 @@ func referenceTo(file protoreflect.FileDescriptor, done map[string]schemaregistr
 	ref.Schema = base64.StdEncoding.EncodeToString(encoded)
 	for i := range file.Imports().Len() {
 		imported := file.Imports().Get(i)
-		if slices.ContainsFunc(builtIn, func(dir string) bool { return strings.HasPrefix(imported.Path(), dir) }) {
+		if isBuiltIn(imported) {
 			continue
 		}
 		used, err := referenceTo(imported, done)

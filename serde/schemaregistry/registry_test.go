@@ -108,7 +108,7 @@ func TestRefusalsAreNotWaitedOut(t *testing.T) {
 func TestNoAutoRegisterUsesOnlyWhatIsThere(t *testing.T) {
 	f := serdetest.NewRegistry(t, schemaregistry.NoAutoRegister())
 	s := serdetest.Keys(avro.Of[string](f.Client), "t")
-	serdetest.Misconfigured(t, serdetest.ErrOf(s.Append(nil, "a")), `"t-key"`, "schemaregistry.NoAutoRegister", `"string"`)
+	serdetest.Misconfigured(t, serdetest.ErrOf(s.Append(nil, "a")), `"t-key"`, "schemaregistry.NoAutoRegister", `\"string\"`)
 	serdetest.Equal(t, f.Server.SubjectExists("t-key"), false)
 
 	f.Server.SeedSchema("t-key", 1, 8, sr.Schema{Schema: `"long"`})

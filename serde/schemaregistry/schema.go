@@ -11,27 +11,33 @@ import (
 // A Schema is one that a registry holds. This type and the methods that give it are for
 // a serde of your own: their errors wrap serde.ErrUnavailable or serde.ErrMisconfigured
 // where they should, so it can return them as they are. Like a serde's methods they take
-// no context; [Timeout] bounds their wait.
+// no context; [Timeout] and [ReplicaLag] bound their wait.
 type Schema struct {
 	ID   uint32
 	Type sr.SchemaType
 	Text string
 
+	// Qualifier is the subject to ask for the ID with, away from the record's topic. It is
+	// empty unless the schema is in another of the registry's contexts than the client.
+	Qualifier string
+
 	// Referenced holds the texts that an Avro schema refers to, each after those that it needs.
 	Referenced []string
 }
 
-// Schema returns the schema with an id, and asks the registry only the first time.
-func (c *Client) Schema(id uint32) (Schema, error) {
+// Schema returns the schema that an id names in the records of a subject, such as
+// "orders-value", and asks the registry only the first time. Each of a registry's contexts
+// has its own ids, and the subject selects among them. An empty one selects the client's own.
+func (c *Client) Schema(subject string, id uint32) (Schema, error) {
 	r := (*registry.Registry)(c)
 	if err := r.Err(); err != nil {
 		return Schema{}, registry.Misconfigured(err)
 	}
-	w, err := r.Writer(id)
+	w, err := r.Writer(subject, id)
 	if err != nil {
 		return Schema{}, err
 	}
-	return Schema{ID: id, Type: w.Type, Text: w.Text, Referenced: slices.Clone(w.Referenced)}, nil
+	return Schema{ID: id, Type: w.Type, Text: w.Text, Qualifier: w.Qualifier, Referenced: slices.Clone(w.Referenced)}, nil
 }
 
 // Versions returns the schema ids that a subject has now, oldest first, or none if there
@@ -51,5 +57,25 @@ func (c *Client) Register(subject string, schema sr.Schema) (uint32, error) {
 	if err := r.Err(); err != nil {
 		return 0, registry.Misconfigured(err)
 	}
-	return r.ID(subject, schema)
+	w, err := r.Enter(registry.Entry{
+		Subject: subject, Type: schema.Type,
+		Exact: func(subject string) (uint32, error) { return r.ID(subject, schema) },
+		Same: func(w *registry.Writer) bool {
+			return len(schema.References) == 0 && len(w.Referenced) == 0 && (w.Text == schema.Schema || registry.SameJSON(w.Text, schema.Schema))
+		},
+	})
+	if err != nil {
+		return 0, err
+	}
+	return w.ID, nil
+}
+
+// Delete soft-deletes a subject, so that its ids still give their schemas and it takes any
+// schema next. A subject that is missing is no error.
+func (c *Client) Delete(subject string) error {
+	r := (*registry.Registry)(c)
+	if err := r.Err(); err != nil {
+		return registry.Misconfigured(err)
+	}
+	return r.Delete(subject)
 }

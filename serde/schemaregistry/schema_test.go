@@ -25,7 +25,7 @@ func TestASerdeOfOnesOwnCanRegisterListAndFetch(t *testing.T) {
 			t.Fatalf("the versions are %v, %v; want %v", got, err, ids)
 		}
 		id, err := client.Register("s", sr.Schema{Schema: text})
-		if got, fetchErr := client.Schema(id); err != nil || fetchErr != nil || got.Text != text {
+		if got, fetchErr := client.Schema("s", id); err != nil || fetchErr != nil || got.Text != text {
 			t.Fatalf("%s comes back as %+v: %v, %v", text, got, err, fetchErr)
 		}
 		ids = append(ids, id)

@@ -90,7 +90,7 @@ func newTable[K, V any](spec graph.Table, config Config, at func() (*site.Site, 
 	values, _ := spec.Values.(serde.Serde[V])
 	t := &Table[K, V]{
 		keys:   flow.Bind(keys, serde.Binding{Topic: spec.KeyTopic, Key: true}),
-		values: flow.Bind(values, serde.Binding{Topic: spec.Topic}),
+		values: flow.Bind(values, serde.Binding{Topic: spec.Topic, Internal: !spec.Global}),
 	}
 	t.reader = reader{
 		spec: spec, site: at, client: clientFor(config), timeout: cmp.Or(config.Timeout, 5*time.Second),

@@ -25,6 +25,9 @@ type Format[T any] struct {
 	Own Decoder[T]
 	For func(*registry.Writer) (Decoder[T], error)
 
+	// Same is that of a registry.Entry.
+	Same func(*registry.Writer) bool
+
 	KeyErr         error  // why the schema cannot be a key's
 	Family, Layout string // see Serde.WeirEncoding
 }

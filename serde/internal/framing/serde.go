@@ -2,7 +2,6 @@ package framing
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"reflect"
 	"sync/atomic"
@@ -12,36 +11,27 @@ import (
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
-const (
-	magic      = 0
-	headerSize = 5 // the magic byte and the schema id
-)
-
-// A reading is how records with one schema id are read, or why they cannot be.
-type reading[T any] struct {
-	decode Decoder[T]
-	err    error
-}
-
 // shared is what all bindings of a serde have in common.
 type shared[T any] struct {
 	err      error // why the serde cannot work; if set, nothing else is
 	registry *registry.Registry
 	format   Format[T]
-	readings registry.Cache[uint32, reading[T]]
+	readers  registry.Cache[string, *reader[T]] // by subject
 }
 
 // A Serde writes with one schema, and reads what any was written with.
 type Serde[T any] struct {
 	*shared[T]
 	to      serde.Binding
-	subject string
+	subject string // to write under
+	reader  *reader[T]
 	header  atomic.Pointer[[]byte] // with the format's path; nil until the first Append
 }
 
 var (
 	_ serde.Binder[string]    = (*Serde[string])(nil)
 	_ serde.Canonical[string] = (*Serde[string])(nil)
+	_ serde.Keeper            = (*Serde[string])(nil)
 	_ serde.Checker           = (*Serde[string])(nil)
 )
 
@@ -62,15 +52,26 @@ func New[T any](client *schemaregistry.Client, format Format[T]) *Serde[T] {
 	if format.Subjects == nil {
 		format.Subjects = schemaregistry.TopicName
 	}
-	return &Serde[T]{shared: &shared[T]{registry: r, format: format}}
+	s := &shared[T]{registry: r, format: format}
+	return &Serde[T]{shared: s, reader: s.readerFor("")}
 }
 
 // Bind implements [serde.Binder].
 func (s *Serde[T]) Bind(to serde.Binding) serde.Serde[T] {
 	bound := &Serde[T]{shared: s.shared, to: to}
-	if s.err == nil && to.Topic != "" {
+	if s.err != nil {
+		return bound
+	}
+	if to.Topic != "" {
 		bound.subject = s.format.Subjects(to, s.format.Record)
 	}
+	if to.Internal || bound.subject == "" {
+		// An internal topic holds the bytes of many others, so its own subject says nothing about them.
+		bound.reader = s.readerFor("")
+		return bound
+	}
+	bound.reader = s.readerFor(bound.subject)
+	s.registry.NoteSubject(bound.subject)
 	return bound
 }
 
@@ -120,14 +121,22 @@ func (s *Serde[T]) fetchHeader() (*[]byte, error) {
 		return nil, registry.Misconfigured(fmt.Errorf("the %s serde for %v has no topic, so no subject to write under; pass it to topology.NewTopic, "+
 			`or bind it with s.(serde.Binder[T]).Bind(serde.Binding{Topic: "name"})`, s.format.name(), reflect.TypeFor[T]()))
 	}
-	id, err := s.format.id(s.registry, s.subject)
+	w, err := s.registry.Enter(registry.Entry{
+		Subject: s.subject, Type: s.format.Type, Internal: s.to.Internal, Same: s.format.Same,
+		Exact: func(subject string) (uint32, error) { return s.format.id(s.registry, subject) },
+	})
 	if err != nil {
 		return nil, err
 	}
-	// What this serde writes, it can then read with the registry away.
-	s.readings.Put(id, reading[T]{decode: s.format.Own})
+	var header []byte
+	reader := s.reader
+	if s.to.Internal {
+		header, reader = appendQualifier(nil, w.Qualifier), s.readerFor(w.Qualifier)
+	}
+	// What this serde writes, it can then read with the registry unavailable.
+	reader.readings.Put(w.ID, reader.readingOf(w, s.format.Own, nil))
 
-	header := append(binary.BigEndian.AppendUint32([]byte{magic}, id), s.format.Path...)
+	header = append(appendHeader(header, w.ID), s.format.Path...)
 	s.header.Store(&header)
 	return &header, nil
 }
@@ -138,13 +147,22 @@ func (s *Serde[T]) Decode(src []byte) (T, error) {
 	if s.err != nil {
 		return zero, s.err
 	}
-	if len(src) < headerSize || src[0] != magic {
-		return zero, headerError(src)
+	reader := s.reader
+	if !hasHeader(src) {
+		subject, rest := cutQualifier(src)
+		if subject == nil || !s.to.Internal {
+			return zero, headerError(src)
+		}
+		var ok bool
+		if reader, ok = s.readers.Get(string(subject)); !ok {
+			reader = s.readerFor(string(subject))
+		}
+		src = rest
 	}
-	id := binary.BigEndian.Uint32(src[1:])
-	r, ok := s.readings.Get(id)
+	id := idOf(src)
+	r, ok := reader.readings.Get(id)
 	if !ok {
-		r = s.fetchReading(id)
+		r = s.fetchReading(reader, id)
 	}
 	if r.err != nil {
 		return zero, r.err
@@ -157,33 +175,19 @@ func (s *Serde[T]) Decode(src []byte) (T, error) {
 	return v, nil
 }
 
-func headerError(src []byte) error {
-	const fix = "use the serde that matches the topic's producer, such as serde.String or serde.JSON"
-	if len(src) > 0 && src[0] != magic {
-		return fmt.Errorf("the record is not in Schema Registry framing: it starts with 0x%02x, not the magic byte 0; %s", src[0], fix)
+// Keep implements [serde.Keeper].
+func (s *Serde[T]) Keep(src []byte) []byte {
+	if s.err != nil || !s.reader.foreign.Load() || !hasHeader(src) {
+		return src
 	}
-	return fmt.Errorf("the record is truncated or not in Schema Registry framing: it has %d of the header's %d bytes; %s", len(src), headerSize, fix)
-}
-
-// fetchReading remembers a schema that cannot be read too, since an id never changes
-// its meaning.
-func (s *shared[T]) fetchReading(id uint32) reading[T] {
-	r, err := s.readings.Load(id, func() (r reading[T], _ error) {
-		writer, err := s.registry.Writer(id)
-		if err != nil {
-			return r, err
-		}
-		if writer.Type == s.format.Type {
-			r.decode, r.err = s.format.For(writer)
-		} else {
-			r.err = fmt.Errorf("schema id %d is %v, not %s; use the serde that matches the topic's producer", id, writer.Type, s.format.name())
-		}
-		return r, nil
-	})
-	if err != nil {
-		return reading[T]{err: err}
+	r, ok := s.reader.readings.Get(idOf(src))
+	if !ok {
+		r.qualifier = s.reader.subject // which has just found it
 	}
-	return r
+	if r.qualifier == "" {
+		return src
+	}
+	return append(appendQualifier(make([]byte, 0, 4+len(r.qualifier)+len(src)), r.qualifier), src...)
 }
 
 // AppendCanonical implements [serde.Canonical].

@@ -1,3 +1,10 @@
 // Package registry asks a schema registry for ids and schemas, remembers its answers,
-// and tells a registry that is away from one that refuses.
+// and tells a registry that is unavailable from one that refuses.
+//
+// Two things keep an answer from being taken at face value:
+//
+//   - An id is unique only within a context, so every id is asked for, and cached,
+//     together with a subject. See context.go.
+//   - A registry is several replicas behind one URL or more, and any of them may be
+//     down or late. So "not found" is believed only once it has lasted. See replicas.go.
 package registry

@@ -20,11 +20,55 @@ func notFound(err error) bool {
 		return false
 	}
 	switch answer.ErrorCode {
-	case sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code, sr.ErrSchemaNotFound.Code:
+	case sr.ErrSubjectNotFound.Code, sr.ErrVersionNotFound.Code, sr.ErrSchemaNotFound.Code, sr.ErrSubjectSoftDeleted.Code:
 		return true
 	}
 	return false
 }
+
+// statusOf returns 0 if the error is no HTTP answer.
+func statusOf(err error) int {
+	if answer, ok := errors.AsType[*sr.ResponseError](err); ok {
+		return answer.StatusCode
+	}
+	return 0
+}
+
+// refusal reports whether a request failed as it would on every replica.
+func refusal(err error) bool {
+	switch statusOf(err) {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity:
+		return true
+	}
+	return false
+}
+
+func unimplemented(err error) bool { return statusOf(err) == http.StatusNotImplemented }
+
+// passing reports whether a request failed in a way that waiting may cure.
+func passing(err error) bool {
+	if status := statusOf(err); status != 0 {
+		return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+	}
+	return err != nil && !unexpectedContent(err) && !errors.Is(err, serde.ErrMisconfigured)
+}
+
+func unexpectedContent(err error) bool {
+	return errors.As(err, new(*json.SyntaxError)) || errors.As(err, new(*json.UnmarshalTypeError))
+}
+
+var errEmpty = lateError{errors.New("its answer is empty")}
+
+// orEmpty fails a request that has succeeded with nothing to show.
+func orEmpty(err error, empty bool) error {
+	if err == nil && empty {
+		return errEmpty
+	}
+	return err
+}
+
+// Unavailable reports whether an error of this package says that waiting may help.
+func Unavailable(err error) bool { return errors.Is(err, serde.ErrUnavailable) }
 
 // Misconfigured marks an error as no fault of the record at hand.
 func Misconfigured(err error) error { return setupError{err} }
@@ -36,46 +80,48 @@ func (e setupError) Unwrap() []error { return []error{e.error, serde.ErrMisconfi
 // explain turns a failed request into an error that names the fix, and says
 // either that waiting may help or that the setup is wrong.
 func (r *Registry) explain(action string, err error) error {
-	if err = r.describe(action, err); errors.Is(err, serde.ErrUnavailable) {
+	err = r.describe(action, err)
+	if Unavailable(err) {
 		return err
 	}
 	return setupError{err}
 }
 
 func (r *Registry) describe(action string, err error) error {
-	const wrongServer = "%s: the server at %s does not answer like a schema registry (%s); check the URL's port and path"
-
 	answer, answered := errors.AsType[*sr.ResponseError](err)
-	if !answered {
-		_, notJSON := errors.AsType[*json.SyntaxError](err)
-		_, otherJSON := errors.AsType[*json.UnmarshalTypeError](err)
-		if notJSON || otherJSON {
-			return fmt.Errorf(wrongServer, action, r.urls, "unexpected content")
-		}
-		if errors.Is(err, serde.ErrMisconfigured) { // as the transport has found
-			return fmt.Errorf("%s: schema registry at %s: %w", action, r.urls, err)
-		}
+	switch {
+	case unexpectedContent(err):
+		return r.wrongServer(action, "unexpected content")
+	case !answered && !passing(err): // as the transport has found
+		return fmt.Errorf("%s: schema registry at %s: %w", action, r.urls, err)
+	case !answered:
 		return fmt.Errorf("%s: schema registry at %s: %w (%w); check that it is running and that the URL is right",
 			action, r.urls, serde.ErrUnavailable, err)
-	}
-
-	switch status := answer.StatusCode; {
-	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+	case passing(err):
 		return fmt.Errorf("%s: schema registry at %s: %w (%s); check its health and load",
 			action, r.urls, serde.ErrUnavailable, summary(answer))
-	case status == http.StatusUnauthorized:
+	case answer.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%s: the schema registry at %s wants valid credentials (%s); "+
 			"give it a user and password or a token, or correct those that it was given",
 			action, r.urls, summary(answer))
-	case status == http.StatusForbidden:
+	case answer.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("%s: the schema registry at %s forbids it (%s); grant this principal access to the subject",
 			action, r.urls, summary(answer))
-	case status == http.StatusUnprocessableEntity:
+	case refusal(err):
 		return fmt.Errorf("%s: the schema registry at %s refuses (%s); check the schema and the registry's mode",
 			action, r.urls, summary(answer))
-	default:
-		return fmt.Errorf(wrongServer, action, r.urls, summary(answer))
 	}
+	return r.wrongServer(action, summary(answer))
+}
+
+// wrongServer blames the URL only if that has never worked. Otherwise a proxy is likely
+// to be answering for a registry that is down.
+func (r *Registry) wrongServer(action, answer string) error {
+	const strange = "%s: the server at %s does not answer like a schema registry (%s)"
+	if r.known.Load() {
+		return fmt.Errorf(strange+", though it did before: %w; check its health, and any proxy before it", action, r.urls, answer, serde.ErrUnavailable)
+	}
+	return fmt.Errorf(strange+"; check the URL's port and path", action, r.urls, answer)
 }
 
 // summary fits an answer on one line, since a proxy may send a page of HTML.

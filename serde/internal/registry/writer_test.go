@@ -21,7 +21,7 @@ func TestARunOfRecordsWithAnUnknownIDDoesNotCostARequestEach(t *testing.T) {
 	}
 	r := New(client, Settings{})
 	for range records {
-		if _, err := r.Writer(9); err == nil {
+		if _, err := r.Writer("", 9); err == nil {
 			t.Fatal("an unknown id gave a schema")
 		}
 	}
@@ -30,10 +30,23 @@ func TestARunOfRecordsWithAnUnknownIDDoesNotCostARequestEach(t *testing.T) {
 	}
 
 	server.SeedSchema("late", 1, 9, sr.Schema{Schema: `"string"`})
-	m, _ := r.misses.Get(9)
+	m, _ := r.misses.byName.Get(name{id: 9})
 	m.at = m.at.Add(-missLife)
-	r.misses.Put(9, m)
-	if w, err := r.Writer(9); err != nil || w.Text != `"string"` {
+	r.misses.byName.Put(name{id: 9}, m)
+	if w, err := r.Writer("", 9); err != nil || w.Text != `"string"` {
 		t.Errorf("once the registry has the id, got %v, %v", w, err)
+	}
+}
+
+func TestOnlyTheFirstOfManyFarIDsIsWaitedFor(t *testing.T) {
+	var m misses
+	m.found(100_001)
+	far, another, near := name{id: 0x41424344}, name{id: 0x41424345}, name{id: 100_002}
+	if !m.worthWaiting(far) {
+		t.Error("the first far id is not waited for")
+	}
+	m.add(far, errEmpty)
+	if m.worthWaiting(another) || !m.worthWaiting(near) {
+		t.Errorf("then another is waited for: %v; and a near one: %v", m.worthWaiting(another), m.worthWaiting(near))
 	}
 }

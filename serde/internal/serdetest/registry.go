@@ -24,7 +24,7 @@ type Registry struct {
 	subjects int
 }
 
-// NewRegistry starts one for the time of a test.
+// NewRegistry starts one for the time of a test. Its Client believes "not found" at once.
 func NewRegistry(t testing.TB, opts ...schemaregistry.Option) *Registry {
 	t.Helper()
 	f := &Registry{TB: t, Server: srfake.New()}
@@ -37,7 +37,7 @@ func NewRegistry(t testing.TB, opts ...schemaregistry.Option) *Registry {
 		}
 		return status != 0
 	})
-	f.Client = Connect(t, f.Server.URL(), opts...)
+	f.Client = Connect(t, f.Server.URL(), append([]schemaregistry.Option{schemaregistry.ReplicaLag(0)}, opts...)...)
 	return f
 }
 

@@ -22,7 +22,7 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (
 		}
 	}
 	app := w.link.AppID
-	p := &partition{offset: claim.Offset, decoder: rows.NewDecoder(w.link.Registry), fence: fence{
+	p := &partition{offset: claim.Offset, decoder: rows.NewDecoder(w.link.Registry, claim.Topic.Name), fence: fence{
 		Format: fenceFormat, App: app, Topic: claim.Topic.Name, TopicID: claim.Topic.ID.String(), Partition: claim.Partition,
 	}}
 	if p.note, err = readNote(claim.Metadata, app); err != nil {

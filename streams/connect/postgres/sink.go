@@ -39,6 +39,7 @@ type Sink struct {
 	feed     *feed.Feed
 	database *pgx.ConnConfig
 	table    target.Name
+	topic    string
 
 	_ [0]func() // forbids ==, so that any field can be added
 }
@@ -50,7 +51,7 @@ const sinkBatchBytes = 4 << 20
 
 // NewSink checks its settings. It does no I/O.
 func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
-	s := &Sink{}
+	s := &Sink{topic: options.Topic}
 	if s.link, err = link.New(config, "postgres sink", connect.TableStatus{Table: options.Table, Topic: options.Topic}); err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 // Run implements [connect.Connector]. Its error wraps streams.ErrDataLoss if the topic or
 // the table was replaced, or if records were deleted before the sink had read them.
 func (s *Sink) Run(ctx context.Context) error {
-	decoder := rows.NewDecoder(s.link.Registry)
+	decoder := rows.NewDecoder(s.link.Registry, s.topic)
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &sinkWriter{Sink: s, decoder: decoder, epochs: map[int32]int64{}, ahead: map[int32]int64{}}
 		defer w.close()

@@ -200,7 +200,7 @@ func (r *sourceRig) events(table string) (events []sourceEvent) {
 		}
 		id := binary.BigEndian.Uint32(framed[1:])
 		if codecs[id] == nil {
-			schema, err := r.config.Registry.Schema(id)
+			schema, err := r.config.Registry.Schema("", id)
 			r.check(err)
 			// goavro's own times and decimals would round.
 			codecs[id], err = goavro.NewCodec(strings.ReplaceAll(schema.Text, "logicalType", "ignored"))

@@ -19,7 +19,8 @@ import (
 
 // A Layout says what a line shows of a record.
 type Layout struct {
-	Schemas   *record.Schemas
+	KeySchemas, ValueSchemas *record.Schemas
+
 	KeyFormat string
 	Meta      bool // the partition, the offset and the time too
 	Values    bool // nothing but the value
@@ -34,7 +35,7 @@ func (l Layout) Append(dst []byte, r *kgo.Record) (_ []byte, err error) {
 		dst = append(dst, `,"value":`...)
 	}
 	start := len(dst)
-	if dst, err = l.appendValue(dst, r.Value); err != nil {
+	if dst, err = appendValue(dst, l.ValueSchemas, r.Value); err != nil {
 		return nil, fmt.Errorf("its value: %w", err)
 	}
 	if l.Values {
@@ -50,11 +51,11 @@ func (l Layout) Append(dst []byte, r *kgo.Record) (_ []byte, err error) {
 	return append(dst, "}\n"...), nil
 }
 
-func (l Layout) appendValue(dst, raw []byte) ([]byte, error) {
+func appendValue(dst []byte, schemas *record.Schemas, raw []byte) ([]byte, error) {
 	if raw == nil {
 		return append(dst, "null"...), nil
 	}
-	row, err := l.Schemas.Read(raw)
+	row, err := schemas.Read(raw)
 	switch {
 	case err != nil:
 		return nil, err
@@ -69,9 +70,9 @@ func (l Layout) appendValue(dst, raw []byte) ([]byte, error) {
 func (l Layout) appendKey(dst, raw []byte) ([]byte, error) {
 	structured := record.Framed(raw) || len(raw) > 0 && (raw[0] == '{' || raw[0] == '"') && json.Valid(raw)
 	if raw == nil || l.KeyFormat == "" && structured {
-		return l.appendValue(dst, raw)
+		return appendValue(dst, l.KeySchemas, raw)
 	}
-	key, err := l.Schemas.Key(raw, l.KeyFormat)
+	key, err := l.KeySchemas.Key(raw, l.KeyFormat)
 	switch {
 	case err != nil:
 		return nil, err

@@ -49,7 +49,7 @@ func (t *Table) Rows(l Layout) []*kgo.Record {
 	var rows []row
 	for _, r := range t.last {
 		if r.Value != nil {
-			key, _ := l.Schemas.Key(r.Key, l.KeyFormat) // one that cannot be read goes by its bytes, and is reported when shown
+			key, _ := l.KeySchemas.Key(r.Key, l.KeyFormat) // one that cannot be read goes by its bytes, and is reported when shown
 			rows = append(rows, row{key, r})
 		}
 	}

@@ -26,7 +26,13 @@ func (n node) with(nests, i int, part []node) node {
 // nodeFormat starts each stored node. After it come, as unsigned varints: twice the
 // schema's id (0 for JSON), plus 1 if the row is out of an envelope; the row's size, and
 // its bytes; the number of parts; and for each the number of its nodes, and those.
-const nodeFormat = 1
+//
+// If the schema has a qualifier, the first number has the bit qualified too, and the
+// qualifier's size and bytes follow it.
+const (
+	nodeFormat = 1
+	qualified  = 1 << 33
+)
 
 var errDamaged = errors.New("a stored row is damaged")
 
@@ -37,13 +43,7 @@ func (nodeSerde) Append(dst []byte, n node) ([]byte, error) {
 }
 
 func appendNode(dst []byte, n *node) []byte {
-	var schema uint64
-	if n.Schema != nil {
-		if schema = 2 * uint64(n.Schema.ID); n.Schema.Unwrapped {
-			schema++
-		}
-	}
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, schema), uint64(len(n.Body)))
+	dst = binary.AppendUvarint(appendSchema(dst, n.Schema), uint64(len(n.Body)))
 	dst = binary.AppendUvarint(append(dst, n.Body...), uint64(len(n.parts)))
 	for _, part := range n.parts {
 		dst = binary.AppendUvarint(dst, uint64(len(part)))
@@ -52,6 +52,21 @@ func appendNode(dst []byte, n *node) []byte {
 		}
 	}
 	return dst
+}
+
+func appendSchema(dst []byte, s *record.Schema) []byte {
+	if s == nil {
+		return append(dst, 0)
+	}
+	number := 2 * uint64(s.ID)
+	if s.Unwrapped {
+		number++
+	}
+	if s.Qualifier == "" {
+		return binary.AppendUvarint(dst, number)
+	}
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, number|qualified), uint64(len(s.Qualifier)))
+	return append(dst, s.Qualifier...)
 }
 
 func (s nodeSerde) Decode(src []byte) (n node, err error) {
@@ -77,9 +92,7 @@ type nodeReader struct {
 const deepestNode = 64
 
 func (r *nodeReader) read(n *node, depth int) {
-	if schema := r.number(); schema > 0 {
-		n.Schema, r.err = r.schemas.ByID(uint32(schema/2), schema%2 == 1)
-	}
+	n.Schema = r.schema()
 	size := r.count()
 	n.Body, r.rest = r.rest[:size:size], r.rest[size:]
 	if parts := r.count(); parts > 0 && depth < deepestNode {
@@ -91,6 +104,18 @@ func (r *nodeReader) read(n *node, depth int) {
 			r.read(&n.parts[i][j], depth+1)
 		}
 	}
+}
+
+func (r *nodeReader) schema() (s *record.Schema) {
+	number, qualifier := r.number(), ""
+	if number&qualified != 0 {
+		size := r.count()
+		qualifier, r.rest = string(r.rest[:size]), r.rest[size:]
+	}
+	if number > 0 && r.err == nil {
+		s, r.err = r.schemas.Under(qualifier).ByID(uint32(number/2), number%2 == 1)
+	}
+	return s
 }
 
 // number gives 0 once anything has failed.

@@ -93,7 +93,7 @@ func (o outputKeys) Append(dst []byte, key scalar.Key) ([]byte, error) {
 // registerKeys uses the parent's own text where it can, which gives the parent's id, and
 // so keys with the same bytes.
 func (o *output) registerKeys() (uint32, error) {
-	schema, err := o.schemas.Registry.Schema(o.shape.Schema.ID)
+	schema, err := o.schemas.Registry.Schema(o.shape.Schema.Qualifier, o.shape.Schema.ID)
 	if err == nil && len(schema.Referenced) > 0 {
 		schema.Text, err = o.shape.Schema.Text()
 	}

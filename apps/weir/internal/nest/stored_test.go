@@ -28,7 +28,7 @@ func envelopeSchemas(t testing.TB) *record.Schemas {
 	registry.SeedSchema("rows-value", 1, 300, sr.Schema{Schema: `{"type":"record","name":"Envelope","fields":[
 		{"name":"before","type":["null",{"type":"record","name":"Row","fields":[{"name":"id","type":"long"}]}]},
 		{"name":"after","type":["null","Row"]},{"name":"op","type":"string"},{"name":"source","type":"string"}]}`})
-	client, err := schemaregistry.Connect(registry.URL())
+	client, err := schemaregistry.Connect(registry.URL(), schemaregistry.ReplicaLag(0))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -24,6 +25,9 @@ type Schema struct {
 	*avrobin.Type
 	ID uint32
 
+	// Qualifier is the subject that the ID must be asked for with, if any. See schemaregistry.Schema.
+	Qualifier string
+
 	// Unwrapped says that the type is not the id's, but that of its field "after".
 	Unwrapped bool
 	after     *Schema // nil unless the type is Debezium's envelope
@@ -31,21 +35,53 @@ type Schema struct {
 	marksDeletes bool // it has the field deletedMark
 }
 
-// Schemas is a registry's, parsed. It is safe for concurrent use.
+// Schemas is a registry's, parsed, for the records of one subject or of none. The subject
+// decides which of the registry's contexts an id is of. It is safe for concurrent use.
 type Schemas struct {
 	Registry *schemaregistry.Client // nil if none was given
 
-	adding sync.Mutex
-	byID   atomic.Pointer[map[uint32]*Schema]
+	subject string
+	root    *Schemas // nil for the one with no subject, which holds the others
+
+	adding    sync.Mutex
+	byID      atomic.Pointer[map[uint32]*Schema]
+	bySubject atomic.Pointer[map[string]*Schemas]
+}
+
+// Under returns the schemas for the records of a subject.
+func (s *Schemas) Under(subject string) *Schemas {
+	root := cmp.Or(s.root, s)
+	if subject == "" {
+		return root
+	}
+	if under, ok := lookUp(&root.bySubject, subject); ok {
+		return under
+	}
+	return remember(&root.adding, &root.bySubject, subject, &Schemas{Registry: root.Registry, subject: subject, root: root})
+}
+
+func lookUp[K comparable, V any](in *atomic.Pointer[map[K]V], key K) (v V, ok bool) {
+	if known := in.Load(); known != nil {
+		v, ok = (*known)[key]
+	}
+	return v, ok
+}
+
+// remember returns a rival's value if that came first, so that a key has one pointer.
+func remember[K comparable, V any](adding *sync.Mutex, in *atomic.Pointer[map[K]V], key K, v V) V {
+	adding.Lock()
+	defer adding.Unlock()
+	grown := map[K]V{key: v}
+	if known := in.Load(); known != nil {
+		maps.Copy(grown, *known)
+	}
+	in.Store(&grown)
+	return grown[key]
 }
 
 // ByID returns a schema, or nil for a JSON Schema, which is not needed to read a record.
 func (s *Schemas) ByID(id uint32, unwrapped bool) (*Schema, error) {
-	var schema *Schema
-	var ok bool
-	if known := s.byID.Load(); known != nil {
-		schema, ok = (*known)[id]
-	}
+	schema, ok := lookUp(&s.byID, id)
 	if !ok {
 		var err error
 		if schema, err = s.fetch(id); err != nil {
@@ -62,31 +98,25 @@ func (s *Schemas) fetch(id uint32) (schema *Schema, err error) {
 	if s.Registry == nil {
 		return nil, fmt.Errorf("%w: the record is in Schema Registry framing, and no registry is given; add --registry URL", serde.ErrMisconfigured)
 	}
-	found, err := s.Registry.Schema(id)
+	found, err := s.Registry.Schema(s.subject, id)
 	switch {
 	case err != nil:
 		return nil, err
 	case found.Type == sr.TypeAvro:
-		schema = &Schema{ID: id}
+		schema = &Schema{ID: id, Qualifier: found.Qualifier}
 		if schema.Type, err = avrobin.Parse(found.Text, found.Referenced...); err != nil {
 			return nil, fmt.Errorf("schema id %d: %w; have the producer register a valid one", id, err)
 		}
 		schema.marksDeletes = schema.Index(deletedMark) >= 0
 		if row := envelopeRow(schema.Type); row != nil {
-			schema.after = &Schema{Type: row, ID: id, Unwrapped: true}
+			schema.after = &Schema{Type: row, ID: id, Qualifier: found.Qualifier, Unwrapped: true}
 		}
 	case found.Type != sr.TypeJSON:
 		return nil, fmt.Errorf("schema id %d is %v, and this command reads Avro and JSON; a Go program can use package serde/protobuf", id, found.Type)
 	}
-
-	s.adding.Lock()
-	defer s.adding.Unlock()
-	grown := map[uint32]*Schema{id: schema}
-	if known := s.byID.Load(); known != nil {
-		maps.Copy(grown, *known) // a rival's wins, so that an id has one pointer
-	}
-	s.byID.Store(&grown)
-	return grown[id], nil
+	// A stored row, which has only the qualifier, must come back with the same pointer.
+	home := s.Under(found.Qualifier)
+	return remember(&s.adding, &s.byID, id, remember(&home.adding, &home.byID, id, schema)), nil
 }
 
 // Versions returns a subject's schemas, oldest first, with nil for a JSON Schema.
@@ -97,7 +127,7 @@ func (s *Schemas) Versions(subject string) (versions []*Schema, err error) {
 	ids, err := s.Registry.Versions(subject)
 	for i := 0; i < len(ids) && err == nil; i++ {
 		var schema *Schema
-		schema, err = s.ByID(ids[i], false)
+		schema, err = s.Under(subject).ByID(ids[i], false)
 		versions = append(versions, schema)
 	}
 	return versions, err

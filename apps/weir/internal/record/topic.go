@@ -24,7 +24,7 @@ const sampleSize = 200
 type Topic struct {
 	Name    string
 	Extent  Extent
-	Schemas *Schemas
+	Schemas *Schemas // of its values
 
 	Format   string    // "avro", "json", or "" if nothing shows it yet
 	Debezium bool      // as the user has said, or else whether it has envelopes
@@ -35,12 +35,13 @@ type Topic struct {
 	Type *avrobin.Type
 
 	source     spec.Source
+	keySchemas *Schemas
 	sampleKeys []scalar.Key // of the Sample's rows; "" where there is none that can be read
 }
 
 // Inspect reads a few records of a topic.
 func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) (t *Topic, err error) {
-	t = &Topic{Name: name, Schemas: &c.Schemas, Format: source.Format, source: source}
+	t = &Topic{Name: name, Schemas: c.Under(name + "-value"), keySchemas: c.Under(name + "-key"), Format: source.Format, source: source}
 	if t.Extent, err = c.Extent(ctx, name); err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func Circumstantial(err error) bool {
 
 func (t *Topic) learn(r *kgo.Record) (err error) {
 	if r.Key != nil && t.Keys == nil {
-		if t.Keys, err = t.Schemas.shapeOf(slices.Clone(r.Key), t.source.KeyFormat); err != nil {
+		if t.Keys, err = t.keySchemas.shapeOf(slices.Clone(r.Key), t.source.KeyFormat); err != nil {
 			t.Keys = nil
 			return err
 		}
@@ -184,7 +185,7 @@ func (t *Topic) LatestKeys() (*KeyShape, error) {
 }
 
 // Key reads a record's key, which is not null.
-func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.Schemas.Key(raw, t.source.KeyFormat) }
+func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.keySchemas.Key(raw, t.source.KeyFormat) }
 
 // Row reads a record's value, which is not null, and takes it out of any envelope. A row
 // with no Body deletes its key. It may share raw's memory.

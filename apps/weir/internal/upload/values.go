@@ -38,7 +38,7 @@ func (u *upload) chooseValues(known *record.Topic) error {
 	if registry != nil {
 		var err error
 		if ids, err = registry.Versions(u.Topic + "-value"); err == nil && len(ids) > 0 {
-			latest, err = u.cluster.ByID(ids[len(ids)-1], false)
+			latest, err = u.cluster.Under(u.Topic+"-value").ByID(ids[len(ids)-1], false)
 			has = cmp.Or(has, formatOf(latest != nil))
 		}
 		if err != nil {
@@ -51,7 +51,7 @@ func (u *upload) chooseValues(known *record.Topic) error {
 		return fmt.Errorf("topic %q holds JSON, and --schema is for Avro; leave it out, or add --format avro to mix the two", u.Topic)
 	case v.format == "json" && len(ids) > 0 && latest == nil:
 		v.id = ids[len(ids)-1]
-		schema, err := registry.Schema(v.id)
+		schema, err := registry.Schema(u.Topic+"-value", v.id)
 		v.validated = serde.ToCodec(jsonschema.Of[json.RawMessage](registry, jsonschema.Schema(schema.Text)), u.Topic)
 		return err
 	case v.format == "json":

@@ -21,7 +21,8 @@ var ErrBadRecord = errors.New("the record cannot be read")
 // A Decoder is for one goroutine at a time.
 type Decoder struct {
 	registry *schemaregistry.Client
-	schemas  map[uint32]parsed
+	topic    string
+	schemas  map[schemaName]parsed
 	layouts  map[[2]*Type]*Layout
 	reader   reader
 
@@ -34,14 +35,21 @@ type Decoder struct {
 	texts  [2][]byte
 }
 
+// A schemaName has the part of the record, since a topic's keys and values may be in
+// different contexts of the registry, each with its own ids.
+type schemaName struct {
+	id  uint32
+	key bool
+}
+
 type parsed struct {
 	*Type
 	err error
 }
 
 // NewDecoder does no I/O.
-func NewDecoder(registry *schemaregistry.Client) *Decoder {
-	return &Decoder{registry: registry, schemas: map[uint32]parsed{}, layouts: map[[2]*Type]*Layout{}}
+func NewDecoder(registry *schemaregistry.Client, topic string) *Decoder {
+	return &Decoder{registry: registry, topic: topic, schemas: map[schemaName]parsed{}, layouts: map[[2]*Type]*Layout{}}
 }
 
 var textKey = new(primitives["string"])
@@ -138,7 +146,7 @@ func framed(data []byte) bool { return len(data) >= 5 && data[0] == 0 }
 // unframe gives no type for a null, which means the same as a missing key or value.
 func (d *Decoder) unframe(part string, data []byte, fields *[]Value) (*Type, Value, error) {
 	id := binary.BigEndian.Uint32(data[1:])
-	t, err := d.schema(id)
+	t, err := d.schema(schemaName{id, part == "key"})
 	switch {
 	case errors.Is(err, serde.ErrUnavailable):
 		return nil, Value{}, retry.Later(err)
@@ -157,10 +165,10 @@ func (d *Decoder) unframe(part string, data []byte, fields *[]Value) (*Type, Val
 	return t, v, nil
 }
 
-func (d *Decoder) schema(id uint32) (*Type, error) {
-	p, ok := d.schemas[id]
+func (d *Decoder) schema(name schemaName) (*Type, error) {
+	p, ok := d.schemas[name]
 	if !ok {
-		schema, err := d.registry.Schema(id)
+		schema, err := d.registry.Schema(schemaregistry.TopicName(serde.Binding{Topic: d.topic, Key: name.key}, ""), name.id)
 		if err != nil {
 			return nil, err
 		}
@@ -169,7 +177,7 @@ func (d *Decoder) schema(id uint32) (*Type, error) {
 		} else {
 			p.err = fmt.Errorf("it is %v, and a sink reads only Avro", schema.Type)
 		}
-		d.schemas[id] = p
+		d.schemas[name] = p
 	}
 	return p.Type, p.err
 }

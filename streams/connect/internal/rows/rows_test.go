@@ -29,11 +29,11 @@ type fixture struct {
 func newFixture(t testing.TB) *fixture {
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
-	client, err := schemaregistry.Connect(registry.URL())
+	client, err := schemaregistry.Connect(registry.URL(), schemaregistry.ReplicaLag(0))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &fixture{TB: t, Decoder: rows.NewDecoder(client), registry: registry}
+	return &fixture{TB: t, Decoder: rows.NewDecoder(client, "t"), registry: registry}
 }
 
 func (f *fixture) register(schema sr.Schema, body string) []byte {

@@ -1,0 +1,133 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/serde"
+)
+
+// An Entry is a schema that records are about to be written with.
+type Entry struct {
+	Subject string
+	Type    sr.SchemaType
+
+	// Internal says that only the app reads the records. Where nothing may be registered,
+	// any noted subject that has the schema then serves as well as Subject.
+	Internal bool
+
+	// Exact enters the schema and its references as they are, with ID and Version.
+	Exact func(subject string) (uint32, error)
+
+	// Same reports whether a registered schema gives the records' bytes the same meaning.
+	// A registry tells schemas apart by their comments, metadata and form too.
+	Same func(*Writer) bool
+}
+
+// Enter returns the registered schema whose id the records are to have.
+func (r *Registry) Enter(e Entry) (w *Writer, err error) {
+	var n name
+	err = r.outwait(func() (err error) {
+		n, err = r.choose(e)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	// A new version inherits the subject's rules, so only the registry's copy shows them.
+	w, err = r.writer(n)
+	switch {
+	case late(err) && !errors.Is(err, serde.ErrMisconfigured):
+		return nil, r.explain(fmt.Sprintf("fetch schema id %d", n.id), errNotYetShown)
+	case err != nil:
+		return nil, err
+	case e.Internal:
+		return w, r.checkRules(w, reading)
+	}
+	return w, r.checkRules(w, writing)
+}
+
+func (r *Registry) choose(e Entry) (name, error) {
+	if r.settings.UseLatest && !e.Internal {
+		return r.latest(e)
+	}
+	id, missing := r.under(e, e.Subject)
+	if missing == nil || Unavailable(missing) || r.registers() || !e.Internal {
+		return name{e.Subject, id}, missing
+	}
+	for _, subject := range r.subjects.list() {
+		id, err := r.under(e, subject)
+		if err == nil || Unavailable(err) {
+			return name{subject, id}, err
+		}
+	}
+	return name{}, missing
+}
+
+// under looks no further than the exact schema if it may register that.
+func (r *Registry) under(e Entry, subject string) (uint32, error) {
+	id, missing := e.Exact(subject)
+	if missing == nil || Unavailable(missing) || r.registers() {
+		return id, missing
+	}
+	ids, err := r.IDs(subject)
+	if err != nil {
+		return 0, err
+	}
+	// The oldest is taken, so that a key's bytes stay the same as versions are added.
+	for _, candidate := range ids {
+		w, err := r.match(e, name{subject, candidate})
+		if w != nil && !e.Internal {
+			err = r.checkRules(w, writing) // lest an older version be a way around them
+		}
+		if err != nil {
+			return 0, err
+		}
+		if w != nil && id == 0 {
+			id = candidate
+		}
+	}
+	if id == 0 {
+		return 0, missing
+	}
+	return id, nil
+}
+
+func (r *Registry) latest(e Entry) (name, error) {
+	const newest = -1
+	found, err := r.version(e.Subject, newest)
+	if notFound(err) {
+		id, err := e.Exact(e.Subject) // for the error that says what to register
+		return name{e.Subject, id}, err
+	} else if err != nil {
+		return name{}, r.explain(fmt.Sprintf("fetch subject %q", e.Subject), err)
+	}
+	n := name{e.Subject, uint32(found.ID)}
+	w, err := r.match(e, n)
+	if w == nil && err == nil {
+		err = lateError{setupError{fmt.Errorf("the latest version of subject %q, %d, is not the schema that this program writes, "+
+			"and use.latest.version (schemaregistry.UseLatest) allows no other; write that version's schema, or remove the setting", e.Subject, found.Version)}}
+	}
+	return n, err
+}
+
+// match returns a registered schema if it is the entry's, and otherwise nil.
+func (r *Registry) match(e Entry, n name) (*Writer, error) {
+	w, err := r.writer(n)
+	var whole Writer
+	if err == nil {
+		whole = *w
+	}
+	if err == nil && w.Type == e.Type && w.Type != sr.TypeAvro {
+		whole.Referenced, err = r.referenced(w)
+	}
+	switch {
+	case Unavailable(err):
+		return nil, err
+	case err == nil && w.Type == e.Type && e.Same(&whole):
+		return w, nil
+	}
+	return nil, nil // A version that is broken is not the one that is sought.
+}
