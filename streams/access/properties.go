@@ -14,7 +14,7 @@ import (
 
 // FromFile returns the settings in a client.properties file, as written for
 // Kafka's Java clients, Confluent's serializers or librdkafka. It refuses, by name,
-// each security setting that it cannot honour, and passes over all other kinds.
+// each setting about security or schemas that it cannot honour, and passes over the rest.
 func FromFile(path string) (Settings, error) {
 	content, err := readFile(path)
 	if err != nil {
@@ -137,10 +137,12 @@ var (
 	}, "|") + `)$`)
 )
 
-// refuseOverrides finds the settings with which Streams gives one of its clients another identity.
+// refuseOverrides finds the settings with which Streams gives one of its clients another identity, or other schemas.
 func (p *properties) refuseOverrides() {
 	for _, name := range slices.Sorted(maps.Keys(p.values)) {
-		if plain := clientPrefix.ReplaceAllString(name, ""); securitySetting.MatchString(plain) && p.values[plain] != p.values[name] {
+		plain := clientPrefix.ReplaceAllString(name, "")
+		shared := securitySetting.MatchString(plain) || serializerSetting.MatchString(plain)
+		if shared && p.values[plain] != p.values[name] {
 			p.failf("%s is not supported, as all of weir's connections are alike; set %s instead", name, plain)
 		}
 	}

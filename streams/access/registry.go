@@ -32,10 +32,7 @@ func (s Settings) RegistryClient(opts ...schemaregistry.Option) (*schemaregistry
 	if err := errors.Join(within("the registry's TLS", tlsErr), within("the registry's login", loginErr)); err != nil {
 		return nil, err
 	}
-	own := []schemaregistry.Option{schemaregistry.Transport(&login{next: next, authorization: authorization, headers: r.headers})}
-	if r.noAutoRegister {
-		own = append(own, schemaregistry.NoAutoRegister())
-	}
+	own := append(r.serializer.options(), schemaregistry.Transport(&login{next: next, authorization: authorization, headers: r.headers}))
 	return schemaregistry.Connect(r.URL, append(own, opts...)...)
 }
 

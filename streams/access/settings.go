@@ -89,6 +89,6 @@ type Registry struct {
 	// These borrow from SASL, as it stands once every source has had its say.
 	inheritsPassword, inheritsOAuth bool
 
-	headers        map[string]string
-	noAutoRegister bool
+	headers    map[string]string
+	serializer serializer
 }

@@ -102,6 +102,12 @@ func (b *bundle) readPKCS12(content []byte, password string, withKeys bool) (err
 	switch {
 	case errors.Is(err, pkcs12.ErrIncorrectPassword):
 		return errStorePassword
+	case err != nil && password != "" && strings.Contains(err.Error(), "no MAC"):
+		// It has nothing to check a password by, and Java then takes any.
+		if b.readPKCS12(content, "", withKeys) == nil {
+			return nil
+		}
+		return errors.New("it is a PKCS12 store with no MAC, which weir can read only if nothing in it is encrypted; convert it to PEM with: openssl pkcs12 -nomacver -in FILE -out FILE.pem")
 	case err != nil:
 		return fmt.Errorf("it is damaged, or a kind of PKCS12 store that weir cannot read (%.100s); convert it to PEM with: openssl pkcs12 -in FILE -out FILE.pem", err.Error())
 	}

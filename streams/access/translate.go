@@ -174,7 +174,7 @@ func (p *properties) registry() (r Registry) {
 		}
 	}
 	r.TLS = p.tls(prefix)
-	r.noAutoRegister = p.choose("auto.register.schemas", "true", "false") == "false"
+	r.serializer = p.serializer()
 
 	source := p.choose("basic.auth.credentials.source", "URL", "USER_INFO", "SASL_INHERIT")
 	r.inheritsPassword = source == "SASL_INHERIT"
