@@ -33,8 +33,8 @@ func postgresSourceCommand() *cobra.Command {
 and deletes until it is interrupted. Start it again, and it goes on where it was. A table
 that fails is parked and retried, while the others go on.
 
-It makes a publication and a replication slot, and sets REPLICA IDENTITY FULL on tables
-that may hold large values. The server keeps its log for the slot, so when the source
+It makes a publication and a replication slot, and gives a table that has no replica
+identity its key as one. The server keeps its log for the slot, so when the source
 is gone for good, run "weir source postgres drop".`,
 		Example: `  export WEIR_DSN=postgres://app:secret@localhost/shop
   weir source postgres --tables orders,order_lines --brokers localhost:9092 --registry http://localhost:8081
@@ -88,7 +88,8 @@ func dropSourceCommand() *cobra.Command {
 		Use:   "drop",
 		Short: "Drop a source's replication slot and publication",
 		Long: `Drops a source's replication slot and publication, so that the server stops keeping its log.
-That source can then never go on. Its topics, and the tables' replica identities, stay.`,
+It takes back the replica identities that the source gave to tables that had none.
+That source can then never go on. Its topics stay.`,
 		Example: `  weir source postgres drop --dsn postgres://app@localhost/shop --app-id source-postgres`,
 		Args:    cobra.NoArgs,
 	}

@@ -11,7 +11,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
+
+	"github.com/weirstreams/weir/internal/checkout"
 )
 
 // Password is that of the superuser "postgres". Tests look for it in logs.
@@ -30,9 +33,33 @@ type Postgres struct {
 // StartPostgres starts a new server with wal_level=logical, and further settings
 // written as "name=value". It takes the programs from $WEIR_POSTGRES_BIN, the PATH, or
 // where Debian puts them.
-func StartPostgres(settings ...string) (_ *Postgres, err error) {
+func StartPostgres(settings ...string) (*Postgres, error) {
+	return startPostgres(postgresPrograms, settings)
+}
+
+// StartPostgres18 is StartPostgres for that version, which scripts/postgres18 finds or installs.
+func StartPostgres18(settings ...string) (*Postgres, error) {
+	return startPostgres(postgres18Programs, settings)
+}
+
+var postgres18Programs = sync.OnceValues(func() (string, error) {
+	root, err := checkout.Root()
+	if err != nil {
+		return "", err
+	}
+	var stderr strings.Builder
+	script := exec.Command(filepath.Join(root, "scripts", "postgres18"))
+	script.Stderr = &stderr
+	dir, err := script.Output()
+	if err != nil {
+		return "", fmt.Errorf("scripts/postgres18: %w\n%s", err, &stderr)
+	}
+	return strings.TrimSpace(string(dir)), nil
+})
+
+func startPostgres(programs func() (string, error), settings []string) (_ *Postgres, err error) {
 	p := &Postgres{}
-	if p.bin, err = postgresPrograms(); err != nil {
+	if p.bin, err = programs(); err != nil {
 		return nil, err
 	}
 	if p.Port, err = freePort(); err != nil {

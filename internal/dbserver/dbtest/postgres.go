@@ -24,7 +24,18 @@ type Postgres struct {
 // NewPostgres starts a server for as long as the test lasts, with settings written as "name=value".
 func NewPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
-	server, err := dbserver.StartPostgres(settings...)
+	return newPostgres(t, dbserver.StartPostgres, settings)
+}
+
+// NewPostgres18 is NewPostgres for that version.
+func NewPostgres18(t testing.TB, settings ...string) *Postgres {
+	t.Helper()
+	return newPostgres(t, dbserver.StartPostgres18, settings)
+}
+
+func newPostgres(t testing.TB, start func(...string) (*dbserver.Postgres, error), settings []string) *Postgres {
+	t.Helper()
+	server, err := start(settings...)
 	if err != nil {
 		t.Fatal(err)
 	}

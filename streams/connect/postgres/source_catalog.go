@@ -22,10 +22,11 @@ type relation struct {
 	oid          uint32
 	quoted       string // with its schema
 	partitioned  bool
-	sendsOldRows bool        // it has REPLICA IDENTITY FULL
 	attributes   []attribute // without the generated ones that replication does not send
 	generated    []string
 	key          []attribute
+	keyIndex     uint32
+	keyIsPrimary bool
 }
 
 // An attribute is a column.
@@ -62,10 +63,10 @@ func findRelation(ctx context.Context, db querier, name string) (*relation, erro
 	var readable, hidden bool
 	err := db.QueryRow(ctx, `
 		SELECT c.oid, nspname::text, relname::text, relkind::text || relpersistence::text, current_user::text,
-			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid), relreplident = 'f'
+			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relname = $1::text AND pg_table_is_visible(c.oid) OR nspname || '.' || relname = $1::text
-		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden, &r.sendsOldRows)
+		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden)
 	r.quoted, r.partitioned = quote(schema, table), kind == "pp"
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
@@ -124,18 +125,18 @@ func (r *relation) readAttributes(ctx context.Context, db querier) error {
 	return explained(err)
 }
 
-// readKey takes the primary key, or else the oldest unique index that could be one. With a
-// deferrable one, two rows may share a key for a moment, and one's delete would remove the other.
+// readKey takes the primary key, or else a unique index that could be one: the replica identity, or the
+// oldest. With a deferrable one, two rows may share a key for a moment, and one's delete would remove the other.
 func (r *relation) readKey(ctx context.Context, db querier) error {
 	var names []string
 	err := db.QueryRow(ctx, `
-		SELECT array_agg(attname::text ORDER BY place)
+		SELECT array_agg(attname::text ORDER BY place), indexrelid, indisprimary
 		FROM pg_index CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY k(number, place) JOIN pg_attribute ON attrelid = indrelid AND attnum = number
 		WHERE indrelid = $1 AND place <= indnkeyatts AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
-		GROUP BY indexrelid, indisprimary HAVING bool_and(attnotnull AND attgenerated = '')
-		ORDER BY indisprimary DESC, indexrelid LIMIT 1`, r.oid).Scan(&names)
+		GROUP BY indexrelid, indisprimary, indisreplident HAVING bool_and(attnotnull AND attgenerated = '')
+		ORDER BY indisprimary DESC, indisreplident DESC, indexrelid LIMIT 1`, r.oid).Scan(&names, &r.keyIndex, &r.keyIsPrimary)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return fmt.Errorf("it has no key, or only one that is deferrable or generated; run ALTER TABLE %s ADD PRIMARY KEY (...), or add a unique index on columns that are NOT NULL", r.quoted)
+		return hazardError(fmt.Sprintf("it has no key, or only one that is deferrable or generated; run ALTER TABLE %s ADD PRIMARY KEY (...), or add a unique index on columns that are NOT NULL", r.quoted))
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(r.attributes, func(a attribute) bool { return a.Name == name })

@@ -125,10 +125,12 @@ func (s *session) follow(ctx context.Context, oid uint32, c change) error {
 	b, err := s.encode(ctx, t, c)
 	if err != nil {
 		t.behind, t.stuck = true, &c
-		s.park(t, err)
-		return nil
+		return s.setAside(ctx, t, err)
 	}
 	t.Position.Ordinal++
+	if t.history != nil {
+		s.remember(t, b)
+	}
 	return s.deliver(ctx, t, b, promptly)
 }
 
@@ -150,12 +152,14 @@ func (s *session) encode(ctx context.Context, t *table, c change) (b batch, err 
 		return b, err
 	}
 	old, _ := rowOf(c.old, nil)
-	row, unknown := rowOf(c.now, old)
+	row, missing := rowOf(c.now, old)
+	previous := row
 	// A new key is a delete and an insert, and the two may lie in different parts of the load.
 	if old != nil && (row == nil || slices.ContainsFunc(e.keyAt, func(i int) bool { return !bytes.Equal(old[i], row[i]) })) {
 		covered, err := s.covered(ctx, t, c, e, old)
+		previous = nil
 		if err == nil && !covered {
-			err = e.addChange(&b, old, true)
+			previous, err = old, e.addChange(&b, old, nil, true)
 		}
 		if err != nil {
 			return b, err
@@ -167,33 +171,32 @@ func (s *session) encode(ctx context.Context, t *table, c change) (b batch, err 
 	switch covered, err := s.covered(ctx, t, c, e, row); {
 	case covered || err != nil:
 		return b, err
-	case unknown >= 0:
-		err = e.reject(&b, row, "undecodable", fmt.Errorf("an update left out the unchanged value of column %q, as the table did not have REPLICA IDENTITY FULL then; %s",
-			e.columns[unknown].Name, reloadAdvice(t.Topic)))
+	case len(missing) > 0:
+		err = s.addIncomplete(ctx, t, &b, incomplete{c, e, row, missing, e.keyOf(previous)})
 		return b, err
 	}
-	err = e.addChange(&b, row, false)
+	err = e.addChange(&b, row, nil, false)
 	return b, err
 }
 
 // rowOf fills in the values that an update has left out from the old row. It
-// returns the index of one that is not there either, or -1.
-func rowOf(tuple *pglogrepl.TupleData, old [][]byte) (row [][]byte, unknown int) {
-	if unknown = -1; tuple == nil {
-		return nil, unknown
+// returns the indexes of those that are not there either.
+func rowOf(tuple *pglogrepl.TupleData, old [][]byte) (row [][]byte, missing []int) {
+	if tuple == nil {
+		return nil, nil
 	}
 	row = make([][]byte, len(tuple.Columns))
 	for i, column := range tuple.Columns {
-		if row[i] = column.Data; column.DataType != pglogrepl.TupleDataTypeToast {
-			continue
-		}
-		if i < len(old) && old[i] != nil {
+		switch {
+		case column.DataType != pglogrepl.TupleDataTypeToast:
+			row[i] = column.Data
+		case i < len(old) && old[i] != nil:
 			row[i] = old[i]
-		} else {
-			unknown = i
+		default:
+			missing = append(missing, i)
 		}
 	}
-	return row, unknown
+	return row, missing
 }
 
 func (s *session) encoderFor(ctx context.Context, t *table, m *pglogrepl.RelationMessage) (*encoder, error) {

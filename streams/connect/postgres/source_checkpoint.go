@@ -54,6 +54,9 @@ type progress struct {
 	// Spoiled says why the topic can never be right again. The table then needs none of the log.
 	Spoiled string `json:"spoiled,omitempty"`
 
+	// DeadLettered says that the topic may lack some row's last version.
+	DeadLettered bool `json:"deadLettered,omitempty"`
+
 	// Parts are those of the load, oldest first, until the stream has passed them all.
 	Parts []loadPart `json:"parts,omitempty"`
 }

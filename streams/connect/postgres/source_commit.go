@@ -32,6 +32,7 @@ func (s *session) deliver(ctx context.Context, t *table, b batch, within time.Du
 		return nil
 	}
 	t.rows, t.deadLetters = t.rows+int64(len(b.records)-b.deadLetters), t.deadLetters+int64(b.deadLetters)
+	t.DeadLettered = t.DeadLettered || b.deadLetters > 0
 	s.owe(within)
 	if err := s.producer.send(b.records); err != nil {
 		return err
@@ -60,6 +61,7 @@ func (s *session) commit(ctx context.Context) error {
 		return err
 	}
 	s.deadline, s.pendingBytes = time.Time{}, 0
+	s.forgetRecent()
 	s.checkpointed.Store(uint64(s.checkpoint.needed()))
 	for _, t := range s.tables {
 		if t.deadLetters > 0 {

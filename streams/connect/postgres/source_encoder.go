@@ -24,6 +24,7 @@ type encoder struct {
 	columns        []pgavro.Column
 	keyAt          []int
 	key, value     *pgavro.Codec
+	layout         *layout // of value
 	keyID, valueID uint32
 	deadLetters    link.Output // without a name if there are none
 	place          kgo.TopicPartitioner
@@ -50,6 +51,10 @@ func (s *session) newEncoder(ctx context.Context, db querier, table string, out 
 	}
 	if err != nil {
 		return nil, e.advise(err)
+	}
+	e.layout, err = pgavro.ParseLayout(e.value.Schema)
+	if err != nil {
+		return nil, err
 	}
 	if e.keyID, err = s.register(out.Name+"-key", e.key); err == nil {
 		e.valueID, err = s.register(out.Name+"-value", e.value)
@@ -90,13 +95,22 @@ type batch struct {
 // recordOverhead is what a batch of one record takes beside its key and value.
 const recordOverhead = 128
 
-// add appends a row, or its tombstone.
-func (e *encoder) add(b *batch, row [][]byte, deleted bool) error {
+// keyOf returns a row's record key, or nil if it has none.
+func (e *encoder) keyOf(row [][]byte) []byte {
+	if row == nil {
+		return nil
+	}
+	key, _ := e.key.Append(framed(nil, e.keyID), row) // add reports the error
+	return key
+}
+
+// add appends a row, or its tombstone. kept has the Avro of values that the row lacks, or is nil.
+func (e *encoder) add(b *batch, row, kept [][]byte, deleted bool) error {
 	start := len(b.bytes)
 	all, err := e.key.Append(framed(b.bytes, e.keyID), row)
 	split := len(all)
 	if err == nil && !deleted {
-		all, err = e.value.Append(framed(all, e.valueID), row)
+		all, err = e.value.AppendKept(framed(all, e.valueID), row, kept)
 	}
 	if err != nil {
 		return e.reject(b, row, "undecodable", e.advise(err))
@@ -114,13 +128,13 @@ func (e *encoder) add(b *batch, row [][]byte, deleted bool) error {
 }
 
 // addChange is add for a row from the stream, whose text the server may not have checked.
-func (e *encoder) addChange(b *batch, row [][]byte, deleted bool) error {
+func (e *encoder) addChange(b *batch, row, kept [][]byte, deleted bool) error {
 	for i, text := range row {
 		if (!deleted || e.columns[i].Key) && !utf8.Valid(text) {
 			return e.reject(b, row, "undecodable", fmt.Errorf("column %q is not UTF-8, as Avro's strings must be; mend the row, and %s", e.columns[i].Name, reloadAdvice(e.out.Name)))
 		}
 	}
-	return e.add(b, row, deleted)
+	return e.add(b, row, kept, deleted)
 }
 
 func framed(dst []byte, schemaID uint32) []byte {

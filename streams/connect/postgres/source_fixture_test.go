@@ -35,7 +35,27 @@ type sourceRig struct {
 
 func newSourceRig(t testing.TB, settings ...string) *sourceRig {
 	t.Helper()
-	r := &sourceRig{Postgres: dbtest.NewPostgres(t, settings...), t: t, kafka: kafkatest.Real(t)}
+	return newSourceRigOn(t, dbtest.NewPostgres(t, settings...))
+}
+
+// onBothVersions runs a test on the installed server, and on 18, which has more rules for publications.
+func onBothVersions(t *testing.T, test func(*testing.T, *sourceRig)) {
+	t.Parallel()
+	for name, start := range map[string]func(testing.TB, ...string) *dbtest.Postgres{"installed": dbtest.NewPostgres, "18": dbtest.NewPostgres18} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newSourceRigOn(t, start(t)))
+		})
+	}
+}
+
+func (r *sourceRig) is18() bool {
+	return r.holds("current_setting('server_version_num')::int >= 180000")
+}
+
+func newSourceRigOn(t testing.TB, db *dbtest.Postgres) *sourceRig {
+	t.Helper()
+	r := &sourceRig{Postgres: db, t: t, kafka: kafkatest.Real(t)}
 	registry, err := schemaregistry.Connect(r.kafka.RegistryURL)
 	r.check(err)
 	r.config = connect.Config{AppID: r.kafka.Prefix + "source", Brokers: r.kafka.Brokers, Registry: registry}

@@ -129,11 +129,20 @@ func (s *session) settledID(ctx context.Context, name string, p *setup) (largest
 
 // ask runs a query that gives one boolean, with arguments as text of given types.
 func (s *session) ask(ctx context.Context, sql string, arguments [][]byte, types []uint32) (bool, error) {
+	row, err := s.queryRow(ctx, sql, arguments, types)
+	return err == nil && string(row[0]) == "t", err
+}
+
+// queryRow takes and gives texts, for a query that always has a row.
+func (s *session) queryRow(ctx context.Context, sql string, arguments [][]byte, types []uint32) ([][]byte, error) {
 	conn, err := s.pool.Acquire(ctx)
 	if err != nil {
-		return false, explained(err)
+		return nil, explained(err)
 	}
 	defer conn.Release()
 	result := conn.Conn().PgConn().ExecParams(ctx, sql, arguments, types, nil, nil).Read()
-	return result.Err == nil && string(result.Rows[0][0]) == "t", explained(result.Err)
+	if result.Err != nil {
+		return nil, explained(result.Err)
+	}
+	return result.Rows[0], nil
 }

@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// publish sees to it that a table's changes reach the slot whole, and returns its membership.
+// publish sees to it that a table's changes reach the slot, and returns its membership.
 // Only a table that has yet to be loaded is added: one that was dropped from the publication has missed changes.
 func (s *session) publish(ctx context.Context, r *relation, add bool) (membership uint32, err error) {
-	if err := s.sendOldRows(ctx, r); err != nil {
-		return 0, err
-	}
 	name := slotName(s.link.AppID)
 	var whole, shadowed bool
 	// Row filters and column lists came with version 15, and JSON has no error for a missing column.
@@ -27,10 +25,19 @@ func (s *session) publish(ctx context.Context, r *relation, add bool) (membershi
 		return 0, fmt.Errorf("the publication leaves out some of its rows or columns; run ALTER PUBLICATION %s DROP TABLE %s", name, r.only())
 	case err == nil && shadowed:
 		return 0, errors.New("it is a partition of another of the source's tables, under whose name its changes come; give it a source of its own")
+	case err == nil:
+		return membership, s.provideIdentity(ctx, r)
 	case !errors.Is(err, pgx.ErrNoRows):
-		return membership, explained(err)
+		return 0, explained(err)
 	case !add:
 		return 0, nil
+	case r.partitioned && !r.keyIsPrimary:
+		return 0, fmt.Errorf("it has no primary key, so each new partition would lack a replica identity and refuse updates; run ALTER TABLE %s ADD PRIMARY KEY (%s)",
+			r.quoted, columnList(r.key))
+	}
+	err = s.provideIdentity(ctx, r)
+	if err != nil {
+		return 0, err
 	}
 	statement := "ALTER PUBLICATION " + quote(name) + " ADD TABLE " + r.only()
 	if !s.version.publishesBesideWriters() {
@@ -42,43 +49,30 @@ func (s *session) publish(ctx context.Context, r *relation, add bool) (membershi
 	return s.publish(ctx, r, false)
 }
 
-// sendOldRows sets REPLICA IDENTITY FULL where the default would not do: an update leaves out
-// each unchanged value that is stored out of line, and a delete names only a primary key.
-// Reading such a value from the table would give a later one, or none.
-func (s *session) sendOldRows(ctx context.Context, r *relation) error {
-	rows, _ := s.pool.Query(ctx, `
-		WITH tree AS (SELECT * FROM pg_class WHERE oid = $1 OR oid IN (SELECT relid FROM pg_partition_tree($1)))
-		SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM tree
-		WHERE relreplident <> 'f' AND relkind IN ('r', 'p') AND (
-			EXISTS (SELECT FROM tree WHERE reltoastrelid <> 0 OR relreplident <> 'd') OR
-			NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisprimary AND indimmediate))`, r.oid) // CollectRows returns the error
-	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	if s.version.publishesGenerated() && len(r.generated) > 0 && (len(tables) > 0 || r.sendsOldRows) {
-		return fmt.Errorf("it needs REPLICA IDENTITY FULL, with which the server refuses to update a published table that has the virtual columns %q; "+
-			"drop them, or add them again as STORED", r.generated)
-	}
-	for _, table := range tables {
-		if err := s.alter(ctx, "ALTER TABLE "+table+" REPLICA IDENTITY FULL"); err != nil {
-			return err
-		}
-	}
-	return explained(err)
-}
+var errNotOwner = errors.New("only an owner may do what it needs")
 
-// alter changes the database. Its wait for a lock is short, since the table's users queue behind it,
-// but longer than the default deadlock_timeout, after which the server has autovacuum give way.
-func (s *session) alter(ctx context.Context, statement string) error {
-	_, err := s.pool.Exec(ctx, "SET LOCAL lock_timeout = '1500ms'; "+statement)
-	switch {
-	case sqlState(err) == "42501":
-		return fmt.Errorf("only an owner may do what it needs; have one run %s", statement)
-	case sqlState(err) == "55P03":
-		return fmt.Errorf("a long transaction holds a lock that this needs: %s", statement)
-	case err != nil:
-		return fmt.Errorf("%s: %w", statement, explained(err))
+// shortLockWait is short since the table's users queue behind one who waits, but longer
+// than the default deadlock_timeout, after which the server has autovacuum give way.
+const shortLockWait = "SET LOCAL lock_timeout = '1500ms'; "
+
+// alter changes the database. Any further statements are the source's own bookkeeping, in the same transaction.
+func (s *session) alter(ctx context.Context, statement string, further ...string) error {
+	_, err := s.pool.Exec(ctx, shortLockWait+strings.Join(append([]string{statement}, further...), "; "))
+	if err != nil {
+		return alterError(statement, err)
 	}
 	s.link.Logger.Info("changed the database", "with", statement)
 	return nil
+}
+
+func alterError(statement string, err error) error {
+	switch sqlState(err) {
+	case "42501":
+		return fmt.Errorf("%w; have one run %s", errNotOwner, statement)
+	case "55P03":
+		return fmt.Errorf("a long transaction holds a lock that this needs: %s", statement)
+	}
+	return fmt.Errorf("%s: %w", statement, explained(err))
 }
 
 // unpublish takes a retired table out of the publication, if it is there.

@@ -51,30 +51,20 @@ func TestKafkaSourceDoesNotWaitForAutovacuum(t *testing.T) {
 	}
 }
 
-// From version 18 on, a published table can be updated only if all of its replica identity is published.
-func TestKafkaATableWithGeneratedColumnsCanStillBeUpdated(t *testing.T) {
-	t.Parallel()
-	r := newSourceRig(t)
-	r.Exec("CREATE TABLE stored (id int PRIMARY KEY, note text, size int GENERATED ALWAYS AS (length(note)) STORED)", "INSERT INTO stored VALUES (1, 'a')")
-	virtual := r.holds("current_setting('server_version_num')::int >= 180000")
-	if virtual {
-		r.Exec("CREATE TABLE wide (id int PRIMARY KEY, note text, size int GENERATED ALWAYS AS (length(note)) VIRTUAL)", "INSERT INTO wide VALUES (1, 'a')",
-			"CREATE TABLE narrow (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) VIRTUAL)", "INSERT INTO narrow VALUES (1)")
-	}
-	s := r.follow("stored", "wide", "narrow")
-	s.delivered("stored", 1)
-	r.Exec("UPDATE stored SET note = 'bc'")
-	s.delivered("stored", 2)
-	if !virtual {
+func TestKafkaGeneratedColumnsAreLeftOutUnlessTheServerSendsThem(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, r *sourceRig) {
+		r.Exec("CREATE TABLE stored (id int PRIMARY KEY, note text, size int GENERATED ALWAYS AS (length(note)) STORED)", "INSERT INTO stored VALUES (1, 'a')")
+		s := r.follow("stored")
+		s.delivered("stored", 1)
+		r.Exec("UPDATE stored SET note = 'bc'")
+		s.delivered("stored", 2)
+		if r.is18() {
+			r.wantEvents("stored", "map[id:1] map[id:1 note:a size:1]", "map[id:1] map[id:1 note:bc size:2]")
+			return
+		}
 		r.wantEvents("stored", "map[id:1] map[id:1 note:a]", "map[id:1] map[id:1 note:bc]")
 		if !strings.Contains(s.logged(), "generated columns are left out") {
 			t.Error("the log does not tell of the generated column")
 		}
-		return
-	}
-	r.wantEvents("stored", "map[id:1] map[id:1 note:a size:1]", "map[id:1] map[id:1 note:bc size:2]")
-	s.parked("wide", `virtual columns ["size"]`)
-	s.delivered("narrow", 1)
-	r.Exec("UPDATE wide SET note = 'bc'", "DELETE FROM narrow")
-	s.delivered("narrow", 2)
+	})
 }

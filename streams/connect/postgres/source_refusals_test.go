@@ -45,7 +45,7 @@ func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
 	r.mend(r.start(options).fails("may not create a publication").Error(), ", or")
 
 	s := r.start(options)
-	for _, why := range []string{"may not read it", "row-level security", "REPLICA IDENTITY FULL", "ADD TABLE"} {
+	for _, why := range []string{"may not read it", "row-level security", "ADD TABLE"} {
 		s.parked("t", why)
 		r.mend(s.table("t").Error, "\n")
 	}

@@ -72,7 +72,7 @@ func (s *session) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*
 				err, next.last = explained(err), err == nil
 				break
 			}
-			if err = e.add(&next.batch, rows.Values(), false); err == nil {
+			if err = e.add(&next.batch, rows.Values(), nil, false); err == nil {
 				for i, at := range orderAt {
 					last[i] = append(last[i][:0], rows.Values()[at]...)
 				}

@@ -34,7 +34,9 @@ type session struct {
 	pool        *pgxpool.Pool
 	version     serverVersion
 	deadLetters link.Output
-	types       sync.Map // by OID; see findType
+	types       sync.Map   // by OID; see findType
+	layouts     sync.Map   // by schema id; see layoutOf
+	noting      sync.Mutex // for the publication's comment
 	turns       *semaphore.Weighted
 	calls       chan func() error
 	visitors    sync.WaitGroup
@@ -50,6 +52,7 @@ type session struct {
 	deadline     time.Time // of the next commit; zero if nothing is owed
 	alarm        *time.Timer
 	pendingBytes int
+	recentBytes  int // in the tables' histories
 }
 
 func (src *Source) session(ctx context.Context, admin *kgo.Client) error {
@@ -99,6 +102,10 @@ func (s *session) run(ctx context.Context) (err error) {
 	ticks, checks := time.NewTicker(min(s.checkEvery/20, s.options.PollInterval/4+1)), time.NewTicker(s.checkEvery)
 	defer ticks.Stop()
 	defer checks.Stop()
+	if s.options.Mode == Stream {
+		every := s.betweenChecks() / 10
+		s.visitors.Go(func() { s.guardWriters(ctx, every) })
+	}
 	s.visitDue(ctx)
 	for err == nil {
 		var items <-chan streamItem

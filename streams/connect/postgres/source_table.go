@@ -36,6 +36,7 @@ type table struct {
 
 	described *pglogrepl.RelationMessage // what encoder was made for
 	encoder   *encoder
+	history   *history // nil until an update leaves out a value
 
 	rows, deadLetters int64 // in the open transaction
 }
@@ -64,8 +65,12 @@ func (s *session) visit(ctx context.Context, t *table) {
 	if t.state != connect.Following || time.Since(t.prepared) >= s.betweenChecks() {
 		p = nil
 	}
+	wanted := 0
+	if t.history != nil {
+		wanted = t.history.wanted
+	}
 	s.visitors.Go(func() {
-		err := s.work(ctx, t, p, stored)
+		err := s.work(ctx, t, p, stored, wanted)
 		_ = s.call(ctx, func() error { return s.visited(ctx, t, err) }) // it fails only when the session ends
 	})
 }
@@ -76,7 +81,7 @@ func (s *session) betweenChecks() time.Duration {
 }
 
 // work is a visit. It reaches the table only through call.
-func (s *session) work(ctx context.Context, t *table, p *setup, stored *progress) (err error) {
+func (s *session) work(ctx context.Context, t *table, p *setup, stored *progress, wanted int) (err error) {
 	if p == nil {
 		if p, err = s.prepare(ctx, t.name, stored); err != nil {
 			return err
@@ -103,6 +108,8 @@ func (s *session) work(ctx context.Context, t *table, p *setup, stored *progress
 		return s.poll(ctx, t.name, p, stored.After, send)
 	case !stored.Loaded:
 		return s.load(ctx, t.name, p, stored.After, send)
+	case wanted > 0:
+		return s.indexTopic(ctx, t, p.Topic, wanted)
 	}
 	return nil
 }
@@ -136,7 +143,7 @@ func (s *session) adopt(ctx context.Context, t *table, p *setup) error {
 			delete(s.byRelation, t.Relation)
 		}
 		t.progress = &progress{binding: p.binding, ValueSchema: p.valueSchema, Position: position{LSN: max(s.reading.lsn, s.checkpoint.needed())}}
-		t.behind, t.stuck, t.described = false, nil, nil
+		t.behind, t.stuck, t.described, t.history = false, nil, nil, nil
 		s.checkpoint.Tables[t.name], s.byRelation[p.Relation] = t.progress, t
 		s.owe(promptly)
 		if err := s.commit(ctx); err != nil {
@@ -200,7 +207,7 @@ func (s *session) visited(ctx context.Context, t *table, err error) error {
 	case err != nil && s.options.Mode == Stream && t.state == connect.Following && retry.Transient(err):
 		t.due = time.Now().Add(s.betweenChecks()) // only a check has failed, and the stream has its own word
 	case err != nil:
-		s.park(t, err)
+		return s.setAside(ctx, t, err)
 	default:
 		t.stuck, t.due = nil, time.Now().Add(s.betweenChecks())
 		if s.options.Mode == Poll {
@@ -216,6 +223,18 @@ func (s *session) visited(ctx context.Context, t *table, err error) error {
 		s.show(t, connect.Following)
 	}
 	return nil
+}
+
+// setAside parks a table, unless it only needs a visit to index its topic.
+func (s *session) setAside(ctx context.Context, t *table, cause error) error {
+	if !errors.Is(cause, errUnindexed) {
+		s.park(t, cause)
+		return nil
+	}
+	s.link.Logger.Info("reading the table's topic, for large values that updates leave out", "table", t.name, "topic", t.Topic)
+	t.due = time.Now()
+	s.show(t, connect.Loading)
+	return s.commit(ctx)
 }
 
 // park sets a table aside until its next try, which comes later with each failure.

@@ -3,8 +3,7 @@ package postgres
 // A serverVersion is a server_version_num.
 type serverVersion int
 
-// publishesGenerated reports whether the server can send stored generated columns. One that can
-// refuses every update of a published table whose replica identity has a column that is not sent.
+// publishesGenerated reports whether the server can send stored generated columns.
 func (v serverVersion) publishesGenerated() bool { return v >= 18_00_00 }
 
 // publishesBesideWriters reports whether a table may be added to a publication while it is being

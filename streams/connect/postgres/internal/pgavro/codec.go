@@ -135,11 +135,17 @@ func taken(name string, columns []Column, fields []fieldSchema) bool {
 const absent, present = 0, 2
 
 // Append appends the record for a row, which has a text for each column, or nil for null.
-func (c *Codec) Append(dst []byte, row [][]byte) (_ []byte, err error) {
+func (c *Codec) Append(dst []byte, row [][]byte) ([]byte, error) { return c.AppendKept(dst, row, nil) }
+
+// AppendKept is Append for a row with gaps. kept has the Avro for those, by column, as [Layout.Split] gives it.
+func (c *Codec) AppendKept(dst []byte, row, kept [][]byte) (_ []byte, err error) {
 	for i := range c.fields {
 		f := &c.fields[i]
 		text := row[f.index]
 		switch {
+		case text == nil && kept != nil && kept[f.index] != nil:
+			dst = append(dst, kept[f.index]...)
+			continue
 		case text == nil && f.Key:
 			return nil, fmt.Errorf("column %q is in the key and has no value", f.Name)
 		case text == nil:

@@ -1,0 +1,251 @@
+package postgres
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
+	"github.com/weirstreams/weir/streams/internal/replay"
+)
+
+// A history finds the last record of a key in a table's topic. A table gets one with its first
+// incomplete update, and the topic is read for the index only once an update needs that.
+//
+// A key's last record is in recent if it is there at all, and otherwise in the index if it is large.
+type history struct {
+	recent  map[string]recentRecord // by key
+	index   *recordIndex
+	fetched []*kgo.Record // what came with the last one that was fetched
+
+	// wanted is the least size for the index that the table waits for, and that its next visit makes; or 0.
+	wanted int
+}
+
+type recentRecord struct {
+	record  *kgo.Record // which has its offset once it is committed
+	encoder *encoder
+}
+
+// A recordIndex says where the keys' last records are, for those of some size or more.
+type recordIndex struct {
+	least   int
+	entries map[uint64]indexEntry // by the key's hash
+}
+
+type indexEntry struct {
+	offset    int64
+	digest    uint64
+	partition int32
+}
+
+const (
+	// recentLimit is how many bytes of records all the tables keep past a commit.
+	recentLimit = 32 << 20
+
+	// largeRecord is half of the size at which the server starts to TOAST a row. A row that has
+	// shrunk may keep a value out of line, and then the topic is indexed again with a lower bound.
+	largeRecord = 1024
+
+	// largeField is the least size of the fields that a digest covers.
+	largeField = 256
+)
+
+var errUnindexed = errors.New("the table waits for its topic to be indexed")
+
+var hashSeed = maphash.MakeSeed()
+
+func newHistory() *history { return &history{recent: map[string]recentRecord{}} }
+
+// remember keeps the records of a change, before they are sent.
+func (s *session) remember(t *table, b batch) {
+	const overhead = 256
+	for i := range b.records {
+		if r := &b.records[i]; r.Topic == t.Topic {
+			t.history.recent[string(r.Key)] = recentRecord{r, t.encoder}
+			s.recentBytes += 2*len(r.Key) + len(r.Value) + overhead
+		}
+	}
+}
+
+// forgetRecent moves the recent records to the indexes, if they are too many. They must be committed.
+func (s *session) forgetRecent() {
+	if s.recentBytes < recentLimit {
+		return
+	}
+	s.recentBytes = 0
+	for _, t := range s.tables {
+		h := t.history
+		if h == nil {
+			continue
+		}
+		if h.index != nil {
+			for _, r := range h.recent {
+				h.index.put(r.record, r.encoder.layout)
+			}
+		}
+		h.recent, h.fetched = map[string]recentRecord{}, nil
+	}
+}
+
+func (x *recordIndex) put(r *kgo.Record, l *layout) {
+	hash := maphash.Bytes(hashSeed, r.Key)
+	if len(r.Value) < x.least {
+		delete(x.entries, hash)
+		return
+	}
+	x.entries[hash] = indexEntry{r.Offset, digest(l, split(l, r.Value)), r.Partition}
+}
+
+type layout = pgavro.Layout
+
+// frameSize is that of the magic byte and the schema id.
+const frameSize = 5
+
+// split returns the fields of a record's value, or nil if it has none.
+func split(l *layout, value []byte) [][]byte {
+	if l == nil || len(value) < frameSize {
+		return nil
+	}
+	fields, _ := l.Split(value[frameSize:]) // one that does not fit is not this source's
+	return fields
+}
+
+func digest(l *layout, fields [][]byte) uint64 {
+	var h maphash.Hash
+	h.SetSeed(hashSeed)
+	for i, field := range fields {
+		if len(field) >= largeField {
+			_, _ = h.WriteString(l.Fields[i].Name) // a Hash never fails
+			_, _ = h.Write(field)
+		}
+	}
+	return h.Sum64()
+}
+
+// confirms reports whether the values that were filled into an update's row are those of its indexed record.
+func (h *history) confirms(u incomplete, filled [][]byte) bool {
+	if h.index == nil || filled == nil || u.previous == nil {
+		return false
+	}
+	entry, indexed := h.index.entries[maphash.Bytes(hashSeed, u.previous)]
+	value, err := u.encoder.value.Append(make([]byte, frameSize), filled)
+	fields := split(u.encoder.layout, value)
+	return indexed && err == nil && digest(u.encoder.layout, fields) == entry.digest &&
+		!slices.ContainsFunc(u.missing, func(i int) bool { return len(fields[i]) < largeField })
+}
+
+// keptFromTopic is keptFrom for the key's last record, wherever that is.
+func (s *session) keptFromTopic(ctx context.Context, t *table, u incomplete) ([][]byte, error) {
+	h := t.history
+	if recent, ok := h.recent[string(u.previous)]; ok {
+		return u.keptFrom(recent.encoder.layout, recent.record.Value), nil
+	}
+	if u.previous == nil {
+		return nil, nil
+	}
+	if h.index == nil {
+		return nil, h.want(largeRecord)
+	}
+	entry, indexed := h.index.entries[maphash.Bytes(hashSeed, u.previous)]
+	mayLackIt := t.DeadLettered || strings.Contains(t.setup.out.Policy, "delete")
+	if !indexed && h.index.least > frameSize && !mayLackIt {
+		return nil, h.want(h.index.least / 8)
+	} else if !indexed {
+		return nil, nil
+	}
+	r, err := s.fetch(ctx, t, entry)
+	if err != nil || r == nil || !bytes.Equal(r.Key, u.previous) {
+		return nil, err
+	}
+	l, err := s.layoutOf(r.Value)
+	return u.keptFrom(l, r.Value), err
+}
+
+func (h *history) want(least int) error {
+	h.wanted = least
+	return errUnindexed
+}
+
+// fetch returns nil for a record that retention has deleted.
+func (s *session) fetch(ctx context.Context, t *table, entry indexEntry) (*kgo.Record, error) {
+	h := t.history
+	find := func() *kgo.Record {
+		i, found := slices.BinarySearchFunc(h.fetched, entry.offset, func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+		if !found || h.fetched[i].Partition != entry.partition {
+			return nil
+		}
+		return h.fetched[i]
+	}
+	if r := find(); r != nil {
+		return r, nil
+	}
+	one := &replay.Range{Topic: t.Topic, Partition: entry.partition, From: entry.offset, End: entry.offset + 1}
+	err := replay.Read(ctx, s.link.Options(), one, func(records []*kgo.Record, _ int64) error {
+		h.fetched = records
+		return nil
+	})
+	if errors.Is(err, replay.ErrDataLoss) {
+		return nil, nil
+	}
+	return find(), err
+}
+
+// indexTopic is part of a visit. The table writes nothing meanwhile, and all that it wrote is committed.
+func (s *session) indexTopic(ctx context.Context, t *table, topic string, least int) error {
+	start, end, err := extent(ctx, s.admin, topic)
+	if err != nil {
+		return err
+	}
+	index := &recordIndex{least: least, entries: map[uint64]indexEntry{}}
+	for partition := range end {
+		all := &replay.Range{Topic: topic, Partition: partition, From: start[partition].Offset, End: end[partition].Offset}
+		err := replay.Read(ctx, s.link.Options(), all, func(records []*kgo.Record, _ int64) error {
+			for _, r := range records {
+				l, err := s.layoutOf(r.Value)
+				if err != nil {
+					return err
+				}
+				index.put(r, l)
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("cannot read its topic for the large values that updates leave out: %w", err)
+		}
+	}
+	return s.call(ctx, func() error {
+		t.history.index, t.history.wanted = index, 0
+		return nil
+	})
+}
+
+// layoutOf returns nil for a value without a schema, such as a tombstone.
+func (s *session) layoutOf(value []byte) (*layout, error) {
+	if len(value) < frameSize {
+		return nil, nil
+	}
+	id := binary.BigEndian.Uint32(value[1:])
+	known, _ := s.layouts.Load(id)
+	if l, ok := known.(*layout); ok {
+		return l, nil
+	}
+	schema, err := s.link.Registry.Schema(id)
+	if err != nil {
+		return nil, err
+	}
+	l, err := pgavro.ParseLayout(schema.Text)
+	if err != nil {
+		return nil, fmt.Errorf("schema %d is not one that a source writes: %w", id, err)
+	}
+	s.layouts.Store(id, l)
+	return l, nil
+}
