@@ -166,7 +166,7 @@ func (s *session) keptFromTopic(ctx context.Context, t *table, u incomplete) ([]
 	if err != nil || r == nil || !bytes.Equal(r.Key, u.previous) {
 		return nil, err
 	}
-	l, err := s.layoutOf(r.Value)
+	l, err := s.layoutOf(r)
 	return u.keptFrom(l, r.Value), err
 }
 
@@ -210,7 +210,7 @@ func (s *session) indexTopic(ctx context.Context, t *table, topic string, least 
 		all := &replay.Range{Topic: topic, Partition: partition, From: start[partition].Offset, End: end[partition].Offset}
 		err := replay.Read(ctx, s.link.Options(), all, func(records []*kgo.Record, _ int64) error {
 			for _, r := range records {
-				l, err := s.layoutOf(r.Value)
+				l, err := s.layoutOf(r)
 				if err != nil {
 					return err
 				}
@@ -229,16 +229,16 @@ func (s *session) indexTopic(ctx context.Context, t *table, topic string, least 
 }
 
 // layoutOf returns nil for a value without a schema, such as a tombstone.
-func (s *session) layoutOf(value []byte) (*layout, error) {
-	if len(value) < frameSize {
+func (s *session) layoutOf(r *kgo.Record) (*layout, error) {
+	if len(r.Value) < frameSize {
 		return nil, nil
 	}
-	id := binary.BigEndian.Uint32(value[1:])
+	id := binary.BigEndian.Uint32(r.Value[1:])
 	known, _ := s.layouts.Load(id)
 	if l, ok := known.(*layout); ok {
 		return l, nil
 	}
-	schema, err := s.link.Registry.Schema(id)
+	schema, err := s.link.Registry.Schema(r.Topic+"-value", id)
 	if err != nil {
 		return nil, err
 	}
