@@ -59,6 +59,16 @@ groups:
           summary: "{{ $labels.app_id }} is falling behind on {{ $labels.topic }}"
           description: Add cores or instances, before unread records expire.
 
+      - alert: WeirFlushFallingBehind
+        expr: >-
+          sum by (job, app_id, sub_topology) (weir_pending_keys) > 10000
+          and sum by (job, app_id, sub_topology) (weir_pending_keys) >= sum by (job, app_id, sub_topology) (weir_pending_keys offset 10m)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} reads {{ $labels.sub_topology }} faster than it writes the results"
+          description: Its outputs are stale, though its lag may be 0. Add cores or instances.
+
       - alert: WeirOutputLate
         expr: histogram_quantile(0.99, sum by (job, app_id, topic, le) (rate(weir_output_latency_seconds_bucket[5m]))) > 30
         for: 15m
@@ -93,6 +103,14 @@ groups:
         annotations:
           summary: "{{ $labels.app_id }} leaves records out at {{ $labels.step }}: {{ $labels.reason }}"
           description: The log's "dropped records" lines have the first cause.
+
+      - alert: WeirKeysHeldBack
+        expr: sum by (job, app_id, sub_topology) (weir_held_back_keys) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} keeps {{ $value }} keys from its outputs"
+          description: Their rows are stale. The log and the dead letters have the cause; fix it and restart the app.
 
       - alert: WeirDeadLetters
         expr: >-

@@ -14,6 +14,8 @@ tests:
       - {series: 'weir_committed_offset{app_id="shop", instance="a", topic="in", partition="0"}', values: 0+5000x40}
       - {series: 'weir_restore_remaining_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 4100-100x40}
       - {series: 'weir_restore_done_offsets{app_id="shop", instance="a", store="s", partition="0"}', values: 0+100x40}
+      - {series: 'weir_pending_keys{app_id="shop", instance="a", sub_topology="in", partition="0"}', values: 90000-1000x40}
+      - {series: 'weir_held_back_keys{app_id="shop", instance="a", sub_topology="in", partition="0"}', values: 0x35 1x4}
       - {series: 'weir_commit_aborts_total{app_id="shop", instance="a"}', values: 0x25 1x14}
       - {series: 'weir_dead_letters_total{app_id="shop", instance="a"}', values: 2x40}
       - {series: 'weir_topic_repairs_total{app_id="shop", instance="a"}', values: 0x40}
@@ -63,6 +65,19 @@ tests:
         eval_time: 40m
         exp_samples:
           - {labels: '{alertname="WeirRestoreStalled"}', value: 1}
+
+  - name: outputs are stale with no lag
+    interval: 1m
+    input_series:
+      - {series: 'weir_lag_offsets{app_id="shop", instance="a", topic="in", partition="0"}', values: 0x40}
+      - {series: 'weir_pending_keys{app_id="shop", instance="a", sub_topology="in", partition="0"}', values: 0+1000x40}
+      - {series: 'weir_held_back_keys{app_id="shop", instance="a", sub_topology="in", partition="0"}', values: 2x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirFlushFallingBehind"}', value: 1}
+          - {labels: '{alertname="WeirKeysHeldBack"}', value: 1}
 
   - name: a partition stands still
     interval: 1m

@@ -105,10 +105,8 @@ func (in *instance) confirm(sealed []report) error {
 		}
 		in.purger.allow(r.task.taskID, r.work.Checkpoint)
 		in.dropped(r.work.Dropped)
-		for _, feed := range r.task.feeds {
-			feed.committed.Store(r.work.Checkpoint.Offsets[feed.topic])
-		}
 	}
+	in.health.committed(sealed)
 	return nil
 }
 

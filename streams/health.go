@@ -76,6 +76,19 @@ func (a *App) persist(ctx context.Context, what string, try func(context.Context
 	})
 }
 
+// committed moves all tasks on at once. Seen half way, a commit that passes work from
+// one to another could look as if none were left.
+func (h *health) committed(sealed []report) {
+	h.change(func() {
+		for _, r := range sealed {
+			r.task.pending = r.work.Pending
+			for _, feed := range r.task.feeds {
+				feed.committed.Store(r.work.Checkpoint.Offsets[feed.topic])
+			}
+		}
+	})
+}
+
 func (h *health) share() *roster {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -88,6 +101,7 @@ func (h *health) fill(s *Status) {
 	s.Instance, s.Tasks = h.instance, h.roster.statuses()
 	s.Unhealthy = cmp.Or(h.ended, h.saving.hung(s.Time, "a write to the state directory"), h.roster.hung(s.Time))
 	s.NotReady = cmp.Or(s.Unhealthy, h.trouble(), h.stage, h.roster.unready())
+	s.CaughtUp = s.NotReady == "" && !slices.ContainsFunc(s.Tasks, hasWork)
 }
 
 func (h *health) trouble() string {

@@ -28,21 +28,22 @@ import (
 type instance struct {
 	// These are shared with the other goroutines.
 	*App
-	id         string
-	log        *slog.Logger
-	shares     shares
-	db         *state.DB
-	client     *kgo.Client
-	admin      *kadm.Client
-	topics     *topics.Keeper
-	meta       *meta.Reader
-	metaRead   atomic.Int64 // how far
-	fetcher    *fetcher
-	follower   *follower
-	purger     purger
-	keyHeaders engine.KeyHeaders
-	globals    engine.GlobalCopies
-	routes     sync.Map // the engine.Destination of each topic that a record has chosen
+	id           string
+	log          *slog.Logger
+	shares       shares
+	db           *state.DB
+	client       *kgo.Client
+	admin        *kadm.Client
+	topics       *topics.Keeper
+	meta         *meta.Reader
+	metaRead     atomic.Int64 // how far
+	fetcher      *fetcher
+	follower     *follower
+	purger       purger
+	repartitions repartitions
+	keyHeaders   engine.KeyHeaders
+	globals      engine.GlobalCopies
+	routes       sync.Map // the engine.Destination of each topic that a record has chosen
 
 	shelf    *site.Shelf
 	vouchers chan chan voucher
@@ -129,6 +130,7 @@ func (in *instance) run(ctx context.Context) (err error) {
 	in.background.Go(in.upkeep)
 	in.background.Go(in.watchEnds)
 	in.background.Go(in.watchUsage)
+	in.background.Go(in.watchReaders)
 	if err := in.loadGlobals(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}

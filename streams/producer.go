@@ -28,6 +28,7 @@ type producer struct {
 	timeout time.Duration
 
 	open          bool                  // a transaction has begun and not ended
+	envelopes     []*kgo.Record         // its records for repartition topics
 	refused       atomic.Pointer[error] // the first record that failed
 	groupImplicit bool                  // the broker adds the group to a transaction by itself
 }
@@ -90,7 +91,7 @@ func (p *producer) commit(sealed []report) error {
 	if err := p.client.BeginTransaction(); err != nil {
 		return classify(err)
 	}
-	p.open = true
+	p.open, p.envelopes = true, nil
 
 	last := make([][]*kgo.Record, len(sealed))
 	for i, r := range sealed {
@@ -112,7 +113,8 @@ func (p *producer) commit(sealed []report) error {
 	if err != nil {
 		return classify(err)
 	}
-	p.open = false
+	p.in.repartitions.committed(p.envelopes)
+	p.open, p.envelopes = false, nil
 
 	for i := range sealed {
 		for _, record := range last[i] {
@@ -133,7 +135,11 @@ func (p *producer) produce(ctx context.Context, id taskID, work *engine.Work) (l
 			if !write.Repartition && r.Time >= 0 {
 				record.Timestamp = time.UnixMilli(r.Time)
 			}
-			p.client.Produce(ctx, record, recycle)
+			done := recycle
+			if write.Repartition {
+				p.envelopes, done = append(p.envelopes, record), p.delivered
+			}
+			p.client.Produce(ctx, record, done)
 		}
 	}
 	for _, changes := range work.Changes {

@@ -39,7 +39,7 @@ func (t *task) recover(s *survey) error {
 
 	t.globals = t.in.globals.Readers()
 	env := engine.Env{
-		Surroundings: engine.Surroundings{Globals: t.globals, Describe: t.describe},
+		Surroundings: engine.Surroundings{Globals: t.globals, Describe: t.describe, Backpressure: t.in.repartitions.backpressure},
 
 		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Rules: t.in.topics.Rules, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
 		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService, Now: time.Now,
@@ -52,6 +52,7 @@ func (t *task) recover(s *survey) error {
 	if !maps.Equal(from.Offsets, committed.Offsets) {
 		t.engine.Touch() // with no checkpoint, records that expire unread would go unnoticed
 	}
+	t.pending = t.engine.Pending()
 	if t.halt != nil {
 		t.engine.HaltAt(t.halt.Topic, t.halt.Offset)
 	}

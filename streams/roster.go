@@ -96,9 +96,13 @@ func (r *roster) statuses() []TaskStatus {
 			TaskName: TaskName{d.sub.Name(), d.partition}, Active: d.role == assign.Active, Current: d.current(),
 			Inputs: []InputStatus{}, Restores: d.restores(),
 		}
+		if len(d.feeds()) > 0 {
+			s.Pending, s.HeldBack = d.task.pending.Keys, d.task.pending.HeldBack
+		}
 		for _, feed := range d.feeds() {
 			committed := feed.committed.Load()
-			s.Inputs = append(s.Inputs, InputStatus{Topic: feed.topic, Committed: committed, Lag: max(feed.end.Load()-committed, 0)})
+			end := max(feed.end.Load(), d.task.in.repartitions.end(feed.topicPartition)) // which no fetch may have shown yet
+			s.Inputs = append(s.Inputs, InputStatus{Topic: feed.topic, Committed: committed, Lag: max(end-committed, 0)})
 		}
 		statuses = append(statuses, s)
 	}

@@ -22,6 +22,10 @@ type Status struct {
 	// NotReady says why the instance is not doing its whole share. It is empty if it is.
 	NotReady string `json:"notReady,omitempty"`
 
+	// CaughtUp says that the instance is ready and its outputs are current: its tasks have
+	// no lag and no pending keys. An app has caught up once all its instances have.
+	CaughtUp bool `json:"caughtUp"`
+
 	Steps     []StepStatus     `json:"steps"`     // upstream first
 	Tasks     []TaskStatus     `json:"tasks"`     // this instance's, standbys included
 	Instances []InstanceStatus `json:"instances"` // the whole group, as of the last rebalance
@@ -64,6 +68,13 @@ type TaskStatus struct {
 	Current  bool            `json:"current"`  // its stores have caught up with their changelogs
 	Inputs   []InputStatus   `json:"inputs"`   // of an active task, once it is current
 	Restores []RestoreStatus `json:"restores"` // its stores that have yet to catch up
+
+	// Pending counts the keys whose changes are committed to the stores and wait to be
+	// flushed to the outputs. Lag does not show them, as their input has been read.
+	Pending int64 `json:"pending"`
+
+	// HeldBack counts the keys that the [FailurePolicy] keeps from the outputs. They are not Pending.
+	HeldBack int64 `json:"heldBack"`
 }
 
 // An InputStatus is a task's place in one of its input topics.
@@ -153,6 +164,11 @@ func (a *App) Status() Status {
 	a.tally.fill(&s)
 	a.health.fill(&s)
 	return s
+}
+
+// hasWork reports whether a task's outputs have yet to show some of its input.
+func hasWork(t TaskStatus) bool {
+	return t.Active && !t.Current || t.Pending > 0 || slices.ContainsFunc(t.Inputs, func(in InputStatus) bool { return in.Lag > 0 })
 }
 
 func stepsOf(g *graph.Graph, plan *engine.Plan, appID string) (steps []StepStatus) {

@@ -79,6 +79,7 @@ type task struct {
 	restoring atomic.Pointer[restoration]
 	outage    atomic.Pointer[error] // of a serde's service, in this turn
 	turn      stopwatch             // runs while it holds a worker
+	pending   engine.Pending        // as of the last commit; once it is running, under the health's lock
 
 	// The loop's own.
 	sealing  bool      // a report is due

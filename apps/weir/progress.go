@@ -14,7 +14,7 @@ const (
 	progressEvery = 10 * time.Second
 )
 
-type progress struct{ read, written, lag int64 }
+type progress struct{ read, written, lag, pending int64 }
 
 // logProgress tells of an app's work until ctx ends, and is silent while there is none.
 func logProgress(ctx context.Context, app *streams.App, log *slog.Logger) {
@@ -29,11 +29,11 @@ func logProgress(ctx context.Context, app *streams.App, log *slog.Logger) {
 		status := app.Status()
 		now := progressOf(status)
 		message := "progress"
-		if !caughtUp && status.NotReady == "" && now.lag == 0 && now == last {
+		if !caughtUp && status.CaughtUp && now == last {
 			caughtUp, message = true, "caught up, and following the inputs"
 		}
 		if last = now; message != "progress" || now != logged && time.Since(loggedAt) >= progressEvery {
-			log.Info(message, "read", now.read, "written", now.written, "lag", now.lag)
+			log.Info(message, "read", now.read, "written", now.written, "lag", now.lag, "pending", now.pending)
 			logged, loggedAt = now, time.Now()
 		}
 	}
@@ -49,6 +49,7 @@ func progressOf(status streams.Status) (p progress) {
 		}
 	}
 	for _, task := range status.Tasks {
+		p.pending += task.Pending
 		for _, input := range task.Inputs {
 			p.lag += input.Lag
 		}

@@ -34,6 +34,7 @@ type Work struct {
 
 	// These are only for the metrics.
 	Dropped map[Drop]Tally
+	Pending Pending       // what it leaves to later commits
 	Taken   []int64       // the records or rows of each of the sub-topology's Inputs
 	Reads   []state.Reads // of each of its Stores
 }
@@ -65,7 +66,7 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 	}
 
 	t.Globals.Release()
-	work := &Work{Dropped: t.dropped}
+	work := &Work{Dropped: t.dropped, Pending: t.Pending()}
 	for _, w := range t.writers {
 		if write := w.drain(); len(write.Records) > 0 {
 			work.Writes = append(work.Writes, write)

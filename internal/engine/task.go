@@ -78,6 +78,7 @@ type Task struct {
 	watched    watched
 	buffered   []Buffered
 	owing      []Owing
+	pending    []func() Pending
 	flushFrom  int
 	chores     []Chore
 	clocks     []*Clock

@@ -93,7 +93,8 @@ func (a *Agenda) Each(visit func(time int64, id []byte) error) error {
 	})
 }
 
-func (a *Agenda) earliest() int64 {
+// Earliest returns a time before which there is no entry, or engine.Never.
+func (a *Agenda) Earliest() int64 {
 	if a.floor == nil {
 		return engine.Never
 	}
@@ -103,13 +104,13 @@ func (a *Agenda) earliest() int64 {
 // Due implements engine.Chore.
 func (a *Agenda) Due() bool {
 	until := a.until()
-	return a.floor != nil && until != engine.NoTime && a.earliest() <= until
+	return a.floor != nil && until != engine.NoTime && a.Earliest() <= until
 }
 
 // Alarm implements engine.Chore.
 func (a *Agenda) Alarm() int64 {
 	if a.byWall {
-		return a.earliest()
+		return a.Earliest()
 	}
 	return engine.Never
 }

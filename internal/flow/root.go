@@ -57,6 +57,9 @@ func NewRoot[K, V any](scope *graph.Scope, load func(id []byte, row *Row[V]) err
 		return r, nil
 	}
 	r.store = scope.Store()
+	scope.Task.CountPending(func() engine.Pending {
+		return engine.Pending{Keys: int64(r.marks.marked), HeldBack: int64(len(r.held))}
+	})
 	if err := cmp.Or(r.owed.load(r.store, &r.marks), r.loadHeld()); err != nil {
 		return nil, fmt.Errorf("%s: changelog %q: %w", scope.Label, scope.Changelog(), err)
 	}

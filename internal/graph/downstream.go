@@ -1,6 +1,10 @@
 package graph
 
-import "github.com/weirstreams/weir/internal/engine"
+import (
+	"sync/atomic"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
 
 // KeyCheck refuses the keys that the step, or one that is sure to get its records
 // next, could not store. For a Shuffle those are the steps beyond the topic, where a
@@ -56,4 +60,13 @@ func (s *Scope) TimeCheck() *engine.TimeCheck {
 	}
 	visit(s.Step, false)
 	return s.Task.CheckFuture(outputs)
+}
+
+// Backpressure returns the flag that is up while the readers of the Shuffle that follows
+// the step are far behind. It stays down if the step's changes may not merge.
+func (s *Scope) Backpressure() *atomic.Bool {
+	if s.Task.Backpressure == nil || s.graph.needsEveryUpdate(s.Step) {
+		return new(atomic.Bool)
+	}
+	return s.Task.Backpressure(s.Children[0].topic(s.appID))
 }

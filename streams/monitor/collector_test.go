@@ -12,7 +12,8 @@ import (
 )
 
 func TestEveryFigureOfAStatusIsServedUnderItsLastingName(t *testing.T) {
-	const want = `weir_commit_aborts_total{app_id="shop"} 3
+	const want = `weir_caught_up{app_id="shop"} 0
+weir_commit_aborts_total{app_id="shop"} 3
 weir_commit_duration_seconds_bucket{app_id="shop",le="0.1"} 8
 weir_commit_duration_seconds_bucket{app_id="shop",le="+Inf"} 9
 weir_commit_duration_seconds_sum{app_id="shop"} 0.75
@@ -21,6 +22,8 @@ weir_committed_offset{app_id="shop",partition="0",topic="orders"} 70
 weir_committed_offset{app_id="shop",partition="1",topic="orders"} 31
 weir_dead_letters_total{app_id="shop"} 4
 weir_healthy{app_id="shop"} 1
+weir_held_back_keys{app_id="shop",partition="0",sub_topology="orders"} 0
+weir_held_back_keys{app_id="shop",partition="1",sub_topology="orders"} 13
 weir_instance_info{app_id="shop",instance_id="shop-0"} 1
 weir_instances{app_id="shop"} 2
 weir_lag_offsets{app_id="shop",partition="0",topic="orders"} 5
@@ -33,6 +36,8 @@ weir_output_latency_seconds_bucket{app_id="shop",topic="totals",le="+Inf"} 40
 weir_output_latency_seconds_sum{app_id="shop",topic="totals"} 8.5
 weir_output_latency_seconds_count{app_id="shop",topic="totals"} 40
 weir_output_limit_bytes{app_id="shop",topic="totals"} 1200
+weir_pending_keys{app_id="shop",partition="0",sub_topology="orders"} 0
+weir_pending_keys{app_id="shop",partition="1",sub_topology="orders"} 23
 weir_ready{app_id="shop"} 1
 weir_records_dropped_total{app_id="shop",reason="no key",step="Count \"counts\""} 7
 weir_records_read_total{app_id="shop",role="input",topic="orders"} 101

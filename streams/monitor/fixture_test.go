@@ -39,7 +39,7 @@ func busyStatus() streams.Status {
 		},
 		Tasks: []streams.TaskStatus{
 			{TaskName: orders(0), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 70, Lag: 5}}},
-			{TaskName: orders(1), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 31, Lag: 12}}},
+			{TaskName: orders(1), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 31, Lag: 12}}, Pending: 23, HeldBack: 13},
 			{TaskName: orders(2), Restores: []streams.RestoreStatus{{Store: "counts", Done: 250, Total: 1000}}},
 		},
 		Instances: []streams.InstanceStatus{

@@ -67,6 +67,20 @@ var appMetrics = []*metric[streams.Status]{
 		eachInput(func(in streams.InputStatus) int64 { return in.Lag }),
 	},
 	{
+		"weir_pending_keys", "Keys whose changes have been read and wait to be flushed to the outputs.",
+		[]string{"sub_topology", "partition"},
+		eachRunningTask(func(t streams.TaskStatus) int64 { return t.Pending }),
+	},
+	{
+		"weir_held_back_keys", "Keys that the failure policy keeps from the outputs.",
+		[]string{"sub_topology", "partition"},
+		eachRunningTask(func(t streams.TaskStatus) int64 { return t.HeldBack }),
+	},
+	{
+		"weir_caught_up", "1 if the instance is ready and has no lag and no pending keys, or else 0.", nil,
+		func(s *streams.Status, out series) { out.gauge(oneIf(s.CaughtUp)) },
+	},
+	{
 		"weir_committed_offset", "The next offset to process, as of the last commit.",
 		[]string{"topic", "partition"},
 		eachInput(func(in streams.InputStatus) int64 { return in.Committed }),
@@ -202,6 +216,16 @@ func eachInput(value func(streams.InputStatus) int64) func(*streams.Status, seri
 		for _, t := range s.Tasks {
 			for _, in := range t.Inputs {
 				out.gauge(float64(value(in)), in.Topic, strconv.Itoa(int(t.Partition)))
+			}
+		}
+	}
+}
+
+func eachRunningTask(value func(streams.TaskStatus) int64) func(*streams.Status, series) {
+	return func(s *streams.Status, out series) {
+		for _, t := range s.Tasks {
+			if t.Active && t.Current {
+				out.gauge(float64(value(t)), t.Sub, strconv.Itoa(int(t.Partition)))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -36,8 +37,8 @@ type Config struct {
 	OnFailure streams.FailurePolicy
 
 	// Seed, unless 0, makes each Commit take a rough road, the same one for the
-	// same seed: tasks run in any order, commit part of their work, crash, and
-	// have too little memory. The tables must come out the same.
+	// same seed: tasks run in any order, commit part of their work, crash, wait
+	// for each other, and have too little memory. The tables must come out the same.
 	Seed uint64
 }
 
@@ -53,7 +54,8 @@ type Driver struct {
 	definitions []engine.Definition // of every release so far
 	read        []string            // the topics that any of them has read
 	held        map[topicPartition]bool
-	advance     *advance // that is under way
+	pressures   map[string]*atomic.Bool // by repartition topic
+	advance     *advance                // that is under way
 
 	partitions  map[string]int32
 	topics      map[string]*topicLog
@@ -187,6 +189,7 @@ func (d *Driver) AdvanceWallClock(by time.Duration) error {
 }
 
 func (d *Driver) busy() bool {
+	d.updateBackpressure()
 	for _, t := range d.tasks {
 		if t.busy() {
 			return true

@@ -30,7 +30,7 @@ func (t *task) start() (err error) {
 	t.globals.Release()
 	t.globals = d.globals.Readers()
 	env := engine.Env{
-		Surroundings: engine.Surroundings{Globals: t.globals, Describe: d.describe},
+		Surroundings: engine.Surroundings{Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure},
 
 		Partitions: d.partitions, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
 		WriterID: binary.BigEndian.AppendUint64(nil, d.starts),
@@ -83,13 +83,15 @@ func (t *task) unfed(input int) []engine.Record {
 	return t.driver.readable(t.sub.Inputs[input].Topic, t.partition, t.fed[input])
 }
 
-func (t *task) busy() bool {
+func (t *task) busy() bool { return t.hasInput() || t.Ready() || t.Dirty() }
+
+func (t *task) hasInput() bool {
 	for i := range t.fed {
 		if len(t.unfed(i)) > 0 {
 			return true
 		}
 	}
-	return t.Ready() || t.Dirty()
+	return false
 }
 
 func (t *task) fetch() {

@@ -1,6 +1,8 @@
 package ktable
 
 import (
+	"bytes"
+
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow"
 	"github.com/weirstreams/weir/internal/graph"
@@ -25,9 +27,7 @@ type answerer[K, F, R any] struct {
 	values *flow.Codec[R]
 	out    outbox[K]
 
-	// unfinished has an entry, always due, for each right key whose change has not
-	// been told to all its subscribers. It holds the change's time and the next of them.
-	unfinished *flow.Agenda
+	unfinished *fanOuts
 
 	key, subscribed []byte
 }
@@ -43,8 +43,8 @@ func newAnswerer[K, F, R any](scope *graph.Scope, values serde.Serde[R]) (err er
 	// A row that came and went without settling may have been an answer meanwhile,
 	// so every deletion counts.
 	changes := &flow.Cell[F, R]{Settler: a.rows.Settler, Changed: a.rows.Changed, Load: a.rows.Load, Existed: func() (bool, error) { return true, nil }}
-	changes.OnChange(func(_ F, row *flow.Row[R]) error { return a.tell(changes.Settler.ID, row, nil) })
-	a.unfinished, err = flow.NewAgenda(scope, 0, func() int64 { return 0 }, a.resume)
+	changes.OnChange(func(_ F, row *flow.Row[R]) error { return a.change(changes.Settler.ID, row) })
+	a.unfinished, err = openFanOuts(scope, a.resume)
 	return err
 }
 
@@ -88,41 +88,43 @@ func (a *answerer[K, F, R]) answer(id []byte, row *flow.Row[R]) (answer engine.R
 	return answer, err
 }
 
-// tell answers some of a row's subscribers, starting at a left key, and leaves the
-// others to the agenda.
-func (a *answerer[K, F, R]) tell(id []byte, row *flow.Row[R], from []byte) error {
+func (a *answerer[K, F, R]) change(id []byte, row *flow.Row[R]) error {
 	a.scope.Enter()
-	answer, err := a.answer(id, row)
+	queued, err := a.unfinished.postpone(id, row.Time)
+	if queued || err != nil {
+		return err
+	}
+	return a.tell(fanOut{round: a.unfinished.nextRound(), time: row.Time, id: id}, row)
+}
+
+// tell answers the next of a row's subscribers, and queues the others.
+func (a *answerer[K, F, R]) tell(f fanOut, row *flow.Row[R]) error {
+	answer, err := a.answer(f.id, row)
 	if err != nil {
 		return err
 	}
-	a.key = flow.GroupKey(a.key, id)
+	a.key = flow.GroupKey(a.key, f.id)
 	prefix := len(a.key)
-	a.key = append(a.key, from...)
+	a.key, f.from = append(a.key, f.from...), nil
 	room := min(answersAtOnce, 1+answerBytesAtOnce/(1+len(answer.Value)))
-	var cursor []byte
 	err = a.scope.Store().ScanFrom(a.key[:prefix], a.key, func(key, _ []byte) error {
 		if answer.Key = key[prefix:]; room == 0 {
-			cursor = append(flow.AppendStamp(nil, row.Time), answer.Key...)
+			f.from = bytes.Clone(answer.Key)
 			return state.ErrStopScan
 		}
 		room--
 		return a.out.Write(&answer)
 	})
-	if cursor == nil || err != nil {
+	if f.from == nil || err != nil {
 		return err
 	}
-	return a.unfinished.Put(0, id, cursor)
+	return a.unfinished.put(f)
 }
 
-func (a *answerer[K, F, R]) resume(_ int64, id, cursor []byte) error {
-	time, from, err := flow.CutStamp(cursor)
+func (a *answerer[K, F, R]) resume(f fanOut) error {
+	row, err := a.lookup(f.id, f.time)
 	if err != nil {
 		return err
 	}
-	row, err := a.lookup(id, time)
-	if err != nil {
-		return err
-	}
-	return a.tell(id, &row, from)
+	return a.tell(f, &row)
 }

@@ -19,7 +19,7 @@ import (
 //
 // A row that comes to refer to another key keeps its last result until that key's
 // row has been fetched. A change to a right row reaches the rows that refer to it
-// over as many commits as that takes.
+// over as many commits as that takes, and merges with later ones if they come faster.
 func ForeignKeyJoin[K, L, F, R, V any](left topology.Table[K, L], right topology.Table[F, R], name string,
 	ref func(key K, left L) (F, bool), f func(key K, left L, right R) (V, error), opts ...topology.Option,
 ) topology.Table[K, V] {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -85,6 +86,8 @@ type relay struct {
 	tasks   []*flowtest.Task
 	offsets map[string]int64
 	waiting map[string][]engine.Record
+
+	backpressure atomic.Bool
 }
 
 const (
@@ -96,8 +99,9 @@ const (
 
 func startRelay(t *testing.T, b *topology.Builder) *relay {
 	r := &relay{t: t, subs: flowtest.Plan(t, b).Subs, offsets: map[string]int64{}, waiting: map[string][]engine.Record{}}
+	env := engine.Env{Surroundings: engine.Surroundings{Backpressure: func(string) *atomic.Bool { return &r.backpressure }}}
 	for _, sub := range r.subs {
-		r.tasks = append(r.tasks, flowtest.StartTask(t, sub, engine.Env{}))
+		r.tasks = append(r.tasks, flowtest.StartTask(t, sub, env))
 	}
 	return r
 }

@@ -10,10 +10,16 @@ const total = (direction, ...roles) => (status) => sum(status.topics.filter(({ r
 const [read, written] = [total("read", "input"), total("written", "output")];
 const dropped = (status) => sum(status.drops, (drop) => drop.count);
 
+function lagNote({ caughtUp, tasks }) {
+  const pending = sum(tasks, (task) => task.pending);
+  if (pending > 0) return `offsets, and ${format.plural(pending, "key")} to flush`;
+  return caughtUp ? "this instance has caught up" : "offsets, on this instance";
+}
+
 const tiles = [
   { title: "Records in", value: (f) => f.rate(read), text: format.rate, note: (s) => `${format.count(read(s))} in all` },
   { title: "Records out", value: (f) => f.rate(written), text: format.rate, note: (s) => `${format.count(written(s))} in all` },
-  { title: "Lag", value: (f) => f.lag(), text: format.brief, note: () => "offsets, on this instance" },
+  { title: "Lag", value: (f) => f.lag(), text: format.brief, note: lagNote },
   {
     title: "Latency", value: (f) => f.mean((s) => s.topics.map((topic) => topic.latency)), text: format.duration,
     note: () => "mean, timestamp to commit",

@@ -56,6 +56,8 @@ function showTasks({ tasks }) {
     number("Partition", (task) => task.partition),
     text("State", taskState),
     number("Lag", taskLag),
+    number("Keys to flush", (task) => (task.inputs.length > 0 ? format.count(task.pending) : "–")),
+    number("Held back", (task) => (task.heldBack > 0 ? flagged(format.count(task.heldBack), true) : "–")),
   ], "None is assigned."));
 }
 
