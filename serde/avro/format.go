@@ -49,14 +49,30 @@ func (f *format[T]) decoderFor(w *registry.Writer) (decoder[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	resolved, err := resolve(writer, f.reader)
-	if err != nil {
+	resolved, partial, err := resolve(writer, f.reader)
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("schema id %d is incompatible with the schema of %v: %w", w.ID, reflect.TypeFor[T](), err)
-	}
-	if resolved == f.reader.parsed {
+	case partial != nil:
+		return withLength(writer, f.translating(writer, partial)), nil
+	case resolved == f.reader.parsed:
 		return f.own, nil
 	}
 	return f.decoder(writer, resolved), nil
+}
+
+func (f *format[T]) translating(writer *schema, t *translation) decoder[T] {
+	decode := f.codec.decoder(f.reader, nil)
+	return func(src []byte) (none T, _ error) {
+		if err := scan(writer.root, src); err != nil {
+			return none, err
+		}
+		translated, err := t.run(make([]byte, 0, 2*len(src)+16), &scanner{rest: src})
+		if err != nil {
+			return none, framing.Explained{Err: fmt.Errorf("%w; add it to the reader's schema", err)}
+		}
+		return decode(translated)
+	}
 }
 
 // appendBody writes what follows the header. That is the Avro encoding, except
@@ -75,7 +91,11 @@ func (f *format[T]) appendBody(dst []byte, v T) ([]byte, error) {
 
 // decoder returns the inverse of the writer's appendBody.
 func (f *format[T]) decoder(writer *schema, resolved *tavro.Schema) decoder[T] {
-	decode := f.codec.decoder(writer, resolved)
+	return withLength(writer, f.codec.decoder(writer, resolved))
+}
+
+// withLength gives back the length that the framing omits.
+func withLength[T any](writer *schema, decode decoder[T]) decoder[T] {
 	if writer.root.kind != kindBytes {
 		return decode
 	}

@@ -17,9 +17,9 @@ import (
 // union is nil or what goavro.Union returns. It needs a record schema from
 // [Schema] or [SchemaFile], and is otherwise like [Of].
 func Generic(registry *schemaregistry.Client, opts ...Option) serde.Serde[map[string]any] {
-	d, err := collect(opts).define(func(string) (*tavro.Schema, error) {
+	d, err := collect(opts).define(target{fit: checkRecord, derive: func(string) (*tavro.Schema, error) {
 		return nil, errors.New("avro.Generic has no type to derive a schema from; pass avro.Schema or avro.SchemaFile")
-	})
+	}})
 	if err != nil {
 		return framing.Broken[map[string]any](err)
 	}
@@ -35,10 +35,14 @@ type genericCodec struct {
 	native *goavro.Codec
 }
 
-func newGenericCodec(reader *schema) (*genericCodec, error) {
-	if reader.root.kind != kindRecord {
-		return nil, errors.New("avro.Generic needs a record schema; for any other, use avro.Of")
+func checkRecord(s *schema) error {
+	if s.root.kind != kindRecord {
+		return errors.New("avro.Generic needs a record schema; for any other, use avro.Of")
 	}
+	return nil
+}
+
+func newGenericCodec(reader *schema) (*genericCodec, error) {
 	native, err := compileNative(reader.parsed.String())
 	if err != nil {
 		return nil, fmt.Errorf("goavro cannot use the schema: %w; change the schema, or use avro.Of", err)

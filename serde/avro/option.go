@@ -51,6 +51,8 @@ func SchemaFile(path string) Option {
 // struct's, such as "OrderLine" or, with a namespace, "com.shop.OrderLine". Avro
 // reads a record only under its writer's name, though in any namespace. Records
 // nested in it keep the names of their structs, and share its namespace.
+//
+// With a schema that is an array of named types, it chooses the record instead.
 func Named(name string) Option {
 	return func(o *options) { o.name = name }
 }
@@ -73,31 +75,58 @@ type definition struct {
 	registered framing.Schema
 }
 
-// define calls derive if no schema was given.
-func (o options) define(derive func(name string) (*tavro.Schema, error)) (d definition, err error) {
+// A target is what a serde's values are, as far as its schema depends on that.
+type target struct {
+	name   string                                   // of the Go type
+	derive func(name string) (*tavro.Schema, error) // is called if no schema was given
+	fit    func(*schema) error
+}
+
+func (o options) define(t target) (d definition, err error) {
 	d.registered = framing.Schema{Type: sr.TypeAvro, Subjects: o.subjects}
 	var parsed *tavro.Schema
 	switch {
 	case o.name != "" && !validName.MatchString(o.name):
 		err = fmt.Errorf(`avro.Named(%q) is not an Avro name; give one such as "OrderLine" or "com.shop.OrderLine"`, o.name)
-	case o.name != "" && o.source != nil:
-		err = errors.New("avro.Named is for a schema that is derived from a type; leave it out, and name the record in the schema")
 	case o.source != nil:
 		parsed, err = o.parse(&d.registered)
 	case len(o.references) > 0:
 		err = errors.New("a schema that is derived from a type has no references; pass avro.Schema or avro.SchemaFile too")
 	default:
-		if parsed, err = derive(o.name); err == nil {
+		if parsed, err = t.derive(o.name); err == nil {
 			d.registered.Text = parsed.String()
 		}
+	}
+	if err == nil {
+		d.reader, err = newSchema(parsed)
+	}
+	if err == nil && o.source != nil {
+		err = o.choose(&d, t)
 	}
 	if err != nil {
 		return d, err
 	}
-	if d.reader, err = newSchema(parsed); err == nil && d.reader.root.kind == kindRecord {
-		d.registered.Record = fullName(parsed.Root())
+	if d.reader.root.kind == kindRecord {
+		d.registered.Record = d.reader.root.fullName
 	}
-	return d, err
+	return d, t.fit(d.reader)
+}
+
+// choose narrows a list of named types to one record, unless the values fit it as a union.
+func (o options) choose(d *definition, t target) error {
+	switch lists := d.reader.listsTypes(); {
+	case !lists && o.name != "":
+		return errors.New("avro.Named is for a schema that is derived from a type, or lists several; leave it out, and name the record in the schema")
+	case !lists, o.name == "" && t.fit(d.reader) == nil:
+		return nil
+	}
+	picked, err := d.reader.pick(o.name, t.name)
+	if err != nil {
+		return err
+	}
+	d.registered.Text, d.registered.References = picked.String(), nil
+	d.reader, err = newSchema(picked)
+	return err
 }
 
 // parse fills in what is registered, and returns the schema with its references inlined.

@@ -8,18 +8,19 @@ import (
 	tavro "github.com/twmb/avro"
 )
 
-// resolve returns the schema that reads the writer's bytes as the reader's
-// values. That is reader.parsed itself when the two lay their bytes out alike.
-func resolve(writer, reader *schema) (*tavro.Schema, error) {
-	resolved, err := tavro.Resolve(writer.parsed, reader.parsed)
+// resolve returns the schema that reads the writer's bytes as the reader's values, which
+// is reader.parsed itself when the two lay their bytes out alike. If only some of the
+// writer's values can be read, it returns a translation instead.
+func resolve(writer, reader *schema) (resolved *tavro.Schema, partial *translation, err error) {
+	resolved, err = tavro.Resolve(writer.parsed, reader.parsed)
 	if err != nil {
-		return nil, fmt.Errorf("%s; give the reader's new fields a default, keep the writer's types, "+
-			"and use the writer's record and field names or add them as aliases (avro.Named names a derived record)", cause(err))
+		partial = make(translator).of(writer.root, reader.root)
 	}
-	if err := make(unitCheck).compare(writer.root, reader.root, "the value"); err != nil {
-		return nil, err
+	if partial != nil && partial.err != nil {
+		return nil, nil, fmt.Errorf("%w; give the reader's new fields a default, keep the writer's types, "+
+			"and use the writer's record and field names or add them as aliases (avro.Named names a derived record)", partial.err)
 	}
-	return resolved, nil
+	return resolved, partial, make(unitCheck).compare(writer.root, reader.root, "the value")
 }
 
 // A unitCheck finds times that the writer and the reader count in different

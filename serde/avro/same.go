@@ -20,6 +20,6 @@ func sameLogicalTypes(a, b *node, seen map[[2]*node]bool) bool {
 	}
 	seen[[2]*node{a, b}] = true
 	same := func(a, b *node) bool { return sameLogicalTypes(a, b, seen) }
-	return a.logical == b.logical && a.scale == b.scale && same(a.item, b.item) && slices.EqualFunc(a.branches, b.branches, same) &&
+	return a.logical == b.logical && a.precision == b.precision && a.scale == b.scale && same(a.item, b.item) && slices.EqualFunc(a.branches, b.branches, same) &&
 		slices.EqualFunc(a.fields, b.fields, func(a, b field) bool { return same(a.node, b.node) })
 }

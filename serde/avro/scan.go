@@ -49,6 +49,14 @@ type scanner struct {
 	empties int // how many more values may take no bytes
 }
 
+// cut returns the next value of a record that has passed scan.
+func (s *scanner) cut(n *node) []byte {
+	before := s.rest
+	s.empties = math.MaxInt
+	_ = s.value(n, 0)
+	return before[:len(before)-len(s.rest)]
+}
+
 // member scans a field or an item. A union's null is neither, as its index has
 // already taken a byte.
 func (s *scanner) member(n *node, depth int) error {

@@ -96,7 +96,7 @@ func TestManyNullsInUnionsAreNoFalseClaim(t *testing.T) {
 }
 
 func TestFlatSchemasAreNotScanned(t *testing.T) {
-	d, err := collect([]Option{parentFile}).define(nil)
+	d, err := collect([]Option{parentFile}).define(target{fit: checkRecord})
 	serdetest.NoError(t, err)
 	s := d.reader
 	serdetest.Equal(t, needsScan(s.root), false)

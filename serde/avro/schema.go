@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,17 +21,53 @@ type schema struct {
 type node struct {
 	kind     kind
 	logical  string
-	scale    int      // of a decimal
-	names    []string // a record's name and aliases, without namespaces
+	fullName string   // of a named type
+	names    []string // its name and aliases, without namespaces
 	size     int      // a fixed's bytes, or the number of an enum's symbols
+	symbols  []string // of an enum
+	fallback string   // an enum's default symbol
 	item     *node    // of an array or a map
 	branches []*node  // of a union
 	fields   []field  // of a record
+
+	precision, scale int // of a decimal
+}
+
+// describe names a type for a message.
+func (n *node) describe() string {
+	for name, k := range kindByName {
+		if k == n.kind && n.names == nil {
+			return name
+		}
+	}
+	return n.fullName
 }
 
 type field struct {
 	names []string // the name, then the aliases
 	*node
+	declared *tavro.SchemaField
+}
+
+// encodeDefault has the library write a record of only this field, from no value.
+func (f field) encodeDefault() ([]byte, error) {
+	if !f.declared.HasDefault {
+		return nil, errors.New("the writer lacks it, and it has no default")
+	}
+	own, err := f.declared.Type.Schema() // which defines all the names that it uses
+	if err != nil {
+		return nil, errors.New(cause(err))
+	}
+	alone := tavro.SchemaField{Name: "value", Type: *own.Root(), Default: f.declared.Default, HasDefault: true}
+	holder, err := (&tavro.SchemaNode{Type: "record", Name: "weirHolder", Fields: []tavro.SchemaField{alone}}).Schema()
+	var encoded []byte
+	if err == nil {
+		encoded, err = holder.Encode(map[string]any{})
+	}
+	if err != nil {
+		return nil, errors.New(cause(err))
+	}
+	return encoded, nil
 }
 
 type kind uint8
@@ -103,7 +140,7 @@ func (l *linker) build(from *tavro.SchemaNode, namespace string) *node {
 		l.kinds = append(l.kinds, k)
 	}
 	if from.OkLogicalType() {
-		n.logical, n.scale = from.LogicalType, from.Scale
+		n.logical, n.precision, n.scale = from.LogicalType, from.Precision, from.Scale
 	}
 	switch k {
 	case kindFixed:
@@ -111,7 +148,7 @@ func (l *linker) build(from *tavro.SchemaNode, namespace string) *node {
 		n.size = from.Size
 	case kindEnum:
 		l.define(n, from)
-		n.size = len(from.Symbols)
+		n.size, n.symbols, n.fallback = len(from.Symbols), from.Symbols, from.EnumDefault
 	case kindArray:
 		n.item = l.build(from.Items, namespace)
 	case kindMap:
@@ -124,7 +161,7 @@ func (l *linker) build(from *tavro.SchemaNode, namespace string) *node {
 		namespace = l.define(n, from)
 		for i := range from.Fields {
 			f := &from.Fields[i]
-			n.fields = append(n.fields, field{append([]string{f.Name}, f.Aliases...), l.build(&f.Type, namespace)})
+			n.fields = append(n.fields, field{append([]string{f.Name}, f.Aliases...), l.build(&f.Type, namespace), f})
 		}
 	default:
 	}
@@ -152,7 +189,7 @@ func kindOf(n *tavro.SchemaNode) (kind, bool) {
 // define records a named type and returns its namespace.
 func (l *linker) define(n *node, from *tavro.SchemaNode) string {
 	full := fullName(from)
-	l.named[full] = n
+	l.named[full], n.fullName = n, full
 	for _, name := range append([]string{full}, from.Aliases...) {
 		n.names = append(n.names, name[strings.LastIndexByte(name, '.')+1:])
 	}

@@ -27,10 +27,11 @@ import (
 // The serde is a [serde.Binder], a [serde.Canonical] and a [serde.Checker]. It
 // writes only once it is bound to a topic, which a topology does by itself.
 func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
-	d, err := collect(opts).define(derive[T])
-	if err == nil {
-		err = checkFit[T](d.reader)
+	t := reflect.TypeFor[T]()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
 	}
+	d, err := collect(opts).define(target{name: t.Name(), derive: derive[T], fit: checkFit[T]})
 	if err != nil {
 		return framing.Broken[T](err)
 	}

@@ -2,6 +2,7 @@ package framing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"sync/atomic"
@@ -168,11 +169,14 @@ func (s *Serde[T]) Decode(src []byte) (T, error) {
 		return zero, r.err
 	}
 	v, err := r.decode(src[headerSize:])
-	if err != nil {
-		return zero, fmt.Errorf("decode %s with schema id %d into %v: %w; check that the producer wrote it with that schema of this registry",
-			s.format.name(), id, reflect.TypeFor[T](), err)
+	if err == nil {
+		return v, nil
 	}
-	return v, nil
+	fix := "; check that the producer wrote it with that schema of this registry"
+	if errors.As(err, new(Explained)) {
+		fix = ""
+	}
+	return zero, fmt.Errorf("decode %s with schema id %d into %v: %w%s", s.format.name(), id, reflect.TypeFor[T](), err, fix)
 }
 
 // Keep implements [serde.Keeper].
