@@ -26,16 +26,20 @@ public final class HostedTopicPolicy implements CreateTopicPolicy, AlterConfigPo
 
   @Override
   public void validate(CreateTopicPolicy.RequestMetadata request) {
-    // The broker creates its own topics through the same policy.
-    if (!request.topic().startsWith("__")) {
-      request.configs().forEach(HostedTopicPolicy::check);
-    }
+    checkAll(request.topic(), request.configs());
   }
 
   @Override
   public void validate(AlterConfigPolicy.RequestMetadata request) {
     if (request.resource().type() == ConfigResource.Type.TOPIC) {
-      request.configs().forEach(HostedTopicPolicy::check);
+      checkAll(request.resource().name(), request.configs());
+    }
+  }
+
+  private static void checkAll(String topic, Map<String, String> settings) {
+    // The broker creates its own topics through both policies.
+    if (!topic.startsWith("__")) {
+      settings.forEach(HostedTopicPolicy::check);
     }
   }
 
