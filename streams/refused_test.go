@@ -56,6 +56,39 @@ func TestKafkaAParentIDTooLongToStoreFailsOnlyItsChild(t *testing.T) {
 	}
 }
 
+// Neither error has an offset to skip: one is of a stored table's key, and one lies past a repartition.
+func TestKafkaThePolicyGetsAnAppPastAKeyThatALaterStepMade(t *testing.T) {
+	lengthen := func(_, v string) (string, bool) {
+		return strings.ReplaceAll(v, "long", strings.Repeat("p", 1<<20)), true
+	}
+	first := func(_, left, _ string, _ bool) (string, error) { return left, nil }
+	for name, c := range map[string]struct {
+		define        func(*fixture, topology.Table[string, string])
+		without, with map[string]string
+	}{
+		"a stored table": {func(f *fixture, rows topology.Table[string, string]) {
+			writeText(f, ktable.Count(ktable.GroupBy(ktable.SkipUnchanged(rows, "last"), "by-parent", serde.String(), lengthen), "sizes"), "out")
+		}, map[string]string{"p": "1"}, map[string]string{"p": "2"}},
+		"a foreign key": {func(f *fixture, rows topology.Table[string, string]) {
+			writeText(f, ktable.ForeignKeyLeftJoin(rows, rows, "fk", lengthen, first), "out")
+		}, map[string]string{"a": "p"}, map[string]string{"a": "p", "bad": "p"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := setup(t, 1)
+			define := func(b *topology.Builder) { c.define(f, ktable.From(b, f.topic("in"))) }
+			f.send("in", "bad=long", "a=p")
+			_ = f.start(define).fails("too long to store", "set Config.OnFailure.Oversized")
+
+			f.config.OnFailure.Oversized = streams.Skip
+			app := f.start(define)
+			app.reaches("out", c.without)
+			f.send("in", "bad=p")
+			app.reaches("out", c.with)
+			app.stop()
+		})
+	}
+}
+
 func TestKafkaAKeyTooLongForItsChangelogIsStoredOnceTheLimitIsRaised(t *testing.T) {
 	f := setup(t, 1)
 	app := f.start(f.counting)

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"math"
+	"sync/atomic"
 
 	"github.com/weirstreams/weir/internal/state"
 )
@@ -99,8 +100,15 @@ func (t *Task) HaltAt(topic string, offset int64) { t.inputs[t.sub.inputIndex(to
 // Halted reports whether the task has come to the record named by HaltAt.
 func (t *Task) Halted() bool { return t.halted }
 
+// PauseWhile keeps the task from all work while a flag of Backpressure is up. The
+// readers that it waits for must not depend on it.
+func (t *Task) PauseWhile(flag *atomic.Bool) { t.paused = flag }
+
 // Ready reports whether Run would make progress.
 func (t *Task) Ready() bool {
+	if t.paused != nil && t.paused.Load() {
+		return false
+	}
 	if t.dueChore() != nil {
 		return true
 	}

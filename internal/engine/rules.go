@@ -10,9 +10,9 @@ const (
 	// noTimestamp is the time of a record that has none. It is written with that of its commit.
 	noTimestamp = -1
 
-	// latestTimestamp is in 2262. The client counts in nanoseconds, and would write any
+	// LatestTimestamp is in 2262. The client counts in nanoseconds, and would write any
 	// later time as another.
-	latestTimestamp = math.MaxInt64 / int64(time.Millisecond)
+	LatestTimestamp = math.MaxInt64 / int64(time.Millisecond)
 
 	// commitLeeway is for the time that passes between a record's check and the broker's.
 	commitLeeway = int64(time.Minute / time.Millisecond)
@@ -65,7 +65,7 @@ func (t *Task) timeCheckOf(topic string) TimeCheck {
 
 // Check returns the failure of a record with a time.
 func (c *TimeCheck) Check(at int64) error {
-	if ahead := at - c.task.wall; at >= 0 && at <= latestTimestamp && ahead <= c.after && -ahead <= c.before {
+	if ahead := at - c.task.wall; at >= 0 && at <= LatestTimestamp && ahead <= c.after && -ahead <= c.before {
 		return nil
 	}
 	return Blame(UserError, c.refusal(at))
@@ -81,7 +81,7 @@ func (c *TimeCheck) refusal(at int64) error {
 	switch {
 	case at == noTimestamp:
 		return nil
-	case at < 0 || at > latestTimestamp:
+	case at < 0 || at > LatestTimestamp:
 		return fmt.Errorf("the record's time is %s, and an output takes only times from 1970 to April 2262; %s", date, goOnAfterUserError)
 	case now-at > c.before:
 		bound, side = rules.Before, "back"

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirstreams/weir/internal/state"
@@ -92,6 +93,7 @@ type Task struct {
 	checkpoint Checkpoint
 	moved      bool // since the last seal
 	halted     bool
+	paused     *atomic.Bool // nil if it never is
 	ticked     bool
 	wall       int64 // as of the last Tick
 	busyAt     int64 // the wall time at which it last had input

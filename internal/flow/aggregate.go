@@ -16,6 +16,14 @@ type Accumulator[A any] struct {
 	time  int64
 }
 
+// advance keeps the later of two times. One that no output can take gives way to any,
+// or the row could never be written again.
+func (acc *Accumulator[A]) advance(time int64) {
+	if time > acc.time || acc.time > engine.LatestTimestamp {
+		acc.time = time
+	}
+}
+
 // An Aggregate is a table of accumulators. They stay decoded, so that one that
 // changes many times in a commit is encoded once.
 type Aggregate[K, A any] struct {
@@ -99,7 +107,9 @@ func (a *Aggregate[K, A]) change(id []byte, key *K, time int64, size int, fold F
 	if err != nil {
 		return false, WithKey(a.scope.Task, *key, err)
 	}
-	if !existed || time > a.acc.time {
+	if existed {
+		a.acc.advance(time)
+	} else {
 		a.acc.time = time
 	}
 	a.put(a.acc, size)

@@ -44,7 +44,7 @@ func (a *Aggregate[K, A]) Protect(id []byte, time int64, again func() (Fold[A], 
 		next := b
 		next.weight += replayCost + size
 		next.folds = append(b.folds, func(acc *Accumulator[A]) error { //nolint:gocritic // b keeps its length for the undo
-			acc.time = max(acc.time, time)
+			acc.advance(time)
 			return fold(acc)
 		})
 		a.keep(key, next)

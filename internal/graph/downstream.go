@@ -63,10 +63,13 @@ func (s *Scope) TimeCheck() *engine.TimeCheck {
 }
 
 // Backpressure returns the flag that is up while the readers of the Shuffle that follows
-// the step are far behind. It stays down if the step's changes may not merge.
+// the step are far behind.
 func (s *Scope) Backpressure() *atomic.Bool {
-	if s.Task.Backpressure == nil || s.graph.needsEveryUpdate(s.Step) {
+	if s.Task.Backpressure == nil {
 		return new(atomic.Bool)
 	}
 	return s.Task.Backpressure(s.Children[0].topic(s.appID))
 }
+
+// MayMerge reports whether the steps downstream can do with a key's last change alone.
+func (s *Scope) MayMerge() bool { return !s.graph.needsEveryUpdate(s.Step) }

@@ -239,3 +239,35 @@ func TestARecordThatMakesAnAccumulatorUnencodableIsLeftOut(t *testing.T) {
 	flowtest.WantTable(t, d, sums, map[string]float64{"k": 3})
 	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 1})
 }
+
+func TestAnAggregateThatHasStoredAnUnwritableTimeIsWrittenWithItsNextRecord(t *testing.T) {
+	in, counts := flowtest.Strings("in"), flowtest.Numbers("counts")
+	release := func(retimes bool) *topology.Builder {
+		b := topology.New()
+		changes := ktable.ToStream(kstream.Count(kstream.GroupByKey(kstream.From(b, in), "by-key"), "count"))
+		if retimes {
+			changes = kstream.Transform(changes, func(r topology.Record[string, int64]) ([]topology.Record[string, int64], error) {
+				r.Time = time.UnixMilli(1)
+				return []topology.Record[string, int64]{r}, nil
+			})
+		}
+		kstream.To(changes, counts)
+		return b
+	}
+	d := flowtest.Start(t, release(true), streamstest.Config{})
+	streamstest.SendRecord(d, in, textRecord{Key: "k", Value: "v", Time: time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)})
+	flowtest.WantWrites(t, d, counts, "k=1")
+	flowtest.Must(t, d.Restart(flowtest.Build(t, release(false))))
+	streamstest.SendRecord(d, in, textRecord{Key: "k", Value: "v", Time: time.UnixMilli(2)})
+	flowtest.WantWrites(t, d, counts, "k=2")
+}
+
+func TestALongKeyOfAGlobalTableStopsNothing(t *testing.T) {
+	b, in, rows := topology.New(), flowtest.Strings("in"), flowtest.Strings("rows")
+	kstream.To(kstream.JoinGlobal(kstream.From(b, in), ktable.Global(b, rows), flowtest.ByValue, func(_, _, row string) (string, error) { return row, nil }), results)
+	d, long := flowtest.Start(t, b, streamstest.Config{}), strings.Repeat("k", 1<<20+1)
+	streamstest.Send(d, rows, long, "found")
+	flowtest.Must(t, d.Commit())
+	streamstest.Send(d, in, "k", long)
+	flowtest.WantWrites(t, d, results, "k=found")
+}

@@ -34,6 +34,11 @@ type fanOut struct {
 // openFanOuts has resume called with each entry in its turn, which is then off the queue.
 func openFanOuts(scope *graph.Scope, resume func(fanOut) error) (q *fanOuts, err error) {
 	q = &fanOuts{task: scope.Task, backpressure: scope.Backpressure()}
+	if !scope.MayMerge() {
+		// The changes then wait in the task's input, where each is one row.
+		scope.Task.PauseWhile(q.backpressure)
+		q.backpressure = new(atomic.Bool)
+	}
 	q.agenda, err = flow.NewAgenda(scope, 0, q.lastDueRound, func(round int64, id, stored []byte) error {
 		q.entries--
 		time, from, err := flow.CutStamp(stored)

@@ -52,6 +52,9 @@ func TestBackpressureMergesNoChangesThatALaterStepNeeds(t *testing.T) {
 	r, _ := startReferrers(t, b, 1, "P")
 	r.backpressure.Store(true)
 	r.send("parents", "P=1", "P=2")
+	r.pass(rightRows)
+	flowtest.WantEqual(t, len(r.waiting[answers]), 0)
+	r.backpressure.Store(false)
 	r.pass(rightRows, answers)
 	flowtest.WantEqual(t, r.written(), []string{"P0000=P+1", "P0000=P+2"})
 }
