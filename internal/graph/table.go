@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 
@@ -20,9 +21,15 @@ type Reading struct {
 	Grouped bool
 
 	// Load returns the row that lies under such a key. Its value is the caller's to
-	// keep, and nil if there is no row.
-	Load func(p *state.Picture, key []byte) (value []byte, time int64, err error)
+	// keep, and nil if there is no row. A group past large bytes gives ErrLargeGroup.
+	Load func(p *state.Picture, key []byte, large int) (value []byte, time int64, err error)
+
+	// Items, if it is Grouped, visits the encoded values under such a key.
+	Items func(p *state.Picture, key []byte, visit func(item []byte) error) error
 }
+
+// ErrLargeGroup says to read a group through its Items.
+var ErrLargeGroup = errors.New("the group is too large to load at once")
 
 // A Table is a stored table, as a query needs to know it.
 type Table struct {

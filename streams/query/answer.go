@@ -2,12 +2,16 @@ package query
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams/internal/site"
 )
@@ -24,6 +28,9 @@ type request struct {
 	bounds
 	Rows  int `json:"rows,omitempty"`
 	Bytes int `json:"bytes,omitempty"`
+
+	Large int  `json:"large,omitempty"` // the size past which a group's values are left out
+	Items bool `json:"items,omitempty"` // asks for those of the Key
 }
 
 // A page is one partition's answer, as of one commit.
@@ -48,7 +55,7 @@ func (r *reader) answer(ctx context.Context, s *site.Site, q *request) (pages []
 			}
 			ids, more = ids[:min(len(ids), q.Rows)], len(ids) > q.Rows
 		}
-		loaded, err := r.load(p, ids, more, q.Bytes)
+		loaded, err := r.load(p, ids, more, q)
 		pages = append(pages, loaded)
 		return err
 	})
@@ -80,15 +87,21 @@ func (r *reader) storeKey(id []byte) []byte {
 	return flow.RowKey(nil, id)
 }
 
-func (r *reader) load(p *state.Picture, ids [][]byte, more bool, room int) (loaded page, err error) {
+func (r *reader) load(p *state.Picture, ids [][]byte, more bool, q *request) (loaded page, err error) {
+	room := q.Bytes
 	for i, id := range ids {
 		row := storedRow{ID: id}
 		if r.spec.Place.Wraps == 0 || flow.IsWindow(id) {
-			if row.Value, row.Time, err = r.spec.Load(p, r.storeKey(id)); err != nil {
+			row.Value, row.Time, err = r.spec.Load(p, r.storeKey(id), cmp.Or(q.Large, math.MaxInt))
+			row.Large = errors.Is(err, graph.ErrLargeGroup)
+			if err != nil && !row.Large {
 				return loaded, fmt.Errorf("the stored row of %s: %w", engine.Quote(id), err)
 			}
 		}
-		if row.Value != nil {
+		if row.Large {
+			room -= q.Large
+		}
+		if row.Value != nil || row.Large {
 			loaded.Rows = append(loaded.Rows, row)
 		}
 		room -= len(id) + len(row.Value)

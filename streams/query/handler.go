@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
 )
@@ -21,7 +19,7 @@ const largestURL = 16 << 10
 // A Served table is a [*Table] of any types, or a [*View].
 type Served interface {
 	untyped() *reader
-	serve(ctx context.Context, rawQuery string) (*listing, error)
+	serve(ctx context.Context, rawQuery string, out *body) error
 }
 
 // Handler returns the HTTP route for some tables, and for no others. Mount it on
@@ -47,20 +45,6 @@ func Handler(tables ...Served) (http.Handler, error) {
 
 type handler map[string]Served
 
-// A listing is the answer to a GET. A key that is not there is no 404, which a client
-// could not tell from that of a wrong URL.
-type listing struct {
-	Rows []shownRow `json:"rows"`
-	Next string     `json:"next,omitempty"`
-}
-
-type shownRow struct {
-	Key   json.RawMessage `json:"key"`
-	Start *time.Time      `json:"start,omitempty"`
-	End   *time.Time      `json:"end,omitempty"`
-	Value json.RawMessage `json:"value"`
-}
-
 type failure struct {
 	Error string `json:"error"`
 	Retry bool   `json:"retry,omitempty"`
@@ -79,27 +63,28 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 		fail(w, http.StatusNotFound, fmt.Errorf("no table %s is served here, only %q", engine.Quote([]byte(name)), slices.Sorted(maps.Keys(h))))
 	case r.Method == http.MethodGet, r.Method == http.MethodHead:
-		answer, err := t.serve(r.Context(), r.URL.RawQuery)
+		out := &body{w: w, timeout: t.untyped().timeout, contentType: jsonType}
+		err := t.serve(r.Context(), r.URL.RawQuery, out)
 		if err != nil {
 			err = t.untyped().explain(err)
 		}
-		reply(w, answer, err)
+		out.end(err)
 	case r.Method == http.MethodPost:
-		answer, err := t.untyped().servePeer(w, r)
+		err := t.untyped().servePeer(w, r)
 		if errors.As(err, new(refusal)) || errors.As(err, new(*http.MaxBytesError)) {
 			w.Header().Set("Connection", "close")
 		}
-		reply(w, answer, err)
+		if err != nil {
+			replyError(w, err)
+		}
 	default:
 		w.Header().Set("Allow", "GET, HEAD, POST")
 		fail(w, http.StatusMethodNotAllowed, errors.New("tables are read-only; use GET"))
 	}
 }
 
-func reply[T any](w http.ResponseWriter, answer *T, err error) {
+func replyError(w http.ResponseWriter, err error) {
 	switch {
-	case err == nil:
-		write(w, http.StatusOK, answer)
 	case errors.Is(err, ErrRetry):
 		w.Header().Set("Retry-After", "1")
 		fail(w, http.StatusServiceUnavailable, err)
@@ -120,80 +105,18 @@ func fail(w http.ResponseWriter, code int, err error) {
 	write(w, code, failure{text, code == http.StatusServiceUnavailable})
 }
 
-func write[T any](w http.ResponseWriter, code int, body T) {
-	w.Header().Set("Content-Type", "application/json")
+const jsonType = "application/json"
+
+func write[T any](w http.ResponseWriter, code int, answer T) {
+	begin(w, code, jsonType)
+	_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has gone
+}
+
+func begin(w http.ResponseWriter, code int, contentType string) {
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the client has gone
 }
 
 func (r *reader) untyped() *reader { return r }
-
-func (t *Table[K, V]) serve(ctx context.Context, rawQuery string) (*listing, error) {
-	q, err := t.parse(rawQuery)
-	if err != nil {
-		return nil, err
-	}
-	if q.stale {
-		t = t.Stale()
-	}
-	l := &listing{Rows: []shownRow{}}
-	if q.key != nil {
-		row, err := t.find(ctx, q.key)
-		if row != nil && err == nil {
-			err = t.show(l, row)
-		}
-		return l, err
-	}
-	var last []byte
-	room := pageBytes
-	for row, err := range t.scan(ctx, q.bounds, q.limit+1) {
-		if err == nil && (len(l.Rows) == q.limit || room <= 0) {
-			l.Next = cursorMark + base64.RawURLEncoding.EncodeToString(last)
-			break
-		}
-		if err == nil {
-			err = t.show(l, row)
-		}
-		if err != nil {
-			return nil, err
-		}
-		last, room = row.ID, room-len(row.ID)-len(row.Value)
-	}
-	return l, nil
-}
-
-func (t *Table[K, V]) show(l *listing, stored *storedRow) error {
-	row, err := t.rowOf(stored)
-	if err != nil {
-		return err
-	}
-	var shown shownRow
-	key := reflect.ValueOf(&row.Key).Elem()
-	if t.order.windowed {
-		key, shown.Start, shown.End = windowParts(key)
-	}
-	if key.Type() == reflect.TypeFor[[]byte]() {
-		key = reflect.ValueOf(new(string(key.Bytes()))).Elem()
-	}
-	if shown.Key, err = toJSON(key); err == nil {
-		shown.Value, err = toJSON(reflect.ValueOf(&row.Value).Elem())
-	}
-	if err == nil && t.order.windowed {
-		_, err = json.Marshal(shown) // a time's year must have four digits
-	}
-	if err != nil {
-		return fmt.Errorf("key %s: the row has no JSON form: %w", quote(row.Key), err)
-	}
-	l.Rows = append(l.Rows, shown)
-	return nil
-}
-
-// windowParts takes apart an addressable topology.Windowed, whose type argument
-// generic code cannot name.
-func windowParts(window reflect.Value) (key reflect.Value, start, end *time.Time) {
-	start, _ = reflect.TypeAssert[*time.Time](window.FieldByName("Start").Addr())
-	end, _ = reflect.TypeAssert[*time.Time](window.FieldByName("End").Addr())
-	return window.FieldByName("Key"), start, end
-}

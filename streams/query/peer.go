@@ -47,30 +47,40 @@ func clientFor(config Config) *http.Client {
 // A peerError lasts until somebody mends the other instance, or the way to it.
 type peerError struct{ error }
 
-func (r *reader) forward(ctx context.Context, s *site.Site, peer site.Peer, q *request) ([]page, error) {
+// post returns another instance's answer if it is a success.
+func (r *reader) post(ctx context.Context, s *site.Site, peer site.Peer, q *request) (_ *http.Response, url string, err error) {
 	if peer.Address == "" {
-		return nil, peerError{fmt.Errorf("it has partition %d, and no address; set streams.Config.Address on every instance, and serve the table there with query.Handler", q.Partitions[0])}
+		return nil, "", peerError{fmt.Errorf("it has partition %d, and no address; set streams.Config.Address on every instance, and serve the table there with query.Handler", q.Partitions[0])}
 	}
 	q.Format, q.Changelog = peerFormat, s.Changelogs[r.spec.Store]
-	body, _ := json.Marshal(q) // bytes and integers always encode
-	url := strings.TrimSuffix(peer.Address, "/") + routePath + r.spec.Name
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	text, _ := json.Marshal(q) // bytes and integers always encode
+	url = strings.TrimSuffix(peer.Address, "/") + routePath + r.spec.Name
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(text))
 	if err != nil {
-		return nil, peerError{err}
+		return nil, url, peerError{err}
 	}
 	post.Header.Set("Content-Type", "application/json")
 	post.Header["Idempotency-Key"] = nil // which lets the client try again on a connection that had closed
 	response, err := r.client.Do(post)
 	if err != nil {
 		if fix := handshake.TLSFix(err); fix != "" {
-			return nil, peerError{fmt.Errorf("%w; %s; the TLS settings are those of query.Config.Client", err, fix)}
+			return nil, url, peerError{fmt.Errorf("%w; %s; the TLS settings are those of query.Config.Client", err, fix)}
 		}
-		return nil, site.Retry("%w", err)
+		return nil, url, site.Retry("%w", err)
+	}
+	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		return nil, url, failureOf(url, response)
+	}
+	return response, url, nil
+}
+
+func (r *reader) forward(ctx context.Context, s *site.Site, peer site.Peer, q *request) ([]page, error) {
+	response, url, err := r.post(ctx, s, peer, q)
+	if err != nil {
+		return nil, err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, failureOf(url, response)
-	}
 	text, err := io.ReadAll(response.Body)
 	if err != nil {
 		return nil, site.Retry("the answer from %s broke off: %w", url, err)
@@ -101,30 +111,35 @@ func failureOf(url string, response *http.Response) error {
 	}
 }
 
-func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) (*peerAnswer, error) {
+// servePeer writes the answer, unless it returns an error.
+func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) error {
 	if post.ContentLength > largestRequest {
-		return nil, &http.MaxBytesError{Limit: largestRequest}
+		return &http.MaxBytesError{Limit: largestRequest}
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // not every server has deadlines
-	body, err := io.ReadAll(http.MaxBytesReader(w, post.Body, largestRequest))
+	text, err := io.ReadAll(http.MaxBytesReader(w, post.Body, largestRequest))
 	var q request
 	if err == nil {
 		_ = control.SetReadDeadline(time.Time{})
-		err = json.Unmarshal(body, &q)
+		err = json.Unmarshal(text, &q)
 	}
 	if err != nil {
-		return nil, refuse("the body is no request of another instance: %w; to read the table, use GET", err)
+		return refuse("the body is no request of another instance: %w; to read the table, use GET", err)
 	}
 	if q.Format != peerFormat {
-		return nil, refuse("the request has format %d, and this release knows format %d; to read the table, use GET", q.Format, peerFormat)
+		return refuse("the request has format %d, and this release knows format %d; to read the table, use GET", q.Format, peerFormat)
 	}
 	s, err := r.site()
 	if err == nil {
 		err = r.check(s, &q)
 	}
 	if err != nil {
-		return nil, err
+		return err
+	}
+	if q.Items {
+		r.serveItems(post.Context(), s, &q, w)
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(post.Context(), r.timeout)
 	defer cancel()
@@ -132,7 +147,10 @@ func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) (*peerAnsw
 	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrRetry) {
 		err = site.Retry("it took over %v, which is Config.Timeout", r.timeout)
 	}
-	return &peerAnswer{peerFormat, pages}, err
+	if err == nil {
+		write(w, http.StatusOK, peerAnswer{peerFormat, pages})
+	}
+	return err
 }
 
 func (r *reader) check(s *site.Site, q *request) error {
@@ -143,6 +161,8 @@ func (r *reader) check(s *site.Site, q *request) error {
 		return refuse("the request must name some partitions, each once")
 	case q.Key == nil && (q.Rows < 1 || q.Rows > largestPage || q.Bytes > pageBytes/len(distinct)):
 		return refuse("a page may have 1 to %d rows, and all pages together %d bytes", largestPage, pageBytes)
+	case q.Items && (!r.spec.Grouped || q.Key == nil || len(distinct) > 1):
+		return refuse("items are those of one key of a collected table, in one partition")
 	case q.Changelog != s.Changelogs[r.spec.Store]:
 		return site.Retry("its address leads to another app")
 	case int(distinct[len(distinct)-1]) >= count:

@@ -39,6 +39,7 @@ type storedRow struct {
 	ID    []byte `json:"id"`
 	Value []byte `json:"value"`
 	Time  int64  `json:"time"`
+	Large bool   `json:"large,omitempty"` // a group, whose Value is left out
 
 	partition int32
 	rank      []byte

@@ -13,7 +13,7 @@ import (
 // ask returns a page for each of a request's partitions, or none at all. It asks the
 // instances at once, and each for all that it has.
 func (r *reader) ask(ctx context.Context, s *site.Site, q request) (pages []page, err error) {
-	q.Stale = r.stale
+	q.Stale, q.Large = r.stale, largeGroup
 	left := map[int32][]site.Peer{}
 	for _, partition := range q.Partitions {
 		if left[partition] = r.candidates(s, partition); len(left[partition]) == 0 {

@@ -45,6 +45,9 @@ type Table[K, V any] struct {
 	reader
 	keys   serde.Serde[K]
 	values serde.Serde[V]
+
+	list    listSerde[V]  // of a collected table
+	sorting chan struct{} // held while a large group is in memory, to be shown in its order
 }
 
 // Open returns the app's table with a name: that of the step that stores it, or for a
@@ -91,7 +94,10 @@ func newTable[K, V any](spec graph.Table, config Config, at func() (*site.Site, 
 	t := &Table[K, V]{
 		keys:   flow.Bind(keys, serde.Binding{Topic: spec.KeyTopic, Key: true}),
 		values: flow.Bind(values, serde.Binding{Topic: spec.Topic, Internal: !spec.Global}),
+
+		sorting: make(chan struct{}, 1),
 	}
+	t.list, _ = t.values.(listSerde[V])
 	t.reader = reader{
 		spec: spec, site: at, client: clientFor(config), timeout: cmp.Or(config.Timeout, 5*time.Second),
 		order: newOrder(spec, func(id []byte) (reflect.Value, error) {
@@ -119,12 +125,12 @@ func (t *Table[K, V]) Get(ctx context.Context, key K) (value V, found bool, err 
 		row, err = t.find(ctx, id)
 	}
 	if row != nil && err == nil {
-		value, err = t.valueOf(row)
+		value, found, err = t.valueOf(ctx, row)
 	}
 	if err != nil {
 		return value, false, t.explain(fmt.Errorf("key %s: %w", quote(key), err))
 	}
-	return value, row != nil, nil
+	return value, found, nil
 }
 
 // Range yields the rows from first to last, both included, of all partitions, in the
@@ -177,14 +183,15 @@ func (t *Table[K, V]) rows(ctx context.Context, within func() (bounds, error)) i
 		}
 		for stored, err := range t.scan(ctx, b, firstPage) {
 			var row topology.Pair[K, V]
+			var found bool
 			if err == nil {
-				row, err = t.rowOf(stored)
+				row, found, err = t.rowOf(ctx, stored)
 			}
 			if err != nil {
 				yield(topology.Pair[K, V]{}, t.explain(err))
 				return
 			}
-			if !yield(row, nil) {
+			if found && !yield(row, nil) {
 				return
 			}
 		}
@@ -248,25 +255,33 @@ func (t *Table[K, V]) keyOf(id []byte) (key K, err error) {
 	return key, err
 }
 
-func (t *Table[K, V]) valueOf(stored *storedRow) (value V, err error) {
+// valueOf finds none if a large group has become empty since its page was read.
+func (t *Table[K, V]) valueOf(ctx context.Context, stored *storedRow) (value V, found bool, err error) {
+	if stored.Large {
+		err = t.withItems(ctx, stored, func(items iter.Seq[[]byte]) (err error) {
+			value, err = t.list.WeirCollect(items)
+			return err
+		})
+		return value, err == nil && reflect.ValueOf(value).Len() > 0, err
+	}
 	err = engine.Catch(func() (err error) {
 		value, err = t.values.Decode(stored.Value)
 		return err
 	})
 	if err != nil {
-		err = fmt.Errorf("cannot decode the value: %w", err)
+		return value, false, fmt.Errorf("cannot decode the value: %w", err)
 	}
-	return value, err
+	return value, true, nil
 }
 
-func (t *Table[K, V]) rowOf(stored *storedRow) (row topology.Pair[K, V], err error) {
+func (t *Table[K, V]) rowOf(ctx context.Context, stored *storedRow) (row topology.Pair[K, V], found bool, err error) {
 	if row.Key, err = t.keyOf(stored.ID); err != nil {
-		return row, err
+		return row, false, err
 	}
-	if row.Value, err = t.valueOf(stored); err != nil {
+	if row.Value, found, err = t.valueOf(ctx, stored); err != nil {
 		err = fmt.Errorf("key %s: %w", quote(row.Key), err)
 	}
-	return row, err
+	return row, found, err
 }
 
 func (r *reader) explain(err error) error {

@@ -35,7 +35,7 @@ func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) to
 		}
 	}
 	n.Reading = flow.NewReading[G, []V](sortedList[V]{listSerde[V]{g.in.Values}, compare}, readGroup)
-	n.Reading.Grouped = true
+	n.Reading.Grouped, n.Reading.Items = true, readItems
 	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys, Values: listSerde[V]{g.in.Values}})
 }
 
@@ -94,9 +94,13 @@ func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
 }
 
 // readGroup is load for a query. It gives the values as a listSerde writes them.
-func readGroup(p *state.Picture, key []byte) (list []byte, latest int64, err error) {
+func readGroup(p *state.Picture, key []byte, large int) (list []byte, latest int64, err error) {
 	err = p.Scan(key, func(_, stored []byte) error {
 		time, encoded, err := flow.CutStamp(stored)
+		if len(list)+len(encoded) > large {
+			list = nil
+			return graph.ErrLargeGroup
+		}
 		if list == nil {
 			list = []byte{listFormat}
 		}
@@ -104,4 +108,14 @@ func readGroup(p *state.Picture, key []byte) (list []byte, latest int64, err err
 		return err
 	})
 	return list, latest, err
+}
+
+func readItems(p *state.Picture, key []byte, visit func(item []byte) error) error {
+	return p.Scan(key, func(_, stored []byte) error {
+		_, encoded, err := flow.CutStamp(stored)
+		if err != nil {
+			return err
+		}
+		return visit(encoded)
+	})
 }
