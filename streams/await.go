@@ -81,7 +81,7 @@ func (t *task) askLeader(feed *feed) {
 	ctx, cancel := context.WithTimeout(t.ctx, askTimeout)
 	defer cancel()
 	known := feed.end.Load()
-	next, pending, err := replay.Pending(ctx, t.in.client, feed.topic, feed.partition, feed.taken)
+	next, pending, err := replay.Pending(ctx, t.in.prober, feed.topic, feed.partition, feed.taken)
 	feed.taken, feed.awaited = next, time.Now()
 	if err == nil && !pending {
 		feed.end.CompareAndSwap(known, next) // lower, if the log was cut short by an unclean election

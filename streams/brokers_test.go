@@ -20,19 +20,24 @@ import (
 )
 
 // setupOdd is setup on a fake broker that the test can make behave as other clusters do.
-func setupOdd(t *testing.T, opts ...kfake.Opt) (*fixture, *kfake.Cluster) {
+func setupOdd(t *testing.T) (*fixture, *kfake.Cluster) {
 	t.Parallel()
-	broker, err := kfake.NewCluster(append(opts, kfake.NumBrokers(1))...)
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(broker.Close)
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.MetadataMinAge(10*time.Millisecond))
+	return setupAt(t, broker.ListenAddrs()), broker
+}
+
+// setupAt is setup on brokers that are the test's own.
+func setupAt(t *testing.T, brokers []string) *fixture {
+	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)
-	return setupOn(t, &kafkatest.Cluster{Brokers: broker.ListenAddrs(), Admin: kadm.NewClient(client), Client: client}, 1), broker
+	return setupOn(t, &kafkatest.Cluster{Brokers: brokers, Admin: kadm.NewClient(client), Client: client}, 1)
 }
 
 // counts sends one more record, and waits until an instance has counted n.

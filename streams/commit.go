@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -99,7 +100,9 @@ func (in *instance) confirm(sealed []report) error {
 	in.borrow()
 	for _, r := range sealed {
 		for i, changes := range r.work.Changes {
-			if err := changes.Commit(r.changelogEnds[i]); err != nil {
+			last := r.lastChanges[i]
+			changes.SetFingerprint(replay.Fingerprints{r.task.partition: last}.String())
+			if err := changes.Commit(last.Offset + 1); err != nil {
 				return err
 			}
 		}

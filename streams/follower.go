@@ -126,6 +126,7 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 	if !atEnd {
 		t.setReadable(false)
 	}
+	t.store.SetFingerprint(replay.Fingerprints{t.partition: replay.FingerprintOf(p.Records[len(p.Records)-1])}.String())
 	err := t.store.Restore(func(yield func(key, value []byte) bool) {
 		for _, r := range p.Records {
 			if r.Attrs.IsControl() {

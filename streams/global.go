@@ -21,6 +21,7 @@ type loader struct {
 	*engine.GlobalCopy
 	in *instance
 
+	last     replay.Fingerprints
 	behind   map[int32]bool // the partitions that had more at their last fetch
 	loaded   chan struct{}  // closed once it has all that the topic had at first
 	loading  bool
@@ -65,9 +66,11 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 		return nil, err
 	}
 	l := &loader{in: in, behind: map[int32]bool{}, loaded: make(chan struct{}), loading: true, reported: time.Now()}
+	log.Has = in.logHas(ctx, g.Topic)
 	if l.GlobalCopy, err = in.plan.OpenGlobal(g, in.db, log); err != nil {
 		return nil, err
 	}
+	l.last = replay.ParseFingerprints(l.Rows().Fingerprint())
 	if l.Lost {
 		in.log.Warn("loading a global table again, as its topic no longer has the offsets where the copy stood", "topic", g.Topic)
 	}
@@ -113,6 +116,8 @@ func (l *loader) take(p kgo.FetchPartition) error {
 				taken++
 			}
 		}
+		l.last[p.Partition] = replay.FingerprintOf(p.Records[len(p.Records)-1])
+		l.Rows().SetFingerprint(l.last.String())
 		dropped, err := l.Apply(p.Partition, records)
 		if err != nil {
 			return err

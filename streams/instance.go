@@ -33,6 +33,7 @@ type instance struct {
 	shares       shares
 	db           *state.DB
 	client       *kgo.Client
+	prober       *kgo.Client // for single fetches
 	admin        *kadm.Client
 	topics       *topics.Keeper
 	meta         *meta.Reader
@@ -107,6 +108,10 @@ const (
 var errStopTimeout = errors.New("the last commit did not end in time")
 
 func (in *instance) run(ctx context.Context) (err error) {
+	if in.prober, err = kgo.NewClient(in.readOptions()...); err != nil {
+		return err
+	}
+	defer in.prober.Close()
 	in.alive, in.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer in.background.Wait()
 	defer in.fail(nil)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -42,12 +41,11 @@ func newPoller(in *instance, topics []string, more ...kgo.Opt) (p *poller, err e
 	if err != nil {
 		return nil, err
 	}
-	p.options = in.readOptions(append([]kgo.Opt{
+	p.options = in.readOptions(slices.Concat([]kgo.Opt{
 		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
 		kgo.FetchMaxBytes(int32(in.shares.fetch())),
 		kgo.FetchMaxPartitionBytes(int32(in.shares.fetch() / 4)),
-		kgo.WithDecompressor(p.unpacker),
-	}, more...)...)
+	}, p.unpacker.Options(), more)...)
 	return p, p.connect(topics)
 }
 
@@ -68,9 +66,6 @@ func (p *poller) connect(topics []string, more ...kgo.Opt) error {
 	return nil
 }
 
-// failurePause keeps the client, which would fetch again at once, from hammering a broker that fails.
-const failurePause = 250 * time.Millisecond
-
 func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
 	defer func() { p.client.Close() }()
 	defer close(p.stopped)
@@ -83,14 +78,7 @@ func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
 		for _, change := range changes {
 			change()
 		}
-		fetches := p.unpacker.Poll(ctx, p.client)
-		take(fetches)
-		if fetches.Err() != nil && fetches.Empty() {
-			select {
-			case <-time.After(failurePause):
-			case <-ctx.Done():
-			}
-		}
+		take(p.unpacker.Poll(ctx, p.client))
 		cancel()
 	}
 }

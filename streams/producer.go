@@ -16,6 +16,7 @@ import (
 	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -26,6 +27,7 @@ type producer struct {
 	client  *kgo.Client
 	id      string
 	timeout time.Duration
+	traced  bool // a hook may look for a trace in a record's context
 
 	open          bool                  // a transaction has begun and not ended
 	envelopes     []*kgo.Record         // its records for repartition topics
@@ -69,10 +71,14 @@ func (in *instance) renewProducer(ctx context.Context) error {
 func (in *instance) transactionalID(instance string) string { return in.config.AppID + "/" + instance }
 
 func newProducer(in *instance, versions kgo.Opt) (*producer, error) {
-	p := &producer{in: in, id: in.transactionalID(in.id)}
+	p := &producer{in: in, id: in.transactionalID(in.id), traced: seesRecords(in.client)}
+	var hooks []kgo.Hook
+	if p.traced {
+		hooks = append(hooks, untracer{in.topics.Internal})
+	}
 	var err error
 	p.client, err = kgo.NewClient(in.config.clientOptions(
-		kgo.TransactionalID(p.id), versions,
+		kgo.TransactionalID(p.id), versions, kgo.WithHooks(hooks...),
 		kgo.BrokerMaxWriteBytes(in.largestRequest()),
 		// A batch that the broker finds too large fails whole, and is not split.
 		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(in.batchLimit(topic)) }),
@@ -84,7 +90,7 @@ func newProducer(in *instance, versions kgo.Opt) (*producer, error) {
 	return p, nil
 }
 
-// commit runs one transaction, and fills in each report's changelogEnds.
+// commit runs one transaction, and fills in each report's lastChanges.
 func (p *producer) commit(sealed []report) error {
 	ctx, cancel := context.WithTimeout(p.in.alive, p.timeout)
 	defer cancel()
@@ -118,7 +124,7 @@ func (p *producer) commit(sealed []report) error {
 
 	for i := range sealed {
 		for _, record := range last[i] {
-			sealed[i].changelogEnds = append(sealed[i].changelogEnds, record.Offset+1)
+			sealed[i].lastChanges = append(sealed[i].lastChanges, replay.FingerprintOf(record))
 		}
 	}
 	return nil
@@ -134,6 +140,9 @@ func (p *producer) produce(ctx context.Context, id taskID, work *engine.Work) (l
 			record.Timestamp, record.Headers = now, engine.ConvertHeaders[kgo.RecordHeader](r.Headers)
 			if !write.Repartition && r.Time >= 0 {
 				record.Timestamp = time.UnixMilli(r.Time)
+			}
+			if p.traced {
+				record.Context = engine.TraceContext(ctx, r.Headers)
 			}
 			done := recycle
 			if write.Repartition {

@@ -25,7 +25,7 @@ func (t *task) recover(s *survey) error {
 		return err
 	}
 	from.OutputHeaders = t.outputHeaders(s)
-	stores, err := t.in.openStores(t.taskID, s)
+	stores, err := t.in.openStores(t.ctx, t.taskID, s)
 	if err != nil {
 		return err
 	}

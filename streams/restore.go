@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/streams/internal/replay"
 )
 
 const (
@@ -28,9 +29,20 @@ func (in *instance) changelogID(store engine.Store) string {
 	return fmt.Sprintf("%s/%x", in.topics.Cluster, in.topics.IDs[store.Changelog])
 }
 
+// logHas returns the function with which a store finds out whether it is of a topic's history.
+func (in *instance) logHas(ctx context.Context, topic string) func(fingerprint string) (bool, error) {
+	return func(fingerprint string) (has bool, err error) {
+		err = in.persist(ctx, "a store's topic", func(ctx context.Context) (err error) {
+			has, err = replay.ParseFingerprints(fingerprint).In(ctx, in.prober, topic)
+			return err
+		})
+		return has, err
+	}
+}
+
 // openStores finds where a task's stores stand, and empties those that a replay
 // would not make right.
-func (in *instance) openStores(id taskID, s *survey) (*restoration, error) {
+func (in *instance) openStores(ctx context.Context, id taskID, s *survey) (*restoration, error) {
 	r := &restoration{in: in, arrived: make(chan *tail, len(id.sub.Stores))}
 	for _, spec := range id.sub.Stores {
 		t := &tail{
@@ -42,6 +54,7 @@ func (in *instance) openStores(id taskID, s *survey) (*restoration, error) {
 			return nil, err
 		}
 		log := state.Changelog{ID: in.changelogID(spec), Start: s.meta.Horizon(spec.Changelog, id.partition), End: t.end, Tombstones: s.meta.Tombstones(spec.Changelog)}
+		log.Has = in.logHas(ctx, spec.Changelog)
 		if t.from, err = t.store.Resume(log); err != nil {
 			return nil, err
 		}

@@ -30,7 +30,7 @@ func (b *standby) run(ctx context.Context, in *instance, id taskID, s *survey) e
 	if err := s.wait(ctx); err != nil {
 		return err
 	}
-	r, err := in.openStores(id, s)
+	r, err := in.openStores(ctx, id, s)
 	if err == nil {
 		defer r.shelve()()
 		b.following.Store(r)

@@ -13,6 +13,7 @@ import (
 	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams/internal/assign"
 	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -45,10 +46,10 @@ func (in *instance) inputsOf(id taskID) iter.Seq2[int, engine.Input] {
 
 // A report is a task's sealed work, or the error that ended it.
 type report struct {
-	task          *task
-	work          *engine.Work
-	changelogEnds []int64 // once committed, for each of the work's Changes
-	err           error
+	task        *task
+	work        *engine.Work
+	lastChanges []replay.Fingerprint // once committed, for each of the work's Changes
+	err         error
 }
 
 // A task is the goroutine around one of the engine's tasks. It lives from one

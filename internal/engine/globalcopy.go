@@ -17,6 +17,8 @@ type GlobalLog struct {
 	ID           string        // differs for another cluster, and for a topic that was made again
 	Starts, Ends []int64       // by partition
 	Tombstones   time.Duration // how long compaction keeps a deletion
+
+	Has func(fingerprint string) (bool, error) // as in a state.Changelog
 }
 
 // A GlobalCopy loads a global table into a store. One goroutine uses it, while
@@ -53,6 +55,7 @@ func (g Global) Open(db *state.DB, log GlobalLog, policy Policy) (c *GlobalCopy,
 	defer c.store.Abort() // to let go of the files that it has read
 	whole := state.Changelog{
 		ID: fmt.Sprint(log.ID, "/", len(log.Ends), "/", g.Keys, "/", globalFormat), End: sumOffsets(log.Ends), Tombstones: log.Tombstones,
+		Has: log.Has,
 	}
 	if from, err := c.store.Resume(whole); from == 0 || err != nil {
 		return c, err

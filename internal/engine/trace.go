@@ -11,7 +11,8 @@ var (
 	tracePrefixes = []string{"x-b3-", "uberctx-", "x-datadog-"}
 )
 
-func isTrace(h Header) bool {
+// IsTrace reports whether a header carries a trace.
+func IsTrace(h Header) bool {
 	return slices.ContainsFunc(traceNames, func(name string) bool { return strings.EqualFold(h.Key, name) }) ||
 		slices.ContainsFunc(tracePrefixes, func(prefix string) bool {
 			return len(h.Key) > len(prefix) && strings.EqualFold(h.Key[:len(prefix)], prefix)
@@ -28,11 +29,11 @@ func (t *Task) Trace() []Header {
 }
 
 func traceOf(headers []Header) (trace []Header) {
-	if !slices.ContainsFunc(headers, func(h Header) bool { return !isTrace(h) }) {
+	if !slices.ContainsFunc(headers, func(h Header) bool { return !IsTrace(h) }) {
 		return headers
 	}
 	for _, h := range headers {
-		if isTrace(h) {
+		if IsTrace(h) {
 			trace = append(trace, h)
 		}
 	}

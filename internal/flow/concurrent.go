@@ -58,7 +58,7 @@ func slowJob[K, V, W any](scope *graph.Scope, m Message[K, V], f func(context.Co
 	watch := WatchValue(scope, &m.Value)
 	return engine.Job{
 		Work: func(ctx context.Context) (err error) {
-			next.Value, err = f(ctx, m.Key, m.Value)
+			next.Value, err = f(engine.TraceContext(ctx, m.Headers), m.Key, m.Value)
 			return err
 		},
 		Then: func() error {

@@ -7,6 +7,8 @@ type position struct {
 	Changelog string    `json:"changelog"`
 	Next      int64     `json:"next"`
 	CaughtUp  time.Time `json:"caughtUp"` // when it last lacked nothing, or began from empty
+
+	Fingerprint string `json:"fingerprint,omitempty"` // of the last record that it took, or of a later one
 }
 
 // A Changelog describes the partition that holds a store's durable copy.
@@ -14,6 +16,9 @@ type Changelog struct {
 	ID         string        // differs for another cluster, and for a topic that was made again
 	Start, End int64         // its offsets
 	Tombstones time.Duration // how long compaction keeps a deletion
+
+	// Has reports whether the log has the record with a fingerprint. It is asked only of a store that was given one.
+	Has func(fingerprint string) (bool, error)
 }
 
 // Resume returns the offset from which log must be replayed into the store. A
@@ -21,9 +26,9 @@ type Changelog struct {
 func (s *Store) Resume(log Changelog) (int64, error) {
 	at := s.layers.Load().position
 	if at.Next > 0 {
-		reason := at.unfit(log)
-		if reason == "" {
-			return at.Next, nil
+		reason, err := at.unfit(log)
+		if reason == "" || err != nil {
+			return at.Next, err
 		}
 		s.db.log.Warn("rebuilding a store from its changelog", "store", s.disk.name, "reason", reason)
 		if err := s.db.erase(s); err != nil {
@@ -34,17 +39,35 @@ func (s *Store) Resume(log Changelog) (int64, error) {
 	return 0, nil
 }
 
-func (p position) unfit(log Changelog) (reason string) {
+func (p position) unfit(log Changelog) (reason string, err error) {
 	switch {
 	case p.Changelog != log.ID:
-		return "it belongs to another cluster or topic"
+		return "it belongs to another cluster or topic", nil
 	case p.Next < log.Start || p.Next > log.End:
-		return "it lies outside the changelog's offsets"
+		return "it lies outside the changelog's offsets", nil
 	case time.Since(p.CaughtUp) > log.Tombstones && log.End-p.Next > 1: // the last record is never cleaned away
-		return "it is older than the deletions that the changelog still holds"
+		return "it is older than the deletions that the changelog still holds", nil
+	case p.Fingerprint == "":
+		return "", nil
 	}
-	return ""
+	has, err := log.Has(p.Fingerprint)
+	if has || err != nil {
+		return "", err
+	}
+	return "the changelog does not have the record that it ends with, as after Kafka was restored from a backup", nil
 }
+
+// Fingerprint returns what SetFingerprint was last given, unless the store has been emptied since.
+func (s *Store) Fingerprint() string { return s.layers.Load().position.Fingerprint }
+
+// SetFingerprint identifies the last of the records that are about to be restored or
+// committed. It comes first, so that no crash leaves rows that are newer than it.
+func (s *Store) SetFingerprint(fingerprint string) {
+	s.change(func(l *layers) { l.position.Fingerprint = fingerprint })
+}
+
+// SetFingerprint is that of the store whose changes they are.
+func (c *Changes) SetFingerprint(fingerprint string) { c.store.SetFingerprint(fingerprint) }
 
 // CaughtUp records that the store lacks nothing of a changelog that ends at next.
 func (s *Store) CaughtUp(next int64) {

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +19,7 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/handshake"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
@@ -28,7 +27,10 @@ import (
 	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
-const auditEvery = 2 * time.Second
+const (
+	auditEvery    = 2 * time.Second
+	unpackedBytes = 16 << 20 // the room for records that compress unusually well
+)
 
 var errTopicChanged = errors.New("the topic was replaced, or has gained partitions")
 
@@ -41,6 +43,7 @@ type follower struct {
 	db     *state.DB
 	shelf  *site.Shelf
 
+	last   replay.Fingerprints
 	loaded chan struct{}
 	once   sync.Once
 }
@@ -62,14 +65,19 @@ func (f *follower) run(ctx context.Context) error {
 
 func (f *follower) follow(ctx context.Context, first bool) error {
 	topic := f.global.Topic
-	client, err := kgo.NewClient(slices.Concat(
+	options := slices.Concat(
 		[]kgo.Opt{kgo.ClientID("weir-view"), kgo.DisableClientMetrics(), kgo.MetadataMinAge(100 * time.Millisecond), kgo.FetchMaxBytes(4 << 20)},
 		f.config.ClientOptions,
 		[]kgo.Opt{
 			kgo.SeedBrokers(f.config.Brokers...), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: nil}),
-			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(500 * time.Millisecond),
+			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(5 * time.Second),
 			kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
-		})...)
+		})
+	unpacker, err := clients.NewUnpacker(options, func() int64 { return unpackedBytes })
+	var client *kgo.Client
+	if err == nil {
+		client, err = kgo.NewClient(append(options, unpacker.Options()...)...)
+	}
 	if err != nil {
 		return fmt.Errorf("ViewConfig: %w; a view chooses what it consumes, so leave such options out", err)
 	}
@@ -78,10 +86,18 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 	if err != nil {
 		return err
 	}
+	log.Has = func(fingerprint string) (has bool, err error) {
+		err = retry.Do(ctx, f.log, "the view's topic", func(ctx context.Context) (err error) {
+			has, err = replay.ParseFingerprints(fingerprint).In(ctx, client, topic)
+			return err
+		})
+		return has, err
+	}
 	c, err := f.global.Open(f.db, log, f.policy)
 	if err != nil {
 		return err
 	}
+	f.last = replay.ParseFingerprints(c.Rows().Fingerprint())
 	c.Wait = func(cause error, tries int) error { return retry.Pause(ctx, f.log, "a serde's service", cause, tries) }
 	offsets := map[int32]kgo.Offset{}
 	for partition, next := range c.Next {
@@ -96,7 +112,7 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 			f.once.Do(func() { close(f.loaded) })
 		}
 		polling, cancel := context.WithDeadline(ctx, audit)
-		client.PollFetches(polling).EachPartition(func(p kgo.FetchTopicPartition) {
+		unpacker.Poll(polling, client).EachPartition(func(p kgo.FetchTopicPartition) {
 			if p.Topic == topic && err == nil {
 				err = f.take(c, p.FetchPartition, behind)
 			}
@@ -114,6 +130,8 @@ func (f *follower) take(c *engine.GlobalCopy, p kgo.FetchPartition, behind map[i
 		for i, r := range p.Records {
 			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: engine.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl()}
 		}
+		f.last[p.Partition] = replay.FingerprintOf(p.Records[len(p.Records)-1])
+		c.Rows().SetFingerprint(f.last.String())
 		dropped, err := c.Apply(p.Partition, records)
 		if bad, ok := errors.AsType[*engine.RecordError](err); ok {
 			return fmt.Errorf("%w; mend the key serde, or set ViewConfig.SkipUndecodable", bad)
@@ -217,8 +235,7 @@ func (f *follower) describe(ctx context.Context, client *kgo.Client) (log engine
 	described, _ := settings.On(topic, nil)
 	for _, setting := range described.Configs {
 		if setting.Key == "delete.retention.ms" {
-			ms, _ := strconv.ParseInt(setting.MaybeValue(), 10, 64)
-			log.Tombstones = time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+			log.Tombstones = topics.TombstoneLife(map[string]string{setting.Key: setting.MaybeValue()})
 		}
 	}
 	return log, nil

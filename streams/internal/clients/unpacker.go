@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -26,13 +27,16 @@ var errNoRoom = errors.New("the fetch has unpacked all that there is room for")
 // last poll have outgrown their room it unpacks no more, and the client fetches
 // the rest again. It always unpacks one.
 type Unpacker struct {
-	inner  kgo.Decompressor
-	room   func() int64
-	excess atomic.Int64
+	inner   kgo.Decompressor
+	backoff func(failures int) time.Duration
+	room    func() int64
+
+	excess  atomic.Int64
+	refused atomic.Bool
 }
 
-// NewUnpacker returns an Unpacker for the client that has some options. Give it to that
-// client with kgo.WithDecompressor, and poll through it. room is called concurrently.
+// NewUnpacker returns an Unpacker for the client that has some options. Add its Options
+// to those, and poll through it. room is called concurrently.
 func NewUnpacker(options []kgo.Opt, room func() int64) (*Unpacker, error) {
 	// Only a client makes a decompressor that obeys kgo.MaxDecompressBatchBytes.
 	cancelled, cancel := context.WithCancel(context.Background())
@@ -43,12 +47,24 @@ func NewUnpacker(options []kgo.Opt, room func() int64) (*Unpacker, error) {
 	}
 	defer client.Close()
 	inner, _ := client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
-	return &Unpacker{inner: inner, room: room}, nil
+	backoff, _ := client.OptValue(kgo.RetryBackoffFn).(func(int) time.Duration)
+	return &Unpacker{inner: inner, backoff: backoff, room: room}, nil
+}
+
+// Options make a client use the Unpacker, and not back off from a partition that it refused.
+func (u *Unpacker) Options() []kgo.Opt {
+	return []kgo.Opt{kgo.WithDecompressor(u), kgo.RetryBackoffFn(func(failures int) time.Duration {
+		if u.refused.Swap(false) {
+			return 0
+		}
+		return u.backoff(failures)
+	})}
 }
 
 // Decompress implements kgo.Decompressor.
 func (u *Unpacker) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if u.excess.Load() > max(0, u.room()) {
+		u.refused.Store(true)
 		return nil, errNoRoom
 	}
 	records, err := u.inner.Decompress(src, codec)

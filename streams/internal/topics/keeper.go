@@ -110,6 +110,9 @@ func newKeeper(o Options) (*Keeper, error) {
 	return k, errors.Join(errs...)
 }
 
+// Internal reports whether a topic is one that only the app uses.
+func (k *Keeper) Internal(topic string) bool { return k.roles[topic].internal() }
+
 // named lists the topics whose role matches, in order.
 func (k *Keeper) named(match func(role) bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.roles)), func(topic string) bool { return !match(k.roles[topic]) })

@@ -1,0 +1,32 @@
+//go:build integration
+
+package streams_test
+
+import (
+	"testing"
+
+	"github.com/weirstreams/weir/internal/checkout"
+	"github.com/weirstreams/weir/internal/kafkatest"
+)
+
+func setupBackedUp(t *testing.T) backedUp {
+	t.Parallel()
+	// Indexes and the controller's log are sparse files, which a copy would fill in.
+	broker, err := checkout.StartKafka(checkout.KafkaOptions{Settings: []string{"log.index.size.max.bytes=65536"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := broker.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	f := setupAt(t, broker.Brokers)
+	return backedUp{f, broker.DataDir(0), func() { f.check(broker.Crash(0)) }, func() {
+		f.check(broker.Restart(0))
+		kafkatest.Eventually(t, "the broker serves", func() bool {
+			ends, err := f.Admin.ListEndOffsets(t.Context(), "in")
+			return err == nil && ends.Error() == nil && len(ends) > 0
+		})
+	}}
+}
