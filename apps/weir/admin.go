@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -9,7 +10,7 @@ import (
 	"github.com/weirstreams/weir/streams/admin"
 )
 
-// adminFlags is connectionFlags for doctor, describe and reset, none of which asks the registry.
+// adminFlags is connectionFlags for doctor and describe, which do not ask the registry.
 func adminFlags(cmd *cobra.Command) (connect func() (*admin.Client, error)) {
 	load := connectionFlags(cmd)
 	cmd.Flags().Lookup("registry").Hidden = true
@@ -18,12 +19,16 @@ func adminFlags(cmd *cobra.Command) (connect func() (*admin.Client, error)) {
 		if err != nil {
 			return nil, err
 		}
-		options, err := c.ClientOptions()
-		if err != nil {
-			return nil, callError{err}
-		}
-		return admin.Connect(cmd.Context(), admin.Config{Brokers: c.Brokers, ClientOptions: options})
+		return c.admin(cmd.Context())
 	}
+}
+
+func (c connection) admin(ctx context.Context) (*admin.Client, error) {
+	options, err := c.ClientOptions()
+	if err != nil {
+		return nil, callError{err}
+	}
+	return admin.Connect(ctx, admin.Config{Brokers: c.Brokers, ClientOptions: options, Registry: c.registry})
 }
 
 // suggestName makes a wrong call of an app or a topic that the cluster does not have.

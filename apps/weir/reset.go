@@ -8,14 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/admin"
 )
 
 type resetCall struct {
-	appID       string
-	yes, dryRun bool
-	wait        time.Duration
-	asJSON      *bool
+	appID        string
+	yes, dryRun  bool
+	keepSubjects bool
+	wait         time.Duration
+	asJSON       *bool
 }
 
 type resetReport struct {
@@ -31,10 +33,11 @@ func resetCommand() *cobra.Command {
 		Long: `Delete a weir app's state, so that it starts over from its inputs.
 
 It shows what it will delete and asks: the consumer group, the internal topics that the
-app's manifest lists, and the meta topic. Inputs, outputs and dead letters stay. It refuses
-while the app runs. If it is cut short, run it again. State directories may stay.`,
+app's manifest lists, and the meta topic; with --registry, also those topics' subjects.
+Inputs, outputs and dead letters stay. It refuses while the app runs. If it is cut short,
+run it again. State directories may stay.`,
 		Example: `  weir reset --brokers localhost:9092 --app-id orders --dry-run
-  weir reset --brokers localhost:9092 --app-id orders
+  weir reset --brokers localhost:9092 --registry http://localhost:8081 --app-id orders
   weir reset --brokers localhost:9092 --app-id orders --wait 1m --yes`,
 		Args: cobra.NoArgs,
 	}
@@ -43,19 +46,33 @@ while the app runs. If it is cut short, run it again. State directories may stay
 	flags.StringVar(&call.appID, "app-id", "", "the app's `id` (required)")
 	flags.BoolVar(&call.dryRun, "dry-run", false, "show what would be deleted, and delete nothing")
 	flags.BoolVarP(&call.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&call.keepSubjects, "keep-subjects", false, "leave the registry as it is")
 	flags.DurationVar(&call.wait, "wait", 0, "how long to wait for the app's members and transactions to end")
 	call.asJSON = jsonFlag(cmd)
-	connect := adminFlags(cmd)
+	load := connectionFlags(cmd)
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		if call.appID == "" {
 			return errNoAppID
 		}
-		client, err := connect()
+		c, err := load()
+		if err != nil {
+			return err
+		}
+		if call.keepSubjects {
+			c.registry = nil
+		} else if c.registry == nil {
+			cmd.PrintErrln("No --registry is given, so any subjects of the app's internal topics stay.")
+		}
+		client, err := c.admin(cmd.Context())
 		if err != nil {
 			return err
 		}
 		defer client.Close()
-		return call.run(cmd, client)
+		err = call.run(cmd, client)
+		if errors.Is(err, serde.ErrUnavailable) || errors.Is(err, serde.ErrMisconfigured) {
+			return fmt.Errorf("%w\nTo reset the app without the registry, add --keep-subjects", err)
+		}
+		return err
 	})
 	return cmd
 }
@@ -110,6 +127,9 @@ func printResetPlan(out io.Writer, plan *admin.ResetPlan) {
 	fmt.Fprintf(out, "To delete:\n  group %s\n", plan.AppID)
 	for _, topic := range plan.Delete {
 		fmt.Fprintln(out, "  topic", topic)
+	}
+	for _, subject := range plan.Subjects {
+		fmt.Fprintf(out, "  subject %q\n", subject)
 	}
 	fmt.Fprintln(out, "To keep:")
 	for _, topic := range plan.Keep {

@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/serde"
@@ -80,4 +83,32 @@ func TestResetDeletesOnlyWhenTheAppHasStoppedAndTheUserAgrees(t *testing.T) {
 		t.Errorf("the reset gives %+v", report)
 	}
 	wantTopicCount(t, c, 2)
+}
+
+func TestResetDeletesItsTopicsSubjectsUnlessItIsToKeepThem(t *testing.T) {
+	for _, forbidden := range []bool{false, true} {
+		c, registry := kafkatest.Fake(t), srfake.New()
+		defer registry.Close()
+		id, stop := startClickCounter(t, c)
+		stop()
+		subject := id + "-totals-changelog-value"
+		registry.SeedSchema(subject, 1, 1, sr.Schema{Schema: `"long"`})
+		args := []string{"reset", "--brokers", c.Brokers[0], "--registry", registry.URL(), "--app-id", id, "--wait", "1m", "--yes"}
+		if forbidden {
+			registry.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+				if r.Method == http.MethodDelete {
+					w.WriteHeader(http.StatusForbidden)
+				}
+				return r.Method == http.MethodDelete
+			})
+			weir(t, args...).wantExit(1, subject, "add --keep-subjects")
+			wantTopicCount(t, c, 4)
+			args = append(args, "--keep-subjects")
+		}
+		weir(t, args...).wantExit(0, "is reset")
+		wantTopicCount(t, c, 2)
+		if registry.SubjectExists(subject) != forbidden {
+			t.Errorf("with %q, the subject exists: %v", args, !forbidden)
+		}
+	}
 }

@@ -52,6 +52,9 @@ func TestEachValueIsResolvedOnItsOwn(t *testing.T) {
 			s := Generic(f.Client, Schema(recordSchema("R", fieldOf("x", c.reader))))
 			serdetest.Equal(t, serdetest.Decode(t, s, f.Produce(writer, record{"x": c.old})), record{"x": c.want})
 			serdetest.Permanent(t, serdetest.ErrOf(s.Decode(f.Produce(writer, record{"x": c.new}))), `field "x"`, c.cause, "reader's schema")
+
+			widened := Generic(f.Client, Schema(recordSchema("R", fieldOf("x", c.writer), `{"name":"y","type":"int","default":1}`)))
+			serdetest.Equal(t, serdetest.Decode(t, widened, f.Produce(writer, record{"x": c.new}))["y"], any(int32(1)))
 		})
 	}
 

@@ -109,3 +109,19 @@ func TestTheFirstURLServesAgainWhenTheSecondFails(t *testing.T) {
 	first.Status.Store(0)
 	serdetest.NoError(t, serdetest.Check(t, s))
 }
+
+func TestAReferenceThatIsRestoredIsFound(t *testing.T) {
+	f := serdetest.NewRegistry(t)
+	f.Server.SeedSchema("transfer", 1, 2, sr.Schema{Schema: fromThenTo})
+	f.Server.SeedSchema("t-value", 1, 1, sr.Schema{Schema: `"Transfer"`, References: []sr.SchemaReference{{Name: "Transfer", Subject: "transfer", Version: 1}}})
+	answerFirst(f, 1, "/subjects/transfer/", http.StatusNotFound, noSuchSchema)
+	s := serdetest.Values(avro.Of[Transfer](f.Client), "t")
+	serdetest.Misconfigured(t, serdetest.ErrOf(s.Decode(aThenB)), `"transfer"`, "restore it")
+	serdetest.Equal(t, serdetest.Decode(t, s, aThenB), Transfer{From: "a", To: "b"})
+}
+
+func TestAnIDThatOneURLKeepsLackingIsAskedOfTheOthers(t *testing.T) {
+	stuck, current := serdetest.NewRegistry(t), serdetest.NewRegistry(t)
+	client := serdetest.Connect(t, stuck.Server.URL()+","+current.Server.URL(), schemaregistry.ReplicaLag(0))
+	serdetest.Equal(t, serdetest.Decode(t, avro.Of[string](client), current.Produce(`"string"`, "a")), "a")
+}

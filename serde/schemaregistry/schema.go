@@ -70,6 +70,18 @@ func (c *Client) Register(subject string, schema sr.Schema) (uint32, error) {
 	return w.ID, nil
 }
 
+// AutoRegisters reports whether the client adds the schemas that subjects lack.
+func (c *Client) AutoRegisters() bool { return (*registry.Registry)(c).Registers() }
+
+// Subjects returns those of the client's own context that start with a prefix, in order.
+func (c *Client) Subjects(prefix string) ([]string, error) {
+	r := (*registry.Registry)(c)
+	if err := r.Err(); err != nil {
+		return nil, registry.Misconfigured(err)
+	}
+	return r.Subjects(prefix)
+}
+
 // Delete soft-deletes a subject, so that its ids still give their schemas and it takes any
 // schema next. A subject that is missing is no error.
 func (c *Client) Delete(subject string) error {

@@ -45,6 +45,7 @@ func (e *UnknownTopicError) Error() string {
 // Audit looks for what loses records, and writes nothing. A check that cannot be
 // made is no error: the report names it, and does not pass.
 func (c *Client) Audit(ctx context.Context, options AuditOptions) (*Report, error) {
+	ctx = withRetryBudget(ctx)
 	cluster, err := c.look(ctx)
 	if err != nil {
 		return nil, err
@@ -154,9 +155,15 @@ func (a *audit) startOver(f Finding) Finding {
 	case a.app.engine == EngineWeir && a.app.metaLoss == nil:
 		f.Command = fmt.Sprintf("weir reset --brokers %s --app-id %s", a.broker, a.app.id)
 	case a.app.engine == EngineKafkaStreams:
-		// The reset tool of Kafka Streams goes by the prefix, and takes "orders-eu" along with "orders".
-		f.Advice += " Delete its state directories too. Try this with --dry-run first, as it may take the topics of apps with a longer id."
-		f.Command = a.command("kafka-streams-application-reset.sh", "--application-id", a.app.id, "--input-topics", commas(a.app.named(RoleInput)))
+		f.Advice += " Delete its state directories too. Try this with --dry-run first."
+		arguments := []string{"--application-id", a.app.id, "--input-topics", commas(a.app.named(RoleInput))}
+		// Unless it is given the topics, the tool goes by the prefix, and takes "orders-eu" along with "orders".
+		if own := slices.DeleteFunc(slices.Clone(a.present), func(topic string) bool { return !a.app.roles[topic].internal() }); len(own) > 0 {
+			arguments = append(arguments, "--internal-topics", commas(own))
+		} else {
+			f.Advice += " It may take the topics of apps with a longer id."
+		}
+		f.Command = a.command("kafka-streams-application-reset.sh", arguments...)
 	default:
 		f.Advice = "Run under a new id, which builds everything again from the inputs, if they still hold everything."
 	}

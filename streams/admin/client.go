@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/handshake"
 	"github.com/weirstreams/weir/streams/internal/topics"
@@ -25,14 +26,19 @@ type Config struct {
 
 	// ClientOptions set up the connection: TLS, SASL and the like. See package access.
 	ClientOptions []kgo.Opt
+
+	// Registry, if set, lets a reset delete the subjects that weir made for an app's
+	// internal topics. With schemaregistry.NoAutoRegister it has made none.
+	Registry *schemaregistry.Client
 }
 
 // A Client is a connection to a cluster. It is safe for concurrent use.
 type Client struct {
-	kafka   *kgo.Client
-	admin   *kadm.Client
-	options []kgo.Opt
-	broker  string // for the commands that findings give
+	kafka    *kgo.Client
+	admin    *kadm.Client
+	registry *schemaregistry.Client // or nil
+	options  []kgo.Opt
+	broker   string // for the commands that findings give
 }
 
 // Connect returns a client once a broker has let it in. The caller closes it.
@@ -62,7 +68,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		kafka.Close()
 		return nil, err
 	}
-	return &Client{kafka: kafka, admin: kadm.NewClient(kafka), options: options, broker: config.Brokers[0]}, nil
+	return &Client{kafka: kafka, admin: kadm.NewClient(kafka), registry: config.Registry, options: options, broker: config.Brokers[0]}, nil
 }
 
 // Close ends the connection.

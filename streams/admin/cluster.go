@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,15 +22,33 @@ type cluster struct {
 	listed  kadm.ListedGroups
 
 	groups map[string]*group
+	weirs  map[string]*app // by id, with only what their manifests say
 	metas  map[string]bool // by app id, whether its "-meta" topic is weir's
 }
 
 func (c *Client) look(ctx context.Context) (*cluster, error) {
-	metadata, err := c.admin.Metadata(kadm.WithAuthorizedOps(ctx)) // which is never answered from a cache
-	if err != nil {
+	var metadata kadm.Metadata
+	err := retrying(ctx, func() (err error) {
+		metadata, err = c.admin.Metadata(kadm.WithAuthorizedOps(ctx)) // which is never answered from a cache
+		if err == nil && len(metadata.Brokers) == 0 {
+			return errNoBrokers
+		}
+		for _, topic := range metadata.Topics {
+			if len(topic.Partitions) == 0 { // and so would pass for one that is gone
+				err = cmp.Or(err, ignoring(topic.Err, kerr.UnknownTopicOrPartition))
+			}
+		}
+		return err
+	})
+	// A topic that stays without partitions is asked for by name, by those whom it concerns.
+	if err != nil && len(metadata.Brokers) == 0 {
 		return nil, fmt.Errorf("cannot list the topics: %w", err)
 	}
-	listed, err := c.admin.ListGroups(ctx)
+	var listed kadm.ListedGroups
+	err = retrying(ctx, func() (err error) {
+		listed, err = c.admin.ListGroups(ctx)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the consumer groups: %w", err)
 	}
@@ -40,7 +59,7 @@ func (c *Client) look(ctx context.Context) (*cluster, error) {
 	}
 	return &cluster{
 		Client: c, brokers: metadata.Brokers, topics: metadata.Topics, listed: listed,
-		groups: map[string]*group{}, metas: map[string]bool{},
+		groups: map[string]*group{}, weirs: map[string]*app{}, metas: map[string]bool{},
 	}, nil
 }
 
@@ -50,17 +69,21 @@ func (c *cluster) partitions(topic string) int { return len(c.topics[topic].Part
 
 // absent asks for a topic by name, which tells one that is gone from one that is
 // hidden. The second is an error.
-func (c *Client) absent(ctx context.Context, topic string) (bool, error) {
+func (c *Client) absent(ctx context.Context, topic string) (absent bool, err error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
-	response, err := request.RequestWith(ctx, c.kafka)
-	if err == nil && len(response.Topics) > 0 {
-		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
-	}
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return true, nil
-	}
-	return false, needs(err, "Describe", "topic", topic)
+	err = retrying(ctx, func() error {
+		response, err := request.RequestWith(ctx, c.kafka)
+		switch {
+		case err != nil:
+			return err
+		case len(response.Brokers) == 0 || len(response.Topics) == 0:
+			return errNoBrokers
+		}
+		absent = response.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code
+		return ignoring(kerr.ErrorForCode(response.Topics[0].ErrorCode), kerr.UnknownTopicOrPartition)
+	})
+	return absent, needs(err, "Describe", "topic", topic)
 }
 
 // offsets are a topic's, by partition.
@@ -70,10 +93,11 @@ type lister func(ctx context.Context, topics ...string) (kadm.ListedOffsets, err
 
 // list asks for one topic at a time, as one refusal would fail a request for several.
 func list(ctx context.Context, ask lister, topic string) (offsets, error) {
-	listed, err := ask(ctx, topic)
-	if err == nil {
-		err = listed.Error()
-	}
+	var listed kadm.ListedOffsets
+	err := retrying(ctx, func() (err error) {
+		listed, err = ask(ctx, topic)
+		return cmp.Or(err, listed.Error())
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the offsets of topic %q: %w", topic, needs(err, "Describe", "topic", topic))
 	}

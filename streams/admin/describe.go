@@ -62,6 +62,7 @@ type Progress struct {
 
 // Describe returns an app's topology, members and lag. The app need not be running.
 func (c *Client) Describe(ctx context.Context, appID string) (*Description, error) {
+	ctx = withRetryBudget(ctx)
 	cluster, err := c.look(ctx)
 	if err != nil {
 		return nil, err

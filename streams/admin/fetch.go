@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/internal/replay"
@@ -14,7 +16,20 @@ const largestBatch = 64 << 20 // once unpacked
 // fetch returns some records from an offset on, markers and aborted ones too, and
 // the bytes that they took.
 func (c *cluster) fetch(ctx context.Context, topic string, partition int32, offset int64) ([]*kgo.Record, int, error) {
-	sight, err := replay.Glance{Topic: c.topics[topic], Partition: partition, From: offset}.Take(ctx, c.kafka)
+	var sight replay.Sight
+	described, stale := c.topics[topic], false
+	err := retrying(ctx, func() (err error) {
+		if stale { // The leader may have moved.
+			now, err := c.admin.ListTopics(kadm.WithAuthorizedOps(ctx), topic)
+			if err = cmp.Or(err, now.Error()); err != nil {
+				return err
+			}
+			described = now[topic]
+		}
+		stale = true
+		sight, err = replay.Glance{Topic: described, Partition: partition, From: offset}.Take(ctx, c.kafka)
+		return err
+	})
 	if err != nil {
 		return nil, sight.Bytes, fmt.Errorf("cannot read topic %q partition %d: %w", topic, partition, needs(err, "Read", "topic", topic))
 	}

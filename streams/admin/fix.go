@@ -46,7 +46,7 @@ func (c *Client) Fix(ctx context.Context, finding Finding) error {
 	if r == nil {
 		return errors.New("the finding has no safe fix, or does not come from Audit; follow its Advice and Command")
 	}
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	ctx, cancel := context.WithTimeout(withRetryBudget(ctx), settleTimeout)
 	defer cancel()
 	if r.horizons != "" {
 		// Once the setting is right, nothing else tells the app that its disks may have missed deletions.
@@ -59,10 +59,13 @@ func (c *Client) Fix(ctx context.Context, finding Finding) error {
 	for name, value := range r.change {
 		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
 	}
-	responses, err := c.admin.AlterTopicConfigs(ctx, changes, r.topic)
-	if err == nil && len(responses) > 0 && responses[0].Err != nil {
-		err = fmt.Errorf("%w %s", responses[0].Err, responses[0].ErrMessage)
-	}
+	err := retrying(ctx, func() error {
+		responses, err := c.admin.AlterTopicConfigs(ctx, changes, r.topic)
+		if err == nil && len(responses) > 0 && responses[0].Err != nil {
+			err = fmt.Errorf("%w %s", responses[0].Err, responses[0].ErrMessage)
+		}
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("cannot alter topic %q: %w", r.topic, needs(err, "AlterConfigs", "topic", r.topic))
 	}

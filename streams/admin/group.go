@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,8 +50,12 @@ func (c *cluster) group(ctx context.Context, id string) (*group, error) {
 	case "consumer":
 		describe = c.consumerGroup
 	}
-	g := &group{tasks: map[string][]string{}}
-	if err := describe(ctx, id, g); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	var g *group
+	err := retrying(ctx, func() error {
+		g = &group{tasks: map[string][]string{}}
+		return ignoring(describe(ctx, id, g), kerr.GroupIDNotFound)
+	})
+	if err != nil {
 		return nil, fmt.Errorf("cannot describe group %q: %w", id, needs(err, "Describe", "group", id))
 	}
 	g.reads = distinct(g.reads)
@@ -141,11 +144,12 @@ func newMember(id string, instance *string, client, host string) Member {
 }
 
 func (c *cluster) groupOffsets(ctx context.Context, id string) (kadm.OffsetResponses, error) {
-	committed, err := c.admin.FetchOffsets(ctx, id)
-	if err == nil {
-		err = committed.Error()
-	}
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	var committed kadm.OffsetResponses
+	err := retrying(ctx, func() (err error) {
+		committed, err = c.admin.FetchOffsets(ctx, id)
+		return ignoring(cmp.Or(err, committed.Error()), kerr.GroupIDNotFound)
+	})
+	if err != nil {
 		return nil, fmt.Errorf("cannot fetch the offsets of group %q: %w", id, needs(err, "Describe", "group", id))
 	}
 	committed.DeleteFunc(func(o kadm.OffsetResponse) bool { return o.At < 0 })

@@ -19,6 +19,8 @@ func TestKafkaDescribe(t *testing.T) { descriptions.run(t, kafkatest.Real) }
 
 func TestKafkaReset(t *testing.T) { resets.run(t, kafkatest.Real) }
 
+func TestKafkaNeighbours(t *testing.T) { neighbours.run(t, kafkatest.Real) }
+
 func TestKafkaEachMissingACLIsNamed(t *testing.T) {
 	broker := kafkatest.Secure(t)
 	s := newSite(t, broker.Cluster)

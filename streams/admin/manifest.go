@@ -13,9 +13,13 @@ import (
 	"github.com/weirstreams/weir/streams/internal/replay"
 )
 
-func (c *Client) readMeta(ctx context.Context, id string, isolation kgo.IsolationLevel) (meta.Contents, error) {
+func (c *Client) readMeta(ctx context.Context, id string, isolation kgo.IsolationLevel) (contents meta.Contents, err error) {
 	reader := meta.Reader{Topic: meta.Topic(id), Admin: c.admin, Options: append(slices.Clip(c.options), kgo.FetchIsolationLevel(isolation))}
-	return reader.Read(ctx)
+	err = retrying(ctx, func() (err error) {
+		contents, err = reader.Read(ctx)
+		return err
+	})
+	return contents, err
 }
 
 // readManifest gives a weir app's topics their roles.
@@ -57,6 +61,32 @@ func (c *cluster) readManifest(ctx context.Context, a *app) error {
 	}
 	a.roles[topic] = RoleMeta
 	return nil
+}
+
+// listedBy returns the weir apps whose manifests have a topic, as it is now, among their
+// internal ones. Only an app whose id starts the name can.
+func (c *cluster) listedBy(ctx context.Context, topic string) (ids []string, err error) {
+	for _, id := range prefixes(topic) {
+		own, err := c.hasMeta(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if !own {
+			continue
+		}
+		a, known := c.weirs[id]
+		if !known {
+			a = &app{id: id, roles: map[string]Role{}}
+			if err := c.readManifest(ctx, a); err != nil {
+				return nil, err
+			}
+			c.weirs[id] = a
+		}
+		if a.roles[topic].internal() && !c.replaced(a, topic) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, nil
 }
 
 // topicOf returns the topic that holds what is defined, or "".

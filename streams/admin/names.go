@@ -37,9 +37,14 @@ func prefixes(topic string) (ids []string) {
 	return ids[min(1, len(ids)):] // a store's name comes before the suffix
 }
 
-// owner returns the longest app id that starts a topic's name, or "". The topics of
-// "orders-eu" all start with "orders-" too.
+// owner returns the app whose manifest lists a topic, or else the longest app id that
+// starts its name, or "". The topics of "orders-eu" all start with "orders-" too, and
+// step "eu-totals" of "orders" has some that start with "orders-eu-".
 func (c *cluster) owner(ctx context.Context, topic, named string) string {
+	listing, _ := c.listedBy(ctx, topic) // A manifest that cannot be read says nothing.
+	if len(listing) > 0 {
+		return listing[0]
+	}
 	for _, id := range prefixes(topic) {
 		if id == named || c.mayOwnTopics(ctx, id) {
 			return id

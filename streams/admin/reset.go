@@ -25,6 +25,9 @@ type ResetPlan struct {
 	// Delete has the internal topics that the manifest lists and that exist, and last the meta topic.
 	Delete []string `json:"delete"`
 
+	// Subjects has those of the internal topics, which are soft-deleted. It needs Config.Registry.
+	Subjects []string `json:"subjects"`
+
 	// Keep has the manifest's other topics: inputs, outputs and dead letters.
 	Keep []string `json:"keep"`
 
@@ -36,6 +39,7 @@ type ResetPlan struct {
 
 // PlanReset returns what Reset would delete of a weir app, and changes nothing.
 func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error) {
+	ctx = withRetryBudget(ctx)
 	cluster, err := c.look(ctx)
 	if err != nil {
 		return nil, err
@@ -47,7 +51,8 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 	case a.hidden != nil:
 		return nil, a.hidden
 	case a.engine == EngineKafkaStreams:
-		return nil, fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh", appID)
+		return nil, fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh, "+
+			"with --internal-topics so that it spares the apps whose ids start alike", appID)
 	case a.engine != EngineWeir:
 		return nil, fmt.Errorf("%q is not a weir app, and has no manifest that lists its topics; delete them and its group with Kafka's own tools", appID)
 	case a.metaLoss != nil:
@@ -63,6 +68,15 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 		}
 	}
 	plan.Delete = append(plan.Delete, meta.Topic(appID))
+	// Those that are gone count too, as a reset may have been cut short.
+	own := slices.DeleteFunc(sortedKeys(a.roles), func(topic string) bool {
+		return !a.roles[topic].internal() || a.roles[topic] == RoleMeta || slices.Contains(plan.Keep, topic)
+	})
+	subjects, err := cluster.subjectsOf(appID, own)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reset app %q: %w", appID, err)
+	}
+	plan.Subjects = orEmpty(subjects)
 	if len(a.named(RoleTableOutput))+len(a.named(RoleOther)) > 0 {
 		plan.Warnings = append(plan.Warnings, "The outputs keep their records. The next run writes a stream's again, and leaves any row of a table that it no longer derives.")
 	}
@@ -82,8 +96,7 @@ func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *Res
 		}
 		return err
 	case role.internal():
-		plan.Delete = append(plan.Delete, topic)
-		return c.checkOwned(ctx, a, topic)
+		return c.planInternal(ctx, a, topic, plan)
 	}
 	plan.Keep = append(plan.Keep, topic)
 	if !c.has(topic) || !slices.Contains(a.meta.Manifest.Inputs, topic) {
@@ -96,10 +109,22 @@ func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *Res
 	return err
 }
 
-// checkOwned refuses a topic that has the name of one of the app's and may be another's.
+// planInternal spares or refuses a topic that has the name of one of the app's and may be another's.
 // App "orders" with store "eu-totals" and app "orders-eu" with store "totals" name the same one.
-func (c *cluster) checkOwned(ctx context.Context, a *app, topic string) error {
-	if c.replaced(a, topic) {
+func (c *cluster) planInternal(ctx context.Context, a *app, topic string, plan *ResetPlan) error {
+	others, err := c.listedBy(ctx, topic)
+	if err != nil {
+		return err
+	}
+	others = slices.DeleteFunc(others, func(id string) bool { return id == a.id })
+	switch replaced := c.replaced(a, topic); {
+	case len(others) > 0 && replaced:
+		plan.Keep = append(plan.Keep, topic)
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Topic %q now belongs to app %q. Rename its step before the next run.", topic, others[0]))
+		return nil
+	case len(others) > 0:
+		return fmt.Errorf("topic %q is also an internal topic of app %q; run this app under a new AppID instead", topic, others[0])
+	case replaced:
 		ends, err := list(ctx, c.admin.ListEndOffsets, topic)
 		if err != nil {
 			return err
@@ -109,22 +134,7 @@ func (c *cluster) checkOwned(ctx context.Context, a *app, topic string) error {
 				topic, c.command("kafka-topics.sh", "--delete", "--topic", topic))
 		}
 	}
-	for _, id := range prefixes(topic) {
-		own, err := c.hasMeta(ctx, id)
-		if err != nil {
-			return err
-		}
-		if !own || id == a.id {
-			continue
-		}
-		other := &app{id: id, roles: map[string]Role{}}
-		if err := c.readManifest(ctx, other); err != nil {
-			return err
-		}
-		if other.roles[topic].internal() && !c.replaced(other, topic) {
-			return fmt.Errorf("topic %q is also an internal topic of app %q; run this app under a new AppID instead", topic, id)
-		}
-	}
+	plan.Delete = append(plan.Delete, topic)
 	return nil
 }
 
@@ -140,7 +150,11 @@ func (c *cluster) checkStopped(ctx context.Context, a *app) error {
 	}
 	// An instance that has dropped out of the group may still commit, and its offsets would bring the group back.
 	const fix = "wait until it times out, by default within 20 s of the instance's end"
-	transactions, err := c.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort"})
+	var transactions kadm.ListedTransactions
+	err := retrying(ctx, func() (err error) {
+		transactions, err = c.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort"})
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("cannot list the open transactions: %w", err)
 	}
@@ -166,15 +180,22 @@ func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
 	if plan == nil || plan.manifest == "" {
 		return errors.New("the plan does not come from PlanReset; call that first")
 	}
+	ctx = withRetryBudget(ctx)
 	now, err := c.PlanReset(ctx, plan.AppID)
 	if err != nil {
 		return err
 	}
-	if now.manifest != plan.manifest || !slices.Equal(now.Delete, plan.Delete) {
+	if now.manifest != plan.manifest || !slices.Equal(now.Delete, plan.Delete) || !slices.Equal(now.Subjects, plan.Subjects) {
 		return fmt.Errorf("app %q has changed since the reset was planned, and nothing was deleted; plan it again", plan.AppID)
 	}
 	if err := c.checkMayDelete(ctx, now.Delete); err != nil {
 		return fmt.Errorf("nothing was deleted, as %w", err)
+	}
+	// Subjects go first, since the app can run without them if the registry refuses one.
+	for _, subject := range now.Subjects {
+		if err := c.registry.Delete(subject); err != nil {
+			return fmt.Errorf("the app's group and topics were not deleted, as this failed: %w", err)
+		}
 	}
 	// The broker refuses to delete a group with members, which closes the gap since the check.
 	if err := c.deleteGroup(ctx, plan.AppID); err != nil {
@@ -197,7 +218,11 @@ func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
 
 // checkMayDelete keeps a missing ACL from leaving an app half deleted.
 func (c *Client) checkMayDelete(ctx context.Context, topics []string) error {
-	described, err := c.admin.ListTopics(kadm.WithAuthorizedOps(ctx), topics...)
+	var described kadm.TopicDetails
+	err := retrying(ctx, func() (err error) {
+		described, err = c.admin.ListTopics(kadm.WithAuthorizedOps(ctx), topics...)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("the topics cannot be described: %w", err)
 	}
@@ -210,7 +235,10 @@ func (c *Client) checkMayDelete(ctx context.Context, topics []string) error {
 }
 
 func (c *Client) deleteGroup(ctx context.Context, id string) error {
-	_, err := c.admin.DeleteGroup(ctx, id)
+	err := retrying(ctx, func() error {
+		_, err := c.admin.DeleteGroup(ctx, id)
+		return err
+	})
 	switch {
 	case errors.Is(err, kerr.NonEmptyGroup):
 		return fmt.Errorf("%w: an instance has just joined group %q; stop it", ErrRunning, id)
@@ -221,7 +249,11 @@ func (c *Client) deleteGroup(ctx context.Context, id string) error {
 }
 
 func (c *Client) deleteTopic(ctx context.Context, topic string) error {
-	if _, err := c.admin.DeleteTopic(ctx, topic); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+	err := retrying(ctx, func() error {
+		_, err := c.admin.DeleteTopic(ctx, topic)
+		return ignoring(err, kerr.UnknownTopicOrPartition)
+	})
+	if err != nil {
 		return fmt.Errorf("cannot delete topic %q: %w", topic, needs(err, "Delete", "topic", topic))
 	}
 	return await(ctx, fmt.Sprintf("that topic %q is gone", topic), func() (bool, error) { return c.absent(ctx, topic) })

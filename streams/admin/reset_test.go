@@ -11,8 +11,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/admin"
-	"github.com/weirstreams/weir/topology"
-	"github.com/weirstreams/weir/topology/ktable"
+	"github.com/weirstreams/weir/streams/internal/meta"
 )
 
 func TestReset(t *testing.T) { resets.run(t, kafkatest.Fake) }
@@ -116,15 +115,17 @@ var resets = scenarios{
 		_, err := s.plan("shop")
 		wantWords(s.t, err, "is not the one of that name", "--delete --topic")
 
-		s.topic("empty", 1)
-		for id, store := range map[string]string{"orders": "eu-rows", "orders-eu": "rows"} {
-			stop := s.start(id, func(b *topology.Builder) { ktable.Materialize(ktable.From(b, s.text("empty")), store) })
-			kafkatest.Eventually(s.t, id+" has a manifest", func() bool {
-				d, err := s.client.Describe(s.t.Context(), s.Prefix+id)
-				return err == nil && len(d.Members) > 0
-			})
-			stop()
+		// Apps that have never claimed their topics may share one.
+		s.stores("orders-eu", "rows")
+		shared := s.Prefix + "orders-eu-rows-changelog"
+		described, err := s.Admin.ListTopics(s.t.Context(), shared)
+		must(s.t, err)
+		manifest := meta.Manifest{
+			Revision: 1, ID: "first", Definitions: []engine.Definition{{Kind: engine.LastingStore, Name: "eu-rows"}},
+			Topics: map[string]meta.TopicRecord{shared: meta.TopicRecord{}.Seen(described[shared].ID, 1)},
 		}
+		s.topic("orders-meta", 1)
+		must(s.t, s.Client.ProduceSync(s.t.Context(), manifest.Record(s.Prefix+"orders-meta")).FirstErr())
 		_, err = s.plan("orders")
 		wantWords(s.t, err, "also an internal topic of app")
 	},

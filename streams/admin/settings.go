@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/streams/internal/topics"
@@ -69,12 +71,16 @@ func (s settings) show(change map[string]string) string {
 }
 
 func (c *Client) readSettings(ctx context.Context, topic string) (settings, error) {
-	described, err := c.admin.DescribeTopicConfigs(ctx, topic)
+	var described kadm.ResourceConfigs
+	err := retrying(ctx, func() (err error) {
+		described, err = c.admin.DescribeTopicConfigs(ctx, topic)
+		for _, resource := range described {
+			err = cmp.Or(resource.Err, err)
+		}
+		return err
+	})
 	s := settings{values: map[string]string{}}
 	for _, resource := range described {
-		if resource.Err != nil {
-			err = resource.Err
-		}
 		for _, config := range resource.Configs {
 			s.values[config.Key] = config.MaybeValue()
 			s.ownRetention = s.ownRetention || config.Key == retentionTime && config.Source == kmsg.ConfigSourceDynamicTopicConfig

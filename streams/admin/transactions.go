@@ -83,8 +83,12 @@ func (c *Client) openTransactions(ctx context.Context, topic string) (open []kad
 	if len(held) == 0 {
 		return nil, nil
 	}
-	described, err := c.admin.DescribeProducers(ctx, held)
-	described.EachPartition(func(p kadm.DescribedProducersPartition) { err = cmp.Or(err, p.Err) })
+	var described kadm.DescribedProducersTopics
+	err = retrying(ctx, func() (err error) {
+		described, err = c.admin.DescribeProducers(ctx, held)
+		described.EachPartition(func(p kadm.DescribedProducersPartition) { err = cmp.Or(err, p.Err) })
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot describe the producers of topic %q: %w", topic, needs(err, "Read", "topic", topic))
 	}
@@ -93,15 +97,19 @@ func (c *Client) openTransactions(ctx context.Context, topic string) (open []kad
 
 // judge returns what is wrong with an open transaction if it does not end soon, or nil.
 func (a *audit) judge(ctx context.Context, p kadm.DescribedProducer) (*Finding, error) {
-	listed, err := a.admin.ListTransactions(ctx, []int64{p.ProducerID}, nil)
-	var described kadm.DescribedTransactions
-	if err == nil && len(listed) > 0 {
-		described, err = a.admin.DescribeTransactions(ctx, listed.TransactionalIDs()...)
-	}
 	var known *kadm.DescribedTransaction
-	for _, t := range described {
-		known, err = &t, cmp.Or(err, t.Err)
-	}
+	err := retrying(ctx, func() error {
+		listed, err := a.admin.ListTransactions(ctx, []int64{p.ProducerID}, nil)
+		var described kadm.DescribedTransactions
+		if err == nil && len(listed) > 0 {
+			described, err = a.admin.DescribeTransactions(ctx, listed.TransactionalIDs()...)
+		}
+		known = nil
+		for _, t := range described {
+			known, err = &t, cmp.Or(err, t.Err)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot ask for the transaction of producer %d: %w", p.ProducerID, err)
 	}

@@ -54,7 +54,7 @@ func (r *Registry) choose(e Entry) (name, error) {
 		return r.latest(e)
 	}
 	id, missing := r.under(e, e.Subject)
-	if missing == nil || Unavailable(missing) || r.registers() || !e.Internal {
+	if missing == nil || Unavailable(missing) || r.Registers() || !e.Internal {
 		return name{e.Subject, id}, missing
 	}
 	for _, subject := range r.subjects.list() {
@@ -69,7 +69,7 @@ func (r *Registry) choose(e Entry) (name, error) {
 // under looks no further than the exact schema if it may register that.
 func (r *Registry) under(e Entry, subject string) (uint32, error) {
 	id, missing := e.Exact(subject)
-	if missing == nil || Unavailable(missing) || r.registers() {
+	if missing == nil || Unavailable(missing) || r.Registers() {
 		return id, missing
 	}
 	ids, err := r.IDs(subject)

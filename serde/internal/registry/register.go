@@ -68,10 +68,11 @@ func (r *Registry) lookUp(subject string, s sr.Schema) (found sr.SubjectSchema, 
 	return found, err == nil, nil
 }
 
-func (r *Registry) registers() bool { return !r.settings.NoAutoRegister && !r.settings.UseLatest }
+// Registers reports whether a schema that is missing may be added.
+func (r *Registry) Registers() bool { return !r.settings.NoAutoRegister && !r.settings.UseLatest }
 
 func (r *Registry) register(subject string, s sr.Schema) (uint32, error) {
-	if !r.registers() {
+	if !r.Registers() {
 		return 0, r.unregistered(subject, s)
 	}
 	var id int

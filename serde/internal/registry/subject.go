@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -40,6 +41,37 @@ func (r *Registry) version(subject string, version int, params ...sr.Param) (fou
 		return orEmpty(err, found.Schema.Schema == "")
 	})
 	return found, err
+}
+
+// Subjects returns those of the client's own context that start with a prefix, in order.
+func (r *Registry) Subjects(prefix string) (own []string, err error) {
+	var all []string
+	err = r.ask(context.Background(), func(ctx context.Context, client *sr.Client) (err error) {
+		all, err = client.Subjects(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, r.explain("list the subjects", err)
+	}
+	// The list may have those of every context, and does not show which is the client's.
+	for _, listed := range all {
+		subject := unqualified(listed)
+		if !strings.HasPrefix(subject, prefix) {
+			continue
+		}
+		found := subject == listed
+		if !found {
+			ids, err := r.IDs(subject)
+			if err != nil {
+				return nil, err
+			}
+			found = len(ids) > 0
+		}
+		if found {
+			own = append(own, subject)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(own))), nil
 }
 
 // Delete soft-deletes a subject, so its ids still give their schemas. A missing one is no error.
