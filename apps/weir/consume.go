@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -171,19 +170,24 @@ func (c *consumption) showTable(ctx context.Context, cluster *record.Cluster, ex
 // followAll ends without an error when it is interrupted, which is its only end.
 func (c *consumption) followAll(ctx context.Context, settings access.Settings) error {
 	client, err := settings.Dial(ctx, kgo.ConsumeTopics(c.topic), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500*time.Millisecond), kgo.FetchMaxBytes(8<<20))
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(record.FetchWait), kgo.FetchMaxBytes(8<<20))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	for ctx.Err() == nil {
+	const mostFailures = 10 // in a row; a topic that was replaced fails for good
+	for failures := 0; ctx.Err() == nil; {
 		fetches := client.PollFetches(ctx)
 		for r := range fetches.RecordsAll() {
+			failures = 0
 			if !c.show(r) {
 				return nil
 			}
 		}
-		if err := fetches.Err(); err != nil && ctx.Err() == nil {
+		if err := fetches.Err(); record.Passing(err) && failures < mostFailures {
+			failures++
+			c.cmd.PrintErrf("Waiting for topic %q: %v\n", c.topic, err)
+		} else if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("cannot read topic %q: %w", c.topic, err)
 		}
 		if err := c.out.Flush(); err != nil {

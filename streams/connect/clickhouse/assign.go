@@ -33,8 +33,9 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (
 	}
 	var fenced int64
 	for _, f := range w.fences {
-		if f.App == app && f.TopicID == p.fence.TopicID && f.Partition == claim.Partition {
-			fenced = max(fenced, f.Epoch)
+		if f.App == app && f.isOf(claim.Topic) && f.Partition == claim.Partition {
+			// The id is in the fence's key and in each insert's token, so it stays as it was first seen.
+			fenced, p.fence.TopicID = max(fenced, f.Epoch), f.TopicID
 		}
 	}
 	// An epoch reaches the group before the fence, so the group is never behind unless it has forgotten.
@@ -67,7 +68,7 @@ func (w *writer) survey(ctx context.Context, claim feed.Claim) (err error) {
 	}
 	other := ""
 	for _, f := range w.fences {
-		switch sameTopic := f.TopicID == claim.Topic.ID.String(); {
+		switch sameTopic := f.isOf(claim.Topic); {
 		case sameTopic && f.App != w.link.AppID:
 			other = f.App
 		case sameTopic:

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
 // The fence table has the newest epoch of each partition that a sink has written. It holds
@@ -23,6 +25,10 @@ type fence struct {
 	TopicID   string `json:"topic_id"`
 	Partition int32  `json:"partition"`
 	Epoch     int64  `json:"epoch"`
+}
+
+func (f fence) isOf(topic link.Topic) bool {
+	return f.Topic == topic.Name && link.SameID(f.TopicID, topic.ID.String())
 }
 
 // provideFenceTable asks first, since even IF NOT EXISTS needs the privilege to create.

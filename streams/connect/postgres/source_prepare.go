@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 // A setup is a table and its topic, found fit for each other.
@@ -81,11 +82,12 @@ func (s *session) prepareTopic(ctx context.Context, p *setup, topic string, stor
 	}
 	// A reader that is away for less than this still sees every delete.
 	const week = "604800000"
-	if p.out, err = s.link.Provide(ctx, s.admin, topic, partitions, map[string]string{"cleanup.policy": "compact", "delete.retention.ms": week}); err != nil {
+	settings := topics.Settings{Required: map[string]string{"cleanup.policy": "compact"}, Preferred: map[string]string{"delete.retention.ms": week}}
+	if p.out, err = s.link.Provide(ctx, s.admin, topic, partitions, settings); err != nil {
 		return err
 	}
 	p.Topic, p.TopicID = topic, p.out.ID.String()
-	if p.fresh = stored == nil || stored.Topic != topic || stored.TopicID != p.TopicID; !p.fresh {
+	if p.fresh = stored == nil || !stored.sameTopic(p.binding); !p.fresh {
 		p.out.Partitions = stored.Partitions
 	} else if start, end, err := extent(ctx, s.admin, topic); err != nil {
 		return err
@@ -98,6 +100,10 @@ func (s *session) prepareTopic(ctx context.Context, p *setup, topic string, stor
 	}
 	p.Partitions = p.out.Partitions
 	return nil
+}
+
+func (b binding) sameTopic(now binding) bool {
+	return b.Topic == now.Topic && link.SameID(b.TopicID, now.TopicID)
 }
 
 // admits says why a topic that was written under b cannot go on under now.

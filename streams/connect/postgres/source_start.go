@@ -9,6 +9,7 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/internal/clients"
+	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 // start claims the checkpoint and the slot, and sets the tables up from what they hold.
@@ -60,7 +61,10 @@ func (s *session) start(ctx context.Context) error {
 // takeOver fences the source's predecessor, and reads what that has left.
 func (s *session) takeOver(ctx context.Context, database string) error {
 	topic := checkpointTopic(s.link.AppID)
-	out, err := s.link.Provide(ctx, s.admin, topic, 1, map[string]string{"cleanup.policy": "compact", "segment.bytes": "16777216"})
+	out, err := s.link.Provide(ctx, s.admin, topic, 1, topics.Settings{
+		Required:  map[string]string{"cleanup.policy": "compact"},
+		Preferred: map[string]string{"segment.bytes": "52428800"}, // only closed segments are compacted, and hosted clusters allow no less
+	})
 	if err != nil {
 		return err
 	}

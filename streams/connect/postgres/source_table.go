@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
@@ -97,7 +98,7 @@ func (s *session) work(ctx context.Context, t *table, p *setup, stored *progress
 			return cmp.Or(err, refusal)
 		}
 	}
-	if stored == nil || stored.TopicID != p.TopicID || stored.Topic != p.Topic {
+	if stored == nil || !stored.sameTopic(p.binding) {
 		stored = &progress{}
 	}
 	send := func(c *chunk) error { return s.post(ctx, func() error { return s.accept(ctx, t, c) }) }
@@ -135,6 +136,10 @@ func (s *session) adopt(ctx context.Context, t *table, p *setup) error {
 		t.ValueSchema = p.valueSchema
 		s.owe(atLeisure)
 		s.link.Logger.Warn("the table's columns have changed; a row shows that when it is next written", "table", t.name)
+	}
+	if !p.fresh && t.TopicID == link.NoID && p.TopicID != link.NoID {
+		t.TopicID = p.TopicID
+		s.owe(atLeisure)
 	}
 	t.setup, t.prepared = p, time.Now()
 	if p.fresh {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type Cluster struct {
 	Schemas
 	Admin *kadm.Client
 
+	client   *kgo.Client
 	settings access.Settings
 }
 
@@ -44,7 +46,7 @@ func Connect(ctx context.Context, settings access.Settings) (c *Cluster, err err
 	if err != nil {
 		return nil, err
 	}
-	c.Admin = kadm.NewClient(client)
+	c.client, c.Admin = client, kadm.NewClient(client)
 	return c, nil
 }
 
@@ -73,12 +75,18 @@ func (c *Cluster) Extent(ctx context.Context, topic string) (Extent, error) {
 		offsets.Each(func(o kadm.ListedOffset) { into[o.Partition] = o.Offset })
 		return errors.Join(err, offsets.Error())
 	}
-	err := list(e.Starts, c.Admin.ListStartOffsets)
-	if err == nil {
-		err = list(e.Ends, c.Admin.ListCommittedOffsets)
-	}
+	err := whileUnsettled(ctx, func() error {
+		err := list(e.Starts, c.Admin.ListStartOffsets)
+		if err == nil {
+			err = list(e.Ends, c.Admin.ListCommittedOffsets)
+		}
+		if errors.Is(err, kerr.UnknownTopicOrPartition) && c.surelyLacks(ctx, topic) {
+			return ErrNoTopic
+		}
+		return err
+	})
 	switch {
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
+	case errors.Is(err, ErrNoTopic):
 		all, _ := c.Admin.ListTopics(ctx) // only for the hint
 		delete(all, topic)
 		return e, fmt.Errorf("%w %q; %s", ErrNoTopic, topic, suggest.Fix(topic, slices.Sorted(maps.Keys(all))))
@@ -111,20 +119,29 @@ func (c *Cluster) Scan(ctx context.Context, e Extent, visit func(*kgo.Record) (m
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{e.Topic: maps.Clone(unread)}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // a partition that transactions write ends in a marker
-		kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxBytes(8<<20))
+		kgo.FetchMaxWait(FetchWait), kgo.FetchMaxBytes(8<<20))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 
-	for len(unread) > 0 {
-		poll, cancel := context.WithTimeout(ctx, scanPatience)
+	var passing error
+	for moved := time.Now(); len(unread) > 0; {
+		poll, cancel := context.WithDeadline(ctx, moved.Add(scanPatience))
 		fetches := client.PollFetches(poll)
 		cancel()
-		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		if fetches.NumRecords() > 0 {
+			moved, passing = time.Now(), nil
+		}
+		switch err := fetches.Err(); {
+		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && passing == nil:
 			return fmt.Errorf("topic %q has given nothing for %v from partitions %v; a broker is away, or a transaction has yet to end",
 				e.Topic, scanPatience, slices.Sorted(maps.Keys(unread)))
-		} else if err != nil {
+		case errors.Is(err, context.DeadlineExceeded):
+			return readError(e.Topic, cmp.Or(passing, err))
+		case Passing(err):
+			passing = err
+		case err != nil:
 			return readError(e.Topic, err)
 		}
 		for r := range fetches.RecordsAll() {

@@ -104,6 +104,7 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 	if err != nil {
 		return err
 	}
+	topic.ID = cmp.Or(topic.ID, f.topic.ID)
 	f.topic = topic
 	letters, err := openMailbox(ctx, f.link, admin)
 	if err != nil {
@@ -145,7 +146,7 @@ func (f *Feed) describe(ctx context.Context, admin *kgo.Client) (link.Topic, err
 	topic, err := link.Describe(ctx, admin, f.options.Topic)
 	missing, seen := errors.Is(err, link.ErrNoTopic), f.topic.Name != ""
 	switch {
-	case seen && (missing || err == nil && topic.ID != f.topic.ID):
+	case seen && (missing || err == nil && !link.SameID(topic.ID.String(), f.topic.ID.String())):
 		return topic, fmt.Errorf("%w: topic %q was deleted or replaced", replay.ErrDataLoss, f.options.Topic)
 	case missing:
 		return topic, retry.Later(fmt.Errorf("%w; create it, or start what writes it", err))
@@ -168,6 +169,9 @@ func (f *Feed) watch(ctx context.Context, admin *kgo.Client, g *group) error {
 		topic, err := f.describe(ctx, admin)
 		if err != nil {
 			return err
+		}
+		if cmp.Or(f.topic.ID, topic.ID) != f.topic.ID {
+			return retry.Later(fmt.Errorf("topic %q has been given an id by a broker upgrade", topic.Name))
 		}
 		if topic.Partitions != partitions {
 			partitions = topic.Partitions

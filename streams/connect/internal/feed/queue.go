@@ -9,9 +9,12 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -42,6 +45,10 @@ func (q *queue) add(partition int32, start, end int64) {
 	q.reportLag()
 }
 
+// fetchWait is long enough for tiered storage, which on Kafka 3.7 answers with nothing if a remote read
+// outlasts it. It delays nothing, since the client's partitions never change.
+const fetchWait = 5 * time.Second
+
 // fill fetches in the background until stop is called.
 func (q *queue) fill(ctx context.Context) (stop func(), err error) {
 	offsets := map[int32]kgo.Offset{}
@@ -50,10 +57,15 @@ func (q *queue) fill(ctx context.Context) (stop func(), err error) {
 	}
 	// A fetch is measured compressed. Under a backlog each has two partitions or more, which a sink can write side by side.
 	size := int32(max(q.feed.options.BatchBytes/4, 2))
+	unpacker, err := clients.NewUnpacker(q.feed.link.Options(), func() int64 { return int64(q.feed.options.BatchBytes) })
+	if err != nil {
+		return nil, err
+	}
 	client, err := kgo.NewClient(q.feed.link.Options(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{q.feed.topic.Name: offsets}),
 		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size/2),
+		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size/2), kgo.WithDecompressor(unpacker),
+		kgo.FetchMaxWait(fetchWait),
 	)...)
 	if err != nil {
 		return nil, err
@@ -62,7 +74,7 @@ func (q *queue) fill(ctx context.Context) (stop func(), err error) {
 	var fetching sync.WaitGroup
 	fetching.Go(func() {
 		for q.awaitRoom(ctx) {
-			if fetches := client.PollFetches(ctx); ctx.Err() == nil {
+			if fetches := unpacker.Poll(ctx, client); ctx.Err() == nil {
 				q.put(fetches)
 			}
 		}
@@ -96,7 +108,7 @@ func (q *queue) put(fetches kgo.Fetches) {
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {
-				if topic.TopicID != [16]byte{} && topic.TopicID != q.feed.topic.ID {
+				if !link.SameID(kadm.TopicID(topic.TopicID).String(), q.feed.topic.ID.String()) {
 					q.err = fmt.Errorf("%w: topic %q was deleted or replaced", replay.ErrDataLoss, topic.Topic)
 				}
 				if q.err == nil {

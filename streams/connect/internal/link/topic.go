@@ -1,9 +1,11 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -14,6 +16,7 @@ import (
 	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 // ErrNoTopic is wrapped by the error of Describe for a topic that does not exist.
@@ -25,6 +28,13 @@ type Topic struct {
 	ID         kadm.TopicID
 	Partitions int32
 }
+
+// NoID is the text of the id of a topic on brokers that are too old to give it one.
+var NoID = kadm.TopicID{}.String()
+
+// SameID reports whether the texts of two ids can be of one topic. A topic that had
+// no id gets one when its brokers are upgraded.
+func SameID(a, b string) bool { return a == b || a == NoID || b == NoID }
 
 // Describe asks the broker, never a cache.
 func Describe(ctx context.Context, client *kgo.Client, name string) (Topic, error) {
@@ -55,10 +65,10 @@ type Output struct {
 
 // Provide creates a topic if it is missing, with a number of partitions or -1 for the
 // broker's. It never alters one.
-func (l *Link) Provide(ctx context.Context, client *kgo.Client, name string, partitions int32, settings map[string]string) (out Output, err error) {
+func (l *Link) Provide(ctx context.Context, client *kgo.Client, name string, partitions int32, settings topics.Settings) (out Output, err error) {
 	admin := kadm.NewClient(client)
 	if out.Topic, err = Describe(ctx, client, name); errors.Is(err, ErrNoTopic) {
-		if err := l.create(ctx, admin, name, partitions, settings); err != nil {
+		if err := l.create(ctx, client, name, partitions, settings); err != nil {
 			return out, err
 		}
 		err = retry.Do(ctx, l.Logger, "a new topic to show", func(ctx context.Context) (err error) {
@@ -77,6 +87,7 @@ func (l *Link) Provide(ctx context.Context, client *kgo.Client, name string, par
 	if err != nil {
 		return out, retry.Kafka(fmt.Errorf("cannot read the settings of topic %q: %w", name, acl.Denied(err, acl.Topic(name, acl.DescribeConfigs))))
 	}
+	out.Limit = usualLimit
 	for _, setting := range config.Configs {
 		switch setting.Key {
 		case "cleanup.policy":
@@ -95,32 +106,29 @@ func (l *Link) Provide(ctx context.Context, client *kgo.Client, name string, par
 // largestBatch fits in the largest request that a client sends by default.
 const largestBatch = 96 << 20
 
+// usualLimit is Kafka's default max.message.bytes, for a cluster that does not report the setting.
+const usualLimit = 1_048_588
+
 // newLimit is the max.message.bytes of a topic that a connector creates, as of an app's output.
 const newLimit = "8388608"
 
-func (l *Link) create(ctx context.Context, admin *kadm.Client, name string, partitions int32, settings map[string]string) error {
-	configs := map[string]*string{"max.message.bytes": new(newLimit)}
-	for name, value := range settings {
-		configs[name] = &value
-	}
-	replicas := int16(l.ReplicationFactor)
-	if replicas == 0 {
-		replicas = -1
-	}
-	answer, err := admin.CreateTopic(ctx, partitions, replicas, configs, name)
-	switch {
-	case errors.Is(err, kerr.TopicAlreadyExists): // made by another instance, just now
-		return nil
+func (l *Link) create(ctx context.Context, client *kgo.Client, name string, partitions int32, settings topics.Settings) error {
+	spec := topics.Spec{Name: name, Partitions: partitions, ReplicationFactor: cmp.Or(int16(l.ReplicationFactor), -1)}
+	spec.Required, spec.Preferred = settings.Required, map[string]string{"max.message.bytes": newLimit}
+	maps.Copy(spec.Preferred, settings.Preferred)
+	switch err := topics.Create(ctx, client, l.Logger, spec)[name]; {
 	case errors.Is(err, kerr.InvalidReplicationFactor):
 		return fmt.Errorf("cannot create topic %q: %w; lower Config.ReplicationFactor", name, err)
+	case errors.Is(err, kerr.PolicyViolation):
+		return fmt.Errorf("cannot create topic %q: %w; set Config.ReplicationFactor to what the cluster's policy asks for, or have an administrator create it with %v",
+			name, err, settings.Required)
 	case err != nil:
-		return retry.Kafka(fmt.Errorf("cannot create topic %q: %w %s", name, acl.Denied(err, acl.Topic(name, acl.Create)), answer.ErrMessage))
+		return retry.Kafka(fmt.Errorf("cannot create topic %q: %w", name, acl.Denied(err, acl.Topic(name, acl.Create))))
 	}
-	l.Logger.Info("created a topic", "topic", name, "partitions", answer.NumPartitions)
 	return nil
 }
 
 // ProvideDeadLetters is Provide for Config.DeadLetterTopic. Its records stay until someone deletes them.
 func (l *Link) ProvideDeadLetters(ctx context.Context, client *kgo.Client) (Output, error) {
-	return l.Provide(ctx, client, l.DeadLetterTopic, 1, map[string]string{"cleanup.policy": "delete", "retention.ms": "-1"})
+	return l.Provide(ctx, client, l.DeadLetterTopic, 1, topics.Settings{Required: map[string]string{"cleanup.policy": "delete", "retention.ms": "-1"}})
 }

@@ -68,6 +68,9 @@ type Partition struct {
 	Oldest int64
 }
 
+// noID is that of a topic on old brokers, until an upgrade gives it one.
+var noID [16]byte
+
 // A Claim is the right to write for a partition, until someone takes the next epoch.
 type Claim struct{ Epoch, Offset int64 }
 
@@ -88,9 +91,9 @@ func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error)
 	}
 	err = tx.QueryRow(ctx, fmt.Sprintf(`
 		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, next_offset, table_name) VALUES ($1, $2, $3, $4, $5, 1, $6, $7)
-		ON CONFLICT (app_id, partition) DO UPDATE SET epoch = p.epoch + 1
+		ON CONFLICT (app_id, partition) DO UPDATE SET epoch = p.epoch + 1, topic_id = CASE WHEN p.topic_id = $8 THEN $5 ELSE p.topic_id END
 		RETURNING epoch, next_offset`, t.progress()),
-		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table).Scan(&claim.Epoch, &claim.Offset)
+		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table, noID).Scan(&claim.Epoch, &claim.Offset)
 	if err != nil {
 		return claim, t.cannotKeepProgress(err)
 	}
@@ -128,7 +131,7 @@ func (t *Table) review(ctx context.Context, p Partition) error {
 		case s.Topic != p.Topic || s.Table != t.name.table:
 			return fmt.Errorf("app %q writes topic %q to table %s; give this sink another Config.AppID, or forget that one's progress:\n  %s",
 				t.app, s.Topic, Name{t.name.schema, s.Table}, t.forget())
-		case s.TopicID != p.TopicID:
+		case s.TopicID != p.TopicID && s.TopicID != noID && p.TopicID != noID:
 			return fmt.Errorf("%w: topic %q was replaced since table %s was written from it. To start over, empty the table and run:\n  %s",
 				replay.ErrDataLoss, p.Topic, t.name, t.forget())
 		case s.Target != 0 && s.Target != t.shape.oid:
