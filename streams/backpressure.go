@@ -14,9 +14,9 @@ const (
 	backpressureEvery = 100 * time.Millisecond
 
 	// mostUnread is how many offsets of a repartition topic's partition may wait for their
-	// reader: 4 MiB of full envelopes. Each writer may add unreadPerWriter, as even an
+	// reader: 1 MiB of full envelopes. Each writer may add unreadPerWriter, as even an
 	// idle reader is a commit or two behind them all.
-	mostUnread      = 64
+	mostUnread      = 16
 	unreadPerWriter = 4
 )
 

@@ -147,7 +147,7 @@ func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 	wantText(t, "the graph", p.text("#graph"), "Count|counts|holds 2 KiB", "To|totals|out 30/s")
 	wantText(t, "the summary", p.text("#summary"), "Records in|2.5K/s", "Lag|17|offsets, and 23 keys to flush", "Commit time|25 ms", "3 aborts", "Dropped|7|4 dead letters")
 	wantText(t, "the restores", p.text("#restores"), "counts|2|a standby|250 of 1,000|25%")
-	wantText(t, "the tasks", p.text("#tasks"), "orders|1|running|12|23|13", "orders|2|standby, restoring")
+	wantText(t, "the tasks", p.text("#tasks"), "orders|1|running|12|23|13 held back", "orders|2|standby, restoring")
 	wantText(t, "the instances", p.text("#instances"), "shop-0|this one|orders|0–1|orders|2", "shop-1|http://shop-1:8080|orders|2")
 	wantText(t, "the drops", p.text("#drops"), `Count "counts"|no key|7`)
 	wantText(t, "the stores", p.text("#stores"), "counts|2 KiB|89%")

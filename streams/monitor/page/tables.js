@@ -50,14 +50,18 @@ function taskLag({ inputs }) {
   return html("span", { title }, format.count(lag));
 }
 
+function taskKeys({ inputs, pending, heldBack }) {
+  if (inputs.length === 0) return "–";
+  return [format.count(pending), heldBack > 0 && html("div", {}, flagged(`${format.count(heldBack)} held back`, true))];
+}
+
 function showTasks({ tasks }) {
   show("tasks", table(tasks, [
     text("Sub-topology", (task) => name(task.sub)),
     number("Partition", (task) => task.partition),
     text("State", taskState),
     number("Lag", taskLag),
-    number("Keys to flush", (task) => (task.inputs.length > 0 ? format.count(task.pending) : "–")),
-    number("Held back", (task) => (task.heldBack > 0 ? flagged(format.count(task.heldBack), true) : "–")),
+    number("Keys to flush", taskKeys),
   ], "None is assigned."));
 }
 
