@@ -154,6 +154,12 @@ func TestKafkaABatchThatUnpacksToTooMuchIsRefused(t *testing.T) {
 	f.produce([]*kgo.Record{{Topic: f.Prefix + "in", Value: make([]byte, 65<<20)}},
 		kgo.ProducerBatchMaxBytes(70<<20), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
 	_ = f.start(f.counting).fails(`in" partition 0 offset 0`, "kgo.MaxDecompressBatchBytes")
+
+	f.config.ClientOptions = []kgo.Opt{kgo.MaxDecompressBatchBytes(70 << 20)}
+	f.start(func(b *topology.Builder) {
+		sizes := kstream.MapValues(kstream.From(b, f.topic("in")), func(_, v string) (string, error) { return fmt.Sprint(len(v) >> 20), nil })
+		f.countByValue(kstream.WithValueSerde(sizes, serde.String()))
+	}).reaches("out", map[string]string{"65": "1"})
 }
 
 func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {

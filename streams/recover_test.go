@@ -69,7 +69,10 @@ func TestKafkaAnOffsetMovedBackUnderStateIsRefused(t *testing.T) {
 func TestKafkaAnOffsetMovedOnARepartitionTopicIsRefused(t *testing.T) {
 	f := countedTwo(t)
 	f.moveOffset("app-by-value-repartition", 99)
-	wantIs(t, f.start(f.counting).fails("app-by-value-repartition", "was moved"), streams.ErrIncompatible)
+	wantIs(t, f.start(f.counting).fails("app-by-value-repartition", "was moved", "--to-offset 4"), streams.ErrIncompatible)
+
+	f.moveOffset("app-by-value-repartition", 4)
+	f.start(f.counting).counts(3)
 }
 
 func TestKafkaAStatelessAppMayBeRewound(t *testing.T) {

@@ -53,5 +53,8 @@ func TestKafkaARoutedTopicThatIsDeletedStopsTheApp(t *testing.T) {
 	app.reaches("a", map[string]string{"a": "1"})
 	f.DeleteTopic(f.t, "a")
 	f.send("in", "a=2")
-	_ = app.fails("offset 1", `a" does not exist`)
+	_ = app.fails("offset 1", `a" does not exist`, "create it and start again")
+
+	f.CreateTopic(t, "a", 1)
+	f.start(f.routing).reaches("a", map[string]string{"a": "2"})
 }

@@ -98,13 +98,12 @@ func TestKafkaARowLeavesItsOldGroupUnderANewGroupingFunction(t *testing.T) {
 func TestKafkaTwoInstancesNoticeKeyHeadersThatNeitherSeesTogether(t *testing.T) {
 	f := setup(t, 2)
 	f.CreateTopic(t, "other", 2)
-	define := func(b *topology.Builder) {
-		read := func(name string) topology.Table[string, string] {
-			return ktable.From(b, topology.NewTopic[string](f.Prefix+name, framed{serde.String()}, serde.String(),
-				topology.PartitionedBy(topology.NewPartitioner("by id", func(key []byte, n int32) int32 { return int32(key[4]) % n }))))
-		}
-		writeText(f, ktable.Join(read("in"), read("other"), func(_, l, r string) (string, error) { return l + r, nil }), "out")
+	read := func(b *topology.Builder, name string) topology.Table[string, string] {
+		return ktable.From(b, topology.NewTopic[string](f.Prefix+name, framed{serde.String()}, serde.String(),
+			topology.PartitionedBy(topology.NewPartitioner("by id", func(key []byte, n int32) int32 { return int32(key[4]) % n }))))
 	}
+	both := func(_, l, r string) (string, error) { return l + r, nil }
+	define := func(b *topology.Builder) { writeText(f, ktable.Join(read(b, "in"), read(b, "other"), both), "out") }
 	first := f.start(define)
 	first.logs("total=2")
 	f.config.StateDir = t.TempDir()
@@ -115,8 +114,13 @@ func TestKafkaTwoInstancesNoticeKeyHeadersThatNeitherSeesTogether(t *testing.T) 
 		{Topic: f.Prefix + "other", Partition: 0, Key: []byte("\x00\x00\x00\x00\x02k"), Value: []byte("r")},
 	}, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	for _, app := range []*run{first, second} {
-		_ = app.fails("schema id 1", "schema id 2", "ktable.Repartition")
+		_ = app.fails("schema id 1", "schema id 2", "wrap either side of the join in ktable.Repartition")
 	}
+
+	f.config.AppID = f.Prefix + "next"
+	f.start(func(b *topology.Builder) {
+		writeText(f, ktable.Join(ktable.Repartition(read(b, "in"), "moved"), read(b, "other"), both), "out2")
+	}).reaches("out2", map[string]string{"k": "lr"})
 }
 
 func TestKafkaATableWithKeysUnderTwoSchemaIDsIsWarnedOf(t *testing.T) {

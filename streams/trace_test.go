@@ -17,15 +17,11 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-func (f *fixture) traceWithKotel() {
-	tracer := kotel.NewTracer(kotel.TracerProvider(sdktrace.NewTracerProvider()), kotel.TracerPropagator(propagation.TraceContext{}))
-	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(kotel.NewKotel(kotel.WithTracer(tracer)).Hooks()...)}
-}
-
 func TestKafkaATraceGoesOnThroughATracingHookAndIntoSlowCalls(t *testing.T) {
 	const id = "4bf92f3577b34da6a3ce929d0e0e4736"
 	f := setup(t, 1)
-	f.traceWithKotel()
+	tracer := kotel.NewTracer(kotel.TracerProvider(sdktrace.NewTracerProvider()), kotel.TracerPropagator(propagation.TraceContext{}))
+	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(kotel.NewKotel(kotel.WithTracer(tracer)).Hooks()...)}
 	f.produce([]*kgo.Record{{
 		Topic: f.Prefix + "in", Key: []byte("a"), Value: []byte("x"),
 		Headers: []kgo.RecordHeader{{Key: "traceparent", Value: []byte("00-" + id + "-00f067aa0ba902b7-01")}},
@@ -49,9 +45,18 @@ func TestKafkaATraceGoesOnThroughATracingHookAndIntoSlowCalls(t *testing.T) {
 	}
 }
 
+// zipkin adds the headers that a tracer with Zipkin's propagator does.
+type zipkin struct{}
+
+func (zipkin) OnProduceRecordBuffered(r *kgo.Record) {
+	for _, name := range []string{"x-b3-traceid", "x-b3-spanid", "x-b3-parentspanid"} {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: name, Value: []byte(rand.Text())})
+	}
+}
+
 func TestKafkaATracingHookCannotMakeAnInternalRecordTooLarge(t *testing.T) {
 	f := setup(t, 1)
-	f.traceWithKotel()
+	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(zipkin{})}
 	f.config.TopicConfig = map[string]string{"max.message.bytes": "4096"}
 	text := make([]byte, 20_000)
 	rand.Read(text)

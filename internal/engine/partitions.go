@@ -30,7 +30,7 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 		for _, store := range sub.Stores {
 			if n, ok := counts[store.Changelog]; ok && tasks > 0 && n != tasks {
 				widest := slices.IndexFunc(sub.Inputs, func(in Input) bool { return counts[in.Topic] == tasks })
-				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or choose a new AppID",
+				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or run "+UnderNewAppID,
 					store.Changelog, n, tasks, sub.Inputs[widest].Topic))
 			}
 			counts[store.Changelog] = tasks
@@ -116,7 +116,7 @@ func (p *Plan) checkInputs(zone *Sub, counts map[string]int32) error {
 			errs = append(errs, fmt.Errorf("input topic %q does not exist; create it, or correct its name", in.Topic))
 		case n == 0 || counts[first] == 0 || n == counts[first]:
 		case in.Repartition:
-			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or choose a new AppID",
+			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or run "+UnderNewAppID,
 				first, in.Topic, counts[first], n))
 		default:
 			errs = append(errs, fmt.Errorf("topics %q and %q are joined where they lie, but have %d and %d partitions; %s",
