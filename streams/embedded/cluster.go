@@ -87,7 +87,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	undo = append(undo, listener.Close)
 
 	opts := []kfake.Opt{
-		kfake.ListenFn(func(string, string) (net.Listener, error) { return brokerListener, nil }),
+		kfake.ListenFn(func(string, string) (net.Listener, error) { return fillingListener{brokerListener}, nil }),
 		kfake.WithLogger(&c.brokerLog),
 	}
 	if c.dir == nil {

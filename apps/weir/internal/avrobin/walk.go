@@ -11,20 +11,23 @@ const (
 	// MaxDepth is how deep the values of a recursive type may nest.
 	MaxDepth = 1000
 
-	// Items that take no bytes cost a producer nothing, so a block may have only this many.
+	// Items and fields that take no bytes cost a producer nothing, so a value may have only
+	// this many more of them than it has bytes.
 	mostEmptyItems = 4096
 )
 
 var (
 	errTruncated = errors.New("it is truncated")
 	errMalformed = errors.New("it holds a malformed number")
+	errTooEmpty  = errors.New("it claims too many values that take no bytes")
 	errTooDeep   = fmt.Errorf("it is nested more than %d levels deep", MaxDepth)
 )
 
 // Check returns an error unless src is exactly one value of the type. Every other
 // function of this package that reads bytes takes only those that have passed.
 func (t *Type) Check(src []byte) error {
-	rest, err := t.skip(src, 0)
+	empties := len(src) + mostEmptyItems
+	rest, err := t.skip(src, 0, &empties)
 	if err == nil && len(rest) > 0 {
 		err = fmt.Errorf("it has %d bytes after the value", len(rest))
 	}
@@ -33,7 +36,8 @@ func (t *Type) Check(src []byte) error {
 
 // Cut splits the value that src starts with from what follows.
 func (t *Type) Cut(src []byte) (value, rest []byte) {
-	rest, _ = t.skip(src, 0) // checked before
+	empties := math.MaxInt
+	rest, _ = t.skip(src, 0, &empties) // checked before
 	return src[:len(src)-len(rest)], rest
 }
 
@@ -64,7 +68,8 @@ func (t *Type) Split(dst [][]byte, src []byte) (fields [][]byte, rest []byte) {
 	return dst, src
 }
 
-func (t *Type) skip(src []byte, depth int) (rest []byte, err error) {
+// skip counts down empties for each item and field that takes no bytes.
+func (t *Type) skip(src []byte, depth int, empties *int) (rest []byte, err error) {
 	switch t.Kind {
 	case Null:
 		return src, nil
@@ -80,13 +85,17 @@ func (t *Type) skip(src []byte, depth int) (rest []byte, err error) {
 	case Fixed:
 		return drop(src, int64(t.Size))
 	case Array, Map:
-		return t.skipBlocks(src, depth)
+		return t.skipBlocks(src, depth, empties)
 	case Record:
 		if depth > MaxDepth {
 			return nil, errTooDeep
 		}
 		for i := 0; i < len(t.Fields) && err == nil; i++ {
-			src, err = t.Fields[i].Type.skip(src, depth+1)
+			rest, err = t.Fields[i].Type.skip(src, depth+1, empties)
+			if len(rest) == len(src) && err == nil {
+				err = countEmpty(empties)
+			}
+			src = rest
 		}
 		return src, err
 	default:
@@ -99,7 +108,7 @@ func (t *Type) skip(src []byte, depth int) (rest []byte, err error) {
 	case t.Kind == Bytes, t.Kind == String:
 		return drop(rest, n)
 	case t.Kind == Union && n >= 0 && n < int64(len(t.Branches)):
-		return t.Branches[n].skip(rest, depth)
+		return t.Branches[n].skip(rest, depth, empties)
 	case t.Kind == Long, t.Kind == Int && n >= math.MinInt32 && n <= math.MaxInt32, t.Kind == Enum && n >= 0 && n < int64(len(t.Symbols)):
 		return rest, nil
 	}
@@ -108,7 +117,7 @@ func (t *Type) skip(src []byte, depth int) (rest []byte, err error) {
 
 var mapKey = &Type{Kind: String}
 
-func (t *Type) skipBlocks(src []byte, depth int) ([]byte, error) {
+func (t *Type) skipBlocks(src []byte, depth int, empties *int) ([]byte, error) {
 	for {
 		count, rest, err := checkedLong(src)
 		if count < 0 && err == nil { // the block's size follows
@@ -122,17 +131,29 @@ func (t *Type) skipBlocks(src []byte, depth int) ([]byte, error) {
 			return nil, errTruncated
 		}
 		for src = rest; count > 0 && err == nil; count-- {
+			before := len(src)
 			if t.Kind == Map {
-				src, err = mapKey.skip(src, depth)
+				src, err = mapKey.skip(src, depth, empties)
 			}
 			if err == nil {
-				src, err = t.Item.skip(src, depth+1)
+				src, err = t.Item.skip(src, depth+1, empties)
+			}
+			if len(src) == before && err == nil {
+				err = countEmpty(empties)
 			}
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+}
+
+func countEmpty(empties *int) error {
+	*empties--
+	if *empties < 0 {
+		return errTooEmpty
+	}
+	return nil
 }
 
 func drop(src []byte, n int64) ([]byte, error) {

@@ -37,6 +37,8 @@ func (s *Schemas) readKey(raw []byte, format string) (row Row, plain *scalar.Val
 	case len(raw) > 0 && (raw[0] == '{' || raw[0] == '"'):
 		if row, err = s.Read(raw); err == nil {
 			return row, nil, checkKeyText(row)
+		} else if errors.Is(err, errTooDeep) {
+			return Row{}, nil, err
 		}
 	case !utf8.Valid(raw) || bytes.ContainsFunc(raw, func(r rune) bool { return r < '\t' }):
 		return Row{}, nil, fmt.Errorf("the key %.24x is not Avro, JSON or text; set the topic's key_format, or --key-format, to int, long or string", raw)
@@ -77,7 +79,11 @@ func (s *Schemas) Key(raw []byte, format string) (scalar.Key, error) {
 	case plain != nil:
 		return scalar.KeyOf(*plain), nil
 	}
-	return keyOf(keyRoot(row).appendParts(make([]scalar.Value, 0, 4)))
+	parts, err := keyRoot(row).appendParts(make([]scalar.Value, 0, 4))
+	if err != nil {
+		return "", err
+	}
+	return keyOf(parts)
 }
 
 // A KeyShape is how a topic's keys are written: all that a scalar.Key leaves out.
@@ -120,11 +126,14 @@ func (s *Schemas) shapeOf(raw []byte, format string) (*KeyShape, error) {
 	var quoted []bool
 	from := 0
 	start := len(raw) - len(bytes.TrimLeft(row.Body, " \t\r\n"))
-	keyRoot(Row{Body: raw[start:]}).leaves("", func(name string, leaf field) {
+	err = keyRoot(Row{Body: raw[start:]}).leaves("", func(path []byte, leaf field) {
 		at := start + leaf.json.Index
-		k.Names, quoted = append(k.Names, name), append(quoted, leaf.json.Type == gjson.String)
+		k.Names, quoted = append(k.Names, string(path)), append(quoted, leaf.json.Type == gjson.String)
 		between, from = append(between, raw[from:at]), at+len(leaf.json.Raw)
 	})
+	if err != nil {
+		return nil, err
+	}
 	k.append = func(dst []byte, parts []scalar.Value) ([]byte, error) {
 		for i, part := range parts {
 			if _, err := part.Rat(); quoted[i] && part.Kind != scalar.Null {
@@ -163,7 +172,9 @@ func avroShape(schema *Schema) (*KeyShape, error) {
 	visit = func(t *avrobin.Type, name string, depth int) error {
 		record := t.Option(avrobin.Record)
 		switch {
-		case depth > 16 || t.Option(avrobin.Array) != nil || t.Option(avrobin.Map) != nil:
+		case depth > deepestKey || len(leaves) == mostKeyParts || len(name) > longestPath:
+			return fmt.Errorf("the key schema with id %d cannot be used: %w", schema.ID, errLargeKey)
+		case t.Option(avrobin.Array) != nil || t.Option(avrobin.Map) != nil:
 			return fmt.Errorf("the key schema with id %d cannot be used: %w", schema.ID, errNestedKey)
 		case record == nil:
 			k.Names, leaves, before = append(k.Names, name), append(leaves, t), append(before, nil)

@@ -67,7 +67,10 @@ func (r *Ref) leaves(t *Topic) (paths []string, exact bool) {
 		}
 		for j := 0; part.field != nil && leaves == nil && j < len(t.Sample); j++ {
 			if at, _ := part.field.in(t.Sample[j]); at.scalar().Kind != scalar.Null {
-				at.leaves(r.paths[i].String(), func(name string, _ field) { leaves = append(leaves, name) })
+				err := at.leaves(r.paths[i].String(), func(path []byte, _ field) { leaves = append(leaves, string(path)) })
+				if err != nil { // that row is the failure policy's matter
+					leaves = nil
+				}
 			}
 		}
 		if leaves == nil {
@@ -155,7 +158,10 @@ func (r *Ref) Of(key scalar.Key, row Row) (_ scalar.Key, ok bool, err error) {
 	for _, part := range r.parts {
 		if part.field != nil {
 			at, _ := part.field.in(row)
-			parts = at.appendParts(parts)
+			parts, err = at.appendParts(parts)
+			if err != nil {
+				return "", false, fmt.Errorf("the foreign key %v cannot be used: %w", r.paths, err)
+			}
 			continue
 		}
 		own := key.Parts()

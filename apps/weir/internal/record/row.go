@@ -30,7 +30,9 @@ func (s *Schemas) Read(raw []byte) (row Row, err error) {
 		if err := row.Schema.Check(row.Body); err != nil {
 			return Row{}, fmt.Errorf("it is not Avro of schema id %d, as %w; check that its producer uses this registry", row.Schema.ID, err)
 		}
-	} else if !json.Valid(row.Body) { // which also bounds the nesting
+	} else if tooDeep(row.Body) {
+		return Row{}, errTooDeep
+	} else if !json.Valid(row.Body) {
 		return Row{}, fmt.Errorf("%.40q is neither Avro in Schema Registry framing nor JSON: %w", raw, json.Unmarshal(row.Body, new(json.RawMessage)))
 	}
 	return row, nil
@@ -103,38 +105,4 @@ func (f field) scalar() scalar.Value {
 	default:
 		return scalar.Value{}
 	}
-}
-
-// leaves visits a scalar, or those of a record in their order. It also visits an array
-// or a map, as one Nested value.
-func (f field) leaves(name string, visit func(name string, leaf field)) {
-	if name != "" {
-		name += "."
-	}
-	if f.avro != nil {
-		if t, body := f.avro.Branch(f.body); t.Kind == avrobin.Record {
-			for i := range t.Fields {
-				field{avro: t.Fields[i].Type, body: body}.leaves(name+t.Fields[i].Name, visit)
-				_, body = t.Fields[i].Type.Cut(body)
-			}
-			return
-		}
-	} else if f.json.IsObject() {
-		f.json.ForEach(func(key, value gjson.Result) bool {
-			field{json: value}.leaves(name+key.Str, visit)
-			return true
-		})
-		return
-	}
-	visit(name[:max(len(name)-1, 0)], f)
-}
-
-// appendParts adds the values that a field gives to a key.
-func (f field) appendParts(parts []scalar.Value) []scalar.Value {
-	if v := f.scalar(); v.Kind != scalar.Nested {
-		return append(parts, v)
-	}
-	var inner []scalar.Value
-	f.leaves("", func(_ string, leaf field) { inner = append(inner, leaf.scalar()) })
-	return append(parts, inner...)
 }

@@ -56,10 +56,16 @@ func AppendQuoted(dst []byte, text string) []byte {
 // largestExponent keeps a short literal such as 1e999999999 from taking gigabytes.
 const largestExponent = 1000
 
+// longestNumber keeps one from taking minutes, since reading its digits takes quadratic time.
+const longestNumber = 10_000
+
 // Rat returns a number's exact value. It also reads a string that spells one.
 func (v Value) Rat() (*big.Rat, error) {
 	if v.Text == "" || !strings.ContainsRune("-0123456789", rune(v.Text[0])) || !json.Valid([]byte(v.Text)) {
 		return nil, fmt.Errorf("%.40q is not a number", v.Text)
+	}
+	if len(v.Text) > longestNumber {
+		return nil, fmt.Errorf("%.40s… has more than %d digits", v.Text, longestNumber)
 	}
 	if i := strings.IndexAny(v.Text, "eE"); i >= 0 {
 		if e, err := strconv.Atoi(v.Text[i+1:]); err != nil || e > largestExponent || e < -largestExponent {
