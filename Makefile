@@ -97,7 +97,7 @@ ci-tools:
 
 # It leaves out the main job's tests that have one size.
 soak-million:
-	WEIR_TEST_CHILDREN=1000000 $(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS) -skip 'Placed|UnreadRecords|OtherClusters'" PKGS=./apps/parentchild/
+	WEIR_TEST_CHILDREN=1000000 $(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS) -parallel 1 -skip 'Placed|UnreadRecords|OtherClusters|KillAndRestart|SecondInstance'" PKGS=./apps/parentchild/
 
 soak-long:
 	$(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS)" KAFKA_TESTS=TestSoak

@@ -30,6 +30,7 @@ func checkRepartitionSettings(t *testing.T, c *kafkatest.Cluster) {
 }
 
 func TestKafkaNothingIsLostWhenTheAppsTopicDefaultIsCompaction(t *testing.T) {
+	t.Parallel()
 	for _, style := range allStyles {
 		t.Run(style, func(t *testing.T) {
 			c := kafkatest.Real(t)
@@ -75,6 +76,7 @@ func TestKafkaNothingIsLostWhenTheBrokersDefaultIsCompaction(t *testing.T) {
 }
 
 func TestKafkaRepartitionTopicThatExistsCompactedIsRepaired(t *testing.T) {
+	t.Parallel()
 	for _, style := range allStyles {
 		t.Run(style, func(t *testing.T) {
 			c := kafkatest.Real(t)
@@ -101,6 +103,7 @@ func TestKafkaRepartitionTopicThatExistsCompactedIsRepaired(t *testing.T) {
 }
 
 func TestKafkaNothingIsLostWhileSomeoneKeepsSwitchingToCompaction(t *testing.T) {
+	t.Parallel()
 	for _, style := range allStyles {
 		t.Run(style, func(t *testing.T) {
 			c := kafkatest.Real(t)

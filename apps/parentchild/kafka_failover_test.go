@@ -33,8 +33,9 @@ type trial struct {
 func inTrials(t *testing.T, test func(*testing.T, *trial)) {
 	for _, style := range []string{"collect", "count"} {
 		t.Run(style, func(t *testing.T) {
+			t.Parallel()
 			c := kafkatest.Real(t)
-			spec := workload.Typical(min(fullSize(t), 100_000))
+			spec := workload.Typical(100_000)
 			spec.ParentChanges = spec.Parents / 10
 			test(t, &trial{t: t, c: c, job: newJob(t, c, workload.Config{Spec: spec}), style: style})
 		})
@@ -136,8 +137,10 @@ func (r *trial) killInTransaction(p *process) {
 }
 
 func TestKafkaKillAndRestartEndInTheBatchResult(t *testing.T) {
+	t.Parallel()
 	for _, disk := range []string{"kept", "lost"} {
 		t.Run("state directory "+disk, func(t *testing.T) {
+			t.Parallel()
 			inTrials(t, func(t *testing.T, r *trial) {
 				// A clean stop puts state on the disk, so the kill leaves a directory
 				// that is behind the changelogs and not just empty.
@@ -172,6 +175,7 @@ func TestKafkaKillAndRestartEndInTheBatchResult(t *testing.T) {
 }
 
 func TestKafkaSecondInstanceJoinsWorksAndLeaves(t *testing.T) {
+	t.Parallel()
 	inTrials(t, func(t *testing.T, r *trial) {
 		r.loadTo(20)
 		first := r.start(t.TempDir())

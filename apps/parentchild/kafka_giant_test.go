@@ -26,6 +26,7 @@ import (
 )
 
 func TestKafkaAGiantFamilyComesOutWholeWhileTheOthersGoOn(t *testing.T) {
+	t.Parallel()
 	g := startGiant(t, max(fullSize(t), 150_000)) // more than an output's default limit holds
 	g.pour(0)
 	g.edit(2)

@@ -37,6 +37,7 @@ func loadLayout(t *testing.T, c *kafkatest.Cluster, config workload.Config) *wor
 }
 
 func TestKafkaDefaultStyleJoinsParentsHoweverTheyArePlaced(t *testing.T) {
+	t.Parallel()
 	for _, layout := range foreignLayouts {
 		t.Run(layout.name, func(t *testing.T) {
 			c := kafkatest.Real(t)
@@ -48,6 +49,7 @@ func TestKafkaDefaultStyleJoinsParentsHoweverTheyArePlaced(t *testing.T) {
 }
 
 func TestKafkaTableStyleStopsAtParentsThatArePlacedDifferently(t *testing.T) {
+	t.Parallel()
 	for _, layout := range foreignLayouts {
 		t.Run(layout.name, func(t *testing.T) {
 			c := kafkatest.Real(t)
