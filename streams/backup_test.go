@@ -71,3 +71,13 @@ func TestKafkaADiskFromBeforeKafkaWasRestoredIsRebuilt(t *testing.T) {
 	app.holds("found", map[string]string{"3": "3"})
 	app.stop()
 }
+
+func TestKafkaADiskIsKeptThoughTheBrokerStampsItsChangelog(t *testing.T) {
+	f, dir := setup(t, 1), t.TempDir()
+	f.config.TopicConfig = map[string]string{"message.timestamp.type": "LogAppendTime"}
+	f.lists(dir, "a=1", "[1]").stop()
+	f.lists(dir, "b=2", "[1 2]").stop()
+	if f.rebuilds() > 0 {
+		t.Error("a store was rebuilt")
+	}
+}

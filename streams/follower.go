@@ -1,6 +1,8 @@
 package streams
 
 import (
+	"cmp"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +34,9 @@ type tail struct {
 	name      string
 	store     *state.Store
 	from, end int64 // where the store stood at first, and the changelog ended
+
+	tombstones time.Duration // how long the changelog keeps them
+	replaying  time.Time     // since when it has held rows and lacked later records; the follower's own
 
 	next    atomic.Int64
 	records atomic.Int64
@@ -121,6 +126,10 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 	if len(p.Records) == 0 {
 		return nil
 	}
+	if !t.replaying.IsZero() && time.Since(t.replaying) > t.tombstones {
+		return fmt.Errorf("replaying changelog %q partition %d has taken over %v, so deletions may have been cleaned away unread; raise its delete.retention.ms and start again",
+			t.topic, t.partition, t.tombstones)
+	}
 	before, next, records := t.next.Load(), p.Records[len(p.Records)-1].Offset+1, int64(0)
 	atEnd := next >= max(t.end, p.LastStableOffset)
 	if !atEnd {
@@ -146,7 +155,9 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 		t.setReadable(true)
 		t.store.CaughtUp(next)
 		t.behind.Store(nil)
+		t.replaying = time.Time{}
 	} else {
+		t.replaying = cmp.Or(t.replaying, time.Now())
 		t.behind.CompareAndSwap(nil, new(time.Now()))
 	}
 	if before < t.end && next >= t.end {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/replay"
 )
 
@@ -48,6 +49,7 @@ func (in *instance) openStores(ctx context.Context, id taskID, s *survey) (*rest
 		t := &tail{
 			topicPartition: topicPartition{spec.Changelog, id.partition}, name: spec.Name,
 			end: s.ends[spec.Changelog][id.partition].Offset, arrived: r.arrived,
+			tombstones: max(s.meta.Tombstones(spec.Changelog), meta.LeastTombstoneLife),
 		}
 		var err error
 		if t.store, err = in.db.Store(spec.Name, id.partition); err != nil {

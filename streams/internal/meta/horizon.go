@@ -7,8 +7,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// TombstoneLife is how long a changelog keeps a deletion, unless a horizon says less.
-const TombstoneLife = 7 * 24 * time.Hour
+const (
+	// TombstoneLife is how long a changelog keeps a deletion, unless a horizon says less.
+	TombstoneLife = 7 * 24 * time.Hour
+
+	// LeastTombstoneLife is the shortest on which an app runs, as a restore must end within it.
+	LeastTombstoneLife = time.Hour
+)
 
 // A Horizon records a spell in which a changelog kept its tombstones for less than
 // TombstoneLife. A copy of a store that has not come as far may have missed a deletion.

@@ -58,7 +58,7 @@ func (k *Keeper) inspect(ctx context.Context, topics []string) (faults []fault, 
 			err = k.closeHorizons(ctx, topic, open)
 		} else {
 			err = k.openHorizon(ctx, topic, life, open)
-			if life >= leastTombstoneLife {
+			if life >= meta.LeastTombstoneLife {
 				faults = append(faults, newFault(topic, has, map[string]string{deleteRetention: longTombstones}, true))
 			}
 		}

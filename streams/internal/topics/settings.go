@@ -39,10 +39,6 @@ const (
 	maxMessageBytes = "max.message.bytes"
 	retentionTime   = "retention.ms"
 
-	// leastTombstoneLife is the shortest on which an app runs. With less, a restore
-	// could read a row and then find its tombstone cleaned away.
-	leastTombstoneLife = time.Hour
-
 	// usualTombstoneLife is Kafka's default, for a broker that does not say.
 	usualTombstoneLife = 24 * time.Hour
 )
@@ -70,7 +66,7 @@ func (r role) corrections(has map[string]string) map[string]string {
 	case tableOutput, tableLoop, changelog, metaTopic:
 		needs[cleanupPolicy] = "compact"
 	}
-	if r == changelog && TombstoneLife(has) < leastTombstoneLife {
+	if r == changelog && TombstoneLife(has) < meta.LeastTombstoneLife {
 		needs[deleteRetention] = longTombstones
 	}
 	maps.DeleteFunc(needs, func(name, value string) bool { return has[name] == value })

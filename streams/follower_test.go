@@ -1,0 +1,34 @@
+package streams
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/state"
+)
+
+func TestAReplayThatOutlastsItsTombstonesGoesNoFurther(t *testing.T) {
+	db, err := state.Open(state.Options{Dir: t.TempDir(), Memory: leastMemory, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	slow := &tail{end: 10, tombstones: time.Hour}
+	if slow.store, err = db.Store("rows", 0); err != nil {
+		t.Fatal(err)
+	}
+	fetch := func(offset int64) error {
+		return slow.apply(kgo.FetchPartition{Records: []*kgo.Record{{Key: []byte("k"), Value: []byte("v"), Offset: offset}}})
+	}
+	if err := fetch(0); err != nil {
+		t.Fatal(err)
+	}
+	slow.replaying = slow.replaying.Add(-2 * time.Hour)
+	if err := fetch(9); err == nil || !strings.Contains(err.Error(), "delete.retention.ms") || slow.next.Load() != 1 {
+		t.Errorf("the store is at offset %d, with error %v", slow.next.Load(), err)
+	}
+}
