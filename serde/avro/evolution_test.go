@@ -35,15 +35,23 @@ func TestEachValueIsResolvedOnItsOwn(t *testing.T) {
 		"branch":   {`["boolean","null","int"]`, `["null","long"]`, goavro.Union("int", 3), record{"long": int64(3)}, goavro.Union("boolean", true), "boolean"},
 		"record": {
 			`[` + cash + `,` + card + `]`, `["null",` + card + `]`,
-			goavro.Union("Card", record{"last": 7}), record{"Card": record{"last": int32(7)}}, goavro.Union("Cash", record{}), "Cash",
+			goavro.Union("Card", record{"last": 7}),
+			record{"Card": record{"last": int32(7)}},
+			goavro.Union("Cash", record{}), "Cash",
 		},
 		"item": {
 			`{"type":"array","items":["null","float"]}`, `{"type":"array","items":"double"}`,
-			[]any{goavro.Union("float", 1.5), goavro.Union("float", 2)}, []any{1.5, 2.0}, []any{goavro.Union("float", 1), nil}, "null",
+			[]any{goavro.Union("float", 1.5), goavro.Union("float", 2)},
+			[]any{1.5, 2.0},
+			[]any{goavro.Union("float", 1), nil},
+			"null",
 		},
 		"map value": {
 			`{"type":"map","values":` + enumOf(`"LOST","OPEN"`) + `}`, `{"type":"map","values":` + enumOf(`"OPEN"`) + `}`,
-			record{"a": "OPEN"}, record{"a": "OPEN"}, record{"a": "LOST"}, `"LOST"`,
+			record{"a": "OPEN"},
+			record{"a": "OPEN"},
+			record{"a": "LOST"},
+			`"LOST"`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

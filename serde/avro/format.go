@@ -69,7 +69,7 @@ func (f *format[T]) translating(writer *schema, t *translation) decoder[T] {
 		}
 		translated, err := t.run(make([]byte, 0, 2*len(src)+16), &scanner{rest: src})
 		if err != nil {
-			return none, framing.Explained{Err: fmt.Errorf("%w; add it to the reader's schema", err)}
+			return none, framing.ExplainedError{Err: fmt.Errorf("%w; add it to the reader's schema", err)}
 		}
 		return decode(translated)
 	}

@@ -18,12 +18,12 @@ func pathOf(message protoreflect.MessageDescriptor) []int {
 	return append(path, message.Index())
 }
 
-// appendPath writes the count and the indexes, or for the first message only a zero.
-func appendPath(dst []byte, path []int) []byte {
+// encodePath gives the count and the indexes, or for the first message only a zero.
+func encodePath(path []int) []byte {
 	if slices.Equal(path, []int{0}) {
-		return append(dst, 0)
+		return []byte{0}
 	}
-	dst = binary.AppendVarint(dst, int64(len(path)))
+	dst := binary.AppendVarint(nil, int64(len(path)))
 	for _, index := range path {
 		dst = binary.AppendVarint(dst, int64(index))
 	}
@@ -57,5 +57,5 @@ func pathsTo(message protoreflect.MessageDescriptor, file *descriptorpb.FileDesc
 	if slices.Equal(counted, []int{0}) {
 		return [][]byte{{0}, {2, 0}} // the short form is optional
 	}
-	return [][]byte{appendPath(nil, counted), appendPath(nil, uncounted)}
+	return [][]byte{encodePath(counted), encodePath(uncounted)}
 }

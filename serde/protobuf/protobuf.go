@@ -72,7 +72,7 @@ func newSerde[M proto.Message](client *schemaregistry.Client, kind protoreflect.
 	schema.Subjects = o.subjects
 	f := &format[M]{kind: kind, name: message.FullName()}
 	return framing.New(client, framing.Format[M]{
-		Schema: schema, Path: appendPath(nil, pathOf(message)), Family: "Protobuf",
+		Schema: schema, Path: encodePath(pathOf(message)), Family: "Protobuf",
 		Append: f.append, DecodeBody: f.decode, Own: f.after(pathsTo(message, file)), For: f.decoderFor,
 		Same: func(w *registry.Writer) bool { return describes(w, message) },
 	})

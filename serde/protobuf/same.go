@@ -27,7 +27,7 @@ func describes(w *registry.Writer, message protoreflect.MessageDescriptor) bool 
 		}
 		d.add(file.GetPackage(), file.GetMessageType(), file.GetEnumType())
 	}
-	own := appendPath(nil, pathOf(message))
+	own := encodePath(pathOf(message))
 	return slices.ContainsFunc(pathsTo(message, file), func(path []byte) bool { return bytes.Equal(path, own) }) && d.hasMessage(message)
 }
 

@@ -2,12 +2,10 @@ package access_test
 
 import (
 	"context"
-	"encoding/binary"
 	"io"
 	"maps"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -65,9 +63,9 @@ func (b *bank) topic(name string, values serde.Serde[Transfer]) topology.Topic[s
 	return topology.NewTopic(b.Prefix+name, serde.String(), values)
 }
 
-// send writes a record whose first field is "a" and whose second is "b".
-func (b *bank) send(topic, key string, id uint32) {
-	value := append(binary.BigEndian.AppendUint32([]byte{0}, id), "\x02a\x02b"...)
+// send writes a record of schema id 1, whose first field is "a" and whose second is "b".
+func (b *bank) send(topic, key string) {
+	value := []byte("\x00\x00\x00\x00\x01\x02a\x02b")
 	check(b.t, b.Client.ProduceSync(b.t.Context(), &kgo.Record{Topic: b.Prefix + topic, Key: []byte(key), Value: value}).FirstErr())
 }
 
@@ -87,11 +85,11 @@ func (b *bank) shows(r *run, want map[string]string) {
 	check(b.t, err)
 	defer reader.Close()
 	got := map[string]string{}
-	r.until("the last key is written", func() bool {
+	r.until("every key is written", func() bool {
 		ctx, cancel := context.WithTimeout(b.t.Context(), 100*time.Millisecond)
 		defer cancel()
 		reader.PollFetches(ctx).EachRecord(func(r *kgo.Record) { got[string(r.Key)] = string(r.Value) })
-		return got[slices.Max(slices.Collect(maps.Keys(want)))] != "" && (len(got) == len(want) || got["1"] == "")
+		return len(got) == len(want)
 	})
 	if !maps.Equal(got, want) {
 		b.t.Errorf("the output is %v, want %v", got, want)
@@ -112,9 +110,9 @@ func aStoredValueKeepsItsContext(t *testing.T, c *kafkatest.Cluster) {
 	b.registry.SeedSchema(c.Prefix+"local-value", 1, 1, sr.Schema{Schema: fromThenTo})
 	b.registry.SeedSchema(":.east:"+c.Prefix+"linked-value", 1, 1, sr.Schema{Schema: toThenFrom})
 	b.registry.SeedSchema(":.east:"+c.Prefix+"wrapped-value", 1, 1, sr.Schema{Schema: toThenFrom})
-	b.send("local", "1", 1)
-	b.send("linked", "2", 1)
-	b.send("wrapped", "3", 1)
+	b.send("local", "1")
+	b.send("linked", "2")
+	b.send("wrapped", "3")
 	define := func(builder *topology.Builder) {
 		values := b.serde()
 		both := kstream.Merge(kstream.From(builder, b.topic("local", values)), kstream.From(builder, b.topic("linked", values)))
@@ -160,8 +158,8 @@ func skipDropsNothingWhileAReplicaIsLate(t *testing.T, c *kafkatest.Cluster) {
 		return late
 	})
 	want := map[string]string{}
-	for _, key := range strings.Split("123456", "") {
-		b.send("in", key, 1)
+	for _, key := range []string{"1", "2", "3", "4", "5", "6"} {
+		b.send("in", key)
 		want[key] = "a>b"
 	}
 	r := b.start(streams.Config{OnFailure: streams.FailurePolicy{Undecodable: streams.Skip}}, func(builder *topology.Builder) {
@@ -188,7 +186,7 @@ func aStoreBorrowsItsSchemaFromAnInput(t *testing.T, c *kafkatest.Cluster) {
 	b.registry.SeedSchema("other-value", 1, 1, sr.Schema{Schema: toThenFrom})
 	b.registry.SeedSchema(":.east:"+c.Prefix+"in-value", 1, 1, sr.Schema{Schema: fromThenTo})
 	for _, want := range []string{"a>b", "aa>b"} {
-		b.send("in", "1", 1)
+		b.send("in", "1")
 		r := b.start(streams.Config{}, b.chain)
 		b.reaches(r, want)
 		r.stop()
@@ -214,8 +212,8 @@ func TestAStoreWhoseSchemaIsNowhereSaysWhatToRegister(t *testing.T) {
 func aStoreWhoseSchemaIsNowhereSaysWhatToRegister(t *testing.T, c *kafkatest.Cluster) {
 	b := newBank(t, c, "in")
 	b.registry.SeedSchema(c.Prefix+"in-value", 1, 1, sr.Schema{Schema: toThenFrom})
-	b.send("in", "1", 1)
-	b.send("in", "1", 1)
+	b.send("in", "1")
+	b.send("in", "1")
 	r := b.start(streams.Config{}, b.chain)
 	r.fails(c.Prefix+"app-chains-changelog-value", "curl")
 

@@ -35,10 +35,10 @@ type Format[T any] struct {
 // A Decoder reads one whole value.
 type Decoder[T any] func(src []byte) (T, error)
 
-// Explained is a Decoder's error that ends in its own fix, as the bytes are not at fault.
-type Explained struct{ Err error }
+// An ExplainedError is a Decoder's error that ends in its own fix, as the bytes are not at fault.
+type ExplainedError struct{ Err error }
 
-func (e Explained) Error() string { return e.Err.Error() }
+func (e ExplainedError) Error() string { return e.Err.Error() }
 
 // A Schema is what a format registers, and where.
 type Schema struct {

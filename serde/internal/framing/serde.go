@@ -173,7 +173,7 @@ func (s *Serde[T]) Decode(src []byte) (T, error) {
 		return v, nil
 	}
 	fix := "; check that the producer wrote it with that schema of this registry"
-	if errors.As(err, new(Explained)) {
+	if errors.As(err, new(ExplainedError)) {
 		fix = ""
 	}
 	return zero, fmt.Errorf("decode %s with schema id %d into %v: %w%s", s.format.name(), id, reflect.TypeFor[T](), err, fix)
