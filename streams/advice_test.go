@@ -109,7 +109,7 @@ func TestKafkaAStreamInputThatHasGrownNeedsOnlyARestart(t *testing.T) {
 func TestKafkaAMessageLimitThatIsLoweredWhileItRunsCanBeRaisedAgain(t *testing.T) {
 	f := setup(t, 1)
 	f.config.ClientOptions = []kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}
-	app := f.start(f.copyingTable("in", "out"))
+	app := f.start(f.copyingTable("out"))
 	app.ready()
 	f.set("out", "max.message.bytes", "1000")
 	// A log takes up a new limit a moment after the broker reports it.
@@ -121,5 +121,5 @@ func TestKafkaAMessageLimitThatIsLoweredWhileItRunsCanBeRaisedAgain(t *testing.T
 	})
 	_ = app.fails("raise the topic's max.message.bytes and start again")
 	f.set("out", "max.message.bytes", "100000")
-	f.start(f.copyingTable("in", "out")).reaches("out", map[string]string{"a": long})
+	f.start(f.copyingTable("out")).reaches("out", map[string]string{"a": long})
 }

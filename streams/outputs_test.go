@@ -17,20 +17,20 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-func (f *fixture) copyingTable(from, to string) func(*topology.Builder) {
-	return func(b *topology.Builder) { ktable.To(ktable.From(b, f.topic(from)), f.topic(to)) }
+func (f *fixture) copyingTable(to string) func(*topology.Builder) {
+	return func(b *topology.Builder) { ktable.To(ktable.From(b, f.topic("in")), f.topic(to)) }
 }
 
 // purgedOutput returns an app that has stopped as the first row of its output was deleted.
 func purgedOutput(t *testing.T, advice string) *fixture {
 	f := setup(t, 1)
 	f.send("in", "a=1", "b=2")
-	app := f.start(f.copyingTable("in", "out"))
+	app := f.start(f.copyingTable("out"))
 	app.reaches("out", map[string]string{"a": "1", "b": "2"})
 	f.set("out", "cleanup.policy", "compact,delete")
 	f.deleteRecords("out", 1)
 	wantIs(t, app.fails("rows that the app wrote were deleted", advice), streams.ErrDataLoss)
-	wantIs(t, f.start(f.copyingTable("in", "out")).fails("rows that the app wrote were deleted"), streams.ErrDataLoss)
+	wantIs(t, f.start(f.copyingTable("out")).fails("rows that the app wrote were deleted"), streams.ErrDataLoss)
 	return f
 }
 
@@ -38,7 +38,7 @@ func TestKafkaATableOutputThatLosesRowsStopsTheApp(t *testing.T) {
 	t.Run("and it is built again", func(t *testing.T) {
 		f := purgedOutput(t, "under a new AppID and with new output topics")
 		f.config.AppID += "2"
-		f.start(f.copyingTable("in", "out2")).reaches("out2", map[string]string{"a": "1", "b": "2"})
+		f.start(f.copyingTable("out2")).reaches("out2", map[string]string{"a": "1", "b": "2"})
 	})
 	t.Run("and it was meant to expire", func(t *testing.T) {
 		f := purgedOutput(t, "ktable.ToStream and kstream.To")
@@ -53,12 +53,12 @@ func TestKafkaRecordsFromBeforeTheAppMayBeDeletedFromItsOutput(t *testing.T) {
 	f := setup(t, 1)
 	f.CreateTopic(t, "out", 1, "cleanup.policy=compact,delete")
 	f.send("out", "old=1")
-	app := f.start(f.copyingTable("in", "out"))
+	app := f.start(f.copyingTable("out"))
 	app.ready()
 	app.stop()
 	f.deleteRecords("out", 1)
 	f.send("in", "a=1")
-	f.start(f.copyingTable("in", "out")).reaches("out", map[string]string{"a": "1"})
+	f.start(f.copyingTable("out")).reaches("out", map[string]string{"a": "1"})
 }
 
 func TestKafkaANewKeySchemaLeavesOneRowForEachKey(t *testing.T) {
@@ -129,7 +129,7 @@ func TestKafkaKeysThatWouldLeaveStaleRowsInAnOutputAreRefused(t *testing.T) {
 
 func TestKafkaAnotherKeySerdeOnATableOutputIsRefused(t *testing.T) {
 	f := setup(t, 1)
-	app := f.start(f.copyingTable("in", "out"))
+	app := f.start(f.copyingTable("out"))
 	app.ready()
 	app.stop()
 	err := f.start(func(b *topology.Builder) {
