@@ -148,9 +148,11 @@ func (a *audit) failed(what string, err error) bool {
 	return err != nil
 }
 
+const freshOutputs = "Delete its outputs first, or give it new ones, as rows that no longer belong would stay there."
+
 // startOver ends a finding of which only a rebuild from the inputs is the cure.
 func (a *audit) startOver(f Finding) Finding {
-	f.Advice = "Stop the app and build its state again from the inputs, if they still hold everything."
+	f.Advice = "Stop the app and build its state again from the inputs, if they still hold everything. " + freshOutputs
 	switch {
 	case a.app.engine == EngineWeir && a.app.metaLoss == nil:
 		f.Command = fmt.Sprintf("weir reset --brokers %s --app-id %s", a.broker, a.app.id)
@@ -165,7 +167,7 @@ func (a *audit) startOver(f Finding) Finding {
 		}
 		f.Command = a.command("kafka-streams-application-reset.sh", arguments...)
 	default:
-		f.Advice = "Run under a new id, which builds everything again from the inputs, if they still hold everything."
+		f.Advice = "Run under a new id, which builds everything again from the inputs, if they still hold everything. " + freshOutputs
 	}
 	return f
 }

@@ -134,6 +134,19 @@ var audits = scenarios{
 		}
 	},
 
+	"APurgedOutputIsFoundAndItsAdviceWorks": func(s *site) {
+		s.topic("shop.counts", 1, "cleanup.policy=compact,delete")
+		s.counter("shop", "40")()
+		s.wantAudit("shop", defaults, "at-risk expiring-output shop.counts")
+		s.truncate("shop.counts", 1)
+		s.wantAudit("shop", defaults, "at-risk expiring-output shop.counts", "lost records-gone shop.counts")
+
+		s.DeleteTopic(s.t, "shop.counts")
+		s.reset("shop")
+		s.counter("shop", "40")()
+		s.wantAudit("shop", defaults)
+	},
+
 	"AnAppIsNotTakenForOneWithALongerID": func(s *site) {
 		s.topic("in", 1)
 		s.commit("orders", "in", 0)

@@ -15,6 +15,7 @@ func (a *audit) checkGaps(ctx context.Context) {
 		if !a.failed("whether records are gone", err) {
 			starts[topic] = listed
 			a.checkHead(topic, listed)
+			a.checkOutputHead(topic, listed)
 		}
 	}
 	positions, err := a.positions(ctx, a.app)
@@ -51,6 +52,24 @@ func (a *audit) checkHead(topic string, starts offsets) {
 		f.Severity, f.Loss = SeverityAtRisk, f.Loss+" That is no loss if the store is windowed."
 	}
 	a.find(a.startOver(f))
+}
+
+// checkOutputHead finds rows that are gone from the output of a weir app's table.
+func (a *audit) checkOutputHead(topic string, starts offsets) {
+	if a.app.meta.Manifest == nil || a.replaced(a.app, topic) || a.app.dormant(topic) {
+		return
+	}
+	var gone int64
+	for partition, first := range a.app.meta.Manifest.Topics[topic].Firsts {
+		gone += max(0, starts[partition]-first)
+	}
+	if gone > 0 {
+		a.find(a.startOver(Finding{
+			Check: CheckRecordsGone, Severity: SeverityLost, Topics: []string{topic},
+			Problem: fmt.Sprintf("Output topic %q has lost %s that the app wrote, by retention or by hand.", topic, count(gone, "offset")),
+			Loss:    "It lacks each row that has not changed since, and the app will not run.",
+		}))
+	}
 }
 
 func (a *audit) checkRange(topic string, starts, positions, ends offsets) {

@@ -57,11 +57,16 @@ func (a *audit) checkGrowth(topic string, manifest *meta.Manifest) {
 		slices.ContainsFunc(manifest.Definitions, func(d engine.Definition) bool {
 			return slices.Contains(d.Inputs, topic) && (d.Kind == engine.LastingStore || d.Kind == engine.LastingOutput)
 		})
-	if listed && kept && int(was.Partitions) != a.partitions(topic) && !a.app.dormant(topic) {
-		a.find(a.startOver(Finding{
-			Check: CheckPartitionCount, Severity: SeverityAtRisk, Topics: []string{topic},
-			Problem: fmt.Sprintf("Topic %q had %d partitions and now has %d.", topic, was.Partitions, a.partitions(topic)),
-			Loss:    "Its keys have moved away from their state, and the app will not run.",
-		}))
+	if !listed || !kept || int(was.Partitions) == a.partitions(topic) || a.app.dormant(topic) {
+		return
 	}
+	f := a.startOver(Finding{
+		Check: CheckPartitionCount, Severity: SeverityAtRisk, Topics: []string{topic},
+		Problem: fmt.Sprintf("Topic %q had %d partitions and now has %d.", topic, was.Partitions, a.partitions(topic)),
+		Loss:    "Its keys have moved away from their state, and the app will not run.",
+	})
+	if role == RoleInput {
+		f.Advice = "A key may now have records in two partitions, so have its producer write all of it to a new topic, and read that. " + f.Advice
+	}
+	a.find(f)
 }

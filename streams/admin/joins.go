@@ -206,7 +206,7 @@ func (a *audit) misplaced(j join, check Check, what string, details []string, at
 	switch a.app.engine {
 	case EngineWeir:
 		f.Loss = "Equal keys do not meet. The app stops at the first record that the join would miss."
-		inCode = "wrap one side of the join in ktable.Repartition or kstream.Repartition, under a new AppID"
+		inCode = "wrap one side of the join in ktable.Repartition or kstream.Repartition, under a new AppID and with new output topics"
 	case EngineGoka:
 		f.Loss = "Equal keys do not meet, so a key's state is split over partitions, or is restored to one that never sees the key."
 		inCode = "pass the input through ctx.Loopback, or give goka the producers' hasher, under a new group"

@@ -56,7 +56,7 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 	case a.engine != EngineWeir:
 		return nil, fmt.Errorf("%q is not a weir app, and has no manifest that lists its topics; delete them and its group with Kafka's own tools", appID)
 	case a.metaLoss != nil:
-		return nil, fmt.Errorf("nothing says which topics are those of app %q, as %w; run under a new AppID, or delete its topics and its group by hand", appID, a.metaLoss)
+		return nil, fmt.Errorf("nothing says which topics are those of app %q, as %w; run under a new AppID and with new output topics, or delete its topics, outputs and group by hand", appID, a.metaLoss)
 	}
 	if err := cluster.checkStopped(ctx, a); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 	}
 	plan.Subjects = orEmpty(subjects)
 	if len(a.named(RoleTableOutput))+len(a.named(RoleOther)) > 0 {
-		plan.Warnings = append(plan.Warnings, "The outputs keep their records. The next run writes a stream's again, and leaves any row of a table that it no longer derives.")
+		plan.Warnings = append(plan.Warnings, "The outputs keep their records. The next run writes a stream's again, and leaves any row of a table that it no longer derives. For a right result, delete them too.")
 	}
 	return plan, nil
 }
@@ -123,7 +123,7 @@ func (c *cluster) planInternal(ctx context.Context, a *app, topic string, plan *
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Topic %q now belongs to app %q. Rename its step before the next run.", topic, others[0]))
 		return nil
 	case len(others) > 0:
-		return fmt.Errorf("topic %q is also an internal topic of app %q; run this app under a new AppID instead", topic, others[0])
+		return fmt.Errorf("topic %q is also an internal topic of app %q; run this app under a new AppID and with new output topics instead", topic, others[0])
 	case replaced:
 		ends, err := list(ctx, c.admin.ListEndOffsets, topic)
 		if err != nil {

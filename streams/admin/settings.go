@@ -110,11 +110,15 @@ func (a *audit) checkSettings(ctx context.Context) {
 			a.checkChangelog(topic, s)
 		case RoleTableOutput:
 			if s.deletes() && len(s.limits()) > 0 {
-				a.find(a.byHand(Finding{
+				f := Finding{
 					Check: CheckExpiringOutput, Severity: SeverityNote,
 					Problem: fmt.Sprintf("Topic %q holds a table, and has cleanup.policy=%s.", topic, s.values[cleanupPolicy]),
 					Loss:    "A new reader lacks the rows that have not changed within its retention.",
-				}, topic, map[string]string{cleanupPolicy: "compact"}))
+				}
+				if manifest := a.app.meta.Manifest; manifest != nil && manifest.Topics[topic].Firsts != nil {
+					f.Severity, f.Loss = SeverityAtRisk, f.Loss+" The app stops when the first of them goes."
+				}
+				a.find(a.byHand(f, topic, map[string]string{cleanupPolicy: "compact"}))
 			}
 		}
 	}

@@ -63,7 +63,9 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 	for topic, d := range found {
 		record := next.Topics[topic].Seen(d.id, d.partitions)
 		record.Claimed = k.roles[topic].ofStep()
-		if record.Firsts == nil && slices.Contains(k.lastingOutputs(), topic) {
+		if !slices.Contains(k.lastingOutputs(), topic) {
+			record.Firsts = nil
+		} else if record.Firsts == nil {
 			if record.Firsts, err = k.firstOffsets(ctx, topic); err != nil {
 				return err
 			}
