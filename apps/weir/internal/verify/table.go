@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/engine"
 )
 
 // A table is the latest row for each key of a topic.
@@ -33,7 +34,7 @@ type version struct {
 }
 
 func appendVersion(dst []byte, r *kgo.Record, withKey bool) []byte {
-	dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, int64(r.Partition)), r.Offset), r.Timestamp.UnixMilli())
+	dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, int64(r.Partition)), r.Offset), engine.Timestamp(r.Timestamp))
 	if withKey {
 		dst = appendChunk(dst, r.Key)
 	} else {

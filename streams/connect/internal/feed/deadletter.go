@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/internal/acl"
@@ -126,7 +127,7 @@ func (m *mailbox) envelope(l Letter) *kgo.Record {
 			{Key: "__streams.errors.topic", Value: []byte(r.Topic)},
 			{Key: "__streams.errors.partition", Value: strconv.AppendInt(nil, int64(r.Partition), 10)},
 			{Key: "__streams.errors.offset", Value: strconv.AppendInt(nil, r.Offset, 10)},
-			{Key: "__weir.errors.timestamp", Value: strconv.AppendInt(nil, r.Timestamp.UnixMilli(), 10)},
+			{Key: "__weir.errors.timestamp", Value: strconv.AppendInt(nil, engine.Timestamp(r.Timestamp), 10)},
 		}...),
 	}
 }
