@@ -172,7 +172,7 @@ func avroShape(schema *Schema) (*KeyShape, error) {
 	visit = func(t *avrobin.Type, name string, depth int) error {
 		record := t.Option(avrobin.Record)
 		switch {
-		case depth > deepestKey || len(leaves) == mostKeyParts || len(name) > longestPath:
+		case CheckKeySize(len(name), depth, len(leaves)) != nil:
 			return fmt.Errorf("the key schema with id %d cannot be used: %w", schema.ID, errLargeKey)
 		case t.Option(avrobin.Array) != nil || t.Option(avrobin.Map) != nil:
 			return fmt.Errorf("the key schema with id %d cannot be used: %w", schema.ID, errNestedKey)

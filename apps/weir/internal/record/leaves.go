@@ -19,6 +19,15 @@ const (
 
 var errLargeKey = fmt.Errorf("a key can have at most %d levels and %d parts, each with a path of at most %d bytes", deepestKey, mostKeyParts, longestPath)
 
+// CheckKeySize returns an error if a key is past its limits at some place: one that has a
+// path, lies some levels down, and follows some parts.
+func CheckKeySize(pathBytes, depth, partsBefore int) error {
+	if pathBytes > longestPath || depth > deepestKey || partsBefore >= mostKeyParts {
+		return errLargeKey
+	}
+	return nil
+}
+
 // leaves visits a scalar, or those of a record in their order. It also visits an array or a
 // map, as one Nested value. A path is valid only during its visit.
 func (f field) leaves(name string, visit func(path []byte, leaf field)) error {
@@ -35,7 +44,7 @@ type leafWalk struct {
 }
 
 func (w *leafWalk) walk(f field, path []byte, depth int) (ok bool) {
-	if depth > deepestKey || len(path) > longestPath {
+	if CheckKeySize(len(path), depth, w.parts) != nil {
 		return false
 	}
 	under := path
@@ -60,7 +69,7 @@ func (w *leafWalk) walk(f field, path []byte, depth int) (ok bool) {
 	}
 	w.visit(path, f)
 	w.parts++
-	return w.parts <= mostKeyParts
+	return true
 }
 
 // appendParts adds the values that a field gives to a key.

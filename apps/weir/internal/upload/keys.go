@@ -158,14 +158,18 @@ func arrange(wanted, names []string, parts []scalar.Value) ([]scalar.Value, erro
 
 // partsOf lists a key's single values, with their paths.
 func partsOf(key *jsonline.Value) (names []string, parts []scalar.Value, err error) {
-	var visit func(path string, v *jsonline.Value)
-	visit = func(path string, v *jsonline.Value) {
+	var visit func(path string, v *jsonline.Value, depth int)
+	visit = func(path string, v *jsonline.Value, depth int) {
+		err = record.CheckKeySize(len(path)-1, depth, len(parts))
+		if err != nil {
+			return
+		}
 		switch v.Kind {
 		case jsonline.Array:
 			err = errors.New("the key holds an array; make it of single values")
 		case jsonline.Object:
-			for _, member := range v.Items {
-				visit(path+"."+member.Name, member)
+			for i := 0; i < len(v.Items) && err == nil; i++ {
+				visit(path+"."+v.Items[i].Name, v.Items[i], depth+1)
 			}
 		default:
 			names, parts = append(names, strings.TrimPrefix(path, ".")), append(parts, v.Scalar())
@@ -174,6 +178,6 @@ func partsOf(key *jsonline.Value) (names []string, parts []scalar.Value, err err
 	if payload := key.Member("payload"); payload != nil && key.Member("schema") != nil {
 		key = payload // Kafka Connect's envelope is no part of the key
 	}
-	visit("", key)
+	visit("", key, 0)
 	return names, parts, err
 }

@@ -81,3 +81,13 @@ func TestARecordThatWouldTakeGigabytesIsRefusedUnderTheFailurePolicy(t *testing.
 		})
 	}
 }
+
+func TestProduceRefusesAKeyThatWouldTakeGigabytes(t *testing.T) {
+	t.Parallel()
+	var members []string
+	for i := range 40_000 {
+		members = append(members, fmt.Sprintf(`"a%d":1`, i))
+	}
+	file := kafkatest.WriteFile(t, "wide.jsonl", `{"value":{},"key":{"`+strings.Repeat("n", 400_000)+`":{`+strings.Join(members, ",")+"}}}")
+	capped(t, on(kafkatest.Fake(t), "produce", "--topic", "wide", file)...).wantExit(1, "line 1", "a key can")
+}
