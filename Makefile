@@ -103,12 +103,13 @@ soak-long:
 	$(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS)" KAFKA_TESTS=TestSoak
 
 # These tests start brokers of their own, and so would only repeat what `ci` does.
-OWN_BROKERS := BrokersDefault|OtherClusters
+OWN_BROKERS := BrokersDefault|OtherClusters|KafkaWasRestored
 
-# These have the log cleaner run within moments, or raise a message limit past 8 MiB. The hosted policy allows neither.
-FORBIDDEN_WHEN_HOSTED := Cleaner|CleanedAway|Compact|Giant
+# These need what the hosted policy forbids: a log cleaner that runs within moments,
+# a message limit past 8 MiB, or throttled replicas.
+FORBIDDEN_WHEN_HOSTED := Cleaner|CleanedAway|Compaction|ExistsCompacted|Giant|StartsOnceItsListIsDone
 
-COMPAT = $(MAKE) integration WEIR_BROKERS= PKGS="./streams/ ./apps/parentchild/"
+COMPAT = $(MAKE) integration WEIR_BROKERS= PKGS="./streams/ ./apps/parentchild/ ./streams/connect/postgres/"
 
 compat-old:
 	$(COMPAT) KAFKAFLAGS=--release=3.7.2 TESTFLAGS="$(LANE_TESTFLAGS) -skip '$(OWN_BROKERS)'"

@@ -325,7 +325,7 @@ func (f *fixture) exists(topic string) bool {
 // that goes with it, since an app may undo the setting itself at once.
 func (f *fixture) set(topic, name, value string) {
 	f.t.Helper()
-	const marked = "flush.ms"
+	const marked = "max.compaction.lag.ms" // which hosted clusters allow, and which at this size changes nothing
 	mark := fmt.Sprint(time.Now().UnixNano())
 	responses, err := f.Admin.AlterTopicConfigs(f.t.Context(), []kadm.AlterConfig{{Name: name, Value: &value}, {Name: marked, Value: &mark}}, f.Prefix+topic)
 	f.check(err)

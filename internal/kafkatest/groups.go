@@ -1,6 +1,7 @@
 package kafkatest
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,7 +21,8 @@ func (c *Cluster) AwaitEmptyGroup(t testing.TB, group string) {
 func (c *Cluster) DeleteGroup(t testing.TB, group string) {
 	t.Helper()
 	c.AwaitEmptyGroup(t, group)
-	if _, err := c.Admin.DeleteGroup(t.Context(), group); err != nil {
+	// Kafka 3 drops an empty group with the last topic that it has offsets of.
+	if _, err := c.Admin.DeleteGroup(t.Context(), group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		t.Fatalf("deleting group %q: %v", group, err)
 	}
 }
