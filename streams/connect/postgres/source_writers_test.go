@@ -44,8 +44,10 @@ func TestKafkaWritesGoOnWhateverElseIsPublishedAndDropRestoresTheTables(t *testi
 			"listed_later": {"CREATE TABLE listed_later" + keyed, "CREATE PUBLICATION b FOR TABLE listed_later (id, n)"},
 			"filtered":     {"CREATE TABLE filtered" + keyed + "; CREATE PUBLICATION c FOR TABLE filtered (id) WHERE (id > 0)", ""},
 			"stored":       {"CREATE TABLE stored" + generated + "STORED); CREATE PUBLICATION d FOR TABLE stored", ""},
-			"stored_later": {"CREATE TABLE stored_later" + keyed + "; CREATE PUBLICATION e FOR TABLE stored_later",
-				"ALTER TABLE stored_later ADD size int GENERATED ALWAYS AS (length(note)) STORED"},
+			"stored_later": {
+				"CREATE TABLE stored_later" + keyed + "; CREATE PUBLICATION e FOR TABLE stored_later",
+				"ALTER TABLE stored_later ADD size int GENERATED ALWAYS AS (length(note)) STORED",
+			},
 			"parted": {"CREATE TABLE parted" + keyed + " PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF parted DEFAULT; " +
 				"CREATE PUBLICATION f FOR TABLE parted (id, n) WITH (publish_via_partition_root)", "CREATE TABLE one PARTITION OF parted FOR VALUES IN (1)"},
 			"indexed": {"CREATE TABLE indexed (id int NOT NULL UNIQUE, n int, note text); CREATE PUBLICATION g FOR TABLE indexed (n) WITH (publish = 'insert')", ""},

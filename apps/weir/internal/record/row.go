@@ -26,13 +26,14 @@ func (s *Schemas) Read(raw []byte) (row Row, err error) {
 			return Row{}, err
 		}
 	}
-	if row.Schema != nil {
+	switch {
+	case row.Schema != nil:
 		if err := row.Schema.Check(row.Body); err != nil {
 			return Row{}, fmt.Errorf("it is not Avro of schema id %d, as %w; check that its producer uses this registry", row.Schema.ID, err)
 		}
-	} else if tooDeep(row.Body) {
+	case tooDeep(row.Body):
 		return Row{}, errTooDeep
-	} else if !json.Valid(row.Body) {
+	case !json.Valid(row.Body):
 		return Row{}, fmt.Errorf("%.40q is neither Avro in Schema Registry framing nor JSON: %w", raw, json.Unmarshal(row.Body, new(json.RawMessage)))
 	}
 	return row, nil

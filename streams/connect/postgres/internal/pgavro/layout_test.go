@@ -27,9 +27,17 @@ func TestEachFieldOfARecordCanBeKeptForAnother(t *testing.T) {
 		kind Type
 		text string
 	}{
-		{base("bool"), "t"}, {base("int4"), "70000"}, {base("float4"), "1.5"}, {base("float8"), "2.5"}, {base("bytea"), `\x0002`},
-		{base("text"), strings.Repeat("x", 200)}, {base("jsonb"), "{}"}, {base("date"), "2020-01-02"},
-		{Type{Name: "numeric", Class: 'b', Modifier: 10<<16 + 2 + 4}, "1.25"}, {arrayOf("float8"), "{1,NULL,2}"}, {arrayOf("text"), "{}"},
+		{base("bool"), "t"},
+		{base("int4"), "70000"},
+		{base("float4"), "1.5"},
+		{base("float8"), "2.5"},
+		{base("bytea"), `\x0002`},
+		{base("text"), strings.Repeat("x", 200)},
+		{base("jsonb"), "{}"},
+		{base("date"), "2020-01-02"},
+		{Type{Name: "numeric", Class: 'b', Modifier: 10<<16 + 2 + 4}, "1.25"},
+		{arrayOf("float8"), "{1,NULL,2}"},
+		{arrayOf("text"), "{}"},
 	} {
 		name := strings.Repeat("c", len(columns))
 		columns = append(columns, Column{Name: name, Type: c.kind}, Column{Name: name + "_null", Type: c.kind})
