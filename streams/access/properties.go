@@ -141,7 +141,7 @@ var (
 func (p *properties) refuseOverrides() {
 	for _, name := range slices.Sorted(maps.Keys(p.values)) {
 		plain := clientPrefix.ReplaceAllString(name, "")
-		shared := securitySetting.MatchString(plain) || serializerSetting.MatchString(plain)
+		shared := securitySetting.MatchString(plain) || serializerSetting.MatchString(plain) && !serializerDefault.MatchString(p.values[name])
 		if shared && p.values[plain] != p.values[name] {
 			p.failf("%s is not supported, as all of weir's connections are alike; set %s instead", name, plain)
 		}

@@ -34,7 +34,7 @@ var serializerSetting = regexp.MustCompile(`^(auto\.register\.schemas|normalize\
 
 // serializerDefault matches the values of those settings that say what weir does anyway.
 var serializerDefault = regexp.MustCompile(`^(|-1|(?i:topic)|io\.confluent\.kafka\.serializers\.[a-z.]+` +
-	`(TopicNameStrategy|DefaultReferenceSubjectNameStrategy|NullContextNameStrategy|PrefixSchemaId(Serializer|Deserializer)))$`)
+	`(TopicNameStrategy|DefaultReferenceSubjectNameStrategy|NullContextNameStrategy|PrefixSchemaId(Serializer|Deserializer)|DualSchemaIdDeserializer))$`)
 
 func (p *properties) serializer() serializer {
 	is := func(name, value string) bool { return p.choose(name, "true", "false") == value }

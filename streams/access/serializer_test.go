@@ -95,6 +95,8 @@ func TestASerializerSettingThatWeirCannotObeyIsRefusedByName(t *testing.T) {
 		wantError(t, err, name)
 	}
 	fromLines(t, "value.subject.name.strategy="+confluent+"subject.TopicNameStrategy", "use.schema.id=-1", "use.latest.version=false",
+		"value.schema.id.deserializer="+confluent+"schema.id.DualSchemaIdDeserializer",
+		"producer.key.subject.name.strategy="+confluent+"subject.TopicNameStrategy",
 		"latest.compatibility.strict=false", "specific.avro.reader=true", "value.serializer="+confluent+"KafkaAvroSerializer")
 }
 
