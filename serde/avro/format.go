@@ -37,6 +37,7 @@ func newSerde[T any](client *schemaregistry.Client, d definition, c codec[T]) se
 	f.own = f.decoder(d.reader, nil)
 	framed := framing.Format[T]{Schema: d.registered, Append: f.appendBody, DecodeBody: f.own, Own: f.own, For: f.decoderFor, Same: d.reader.sameAs}
 	framed.Family, framed.Layout = encodingOf(d.reader)
+	framed.WriteErr, framed.KeyErr = d.writeErr, d.writeErr
 	if d.reader.has(kindMap) {
 		framed.KeyErr = fmt.Errorf("%v cannot be a key: its Avro schema has a map, whose entries have no fixed order, "+
 			"so equal keys would get different bytes; use a record or a sorted array", reflect.TypeFor[T]())

@@ -73,6 +73,7 @@ func Subjects(strategy schemaregistry.SubjectStrategy) Option {
 type definition struct {
 	reader     *schema
 	registered framing.Schema
+	writeErr   error // why values can only be read
 }
 
 // A target is what a serde's values are, as far as its schema depends on that.

@@ -36,6 +36,9 @@ func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 		return framing.Broken[T](err)
 	}
 	reader := d.reader
+	if t.Kind() == reflect.Struct {
+		d.writeErr = reader.checkFirstRecord(t)
+	}
 	general := &typedCodec[T]{reader: reader, scratch: sync.Pool{New: func() any { return new(T) }}}
 	if text, ok := any(general).(*typedCodec[string]); ok && reader.root.kind == kindString && reader.root.logical == "" {
 		fast, _ := any(stringCodec{text}).(codec[T])

@@ -3,6 +3,7 @@ package avro
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -48,6 +49,27 @@ func (s *schema) pick(named, goName string) (*tavro.Schema, error) {
 		return nil, fmt.Errorf("record %s cannot be taken out of the schema's list: %s; give it a file of its own", wanted[0], cause(err))
 	}
 	return picked, nil
+}
+
+// checkFirstRecord refuses to write a struct that fits each of a union's records. It would
+// be written as the first, without the fields that only the others have.
+func (s *schema) checkFirstRecord(t reflect.Type) error {
+	records := slices.DeleteFunc(slices.Clone(s.root.branches), func(n *node) bool { return n.kind != kindRecord })
+	var names []string
+	var lost string
+	for _, n := range records {
+		names = append(names, n.fullName)
+		for _, f := range n.fields {
+			if !slices.ContainsFunc(records[0].fields, func(kept field) bool { return kept.names[0] == f.names[0] }) {
+				lost = cmp.Or(lost, f.names[0])
+			}
+		}
+	}
+	if lost == "" {
+		return nil
+	}
+	return fmt.Errorf("%v would be written as the schema's first record, %s, which has no field %q; "+
+		"give the schema of one record, or choose with avro.Named among %s", t, names[0], lost, strings.Join(names, ", "))
 }
 
 func (n *node) uses(fullName string, seen map[*node]bool) bool {

@@ -28,6 +28,7 @@ type Format[T any] struct {
 	// Same is that of a registry.Entry.
 	Same func(*registry.Writer) bool
 
+	WriteErr       error  // why values can only be read
 	KeyErr         error  // why the schema cannot be a key's
 	Family, Layout string // see Serde.WeirEncoding
 }

@@ -118,6 +118,9 @@ func (s *Serde[T]) fetchHeader() (*[]byte, error) {
 	if err := s.unusable(); err != nil {
 		return nil, err
 	}
+	if s.format.WriteErr != nil {
+		return nil, registry.Misconfigured(s.format.WriteErr)
+	}
 	if s.subject == "" {
 		return nil, registry.Misconfigured(fmt.Errorf("the %s serde for %v has no topic, so no subject to write under; pass it to topology.NewTopic, "+
 			`or bind it with s.(serde.Binder[T]).Bind(serde.Binding{Topic: "name"})`, s.format.name(), reflect.TypeFor[T]()))
