@@ -28,6 +28,7 @@ type Range struct {
 	Topic     string
 	Partition int32
 	From, End int64
+	Markers   bool // those of transactions count as its records
 }
 
 // Read hands the records of a range to apply, a fetch at a time, with the offset
@@ -60,7 +61,7 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 		})
 		if len(records) > 0 {
 			next := records[len(records)-1].Offset + 1
-			if err := apply(slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsControl() }), next); err != nil {
+			if err := apply(slices.DeleteFunc(records, func(record *kgo.Record) bool { return record.Attrs.IsControl() && !r.Markers }), next); err != nil {
 				return err
 			}
 			r.From = next

@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -56,6 +57,10 @@ func (k *Keeper) checkOwners(ctx context.Context, topics []string) (free []strin
 		}
 	}
 	if len(taken) > 0 {
+		// Another instance may have claimed the topic since the manifest was read, and purged its claim.
+		if err := k.checkRevision(ctx); err != nil {
+			return nil, err
+		}
 		return nil, fmt.Errorf("%w:\n%w\nA step's topics are named after the AppID and the step, so give the step another name, or the app another AppID",
 			engine.ErrIncompatible, errors.Join(taken...))
 	}
@@ -132,20 +137,22 @@ func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, err
 // readClaims reads a topic's first partition for as long as it holds only claims.
 func (k *Keeper) readClaims(ctx context.Context, topic string, end int64) (u use, err error) {
 	options := append(slices.Clip(k.options.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
-	claims := int64(0)
+	next := int64(0)
 	errData := errors.New("the claims have ended")
-	err = replay.Read(ctx, options, &replay.Range{Topic: topic, End: end}, func(records []*kgo.Record, next int64) error {
+	err = replay.Read(ctx, options, &replay.Range{Topic: topic, End: end, Markers: true}, func(records []*kgo.Record, _ int64) error {
 		for _, r := range records {
+			if r.Offset != next { // the cleaner has removed something
+				return errData
+			}
+			next++
+			if r.Attrs.IsControl() { // which may be all that a failed claim has left
+				continue
+			}
 			i := slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == claimHeader })
 			if i < 0 {
 				return errData
 			}
-			if claims++; claims == 1 {
-				u.claimant = string(r.Headers[i].Value)
-			}
-		}
-		if next > 2*claims { // each has one marker, so the cleaner has removed something
-			return errData
+			u.claimant = cmp.Or(u.claimant, string(r.Headers[i].Value))
 		}
 		return nil
 	})

@@ -18,6 +18,8 @@ import (
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
+var errManifestChanged = errors.New("another instance has just changed the manifest")
+
 // readManifest returns the app's manifest, which is empty on its first run.
 func (k *Keeper) readManifest(ctx context.Context) (*meta.Manifest, error) {
 	topic := meta.Topic(k.options.AppID)
@@ -50,6 +52,15 @@ func (k *Keeper) readMeta(ctx context.Context, expected bool) (meta.Contents, er
 	contents, err := k.meta.Read(ctx)
 	k.doubts.adopt(contents.Horizons)
 	return contents, err
+}
+
+// checkRevision has Prepare start again if the manifest is no longer the one that it read.
+func (k *Keeper) checkRevision(ctx context.Context) error {
+	contents, err := k.readMeta(ctx, false)
+	if err == nil && contents.Manifest != nil && contents.Manifest.Revision > k.manifest.Revision {
+		return retry.Later(errManifestChanged)
+	}
+	return err
 }
 
 // writeManifest adds to the manifest what this release brings. If another
@@ -85,7 +96,7 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 		return err
 	}
 	if contents.Manifest == nil || contents.Manifest.ID != next.ID {
-		return retry.Later(errors.New("another instance has just changed the manifest"))
+		return retry.Later(errManifestChanged)
 	}
 	k.manifest = &next
 	return nil

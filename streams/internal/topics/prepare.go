@@ -43,10 +43,10 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	if found, err = k.learn(ctx); err != nil {
 		return nil, err
 	}
-	if err := k.claim(ctx, k.unclaimed(found)); err != nil {
+	if err := k.repair(ctx); err != nil {
 		return nil, err
 	}
-	if err := k.repair(ctx); err != nil {
+	if err := k.claim(ctx, k.unclaimed(found)); err != nil {
 		return nil, err
 	}
 	if err := k.writeManifest(ctx, found); err != nil {
