@@ -9,8 +9,6 @@ import (
 	"github.com/weirstreams/weir/streams/internal/clients"
 )
 
-const longestFetchWait = 125 * clients.FetchWait
-
 // A fetchWait is how long the fetcher lets a broker take. Tiered storage in
 // Kafka 3.7 drops a remote read that outlasts it, at every try. So it grows while an
 // input has records that no fetch brings, and is short again once all are caught up.
@@ -21,7 +19,7 @@ type fetchWait struct {
 
 func (f *fetcher) lengthenWait() {
 	f.change(func() {
-		if f.wait.long < longestFetchWait && time.Since(f.wait.since) > inputPatience/2 {
+		if f.wait.long < clients.TieredFetchWait && time.Since(f.wait.since) > inputPatience/2 {
 			f.setWait(5 * cmp.Or(f.wait.long, clients.FetchWait))
 		}
 	})

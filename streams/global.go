@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/clients"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 	"github.com/weirstreams/weir/streams/internal/site"
@@ -78,7 +79,11 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 		in.health.waiting(l.service(), cause)
 		return retry.Pause(in.alive, in.log, l.service(), cause, tries)
 	}
-	l.poller, err = newPoller(in, []string{g.Topic}, kgo.FetchMaxWait(longestFetchWait))
+	wait := clients.FetchWait
+	if log.Tiered {
+		wait = clients.TieredFetchWait
+	}
+	l.poller, err = newPoller(in, []string{g.Topic}, kgo.FetchMaxWait(wait))
 	return l, err
 }
 

@@ -17,6 +17,7 @@ type GlobalLog struct {
 	ID           string        // differs for another cluster, and for a topic that was made again
 	Starts, Ends []int64       // by partition
 	Tombstones   time.Duration // how long compaction keeps a deletion
+	Tiered       bool          // its older records may be in remote storage
 
 	Has func(fingerprint string) (bool, error) // as in a state.Changelog
 }

@@ -70,14 +70,10 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 		f.config.ClientOptions,
 		[]kgo.Opt{
 			kgo.SeedBrokers(f.config.Brokers...), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: nil}),
-			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(5 * time.Second),
+			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(500 * time.Millisecond),
 			kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
 		})
-	unpacker, err := clients.NewUnpacker(options, func() int64 { return unpackedBytes })
-	var client *kgo.Client
-	if err == nil {
-		client, err = kgo.NewClient(append(options, unpacker.Options()...)...)
-	}
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return fmt.Errorf("ViewConfig: %w; a view chooses what it consumes, so leave such options out", err)
 	}
@@ -103,7 +99,12 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 	for partition, next := range c.Next {
 		offsets[int32(partition)] = kgo.NewOffset().At(next)
 	}
-	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets})
+	consumer, unpacker, err := newConsumer(options, log)
+	if err != nil {
+		return err
+	}
+	defer consumer.Close()
+	consumer.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets})
 
 	behind := map[int32]bool{}
 	for audit := time.Now().Add(auditEvery); err == nil; err = cmp.Or(err, ctx.Err(), f.db.Err()) {
@@ -112,7 +113,7 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 			f.once.Do(func() { close(f.loaded) })
 		}
 		polling, cancel := context.WithDeadline(ctx, audit)
-		unpacker.Poll(polling, client).EachPartition(func(p kgo.FetchTopicPartition) {
+		unpacker.Poll(polling, consumer).EachPartition(func(p kgo.FetchTopicPartition) {
 			if p.Topic == topic && err == nil {
 				err = f.take(c, p.FetchPartition, behind)
 			}
@@ -122,6 +123,20 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 		}
 	}
 	return err
+}
+
+// newConsumer returns a client that is only polled, as nothing else gives its Unpacker room again.
+func newConsumer(options []kgo.Opt, log engine.GlobalLog) (*kgo.Client, *clients.Unpacker, error) {
+	unpacker, err := clients.NewUnpacker(options, func() int64 { return unpackedBytes })
+	if err != nil {
+		return nil, nil, err
+	}
+	options = slices.Concat(options, unpacker.Options())
+	if log.Tiered {
+		options = append(options, kgo.FetchMaxWait(clients.TieredFetchWait))
+	}
+	client, err := kgo.NewClient(options...)
+	return client, unpacker, err
 }
 
 func (f *follower) take(c *engine.GlobalCopy, p kgo.FetchPartition, behind map[int32]bool) error {
@@ -233,10 +248,12 @@ func (f *follower) describe(ctx context.Context, client *kgo.Client) (log engine
 	// Without the setting, a copy that is behind is not trusted, and is loaded again.
 	settings, _ := admin.DescribeTopicConfigs(ctx, topic)
 	described, _ := settings.On(topic, nil)
+	has := map[string]string{}
 	for _, setting := range described.Configs {
-		if setting.Key == "delete.retention.ms" {
-			log.Tombstones = topics.TombstoneLife(map[string]string{setting.Key: setting.MaybeValue()})
-		}
+		has[setting.Key] = setting.MaybeValue()
+	}
+	if len(has) > 0 {
+		log.Tombstones, log.Tiered = topics.TombstoneLife(has), topics.Tiered(has)
 	}
 	return log, nil
 }

@@ -20,6 +20,10 @@ var ErrFenced = errors.New("another instance has taken this one's identity")
 // short, as a partition that is added or resumed waits for the fetch in flight.
 const FetchWait = 100 * time.Millisecond
 
+// TieredFetchWait is the longest wait, for a topic in tiered storage. Kafka 3.7 drops
+// a remote read that outlasts the wait.
+const TieredFetchWait = 125 * FetchWait
+
 // Settings are the fields of a user's Config that have these names.
 type Settings struct {
 	AppID         string

@@ -68,6 +68,6 @@ func (k *Keeper) GlobalLog(ctx context.Context, topic string) (log engine.Global
 	if policy := settings[topic][cleanupPolicy]; policy != "compact" {
 		k.options.Log.Warn("a global table's topic is not just compacted, so retention will delete rows that still hold", "topic", topic, "policy", policy)
 	}
-	log.Tombstones = TombstoneLife(settings[topic])
+	log.Tombstones, log.Tiered = TombstoneLife(settings[topic]), Tiered(settings[topic])
 	return log, nil
 }

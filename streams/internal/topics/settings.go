@@ -52,6 +52,9 @@ func TombstoneLife(settings map[string]string) time.Duration {
 	return time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
+// Tiered reports whether a topic with some settings moves its older records to remote storage.
+func Tiered(settings map[string]string) bool { return settings["remote.storage.enable"] == "true" }
+
 var longTombstones = strconv.FormatInt(meta.TombstoneLife.Milliseconds(), 10)
 
 // corrections returns the settings that a topic needs, of those that it does not
