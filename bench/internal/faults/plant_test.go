@@ -25,7 +25,7 @@ var diskAheadOfCommit = []patch{
 			}
 		}
 		err = p.sendOffsets(ctx, sealed)`},
-	{"streams/commit.go", "changes.Commit(r.changelogEnds[i])", "func(...any) error { return nil }(i, changes)"},
+	{"streams/commit.go", "changes.Commit(last.Offset + 1)", "error(nil)"},
 	{"internal/state/store.go", "Commit(next int64) error {", "Commit(next int64) error { defer c.store.db.tend(true)"},
 }
 
