@@ -11,8 +11,10 @@ import (
 
 func setupBackedUp(t *testing.T) backedUp {
 	t.Parallel()
-	// Indexes and the controller's log are sparse files, which a copy would fill in.
-	broker, err := checkout.StartKafka(checkout.KafkaOptions{Settings: []string{"log.index.size.max.bytes=65536"}})
+	broker, err := checkout.StartKafka(checkout.KafkaOptions{Settings: []string{
+		"log.index.size.max.bytes=65536",                                     // indexes are sparse files, which a copy would fill in
+		"broker.session.timeout.ms=3000", "broker.heartbeat.interval.ms=300", // a killed broker waits for its session to end
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams"
 )
 
 // A Layout says what a line shows of a record.
@@ -47,7 +47,7 @@ func (l Layout) Append(dst []byte, r *kgo.Record) (_ []byte, err error) {
 	}
 	dst = appendHeaders(dst, r.Headers)
 	if l.Meta {
-		dst = fmt.Appendf(dst, `,"partition":%d,"offset":%d,"time":%q`, r.Partition, r.Offset, time.UnixMilli(engine.Timestamp(r.Timestamp)).UTC().Format(time.RFC3339Nano))
+		dst = fmt.Appendf(dst, `,"partition":%d,"offset":%d,"time":%q`, r.Partition, r.Offset, streams.Timestamp(r).Format(time.RFC3339Nano))
 	}
 	return append(dst, "}\n"...), nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams"
 )
 
 // A Table holds the last record of each key, in memory. Its zero value is empty.
@@ -27,7 +27,7 @@ func (t *Table) Add(r *kgo.Record) {
 	}
 	// A key is in two partitions once a topic has grown, and then only time can tell.
 	if old := t.last[string(r.Key)]; old != nil && old.Partition != r.Partition &&
-		cmp.Or(cmp.Compare(engine.Timestamp(old.Timestamp), engine.Timestamp(r.Timestamp)), cmp.Compare(old.Partition, r.Partition)) > 0 {
+		cmp.Or(streams.Timestamp(old).Compare(streams.Timestamp(r)), cmp.Compare(old.Partition, r.Partition)) > 0 {
 		return
 	}
 	// Copies, since a record keeps all of its fetch alive.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams"
 )
 
 // A table is the latest row for each key of a topic.
@@ -34,7 +34,7 @@ type version struct {
 }
 
 func appendVersion(dst []byte, r *kgo.Record, withKey bool) []byte {
-	dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, int64(r.Partition)), r.Offset), engine.Timestamp(r.Timestamp))
+	dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, int64(r.Partition)), r.Offset), streams.Timestamp(r).UnixMilli())
 	if withKey {
 		dst = appendChunk(dst, r.Key)
 	} else {
