@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
 )
@@ -44,6 +45,26 @@ func TestKafkaOnlyADiskBehindASpellOfBriefTombstonesIsRebuilt(t *testing.T) {
 	}
 	f.lists(behind, "d=4", "[1 2 3 4]").stop()
 	f.lists(behind, "e=5", "[1 2 3 4 5]").stop()
+	if n := f.rebuilds(); n != 1 {
+		t.Errorf("%d stores were rebuilt, want the one that was behind, once", n)
+	}
+}
+
+// A day is all that some clusters give.
+func TestKafkaASpellOfBriefTombstonesEndsWhenTheyLastADayAgain(t *testing.T) {
+	f := setup(t, 1)
+	behind, other := t.TempDir(), t.TempDir()
+	f.lists(behind, "a=1", "[1]").stop()
+	f.lists(other, "b=2", "[1 2]").stop()
+	f.config.Manage = streams.NoTopics
+	f.set(listsChangelog, "delete.retention.ms", "0")
+	_ = f.start(f.listing).fails("delete.retention.ms=0")
+	f.set(listsChangelog, "delete.retention.ms", "86400000")
+
+	f.lists(behind, "c=3", "[1 2 3]").stop()
+	f.lists(other, "d=4", "[1 2 3 4]").stop()
+	f.lists(behind, "e=5", "[1 2 3 4 5]").stop()
+	f.lists(behind, "f=6", "[1 2 3 4 5 6]").stop()
 	if n := f.rebuilds(); n != 1 {
 		t.Errorf("%d stores were rebuilt, want the one that was behind, once", n)
 	}

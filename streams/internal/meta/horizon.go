@@ -20,7 +20,7 @@ const (
 //
 // It is written open before the setting is fixed, and closed after that, so no
 // crash leaves the setting right and the spell forgotten. On a cluster that does
-// not take the setting it stays open.
+// not take the setting, the one with the life that the cluster gives stays open.
 type Horizon struct {
 	ID        string          `json:"id"` // random, so that closing one spell cannot close the next
 	Changelog string          `json:"changelog"`

@@ -43,18 +43,18 @@ func (k *Keeper) Adopt(contents meta.Contents) { k.doubts.adopt(contents.Horizon
 // openHorizon records that a changelog may be losing tombstones.
 func (k *Keeper) openHorizon(ctx context.Context, topic string, life time.Duration, open []meta.Horizon) error {
 	// No store holds anything of a changelog that the manifest does not know.
-	if !k.inManifest(topic) || slices.ContainsFunc(open, func(h meta.Horizon) bool { return h.Changelog == topic && h.Life <= life }) {
+	if !k.inManifest(topic) || slices.ContainsFunc(open, func(h meta.Horizon) bool { return h.Changelog == topic && h.Life == life }) {
 		return nil
 	}
 	return k.writeHorizon(ctx, meta.Horizon{ID: rand.Text(), Changelog: topic, Life: life})
 }
 
-// closeHorizons records how far a changelog had come when it was found fixed.
+// closeHorizons records how far a changelog had come when its tombstones were found to have a longer life.
 // The cleaner dooms a tombstone at its first visit, by the setting of that time,
 // so any that is in the log by now may still go early.
-func (k *Keeper) closeHorizons(ctx context.Context, topic string, open []meta.Horizon) error {
+func (k *Keeper) closeHorizons(ctx context.Context, topic string, life time.Duration, open []meta.Horizon) error {
 	for _, h := range open {
-		if h.Changelog != topic {
+		if h.Changelog != topic || h.Life >= life {
 			continue
 		}
 		ends, err := Offsets(k.admin.ListEndOffsets(ctx, topic))

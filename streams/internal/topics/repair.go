@@ -55,12 +55,15 @@ func (k *Keeper) inspect(ctx context.Context, topics []string) (faults []fault, 
 		}
 		if k.roles[topic] != changelog || life >= meta.TombstoneLife {
 			k.declined.Delete(topic)
-			err = k.closeHorizons(ctx, topic, open)
+			life = meta.TombstoneLife
 		} else {
 			err = k.openHorizon(ctx, topic, life, open)
 			if life >= meta.LeastTombstoneLife {
 				faults = append(faults, newFault(topic, has, map[string]string{deleteRetention: longTombstones}, true))
 			}
+		}
+		if err == nil {
+			err = k.closeHorizons(ctx, topic, life, open)
 		}
 		if err != nil {
 			return nil, err
