@@ -3,6 +3,7 @@ package streams
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +37,7 @@ type tail struct {
 	from, end int64 // where the store stood at first, and the changelog ended
 
 	tombstones time.Duration // how long the changelog keeps them
-	replaying  time.Time     // since when it has held rows and lacked later records; the follower's own
+	replaying  time.Time     // since when the tombstones that it lacks may have aged; the follower's own
 
 	next    atomic.Int64
 	records atomic.Int64
@@ -130,12 +131,13 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 		return fmt.Errorf("replaying changelog %q partition %d has taken over %v, so deletions may have been cleaned away unread; raise its delete.retention.ms and start again",
 			t.topic, t.partition, t.tombstones)
 	}
-	before, next, records := t.next.Load(), p.Records[len(p.Records)-1].Offset+1, int64(0)
+	last := p.Records[len(p.Records)-1]
+	before, next, records := t.next.Load(), last.Offset+1, int64(0)
 	atEnd := next >= max(t.end, p.LastStableOffset)
 	if !atEnd {
 		t.setReadable(false)
 	}
-	t.store.SetFingerprint(replay.Fingerprints{t.partition: replay.FingerprintOf(p.Records[len(p.Records)-1])}.String())
+	t.store.SetFingerprint(replay.Fingerprints{t.partition: replay.FingerprintOf(last)}.String())
 	err := t.store.Restore(func(yield func(key, value []byte) bool) {
 		for _, r := range p.Records {
 			if r.Attrs.IsControl() {
@@ -157,7 +159,8 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 		t.behind.Store(nil)
 		t.replaying = time.Time{}
 	} else {
-		t.replaying = cmp.Or(t.replaying, time.Now())
+		// What follows the last record is younger than it, so a standby that stays a little behind is safe.
+		t.replaying = slices.MaxFunc([]time.Time{cmp.Or(t.replaying, time.Now()), last.Timestamp}, time.Time.Compare)
 		t.behind.CompareAndSwap(nil, new(time.Now()))
 	}
 	if before < t.end && next >= t.end {
