@@ -22,7 +22,8 @@ import (
 // to read, but may have later ones. So they come from the first of these that is known to be right:
 //
 //  1. The last record, if it is still in memory.
-//  2. The table, if its row is still the one that this update's transaction wrote.
+//  2. The table, if its row is still the one that this update's transaction wrote with its first
+//     command. A later command may have changed the value, or put another row under the key.
 //  3. The table, if its large values have the digest of the last record's.
 //  4. The last record, fetched from Kafka.
 //
@@ -65,7 +66,7 @@ func (s *session) addIncomplete(ctx context.Context, t *table, b *batch, u incom
 		return unknown(fmt.Errorf("the row cannot be read again: %w", readErr))
 	case !now.visible && t.DeadLettered:
 		return errNotVisible
-	case now.sameOtherwise && (now.xmin == u.xid || t.DeadLettered), !inMemory && t.history.confirms(u, now.filled):
+	case now.sameOtherwise && (now.xmin == u.xid && now.firstCommand || t.DeadLettered), !inMemory && t.history.confirms(u, now.filled):
 		return e.addChange(b, now.filled, nil, false)
 	}
 
@@ -111,6 +112,7 @@ type currentRow struct {
 	filled        [][]byte // the update's row with the table's values in its gaps; nil if there is no row
 	sameOtherwise bool     // the other columns are as the update left them
 	xmin          uint32
+	firstCommand  bool // of the transaction xmin has written the row
 }
 
 // readLimit keeps a locked table from holding up the others, and the open Kafka transaction.
@@ -128,7 +130,8 @@ func (s *session) readAgain(ctx context.Context, t *table, u incomplete) (now cu
 	}
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	answer, err := s.queryRow(ctx, "SELECT pg_current_snapshot(), found.* FROM (SELECT) one LEFT JOIN (SELECT xmin, "+strings.Join(names, ", ")+
+	// cmin shares its place with cmax, so it says nothing once another command has touched the row.
+	answer, err := s.queryRow(ctx, "SELECT pg_current_snapshot(), found.* FROM (SELECT) one LEFT JOIN (SELECT xmin, cmin = '0' AND xmax = '0', "+strings.Join(names, ", ")+
 		" FROM "+t.setup.relation.only()+" WHERE "+strings.Join(conditions, " AND ")+") found ON true", key, nil)
 	if err != nil {
 		return now, err
@@ -141,7 +144,8 @@ func (s *session) readAgain(ctx context.Context, t *table, u incomplete) (now cu
 	}
 	xmin, err := strconv.ParseUint(string(answer[1]), 10, 32)
 	now.xmin, now.filled, now.sameOtherwise = uint32(xmin), slices.Clone(u.row), true
-	for i, text := range answer[2:] {
+	now.firstCommand = string(answer[2]) == "t"
+	for i, text := range answer[3:] {
 		if slices.Contains(u.missing, i) {
 			now.filled[i] = text
 		} else if !bytes.Equal(text, u.row[i]) {
