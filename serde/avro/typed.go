@@ -36,8 +36,8 @@ func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 		return framing.Broken[T](err)
 	}
 	reader := d.reader
-	if t.Kind() == reflect.Struct {
-		d.writeErr = reader.checkFirstRecord(t)
+	if t.Kind() == reflect.Struct || t.Kind() == reflect.Map {
+		d.writeErr = reader.checkRecordOrder(t)
 	}
 	general := &typedCodec[T]{reader: reader, scratch: sync.Pool{New: func() any { return new(T) }}}
 	if text, ok := any(general).(*typedCodec[string]); ok && reader.root.kind == kindString && reader.root.logical == "" {

@@ -51,25 +51,33 @@ func (s *schema) pick(named, goName string) (*tavro.Schema, error) {
 	return picked, nil
 }
 
-// checkFirstRecord refuses to write a struct that fits each of a union's records. It would
-// be written as the first, without the fields that only the others have.
-func (s *schema) checkFirstRecord(t reflect.Type) error {
+// checkRecordOrder refuses to write values that an earlier record of a union would take,
+// without the fields that only a later one has. A struct fits each of the records. A map
+// of one record's fields fits any other that requires no more.
+func (s *schema) checkRecordOrder(t reflect.Type) error {
 	records := slices.DeleteFunc(slices.Clone(s.root.branches), func(n *node) bool { return n.kind != kindRecord })
 	var names []string
-	var lost string
 	for _, n := range records {
 		names = append(names, n.fullName)
-		for _, f := range n.fields {
-			if !slices.ContainsFunc(records[0].fields, func(kept field) bool { return kept.names[0] == f.names[0] }) {
-				lost = cmp.Or(lost, f.names[0])
+	}
+	for i, later := range records {
+		for _, earlier := range records[:i] {
+			fits := !slices.ContainsFunc(earlier.fields, func(f field) bool { return !f.declared.HasDefault && !later.hasField(f) })
+			if t.Kind() == reflect.Struct {
+				fits = earlier == records[0]
+			}
+			lost := slices.IndexFunc(later.fields, func(f field) bool { return !earlier.hasField(f) })
+			if fits && lost >= 0 {
+				return fmt.Errorf("%v would be written as the schema's record %s, which has no field %q; "+
+					"give the schema of one record, or choose with avro.Named among %s", t, earlier.fullName, later.fields[lost].names[0], strings.Join(names, ", "))
 			}
 		}
 	}
-	if lost == "" {
-		return nil
-	}
-	return fmt.Errorf("%v would be written as the schema's first record, %s, which has no field %q; "+
-		"give the schema of one record, or choose with avro.Named among %s", t, names[0], lost, strings.Join(names, ", "))
+	return nil
+}
+
+func (n *node) hasField(f field) bool {
+	return slices.ContainsFunc(n.fields, func(own field) bool { return own.names[0] == f.names[0] })
 }
 
 func (n *node) uses(fullName string, seen map[*node]bool) bool {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -33,6 +34,13 @@ type Spec struct {
 	Settings
 }
 
+func (s Spec) partitions() string {
+	if s.Partitions < 0 {
+		return "default"
+	}
+	return strconv.Itoa(int(s.Partitions))
+}
+
 // Create creates topics, and returns why it could not, by topic. It is no failure
 // if a topic exists, as another instance may just have created it.
 func Create(ctx context.Context, client *kgo.Client, log *slog.Logger, specs ...Spec) (failures map[string]error) {
@@ -42,7 +50,7 @@ func Create(ctx context.Context, client *kgo.Client, log *slog.Logger, specs ...
 			failures[spec.Name] = createWithAccepted(ctx, client, log, spec)
 		}
 		if failures[spec.Name] == nil {
-			log.Info("created a topic", "topic", spec.Name, "partitions", spec.Partitions)
+			log.Info("created a topic", "topic", spec.Name, "partitions", spec.partitions())
 		}
 	}
 	maps.DeleteFunc(failures, func(_ string, err error) bool { return err == nil || errors.Is(err, kerr.TopicAlreadyExists) })
