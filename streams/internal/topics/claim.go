@@ -19,8 +19,10 @@ import (
 // Step "eu-totals" of app "shop" and step "totals" of app "shop-eu" have topics of
 // the same names, and ACLs may hide each app's manifest from the other. So the topic
 // itself says whose it is. An app that finds it empty writes a claim to partition 0,
-// and the first claim in the log counts. The claim's transaction is aborted, so no
-// reader of committed records ever sees it. Only then does the topic enter the manifest.
+// and the first claim in the log counts. Only then does the topic enter the manifest.
+//
+// A claim changes nothing for the topic's readers. In a repartition topic it is aborted.
+// In a changelog, where the cleaner would take that at once, it is a tombstone for no row.
 
 // claimHeader holds the AppID.
 const claimHeader = "weir.claim"
@@ -84,6 +86,20 @@ func (k *Keeper) claim(ctx context.Context, topics []string) error {
 
 func (k *Keeper) writeClaims(ctx context.Context, topics []string) error {
 	id := k.options.AppID + "/claim/" + rand.Text()
+	claims := map[role][]*kgo.Record{}
+	for _, topic := range topics {
+		// Under a key of its own, so that compaction cannot change which is first.
+		claim := &kgo.Record{Topic: topic, Key: []byte(id), Headers: []kgo.RecordHeader{{Key: claimHeader, Value: []byte(k.options.AppID)}}}
+		claims[k.roles[topic]] = append(claims[k.roles[topic]], claim)
+	}
+	err := k.options.Client.ProduceSync(ctx, claims[changelog]...).FirstErr()
+	if err != nil || len(claims[repartition]) == 0 {
+		return err
+	}
+	return k.writeAborted(ctx, id, claims[repartition])
+}
+
+func (k *Keeper) writeAborted(ctx context.Context, id string, records []*kgo.Record) error {
 	client, err := kgo.NewClient(append(slices.Clip(k.options.ClientOptions), kgo.TransactionalID(id))...)
 	if err != nil {
 		return err
@@ -95,12 +111,7 @@ func (k *Keeper) writeClaims(ctx context.Context, topics []string) error {
 	if err := client.BeginTransaction(); err != nil {
 		return err
 	}
-	var claims []*kgo.Record
-	for _, topic := range topics {
-		// Under a key of its own, so that compaction cannot change which is first.
-		claims = append(claims, &kgo.Record{Topic: topic, Key: []byte(id), Value: []byte{}, Headers: []kgo.RecordHeader{{Key: claimHeader, Value: []byte(k.options.AppID)}}})
-	}
-	return errors.Join(client.ProduceSync(ctx, claims...).FirstErr(), client.EndTransaction(ctx, kgo.TryAbort))
+	return errors.Join(client.ProduceSync(ctx, records...).FirstErr(), client.EndTransaction(ctx, kgo.TryAbort))
 }
 
 func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, error) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
 )
 
 func TestKafkaADiskIsKeptThoughTheCleanerHasRemovedItsLastRecord(t *testing.T) {
@@ -34,4 +36,20 @@ func TestKafkaADiskIsKeptThoughTheCleanerHasRemovedItsLastRecord(t *testing.T) {
 	if f.rebuilds() > 0 {
 		t.Error("the store was rebuilt")
 	}
+}
+
+func TestKafkaAClaimOutlastsTheCleaner(t *testing.T) {
+	const changelog = "shop-eu-totals-changelog"
+	f := setup(t, 1)
+	f.config.TopicConfig = map[string]string{"segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+	shop, eu := f.neighbour("shop"), f.neighbour("shop-eu")
+	app := shop.start(shop.countingIn("eu-totals"))
+	app.ready()
+	app.stop()
+	kafkatest.Eventually(t, "the cleaner has been through the changelog", func() bool {
+		f.send(changelog, "roll=1")
+		records := f.read(changelog)
+		return int64(len(records))+3 < records[len(records)-1].Offset
+	})
+	_ = eu.start(eu.countingIn("totals")).fails(changelog + `" belongs to app "` + f.Prefix + `shop"`)
 }
