@@ -130,7 +130,7 @@ func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 	}
 	var keeper *topics.Keeper
 	if err == nil {
-		keeper, err = a.prepare(ctx, client)
+		keeper, err = a.prepare(ctx, client, cmp.Or(c.InstanceID, db.Identity()))
 	}
 	if err == nil {
 		return newInstance(a, db, client, keeper).run(ctx)
@@ -141,11 +141,11 @@ func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 	return err
 }
 
-func (a *App) prepare(ctx context.Context, client *kgo.Client) (keeper *topics.Keeper, err error) {
+func (a *App) prepare(ctx context.Context, client *kgo.Client, instance string) (keeper *topics.Keeper, err error) {
 	c := &a.config
 	options := topics.Options{
 		AppID: c.AppID, Plan: a.plan, Defaults: c.TopicConfig, ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
-		CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics,
+		CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics, TransactionalID: a.transactionalID(instance),
 		Client: client, ClientOptions: c.clientOptions(), Broker: c.Brokers[0], Log: c.Logger, Repaired: a.tally.repaired,
 	}
 	a.health.enter("preparing the topics")

@@ -68,7 +68,7 @@ func (in *instance) renewProducer(ctx context.Context) error {
 
 // transactionalID joins the names with a character that neither may hold, so that
 // no instance of another app can have the same one.
-func (in *instance) transactionalID(instance string) string { return in.config.AppID + "/" + instance }
+func (a *App) transactionalID(instance string) string { return a.config.AppID + "/" + instance }
 
 func newProducer(in *instance, versions kgo.Opt) (*producer, error) {
 	p := &producer{in: in, id: in.transactionalID(in.id), traced: seesRecords(in.client)}

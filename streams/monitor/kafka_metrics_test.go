@@ -57,7 +57,8 @@ func TestKafkaMetricsEqualWhatIsInTheTopics(t *testing.T) {
 	metrics.want(t, 3000, "weir_records_written_total", "role=repartition")
 	metrics.want(t, outputs, "weir_records_written_total", "topic="+out)
 	metrics.want(t, outputs, "weir_output_latency_seconds", "topic="+out)
-	metrics.want(t, float64(len(committed(t, cluster, changelog))), "weir_records_written_total", "topic="+changelog)
+	const claims = 1
+	metrics.want(t, float64(len(committed(t, cluster, changelog))-claims), "weir_records_written_total", "topic="+changelog)
 	metrics.want(t, 0, "promhttp_metric_handler_errors_total")
 	for what, value := range map[string]float64{
 		"outputs":        outputs,

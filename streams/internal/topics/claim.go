@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -76,7 +77,11 @@ func (k *Keeper) claim(ctx context.Context, topics []string) error {
 		return err
 	}
 	if err := k.writeClaims(ctx, free); err != nil {
-		return retry.Kafka(fmt.Errorf("cannot claim the app's topics: %w", err))
+		err = fmt.Errorf("cannot claim the app's topics: %w", err)
+		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.InvalidTxnState) {
+			return retry.Later(err) // its transaction timed out
+		}
+		return retry.Kafka(err)
 	}
 	if free, err = k.checkOwners(ctx, free); len(free) > 0 {
 		return retry.Later(fmt.Errorf("topic %q does not show the app's claim yet", free[0]))
@@ -85,22 +90,21 @@ func (k *Keeper) claim(ctx context.Context, topics []string) error {
 }
 
 func (k *Keeper) writeClaims(ctx context.Context, topics []string) error {
-	id := k.options.AppID + "/claim/" + rand.Text()
 	claims := map[role][]*kgo.Record{}
 	for _, topic := range topics {
 		// Under a key of its own, so that compaction cannot change which is first.
-		claim := &kgo.Record{Topic: topic, Key: []byte(id), Headers: []kgo.RecordHeader{{Key: claimHeader, Value: []byte(k.options.AppID)}}}
+		claim := &kgo.Record{Topic: topic, Key: []byte("claim/" + rand.Text()), Headers: []kgo.RecordHeader{{Key: claimHeader, Value: []byte(k.options.AppID)}}}
 		claims[k.roles[topic]] = append(claims[k.roles[topic]], claim)
 	}
 	err := k.options.Client.ProduceSync(ctx, claims[changelog]...).FirstErr()
 	if err != nil || len(claims[repartition]) == 0 {
 		return err
 	}
-	return k.writeAborted(ctx, id, claims[repartition])
+	return k.writeAborted(ctx, claims[repartition])
 }
 
-func (k *Keeper) writeAborted(ctx context.Context, id string, records []*kgo.Record) error {
-	client, err := kgo.NewClient(append(slices.Clip(k.options.ClientOptions), kgo.TransactionalID(id))...)
+func (k *Keeper) writeAborted(ctx context.Context, records []*kgo.Record) error {
+	client, err := kgo.NewClient(append(slices.Clip(k.options.ClientOptions), kgo.TransactionalID(k.options.TransactionalID))...)
 	if err != nil {
 		return err
 	}

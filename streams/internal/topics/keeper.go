@@ -32,6 +32,8 @@ type Options struct {
 	CreateOutputs     bool
 	HandsOff          bool // create and alter nothing
 
+	TransactionalID string // the instance's
+
 	Client        *kgo.Client // whose partitioner is manual
 	ClientOptions []kgo.Opt
 	Broker        string // for the commands in error messages

@@ -157,12 +157,16 @@ func (k *Keeper) findTrace(ctx context.Context) (string, error) {
 	}
 	topics := slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool { return found[topic].partitions == 0 })
 	uses, err := k.uses(ctx, topics)
+	var trace string
 	for _, topic := range topics {
-		if u := uses[topic]; u.written && (u.claimant == "" || u.claimant == group) {
-			return fmt.Sprintf("topic %q has been written to", topic), nil
+		switch u := uses[topic]; {
+		case u.claimant != "" && u.claimant != group: // checkOwners names the app
+			return "", nil
+		case u.written:
+			trace = fmt.Sprintf("topic %q has been written to", topic)
 		}
 	}
-	return "", err
+	return trace, err
 }
 
 func (k *Keeper) inManifest(topic string) bool {
