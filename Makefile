@@ -85,9 +85,13 @@ $(LANES_ci) $(LANES_compat) soak-long: export WEIR_KAFKA_JVM := -Xms512m -Xmx1g 
 
 TOOL_PKGS = $(filter ./apps/weir/% ./bench/% ./streams/connect/%,$(KAFKA_PKGS))
 
+# These drive the engine from one goroutine, through many seeded runs. The race detector would only slow them.
+SEQUENTIAL := /topology/ktable /streams/streamstest /streams/internal/simulation
+
 ci-quick:
 	$(MAKE) lint
-	$(MAKE) test TESTFLAGS="$(LANE_TESTFLAGS) -race -timeout 30m -p 2 -parallel 4"
+	$(MAKE) test TESTFLAGS="$(LANE_TESTFLAGS) -p 1" PKGS="$(addprefix .,$(SEQUENTIAL))"
+	$(MAKE) test TESTFLAGS="$(LANE_TESTFLAGS) -race -timeout 30m -p 2 -parallel 4" PKGS="$(filter-out $(addprefix %,$(SEQUENTIAL)),$(shell go list ./...))"
 
 ci-runtime:
 	$(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS)" PKGS="$(filter-out $(TOOL_PKGS),$(KAFKA_PKGS))"

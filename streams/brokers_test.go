@@ -1,6 +1,7 @@
 package streams_test
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -229,8 +230,12 @@ func TestKafkaAStartDoesNotReadAllOfALongHistoryOfCommits(t *testing.T) {
 	app := f.start(f.counting)
 	app.counts(3)
 	f.produce(commits, kgo.ProducerBatchMaxBytes(64<<10))
-	app.until("it has written a snapshot", func() bool {
-		return slices.ContainsFunc(f.read("app-meta")[history:], func(r *kgo.Record) bool { return strings.Contains(string(r.Key), "snapshot") })
+	app.until("it has written a snapshot of nearly all", func() bool {
+		return slices.ContainsFunc(f.read("app-meta")[history-5000:], func(r *kgo.Record) bool {
+			var entry struct{ Snapshot struct{ Next int } }
+			f.check(json.Unmarshal(r.Value, &entry))
+			return entry.Snapshot.Next > history-5000
+		})
 	})
 	app.stop()
 
