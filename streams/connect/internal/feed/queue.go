@@ -61,12 +61,11 @@ func (q *queue) fill(ctx context.Context) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(q.feed.link.Options(
+	client, err := kgo.NewClient(q.feed.link.Options(append(unpacker.Options(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{q.feed.topic.Name: offsets}),
 		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size/2), kgo.WithDecompressor(unpacker),
-		kgo.FetchMaxWait(fetchWait),
-	)...)
+		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size/2), kgo.FetchMaxWait(fetchWait),
+	)...)...)
 	if err != nil {
 		return nil, err
 	}
