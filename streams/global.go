@@ -22,7 +22,6 @@ type loader struct {
 	*engine.GlobalCopy
 	in *instance
 
-	last     replay.Fingerprints
 	behind   map[int32]bool // the partitions that had more at their last fetch
 	loaded   chan struct{}  // closed once it has all that the topic had at first
 	loading  bool
@@ -71,7 +70,6 @@ func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, err
 	if l.GlobalCopy, err = in.plan.OpenGlobal(g, in.db, log); err != nil {
 		return nil, err
 	}
-	l.last = replay.ParseFingerprints(l.Rows().Fingerprint())
 	if l.Lost {
 		in.log.Warn("loading a global table again, as its topic no longer has the offsets where the copy stood", "topic", g.Topic)
 	}
@@ -113,17 +111,13 @@ func (l *loader) run() {
 func (l *loader) take(p kgo.FetchPartition) error {
 	p = replay.From(p, l.Next[p.Partition])
 	if len(p.Records) > 0 {
-		records := make([]engine.Record, len(p.Records))
 		var taken int64
-		for i, r := range p.Records {
-			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: engine.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl()}
-			if !records[i].Control {
+		for _, r := range p.Records {
+			if !r.Attrs.IsControl() {
 				taken++
 			}
 		}
-		l.last[p.Partition] = replay.FingerprintOf(p.Records[len(p.Records)-1])
-		l.Rows().SetFingerprint(l.last.String())
-		dropped, err := l.Apply(p.Partition, records)
+		dropped, err := replay.ApplyGlobal(l.GlobalCopy, p)
 		if err != nil {
 			return err
 		}

@@ -43,7 +43,6 @@ type follower struct {
 	db     *state.DB
 	shelf  *site.Shelf
 
-	last   replay.Fingerprints
 	loaded chan struct{}
 	once   sync.Once
 }
@@ -93,7 +92,6 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 	if err != nil {
 		return err
 	}
-	f.last = replay.ParseFingerprints(c.Rows().Fingerprint())
 	c.Wait = func(cause error, tries int) error { return retry.Pause(ctx, f.log, "a serde's service", cause, tries) }
 	offsets := map[int32]kgo.Offset{}
 	for partition, next := range c.Next {
@@ -141,13 +139,7 @@ func newConsumer(options []kgo.Opt, log engine.GlobalLog) (*kgo.Client, *clients
 
 func (f *follower) take(c *engine.GlobalCopy, p kgo.FetchPartition, behind map[int32]bool) error {
 	if p = replay.From(p, c.Next[p.Partition]); len(p.Records) > 0 {
-		records := make([]engine.Record, len(p.Records))
-		for i, r := range p.Records {
-			records[i] = engine.Record{Key: r.Key, Value: r.Value, Time: engine.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl()}
-		}
-		f.last[p.Partition] = replay.FingerprintOf(p.Records[len(p.Records)-1])
-		c.Rows().SetFingerprint(f.last.String())
-		dropped, err := c.Apply(p.Partition, records)
+		dropped, err := replay.ApplyGlobal(c, p)
 		if bad, ok := errors.AsType[*engine.RecordError](err); ok {
 			return fmt.Errorf("%w; mend the key serde, or set ViewConfig.SkipUndecodable", bad)
 		} else if err != nil {
