@@ -70,10 +70,7 @@ func (t *task) recover(s *survey) error {
 // outputHeaders are the task's own, or for an output that it has yet to write to,
 // those of another partition. Whoever joins that topic needs one header in all of it.
 func (t *task) outputHeaders(s *survey) map[string][]byte {
-	headers := map[string][]byte{}
-	for partition := range t.sub.Tasks(t.in.topics.Partitions) {
-		maps.Copy(headers, s.meta.Checkpoints[taskID{t.sub, partition}.key()].OutputHeaders)
-	}
+	headers := maps.Clone(s.outputHeaders[t.sub])
 	maps.Copy(headers, s.meta.Checkpoints[t.key()].OutputHeaders)
 	return headers
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/streams/internal/topics"
 )
@@ -23,6 +25,8 @@ type survey struct {
 	starts kadm.ListedOffsets // of the inputs
 	stable kadm.ListedOffsets // of the inputs: how far committed records can be read
 	ends   kadm.ListedOffsets // of the inputs and the changelogs, open transactions included
+
+	outputHeaders map[*engine.Sub]map[string][]byte // of all its tasks together
 }
 
 func (in *instance) startSurvey(starting []taskID) *survey {
@@ -58,6 +62,7 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 		return err
 	}
 	in.topics.Adopt(s.meta)
+	s.gatherOutputHeaders(in)
 	if err := s.fetchGroupOffsets(ctx, in); err != nil {
 		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", in.config.AppID, err))
 	}
@@ -66,6 +71,16 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 	}
 	s.ends, err = topics.Offsets(in.admin.ListEndOffsets(ctx, append(inputs, in.changelogs()...)...))
 	return err
+}
+
+func (s *survey) gatherOutputHeaders(in *instance) {
+	s.outputHeaders = map[*engine.Sub]map[string][]byte{}
+	for _, sub := range in.plan.Subs {
+		s.outputHeaders[sub] = map[string][]byte{}
+		for partition := range sub.Tasks(in.topics.Partitions) {
+			maps.Copy(s.outputHeaders[sub], s.meta.Checkpoints[taskID{sub, partition}.key()].OutputHeaders)
+		}
+	}
 }
 
 // fetchGroupOffsets minds only the starting tasks' partitions. Of those that other
