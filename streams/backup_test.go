@@ -6,7 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafkatest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -17,6 +22,16 @@ type backedUp struct {
 	*fixture
 	dir                     string
 	stopBroker, startBroker func()
+}
+
+// setupAt is setup on brokers that are the test's own.
+func setupAt(t *testing.T, brokers []string) *fixture {
+	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return setupOn(t, &kafkatest.Cluster{Brokers: brokers, Admin: kadm.NewClient(client), Client: client}, 1)
 }
 
 // backUp returns the function that takes the cluster back to where it is now.

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,22 +22,9 @@ import (
 // setupOdd is setup on a fake broker that the test can make behave as other clusters do.
 func setupOdd(t *testing.T) (*fixture, *kfake.Cluster) {
 	t.Parallel()
-	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(broker.Close)
-	return setupAt(t, broker.ListenAddrs()), broker
-}
-
-// setupAt is setup on brokers that are the test's own.
-func setupAt(t *testing.T, brokers []string) *fixture {
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(client.Close)
-	return setupOn(t, &kafkatest.Cluster{Brokers: brokers, Admin: kadm.NewClient(client), Client: client}, 1)
+	odd := kafkatest.NewOdd(t)
+	odd.Prefix = "" // the cluster is the test's own
+	return setupOn(t, odd.Cluster, 1), odd.Broker
 }
 
 // counts sends one more record, and waits until an instance has counted n.
@@ -172,21 +158,10 @@ func TestAFetchThatFailsForAWhileIsTriedAgain(t *testing.T) {
 	}
 }
 
-// Tiered storage on Kafka 3.7 answers with nothing if a remote read outlasts the fetch's wait.
 func TestAnInputThatTakesLongToFetchIsRead(t *testing.T) {
 	f, broker := setupOdd(t)
 	f.send("in", "k=x")
-	input := broker.TopicInfo("in").TopicID
-	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		fetch, _ := request.(*kmsg.FetchRequest)
-		fetch.SessionID, fetch.SessionEpoch = 0, -1 // so that every request lists its partitions
-		for _, topic := range fetch.Topics {
-			if topic.TopicID == input && topic.Partitions[0].FetchOffset == 0 && fetch.MaxWaitMillis < 150 {
-				topic.Partitions[0].FetchOffset = 1 // the end, where there is nothing
-			}
-		}
-		return nil, nil, false
-	})
+	(&kafkatest.Odd{Cluster: f.Cluster, Broker: broker}).ReadRemotely("in", 150*time.Millisecond)
 	app := f.start(f.counting)
 	app.reaches("out", map[string]string{"x": "1"})
 	app.counts(2)
