@@ -75,6 +75,21 @@ type TaskStatus struct {
 
 	// HeldBack counts the keys that the [FailurePolicy] keeps from the outputs. They are not Pending.
 	HeldBack int64 `json:"heldBack"`
+
+	// Watermarks are those of its steps that go by event time, upstream first.
+	Watermarks []WatermarkStatus `json:"watermarks,omitempty"`
+}
+
+// A WatermarkStatus is how far event time has come for one step, in one task.
+type WatermarkStatus struct {
+	Step string    `json:"step"`          // its name
+	Time time.Time `json:"time,omitzero"` // zero until every input partition has given a time or is idle
+
+	// Topic and Partition are the input that is furthest behind, and so holds the watermark back.
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // An InputStatus is a task's place in one of its input topics.
