@@ -96,6 +96,24 @@ func (w Windowing) wait() int64 {
 	}
 }
 
+// EarliestResult returns a time that no final result still to come is dated before,
+// once the windows that a watermark closes have been emitted. A result has the time
+// of its window's latest record. It never falls as the watermark rises.
+func (w Windowing) EarliestResult(watermark int64) int64 {
+	closed := engine.Plus(watermark, -w.wait()) // every open window ends later
+	if closed == engine.NoTime || closed == engine.Never {
+		return closed
+	}
+	switch w.Kind {
+	case SlidingWindows:
+		return max(0, engine.Plus(closed, 1-w.Size))
+	case SessionWindows:
+		return max(0, closed+1) // a session ends with its latest record
+	default:
+		return max(0, engine.Plus(closed, w.Advance-w.Size)) / w.Advance * w.Advance
+	}
+}
+
 // A Span is the start and the end of a window.
 type Span struct{ Start, End int64 }
 
