@@ -46,7 +46,7 @@ func (f *fixture) mortal(b *topology.Builder) {
 	})))
 	joined := func(_, v, name string) (string, error) { return v + name, nil }
 
-	windows := kstream.WindowBy(kstream.GroupByKey(in, "by-key"), topology.Tumbling(killWindow*time.Millisecond), kstream.FinalResults())
+	windows := kstream.WindowBy(kstream.GroupByKey(in, "by-key"), topology.Tumbling(killWindow*time.Millisecond), topology.Grace(0), kstream.FinalResults())
 	kstream.To(kstream.Map(ktable.ToStream(kstream.Count(windows, "counts")), func(w topology.Windowed[string], n int64) (string, string, error) {
 		return fmt.Sprint(w.Key, "@", w.Start.UnixMilli()), fmt.Sprint(n), nil
 	}), f.topic("windows"))

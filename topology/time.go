@@ -8,7 +8,7 @@ import (
 )
 
 // Grace makes a window or a join wait this much stream time for records that are
-// out of order. The default is none.
+// out of order. Windows and joins of two streams must be given one, which may be 0.
 func Grace(d time.Duration) Option {
 	return Option(graph.Hide(graph.Option{Name: flow.Grace, Value: d}))
 }

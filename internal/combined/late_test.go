@@ -13,7 +13,7 @@ import (
 func TestSlowCallsForLateRecordsKeepTheirOrder(t *testing.T) {
 	var called []int64
 	b := topology.New()
-	windows := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(10*time.Millisecond))
+	windows := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(10*time.Millisecond), topology.Grace(0))
 	kstream.Count(windows, "counts")
 	kstream.To(kstream.MapConcurrent(kstream.Late(windows), "report", 1, func(_ context.Context, _ string, v int64) (int64, error) {
 		called = append(called, v)

@@ -17,7 +17,7 @@ var other = topology.NewTopic("other", serde.String(), serde.Int64())
 func windowsOfBoth() *topology.Builder {
 	b := topology.New()
 	both := kstream.MergeInPlace(kstream.From(b, in), kstream.From(b, other))
-	kstream.Count(kstream.WindowBy(kstream.GroupByKey(both, "by-key"), topology.Tumbling(10*time.Millisecond)), "counts")
+	kstream.Count(kstream.WindowBy(kstream.GroupByKey(both, "by-key"), topology.Tumbling(10*time.Millisecond), topology.Grace(0)), "counts")
 	return b
 }
 

@@ -49,7 +49,7 @@ func TestTablesWithOtherKeysTakeTurnsAtAShortBudget(t *testing.T) {
 	b, hours := topology.New(), topology.Tumbling(time.Hour)
 	grouped := kstream.GroupByKey(kstream.From(b, in), "by-key")
 	ktable.To(kstream.Reduce(grouped, "history", flowtest.Concat), out)
-	ktable.To(kstream.Count(kstream.WindowBy(grouped, hours), "counts"),
+	ktable.To(kstream.Count(kstream.WindowBy(grouped, hours, topology.Grace(0)), "counts"),
 		topology.NewTopic("counts", topology.WindowedSerde(serde.String(), hours), serde.Int64()))
 	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
 	written := map[string]int{}

@@ -48,7 +48,7 @@ func keepers() map[string]keeper {
 	}
 	windowed := func(w topology.Windows) keeper {
 		return keeper{byValue: true, define: func(b *topology.Builder, in textTopic) {
-			showTable(kstream.Count(kstream.WindowBy(kstream.GroupByKey(byValue(b, in), "moved"), w), "counts"), topology.WindowedSerde(text, w))
+			showTable(kstream.Count(kstream.WindowBy(kstream.GroupByKey(byValue(b, in), "moved"), w, topology.Grace(0)), "counts"), topology.WindowedSerde(text, w))
 		}}
 	}
 	return map[string]keeper{
@@ -87,11 +87,11 @@ func keepers() map[string]keeper {
 		}},
 		"a join of streams": {define: func(b *topology.Builder, in textTopic) {
 			s := kstream.From(b, in)
-			kstream.To(kstream.Join(s, s, "pairs", kstream.Within(time.Hour), flowtest.Concat), results)
+			kstream.To(kstream.Join(s, s, "pairs", kstream.Within(time.Hour), flowtest.Concat, topology.Grace(0)), results)
 		}},
 		"a join of rekeyed streams": {byValue: true, define: func(b *topology.Builder, in textTopic) {
 			s := byValue(b, in)
-			kstream.To(kstream.Join(s, s, "pairs", kstream.Within(time.Hour), flowtest.Concat), results)
+			kstream.To(kstream.Join(s, s, "pairs", kstream.Within(time.Hour), flowtest.Concat, topology.Grace(0)), results)
 		}},
 		"a processor's store": {byValue: true, define: func(b *topology.Builder, in textTopic) {
 			seen := processor.NewStore("seen", text, text)

@@ -24,7 +24,7 @@ func ExampleLeftJoin() {
 				return item + " unpaid", nil
 			}
 			return item + " by " + method, nil
-		}, topology.AdvanceWhenIdle(time.Minute)), outcomes)
+		}, topology.AdvanceWhenIdle(time.Minute), topology.Grace(0)), outcomes)
 	plan, err := b.Build()
 	if err != nil {
 		fmt.Println(err)

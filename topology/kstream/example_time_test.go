@@ -20,7 +20,7 @@ func ExampleMergeInPlace() {
 
 	b := topology.New()
 	visits := kstream.GroupByKey(kstream.MergeInPlace(kstream.From(b, web), kstream.From(b, app)), "by-page")
-	minutes := kstream.WindowBy(visits, topology.Hopping(time.Minute, 30*time.Second), kstream.FinalResults())
+	minutes := kstream.WindowBy(visits, topology.Hopping(time.Minute, 30*time.Second), topology.Grace(0), kstream.FinalResults())
 	kstream.ForEach(ktable.ToStream(kstream.Count(minutes, "visits")), func(w topology.Windowed[string], n int64) error {
 		_, err := fmt.Println(w.Key, w.Start.Format(time.TimeOnly), n)
 		return err
@@ -49,7 +49,7 @@ func ExampleLate() {
 	logins := topology.NewTopic("logins", serde.String(), serde.String())
 
 	b := topology.New()
-	recent := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, logins), "by-user"), topology.Sliding(time.Minute))
+	recent := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, logins), "by-user"), topology.Sliding(time.Minute), topology.Grace(0))
 	kstream.Count(recent, "recent-logins")
 	kstream.ForEach(kstream.Late(recent), func(user, place string) error {
 		_, err := fmt.Println("late:", user, place)
@@ -116,7 +116,7 @@ func ExampleOuterJoin() {
 	calls := kstream.OuterJoin(kstream.From(b, requests), kstream.From(b, replies), "calls", kstream.JoinWindow{After: time.Second},
 		func(_, request string, _ bool, reply string, _ bool) (string, error) {
 			return fmt.Sprintf("%q %q", request, reply), nil
-		})
+		}, topology.Grace(0))
 	kstream.ForEach(calls, func(id, call string) error {
 		_, err := fmt.Println(id, call)
 		return err
@@ -150,7 +150,7 @@ func ExampleFromAll() {
 	b := topology.New()
 	orders := kstream.FromAll(b, []topology.Topic[string, string]{north, south})
 	paid := kstream.Join(orders, kstream.From(b, payments), "paid", kstream.Within(time.Hour),
-		func(_, item, method string) (string, error) { return item + " by " + method, nil })
+		func(_, item, method string) (string, error) { return item + " by " + method, nil }, topology.Grace(0))
 	kstream.ForEach(paid, func(id, receipt string) error {
 		_, err := fmt.Println(id, receipt)
 		return err

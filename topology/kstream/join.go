@@ -22,8 +22,8 @@ func Within(d time.Duration) JoinWindow { return JoinWindow{Before: d, After: d}
 // A stream may be joined to itself, and each record then pairs with itself too.
 //
 // Records are kept in a store with the given name, until their own side's stream
-// time is past them by more than the whole window and the [topology.Grace]. The join also
-// takes [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
+// time is past them by more than the whole window and the [topology.Grace], which must
+// be given. The join also takes [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 //
 // A side whose keys a step has changed goes through an internal topic, named with
 // "-left" or "-right", and weir then repartitions the other side too. Otherwise
@@ -81,7 +81,9 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 		b.Errorf(n, "the values of a side have no serde; wrap that input in kstream.WithValueSerde")
 	}
 	before, after := flow.Millis(b, n, "the window's Before", window.Before, 0), flow.Millis(b, n, "the window's After", window.After, 0)
-	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	options := graph.Options(b, n, opts, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle)
+	flow.RequireGrace(b, n, options)
+	timing := flow.TimingOf(b, n, options)
 	n.Settings = fmt.Sprintf("%d ms before, %d ms after", before, after)
 	n.Wire = func(scope *graph.Scope) error {
 		j, err := newStreamJoiner[K, V](scope, timing, before+after)

@@ -15,7 +15,7 @@ import (
 
 func TestRecordsAtTheVeryEndOfTheWindowPair(t *testing.T) {
 	b := topology.New()
-	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.JoinWindow{After: time.Minute}, flowtest.Concat), joinResults)
+	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.JoinWindow{After: time.Minute}, flowtest.Concat, topology.Grace(0)), joinResults)
 	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
 	sendLeft(d, "a", "first", 0)
 	sendLeft(d, "b", "second", 60_000)

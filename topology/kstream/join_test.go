@@ -55,7 +55,7 @@ func concatOuter(_, left string, _ bool, right string, _ bool) (string, error) {
 
 func outerJoinOf(window kstream.JoinWindow, opts ...topology.Option) *topology.Builder {
 	b := topology.New()
-	kstream.To(kstream.OuterJoin(kstream.From(b, lefts), kstream.From(b, rights), "pairs", window, concatOuter, opts...), joinResults)
+	kstream.To(kstream.OuterJoin(kstream.From(b, lefts), kstream.From(b, rights), "pairs", window, concatOuter, orNoGrace(opts)...), joinResults)
 	return b
 }
 
@@ -207,7 +207,7 @@ func TestAStreamJoinedToItselfPairsEachRecordWithItselfToo(t *testing.T) {
 		if rekeyed {
 			s = kstream.Rekey(s, serde.String(), func(k, _ string) (string, bool) { return k, true })
 		}
-		kstream.To(kstream.LeftJoin(s, s, "pairs", kstream.Within(0), concatLeft), joinResults)
+		kstream.To(kstream.LeftJoin(s, s, "pairs", kstream.Within(0), concatLeft, topology.Grace(0)), joinResults)
 		flowtest.WantEqual(t, strings.Count(flowtest.Build(t, b).String(), "repartition topic") == 1, rekeyed)
 		d := flowtest.Start(t, b, streamstest.Config{})
 		sendLeft(d, "k", "a", 1)
@@ -220,7 +220,7 @@ func TestAStreamJoinedToItselfPairsEachRecordWithItselfToo(t *testing.T) {
 func TestARekeyedStreamMeetsAnotherHoweverThatWasWritten(t *testing.T) {
 	b := topology.New()
 	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), flowtest.ByValue)
-	kstream.To(kstream.Join(byValue, kstream.From(b, rights), "pairs", kstream.Within(time.Hour), flowtest.Concat), joinResults)
+	kstream.To(kstream.Join(byValue, kstream.From(b, rights), "pairs", kstream.Within(time.Hour), flowtest.Concat, topology.Grace(0)), joinResults)
 	d := flowtest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"right": 5}})
 	streamstest.Send(d, lefts, "any", "k")
 	for partition := range int32(2) {
@@ -248,7 +248,7 @@ func TestJoinResultsCarryHeaders(t *testing.T) {
 func TestARecordMeetsMorePartnersThanFitInMemoryTogether(t *testing.T) {
 	b := topology.New()
 	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(time.Second),
-		func(_, _, right string) (string, error) { return right[:1], nil }), joinResults)
+		func(_, _, right string) (string, error) { return right[:1], nil }, topology.Grace(0)), joinResults)
 	d := flowtest.Start(t, b, streamstest.Config{})
 	for _, letter := range "abcde" {
 		sendRight(d, "k", strings.Repeat(string(letter), 200<<10), 1)
@@ -259,7 +259,7 @@ func TestARecordMeetsMorePartnersThanFitInMemoryTogether(t *testing.T) {
 
 func TestAJoinOfStreamsCountsWhatItDrops(t *testing.T) {
 	b := topology.New()
-	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(joinMillis(5)), flowtest.Concat), joinResults)
+	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(joinMillis(5)), flowtest.Concat, topology.Grace(0)), joinResults)
 	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
 	sendLeft(d, "k", "l", 100)
 	sendLeft(d, "", "l", 100)
@@ -290,7 +290,7 @@ func TestARecordThatAJoinLeavesOutHasNoEffect(t *testing.T) {
 				return "", errors.New("refused")
 			}
 			return left + "+" + right, nil
-		}), joinResults)
+		}, topology.Grace(0)), joinResults)
 	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
 	sendLeft(d, "k", "first", 1)
 	sendLeft(d, "other", "bad", 1)

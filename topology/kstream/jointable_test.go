@@ -172,7 +172,7 @@ func TestBesideATableOnlyTheStreamsMoveThatMeetRepartitionedOnes(t *testing.T) {
 	b := topology.New()
 	table := ktable.From(b, rights)
 	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), flowtest.ByValue)
-	pairs := kstream.Join(byValue, kstream.From(b, flowtest.Strings("meets")), "pairs", kstream.Within(0), flowtest.Concat)
+	pairs := kstream.Join(byValue, kstream.From(b, flowtest.Strings("meets")), "pairs", kstream.Within(0), flowtest.Concat, topology.Grace(0))
 	kstream.JoinTable(pairs, table, "first", flowtest.Concat)
 	kstream.JoinTable(kstream.From(b, flowtest.Strings("apart")), table, "second", flowtest.Concat)
 	var read []string
@@ -258,7 +258,7 @@ func TestJoinFunctionsMayNotChangeTheirArguments(t *testing.T) {
 		if table {
 			kstream.JoinTable(kstream.From(b, lefts), ktable.From(b, lists), "join", spoil)
 		} else {
-			kstream.Join(kstream.From(b, lefts), kstream.From(b, lists), "join", kstream.Within(time.Second), spoil)
+			kstream.Join(kstream.From(b, lefts), kstream.From(b, lists), "join", kstream.Within(time.Second), spoil, topology.Grace(0))
 		}
 		d := flowtest.Start(t, b, streamstest.Config{})
 		streamstest.Send(d, lists, "k", []int{1})

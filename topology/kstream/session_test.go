@@ -20,7 +20,7 @@ var sessionCounts, lateForSessions = windowTopic("sessions", serde.Int64()), flo
 
 func countSessions(gap int64, opts ...topology.Option) *topology.Builder {
 	b := topology.New()
-	sessions := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Sessions(millis(gap)), opts...)
+	sessions := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Sessions(millis(gap)), orNoGrace(opts)...)
 	ktable.To(kstream.Count(sessions, "counts"), sessionCounts)
 	kstream.To(kstream.Late(sessions), lateForSessions)
 	return b

@@ -28,8 +28,8 @@ const (
 // A record that no open window takes is dropped and counted; see [Late]. So is one
 // from before 1970.
 //
-// It takes the options [FinalResults], [topology.Grace], [topology.MaxTimeJump] and
-// [topology.AdvanceWhenIdle].
+// It must be given a [topology.Grace]. It also takes the options [FinalResults],
+// [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topology.Option) Grouped[topology.Windowed[K], V] {
 	b := g.in.Builder
 	n := g.in.Then(&graph.Node{Op: "WindowBy", EveryUpdate: true, Wire: wireWindowGate[K, V]})
@@ -37,6 +37,7 @@ func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topol
 		b.Errorf(n, "its input is already windowed; aggregate that, and group the result's stream")
 	}
 	options := graph.Options(b, n, opts, finalResults, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle)
+	flow.RequireGrace(b, n, options)
 	w := &windowing[topology.Windowed[K]]{
 		Windowing: flow.WindowingOf(b, n, graph.Opaque[flow.Windows](windows).Reveal(), options),
 		innerKeys: g.in.Keys,

@@ -22,9 +22,14 @@ import (
 
 var windowCounts = windowTopic("window-counts", serde.Int64())
 
+// orNoGrace adds a grace of 0, which one in opts overrides.
+func orNoGrace(opts []topology.Option) []topology.Option {
+	return append([]topology.Option{topology.Grace(0)}, opts...)
+}
+
 func countTens(opts ...topology.Option) *topology.Builder {
 	b := topology.New()
-	ktable.To(kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), opts...), "count"), windowCounts)
+	ktable.To(kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), orNoGrace(opts)...), "count"), windowCounts)
 	return b
 }
 
@@ -36,7 +41,7 @@ func sendAtTimes(d *streamstest.Driver, times ...int64) {
 
 func TestLateRecordsComeOutAsTheyWentIn(t *testing.T) {
 	b := topology.New()
-	windowed := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)))
+	windowed := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), topology.Grace(0))
 	kstream.Count(windowed, "count")
 	kstream.Reduce(windowed, "last", func(_ windowKey, _, v string) (string, error) { return v, nil })
 	kstream.To(kstream.Repartition(kstream.Late(windowed), "late"), out)
@@ -152,7 +157,7 @@ func TestExpiredWindowsLeaveEveryChangelog(t *testing.T) {
 
 func TestASuppressedWindowStillFindsItsPartnerAfterClosing(t *testing.T) {
 	b := topology.New()
-	windowed := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)))
+	windowed := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), topology.Grace(0))
 	ktable.To(ktable.Join(ktable.Suppress(kstream.Count(windowed, "left"), "held", millis(50)), kstream.Count(windowed, "right"),
 		func(_ windowKey, left, right int64) (int64, error) { return 10*left + right, nil }), windowCounts)
 	d := flowtest.Start(t, b, streamstest.Config{})
@@ -163,7 +168,7 @@ func TestASuppressedWindowStillFindsItsPartnerAfterClosing(t *testing.T) {
 func TestAFinalResultFindsTheWindowThatItLooksUp(t *testing.T) {
 	b := topology.New()
 	grouped := kstream.GroupByKey(kstream.From(b, in), "by-key")
-	sooner := kstream.Count(kstream.WindowBy(grouped, topology.Tumbling(millis(10))), "sooner")
+	sooner := kstream.Count(kstream.WindowBy(grouped, topology.Tumbling(millis(10)), topology.Grace(0)), "sooner")
 	later := kstream.Count(kstream.WindowBy(grouped, topology.Tumbling(millis(10)), topology.Grace(millis(20)), kstream.FinalResults()), "later")
 	kstream.To(kstream.JoinTable(ktable.ToStream(later), sooner, "both",
 		func(_ windowKey, later, sooner int64) (int64, error) { return 10*later + sooner, nil }), windowCounts)
@@ -227,7 +232,7 @@ func TestAWindowThatIsHeldBackOutlastsItsClosing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			release := func(bug error) *topology.Builder {
 				b := topology.New()
-				counts := kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), option), "count")
+				counts := kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), option, topology.Grace(0)), "count")
 				ktable.To(ktable.Filter(ktable.MapValues(counts, func(_ windowKey, n int64) (int64, error) { return n, bug }),
 					func(_ windowKey, n int64) bool { return n > 1 }), windowCounts)
 				return b
@@ -243,9 +248,9 @@ func TestAWindowThatIsHeldBackOutlastsItsClosing(t *testing.T) {
 
 func TestFinalResultsCanBeWindowedAgain(t *testing.T) {
 	b := topology.New()
-	tens := kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), kstream.FinalResults()), "tens")
+	tens := kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), topology.Grace(0), kstream.FinalResults()), "tens")
 	byKey := kstream.GroupBy(ktable.ToStream(tens), "unwindowed", serde.String(), func(k windowKey, _ int64) (string, bool) { return k.Key, true })
-	ktable.To(kstream.Reduce(kstream.WindowBy(byKey, topology.Tumbling(millis(100))), "peaks",
+	ktable.To(kstream.Reduce(kstream.WindowBy(byKey, topology.Tumbling(millis(100)), topology.Grace(0)), "peaks",
 		func(_ windowKey, peak, n int64) (int64, error) { return max(peak, n), nil }), windowCounts)
 	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
 	sendAtTimes(d, 1, 11, 12, 13, 99, 101, 102, 200)
@@ -256,7 +261,7 @@ func TestWindowsMeetThoughTheirKeysHaveDifferentSerdes(t *testing.T) {
 	b := topology.New()
 	source := kstream.From(b, in)
 	count := func(name string, keys serde.Serde[string]) topology.Table[windowKey, int64] {
-		return kstream.Count(kstream.WindowBy(kstream.GroupBy(source, "by-"+name, keys, flowtest.ByValue), topology.Tumbling(time.Hour)), name)
+		return kstream.Count(kstream.WindowBy(kstream.GroupBy(source, "by-"+name, keys, flowtest.ByValue), topology.Tumbling(time.Hour), topology.Grace(0)), name)
 	}
 	add := func(_ windowKey, left, right int64) (int64, error) { return left + right, nil }
 	both := ktable.Join(count("a", serde.JSON[string]()), count("b", serde.String()), add)
@@ -285,17 +290,17 @@ func TestBuildReportsEveryMistakeInWindows(t *testing.T) {
 		topology.Tumbling(-time.Second), topology.Hopping(time.Second, time.Minute), topology.Hopping(time.Second, 0),
 		topology.Hopping(time.Hour, time.Millisecond), topology.Sliding(time.Microsecond), topology.Sessions(-time.Hour),
 	} {
-		kstream.WindowBy(g, windows)
+		kstream.WindowBy(g, windows, topology.Grace(0))
 	}
 	sessions := kstream.WindowBy(g, topology.Sessions(time.Second), topology.Grace(-time.Minute))
-	kstream.WindowBy(sessions, topology.Tumbling(time.Second))
+	kstream.WindowBy(sessions, topology.Tumbling(time.Second), topology.Grace(0))
 	initial, add := func() int64 { return 0 }, func(_ windowKey, _ string, n int64) (int64, error) { return n, nil }
 	kstream.Aggregate(sessions, "no-merge", serde.Int64(), initial, add)
 	kstream.Aggregate(sessions, "nil-merge", serde.Int64(), initial, add, kstream.MergeSessions[string, int64](nil))
 	counts := kstream.Aggregate(sessions, "other-merge", serde.Int64(), initial, add, kstream.MergeSessions[string, int](nil))
 	kstream.Count(sessions, "misplaced", kstream.FinalResults())
 	kstream.Late(kstream.GroupByKey(ktable.ToStream(counts), "again"))
-	kstream.Cogroup(kstream.Contribute(kstream.WindowBy(g, topology.Tumbling(time.Second)), add).
+	kstream.Cogroup(kstream.Contribute(kstream.WindowBy(g, topology.Tumbling(time.Second), topology.Grace(0)), add).
 		And(kstream.Contribute[windowKey, string, int64](sessions, nil)).And(kstream.Contributions[windowKey, int64]{}), "unlike", serde.Int64(), initial)
 	_, err := b.Build()
 	flowtest.WantError(t, err, "the windows are the zero value", "the size is -1s", "would leave gaps", "the advance is 0s", "3600000 windows",
@@ -311,7 +316,7 @@ func BenchmarkWindowedCount(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			steps := topology.New()
-			ktable.To(kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(steps, in), "by-key"), windows), "count"), windowCounts)
+			ktable.To(kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(steps, in), "by-key"), windows, topology.Grace(0)), "count"), windowCounts)
 			task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{CacheBytes: 64 << 20})
 			records := make([]engine.Record, keys)
 			for i := range records {

@@ -172,11 +172,13 @@ var largeValues = scene{
 	tables:  map[string][]string{"whole-texts": {"a=1<long>2<long>4@5", "b=3@4"}},
 }
 
+// The release gave these windows and the stream join no Grace. They have the
+// Grace(0) that Build advises for such state.
 var windows = scene{
 	build: func(s *set) {
 		views := kstream.GroupByKey(s.stream("views"), "by-page")
 		reduce := func(name string, w topology.Windows, opts ...topology.Option) {
-			changes := ktable.ToStream(kstream.Reduce(kstream.WindowBy(views, w, opts...), name, concat))
+			changes := ktable.ToStream(kstream.Reduce(kstream.WindowBy(views, w, append(opts, topology.Grace(0))...), name, concat))
 			kstream.To(kstream.Transform(changes, spellWindow), text(name+"-views"))
 		}
 		reduce("tumbling", topology.Tumbling(10*ms))
@@ -215,7 +217,7 @@ func spellWindow(r topology.Record[topology.Windowed[string], string]) ([]topolo
 var streamJoin = scene{
 	build: func(s *set) {
 		kstream.To(kstream.OuterJoin(s.stream("lefts"), s.stream("rights"), "pairing", kstream.Within(10*ms),
-			func(_, left string, _ bool, right string, _ bool) (string, error) { return left + "+" + right, nil }), text("pairs"))
+			func(_, left string, _ bool, right string, _ bool) (string, error) { return left + "+" + right, nil }, topology.Grace(0)), text("pairs"))
 	},
 	input: map[stage]string{
 		settled: `
