@@ -8,8 +8,8 @@ import (
 )
 
 // Windowed is a key in one window. The times are whole milliseconds in UTC, so
-// keys that weir made can be compared with ==. End is outside a tumbling or hopping
-// window, and inside a sliding window or a session.
+// keys that weir made can be compared with ==. End is outside a tumbling, hopping or
+// calendar window, and inside a sliding window or a session.
 type Windowed[K any] struct {
 	Key        K
 	Start, End time.Time
@@ -25,6 +25,36 @@ func Tumbling(size time.Duration) Windows { return Hopping(size, size) }
 // the Unix epoch. A record is in all that cover its time.
 func Hopping(size, advance time.Duration) Windows {
 	return Windows(graph.Hide(flow.Windows{Kind: flow.HoppingWindows, Size: size, Advance: advance}))
+}
+
+// Days are the calendar days of a time zone. A day begins when the zone's clocks first
+// read its midnight or later, so one in which they change is shorter or longer than 24
+// hours. For a window's date, use key.Start.In(zone).
+//
+// The zone must not be time.Local, which may differ between instances.
+func Days(zone *time.Location) Windows {
+	return Windows(graph.Hide(flow.Windows{Kind: flow.CalendarWindows, Period: flow.Day, Zone: zone}))
+}
+
+// Weeks are seven [Days], from the given day of the week.
+func Weeks(zone *time.Location, first time.Weekday) Windows {
+	return Windows(graph.Hide(flow.Windows{Kind: flow.CalendarWindows, Period: flow.Week, Zone: zone, FirstDay: first}))
+}
+
+// Months are the [Days] of each calendar month.
+func Months(zone *time.Location) Windows {
+	return Windows(graph.Hide(flow.Windows{Kind: flow.CalendarWindows, Period: flow.Month, Zone: zone}))
+}
+
+// WithOffset returns the windows with their starts moved later by offset, or earlier if
+// it is negative. It replaces any offset that they had.
+//
+// For [Days], [Weeks] and [Months] it goes by the zone's clocks: with 6 hours, days
+// start at 06:00 all year. Sliding windows and sessions take none.
+func (w Windows) WithOffset(offset time.Duration) Windows {
+	windows := graph.Opaque[flow.Windows](w).Reveal()
+	windows.Offset = offset
+	return Windows(graph.Hide(windows))
 }
 
 // Sliding windows hold each distinct set of a key's records that a window of this

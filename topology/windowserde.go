@@ -15,7 +15,8 @@ import (
 // WindowedSerde returns the serde for a topic whose keys are windowed. It writes
 // what Kafka Streams' WindowedSerdes do: the key, and then the start in
 // milliseconds, or for sessions the end and the start, each as 8 bytes, big-endian.
-// Where no end is written, a window of another size is refused.
+// Where no end is written, a window of another size is refused. Calendar windows are
+// written as sessions are, and any that is not of that calendar is refused.
 //
 // A [Topic] with this serde places its records by the key alone, so that a key's
 // windows share a partition. The result is nil if keys is, or if w is not valid.
@@ -24,6 +25,14 @@ func WindowedSerde[K any](keys serde.Serde[K], w Windows) serde.Serde[Windowed[K
 	if keys == nil || windows.Kind == 0 || windows.Size < 0 {
 		return nil
 	}
+	if windows.Kind == flow.CalendarWindows {
+		calendar, err := flow.NewCalendar(windows)
+		if err != nil {
+			return nil
+		}
+		// With its end, a window is read back as it was under any rules for the zone.
+		return windowedSerde[K]{keys: keys, writesEnd: true, calendar: calendar}
+	}
 	return windowedSerde[K]{keys: keys, size: windows.Size.Milliseconds(), writesEnd: windows.Kind == flow.SessionWindows}
 }
 
@@ -31,6 +40,7 @@ type windowedSerde[K any] struct {
 	keys      serde.Serde[K]
 	size      int64
 	writesEnd bool
+	calendar  *flow.Calendar // or nil
 }
 
 func spanOf[K any](key Windowed[K]) flow.Span {
@@ -53,6 +63,11 @@ func (w windowedSerde[K]) Append(dst []byte, key Windowed[K]) ([]byte, error) {
 	if !w.writesEnd && s.End != engine.Plus(s.Start, w.size) { // as Decode works it out
 		return nil, fmt.Errorf("%w: a window of %d ms would be read back as one of %d ms; give WindowedSerde the Windows that made it",
 			serde.ErrMisconfigured, s.End-s.Start, w.size)
+	}
+	if w.calendar != nil && !w.calendar.Has(s) {
+		return nil, fmt.Errorf("%w: the window from %v to %v is not one of the %v; give WindowedSerde the Windows that made it, "+
+			"or if the zone's rules have changed since, topology.Sessions(0), which writes any window in the same bytes",
+			serde.ErrMisconfigured, key.Start.UTC(), key.End.UTC(), w.calendar)
 	}
 	dst, err := w.keys.Append(dst, key.Key)
 	switch {

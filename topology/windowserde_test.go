@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow/flowtest"
@@ -40,4 +41,31 @@ func TestAWindowThatWouldBeReadBackAsAnotherIsRefused(t *testing.T) {
 	if !errors.Is(err, serde.ErrMisconfigured) {
 		t.Fatalf("got %v", err)
 	}
+}
+
+func TestACalendarsSerdeTakesOnlyItsOwnWindows(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	flowtest.Must(t, err)
+	start := time.Date(2024, time.March, 31, 0, 0, 0, 0, berlin).UTC()
+	shortDay := topology.Windowed[string]{Key: "k", Start: start, End: start.Add(23 * time.Hour)}
+	days := topology.WindowedSerde(serde.String(), topology.Days(berlin))
+	written, err := days.Append(nil, shortDay)
+	flowtest.Must(t, err)
+	read, err := days.Decode(written)
+	flowtest.Must(t, err)
+	flowtest.WantEqual(t, read, shortDay)
+
+	for _, other := range []topology.Windows{
+		topology.Days(time.UTC), topology.Days(time.FixedZone("", 3600)), topology.Days(berlin).WithOffset(time.Hour),
+		topology.Weeks(berlin, time.Sunday), topology.Months(berlin), topology.Tumbling(24 * time.Hour),
+	} {
+		_, err := topology.WindowedSerde(serde.String(), other).Append(nil, shortDay)
+		flowtest.WantError(t, err, serde.ErrMisconfigured.Error(), "give WindowedSerde the Windows that made it")
+	}
+
+	// The refusal says that this serde writes the same.
+	same, err := topology.WindowedSerde(serde.String(), topology.Sessions(0)).Append(nil, shortDay)
+	flowtest.Must(t, err)
+	flowtest.WantEqual(t, same, written)
+	flowtest.WantEqual(t, topology.WindowedSerde(serde.String(), topology.Days(nil)), nil)
 }

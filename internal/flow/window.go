@@ -3,6 +3,7 @@ package flow
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
@@ -17,6 +18,7 @@ const (
 	HoppingWindows WindowKind = iota + 1
 	SlidingWindows
 	SessionWindows
+	CalendarWindows
 )
 
 const (
@@ -31,6 +33,17 @@ const (
 type Windows struct {
 	Kind          WindowKind
 	Size, Advance time.Duration
+	Offset        time.Duration
+
+	// These are for the calendar.
+	Period   Period
+	FirstDay time.Weekday
+	Zone     *time.Location
+
+	// Regrouped says that each record is a final result of these same windows, dated
+	// at its window's start. It belongs to that window alone, which is complete once
+	// the watermark has reached the start of the next.
+	Regrouped bool
 }
 
 // A Windowing is all that decides what a table of windows holds. Its spans are
@@ -38,13 +51,20 @@ type Windows struct {
 type Windowing struct {
 	Kind          WindowKind
 	Size, Advance int64
-	Final         bool // a window shows only once it has closed
+	Offset        int64     // of hopping windows; not negative, and less than Advance
+	Calendar      *Calendar // of calendar windows, which have no Size or Advance
+	Regrouped     bool      // as in Windows
+	Final         bool      // a window shows only once it has closed
 	Timing
 }
 
 // WindowingOf checks the windows and the options that a step was given.
 func WindowingOf(b *graph.Builder, n *graph.Node, w Windows, options map[string]any) Windowing {
-	checked := Windowing{Kind: w.Kind, Timing: TimingOf(b, n, options)}
+	checked := Windowing{Kind: w.Kind, Regrouped: w.Regrouped, Timing: TimingOf(b, n, options)}
+	offset := Millis(b, n, "the offset", w.Offset, math.MinInt64)
+	if w.Offset != 0 && (w.Kind == SlidingWindows || w.Kind == SessionWindows) {
+		b.Errorf(n, "sliding windows and sessions start where the records are, so they take no offset; remove it")
+	}
 	switch w.Kind {
 	case HoppingWindows:
 		checked.Size = Millis(b, n, "the size", w.Size, time.Millisecond)
@@ -56,12 +76,18 @@ func WindowingOf(b *graph.Builder, n *graph.Node, w Windows, options map[string]
 		} else if hops := checked.Size / checked.Advance; hops > mostHops && w.Advance > 0 {
 			b.Errorf(n, "each record would be in %d windows, and %d is the most; choose a larger advance, or sliding windows", hops, mostHops)
 		}
+		checked.Offset = offset - floorTo(offset, checked.Advance)
+	case CalendarWindows:
+		var err error
+		if checked.Calendar, err = NewCalendar(w); err != nil {
+			b.Errorf(n, "%v", err)
+		}
 	case SlidingWindows:
 		checked.Size = Millis(b, n, "the size", w.Size, 0)
 	case SessionWindows:
 		checked.Size = Millis(b, n, "the gap", w.Size, 0)
 	default:
-		b.Errorf(n, "the windows are the zero value; make them with topology.Tumbling, Hopping, Sliding or Sessions")
+		b.Errorf(n, "the windows are the zero value; make them with topology.Tumbling, Hopping, Sliding, Sessions, Days, Weeks or Months")
 	}
 	return checked
 }
@@ -73,6 +99,11 @@ func (w Windowing) Settings() (text string) {
 	switch w.Kind {
 	case HoppingWindows:
 		text = fmt.Sprintf("windows of %d ms every %d ms", w.Size, w.Advance)
+		if w.Offset != 0 {
+			text += fmt.Sprintf(", offset %d ms", w.Offset)
+		}
+	case CalendarWindows:
+		text = fmt.Sprint(w.Calendar)
 	case SlidingWindows:
 		text = fmt.Sprintf("sliding windows of %d ms", w.Size)
 	case SessionWindows:
@@ -84,6 +115,32 @@ func (w Windowing) Settings() (text string) {
 	return text
 }
 
+// Equal is ==, but for calendars, which may be alike without being the same.
+func (w Windowing) Equal(other Windowing) bool {
+	alike := w.Settings() == other.Settings()
+	other.Calendar = w.Calendar
+	return alike && w == other
+}
+
+// fixed reports whether the windows lie where they do whatever the records.
+func (w Windowing) fixed() bool { return w.Kind == HoppingWindows || w.Kind == CalendarWindows }
+
+// firstEndingAfter returns the earliest fixed window that ends after a time. The first
+// of all is the last to start by the epoch, so that every record has a window.
+func (w Windowing) firstEndingAfter(at int64) Span {
+	at = min(max(0, at), LatestWindowTime)
+	if w.Kind == CalendarWindows {
+		return w.Calendar.WindowAt(at)
+	}
+	return w.lastStartingBy(max(0, at-w.Size+w.Advance))
+}
+
+// lastStartingBy returns the latest hopping window that covers a time, which is not negative.
+func (w Windowing) lastStartingBy(at int64) Span {
+	start := at - (at+w.Advance-w.Offset)%w.Advance
+	return Span{start, start + w.Size}
+}
+
 // wait returns how far stream time must be past a window's end for it to be closed.
 func (w Windowing) wait() int64 {
 	switch w.Kind {
@@ -92,6 +149,9 @@ func (w Windowing) wait() int64 {
 	case SessionWindows:
 		return w.Grace + w.Size + 1
 	default:
+		if w.Regrouped {
+			return w.Grace - (w.Size - w.Advance)
+		}
 		return w.Grace
 	}
 }
@@ -110,7 +170,7 @@ func (w Windowing) EarliestResult(watermark int64) int64 {
 	case SessionWindows:
 		return max(0, closed+1) // a session ends with its latest record
 	default:
-		return max(0, engine.Plus(closed, w.Advance-w.Size)) / w.Advance * w.Advance
+		return max(0, w.firstEndingAfter(closed).Start)
 	}
 }
 

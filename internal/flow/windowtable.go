@@ -38,7 +38,7 @@ func NewWindowTable[K, A any](scope *graph.Scope, values serde.Serde[A], w Windo
 	t := &WindowTable[K, A]{Aggregate: aggregate, Windowing: w, clock: w.Clock(scope), open: openWindows{scope: scope}}
 	c := t.root.settler.closingFor(scope)
 	t.roster, err = newRoster(scope, c.horizon, func(id []byte) error { return c.close(t, id) })
-	t.agenda, t.paged = t.roster.agenda, w.Kind == HoppingWindows && !w.Final && !scope.FeedsJoin()
+	t.agenda, t.paged = t.roster.agenda, w.fixed() && !w.Final && !scope.FeedsJoin()
 	c.tables = append(c.tables, t)
 	if !outlivesClosing(scope.Step) {
 		c.forgets = append(c.forgets, t.expire)
@@ -63,14 +63,17 @@ func (t *WindowTable[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err e
 	case SessionWindows:
 		return t.addToSession(r)
 	default:
-		return t.addToHopping(r)
+		return t.addToFixed(r)
 	}
 }
 
-func (t *WindowTable[K, A]) addToHopping(r *Addition[K, A]) (taken bool, err error) {
-	past := max(r.Time, t.closedUpTo()) // a window that takes the record ends later
-	for start := max(0, past-t.Size+t.Advance) / t.Advance * t.Advance; start <= r.Time; start += t.Advance {
-		s := Span{start, start + t.Size}
+func (t *WindowTable[K, A]) addToFixed(r *Addition[K, A]) (taken bool, err error) {
+	closed := t.closedUpTo()
+	s := t.firstEndingAfter(max(r.Time, closed))
+	if t.Regrouped && t.Kind == HoppingWindows {
+		s = t.lastStartingBy(r.Time)
+	}
+	for ; s.Start <= r.Time && s.End > closed; s = (Span{s.Start + t.Advance, s.End + t.Advance}) {
 		existed, err := t.addTo(s, r)
 		if err == nil && !existed {
 			err = t.schedule(s)
@@ -82,6 +85,9 @@ func (t *WindowTable[K, A]) addToHopping(r *Addition[K, A]) (taken bool, err err
 			return false, err
 		}
 		taken = true
+		if t.Kind == CalendarWindows {
+			break // they do not overlap
+		}
 	}
 	return taken, nil
 }
@@ -130,7 +136,7 @@ func (t *WindowTable[K, A]) shut(id []byte, onAgenda bool) error {
 	if err == nil && onAgenda {
 		err = t.agenda.Remove(s.End, id)
 	}
-	if err == nil && t.Kind != HoppingWindows {
+	if err == nil && !t.fixed() {
 		err = t.trimList(inner)
 	}
 	if err == nil {

@@ -113,7 +113,7 @@ func declareFold[K, A any](n *graph.Node, inputs []foldInput[K, A]) (b *graph.Bu
 			in.builder.Errorf(n, graph.MixedBuilders)
 		}
 		b.Require(n, "the add function", !in.lacksAdd)
-		if (in.windows == nil) != (first == nil) || first != nil && in.windows.Windowing != first.Windowing {
+		if (in.windows == nil) != (first == nil) || first != nil && !in.windows.Equal(first.Windowing) {
 			b.Errorf(n, "streams 1 and %d are not windowed alike; give every WindowBy the same windows and options", i+1)
 		}
 	}
