@@ -49,6 +49,19 @@ groups:
           summary: "{{ $labels.app_id }} commits nothing of {{ $labels.topic }}/{{ $labels.partition }}"
           description: Records are waiting. Look for a broker or registry that is away, or a function that blocks.
 
+      # A watermark rightly stands still while no input comes.
+      - alert: WeirWatermarkStalled
+        expr: >-
+          changes(weir_watermark_timestamp_seconds[5m]) == 0 and weir_watermark_timestamp_seconds
+          and on (job, app_id) (rate(weir_records_read_total{role="input"}[5m]) > 0 or weir_lag_offsets > 0)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} has input, but event time stands still at {{ $labels.step }}/{{ $labels.partition }}"
+          description: >-
+            Results that wait for event time are not written. The status page and weir_watermark_input_info name the partition
+            that holds it back. Look there for a task that is not running, an open transaction, or timestamps that do not advance.
+
       - alert: WeirFallingBehind
         expr: >-
           sum by (job, app_id, topic) (weir_lag_offsets) > 10000

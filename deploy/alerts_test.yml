@@ -79,6 +79,31 @@ tests:
           - {labels: '{alertname="WeirFlushFallingBehind"}', value: 1}
           - {labels: '{alertname="WeirKeysHeldBack"}', value: 1}
 
+  - name: watermarks stand still, or never start, while another instance reads input
+    interval: 1m
+    input_series:
+      - {series: 'weir_watermark_timestamp_seconds{app_id="shop", instance="a", step="s", partition="0"}', values: 1000+60x10 1600x30}
+      - {series: 'weir_watermark_timestamp_seconds{app_id="shop", instance="a", step="s", partition="1"}', values: 0x40}
+      - {series: 'weir_watermark_timestamp_seconds{app_id="shop", instance="a", step="s", partition="2"}', values: 1000+60x40}
+      - {series: 'weir_records_read_total{app_id="shop", instance="b", topic="in", role="input"}', values: 0+9x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirWatermarkStalled"}', value: 2}
+
+  - name: the watermark of a quiet app raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'weir_watermark_timestamp_seconds{app_id="shop", instance="a", step="s", partition="0"}', values: 1000x40}
+      - {series: 'weir_records_read_total{app_id="shop", instance="a", topic="in", role="input"}', values: 9x40}
+      - {series: 'weir_lag_offsets{app_id="shop", instance="a", topic="in", partition="0"}', values: 0x40}
+      - {series: 'weir_records_read_total{app_id="other", instance="b", topic="in", role="input"}', values: 0+9x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: []
+
   - name: a partition stands still
     interval: 1m
     input_series:

@@ -55,6 +55,10 @@ weir_tasks{app_id="shop",role="active",state="restoring"} 0
 weir_tasks{app_id="shop",role="standby",state="current"} 0
 weir_tasks{app_id="shop",role="standby",state="restoring"} 1
 weir_topic_repairs_total{app_id="shop",topic="shop-counts-changelog"} 6
+weir_watermark_input_info{app_id="shop",input_partition="3",input_topic="orders",partition="1",step="counts"} 1
+weir_watermark_input_info{app_id="shop",input_partition="4",input_topic="orders",partition="0",step="counts"} 1
+weir_watermark_timestamp_seconds{app_id="shop",partition="0",step="counts"} 1.69991360025e+09
+weir_watermark_timestamp_seconds{app_id="shop",partition="1",step="counts"} 0
 `
 	var got strings.Builder
 	for line := range strings.Lines(get(handlerOf(busyStatus()), "/metrics").Body.String()) {

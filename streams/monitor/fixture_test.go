@@ -38,8 +38,14 @@ func busyStatus() streams.Status {
 			{Op: "To", Name: "totals", Sub: "orders", From: []int{1}, Writes: "totals"},
 		},
 		Tasks: []streams.TaskStatus{
-			{TaskName: orders(0), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 70, Lag: 5}}},
-			{TaskName: orders(1), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 31, Lag: 12}}, Pending: 23, HeldBack: 13},
+			{
+				TaskName: orders(0), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 70, Lag: 5}},
+				Watermarks: []streams.WatermarkStatus{{Step: "counts", Time: time.UnixMilli(1_699_913_600_250).UTC(), Topic: "orders", Partition: 4}},
+			},
+			{
+				TaskName: orders(1), Active: true, Current: true, Inputs: []streams.InputStatus{{Topic: "orders", Committed: 31, Lag: 12}}, Pending: 23, HeldBack: 13,
+				Watermarks: []streams.WatermarkStatus{{Step: "counts", Topic: "orders", Partition: 3}},
+			},
 			{TaskName: orders(2), Restores: []streams.RestoreStatus{{Store: "counts", Done: 250, Total: 1000}}},
 		},
 		Instances: []streams.InstanceStatus{

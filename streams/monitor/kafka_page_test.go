@@ -107,6 +107,9 @@ func pageFollowsARunningApp(browser context.Context, t *testing.T) {
 	if reason := p.text("#reason"); reason != "" {
 		t.Errorf("a ready app shows %q", reason)
 	}
+	if shown := p.text("section:has(#watermarks)"); shown != "" {
+		t.Errorf("an app that does not go by time shows %q", shown)
+	}
 	steps, edges := w.app.Status().Steps, 0
 	for _, step := range steps {
 		edges += len(step.From)
@@ -147,6 +150,8 @@ func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 	wantText(t, "the graph", p.text("#graph"), "Count|counts|holds 2 KiB", "To|totals|out 30/s")
 	wantText(t, "the summary", p.text("#summary"), "Records in|2.5K/s", "Lag|17|offsets, and 23 keys to flush", "Commit time|25 ms", "3 aborts", "Dropped|7|4 dead letters")
 	wantText(t, "the restores", p.text("#restores"), "counts|2|a standby|250 of 1,000|25%")
+	wantText(t, "the watermarks", p.text("#watermarks"),
+		"counts|0|2023-11-13 22:13:20.250 UTC|1 d|orders|partition 4", "counts|1|none yet|–|orders|partition 3")
 	wantText(t, "the tasks", p.text("#tasks"), "orders|1|running|12|23|13 held back", "orders|2|standby, restoring")
 	wantText(t, "the instances", p.text("#instances"), "shop-0|this one|orders|0–1|orders|2", "shop-1|http://shop-1:8080|orders|2")
 	wantText(t, "the drops", p.text("#drops"), `Count "counts"|no key|7`)
@@ -169,13 +174,14 @@ func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 		Steps: []streams.StepStatus{{Op: "<b>op</b>", Name: markup, Sub: markup, Reads: markup, Store: markup, Global: markup}},
 		Tasks: []streams.TaskStatus{{
 			TaskName: task, Inputs: []streams.InputStatus{{Topic: markup}}, Restores: []streams.RestoreStatus{{Store: markup}},
+			Watermarks: []streams.WatermarkStatus{{Step: markup, Topic: markup}},
 		}},
 		Instances: []streams.InstanceStatus{{ID: markup, Address: "javascript:" + markup, Active: []streams.TaskName{task}}},
 		Topics:    []streams.TopicStatus{{Name: markup, Role: markup}},
 		Stores:    []streams.StoreStatus{{Name: markup}},
 		Drops:     []streams.DropStatus{{Step: markup, Reason: markup}},
 	}))
-	for _, id := range []string{"#app", "#instance", "#reason", "#legend", "#restores", "#tasks", "#instances", "#topics", "#stores", "#drops"} {
+	for _, id := range []string{"#app", "#instance", "#reason", "#legend", "#restores", "#watermarks", "#tasks", "#instances", "#topics", "#stores", "#drops"} {
 		wantText(t, id, p.text(id), markup)
 	}
 	wantText(t, "the graph", p.text("#graph"), `<b>op</b>|"><img `)

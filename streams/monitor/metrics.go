@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/weirstreams/weir/streams"
 )
@@ -84,6 +85,22 @@ var appMetrics = []*metric[streams.Status]{
 		"weir_committed_offset", "The next offset to process, as of the last commit.",
 		[]string{"topic", "partition"},
 		eachInput(func(in streams.InputStatus) int64 { return in.Committed }),
+	},
+	{
+		"weir_watermark_timestamp_seconds", "The event time that a step has reached in a task, in Unix seconds, or 0 if it has none yet.",
+		[]string{"step", "partition"},
+		eachWatermark(func(w streams.WatermarkStatus, partition string, out series) {
+			out.gauge(unixSeconds(w.Time), w.Step, partition)
+		}),
+	},
+	{
+		"weir_watermark_input_info", "Always 1; its labels name the input partition that holds a step's watermark back.",
+		[]string{"step", "partition", "input_topic", "input_partition"},
+		eachWatermark(func(w streams.WatermarkStatus, partition string, out series) {
+			if w.Topic != "" {
+				out.gauge(1, w.Step, partition, w.Topic, strconv.Itoa(int(w.Partition)))
+			}
+		}),
 	},
 	{
 		"weir_output_latency_seconds", "Time from an output record's timestamp to its commit.",
@@ -229,6 +246,24 @@ func eachRunningTask(value func(streams.TaskStatus) int64) func(*streams.Status,
 			}
 		}
 	}
+}
+
+func eachWatermark(read func(w streams.WatermarkStatus, partition string, out series)) func(*streams.Status, series) {
+	return func(s *streams.Status, out series) {
+		for _, t := range s.Tasks {
+			for _, w := range t.Watermarks {
+				read(w, strconv.Itoa(int(t.Partition)), out)
+			}
+		}
+	}
+}
+
+// unixSeconds gives 0 for no time, so that a watermark that never starts has a series to alert on.
+func unixSeconds(t time.Time) float64 {
+	if t.IsZero() {
+		return 0
+	}
+	return float64(t.UnixMilli()) / 1000
 }
 
 func eachRestore(value func(streams.RestoreStatus) int64) func(*streams.Status, series) {

@@ -23,6 +23,9 @@ export const duration = ifKnown((seconds) => {
   return `${rounded.format(seconds / size)} ${unit}`;
 });
 
+// instant takes Unix milliseconds.
+export const instant = ifKnown((ms) => new Date(ms).toISOString().replace("T", " ").replace("Z", " UTC"));
+
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 // ranges writes [0, 1, 2, 5] as "0–2, 5".

@@ -1,4 +1,4 @@
-// The tables: restores, tasks, instances, drops, stores and topics.
+// The tables: restores, watermarks, tasks, instances, drops, stores and topics.
 
 import { html, show } from "./dom.js";
 import { sum } from "./figures.js";
@@ -35,6 +35,19 @@ function showRestores({ tasks }) {
     text("For", (row) => (row.task.active ? "an active task" : "a standby")),
     number("Offsets", (row) => `${format.count(row.done)} of ${format.count(row.total)}`),
     number("Progress", (row) => [format.percent(share(row)), bar(share(row))]),
+  ], ""));
+}
+
+function showWatermarks({ tasks, time: now }) {
+  const all = tasks.flatMap((task) => task.watermarks.map((watermark) => ({ ...watermark, task })));
+  const rows = [...Map.groupBy(all, (row) => row.step).values()].flat();
+  document.getElementById("watermarks").parentElement.hidden = rows.length === 0;
+  show("watermarks", table(rows, [
+    text("Step", (row) => name(row.step)),
+    number("Partition", (row) => row.task.partition),
+    text("Watermark", ({ time }) => (time ? format.instant(Date.parse(time)) : flagged("none yet", true))),
+    number("Behind the clock", ({ time }) => format.duration(Math.max(Date.parse(now) - Date.parse(time), 0) / 1000)),
+    text("Held back by", ({ topic, partition }) => (topic ? [name(topic), " ", aside(`partition ${partition}`)] : "–")),
   ], ""));
 }
 
@@ -119,6 +132,6 @@ function showTopics(figures) {
 }
 
 export function showTables(figures) {
-  for (const showTable of [showRestores, showTasks, showInstances, showDrops, showStores]) showTable(figures.status);
+  for (const showTable of [showRestores, showWatermarks, showTasks, showInstances, showDrops, showStores]) showTable(figures.status);
   showTopics(figures);
 }
