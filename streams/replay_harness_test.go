@@ -183,9 +183,12 @@ func (r *replayRun) runAlone() {
 // runWithKills has one instance come back with its disk, one without, and one not at all.
 func (r *replayRun) runWithKills() {
 	pace, disk := 20*time.Second/time.Duration(r.records), r.t.TempDir()
+	reach := func(percent int) {
+		r.until(fmt.Sprint(percent, "% of the input is committed"), func() bool { return r.consumed() >= r.records*percent/100 })
+	}
 	moreResults := func() {
 		before := r.got
-		r.until("more results have come", func() bool { return r.got > before || r.over() })
+		r.until("more results have come", func() bool { return r.got > before || r.consumed() == r.records })
 	}
 	r.launch("a", disk, pace)
 	r.launch("b", r.t.TempDir(), pace)
@@ -193,16 +196,17 @@ func (r *replayRun) runWithKills() {
 		groups, _ := r.Admin.DescribeGroups(r.t.Context(), r.config.AppID) // there is no group at first
 		return slices.ContainsFunc(groups.Sorted(), func(g kadm.DescribedGroup) bool { return g.State == "Stable" && len(g.Members) == 2 })
 	})
-	before := r.consumed()
-	r.until("more input is committed", func() bool { return r.consumed() > before || r.over() })
+	reach(15)
 	r.kill("a")
 	if len(r.missing) == 0 {
 		r.t.Fatal("the backlog was gone before the first kill, which so proves nothing; give the instances a slower pace")
 	}
 	r.launch("a", disk, pace)
+	reach(35)
 	moreResults()
 	r.kill("b")
 	r.launch("b", r.t.TempDir(), 0)
+	reach(70)
 	moreResults()
 	r.kill("a")
 	r.until("every result has come", r.over)
