@@ -169,6 +169,9 @@ func (w windowedSerde[K]) WeirAround(inner any) any {
 	return w
 }
 
+// WeirWithin returns the serde of the keys within.
+func (w windowedSerde[K]) WeirWithin() serde.Serde[K] { return w.keys }
+
 // WeirEncoding describes the canonical bytes, for the check of an upgrade.
 func (w windowedSerde[K]) WeirEncoding() (family, layout string) {
 	if known, ok := w.keys.(interface{ WeirEncoding() (string, string) }); ok {

@@ -47,7 +47,7 @@ type Calendar struct {
 // NewCalendar checks windows of the kind CalendarWindows.
 func NewCalendar(w Windows) (*Calendar, error) {
 	const loadOne = `give time.UTC, or a zone from time.LoadLocation, such as "Europe/Berlin"`
-	shortest := map[Period]time.Duration{Day: 1, Week: 7, Month: 28}[w.Period] * 24 * time.Hour
+	shortest := duration(map[Period]int64{Day: 1, Week: 7, Month: 28}[w.Period] * dayMillis)
 	switch {
 	case w.Zone == nil:
 		return nil, errors.New("the time zone is nil; " + loadOne)

@@ -35,9 +35,13 @@ func TestCalendarWindowsBeginWhenTheClocksFirstShowTheirPeriod(t *testing.T) {
 		}
 		date, _ := time.Parse(time.DateOnly, c.date)
 		for _, w := range []Windows{
-			{Period: Day}, {Period: Day, Offset: 150 * time.Minute}, {Period: Day, Offset: -30 * time.Minute},
-			{Period: Week, FirstDay: date.Weekday()}, {Period: Week, FirstDay: (date.Weekday() + 1) % 7, Offset: -7 * time.Hour},
-			{Period: Month}, {Period: Month, Offset: 14 * 24 * time.Hour},
+			{Period: Day},
+			{Period: Day, Offset: 150 * time.Minute},
+			{Period: Day, Offset: -30 * time.Minute},
+			{Period: Week, FirstDay: date.Weekday()},
+			{Period: Week, FirstDay: (date.Weekday() + 1) % 7, Offset: -7 * time.Hour},
+			{Period: Month},
+			{Period: Month, Offset: 14 * 24 * time.Hour},
 		} {
 			w.Zone = zone
 			shown := func(at time.Time) int {

@@ -22,6 +22,39 @@ func NewStoreKeys[K any](scope *graph.Scope, keys serde.Serde[K]) *StoreKeys[K] 
 	return &StoreKeys[K]{canonicalKeys(scope, keys, scope.Changelog()), encodingOf(keys).Family}
 }
 
+// ReadStore describes a processor's store, for queries.
+func ReadStore[K, V any](keys serde.Serde[K], values serde.Serde[V]) *graph.Reading {
+	r := ReadStamped[K](values)
+	r.OwnKeys = keys
+	if family := encodingOf(keys).Family; isNumber(family) {
+		r.OwnKeys = numberIDs[K]{keys, family}
+	}
+	return r
+}
+
+// SortedIDs is the family of an encoding whose bytes sort as the keys do.
+const SortedIDs = "sorted ids"
+
+// numberIDs is the serde between numbers and their ids in a store.
+type numberIDs[K any] struct {
+	numbers serde.Serde[K]
+	family  string
+}
+
+func (n numberIDs[K]) Append(dst []byte, key K) ([]byte, error) {
+	id, err := n.numbers.Append(dst, key)
+	if err == nil {
+		toID(n.family, id[len(dst):])
+	}
+	return id, err
+}
+
+func (n numberIDs[K]) Decode(id []byte) (K, error) {
+	return n.numbers.Decode(canonicalOf(n.family, id))
+}
+
+func (numberIDs[K]) WeirEncoding() (family, layout string) { return SortedIDs, "" }
+
 // KeyedBy describes a store's keys for the upgrade check.
 func KeyedBy[K any](keys serde.Serde[K]) string {
 	if e := encodingOf(keys); e.Family != "" {
@@ -43,7 +76,7 @@ func encodingOf[T any](s serde.Serde[T]) (e engine.Encoding) {
 func (k *StoreKeys[K]) Encode(key K) ([]byte, error) {
 	id, err := k.codec.Encode(key)
 	if err == nil && isNumber(k.family) {
-		flipNumber(id, k.family == "Float64" && id[0] >= signBit)
+		toID(k.family, id)
 	}
 	return id, err
 }
@@ -66,6 +99,11 @@ const signBit = 0x80
 
 func isNumber(family string) bool {
 	return slices.Contains([]string{"Int16", "Int32", "Int64", "Float64"}, family)
+}
+
+// toID turns the canonical bytes of a number into its id, in place.
+func toID(family string, canonical []byte) {
+	flipNumber(canonical, family == "Float64" && canonical[0] >= signBit)
 }
 
 func canonicalOf(family string, id []byte) []byte {

@@ -122,6 +122,20 @@ func (w Windowing) Equal(other Windowing) bool {
 	return alike && w == other
 }
 
+// Regroup returns the windows in which to gather this one's final results under other
+// keys. They must be hopping or calendar windows.
+func (w Windowing) Regroup() Windows {
+	again := Windows{Kind: w.Kind, Regrouped: true}
+	if c := w.Calendar; c != nil {
+		again.Period, again.FirstDay, again.Zone, again.Offset = c.period, c.first, c.zone, duration(c.offset)
+	} else {
+		again.Size, again.Advance, again.Offset = duration(w.Size), duration(w.Advance), duration(w.Offset)
+	}
+	return again
+}
+
+func duration(millis int64) time.Duration { return time.Duration(millis) * time.Millisecond }
+
 // fixed reports whether the windows lie where they do whatever the records.
 func (w Windowing) fixed() bool { return w.Kind == HoppingWindows || w.Kind == CalendarWindows }
 

@@ -16,6 +16,13 @@ type Reading struct {
 	// Values is the serde.Serde that decodes what Load gives.
 	Values any
 
+	// Windows is the flow.Windowing of an aggregate over windows.
+	Windows any
+
+	// OwnKeys is the serde.Serde of a processor's store, whose canonical bytes are the
+	// store's ids. The processor chooses those keys, so any partition may have any.
+	OwnKeys any
+
 	// Grouped says that a row is made of all that is stored under its flow.GroupKey.
 	// Otherwise it is under its flow.RowKey.
 	Grouped bool
@@ -57,6 +64,10 @@ type Place struct {
 	// Checked says that no key can lie elsewhere. Otherwise that is up to a producer.
 	Checked bool
 
+	// Anywhere says that nothing places the keys, and equal keys in two partitions
+	// are two rows. Entry is then the changelog, and nothing else is set.
+	Anywhere bool
+
 	// Framed says that By is given a header before the canonical bytes, and Partners
 	// are the topics whose records show which.
 	Framed   bool
@@ -69,6 +80,14 @@ func (g *Graph) Tables(appID string) (tables []Table) {
 		scope := &Scope{Step: s, graph: g, appID: appID}
 		t := Table{Reading: s.Reading, Name: s.Name, Store: s.Name, Topic: scope.Changelog(), Encoding: g.keyEncoding(s), Place: g.place(s, appID)}
 		t.Keys, t.KeyTopic = scope.KeySerde()
+		if s.Reading.OwnKeys != nil {
+			if slices.ContainsFunc(g.globals, func(n *Node) bool { return n.Name == s.Name }) {
+				continue // the name is the global table's
+			}
+			// A punctuation may write in a task for which the processor's input has no partition.
+			t.Keys, t.KeyTopic, t.Encoding = s.Reading.OwnKeys, t.Topic, encodingOf(s.Reading.OwnKeys)
+			t.Place = Place{Entry: t.Topic, Anywhere: true}
+		}
 		tables = append(tables, t)
 	}
 	for _, n := range g.globals {

@@ -20,7 +20,7 @@ import (
 const module = "github.com/weirstreams/weir/"
 
 // familiar are the packages besides weir's that a block may use with no import.
-var familiar = []string{"context", "errors", "fmt", "log", "log/slog", "net/http", "os", "os/signal", "strings", "time"}
+var familiar = []string{"cmp", "context", "errors", "fmt", "log", "log/slog", "net/http", "os", "os/signal", "strings", "time"}
 
 // A library is what blocks are checked against: the compiler's export data.
 type library struct {

@@ -1,4 +1,4 @@
-// Package query reads an app's tables while it runs.
+// Package query reads an app's tables, and its processors' stores, while it runs.
 //
 // [Open] gives a typed handle on a named table. A read shows committed state only, and
 // is answered by the instance that owns the key: with all that Kafka had committed when

@@ -12,6 +12,7 @@ import (
 	"github.com/weirstreams/weir/streams/query"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/processor"
 )
 
 func Example() {
@@ -49,6 +50,49 @@ func Example() {
 		}
 	})
 	go func() { log.Fatal(http.ListenAndServe("localhost:8080", mux)) }()
+
+	if err := app.Run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// Read a processor's store, in which each partition keeps its own total.
+func ExampleTable_Partition() {
+	b, totals := topology.New(), processor.NewStore("totals", serde.String(), serde.Int64())
+	sales := kstream.From(b, topology.NewTopic("sales", serde.String(), serde.Int64()))
+	processor.ProcessValues(sales, "add-up", func(c *processor.ValueContext[int64], r topology.Record[string, int64]) error {
+		total, _ := totals.Get(c, "cents")
+		totals.Put(c, "cents", total+r.Value)
+		return nil
+	}, processor.Uses(totals))
+	plan, err := b.Build()
+	if err != nil {
+		log.Fatal(err)
+	}
+	app, err := streams.New(plan, streams.Config{AppID: "sales", Brokers: []string{"localhost:9092"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	store, err := query.Open[string, int64](app, "totals", query.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	http.HandleFunc("GET /total", func(w http.ResponseWriter, r *http.Request) {
+		var sum int64
+		partitions, err := store.Partitions()
+		for p := int32(0); p < partitions && err == nil; p++ {
+			var cents int64
+			cents, _, err = store.Partition(p).Get(r.Context(), "cents")
+			sum += cents
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, sum)
+	})
+	go func() { log.Fatal(http.ListenAndServe("localhost:8080", nil)) }()
 
 	if err := app.Run(context.Background()); err != nil {
 		log.Fatal(err)

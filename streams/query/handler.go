@@ -92,6 +92,8 @@ func replyError(w http.ResponseWriter, err error) {
 		fail(w, http.StatusRequestEntityTooLarge, fmt.Errorf("the body is over %d bytes", largestRequest))
 	case errors.As(err, new(refusal)):
 		fail(w, http.StatusBadRequest, err)
+	case errors.Is(err, ErrAmbiguous):
+		fail(w, http.StatusConflict, err)
 	case errors.As(err, new(peerError)):
 		fail(w, http.StatusBadGateway, err)
 	default:

@@ -85,6 +85,9 @@ func (t *Table[K, V]) serve(ctx context.Context, rawQuery string, out *body) err
 	if q.stale {
 		t = t.Stale()
 	}
+	if q.partition != nil {
+		t = t.Partition(*q.partition)
+	}
 	l := &listing{body: out}
 	l.add(`{"rows":[`)
 	if q.key != nil {

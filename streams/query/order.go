@@ -51,7 +51,7 @@ func newOrder(spec graph.Table, decode func(id []byte) (reflect.Value, error)) o
 		return o
 	}
 	switch e := spec.Encoding; {
-	case e.Family == "plain bytes":
+	case e.Family == "plain bytes", e.Family == flow.SortedIDs:
 		o.stretches = plainText
 	case e == engine.Encoding{Family: "Avro", Layout: "string"} && o.inner == reflect.TypeFor[string]():
 		o.stretches = avroText

@@ -24,7 +24,7 @@ const (
 	cursorMark = "c"
 )
 
-var parameters = []string{"key", "first", "last", "prefix", "since", "until", "after", "limit", "stale"}
+var parameters = []string{"key", "first", "last", "prefix", "since", "until", "after", "limit", "stale", "partition"}
 
 // A question is what a GET asks.
 type question struct {
@@ -32,6 +32,8 @@ type question struct {
 	bounds
 	limit int
 	stale bool
+
+	partition *int32 // or nil for all
 }
 
 // parse refuses what it does not know: a misspelt "key" would list the whole table.
@@ -52,6 +54,13 @@ func (t *Table[K, V]) parse(rawQuery string) (q question, err error) {
 	}
 	if q.stale, err = strconv.ParseBool(cmp.Or(given.Get("stale"), "false")); err != nil {
 		return q, refuse(`"stale" must be true or false`)
+	}
+	if given.Has("partition") {
+		partition, err := strconv.ParseInt(given.Get("partition"), 10, 32)
+		if err != nil {
+			return q, refuse(`"partition" must be a partition's number`)
+		}
+		q.partition = new(int32(partition))
 	}
 	if given.Has("after") {
 		cursor, marked := strings.CutPrefix(given.Get("after"), cursorMark)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"net/http"
 	"slices"
@@ -32,6 +33,7 @@ type reader struct {
 	client  *http.Client
 	timeout time.Duration
 	stale   bool
+	only    *int32 // if set, the one partition that is read
 }
 
 // A storedRow is a row as it goes between instances.
@@ -57,13 +59,30 @@ func (r *reader) partitions(s *site.Site) (all []int32) {
 	return all
 }
 
+// readable returns the partitions that a read may look in.
+func (r *reader) readable(s *site.Site) ([]int32, error) {
+	all := r.partitions(s)
+	switch {
+	case r.only == nil:
+		return all, nil
+	case slices.Contains(all, *r.only):
+		return []int32{*r.only}, nil
+	}
+	return nil, refuse("there is no partition %d; give one from 0 to %d", *r.only, len(all)-1)
+}
+
 // locate returns the partition in which a key ought to lie, or nowhere, and whether it
 // can lie in no other. It never encodes a key's framing, which could register a schema.
 func (r *reader) locate(s *site.Site, id []byte) (partition int32, sure bool) {
 	place := &r.spec.Place
 	count := s.Partitions[place.Entry]
-	if r.spec.Global || count == 1 {
+	switch {
+	case r.only != nil:
+		return *r.only, true
+	case r.spec.Global || count == 1:
 		return 0, true
+	case place.Anywhere:
+		return nowhere, false
 	}
 	header, shown := s.KeyHeaders.Of(place.Partners)
 	if place.Framed && !shown {
@@ -88,23 +107,37 @@ func (r *reader) find(ctx context.Context, id []byte) (*storedRow, error) {
 	if err != nil {
 		return nil, err
 	}
+	partitions, err := r.readable(s)
+	if err != nil {
+		return nil, err
+	}
 	likely, sure := r.locate(s, id)
 	if likely != nowhere {
 		if row, err := r.findIn(ctx, s, id, []int32{likely}); row != nil || err != nil || sure {
 			return row, err
 		}
 	}
-	return r.findIn(ctx, s, id, slices.DeleteFunc(r.partitions(s), func(p int32) bool { return p == likely }))
+	return r.findIn(ctx, s, id, slices.DeleteFunc(partitions, func(p int32) bool { return p == likely }))
 }
 
 func (r *reader) findIn(ctx context.Context, s *site.Site, id []byte, partitions []int32) (row *storedRow, err error) {
 	pages, err := r.ask(ctx, s, request{Partitions: partitions, Key: id})
 	for _, p := range pages {
-		if len(p.Rows) > 0 && (row == nil || r.prefer(s, &p.Rows[0], row) < 0) {
+		switch {
+		case len(p.Rows) == 0:
+		case row != nil && r.spec.Place.Anywhere:
+			return nil, ambiguous(row, &p.Rows[0])
+		case row == nil || r.prefer(s, &p.Rows[0], row) < 0:
 			row = &p.Rows[0]
 		}
 	}
 	return row, err
+}
+
+// ambiguous is for the rows of one key in a processor's store. Neither replaces the other.
+func ambiguous(a, b *storedRow) error {
+	return fmt.Errorf(`%w, such as %d and %d; read each by itself, with Table.Partition or the parameter "partition"`,
+		ErrAmbiguous, min(a.partition, b.partition), max(a.partition, b.partition))
 }
 
 // prefer orders the rows of a key that producers have put in several partitions. The one
@@ -124,6 +157,9 @@ func (r *reader) owner(ctx context.Context, id []byte) (Owner, error) {
 	if err != nil {
 		return Owner{}, err
 	}
+	if _, err := r.readable(s); err != nil {
+		return Owner{}, err
+	}
 	partition, sure := r.locate(s, id)
 	if !sure {
 		switch row, err := r.find(ctx, id); {
@@ -131,6 +167,8 @@ func (r *reader) owner(ctx context.Context, id []byte) (Owner, error) {
 			return Owner{}, err
 		case row != nil:
 			partition = row.partition
+		case r.spec.Place.Anywhere:
+			return Owner{}, errors.New("no partition has it, and only the processor knows which will; for the owner of a partition, use Table.Partition")
 		case partition == nowhere:
 			return Owner{}, errors.New("no partition has it, and only its producer knows which will; to have weir place the keys, repartition the table")
 		}
@@ -153,7 +191,11 @@ func (r *reader) scan(ctx context.Context, b bounds, size int) iter.Seq2[*stored
 				yield(nil, err)
 				return
 			}
-			for _, row := range rows {
+			for i, row := range rows {
+				if i+1 < len(rows) && bytes.Equal(row.ID, rows[i+1].ID) {
+					yield(nil, r.aboutKey(row.ID, ambiguous(row, rows[i+1])))
+					return
+				}
 				if !yield(row, nil) {
 					return
 				}
@@ -165,14 +207,22 @@ func (r *reader) scan(ctx context.Context, b bounds, size int) iter.Seq2[*stored
 	}
 }
 
+func (r *reader) aboutKey(id []byte, err error) error {
+	key, _ := r.order.decode(id) // it has been ranked, so it decodes
+	return fmt.Errorf("key %s: %w", quote(key.Interface()), err)
+}
+
 // nextPage returns the rows up to an id that every partition has reached, or with none
-// all that are left.
+// all that are left. Only a processor's store can give several rows with one id.
 func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*storedRow, upTo []byte, err error) {
 	s, err := r.site()
 	if err != nil {
 		return nil, nil, err
 	}
-	q := request{Partitions: r.partitions(s), bounds: b}
+	q := request{bounds: b}
+	if q.Partitions, err = r.readable(s); err != nil {
+		return nil, nil, err
+	}
 	if r.order.windowsOf(b) != nil {
 		if partition, sure := r.locate(s, b.First); sure {
 			q.Partitions = []int32{partition}
@@ -208,5 +258,8 @@ func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*stor
 		}
 		return r.prefer(s, a, b)
 	})
+	if r.spec.Place.Anywhere {
+		return rows, upTo, nil
+	}
 	return slices.CompactFunc(rows, func(a, b *storedRow) bool { return bytes.Equal(a.ID, b.ID) }), upTo, nil
 }

@@ -26,6 +26,10 @@ import (
 // or a registry is away. It says nothing of whether the key is there.
 var ErrRetry = site.ErrRetry
 
+// ErrAmbiguous is wrapped by the error of a read that meets a key which a processor has
+// stored in several partitions. [Table.Partition] reads each of them.
+var ErrAmbiguous = errors.New("several partitions have it")
+
 // Config holds the settings of a [Table]. The zero value will do.
 type Config struct {
 	// Client forwards reads to other instances. Give one for TLS, or to add the
@@ -53,6 +57,9 @@ type Table[K, V any] struct {
 // Open returns the app's table with a name: that of the step that stores it, or for a
 // source table or a global one that of its topic. K and V must be the table's own
 // types. It touches neither the network nor the disk.
+//
+// A processor's store opens as a table, by the store's name. The processor may put any
+// key in any partition, so each read asks them all; see [ErrAmbiguous].
 func Open[K, V any](app *streams.App, name string, config Config) (*Table[K, V], error) {
 	if app == nil {
 		return nil, errors.New("the app is nil; check the error from streams.New")
@@ -115,6 +122,25 @@ func (t *Table[K, V]) Stale() *Table[K, V] {
 	stale := *t
 	stale.stale = true
 	return &stale
+}
+
+// Partition returns a handle on the same table that reads only one of its partitions,
+// wherever that is. It is for a processor's store, in which each partition may have a row
+// of its own under one key.
+func (t *Table[K, V]) Partition(partition int32) *Table[K, V] {
+	part := *t
+	part.only = &partition
+	return &part
+}
+
+// Partitions returns how many partitions the table has, once the app runs. A global
+// table or a view has one.
+func (t *Table[K, V]) Partitions() (int32, error) {
+	s, err := t.site()
+	if err != nil {
+		return 0, t.explain(err)
+	}
+	return int32(len(t.partitions(s))), nil
 }
 
 // Get returns a key's value, and whether it has one.
@@ -212,6 +238,7 @@ type Owner struct {
 // no request, unless the table is read where a producer has put it and nothing checks
 // how. Then it looks for the row as Get does. If there is none it goes by the topic's
 // partitioner, and fails if the keys have a registry's framing, which it cannot know.
+// In a processor's store it always looks, and fails if there is no row.
 func (t *Table[K, V]) Owner(ctx context.Context, key K) (Owner, error) {
 	id, err := t.idOf(key)
 	var owner Owner

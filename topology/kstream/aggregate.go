@@ -45,7 +45,7 @@ func Count[K, V any](g Grouped[K, V], name string, opts ...topology.Option) topo
 		acc.Value++
 		return nil
 	})
-	sum := func(_ K, earlier, later int64) (int64, error) { return earlier + later, nil }
+	sum := func(_ *flow.Codec[int64], _ K, earlier, later int64) (int64, error) { return earlier + later, nil }
 	return foldedTable(fold(&graph.Node{Op: "Count", Name: name}, []foldInput[K, int64]{in}, serde.Int64(), sum, opts))
 }
 
@@ -64,7 +64,7 @@ func Reduce[K, V any](g Grouped[K, V], name string, f func(key K, result, value 
 		acc.Value = value
 		return err
 	})
-	merge := func(key K, earlier, later V) (V, error) { return f(key, earlier, later) } // not nil, even if f is
+	merge := func(_ *flow.Codec[V], key K, earlier, later V) (V, error) { return f(key, earlier, later) }
 	out := fold(&graph.Node{Op: "Reduce", Name: name}, []foldInput[K, V]{in}, g.in.Values, merge, opts)
 	g.in.Builder.Require(out.Node, "the function", f != nil)
 	g.in.RequireValues(out.Node, "kstream")

@@ -22,6 +22,9 @@ type foldInput[K, A any] struct {
 	listen func(scope *graph.Scope, parent int, values *flow.Codec[A], into addToTable[K, A])
 }
 
+// A merger combines two sessions' accumulators.
+type merger[K, A any] func(values *flow.Codec[A], key K, earlier, later A) (A, error)
+
 type addToTable[K, A any] func(id []byte, r *flow.Addition[K, A]) (taken bool, err error)
 
 func inputOf[K, V, A any](g Grouped[K, V], add func(*flow.Codec[A], *flow.Message[K, V], *flow.Accumulator[A]) error) foldInput[K, A] {
@@ -76,12 +79,13 @@ func dropsNull[K, V any](scope *graph.Scope, m *flow.Message[K, V]) bool {
 
 // fold declares n as the aggregate of some streams. With no merge for sessions, it
 // takes one as an option.
-func fold[K, A any](n *graph.Node, inputs []foldInput[K, A], values serde.Serde[A], merge func(K, A, A) (A, error), opts []topology.Option) graph.Edge[K, A] {
+func fold[K, A any](n *graph.Node, inputs []foldInput[K, A], values serde.Serde[A], merge merger[K, A], opts []topology.Option) graph.Edge[K, A] {
 	b := declareFold(n, inputs)
 	n.Reading = flow.ReadAggregate[K](values)
 	w := inputs[0].windows
 	if w != nil {
 		n.Wraps, n.Keys, n.Settings, n.Retimes = true, inputs[0].keys, w.Settings(), w.Final
+		n.Reading.Windows = w.Windowing
 	}
 	if merge == nil && w != nil && w.Kind == flow.SessionWindows {
 		merge = mergeOption[K, A](b, n, opts)
@@ -120,7 +124,7 @@ func declareFold[K, A any](n *graph.Node, inputs []foldInput[K, A]) (b *graph.Bu
 	return b
 }
 
-func mergeOption[K, A any](b *graph.Builder, n *graph.Node, opts []topology.Option) func(K, A, A) (A, error) {
+func mergeOption[K, A any](b *graph.Builder, n *graph.Node, opts []topology.Option) merger[K, A] {
 	given, ok := graph.Options(b, n, opts, mergeSessions)[mergeSessions]
 	merge, fits := given.(func(K, A, A) (A, error))
 	switch {
@@ -131,10 +135,10 @@ func mergeOption[K, A any](b *graph.Builder, n *graph.Node, opts []topology.Opti
 	default:
 		b.Require(n, "the function of MergeSessions", merge != nil)
 	}
-	return merge
+	return func(_ *flow.Codec[A], key K, earlier, later A) (A, error) { return merge(key, earlier, later) }
 }
 
-func openFold[K, A any](scope *graph.Scope, values serde.Serde[A], w *windowing[K], merge func(K, A, A) (A, error)) (*flow.Codec[A], addToTable[K, A], error) {
+func openFold[K, A any](scope *graph.Scope, values serde.Serde[A], w *windowing[K], merge merger[K, A]) (*flow.Codec[A], addToTable[K, A], error) {
 	if w == nil {
 		table, err := flow.NewAggregate[K](scope, values)
 		return table.Values, table.Add, err
@@ -143,7 +147,8 @@ func openFold[K, A any](scope *graph.Scope, values serde.Serde[A], w *windowing[
 	if err != nil {
 		return nil, nil, err
 	}
-	table.SetSpan, table.Merge = w.setSpan, merge
+	table.SetSpan = w.setSpan
+	table.Merge = func(key K, earlier, later A) (A, error) { return merge(table.Values, key, earlier, later) }
 	return table.Values, table.Add, nil
 }
 

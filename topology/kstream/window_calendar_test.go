@@ -70,11 +70,13 @@ func fixedWindows(t *testing.T) map[string]listedWindows {
 		},
 		"tumbling with an offset": {
 			func() topology.Windows { return topology.Tumbling(millis(100)).WithOffset(millis(230)) },
-			[]int64{-70, 30, 130, 230, 330}, 1,
+			[]int64{-70, 30, 130, 230, 330},
+			1,
 		},
 		"hopping with an offset": {
 			func() topology.Windows { return topology.Hopping(millis(300), millis(100)).WithOffset(millis(-10)) },
-			[]int64{-10, 90, 190, 290, 390, 490, 590, 690, 790}, 3,
+			[]int64{-10, 90, 190, 290, 390, 490, 590, 690, 790},
+			3,
 		},
 	}
 }

@@ -34,9 +34,9 @@ func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) to
 			b.Errorf(n, "OrderBy needs a %T that is not nil, and was given a %T", compare, order)
 		}
 	}
-	n.Reading = flow.NewReading[G, []V](sortedList[V]{listSerde[V]{g.in.Values}, compare}, readGroup)
+	n.Reading = flow.NewReading[G, []V](sortedList[V]{flow.ListSerde[V]{Items: g.in.Values}, compare}, readGroup)
 	n.Reading.Grouped, n.Reading.Items = true, readItems
-	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys, Values: listSerde[V]{g.in.Values}})
+	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys, Values: flow.ListSerde[V]{Items: g.in.Values}})
 }
 
 const orderBy = "OrderBy"
@@ -93,7 +93,7 @@ func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
 	return err
 }
 
-// readGroup is load for a query. It gives the values as a listSerde writes them.
+// readGroup is load for a query. It gives the values as a flow.ListSerde writes them.
 func readGroup(p *state.Picture, key []byte, large int) (list []byte, latest int64, err error) {
 	err = p.Scan(key, func(_, stored []byte) error {
 		time, encoded, err := flow.CutStamp(stored)
@@ -102,7 +102,7 @@ func readGroup(p *state.Picture, key []byte, large int) (list []byte, latest int
 			return graph.ErrLargeGroup
 		}
 		if list == nil {
-			list = []byte{listFormat}
+			list = []byte{flow.ListFormat}
 		}
 		list, latest = engine.AppendField(list, encoded), max(latest, time)
 		return err

@@ -11,7 +11,8 @@ import (
 )
 
 // A Store is a sorted map with a changelog, of which each partition has its own. The
-// value is only a declaration; [Uses] gives it to a processor.
+// value is only a declaration; [Uses] gives it to a processor. Package query reads it
+// from outside, by its name.
 //
 // Values are encoded by Put and decoded by each read, so they share no memory with
 // the store and may be changed.
@@ -34,6 +35,7 @@ func Uses[K, V any](s *Store[K, V]) topology.Option {
 	return part{
 		node: func(then func(*graph.Node) *graph.Node, b *graph.Builder) *graph.Node {
 			n := storeNode(then, b, "Store", s.name, flow.KeyedBy(s.keys))
+			n.Reading = flow.ReadStore(s.keys, s.values)
 			b.Require(n, "the key serde", s.keys != nil)
 			b.Require(n, "the value serde", s.values != nil)
 			return n

@@ -1,21 +1,10 @@
 package manual
 
-import (
-	"github.com/weirstreams/weir/topology"
-	"github.com/weirstreams/weir/topology/kstream"
-)
+import "github.com/weirstreams/weir/topology"
 
-type (
-	View    struct{}
-	Deposit struct{}
-	Message struct{}
-)
+type View struct{}
 
 var (
-	views      topology.Stream[string, View]
-	lateViews  topology.Topic[string, View]
-	deposits   kstream.Grouped[string, Deposit]
-	messages   kstream.Grouped[string, Message]
-	addDeposit func(string, Deposit, int64) (int64, error)
-	addCharge  func(string, Message, int64) (int64, error)
+	views     topology.Stream[string, View]
+	lateViews topology.Topic[string, View]
 )

@@ -1,16 +1,15 @@
-package ktable
+package flow
 
 import (
 	"fmt"
 	"reflect"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow"
 	"github.com/weirstreams/weir/serde"
 )
 
 func FuzzListSerde(f *testing.F) {
-	lists := listSerde[[]string]{listSerde[string]{serde.String()}}
+	lists := ListSerde[[]string]{ListSerde[string]{serde.String()}}
 	want := [][]string{{"a", ""}, nil, {""}}
 	whole, err := lists.Append(nil, want)
 	if got, _ := lists.Decode(whole); err != nil || !reflect.DeepEqual(got, want) {
@@ -42,7 +41,7 @@ func (s needsTopic) Bind(to serde.Binding) serde.Serde[string] { return needsTop
 func (s needsTopic) Append(dst []byte, _ string) ([]byte, error) { return append(dst, s.topic...), nil }
 
 func TestListBindsItsItemsSerde(t *testing.T) {
-	lists := flow.Bind(listSerde[string]{needsTopic{Serde: serde.String()}}, serde.Binding{Topic: "t"})
+	lists := Bind(ListSerde[string]{needsTopic{Serde: serde.String()}}, serde.Binding{Topic: "t"})
 	encoded, _ := lists.Append(nil, []string{"", ""})
 	if got, err := lists.Decode(encoded); fmt.Sprint(got, err) != "[t t] <nil>" {
 		t.Fatalf("got %q, %v; want each item to be its topic", got, err)

@@ -1,0 +1,117 @@
+package ktable
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+)
+
+// Top ranks the rows of each window, as for the ten most viewed pages of each hour. It
+// gives the n greatest by compare, greatest first, and equal ones in the order of their
+// keys. A window's list appears once, when the window closes, and then leaves the store.
+// Its key is the empty string in that window, and its time is the window's start.
+//
+// The table must be the kstream.FinalResults of an aggregate over tumbling, hopping or
+// calendar windows. It may have been filtered, mapped, or joined to others like it.
+//
+// The store has the given name, and the internal topic that name and "-rows".
+func Top[K, V any](t topology.Table[topology.Windowed[K], V], name string, n int, compare func(a, b V) int,
+	opts ...topology.Option,
+) topology.Table[topology.Windowed[string], []topology.Pair[K, V]] {
+	return top("Top", edge(t), name, serde.String(), func(K, V) (string, bool) { return "", true }, n, compare, opts)
+}
+
+// TopBy is [Top] for each group of a window's rows, as for the most viewed pages of each
+// site and hour. A row is in the group that f picks, or in none if f returns false.
+func TopBy[K, V, G any](t topology.Table[topology.Windowed[K], V], name string, groups serde.Serde[G], f func(K, V) (G, bool),
+	n int, compare func(a, b V) int, opts ...topology.Option,
+) topology.Table[topology.Windowed[G], []topology.Pair[K, V]] {
+	return top("TopBy", edge(t), name, groups, f, n, compare, opts)
+}
+
+// top regroups the final results and windows them again. As no row can change, only the
+// n best so far need be kept. The watermark holds each window open until all its rows
+// have come, so it needs no grace.
+func top[K, V, G any](op string, in graph.Edge[topology.Windowed[K], V], name string, groups serde.Serde[G], pick func(K, V) (G, bool),
+	n int, compare func(a, b V) int, opts []topology.Option,
+) topology.Table[topology.Windowed[G], []topology.Pair[K, V]] {
+	b, results := in.Builder, flow.ToStream(in, &graph.Node{Op: "ToStream", Hidden: true})
+	node := results.Then(&graph.Node{Op: op, Name: name, Hidden: true, Rekeys: true, Picks: true, Wire: wireRegrouping(pick)})
+	b.Require(node, "the key serde", groups != nil)
+	b.Require(node, "the function", pick != nil)
+	b.Require(node, "the compare function", compare != nil)
+	in.RequireValues(node, "ktable")
+	graph.Options(b, node, opts)
+
+	pairs := pairSerde[K, V]{values: in.Values}
+	if windowed, ok := in.Keys.(interface{ WeirWithin() serde.Serde[K] }); ok {
+		pairs.keys = windowed.WeirWithin()
+	}
+	rows := graph.Edge[G, topology.Pair[K, V]]{Builder: b, Node: node, Keys: groups, Values: pairs, Rekeyed: true}
+	grouped := kstream.GroupByKey(topology.Stream[G, topology.Pair[K, V]](graph.Hide(rows)), name+"-rows")
+	windowed := kstream.WindowBy(grouped, windowsToRank(b, node, in.Node), topology.Grace(0), kstream.FinalResults())
+	return kstream.Top(windowed, name, n, func(x, y topology.Pair[K, V]) int { return compare(x.Value, y.Value) })
+}
+
+// wireRegrouping dates each row at its window's start, which is all that tells hopping
+// windows apart. No watermark has passed that while the window was open.
+func wireRegrouping[K, V, G any](pick func(K, V) (G, bool)) func(*graph.Scope) error {
+	return func(scope *graph.Scope) error {
+		out := flow.NewPipe[G, topology.Pair[K, V]](scope)
+		var next flow.Message[G, topology.Pair[K, V]]
+		flow.Listen(scope, func(m *flow.Message[topology.Windowed[K], V]) error {
+			if m.NullValue {
+				return nil // the row was never there
+			}
+			scope.Enter()
+			group, ok := pick(m.Key.Key, m.Value)
+			if !ok {
+				return nil
+			}
+			next.Key, next.Value = group, topology.Pair[K, V]{Key: m.Key.Key, Value: m.Value}
+			next.Time, next.Headers = max(0, m.Key.Start.UnixMilli()), m.Headers
+			return out.Send(&next)
+		})
+		return nil
+	}
+}
+
+// windowsToRank checks the table that step n was given.
+func windowsToRank(b *graph.Builder, n, table *graph.Node) topology.Windows {
+	windows, final := finalWindows(table)
+	switch {
+	case !final:
+		b.Errorf(n, "the rows of its table may change or come late, so no window's ranking would be final; give WindowBy the option kstream.FinalResults, "+
+			"and put only Filter, MapValues and joins to final results over the same windows between the aggregate and this step")
+	case windows.Kind == flow.SlidingWindows || windows.Kind == flow.SessionWindows:
+		b.Errorf(n, "each key has sliding windows or sessions of its own, so no window has rows to rank; use tumbling, hopping or calendar windows")
+	default:
+		return topology.Windows(graph.Hide(windows.Regroup()))
+	}
+	return topology.Tumbling(time.Hour) // any that adds no second error
+}
+
+// finalWindows returns a table's windows if each row is given once, as its window closes.
+func finalWindows(n *graph.Node) (w flow.Windowing, final bool) {
+	switch {
+	case n == nil:
+		return w, false
+	case n.Kind == graph.Root && n.Wraps:
+		w, _ = n.Reading.Windows.(flow.Windowing)
+		return w, w.Final
+	case !n.Table || n.Stores || n.Kind != graph.Plain && n.Kind != graph.Join:
+		return w, false
+	}
+	w, final = finalWindows(n.Parents[0])
+	differs := func(parent *graph.Node) bool {
+		other, final := finalWindows(parent)
+		other.Timing, other.Regrouped = w.Timing, w.Regrouped // joined tables close a window together
+		return !final || !other.Equal(w)
+	}
+	return w, final && !slices.ContainsFunc(n.Parents[1:], differs)
+}
