@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/replay"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -82,6 +83,10 @@ func (t *task) askLeader(feed *feed) {
 	defer cancel()
 	known := feed.end.Load()
 	next, pending, err := replay.Pending(ctx, t.in.prober, feed.topic, feed.partition, feed.taken)
+	if next > feed.taken {
+		// Whoever waits for the partition's end must see the position reach it.
+		t.engine.Feed(feed.index, []engine.Record{{Offset: next - 1, Control: true}}, feed.behind)
+	}
 	feed.taken, feed.awaited = next, time.Now()
 	if err == nil && !pending {
 		feed.end.CompareAndSwap(known, next) // lower, if the log was cut short by an unclean election

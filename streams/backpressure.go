@@ -97,10 +97,6 @@ func (in *instance) watchReaders() {
 		if err != nil || !in.repartitions.check(read, in.topics.Partitions) {
 			return // a coordinator that is unavailable also fails the commits, which report it
 		}
-		for _, d := range in.health.share().all() {
-			if d.task != nil {
-				signal(d.task.wake)
-			}
-		}
+		in.wakeTasks()
 	})
 }

@@ -38,7 +38,7 @@ func (d *dropLog) add(tallies map[engine.Drop]engine.Tally) {
 	}
 	for drop, tally := range tallies {
 		before := d.tallies[drop]
-		d.tallies[drop] = engine.Tally{Count: before.Count + tally.Count, First: cmp.Or(before.First, tally.First)}
+		d.tallies[drop] = engine.Tally{Count: before.Count + tally.Count, First: cmp.Or(before.First, tally.First), Late: max(before.Late, tally.Late)}
 	}
 }
 
@@ -53,6 +53,9 @@ func (d *dropLog) flush() {
 		log := d.log.With("step", drop.Step, "reason", drop.Reason, "count", tally.Count)
 		if tally.First != nil {
 			log = log.With("first", tally.First)
+		}
+		if tally.Late > 0 {
+			log = log.With("mostBehindWatermark", time.Duration(min(tally.Late, engine.LatestTimestamp))*time.Millisecond)
 		}
 		log.Warn("dropped records")
 	}

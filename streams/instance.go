@@ -42,6 +42,8 @@ type instance struct {
 	follower     *follower
 	purger       purger
 	repartitions repartitions
+	sources      sourceWatch
+	barriers     barriers
 	keyHeaders   engine.KeyHeaders
 	globals      engine.GlobalCopies
 	routes       sync.Map // the engine.Destination of each topic that a record has chosen
@@ -87,6 +89,7 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 		tasks: map[taskID]*task{}, standbys: map[taskID]*standby{}, halts: map[taskID]*RecordError{},
 		pace: pace{interval: c.CommitInterval}, drops: dropLog{log: c.Logger},
 	}
+	in.sources.stir, in.barriers.more = make(chan struct{}, 1), make(chan struct{}, 1)
 	in.meta = &meta.Reader{Topic: meta.Topic(c.AppID), Admin: in.admin, Options: c.clientOptions()}
 	in.openLimit.Store(in.shares.open)
 	in.tally.limited(keeper.Limits)
@@ -136,6 +139,8 @@ func (in *instance) run(ctx context.Context) (err error) {
 	in.background.Go(in.watchEnds)
 	in.background.Go(in.watchUsage)
 	in.background.Go(in.watchReaders)
+	in.background.Go(in.watchSources)
+	in.background.Go(in.answerBarriers)
 	if err := in.loadGlobals(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}

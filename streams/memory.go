@@ -1,5 +1,11 @@
 package streams
 
+import (
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
 const (
 	defaultMemory = 512 << 20
 	leastMemory   = 32 << 20
@@ -54,4 +60,16 @@ func (in *instance) cacheBytes() int {
 		stores += int64(len(sub.Stores)) * int64(sub.Tasks(in.topics.Partitions))
 	}
 	return int(in.shares.caches / stores)
+}
+
+// mergeBytes returns each task's memory for rows that wait for those of a slower upstream
+// task. Together that is half as much again as the queues, out of the collector's quarter.
+func (in *instance) mergeBytes() int {
+	tasks := int64(1)
+	for _, sub := range in.plan.Subs {
+		if sub.GoesByTime() && slices.ContainsFunc(sub.Inputs, func(input engine.Input) bool { return input.Repartition }) {
+			tasks += int64(sub.Tasks(in.topics.Partitions))
+		}
+	}
+	return int(in.shares.queues / 2 / tasks)
 }

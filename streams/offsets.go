@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/acl"
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -17,6 +19,31 @@ import (
 // offsetSeal is the metadata beside an offset that weir committed. An offset
 // without its seal was set by an operator.
 func offsetSeal(offset int64) string { return "weir:" + strconv.FormatInt(offset, 10) }
+
+// instantMark follows the seal of a source of event time, and comes before the instant of its last record.
+const instantMark = "@"
+
+func sealOf(c *engine.Checkpoint, topic string) string {
+	seal := offsetSeal(c.Offsets[topic])
+	if last := c.Last(topic); last != engine.NoInstant {
+		seal += instantMark + strconv.FormatInt(int64(last), 10)
+	}
+	return seal
+}
+
+func isSealed(offset int64, metadata string) bool {
+	seal, _, _ := strings.Cut(metadata, instantMark)
+	return seal == offsetSeal(offset)
+}
+
+func sealedInstant(metadata string) engine.Instant {
+	_, text, _ := strings.Cut(metadata, instantMark)
+	instant, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return engine.NoInstant
+	}
+	return engine.Instant(instant)
+}
 
 // routineTries see a commit through any ordinary rebalance.
 const routineTries = 6
@@ -54,21 +81,21 @@ func (p *producer) sendOffsets(ctx context.Context, sealed []report) error {
 }
 
 func (p *producer) offsetsOf(sealed []report) (topics []kmsg.TxnOffsetCommitRequestTopic) {
-	latest := map[string]map[int32]int64{} // a task may be there twice
+	latest := map[string]map[int32]*engine.Checkpoint{} // a task may be there twice
 	for _, r := range sealed {
-		for topic, offset := range r.work.Checkpoint.Offsets {
+		for topic := range r.work.Checkpoint.Offsets {
 			if latest[topic] == nil {
-				latest[topic] = map[int32]int64{}
+				latest[topic] = map[int32]*engine.Checkpoint{}
 			}
-			latest[topic][r.task.partition] = offset
+			latest[topic][r.task.partition] = &r.work.Checkpoint
 		}
 	}
-	for name, offsets := range latest {
+	for name, checkpoints := range latest {
 		topic := kmsg.NewTxnOffsetCommitRequestTopic()
 		topic.Topic, topic.TopicID = name, p.in.topics.IDs[name]
-		for number, offset := range offsets {
+		for number, c := range checkpoints {
 			partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-			partition.Partition, partition.Offset, partition.Metadata = number, offset, new(offsetSeal(offset))
+			partition.Partition, partition.Offset, partition.Metadata = number, c.Offsets[name], new(sealOf(c, name))
 			topic.Partitions = append(topic.Partitions, partition)
 		}
 		topics = append(topics, topic)

@@ -43,6 +43,9 @@ func (t *task) recover(s *survey) error {
 
 		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Rules: t.in.topics.Rules, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
 		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService, Now: time.Now,
+
+		Today: func() int64 { return time.Now().UnixMilli() }, MergeBytes: t.in.mergeBytes(),
+		Spill: func() (engine.SpillFile, error) { return t.in.db.TempFile() },
 	}
 	rand.Read(env.WriterID)
 	env.Await = t.awaitCall
@@ -51,6 +54,9 @@ func (t *task) recover(s *survey) error {
 	}
 	if !maps.Equal(from.Offsets, committed.Offsets) {
 		t.engine.Touch() // with no checkpoint, records that expire unread would go unnoticed
+	}
+	if t.sub.GoesByTime() {
+		t.engine.Touch() // others learn its time from the group's offsets, which may have expired
 	}
 	t.pending = t.engine.Pending()
 	if t.halt != nil {
@@ -85,7 +91,7 @@ func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoi
 		if !begun && !input.Repartition {
 			next = s.starts[input.Topic][t.partition].Offset
 		}
-		if group, ok := s.group.Lookup(input.Topic, t.partition); ok && group.At >= 0 && group.At != next && group.Metadata != offsetSeal(group.At) {
+		if group, ok := s.group.Lookup(input.Topic, t.partition); ok && group.At >= 0 && group.At != next && !isSealed(group.At, group.Metadata) {
 			if input.Repartition || input.Stateful && begun && group.At < next {
 				return from, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
 					"To process the inputs again, run %s. To go on, while no instance runs:\n  %s",

@@ -98,6 +98,7 @@ func (r *roster) statuses() []TaskStatus {
 		}
 		if len(d.feeds()) > 0 {
 			s.Pending, s.HeldBack = d.task.pending.Keys, d.task.pending.HeldBack
+			s.Watermarks = watermarkStatuses(d.task.watermarks.Load())
 		}
 		for _, feed := range d.feeds() {
 			committed := feed.committed.Load()

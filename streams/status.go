@@ -186,6 +186,20 @@ func hasWork(t TaskStatus) bool {
 	return t.Active && !t.Current || t.Pending > 0 || slices.ContainsFunc(t.Inputs, func(in InputStatus) bool { return in.Lag > 0 })
 }
 
+func watermarkStatuses(watermarks *[]engine.StepWatermark) (statuses []WatermarkStatus) {
+	if watermarks == nil {
+		return nil
+	}
+	for _, w := range *watermarks {
+		s := WatermarkStatus{Step: w.Step, Topic: w.HeldBy.Topic, Partition: w.HeldBy.Partition}
+		if w.Time != engine.NoTime {
+			s.Time = time.UnixMilli(w.Time).UTC()
+		}
+		statuses = append(statuses, s)
+	}
+	return statuses
+}
+
 func stepsOf(g *graph.Graph, plan *engine.Plan, appID string) (steps []StepStatus) {
 	for _, o := range g.Outlines(appID) {
 		steps = append(steps, StepStatus{

@@ -68,6 +68,7 @@ type task struct {
 	sealWith atomic.Pointer[budget]
 	mu       sync.Mutex
 	inbox    []delivery
+	barrier  barrierSlot
 
 	// What the task tells the loop.
 	running                atomic.Bool // it has recovered
@@ -77,10 +78,11 @@ type task struct {
 	idleSince              atomic.Pointer[time.Time] // nil while it has input to work on
 
 	// What it tells whoever asks for the Status.
-	restoring atomic.Pointer[restoration]
-	outage    atomic.Pointer[error] // of a serde's service, in this turn
-	turn      stopwatch             // runs while it holds a worker
-	pending   engine.Pending        // as of the last commit; once it is running, under the health's lock
+	restoring  atomic.Pointer[restoration]
+	outage     atomic.Pointer[error] // of a serde's service, in this turn
+	turn       stopwatch             // runs while it holds a worker
+	watermarks atomic.Pointer[[]engine.StepWatermark]
+	pending    engine.Pending // as of the last commit; once it is running, under the health's lock
 
 	// The loop's own.
 	sealing  bool      // a report is due
@@ -96,6 +98,7 @@ type task struct {
 
 func newTask(in *instance, id taskID, halt *RecordError) *task {
 	t := &task{taskID: id, in: in, halt: halt, done: make(chan struct{}), wake: make(chan struct{}, 1), stores: map[string]*state.Store{}}
+	t.barrier.answered = make(chan *engine.Barrier, 1)
 	t.measured, t.tenure = time.Now(), in.group.held
 	t.ctx, t.cancel = context.WithCancel(in.alive)
 	t.idleSince.Store(new(time.Time))
@@ -112,6 +115,7 @@ func (t *task) run(s *survey) {
 		err = t.process()
 		withdraw()
 		t.engine.EndCalls()
+		t.engine.Close()
 		t.in.fetcher.remove(t.feeds)
 	}
 	t.globals.Release()
@@ -151,6 +155,8 @@ func (t *task) process() (err error) {
 			return err
 		}
 		t.engine.Tick(time.Now())
+		t.engine.Observe(t.in.sources.latest.Load())
+		t.exchangeBarriers()
 		// A task that holds and owes nothing may always work, so none starves the others.
 		room := t.openBytes == 0 || !t.in.full()
 		if b := t.sealWith.Swap(nil); b != nil {
@@ -231,6 +237,9 @@ func (t *task) takeDeliveries() error {
 		t.engine.Feed(d.feed.index, d.records, d.more)
 		d.feed.intake = intake{taken: d.records[len(d.records)-1].Offset + 1, held: d.feed.held + int(d.size), more: d.more}
 	}
+	if len(inbox) > 0 {
+		signal(t.in.sources.stir)
+	}
 	t.noteEnds()
 	return nil
 }
@@ -273,6 +282,10 @@ func (t *task) publish(busy bool) {
 		backlog = backlog || busy && (feed.more && feed.behind || queued > backlogBytes)
 	}
 	t.account(int64(t.engine.OpenBytes()), int64(t.engine.OwedBytes()))
+	if t.sub.GoesByTime() {
+		t.watermarks.Store(new(t.engine.Watermarks()))
+	}
+
 	news := t.in.full()
 
 	tell := func(flag *atomic.Bool, now bool) { news = flag.Swap(now) != now || news }

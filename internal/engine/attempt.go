@@ -109,7 +109,7 @@ func tolerant[T any](t *Task, in *input, take func(T) error, asRecord func(T) Re
 			return err
 		}
 		r := asRecord(item)
-		r.Offset = in.head().Offset
+		r.Offset = in.offset()
 		return t.leaveOut(failure, in.Topic, r)
 	}
 }

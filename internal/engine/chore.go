@@ -2,15 +2,11 @@ package engine
 
 import (
 	"errors"
-	"math"
 	"time"
 )
 
 // choreSize is what one piece of a chore counts for in a task's turn.
 const choreSize = 128
-
-// Never is later than any time.
-const Never = math.MaxInt64
 
 // A Chore is work that falls due with time, such as closing windows. It is done a
 // piece at a time, ahead of the next record, and a commit may fall between any two
@@ -48,15 +44,11 @@ func (t *Task) do(c Chore) error {
 
 // Tick tells the task the wall time. It comes before the first Run.
 func (t *Task) Tick(now time.Time) {
-	first := !t.ticked
-	t.wall, t.ticked = max(t.wall, now.UnixMilli()), true
+	t.wall = max(t.wall, now.UnixMilli())
 	for _, in := range t.inputs {
-		if first || in.behind || len(in.queue) > 0 {
-			t.busyAt = t.wall
+		if in.source != nil && len(in.source.ahead) > 0 && in.source.catchUp(t.Present()) {
+			t.moved, in.timeline.stalled = true, false
 		}
-	}
-	for _, c := range t.clocks {
-		c.drift(t.busyAt, t.wall)
 	}
 }
 
@@ -69,8 +61,10 @@ func (t *Task) Alarm() (at time.Time, ok bool) {
 	for _, c := range t.chores {
 		earliest = min(earliest, c.Alarm())
 	}
-	for _, c := range t.clocks {
-		earliest = min(earliest, c.alarm())
+	for _, in := range t.inputs {
+		if in.source != nil {
+			earliest = min(earliest, in.source.alarm())
+		}
 	}
 	return time.UnixMilli(earliest), earliest != Never
 }

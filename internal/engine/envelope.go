@@ -9,7 +9,17 @@ import (
 // An envelope is the value of a repartition record: its format, then rows. A
 // row is a byte that says which fields it has, its time as a varint, and those
 // fields, each after its length. Headers are a count, then keys and values.
-const envelopeFormat = 1
+//
+// Rows on their way to a step that goes by time are in the timed format, which is followed
+// by twice the number of the task that wrote them, plus one if they may be redated. Such a row's time may be followed by the way
+// from there to its instant, and the last may be a watermark.
+const (
+	envelopeFormat = 1
+	timedFormat    = 2
+
+	noChannel    = -1
+	mostChannels = 1 << 20
+)
 
 const (
 	hasKey = 1 << iota
@@ -17,6 +27,8 @@ const (
 	hasValue
 	hasOld
 	hasHeaders
+	hasDelay
+	isWatermark
 	knownFields = 1<<iota - 1
 )
 
@@ -29,19 +41,31 @@ type Row struct {
 	Old     []byte // in a regrouped table, the value that is taken back
 	Headers []Header
 	Time    int64
+
+	delay       Instant // from its time to its instant
+	isWatermark bool    // see writeWatermark
 }
+
+func (r *Row) instant() Instant { return InstantOf(r.Time) + r.delay }
 
 func (r *Row) fields() [4]*[]byte { return [...]*[]byte{&r.Key, &r.Member, &r.Value, &r.Old} }
 
 // size bounds the length of the row's encoding.
 func (r *Row) size() int {
-	const fixed = 1 + binary.MaxVarintLen64 + 5*binary.MaxVarintLen32
+	const fixed = 1 + 2*binary.MaxVarintLen64 + 5*binary.MaxVarintLen32
 	return fixed + len(r.Key) + len(r.Member) + len(r.Value) + len(r.Old) + headersSize(r.Headers)
 }
 
 func (r *Row) appendTo(dst []byte) []byte {
 	start := len(dst)
 	dst = binary.AppendVarint(append(dst, 0), r.Time)
+	if r.delay != 0 {
+		dst[start] |= hasDelay
+		dst = binary.AppendVarint(dst, int64(r.delay))
+	}
+	if r.isWatermark {
+		dst[start] |= isWatermark
+	}
 	for i, field := range r.fields() {
 		if *field != nil {
 			dst[start] |= 1 << i
@@ -61,15 +85,29 @@ func (r *Row) appendTo(dst []byte) []byte {
 // ErrMalformed is the cause given for internal bytes that cannot be read.
 var ErrMalformed = errors.New("not in weir's format; only the app may write to its internal topics, so run it " + UnderNewAppID)
 
-// openEnvelope returns the rows of an envelope, of which there is at least one.
-func openEnvelope(value []byte) ([]byte, error) {
-	if err := CheckFormat(value, envelopeFormat); err != nil {
-		return nil, err
+// An envelopeHead is what comes before the rows.
+type envelopeHead struct {
+	channel int // or noChannel
+	redated bool
+}
+
+// openEnvelope returns an envelope's head and its rows, of which there is at least one.
+func openEnvelope(value []byte) (head envelopeHead, rows []byte, err error) {
+	if err := CheckFormat(value, timedFormat); err != nil {
+		return head, nil, err
 	}
-	if len(value) == 1 {
-		return nil, ErrMalformed
+	head.channel, rows = noChannel, value[1:]
+	if value[0] == timedFormat {
+		number, n := binary.Uvarint(rows)
+		if n <= 0 || number/2 >= mostChannels {
+			return head, nil, ErrMalformed
+		}
+		head, rows = envelopeHead{int(number / 2), number%2 == 1}, rows[n:]
 	}
-	return value[1:], nil
+	if len(rows) == 0 {
+		return head, nil, ErrMalformed
+	}
+	return head, rows, nil
 }
 
 // CheckFormat checks the version with which internal bytes begin.
@@ -90,7 +128,14 @@ func (r *Row) read(rows []byte) (rest []byte, err error) {
 	if n <= 0 || has&^knownFields != 0 {
 		return nil, ErrMalformed
 	}
-	*r, rest = Row{Time: time}, rows[1+n:]
+	*r, rest = Row{Time: time, isWatermark: has&isWatermark != 0}, rows[1+n:]
+	if has&hasDelay != 0 {
+		delay, n := binary.Varint(rest)
+		if n <= 0 {
+			return nil, ErrMalformed
+		}
+		r.delay, rest = Instant(delay), rest[n:]
+	}
 	for i, field := range r.fields() {
 		if has&(1<<i) != 0 {
 			if *field, rest, err = CutField(rest); err != nil {

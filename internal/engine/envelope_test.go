@@ -25,7 +25,7 @@ func envelopeOf(rows []Row) []byte {
 }
 
 func rowsOf(envelope []byte) (rows []Row, err error) {
-	rest, err := openEnvelope(envelope)
+	_, rest, err := openEnvelope(envelope)
 	for err == nil && len(rest) > 0 {
 		var row Row
 		rest, err = row.read(rest)
@@ -69,7 +69,7 @@ func TestRowThatIsCutShortIsMalformed(t *testing.T) {
 
 func FuzzEnvelope(f *testing.F) {
 	f.Add(envelopeOf(sampleRows))
-	f.Add([]byte{envelopeFormat + 1, 0, 0})
+	f.Add([]byte{timedFormat + 1, 0, 0})
 	f.Add([]byte{envelopeFormat, 0xff, 0})
 	f.Add(binary.AppendUvarint([]byte{envelopeFormat, hasKey, 0}, math.MaxUint64))
 	f.Add(binary.AppendUvarint([]byte{envelopeFormat, hasHeaders, 0}, math.MaxUint64))

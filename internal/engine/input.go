@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"math"
 	"sync/atomic"
 
@@ -30,6 +29,14 @@ type input struct {
 	row      Row    // its next row, if opened; of a record, only the Time
 	rest     []byte // the rows after that
 	opened   bool
+
+	timeline *timeline
+	source   *sourceTime // if it is one of the user's topics, and a step goes by its time
+	merger   *merger     // likewise for a repartition topic. It gives the rows, and next is how far it has read
+
+	// Barriers cover the offsets that have been fed, and then let them pass.
+	fed, covered, passes int64
+	waits                []tableWait
 }
 
 // OnRecord sets the step that takes the records of one of the user's topics.
@@ -74,9 +81,12 @@ func (t *Task) OnEveryRow(topic, step, why string, take func(*Row) error) {
 // it may hold the earliest record.
 func (t *Task) Feed(index int, records []Record, behind bool) {
 	in := t.inputs[index]
+	if len(records) > 0 || behind != in.behind {
+		in.timeline.stalled = false
+	}
 	in.behind = behind
 	if len(records) > 0 {
-		in.queue, in.short = append(in.queue, records), false
+		in.queue, in.short, in.fed = append(in.queue, records), false, records[len(records)-1].Offset+1
 	}
 	for i := range records {
 		in.queued += records[i].Size()
@@ -109,17 +119,48 @@ func (t *Task) Ready() bool {
 	if t.paused != nil && t.paused.Load() {
 		return false
 	}
-	if t.dueChore() != nil {
-		return true
+	return t.dueChore() != nil || !t.halted && (t.mayDrift() || t.readyTimeline() != nil)
+}
+
+func (in *input) hasQueued() bool {
+	return len(in.queue) > 0 || in.merger != nil && len(in.merger.ready()) > 0
+}
+
+// offset returns that of the record at hand.
+func (in *input) offset() int64 {
+	if in.merger != nil {
+		return in.merger.at
 	}
-	ready := false
-	for _, in := range t.inputs {
-		if len(in.queue) == 0 && in.behind || in.short {
-			return false
-		}
-		ready = ready || len(in.queue) > 0
+	return in.head().Offset
+}
+
+// position returns the offset below which all is done.
+func (in *input) position() int64 {
+	if in.merger != nil {
+		return in.merger.position()
 	}
-	return ready && !t.halted
+	return in.next
+}
+
+func (in *input) prospect(t *Task) (prospect, error) {
+	switch {
+	case in.merger != nil:
+		return in.merger.prospect()
+	case in.source != nil:
+		return in.sourceProspect(t)
+	case len(in.queue) == 0 && in.behind:
+		return prospect{}, nil
+	case len(in.queue) == 0:
+		return prospect{at: lastInstant}, nil
+	}
+	time, err := in.headTime()
+	if in.short {
+		return prospect{}, nil
+	}
+	if time > t.present {
+		time = NoTime // its turn would not come while another input has records
+	}
+	return prospect{ready: true, at: InstantOf(time)}, err
 }
 
 func (in *input) head() *Record { return &in.queue[0][0] }
@@ -127,8 +168,6 @@ func (in *input) head() *Record { return &in.queue[0][0] }
 // headTime returns the time of what the input would give next.
 func (in *input) headTime() (int64, error) {
 	switch head := in.head(); {
-	case head.Control:
-		return math.MinInt64, nil
 	case in.opened:
 	case in.timeOf != nil:
 		in.row.Time, in.opened = in.timeOf(head), true
@@ -142,15 +181,12 @@ func (in *input) headTime() (int64, error) {
 	return in.row.Time, nil
 }
 
-func (in *input) open() (err error) {
-	envelope := in.head().Value
-	if isPiece(envelope) {
-		if envelope, err = in.joinPieces(); err != nil {
-			in.short = errors.Is(err, errPiecesToCome)
-			return err
-		}
+func (in *input) open() error {
+	envelope, err := in.wholeEnvelope()
+	if err != nil {
+		return err
 	}
-	if in.rest, err = openEnvelope(envelope); err != nil {
+	if _, in.rest, err = openEnvelope(envelope); err != nil {
 		return err
 	}
 	for range in.rowsDone + 1 {
@@ -166,15 +202,24 @@ func (in *input) open() (err error) {
 }
 
 // take hands the head to its step and returns its size.
-func (in *input) take() (size int, err error) {
+func (in *input) take(t *Task) (size int, err error) {
+	if in.merger != nil {
+		row := &in.merger.ready()[0].Row
+		size, err = in.takeRow(t, row)
+		in.merger.pop()
+		return size, err
+	}
 	switch head := in.head(); {
 	case head.Control:
 	case !in.Repartition:
+		if in.source != nil {
+			time, _ := in.headTime() // only an envelope can fail to give one
+			in.source.took(time, t.present)
+		}
 		in.taken++
 		size, err = head.Size(), in.onRecord(head)
 	default:
-		in.taken++
-		size, err = in.row.size(), in.onRow(&in.row)
+		size, err = in.takeRow(t, &in.row)
 		if err == nil && len(in.rest) > 0 {
 			in.rowsDone++
 			in.rest, err = in.row.read(in.rest)
@@ -185,6 +230,15 @@ func (in *input) take() (size int, err error) {
 		in.pop()
 	}
 	return size, err
+}
+
+func (in *input) takeRow(t *Task, row *Row) (size int, err error) {
+	if row.isWatermark {
+		return 0, nil // from a release in which a step went by time
+	}
+	in.taken++
+	t.Cause = row.Headers
+	return row.size(), in.onRow(row)
 }
 
 func (in *input) pop() {

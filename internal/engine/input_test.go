@@ -106,7 +106,7 @@ func TestCommitWithinAnEnvelopeResumesAtTheNextRow(t *testing.T) {
 }
 
 func TestForeignRecordInARepartitionTopicStopsTheTask(t *testing.T) {
-	for value, cause := range map[string]string{"∅": "not in weir's format", "\x01": "not in weir's format", "\x02rows": "format 2"} {
+	for value, cause := range map[string]string{"∅": "not in weir's format", "\x01": "not in weir's format", "\x03rows": "format 3"} {
 		_, reader := startShuffle(t, engine.Env{})
 		flowtest.WantError(t, reader.Process(0, flowtest.Log(4, "k="+value)...), `"app-moved-repartition" partition 0 offset 4`, cause)
 	}

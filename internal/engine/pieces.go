@@ -62,7 +62,7 @@ func continues(value []byte) bool {
 // writePieces sends a row by itself, after the rows before it.
 func (s Shuffle) writePieces(partition int32, row *Row, room int) {
 	s.closeEnvelope(partition)
-	envelope := row.appendTo(append(make([]byte, 0, 1+row.size()), envelopeFormat))
+	envelope := s.noteRedating(row.appendTo(s.beginEnvelope(make([]byte, 0, envelopeHeader+row.size()))))
 	overhead := 2 + len(s.task.WriterID) + 3*binary.MaxVarintLen32
 	size := min(max(room-overhead, 1), largestPiece)
 	p := piece{writer: s.task.WriterID, count: uint64((len(envelope) + size - 1) / size)}
@@ -75,6 +75,16 @@ func (s Shuffle) writePieces(partition int32, row *Row, room int) {
 
 // errPiecesToCome says that an input cannot go on until more has been fed.
 var errPiecesToCome = errors.New("an envelope's pieces have not all been fetched")
+
+// wholeEnvelope returns the one at the input's head, which may be in pieces.
+func (in *input) wholeEnvelope() ([]byte, error) {
+	if !isPiece(in.head().Value) {
+		return in.head().Value, nil
+	}
+	envelope, err := in.joinPieces()
+	in.short = errors.Is(err, errPiecesToCome)
+	return envelope, err
+}
 
 // joinPieces returns the envelope whose first piece is the input's head.
 func (in *input) joinPieces() ([]byte, error) {

@@ -11,7 +11,7 @@ import (
 type Plan struct {
 	Subs        []*Sub
 	Globals     []Global
-	Steps       []string // the names of those that have one, upstream first
+	Groups      []WatermarkGroup
 	Definitions []Definition
 	Checks      []Check
 	Retired     []string // outputs of tables that the user has given up
@@ -25,6 +25,7 @@ type Sub struct {
 	Repartitions []string // the repartition topics that it writes
 	Outputs      []Output
 	Policy       Policy
+	Timelines    []Timeline // with none, all inputs are in one that is Untimed
 
 	// Wire sets up the steps of a new task.
 	Wire func(*Task) error
@@ -86,6 +87,11 @@ type Input struct {
 	Repartition bool
 	Stateful    bool // a store or a table depends on it, however far downstream
 	Zone        int  // inputs with the same one are joined, so their equal keys must meet
+
+	Timeline int
+	Rank     int      // the lower goes first among records of one instant
+	MaxJump  int64    // the furthest that one record may move its time; 0 is no bound
+	Writers  []string // of a repartition topic, the inputs of the tasks that write it
 }
 
 // A Store is a named store and its changelog topic.

@@ -55,6 +55,9 @@ func (t *Task) scoutOf(in *input) *scout {
 // advance forgets the calls of the records that are done, and begins more.
 func (s *scout) advance(t *Task) {
 	reached := place{s.in.next, s.in.rowsDone}
+	if s.in.merger != nil {
+		reached = place{offset: s.in.merger.serial}
+	}
 	for len(s.calls) > 0 && s.calls[0].at.before(reached) {
 		s.stray = append(s.stray, s.calls[0])
 		s.calls[0], s.calls = nil, s.calls[1:]
@@ -63,12 +66,27 @@ func (s *scout) advance(t *Task) {
 	if s.next.before(reached) {
 		s.next, s.rest, s.stuck = reached, nil, false
 	}
+	if s.in.merger != nil {
+		s.visitMerged(t)
+		return
+	}
 	for !s.stuck && len(s.calls) < t.slow.window {
 		r := s.find()
 		if r == nil || r.Offset >= s.in.halt {
 			return
 		}
 		s.stuck = !s.visit(t, r)
+	}
+}
+
+// visitMerged runs the rows that are in order already. Their serial numbers are their places.
+func (s *scout) visitMerged(t *Task) {
+	m := s.in.merger
+	for rows := m.ready()[s.next.offset-m.serial:]; len(rows) > 0 && !s.stuck && len(s.calls) < t.slow.window; rows = rows[1:] {
+		s.stuck = !s.run(t, func() error { return s.in.onRow(&rows[0].Row) })
+		if !s.stuck {
+			s.next.offset++
+		}
 	}
 }
 
@@ -95,7 +113,7 @@ func (s *scout) visit(t *Task, r *Record) (ok bool) {
 		if !s.run(t, func() error { return s.runRecord(r) }) {
 			return false
 		}
-	case !s.readRow(r) || !s.run(t, func() error { return s.in.onRow(&s.row) }):
+	case !s.readRow(r) || !s.row.isWatermark && !s.run(t, func() error { return s.in.onRow(&s.row) }):
 		return false
 	case len(s.rest) > 0:
 		s.next.row++
@@ -119,7 +137,7 @@ func (s *scout) readRow(r *Record) (ok bool) {
 	var err error
 	rows := 1
 	if s.rest == nil {
-		if s.rest, err = openEnvelope(r.Value); isPiece(r.Value) {
+		if _, s.rest, err = openEnvelope(r.Value); isPiece(r.Value) {
 			return false
 		}
 		rows += s.next.row
@@ -145,7 +163,10 @@ func (s *scout) run(t *Task, take func() error) (ok bool) {
 
 // headCalls returns the calls that were begun for what the input gives next.
 func (s *scout) headCalls() []*call {
-	head, n := place{s.in.head().Offset, s.in.rowsDone}, 0
+	head, n := place{s.in.offset(), s.in.rowsDone}, 0
+	if s.in.merger != nil {
+		head = place{offset: s.in.merger.serial}
+	}
 	for n < len(s.calls) && s.calls[n].at == head {
 		n++
 	}

@@ -17,6 +17,8 @@ type Checkpoint struct {
 	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the topics joined in place
 
 	OutputHeaders map[string][]byte `json:"outputHeaders,omitempty"` // of the keys in tables' outputs
+
+	Times map[string]InputTime `json:"times,omitempty"` // of the inputs that a step's time depends on
 }
 
 func (c Checkpoint) clone() Checkpoint {
@@ -89,10 +91,14 @@ func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 		}
 	}
 	t.checkpoint.Commits++
-	t.checkpoint.Rows = map[string]int{}
+	t.checkpoint.Rows, t.checkpoint.Times = map[string]int{}, nil
+	times := map[string]InputTime{}
 	for i := range t.sub.InputsAt(t.Partition, t.Partitions) {
 		in := t.inputs[i]
-		t.checkpoint.Offsets[in.Topic] = in.next
+		t.checkpoint.Offsets[in.Topic] = in.position()
+		if time, timed := in.time(); timed {
+			times[in.Topic], t.checkpoint.Times = time, times
+		}
 		if in.rowsDone > 0 {
 			t.checkpoint.Rows[in.Topic] = in.rowsDone
 		}

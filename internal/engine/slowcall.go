@@ -176,6 +176,9 @@ func (t *Task) awaitCalls(in *input) (ready bool, err error) {
 	if s == nil {
 		return true, nil
 	}
+	if in.merger != nil {
+		s.advance(t) // over the rows that have only now been put in order
+	}
 	for _, c := range s.headCalls() {
 		if !c.finished() {
 			var alarm <-chan time.Time

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,14 @@ type Env struct {
 	// Now, if set, lets a key that is costly to settle rest for a while. It decides
 	// only when an output is written, never what it holds.
 	Now func() time.Time
+
+	// Today, if set, returns the time beyond which a record is ahead of the wall clock.
+	Today func() int64
+
+	// MergeBytes is the memory for rows that wait for those of slower upstream tasks.
+	// The rest go to files that Spill makes, if it is set.
+	MergeBytes int
+	Spill      func() (SpillFile, error)
 
 	// Wait is called when a serde's service is away, with the number of tries
 	// so far. It returns nil to have the serde tried again.
@@ -94,9 +103,14 @@ type Task struct {
 	moved      bool // since the last seal
 	halted     bool
 	paused     *atomic.Bool // nil if it never is
-	ticked     bool
-	wall       int64 // as of the last Tick
-	busyAt     int64 // the wall time at which it last had input
+	wall       int64        // as of the last Tick
+
+	timelines  []*timeline
+	turn       int // the timeline that goes first
+	watermarks []*Watermark
+	sources    *Sources
+	present    int64 // as of the last Run
+	spill      spill
 
 	undoable bool           // an attempt is under way that keeps a journal
 	undo     []func() error // that journal
@@ -109,6 +123,8 @@ func NewTask(sub *Sub, partition int32, env Env, from Checkpoint) (*Task, error)
 	for _, in := range sub.Inputs {
 		t.inputs = append(t.inputs, &input{Input: in, next: from.Offsets[in.Topic], rowsDone: from.Rows[in.Topic], halt: math.MaxInt64})
 	}
+	t.spill = spill{create: env.Spill, room: env.MergeBytes}
+	t.openTimelines()
 	return t, sub.Wire(t)
 }
 
@@ -124,86 +140,12 @@ func (t *Task) Buffer(b Buffered) {
 	}
 }
 
-// Run does the chores that are due and processes queued input, earliest first, for
-// as long as it is Ready and more returns true. More is told the bytes read and written so far.
-func (t *Task) Run(more func(bytes int) bool) (err error) {
-	defer func() {
-		if err = withPanic(err, recover()); err != nil && t.current != nil {
-			err = &RecordError{Topic: t.current.Topic, Partition: t.Partition, Offset: t.current.head().Offset, Step: t.Step, Err: err}
-		}
-		if t.current, t.Cause = nil, nil; t.Await == nil {
-			t.EndCalls()
-		}
-	}()
-	for bytes := -t.written; t.Ready(); {
-		if chore := t.dueChore(); chore != nil {
-			t.moved, t.Cause = true, nil
-			bytes += choreSize
-			if err := t.do(chore); err != nil || !more(bytes+t.written) {
-				return err
-			}
-			continue
-		}
-		for _, s := range t.slow.scouts {
-			s.advance(t)
-		}
-		in, err := t.earliest()
-		if in == nil {
-			return err
-		}
-		if ready, err := t.awaitCalls(in); !ready {
-			return err
-		}
-		t.current, t.Step, t.moved = in, in.step, true
-		t.busyAt, t.Cause = t.wall, nil
-		if in.Repartition {
-			t.Cause = in.row.Headers
-		}
-		size, err := in.take()
-		if err != nil {
-			return err
-		}
-		t.current = nil
-		if err := t.uncache(); err != nil {
-			return err
-		}
-		if bytes += size; !more(bytes + t.written) {
-			return nil
-		}
-	}
-	return nil
-}
-
-// earliest returns the input whose turn it is, or nil if the task cannot go on.
-func (t *Task) earliest() (earliest *input, err error) {
-	var at int64
-	for _, in := range t.inputs {
-		if len(in.queue) == 0 {
-			continue
-		}
-		if t.halted = in.head().Offset >= in.halt; t.halted {
-			return nil, nil
-		}
-		t.current, t.Step = in, in.step
-		time, err := in.headTime()
-		if in.short {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if t.current = nil; earliest == nil || time < at {
-			earliest, at = in, time
-		}
-	}
-	return earliest, nil
-}
-
 // Origin returns where the record at hand was read. A chore has none.
 func (t *Task) Origin() (topic string, offset int64, ok bool) {
 	if t.current == nil {
 		return "", 0, false
 	}
-	return t.current.Topic, t.current.head().Offset, true
+	return t.current.Topic, t.current.offset(), true
 }
 
 // Written returns the bytes given to outputs and repartitions since the last seal.
@@ -230,7 +172,9 @@ func (t *Task) OwedBytes() (total int) {
 }
 
 // Dirty reports whether there is anything to seal.
-func (t *Task) Dirty() bool { return t.moved || t.OpenBytes() > 0 }
+func (t *Task) Dirty() bool {
+	return t.moved || t.OpenBytes() > 0 || slices.ContainsFunc(t.writers, (*writer).watermarkDue)
+}
 
 // Touch makes the task dirty, so that its position gets committed.
 func (t *Task) Touch() { t.moved = true }

@@ -11,8 +11,9 @@ const (
 	// batchOverhead is the most that Kafka adds to a lone record.
 	batchOverhead = 128
 
-	envelopeSize = 64 << 10
-	largestArena = 1 << 20
+	envelopeSize   = 64 << 10
+	envelopeHeader = 1 + binary.MaxVarintLen32
+	largestArena   = 1 << 20
 )
 
 // A writer gathers what a task writes to one topic.
@@ -30,6 +31,7 @@ type writer struct {
 	envelopes [][]byte  // of a repartition topic, the open one for each partition
 	placement Placement // of a repartition topic's rows
 	rows      int64     // how many of those there are since the last seal
+	marker    *marker   // if its readers go by time
 }
 
 func (t *Task) writerFor(topic string) *writer {
@@ -88,6 +90,7 @@ func (w *writer) protect(partition int32) {
 }
 
 func (w *writer) drain() Write {
+	w.writeWatermark()
 	for partition := range w.envelopes {
 		w.closeEnvelope(int32(partition))
 	}
@@ -161,7 +164,6 @@ func (t *Task) Shuffle(topic string) Shuffle {
 
 // Write adds a row to the envelope for its key's partition.
 func (s Shuffle) Write(row *Row) error {
-	overhead := 1 + len(s.task.WriterID) + binary.MaxVarintLen64
 	size := row.size()
 	key, err := s.placement.key(row.Key)
 	if err != nil {
@@ -174,25 +176,45 @@ func (s Shuffle) Write(row *Row) error {
 	if s.task.undoable {
 		s.protect(partition)
 	}
-	envelope := &s.envelopes[partition]
+	row.delay = 0
+	if s.marker != nil {
+		row.delay = s.task.slowest(s.marker.timelines).now - InstantOf(row.Time)
+	}
 	s.task.written += size
 	s.rows++
-	if size+overhead > s.limit {
-		s.writePieces(partition, row, s.limit-overhead)
-		return nil
+	if size > s.envelopeRoom() {
+		s.writePieces(partition, row, s.envelopeRoom())
+	} else {
+		s.appendRow(partition, row, size)
 	}
-	if grown := len(*envelope) + size; len(*envelope) > 0 && grown > min(envelopeSize, s.limit-overhead) {
-		s.closeEnvelope(partition)
+	return nil
+}
+
+// envelopeRoom returns how many bytes of rows fit in one record.
+func (w *writer) envelopeRoom() int {
+	return w.limit - envelopeHeader - len(w.task.WriterID) - binary.MaxVarintLen64
+}
+
+func (w *writer) appendRow(partition int32, row *Row, size int) {
+	envelope := &w.envelopes[partition]
+	if grown := len(*envelope) + size; len(*envelope) > 0 && grown > min(envelopeSize, w.envelopeRoom()) {
+		w.closeEnvelope(partition)
 		*envelope = make([]byte, 0, envelopeSize)
 	}
-	if need := 1 + size; cap(*envelope)-len(*envelope) < need {
+	if need := envelopeHeader + size; cap(*envelope)-len(*envelope) < need {
 		*envelope = slices.Grow(*envelope, max(need, len(*envelope))) // append would grow by only a quarter
 	}
 	if len(*envelope) == 0 {
-		*envelope = append(*envelope, envelopeFormat)
+		*envelope = w.beginEnvelope(*envelope)
 	}
-	*envelope = row.appendTo(*envelope)
-	return nil
+	*envelope = w.noteRedating(row.appendTo(*envelope))
+}
+
+func (w *writer) beginEnvelope(dst []byte) []byte {
+	if w.marker == nil {
+		return append(dst, envelopeFormat)
+	}
+	return binary.AppendUvarint(append(dst, timedFormat), 2*uint64(w.task.Partition))
 }
 
 // closeEnvelope makes a record whose key no other has and whose value is not

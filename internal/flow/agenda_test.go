@@ -21,7 +21,7 @@ func delaying(t *testing.T) *flowtest.Task {
 	b := topology.New()
 	source := graph.Opaque[graph.Edge[string, string]](kstream.From(b, in)).Reveal()
 	n := source.Then(&graph.Node{Op: "Delay", Name: "delay", Stores: true, Wire: func(scope *graph.Scope) error {
-		out, clock := flow.NewPipe[string, string](scope), flow.Timing{}.Clock(scope)
+		out, clock := flow.NewPipe[string, string](scope), scope.Task.Clock(scope.Name)
 		agenda, err := flow.NewAgenda(scope, 0, clock.Now, func(time int64, id, _ []byte) error {
 			return out.Send(&flow.Message[string, string]{Key: string(id), Value: fmt.Sprint(time)})
 		})

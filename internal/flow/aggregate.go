@@ -58,12 +58,18 @@ type Addition[K, A any] struct {
 	Size int // as for Update
 	Fold Fold[A]
 
+	// Watermark is set by a table of windows, for a record that it does not take.
+	Watermark int64
+
 	// Again is as for Protect. It is told the accumulator's id.
 	Again func(id []byte) (Fold[A], int)
 }
 
 // Add is Protect, if need be, and Update. Every record is taken.
 func (a *Aggregate[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err error) {
+	if err := a.keepPast(id, r.Time); err != nil {
+		return false, err
+	}
 	existed, err := a.apply(id, r)
 	if err != nil {
 		return false, err
@@ -92,11 +98,43 @@ func (a *Aggregate[K, A]) apply(id []byte, r *Addition[K, A]) (existed bool, err
 // Update lets fold change a key's accumulator. Size is a guess at the bytes that
 // this adds to it. While the task is Undoable, Protect must come first.
 func (a *Aggregate[K, A]) Update(id []byte, key *K, time int64, size int, fold Fold[A]) error {
+	if err := a.keepPast(id, time); err != nil {
+		return err
+	}
 	existed, err := a.change(id, key, time, size, fold)
 	if err != nil {
 		return err
 	}
 	return a.root.Touch(id, key, existed, a.acc.time)
+}
+
+// keepPast comes before a change, for the streams that look the table up as it was.
+func (a *Aggregate[K, A]) keepPast(id []byte, time int64) error {
+	if !a.root.History.Wants(time) {
+		return nil
+	}
+	var old []byte
+	acc, present, err := a.get(id)
+	if present && err == nil {
+		old, err = a.encode(nil, acc)
+	}
+	if err != nil {
+		return err
+	}
+	return a.root.History.Keep(a.key, old, time)
+}
+
+func (a *Aggregate[K, A]) getAsOf(id []byte) (acc Accumulator[A], present bool, err error) {
+	a.key = RowKey(a.key, id)
+	stored, differs, err := a.root.History.Replaced(a.key)
+	switch {
+	case err != nil || differs && stored == nil:
+		return acc, false, err
+	case differs:
+		acc, err = a.decode(stored)
+		return acc, true, err
+	}
+	return a.cache.Get(a.key)
 }
 
 func (a *Aggregate[K, A]) change(id []byte, key *K, time int64, size int, fold Fold[A]) (existed bool, err error) {
@@ -153,7 +191,7 @@ func (a *Aggregate[K, A]) load(id []byte, row *Row[A]) error {
 			return err
 		}
 	}
-	acc, present, err := a.get(id)
+	acc, present, err := a.getAsOf(id)
 	row.Value, row.Present, row.Time = acc.Value, present, acc.time
 	if present && a.scope.Eager {
 		// A step downstream may keep the value, and the next update would

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 )
 
@@ -33,7 +32,7 @@ type Cell[K, V any] struct {
 
 	row   Row[V]
 	epoch uint64
-	asOf  *int64 // of a versioned table's root: the time that Load reads it at
+	dial  *dial // of a root: the time that Load reads it at
 }
 
 // Table returns the cell of one of the step's parents.
@@ -65,36 +64,6 @@ func (c *Cell[K, V]) Lookup(id []byte, key K) (Row[V], error) {
 	row, err := c.Row()
 	s.epoch++ // the key that is settling may yet change this row, or need another version
 	return *row, err
-}
-
-// A Past is the versioned tables from which a table is derived.
-type Past []*int64
-
-// PastOf finds those for one of the step's parents.
-func PastOf(scope *graph.Scope, parent int) (past Past) {
-	for _, port := range scope.Roots(parent) {
-		if root, ok := port.(interface{ dial() *int64 }); ok && root.dial() != nil {
-			past = append(past, root.dial())
-		}
-	}
-	return past
-}
-
-func (c *Cell[K, V]) dial() *int64 { return c.asOf }
-
-// LookupAt is Lookup with the versioned tables as they were at some time.
-func (c *Cell[K, V]) LookupAt(past Past, time int64, id []byte, key K) (Row[V], error) {
-	if len(past) > 0 {
-		past.turnTo(time)
-		defer past.turnTo(engine.Never)
-	}
-	return c.Lookup(id, key)
-}
-
-func (p Past) turnTo(time int64) {
-	for _, asOf := range p {
-		*asOf = time
-	}
 }
 
 // Had reports whether the row may have been present when the key last settled.

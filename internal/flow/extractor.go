@@ -47,6 +47,9 @@ func timed[K, V any](scope *graph.Scope, topic graph.Topic[K, V], m *Message[K, 
 		if ahead = engine.Catch(func() error { return read(r) }) == nil; !ahead {
 			return engine.NoTime
 		}
+		if m.NullValue && m.Time == r.Time {
+			return engine.NoTime // a deletion that has kept Kafka's timestamp may be far from the other records' times
+		}
 		return m.Time
 	})
 	return func(r *engine.Record) error {

@@ -8,10 +8,13 @@ func ToTable[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
 	n.Kind, n.Table, n.Reading = graph.Root, true, ReadStamped[K](in.Values)
 	n.Wire = func(scope *graph.Scope) error {
 		var table latest[V] = &passing[V]{}
-		if scope.Stored {
-			table = &kept[V]{scope: scope, values: Values(scope, in.Values, scope.Changelog())}
+		root, err := NewRoot[K](scope, func(id []byte, row *Row[V]) error { return table.load(id, row) })
+		if err != nil {
+			return err
 		}
-		root, err := NewRoot[K](scope, table.load)
+		if scope.Stored {
+			table = &kept[V]{scope: scope, history: root.History, values: Values(scope, in.Values, scope.Changelog())}
+		}
 		keys, admission := Keys[K](scope), NewAdmission(scope)
 		Listen(scope, func(m *Message[K, V]) error {
 			if m.NullKey {
@@ -31,7 +34,7 @@ func ToTable[K, V any](in graph.Edge[K, V], n *graph.Node) graph.Edge[K, V] {
 			}
 			return root.Touch(id, &m.Key, existed, m.Time)
 		})
-		return err
+		return nil
 	}
 	return in.At(in.Then(n))
 }
@@ -44,12 +47,16 @@ type latest[V any] interface {
 // kept is a table that a join looks up.
 type kept[V any] struct {
 	scope      *graph.Scope
+	history    *History
 	values     *Codec[V]
 	key, value []byte
 }
 
 func (t *kept[V]) put(id []byte, row Row[V]) (existed bool, err error) {
 	t.key = RowKey(t.key, id)
+	if err := t.history.Before(t.key, row.Time); err != nil {
+		return false, err
+	}
 	store := t.scope.Store()
 	old, err := store.Get(t.key)
 	if err == nil {
@@ -73,7 +80,7 @@ func (t *kept[V]) put(id []byte, row Row[V]) (existed bool, err error) {
 
 func (t *kept[V]) load(id []byte, row *Row[V]) error {
 	t.key = RowKey(t.key, id)
-	stored, err := t.scope.Store().Get(t.key)
+	stored, err := t.history.Get(t.key)
 	if stored == nil || err != nil {
 		return err
 	}

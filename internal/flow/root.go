@@ -29,15 +29,23 @@ type root struct {
 type Root[K any] struct {
 	root
 	settler *Settler[K]
+
+	// History stands between the step and its rows in the store.
+	History *History
 }
 
 // NewRoot makes the step give a table, whose rows load finds by their key's
 // canonical bytes.
 func NewRoot[K, V any](scope *graph.Scope, load func(id []byte, row *Row[V]) error) (*Root[K], error) {
-	r := &Root[K]{settler: settlerOf[K](scope), root: root{eager: scope.Eager}}
+	history, err := openHistory(scope)
+	if err != nil {
+		return nil, err
+	}
+	r := &Root[K]{settler: settlerOf[K](scope), root: root{eager: scope.Eager}, History: history}
 	r.settler.roots = append(r.settler.roots, &r.root)
 	scope.Provide(&Cell[K, V]{
 		Settler: r.settler,
+		dial:    &history.dial,
 		Changed: func() bool { return r.changed },
 		Existed: func() (bool, error) { return r.current.existed, nil },
 		Load: func(row *Row[V]) error {

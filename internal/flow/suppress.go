@@ -15,8 +15,10 @@ const tagSuppressed = 's' // a key's latest change, while it waits
 func Suppress[K, V any](in graph.Edge[K, V], name string, settings func(*graph.Node) (limit int64, timing Timing)) graph.Edge[K, V] {
 	n := in.Then(&graph.Node{Op: "Suppress", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true, Follows: true, Thrifty: true})
 	limit, timing := settings(n)
+	n.Time = timing.Declare(graph.Time{Ordered: true, Hold: graph.HoldFor(limit)})
 	n.Wire = func(scope *graph.Scope) (err error) {
-		s := &suppressor[K, V]{scope: scope, values: Values(scope, in.Values, scope.Changelog()), clock: timing.Clock(scope), lookedUp: scope.FeedsJoin()}
+		s := &suppressor[K, V]{scope: scope, values: Values(scope, in.Values, scope.Changelog()), clock: scope.Watermark(), lookedUp: scope.FeedsJoin()}
+		s.instant, s.held = scope.Instant(0), scope.Held()
 		parent := Table[K, V](scope, 0)
 		parent.OnChange(s.take)
 		if s.root, err = NewRoot[K](scope, s.load); err != nil {
@@ -37,7 +39,9 @@ type suppressor[K, V any] struct {
 	scope    *graph.Scope
 	values   *Codec[V]
 	root     *Root[K]
-	clock    *engine.Clock
+	clock    *engine.Watermark
+	instant  func() engine.Instant
+	held     bool // its changes may come out of order, from a step that held them back
 	agenda   *Agenda
 	lookedUp bool
 
@@ -63,15 +67,23 @@ func (s *suppressor[K, V]) take(_ K, row *Row[V]) (err error) {
 		}
 	}
 	id := s.root.settler.ID
-	s.clock.Observe(row.Time)
-	waiting, err := s.isWaiting(id)
-	if err == nil && !waiting {
-		err = s.agenda.Put(min(row.Time, s.clock.Now()), id, nil) // the clock may have refused to jump so far
+	time := row.Time
+	s.clock.Saw(time)
+	waiting, err := s.scope.Store().Get(s.waitingKey(id))
+	switch {
+	case err != nil:
+	case waiting == nil:
+		// A change that is dated ahead of its partition's time waits no longer for that.
+		err = s.agenda.Put(min(time, max(s.instant().Time(), s.clock.Now())), id, nil)
+	case s.held:
+		// The steps downstream count on no release being older than its first change.
+		time, _, err = cutSuppressed(waiting)
+		time = max(time, row.Time)
 	}
 	if err != nil {
 		return err
 	}
-	s.value = engine.AppendField(AppendStamp(s.value[:0], row.Time), encoded)
+	s.value = engine.AppendField(AppendStamp(s.value[:0], time), encoded)
 	return PutRow(s.scope, s.waitingKey(id), s.value)
 }
 
@@ -88,6 +100,10 @@ func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
 	}
 	store.Put(s.key, nil)
 
+	s.key = RowKey(s.key, id)
+	if err := s.root.History.Before(s.key, s.clock.Now()); err != nil {
+		return err
+	}
 	s.root.remember(id, mark{existed: true, time: time})
 	s.leaving = change
 	err = settler.settleNow(id)
@@ -112,7 +128,7 @@ func (s *suppressor[K, V]) load(id []byte, row *Row[V]) (err error) {
 	stored := s.leaving
 	if stored == nil {
 		s.key = RowKey(s.key, id)
-		if stored, err = s.scope.Store().Get(s.key); stored == nil || err != nil {
+		if stored, err = s.root.History.Get(s.key); stored == nil || err != nil {
 			return err
 		}
 		stored = bytes.Clone(stored) // the row may outlast the next call to the store

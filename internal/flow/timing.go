@@ -3,7 +3,6 @@ package flow
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 )
 
@@ -28,8 +27,7 @@ func Millis(b *graph.Builder, n *graph.Node, what string, d, least time.Duration
 
 // A Timing is what a step's options say about its stream time.
 type Timing struct {
-	Grace int64
-	engine.ClockRules
+	Grace, MaxJump, IdleAfter int64
 }
 
 // TimingOf reads and checks those of the options above that a step was given.
@@ -40,10 +38,15 @@ func TimingOf(b *graph.Builder, n *graph.Node, options map[string]any) Timing {
 		}
 		return 0
 	}
-	return Timing{read(Grace, 0), engine.ClockRules{MaxJump: read(MaxTimeJump, time.Millisecond), IdleAfter: read(AdvanceWhenIdle, time.Millisecond)}}
+	return Timing{read(Grace, 0), read(MaxTimeJump, time.Millisecond), read(AdvanceWhenIdle, time.Millisecond)}
 }
 
-// Clock returns the stream time of a step with a name.
-func (t Timing) Clock(scope *graph.Scope) *engine.Clock {
-	return scope.Task.Clock(scope.Name, t.ClockRules)
+// Declare adds the options to how a step goes by time. What a step accepts within its
+// grace it may also give, so that is the least that it holds.
+func (t Timing) Declare(how graph.Time) *graph.Time {
+	how.MaxJump, how.IdleAfter = t.MaxJump, t.IdleAfter
+	if how.Hold == nil && t.Grace > 0 {
+		how.Hold = graph.HoldFor(t.Grace)
+	}
+	return &how
 }

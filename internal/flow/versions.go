@@ -12,9 +12,6 @@ import (
 // Versioned is the name of the option that makes a table keep versions.
 const Versioned = "Versioned"
 
-// TooOld is the reason for dropping a record that is older than all that its step keeps.
-const TooOld = "late"
-
 // pastHistory is the reason for which a lookup finds nothing, though a row may have held.
 const pastHistory = "looked up past the history"
 
@@ -37,18 +34,19 @@ func KeepVersions[K, V any](table graph.Edge[K, V], called *graph.Node, options 
 	}
 	history := Millis(b, called, "the history", given, 0)
 	n.Stores, n.EveryUpdate, n.Settings = true, true, fmt.Sprintf(historySetting, history)
+	n.Time = timing.Declare(graph.Time{Passive: true})
 	n.Reading = NewReading[K](table.Values, layout(latestVersion).load)
 	n.Wire = func(scope *graph.Scope) (err error) {
 		t := &versions[K, V]{
 			scope: scope, keys: Keys[K](scope), values: Values(scope, table.Values, scope.Changelog()),
-			clock: timing.Clock(scope), admission: NewAdmission(scope), history: history, asOf: engine.Never,
+			clock: scope.Watermark(), admission: NewAdmission(scope), history: history, dial: dial{asOf: engine.Never},
 		}
 		if t.root, err = NewRoot[K](scope, t.load); err != nil {
 			return err
 		}
-		as[*Cell[K, V]](scope.Provided()).asOf = &t.asOf
+		as[*Cell[K, V]](scope.Provided()).dial = &t.dial
 		Listen(scope, t.take)
-		t.expiry, err = NewAgenda(scope, 0, t.horizon, t.expire)
+		t.expiry, err = NewAgenda(scope, 0, t.keptFrom, t.expire)
 		return err
 	}
 }
@@ -79,11 +77,11 @@ type versions[K, V any] struct {
 	root      *Root[K]
 	keys      *Codec[K]
 	values    *Codec[V]
-	clock     *engine.Clock
+	clock     *engine.Watermark
 	expiry    *Agenda
 	admission Admission
 	history   int64
-	asOf      int64
+	dial
 
 	key, found, stored []byte
 }
@@ -93,7 +91,11 @@ type version struct {
 	value       []byte // nil for a deletion
 }
 
-func (t *versions[K, V]) horizon() int64 { return t.clock.Ago(t.history) }
+// keptFrom returns the time from which it has every version. That is earlier than its
+// history asks for while a stream that looks it up is further behind.
+func (t *versions[K, V]) keptFrom() int64 {
+	return min(t.clock.Ago(t.history), t.horizon(t.clock.Now()))
+}
 
 func (t *versions[K, V]) keyOf(id []byte, until int64) []byte {
 	if until == engine.Never {
@@ -158,8 +160,8 @@ func (t *versions[K, V]) take(m *Message[K, V]) error {
 	case m.NullKey:
 		t.scope.Drop(NoKey)
 		return nil
-	case m.Time < t.horizon():
-		t.scope.Drop(TooOld)
+	case m.Time < t.clock.Ago(t.history):
+		t.scope.DropLate(m.Time, t.clock.Now())
 		return nil
 	}
 	next := version{from: min(m.Time, engine.Never-1), until: engine.Never}
@@ -173,7 +175,7 @@ func (t *versions[K, V]) take(m *Message[K, V]) error {
 	if err != nil {
 		return err
 	}
-	t.clock.Observe(m.Time)
+	t.clock.Saw(m.Time)
 	old, known, err := t.latest(id)
 	if known && err == nil {
 		old, err = t.outlasting(id, next.from, old)
@@ -198,7 +200,7 @@ func (t *versions[K, V]) take(m *Message[K, V]) error {
 // load gives no Raw, which a lookup of another version would overwrite.
 func (t *versions[K, V]) load(id []byte, row *Row[V]) error {
 	v, known, err := t.latest(id)
-	if known && err == nil && t.asOf >= t.horizon() {
+	if known && err == nil && t.asOf >= t.keptFrom() {
 		v, err = t.outlasting(id, t.asOf, v)
 	} else if known && v.from > t.asOf {
 		t.scope.Drop(pastHistory)

@@ -18,7 +18,7 @@ type WindowTable[K, A any] struct {
 	// Merge adds a later session to an earlier one.
 	Merge func(key K, earlier, later A) (A, error)
 
-	clock  *engine.Clock
+	clock  *engine.Watermark
 	agenda *Agenda
 	roster *roster
 	paged  bool // new windows go on the agenda by way of the roster
@@ -35,7 +35,7 @@ func NewWindowTable[K, A any](scope *graph.Scope, values serde.Serde[A], w Windo
 	if err != nil {
 		return nil, err
 	}
-	t := &WindowTable[K, A]{Aggregate: aggregate, Windowing: w, clock: w.Clock(scope), open: openWindows{scope: scope}}
+	t := &WindowTable[K, A]{Aggregate: aggregate, Windowing: w, clock: scope.Watermark(), open: openWindows{scope: scope}}
 	c := t.root.settler.closingFor(scope)
 	t.roster, err = newRoster(scope, c.horizon, func(id []byte) error { return c.close(t, id) })
 	t.agenda, t.paged = t.roster.agenda, w.fixed() && !w.Final && !scope.FeedsJoin()
@@ -56,7 +56,8 @@ func NewWindowTable[K, A any](scope *graph.Scope, values serde.Serde[A], w Windo
 // were any. The id may have any window, and the record's key is given each in turn.
 func (t *WindowTable[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err error) {
 	t.inner = append(t.inner[:0], id[:len(id)-SpanSize]...)
-	t.clock.Observe(r.Time)
+	t.clock.Saw(r.Time)
+	r.Watermark = t.clock.Now()
 	switch t.Kind {
 	case SlidingWindows:
 		return t.addToSliding(r)

@@ -3,6 +3,8 @@ package graph
 import (
 	"errors"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
 )
 
 // A Graph is a compiled topology. It does not change.
@@ -10,6 +12,9 @@ type Graph struct {
 	steps       []*Step // parents before children
 	globals     []*Node
 	subs, zones int
+
+	timelines [][]engine.Timeline // by sub-topology
+	groups    []engine.WatermarkGroup
 
 	watched bool
 }
@@ -31,11 +36,19 @@ type Step struct {
 	Stored   bool // it has a store
 	Eager    bool // a Root whose every change must flow downstream, not just the last in a commit
 	Joined   bool // a Source that is joined where it lies
+	Waits    bool // a Lookup whose records wait in a store until its table has come as far
 
 	parents []*Step
 
 	// The parts that it is in; for a Shuffle, those of its reading half.
 	sub, zone, space int
+
+	feedersBy []*Step // the entries from which its parents' time comes
+
+	// Of an entry.
+	line       *line
+	timeline   int
+	tableFirst bool
 }
 
 // Compile checks the declared steps and reports every mistake at once.
@@ -59,6 +72,9 @@ func (b *Builder) Compile() (*Graph, error) {
 	for _, s := range g.steps {
 		s.Stored = s.Stores || s.Kind == Root && s.lookedUp()
 		s.Eager = s.Kind == Root && g.needsEveryUpdate(s)
+	}
+	if err := errors.Join(g.planTime()...); err != nil {
+		return nil, err
 	}
 	return g, nil
 }

@@ -30,7 +30,7 @@ func (s *Step) title() string {
 	if s.Shuffled {
 		notes = append(notes, "repartition topic")
 	}
-	if s.Stored {
+	if s.Stored || s.Waits {
 		notes = append(notes, "store")
 	}
 	if s.Eager {
@@ -70,7 +70,7 @@ func (g *Graph) Outlines(appID string) (outlines []Outline) {
 		if s.Shuffled || s.Kind == Sink {
 			o.Writes = s.topic(appID)
 		}
-		if s.Stored {
+		if s.Stored || s.Waits {
 			o.Store = s.Name
 		}
 		if s.Global != nil {

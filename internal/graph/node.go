@@ -40,6 +40,7 @@ type Node struct {
 	EveryUpdate bool // its result depends on each update upstream, not just the last
 	Picks       bool // it drops, keys or routes a stream's records by what they hold, so it too needs each update
 	Retimes     bool // what it gives may have other times than what it took, or come much later
+	Redates     bool // a user's function in it may give a record any time
 	StoresKeys  bool // its store has its records' keys, though it is no table
 	Rekeys      bool // its records may not be in their keys' partitions
 	Wraps       bool // its Keys wrap its parents' keys, and lie where those do
@@ -47,6 +48,11 @@ type Node struct {
 	Follows     bool // a Root whose rows change only after those of its parent, a table
 	ReadsRows   bool // it needs the identities and values of a group's rows
 	ReadsOld    bool // it needs the values that join a group and those that leave
+
+	Time       *Time // if it goes by event time
+	Reach      Reach // of a Lookup of a stream in a table, its second parent
+	Unstorable bool  // such a stream's values have no serde
+	Requeues   bool  // a Root that keeps its other parents' changes until the last has come as far
 
 	Partitioner engine.Partitioner // of a Source or a Sink
 	Framed      bool               // a Source whose keys have more to them than their canonical bytes

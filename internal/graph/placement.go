@@ -125,6 +125,9 @@ func (s *Scope) placement() (p engine.Placement, adopted bool) {
 func (s *Step) Send(scope *Scope) error {
 	p, _ := scope.placement()
 	scope.Task.PlaceRows(scope.Topic(), p)
+	if s.Timed() {
+		scope.Task.SendWatermarks(scope.Topic(), s.parents[0].timelines(), s.mayBeRedated())
+	}
 	return s.Node.Send(scope)
 }
 

@@ -9,27 +9,26 @@ import (
 
 // Plan returns the graph as the app with this id runs it.
 func (g *Graph) Plan(appID string) *engine.Plan {
-	plan := &engine.Plan{}
+	plan := &engine.Plan{Groups: g.groups}
 	for i := range g.subs {
-		plan.Subs = append(plan.Subs, &engine.Sub{Wire: func(t *engine.Task) error { return g.wire(t, i, appID) }})
+		plan.Subs = append(plan.Subs, &engine.Sub{Timelines: g.timelines[i], Wire: func(t *engine.Task) error { return g.wire(t, i, appID) }})
 	}
 	for _, n := range g.globals {
 		plan.Checks = append(plan.Checks, n.Checks...)
 		plan.Globals = append(plan.Globals, n.copied())
 	}
 	for _, s := range g.steps {
-		if s.Name != "" {
-			plan.Steps = append(plan.Steps, s.Name)
-		}
 		plan.Checks = append(plan.Checks, s.Checks...)
 		reading, writing := plan.Subs[s.sub], plan.Subs[s.writer().sub]
 		if s.isEntry() {
-			reading.Inputs = append(reading.Inputs, engine.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), Zone: g.zoneIn(s)})
+			in := engine.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), Zone: g.zoneIn(s)}
+			g.timeOf(s, &in, appID)
+			reading.Inputs = append(reading.Inputs, in)
 		}
 		if s.Shuffled {
 			writing.Repartitions = append(writing.Repartitions, s.topic(appID))
 		}
-		if s.Stored {
+		if s.Stored || s.Waits { // what waits is no state that a release could lack, so it has no Definition
 			writing.Stores = append(writing.Stores, engine.Store{Name: s.Name, Changelog: engine.ChangelogTopic(appID, s.Name)})
 		}
 		if s.Kind == Sink {

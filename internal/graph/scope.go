@@ -14,9 +14,10 @@ type Scope struct {
 	// Shared is the same for a task's scopes in one key space: their tables' settler.
 	Shared *any
 
-	graph *Graph
-	appID string
-	ports map[*Step]any
+	redated bool
+	graph   *Graph
+	appID   string
+	ports   map[*Step]any
 }
 
 func (g *Graph) wire(task *engine.Task, sub int, appID string) error {
@@ -56,6 +57,11 @@ func (s *Scope) Watched() bool { return s.graph.watched }
 
 // Drop counts a record that the step leaves out.
 func (s *Scope) Drop(reason string) { s.Task.Drop(s.Label, reason) }
+
+// DropLate counts a record that is too far behind the step's watermark.
+func (s *Scope) DropLate(time, watermark int64) {
+	s.Task.DropLate(s.Label, "late", engine.Plus(watermark, -max(time, -engine.Never)))
+}
 
 // Stateful reports whether a table depends on a Source, however far downstream.
 func (s *Scope) Stateful() bool { return s.graph.stateful(s.Step) }

@@ -71,7 +71,15 @@ type port struct {
 	judge func(r recording, got [][]record, committed []bool) error
 
 	table bool // commits may follow any step, and not only every one
+
+	// inert picks the records that Kafka Streams drops without moving stream time. In weir every
+	// record moves its partition's, so these are sent with a time that has passed.
+	inert func(record) bool
 }
+
+func nullKey(r record) bool { return r.Key == nil }
+
+func anyNull(r record) bool { return r.Key == nil || r.Value == nil }
 
 func asStream(build func(*scene)) port { return port{build: build, judge: sameRecords} }
 
@@ -186,6 +194,9 @@ func replay(t *testing.T, p port, r recording, seed uint64) error {
 	got, committed := make([][]record, len(r.Steps)), make([]bool, len(r.Steps))
 	for i, step := range r.Steps {
 		in := step.In
+		if p.inert != nil && p.inert(in) {
+			in.TS = 0
+		}
 		streamstest.SendRecord(d, topic(in.Topic), topology.Record[string, string]{
 			Key: *cmp.Or(in.Key, new("")), Value: *cmp.Or(in.Value, new("")), NullKey: in.Key == nil, NullValue: in.Value == nil,
 			Time: time.UnixMilli(in.TS),

@@ -28,15 +28,36 @@ func streamJoinPorts() map[string]port {
 		"stream-stream-outer": {judge: samePairs("left", "right"), build: func(s *scene) {
 			s.emit(kstream.OuterJoin(s.stream("left"), s.stream("right"), "join", window(s), outerJoin, grace(s)))
 		}},
-		"stream-table-inner": asStream(func(s *scene) { s.emit(kstream.JoinTable(s.stream("left"), s.table("right"), "join", join)) }),
-		"stream-table-left":  asStream(func(s *scene) { s.emit(kstream.LeftJoinTable(s.stream("left"), s.table("right"), "join", leftJoin)) }),
-		"stream-versioned-inner": asStream(func(s *scene) {
+		"stream-table-inner": asStream(func(s *scene) {
+			s.emit(kstream.JoinTable(s.stream("left"), s.table("right"), "join", join, kstream.LatestRows()))
+		}),
+		"stream-table-left": asStream(func(s *scene) {
+			s.emit(kstream.LeftJoinTable(s.stream("left"), s.table("right"), "join", leftJoin, kstream.LatestRows()))
+		}),
+		"stream-versioned-inner": {judge: withinHistory, inert: inertInStream, build: func(s *scene) {
 			s.emit(kstream.JoinTable(s.stream("left"), versioned(s), "join", join, grace(s)))
-		}),
-		"stream-versioned-left": asStream(func(s *scene) {
+		}},
+		"stream-versioned-left": {judge: withinHistory, build: func(s *scene) {
 			s.emit(kstream.LeftJoinTable(s.stream("left"), versioned(s), "join", leftJoin, grace(s)))
-		}),
+		}, inert: func(r record) bool { return inertInStream(r) && (r.Topic == "right" || r.Value == nil) }},
 	}
+}
+
+func inertInStream(r record) bool { return r.Key == nil || r.Topic == "left" && r.Value == nil }
+
+// withinHistory leaves out the records that are older than the table's history. Kafka Streams
+// has forgotten their versions, and weir keeps them for a stream that is behind.
+func withinHistory(r recording, got [][]record, committed []bool) error {
+	var tableTime int64
+	r.Steps = slices.Clone(r.Steps)
+	for i, s := range r.Steps {
+		if s.In.Topic == "right" && s.In.Key != nil {
+			tableTime = max(tableTime, s.In.TS)
+		}
+		forgotten := func(out record) bool { return out.TS < tableTime-r.Params["history"] }
+		r.Steps[i].Out, got[i] = slices.DeleteFunc(slices.Clone(s.Out), forgotten), slices.DeleteFunc(got[i], forgotten)
+	}
+	return sameRecords(r, got, committed)
 }
 
 func splitLone(records []record) (pairs, lone []string) {

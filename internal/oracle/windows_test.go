@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +13,9 @@ import (
 
 func windowPorts() map[string]port {
 	all := map[string]port{
-		"suppress-time-limit": asStream(func(s *scene) { emitTable(s, ktable.Suppress(s.table("in"), "held", s.millis("limit"))) }),
+		"suppress-time-limit": {judge: releasedOnTime, inert: nullKey, build: func(s *scene) {
+			emitTable(s, ktable.Suppress(s.table("in"), "held", s.millis("limit")))
+		}},
 		"cogroup": asTable(func(s *scene) {
 			left := kstream.Contribute(kstream.GroupByKey(s.stream("left"), "lefts"), func(_, v, text string) (string, error) { return text + v, nil })
 			right := kstream.Contribute(kstream.GroupByKey(s.stream("right"), "rights"), func(_, v, text string) (string, error) { return text + strings.ToUpper(v), nil })
@@ -33,12 +36,43 @@ func windowPorts() map[string]port {
 		if kind == "session" {
 			updates.judge, final.judge = untilSessionsPart(updates), untilSessionsPart(final)
 		}
+		updates.inert, final.inert = nullKey, nullKey
+		if kind == "sliding" {
+			updates.inert, final.inert = anyNull, anyNull
+		}
 		all[kind+"-updates"], all[kind+"-final"] = updates, final
 		if !slices.Contains(forReference, kind+"-suppressed") {
 			all[kind+"-suppressed"] = final
 		}
 	}
 	return all
+}
+
+// releasedOnTime compares each key up to a change that comes when its wait is over. Kafka Streams
+// lets that take the place of the one that has waited, which weir has let go by then.
+func releasedOnTime(r recording, got [][]record, _ []bool) error {
+	since, parted, now := map[string]int64{}, map[string]bool{}, int64(0)
+	for i, s := range r.Steps {
+		if s.In.Key != nil {
+			key := *s.In.Key
+			now = max(now, s.In.TS)
+			if first, waiting := since[key]; waiting {
+				parted[key] = parted[key] || first+r.Params["limit"] <= now
+			} else {
+				since[key] = s.In.TS
+			}
+		}
+		for _, out := range s.Out {
+			delete(since, out.row())
+		}
+		compared := func(records []record) []string {
+			return sorted(slices.DeleteFunc(slices.Clone(records), func(r record) bool { return parted[r.row()] }))
+		}
+		if got, want := compared(got[i]), compared(s.Out); !slices.Equal(got, want) {
+			return fmt.Errorf("step %d, %v: got %v, want %v", i, s.In, got, want)
+		}
+	}
+	return nil
 }
 
 func emitBags(s *scene, kind string, windows topology.Windows, opts ...topology.Option) {

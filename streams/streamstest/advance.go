@@ -1,38 +1,61 @@
 package streamstest
 
-import "time"
+import (
+	"time"
 
-// An advance is a move of one step's stream time. A task that starts again before
-// it has committed the move is given it again.
-type advance struct {
-	step string
-	to   int64
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// eventTime plays the part of an app's watch for idle partitions.
+type eventTime struct {
+	watch     *engine.IdleWatch
+	now       int64     // of the watch, for which each look takes as long as a partition needs to be idle
+	advanced  int64     // by AdvanceStreamTime
+	lastInput time.Time // by the driver's wall clock
 }
 
-func (a *advance) apply(t *task) {
-	if a != nil {
-		t.Advance(a.step, a.to)
-	}
-}
-
-// AdvanceStreamTime commits what was sent, moves the stream time of every step in
-// every partition up to a time, and commits what falls due by it. Steps upstream go
-// first, so that what they give is not late for those after them. Send then dates
-// its records from that time on.
+// AdvanceStreamTime commits what was sent, moves the event time of every input partition
+// that is not held up to a time, as a record of that time would, and commits what falls due
+// by it. Send then dates its records from that time on.
 func (d *Driver) AdvanceStreamTime(to time.Time) error {
 	if err := d.Commit(); err != nil {
 		return err
 	}
-	defer func() { d.advance = nil }()
-	d.clock = max(d.clock, to.UnixMilli())
-	for _, step := range d.plan.Steps {
-		d.advance = &advance{step, to.UnixMilli()}
-		for _, t := range d.tasks {
-			d.advance.apply(t)
-		}
-		if err := d.Commit(); err != nil {
-			return err
+	d.clock, d.time.advanced = max(d.clock, to.UnixMilli()), max(d.time.advanced, to.UnixMilli())
+	return d.Commit()
+}
+
+func (d *Driver) end(at engine.TopicPartition) int64 {
+	return int64(len(d.topic(at.Topic).partitions[at.Partition]))
+}
+
+// passTime tells the tasks how their sources stand, a little later.
+func (d *Driver) passTime() {
+	if !d.plan.GoesByTime() {
+		return
+	}
+	readings := map[engine.TopicPartition]engine.SourceReading{}
+	for _, t := range d.tasks {
+		committed := d.checkpoints[t.name()]
+		for _, in := range t.sub.InputsAt(t.partition, d.partitions) {
+			at := engine.TopicPartition{Topic: in.Topic, Partition: t.partition}
+			readings[at] = engine.SourceReading{End: d.end(at), Offset: committed.Offsets[in.Topic], Last: committed.Last(in.Topic)}
 		}
 	}
-	return nil
+	d.time.now += engine.IdleAfter
+	sources := d.time.watch.Add(d.time.now, d.time.now, d.partitions, func(at engine.TopicPartition) engine.SourceReading { return readings[at] })
+	for at, state := range sources.Partitions {
+		state.Idle = state.Idle && !d.held[topicPartition{at.Topic, at.Partition}]
+		sources.Partitions[at] = state
+	}
+	for i := range sources.Groups {
+		group := &sources.Groups[i]
+		group.Lead = max(group.Lead, engine.InstantOf(d.time.advanced))
+		if group.Quiet > 0 {
+			group.Quiet = d.wall.Sub(d.time.lastInput).Milliseconds()
+		}
+	}
+	for _, t := range d.tasks {
+		t.Observe(sources)
+	}
 }

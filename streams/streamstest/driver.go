@@ -36,6 +36,11 @@ type Config struct {
 	// OnFailure is the app's failure policy. See [Driver.DeadLetters].
 	OnFailure streams.FailurePolicy
 
+	// WallClock is where the wall clock starts. If it is set, a record dated ahead of
+	// that clock does not move event time, as in an app. The default is the Unix epoch,
+	// and no record then counts as ahead.
+	WallClock time.Time
+
 	// Seed, unless 0, makes each Commit take a rough road, the same one for the
 	// same seed: tasks run in any order, commit part of their work, crash, wait
 	// for each other, and have too little memory. The tables must come out the same.
@@ -55,7 +60,7 @@ type Driver struct {
 	read        []string            // the topics that any of them has read
 	held        map[topicPartition]bool
 	pressures   map[string]*atomic.Bool // by repartition topic
-	advance     *advance                // that is under way
+	time        eventTime
 
 	partitions  map[string]int32
 	topics      map[string]*topicLog
@@ -77,6 +82,10 @@ func New(t *topology.Topology, config Config) (*Driver, error) {
 		config: config, wall: time.UnixMilli(0), partitions: map[string]int32{}, topics: map[string]*topicLog{},
 		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{}, held: map[topicPartition]bool{},
 	}
+	if !config.WallClock.IsZero() {
+		d.wall = config.WallClock
+	}
+	d.time.advanced, d.time.lastInput = engine.NoTime, d.wall
 	if config.Seed != 0 {
 		d.random = rand.New(rand.NewPCG(config.Seed, 0))
 	}
@@ -142,6 +151,7 @@ func (d *Driver) start() (err error) {
 	if d.db, err = state.Open(options); err != nil {
 		return err
 	}
+	d.time.watch = engine.NewIdleWatch(d.plan.Groups)
 	if err := d.openGlobals(); err != nil {
 		return err
 	}
@@ -158,8 +168,9 @@ func (d *Driver) start() (err error) {
 }
 
 // Commit processes all that was sent as one commit, and then whatever that
-// commit sent on through internal topics, until nothing is left. It returns the
-// error that would have stopped an app, now and at every later call.
+// commit sent on through internal topics, until nothing is left. By then every partition
+// that is not held is idle, and has come to the latest event time of those that it meets.
+// It returns the error that would have stopped an app, now and at every later call.
 func (d *Driver) Commit() error {
 	const mostRounds = 100_000
 	if d.unsent != nil {
@@ -176,7 +187,7 @@ func (d *Driver) Commit() error {
 }
 
 // AdvanceWallClock commits what was sent, lets some time pass, and commits what
-// falls due by it. The wall clock starts at the Unix epoch, and moves only so.
+// falls due by it. The wall clock starts at Config.WallClock, and moves only so.
 func (d *Driver) AdvanceWallClock(by time.Duration) error {
 	if err := d.Commit(); err != nil {
 		return err
@@ -190,18 +201,21 @@ func (d *Driver) AdvanceWallClock(by time.Duration) error {
 
 func (d *Driver) busy() bool {
 	d.updateBackpressure()
-	for _, t := range d.tasks {
-		if t.busy() {
-			return true
-		}
+	if d.globalsBehind() || slices.ContainsFunc(d.tasks, (*task).busy) {
+		return true
 	}
-	return d.globalsBehind()
+	d.passTime()
+	d.passTime() // by which what the first has seen has aged
+	return slices.ContainsFunc(d.tasks, (*task).busy)
 }
 
 // round lets each task work on what was committed before the round began.
 func (d *Driver) round() error {
 	if err := d.loadGlobals(); err != nil {
 		return err
+	}
+	if d.chance(2) {
+		d.passTime()
 	}
 	for _, t := range d.tasks {
 		t.fetch()
@@ -232,7 +246,7 @@ func (d *Driver) Close() error {
 	}
 	d.db, d.err = nil, errors.New("streamstest: the driver is closed")
 	for _, t := range d.tasks {
-		t.globals.Release()
+		t.stop()
 	}
 	return db.Close()
 }

@@ -14,8 +14,9 @@ type topicPartition struct {
 }
 
 // Hold keeps the topology from reading some partitions of a topic, or all if none
-// is given, until [Driver.Release]. Commits go on as if their records had not been
-// written yet, so a test can choose the order in which partitions are read.
+// is given, until [Driver.Release]. Commits go on without their records, so a test
+// can choose the order in which partitions are read. A held partition is stalled and not
+// idle: it holds back event time, and the joins that need its rows.
 //
 // The name is that of a topic, or of a step that has a repartition topic. The next
 // Commit reports one that is neither.

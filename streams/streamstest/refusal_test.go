@@ -219,7 +219,7 @@ func TestATimeThatReachesNoOutputIsNotRefused(t *testing.T) {
 		return []textRecord{r}, nil
 	})
 	retimed = kstream.WithValueSerde(kstream.WithKeySerde(retimed, serde.String()), serde.String())
-	kstream.To(kstream.JoinTable(retimed, ktable.From(b, prices), "priced", flowtest.Concat), results)
+	kstream.To(kstream.JoinTable(retimed, ktable.From(b, prices), "priced", flowtest.Concat, kstream.LatestRows()), results)
 	d := flowtest.Start(t, b, streamstest.Config{})
 	far := time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
 	streamstest.SendRecord(d, prices, textRecord{Key: "k", Value: "price", Time: far})

@@ -27,17 +27,21 @@ func (t *task) name() string { return fmt.Sprint(t.sub.Name(), "/", t.partition)
 func (t *task) start() (err error) {
 	d := t.driver
 	d.starts++
-	t.globals.Release()
+	t.stop()
 	t.globals = d.globals.Readers()
 	env := engine.Env{
 		Surroundings: engine.Surroundings{Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure},
 
 		Partitions: d.partitions, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
-		WriterID: binary.BigEndian.AppendUint64(nil, d.starts),
-		Wait:     func(cause error, _ int) error { return cause },
+		WriterID:   binary.BigEndian.AppendUint64(nil, d.starts),
+		Wait:       func(cause error, _ int) error { return cause },
+		MergeBytes: 1 << 20, Spill: func() (engine.SpillFile, error) { return d.db.TempFile() },
 	}
 	if d.chance(2) {
-		env.CacheBytes = 0
+		env.CacheBytes, env.MergeBytes = 0, 0
+	}
+	if !d.config.WallClock.IsZero() {
+		env.Today = func() int64 { return d.wall.UnixMilli() }
 	}
 	for _, store := range t.sub.Stores {
 		if env.Stores[store.Name], err = t.restore(store); err != nil {
@@ -54,9 +58,15 @@ func (t *task) start() (err error) {
 	}
 	if t.Task, err = engine.NewTask(t.sub, t.partition, env, from); err == nil {
 		t.Tick(d.wall)
-		d.advance.apply(t)
 	}
 	return err
+}
+
+func (t *task) stop() {
+	t.globals.Release()
+	if t.Task != nil {
+		t.Close()
+	}
 }
 
 func (t *task) restore(spec engine.Store) (*state.Store, error) {
@@ -99,6 +109,12 @@ func (t *task) fetch() {
 		records := slices.Clone(t.unfed(i))
 		t.Feed(i, records, false)
 		t.fed[i] += int64(len(records))
+	}
+	if b := t.NewBarrier(func(i int) int64 { return t.fed[i] }); b != nil {
+		for at := range b.Ends {
+			b.Ends[at] = t.driver.end(at)
+		}
+		t.AwaitBarrier(b)
 	}
 }
 

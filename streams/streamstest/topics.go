@@ -128,7 +128,7 @@ func (d *Driver) send(topic string, r engine.Record) {
 		d.unsent = fmt.Errorf("streamstest: topic %q has no partition %d; it has %d", topic, r.Partition, n)
 		return
 	}
-	d.clock = max(d.clock, r.Time)
+	d.clock, d.time.lastInput = max(d.clock, r.Time), d.wall
 	d.topic(topic).add(r)
 }
 

@@ -46,6 +46,7 @@ func Count[K, V any](g Grouped[K, V], name string, opts ...topology.Option) topo
 		return nil
 	})
 	sum := func(_ *flow.Codec[int64], _ K, earlier, later int64) (int64, error) { return earlier + later, nil }
+	in.commutes = true
 	return foldedTable(fold(&graph.Node{Op: "Count", Name: name}, []foldInput[K, int64]{in}, serde.Int64(), sum, opts))
 }
 

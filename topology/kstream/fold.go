@@ -17,6 +17,7 @@ type foldInput[K, A any] struct {
 	keys     serde.Serde[K]
 	windows  *windowing[K]
 	lacksAdd bool
+	commutes bool // the order of its records makes no difference
 
 	// listen has the step take the stream, which is its parent with that index.
 	listen func(scope *graph.Scope, parent int, values *flow.Codec[A], into addToTable[K, A])
@@ -55,7 +56,13 @@ func inputOf[K, V, A any](g Grouped[K, V], add func(*flow.Codec[A], *flow.Messag
 			return into(id, r)
 		}
 		if gate, ok := scope.Parent(parent).(*windowGate[K, V]); ok {
-			gate.takers = append(gate.takers, take)
+			gate.takers = append(gate.takers, func(m *flow.Message[K, V]) (bool, error) {
+				taken, err := take(m)
+				if !taken {
+					gate.watermark = r.Watermark
+				}
+				return taken, err
+			})
 			return
 		}
 		flow.ListenToSide(scope, parent, func(m *flow.Message[K, V]) (err error) {
@@ -86,6 +93,11 @@ func fold[K, A any](n *graph.Node, inputs []foldInput[K, A], values serde.Serde[
 	if w != nil {
 		n.Wraps, n.Keys, n.Settings, n.Retimes = true, inputs[0].keys, w.Settings(), w.Final
 		n.Reading.Windows = w.Windowing
+		how := graph.Time{Ordered: !inputs[0].commutes}
+		if w.Final {
+			how.Hold = w.EarliestResult
+		}
+		n.Time = w.Declare(how)
 	}
 	if merge == nil && w != nil && w.Kind == flow.SessionWindows {
 		merge = mergeOption[K, A](b, n, opts)

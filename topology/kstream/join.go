@@ -60,6 +60,14 @@ type pairing struct {
 	leftAlone, rightAlone bool
 }
 
+// longestWait returns how long after a record's time a partner may keep it from giving a result alone.
+func (p pairing) longestWait(before, after int64) int64 {
+	if p.rightAlone {
+		return max(before, after)
+	}
+	return after
+}
+
 func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream topology.Stream[K, R], kind pairing, name string,
 	window JoinWindow, hasFunc bool, opts []topology.Option, f func(K, L, bool, R, bool) (V, error),
 ) topology.Stream[K, V] {
@@ -85,6 +93,11 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 	flow.RequireGrace(b, n, options)
 	timing := flow.TimingOf(b, n, options)
 	n.Settings = fmt.Sprintf("%d ms before, %d ms after", before, after)
+	var how graph.Time
+	if kind.leftAlone {
+		how.Hold = graph.HoldFor(kind.longestWait(before, after) + timing.Grace)
+	}
+	n.Time = timing.Declare(how)
 	n.Wire = func(scope *graph.Scope) error {
 		j, err := newStreamJoiner[K, V](scope, timing, before+after)
 		if err != nil {

@@ -59,8 +59,7 @@ func outerJoinOf(window kstream.JoinWindow, opts ...topology.Option) *topology.B
 	return b
 }
 
-// joinBacklog returns records that are out of order within each topic. No two topics
-// share a time, so the order in which a task merges them is fixed.
+// joinBacklog returns records that are out of order within each topic.
 func joinBacklog(random *rand.Rand, start int64) (inputs []joinInput) {
 	for i := range int64(1 + random.IntN(25)) {
 		in := joinInput{right: random.IntN(2) == 0, key: string(rune('a' + random.IntN(5))), at: 2 * (start + i/2 + random.Int64N(6))}
@@ -75,30 +74,8 @@ func joinBacklog(random *rand.Rand, start int64) (inputs []joinInput) {
 	return inputs
 }
 
-// asMerged returns the records of a partition in the order in which its task takes them.
-func asMerged(inputs []joinInput, partition int32) (merged []joinInput) {
-	var left, right []joinInput
-	for _, in := range inputs {
-		switch {
-		case engine.Murmur2.Place([]byte(in.key), 3) != partition:
-		case in.right:
-			right = append(right, in)
-		default:
-			left = append(left, in)
-		}
-	}
-	for len(left) > 0 && len(right) > 0 {
-		if left[0].at < right[0].at {
-			merged, left = append(merged, left[0]), left[1:]
-		} else {
-			merged, right = append(merged, right[0]), right[1:]
-		}
-	}
-	return slices.Concat(merged, left, right)
-}
-
-// wantLikeTwins sends backlogs down the rough road, with restarts, and compares the
-// results with those of a twin for each partition.
+// wantLikeTwins sends records one by one down the rough road, with restarts, and compares the
+// results with those of a twin for each partition. The others' twins learn only a record's time.
 func wantLikeTwins(t *testing.T, seed uint64, b *topology.Builder, newTwin func() func(joinInput) []string) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(seed, 2))
@@ -106,13 +83,16 @@ func wantLikeTwins(t *testing.T, seed uint64, b *topology.Builder, newTwin func(
 	twins := []func(joinInput) []string{newTwin(), newTwin(), newTwin()}
 	for round := range int64(8) {
 		inputs := joinBacklog(random, 5*round)
+		var got, want []string
 		for _, in := range inputs {
 			in.send(d)
-		}
-		var got, want []string
-		for partition, twin := range twins {
-			for _, in := range asMerged(inputs, int32(partition)) {
-				want = append(want, twin(in)...)
+			flowtest.Must(t, d.Commit())
+			for partition, twin := range twins {
+				if engine.Murmur2.Place([]byte(in.key), 3) == int32(partition) {
+					want = append(want, twin(in)...)
+				} else {
+					want = append(want, twin(joinInput{right: in.right, at: in.at})...)
+				}
 			}
 		}
 		for _, r := range flowtest.Records(t, d, joinResults) {
@@ -185,19 +165,19 @@ func TestJoinOfStreamsEqualsItsTwin(t *testing.T) {
 	}
 }
 
-func TestEachPartitionGivesItsUnmatchedRecordsByItsOwnTime(t *testing.T) {
+func TestAnIdlePartitionGivesItsUnmatchedRecordsByTheOthersTimeAndAStalledOneWaits(t *testing.T) {
 	const ahead, behind = "a", "d"
 	flowtest.WantEqual(t, engine.Murmur2.Place([]byte(ahead), 2) != engine.Murmur2.Place([]byte(behind), 2), true)
 	d := flowtest.Start(t, outerJoinOf(kstream.Within(joinMillis(10))), streamstest.Config{Partitions: 2})
 	sendLeft(d, behind, "waits", 100)
 	sendLeft(d, ahead, "old", 100)
+	sendLeft(d, behind, "single", 101)
+	d.Hold("right", streamstest.PartitionOf(d, rights, behind))
 	sendLeft(d, ahead, "new", 1_000_000)
 	flowtest.WantWrites(t, d, joinResults, "a=old+")
-	sendRight(d, behind, "partner", 105)
-	sendRight(d, behind, "single", 111)
-	flowtest.WantWrites(t, d, joinResults, "d=waits+partner")
-	sendLeft(d, behind, "next", 122)
-	flowtest.WantWrites(t, d, joinResults, "d=+single")
+	sendRight(d, behind, "partner", 90)
+	d.Release("right")
+	flowtest.WantWrites(t, d, joinResults, "d=waits+partner", "d=single+")
 }
 
 func TestAStreamJoinedToItselfPairsEachRecordWithItselfToo(t *testing.T) {
@@ -264,6 +244,7 @@ func TestAJoinOfStreamsCountsWhatItDrops(t *testing.T) {
 	sendLeft(d, "k", "l", 100)
 	sendLeft(d, "", "l", 100)
 	sendLeft(d, "k", "", 100)
+	flowtest.Must(t, d.Commit())
 	sendLeft(d, "k", "l", 1)
 	flowtest.WantWrites(t, d, joinResults)
 	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1, "null value": 1, "late": 1})
@@ -317,6 +298,11 @@ func mostRowsLogged(t *testing.T, b *topology.Builder) (most int) {
 		}
 		for input := range 2 {
 			flowtest.Must(t, task.Process(input, flowtest.Log(i, fmt.Sprint(i/10, "=", value))...))
+		}
+		if barrier := task.NewBarrier(func(int) int64 { return 0 }); barrier != nil {
+			barrier.Ends[engine.TopicPartition{Topic: "right"}] = i + 1
+			task.AwaitBarrier(barrier)
+			flowtest.Must(t, task.Run(flowtest.Unlimited))
 		}
 		for _, changes := range task.Commit(flowtest.Unlimited).Changes {
 			for key, value := range changes.All() {

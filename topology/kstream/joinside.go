@@ -24,7 +24,7 @@ const (
 type streamJoiner[K, V any] struct {
 	scope     *graph.Scope
 	timing    flow.Timing
-	clock     *engine.Clock // over both sides
+	clock     *engine.Watermark
 	retention int64
 	keys      *flow.Codec[K]
 	keyCheck  *engine.KeyCheck
@@ -34,7 +34,7 @@ type streamJoiner[K, V any] struct {
 
 func newStreamJoiner[K, V any](scope *graph.Scope, timing flow.Timing, width int64) (j *streamJoiner[K, V], err error) {
 	j = &streamJoiner[K, V]{
-		scope: scope, timing: timing, clock: timing.Clock(scope), keys: flow.Keys[K](scope), out: outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)},
+		scope: scope, timing: timing, clock: scope.Watermark(), keys: flow.Keys[K](scope), out: outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)},
 		keyCheck:  scope.KeyCheck(),
 		retention: width + timing.Grace + 1, // the window includes its ends
 	}
@@ -72,7 +72,7 @@ func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serd
 	side := [...]string{"left", "right"}[number]
 	return &joinSide[K, A, B, V]{
 		streamJoiner: j, number: number, values: flow.Values(j.scope, values, j.scope.Changelog()+"-"+side), reach: reach, alone: alone, f: f,
-		newest: j.scope.Task.Clock(fmt.Sprint(j.scope.Name, "/", side), j.timing.ClockRules), id: []byte{},
+		newest: j.scope.Task.Clock(fmt.Sprint(j.scope.Name, "/", side)), id: []byte{},
 		index: newJoinIndex(j.scope.Task),
 	}
 }
@@ -105,7 +105,9 @@ func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 func (s *joinSide[K, A, B, V]) due() int64 { return s.clock.Ago(s.reach + s.timing.Grace + 1) }
 
 // horizon is the time up to which records pair no longer, whether or not they are gone.
-func (s *joinSide[K, A, B, V]) horizon() int64 { return s.newest.Ago(s.retention) }
+func (s *joinSide[K, A, B, V]) horizon() int64 {
+	return engine.Plus(min(s.newest.Now(), s.clock.Now()), -s.retention)
+}
 
 func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byte {
 	s.key = append(flow.AppendOrderedTime(append(flow.GroupKey(s.key, id), s.number), time), serial...)
@@ -113,7 +115,7 @@ func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byt
 }
 
 func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
-	s.clock.Observe(m.Time)
+	s.clock.Saw(m.Time)
 	switch {
 	case m.NullKey && !s.alone:
 		s.scope.Drop(flow.NoKey)
@@ -136,12 +138,12 @@ func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
 	if err != nil {
 		return err
 	}
-	s.newest.Observe(min(m.Time, s.clock.Now()))
+	s.newest.Observe(m.Time)
 	waits := !paired && s.alone && m.Time > s.due()
 	if waits || m.Time > s.horizon() {
 		err = s.keep(m, waits)
 	} else if !paired && !s.alone {
-		s.scope.Drop(flow.TooOld)
+		s.scope.DropLate(m.Time, s.clock.Now())
 	}
 	if err != nil || paired || waits || !s.alone {
 		return err
@@ -232,7 +234,8 @@ func (s *joinSide[K, A, B, V]) findPartners(prefix, from []byte, last int64) (ne
 func (s *joinSide[K, A, B, V]) pairWith(m *flow.Message[K, A], time int64, serial, stored []byte) error {
 	_, value, err := flow.CutStamp(stored)
 	if err == nil && s.other.alone {
-		err = s.other.endWait(s.id, time, serial, value)
+		s.other.ticket = append(append(s.other.ticket[:0], serial...), s.id...)
+		_, err = s.other.unpaired.Withdraw(time, s.other.ticket)
 	}
 	if err == nil {
 		s.partner, err = s.other.values.Decode(value)
@@ -241,17 +244,6 @@ func (s *joinSide[K, A, B, V]) pairWith(m *flow.Message[K, A], time int64, seria
 		return err
 	}
 	return s.give(m, true, max(m.Time, time))
-}
-
-// endWait is for a record that has found a partner. If that same partner has made
-// it due, it was too late to keep it from giving a result alone.
-func (s *joinSide[K, A, B, V]) endWait(id []byte, time int64, serial, value []byte) error {
-	s.ticket = append(append(s.ticket[:0], serial...), id...)
-	headers, err := s.unpaired.Withdraw(time, s.ticket)
-	if headers == nil || err != nil || time > s.due() {
-		return err
-	}
-	return resume(s.scope, s.keys, s.values, time, id, value, headers, s.giveAlone)
 }
 
 func (s *joinSide[K, A, B, V]) giveAlone(m *flow.Message[K, A]) error {

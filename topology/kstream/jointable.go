@@ -11,14 +11,14 @@ import (
 )
 
 // JoinTable gives a result for each record whose key has a row in the table, with
-// the record's time and headers. A change to the table gives none. A record whose
-// key or value is null is dropped and counted.
+// the record's time and headers. A change to the table gives none. A record that finds
+// no row, or whose key or value is null, is dropped and counted.
 //
-// A record sees the row as it is when the record is processed, or, in a table that
-// is [topology.Versioned], as it was at the record's time. Only with such a table
-// does the join take [topology.Grace], which holds each record back until the
-// stream's time is that far past it, and with that [topology.MaxTimeJump] and
-// [topology.AdvanceWhenIdle].
+// A record sees the row as it was at the record's time, and waits until the table has all
+// that was written before the record was. For a table that was loaded after its events,
+// give [LatestRows]. For records or rows that are out of order, give [topology.Grace],
+// which holds each record back until the stream's watermark is that far past it, and with
+// that [topology.MaxTimeJump] and [topology.AdvanceWhenIdle] apply.
 //
 // The name is that of the store in which records wait out the grace, and of the
 // internal topic that they go through if a step has changed their keys. That
@@ -38,6 +38,18 @@ func LeftJoinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, 
 	return joinTable(s, t, "LeftJoinTable", name, true, f != nil, opts, f)
 }
 
+const (
+	latestRows = "LatestRows"
+
+	// noRow is the reason for which an inner join drops a record that finds none.
+	noRow = "no row"
+)
+
+// LatestRows makes [JoinTable] or [LeftJoinTable] read the table to its end first, and
+// give each record the latest row, whatever their times. A replay may then give other
+// results than the live run did.
+func LatestRows() topology.Option { return topology.Option(graph.Hide(graph.Option{Name: latestRows})) }
+
 func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], op, name string, left, hasFunc bool,
 	opts []topology.Option, f func(K, V, T, bool) (W, error),
 ) topology.Stream[K, W] {
@@ -51,21 +63,32 @@ func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], 
 	}
 	n := &graph.Node{Op: op, Name: name, Kind: graph.Lookup, EveryUpdate: true, Picks: true, Keys: graph.Framing(flow.KeyHeader[K])}
 	b := declareJoin(n, in, table, hasFunc)
-	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	options := graph.Options(b, n, opts, latestRows, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle)
+	timing := flow.TimingOf(b, n, options)
+	n.Reach, n.Time, n.Unstorable = graph.AsOfRecord, timing.Declare(graph.Time{Passive: timing.Grace == 0}), in.Values == nil
+	if _, latest := options[latestRows]; latest {
+		n.Reach, n.Time = graph.LatestRows, nil
+	}
 	checkLookupGrace(b, n, timing, table.Node)
-	if n.Stores = timing.Grace > 0; n.Stores && !rekeyed {
+	n.Stores = timing.Grace > 0
+	if n.Stores && !rekeyed {
 		in.RequireValues(n, "kstream")
 	}
 	n.Wire = func(scope *graph.Scope) error {
 		j := &tableJoiner[K, V, T, W]{
-			scope: scope, keys: flow.Keys[K](scope), table: flow.Table[K, T](scope, 1), past: flow.PastOf(scope, 1),
-			out: outlet[K, W]{Pipe: flow.NewPipe[K, W](scope)}, left: left, f: f,
+			scope: scope, keys: flow.Keys[K](scope), table: flow.Table[K, T](scope, 1),
+			out: outlet[K, W]{Pipe: flow.NewPipe[K, W](scope)}, left: left, f: f, grace: timing.Grace,
 		}
 		flow.Listen(scope, j.take)
-		if !n.Stores {
+		if n.Reach == graph.LatestRows {
 			return nil
 		}
-		return j.delay(timing, flow.Values(scope, in.Values, scope.Changelog()))
+		j.clock = scope.Watermark()
+		j.past = flow.PastOf(scope, 1, j.earliest, func() int64 { return scope.Task.Quiet(j.clock.Timelines) })
+		if !n.Stores && !scope.Waits {
+			return nil
+		}
+		return j.delay(flow.Values(scope, in.Values, scope.Changelog()))
 	}
 	return stream(graph.Edge[K, W]{Builder: b, Node: n, Keys: in.Keys})
 }
@@ -86,12 +109,12 @@ func declareJoin[K, L, R any](n *graph.Node, left graph.Edge[K, L], right graph.
 
 func checkLookupGrace(b *graph.Builder, n *graph.Node, timing flow.Timing, table *graph.Node) {
 	switch history, versioned := flow.ShortestHistory(table); {
-	case timing.Grace == 0 && timing.ClockRules != engine.ClockRules{}:
+	case timing.Grace == 0 && timing != flow.Timing{}:
 		b.Errorf(n, "it takes the options MaxTimeJump and AdvanceWhenIdle only together with Grace")
 	case timing.Grace == 0:
-	case !versioned:
-		b.Errorf(n, "a record that waits out the Grace would see rows from after its time; give the table topology.Versioned")
-	case history < timing.Grace:
+	case n.Reach == graph.LatestRows:
+		b.Errorf(n, "with LatestRows it does not go by time, and has no use for a Grace; leave one of them out")
+	case versioned && history < timing.Grace:
 		b.Errorf(n, "its Grace of %v outlasts the table's history of %v; give topology.Versioned at least as much",
 			time.Duration(timing.Grace)*time.Millisecond, time.Duration(history)*time.Millisecond)
 	}
@@ -107,10 +130,12 @@ type tableJoiner[K, V, T, W any] struct {
 	f     func(K, V, T, bool) (W, error)
 	row   flow.Row[T]
 
-	// With a grace, records wait by time and serial.
+	clock *engine.Watermark
+	grace int64
+
+	// Records wait by time and serial, with a grace or for a table that is derived from them.
 	waiting        *flow.Agenda
-	clock          *engine.Clock
-	grace          int64
+	releasing      int64 // the time of the record that has just come off the agenda, or engine.Never
 	serials        *flow.Serials
 	values         *flow.Codec[V]
 	serial, stored []byte
@@ -132,17 +157,23 @@ func (j *tableJoiner[K, V, T, W]) take(m *flow.Message[K, V]) error {
 	if err != nil {
 		return err
 	}
-	if j.waiting != nil {
-		if j.clock.Observe(m.Time); m.Time > j.due() {
-			return j.hold(id, m)
-		}
+	if j.clock != nil {
+		j.clock.Saw(m.Time)
+	}
+	if j.waiting != nil && m.Time > j.due() {
+		return j.hold(id, m)
 	}
 	return j.join(id, m)
 }
 
 func (j *tableJoiner[K, V, T, W]) join(id []byte, m *flow.Message[K, V]) (err error) {
-	if j.row, err = j.table.LookupAt(j.past, m.Time, id, m.Key); err != nil || !j.row.Present && !j.left {
+	j.row, err = j.table.LookupAt(j.past, m.Time, id, m.Key)
+	if err != nil {
 		return err
+	}
+	if !j.row.Present && !j.left {
+		j.scope.Drop(noRow)
+		return nil
 	}
 	return j.give(m)
 }
@@ -157,8 +188,8 @@ func (j *tableJoiner[K, V, T, W]) give(m *flow.Message[K, V]) error {
 	return j.out.give(flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
 }
 
-func (j *tableJoiner[K, V, T, W]) delay(timing flow.Timing, values *flow.Codec[V]) (err error) {
-	j.clock, j.grace, j.values = timing.Clock(j.scope), timing.Grace, values
+func (j *tableJoiner[K, V, T, W]) delay(values *flow.Codec[V]) (err error) {
+	j.values, j.releasing = values, engine.Never
 	if j.serials, err = flow.OpenSerials(j.scope); err == nil {
 		j.waiting, err = flow.NewAgenda(j.scope, 0, j.due, j.release)
 	}
@@ -166,6 +197,17 @@ func (j *tableJoiner[K, V, T, W]) delay(timing flow.Timing, values *flow.Codec[V
 }
 
 func (j *tableJoiner[K, V, T, W]) due() int64 { return j.clock.Ago(j.grace) }
+
+// earliest returns the least time that the table may still be asked for.
+func (j *tableJoiner[K, V, T, W]) earliest() int64 {
+	switch {
+	case j.clock.Now() == engine.NoTime:
+		return engine.Plus(j.clock.Derive(0), -j.grace) // a partition that gets no records must not keep all its past
+	case j.waiting == nil:
+		return j.due()
+	}
+	return min(j.due(), j.waiting.Earliest(), j.releasing)
+}
 
 func (j *tableJoiner[K, V, T, W]) hold(id []byte, m *flow.Message[K, V]) error {
 	value, err := j.values.Reuse(m.Value, m.Raw)
@@ -188,6 +230,8 @@ func (j *tableJoiner[K, V, T, W]) release(time int64, _, stored []byte) error {
 	if err != nil {
 		return err
 	}
+	j.releasing = time
+	defer func() { j.releasing = engine.Never }()
 	return resume(j.scope, j.keys, j.values, time, id, value, stored, func(m *flow.Message[K, V]) error { return j.join(id, m) })
 }
 

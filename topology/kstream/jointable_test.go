@@ -34,7 +34,7 @@ func versionedTwin(history, grace int64) func(joinInput) []string {
 		for _, v := range versions {
 			switch {
 			case v.key != key:
-			case v.at > at && at < tableTime-history:
+			case v.at > at && at < min(tableTime-history, streamTime-grace):
 				return ""
 			case v.at <= at && v.at >= best:
 				value, best = v.value, v.at
@@ -43,17 +43,23 @@ func versionedTwin(history, grace int64) func(joinInput) []string {
 		return value
 	}
 	return func(in joinInput) (results []string) {
-		if in.right && in.at >= tableTime-history {
+		switch {
+		case in.right && in.at >= tableTime-history:
 			versions, tableTime = append(versions, in), max(tableTime, in.at)
-		} else if !in.right && in.value != "" {
-			waiting, streamTime = append(waiting, in), max(streamTime, in.at)
+		case !in.right && in.value != "":
+			waiting = append(waiting, in)
+		}
+		now := streamTime
+		if !in.right {
+			now = max(now, in.at)
 		}
 		waiting = slices.DeleteFunc(waiting, func(w joinInput) bool {
-			if w.at <= streamTime-grace {
+			if w.at <= now-grace {
 				results = append(results, fmt.Sprint(w.key, "=", w.value, "+", rowAt(w.key, w.at), "@", w.at))
 			}
-			return w.at <= streamTime-grace
+			return w.at <= now-grace
 		})
+		streamTime = now
 		return results
 	}
 }
@@ -68,26 +74,42 @@ func TestJoinToAVersionedTableEqualsItsTwin(t *testing.T) {
 	}
 }
 
+// tableTwin gives a record the last row to arrive of those that it may see.
+func tableTwin(sees func(record, row joinInput) bool) func() func(joinInput) []string {
+	return func() func(joinInput) []string {
+		var rows []joinInput
+		return func(in joinInput) []string {
+			if in.right {
+				rows = append(rows, in)
+			}
+			if in.right || in.value == "" {
+				return nil
+			}
+			found := ""
+			for _, row := range rows {
+				if row.key == in.key && sees(in, row) {
+					found = row.value
+				}
+			}
+			return []string{fmt.Sprint(in.key, "=", in.value, "+", found, "@", in.at)}
+		}
+	}
+}
+
 func TestJoinToATableEqualsItsTwin(t *testing.T) {
 	for seed := uint64(1); seed <= 10; seed++ {
-		wantLikeTwins(t, seed, tableJoinOf(topology.Option{}), func() func(joinInput) []string {
-			rows := map[string]string{}
-			return func(in joinInput) (results []string) {
-				if in.right {
-					rows[in.key] = in.value
-				} else if in.value != "" {
-					results = append(results, fmt.Sprint(in.key, "=", in.value, "+", rows[in.key], "@", in.at))
-				}
-				return results
-			}
-		})
+		wantLikeTwins(t, seed, tableJoinOf(topology.Option{}), tableTwin(func(record, row joinInput) bool { return row.at <= record.at }))
+		wantLikeTwins(t, seed, tableJoinOf(topology.Option{}, kstream.LatestRows()), tableTwin(func(_, _ joinInput) bool { return true }))
 	}
 }
 
 func TestAStreamThatIsFetchedFirstWaitsForItsTable(t *testing.T) {
 	task := flowtest.StartTask(t, flowtest.Plan(t, tableJoinOf(topology.Option{})).Subs[0], engine.Env{})
-	task.Feed(1, nil, true)
 	flowtest.Must(t, task.Process(0, flowtest.Log(2, "k=event")...))
+	barrier := task.NewBarrier(func(int) int64 { return 0 })
+	barrier.Ends[engine.TopicPartition{Topic: "right"}] = 2
+	task.AwaitBarrier(barrier)
+	flowtest.Must(t, task.Process(1, flowtest.Log(0, "k=old")...))
 	flowtest.Must(t, task.Process(1, flowtest.Log(1, "k=row")...))
 	flowtest.WantEqual(t, flowtest.Written(task.Commit(flowtest.Unlimited)), []string{"k=event+row"})
 }
@@ -285,11 +307,11 @@ func TestAStreamThatHasBeenReadMayNotGainOrLoseATable(t *testing.T) {
 
 func TestBuildReportsMistakesInAJoinToATable(t *testing.T) {
 	for want, b := range map[string]*topology.Builder{
-		"give the table topology.Versioned": tableJoinOf(topology.Option{}, topology.Grace(time.Second)),
-		"outlasts the table's history":      tableJoinOf(topology.Versioned(time.Second), topology.Grace(time.Minute)),
-		"only together with Grace":          tableJoinOf(topology.Option{}, topology.AdvanceWhenIdle(time.Second)),
-		"only together with Versioned":      tableJoinOf(topology.MaxTimeJump(time.Second)),
-		"the history is -1s":                tableJoinOf(topology.Versioned(-time.Second)),
+		"has no use for a Grace":       tableJoinOf(topology.Option{}, topology.Grace(time.Second), kstream.LatestRows()),
+		"outlasts the table's history": tableJoinOf(topology.Versioned(time.Second), topology.Grace(time.Minute)),
+		"only together with Grace":     tableJoinOf(topology.Option{}, topology.AdvanceWhenIdle(time.Second)),
+		"only together with Versioned": tableJoinOf(topology.MaxTimeJump(time.Second)),
+		"the history is -1s":           tableJoinOf(topology.Versioned(-time.Second)),
 	} {
 		_, err := b.Build()
 		flowtest.WantError(t, err, want)

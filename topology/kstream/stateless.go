@@ -131,8 +131,11 @@ func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.P
 
 // Transform is [FlatMap] over whole records, with their nulls, timestamps and
 // headers. A result with the zero Time gets its input's.
+//
+// Once it has given a record another time, the steps after it go by the latest time that each
+// has seen, and not by watermarks. To take event times from the records, use [topology.TimeFrom].
 func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K, V]) ([]topology.Record[L, W], error)) topology.Stream[L, W] {
-	transformed := remake(edge(s), "Transform", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+	transformed := remake(edge(s), "Transform", f != nil, func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
 		records, err := f(topology.Record[K, V]{
 			Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
 			Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
@@ -147,11 +150,15 @@ func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K
 			if !r.Time.IsZero() {
 				next.Time = r.Time.UnixMilli()
 			}
+			if next.Time != m.Time {
+				scope.Redated()
+			}
 			err = out.give(next)
 		}
 		return err
 	})
-	edge(transformed).Node.Retimes = true
+	n := edge(transformed).Node
+	n.Retimes, n.Redates = true, true
 	return transformed
 }
 

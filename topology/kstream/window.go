@@ -9,11 +9,8 @@ import (
 	"github.com/weirstreams/weir/topology"
 )
 
-// The reasons for which windows drop a record.
-const (
-	tooLateForWindows = "late"
-	timeOutOfRange    = "time out of range"
-)
+// timeOutOfRange is the reason for dropping a record that no window can hold.
+const timeOutOfRange = "time out of range"
 
 const (
 	finalResults  = "FinalResults"
@@ -96,6 +93,8 @@ type windowing[K any] struct {
 type windowGate[K, V any] struct {
 	takers []func(*flow.Message[K, V]) (taken bool, err error)
 	late   []func(*flow.Message[K, V]) error
+
+	watermark int64 // of an aggregate that did not take the record at hand
 }
 
 func wireWindowGate[K, V any](scope *graph.Scope) error {
@@ -128,7 +127,7 @@ func (g *windowGate[K, V]) send(scope *graph.Scope, m *flow.Message[K, V]) error
 	if !late {
 		return nil
 	}
-	scope.Drop(tooLateForWindows)
+	scope.DropLate(m.Time, g.watermark)
 	for _, take := range g.late {
 		if err := take(m); err != nil {
 			return err

@@ -81,6 +81,17 @@ func (w *windowTwin) add(r record) {
 	}
 }
 
+// idle is for a commit, after which every partition has come to the latest time of any.
+func idle(twins ...*windowTwin) {
+	var latest int64
+	for _, w := range twins {
+		latest = max(latest, w.now[0], w.now[1], w.now[2])
+	}
+	for _, w := range twins {
+		w.now[0], w.now[1], w.now[2] = latest, latest, latest
+	}
+}
+
 func (w *windowTwin) hop(key, value string, at int64) (taken bool) {
 	for start := int64(0); start <= at; start += w.advance {
 		if k := windowOf(key, start, start+w.size); at < start+w.size && !w.closed(k) {
@@ -205,11 +216,13 @@ func TestWindowsMatchTheirTwin(t *testing.T) {
 				r := next()
 				if config.OnFailure.UserError == streams.Skip && random.IntN(4) == 0 {
 					r.Value = "!"
+					twin.now[threeWays(r.Key)] = max(twin.now[threeWays(r.Key)], r.Time.UnixMilli())
 				} else {
 					twin.add(r)
 				}
 				streamstest.SendRecord(d, in, r)
 			}
+			idle(&twin)
 			want, counts := twin.table(), map[string]int64{}
 			if final {
 				want = twin.table(twin)
@@ -270,6 +283,7 @@ func TestJoinedWindowsMatchTheirTwins(t *testing.T) {
 						twin.add(r)
 						streamstest.SendRecord(d, topic, r)
 					}
+					idle(&left, &right)
 					l, r := left.table(), right.table()
 					if final && name == "direct" {
 						l, r = left.table(left, right), right.table(left, right)
@@ -309,6 +323,7 @@ func TestWindowedCogroupMatchesOneAggregateOfBothStreams(t *testing.T) {
 			twin.add(r)
 			streamstest.SendRecord(d, in, r)
 		}
+		idle(&twin)
 		if final {
 			flowtest.WantTable(t, d, texts, twin.table(twin))
 		} else {

@@ -60,6 +60,9 @@ type collector[G, V any] struct {
 // take stores a value's bytes as they came; they are decoded only for a list.
 func (c *collector[G, V]) take(change *engine.Row) error {
 	c.key = append(flow.GroupKey(c.key, change.Key), change.Member...)
+	if err := c.root.History.Before(c.key, change.Time); err != nil {
+		return err
+	}
 	const existed = true // to learn whether the group was empty would take a scan
 	if change.Value == nil {
 		c.store.Put(c.key, nil)
@@ -73,7 +76,7 @@ func (c *collector[G, V]) take(change *engine.Row) error {
 
 func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
 	c.key = flow.GroupKey(c.key, id)
-	err := c.store.Scan(c.key, func(_, stored []byte) error {
+	err := c.root.History.Scan(c.key, func(_, stored []byte) error {
 		time, encoded, err := flow.CutStamp(stored)
 		if err != nil {
 			return err

@@ -27,7 +27,7 @@ func (c *copied[K, V]) open(scope *graph.Scope, values serde.Serde[V]) (err erro
 func (c *copied[K, V]) get(id []byte) (row rawRow, err error) {
 	c.scope.Enter()
 	c.key = flow.RowKey(c.key, id)
-	stored, err := c.scope.Store().Get(c.key)
+	stored, err := c.root.History.Get(c.key)
 	if stored != nil && err == nil {
 		row.time, row.value, err = flow.CutStamp(stored)
 	}
@@ -44,6 +44,9 @@ func (c *copied[K, V]) set(id []byte, key *K, existed bool, row rawRow) error {
 		return nil
 	}
 	c.key = flow.RowKey(c.key, id)
+	if err := c.root.History.Before(c.key, row.time); err != nil {
+		return err
+	}
 	if err := flow.PutRow(c.scope, c.key, stored); err != nil {
 		return err
 	}

@@ -12,13 +12,12 @@ import (
 // expiredOnArrival is the reason for which Expire drops an update.
 const expiredOnArrival = "expired on arrival"
 
-// Expire deletes each row, with a tombstone, once stream time is ttl past the
-// row's timestamp. Stream time is the latest timestamp that the step has seen in
-// its partition. An update that is already too old deletes its row, and is counted
+// Expire deletes each row, with a tombstone, once its watermark is ttl past the
+// row's timestamp. An update that is already too old deletes its row, and is counted
 // as dropped. The rows are kept in a store with the given name.
 //
 // Only the result loses rows: an aggregate upstream keeps its accumulator. The
-// tables upstream settle after each record, as each may move stream time.
+// tables upstream settle after each record, as each dates its row.
 //
 // It takes the options [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, opts ...topology.Option) topology.Table[K, V] {
@@ -29,9 +28,10 @@ func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, op
 	in.RequireValues(n, "ktable")
 	span := flow.Millis(b, n, "the time to live", ttl, time.Millisecond)
 	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	n.Time = timing.Declare(graph.Time{Ordered: true, Hold: graph.HoldFor(0)})
 	n.Wire = func(scope *graph.Scope) (err error) {
 		parent := flow.Table[K, V](scope, 0)
-		e := &expirer[K, V]{ttl: span, clock: timing.Clock(scope)}
+		e := &expirer[K, V]{ttl: span, clock: scope.Watermark()}
 		parent.OnChange(func(key K, row *flow.Row[V]) error { return e.take(parent.Settler.ID, key, row) })
 		if e.ages, err = flow.NewAgenda(scope, 0, e.horizon, e.expire); err != nil {
 			return err
@@ -44,7 +44,7 @@ func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, op
 type expirer[K, V any] struct {
 	copied[K, V]
 	ttl   int64
-	clock *engine.Clock
+	clock *engine.Watermark
 
 	// ages has each row under its own time and not its deadline, so that a release
 	// may change the time to live.
@@ -57,10 +57,8 @@ func (e *expirer[K, V]) horizon() int64 { return e.clock.Ago(e.ttl) }
 func (e *expirer[K, V]) take(id []byte, key K, row *flow.Row[V]) error {
 	before, err := e.get(id)
 	existed := before.value != nil
-	// An aggregate keeps its latest time through later updates, and a time in the
-	// future may move the clock only once.
-	if !existed || row.Time != before.time {
-		e.clock.Observe(row.Time)
+	if !existed || row.Time != before.time { // an aggregate keeps its latest time through later updates
+		e.clock.Saw(row.Time)
 	}
 	if existed && err == nil {
 		err = e.ages.Remove(before.time, id)

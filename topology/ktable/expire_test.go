@@ -74,7 +74,7 @@ func TestOneFutureTimestampNeedNotEmptyTheTable(t *testing.T) {
 	flowtest.WantWrites(t, d, fresh, "a=1", "b=1")
 }
 
-func TestRecordThatIsLeftOutExpiresNothing(t *testing.T) {
+func TestRecordThatIsLeftOutDoesNotRenewItsRow(t *testing.T) {
 	b := topology.New()
 	ktable.To(ktable.MapValues(ktable.Expire(ktable.From(b, children), "recent", 10*time.Millisecond), func(_, v string) (string, error) {
 		if v == "bad" {
@@ -84,7 +84,7 @@ func TestRecordThatIsLeftOutExpiresNothing(t *testing.T) {
 	}), fresh)
 	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
-	streamstest.SendRecord(d, children, recordAt("a", "bad", 500))
+	streamstest.SendRecord(d, children, recordAt("a", "bad", 109))
 	flowtest.WantWrites(t, d, fresh, "a=1")
 	streamstest.SendRecord(d, children, recordAt("b", "1", 110))
 	flowtest.WantWrites(t, d, fresh, "a=∅", "b=1")
@@ -116,12 +116,11 @@ func TestExpireEqualsItsBruteForceTwin(t *testing.T) {
 			random, partitions := rand.New(rand.NewPCG(seed, 2)), int32(seed/2%3+1)
 			d := flowtest.Start(t, b, streamstest.Config{Partitions: partitions, Seed: seed % 2 * seed})
 
-			latest, streamTimes := map[string]topology.Record[string, string]{}, map[int32]int64{}
-			partitionOf := func(key string) int32 { return engine.Murmur2.Place([]byte(key), partitions) }
+			latest, streamTime := map[string]topology.Record[string, string]{}, int64(0)
 			for now := range int64(120) {
 				r := recordAt(oneOf(random, keys), oneOf(random, []string{"x", "y", "z", "∅"}), 1+now+random.Int64N(2*ttl))
 				streamstest.SendRecord(d, children, r)
-				latest[r.Key], streamTimes[partitionOf(r.Key)] = r, max(streamTimes[partitionOf(r.Key)], r.Time.UnixMilli())
+				latest[r.Key], streamTime = r, max(streamTime, r.Time.UnixMilli())
 				if random.IntN(30) == 0 {
 					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
 				}
@@ -130,7 +129,7 @@ func TestExpireEqualsItsBruteForceTwin(t *testing.T) {
 				}
 				rows, sizes := map[string]string{}, map[string]int64{}
 				for key, r := range latest {
-					if !r.NullValue && r.Time.UnixMilli()+ttl > streamTimes[partitionOf(key)] {
+					if !r.NullValue && r.Time.UnixMilli()+ttl > streamTime {
 						rows[key] = r.Value
 						sizes[r.Value]++
 					}

@@ -35,8 +35,11 @@ type fanOut struct {
 func openFanOuts(scope *graph.Scope, resume func(fanOut) error) (q *fanOuts, err error) {
 	q = &fanOuts{task: scope.Task, backpressure: scope.Backpressure()}
 	if !scope.MayMerge() {
-		// The changes then wait in the task's input, where each is one row.
-		scope.Task.PauseWhile(q.backpressure)
+		// The changes then wait in the task's input, where each is one row. But readers that
+		// go by time may be waiting for this very task's watermark.
+		if !scope.Children[0].Timed() {
+			scope.Task.PauseWhile(q.backpressure)
+		}
 		q.backpressure = new(atomic.Bool)
 	}
 	q.agenda, err = flow.NewAgenda(scope, 0, q.lastDueRound, func(round int64, id, stored []byte) error {

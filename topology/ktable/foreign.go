@@ -74,7 +74,7 @@ func foreignJoin[K, L, F, R, V any](left graph.Edge[K, L], right graph.Edge[F, R
 	})
 	answers := b.Add(channel(part("-answers"), answerer, left.Keys))
 	n := b.Add(&graph.Node{
-		Op: kind.op, Name: name, Kind: graph.Root, Table: true, Stores: true, Parents: []*graph.Node{lefts.Node, subscriber, answers},
+		Op: kind.op, Name: name, Kind: graph.Root, Table: true, Stores: true, Requeues: true, Parents: []*graph.Node{lefts.Node, subscriber, answers},
 		Wire: func(scope *graph.Scope) error { return newReferrers(scope, kind, left.Values, right.Values, ref) },
 	})
 

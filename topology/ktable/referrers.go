@@ -21,6 +21,7 @@ type referrers[K, L, F, R any] struct {
 	root   *flow.Root[K]
 	ref    func(K, L) (F, bool)
 	out    *outbox[F]
+	queue  *leftQueue
 	keys   *flow.Codec[K]
 	lefts  *flow.Codec[L]
 	rights *flow.Codec[R]
@@ -50,6 +51,10 @@ func newReferrers[K, L, F, R any](scope *graph.Scope, kind joinKind, lefts serde
 	j.out, _ = scope.Parent(1).(*outbox[F])
 	listen(scope, 2, j.takeAnswer)
 	j.root, err = flow.NewRoot[K](scope, j.load)
+	if err != nil {
+		return err
+	}
+	j.queue, err = openLeftQueue(scope, func(id []byte, now referrer) error { return j.applyLeft(id, nil, now) })
 	return err
 }
 
@@ -65,28 +70,56 @@ func (j *referrers[K, L, F, R]) takeLeft(m *flow.Message[K, L]) error {
 	if err != nil {
 		return err
 	}
-	before, err := j.get(id)
+	if !j.queue.mustWait() {
+		return j.applyLeft(id, m, now)
+	}
+	queued, ref, err := j.queue.last(id)
+	if queued == nil && err == nil {
+		var before referrer
+		before, err = j.get(id)
+		ref = before.ref
+	}
+	if err == nil {
+		err = j.subscribe(id, ref, now.ref, m.Time)
+	}
 	if err != nil {
 		return err
 	}
-	moved := !sameField(before.ref, now.ref)
-	if moved && before.ref != nil {
-		err = j.out.Write(&engine.Row{Key: before.ref, Member: id, Time: m.Time})
+	return j.queue.put(id, now)
+}
+
+// subscribe moves a left key's subscription, if its row refers to another key than it did.
+func (j *referrers[K, L, F, R]) subscribe(id, from, to []byte, time int64) (err error) {
+	if sameField(from, to) {
+		return nil
 	}
-	if moved && now.ref != nil && err == nil {
-		err = j.out.Write(&engine.Row{Key: now.ref, Member: id, Value: []byte{}, Time: m.Time, Headers: j.scope.Task.Trace()})
+	if from != nil {
+		err = j.out.Write(&engine.Row{Key: from, Member: id, Time: time})
+	}
+	if to != nil && err == nil {
+		err = j.out.Write(&engine.Row{Key: to, Member: id, Value: []byte{}, Time: time, Headers: j.scope.Task.Trace()})
+	}
+	return err
+}
+
+// applyLeft changes a left row. With no message it comes from the queue, and has subscribed already.
+func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *flow.Message[K, L], now referrer) error {
+	var key *K
+	before, err := j.get(id)
+	if m != nil && err == nil {
+		key, err = &m.Key, j.subscribe(id, before.ref, now.ref, m.Time)
 	}
 	switch {
 	case err != nil:
 		return err
 	case now.ref == nil:
-	case moved || before.waiting.value != nil:
+	case !sameField(before.ref, now.ref) || before.waiting.value != nil:
 		before.ref, before.waiting = now.ref, now.left
-		return j.put(id, before)
+		return j.put(id, before, now.left.time)
 	default:
 		now.right = before.right
 	}
-	return j.change(id, &m.Key, before, now)
+	return j.change(id, key, before, now)
 }
 
 // arrival returns a left row as it is with no partner.
@@ -125,7 +158,7 @@ func (j *referrers[K, L, F, R]) change(id []byte, key *K, before, now referrer) 
 		return nil
 	}
 	existed := j.hasResult(before)
-	if err := j.put(id, now); err != nil || !existed && !j.hasResult(now) {
+	if err := j.put(id, now, now.time()); err != nil || !existed && !j.hasResult(now) {
 		return err
 	}
 	return j.root.Touch(id, key, existed, now.time())
@@ -151,20 +184,25 @@ func (j *referrers[K, L, F, R]) load(id []byte, row *flow.Row[match[L, R]]) erro
 func (j *referrers[K, L, F, R]) get(id []byte) (referrer, error) {
 	j.scope.Enter()
 	j.key = flow.RowKey(j.key, id)
-	stored, err := j.scope.Store().Get(j.key)
+	stored, err := j.root.History.Get(j.key)
 	if stored == nil || err != nil {
 		return referrer{}, err
 	}
 	return decodeReferrer(stored)
 }
 
-func (j *referrers[K, L, F, R]) put(id []byte, r referrer) error {
-	j.key = flow.RowKey(j.key, id)
-	if r.ref == nil && r.left.value == nil {
-		return flow.PutRow(j.scope, j.key, nil)
+// put is told the time of the change.
+func (j *referrers[K, L, F, R]) put(id []byte, r referrer, time int64) error {
+	var stored []byte
+	if r.ref != nil || r.left.value != nil {
+		j.value = r.appendTo(j.value[:0]) // first, as r may lie in the store's memory
+		stored = j.value
 	}
-	j.value = r.appendTo(j.value[:0])
-	return flow.PutRow(j.scope, j.key, j.value)
+	j.key = flow.RowKey(j.key, id)
+	if err := j.root.History.Before(j.key, time); err != nil {
+		return err
+	}
+	return flow.PutRow(j.scope, j.key, stored)
 }
 
 func (r referrer) time() int64 { return max(r.left.time, r.right.time) }

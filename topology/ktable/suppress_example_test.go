@@ -41,6 +41,7 @@ func ExampleSuppress() {
 		fmt.Println(r.Key, r.Value)
 	}
 	// Output:
-	// tea 103
-	// tea 107
+	// tea 102
+	// tea 105
+	// tea 108
 }

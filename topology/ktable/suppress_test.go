@@ -31,27 +31,39 @@ func TestSuppressMatchesItsTwin(t *testing.T) {
 			place := func(key string) int32 { return engine.Murmur2.Place([]byte(key), 3) }
 			now, since, latest := map[int32]int64{}, map[string]int64{}, map[string]change{}
 			var got, want []string
-			for i := range int64(150) {
-				c, at := change{Key: fmt.Sprint(random.IntN(7)), NullValue: random.IntN(4) == 0}, i+random.Int64N(8)
-				if c.Time = time.UnixMilli(at); !c.NullValue {
-					c.Value = []string{"", fmt.Sprint(i)}[random.IntN(2)]
-				}
-				streamstest.SendRecord(d, unsuppressed, c)
-				if _, waiting := since[c.Key]; !waiting {
-					since[c.Key] = at
-				}
-				latest[c.Key], now[place(c.Key)] = c, max(now[place(c.Key)], at)
+			release := func() {
 				for key, first := range since {
 					if first+limit <= now[place(key)] {
 						want = append(want, fmt.Sprint(latest[key]))
 						delete(since, key)
 					}
 				}
+			}
+			idle := func() {
+				all := max(now[0], now[1], now[2])
+				now[0], now[1], now[2] = all, all, all
+				release()
+			}
+			for i := range int64(150) {
+				c, at := change{Key: fmt.Sprint(random.IntN(7)), NullValue: random.IntN(4) == 0}, i+random.Int64N(8)
+				if c.Time = time.UnixMilli(at); !c.NullValue {
+					c.Value = []string{"", fmt.Sprint(i)}[random.IntN(2)]
+				}
+				streamstest.SendRecord(d, unsuppressed, c)
+				now[place(c.Key)] = max(now[place(c.Key)], at)
+				release()
+				if _, waiting := since[c.Key]; !waiting {
+					since[c.Key] = at
+				}
+				latest[c.Key] = c
+				release()
 				if random.IntN(30) == 0 {
+					idle()
 					flowtest.Must(t, d.Commit())
 					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
 				}
 			}
+			idle()
 			for _, c := range flowtest.Records(t, d, suppressed) {
 				got = append(got, fmt.Sprint(c))
 			}

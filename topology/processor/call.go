@@ -15,19 +15,44 @@ type Scope interface{ current() *call }
 
 // A call is a processor in one task, and the state of the function that it is running.
 type call struct {
-	scope *graph.Scope
-	clock *engine.Clock
-	key   recordKey // nil unless it forwards values only
+	scope     *graph.Scope
+	clock     interface{ Now() int64 } // one of the next two
+	watermark *engine.Watermark
+	seen      *engine.Clock // the latest time of a record, if nothing of its own goes by stream time
+	key       recordKey     // nil unless it forwards values only
 
 	// opened holds the task's side of each store and timer, by its declaration.
 	opened map[any]any
 
-	punctuations []string // the names of those that are set up
+	punctuations []*punctuation
 
 	time    int64 // for what is forwarded
 	headers []engine.Header
+	byWall  bool // the call came with the wall clock, and has its time
 	nullKey bool // the call is for a record that has none
 	err     error
+}
+
+func newCall(scope *graph.Scope) *call {
+	if scope.Time != nil {
+		watermark := scope.Watermark()
+		return &call{scope: scope, clock: watermark, watermark: watermark}
+	}
+	seen := scope.Task.Clock(scope.Name)
+	return &call{scope: scope, clock: seen, seen: seen}
+}
+
+// saw comes before the call for a record.
+func (c *call) saw(time int64) {
+	c.byWall = false
+	if c.watermark != nil {
+		c.watermark.Saw(time)
+	} else if time > c.seen.Now() && time <= c.scope.Task.Present() {
+		c.seen.Observe(time)
+	}
+	for _, p := range c.punctuations {
+		p.saw(time)
+	}
 }
 
 func (c *call) current() *call { return c }
@@ -46,8 +71,8 @@ func (c *call) run(time int64, headers []engine.Header, f func() error) error {
 
 // runDue is run for a call that time has brought about. Should the policy leave it
 // out, its dead letter has this key, and says what was due and when.
-func (c *call) runDue(key []byte, what string, at int64, f func() error) error {
-	c.nullKey = false
+func (c *call) runDue(key []byte, what string, by Clock, at int64, f func() error) error {
+	c.nullKey, c.byWall = false, by == WallClock
 	var letter []byte
 	if c.scope.Task.Undoes() {
 		letter = fmt.Appendf(nil, "%s at %d", what, at)
@@ -93,8 +118,9 @@ func (c *call) Partition() int32 { return c.scope.Task.Partition }
 // internal topic. A call that came with time, as a timer's does, has none.
 func (c *call) Source() (topic string, offset int64, ok bool) { return c.scope.Task.Origin() }
 
-// StreamTime returns the latest event time that the processor has seen in this
-// partition, the current record's included. Before the first it is the zero Time.
+// StreamTime returns the processor's watermark, if it has a timer or a punctuation that
+// goes by that. Otherwise it is the latest event time that the processor has seen in this
+// partition, the current record's included. Before there is one it is the zero Time.
 func (c *call) StreamTime() time.Time {
 	if now := c.clock.Now(); now != engine.NoTime {
 		return time.UnixMilli(now)

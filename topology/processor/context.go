@@ -38,6 +38,9 @@ func (c *Context[K, V]) ForwardRecord(r topology.Record[K, V]) {
 }
 
 func (c *Context[K, V]) send(m flow.Message[K, V]) {
+	if m.Time != c.time || c.byWall {
+		c.scope.Redated()
+	}
 	c.message = m
 	c.try(func() error { return c.out.Send(&c.message) })
 }

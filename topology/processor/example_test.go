@@ -96,6 +96,6 @@ func ExampleProcess() {
 	fmt.Println(streamstest.Table(d, reports))
 	fmt.Println(streamstest.Store[string, int64](d, "pending"))
 	// Output:
-	// map[ann/:1 ann/cart:2] <nil>
-	// map[ann/pay:1] <nil>
+	// map[ann/:1 ann/cart:1] <nil>
+	// map[ann/cart:1 ann/pay:1] <nil>
 }

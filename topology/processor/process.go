@@ -49,6 +49,8 @@ type part struct {
 
 	// wire sets the part up in a task. Own is the scope of its node.
 	wire func(context Scope, own *graph.Scope) error
+
+	by Clock // if it goes by one
 }
 
 func (p part) option(name string) topology.Option {
@@ -82,7 +84,7 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 	if moved {
 		in = graph.Opaque[graph.Edge[K, V]](kstream.Repartition(s, name)).Reveal()
 	}
-	b, n := in.Builder, &graph.Node{Op: op, Name: name, EveryUpdate: true, Picks: true, Retimes: true}
+	b, n := in.Builder, &graph.Node{Op: op, Name: name, EveryUpdate: true, Picks: true, Retimes: true, Redates: true}
 	for _, p := range parts[:stored] {
 		n.Parents = append(n.Parents, p.node(in.Then, b))
 	}
@@ -94,9 +96,12 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 	for _, p := range parts {
 		p.check(b, n, *new(C))
 	}
+	if timing != (flow.Timing{}) || slices.ContainsFunc(parts, func(p part) bool { return p.by == StreamTime }) {
+		n.Time = timing.Declare(graph.Time{Ordered: true, Hold: graph.HoldFor(0)})
+	}
 
 	n.Wire = func(scope *graph.Scope) error {
-		context := newContext(&call{scope: scope, clock: timing.Clock(scope)})
+		context := newContext(newCall(scope))
 		for i, p := range parts {
 			var own *graph.Scope
 			if i < stored {
@@ -126,7 +131,7 @@ func listen[K, V any, C Scope](context C, f func(C, topology.Record[K, V]) error
 	c := context.current()
 	key, _ := c.key.(*fixedKey[K])
 	flow.Listen(c.scope, func(m *flow.Message[K, V]) error {
-		c.clock.Observe(m.Time)
+		c.saw(m.Time)
 		c.nullKey = m.NullKey
 		if key != nil {
 			key.value, key.null, key.known = m.Key, m.NullKey, true

@@ -67,7 +67,8 @@ func TestTheContextSaysWhereAndWhen(t *testing.T) {
 	flowtest.Must(t, d.AdvanceWallClock(time.Second))
 	sendAt(d, "a", "", 9)
 	sendAt(d, "a", "", 5)
-	flowtest.WantWrites(t, d, out, "k=in 1 0 true 9 1000\n", "k= 1 0 false 9 1000\n", "k=in 1 1 true 9 1000\n")
+	flowtest.Must(t, d.AdvanceStreamTime(time.Unix(3600, 0)))
+	flowtest.WantWrites(t, d, out, "k=in 1 0 true 9 1000\n", "k=in 1 1 true 9 1000\n", "k= 1 0 false 3600000 1000\n")
 }
 
 func TestWholeRecordsAreForwardedWithTheirOwnNullsTimesAndHeaders(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 type Clock int
 
 const (
-	// StreamTime is the latest event time that the processor has seen in its
-	// partition. A replay of the input gives the same results.
+	// StreamTime is event time, as far as the processor's watermark has come. A replay
+	// of the input gives the same results.
 	StreamTime Clock = iota + 1
 
 	// WallClock is the time of day. It moves with no input.
@@ -41,8 +41,10 @@ func (c Clock) check(b *graph.Builder, n *graph.Node) {
 }
 
 // Every calls f, in each partition, when the clock reaches a multiple of the interval
-// since the Unix epoch: once, however many were passed, and with the clock's time.
-// By stream time that is after the record that moved it, and also after the first.
+// since the Unix epoch. By the wall clock that is once, however many were passed, and
+// with the clock's time. By stream time it is at the end of each interval in which the
+// processor had a record, before any later one, and with that multiple; and on
+// from there while [topology.AdvanceWhenIdle] moves the time.
 //
 // The time of the last call is committed, so a restart neither repeats a call nor
 // loses one. All that one call does goes into one transaction; for work on very many
@@ -51,6 +53,7 @@ func (c Clock) check(b *graph.Builder, n *graph.Node) {
 // C is the context that the processor's own function takes.
 func Every[C Scope](interval time.Duration, by Clock, f func(c C, now time.Time) error) topology.Option {
 	return part{
+		by: by,
 		check: func(b *graph.Builder, n *graph.Node, context Scope) {
 			flow.Millis(b, n, "the interval of Every", interval, time.Millisecond)
 			by.check(b, n)
@@ -69,37 +72,63 @@ type punctuation struct {
 	interval int64
 	by       Clock
 	last     *engine.Clock // the time of the last call; a clock, so as to need no store
+	owed     *engine.Clock // by stream time, the end of the last interval that had a record
+	name     string
 	f        func(time.Time) error
 }
 
 func schedule(c *call, interval int64, by Clock, f func(time.Time) error) {
 	// It is known by its settings and not by its place, so that others may come and go.
 	name := fmt.Sprintf("%s every %d ms of %v", c.scope.Name, interval, by)
-	for slices.Contains(c.punctuations, name) {
+	for slices.ContainsFunc(c.punctuations, func(p *punctuation) bool { return p.name == name }) {
 		name += " again"
 	}
-	c.punctuations = append(c.punctuations, name)
-	c.scope.Task.Schedule(&punctuation{call: c, interval: interval, by: by, f: f, last: c.scope.Task.Clock(name, engine.ClockRules{})})
+	task := c.scope.Task
+	p := &punctuation{call: c, interval: interval, by: by, name: name, f: f, last: task.Clock(name), owed: task.Clock(name + ", owed")}
+	c.punctuations = append(c.punctuations, p)
+	task.Schedule(p)
 }
 
-func (p *punctuation) now() int64 {
-	if p.by == WallClock {
-		return p.scope.Task.Wall()
+// saw goes by the watermark, which a record that was held back may be ahead of.
+func (p *punctuation) saw(time int64) {
+	if p.by != StreamTime {
+		return
 	}
-	return p.clock.Now()
+	now := p.clock.Now()
+	if now == engine.NoTime {
+		now = min(time, p.scope.Task.Present())
+	}
+	p.owed.Observe(p.after(now))
 }
 
-// next returns the first multiple of the interval after the last call.
-func (p *punctuation) next() int64 {
-	last := p.last.Now()
-	past := last % p.interval
+// after returns the first multiple of the interval after a time.
+func (p *punctuation) after(time int64) int64 {
+	past := time % p.interval
 	if past < 0 {
 		past += p.interval
 	}
-	return engine.Plus(last, p.interval-past)
+	return engine.Plus(time, p.interval-past)
 }
 
-func (p *punctuation) Due() bool { return p.now() > p.last.Now() && p.now() >= p.next() }
+// next returns when it is to be called. A checkpoint of format 1 has only the last call.
+func (p *punctuation) next() int64 {
+	switch owed := p.owed.Now(); {
+	case owed == engine.NoTime:
+		return p.after(p.last.Now())
+	case owed <= p.last.Now() && p.watermark.Drifts():
+		return p.after(engine.Plus(p.clock.Now(), -p.interval))
+	default:
+		return owed
+	}
+}
+
+func (p *punctuation) Due() bool {
+	next := p.next()
+	if p.by == WallClock {
+		return p.scope.Task.Wall() > p.last.Now() && p.scope.Task.Wall() >= next
+	}
+	return next > p.last.Now() && p.clock.Now() >= next
+}
 
 func (p *punctuation) Alarm() int64 {
 	if p.by == WallClock {
@@ -109,12 +138,16 @@ func (p *punctuation) Alarm() int64 {
 }
 
 func (p *punctuation) Do() error {
-	now, first := p.now(), p.last.Now() == engine.NoTime
-	if p.last.Observe(now); first && p.by == WallClock {
+	now, first := p.next(), p.last.Now() == engine.NoTime
+	if p.by == WallClock {
+		now = p.scope.Task.Wall()
+	}
+	p.last.Observe(now)
+	if first && p.by == WallClock {
 		return nil // this only commits the time to count from
 	}
 	if err := p.restoreKey(nil); err != nil {
 		return err
 	}
-	return p.runDue(nil, "punctuation", now, func() error { return p.f(time.UnixMilli(now)) })
+	return p.runDue(nil, "punctuation", p.by, now, func() error { return p.f(time.UnixMilli(now)) })
 }

@@ -24,7 +24,7 @@ func TestStreamTimePunctuationGoesOnAcrossRestarts(t *testing.T) {
 			flowtest.Must(t, d.Commit())
 			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
 		}
-		flowtest.WantWrites(t, d, out, "a=3", "a=10", "a=45", "b=3", "b=10", "b=45", "c=3", "c=45")
+		flowtest.WantWrites(t, d, out, "a=10", "a=20", "b=10", "b=20", "c=40")
 	}
 }
 
@@ -46,7 +46,7 @@ func TestAProcessorsStreamTimeFollowsItsOptions(t *testing.T) {
 	sendAt(d, "k", "", 1)
 	sendAt(d, "k", "", 1e9)
 	flowtest.Must(t, d.AdvanceWallClock(2*time.Second))
-	flowtest.WantWrites(t, d, out, "a=1", "a=1001", "a=3001")
+	flowtest.WantWrites(t, d, out, "a=1000", "a=2000", "a=3000")
 }
 
 func TestAPunctuationHasNoKeyToForwardValuesUnder(t *testing.T) {
@@ -57,5 +57,5 @@ func TestAPunctuationHasNoKeyToForwardValuesUnder(t *testing.T) {
 	}))
 	d := flowtest.Start(t, b, one)
 	streamstest.Send(d, in, "k", "v")
-	flowtest.WantError(t, d.Commit(), `ProcessValues "p"`, "use Process")
+	flowtest.WantError(t, d.AdvanceStreamTime(time.Unix(1, 0)), `ProcessValues "p"`, "use Process")
 }

@@ -29,7 +29,7 @@ func NewTimer[K any](name string, by Clock, keys serde.Serde[K]) *Timer[K] {
 
 // OnTimer gives a processor a timer, and the function to call with each key that
 // falls due and the time that it was set to. Keys fire between records, earliest
-// first; a record that moves stream time is processed before what it makes due.
+// first; by stream time, before the records of their own time or later.
 //
 // C is the context that the processor's own function takes.
 func OnTimer[C Scope, K any](t *Timer[K], f func(c C, key K, at time.Time) error) topology.Option {
@@ -37,6 +37,7 @@ func OnTimer[C Scope, K any](t *Timer[K], f func(c C, key K, at time.Time) error
 		return missing("the timer of OnTimer")
 	}
 	return part{
+		by: t.by,
 		node: func(then func(*graph.Node) *graph.Node, b *graph.Builder) *graph.Node {
 			settings := fmt.Sprintf("by %v, %s", t.by, flow.KeyedBy(t.keys))
 			if _, fixed := any(*new(C)).(interface{ keepsKeys() }); fixed {
@@ -99,6 +100,7 @@ func (t *Timer[K]) use(scope Scope, key K, work func(o *openTimer[K], id []byte)
 type openTimer[K any] struct {
 	*call
 	own      *graph.Scope
+	by       Clock
 	keys     *flow.StoreKeys[K]
 	keyCheck *engine.KeyCheck
 	agenda   *flow.Agenda
@@ -111,7 +113,7 @@ type openTimer[K any] struct {
 }
 
 func (t *Timer[K]) open(c *call, own *graph.Scope, f func(K, time.Time) error) (err error) {
-	o := &openTimer[K]{call: c, own: own, keys: flow.NewStoreKeys(own, t.keys), keyCheck: keyCheckOf(own), f: f}
+	o := &openTimer[K]{call: c, own: own, by: t.by, keys: flow.NewStoreKeys(own, t.keys), keyCheck: keyCheckOf(own), f: f}
 	c.open(t, o)
 	flow.Expose(own, o.decodeRow)
 	var until func() int64
@@ -183,7 +185,7 @@ func (o *openTimer[K]) fire(at int64, id, recordKey []byte) error {
 		return &engine.KeyError{Step: o.own.Label, Key: engine.Quote(id), Err: err}
 	}
 	o.firing, o.firingAt = id, at
-	err = o.runDue(o.keys.Canonical(id), o.own.Label, at, func() error { return o.f(key, time.UnixMilli(at)) })
+	err = o.runDue(o.keys.Canonical(id), o.own.Label, o.by, at, func() error { return o.f(key, time.UnixMilli(at)) })
 	o.firing = nil
 	return flow.WithKey(o.scope.Task, key, err)
 }

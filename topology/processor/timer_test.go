@@ -84,7 +84,7 @@ func TestTimersThatFallDueTogetherNeedNotShareACommit(t *testing.T) {
 	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
 	task.Feed(0, flowtest.Log(0, "k=v"), false)
 	fired := 0
-	for task.Ready() {
+	for range 20 {
 		flowtest.Must(t, task.Run(flowtest.Budget(10)))
 		written := flowtest.Written(task.Commit(flowtest.Unlimited))
 		if fired += len(written); len(written) > 10 {

@@ -112,7 +112,7 @@ func (w onWeir) say(words ...any) { w.c.Forward(fmt.Sprint(w.c.Partition()), fmt
 type onMaps struct {
 	rows, timers map[string]int64
 	said         []string
-	now, ticked  int64
+	now, tickAt  int64 // tickAt is 0 if no record has come since the last tick
 }
 
 func (m *onMaps) get(key string) int64 { return m.rows[key] }
@@ -154,22 +154,40 @@ func (m *onMaps) attempt(f func() error) {
 }
 
 func (m *onMaps) process(value string, at int64) {
+	m.advance(at)
 	m.attempt(func() error {
-		m.now = max(m.now, at)
+		m.tickAt = m.now/25*25 + 25
 		return onRecord(m, value, at)
 	})
-	for len(m.timers) > 0 {
-		key := slices.MinFunc(slices.Sorted(maps.Keys(m.timers)), func(a, b string) int { return cmp.Compare(m.timers[a], m.timers[b]) })
-		at := m.timers[key]
-		if at > m.now {
-			break
+	m.advance(at)
+}
+
+// advance fires what falls due in the order of its times, and a timer before a tick.
+func (m *onMaps) advance(to int64) {
+	m.now = max(m.now, to)
+	for {
+		key, at := "", m.now+1
+		if len(m.timers) > 0 {
+			key = slices.MinFunc(slices.Sorted(maps.Keys(m.timers)), func(a, b string) int { return cmp.Compare(m.timers[a], m.timers[b]) })
+			at = min(at, m.timers[key])
 		}
-		delete(m.timers, key)
-		m.attempt(func() error { return onTimer(m, key, at) })
+		switch tick := m.tickAt; {
+		case tick > 0 && tick < at:
+			m.tickAt = 0
+			m.attempt(func() error { return onTick(m, tick) })
+		case at <= m.now:
+			delete(m.timers, key)
+			m.attempt(func() error { return onTimer(m, key, at) })
+		default:
+			return
+		}
 	}
-	if m.now > 0 && (m.ticked == 0 || m.now/25 > m.ticked/25) {
-		m.ticked = m.now
-		m.attempt(func() error { return onTick(m, m.now) })
+}
+
+// idle is for a commit, after which every partition has come to the latest time of any.
+func idle(twins []onMaps) {
+	for i := range twins {
+		twins[i].advance(max(twins[0].now, twins[1].now, twins[2].now))
 	}
 }
 
@@ -190,12 +208,14 @@ func TestStoresTimersAndPunctuationMatchPlainMaps(t *testing.T) {
 				sendAt(d, key, value, at)
 				twins[engine.Murmur2.Place([]byte(key), 3)].process(value, at)
 				if random.IntN(10) == 0 {
+					idle(twins)
 					flowtest.Must(t, d.Commit())
 				}
 				if random.IntN(60) == 0 {
 					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
 				}
 			}
+			idle(twins)
 			said := map[string][]string{}
 			for _, r := range flowtest.Records(t, d, out) {
 				said[r.Key] = append(said[r.Key], r.Value)

@@ -7,6 +7,8 @@ package meta
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,7 +16,11 @@ import (
 	"github.com/weirstreams/weir/internal/engine"
 )
 
-const format = 1
+// An entry has the oldest format that can say all of it. The second added event time to checkpoints.
+const (
+	firstFormat = 1
+	format      = 2
+)
 
 // Topic returns the name of an app's meta topic.
 func Topic(appID string) string { return appID + "-meta" }
@@ -36,9 +42,19 @@ type entry struct {
 }
 
 func (e entry) record(topic, key string) *kgo.Record {
-	e.Format = format
+	e.Format = firstFormat
+	if e.hasEventTime() {
+		e.Format = format
+	}
 	value, _ := json.Marshal(e) // strings and integers always encode
 	return &kgo.Record{Topic: topic, Key: []byte(key), Value: value}
+}
+
+func (e entry) hasEventTime() bool {
+	if e.Snapshot != nil {
+		return slices.ContainsFunc(slices.Collect(maps.Values(e.Snapshot.Checkpoints)), func(c engine.Checkpoint) bool { return c.Times != nil })
+	}
+	return e.Checkpoint != nil && e.Checkpoint.Times != nil
 }
 
 // TaskKey returns the key of a task's checkpoints.

@@ -14,10 +14,21 @@ import (
 
 // Ends tells found where the committed records of some partitions end, and returns an error
 // unless it has told of all. Unlike kadm, it needs no leader of a topic's other partitions.
-func Ends(ctx context.Context, client *kgo.Client, partitions map[string][]int32, found func(topic string, partition int32, end int64)) (err error) {
-	const latest, readCommitted = -1, 1
+func Ends(ctx context.Context, client *kgo.Client, partitions map[string][]int32, found func(topic string, partition int32, end int64)) error {
+	const readCommitted = 1
+	return listEnds(ctx, client, readCommitted, partitions, found)
+}
+
+// HighWatermarks is Ends with the records of open transactions, and those behind them.
+func HighWatermarks(ctx context.Context, client *kgo.Client, partitions map[string][]int32, found func(topic string, partition int32, end int64)) error {
+	const readUncommitted = 0
+	return listEnds(ctx, client, readUncommitted, partitions, found)
+}
+
+func listEnds(ctx context.Context, client *kgo.Client, isolation int8, partitions map[string][]int32, found func(string, int32, int64)) (err error) {
+	const latest = -1
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel = readCommitted
+	request.IsolationLevel = isolation
 	for topic, numbers := range partitions {
 		asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
 		for _, number := range numbers {

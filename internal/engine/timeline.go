@@ -1,0 +1,265 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A timeline decides which of some inputs goes next, and when time moves on.
+type timeline struct {
+	Timeline
+	task       *Task
+	inputs     []*input // those that have the task's partition, tables first
+	watermarks []*Watermark
+	awaitedBy  []*timeline
+	now        Instant
+	slowest    *input
+	redated    bool
+	stalled    bool // it cannot go on until something changes
+}
+
+// A prospect is what an input has next.
+type prospect struct {
+	ready bool    // a record is there
+	at    Instant // that record's, or else the earliest that must be waited for
+	floor Instant // nothing earlier is to come
+}
+
+func (t *Task) openTimelines() {
+	declared := t.sub.Timelines
+	if len(declared) == 0 {
+		declared = []Timeline{{}}
+	}
+	for _, d := range declared {
+		t.timelines = append(t.timelines, &timeline{Timeline: d, task: t, now: lastInstant})
+	}
+	for _, in := range t.inputs {
+		in.timeline = t.timelines[in.Timeline]
+		if count, known := t.Partitions[in.Topic]; known && t.Partition >= count {
+			continue
+		}
+		saved, ok := t.checkpoint.Times[in.Topic]
+		if !ok {
+			saved = InputTime{Now: NoInstant, Next: NoInstant, Last: NoInstant}
+		}
+		l := in.timeline
+		l.inputs, l.now, l.slowest = append(l.inputs, in), min(l.now, saved.Now), in
+		l.redated = l.redated || saved.Redated
+		switch {
+		case in.Repartition && (l.Order != Untimed || len(saved.Channels) > 0):
+			in.merger = newMerger(t, in, saved.Channels)
+		case l.Order != Untimed:
+			in.source = &sourceTime{next: saved.Next, last: saved.Last, ahead: slices.Clone(saved.Ahead), maxJump: in.MaxJump}
+		}
+	}
+	for _, l := range t.timelines {
+		for _, table := range l.Awaits {
+			t.timelines[table].awaitedBy = append(t.timelines[table].awaitedBy, l)
+		}
+		// A record sees the rows of its own millisecond.
+		slices.SortStableFunc(l.inputs, func(a, b *input) int { return cmp.Compare(a.Rank, b.Rank) })
+	}
+}
+
+// ready reports whether next may find something to do.
+func (l *timeline) ready() bool {
+	if l.Order != Untimed || l.stalled {
+		return !l.stalled
+	}
+	ready := false
+	for _, in := range l.inputs {
+		if !in.hasQueued() && in.behind {
+			return false
+		}
+		ready = ready || in.hasQueued()
+	}
+	return ready
+}
+
+// next returns the input whose turn it is. With none, either a chore has fallen due or
+// the timeline has stalled.
+func (l *timeline) next() (*input, error) {
+	t := l.task
+	var first, absent *input
+	var firstAt, absentAt, floor Instant
+	absentFirst := false // at equal instants
+	for i, in := range l.inputs {
+		t.halted = len(in.queue) > 0 && in.head().Offset >= in.halt
+		if t.halted {
+			return nil, nil
+		}
+		if in.merger == nil && len(in.queue) > 0 && in.head().Control {
+			return in, nil
+		}
+		t.current, t.Step = in, in.step
+		p, err := in.prospect(t)
+		if err != nil {
+			return nil, err
+		}
+		t.current = nil
+		switch {
+		case p.ready && (first == nil || p.at < firstAt):
+			first, firstAt, absentFirst = in, p.at, absent != nil
+		case !p.ready && p.at != lastInstant && (absent == nil || p.at < absentAt):
+			absent, absentAt, absentFirst = in, p.at, first == nil
+		}
+		if i == 0 || p.floor < floor {
+			floor, l.slowest = p.floor, in
+		}
+	}
+	if l.Order == Untimed {
+		return l.unless(first == nil || absent != nil || !first.cleared(), first), nil
+	}
+	if first != nil && l.passIdle(first, firstAt) {
+		return nil, nil
+	}
+	if floor > l.now && len(l.inputs) > 0 && l.advance(floor) {
+		return nil, nil
+	}
+	return l.unless(first == nil || absent != nil && waitsFor(firstAt, absentAt, absentFirst) || !first.cleared(), first), nil
+}
+
+func (l *timeline) unless(stalled bool, in *input) *input {
+	l.stalled = stalled
+	if stalled {
+		return nil
+	}
+	return in
+}
+
+// waitsFor reports whether a record must wait for an input that may yet give one at
+// another instant. Ties go by a fixed order, so that a replay breaks them alike;
+// but not once the inputs have been idle, as the other may then never move on.
+func waitsFor(record, other Instant, otherFirst bool) bool {
+	return record != NoInstant && (other < record || other == record && otherFirst && record&lastPhase < idlePhases)
+}
+
+// passIdle lets a record that has been in Kafka for long enough go before the idle
+// partitions beside it. They would else learn of its time only once it was committed.
+func (l *timeline) passIdle(first *input, at Instant) (passed bool) {
+	if first.source == nil || len(l.inputs) == 1 || first.head().Offset >= first.source.state.Aged {
+		return false
+	}
+	for _, in := range l.inputs {
+		if in.idle() && in.source.next <= at && at != NoInstant {
+			in.source.next, passed = at.plus(1), true
+		}
+	}
+	return passed
+}
+
+// advance moves time on, but no further than the first instant at which a chore falls
+// due, and reports whether one has. None is due beforehand.
+func (l *timeline) advance(to Instant) (due bool) {
+	dueAt := func(at Instant) bool {
+		l.set(at)
+		return l.task.dueChore() != nil
+	}
+	from := l.now
+	l.task.moved = true
+	if !dueAt(to) {
+		return false
+	}
+	// Few fall due beyond a millisecond's first phase, so the milliseconds are searched first.
+	inRange := func(at Instant) Instant { return min(max(at, from+1), to) }
+	millisecond := leastTrue(from>>phaseBits, to>>phaseBits, func(ms Instant) bool { return dueAt(inRange(ms<<phaseBits | lastPhase)) })
+	begins := inRange(millisecond << phaseBits)
+	if !dueAt(begins) {
+		l.set(leastTrue(begins, inRange(begins|lastPhase), dueAt))
+	}
+	return true
+}
+
+// leastTrue is a binary search from low to high, at which test is known to hold.
+func leastTrue(low, high Instant, test func(Instant) bool) Instant {
+	for low < high {
+		middle := low + (high-low)/2
+		if test(middle) {
+			high = middle
+		} else {
+			low = middle + 1
+		}
+	}
+	return high
+}
+
+func (l *timeline) set(now Instant) {
+	l.now = now
+	for _, w := range l.watermarks {
+		w.update()
+	}
+}
+
+// behind reports whether more input is known to be on its way.
+func (l *timeline) behind() bool {
+	return slices.ContainsFunc(l.inputs, func(in *input) bool {
+		return in.behind || in.hasQueued() || in.merger != nil && in.merger.behind()
+	})
+}
+
+func (l *timeline) heldBy() TopicPartition {
+	switch {
+	case l.slowest == nil:
+		return TopicPartition{}
+	case l.slowest.merger != nil:
+		return l.slowest.merger.heldBy()
+	}
+	return TopicPartition{l.slowest.Topic, l.task.Partition}
+}
+
+// wake has the timelines look again.
+func (t *Task) wake() {
+	for _, l := range t.timelines {
+		l.stalled = false
+	}
+}
+
+// readyTimeline keeps to one timeline for as long as it can go on. Each Run begins with
+// the next, so that none starves.
+func (t *Task) readyTimeline() *timeline {
+	for i := range t.timelines {
+		l := t.timelines[(t.turn+i)%len(t.timelines)]
+		if l.ready() {
+			return l
+		}
+	}
+	return nil
+}
+
+// An InputTime is an input's event time, in a checkpoint.
+type InputTime struct {
+	Now     Instant `json:"now"` // of its timeline
+	Redated bool    `json:"redated,omitempty"`
+
+	// Of one of the user's topics.
+	Next  Instant `json:"next,omitempty"`
+	Last  Instant `json:"last,omitempty"`
+	Ahead []int64 `json:"ahead,omitempty"`
+
+	Channels []ChannelPosition `json:"channels,omitempty"` // of a repartition topic
+}
+
+func (in *input) time() (saved InputTime, timed bool) {
+	saved = InputTime{Now: NoInstant}
+	if in.timeline.Order != Untimed {
+		saved.Now, saved.Redated = in.timeline.now, in.timeline.redated
+	}
+	switch {
+	case in.merger != nil:
+		saved.Channels = in.merger.positions()
+	case in.source != nil:
+		saved.Next, saved.Last, saved.Ahead = in.source.next, in.source.last, slices.Clone(in.source.ahead)
+	default:
+		return saved, false
+	}
+	return saved, true
+}
+
+// Last returns the instant of the last record that was taken from one of the user's topics.
+func (c Checkpoint) Last(topic string) Instant {
+	saved, timed := c.Times[topic]
+	if !timed || len(saved.Channels) > 0 {
+		return NoInstant
+	}
+	return saved.Last
+}

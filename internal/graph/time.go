@@ -1,0 +1,228 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// A Time says how a step goes by event time.
+type Time struct {
+	// Ordered says that its results depend on the order of its records.
+	Ordered bool
+
+	// Passive says that the passing of time changes nothing that it gives.
+	Passive bool
+
+	// Hold is set if it gives records when time passes, or accepts some from behind its
+	// watermark. For a watermark, it returns the earliest time of a record still to come.
+	// It must be monotone.
+	Hold func(watermark int64) int64
+
+	MaxJump   int64 // the furthest that one record may move the time of its input partition
+	IdleAfter int64 // with no input for so long, its watermark follows the wall clock
+}
+
+// HoldFor returns the Hold of a step whose records are at most a span behind its watermark.
+func HoldFor(span int64) func(int64) int64 {
+	return func(watermark int64) int64 { return engine.Plus(watermark, -span) }
+}
+
+// A Reach is which rows of its table a stream's record looks up.
+type Reach int
+
+// The reaches.
+const (
+	AsOfRecord Reach = iota + 1
+	LatestRows
+)
+
+// timeParents returns the parents by whose records the step's own are dated.
+func (s *Step) timeParents() []*Step {
+	switch {
+	case s.Reach != 0 && !s.Waits:
+		return s.parents[:1]
+	case s.Requeues:
+		return s.parents[len(s.parents)-1:]
+	}
+	return s.parents
+}
+
+// timeFeeders returns the entries of the step's own task from which its time comes.
+func (s *Step) timeFeeders() []*Step {
+	if s.isEntry() {
+		return []*Step{s}
+	}
+	return s.feedersBy
+}
+
+// upstream reports whether a step that the step's time comes from matches, or it does itself.
+func (s *Step) upstream(match func(*Step) bool) bool {
+	seen := map[*Step]bool{}
+	var visit func(*Step) bool
+	visit = func(u *Step) bool {
+		if seen[u] {
+			return false
+		}
+		seen[u] = true
+		return match(u) || slices.ContainsFunc(u.timeParents(), visit)
+	}
+	return visit(s)
+}
+
+func (s *Step) holds() bool { return s.Waits || s.Time != nil && s.Time.Hold != nil }
+
+// Held reports whether a step before this one may hold records back.
+func (s *Step) Held() bool {
+	return slices.ContainsFunc(s.timeParents(), func(p *Step) bool { return p.upstream((*Step).holds) })
+}
+
+func (s *Step) mayBeRedated() bool {
+	return s.upstream(func(u *Step) bool { return u.Redates && u != s })
+}
+
+// Redated says that a step that Redates is about to do so.
+func (s *Scope) Redated() {
+	if !s.redated {
+		s.redated = true
+		s.Task.Redated(s.timelines())
+	}
+}
+
+// timelines returns those of the step's task from which its time comes.
+func (s *Step) timelines() (all []int) {
+	for _, entry := range s.timeFeeders() {
+		if !slices.Contains(all, entry.timeline) {
+			all = append(all, entry.timeline)
+		}
+	}
+	return all
+}
+
+// Timed reports whether the step's records are on their way to one that goes by time.
+func (s *Step) Timed() bool { return s.timeFeeders()[0].line.order != engine.Untimed }
+
+// Instant returns a function for where the records of one of the step's parents stand.
+func (s *Scope) Instant(parent int) func() engine.Instant {
+	timelines := s.parents[parent].timelines()
+	return func() engine.Instant {
+		least := s.Task.Instant(timelines[0])
+		for _, i := range timelines[1:] {
+			least = min(least, s.Task.Instant(i))
+		}
+		return least
+	}
+}
+
+// Watermark sets up that of a step that has a Time.
+func (s *Scope) Watermark() *engine.Watermark {
+	rule := engine.WatermarkRule{Step: s.Name, Timelines: s.timelines(), Derive: s.watermarkBefore(s.Step, noTimeline)}
+	rule.MayBeRedated, rule.MaxJump = s.mayBeRedated(), s.Time.MaxJump
+	rule.DriftAfter, rule.DriftLag = s.drift()
+	return s.Task.Watermark(rule)
+}
+
+// drift keeps a step that follows the wall clock behind those before it that do, which may be
+// in other tasks, so that what they release is in time for it.
+func (s *Step) drift() (after, lag int64) {
+	after = s.Time.IdleAfter
+	if after == 0 {
+		return 0, 0
+	}
+	s.upstream(func(u *Step) bool {
+		if u != s && u.holds() && u.Time.IdleAfter > 0 {
+			itsAfter, itsLag := u.drift()
+			after, lag = max(after, itsAfter+engine.IdleAfter), max(lag, itsLag+engine.IdleAfter)
+		}
+		return false
+	})
+	return after, lag
+}
+
+// A derivation gives a watermark, were the task's timelines that much further on.
+type derivation func(shift engine.Instant) int64
+
+const noTimeline = -1
+
+// watermarkBefore derives the watermark of what a step takes. Beyond a repartition it goes
+// by the timeline that reads it, which is never ahead of the tasks that write it.
+func (s *Scope) watermarkBefore(step *Step, timeline int) derivation {
+	if own := step.timelines(); timeline == noTimeline && len(own) == 1 && !step.Waits {
+		timeline = own[0]
+	}
+	if timeline != noTimeline && !step.Waits && !step.Held() {
+		return func(shift engine.Instant) int64 { return s.Task.TimeAt(timeline, shift) }
+	}
+	var parts []derivation
+	for i, parent := range step.timeParents() {
+		part := s.watermarkAfter(parent, timeline)
+		if step.Waits && i > 0 {
+			table := part // whose rows of a millisecond must all be in
+			part = func(shift engine.Instant) int64 { return table(shift - engine.AfterRecords) }
+		}
+		parts = append(parts, part)
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return func(shift engine.Instant) int64 {
+		least := int64(engine.Never)
+		for _, part := range parts {
+			least = min(least, part(shift))
+		}
+		return least
+	}
+}
+
+// watermarkAfter is a phase behind a step that holds records back, as that has yet to
+// release those of the phase at hand.
+func (s *Scope) watermarkAfter(step *Step, timeline int) derivation {
+	before := s.watermarkBefore(step, timeline)
+	if !step.holds() {
+		return before
+	}
+	hold := s.graph.holdOf(step)
+	return func(shift engine.Instant) int64 { return hold(before(shift - 1)) }
+}
+
+// holdOf allows for windows that are joined, which close together.
+func (g *Graph) holdOf(s *Step) func(int64) int64 {
+	if s.Time.Hold == nil {
+		return HoldFor(0)
+	}
+	if !s.Wraps || !g.feedsJoin(s) {
+		return s.Time.Hold
+	}
+	joined := g.stepsWhere(func(w *Step) bool { return w.Wraps && w.space == s.space && w.holds() && g.feedsJoin(w) })
+	return func(watermark int64) int64 {
+		least := watermark
+		for _, w := range joined {
+			least = min(least, w.Time.Hold(watermark))
+		}
+		return least
+	}
+}
+
+// LookedUpByStream reports whether a stream is joined to a Root's table, or to one derived from it.
+func (s *Step) LookedUpByStream() bool {
+	return slices.ContainsFunc(s.Children, func(c *Step) bool {
+		return c.Reach != 0 && c.parents[1] == s || c.Table && c.Kind != Root && !c.Shuffled && c.LookedUpByStream()
+	})
+}
+
+// ReadsOwnTable reports whether all of a join's table comes in with its stream, as the stream's
+// own aggregate does.
+func (s *Step) ReadsOwnTable() bool {
+	return !slices.ContainsFunc(s.parents[1].timeFeeders(), func(entry *Step) bool { return !slices.Contains(s.parents[0].timeFeeders(), entry) })
+}
+
+// maxJump returns the least bound that a step downstream sets on a source's time.
+func (g *Graph) maxJump(source *Step) (least int64) {
+	for _, s := range g.steps {
+		if s.Time != nil && s.Time.MaxJump > 0 && s.upstream(func(u *Step) bool { return u == source }) {
+			least = min(cmp.Or(least, s.Time.MaxJump), s.Time.MaxJump)
+		}
+	}
+	return least
+}

@@ -1,0 +1,306 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/weirstreams/weir/internal/engine"
+)
+
+// A line is a set of entries whose records meet, and so are read in one order.
+type line struct {
+	entries []*Step
+	order   engine.Order
+	awaits  []*line // of the tables that its records look up
+	group   int
+}
+
+// planTime sorts the entries into timelines, and their sources into watermark groups.
+func (g *Graph) planTime() []error {
+	for _, s := range g.stepsWhere((*Step).isEntry) {
+		s.line = &line{entries: []*Step{s}}
+	}
+	g.findFeeders()
+	for _, s := range g.steps {
+		if g.needsOneOrder(s) {
+			unite(s.timeFeeders())
+		}
+		// A table that changes as time passes cannot be read ahead of the stream.
+		if s.Reach == AsOfRecord && s.parents[1].upstream(func(u *Step) bool { return u.Time != nil && !u.Time.Passive }) {
+			unite(slices.Concat(s.timeFeeders(), s.parents[1].timeFeeders()))
+		}
+	}
+	g.breakLoops()
+	var mistakes Builder
+	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Reach != 0 }) {
+		g.awaitTable(s)
+		if s.Waits && s.Unstorable {
+			mistakes.Errorf(s.Node, "its table is derived from its stream, whose records must wait for it in a store, and their values have no serde; wrap the stream in kstream.WithValueSerde")
+		}
+	}
+	g.findFeeders()
+	g.orderLines()
+	g.groupSources()
+	g.numberTimelines()
+	return mistakes.errs
+}
+
+// needsOneOrder reports whether the inputs that meet in a step must be read together. Tables that
+// are only joined need not, and one's time should not close the other's windows.
+func (g *Graph) needsOneOrder(s *Step) bool {
+	timed := func(d *Step) bool { return d.Time != nil || d.Reach != 0 }
+	if timed(s) || g.reaches(s, timed) {
+		return true
+	}
+	if s.Kind == Join {
+		return !slices.ContainsFunc(s.parents, func(p *Step) bool { return !p.windowed() }) // those close together
+	}
+	return len(s.parents) > 1
+}
+
+func (g *Graph) findFeeders() {
+	for _, s := range g.steps {
+		s.feedersBy = nil
+		for _, parent := range s.timeParents() {
+			for _, entry := range parent.timeFeeders() {
+				if !slices.Contains(s.feedersBy, entry) {
+					s.feedersBy = append(s.feedersBy, entry)
+				}
+			}
+		}
+	}
+}
+
+func linesOf(entries []*Step) (lines []*line) {
+	for _, entry := range entries {
+		if !slices.Contains(lines, entry.line) {
+			lines = append(lines, entry.line)
+		}
+	}
+	return lines
+}
+
+func unite(entries []*Step) {
+	lines := linesOf(entries)
+	for i := 1; i < len(lines); i++ {
+		for _, entry := range lines[i].entries {
+			entry.line, lines[0].entries = lines[0], append(lines[0].entries, entry)
+		}
+	}
+}
+
+func (g *Graph) lines() []*line { return linesOf(g.stepsWhere((*Step).isEntry)) }
+
+// writers returns the entries whose records reach one through its topic. Those of one of
+// the user's topics count only when asked for, as no watermark comes through it.
+func (g *Graph) writers(entry *Step, throughUserTopics bool) (writers []*Step) {
+	if entry.Shuffled {
+		return entry.feedersBy
+	}
+	for _, s := range g.steps {
+		if throughUserTopics && s.Kind == Sink && s.Name == entry.Name {
+			writers = append(writers, s.timeFeeders()...)
+		}
+	}
+	return writers
+}
+
+// reachable returns all that some steps of next lead to.
+func reachable[T comparable](from []T, next func(T) []T) (found []T) {
+	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
+		for _, n := range next(queue[0]) {
+			if !slices.Contains(found, n) {
+				found, queue = append(found, n), append(queue, n)
+			}
+		}
+	}
+	return found
+}
+
+// dependencies returns the lines whose progress a line may wait for.
+func (g *Graph) dependencies(l *line, throughUserTopics bool) []*line {
+	return reachable([]*line{l}, func(l *line) []*line {
+		next := slices.Clone(l.awaits)
+		for _, entry := range l.entries {
+			next = append(next, linesOf(g.writers(entry, throughUserTopics))...)
+		}
+		return next
+	})
+}
+
+// breakLoops gives a line of its own to each entry of one that would wait for itself, a
+// round trip for each millisecond. Their steps still go by the least of their times.
+func (g *Graph) breakLoops() {
+	feedsItself := func(l *line) bool {
+		upstream := reachable(l.entries, func(entry *Step) []*Step { return g.writers(entry, true) })
+		return slices.ContainsFunc(upstream, func(entry *Step) bool { return entry.line == l })
+	}
+	inLoop := func(l *line) bool { return slices.Contains(g.dependencies(l, true), l) }
+	// The half of a foreign-key join that answers must keep its order. Any loop through it has another line.
+	answers := func(entry *Step) bool {
+		return slices.ContainsFunc(entry.Children, func(c *Step) bool { return c.Kind == Lookup && c.Reach == 0 })
+	}
+	for _, loops := range []func(*line) bool{feedsItself, inLoop} {
+		for _, l := range g.lines() {
+			if loops(l) && !slices.ContainsFunc(l.entries, answers) {
+				for _, entry := range l.entries {
+					entry.line = &line{entries: []*Step{entry}}
+				}
+			}
+		}
+	}
+}
+
+// awaitTable has a join's stream wait for its table: in Kafka, behind a barrier, or in the
+// join's store if the table cannot go on until the stream has been read.
+func (g *Graph) awaitTable(join *Step) {
+	streams := linesOf(join.timeFeeders())
+	tables := slices.DeleteFunc(linesOf(join.parents[1].timeFeeders()), func(l *line) bool { return slices.Contains(streams, l) })
+	for _, table := range tables {
+		if slices.ContainsFunc(g.dependencies(table, false), func(l *line) bool { return slices.Contains(streams, l) }) {
+			join.Waits = join.Reach == AsOfRecord
+			continue
+		}
+		for _, stream := range streams {
+			stream.awaits = append(stream.awaits, table)
+		}
+	}
+	for _, entry := range join.parents[1].timeFeeders() {
+		if !slices.Contains(join.timeFeeders(), entry) {
+			entry.tableFirst = true
+		}
+	}
+}
+
+// need raises the order of some entries' lines, and of all that write to those.
+func (g *Graph) need(entries []*Step, order engine.Order) {
+	for _, l := range linesOf(entries) {
+		if l.order >= order {
+			continue
+		}
+		l.order = order
+		for _, entry := range l.entries {
+			g.need(g.writers(entry, false), order)
+		}
+	}
+}
+
+func (g *Graph) orderLines() {
+	for _, s := range g.steps {
+		if s.Time != nil {
+			g.need(s.timeFeeders(), engine.Eager)
+		}
+		if s.Time != nil && s.Time.Ordered {
+			g.need(s.timeFeeders(), engine.Strict)
+		}
+		if s.Reach != 0 {
+			g.need(s.parents[1].timeFeeders(), tableOrder(s))
+		}
+	}
+	for _, s := range g.steps {
+		if s.Requeues && s.Timed() {
+			g.need(s.timeFeeders(), engine.Strict)
+		}
+	}
+}
+
+// tableOrder returns how the table of a join must be read. One that is read in place and
+// ahead of its stream needs no time of its own.
+func tableOrder(join *Step) engine.Order {
+	tables := linesOf(join.parents[1].timeFeeders())
+	shared := slices.ContainsFunc(join.timeFeeders(), func(entry *Step) bool { return slices.Contains(tables, entry.line) })
+	moved := slices.ContainsFunc(tables, func(l *line) bool {
+		return slices.ContainsFunc(l.entries, func(entry *Step) bool { return entry.Shuffled })
+	})
+	switch {
+	case join.Reach == AsOfRecord && (shared || moved || join.Waits):
+		return engine.Strict
+	case moved:
+		return engine.Eager
+	}
+	return engine.Untimed
+}
+
+// groupSources makes a watermark group of each set of lines that wait for each other's time.
+func (g *Graph) groupSources() {
+	var bonds [][]*line
+	for _, s := range g.steps {
+		if s.Shuffled && s.Timed() {
+			bonds = append(bonds, append(linesOf(s.feedersBy), s.line))
+		} else if s.Time != nil {
+			bonds = append(bonds, linesOf(s.timeFeeders()))
+		}
+	}
+	bonded := func(l *line) []*line {
+		return slices.Concat(slices.DeleteFunc(slices.Clone(bonds), func(bond []*line) bool { return !slices.Contains(bond, l) })...)
+	}
+	var grouped []*line
+	for _, first := range g.lines() {
+		if first.order == engine.Untimed || slices.Contains(grouped, first) {
+			continue
+		}
+		members := append(reachable([]*line{first}, bonded), first)
+		group := engine.WatermarkGroup{IdleAfter: engine.TableIdleAfter}
+		for _, s := range g.stepsWhere(func(s *Step) bool { return slices.Contains(members, s.timeFeeders()[0].line) }) {
+			switch {
+			case s.Kind == Source:
+				group.Topics = append(group.Topics, s.Name)
+			case s.Time != nil && !(s.Time.Passive && s.Table):
+				group.IdleAfter = engine.IdleAfter
+			}
+		}
+		for _, l := range members {
+			l.group = len(g.groups)
+		}
+		grouped, g.groups = append(grouped, members...), append(g.groups, group)
+	}
+}
+
+// numberTimelines puts all lines that have nothing to do with time in their task's first timeline.
+func (g *Graph) numberTimelines() {
+	lines := g.lines()
+	g.timelines = make([][]engine.Timeline, g.subs)
+	for sub := range g.timelines {
+		g.timelines[sub] = []engine.Timeline{{}}
+	}
+	for _, l := range lines {
+		awaited := slices.ContainsFunc(lines, func(stream *line) bool { return slices.Contains(stream.awaits, l) })
+		if l.order == engine.Untimed && len(l.awaits) == 0 && !awaited {
+			continue
+		}
+		declared := engine.Timeline{Order: l.order, Group: l.group}
+		for _, entry := range reachable(l.entries, func(entry *Step) []*Step { return g.writers(entry, false) }) {
+			if entry.Kind == Source {
+				declared.Sources = append(declared.Sources, entry.Name)
+			}
+		}
+		sub := l.entries[0].sub
+		for _, entry := range l.entries {
+			entry.timeline = len(g.timelines[sub])
+		}
+		g.timelines[sub] = append(g.timelines[sub], declared)
+	}
+	for _, l := range lines {
+		own := &g.timelines[l.entries[0].sub][l.entries[0].timeline]
+		for _, table := range l.awaits {
+			own.Awaits = append(own.Awaits, table.entries[0].timeline)
+		}
+	}
+}
+
+// timeOf fills in how an entry's records are ordered.
+func (g *Graph) timeOf(entry *Step, in *engine.Input, appID string) {
+	in.Timeline = entry.timeline
+	if entry.tableFirst {
+		in.Rank = -1
+	}
+	if !entry.Shuffled {
+		in.MaxJump = g.maxJump(entry)
+		return
+	}
+	if !entry.Timed() {
+		return
+	}
+	for _, writer := range g.entries(entry.writer().sub) {
+		in.Writers = append(in.Writers, writer.topic(appID))
+	}
+}

@@ -1,0 +1,118 @@
+package streams
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/streams/internal/retry"
+)
+
+// barriers finds the ends of the tables that the tasks' streams wait for, in one request for
+// all that have asked since the last.
+type barriers struct {
+	mu    sync.Mutex
+	asked []barrierRequest
+	more  chan struct{}
+}
+
+type barrierRequest struct {
+	*engine.Barrier
+	task *task
+}
+
+// A barrierSlot is a task's one request at a time.
+type barrierSlot struct {
+	asking   bool // the task's own
+	answered chan *engine.Barrier
+}
+
+// exchangeBarriers hands the engine the answer to its last request, and makes the next.
+func (t *task) exchangeBarriers() {
+	select {
+	case b := <-t.barrier.answered:
+		t.engine.AwaitBarrier(b)
+		t.barrier.asking = false
+	default:
+	}
+	if t.barrier.asking {
+		return
+	}
+	b := t.engine.NewBarrier(func(input int) int64 {
+		return t.feeds[slices.IndexFunc(t.feeds, func(f *feed) bool { return f.index == input })].end.Load()
+	})
+	if b != nil {
+		t.barrier.asking = true
+		t.in.barriers.add(barrierRequest{b, t})
+	}
+}
+
+func (b *barriers) add(requests ...barrierRequest) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.asked = append(b.asked, requests...)
+	signal(b.more)
+}
+
+func (b *barriers) take() (asked []barrierRequest) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	asked, b.asked = b.asked, nil
+	return slices.DeleteFunc(asked, func(r barrierRequest) bool { return r.task.ctx.Err() != nil })
+}
+
+func (in *instance) answerBarriers() {
+	for failures := 0; ; {
+		select {
+		case <-in.barriers.more:
+		case <-in.alive.Done():
+			return
+		}
+		left, err := in.answer(in.barriers.take())
+		if len(left) == 0 {
+			failures = 0
+			continue
+		}
+		failures++
+		if retry.Pause(in.alive, in.log, "the end of a table", err, failures) == nil {
+			in.barriers.add(left...)
+		}
+	}
+}
+
+// answer returns the requests for which it did not learn every end.
+func (in *instance) answer(asked []barrierRequest) (left []barrierRequest, err error) {
+	if len(asked) == 0 {
+		return nil, nil
+	}
+	partitions := map[string][]int32{}
+	for _, r := range asked {
+		for at := range r.Ends {
+			if !slices.Contains(partitions[at.Topic], at.Partition) {
+				partitions[at.Topic] = append(partitions[at.Topic], at.Partition)
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(in.alive, auditEvery)
+	defer cancel()
+	ends := map[engine.TopicPartition]int64{}
+	err = replay.HighWatermarks(ctx, in.client, partitions, func(topic string, partition int32, end int64) {
+		ends[engine.TopicPartition{Topic: topic, Partition: partition}] = end
+	})
+	for _, r := range asked {
+		whole := true
+		for at := range r.Ends {
+			end, found := ends[at]
+			r.Ends[at], whole = end, whole && found
+		}
+		if whole {
+			r.task.barrier.answered <- r.Barrier
+			signal(r.task.wake)
+		} else {
+			left = append(left, r)
+		}
+	}
+	return left, err
+}
