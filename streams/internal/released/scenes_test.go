@@ -341,8 +341,8 @@ var processors = scene{
 		later:   "notes d -9 12",
 	},
 	streams: map[string][]string{
-		"reminders": {"a=2197,d-9,a-3,c2,b7,d-4.5,a-1.5,c1,b3.5@11", "b=2207,d-9,a-3,c2,b7,d-4.5,a-1.5,c1,b3.5@12"},
-		"ticks":     {"tick=@1", "tick=@12"},
+		"reminders": {"a=2197,a-3,c2,b7,a-1.5,c1,b3.5@11", "b=2207,a-3,c2,b7,a-1.5,c1,b3.5@12"},
+		"ticks":     {"tick=@1", "tick=@10"},
 	},
 }
 
