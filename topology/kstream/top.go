@@ -34,6 +34,7 @@ func Top[K, V any](g Grouped[K, V], name string, n int, compare func(a, b V) int
 		}
 		return err
 	})
+	in.commutes = true
 	merge := func(lists *flow.Codec[[]V], _ K, earlier, later []V) ([]V, error) {
 		return r.merge(lists, earlier, later)
 	}

@@ -100,7 +100,7 @@ func TestTheRankingOfEachWindowMatchesTheBatchAndExpires(t *testing.T) {
 				ktable.To(ktable.Top(table, "top", n, cmp.Compare[int64]), rankings)
 				liked := ktable.Filter(table, func(_ pageWindow, score int64) bool { return score >= 0 })
 				ktable.To(ktable.TopBy(liked, "top-by-site", serde.String(), siteOf, n, cmp.Compare[int64]), bySite)
-				d := flowtest.Start(t, b, streamstest.Config{Seed: seed, Partitions: rankedPartitions})
+				d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
 
 				rows := map[pageWindow]int64{}
 				for i := range 200 {
@@ -139,7 +139,21 @@ func TestTheRankingOfEachWindowMatchesTheBatchAndExpires(t *testing.T) {
 	}
 }
 
-const rankedPartitions = 1
+func TestARankingIsWrittenAsSoonAsItsWindowCloses(t *testing.T) {
+	b := topology.New()
+	table := scores(votesByPage(b), "scores", topology.Hopping(time.Hour, 5*time.Minute), topology.Grace(time.Second), kstream.FinalResults())
+	ktable.To(ktable.Top(table, "top", 2, cmp.Compare[int64]), rankings)
+	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
+	start := time.Unix(0, 0).UTC()
+	end := start.Add(time.Hour)
+	for i, page := range []string{"a", "b", "c", "d", "e"} {
+		streamstest.SendRecord(d, votes, topology.Record[string, int64]{Key: page, Value: int64(i), Time: end.Add(-time.Minute)})
+	}
+	streamstest.SendRecord(d, votes, topology.Record[string, int64]{Key: "a", Time: end.Add(time.Second - time.Millisecond)})
+	flowtest.WantTable(t, d, rankings, map[pageWindow][]pageScore{})
+	streamstest.SendRecord(d, votes, topology.Record[string, int64]{Key: "a", Time: end.Add(time.Second)})
+	flowtest.WantTable(t, d, rankings, map[pageWindow][]pageScore{{Start: start, End: end}: {{Key: "e", Value: 4}, {Key: "d", Value: 3}}})
+}
 
 func TestJoinedFinalResultsCanBeRanked(t *testing.T) {
 	b, hours := topology.New(), topology.Tumbling(time.Hour)
@@ -148,7 +162,7 @@ func TestJoinedFinalResultsCanBeRanked(t *testing.T) {
 	counts := kstream.Count(kstream.WindowBy(grouped, hours, topology.Grace(time.Hour), kstream.FinalResults()), "counts")
 	means := ktable.Join(sums, counts, func(_ pageWindow, sum, count int64) (int64, error) { return sum / count, nil })
 	ktable.To(ktable.Top(ktable.WithValueSerde(means, serde.Int64()), "top", 2, cmp.Compare[int64]), rankings)
-	d := flowtest.Start(t, b, streamstest.Config{Seed: 1, Partitions: rankedPartitions})
+	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
 	want := map[pageWindow][]pageScore{}
 	for hour := range int64(4) {
 		start := time.Unix(3600*hour, 0).UTC()
