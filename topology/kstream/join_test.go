@@ -288,7 +288,7 @@ func TestARecordThatAJoinLeavesOutHasNoEffect(t *testing.T) {
 
 // mostRowsLogged sends two topics a thousand steps of time, with a new key at every
 // tenth, and returns the most rows that the changelogs held after any commit.
-func mostRowsLogged(t *testing.T, b *topology.Builder) (most int) {
+func mostRowsLogged(t *testing.T, b *topology.Builder, apart int64) (most int) {
 	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
 	rows := map[string]bool{}
 	for i := range int64(1000) {
@@ -297,7 +297,9 @@ func mostRowsLogged(t *testing.T, b *topology.Builder) (most int) {
 			value = "∅"
 		}
 		for input := range 2 {
-			flowtest.Must(t, task.Process(input, flowtest.Log(i, fmt.Sprint(i/10, "=", value))...))
+			records := flowtest.Log(i, fmt.Sprint(i/10, "=", value))
+			records[0].Time *= apart
+			flowtest.Must(t, task.Process(input, records...))
 		}
 		if barrier := task.NewBarrier(func(int) int64 { return 0 }); barrier != nil {
 			barrier.Ends[engine.TopicPartition{Topic: "right"}] = i + 1
@@ -317,7 +319,7 @@ func mostRowsLogged(t *testing.T, b *topology.Builder) (most int) {
 }
 
 func TestExpiredRecordsLeaveAJoinsChangelog(t *testing.T) {
-	if most := mostRowsLogged(t, outerJoinOf(kstream.Within(joinMillis(2)))); most < 10 || most > 30 {
+	if most := mostRowsLogged(t, outerJoinOf(kstream.Within(joinMillis(2))), 1); most < 10 || most > 30 {
 		t.Errorf("the changelog held up to %d rows, want those of the last few records", most)
 	}
 }

@@ -237,7 +237,7 @@ func TestAVersionedTablePassesOnOnlyItsLatestAndKeepsVersionsThroughSteps(t *tes
 }
 
 func TestExpiredVersionsAndDeletionsLeaveTheChangelog(t *testing.T) {
-	if most := mostRowsLogged(t, tableJoinOf(topology.Versioned(joinMillis(5)), topology.Grace(joinMillis(3)))); most < 10 || most > 30 {
+	if most := mostRowsLogged(t, tableJoinOf(topology.Versioned(joinMillis(5)), topology.Grace(joinMillis(3))), 1); most < 10 || most > 30 {
 		t.Errorf("the changelogs held up to %d rows, want those of the last few records", most)
 	}
 }

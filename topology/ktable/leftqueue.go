@@ -39,6 +39,12 @@ func openLeftQueue(scope *graph.Scope, apply func(id []byte, now referrer) error
 		}
 		return apply(id, now)
 	})
+	scope.Task.CountPending(func() engine.Pending {
+		if q.agenda.Earliest() == engine.Never {
+			return engine.Pending{}
+		}
+		return engine.Pending{Keys: 1} // it would take a scan to count them
+	})
 	return q, err
 }
 

@@ -1,0 +1,239 @@
+package kstream_test
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams/streamstest"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/ktable"
+)
+
+// These lie in partitions 0 and 1 of two.
+const inFirst, inSecond = "a", "d"
+
+var twoPartitions = streamstest.Config{Partitions: 2}
+
+func byValue(s topology.Stream[string, string]) topology.Stream[string, string] {
+	return kstream.Rekey(s, serde.String(), flowtest.ByValue)
+}
+
+func countByValueAndTen(s topology.Stream[string, string], opts ...topology.Option) {
+	grouped := kstream.GroupByKey(byValue(kstream.WithValueSerde(s, serde.String())), "by-value")
+	ktable.To(kstream.Count(kstream.WindowBy(grouped, topology.Tumbling(millis(10)), orNoGrace(opts)...), "count"), windowCounts)
+}
+
+func wantNoDrops(t *testing.T, d *streamstest.Driver) {
+	t.Helper()
+	flowtest.WantEqual(t, d.Dropped(), map[string]int64{})
+}
+
+func TestAStalledPartitionKeepsTheWindowsAfterARekeyOpen(t *testing.T) {
+	b := topology.New()
+	countByValueAndTen(kstream.From(b, lefts), kstream.FinalResults())
+	d := flowtest.Start(t, b, twoPartitions)
+	d.Hold("left", streamstest.PartitionOf(d, lefts, inFirst))
+	sendLeft(d, inFirst, "page", 9)
+	sendLeft(d, inSecond, "page", 8)
+	sendLeft(d, inSecond, "page", 10)
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+	d.Release("left")
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 2})
+	wantNoDrops(t, d)
+}
+
+func TestARecordThatAFilterLeavesOutStillClosesWindows(t *testing.T) {
+	b := topology.New()
+	countByValueAndTen(kstream.Filter(kstream.From(b, lefts), func(_, v string) bool { return v == "rare" }), kstream.FinalResults())
+	d := flowtest.Start(t, b, twoPartitions)
+	sendLeft(d, inFirst, "rare", 1)
+	sendLeft(d, inSecond, "common", 10)
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("rare", 0, 10): 1})
+}
+
+func TestARekeyedRecordSeesTheRowOfItsOwnTime(t *testing.T) {
+	for name, table := range map[string]func(topology.Table[string, string]) topology.Table[string, string]{
+		"in place": func(t topology.Table[string, string]) topology.Table[string, string] { return t },
+		"repartitioned": func(t topology.Table[string, string]) topology.Table[string, string] {
+			return ktable.Repartition(t, "moved")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := topology.New()
+			kstream.To(kstream.JoinTable(byValue(kstream.From(b, lefts)), table(ktable.From(b, rights)), "priced", flowtest.Concat), joinResults)
+			d := flowtest.Start(t, b, twoPartitions)
+			const hour = 3_600_000
+			d.Hold("priced")
+			sendRight(d, "tea", "3", 0)
+			sendRight(d, "jam", "5", 0)
+			sendLeft(d, inFirst, "tea", 10*hour)
+			sendLeft(d, inSecond, "jam", 10*hour)
+			sendRight(d, "tea", "4", 20*hour)
+			sendRight(d, "jam", "", 20*hour)
+			sendLeft(d, inFirst, "tea", 20*hour)
+			sendLeft(d, inSecond, "jam", 20*hour)
+			flowtest.WantWrites(t, d, joinResults)
+			d.Release("priced")
+			flowtest.WantWrites(t, d, joinResults, "jam=jam+5", "tea=tea+3", "tea=tea+4")
+			flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no row": 1})
+		})
+	}
+}
+
+func TestARecordWaitsForARowThatIsStillInARepartition(t *testing.T) {
+	b := topology.New()
+	kstream.To(kstream.JoinTable(kstream.From(b, lefts), ktable.Repartition(ktable.From(b, rights), "moved"), "priced", flowtest.Concat), joinResults)
+	d := flowtest.Start(t, b, twoPartitions)
+	sendRight(d, "jam", "5", 100)
+	flowtest.Must(t, d.Commit()) // so that the table has been idle, and past the next row's time
+	d.Hold("moved")
+	sendRight(d, "tea", "3", 1)
+	sendLeft(d, "tea", "sale", 3)
+	flowtest.WantWrites(t, d, joinResults)
+	d.Release("moved")
+	flowtest.WantWrites(t, d, joinResults, "tea=sale+3")
+}
+
+func TestARecordFindsARowThatLiesBehindLaterOnes(t *testing.T) {
+	d := flowtest.Start(t, tableJoinOf(topology.Option{}), streamstest.Config{Partitions: 1})
+	sendRight(d, "jam", "5", 1e9)
+	sendRight(d, "tea", "3", 1)
+	sendLeft(d, "tea", "sale", 2)
+	flowtest.WantWrites(t, d, joinResults, "tea=sale+3")
+}
+
+func TestLatestRowsServeATableThatWasLoadedAfterItsEvents(t *testing.T) {
+	for want, option := range map[string]topology.Option{"tea=sale+": {}, "tea=sale+4": kstream.LatestRows()} {
+		d := flowtest.Start(t, tableJoinOf(topology.Option{}, option), twoPartitions)
+		sendLeft(d, "tea", "sale", 1)
+		sendRight(d, "tea", "3", 1e9)
+		sendRight(d, "tea", "4", 2e9)
+		flowtest.WantWrites(t, d, joinResults, want)
+	}
+}
+
+func TestATablesPastLeavesTheChangelogOnceTheStreamHasPassedIt(t *testing.T) {
+	// A thousand changes, of which a record that is a little out of order may still ask for any.
+	if most := mostRowsLogged(t, tableJoinOf(topology.Option{}), 1); most < 900 {
+		t.Errorf("the changelog held up to %d rows, want the last minute's", most)
+	}
+	if most := mostRowsLogged(t, tableJoinOf(topology.Option{}), 60_000); most > 30 {
+		t.Errorf("the changelog held up to %d rows, want those of the last few records", most)
+	}
+}
+
+func TestAnUnmatchedRecordIsInTimeForTheWindowThatFollows(t *testing.T) {
+	b := topology.New()
+	joined := kstream.LeftJoin(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(millis(50)),
+		func(_, _, _ string, _ bool) (string, error) { return "order", nil }, topology.Grace(0))
+	countByValueAndTen(joined, kstream.FinalResults())
+	d := flowtest.Start(t, b, twoPartitions)
+	sendLeft(d, inFirst, "alone", 5)
+	sendLeft(d, inSecond, "paid", 6)
+	sendRight(d, inSecond, "payment", 7)
+	sendLeft(d, inSecond, "paid", 40)
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+	sendLeft(d, inSecond, "next", 60)
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("order", 0, 10): 2})
+	wantNoDrops(t, d)
+}
+
+func TestARecordAheadOfTheWallClockMakesNoOtherLate(t *testing.T) {
+	b := topology.New()
+	countByValueAndTen(kstream.From(b, lefts), kstream.FinalResults())
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 2, WallClock: time.UnixMilli(1000)})
+	sendLeft(d, inFirst, "page", 1)
+	sendLeft(d, inFirst, "page", 1e12)
+	flowtest.Must(t, d.AdvanceWallClock(time.Hour))
+	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+	sendLeft(d, inFirst, "page", 2)
+	sendLeft(d, inSecond, "page", 10)
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 2})
+	wantNoDrops(t, d)
+}
+
+func TestAProducerWhoseClockIsFastOnlyDelaysResults(t *testing.T) {
+	b := topology.New()
+	countByValueAndTen(kstream.From(b, lefts), kstream.FinalResults())
+	d := flowtest.Start(t, b, streamstest.Config{WallClock: time.UnixMilli(1)})
+	for at := int64(5001); at < 5100; at++ {
+		sendLeft(d, inFirst, "page", at)
+	}
+	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+	flowtest.Must(t, d.AdvanceWallClock(10*time.Second))
+	counts, err := streamstest.Table(d, windowCounts)
+	flowtest.Must(t, err)
+	flowtest.WantEqual(t, len(counts), 9)
+}
+
+func TestWindowsGoByTheTimesThatATransformGives(t *testing.T) {
+	for name, written := range map[string]int64{"written later": 1e9, "written earlier": -1e9} {
+		t.Run(name, func(t *testing.T) {
+			const base = 1e10
+			b := topology.New()
+			countByValueAndTen(kstream.Transform(kstream.From(b, lefts), func(r record) ([]record, error) {
+				r.Time = r.Time.Add(-millis(written))
+				return []record{r}, nil
+			}), kstream.FinalResults())
+			d := flowtest.Start(t, b, twoPartitions)
+			for i, at := range []int64{1, 2, 3, 10} {
+				sendLeft(d, []string{inFirst, inSecond}[i%2], "page", base+at+written)
+				flowtest.Must(t, d.Commit())
+				flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+			}
+			flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", base, base+10): 3})
+			wantNoDrops(t, d)
+		})
+	}
+}
+
+func TestATopologyThatReadsWhatItWritesComesToAnEnd(t *testing.T) {
+	for seed := range uint64(5) {
+		b, again := topology.New(), flowtest.Strings("again")
+		all := kstream.Merge(kstream.From(b, lefts), kstream.From(b, again))
+		kstream.To(kstream.MapValues(kstream.Filter(all, func(_, v string) bool { return v == "new" }), func(_, _ string) (string, error) { return "old", nil }), again)
+		windowed := kstream.WindowBy(kstream.GroupByKey(all, "by-key"), topology.Tumbling(millis(10)), topology.Grace(0), kstream.FinalResults())
+		texts := windowTopic("texts", serde.String())
+		ktable.To(kstream.Reduce(windowed, "text", func(_ windowKey, text, v string) (string, error) { return text + v, nil }), texts)
+		d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
+		sendLeft(d, "k", "new", 1)
+		flowtest.Must(t, d.Commit())
+		sendLeft(d, "k", "end", 10)
+		flowtest.WantTable(t, d, texts, map[windowKey]string{windowOf("k", 0, 10): "newold"})
+	}
+}
+
+func TestSlowCallsRunTogetherOnRowsThatAreMergedByTime(t *testing.T) {
+	const calls = 4
+	var begun atomic.Int32
+	together := make(chan struct{})
+	b := topology.New()
+	countByValueAndTen(kstream.MapConcurrent(kstream.Repartition(byValue(kstream.From(b, lefts)), "moved"), "slow", calls,
+		func(ctx context.Context, _, v string) (string, error) {
+			if begun.Add(1) == calls {
+				close(together)
+			}
+			select {
+			case <-together:
+				return v, nil
+			case <-time.After(time.Minute):
+				return "", fmt.Errorf("only %d calls have begun", begun.Load())
+			case <-ctx.Done():
+				return "", ctx.Err()
+			}
+		}))
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	want := map[windowKey]int64{}
+	for i := range int64(calls) {
+		sendLeft(d, "k", fmt.Sprint(i), i)
+		want[windowOf(fmt.Sprint(i), 0, 10)] = 1
+	}
+	flowtest.WantTable(t, d, windowCounts, want)
+}
