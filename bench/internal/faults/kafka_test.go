@@ -29,6 +29,10 @@ func TestKafkaNoKindOfFaultLeavesAnythingLostDoubledOrStale(t *testing.T) {
 	if len(o.struck) != int(kinds) {
 		t.Errorf("%d faults struck, want %d", len(o.struck), kinds)
 	}
+	backlogWindows := items * int(backlogRounds*roundInterval/windowSize)
+	if o.timed.windows <= backlogWindows {
+		t.Errorf("%d windows closed, which the backlog alone explains; event time stood still through the faults", o.timed.windows)
+	}
 }
 
 // The cases share one cluster, since starting it takes longer than they do.

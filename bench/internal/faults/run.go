@@ -36,7 +36,7 @@ func Run(ctx context.Context, seeds []uint64, length int, results, progress io.W
 			return context.Cause(ctx)
 		}
 		if outcomes = append(outcomes, o); o.failure == nil {
-			fmt.Fprintf(results, "Seed %d passed: %d faults, %d input records; %v.\n", seed, len(o.struck), o.records, o.report)
+			fmt.Fprintf(results, "Seed %d passed: %d faults, %d input records; %v; %v.\n", seed, len(o.struck), o.records, o.report, o.timed)
 			continue
 		}
 		failed = append(failed, seed)

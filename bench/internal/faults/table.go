@@ -35,8 +35,10 @@ func printTable(w io.Writer, outcomes []outcome, took time.Duration) {
 		if o.failure == nil {
 			passed++
 		}
-		input, output = input+o.records, output+o.report.Records
-		lost, doubled, stale = lost+o.report.Lost(), doubled+o.report.Doubled(), stale+o.report.Stale()
+		input, output = input+o.records, output+o.report.Records+o.timed.output
+		lost += o.report.Lost() + o.timed.lost()
+		doubled += o.report.Doubled() + o.timed.doubled
+		stale += o.report.Stale() + o.timed.stale
 	}
 
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)

@@ -34,6 +34,7 @@ type trial struct {
 
 	registry   *registry
 	input      input
+	sales      *sales
 	slots      [mostInstances]*instance
 	fail       context.CancelCauseFunc
 	background sync.WaitGroup
@@ -46,6 +47,7 @@ type outcome struct {
 	struck  []blow
 	records int
 	report  workload.Report
+	timed   salesReport
 	failure error
 	kept    string // the directory with the logs of a failure
 }
@@ -105,6 +107,10 @@ func (t *trial) run(ctx context.Context) (err error) {
 	}
 	defer job.Close()
 	t.input.job = job
+	if t.sales, err = newSales(ctx, t.cluster, t.prefix, t.appID(), t.seed); err != nil {
+		return err
+	}
+	defer t.sales.client.Close()
 
 	defer func(ctx context.Context) { err = t.explain(ctx, err) }(ctx)
 	ctx, t.fail = context.WithCancelCause(ctx)
@@ -117,7 +123,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 			_ = t.kill(in, nil, false) // the failure that matters has been noted
 		}
 		t.background.Wait()
-		t.records = job.Loaded()
+		t.records = job.Loaded() + t.sales.ledger.report().input
 	}()
 	if err := t.setUp(ctx); err != nil {
 		return err
@@ -139,6 +145,11 @@ func (t *trial) explain(ctx context.Context, failure error) error {
 		t.report = report
 		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, report))
 	}
+	timed := t.sales.ledger.report()
+	if timed.irreparable() {
+		t.timed = timed
+		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, timed))
+	}
 	return failure
 }
 
@@ -150,6 +161,9 @@ func (t *trial) setUp(ctx context.Context) error {
 	if err := t.input.job.CreateOutputs(ctx); err != nil {
 		return err
 	}
+	if err := t.sales.loadBacklog(ctx); err != nil {
+		return err
+	}
 	for slot := range t.instances {
 		if _, err := t.start(slot); err != nil {
 			return err
@@ -159,16 +173,19 @@ func (t *trial) setUp(ctx context.Context) error {
 }
 
 func (t *trial) underLiveInput(ctx context.Context, work func(context.Context) error) error {
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := t.input.feed(ctx, stop); err != nil {
-			t.fail(err)
-		}
-	}()
+	stop := make(chan struct{})
+	var feeders sync.WaitGroup
+	for _, feed := range []func(context.Context, <-chan struct{}) error{t.input.feed, t.sales.feed} {
+		feeders.Go(func() {
+			if err := feed(ctx, stop); err != nil {
+				t.fail(err)
+			}
+		})
+	}
 	err := work(ctx)
 	close(stop)
-	<-stopped
+	feeders.Wait()
+	t.say("event time stood still for %d of %d rounds of sales", t.sales.stillRounds, t.sales.rounds)
 	return err
 }
 
@@ -195,16 +212,30 @@ func (t *trial) strikeAll(ctx context.Context) error {
 		if t.struck[i].recovery = time.Since(ended); t.struck[i].recovery > slowRecovery {
 			t.say("the app took %.1f s to recover", t.struck[i].recovery.Seconds())
 		}
-		// An error here only puts the look off: the last check reads what this one missed.
-		look, cancel := context.WithTimeout(ctx, time.Second)
-		report, err := t.input.peek(look)
-		cancel()
-		if err == nil && report.Irreparable {
-			t.say("the output has gone wrong: %s", report.Example)
+		if t.hasGoneWrong(ctx) {
 			break
 		}
 	}
 	return nil
+}
+
+// hasGoneWrong takes an error for a no, since the last check reads what this one missed.
+// A wrong result of the sales is only logged, so that the rest of the schedule shows
+// whether the fault is in the steps that go by time or in all of them.
+func (t *trial) hasGoneWrong(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	report, err := t.input.peek(ctx)
+	if err == nil && report.Irreparable {
+		t.say("the output has gone wrong: %s", report.Example)
+		return true
+	}
+	timed, err := t.sales.ledger.check(ctx, false)
+	if err == nil && timed.irreparable() && !t.timed.irreparable() {
+		t.timed = timed
+		t.say("the sales' output has gone wrong: %s", timed.example)
+	}
+	return false
 }
 
 func (t *trial) deal(ctx context.Context, i int, f fault, recovered bool) (blow, error) {
@@ -242,13 +273,18 @@ func (t *trial) drain(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		if report.Records != t.report.Records {
+		timed, err := t.sales.ledger.check(ctx, false)
+		if err != nil {
+			return false, err
+		}
+		if report.Records != t.report.Records || timed.output != t.timed.output {
 			lastOutput = time.Now()
 		}
-		if t.report = report; report.OK() || report.Irreparable && time.Since(lastOutput) > settleTime {
+		t.report, t.timed = report, timed
+		if (report.Irreparable || timed.irreparable()) && time.Since(lastOutput) > settleTime {
 			return true, nil
 		}
-		return false, fmt.Errorf("%w: %v", errWrongOutput, report)
+		return true, t.wrongOutput()
 	})
 	for _, in := range t.running() {
 		if err == nil {
@@ -260,13 +296,25 @@ func (t *trial) drain(ctx context.Context) error {
 	}
 	err = await(ctx, "the output is read to its end", func(ctx context.Context) (bool, error) {
 		report, err := t.input.job.Check(ctx)
+		if err != nil {
+			return false, err
+		}
+		timed, err := t.sales.ledger.check(ctx, true)
 		if err == nil {
-			t.report = report
+			t.report, t.timed = report, timed
 		}
 		return true, err
 	})
-	if err == nil && !t.report.OK() {
-		return fmt.Errorf("%w: %v", errWrongOutput, t.report)
+	if err != nil {
+		return err
 	}
-	return err
+	return t.wrongOutput()
+}
+
+// wrongOutput is nil if the latest reports have no fault.
+func (o outcome) wrongOutput() error {
+	if o.report.OK() && o.timed.ok() {
+		return nil
+	}
+	return fmt.Errorf("%w: %v; %v", errWrongOutput, o.report, o.timed)
 }

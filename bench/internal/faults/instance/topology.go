@@ -41,6 +41,8 @@ func buildTopology(prefix string, registry *schemaregistry.Client) (*topology.To
 	sums := avro.Of[total](registry, avro.Schema(workload.TotalSchema))
 	totals := kstream.Aggregate(kstream.GroupBy(children, "records-by-parent", ids, parentOf), "totals", sums, func() total { return total{} }, add)
 	ktable.To(totals, topology.NewTopic(prefix+"totals", ids, sums), ktable.EveryUpdate())
+
+	addSales(b, prefix)
 	return b.Build()
 }
 

@@ -1,0 +1,193 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/workload/stage"
+)
+
+// These are as in instance/sales.go.
+const (
+	salesTopic, pricesTopic  = "sales", "prices"
+	countsTopic, pricedTopic = "counts", "priced"
+
+	windowSize = time.Second
+	noPrice    = "none"
+)
+
+// A ledger has the batch computation over the sales, which it is given in time order, and
+// the committed output. Each result is written once, so later output cannot mend a wrong one.
+type ledger struct {
+	client *kgo.Client
+	prefix string
+	next   map[stage.Partition]int64 // the first offset not yet read
+
+	mu      sync.Mutex // for what follows
+	records int        // of input
+	latest  time.Time  // of any sale
+	prices  map[string]string
+	counts  map[itemWindow]int
+	priced  map[string]string   // by sale
+	got     map[string][]string // the values of each key, in both outputs
+}
+
+type itemWindow struct {
+	item  string
+	start int64
+}
+
+func newLedger(client *kgo.Client, prefix string) *ledger {
+	return &ledger{
+		client: client, prefix: prefix, next: map[stage.Partition]int64{},
+		prices: map[string]string{}, counts: map[itemWindow]int{}, priced: map[string]string{}, got: map[string][]string{},
+	}
+}
+
+func (l *ledger) notePrice(item, price string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.records++
+	l.prices[item] = price
+}
+
+func (l *ledger) noteSale(item string, at time.Time) (id string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.records++
+	l.latest = at
+	l.counts[itemWindow{item, at.Truncate(windowSize).UnixMilli()}]++
+	id = "sale-" + strconv.Itoa(len(l.priced))
+	price, ok := l.prices[item]
+	if !ok {
+		price = noPrice
+	}
+	l.priced[id] = price
+	return id
+}
+
+func (l *ledger) noteResult(key, value string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.got[key] = append(l.got[key], value)
+}
+
+// check reads the committed output: all of it, or else as far as no transaction is open.
+func (l *ledger) check(ctx context.Context, all bool) (salesReport, error) {
+	admin := kadm.NewClient(l.client)
+	list := admin.ListCommittedOffsets
+	if all {
+		list = admin.ListEndOffsets
+	}
+	ends, err := stage.Offsets(ctx, list, []string{l.prefix + countsTopic, l.prefix + pricedTopic})
+	if err != nil {
+		return salesReport{}, err
+	}
+	if len(ends) != 2*partitions {
+		return salesReport{}, fmt.Errorf("the brokers know %d of the %d partitions of the sales' outputs", len(ends), 2*partitions)
+	}
+	for p, end := range ends {
+		if _, known := l.next[p]; !known {
+			l.next[p] = 0
+			l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
+		}
+		for l.next[p] < end {
+			if err := l.poll(ctx); err != nil {
+				return salesReport{}, err
+			}
+		}
+	}
+	return l.report(), nil
+}
+
+func (l *ledger) poll(ctx context.Context) error {
+	fetches := l.client.PollFetches(ctx)
+	for r := range fetches.RecordsAll() {
+		l.next[stage.Partition{Topic: r.Topic, Number: r.Partition}] = r.Offset + 1
+		if !r.Attrs.IsControl() {
+			l.noteResult(string(r.Key), string(r.Value))
+		}
+	}
+	return fetches.Err()
+}
+
+// A salesReport compares the outputs that go by time with the batch computation.
+type salesReport struct {
+	windows, sales int // results that the batch computation has
+	input, output  int // records
+
+	missing int // results that may yet come
+	short   int // counts that are too low
+	doubled int // results that came again, and counts that are too high
+	stale   int // prices of another time, and results that are not due
+
+	example string // of what cannot be mended, if there is any such
+}
+
+func (r salesReport) lost() int         { return r.missing + r.short }
+func (r salesReport) irreparable() bool { return r.short+r.doubled+r.stale > 0 }
+func (r salesReport) ok() bool          { return r.missing == 0 && !r.irreparable() }
+
+func (r salesReport) String() string {
+	all := fmt.Sprintf("%d window counts and %d priced sales", r.windows, r.sales)
+	if r.ok() {
+		return all + ", all exact"
+	}
+	return fmt.Sprintf("%d missing, %d counted short, %d doubled and %d stale, of %s; for example, %s", r.missing, r.short, r.doubled, r.stale, all, r.example)
+}
+
+func (l *ledger) report() salesReport {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r := salesReport{input: l.records, sales: len(l.priced)}
+	due := map[string]bool{}
+	// ifWrong is what a single result with another value counts as.
+	judge := func(key, want string, ifWrong *int) {
+		due[key] = true
+		got, mendable := l.got[key], !r.irreparable()
+		switch {
+		case len(got) == 0:
+			r.missing++
+		case len(got) > 1:
+			r.doubled++
+		case got[0] != want:
+			*ifWrong++
+		default:
+			return
+		}
+		if mendable {
+			r.example = fmt.Sprintf("%s has %v, want %s", key, got, want)
+		}
+	}
+	for id, price := range l.priced {
+		judge(id, price, &r.stale)
+	}
+	for w, want := range l.counts {
+		if time.UnixMilli(w.start).Add(windowSize).After(l.latest) {
+			continue // nothing has closed it
+		}
+		r.windows++
+		key, ifWrong := fmt.Sprint(w.item, "@", w.start), &r.short
+		for _, value := range l.got[key] {
+			count, _ := strconv.Atoi(value)
+			if count > want {
+				ifWrong = &r.doubled
+			}
+		}
+		judge(key, strconv.Itoa(want), ifWrong)
+	}
+	for key, values := range l.got {
+		r.output += len(values)
+		if !due[key] {
+			r.stale++
+			r.example = fmt.Sprintf("%s has %v, want nothing", key, values)
+		}
+	}
+	return r
+}
