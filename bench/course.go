@@ -10,7 +10,10 @@ import (
 )
 
 var (
-	workloadNames = []string{"typical", "skewed", string(jobs.Windows), string(jobs.Join)}
+	workloadNames = []string{
+		"typical", "skewed", string(jobs.Windows), string(jobs.Join),
+		string(jobs.RekeyedWindows), string(jobs.RekeyedJoin), string(jobs.RegroupedJoin),
+	}
 
 	workloads = map[string]struct {
 		spec     func(children int) workload.Spec
@@ -21,7 +24,11 @@ var (
 	}
 )
 
-func isClickJob(name string) bool { return name == string(jobs.Windows) || name == string(jobs.Join) }
+func isClickJob(name string) bool { return slices.Contains(jobs.Kinds, jobs.Kind(name)) }
+
+func isWindowCount(name string) bool { return jobs.Kind(name).Counts() }
+
+func lacksPeer(name string) bool { return isClickJob(name) && !jobs.Kind(name).HasPeer() }
 
 // A job is the input of one run, and the checker of its output.
 type job interface {

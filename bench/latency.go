@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirstreams/weir/bench/internal/jobs"
 	"github.com/weirstreams/weir/internal/workload"
 )
 
@@ -46,15 +47,23 @@ func parseLatency(args []string, help io.Writer) (options, error) {
 		return o, fmt.Errorf("--changes is %d; give 1 or more", q.changes)
 	case q.pause <= 0:
 		return o, errors.New("--pause must be above zero; give a time such as 200ms")
+	case slices.ContainsFunc(o.workloads, isWindowCount):
+		return o, errors.New("latency has no probes for a window count; choose from typical, skewed, join, rekeyed-join, regrouped-join")
 	}
 	o.measurement = measurement{
 		name: "latency", about: ", then " + counted(q.changes, "single change"), take: q.take,
 		metrics: []metric{latencyP50, latencyP99, latencyMax}, compared: []metric{latencyP50, latencyP99},
 	}
-	return o, o.onlyParentChild("latency")
+	return o, nil
 }
 
+// A probe sends one change, and returns how long it took to reach the committed output.
+type probe func(ctx context.Context) (time.Duration, error)
+
 func (q quiet) take(ctx context.Context, r running) (figures, error) {
+	if join, ok := r.job.(*jobs.Job); ok {
+		return q.repeat(ctx, r, join.Probe)
+	}
 	feed, err := r.job.(*workload.Job).NewFeed(ctx, q.changes, q.changes)
 	if err != nil {
 		return nil, err
@@ -63,6 +72,20 @@ func (q quiet) take(ctx context.Context, r running) (figures, error) {
 	if feed.Probes() < q.changes {
 		return nil, fmt.Errorf("the workload has children for only %d changes; give more --children or fewer --changes", feed.Probes())
 	}
+	return q.repeat(ctx, r, func(ctx context.Context) (time.Duration, error) {
+		sent := time.Now()
+		if err := feed.Send(ctx, 1); err != nil {
+			return 0, err
+		}
+		arrivals, err := feed.Receive(ctx)
+		if err != nil {
+			return 0, err
+		}
+		return arrivals[0].Seen.Sub(sent), nil
+	})
+}
+
+func (q quiet) repeat(ctx context.Context, r running, send probe) (figures, error) {
 	r.site.meter.begin("probing", q.changes)
 	var latencies []time.Duration
 	for i := range q.changes {
@@ -70,22 +93,24 @@ func (q quiet) take(ctx context.Context, r running) (figures, error) {
 		if err := sleep(ctx, q.pause/2+rand.N(q.pause)); err != nil {
 			return nil, err
 		}
-		sent := time.Now()
-		if err := feed.Send(ctx, 1); err != nil {
-			return nil, err
-		}
-		arrivals, err := receive(ctx, feed, r.patience.stall)
+		limited, cancel := untilStall(ctx, r.patience.stall)
+		latency, err := send(limited)
+		cancel()
 		if err != nil {
 			return nil, err
 		}
-		latencies = append(latencies, arrivals[0].Seen.Sub(sent))
+		latencies = append(latencies, latency)
 		r.site.meter.set(i + 1)
 	}
 	return latencyFigures(latencies), r.catchUp(ctx)
 }
 
+func untilStall(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no probe has come back for %v (see --stall)", limit))
+}
+
 func receive(ctx context.Context, feed *workload.Feed, limit time.Duration) ([]workload.Arrival, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no probe has come back for %v (see --stall)", limit))
+	ctx, cancel := untilStall(ctx, limit)
 	defer cancel()
 	return feed.Receive(ctx)
 }

@@ -116,6 +116,8 @@ func TestBadCommandLineNamesTheFix(t *testing.T) {
 		"idle --duration 0s":                  "such as 20s",
 		"idle --rest -1s":                     "such as 45s",
 		"steady --workload join":              "choose from typical, skewed",
+		"latency --workload windows":          "choose from typical, skewed, join",
+		"--peer --workload rekeyed-join":      "without --peer",
 		"--workload join --keys 0":            "1 or more",
 		"--workload join --children 5":        "give --events and --keys",
 		"--events 5":                          "add one of those to --workload",

@@ -80,7 +80,8 @@ func newFlags(help io.Writer, usage string) *pflag.FlagSet {
 
 // addFlags defines the flags that all measurements share. What o holds becomes their defaults.
 func (o *options) addFlags(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&o.workloads, "workload", o.workloads, "typical has 10 children to a parent, skewed 5,000; windows is a window count, join a stream-table join")
+	flags.StringSliceVar(&o.workloads, "workload", o.workloads, "typical has 10 children to a parent, skewed 5,000; "+
+		"windows is a window count and join a stream-table join; rekeyed-windows and rekeyed-join repartition the stream, regrouped-join the table too")
 	children := "number of children"
 	if o.children == 0 {
 		children += " (default 1,000,000 for typical, 200,000 for skewed)"
@@ -88,8 +89,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.children, "children", o.children, children)
 	flags.IntVar(&o.parents, "parents", 0, "number of parents (default: by the workload)")
 	flags.Float64Var(&o.skew, "skew", 0, "Zipf `exponent` of the children over the parents, such as 0.8 (default: even)")
-	flags.IntVar(&o.events, "events", 2_000_000, "number of events in windows and join")
-	flags.IntVar(&o.keys, "keys", 100_000, "number of keys in windows and join")
+	flags.IntVar(&o.events, "events", 2_000_000, "number of events in the window counts and joins")
+	flags.IntVar(&o.keys, "keys", 100_000, "number of keys in the window counts and joins")
 	flags.IntSliceVar(&o.partitions, "partitions", []int{4}, "partitions of each topic; a list compares them")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the generated records")
 	flags.StringVar(&o.program, "program", "", "binary that takes the flags of apps/parentchild, or of bench/internal/jobs/program (default: build that one)")
@@ -132,7 +133,7 @@ func (o options) unusedSizes(flags *pflag.FlagSet) error {
 	families := slices.ContainsFunc(o.workloads, func(name string) bool { return !isClickJob(name) })
 	switch {
 	case !clicks && slices.ContainsFunc([]string{"events", "keys"}, flags.Changed):
-		return errors.New("--events and --keys are for windows and join; add one of those to --workload, or give --children and --parents")
+		return errors.New("--events and --keys are for the window counts and joins; add one of those to --workload, or give --children and --parents")
 	case !families && slices.ContainsFunc([]string{"children", "parents", "skew"}, flags.Changed):
 		return errors.New("--children, --parents and --skew are for typical and skewed; add one of those to --workload, or give --events and --keys")
 	case clicks && families && o.program != "":
@@ -157,6 +158,8 @@ func (o options) validate() error {
 		return err
 	case len(o.workloads) == 0 || len(o.styles)+len(o.peerStyles) == 0:
 		return errors.New("there is nothing to run; give a --workload, and a --style or --peer")
+	case o.peer && slices.ContainsFunc(o.workloads, lacksPeer):
+		return errors.New("the peer has no rekeyed-join or regrouped-join, as it would not find the rows of the clicks' times; run those without --peer")
 	case o.runs < 1:
 		return fmt.Errorf("--runs is %d; give 1 or more", o.runs)
 	case len(o.peerProfiles) == 0:

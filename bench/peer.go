@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirstreams/weir/bench/internal/jobs"
 	"github.com/weirstreams/weir/internal/checkout"
 )
 
@@ -49,7 +50,9 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 		for _, name := range o.peerProfiles {
 			// Of two settings with one name the peer takes the later.
 			configs := func(partitions int) []string { return append(peerProfile(name, partitions).configs, overrides...) }
-			jvm := func(partitions int) []string { return peerProfile(name, partitions).jvm }
+			jvm := func(partitions int) []string {
+				return append(peerProfile(name, partitions).jvm, o.peerGrace(e.style)...)
+			}
 			contenders = append(contenders, contender{
 				name:      "Kafka Streams " + e.style + ", " + name,
 				workloads: e.workloads,
@@ -72,6 +75,15 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 		}
 	}
 	return contenders, nil
+}
+
+// peerGrace lets the peer count every click after a rekey. A repartition may bring the
+// last click before the first, so no grace shorter than the whole input is sure to.
+func (o options) peerGrace(style string) []string {
+	if style != string(jobs.RekeyedWindows) {
+		return nil
+	}
+	return []string{fmt.Sprint("-Dgrace.ms=", o.clickSpec(style).Span().Milliseconds())}
 }
 
 // javaVersion is for the heading of the results, since the JDK moves the peer's figures.

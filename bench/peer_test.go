@@ -157,3 +157,13 @@ func TestKafkaJoinRunsOnBothSides(t *testing.T) {
 		t.Errorf("exit code %d:\n%s", code, output)
 	}
 }
+
+// The input spans 100 minutes, so the peer passes only with the grace that it is given.
+func TestSoakRekeyedWindowsRunOnBothSides(t *testing.T) {
+	c := kafkatest.Real(t)
+	code, output := bench(t, "--brokers", strings.Join(c.Brokers, ","), "--registry", c.RegistryURL,
+		"--workload", "rekeyed-windows", "--events", "50000", "--keys", "100", "--runs", "1", "--warm-up=false", "--peer")
+	if code != 0 || strings.Count(output, "times the records/s") != 1 {
+		t.Errorf("exit code %d:\n%s", code, output)
+	}
+}

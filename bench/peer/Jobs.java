@@ -8,10 +8,11 @@ import org.apache.kafka.streams.*;
 import org.apache.kafka.streams.kstream.*;
 
 /**
- * The window count and the stream-table join of bench/internal/jobs on Kafka Streams, as a peer to measure against.
- * Arguments: SCHEMA_DIR REGISTRY_URL TOPIC_PREFIX windows|join [streams.setting=value]...
+ * The window counts and the stream-table join of bench/internal/jobs on Kafka Streams, as a peer to measure against.
+ * Arguments: SCHEMA_DIR REGISTRY_URL TOPIC_PREFIX windows|rekeyed-windows|join [streams.setting=value]...
  *
  * <p>The schemas are in bench/internal/jobs/schemas. Compile it together with ParentChild.java, whose Avro serde it uses.
+ * The job rekeyed-windows takes its grace from the system property grace.ms.
  * It names no kind of store, so the setting dsl.store.suppliers.class chooses between RocksDB and memory.
  */
 public class Jobs {
@@ -26,9 +27,10 @@ public class Jobs {
     var builder = new StreamsBuilder(new TopologyConfig(new StreamsConfig(config)));
     KStream<String, GenericRecord> clicks = builder.stream(prefix + "clicks", Consumed.with(Serdes.String(), values(prefix + "clicks", "click")));
     switch (args[3]) {
-      case "windows" -> countByMinute(clicks, prefix);
+      case "windows" -> countByMinute(clicks.groupByKey(), Duration.ofSeconds(10), prefix);
+      case "rekeyed-windows" -> countByMinute(byUser(clicks), Duration.ofMillis(Long.getLong("grace.ms")), prefix);
       case "join" -> joinToUsers(builder, clicks, prefix);
-      default -> throw new IllegalArgumentException("the job \"" + args[3] + "\" is neither windows nor join");
+      default -> throw new IllegalArgumentException("the job \"" + args[3] + "\" is not windows, rekeyed-windows or join");
     }
 
     var app = new KafkaStreams(builder.build(config), config);
@@ -40,11 +42,16 @@ public class Jobs {
     app.start();
   }
 
+  /** The count needs no value, so none is repartitioned. */
+  static KGroupedStream<String, String> byUser(KStream<String, GenericRecord> clicks) {
+    return clicks.map((key, click) -> KeyValue.pair(key.substring(0, key.indexOf('/')), ""))
+        .groupByKey(Grouped.with(Serdes.String(), Serdes.String()));
+  }
+
   /** The record cache merges the updates of a window within a commit. */
-  static void countByMinute(KStream<String, GenericRecord> clicks, String prefix) {
+  static void countByMinute(KGroupedStream<String, ?> byUser, Duration grace, String prefix) {
     Duration size = Duration.ofMinutes(1);
-    clicks.groupByKey()
-        .windowedBy(TimeWindows.ofSizeAndGrace(size, Duration.ofSeconds(10)))
+    byUser.windowedBy(TimeWindows.ofSizeAndGrace(size, grace))
         .count()
         .toStream()
         .to(prefix + "counts", Produced.with(WindowedSerdes.timeWindowedSerdeFrom(String.class, size.toMillis()), Serdes.Long()));

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Kind names a job. It is also the style that the program and the peer are given.
@@ -14,7 +15,23 @@ type Kind string
 const (
 	Windows Kind = "windows"
 	Join    Kind = "join"
+
+	RekeyedWindows Kind = "rekeyed-windows"
+	RekeyedJoin    Kind = "rekeyed-join"
+	RegroupedJoin  Kind = "regrouped-join"
 )
+
+// Kinds lists the jobs.
+var Kinds = []Kind{Windows, Join, RekeyedWindows, RekeyedJoin, RegroupedJoin}
+
+// Counts reports whether the job is a window count. The others are joins.
+func (k Kind) Counts() bool { return k == Windows || k == RekeyedWindows }
+
+// HasPeer reports whether Kafka Streams does the job too. After a rekey its join gives a
+// click the row that happens to be there, which no check of exact results would pass.
+func (k Kind) HasPeer() bool { return k.Counts() || !k.rekeyed() }
+
+func (k Kind) rekeyed() bool { return k != Windows && k != Join }
 
 // Spec decides the records of a job. Equal Specs give equal records, but for a
 // shift of their times by whole windows.
@@ -59,8 +76,8 @@ func (s Spec) Validate() error {
 	// Users and clicks are numbered as int32.
 	const most = math.MaxInt32 / 4
 	switch s = s.withDefaults(); {
-	case s.Kind != Windows && s.Kind != Join:
-		return fmt.Errorf("there is no job %q; give %s or %s", s.Kind, Windows, Join)
+	case !slices.Contains(Kinds, s.Kind):
+		return fmt.Errorf("there is no job %q; give one of %v", s.Kind, Kinds)
 	case s.Events < 1 || s.Events > most:
 		return fmt.Errorf("a job cannot have %d events; give 1 to %d", s.Events, most)
 	case s.Keys < 1 || s.Keys > most:

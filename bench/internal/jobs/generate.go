@@ -29,7 +29,7 @@ type event struct {
 func generate(s Spec, now time.Time) []event {
 	random := rand.New(rand.NewPCG(s.Seed, 0))
 	var events []event
-	if s.Kind == Windows {
+	if s.Kind.Counts() {
 		events = disorderedClicks(s, random)
 	} else {
 		events = usersAndClicks(s, random)
@@ -42,11 +42,20 @@ func generate(s Spec, now time.Time) []event {
 	return events
 }
 
+// Span returns how far apart the clicks of a window count may be in time.
+func (s Spec) Span() time.Duration {
+	s = s.withDefaults()
+	return time.Duration(s.arrival(s.Events)) * time.Millisecond
+}
+
+func (s Spec) arrival(click int) int64 {
+	return int64(click) * windowSize / (int64(s.Keys) * clicksPerWindow)
+}
+
 func disorderedClicks(s Spec, random *rand.Rand) []event {
 	events := make([]event, s.Events)
 	for i := range events {
-		arrival := int64(i) * windowSize / (int64(s.Keys) * clicksPerWindow)
-		events[i] = event{time: max(0, arrival-random.Int64N(disorder)), user: random.Int32N(int32(s.Keys))}
+		events[i] = event{time: max(0, s.arrival(i)-random.Int64N(disorder)), user: random.Int32N(int32(s.Keys))}
 	}
 	return events
 }

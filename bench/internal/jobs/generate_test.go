@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +14,16 @@ func TestTheSeedDecidesTheInput(t *testing.T) {
 		if !slices.Equal(of(1), of(1)) || slices.Equal(of(1), of(2)) {
 			t.Errorf("%s does not follow its seed", kind)
 		}
+	}
+}
+
+func TestNoTwoClicksAreFurtherApartThanTheSpan(t *testing.T) {
+	spec := Spec{Kind: RekeyedWindows, Events: 20_000, Keys: 1000}
+	events := generate(spec, time.Now())
+	byTime := func(a, b event) int { return cmp.Compare(a.time, b.time) }
+	apart := time.Duration(slices.MaxFunc(events, byTime).time-slices.MinFunc(events, byTime).time) * time.Millisecond
+	if apart > spec.Span() || apart < spec.Span()-disorder*time.Millisecond {
+		t.Errorf("the clicks span %v, and Span says %v", apart, spec.Span())
 	}
 }
 

@@ -43,10 +43,10 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if j.clicks, err = register[click](ctx, registry, j.clicksTopic(), schemas.Click); err != nil {
 		return nil, err
 	}
-	if cfg.Spec.Kind == Windows {
+	if cfg.Spec.Kind.Counts() {
 		j.judge = newCountJudge()
 	} else {
-		j.judge = newVisitJudge(registry, j.events)
+		j.judge = newVisitJudge(registry)
 		if j.users, err = register[user](ctx, registry, j.usersTopic(), schemas.User); err != nil {
 			return nil, err
 		}

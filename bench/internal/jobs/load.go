@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,7 +32,7 @@ func (j *Job) Load(ctx context.Context, n int) error {
 
 func (j *Job) record(index int) (record *kgo.Record, err error) {
 	ev := j.events[index]
-	record = &kgo.Record{Key: []byte(userID(ev.user)), Timestamp: time.UnixMilli(ev.time)}
+	record = &kgo.Record{Key: j.key(index), Timestamp: time.UnixMilli(ev.time)}
 	if ev.isRow {
 		record.Topic = j.usersTopic()
 		record.Value, err = j.users.encode(userOf(ev))
@@ -40,4 +41,19 @@ func (j *Job) record(index int) (record *kgo.Record, err error) {
 		record.Value, err = j.clicks.encode(clickOf(index))
 	}
 	return record, err
+}
+
+// sessionsPerUser is enough to put a user's clicks in most partitions.
+const sessionsPerUser = 100
+
+func (j *Job) key(index int) []byte {
+	ev, kind := j.events[index], j.cfg.Spec.Kind
+	key := []byte(userID(ev.user))
+	switch {
+	case ev.isRow && kind == RegroupedJoin:
+		return append(key, "/profile"...)
+	case !ev.isRow && kind.rekeyed():
+		return strconv.AppendInt(append(key, '/'), int64(index%sessionsPerUser), 10)
+	}
+	return key
 }

@@ -10,7 +10,7 @@ func (j *Job) clicksTopic() string { return j.cfg.Prefix + "clicks" }
 func (j *Job) usersTopic() string  { return j.cfg.Prefix + "users" }
 
 func (j *Job) outputTopic() string {
-	if j.cfg.Spec.Kind == Windows {
+	if j.cfg.Spec.Kind.Counts() {
 		return j.cfg.Prefix + "counts"
 	}
 	return j.cfg.Prefix + "visits"
@@ -18,7 +18,7 @@ func (j *Job) outputTopic() string {
 
 // Inputs returns the names of the input topics, the clicks first.
 func (j *Job) Inputs() []string {
-	if j.cfg.Spec.Kind == Windows {
+	if j.cfg.Spec.Kind.Counts() {
 		return []string{j.clicksTopic()}
 	}
 	return []string{j.clicksTopic(), j.usersTopic()}
@@ -30,7 +30,7 @@ func (j *Job) Outputs() []string { return []string{j.outputTopic()} }
 // CreateOutputs creates the output topic with the policy that weir would give it,
 // for a program that does not create its own.
 func (j *Job) CreateOutputs(ctx context.Context) error {
-	if j.cfg.Spec.Kind == Windows {
+	if j.cfg.Spec.Kind.Counts() {
 		return j.create(ctx, "compact", j.Outputs())
 	}
 	return j.create(ctx, "delete", j.Outputs())

@@ -13,16 +13,15 @@ import (
 // the row that its user had at that time.
 type visitJudge struct {
 	schemas writerSchemas
-	events  []event
-	seen    []bool // for each event that is loaded
+	events  []event // that are loaded
+	seen    []bool  // for each of them
 
 	doubled, extra, wrong, unreadable fault
 }
 
-func newVisitJudge(registry *sr.Client, events []event) *visitJudge {
+func newVisitJudge(registry *sr.Client) *visitJudge {
 	return &visitJudge{
 		schemas:    writerSchemas{registry, map[int]*avro.Schema{}},
-		events:     events,
 		doubled:    fault{what: "doubled"},
 		extra:      fault{what: "unexpected"},
 		wrong:      fault{what: "wrong"},
@@ -30,7 +29,9 @@ func newVisitJudge(registry *sr.Client, events []event) *visitJudge {
 	}
 }
 
-func (v *visitJudge) expect(event) { v.seen = append(v.seen, false) }
+func (v *visitJudge) expect(ev event) {
+	v.events, v.seen = append(v.events, ev), append(v.seen, false)
+}
 
 func (v *visitJudge) see(ctx context.Context, r *kgo.Record) error {
 	var schema *avro.Schema

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -17,12 +19,13 @@ type options struct {
 }
 
 func parseFlags(args []string) (o options, err error) {
+	names := strings.Join(slices.Sorted(maps.Keys(styles)), ", ")
 	flags := pflag.NewFlagSet("program", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.StringSliceVar(&o.config.Brokers, "brokers", nil, "Kafka's addresses, as `host:port,...`")
 	flags.StringVar(&o.registry, "registry", "", "the Schema Registry's `URL`")
 	flags.StringVar(&o.prefix, "prefix", "", "what the topics' names start with")
-	flags.StringVar(&o.style, "style", "", "the `job`: windows or join")
+	flags.StringVar(&o.style, "style", "", "the `job`: "+names)
 	flags.StringVar(&o.config.AppID, "app-id", "", "instances with the same `id` share the work (default <prefix><style>)")
 	flags.StringVar(&o.config.StateDir, "state-dir", "", "the `directory` for the stores (default weir in the user's cache directory)")
 	settings := flags.StringArray("topic-config", nil, "a default for internal topics, as `name=value`; may be repeated")
@@ -45,7 +48,7 @@ func parseFlags(args []string) (o options, err error) {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case styles[o.style] == nil:
-		return o, fmt.Errorf("--style %q is neither windows nor join", o.style)
+		return o, fmt.Errorf("--style %q is unknown; choose from %s", o.style, names)
 	case len(o.config.Brokers) == 0 || o.registry == "":
 		return o, errors.New("give both --brokers and --registry")
 	}

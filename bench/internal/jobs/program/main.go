@@ -1,4 +1,4 @@
-// Program runs the window count or the stream-table join of package jobs on weir,
+// Program runs a window count or a stream-table join of package jobs on weir,
 // with default settings, until it is interrupted. See topology.go for the jobs.
 package main
 
@@ -40,7 +40,7 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	b := topology.New()
-	styles[o.style](b, o.prefix, registry)
+	styles[o.style](job{b, o.prefix, registry})
 	plan, err := b.Build()
 	if err != nil {
 		return err

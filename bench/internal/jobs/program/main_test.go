@@ -21,6 +21,20 @@ func must(t testing.TB, err error) {
 	}
 }
 
+// probe returns what is wrong after enough probes for one to follow a change of its user.
+func probe(ctx context.Context, job *jobs.Job) string {
+	for range 10 {
+		if _, err := job.Probe(ctx); err != nil {
+			return err.Error()
+		}
+	}
+	wrong, err := job.Verify(ctx)
+	if err != nil {
+		return err.Error()
+	}
+	return wrong
+}
+
 func TestEachJobPassesItsChecker(t *testing.T) {
 	for style := range styles {
 		t.Run(style, func(t *testing.T) {
@@ -53,6 +67,9 @@ func TestEachJobPassesItsChecker(t *testing.T) {
 				if now, err := job.Verify(ctx); err == nil {
 					wrong = now
 				}
+			}
+			if wrong == "" && !jobs.Kind(style).Counts() {
+				wrong = probe(ctx, job)
 			}
 			stop()
 			must(t, <-ended)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
@@ -35,27 +36,59 @@ type visit struct {
 	Revision    int32  `avro:"revision"`
 }
 
-var styles = map[string]func(b *topology.Builder, prefix string, registry *schemaregistry.Client){
-	"windows": countByMinute,
-	"join":    joinToUsers,
+var styles = map[string]func(job){
+	"windows": func(j job) { countByMinute(j, kstream.GroupByKey(j.clicks(), "by-user")) },
+	"join":    func(j job) { j.join(j.clicks(), j.users()) },
+
+	"rekeyed-windows": func(j job) {
+		// As in the peer, the count needs no value, so none is repartitioned.
+		bare := kstream.MapValues(j.clicks(), func(string, click) (string, error) { return "", nil })
+		countByMinute(j, kstream.GroupBy(kstream.WithValueSerde(bare, serde.String()), "by-user", serde.String(), userIn[string]))
+	},
+	"rekeyed-join": func(j job) { j.join(j.clicksByUser(), j.users()) },
+	"regrouped-join": func(j job) {
+		// A user has one profile, so the one that was added last is the group's.
+		profiles := ktable.Aggregate(ktable.GroupBy(j.users(), "profiles-by-user", serde.String(), userIn[user]), "profiles",
+			avro.Of[user](j.registry, avro.Schema(schemas.User)), func() user { return user{} },
+			func(_ string, added, _ user) (user, error) { return added, nil },
+			func(_ string, _, _ user) (user, error) { return user{}, nil })
+		j.join(j.clicksByUser(), profiles)
+	},
 }
 
-func countByMinute(b *topology.Builder, prefix string, registry *schemaregistry.Client) {
-	minutes := topology.Tumbling(time.Minute)
-	clicks := topology.NewTopic(prefix+"clicks", serde.String(), avro.Of[click](registry, avro.Schema(schemas.Click)))
-	counts := topology.NewTopic(prefix+"counts", topology.WindowedSerde(serde.String(), minutes), serde.Int64())
+// A job is what the styles are built with.
+type job struct {
+	builder  *topology.Builder
+	prefix   string
+	registry *schemaregistry.Client
+}
 
-	byUser := kstream.GroupByKey(kstream.From(b, clicks), "by-user")
+func (j job) clicks() topology.Stream[string, click] {
+	return kstream.From(j.builder, topology.NewTopic(j.prefix+"clicks", serde.String(), avro.Of[click](j.registry, avro.Schema(schemas.Click))))
+}
+
+func (j job) users() topology.Table[string, user] {
+	return ktable.From(j.builder, topology.NewTopic(j.prefix+"users", serde.String(), avro.Of[user](j.registry, avro.Schema(schemas.User))))
+}
+
+func (j job) clicksByUser() topology.Stream[string, click] {
+	return kstream.Rekey(j.clicks(), serde.String(), userIn[click])
+}
+
+func userIn[V any](key string, _ V) (string, bool) {
+	id, _, ok := strings.Cut(key, "/")
+	return id, ok
+}
+
+func countByMinute[V any](j job, byUser kstream.Grouped[string, V]) {
+	minutes := topology.Tumbling(time.Minute)
+	counts := topology.NewTopic(j.prefix+"counts", topology.WindowedSerde(serde.String(), minutes), serde.Int64())
 	ktable.To(kstream.Count(kstream.WindowBy(byUser, minutes, topology.Grace(10*time.Second)), "per-minute"), counts)
 }
 
-func joinToUsers(b *topology.Builder, prefix string, registry *schemaregistry.Client) {
-	clicks := topology.NewTopic(prefix+"clicks", serde.String(), avro.Of[click](registry, avro.Schema(schemas.Click)))
-	users := topology.NewTopic(prefix+"users", serde.String(), avro.Of[user](registry, avro.Schema(schemas.User)))
-	visits := topology.NewTopic(prefix+"visits", serde.String(), avro.Of[visit](registry, avro.Schema(schemas.Visit)))
-
-	kstream.To(kstream.JoinTable(kstream.From(b, clicks), ktable.From(b, users), "with-user",
-		func(_ string, c click, u user) (visit, error) {
-			return visit{c.ClickID, c.Page, c.Device, c.DwellMillis, u.Name, u.Country, u.Revision}, nil
-		}), visits)
+func (j job) join(clicks topology.Stream[string, click], users topology.Table[string, user]) {
+	visits := topology.NewTopic(j.prefix+"visits", serde.String(), avro.Of[visit](j.registry, avro.Schema(schemas.Visit)))
+	kstream.To(kstream.JoinTable(clicks, users, "with-user", func(_ string, c click, u user) (visit, error) {
+		return visit{c.ClickID, c.Page, c.Device, c.DwellMillis, u.Name, u.Country, u.Revision}, nil
+	}), visits)
 }
