@@ -148,6 +148,11 @@ func (a *App) prepare(ctx context.Context, client *kgo.Client, instance string) 
 		CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics, TransactionalID: a.transactionalID(instance),
 		Client: client, ClientOptions: c.clientOptions(), Broker: c.Brokers[0], Log: c.Logger, Repaired: a.tally.repaired,
 	}
+	if a.plan.GoesByTime() {
+		options.RequireWatermarks = func(ctx context.Context, upgraded bool) error {
+			return a.refuseOldInstances(ctx, client, instance, upgraded)
+		}
+	}
 	a.health.enter("preparing the topics")
 	err = a.persist(ctx, "the app's topics", func(ctx context.Context) (err error) {
 		keeper, err = topics.Prepare(ctx, options)

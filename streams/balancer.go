@@ -23,6 +23,9 @@ type application struct {
 	assign.Member
 
 	Address string `json:"address,omitempty"` // for the directory
+
+	// Watermarks says that the member's release has them, whether or not its topology needs any.
+	Watermarks bool `json:"watermarks,omitempty"`
 }
 
 // Orders are what the leader tells a member, beside its partitions.
@@ -70,7 +73,7 @@ func (*balancer) IsCooperative() bool { return true }
 
 func (b *balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
 	b.rounds++
-	a := application{Format: groupFormat, Round: b.rounds, Member: b.self, Address: b.address}
+	a := application{Format: groupFormat, Round: b.rounds, Member: b.self, Address: b.address, Watermarks: true}
 	a.Tasks = b.report()
 	m := kmsg.NewConsumerMemberMetadata()
 	m.Version, m.Topics, m.Generation = 3, topics, generation

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,14 +37,17 @@ func pinnedBalancer() *balancer {
 func TestAnApplicationOfFormat1IsWrittenAndUnderstood(t *testing.T) {
 	b := pinnedBalancer()
 	var says kmsg.ConsumerMemberMetadata
-	if err := says.ReadFrom(b.JoinGroupMetadata([]string{"a", "b"}, nil, 1)); err != nil || string(says.UserData) != applicationOfFormat1 || b.ProtocolName() != "weir" {
+	written := strings.TrimSuffix(applicationOfFormat1, "}") + `,"watermarks":true}`
+	if err := says.ReadFrom(b.JoinGroupMetadata([]string{"a", "b"}, nil, 1)); err != nil || string(says.UserData) != written || b.ProtocolName() != "weir" {
 		t.Errorf("under the protocol %q it is written as %s, %v", b.ProtocolName(), says.UserData, err)
 	}
 	want := b.self
 	want.Tasks = b.report()
-	says.UserData = []byte(applicationOfFormat1)
-	if got := new(balancer).hear(&says); !reflect.DeepEqual(got, want) {
-		t.Errorf("it is read as %+v, want %+v", got, want)
+	for _, text := range []string{applicationOfFormat1, written} {
+		says.UserData = []byte(text)
+		if got := new(balancer).hear(&says); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s is read as %+v, want %+v", text, got, want)
+		}
 	}
 }
 

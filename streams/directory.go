@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/streams/internal/assign"
@@ -96,9 +97,26 @@ func (in *instance) describeGroup(ctx context.Context) ([]InstanceStatus, error)
 	// A rebalance does not cancel the request, which would cost others the connection.
 	asking, cancel := context.WithTimeout(in.alive, 5*time.Second)
 	defer cancel()
+	group, err := fetchGroup(asking, in.client, in.config.AppID)
+	if err != nil {
+		return nil, err
+	}
+	if group.State != "Stable" {
+		<-ctx.Done() // the next round has begun, and its end starts another reading
+		return nil, ctx.Err()
+	}
+	var entries []InstanceStatus
+	for _, member := range group.Members {
+		entries = append(entries, entryOf(&member))
+	}
+	slices.SortFunc(entries, func(a, b InstanceStatus) int { return cmp.Compare(a.ID, b.ID) })
+	return entries, nil
+}
+
+func fetchGroup(ctx context.Context, client *kgo.Client, appID string) (*kmsg.DescribeGroupsResponseGroup, error) {
 	request := kmsg.NewPtrDescribeGroupsRequest()
-	request.Groups = []string{in.config.AppID}
-	response, err := request.RequestWith(asking, in.client)
+	request.Groups = []string{appID}
+	response, err := request.RequestWith(ctx, client)
 	if err == nil && len(response.Groups) != 1 {
 		err = errors.New("the broker did not answer for it")
 	}
@@ -106,18 +124,9 @@ func (in *instance) describeGroup(ctx context.Context) ([]InstanceStatus, error)
 		err = kerr.ErrorForCode(response.Groups[0].ErrorCode)
 	}
 	if err != nil {
-		return nil, classify(fmt.Errorf("cannot describe group %q: %w", in.config.AppID, err))
+		return nil, classify(fmt.Errorf("cannot describe group %q: %w", appID, err))
 	}
-	if response.Groups[0].State != "Stable" {
-		<-ctx.Done() // the next round has begun, and its end starts another reading
-		return nil, ctx.Err()
-	}
-	var entries []InstanceStatus
-	for _, member := range response.Groups[0].Members {
-		entries = append(entries, entryOf(&member))
-	}
-	slices.SortFunc(entries, func(a, b InstanceStatus) int { return cmp.Compare(a.ID, b.ID) })
-	return entries, nil
+	return &response.Groups[0], nil
 }
 
 // entryOf lists a member whose format is too new with no address and no tasks.

@@ -20,6 +20,9 @@ type Manifest struct {
 	Definitions []engine.Definition    `json:"definitions"`
 	Inputs      []string               `json:"inputs"` // every topic of the user's that it has ever read
 	Topics      map[string]TopicRecord `json:"topics"`
+
+	// Watermarks says that a release which needs them has started, and found none running that lacks them.
+	Watermarks bool `json:"watermarks,omitempty"`
 }
 
 // A TopicRecord identifies a topic, so that one made again is not taken for it.

@@ -39,6 +39,10 @@ type Options struct {
 	Broker        string // for the commands in error messages
 	Log           *slog.Logger
 	Repaired      func(topic string)
+
+	// RequireWatermarks, if set, fails while a release without watermarks runs. It is
+	// called before anything is written, and told whether it has ever passed for the app.
+	RequireWatermarks func(ctx context.Context, upgraded bool) error
 }
 
 // A Keeper looks after the topics of one running app. Its exported fields do

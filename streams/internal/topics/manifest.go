@@ -69,6 +69,7 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 	next := *k.manifest
 	next.Definitions = k.options.Plan.Extend(next.Definitions)
 	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, k.options.Plan.InputTopics()))))
+	next.Watermarks = next.Watermarks || k.options.RequireWatermarks != nil
 	next.Topics = map[string]meta.TopicRecord{}
 	maps.Copy(next.Topics, k.manifest.Topics)
 	for topic, d := range found {

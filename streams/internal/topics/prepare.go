@@ -37,6 +37,11 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	if _, err := k.checkOwners(ctx, k.unclaimed(found)); err != nil {
 		return nil, err
 	}
+	if o.RequireWatermarks != nil && k.manifest.Revision > 0 { // no instance runs before the first revision
+		if err := o.RequireWatermarks(ctx, k.manifest.Watermarks); err != nil {
+			return nil, err
+		}
+	}
 	if err := k.provide(ctx, found); err != nil {
 		return nil, err
 	}
