@@ -157,7 +157,7 @@ func TestKafkaAJoinWaitsForRowsThatCameDuringItsRestore(t *testing.T) {
 	app.reaches("out", map[string]string{"old": "v+row", "k": "v+row"})
 }
 
-func TestKafkaAJoinDoesNotWaitForRowsThatWereAborted(t *testing.T) {
+func TestKafkaAMergeDoesNotWaitForRecordsThatWereAborted(t *testing.T) {
 	f := setup(t, 1)
 	rows := f.CreateTopic(t, "rows", 1)
 	writing := func(id string) *kgo.Client {
@@ -180,14 +180,24 @@ func TestKafkaAJoinDoesNotWaitForRowsThatWereAborted(t *testing.T) {
 	// Work on the wall clock wakes the task more often than its patience lasts.
 	type scope = *processor.Context[string, string]
 	app := f.start(func(b *topology.Builder) {
-		processor.Process(f.joinRows(b), "ticks", func(scope, topology.Record[string, string]) error { return nil },
+		merged := kstream.Merge(kstream.From(b, f.topic("in")), kstream.From(b, f.topic("rows")))
+		kstream.To(merged, f.topic("out"))
+		processor.Process(merged, "ticks", func(scope, topology.Record[string, string]) error { return nil },
 			processor.Every(time.Second, processor.WallClock, func(scope, time.Time) error { return nil }))
 	})
 	app.logs("msg=ready")
-	app.until("the event is joined", func() bool { return f.table("out")["k"] == "v+" })
+	app.until("the other topic's record is taken", func() bool { return f.table("out")["k"] == "v" })
 	if pending() {
 		t.Error("an aborted row counts as pending")
 	}
 	f.check(open.EndTransaction(t.Context(), kgo.TryCommit))
 	app.until("the committed row is pending", pending)
+}
+
+func TestKafkaAJoinDoesNotWaitForRowsThatWereAborted(t *testing.T) {
+	f := setup(t, 1)
+	end := f.transaction(&kgo.Record{Topic: f.CreateTopic(t, "rows", 1), Key: []byte("k"), Value: []byte("aborted")})
+	end(kgo.TryAbort)
+	f.send("in", "k=v")
+	f.start(f.joiningRows).reaches("out", map[string]string{"k": "v+"})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/streams/internal/replay"
@@ -25,8 +26,12 @@ type barrierRequest struct {
 
 // A barrierSlot is a task's one request at a time.
 type barrierSlot struct {
-	asking   bool // the task's own
 	answered chan *engine.Barrier
+
+	// The task's own.
+	asking  bool
+	waiting time.Time // since when it has waited for a table, or last said so
+	passed  int64     // as the engine counted then
 }
 
 // exchangeBarriers hands the engine the answer to its last request, and makes the next.
@@ -47,6 +52,23 @@ func (t *task) exchangeBarriers() {
 		t.barrier.asking = true
 		t.in.barriers.add(barrierRequest{b, t})
 	}
+}
+
+// awaitTable is for a task that is about to rest. It logs a long wait, and returns when it would next.
+func (t *task) awaitTable() <-chan time.Time {
+	at, waits := t.engine.AwaitedTable()
+	switch {
+	case !waits:
+		t.barrier.waiting = time.Time{}
+		return nil
+	case t.barrier.waiting.IsZero() || t.barrier.passed != t.engine.BarriersPassed():
+		t.barrier.waiting, t.barrier.passed = time.Now(), t.engine.BarriersPassed()
+	case time.Since(t.barrier.waiting) >= inputPatience:
+		t.barrier.waiting = time.Now()
+		t.in.log.Warn("waiting", "for", "a table", "topic", at.Topic, "partition", at.Partition,
+			"cause", "a stream's records need all that was written there before them; look for a backlog or an open transaction")
+	}
+	return time.After(time.Until(t.barrier.waiting.Add(inputPatience)))
 }
 
 func (b *barriers) add(requests ...barrierRequest) {

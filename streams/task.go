@@ -259,6 +259,7 @@ func (t *task) rest() {
 	select {
 	case <-t.wake:
 	case <-alarm:
+	case <-t.awaitTable():
 	case <-t.ctx.Done():
 	case <-impatient:
 		t.dropEmptyWaits()

@@ -60,15 +60,15 @@ func (r *run) watermarksReach(second int) {
 	})
 }
 
-// transaction returns a producer whose record is written and not committed.
-func (f *fixture) transaction(r *kgo.Record) (commit func()) {
+// transaction writes a record, and leaves its transaction open.
+func (f *fixture) transaction(r *kgo.Record) (end func(kgo.TransactionEndTry)) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(f.Brokers...), kgo.TransactionalID(f.Prefix+"writer"),
 		kgo.TransactionTimeout(5*time.Minute), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	f.check(err)
 	f.t.Cleanup(client.Close)
 	f.check(client.BeginTransaction())
 	f.check(client.ProduceSync(f.t.Context(), r).FirstErr())
-	return func() { f.check(client.EndTransaction(f.t.Context(), kgo.TryCommit)) }
+	return func(how kgo.TransactionEndTry) { f.check(client.EndTransaction(f.t.Context(), how)) }
 }
 
 // looks counts the app's questions about its inputs' ends, by which a test can tell that it has had
@@ -120,7 +120,7 @@ func TestKafkaAnOpenTransactionHoldsTimeBackAndTheStatusSaysWhere(t *testing.T) 
 	f, l := setup(t, 2), &looks{}
 	f.config.ClientOptions = []kgo.Opt{l.dialer()}
 	f.click(1, "home", 1)
-	commit := f.transaction(&kgo.Record{Topic: f.Prefix + "in", Partition: 1, Value: []byte("home"), Timestamp: anHourAgo.Add(59 * time.Second)})
+	end := f.transaction(&kgo.Record{Topic: f.Prefix + "in", Partition: 1, Value: []byte("home"), Timestamp: anHourAgo.Add(59 * time.Second)})
 	f.click(0, "home", 60)
 	app := f.start(f.clicksByMinute())
 	app.watermarksReach(1)
@@ -130,7 +130,7 @@ func TestKafkaAnOpenTransactionHoldsTimeBackAndTheStatusSaysWhere(t *testing.T) 
 	}) {
 		t.Errorf("the status has %+v", app.Status().Tasks)
 	}
-	commit()
+	end(kgo.TryCommit)
 	app.reaches("out", map[string]string{"home@0": "2"})
 }
 
@@ -202,14 +202,13 @@ func TestKafkaALiveRecordNeverMissesARowThatWasWrittenJustBefore(t *testing.T) {
 }
 
 func TestKafkaARecordWaitsForATransactionThatIsOpenOnItsTable(t *testing.T) {
-	f, l := setup(t, 1), &looks{}
-	f.config.ClientOptions = []kgo.Opt{l.dialer()}
+	f := setup(t, 1)
 	rows := f.CreateTopic(t, "rows", 1)
-	commit := f.transaction(&kgo.Record{Topic: rows, Key: []byte("other"), Value: []byte("row")})
+	end := f.transaction(&kgo.Record{Topic: rows, Key: []byte("other"), Value: []byte("row")})
 	f.sendAt("rows", "k", "row", -2) // acknowledged, and not yet to be read
 	f.sendAt("in", "k", "event", -1)
 	app := f.start(f.joiningRows)
-	app.looksAgain(l, 40)
-	commit()
+	app.logs(`for="a table" topic=` + rows)
+	end(kgo.TryCommit)
 	app.reaches("out", map[string]string{"k": "event+row"})
 }

@@ -36,7 +36,7 @@ type topicSettings struct {
 }
 
 // TimeFrom has weir take the event time of each record that it reads from f, and
-// not from Kafka's timestamp. That time orders a task's inputs, moves stream time
+// not from Kafka's timestamp. That time orders a task's inputs, moves the watermarks
 // and is carried to the outputs. F sees null keys and values too, and the zero
 // Time keeps the timestamp.
 //

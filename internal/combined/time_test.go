@@ -31,7 +31,7 @@ func TestAnAggregatesFutureTimeMovesAnExpiryOnlyOnce(t *testing.T) {
 
 func add(_ string, a, b int64) (int64, error) { return a + b, nil }
 
-func TestARecordThatOutwaitsItsVersionIsCounted(t *testing.T) {
+func TestAVersionWaitsForTheStreamAndALookupBeyondBothIsCounted(t *testing.T) {
 	b, prices := topology.New(), topology.NewTopic("prices", serde.String(), serde.Int64())
 	table := ktable.From(b, prices, topology.Versioned(10*time.Millisecond))
 	kstream.To(kstream.JoinTable(kstream.From(b, in), table, "priced", add, topology.Grace(10*time.Millisecond)), out)
@@ -42,8 +42,10 @@ func TestARecordThatOutwaitsItsVersionIsCounted(t *testing.T) {
 	}
 	sendAt(d, "a", 1, 5)
 	sendAt(d, "z", 1, 31)
+	wantValues(t, d, 1)
+	sendAt(d, "a", 2, 5)
 	wantValues(t, d)
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"looked up past the history": 1})
+	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"looked up past the history": 1, "no row": 1})
 }
 
 func TestAReleaseMayNotStartToLookUpASuppressedTable(t *testing.T) {

@@ -48,6 +48,7 @@ func (b *Barrier) add(t *Task, tables []int) {
 // AwaitBarrier takes a barrier whose Ends are filled in. They must come in the order of NewBarrier.
 func (t *Task) AwaitBarrier(b *Barrier) {
 	for in, offset := range b.covers {
+		in.dropMetWaits()
 		wait := tableWait{covers: offset}
 		for _, i := range in.timeline.Awaits {
 			wait.tables = append(wait.tables, awaitedTable{timeline: t.timelines[i], ends: b.Ends})
@@ -67,6 +68,7 @@ type tableWait struct {
 type awaitedTable struct {
 	*timeline
 	ends    map[TopicPartition]int64
+	unread  TopicPartition // a source whose task has yet to come to its end, until it is dated
 	dated   bool
 	instant Instant // that the timeline must come past
 }
@@ -76,8 +78,9 @@ func (t *Task) dateBarriers() (dated bool) {
 	for _, in := range t.inputs {
 		for _, wait := range in.waits {
 			for i := range wait.tables {
-				if table := &wait.tables[i]; !table.dated {
-					table.instant, table.dated = table.date()
+				table := &wait.tables[i]
+				if !table.dated {
+					table.date()
 					dated = dated || table.dated
 				}
 			}
@@ -86,40 +89,95 @@ func (t *Task) dateBarriers() (dated bool) {
 	return dated
 }
 
-func (a *awaitedTable) date() (latest Instant, known bool) {
-	latest = NoInstant
+func (a *awaitedTable) date() {
+	a.instant = NoInstant
 	for _, topic := range a.Sources {
-		if a.task.sources == nil {
-			return latest, false
-		}
 		for partition := range a.task.Partitions[topic] {
-			at := TopicPartition{topic, partition}
-			state := a.task.sources.Partitions[at]
-			if state.Offset < a.ends[at] {
-				return latest, false
+			a.unread = TopicPartition{topic, partition}
+			if a.task.sources == nil {
+				return
 			}
-			latest = max(latest, state.Last)
+			state := a.task.sources.Partitions[a.unread]
+			if state.Offset < a.ends[a.unread] {
+				return
+			}
+			a.instant = max(a.instant, state.Last)
 		}
 	}
-	return latest, true
+	a.dated = true
 }
 
-func (a *awaitedTable) complete() bool {
-	if !a.dated || a.instant != NoInstant && a.now <= a.instant.plus(AfterRecords) {
-		return false
+// lacks returns a partition that the table has yet to take enough of, if there is one.
+func (a *awaitedTable) lacks() (TopicPartition, bool) {
+	if !a.dated {
+		return a.unread, true
 	}
-	return !slices.ContainsFunc(a.inputs, func(in *input) bool {
-		return in.position() < a.ends[TopicPartition{in.Topic, a.task.Partition}]
-	})
+	if a.instant != NoInstant && a.now <= a.instant.plus(AfterRecords) {
+		return a.heldBy(), true
+	}
+	for _, in := range a.inputs {
+		at := TopicPartition{in.Topic, a.task.Partition}
+		if in.position() < a.ends[at] {
+			return at, true
+		}
+	}
+	return TopicPartition{}, false
+}
+
+func (w *tableWait) lacks() (TopicPartition, bool) {
+	for i := range w.tables {
+		if at, lacks := w.tables[i].lacks(); lacks {
+			return at, true
+		}
+	}
+	return TopicPartition{}, false
+}
+
+// dropMetWaits keeps them from gathering while only watermarks come.
+func (in *input) dropMetWaits() {
+	for len(in.waits) > 0 {
+		if _, lacks := in.waits[0].lacks(); lacks {
+			return
+		}
+		in.passes, in.waits = in.waits[0].covers, in.waits[1:]
+	}
 }
 
 // cleared reports whether the tables are complete for what the input has next.
 func (in *input) cleared() bool {
-	if len(in.timeline.Awaits) == 0 || in.offset() < in.passes {
+	if len(in.timeline.Awaits) == 0 {
 		return true
 	}
-	for len(in.waits) > 0 && !slices.ContainsFunc(in.waits[0].tables, func(a awaitedTable) bool { return !a.complete() }) {
-		in.passes, in.waits = in.waits[0].covers, in.waits[1:]
+	if in.offset() >= in.passes {
+		in.dropMetWaits()
 	}
 	return in.offset() < in.passes
+}
+
+// awaitedTable returns a partition of a table for which one of the timeline's records waits.
+func (l *timeline) awaitedTable() (TopicPartition, bool) {
+	for _, in := range l.inputs {
+		if l.stalled && in.hasQueued() && len(in.waits) > 0 && in.offset() >= in.passes {
+			return in.waits[0].lacks()
+		}
+	}
+	return TopicPartition{}, false
+}
+
+// AwaitedTable returns a partition of a table for which a record waits, if there is one.
+func (t *Task) AwaitedTable() (TopicPartition, bool) {
+	for _, l := range t.timelines {
+		if at, waits := l.awaitedTable(); waits {
+			return at, true
+		}
+	}
+	return TopicPartition{}, false
+}
+
+// BarriersPassed returns a number that grows whenever records are let through.
+func (t *Task) BarriersPassed() (sum int64) {
+	for _, in := range t.inputs {
+		sum += in.passes
+	}
+	return sum
 }

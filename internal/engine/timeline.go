@@ -198,7 +198,10 @@ func (l *timeline) behind() bool {
 }
 
 func (l *timeline) heldBy() TopicPartition {
+	table, waits := l.awaitedTable()
 	switch {
+	case waits:
+		return table
 	case l.slowest == nil:
 		return TopicPartition{}
 	case l.slowest.merger != nil:

@@ -6,7 +6,7 @@ import (
 	"github.com/weirstreams/weir/internal/graph"
 )
 
-// The names of the options that steps which go by stream time share.
+// The names of the options that steps which go by event time share.
 const (
 	Grace           = "Grace"
 	MaxTimeJump     = "MaxTimeJump"
@@ -25,7 +25,7 @@ func Millis(b *graph.Builder, n *graph.Node, what string, d, least time.Duration
 	return max(d, least).Milliseconds()
 }
 
-// A Timing is what a step's options say about its stream time.
+// A Timing is what a step's options say about its watermark.
 type Timing struct {
 	Grace, MaxJump, IdleAfter int64
 }

@@ -155,7 +155,7 @@ func (w Windowing) lastStartingBy(at int64) Span {
 	return Span{start, start + w.Size}
 }
 
-// wait returns how far stream time must be past a window's end for it to be closed.
+// wait returns how far the watermark must be past a window's end for it to be closed.
 func (w Windowing) wait() int64 {
 	switch w.Kind {
 	case SlidingWindows:

@@ -43,7 +43,7 @@ func Contribute[K, V, A any](g Grouped[K, V], add func(key K, value V, acc A) (A
 // types. Each key has one accumulator, in one store. The streams meet as the sides of
 // a ktable.Join do.
 //
-// For windows, give every stream the same [WindowBy]. They share one stream time.
+// For windows, give every stream the same [WindowBy]. They share one watermark.
 func Cogroup[K, A any](streams Contributions[K, A], name string, accumulators serde.Serde[A], initial func() A, opts ...topology.Option) topology.Table[K, A] {
 	return cogroup("Cogroup", streams, name, accumulators, initial, opts)
 }

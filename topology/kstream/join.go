@@ -21,9 +21,9 @@ func Within(d time.Duration) JoinWindow { return JoinWindow{Before: d, After: d}
 // that arrived last. A record whose key or value is null is dropped and counted.
 // A stream may be joined to itself, and each record then pairs with itself too.
 //
-// Records are kept in a store with the given name, until their own side's stream
-// time is past them by more than the whole window and the [topology.Grace], which must
-// be given. The join also takes [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
+// Records are kept in a store with the given name, until the watermark and their own side
+// are past them by more than the whole window and the [topology.Grace], which the join must
+// be given. It also takes [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 //
 // A side whose keys a step has changed goes through an internal topic, named with
 // "-left" or "-right", and weir then repartitions the other side too. Otherwise
@@ -37,7 +37,7 @@ func Join[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R
 }
 
 // LeftJoin is [Join] with a result as well for each left record that finds no
-// partner, for which f gets the zero value and false. That comes once stream time
+// partner, for which f gets the zero value and false. That comes once the watermark
 // is past the record's window and the grace; or at once, if the record's key is
 // null or that time had come when it arrived.
 func LeftJoin[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R], name string, window JoinWindow,

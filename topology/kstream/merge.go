@@ -11,14 +11,14 @@ import (
 //
 // The streams' topics may differ in partition count and partitioner. So unless the
 // streams are branches of one, a later step that needs each key in one partition
-// repartitions them, as after a change of keys. Before a window, see [MergeInPlace].
+// repartitions them, as after a change of keys. [MergeInPlace] spares that.
 func Merge[K, V any](s topology.Stream[K, V], others ...topology.Stream[K, V]) topology.Stream[K, V] {
 	return merge(s, others, false)
 }
 
 // MergeInPlace is [Merge] for topics with one partition count, partitioner and key
-// schema id. Later steps read them where they lie, in order of time, so a window
-// needs no grace for a backlog. Each record is checked, and one that lies in
+// schema id. Later steps read them where they lie, with no repartition.
+// Each record is checked, and one that lies in
 // another partition than its key's others stops the app.
 func MergeInPlace[K, V any](s topology.Stream[K, V], others ...topology.Stream[K, V]) topology.Stream[K, V] {
 	return merge(s, others, true)

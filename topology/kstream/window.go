@@ -19,7 +19,7 @@ const (
 
 // WindowBy sorts each key's records into windows by their event time. [Count],
 // [Reduce], [Aggregate], [Top] and [Cogroup] then give a table with a row for each key and
-// window. A window closes once the aggregate's stream time has passed its end and
+// window. A window closes once the aggregate's watermark has passed its end and
 // the grace, and then leaves the store; no tombstone is written for it.
 //
 // A record that no open window takes is dropped and counted; see [Late]. So is one

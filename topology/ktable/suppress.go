@@ -9,7 +9,7 @@ import (
 )
 
 // Suppress limits how often each row changes. A key's first change starts a wait,
-// and once stream time is limit past it, the key's latest change goes on, with its
+// and once the watermark is limit past it, the key's latest change goes on, with its
 // own time. The changes wait in a store with the given name.
 //
 // It takes the options [topology.MaxTimeJump] and [topology.AdvanceWhenIdle]. To
