@@ -11,19 +11,33 @@ import "slices"
 type Barrier struct {
 	Ends map[TopicPartition]int64 // open transactions included
 
-	covers map[*input]int64 // the offsets below which it lets records through
+	covers map[*input]coverage
 }
+
+// A coverage is the offset below which an input's records may go on, and how far its timeline may.
+type coverage struct {
+	offset  int64
+	instant Instant
+}
+
+func (in *input) uncovered() bool {
+	l := in.timeline
+	return len(l.Awaits) > 0 && (in.fed > in.covered.offset || l.wanted > in.covered.instant && in == l.inputs[0])
+}
+
+// WantsBarrier reports whether NewBarrier has one.
+func (t *Task) WantsBarrier() bool { return slices.ContainsFunc(t.inputs, (*input).uncovered) }
 
 // NewBarrier returns nil unless records have been fed that no barrier covers. It is told
 // how far an input's partition is known to go, so that one barrier serves a whole backlog.
 func (t *Task) NewBarrier(end func(input int) int64) *Barrier {
-	if !slices.ContainsFunc(t.inputs, func(in *input) bool { return len(in.timeline.Awaits) > 0 && in.fed > in.covered }) {
+	if !t.WantsBarrier() {
 		return nil
 	}
-	b := &Barrier{Ends: map[TopicPartition]int64{}, covers: map[*input]int64{}}
+	b := &Barrier{Ends: map[TopicPartition]int64{}, covers: map[*input]coverage{}}
 	for i, in := range t.inputs {
-		if len(in.timeline.Awaits) > 0 && in.fed > in.covered {
-			in.covered = max(in.fed, end(i))
+		if in.uncovered() {
+			in.covered = coverage{max(in.covered.offset, in.fed, end(i)), in.timeline.wanted}
 			b.covers[in] = in.covered
 			b.add(t, in.timeline.Awaits)
 		}
@@ -47,9 +61,9 @@ func (b *Barrier) add(t *Task, tables []int) {
 
 // AwaitBarrier takes a barrier whose Ends are filled in. They must come in the order of NewBarrier.
 func (t *Task) AwaitBarrier(b *Barrier) {
-	for in, offset := range b.covers {
+	for in, covers := range b.covers {
 		in.dropMetWaits()
-		wait := tableWait{covers: offset}
+		wait := tableWait{covers: covers}
 		for _, i := range in.timeline.Awaits {
 			wait.tables = append(wait.tables, awaitedTable{timeline: t.timelines[i], ends: b.Ends})
 		}
@@ -61,7 +75,7 @@ func (t *Task) AwaitBarrier(b *Barrier) {
 
 // A tableWait is a barrier's part for one input.
 type tableWait struct {
-	covers int64 // the offset below which it lets records through
+	covers coverage
 	tables []awaitedTable
 }
 
@@ -112,7 +126,7 @@ func (a *awaitedTable) lacks() (TopicPartition, bool) {
 	if !a.dated {
 		return a.unread, true
 	}
-	if a.instant != NoInstant && a.now <= a.instant.plus(AfterRecords) {
+	if a.instant != NoInstant && a.now < a.instant.plus(idlePhases) {
 		return a.heldBy(), true
 	}
 	for _, in := range a.inputs {
@@ -148,16 +162,28 @@ func (in *input) cleared() bool {
 	if len(in.timeline.Awaits) == 0 {
 		return true
 	}
-	if in.offset() >= in.passes {
+	if in.offset() >= in.passes.offset {
 		in.dropMetWaits()
 	}
-	return in.offset() < in.passes
+	return in.offset() < in.passes.offset
+}
+
+// gate returns how far the timeline may go towards an instant. A record that has passed its
+// barrier takes the time with it. Otherwise the time needs a barrier of its own.
+func (l *timeline) gate(to Instant, first *input) Instant {
+	if !l.Gated || to <= l.now || first != nil && first.cleared() {
+		return to
+	}
+	l.wanted = max(l.wanted, to)
+	in := l.inputs[0]
+	in.dropMetWaits()
+	return min(to, in.passes.instant)
 }
 
 // awaitedTable returns a partition of a table for which one of the timeline's records waits.
 func (l *timeline) awaitedTable() (TopicPartition, bool) {
 	for _, in := range l.inputs {
-		if l.stalled && in.hasQueued() && len(in.waits) > 0 && in.offset() >= in.passes {
+		if l.stalled && in.hasQueued() && len(in.waits) > 0 && in.offset() >= in.passes.offset {
 			return in.waits[0].lacks()
 		}
 	}
@@ -177,7 +203,7 @@ func (t *Task) AwaitedTable() (TopicPartition, bool) {
 // BarriersPassed returns a number that grows whenever records are let through.
 func (t *Task) BarriersPassed() (sum int64) {
 	for _, in := range t.inputs {
-		sum += in.passes
+		sum += in.passes.offset
 	}
 	return sum
 }

@@ -4,7 +4,7 @@ package engine
 // as far as that has been read and not yet merged.
 type channel struct {
 	waiting []heldEnvelope
-	untimed bool  // its rows have no instants
+	untimed bool  // its rows go at once
 	skip    place // the rows before it were taken before the task started
 
 	opened bool // it has a row
@@ -42,13 +42,16 @@ func (c *channel) position(read int64) ChannelPosition {
 }
 
 func (c *channel) restore(p ChannelPosition) {
-	c.skip, c.promise, c.behind = place{p.Offset, p.Rows}, p.Promise, !p.CaughtUp
+	c.skip = place{p.Offset, p.Rows}
+	if !c.untimed {
+		c.promise, c.behind = p.Promise, !p.CaughtUp
+	}
 }
 
-func (c *channel) add(s *spill, offset int64, rows []byte, untimed bool) error {
+func (c *channel) add(s *spill, offset int64, rows []byte) error {
 	held, err := s.hold(rows, !c.opened)
 	held.offset = offset
-	c.waiting, c.untimed = append(c.waiting, held), untimed
+	c.waiting = append(c.waiting, held)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 // fields, each after its length. Headers are a count, then keys and values.
 //
 // Rows on their way to a step that goes by time are in the timed format, which is followed
-// by twice the number of the task that wrote them, plus one if they may be redated. Such a row's time may be followed by the way
+// by twice the number of their channel, plus one if they may be redated. Such a row's time may be followed by the way
 // from there to its instant, and the last may be a watermark.
 const (
 	envelopeFormat = 1
@@ -43,10 +44,10 @@ type Row struct {
 	Time    int64
 
 	delay       Instant // from its time to its instant
-	isWatermark bool    // see writeWatermark
+	isWatermark bool    // see writeWatermarks
 }
 
-func (r *Row) instant() Instant { return InstantOf(r.Time) + r.delay }
+func (r *Row) instant() Instant { return recordInstant(r.Time) + r.delay }
 
 func (r *Row) fields() [4]*[]byte { return [...]*[]byte{&r.Key, &r.Member, &r.Value, &r.Old} }
 
@@ -89,6 +90,23 @@ var ErrMalformed = errors.New("not in weir's format; only the app may write to i
 type envelopeHead struct {
 	channel int // or noChannel
 	redated bool
+}
+
+func (h envelopeHead) appendTo(dst []byte) []byte {
+	if h.channel == noChannel {
+		return append(dst, envelopeFormat)
+	}
+	number := 2 * uint64(h.channel)
+	if h.redated {
+		number++
+	}
+	return binary.AppendUvarint(append(dst, timedFormat), number)
+}
+
+// begins reports whether an envelope has the head.
+func (h envelopeHead) begins(envelope []byte) bool {
+	var head [envelopeHeader]byte
+	return h.channel == noChannel || bytes.HasPrefix(envelope, h.appendTo(head[:0]))
 }
 
 // openEnvelope returns an envelope's head and its rows, of which there is at least one.

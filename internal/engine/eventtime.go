@@ -51,7 +51,9 @@ const (
 	// outnumber the steps in any chain.
 	idlePhases = 128
 
-	// AfterRecords is the phase by which a millisecond's records have been taken.
+	// recordPhase comes after all that falls due in its millisecond, and AfterRecords is
+	// one by which that millisecond's records have been taken.
+	recordPhase  Instant = idlePhases / 4
 	AfterRecords Instant = idlePhases / 2
 
 	// latestTime, in 2248, is the last that an Instant can tell from later ones.
@@ -65,6 +67,9 @@ func InstantOf(time int64) Instant {
 	}
 	return Instant(min(time, latestTime) << phaseBits)
 }
+
+// recordInstant returns that of a record that is in order.
+func recordInstant(time int64) Instant { return InstantOf(time).plus(recordPhase) }
 
 // Time returns the instant's millisecond, or NoTime or Never.
 func (i Instant) Time() int64 {
@@ -112,6 +117,9 @@ type Timeline struct {
 
 	// Awaits lists the timelines of the tables that its records look up.
 	Awaits []int
+
+	// Gated says that it looks them up as time passes too, so its time must pass barriers as its records do.
+	Gated bool
 
 	// Sources are the user's topics that reach it through repartitions.
 	Sources []string

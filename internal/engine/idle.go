@@ -32,6 +32,8 @@ type GroupState struct {
 
 	// Quiet is how many milliseconds have passed since the last record, if all are committed.
 	Quiet int64
+
+	HasIdle bool
 }
 
 // An IdleWatch finds idle partitions in a series of readings. Only a reading shows
@@ -72,7 +74,7 @@ func (w *IdleWatch) Interrupt() {
 func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read func(TopicPartition) SourceReading) *Sources {
 	s := &Sources{Partitions: map[TopicPartition]SourceState{}, Settled: true}
 	for i, group := range w.groups {
-		quiet := int64(Never)
+		quiet, hasIdle := int64(Never), false
 		for _, topic := range group.Topics {
 			for partition := range counts[topic] {
 				at := TopicPartition{topic, partition}
@@ -82,6 +84,7 @@ func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read fun
 				p := w.partitions[at]
 				state := p.add(read(at), asked-group.IdleAfter, answered)
 				s.Partitions[at], w.leads[i] = state, max(w.leads[i], p.agedInstant())
+				hasIdle = hasIdle || state.Idle && state.Offset >= state.End
 				if state.Idle && state.Offset >= state.End {
 					quiet = min(quiet, asked-p.ends[0].at)
 				} else {
@@ -89,7 +92,7 @@ func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read fun
 				}
 			}
 		}
-		s.Groups = append(s.Groups, GroupState{Lead: w.leads[i], Quiet: quiet})
+		s.Groups = append(s.Groups, GroupState{Lead: w.leads[i], Quiet: quiet, HasIdle: hasIdle})
 	}
 	return s
 }

@@ -45,7 +45,7 @@ func TestABacklogLeadsAsSoonAsItIsCommitted(t *testing.T) {
 	_, look := watching()
 	look(0, SourceReading{End: 900, Last: NoInstant}, nothing)
 	s := look(2000, SourceReading{End: 900, Offset: 300, Last: InstantOf(300)}, nothing)
-	if s.Groups[0] != (GroupState{Lead: InstantOf(300)}) || s.Settled {
+	if s.Groups[0] != (GroupState{Lead: InstantOf(300), HasIdle: true}) || s.Settled {
 		t.Fatalf("got %+v", s)
 	}
 }

@@ -35,8 +35,9 @@ type input struct {
 	merger   *merger     // likewise for a repartition topic. It gives the rows, and next is how far it has read
 
 	// Barriers cover the offsets that have been fed, and then let them pass.
-	fed, covered, passes int64
-	waits                []tableWait
+	fed             int64
+	covered, passes coverage
+	waits           []tableWait
 }
 
 // OnRecord sets the step that takes the records of one of the user's topics.

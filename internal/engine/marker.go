@@ -6,11 +6,11 @@ import (
 )
 
 // A marker tells the readers of a repartition topic how far one task's event time has come.
+// Each of the task's timelines that feeds the topic is a channel of its own, so that the
+// readers can put in order what the task could not.
 type marker struct {
-	timelines []int // that feed the topic
-	sent      announcement
-	begun     bool
-
+	timelines    []*timeline
+	sent         []announcement // nil until the first commit
 	mayBeRedated bool
 }
 
@@ -21,32 +21,59 @@ type announcement struct {
 
 // SendWatermarks has a repartition topic's rows carry their instants, and each commit a watermark.
 func (t *Task) SendWatermarks(topic string, timelines []int, mayBeRedated bool) {
-	t.writerFor(topic).marker = &marker{timelines: timelines, mayBeRedated: mayBeRedated}
+	m := &marker{mayBeRedated: mayBeRedated}
+	for _, i := range timelines {
+		m.timelines = append(m.timelines, t.timelines[i])
+	}
+	t.writerFor(topic).marker = m
 }
 
-func (m *marker) current(t *Task) announcement {
-	behind := slices.ContainsFunc(m.timelines, func(i int) bool { return t.timelines[i].behind() })
-	return announcement{t.slowest(m.timelines).now, behind}
+func (l *timeline) announcement() announcement { return announcement{l.now, l.behind()} }
+
+// stamp gives a row its instant, and returns the head of the envelope that it belongs in.
+func (w *writer) stamp(row *Row) envelopeHead {
+	row.delay = 0
+	m := w.marker
+	if m == nil {
+		return envelopeHead{channel: noChannel}
+	}
+	i := slices.Index(m.timelines, w.task.active)
+	if i < 0 {
+		i = slices.Index(m.timelines, slices.MinFunc(m.timelines, compareTimelines))
+	}
+	row.delay = m.timelines[i].now - recordInstant(row.Time)
+	return w.headOf(i)
+}
+
+func (w *writer) headOf(timeline int) envelopeHead {
+	m := w.marker
+	return envelopeHead{int(w.task.Partition)*len(m.timelines) + timeline, m.mayBeRedated && m.timelines[timeline].redated}
 }
 
 func (w *writer) watermarkDue() bool {
-	return w.marker != nil && (!w.marker.begun || w.marker.current(w.task) != w.marker.sent)
+	if w.marker == nil {
+		return false
+	}
+	return !slices.EqualFunc(w.marker.timelines, w.marker.sent, func(l *timeline, sent announcement) bool { return l.announcement() == sent })
 }
 
-// writeWatermark ends what each partition gets in this commit, if there is news.
-func (w *writer) writeWatermark() {
+// writeWatermarks ends what each partition gets in this commit, if there is news.
+func (w *writer) writeWatermarks() {
 	if !w.watermarkDue() {
 		return
 	}
 	m := w.marker
-	m.sent, m.begun = m.current(w.task), true
-	heldBy := w.task.slowest(m.timelines).heldBy()
-	row := Row{isWatermark: true, Time: int64(m.sent.promise), Key: []byte(heldBy.Topic), Member: binary.AppendUvarint(nil, uint64(heldBy.Partition))}
-	if m.sent.behind {
-		row.Value = []byte{}
-	}
-	for partition := range w.partitions {
-		w.appendRow(partition, &row, row.size())
+	m.sent = m.sent[:0]
+	for i, l := range m.timelines {
+		news, heldBy := l.announcement(), l.heldBy()
+		m.sent = append(m.sent, news)
+		row := Row{isWatermark: true, Time: int64(news.promise), Key: []byte(heldBy.Topic), Member: binary.AppendUvarint(nil, uint64(heldBy.Partition))}
+		if news.behind {
+			row.Value = []byte{}
+		}
+		for partition := range w.partitions {
+			w.appendRow(partition, w.headOf(i), &row, row.size())
+		}
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 const mergedAtOnce = 256
 
 // A merger puts the rows of a repartition topic's partition in the order of their instants.
-// Each upstream task is a channel, whose own rows are in order. To find one channel's next
+// Each timeline of an upstream task is a channel, whose own rows are in order. To find one channel's next
 // row it must read past the others', which wait in memory or in the task's spill.
 //
 // Kafka has them all, so none is stored. The checkpoint has each channel's position, and
@@ -35,13 +35,17 @@ type mergedRow struct {
 }
 
 func newMerger(t *Task, in *input, saved []ChannelPosition) *merger {
-	m := &merger{task: t, in: in, channels: []*channel{{promise: lastInstant}}}
+	m := &merger{task: t, in: in, channels: []*channel{{promise: lastInstant, untimed: true}}}
 	if len(saved) == 0 {
 		m.channels[0].skip = place{in.next, in.rowsDone}
 	}
 	in.rowsDone = 0
+	var tasks int32
 	for _, topic := range in.Writers {
-		m.channel(int(t.Partitions[topic]))
+		tasks = max(tasks, t.Partitions[topic])
+	}
+	for i := range int(tasks) * in.Channels {
+		m.channels = append(m.channels, &channel{promise: NoInstant, behind: true, heldBy: TopicPartition{in.Writers[0], int32(i / in.Channels)}})
 	}
 	for i, position := range saved {
 		m.channel(i).restore(position)
@@ -49,13 +53,10 @@ func newMerger(t *Task, in *input, saved []ChannelPosition) *merger {
 	return m
 }
 
+// channel adds those that only another release has written to. Nothing waits for them.
 func (m *merger) channel(i int) *channel {
 	for len(m.channels) <= i {
-		c := &channel{promise: NoInstant, behind: true}
-		if len(m.in.Writers) > 0 {
-			c.heldBy = TopicPartition{m.in.Writers[0], int32(len(m.channels) - 1)}
-		}
-		m.channels = append(m.channels, c)
+		m.channels = append(m.channels, &channel{promise: lastInstant, untimed: true})
 	}
 	return m.channels[i]
 }
@@ -142,7 +143,7 @@ func (m *merger) read() (*channel, error) {
 		}
 		c := m.channel(head.channel + 1)
 		if m.at >= c.skip.offset {
-			err = c.add(&m.task.spill, m.at, rows, head.channel == noChannel)
+			err = c.add(&m.task.spill, m.at, rows)
 		}
 		in.pop()
 		return c, err
@@ -184,8 +185,8 @@ func (m *merger) behind() bool {
 
 func (m *merger) heldBy() TopicPartition {
 	var least *channel
-	for _, c := range m.channels[1:] {
-		if least == nil || c.promise < least.promise {
+	for _, c := range m.channels {
+		if !c.untimed && (least == nil || c.promise < least.promise) {
 			least = c
 		}
 	}

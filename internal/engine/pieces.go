@@ -60,9 +60,9 @@ func continues(value []byte) bool {
 }
 
 // writePieces sends a row by itself, after the rows before it.
-func (s Shuffle) writePieces(partition int32, row *Row, room int) {
+func (s Shuffle) writePieces(partition int32, head envelopeHead, row *Row, room int) {
 	s.closeEnvelope(partition)
-	envelope := s.noteRedating(row.appendTo(s.beginEnvelope(make([]byte, 0, envelopeHeader+row.size()))))
+	envelope := row.appendTo(head.appendTo(make([]byte, 0, envelopeHeader+row.size())))
 	overhead := 2 + len(s.task.WriterID) + 3*binary.MaxVarintLen32
 	size := min(max(room-overhead, 1), largestPiece)
 	p := piece{writer: s.task.WriterID, count: uint64((len(envelope) + size - 1) / size)}

@@ -92,6 +92,7 @@ type Input struct {
 	Rank     int      // the lower goes first among records of one instant
 	MaxJump  int64    // the furthest that one record may move its time; 0 is no bound
 	Writers  []string // of a repartition topic, the inputs of the tasks that write it
+	Channels int      // and how many timelines of each feed it
 }
 
 // A Store is a named store and its changelog topic.

@@ -1,7 +1,5 @@
 package engine
 
-import "slices"
-
 // A user's function may give a record another time, which says nothing of how far its input
 // partition has come. Once one has, the steps after it cannot go by their timeline. Each goes
 // by the latest time that it has seen instead, and its grace must cover their disorder.
@@ -46,13 +44,4 @@ func (w *Watermark) derive(shift Instant) int64 {
 		return Plus(w.seen.now, shift.Time())
 	}
 	return w.Derive(shift)
-}
-
-// noteRedating marks an envelope whose last row may have been redated.
-func (w *writer) noteRedating(envelope []byte) []byte {
-	m := w.marker
-	if m != nil && m.mayBeRedated && slices.ContainsFunc(m.timelines, func(i int) bool { return w.task.timelines[i].redated }) {
-		envelope[1] |= 1
-	}
-	return envelope
 }

@@ -48,6 +48,7 @@ func (t *Task) work() (size int, goOn bool, err error) {
 	for _, s := range t.slow.scouts {
 		s.advance(t)
 	}
+	t.active = l
 	in, err := l.next()
 	for _, stream := range l.awaitedBy {
 		stream.stalled = false

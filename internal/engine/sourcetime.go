@@ -17,9 +17,10 @@ const (
 // A sourceTime is the event time of a partition of one of the user's topics.
 type sourceTime struct {
 	next    Instant // no record gets an earlier one
-	last    Instant // that of the latest record
+	last    Instant // that of the latest record that has been read
 	maxJump int64
 	state   SourceState
+	read    int64 // the offset up to which last has been found, if that is beyond the position
 
 	// ahead samples the times of the latest records, in order, if all of those were ahead
 	// of the wall clock. Each counts once it has passed, so a producer whose clock is fast
@@ -34,12 +35,12 @@ func (s *sourceTime) instantOf(time, present int64) Instant {
 	if s.maxJump > 0 && s.next != NoInstant {
 		time = min(time, Plus(s.next.Time(), s.maxJump))
 	}
-	return max(s.next, InstantOf(time))
+	return max(s.next, recordInstant(time))
 }
 
 func (s *sourceTime) took(time, present int64) {
 	s.next = s.instantOf(time, present)
-	s.last = s.next
+	s.last = max(s.last, s.next)
 	switch n := len(s.ahead); {
 	case time <= present:
 		s.ahead = s.ahead[:0]
@@ -61,7 +62,7 @@ func (s *sourceTime) catchUp(present int64) bool {
 		return false
 	}
 	s.next = s.instantOf(s.ahead[passed-1], present)
-	s.last, s.ahead = s.next, slices.Delete(s.ahead, 0, passed)
+	s.last, s.ahead = max(s.last, s.next), slices.Delete(s.ahead, 0, passed)
 	return true
 }
 
@@ -78,19 +79,44 @@ func (in *input) idle() bool {
 	return in.source != nil && in.source.state.Idle && len(in.queue) == 0 && in.next >= in.source.state.End
 }
 
+// readAhead finds the instants of the queued records that have aged, and reports whether one is the latest.
+func (in *input) readAhead(present int64) (moved bool) {
+	s := in.source
+	ahead := sourceTime{next: max(s.next, s.last), maxJump: s.maxJump}
+	for _, batch := range in.queue {
+		for i := 0; i < len(batch) && batch[len(batch)-1].Offset >= s.read; i++ {
+			r := &batch[i]
+			if r.Control || r.Offset < s.read || r.Offset >= s.state.Aged {
+				continue
+			}
+			time := r.Time
+			if in.timeOf != nil {
+				time, in.opened = in.timeOf(r), false // its step no longer holds the head
+			}
+			ahead.next, s.read = ahead.instantOf(time, present), r.Offset+1
+			moved, s.last = moved || ahead.next > s.last, ahead.next
+		}
+	}
+	return moved
+}
+
 // Observe tells the task how the sources of event time stand. It does not change them.
 func (t *Task) Observe(sources *Sources) {
 	if sources == t.sources {
 		return
 	}
+	before := t.sources
 	t.sources = sources
+	newlyIdle := func(l *timeline) bool {
+		return sources.Groups[l.Group].HasIdle && (before == nil || !before.Groups[l.Group].HasIdle)
+	}
 	changed := t.dateBarriers()
 	for _, in := range t.inputs {
 		if in.source == nil {
 			continue
 		}
 		state := sources.Partitions[TopicPartition{in.Topic, t.Partition}]
-		changed = changed || state != in.source.state
+		changed = changed || state != in.source.state || newlyIdle(in.timeline)
 		in.source.state = state
 		changed = changed || in.idle() && in.source.next < in.leader(t)
 	}

@@ -106,7 +106,8 @@ type Task struct {
 	wall       int64        // as of the last Tick
 
 	timelines  []*timeline
-	turn       int // the timeline that goes first
+	turn       int       // the timeline that goes first
+	active     *timeline // the last to go, whose record is at hand or whose time has made the chores due
 	watermarks []*Watermark
 	sources    *Sources
 	present    int64 // as of the last Run

@@ -13,6 +13,7 @@ type timeline struct {
 	watermarks []*Watermark
 	awaitedBy  []*timeline
 	now        Instant
+	wanted     Instant // if it is Gated
 	slowest    *input
 	redated    bool
 	stalled    bool // it cannot go on until something changes
@@ -31,10 +32,10 @@ func (t *Task) openTimelines() {
 		declared = []Timeline{{}}
 	}
 	for _, d := range declared {
-		t.timelines = append(t.timelines, &timeline{Timeline: d, task: t, now: lastInstant})
+		t.timelines = append(t.timelines, &timeline{Timeline: d, task: t, now: lastInstant, wanted: NoInstant})
 	}
 	for _, in := range t.inputs {
-		in.timeline = t.timelines[in.Timeline]
+		in.timeline, in.covered.instant, in.passes.instant = t.timelines[in.Timeline], NoInstant, NoInstant
 		if count, known := t.Partitions[in.Topic]; known && t.Partition >= count {
 			continue
 		}
@@ -45,6 +46,9 @@ func (t *Task) openTimelines() {
 		l := in.timeline
 		l.inputs, l.now, l.slowest = append(l.inputs, in), min(l.now, saved.Now), in
 		l.redated = l.redated || saved.Redated
+		if saved.Active {
+			t.active = l
+		}
 		switch {
 		case in.Repartition && (l.Order != Untimed || len(saved.Channels) > 0):
 			in.merger = newMerger(t, in, saved.Channels)
@@ -113,10 +117,15 @@ func (l *timeline) next() (*input, error) {
 	if first != nil && l.passIdle(first, firstAt) {
 		return nil, nil
 	}
-	if floor > l.now && len(l.inputs) > 0 && l.advance(floor) {
+	floor = l.gate(floor, first)
+	if floor > l.now && l.advance(floor) {
 		return nil, nil
 	}
-	return l.unless(first == nil || absent != nil && waitsFor(firstAt, absentAt, absentFirst) || !first.cleared(), first), nil
+	if first != nil && absent != nil && waitsFor(firstAt, absentAt, absentFirst) {
+		l.readAhead()
+		first = nil
+	}
+	return l.unless(first == nil || !first.cleared(), first), nil
 }
 
 func (l *timeline) unless(stalled bool, in *input) *input {
@@ -146,6 +155,20 @@ func (l *timeline) passIdle(first *input, at Instant) (passed bool) {
 		}
 	}
 	return passed
+}
+
+// readAhead is for a timeline that waits. Its records may be what an idle partition upstream
+// has to follow before it can go on, so their instants are made known before they are taken.
+func (l *timeline) readAhead() {
+	t := l.task
+	if t.sources == nil || !t.sources.Groups[l.Group].HasIdle || !slices.ContainsFunc(l.inputs, func(in *input) bool { return in.merger != nil }) {
+		return
+	}
+	for _, in := range l.inputs {
+		if in.source != nil && in.readAhead(t.present) {
+			t.moved = true
+		}
+	}
 }
 
 // advance moves time on, but no further than the first instant at which a chore falls
@@ -232,6 +255,7 @@ func (t *Task) readyTimeline() *timeline {
 // An InputTime is an input's event time, in a checkpoint.
 type InputTime struct {
 	Now     Instant `json:"now"` // of its timeline
+	Active  bool    `json:"active,omitempty"`
 	Redated bool    `json:"redated,omitempty"`
 
 	// Of one of the user's topics.
@@ -246,6 +270,7 @@ func (in *input) time() (saved InputTime, timed bool) {
 	saved = InputTime{Now: NoInstant}
 	if in.timeline.Order != Untimed {
 		saved.Now, saved.Redated = in.timeline.now, in.timeline.redated
+		saved.Active = in.timeline == in.timeline.task.active
 	}
 	switch {
 	case in.merger != nil:

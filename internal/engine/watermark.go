@@ -1,6 +1,10 @@
 package engine
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // A WatermarkRule says how a step's watermark follows from its task's timelines.
 type WatermarkRule struct {
@@ -145,11 +149,7 @@ func (t *Task) Watermarks() (all []StepWatermark) {
 }
 
 func (t *Task) slowest(timelines []int) *timeline {
-	least := t.timelines[timelines[0]]
-	for _, i := range timelines[1:] {
-		if t.timelines[i].now < least.now {
-			least = t.timelines[i]
-		}
-	}
-	return least
+	return t.timelines[slices.MinFunc(timelines, func(a, b int) int { return compareTimelines(t.timelines[a], t.timelines[b]) })]
 }
+
+func compareTimelines(a, b *timeline) int { return cmp.Compare(a.now, b.now) }

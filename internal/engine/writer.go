@@ -90,7 +90,7 @@ func (w *writer) protect(partition int32) {
 }
 
 func (w *writer) drain() Write {
-	w.writeWatermark()
+	w.writeWatermarks()
 	for partition := range w.envelopes {
 		w.closeEnvelope(int32(partition))
 	}
@@ -176,16 +176,13 @@ func (s Shuffle) Write(row *Row) error {
 	if s.task.undoable {
 		s.protect(partition)
 	}
-	row.delay = 0
-	if s.marker != nil {
-		row.delay = s.task.slowest(s.marker.timelines).now - InstantOf(row.Time)
-	}
+	head := s.stamp(row)
 	s.task.written += size
 	s.rows++
 	if size > s.envelopeRoom() {
-		s.writePieces(partition, row, s.envelopeRoom())
+		s.writePieces(partition, head, row, s.envelopeRoom())
 	} else {
-		s.appendRow(partition, row, size)
+		s.appendRow(partition, head, row, size)
 	}
 	return nil
 }
@@ -195,8 +192,11 @@ func (w *writer) envelopeRoom() int {
 	return w.limit - envelopeHeader - len(w.task.WriterID) - binary.MaxVarintLen64
 }
 
-func (w *writer) appendRow(partition int32, row *Row, size int) {
+func (w *writer) appendRow(partition int32, head envelopeHead, row *Row, size int) {
 	envelope := &w.envelopes[partition]
+	if !head.begins(*envelope) {
+		w.closeEnvelope(partition)
+	}
 	if grown := len(*envelope) + size; len(*envelope) > 0 && grown > min(envelopeSize, w.envelopeRoom()) {
 		w.closeEnvelope(partition)
 		*envelope = make([]byte, 0, envelopeSize)
@@ -205,16 +205,9 @@ func (w *writer) appendRow(partition int32, row *Row, size int) {
 		*envelope = slices.Grow(*envelope, max(need, len(*envelope))) // append would grow by only a quarter
 	}
 	if len(*envelope) == 0 {
-		*envelope = w.beginEnvelope(*envelope)
+		*envelope = head.appendTo(*envelope)
 	}
-	*envelope = w.noteRedating(row.appendTo(*envelope))
-}
-
-func (w *writer) beginEnvelope(dst []byte) []byte {
-	if w.marker == nil {
-		return append(dst, envelopeFormat)
-	}
-	return binary.AppendUvarint(append(dst, timedFormat), 2*uint64(w.task.Partition))
+	*envelope = row.appendTo(*envelope)
 }
 
 // closeEnvelope makes a record whose key no other has and whose value is not

@@ -41,8 +41,7 @@ func Merge[K, V any](streams []graph.Edge[K, V], inPlace bool) graph.Edge[K, V] 
 					return merged.Send(&next)
 				}
 			}
-			parent := as[*Pipe[K, V]](scope.Parent(i))
-			parent.takers = append(parent.takers, take)
+			ListenToSide(scope, i, take)
 		}
 		return nil
 	}

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
@@ -38,6 +39,7 @@ func IsZeroOf[K, L any](key *L) bool {
 type Pipe[K, V any] struct {
 	task   *engine.Task
 	takers []func(*Message[K, V]) error
+	firsts int                          // how many of those go before the others
 	scouts []func(*Message[K, V]) error // those of them on the way to a slow call
 }
 
@@ -66,10 +68,18 @@ func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
 	return nil
 }
 
+func (p *Pipe[K, V]) add(scope *graph.Scope, take func(*Message[K, V]) error) {
+	if scope.GoesFirst() {
+		p.takers, p.firsts = slices.Insert(p.takers, p.firsts, take), p.firsts+1
+	} else {
+		p.takers = append(p.takers, take)
+	}
+}
+
 // Listen has the step take its parent's stream.
 func Listen[K, V any](scope *graph.Scope, take func(*Message[K, V]) error) {
 	p := as[*Pipe[K, V]](scope.Parent(0))
-	p.takers = append(p.takers, take)
+	p.add(scope, take)
 	if onWayToSlowCall(scope.Step) {
 		p.scouts = append(p.scouts, take)
 	}

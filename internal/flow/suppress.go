@@ -15,7 +15,7 @@ const tagSuppressed = 's' // a key's latest change, while it waits
 func Suppress[K, V any](in graph.Edge[K, V], name string, settings func(*graph.Node) (limit int64, timing Timing)) graph.Edge[K, V] {
 	n := in.Then(&graph.Node{Op: "Suppress", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true, Follows: true, Thrifty: true})
 	limit, timing := settings(n)
-	n.Time = timing.Declare(graph.Time{Ordered: true, Hold: graph.HoldFor(limit)})
+	n.Time = timing.Declare(graph.Time{Ordered: true, Punctual: true, Hold: graph.HoldFor(limit)})
 	n.Wire = func(scope *graph.Scope) (err error) {
 		s := &suppressor[K, V]{scope: scope, values: Values(scope, in.Values, scope.Changelog()), clock: scope.Watermark(), lookedUp: scope.FeedsJoin()}
 		s.instant, s.held = scope.Instant(0), scope.Held()

@@ -41,12 +41,8 @@ func TimingOf(b *graph.Builder, n *graph.Node, options map[string]any) Timing {
 	return Timing{read(Grace, 0), read(MaxTimeJump, time.Millisecond), read(AdvanceWhenIdle, time.Millisecond)}
 }
 
-// Declare adds the options to how a step goes by time. What a step accepts within its
-// grace it may also give, so that is the least that it holds.
+// Declare adds the options to how a step goes by time.
 func (t Timing) Declare(how graph.Time) *graph.Time {
-	how.MaxJump, how.IdleAfter = t.MaxJump, t.IdleAfter
-	if how.Hold == nil && t.Grace > 0 {
-		how.Hold = graph.HoldFor(t.Grace)
-	}
+	how.Grace, how.MaxJump, how.IdleAfter = t.Grace, t.MaxJump, t.IdleAfter
 	return &how
 }

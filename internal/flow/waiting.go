@@ -76,6 +76,5 @@ func (a *Agenda) Withdraw(time int64, id []byte) ([]byte, error) {
 
 // ListenToSide is Listen for either parent of a join.
 func ListenToSide[K, V any](scope *graph.Scope, parent int, take func(*Message[K, V]) error) {
-	p := as[*Pipe[K, V]](scope.Parent(parent))
-	p.takers = append(p.takers, take)
+	as[*Pipe[K, V]](scope.Parent(parent)).add(scope, take)
 }

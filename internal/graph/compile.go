@@ -44,6 +44,7 @@ type Step struct {
 	sub, zone, space int
 
 	feedersBy []*Step // the entries from which its parents' time comes
+	deferred  *Step   // a parent whose records wait until the other's time has come as far
 
 	// Of an entry.
 	line       *line

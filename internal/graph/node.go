@@ -52,6 +52,7 @@ type Node struct {
 	Time       *Time // if it goes by event time
 	Reach      Reach // of a Lookup of a stream in a table, its second parent
 	Unstorable bool  // such a stream's values have no serde
+	Defers     bool  // it has two parents, and can keep the records of either waiting in its store
 	Requeues   bool  // a Root that keeps its other parents' changes until the last has come as far
 
 	Partitioner engine.Partitioner // of a Source or a Sink

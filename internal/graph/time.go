@@ -15,13 +15,26 @@ type Time struct {
 	// Passive says that the passing of time changes nothing that it gives.
 	Passive bool
 
-	// Hold is set if it gives records when time passes, or accepts some from behind its
-	// watermark. For a watermark, it returns the earliest time of a record still to come.
-	// It must be monotone.
+	// Hold is set if it gives records when time passes. For a watermark, it returns the
+	// earliest time of a record still to come. It must be monotone.
 	Hold func(watermark int64) int64
+
+	// Grace is how far behind its watermark a record may be, and still be passed on at once.
+	Grace int64
+
+	// Punctual says that it drops nothing as late, but must act on time. Its watermark does
+	// not allow for the Grace of the steps before it, or later records would overtake it.
+	Punctual bool
 
 	MaxJump   int64 // the furthest that one record may move the time of its input partition
 	IdleAfter int64 // with no input for so long, its watermark follows the wall clock
+}
+
+func (t *Time) hold() func(int64) int64 {
+	if t.Hold == nil {
+		return HoldFor(t.Grace)
+	}
+	return t.Hold
 }
 
 // HoldFor returns the Hold of a step whose records are at most a span behind its watermark.
@@ -71,7 +84,12 @@ func (s *Step) upstream(match func(*Step) bool) bool {
 	return visit(s)
 }
 
-func (s *Step) holds() bool { return s.Waits || s.Time != nil && s.Time.Hold != nil }
+func (s *Step) holds() bool {
+	return s.Waits || s.Time != nil && (s.Time.Hold != nil || s.Time.Grace > 0)
+}
+
+// releases reports whether the step gives records as time passes.
+func (s *Step) releases() bool { return s.Waits || s.Time != nil && s.Time.Hold != nil }
 
 // Held reports whether a step before this one may hold records back.
 func (s *Step) Held() bool {
@@ -103,6 +121,9 @@ func (s *Step) timelines() (all []int) {
 // Timed reports whether the step's records are on their way to one that goes by time.
 func (s *Step) Timed() bool { return s.timeFeeders()[0].line.order != engine.Untimed }
 
+// Deferred reports whether the records of one parent of a step that Defers must wait.
+func (s *Step) Deferred(parent int) bool { return s.parents[parent] == s.deferred }
+
 // Instant returns a function for where the records of one of the step's parents stand.
 func (s *Scope) Instant(parent int) func() engine.Instant {
 	timelines := s.parents[parent].timelines()
@@ -117,7 +138,7 @@ func (s *Scope) Instant(parent int) func() engine.Instant {
 
 // Watermark sets up that of a step that has a Time.
 func (s *Scope) Watermark() *engine.Watermark {
-	rule := engine.WatermarkRule{Step: s.Name, Timelines: s.timelines(), Derive: s.watermarkBefore(s.Step, noTimeline)}
+	rule := engine.WatermarkRule{Step: s.Name, Timelines: s.timelines(), Derive: s.watermarkBefore(s.Step, noTimeline, s.Time.Punctual)}
 	rule.MayBeRedated, rule.MaxJump = s.mayBeRedated(), s.Time.MaxJump
 	rule.DriftAfter, rule.DriftLag = s.drift()
 	return s.Task.Watermark(rule)
@@ -147,7 +168,7 @@ const noTimeline = -1
 
 // watermarkBefore derives the watermark of what a step takes. Beyond a repartition it goes
 // by the timeline that reads it, which is never ahead of the tasks that write it.
-func (s *Scope) watermarkBefore(step *Step, timeline int) derivation {
+func (s *Scope) watermarkBefore(step *Step, timeline int, punctual bool) derivation {
 	if own := step.timelines(); timeline == noTimeline && len(own) == 1 && !step.Waits {
 		timeline = own[0]
 	}
@@ -156,10 +177,16 @@ func (s *Scope) watermarkBefore(step *Step, timeline int) derivation {
 	}
 	var parts []derivation
 	for i, parent := range step.timeParents() {
-		part := s.watermarkAfter(parent, timeline)
+		part := s.watermarkAfter(parent, timeline, punctual)
 		if step.Waits && i > 0 {
-			table := part // whose rows of a millisecond must all be in
-			part = func(shift engine.Instant) int64 { return table(shift - engine.AfterRecords) }
+			// The table's rows of a millisecond must all be in, also those that such joins before this one release.
+			table, after := part, engine.AfterRecords
+			for _, u := range reachable([]*Step{step}, func(u *Step) []*Step { return u.parents }) {
+				if u.Waits {
+					after += 2
+				}
+			}
+			part = func(shift engine.Instant) int64 { return table(shift - after) }
 		}
 		parts = append(parts, part)
 	}
@@ -177,28 +204,41 @@ func (s *Scope) watermarkBefore(step *Step, timeline int) derivation {
 
 // watermarkAfter is a phase behind a step that holds records back, as that has yet to
 // release those of the phase at hand.
-func (s *Scope) watermarkAfter(step *Step, timeline int) derivation {
-	before := s.watermarkBefore(step, timeline)
-	if !step.holds() {
-		return before
+func (s *Scope) watermarkAfter(step *Step, timeline int, punctual bool) derivation {
+	if !step.holds() || punctual && !step.releases() {
+		return s.watermarkBefore(step, timeline, punctual)
 	}
-	hold := s.graph.holdOf(step)
+	if step.Waits && step.Time.Grace == 0 && !step.Held() {
+		// It releases each record in that record's own millisecond.
+		return s.leastOf(step.timelines(), timeline)
+	}
+	before, hold := s.watermarkBefore(step, timeline, punctual && step.Time.Punctual), s.graph.holdOf(step)
 	return func(shift engine.Instant) int64 { return hold(before(shift - 1)) }
+}
+
+func (s *Scope) leastOf(own []int, reader int) derivation {
+	if reader != noTimeline {
+		own = []int{reader}
+	}
+	return func(shift engine.Instant) int64 {
+		least := int64(engine.Never)
+		for _, i := range own {
+			least = min(least, s.Task.TimeAt(i, shift))
+		}
+		return least
+	}
 }
 
 // holdOf allows for windows that are joined, which close together.
 func (g *Graph) holdOf(s *Step) func(int64) int64 {
-	if s.Time.Hold == nil {
-		return HoldFor(0)
-	}
 	if !s.Wraps || !g.feedsJoin(s) {
-		return s.Time.Hold
+		return s.Time.hold()
 	}
 	joined := g.stepsWhere(func(w *Step) bool { return w.Wraps && w.space == s.space && w.holds() && g.feedsJoin(w) })
 	return func(watermark int64) int64 {
 		least := watermark
 		for _, w := range joined {
-			least = min(least, w.Time.Hold(watermark))
+			least = min(least, w.Time.hold()(watermark))
 		}
 		return least
 	}
@@ -208,6 +248,15 @@ func (g *Graph) holdOf(s *Step) func(int64) int64 {
 func (s *Step) LookedUpByStream() bool {
 	return slices.ContainsFunc(s.Children, func(c *Step) bool {
 		return c.Reach != 0 && c.parents[1] == s || c.Table && c.Kind != Root && !c.Shuffled && c.LookedUpByStream()
+	})
+}
+
+// GoesFirst reports whether the step leads to the table of a join and not to its stream. It
+// must then get a record before the steps beside it, so that the join sees that record's change.
+func (s *Scope) GoesFirst() bool {
+	is := func(u *Step) bool { return u == s.Step }
+	return slices.ContainsFunc(s.graph.steps, func(join *Step) bool {
+		return join.Reach != 0 && join.parents[1].upstream(is) && !join.parents[0].upstream(is)
 	})
 }
 

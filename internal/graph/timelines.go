@@ -10,7 +10,8 @@ import (
 type line struct {
 	entries []*Step
 	order   engine.Order
-	awaits  []*line // of the tables that its records look up
+	awaits  []*Step // the entries of the tables that its records look up
+	gated   bool    // it does so as time passes, too
 	group   int
 }
 
@@ -20,16 +21,19 @@ func (g *Graph) planTime() []error {
 		s.line = &line{entries: []*Step{s}}
 	}
 	g.findFeeders()
+	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Kind == Lookup && s.Reach == 0 }) {
+		// The half of a foreign-key join that answers must be in order, and no watermark loops within it.
+		unite(s.parents[0].timeFeeders()[0].line, s.parents[1].timeFeeders()[0].line)
+	}
 	for _, s := range g.steps {
-		if g.needsOneOrder(s) {
-			unite(s.timeFeeders())
+		if keeps := s.Time != nil || s.Stored || s.Table || s.Reach != 0; keeps && g.needsOneOrder(s) {
+			g.uniteUnlessLooped(s.timeFeeders())
 		}
 		// A table that changes as time passes cannot be read ahead of the stream.
 		if s.Reach == AsOfRecord && s.parents[1].upstream(func(u *Step) bool { return u.Time != nil && !u.Time.Passive }) {
-			unite(slices.Concat(s.timeFeeders(), s.parents[1].timeFeeders()))
+			g.uniteUnlessLooped(slices.Concat(s.timeFeeders(), s.parents[1].timeFeeders()))
 		}
 	}
-	g.breakLoops()
 	var mistakes Builder
 	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Reach != 0 }) {
 		g.awaitTable(s)
@@ -38,7 +42,12 @@ func (g *Graph) planTime() []error {
 		}
 	}
 	g.findFeeders()
+	// These come last, as they can do without: a repartition's readers put its lines in order.
+	for _, s := range g.stepsWhere(func(s *Step) bool { return !s.Waits && g.needsOneOrder(s) }) {
+		g.uniteUnlessLooped(s.timeFeeders())
+	}
 	g.orderLines()
+	g.deferSides()
 	g.groupSources()
 	g.numberTimelines()
 	return mistakes.errs
@@ -54,7 +63,7 @@ func (g *Graph) needsOneOrder(s *Step) bool {
 	if s.Kind == Join {
 		return !slices.ContainsFunc(s.parents, func(p *Step) bool { return !p.windowed() }) // those close together
 	}
-	return len(s.parents) > 1
+	return s.Kind == Root && !s.parents[0].Table // it folds its streams' records in their order
 }
 
 func (g *Graph) findFeeders() {
@@ -62,7 +71,7 @@ func (g *Graph) findFeeders() {
 		s.feedersBy = nil
 		for _, parent := range s.timeParents() {
 			for _, entry := range parent.timeFeeders() {
-				if !slices.Contains(s.feedersBy, entry) {
+				if parent != s.deferred && !slices.Contains(s.feedersBy, entry) {
 					s.feedersBy = append(s.feedersBy, entry)
 				}
 			}
@@ -79,11 +88,22 @@ func linesOf(entries []*Step) (lines []*line) {
 	return lines
 }
 
-func unite(entries []*Step) {
-	lines := linesOf(entries)
-	for i := 1; i < len(lines); i++ {
-		for _, entry := range lines[i].entries {
-			entry.line, lines[0].entries = lines[0], append(lines[0].entries, entry)
+func unite(into, other *line) {
+	into.awaits, into.gated = append(into.awaits, other.awaits...), into.gated || other.gated
+	for _, entry := range other.entries {
+		entry.line, into.entries = into, append(into.entries, entry)
+	}
+}
+
+// uniteUnlessLooped keeps apart the lines of which one feeds the other. Together they would wait
+// for themselves, a round trip for each millisecond. Their steps go by the least of their times.
+func (g *Graph) uniteUnlessLooped(entries []*Step) {
+	for i, first := range entries {
+		for _, second := range entries[i+1:] {
+			a, b := first.line, second.line
+			if a != b && !slices.Contains(g.dependencies(a, true), b) && !slices.Contains(g.dependencies(b, true), a) {
+				unite(a, b)
+			}
 		}
 	}
 }
@@ -119,7 +139,7 @@ func reachable[T comparable](from []T, next func(T) []T) (found []T) {
 // dependencies returns the lines whose progress a line may wait for.
 func (g *Graph) dependencies(l *line, throughUserTopics bool) []*line {
 	return reachable([]*line{l}, func(l *line) []*line {
-		next := slices.Clone(l.awaits)
+		next := linesOf(l.awaits)
 		for _, entry := range l.entries {
 			next = append(next, linesOf(g.writers(entry, throughUserTopics))...)
 		}
@@ -127,26 +147,21 @@ func (g *Graph) dependencies(l *line, throughUserTopics bool) []*line {
 	})
 }
 
-// breakLoops gives a line of its own to each entry of one that would wait for itself, a
-// round trip for each millisecond. Their steps still go by the least of their times.
-func (g *Graph) breakLoops() {
-	feedsItself := func(l *line) bool {
-		upstream := reachable(l.entries, func(entry *Step) []*Step { return g.writers(entry, true) })
-		return slices.ContainsFunc(upstream, func(entry *Step) bool { return entry.line == l })
-	}
-	inLoop := func(l *line) bool { return slices.Contains(g.dependencies(l, true), l) }
-	// The half of a foreign-key join that answers must keep its order. Any loop through it has another line.
-	answers := func(entry *Step) bool {
-		return slices.ContainsFunc(entry.Children, func(c *Step) bool { return c.Kind == Lookup && c.Reach == 0 })
-	}
-	for _, loops := range []func(*line) bool{feedsItself, inLoop} {
-		for _, l := range g.lines() {
-			if loops(l) && !slices.ContainsFunc(l.entries, answers) {
-				for _, entry := range l.entries {
-					entry.line = &line{entries: []*Step{entry}}
-				}
+// deferSides restores the order of a join of streams of which one feeds the other. The records
+// of that one wait in the join's store until the other has come as far.
+func (g *Graph) deferSides() {
+	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Defers }) {
+		for i, side := range s.parents {
+			other := linesOf(s.parents[1-i].timeFeeders())
+			if len(other) != 1 || other[0].order != engine.Strict {
+				continue
+			}
+			upstream := linesOf(reachable(other[0].entries, func(entry *Step) []*Step { return g.writers(entry, false) }))
+			if !slices.ContainsFunc(linesOf(side.timeFeeders()), func(l *line) bool { return !slices.Contains(upstream, l) }) {
+				s.deferred = side
 			}
 		}
+		g.findFeeders()
 	}
 }
 
@@ -161,7 +176,8 @@ func (g *Graph) awaitTable(join *Step) {
 			continue
 		}
 		for _, stream := range streams {
-			stream.awaits = append(stream.awaits, table)
+			stream.awaits = append(stream.awaits, table.entries...)
+			stream.gated = stream.gated || join.Stores || join.parents[0].upstream((*Step).releases)
 		}
 	}
 	for _, entry := range join.parents[1].timeFeeders() {
@@ -189,7 +205,8 @@ func (g *Graph) orderLines() {
 		if s.Time != nil {
 			g.need(s.timeFeeders(), engine.Eager)
 		}
-		if s.Time != nil && s.Time.Ordered {
+		// Each update of an open window has the time of the latest record so far.
+		if s.Time != nil && (s.Time.Ordered || s.Wraps && s.Eager && s.Time.Hold == nil) {
 			g.need(s.timeFeeders(), engine.Strict)
 		}
 		if s.Reach != 0 {
@@ -211,8 +228,9 @@ func tableOrder(join *Step) engine.Order {
 	moved := slices.ContainsFunc(tables, func(l *line) bool {
 		return slices.ContainsFunc(l.entries, func(entry *Step) bool { return entry.Shuffled })
 	})
+	folded := join.parents[1].upstream(func(u *Step) bool { return u.Kind == Root && len(u.timeFeeders()) > 1 })
 	switch {
-	case join.Reach == AsOfRecord && (shared || moved || join.Waits):
+	case join.Reach == AsOfRecord && (shared || moved || folded || join.Waits):
 		return engine.Strict
 	case moved:
 		return engine.Eager
@@ -263,11 +281,11 @@ func (g *Graph) numberTimelines() {
 		g.timelines[sub] = []engine.Timeline{{}}
 	}
 	for _, l := range lines {
-		awaited := slices.ContainsFunc(lines, func(stream *line) bool { return slices.Contains(stream.awaits, l) })
+		awaited := slices.ContainsFunc(lines, func(stream *line) bool { return slices.Contains(linesOf(stream.awaits), l) })
 		if l.order == engine.Untimed && len(l.awaits) == 0 && !awaited {
 			continue
 		}
-		declared := engine.Timeline{Order: l.order, Group: l.group}
+		declared := engine.Timeline{Order: l.order, Group: l.group, Gated: l.gated}
 		for _, entry := range reachable(l.entries, func(entry *Step) []*Step { return g.writers(entry, false) }) {
 			if entry.Kind == Source {
 				declared.Sources = append(declared.Sources, entry.Name)
@@ -281,7 +299,7 @@ func (g *Graph) numberTimelines() {
 	}
 	for _, l := range lines {
 		own := &g.timelines[l.entries[0].sub][l.entries[0].timeline]
-		for _, table := range l.awaits {
+		for _, table := range linesOf(l.awaits) {
 			own.Awaits = append(own.Awaits, table.entries[0].timeline)
 		}
 	}
@@ -300,6 +318,7 @@ func (g *Graph) timeOf(entry *Step, in *engine.Input, appID string) {
 	if !entry.Timed() {
 		return
 	}
+	in.Channels = len(entry.parents[0].timelines())
 	for _, writer := range g.entries(entry.writer().sub) {
 		in.Writers = append(in.Writers, writer.topic(appID))
 	}

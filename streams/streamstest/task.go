@@ -93,7 +93,7 @@ func (t *task) unfed(input int) []engine.Record {
 	return t.driver.readable(t.sub.Inputs[input].Topic, t.partition, t.fed[input])
 }
 
-func (t *task) busy() bool { return t.hasInput() || t.Ready() || t.Dirty() }
+func (t *task) busy() bool { return t.hasInput() || t.Ready() || t.Dirty() || t.WantsBarrier() }
 
 func (t *task) hasInput() bool {
 	for i := range t.fed {

@@ -77,7 +77,7 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 	} else if right.Keys == nil {
 		right.Keys = left.Keys
 	}
-	n := &graph.Node{Op: kind.op, Name: name, Stores: true, StoresKeys: true, EveryUpdate: true, Picks: true}
+	n := &graph.Node{Op: kind.op, Name: name, Stores: true, StoresKeys: true, Defers: true, EveryUpdate: true, Picks: true}
 	self, leftMoves, rightMoves := left.Node == right.Node, left.Rekeyed, right.Rekeyed
 	if left = placeSide(left, kind.op, name+"-left"); self {
 		right.Node = left.Node

@@ -57,6 +57,7 @@ type joinSide[K, A, B, V any] struct {
 
 	newest   *engine.Clock // over the records that it has stored
 	index    *joinIndex
+	deferred *deferral
 	expiry   *flow.Agenda
 	unpaired *flow.Agenda // with the records' headers
 
@@ -81,6 +82,10 @@ func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serd
 func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 	s.other = other
 	flow.ListenToSide(s.scope, int(s.number), s.take)
+	s.deferred, err = openDeferral(s.scope, s.number, s.serials, s.keys, s.values, s.join)
+	if err != nil {
+		return err
+	}
 	if s.alone {
 		if s.unpaired, err = flow.NewAgenda(s.scope, 2+s.number, s.due, s.release); err != nil {
 			return err
@@ -133,6 +138,17 @@ func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
 	if err != nil {
 		return err
 	}
+	if s.deferred.mustWait() {
+		value, err := s.values.Reuse(m.Value, m.Raw)
+		if err != nil {
+			return err
+		}
+		return s.deferred.put(id, value, m.Time, m.Headers)
+	}
+	return s.join(id, m)
+}
+
+func (s *joinSide[K, A, B, V]) join(id []byte, m *flow.Message[K, A]) error {
 	s.id = append(s.id[:0], id...)
 	paired, err := s.pair(m)
 	if err != nil {

@@ -65,7 +65,11 @@ func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], 
 	b := declareJoin(n, in, table, hasFunc)
 	options := graph.Options(b, n, opts, latestRows, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle)
 	timing := flow.TimingOf(b, n, options)
-	n.Reach, n.Time, n.Unstorable = graph.AsOfRecord, timing.Declare(graph.Time{Passive: timing.Grace == 0}), in.Values == nil
+	how := graph.Time{Passive: true}
+	if timing.Grace > 0 {
+		how = graph.Time{Hold: graph.HoldFor(timing.Grace)}
+	}
+	n.Reach, n.Time, n.Unstorable = graph.AsOfRecord, timing.Declare(how), in.Values == nil
 	if _, latest := options[latestRows]; latest {
 		n.Reach, n.Time = graph.LatestRows, nil
 	}
@@ -217,22 +221,18 @@ func (j *tableJoiner[K, V, T, W]) hold(id []byte, m *flow.Message[K, V]) error {
 	if err != nil {
 		return err
 	}
-	j.stored = flow.AppendWaitingHeaders(engine.AppendField(engine.AppendField(j.stored[:0], id), value), m.Headers)
+	j.stored = appendWaiting(j.stored[:0], id, value, m.Headers)
 	return j.waiting.Put(m.Time, j.serial, j.stored)
 }
 
 func (j *tableJoiner[K, V, T, W]) release(time int64, _, stored []byte) error {
-	var value []byte
-	id, stored, err := engine.CutField(stored)
-	if err == nil {
-		value, stored, err = engine.CutField(stored)
-	}
+	id, value, headers, err := cutWaiting(stored)
 	if err != nil {
 		return err
 	}
 	j.releasing = time
 	defer func() { j.releasing = engine.Never }()
-	return resume(j.scope, j.keys, j.values, time, id, value, stored, func(m *flow.Message[K, V]) error { return j.join(id, m) })
+	return resume(j.scope, j.keys, j.values, time, id, value, headers, func(m *flow.Message[K, V]) error { return j.join(id, m) })
 }
 
 // resume takes up a record that has waited in a store. Should that fail, it is this

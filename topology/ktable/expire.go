@@ -28,7 +28,7 @@ func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, op
 	in.RequireValues(n, "ktable")
 	span := flow.Millis(b, n, "the time to live", ttl, time.Millisecond)
 	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.MaxTimeJump, flow.AdvanceWhenIdle))
-	n.Time = timing.Declare(graph.Time{Ordered: true, Hold: graph.HoldFor(0)})
+	n.Time = timing.Declare(graph.Time{Ordered: true, Punctual: true, Hold: graph.HoldFor(0)})
 	n.Wire = func(scope *graph.Scope) (err error) {
 		parent := flow.Table[K, V](scope, 0)
 		e := &expirer[K, V]{ttl: span, clock: scope.Watermark()}

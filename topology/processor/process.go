@@ -97,7 +97,7 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 		p.check(b, n, *new(C))
 	}
 	if timing != (flow.Timing{}) || slices.ContainsFunc(parts, func(p part) bool { return p.by == StreamTime }) {
-		n.Time = timing.Declare(graph.Time{Ordered: true, Hold: graph.HoldFor(0)})
+		n.Time = timing.Declare(graph.Time{Ordered: true, Punctual: true, Hold: graph.HoldFor(0)})
 	}
 
 	n.Wire = func(scope *graph.Scope) error {
