@@ -51,9 +51,10 @@ const (
 	// outnumber the steps in any chain.
 	idlePhases = 128
 
-	// recordPhase comes after all that falls due in its millisecond, and AfterRecords is
-	// one by which that millisecond's records have been taken.
-	recordPhase  Instant = idlePhases / 4
+	// recordPhase comes after all that falls due in its millisecond.
+	recordPhase Instant = idlePhases / 4
+
+	// AfterRecords is a phase by which a millisecond's records have been taken.
 	AfterRecords Instant = idlePhases / 2
 
 	// latestTime, in 2248, is the last that an Instant can tell from later ones.

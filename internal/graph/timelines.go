@@ -262,7 +262,7 @@ func (g *Graph) groupSources() {
 			switch {
 			case s.Kind == Source:
 				group.Topics = append(group.Topics, s.Name)
-			case s.Time != nil && !(s.Time.Passive && s.Table):
+			case s.Time != nil && (!s.Time.Passive || !s.Table):
 				group.IdleAfter = engine.IdleAfter
 			}
 		}
