@@ -15,6 +15,9 @@ import (
 const (
 	shortestLook = 4 << 10
 	longestLook  = 128 << 10
+
+	// nearEnd is how many of the entries ahead a new one may go before, and still join them.
+	nearEnd = 64
 )
 
 // An Agenda is a queue in a step's store, ordered by time and then by id, whose
@@ -32,6 +35,10 @@ type Agenda struct {
 	floor []byte
 	ahead [][]byte // every key from floor up to the last of these
 	look  int      // how far the next scan goes
+
+	// room is how many more bytes of keys may join those ahead, while they are all that there
+	// are. Entries mostly come in order, so a short agenda needs no scan.
+	room int
 
 	key, value []byte
 }
@@ -59,16 +66,28 @@ func (a *Agenda) keyOf(time int64, id []byte) []byte {
 // Put adds an entry, or replaces the one with that time and id.
 func (a *Agenda) Put(time int64, id, value []byte) error {
 	key := a.keyOf(time, id)
-	if len(a.ahead) > 0 && bytes.Compare(key, a.ahead[len(a.ahead)-1]) < 0 {
-		if i, found := slices.BinarySearchFunc(a.ahead, key, bytes.Compare); !found {
-			a.ahead, a.look = a.ahead[:i], shortestLook
-		}
-	}
+	a.noteAhead(key)
 	if a.floor == nil || bytes.Compare(key, a.floor) < 0 {
 		a.floor = bytes.Clone(key)
 	}
 	a.value = append(AppendStamp(a.value[:0], 0), value...)
 	return PutRow(a.scope, key, a.value)
+}
+
+func (a *Agenda) noteAhead(key []byte) {
+	i, found := len(a.ahead), false
+	if i > 0 && bytes.Compare(key, a.ahead[i-1]) <= 0 {
+		i, found = slices.BinarySearchFunc(a.ahead, key, bytes.Compare)
+	}
+	switch {
+	case found:
+	case a.room > len(key) && len(a.ahead)-i <= nearEnd:
+		a.ahead, a.room = slices.Insert(a.ahead, i, bytes.Clone(key)), a.room-len(key)
+	case i < len(a.ahead):
+		a.ahead, a.look, a.room = a.ahead[:i], shortestLook, 0
+	default:
+		a.room = 0
+	}
 }
 
 // Remove takes an entry out, if it is there.
@@ -122,7 +141,11 @@ func (a *Agenda) Do() error {
 		return a.lookAhead()
 	}
 	key := a.ahead[0]
-	if a.ahead, a.floor = a.ahead[1:], key; len(a.ahead) > 0 {
+	a.ahead[0], a.ahead, a.floor = nil, a.ahead[1:], key
+	if a.room > 0 {
+		a.floor, a.room = nil, a.room+len(key)
+	}
+	if len(a.ahead) > 0 {
 		a.floor = a.ahead[0]
 	}
 	stored, err := a.scope.Store().Get(key)
@@ -157,7 +180,11 @@ func (a *Agenda) lookAhead() error {
 		}
 		return nil
 	})
-	if a.floor = nil; len(a.ahead) > 0 {
+	a.floor, a.room = nil, 0
+	if left > 0 {
+		a.room = longestLook - (a.look - left)
+	}
+	if len(a.ahead) > 0 {
 		a.floor = a.ahead[0]
 	}
 	return err

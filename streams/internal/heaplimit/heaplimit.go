@@ -26,6 +26,10 @@ const (
 	// scannedHeadroom is the room that it gets for each byte with pointers, as those
 	// are what a collection costs.
 	scannedHeadroom = 2
+
+	// mostForSpeed is the percentage of the budgets up to which it gets that room, while what
+	// is live is within them. A container is sized for half as much again as the budgets.
+	mostForSpeed = 120
 )
 
 var process struct {
@@ -58,7 +62,7 @@ func adjust() {
 		debug.SetMemoryLimit(math.MaxInt64)
 		return
 	}
-	p.limit = max(p.budgets/100*(100-outsideRuntime), needed())
+	p.limit = max(p.budgets/100*(100-outsideRuntime), needed(p.budgets))
 	debug.SetMemoryLimit(p.limit)
 	if !p.watching {
 		p.watching = true
@@ -74,7 +78,7 @@ func collected() {
 }
 
 // needed returns the lowest limit that leaves the heap its headroom.
-func needed() int64 {
+func needed(budgets int64) int64 {
 	samples := []metrics.Sample{
 		{Name: "/gc/heap/live:bytes"},
 		{Name: "/memory/classes/total:bytes"},
@@ -87,5 +91,9 @@ func needed() int64 {
 	bytes := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
 	overhead := bytes(1) - bytes(2) - bytes(3) - bytes(4) // stacks, metadata and slack within spans
 	live, scanned := bytes(0), bytes(5)
-	return overhead + live + max(live/100*leastHeadroom, min(live, scannedHeadroom*scanned))
+	roomy := overhead + live + min(live, scannedHeadroom*scanned)
+	if live <= budgets {
+		roomy = min(roomy, budgets/100*mostForSpeed)
+	}
+	return max(overhead+live+live/100*leastHeadroom, roomy)
 }
