@@ -66,7 +66,7 @@ func (t *task) awaitTable() <-chan time.Time {
 	case time.Since(t.barrier.waiting) >= inputPatience:
 		t.barrier.waiting = time.Now()
 		t.in.log.Warn("waiting", "for", "a table", "topic", at.Topic, "partition", at.Partition,
-			"cause", "a stream's records need all that was written there before them; look for a backlog or an open transaction")
+			"cause", "a stream's records need all that was written there before them; look for a backlog, an open transaction, or an instance or a broker that is down")
 	}
 	return time.After(time.Until(t.barrier.waiting.Add(inputPatience)))
 }

@@ -92,7 +92,7 @@ func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoi
 			next = s.starts[input.Topic][t.partition].Offset
 		}
 		if group, ok := s.group.Lookup(input.Topic, t.partition); ok && group.At >= 0 && group.At != next && !isSealed(group.At, group.Metadata) {
-			if input.Repartition || input.Stateful && begun && group.At < next {
+			if input.Repartition || (input.Stateful || t.sub.Times(input)) && begun && group.At < next {
 				return from, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
 					"To process the inputs again, run %s. To go on, while no instance runs:\n  %s",
 					ErrIncompatible, t.in.config.AppID, input.Topic, t.partition, next, group.At, engine.UnderNewAppID, t.in.moveCommand(input.Topic, t.partition, next))

@@ -1,10 +1,12 @@
 package streams_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -211,4 +213,50 @@ func TestKafkaARecordWaitsForATransactionThatIsOpenOnItsTable(t *testing.T) {
 	app.logs(`for="a table" topic=` + rows)
 	end(kgo.TryCommit)
 	app.reaches("out", map[string]string{"k": "event+row"})
+}
+
+func TestKafkaATableThatIsNeverQuietDoesNotHoldUpItsStream(t *testing.T) {
+	for name, date := range map[string]func(partition int32) time.Time{
+		"all rows have one time": func(int32) time.Time { return anHourAgo },
+		"one clock is slow":      func(partition int32) time.Time { return time.Now().Add(-time.Duration(partition) * time.Hour) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := setup(t, 2)
+			rows := f.CreateTopic(t, "rows", 2)
+			f.sendAt("rows", "k", "row", -7200)
+			client, err := kgo.NewClient(kgo.SeedBrokers(f.Brokers...), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+			f.check(err)
+			var writing sync.WaitGroup
+			ctx, stop := context.WithCancel(t.Context())
+			defer client.Close()
+			defer writing.Wait()
+			defer stop()
+			writing.Go(func() {
+				for i := int32(0); ctx.Err() == nil; i++ {
+					client.ProduceSync(ctx, &kgo.Record{Topic: rows, Partition: i % 2, Key: fmt.Append(nil, i%2), Value: []byte("x"), Timestamp: date(i % 2)})
+					time.Sleep(10 * time.Millisecond)
+				}
+			})
+			f.sendAt("in", "k", "event", 0)
+			app := f.start(func(b *topology.Builder) {
+				kstream.To(kstream.LeftJoinTable(kstream.From(b, f.topic("in")), ktable.Repartition(ktable.From(b, f.topic("rows")), "moved"), "lookups",
+					func(_, v, row string, _ bool) (string, error) { return v + "+" + row, nil }), f.topic("out"))
+			})
+			app.logs("msg=ready")
+			app.until("the event is joined", func() bool { return f.table("out")["k"] == "event+row" })
+		})
+	}
+}
+
+func TestKafkaAStreamThatIsJoinedAsOfItsTimesCannotBeMovedBack(t *testing.T) {
+	f := setup(t, 1)
+	f.CreateTopic(t, "rows", 1)
+	f.sendAt("in", "k", "event", 0)
+	app := f.start(f.joiningRows)
+	app.reaches("out", map[string]string{"k": "event+"})
+	app.stop()
+	f.moveOffset("in", 0)
+	if err := f.start(f.joiningRows).fails("was moved from 1 to 0"); !errors.Is(err, streams.ErrIncompatible) {
+		t.Error(err)
+	}
 }

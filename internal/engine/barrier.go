@@ -106,6 +106,7 @@ func (t *Task) dateBarriers() (dated bool) {
 func (a *awaitedTable) date() {
 	a.instant = NoInstant
 	for _, topic := range a.Sources {
+		a.instant = max(a.instant, dawn)
 		for partition := range a.task.Partitions[topic] {
 			a.unread = TopicPartition{topic, partition}
 			if a.task.sources == nil {
@@ -126,7 +127,7 @@ func (a *awaitedTable) lacks() (TopicPartition, bool) {
 	if !a.dated {
 		return a.unread, true
 	}
-	if a.instant != NoInstant && a.now < a.instant.plus(idlePhases) {
+	if a.instant != NoInstant && a.now < a.instant.idle() {
 		return a.heldBy(), true
 	}
 	for _, in := range a.inputs {

@@ -35,10 +35,14 @@ func (c *channel) position(read int64) ChannelPosition {
 	if c.opened {
 		return positionAt(c.place)
 	}
+	p := positionAt(place{offset: read})
 	if read <= c.skip.offset {
-		return ChannelPosition{Offset: c.skip.offset, Rows: c.skip.row, Promise: c.promise, CaughtUp: !c.behind}
+		p = positionAt(c.skip)
 	}
-	return ChannelPosition{Offset: read, Promise: c.promise, CaughtUp: !c.behind}
+	if !c.untimed { // a later release may go by its time, and must learn that afresh
+		p.Promise, p.CaughtUp = c.promise, !c.behind
+	}
+	return p
 }
 
 func (c *channel) restore(p ChannelPosition) {

@@ -23,6 +23,23 @@ func (t *Task) savedClock(name string) int64 {
 	return saved
 }
 
+// EventClock is Clock for an event time.
+func (t *Task) EventClock(name string) *Clock {
+	c := t.Clock(name)
+	c.now = t.savedEventTime(name)
+	return c
+}
+
+// savedEventTime brings back to the present a time of format 1, which a record from the future could move.
+func (t *Task) savedEventTime(name string) int64 {
+	const minute = 60_000
+	saved := t.savedClock(name)
+	if t.checkpoint.Times == nil && saved > Plus(t.Present(), minute) {
+		return t.Present()
+	}
+	return saved
+}
+
 // Now returns the time, or NoTime.
 func (c *Clock) Now() int64 { return c.now }
 

@@ -59,6 +59,10 @@ const (
 
 	// latestTime, in 2248, is the last that an Instant can tell from later ones.
 	latestTime = 1<<(63-phaseBits) - 2
+
+	// dawn is what idle partitions follow while none has had a record with a time. It is no
+	// time, but shows the steps downstream that all before it has passed.
+	dawn Instant = -latestTime << phaseBits
 )
 
 // InstantOf returns the first instant of a time.
@@ -74,11 +78,20 @@ func recordInstant(time int64) Instant { return InstantOf(time).plus(recordPhase
 
 // Time returns the instant's millisecond, or NoTime or Never.
 func (i Instant) Time() int64 {
-	if i == NoInstant || i == lastInstant {
-		return int64(i)
+	switch {
+	case i < dawn/2:
+		return NoTime
+	case i == lastInstant:
+		return Never
 	}
 	return int64(i >> phaseBits)
 }
+
+// idle returns where a partition stands that is idle after a record. The phase is even, and
+// that of a record which comes to it then is odd, so that the others are waited for again.
+func (i Instant) idle() Instant { return (i | 1).plus(idlePhases - 1) }
+
+func (i Instant) isIdle() bool { return i&lastPhase >= idlePhases && i&1 == 0 }
 
 func (i Instant) plus(phases Instant) Instant { return Instant(Plus(int64(i), int64(phases))) }
 
@@ -144,4 +157,9 @@ func (p *Plan) GoesByTime() bool { return len(p.Groups) > 0 }
 // GoesByTime reports whether any step needs the time of one of its inputs.
 func (s *Sub) GoesByTime() bool {
 	return slices.ContainsFunc(s.Timelines, func(l Timeline) bool { return l.Order != Untimed })
+}
+
+// Times reports whether a step goes by the time of an input, which never goes back.
+func (s *Sub) Times(in Input) bool {
+	return len(s.Timelines) > 0 && s.Timelines[in.Timeline].Order != Untimed
 }

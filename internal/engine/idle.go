@@ -20,8 +20,9 @@ type SourceReading struct {
 // A SourceState is a reading, and what follows from it and the earlier ones.
 type SourceState struct {
 	SourceReading
-	Aged int64 // the records below it have been there for the group's IdleAfter
-	Idle bool  // no other has come since
+	Watched bool  // for long enough that the next two are known
+	Aged    int64 // the records below it have been there for the group's IdleAfter
+	Idle    bool  // no other has come since
 }
 
 // A GroupState is how one of the WatermarkGroups stands.
@@ -33,7 +34,8 @@ type GroupState struct {
 	// Quiet is how many milliseconds have passed since the last record, if all are committed.
 	Quiet int64
 
-	HasIdle bool
+	HasIdle    bool
+	TablesOnly bool // see TableIdleAfter
 }
 
 // An IdleWatch finds idle partitions in a series of readings. Only a reading shows
@@ -57,7 +59,7 @@ type sighting struct{ end, at int64 }
 func NewIdleWatch(groups []WatermarkGroup) *IdleWatch {
 	w := &IdleWatch{groups: groups, partitions: map[TopicPartition]*partitionWatch{}}
 	for range groups {
-		w.leads = append(w.leads, NoInstant)
+		w.leads = append(w.leads, dawn)
 	}
 	return w
 }
@@ -92,7 +94,7 @@ func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read fun
 				}
 			}
 		}
-		s.Groups = append(s.Groups, GroupState{Lead: w.leads[i], Quiet: quiet, HasIdle: hasIdle})
+		s.Groups = append(s.Groups, GroupState{Lead: w.leads[i], Quiet: quiet, HasIdle: hasIdle, TablesOnly: group.IdleAfter == TableIdleAfter})
 	}
 	return s
 }
@@ -111,7 +113,7 @@ func (p *partitionWatch) add(r SourceReading, longAgo, now int64) SourceState {
 	if len(p.commits) == 0 || p.commits[len(p.commits)-1].Last != r.Last {
 		p.commits = append(p.commits, r)
 	}
-	return SourceState{SourceReading: r, Aged: p.aged, Idle: hasAged && len(p.ends) == 1}
+	return SourceState{SourceReading: r, Watched: hasAged, Aged: p.aged, Idle: hasAged && len(p.ends) == 1}
 }
 
 func (p *partitionWatch) agedInstant() Instant {

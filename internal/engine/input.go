@@ -34,6 +34,8 @@ type input struct {
 	source   *sourceTime // if it is one of the user's topics, and a step goes by its time
 	merger   *merger     // likewise for a repartition topic. It gives the rows, and next is how far it has read
 
+	redating Redating
+
 	// Barriers cover the offsets that have been fed, and then let them pass.
 	fed             int64
 	covered, passes coverage

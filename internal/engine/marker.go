@@ -9,9 +9,9 @@ import (
 // Each of the task's timelines that feeds the topic is a channel of its own, so that the
 // readers can put in order what the task could not.
 type marker struct {
-	timelines    []*timeline
-	sent         []announcement // nil until the first commit
-	mayBeRedated bool
+	timelines []*timeline
+	sent      []announcement // nil until the first commit
+	redated   redatedMark
 }
 
 type announcement struct {
@@ -20,8 +20,8 @@ type announcement struct {
 }
 
 // SendWatermarks has a repartition topic's rows carry their instants, and each commit a watermark.
-func (t *Task) SendWatermarks(topic string, timelines []int, mayBeRedated bool) {
-	m := &marker{mayBeRedated: mayBeRedated}
+func (t *Task) SendWatermarks(topic string, timelines []int, redatedBy []*Redating) {
+	m := &marker{redated: t.redatedMark(topic, redatedBy, func() {})}
 	for _, i := range timelines {
 		m.timelines = append(m.timelines, t.timelines[i])
 	}
@@ -47,7 +47,7 @@ func (w *writer) stamp(row *Row) envelopeHead {
 
 func (w *writer) headOf(timeline int) envelopeHead {
 	m := w.marker
-	return envelopeHead{int(w.task.Partition)*len(m.timelines) + timeline, m.mayBeRedated && m.timelines[timeline].redated}
+	return envelopeHead{int(w.task.Partition)*len(m.timelines) + timeline, m.redated.set()}
 }
 
 func (w *writer) watermarkDue() bool {

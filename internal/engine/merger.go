@@ -20,6 +20,7 @@ type merger struct {
 
 	// The first is for envelopes that name no channel, as in format 1. They go at once.
 	channels []*channel
+	began    place // within an envelope, if the last release read without a merger
 
 	merged []mergedRow
 	head   int   // in merged
@@ -35,17 +36,15 @@ type mergedRow struct {
 }
 
 func newMerger(t *Task, in *input, saved []ChannelPosition) *merger {
-	m := &merger{task: t, in: in, channels: []*channel{{promise: lastInstant, untimed: true}}}
-	if len(saved) == 0 {
-		m.channels[0].skip = place{in.next, in.rowsDone}
-	}
+	m := &merger{task: t, in: in, began: place{in.next, in.rowsDone}}
 	in.rowsDone = 0
+	m.channel(0)
 	var tasks int32
 	for _, topic := range in.Writers {
 		tasks = max(tasks, t.Partitions[topic])
 	}
 	for i := range int(tasks) * in.Channels {
-		m.channels = append(m.channels, &channel{promise: NoInstant, behind: true, heldBy: TopicPartition{in.Writers[0], int32(i / in.Channels)}})
+		m.channels = append(m.channels, &channel{skip: m.began, promise: NoInstant, behind: true, heldBy: TopicPartition{in.Writers[0], int32(i / in.Channels)}})
 	}
 	for i, position := range saved {
 		m.channel(i).restore(position)
@@ -56,7 +55,7 @@ func newMerger(t *Task, in *input, saved []ChannelPosition) *merger {
 // channel adds those that only another release has written to. Nothing waits for them.
 func (m *merger) channel(i int) *channel {
 	for len(m.channels) <= i {
-		m.channels = append(m.channels, &channel{promise: lastInstant, untimed: true})
+		m.channels = append(m.channels, &channel{skip: m.began, promise: lastInstant, untimed: true})
 	}
 	return m.channels[i]
 }
@@ -139,7 +138,7 @@ func (m *merger) read() (*channel, error) {
 			return nil, err
 		}
 		if head.redated {
-			in.timeline.markRedated()
+			in.redating.Occur()
 		}
 		c := m.channel(head.channel + 1)
 		if m.at >= c.skip.offset {

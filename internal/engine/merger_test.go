@@ -185,3 +185,20 @@ func TestARecordAheadOfTheWallClockDoesNotFreezeItsInput(t *testing.T) {
 	flowtest.Must(t, task.Process(1, at(1, 3)...))
 	wantCommit(t, task, "t=1000000", "t=1", "t=2", "t=3")
 }
+
+func TestAReaderThatComesToGoByTimeResumesWithinAnEnvelope(t *testing.T) {
+	subs := inTimeOrder(t)
+	env := engine.Env{Partitions: map[string]int32{"in": 1, moved: 1, "out": 1}}
+	log := envelopesOf(t, subs[0], 0, env, flowtest.Log(0, "a=1", "b=2", "c=3"))
+	_, plain := startShuffle(t, engine.Env{})
+	plain.Feed(0, slices.Clone(log), false)
+	flowtest.Must(t, plain.Run(flowtest.Budget(2)))
+
+	timed, err := engine.NewTask(subs[1], 0, env, wantCommit(t, plain, "a=1", "b=2"))
+	flowtest.Must(t, err)
+	timed.Feed(0, log, false)
+	flowtest.Must(t, timed.Run(flowtest.Unlimited))
+	work, err := timed.Seal(flowtest.Unlimited)
+	flowtest.Must(t, err)
+	flowtest.WantEqual(t, flowtest.Written(work), []string{"c=3"})
+}

@@ -91,6 +91,7 @@ type Input struct {
 	Timeline int
 	Rank     int      // the lower goes first among records of one instant
 	MaxJump  int64    // the furthest that one record may move its time; 0 is no bound
+	Leeway   int64    // how far ahead of the wall clock a record may be, and still move its time
 	Writers  []string // of a repartition topic, the inputs of the tasks that write it
 	Channels int      // and how many timelines of each feed it
 }

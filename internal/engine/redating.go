@@ -4,35 +4,71 @@ package engine
 // partition has come. Once one has, the steps after it cannot go by their timeline. Each goes
 // by the latest time that it has seen instead, and its grace must cover their disorder.
 //
-// Most such functions never change a time, so this is found out as they run. The timeline is
-// then marked for good, and its rows pass the mark on through repartitions.
+// Most such functions never change a time, so this is found out as they run. The steps after
+// one are then marked for good, and its rows pass the mark on through repartitions.
 
-// Redated says that a step on some timelines is about to give a record another time.
-func (t *Task) Redated(timelines []int) {
-	for _, i := range timelines {
-		t.timelines[i].markRedated()
+// A Redating is a place where records may come with other times: a step, or a repartition's reader.
+type Redating struct{ marks []func() }
+
+// Occur comes before the first such record.
+func (r *Redating) Occur() {
+	for _, mark := range r.marks {
+		mark()
 	}
+	r.marks = nil
 }
 
-func (l *timeline) markRedated() {
-	if l.redated || l.Order == Untimed {
-		return
+// RedatingOf returns that of a repartition topic.
+func (t *Task) RedatingOf(topic string) *Redating { return &t.inputs[t.sub.inputIndex(topic)].redating }
+
+// A redatedMark is kept as a clock, and so survives a restart.
+type redatedMark struct{ clock *Clock }
+
+func (t *Task) redatedMark(name string, by []*Redating, before func()) redatedMark {
+	if len(by) == 0 {
+		return redatedMark{}
 	}
-	l.redated = true
-	for _, w := range l.watermarks {
-		if w.seen != nil {
-			w.floor, w.redated = w.now, true
-		}
+	m := redatedMark{t.Clock(name + "/redated")}
+	for _, r := range by {
+		r.marks = append(r.marks, func() {
+			if !m.set() {
+				before()
+				m.clock.now = 0
+			}
+		})
 	}
+	return m
 }
+
+func (m redatedMark) set() bool { return m.clock != nil && m.clock.now != NoTime }
+
+// sawNoTime is what a step has seen if all its records were ahead of the wall clock.
+const sawNoTime = NoTime + 1
 
 // Saw comes before a step acts on a record.
 func (w *Watermark) Saw(time int64) {
-	if w.seen == nil || time <= w.seen.now || time > w.seen.task.present {
+	if w.seen == nil {
 		return
 	}
-	if w.MaxJump > 0 && w.seen.now != NoTime {
+	present, wasAhead := w.seen.task.present, w.wasAhead
+	w.wasAhead = time > present
+	switch {
+	case time > present && wasAhead && w.redated.set():
+		time = present // more than a stray, so the records' clock is fast
+	case time > present:
+		time = sawNoTime
+	}
+	if time <= w.seen.now {
+		return
+	}
+	if w.MaxJump > 0 && w.seen.now > sawNoTime {
 		time = min(time, Plus(w.seen.now, w.MaxJump))
+	}
+	if t := w.seen.task; t.undoable {
+		t.OnUndo(func() error {
+			w.update()
+			return nil
+		})
 	}
 	w.seen.Observe(time)
 	w.update()
@@ -40,8 +76,11 @@ func (w *Watermark) Saw(time int64) {
 
 // derive stands still until a step that may get redated records has seen whether it does.
 func (w *Watermark) derive(shift Instant) int64 {
-	if w.seen != nil && (w.redated || w.seen.now == NoTime) {
-		return Plus(w.seen.now, shift.Time())
+	switch {
+	case w.seen == nil || w.seen.now != NoTime && !w.redated.set():
+		return w.Derive(shift)
+	case w.seen.now <= sawNoTime:
+		return NoTime
 	}
-	return w.Derive(shift)
+	return Plus(w.seen.now, shift.Time())
 }

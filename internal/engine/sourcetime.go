@@ -19,6 +19,7 @@ type sourceTime struct {
 	next    Instant // no record gets an earlier one
 	last    Instant // that of the latest record that has been read
 	maxJump int64
+	leeway  int64
 	state   SourceState
 	read    int64 // the offset up to which last has been found, if that is beyond the position
 
@@ -29,20 +30,24 @@ type sourceTime struct {
 }
 
 func (s *sourceTime) instantOf(time, present int64) Instant {
-	if time > present {
-		return s.next
+	at := s.next
+	if at.isIdle() {
+		at++
 	}
-	if s.maxJump > 0 && s.next != NoInstant {
-		time = min(time, Plus(s.next.Time(), s.maxJump))
+	if time > present+s.leeway {
+		return at
 	}
-	return max(s.next, recordInstant(time))
+	if s.maxJump > 0 && at.Time() != NoTime {
+		time = min(time, Plus(at.Time(), s.maxJump))
+	}
+	return max(at, recordInstant(time))
 }
 
 func (s *sourceTime) took(time, present int64) {
 	s.next = s.instantOf(time, present)
 	s.last = max(s.last, s.next)
 	switch n := len(s.ahead); {
-	case time <= present:
+	case time <= present+s.leeway:
 		s.ahead = s.ahead[:0]
 	case n == 0 || time > s.ahead[n-1]:
 		if n == mostAhead {
@@ -82,7 +87,7 @@ func (in *input) idle() bool {
 // readAhead finds the instants of the queued records that have aged, and reports whether one is the latest.
 func (in *input) readAhead(present int64) (moved bool) {
 	s := in.source
-	ahead := sourceTime{next: max(s.next, s.last), maxJump: s.maxJump}
+	ahead := sourceTime{next: max(s.next, s.last), maxJump: s.maxJump, leeway: s.leeway}
 	for _, batch := range in.queue {
 		for i := 0; i < len(batch) && batch[len(batch)-1].Offset >= s.read; i++ {
 			r := &batch[i]
@@ -107,6 +112,7 @@ func (t *Task) Observe(sources *Sources) {
 	}
 	before := t.sources
 	t.sources = sources
+	t.noteSilence(before == nil)
 	newlyIdle := func(l *timeline) bool {
 		return sources.Groups[l.Group].HasIdle && (before == nil || !before.Groups[l.Group].HasIdle)
 	}
@@ -118,27 +124,35 @@ func (t *Task) Observe(sources *Sources) {
 		state := sources.Partitions[TopicPartition{in.Topic, t.Partition}]
 		changed = changed || state != in.source.state || newlyIdle(in.timeline)
 		in.source.state = state
-		changed = changed || in.idle() && in.source.next < in.leader(t)
+		changed = changed || in.source.next < in.leader(t)
 	}
 	if changed {
 		t.wake()
 	}
 }
 
-// leader returns the instant to which the input goes on while it is idle.
+// leader returns the instant that the input goes on to for want of records, or NoInstant.
+//
+// One that is busy follows too, once it has taken all that has aged, if that moves only its
+// phase or if only tables depend on it. Records that never get later would else stall the others.
 func (in *input) leader(t *Task) Instant {
-	return t.sources.Groups[in.timeline.Group].Lead.plus(idlePhases)
+	if t.sources == nil {
+		return NoInstant
+	}
+	group, s := t.sources.Groups[in.timeline.Group], in.source
+	if in.idle() || s.state.Watched && in.next >= s.state.Aged && (group.TablesOnly || group.Lead.Time() <= s.next.Time()) {
+		return group.Lead.idle()
+	}
+	return NoInstant
 }
 
 func (in *input) sourceProspect(t *Task) (prospect, error) {
 	s := in.source
+	s.next = max(s.next, in.leader(t))
 	if len(in.queue) > 0 {
 		time, err := in.headTime()
 		at := s.instantOf(time, t.present)
 		return prospect{ready: true, at: at, floor: at}, err
-	}
-	if in.idle() {
-		s.next = max(s.next, in.leader(t))
 	}
 	if in.behind || in.timeline.Order == Strict {
 		return prospect{at: s.next, floor: s.next}, nil

@@ -15,7 +15,6 @@ type timeline struct {
 	now        Instant
 	wanted     Instant // if it is Gated
 	slowest    *input
-	redated    bool
 	stalled    bool // it cannot go on until something changes
 }
 
@@ -45,7 +44,6 @@ func (t *Task) openTimelines() {
 		}
 		l := in.timeline
 		l.inputs, l.now, l.slowest = append(l.inputs, in), min(l.now, saved.Now), in
-		l.redated = l.redated || saved.Redated
 		if saved.Active {
 			t.active = l
 		}
@@ -53,7 +51,7 @@ func (t *Task) openTimelines() {
 		case in.Repartition && (l.Order != Untimed || len(saved.Channels) > 0):
 			in.merger = newMerger(t, in, saved.Channels)
 		case l.Order != Untimed:
-			in.source = &sourceTime{next: saved.Next, last: saved.Last, ahead: slices.Clone(saved.Ahead), maxJump: in.MaxJump}
+			in.source = &sourceTime{next: saved.Next, last: saved.Last, ahead: slices.Clone(saved.Ahead), maxJump: in.MaxJump, leeway: in.Leeway}
 		}
 	}
 	for _, l := range t.timelines {
@@ -138,9 +136,9 @@ func (l *timeline) unless(stalled bool, in *input) *input {
 
 // waitsFor reports whether a record must wait for an input that may yet give one at
 // another instant. Ties go by a fixed order, so that a replay breaks them alike;
-// but not once the inputs have been idle, as the other may then never move on.
+// but not where idle inputs stand, as the other may never move on from there.
 func waitsFor(record, other Instant, otherFirst bool) bool {
-	return record != NoInstant && (other < record || other == record && otherFirst && record&lastPhase < idlePhases)
+	return record != NoInstant && (other < record || other == record && otherFirst && !record.isIdle())
 }
 
 // passIdle lets a record that has been in Kafka for long enough go before the idle
@@ -254,9 +252,8 @@ func (t *Task) readyTimeline() *timeline {
 
 // An InputTime is an input's event time, in a checkpoint.
 type InputTime struct {
-	Now     Instant `json:"now"` // of its timeline
-	Active  bool    `json:"active,omitempty"`
-	Redated bool    `json:"redated,omitempty"`
+	Now    Instant `json:"now"` // of its timeline
+	Active bool    `json:"active,omitempty"`
 
 	// Of one of the user's topics.
 	Next  Instant `json:"next,omitempty"`
@@ -269,7 +266,7 @@ type InputTime struct {
 func (in *input) time() (saved InputTime, timed bool) {
 	saved = InputTime{Now: NoInstant}
 	if in.timeline.Order != Untimed {
-		saved.Now, saved.Redated = in.timeline.now, in.timeline.redated
+		saved.Now = in.timeline.now
 		saved.Active = in.timeline == in.timeline.task.active
 	}
 	switch {

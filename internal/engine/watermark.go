@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"time"
 )
 
 // A WatermarkRule says how a step's watermark follows from its task's timelines.
@@ -18,9 +17,9 @@ type WatermarkRule struct {
 	// watermark gains the time for which they have been, less DriftLag.
 	DriftAfter, DriftLag int64
 
-	// MayBeRedated says that a step before it can give records other times. MaxJump is for those.
-	MayBeRedated bool
-	MaxJump      int64
+	// RedatedBy are the places before it where records may get other times. MaxJump is for those.
+	RedatedBy []*Redating
+	MaxJump   int64
 }
 
 // A Watermark is the event time up to which a step's input is complete. Only the engine moves it.
@@ -29,24 +28,24 @@ type Watermark struct {
 	floor int64 // what was committed, or reached by the wall clock
 	now   int64
 
-	seen    *Clock // nil unless it MayBeRedated
-	redated bool
+	counted int64 // the milliseconds of the present silence that floor has gained
+
+	seen     *Clock // nil unless it may be redated
+	redated  redatedMark
+	wasAhead bool // the last record that it saw was ahead of the wall clock
 }
 
 // Watermark sets up that of a step.
 func (t *Task) Watermark(rule WatermarkRule) *Watermark {
-	w := &Watermark{WatermarkRule: rule, floor: t.savedClock(rule.Step)}
-	if t.checkpoint.Times == nil && w.floor > Plus(t.Present(), int64(time.Minute/time.Millisecond)) {
-		// Format 1 let a record from the future move a step's time, and all since were late.
-		w.floor = t.Present()
-	}
-	if rule.MayBeRedated {
+	w := &Watermark{WatermarkRule: rule, floor: t.savedEventTime(rule.Step)}
+	w.redated = t.redatedMark(rule.Step, rule.RedatedBy, func() { w.floor = w.now })
+	if len(rule.RedatedBy) > 0 {
 		w.seen = t.Clock(rule.Step + "/seen")
 	}
 	t.watermarks = append(t.watermarks, w)
 	for _, i := range rule.Timelines {
 		l := t.timelines[i]
-		l.watermarks, w.redated = append(l.watermarks, w), w.redated || l.redated
+		l.watermarks = append(l.watermarks, w)
 	}
 	w.update()
 	return w
@@ -77,57 +76,6 @@ func (t *Task) Present() int64 {
 		return latestTime
 	}
 	return t.Today()
-}
-
-// Quiet returns for how many milliseconds no record has come to the sources of some
-// timelines, if the task has taken all that came before.
-func (t *Task) Quiet(timelines []int) int64 {
-	if t.sources == nil {
-		return 0
-	}
-	quiet := int64(Never)
-	for _, i := range timelines {
-		l := t.timelines[i]
-		group := t.sources.Groups[l.Group]
-		if l.now != group.Lead.plus(idlePhases) && group.Lead != NoInstant && l.now != lastInstant || l.behind() {
-			return 0
-		}
-		quiet = min(quiet, group.Quiet)
-	}
-	return quiet
-}
-
-// drifting returns a watermark that is to move with the wall clock, if any, and where to. They
-// go one by one, upstream first, so that what a step releases is in time for the next.
-func (t *Task) drifting() (_ *Watermark, to int64) {
-	for _, w := range t.watermarks {
-		if w.DriftAfter == 0 {
-			continue
-		}
-		quiet := t.Quiet(w.Timelines)
-		if quiet < w.DriftAfter {
-			continue
-		}
-		reached := w.derive(InstantOf(quiet - w.DriftLag))
-		if reached > w.now {
-			return w, reached
-		}
-	}
-	return nil, NoTime
-}
-
-func (t *Task) mayDrift() bool {
-	w, _ := t.drifting()
-	return w != nil
-}
-
-// drift does not make the task dirty. If nothing falls due, nothing that is committed depends on it.
-func (t *Task) drift() (moved bool) {
-	w, to := t.drifting()
-	if w != nil {
-		w.floor, w.now = to, to
-	}
-	return w != nil
 }
 
 // A StepWatermark is a step's watermark, and the input partition that is furthest behind.

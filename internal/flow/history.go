@@ -55,7 +55,7 @@ func (d *dial) horizon(tableTime int64) int64 {
 }
 
 // A History keeps the values that a table's store has replaced, for the streams that have
-// yet to come to those times. A table that is not ahead of its streams writes none.
+// yet to come to those times.
 //
 // As of a time, a key has the last value to arrive that is dated no later. So a value that
 // comes out of order takes the place of all those that are dated after it.

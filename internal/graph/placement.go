@@ -126,7 +126,7 @@ func (s *Step) Send(scope *Scope) error {
 	p, _ := scope.placement()
 	scope.Task.PlaceRows(scope.Topic(), p)
 	if s.Timed() {
-		scope.Task.SendWatermarks(scope.Topic(), s.parents[0].timelines(), s.mayBeRedated())
+		scope.Task.SendWatermarks(scope.Topic(), s.parents[0].timelines(), scope.redatings(s.parents))
 	}
 	return s.Node.Send(scope)
 }

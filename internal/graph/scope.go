@@ -14,7 +14,8 @@ type Scope struct {
 	// Shared is the same for a task's scopes in one key space: their tables' settler.
 	Shared *any
 
-	redated bool
+	index   int               // among the graph's steps
+	redated []engine.Redating // by that index
 	graph   *Graph
 	appID   string
 	ports   map[*Step]any
@@ -22,8 +23,9 @@ type Scope struct {
 
 func (g *Graph) wire(task *engine.Task, sub int, appID string) error {
 	ports, shared := map[*Step]any{}, make([]any, len(g.steps))
-	for _, s := range g.steps {
-		scope := &Scope{Step: s, Task: task, Label: s.label(), Shared: &shared[s.space], graph: g, appID: appID, ports: ports}
+	redated := make([]engine.Redating, len(g.steps))
+	for i, s := range g.steps {
+		scope := &Scope{Step: s, Task: task, Label: s.label(), Shared: &shared[s.space], graph: g, appID: appID, ports: ports, index: i, redated: redated}
 		if s.Shuffled && s.writer().sub == sub {
 			if err := s.Send(scope); err != nil {
 				return err

@@ -96,17 +96,27 @@ func (s *Step) Held() bool {
 	return slices.ContainsFunc(s.timeParents(), func(p *Step) bool { return p.upstream((*Step).holds) })
 }
 
-func (s *Step) mayBeRedated() bool {
-	return s.upstream(func(u *Step) bool { return u.Redates && u != s })
+// redatings returns the places in the task from which some steps' records may have other times.
+func (s *Scope) redatings(steps []*Step) (places []*engine.Redating) {
+	inTask := func(u *Step) []*Step {
+		if u.isEntry() {
+			return nil
+		}
+		return u.timeParents()
+	}
+	for _, u := range slices.Concat(steps, reachable(steps, inTask)) {
+		switch {
+		case u.Redates:
+			places = append(places, &s.redated[slices.Index(s.graph.steps, u)])
+		case u.Shuffled && u.upstream(func(r *Step) bool { return r.Redates }):
+			places = append(places, s.Task.RedatingOf(u.topic(s.appID)))
+		}
+	}
+	return places
 }
 
 // Redated says that a step that Redates is about to do so.
-func (s *Scope) Redated() {
-	if !s.redated {
-		s.redated = true
-		s.Task.Redated(s.timelines())
-	}
-}
+func (s *Scope) Redated() { s.redated[s.index].Occur() }
 
 // timelines returns those of the step's task from which its time comes.
 func (s *Step) timelines() (all []int) {
@@ -139,7 +149,7 @@ func (s *Scope) Instant(parent int) func() engine.Instant {
 // Watermark sets up that of a step that has a Time.
 func (s *Scope) Watermark() *engine.Watermark {
 	rule := engine.WatermarkRule{Step: s.Name, Timelines: s.timelines(), Derive: s.watermarkBefore(s.Step, noTimeline, s.Time.Punctual)}
-	rule.MayBeRedated, rule.MaxJump = s.mayBeRedated(), s.Time.MaxJump
+	rule.RedatedBy, rule.MaxJump = s.redatings(s.timeParents()), s.Time.MaxJump
 	rule.DriftAfter, rule.DriftLag = s.drift()
 	return s.Task.Watermark(rule)
 }
@@ -264,6 +274,17 @@ func (s *Scope) GoesFirst() bool {
 // own aggregate does.
 func (s *Step) ReadsOwnTable() bool {
 	return !slices.ContainsFunc(s.parents[1].timeFeeders(), func(entry *Step) bool { return !slices.Contains(s.parents[0].timeFeeders(), entry) })
+}
+
+// leeway lets the rows of a table whose producer's clock is fast keep their order. No step goes by
+// the time of such a source's group, so no record can be late for it.
+func (g *Graph) leeway(source *Step) int64 {
+	const minute = 60_000
+	goesByIt := func(s *Step) bool { return s.Time != nil && s.timeFeeders()[0].line.group == source.line.group }
+	if !source.Timed() || slices.ContainsFunc(g.steps, goesByIt) {
+		return 0
+	}
+	return minute
 }
 
 // maxJump returns the least bound that a step downstream sets on a source's time.

@@ -37,9 +37,14 @@ func (g *Graph) planTime() []error {
 	var mistakes Builder
 	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Reach != 0 }) {
 		g.awaitTable(s)
-		if s.Waits && s.Unstorable {
+		if s.Waits && s.Reach == LatestRows {
+			mistakes.Errorf(s.Node, "its table is derived from its stream, and so cannot be read to its end first; leave out kstream.LatestRows")
+		} else if s.Waits && s.Unstorable {
 			mistakes.Errorf(s.Node, "its table is derived from its stream, whose records must wait for it in a store, and their values have no serde; wrap the stream in kstream.WithValueSerde")
 		}
+	}
+	if len(mistakes.errs) > 0 {
+		return mistakes.errs
 	}
 	g.findFeeders()
 	// These come last, as they can do without: a repartition's readers put its lines in order.
@@ -50,7 +55,7 @@ func (g *Graph) planTime() []error {
 	g.deferSides()
 	g.groupSources()
 	g.numberTimelines()
-	return mistakes.errs
+	return nil
 }
 
 // needsOneOrder reports whether the inputs that meet in a step must be read together. Tables that
@@ -172,7 +177,7 @@ func (g *Graph) awaitTable(join *Step) {
 	tables := slices.DeleteFunc(linesOf(join.parents[1].timeFeeders()), func(l *line) bool { return slices.Contains(streams, l) })
 	for _, table := range tables {
 		if slices.ContainsFunc(g.dependencies(table, false), func(l *line) bool { return slices.Contains(streams, l) }) {
-			join.Waits = join.Reach == AsOfRecord
+			join.Waits = true
 			continue
 		}
 		for _, stream := range streams {
@@ -312,7 +317,7 @@ func (g *Graph) timeOf(entry *Step, in *engine.Input, appID string) {
 		in.Rank = -1
 	}
 	if !entry.Shuffled {
-		in.MaxJump = g.maxJump(entry)
+		in.MaxJump, in.Leeway = g.maxJump(entry), g.leeway(entry)
 		return
 	}
 	if !entry.Timed() {

@@ -45,8 +45,10 @@ func (d *Driver) passTime() {
 	d.time.now += engine.IdleAfter
 	sources := d.time.watch.Add(d.time.now, d.time.now, d.partitions, func(at engine.TopicPartition) engine.SourceReading { return readings[at] })
 	for at, state := range sources.Partitions {
-		state.Idle = state.Idle && !d.held[topicPartition{at.Topic, at.Partition}]
-		sources.Partitions[at] = state
+		if d.held[topicPartition{at.Topic, at.Partition}] {
+			state.Watched, state.Idle = false, false
+			sources.Partitions[at] = state
+		}
 	}
 	for i := range sources.Groups {
 		group := &sources.Groups[i]

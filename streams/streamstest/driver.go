@@ -85,7 +85,7 @@ func New(t *topology.Topology, config Config) (*Driver, error) {
 	if !config.WallClock.IsZero() {
 		d.wall = config.WallClock
 	}
-	d.time.advanced, d.time.lastInput = engine.NoTime, d.wall
+	d.time.advanced = engine.NoTime
 	if config.Seed != 0 {
 		d.random = rand.New(rand.NewPCG(config.Seed, 0))
 	}
@@ -151,7 +151,7 @@ func (d *Driver) start() (err error) {
 	if d.db, err = state.Open(options); err != nil {
 		return err
 	}
-	d.time.watch = engine.NewIdleWatch(d.plan.Groups)
+	d.time.watch, d.time.lastInput = engine.NewIdleWatch(d.plan.Groups), d.wall
 	if err := d.openGlobals(); err != nil {
 		return err
 	}

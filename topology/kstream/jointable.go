@@ -84,11 +84,10 @@ func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], 
 			out: outlet[K, W]{Pipe: flow.NewPipe[K, W](scope)}, left: left, f: f, grace: timing.Grace,
 		}
 		flow.Listen(scope, j.take)
-		if n.Reach == graph.LatestRows {
-			return nil
+		if n.Reach == graph.AsOfRecord {
+			j.clock = scope.Watermark()
+			j.past = flow.PastOf(scope, 1, j.earliest, func() int64 { return scope.Task.Quiet(j.clock.Timelines) })
 		}
-		j.clock = scope.Watermark()
-		j.past = flow.PastOf(scope, 1, j.earliest, func() int64 { return scope.Task.Quiet(j.clock.Timelines) })
 		if !n.Stores && !scope.Waits {
 			return nil
 		}

@@ -173,23 +173,110 @@ func TestAProducerWhoseClockIsFastOnlyDelaysResults(t *testing.T) {
 	flowtest.WantEqual(t, len(counts), 9)
 }
 
-func TestWindowsGoByTheTimesThatATransformGives(t *testing.T) {
-	for name, written := range map[string]int64{"written later": 1e9, "written earlier": -1e9} {
+func TestARecordWaitsForARowOfAProducerWhoseClockIsFast(t *testing.T) {
+	for name, derive := range map[string]func(topology.Table[string, string]) topology.Table[string, string]{
+		"read ahead": func(t topology.Table[string, string]) topology.Table[string, string] { return t },
+		"expiring": func(t topology.Table[string, string]) topology.Table[string, string] {
+			return ktable.Expire(t, "fresh", time.Hour)
+		},
+	} {
 		t.Run(name, func(t *testing.T) {
-			const base = 1e10
 			b := topology.New()
-			countByValueAndTen(kstream.Transform(kstream.From(b, lefts), func(r record) ([]record, error) {
-				r.Time = r.Time.Add(-millis(written))
-				return []record{r}, nil
-			}), kstream.FinalResults())
-			d := flowtest.Start(t, b, twoPartitions)
-			for i, at := range []int64{1, 2, 3, 10} {
-				sendLeft(d, []string{inFirst, inSecond}[i%2], "page", base+at+written)
-				flowtest.Must(t, d.Commit())
-				flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+			table := derive(ktable.Repartition(ktable.From(b, rights), "moved"))
+			kstream.To(kstream.JoinTable(kstream.From(b, lefts), table, "priced", flowtest.Concat), joinResults)
+			d := flowtest.Start(t, b, streamstest.Config{Partitions: 2, WallClock: time.UnixMilli(1000)})
+			flowtest.Must(t, d.Commit())
+			d.Hold("right")
+			sendRight(d, "tea", "3", 5000)
+			sendLeft(d, "tea", "sale", 5001)
+			flowtest.Must(t, d.Commit())
+			d.Hold("moved")
+			d.Release("right")
+			flowtest.Must(t, d.Commit())
+			d.Release("moved")
+			flowtest.WantWrites(t, d, joinResults, "tea=sale+3")
+		})
+	}
+}
+
+func TestAJoinGoesByTimeAgainAfterAReleaseWithLatestRows(t *testing.T) {
+	release := func(opts ...topology.Option) *topology.Builder {
+		b := topology.New()
+		kstream.To(kstream.JoinTable(byValue(kstream.From(b, lefts)), ktable.From(b, rights), "priced", flowtest.Concat, opts...), joinResults)
+		return b
+	}
+	d := flowtest.Start(t, release(), twoPartitions)
+	sendRight(d, "tea", "3", 0)
+	for _, next := range []*topology.Builder{release(kstream.LatestRows()), release()} {
+		sendLeft(d, inFirst, "tea", 1)
+		flowtest.WantWrites(t, d, joinResults, "tea=tea+3")
+		flowtest.Must(t, d.Restart(flowtest.Build(t, next)))
+	}
+	flowtest.Must(t, d.Commit())
+	sendRight(d, "tea", "4", 2e9)
+	sendLeft(d, inFirst, "tea", 1e9)
+	flowtest.WantWrites(t, d, joinResults, "tea=tea+3")
+}
+
+func TestBuildSaysWhatAStreamNeedsToWaitForItsOwnRegroupedTable(t *testing.T) {
+	join := func(change func(topology.Stream[string, string]) topology.Stream[string, string], opts ...topology.Option) error {
+		b := topology.New()
+		moved := kstream.Repartition(kstream.From(b, lefts), "moved")
+		kstream.JoinTable(change(moved), kstream.ToTable(byValue(moved), "latest"), "priced", flowtest.Concat, opts...)
+		_, err := b.Build()
+		return err
+	}
+	same := func(s topology.Stream[string, string]) topology.Stream[string, string] { return s }
+	flowtest.Must(t, join(same))
+	flowtest.WantError(t, join(same, kstream.LatestRows()), "leave out kstream.LatestRows")
+	flowtest.WantError(t, join(func(s topology.Stream[string, string]) topology.Stream[string, string] {
+		return kstream.MapValues(s, func(_, v string) (string, error) { return v, nil })
+	}), "kstream.WithValueSerde")
+}
+
+func TestTimeThatFollowsTheWallClockGoesOnAfterARestart(t *testing.T) {
+	b := topology.New()
+	ktable.To(ktable.Expire(ktable.From(b, lefts), "fresh", time.Hour, topology.AdvanceWhenIdle(time.Second)), out)
+	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	sendLeft(d, "a", "1", 0)
+	sendLeft(d, "b", "1", 60_000)
+	flowtest.Must(t, d.AdvanceWallClock(59*time.Minute))
+	flowtest.WantTable(t, d, out, map[string]string{"b": "1"})
+	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+	flowtest.Must(t, d.AdvanceWallClock(59*time.Second))
+	flowtest.WantTable(t, d, out, map[string]string{"b": "1"})
+	flowtest.Must(t, d.AdvanceWallClock(time.Minute))
+	flowtest.WantTable(t, d, out, map[string]string{})
+}
+
+// Both sides of the foreign-key join have rows that are out of order, or ahead of the wall clock.
+func TestARecordMissesNoEarlierRowOfAForeignKeyJoin(t *testing.T) {
+	type row struct {
+		topic      topology.Topic[string, string]
+		key, value string
+		second     int64
+	}
+	items, kinds := flowtest.Strings("items"), flowtest.Strings("kinds")
+	for name, c := range map[string]struct {
+		wall int64
+		rows []row
+		want string
+	}{
+		"a right row behind a later one": {100, []row{{kinds, "k1", "old", 0}, {kinds, "zz", "x", 5}, {kinds, "k1", "new", 1}, {items, "i", "k1", 0}, {items, "i", "k1", 3}}, "new"},
+		"a left row behind a later one":  {100, []row{{kinds, "k1", "one", 0}, {kinds, "k2", "two", 0}, {items, "i", "k1", 0}, {items, "zz", "k1", 5}, {items, "i", "k2", 1}, {items, "i", "k2", 4}}, "two"},
+		"a fast clock":                   {-10, []row{{kinds, "k1", "one", 0}, {kinds, "k2", "two", 0}, {items, "i", "k1", 0}, {items, "i", "k2", 1}, {items, "i", "k1", 4}}, "two"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const base = 1000
+			b := topology.New()
+			table := ktable.ForeignKeyJoin(ktable.From(b, items), ktable.From(b, kinds), "kind", flowtest.ByValue, func(_, _, kind string) (string, error) { return kind, nil })
+			kstream.To(kstream.JoinTable(kstream.From(b, lefts), table, "sold", flowtest.Concat), joinResults)
+			d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, WallClock: time.Unix(base+c.wall, 0)})
+			for _, r := range c.rows {
+				streamstest.SendRecord(d, r.topic, record{Key: r.key, Value: r.value, Time: time.Unix(base+r.second, 0)})
 			}
-			flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", base, base+10): 3})
-			wantNoDrops(t, d)
+			sendLeft(d, "i", "sale", (base+2)*1000)
+			flowtest.WantWrites(t, d, joinResults, "i=sale+"+c.want)
 		})
 	}
 }

@@ -40,6 +40,7 @@ type referrer struct {
 	ref         []byte // the key that it is subscribed to, whatever the function would say now
 	left, right rawRow // what its result is made of
 	waiting     rawRow // a newer left row, for which no answer has come
+	since       int64  // the earliest time of that row and of those that it took the place of
 }
 
 func newReferrers[K, L, F, R any](scope *graph.Scope, kind joinKind, lefts serde.Serde[L], rights serde.Serde[R], ref func(K, L) (F, bool)) (err error) {
@@ -114,12 +115,15 @@ func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *flow.Message[K, L], now 
 		return err
 	case now.ref == nil:
 	case !sameField(before.ref, now.ref) || before.waiting.value != nil:
+		if before.waiting.value == nil || now.left.time < before.since {
+			before.since = now.left.time
+		}
 		before.ref, before.waiting = now.ref, now.left
-		return j.put(id, before, now.left.time)
+		return j.put(id, before, before.since)
 	default:
 		now.right = before.right
 	}
-	return j.change(id, key, before, now)
+	return j.change(id, key, before, now, now.left.time)
 }
 
 // arrival returns a left row as it is with no partner.
@@ -145,20 +149,23 @@ func (j *referrers[K, L, F, R]) takeAnswer(answer *engine.Row) error {
 		return err
 	}
 	now := referrer{ref: before.ref, left: before.left, right: rawRow{answer.Value, answer.Time}}
+	since := answer.Time
 	if before.waiting.value != nil {
-		now.left = before.waiting
+		now.left, since = before.waiting, before.since
 	} else if sameField(before.right.value, now.right.value) && (now.right.value == nil || before.right.time == now.right.time) {
 		return nil // one change was told twice: to the new subscriber, and then to all
 	}
-	return j.change(answer.Key, nil, before, now)
+	return j.change(answer.Key, nil, before, now, since)
 }
 
-func (j *referrers[K, L, F, R]) change(id []byte, key *K, before, now referrer) error {
+// change is told the time of what caused it. If the two sides are out of order, a stream
+// may then see a row too soon, but never misses one.
+func (j *referrers[K, L, F, R]) change(id []byte, key *K, before, now referrer, since int64) error {
 	if before.left.value == nil && before.ref == nil && now.left.value == nil {
 		return nil
 	}
 	existed := j.hasResult(before)
-	if err := j.put(id, now, now.time()); err != nil || !existed && !j.hasResult(now) {
+	if err := j.put(id, now, since); err != nil || !existed && !j.hasResult(now) {
 		return err
 	}
 	return j.root.Touch(id, key, existed, now.time())
@@ -211,7 +218,11 @@ func (r referrer) appendTo(dst []byte) []byte {
 	for _, s := range [...]rawRow{r.left, r.right, r.waiting} {
 		dst = engine.AppendField(flow.AppendStamp(dst, s.time), s.value)
 	}
-	return engine.AppendField(dst, r.ref)
+	dst = engine.AppendField(dst, r.ref)
+	if r.waiting.value != nil && r.since != r.waiting.time {
+		dst = flow.AppendStamp(dst, r.since)
+	}
+	return dst
 }
 
 func decodeReferrer(stored []byte) (r referrer, err error) {
@@ -223,7 +234,11 @@ func decodeReferrer(stored []byte) (r referrer, err error) {
 			return r, err
 		}
 	}
-	r.ref, _, err = engine.CutField(stored)
+	r.since = r.waiting.time
+	r.ref, stored, err = engine.CutField(stored)
+	if len(stored) > 0 && err == nil {
+		r.since, _, err = flow.CutStamp(stored)
+	}
 	return r, err
 }
 

@@ -38,7 +38,7 @@ func newCall(scope *graph.Scope) *call {
 		watermark := scope.Watermark()
 		return &call{scope: scope, clock: watermark, watermark: watermark}
 	}
-	seen := scope.Task.Clock(scope.Name)
+	seen := scope.Task.EventClock(scope.Name)
 	return &call{scope: scope, clock: seen, seen: seen}
 }
 

@@ -84,7 +84,10 @@ func schedule(c *call, interval int64, by Clock, f func(time.Time) error) {
 		name += " again"
 	}
 	task := c.scope.Task
-	p := &punctuation{call: c, interval: interval, by: by, name: name, f: f, last: task.Clock(name), owed: task.Clock(name + ", owed")}
+	p := &punctuation{call: c, interval: interval, by: by, name: name, f: f, last: task.EventClock(name), owed: task.Clock(name + ", owed")}
+	if by == StreamTime && p.owed.Now() == engine.NoTime {
+		p.owed.Observe(p.after(p.last.Now())) // a checkpoint of format 1 has only the last call
+	}
 	c.punctuations = append(c.punctuations, p)
 	task.Schedule(p)
 }
@@ -110,10 +113,10 @@ func (p *punctuation) after(time int64) int64 {
 	return engine.Plus(time, p.interval-past)
 }
 
-// next returns when it is to be called. A checkpoint of format 1 has only the last call.
+// next returns when it is to be called.
 func (p *punctuation) next() int64 {
 	switch owed := p.owed.Now(); {
-	case owed == engine.NoTime:
+	case p.by == WallClock:
 		return p.after(p.last.Now())
 	case owed <= p.last.Now() && p.watermark.Drifts():
 		return p.after(engine.Plus(p.clock.Now(), -p.interval))

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow/flowtest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -58,4 +59,24 @@ func TestAPunctuationHasNoKeyToForwardValuesUnder(t *testing.T) {
 	d := flowtest.Start(t, b, one)
 	streamstest.Send(d, in, "k", "v")
 	flowtest.WantError(t, d.AdvanceStreamTime(time.Unix(1, 0)), `ProcessValues "p"`, "use Process")
+}
+
+func TestPunctuationGoesOnFromTheLastCallOfAReleaseWithoutWatermarks(t *testing.T) {
+	const day = 86_400_000
+	for last, want := range map[int64][]string{
+		day:        {"a=86401000", "a=172801000"},
+		9999 * day: {"a=172801000"}, // by a record from the future
+	} {
+		today := int64(2 * day)
+		env := engine.Env{Partitions: map[string]int32{"in": 1, "out": 1}, KeyHeaders: &engine.KeyHeaders{}, Today: func() int64 { return today }}
+		from := engine.Checkpoint{Offsets: map[string]int64{}, Clocks: map[string]int64{"p": last, "p every 1000 ms of stream time": last}}
+		task, err := engine.NewTask(flowtest.Plan(t, between(ignore, tick("a", 1000, processor.StreamTime))).Subs[0], 0, env, from)
+		flowtest.Must(t, err)
+		today = 3 * day
+		task.Feed(0, []engine.Record{{Time: 2 * day}, {Offset: 1, Time: 2*day + 5000}}, false)
+		flowtest.Must(t, task.Run(flowtest.Unlimited))
+		work, err := task.Seal(flowtest.Unlimited)
+		flowtest.Must(t, err)
+		flowtest.WantEqual(t, flowtest.Written(work), want)
+	}
 }
