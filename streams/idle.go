@@ -2,6 +2,8 @@ package streams
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -39,12 +41,15 @@ func (in *instance) watchSources() {
 			}
 		}
 	}
+	drifts := slices.ContainsFunc(in.plan.Groups, func(g engine.WatermarkGroup) bool { return g.Drifts })
 	look := sourceLook{in: in, partitions: partitions, watch: engine.NewIdleWatch(in.plan.Groups), began: time.Now()}
 	for in.alive.Err() == nil {
 		sources, err := look.take() // the audit reports a broker that is unavailable
 		if err == nil {
-			in.sources.latest.Store(sources)
-			in.wakeTasks()
+			before := in.sources.latest.Swap(sources)
+			if drifts || before == nil || !maps.Equal(before.Partitions, sources.Partitions) || !slices.EqualFunc(before.Groups, sources.Groups, sameLead) {
+				in.wakeTasks()
+			}
 		}
 		in.sleep(sourcesEvery, nil)
 		if err == nil && sources.Settled {
@@ -52,6 +57,8 @@ func (in *instance) watchSources() {
 		}
 	}
 }
+
+func sameLead(a, b engine.GroupState) bool { return a.Lead == b.Lead }
 
 func (in *instance) sleep(d time.Duration, unless <-chan struct{}) {
 	select {

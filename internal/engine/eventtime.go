@@ -143,6 +143,7 @@ type Timeline struct {
 type WatermarkGroup struct {
 	Topics    []string
 	IdleAfter int64 // milliseconds
+	Drifts    bool  // a step follows the wall clock while they are quiet
 }
 
 // A TopicPartition names a partition.

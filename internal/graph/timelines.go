@@ -264,6 +264,7 @@ func (g *Graph) groupSources() {
 		members := append(reachable([]*line{first}, bonded), first)
 		group := engine.WatermarkGroup{IdleAfter: engine.TableIdleAfter}
 		for _, s := range g.stepsWhere(func(s *Step) bool { return slices.Contains(members, s.timeFeeders()[0].line) }) {
+			group.Drifts = group.Drifts || s.Time != nil && s.Time.IdleAfter > 0
 			switch {
 			case s.Kind == Source:
 				group.Topics = append(group.Topics, s.Name)
