@@ -18,41 +18,7 @@ const (
 
 	// forgottenAtOnce bounds the values that one piece of a chore removes.
 	forgottenAtOnce = 256
-
-	// quietStream is how long a stream may be silent, in milliseconds, before a table keeps
-	// no more than that much of its past for it.
-	quietStream = 60 * 60 * 1000
-
-	// jitter is how far behind its watermark a record still sees the rows of its own time,
-	// with no grace. Several producers never write one partition in perfect order.
-	jitter = 60 * 1000
 )
-
-// A dial turns a table back to the time of a stream's record, and knows who may do so.
-type dial struct {
-	asOf    int64
-	readers []reading
-	margin  int64 // that a History keeps beyond the horizon
-}
-
-// A reading is a join that looks a table up as of its records' times.
-type reading struct {
-	earliest func() int64 // time that it may still ask for
-	quiet    func() int64
-}
-
-// horizon returns a time such that no reader will ask for an earlier one.
-func (d *dial) horizon(tableTime int64) int64 {
-	least := int64(engine.Never)
-	for _, r := range d.readers {
-		earliest := r.earliest()
-		if bound := engine.Plus(tableTime, -quietStream); earliest < bound && r.quiet() >= quietStream {
-			earliest = bound
-		}
-		least = min(least, earliest)
-	}
-	return least
-}
 
 // A History keeps the values that a table's store has replaced, for the streams that have
 // yet to come to those times.
@@ -182,7 +148,7 @@ func (h *History) eachEarlier(key []byte, from int64, visit func(until int64, va
 	start := h.earlierKey(key, from)
 	prefix := start[:len(start)-8]
 	return h.scope.Store().ScanFrom(prefix, start, func(key, stored []byte) error {
-		_, value, err := cutSuppressed(stored)
+		_, value, err := cutChange(stored)
 		if err != nil || len(key) != len(start) {
 			return engine.ErrMalformed
 		}
@@ -280,35 +246,4 @@ func (h *History) forget(time int64, key, done []byte) error {
 	}
 	h.scope.Store().Put(h.replacedKey(key), nil)
 	return nil
-}
-
-// A Past is the tables from which one that a stream looks up is derived.
-type Past []*dial
-
-// PastOf finds those for one of the step's parents, and has them keep all that the step may
-// still look up: what held from the earliest time on.
-func PastOf(scope *graph.Scope, parent int, earliest, quiet func() int64) (past Past) {
-	for _, port := range scope.Roots(parent) {
-		d := as[interface{ pastDial() *dial }](port).pastDial()
-		d.readers, past = append(d.readers, reading{earliest, quiet}), append(past, d)
-		if !scope.ReadsOwnTable() {
-			d.margin = jitter
-		}
-	}
-	return past
-}
-
-func (c *Cell[K, V]) pastDial() *dial { return c.dial }
-
-// LookupAt is Lookup with the tables as they were at some time.
-func (c *Cell[K, V]) LookupAt(past Past, time int64, id []byte, key K) (Row[V], error) {
-	past.turnTo(time)
-	defer past.turnTo(engine.Never)
-	return c.Lookup(id, key)
-}
-
-func (p Past) turnTo(time int64) {
-	for _, d := range p {
-		d.asOf = time
-	}
 }

@@ -84,3 +84,11 @@ func cutVarint(src []byte) (v int64, rest []byte, err error) {
 	}
 	return v, src[n:], nil
 }
+
+// cutChange reads a change, whose value is nil for a deletion.
+func cutChange(stored []byte) (time int64, value []byte, err error) {
+	if time, stored, err = CutStamp(stored); err == nil {
+		value, _, err = engine.CutField(stored)
+	}
+	return time, value, err
+}

@@ -77,7 +77,7 @@ func (s *suppressor[K, V]) take(_ K, row *Row[V]) (err error) {
 		err = s.agenda.Put(min(time, max(s.instant().Time(), s.clock.Now())), id, nil)
 	case s.held:
 		// The steps downstream count on no release being older than its first change.
-		time, _, err = cutSuppressed(waiting)
+		time, _, err = cutChange(waiting)
 		time = max(time, row.Time)
 	}
 	if err != nil {
@@ -94,7 +94,7 @@ func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
 		return err
 	}
 	change := bytes.Clone(stored)
-	time, value, err := cutSuppressed(change)
+	time, value, err := cutChange(change)
 	if err != nil {
 		return fmt.Errorf("key %s: %w", engine.Quote(id), err)
 	}
@@ -133,18 +133,10 @@ func (s *suppressor[K, V]) load(id []byte, row *Row[V]) (err error) {
 		}
 		stored = bytes.Clone(stored) // the row may outlast the next call to the store
 	}
-	if row.Time, row.Raw, err = cutSuppressed(stored); row.Raw == nil || err != nil {
+	if row.Time, row.Raw, err = cutChange(stored); row.Raw == nil || err != nil {
 		return err
 	}
 	row.Present = true
 	row.Value, err = s.values.Decode(row.Raw)
 	return err
-}
-
-// cutSuppressed reads a change, whose value is nil for a deletion.
-func cutSuppressed(stored []byte) (time int64, value []byte, err error) {
-	if time, stored, err = CutStamp(stored); err == nil {
-		value, _, err = engine.CutField(stored)
-	}
-	return time, value, err
 }

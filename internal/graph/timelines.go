@@ -243,42 +243,6 @@ func tableOrder(join *Step) engine.Order {
 	return engine.Untimed
 }
 
-// groupSources makes a watermark group of each set of lines that wait for each other's time.
-func (g *Graph) groupSources() {
-	var bonds [][]*line
-	for _, s := range g.steps {
-		if s.Shuffled && s.Timed() {
-			bonds = append(bonds, append(linesOf(s.feedersBy), s.line))
-		} else if s.Time != nil {
-			bonds = append(bonds, linesOf(s.timeFeeders()))
-		}
-	}
-	bonded := func(l *line) []*line {
-		return slices.Concat(slices.DeleteFunc(slices.Clone(bonds), func(bond []*line) bool { return !slices.Contains(bond, l) })...)
-	}
-	var grouped []*line
-	for _, first := range g.lines() {
-		if first.order == engine.Untimed || slices.Contains(grouped, first) {
-			continue
-		}
-		members := append(reachable([]*line{first}, bonded), first)
-		group := engine.WatermarkGroup{IdleAfter: engine.TableIdleAfter}
-		for _, s := range g.stepsWhere(func(s *Step) bool { return slices.Contains(members, s.timeFeeders()[0].line) }) {
-			group.Drifts = group.Drifts || s.Time != nil && s.Time.IdleAfter > 0
-			switch {
-			case s.Kind == Source:
-				group.Topics = append(group.Topics, s.Name)
-			case s.Time != nil && (!s.Time.Passive || !s.Table):
-				group.IdleAfter = engine.IdleAfter
-			}
-		}
-		for _, l := range members {
-			l.group = len(g.groups)
-		}
-		grouped, g.groups = append(grouped, members...), append(g.groups, group)
-	}
-}
-
 // numberTimelines puts all lines that have nothing to do with time in their task's first timeline.
 func (g *Graph) numberTimelines() {
 	lines := g.lines()
