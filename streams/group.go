@@ -206,9 +206,12 @@ func (g *group) leave(fenced bool) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
+	g.mu.Lock()
+	member := g.latest.member
+	g.mu.Unlock()
 	request := kmsg.NewPtrLeaveGroupRequest()
 	request.Group = g.in.config.AppID
-	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: g.latest.member, InstanceID: &g.in.id}}
+	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: &g.in.id}}
 	if _, err := request.RequestWith(ctx, g.in.client); err != nil {
 		g.in.log.Warn("could not leave the group; the others will take over when the session times out", "cause", err)
 	}
