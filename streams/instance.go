@@ -190,7 +190,8 @@ func (in *instance) limitStop(ctx context.Context) {
 func (in *instance) loop(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	rounds := time.NewTicker(stewardEvery)
+	every := stewardEvery
+	rounds := time.NewTicker(every)
 	defer rounds.Stop()
 	for {
 		var err error
@@ -219,6 +220,10 @@ func (in *instance) loop(ctx context.Context) error {
 			return err
 		}
 		timer.Reset(wait)
+		if interval := in.stewardInterval(); interval != every {
+			every = interval
+			rounds.Reset(every)
+		}
 	}
 }
 

@@ -10,7 +10,9 @@ import (
 )
 
 const (
-	stewardEvery = 100 * time.Millisecond
+	// The steward looks often while tasks start or stand by, and seldom once all run.
+	stewardEvery        = 100 * time.Millisecond
+	stewardEverySettled = time.Second
 
 	// A task that has warmed up waits this long for the others, so that they move
 	// in one round.
@@ -94,6 +96,13 @@ func (in *instance) noteOrders() {
 		}
 	}
 	in.log.Info("assigned", "active", active, "standby", standby, "warming", warming, "instances", in.group.orders.Members)
+}
+
+func (in *instance) stewardInterval() time.Duration {
+	if in.steward.ready && len(in.standbys) == 0 && in.health.share().settled.Load() {
+		return stewardEverySettled
+	}
+	return stewardEvery
 }
 
 func (in *instance) lookAfterShare(now time.Time) error {
