@@ -190,8 +190,7 @@ func (in *instance) limitStop(ctx context.Context) {
 func (in *instance) loop(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	every := stewardEvery
-	rounds := time.NewTicker(every)
+	rounds := time.NewTicker(stewardEvery)
 	defer rounds.Stop()
 	for {
 		var err error
@@ -220,10 +219,6 @@ func (in *instance) loop(ctx context.Context) error {
 			return err
 		}
 		timer.Reset(wait)
-		if interval := in.stewardInterval(); interval != every {
-			every = interval
-			rounds.Reset(every)
-		}
 	}
 }
 

@@ -10,9 +10,7 @@ import (
 )
 
 const (
-	// The steward looks often while tasks start or stand by, and seldom once all run.
-	stewardEvery        = 100 * time.Millisecond
-	stewardEverySettled = time.Second
+	stewardEvery = 100 * time.Millisecond
 
 	// A task that has warmed up waits this long for the others, so that they move
 	// in one round.
@@ -96,13 +94,6 @@ func (in *instance) noteOrders() {
 		}
 	}
 	in.log.Info("assigned", "active", active, "standby", standby, "warming", warming, "instances", in.group.orders.Members)
-}
-
-func (in *instance) stewardInterval() time.Duration {
-	if in.steward.ready && len(in.standbys) == 0 && in.health.share().settled.Load() {
-		return stewardEverySettled
-	}
-	return stewardEvery
 }
 
 func (in *instance) lookAfterShare(now time.Time) error {
