@@ -94,6 +94,7 @@ type task struct {
 	globals   engine.GlobalReaders
 	feeds     []*feed
 	openBytes int64
+	working   bool // it holds a worker
 }
 
 func newTask(in *instance, id taskID, halt *RecordError) *task {
@@ -198,23 +199,6 @@ func (t *task) seal(b *budget) error {
 		t.report(report{work: work})
 	}
 	return err
-}
-
-func (t *task) asWorker(work func() error) error {
-	t.takeWorker()
-	defer t.leaveWorker()
-	defer t.outage.Store(nil)
-	return work()
-}
-
-func (t *task) takeWorker() {
-	t.in.workers <- struct{}{}
-	t.turn.start()
-}
-
-func (t *task) leaveWorker() {
-	t.worked.Add(int64(t.turn.stop()))
-	<-t.in.workers
 }
 
 // waitForService is the engine's Wait. Others get the worker meanwhile.
