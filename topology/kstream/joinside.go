@@ -138,12 +138,12 @@ func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
 	if err != nil {
 		return err
 	}
-	if s.deferred.mustWait() {
+	if s.deferred.MustWait() {
 		value, err := s.values.Reuse(m.Value, m.Raw)
 		if err != nil {
 			return err
 		}
-		return s.deferred.put(id, value, m.Time, m.Headers)
+		return s.deferred.hold(id, value, m.Time, m.Headers)
 	}
 	return s.join(id, m)
 }

@@ -15,48 +15,34 @@ const tagQueued = 'u'
 // as far in event time. The result then changes in time order, as a step downstream that goes
 // by time needs. The subscriptions go out at once, or the answers would never come that far.
 //
-// An entry holds the key and the row as it is with no partner, under its instant and a serial.
+// An entry holds the key and the row as it is with no partner.
 type leftQueue struct {
-	scope          *graph.Scope
-	timed          bool
-	lefts, answers func() engine.Instant
-	agenda         *flow.Agenda
-	serials        *flow.Serials
+	flow.Deferral
+	scope *graph.Scope
 
-	key, serial, value []byte
+	key, value []byte
 }
 
-func openLeftQueue(scope *graph.Scope, apply func(id []byte, now referrer) error) (q *leftQueue, err error) {
-	q = &leftQueue{scope: scope, timed: scope.Timed(), lefts: scope.Instant(0), answers: scope.Instant(2)}
-	q.serials, err = flow.OpenSerials(scope)
+func openLeftQueue(scope *graph.Scope, apply func(id []byte, now referrer) error) (*leftQueue, error) {
+	serials, err := flow.OpenSerials(scope)
 	if err != nil {
 		return nil, err
 	}
-	q.agenda, err = flow.NewAgenda(scope, 0, q.due, func(_ int64, serial, entry []byte) error {
+	q := &leftQueue{scope: scope, Deferral: flow.Deferral{Needed: scope.Timed(), Own: scope.Instant(0), Other: scope.Instant(2), Serials: serials}}
+	scope.Task.CountPending(func() engine.Pending {
+		if q.Empty() {
+			return engine.Pending{}
+		}
+		return engine.Pending{Keys: 1} // it would take a scan to count them
+	})
+	return q, q.Open(scope, 0, func(serial, entry []byte) error {
 		id, now, err := q.leave(serial, entry)
 		if err != nil {
 			return err
 		}
 		return apply(id, now)
 	})
-	scope.Task.CountPending(func() engine.Pending {
-		if q.agenda.Earliest() == engine.Never {
-			return engine.Pending{}
-		}
-		return engine.Pending{Keys: 1} // it would take a scan to count them
-	})
-	return q, err
 }
-
-func (q *leftQueue) due() int64 {
-	if !q.timed {
-		return engine.Never
-	}
-	return int64(q.answers())
-}
-
-// mustWait reports whether the left row at hand is ahead of the answers.
-func (q *leftQueue) mustWait() bool { return int64(q.lefts()) > q.due() }
 
 // last returns the serial of a key's last change in the queue, or nil, and the key that it refers to.
 func (q *leftQueue) last(id []byte) (serial, ref []byte, err error) {
@@ -75,17 +61,14 @@ func (q *leftQueue) last(id []byte) (serial, ref []byte, err error) {
 	return serial, ref, err
 }
 
-func (q *leftQueue) put(id []byte, now referrer) (err error) {
-	q.serial, err = q.serials.Append(q.serial[:0])
+func (q *leftQueue) hold(id []byte, now referrer) error {
+	q.value = now.appendTo(engine.AppendField(q.value[:0], id))
+	serial, err := q.Put(q.value)
 	if err != nil {
 		return err
 	}
-	q.value = now.appendTo(engine.AppendField(q.value[:0], id))
-	if err := q.agenda.Put(int64(q.lefts()), q.serial, q.value); err != nil {
-		return err
-	}
 	q.key = append(append(q.key[:0], tagQueued), id...)
-	q.value = engine.AppendField(engine.AppendField(flow.AppendStamp(q.value[:0], 0), q.serial), now.ref)
+	q.value = engine.AppendField(engine.AppendField(flow.AppendStamp(q.value[:0], 0), serial), now.ref)
 	return flow.PutRow(q.scope, q.key, q.value)
 }
 

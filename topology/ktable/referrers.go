@@ -71,7 +71,7 @@ func (j *referrers[K, L, F, R]) takeLeft(m *flow.Message[K, L]) error {
 	if err != nil {
 		return err
 	}
-	if !j.queue.mustWait() {
+	if !j.queue.MustWait() {
 		return j.applyLeft(id, m, now)
 	}
 	queued, ref, err := j.queue.last(id)
@@ -86,7 +86,7 @@ func (j *referrers[K, L, F, R]) takeLeft(m *flow.Message[K, L]) error {
 	if err != nil {
 		return err
 	}
-	return j.queue.put(id, now)
+	return j.queue.hold(id, now)
 }
 
 // subscribe moves a left key's subscription, if its row refers to another key than it did.
