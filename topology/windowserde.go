@@ -94,11 +94,7 @@ func (w windowedSerde[K]) Decode(src []byte) (Windowed[K], error) {
 
 // AppendCanonical always writes the end, so that windows of any kind can meet.
 func (w windowedSerde[K]) AppendCanonical(dst []byte, key Windowed[K]) (_ []byte, err error) {
-	if canonical, ok := w.keys.(serde.Canonical[K]); ok {
-		dst, err = canonical.AppendCanonical(dst, key.Key)
-	} else {
-		dst, err = w.keys.Append(dst, key.Key)
-	}
+	dst, err = flow.AppendCanonical(w.keys, dst, key.Key)
 	return spanOf(key).Append(dst), err
 }
 
@@ -107,12 +103,7 @@ func (w windowedSerde[K]) DecodeCanonical(src []byte) (Windowed[K], error) {
 	if err != nil {
 		return Windowed[K]{}, err
 	}
-	var key K
-	if canonical, ok := w.keys.(serde.Canonical[K]); ok {
-		key, err = canonical.DecodeCanonical(inner)
-	} else {
-		key, err = w.keys.Decode(inner)
-	}
+	key, err := flow.DecodeCanonical(w.keys, inner)
 	return inSpan(key, s), err
 }
 
@@ -174,10 +165,9 @@ func (w windowedSerde[K]) WeirWithin() serde.Serde[K] { return w.keys }
 
 // WeirEncoding describes the canonical bytes, for the check of an upgrade.
 func (w windowedSerde[K]) WeirEncoding() (family, layout string) {
-	if known, ok := w.keys.(interface{ WeirEncoding() (string, string) }); ok {
-		if family, layout = known.WeirEncoding(); family != "" {
-			family = "windowed " + family
-		}
+	keys := graph.EncodingOf(w.keys)
+	if keys.Family != "" {
+		keys.Family = "windowed " + keys.Family
 	}
-	return family, layout
+	return keys.Family, keys.Layout
 }

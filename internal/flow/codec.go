@@ -31,6 +31,22 @@ func Bind[T any](s serde.Serde[T], to serde.Binding) serde.Serde[T] {
 	return s
 }
 
+// AppendCanonical adds a key's canonical bytes, which for most serdes are all that they write.
+func AppendCanonical[K any](keys serde.Serde[K], dst []byte, key K) ([]byte, error) {
+	if canonical, ok := keys.(serde.Canonical[K]); ok {
+		return canonical.AppendCanonical(dst, key)
+	}
+	return keys.Append(dst, key)
+}
+
+// DecodeCanonical reads what AppendCanonical wrote.
+func DecodeCanonical[K any](keys serde.Serde[K], id []byte) (K, error) {
+	if canonical, ok := keys.(serde.Canonical[K]); ok {
+		return canonical.DecodeCanonical(id)
+	}
+	return keys.Decode(id)
+}
+
 // Values returns the codec for the values of a changelog or a repartition topic.
 func Values[T any](scope *graph.Scope, s serde.Serde[T], topic string) *Codec[T] {
 	exposeTable(scope) // every stored table comes by here

@@ -20,10 +20,7 @@ func Global[K, V any](b *graph.Builder, topic graph.Topic[K, V]) graph.Edge[K, V
 		if err != nil {
 			return nil, err
 		}
-		if canonical, ok := keys.(serde.Canonical[K]); ok {
-			return canonical.AppendCanonical(nil, key)
-		}
-		return keys.Append(nil, key)
+		return AppendCanonical(keys, nil, key)
 	}
 	return graph.Edge[K, V]{Builder: b, Node: n, Keys: topic.Keys, Values: topic.Values}
 }

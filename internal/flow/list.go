@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
 )
 
@@ -56,10 +57,9 @@ func (s ListSerde[V]) Bind(to serde.Binding) serde.Serde[[]V] {
 
 // WeirEncoding is for the upgrade check, as with the serdes of package serde.
 func (s ListSerde[V]) WeirEncoding() (family, layout string) {
-	if known, ok := s.Items.(interface{ WeirEncoding() (string, string) }); ok {
-		if family, layout = known.WeirEncoding(); family != "" {
-			return "list of " + family, layout
-		}
+	items := graph.EncodingOf(s.Items)
+	if items.Family == "" {
+		return "", ""
 	}
-	return "", ""
+	return "list of " + items.Family, items.Layout
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
 )
@@ -19,14 +18,14 @@ type StoreKeys[K any] struct {
 
 // NewStoreKeys returns the codec for the keys of the step's store.
 func NewStoreKeys[K any](scope *graph.Scope, keys serde.Serde[K]) *StoreKeys[K] {
-	return &StoreKeys[K]{canonicalKeys(scope, keys, scope.Changelog()), encodingOf(keys).Family}
+	return &StoreKeys[K]{canonicalKeys(scope, keys, scope.Changelog()), graph.EncodingOf(keys).Family}
 }
 
 // ReadStore describes a processor's store, for queries.
 func ReadStore[K, V any](keys serde.Serde[K], values serde.Serde[V]) *graph.Reading {
 	r := ReadStamped[K](values)
 	r.OwnKeys = keys
-	if family := encodingOf(keys).Family; isNumber(family) {
+	if family := graph.EncodingOf(keys).Family; isNumber(family) {
 		r.OwnKeys = numberIDs[K]{keys, family}
 	}
 	return r
@@ -57,19 +56,10 @@ func (numberIDs[K]) WeirEncoding() (family, layout string) { return SortedIDs, "
 
 // KeyedBy describes a store's keys for the upgrade check.
 func KeyedBy[K any](keys serde.Serde[K]) string {
-	if e := encodingOf(keys); e.Family != "" {
+	if e := graph.EncodingOf(keys); e.Family != "" {
 		return "keyed by " + e.String()
 	}
 	return "keyed by a serde of the app's own"
-}
-
-func encodingOf[T any](s serde.Serde[T]) (e engine.Encoding) {
-	if known, ok := s.(interface {
-		WeirEncoding() (family, layout string)
-	}); ok {
-		e.Family, e.Layout = known.WeirEncoding()
-	}
-	return e
 }
 
 // Encode returns a key's id, which lasts until the next call.
@@ -89,7 +79,7 @@ func (k *StoreKeys[K]) Canonical(id []byte) []byte { return canonicalOf(k.family
 
 // CheckPrefixes refuses a serde of which it is known that no key starts another.
 func (k *StoreKeys[K]) CheckPrefixes() error {
-	if k.family == "" || k.family == encodingOf(serde.Bytes()).Family {
+	if k.family == "" || k.family == graph.EncodingOf(serde.Bytes()).Family {
 		return nil
 	}
 	return fmt.Errorf("the keys are encoded as %s, which has no prefixes to scan by; use Range, or key the store with serde.String or serde.Bytes", k.family)

@@ -40,7 +40,7 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 	if d := base; s.Kind == Sink && s.underTable() {
 		d.Kind, d.From = engine.LastingOutput, s.parents[0].derivation()
 		if s.Table {
-			d.Keys, d.Partitioner = encodingOf(s.Keys), s.Partitioner.Name
+			d.Keys, d.Partitioner = EncodingOf(s.Keys), s.Partitioner.Name
 		}
 		all = append(all, d)
 	}
@@ -53,14 +53,14 @@ func (g *Graph) define(s *Step, appID string) (all []engine.Definition) {
 
 func (g *Graph) keyEncoding(s *Step) engine.Encoding {
 	if giver := g.keyGiver(s); giver != nil {
-		return encodingOf(g.keysOf(giver))
+		return EncodingOf(g.keysOf(giver))
 	}
 	return engine.Encoding{}
 }
 
-// encodingOf asks one of weir's own serdes what it writes. Nothing is known of
+// EncodingOf asks one of weir's own serdes what it writes. Nothing is known of
 // any other.
-func encodingOf(serde any) (e engine.Encoding) {
+func EncodingOf(serde any) (e engine.Encoding) {
 	if known, ok := serde.(interface {
 		WeirEncoding() (family, layout string)
 	}); ok {

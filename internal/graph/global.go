@@ -21,14 +21,14 @@ func (b *Builder) ClaimGlobal(n *Node) {
 
 // copied describes a node of the kind Global for the engine.
 func (n *Node) copied() engine.Global {
-	return engine.Global{Topic: n.Name, Step: n.label(), Keys: encodingOf(n.Keys), Identify: n.Identify}
+	return engine.Global{Topic: n.Name, Step: n.label(), Keys: EncodingOf(n.Keys), Identify: n.Identify}
 }
 
 // globalTable describes it for queries.
 func (n *Node) globalTable() Table {
 	return Table{
 		Reading: n.Reading, Name: n.Name, Store: n.copied().Store(), Topic: n.Name, Global: true,
-		Keys: n.Keys, KeyTopic: n.Name, Encoding: encodingOf(n.Keys),
+		Keys: n.Keys, KeyTopic: n.Name, Encoding: EncodingOf(n.Keys),
 	}
 }
 

@@ -28,7 +28,7 @@ type Edge[K, V any] struct {
 
 // Then declares n as a step that takes the edge's records.
 func (e Edge[K, V]) Then(n *Node) *Node {
-	n.Parents, n.takes = slices.Insert(n.Parents, 0, e.Node), encodingOf(e.Values)
+	n.Parents, n.takes = slices.Insert(n.Parents, 0, e.Node), EncodingOf(e.Values)
 	return e.Builder.Add(n)
 }
 

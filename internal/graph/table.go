@@ -85,7 +85,7 @@ func (g *Graph) Tables(appID string) (tables []Table) {
 				continue // the name is the global table's
 			}
 			// A punctuation may write in a task for which the processor's input has no partition.
-			t.Keys, t.KeyTopic, t.Encoding = s.Reading.OwnKeys, t.Topic, encodingOf(s.Reading.OwnKeys)
+			t.Keys, t.KeyTopic, t.Encoding = s.Reading.OwnKeys, t.Topic, EncodingOf(s.Reading.OwnKeys)
 			t.Place = Place{Entry: t.Topic, Anywhere: true}
 		}
 		tables = append(tables, t)

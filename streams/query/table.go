@@ -254,11 +254,7 @@ func (t *Table[K, V]) Owner(ctx context.Context, key K) (Owner, error) {
 // idOf returns a key's canonical bytes, which are not nil.
 func (t *Table[K, V]) idOf(key K) (id []byte, err error) {
 	err = engine.Catch(func() (err error) {
-		if canonical, ok := t.keys.(serde.Canonical[K]); ok {
-			id, err = canonical.AppendCanonical(nil, key)
-		} else {
-			id, err = t.keys.Append(nil, key)
-		}
+		id, err = flow.AppendCanonical(t.keys, nil, key)
 		return err
 	})
 	if err != nil {
@@ -269,11 +265,7 @@ func (t *Table[K, V]) idOf(key K) (id []byte, err error) {
 
 func (t *Table[K, V]) keyOf(id []byte) (key K, err error) {
 	err = engine.Catch(func() (err error) {
-		if canonical, ok := t.keys.(serde.Canonical[K]); ok {
-			key, err = canonical.DecodeCanonical(id)
-		} else {
-			key, err = t.keys.Decode(id)
-		}
+		key, err = flow.DecodeCanonical(t.keys, id)
 		return err
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -19,11 +20,7 @@ type pairSerde[K, V any] struct {
 }
 
 func (s pairSerde[K, V]) Append(dst []byte, row topology.Pair[K, V]) ([]byte, error) {
-	appendKey := s.keys.Append
-	if canonical, ok := s.keys.(serde.Canonical[K]); ok {
-		appendKey = canonical.AppendCanonical
-	}
-	id, err := appendKey(nil, row.Key)
+	id, err := flow.AppendCanonical(s.keys, nil, row.Key)
 	if err != nil {
 		return nil, fmt.Errorf("the key of a ranked row: %w", err)
 	}
@@ -37,13 +34,9 @@ func (s pairSerde[K, V]) Decode(src []byte) (row topology.Pair[K, V], err error)
 	if err := engine.CheckFormat(src, pairFormat); err != nil {
 		return row, fmt.Errorf("a ranked row: %w", err)
 	}
-	decodeKey := s.keys.Decode
-	if canonical, ok := s.keys.(serde.Canonical[K]); ok {
-		decodeKey = canonical.DecodeCanonical
-	}
 	id, value, err := engine.CutField(src[1:])
 	if err == nil {
-		row.Key, err = decodeKey(id)
+		row.Key, err = flow.DecodeCanonical(s.keys, id)
 	}
 	if err != nil {
 		return row, fmt.Errorf("the key of a ranked row: %w", err)
@@ -58,10 +51,9 @@ func (s pairSerde[K, V]) Bind(to serde.Binding) serde.Serde[topology.Pair[K, V]]
 
 // WeirEncoding is for the upgrade check. The aggregate's store answers for the keys.
 func (s pairSerde[K, V]) WeirEncoding() (family, layout string) {
-	if known, ok := s.values.(interface{ WeirEncoding() (string, string) }); ok {
-		if family, layout = known.WeirEncoding(); family != "" {
-			return "rows of " + family, layout
-		}
+	values := graph.EncodingOf(s.values)
+	if values.Family == "" {
+		return "", ""
 	}
-	return "", ""
+	return "rows of " + values.Family, values.Layout
 }
