@@ -27,7 +27,7 @@ const (
 type ledger struct {
 	client *kgo.Client
 	prefix string
-	next   map[stage.Partition]int64 // the first offset not yet read
+	output *stage.Tail
 
 	mu      sync.Mutex // for what follows
 	records int        // of input
@@ -44,10 +44,15 @@ type itemWindow struct {
 }
 
 func newLedger(client *kgo.Client, prefix string) *ledger {
-	return &ledger{
-		client: client, prefix: prefix, next: map[stage.Partition]int64{},
+	l := &ledger{
+		client: client, prefix: prefix,
 		prices: map[string]string{}, counts: map[itemWindow]int{}, priced: map[string]string{}, got: map[string][]string{},
 	}
+	l.output = stage.NewTail(client, func(_ context.Context, r *kgo.Record) error {
+		l.noteResult(string(r.Key), string(r.Value))
+		return nil
+	})
+	return l
 }
 
 func (l *ledger) notePrice(item, price string) {
@@ -92,29 +97,10 @@ func (l *ledger) check(ctx context.Context, all bool) (salesReport, error) {
 	if len(ends) != 2*partitions {
 		return salesReport{}, fmt.Errorf("the brokers know %d of the %d partitions of the sales' outputs", len(ends), 2*partitions)
 	}
-	for p, end := range ends {
-		if _, known := l.next[p]; !known {
-			l.next[p] = 0
-			l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
-		}
-		for l.next[p] < end {
-			if err := l.poll(ctx); err != nil {
-				return salesReport{}, err
-			}
-		}
+	if err := l.output.ReadTo(ctx, ends); err != nil {
+		return salesReport{}, err
 	}
 	return l.report(), nil
-}
-
-func (l *ledger) poll(ctx context.Context) error {
-	fetches := l.client.PollFetches(ctx)
-	for r := range fetches.RecordsAll() {
-		l.next[stage.Partition{Topic: r.Topic, Number: r.Partition}] = r.Offset + 1
-		if !r.Attrs.IsControl() {
-			l.noteResult(string(r.Key), string(r.Value))
-		}
-	}
-	return fetches.Err()
 }
 
 // A salesReport compares the outputs that go by time with the batch computation.

@@ -24,8 +24,8 @@ type Job struct {
 	clicks framing[click]
 	users  framing[user]
 
-	judge judge
-	next  map[int32]int64 // by partition of the output, the first offset not yet read
+	judge  judge
+	output *stage.Tail
 }
 
 // New generates the input, creates its topics and registers their schemas. It
@@ -39,7 +39,7 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if err != nil {
 		return nil, fmt.Errorf("registry %q: %w", cfg.RegistryURL, err)
 	}
-	j := &Job{cfg: cfg, events: generate(cfg.Spec, time.Now()), next: map[int32]int64{}}
+	j := &Job{cfg: cfg, events: generate(cfg.Spec, time.Now())}
 	if j.clicks, err = register[click](ctx, registry, j.clicksTopic(), schemas.Click); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if j.client, err = stage.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil))); err != nil { // murmur2, as in Java
 		return nil, err
 	}
-	j.admin = kadm.NewClient(j.client)
+	j.admin, j.output = kadm.NewClient(j.client), stage.NewTail(j.client, j.judge.see)
 	if err := j.create(ctx, "delete", j.Inputs()); err != nil {
 		j.Close()
 		return nil, err

@@ -63,31 +63,5 @@ func (j *Job) readOutput(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for p := range ends {
-		if _, known := j.next[p.Number]; !known {
-			j.next[p.Number] = 0
-			j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
-		}
-	}
-	for p, end := range ends {
-		for j.next[p.Number] < end {
-			if err := j.poll(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (j *Job) poll(ctx context.Context) error {
-	fetches := j.client.PollFetches(ctx)
-	for record := range fetches.RecordsAll() {
-		if j.next[record.Partition] = record.Offset + 1; record.Attrs.IsControl() {
-			continue
-		}
-		if err := j.judge.see(ctx, record); err != nil {
-			return err
-		}
-	}
-	return fetches.Err()
+	return j.output.ReadTo(ctx, ends)
 }
