@@ -28,6 +28,13 @@ type application struct {
 	Watermarks bool `json:"watermarks,omitempty"`
 }
 
+// applicationIn reads that of a described member, unless it is too new or not weir's.
+func applicationIn(metadata []byte) (a application, ok bool) {
+	var says kmsg.ConsumerMemberMetadata
+	ok = says.ReadFrom(metadata) == nil && json.Unmarshal(says.UserData, &a) == nil && a.Format <= groupFormat
+	return a, ok
+}
+
 // Orders are what the leader tells a member, beside its partitions.
 type orders struct {
 	Format  int          `json:"format"`

@@ -133,13 +133,11 @@ func fetchGroup(ctx context.Context, client *kgo.Client, appID string) (*kmsg.De
 func entryOf(member *kmsg.DescribeGroupsResponseGroupMember) InstanceStatus {
 	entry := InstanceStatus{ID: *cmp.Or(member.InstanceID, &member.MemberID), Active: []TaskName{}, Standby: []TaskName{}}
 	var (
-		says kmsg.ConsumerMemberMetadata
 		told kmsg.ConsumerMemberAssignment
-		a    application
 		o    orders
 	)
-	if says.ReadFrom(member.ProtocolMetadata) != nil || json.Unmarshal(says.UserData, &a) != nil || a.Format > groupFormat ||
-		told.ReadFrom(member.MemberAssignment) != nil || json.Unmarshal(told.UserData, &o) != nil || o.Format > groupFormat {
+	a, ok := applicationIn(member.ProtocolMetadata)
+	if !ok || told.ReadFrom(member.MemberAssignment) != nil || json.Unmarshal(told.UserData, &o) != nil || o.Format > groupFormat {
 		return entry
 	}
 	entry.Address = a.Address

@@ -3,7 +3,6 @@ package streams
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/streams/internal/retry"
 )
@@ -77,9 +75,6 @@ func oldInstances(ctx context.Context, client *kgo.Client, appID, self string) (
 
 // lacksWatermarks is false for a member that is not weir's, which the join reports.
 func lacksWatermarks(metadata []byte) bool {
-	var (
-		says kmsg.ConsumerMemberMetadata
-		a    application
-	)
-	return says.ReadFrom(metadata) == nil && json.Unmarshal(says.UserData, &a) == nil && a.Format == 1 && !a.Watermarks
+	a, ok := applicationIn(metadata)
+	return ok && a.Format == 1 && !a.Watermarks
 }

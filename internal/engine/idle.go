@@ -86,9 +86,8 @@ func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read fun
 				p := w.partitions[at]
 				state := p.add(read(at), asked-group.IdleAfter, answered)
 				s.Partitions[at], w.leads[i] = state, max(w.leads[i], p.agedInstant())
-				hasIdle = hasIdle || state.Idle && state.Offset >= state.End
 				if state.Idle && state.Offset >= state.End {
-					quiet = min(quiet, asked-p.ends[0].at)
+					quiet, hasIdle = min(quiet, asked-p.ends[0].at), true
 				} else {
 					quiet, s.Settled = 0, false
 				}

@@ -134,10 +134,7 @@ func (h *History) lastReplaced(key []byte) (r replaced, known bool, err error) {
 	}
 	r.until, stored, err = CutStamp(stored)
 	if err == nil {
-		r.since, stored, err = CutStamp(stored)
-	}
-	if err == nil {
-		r.value, _, err = engine.CutField(stored)
+		r.since, r.value, err = cutChange(stored)
 	}
 	r.value = bytes.Clone(r.value)
 	return r, true, err

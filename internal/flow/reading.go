@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"reflect"
 
-	"github.com/weirstreams/weir/internal/engine"
 	"github.com/weirstreams/weir/internal/graph"
 	"github.com/weirstreams/weir/internal/state"
 	"github.com/weirstreams/weir/serde"
@@ -50,9 +49,7 @@ func accumulatedValue(stored []byte) (value []byte, time int64, err error) {
 }
 
 func latestVersion(stored []byte) (value []byte, time int64, err error) {
-	if time, stored, err = CutStamp(stored); err == nil {
-		value, _, err = engine.CutField(stored)
-	}
+	time, value, err = cutChange(stored)
 	return value, time, err
 }
 

@@ -108,9 +108,7 @@ func (t *versions[K, V]) keyOf(id []byte, until int64) []byte {
 
 func (t *versions[K, V]) decode(stored []byte, until int64) (v version, err error) {
 	t.found, v.until = append(t.found[:0], stored...), until
-	if v.from, stored, err = CutStamp(t.found); err == nil {
-		v.value, _, err = engine.CutField(stored)
-	}
+	v.from, v.value, err = cutChange(t.found)
 	return v, err
 }
 

@@ -45,7 +45,7 @@ func (d *Driver) passTime() {
 	d.time.now += engine.IdleAfter
 	sources := d.time.watch.Add(d.time.now, d.time.now, d.partitions, func(at engine.TopicPartition) engine.SourceReading { return readings[at] })
 	for at, state := range sources.Partitions {
-		if d.held[topicPartition{at.Topic, at.Partition}] {
+		if d.held[at] {
 			state.Watched, state.Idle = false, false
 			sources.Partitions[at] = state
 		}

@@ -58,7 +58,7 @@ type Driver struct {
 	globals     engine.GlobalCopies
 	definitions []engine.Definition // of every release so far
 	read        []string            // the topics that any of them has read
-	held        map[topicPartition]bool
+	held        map[engine.TopicPartition]bool
 	pressures   map[string]*atomic.Bool // by repartition topic
 	time        eventTime
 
@@ -80,7 +80,7 @@ type Driver struct {
 func New(t *topology.Topology, config Config) (*Driver, error) {
 	d := &Driver{
 		config: config, wall: time.UnixMilli(0), partitions: map[string]int32{}, topics: map[string]*topicLog{},
-		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{}, held: map[topicPartition]bool{},
+		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{}, held: map[engine.TopicPartition]bool{},
 	}
 	if !config.WallClock.IsZero() {
 		d.wall = config.WallClock

@@ -8,11 +8,6 @@ import (
 	"github.com/weirstreams/weir/topology"
 )
 
-type topicPartition struct {
-	topic     string
-	partition int32
-}
-
 // Hold keeps the topology from reading some partitions of a topic, or all if none
 // is given, until [Driver.Release]. Commits go on without their records, so a test
 // can choose the order in which partitions are read. A held partition is stalled and not
@@ -35,14 +30,14 @@ func (d *Driver) hold(name string, partitions []int32, held bool) {
 	count := d.partitions[topic]
 	if len(partitions) == 0 {
 		for partition := range count {
-			d.held[topicPartition{topic, partition}] = held
+			d.held[engine.TopicPartition{Topic: topic, Partition: partition}] = held
 		}
 	}
 	for _, partition := range partitions {
 		if partition < 0 || partition >= count {
 			d.unsent = cmp.Or(d.unsent, fmt.Errorf("streamstest: topic %q has no partition %d; it has %d", topic, partition, count))
 		}
-		d.held[topicPartition{topic, partition}] = held
+		d.held[engine.TopicPartition{Topic: topic, Partition: partition}] = held
 	}
 }
 

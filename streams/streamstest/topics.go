@@ -30,7 +30,7 @@ func (d *Driver) topic(name string) *topicLog {
 
 // readable returns a partition's records from an offset on, unless it is held.
 func (d *Driver) readable(topic string, partition int32, from int64) []engine.Record {
-	if partition >= d.partitions[topic] || d.held[topicPartition{topic, partition}] {
+	if partition >= d.partitions[topic] || d.held[engine.TopicPartition{Topic: topic, Partition: partition}] {
 		return nil
 	}
 	return d.topic(topic).partitions[partition][from:]
