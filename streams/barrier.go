@@ -109,11 +109,11 @@ func (in *instance) answer(asked []barrierRequest) (left []barrierRequest, err e
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	partitions := map[string][]int32{}
+	partitions, listed := map[string][]int32{}, map[engine.TopicPartition]bool{}
 	for _, r := range asked {
 		for at := range r.Ends {
-			if !slices.Contains(partitions[at.Topic], at.Partition) {
-				partitions[at.Topic] = append(partitions[at.Topic], at.Partition)
+			if !listed[at] {
+				partitions[at.Topic], listed[at] = append(partitions[at.Topic], at.Partition), true
 			}
 		}
 	}
