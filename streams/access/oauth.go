@@ -120,7 +120,7 @@ func (e *endpoint) token(ctx context.Context) (string, error) {
 	case now.Before(e.expires):
 		e.renew = now.Add(renewalPause)
 	default:
-		return "", e.explain(err)
+		return "", err
 	}
 	return e.current, nil
 }
@@ -133,7 +133,23 @@ func (e *endpoint) fetch(ctx context.Context) (*oauth2.Token, error) {
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, e.client), tokenTimeout)
 	defer cancel()
 	config := clientcredentials.Config{TokenURL: e.settings.URL, ClientID: e.settings.ClientID, ClientSecret: secret, Scopes: strings.Fields(e.settings.Scope)}
-	return config.Token(ctx)
+
+	// Some endpoints want the secret in the body, and most refuse it there. Left to
+	// itself the library reports only that refusal, even after an outage in the first try.
+	config.AuthStyle = oauth2.AuthStyleInHeader
+	token, first := config.Token(ctx)
+	if first == nil {
+		return token, nil
+	}
+	config.AuthStyle = oauth2.AuthStyleInParams
+	token, second := config.Token(ctx)
+	if second == nil {
+		return token, nil
+	}
+	if err := e.explain(second); !errors.As(err, new(refusedError)) {
+		return nil, err
+	}
+	return nil, e.explain(first)
 }
 
 // oauthCodes are those of RFC 6749. Nothing else of an answer is shown, as it may repeat the request.

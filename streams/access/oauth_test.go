@@ -2,6 +2,7 @@ package access
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/oauth2"
 )
@@ -44,6 +46,51 @@ func TestATokenIsRenewedEarlyAndServesThroughAnOutageUntilItExpires(t *testing.T
 	want(90, "token-2")
 	if _, err := after(11); !kgo.IsRetryableBrokerErr(err) || !strings.Contains(err.Error(), "cannot get a token from "+server.URL) {
 		t.Errorf("the error is %v, want one that names the endpoint and that Kafka's client retries", err)
+	}
+}
+
+func TestOnlyAnEndpointThatRefusesTheSecretInBothPlacesHasRefusedIt(t *testing.T) {
+	const ok, refuses, away = http.StatusOK, http.StatusUnauthorized, http.StatusServiceUnavailable
+	for _, c := range []struct {
+		header, body int // the answers to a secret that is there
+		want         string
+	}{
+		{ok, refuses, "a token"},
+		{refuses, ok, "a token"},
+		{away, ok, "a token"},
+		{away, refuses, "another try"},
+		{refuses, away, "another try"},
+		{refuses, refuses, "a refusal"},
+	} {
+		t.Run(fmt.Sprint(c.header, c.body), func(t *testing.T) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				status := c.header
+				if r.FormValue("client_secret") != "" {
+					status = c.body
+				}
+				w.Header().Set("Content-Type", "application/json")
+				w.WriteHeader(status)
+				fmt.Fprint(w, `{"access_token":"token"}`)
+			}))
+			defer server.Close()
+			e, err := newEndpoint(OAuth{URL: server.URL, ClientID: "shop", ClientSecret: Text("secret")})
+			if err != nil {
+				t.Fatal(err)
+			}
+			token, err := e.token(t.Context())
+			var got string
+			switch {
+			case token == "token":
+				got = "a token"
+			case errors.Is(err, kerr.SaslAuthenticationFailed):
+				got = "a refusal"
+			case kgo.IsRetryableBrokerErr(err):
+				got = "another try"
+			}
+			if got != c.want {
+				t.Errorf("got %q and the error %v, want %s", token, err, c.want)
+			}
+		})
 	}
 }
 
