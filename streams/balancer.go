@@ -46,6 +46,15 @@ type orders struct {
 	Peers []string `json:"peers,omitempty"`
 }
 
+// ordersIn reads those of an assignment. It gives none if they are too new or not weir's.
+func ordersIn(assignment []byte) (o orders, ok bool) {
+	var told kmsg.ConsumerMemberAssignment
+	if told.ReadFrom(assignment) != nil || json.Unmarshal(told.UserData, &o) != nil || o.Format > groupFormat {
+		return orders{}, false
+	}
+	return o, true
+}
+
 const witnesses = 3
 
 // A balancer carries package assign over Kafka's consumer protocol, in whose
@@ -93,11 +102,7 @@ func (b *balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, 
 }
 
 func (b *balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
-	var m kmsg.ConsumerMemberAssignment
-	var o orders
-	if m.ReadFrom(assignment) != nil || json.Unmarshal(m.UserData, &o) != nil || o.Format > groupFormat {
-		o = orders{} // the partitions are enough to work with
-	}
+	o, _ := ordersIn(assignment) // without them, the partitions are enough to work with
 	b.obey(o)
 	return kgo.ParseConsumerSyncAssignment(assignment)
 }

@@ -3,7 +3,6 @@ package streams
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -132,12 +131,9 @@ func fetchGroup(ctx context.Context, client *kgo.Client, appID string) (*kmsg.De
 // entryOf lists a member whose format is too new with no address and no tasks.
 func entryOf(member *kmsg.DescribeGroupsResponseGroupMember) InstanceStatus {
 	entry := InstanceStatus{ID: *cmp.Or(member.InstanceID, &member.MemberID), Active: []TaskName{}, Standby: []TaskName{}}
-	var (
-		told kmsg.ConsumerMemberAssignment
-		o    orders
-	)
-	a, ok := applicationIn(member.ProtocolMetadata)
-	if !ok || told.ReadFrom(member.MemberAssignment) != nil || json.Unmarshal(told.UserData, &o) != nil || o.Format > groupFormat {
+	a, applied := applicationIn(member.ProtocolMetadata)
+	o, told := ordersIn(member.MemberAssignment)
+	if !applied || !told {
 		return entry
 	}
 	entry.Address = a.Address
