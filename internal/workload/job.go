@@ -24,6 +24,7 @@ type Job struct {
 
 	want   *batch
 	output *output
+	tail   *stage.Tail // of the output topics
 
 	history *history       // nil without Config.History
 	probed  map[int32]bool // parents that belong to a Prober
@@ -58,6 +59,7 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		output:  newOutput(registry),
 		probed:  map[int32]bool{},
 	}
+	j.tail = stage.NewTail(client, j.add)
 	if cfg.History {
 		j.history = newHistory(cfg.Spec)
 	}

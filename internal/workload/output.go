@@ -14,7 +14,6 @@ import (
 // output is the committed output read so far, as compaction would leave it.
 type output struct {
 	decoder *decoder
-	next    map[stage.Partition]int64
 	records int
 	live    map[slot]*entry
 }
@@ -38,17 +37,12 @@ type entry struct {
 func newOutput(registry *sr.Client) *output {
 	return &output{
 		decoder: &decoder{registry: registry, schemas: make(map[int]*avro.Schema)},
-		next:    make(map[stage.Partition]int64),
 		live:    make(map[slot]*entry),
 	}
 }
 
 func (o *output) add(record *kgo.Record) {
 	at := slot{partitionOf(record), string(record.Key)}
-	o.next[at.Partition] = record.Offset + 1
-	if record.Attrs.IsControl() {
-		return
-	}
 	o.records++
 	if record.Value == nil {
 		delete(o.live, at)
@@ -63,24 +57,14 @@ func (o *output) add(record *kgo.Record) {
 	e.value, e.verdict = append(e.value[:0], record.Value...), nil
 }
 
-func (o *output) reached(ends map[stage.Partition]int64) bool {
-	for p, end := range ends {
-		if o.next[p] < end {
-			return false
-		}
-	}
-	return true
-}
-
-func (j *Job) add(record *kgo.Record) {
-	if j.history != nil && !record.Attrs.IsControl() {
+func (j *Job) add(_ context.Context, record *kgo.Record) error {
+	if j.history != nil {
 		j.history.unjudged = append(j.history.unjudged, record)
 	}
-	if record.Topic == j.cfg.totalsTopic() {
-		j.output.next[partitionOf(record)] = record.Offset + 1
-	} else {
+	if record.Topic != j.cfg.totalsTopic() {
 		j.output.add(record)
 	}
+	return nil
 }
 
 // readOutput reads at least up to the offsets that listEnds gives now.
@@ -93,20 +77,9 @@ func (j *Job) readOutput(ctx context.Context, listEnds stage.Lister) error {
 	if err != nil {
 		return err
 	}
-	for p := range ends {
-		next, known := j.output.next[p]
-		if !known {
-			j.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}})
-		}
-		// An emptied partition has an end that no record will reach.
-		j.output.next[p] = max(next, starts[p])
-	}
-	for !j.output.reached(ends) {
-		fetches := j.client.PollFetches(ctx)
-		fetches.EachRecord(j.add)
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("reading %v: %w", j.Outputs(), err)
-		}
+	j.tail.SkipTo(starts)
+	if err := j.tail.ReadTo(ctx, ends); err != nil {
+		return fmt.Errorf("reading %v: %w", j.Outputs(), err)
 	}
 	return nil
 }
