@@ -41,7 +41,7 @@ linters:
             - pkg: github.com/cockroachdb/pebble
               desc: only package state touches Pebble
         runtime:
-          files: ["**/streams/*.go", "**/streams/internal/**", "**/topology/**", "**/state/**", "**/serde/**", "!$test"]
+          files: ["**/streams/*.go", "**/internal/{kafka,protocol,runtime}/**", "**/topology/**", "**/state/**", "**/serde/**", "!$test"]
           deny:
             - pkg: github.com/twmb/franz-go/pkg/kfake
               desc: a program that imports streams must not link a broker
@@ -53,25 +53,25 @@ linters:
               desc: a program that imports streams must not link a database driver
         # Imports run one way: programs, streams, topology, the engine, state, serde.
         below-programs:
-          files: ["**/streams/**", "**/topology/**", "**/serde/**", "**/internal/{engine,flow,graph,state,block}/*.go", "!$test"]
+          files: ["**/streams/**", "**/topology/**", "**/serde/**", "**/internal/{task,operator,plan,block}/*.go", "**/state/*.go", "!$test"]
           deny:
             - {pkg: github.com/weirstreams/weir/apps, desc: the library does not know its programs}
             - {pkg: github.com/weirstreams/weir/bench, desc: the library does not know its programs}
         below-streams:
-          files: ["**/topology/**", "**/serde/**", "**/internal/{engine,flow,graph,state,block}/*.go", "!$test"]
+          files: ["**/topology/**", "**/serde/**", "**/internal/{task,operator,plan,block}/*.go", "**/state/*.go", "!$test"]
           deny:
             - {pkg: github.com/weirstreams/weir/streams, desc: only programs import the runtime}
             - {pkg: github.com/twmb/franz-go/pkg/kgo, desc: only the runtime talks to Kafka}
         below-topology:
-          files: ["**/serde/**", "**/internal/{engine,flow,graph,state,block}/*.go", "!$test"]
+          files: ["**/serde/**", "**/internal/{task,operator,plan,block}/*.go", "**/state/*.go", "!$test"]
           deny:
             - {pkg: github.com/weirstreams/weir/topology, desc: the DSL is built on the engine}
         below-engine:
-          files: ["**/serde/**", "**/internal/{state,block}/*.go", "!$test"]
+          files: ["**/serde/**", "**/state/*.go", "**/internal/block/*.go", "!$test"]
           deny:
-            - {pkg: github.com/weirstreams/weir/internal/engine, desc: the engine is built on stores and serdes}
-            - {pkg: github.com/weirstreams/weir/internal/flow, desc: the engine is built on stores and serdes}
-            - {pkg: github.com/weirstreams/weir/internal/graph, desc: the engine is built on stores and serdes}
+            - {pkg: github.com/weirstreams/weir/internal/task, desc: the engine is built on stores and serdes}
+            - {pkg: github.com/weirstreams/weir/internal/operator, desc: the engine is built on stores and serdes}
+            - {pkg: github.com/weirstreams/weir/internal/plan, desc: the engine is built on stores and serdes}
         below-state:
           files: ["**/serde/**", "!$test", "!**/serdetest/**"]
           deny:
@@ -88,7 +88,7 @@ linters:
               desc: the checker must share no logic with what it checks
             - pkg: github.com/weirstreams/weir/streams
               desc: the checker must share no logic with what it checks
-            - pkg: github.com/weirstreams/weir/internal/state
+            - pkg: github.com/weirstreams/weir/state
               desc: the checker must share no logic with what it checks
             - pkg: github.com/weirstreams/weir/serde
               desc: the checker must share no logic with what it checks

@@ -86,7 +86,7 @@ $(LANES_ci) $(LANES_compat) soak-long: export WEIR_KAFKA_JVM := -Xms512m -Xmx1g 
 TOOL_PKGS = $(filter ./apps/weir/% ./bench/% ./streams/connect/%,$(KAFKA_PKGS))
 
 # These drive the engine from one goroutine, through many seeded runs. The race detector would only slow them.
-SEQUENTIAL := /topology/ktable /streams/streamstest /streams/internal/simulation /internal/timetwin
+SEQUENTIAL := /topology/ktable /streams/streamstest /internal/testing/simulation /internal/testing/timetwin
 
 ci-quick:
 	$(MAKE) lint

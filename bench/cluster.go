@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/weirstreams/weir/internal/checkout"
+	"github.com/weirstreams/weir/internal/testing/checkout"
 	"github.com/weirstreams/weir/streams/embedded"
 )
 

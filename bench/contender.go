@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/internal/checkout"
+	"github.com/weirstreams/weir/internal/testing/checkout"
 )
 
 // contender is one program in one style.

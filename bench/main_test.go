@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func bench(t *testing.T, args ...string) (code int, output string) {

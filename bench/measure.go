@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/process"
-	"github.com/weirstreams/weir/internal/scratch"
+	"github.com/weirstreams/weir/internal/testing/scratch"
 )
 
 const cleanupTimeout = 30 * time.Second

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/weirstreams/weir/bench/internal/jobs"
-	"github.com/weirstreams/weir/internal/checkout"
+	"github.com/weirstreams/weir/internal/testing/checkout"
 )
 
 func javaTool(name string) string {

@@ -12,22 +12,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/runtime/heaplimit"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
-	"github.com/weirstreams/weir/streams/internal/handshake"
-	"github.com/weirstreams/weir/streams/internal/heaplimit"
-	"github.com/weirstreams/weir/streams/internal/retry"
-	"github.com/weirstreams/weir/streams/internal/site"
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/topology"
 )
 
 // An App is one instance of a topology on Kafka.
 type App struct {
 	config Config
-	plan   *engine.Plan
+	plan   *task.Plan
 
 	steps  []StepStatus
 	tally  *tally
@@ -46,15 +46,15 @@ func New(t *topology.Topology, config Config) (*App, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	plan := (*graph.Graph)(t).Plan(config.AppID)
-	plan.Retired = slices.Clone(config.RetiredOutputs)
-	if err := config.OnFailure.applyTo(plan, config.AppID); err != nil {
+	p := (*plan.Graph)(t).Plan(config.AppID)
+	p.Retired = slices.Clone(config.RetiredOutputs)
+	if err := config.OnFailure.applyTo(p, config.AppID); err != nil {
 		return nil, err
 	}
 	return &App{
-		config: config.withDefaults(), plan: plan,
-		steps: stepsOf((*graph.Graph)(t), plan, config.AppID), tally: newTally(plan), health: newHealth(),
-		door: site.DoorTo(&site.App{ID: config.AppID, Graph: (*graph.Graph)(t)}),
+		config: config.withDefaults(), plan: p,
+		steps: stepsOf((*plan.Graph)(t), p, config.AppID), tally: newTally(p), health: newHealth(),
+		door: site.DoorTo(&site.App{ID: config.AppID, Graph: (*plan.Graph)(t)}),
 	}, nil
 }
 

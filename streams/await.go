@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 const (
@@ -33,7 +33,7 @@ type intake struct {
 
 // learnEnds is for a task that has restored its stores, in which time its inputs may
 // have grown. It would else take the records of whichever is fetched first.
-func (t *task) learnEnds() error {
+func (t *activeTask) learnEnds() error {
 	if len(t.feeds) < 2 {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (t *task) learnEnds() error {
 }
 
 // noteEnds has the engine wait for each input that is known to hold more than it has got.
-func (t *task) noteEnds() {
+func (t *activeTask) noteEnds() {
 	for _, feed := range t.feeds {
 		feed.behind = feed.taken < feed.end.Load()
 		t.engine.Feed(feed.index, nil, feed.behind)
@@ -52,7 +52,7 @@ func (t *task) noteEnds() {
 
 // awaitInputs is for a task that is about to rest. It returns when its patience with an
 // input ends, or zero if it awaits none, and whether that input should be here any moment.
-func (t *task) awaitInputs() (until time.Time, imminent bool) {
+func (t *activeTask) awaitInputs() (until time.Time, imminent bool) {
 	stalled := false
 	for _, feed := range t.feeds {
 		if !feed.behind || t.engine.Queued(feed.index) > 0 || t.engine.Halted() {
@@ -69,7 +69,7 @@ func (t *task) awaitInputs() (until time.Time, imminent bool) {
 
 // dropEmptyWaits stops waiting for the inputs that Kafka shows to have nothing more. One
 // that is only slow or away is still awaited, or a join would miss its earlier records.
-func (t *task) dropEmptyWaits() {
+func (t *activeTask) dropEmptyWaits() {
 	for _, feed := range t.feeds {
 		if !feed.awaited.IsZero() && time.Since(feed.awaited) >= inputPatience {
 			t.askLeader(feed)
@@ -78,14 +78,14 @@ func (t *task) dropEmptyWaits() {
 	}
 }
 
-func (t *task) askLeader(feed *feed) {
+func (t *activeTask) askLeader(feed *feed) {
 	ctx, cancel := context.WithTimeout(t.ctx, askTimeout)
 	defer cancel()
 	known := feed.end.Load()
 	next, pending, err := replay.Pending(ctx, t.in.prober, feed.topic, feed.partition, feed.taken)
 	if next > feed.taken {
 		// Whoever waits for the partition's end must see the position reach it.
-		t.engine.Feed(feed.index, []engine.Record{{Offset: next - 1, Control: true}}, feed.behind)
+		t.engine.Feed(feed.index, []task.Record{{Offset: next - 1, Control: true}}, feed.behind)
 	}
 	feed.taken, feed.awaited = next, time.Now()
 	if err == nil && !pending {

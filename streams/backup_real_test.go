@@ -5,8 +5,8 @@ package streams_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/checkout"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/checkout"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func setupBackedUp(t *testing.T) backedUp {

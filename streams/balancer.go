@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/assign"
+	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // groupFormat is the oldest format that can read what a member and the leader
@@ -68,7 +68,7 @@ type balancer struct {
 	address string
 }
 
-func newBalancer(c *Config, subs []*engine.Sub, partitions map[string]int32) *balancer {
+func newBalancer(c *Config, subs []*task.Sub, partitions map[string]int32) *balancer {
 	b := &balancer{self: assign.Member{Workers: c.Workers, Standbys: c.Standbys}, address: c.Address}
 	for _, sub := range subs {
 		described := assign.Sub{Partitions: sub.Tasks(partitions), Stateful: len(sub.Stores) > 0}

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/assign"
+	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // Releases share a group during a rolling upgrade, so these must be understood for good.
@@ -23,8 +23,8 @@ const (
 )
 
 func pinnedBalancer() *balancer {
-	sub := &engine.Sub{Inputs: []engine.Input{{Topic: "a"}, {Topic: "b"}}, Stores: []engine.Store{{Name: "s"}}}
-	b := newBalancer(&Config{Workers: 4, Standbys: 1, Address: "http://one:8080"}, []*engine.Sub{sub}, map[string]int32{"a": 2, "b": 1})
+	sub := &task.Sub{Inputs: []task.Input{{Topic: "a"}, {Topic: "b"}}, Stores: []task.Store{{Name: "s"}}}
+	b := newBalancer(&Config{Workers: 4, Standbys: 1, Address: "http://one:8080"}, []*task.Sub{sub}, map[string]int32{"a": 2, "b": 1})
 	b.report = func() map[assign.Task]assign.Standing {
 		return map[assign.Task]assign.Standing{
 			{Sub: "a"}:               {Role: assign.Active, Position: 70, Current: true, Load: new(0.5)},

@@ -7,14 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/assign"
+	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 type partitions = map[string][]int32
 
 func joinBalancer() *balancer {
-	b := newBalancer(&Config{Workers: 1}, []*engine.Sub{{Inputs: []engine.Input{{Topic: "a"}, {Topic: "b"}}}}, map[string]int32{"a": 2, "b": 2})
+	b := newBalancer(&Config{Workers: 1}, []*task.Sub{{Inputs: []task.Input{{Topic: "a"}, {Topic: "b"}}}}, map[string]int32{"a": 2, "b": 2})
 	b.report, b.obey = func() map[assign.Task]assign.Standing { return nil }, func(orders) {}
 	return b
 }

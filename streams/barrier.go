@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // barriers finds the ends of the tables that the tasks' streams wait for, in one request for
@@ -20,13 +20,13 @@ type barriers struct {
 }
 
 type barrierRequest struct {
-	*engine.Barrier
-	task *task
+	*task.Barrier
+	task *activeTask
 }
 
 // A barrierSlot is a task's one request at a time.
 type barrierSlot struct {
-	answered chan *engine.Barrier
+	answered chan *task.Barrier
 
 	// The task's own.
 	asking  bool
@@ -35,7 +35,7 @@ type barrierSlot struct {
 }
 
 // exchangeBarriers hands the engine the answer to its last request, and makes the next.
-func (t *task) exchangeBarriers() {
+func (t *activeTask) exchangeBarriers() {
 	select {
 	case b := <-t.barrier.answered:
 		t.engine.AwaitBarrier(b)
@@ -55,7 +55,7 @@ func (t *task) exchangeBarriers() {
 }
 
 // awaitTable is for a task that is about to rest. It logs a long wait, and returns when it would next.
-func (t *task) awaitTable() <-chan time.Time {
+func (t *activeTask) awaitTable() <-chan time.Time {
 	at, waits := t.engine.AwaitedTable()
 	switch {
 	case !waits:
@@ -109,7 +109,7 @@ func (in *instance) answer(asked []barrierRequest) (left []barrierRequest, err e
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	partitions, listed := map[string][]int32{}, map[engine.TopicPartition]bool{}
+	partitions, listed := map[string][]int32{}, map[task.TopicPartition]bool{}
 	for _, r := range asked {
 		for at := range r.Ends {
 			if !listed[at] {
@@ -119,9 +119,9 @@ func (in *instance) answer(asked []barrierRequest) (left []barrierRequest, err e
 	}
 	ctx, cancel := context.WithTimeout(in.alive, auditEvery)
 	defer cancel()
-	ends := map[engine.TopicPartition]int64{}
+	ends := map[task.TopicPartition]int64{}
 	err = replay.HighWatermarks(ctx, in.client, partitions, func(topic string, partition int32, end int64) {
-		ends[engine.TopicPartition{Topic: topic, Partition: partition}] = end
+		ends[task.TopicPartition{Topic: topic, Partition: partition}] = end
 	})
 	for _, r := range asked {
 		whole := true

@@ -8,9 +8,9 @@ import (
 
 func TestSettlingIsHeldBackUnderABacklogWhileOwedKeysFit(t *testing.T) {
 	config := Config{Workers: 2}.withDefaults()
-	in := &instance{App: &App{config: config}, shares: config.shares(), tasks: map[taskID]*task{}}
+	in := &instance{App: &App{config: config}, shares: config.shares(), tasks: map[taskID]*activeTask{}}
 	for partition := range int32(8) {
-		half := &task{}
+		half := &activeTask{}
 		half.owedBytes.Store(int64(partition % 2))
 		in.tasks[taskID{partition: partition}] = half
 	}

@@ -5,7 +5,7 @@ package streams_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func TestKafkaChunksOutliveTheLogCleaner(t *testing.T) {

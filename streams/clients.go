@@ -3,7 +3,7 @@ package streams
 import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/streams/internal/clients"
+	"github.com/weirstreams/weir/internal/kafka/clients"
 )
 
 func (c *Config) clients() clients.Settings {

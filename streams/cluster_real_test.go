@@ -5,7 +5,7 @@ package streams_test
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 var newCluster = kafkatest.Real

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 const (
@@ -54,7 +54,7 @@ func (in *instance) seal() error {
 	backlog := in.pace.sealing(now, in.activity())
 	defer in.wakeBusyTasks()
 
-	awaited := map[*task]bool{}
+	awaited := map[*activeTask]bool{}
 	for _, t := range in.tasks {
 		if t.dirty.Load() && !t.sealing {
 			t.sealing, awaited[t] = true, true
@@ -117,7 +117,7 @@ func (in *instance) confirm(sealed []report) error {
 // Kafka end the transaction one way or the other, and the tasks then read their
 // checkpoints and changelogs, as after a crash.
 func (in *instance) startOver(ctx context.Context, cause error) error {
-	in.stopTasks(func(*task) bool { return true })
+	in.stopTasks(func(*activeTask) bool { return true })
 	in.routes.Clear() // one of them may be gone
 	in.aborts++
 	in.tally.aborted()

@@ -15,7 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // Config holds an app's settings. Only AppID and Brokers are required.
@@ -116,8 +116,8 @@ func (c *Config) validate() error {
 			errs = append(errs, fmt.Errorf("Config."+format, args...))
 		}
 	}
-	refuse(!graph.LegalName(c.AppID), "AppID is %q; it must be %s", c.AppID, graph.NameRule)
-	refuse(c.InstanceID != "" && !graph.LegalName(c.InstanceID), "InstanceID is %q; it must be %s", c.InstanceID, graph.NameRule)
+	refuse(!plan.LegalName(c.AppID), "AppID is %q; it must be %s", c.AppID, plan.NameRule)
+	refuse(c.InstanceID != "" && !plan.LegalName(c.InstanceID), "InstanceID is %q; it must be %s", c.InstanceID, plan.NameRule)
 	refuse(len(c.Brokers) == 0 || slices.Contains(c.Brokers, ""), "Brokers is %q; give one or more addresses as host:port", c.Brokers)
 	refuse(c.ReplicationFactor < 0 || c.ReplicationFactor > math.MaxInt16,
 		"ReplicationFactor is %d; give a number of replicas, or 0 for the broker's default", c.ReplicationFactor)

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/internal/kafka/acl"
 )
 
 // fenceDeparted aborts the transactions that instances left open when they

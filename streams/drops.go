@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // dropInterval is the least time between two lines about one step and reason.
@@ -17,28 +17,28 @@ type dropLog struct {
 	log *slog.Logger
 
 	mu      sync.Mutex
-	tallies map[engine.Drop]engine.Tally
+	tallies map[task.Drop]task.Tally
 	next    time.Time
 	timer   *time.Timer // for what waits, since no other commit may come
 }
 
-func (in *instance) dropped(tallies map[engine.Drop]engine.Tally) {
+func (in *instance) dropped(tallies map[task.Drop]task.Tally) {
 	if len(tallies) > 0 {
 		in.tally.dropped(tallies)
 		in.drops.add(tallies)
 	}
 }
 
-func (d *dropLog) add(tallies map[engine.Drop]engine.Tally) {
+func (d *dropLog) add(tallies map[task.Drop]task.Tally) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.tallies == nil {
-		d.tallies = map[engine.Drop]engine.Tally{}
+		d.tallies = map[task.Drop]task.Tally{}
 		d.timer = time.AfterFunc(time.Until(d.next), d.flush)
 	}
 	for drop, tally := range tallies {
 		before := d.tallies[drop]
-		d.tallies[drop] = engine.Tally{Count: before.Count + tally.Count, First: cmp.Or(before.First, tally.First), Late: max(before.Late, tally.Late)}
+		d.tallies[drop] = task.Tally{Count: before.Count + tally.Count, First: cmp.Or(before.First, tally.First), Late: max(before.Late, tally.Late)}
 	}
 }
 
@@ -55,7 +55,7 @@ func (d *dropLog) flush() {
 			log = log.With("first", tally.First)
 		}
 		if tally.Late > 0 {
-			log = log.With("mostBehindWatermark", time.Duration(min(tally.Late, engine.LatestTimestamp))*time.Millisecond)
+			log = log.With("mostBehindWatermark", time.Duration(min(tally.Late, task.LatestTimestamp))*time.Millisecond)
 		}
 		log.Warn("dropped records")
 	}

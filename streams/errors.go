@@ -1,9 +1,9 @@
 package streams
 
 import (
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // Errors that [App.Run], and the Run of a connector, may wrap.
@@ -13,7 +13,7 @@ var (
 
 	// ErrIncompatible says that the topology, or the cluster, has changed in a
 	// way that would give wrong results with what the app has stored.
-	ErrIncompatible = engine.ErrIncompatible
+	ErrIncompatible = task.ErrIncompatible
 
 	// ErrFenced says that a newer instance with the same identity has taken over.
 	ErrFenced = clients.ErrFenced
@@ -22,8 +22,8 @@ var (
 // A RecordError from [App.Run] names the Topic, Partition and Offset of a record
 // that could not be processed, the Step that failed, and the cause, Err. Nothing
 // from that record on has been committed. See [FailurePolicy] for going on instead.
-type RecordError = engine.RecordError
+type RecordError = task.RecordError
 
 // A KeyError from [App.Run] names the Step that failed on a Key, and the cause,
 // Err. The key's change has not been passed on, and will be after a restart.
-type KeyError = engine.KeyError
+type KeyError = task.KeyError

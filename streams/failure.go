@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A FailurePolicy says what becomes of a record that cannot be processed. The
@@ -48,14 +48,14 @@ type FailureAction int
 // The choices of a [FailurePolicy].
 const (
 	// Stop makes Run return a [RecordError] or a [KeyError].
-	Stop = FailureAction(engine.Stop)
+	Stop = FailureAction(task.Stop)
 
 	// Skip counts the failure, logs it at a limited rate, and goes on.
-	Skip = FailureAction(engine.Skip)
+	Skip = FailureAction(task.Skip)
 
 	// DeadLetter is Skip, and writes the record with the cause in its headers to
 	// the DeadLetterTopic, in the same transaction.
-	DeadLetter = FailureAction(engine.DeadLetter)
+	DeadLetter = FailureAction(task.DeadLetter)
 )
 
 var actionNames = []string{Stop: "stop", Skip: "skip", DeadLetter: "dead-letter"}
@@ -92,15 +92,15 @@ func (p FailurePolicy) validate() error {
 	check("Undecodable", p.Undecodable)
 	check("UserError", p.UserError)
 	check("Oversized", p.Oversized)
-	if p.DeadLetterTopic != "" && !graph.LegalName(p.DeadLetterTopic) {
-		errs = append(errs, fmt.Errorf("Config.OnFailure.DeadLetterTopic is %q; it must be %s", p.DeadLetterTopic, graph.NameRule))
+	if p.DeadLetterTopic != "" && !plan.LegalName(p.DeadLetterTopic) {
+		errs = append(errs, fmt.Errorf("Config.OnFailure.DeadLetterTopic is %q; it must be %s", p.DeadLetterTopic, plan.NameRule))
 	}
 	return errors.Join(errs...)
 }
 
-func (p FailurePolicy) applyTo(plan *engine.Plan, appID string) error {
-	topic, err := plan.SetPolicy(engine.Policy{
-		Undecodable: engine.Action(p.Undecodable), UserError: engine.Action(p.UserError), Oversized: engine.Action(p.Oversized), Topic: p.DeadLetterTopic,
+func (p FailurePolicy) applyTo(plan *task.Plan, appID string) error {
+	topic, err := plan.SetPolicy(task.Policy{
+		Undecodable: task.Action(p.Undecodable), UserError: task.Action(p.UserError), Oversized: task.Action(p.Oversized), Topic: p.DeadLetterTopic,
 	}, appID)
 	if topic == meta.Topic(appID) {
 		return fmt.Errorf("dead letters would go to topic %q, which is the app's meta topic; give Config.OnFailure.DeadLetterTopic a topic of their own", topic)

@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A fetcher reads the tasks' inputs, and pauses those that have much waiting.
@@ -27,7 +27,7 @@ type feed struct {
 	topicPartition
 	intake // the task's own
 
-	task   *task
+	task   *activeTask
 	index  int
 	next   int64
 	queued atomic.Int64
@@ -39,7 +39,7 @@ type feed struct {
 // A delivery is a feed's part of one fetch.
 type delivery struct {
 	feed    *feed
-	records []engine.Record
+	records []task.Record
 	size    int64
 	more    bool // the fetch did not reach the partition's end
 
@@ -109,12 +109,12 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 	}
 	p.FetchPartition = replay.From(p.FetchPartition, feed.next)
 	if len(p.Records) > 0 {
-		records := make([]engine.Record, len(p.Records))
+		records := make([]task.Record, len(p.Records))
 		var size int64
 		for i, r := range p.Records {
-			records[i] = engine.Record{
-				Key: r.Key, Value: r.Value, Headers: engine.ConvertHeaders[engine.Header](r.Headers),
-				Time: engine.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl(),
+			records[i] = task.Record{
+				Key: r.Key, Value: r.Value, Headers: task.ConvertHeaders[task.Header](r.Headers),
+				Time: task.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl(),
 			}
 			size += int64(records[i].Size())
 		}

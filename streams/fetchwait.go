@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/streams/internal/clients"
+	"github.com/weirstreams/weir/internal/kafka/clients"
 )
 
 // A fetchWait is how long the fetcher lets a broker take. Tiered storage in

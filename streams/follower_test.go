@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/state"
 )
 
 func TestAReplayThatOutlastsItsTombstonesGoesNoFurther(t *testing.T) {

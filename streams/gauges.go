@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/replay"
 )
 
 const (

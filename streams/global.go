@@ -8,18 +8,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A loader keeps the copy of one global table up to date. Like the follower it
 // holds one fetch at a time.
 type loader struct {
 	*poller
-	*engine.GlobalCopy
+	*task.GlobalCopy
 	in *instance
 
 	behind   map[int32]bool // the partitions that had more at their last fetch
@@ -56,8 +56,8 @@ func (in *instance) loadGlobals(ctx context.Context) error {
 	return context.Cause(in.alive)
 }
 
-func newLoader(ctx context.Context, in *instance, g engine.Global) (*loader, error) {
-	var log engine.GlobalLog
+func newLoader(ctx context.Context, in *instance, g task.Global) (*loader, error) {
+	var log task.GlobalLog
 	err := in.persist(ctx, "a global table's topic", func(ctx context.Context) (err error) {
 		log, err = in.topics.GlobalLog(ctx, g.Topic)
 		return err

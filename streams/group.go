@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/assign"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/protocol/assign"
 )
 
 // A group is the instance's membership of the app's consumer group. Its client

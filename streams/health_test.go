@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/assign"
+	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 func TestOnlyATurnThatNeverEndsIsAHang(t *testing.T) {
 	in := &instance{alive: t.Context(), workers: make(chan struct{}, 1), group: &group{}}
-	id := taskID{&engine.Sub{Inputs: []engine.Input{{Topic: "orders"}}}, 3}
+	id := taskID{&task.Sub{Inputs: []task.Input{{Topic: "orders"}}}, 3}
 	task, h := newTask(in, id, nil), newHealth()
 	h.roster = &roster{duties: []duty{{taskID: id, role: assign.Active, task: task}}}
 	after := func(d time.Duration) string {

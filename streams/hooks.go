@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // seesRecords reports whether a client has a hook that is shown each record before it
@@ -24,6 +24,6 @@ type untracer struct{ internal func(topic string) bool }
 
 func (u untracer) OnProduceRecordBuffered(r *kgo.Record) {
 	if len(r.Headers) > 0 && u.internal(r.Topic) {
-		r.Headers = slices.DeleteFunc(r.Headers, func(h kgo.RecordHeader) bool { return engine.IsTrace(engine.Header(h)) })
+		r.Headers = slices.DeleteFunc(r.Headers, func(h kgo.RecordHeader) bool { return task.IsTrace(task.Header(h)) })
 	}
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // A sourceWatch tells the tasks how all the partitions stand that share their event time.
 // Other instances' progress comes from the group's offsets, so it is always committed.
 type sourceWatch struct {
-	latest atomic.Pointer[engine.Sources]
+	latest atomic.Pointer[task.Sources]
 	stir   chan struct{} // a task has had input
 }
 
@@ -41,8 +41,8 @@ func (in *instance) watchSources() {
 			}
 		}
 	}
-	drifts := slices.ContainsFunc(in.plan.Groups, func(g engine.WatermarkGroup) bool { return g.Drifts })
-	look := sourceLook{in: in, partitions: partitions, watch: engine.NewIdleWatch(in.plan.Groups), began: time.Now()}
+	drifts := slices.ContainsFunc(in.plan.Groups, func(g task.WatermarkGroup) bool { return g.Drifts })
+	look := sourceLook{in: in, partitions: partitions, watch: task.NewIdleWatch(in.plan.Groups), began: time.Now()}
 	for in.alive.Err() == nil {
 		sources, err := look.take() // the audit reports a broker that is unavailable
 		if err == nil {
@@ -58,7 +58,7 @@ func (in *instance) watchSources() {
 	}
 }
 
-func sameLead(a, b engine.GroupState) bool { return a.Lead == b.Lead }
+func sameLead(a, b task.GroupState) bool { return a.Lead == b.Lead }
 
 func (in *instance) sleep(d time.Duration, unless <-chan struct{}) {
 	select {
@@ -72,22 +72,22 @@ func (in *instance) sleep(d time.Duration, unless <-chan struct{}) {
 type sourceLook struct {
 	in         *instance
 	partitions map[string][]int32
-	watch      *engine.IdleWatch
+	watch      *task.IdleWatch
 	offsets    kadm.OffsetResponses
-	last       *engine.Sources // nil after a failure
+	last       *task.Sources // nil after a failure
 
 	began    time.Time
 	answered time.Duration // since then, which no change of the wall clock affects
 }
 
-func (l *sourceLook) take() (_ *engine.Sources, err error) {
+func (l *sourceLook) take() (_ *task.Sources, err error) {
 	ctx, cancel := context.WithTimeout(l.in.alive, auditEvery)
 	defer cancel()
 	asked, last := time.Since(l.began), l.last
 	l.last = nil
-	ends, unchanged := map[engine.TopicPartition]int64{}, last != nil && last.Settled
+	ends, unchanged := map[task.TopicPartition]int64{}, last != nil && last.Settled
 	err = replay.HighWatermarks(ctx, l.in.client, l.partitions, func(topic string, partition int32, end int64) {
-		at := engine.TopicPartition{Topic: topic, Partition: partition}
+		at := task.TopicPartition{Topic: topic, Partition: partition}
 		ends[at], unchanged = end, unchanged && last.Partitions[at].End == end
 	})
 	// Times that were ahead of the wall clock come to count with no new record.
@@ -102,9 +102,9 @@ func (l *sourceLook) take() (_ *engine.Sources, err error) {
 		l.watch.Interrupt()
 	}
 	l.answered = answered
-	l.last = l.watch.Add(asked.Milliseconds(), answered.Milliseconds(), l.in.topics.Partitions, func(at engine.TopicPartition) engine.SourceReading {
+	l.last = l.watch.Add(asked.Milliseconds(), answered.Milliseconds(), l.in.topics.Partitions, func(at task.TopicPartition) task.SourceReading {
 		committed, _ := l.offsets.Lookup(at.Topic, at.Partition)
-		return engine.SourceReading{End: ends[at], Offset: max(committed.At, 0), Last: sealedInstant(committed.Metadata)}
+		return task.SourceReading{End: ends[at], Offset: max(committed.At, 0), Last: sealedInstant(committed.Metadata)}
 	})
 	return l.last, nil
 }

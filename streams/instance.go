@@ -13,13 +13,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/assign"
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/site"
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 // An instance is one call of Run. Its loop alone starts tasks, stops them and
@@ -44,9 +44,9 @@ type instance struct {
 	repartitions repartitions
 	sources      sourceWatch
 	barriers     barriers
-	keyHeaders   engine.KeyHeaders
-	globals      engine.GlobalCopies
-	routes       sync.Map // the engine.Destination of each topic that a record has chosen
+	keyHeaders   task.KeyHeaders
+	globals      task.GlobalCopies
+	routes       sync.Map // the task.Destination of each topic that a record has chosen
 
 	shelf    *site.Shelf
 	vouchers chan chan voucher
@@ -69,7 +69,7 @@ type instance struct {
 	// These belong to the loop.
 	group    *group
 	producer *producer
-	tasks    map[taskID]*task
+	tasks    map[taskID]*activeTask
 	standbys map[taskID]*standby
 	steward  steward
 	sealed   []report // work that waits for the next transaction
@@ -86,7 +86,7 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 		db: db, client: client, admin: kadm.NewClient(client), topics: keeper,
 		workers: make(chan struct{}, c.Workers),
 		nudges:  make(chan struct{}, 1), reports: make(chan report), rebalances: make(chan rebalance),
-		tasks: map[taskID]*task{}, standbys: map[taskID]*standby{}, halts: map[taskID]*RecordError{},
+		tasks: map[taskID]*activeTask{}, standbys: map[taskID]*standby{}, halts: map[taskID]*RecordError{},
 		pace: pace{interval: c.CommitInterval}, drops: dropLog{log: c.Logger},
 	}
 	in.sources.stir, in.barriers.more = make(chan struct{}, 1), make(chan struct{}, 1)
@@ -160,7 +160,7 @@ func (in *instance) run(ctx context.Context) (err error) {
 		err = nil
 	}
 	in.fail(nil)
-	in.stopTasks(func(*task) bool { return true })
+	in.stopTasks(func(*activeTask) bool { return true })
 	in.stopStandbys(func(taskID) bool { return true })
 	in.directory.forget()
 	in.group.leave(errors.Is(err, ErrFenced))
@@ -255,14 +255,14 @@ func (in *instance) receive(r report) error {
 	switch bad, ok := errors.AsType[*RecordError](r.err); {
 	case errors.Is(r.err, errOutOfRange):
 		in.log.Warn("starting a task again from its checkpoint", "cause", r.err)
-	case ok && !engine.Misplaced(bad) && !acl.Refused(bad) && !r.task.sub.ReadsRepartition(bad.Topic):
+	case ok && !task.Misplaced(bad) && !acl.Refused(bad) && !r.task.sub.ReadsRepartition(bad.Topic):
 		// The task's work is tainted by half a record. It runs again up to that
 		// record and commits, so that an operator can skip exactly that one.
 		in.halts[r.task.taskID] = bad
 	default:
 		return r.err
 	}
-	in.stopTasks(func(t *task) bool { return t == r.task })
+	in.stopTasks(func(t *activeTask) bool { return t == r.task })
 	in.startTasks()
 	return nil
 }

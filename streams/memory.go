@@ -3,7 +3,7 @@ package streams
 import (
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 const (
@@ -67,7 +67,7 @@ func (in *instance) cacheBytes() int {
 func (in *instance) mergeBytes() int {
 	tasks := int64(1)
 	for _, sub := range in.plan.Subs {
-		if sub.GoesByTime() && slices.ContainsFunc(sub.Inputs, func(input engine.Input) bool { return input.Repartition }) {
+		if sub.GoesByTime() && slices.ContainsFunc(sub.Inputs, func(input task.Input) bool { return input.Repartition }) {
 			tasks += int64(sub.Tasks(in.topics.Partitions))
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // offsetSeal is the metadata beside an offset that weir committed. An offset
@@ -23,9 +23,9 @@ func offsetSeal(offset int64) string { return "weir:" + strconv.FormatInt(offset
 // instantMark follows the seal of a source of event time, and comes before the instant of its last record.
 const instantMark = "@"
 
-func sealOf(c *engine.Checkpoint, topic string) string {
+func sealOf(c *task.Checkpoint, topic string) string {
 	seal := offsetSeal(c.Offsets[topic])
-	if last := c.Last(topic); last != engine.NoInstant {
+	if last := c.Last(topic); last != task.NoInstant {
 		seal += instantMark + strconv.FormatInt(int64(last), 10)
 	}
 	return seal
@@ -36,13 +36,13 @@ func isSealed(offset int64, metadata string) bool {
 	return seal == offsetSeal(offset)
 }
 
-func sealedInstant(metadata string) engine.Instant {
+func sealedInstant(metadata string) task.Instant {
 	_, text, _ := strings.Cut(metadata, instantMark)
 	instant, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return engine.NoInstant
+		return task.NoInstant
 	}
-	return engine.Instant(instant)
+	return task.Instant(instant)
 }
 
 // routineTries see a commit through any ordinary rebalance.
@@ -81,11 +81,11 @@ func (p *producer) sendOffsets(ctx context.Context, sealed []report) error {
 }
 
 func (p *producer) offsetsOf(sealed []report) (topics []kmsg.TxnOffsetCommitRequestTopic) {
-	latest := map[string]map[int32]*engine.Checkpoint{} // a task may be there twice
+	latest := map[string]map[int32]*task.Checkpoint{} // a task may be there twice
 	for _, r := range sealed {
 		for topic := range r.work.Checkpoint.Offsets {
 			if latest[topic] == nil {
-				latest[topic] = map[int32]*engine.Checkpoint{}
+				latest[topic] = map[int32]*task.Checkpoint{}
 			}
 			latest[topic][r.task.partition] = &r.work.Checkpoint
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/streams/internal/clients"
+	"github.com/weirstreams/weir/internal/kafka/clients"
 )
 
 type topicPartition struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 )
 
 // The client lists offsets for a partition that it does not know, fails, and pauses.

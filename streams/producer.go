@@ -12,12 +12,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A producer runs the instance's transactions. After one has failed, it is
@@ -131,18 +131,18 @@ func (p *producer) commit(sealed []report) error {
 }
 
 // produce sends a task's work, and returns the last record to each changelog.
-func (p *producer) produce(ctx context.Context, id taskID, work *engine.Work) (last []*kgo.Record) {
+func (p *producer) produce(ctx context.Context, id taskID, work *task.Work) (last []*kgo.Record) {
 	now, recycle := time.Now(), p.recycle
 	for _, write := range work.Writes {
 		for i := range write.Records {
 			r, record := &write.Records[i], newRecord()
 			record.Topic, record.Partition, record.Key, record.Value = write.Topic, r.Partition, r.Key, r.Value
-			record.Timestamp, record.Headers = now, engine.ConvertHeaders[kgo.RecordHeader](r.Headers)
+			record.Timestamp, record.Headers = now, task.ConvertHeaders[kgo.RecordHeader](r.Headers)
 			if !write.Repartition && r.Time >= 0 {
 				record.Timestamp = time.UnixMilli(r.Time)
 			}
 			if p.traced {
-				record.Context = engine.TraceContext(ctx, r.Headers)
+				record.Context = task.TraceContext(ctx, r.Headers)
 			}
 			done := recycle
 			if write.Repartition {
@@ -197,7 +197,7 @@ func (p *producer) delivered(r *kgo.Record, err error) {
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		err = acl.Denied(err, acl.Topic(r.Topic, acl.Write))
 	}
-	p.refused.Store(new(fmt.Errorf("cannot write key %s to topic %q partition %d: %w%s", engine.Quote(r.Key), r.Topic, r.Partition, err, fix)))
+	p.refused.Store(new(fmt.Errorf("cannot write key %s to topic %q partition %d: %w%s", task.Quote(r.Key), r.Topic, r.Partition, err, fix)))
 }
 
 // timeoutAdvice names the largest part of a commit that timed out. Smaller commits

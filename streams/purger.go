@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A purger deletes the repartition records that are done with. Those topics have
@@ -21,7 +21,7 @@ type purger struct {
 }
 
 // allow lets the records below a committed checkpoint go.
-func (p *purger) allow(id taskID, committed engine.Checkpoint) {
+func (p *purger) allow(id taskID, committed task.Checkpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.pending == nil {

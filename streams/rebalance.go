@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weirstreams/weir/streams/internal/assign"
+	"github.com/weirstreams/weir/internal/protocol/assign"
 )
 
 // rebalance follows a change in the group. The group waits until it is done. The
@@ -15,9 +15,9 @@ func (in *instance) rebalance(ctx context.Context, r rebalance) error {
 	peers := in.group.orders.Peers
 	if continuous := in.group.apply(r); !continuous && len(in.tasks) > 0 {
 		in.log.Info("starting the tasks again from their checkpoints, as the group went on without this instance")
-		in.stopTasks(func(*task) bool { return true })
+		in.stopTasks(func(*activeTask) bool { return true })
 	}
-	revoked := func(t *task) bool { return !in.group.owns(t.taskID) }
+	revoked := func(t *activeTask) bool { return !in.group.owns(t.taskID) }
 	if slices.ContainsFunc(slices.Collect(maps.Values(in.tasks)), revoked) {
 		if err := in.commit(ctx); err != nil {
 			return err
@@ -82,7 +82,7 @@ func (in *instance) startTasks() {
 }
 
 // stopTasks stops some tasks, and drops the work of theirs that is not committed.
-func (in *instance) stopTasks(match func(*task) bool) {
+func (in *instance) stopTasks(match func(*activeTask) bool) {
 	for _, t := range in.tasks {
 		if match(t) {
 			t.cancel()

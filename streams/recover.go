@@ -8,13 +8,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // recover brings the task to its last commit. It is the one way in: after a
 // start, a crash, a rebalance or an abort.
-func (t *task) recover(s *survey) error {
+func (t *activeTask) recover(s *survey) error {
 	if err := s.wait(t.ctx); err != nil {
 		return err
 	}
@@ -38,18 +38,18 @@ func (t *task) recover(s *survey) error {
 	}
 
 	t.globals = t.in.globals.Readers()
-	env := engine.Env{
-		Surroundings: engine.Surroundings{Globals: t.globals, Describe: t.describe, Backpressure: t.in.repartitions.backpressure},
+	env := task.Env{
+		Surroundings: task.Surroundings{Globals: t.globals, Describe: t.describe, Backpressure: t.in.repartitions.backpressure},
 
 		Partitions: t.in.topics.Partitions, Limits: t.in.topics.Limits, Rules: t.in.topics.Rules, Stores: t.stores, CacheBytes: t.in.cacheBytes(),
 		KeyHeaders: &t.in.keyHeaders, WriterID: make([]byte, 12), Wait: t.waitForService, Now: time.Now,
 
 		Today: func() int64 { return time.Now().UnixMilli() }, MergeBytes: t.in.mergeBytes(),
-		Spill: func() (engine.SpillFile, error) { return t.in.db.TempFile() },
+		Spill: func() (task.SpillFile, error) { return t.in.db.TempFile() },
 	}
 	rand.Read(env.WriterID)
 	env.Await = t.awaitCall
-	if t.engine, err = engine.NewTask(t.sub, t.partition, env, from); err != nil {
+	if t.engine, err = task.NewTask(t.sub, t.partition, env, from); err != nil {
 		return err
 	}
 	if !maps.Equal(from.Offsets, committed.Offsets) {
@@ -75,7 +75,7 @@ func (t *task) recover(s *survey) error {
 
 // outputHeaders are the task's own, or for an output that it has yet to write to,
 // those of another partition. Whoever joins that topic needs one header in all of it.
-func (t *task) outputHeaders(s *survey) map[string][]byte {
+func (t *activeTask) outputHeaders(s *survey) map[string][]byte {
 	headers := maps.Clone(s.outputHeaders[t.sub])
 	maps.Copy(headers, s.meta.Checkpoints[t.key()].OutputHeaders)
 	return headers
@@ -83,7 +83,7 @@ func (t *task) outputHeaders(s *survey) map[string][]byte {
 
 // position returns where the task goes on: at its checkpoint, unless an operator
 // has moved the group's offset.
-func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoint, error) {
+func (t *activeTask) position(s *survey, committed task.Checkpoint) (task.Checkpoint, error) {
 	from := committed
 	from.Offsets = map[string]int64{}
 	for _, input := range t.in.inputsOf(t.taskID) {
@@ -95,7 +95,7 @@ func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoi
 			if input.Repartition || (input.Stateful || t.sub.Times(input)) && begun && group.At < next {
 				return from, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
 					"To process the inputs again, run %s. To go on, while no instance runs:\n  %s",
-					ErrIncompatible, t.in.config.AppID, input.Topic, t.partition, next, group.At, engine.UnderNewAppID, t.in.moveCommand(input.Topic, t.partition, next))
+					ErrIncompatible, t.in.config.AppID, input.Topic, t.partition, next, group.At, task.UnderNewAppID, t.in.moveCommand(input.Topic, t.partition, next))
 			}
 			t.in.log.Warn("following an offset that was moved by hand", "topic", input.Topic, "partition", t.partition, "from", next, "to", group.At)
 			next = group.At
@@ -108,8 +108,8 @@ func (t *task) position(s *survey, committed engine.Checkpoint) (engine.Checkpoi
 	return from, nil
 }
 
-func (t *task) gapError(input engine.Input, position, start, end int64) error {
-	fix := "Run " + engine.UnderNewAppID
+func (t *activeTask) gapError(input task.Input, position, start, end int64) error {
+	fix := "Run " + task.UnderNewAppID
 	if !input.Repartition && position < start {
 		fix += ". Or, to go on without those records, while no instance runs:\n  " + t.in.moveCommand(input.Topic, t.partition, start)
 	}

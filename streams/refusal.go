@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirstreams/weir/streams/internal/acl"
+	"github.com/weirstreams/weir/internal/kafka/acl"
 )
 
 // explainRefusal adds the fix to an error that comes from the broker's authorizer.

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 const replayPartitions = 6

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 const (
@@ -26,7 +26,7 @@ type restoration struct {
 	arrived chan *tail
 }
 
-func (in *instance) changelogID(store engine.Store) string {
+func (in *instance) changelogID(store task.Store) string {
 	return fmt.Sprintf("%s/%x", in.topics.Cluster, in.topics.IDs[store.Changelog])
 }
 

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirstreams/weir/streams/internal/assign"
+	"github.com/weirstreams/weir/internal/protocol/assign"
 )
 
 // A roster is the instance's share of the work, for other goroutines to look at.
@@ -23,7 +23,7 @@ type roster struct {
 type duty struct {
 	taskID
 	role    assign.Role
-	task    *task
+	task    *activeTask
 	standby *standby
 }
 

@@ -3,18 +3,18 @@ package streams
 import (
 	"context"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // route returns what is known of a topic that a record has chosen.
-func (in *instance) route(topic string) (engine.Destination, bool) {
+func (in *instance) route(topic string) (task.Destination, bool) {
 	known, _ := in.routes.Load(topic)
-	to, ok := known.(engine.Destination)
+	to, ok := known.(task.Destination)
 	return to, ok
 }
 
 // describe is the engine's Describe. Others get the worker meanwhile.
-func (t *task) describe(topic string) (engine.Destination, error) {
+func (t *activeTask) describe(topic string) (task.Destination, error) {
 	in := t.in
 	to, ok := in.route(topic)
 	if ok {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 )
@@ -36,7 +36,7 @@ func TestKafkaRoutedRecordsKeepToTheirTopicsAndAMissingOneIsNamed(t *testing.T) 
 	f.wantHistory("small", "small/a="+long+" small/b="+long+" small/c="+long)
 	wide := f.read("wide")
 	for _, r := range wide {
-		if want := engine.Murmur2.Place(r.Key, 5); r.Partition != want {
+		if want := task.Murmur2.Place(r.Key, 5); r.Partition != want {
 			t.Errorf("key %s is in partition %d, want %d", r.Key, r.Partition, want)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/runtime/site"
 )
 
 type door = site.Door
@@ -61,7 +61,7 @@ func holders(group []InstanceStatus, task TaskName) (owner *site.Peer, standbys 
 
 // shelve lets queries read a task's stores, which have caught up, until the function
 // that it returns is called.
-func (t *task) shelve() (withdraw func()) {
+func (t *activeTask) shelve() (withdraw func()) {
 	for name, store := range t.stores {
 		t.in.shelf.Put(site.Slot{Store: name, Partition: t.partition}, site.Copy{Store: store, Role: site.Owned, Tenure: t.tenure})
 	}

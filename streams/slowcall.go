@@ -4,7 +4,7 @@ import "time"
 
 // awaitCall is the engine's Await. Others get the worker meanwhile, and the wait
 // is no part of the task's load. It ends early if the task is woken, as for a seal.
-func (t *task) awaitCall(done <-chan struct{}, alarm <-chan time.Time) error {
+func (t *activeTask) awaitCall(done <-chan struct{}, alarm <-chan time.Time) error {
 	t.leaveWorker()
 	defer t.takeWorker()
 	select {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A Status is a picture of one instance. Its counts run from [New], and are of
@@ -186,13 +186,13 @@ func hasWork(t TaskStatus) bool {
 	return t.Active && !t.Current || t.Pending > 0 || slices.ContainsFunc(t.Inputs, func(in InputStatus) bool { return in.Lag > 0 })
 }
 
-func watermarkStatuses(watermarks *[]engine.StepWatermark) (statuses []WatermarkStatus) {
+func watermarkStatuses(watermarks *[]task.StepWatermark) (statuses []WatermarkStatus) {
 	if watermarks == nil {
 		return nil
 	}
 	for _, w := range *watermarks {
 		s := WatermarkStatus{Step: w.Step, Topic: w.HeldBy.Topic, Partition: w.HeldBy.Partition}
-		if w.Time != engine.NoTime {
+		if w.Time != task.NoTime {
 			s.Time = time.UnixMilli(w.Time).UTC()
 		}
 		statuses = append(statuses, s)
@@ -200,7 +200,7 @@ func watermarkStatuses(watermarks *[]engine.StepWatermark) (statuses []Watermark
 	return statuses
 }
 
-func stepsOf(g *graph.Graph, plan *engine.Plan, appID string) (steps []StepStatus) {
+func stepsOf(g *plan.Graph, plan *task.Plan, appID string) (steps []StepStatus) {
 	for _, o := range g.Outlines(appID) {
 		steps = append(steps, StepStatus{
 			Op: o.Op, Name: o.Name, Sub: plan.Subs[o.Sub].Name(), From: o.From,

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/assign"
+	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/state"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -28,7 +28,7 @@ func TestKafkaABacklogOfAStreamFindsTheEarlierRowsOfItsTable(t *testing.T) {
 			var batch []*kgo.Record
 			add := func(topic string, partitions int, key string, value []byte, at time.Duration) {
 				batch = append(batch, &kgo.Record{
-					Topic: f.Prefix + topic, Key: []byte(key), Value: value, Timestamp: start.Add(at), Partition: engine.CRC32.Place([]byte(key), int32(partitions)),
+					Topic: f.Prefix + topic, Key: []byte(key), Value: value, Timestamp: start.Add(at), Partition: task.CRC32.Place([]byte(key), int32(partitions)),
 				})
 			}
 			for i := range 3000 {

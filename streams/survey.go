@@ -8,9 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A survey is what Kafka says about where tasks stand, asked once for all those
@@ -26,7 +26,7 @@ type survey struct {
 	stable kadm.ListedOffsets // of the inputs: how far committed records can be read
 	ends   kadm.ListedOffsets // of the inputs and the changelogs, open transactions included
 
-	outputHeaders map[*engine.Sub]map[string][]byte // of all its tasks together
+	outputHeaders map[*task.Sub]map[string][]byte // of all its tasks together
 }
 
 func (in *instance) startSurvey(starting []taskID) *survey {
@@ -74,7 +74,7 @@ func (s *survey) take(ctx context.Context, in *instance) (err error) {
 }
 
 func (s *survey) gatherOutputHeaders(in *instance) {
-	s.outputHeaders = map[*engine.Sub]map[string][]byte{}
+	s.outputHeaders = map[*task.Sub]map[string][]byte{}
 	for _, sub := range in.plan.Subs {
 		s.outputHeaders[sub] = map[string][]byte{}
 		for partition := range sub.Tasks(in.topics.Partitions) {

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 // A tally counts what an app has committed, over all its runs. It is told once
@@ -17,7 +17,7 @@ type tally struct {
 	mu          sync.Mutex
 	topics      map[string]*topicTally
 	stores      map[string]*StoreStatus
-	drops       map[engine.Drop]int64
+	drops       map[task.Drop]int64
 	deadLetters int64
 	aborts      int64
 	commits     durations
@@ -30,8 +30,8 @@ type topicTally struct {
 }
 
 // newTally lists all that the plan names, so that each count is there from zero.
-func newTally(plan *engine.Plan) *tally {
-	t := &tally{topics: map[string]*topicTally{}, stores: map[string]*StoreStatus{}, drops: map[engine.Drop]int64{}}
+func newTally(plan *task.Plan) *tally {
+	t := &tally{topics: map[string]*topicTally{}, stores: map[string]*StoreStatus{}, drops: map[task.Drop]int64{}}
 	for _, sub := range plan.Subs {
 		for _, output := range sub.Outputs {
 			t.topic(output.Topic, RoleOutput)
@@ -95,13 +95,13 @@ func (t *tally) committed(sealed []report, began time.Time, limit func(topic str
 			output.Limit = int64(limit(write.Topic))
 			output.wrote(write.Records, now.UnixMilli())
 			if write.Topic == sub.Policy.Topic {
-				t.deadLetters += engine.CountDeadLetters(write.Records)
+				t.deadLetters += task.CountDeadLetters(write.Records)
 			}
 		}
 	}
 }
 
-func (o *topicTally) wrote(records []engine.Record, now int64) {
+func (o *topicTally) wrote(records []task.Record, now int64) {
 	o.Written += int64(len(records))
 	for i := range records {
 		r := &records[i]
@@ -120,7 +120,7 @@ func (t *tally) loaded(topic string, records int64) {
 	t.change(func() { t.topics[topic].Read += records })
 }
 
-func (t *tally) dropped(tallies map[engine.Drop]engine.Tally) {
+func (t *tally) dropped(tallies map[task.Drop]task.Tally) {
 	t.change(func() {
 		for drop, tally := range tallies {
 			t.drops[drop] += tally.Count

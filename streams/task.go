@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/assign"
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 var errOutOfRange = errors.New("the position is out of range")
 
 type taskID struct {
-	sub       *engine.Sub
+	sub       *task.Sub
 	partition int32
 }
 
@@ -40,21 +40,21 @@ func (id taskID) key() string { return meta.TaskKey(id.sub, id.partition) }
 func (id taskID) name() assign.Task { return assign.Task{Sub: id.sub.Name(), Partition: id.partition} }
 
 // inputsOf yields the inputs that have the task's partition, with their indexes.
-func (in *instance) inputsOf(id taskID) iter.Seq2[int, engine.Input] {
+func (in *instance) inputsOf(id taskID) iter.Seq2[int, task.Input] {
 	return id.sub.InputsAt(id.partition, in.topics.Partitions)
 }
 
 // A report is a task's sealed work, or the error that ended it.
 type report struct {
-	task        *task
-	work        *engine.Work
+	task        *activeTask
+	work        *task.Work
 	lastChanges []replay.Fingerprint // once committed, for each of the work's Changes
 	err         error
 }
 
 // A task is the goroutine around one of the engine's tasks. It lives from one
 // recovery until it is stopped, and holds one of the workers while it works.
-type task struct {
+type activeTask struct {
 	taskID
 	in     *instance
 	halt   *RecordError // the record to stop short of, if any
@@ -81,32 +81,32 @@ type task struct {
 	restoring  atomic.Pointer[restoration]
 	outage     atomic.Pointer[error] // of a serde's service, in this turn
 	turn       stopwatch             // runs while it holds a worker
-	watermarks atomic.Pointer[[]engine.StepWatermark]
-	pending    engine.Pending // as of the last commit; once it is running, under the health's lock
+	watermarks atomic.Pointer[[]task.StepWatermark]
+	pending    task.Pending // as of the last commit; once it is running, under the health's lock
 
 	// The loop's own.
 	sealing  bool      // a report is due
 	measured time.Time // when worked was last read
 
 	// The goroutine's own.
-	engine    *engine.Task
+	engine    *task.Task
 	stores    map[string]*state.Store
-	globals   engine.GlobalReaders
+	globals   task.GlobalReaders
 	feeds     []*feed
 	openBytes int64
 	working   bool // it holds a worker
 }
 
-func newTask(in *instance, id taskID, halt *RecordError) *task {
-	t := &task{taskID: id, in: in, halt: halt, done: make(chan struct{}), wake: make(chan struct{}, 1), stores: map[string]*state.Store{}}
-	t.barrier.answered = make(chan *engine.Barrier, 1)
+func newTask(in *instance, id taskID, halt *RecordError) *activeTask {
+	t := &activeTask{taskID: id, in: in, halt: halt, done: make(chan struct{}), wake: make(chan struct{}, 1), stores: map[string]*state.Store{}}
+	t.barrier.answered = make(chan *task.Barrier, 1)
 	t.measured, t.tenure = time.Now(), in.group.held
 	t.ctx, t.cancel = context.WithCancel(in.alive)
 	t.idleSince.Store(new(time.Time))
 	return t
 }
 
-func (t *task) run(s *survey) {
+func (t *activeTask) run(s *survey) {
 	defer close(t.done)
 	err := t.recover(s)
 	if err == nil {
@@ -126,13 +126,13 @@ func (t *task) run(s *survey) {
 
 // abort drops what the stores hold beyond the last commit, once the task is done
 // and none of its work is in a transaction.
-func (t *task) abort() {
+func (t *activeTask) abort() {
 	for _, store := range t.stores {
 		store.Abort()
 	}
 }
 
-func (t *task) report(r report) {
+func (t *activeTask) report(r report) {
 	r.task = t
 	if t.ctx.Err() == nil {
 		select {
@@ -142,7 +142,7 @@ func (t *task) report(r report) {
 	}
 }
 
-func (t *task) deliver(d delivery) {
+func (t *activeTask) deliver(d delivery) {
 	t.mu.Lock()
 	t.inbox = append(t.inbox, d)
 	t.mu.Unlock()
@@ -150,7 +150,7 @@ func (t *task) deliver(d delivery) {
 }
 
 // process returns when the task has failed or is cancelled.
-func (t *task) process() (err error) {
+func (t *activeTask) process() (err error) {
 	for err == nil && t.ctx.Err() == nil {
 		if err := t.takeDeliveries(); err != nil {
 			return err
@@ -173,7 +173,7 @@ func (t *task) process() (err error) {
 	return err
 }
 
-func (t *task) more(bytes int) bool {
+func (t *activeTask) more(bytes int) bool {
 	if bytes > 0 && !t.dirty.Load() {
 		t.dirty.Store(true) // now, as slow functions could make the turn a long one
 		t.in.nudge()
@@ -186,8 +186,8 @@ func (t *task) more(bytes int) bool {
 	}
 }
 
-func (t *task) seal(b *budget) error {
-	var work *engine.Work
+func (t *activeTask) seal(b *budget) error {
+	var work *task.Work
 	err := t.asWorker(func() (err error) {
 		allowed := b.draw(t.engine.Halted())
 		defer allowed.end()
@@ -202,14 +202,14 @@ func (t *task) seal(b *budget) error {
 }
 
 // waitForService is the engine's Wait. Others get the worker meanwhile.
-func (t *task) waitForService(cause error, tries int) error {
+func (t *activeTask) waitForService(cause error, tries int) error {
 	t.outage.Store(&cause)
 	t.leaveWorker()
 	defer t.takeWorker()
 	return retry.Pause(t.ctx, t.in.log, "a serde's service", cause, tries)
 }
 
-func (t *task) takeDeliveries() error {
+func (t *activeTask) takeDeliveries() error {
 	t.mu.Lock()
 	inbox := t.inbox
 	t.inbox = nil
@@ -229,7 +229,7 @@ func (t *task) takeDeliveries() error {
 }
 
 // rest waits for input, or for the loop to ask for a seal.
-func (t *task) rest() {
+func (t *activeTask) rest() {
 	until, imminent := t.awaitInputs()
 	t.publish(imminent || t.engine.Ready())
 	var impatient <-chan time.Time
@@ -251,14 +251,14 @@ func (t *task) rest() {
 }
 
 // account enters the task's memory in the instance's totals.
-func (t *task) account(open, owed int64) {
+func (t *activeTask) account(open, owed int64) {
 	t.in.openBytes.Add(open - t.openBytes)
 	t.in.owedBytes.Add(owed - t.owedBytes.Swap(owed))
 	t.openBytes = open
 }
 
 // publish tells the fetcher and the loop how the task stands.
-func (t *task) publish(busy bool) {
+func (t *activeTask) publish(busy bool) {
 	backlog := false
 	for _, feed := range t.feeds {
 		queued := t.engine.Queued(feed.index)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 const (

@@ -1,7 +1,7 @@
 package streams
 
 // asWorker does some work once one of the instance's workers is free.
-func (t *task) asWorker(work func() error) error {
+func (t *activeTask) asWorker(work func() error) error {
 	t.takeWorker()
 	if !t.working {
 		return t.ctx.Err()
@@ -13,7 +13,7 @@ func (t *task) asWorker(work func() error) error {
 
 // takeWorker gives up if the task is stopped. The loop commits nothing while it waits
 // for that, and the turns of other tasks may be long.
-func (t *task) takeWorker() {
+func (t *activeTask) takeWorker() {
 	select {
 	case t.in.workers <- struct{}{}:
 		t.working = true
@@ -22,7 +22,7 @@ func (t *task) takeWorker() {
 	}
 }
 
-func (t *task) leaveWorker() {
+func (t *activeTask) leaveWorker() {
 	if t.working {
 		t.working = false
 		t.worked.Add(int64(t.turn.stop()))

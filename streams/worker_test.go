@@ -8,12 +8,12 @@ import (
 )
 
 func TestAStoppedTaskDoesNotWaitForAnotherTasksTurn(t *testing.T) {
-	for name, wait := range map[string]func(stopped, other *task) error{
-		"before its turn": func(stopped, other *task) error {
+	for name, wait := range map[string]func(stopped, other *activeTask) error{
+		"before its turn": func(stopped, other *activeTask) error {
 			other.takeWorker()
 			return stopped.asWorker(func() error { return errors.New("it worked without a worker") })
 		},
-		"after a slow call": func(stopped, other *task) error {
+		"after a slow call": func(stopped, other *activeTask) error {
 			return stopped.asWorker(func() error {
 				go other.takeWorker()
 				synctest.Wait()
@@ -26,7 +26,7 @@ func TestAStoppedTaskDoesNotWaitForAnotherTasksTurn(t *testing.T) {
 				in := &instance{workers: make(chan struct{}, 1)}
 				ctx, stop := context.WithTimeout(t.Context(), hangTime)
 				defer stop()
-				if err := wait(&task{in: in, ctx: ctx}, &task{in: in, ctx: t.Context()}); !errors.Is(err, context.DeadlineExceeded) {
+				if err := wait(&activeTask{in: in, ctx: ctx}, &activeTask{in: in, ctx: t.Context()}); !errors.Is(err, context.DeadlineExceeded) {
 					t.Errorf("the task ended with %v, want the cause of its stop", err)
 				}
 				if len(in.workers) != 1 {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -17,7 +17,7 @@ type (
 	table  = topology.Table[string, string]
 )
 
-var in, other, out = flowtest.Strings("in"), flowtest.Strings("other"), flowtest.Strings("out")
+var in, other, out = operatortest.Strings("in"), operatortest.Strings("other"), operatortest.Strings("out")
 
 func same(_, v string) (string, error) { return v, nil }
 
@@ -26,7 +26,7 @@ func swapped(s stream) stream {
 }
 
 func grouped(rows table) ktable.Grouped[string, string] {
-	return ktable.GroupBy(rows, "groups", serde.String(), flowtest.ByValue)
+	return ktable.GroupBy(rows, "groups", serde.String(), operatortest.ByValue)
 }
 
 func TestBuildNamesTheStepAndTheFix(t *testing.T) {
@@ -39,7 +39,7 @@ func TestBuildNamesTheStepAndTheFix(t *testing.T) {
 		`GroupByKey "groups"|kstream.WithKeySerde`: func(b *topology.Builder) { kstream.GroupByKey(swapped(kstream.From(b, in)), "groups") },
 		`ToTable "latest"|kstream.WithValueSerde`:  func(b *topology.Builder) { kstream.ToTable(kstream.MapValues(kstream.From(b, in), same), "latest") },
 		`Reduce "all"|kstream.WithValueSerde`: func(b *topology.Builder) {
-			kstream.Reduce(kstream.GroupByKey(kstream.MapValues(kstream.From(b, in), same), "groups"), "all", flowtest.Concat)
+			kstream.Reduce(kstream.GroupByKey(kstream.MapValues(kstream.From(b, in), same), "groups"), "all", operatortest.Concat)
 		},
 		`Collect "lists"|ktable.WithValueSerde`: func(b *topology.Builder) {
 			ktable.Collect(grouped(ktable.MapValues(ktable.From(b, in), same)), "lists")
@@ -51,7 +51,7 @@ func TestBuildNamesTheStepAndTheFix(t *testing.T) {
 		`Count "groups"|taken by GroupBy at builder_test.go:`: func(b *topology.Builder) { ktable.Count(grouped(ktable.From(b, in)), "groups") },
 		`Repartition "in"|taken by From`:                      func(b *topology.Builder) { ktable.Repartition(ktable.From(b, in), "in") },
 		`Count "a b"|ASCII letters`:                           func(b *topology.Builder) { ktable.Count(grouped(ktable.From(b, in)), "a b") },
-		`To ".."|ASCII letters`:                               func(b *topology.Builder) { kstream.To(kstream.From(b, in), flowtest.Strings("..")) },
+		`To ".."|ASCII letters`:                               func(b *topology.Builder) { kstream.To(kstream.From(b, in), operatortest.Strings("..")) },
 		`From "in"|read it once and use the result twice`: func(b *topology.Builder) {
 			kstream.From(b, in)
 			ktable.From(b, in)
@@ -62,7 +62,7 @@ func TestBuildNamesTheStepAndTheFix(t *testing.T) {
 			ktable.Collect(grouped(ktable.From(b, in)), "lists", ktable.OrderBy(cmp.Compare[int]))
 		},
 		`partitioned by CRC32|partitioned by Murmur2|ktable.Repartition`: func(b *topology.Builder) {
-			ktable.Join(ktable.From(b, in), ktable.From(b, flowtest.Strings("crc", topology.PartitionedBy(topology.CRC32()))), flowtest.Concat)
+			ktable.Join(ktable.From(b, in), ktable.From(b, operatortest.Strings("crc", topology.PartitionedBy(topology.CRC32()))), operatortest.Concat)
 		},
 
 		`From "bare"|key serde is nil|value serde is nil|partitioner is nil`: func(b *topology.Builder) {
@@ -80,7 +80,7 @@ func TestBuildNamesTheStepAndTheFix(t *testing.T) {
 		`WithKeySerde at|WithValueSerde at|the serde is nil`: func(b *topology.Builder) {
 			kstream.WithValueSerde(kstream.WithKeySerde(kstream.From(b, in), nil), nil)
 		},
-		`Join at|one Builder`: func(b *topology.Builder) { ktable.Join(ktable.From(b, in), table{}, flowtest.Concat) },
+		`Join at|one Builder`: func(b *topology.Builder) { ktable.Join(ktable.From(b, in), table{}, operatortest.Concat) },
 		`LeftJoin at|one Builder`: func(b *topology.Builder) {
 			ktable.LeftJoin[string, string, string, int](table{}, ktable.From(b, in), nil)
 		},
@@ -89,8 +89,8 @@ func TestBuildNamesTheStepAndTheFix(t *testing.T) {
 			b := topology.New()
 			declare(b)
 			built, err := b.Build()
-			flowtest.WantError(t, err, strings.Split(want, "|")...)
-			flowtest.WantEqual(t, built, nil)
+			operatortest.WantError(t, err, strings.Split(want, "|")...)
+			operatortest.WantEqual(t, built, nil)
 		})
 	}
 }
@@ -99,20 +99,20 @@ func TestBuildReportsEveryMistakeAtOnceWithItsLine(t *testing.T) {
 	b := topology.New()
 	s := kstream.Filter(kstream.From(b, in), nil)
 	kstream.ToTable(kstream.MapValues(s, same), "latest")
-	kstream.To(s, flowtest.Strings("no/slash"))
+	kstream.To(s, operatortest.Strings("no/slash"))
 
 	_, err := b.Build()
-	flowtest.WantError(t, err, "Filter at", `ToTable "latest"`, `To "no/slash"`)
-	flowtest.WantEqual(t, strings.Count(err.Error(), "\n")+1, 3)
-	flowtest.WantEqual(t, strings.Count(err.Error(), " at builder_test.go:"), 3)
+	operatortest.WantError(t, err, "Filter at", `ToTable "latest"`, `To "no/slash"`)
+	operatortest.WantEqual(t, strings.Count(err.Error(), "\n")+1, 3)
+	operatortest.WantEqual(t, strings.Count(err.Error(), " at builder_test.go:"), 3)
 }
 
 func TestJoinAcrossTwoBuildersIsReportedByBoth(t *testing.T) {
 	left, right := topology.New(), topology.New()
-	ktable.To(ktable.Join(ktable.From(left, in), ktable.From(right, other), flowtest.Concat), out)
+	ktable.To(ktable.Join(ktable.From(left, in), ktable.From(right, other), operatortest.Concat), out)
 	for _, b := range []*topology.Builder{left, right} {
 		_, err := b.Build()
-		flowtest.WantError(t, err, "Join at builder_test.go:", "one Builder")
+		operatortest.WantError(t, err, "Join at builder_test.go:", "one Builder")
 	}
 }
 
@@ -120,28 +120,28 @@ func TestStepsOnZeroHandlesAndANilBuilderDoNotPanic(t *testing.T) {
 	var b *topology.Builder
 	for _, s := range []stream{{}, kstream.From(b, in)} {
 		kstream.To(kstream.Repartition(swapped(s), "moved"), out)
-		kstream.Count(kstream.GroupBy(s, "groups", serde.String(), flowtest.ByValue), "count")
+		kstream.Count(kstream.GroupBy(s, "groups", serde.String(), operatortest.ByValue), "count")
 		ktable.ToStream(kstream.ToTable(s, "latest"), topology.Option{})
 	}
 	for _, rows := range []table{{}, ktable.From(b, in)} {
-		ktable.To(ktable.Join(ktable.Repartition(rows, "moved"), ktable.WithValueSerde(rows, nil), flowtest.Concat), out)
+		ktable.To(ktable.Join(ktable.Repartition(rows, "moved"), ktable.WithValueSerde(rows, nil), operatortest.Concat), out)
 		ktable.Collect(grouped(rows), "lists", ktable.OrderBy[int](nil))
 	}
 	kstream.Reduce(kstream.Grouped[string, string]{}, "all", nil)
 	ktable.Count(ktable.Grouped[string, string]{}, "count")
 
 	_, err := b.Build()
-	flowtest.WantError(t, err, "Builder is nil", "topology.New")
+	operatortest.WantError(t, err, "Builder is nil", "topology.New")
 }
 
 func TestStepsAddedAfterBuildDoNotChangeTheTopology(t *testing.T) {
 	b := topology.New()
 	rows := ktable.From(b, in)
 	ktable.To(rows, out)
-	built := flowtest.Build(t, b)
+	built := operatortest.Build(t, b)
 	before := built.String()
 
-	ktable.To(ktable.Join(rows, ktable.Repartition(rows, "moved"), flowtest.Concat), other, ktable.EveryUpdate())
-	flowtest.Build(t, b)
-	flowtest.WantEqual(t, built.String(), before)
+	ktable.To(ktable.Join(rows, ktable.Repartition(rows, "moved"), operatortest.Concat), other, ktable.EveryUpdate())
+	operatortest.Build(t, b)
+	operatortest.WantEqual(t, built.String(), before)
 }

@@ -3,14 +3,14 @@ package topology
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // Grace makes a window or a join wait this much event time for records that are
 // out of order. Windows and joins of two streams must be given one, which may be 0.
 func Grace(d time.Duration) Option {
-	return Option(graph.Hide(graph.Option{Name: flow.Grace, Value: d}))
+	return Option(plan.Hide(plan.Option{Name: operator.Grace, Value: d}))
 }
 
 // MaxTimeJump bounds how far one record may move the event time of the input partitions
@@ -18,12 +18,12 @@ func Grace(d time.Duration) Option {
 // wall clock, makes those after it late. The record itself keeps its time. A partition's
 // first record sets the time, whatever it is.
 func MaxTimeJump(d time.Duration) Option {
-	return Option(graph.Hide(graph.Option{Name: flow.MaxTimeJump, Value: d}))
+	return Option(plan.Hide(plan.Option{Name: operator.MaxTimeJump, Value: d}))
 }
 
 // AdvanceWhenIdle lets a step's watermark follow the wall clock once none of its input
 // partitions has had a record for this long, so that the last windows close. Results then
 // depend on when records arrive, and not only on their times.
 func AdvanceWhenIdle(after time.Duration) Option {
-	return Option(graph.Hide(graph.Option{Name: flow.AdvanceWhenIdle, Value: after}))
+	return Option(plan.Hide(plan.Option{Name: operator.AdvanceWhenIdle, Value: after}))
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -17,7 +17,7 @@ import (
 
 // dated returns a topic whose values are their records' times, in milliseconds.
 func dated(name string) topology.Topic[string, string] {
-	return flowtest.Strings(name, topology.TimeFrom(func(r topology.Record[string, string]) (time.Time, error) {
+	return operatortest.Strings(name, topology.TimeFrom(func(r topology.Record[string, string]) (time.Time, error) {
 		switch {
 		case r.NullValue:
 			return time.Time{}, nil
@@ -31,7 +31,7 @@ func dated(name string) topology.Topic[string, string] {
 
 func timesWritten(t *testing.T, d *streamstest.Driver) (times []int64) {
 	t.Helper()
-	for _, r := range flowtest.Records(t, d, flowtest.Strings("out")) {
+	for _, r := range operatortest.Records(t, d, operatortest.Strings("out")) {
 		times = append(times, r.Time.UnixMilli())
 	}
 	return times
@@ -39,47 +39,47 @@ func timesWritten(t *testing.T, d *streamstest.Driver) (times []int64) {
 
 func TestExtractedTimesOrderTheInputsAndReachTheOutputs(t *testing.T) {
 	b := topology.New()
-	kstream.To(kstream.Merge(kstream.From(b, dated("a")), kstream.From(b, dated("b"))), flowtest.Strings("out"))
+	kstream.To(kstream.Merge(kstream.From(b, dated("a")), kstream.From(b, dated("b"))), operatortest.Strings("out"))
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
 			for _, ms := range []string{"20", "30", "60"} {
 				streamstest.Send(d, dated("a"), "k", ms)
 			}
 			for _, ms := range []string{"0", "40", "50"} {
 				streamstest.Send(d, dated("b"), "k", ms)
 			}
-			flowtest.WantEqual(t, timesWritten(t, d), []int64{0, 20, 30, 40, 50, 60})
+			operatortest.WantEqual(t, timesWritten(t, d), []int64{0, 20, 30, 40, 50, 60})
 		})
 	}
 }
 
 func TestTheZeroTimeKeepsTheTimestamp(t *testing.T) {
 	b := topology.New()
-	ktable.To(ktable.From(b, dated("a")), flowtest.Strings("out"), ktable.EveryUpdate())
-	d := flowtest.Start(t, b, streamstest.Config{})
+	ktable.To(ktable.From(b, dated("a")), operatortest.Strings("out"), ktable.EveryUpdate())
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, dated("a"), "k", "500")
 	streamstest.Delete(d, dated("a"), "k")
-	flowtest.WantEqual(t, timesWritten(t, d), []int64{500, 2})
+	operatortest.WantEqual(t, timesWritten(t, d), []int64{500, 2})
 }
 
 func TestABadTimeIsItsRecordsFailure(t *testing.T) {
 	b := topology.New()
-	kstream.To(kstream.From(b, dated("a")), flowtest.Strings("out"))
+	kstream.To(kstream.From(b, dated("a")), operatortest.Strings("out"))
 	for bad, cause := range map[string]string{"soon": "invalid syntax", "-1": "1970 to 9999", "253402300800000": "1970 to 9999", "panic": "no time"} {
 		t.Run(bad, func(t *testing.T) {
 			run := func(action streams.FailurePolicy) *streamstest.Driver {
-				d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: action})
+				d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: action})
 				for _, value := range []string{"10", bad, "20"} {
 					streamstest.Send(d, dated("a"), "k", value)
 				}
 				return d
 			}
-			flowtest.WantError(t, run(streams.FailurePolicy{Undecodable: streams.Skip}).Commit(), `topic "a" partition 0 offset 1: From "a"`, cause)
+			operatortest.WantError(t, run(streams.FailurePolicy{Undecodable: streams.Skip}).Commit(), `topic "a" partition 0 offset 1: From "a"`, cause)
 
 			d := run(streams.FailurePolicy{UserError: streams.DeadLetter})
-			flowtest.WantEqual(t, timesWritten(t, d), []int64{10, 20})
-			flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, dead-lettered": 1})
+			operatortest.WantEqual(t, timesWritten(t, d), []int64{10, 20})
+			operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, dead-lettered": 1})
 		})
 	}
 }
@@ -88,18 +88,18 @@ func TestARecordThatCannotBeDecodedForItsTimeIsUndecodable(t *testing.T) {
 	numbers := topology.NewTopic("a", serde.String(), serde.Int64(),
 		topology.TimeFrom(func(r topology.Record[string, int64]) (time.Time, error) { return time.UnixMilli(r.Value), nil }))
 	b := topology.New()
-	kstream.To(kstream.From(b, numbers), flowtest.Numbers("out"))
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{Undecodable: streams.Skip}})
+	kstream.To(kstream.From(b, numbers), operatortest.Numbers("out"))
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{Undecodable: streams.Skip}})
 	d.SendBytes("a", 0, []byte("k"), []byte("short"))
 	streamstest.Send(d, numbers, "k", 7)
-	flowtest.WantEqual(t, timesWritten(t, d), []int64{7})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"undecodable, skipped": 1})
+	operatortest.WantEqual(t, timesWritten(t, d), []int64{7})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"undecodable, skipped": 1})
 }
 
 func TestBuildChecksTheFunctionOfTimeFrom(t *testing.T) {
 	b := topology.New()
-	kstream.From(b, flowtest.Strings("a", topology.TimeFrom[string, string](nil)))
-	kstream.From(b, flowtest.Strings("b", topology.TimeFrom(func(topology.Record[string, int]) (time.Time, error) { return time.Time{}, nil })))
+	kstream.From(b, operatortest.Strings("a", topology.TimeFrom[string, string](nil)))
+	kstream.From(b, operatortest.Strings("b", topology.TimeFrom(func(topology.Record[string, int]) (time.Time, error) { return time.Time{}, nil })))
 	_, err := b.Build()
-	flowtest.WantError(t, err, "TimeFrom is nil", "must take a topology.Record[string, string]")
+	operatortest.WantError(t, err, "TimeFrom is nil", "must take a topology.Record[string, string]")
 }

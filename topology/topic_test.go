@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -16,18 +16,18 @@ func TestOutputIsPlacedByItsTopicsPartitioner(t *testing.T) {
 		asked = append(asked, fmt.Sprintf("%s of %d", key, n))
 		return n - 1
 	})
-	b, placed := topology.New(), flowtest.Strings("placed", topology.PartitionedBy(last))
+	b, placed := topology.New(), operatortest.Strings("placed", topology.PartitionedBy(last))
 	kstream.To(kstream.From(b, in), placed)
-	d := flowtest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"placed": 7}})
+	d := operatortest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"placed": 7}})
 	streamstest.Send(d, in, "k", "v")
-	flowtest.WantWrites(t, d, placed, "k=v")
-	flowtest.WantEqual(t, asked, []string{"k of 7"})
+	operatortest.WantWrites(t, d, placed, "k=v")
+	operatortest.WantEqual(t, asked, []string{"k of 7"})
 }
 
 func TestPartitionerThatChoosesNoPartitionStopsTheApp(t *testing.T) {
 	b, beyond := topology.New(), topology.NewPartitioner("beyond", func(_ []byte, n int32) int32 { return n })
-	kstream.To(kstream.From(b, in), flowtest.Strings("placed", topology.PartitionedBy(beyond)))
-	d := flowtest.Start(t, b, streamstest.Config{})
+	kstream.To(kstream.From(b, in), operatortest.Strings("placed", topology.PartitionedBy(beyond)))
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, in, "k", "v")
-	flowtest.WantError(t, d.Commit(), `partitioner beyond chose partition 3 of topic "placed", which has 3`)
+	operatortest.WantError(t, d.Commit(), `partitioner beyond chose partition 3 of topic "placed", which has 3`)
 }

@@ -3,8 +3,8 @@ package topology
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // Versioned makes a table go by its records' times, and not by their order. A
@@ -16,5 +16,5 @@ import (
 // a lookup that is older finds a key's latest version or none. With it, a table also takes
 // [MaxTimeJump].
 func Versioned(history time.Duration) Option {
-	return Option(graph.Hide(graph.Option{Name: flow.Versioned, Value: history}))
+	return Option(plan.Hide(plan.Option{Name: operator.Versioned, Value: history}))
 }

@@ -3,8 +3,8 @@ package topology
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // Windowed is a key in one window. The times are whole milliseconds in UTC, so
@@ -16,7 +16,7 @@ type Windowed[K any] struct {
 }
 
 // Windows say how event time is cut into windows. See kstream.WindowBy.
-type Windows graph.Opaque[flow.Windows]
+type Windows plan.Opaque[operator.Windows]
 
 // Tumbling windows have one size and follow each other, from the Unix epoch on.
 func Tumbling(size time.Duration) Windows { return Hopping(size, size) }
@@ -24,7 +24,7 @@ func Tumbling(size time.Duration) Windows { return Hopping(size, size) }
 // Hopping windows have one size, and one starts at each multiple of advance from
 // the Unix epoch. A record is in all that cover its time.
 func Hopping(size, advance time.Duration) Windows {
-	return Windows(graph.Hide(flow.Windows{Kind: flow.HoppingWindows, Size: size, Advance: advance}))
+	return Windows(plan.Hide(operator.Windows{Kind: operator.HoppingWindows, Size: size, Advance: advance}))
 }
 
 // Days are the calendar days of a time zone. A day begins when the zone's clocks first
@@ -33,17 +33,17 @@ func Hopping(size, advance time.Duration) Windows {
 //
 // The zone must not be time.Local, which may differ between instances.
 func Days(zone *time.Location) Windows {
-	return Windows(graph.Hide(flow.Windows{Kind: flow.CalendarWindows, Period: flow.Day, Zone: zone}))
+	return Windows(plan.Hide(operator.Windows{Kind: operator.CalendarWindows, Period: operator.Day, Zone: zone}))
 }
 
 // Weeks are seven [Days], from the given day of the week.
 func Weeks(zone *time.Location, first time.Weekday) Windows {
-	return Windows(graph.Hide(flow.Windows{Kind: flow.CalendarWindows, Period: flow.Week, Zone: zone, FirstDay: first}))
+	return Windows(plan.Hide(operator.Windows{Kind: operator.CalendarWindows, Period: operator.Week, Zone: zone, FirstDay: first}))
 }
 
 // Months are the [Days] of each calendar month.
 func Months(zone *time.Location) Windows {
-	return Windows(graph.Hide(flow.Windows{Kind: flow.CalendarWindows, Period: flow.Month, Zone: zone}))
+	return Windows(plan.Hide(operator.Windows{Kind: operator.CalendarWindows, Period: operator.Month, Zone: zone}))
 }
 
 // WithOffset returns the windows with their starts moved later by offset, or earlier if
@@ -52,9 +52,9 @@ func Months(zone *time.Location) Windows {
 // For [Days], [Weeks] and [Months] it goes by the zone's clocks: with 6 hours, days
 // start at 06:00 all year. Sliding windows and sessions take none.
 func (w Windows) WithOffset(offset time.Duration) Windows {
-	windows := graph.Opaque[flow.Windows](w).Reveal()
+	windows := plan.Opaque[operator.Windows](w).Reveal()
 	windows.Offset = offset
-	return Windows(graph.Hide(windows))
+	return Windows(plan.Hide(windows))
 }
 
 // Sliding windows hold each distinct set of a key's records that a window of this
@@ -62,11 +62,11 @@ func (w Windows) WithOffset(offset time.Duration) Windows {
 // one starts as a copy of the one before, so an accumulator must not depend on the
 // Start or End of its key.
 func Sliding(size time.Duration) Windows {
-	return Windows(graph.Hide(flow.Windows{Kind: flow.SlidingWindows, Size: size}))
+	return Windows(plan.Hide(operator.Windows{Kind: operator.SlidingWindows, Size: size}))
 }
 
 // Sessions run from a key's record to its last before a silence of more than gap.
 // A session that grows or merges is deleted, and a new one takes its place.
 func Sessions(gap time.Duration) Windows {
-	return Windows(graph.Hide(flow.Windows{Kind: flow.SessionWindows, Size: gap}))
+	return Windows(plan.Hide(operator.Windows{Kind: operator.SessionWindows, Size: gap}))
 }

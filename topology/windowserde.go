@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 )
 
@@ -21,46 +21,46 @@ import (
 // A [Topic] with this serde places its records by the key alone, so that a key's
 // windows share a partition. The result is nil if keys is, or if w is not valid.
 func WindowedSerde[K any](keys serde.Serde[K], w Windows) serde.Serde[Windowed[K]] {
-	windows := graph.Opaque[flow.Windows](w).Reveal()
+	windows := plan.Opaque[operator.Windows](w).Reveal()
 	if keys == nil || windows.Kind == 0 || windows.Size < 0 {
 		return nil
 	}
-	if windows.Kind == flow.CalendarWindows {
-		calendar, err := flow.NewCalendar(windows)
+	if windows.Kind == operator.CalendarWindows {
+		calendar, err := operator.NewCalendar(windows)
 		if err != nil {
 			return nil
 		}
 		// With its end, a window is read back as it was under any rules for the zone.
 		return windowedSerde[K]{keys: keys, writesEnd: true, calendar: calendar}
 	}
-	return windowedSerde[K]{keys: keys, size: windows.Size.Milliseconds(), writesEnd: windows.Kind == flow.SessionWindows}
+	return windowedSerde[K]{keys: keys, size: windows.Size.Milliseconds(), writesEnd: windows.Kind == operator.SessionWindows}
 }
 
 type windowedSerde[K any] struct {
 	keys      serde.Serde[K]
 	size      int64
 	writesEnd bool
-	calendar  *flow.Calendar // or nil
+	calendar  *operator.Calendar // or nil
 }
 
-func spanOf[K any](key Windowed[K]) flow.Span {
-	return flow.Span{Start: key.Start.UnixMilli(), End: key.End.UnixMilli()}
+func spanOf[K any](key Windowed[K]) operator.Span {
+	return operator.Span{Start: key.Start.UnixMilli(), End: key.End.UnixMilli()}
 }
 
-func inSpan[K any](key K, s flow.Span) Windowed[K] {
+func inSpan[K any](key K, s operator.Span) Windowed[K] {
 	return Windowed[K]{key, time.UnixMilli(s.Start).UTC(), time.UnixMilli(s.End).UTC()}
 }
 
 func (w windowedSerde[K]) suffix() int {
 	if w.writesEnd {
-		return flow.SpanSize
+		return operator.SpanSize
 	}
-	return flow.SpanSize / 2
+	return operator.SpanSize / 2
 }
 
 func (w windowedSerde[K]) Append(dst []byte, key Windowed[K]) ([]byte, error) {
 	s := spanOf(key)
-	if !w.writesEnd && s.End != engine.Plus(s.Start, w.size) { // as Decode works it out
+	if !w.writesEnd && s.End != task.Plus(s.Start, w.size) { // as Decode works it out
 		return nil, fmt.Errorf("%w: a window of %d ms would be read back as one of %d ms; give WindowedSerde the Windows that made it",
 			serde.ErrMisconfigured, s.End-s.Start, w.size)
 	}
@@ -84,8 +84,8 @@ func (w windowedSerde[K]) Decode(src []byte) (Windowed[K], error) {
 	if at < 0 {
 		return Windowed[K]{}, fmt.Errorf("a windowed key takes at least %d bytes, and this one has %d", w.suffix(), len(src))
 	}
-	s := flow.Span{Start: int64(binary.BigEndian.Uint64(src[len(src)-8:]))}
-	if s.End = engine.Plus(s.Start, w.size); w.writesEnd {
+	s := operator.Span{Start: int64(binary.BigEndian.Uint64(src[len(src)-8:]))}
+	if s.End = task.Plus(s.Start, w.size); w.writesEnd {
 		s.End = int64(binary.BigEndian.Uint64(src[at:]))
 	}
 	key, err := w.keys.Decode(src[:at])
@@ -94,25 +94,25 @@ func (w windowedSerde[K]) Decode(src []byte) (Windowed[K], error) {
 
 // AppendCanonical always writes the end, so that windows of any kind can meet.
 func (w windowedSerde[K]) AppendCanonical(dst []byte, key Windowed[K]) (_ []byte, err error) {
-	dst, err = flow.AppendCanonical(w.keys, dst, key.Key)
+	dst, err = operator.AppendCanonical(w.keys, dst, key.Key)
 	return spanOf(key).Append(dst), err
 }
 
 func (w windowedSerde[K]) DecodeCanonical(src []byte) (Windowed[K], error) {
-	inner, s, err := flow.CutSpan(src)
+	inner, s, err := operator.CutSpan(src)
 	if err != nil {
 		return Windowed[K]{}, err
 	}
-	key, err := flow.DecodeCanonical(w.keys, inner)
+	key, err := operator.DecodeCanonical(w.keys, inner)
 	return inSpan(key, s), err
 }
 
 func (w windowedSerde[K]) WeirHeader(key Windowed[K]) ([]byte, error) {
-	return flow.HeaderOf(w.keys, key.Key)
+	return operator.HeaderOf(w.keys, key.Key)
 }
 
 func (w windowedSerde[K]) Bind(to serde.Binding) serde.Serde[Windowed[K]] {
-	w.keys = flow.Bind(w.keys, to)
+	w.keys = operator.Bind(w.keys, to)
 	return w
 }
 
@@ -125,7 +125,7 @@ func (w windowedSerde[K]) Check(ctx context.Context) error {
 
 // PlacedBy has a repartition put a window where its key's records were aggregated.
 func (w windowedSerde[K]) PlacedBy(canonical []byte) []byte {
-	inner := canonical[:max(0, len(canonical)-flow.SpanSize)]
+	inner := canonical[:max(0, len(canonical)-operator.SpanSize)]
 	if nested, ok := w.keys.(interface{ PlacedBy([]byte) []byte }); ok {
 		return nested.PlacedBy(inner)
 	}
@@ -144,7 +144,7 @@ func (w windowedSerde[K]) unwindowed(written []byte) []byte {
 type unwindower interface{ unwindowed(written []byte) []byte }
 
 // placedWithoutWindow makes a partitioner overlook the windows that keys writes.
-func placedWithoutWindow[K any](p engine.Partitioner, keys serde.Serde[K]) engine.Partitioner {
+func placedWithoutWindow[K any](p task.Partitioner, keys serde.Serde[K]) task.Partitioner {
 	if w, ok := keys.(unwindower); ok && p.Place != nil {
 		place := p.Place
 		p.Place = func(key []byte, partitions int32) int32 { return place(w.unwindowed(key), partitions) }
@@ -165,7 +165,7 @@ func (w windowedSerde[K]) WeirWithin() serde.Serde[K] { return w.keys }
 
 // WeirEncoding describes the canonical bytes, for the check of an upgrade.
 func (w windowedSerde[K]) WeirEncoding() (family, layout string) {
-	keys := graph.EncodingOf(w.keys)
+	keys := plan.EncodingOf(w.keys)
 	if keys.Family != "" {
 		keys.Family = "windowed " + keys.Family
 	}

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/internal/workload"
 )
 

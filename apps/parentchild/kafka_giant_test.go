@@ -18,8 +18,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
 	"github.com/weirstreams/weir/serde/schemaregistry"
@@ -99,9 +99,9 @@ func startGiant(tb testing.TB, size int) *giant {
 	registry := must(schemaregistry.Connect(c.RegistryURL))
 	g := &giant{
 		tb: tb, cluster: c, family: ParentA{ParentID: giantID},
-		ids:      flow.Bind(avro.Of[string](registry), serde.Binding{Topic: output, Key: true}),
-		children: flow.Bind(avro.Of[Child](registry, avro.Schema(schema("child.avsc"))), serde.Binding{Topic: c.Prefix + "children"}),
-		families: flow.Bind(avro.Of[ParentA](registry, avro.Schema(schema("parent-a.avsc"))), serde.Binding{Topic: output}),
+		ids:      operator.Bind(avro.Of[string](registry), serde.Binding{Topic: output, Key: true}),
+		children: operator.Bind(avro.Of[Child](registry, avro.Schema(schema("child.avsc"))), serde.Binding{Topic: c.Prefix + "children"}),
+		families: operator.Bind(avro.Of[ParentA](registry, avro.Schema(schema("parent-a.avsc"))), serde.Binding{Topic: output}),
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for i := range size {

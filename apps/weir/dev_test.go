@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 var devExport = regexp.MustCompile(`(?m)^export WEIR_BROKERS=(127\.0\.0\.1:\d+) WEIR_REGISTRY=(http://127\.0\.0\.1:\d+)\n`)

@@ -5,7 +5,7 @@ package main
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func TestKafkaThreeLevelShopIsRightUnderChangesAndKills(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/apps/weir/internal/nest"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func smallShop(t *testing.T) *joinSite {

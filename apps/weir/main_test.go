@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weirstreams/weir/internal/promise"
+	"github.com/weirstreams/weir/internal/testing/promise"
 )
 
 func TestWrongCallExitsWithTwoAndSuggests(t *testing.T) {

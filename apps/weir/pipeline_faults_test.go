@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weirstreams/weir/internal/dbserver"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/dbserver"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 // A stage is one command of a pipeline, in one process after another.

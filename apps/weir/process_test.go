@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/checkout"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/checkout"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 // program is the command as users get it, which the tests of this package drive.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/linkedin/goavro/v2"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func TestKafkaProduceWritesAvroThatAnotherDecoderReads(t *testing.T) {

@@ -5,7 +5,7 @@ package workload_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func TestKafkaOnlyCommittedOutputCounts(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/streams/internal/handshake"
+	"github.com/weirstreams/weir/internal/kafka/handshake"
 )
 
 const dialTimeout = 10 * time.Second

@@ -14,8 +14,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
-	"github.com/weirstreams/weir/internal/scratch"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/scratch"
 )
 
 // One broker serves them all, as it takes longer to start than most take to run.

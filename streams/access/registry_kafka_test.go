@@ -5,7 +5,7 @@ package access_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func TestKafkaRegistry(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
 	"github.com/weirstreams/weir/serde/schemaregistry"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirstreams/weir/streams/internal/handshake"
+	"github.com/weirstreams/weir/internal/kafka/handshake"
 )
 
 // A transport tells the failures of TLS that will not pass from an outage.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
 // An Engine is the library that an app is built on.

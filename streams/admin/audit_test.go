@@ -8,10 +8,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams/admin"
-	"github.com/weirstreams/weir/streams/internal/meta"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -50,7 +50,7 @@ var audits = scenarios{
 		if contents.Horizon(s.Prefix+"shop-totals-changelog", 0) == 0 {
 			s.t.Error("the fix hid from the app that its disks may have missed deletions")
 		}
-		s.fill("lines", engine.Murmur2, "more-")
+		s.fill("lines", task.Murmur2, "more-")
 		s.counter("shop", "80")
 	},
 
@@ -68,7 +68,7 @@ var audits = scenarios{
 
 	"AGapIsFoundAfterTheGroupHasExpired": func(s *site) {
 		s.counter("shop", "40")()
-		s.fill("lines", engine.Murmur2, "more-")
+		s.fill("lines", task.Murmur2, "more-")
 		s.DeleteGroup(s.t, s.Prefix+"shop")
 		s.truncate("lines", 5) // which it has read
 		s.wantAudit("shop", defaults)
@@ -100,8 +100,8 @@ var audits = scenarios{
 			})
 			stop()
 		}
-		s.fill("lines", engine.Murmur2, "")
-		s.fill("groups", engine.CRC32, "")
+		s.fill("lines", task.Murmur2, "")
+		s.fill("groups", task.CRC32, "")
 		s.wantAudit("moved", defaults)
 		s.wantAudit("merged", defaults)
 		wantWords(s.t, s.wantAudit("inplace", defaults, "at-risk partitioner groups lines"), "CRC32", "Murmur2", "ktable.Repartition")
@@ -114,7 +114,7 @@ var audits = scenarios{
 		s.topic("ks-old-repartition", 1, "retention.ms=9223372036854775807")
 		s.topic("ks-good-changelog", 1, "cleanup.policy=compact")
 		s.topic("ks-windows-changelog", 1, "cleanup.policy=compact,delete", "retention.ms=90000000")
-		s.fill("ks-windows-changelog", engine.Murmur2, "")
+		s.fill("ks-windows-changelog", task.Murmur2, "")
 		s.truncate("ks-windows-changelog", 10)
 		wantWords(s.t, s.wantAudit("ks", defaults).Assumed, "windowed")
 
@@ -123,7 +123,7 @@ var audits = scenarios{
 		s.topic("ks-fk-subscription-response-topic", 1, "retention.ms=3600000")
 		s.topic("ks-c-changelog", 1, "cleanup.policy=compact,delete")
 		s.topic("ks-d-changelog", 1, "cleanup.policy=delete")
-		s.fill("ks-d-changelog", engine.Murmur2, "")
+		s.fill("ks-d-changelog", task.Murmur2, "")
 		s.truncate("ks-d-changelog", 10)
 		s.fixAll(s.wantAudit("ks", defaults, "at-risk compacted-repartition ks-a-repartition", "at-risk expiring-repartition ks-b-repartition",
 			"at-risk expiring-repartition ks-fk-subscription-response-topic", "at-risk deleting-changelog ks-c-changelog",
@@ -157,7 +157,7 @@ var audits = scenarios{
 		s.topic("orders-us-KSTREAM-MAP-0000000001-repartition", 1, "cleanup.policy=compact") // whose group has expired
 		s.topic("nobody-x-changelog", 1)
 		s.topic("orders-meta", 1)
-		s.fill("orders-meta", engine.Murmur2, "")
+		s.fill("orders-meta", task.Murmur2, "")
 		wantWords(s.t, s.wantAudit("orders", defaults).Assumed, "orders-eu-sums-repartition")
 		s.wantAudit("orders-eu", defaults, "at-risk compacted-repartition orders-eu-sums-repartition")
 
@@ -178,14 +178,14 @@ var audits = scenarios{
 		s.topic("counter-table", 4, "cleanup.policy=compact")
 		s.topic("counter-loop", 4, "retention.ms=-1")
 		for _, topic := range []string{"clicks", "counter-table", "counter-loop"} {
-			s.fill(topic, engine.FNV1a, "")
+			s.fill(topic, task.FNV1a, "")
 		}
 		if report := s.wantAudit("counter", defaults); report.Engine != admin.EngineGoka {
 			s.t.Errorf("the engine is %s", report.Engine)
 		}
 		s.alter("counter-loop", "retention.ms", "3600000")
 		s.alter("counter-table", "cleanup.policy", "delete")
-		s.fill("clicks", engine.Murmur2, "java-")
+		s.fill("clicks", task.Murmur2, "java-")
 		s.fixAll(s.wantAudit("counter", defaults, "at-risk expiring-repartition counter-loop", "at-risk deleting-changelog counter-table",
 			"at-risk partitioner clicks counter-loop counter-table"))
 		s.wantAudit("counter", defaults, "at-risk expiring-repartition counter-loop", "at-risk partitioner clicks counter-loop counter-table")
@@ -197,10 +197,10 @@ var audits = scenarios{
 			s.topic(topic, 12)
 		}
 		s.topic("narrow", 6)
-		s.fill("a", engine.Murmur2, seven)
-		s.fill("same", engine.Murmur2, seven)
-		s.fill("crc", engine.CRC32, seven)
-		s.fill("other-id", engine.Murmur2, eight)
+		s.fill("a", task.Murmur2, seven)
+		s.fill("same", task.Murmur2, seven)
+		s.fill("crc", task.CRC32, seven)
+		s.fill("other-id", task.Murmur2, eight)
 		s.commit("app", "a", 0)
 		joins := admin.AuditOptions{Joins: [][]string{s.names("a", "same"), s.names("a", "crc"), s.names("a", "other-id"), s.names("a", "narrow")}}
 		report := s.wantAudit("app", joins, "at-risk partitioner a crc", "at-risk key-schema a other-id", "at-risk partition-count a narrow")
@@ -220,15 +220,15 @@ var audits = scenarios{
 		s.topic("parents", 4)
 		s.topic("ks-kids-repartition", 4, "retention.ms=-1")
 		s.topic("ks-kids-changelog", 4, "cleanup.policy=compact")
-		s.fill("parents", engine.CRC32, "")
-		s.fill("ks-kids-changelog", engine.Murmur2, "")
+		s.fill("parents", task.CRC32, "")
+		s.fill("ks-kids-changelog", task.Murmur2, "")
 		joins := admin.AuditOptions{Joins: [][]string{s.names("parents", "ks-kids-repartition")}}
 		s.wantAudit("ks", joins, "at-risk partitioner ks-kids-repartition parents")
 	},
 
 	"OffsetsOutsideTheLogAreFound": func(s *site) {
 		s.topic("in", 1)
-		s.fill("in", engine.Murmur2, "")
+		s.fill("in", task.Murmur2, "")
 		s.truncate("in", 50)
 		s.commit("app", "in", 50)
 		s.wantAudit("app", defaults)

@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/serde/schemaregistry"
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/handshake"
-	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 const connectTimeout = 10 * time.Second

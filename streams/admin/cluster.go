@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
 // A cluster is what one call has learned. Its lists leave out, without a word,

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A Description is an app as the cluster shows it.
@@ -139,7 +139,7 @@ func (a *app) steps() (steps []Step) {
 	}
 	for _, d := range a.meta.Manifest.Definitions {
 		step := Step{Kind: string(d.Kind), Name: d.Name, From: d.From}
-		if topic, _ := topicOf(a.id, d); d.Kind != engine.LastingOutput || a.roles[topic] != "" { // a route names none
+		if topic, _ := topicOf(a.id, d); d.Kind != task.LastingOutput || a.roles[topic] != "" { // a route names none
 			step.Topic = topic
 		}
 		steps = append(steps, step)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams/admin"
 )
 
@@ -28,7 +28,7 @@ var descriptions = scenarios{
 		wantWords(s.t, d.Topics, "lines Role:input Partitions:2", "shop-totals-changelog Role:changelog", "shop.counts Role:table-output")
 
 		stop()
-		s.fill("lines", engine.Murmur2, "more-")
+		s.fill("lines", task.Murmur2, "more-")
 		if d := describe(); d.Lag != 120 || len(d.Members) != 0 {
 			s.t.Errorf("stopped, it is %+v", d)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/replay"
 )
 
 const largestBatch = 64 << 20 // once unpacked

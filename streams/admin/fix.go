@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 )
 
 // settleTimeout is how long the brokers may take to show a change.

@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/admin"
@@ -105,7 +105,7 @@ func (s *site) newClient(options ...kgo.Opt) *kgo.Client {
 }
 
 // fill writes 120 keys, each after a header, whose values are "g0" to "g2" in turn.
-func (s *site) fill(topic string, by engine.Partitioner, header string) {
+func (s *site) fill(topic string, by task.Partitioner, header string) {
 	s.t.Helper()
 	ends, err := s.Admin.ListEndOffsets(s.t.Context(), s.Prefix+topic)
 	must(s.t, err)
@@ -190,7 +190,7 @@ func (s *site) counter(id, want string, adjust ...func(*streams.Config)) (stop f
 	s.t.Helper()
 	if !s.exists("lines") {
 		s.topic("lines", 2)
-		s.fill("lines", engine.Murmur2, "")
+		s.fill("lines", task.Murmur2, "")
 	}
 	stop = s.start(id, func(b *topology.Builder) { ktable.To(s.counting(b, "totals"), s.text(id+".counts")) }, adjust...)
 	s.reaches(id+".counts", map[string]string{"g0": want, "g1": want, "g2": want})

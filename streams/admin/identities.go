@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // checkIdentities finds the topics that are no longer those with which the app ran.
@@ -54,8 +54,8 @@ func (a *audit) checkGrowth(topic string, manifest *meta.Manifest) {
 	was, listed := manifest.Topics[topic]
 	role := a.app.roles[topic]
 	kept := role.internal() || role == RoleTableOutput ||
-		slices.ContainsFunc(manifest.Definitions, func(d engine.Definition) bool {
-			return slices.Contains(d.Inputs, topic) && (d.Kind == engine.LastingStore || d.Kind == engine.LastingOutput)
+		slices.ContainsFunc(manifest.Definitions, func(d task.Definition) bool {
+			return slices.Contains(d.Inputs, topic) && (d.Kind == task.LastingStore || d.Kind == task.LastingOutput)
 		})
 	if !listed || !kept || int(was.Partitions) == a.partitions(topic) || a.app.dormant(topic) {
 		return

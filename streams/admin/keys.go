@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 
 // partitioners are the known ones, with the clients whose default each is.
 var partitioners = []struct {
-	engine.Partitioner
+	task.Partitioner
 	clients string
-}{{engine.Murmur2, "Java"}, {engine.CRC32, "librdkafka"}, {engine.FNV1a, "sarama, goka"}}
+}{{task.Murmur2, "Java"}, {task.CRC32, "librdkafka"}, {task.FNV1a, "sarama, goka"}}
 
 type placedKey struct {
 	bytes     string

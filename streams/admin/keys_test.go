@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 func placed(first, n int, place func([]byte, int32) int32) keySample {
@@ -25,9 +25,9 @@ func TestOnlyEnoughKeysProveADifferentPartitioner(t *testing.T) {
 		a, b          keySample
 		alike, proven bool
 	}{
-		"one known":               {placed(0, 50, engine.FNV1a.Place), placed(100, 3, engine.FNV1a.Place), true, true},
-		"two known":               {placed(0, 50, engine.Murmur2.Place), placed(100, 5, engine.CRC32.Place), false, true},
-		"too few":                 {placed(0, 3, engine.Murmur2.Place), placed(100, 3, engine.CRC32.Place), true, false},
+		"one known":               {placed(0, 50, task.FNV1a.Place), placed(100, 3, task.FNV1a.Place), true, true},
+		"two known":               {placed(0, 50, task.Murmur2.Place), placed(100, 5, task.CRC32.Place), false, true},
+		"too few":                 {placed(0, 3, task.Murmur2.Place), placed(100, 3, task.CRC32.Place), true, false},
 		"the user's, shared keys": {placed(0, 50, own), placed(0, 50, own), true, true},
 		"the user's, other keys":  {placed(0, 50, own), placed(100, 50, own), true, false},
 		"two of the user's":       {placed(0, 50, own), placed(49, 50, another), false, true},

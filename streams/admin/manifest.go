@@ -8,9 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/streams/internal/meta"
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 func (c *Client) readMeta(ctx context.Context, id string, isolation kgo.IsolationLevel) (contents meta.Contents, err error) {
@@ -90,13 +90,13 @@ func (c *cluster) listedBy(ctx context.Context, topic string) (ids []string, err
 }
 
 // topicOf returns the topic that holds what is defined, or "".
-func topicOf(id string, d engine.Definition) (string, Role) {
+func topicOf(id string, d task.Definition) (string, Role) {
 	switch d.Kind {
-	case engine.LastingStore:
-		return engine.ChangelogTopic(id, d.Name), RoleChangelog
-	case engine.LastingRepartition:
-		return engine.RepartitionTopic(id, d.Name), RoleRepartition
-	case engine.LastingOutput:
+	case task.LastingStore:
+		return task.ChangelogTopic(id, d.Name), RoleChangelog
+	case task.LastingRepartition:
+		return task.RepartitionTopic(id, d.Name), RoleRepartition
+	case task.LastingOutput:
 		return d.Name, RoleTableOutput
 	}
 	return "", ""

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
 var (

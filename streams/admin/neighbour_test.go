@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/admin"
 	"github.com/weirstreams/weir/topology"
@@ -23,7 +23,7 @@ func (s *site) stores(id, store string) {
 	s.t.Helper()
 	if !s.exists("rows") {
 		s.topic("rows", 1)
-		s.fill("rows", engine.Murmur2, "")
+		s.fill("rows", task.Murmur2, "")
 	}
 	defer s.start(id, func(b *topology.Builder) { ktable.Materialize(ktable.From(b, s.text("rows")), store) })()
 	kafkatest.Eventually(s.t, id+" has committed", func() bool {
@@ -111,7 +111,7 @@ var neighbours = scenarios{
 		s.topic("ks-sums-changelog", 1, "cleanup.policy=compact")
 		s.topic("ks-moved-repartition", 1, "retention.ms=-1")
 		s.stores("ks-eu", "totals")
-		s.fill("ks-moved-repartition", engine.Murmur2, "")
+		s.fill("ks-moved-repartition", task.Murmur2, "")
 		s.commit("ks", "ks-moved-repartition", 1)
 		s.truncate("ks-moved-repartition", 5)
 		report, err := s.client.Audit(s.t.Context(), admin.AuditOptions{AppID: s.Prefix + "ks"})

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirstreams/weir/streams/internal/meta"
+	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
 // ErrRunning is wrapped by the refusal of PlanReset and Reset while an app's group has

@@ -7,11 +7,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/admin"
-	"github.com/weirstreams/weir/streams/internal/meta"
 )
 
 func TestReset(t *testing.T) { resets.run(t, kafkatest.Fake) }
@@ -57,7 +57,7 @@ var resets = scenarios{
 				s.t.Errorf("topic %s exists: %v", topic, s.exists(topic))
 			}
 		}
-		s.fill("lines", engine.Murmur2, "more-")
+		s.fill("lines", task.Murmur2, "more-")
 		s.reaches("orders-eu.counts", map[string]string{"g0": "80", "g1": "80", "g2": "80"})
 		s.counter("orders", "80")
 	},
@@ -68,7 +68,7 @@ var resets = scenarios{
 		s.topic("lines", 2)
 		s.reset("shop")
 		for _, header := range []string{"a", "b", "c"} {
-			s.fill("lines", engine.Murmur2, header)
+			s.fill("lines", task.Murmur2, header)
 		}
 		s.counter("shop", "120") // the old disk's rows would make it 160
 	},
@@ -78,7 +78,7 @@ var resets = scenarios{
 		plan, err := s.plan("shop")
 		must(s.t, err)
 
-		s.fill("lines", engine.Murmur2, "more-")
+		s.fill("lines", task.Murmur2, "more-")
 		stop := s.counter("shop", "80", func(c *streams.Config) { c.InstanceID = "pod-0" })
 		s.wantRunning(s.client.Reset(s.t.Context(), plan), "pod-0")
 		stop()
@@ -111,7 +111,7 @@ var resets = scenarios{
 		s.counter("shop", "40")()
 		s.DeleteTopic(s.t, "shop-totals-changelog")
 		s.topic("shop-totals-changelog", 2)
-		s.fill("shop-totals-changelog", engine.Murmur2, "")
+		s.fill("shop-totals-changelog", task.Murmur2, "")
 		_, err := s.plan("shop")
 		wantWords(s.t, err, "is not the one of that name", "--delete --topic")
 
@@ -121,7 +121,7 @@ var resets = scenarios{
 		described, err := s.Admin.ListTopics(s.t.Context(), shared)
 		must(s.t, err)
 		manifest := meta.Manifest{
-			Revision: 1, ID: "first", Definitions: []engine.Definition{{Kind: engine.LastingStore, Name: "eu-rows"}},
+			Revision: 1, ID: "first", Definitions: []task.Definition{{Kind: task.LastingStore, Name: "eu-rows"}},
 			Topics: map[string]meta.TopicRecord{shared: meta.TopicRecord{}.Seen(described[shared].ID, 1)},
 		}
 		s.topic("orders-meta", 1)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 // retryTimeout is how long one call of a Client's may spend on retries in all. If each

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 )
 
 const (

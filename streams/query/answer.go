@@ -9,11 +9,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 // A request is for one Key, or for the first rows within some bounds, in each of some
@@ -69,12 +69,12 @@ func (r *reader) commonPrefix(q *request) []byte {
 	}
 	inner := r.order.windowsOf(q.bounds)
 	if inner == nil || r.spec.Grouped {
-		return flow.RowKey(nil, nil)
+		return operator.RowKey(nil, nil)
 	}
-	prefix := flow.RowKey(nil, inner)
+	prefix := operator.RowKey(nil, inner)
 	// The zero leaves out the longer keys. It starts the end of any window that an
 	// aggregate can have begun by then.
-	if _, last, _ := flow.CutSpan(q.Last); r.spec.Place.Wraps > 0 && last.Start <= endOfTime.UnixMilli() {
+	if _, last, _ := operator.CutSpan(q.Last); r.spec.Place.Wraps > 0 && last.Start <= endOfTime.UnixMilli() {
 		prefix = append(prefix, 0)
 	}
 	return prefix
@@ -82,20 +82,20 @@ func (r *reader) commonPrefix(q *request) []byte {
 
 func (r *reader) storeKey(id []byte) []byte {
 	if r.spec.Grouped {
-		return flow.GroupKey(nil, id)
+		return operator.GroupKey(nil, id)
 	}
-	return flow.RowKey(nil, id)
+	return operator.RowKey(nil, id)
 }
 
 func (r *reader) load(p *state.Picture, ids [][]byte, more bool, q *request) (loaded page, err error) {
 	room := q.Bytes
 	for i, id := range ids {
 		row := storedRow{ID: id}
-		if r.spec.Place.Wraps == 0 || flow.IsWindow(id) {
+		if r.spec.Place.Wraps == 0 || operator.IsWindow(id) {
 			row.Value, row.Time, err = r.spec.Load(p, r.storeKey(id), cmp.Or(q.Large, math.MaxInt))
-			row.Large = errors.Is(err, graph.ErrLargeGroup)
+			row.Large = errors.Is(err, plan.ErrLargeGroup)
 			if err != nil && !row.Large {
-				return loaded, fmt.Errorf("the stored row of %s: %w", engine.Quote(id), err)
+				return loaded, fmt.Errorf("the stored row of %s: %w", task.Quote(id), err)
 			}
 		}
 		if row.Large {
@@ -164,9 +164,9 @@ func (c *choice) look(ctx context.Context, from, end []byte) error {
 		if end != nil && (taken == c.wanted || bytes.Compare(key, end) >= 0) {
 			return state.ErrStopScan
 		}
-		id := flow.RowID(key)
+		id := operator.RowID(key)
 		if c.spec.Grouped {
-			if id, _, err = engine.CutField(id); err != nil || c.group != nil && bytes.Equal(id, c.group) {
+			if id, _, err = task.CutField(id); err != nil || c.group != nil && bytes.Equal(id, c.group) {
 				return err
 			}
 			c.group = append([]byte{}, id...)

@@ -2,6 +2,6 @@
 
 package query_test
 
-import "github.com/weirstreams/weir/internal/kafkatest"
+import "github.com/weirstreams/weir/internal/testing/kafkatest"
 
 var newCluster = kafkatest.Real

@@ -16,15 +16,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/handshake"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
-	"github.com/weirstreams/weir/streams/internal/site"
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 const (
@@ -36,8 +36,8 @@ var errTopicChanged = errors.New("the topic was replaced, or has gained partitio
 
 // A follower keeps a view's copy up to date, and on the shelf while it is whole.
 type follower struct {
-	global engine.Global
-	policy engine.Policy
+	global task.Global
+	policy task.Policy
 	config ViewConfig
 	log    *slog.Logger
 	db     *state.DB
@@ -124,7 +124,7 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 }
 
 // newConsumer returns a client that is only polled, as nothing else gives its Unpacker room again.
-func newConsumer(options []kgo.Opt, log engine.GlobalLog) (*kgo.Client, *clients.Unpacker, error) {
+func newConsumer(options []kgo.Opt, log task.GlobalLog) (*kgo.Client, *clients.Unpacker, error) {
 	unpacker, err := clients.NewUnpacker(options, func() int64 { return unpackedBytes })
 	if err != nil {
 		return nil, nil, err
@@ -137,10 +137,10 @@ func newConsumer(options []kgo.Opt, log engine.GlobalLog) (*kgo.Client, *clients
 	return client, unpacker, err
 }
 
-func (f *follower) take(c *engine.GlobalCopy, p kgo.FetchPartition, behind map[int32]bool) error {
+func (f *follower) take(c *task.GlobalCopy, p kgo.FetchPartition, behind map[int32]bool) error {
 	if p = replay.From(p, c.Next[p.Partition]); len(p.Records) > 0 {
 		dropped, err := replay.ApplyGlobal(c, p)
-		if bad, ok := errors.AsType[*engine.RecordError](err); ok {
+		if bad, ok := errors.AsType[*task.RecordError](err); ok {
 			return fmt.Errorf("%w; mend the key serde, or set ViewConfig.SkipUndecodable", bad)
 		} else if err != nil {
 			return err
@@ -167,7 +167,7 @@ func (f *follower) take(c *engine.GlobalCopy, p kgo.FetchPartition, behind map[i
 }
 
 // audit finds what no fetch would: a key in a new partition would be missing for good.
-func (f *follower) audit(ctx context.Context, client *kgo.Client, log engine.GlobalLog) error {
+func (f *follower) audit(ctx context.Context, client *kgo.Client, log task.GlobalLog) error {
 	ctx, cancel := context.WithTimeout(ctx, auditEvery)
 	defer cancel()
 	id, partitions, err := f.identify(ctx, client)
@@ -182,7 +182,7 @@ func (f *follower) audit(ctx context.Context, client *kgo.Client, log engine.Glo
 }
 
 // awaitTopic gives up only at first, when a wrong name or login is likelier than an outage.
-func (f *follower) awaitTopic(ctx context.Context, client *kgo.Client, first bool) (log engine.GlobalLog, err error) {
+func (f *follower) awaitTopic(ctx context.Context, client *kgo.Client, first bool) (log task.GlobalLog, err error) {
 	if first {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, cmp.Or(f.config.StartTimeout, 10*time.Second))
@@ -217,7 +217,7 @@ func (f *follower) identify(ctx context.Context, client *kgo.Client) (id string,
 	return "", 0, retry.Kafka(fmt.Errorf("cannot describe the topic: %w", err))
 }
 
-func (f *follower) describe(ctx context.Context, client *kgo.Client) (log engine.GlobalLog, err error) {
+func (f *follower) describe(ctx context.Context, client *kgo.Client) (log task.GlobalLog, err error) {
 	topic, admin := f.global.Topic, kadm.NewClient(client)
 	var partitions int
 	if log.ID, partitions, err = f.identify(ctx, client); err != nil {

@@ -13,9 +13,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 // A collected group has no bound, so a page holds only the id of a large one. Whoever
@@ -54,7 +54,7 @@ func (r *reader) withItems(ctx context.Context, row *storedRow, use func(items i
 		}
 	}
 	var readErr error
-	err = engine.Catch(func() error {
+	err = task.Catch(func() error {
 		return use(func(yield func([]byte) bool) {
 			q := request{Partitions: []int32{row.partition}, Key: row.ID, Stale: r.stale, Items: true}
 			readErr = r.whileItemsCome(ctx, func(ctx context.Context, visit func([]byte) error) error { return read(ctx, s, &q, visit) }, yield)
@@ -127,10 +127,10 @@ func (r *reader) serveItems(ctx context.Context, s *site.Site, q *request, w htt
 	var writeErr error
 	read := func(ctx context.Context, visit func([]byte) error) error { return r.ownItems(ctx, s, q, visit) }
 	err := r.whileItemsCome(ctx, read, func(item []byte) bool {
-		out.pending = engine.AppendField(out.pending, item)
+		out.pending = task.AppendField(out.pending, item)
 		writeErr = out.spill()
 		return writeErr == nil
 	})
-	out.pending = engine.AppendField(out.pending, nil)
+	out.pending = task.AppendField(out.pending, nil)
 	out.end(cmp.Or(writeErr, err))
 }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 const largestURL = 16 << 10
@@ -61,7 +61,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusRequestURITooLong, fmt.Errorf("the URL is over %d bytes", largestURL))
 	case t == nil:
 		w.Header().Set("Connection", "close")
-		fail(w, http.StatusNotFound, fmt.Errorf("no table %s is served here, only %q", engine.Quote([]byte(name)), slices.Sorted(maps.Keys(h))))
+		fail(w, http.StatusNotFound, fmt.Errorf("no table %s is served here, only %q", task.Quote([]byte(name)), slices.Sorted(maps.Keys(h))))
 	case r.Method == http.MethodGet, r.Method == http.MethodHead:
 		out := &body{w: w, timeout: t.untyped().timeout, contentType: jsonType}
 		err := t.serve(r.Context(), r.URL.RawQuery, out)

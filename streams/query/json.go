@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // isMessage reports whether a type needs protojson. To encoding/json a dynamic or opaque
@@ -41,7 +41,7 @@ func (t *Table[K, V]) blankKey() (key K) {
 	if isMessage(t.order.inner) {
 		var id []byte
 		if t.order.windowed {
-			id = make([]byte, flow.SpanSize)
+			id = make([]byte, operator.SpanSize)
 		}
 		key, _ = t.keyOf(id) // with required fields that fails, and setMessage makes do
 	}
@@ -53,5 +53,5 @@ func setMessage(target reflect.Value, text string) error {
 		target.Set(reflect.New(target.Type().Elem()))
 	}
 	message, _ := reflect.TypeAssert[proto.Message](target)
-	return engine.Catch(func() error { return protojson.Unmarshal([]byte(text), message) })
+	return task.Catch(func() error { return protojson.Unmarshal([]byte(text), message) })
 }

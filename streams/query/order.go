@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // Bounds say which keys a scan is for. One that is nil is no bound.
@@ -29,7 +29,7 @@ type bounds struct {
 type order struct {
 	decode   func(id []byte) (reflect.Value, error)
 	inner    reflect.Type // of the keys, or of those within their windows
-	windowed bool         // an id ends in a flow.Span
+	windowed bool         // an id ends in an operator.Span
 	grouped  bool
 
 	stretches stretches
@@ -44,16 +44,16 @@ const (
 	integers // of one sign
 )
 
-func newOrder(spec graph.Table, decode func(id []byte) (reflect.Value, error)) order {
+func newOrder(spec plan.Table, decode func(id []byte) (reflect.Value, error)) order {
 	o := order{decode: decode, inner: spec.KeyType, grouped: spec.Grouped}
 	if _, o.windowed = spec.Keys.(interface{ PlacedBy([]byte) []byte }); o.windowed {
 		o.inner = spec.KeyType.Field(0).Type
 		return o
 	}
 	switch e := spec.Encoding; {
-	case e.Family == "plain bytes", e.Family == flow.SortedIDs:
+	case e.Family == "plain bytes", e.Family == operator.SortedIDs:
 		o.stretches = plainText
-	case e == engine.Encoding{Family: "Avro", Layout: "string"} && o.inner == reflect.TypeFor[string]():
+	case e == task.Encoding{Family: "Avro", Layout: "string"} && o.inner == reflect.TypeFor[string]():
 		o.stretches = avroText
 	case strings.HasPrefix(e.Family, "Int"):
 		o.stretches = integers
@@ -78,13 +78,13 @@ func (o *order) rank(id []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(flow.AppendOrdered(make([]byte, 0, 2*len(id)+8), key), id...), nil
+	return append(operator.AppendOrdered(make([]byte, 0, 2*len(id)+8), key), id...), nil
 }
 
 // windowsOf returns the id of the key within, if the bounds are two of its windows.
 func (o *order) windowsOf(b bounds) []byte {
-	first, _, err := flow.CutSpan(b.First)
-	last, _, lastErr := flow.CutSpan(b.Last)
+	first, _, err := operator.CutSpan(b.First)
+	last, _, lastErr := operator.CutSpan(b.Last)
 	if !o.windowed || err != nil || lastErr != nil || !bytes.Equal(first, last) {
 		return nil
 	}
@@ -99,7 +99,7 @@ type span struct {
 
 func (o *order) span(b bounds) (s span, err error) {
 	if b.Prefix != nil {
-		s.low, s.seek = flow.OrderedPrefix(string(b.Prefix)), b.Prefix
+		s.low, s.seek = operator.OrderedPrefix(string(b.Prefix)), b.Prefix
 		s.high = successor(s.low)
 	}
 	for _, bound := range []struct{ id, past []byte }{{b.First, nil}, {b.After, []byte{0}}} {
@@ -131,7 +131,7 @@ func (o *order) span(b bounds) (s span, err error) {
 // stretch returns where to begin in the stretch of a store's key, and where that ends.
 func (o *order) stretch(key, seek []byte) (from, end []byte) {
 	const signBit = 0x80
-	rest := flow.RowID(key)
+	rest := operator.RowID(key)
 	if o.grouped {
 		rest = afterLength(rest)
 	}

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 const (
@@ -44,7 +44,7 @@ func (t *Table[K, V]) parse(rawQuery string) (q question, err error) {
 	}
 	for name, values := range given {
 		if !slices.Contains(parameters, name) {
-			return q, refuse("there is no parameter %s, only %q", engine.Quote([]byte(name)), parameters)
+			return q, refuse("there is no parameter %s, only %q", task.Quote([]byte(name)), parameters)
 		} else if len(values) > 1 {
 			return q, refuse("%q is given %d times; give it once", name, len(values))
 		}
@@ -120,7 +120,7 @@ func (t *Table[K, V]) parseKey(given url.Values, name string, start, end time.Ti
 		target, *from, *to = inner, start, end
 	}
 	if err := setFromText(target, given.Get(name)); err != nil {
-		return nil, refuse("%q is %s, which is no key of type %v: %w", name, engine.Quote([]byte(given.Get(name))), target.Type(), err)
+		return nil, refuse("%q is %s, which is no key of type %v: %w", name, task.Quote([]byte(given.Get(name))), target.Type(), err)
 	}
 	return t.idOf(key)
 }

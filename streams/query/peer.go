@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirstreams/weir/streams/internal/handshake"
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/runtime/site"
 )
 
 // One instance POSTs a request to a table's URL at another, which answers from its own

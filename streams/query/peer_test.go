@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/runtime/site"
 )
 
 func TestAPeerWhoseCertificateIsNotTrustedIsNoCauseToRetry(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A page is shared out among the partitions. It ends at the first row past its bytes.
@@ -27,7 +27,7 @@ const (
 // A reader is a table without its types. It puts a read's answer together from those
 // of the partitions. An id is a key's canonical bytes.
 type reader struct {
-	spec    graph.Table
+	spec    plan.Table
 	order   order
 	site    func() (*site.Site, error)
 	client  *http.Client
@@ -88,10 +88,10 @@ func (r *reader) locate(s *site.Site, id []byte) (partition int32, sure bool) {
 	if place.Framed && !shown {
 		return nowhere, false
 	}
-	if id = id[:max(0, len(id)-place.Wraps*flow.SpanSize)]; place.Part != nil {
+	if id = id[:max(0, len(id)-place.Wraps*operator.SpanSize)]; place.Part != nil {
 		id = place.Part(id)
 	}
-	err := engine.Catch(func() error {
+	err := task.Catch(func() error {
 		partition = place.By.Place(slices.Concat(header, id), count)
 		return nil
 	})

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/runtime/site"
 )
 
 // ask returns a page for each of a request's partitions, or none at all. It asks the

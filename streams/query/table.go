@@ -12,12 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
-	"github.com/weirstreams/weir/streams/internal/site"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -69,7 +69,7 @@ func Open[K, V any](app *streams.App, name string, config Config) (*Table[K, V],
 	}
 	a := site.Behind(app)
 	tables := a.Graph.Tables(a.ID)
-	i := slices.IndexFunc(tables, func(t graph.Table) bool { return t.Name == name })
+	i := slices.IndexFunc(tables, func(t plan.Table) bool { return t.Name == name })
 	switch {
 	case i < 0 && a.Graph.HasStep(name):
 		return nil, fmt.Errorf("step %q stores no table; give the table a store with ktable.Materialize, and open that. %s", name, list(tables))
@@ -86,7 +86,7 @@ func Open[K, V any](app *streams.App, name string, config Config) (*Table[K, V],
 	}), nil
 }
 
-func list(tables []graph.Table) string {
+func list(tables []plan.Table) string {
 	var names []string
 	for _, t := range tables {
 		names = append(names, fmt.Sprintf("%q [%v, %v]", t.Name, t.KeyType, t.ValueType))
@@ -95,12 +95,12 @@ func list(tables []graph.Table) string {
 	return "Its stored tables: " + cmp.Or(strings.Join(names, ", "), "none")
 }
 
-func newTable[K, V any](spec graph.Table, config Config, at func() (*site.Site, error)) *Table[K, V] {
+func newTable[K, V any](spec plan.Table, config Config, at func() (*site.Site, error)) *Table[K, V] {
 	keys, _ := spec.Keys.(serde.Serde[K])
 	values, _ := spec.Values.(serde.Serde[V])
 	t := &Table[K, V]{
-		keys:   flow.Bind(keys, serde.Binding{Topic: spec.KeyTopic, Key: true}),
-		values: flow.Bind(values, serde.Binding{Topic: spec.Topic, Internal: !spec.Global}),
+		keys:   operator.Bind(keys, serde.Binding{Topic: spec.KeyTopic, Key: true}),
+		values: operator.Bind(values, serde.Binding{Topic: spec.Topic, Internal: !spec.Global}),
 
 		sorting: make(chan struct{}, 1),
 	}
@@ -253,8 +253,8 @@ func (t *Table[K, V]) Owner(ctx context.Context, key K) (Owner, error) {
 
 // idOf returns a key's canonical bytes, which are not nil.
 func (t *Table[K, V]) idOf(key K) (id []byte, err error) {
-	err = engine.Catch(func() (err error) {
-		id, err = flow.AppendCanonical(t.keys, nil, key)
+	err = task.Catch(func() (err error) {
+		id, err = operator.AppendCanonical(t.keys, nil, key)
 		return err
 	})
 	if err != nil {
@@ -264,12 +264,12 @@ func (t *Table[K, V]) idOf(key K) (id []byte, err error) {
 }
 
 func (t *Table[K, V]) keyOf(id []byte) (key K, err error) {
-	err = engine.Catch(func() (err error) {
-		key, err = flow.DecodeCanonical(t.keys, id)
+	err = task.Catch(func() (err error) {
+		key, err = operator.DecodeCanonical(t.keys, id)
 		return err
 	})
 	if err != nil {
-		err = fmt.Errorf("cannot decode the key %s: %w", engine.Quote(id), err)
+		err = fmt.Errorf("cannot decode the key %s: %w", task.Quote(id), err)
 	}
 	return key, err
 }
@@ -283,7 +283,7 @@ func (t *Table[K, V]) valueOf(ctx context.Context, stored *storedRow) (value V, 
 		})
 		return value, err == nil && reflect.ValueOf(value).Len() > 0, err
 	}
-	err = engine.Catch(func() (err error) {
+	err = task.Catch(func() (err error) {
 		value, err = t.values.Decode(stored.Value)
 		return err
 	})
@@ -312,9 +312,9 @@ func (r *reader) explain(err error) error {
 
 func quote[K any](key K) string {
 	if raw, ok := any(key).([]byte); ok {
-		return engine.Quote(raw)
+		return task.Quote(raw)
 	}
-	return engine.Quote(fmt.Appendf(nil, "%+v", key))
+	return task.Quote(fmt.Appendf(nil, "%+v", key))
 }
 
 // A refusal is the fault of whoever asked.

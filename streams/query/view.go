@@ -13,11 +13,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/state"
-	"github.com/weirstreams/weir/streams/internal/site"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -64,8 +64,8 @@ type View[K, V any] struct {
 // OpenView returns once the view has all that the topic held at the call, or ctx has
 // ended. From then on it follows the topic until it is closed, whatever becomes of ctx.
 func OpenView[K, V any](ctx context.Context, topic topology.Topic[K, V], config ViewConfig) (*View[K, V], error) {
-	var b graph.Builder
-	flow.Global(&b, graph.Opaque[graph.Topic[K, V]](topic).Reveal())
+	var b plan.Builder
+	operator.Global(&b, plan.Opaque[plan.Topic[K, V]](topic).Reveal())
 	global, spec, err := b.Alone()
 	if err = errors.Join(err, config.validate()); err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func OpenView[K, V any](ctx context.Context, topic topology.Topic[K, V], config 
 		loaded: make(chan struct{}),
 	}
 	if config.SkipUndecodable {
-		f.policy.Undecodable = engine.Skip
+		f.policy.Undecodable = task.Skip
 	}
 	options := state.Options{Memory: cmp.Or(config.Memory, 64<<20), Logger: f.log}
 	if config.StateDir != "" {

@@ -3,12 +3,12 @@ package streamstest
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // eventTime plays the part of an app's watch for idle partitions.
 type eventTime struct {
-	watch     *engine.IdleWatch
+	watch     *task.IdleWatch
 	now       int64     // of the watch, for which each look takes as long as a partition needs to be idle
 	advanced  int64     // by AdvanceStreamTime
 	lastInput time.Time // by the driver's wall clock
@@ -25,7 +25,7 @@ func (d *Driver) AdvanceStreamTime(to time.Time) error {
 	return d.Commit()
 }
 
-func (d *Driver) end(at engine.TopicPartition) int64 {
+func (d *Driver) end(at task.TopicPartition) int64 {
 	return int64(len(d.topic(at.Topic).partitions[at.Partition]))
 }
 
@@ -34,16 +34,16 @@ func (d *Driver) passTime() {
 	if !d.plan.GoesByTime() {
 		return
 	}
-	readings := map[engine.TopicPartition]engine.SourceReading{}
+	readings := map[task.TopicPartition]task.SourceReading{}
 	for _, t := range d.tasks {
 		committed := d.checkpoints[t.name()]
 		for _, in := range t.sub.InputsAt(t.partition, d.partitions) {
-			at := engine.TopicPartition{Topic: in.Topic, Partition: t.partition}
-			readings[at] = engine.SourceReading{End: d.end(at), Offset: committed.Offsets[in.Topic], Last: committed.Last(in.Topic)}
+			at := task.TopicPartition{Topic: in.Topic, Partition: t.partition}
+			readings[at] = task.SourceReading{End: d.end(at), Offset: committed.Offsets[in.Topic], Last: committed.Last(in.Topic)}
 		}
 	}
-	d.time.now += engine.IdleAfter
-	sources := d.time.watch.Add(d.time.now, d.time.now, d.partitions, func(at engine.TopicPartition) engine.SourceReading { return readings[at] })
+	d.time.now += task.IdleAfter
+	sources := d.time.watch.Add(d.time.now, d.time.now, d.partitions, func(at task.TopicPartition) task.SourceReading { return readings[at] })
 	for at, state := range sources.Partitions {
 		if d.held[at] {
 			state.Watched, state.Idle = false, false
@@ -52,7 +52,7 @@ func (d *Driver) passTime() {
 	}
 	for i := range sources.Groups {
 		group := &sources.Groups[i]
-		group.Lead = max(group.Lead, engine.InstantOf(d.time.advanced))
+		group.Lead = max(group.Lead, task.InstantOf(d.time.advanced))
 		if group.Quiet > 0 {
 			group.Quiet = d.wall.Sub(d.time.lastInput).Milliseconds()
 		}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -15,7 +15,7 @@ import (
 
 func TestStreamTimeAdvancesInEveryPartitionAndUpstreamFirst(t *testing.T) {
 	type record = topology.Record[string, string]
-	leases, notices := flowtest.Strings("leases"), flowtest.Strings("notices")
+	leases, notices := operatortest.Strings("leases"), operatortest.Strings("notices")
 	b := topology.New()
 	live := ktable.Expire(ktable.From(b, leases), "live", time.Second)
 	ended := kstream.Transform(ktable.ToStream(live), func(r record) ([]record, error) {
@@ -29,20 +29,20 @@ func TestStreamTimeAdvancesInEveryPartitionAndUpstreamFirst(t *testing.T) {
 
 	for seed := range uint64(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+			d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 			streamstest.Send(d, leases, "a", "x")
 			streamstest.Send(d, leases, "c", "x")
-			flowtest.Must(t, d.AdvanceStreamTime(time.UnixMilli(500)))
-			flowtest.WantWrites(t, d, notices)
+			operatortest.Must(t, d.AdvanceStreamTime(time.UnixMilli(500)))
+			operatortest.WantWrites(t, d, notices)
 
-			flowtest.Must(t, d.AdvanceStreamTime(time.Unix(60, 0)))
-			flowtest.WantWrites(t, d, notices, "a=ended", "a=∅", "c=ended", "c=∅")
+			operatortest.Must(t, d.AdvanceStreamTime(time.Unix(60, 0)))
+			operatortest.WantWrites(t, d, notices, "a=ended", "a=∅", "c=ended", "c=∅")
 
-			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+			operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 			streamstest.Send(d, leases, "b", "in time")
 			streamstest.SendRecord(d, leases, record{Key: "d", Value: "too old", Time: time.Unix(30, 0)})
-			flowtest.Must(t, d.Commit())
-			flowtest.WantEqual(t, d.Dropped(), map[string]int64{"expired on arrival": 1})
+			operatortest.Must(t, d.Commit())
+			operatortest.WantEqual(t, d.Dropped(), map[string]int64{"expired on arrival": 1})
 		})
 	}
 }

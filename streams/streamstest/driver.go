@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 )
@@ -51,21 +51,21 @@ type Config struct {
 type Driver struct {
 	config Config
 	random *rand.Rand // nil on the smooth road
-	plan   *engine.Plan
+	plan   *task.Plan
 	db     *state.DB
-	tasks  []*task
+	tasks  []*activeTask
 
-	globals     engine.GlobalCopies
-	definitions []engine.Definition // of every release so far
-	read        []string            // the topics that any of them has read
-	held        map[engine.TopicPartition]bool
+	globals     task.GlobalCopies
+	definitions []task.Definition // of every release so far
+	read        []string          // the topics that any of them has read
+	held        map[task.TopicPartition]bool
 	pressures   map[string]*atomic.Bool // by repartition topic
 	time        eventTime
 
 	partitions  map[string]int32
 	topics      map[string]*topicLog
-	checkpoints map[string]engine.Checkpoint
-	keyHeaders  engine.KeyHeaders
+	checkpoints map[string]task.Checkpoint
+	keyHeaders  task.KeyHeaders
 	dropped     map[string]int64
 	deadLetters string // their topic, if the policy has any
 
@@ -80,12 +80,12 @@ type Driver struct {
 func New(t *topology.Topology, config Config) (*Driver, error) {
 	d := &Driver{
 		config: config, wall: time.UnixMilli(0), partitions: map[string]int32{}, topics: map[string]*topicLog{},
-		checkpoints: map[string]engine.Checkpoint{}, dropped: map[string]int64{}, held: map[engine.TopicPartition]bool{},
+		checkpoints: map[string]task.Checkpoint{}, dropped: map[string]int64{}, held: map[task.TopicPartition]bool{},
 	}
 	if !config.WallClock.IsZero() {
 		d.wall = config.WallClock
 	}
-	d.time.advanced = engine.NoTime
+	d.time.advanced = task.NoTime
 	if config.Seed != 0 {
 		d.random = rand.New(rand.NewPCG(config.Seed, 0))
 	}
@@ -112,10 +112,10 @@ func (d *Driver) Restart(t *topology.Topology) error {
 	if t == nil {
 		return errors.New("streamstest: the topology is nil; check the error from Build")
 	}
-	plan := (*graph.Graph)(t).Watched().Plan(appID)
+	plan := (*plan.Graph)(t).Watched().Plan(appID)
 	p := d.config.OnFailure
-	deadLetters, err := plan.SetPolicy(engine.Policy{
-		Undecodable: engine.Action(p.Undecodable), UserError: engine.Action(p.UserError), Oversized: engine.Action(p.Oversized), Topic: p.DeadLetterTopic,
+	deadLetters, err := plan.SetPolicy(task.Policy{
+		Undecodable: task.Action(p.Undecodable), UserError: task.Action(p.UserError), Oversized: task.Action(p.Oversized), Topic: p.DeadLetterTopic,
 	}, appID)
 	if err != nil {
 		return fmt.Errorf("streamstest: %w", err)
@@ -151,13 +151,13 @@ func (d *Driver) start() (err error) {
 	if d.db, err = state.Open(options); err != nil {
 		return err
 	}
-	d.time.watch, d.time.lastInput = engine.NewIdleWatch(d.plan.Groups), d.wall
+	d.time.watch, d.time.lastInput = task.NewIdleWatch(d.plan.Groups), d.wall
 	if err := d.openGlobals(); err != nil {
 		return err
 	}
 	for _, sub := range d.plan.Subs {
 		for partition := range sub.Tasks(d.partitions) {
-			t := &task{driver: d, sub: sub, partition: partition}
+			t := &activeTask{driver: d, sub: sub, partition: partition}
 			d.tasks = append(d.tasks, t)
 			if err := t.start(); err != nil {
 				return err
@@ -201,12 +201,12 @@ func (d *Driver) AdvanceWallClock(by time.Duration) error {
 
 func (d *Driver) busy() bool {
 	d.updateBackpressure()
-	if d.globalsBehind() || slices.ContainsFunc(d.tasks, (*task).busy) {
+	if d.globalsBehind() || slices.ContainsFunc(d.tasks, (*activeTask).busy) {
 		return true
 	}
 	d.passTime()
 	d.passTime() // by which what the first has seen has aged
-	return slices.ContainsFunc(d.tasks, (*task).busy)
+	return slices.ContainsFunc(d.tasks, (*activeTask).busy)
 }
 
 // round lets each task work on what was committed before the round began.

@@ -5,14 +5,14 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-var in, out, counts = flowtest.Strings("in"), flowtest.Strings("out"), flowtest.Numbers("counts")
+var in, out, counts = operatortest.Strings("in"), operatortest.Strings("out"), operatortest.Numbers("counts")
 
 // counting counts the records of each key, after passing their values through f.
 func counting(f func(key, v string) (string, error)) *topology.Builder {
@@ -24,66 +24,66 @@ func counting(f func(key, v string) (string, error)) *topology.Builder {
 func same(_, v string) (string, error) { return v, nil }
 
 func TestBadArgumentsToNewAreNamed(t *testing.T) {
-	built := flowtest.Build(t, counting(same))
+	built := operatortest.Build(t, counting(same))
 	_, err := streamstest.New(nil, streamstest.Config{})
-	flowtest.WantError(t, err, "topology is nil", "Build")
+	operatortest.WantError(t, err, "topology is nil", "Build")
 	_, err = streamstest.New(built, streamstest.Config{Partitions: -1})
-	flowtest.WantError(t, err, "Config.Partitions is -1")
+	operatortest.WantError(t, err, "Config.Partitions is -1")
 	_, err = streamstest.New(built, streamstest.Config{TopicPartitions: map[string]int32{"in": 0}})
-	flowtest.WantError(t, err, "Config.TopicPartitions", `"in"`)
+	operatortest.WantError(t, err, "Config.TopicPartitions", `"in"`)
 }
 
 func TestNewRefusesWhatAnAppWouldRefuseAtItsStart(t *testing.T) {
 	b := topology.New()
-	ktable.Join(ktable.From(b, in), ktable.From(b, out), flowtest.Concat)
-	_, err := streamstest.New(flowtest.Build(t, b), streamstest.Config{TopicPartitions: map[string]int32{"out": 5}})
-	flowtest.WantError(t, err, "3 and 5 partitions")
+	ktable.Join(ktable.From(b, in), ktable.From(b, out), operatortest.Concat)
+	_, err := streamstest.New(operatortest.Build(t, b), streamstest.Config{TopicPartitions: map[string]int32{"out": 5}})
+	operatortest.WantError(t, err, "3 and 5 partitions")
 }
 
 func TestErrorLastsUntilARestartWhichLosesNothing(t *testing.T) {
-	d := flowtest.Start(t, counting(func(_, v string) (string, error) {
+	d := operatortest.Start(t, counting(func(_, v string) (string, error) {
 		_, err := strconv.Atoi(v)
 		return v, err
 	}), streamstest.Config{})
 	streamstest.Send(d, in, "k", "1")
-	flowtest.WantWrites(t, d, counts, "k=1")
+	operatortest.WantWrites(t, d, counts, "k=1")
 	streamstest.Send(d, in, "k", "2")
 	streamstest.Send(d, in, "k", "three")
 	for range 2 {
-		flowtest.WantError(t, d.Commit(), "offset 2", "invalid syntax")
+		operatortest.WantError(t, d.Commit(), "offset 2", "invalid syntax")
 	}
 	streamstest.Send(d, in, "k", "sent while the app is down")
 
-	flowtest.Must(t, d.Restart(flowtest.Build(t, counting(same))))
-	flowtest.WantWrites(t, d, counts, "k=4")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, counting(same))))
+	operatortest.WantWrites(t, d, counts, "k=4")
 }
 
 func TestRefusedRestartLeavesTheOldReleaseRunning(t *testing.T) {
-	d := flowtest.Start(t, counting(same), streamstest.Config{})
+	d := operatortest.Start(t, counting(same), streamstest.Config{})
 	b := topology.New()
 	kstream.To(kstream.From(b, in), out)
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, b)), "store count is gone")
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, b)), "store count is gone")
 	streamstest.Send(d, in, "k", "v")
-	flowtest.WantWrites(t, d, counts, "k=1")
+	operatortest.WantWrites(t, d, counts, "k=1")
 }
 
 func TestRoughRoadRepeatsWorkTheSameWayForTheSameSeed(t *testing.T) {
 	const records = 300
 	run := func(seed uint64) (calls []string) {
-		d := flowtest.Start(t, counting(func(_, v string) (string, error) {
+		d := operatortest.Start(t, counting(func(_, v string) (string, error) {
 			calls = append(calls, v)
 			return v, nil
 		}), streamstest.Config{Seed: seed})
 		for i := range records {
 			streamstest.Send(d, in, strconv.Itoa(i%2), strconv.Itoa(i))
 		}
-		flowtest.WantTable(t, d, counts, map[string]int64{"0": records / 2, "1": records / 2})
+		operatortest.WantTable(t, d, counts, map[string]int64{"0": records / 2, "1": records / 2})
 		return calls
 	}
-	flowtest.WantEqual(t, len(run(0)), records)
-	flowtest.WantEqual(t, len(run(7)) > records, true)
-	flowtest.WantEqual(t, run(7), run(7))
-	flowtest.WantEqual(t, slices.Equal(run(7), run(8)), false)
+	operatortest.WantEqual(t, len(run(0)), records)
+	operatortest.WantEqual(t, len(run(7)) > records, true)
+	operatortest.WantEqual(t, run(7), run(7))
+	operatortest.WantEqual(t, slices.Equal(run(7), run(8)), false)
 }
 
 func looping(keep func(string, int64) bool) *topology.Builder {
@@ -94,25 +94,25 @@ func looping(keep func(string, int64) bool) *topology.Builder {
 }
 
 func TestCommitDrainsALoop(t *testing.T) {
-	d := flowtest.Start(t, looping(func(_ string, n int64) bool { return n > 0 }), streamstest.Config{})
+	d := operatortest.Start(t, looping(func(_ string, n int64) bool { return n > 0 }), streamstest.Config{})
 	streamstest.Send(d, counts, "k", 3)
-	flowtest.WantWrites(t, d, counts, "k=3", "k=2", "k=1")
+	operatortest.WantWrites(t, d, counts, "k=3", "k=2", "k=1")
 }
 
 func TestLoopWithNoWayOutIsAnError(t *testing.T) {
-	d := flowtest.Start(t, looping(func(string, int64) bool { return true }), streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, looping(func(string, int64) bool { return true }), streamstest.Config{Partitions: 1})
 	streamstest.Send(d, counts, "k", 0)
-	flowtest.WantError(t, d.Commit(), "keeps feeding itself")
+	operatortest.WantError(t, d.Commit(), "keeps feeding itself")
 }
 
 func TestClosedDriverCanBeReadButNotRun(t *testing.T) {
-	d := flowtest.Start(t, counting(same), streamstest.Config{})
+	d := operatortest.Start(t, counting(same), streamstest.Config{})
 	streamstest.Send(d, in, "k", "v")
-	flowtest.Must(t, d.Commit())
-	flowtest.Must(t, d.Close())
+	operatortest.Must(t, d.Commit())
+	operatortest.Must(t, d.Close())
 
-	flowtest.WantError(t, d.Commit(), "closed")
+	operatortest.WantError(t, d.Commit(), "closed")
 	table, err := streamstest.Table(d, counts)
-	flowtest.Must(t, err)
-	flowtest.WantEqual(t, table, map[string]int64{"k": 1})
+	operatortest.Must(t, err)
+	operatortest.WantEqual(t, table, map[string]int64{"k": 1})
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	source, second, sink = flowtest.Strings("source"), flowtest.Strings("second"), flowtest.Strings("sink")
+	source, second, sink = operatortest.Strings("source"), operatortest.Strings("second"), operatortest.Strings("sink")
 
 	deadLetterAll = streams.FailurePolicy{Undecodable: streams.DeadLetter, UserError: streams.DeadLetter, Oversized: streams.DeadLetter}
 	errRefused    = errors.New("refused")
@@ -73,14 +73,14 @@ func asText[V any](t topology.Table[string, V]) topology.Table[string, string] {
 func everything() (b *topology.Builder, tables, events []string) {
 	b = topology.New()
 	table := func(name string, t topology.Table[string, string], opts ...topology.Option) {
-		ktable.To(t, flowtest.Strings(name), opts...)
+		ktable.To(t, operatortest.Strings(name), opts...)
 		tables = append(tables, name)
 	}
 	records := kstream.From(b, pickyTopic("source"))
-	kstream.To(records, flowtest.Strings("copies"))
+	kstream.To(records, operatortest.Strings("copies"))
 	byKey := kstream.GroupByKey(records, "by-key")
 	counts := kstream.Count(byKey, "counts")
-	table("totals", asText(kstream.Count(kstream.GroupBy(records, "by-value", serde.String(), flowtest.ByValue), "value-counts")))
+	table("totals", asText(kstream.Count(kstream.GroupBy(records, "by-value", serde.String(), operatortest.ByValue), "value-counts")))
 	table("every-count", asText(kstream.Count(byKey, "eager-counts")), ktable.EveryUpdate())
 	table("histories", asText(kstream.Aggregate(byKey, "history", serde.JSON[map[int]string](), func() map[int]string { return map[int]string{} },
 		func(_, v string, history map[int]string) (map[int]string, error) {
@@ -90,7 +90,7 @@ func everything() (b *topology.Builder, tables, events []string) {
 	table("joined", ktable.LeftJoin(asText(counts), kstream.ToTable(records, "stored"), func(_, l, r string, _ bool) (string, error) { return l + r, nil }))
 	latest := kstream.ToTable(records, "passing")
 	table("latest", latest)
-	table("groups", asText(ktable.Collect(ktable.GroupBy(latest, "regrouped", serde.String(), flowtest.ByValue), "lists")))
+	table("groups", asText(ktable.Collect(ktable.GroupBy(latest, "regrouped", serde.String(), operatortest.ByValue), "lists")))
 	table("mapped", ktable.MapValues(latest, refusing("unmappable")))
 	kstream.To(kstream.FlatMap(records, func(k, v string) ([]topology.Pair[string, string], error) {
 		return []topology.Pair[string, string]{{Key: k, Value: "1"}, {Key: k, Value: "2"}, {Key: k, Value: v}}, nil
@@ -100,7 +100,7 @@ func everything() (b *topology.Builder, tables, events []string) {
 
 func byKey(t *testing.T, d *streamstest.Driver, topic string) map[string][]string {
 	values := map[string][]string{}
-	for _, r := range flowtest.Records(t, d, flowtest.Strings(topic)) {
+	for _, r := range operatortest.Records(t, d, operatortest.Strings(topic)) {
 		values[r.Key] = append(values[r.Key], r.Value)
 	}
 	return values
@@ -113,7 +113,7 @@ func TestARecordThatIsLeftOutIsAsIfNeverSent(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 2))
 			b, tables, events := everything()
 			config := streamstest.Config{Partitions: 2, Seed: seed % 2 * seed, OnFailure: deadLetterAll, MaxMessageBytes: map[string]int{"pairs": 250}}
-			d, twin := flowtest.Start(t, b, config), flowtest.Start(t, b, streamstest.Config{Partitions: 2})
+			d, twin := operatortest.Start(t, b, config), operatortest.Start(t, b, streamstest.Config{Partitions: 2})
 			var want []string
 			for range 6 {
 				for range 1 + random.IntN(60) {
@@ -126,24 +126,24 @@ func TestARecordThatIsLeftOutIsAsIfNeverSent(t *testing.T) {
 					}
 					streamstest.SendRecord(d, source, r)
 				}
-				flowtest.Must(t, twin.Commit())
+				operatortest.Must(t, twin.Commit())
 				for _, name := range tables {
-					rows, err := streamstest.Table(twin, flowtest.Strings(name))
-					flowtest.Must(t, err)
-					flowtest.WantTable(t, d, flowtest.Strings(name), rows)
+					rows, err := streamstest.Table(twin, operatortest.Strings(name))
+					operatortest.Must(t, err)
+					operatortest.WantTable(t, d, operatortest.Strings(name), rows)
 				}
 				for _, name := range events {
-					flowtest.WantEqual(t, byKey(t, d, name), byKey(t, twin, name))
+					operatortest.WantEqual(t, byKey(t, d, name), byKey(t, twin, name))
 				}
 			}
 			var got []string
 			for _, letter := range d.DeadLetters() {
 				got = append(got, fmt.Sprintf("%s=%s", letter.Key, letter.Value))
 			}
-			flowtest.WantEqual(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+			operatortest.WantEqual(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 			drops := d.Dropped()
 			maps.DeleteFunc(drops, func(reason string, _ int64) bool { return strings.HasSuffix(reason, "dead-lettered") })
-			flowtest.WantEqual(t, drops, twin.Dropped())
+			operatortest.WantEqual(t, drops, twin.Dropped())
 		})
 	}
 }
@@ -153,14 +153,14 @@ func TestAFailedUpdateLeavesTheKeysEarlierOutputInTheSameCommit(t *testing.T) {
 	rows := ktable.From(b, source)
 	ktable.To(rows, second)
 	ktable.To(ktable.MapValues(rows, refusing("bad")), sink)
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	for _, pair := range [][2]string{{"a", "1"}, {"a", "bad"}, {"b", "1"}, {"b", "bad!"}, {"b", "2"}} {
 		streamstest.Send(d, source, pair[0], pair[1])
 	}
-	flowtest.WantWrites(t, d, second, "a=1", "b=2")
-	flowtest.WantWrites(t, d, sink, "a=1", "b=2")
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 2})
-	flowtest.WantEqual(t, len(d.DeadLetters()), 0)
+	operatortest.WantWrites(t, d, second, "a=1", "b=2")
+	operatortest.WantWrites(t, d, sink, "a=1", "b=2")
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 2})
+	operatortest.WantEqual(t, len(d.DeadLetters()), 0)
 }
 
 func TestEachKindOfFailureHasItsOwnAction(t *testing.T) {
@@ -169,7 +169,7 @@ func TestEachKindOfFailureHasItsOwnAction(t *testing.T) {
 		for kind, value := range values {
 			b := topology.New()
 			kstream.To(kstream.MapValues(kstream.From(b, pickyTopic("source")), refusing("bad")), sink)
-			d := flowtest.Start(t, b, streamstest.Config{OnFailure: policy, MaxMessageBytes: map[string]int{"sink": 200}})
+			d := operatortest.Start(t, b, streamstest.Config{OnFailure: policy, MaxMessageBytes: map[string]int{"sink": 200}})
 			streamstest.Send(d, source, "k", value)
 			if err := d.Commit(); (err == nil) != (kind == lenient) {
 				t.Errorf("under %+v, %.10q gave the error %v", policy, value, err)
@@ -181,45 +181,45 @@ func TestEachKindOfFailureHasItsOwnAction(t *testing.T) {
 func TestADeadLetterKeepsTheRecordAndNamesTheCause(t *testing.T) {
 	b := topology.New()
 	kstream.MapValues(kstream.From(b, source), refusing("bad"))
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
 	own := []topology.Header{{Key: "trace", Value: []byte{0xff}}, {Key: "trace"}}
 	streamstest.SendRecord(d, source, topology.Record[string, string]{NullKey: true, Value: "good"})
 	streamstest.SendRecord(d, source, topology.Record[string, string]{NullKey: true, Value: "bad!", Headers: own, Time: time.UnixMilli(77)})
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 
 	letter := d.DeadLetters()[0]
-	flowtest.WantEqual(t, letter.NullKey, true)
-	flowtest.WantEqual(t, string(letter.Value), "bad!")
-	flowtest.WantEqual(t, letter.Headers[:2], own)
+	operatortest.WantEqual(t, letter.NullKey, true)
+	operatortest.WantEqual(t, string(letter.Value), "bad!")
+	operatortest.WantEqual(t, letter.Headers[:2], own)
 	for name, want := range map[string]string{
 		"__streams.errors.exception": "panic", "__streams.errors.message": "panic: oh no", "__streams.errors.topic": "source",
 		"__streams.errors.partition": "0", "__streams.errors.offset": "1", "__weir.errors.reason": "user error", "__weir.errors.timestamp": "77",
 	} {
-		flowtest.WantEqual(t, header(letter, name), want)
+		operatortest.WantEqual(t, header(letter, name), want)
 	}
-	flowtest.WantError(t, errors.New(header(letter, "__streams.errors.stacktrace")), "streamstest_test.refuse")
-	flowtest.WantError(t, errors.New(header(letter, "__weir.errors.step")), "MapValues at failure_test.go")
+	operatortest.WantError(t, errors.New(header(letter, "__streams.errors.stacktrace")), "streamstest_test.refuse")
+	operatortest.WantError(t, errors.New(header(letter, "__weir.errors.step")), "MapValues at failure_test.go")
 }
 
 func TestARowPastARepartitionIsLeftOutAloneFromItsEnvelope(t *testing.T) {
 	b := topology.New()
 	kstream.To(kstream.MapValues(kstream.Repartition(kstream.From(b, source), "moved"), refusing("bad")), sink)
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
 	for _, value := range []string{"1", "bad", "2"} {
 		streamstest.Send(d, source, "k", value)
 	}
-	flowtest.WantWrites(t, d, sink, "k=1", "k=2")
+	operatortest.WantWrites(t, d, sink, "k=1", "k=2")
 	letters := d.DeadLetters()
-	flowtest.WantEqual(t, len(letters), 1)
-	flowtest.WantEqual(t, fmt.Sprintf("%s=%s", letters[0].Key, letters[0].Value), "k=bad")
-	flowtest.WantEqual(t, header(letters[0], "__streams.errors.topic"), "test-moved-repartition")
+	operatortest.WantEqual(t, len(letters), 1)
+	operatortest.WantEqual(t, fmt.Sprintf("%s=%s", letters[0].Key, letters[0].Value), "k=bad")
+	operatortest.WantEqual(t, header(letters[0], "__streams.errors.topic"), "test-moved-repartition")
 }
 
 // joining writes each side and their join, which fails on a left with the word.
 func joining(word string, opts ...topology.Option) *topology.Builder {
 	b := topology.New()
 	left, right := ktable.From(b, source), ktable.From(b, second)
-	ktable.To(right, flowtest.Strings("rights"))
+	ktable.To(right, operatortest.Strings("rights"))
 	ktable.To(ktable.Join(left, right, func(_, l, r string) (string, error) { return l + "+" + r, refuse(word, l) }), sink, opts...)
 	return b
 }
@@ -232,7 +232,7 @@ func TestKeysThatWereHeldBackComeOutRightOnceTheyCan(t *testing.T) {
 				opts = append(opts, ktable.EveryUpdate())
 			}
 			random := rand.New(rand.NewPCG(seed, 3))
-			d := flowtest.Start(t, joining("bad", opts...), streamstest.Config{Seed: seed % 2 * seed, OnFailure: deadLetterAll})
+			d := operatortest.Start(t, joining("bad", opts...), streamstest.Config{Seed: seed % 2 * seed, OnFailure: deadLetterAll})
 			sides := []map[string]string{{}, {}}
 			joined := func() map[string]string {
 				rows := map[string]string{}
@@ -255,9 +255,9 @@ func TestKeysThatWereHeldBackComeOutRightOnceTheyCan(t *testing.T) {
 						streamstest.Send(d, topic, key, value)
 					}
 				}
-				flowtest.Must(t, d.Commit())
+				operatortest.Must(t, d.Commit())
 				got, err := streamstest.Table(d, sink)
-				flowtest.Must(t, err)
+				operatortest.Must(t, err)
 				want := joined()
 				for key, value := range want {
 					if strings.HasPrefix(value, "bad") {
@@ -265,50 +265,50 @@ func TestKeysThatWereHeldBackComeOutRightOnceTheyCan(t *testing.T) {
 						delete(want, key)
 					}
 				}
-				flowtest.WantEqual(t, got, want)
+				operatortest.WantEqual(t, got, want)
 			}
-			flowtest.Must(t, d.Restart(flowtest.Build(t, joining("mended", opts...))))
-			flowtest.WantTable(t, d, sink, joined())
-			flowtest.WantTable(t, d, flowtest.Strings("rights"), sides[1])
+			operatortest.Must(t, d.Restart(operatortest.Build(t, joining("mended", opts...))))
+			operatortest.WantTable(t, d, sink, joined())
+			operatortest.WantTable(t, d, operatortest.Strings("rights"), sides[1])
 		})
 	}
 }
 
 func TestAHeldKeyGetsOneDeadLetterForEachChangeAndNoneForARestart(t *testing.T) {
 	b := joining("bad")
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
 	streamstest.Send(d, source, "k", "bad")
 	streamstest.Send(d, second, "k", "1")
-	flowtest.WantWrites(t, d, flowtest.Strings("rights"))
+	operatortest.WantWrites(t, d, operatortest.Strings("rights"))
 	letter := d.DeadLetters()[0]
-	flowtest.WantEqual(t, string(letter.Key), "k")
-	flowtest.WantError(t, errors.New(string(letter.Value)), "Join at", `key "k": refused`)
-	flowtest.WantEqual(t, header(letter, "__streams.errors.offset"), "absent")
+	operatortest.WantEqual(t, string(letter.Key), "k")
+	operatortest.WantError(t, errors.New(string(letter.Value)), "Join at", `key "k": refused`)
+	operatortest.WantEqual(t, header(letter, "__streams.errors.offset"), "absent")
 
-	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
-	flowtest.WantWrites(t, d, sink)
-	flowtest.WantEqual(t, len(d.DeadLetters()), 0)
+	operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
+	operatortest.WantWrites(t, d, sink)
+	operatortest.WantEqual(t, len(d.DeadLetters()), 0)
 
 	streamstest.Send(d, second, "k", "2")
-	flowtest.WantWrites(t, d, sink)
-	flowtest.WantEqual(t, len(d.DeadLetters()), 1)
+	operatortest.WantWrites(t, d, sink)
+	operatortest.WantEqual(t, len(d.DeadLetters()), 1)
 }
 
 func TestADeletionThatWasHeldBackIsNotForgotten(t *testing.T) {
 	b := topology.New()
 	left, right := ktable.From(b, source), ktable.From(b, second)
 	ktable.To(left, sink)
-	ktable.To(ktable.OuterJoin(left, right, func(_, _ string, _ bool, r string, _ bool) (string, error) { return r, refuse("bad", r) }), flowtest.Strings("joined"))
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	ktable.To(ktable.OuterJoin(left, right, func(_, _ string, _ bool, r string, _ bool) (string, error) { return r, refuse("bad", r) }), operatortest.Strings("joined"))
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.Send(d, source, "k", "1")
-	flowtest.WantWrites(t, d, sink, "k=1")
+	operatortest.WantWrites(t, d, sink, "k=1")
 	streamstest.Delete(d, source, "k")
 	streamstest.Send(d, second, "k", "bad")
-	flowtest.WantWrites(t, d, sink)
+	operatortest.WantWrites(t, d, sink)
 	streamstest.Delete(d, second, "k")
-	flowtest.WantWrites(t, d, sink, "k=∅")
-	flowtest.WantTable(t, d, flowtest.Strings("joined"), map[string]string{})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, key held back": 1})
+	operatortest.WantWrites(t, d, sink, "k=∅")
+	operatortest.WantTable(t, d, operatortest.Strings("joined"), map[string]string{})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, key held back": 1})
 }
 
 func TestAKeyHeldBackByARecordThatIsThenLeftOutIsNotHeld(t *testing.T) {
@@ -320,14 +320,14 @@ func TestAKeyHeldBackByARecordThatIsThenLeftOutIsNotHeld(t *testing.T) {
 		kstream.MapValues(records, refusing("worse"))
 		return b
 	}
-	d := flowtest.Start(t, define("bad"), streamstest.Config{OnFailure: deadLetterAll})
+	d := operatortest.Start(t, define("bad"), streamstest.Config{OnFailure: deadLetterAll})
 	for _, pair := range [][2]string{{"a", "1"}, {"a", "bad, worse"}, {"b", "bad"}, {"b", "worse"}} {
 		streamstest.Send(d, source, pair[0], pair[1])
 	}
-	flowtest.WantWrites(t, d, sink, "a=1")
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, dead-lettered": 2, "user error, key held back and dead-lettered": 1})
-	flowtest.Must(t, d.Restart(flowtest.Build(t, define("mended"))))
-	flowtest.WantWrites(t, d, sink, "b=bad")
+	operatortest.WantWrites(t, d, sink, "a=1")
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, dead-lettered": 2, "user error, key held back and dead-lettered": 1})
+	operatortest.Must(t, d.Restart(operatortest.Build(t, define("mended"))))
+	operatortest.WantWrites(t, d, sink, "b=bad")
 }
 
 func TestATablesAggregateStopsWhateverThePolicyAndSaysWhy(t *testing.T) {
@@ -340,13 +340,13 @@ func TestATablesAggregateStopsWhateverThePolicyAndSaysWhy(t *testing.T) {
 		return b
 	}
 	for _, value := range []string{"bad", "bad!"} {
-		d := flowtest.Start(t, define("bad"), streamstest.Config{OnFailure: deadLetterAll})
+		d := operatortest.Start(t, define("bad"), streamstest.Config{OnFailure: deadLetterAll})
 		streamstest.Send(d, source, "k", "1")
-		flowtest.WantWrites(t, d, sink, "g=1")
+		operatortest.WantWrites(t, d, sink, "g=1")
 		streamstest.Send(d, source, "k", value)
-		flowtest.WantError(t, d.Commit(), `Aggregate "text"`, "OnFailure cannot apply", "wrong for good")
-		flowtest.Must(t, d.Restart(flowtest.Build(t, define("mended"))))
-		flowtest.WantWrites(t, d, sink, "g="+value)
+		operatortest.WantError(t, d.Commit(), `Aggregate "text"`, "OnFailure cannot apply", "wrong for good")
+		operatortest.Must(t, d.Restart(operatortest.Build(t, define("mended"))))
+		operatortest.WantWrites(t, d, sink, "g="+value)
 	}
 }
 
@@ -365,7 +365,7 @@ func TestWhatIsNotTheRecordsFaultStopsWhateverThePolicy(t *testing.T) {
 	stored := func(value string) func(*topology.Builder) {
 		return func(b *topology.Builder) {
 			rows := kstream.ToTable(unreadable(b, value), "rows")
-			ktable.To(ktable.Join(rows, rows, flowtest.Concat), sink)
+			ktable.To(ktable.Join(rows, rows, operatortest.Concat), sink)
 		}
 	}
 	for name, c := range map[string]struct {
@@ -381,17 +381,17 @@ func TestWhatIsNotTheRecordsFaultStopsWhateverThePolicy(t *testing.T) {
 		"a stored value":         {stored("garbage"), "cannot decode"},
 		"a panic on that":        {stored("garbage!"), "oh no"},
 		"a misplaced record": {func(b *topology.Builder) {
-			ktable.To(ktable.Join(ktable.From(b, source), ktable.From(b, second), flowtest.Concat), sink)
+			ktable.To(ktable.Join(ktable.From(b, source), ktable.From(b, second), operatortest.Concat), sink)
 		}, "the join would miss it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := topology.New()
 			c.define(b)
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: 2, OnFailure: deadLetterAll})
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: 2, OnFailure: deadLetterAll})
 			d.SendBytes("source", 0, []byte("k"), []byte("v"))
 			d.SendBytes("source", 1, []byte("k"), []byte("v"))
-			flowtest.WantError(t, d.Commit(), c.want)
-			flowtest.WantEqual(t, len(d.DeadLetters()), 0)
+			operatortest.WantError(t, d.Commit(), c.want)
+			operatortest.WantEqual(t, len(d.DeadLetters()), 0)
 		})
 	}
 }
@@ -402,12 +402,12 @@ func TestALargeAccumulatorIsNotEncodedForEachRecord(t *testing.T) {
 	histories := kstream.Aggregate(kstream.GroupByKey(kstream.From(b, source), "by-key"), "history", lists, func() []string { return nil },
 		func(_, v string, list []string) ([]string, error) { return append(list, v), refuse("bad", v) })
 	ktable.To(ktable.MapValues(histories, func(_ string, list []string) (string, error) { return fmt.Sprint(len(list)), nil }), sink)
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
 	for range records {
 		streamstest.Send(d, source, "k", strings.Repeat("v", 50))
 	}
 	streamstest.Send(d, source, "k", "bad")
-	flowtest.WantWrites(t, d, sink, fmt.Sprint("k=", records))
+	operatortest.WantWrites(t, d, sink, fmt.Sprint("k=", records))
 	if lists.encodings > records/20 {
 		t.Errorf("%d records took %d encodings", records, lists.encodings)
 	}
@@ -424,13 +424,13 @@ func TestAnAccumulatorIsRestoredWhenTheValuesBytesAreNotKnown(t *testing.T) {
 			func(_, v string, seen map[string]int) (map[string]int, error) {
 				seen[v]++
 				return seen, refuse("bad", v)
-			}), flowtest.JSON[map[string]int]("seen"))
-		d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+			}), operatortest.JSON[map[string]int]("seen"))
+		d := operatortest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
 		large := strings.Repeat("v", 5000)
 		for _, value := range []string{large, "1", "bad", "2", "1", "bad"} {
 			streamstest.Send(d, source, "k", value)
 		}
-		flowtest.WantTable(t, d, flowtest.JSON[map[string]int]("seen"), map[string]map[string]int{"k": {large: 1, "1": 2, "2": 1}})
+		operatortest.WantTable(t, d, operatortest.JSON[map[string]int]("seen"), map[string]map[string]int{"k": {large: 1, "1": 2, "2": 1}})
 	}
 }
 
@@ -442,22 +442,22 @@ func TestARecordThatCannotBeUndoneStopsAndSaysWhy(t *testing.T) {
 		}
 		return acc + v, nil
 	})
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
 	for _, value := range []string{strings.Repeat("v", 5000), "1", "2"} {
 		streamstest.Send(d, source, "k", value)
 	}
-	flowtest.WantError(t, d.Commit(), "offset 2", "cannot be undone")
+	operatortest.WantError(t, d.Commit(), "offset 2", "cannot be undone")
 }
 
 func TestALongErrorIsCutAndSaysSoButItsRecordIsNot(t *testing.T) {
 	b, value := topology.New(), strings.Repeat("é", 20_000)
 	kstream.MapValues(kstream.From(b, source), func(_, v string) (string, error) { return "", errors.New("x" + v) })
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: deadLetterAll})
 	streamstest.Send(d, source, "k", value)
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 	letter := d.DeadLetters()[0]
-	flowtest.WantEqual(t, string(letter.Value), value)
-	flowtest.WantError(t, errors.New(header(letter, "__streams.errors.message")), "é\uFFFD... (31809 more bytes)")
+	operatortest.WantEqual(t, string(letter.Value), value)
+	operatortest.WantError(t, errors.New(header(letter, "__streams.errors.message")), "é\uFFFD... (31809 more bytes)")
 }
 
 type counted struct {
@@ -481,14 +481,14 @@ func BenchmarkPolicy(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			builder := topology.New()
 			records := kstream.From(builder, source)
-			ktable.To(kstream.Count(kstream.GroupByKey(records, "by-key"), "counts"), flowtest.Numbers("counts"))
+			ktable.To(kstream.Count(kstream.GroupByKey(records, "by-key"), "counts"), operatortest.Numbers("counts"))
 			kstream.To(kstream.MapValues(records, refusing("bad")), sink)
-			d := flowtest.Start(b, builder, streamstest.Config{OnFailure: c.policy})
+			d := operatortest.Start(b, builder, streamstest.Config{OnFailure: c.policy})
 			for i := range b.N {
 				streamstest.Send(d, source, fmt.Sprint(i%1000), c.value)
 			}
 			b.ResetTimer()
-			flowtest.Must(b, d.Commit())
+			operatortest.Must(b, d.Commit())
 		})
 	}
 }

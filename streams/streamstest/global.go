@@ -3,14 +3,14 @@ package streamstest
 import (
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // openGlobals starts the copies of the global tables on an empty disk.
 func (d *Driver) openGlobals() error {
 	d.globals = nil
 	for _, g := range d.plan.Globals {
-		log := engine.GlobalLog{Starts: make([]int64, d.partitions[g.Topic])}
+		log := task.GlobalLog{Starts: make([]int64, d.partitions[g.Topic])}
 		for _, records := range d.topic(g.Topic).partitions {
 			log.Ends = append(log.Ends, int64(len(records)))
 		}
@@ -25,7 +25,7 @@ func (d *Driver) openGlobals() error {
 }
 
 // nextFor returns the earliest record that a copy lacks, if any.
-func (d *Driver) nextFor(c *engine.GlobalCopy) (next []engine.Record) {
+func (d *Driver) nextFor(c *task.GlobalCopy) (next []task.Record) {
 	for partition, offset := range c.Next {
 		if records := d.readable(c.Topic, int32(partition), offset); len(records) > 0 && (next == nil || records[0].Time < next[0].Time) {
 			next = records[:1]
@@ -35,7 +35,7 @@ func (d *Driver) nextFor(c *engine.GlobalCopy) (next []engine.Record) {
 }
 
 func (d *Driver) globalsBehind() bool {
-	return slices.ContainsFunc(d.globals, func(c *engine.GlobalCopy) bool { return d.nextFor(c) != nil })
+	return slices.ContainsFunc(d.globals, func(c *task.GlobalCopy) bool { return d.nextFor(c) != nil })
 }
 
 func (d *Driver) loadGlobals() error {

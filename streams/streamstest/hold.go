@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -22,7 +22,7 @@ func (d *Driver) Release(name string, partitions ...int32) { d.hold(name, partit
 
 func (d *Driver) hold(name string, partitions []int32, held bool) {
 	topic := name
-	if moved := engine.RepartitionTopic(appID, name); d.partitions[name] == 0 && d.partitions[moved] > 0 {
+	if moved := task.RepartitionTopic(appID, name); d.partitions[name] == 0 && d.partitions[moved] > 0 {
 		topic = moved
 	} else if !d.accepts(name) {
 		return
@@ -30,14 +30,14 @@ func (d *Driver) hold(name string, partitions []int32, held bool) {
 	count := d.partitions[topic]
 	if len(partitions) == 0 {
 		for partition := range count {
-			d.held[engine.TopicPartition{Topic: topic, Partition: partition}] = held
+			d.held[task.TopicPartition{Topic: topic, Partition: partition}] = held
 		}
 	}
 	for _, partition := range partitions {
 		if partition < 0 || partition >= count {
 			d.unsent = cmp.Or(d.unsent, fmt.Errorf("streamstest: topic %q has no partition %d; it has %d", topic, partition, count))
 		}
-		d.held[engine.TopicPartition{Topic: topic, Partition: partition}] = held
+		d.held[task.TopicPartition{Topic: topic, Partition: partition}] = held
 	}
 }
 

@@ -3,7 +3,7 @@ package streamstest_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -12,52 +12,52 @@ import (
 )
 
 func TestHeldPartitionsAreReadInTheOrderOfTheirRelease(t *testing.T) {
-	words, texts := flowtest.Strings("words"), flowtest.Strings("texts")
+	words, texts := operatortest.Strings("words"), operatortest.Strings("texts")
 	b := topology.New()
 	together := kstream.GroupBy(kstream.From(b, words), "together", serde.String(), func(_, _ string) (string, bool) { return "all", true })
-	ktable.To(kstream.Reduce(together, "text", flowtest.Concat), texts)
+	ktable.To(kstream.Reduce(together, "text", operatortest.Concat), texts)
 
 	for _, order := range [][2]string{{"a", "c"}, {"c", "a"}} {
-		d := flowtest.Start(t, b, streamstest.Config{Partitions: 8, Seed: 1})
+		d := operatortest.Start(t, b, streamstest.Config{Partitions: 8, Seed: 1})
 		d.Hold("words")
 		d.Hold("together")
 		streamstest.Send(d, words, "a", "a")
 		streamstest.Send(d, words, "c", "c")
 		for _, key := range order {
 			d.Release("words", streamstest.PartitionOf(d, words, key))
-			flowtest.WantWrites(t, d, texts)
+			operatortest.WantWrites(t, d, texts)
 		}
 		d.Release("together")
-		flowtest.WantTable(t, d, texts, map[string]string{"all": order[0] + "+" + order[1]})
+		operatortest.WantTable(t, d, texts, map[string]string{"all": order[0] + "+" + order[1]})
 	}
 }
 
 func TestHoldReportsWhatIsNotThere(t *testing.T) {
 	b := topology.New()
-	kstream.From(b, flowtest.Strings("words"))
-	d := flowtest.Start(t, b, streamstest.Config{})
+	kstream.From(b, operatortest.Strings("words"))
+	d := operatortest.Start(t, b, streamstest.Config{})
 	d.Hold("words", 3)
-	flowtest.WantError(t, d.Commit(), "has no partition 3")
-	d = flowtest.Start(t, b, streamstest.Config{})
+	operatortest.WantError(t, d.Commit(), "has no partition 3")
+	d = operatortest.Start(t, b, streamstest.Config{})
 	d.Hold("wrods")
-	flowtest.WantError(t, d.Commit(), `does not read topic "wrods"`)
+	operatortest.WantError(t, d.Commit(), `does not read topic "wrods"`)
 }
 
 func TestRestartComparesWithEveryEarlierRelease(t *testing.T) {
 	release := func(extra func(topology.Stream[string, string])) *topology.Builder {
 		b := topology.New()
-		kstream.To(kstream.From(b, flowtest.Strings("kept")), flowtest.Strings("copy"))
+		kstream.To(kstream.From(b, operatortest.Strings("kept")), operatortest.Strings("copy"))
 		if extra != nil {
-			extra(kstream.From(b, flowtest.Strings("extra")))
+			extra(kstream.From(b, operatortest.Strings("extra")))
 		}
 		return b
 	}
 	count := func(s topology.Stream[string, string]) { kstream.Count(kstream.GroupByKey(s, "by-key"), "totals") }
 	reduce := func(s topology.Stream[string, string]) {
-		kstream.Reduce(kstream.GroupByKey(s, "by-key"), "totals", flowtest.Concat)
+		kstream.Reduce(kstream.GroupByKey(s, "by-key"), "totals", operatortest.Concat)
 	}
-	d := flowtest.Start(t, release(count), streamstest.Config{})
-	flowtest.Must(t, d.Restart(flowtest.Build(t, release(nil))))
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, release(reduce))), "store totals was built by Count")
-	flowtest.Must(t, d.Restart(flowtest.Build(t, release(count))))
+	d := operatortest.Start(t, release(count), streamstest.Config{})
+	operatortest.Must(t, d.Restart(operatortest.Build(t, release(nil))))
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, release(reduce))), "store totals was built by Count")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, release(count))))
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -48,7 +48,7 @@ func StoreRows[K, V any](d *Driver, name string, partition int32) ([]topology.Pa
 }
 
 // holders returns the task of each of a store's partitions.
-func (d *Driver) holders(name string) (tasks []*task, err error) {
+func (d *Driver) holders(name string) (tasks []*activeTask, err error) {
 	if d.err != nil {
 		return nil, d.err // the stores may hold half a record
 	}
@@ -67,9 +67,9 @@ func (d *Driver) holders(name string) (tasks []*task, err error) {
 	return tasks, nil
 }
 
-func storedRows[K, V any](t *task, name string) (rows []topology.Pair[K, V], err error) {
-	err = engine.Catch(func() error {
-		return flow.Inspect(t.Task, name, func(key K, value V) { rows = append(rows, topology.Pair[K, V]{Key: key, Value: value}) })
+func storedRows[K, V any](t *activeTask, name string) (rows []topology.Pair[K, V], err error) {
+	err = task.Catch(func() error {
+		return operator.Inspect(t.Task, name, func(key K, value V) { rows = append(rows, topology.Pair[K, V]{Key: key, Value: value}) })
 	})
 	if err != nil {
 		return nil, fmt.Errorf("streamstest: %w", err)

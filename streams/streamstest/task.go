@@ -7,35 +7,35 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 // A task plays the part of the Kafka runtime for one of the engine's tasks.
-type task struct {
-	*engine.Task
+type activeTask struct {
+	*task.Task
 	driver    *Driver
-	sub       *engine.Sub
+	sub       *task.Sub
 	partition int32
 	fed       []int64 // the next offset of each input
-	globals   engine.GlobalReaders
+	globals   task.GlobalReaders
 }
 
-func (t *task) name() string { return fmt.Sprint(t.sub.Name(), "/", t.partition) }
+func (t *activeTask) name() string { return fmt.Sprint(t.sub.Name(), "/", t.partition) }
 
 // start drops what is not committed, and goes on from the checkpoint.
-func (t *task) start() (err error) {
+func (t *activeTask) start() (err error) {
 	d := t.driver
 	d.starts++
 	t.stop()
 	t.globals = d.globals.Readers()
-	env := engine.Env{
-		Surroundings: engine.Surroundings{Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure},
+	env := task.Env{
+		Surroundings: task.Surroundings{Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure},
 
 		Partitions: d.partitions, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
 		WriterID:   binary.BigEndian.AppendUint64(nil, d.starts),
 		Wait:       func(cause error, _ int) error { return cause },
-		MergeBytes: 1 << 20, Spill: func() (engine.SpillFile, error) { return d.db.TempFile() },
+		MergeBytes: 1 << 20, Spill: func() (task.SpillFile, error) { return d.db.TempFile() },
 	}
 	if d.chance(2) {
 		env.CacheBytes, env.MergeBytes = 0, 0
@@ -56,20 +56,20 @@ func (t *task) start() (err error) {
 	for _, in := range t.sub.Inputs {
 		t.fed = append(t.fed, from.Offsets[in.Topic])
 	}
-	if t.Task, err = engine.NewTask(t.sub, t.partition, env, from); err == nil {
+	if t.Task, err = task.NewTask(t.sub, t.partition, env, from); err == nil {
 		t.Tick(d.wall)
 	}
 	return err
 }
 
-func (t *task) stop() {
+func (t *activeTask) stop() {
 	t.globals.Release()
 	if t.Task != nil {
 		t.Close()
 	}
 }
 
-func (t *task) restore(spec engine.Store) (*state.Store, error) {
+func (t *activeTask) restore(spec task.Store) (*state.Store, error) {
 	store, err := t.driver.db.Store(spec.Name, t.partition)
 	if err != nil {
 		return nil, err
@@ -89,13 +89,13 @@ func (t *task) restore(spec engine.Store) (*state.Store, error) {
 	}, int64(len(log)))
 }
 
-func (t *task) unfed(input int) []engine.Record {
+func (t *activeTask) unfed(input int) []task.Record {
 	return t.driver.readable(t.sub.Inputs[input].Topic, t.partition, t.fed[input])
 }
 
-func (t *task) busy() bool { return t.hasInput() || t.Ready() || t.Dirty() || t.WantsBarrier() }
+func (t *activeTask) busy() bool { return t.hasInput() || t.Ready() || t.Dirty() || t.WantsBarrier() }
 
-func (t *task) hasInput() bool {
+func (t *activeTask) hasInput() bool {
 	for i := range t.fed {
 		if len(t.unfed(i)) > 0 {
 			return true
@@ -104,7 +104,7 @@ func (t *task) hasInput() bool {
 	return false
 }
 
-func (t *task) fetch() {
+func (t *activeTask) fetch() {
 	for i := range t.fed {
 		records := slices.Clone(t.unfed(i))
 		t.Feed(i, records, false)
@@ -118,7 +118,7 @@ func (t *task) fetch() {
 	}
 }
 
-func (t *task) work() error {
+func (t *activeTask) work() error {
 	d := t.driver
 	patience := 1
 	if d.random != nil {
@@ -142,7 +142,7 @@ func (t *task) work() error {
 	return t.start()
 }
 
-func (t *task) commit(work *engine.Work, tellStores bool) error {
+func (t *activeTask) commit(work *task.Work, tellStores bool) error {
 	d := t.driver
 	for _, write := range work.Writes {
 		for _, r := range write.Records {
@@ -152,7 +152,7 @@ func (t *task) commit(work *engine.Work, tellStores bool) error {
 	for _, changes := range work.Changes {
 		log := d.topic(changes.Topic)
 		for key, value := range changes.All() {
-			log.add(engine.Record{Key: key, Value: value, Partition: t.partition})
+			log.add(task.Record{Key: key, Value: value, Partition: t.partition})
 		}
 		if tellStores {
 			if err := changes.Commit(int64(len(log.partitions[t.partition]))); err != nil {

@@ -7,30 +7,30 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
 
 // A topicLog holds a topic's committed records.
 type topicLog struct {
-	partitions [][]engine.Record
-	all        []engine.Record // in the order of writing
-	read       int             // how many of those Read has returned
+	partitions [][]task.Record
+	all        []task.Record // in the order of writing
+	read       int           // how many of those Read has returned
 }
 
 func (d *Driver) topic(name string) *topicLog {
 	if d.topics[name] == nil || len(d.topics[name].partitions) == 0 {
-		d.topics[name] = &topicLog{partitions: make([][]engine.Record, d.partitions[name])}
+		d.topics[name] = &topicLog{partitions: make([][]task.Record, d.partitions[name])}
 	}
 	return d.topics[name]
 }
 
 // readable returns a partition's records from an offset on, unless it is held.
-func (d *Driver) readable(topic string, partition int32, from int64) []engine.Record {
-	if partition >= d.partitions[topic] || d.held[engine.TopicPartition{Topic: topic, Partition: partition}] {
+func (d *Driver) readable(topic string, partition int32, from int64) []task.Record {
+	if partition >= d.partitions[topic] || d.held[task.TopicPartition{Topic: topic, Partition: partition}] {
 		return nil
 	}
 	return d.topic(topic).partitions[partition][from:]
@@ -46,27 +46,27 @@ func (d *Driver) inputs() []string {
 }
 
 // describe knows the topics that the topology names, and those that Config does.
-func (d *Driver) describe(topic string) (engine.Destination, error) {
+func (d *Driver) describe(topic string) (task.Destination, error) {
 	if err := d.plan.CheckRoute(topic); err != nil {
-		return engine.Destination{}, err
+		return task.Destination{}, err
 	}
 	if d.partitions[topic] == 0 {
-		return engine.Destination{}, fmt.Errorf("topic %q does not exist; list it in Config.TopicPartitions", topic)
+		return task.Destination{}, fmt.Errorf("topic %q does not exist; list it in Config.TopicPartitions", topic)
 	}
-	return engine.Destination{Partitions: d.partitions[topic], Limit: d.config.MaxMessageBytes[topic]}, nil
+	return task.Destination{Partitions: d.partitions[topic], Limit: d.config.MaxMessageBytes[topic]}, nil
 }
 
-func (l *topicLog) add(r engine.Record) {
+func (l *topicLog) add(r task.Record) {
 	r.Offset = int64(len(l.partitions[r.Partition]))
 	l.partitions[r.Partition], l.all = append(l.partitions[r.Partition], r), append(l.all, r)
 }
 
-func bound[K, V any](topic topology.Topic[K, V]) (graph.Topic[K, V], error) {
-	t := graph.Opaque[graph.Topic[K, V]](topic).Reveal()
+func bound[K, V any](topic topology.Topic[K, V]) (plan.Topic[K, V], error) {
+	t := plan.Opaque[plan.Topic[K, V]](topic).Reveal()
 	if t.Keys == nil || t.Values == nil || t.Partitioner.Place == nil {
 		return t, fmt.Errorf("streamstest: topic %q has a nil serde or partitioner; pass the Topic that the topology uses", t.Name)
 	}
-	t.Keys, t.Values = flow.Bind(t.Keys, serde.Binding{Topic: t.Name, Key: true}), flow.Bind(t.Values, serde.Binding{Topic: t.Name})
+	t.Keys, t.Values = operator.Bind(t.Keys, serde.Binding{Topic: t.Name, Key: true}), operator.Bind(t.Values, serde.Binding{Topic: t.Name})
 	return t, nil
 }
 
@@ -89,7 +89,7 @@ func SendRecord[K, V any](d *Driver, topic topology.Topic[K, V], record topology
 		d.unsent = cmp.Or(d.unsent, err)
 		return
 	}
-	r := engine.Record{Time: d.clock + 1, Headers: engine.ConvertHeaders[engine.Header](record.Headers)}
+	r := task.Record{Time: d.clock + 1, Headers: task.ConvertHeaders[task.Header](record.Headers)}
 	if !record.Time.IsZero() {
 		r.Time = record.Time.UnixMilli()
 	}
@@ -112,7 +112,7 @@ func SendRecord[K, V any](d *Driver, topic topology.Topic[K, V], record topology
 // value is null.
 func (d *Driver) SendBytes(topic string, partition int32, key, value []byte) {
 	if d.accepts(topic) {
-		d.send(topic, engine.Record{Key: bytes.Clone(key), Value: bytes.Clone(value), Partition: partition, Time: d.clock + 1})
+		d.send(topic, task.Record{Key: bytes.Clone(key), Value: bytes.Clone(value), Partition: partition, Time: d.clock + 1})
 	}
 }
 
@@ -123,7 +123,7 @@ func (d *Driver) accepts(topic string) bool {
 	return d.unsent == nil
 }
 
-func (d *Driver) send(topic string, r engine.Record) {
+func (d *Driver) send(topic string, r task.Record) {
 	if n := d.partitions[topic]; r.Partition < 0 || r.Partition >= n {
 		d.unsent = fmt.Errorf("streamstest: topic %q has no partition %d; it has %d", topic, r.Partition, n)
 		return
@@ -177,7 +177,7 @@ func decodeFrom[K, V any](d *Driver, topic topology.Topic[K, V], from int) (reco
 	for _, r := range d.topic(t.Name).all[from:] {
 		record := topology.Record[K, V]{
 			NullKey: r.Key == nil, NullValue: r.Value == nil,
-			Time: time.UnixMilli(r.Time), Headers: engine.ConvertHeaders[topology.Header](r.Headers),
+			Time: time.UnixMilli(r.Time), Headers: task.ConvertHeaders[topology.Header](r.Headers),
 		}
 		var keyErr, valueErr error
 		if r.Key != nil {

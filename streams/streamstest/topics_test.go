@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -14,7 +14,7 @@ import (
 func startCopying(t *testing.T) *streamstest.Driver {
 	b := topology.New()
 	kstream.To(kstream.From(b, in), out)
-	return flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	return operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 }
 
 func TestRecordIsSentAMillisecondAfterTheLatest(t *testing.T) {
@@ -24,21 +24,21 @@ func TestRecordIsSentAMillisecondAfterTheLatest(t *testing.T) {
 	streamstest.Delete(d, in, "k")
 	d.SendBytes("in", 0, nil, nil)
 	var times []int64
-	for _, r := range flowtest.Records(t, d, out) {
+	for _, r := range operatortest.Records(t, d, out) {
 		times = append(times, r.Time.UnixMilli())
 	}
-	flowtest.WantEqual(t, times, []int64{1, 50, 51, 52})
+	operatortest.WantEqual(t, times, []int64{1, 50, 51, 52})
 }
 
 func TestReadGivesWhatIsNewAndTableGivesAll(t *testing.T) {
 	d := startCopying(t)
 	streamstest.Send(d, in, "a", "1")
 	streamstest.Send(d, in, "b", "1")
-	flowtest.WantWrites(t, d, out, "a=1", "b=1")
+	operatortest.WantWrites(t, d, out, "a=1", "b=1")
 	streamstest.Delete(d, in, "b")
 	d.SendBytes("in", 0, nil, []byte("keyless"))
-	flowtest.WantWrites(t, d, out, "b=∅", "∅=keyless")
-	flowtest.WantTable(t, d, out, map[string]string{"a": "1"})
+	operatortest.WantWrites(t, d, out, "b=∅", "∅=keyless")
+	operatortest.WantTable(t, d, out, map[string]string{"a": "1"})
 }
 
 func TestFailureToSendIsReportedByCommitEvenAfterARestart(t *testing.T) {
@@ -46,17 +46,17 @@ func TestFailureToSendIsReportedByCommitEvenAfterARestart(t *testing.T) {
 		`does not read topic "out"; it reads ["in"]`: func(d *streamstest.Driver) { streamstest.Send(d, out, "k", "v") },
 		`does not read topic ""`:                     func(d *streamstest.Driver) { streamstest.Send(d, topology.Topic[int, int]{}, 1, 1) },
 		`has no partition 1`:                         func(d *streamstest.Driver) { d.SendBytes("in", 1, nil, nil) },
-		`cannot encode a record for topic "in"`:      func(d *streamstest.Driver) { streamstest.Send(d, flowtest.JSON[float64]("in"), "k", math.NaN()) },
+		`cannot encode a record for topic "in"`:      func(d *streamstest.Driver) { streamstest.Send(d, operatortest.JSON[float64]("in"), "k", math.NaN()) },
 		`topic "in" has a nil serde or partitioner`: func(d *streamstest.Driver) {
 			streamstest.Send(d, topology.NewTopic[int, int]("in", nil, nil), 1, 1)
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
 			b := counting(same)
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 			send(d)
-			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
-			flowtest.WantError(t, d.Commit(), want)
+			operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
+			operatortest.WantError(t, d.Commit(), want)
 		})
 	}
 }
@@ -64,11 +64,11 @@ func TestFailureToSendIsReportedByCommitEvenAfterARestart(t *testing.T) {
 func TestReadingTheWrongTopicOrTypeIsAnError(t *testing.T) {
 	d := startCopying(t)
 	streamstest.Send(d, in, "k", "v")
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 	_, err := streamstest.Read(d, counts)
-	flowtest.WantError(t, err, `neither reads nor writes topic "counts"`)
-	_, err = streamstest.Table(d, flowtest.Numbers("out"))
-	flowtest.WantError(t, err, `cannot decode topic "out" partition 0 offset 0`)
+	operatortest.WantError(t, err, `neither reads nor writes topic "counts"`)
+	_, err = streamstest.Table(d, operatortest.Numbers("out"))
+	operatortest.WantError(t, err, `cannot decode topic "out" partition 0 offset 0`)
 	_, err = streamstest.Read(d, topology.NewTopic[int, int]("out", nil, nil))
-	flowtest.WantError(t, err, `topic "out" has a nil serde or partitioner`)
+	operatortest.WantError(t, err, `topic "out" has a nil serde or partitioner`)
 }

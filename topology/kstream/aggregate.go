@@ -1,8 +1,8 @@
 package kstream
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -10,7 +10,7 @@ import (
 // Grouped is a stream with each key's records in one partition, ready to be
 // aggregated. Aggregates drop a record whose key or value is null, and count it.
 type Grouped[K, V any] struct {
-	in      graph.Edge[K, V]
+	in      plan.Edge[K, V]
 	windows *windowing[K] // nil unless it comes from WindowBy
 }
 
@@ -27,27 +27,27 @@ func GroupBy[K, V, G any](s topology.Stream[K, V], name string, keys serde.Serde
 	return group(rekeyed, "GroupBy", name, opts)
 }
 
-func group[K, V any](in graph.Edge[K, V], op, name string, opts []topology.Option) Grouped[K, V] {
+func group[K, V any](in plan.Edge[K, V], op, name string, opts []topology.Option) Grouped[K, V] {
 	if in.Rekeyed {
 		in = repartition(in, op, name)
 	} else {
-		in = in.At(step(in, op, true, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error { return out.Send(m) }))
+		in = in.At(step(in, op, true, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error { return out.Send(m) }))
 		in.Node.Name = name
 	}
 	in.Builder.Claim(in.Node)
-	graph.Options(in.Builder, in.Node, opts)
+	plan.Options(in.Builder, in.Node, opts)
 	return Grouped[K, V]{in: in}
 }
 
 // Count counts the records of each key, in a store with the given name.
 func Count[K, V any](g Grouped[K, V], name string, opts ...topology.Option) topology.Table[K, int64] {
-	in := inputOf(g, func(_ *flow.Codec[int64], _ *flow.Message[K, V], acc *flow.Accumulator[int64]) error {
+	in := inputOf(g, func(_ *operator.Codec[int64], _ *operator.Message[K, V], acc *operator.Accumulator[int64]) error {
 		acc.Value++
 		return nil
 	})
-	sum := func(_ *flow.Codec[int64], _ K, earlier, later int64) (int64, error) { return earlier + later, nil }
+	sum := func(_ *operator.Codec[int64], _ K, earlier, later int64) (int64, error) { return earlier + later, nil }
 	in.commutes = true
-	return foldedTable(fold(&graph.Node{Op: "Count", Name: name}, []foldInput[K, int64]{in}, serde.Int64(), sum, opts))
+	return foldedTable(fold(&plan.Node{Op: "Count", Name: name}, []foldInput[K, int64]{in}, serde.Int64(), sum, opts))
 }
 
 // Reduce combines the values of each key, in their order of arrival, in a store
@@ -55,18 +55,18 @@ func Count[K, V any](g Grouped[K, V], name string, opts ...topology.Option) topo
 // result that it is given, and returns the new one. It also merges sessions, and is
 // then given the later one as the value.
 func Reduce[K, V any](g Grouped[K, V], name string, f func(key K, result, value V) (V, error), opts ...topology.Option) topology.Table[K, V] {
-	in := inputOf(g, func(values *flow.Codec[V], m *flow.Message[K, V], acc *flow.Accumulator[V]) error {
+	in := inputOf(g, func(values *operator.Codec[V], m *operator.Message[K, V], acc *operator.Accumulator[V]) error {
 		// F may return the value itself, which it would then be free to change.
 		value, err := values.Copy(m.Value, m.Raw)
 		if err == nil && acc.Rows > 0 {
 			value, err = f(m.Key, acc.Value, value)
-			err = flow.FromUser(err)
+			err = operator.FromUser(err)
 		}
 		acc.Value = value
 		return err
 	})
-	merge := func(_ *flow.Codec[V], key K, earlier, later V) (V, error) { return f(key, earlier, later) }
-	out := fold(&graph.Node{Op: "Reduce", Name: name}, []foldInput[K, V]{in}, g.in.Values, merge, opts)
+	merge := func(_ *operator.Codec[V], key K, earlier, later V) (V, error) { return f(key, earlier, later) }
+	out := fold(&plan.Node{Op: "Reduce", Name: name}, []foldInput[K, V]{in}, g.in.Values, merge, opts)
 	g.in.Builder.Require(out.Node, "the function", f != nil)
 	g.in.RequireValues(out.Node, "kstream")
 	return foldedTable(out)

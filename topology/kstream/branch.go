@@ -1,8 +1,8 @@
 package kstream
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -11,12 +11,12 @@ import (
 // again; each record then takes the first that fits.
 func Branch[K, V any](s topology.Stream[K, V], match func(K, V) bool) (matched, rest topology.Stream[K, V]) {
 	in := edge(s)
-	fork := in.At(in.Then(&graph.Node{Op: "Branch", Picks: true, Wire: func(scope *graph.Scope) error {
+	fork := in.At(in.Then(&plan.Node{Op: "Branch", Picks: true, Wire: func(scope *plan.Scope) error {
 		sides := branchSides[K, V]{}
 		scope.Provide(sides)
-		flow.Listen(scope, func(m *flow.Message[K, V]) error {
+		operator.Listen(scope, func(m *operator.Message[K, V]) error {
 			scope.Enter()
-			watch := flow.WatchValue(scope, &m.Value)
+			watch := operator.WatchValue(scope, &m.Value)
 			matches := !m.NullValue && match(m.Key, m.Value)
 			if err := watch.End(nil); err != nil {
 				return err
@@ -28,8 +28,8 @@ func Branch[K, V any](s topology.Stream[K, V], match func(K, V) bool) (matched, 
 	in.Builder.Require(fork.Node, "the function", match != nil)
 
 	side := func(matches bool) topology.Stream[K, V] {
-		return stream(fork.At(fork.Then(&graph.Node{Op: "Branch", Hidden: true, Wire: func(scope *graph.Scope) error {
-			scope.Parent(0).(branchSides[K, V])[matches] = flow.NewPipe[K, V](scope)
+		return stream(fork.At(fork.Then(&plan.Node{Op: "Branch", Hidden: true, Wire: func(scope *plan.Scope) error {
+			scope.Parent(0).(branchSides[K, V])[matches] = operator.NewPipe[K, V](scope)
 			return nil
 		}})))
 	}
@@ -37,4 +37,4 @@ func Branch[K, V any](s topology.Stream[K, V], match func(K, V) bool) (matched, 
 }
 
 // branchSides holds the pipe for each answer.
-type branchSides[K, V any] map[bool]*flow.Pipe[K, V]
+type branchSides[K, V any] map[bool]*operator.Pipe[K, V]

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -16,7 +16,7 @@ func TestARecordTakesTheFirstBranchThatFitsAndANullTheLast(t *testing.T) {
 	has := func(letter string) func(_, v string) bool {
 		return func(_, v string) bool { return strings.Contains(v, letter) }
 	}
-	as, bs := flowtest.Strings("as"), flowtest.Strings("bs")
+	as, bs := operatortest.Strings("as"), operatortest.Strings("bs")
 	d := through(t, func(s stream) stream {
 		withA, rest := kstream.Branch(s, has("a"))
 		withB, rest := kstream.Branch(rest, has("b"))
@@ -28,9 +28,9 @@ func TestARecordTakesTheFirstBranchThatFitsAndANullTheLast(t *testing.T) {
 		streamstest.Send(d, in, "k", v)
 	}
 	streamstest.Delete(d, in, "k")
-	flowtest.WantWrites(t, d, as, "k=ab")
-	flowtest.WantWrites(t, d, bs, "k=b")
-	flowtest.WantWrites(t, d, out, "k=c", "k=∅")
+	operatortest.WantWrites(t, d, as, "k=ab")
+	operatortest.WantWrites(t, d, bs, "k=b")
+	operatortest.WantWrites(t, d, out, "k=c", "k=∅")
 }
 
 func TestPeekAndForEachSeeEachValueAndForEachFollowsThePolicy(t *testing.T) {
@@ -45,30 +45,30 @@ func TestPeekAndForEachSeeEachValueAndForEachFollowsThePolicy(t *testing.T) {
 		seen = append(seen, "each "+v)
 		return nil
 	})
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.Send(d, in, "k", "bad")
 	streamstest.Send(d, in, "k", "good")
 	streamstest.Delete(d, in, "k")
-	flowtest.WantWrites(t, d, out, "k=good", "k=∅")
-	flowtest.WantEqual(t, seen, []string{"peek bad", "peek good", "each good"})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 1, "null value": 1})
+	operatortest.WantWrites(t, d, out, "k=good", "k=∅")
+	operatortest.WantEqual(t, seen, []string{"peek bad", "peek good", "each good"})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 1, "null value": 1})
 }
 
 func TestBranchPeekAndForEachNeedAFunctionThatChangesNothing(t *testing.T) {
-	lists := flowtest.JSON[[]int]("lists")
+	lists := operatortest.JSON[[]int]("lists")
 	b := topology.New()
 	s := kstream.From(b, lists)
 	kstream.Branch(s, nil)
 	kstream.ForEach(kstream.Peek(s, nil), nil)
 	_, err := b.Build()
-	flowtest.WantError(t, err, "Branch at branch_test.go", "Peek at", "ForEach at", "the function is nil")
+	operatortest.WantError(t, err, "Branch at branch_test.go", "Peek at", "ForEach at", "the function is nil")
 
 	b = topology.New()
 	kstream.Branch(kstream.From(b, lists), func(_ string, v []int) bool {
 		v[0]++
 		return true
 	})
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, lists, "k", []int{1})
-	flowtest.WantError(t, d.Commit(), "Branch at", "changed a value")
+	operatortest.WantError(t, d.Commit(), "Branch at", "changed a value")
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -17,7 +17,7 @@ import (
 
 func TestAStepThatPicksAmongATablesChangesSeesThemAll(t *testing.T) {
 	type counts = topology.Stream[string, int64]
-	firsts, others := flowtest.Numbers("firsts"), flowtest.Numbers("others")
+	firsts, others := operatortest.Numbers("firsts"), operatortest.Numbers("others")
 	isFirst := func(_ string, n int64) bool { return n == 1 }
 	for name, keepFirsts := range map[string]func(counts){
 		"Filter": func(s counts) { kstream.To(kstream.Filter(s, isFirst), firsts) },
@@ -51,33 +51,33 @@ func TestAStepThatPicksAmongATablesChangesSeesThemAll(t *testing.T) {
 			for seed := range uint64(4) {
 				b := topology.New()
 				keepFirsts(ktable.ToStream(kstream.Count(kstream.GroupByKey(kstream.From(b, in), "by-id"), "seen")))
-				d := flowtest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: map[string]int32{"firsts": 1, "others": 1}})
+				d := operatortest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: map[string]int32{"firsts": 1, "others": 1}})
 				for _, id := range []string{"e1", "e1", "e2"} {
 					streamstest.Send(d, in, id, "v")
 				}
-				flowtest.WantWrites(t, d, firsts, "e1=1", "e2=1")
+				operatortest.WantWrites(t, d, firsts, "e1=1", "e2=1")
 			}
 		})
 	}
 }
 
 func TestAKeyMadeOfATablesValueIsMadeForEachUpdate(t *testing.T) {
-	b, out := topology.New(), flowtest.Strings("out")
+	b, out := topology.New(), operatortest.Strings("out")
 	kstream.To(kstream.Map(ktable.ToStream(ktable.From(b, in)), func(k, v string) (string, string, error) { return v, k, nil }), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, in, "k", "a")
 	streamstest.Send(d, in, "k", "b")
-	flowtest.WantWrites(t, d, out, "a=k", "b=k")
+	operatortest.WantWrites(t, d, out, "a=k", "b=k")
 }
 
 func TestATablesChangesStillMergeThroughStepsThatKeepEveryRecord(t *testing.T) {
-	b, out := topology.New(), flowtest.Strings("out")
+	b, out := topology.New(), operatortest.Strings("out")
 	changes := kstream.Peek(ktable.ToStream(ktable.From(b, in)), func(_, _ string) {})
 	kstream.To(kstream.MapValues(changes, func(_, v string) (string, error) { return strings.ToUpper(v), nil }), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, in, "k", "a")
 	streamstest.Send(d, in, "k", "b")
-	flowtest.WantWrites(t, d, out, "k=B")
+	operatortest.WantWrites(t, d, out, "k=B")
 }
 
 func TestANullKeyThatAFunctionHandsBackStaysNull(t *testing.T) {
@@ -105,13 +105,13 @@ func TestANullKeyThatAFunctionHandsBackStaysNull(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b, out := topology.New(), flowtest.Strings("out")
+			b, out := topology.New(), operatortest.Strings("out")
 			kstream.To(step(kstream.From(b, in)), out)
-			d := flowtest.Start(t, b, streamstest.Config{})
+			d := operatortest.Start(t, b, streamstest.Config{})
 			streamstest.SendRecord(d, in, record{NullKey: true, Value: "null"})
 			streamstest.SendRecord(d, in, record{NullKey: true, Value: "named"})
 			streamstest.Send(d, in, "", "empty")
-			flowtest.WantWrites(t, d, out, "=empty", "name=named", "∅=null")
+			operatortest.WantWrites(t, d, out, "=empty", "name=named", "∅=null")
 		})
 	}
 }
@@ -119,13 +119,13 @@ func TestANullKeyThatAFunctionHandsBackStaysNull(t *testing.T) {
 func TestAZeroKeyOfAnotherTypeIsAKey(t *testing.T) {
 	b, out := topology.New(), topology.NewTopic("out", serde.Int64(), serde.String())
 	kstream.To(kstream.Map(kstream.From(b, in), func(_, v string) (int64, string, error) { return 0, v, nil }), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.SendRecord(d, in, record{NullKey: true, Value: "v"})
-	flowtest.WantWrites(t, d, out, "0=v")
+	operatortest.WantWrites(t, d, out, "0=v")
 }
 
 func TestMapKeysKeepsTombstonesAndNullKeysThroughARepartition(t *testing.T) {
-	b, changes, rows := topology.New(), flowtest.Strings("changes"), flowtest.Strings("rows")
+	b, changes, rows := topology.New(), operatortest.Strings("changes"), operatortest.Strings("rows")
 	upper := kstream.MapKeys(kstream.From(b, in), serde.String(), func(k string) (string, error) {
 		if k == "" {
 			return "", errors.New("refused")
@@ -134,13 +134,13 @@ func TestMapKeysKeepsTombstonesAndNullKeysThroughARepartition(t *testing.T) {
 	})
 	kstream.To(upper, changes)
 	ktable.To(kstream.ToTable(upper, "upper"), rows)
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.Send(d, in, "a", "1")
 	streamstest.Send(d, in, "b", "2")
 	streamstest.Send(d, in, "", "3")
 	streamstest.SendRecord(d, in, record{NullKey: true, Value: "4"})
-	flowtest.WantWrites(t, d, changes, "A=1", "B=2", "∅=4")
+	operatortest.WantWrites(t, d, changes, "A=1", "B=2", "∅=4")
 	streamstest.Delete(d, in, "a")
-	flowtest.WantTable(t, d, rows, map[string]string{"B": "2"})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 1, "no key": 1})
+	operatortest.WantTable(t, d, rows, map[string]string{"B": "2"})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 1, "no key": 1})
 }

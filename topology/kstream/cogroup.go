@@ -3,8 +3,8 @@ package kstream
 import (
 	"slices"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -27,12 +27,12 @@ func (c Contributions[K, A]) And(more Contributions[K, A]) Contributions[K, A] {
 // accumulator. Add may change the one that it is given, and returns the new one.
 func Contribute[K, V, A any](g Grouped[K, V], add func(key K, value V, acc A) (A, error)) Contributions[K, A] {
 	return Contributions[K, A]{first: func(initial func() A) foldInput[K, A] {
-		in := inputOf(g, func(_ *flow.Codec[A], m *flow.Message[K, V], acc *flow.Accumulator[A]) (err error) {
+		in := inputOf(g, func(_ *operator.Codec[A], m *operator.Message[K, V], acc *operator.Accumulator[A]) (err error) {
 			if acc.Rows == 0 {
 				acc.Value = initial()
 			}
 			acc.Value, err = add(m.Key, m.Value, acc.Value)
-			return flow.FromUser(err)
+			return operator.FromUser(err)
 		})
 		in.lacksAdd = add == nil
 		return in
@@ -55,7 +55,7 @@ func cogroup[K, A any](op string, streams Contributions[K, A], name string, accu
 			inputs[i] = start(initial)
 		}
 	}
-	out := fold(&graph.Node{Op: op, Name: name}, inputs, accumulators, nil, opts)
+	out := fold(&plan.Node{Op: op, Name: name}, inputs, accumulators, nil, opts)
 	out.Builder.Require(out.Node, "the serde", accumulators != nil)
 	out.Builder.Require(out.Node, "the initial function", initial != nil)
 	return foldedTable(out)

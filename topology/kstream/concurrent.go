@@ -3,8 +3,8 @@ package kstream
 import (
 	"context"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -27,19 +27,19 @@ func MapConcurrent[K, V, W any](s topology.Stream[K, V], name string, limit int,
 	opts ...topology.Option,
 ) topology.Stream[K, W] {
 	in := edge(s)
-	b, direct := in.Builder, flow.Scoutable(in.Node)
+	b, direct := in.Builder, operator.Scoutable(in.Node)
 	if !direct {
 		in = repartition(in, "Repartition", name)
 	}
-	n := flow.MapConcurrent(in, name, max(limit, 1), f)
+	n := operator.MapConcurrent(in, name, max(limit, 1), f)
 	b.Claim(n)
 	b.Require(n, "the function", f != nil)
-	graph.Options(b, n, opts)
+	plan.Options(b, n, opts)
 	if limit < 1 || limit > mostCalls {
 		b.Errorf(n, "the limit is %d; it must be from 1 to %d", limit, mostCalls)
 	}
 	if direct && in.Keys == nil {
 		b.Errorf(n, "its keys have no serde; wrap its input in kstream.WithKeySerde")
 	}
-	return stream(graph.Edge[K, W]{Builder: b, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
+	return stream(plan.Edge[K, W]{Builder: b, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }

@@ -14,8 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -25,7 +25,7 @@ import (
 )
 
 func TestCallsOverlapUpToTheLimitAndThoseOfOneKeyNever(t *testing.T) {
-	timed := flowtest.Strings("in", topology.TimeFrom(func(record) (time.Time, error) { return time.UnixMilli(7), nil }))
+	timed := operatortest.Strings("in", topology.TimeFrom(func(record) (time.Time, error) { return time.UnixMilli(7), nil }))
 	for name, source := range map[string]func(*topology.Builder) stream{
 		"a topic":         func(b *topology.Builder) stream { return kstream.From(b, in) },
 		"an extractor":    func(b *topology.Builder) stream { return kstream.From(b, timed) },
@@ -33,7 +33,7 @@ func TestCallsOverlapUpToTheLimitAndThoseOfOneKeyNever(t *testing.T) {
 		"a repartition":   func(b *topology.Builder) stream { return repartition(kstream.From(b, in)) },
 		"a table":         func(b *topology.Builder) stream { return ktable.ToStream(ktable.From(b, in)) },
 		"a merge": func(b *topology.Builder) stream {
-			return kstream.Merge(kstream.From(b, in), kstream.From(b, flowtest.Strings("other")))
+			return kstream.Merge(kstream.From(b, in), kstream.From(b, operatortest.Strings("other")))
 		},
 		"another": func(b *topology.Builder) stream {
 			return withSerdes(kstream.MapConcurrent(kstream.From(b, in), "first", 1, echo))
@@ -47,16 +47,16 @@ func TestCallsOverlapUpToTheLimitAndThoseOfOneKeyNever(t *testing.T) {
 						time.Sleep(time.Second)
 						return v, nil
 					}), out)
-					d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+					d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 					for i := range 12 {
 						streamstest.Send(d, in, strconv.Itoa(i%keys), strconv.Itoa(i))
 					}
 					began := time.Now()
-					got := flowtest.Records(t, d, out)
-					flowtest.WantEqual(t, time.Since(began), took)
-					flowtest.WantEqual(t, len(got), 12)
+					got := operatortest.Records(t, d, out)
+					operatortest.WantEqual(t, time.Since(began), took)
+					operatortest.WantEqual(t, len(got), 12)
 					for i, r := range got {
-						flowtest.WantEqual(t, r.Value, strconv.Itoa(i))
+						operatortest.WantEqual(t, r.Value, strconv.Itoa(i))
 					}
 				})
 			})
@@ -68,7 +68,7 @@ func TestStepsBeforeAConcurrentMapHaveTheirEffectsOnce(t *testing.T) {
 	var peeks, calls atomic.Int64
 	d := through(t, func(s stream) stream {
 		s = rekey(kstream.Peek(s, func(_, _ string) { peeks.Add(1) }))
-		kstream.To(s, flowtest.Strings("copy"))
+		kstream.To(s, operatortest.Strings("copy"))
 		return kstream.MapConcurrent(s, "calls", 2, func(_ context.Context, _, v string) (string, error) {
 			calls.Add(1)
 			return v, nil
@@ -77,10 +77,10 @@ func TestStepsBeforeAConcurrentMapHaveTheirEffectsOnce(t *testing.T) {
 	for _, v := range []string{"a", "", "b"} {
 		streamstest.Send(d, in, "k", v)
 	}
-	flowtest.WantWrites(t, d, out, "a=a", "b=b")
-	flowtest.WantWrites(t, d, flowtest.Strings("copy"), "a=a", "b=b")
-	flowtest.WantEqual(t, []int64{peeks.Load(), calls.Load()}, []int64{3, 2})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1})
+	operatortest.WantWrites(t, d, out, "a=a", "b=b")
+	operatortest.WantWrites(t, d, operatortest.Strings("copy"), "a=a", "b=b")
+	operatortest.WantEqual(t, []int64{peeks.Load(), calls.Load()}, []int64{3, 2})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1})
 }
 
 func TestAFailedCallNamesItsRecordAndEndsTheOthers(t *testing.T) {
@@ -110,12 +110,12 @@ func TestAFailedCallNamesItsRecordAndEndsTheOthers(t *testing.T) {
 				}
 				return v, nil
 			})
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 			for _, r := range [][2]string{{"a", "earlier"}, {"b", "bad"}, {"b", "later"}, {"c", "hangs"}} {
 				streamstest.Send(d, in, r[0], r[1])
 			}
-			flowtest.WantError(t, d.Commit(), `topic "in" partition 0 offset 1: MapConcurrent "calls"`, cause)
-			flowtest.WantEqual(t, cancelled.Load(), true)
+			operatortest.WantError(t, d.Commit(), `topic "in" partition 0 offset 1: MapConcurrent "calls"`, cause)
+			operatortest.WantEqual(t, cancelled.Load(), true)
 		})
 	}
 }
@@ -129,27 +129,27 @@ func TestATaskCommitsUpToACallThatHasNotReturned(t *testing.T) {
 		}
 		return v, nil
 	}), out)
-	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{Await: func(done <-chan struct{}, _ <-chan time.Time) error {
+	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Await: func(done <-chan struct{}, _ <-chan time.Time) error {
 		if patient {
 			<-done
 		}
 		return nil
 	}})
 	defer task.EndCalls()
-	task.Feed(0, flowtest.Log(0, "a=quick", "b=slow", "c=quick"), false)
+	task.Feed(0, operatortest.Log(0, "a=quick", "b=slow", "c=quick"), false)
 	for !task.Dirty() {
-		flowtest.Must(t, task.Run(flowtest.Unlimited))
+		operatortest.Must(t, task.Run(operatortest.Unlimited))
 		runtime.Gosched()
 	}
-	work := task.Commit(flowtest.Unlimited)
-	flowtest.WantEqual(t, flowtest.Written(work), []string{"a=quick"})
-	flowtest.WantEqual(t, work.Checkpoint.Offsets["in"], 1)
+	work := task.Commit(operatortest.Unlimited)
+	operatortest.WantEqual(t, operatortest.Written(work), []string{"a=quick"})
+	operatortest.WantEqual(t, work.Checkpoint.Offsets["in"], 1)
 
 	close(release)
 	for patient = true; task.Ready(); {
-		flowtest.Must(t, task.Run(flowtest.Unlimited))
+		operatortest.Must(t, task.Run(operatortest.Unlimited))
 	}
-	flowtest.WantEqual(t, flowtest.Written(task.Commit(flowtest.Unlimited)), []string{"b=slow", "c=quick"})
+	operatortest.WantEqual(t, operatortest.Written(task.Commit(operatortest.Unlimited)), []string{"b=slow", "c=quick"})
 }
 
 func TestARowInPiecesIsCalledForInItsTurn(t *testing.T) {
@@ -162,12 +162,12 @@ func TestARowInPiecesIsCalledForInItsTurn(t *testing.T) {
 		sizes = append(sizes, len(v))
 		return v, nil
 	})
-	d := flowtest.Start(t, b, streamstest.Config{MaxMessageBytes: map[string]int{"test-moved-repartition": 1000}})
+	d := operatortest.Start(t, b, streamstest.Config{MaxMessageBytes: map[string]int{"test-moved-repartition": 1000}})
 	for _, size := range []int{1, 2, 5000, 3, 4} {
 		streamstest.Send(d, in, "k", strings.Repeat("v", size))
 	}
-	flowtest.Must(t, d.Commit())
-	flowtest.WantEqual(t, sizes, []int{1, 2, 5000, 3, 4})
+	operatortest.Must(t, d.Commit())
+	operatortest.WantEqual(t, sizes, []int{1, 2, 5000, 3, 4})
 }
 
 func TestAConcurrentMapGivesWhatMapValuesGives(t *testing.T) {
@@ -183,13 +183,13 @@ func TestAConcurrentMapGivesWhatMapValuesGives(t *testing.T) {
 		if seed%2 == 0 {
 			s = repartition(s)
 		}
-		kstream.To(s, flowtest.Strings("copy"))
+		kstream.To(s, operatortest.Strings("copy"))
 		split := letters
 		if seed%4 >= 2 {
 			split = keyedLetters
 		}
 		kstream.To(mapper(withSerdes(split(s))), out)
-		d := flowtest.Start(t, b, streamstest.Config{Seed: road, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
+		d := operatortest.Start(t, b, streamstest.Config{Seed: road, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
 		random := rand.New(rand.NewPCG(seed, 0))
 		for i := range 80 {
 			var word []byte
@@ -198,11 +198,11 @@ func TestAConcurrentMapGivesWhatMapValuesGives(t *testing.T) {
 			}
 			streamstest.SendRecord(d, in, record{Key: fmt.Sprint("k", random.IntN(5)), Value: string(word), NullValue: i%17 == 0})
 			if random.IntN(30) == 0 {
-				flowtest.Must(t, d.Commit())
+				operatortest.Must(t, d.Commit())
 			}
 		}
 		bySender := map[string][]string{}
-		for _, r := range append(flowtest.Records(t, d, out), flowtest.Records(t, d, flowtest.Strings("copy"))...) {
+		for _, r := range append(operatortest.Records(t, d, out), operatortest.Records(t, d, operatortest.Strings("copy"))...) {
 			bySender[r.Key+r.Value] = append(bySender[r.Key+r.Value], fmt.Sprint(r.Time.UnixMilli()))
 		}
 		for _, r := range d.DeadLetters() {
@@ -219,8 +219,8 @@ func TestAConcurrentMapGivesWhatMapValuesGives(t *testing.T) {
 				return shout(k, v)
 			})
 		})
-		flowtest.WantEqual(t, got, want)
-		flowtest.WantEqual(t, dropped, wantDropped)
+		operatortest.WantEqual(t, got, want)
+		operatortest.WantEqual(t, dropped, wantDropped)
 	}
 }
 
@@ -231,7 +231,7 @@ func TestAConcurrentMapsMistakesAreReported(t *testing.T) {
 	kstream.MapConcurrent(swap(s), "keyless", 10_001, echo)
 	kstream.MapConcurrent(kstream.MapConcurrent(s, "first", 1, echo), "second", 1, echo)
 	_, err := b.Build()
-	flowtest.WantError(t, err, "the name is taken", "the limit is 0", "the limit is 10001", "the function is nil", "WithKeySerde", `Repartition "second"`, "WithValueSerde")
+	operatortest.WantError(t, err, "the name is taken", "the limit is 0", "the limit is 10001", "the function is nil", "WithKeySerde", `Repartition "second"`, "WithValueSerde")
 
 	lists := topology.NewTopic("lists", serde.String(), serde.JSON[[]int]())
 	b = topology.New()
@@ -239,23 +239,23 @@ func TestAConcurrentMapsMistakesAreReported(t *testing.T) {
 		v[0]++
 		return 0, nil
 	})
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, lists, "k", []int{1})
-	flowtest.WantError(t, d.Commit(), `MapConcurrent "calls"`, "changed a value")
+	operatortest.WantError(t, d.Commit(), `MapConcurrent "calls"`, "changed a value")
 }
 
 func BenchmarkMapConcurrent(b *testing.B) {
 	steps := topology.New()
 	kstream.To(kstream.MapConcurrent(kstream.From(steps, in), "calls", 64, echo), out)
-	task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{})
+	task := operatortest.StartTask(b, operatortest.Plan(b, steps).Subs[0], task.Env{})
 	pairs := make([]string, 1000)
 	for i := range pairs {
 		pairs[i] = fmt.Sprint(i, "=v")
 	}
 	var next int64
 	for ; b.Loop(); next += int64(len(pairs)) {
-		flowtest.Must(b, task.Process(0, flowtest.Log(next, pairs...)...))
-		task.Commit(flowtest.Unlimited)
+		operatortest.Must(b, task.Process(0, operatortest.Log(next, pairs...)...))
+		task.Commit(operatortest.Unlimited)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(next), "ns/record")
 }

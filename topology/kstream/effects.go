@@ -1,8 +1,8 @@
 package kstream
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -12,7 +12,7 @@ import (
 // What f does is no part of a transaction: after a crash it sees some records again.
 func Peek[K, V any](s topology.Stream[K, V], f func(K, V)) topology.Stream[K, V] {
 	in := edge(s)
-	return stream(in.At(step(in, "Peek", f != nil, func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
+	return stream(in.At(step(in, "Peek", f != nil, func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error {
 		if !m.NullValue && !scope.Task.Scouting() {
 			f(m.Key, m.Value)
 		}
@@ -27,7 +27,7 @@ func Peek[K, V any](s topology.Stream[K, V], f func(K, V)) topology.Stream[K, V]
 // once, and after a crash some again. It holds up its task; see [MapConcurrent] for
 // slow calls.
 func ForEach[K, V any](s topology.Stream[K, V], f func(K, V) error) {
-	step(edge(s), "ForEach", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], _ *outlet[K, V]) error {
-		return flow.FromUser(f(m.Key, m.Value))
+	step(edge(s), "ForEach", f != nil, withValue(func(_ *plan.Scope, m *operator.Message[K, V], _ *outlet[K, V]) error {
+		return operator.FromUser(f(m.Key, m.Value))
 	}))
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 )
@@ -16,7 +16,9 @@ func TestAStepThatDropsLateRecordsMustBeGivenAGrace(t *testing.T) {
 		"WindowBy": func(s stream, opts ...topology.Option) {
 			kstream.Count(kstream.WindowBy(kstream.GroupByKey(s, "by-key"), topology.Tumbling(time.Second), opts...), "count")
 		},
-		"Join":     func(s stream, opts ...topology.Option) { kstream.Join(s, s, "pairs", second, flowtest.Concat, opts...) },
+		"Join": func(s stream, opts ...topology.Option) {
+			kstream.Join(s, s, "pairs", second, operatortest.Concat, opts...)
+		},
 		"LeftJoin": func(s stream, opts ...topology.Option) { kstream.LeftJoin(s, s, "pairs", second, concatLeft, opts...) },
 		"OuterJoin": func(s stream, opts ...topology.Option) {
 			kstream.OuterJoin(s, s, "pairs", second, concatOuter, opts...)
@@ -29,9 +31,9 @@ func TestAStepThatDropsLateRecordsMustBeGivenAGrace(t *testing.T) {
 				_, err := b.Build()
 				return err
 			}
-			flowtest.WantError(t, build(), op, "grace_test.go", "topology.Grace(time.Minute)", "topology.Grace(0)")
-			flowtest.Must(t, build(topology.Grace(time.Minute)))
-			flowtest.Must(t, build(topology.Grace(0)))
+			operatortest.WantError(t, build(), op, "grace_test.go", "topology.Grace(time.Minute)", "topology.Grace(0)")
+			operatortest.Must(t, build(topology.Grace(time.Minute)))
+			operatortest.Must(t, build(topology.Grace(0)))
 		})
 	}
 }

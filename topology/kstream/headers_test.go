@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -50,10 +50,10 @@ func TestEveryStreamOperatorCarriesTimeAndHeadersAlsoAcrossARepartition(t *testi
 			})
 			for _, key := range []string{"matched", "other"} {
 				streamstest.SendRecord(d, in, record{Key: key, Value: "v", Time: time.UnixMilli(1234), Headers: headers})
-				got := flowtest.Records(t, d, out)
-				flowtest.WantEqual(t, len(got), 1)
-				flowtest.WantEqual(t, got[0].Time, time.UnixMilli(1234))
-				flowtest.WantEqual(t, got[0].Headers, headers)
+				got := operatortest.Records(t, d, out)
+				operatortest.WantEqual(t, len(got), 1)
+				operatortest.WantEqual(t, got[0].Time, time.UnixMilli(1234))
+				operatortest.WantEqual(t, got[0].Headers, headers)
 			}
 		})
 	}

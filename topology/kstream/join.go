@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -77,7 +77,7 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 	} else if right.Keys == nil {
 		right.Keys = left.Keys
 	}
-	n := &graph.Node{Op: kind.op, Name: name, Stores: true, StoresKeys: true, Defers: true, EveryUpdate: true, Picks: true}
+	n := &plan.Node{Op: kind.op, Name: name, Stores: true, StoresKeys: true, Defers: true, EveryUpdate: true, Picks: true}
 	self, leftMoves, rightMoves := left.Node == right.Node, left.Rekeyed, right.Rekeyed
 	if left = placeSide(left, kind.op, name+"-left"); self {
 		right.Node = left.Node
@@ -88,17 +88,17 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 	if !leftMoves && left.Values == nil || !rightMoves && right.Values == nil {
 		b.Errorf(n, "the values of a side have no serde; wrap that input in kstream.WithValueSerde")
 	}
-	before, after := flow.Millis(b, n, "the window's Before", window.Before, 0), flow.Millis(b, n, "the window's After", window.After, 0)
-	options := graph.Options(b, n, opts, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle)
-	flow.RequireGrace(b, n, options)
-	timing := flow.TimingOf(b, n, options)
+	before, after := operator.Millis(b, n, "the window's Before", window.Before, 0), operator.Millis(b, n, "the window's After", window.After, 0)
+	options := plan.Options(b, n, opts, operator.Grace, operator.MaxTimeJump, operator.AdvanceWhenIdle)
+	operator.RequireGrace(b, n, options)
+	timing := operator.TimingOf(b, n, options)
 	n.Settings = fmt.Sprintf("%d ms before, %d ms after", before, after)
-	var how graph.Time
+	var how plan.Time
 	if kind.leftAlone {
-		how.Hold = graph.HoldFor(kind.longestWait(before, after) + timing.Grace)
+		how.Hold = plan.HoldFor(kind.longestWait(before, after) + timing.Grace)
 	}
 	n.Time = timing.Declare(how)
-	n.Wire = func(scope *graph.Scope) error {
+	n.Wire = func(scope *plan.Scope) error {
 		j, err := newStreamJoiner[K, V](scope, timing, before+after)
 		if err != nil {
 			return err
@@ -111,10 +111,10 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 		}
 		return r.open(l)
 	}
-	return stream(graph.Edge[K, V]{Builder: b, Node: n, Keys: left.Keys})
+	return stream(plan.Edge[K, V]{Builder: b, Node: n, Keys: left.Keys})
 }
 
-func placeSide[K, V any](side graph.Edge[K, V], op, name string) graph.Edge[K, V] {
+func placeSide[K, V any](side plan.Edge[K, V], op, name string) plan.Edge[K, V] {
 	if side.Rekeyed {
 		side = repartition(side, op, name)
 		side.Builder.Claim(side.Node)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -15,22 +15,22 @@ import (
 
 func TestRecordsAtTheVeryEndOfTheWindowPair(t *testing.T) {
 	b := topology.New()
-	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.JoinWindow{After: time.Minute}, flowtest.Concat, topology.Grace(0)), joinResults)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.JoinWindow{After: time.Minute}, operatortest.Concat, topology.Grace(0)), joinResults)
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 	sendLeft(d, "a", "first", 0)
 	sendLeft(d, "b", "second", 60_000)
-	flowtest.WantWrites(t, d, joinResults)
+	operatortest.WantWrites(t, d, joinResults)
 	sendRight(d, "a", "partner", 60_000)
-	flowtest.WantWrites(t, d, joinResults, "a=first+partner")
+	operatortest.WantWrites(t, d, joinResults, "a=first+partner")
 }
 
 func TestARecordWithinTheGraceWaitsForItsPartner(t *testing.T) {
-	d := flowtest.Start(t, outerJoinOf(kstream.Within(joinMillis(2)), topology.Grace(joinMillis(10))), streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, outerJoinOf(kstream.Within(joinMillis(2)), topology.Grace(joinMillis(10))), streamstest.Config{Partitions: 1})
 	sendLeft(d, "other", "newest", 20)
 	sendLeft(d, "k", "l", 12)
-	flowtest.WantWrites(t, d, joinResults)
+	operatortest.WantWrites(t, d, joinResults)
 	sendRight(d, "k", "r", 12)
-	flowtest.WantWrites(t, d, joinResults, "k=l+r")
+	operatortest.WantWrites(t, d, joinResults, "k=l+r")
 }
 
 // batchOuterJoin is the definition: each pair within the window, and each record that is in none.
@@ -59,7 +59,7 @@ func TestAJoinOfStreamsThatAreInOrderWithinTheGraceEqualsTheBatchJoin(t *testing
 		random := rand.New(rand.NewPCG(seed, 1))
 		before, after, grace := random.Int64N(3), random.Int64N(3), 2*random.Int64N(3)
 		b := outerJoinOf(kstream.JoinWindow{Before: joinMillis(before), After: joinMillis(after)}, topology.Grace(joinMillis(grace)))
-		d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
+		d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
 		var inputs []joinInput
 		now := grace
 		for i := range 60 {
@@ -68,13 +68,13 @@ func TestAJoinOfStreamsThatAreInOrderWithinTheGraceEqualsTheBatchJoin(t *testing
 			inputs = append(inputs, in)
 			in.send(d)
 			if random.IntN(2) == 0 {
-				flowtest.Must(t, d.Commit())
+				operatortest.Must(t, d.Commit())
 			}
 		}
 		sendLeft(d, "end", "", now+100) // it only moves stream time
 
 		var got []string
-		for _, r := range flowtest.Records(t, d, joinResults) {
+		for _, r := range operatortest.Records(t, d, joinResults) {
 			got = append(got, fmt.Sprint(r.Key, "=", r.Value, "@", r.Time.UnixMilli()))
 		}
 		want := batchOuterJoin(inputs, before, after)

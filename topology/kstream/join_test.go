@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -18,7 +18,7 @@ import (
 	"github.com/weirstreams/weir/topology/kstream"
 )
 
-var lefts, rights, joinResults = flowtest.Strings("left"), flowtest.Strings("right"), flowtest.Strings("joined")
+var lefts, rights, joinResults = operatortest.Strings("left"), operatortest.Strings("right"), operatortest.Strings("joined")
 
 func joinMillis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
@@ -79,23 +79,23 @@ func joinBacklog(random *rand.Rand, start int64) (inputs []joinInput) {
 func wantLikeTwins(t *testing.T, seed uint64, b *topology.Builder, newTwin func() func(joinInput) []string) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(seed, 2))
-	d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+	d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 	twins := []func(joinInput) []string{newTwin(), newTwin(), newTwin()}
 	for round := range int64(8) {
 		inputs := joinBacklog(random, 5*round)
 		var got, want []string
 		for _, in := range inputs {
 			in.send(d)
-			flowtest.Must(t, d.Commit())
+			operatortest.Must(t, d.Commit())
 			for partition, twin := range twins {
-				if engine.Murmur2.Place([]byte(in.key), 3) == int32(partition) {
+				if task.Murmur2.Place([]byte(in.key), 3) == int32(partition) {
 					want = append(want, twin(in)...)
 				} else {
 					want = append(want, twin(joinInput{right: in.right, at: in.at})...)
 				}
 			}
 		}
-		for _, r := range flowtest.Records(t, d, joinResults) {
+		for _, r := range operatortest.Records(t, d, joinResults) {
 			got = append(got, fmt.Sprint(r.Key, "=", r.Value, "@", r.Time.UnixMilli()))
 		}
 		slices.Sort(got)
@@ -103,7 +103,7 @@ func wantLikeTwins(t *testing.T, seed uint64, b *topology.Builder, newTwin func(
 			t.Fatalf("seed %d, round %d:\n got %v\nwant %v", seed, round, got, want)
 		}
 		if random.IntN(4) == 0 {
-			flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+			operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 		}
 	}
 }
@@ -167,17 +167,17 @@ func TestJoinOfStreamsEqualsItsTwin(t *testing.T) {
 
 func TestAnIdlePartitionGivesItsUnmatchedRecordsByTheOthersTimeAndAStalledOneWaits(t *testing.T) {
 	const ahead, behind = "a", "d"
-	flowtest.WantEqual(t, engine.Murmur2.Place([]byte(ahead), 2) != engine.Murmur2.Place([]byte(behind), 2), true)
-	d := flowtest.Start(t, outerJoinOf(kstream.Within(joinMillis(10))), streamstest.Config{Partitions: 2})
+	operatortest.WantEqual(t, task.Murmur2.Place([]byte(ahead), 2) != task.Murmur2.Place([]byte(behind), 2), true)
+	d := operatortest.Start(t, outerJoinOf(kstream.Within(joinMillis(10))), streamstest.Config{Partitions: 2})
 	sendLeft(d, behind, "waits", 100)
 	sendLeft(d, ahead, "old", 100)
 	sendLeft(d, behind, "single", 101)
 	d.Hold("right", streamstest.PartitionOf(d, rights, behind))
 	sendLeft(d, ahead, "new", 1_000_000)
-	flowtest.WantWrites(t, d, joinResults, "a=old+")
+	operatortest.WantWrites(t, d, joinResults, "a=old+")
 	sendRight(d, behind, "partner", 90)
 	d.Release("right")
-	flowtest.WantWrites(t, d, joinResults, "d=waits+partner", "d=single+")
+	operatortest.WantWrites(t, d, joinResults, "d=waits+partner", "d=single+")
 }
 
 func TestAStreamJoinedToItselfPairsEachRecordWithItselfToo(t *testing.T) {
@@ -188,79 +188,79 @@ func TestAStreamJoinedToItselfPairsEachRecordWithItselfToo(t *testing.T) {
 			s = kstream.Rekey(s, serde.String(), func(k, _ string) (string, bool) { return k, true })
 		}
 		kstream.To(kstream.LeftJoin(s, s, "pairs", kstream.Within(0), concatLeft, topology.Grace(0)), joinResults)
-		flowtest.WantEqual(t, strings.Count(flowtest.Build(t, b).String(), "repartition topic") == 1, rekeyed)
-		d := flowtest.Start(t, b, streamstest.Config{})
+		operatortest.WantEqual(t, strings.Count(operatortest.Build(t, b).String(), "repartition topic") == 1, rekeyed)
+		d := operatortest.Start(t, b, streamstest.Config{})
 		sendLeft(d, "k", "a", 1)
 		sendLeft(d, "k", "b", 1)
 		sendLeft(d, "k", "c", 9)
-		flowtest.WantWrites(t, d, joinResults, "k=a+a", "k=b+a", "k=a+b", "k=b+b", "k=c+c")
+		operatortest.WantWrites(t, d, joinResults, "k=a+a", "k=b+a", "k=a+b", "k=b+b", "k=c+c")
 	}
 }
 
 func TestARekeyedStreamMeetsAnotherHoweverThatWasWritten(t *testing.T) {
 	b := topology.New()
-	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), flowtest.ByValue)
-	kstream.To(kstream.Join(byValue, kstream.From(b, rights), "pairs", kstream.Within(time.Hour), flowtest.Concat, topology.Grace(0)), joinResults)
-	d := flowtest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"right": 5}})
+	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), operatortest.ByValue)
+	kstream.To(kstream.Join(byValue, kstream.From(b, rights), "pairs", kstream.Within(time.Hour), operatortest.Concat, topology.Grace(0)), joinResults)
+	d := operatortest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"right": 5}})
 	streamstest.Send(d, lefts, "any", "k")
 	for partition := range int32(2) {
 		d.SendBytes("right", partition, []byte("k"), []byte("r"))
 	}
-	flowtest.WantWrites(t, d, joinResults, "k=k+r", "k=k+r")
+	operatortest.WantWrites(t, d, joinResults, "k=k+r", "k=k+r")
 }
 
 func TestAMisplacedRecordStopsAJoinOfStreams(t *testing.T) {
-	d := flowtest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{Partitions: 12})
-	d.SendBytes("right", engine.CRC32.Place([]byte("100:48069"), 12), []byte("100:48069"), []byte("r"))
-	flowtest.WantError(t, d.Commit(), "CRC32", "kstream.Repartition")
+	d := operatortest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{Partitions: 12})
+	d.SendBytes("right", task.CRC32.Place([]byte("100:48069"), 12), []byte("100:48069"), []byte("r"))
+	operatortest.WantError(t, d.Commit(), "CRC32", "kstream.Repartition")
 }
 
 func TestJoinResultsCarryHeaders(t *testing.T) {
-	d := flowtest.Start(t, outerJoinOf(kstream.Within(joinMillis(5))), streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, outerJoinOf(kstream.Within(joinMillis(5))), streamstest.Config{Partitions: 1})
 	own, last := []topology.Header{{Key: "h", Value: []byte("own")}, {Key: "null"}}, []topology.Header{{Key: "h", Value: []byte{}}}
 	joinInput{false, "alone", "l", 1}.send(d, own...)
 	joinInput{false, "pair", "l", 20}.send(d, own...)
 	joinInput{true, "pair", "r", 21}.send(d, last...)
-	results := flowtest.Records(t, d, joinResults)
-	flowtest.WantEqual(t, [][]topology.Header{results[0].Headers, results[1].Headers}, [][]topology.Header{own, last})
+	results := operatortest.Records(t, d, joinResults)
+	operatortest.WantEqual(t, [][]topology.Header{results[0].Headers, results[1].Headers}, [][]topology.Header{own, last})
 }
 
 func TestARecordMeetsMorePartnersThanFitInMemoryTogether(t *testing.T) {
 	b := topology.New()
 	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(time.Second),
 		func(_, _, right string) (string, error) { return right[:1], nil }, topology.Grace(0)), joinResults)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	for _, letter := range "abcde" {
 		sendRight(d, "k", strings.Repeat(string(letter), 200<<10), 1)
 	}
 	sendLeft(d, "k", "l", 2)
-	flowtest.WantWrites(t, d, joinResults, "k=a", "k=b", "k=c", "k=d", "k=e")
+	operatortest.WantWrites(t, d, joinResults, "k=a", "k=b", "k=c", "k=d", "k=e")
 }
 
 func TestAJoinOfStreamsCountsWhatItDrops(t *testing.T) {
 	b := topology.New()
-	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(joinMillis(5)), flowtest.Concat, topology.Grace(0)), joinResults)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	kstream.To(kstream.Join(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(joinMillis(5)), operatortest.Concat, topology.Grace(0)), joinResults)
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 	sendLeft(d, "k", "l", 100)
 	sendLeft(d, "", "l", 100)
 	sendLeft(d, "k", "", 100)
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 	sendLeft(d, "k", "l", 1)
-	flowtest.WantWrites(t, d, joinResults)
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1, "null value": 1, "late": 1})
+	operatortest.WantWrites(t, d, joinResults)
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1, "null value": 1, "late": 1})
 }
 
 func TestAJoinOfStreamsFollowsTheRulesForItsClock(t *testing.T) {
 	b := outerJoinOf(kstream.Within(joinMillis(10)), topology.MaxTimeJump(joinMillis(5)), topology.AdvanceWhenIdle(time.Second))
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 	sendLeft(d, "k", "l", 100)
 	sendLeft(d, "alone", "l", 100)
-	flowtest.WantWrites(t, d, joinResults)
+	operatortest.WantWrites(t, d, joinResults)
 	sendRight(d, "future", "r", 1e12)
 	sendRight(d, "k", "r", 101)
-	flowtest.WantWrites(t, d, joinResults, "k=l+r")
-	flowtest.Must(t, d.AdvanceWallClock(time.Minute))
-	flowtest.WantWrites(t, d, joinResults, "alone=l+")
+	operatortest.WantWrites(t, d, joinResults, "k=l+r")
+	operatortest.Must(t, d.AdvanceWallClock(time.Minute))
+	operatortest.WantWrites(t, d, joinResults, "alone=l+")
 }
 
 func TestARecordThatAJoinLeavesOutHasNoEffect(t *testing.T) {
@@ -272,24 +272,24 @@ func TestARecordThatAJoinLeavesOutHasNoEffect(t *testing.T) {
 			}
 			return left + "+" + right, nil
 		}, topology.Grace(0)), joinResults)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
 	sendLeft(d, "k", "first", 1)
 	sendLeft(d, "other", "bad", 1)
 	sendRight(d, "k", "bad", 2)
 	sendLeft(d, "k", "second", 3)
 	sendLeft(d, "k", "later", 50)
-	flowtest.WantWrites(t, d, joinResults, "k=first+", "k=second+")
+	operatortest.WantWrites(t, d, joinResults, "k=first+", "k=second+")
 	var letters []string
 	for _, letter := range d.DeadLetters() {
 		letters = append(letters, string(letter.Key)+"="+string(letter.Value))
 	}
-	flowtest.WantEqual(t, letters, []string{"k=bad", "other=bad"})
+	operatortest.WantEqual(t, letters, []string{"k=bad", "other=bad"})
 }
 
 // mostRowsLogged sends two topics a thousand steps of time, with a new key at every
 // tenth, and returns the most rows that the changelogs held after any commit.
 func mostRowsLogged(t *testing.T, b *topology.Builder, apart int64) (most int) {
-	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
+	tk := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{})
 	rows := map[string]bool{}
 	for i := range int64(1000) {
 		value := "v"
@@ -297,16 +297,16 @@ func mostRowsLogged(t *testing.T, b *topology.Builder, apart int64) (most int) {
 			value = "∅"
 		}
 		for input := range 2 {
-			records := flowtest.Log(i, fmt.Sprint(i/10, "=", value))
+			records := operatortest.Log(i, fmt.Sprint(i/10, "=", value))
 			records[0].Time *= apart
-			flowtest.Must(t, task.Process(input, records...))
+			operatortest.Must(t, tk.Process(input, records...))
 		}
-		if barrier := task.NewBarrier(func(int) int64 { return 0 }); barrier != nil {
-			barrier.Ends[engine.TopicPartition{Topic: "right"}] = i + 1
-			task.AwaitBarrier(barrier)
-			flowtest.Must(t, task.Run(flowtest.Unlimited))
+		if barrier := tk.NewBarrier(func(int) int64 { return 0 }); barrier != nil {
+			barrier.Ends[task.TopicPartition{Topic: "right"}] = i + 1
+			tk.AwaitBarrier(barrier)
+			operatortest.Must(t, tk.Run(operatortest.Unlimited))
 		}
-		for _, changes := range task.Commit(flowtest.Unlimited).Changes {
+		for _, changes := range tk.Commit(operatortest.Unlimited).Changes {
 			for key, value := range changes.All() {
 				if rows[changes.Topic+string(key)] = true; value == nil {
 					delete(rows, changes.Topic+string(key))
@@ -328,14 +328,14 @@ func TestExpiredRecordsLeaveAJoinsChangelog(t *testing.T) {
 func TestAJoinGivesTheSameResultsWithAnyMemory(t *testing.T) {
 	results := func(seed uint64, memory int) (written []string) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		plan := flowtest.Plan(t, outerJoinOf(kstream.Within(joinMillis(40)), topology.Grace(joinMillis(5))))
-		task := flowtest.StartTask(t, plan.Subs[0], engine.Env{CacheBytes: memory})
+		plan := operatortest.Plan(t, outerJoinOf(kstream.Within(joinMillis(40)), topology.Grace(joinMillis(5))))
+		tk := operatortest.StartTask(t, plan.Subs[0], task.Env{CacheBytes: memory})
 		for i := range int64(600) {
 			key := fmt.Sprint(random.IntN(1 + int(seed*seed*seed)))
-			flowtest.Must(t, task.Process(random.IntN(2), engine.Record{Key: []byte(key), Value: fmt.Append(nil, i), Offset: i, Time: i + random.Int64N(30)}))
+			operatortest.Must(t, tk.Process(random.IntN(2), task.Record{Key: []byte(key), Value: fmt.Append(nil, i), Offset: i, Time: i + random.Int64N(30)}))
 			if i%50 == 49 {
-				if written = append(written, flowtest.Written(task.Commit(flowtest.Unlimited))...); random.IntN(3) == 0 {
-					task.Restart()
+				if written = append(written, operatortest.Written(tk.Commit(operatortest.Unlimited))...); random.IntN(3) == 0 {
+					tk.Restart()
 				}
 			}
 		}
@@ -352,9 +352,9 @@ func TestAJoinGivesTheSameResultsWithAnyMemory(t *testing.T) {
 }
 
 func TestAJoinsWindowMayNotChangeButItsGraceMay(t *testing.T) {
-	d := flowtest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{})
-	flowtest.Must(t, d.Restart(flowtest.Build(t, outerJoinOf(kstream.Within(time.Second), topology.Grace(time.Hour)))))
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, outerJoinOf(kstream.Within(time.Minute)))), "store pairs", "60000 ms")
+	d := operatortest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{})
+	operatortest.Must(t, d.Restart(operatortest.Build(t, outerJoinOf(kstream.Within(time.Second), topology.Grace(time.Hour)))))
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, outerJoinOf(kstream.Within(time.Minute)))), "store pairs", "60000 ms")
 }
 
 func TestBuildReportsEveryMistakeInAJoinOfStreams(t *testing.T) {
@@ -363,7 +363,7 @@ func TestBuildReportsEveryMistakeInAJoinOfStreams(t *testing.T) {
 	kstream.Join[string, string, string, string](bare, kstream.From(topology.New(), rights), "left",
 		kstream.JoinWindow{Before: -time.Second, After: time.Microsecond}, nil, topology.Grace(-1), topology.Versioned(0))
 	_, err := b.Build()
-	flowtest.WantError(t, err, "one Builder", "name is taken", "function is nil", "WithValueSerde", "Before is -1s", "whole milliseconds", "Grace is", "option Versioned")
+	operatortest.WantError(t, err, "one Builder", "name is taken", "function is nil", "WithValueSerde", "Before is -1s", "whole milliseconds", "Grace is", "option Versioned")
 }
 
 func BenchmarkJoinOfStreams(b *testing.B) {
@@ -373,12 +373,12 @@ func BenchmarkJoinOfStreams(b *testing.B) {
 // benchmarkJoin feeds a record of "left" a millisecond, over 10,000 keys. Those of
 // "right" come once, or go on too.
 func benchmarkJoin(b *testing.B, steps *topology.Builder, both bool) {
-	task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{CacheBytes: 16 << 20})
-	records := make([]engine.Record, 10_000)
+	t := operatortest.StartTask(b, operatortest.Plan(b, steps).Subs[0], task.Env{CacheBytes: 16 << 20})
+	records := make([]task.Record, 10_000)
 	for i := range records {
-		records[i] = engine.Record{Key: fmt.Append(nil, "key-", i), Value: make([]byte, 70)}
+		records[i] = task.Record{Key: fmt.Append(nil, "key-", i), Value: make([]byte, 70)}
 	}
-	flowtest.Must(b, task.Process(1, records...))
+	operatortest.Must(b, t.Process(1, records...))
 	b.ReportAllocs()
 	var now int64
 	for b.Loop() {
@@ -386,11 +386,11 @@ func benchmarkJoin(b *testing.B, steps *topology.Builder, both bool) {
 			now++
 			records[i].Time = now
 		}
-		if task.Feed(0, records, false); both {
-			task.Feed(1, records, false)
+		if t.Feed(0, records, false); both {
+			t.Feed(1, records, false)
 		}
-		flowtest.Must(b, task.Run(flowtest.Unlimited))
-		task.Commit(flowtest.Unlimited)
+		operatortest.Must(b, t.Run(operatortest.Unlimited))
+		t.Commit(operatortest.Unlimited)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(now), "ns/result")
 }

@@ -1,8 +1,8 @@
 package kstream
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -30,44 +30,44 @@ func LeftJoinGlobal[K, V, G, T, W any](s topology.Stream[K, V], t topology.Globa
 	return joinGlobal(edge(s), t, "LeftJoinGlobal", true, pick, join, opts)
 }
 
-func joinGlobal[K, V, G, T, W any](in graph.Edge[K, V], t topology.GlobalTable[G, T], op string, left bool, pick func(K, V) (G, bool),
+func joinGlobal[K, V, G, T, W any](in plan.Edge[K, V], t topology.GlobalTable[G, T], op string, left bool, pick func(K, V) (G, bool),
 	join func(K, V, T, bool) (W, error), opts []topology.Option,
 ) topology.Stream[K, W] {
-	global := graph.Opaque[graph.Edge[G, T]](t).Reveal()
-	n := in.Then(&graph.Node{Op: op, Global: global.Node, EveryUpdate: true, Picks: true})
+	global := plan.Opaque[plan.Edge[G, T]](t).Reveal()
+	n := in.Then(&plan.Node{Op: op, Global: global.Node, EveryUpdate: true, Picks: true})
 	in.Builder.Require(n, "the global table", global.Node != nil)
 	in.Builder.Require(n, "the function that picks the key", pick != nil)
 	in.Builder.Require(n, "the join function", join != nil)
-	graph.Options(in.Builder, n, opts)
-	n.Wire = func(scope *graph.Scope) error {
-		table, out := flow.OpenGlobal(scope, global), &outlet[K, W]{Pipe: flow.NewPipe[K, W](scope)}
-		take := func(m *flow.Message[K, V]) (err error) {
+	plan.Options(in.Builder, n, opts)
+	n.Wire = func(scope *plan.Scope) error {
+		table, out := operator.OpenGlobal(scope, global), &outlet[K, W]{Pipe: operator.NewPipe[K, W](scope)}
+		take := func(m *operator.Message[K, V]) (err error) {
 			var row T
 			var found bool
 			if key, ok := pick(m.Key, m.Value); ok {
 				row, found, err = table.Lookup(key)
 			} else if !left {
-				scope.Drop(flow.NoKey)
+				scope.Drop(operator.NoKey)
 			}
 			if err != nil || !found && !left {
 				return err
 			}
 			value, err := join(m.Key, m.Value, row, found)
 			if err != nil {
-				return flow.FromUser(err)
+				return operator.FromUser(err)
 			}
-			return out.give(flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
+			return out.give(operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
 		}
-		flow.Listen(scope, func(m *flow.Message[K, V]) error {
+		operator.Listen(scope, func(m *operator.Message[K, V]) error {
 			if m.NullValue {
-				scope.Drop(flow.NoValue)
+				scope.Drop(operator.NoValue)
 				return nil
 			}
 			scope.Enter()
-			watch := flow.WatchValue(scope, &m.Value)
+			watch := operator.WatchValue(scope, &m.Value)
 			return watch.End(take(m))
 		})
 		return nil
 	}
-	return stream(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
+	return stream(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }

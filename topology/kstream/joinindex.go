@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // indexedSize is the most that a joinIndex spends on a record, which is if no other
@@ -21,7 +21,7 @@ const indexedSize = 96
 // Only a complete list can say that there is no partner. So an index that outgrows
 // its memory is given up, until the task next starts, and the side scans.
 type joinIndex struct {
-	task *engine.Task
+	task *task.Task
 	seed maphash.Seed
 	room int // for how many more records
 
@@ -46,7 +46,7 @@ func (a arrival) compare(b arrival) int {
 }
 
 // newJoinIndex takes one side's half of the store's memory for decoded values.
-func newJoinIndex(task *engine.Task) *joinIndex {
+func newJoinIndex(task *task.Task) *joinIndex {
 	return &joinIndex{task: task, seed: maphash.MakeSeed(), room: task.CacheBytes / 2 / indexedSize, byKey: map[uint64][]arrival{}}
 }
 

@@ -5,11 +5,11 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/state"
 )
 
 const (
@@ -22,23 +22,23 @@ const (
 
 // A streamJoiner is what the two sides of a join of streams share.
 type streamJoiner[K, V any] struct {
-	scope     *graph.Scope
-	timing    flow.Timing
-	clock     *engine.Watermark
+	scope     *plan.Scope
+	timing    operator.Timing
+	clock     *task.Watermark
 	retention int64
-	keys      *flow.Codec[K]
-	keyCheck  *engine.KeyCheck
-	serials   *flow.Serials
+	keys      *operator.Codec[K]
+	keyCheck  *task.KeyCheck
+	serials   *operator.Serials
 	out       outlet[K, V]
 }
 
-func newStreamJoiner[K, V any](scope *graph.Scope, timing flow.Timing, width int64) (j *streamJoiner[K, V], err error) {
+func newStreamJoiner[K, V any](scope *plan.Scope, timing operator.Timing, width int64) (j *streamJoiner[K, V], err error) {
 	j = &streamJoiner[K, V]{
-		scope: scope, timing: timing, clock: scope.Watermark(), keys: flow.Keys[K](scope), out: outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)},
+		scope: scope, timing: timing, clock: scope.Watermark(), keys: operator.Keys[K](scope), out: outlet[K, V]{Pipe: operator.NewPipe[K, V](scope)},
 		keyCheck:  scope.KeyCheck(),
 		retention: width + timing.Grace + 1, // the window includes its ends
 	}
-	j.serials, err = flow.OpenSerials(scope)
+	j.serials, err = operator.OpenSerials(scope)
 	return j, err
 }
 
@@ -50,16 +50,16 @@ type joinSide[K, A, B, V any] struct {
 	*streamJoiner[K, V]
 	other  *joinSide[K, B, A, V]
 	number byte
-	values *flow.Codec[A]
+	values *operator.Codec[A]
 	reach  int64 // how much later than a record its partner may be
 	alone  bool  // a record with no partner gives a result
 	f      func(key K, own A, hasOwn bool, partner B, hasPartner bool) (V, error)
 
-	newest   *engine.Clock // over the records that it has stored
+	newest   *task.Clock // over the records that it has stored
 	index    *joinIndex
 	deferred *deferral
-	expiry   *flow.Agenda
-	unpaired *flow.Agenda // with the records' headers
+	expiry   *operator.Agenda
+	unpaired *operator.Agenda // with the records' headers
 
 	id, key, ticket, stored []byte
 	partners                []byte // each one's time and serial, and its stored value, as fields
@@ -72,7 +72,7 @@ func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serd
 	// The sides differ in type, so a registry needs a subject for each.
 	side := [...]string{"left", "right"}[number]
 	return &joinSide[K, A, B, V]{
-		streamJoiner: j, number: number, values: flow.Values(j.scope, values, j.scope.Changelog()+"-"+side), reach: reach, alone: alone, f: f,
+		streamJoiner: j, number: number, values: operator.Values(j.scope, values, j.scope.Changelog()+"-"+side), reach: reach, alone: alone, f: f,
 		newest: j.scope.Task.Clock(fmt.Sprint(j.scope.Name, "/", side)), id: []byte{},
 		index: newJoinIndex(j.scope.Task),
 	}
@@ -81,25 +81,25 @@ func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serd
 // open schedules the unpaired records ahead of the expiry, which removes their values.
 func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 	s.other = other
-	flow.ListenToSide(s.scope, int(s.number), s.take)
+	operator.ListenToSide(s.scope, int(s.number), s.take)
 	s.deferred, err = openDeferral(s.scope, s.number, s.serials, s.keys, s.values, s.join)
 	if err != nil {
 		return err
 	}
 	if s.alone {
-		if s.unpaired, err = flow.NewAgenda(s.scope, 2+s.number, s.due, s.release); err != nil {
+		if s.unpaired, err = operator.NewAgenda(s.scope, 2+s.number, s.due, s.release); err != nil {
 			return err
 		}
 	}
-	s.expiry, err = flow.NewAgenda(s.scope, s.number, func() int64 { return min(s.horizon(), s.due()) }, s.expire)
+	s.expiry, err = operator.NewAgenda(s.scope, s.number, func() int64 { return min(s.horizon(), s.due()) }, s.expire)
 	if err != nil {
 		return err
 	}
 	return s.expiry.Each(func(time int64, ticket []byte) error {
-		if len(ticket) < flow.SerialSize {
-			return engine.ErrMalformed
+		if len(ticket) < operator.SerialSize {
+			return task.ErrMalformed
 		}
-		if s.index.add(ticket[flow.SerialSize:], arrivalOf(time, ticket)); !s.index.complete() {
+		if s.index.add(ticket[operator.SerialSize:], arrivalOf(time, ticket)); !s.index.complete() {
 			return state.ErrStopScan
 		}
 		return nil
@@ -111,22 +111,22 @@ func (s *joinSide[K, A, B, V]) due() int64 { return s.clock.Ago(s.reach + s.timi
 
 // horizon is the time up to which records pair no longer, whether or not they are gone.
 func (s *joinSide[K, A, B, V]) horizon() int64 {
-	return engine.Plus(min(s.newest.Now(), s.clock.Now()), -s.retention)
+	return task.Plus(min(s.newest.Now(), s.clock.Now()), -s.retention)
 }
 
 func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byte {
-	s.key = append(flow.AppendOrderedTime(append(flow.GroupKey(s.key, id), s.number), time), serial...)
+	s.key = append(operator.AppendOrderedTime(append(operator.GroupKey(s.key, id), s.number), time), serial...)
 	return s.key
 }
 
-func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
+func (s *joinSide[K, A, B, V]) take(m *operator.Message[K, A]) error {
 	s.clock.Saw(m.Time)
 	switch {
 	case m.NullKey && !s.alone:
-		s.scope.Drop(flow.NoKey)
+		s.scope.Drop(operator.NoKey)
 		return nil
 	case m.NullValue:
-		s.scope.Drop(flow.NoValue)
+		s.scope.Drop(operator.NoValue)
 		return nil
 	case m.NullKey:
 		return s.giveAlone(m)
@@ -148,7 +148,7 @@ func (s *joinSide[K, A, B, V]) take(m *flow.Message[K, A]) error {
 	return s.join(id, m)
 }
 
-func (s *joinSide[K, A, B, V]) join(id []byte, m *flow.Message[K, A]) error {
+func (s *joinSide[K, A, B, V]) join(id []byte, m *operator.Message[K, A]) error {
 	s.id = append(s.id[:0], id...)
 	paired, err := s.pair(m)
 	if err != nil {
@@ -167,7 +167,7 @@ func (s *joinSide[K, A, B, V]) join(id []byte, m *flow.Message[K, A]) error {
 	return s.giveAlone(m)
 }
 
-func (s *joinSide[K, A, B, V]) keep(m *flow.Message[K, A], waits bool) error {
+func (s *joinSide[K, A, B, V]) keep(m *operator.Message[K, A], waits bool) error {
 	value, err := s.values.Reuse(m.Value, m.Raw)
 	if err == nil {
 		s.ticket, err = s.serials.Append(s.ticket[:0])
@@ -176,21 +176,21 @@ func (s *joinSide[K, A, B, V]) keep(m *flow.Message[K, A], waits bool) error {
 		return err
 	}
 	key := s.keyOf(s.id, m.Time, s.ticket)
-	s.ticket, s.stored = append(s.ticket, s.id...), append(flow.AppendStamp(s.stored[:0], 0), value...)
-	flow.ProtectRow(s.scope, key, nil)
+	s.ticket, s.stored = append(s.ticket, s.id...), append(operator.AppendStamp(s.stored[:0], 0), value...)
+	operator.ProtectRow(s.scope, key, nil)
 	s.scope.Store().Put(key, s.stored)
 	s.index.add(s.id, arrivalOf(m.Time, s.ticket))
 	if err := s.expiry.Put(m.Time, s.ticket, nil); err != nil || !waits {
 		return err
 	}
-	s.stored = flow.AppendWaitingHeaders(s.stored[:0], m.Headers)
+	s.stored = operator.AppendWaitingHeaders(s.stored[:0], m.Headers)
 	return s.unpaired.Put(m.Time, s.ticket, s.stored)
 }
 
 // pair gives a result for each stored partner, in the order of their times.
-func (s *joinSide[K, A, B, V]) pair(m *flow.Message[K, A]) (paired bool, err error) {
+func (s *joinSide[K, A, B, V]) pair(m *operator.Message[K, A]) (paired bool, err error) {
 	other := s.other
-	first, last := max(engine.Plus(m.Time, -other.reach), engine.Plus(other.horizon(), 1)), engine.Plus(m.Time, s.reach)
+	first, last := max(task.Plus(m.Time, -other.reach), task.Plus(other.horizon(), 1)), task.Plus(m.Time, s.reach)
 	if listed := other.index.between(s.id, first, last); other.index.complete() && len(listed) <= fewPartners {
 		return s.pairListed(m, listed)
 	}
@@ -202,9 +202,9 @@ func (s *joinSide[K, A, B, V]) pair(m *flow.Message[K, A]) (paired bool, err err
 		}
 		for rest := s.partners; len(rest) > 0; paired = true {
 			var at, stored []byte
-			at, rest, _ = engine.CutField(rest)
-			stored, rest, _ = engine.CutField(rest)
-			if err := s.pairWith(m, flow.OrderedTime(at), at[8:], stored); err != nil {
+			at, rest, _ = task.CutField(rest)
+			stored, rest, _ = task.CutField(rest)
+			if err := s.pairWith(m, operator.OrderedTime(at), at[8:], stored); err != nil {
 				return paired, err
 			}
 		}
@@ -212,9 +212,9 @@ func (s *joinSide[K, A, B, V]) pair(m *flow.Message[K, A]) (paired bool, err err
 	return paired, nil
 }
 
-func (s *joinSide[K, A, B, V]) pairListed(m *flow.Message[K, A], listed []arrival) (paired bool, err error) {
+func (s *joinSide[K, A, B, V]) pairListed(m *operator.Message[K, A], listed []arrival) (paired bool, err error) {
 	for _, a := range listed {
-		var serial [flow.SerialSize]byte
+		var serial [operator.SerialSize]byte
 		binary.BigEndian.PutUint64(serial[:], a.serial)
 		stored, err := s.scope.Store().Get(s.other.keyOf(s.id, a.time, serial[:]))
 		if stored != nil && err == nil {
@@ -233,13 +233,13 @@ func (s *joinSide[K, A, B, V]) findPartners(prefix, from []byte, last int64) (ne
 	s.partners = s.partners[:0]
 	err = s.scope.Store().ScanFrom(prefix, from, func(key, stored []byte) error {
 		switch at := key[len(prefix):]; {
-		case len(at) != 8+flow.SerialSize:
-			return engine.ErrMalformed
-		case flow.OrderedTime(at) > last:
+		case len(at) != 8+operator.SerialSize:
+			return task.ErrMalformed
+		case operator.OrderedTime(at) > last:
 		case len(s.partners) >= partnerBytes:
 			next = bytes.Clone(key)
 		default:
-			s.partners = engine.AppendField(engine.AppendField(s.partners, at), stored)
+			s.partners = task.AppendField(task.AppendField(s.partners, at), stored)
 			return nil
 		}
 		return state.ErrStopScan
@@ -247,8 +247,8 @@ func (s *joinSide[K, A, B, V]) findPartners(prefix, from []byte, last int64) (ne
 	return next, err
 }
 
-func (s *joinSide[K, A, B, V]) pairWith(m *flow.Message[K, A], time int64, serial, stored []byte) error {
-	_, value, err := flow.CutStamp(stored)
+func (s *joinSide[K, A, B, V]) pairWith(m *operator.Message[K, A], time int64, serial, stored []byte) error {
+	_, value, err := operator.CutStamp(stored)
 	if err == nil && s.other.alone {
 		s.other.ticket = append(append(s.other.ticket[:0], serial...), s.id...)
 		_, err = s.other.unpaired.Withdraw(time, s.other.ticket)
@@ -262,30 +262,30 @@ func (s *joinSide[K, A, B, V]) pairWith(m *flow.Message[K, A], time int64, seria
 	return s.give(m, true, max(m.Time, time))
 }
 
-func (s *joinSide[K, A, B, V]) giveAlone(m *flow.Message[K, A]) error {
+func (s *joinSide[K, A, B, V]) giveAlone(m *operator.Message[K, A]) error {
 	var none B
 	s.partner = none
 	return s.give(m, false, m.Time)
 }
 
-func (s *joinSide[K, A, B, V]) give(m *flow.Message[K, A], hasPartner bool, time int64) error {
+func (s *joinSide[K, A, B, V]) give(m *operator.Message[K, A], hasPartner bool, time int64) error {
 	s.scope.Enter()
-	watchOwn, watchPartner := flow.WatchValue(s.scope, &m.Value), flow.WatchValue(s.scope, &s.partner)
+	watchOwn, watchPartner := operator.WatchValue(s.scope, &m.Value), operator.WatchValue(s.scope, &s.partner)
 	value, err := s.f(m.Key, m.Value, true, s.partner, hasPartner)
-	if err = watchOwn.End(watchPartner.End(flow.FromUser(err))); err != nil {
+	if err = watchOwn.End(watchPartner.End(operator.FromUser(err))); err != nil {
 		return err
 	}
-	return s.out.give(flow.Message[K, V]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: time, Headers: m.Headers})
+	return s.out.give(operator.Message[K, V]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: time, Headers: m.Headers})
 }
 
 func (s *joinSide[K, A, B, V]) release(time int64, ticket, headers []byte) error {
-	if len(ticket) < flow.SerialSize {
-		return engine.ErrMalformed
+	if len(ticket) < operator.SerialSize {
+		return task.ErrMalformed
 	}
-	id := ticket[flow.SerialSize:]
-	stored, err := s.scope.Store().Get(s.keyOf(id, time, ticket[:flow.SerialSize]))
+	id := ticket[operator.SerialSize:]
+	stored, err := s.scope.Store().Get(s.keyOf(id, time, ticket[:operator.SerialSize]))
 	if err == nil {
-		_, stored, err = flow.CutStamp(bytes.Clone(stored))
+		_, stored, err = operator.CutStamp(bytes.Clone(stored))
 	}
 	if err != nil {
 		return err
@@ -294,10 +294,10 @@ func (s *joinSide[K, A, B, V]) release(time int64, ticket, headers []byte) error
 }
 
 func (s *joinSide[K, A, B, V]) expire(time int64, ticket, _ []byte) error {
-	if len(ticket) < flow.SerialSize {
-		return engine.ErrMalformed
+	if len(ticket) < operator.SerialSize {
+		return task.ErrMalformed
 	}
-	s.scope.Store().Put(s.keyOf(ticket[flow.SerialSize:], time, ticket[:flow.SerialSize]), nil)
-	s.index.remove(ticket[flow.SerialSize:], arrivalOf(time, ticket))
+	s.scope.Store().Put(s.keyOf(ticket[operator.SerialSize:], time, ticket[:operator.SerialSize]), nil)
+	s.index.remove(ticket[operator.SerialSize:], arrivalOf(time, ticket))
 	return nil
 }

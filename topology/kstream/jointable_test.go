@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -104,14 +104,14 @@ func TestJoinToATableEqualsItsTwin(t *testing.T) {
 }
 
 func TestAStreamThatIsFetchedFirstWaitsForItsTable(t *testing.T) {
-	task := flowtest.StartTask(t, flowtest.Plan(t, tableJoinOf(topology.Option{})).Subs[0], engine.Env{})
-	flowtest.Must(t, task.Process(0, flowtest.Log(2, "k=event")...))
-	barrier := task.NewBarrier(func(int) int64 { return 0 })
-	barrier.Ends[engine.TopicPartition{Topic: "right"}] = 2
-	task.AwaitBarrier(barrier)
-	flowtest.Must(t, task.Process(1, flowtest.Log(0, "k=old")...))
-	flowtest.Must(t, task.Process(1, flowtest.Log(1, "k=row")...))
-	flowtest.WantEqual(t, flowtest.Written(task.Commit(flowtest.Unlimited)), []string{"k=event+row"})
+	tk := operatortest.StartTask(t, operatortest.Plan(t, tableJoinOf(topology.Option{})).Subs[0], task.Env{})
+	operatortest.Must(t, tk.Process(0, operatortest.Log(2, "k=event")...))
+	barrier := tk.NewBarrier(func(int) int64 { return 0 })
+	barrier.Ends[task.TopicPartition{Topic: "right"}] = 2
+	tk.AwaitBarrier(barrier)
+	operatortest.Must(t, tk.Process(1, operatortest.Log(0, "k=old")...))
+	operatortest.Must(t, tk.Process(1, operatortest.Log(1, "k=row")...))
+	operatortest.WantEqual(t, operatortest.Written(tk.Commit(operatortest.Unlimited)), []string{"k=event+row"})
 }
 
 // headed is a key serde whose bytes start with a schema id.
@@ -131,7 +131,7 @@ func headedRows(id byte) topology.Topic[string, string] {
 }
 
 func joinByValue(b *topology.Builder, table topology.Table[string, string]) {
-	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), flowtest.ByValue)
+	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), operatortest.ByValue)
 	kstream.To(kstream.LeftJoinTable(byValue, table, "lookups", concatLeft), joinResults)
 }
 
@@ -139,31 +139,31 @@ func TestARekeyedStreamAdoptsItsTablesCountFramingAndPartitioner(t *testing.T) {
 	for seed := range uint64(5) {
 		b := topology.New()
 		joinByValue(b, ktable.From(b, headedRows(7)))
-		d := flowtest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: map[string]int32{"right": 7}})
+		d := operatortest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: map[string]int32{"right": 7}})
 		var want []string
 		for key := range strings.SplitSeq("abcdefghij", "") {
 			streamstest.Send(d, headedRows(7), key, "row")
 			streamstest.Send(d, lefts, "any", key)
 			want = append(want, key+"="+key+"+row")
 		}
-		flowtest.WantWrites(t, d, joinResults, want...)
+		operatortest.WantWrites(t, d, joinResults, want...)
 	}
 }
 
 func TestARegroupedTableAdoptsThePlacementOfOneThatAStreamLooksUp(t *testing.T) {
-	b, members := topology.New(), flowtest.Strings("members")
-	counts := ktable.Count(ktable.GroupBy(ktable.From(b, members), "groups", serde.String(), flowtest.ByValue), "counts")
+	b, members := topology.New(), operatortest.Strings("members")
+	counts := ktable.Count(ktable.GroupBy(ktable.From(b, members), "groups", serde.String(), operatortest.ByValue), "counts")
 	joinByValue(b, ktable.Join(ktable.From(b, headedRows(7)), counts, func(_, row string, n int64) (string, error) { return fmt.Sprint(row, n), nil }))
-	d := flowtest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"right": 7}})
+	d := operatortest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"right": 7}})
 	var want []string
 	for key := range strings.SplitSeq("abcdefghij", "") {
 		streamstest.Send(d, headedRows(7), key, "row")
 		streamstest.Send(d, members, key+key, key)
-		flowtest.Must(t, d.Commit())
+		operatortest.Must(t, d.Commit())
 		streamstest.Send(d, lefts, "any", key)
 		want = append(want, key+"="+key+"+row1")
 	}
-	flowtest.WantWrites(t, d, joinResults, want...)
+	operatortest.WantWrites(t, d, joinResults, want...)
 }
 
 func TestATableThatARekeyedStreamWouldMissStopsTheAppUntilItIsRepartitioned(t *testing.T) {
@@ -178,13 +178,13 @@ func TestATableThatARekeyedStreamWouldMissStopsTheAppUntilItIsRepartitioned(t *t
 				table = ktable.Repartition(table, "moved")
 			}
 			joinByValue(b, table)
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: 12, OnFailure: streams.FailurePolicy{Undecodable: streams.Skip, UserError: streams.Skip}})
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: 12, OnFailure: streams.FailurePolicy{Undecodable: streams.Skip, UserError: streams.Skip}})
 			streamstest.Send(d, written, "k", "row")
 			streamstest.Send(d, lefts, "any", "k")
 			if fixed {
-				flowtest.WantWrites(t, d, joinResults, "k=k+row")
+				operatortest.WantWrites(t, d, joinResults, "k=k+row")
 			} else {
-				flowtest.WantError(t, d.Commit(), cause, "ktable.Repartition")
+				operatortest.WantError(t, d.Commit(), cause, "ktable.Repartition")
 			}
 		}
 	}
@@ -193,15 +193,15 @@ func TestATableThatARekeyedStreamWouldMissStopsTheAppUntilItIsRepartitioned(t *t
 func TestBesideATableOnlyTheStreamsMoveThatMeetRepartitionedOnes(t *testing.T) {
 	b := topology.New()
 	table := ktable.From(b, rights)
-	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), flowtest.ByValue)
-	pairs := kstream.Join(byValue, kstream.From(b, flowtest.Strings("meets")), "pairs", kstream.Within(0), flowtest.Concat, topology.Grace(0))
-	kstream.JoinTable(pairs, table, "first", flowtest.Concat)
-	kstream.JoinTable(kstream.From(b, flowtest.Strings("apart")), table, "second", flowtest.Concat)
+	byValue := kstream.Rekey(kstream.From(b, lefts), serde.String(), operatortest.ByValue)
+	pairs := kstream.Join(byValue, kstream.From(b, operatortest.Strings("meets")), "pairs", kstream.Within(0), operatortest.Concat, topology.Grace(0))
+	kstream.JoinTable(pairs, table, "first", operatortest.Concat)
+	kstream.JoinTable(kstream.From(b, operatortest.Strings("apart")), table, "second", operatortest.Concat)
 	var read []string
-	for _, in := range flowtest.Plan(t, b).Subs[0].Inputs {
+	for _, in := range operatortest.Plan(t, b).Subs[0].Inputs {
 		read = append(read, in.Topic)
 	}
-	flowtest.WantEqual(t, read, []string{"apart", "app-meets-repartition", "app-pairs-left-repartition", "right"})
+	operatortest.WantEqual(t, read, []string{"apart", "app-meets-repartition", "app-pairs-left-repartition", "right"})
 }
 
 func TestAStreamSeesAnAggregateAsItIsAfterEachRecord(t *testing.T) {
@@ -209,31 +209,31 @@ func TestAStreamSeesAnAggregateAsItIsAfterEachRecord(t *testing.T) {
 	s := kstream.From(b, lefts)
 	counts := kstream.Count(kstream.GroupByKey(s, "by-key"), "counts")
 	kstream.To(kstream.JoinTable(s, counts, "lookups", func(_, v string, n int64) (string, error) { return fmt.Sprint(v, n), nil }), joinResults)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	sendLeft(d, "k", "a", 1)
 	sendLeft(d, "k", "b", 2)
 	sendLeft(d, "", "c", 3)
-	flowtest.WantWrites(t, d, joinResults, "k=a1", "k=b2")
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 2})
+	operatortest.WantWrites(t, d, joinResults, "k=a1", "k=b2")
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 2})
 }
 
 func TestAVersionedTablePassesOnOnlyItsLatestAndKeepsVersionsThroughSteps(t *testing.T) {
-	b, latest := topology.New(), flowtest.Strings("latest")
+	b, latest := topology.New(), operatortest.Strings("latest")
 	upper := ktable.MapValues(kstream.ToTable(kstream.From(b, rights), "rows", topology.Versioned(joinMillis(100))),
 		func(_, v string) (string, error) { return strings.ToUpper(v), nil })
 	kstream.To(kstream.LeftJoinTable(kstream.From(b, lefts), upper, "lookups", concatLeft), joinResults)
 	ktable.To(upper, latest)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	sendRight(d, "k", "new", 200)
 	sendRight(d, "k", "old", 150)
 	sendRight(d, "k", "", 170)
 	sendRight(d, "k", "ancient", 99)
-	flowtest.WantWrites(t, d, latest, "k=NEW")
+	operatortest.WantWrites(t, d, latest, "k=NEW")
 	for _, at := range []int64{149, 150, 170, 200} {
 		sendLeft(d, "k", fmt.Sprint(at), at)
 	}
-	flowtest.WantWrites(t, d, joinResults, "k=149+", "k=150+OLD", "k=170+", "k=200+NEW")
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
+	operatortest.WantWrites(t, d, joinResults, "k=149+", "k=150+OLD", "k=170+", "k=200+NEW")
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
 }
 
 func TestExpiredVersionsAndDeletionsLeaveTheChangelog(t *testing.T) {
@@ -254,23 +254,23 @@ func TestARecordThatFailsAfterItsGraceIsTheOneLeftOut(t *testing.T) {
 			}, topology.Grace(joinMillis(10)), topology.AdvanceWhenIdle(time.Second)), joinResults)
 		return b
 	}
-	stops := flowtest.Start(t, define(), streamstest.Config{})
-	skips := flowtest.Start(t, define(), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	stops := operatortest.Start(t, define(), streamstest.Config{})
+	skips := operatortest.Start(t, define(), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	headers := []topology.Header{{Key: "h", Value: []byte("v")}}
 	for _, d := range []*streamstest.Driver{stops, skips} {
 		sendLeft(d, "k", "bad", 1)
 		joinInput{false, "k", "good", 20}.send(d, headers...)
 	}
-	flowtest.WantError(t, stops.Commit(), `"lookups"`, `key "k"`, "refused")
-	flowtest.WantWrites(t, skips, joinResults)
+	operatortest.WantError(t, stops.Commit(), `"lookups"`, `key "k"`, "refused")
+	operatortest.WantWrites(t, skips, joinResults)
 	sendRight(skips, "k", "row", 15)
-	flowtest.Must(t, skips.AdvanceWallClock(time.Minute))
-	flowtest.WantEqual(t, flowtest.Records(t, skips, joinResults),
+	operatortest.Must(t, skips.AdvanceWallClock(time.Minute))
+	operatortest.WantEqual(t, operatortest.Records(t, skips, joinResults),
 		[]topology.Record[string, string]{{Key: "k", Value: "good+row", Time: time.UnixMilli(20), Headers: headers}})
 }
 
 func TestJoinFunctionsMayNotChangeTheirArguments(t *testing.T) {
-	lists := flowtest.JSON[[]int]("right")
+	lists := operatortest.JSON[[]int]("right")
 	spoil := func(_, v string, list []int) (string, error) {
 		list[0]++
 		return v, nil
@@ -282,27 +282,27 @@ func TestJoinFunctionsMayNotChangeTheirArguments(t *testing.T) {
 		} else {
 			kstream.Join(kstream.From(b, lefts), kstream.From(b, lists), "join", kstream.Within(time.Second), spoil, topology.Grace(0))
 		}
-		d := flowtest.Start(t, b, streamstest.Config{})
+		d := operatortest.Start(t, b, streamstest.Config{})
 		streamstest.Send(d, lists, "k", []int{1})
 		streamstest.Send(d, lefts, "k", "v")
-		flowtest.WantError(t, d.Commit(), "changed a value")
+		operatortest.WantError(t, d.Commit(), "changed a value")
 	}
 }
 
 func TestATableMayNotGainVersionsNorAJoinLoseItsGrace(t *testing.T) {
 	versioned := topology.Versioned(time.Hour)
-	d := flowtest.Start(t, tableJoinOf(topology.Option{}), streamstest.Config{})
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, tableJoinOf(versioned))), "store right", "history")
-	d = flowtest.Start(t, tableJoinOf(versioned, topology.Grace(time.Second)), streamstest.Config{})
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, tableJoinOf(versioned))), "store lookups is gone")
+	d := operatortest.Start(t, tableJoinOf(topology.Option{}), streamstest.Config{})
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, tableJoinOf(versioned))), "store right", "history")
+	d = operatortest.Start(t, tableJoinOf(versioned, topology.Grace(time.Second)), streamstest.Config{})
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, tableJoinOf(versioned))), "store lookups is gone")
 }
 
 // Its task would have another checkpoint, and write the stream's results again.
 func TestAStreamThatHasBeenReadMayNotGainOrLoseATable(t *testing.T) {
 	plain, joined := topology.New(), tableJoinOf(topology.Option{})
 	kstream.To(kstream.From(plain, lefts), joinResults)
-	flowtest.WantError(t, flowtest.Start(t, plain, streamstest.Config{}).Restart(flowtest.Build(t, joined)), "join of left, right is new")
-	flowtest.WantError(t, flowtest.Start(t, joined, streamstest.Config{}).Restart(flowtest.Build(t, plain)), "join of left, right is gone")
+	operatortest.WantError(t, operatortest.Start(t, plain, streamstest.Config{}).Restart(operatortest.Build(t, joined)), "join of left, right is new")
+	operatortest.WantError(t, operatortest.Start(t, joined, streamstest.Config{}).Restart(operatortest.Build(t, plain)), "join of left, right is gone")
 }
 
 func TestBuildReportsMistakesInAJoinToATable(t *testing.T) {
@@ -314,12 +314,12 @@ func TestBuildReportsMistakesInAJoinToATable(t *testing.T) {
 		"the history is -1s":           tableJoinOf(topology.Versioned(-time.Second)),
 	} {
 		_, err := b.Build()
-		flowtest.WantError(t, err, want)
+		operatortest.WantError(t, err, want)
 	}
 	b := topology.New()
 	kstream.JoinTable[string, string, string, string](kstream.From(b, lefts), topology.Table[string, string]{}, "", nil)
 	_, err := b.Build()
-	flowtest.WantError(t, err, "one Builder", "the name must be", "function is nil")
+	operatortest.WantError(t, err, "one Builder", "the name must be", "function is nil")
 }
 
 func BenchmarkJoinTable(b *testing.B) { benchmarkJoin(b, tableJoinOf(topology.Option{}), false) }

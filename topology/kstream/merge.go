@@ -1,8 +1,8 @@
 package kstream
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -25,21 +25,21 @@ func MergeInPlace[K, V any](s topology.Stream[K, V], others ...topology.Stream[K
 }
 
 func merge[K, V any](s topology.Stream[K, V], others []topology.Stream[K, V], inPlace bool) topology.Stream[K, V] {
-	edges := []graph.Edge[K, V]{edge(s)}
+	edges := []plan.Edge[K, V]{edge(s)}
 	for _, other := range others {
 		edges = append(edges, edge(other))
 	}
-	return stream(flow.Merge(edges, inPlace))
+	return stream(operator.Merge(edges, inPlace))
 }
 
 // FromAll reads several topics as one stream. It is [From] for each, with its own
 // serdes, and then [Merge].
 func FromAll[K, V any](b *topology.Builder, topics []topology.Topic[K, V], opts ...topology.Option) topology.Stream[K, V] {
 	if len(topics) == 0 {
-		builder := (*graph.Builder)(b)
-		n := builder.Add(&graph.Node{Op: "FromAll", Kind: graph.Source})
+		builder := (*plan.Builder)(b)
+		n := builder.Add(&plan.Node{Op: "FromAll", Kind: plan.Source})
 		builder.Errorf(n, "the list of topics is empty")
-		return stream(flow.Repartition(graph.Edge[K, V]{Builder: builder, Node: n}, &graph.Node{Optional: true}))
+		return stream(operator.Repartition(plan.Edge[K, V]{Builder: builder, Node: n}, &plan.Node{Optional: true}))
 	}
 	streams := make([]topology.Stream[K, V], len(topics))
 	for i, topic := range topics {

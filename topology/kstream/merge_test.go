@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -16,12 +16,12 @@ import (
 )
 
 func countMerged(s stream) {
-	ktable.To(kstream.Count(kstream.GroupByKey(s, "by-key"), "counts"), flowtest.Numbers("counts"))
+	ktable.To(kstream.Count(kstream.GroupByKey(s, "by-key"), "counts"), operatortest.Numbers("counts"))
 }
 
 func TestMergedTopicsAreCountedHoweverTheyArePartitioned(t *testing.T) {
 	topics := []topology.Topic[string, string]{
-		flowtest.Strings("a"), flowtest.Strings("b", topology.PartitionedBy(topology.CRC32())), flowtest.Strings("c"), flowtest.Strings("d"),
+		operatortest.Strings("a"), operatortest.Strings("b", topology.PartitionedBy(topology.CRC32())), operatortest.Strings("c"), operatortest.Strings("d"),
 	}
 	b := topology.New()
 	moved := kstream.Repartition(kstream.From(b, topics[2]), "moved")
@@ -35,7 +35,7 @@ func TestMergedTopicsAreCountedHoweverTheyArePartitioned(t *testing.T) {
 			for _, topic := range topics {
 				partitions[topic.Name()] = 1 + random.Int32N(4)
 			}
-			d := flowtest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: partitions})
+			d := operatortest.Start(t, b, streamstest.Config{Seed: seed, TopicPartitions: partitions})
 			want := map[string]int64{}
 			for range 6 {
 				for range 1 + random.IntN(12) {
@@ -44,9 +44,9 @@ func TestMergedTopicsAreCountedHoweverTheyArePartitioned(t *testing.T) {
 					want[key]++
 				}
 				if random.IntN(3) == 0 {
-					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+					operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 				}
-				flowtest.WantTable(t, d, flowtest.Numbers("counts"), want)
+				operatortest.WantTable(t, d, operatortest.Numbers("counts"), want)
 			}
 		})
 	}
@@ -57,35 +57,37 @@ func TestMergeRepartitionsUnlessItsStreamsAreBranchesOfOne(t *testing.T) {
 		second func(*topology.Builder, stream) stream
 		moves  bool
 	}{
-		"a branch":         {func(_ *topology.Builder, s stream) stream { return filter(s) }, false},
-		"a table of it":    {func(_ *topology.Builder, s stream) stream { return ktable.ToStream(kstream.ToTable(s, "latest")) }, false},
-		"another topic":    {func(b *topology.Builder, _ stream) stream { return kstream.From(b, flowtest.Strings("far")) }, true},
-		"a moved branch":   {func(_ *topology.Builder, s stream) stream { return kstream.Repartition(s, "moved") }, true},
-		"a rekeyed branch": {func(_ *topology.Builder, s stream) stream { return kstream.Rekey(s, serde.String(), flowtest.ByValue) }, true},
+		"a branch":       {func(_ *topology.Builder, s stream) stream { return filter(s) }, false},
+		"a table of it":  {func(_ *topology.Builder, s stream) stream { return ktable.ToStream(kstream.ToTable(s, "latest")) }, false},
+		"another topic":  {func(b *topology.Builder, _ stream) stream { return kstream.From(b, operatortest.Strings("far")) }, true},
+		"a moved branch": {func(_ *topology.Builder, s stream) stream { return kstream.Repartition(s, "moved") }, true},
+		"a rekeyed branch": {func(_ *topology.Builder, s stream) stream {
+			return kstream.Rekey(s, serde.String(), operatortest.ByValue)
+		}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := topology.New()
 			s := kstream.From(b, in)
 			countMerged(kstream.Merge(s, c.second(b, s)))
-			flowtest.WantEqual(t, strings.Contains(flowtest.Build(t, b).String(), "by-key (repartition topic)"), c.moves)
+			operatortest.WantEqual(t, strings.Contains(operatortest.Build(t, b).String(), "by-key (repartition topic)"), c.moves)
 
-			d, want := flowtest.Start(t, b, streamstest.Config{}), int64(2)
+			d, want := operatortest.Start(t, b, streamstest.Config{}), int64(2)
 			if streamstest.Send(d, in, "k", "k"); name == "another topic" {
 				want = 1
 			}
-			flowtest.WantTable(t, d, flowtest.Numbers("counts"), map[string]int64{"k": want})
+			operatortest.WantTable(t, d, operatortest.Numbers("counts"), map[string]int64{"k": want})
 		})
 	}
 }
 
 func TestMergeEncodesAgainWhatAnotherSerdeWrote(t *testing.T) {
-	quoted := flowtest.JSON[string]("quoted")
+	quoted := operatortest.JSON[string]("quoted")
 	b := topology.New()
 	kstream.To(kstream.Repartition(kstream.Merge(kstream.From(b, in), kstream.From(b, quoted)), "moved"), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, in, "a", "plain")
 	streamstest.Send(d, quoted, "b", "json")
-	flowtest.WantWrites(t, d, out, "a=plain", "b=json")
+	operatortest.WantWrites(t, d, out, "a=plain", "b=json")
 }
 
 func TestMergeReportsItsMistakes(t *testing.T) {
@@ -94,7 +96,7 @@ func TestMergeReportsItsMistakes(t *testing.T) {
 	countMerged(kstream.FromAll[string, string](b, nil))
 	kstream.FromAll(b, []topology.Topic[string, string]{out, out})
 	_, err := b.Build()
-	flowtest.WantError(t, err, "Merge at merge_test.go", "one Builder", "the list of topics is empty", "already read")
+	operatortest.WantError(t, err, "Merge at merge_test.go", "one Builder", "the list of topics is empty", "already read")
 }
 
 // The tasks of merged topics share a checkpoint, which another grouping would not find.
@@ -104,7 +106,7 @@ func TestAReleaseMayNotRegroupTopicsThatWereRead(t *testing.T) {
 		for group := range strings.FieldsSeq(groups) {
 			var topics []topology.Topic[string, string]
 			for name := range strings.SplitSeq(group, "") {
-				topics = append(topics, flowtest.Strings(name))
+				topics = append(topics, operatortest.Strings(name))
 			}
 			kstream.To(kstream.FromAll(b, topics), out)
 		}
@@ -116,11 +118,11 @@ func TestAReleaseMayNotRegroupTopicsThatWereRead(t *testing.T) {
 	} {
 		t.Run(change, func(t *testing.T) {
 			before, after, _ := strings.Cut(change, ">")
-			err := flowtest.Start(t, copying(before), streamstest.Config{}).Restart(flowtest.Build(t, copying(after)))
+			err := operatortest.Start(t, copying(before), streamstest.Config{}).Restart(operatortest.Build(t, copying(after)))
 			if refusal == "" {
-				flowtest.Must(t, err)
+				operatortest.Must(t, err)
 			} else {
-				flowtest.WantError(t, err, refusal, "keep the merged topics as they were")
+				operatortest.WantError(t, err, refusal, "keep the merged topics as they were")
 			}
 		})
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -27,13 +27,13 @@ func TestWindowsGoByTheTimesThatATransformGives(t *testing.T) {
 			const base = 1e10
 			b := topology.New()
 			countByValueAndTen(laterBy(kstream.From(b, lefts), -millis(written)), kstream.FinalResults())
-			d := flowtest.Start(t, b, twoPartitions)
+			d := operatortest.Start(t, b, twoPartitions)
 			for i, at := range []int64{1, 2, 3, 10} {
 				sendLeft(d, []string{inFirst, inSecond}[i%2], "page", base+at+written)
-				flowtest.Must(t, d.Commit())
-				flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+				operatortest.Must(t, d.Commit())
+				operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 			}
-			flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", base, base+10): 3})
+			operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", base, base+10): 3})
 			wantNoDrops(t, d)
 		})
 	}
@@ -49,17 +49,17 @@ func TestATransformThatGivesOtherTimesLeavesTheStepsBesideAndBeforeItAlone(t *te
 	kstream.To(kstream.Transform(ktable.ToStream(counts), func(r topology.Record[windowKey, int64]) ([]record, error) {
 		return []record{{Key: r.Key.Key, Value: "ended", Time: r.Key.End}}, nil
 	}), out)
-	d := flowtest.Start(t, b, twoPartitions)
+	d := operatortest.Start(t, b, twoPartitions)
 	sendLeft(d, inFirst, "page", 1)
 	sendLeft(d, inSecond, "page", 11)
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 	d.Hold("left", streamstest.PartitionOf(d, lefts, inFirst))
 	sendLeft(d, inFirst, "page", 19)
 	sendLeft(d, inSecond, "page", 18)
 	sendLeft(d, inSecond, "page", 20)
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 	d.Release("left")
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 1, windowOf("page", 10, 20): 3})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 1, windowOf("page", 10, 20): 3})
 }
 
 func TestARedatedRecordThatIsLeftOutClosesNoWindow(t *testing.T) {
@@ -72,25 +72,25 @@ func TestARedatedRecordThatIsLeftOutClosesNoWindow(t *testing.T) {
 		}
 		return n + 1, nil
 	}), windowCounts)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	sendLeft(d, "k", "page", 1)
 	sendLeft(d, "k", "bad", 500)
 	sendLeft(d, "k", "page", 4)
 	sendLeft(d, "k", "page", 20)
-	results := flowtest.Records(t, d, windowCounts)
-	flowtest.WantEqual(t, len(results), 1)
-	flowtest.WantEqual(t, results[0].Value, 2)
+	results := operatortest.Records(t, d, windowCounts)
+	operatortest.WantEqual(t, len(results), 1)
+	operatortest.WantEqual(t, results[0].Value, 2)
 }
 
 func TestWindowsAfterATransformCloseThoughEveryRecordIsAheadOfTheWallClock(t *testing.T) {
 	for _, by := range []time.Duration{0, time.Millisecond} {
 		b := topology.New()
 		countByValueAndTen(laterBy(kstream.From(b, lefts), by), kstream.FinalResults())
-		d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, WallClock: time.UnixMilli(1_000_000)})
+		d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, WallClock: time.UnixMilli(1_000_000)})
 		for i := range int64(5) {
 			sendLeft(d, "k", "page", 1_000_500+i*10_000)
-			flowtest.Must(t, d.AdvanceWallClock(10*time.Second))
+			operatortest.Must(t, d.AdvanceWallClock(10*time.Second))
 		}
-		flowtest.WantEqual(t, len(flowtest.Records(t, d, windowCounts)), 4)
+		operatortest.WantEqual(t, len(operatortest.Records(t, d, windowCounts)), 4)
 	}
 }

@@ -1,8 +1,8 @@
 package kstream
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -13,12 +13,12 @@ import (
 func Repartition[K, V any](s topology.Stream[K, V], name string, opts ...topology.Option) topology.Stream[K, V] {
 	out := repartition(edge(s), "Repartition", name)
 	out.Builder.Claim(out.Node)
-	graph.Options(out.Builder, out.Node, opts)
+	plan.Options(out.Builder, out.Node, opts)
 	return stream(out)
 }
 
-func repartition[K, V any](in graph.Edge[K, V], op, name string) graph.Edge[K, V] {
-	out := flow.Repartition(in, &graph.Node{Op: op, Name: name})
+func repartition[K, V any](in plan.Edge[K, V], op, name string) plan.Edge[K, V] {
+	out := operator.Repartition(in, &plan.Node{Op: op, Name: name})
 	if in.Keys == nil {
 		in.Builder.Errorf(out.Node, "its keys have no serde; wrap its input in kstream.WithKeySerde")
 	}
@@ -35,11 +35,11 @@ func ToTable[K, V any](s topology.Stream[K, V], name string, opts ...topology.Op
 	if rekeyed {
 		in = repartition(in, "ToTable", name)
 	}
-	out := flow.ToTable(in, &graph.Node{Op: "ToTable", Name: name, EveryUpdate: true})
+	out := operator.ToTable(in, &plan.Node{Op: "ToTable", Name: name, EveryUpdate: true})
 	if !rekeyed {
 		in.RequireValues(out.Node, "kstream")
 	}
 	out.Builder.Claim(out.Node)
-	flow.KeepVersions(out, out.Node, graph.Options(out.Builder, out.Node, opts, flow.Versioned, flow.MaxTimeJump))
-	return topology.Table[K, V](graph.Hide(out))
+	operator.KeepVersions(out, out.Node, plan.Options(out.Builder, out.Node, opts, operator.Versioned, operator.MaxTimeJump))
+	return topology.Table[K, V](plan.Hide(out))
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -14,13 +14,13 @@ import (
 )
 
 func TestRepartitionGathersAKeyThatItsProducersScattered(t *testing.T) {
-	b, counts := topology.New(), flowtest.Numbers("counts")
+	b, counts := topology.New(), operatortest.Numbers("counts")
 	ktable.To(kstream.Count(kstream.GroupByKey(repartition(kstream.From(b, in)), "by-key"), "count"), counts)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 3})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 3})
 	for partition := range int32(3) {
 		d.SendBytes("in", partition, []byte("k"), []byte("v"))
 	}
-	flowtest.WantWrites(t, d, counts, "k=3")
+	operatortest.WantWrites(t, d, counts, "k=3")
 }
 
 func TestRepartitionKeepsEachRecordOnceAndInOrderOnTheRoughRoad(t *testing.T) {
@@ -28,13 +28,13 @@ func TestRepartitionKeepsEachRecordOnceAndInOrderOnTheRoughRoad(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			b := topology.New()
 			kstream.To(repartition(kstream.From(b, in)), out)
-			d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+			d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 			var want []string
 			for i := range 100 {
 				streamstest.Send(d, in, "k", strconv.Itoa(i))
 				want = append(want, fmt.Sprint("k=", i))
 			}
-			flowtest.WantWrites(t, d, out, want...)
+			operatortest.WantWrites(t, d, out, want...)
 		})
 	}
 }
@@ -43,9 +43,9 @@ func TestToTableKeepsTheLatestValueOfANewKey(t *testing.T) {
 	b := topology.New()
 	byInitial := kstream.Rekey(kstream.From(b, in), serde.String(), func(_, v string) (string, bool) { return v[:1], true })
 	ktable.To(kstream.ToTable(byInitial, "latest"), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	for _, fruit := range []string{"apple", "banana", "apricot", "avocado"} {
 		streamstest.Send(d, in, fruit, fruit)
 	}
-	flowtest.WantWrites(t, d, out, "a=avocado", "b=banana")
+	operatortest.WantWrites(t, d, out, "a=avocado", "b=banana")
 }

@@ -3,9 +3,9 @@ package kstream
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -16,13 +16,13 @@ import (
 // failure policy. The topic may not be one that the topology reads.
 func Route[K, V any](s topology.Stream[K, V], choose func(topology.Record[K, V]) (topology.Topic[K, V], error), opts ...topology.Option) {
 	in := edge(s)
-	n := flow.Route(in, func(m *flow.Message[K, V]) (graph.Topic[K, V], error) {
+	n := operator.Route(in, func(m *operator.Message[K, V]) (plan.Topic[K, V], error) {
 		topic, err := choose(topology.Record[K, V]{
 			Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
-			Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
+			Time: time.UnixMilli(m.Time), Headers: task.ConvertHeaders[topology.Header](m.Headers),
 		})
-		return graph.Opaque[graph.Topic[K, V]](topic).Reveal(), err
+		return plan.Opaque[plan.Topic[K, V]](topic).Reveal(), err
 	})
 	in.Builder.Require(n, "the function", choose != nil)
-	graph.Options(in.Builder, n, opts)
+	plan.Options(in.Builder, n, opts)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -25,7 +25,7 @@ func routeByKey() *topology.Builder {
 		if r.Key == "error" {
 			return out, errors.New("no topic for it")
 		}
-		return flowtest.Strings(r.Key), nil
+		return operatortest.Strings(r.Key), nil
 	})
 	return b
 }
@@ -33,7 +33,7 @@ func routeByKey() *topology.Builder {
 func TestEachRecordIsRoutedOnceAndInOrder(t *testing.T) {
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d := flowtest.Start(t, routeByKey(), streamstest.Config{Seed: seed, TopicPartitions: map[string]int32{"a": 1, "b": 2, "c": 7}})
+			d := operatortest.Start(t, routeByKey(), streamstest.Config{Seed: seed, TopicPartitions: map[string]int32{"a": 1, "b": 2, "c": 7}})
 			want := map[string][]string{}
 			for i := range 30 {
 				topic := string("abc"[i%3])
@@ -43,7 +43,7 @@ func TestEachRecordIsRoutedOnceAndInOrder(t *testing.T) {
 			streamstest.Delete(d, in, "a")
 			want["a"] = append(want["a"], "a=∅")
 			for topic, records := range want {
-				flowtest.WantWrites(t, d, flowtest.Strings(topic), records...)
+				operatortest.WantWrites(t, d, operatortest.Strings(topic), records...)
 			}
 		})
 	}
@@ -74,12 +74,12 @@ func TestARouteUsesTheChosenTopicsBindingAndPartitions(t *testing.T) {
 		return topology.NewTopic(r.Key, serde.String(), serde.Serde[string](signedByTopic{Serde: serde.String()}), topology.PartitionedBy(last)), nil
 	})
 	want := map[string]int32{"a": 2, "b": 9}
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, TopicPartitions: want})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, TopicPartitions: want})
 	streamstest.Send(d, in, "a", "1")
 	streamstest.Send(d, in, "b", "2")
-	flowtest.WantWrites(t, d, flowtest.Strings("a"), "a=a:1")
-	flowtest.WantWrites(t, d, flowtest.Strings("b"), "b=b:2")
-	flowtest.WantEqual(t, counts, want)
+	operatortest.WantWrites(t, d, operatortest.Strings("a"), "a=a:1")
+	operatortest.WantWrites(t, d, operatortest.Strings("b"), "b=b:2")
+	operatortest.WantEqual(t, counts, want)
 }
 
 func TestARouteThatCannotBeTaken(t *testing.T) {
@@ -93,22 +93,22 @@ func TestARouteThatCannotBeTaken(t *testing.T) {
 	} {
 		t.Run(key, func(t *testing.T) {
 			run := func(policy streams.FailurePolicy) *streamstest.Driver {
-				d := flowtest.Start(t, routeByKey(), streamstest.Config{
+				d := operatortest.Start(t, routeByKey(), streamstest.Config{
 					Partitions: 1, TopicPartitions: map[string]int32{"small": 1}, MaxMessageBytes: map[string]int{"small": 200}, OnFailure: policy,
 				})
 				streamstest.Send(d, in, key, strings.Repeat("x", 100))
 				streamstest.Send(d, in, "small", "fits")
 				return d
 			}
-			flowtest.WantError(t, run(streams.FailurePolicy{}).Commit(), "offset 0", "Route at", cause)
+			operatortest.WantError(t, run(streams.FailurePolicy{}).Commit(), "offset 0", "Route at", cause)
 
 			d := run(streams.FailurePolicy{UserError: streams.Skip, Oversized: streams.Skip})
 			if key == "missing" {
-				flowtest.WantError(t, d.Commit(), cause)
+				operatortest.WantError(t, d.Commit(), cause)
 				return
 			}
-			flowtest.WantWrites(t, d, out, "small=fits")
-			flowtest.WantWrites(t, d, flowtest.Strings("small"), "small=fits")
+			operatortest.WantWrites(t, d, out, "small=fits")
+			operatortest.WantWrites(t, d, operatortest.Strings("small"), "small=fits")
 		})
 	}
 }
@@ -117,5 +117,5 @@ func TestRouteNeedsAFunction(t *testing.T) {
 	b := topology.New()
 	kstream.Route(kstream.From(b, in), nil)
 	_, err := b.Build()
-	flowtest.WantError(t, err, "Route at route_test.go", "the function is nil")
+	operatortest.WantError(t, err, "Route at route_test.go", "the function is nil")
 }

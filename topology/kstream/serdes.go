@@ -1,8 +1,8 @@
 package kstream
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -10,9 +10,9 @@ import (
 // WithKeySerde says how later steps store and repartition keys that a step such
 // as [Map] has made.
 func WithKeySerde[K, V any](s topology.Stream[K, V], keys serde.Serde[K]) topology.Stream[K, V] {
-	out := passOn(edge(s), "WithKeySerde", keys != nil, func(scope *graph.Scope, m *flow.Message[K, V]) (err error) {
+	out := passOn(edge(s), "WithKeySerde", keys != nil, func(scope *plan.Scope, m *operator.Message[K, V]) (err error) {
 		if !m.NullKey {
-			m.Key, err = flow.CopyKey(scope, keys, m.Key)
+			m.Key, err = operator.CopyKey(scope, keys, m.Key)
 		}
 		return err
 	})
@@ -22,9 +22,9 @@ func WithKeySerde[K, V any](s topology.Stream[K, V], keys serde.Serde[K]) topolo
 
 // WithValueSerde says how later steps store and repartition the values.
 func WithValueSerde[K, V any](s topology.Stream[K, V], values serde.Serde[V]) topology.Stream[K, V] {
-	out := passOn(edge(s), "WithValueSerde", values != nil, func(scope *graph.Scope, m *flow.Message[K, V]) (err error) {
+	out := passOn(edge(s), "WithValueSerde", values != nil, func(scope *plan.Scope, m *operator.Message[K, V]) (err error) {
 		if !m.NullValue {
-			m.Value, err = flow.Values(scope, values, scope.Changelog()).Copy(m.Value, nil)
+			m.Value, err = operator.Values(scope, values, scope.Changelog()).Copy(m.Value, nil)
 		}
 		return err
 	})
@@ -34,8 +34,8 @@ func WithValueSerde[K, V any](s topology.Stream[K, V], values serde.Serde[V]) to
 
 // passOn declares a step that only forgets how the values were encoded. In the test
 // driver it also passes each record through the serde.
-func passOn[K, V any](in graph.Edge[K, V], op string, hasSerde bool, relay func(*graph.Scope, *flow.Message[K, V]) error) graph.Edge[K, V] {
-	n := step(in, op, true, func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
+func passOn[K, V any](in plan.Edge[K, V], op string, hasSerde bool, relay func(*plan.Scope, *operator.Message[K, V]) error) plan.Edge[K, V] {
+	n := step(in, op, true, func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error {
 		out.message = *m
 		if out.message.Raw = nil; scope.Watched() {
 			if err := relay(scope, &out.message); err != nil {

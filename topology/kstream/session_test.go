@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -16,7 +16,7 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-var sessionCounts, lateForSessions = windowTopic("sessions", serde.Int64()), flowtest.Strings("late")
+var sessionCounts, lateForSessions = windowTopic("sessions", serde.Int64()), operatortest.Strings("late")
 
 func countSessions(gap int64, opts ...topology.Option) *topology.Builder {
 	b := topology.New()
@@ -28,14 +28,14 @@ func countSessions(gap int64, opts ...topology.Option) *topology.Builder {
 
 func TestARecordOfAClosedSessionIsLateAndStartsNoOther(t *testing.T) {
 	b := countSessions(10, kstream.FinalResults())
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 	for _, at := range []int64{0, 8, 19, 10, 3, 100} {
 		streamstest.SendRecord(d, in, record{Key: "k", Value: "v", Time: time.UnixMilli(at)})
-		flowtest.Must(t, d.Commit())
-		flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+		operatortest.Must(t, d.Commit())
+		operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 	}
-	flowtest.WantTable(t, d, sessionCounts, map[windowKey]int64{windowOf("k", 0, 8): 2, windowOf("k", 19, 19): 1})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"late": 2})
+	operatortest.WantTable(t, d, sessionCounts, map[windowKey]int64{windowOf("k", 0, 8): 2, windowOf("k", 19, 19): 1})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"late": 2})
 }
 
 // batchSessions is the definition: a key's records, cut wherever two are over a gap apart.
@@ -63,7 +63,7 @@ func TestSessionsEqualTheBatchSessionsOfTheRecordsThatWereNotLate(t *testing.T) 
 		random := rand.New(rand.NewPCG(seed, 4))
 		gap, grace, next := random.Int64N(7), random.Int64N(5), disorderly(random)
 		final := []topology.Option{{}, kstream.FinalResults()}[seed%2]
-		d := flowtest.Start(t, countSessions(gap, topology.Grace(millis(grace)), final), streamstest.Config{Partitions: 1, Seed: seed})
+		d := operatortest.Start(t, countSessions(gap, topology.Grace(millis(grace)), final), streamstest.Config{Partitions: 1, Seed: seed})
 		sent, delays := map[string]record{}, map[string]int64{}
 		var now int64
 		for range 150 {
@@ -74,14 +74,14 @@ func TestSessionsEqualTheBatchSessionsOfTheRecordsThatWereNotLate(t *testing.T) 
 		}
 		streamstest.SendRecord(d, in, record{Key: "end", Value: "end", Time: time.UnixMilli(now + 100)})
 
-		for _, r := range flowtest.Records(t, d, lateForSessions) {
+		for _, r := range operatortest.Records(t, d, lateForSessions) {
 			if delays[r.Value] <= grace {
 				t.Fatalf("seed %d: %v is within the grace, and was called late", seed, r)
 			}
 			delete(sent, r.Value)
 		}
 		got, err := streamstest.Table(d, sessionCounts)
-		flowtest.Must(t, err)
+		operatortest.Must(t, err)
 		maps.DeleteFunc(got, func(k windowKey, _ int64) bool { return strings.HasPrefix(k.Key, "end") })
 		if want := batchSessions(slices.Collect(maps.Values(sent)), gap); !maps.Equal(got, want) {
 			t.Fatalf("seed %d, gap %d, grace %d:\n got %v\nwant %v", seed, gap, grace, got, want)

@@ -3,9 +3,9 @@ package kstream
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -13,7 +13,7 @@ import (
 // Filter keeps the records for which keep returns true.
 func Filter[K, V any](s topology.Stream[K, V], keep func(K, V) bool) topology.Stream[K, V] {
 	in := edge(s)
-	n := step(in, "Filter", keep != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, V]) error {
+	n := step(in, "Filter", keep != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error {
 		if m.NullValue || keep(m.Key, m.Value) {
 			return out.Send(m)
 		}
@@ -26,29 +26,29 @@ func Filter[K, V any](s topology.Stream[K, V], keep func(K, V) bool) topology.St
 // MapValues replaces each value. The keys stay, so nothing is repartitioned.
 func MapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) (W, error)) topology.Stream[K, W] {
 	in := edge(s)
-	n := step(in, "MapValues", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, W]) (err error) {
-		next := flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
+	n := step(in, "MapValues", f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, W]) (err error) {
+		next := operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
 		if !m.NullValue {
 			if next.Value, err = f(m.Key, m.Value); err != nil {
-				return flow.FromUser(err)
+				return operator.FromUser(err)
 			}
 		}
 		return out.give(next)
 	})
-	return stream(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
+	return stream(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }
 
 // FlatMapValues replaces each value with any number of others. The keys stay, so
 // nothing is repartitioned.
 func FlatMapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) ([]W, error)) topology.Stream[K, W] {
 	in := edge(s)
-	n := step(in, "FlatMapValues", f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[K, W]) error {
-		next := flow.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
+	n := step(in, "FlatMapValues", f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, W]) error {
+		next := operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
 		if m.NullValue {
 			return out.give(next)
 		}
 		values, err := f(m.Key, m.Value)
-		err = flow.FromUser(err)
+		err = operator.FromUser(err)
 		for i := 0; err == nil && i < len(values); i++ {
 			next.Value = values[i]
 			err = out.give(next)
@@ -56,7 +56,7 @@ func FlatMapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) ([]W, erro
 		return err
 	})
 	n.Picks = true
-	return stream(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
+	return stream(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }
 
 // MapKeys replaces each key with one that is made of the key alone. Unlike [Rekey]
@@ -67,13 +67,13 @@ func FlatMapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) ([]W, erro
 // their rows instead, use ktable.GroupBy. The records are repartitioned only if a
 // later step needs that.
 func MapKeys[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K) (L, error)) topology.Stream[L, V] {
-	return stream(newKeys(edge(s), "MapKeys", keys, f != nil, func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, V]) (err error) {
-		next := flow.Message[L, V]{NullKey: m.NullKey, Value: m.Value, NullValue: m.NullValue, Raw: m.Raw, Time: m.Time, Headers: m.Headers}
+	return stream(newKeys(edge(s), "MapKeys", keys, f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[L, V]) (err error) {
+		next := operator.Message[L, V]{NullKey: m.NullKey, Value: m.Value, NullValue: m.NullValue, Raw: m.Raw, Time: m.Time, Headers: m.Headers}
 		if !m.NullKey {
 			next.Key, err = f(m.Key)
 		}
 		if err != nil {
-			return flow.FromUser(err)
+			return operator.FromUser(err)
 		}
 		return out.give(next)
 	}))
@@ -86,32 +86,32 @@ func Rekey[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K, 
 	return stream(rekey(edge(s), "Rekey", keys, f))
 }
 
-func rekey[K, V, L any](in graph.Edge[K, V], op string, keys serde.Serde[L], f func(K, V) (L, bool)) graph.Edge[L, V] {
-	return newKeys(in, op, keys, f != nil, withValue(func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, V]) error {
+func rekey[K, V, L any](in plan.Edge[K, V], op string, keys serde.Serde[L], f func(K, V) (L, bool)) plan.Edge[L, V] {
+	return newKeys(in, op, keys, f != nil, withValue(func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[L, V]) error {
 		key, ok := f(m.Key, m.Value)
 		if !ok {
-			scope.Drop(flow.NoKey)
+			scope.Drop(operator.NoKey)
 			return nil
 		}
-		return out.give(flow.Message[L, V]{Key: key, Value: m.Value, Raw: m.Raw, Time: m.Time, Headers: m.Headers})
+		return out.give(operator.Message[L, V]{Key: key, Value: m.Value, Raw: m.Raw, Time: m.Time, Headers: m.Headers})
 	}))
 }
 
 // newKeys declares a step that changes the keys and keeps the values.
-func newKeys[K, V, L any](in graph.Edge[K, V], op string, keys serde.Serde[L], hasFunc bool, handle handler[K, V, L, V]) graph.Edge[L, V] {
+func newKeys[K, V, L any](in plan.Edge[K, V], op string, keys serde.Serde[L], hasFunc bool, handle handler[K, V, L, V]) plan.Edge[L, V] {
 	n := step(in, op, hasFunc, handle)
 	n.Rekeys, n.Picks = true, true
 	in.Builder.Require(n, "the key serde", keys != nil)
-	return graph.Edge[L, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values, Rekeyed: true}
+	return plan.Edge[L, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values, Rekeyed: true}
 }
 
 // Map replaces each record's key and value. A record with a null key keeps it if f
 // hands back the zero key that it was given.
 func Map[K, V, L, W any](s topology.Stream[K, V], f func(K, V) (L, W, error)) topology.Stream[L, W] {
-	return remake(edge(s), "Map", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+	return remake(edge(s), "Map", f != nil, withValue(func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
 		key, value, err := f(m.Key, m.Value)
 		if err != nil {
-			return flow.FromUser(err)
+			return operator.FromUser(err)
 		}
 		return givePair(out, m, key, value)
 	}))
@@ -119,9 +119,9 @@ func Map[K, V, L, W any](s topology.Stream[K, V], f func(K, V) (L, W, error)) to
 
 // FlatMap replaces each record with any number of others. Null keys are kept as in [Map].
 func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.Pair[L, W], error)) topology.Stream[L, W] {
-	return remake(edge(s), "FlatMap", f != nil, withValue(func(_ *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+	return remake(edge(s), "FlatMap", f != nil, withValue(func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
 		pairs, err := f(m.Key, m.Value)
-		err = flow.FromUser(err)
+		err = operator.FromUser(err)
 		for i := 0; err == nil && i < len(pairs); i++ {
 			err = givePair(out, m, pairs[i].Key, pairs[i].Value)
 		}
@@ -135,17 +135,17 @@ func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.P
 // Once it has given a record another time, the steps after it go by the latest time that each
 // has seen, and not by watermarks. To take event times from the records, use [topology.TimeFrom].
 func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K, V]) ([]topology.Record[L, W], error)) topology.Stream[L, W] {
-	transformed := remake(edge(s), "Transform", f != nil, func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+	transformed := remake(edge(s), "Transform", f != nil, func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
 		records, err := f(topology.Record[K, V]{
 			Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
-			Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
+			Time: time.UnixMilli(m.Time), Headers: task.ConvertHeaders[topology.Header](m.Headers),
 		})
-		err = flow.FromUser(err)
+		err = operator.FromUser(err)
 		for i := 0; err == nil && i < len(records); i++ {
 			r := &records[i]
-			next := flow.Message[L, W]{
+			next := operator.Message[L, W]{
 				Key: r.Key, Value: r.Value, NullKey: r.NullKey, NullValue: r.NullValue,
-				Time: m.Time, Headers: engine.ConvertHeaders[engine.Header](r.Headers),
+				Time: m.Time, Headers: task.ConvertHeaders[task.Header](r.Headers),
 			}
 			if !r.Time.IsZero() {
 				next.Time = r.Time.UnixMilli()
@@ -164,31 +164,31 @@ func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K
 
 // An outlet is a step's pipe, with the one message that the step reuses.
 type outlet[K, V any] struct {
-	*flow.Pipe[K, V]
-	message flow.Message[K, V]
+	*operator.Pipe[K, V]
+	message operator.Message[K, V]
 }
 
-func (o *outlet[K, V]) give(m flow.Message[K, V]) error {
+func (o *outlet[K, V]) give(m operator.Message[K, V]) error {
 	o.message = m
 	return o.Send(&o.message)
 }
 
 // givePair sends on a key and a value that a function has made of a message.
-func givePair[K, V, L, W any](o *outlet[L, W], from *flow.Message[K, V], key L, value W) error {
-	o.message = flow.Message[L, W]{Key: key, Value: value, Time: from.Time, Headers: from.Headers}
-	o.message.NullKey = from.NullKey && flow.IsZeroOf[K](&o.message.Key)
+func givePair[K, V, L, W any](o *outlet[L, W], from *operator.Message[K, V], key L, value W) error {
+	o.message = operator.Message[L, W]{Key: key, Value: value, Time: from.Time, Headers: from.Headers}
+	o.message.NullKey = from.NullKey && operator.IsZeroOf[K](&o.message.Key)
 	return o.Send(&o.message)
 }
 
-type handler[K, V, L, W any] func(*graph.Scope, *flow.Message[K, V], *outlet[L, W]) error
+type handler[K, V, L, W any] func(*plan.Scope, *operator.Message[K, V], *outlet[L, W]) error
 
 // step declares a step that keeps nothing.
-func step[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) *graph.Node {
-	n := in.Then(&graph.Node{Op: op, Wire: func(scope *graph.Scope) error {
-		out := &outlet[L, W]{Pipe: flow.NewPipe[L, W](scope)}
-		flow.Listen(scope, func(m *flow.Message[K, V]) error {
+func step[K, V, L, W any](in plan.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) *plan.Node {
+	n := in.Then(&plan.Node{Op: op, Wire: func(scope *plan.Scope) error {
+		out := &outlet[L, W]{Pipe: operator.NewPipe[L, W](scope)}
+		operator.Listen(scope, func(m *operator.Message[K, V]) error {
 			scope.Enter()
-			watch := flow.WatchValue(scope, &m.Value)
+			watch := operator.WatchValue(scope, &m.Value)
 			return watch.End(handle(scope, m, out))
 		})
 		return nil
@@ -198,16 +198,16 @@ func step[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle h
 }
 
 // remake declares a step after which neither the keys nor the serdes are known.
-func remake[K, V, L, W any](in graph.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) topology.Stream[L, W] {
+func remake[K, V, L, W any](in plan.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) topology.Stream[L, W] {
 	n := step(in, op, hasFunc, handle)
 	n.Rekeys, n.Picks = true, true
-	return stream(graph.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true})
+	return stream(plan.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true})
 }
 
 func withValue[K, V, L, W any](handle handler[K, V, L, W]) handler[K, V, L, W] {
-	return func(scope *graph.Scope, m *flow.Message[K, V], out *outlet[L, W]) error {
+	return func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
 		if m.NullValue {
-			scope.Drop(flow.NoValue)
+			scope.Drop(operator.NoValue)
 			return nil
 		}
 		return handle(scope, m, out)

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -18,13 +18,13 @@ type (
 	record = topology.Record[string, string]
 )
 
-var in, out = flowtest.Strings("in"), flowtest.Strings("out")
+var in, out = operatortest.Strings("in"), operatortest.Strings("out")
 
 // through runs the steps between the topics in and out.
 func through(t *testing.T, steps func(stream) stream) *streamstest.Driver {
 	b := topology.New()
 	kstream.To(steps(kstream.From(b, in)), out)
-	return flowtest.Start(t, b, streamstest.Config{})
+	return operatortest.Start(t, b, streamstest.Config{})
 }
 
 func filter(s stream) stream { return kstream.Filter(s, func(_, v string) bool { return v != "" }) }
@@ -37,7 +37,7 @@ func keyedLetters(s stream) stream {
 	return kstream.FlatMapValues(s, func(_, v string) ([]string, error) { return strings.Split(v, ""), nil })
 }
 
-func rekey(s stream) stream { return kstream.Rekey(s, serde.String(), flowtest.ByValue) }
+func rekey(s stream) stream { return kstream.Rekey(s, serde.String(), operatortest.ByValue) }
 
 func swap(s stream) stream {
 	return kstream.Map(s, func(k, v string) (string, string, error) { return v, k, nil })
@@ -81,8 +81,8 @@ func TestNullsArePassedOnOrDroppedAndCounted(t *testing.T) {
 			streamstest.Send(d, in, "empty", "")
 			streamstest.Delete(d, in, "gone")
 			streamstest.SendRecord(d, in, record{NullKey: true, Value: "z"})
-			flowtest.WantWrites(t, d, out, op.want...)
-			flowtest.WantEqual(t, d.Dropped(), op.dropped)
+			operatortest.WantWrites(t, d, out, op.want...)
+			operatortest.WantEqual(t, d.Dropped(), op.dropped)
 		})
 	}
 }
@@ -95,9 +95,9 @@ func TestTimeAndHeadersGoAlongWithARecord(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := through(t, op.step)
 			streamstest.SendRecord(d, in, sent)
-			got := flowtest.Records(t, d, out)[0]
-			flowtest.WantEqual(t, got.Time, sent.Time)
-			flowtest.WantEqual(t, got.Headers, sent.Headers)
+			got := operatortest.Records(t, d, out)[0]
+			operatortest.WantEqual(t, got.Time, sent.Time)
+			operatortest.WantEqual(t, got.Headers, sent.Headers)
 		})
 	}
 }
@@ -113,9 +113,9 @@ func TestFlatMapValuesLeavesTheKeysWhereTheyAre(t *testing.T) {
 	if strings.Contains(plan.String(), "repartition") {
 		t.Errorf("the keys are repartitioned:\n%s", plan)
 	}
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, in, "k", "xyz")
-	flowtest.WantWrites(t, d, counts, "k=3")
+	operatortest.WantWrites(t, d, counts, "k=3")
 }
 
 func TestTransformSetsNullsTimesAndHeaders(t *testing.T) {
@@ -124,7 +124,7 @@ func TestTransformSetsNullsTimesAndHeaders(t *testing.T) {
 		return kstream.Transform(s, func(record) ([]record, error) { return []record{stamped, {NullKey: true, Value: "v"}}, nil })
 	})
 	streamstest.SendRecord(d, in, record{Time: time.UnixMilli(5), Headers: []topology.Header{{Key: "old"}}})
-	flowtest.WantEqual(t, flowtest.Records(t, d, out), []record{stamped, {NullKey: true, Value: "v", Time: time.UnixMilli(5)}})
+	operatortest.WantEqual(t, operatortest.Records(t, d, out), []record{stamped, {NullKey: true, Value: "v", Time: time.UnixMilli(5)}})
 }
 
 func TestStepsThatShareAStreamDoNotSeeEachOthersChanges(t *testing.T) {
@@ -134,5 +134,5 @@ func TestStepsThatShareAStreamDoNotSeeEachOthersChanges(t *testing.T) {
 		return s
 	})
 	streamstest.Send(d, in, "k", "v")
-	flowtest.WantWrites(t, d, out, "k=kv", "k=v", "v=k")
+	operatortest.WantWrites(t, d, out, "k=kv", "k=v", "v=k")
 }

@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -23,7 +23,7 @@ import (
 // rank the rows of a windowed aggregate, use ktable.Top.
 func Top[K, V any](g Grouped[K, V], name string, n int, compare func(a, b V) int, opts ...topology.Option) topology.Table[K, []V] {
 	r := ranking[V]{n, compare}
-	in := inputOf(g, func(lists *flow.Codec[[]V], m *flow.Message[K, V], acc *flow.Accumulator[[]V]) error {
+	in := inputOf(g, func(lists *operator.Codec[[]V], m *operator.Message[K, V], acc *operator.Accumulator[[]V]) error {
 		at, err := r.place(lists, acc.Value, m.Value)
 		if at == n || err != nil {
 			return err
@@ -35,10 +35,10 @@ func Top[K, V any](g Grouped[K, V], name string, n int, compare func(a, b V) int
 		return err
 	})
 	in.commutes = true
-	merge := func(lists *flow.Codec[[]V], _ K, earlier, later []V) ([]V, error) {
+	merge := func(lists *operator.Codec[[]V], _ K, earlier, later []V) ([]V, error) {
 		return r.merge(lists, earlier, later)
 	}
-	out := fold(&graph.Node{Op: "Top", Name: name}, []foldInput[K, []V]{in}, flow.ListSerde[V]{Items: g.in.Values}, merge, opts)
+	out := fold(&plan.Node{Op: "Top", Name: name}, []foldInput[K, []V]{in}, operator.ListSerde[V]{Items: g.in.Values}, merge, opts)
 
 	// A list that was cut at one length cannot be made right for another.
 	if out.Node.Settings != "" {
@@ -60,7 +60,7 @@ type ranking[V any] struct {
 }
 
 // place returns the index that a value would have in a list, which is n if it is too low.
-func (r ranking[V]) place(lists *flow.Codec[[]V], list []V, value V) (int, error) {
+func (r ranking[V]) place(lists *operator.Codec[[]V], list []V, value V) (int, error) {
 	low, high := 0, len(list)
 	// The last is tried first, as most values lose to it.
 	for probe := high - 1; low < high; probe = (low + high) / 2 {
@@ -77,7 +77,7 @@ func (r ranking[V]) place(lists *flow.Codec[[]V], list []V, value V) (int, error
 	return low, nil
 }
 
-func (r ranking[V]) isAhead(lists *flow.Codec[[]V], a, b V) (bool, error) {
+func (r ranking[V]) isAhead(lists *operator.Codec[[]V], a, b V) (bool, error) {
 	if order := r.compare(a, b); order != 0 {
 		return order > 0, nil
 	}
@@ -93,13 +93,15 @@ func (r ranking[V]) isAhead(lists *flow.Codec[[]V], a, b V) (bool, error) {
 	return bytes.Compare(first, second) < 0, err
 }
 
-func ordered[V any](value V) []byte { return flow.AppendOrdered(nil, reflect.ValueOf(&value).Elem()) }
+func ordered[V any](value V) []byte {
+	return operator.AppendOrdered(nil, reflect.ValueOf(&value).Elem())
+}
 
 func (r ranking[V]) insert(list []V, at int, value V) []V {
 	return slices.Insert(list[:min(len(list), r.n-1)], at, value)
 }
 
-func (r ranking[V]) merge(lists *flow.Codec[[]V], into, others []V) ([]V, error) {
+func (r ranking[V]) merge(lists *operator.Codec[[]V], into, others []V) ([]V, error) {
 	for _, value := range others {
 		at, err := r.place(lists, into, value)
 		if at == r.n || err != nil {

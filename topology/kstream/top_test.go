@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -38,14 +38,14 @@ func TestTopOfEachWindowMatchesTheBatchAndExpires(t *testing.T) {
 				windowed := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), w.make(),
 					topology.Grace(millis(grace)), []topology.Option{{}, kstream.FinalResults()}[seed%2])
 				ktable.To(kstream.Top(windowed, "top", n, byLength), windowTops)
-				d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+				d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 				play(t, d, b, random, records)
 
 				want := w.batch(records)
 				for k, values := range want {
 					want[k] = longest(values, n)
 				}
-				flowtest.WantTable(t, d, windowTops, want)
+				operatortest.WantTable(t, d, windowTops, want)
 				wantEmptyStore[[]string](t, d, "top")
 			})
 		}
@@ -60,7 +60,7 @@ func TestTopIsTheStartOfEachWindowsSortedValues(t *testing.T) {
 		b, n := topology.New(), 1+random.IntN(4)
 		windowed := twin.over(kstream.GroupByKey(kstream.From(b, in), "by-key"), final)
 		ktable.To(kstream.Top(windowed, "top", n, byLength), windowTops)
-		d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+		d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 		var records []record
 		for range 150 {
 			r := next()
@@ -75,7 +75,7 @@ func TestTopIsTheStartOfEachWindowsSortedValues(t *testing.T) {
 			values := strings.SplitAfter(text, ",")
 			want[k] = longest(values[:len(values)-1], n)
 		}
-		flowtest.WantTable(t, d, windowTops, want)
+		operatortest.WantTable(t, d, windowTops, want)
 		wantEmptyStore[[]string](t, d, "top")
 	})
 }
@@ -94,7 +94,7 @@ func TestTopBreaksTiesAlikeInAnyOrderOfArrival(t *testing.T) {
 	secrets, tops := topology.NewTopic("secrets", serde.String(), serde.JSON[secret]()), topology.NewTopic("tops", serde.String(), serde.JSON[[]secret]())
 	b := topology.New()
 	ktable.To(kstream.Top(kstream.GroupByKey(kstream.From(b, secrets), "by-key"), "top", 4, func(a, b secret) int { return byLength(a.text, b.text) }), tops)
-	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Seed: 1})
 	random, want := rand.New(rand.NewPCG(1, 8)), map[string][]secret{}
 	for key := range 30 {
 		for _, i := range random.Perm(7) {
@@ -102,10 +102,10 @@ func TestTopBreaksTiesAlikeInAnyOrderOfArrival(t *testing.T) {
 		}
 		want[fmt.Sprint(key)] = []secret{{"zz"}, {"a"}, {"a"}, {"b"}}
 	}
-	flowtest.WantTable(t, d, tops, want)
+	operatortest.WantTable(t, d, tops, want)
 	stored, err := streamstest.Store[string, []secret](d, "top")
-	flowtest.Must(t, err)
-	flowtest.WantEqual(t, stored, want)
+	operatortest.Must(t, err)
+	operatortest.WantEqual(t, stored, want)
 }
 
 func topOfKeys(n int, compare func(a, b string) int) *topology.Builder {
@@ -117,7 +117,7 @@ func topOfKeys(n int, compare func(a, b string) int) *topology.Builder {
 var keyTops = topology.NewTopic("tops", serde.String(), serde.JSON[[]string]())
 
 func TestARecordOnWhichCompareFailsLeavesTheTopAsItWas(t *testing.T) {
-	d := flowtest.Start(t, topOfKeys(2, func(a, b string) int {
+	d := operatortest.Start(t, topOfKeys(2, func(a, b string) int {
 		if a == "poison" && b == "bbb" {
 			panic("cannot compare")
 		}
@@ -126,23 +126,23 @@ func TestARecordOnWhichCompareFailsLeavesTheTopAsItWas(t *testing.T) {
 	for i, value := range []string{"a", "bbb", "poison", "cc"} {
 		streamstest.SendRecord(d, in, record{Key: "k", Value: value, Time: time.UnixMilli(int64(i))})
 	}
-	flowtest.WantTable(t, d, keyTops, map[string][]string{"k": {"bbb", "cc"}})
+	operatortest.WantTable(t, d, keyTops, map[string][]string{"k": {"bbb", "cc"}})
 }
 
 func TestAReleaseMayNotChangeTheLengthOfATop(t *testing.T) {
-	d := flowtest.Start(t, topOfKeys(2, byLength), streamstest.Config{})
+	d := operatortest.Start(t, topOfKeys(2, byLength), streamstest.Config{})
 	streamstest.Send(d, in, "k", "v")
-	flowtest.Must(t, d.Commit())
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, topOfKeys(3, byLength))), "top 2", "top 3")
+	operatortest.Must(t, d.Commit())
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, topOfKeys(3, byLength))), "top 2", "top 3")
 }
 
 func TestBuildReportsAMistakenTop(t *testing.T) {
 	_, err := topOfKeys(0, nil).Build()
-	flowtest.WantError(t, err, `Top "top"`, "n is 0; it must be at least 1", "the compare function is nil")
+	operatortest.WantError(t, err, `Top "top"`, "n is 0; it must be at least 1", "the compare function is nil")
 
 	b := topology.New()
 	lengths := kstream.MapValues(kstream.From(b, in), func(_, v string) (int, error) { return len(v), nil })
 	kstream.Top(kstream.GroupByKey(lengths, "by-key"), "top", 1, cmp.Compare[int])
 	_, err = b.Build()
-	flowtest.WantError(t, err, "kstream.WithValueSerde")
+	operatortest.WantError(t, err, "kstream.WithValueSerde")
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -21,7 +21,7 @@ const inFirst, inSecond = "a", "d"
 var twoPartitions = streamstest.Config{Partitions: 2}
 
 func byValue(s topology.Stream[string, string]) topology.Stream[string, string] {
-	return kstream.Rekey(s, serde.String(), flowtest.ByValue)
+	return kstream.Rekey(s, serde.String(), operatortest.ByValue)
 }
 
 func countByValueAndTen(s topology.Stream[string, string], opts ...topology.Option) {
@@ -31,30 +31,30 @@ func countByValueAndTen(s topology.Stream[string, string], opts ...topology.Opti
 
 func wantNoDrops(t *testing.T, d *streamstest.Driver) {
 	t.Helper()
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{})
 }
 
 func TestAStalledPartitionKeepsTheWindowsAfterARekeyOpen(t *testing.T) {
 	b := topology.New()
 	countByValueAndTen(kstream.From(b, lefts), kstream.FinalResults())
-	d := flowtest.Start(t, b, twoPartitions)
+	d := operatortest.Start(t, b, twoPartitions)
 	d.Hold("left", streamstest.PartitionOf(d, lefts, inFirst))
 	sendLeft(d, inFirst, "page", 9)
 	sendLeft(d, inSecond, "page", 8)
 	sendLeft(d, inSecond, "page", 10)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{})
 	d.Release("left")
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 2})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 2})
 	wantNoDrops(t, d)
 }
 
 func TestARecordThatAFilterLeavesOutStillClosesWindows(t *testing.T) {
 	b := topology.New()
 	countByValueAndTen(kstream.Filter(kstream.From(b, lefts), func(_, v string) bool { return v == "rare" }), kstream.FinalResults())
-	d := flowtest.Start(t, b, twoPartitions)
+	d := operatortest.Start(t, b, twoPartitions)
 	sendLeft(d, inFirst, "rare", 1)
 	sendLeft(d, inSecond, "common", 10)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("rare", 0, 10): 1})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("rare", 0, 10): 1})
 }
 
 func TestARekeyedRecordSeesTheRowOfItsOwnTime(t *testing.T) {
@@ -66,8 +66,8 @@ func TestARekeyedRecordSeesTheRowOfItsOwnTime(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := topology.New()
-			kstream.To(kstream.JoinTable(byValue(kstream.From(b, lefts)), table(ktable.From(b, rights)), "priced", flowtest.Concat), joinResults)
-			d := flowtest.Start(t, b, twoPartitions)
+			kstream.To(kstream.JoinTable(byValue(kstream.From(b, lefts)), table(ktable.From(b, rights)), "priced", operatortest.Concat), joinResults)
+			d := operatortest.Start(t, b, twoPartitions)
 			const hour = 3_600_000
 			d.Hold("priced")
 			sendRight(d, "tea", "3", 0)
@@ -78,43 +78,43 @@ func TestARekeyedRecordSeesTheRowOfItsOwnTime(t *testing.T) {
 			sendRight(d, "jam", "", 20*hour)
 			sendLeft(d, inFirst, "tea", 20*hour)
 			sendLeft(d, inSecond, "jam", 20*hour)
-			flowtest.WantWrites(t, d, joinResults)
+			operatortest.WantWrites(t, d, joinResults)
 			d.Release("priced")
-			flowtest.WantWrites(t, d, joinResults, "jam=jam+5", "tea=tea+3", "tea=tea+4")
-			flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no row": 1})
+			operatortest.WantWrites(t, d, joinResults, "jam=jam+5", "tea=tea+3", "tea=tea+4")
+			operatortest.WantEqual(t, d.Dropped(), map[string]int64{"no row": 1})
 		})
 	}
 }
 
 func TestARecordWaitsForARowThatIsStillInARepartition(t *testing.T) {
 	b := topology.New()
-	kstream.To(kstream.JoinTable(kstream.From(b, lefts), ktable.Repartition(ktable.From(b, rights), "moved"), "priced", flowtest.Concat), joinResults)
-	d := flowtest.Start(t, b, twoPartitions)
+	kstream.To(kstream.JoinTable(kstream.From(b, lefts), ktable.Repartition(ktable.From(b, rights), "moved"), "priced", operatortest.Concat), joinResults)
+	d := operatortest.Start(t, b, twoPartitions)
 	sendRight(d, "jam", "5", 100)
-	flowtest.Must(t, d.Commit()) // so that the table has been idle, and past the next row's time
+	operatortest.Must(t, d.Commit()) // so that the table has been idle, and past the next row's time
 	d.Hold("moved")
 	sendRight(d, "tea", "3", 1)
 	sendLeft(d, "tea", "sale", 3)
-	flowtest.WantWrites(t, d, joinResults)
+	operatortest.WantWrites(t, d, joinResults)
 	d.Release("moved")
-	flowtest.WantWrites(t, d, joinResults, "tea=sale+3")
+	operatortest.WantWrites(t, d, joinResults, "tea=sale+3")
 }
 
 func TestARecordFindsARowThatLiesBehindLaterOnes(t *testing.T) {
-	d := flowtest.Start(t, tableJoinOf(topology.Option{}), streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, tableJoinOf(topology.Option{}), streamstest.Config{Partitions: 1})
 	sendRight(d, "jam", "5", 1e9)
 	sendRight(d, "tea", "3", 1)
 	sendLeft(d, "tea", "sale", 2)
-	flowtest.WantWrites(t, d, joinResults, "tea=sale+3")
+	operatortest.WantWrites(t, d, joinResults, "tea=sale+3")
 }
 
 func TestLatestRowsServeATableThatWasLoadedAfterItsEvents(t *testing.T) {
 	for want, option := range map[string]topology.Option{"tea=sale+": {}, "tea=sale+4": kstream.LatestRows()} {
-		d := flowtest.Start(t, tableJoinOf(topology.Option{}, option), twoPartitions)
+		d := operatortest.Start(t, tableJoinOf(topology.Option{}, option), twoPartitions)
 		sendLeft(d, "tea", "sale", 1)
 		sendRight(d, "tea", "3", 1e9)
 		sendRight(d, "tea", "4", 2e9)
-		flowtest.WantWrites(t, d, joinResults, want)
+		operatortest.WantWrites(t, d, joinResults, want)
 	}
 }
 
@@ -133,44 +133,44 @@ func TestAnUnmatchedRecordIsInTimeForTheWindowThatFollows(t *testing.T) {
 	joined := kstream.LeftJoin(kstream.From(b, lefts), kstream.From(b, rights), "pairs", kstream.Within(millis(50)),
 		func(_, _, _ string, _ bool) (string, error) { return "order", nil }, topology.Grace(0))
 	countByValueAndTen(joined, kstream.FinalResults())
-	d := flowtest.Start(t, b, twoPartitions)
+	d := operatortest.Start(t, b, twoPartitions)
 	sendLeft(d, inFirst, "alone", 5)
 	sendLeft(d, inSecond, "paid", 6)
 	sendRight(d, inSecond, "payment", 7)
 	sendLeft(d, inSecond, "paid", 40)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{})
 	sendLeft(d, inSecond, "next", 60)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("order", 0, 10): 2})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("order", 0, 10): 2})
 	wantNoDrops(t, d)
 }
 
 func TestARecordAheadOfTheWallClockMakesNoOtherLate(t *testing.T) {
 	b := topology.New()
 	countByValueAndTen(kstream.From(b, lefts), kstream.FinalResults())
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 2, WallClock: time.UnixMilli(1000)})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 2, WallClock: time.UnixMilli(1000)})
 	sendLeft(d, inFirst, "page", 1)
 	sendLeft(d, inFirst, "page", 1e12)
-	flowtest.Must(t, d.AdvanceWallClock(time.Hour))
-	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+	operatortest.Must(t, d.AdvanceWallClock(time.Hour))
+	operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 	sendLeft(d, inFirst, "page", 2)
 	sendLeft(d, inSecond, "page", 10)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 2})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("page", 0, 10): 2})
 	wantNoDrops(t, d)
 }
 
 func TestAProducerWhoseClockIsFastOnlyDelaysResults(t *testing.T) {
 	b := topology.New()
 	countByValueAndTen(kstream.From(b, lefts), kstream.FinalResults())
-	d := flowtest.Start(t, b, streamstest.Config{WallClock: time.UnixMilli(1)})
+	d := operatortest.Start(t, b, streamstest.Config{WallClock: time.UnixMilli(1)})
 	for at := int64(5001); at < 5100; at++ {
 		sendLeft(d, inFirst, "page", at)
 	}
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
-	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
-	flowtest.Must(t, d.AdvanceWallClock(10*time.Second))
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+	operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
+	operatortest.Must(t, d.AdvanceWallClock(10*time.Second))
 	counts, err := streamstest.Table(d, windowCounts)
-	flowtest.Must(t, err)
-	flowtest.WantEqual(t, len(counts), 9)
+	operatortest.Must(t, err)
+	operatortest.WantEqual(t, len(counts), 9)
 }
 
 func TestARecordWaitsForARowOfAProducerWhoseClockIsFast(t *testing.T) {
@@ -183,18 +183,18 @@ func TestARecordWaitsForARowOfAProducerWhoseClockIsFast(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := topology.New()
 			table := derive(ktable.Repartition(ktable.From(b, rights), "moved"))
-			kstream.To(kstream.JoinTable(kstream.From(b, lefts), table, "priced", flowtest.Concat), joinResults)
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: 2, WallClock: time.UnixMilli(1000)})
-			flowtest.Must(t, d.Commit())
+			kstream.To(kstream.JoinTable(kstream.From(b, lefts), table, "priced", operatortest.Concat), joinResults)
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: 2, WallClock: time.UnixMilli(1000)})
+			operatortest.Must(t, d.Commit())
 			d.Hold("right")
 			sendRight(d, "tea", "3", 5000)
 			sendLeft(d, "tea", "sale", 5001)
-			flowtest.Must(t, d.Commit())
+			operatortest.Must(t, d.Commit())
 			d.Hold("moved")
 			d.Release("right")
-			flowtest.Must(t, d.Commit())
+			operatortest.Must(t, d.Commit())
 			d.Release("moved")
-			flowtest.WantWrites(t, d, joinResults, "tea=sale+3")
+			operatortest.WantWrites(t, d, joinResults, "tea=sale+3")
 		})
 	}
 }
@@ -202,34 +202,34 @@ func TestARecordWaitsForARowOfAProducerWhoseClockIsFast(t *testing.T) {
 func TestAJoinGoesByTimeAgainAfterAReleaseWithLatestRows(t *testing.T) {
 	release := func(opts ...topology.Option) *topology.Builder {
 		b := topology.New()
-		kstream.To(kstream.JoinTable(byValue(kstream.From(b, lefts)), ktable.From(b, rights), "priced", flowtest.Concat, opts...), joinResults)
+		kstream.To(kstream.JoinTable(byValue(kstream.From(b, lefts)), ktable.From(b, rights), "priced", operatortest.Concat, opts...), joinResults)
 		return b
 	}
-	d := flowtest.Start(t, release(), twoPartitions)
+	d := operatortest.Start(t, release(), twoPartitions)
 	sendRight(d, "tea", "3", 0)
 	for _, next := range []*topology.Builder{release(kstream.LatestRows()), release()} {
 		sendLeft(d, inFirst, "tea", 1)
-		flowtest.WantWrites(t, d, joinResults, "tea=tea+3")
-		flowtest.Must(t, d.Restart(flowtest.Build(t, next)))
+		operatortest.WantWrites(t, d, joinResults, "tea=tea+3")
+		operatortest.Must(t, d.Restart(operatortest.Build(t, next)))
 	}
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 	sendRight(d, "tea", "4", 2e9)
 	sendLeft(d, inFirst, "tea", 1e9)
-	flowtest.WantWrites(t, d, joinResults, "tea=tea+3")
+	operatortest.WantWrites(t, d, joinResults, "tea=tea+3")
 }
 
 func TestBuildSaysWhatAStreamNeedsToWaitForItsOwnRegroupedTable(t *testing.T) {
 	join := func(change func(topology.Stream[string, string]) topology.Stream[string, string], opts ...topology.Option) error {
 		b := topology.New()
 		moved := kstream.Repartition(kstream.From(b, lefts), "moved")
-		kstream.JoinTable(change(moved), kstream.ToTable(byValue(moved), "latest"), "priced", flowtest.Concat, opts...)
+		kstream.JoinTable(change(moved), kstream.ToTable(byValue(moved), "latest"), "priced", operatortest.Concat, opts...)
 		_, err := b.Build()
 		return err
 	}
 	same := func(s topology.Stream[string, string]) topology.Stream[string, string] { return s }
-	flowtest.Must(t, join(same))
-	flowtest.WantError(t, join(same, kstream.LatestRows()), "leave out kstream.LatestRows")
-	flowtest.WantError(t, join(func(s topology.Stream[string, string]) topology.Stream[string, string] {
+	operatortest.Must(t, join(same))
+	operatortest.WantError(t, join(same, kstream.LatestRows()), "leave out kstream.LatestRows")
+	operatortest.WantError(t, join(func(s topology.Stream[string, string]) topology.Stream[string, string] {
 		return kstream.MapValues(s, func(_, v string) (string, error) { return v, nil })
 	}), "kstream.WithValueSerde")
 }
@@ -237,16 +237,16 @@ func TestBuildSaysWhatAStreamNeedsToWaitForItsOwnRegroupedTable(t *testing.T) {
 func TestTimeThatFollowsTheWallClockGoesOnAfterARestart(t *testing.T) {
 	b := topology.New()
 	ktable.To(ktable.Expire(ktable.From(b, lefts), "fresh", time.Hour, topology.AdvanceWhenIdle(time.Second)), out)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 	sendLeft(d, "a", "1", 0)
 	sendLeft(d, "b", "1", 60_000)
-	flowtest.Must(t, d.AdvanceWallClock(59*time.Minute))
-	flowtest.WantTable(t, d, out, map[string]string{"b": "1"})
-	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
-	flowtest.Must(t, d.AdvanceWallClock(59*time.Second))
-	flowtest.WantTable(t, d, out, map[string]string{"b": "1"})
-	flowtest.Must(t, d.AdvanceWallClock(time.Minute))
-	flowtest.WantTable(t, d, out, map[string]string{})
+	operatortest.Must(t, d.AdvanceWallClock(59*time.Minute))
+	operatortest.WantTable(t, d, out, map[string]string{"b": "1"})
+	operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
+	operatortest.Must(t, d.AdvanceWallClock(59*time.Second))
+	operatortest.WantTable(t, d, out, map[string]string{"b": "1"})
+	operatortest.Must(t, d.AdvanceWallClock(time.Minute))
+	operatortest.WantTable(t, d, out, map[string]string{})
 }
 
 // Both sides of the foreign-key join have rows that are out of order, or ahead of the wall clock.
@@ -256,7 +256,7 @@ func TestARecordMissesNoEarlierRowOfAForeignKeyJoin(t *testing.T) {
 		key, value string
 		second     int64
 	}
-	items, kinds := flowtest.Strings("items"), flowtest.Strings("kinds")
+	items, kinds := operatortest.Strings("items"), operatortest.Strings("kinds")
 	for name, c := range map[string]struct {
 		wall int64
 		rows []row
@@ -269,31 +269,31 @@ func TestARecordMissesNoEarlierRowOfAForeignKeyJoin(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const base = 1000
 			b := topology.New()
-			table := ktable.ForeignKeyJoin(ktable.From(b, items), ktable.From(b, kinds), "kind", flowtest.ByValue, func(_, _, kind string) (string, error) { return kind, nil })
-			kstream.To(kstream.JoinTable(kstream.From(b, lefts), table, "sold", flowtest.Concat), joinResults)
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, WallClock: time.Unix(base+c.wall, 0)})
+			table := ktable.ForeignKeyJoin(ktable.From(b, items), ktable.From(b, kinds), "kind", operatortest.ByValue, func(_, _, kind string) (string, error) { return kind, nil })
+			kstream.To(kstream.JoinTable(kstream.From(b, lefts), table, "sold", operatortest.Concat), joinResults)
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, WallClock: time.Unix(base+c.wall, 0)})
 			for _, r := range c.rows {
 				streamstest.SendRecord(d, r.topic, record{Key: r.key, Value: r.value, Time: time.Unix(base+r.second, 0)})
 			}
 			sendLeft(d, "i", "sale", (base+2)*1000)
-			flowtest.WantWrites(t, d, joinResults, "i=sale+"+c.want)
+			operatortest.WantWrites(t, d, joinResults, "i=sale+"+c.want)
 		})
 	}
 }
 
 func TestATopologyThatReadsWhatItWritesComesToAnEnd(t *testing.T) {
 	for seed := range uint64(5) {
-		b, again := topology.New(), flowtest.Strings("again")
+		b, again := topology.New(), operatortest.Strings("again")
 		all := kstream.Merge(kstream.From(b, lefts), kstream.From(b, again))
 		kstream.To(kstream.MapValues(kstream.Filter(all, func(_, v string) bool { return v == "new" }), func(_, _ string) (string, error) { return "old", nil }), again)
 		windowed := kstream.WindowBy(kstream.GroupByKey(all, "by-key"), topology.Tumbling(millis(10)), topology.Grace(0), kstream.FinalResults())
 		texts := windowTopic("texts", serde.String())
 		ktable.To(kstream.Reduce(windowed, "text", func(_ windowKey, text, v string) (string, error) { return text + v, nil }), texts)
-		d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
+		d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, Seed: seed})
 		sendLeft(d, "k", "new", 1)
-		flowtest.Must(t, d.Commit())
+		operatortest.Must(t, d.Commit())
 		sendLeft(d, "k", "end", 10)
-		flowtest.WantTable(t, d, texts, map[windowKey]string{windowOf("k", 0, 10): "newold"})
+		operatortest.WantTable(t, d, texts, map[windowKey]string{windowOf("k", 0, 10): "newold"})
 	}
 }
 
@@ -316,11 +316,11 @@ func TestSlowCallsRunTogetherOnRowsThatAreMergedByTime(t *testing.T) {
 				return "", ctx.Err()
 			}
 		}))
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 	want := map[windowKey]int64{}
 	for i := range int64(calls) {
 		sendLeft(d, "k", fmt.Sprint(i), i)
 		want[windowOf(fmt.Sprint(i), 0, 10)] = 1
 	}
-	flowtest.WantTable(t, d, windowCounts, want)
+	operatortest.WantTable(t, d, windowCounts, want)
 }

@@ -3,8 +3,8 @@ package kstream
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -29,49 +29,49 @@ const (
 // [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topology.Option) Grouped[topology.Windowed[K], V] {
 	b := g.in.Builder
-	n := g.in.Then(&graph.Node{Op: "WindowBy", EveryUpdate: true, Wire: wireWindowGate[K, V]})
+	n := g.in.Then(&plan.Node{Op: "WindowBy", EveryUpdate: true, Wire: wireWindowGate[K, V]})
 	if g.windows != nil {
 		b.Errorf(n, "its input is already windowed; aggregate that, and group the result's stream")
 	}
-	options := graph.Options(b, n, opts, finalResults, flow.Grace, flow.MaxTimeJump, flow.AdvanceWhenIdle)
-	flow.RequireGrace(b, n, options)
+	options := plan.Options(b, n, opts, finalResults, operator.Grace, operator.MaxTimeJump, operator.AdvanceWhenIdle)
+	operator.RequireGrace(b, n, options)
 	w := &windowing[topology.Windowed[K]]{
-		Windowing: flow.WindowingOf(b, n, graph.Opaque[flow.Windows](windows).Reveal(), options),
+		Windowing: operator.WindowingOf(b, n, plan.Opaque[operator.Windows](windows).Reveal(), options),
 		innerKeys: g.in.Keys,
-		setSpan: func(key *topology.Windowed[K], s flow.Span) {
+		setSpan: func(key *topology.Windowed[K], s operator.Span) {
 			key.Start, key.End = time.UnixMilli(s.Start).UTC(), time.UnixMilli(s.End).UTC()
 		},
 	}
 	_, w.Final = options[finalResults]
 	keys := topology.WindowedSerde(g.in.Keys, topology.Sessions(0)) // which writes any window
-	return Grouped[topology.Windowed[K], V]{graph.Edge[topology.Windowed[K], V]{Builder: b, Node: n, Keys: keys, Values: g.in.Values}, w}
+	return Grouped[topology.Windowed[K], V]{plan.Edge[topology.Windowed[K], V]{Builder: b, Node: n, Keys: keys, Values: g.in.Values}, w}
 }
 
 // FinalResults makes each window appear in the table once, when it closes, and not
 // with each change. It is an option of [WindowBy].
 func FinalResults() topology.Option {
-	return topology.Option(graph.Hide(graph.Option{Name: finalResults}))
+	return topology.Option(plan.Hide(plan.Option{Name: finalResults}))
 }
 
 // MergeSessions tells [Aggregate] or [Cogroup] how to combine two sessions that a
 // record has bridged, and they need it for [topology.Sessions]. The key is that of
 // the new session. Merge may change both accumulators, and returns the new one.
 func MergeSessions[K, A any](merge func(key topology.Windowed[K], earlier, later A) (A, error)) topology.Option {
-	return topology.Option(graph.Hide(graph.Option{Name: mergeSessions, Value: merge}))
+	return topology.Option(plan.Hide(plan.Option{Name: mergeSessions, Value: merge}))
 }
 
 // Late gives the records that came too late for the aggregates of a [WindowBy], as
 // they were. They are counted as dropped all the same.
 func Late[K, V any](g Grouped[topology.Windowed[K], V]) topology.Stream[K, V] {
-	n := g.in.Then(&graph.Node{Op: "Late", Wire: func(scope *graph.Scope) error {
+	n := g.in.Then(&plan.Node{Op: "Late", Wire: func(scope *plan.Scope) error {
 		gate, _ := scope.Parent(0).(*windowGate[topology.Windowed[K], V])
-		out := &outlet[K, V]{Pipe: flow.NewPipe[K, V](scope)}
-		gate.late = append(gate.late, func(m *flow.Message[topology.Windowed[K], V]) error {
-			return out.give(flow.Message[K, V]{Key: m.Key.Key, Value: m.Value, Time: m.Time, Headers: m.Headers, Raw: m.Raw})
+		out := &outlet[K, V]{Pipe: operator.NewPipe[K, V](scope)}
+		gate.late = append(gate.late, func(m *operator.Message[topology.Windowed[K], V]) error {
+			return out.give(operator.Message[K, V]{Key: m.Key.Key, Value: m.Value, Time: m.Time, Headers: m.Headers, Raw: m.Raw})
 		})
 		return nil
 	}})
-	out := graph.Edge[K, V]{Builder: g.in.Builder, Node: n, Values: g.in.Values}
+	out := plan.Edge[K, V]{Builder: g.in.Builder, Node: n, Values: g.in.Values}
 	if g.windows == nil {
 		out.Builder.Errorf(n, "its input has no windows to be late for; give it the result of WindowBy")
 	} else {
@@ -83,29 +83,29 @@ func Late[K, V any](g Grouped[topology.Windowed[K], V]) topology.Stream[K, V] {
 // A windowing is what WindowBy tells the aggregates, which know a windowed key only
 // as their K.
 type windowing[K any] struct {
-	flow.Windowing
+	operator.Windowing
 	innerKeys any
-	setSpan   func(*K, flow.Span)
+	setSpan   func(*K, operator.Span)
 }
 
 // A windowGate hands records to the aggregates. Those say which are late, since
 // that depends on the sessions that are open.
 type windowGate[K, V any] struct {
-	takers []func(*flow.Message[K, V]) (taken bool, err error)
-	late   []func(*flow.Message[K, V]) error
+	takers []func(*operator.Message[K, V]) (taken bool, err error)
+	late   []func(*operator.Message[K, V]) error
 
 	watermark int64 // of an aggregate that did not take the record at hand
 }
 
-func wireWindowGate[K, V any](scope *graph.Scope) error {
+func wireWindowGate[K, V any](scope *plan.Scope) error {
 	gate := &windowGate[topology.Windowed[K], V]{}
 	scope.Provide(gate)
-	var next flow.Message[topology.Windowed[K], V]
-	flow.Listen(scope, func(m *flow.Message[K, V]) error {
+	var next operator.Message[topology.Windowed[K], V]
+	operator.Listen(scope, func(m *operator.Message[K, V]) error {
 		if dropsNull(scope, m) {
 			return nil
 		}
-		if m.Time < 0 || m.Time > flow.LatestWindowTime {
+		if m.Time < 0 || m.Time > operator.LatestWindowTime {
 			scope.Drop(timeOutOfRange)
 			return nil
 		}
@@ -115,7 +115,7 @@ func wireWindowGate[K, V any](scope *graph.Scope) error {
 	return nil
 }
 
-func (g *windowGate[K, V]) send(scope *graph.Scope, m *flow.Message[K, V]) error {
+func (g *windowGate[K, V]) send(scope *plan.Scope, m *operator.Message[K, V]) error {
 	late := false
 	for _, take := range g.takers {
 		taken, err := take(m)

@@ -8,7 +8,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -18,14 +18,14 @@ import (
 
 func zoneNamed(t *testing.T, name string) *time.Location {
 	zone, err := time.LoadLocation(name)
-	flowtest.Must(t, err)
+	operatortest.Must(t, err)
 	return zone
 }
 
 func instants(t *testing.T, texts ...string) (all []int64) {
 	for _, text := range texts {
 		at, err := time.Parse("2006-01-02T15:04Z07", text)
-		flowtest.Must(t, err)
+		operatortest.Must(t, err)
 		all = append(all, at.UnixMilli())
 	}
 	return all
@@ -115,21 +115,21 @@ func play(t *testing.T, d *streamstest.Driver, b *topology.Builder, random *rand
 	for _, r := range records {
 		streamstest.SendRecord(d, in, r)
 		if random.IntN(15) == 0 {
-			flowtest.Must(t, d.Commit())
+			operatortest.Must(t, d.Commit())
 			if random.IntN(3) == 0 {
-				flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+				operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 			}
 		}
 	}
-	flowtest.Must(t, d.AdvanceStreamTime(records[len(records)-1].Time.AddDate(1, 0, 0)))
-	flowtest.WantEqual(t, d.Dropped()["late"], 0)
+	operatortest.Must(t, d.AdvanceStreamTime(records[len(records)-1].Time.AddDate(1, 0, 0)))
+	operatortest.WantEqual(t, d.Dropped()["late"], 0)
 }
 
 func wantEmptyStore[V any](t *testing.T, d *streamstest.Driver, name string) {
 	t.Helper()
 	rows, err := streamstest.Store[windowKey, V](d, name)
-	flowtest.Must(t, err)
-	flowtest.WantEqual(t, rows, map[windowKey]V{})
+	operatortest.Must(t, err)
+	operatortest.WantEqual(t, rows, map[windowKey]V{})
 }
 
 func TestCalendarAndOffsetWindowsMatchTheBatch(t *testing.T) {
@@ -148,18 +148,18 @@ func TestCalendarAndOffsetWindowsMatchTheBatch(t *testing.T) {
 				ktable.To(kstream.Reduce(windowed(), "text", func(_ windowKey, text, v string) (string, error) { return text + " " + v, nil }), texts)
 				add := func(_ windowKey, _ string, n int64) (int64, error) { return n + 1, nil }
 				ktable.To(kstream.Cogroup(kstream.Contribute(windowed(), add).And(kstream.Contribute(windowed(), add)), "twice", serde.Int64(), func() int64 { return 0 }), both)
-				d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+				d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 				play(t, d, b, random, records)
 
 				wantCounts, wantTexts, wantBoth := map[windowKey]int64{}, map[windowKey]string{}, map[windowKey]int64{}
 				for k, values := range w.batch(records) {
 					wantCounts[k], wantTexts[k], wantBoth[k] = int64(len(values)), strings.Join(values, " "), 2*int64(len(values))
 				}
-				flowtest.WantTable(t, d, counts, wantCounts)
-				flowtest.WantTable(t, d, texts, wantTexts)
-				flowtest.WantTable(t, d, both, wantBoth)
+				operatortest.WantTable(t, d, counts, wantCounts)
+				operatortest.WantTable(t, d, texts, wantTexts)
+				operatortest.WantTable(t, d, both, wantBoth)
 				if seed%2 == 1 {
-					flowtest.WantEqual(t, len(flowtest.Records(t, d, counts)), len(wantCounts))
+					operatortest.WantEqual(t, len(operatortest.Records(t, d, counts)), len(wantCounts))
 				}
 				wantEmptyStore[int64](t, d, "count")
 			})
@@ -176,12 +176,12 @@ func countOver(windows topology.Windows, opts ...topology.Option) *topology.Buil
 
 func TestALongDayClosesAtItsOwnMidnight(t *testing.T) {
 	edges := instants(t, "2024-10-27T00:00+02", "2024-10-28T00:00+01")
-	d := flowtest.Start(t, countOver(topology.Days(zoneNamed(t, "Europe/Berlin")), kstream.FinalResults()), streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, countOver(topology.Days(zoneNamed(t, "Europe/Berlin")), kstream.FinalResults()), streamstest.Config{Partitions: 1})
 	sendAtTimes(d, edges[0], edges[1]-1)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{})
 	sendAtTimes(d, edges[1], edges[1]-1)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", edges[0], edges[1]): 2})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", edges[0], edges[1]): 2})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
 }
 
 func TestAReleaseMayNotMoveItsWindows(t *testing.T) {
@@ -201,13 +201,13 @@ func TestAReleaseMayNotMoveItsWindows(t *testing.T) {
 		"a new offset":          {hours, hours.WithOffset(time.Second), "offset 1000 ms"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := flowtest.Start(t, countOver(c.before), streamstest.Config{})
+			d := operatortest.Start(t, countOver(c.before), streamstest.Config{})
 			sendAtTimes(d, 1)
-			flowtest.Must(t, d.Commit())
-			if err := d.Restart(flowtest.Build(t, countOver(c.after))); c.refusal == "" {
-				flowtest.Must(t, err)
+			operatortest.Must(t, d.Commit())
+			if err := d.Restart(operatortest.Build(t, countOver(c.after))); c.refusal == "" {
+				operatortest.Must(t, err)
 			} else {
-				flowtest.WantError(t, err, "store count was built by", c.refusal)
+				operatortest.WantError(t, err, "store count was built by", c.refusal)
 			}
 		})
 	}
@@ -224,7 +224,7 @@ func TestBuildReportsMistakenCalendarsAndOffsets(t *testing.T) {
 		"they take no offset":                                                   topology.Sessions(time.Hour).WithOffset(time.Minute),
 	} {
 		_, err := countOver(windows).Build()
-		flowtest.WantError(t, err, "WindowBy", want)
+		operatortest.WantError(t, err, "WindowBy", want)
 	}
 
 	b := topology.New()
@@ -235,5 +235,5 @@ func TestBuildReportsMistakenCalendarsAndOffsets(t *testing.T) {
 	}
 	kstream.Cogroup(daysIn("Europe/Berlin").And(daysIn("Europe/London")), "both", serde.Int64(), func() int64 { return 0 })
 	_, err := b.Build()
-	flowtest.WantError(t, err, "not windowed alike")
+	operatortest.WantError(t, err, "not windowed alike")
 }

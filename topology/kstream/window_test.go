@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -45,31 +45,31 @@ func TestLateRecordsComeOutAsTheyWentIn(t *testing.T) {
 	kstream.Count(windowed, "count")
 	kstream.Reduce(windowed, "last", func(_ windowKey, _, v string) (string, error) { return v, nil })
 	kstream.To(kstream.Repartition(kstream.Late(windowed), "late"), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	late := record{Key: "k", Value: "late", Time: time.UnixMilli(9), Headers: []topology.Header{{Key: "h", Value: []byte("1")}}}
 	sendAtTimes(d, 10)
 	streamstest.SendRecord(d, in, late)
-	flowtest.WantEqual(t, flowtest.Records(t, d, out), []record{late})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
+	operatortest.WantEqual(t, operatortest.Records(t, d, out), []record{late})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
 }
 
 func TestRecordsThatWindowsCannotPlaceAreCounted(t *testing.T) {
-	d := flowtest.Start(t, countTens(), streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, countTens(), streamstest.Config{Partitions: 1})
 	streamstest.SendRecord(d, in, record{NullKey: true, Time: time.UnixMilli(9)})
 	streamstest.SendRecord(d, in, record{Key: "k", NullValue: true, Time: time.UnixMilli(9)})
-	sendAtTimes(d, -1, engine.Never, 1)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 1})
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1, "null value": 1, "time out of range": 2})
+	sendAtTimes(d, -1, task.Never, 1)
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 1})
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"no key": 1, "null value": 1, "time out of range": 2})
 }
 
 func TestAClosedWindowStaysClosedAfterARestart(t *testing.T) {
 	b := countTens()
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	sendAtTimes(d, 1, 2, 10)
-	flowtest.Must(t, d.Commit())
-	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+	operatortest.Must(t, d.Commit())
+	operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 	sendAtTimes(d, 3)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 2, windowOf("k", 10, 20): 1})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 2, windowOf("k", 10, 20): 1})
 }
 
 func TestAWindowOfAnIdlePartitionClosesOnlyByChoice(t *testing.T) {
@@ -81,31 +81,31 @@ func TestAWindowOfAnIdlePartitionClosesOnlyByChoice(t *testing.T) {
 		"by choice":  {topology.AdvanceWhenIdle(time.Second), map[windowKey]int64{windowOf("k", 0, 10): 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := flowtest.Start(t, countTens(kstream.FinalResults(), c.option), streamstest.Config{})
+			d := operatortest.Start(t, countTens(kstream.FinalResults(), c.option), streamstest.Config{})
 			sendAtTimes(d, 1, 2)
-			flowtest.Must(t, d.AdvanceWallClock(millis(999)))
-			flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
-			flowtest.Must(t, d.AdvanceWallClock(millis(1)))
-			flowtest.WantTable(t, d, windowCounts, c.want)
+			operatortest.Must(t, d.AdvanceWallClock(millis(999)))
+			operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+			operatortest.Must(t, d.AdvanceWallClock(millis(1)))
+			operatortest.WantTable(t, d, windowCounts, c.want)
 		})
 	}
 }
 
 func TestWhatIdlenessClosedStaysClosedAfterARestart(t *testing.T) {
 	b := countTens(kstream.FinalResults(), topology.AdvanceWhenIdle(time.Second))
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	sendAtTimes(d, 1)
-	flowtest.Must(t, d.AdvanceWallClock(time.Second))
-	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+	operatortest.Must(t, d.AdvanceWallClock(time.Second))
+	operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 	sendAtTimes(d, 2, 5000)
-	flowtest.WantEqual(t, len(flowtest.Records(t, d, windowCounts)), 1)
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
+	operatortest.WantEqual(t, len(operatortest.Records(t, d, windowCounts)), 1)
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"late": 1})
 }
 
 func TestARecordFromTheFutureMakesNoOthersLateIfJumpsAreBounded(t *testing.T) {
-	d := flowtest.Start(t, countTens(topology.MaxTimeJump(millis(5))), streamstest.Config{})
+	d := operatortest.Start(t, countTens(topology.MaxTimeJump(millis(5))), streamstest.Config{})
 	sendAtTimes(d, 1, 1000, 2)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 2, windowOf("k", 1000, 1010): 1})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 2, windowOf("k", 1000, 1010): 1})
 }
 
 func TestCountAndReduceMergeSessions(t *testing.T) {
@@ -113,13 +113,13 @@ func TestCountAndReduceMergeSessions(t *testing.T) {
 	sessions := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Sessions(millis(5)), topology.Grace(millis(100)))
 	ktable.To(kstream.Count(sessions, "count"), windowCounts)
 	ktable.To(kstream.Reduce(sessions, "text", func(_ windowKey, text, v string) (string, error) { return text + v, nil }), texts)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	for i, at := range []int64{11, 12, 1, 6} {
 		streamstest.SendRecord(d, in, record{Key: "k", Value: fmt.Sprint(i), Time: time.UnixMilli(at)})
-		flowtest.Must(t, d.Commit())
+		operatortest.Must(t, d.Commit())
 	}
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 1, 12): 4})
-	flowtest.WantTable(t, d, texts, map[windowKey]string{windowOf("k", 1, 12): "2013"})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 1, 12): 4})
+	operatortest.WantTable(t, d, texts, map[windowKey]string{windowOf("k", 1, 12): "2013"})
 }
 
 func TestExpiredWindowsLeaveEveryChangelog(t *testing.T) {
@@ -132,7 +132,7 @@ func TestExpiredWindowsLeaveEveryChangelog(t *testing.T) {
 		joined := ktable.OuterJoin(held, listed(twin.withGrace(9).over(grouped, final), "right", kind), joinSides)
 		joined = ktable.SkipUnchanged(ktable.WithValueSerde(joined, serde.String()), "changed")
 		ktable.Count(ktable.GroupBy(joined, "regrouped", serde.String(), func(k windowKey, _ string) (string, bool) { return k.Key, true }), "windows")
-		task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
+		tk := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{})
 
 		live, most := map[string]bool{}, 0
 		for i := range int64(103) {
@@ -140,8 +140,8 @@ func TestExpiredWindowsLeaveEveryChangelog(t *testing.T) {
 			if i >= 100 {
 				r.Key, r.Time = "end", time.UnixMilli(i*i*i)
 			}
-			flowtest.Must(t, task.Process(0, engine.Record{Key: []byte(r.Key), Value: []byte(r.Value), Time: r.Time.UnixMilli(), Offset: i}))
-			for _, changes := range task.Commit(flowtest.Unlimited).Changes {
+			operatortest.Must(t, tk.Process(0, task.Record{Key: []byte(r.Key), Value: []byte(r.Value), Time: r.Time.UnixMilli(), Offset: i}))
+			for _, changes := range tk.Commit(operatortest.Unlimited).Changes {
 				for key, value := range changes.All() {
 					live[changes.Topic+" "+string(key)] = value != nil
 				}
@@ -160,9 +160,9 @@ func TestASuppressedWindowStillFindsItsPartnerAfterClosing(t *testing.T) {
 	windowed := kstream.WindowBy(kstream.GroupByKey(kstream.From(b, in), "by-key"), topology.Tumbling(millis(10)), topology.Grace(0))
 	ktable.To(ktable.Join(ktable.Suppress(kstream.Count(windowed, "left"), "held", millis(50)), kstream.Count(windowed, "right"),
 		func(_ windowKey, left, right int64) (int64, error) { return 10*left + right, nil }), windowCounts)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	sendAtTimes(d, 1, 2, 30, 51)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 22})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 22})
 }
 
 func TestAFinalResultFindsTheWindowThatItLooksUp(t *testing.T) {
@@ -172,43 +172,43 @@ func TestAFinalResultFindsTheWindowThatItLooksUp(t *testing.T) {
 	later := kstream.Count(kstream.WindowBy(grouped, topology.Tumbling(millis(10)), topology.Grace(millis(20)), kstream.FinalResults()), "later")
 	kstream.To(kstream.JoinTable(ktable.ToStream(later), sooner, "both",
 		func(_ windowKey, later, sooner int64) (int64, error) { return 10*later + sooner, nil }), windowCounts)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	sendAtTimes(d, 1, 15, 2, 30)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 21})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 21})
 }
 
 func TestClosingManyWindowsTakesManyCommits(t *testing.T) {
-	task := flowtest.StartTask(t, flowtest.Plan(t, countTens(kstream.FinalResults())).Subs[0], engine.Env{})
-	var records []engine.Record
+	tk := operatortest.StartTask(t, operatortest.Plan(t, countTens(kstream.FinalResults())).Subs[0], task.Env{})
+	var records []task.Record
 	for i := range int64(101) {
-		records = append(records, engine.Record{Key: fmt.Append(nil, i), Value: []byte{}, Offset: i, Time: i / 100 * 10})
+		records = append(records, task.Record{Key: fmt.Append(nil, i), Value: []byte{}, Offset: i, Time: i / 100 * 10})
 	}
-	task.Feed(0, records, false)
+	tk.Feed(0, records, false)
 	total := 0
-	for task.Ready() {
-		flowtest.Must(t, task.Run(flowtest.Budget(7)))
-		written := len(flowtest.Written(task.Commit(flowtest.Unlimited)))
+	for tk.Ready() {
+		operatortest.Must(t, tk.Run(operatortest.Budget(7)))
+		written := len(operatortest.Written(tk.Commit(operatortest.Unlimited)))
 		if total += written; written > 7 {
 			t.Fatalf("one commit has %d results", written)
 		}
 	}
-	flowtest.WantEqual(t, total, 100)
+	operatortest.WantEqual(t, total, 100)
 }
 
 func TestWindowsThatShareAgendaEntriesAllExpireWhereverCommitsFall(t *testing.T) {
 	const keys = 1500
-	var records []engine.Record
+	var records []task.Record
 	for i := range int64(3*keys + 1) {
-		records = append(records, engine.Record{Key: fmt.Append(nil, "key-", i%keys), Value: []byte{}, Offset: i, Time: i / keys * 10})
+		records = append(records, task.Record{Key: fmt.Append(nil, "key-", i%keys), Value: []byte{}, Offset: i, Time: i / keys * 10})
 	}
 	for _, budget := range []int{97, 1000, 4 * keys, 100 * keys} {
-		task := flowtest.StartTask(t, flowtest.Plan(t, countTens()).Subs[0], engine.Env{})
+		task := operatortest.StartTask(t, operatortest.Plan(t, countTens()).Subs[0], task.Env{})
 		live, results, entries := map[string]bool{}, 0, 0
 		for task.Feed(0, records, false); task.Ready(); {
-			flowtest.Must(t, task.Run(flowtest.Budget(budget)))
-			work := task.Commit(flowtest.Unlimited)
+			operatortest.Must(t, task.Run(operatortest.Budget(budget)))
+			work := task.Commit(operatortest.Unlimited)
 			done := !task.Ready()
-			results += len(flowtest.Written(work))
+			results += len(operatortest.Written(work))
 			for _, changes := range work.Changes {
 				for key, value := range changes.All() {
 					if live[string(key)] = true; value == nil {
@@ -241,11 +241,11 @@ func TestAWindowThatIsHeldBackOutlastsItsClosing(t *testing.T) {
 					func(_ windowKey, n int64) bool { return n > 1 }), windowCounts)
 				return b
 			}
-			d := flowtest.Start(t, release(errors.New("bug")), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+			d := operatortest.Start(t, release(errors.New("bug")), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 			sendAtTimes(d, 1, 2, 10)
-			flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{})
-			flowtest.Must(t, d.Restart(flowtest.Build(t, release(nil))))
-			flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 2})
+			operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+			operatortest.Must(t, d.Restart(operatortest.Build(t, release(nil))))
+			operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 10): 2})
 		})
 	}
 }
@@ -256,34 +256,34 @@ func TestFinalResultsCanBeWindowedAgain(t *testing.T) {
 	byKey := kstream.GroupBy(ktable.ToStream(tens), "unwindowed", serde.String(), func(k windowKey, _ int64) (string, bool) { return k.Key, true })
 	ktable.To(kstream.Reduce(kstream.WindowBy(byKey, topology.Tumbling(millis(100)), topology.Grace(0)), "peaks",
 		func(_ windowKey, peak, n int64) (int64, error) { return max(peak, n), nil }), windowCounts)
-	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Seed: 1})
 	sendAtTimes(d, 1, 11, 12, 13, 99, 101, 102, 200)
-	flowtest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 100): 3, windowOf("k", 100, 200): 2})
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{windowOf("k", 0, 100): 3, windowOf("k", 100, 200): 2})
 }
 
 func TestWindowsMeetThoughTheirKeysHaveDifferentSerdes(t *testing.T) {
 	b := topology.New()
 	source := kstream.From(b, in)
 	count := func(name string, keys serde.Serde[string]) topology.Table[windowKey, int64] {
-		return kstream.Count(kstream.WindowBy(kstream.GroupBy(source, "by-"+name, keys, flowtest.ByValue), topology.Tumbling(time.Hour), topology.Grace(0)), name)
+		return kstream.Count(kstream.WindowBy(kstream.GroupBy(source, "by-"+name, keys, operatortest.ByValue), topology.Tumbling(time.Hour), topology.Grace(0)), name)
 	}
 	add := func(_ windowKey, left, right int64) (int64, error) { return left + right, nil }
 	both := ktable.Join(count("a", serde.JSON[string]()), count("b", serde.String()), add)
 	ktable.To(ktable.Join(both, ktable.Repartition(count("c", serde.String()), "moved"), add), windowCounts)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 5})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 5})
 	want := map[windowKey]int64{}
 	for i := range 20 {
 		streamstest.Send(d, in, "k", fmt.Sprint(i))
 		want[windowOf(fmt.Sprint(i), 0, time.Hour.Milliseconds())] = 3
 	}
-	flowtest.WantTable(t, d, windowCounts, want)
+	operatortest.WantTable(t, d, windowCounts, want)
 }
 
 func TestAReleaseMayNotChangeWhatItsWindowsHold(t *testing.T) {
-	d := flowtest.Start(t, countTens(), streamstest.Config{})
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, countTens(topology.Grace(millis(1))))), "grace 0 ms", "grace 1 ms", "new AppID")
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, countTens(kstream.FinalResults()))), "windows of 10 ms every 10 ms", "final results")
-	flowtest.Must(t, d.Restart(flowtest.Build(t, countTens(topology.MaxTimeJump(time.Hour), topology.AdvanceWhenIdle(time.Hour)))))
+	d := operatortest.Start(t, countTens(), streamstest.Config{})
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, countTens(topology.Grace(millis(1))))), "grace 0 ms", "grace 1 ms", "new AppID")
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, countTens(kstream.FinalResults()))), "windows of 10 ms every 10 ms", "final results")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, countTens(topology.MaxTimeJump(time.Hour), topology.AdvanceWhenIdle(time.Hour)))))
 }
 
 func TestBuildReportsEveryMistakeInWindows(t *testing.T) {
@@ -307,7 +307,7 @@ func TestBuildReportsEveryMistakeInWindows(t *testing.T) {
 	kstream.Cogroup(kstream.Contribute(kstream.WindowBy(g, topology.Tumbling(time.Second), topology.Grace(0)), add).
 		And(kstream.Contribute[windowKey, string, int64](sessions, nil)).And(kstream.Contributions[windowKey, int64]{}), "unlike", serde.Int64(), initial)
 	_, err := b.Build()
-	flowtest.WantError(t, err, "the windows are the zero value", "the size is -1s", "would leave gaps", "the advance is 0s", "3600000 windows",
+	operatortest.WantError(t, err, "the windows are the zero value", "the size is -1s", "would leave gaps", "the advance is 0s", "3600000 windows",
 		"whole milliseconds", "the gap is -1h", "Grace is -1m", "already windowed", "add the option kstream.MergeSessions",
 		"the function of MergeSessions is nil", "int64, int64) (int64, error)", "does not take the option FinalResults", "no windows to be late for",
 		"streams 1 and 2 are not windowed alike", "the add function is nil", "do not come from one Builder")
@@ -321,10 +321,10 @@ func BenchmarkWindowedCount(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			steps := topology.New()
 			ktable.To(kstream.Count(kstream.WindowBy(kstream.GroupByKey(kstream.From(steps, in), "by-key"), windows, topology.Grace(0)), "count"), windowCounts)
-			task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{CacheBytes: 64 << 20})
-			records := make([]engine.Record, keys)
+			t := operatortest.StartTask(b, operatortest.Plan(b, steps).Subs[0], task.Env{CacheBytes: 64 << 20})
+			records := make([]task.Record, keys)
 			for i := range records {
-				records[i] = engine.Record{Key: fmt.Append(nil, "key-", i*7919%keys), Value: []byte("v")}
+				records[i] = task.Record{Key: fmt.Append(nil, "key-", i*7919%keys), Value: []byte("v")}
 			}
 			b.ReportAllocs()
 			b.ResetTimer()
@@ -333,8 +333,8 @@ func BenchmarkWindowedCount(b *testing.B) {
 				for i := range batch {
 					batch[i].Offset, batch[i].Time = int64(done+i), int64(done+i)/10
 				}
-				flowtest.Must(b, task.Process(0, batch...))
-				task.Commit(flowtest.Unlimited)
+				operatortest.Must(b, t.Process(0, batch...))
+				t.Commit(operatortest.Unlimited)
 			}
 		})
 	}

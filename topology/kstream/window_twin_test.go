@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -66,7 +66,7 @@ func (w windowTwin) over(g kstream.Grouped[string, string], final bool) kstream.
 	return kstream.WindowBy(g, windows, topology.Grace(millis(w.grace)))
 }
 
-func threeWays(key string) int32 { return engine.Murmur2.Place([]byte(key), 3) }
+func threeWays(key string) int32 { return task.Murmur2.Place([]byte(key), 3) }
 
 func (w windowTwin) closed(k windowKey) bool {
 	end, now := k.End.UnixMilli(), w.now[threeWays(k.Key)]-w.grace
@@ -199,7 +199,7 @@ func TestWindowsMatchTheirTwin(t *testing.T) {
 	forEachWindowKind(t, 16, func(t *testing.T, kind string, final bool, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		twin, next := newWindowTwin(kind, random), disorderly(random)
-		b, texts, late, perKey := topology.New(), windowTopic("texts", serde.String()), flowtest.Strings("late"), flowtest.Numbers("per-key")
+		b, texts, late, perKey := topology.New(), windowTopic("texts", serde.String()), operatortest.Strings("late"), operatortest.Numbers("per-key")
 		windowed := twin.over(kstream.GroupByKey(kstream.From(b, in), "by-key"), final)
 		table := listed(windowed, "lists", kind)
 		ktable.To(table, texts, []topology.Option{{}, ktable.EveryUpdate()}[seed/2%2])
@@ -209,7 +209,7 @@ func TestWindowsMatchTheirTwin(t *testing.T) {
 		if seed/4%2 == 1 {
 			config.OnFailure.UserError = streams.Skip
 		}
-		d := flowtest.Start(t, b, config)
+		d := operatortest.Start(t, b, config)
 
 		for range 12 {
 			for range random.IntN(20) {
@@ -230,20 +230,20 @@ func TestWindowsMatchTheirTwin(t *testing.T) {
 			for k := range want {
 				counts[k.Key]++
 			}
-			flowtest.WantTable(t, d, texts, want)
-			flowtest.WantTable(t, d, perKey, counts)
+			operatortest.WantTable(t, d, texts, want)
+			operatortest.WantTable(t, d, perKey, counts)
 			if random.IntN(4) == 0 {
-				flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+				operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 			}
 		}
 		if final {
-			flowtest.WantEqual(t, len(flowtest.Records(t, d, texts)), len(twin.table(twin)))
+			operatortest.WantEqual(t, len(operatortest.Records(t, d, texts)), len(twin.table(twin)))
 		}
 		var gotLate []string
-		for _, r := range flowtest.Records(t, d, late) {
+		for _, r := range operatortest.Records(t, d, late) {
 			gotLate = append(gotLate, r.Value)
 		}
-		flowtest.WantEqual(t, slices.Sorted(slices.Values(gotLate)), slices.Sorted(slices.Values(twin.late)))
+		operatortest.WantEqual(t, slices.Sorted(slices.Values(gotLate)), slices.Sorted(slices.Values(twin.late)))
 	})
 }
 
@@ -264,12 +264,12 @@ func TestJoinedWindowsMatchTheirTwins(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 2))
 				left := newWindowTwin(kind, random)
 				right := left.withGrace(random.Int64N(6))
-				b, lefts, rights, joined := topology.New(), flowtest.Strings("lefts"), flowtest.Strings("rights"), windowTopic("joined", serde.String())
+				b, lefts, rights, joined := topology.New(), operatortest.Strings("lefts"), operatortest.Strings("rights"), windowTopic("joined", serde.String())
 				ktable.To(ktable.OuterJoin(
 					listed(left.over(kstream.GroupByKey(kstream.From(b, lefts), "by-left"), final), "left", kind),
 					detour(listed(right.over(kstream.GroupByKey(kstream.From(b, rights), "by-right"), final), "right", kind)),
 					joinSides), joined)
-				d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+				d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 				nextLeft, nextRight := disorderly(random), disorderly(random)
 
 				want := map[windowKey]string{}
@@ -294,10 +294,10 @@ func TestJoinedWindowsMatchTheirTwins(t *testing.T) {
 					for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(l)), maps.Keys(r)) {
 						want[k] = l[k] + "|" + r[k]
 					}
-					flowtest.WantTable(t, d, joined, want)
+					operatortest.WantTable(t, d, joined, want)
 				}
 				if final && name == "direct" {
-					flowtest.WantEqual(t, len(flowtest.Records(t, d, joined)), len(want))
+					operatortest.WantEqual(t, len(operatortest.Records(t, d, joined)), len(want))
 				}
 			})
 		})
@@ -317,7 +317,7 @@ func TestWindowedCogroupMatchesOneAggregateOfBothStreams(t *testing.T) {
 		add := func(k windowKey, v, text string) (string, error) { return concat(k, text, v) }
 		both := kstream.Contribute(twin.over(odds, final), add).And(kstream.Contribute(twin.over(evens, final), add))
 		ktable.To(kstream.Cogroup(both, "both", serde.String(), func() string { return "" }, map[string]topology.Option{"sessions": kstream.MergeSessions(concat)}[kind]), texts)
-		d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+		d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 		for range 80 {
 			r := next()
 			twin.add(r)
@@ -325,10 +325,10 @@ func TestWindowedCogroupMatchesOneAggregateOfBothStreams(t *testing.T) {
 		}
 		idle(&twin)
 		if final {
-			flowtest.WantTable(t, d, texts, twin.table(twin))
+			operatortest.WantTable(t, d, texts, twin.table(twin))
 		} else {
-			flowtest.WantTable(t, d, texts, twin.table())
+			operatortest.WantTable(t, d, texts, twin.table())
 		}
-		flowtest.WantEqual(t, d.Dropped()["late"], int64(len(twin.late)))
+		operatortest.WantEqual(t, d.Dropped()["late"], int64(len(twin.late)))
 	})
 }

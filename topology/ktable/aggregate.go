@@ -1,17 +1,17 @@
 package ktable
 
 import (
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
 
 // Count counts the rows of each group, in a store with the given name.
 func Count[G, V any](g Grouped[G, V], name string, opts ...topology.Option) topology.Table[G, int64] {
-	return fold(g, &graph.Node{Op: "Count", Name: name}, serde.Int64(), opts, func(*graph.Scope, string) folder[G, int64] {
-		return func(_ G, change *engine.Row, acc *flow.Accumulator[int64]) error {
+	return fold(g, &plan.Node{Op: "Count", Name: name}, serde.Int64(), opts, func(*plan.Scope, string) folder[G, int64] {
+		return func(_ G, change *task.Row, acc *operator.Accumulator[int64]) error {
 			acc.Value = acc.Rows + growth(change)
 			return nil
 		}
@@ -32,9 +32,9 @@ func Count[G, V any](g Grouped[G, V], name string, opts ...topology.Option) topo
 func Aggregate[G, V, A any](g Grouped[G, V], name string, accumulators serde.Serde[A], initial func() A,
 	add, subtract func(key G, value V, acc A) (A, error), opts ...topology.Option,
 ) topology.Table[G, A] {
-	n := &graph.Node{Op: "Aggregate", Name: name, ReadsOld: true}
-	out := fold(g, n, accumulators, opts, func(scope *graph.Scope, topic string) folder[G, A] {
-		values := flow.Values(scope, g.in.Values, topic)
+	n := &plan.Node{Op: "Aggregate", Name: name, ReadsOld: true}
+	out := fold(g, n, accumulators, opts, func(scope *plan.Scope, topic string) folder[G, A] {
+		values := operator.Values(scope, g.in.Values, topic)
 		apply := func(f func(G, V, A) (A, error), key G, encoded []byte, acc *A) error {
 			if encoded == nil {
 				return nil
@@ -44,9 +44,9 @@ func Aggregate[G, V, A any](g Grouped[G, V], name string, accumulators serde.Ser
 				return err
 			}
 			*acc, err = f(key, value, *acc)
-			return flow.FromUser(err)
+			return operator.FromUser(err)
 		}
-		return func(key G, change *engine.Row, acc *flow.Accumulator[A]) error {
+		return func(key G, change *task.Row, acc *operator.Accumulator[A]) error {
 			if acc.Rows == 0 {
 				acc.Value = initial()
 			}
@@ -66,10 +66,10 @@ func Aggregate[G, V, A any](g Grouped[G, V], name string, accumulators serde.Ser
 }
 
 // A folder applies a change to the value of a group's accumulator.
-type folder[G, A any] func(key G, change *engine.Row, acc *flow.Accumulator[A]) error
+type folder[G, A any] func(key G, change *task.Row, acc *operator.Accumulator[A]) error
 
 // growth returns the number of rows that a change adds to its group.
-func growth(change *engine.Row) (rows int64) {
+func growth(change *task.Row) (rows int64) {
 	if change.Value != nil {
 		rows++
 	}
@@ -79,25 +79,25 @@ func growth(change *engine.Row) (rows int64) {
 	return rows
 }
 
-func fold[G, V, A any](g Grouped[G, V], n *graph.Node, accumulators serde.Serde[A], opts []topology.Option,
-	newFolder func(scope *graph.Scope, topic string) folder[G, A],
+func fold[G, V, A any](g Grouped[G, V], n *plan.Node, accumulators serde.Serde[A], opts []topology.Option,
+	newFolder func(scope *plan.Scope, topic string) folder[G, A],
 ) topology.Table[G, A] {
-	consume(g, n, func(scope *graph.Scope, topic string) (func(*engine.Row) error, error) {
-		aggregate, err := flow.NewAggregate[G](scope, accumulators)
-		keys, apply := flow.Keys[G](scope), newFolder(scope, topic)
+	consume(g, n, func(scope *plan.Scope, topic string) (func(*task.Row) error, error) {
+		aggregate, err := operator.NewAggregate[G](scope, accumulators)
+		keys, apply := operator.Keys[G](scope), newFolder(scope, topic)
 		var key G
-		return func(change *engine.Row) (err error) {
+		return func(change *task.Row) (err error) {
 			if key, err = keys.Decode(change.Key); err != nil {
 				return err
 			}
-			return aggregate.Update(change.Key, &key, change.Time, len(change.Value), func(acc *flow.Accumulator[A]) error {
+			return aggregate.Update(change.Key, &key, change.Time, len(change.Value), func(acc *operator.Accumulator[A]) error {
 				err := apply(key, change, acc)
 				acc.Rows += growth(change)
 				return err
 			})
 		}, err
 	})
-	n.Reading = flow.ReadAggregate[G](accumulators)
-	graph.Options(g.in.Builder, n, opts)
-	return table(graph.Edge[G, A]{Builder: g.in.Builder, Node: n, Keys: g.in.Keys, Values: accumulators})
+	n.Reading = operator.ReadAggregate[G](accumulators)
+	plan.Options(g.in.Builder, n, opts)
+	return table(plan.Edge[G, A]{Builder: g.in.Builder, Node: n, Keys: g.in.Keys, Values: accumulators})
 }

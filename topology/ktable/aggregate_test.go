@@ -3,7 +3,7 @@ package ktable_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -25,53 +25,53 @@ func sumByGroup(shares topology.Table[string, share]) topology.Table[string, int
 func TestEditWithinAGroupNeverShowsTheSumWithoutTheRow(t *testing.T) {
 	for name, opts := range map[string][]topology.Option{"once per commit": nil, "every update": {ktable.EveryUpdate()}} {
 		t.Run(name, func(t *testing.T) {
-			b, shares, sums := topology.New(), flowtest.JSON[share]("shares"), flowtest.Numbers("sums")
+			b, shares, sums := topology.New(), operatortest.JSON[share]("shares"), operatortest.Numbers("sums")
 			ktable.To(sumByGroup(ktable.From(b, shares)), sums, opts...)
-			d := flowtest.Start(t, b, streamstest.Config{})
+			d := operatortest.Start(t, b, streamstest.Config{})
 
 			streamstest.Send(d, shares, "a", share{"g", 1})
 			streamstest.Send(d, shares, "b", share{"g", 2})
-			written := flowtest.Records(t, d, sums)
-			flowtest.WantEqual(t, written[len(written)-1].Value, 3)
+			written := operatortest.Records(t, d, sums)
+			operatortest.WantEqual(t, written[len(written)-1].Value, 3)
 			streamstest.Send(d, shares, "a", share{"g", 8})
-			flowtest.WantWrites(t, d, sums, "g=10")
+			operatortest.WantWrites(t, d, sums, "g=10")
 		})
 	}
 }
 
 func TestJoinedRowIsRetractedAtThePriceThatItWasAddedAt(t *testing.T) {
-	b, lines, prices, totals := topology.New(), flowtest.Numbers("lines"), flowtest.Numbers("prices"), flowtest.Numbers("totals")
+	b, lines, prices, totals := topology.New(), operatortest.Numbers("lines"), operatortest.Numbers("prices"), operatortest.Numbers("totals")
 	costs := ktable.Join(ktable.From(b, lines), ktable.From(b, prices), func(_ string, quantity, price int64) (share, error) {
 		return share{"order", quantity * price}, nil
 	})
 	ktable.To(sumByGroup(ktable.WithValueSerde(costs, serde.JSON[share]())), totals)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 
 	streamstest.Send(d, lines, "item", 2)
 	streamstest.Send(d, prices, "item", 5)
-	flowtest.WantWrites(t, d, totals, "order=10")
+	operatortest.WantWrites(t, d, totals, "order=10")
 	streamstest.Send(d, prices, "item", 7)
 	streamstest.Send(d, lines, "item", 3)
-	flowtest.WantWrites(t, d, totals, "order=21")
+	operatortest.WantWrites(t, d, totals, "order=21")
 }
 
 func startCounting(t *testing.T) (d *streamstest.Driver, counts topology.Topic[string, int64]) {
-	b, counts := topology.New(), flowtest.Numbers("counts")
+	b, counts := topology.New(), operatortest.Numbers("counts")
 	ktable.To(ktable.Count(byParent(b), "count"), counts)
-	return flowtest.Start(t, b, streamstest.Config{}), counts
+	return operatortest.Start(t, b, streamstest.Config{}), counts
 }
 
 func TestGroupThatLosesItsLastRowIsDeleted(t *testing.T) {
 	d, counts := startCounting(t)
 	streamstest.Send(d, children, "c1", "P")
-	flowtest.WantWrites(t, d, counts, "P=1")
+	operatortest.WantWrites(t, d, counts, "P=1")
 	streamstest.Delete(d, children, "c1")
-	flowtest.WantWrites(t, d, counts, "P=∅")
+	operatortest.WantWrites(t, d, counts, "P=∅")
 }
 
 func TestGroupThatComesAndGoesWithinACommitIsNeverWritten(t *testing.T) {
 	d, counts := startCounting(t)
 	streamstest.Send(d, children, "c1", "P")
 	streamstest.Send(d, children, "c1", "Q")
-	flowtest.WantWrites(t, d, counts, "Q=1")
+	operatortest.WantWrites(t, d, counts, "Q=1")
 }

@@ -3,11 +3,11 @@ package ktable
 import (
 	"bytes"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/state"
 )
 
 // The most answers, and about the most bytes of them, that are sent with no chance
@@ -21,10 +21,10 @@ const (
 // subscription, under the right key and then the left. A subscription has a Value
 // to begin and none to end. An answer's Value is the right row, if there is one.
 type answerer[K, F, R any] struct {
-	scope  *graph.Scope
-	rows   *flow.Cell[F, R]
-	keys   *flow.Codec[F]
-	values *flow.Codec[R]
+	scope  *plan.Scope
+	rows   *operator.Cell[F, R]
+	keys   *operator.Codec[F]
+	values *operator.Codec[R]
 	out    outbox[K]
 
 	unfinished *fanOuts
@@ -32,28 +32,28 @@ type answerer[K, F, R any] struct {
 	key, subscribed []byte
 }
 
-func newAnswerer[K, F, R any](scope *graph.Scope, values serde.Serde[R]) (err error) {
+func newAnswerer[K, F, R any](scope *plan.Scope, values serde.Serde[R]) (err error) {
 	a := &answerer[K, F, R]{
-		scope: scope, rows: flow.Table[F, R](scope, 1), keys: flow.Keys[F](scope), values: flow.Values(scope, values, scope.Changelog()),
-		subscribed: flow.AppendStamp(nil, 0),
+		scope: scope, rows: operator.Table[F, R](scope, 1), keys: operator.Keys[F](scope), values: operator.Values(scope, values, scope.Changelog()),
+		subscribed: operator.AppendStamp(nil, 0),
 	}
 	scope.Provide(&a.out)
 	listen(scope, 0, a.subscribe)
 
 	// A row that came and went without settling may have been an answer meanwhile,
 	// so every deletion counts.
-	changes := &flow.Cell[F, R]{Settler: a.rows.Settler, Changed: a.rows.Changed, Load: a.rows.Load, Existed: func() (bool, error) { return true, nil }}
-	changes.OnChange(func(_ F, row *flow.Row[R]) error { return a.change(changes.Settler.ID, row) })
+	changes := &operator.Cell[F, R]{Settler: a.rows.Settler, Changed: a.rows.Changed, Load: a.rows.Load, Existed: func() (bool, error) { return true, nil }}
+	changes.OnChange(func(_ F, row *operator.Row[R]) error { return a.change(changes.Settler.ID, row) })
 	a.unfinished, err = openFanOuts(scope, a.resume)
 	return err
 }
 
-func (a *answerer[K, F, R]) subscribe(s *engine.Row) error {
-	a.key = append(flow.GroupKey(a.key, s.Key), s.Member...)
+func (a *answerer[K, F, R]) subscribe(s *task.Row) error {
+	a.key = append(operator.GroupKey(a.key, s.Key), s.Member...)
 	if s.Value == nil {
-		return flow.PutRow(a.scope, a.key, nil)
+		return operator.PutRow(a.scope, a.key, nil)
 	}
-	if err := flow.PutRow(a.scope, a.key, a.subscribed); err != nil {
+	if err := operator.PutRow(a.scope, a.key, a.subscribed); err != nil {
 		return err
 	}
 	row, err := a.lookup(s.Key, s.Time)
@@ -69,7 +69,7 @@ func (a *answerer[K, F, R]) subscribe(s *engine.Row) error {
 }
 
 // lookup returns a right row. One that is absent gets the time given.
-func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row flow.Row[R], err error) {
+func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row operator.Row[R], err error) {
 	key, err := a.keys.Decode(id)
 	if err != nil {
 		return row, err
@@ -80,15 +80,15 @@ func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row flow.Row[R], err 
 	return row, err
 }
 
-func (a *answerer[K, F, R]) answer(id []byte, row *flow.Row[R]) (answer engine.Row, err error) {
-	answer = engine.Row{Member: id, Time: row.Time, Headers: a.scope.Task.Trace()}
+func (a *answerer[K, F, R]) answer(id []byte, row *operator.Row[R]) (answer task.Row, err error) {
+	answer = task.Row{Member: id, Time: row.Time, Headers: a.scope.Task.Trace()}
 	if row.Present {
 		answer.Value, err = a.values.Reuse(row.Value, row.Raw)
 	}
 	return answer, err
 }
 
-func (a *answerer[K, F, R]) change(id []byte, row *flow.Row[R]) error {
+func (a *answerer[K, F, R]) change(id []byte, row *operator.Row[R]) error {
 	a.scope.Enter()
 	queued, err := a.unfinished.postpone(id, row.Time)
 	if queued || err != nil {
@@ -98,12 +98,12 @@ func (a *answerer[K, F, R]) change(id []byte, row *flow.Row[R]) error {
 }
 
 // tell answers the next of a row's subscribers, and queues the others.
-func (a *answerer[K, F, R]) tell(f fanOut, row *flow.Row[R]) error {
+func (a *answerer[K, F, R]) tell(f fanOut, row *operator.Row[R]) error {
 	answer, err := a.answer(f.id, row)
 	if err != nil {
 		return err
 	}
-	a.key = flow.GroupKey(a.key, f.id)
+	a.key = operator.GroupKey(a.key, f.id)
 	prefix := len(a.key)
 	a.key, f.from = append(a.key, f.from...), nil
 	room := min(answersAtOnce, 1+answerBytesAtOnce/(1+len(answer.Value)))

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -146,7 +146,7 @@ func compare(t *testing.T, seeds uint64, declare func(*world, *rand.Rand)) {
 			random, w := rand.New(rand.NewPCG(seed, 1)), &world{builder: topology.New()}
 			declare(w, random)
 			config := streamstest.Config{Partitions: int32(seed/2%4 + 1), Seed: seed % 2 * seed}
-			w.run(t, flowtest.Start(t, w.builder, config), random)
+			w.run(t, operatortest.Start(t, w.builder, config), random)
 		})
 	}
 }
@@ -155,7 +155,7 @@ func compare(t *testing.T, seeds uint64, declare func(*world, *rand.Rand)) {
 // loses the disk.
 func (w *world) run(t *testing.T, d *streamstest.Driver, random *rand.Rand) {
 	const commits, large = 20, 80
-	built, largeAt := flowtest.Build(t, w.builder), random.IntN(commits)
+	built, largeAt := operatortest.Build(t, w.builder), random.IntN(commits)
 	for commit := range commits {
 		records := 1 + random.IntN(4)
 		if commit == largeAt {
@@ -170,14 +170,14 @@ func (w *world) run(t *testing.T, d *streamstest.Driver, random *rand.Rand) {
 			streamstest.SendRecord(d, in.topic, r)
 		}
 		if random.IntN(commits/2) == 0 {
-			flowtest.Must(t, d.Restart(built))
+			operatortest.Must(t, d.Restart(built))
 		}
 		if err := d.Commit(); err != nil {
 			t.Fatalf("commit %d: %v\n%s", commit, err, built)
 		}
 		for _, out := range w.outputs {
 			got, err := streamstest.Table(d, out.topic)
-			flowtest.Must(t, err)
+			operatortest.Must(t, err)
 			if want := out.batch(); !maps.Equal(got, want) {
 				t.Fatalf("after commit %d, topic %q has %v and the batch result is %v\n%s", commit, out.topic.Name(), got, want, built)
 			}

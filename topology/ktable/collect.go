@@ -3,10 +3,10 @@ package ktable
 import (
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -21,22 +21,22 @@ import (
 // The lists carry a serde made from that of the values, so they can be regrouped
 // and collected in their turn.
 func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) topology.Table[G, []V] {
-	b, n := g.in.Builder, &graph.Node{Op: "Collect", Name: name, ReadsRows: true}
+	b, n := g.in.Builder, &plan.Node{Op: "Collect", Name: name, ReadsRows: true}
 	var compare func(a, b V) int
-	consume(g, n, func(scope *graph.Scope, topic string) (take func(*engine.Row) error, err error) {
-		c := &collector[G, V]{store: scope.Store(), values: flow.Values(scope, g.in.Values, topic), compare: compare}
-		c.root, err = flow.NewRoot[G](scope, c.load)
+	consume(g, n, func(scope *plan.Scope, topic string) (take func(*task.Row) error, err error) {
+		c := &collector[G, V]{store: scope.Store(), values: operator.Values(scope, g.in.Values, topic), compare: compare}
+		c.root, err = operator.NewRoot[G](scope, c.load)
 		return c.take, err
 	})
 	g.in.RequireValues(n, "ktable")
-	if order, ok := graph.Options(b, n, opts, orderBy)[orderBy]; ok {
+	if order, ok := plan.Options(b, n, opts, orderBy)[orderBy]; ok {
 		if compare, _ = order.(func(a, b V) int); compare == nil {
 			b.Errorf(n, "OrderBy needs a %T that is not nil, and was given a %T", compare, order)
 		}
 	}
-	n.Reading = flow.NewReading[G, []V](sortedList[V]{flow.ListSerde[V]{Items: g.in.Values}, compare}, readGroup)
+	n.Reading = operator.NewReading[G, []V](sortedList[V]{operator.ListSerde[V]{Items: g.in.Values}, compare}, readGroup)
 	n.Reading.Grouped, n.Reading.Items = true, readItems
-	return table(graph.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys, Values: flow.ListSerde[V]{Items: g.in.Values}})
+	return table(plan.Edge[G, []V]{Builder: b, Node: n, Keys: g.in.Keys, Values: operator.ListSerde[V]{Items: g.in.Values}})
 }
 
 const orderBy = "OrderBy"
@@ -44,13 +44,13 @@ const orderBy = "OrderBy"
 // OrderBy makes [Collect] sort each list by compare. Values that it finds equal
 // stay in the order of their keys.
 func OrderBy[V any](compare func(a, b V) int) topology.Option {
-	return topology.Option(graph.Hide(graph.Option{Name: orderBy, Value: compare}))
+	return topology.Option(plan.Hide(plan.Option{Name: orderBy, Value: compare}))
 }
 
 type collector[G, V any] struct {
 	store   *state.Store
-	root    *flow.Root[G]
-	values  *flow.Codec[V]
+	root    *operator.Root[G]
+	values  *operator.Codec[V]
 	compare func(a, b V) int
 
 	key, value []byte
@@ -58,8 +58,8 @@ type collector[G, V any] struct {
 }
 
 // take stores a value's bytes as they came; they are decoded only for a list.
-func (c *collector[G, V]) take(change *engine.Row) error {
-	c.key = append(flow.GroupKey(c.key, change.Key), change.Member...)
+func (c *collector[G, V]) take(change *task.Row) error {
+	c.key = append(operator.GroupKey(c.key, change.Key), change.Member...)
 	if err := c.root.History.Before(c.key, change.Time); err != nil {
 		return err
 	}
@@ -68,16 +68,16 @@ func (c *collector[G, V]) take(change *engine.Row) error {
 		c.store.Put(c.key, nil)
 		return c.root.Touch(change.Key, nil, existed, change.Time)
 	}
-	c.value = append(flow.AppendStamp(c.value[:0], change.Time), change.Value...)
+	c.value = append(operator.AppendStamp(c.value[:0], change.Time), change.Value...)
 	c.store.Put(c.key, c.value)
 	// The row has the time, so a group that is owed already need not be recorded again.
 	return c.root.Touch(change.Key, nil, existed, 0)
 }
 
-func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
-	c.key = flow.GroupKey(c.key, id)
+func (c *collector[G, V]) load(id []byte, row *operator.Row[[]V]) error {
+	c.key = operator.GroupKey(c.key, id)
 	err := c.root.History.Scan(c.key, func(_, stored []byte) error {
-		time, encoded, err := flow.CutStamp(stored)
+		time, encoded, err := operator.CutStamp(stored)
 		if err != nil {
 			return err
 		}
@@ -96,18 +96,18 @@ func (c *collector[G, V]) load(id []byte, row *flow.Row[[]V]) error {
 	return err
 }
 
-// readGroup is load for a query. It gives the values as a flow.ListSerde writes them.
+// readGroup is load for a query. It gives the values as an operator.ListSerde writes them.
 func readGroup(p *state.Picture, key []byte, large int) (list []byte, latest int64, err error) {
 	err = p.Scan(key, func(_, stored []byte) error {
-		time, encoded, err := flow.CutStamp(stored)
+		time, encoded, err := operator.CutStamp(stored)
 		if len(list)+len(encoded) > large {
 			list = nil
-			return graph.ErrLargeGroup
+			return plan.ErrLargeGroup
 		}
 		if list == nil {
-			list = []byte{flow.ListFormat}
+			list = []byte{operator.ListFormat}
 		}
-		list, latest = engine.AppendField(list, encoded), max(latest, time)
+		list, latest = task.AppendField(list, encoded), max(latest, time)
 		return err
 	})
 	return list, latest, err
@@ -115,7 +115,7 @@ func readGroup(p *state.Picture, key []byte, large int) (list []byte, latest int
 
 func readItems(p *state.Picture, key []byte, visit func(item []byte) error) error {
 	return p.Scan(key, func(_, stored []byte) error {
-		_, encoded, err := flow.CutStamp(stored)
+		_, encoded, err := operator.CutStamp(stored)
 		if err != nil {
 			return err
 		}

@@ -1,35 +1,35 @@
 package ktable
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 )
 
 // A copied table keeps in its own store those of its parent's rows that a step
 // lets through.
 type copied[K, V any] struct {
-	scope  *graph.Scope
-	root   *flow.Root[K]
-	values *flow.Codec[V]
+	scope  *plan.Scope
+	root   *operator.Root[K]
+	values *operator.Codec[V]
 
 	key, value []byte
 }
 
 // open makes the step give the table.
-func (c *copied[K, V]) open(scope *graph.Scope, values serde.Serde[V]) (err error) {
-	c.scope, c.values = scope, flow.Values(scope, values, scope.Changelog())
-	c.root, err = flow.NewRoot[K](scope, c.load)
+func (c *copied[K, V]) open(scope *plan.Scope, values serde.Serde[V]) (err error) {
+	c.scope, c.values = scope, operator.Values(scope, values, scope.Changelog())
+	c.root, err = operator.NewRoot[K](scope, c.load)
 	return err
 }
 
 // get returns bytes that last until the store is next used.
 func (c *copied[K, V]) get(id []byte) (row rawRow, err error) {
 	c.scope.Enter()
-	c.key = flow.RowKey(c.key, id)
+	c.key = operator.RowKey(c.key, id)
 	stored, err := c.root.History.Get(c.key)
 	if stored != nil && err == nil {
-		row.time, row.value, err = flow.CutStamp(stored)
+		row.time, row.value, err = operator.CutStamp(stored)
 	}
 	return row, err
 }
@@ -38,22 +38,22 @@ func (c *copied[K, V]) get(id []byte) (row rawRow, err error) {
 func (c *copied[K, V]) set(id []byte, key *K, existed bool, row rawRow) error {
 	var stored []byte
 	if row.value != nil {
-		c.value = append(flow.AppendStamp(c.value[:0], row.time), row.value...)
+		c.value = append(operator.AppendStamp(c.value[:0], row.time), row.value...)
 		stored = c.value
 	} else if !existed {
 		return nil
 	}
-	c.key = flow.RowKey(c.key, id)
+	c.key = operator.RowKey(c.key, id)
 	if err := c.root.History.Before(c.key, row.time); err != nil {
 		return err
 	}
-	if err := flow.PutRow(c.scope, c.key, stored); err != nil {
+	if err := operator.PutRow(c.scope, c.key, stored); err != nil {
 		return err
 	}
 	return c.root.Touch(id, key, existed, row.time)
 }
 
-func (c *copied[K, V]) load(id []byte, row *flow.Row[V]) error {
+func (c *copied[K, V]) load(id []byte, row *operator.Row[V]) error {
 	stored, err := c.get(id)
 	if stored.value == nil || err != nil {
 		return err

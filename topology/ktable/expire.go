@@ -3,9 +3,9 @@ package ktable
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -22,18 +22,18 @@ const expiredOnArrival = "expired on arrival"
 // It takes the options [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, opts ...topology.Option) topology.Table[K, V] {
 	in := edge(t)
-	b, n := in.Builder, in.Then(&graph.Node{Op: "Expire", Name: name, Kind: graph.Root, Table: true, Stores: true, EveryUpdate: true})
-	n.Reading = flow.ReadStamped[K](in.Values)
+	b, n := in.Builder, in.Then(&plan.Node{Op: "Expire", Name: name, Kind: plan.Root, Table: true, Stores: true, EveryUpdate: true})
+	n.Reading = operator.ReadStamped[K](in.Values)
 	b.Claim(n)
 	in.RequireValues(n, "ktable")
-	span := flow.Millis(b, n, "the time to live", ttl, time.Millisecond)
-	timing := flow.TimingOf(b, n, graph.Options(b, n, opts, flow.MaxTimeJump, flow.AdvanceWhenIdle))
-	n.Time = timing.Declare(graph.Time{Ordered: true, Punctual: true, Hold: graph.HoldFor(0)})
-	n.Wire = func(scope *graph.Scope) (err error) {
-		parent := flow.Table[K, V](scope, 0)
+	span := operator.Millis(b, n, "the time to live", ttl, time.Millisecond)
+	timing := operator.TimingOf(b, n, plan.Options(b, n, opts, operator.MaxTimeJump, operator.AdvanceWhenIdle))
+	n.Time = timing.Declare(plan.Time{Ordered: true, Punctual: true, Hold: plan.HoldFor(0)})
+	n.Wire = func(scope *plan.Scope) (err error) {
+		parent := operator.Table[K, V](scope, 0)
 		e := &expirer[K, V]{ttl: span, clock: scope.Watermark()}
-		parent.OnChange(func(key K, row *flow.Row[V]) error { return e.take(parent.Settler.ID, key, row) })
-		if e.ages, err = flow.NewAgenda(scope, 0, e.horizon, e.expire); err != nil {
+		parent.OnChange(func(key K, row *operator.Row[V]) error { return e.take(parent.Settler.ID, key, row) })
+		if e.ages, err = operator.NewAgenda(scope, 0, e.horizon, e.expire); err != nil {
 			return err
 		}
 		return e.open(scope, in.Values)
@@ -44,17 +44,17 @@ func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, op
 type expirer[K, V any] struct {
 	copied[K, V]
 	ttl   int64
-	clock *engine.Watermark
+	clock *task.Watermark
 
 	// ages has each row under its own time and not its deadline, so that a release
 	// may change the time to live.
-	ages *flow.Agenda
+	ages *operator.Agenda
 }
 
 // horizon returns the latest time of a row that has expired.
 func (e *expirer[K, V]) horizon() int64 { return e.clock.Ago(e.ttl) }
 
-func (e *expirer[K, V]) take(id []byte, key K, row *flow.Row[V]) error {
+func (e *expirer[K, V]) take(id []byte, key K, row *operator.Row[V]) error {
 	before, err := e.get(id)
 	existed := before.value != nil
 	if !existed || row.Time != before.time { // an aggregate keeps its latest time through later updates
@@ -80,5 +80,5 @@ func (e *expirer[K, V]) take(id []byte, key K, row *flow.Row[V]) error {
 }
 
 func (e *expirer[K, V]) expire(time int64, id, _ []byte) error {
-	return e.set(id, nil, true, rawRow{time: engine.Plus(time, e.ttl)})
+	return e.set(id, nil, true, rawRow{time: task.Plus(time, e.ttl)})
 }

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	fresh        = flowtest.Strings("fresh")
+	fresh        = operatortest.Strings("fresh")
 	onePartition = streamstest.Config{Partitions: 1}
 )
 
@@ -28,50 +28,50 @@ func expiring(millis int, opts ...topology.Option) *topology.Builder {
 }
 
 func TestRowExpiresWithATombstoneAtItsDeadline(t *testing.T) {
-	d := flowtest.Start(t, expiring(10), onePartition)
+	d := operatortest.Start(t, expiring(10), onePartition)
 	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
 	streamstest.SendRecord(d, children, recordAt("b", "1", 101))
 	streamstest.SendRecord(d, children, recordAt("b", "2", 109))
-	flowtest.WantTable(t, d, fresh, map[string]string{"a": "1", "b": "2"})
-	flowtest.Records(t, d, fresh)
+	operatortest.WantTable(t, d, fresh, map[string]string{"a": "1", "b": "2"})
+	operatortest.Records(t, d, fresh)
 	streamstest.SendRecord(d, children, recordAt("c", "∅", 115))
-	flowtest.WantEqual(t, flowtest.Records(t, d, fresh), []topology.Record[string, string]{{Key: "a", NullValue: true, Time: time.UnixMilli(110)}})
+	operatortest.WantEqual(t, operatortest.Records(t, d, fresh), []topology.Record[string, string]{{Key: "a", NullValue: true, Time: time.UnixMilli(110)}})
 }
 
 func TestUpdateThatIsTooOldDeletesItsRowEvenAfterARestart(t *testing.T) {
-	d := flowtest.Start(t, expiring(10), onePartition)
+	d := operatortest.Start(t, expiring(10), onePartition)
 	streamstest.SendRecord(d, children, recordAt("a", "new", 100))
-	flowtest.WantWrites(t, d, fresh, "a=new")
-	flowtest.Must(t, d.Restart(flowtest.Build(t, expiring(10))))
+	operatortest.WantWrites(t, d, fresh, "a=new")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, expiring(10))))
 	streamstest.SendRecord(d, children, recordAt("a", "old", 90))
 	streamstest.SendRecord(d, children, recordAt("b", "old", 90))
-	flowtest.WantWrites(t, d, fresh, "a=∅")
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"expired on arrival": 2})
+	operatortest.WantWrites(t, d, fresh, "a=∅")
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"expired on arrival": 2})
 }
 
 func TestNewTimeToLiveAppliesToTheRowsThatAreThere(t *testing.T) {
-	d := flowtest.Start(t, expiring(100), onePartition)
+	d := operatortest.Start(t, expiring(100), onePartition)
 	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
 	streamstest.SendRecord(d, children, recordAt("b", "1", 150))
-	flowtest.WantWrites(t, d, fresh, "a=1", "b=1")
-	flowtest.Must(t, d.Restart(flowtest.Build(t, expiring(50))))
-	flowtest.WantWrites(t, d, fresh, "a=∅")
+	operatortest.WantWrites(t, d, fresh, "a=1", "b=1")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, expiring(50))))
+	operatortest.WantWrites(t, d, fresh, "a=∅")
 }
 
 func TestRowsExpireOnAnIdlePartitionByChoice(t *testing.T) {
-	d := flowtest.Start(t, expiring(60_000, topology.AdvanceWhenIdle(time.Second)), onePartition)
+	d := operatortest.Start(t, expiring(60_000, topology.AdvanceWhenIdle(time.Second)), onePartition)
 	streamstest.Send(d, children, "a", "1")
-	flowtest.Must(t, d.AdvanceWallClock(59*time.Second))
-	flowtest.WantWrites(t, d, fresh, "a=1")
-	flowtest.Must(t, d.AdvanceWallClock(time.Second))
-	flowtest.WantWrites(t, d, fresh, "a=∅")
+	operatortest.Must(t, d.AdvanceWallClock(59*time.Second))
+	operatortest.WantWrites(t, d, fresh, "a=1")
+	operatortest.Must(t, d.AdvanceWallClock(time.Second))
+	operatortest.WantWrites(t, d, fresh, "a=∅")
 }
 
 func TestOneFutureTimestampNeedNotEmptyTheTable(t *testing.T) {
-	d := flowtest.Start(t, expiring(10, topology.MaxTimeJump(5*time.Millisecond)), onePartition)
+	d := operatortest.Start(t, expiring(10, topology.MaxTimeJump(5*time.Millisecond)), onePartition)
 	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
 	streamstest.SendRecord(d, children, recordAt("b", "1", 1e12))
-	flowtest.WantWrites(t, d, fresh, "a=1", "b=1")
+	operatortest.WantWrites(t, d, fresh, "a=1", "b=1")
 }
 
 func TestRecordThatIsLeftOutDoesNotRenewItsRow(t *testing.T) {
@@ -82,26 +82,26 @@ func TestRecordThatIsLeftOutDoesNotRenewItsRow(t *testing.T) {
 		}
 		return v, nil
 	}), fresh)
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.SendRecord(d, children, recordAt("a", "1", 100))
 	streamstest.SendRecord(d, children, recordAt("a", "bad", 109))
-	flowtest.WantWrites(t, d, fresh, "a=1")
+	operatortest.WantWrites(t, d, fresh, "a=1")
 	streamstest.SendRecord(d, children, recordAt("b", "1", 110))
-	flowtest.WantWrites(t, d, fresh, "a=∅", "b=1")
+	operatortest.WantWrites(t, d, fresh, "a=∅", "b=1")
 }
 
 func TestExpiredRowsLeaveTheChangelog(t *testing.T) {
-	task, kept := flowtest.StartTask(t, flowtest.Plan(t, expiring(2)).Subs[0], engine.Env{}), map[string]bool{}
+	task, kept := operatortest.StartTask(t, operatortest.Plan(t, expiring(2)).Subs[0], task.Env{}), map[string]bool{}
 	for offset, pair := range []string{"a=1", "b=1", "a=2", "c=∅", "c=∅"} {
-		flowtest.Must(t, task.Process(0, flowtest.Log(int64(offset), pair)...))
-		for _, changes := range task.Commit(flowtest.Unlimited).Changes {
+		operatortest.Must(t, task.Process(0, operatortest.Log(int64(offset), pair)...))
+		for _, changes := range task.Commit(operatortest.Unlimited).Changes {
 			for key, value := range changes.All() {
 				if kept[string(key)] = true; value == nil {
 					delete(kept, string(key))
 				}
 			}
 		}
-		flowtest.WantEqual(t, len(kept) == 0, offset == 4)
+		operatortest.WantEqual(t, len(kept) == 0, offset == 4)
 	}
 }
 
@@ -109,12 +109,12 @@ func TestExpireEqualsItsBruteForceTwin(t *testing.T) {
 	const ttl = 12
 	for seed := range 2 * *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			b, counts := topology.New(), flowtest.Numbers("counts")
+			b, counts := topology.New(), operatortest.Numbers("counts")
 			recent := ktable.Expire(ktable.From(b, children), "recent", ttl*time.Millisecond)
 			ktable.To(recent, fresh)
-			ktable.To(ktable.Count(ktable.GroupBy(recent, "by-value", serde.String(), flowtest.ByValue), "counts"), counts)
+			ktable.To(ktable.Count(ktable.GroupBy(recent, "by-value", serde.String(), operatortest.ByValue), "counts"), counts)
 			random, partitions := rand.New(rand.NewPCG(seed, 2)), int32(seed/2%3+1)
-			d := flowtest.Start(t, b, streamstest.Config{Partitions: partitions, Seed: seed % 2 * seed})
+			d := operatortest.Start(t, b, streamstest.Config{Partitions: partitions, Seed: seed % 2 * seed})
 
 			latest, streamTime := map[string]topology.Record[string, string]{}, int64(0)
 			for now := range int64(120) {
@@ -122,7 +122,7 @@ func TestExpireEqualsItsBruteForceTwin(t *testing.T) {
 				streamstest.SendRecord(d, children, r)
 				latest[r.Key], streamTime = r, max(streamTime, r.Time.UnixMilli())
 				if random.IntN(30) == 0 {
-					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+					operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 				}
 				if random.IntN(4) > 0 {
 					continue
@@ -134,8 +134,8 @@ func TestExpireEqualsItsBruteForceTwin(t *testing.T) {
 						sizes[r.Value]++
 					}
 				}
-				flowtest.WantTable(t, d, fresh, rows)
-				flowtest.WantTable(t, d, counts, sizes)
+				operatortest.WantTable(t, d, fresh, rows)
+				operatortest.WantTable(t, d, counts, sizes)
 			}
 		})
 	}
@@ -147,6 +147,6 @@ func TestBuildReportsEachMistakeInExpireAndSkipUnchanged(t *testing.T) {
 	ktable.Expire(bare, "recent", 0, topology.Grace(time.Second), topology.MaxTimeJump(-time.Second))
 	ktable.SkipUnchanged(bare, "recent", ktable.EveryUpdate())
 	_, err := b.Build()
-	flowtest.WantError(t, err, "the time to live is 0s", "does not take the option Grace", "MaxTimeJump is -1s", "no serde",
+	operatortest.WantError(t, err, "the time to live is 0s", "does not take the option Grace", "MaxTimeJump is -1s", "no serde",
 		`SkipUnchanged "recent"`, "taken by Expire", "does not take the option EveryUpdate")
 }

@@ -3,9 +3,9 @@ package ktable
 import (
 	"sync/atomic"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // fanOuts queues the right keys whose change has not been told to all their subscribers.
@@ -18,8 +18,8 @@ import (
 //
 // An entry holds the change's time and the next subscriber, or none if it has not begun.
 type fanOuts struct {
-	task         *engine.Task
-	agenda       *flow.Agenda
+	task         *task.Task
+	agenda       *operator.Agenda
 	backpressure *atomic.Bool
 	entries      int64
 	value        []byte
@@ -32,7 +32,7 @@ type fanOut struct {
 }
 
 // openFanOuts has resume called with each entry in its turn, which is then off the queue.
-func openFanOuts(scope *graph.Scope, resume func(fanOut) error) (q *fanOuts, err error) {
+func openFanOuts(scope *plan.Scope, resume func(fanOut) error) (q *fanOuts, err error) {
 	q = &fanOuts{task: scope.Task, backpressure: scope.Backpressure()}
 	if !scope.MayMerge() {
 		// The changes then wait in the task's input, where each is one row. But readers that
@@ -42,9 +42,9 @@ func openFanOuts(scope *graph.Scope, resume func(fanOut) error) (q *fanOuts, err
 		}
 		q.backpressure = new(atomic.Bool)
 	}
-	q.agenda, err = flow.NewAgenda(scope, 0, q.lastDueRound, func(round int64, id, stored []byte) error {
+	q.agenda, err = operator.NewAgenda(scope, 0, q.lastDueRound, func(round int64, id, stored []byte) error {
 		q.entries--
-		time, from, err := flow.CutStamp(stored)
+		time, from, err := operator.CutStamp(stored)
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func openFanOuts(scope *graph.Scope, resume func(fanOut) error) (q *fanOuts, err
 	if err != nil {
 		return nil, err
 	}
-	scope.Task.CountPending(func() engine.Pending { return engine.Pending{Keys: q.entries} })
+	scope.Task.CountPending(func() task.Pending { return task.Pending{Keys: q.entries} })
 	return q, q.agenda.Each(func(int64, []byte) error {
 		q.entries++
 		return nil
@@ -62,9 +62,9 @@ func openFanOuts(scope *graph.Scope, resume func(fanOut) error) (q *fanOuts, err
 
 func (q *fanOuts) lastDueRound() int64 {
 	if q.backpressure.Load() {
-		return engine.NoTime
+		return task.NoTime
 	}
-	return engine.Never
+	return task.Never
 }
 
 func (q *fanOuts) nextRound() int64 {
@@ -102,14 +102,14 @@ func (q *fanOuts) take(round int64, id []byte) (f fanOut, found bool, err error)
 	}
 	q.count(-1)
 	f = fanOut{round: round, id: id}
-	f.time, f.from, err = flow.CutStamp(stored)
+	f.time, f.from, err = operator.CutStamp(stored)
 	return f, true, err
 }
 
 // put adds an entry that is not there.
 func (q *fanOuts) put(f fanOut) error {
 	q.count(1)
-	q.value = append(flow.AppendStamp(q.value[:0], f.time), f.from...)
+	q.value = append(operator.AppendStamp(q.value[:0], f.time), f.from...)
 	return q.agenda.Put(f.round, f.id, q.value)
 }
 

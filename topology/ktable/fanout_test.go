@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
 // startReferrers gives each of some right rows, with the value 0, that many referrers.
-func startReferrers(t *testing.T, b *topology.Builder, each int, rights ...string) (r *relay, answerer *flowtest.Task) {
+func startReferrers(t *testing.T, b *topology.Builder, each int, rights ...string) (r *relay, answerer *operatortest.Task) {
 	r = startRelay(t, b)
 	var rows []string
 	for _, right := range rights {
@@ -23,7 +23,7 @@ func startReferrers(t *testing.T, b *topology.Builder, each int, rights ...strin
 	}
 	r.send("children", rows...)
 	r.pass(rightRows, leftRows, subscriptions, answers)
-	flowtest.WantEqual(t, len(r.written()), len(rows))
+	operatortest.WantEqual(t, len(r.written()), len(rows))
 	return r, r.feed(rightRows, nil)
 }
 
@@ -35,28 +35,28 @@ func TestChangesOfARightRowMergeUnderBackpressure(t *testing.T) {
 		r.pass(rightRows)
 		answerer.Restart()
 	}
-	flowtest.WantEqual(t, len(r.waiting[answers]), 0)
+	operatortest.WantEqual(t, len(r.waiting[answers]), 0)
 	if pending := answerer.Pending().Keys; pending < 2 || pending > 4 {
 		t.Fatalf("%d keys are pending, for two rows", pending)
 	}
 
 	r.backpressure.Store(false)
 	r.pass(rightRows, answers)
-	flowtest.WantEqual(t, r.written(), []string{"P0000=P+9", "Q0000=∅"})
-	flowtest.WantEqual(t, answerer.Pending().Keys, 0)
+	operatortest.WantEqual(t, r.written(), []string{"P0000=P+9", "Q0000=∅"})
+	operatortest.WantEqual(t, answerer.Pending().Keys, 0)
 }
 
 func TestBackpressureMergesNoChangesThatALaterStepNeeds(t *testing.T) {
 	b := topology.New()
-	ktable.To(ktable.ForeignKeyJoin(ktable.From(b, children), ktable.From(b, parents), "fk", parentOf, flowtest.Concat), joined, ktable.EveryUpdate())
+	ktable.To(ktable.ForeignKeyJoin(ktable.From(b, children), ktable.From(b, parents), "fk", parentOf, operatortest.Concat), joined, ktable.EveryUpdate())
 	r, _ := startReferrers(t, b, 1, "P")
 	r.backpressure.Store(true)
 	r.send("parents", "P=1", "P=2")
 	r.pass(rightRows)
-	flowtest.WantEqual(t, len(r.waiting[answers]), 0)
+	operatortest.WantEqual(t, len(r.waiting[answers]), 0)
 	r.backpressure.Store(false)
 	r.pass(rightRows, answers)
-	flowtest.WantEqual(t, r.written(), []string{"P0000=P+1", "P0000=P+2"})
+	operatortest.WantEqual(t, r.written(), []string{"P0000=P+1", "P0000=P+2"})
 }
 
 // Every row changes between any two batches of answers, so none is ever told to all at one value.
@@ -72,7 +72,7 @@ func TestNoReferrerStarvesWhileItsRowKeepsChanging(t *testing.T) {
 				key, value, _ := strings.Cut(row, "=")
 				var change int
 				_, err := fmt.Sscanf(value[2:], "%d", &change)
-				flowtest.Must(t, err)
+				operatortest.Must(t, err)
 				seen[key] = change
 			}
 		}
@@ -84,14 +84,14 @@ func TestNoReferrerStarvesWhileItsRowKeepsChanging(t *testing.T) {
 			if random.IntN(4) == 0 {
 				answerer.Restart()
 			}
-			r.commit(answerer, flowtest.Budget(2+random.IntN(2)))
+			r.commit(answerer, operatortest.Budget(2+random.IntN(2)))
 			read()
 			if pending := answerer.Pending().Keys; pending > 6 {
 				t.Fatalf("seed %d: %d keys are pending, for three rows", seed, pending)
 			}
 		}
 		wantAtLeast := func(least int) {
-			flowtest.WantEqual(t, len(seen), 3*each)
+			operatortest.WantEqual(t, len(seen), 3*each)
 			for key, change := range seen {
 				if change < least {
 					t.Fatalf("seed %d: %s has change %d of %d", seed, key, change, changes)
@@ -99,7 +99,7 @@ func TestNoReferrerStarvesWhileItsRowKeepsChanging(t *testing.T) {
 			}
 		}
 		wantAtLeast(changes / 2)
-		r.commit(answerer, flowtest.Unlimited)
+		r.commit(answerer, operatortest.Unlimited)
 		read()
 		wantAtLeast(changes)
 	}

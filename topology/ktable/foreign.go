@@ -3,9 +3,9 @@ package ktable
 import (
 	"cmp"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -52,35 +52,35 @@ type match[L, R any] struct {
 // Each side is moved by a repartition of the join's own, not by that of its source.
 // That costs a source nothing more, leaves the table's other readers where they
 // are, and holds for a table whose rows do not lie by their whole keys.
-func foreignJoin[K, L, F, R, V any](left graph.Edge[K, L], right graph.Edge[F, R], kind joinKind, name string,
+func foreignJoin[K, L, F, R, V any](left plan.Edge[K, L], right plan.Edge[F, R], kind joinKind, name string,
 	ref func(K, L) (F, bool), hasFunc bool, opts []topology.Option, f func(K, *match[L, R]) (V, error),
 ) topology.Table[K, V] {
 	b := cmp.Or(left.Builder, right.Builder)
-	part := func(suffix string) *graph.Node { return &graph.Node{Op: kind.op, Name: name + suffix} }
-	lefts := flow.Repartition(flow.ToStream(left, &graph.Node{Op: "ToStream", Hidden: true}), part("-left"))
-	rights := flow.Repartition(flow.ToStream(right, &graph.Node{Op: "ToStream", Hidden: true}), part("-right"))
-	rightRows := flow.ToTable(rights, &graph.Node{Op: "Table", Name: rights.Node.Name})
+	part := func(suffix string) *plan.Node { return &plan.Node{Op: kind.op, Name: name + suffix} }
+	lefts := operator.Repartition(operator.ToStream(left, &plan.Node{Op: "ToStream", Hidden: true}), part("-left"))
+	rights := operator.Repartition(operator.ToStream(right, &plan.Node{Op: "ToStream", Hidden: true}), part("-right"))
+	rightRows := operator.ToTable(rights, &plan.Node{Op: "Table", Name: rights.Node.Name})
 
 	// The step that subscribes comes last in the graph, as it also takes the answers.
 	// This one stands in for it, upstream of the subscriptions.
-	subscriber := b.Add(&graph.Node{Op: kind.op, Hidden: true, Parents: []*graph.Node{lefts.Node}, Wire: func(scope *graph.Scope) error {
+	subscriber := b.Add(&plan.Node{Op: kind.op, Hidden: true, Parents: []*plan.Node{lefts.Node}, Wire: func(scope *plan.Scope) error {
 		scope.Provide(&outbox[F]{})
 		return nil
 	}})
 	subscriptions := b.Add(channel(part("-subscriptions"), subscriber, right.Keys))
-	answerer := b.Add(&graph.Node{
-		Op: "Subscriptions", Name: subscriptions.Name, Kind: graph.Lookup, Stores: true, StoresKeys: true, Parents: []*graph.Node{subscriptions, rightRows.Node},
-		Wire: func(scope *graph.Scope) error { return newAnswerer[K, F](scope, right.Values) },
+	answerer := b.Add(&plan.Node{
+		Op: "Subscriptions", Name: subscriptions.Name, Kind: plan.Lookup, Stores: true, StoresKeys: true, Parents: []*plan.Node{subscriptions, rightRows.Node},
+		Wire: func(scope *plan.Scope) error { return newAnswerer[K, F](scope, right.Values) },
 	})
 	answers := b.Add(channel(part("-answers"), answerer, left.Keys))
-	n := b.Add(&graph.Node{
-		Op: kind.op, Name: name, Kind: graph.Root, Table: true, Stores: true, Requeues: true, Parents: []*graph.Node{lefts.Node, subscriber, answers},
-		Wire: func(scope *graph.Scope) error { return newReferrers(scope, kind, left.Values, right.Values, ref) },
+	n := b.Add(&plan.Node{
+		Op: kind.op, Name: name, Kind: plan.Root, Table: true, Stores: true, Requeues: true, Parents: []*plan.Node{lefts.Node, subscriber, answers},
+		Wire: func(scope *plan.Scope) error { return newReferrers(scope, kind, left.Values, right.Values, ref) },
 	})
 
 	b.ClaimWithParts(n, lefts.Node, rights.Node, subscriptions, answers)
 	if right.Builder != b {
-		right.Builder.Errorf(n, graph.MixedBuilders)
+		right.Builder.Errorf(n, plan.MixedBuilders)
 	}
 	if left.Values == nil {
 		b.Errorf(n, "its left table's values have no serde; wrap that table in ktable.WithValueSerde")
@@ -90,40 +90,40 @@ func foreignJoin[K, L, F, R, V any](left graph.Edge[K, L], right graph.Edge[F, R
 	}
 	b.Require(n, "the function that gives the foreign key", ref != nil)
 	b.Require(n, "the function that joins", hasFunc)
-	graph.Options(b, n, opts)
+	plan.Options(b, n, opts)
 
-	joined := derive(graph.Edge[K, match[L, R]]{Builder: b, Node: n}, kind.op, func(key K, from *flow.Row[match[L, R]], to *flow.Row[V]) (err error) {
+	joined := derive(plan.Edge[K, match[L, R]]{Builder: b, Node: n}, kind.op, func(key K, from *operator.Row[match[L, R]], to *operator.Row[V]) (err error) {
 		to.Present = true
 		to.Value, err = f(key, &from.Value)
-		return flow.FromUser(err)
+		return operator.FromUser(err)
 	})
 	joined.Name, joined.Hidden = name, true
-	return table(graph.Edge[K, V]{Builder: b, Node: joined, Keys: left.Keys})
+	return table(plan.Edge[K, V]{Builder: b, Node: joined, Keys: left.Keys})
 }
 
 // An outbox is a step's way into the channel that follows it.
 type outbox[K any] struct {
-	engine.Shuffle
-	keys     *flow.Codec[K] // as the readers of the channel know them
-	keyCheck *engine.KeyCheck
+	task.Shuffle
+	keys     *operator.Codec[K] // as the readers of the channel know them
+	keyCheck *task.KeyCheck
 }
 
 // channel makes n a repartition of rows that its parent, which provides an outbox,
 // writes itself. In each row, Key is the key that it is for and Member the key that
 // it is from.
-func channel[K any](n, parent *graph.Node, keys serde.Serde[K]) *graph.Node {
-	n.Kind, n.Parents, n.Keys = graph.Shuffle, []*graph.Node{parent}, keys
-	n.Send = func(scope *graph.Scope) error {
+func channel[K any](n, parent *plan.Node, keys serde.Serde[K]) *plan.Node {
+	n.Kind, n.Parents, n.Keys = plan.Shuffle, []*plan.Node{parent}, keys
+	n.Send = func(scope *plan.Scope) error {
 		out, _ := scope.Parent(0).(*outbox[K])
-		*out = outbox[K]{scope.Task.Shuffle(scope.Topic()), flow.Keys[K](scope), scope.KeyCheck()}
+		*out = outbox[K]{scope.Task.Shuffle(scope.Topic()), operator.Keys[K](scope), scope.KeyCheck()}
 		return nil
 	}
-	n.Wire = func(scope *graph.Scope) error {
+	n.Wire = func(scope *plan.Scope) error {
 		in := &groups{topic: scope.Topic()}
 		scope.Provide(in)
-		scope.Task.OnEveryRow(in.topic, scope.Label, whyEveryAnswer, func(row *engine.Row) error {
+		scope.Task.OnEveryRow(in.topic, scope.Label, whyEveryAnswer, func(row *task.Row) error {
 			if row.Member == nil {
-				return engine.ErrMalformed
+				return task.ErrMalformed
 			}
 			return in.send(row)
 		})
@@ -135,7 +135,7 @@ func channel[K any](n, parent *graph.Node, keys serde.Serde[K]) *graph.Node {
 const whyEveryAnswer = "a row of the foreign-key join would wait for its partner for good; mend the cause and start again"
 
 // listen has a step take the rows of the channel that is one of its parents.
-func listen(scope *graph.Scope, parent int, take func(*engine.Row) error) {
+func listen(scope *plan.Scope, parent int, take func(*task.Row) error) {
 	in, _ := scope.Parent(parent).(*groups)
 	in.takers = append(in.takers, take)
 }

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -45,47 +45,47 @@ func leftReferring(ref func(_, child string) (string, bool)) *topology.Builder {
 
 func innerReferring() *topology.Builder {
 	b := topology.New()
-	ktable.To(ktable.ForeignKeyJoin(ktable.From(b, children), ktable.From(b, parents), "fk", parentOf, flowtest.Concat), joined)
+	ktable.To(ktable.ForeignKeyJoin(ktable.From(b, children), ktable.From(b, parents), "fk", parentOf, operatortest.Concat), joined)
 	return b
 }
 
 func TestRowThatDropsItsForeignKeyStopsFollowingIt(t *testing.T) {
-	d := flowtest.Start(t, leftReferring(parentOf), streamstest.Config{})
+	d := operatortest.Start(t, leftReferring(parentOf), streamstest.Config{})
 	streamstest.Send(d, parents, "P", "p")
 	for _, step := range [][2]string{{"null", "c1=null+none"}, {"P", "c1=P+p"}, {"null", "c1=null+none"}} {
 		streamstest.Send(d, children, "c1", step[0])
-		flowtest.WantWrites(t, d, joined, step[1])
+		operatortest.WantWrites(t, d, joined, step[1])
 	}
 	streamstest.Send(d, parents, "P", "p2")
-	flowtest.WantWrites(t, d, joined)
+	operatortest.WantWrites(t, d, joined)
 }
 
 func TestInnerForeignKeyJoinWritesOnlyWhatChanges(t *testing.T) {
-	d := flowtest.Start(t, innerReferring(), streamstest.Config{})
+	d := operatortest.Start(t, innerReferring(), streamstest.Config{})
 	streamstest.Send(d, children, "c1", "P")
 	streamstest.Send(d, children, "c2", "null")
 	streamstest.Delete(d, children, "c3")
-	flowtest.WantWrites(t, d, joined)
+	operatortest.WantWrites(t, d, joined)
 	for _, value := range []string{"p1", "p2", "p3"} {
 		streamstest.Send(d, parents, "P", value)
 	}
-	flowtest.WantWrites(t, d, joined, "c1=P+p3")
+	operatortest.WantWrites(t, d, joined, "c1=P+p3")
 	streamstest.Send(d, children, "c1", "P/edited")
-	flowtest.WantWrites(t, d, joined, "c1=P/edited+p3")
+	operatortest.WantWrites(t, d, joined, "c1=P/edited+p3")
 	streamstest.Delete(d, parents, "P")
-	flowtest.WantWrites(t, d, joined, "c1=∅")
+	operatortest.WantWrites(t, d, joined, "c1=∅")
 	streamstest.Delete(d, children, "c1")
-	flowtest.WantWrites(t, d, joined)
+	operatortest.WantWrites(t, d, joined)
 }
 
 // A relay runs each sub-topology as one task, and moves records between them only
 // when it is told to.
 type relay struct {
 	t       *testing.T
-	subs    []*engine.Sub
-	tasks   []*flowtest.Task
+	subs    []*task.Sub
+	tasks   []*operatortest.Task
 	offsets map[string]int64
-	waiting map[string][]engine.Record
+	waiting map[string][]task.Record
 
 	backpressure atomic.Bool
 }
@@ -98,23 +98,23 @@ const (
 )
 
 func startRelay(t *testing.T, b *topology.Builder) *relay {
-	r := &relay{t: t, subs: flowtest.Plan(t, b).Subs, offsets: map[string]int64{}, waiting: map[string][]engine.Record{}}
-	env := engine.Env{Surroundings: engine.Surroundings{Backpressure: func(string) *atomic.Bool { return &r.backpressure }}}
+	r := &relay{t: t, subs: operatortest.Plan(t, b).Subs, offsets: map[string]int64{}, waiting: map[string][]task.Record{}}
+	env := task.Env{Surroundings: task.Surroundings{Backpressure: func(string) *atomic.Bool { return &r.backpressure }}}
 	for _, sub := range r.subs {
-		r.tasks = append(r.tasks, flowtest.StartTask(t, sub, env))
+		r.tasks = append(r.tasks, operatortest.StartTask(t, sub, env))
 	}
 	return r
 }
 
 // feed gives records to the task that reads a topic, and returns that task.
-func (r *relay) feed(topic string, records []engine.Record) *flowtest.Task {
+func (r *relay) feed(topic string, records []task.Record) *operatortest.Task {
 	records = slices.Clone(records)
 	for i := range records {
 		records[i].Offset = r.offsets[topic]
 		r.offsets[topic]++
 	}
 	for i, sub := range r.subs {
-		if input := slices.IndexFunc(sub.Inputs, func(in engine.Input) bool { return in.Topic == topic }); input >= 0 {
+		if input := slices.IndexFunc(sub.Inputs, func(in task.Input) bool { return in.Topic == topic }); input >= 0 {
 			r.tasks[i].Feed(input, records, false)
 			return r.tasks[i]
 		}
@@ -123,31 +123,31 @@ func (r *relay) feed(topic string, records []engine.Record) *flowtest.Task {
 	return nil
 }
 
-func (r *relay) commit(task *flowtest.Task, budget func(int) bool) {
-	flowtest.Must(r.t, task.Run(budget))
-	for _, write := range task.Commit(flowtest.Unlimited).Writes {
+func (r *relay) commit(task *operatortest.Task, budget func(int) bool) {
+	operatortest.Must(r.t, task.Run(budget))
+	for _, write := range task.Commit(operatortest.Unlimited).Writes {
 		r.waiting[write.Topic] = append(r.waiting[write.Topic], write.Records...)
 	}
 }
 
-func (r *relay) take(topic string) []engine.Record {
+func (r *relay) take(topic string) []task.Record {
 	defer delete(r.waiting, topic)
 	return r.waiting[topic]
 }
 
 func (r *relay) send(topic string, pairs ...string) {
-	r.commit(r.feed(topic, flowtest.Log(r.offsets[topic], pairs...)), flowtest.Unlimited)
+	r.commit(r.feed(topic, operatortest.Log(r.offsets[topic], pairs...)), operatortest.Unlimited)
 }
 
 // pass has the records that wait in each topic processed and committed.
 func (r *relay) pass(topics ...string) {
 	for _, topic := range topics {
-		r.commit(r.feed(topic, r.take(topic)), flowtest.Unlimited)
+		r.commit(r.feed(topic, r.take(topic)), operatortest.Unlimited)
 	}
 }
 
 func (r *relay) written() []string {
-	return flowtest.Written(&engine.Work{Writes: []engine.Write{{Records: r.take("joined")}}})
+	return operatortest.Written(&task.Work{Writes: []task.Write{{Records: r.take("joined")}}})
 }
 
 func TestMovedRowEndsWithItsNewPartnerWhicheverAnswersFirst(t *testing.T) {
@@ -156,16 +156,16 @@ func TestMovedRowEndsWithItsNewPartnerWhicheverAnswersFirst(t *testing.T) {
 			r := startRelay(t, b)
 			r.send("parents", "P1=p1", "P2=p2")
 			r.pass(rightRows)
-			var held [][]engine.Record
+			var held [][]task.Record
 			for _, child := range []string{"c1=P1", "c1=P2"} {
 				r.send("children", child)
 				r.pass(leftRows, subscriptions)
 				held = append(held, r.take(answers))
 			}
 			for _, i := range order {
-				r.commit(r.feed(answers, held[i]), flowtest.Unlimited)
+				r.commit(r.feed(answers, held[i]), operatortest.Unlimited)
 			}
-			flowtest.WantEqual(t, r.written(), []string{"c1=P2+p2"})
+			operatortest.WantEqual(t, r.written(), []string{"c1=P2+p2"})
 		}
 	}
 }
@@ -176,7 +176,7 @@ func TestLateAnswerDoesNotBringADeletedRowBack(t *testing.T) {
 	r.pass(leftRows, subscriptions)
 	r.send("children", "c1=∅")
 	r.pass(leftRows, answers, subscriptions, answers)
-	flowtest.WantEqual(t, r.written(), nil)
+	operatortest.WantEqual(t, r.written(), nil)
 }
 
 func TestRightRowThatComesAndGoesInOneCommitIsTakenBack(t *testing.T) {
@@ -185,11 +185,11 @@ func TestRightRowThatComesAndGoesInOneCommitIsTakenBack(t *testing.T) {
 	r.pass(leftRows)
 	r.send("parents", "P=p")
 	for _, topic := range []string{rightRows, subscriptions} {
-		flowtest.Must(t, r.feed(topic, r.take(topic)).Run(flowtest.Unlimited))
+		operatortest.Must(t, r.feed(topic, r.take(topic)).Run(operatortest.Unlimited))
 	}
 	r.send("parents", "P=∅")
 	r.pass(rightRows, answers)
-	flowtest.WantEqual(t, r.written(), []string{"c1=P+none"})
+	operatortest.WantEqual(t, r.written(), []string{"c1=P+none"})
 }
 
 func TestChangeReachesManyReferrersInBoundedCommitsAcrossRestarts(t *testing.T) {
@@ -207,7 +207,7 @@ func TestChangeReachesManyReferrersInBoundedCommitsAcrossRestarts(t *testing.T) 
 			r.pass(leftRows, subscriptions, answers)
 			r.send("parents", "P="+value)
 			for task := r.feed(rightRows, r.take(rightRows)); task.Ready(); task.Restart() {
-				r.commit(task, flowtest.Budget(1))
+				r.commit(task, operatortest.Budget(1))
 				r.pass(answers)
 				written := r.written()
 				if got = append(got, written...); len(written) > c.mostPerCommit {
@@ -224,7 +224,7 @@ func TestChangeReachesManyReferrersInBoundedCommitsAcrossRestarts(t *testing.T) 
 func TestManyReferrersFollowTheirRowOnTheRoughRoad(t *testing.T) {
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			d, want := flowtest.Start(t, leftReferring(parentOf), streamstest.Config{Seed: seed}), map[string]string{}
+			d, want := operatortest.Start(t, leftReferring(parentOf), streamstest.Config{Seed: seed}), map[string]string{}
 			for round, parent := range []string{"p1", "p2", "none"} {
 				for i := range 300 {
 					key := fmt.Sprint(i, "-", round)
@@ -237,7 +237,7 @@ func TestManyReferrersFollowTheirRowOnTheRoughRoad(t *testing.T) {
 				for key := range want {
 					want[key] = "P+" + parent
 				}
-				flowtest.WantTable(t, d, joined, want)
+				operatortest.WantTable(t, d, joined, want)
 			}
 		})
 	}
@@ -245,29 +245,29 @@ func TestManyReferrersFollowTheirRowOnTheRoughRoad(t *testing.T) {
 
 func TestForeignKeyJoinIsFullWhateverPlacedItsInputs(t *testing.T) {
 	referring := func(left, right textTable) textTable {
-		return ktable.ForeignKeyJoin(left, right, "fk", func(key, _ string) (string, bool) { return key, true }, flowtest.Concat)
+		return ktable.ForeignKeyJoin(left, right, "fk", func(key, _ string) (string, bool) { return key, true }, operatortest.Concat)
 	}
 	config := streamstest.Config{Partitions: 12, TopicPartitions: map[string]int32{"parents": 5}}
 	for name, partitioner := range otherPartitioners {
 		t.Run(name, func(t *testing.T) {
 			producer := topology.NewTopic("parents", schemaID(7), serde.String(), topology.PartitionedBy(partitioner))
 			d, full := meet(t, referring, config, keyedBy("parents", schemaID(7)), producer, keyedBy("children", schemaID(41)))
-			flowtest.WantTable(t, d, joined, full)
+			operatortest.WantTable(t, d, joined, full)
 		})
 	}
 }
 
 func TestForeignKeyRowHasTheLaterTimeOfItsSides(t *testing.T) {
-	d := flowtest.Start(t, innerReferring(), streamstest.Config{})
+	d := operatortest.Start(t, innerReferring(), streamstest.Config{})
 	streamstest.SendRecord(d, parents, recordAt("P", "p", 20))
-	flowtest.Must(t, d.Commit())
+	operatortest.Must(t, d.Commit())
 	for _, step := range []struct {
 		topic      topology.Topic[string, string]
 		key        string
 		time, want int64
 	}{{children, "c1", 10, 20}, {children, "c1", 30, 30}, {parents, "P", 25, 30}, {parents, "P", 40, 40}} {
 		streamstest.SendRecord(d, step.topic, recordAt(step.key, "P", step.time))
-		flowtest.WantEqual(t, flowtest.Records(t, d, joined)[0].Time.UnixMilli(), step.want)
+		operatortest.WantEqual(t, operatortest.Records(t, d, joined)[0].Time.UnixMilli(), step.want)
 	}
 }
 
@@ -276,42 +276,42 @@ func recordAt(key, value string, millis int64) topology.Record[string, string] {
 }
 
 func TestRowLeavesTheKeyThatItReallyReferredTo(t *testing.T) {
-	d := flowtest.Start(t, leftReferring(parentOf), streamstest.Config{})
+	d := operatortest.Start(t, leftReferring(parentOf), streamstest.Config{})
 	streamstest.Send(d, parents, "Q", "q")
 	streamstest.Send(d, children, "c1", "P")
-	flowtest.WantWrites(t, d, joined, "c1=P+none")
-	flowtest.Must(t, d.Restart(flowtest.Build(t, leftReferring(func(_, _ string) (string, bool) { return "Q", true }))))
+	operatortest.WantWrites(t, d, joined, "c1=P+none")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, leftReferring(func(_, _ string) (string, bool) { return "Q", true }))))
 	streamstest.Send(d, children, "c1", "P")
-	flowtest.WantWrites(t, d, joined, "c1=P+q")
+	operatortest.WantWrites(t, d, joined, "c1=P+q")
 	streamstest.Send(d, parents, "P", "p")
-	flowtest.WantWrites(t, d, joined)
+	operatortest.WantWrites(t, d, joined)
 }
 
 func TestForeignKeyJoinCannotChangeItsKind(t *testing.T) {
-	d := flowtest.Start(t, innerReferring(), streamstest.Config{})
-	flowtest.WantError(t, d.Restart(flowtest.Build(t, leftReferring(parentOf))), "store fk was built by ForeignKeyJoin(", "ForeignKeyLeftJoin(")
+	d := operatortest.Start(t, innerReferring(), streamstest.Config{})
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, leftReferring(parentOf))), "store fk was built by ForeignKeyJoin(", "ForeignKeyLeftJoin(")
 }
 
 func TestForeignKeyJoinFollowsTheFailurePolicy(t *testing.T) {
-	d := flowtest.Start(t, leftReferring(parentOf), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, leftReferring(parentOf), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.Send(d, children, "c1", "P")
-	flowtest.WantWrites(t, d, joined, "c1=P+none")
+	operatortest.WantWrites(t, d, joined, "c1=P+none")
 	streamstest.Send(d, children, "c1", "panic")
 	streamstest.Send(d, parents, "P", "bad")
-	flowtest.WantWrites(t, d, joined)
-	flowtest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 1, "user error, key held back": 1})
+	operatortest.WantWrites(t, d, joined)
+	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, skipped": 1, "user error, key held back": 1})
 	streamstest.Send(d, parents, "P", "p")
-	flowtest.WantWrites(t, d, joined, "c1=P+p")
+	operatortest.WantWrites(t, d, joined, "c1=P+p")
 
-	d = flowtest.Start(t, leftReferring(parentOf), streamstest.Config{})
+	d = operatortest.Start(t, leftReferring(parentOf), streamstest.Config{})
 	streamstest.Send(d, children, "c1", "P")
 	streamstest.Send(d, parents, "P", "bad")
-	flowtest.WantError(t, d.Commit(), `ForeignKeyLeftJoin "fk": key "c1": a bad parent`)
+	operatortest.WantError(t, d.Commit(), `ForeignKeyLeftJoin "fk": key "c1": a bad parent`)
 }
 
 func TestForeignKeyFunctionsMayNotChangeTheirValues(t *testing.T) {
 	for _, culprit := range []string{"ref", "f"} {
-		b, lists := topology.New(), flowtest.JSON[[]string]("lists")
+		b, lists := topology.New(), operatortest.JSON[[]string]("lists")
 		rows := ktable.From(b, lists)
 		spoil := func(who string, list []string) {
 			if who == culprit {
@@ -325,9 +325,9 @@ func TestForeignKeyFunctionsMayNotChangeTheirValues(t *testing.T) {
 			spoil("f", right)
 			return key, nil
 		}), joined)
-		d := flowtest.Start(t, b, streamstest.Config{})
+		d := operatortest.Start(t, b, streamstest.Config{})
 		streamstest.Send(d, lists, "a", []string{"a"})
-		flowtest.WantError(t, d.Commit(), `ForeignKeyJoin "fk"`, "changed a value")
+		operatortest.WantError(t, d.Commit(), `ForeignKeyJoin "fk"`, "changed a value")
 	}
 }
 
@@ -336,20 +336,20 @@ func TestBuildReportsEachMistakeInAForeignKeyJoinOnce(t *testing.T) {
 	rows := ktable.From(b, children)
 	bare := ktable.MapValues(rows, func(_, v string) (string, error) { return v, nil })
 	ktable.ForeignKeyJoin[string, string, string, string, string](bare, bare, "a b", nil, nil, ktable.EveryUpdate())
-	ktable.ForeignKeyJoin(ktable.Repartition(rows, "fk-left"), rows, "fk", parentOf, flowtest.Concat)
+	ktable.ForeignKeyJoin(ktable.Repartition(rows, "fk-left"), rows, "fk", parentOf, operatortest.Concat)
 	_, err := b.Build()
 	mistakes := []string{
 		"ASCII letters", "left table's values have no serde", "right table's values have no serde", "gives the foreign key is nil",
 		"that joins is nil", "does not take the option EveryUpdate", "the name is taken by Repartition",
 	}
-	flowtest.WantError(t, err, mistakes...)
-	flowtest.WantEqual(t, strings.Count(err.Error(), "\n")+1, len(mistakes))
+	operatortest.WantError(t, err, mistakes...)
+	operatortest.WantEqual(t, strings.Count(err.Error(), "\n")+1, len(mistakes))
 
 	b, other := topology.New(), topology.New()
-	ktable.ForeignKeyJoin(ktable.From(b, children), ktable.From(other, parents), "fk", parentOf, flowtest.Concat)
+	ktable.ForeignKeyJoin(ktable.From(b, children), ktable.From(other, parents), "fk", parentOf, operatortest.Concat)
 	for _, builder := range []*topology.Builder{b, other} {
 		_, err = builder.Build()
-		flowtest.WantError(t, err, "do not come from one Builder")
+		operatortest.WantError(t, err, "do not come from one Builder")
 	}
 }
 
@@ -358,7 +358,7 @@ func BenchmarkForeignKeyJoin(b *testing.B) {
 	const referrers, referred = 10_000, 100
 	for _, changing := range []string{"left", "right"} {
 		b.Run(changing, func(b *testing.B) {
-			d, round := flowtest.Start(b, innerReferring(), streamstest.Config{}), 0
+			d, round := operatortest.Start(b, innerReferring(), streamstest.Config{}), 0
 			change := func(side string) {
 				round++
 				for i := range referrers {
@@ -368,7 +368,7 @@ func BenchmarkForeignKeyJoin(b *testing.B) {
 						streamstest.Send(d, parents, fmt.Sprint(i), fmt.Sprint(round))
 					}
 				}
-				flowtest.Must(b, d.Commit())
+				operatortest.Must(b, d.Commit())
 			}
 			change("right")
 			change("left")

@@ -1,8 +1,8 @@
 package ktable
 
 import (
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -13,7 +13,7 @@ import (
 // An instance loads the table before it takes any task, and then keeps it up to
 // date. The topic is the table's only durable copy, so it should be compacted.
 func Global[K, V any](b *topology.Builder, topic topology.Topic[K, V], opts ...topology.Option) topology.GlobalTable[K, V] {
-	out := flow.Global((*graph.Builder)(b), graph.Opaque[graph.Topic[K, V]](topic).Reveal())
-	graph.Options(out.Builder, out.Node, opts)
-	return topology.GlobalTable[K, V](graph.Hide(out))
+	out := operator.Global((*plan.Builder)(b), plan.Opaque[plan.Topic[K, V]](topic).Reveal())
+	plan.Options(out.Builder, out.Node, opts)
+	return topology.GlobalTable[K, V](plan.Hide(out))
 }

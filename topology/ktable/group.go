@@ -4,16 +4,16 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
 
 // Grouped is a table's rows sorted into groups, ready to be collected or
 // aggregated. A group that loses its last row is deleted from the result.
-type Grouped[G, V any] struct{ in graph.Edge[G, V] }
+type Grouped[G, V any] struct{ in plan.Edge[G, V] }
 
 // GroupBy puts each row in the group that f picks, or in none if f returns
 // false. The name is that of its internal topic, and of the store in which it
@@ -24,22 +24,22 @@ type Grouped[G, V any] struct{ in graph.Edge[G, V] }
 // in neither.
 func GroupBy[K, V, G any](t topology.Table[K, V], name string, keys serde.Serde[G], f func(K, V) (G, bool), opts ...topology.Option) Grouped[G, V] {
 	in := edge(t)
-	n := in.Then(&graph.Node{Op: "GroupBy", Name: name, Kind: graph.Shuffle, Table: true, Stores: true, Keys: keys})
+	n := in.Then(&plan.Node{Op: "GroupBy", Name: name, Kind: plan.Shuffle, Table: true, Stores: true, Keys: keys})
 	in.Builder.Claim(n)
 	in.Builder.Require(n, "the key serde", keys != nil)
 	in.Builder.Require(n, "the function", f != nil)
-	graph.Options(in.Builder, n, opts)
-	n.Send = func(scope *graph.Scope) error {
+	plan.Options(in.Builder, n, opts)
+	n.Send = func(scope *plan.Scope) error {
 		newRegrouper(scope, in.Values, f)
 		return nil
 	}
-	n.Wire = func(scope *graph.Scope) error {
+	n.Wire = func(scope *plan.Scope) error {
 		out := &groups{topic: scope.Topic()}
 		scope.Provide(out)
 		scope.Task.OnEveryRow(out.topic, scope.Label, whyEveryChange, out.send)
 		return nil
 	}
-	return Grouped[G, V]{graph.Edge[G, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values}}
+	return Grouped[G, V]{plan.Edge[G, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values}}
 }
 
 const whyEveryChange = "the row will be subtracted from its group when it next changes, so leaving this change out would make the aggregate wrong for good; " +
@@ -50,12 +50,12 @@ const whyEveryChange = "the row will be subtracted from its group when it next c
 // reads them.
 type groups struct {
 	topic  string
-	takers []func(*engine.Row) error
+	takers []func(*task.Row) error
 }
 
-func (g *groups) send(change *engine.Row) error {
+func (g *groups) send(change *task.Row) error {
 	if change.Key == nil {
-		return engine.ErrMalformed
+		return task.ErrMalformed
 	}
 	for _, take := range g.takers {
 		if err := take(change); err != nil {
@@ -66,9 +66,9 @@ func (g *groups) send(change *engine.Row) error {
 }
 
 // consume declares a table that is built from the changes to the groups.
-func consume[G, V any](g Grouped[G, V], n *graph.Node, wire func(scope *graph.Scope, topic string) (func(*engine.Row) error, error)) {
-	n.Kind, n.Table, n.Stores = graph.Root, true, true
-	n.Wire = func(scope *graph.Scope) error {
+func consume[G, V any](g Grouped[G, V], n *plan.Node, wire func(scope *plan.Scope, topic string) (func(*task.Row) error, error)) {
+	n.Kind, n.Table, n.Stores = plan.Root, true, true
+	n.Wire = func(scope *plan.Scope) error {
 		in, _ := scope.Parent(0).(*groups)
 		take, err := wire(scope, in.topic)
 		in.takers = append(in.takers, take)
@@ -80,14 +80,14 @@ func consume[G, V any](g Grouped[G, V], n *graph.Node, wire func(scope *graph.Sc
 // A regrouper sends each changed row to its group, and takes back what it sent
 // for that row before.
 type regrouper[K, V, G any] struct {
-	scope   *graph.Scope
-	settler *flow.Settler[K]
+	scope   *plan.Scope
+	settler *operator.Settler[K]
 	pick    func(K, V) (G, bool)
-	groups  *flow.Codec[G]
-	values  *flow.Codec[V] // nil if no step reads the values
-	shuffle engine.Shuffle
+	groups  *operator.Codec[G]
+	values  *operator.Codec[V] // nil if no step reads the values
+	shuffle task.Shuffle
 
-	keyCheck *engine.KeyCheck // of a group and a member together
+	keyCheck *task.KeyCheck // of a group and a member together
 
 	sendsMember, keepsValue bool
 	key, member, stored     []byte
@@ -100,29 +100,29 @@ type sent struct {
 	value  []byte // if a step needs it back
 }
 
-func newRegrouper[K, V, G any](scope *graph.Scope, values serde.Serde[V], pick func(K, V) (G, bool)) {
-	rows := flow.Table[K, V](scope, 0)
+func newRegrouper[K, V, G any](scope *plan.Scope, values serde.Serde[V], pick func(K, V) (G, bool)) {
+	rows := operator.Table[K, V](scope, 0)
 	r := &regrouper[K, V, G]{
-		scope: scope, settler: rows.Settler, pick: pick, groups: flow.Keys[G](scope), shuffle: scope.Task.Shuffle(scope.Topic()),
-		sendsMember: slices.ContainsFunc(scope.Children, func(s *graph.Step) bool { return s.ReadsRows }),
-		keepsValue:  slices.ContainsFunc(scope.Children, func(s *graph.Step) bool { return s.ReadsOld }),
+		scope: scope, settler: rows.Settler, pick: pick, groups: operator.Keys[G](scope), shuffle: scope.Task.Shuffle(scope.Topic()),
+		sendsMember: slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsRows }),
+		keepsValue:  slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsOld }),
 		member:      []byte{},
 		keyCheck:    scope.KeyCheck(),
 	}
 	if r.sendsMember || r.keepsValue {
-		r.values = flow.Values(scope, values, scope.Topic())
+		r.values = operator.Values(scope, values, scope.Topic())
 	}
 	rows.OnChange(r.regroup)
 	rows.ForgetExpired(scope)
 }
 
-func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {
+func (r *regrouper[K, V, G]) regroup(key K, row *operator.Row[V]) error {
 	r.scope.Enter()
 	change, err := r.arrival(key, row)
 	if err != nil {
 		return err
 	}
-	r.key = flow.RowKey(r.key, r.settler.ID)
+	r.key = operator.RowKey(r.key, r.settler.ID)
 	stored, err := r.scope.Store().Get(r.key)
 	if err != nil || stored == nil && change.Key == nil {
 		return err
@@ -153,10 +153,10 @@ func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {
 	}
 
 	if now.group == nil {
-		flow.ProtectRow(r.scope, r.key, stored)
+		operator.ProtectRow(r.scope, r.key, stored)
 		r.scope.Store().Put(r.key, nil)
 	} else if r.stored = now.appendTo(r.stored[:0]); !bytes.Equal(r.stored, stored) {
-		flow.ProtectRow(r.scope, r.key, stored)
+		operator.ProtectRow(r.scope, r.key, stored)
 		r.scope.Store().Put(r.key, r.stored)
 	}
 	return nil
@@ -164,12 +164,12 @@ func (r *regrouper[K, V, G]) regroup(key K, row *flow.Row[V]) error {
 
 // arrival returns the change that puts a row in its group. It has no Key if the
 // row is in none.
-func (r *regrouper[K, V, G]) arrival(key K, row *flow.Row[V]) (change engine.Row, err error) {
+func (r *regrouper[K, V, G]) arrival(key K, row *operator.Row[V]) (change task.Row, err error) {
 	change.Time, change.Headers = row.Time, r.scope.Task.Trace()
 	if !row.Present {
 		return change, nil
 	}
-	watch := flow.WatchValue(r.scope, &row.Value)
+	watch := operator.WatchValue(r.scope, &row.Value)
 	group, ok := r.pick(key, row.Value)
 	if err := watch.End(nil); err != nil || !ok {
 		return change, err
@@ -183,7 +183,7 @@ func (r *regrouper[K, V, G]) arrival(key K, row *flow.Row[V]) (change engine.Row
 
 // send writes one change if the row stays in its group, so that no total is ever
 // seen without it, and otherwise one for each group.
-func (r *regrouper[K, V, G]) send(change engine.Row, before sent) error {
+func (r *regrouper[K, V, G]) send(change task.Row, before sent) error {
 	old := before.value
 	if old == nil {
 		old = []byte{}
@@ -193,7 +193,7 @@ func (r *regrouper[K, V, G]) send(change engine.Row, before sent) error {
 	case change.Key != nil && bytes.Equal(before.group, change.Key):
 		change.Old = old
 	default:
-		leaving := engine.Row{Key: before.group, Member: change.Member, Old: old, Time: change.Time, Headers: change.Headers}
+		leaving := task.Row{Key: before.group, Member: change.Member, Old: old, Time: change.Time, Headers: change.Headers}
 		if err := r.shuffle.Write(&leaving); err != nil || change.Key == nil {
 			return err
 		}
@@ -203,18 +203,18 @@ func (r *regrouper[K, V, G]) send(change engine.Row, before sent) error {
 
 // The stamp has no time, so that an edit within a group changes nothing here.
 func (s sent) appendTo(dst []byte) []byte {
-	return engine.AppendField(engine.AppendField(engine.AppendField(flow.AppendStamp(dst, 0), s.group), s.member), s.value)
+	return task.AppendField(task.AppendField(task.AppendField(operator.AppendStamp(dst, 0), s.group), s.member), s.value)
 }
 
 func decodeSent(stored []byte) (s sent, err error) {
 	if stored == nil {
 		return s, nil
 	}
-	if _, stored, err = flow.CutStamp(stored); err != nil {
+	if _, stored, err = operator.CutStamp(stored); err != nil {
 		return s, err
 	}
 	for _, field := range [...]*[]byte{&s.group, &s.member, &s.value} {
-		if *field, stored, err = engine.CutField(stored); err != nil {
+		if *field, stored, err = task.CutField(stored); err != nil {
 			break
 		}
 	}

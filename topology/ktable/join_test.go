@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -19,14 +19,14 @@ type textTable = topology.Table[string, string]
 // A meeting joins two tables that have the same keys and values.
 type meeting func(left, right textTable) textTable
 
-func inPlace(left, right textTable) textTable { return ktable.Join(left, right, flowtest.Concat) }
+func inPlace(left, right textTable) textTable { return ktable.Join(left, right, operatortest.Concat) }
 
 var movedMeetings = map[string]meeting{
 	"left repartitioned":  func(left, right textTable) textTable { return inPlace(ktable.Repartition(left, "moved"), right) },
 	"right repartitioned": func(left, right textTable) textTable { return inPlace(left, ktable.Repartition(right, "moved")) },
 	"right regrouped": func(left, right textTable) textTable {
-		lists := ktable.Collect(ktable.GroupBy(right, "by-value", serde.String(), flowtest.ByValue), "lists")
-		return ktable.Join(left, lists, func(key, l string, list []string) (string, error) { return flowtest.Concat(key, l, list[0]) })
+		lists := ktable.Collect(ktable.GroupBy(right, "by-value", serde.String(), operatortest.ByValue), "lists")
+		return ktable.Join(left, lists, func(key, l string, list []string) (string, error) { return operatortest.Concat(key, l, list[0]) })
 	},
 }
 
@@ -35,7 +35,7 @@ var movedMeetings = map[string]meeting{
 func meet(t *testing.T, join meeting, config streamstest.Config, left, leftProducer, right topology.Topic[string, string]) (*streamstest.Driver, map[string]string) {
 	b := topology.New()
 	ktable.To(join(ktable.From(b, left), ktable.From(b, right)), joined)
-	d, full := flowtest.Start(t, b, config), map[string]string{}
+	d, full := operatortest.Start(t, b, config), map[string]string{}
 	for i := range 50 {
 		key := fmt.Sprint("100:", 48069+i)
 		streamstest.Send(d, leftProducer, key, "parent")
@@ -46,8 +46,8 @@ func meet(t *testing.T, join meeting, config streamstest.Config, left, leftProdu
 }
 
 var (
-	joined  = flowtest.Strings("joined")
-	parents = flowtest.Strings("parents")
+	joined  = operatortest.Strings("joined")
+	parents = operatortest.Strings("parents")
 	twelve  = streamstest.Config{Partitions: 12}
 
 	otherPartitioners = map[string]topology.Partitioner{"CRC32": topology.CRC32(), "FNV1a": topology.FNV1a()}
@@ -57,8 +57,8 @@ func TestMovedJoinIsFullWhateverPlacedTheParents(t *testing.T) {
 	for name, partitioner := range otherPartitioners {
 		for how, join := range movedMeetings {
 			t.Run(name+" "+how, func(t *testing.T) {
-				d, full := meet(t, join, twelve, parents, flowtest.Strings("parents", topology.PartitionedBy(partitioner)), children)
-				flowtest.WantTable(t, d, joined, full)
+				d, full := meet(t, join, twelve, parents, operatortest.Strings("parents", topology.PartitionedBy(partitioner)), children)
+				operatortest.WantTable(t, d, joined, full)
 			})
 		}
 	}
@@ -67,26 +67,26 @@ func TestMovedJoinIsFullWhateverPlacedTheParents(t *testing.T) {
 func TestJoinInPlaceStopsAndNamesTheProducersPartitioner(t *testing.T) {
 	for name, partitioner := range otherPartitioners {
 		t.Run(name, func(t *testing.T) {
-			d, _ := meet(t, inPlace, twelve, parents, flowtest.Strings("parents", topology.PartitionedBy(partitioner)), children)
+			d, _ := meet(t, inPlace, twelve, parents, operatortest.Strings("parents", topology.PartitionedBy(partitioner)), children)
 			err := d.Commit()
-			flowtest.WantError(t, err, `topic "parents" partition`, "partitioner Murmur2", "seems to use", name, "ktable.Repartition")
-			flowtest.WantEqual(t, engine.Misplaced(err), true)
+			operatortest.WantError(t, err, `topic "parents" partition`, "partitioner Murmur2", "seems to use", name, "ktable.Repartition")
+			operatortest.WantEqual(t, task.Misplaced(err), true)
 		})
 	}
 }
 
 func TestJoinInPlaceIsFullWhenBothTopicsNameTheirPartitioner(t *testing.T) {
 	by := topology.PartitionedBy(topology.CRC32())
-	left := flowtest.Strings("parents", by)
-	d, full := meet(t, inPlace, twelve, left, left, flowtest.Strings("children", by))
-	flowtest.WantTable(t, d, joined, full)
+	left := operatortest.Strings("parents", by)
+	d, full := meet(t, inPlace, twelve, left, left, operatortest.Strings("children", by))
+	operatortest.WantTable(t, d, joined, full)
 }
 
 func TestMovedJoinIsFullWhateverThePartitionCounts(t *testing.T) {
 	for how, join := range movedMeetings {
 		t.Run(how, func(t *testing.T) {
 			d, full := meet(t, join, streamstest.Config{Partitions: 2, TopicPartitions: map[string]int32{"parents": 5}}, parents, parents, children)
-			flowtest.WantTable(t, d, joined, full)
+			operatortest.WantTable(t, d, joined, full)
 		})
 	}
 }
@@ -118,7 +118,7 @@ func TestMovedJoinIsFullAcrossTwoKeySchemaIDs(t *testing.T) {
 	for how, join := range movedMeetings {
 		t.Run(how, func(t *testing.T) {
 			d, full := meet(t, join, twelve, left, left, keyedBy("children", schemaID(41)))
-			flowtest.WantTable(t, d, joined, full)
+			operatortest.WantTable(t, d, joined, full)
 		})
 	}
 }
@@ -126,23 +126,23 @@ func TestMovedJoinIsFullAcrossTwoKeySchemaIDs(t *testing.T) {
 func TestJoinInPlaceStopsAndNamesBothKeySchemaIDs(t *testing.T) {
 	left := keyedBy("parents", schemaID(7))
 	d, _ := meet(t, inPlace, twelve, left, left, keyedBy("children", schemaID(41)))
-	flowtest.WantError(t, d.Commit(), `"parents" has keys with schema id 7`, `"children" has keys with schema id 41`, "ktable.Repartition")
+	operatortest.WantError(t, d.Commit(), `"parents" has keys with schema id 7`, `"children" has keys with schema id 41`, "ktable.Repartition")
 }
 
 func TestKeySchemaIDsAreComparedAcrossPartitions(t *testing.T) {
 	b, left, right := topology.New(), keyedBy("parents", schemaID(7)), keyedBy("children", schemaID(41))
 	ktable.To(inPlace(ktable.From(b, left), ktable.From(b, right)), joined)
-	d := flowtest.Start(t, b, twelve)
+	d := operatortest.Start(t, b, twelve)
 	streamstest.Send(d, left, "P", "parent")
-	flowtest.WantWrites(t, d, joined)
+	operatortest.WantWrites(t, d, joined)
 	streamstest.Send(d, right, "P", "child")
-	flowtest.WantError(t, d.Commit(), "schema id 7", "schema id 41")
+	operatortest.WantError(t, d.Commit(), "schema id 7", "schema id 41")
 }
 
 func TestJoinInPlaceIsFullAcrossKeySchemaIDsOnOnePartition(t *testing.T) {
 	left := keyedBy("parents", schemaID(7))
 	d, full := meet(t, inPlace, streamstest.Config{Partitions: 1}, left, left, keyedBy("children", schemaID(41)))
-	flowtest.WantTable(t, d, joined, full)
+	operatortest.WantTable(t, d, joined, full)
 }
 
 func TestTablesWithDifferentKeySerdesJoinWhenMoved(t *testing.T) {
@@ -150,7 +150,7 @@ func TestTablesWithDifferentKeySerdesJoinWhenMoved(t *testing.T) {
 	for how, join := range movedMeetings {
 		t.Run(how, func(t *testing.T) {
 			d, full := meet(t, join, streamstest.Config{}, left, left, children)
-			flowtest.WantTable(t, d, joined, full)
+			operatortest.WantTable(t, d, joined, full)
 		})
 	}
 }
@@ -158,18 +158,18 @@ func TestTablesWithDifferentKeySerdesJoinWhenMoved(t *testing.T) {
 func TestTablesWithDifferentKeySerdesStopAJoinInPlace(t *testing.T) {
 	left := keyedBy("parents", serde.JSON[string]())
 	d, _ := meet(t, inPlace, streamstest.Config{}, left, left, children)
-	flowtest.WantError(t, d.Commit(), `topic "parents"`, "key serde", "ktable.Repartition")
+	operatortest.WantError(t, d.Commit(), `topic "parents"`, "key serde", "ktable.Repartition")
 }
 
 func TestJoinedRowHasTheLaterTimeOfItsSides(t *testing.T) {
 	b := topology.New()
 	ktable.To(inPlace(ktable.From(b, parents), ktable.From(b, children)), joined)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	type record = topology.Record[string, string]
 
 	streamstest.SendRecord(d, parents, record{Key: "k", Value: "l", Time: time.UnixMilli(50)})
 	streamstest.SendRecord(d, children, record{Key: "k", Value: "r", Time: time.UnixMilli(20)})
-	flowtest.WantEqual(t, flowtest.Records(t, d, joined), []record{{Key: "k", Value: "l+r", Time: time.UnixMilli(50)}})
+	operatortest.WantEqual(t, operatortest.Records(t, d, joined), []record{{Key: "k", Value: "l+r", Time: time.UnixMilli(50)}})
 	streamstest.SendRecord(d, children, record{Key: "k", NullValue: true, Time: time.UnixMilli(70)})
-	flowtest.WantEqual(t, flowtest.Records(t, d, joined), []record{{Key: "k", NullValue: true, Time: time.UnixMilli(70)}})
+	operatortest.WantEqual(t, operatortest.Records(t, d, joined), []record{{Key: "k", NullValue: true, Time: time.UnixMilli(70)}})
 }

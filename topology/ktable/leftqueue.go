@@ -3,9 +3,9 @@ package ktable
 import (
 	"bytes"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // tagQueued starts the store key of a left key that has changes in the queue.
@@ -17,23 +17,23 @@ const tagQueued = 'u'
 //
 // An entry holds the key and the row as it is with no partner.
 type leftQueue struct {
-	flow.Deferral
-	scope *graph.Scope
+	operator.Deferral
+	scope *plan.Scope
 
 	key, value []byte
 }
 
-func openLeftQueue(scope *graph.Scope, apply func(id []byte, now referrer) error) (*leftQueue, error) {
-	serials, err := flow.OpenSerials(scope)
+func openLeftQueue(scope *plan.Scope, apply func(id []byte, now referrer) error) (*leftQueue, error) {
+	serials, err := operator.OpenSerials(scope)
 	if err != nil {
 		return nil, err
 	}
-	q := &leftQueue{scope: scope, Deferral: flow.Deferral{Needed: scope.Timed(), Own: scope.Instant(0), Other: scope.Instant(2), Serials: serials}}
-	scope.Task.CountPending(func() engine.Pending {
+	q := &leftQueue{scope: scope, Deferral: operator.Deferral{Needed: scope.Timed(), Own: scope.Instant(0), Other: scope.Instant(2), Serials: serials}}
+	scope.Task.CountPending(func() task.Pending {
 		if q.Empty() {
-			return engine.Pending{}
+			return task.Pending{}
 		}
-		return engine.Pending{Keys: 1} // it would take a scan to count them
+		return task.Pending{Keys: 1} // it would take a scan to count them
 	})
 	return q, q.Open(scope, 0, func(serial, entry []byte) error {
 		id, now, err := q.leave(serial, entry)
@@ -51,29 +51,29 @@ func (q *leftQueue) last(id []byte) (serial, ref []byte, err error) {
 	if stored == nil || err != nil {
 		return nil, nil, err
 	}
-	_, stored, err = flow.CutStamp(bytes.Clone(stored))
+	_, stored, err = operator.CutStamp(bytes.Clone(stored))
 	if err == nil {
-		serial, stored, err = engine.CutField(stored)
+		serial, stored, err = task.CutField(stored)
 	}
 	if err == nil {
-		ref, _, err = engine.CutField(stored)
+		ref, _, err = task.CutField(stored)
 	}
 	return serial, ref, err
 }
 
 func (q *leftQueue) hold(id []byte, now referrer) error {
-	q.value = now.appendTo(engine.AppendField(q.value[:0], id))
+	q.value = now.appendTo(task.AppendField(q.value[:0], id))
 	serial, err := q.Put(q.value)
 	if err != nil {
 		return err
 	}
 	q.key = append(append(q.key[:0], tagQueued), id...)
-	q.value = engine.AppendField(engine.AppendField(flow.AppendStamp(q.value[:0], 0), serial), now.ref)
-	return flow.PutRow(q.scope, q.key, q.value)
+	q.value = task.AppendField(task.AppendField(operator.AppendStamp(q.value[:0], 0), serial), now.ref)
+	return operator.PutRow(q.scope, q.key, q.value)
 }
 
 func (q *leftQueue) leave(serial, entry []byte) (id []byte, now referrer, err error) {
-	id, entry, err = engine.CutField(entry)
+	id, entry, err = task.CutField(entry)
 	if err != nil {
 		return nil, now, err
 	}

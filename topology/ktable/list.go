@@ -5,13 +5,13 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/serde"
 )
 
 // sortedList reads what is stored for a group into the list that [Collect] gives.
 type sortedList[V any] struct {
-	flow.ListSerde[V]
+	operator.ListSerde[V]
 	compare func(a, b V) int // or nil
 }
 
@@ -64,6 +64,6 @@ func (s sortedList[V]) decodeEach(items iter.Seq[[]byte], visit func(*V) error) 
 }
 
 func (s sortedList[V]) Bind(to serde.Binding) serde.Serde[[]V] {
-	s.Items = flow.Bind(s.Items, to)
+	s.Items = operator.Bind(s.Items, to)
 	return s
 }

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -16,7 +16,7 @@ func TestAMaterializedTableHoldsTheLatestRowsThroughCrashes(t *testing.T) {
 	for seed := range uint64(20) {
 		b := topology.New()
 		ktable.Materialize(ktable.Filter(ktable.From(b, children), func(_, v string) bool { return v != "0" }), "kept")
-		d, r := flowtest.Start(t, b, streamstest.Config{Seed: seed + 1}), rand.New(rand.NewPCG(seed, 0))
+		d, r := operatortest.Start(t, b, streamstest.Config{Seed: seed + 1}), rand.New(rand.NewPCG(seed, 0))
 		want := map[string]string{}
 		for range 10 {
 			for range r.IntN(8) {
@@ -30,7 +30,7 @@ func TestAMaterializedTableHoldsTheLatestRowsThroughCrashes(t *testing.T) {
 					streamstest.Send(d, children, key, value)
 				}
 			}
-			flowtest.Must(t, d.Commit())
+			operatortest.Must(t, d.Commit())
 			if got, err := streamstest.Store[string, string](d, "kept"); err != nil || !maps.Equal(got, want) {
 				t.Fatalf("seed %d: got %v, %v; want %v", seed, got, err, want)
 			}

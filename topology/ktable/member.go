@@ -3,7 +3,7 @@ package ktable
 import (
 	"reflect"
 
-	"github.com/weirstreams/weir/internal/flow"
+	"github.com/weirstreams/weir/internal/operator"
 )
 
 // appendMember adds the bytes that identify a row within its group. They sort as
@@ -15,8 +15,8 @@ func appendMember[K any](dst []byte, key *K, canonical []byte) (member []byte, l
 	case v.Kind() == reflect.String:
 		return append(dst, v.String()...), true
 	case v.CanInt():
-		return flow.AppendOrdered(dst, v), true
+		return operator.AppendOrdered(dst, v), true
 	default:
-		return append(flow.AppendOrdered(dst, v), canonical...), false
+		return append(operator.AppendOrdered(dst, v), canonical...), false
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -17,20 +17,20 @@ import (
 // wantOrder sends rows in a shuffled order, and wants them listed as given.
 func wantOrder[K any](t *testing.T, keys serde.Serde[K], ascending ...K) {
 	t.Helper()
-	b, in, lists := topology.New(), topology.NewTopic("in", keys, serde.JSON[int]()), flowtest.JSON[[]int]("lists")
+	b, in, lists := topology.New(), topology.NewTopic("in", keys, serde.JSON[int]()), operatortest.JSON[[]int]("lists")
 	all := ktable.GroupBy(ktable.From(b, in), "all", serde.String(), func(K, int) (string, bool) { return "P", true })
 	ktable.To(ktable.Collect(all, "lists"), lists)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 
 	ranks := rand.New(rand.NewPCG(1, 1)).Perm(len(ascending))
 	for _, rank := range ranks {
 		streamstest.Send(d, in, ascending[rank], rank)
 	}
 	slices.Sort(ranks)
-	flowtest.WantTable(t, d, lists, map[string][]int{"P": ranks})
+	operatortest.WantTable(t, d, lists, map[string][]int{"P": ranks})
 
 	streamstest.Delete(d, in, ascending[0])
-	flowtest.WantTable(t, d, lists, map[string][]int{"P": ranks[1:]})
+	operatortest.WantTable(t, d, lists, map[string][]int{"P": ranks[1:]})
 }
 
 func TestStringKeysAreListedBytewise(t *testing.T) {

@@ -3,9 +3,9 @@ package ktable
 import (
 	"fmt"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -20,23 +20,23 @@ type pairSerde[K, V any] struct {
 }
 
 func (s pairSerde[K, V]) Append(dst []byte, row topology.Pair[K, V]) ([]byte, error) {
-	id, err := flow.AppendCanonical(s.keys, nil, row.Key)
+	id, err := operator.AppendCanonical(s.keys, nil, row.Key)
 	if err != nil {
 		return nil, fmt.Errorf("the key of a ranked row: %w", err)
 	}
 	if id == nil {
 		id = []byte{} // which a field tells from none
 	}
-	return s.values.Append(engine.AppendField(append(dst, pairFormat), id), row.Value)
+	return s.values.Append(task.AppendField(append(dst, pairFormat), id), row.Value)
 }
 
 func (s pairSerde[K, V]) Decode(src []byte) (row topology.Pair[K, V], err error) {
-	if err := engine.CheckFormat(src, pairFormat); err != nil {
+	if err := task.CheckFormat(src, pairFormat); err != nil {
 		return row, fmt.Errorf("a ranked row: %w", err)
 	}
-	id, value, err := engine.CutField(src[1:])
+	id, value, err := task.CutField(src[1:])
 	if err == nil {
-		row.Key, err = flow.DecodeCanonical(s.keys, id)
+		row.Key, err = operator.DecodeCanonical(s.keys, id)
 	}
 	if err != nil {
 		return row, fmt.Errorf("the key of a ranked row: %w", err)
@@ -46,12 +46,12 @@ func (s pairSerde[K, V]) Decode(src []byte) (row topology.Pair[K, V], err error)
 }
 
 func (s pairSerde[K, V]) Bind(to serde.Binding) serde.Serde[topology.Pair[K, V]] {
-	return pairSerde[K, V]{flow.Bind(s.keys, serde.Binding{Topic: to.Topic, Key: true}), flow.Bind(s.values, to)}
+	return pairSerde[K, V]{operator.Bind(s.keys, serde.Binding{Topic: to.Topic, Key: true}), operator.Bind(s.values, to)}
 }
 
 // WeirEncoding is for the upgrade check. The aggregate's store answers for the keys.
 func (s pairSerde[K, V]) WeirEncoding() (family, layout string) {
-	values := graph.EncodingOf(s.values)
+	values := plan.EncodingOf(s.values)
 	if values.Family == "" {
 		return "", ""
 	}

@@ -3,9 +3,9 @@ package ktable
 import (
 	"bytes"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 )
 
@@ -17,14 +17,14 @@ import (
 // answer to the latest is still to come.
 type referrers[K, L, F, R any] struct {
 	joinKind
-	scope  *graph.Scope
-	root   *flow.Root[K]
+	scope  *plan.Scope
+	root   *operator.Root[K]
 	ref    func(K, L) (F, bool)
 	out    *outbox[F]
 	queue  *leftQueue
-	keys   *flow.Codec[K]
-	lefts  *flow.Codec[L]
-	rights *flow.Codec[R]
+	keys   *operator.Codec[K]
+	lefts  *operator.Codec[L]
+	rights *operator.Codec[R]
 
 	key, value []byte
 }
@@ -43,15 +43,15 @@ type referrer struct {
 	since       int64  // the earliest time of that row and of those that it took the place of
 }
 
-func newReferrers[K, L, F, R any](scope *graph.Scope, kind joinKind, lefts serde.Serde[L], rights serde.Serde[R], ref func(K, L) (F, bool)) (err error) {
+func newReferrers[K, L, F, R any](scope *plan.Scope, kind joinKind, lefts serde.Serde[L], rights serde.Serde[R], ref func(K, L) (F, bool)) (err error) {
 	j := &referrers[K, L, F, R]{
-		joinKind: kind, scope: scope, ref: ref, keys: flow.Keys[K](scope),
-		lefts: flow.Values(scope, lefts, scope.Changelog()), rights: flow.Values(scope, rights, scope.Changelog()),
+		joinKind: kind, scope: scope, ref: ref, keys: operator.Keys[K](scope),
+		lefts: operator.Values(scope, lefts, scope.Changelog()), rights: operator.Values(scope, rights, scope.Changelog()),
 	}
-	flow.Listen(scope, j.takeLeft)
+	operator.Listen(scope, j.takeLeft)
 	j.out, _ = scope.Parent(1).(*outbox[F])
 	listen(scope, 2, j.takeAnswer)
-	j.root, err = flow.NewRoot[K](scope, j.load)
+	j.root, err = operator.NewRoot[K](scope, j.load)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func newReferrers[K, L, F, R any](scope *graph.Scope, kind joinKind, lefts serde
 	return err
 }
 
-func (j *referrers[K, L, F, R]) takeLeft(m *flow.Message[K, L]) error {
+func (j *referrers[K, L, F, R]) takeLeft(m *operator.Message[K, L]) error {
 	id, err := j.keys.Encode(m.Key)
 	if err != nil {
 		return err
@@ -95,16 +95,16 @@ func (j *referrers[K, L, F, R]) subscribe(id, from, to []byte, time int64) (err 
 		return nil
 	}
 	if from != nil {
-		err = j.out.Write(&engine.Row{Key: from, Member: id, Time: time})
+		err = j.out.Write(&task.Row{Key: from, Member: id, Time: time})
 	}
 	if to != nil && err == nil {
-		err = j.out.Write(&engine.Row{Key: to, Member: id, Value: []byte{}, Time: time, Headers: j.scope.Task.Trace()})
+		err = j.out.Write(&task.Row{Key: to, Member: id, Value: []byte{}, Time: time, Headers: j.scope.Task.Trace()})
 	}
 	return err
 }
 
 // applyLeft changes a left row. With no message it comes from the queue, and has subscribed already.
-func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *flow.Message[K, L], now referrer) error {
+func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *operator.Message[K, L], now referrer) error {
 	var key *K
 	before, err := j.get(id)
 	if m != nil && err == nil {
@@ -127,12 +127,12 @@ func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *flow.Message[K, L], now 
 }
 
 // arrival returns a left row as it is with no partner.
-func (j *referrers[K, L, F, R]) arrival(m *flow.Message[K, L]) (r referrer, err error) {
+func (j *referrers[K, L, F, R]) arrival(m *operator.Message[K, L]) (r referrer, err error) {
 	if r.left.time, r.right.time = m.Time, m.Time; m.NullValue {
 		return r, nil
 	}
 	j.scope.Enter()
-	watch := flow.WatchValue(j.scope, &m.Value)
+	watch := operator.WatchValue(j.scope, &m.Value)
 	ref, ok := j.ref(m.Key, m.Value)
 	if err = watch.End(nil); ok && err == nil {
 		r.ref, err = j.out.keys.Encode(ref)
@@ -143,7 +143,7 @@ func (j *referrers[K, L, F, R]) arrival(m *flow.Message[K, L]) (r referrer, err 
 	return r, err
 }
 
-func (j *referrers[K, L, F, R]) takeAnswer(answer *engine.Row) error {
+func (j *referrers[K, L, F, R]) takeAnswer(answer *task.Row) error {
 	before, err := j.get(answer.Key)
 	if err != nil || !sameField(before.ref, answer.Member) {
 		return err
@@ -175,7 +175,7 @@ func (j *referrers[K, L, F, R]) hasResult(r referrer) bool {
 	return j.hasRow(r.left.value != nil, r.right.value != nil)
 }
 
-func (j *referrers[K, L, F, R]) load(id []byte, row *flow.Row[match[L, R]]) error {
+func (j *referrers[K, L, F, R]) load(id []byte, row *operator.Row[match[L, R]]) error {
 	r, err := j.get(id)
 	if err != nil || !j.hasResult(r) {
 		return err
@@ -190,7 +190,7 @@ func (j *referrers[K, L, F, R]) load(id []byte, row *flow.Row[match[L, R]]) erro
 // get returns bytes that last until the store is next used.
 func (j *referrers[K, L, F, R]) get(id []byte) (referrer, error) {
 	j.scope.Enter()
-	j.key = flow.RowKey(j.key, id)
+	j.key = operator.RowKey(j.key, id)
 	stored, err := j.root.History.Get(j.key)
 	if stored == nil || err != nil {
 		return referrer{}, err
@@ -205,39 +205,39 @@ func (j *referrers[K, L, F, R]) put(id []byte, r referrer, time int64) error {
 		j.value = r.appendTo(j.value[:0]) // first, as r may lie in the store's memory
 		stored = j.value
 	}
-	j.key = flow.RowKey(j.key, id)
+	j.key = operator.RowKey(j.key, id)
 	if err := j.root.History.Before(j.key, time); err != nil {
 		return err
 	}
-	return flow.PutRow(j.scope, j.key, stored)
+	return operator.PutRow(j.scope, j.key, stored)
 }
 
 func (r referrer) time() int64 { return max(r.left.time, r.right.time) }
 
 func (r referrer) appendTo(dst []byte) []byte {
 	for _, s := range [...]rawRow{r.left, r.right, r.waiting} {
-		dst = engine.AppendField(flow.AppendStamp(dst, s.time), s.value)
+		dst = task.AppendField(operator.AppendStamp(dst, s.time), s.value)
 	}
-	dst = engine.AppendField(dst, r.ref)
+	dst = task.AppendField(dst, r.ref)
 	if r.waiting.value != nil && r.since != r.waiting.time {
-		dst = flow.AppendStamp(dst, r.since)
+		dst = operator.AppendStamp(dst, r.since)
 	}
 	return dst
 }
 
 func decodeReferrer(stored []byte) (r referrer, err error) {
 	for _, s := range [...]*rawRow{&r.left, &r.right, &r.waiting} {
-		if s.time, stored, err = flow.CutStamp(stored); err != nil {
+		if s.time, stored, err = operator.CutStamp(stored); err != nil {
 			return r, err
 		}
-		if s.value, stored, err = engine.CutField(stored); err != nil {
+		if s.value, stored, err = task.CutField(stored); err != nil {
 			return r, err
 		}
 	}
 	r.since = r.waiting.time
-	r.ref, stored, err = engine.CutField(stored)
+	r.ref, stored, err = task.CutField(stored)
 	if len(stored) > 0 && err == nil {
-		r.since, _, err = flow.CutStamp(stored)
+		r.since, _, err = operator.CutStamp(stored)
 	}
 	return r, err
 }

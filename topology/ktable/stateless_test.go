@@ -3,7 +3,7 @@ package ktable_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -11,17 +11,17 @@ import (
 )
 
 func TestRowThatNoLongerPassesAFilterIsDeleted(t *testing.T) {
-	b, in, out := topology.New(), flowtest.Numbers("in"), flowtest.Numbers("out")
+	b, in, out := topology.New(), operatortest.Numbers("in"), operatortest.Numbers("out")
 	ktable.To(ktable.Filter(ktable.From(b, in), func(_ string, v int64) bool { return v > 0 }), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, in, "k", 1)
-	flowtest.WantWrites(t, d, out, "k=1")
+	operatortest.WantWrites(t, d, out, "k=1")
 	streamstest.Send(d, in, "k", -1)
-	flowtest.WantWrites(t, d, out, "k=∅")
+	operatortest.WantWrites(t, d, out, "k=∅")
 }
 
 func TestMapValuesOnAStoredTableSeesOnlyTheLastValueOfACommit(t *testing.T) {
-	b, in, out := topology.New(), flowtest.Numbers("in"), flowtest.Numbers("out")
+	b, in, out := topology.New(), operatortest.Numbers("in"), operatortest.Numbers("out")
 	var seen []int64
 	rows := ktable.From(b, in)
 	stored := ktable.Join(rows, rows, func(_ string, _, v int64) (int64, error) { return v, nil })
@@ -29,18 +29,18 @@ func TestMapValuesOnAStoredTableSeesOnlyTheLastValueOfACommit(t *testing.T) {
 		seen = append(seen, v)
 		return -v, nil
 	}), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, in, "deleted", 1)
 	streamstest.Delete(d, in, "deleted")
 	streamstest.Send(d, in, "k", 2)
 	streamstest.Send(d, in, "k", 3)
-	flowtest.WantWrites(t, d, out, "k=-3")
-	flowtest.WantEqual(t, seen, []int64{3})
+	operatortest.WantWrites(t, d, out, "k=-3")
+	operatortest.WantEqual(t, seen, []int64{3})
 }
 
 func TestTableWithoutAStoreWritesOnlyWhatEachKeysLastValueGives(t *testing.T) {
-	b, in := topology.New(), flowtest.Numbers("in")
-	table, spread, counts := flowtest.Numbers("table"), flowtest.Numbers("spread"), flowtest.Numbers("counts")
+	b, in := topology.New(), operatortest.Numbers("in")
+	table, spread, counts := operatortest.Numbers("table"), operatortest.Numbers("spread"), operatortest.Numbers("counts")
 	records := kstream.From(b, in)
 	rows := kstream.ToTable(records, "rows")
 	ktable.To(rows, table)
@@ -49,14 +49,14 @@ func TestTableWithoutAStoreWritesOnlyWhatEachKeysLastValueGives(t *testing.T) {
 	// A stored table in the same task, whose changes must not be withdrawn with the other's.
 	ktable.To(kstream.Count(kstream.GroupByKey(records, "by-key"), "count"), counts)
 
-	d := flowtest.Start(t, b, streamstest.Config{Partitions: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 1})
 	streamstest.Send(d, in, "deleted", 1)
 	streamstest.Send(d, in, "k", 3)
 	streamstest.Delete(d, in, "deleted")
 	streamstest.Send(d, in, "k", 2)
-	flowtest.WantWrites(t, d, table, "deleted=∅", "k=2")
-	flowtest.WantWrites(t, d, spread, "deleted=∅", "deleted=∅", "k=-2", "k=2")
-	flowtest.WantWrites(t, d, counts, "deleted=1", "k=2")
+	operatortest.WantWrites(t, d, table, "deleted=∅", "k=2")
+	operatortest.WantWrites(t, d, spread, "deleted=∅", "deleted=∅", "k=-2", "k=2")
+	operatortest.WantWrites(t, d, counts, "deleted=1", "k=2")
 	streamstest.Send(d, in, "k", 1)
-	flowtest.WantWrites(t, d, table, "k=1")
+	operatortest.WantWrites(t, d, table, "k=1")
 }

@@ -3,8 +3,8 @@ package ktable
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -17,9 +17,9 @@ import (
 func Suppress[K, V any](t topology.Table[K, V], name string, limit time.Duration, opts ...topology.Option) topology.Table[K, V] {
 	in := edge(t)
 	b := in.Builder
-	return table(flow.Suppress(in, name, func(n *graph.Node) (int64, flow.Timing) {
+	return table(operator.Suppress(in, name, func(n *plan.Node) (int64, operator.Timing) {
 		b.Claim(n)
 		in.RequireValues(n, "ktable")
-		return flow.Millis(b, n, "the limit", limit, 0), flow.TimingOf(b, n, graph.Options(b, n, opts, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+		return operator.Millis(b, n, "the limit", limit, 0), operator.TimingOf(b, n, plan.Options(b, n, opts, operator.MaxTimeJump, operator.AdvanceWhenIdle))
 	}))
 }

@@ -8,15 +8,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-var unsuppressed, suppressed = flowtest.Strings("unsuppressed"), flowtest.Strings("suppressed")
+var unsuppressed, suppressed = operatortest.Strings("unsuppressed"), operatortest.Strings("suppressed")
 
 func TestSuppressMatchesItsTwin(t *testing.T) {
 	type change = topology.Record[string, string]
@@ -26,9 +26,9 @@ func TestSuppressMatchesItsTwin(t *testing.T) {
 			limit := random.Int64N(12)
 			b := topology.New()
 			ktable.To(ktable.Suppress(ktable.From(b, unsuppressed), "held", time.Duration(limit)*time.Millisecond), suppressed)
-			d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+			d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 
-			place := func(key string) int32 { return engine.Murmur2.Place([]byte(key), 3) }
+			place := func(key string) int32 { return task.Murmur2.Place([]byte(key), 3) }
 			now, since, latest := map[int32]int64{}, map[string]int64{}, map[string]change{}
 			var got, want []string
 			release := func() {
@@ -59,31 +59,31 @@ func TestSuppressMatchesItsTwin(t *testing.T) {
 				release()
 				if random.IntN(30) == 0 {
 					idle()
-					flowtest.Must(t, d.Commit())
-					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+					operatortest.Must(t, d.Commit())
+					operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 				}
 			}
 			idle()
-			for _, c := range flowtest.Records(t, d, suppressed) {
+			for _, c := range operatortest.Records(t, d, suppressed) {
 				got = append(got, fmt.Sprint(c))
 			}
-			flowtest.WantEqual(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+			operatortest.WantEqual(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 		})
 	}
 }
 
 func TestAJoinSeesOnlyWhatSuppressHasLetGo(t *testing.T) {
-	b, others := topology.New(), flowtest.Strings("others")
+	b, others := topology.New(), operatortest.Strings("others")
 	held := ktable.Suppress(ktable.From(b, unsuppressed), "held", time.Second, topology.AdvanceWhenIdle(time.Second))
-	ktable.To(ktable.Join(held, ktable.From(b, others), flowtest.Concat), suppressed)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	ktable.To(ktable.Join(held, ktable.From(b, others), operatortest.Concat), suppressed)
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, unsuppressed, "k", "old")
-	flowtest.Must(t, d.AdvanceWallClock(time.Second))
+	operatortest.Must(t, d.AdvanceWallClock(time.Second))
 	streamstest.SendRecord(d, unsuppressed, topology.Record[string, string]{Key: "k", Value: "new", Time: time.UnixMilli(5000)})
 	streamstest.Send(d, others, "k", "x")
-	flowtest.WantTable(t, d, suppressed, map[string]string{"k": "old+x"})
-	flowtest.Must(t, d.AdvanceWallClock(time.Second))
-	flowtest.WantTable(t, d, suppressed, map[string]string{"k": "new+x"})
+	operatortest.WantTable(t, d, suppressed, map[string]string{"k": "old+x"})
+	operatortest.Must(t, d.AdvanceWallClock(time.Second))
+	operatortest.WantTable(t, d, suppressed, map[string]string{"k": "new+x"})
 }
 
 func TestASuppressedChangeThatFailsIsPassedOnByTheNextRelease(t *testing.T) {
@@ -92,11 +92,11 @@ func TestASuppressedChangeThatFailsIsPassedOnByTheNextRelease(t *testing.T) {
 		ktable.To(ktable.MapValues(ktable.Suppress(ktable.From(b, unsuppressed), "held", 0), func(_, v string) (string, error) { return v, bug }), suppressed)
 		return b
 	}
-	d := flowtest.Start(t, release(errors.New("bug")), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, release(errors.New("bug")), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	streamstest.Send(d, unsuppressed, "k", "v")
-	flowtest.WantWrites(t, d, suppressed)
-	flowtest.Must(t, d.Restart(flowtest.Build(t, release(nil))))
-	flowtest.WantWrites(t, d, suppressed, "k=v")
+	operatortest.WantWrites(t, d, suppressed)
+	operatortest.Must(t, d.Restart(operatortest.Build(t, release(nil))))
+	operatortest.WantWrites(t, d, suppressed, "k=v")
 }
 
 func TestBuildReportsEveryMistakeInSuppress(t *testing.T) {
@@ -104,5 +104,5 @@ func TestBuildReportsEveryMistakeInSuppress(t *testing.T) {
 	mapped := ktable.MapValues(ktable.From(b, unsuppressed), func(_, v string) (string, error) { return v, nil })
 	ktable.Suppress(mapped, "unsuppressed", -time.Second, topology.Grace(time.Second))
 	_, err := b.Build()
-	flowtest.WantError(t, err, "the name is taken", "ktable.WithValueSerde", "the limit is -1s", "does not take the option Grace")
+	operatortest.WantError(t, err, "the name is taken", "ktable.WithValueSerde", "the limit is -1s", "does not take the option Grace")
 }

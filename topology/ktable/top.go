@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -37,34 +37,34 @@ func TopBy[K, V, G any](t topology.Table[topology.Windowed[K], V], name string, 
 // top regroups the final results and windows them again. As no row can change, only the
 // n best so far need be kept. The watermark holds each window open until all its rows
 // have come, so it needs no grace.
-func top[K, V, G any](op string, in graph.Edge[topology.Windowed[K], V], name string, groups serde.Serde[G], pick func(K, V) (G, bool),
+func top[K, V, G any](op string, in plan.Edge[topology.Windowed[K], V], name string, groups serde.Serde[G], pick func(K, V) (G, bool),
 	n int, compare func(a, b V) int, opts []topology.Option,
 ) topology.Table[topology.Windowed[G], []topology.Pair[K, V]] {
-	b, results := in.Builder, flow.ToStream(in, &graph.Node{Op: "ToStream", Hidden: true})
-	node := results.Then(&graph.Node{Op: op, Name: name, Hidden: true, Rekeys: true, Picks: true, Wire: wireRegrouping(pick)})
+	b, results := in.Builder, operator.ToStream(in, &plan.Node{Op: "ToStream", Hidden: true})
+	node := results.Then(&plan.Node{Op: op, Name: name, Hidden: true, Rekeys: true, Picks: true, Wire: wireRegrouping(pick)})
 	b.Require(node, "the key serde", groups != nil)
 	b.Require(node, "the function", pick != nil)
 	b.Require(node, "the compare function", compare != nil)
 	in.RequireValues(node, "ktable")
-	graph.Options(b, node, opts)
+	plan.Options(b, node, opts)
 
 	pairs := pairSerde[K, V]{values: in.Values}
 	if windowed, ok := in.Keys.(interface{ WeirWithin() serde.Serde[K] }); ok {
 		pairs.keys = windowed.WeirWithin()
 	}
-	rows := graph.Edge[G, topology.Pair[K, V]]{Builder: b, Node: node, Keys: groups, Values: pairs, Rekeyed: true}
-	grouped := kstream.GroupByKey(topology.Stream[G, topology.Pair[K, V]](graph.Hide(rows)), name+"-rows")
+	rows := plan.Edge[G, topology.Pair[K, V]]{Builder: b, Node: node, Keys: groups, Values: pairs, Rekeyed: true}
+	grouped := kstream.GroupByKey(topology.Stream[G, topology.Pair[K, V]](plan.Hide(rows)), name+"-rows")
 	windowed := kstream.WindowBy(grouped, windowsToRank(b, node, in.Node), topology.Grace(0), kstream.FinalResults())
 	return kstream.Top(windowed, name, n, func(x, y topology.Pair[K, V]) int { return compare(x.Value, y.Value) })
 }
 
 // wireRegrouping dates each row at its window's start, which is all that tells hopping
 // windows apart. No watermark has passed that while the window was open.
-func wireRegrouping[K, V, G any](pick func(K, V) (G, bool)) func(*graph.Scope) error {
-	return func(scope *graph.Scope) error {
-		out := flow.NewPipe[G, topology.Pair[K, V]](scope)
-		var next flow.Message[G, topology.Pair[K, V]]
-		flow.Listen(scope, func(m *flow.Message[topology.Windowed[K], V]) error {
+func wireRegrouping[K, V, G any](pick func(K, V) (G, bool)) func(*plan.Scope) error {
+	return func(scope *plan.Scope) error {
+		out := operator.NewPipe[G, topology.Pair[K, V]](scope)
+		var next operator.Message[G, topology.Pair[K, V]]
+		operator.Listen(scope, func(m *operator.Message[topology.Windowed[K], V]) error {
 			if m.NullValue {
 				return nil // the row was never there
 			}
@@ -82,33 +82,33 @@ func wireRegrouping[K, V, G any](pick func(K, V) (G, bool)) func(*graph.Scope) e
 }
 
 // windowsToRank checks the table that step n was given.
-func windowsToRank(b *graph.Builder, n, table *graph.Node) topology.Windows {
+func windowsToRank(b *plan.Builder, n, table *plan.Node) topology.Windows {
 	windows, final := finalWindows(table)
 	switch {
 	case !final:
 		b.Errorf(n, "the rows of its table may change or come late, so no window's ranking would be final; give WindowBy the option kstream.FinalResults, "+
 			"and put only Filter, MapValues and joins to final results over the same windows between the aggregate and this step")
-	case windows.Kind == flow.SlidingWindows || windows.Kind == flow.SessionWindows:
+	case windows.Kind == operator.SlidingWindows || windows.Kind == operator.SessionWindows:
 		b.Errorf(n, "each key has sliding windows or sessions of its own, so no window has rows to rank; use tumbling, hopping or calendar windows")
 	default:
-		return topology.Windows(graph.Hide(windows.Regroup()))
+		return topology.Windows(plan.Hide(windows.Regroup()))
 	}
 	return topology.Tumbling(time.Hour) // any that adds no second error
 }
 
 // finalWindows returns a table's windows if each row is given once, as its window closes.
-func finalWindows(n *graph.Node) (w flow.Windowing, final bool) {
+func finalWindows(n *plan.Node) (w operator.Windowing, final bool) {
 	switch {
 	case n == nil:
 		return w, false
-	case n.Kind == graph.Root && n.Wraps:
-		w, _ = n.Reading.Windows.(flow.Windowing)
+	case n.Kind == plan.Root && n.Wraps:
+		w, _ = n.Reading.Windows.(operator.Windowing)
 		return w, w.Final
-	case !n.Table || n.Stores || n.Kind != graph.Plain && n.Kind != graph.Join:
+	case !n.Table || n.Stores || n.Kind != plan.Plain && n.Kind != plan.Join:
 		return w, false
 	}
 	w, final = finalWindows(n.Parents[0])
-	differs := func(parent *graph.Node) bool {
+	differs := func(parent *plan.Node) bool {
 		other, final := finalWindows(parent)
 		other.Timing, other.Regrouped = w.Timing, w.Regrouped // joined tables close a window together
 		return !final || !other.Equal(w)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
 	"github.com/weirstreams/weir/serde/schemaregistry"
@@ -29,7 +29,7 @@ type (
 )
 
 var (
-	votes    = flowtest.Numbers("votes")
+	votes    = operatortest.Numbers("votes")
 	rankings = rankingTopic("rankings")
 )
 
@@ -69,7 +69,7 @@ func batchRanking(rows map[pageWindow]int64, group func(string, int64) (string, 
 
 func TestTheRankingOfEachWindowMatchesTheBatchAndExpires(t *testing.T) {
 	berlin, err := time.LoadLocation("Europe/Berlin")
-	flowtest.Must(t, err)
+	operatortest.Must(t, err)
 	hopping := func(size, advance, offset time.Duration) func(time.Time) [][2]time.Time {
 		return func(at time.Time) (spans [][2]time.Time) {
 			for start := time.Unix(0, 0).Add(offset); !start.After(at); start = start.Add(advance) {
@@ -100,7 +100,7 @@ func TestTheRankingOfEachWindowMatchesTheBatchAndExpires(t *testing.T) {
 				ktable.To(ktable.Top(table, "top", n, cmp.Compare[int64]), rankings)
 				liked := ktable.Filter(table, func(_ pageWindow, score int64) bool { return score >= 0 })
 				ktable.To(ktable.TopBy(liked, "top-by-site", serde.String(), siteOf, n, cmp.Compare[int64]), bySite)
-				d := flowtest.Start(t, b, streamstest.Config{Seed: seed})
+				d := operatortest.Start(t, b, streamstest.Config{Seed: seed})
 
 				rows := map[pageWindow]int64{}
 				for i := range 200 {
@@ -113,26 +113,26 @@ func TestTheRankingOfEachWindowMatchesTheBatchAndExpires(t *testing.T) {
 						rows[pageWindow{Key: r.Key, Start: span[0].UTC(), End: span[1].UTC()}] += r.Value
 					}
 					if random.IntN(40) == 0 {
-						flowtest.Must(t, d.Commit())
-						flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+						operatortest.Must(t, d.Commit())
+						operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 					}
 				}
-				flowtest.Must(t, d.AdvanceStreamTime(c.from.AddDate(0, 1, 0)))
+				operatortest.Must(t, d.AdvanceStreamTime(c.from.AddDate(0, 1, 0)))
 
 				want := batchRanking(rows, everySite, n)
-				flowtest.WantTable(t, d, rankings, want)
-				flowtest.WantEqual(t, len(flowtest.Records(t, d, rankings)), len(want))
+				operatortest.WantTable(t, d, rankings, want)
+				operatortest.WantEqual(t, len(operatortest.Records(t, d, rankings)), len(want))
 				maps.DeleteFunc(rows, func(_ pageWindow, score int64) bool { return score < 0 })
-				flowtest.WantTable(t, d, bySite, batchRanking(rows, siteOf, n))
-				flowtest.WantEqual(t, d.Dropped(), map[string]int64{})
+				operatortest.WantTable(t, d, bySite, batchRanking(rows, siteOf, n))
+				operatortest.WantEqual(t, d.Dropped(), map[string]int64{})
 
 				left, err := streamstest.Store[pageWindow, int64](d, "scores")
-				flowtest.Must(t, err)
-				flowtest.WantEqual(t, len(left), 0)
+				operatortest.Must(t, err)
+				operatortest.WantEqual(t, len(left), 0)
 				for _, name := range []string{"top", "top-by-site"} {
 					left, err := streamstest.Store[pageWindow, []pageScore](d, name)
-					flowtest.Must(t, err)
-					flowtest.WantEqual(t, len(left), 0)
+					operatortest.Must(t, err)
+					operatortest.WantEqual(t, len(left), 0)
 				}
 			})
 		}
@@ -143,16 +143,16 @@ func TestARankingIsWrittenAsSoonAsItsWindowCloses(t *testing.T) {
 	b := topology.New()
 	table := scores(votesByPage(b), "scores", topology.Hopping(time.Hour, 5*time.Minute), topology.Grace(time.Second), kstream.FinalResults())
 	ktable.To(ktable.Top(table, "top", 2, cmp.Compare[int64]), rankings)
-	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Seed: 1})
 	start := time.Unix(0, 0).UTC()
 	end := start.Add(time.Hour)
 	for i, page := range []string{"a", "b", "c", "d", "e"} {
 		streamstest.SendRecord(d, votes, topology.Record[string, int64]{Key: page, Value: int64(i), Time: end.Add(-time.Minute)})
 	}
 	streamstest.SendRecord(d, votes, topology.Record[string, int64]{Key: "a", Time: end.Add(time.Second - time.Millisecond)})
-	flowtest.WantTable(t, d, rankings, map[pageWindow][]pageScore{})
+	operatortest.WantTable(t, d, rankings, map[pageWindow][]pageScore{})
 	streamstest.SendRecord(d, votes, topology.Record[string, int64]{Key: "a", Time: end.Add(time.Second)})
-	flowtest.WantTable(t, d, rankings, map[pageWindow][]pageScore{{Start: start, End: end}: {{Key: "e", Value: 4}, {Key: "d", Value: 3}}})
+	operatortest.WantTable(t, d, rankings, map[pageWindow][]pageScore{{Start: start, End: end}: {{Key: "e", Value: 4}, {Key: "d", Value: 3}}})
 }
 
 func TestJoinedFinalResultsCanBeRanked(t *testing.T) {
@@ -162,18 +162,18 @@ func TestJoinedFinalResultsCanBeRanked(t *testing.T) {
 	counts := kstream.Count(kstream.WindowBy(grouped, hours, topology.Grace(time.Hour), kstream.FinalResults()), "counts")
 	means := ktable.Join(sums, counts, func(_ pageWindow, sum, count int64) (int64, error) { return sum / count, nil })
 	ktable.To(ktable.Top(ktable.WithValueSerde(means, serde.Int64()), "top", 2, cmp.Compare[int64]), rankings)
-	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Seed: 1})
 	want := map[pageWindow][]pageScore{}
 	for hour := range int64(4) {
 		start := time.Unix(3600*hour, 0).UTC()
 		for i, vote := range []int64{4, 4, 5, 1, 4} {
 			streamstest.SendRecord(d, votes, topology.Record[string, int64]{Key: string("aabca"[i]), Value: vote, Time: start.Add(time.Minute)})
 		}
-		flowtest.Must(t, d.Commit())
+		operatortest.Must(t, d.Commit())
 		want[pageWindow{Start: start, End: start.Add(time.Hour)}] = []pageScore{{Key: "b", Value: 5}, {Key: "a", Value: 4}}
 	}
-	flowtest.Must(t, d.AdvanceStreamTime(time.Unix(3600*5, 0)))
-	flowtest.WantTable(t, d, rankings, want)
+	operatortest.Must(t, d.AdvanceStreamTime(time.Unix(3600*5, 0)))
+	operatortest.WantTable(t, d, rankings, want)
 }
 
 func TestRowsWithARegistrysSerdesCanBeRanked(t *testing.T) {
@@ -188,7 +188,7 @@ func TestRowsWithARegistrysSerdesCanBeRanked(t *testing.T) {
 	server := srfake.New()
 	t.Cleanup(server.Close)
 	registry, err := schemaregistry.Connect(server.URL())
-	flowtest.Must(t, err)
+	operatortest.Must(t, err)
 	b, hours := topology.New(), topology.Tumbling(time.Hour)
 	visits := topology.NewTopic("visits", avro.Of[page](registry), avro.Of[visit](registry))
 	longest := topology.NewTopic("longest", topology.WindowedSerde(serde.String(), hours), serde.JSON[[]row]())
@@ -196,12 +196,12 @@ func TestRowsWithARegistrysSerdesCanBeRanked(t *testing.T) {
 	last := kstream.Reduce(hourly, "last", func(_ topology.Windowed[page], _, v visit) (visit, error) { return v, nil })
 	ktable.To(ktable.TopBy(last, "top", avro.Of[string](registry), func(p page, _ visit) (string, bool) { return p.Site, true },
 		3, func(a, b visit) int { return cmp.Compare(a.Seconds, b.Seconds) }), longest)
-	d := flowtest.Start(t, b, streamstest.Config{Seed: 1})
+	d := operatortest.Start(t, b, streamstest.Config{Seed: 1})
 	for id, seconds := range map[int64]int64{-3: 5, 1: 5, 2: 5, 7: 9} {
 		streamstest.Send(d, visits, page{"s", id}, visit{seconds})
 	}
-	flowtest.Must(t, d.AdvanceStreamTime(time.Unix(3600, 0)))
-	flowtest.WantTable(t, d, longest, map[pageWindow][]row{
+	operatortest.Must(t, d.AdvanceStreamTime(time.Unix(3600, 0)))
+	operatortest.WantTable(t, d, longest, map[pageWindow][]row{
 		{Key: "s", Start: time.Unix(0, 0).UTC(), End: time.Unix(3600, 0).UTC()}: {
 			{Key: page{"s", 7}, Value: visit{9}}, {Key: page{"s", -3}, Value: visit{5}}, {Key: page{"s", 1}, Value: visit{5}},
 		},
@@ -238,8 +238,8 @@ func TestBuildRefusesToRankRowsThatMayChange(t *testing.T) {
 			b := topology.New()
 			ktable.Top(c.table(votesByPage(b)), "top", 3, cmp.Compare[int64])
 			_, err := b.Build()
-			flowtest.WantError(t, err, `Top "top" at top_test.go`, c.want)
-			flowtest.WantEqual(t, strings.Count(err.Error(), "top_test.go"), 1)
+			operatortest.WantError(t, err, `Top "top" at top_test.go`, c.want)
+			operatortest.WantEqual(t, strings.Count(err.Error(), "top_test.go"), 1)
 		})
 	}
 
@@ -247,5 +247,5 @@ func TestBuildRefusesToRankRowsThatMayChange(t *testing.T) {
 	ktable.TopBy[string, int64, string](scores(votesByPage(b), "s", hours, grace, final), "top", nil, nil, 0, nil)
 	ktable.Top(scored{}, "of-nothing", 1, cmp.Compare[int64])
 	_, err := b.Build()
-	flowtest.WantError(t, err, "the key serde is nil", "the function is nil", "the compare function is nil", "n is 0")
+	operatortest.WantError(t, err, "the key serde is nil", "the function is nil", "the compare function is nil", "n is 0")
 }

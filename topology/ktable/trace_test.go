@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -25,7 +25,7 @@ func sendTraced[V any](d *streamstest.Driver, topic topology.Topic[string, V], k
 func wantTraces[V any](t *testing.T, d *streamstest.Driver, topic topology.Topic[string, V], ids map[string]string) {
 	t.Helper()
 	got, want := map[string][]topology.Header{}, map[string][]topology.Header{}
-	for _, r := range flowtest.Records(t, d, topic) {
+	for _, r := range operatortest.Records(t, d, topic) {
 		got[r.Key] = r.Headers
 	}
 	for key, id := range ids {
@@ -33,7 +33,7 @@ func wantTraces[V any](t *testing.T, d *streamstest.Driver, topic topology.Topic
 			want[key] = traceHeaders(id)
 		}
 	}
-	flowtest.WantEqual(t, got, want)
+	operatortest.WantEqual(t, got, want)
 }
 
 func TestAFamilyCarriesTheTraceOfItsLastChange(t *testing.T) {
@@ -53,7 +53,7 @@ func TestAFamilyCarriesTheTraceOfItsLastChange(t *testing.T) {
 }
 
 func TestAForeignKeyJoinCarriesTheTraceOfEitherSide(t *testing.T) {
-	d := flowtest.Start(t, innerReferring(), streamstest.Config{})
+	d := operatortest.Start(t, innerReferring(), streamstest.Config{})
 	sendTraced(d, parents, "P", "p", "nobody's yet")
 	wantTraces(t, d, joined, nil)
 	sendTraced(d, children, "c", "P", "left")
@@ -63,7 +63,7 @@ func TestAForeignKeyJoinCarriesTheTraceOfEitherSide(t *testing.T) {
 }
 
 func TestARecordThatIsSkippedLeavesNoTrace(t *testing.T) {
-	b, counts := topology.New(), flowtest.Numbers("counts")
+	b, counts := topology.New(), operatortest.Numbers("counts")
 	records := kstream.From(b, children)
 	ktable.To(kstream.Count(kstream.GroupByKey(records, "by-key"), "counts"), counts)
 	kstream.MapValues(records, func(_, v string) (string, error) {
@@ -72,7 +72,7 @@ func TestARecordThatIsSkippedLeavesNoTrace(t *testing.T) {
 		}
 		return v, nil
 	})
-	d := flowtest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+	d := operatortest.Start(t, b, streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	sendTraced(d, children, "c", "good", "counted")
 	sendTraced(d, children, "c", "bad", "skipped")
 	wantTraces(t, d, counts, map[string]string{"c": "counted"})

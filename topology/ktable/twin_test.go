@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -73,7 +73,7 @@ func (w *world) source(opts ...topology.TopicOption) twin {
 
 // check writes the table to a topic, to be compared with its batch result.
 func (t twin) check(opts ...topology.Option) twin {
-	topic := flowtest.Numbers(t.name("out"))
+	topic := operatortest.Numbers(t.name("out"))
 	ktable.To(t.table, topic, opts...)
 	t.outputs = append(t.outputs, output{topic, t.batch})
 	return t

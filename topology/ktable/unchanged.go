@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"reflect"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -20,18 +20,18 @@ func SkipUnchanged[K, V any](t topology.Table[K, V], name string, opts ...topolo
 	// The node is a Join so that the table upstream has a store. One without replaces
 	// a key's outputs when the key changes again in a commit, and an update that was
 	// skipped would replace them with nothing.
-	changes := in.Then(&graph.Node{Op: "SkipUnchanged", Kind: graph.Join, Table: true, Hidden: true, Wire: func(scope *graph.Scope) error {
+	changes := in.Then(&plan.Node{Op: "SkipUnchanged", Kind: plan.Join, Table: true, Hidden: true, Wire: func(scope *plan.Scope) error {
 		scope.Provide(scope.Parent(0))
 		return nil
 	}})
-	n := in.At(changes).Then(&graph.Node{Op: "SkipUnchanged", Name: name, Kind: graph.Root, Table: true, Stores: true, Follows: true})
-	n.Reading = flow.ReadStamped[K](in.Values)
+	n := in.At(changes).Then(&plan.Node{Op: "SkipUnchanged", Name: name, Kind: plan.Root, Table: true, Stores: true, Follows: true})
+	n.Reading = operator.ReadStamped[K](in.Values)
 	in.Builder.Claim(n)
 	in.RequireValues(n, "ktable")
-	graph.Options(in.Builder, n, opts)
-	n.Wire = func(scope *graph.Scope) error {
-		parent, s := flow.Table[K, V](scope, 0), &skipper[K, V]{}
-		parent.OnChange(func(key K, row *flow.Row[V]) error { return s.take(parent.Settler.ID, key, row) })
+	plan.Options(in.Builder, n, opts)
+	n.Wire = func(scope *plan.Scope) error {
+		parent, s := operator.Table[K, V](scope, 0), &skipper[K, V]{}
+		parent.OnChange(func(key K, row *operator.Row[V]) error { return s.take(parent.Settler.ID, key, row) })
 		parent.ForgetExpired(scope)
 		return s.open(scope, in.Values)
 	}
@@ -40,7 +40,7 @@ func SkipUnchanged[K, V any](t topology.Table[K, V], name string, opts ...topolo
 
 type skipper[K, V any] struct{ copied[K, V] }
 
-func (s *skipper[K, V]) take(id []byte, key K, row *flow.Row[V]) error {
+func (s *skipper[K, V]) take(id []byte, key K, row *operator.Row[V]) error {
 	before, err := s.get(id)
 	now := rawRow{time: row.Time}
 	if row.Present && err == nil {

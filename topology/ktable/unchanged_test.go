@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
@@ -24,33 +24,33 @@ func skipping() *topology.Builder {
 }
 
 func TestChangeThatACrashCutShortIsWrittenOnReplay(t *testing.T) {
-	task := flowtest.StartTask(t, flowtest.Plan(t, skipping()).Subs[0], engine.Env{})
-	flowtest.Must(t, task.Process(0, flowtest.Log(0, "a=1")...))
-	_, err := task.Seal(flowtest.Unlimited) // the store has the value, and the output never gets it
-	flowtest.Must(t, err)
+	task := operatortest.StartTask(t, operatortest.Plan(t, skipping()).Subs[0], task.Env{})
+	operatortest.Must(t, task.Process(0, operatortest.Log(0, "a=1")...))
+	_, err := task.Seal(operatortest.Unlimited) // the store has the value, and the output never gets it
+	operatortest.Must(t, err)
 	task.Restart()
-	flowtest.Must(t, task.Process(0, flowtest.Log(0, "a=1")...))
-	flowtest.WantEqual(t, flowtest.Written(task.Commit(flowtest.Unlimited)), []string{"a=1"})
+	operatortest.Must(t, task.Process(0, operatortest.Log(0, "a=1")...))
+	operatortest.WantEqual(t, operatortest.Written(task.Commit(operatortest.Unlimited)), []string{"a=1"})
 	task.Restart()
-	flowtest.Must(t, task.Process(0, flowtest.Log(1, "a=1")...))
-	flowtest.WantEqual(t, flowtest.Written(task.Commit(flowtest.Unlimited)), nil)
+	operatortest.Must(t, task.Process(0, operatortest.Log(1, "a=1")...))
+	operatortest.WantEqual(t, operatortest.Written(task.Commit(operatortest.Unlimited)), nil)
 }
 
 func TestRepeatInTheSameCommitDoesNotHideAChange(t *testing.T) {
-	d := flowtest.Start(t, skipping(), streamstest.Config{})
+	d := operatortest.Start(t, skipping(), streamstest.Config{})
 	streamstest.Send(d, children, "a", "")
 	streamstest.Send(d, children, "a", "")
 	streamstest.Delete(d, children, "b")
-	flowtest.WantWrites(t, d, fresh, "a=")
+	operatortest.WantWrites(t, d, fresh, "a=")
 	streamstest.Send(d, children, "a", "other")
 	streamstest.Send(d, children, "a", "")
-	flowtest.WantWrites(t, d, fresh)
+	operatortest.WantWrites(t, d, fresh)
 }
 
 func TestEachChangeIsWrittenOnceAndNothingElse(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			d, random, last := flowtest.Start(t, skipping(), streamstest.Config{Seed: seed}), rand.New(rand.NewPCG(seed, 3)), map[string]string{}
+			d, random, last := operatortest.Start(t, skipping(), streamstest.Config{Seed: seed}), rand.New(rand.NewPCG(seed, 3)), map[string]string{}
 			for range 30 {
 				var want []string
 				for _, key := range keys {
@@ -64,9 +64,9 @@ func TestEachChangeIsWrittenOnceAndNothingElse(t *testing.T) {
 					last[key] = value
 				}
 				if random.IntN(10) == 0 {
-					flowtest.Must(t, d.Restart(flowtest.Build(t, skipping())))
+					operatortest.Must(t, d.Restart(operatortest.Build(t, skipping())))
 				}
-				flowtest.WantWrites(t, d, fresh, want...)
+				operatortest.WantWrites(t, d, fresh, want...)
 			}
 		})
 	}
@@ -92,14 +92,14 @@ func (unstableSet) Decode(src []byte) (map[string]bool, error) {
 }
 
 func TestMapInAnotherOrderIsUnchanged(t *testing.T) {
-	b, sets, out := topology.New(), flowtest.JSON[map[string]bool]("sets"), flowtest.JSON[map[string]bool]("out")
+	b, sets, out := topology.New(), operatortest.JSON[map[string]bool]("sets"), operatortest.JSON[map[string]bool]("out")
 	unstable := ktable.WithValueSerde(ktable.From(b, sets), serde.Serde[map[string]bool](unstableSet{new(int)}))
 	ktable.To(ktable.SkipUnchanged(unstable, "changed"), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	streamstest.Send(d, sets, "k", map[string]bool{"a": true, "b": true})
-	flowtest.WantWrites(t, d, out, "k=map[a:true b:true]")
+	operatortest.WantWrites(t, d, out, "k=map[a:true b:true]")
 	streamstest.Send(d, sets, "k", map[string]bool{"a": true, "b": true})
-	flowtest.WantWrites(t, d, out)
+	operatortest.WantWrites(t, d, out)
 	streamstest.Send(d, sets, "k", map[string]bool{"a": true, "c": true})
-	flowtest.WantWrites(t, d, out, "k=map[a:true c:true]")
+	operatortest.WantWrites(t, d, out, "k=map[a:true c:true]")
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A Scope is a [*Context] or a [*ValueContext]. It tells a store or a timer which
@@ -15,11 +15,11 @@ type Scope interface{ current() *call }
 
 // A call is a processor in one task, and the state of the function that it is running.
 type call struct {
-	scope     *graph.Scope
+	scope     *plan.Scope
 	clock     interface{ Now() int64 } // one of the next two
-	watermark *engine.Watermark
-	seen      *engine.Clock // the latest time of a record, if nothing of its own goes by stream time
-	key       recordKey     // nil unless it forwards values only
+	watermark *task.Watermark
+	seen      *task.Clock // the latest time of a record, if nothing of its own goes by stream time
+	key       recordKey   // nil unless it forwards values only
 
 	// opened holds the task's side of each store and timer, by its declaration.
 	opened map[any]any
@@ -27,13 +27,13 @@ type call struct {
 	punctuations []*punctuation
 
 	time    int64 // for what is forwarded
-	headers []engine.Header
+	headers []task.Header
 	byWall  bool // the call came with the wall clock, and has its time
 	nullKey bool // the call is for a record that has none
 	err     error
 }
 
-func newCall(scope *graph.Scope) *call {
+func newCall(scope *plan.Scope) *call {
 	if scope.Time != nil {
 		watermark := scope.Watermark()
 		return &call{scope: scope, clock: watermark, watermark: watermark}
@@ -59,14 +59,14 @@ func (c *call) current() *call { return c }
 
 // run calls one of the user's functions. A failure of weir's own goes before the
 // function's, which may only be its echo.
-func (c *call) run(time int64, headers []engine.Header, f func() error) error {
+func (c *call) run(time int64, headers []task.Header, f func() error) error {
 	c.time, c.headers, c.err = time, headers, nil
 	c.scope.Enter()
-	err := engine.Catch(f)
+	err := task.Catch(f)
 	if c.err != nil {
 		return c.err
 	}
-	return flow.FromUser(err)
+	return operator.FromUser(err)
 }
 
 // runDue is run for a call that time has brought about. Should the policy leave it
@@ -93,7 +93,7 @@ func (c *call) try(work func() error) (ok bool) {
 	if c.err != nil {
 		return false
 	}
-	if c.err = engine.Catch(work); c.err != nil {
+	if c.err = task.Catch(work); c.err != nil {
 		return false
 	}
 	c.scope.Enter()
@@ -122,7 +122,7 @@ func (c *call) Source() (topic string, offset int64, ok bool) { return c.scope.T
 // goes by that. Otherwise it is the latest event time that the processor has seen in this
 // partition, the current record's included. Before there is one it is the zero Time.
 func (c *call) StreamTime() time.Time {
-	if now := c.clock.Now(); now != engine.NoTime {
+	if now := c.clock.Now(); now != task.NoTime {
 		return time.UnixMilli(now)
 	}
 	return time.Time{}

@@ -1,9 +1,9 @@
 package processor
 
 import (
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A recordKey is the key that a ValueContext forwards under, for a timer to keep.
@@ -21,16 +21,16 @@ const (
 )
 
 type fixedKey[K any] struct {
-	scope       *graph.Scope
-	keys        *flow.Codec[K]
+	scope       *plan.Scope
+	keys        *operator.Codec[K]
 	value       K
 	null, known bool
 }
 
 // codec waits until it is needed, as a processor with no timer may have no key serde.
-func (k *fixedKey[K]) codec() *flow.Codec[K] {
+func (k *fixedKey[K]) codec() *operator.Codec[K] {
 	if k.keys == nil {
-		k.keys = flow.Keys[K](k.scope)
+		k.keys = operator.Keys[K](k.scope)
 	}
 	return k.keys
 }
@@ -51,7 +51,7 @@ func (k *fixedKey[K]) restore(src []byte) (err error) {
 	case !k.known || src[0] == nullKey:
 		return nil
 	case src[0] != presentKey:
-		return engine.ErrMalformed
+		return task.ErrMalformed
 	}
 	k.null = false
 	k.value, err = k.codec().Decode(src[1:])

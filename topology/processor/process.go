@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 )
@@ -24,10 +24,10 @@ func Process[K, V, L, W any](s topology.Stream[K, V], name string, f func(*Conte
 	opts ...topology.Option,
 ) topology.Stream[L, W] {
 	in, n := declare(s, "Process", name, f, opts, func(c *call) *Context[L, W] {
-		return &Context[L, W]{call: c, out: flow.NewPipe[L, W](c.scope), isZero: flow.IsZeroOf[K, L]}
+		return &Context[L, W]{call: c, out: operator.NewPipe[L, W](c.scope), isZero: operator.IsZeroOf[K, L]}
 	})
 	n.Rekeys = true
-	return topology.Stream[L, W](graph.Hide(graph.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true}))
+	return topology.Stream[L, W](plan.Hide(plan.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true}))
 }
 
 // ProcessValues is [Process] for a function that forwards values only. They keep
@@ -36,31 +36,31 @@ func ProcessValues[K, V, W any](s topology.Stream[K, V], name string, f func(*Va
 	opts ...topology.Option,
 ) topology.Stream[K, W] {
 	in, n := declare(s, "ProcessValues", name, f, opts, func(c *call) *ValueContext[W] { return newValueContext[K, W](c) })
-	return topology.Stream[K, W](graph.Hide(graph.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed}))
+	return topology.Stream[K, W](plan.Hide(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed}))
 }
 
 // A part is what one of this package's options adds to a processor.
 type part struct {
 	// node declares the step that has the part's store, if it has one.
-	node func(then func(*graph.Node) *graph.Node, b *graph.Builder) *graph.Node
+	node func(then func(*plan.Node) *plan.Node, b *plan.Builder) *plan.Node
 
 	// check reports mistakes. Context is a nil pointer of the processor's type.
-	check func(b *graph.Builder, processor *graph.Node, context Scope)
+	check func(b *plan.Builder, processor *plan.Node, context Scope)
 
 	// wire sets the part up in a task. Own is the scope of its node.
-	wire func(context Scope, own *graph.Scope) error
+	wire func(context Scope, own *plan.Scope) error
 
 	by Clock // if it goes by one
 }
 
 func (p part) option(name string) topology.Option {
-	return topology.Option(graph.Hide(graph.Option{Name: name, Value: p}))
+	return topology.Option(plan.Hide(plan.Option{Name: name, Value: p}))
 }
 
 // splitOptions returns the parts, with those that have a store first.
 func splitOptions(opts []topology.Option) (parts []part, stored int, others []topology.Option) {
 	for _, o := range opts {
-		switch p, ok := graph.Opaque[graph.Option](o).Reveal().Value.(part); {
+		switch p, ok := plan.Opaque[plan.Option](o).Reveal().Value.(part); {
 		case !ok:
 			others = append(others, o)
 		case p.node == nil:
@@ -77,14 +77,14 @@ func splitOptions(opts []topology.Option) (parts []part, stored int, others []to
 // processor. So each has a changelog, and a place in the upgrade check.
 func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func(C, topology.Record[K, V]) error,
 	opts []topology.Option, newContext func(*call) C,
-) (graph.Edge[K, V], *graph.Node) {
+) (plan.Edge[K, V], *plan.Node) {
 	parts, stored, others := splitOptions(opts)
-	in := graph.Opaque[graph.Edge[K, V]](s).Reveal()
+	in := plan.Opaque[plan.Edge[K, V]](s).Reveal()
 	moved := in.Rekeyed && stored > 0
 	if moved {
-		in = graph.Opaque[graph.Edge[K, V]](kstream.Repartition(s, name)).Reveal()
+		in = plan.Opaque[plan.Edge[K, V]](kstream.Repartition(s, name)).Reveal()
 	}
-	b, n := in.Builder, &graph.Node{Op: op, Name: name, EveryUpdate: true, Picks: true, Retimes: true, Redates: true}
+	b, n := in.Builder, &plan.Node{Op: op, Name: name, EveryUpdate: true, Picks: true, Retimes: true, Redates: true}
 	for _, p := range parts[:stored] {
 		n.Parents = append(n.Parents, p.node(in.Then, b))
 	}
@@ -92,20 +92,20 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 		b.Claim(n)
 	}
 	b.Require(n, "the function", f != nil)
-	timing := flow.TimingOf(b, n, graph.Options(b, n, others, flow.MaxTimeJump, flow.AdvanceWhenIdle))
+	timing := operator.TimingOf(b, n, plan.Options(b, n, others, operator.MaxTimeJump, operator.AdvanceWhenIdle))
 	for _, p := range parts {
 		p.check(b, n, *new(C))
 	}
-	if timing != (flow.Timing{}) || slices.ContainsFunc(parts, func(p part) bool { return p.by == StreamTime }) {
-		n.Time = timing.Declare(graph.Time{Ordered: true, Punctual: true, Hold: graph.HoldFor(0)})
+	if timing != (operator.Timing{}) || slices.ContainsFunc(parts, func(p part) bool { return p.by == StreamTime }) {
+		n.Time = timing.Declare(plan.Time{Ordered: true, Punctual: true, Hold: plan.HoldFor(0)})
 	}
 
-	n.Wire = func(scope *graph.Scope) error {
+	n.Wire = func(scope *plan.Scope) error {
 		context := newContext(newCall(scope))
 		for i, p := range parts {
-			var own *graph.Scope
+			var own *plan.Scope
 			if i < stored {
-				own = scope.Parent(1 + i).(*graph.Scope)
+				own = scope.Parent(1 + i).(*plan.Scope)
 			}
 			if err := p.wire(context, own); err != nil {
 				return err
@@ -118,8 +118,8 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 }
 
 // storeNode declares the step that holds a part's store.
-func storeNode(then func(*graph.Node) *graph.Node, b *graph.Builder, op, name, settings string) *graph.Node {
-	n := then(&graph.Node{Op: op, Name: name, Settings: settings, Stores: true, Wire: func(scope *graph.Scope) error {
+func storeNode(then func(*plan.Node) *plan.Node, b *plan.Builder, op, name, settings string) *plan.Node {
+	n := then(&plan.Node{Op: op, Name: name, Settings: settings, Stores: true, Wire: func(scope *plan.Scope) error {
 		scope.Provide(scope)
 		return nil
 	}})
@@ -130,24 +130,24 @@ func storeNode(then func(*graph.Node) *graph.Node, b *graph.Builder, op, name, s
 func listen[K, V any, C Scope](context C, f func(C, topology.Record[K, V]) error) {
 	c := context.current()
 	key, _ := c.key.(*fixedKey[K])
-	flow.Listen(c.scope, func(m *flow.Message[K, V]) error {
+	operator.Listen(c.scope, func(m *operator.Message[K, V]) error {
 		c.saw(m.Time)
 		c.nullKey = m.NullKey
 		if key != nil {
 			key.value, key.null, key.known = m.Key, m.NullKey, true
 		}
-		watch := flow.WatchValue(c.scope, &m.Value)
+		watch := operator.WatchValue(c.scope, &m.Value)
 		return watch.End(c.run(m.Time, m.Headers, func() error {
 			return f(context, topology.Record[K, V]{
 				Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
-				Time: time.UnixMilli(m.Time), Headers: engine.ConvertHeaders[topology.Header](m.Headers),
+				Time: time.UnixMilli(m.Time), Headers: task.ConvertHeaders[topology.Header](m.Headers),
 			})
 		}))
 	})
 }
 
 // checkCallback reports a function that a processor with this context cannot call.
-func checkCallback[C Scope](b *graph.Builder, n *graph.Node, option string, present bool, context Scope) {
+func checkCallback[C Scope](b *plan.Builder, n *plan.Node, option string, present bool, context Scope) {
 	b.Require(n, "the function of "+option, present)
 	if _, ok := context.(C); !ok {
 		b.Errorf(n, "the function of %s takes a %T; it must take a %T, as the processor's own does", option, *new(C), context)
@@ -156,5 +156,5 @@ func checkCallback[C Scope](b *graph.Builder, n *graph.Node, option string, pres
 
 // missing is the option that was given a nil declaration.
 func missing(what string) topology.Option {
-	return part{check: func(b *graph.Builder, n *graph.Node, _ Scope) { b.Require(n, what, false) }}.option(what)
+	return part{check: func(b *plan.Builder, n *plan.Node, _ Scope) { b.Require(n, what, false) }}.option(what)
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -24,7 +24,7 @@ type (
 )
 
 var (
-	in, out = flowtest.Strings("in"), flowtest.Strings("out")
+	in, out = operatortest.Strings("in"), operatortest.Strings("out")
 	one     = streamstest.Config{Partitions: 1}
 
 	counts = processor.NewStore("counts", serde.String(), serde.Int64())
@@ -62,13 +62,13 @@ func TestTheContextSaysWhereAndWhen(t *testing.T) {
 		c.Forward("k", fmt.Sprintln(topic, c.Partition(), offset, ok, c.StreamTime().UnixMilli(), c.WallTime().UnixMilli()))
 		return nil
 	}
-	d := flowtest.Start(t, between(func(c keyed, _ record) error { return describe(c) },
+	d := operatortest.Start(t, between(func(c keyed, _ record) error { return describe(c) },
 		processor.Every(time.Hour, processor.StreamTime, func(c keyed, _ time.Time) error { return describe(c) })), streamstest.Config{})
-	flowtest.Must(t, d.AdvanceWallClock(time.Second))
+	operatortest.Must(t, d.AdvanceWallClock(time.Second))
 	sendAt(d, "a", "", 9)
 	sendAt(d, "a", "", 5)
-	flowtest.Must(t, d.AdvanceStreamTime(time.Unix(3600, 0)))
-	flowtest.WantWrites(t, d, out, "k=in 1 0 true 9 1000\n", "k=in 1 1 true 9 1000\n", "k= 1 0 false 3600000 1000\n")
+	operatortest.Must(t, d.AdvanceStreamTime(time.Unix(3600, 0)))
+	operatortest.WantWrites(t, d, out, "k=in 1 0 true 9 1000\n", "k=in 1 1 true 9 1000\n", "k= 1 0 false 3600000 1000\n")
 }
 
 func TestWholeRecordsAreForwardedWithTheirOwnNullsTimesAndHeaders(t *testing.T) {
@@ -83,16 +83,16 @@ func TestWholeRecordsAreForwardedWithTheirOwnNullsTimesAndHeaders(t *testing.T) 
 		c.ForwardRecord(r)
 		return nil
 	}), out)
-	d := flowtest.Start(t, b, one)
+	d := operatortest.Start(t, b, one)
 	streamstest.SendRecord(d, in, record{NullKey: true, Value: "v", Time: time.UnixMilli(5), Headers: []topology.Header{{Key: "old"}}})
-	flowtest.WantEqual(t, flowtest.Records(t, d, out), []record{
+	operatortest.WantEqual(t, operatortest.Records(t, d, out), []record{
 		{NullKey: true, NullValue: true, Time: time.UnixMilli(9), Headers: own}, {NullKey: true, Value: "v", Time: time.UnixMilli(5)},
 	})
 }
 
 func TestRecordsAreRepartitionedOnlyWhereKeysMayHaveChangedAndStateNeedsThem(t *testing.T) {
 	type stream = topology.Stream[string, string]
-	rekey := func(s stream) stream { return kstream.Rekey(s, serde.String(), flowtest.ByValue) }
+	rekey := func(s stream) stream { return kstream.Rekey(s, serde.String(), operatortest.ByValue) }
 	group := func(s stream) {
 		kstream.GroupByKey(kstream.WithValueSerde(kstream.WithKeySerde(s, serde.String()), serde.String()), "grouped")
 	}
@@ -109,7 +109,7 @@ func TestRecordsAreRepartitionedOnlyWhereKeysMayHaveChangedAndStateNeedsThem(t *
 	} {
 		b := topology.New()
 		c.steps(kstream.From(b, in))
-		if text := flowtest.Build(t, b).String(); strings.Count(text, "repartition topic") != c.want {
+		if text := operatortest.Build(t, b).String(); strings.Count(text, "repartition topic") != c.want {
 			t.Errorf("%s: want %d repartitions in\n%s", name, c.want, text)
 		}
 	}
@@ -117,14 +117,14 @@ func TestRecordsAreRepartitionedOnlyWhereKeysMayHaveChangedAndStateNeedsThem(t *
 
 func TestAProcessorSeesEveryUpdateOfATable(t *testing.T) {
 	b := topology.New()
-	latest := kstream.Reduce(kstream.GroupByKey(kstream.From(b, in), "by-key"), "latest", flowtest.Concat)
+	latest := kstream.Reduce(kstream.GroupByKey(kstream.From(b, in), "by-key"), "latest", operatortest.Concat)
 	counted := processor.ProcessValues(ktable.ToStream(latest), "p", count, processor.Uses(counts))
 	ktable.To(kstream.ToTable(kstream.WithValueSerde(counted, serde.String()), "counted"), out)
-	d := flowtest.Start(t, b, streamstest.Config{})
+	d := operatortest.Start(t, b, streamstest.Config{})
 	for range 3 {
 		streamstest.Send(d, in, "k", "v")
 	}
-	flowtest.WantTable(t, d, out, map[string]string{"k": "3"})
+	operatortest.WantTable(t, d, out, map[string]string{"k": "3"})
 }
 
 func TestAFailureCannotBeSwallowedAndIsLaidToItsStep(t *testing.T) {
@@ -135,13 +135,13 @@ func TestAFailureCannotBeSwallowedAndIsLaidToItsStep(t *testing.T) {
 		b := topology.New()
 		kstream.ForEach(processor.Process(kstream.From(b, in), "p", func(c keyed, r record) error {
 			c.Forward(r.Key, r.Value)
-			flowtest.WantError(t, c.Err(), cause)
+			operatortest.WantError(t, c.Err(), cause)
 			counts.Put(c, r.Key, 1)
 			return errors.New("an echo")
 		}, processor.Uses(counts)), fail)
-		d := flowtest.Start(t, b, one)
+		d := operatortest.Start(t, b, one)
 		streamstest.Send(d, in, "k", "v")
-		flowtest.WantError(t, d.Commit(), "offset 0: ForEach at", cause)
+		operatortest.WantError(t, d.Commit(), "offset 0: ForEach at", cause)
 	}
 }
 
@@ -150,25 +150,25 @@ func TestMisuseStopsTheAppWhateverThePolicy(t *testing.T) {
 		"add the option processor.Uses":    func(c keyed) { counts.Get(c, "k") },
 		"add the option processor.OnTimer": func(c keyed) { due.Cancel(c, "k") },
 	} {
-		d := flowtest.Start(t, between(func(c keyed, _ record) error {
+		d := operatortest.Start(t, between(func(c keyed, _ record) error {
 			f(c)
 			return nil
 		}), streamstest.Config{OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 		streamstest.Send(d, in, "k", "v")
-		flowtest.WantError(t, d.Commit(), `Process "p"`, fix)
+		operatortest.WantError(t, d.Commit(), `Process "p"`, fix)
 	}
 }
 
 func TestAProcessorMayNotChangeItsInput(t *testing.T) {
-	lists := flowtest.JSON[[]int]("lists")
+	lists := operatortest.JSON[[]int]("lists")
 	b := topology.New()
 	processor.Process(kstream.From(b, lists), "p", func(_ keyed, r topology.Record[string, []int]) error {
 		r.Value[0]++
 		return nil
 	})
-	d := flowtest.Start(t, b, one)
+	d := operatortest.Start(t, b, one)
 	streamstest.Send(d, lists, "k", []int{1})
-	flowtest.WantError(t, d.Commit(), `Process "p"`, "changed a value")
+	operatortest.WantError(t, d.Commit(), `Process "p"`, "changed a value")
 }
 
 func TestBuildReportsEveryMistakeOfAProcessor(t *testing.T) {
@@ -176,9 +176,9 @@ func TestBuildReportsEveryMistakeOfAProcessor(t *testing.T) {
 		processor.Uses(counts), processor.Uses(counts), processor.Uses[string, string](nil), processor.Uses(processor.NewStore[int, int]("a b", nil, nil)),
 		processor.OnTimer(nil, announce), processor.OnTimer[keyed](processor.NewTimer[int]("t", 0, nil), nil),
 		processor.Every(-time.Second, 7, func(valued, time.Time) error { return nil }), topology.Grace(0), topology.MaxTimeJump(0))
-	kstream.Repartition(kstream.From(b, flowtest.Strings("other")), "moved", processor.Uses(counts))
+	kstream.Repartition(kstream.From(b, operatortest.Strings("other")), "moved", processor.Uses(counts))
 	_, err := b.Build()
-	flowtest.WantError(t, err, `Process "p" at process_test.go`, "the function is nil", "the name is taken by Store", "the store of Uses is nil",
+	operatortest.WantError(t, err, `Process "p" at process_test.go`, "the function is nil", "the name is taken by Store", "the store of Uses is nil",
 		`Store "a b"`, "the key serde is nil", "the value serde is nil", "the timer of OnTimer is nil", "the function of OnTimer is nil", "Clock(0)", "Clock(7)",
 		"the interval of Every is -1s", "takes a *processor.ValueContext[string]; it must take a *processor.Context[string,string]",
 		"does not take the option Grace", "MaxTimeJump is 0s", "does not take the option Uses")
@@ -194,11 +194,11 @@ func TestAnUpgradeThatWouldLoseAProcessorsStateIsRefused(t *testing.T) {
 		"keyed by Int64":         {timer, processor.Uses(processor.NewStore("counts", serde.Int64(), serde.Int64()))},
 		"by wall clock, keyed b": {store, processor.OnTimer(processor.NewTimer("due", processor.WallClock, serde.String()), announce)},
 	} {
-		d := flowtest.Start(t, between(ignore, store, timer), one)
-		if err := d.Restart(flowtest.Build(t, between(ignore, opts...))); refusal == "" {
-			flowtest.Must(t, err)
+		d := operatortest.Start(t, between(ignore, store, timer), one)
+		if err := d.Restart(operatortest.Build(t, between(ignore, opts...))); refusal == "" {
+			operatortest.Must(t, err)
 		} else {
-			flowtest.WantError(t, err, refusal)
+			operatortest.WantError(t, err, refusal)
 		}
 	}
 }

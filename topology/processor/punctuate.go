@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -34,7 +34,7 @@ func (c Clock) String() string {
 	return fmt.Sprintf("Clock(%d)", int(c))
 }
 
-func (c Clock) check(b *graph.Builder, n *graph.Node) {
+func (c Clock) check(b *plan.Builder, n *plan.Node) {
 	if c != StreamTime && c != WallClock {
 		b.Errorf(n, "the clock is %v; give processor.StreamTime or processor.WallClock", c)
 	}
@@ -54,12 +54,12 @@ func (c Clock) check(b *graph.Builder, n *graph.Node) {
 func Every[C Scope](interval time.Duration, by Clock, f func(c C, now time.Time) error) topology.Option {
 	return part{
 		by: by,
-		check: func(b *graph.Builder, n *graph.Node, context Scope) {
-			flow.Millis(b, n, "the interval of Every", interval, time.Millisecond)
+		check: func(b *plan.Builder, n *plan.Node, context Scope) {
+			operator.Millis(b, n, "the interval of Every", interval, time.Millisecond)
 			by.check(b, n)
 			checkCallback[C](b, n, "Every", f != nil, context)
 		},
-		wire: func(context Scope, _ *graph.Scope) error {
+		wire: func(context Scope, _ *plan.Scope) error {
 			schedule(context.current(), interval.Milliseconds(), by, func(now time.Time) error { return f(context.(C), now) })
 			return nil
 		},
@@ -71,8 +71,8 @@ type punctuation struct {
 	*call
 	interval int64
 	by       Clock
-	last     *engine.Clock // the time of the last call; a clock, so as to need no store
-	owed     *engine.Clock // by stream time, the end of the last interval that had a record
+	last     *task.Clock // the time of the last call; a clock, so as to need no store
+	owed     *task.Clock // by stream time, the end of the last interval that had a record
 	name     string
 	f        func(time.Time) error
 }
@@ -83,13 +83,13 @@ func schedule(c *call, interval int64, by Clock, f func(time.Time) error) {
 	for slices.ContainsFunc(c.punctuations, func(p *punctuation) bool { return p.name == name }) {
 		name += " again"
 	}
-	task := c.scope.Task
-	p := &punctuation{call: c, interval: interval, by: by, name: name, f: f, last: task.EventClock(name), owed: task.Clock(name + ", owed")}
-	if by == StreamTime && p.owed.Now() == engine.NoTime {
+	t := c.scope.Task
+	p := &punctuation{call: c, interval: interval, by: by, name: name, f: f, last: t.EventClock(name), owed: t.Clock(name + ", owed")}
+	if by == StreamTime && p.owed.Now() == task.NoTime {
 		p.owed.Observe(p.after(p.last.Now())) // a checkpoint of format 1 has only the last call
 	}
 	c.punctuations = append(c.punctuations, p)
-	task.Schedule(p)
+	t.Schedule(p)
 }
 
 // saw goes by the watermark, which a record that was held back may be ahead of.
@@ -98,7 +98,7 @@ func (p *punctuation) saw(time int64) {
 		return
 	}
 	now := p.clock.Now()
-	if now == engine.NoTime {
+	if now == task.NoTime {
 		now = min(time, p.scope.Task.Present())
 	}
 	p.owed.Observe(p.after(now))
@@ -110,7 +110,7 @@ func (p *punctuation) after(time int64) int64 {
 	if past < 0 {
 		past += p.interval
 	}
-	return engine.Plus(time, p.interval-past)
+	return task.Plus(time, p.interval-past)
 }
 
 // next returns when it is to be called.
@@ -119,7 +119,7 @@ func (p *punctuation) next() int64 {
 	case p.by == WallClock:
 		return p.after(p.last.Now())
 	case owed <= p.last.Now() && p.watermark.Drifts():
-		return p.after(engine.Plus(p.clock.Now(), -p.interval))
+		return p.after(task.Plus(p.clock.Now(), -p.interval))
 	default:
 		return owed
 	}
@@ -137,11 +137,11 @@ func (p *punctuation) Alarm() int64 {
 	if p.by == WallClock {
 		return p.next()
 	}
-	return engine.Never
+	return task.Never
 }
 
 func (p *punctuation) Do() error {
-	now, first := p.next(), p.last.Now() == engine.NoTime
+	now, first := p.next(), p.last.Now() == task.NoTime
 	if p.by == WallClock {
 		now = p.scope.Task.Wall()
 	}

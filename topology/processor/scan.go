@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/state"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/state"
 )
 
 // A scan reads ahead a few rows at first, as many loops end early, and then more.
@@ -59,7 +59,7 @@ func (s *Store[K, V]) Prefix(c Scope, prefix K) iter.Seq2[K, V] {
 
 func (s *Store[K, V]) rows(scope Scope, bound func(*openStore[K, V], *scan) error) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		c, sc := scope.current(), &scan{prefix: flow.RowKey(nil, nil), next: flow.RowKey(nil, nil), batch: fewestAhead}
+		c, sc := scope.current(), &scan{prefix: operator.RowKey(nil, nil), next: operator.RowKey(nil, nil), batch: fewestAhead}
 		var o *openStore[K, V]
 		if !s.use(c, func(opened *openStore[K, V]) error {
 			o = opened
@@ -93,7 +93,7 @@ func (o *openStore[K, V]) next(sc *scan) (key K, value V, more bool, err error) 
 	}
 	r := sc.ahead[0]
 	sc.ahead, sc.next = sc.ahead[1:], append(append(sc.next[:0], r.key...), 0)
-	key, value, err = o.decodeRow(flow.RowID(r.key), r.value)
+	key, value, err = o.decodeRow(operator.RowID(r.key), r.value)
 	return key, value, true, err
 }
 

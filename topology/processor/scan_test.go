@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology/processor"
@@ -16,7 +16,7 @@ import (
 // holding runs f in a processor whose store has some keys.
 func holding[K any](t *testing.T, keys serde.Serde[K], all []K, f func(keyed, *processor.Store[K, string])) error {
 	store := processor.NewStore("s", keys, serde.String())
-	d := flowtest.Start(t, between(func(c keyed, _ record) error {
+	d := operatortest.Start(t, between(func(c keyed, _ record) error {
 		for _, key := range slices.Backward(all) {
 			store.Put(c, key, "")
 		}
@@ -35,11 +35,11 @@ func keysOf[K any](rows iter.Seq2[K, string]) (keys []K) {
 }
 
 func wantOrder[K any](t *testing.T, keys serde.Serde[K], sorted ...K) {
-	flowtest.Must(t, holding(t, keys, sorted, func(c keyed, s *processor.Store[K, string]) {
-		flowtest.WantEqual(t, keysOf(s.All(c)), sorted)
-		flowtest.WantEqual(t, keysOf(s.From(c, sorted[2])), sorted[2:])
-		flowtest.WantEqual(t, keysOf(s.Range(c, sorted[1], sorted[3])), sorted[1:4])
-		flowtest.WantEqual(t, keysOf(s.Range(c, sorted[3], sorted[1])), nil)
+	operatortest.Must(t, holding(t, keys, sorted, func(c keyed, s *processor.Store[K, string]) {
+		operatortest.WantEqual(t, keysOf(s.All(c)), sorted)
+		operatortest.WantEqual(t, keysOf(s.From(c, sorted[2])), sorted[2:])
+		operatortest.WantEqual(t, keysOf(s.Range(c, sorted[1], sorted[3])), sorted[1:4])
+		operatortest.WantEqual(t, keysOf(s.Range(c, sorted[3], sorted[1])), nil)
 	}))
 }
 
@@ -53,15 +53,15 @@ func TestNumbersSortByValueAndStringsBytewise(t *testing.T) {
 
 func TestPrefixScansBytesAndRefusesKeysThatHaveNoPrefixes(t *testing.T) {
 	all := []string{"a", "a/", "a/1", "a/\xff", "a0"}
-	flowtest.Must(t, holding(t, serde.String(), all, func(c keyed, s *processor.Store[string, string]) {
-		flowtest.WantEqual(t, keysOf(s.Prefix(c, "a/")), all[1:4])
+	operatortest.Must(t, holding(t, serde.String(), all, func(c keyed, s *processor.Store[string, string]) {
+		operatortest.WantEqual(t, keysOf(s.Prefix(c, "a/")), all[1:4])
 	}))
 	err := holding(t, serde.JSON[string](), all, func(c keyed, s *processor.Store[string, string]) { keysOf(s.Prefix(c, "a/")) })
-	flowtest.WantError(t, err, `Store "s"`, "encoded as JSON", "use Range")
+	operatortest.WantError(t, err, `Store "s"`, "encoded as JSON", "use Range")
 }
 
 func TestALoopMeetsEachKeyAsItIsByThen(t *testing.T) {
-	flowtest.Must(t, holding(t, serde.String(), []string{"b", "c", "e", "f"}, func(c keyed, s *processor.Store[string, string]) {
+	operatortest.Must(t, holding(t, serde.String(), []string{"b", "c", "e", "f"}, func(c keyed, s *processor.Store[string, string]) {
 		var met []string
 		for key, value := range s.All(c) {
 			if met = append(met, fmt.Sprint(key, value, len(keysOf(s.All(c))))); key == "b" {
@@ -73,6 +73,6 @@ func TestALoopMeetsEachKeyAsItIsByThen(t *testing.T) {
 				s.Put(c, "g", "last")
 			}
 		}
-		flowtest.WantEqual(t, met, []string{"b4", "dnew5", "echanged5", "f5", "glast5"})
+		operatortest.WantEqual(t, met, []string{"b4", "dnew5", "echanged5", "f5", "glast5"})
 	}))
 }

@@ -3,9 +3,9 @@ package processor
 import (
 	"errors"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -33,35 +33,35 @@ func Uses[K, V any](s *Store[K, V]) topology.Option {
 		return missing("the store of Uses")
 	}
 	return part{
-		node: func(then func(*graph.Node) *graph.Node, b *graph.Builder) *graph.Node {
-			n := storeNode(then, b, "Store", s.name, flow.KeyedBy(s.keys))
-			n.Reading = flow.ReadStore(s.keys, s.values)
+		node: func(then func(*plan.Node) *plan.Node, b *plan.Builder) *plan.Node {
+			n := storeNode(then, b, "Store", s.name, operator.KeyedBy(s.keys))
+			n.Reading = operator.ReadStore(s.keys, s.values)
 			b.Require(n, "the key serde", s.keys != nil)
 			b.Require(n, "the value serde", s.values != nil)
 			return n
 		},
-		check: func(*graph.Builder, *graph.Node, Scope) {},
-		wire: func(context Scope, own *graph.Scope) error {
-			o := &openStore[K, V]{own: own, keys: flow.NewStoreKeys(own, s.keys), values: flow.Values(own, s.values, own.Changelog()), keyCheck: keyCheckOf(own)}
+		check: func(*plan.Builder, *plan.Node, Scope) {},
+		wire: func(context Scope, own *plan.Scope) error {
+			o := &openStore[K, V]{own: own, keys: operator.NewStoreKeys(own, s.keys), values: operator.Values(own, s.values, own.Changelog()), keyCheck: keyCheckOf(own)}
 			context.current().open(s, o)
-			flow.Expose(own, o.decodeRow)
+			operator.Expose(own, o.decodeRow)
 			return nil
 		},
 	}.option("Uses")
 }
 
-func keyCheckOf(own *graph.Scope) *engine.KeyCheck {
+func keyCheckOf(own *plan.Scope) *task.KeyCheck {
 	return own.Task.CheckKeys([]string{own.Changelog()})
 }
 
 // An openStore is a store in one task.
 type openStore[K, V any] struct {
-	own    *graph.Scope
-	keys   *flow.StoreKeys[K]
-	values *flow.Codec[V]
+	own    *plan.Scope
+	keys   *operator.StoreKeys[K]
+	values *operator.Codec[V]
 	scans  []*scan // those under way
 
-	keyCheck *engine.KeyCheck
+	keyCheck *task.KeyCheck
 
 	row, value []byte
 }
@@ -82,7 +82,7 @@ func (s *Store[K, V]) Get(c Scope, key K) (value V, found bool) {
 // Put sets a key's value.
 func (s *Store[K, V]) Put(c Scope, key K, value V) {
 	s.useRow(c, key, func(o *openStore[K, V]) (err error) {
-		if o.value, err = o.values.Append(flow.AppendStamp(o.value[:0], 0), value); err != nil {
+		if o.value, err = o.values.Append(operator.AppendStamp(o.value[:0], 0), value); err != nil {
 			return err
 		}
 		return o.write(o.value)
@@ -111,7 +111,7 @@ func (s *Store[K, V]) useRow(c Scope, key K, work func(*openStore[K, V]) error) 
 			err = work(o)
 		}
 		if err != nil {
-			return flow.WithKey(o.own.Task, key, err)
+			return operator.WithKey(o.own.Task, key, err)
 		}
 		return nil
 	})
@@ -119,17 +119,17 @@ func (s *Store[K, V]) useRow(c Scope, key K, work func(*openStore[K, V]) error) 
 
 func (o *openStore[K, V]) rowOf(buffer []byte, key K) ([]byte, error) {
 	id, err := o.keys.Encode(key)
-	return flow.RowKey(buffer, id), err
+	return operator.RowKey(buffer, id), err
 }
 
 func (o *openStore[K, V]) write(value []byte) error {
-	if err := o.keyCheck.Check(len(flow.RowID(o.row))); err != nil {
+	if err := o.keyCheck.Check(len(operator.RowID(o.row))); err != nil {
 		return err
 	}
 	for _, s := range o.scans {
 		s.written(o.row)
 	}
-	return flow.PutRow(o.own, o.row, value)
+	return operator.PutRow(o.own, o.row, value)
 }
 
 func (o *openStore[K, V]) decodeRow(id, stored []byte) (key K, value V, err error) {
@@ -137,13 +137,13 @@ func (o *openStore[K, V]) decodeRow(id, stored []byte) (key K, value V, err erro
 		return key, value, err
 	}
 	if value, err = o.decode(stored); err != nil {
-		err = flow.WithKey(o.own.Task, key, err)
+		err = operator.WithKey(o.own.Task, key, err)
 	}
 	return key, value, err
 }
 
 func (o *openStore[K, V]) decode(stored []byte) (value V, err error) {
-	if _, stored, err = flow.CutStamp(stored); err != nil {
+	if _, stored, err = operator.CutStamp(stored); err != nil {
 		return value, err
 	}
 	return o.values.Decode(stored)

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow"
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -38,8 +38,8 @@ func OnTimer[C Scope, K any](t *Timer[K], f func(c C, key K, at time.Time) error
 	}
 	return part{
 		by: t.by,
-		node: func(then func(*graph.Node) *graph.Node, b *graph.Builder) *graph.Node {
-			settings := fmt.Sprintf("by %v, %s", t.by, flow.KeyedBy(t.keys))
+		node: func(then func(*plan.Node) *plan.Node, b *plan.Builder) *plan.Node {
+			settings := fmt.Sprintf("by %v, %s", t.by, operator.KeyedBy(t.keys))
 			if _, fixed := any(*new(C)).(interface{ keepsKeys() }); fixed {
 				settings += ", with its records' keys"
 			}
@@ -48,10 +48,10 @@ func OnTimer[C Scope, K any](t *Timer[K], f func(c C, key K, at time.Time) error
 			t.by.check(b, n)
 			return n
 		},
-		check: func(b *graph.Builder, n *graph.Node, context Scope) {
+		check: func(b *plan.Builder, n *plan.Node, context Scope) {
 			checkCallback[C](b, n, "OnTimer", f != nil, context)
 		},
-		wire: func(context Scope, own *graph.Scope) error {
+		wire: func(context Scope, own *plan.Scope) error {
 			return t.open(context.current(), own, func(key K, at time.Time) error { return f(context.(C), key, at) })
 		},
 	}.option("OnTimer")
@@ -99,11 +99,11 @@ func (t *Timer[K]) use(scope Scope, key K, work func(o *openTimer[K], id []byte)
 // and a row that says at which time to find it.
 type openTimer[K any] struct {
 	*call
-	own      *graph.Scope
+	own      *plan.Scope
 	by       Clock
-	keys     *flow.StoreKeys[K]
-	keyCheck *engine.KeyCheck
-	agenda   *flow.Agenda
+	keys     *operator.StoreKeys[K]
+	keyCheck *task.KeyCheck
+	agenda   *operator.Agenda
 	f        func(K, time.Time) error
 
 	firing   []byte // the key whose function is running, or nil
@@ -112,20 +112,20 @@ type openTimer[K any] struct {
 	row, value []byte
 }
 
-func (t *Timer[K]) open(c *call, own *graph.Scope, f func(K, time.Time) error) (err error) {
-	o := &openTimer[K]{call: c, own: own, by: t.by, keys: flow.NewStoreKeys(own, t.keys), keyCheck: keyCheckOf(own), f: f}
+func (t *Timer[K]) open(c *call, own *plan.Scope, f func(K, time.Time) error) (err error) {
+	o := &openTimer[K]{call: c, own: own, by: t.by, keys: operator.NewStoreKeys(own, t.keys), keyCheck: keyCheckOf(own), f: f}
 	c.open(t, o)
-	flow.Expose(own, o.decodeRow)
+	operator.Expose(own, o.decodeRow)
 	var until func() int64
 	if t.by == StreamTime {
 		until = c.clock.Now
 	}
-	o.agenda, err = flow.NewAgenda(own, 0, until, o.fire)
+	o.agenda, err = operator.NewAgenda(own, 0, until, o.fire)
 	return err
 }
 
 func (o *openTimer[K]) decodeRow(id, stored []byte) (key K, at time.Time, err error) {
-	millis, _, err := flow.CutStamp(stored)
+	millis, _, err := operator.CutStamp(stored)
 	if err == nil {
 		key, err = o.keys.Decode(id)
 	}
@@ -133,12 +133,12 @@ func (o *openTimer[K]) decodeRow(id, stored []byte) (key K, at time.Time, err er
 }
 
 func (o *openTimer[K]) when(id []byte) (at int64, set bool, err error) {
-	o.row = flow.RowKey(o.row, id)
+	o.row = operator.RowKey(o.row, id)
 	stored, err := o.own.Store().Get(o.row)
 	if stored == nil || err != nil {
 		return 0, false, err
 	}
-	at, _, err = flow.CutStamp(stored)
+	at, _, err = operator.CutStamp(stored)
 	return at, err == nil, err
 }
 
@@ -147,12 +147,12 @@ func (o *openTimer[K]) cancel(id []byte) error {
 	if !set {
 		return err
 	}
-	return errors.Join(o.agenda.Remove(at, id), flow.PutRow(o.own, o.row, nil))
+	return errors.Join(o.agenda.Remove(at, id), operator.PutRow(o.own, o.row, nil))
 }
 
 func (o *openTimer[K]) set(id []byte, at int64) (err error) {
 	if o.firing != nil && at <= o.firingAt && bytes.Equal(id, o.firing) {
-		return flow.FromUser(fmt.Errorf("it was set again to %d ms while it fired for %d ms, and so would fire without end; set it to a later time", at, o.firingAt))
+		return operator.FromUser(fmt.Errorf("it was set again to %d ms while it fired for %d ms, and so would fire without end; set it to a later time", at, o.firingAt))
 	}
 	if err := o.keyCheck.Check(len(id)); err != nil {
 		return err
@@ -160,8 +160,8 @@ func (o *openTimer[K]) set(id []byte, at int64) (err error) {
 	if err := o.cancel(id); err != nil {
 		return err
 	}
-	o.value = flow.AppendStamp(o.value[:0], at)
-	if err := flow.PutRow(o.own, o.row, o.value); err != nil {
+	o.value = operator.AppendStamp(o.value[:0], at)
+	if err := operator.PutRow(o.own, o.row, o.value); err != nil {
 		return err
 	}
 	if o.value = o.value[:0]; o.key != nil {
@@ -175,17 +175,17 @@ func (o *openTimer[K]) set(id []byte, at int64) (err error) {
 // fire clears the key outside of what the policy may undo, so that a call that is
 // left out does not leave it set.
 func (o *openTimer[K]) fire(at int64, id, recordKey []byte) error {
-	o.row = flow.RowKey(o.row, id)
+	o.row = operator.RowKey(o.row, id)
 	o.own.Store().Put(o.row, nil)
 	key, err := o.keys.Decode(id)
 	if err == nil {
 		err = o.restoreKey(recordKey)
 	}
 	if err != nil {
-		return &engine.KeyError{Step: o.own.Label, Key: engine.Quote(id), Err: err}
+		return &task.KeyError{Step: o.own.Label, Key: task.Quote(id), Err: err}
 	}
 	o.firing, o.firingAt = id, at
 	err = o.runDue(o.keys.Canonical(id), o.own.Label, o.by, at, func() error { return o.f(key, time.UnixMilli(at)) })
 	o.firing = nil
-	return flow.WithKey(o.scope.Task, key, err)
+	return operator.WithKey(o.scope.Task, key, err)
 }

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -36,14 +36,14 @@ func TestAWallClockTimerSurvivesARestartAndForwardsUnderTheKeyThatSetIt(t *testi
 			}
 			return nil
 		})), out)
-	d := flowtest.Start(t, b, one)
+	d := operatortest.Start(t, b, one)
 	streamstest.Send(d, in, "k", "v")
 	streamstest.SendRecord(d, in, record{NullKey: true, Value: "vv"})
-	flowtest.Must(t, d.AdvanceWallClock(999*time.Millisecond))
-	flowtest.WantWrites(t, d, out)
-	flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
-	flowtest.Must(t, d.AdvanceWallClock(time.Hour))
-	flowtest.WantWrites(t, d, out, "k=1@1", "k=1@2", "∅=2@1", "∅=2@2")
+	operatortest.Must(t, d.AdvanceWallClock(999*time.Millisecond))
+	operatortest.WantWrites(t, d, out)
+	operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
+	operatortest.Must(t, d.AdvanceWallClock(time.Hour))
+	operatortest.WantWrites(t, d, out, "k=1@1", "k=1@2", "∅=2@1", "∅=2@2")
 }
 
 func TestAFailedTimerIsNamedOrLeftOutForGood(t *testing.T) {
@@ -52,26 +52,26 @@ func TestAFailedTimerIsNamedOrLeftOutForGood(t *testing.T) {
 		due.Set(c, key, at.Add(time.Millisecond))
 		return errors.New("refused")
 	}))
-	d := flowtest.Start(t, b, one)
+	d := operatortest.Start(t, b, one)
 	sendAt(d, "k", "", 5)
-	flowtest.WantError(t, d.Commit(), `Process "p": key "k": refused`)
+	operatortest.WantError(t, d.Commit(), `Process "p": key "k": refused`)
 
-	d = flowtest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
+	d = operatortest.Start(t, b, streamstest.Config{Partitions: 1, OnFailure: streams.FailurePolicy{UserError: streams.DeadLetter}})
 	sendAt(d, "k", "", 5)
 	sendAt(d, "l", "", 9)
-	flowtest.WantWrites(t, d, out)
+	operatortest.WantWrites(t, d, out)
 	letters := d.DeadLetters()
-	flowtest.WantEqual(t, len(letters), 2)
-	flowtest.WantEqual(t, string(letters[0].Key)+": "+string(letters[0].Value), `k: Timer "due" at 5`)
+	operatortest.WantEqual(t, len(letters), 2)
+	operatortest.WantEqual(t, string(letters[0].Key)+": "+string(letters[0].Value), `k: Timer "due" at 5`)
 }
 
 func TestATimerThatWouldFireWithoutEndFails(t *testing.T) {
-	d := flowtest.Start(t, between(setForNow, processor.OnTimer(due, func(c keyed, key string, at time.Time) error {
+	d := operatortest.Start(t, between(setForNow, processor.OnTimer(due, func(c keyed, key string, at time.Time) error {
 		due.Set(c, key, at)
 		return nil
 	})), one)
 	streamstest.Send(d, in, "", "")
-	flowtest.WantError(t, d.Commit(), "without end")
+	operatortest.WantError(t, d.Commit(), "without end")
 }
 
 func TestTimersThatFallDueTogetherNeedNotShareACommit(t *testing.T) {
@@ -81,16 +81,16 @@ func TestTimersThatFallDueTogetherNeedNotShareACommit(t *testing.T) {
 		}
 		return nil
 	}, processor.OnTimer(due, announce))
-	task := flowtest.StartTask(t, flowtest.Plan(t, b).Subs[0], engine.Env{})
-	task.Feed(0, flowtest.Log(0, "k=v"), false)
+	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{})
+	task.Feed(0, operatortest.Log(0, "k=v"), false)
 	fired := 0
 	for range 20 {
-		flowtest.Must(t, task.Run(flowtest.Budget(10)))
-		written := flowtest.Written(task.Commit(flowtest.Unlimited))
+		operatortest.Must(t, task.Run(operatortest.Budget(10)))
+		written := operatortest.Written(task.Commit(operatortest.Unlimited))
 		if fired += len(written); len(written) > 10 {
 			t.Fatalf("one commit has %d", len(written))
 		}
 		task.Restart()
 	}
-	flowtest.WantEqual(t, fired, 100)
+	operatortest.WantEqual(t, fired, 100)
 }

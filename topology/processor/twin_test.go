@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/engine"
-	"github.com/weirstreams/weir/internal/flow/flowtest"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology/processor"
@@ -198,7 +198,7 @@ func TestStoresTimersAndPunctuationMatchPlainMaps(t *testing.T) {
 		processor.Every(25*time.Millisecond, processor.StreamTime, func(c keyed, now time.Time) error { return onTick(onWeir{c}, now.UnixMilli()) }))
 	for seed := range uint64(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d := flowtest.Start(t, b, streamstest.Config{Seed: seed, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
+			d := operatortest.Start(t, b, streamstest.Config{Seed: seed, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 			random, twins := rand.New(rand.NewPCG(seed, 0)), make([]onMaps, 3)
 			for i := range twins {
 				twins[i] = onMaps{rows: map[string]int64{}, timers: map[string]int64{}}
@@ -206,22 +206,22 @@ func TestStoresTimersAndPunctuationMatchPlainMaps(t *testing.T) {
 			for i := range int64(150) {
 				key, value, at := fmt.Sprint(random.IntN(9)), string(make([]byte, random.IntN(100))), 1+i+random.Int64N(10)
 				sendAt(d, key, value, at)
-				twins[engine.Murmur2.Place([]byte(key), 3)].process(value, at)
+				twins[task.Murmur2.Place([]byte(key), 3)].process(value, at)
 				if random.IntN(10) == 0 {
 					idle(twins)
-					flowtest.Must(t, d.Commit())
+					operatortest.Must(t, d.Commit())
 				}
 				if random.IntN(60) == 0 {
-					flowtest.Must(t, d.Restart(flowtest.Build(t, b)))
+					operatortest.Must(t, d.Restart(operatortest.Build(t, b)))
 				}
 			}
 			idle(twins)
 			said := map[string][]string{}
-			for _, r := range flowtest.Records(t, d, out) {
+			for _, r := range operatortest.Records(t, d, out) {
 				said[r.Key] = append(said[r.Key], r.Value)
 			}
 			for i, twin := range twins {
-				flowtest.WantEqual(t, said[fmt.Sprint(i)], twin.said)
+				operatortest.WantEqual(t, said[fmt.Sprint(i)], twin.said)
 			}
 		})
 	}
@@ -235,15 +235,15 @@ func BenchmarkStoreAndTimer(b *testing.B) {
 		c.Forward(r.Key, r.Value)
 		return nil
 	}, processor.Uses(counts), processor.OnTimer(due, announce))
-	task := flowtest.StartTask(b, flowtest.Plan(b, steps).Subs[0], engine.Env{})
+	task := operatortest.StartTask(b, operatortest.Plan(b, steps).Subs[0], task.Env{})
 	pairs := make([]string, 1000)
 	for i := range pairs {
 		pairs[i] = fmt.Sprint(i, "=v")
 	}
 	var next int64
 	for ; b.Loop(); next += int64(len(pairs)) {
-		flowtest.Must(b, task.Process(0, flowtest.Log(next, pairs...)...))
-		task.Commit(flowtest.Unlimited)
+		operatortest.Must(b, task.Process(0, operatortest.Log(next, pairs...)...))
+		task.Commit(operatortest.Unlimited)
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(next), "ns/record")
 }

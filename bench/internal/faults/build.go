@@ -4,7 +4,7 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/weirstreams/weir/internal/checkout"
+	"github.com/weirstreams/weir/internal/testing/checkout"
 )
 
 // buildInstance compiles the program under test into dir.

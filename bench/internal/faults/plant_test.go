@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/checkout"
+	"github.com/weirstreams/weir/internal/testing/checkout"
 )
 
 // A patch replaces text in one of weir's files, for one build. The product has
@@ -26,7 +26,7 @@ var diskAheadOfCommit = []patch{
 		}
 		err = p.sendOffsets(ctx, sealed)`},
 	{"streams/commit.go", "changes.Commit(last.Offset + 1)", "error(nil)"},
-	{"internal/state/store.go", "Commit(next int64) error {", "Commit(next int64) error { defer c.store.db.tend(true)"},
+	{"state/store.go", "Commit(next int64) error {", "Commit(next int64) error { defer c.store.db.tend(true)"},
 }
 
 // fencingOff removes each layer: the instance's own check of its membership, the

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirstreams/weir/internal/scratch"
+	"github.com/weirstreams/weir/internal/testing/scratch"
 	"github.com/weirstreams/weir/internal/workload"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
@@ -70,7 +70,7 @@ func (b *block) add(record *kgo.Record, row rows.Row) error {
 	if to.err != nil {
 		return to.err
 	}
-	b.own[0].Int, b.own[1].Int, b.own[2].Int, b.own[3].Int = int64(record.Partition), record.Offset, engine.Timestamp(record.Timestamp), 0
+	b.own[0].Int, b.own[1].Int, b.own[2].Int, b.own[3].Int = int64(record.Partition), record.Offset, task.Timestamp(record.Timestamp), 0
 	if row.Deleted {
 		b.own[3].Int = 1
 	}

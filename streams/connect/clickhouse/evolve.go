@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // objection says why no change that the sink may make would let the table take such a row.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 const codeHeader = "X-ClickHouse-Exception-Code"

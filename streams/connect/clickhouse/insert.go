@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 // insert sends a span whose intent is committed and whose fence is raised.

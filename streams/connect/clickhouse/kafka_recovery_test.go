@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/dbserver"
+	"github.com/weirstreams/weir/internal/testing/dbserver"
 	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
 

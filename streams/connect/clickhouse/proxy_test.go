@@ -13,8 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/weirstreams/weir/internal/dbserver"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/dbserver"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 // through returns a DSN whose requests pass edit on their way to the server. For nil it answers 502.

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/dbserver"
-	"github.com/weirstreams/weir/internal/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbserver"
+	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
 	"github.com/weirstreams/weir/streams"
 )
 

@@ -10,11 +10,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/target"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // A sinkWriter is the feed.Sink that joins the group's partitions to the table's claims.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
@@ -104,7 +104,7 @@ func NewSource(config connect.Config, options SourceOptions) (*Source, error) {
 
 func (o *SourceOptions) topic(table string) string {
 	return o.Prefix + strings.Map(func(r rune) rune {
-		if r == '.' || graph.LegalName(string(r)) {
+		if r == '.' || plan.LegalName(string(r)) {
 			return r
 		}
 		return '_'
@@ -128,7 +128,7 @@ func (o *SourceOptions) check(config connect.Config) error {
 	users := map[string]string{checkpointTopic(config.AppID): "the checkpoints", config.DeadLetterTopic: "the dead letters"}
 	for _, table := range o.Tables {
 		topic := o.topic(table)
-		refuse(table != "" && !graph.LegalName(topic), "table %q would get the topic %q, which must be %s; change SourceOptions.Prefix", table, topic, graph.NameRule)
+		refuse(table != "" && !plan.LegalName(topic), "table %q would get the topic %q, which must be %s; change SourceOptions.Prefix", table, topic, plan.NameRule)
 		refuse(table != "" && users[topic] != "", "table %q and %s would share the topic %q; name each once, or give one a source of its own", table, users[topic], topic)
 		refuse(slices.Contains(o.Retired, table), "table %q is in both SourceOptions.Tables and SourceOptions.Retired; choose one", table)
 		users[topic] = fmt.Sprintf("table %q", table)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
-	"github.com/weirstreams/weir/streams/internal/replay"
 )
 
 // A history finds the last record of a key in a table's topic. A table gets one with its first

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 // A setup is a table and its topic, found fit for each other.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/streams/connect"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/topics"
 )
 
 // start claims the checkpoint and the slot, and sets the tables up from what they hold.
@@ -104,13 +104,13 @@ func (s *session) readOwn(ctx context.Context, database string) (err error) {
 	case s.claimed && c.Owner != s.owner:
 		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", clients.ErrFenced)
 	case c.Database != database:
-		return fmt.Errorf("%w: the source has read another database under this AppID, or one that was since restored or upgraded; check the DSN, or choose a new AppID and new topics", engine.ErrIncompatible)
+		return fmt.Errorf("%w: the source has read another database under this AppID, or one that was since restored or upgraded; check the DSN, or choose a new AppID and new topics", task.ErrIncompatible)
 	case c.Mode != s.options.Mode:
-		return fmt.Errorf("%w: the source has run in mode %s, and cannot go on in another; choose a new AppID and new topics", engine.ErrIncompatible, c.Mode)
+		return fmt.Errorf("%w: the source has run in mode %s, and cannot go on in another; choose a new AppID and new topics", task.ErrIncompatible, c.Mode)
 	}
 	for name := range s.checkpoint.Tables {
 		if !slices.Contains(s.options.Tables, name) && !slices.Contains(s.options.Retired, name) {
-			return fmt.Errorf("%w: table %q is no longer in SourceOptions.Tables, so its topic would fall behind for good; put it back, or add it to SourceOptions.Retired", engine.ErrIncompatible, name)
+			return fmt.Errorf("%w: table %q is no longer in SourceOptions.Tables, so its topic would fall behind for good; put it back, or add it to SourceOptions.Retired", task.ErrIncompatible, name)
 		}
 	}
 	return nil

@@ -10,9 +10,9 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // A table is one of a session's. Only the session's goroutine touches it.

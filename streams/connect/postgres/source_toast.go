@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/snapshot"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // An incomplete is an update that lacks some values. PostgreSQL leaves out each TOASTed value

@@ -13,8 +13,8 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
-	"github.com/weirstreams/weir/internal/graph"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/access"
 )
@@ -104,16 +104,16 @@ output full = LeftJoin(store by-2-3e5773, store lines-1-3e5773) []
 		t.Fatal(err)
 	}
 	defer cluster.Close()
-	plan, err := Prepare(t.Context(), cluster, join, slog.New(slog.DiscardHandler))
+	p, err := Prepare(t.Context(), cluster, join, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
-	built, err := plan.Topology()
+	built, err := p.Topology()
 	if err != nil {
 		t.Fatal(err)
 	}
 	got := "\n"
-	for _, d := range (*graph.Graph)(built).Plan("app").Definitions {
+	for _, d := range (*plan.Graph)(built).Plan("app").Definitions {
 		got += fmt.Sprintln(d.Label(), "=", d.From, d.Task)
 	}
 	if got != want {

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/bench/internal/jobs"
-	"github.com/weirstreams/weir/internal/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/retry"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 // Progress is what the group keeps for a partition. Metadata is UTF-8 text of at most 4,096 bytes.

@@ -11,11 +11,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/engine"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // A Reason is the header __weir.errors.reason.
@@ -127,7 +127,7 @@ func (m *mailbox) envelope(l Letter) *kgo.Record {
 			{Key: "__streams.errors.topic", Value: []byte(r.Topic)},
 			{Key: "__streams.errors.partition", Value: strconv.AppendInt(nil, int64(r.Partition), 10)},
 			{Key: "__streams.errors.offset", Value: strconv.AppendInt(nil, r.Offset, 10)},
-			{Key: "__weir.errors.timestamp", Value: strconv.AppendInt(nil, engine.Timestamp(r.Timestamp), 10)},
+			{Key: "__weir.errors.timestamp", Value: strconv.AppendInt(nil, task.Timestamp(r.Timestamp), 10)},
 		}...),
 	}
 }

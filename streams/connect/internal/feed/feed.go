@@ -13,11 +13,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // A Sink is called by the goroutine of Run alone. An error of its ends Run.
@@ -87,8 +87,8 @@ type Feed struct {
 // New checks the options. It does no I/O.
 func New(l *link.Link, o Options) (*Feed, error) {
 	switch {
-	case !graph.LegalName(o.Topic):
-		return nil, fmt.Errorf("SinkOptions.Topic is %q; it must be %s", o.Topic, graph.NameRule)
+	case !plan.LegalName(o.Topic):
+		return nil, fmt.Errorf("SinkOptions.Topic is %q; it must be %s", o.Topic, plan.NameRule)
 	case o.Topic == l.DeadLetterTopic:
 		return nil, fmt.Errorf("Config.DeadLetterTopic is %q, which the sink reads; name another topic", o.Topic)
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/replay"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // A queue fetches while the sink writes. It has a client for one tenure, so that

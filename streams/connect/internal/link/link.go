@@ -15,12 +15,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/graph"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/handshake"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // A Link holds a connector's Config, with the defaults filled in, and its status.
@@ -54,9 +54,9 @@ func (l *Link) check() error {
 			errs = append(errs, fmt.Errorf("Config."+format, args...))
 		}
 	}
-	refuse(!graph.LegalName(l.AppID), "AppID is %q; it must be %s", l.AppID, graph.NameRule)
+	refuse(!plan.LegalName(l.AppID), "AppID is %q; it must be %s", l.AppID, plan.NameRule)
 	refuse(len(l.Brokers) == 0 || slices.Contains(l.Brokers, ""), "Brokers is %q; give one or more addresses as host:port", l.Brokers)
-	refuse(l.DeadLetterTopic != "" && !graph.LegalName(l.DeadLetterTopic), "DeadLetterTopic is %q; it must be %s", l.DeadLetterTopic, graph.NameRule)
+	refuse(l.DeadLetterTopic != "" && !plan.LegalName(l.DeadLetterTopic), "DeadLetterTopic is %q; it must be %s", l.DeadLetterTopic, plan.NameRule)
 	refuse(l.ReplicationFactor < 0 || l.ReplicationFactor > math.MaxInt16,
 		"ReplicationFactor is %d; give a number of replicas, or 0 for the broker's default", l.ReplicationFactor)
 	refuse(l.StartTimeout < 0, "StartTimeout is %v; give a positive time, or 0 for the default", l.StartTimeout)

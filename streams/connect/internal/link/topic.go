@@ -13,10 +13,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/streams/internal/acl"
-	"github.com/weirstreams/weir/streams/internal/clients"
-	"github.com/weirstreams/weir/streams/internal/retry"
-	"github.com/weirstreams/weir/streams/internal/topics"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 )
 
 // ErrNoTopic is wrapped by the error of Describe for a topic that does not exist.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/schemaregistry"
-	"github.com/weirstreams/weir/streams/internal/retry"
 )
 
 // ErrBadRecord is matched by an error of [Decoder.Decode] that is the record's own fault,

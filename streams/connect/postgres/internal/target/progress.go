@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weirstreams/weir/streams/internal/replay"
+	"github.com/weirstreams/weir/internal/kafka/replay"
 )
 
 const (

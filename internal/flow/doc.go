@@ -1,4 +1,0 @@
-// Package flow holds the typed parts that the operators are made of. Streams
-// are pushed through a [Pipe], a record at a time. Tables are pulled through a
-// [Cell], a key at a time, when the task's [Settler] settles that key.
-package flow

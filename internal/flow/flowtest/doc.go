@@ -1,3 +1,0 @@
-// Package flowtest is what the tests of the operators and of the engine share:
-// short ways to declare topics, run a topology and state what it must write.
-package flowtest

@@ -1,0 +1,62 @@
+package meta
+
+import (
+	"encoding/hex"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/task"
+)
+
+// A Manifest records what an app's stored data was built from, by any release.
+//
+// Kafka cannot compare and set, so instances that start together may each write
+// the next revision. The first in the log counts, and its rivals never do.
+type Manifest struct {
+	Revision int    `json:"revision"`
+	ID       string `json:"id"` // random, to tell rivals apart
+
+	Definitions []task.Definition      `json:"definitions"`
+	Inputs      []string               `json:"inputs"` // every topic of the user's that it has ever read
+	Topics      map[string]TopicRecord `json:"topics"`
+
+	// Watermarks says that a release which needs them has started, and found none running that lacks them.
+	Watermarks bool `json:"watermarks,omitempty"`
+}
+
+// A TopicRecord identifies a topic, so that one made again is not taken for it.
+type TopicRecord struct {
+	ID         string `json:"id"`
+	Partitions int32  `json:"partitions"`
+
+	// Claimed says that a step's topic is known to be no other app's.
+	Claimed bool `json:"claimed,omitempty"`
+
+	// Firsts are where the app's rows begin in a table's output, by partition.
+	Firsts map[int32]int64 `json:"firsts,omitempty"`
+}
+
+// noID is what a broker before Kafka 2.8 gives for a topic's id.
+var noID = hex.EncodeToString(make([]byte, 16))
+
+// Is reports whether a topic with an id can be the recorded one. A topic that had
+// no id gets one when its brokers are upgraded.
+func (r TopicRecord) Is(id [16]byte) bool {
+	return r.ID == hex.EncodeToString(id[:]) || r.ID == noID || id == [16]byte{}
+}
+
+// Seen returns the record of a topic that now has an id and a number of partitions.
+func (r TopicRecord) Seen(id [16]byte, partitions int32) TopicRecord {
+	if id != [16]byte{} || r.ID == "" {
+		r.ID = hex.EncodeToString(id[:])
+	}
+	r.Partitions = partitions
+	return r
+}
+
+// Record returns the manifest as a record for the meta topic. Its key is its own,
+// as under a shared one compaction would keep the last rival and not the first.
+func (m *Manifest) Record(topic string) *kgo.Record {
+	return entry{Manifest: m}.record(topic, fmt.Sprintf("manifest/%d/%s", m.Revision, m.ID))
+}

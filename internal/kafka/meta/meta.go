@@ -1,0 +1,110 @@
+// Package meta reads and writes an app's meta topic, which holds its manifest,
+// its changelogs' horizons and each task's checkpoint as JSON. A group's offsets
+// expire and changelogs do not, so the checkpoints are the truth about how far the
+// app has come.
+package meta
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/task"
+)
+
+// An entry has the oldest format that can say all of it. The second added event time to checkpoints.
+const (
+	firstFormat = 1
+	format      = 2
+)
+
+// Topic returns the name of an app's meta topic.
+func Topic(appID string) string { return appID + "-meta" }
+
+// OwnKey reports whether a record's key is one that a meta topic has. That tells
+// one from another program's topic of the same name.
+func OwnKey(key []byte) bool {
+	kind, _, found := strings.Cut(string(key), "/")
+	return found && (kind == "manifest" || kind == "horizon" || kind == "task")
+}
+
+// An entry is the value of a record.
+type entry struct {
+	Format     int              `json:"format"`
+	Manifest   *Manifest        `json:"manifest,omitempty"`
+	Horizon    *Horizon         `json:"horizon,omitempty"`
+	Checkpoint *task.Checkpoint `json:"checkpoint,omitempty"`
+	Snapshot   *snapshot        `json:"snapshot,omitempty"`
+}
+
+func (e entry) record(topic, key string) *kgo.Record {
+	e.Format = firstFormat
+	if e.hasEventTime() {
+		e.Format = format
+	}
+	value, _ := json.Marshal(e) // strings and integers always encode
+	return &kgo.Record{Topic: topic, Key: []byte(key), Value: value}
+}
+
+func (e entry) hasEventTime() bool {
+	if e.Snapshot != nil {
+		return slices.ContainsFunc(slices.Collect(maps.Values(e.Snapshot.Checkpoints)), func(c task.Checkpoint) bool { return c.Times != nil })
+	}
+	return e.Checkpoint != nil && e.Checkpoint.Times != nil
+}
+
+// TaskKey returns the key of a task's checkpoints.
+func TaskKey(sub *task.Sub, partition int32) string {
+	return fmt.Sprintf("task/%s/%d", sub.Name(), partition)
+}
+
+// CheckpointRecord returns a checkpoint as a record for the meta topic.
+func CheckpointRecord(topic, taskKey string, c *task.Checkpoint) *kgo.Record {
+	return entry{Checkpoint: c}.record(topic, taskKey)
+}
+
+// Contents are the latest entries of a meta topic.
+type Contents struct {
+	Manifest    *Manifest          // nil if there is none
+	Horizons    map[string]Horizon // by ID
+	Checkpoints map[string]task.Checkpoint
+	Next        int64 // the offset up to which they were read
+
+	snapshotAt int64
+}
+
+func decode(record *kgo.Record) (e entry, err error) {
+	err = json.Unmarshal(record.Value, &e)
+	switch {
+	case e.Format > format:
+		err = fmt.Errorf("it has format %d, and this release knows formats up to %d; run a newer release", e.Format, format)
+	case err != nil || e.Format < 1, e.Manifest == nil && e.Horizon == nil && (e.Checkpoint == nil || e.Checkpoint.Offsets == nil):
+		err = task.ErrMalformed
+	default:
+		return e, nil
+	}
+	return e, fmt.Errorf("topic %q partition 0 offset %d: %w", record.Topic, record.Offset, err)
+}
+
+func (c *Contents) set(key string, e entry) {
+	switch {
+	case e.Manifest != nil:
+		if c.Manifest == nil || e.Manifest.Revision > c.Manifest.Revision {
+			c.Manifest = e.Manifest
+		}
+	case e.Horizon != nil:
+		if c.Horizons == nil {
+			c.Horizons = map[string]Horizon{}
+		}
+		c.Horizons[e.Horizon.ID] = *e.Horizon
+	default:
+		if c.Checkpoints == nil {
+			c.Checkpoints = map[string]task.Checkpoint{}
+		}
+		c.Checkpoints[key] = *e.Checkpoint
+	}
+}

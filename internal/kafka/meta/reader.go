@@ -1,0 +1,106 @@
+package meta
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+)
+
+// A Reader reads a meta topic. It keeps nothing between reads, so it cannot be
+// misled by a cluster that is restored from a backup.
+type Reader struct {
+	Topic   string
+	Admin   *kadm.Client
+	Options []kgo.Opt // for replay.Read
+}
+
+// End returns the offset that the topic's next record will have.
+func (r *Reader) End(ctx context.Context) (int64, error) {
+	ends, err := r.Admin.ListEndOffsets(ctx, r.Topic)
+	end, listed := ends.Lookup(r.Topic, 0)
+	err = cmp.Or(err, ends.Error())
+	if err == nil && !listed {
+		err = errors.New("the broker's answer lacks it")
+	}
+	if err != nil {
+		return 0, retry.Kafka(fmt.Errorf("cannot find the end of topic %q: %w", r.Topic, err))
+	}
+	return end.Offset, nil
+}
+
+// Read returns the contents as of the call. If it reads committed records, it
+// waits for every transaction that has written a checkpoint to end, so a task's
+// last owner has then either committed or lost the chance.
+//
+// It reads back from the end, in ever longer steps, until it has a snapshot and all that follows it.
+func (r *Reader) Read(ctx context.Context) (Contents, error) {
+	end, err := r.End(ctx)
+	if err != nil {
+		return Contents{}, err
+	}
+	latest := latestRecords{}
+	var base Contents
+	for from, step := end, int64(2*SnapshotEvery); from > base.Next; step *= 8 {
+		unread := replay.Range{Topic: r.Topic, From: max(base.Next, from-step), End: from}
+		from = unread.From
+		if err := replay.Read(ctx, r.Options, &unread, latest.add); err != nil {
+			return Contents{}, err
+		}
+		if base, err = latest.snapshot(); err != nil {
+			return Contents{}, err
+		}
+	}
+	return latest.onTopOf(base, end)
+}
+
+// latestRecords are the last record of each key, of those that have been read.
+type latestRecords map[string]*kgo.Record
+
+func (l latestRecords) add(records []*kgo.Record, _ int64) error {
+	for _, r := range records {
+		known := l[string(r.Key)]
+		if known == nil || known.Offset < r.Offset {
+			l[string(r.Key)] = r
+		}
+	}
+	return nil
+}
+
+// snapshot returns the contents that the latest snapshot holds, which are empty if there is none.
+func (l latestRecords) snapshot() (Contents, error) {
+	record := l[snapshotKey]
+	if record == nil {
+		return Contents{}, nil
+	}
+	e, err := decode(record)
+	if err != nil || e.Snapshot == nil {
+		return Contents{}, err
+	}
+	return Contents{Manifest: e.Manifest, Horizons: e.Snapshot.Horizons, Checkpoints: e.Snapshot.Checkpoints, Next: e.Snapshot.Next}, nil
+}
+
+// onTopOf returns the contents at the end of the topic, given those at an earlier offset.
+func (l latestRecords) onTopOf(c Contents, end int64) (Contents, error) {
+	byOffset := func(a, b *kgo.Record) int { return cmp.Compare(a.Offset, b.Offset) }
+	for _, record := range slices.SortedFunc(maps.Values(l), byOffset) { // which decides between rival manifests
+		if record.Offset < c.Next {
+			continue
+		}
+		e, err := decode(record)
+		if err != nil {
+			return Contents{}, err
+		}
+		c.set(string(record.Key), e)
+	}
+	c.snapshotAt, c.Next = c.Next, end
+	return c, nil
+}

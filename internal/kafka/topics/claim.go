@@ -1,0 +1,178 @@
+package topics
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
+)
+
+// Step "eu-totals" of app "shop" and step "totals" of app "shop-eu" have topics of
+// the same names, and ACLs may hide each app's manifest from the other. So the topic
+// itself says whose it is. An app that finds it empty writes a claim to partition 0,
+// and the first claim in the log counts. Only then does the topic enter the manifest.
+//
+// A claim changes nothing for the topic's readers. In a repartition topic it is aborted.
+// In a changelog, where the cleaner would take that at once, it is a tombstone for no row.
+
+// claimHeader holds the AppID.
+const claimHeader = "weir.claim"
+
+// A use is what has been done with a changelog or a repartition topic.
+type use struct {
+	claimant string // the first
+	written  bool   // it has held more than claims
+}
+
+// unclaimed lists the steps' topics that exist, and that the manifest does not know to be the app's.
+func (k *Keeper) unclaimed(found map[string]description) []string {
+	return slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool {
+		return found[topic].partitions == 0 || k.manifest.Topics[topic].Claimed
+	})
+}
+
+// checkOwners refuses topics that are another's, and returns those that are nobody's.
+func (k *Keeper) checkOwners(ctx context.Context, topics []string) (free []string, err error) {
+	uses, err := k.uses(ctx, topics)
+	if err != nil {
+		return nil, err
+	}
+	var taken []error
+	for _, topic := range topics {
+		switch u := uses[topic]; {
+		case u.claimant == k.options.AppID:
+		case u.claimant != "":
+			taken = append(taken, fmt.Errorf("%s %q belongs to app %q", k.roles[topic], topic, u.claimant))
+		case !u.written:
+			free = append(free, topic)
+		case !k.inManifest(topic):
+			taken = append(taken, fmt.Errorf("%s %q has been written to by another app", k.roles[topic], topic))
+		}
+	}
+	if len(taken) > 0 {
+		// Another instance may have claimed the topic since the manifest was read, and purged its claim.
+		if err := k.checkRevision(ctx); err != nil {
+			return nil, err
+		}
+		return nil, fmt.Errorf("%w:\n%w\nA step's topics are named after the AppID and the step, so give the step another name, or the app another AppID",
+			task.ErrIncompatible, errors.Join(taken...))
+	}
+	return free, nil
+}
+
+// claim returns once some topics are known to be the app's.
+func (k *Keeper) claim(ctx context.Context, topics []string) error {
+	free, err := k.checkOwners(ctx, topics)
+	if err != nil || len(free) == 0 {
+		return err
+	}
+	if err := k.writeClaims(ctx, free); err != nil {
+		err = fmt.Errorf("cannot claim the app's topics: %w", err)
+		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.InvalidTxnState) {
+			return retry.Later(err) // its transaction timed out
+		}
+		return retry.Kafka(err)
+	}
+	if free, err = k.checkOwners(ctx, free); len(free) > 0 {
+		return retry.Later(fmt.Errorf("topic %q does not show the app's claim yet", free[0]))
+	}
+	return err
+}
+
+func (k *Keeper) writeClaims(ctx context.Context, topics []string) error {
+	claims := map[role][]*kgo.Record{}
+	for _, topic := range topics {
+		// Under a key of its own, so that compaction cannot change which is first.
+		claim := &kgo.Record{Topic: topic, Key: []byte("claim/" + rand.Text()), Headers: []kgo.RecordHeader{{Key: claimHeader, Value: []byte(k.options.AppID)}}}
+		claims[k.roles[topic]] = append(claims[k.roles[topic]], claim)
+	}
+	err := k.options.Client.ProduceSync(ctx, claims[changelog]...).FirstErr()
+	if err != nil || len(claims[repartition]) == 0 {
+		return err
+	}
+	return k.writeAborted(ctx, claims[repartition])
+}
+
+func (k *Keeper) writeAborted(ctx context.Context, records []*kgo.Record) error {
+	client, err := kgo.NewClient(append(slices.Clip(k.options.ClientOptions), kgo.TransactionalID(k.options.TransactionalID))...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if _, _, err := client.ProducerID(ctx); err != nil {
+		return err
+	}
+	if err := client.BeginTransaction(); err != nil {
+		return err
+	}
+	return errors.Join(client.ProduceSync(ctx, records...).FirstErr(), client.EndTransaction(ctx, kgo.TryAbort))
+}
+
+func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, error) {
+	if len(topics) == 0 {
+		return nil, nil
+	}
+	ends, err := Offsets(k.admin.ListEndOffsets(ctx, topics...))
+	if err != nil {
+		return nil, err
+	}
+	starts, err := Offsets(k.admin.ListStartOffsets(ctx, topics...))
+	if err != nil {
+		return nil, err
+	}
+	uses := map[string]use{}
+	for _, topic := range topics {
+		var u use
+		switch end := ends[topic][0].Offset; {
+		case starts[topic][0].Offset > 0:
+			u.written = true
+		case end > 0:
+			if u, err = k.readClaims(ctx, topic, end); err != nil {
+				return nil, retry.Kafka(fmt.Errorf("cannot tell whose topic %q is: %w", topic, acl.Denied(err, acl.Topic(topic, acl.Read))))
+			}
+		}
+		for _, end := range ends[topic] {
+			u.written = u.written || end.Partition > 0 && end.Offset > 0
+		}
+		uses[topic] = u
+	}
+	return uses, nil
+}
+
+// readClaims reads a topic's first partition for as long as it holds only claims.
+func (k *Keeper) readClaims(ctx context.Context, topic string, end int64) (u use, err error) {
+	options := append(slices.Clip(k.options.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
+	next := int64(0)
+	errData := errors.New("the claims have ended")
+	err = replay.Read(ctx, options, &replay.Range{Topic: topic, End: end, Markers: true}, func(records []*kgo.Record, _ int64) error {
+		for _, r := range records {
+			if r.Offset != next { // the cleaner has removed something
+				return errData
+			}
+			next++
+			if r.Attrs.IsControl() { // which may be all that a failed claim has left
+				continue
+			}
+			i := slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == claimHeader })
+			if i < 0 {
+				return errData
+			}
+			u.claimant = cmp.Or(u.claimant, string(r.Headers[i].Value))
+		}
+		return nil
+	})
+	if errors.Is(err, errData) {
+		u.written, err = true, nil
+	}
+	return u, err
+}

@@ -1,0 +1,74 @@
+package topics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/retry"
+)
+
+// provide sees to it that the topics that the app writes exist.
+func (k *Keeper) provide(ctx context.Context, found map[string]description) (err error) {
+	existing := map[string]int32{k.meta.Topic: 1}
+	for topic, d := range found {
+		existing[topic] = d.partitions
+	}
+	if k.Partitions, err = k.options.Plan.Partitions(existing); err != nil {
+		return err
+	}
+	missing := slices.DeleteFunc(slices.Clone(k.written), func(topic string) bool { return found[topic].partitions > 0 })
+	outputs := slices.DeleteFunc(slices.Clone(missing), func(topic string) bool { return k.roles[topic].internal() })
+	switch {
+	case len(missing) == 0:
+		return nil
+	case k.options.HandsOff:
+		wrong, err := k.inspect(ctx, slices.DeleteFunc(k.named(role.internal), func(topic string) bool { return slices.Contains(missing, topic) }))
+		return cmp.Or(err, k.handsOffError(missing, unsafeOf(wrong)))
+	case len(outputs) > 0 && !k.options.CreateOutputs:
+		return fmt.Errorf("the outputs %q do not exist, and the app is set not to create outputs. Run:%s", outputs, k.commands(outputs, nil))
+	}
+	return k.create(ctx, missing)
+}
+
+func (k *Keeper) create(ctx context.Context, topics []string) error {
+	var specs []Spec
+	for _, topic := range topics {
+		settings, overruled := k.roles[topic].settings(k.options.Defaults)
+		if len(overruled) > 0 {
+			k.options.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", list(overruled))
+		}
+		specs = append(specs, Spec{topic, k.Partitions[topic], k.options.ReplicationFactor, settings})
+	}
+	failures := Create(ctx, k.options.Client, k.options.Log, specs...)
+	if len(failures) == 0 {
+		return nil
+	}
+
+	failed := slices.Sorted(maps.Keys(failures))
+	err := fmt.Errorf("cannot create topic %q: %w", failed[0], failures[failed[0]]) // the others would say the same
+	switch {
+	case acl.Refused(err):
+		var missing []acl.Rule
+		for _, topic := range failed {
+			if acl.Refused(failures[topic]) {
+				missing = append(missing, acl.Topic(topic, acl.Create))
+			}
+		}
+		err = fmt.Errorf("cannot create the app's topics: %w", acl.Denied(err, missing...))
+	case errors.Is(err, kerr.InvalidReplicationFactor):
+		return fmt.Errorf("%w; lower Config.ReplicationFactor", err)
+	case errors.Is(err, kerr.InvalidConfig):
+		return fmt.Errorf("%w; correct Config.TopicConfig", err)
+	case errors.Is(err, kerr.PolicyViolation):
+		err = fmt.Errorf("%w; set Config.TopicConfig and Config.ReplicationFactor to what the cluster's policy asks for", err)
+		return fmt.Errorf("%w, or have an administrator run:%s", err, k.commands(failed, nil))
+	}
+	return retry.Kafka(fmt.Errorf("%w; have an administrator run:%s", err, k.commands(failed, nil)))
+}

@@ -1,0 +1,46 @@
+package operator_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+)
+
+// away is a string serde whose service fails a number of calls.
+type away struct{ calls *int }
+
+func (a away) err() error {
+	if *a.calls--; *a.calls >= 0 {
+		return fmt.Errorf("registry: %w", serde.ErrUnavailable)
+	}
+	return nil
+}
+
+func (a away) Append(dst []byte, v string) ([]byte, error) { return append(dst, v...), a.err() }
+
+func (a away) Decode(src []byte) (string, error) { return string(src), a.err() }
+
+func TestSerdeThatIsAwayIsWaitedForAndNothingIsSkipped(t *testing.T) {
+	b, waits := topology.New(), []int{}
+	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), away{new(2)})), topology.NewTopic("out", away{new(1)}, serde.String()))
+	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Wait: func(_ error, tries int) error {
+		waits = append(waits, tries)
+		return nil
+	}})
+	operatortest.Must(t, task.Process(0, operatortest.Log(0, "k=v")...))
+	wantCommit(t, task, 1, "k=v")
+	operatortest.WantEqual(t, waits, []int{1, 2, 1})
+}
+
+func TestWaitThatGivesUpStopsTheTask(t *testing.T) {
+	b, stopping := topology.New(), errors.New("stopping")
+	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), away{new(1)})), out)
+	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Wait: func(error, int) error { return stopping }})
+	operatortest.WantEqual(t, errors.Is(task.Process(0, operatortest.Log(0, "k=v")...), stopping), true)
+}

@@ -1,0 +1,86 @@
+package operator
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+)
+
+// The reasons for which a record is dropped.
+const (
+	NoKey   = "no key"
+	NoValue = "null value"
+)
+
+// A Message is a record of a stream. It belongs to the step that sent it, which
+// reuses it once the call returns.
+type Message[K, V any] struct {
+	Key                K
+	Value              V
+	NullKey, NullValue bool
+	Time               int64
+	Headers            []task.Header
+
+	// Raw is Value as the stream's serde wrote it, if that is known. It spares
+	// encoding a value that only passes through.
+	Raw []byte
+}
+
+// IsZeroOf reports whether a key is the zero value of type K, which is what a user's
+// function is given for a null key.
+func IsZeroOf[K, L any](key *L) bool {
+	_, sameType := any(key).(*K)
+	return sameType && reflect.ValueOf(key).Elem().IsZero()
+}
+
+// A Pipe carries one step's messages to the steps after it.
+type Pipe[K, V any] struct {
+	task   *task.Task
+	takers []func(*Message[K, V]) error
+	firsts int                          // how many of those go before the others
+	scouts []func(*Message[K, V]) error // those of them on the way to a slow call
+}
+
+// NewPipe makes the step give a stream.
+func NewPipe[K, V any](scope *plan.Scope) *Pipe[K, V] {
+	p := &Pipe[K, V]{task: scope.Task}
+	if (scope.Kind == plan.Source || scope.Shuffled) && leadsToSlowCall(scope.Step) {
+		scope.Task.Scout(scope.Topic())
+	}
+	scope.Provide(p)
+	return p
+}
+
+// Send hands a message to each step in turn.
+func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
+	takers := p.takers
+	if p.task.Scouting() {
+		takers = p.scouts
+	}
+	for _, take := range takers {
+		p.task.Cause = m.Headers
+		if err := take(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipe[K, V]) add(scope *plan.Scope, take func(*Message[K, V]) error) {
+	if scope.GoesFirst() {
+		p.takers, p.firsts = slices.Insert(p.takers, p.firsts, take), p.firsts+1
+	} else {
+		p.takers = append(p.takers, take)
+	}
+}
+
+// Listen has the step take its parent's stream.
+func Listen[K, V any](scope *plan.Scope, take func(*Message[K, V]) error) {
+	p := as[*Pipe[K, V]](scope.Parent(0))
+	p.add(scope, take)
+	if onWayToSlowCall(scope.Step) {
+		p.scouts = append(p.scouts, take)
+	}
+}

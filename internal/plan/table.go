@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
+)
+
+// A Reading says how a query finds a table's rows in its step's store.
+type Reading struct {
+	KeyType, ValueType reflect.Type
+
+	// Values is the serde.Serde that decodes what Load gives.
+	Values any
+
+	// Windows is the operator.Windowing of an aggregate over windows.
+	Windows any
+
+	// OwnKeys is the serde.Serde of a processor's store, whose canonical bytes are the
+	// store's ids. The processor chooses those keys, so any partition may have any.
+	OwnKeys any
+
+	// Grouped says that a row is made of all that is stored under its operator.GroupKey.
+	// Otherwise it is under its operator.RowKey.
+	Grouped bool
+
+	// Load returns the row that lies under such a key. Its value is the caller's to
+	// keep, and nil if there is no row. A group past large bytes gives ErrLargeGroup.
+	Load func(p *state.Picture, key []byte, large int) (value []byte, time int64, err error)
+
+	// Items, if it is Grouped, visits the encoded values under such a key.
+	Items func(p *state.Picture, key []byte, visit func(item []byte) error) error
+}
+
+// ErrLargeGroup says to read a group through its Items.
+var ErrLargeGroup = errors.New("the group is too large to load at once")
+
+// A Table is a stored table, as a query needs to know it.
+type Table struct {
+	*Reading
+	Name, Store string
+	Topic       string // that its values' serde is bound to
+	Global      bool
+
+	// Keys is the serde.Serde that identifies its keys, to be bound to KeyTopic.
+	Keys     any
+	KeyTopic string
+	Encoding task.Encoding
+
+	Place Place // unless it is Global
+}
+
+// A Place says in which partition a table has a key.
+type Place struct {
+	Entry string // the topic that brings the key, and whose partitions the table has
+	Wraps int    // how many windows have been added to the key since
+
+	By   task.Partitioner
+	Part func(canonical []byte) []byte // as in a task.Placement
+
+	// Checked says that no key can lie elsewhere. Otherwise that is up to a producer.
+	Checked bool
+
+	// Anywhere says that nothing places the keys, and equal keys in two partitions
+	// are two rows. Entry is then the changelog, and nothing else is set.
+	Anywhere bool
+
+	// Framed says that By is given a header before the canonical bytes, and Partners
+	// are the topics whose records show which.
+	Framed   bool
+	Partners []string
+}
+
+// Tables returns those that a query can read, in the app with this id.
+func (g *Graph) Tables(appID string) (tables []Table) {
+	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Stored && s.Reading != nil }) {
+		scope := &Scope{Step: s, graph: g, appID: appID}
+		t := Table{Reading: s.Reading, Name: s.Name, Store: s.Name, Topic: scope.Changelog(), Encoding: g.keyEncoding(s), Place: g.place(s, appID)}
+		t.Keys, t.KeyTopic = scope.KeySerde()
+		if s.Reading.OwnKeys != nil {
+			if slices.ContainsFunc(g.globals, func(n *Node) bool { return n.Name == s.Name }) {
+				continue // the name is the global table's
+			}
+			// A punctuation may write in a task for which the processor's input has no partition.
+			t.Keys, t.KeyTopic, t.Encoding = s.Reading.OwnKeys, t.Topic, EncodingOf(s.Reading.OwnKeys)
+			t.Place = Place{Entry: t.Topic, Anywhere: true}
+		}
+		tables = append(tables, t)
+	}
+	for _, n := range g.globals {
+		if !slices.ContainsFunc(tables, func(t Table) bool { return t.Name == n.Name }) {
+			tables = append(tables, n.globalTable())
+		}
+	}
+	return tables
+}
+
+// HasStep reports whether any step has a name.
+func (g *Graph) HasStep(name string) bool {
+	return name != "" && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.Name == name })
+}
+
+// place goes up to one entry of the table's zone, as all of those place keys alike.
+// No step on the way changes a key, or the table would have repartitioned it.
+func (g *Graph) place(table *Step, appID string) (p Place) {
+	entry := table
+	for ; !entry.isEntry(); entry = entry.parents[0] {
+		if entry.Wraps {
+			p.Wraps++
+		}
+	}
+	p.Entry, p.By, p.Checked, p.Framed = entry.topic(appID), entry.Partitioner, entry.Joined, entry.Framed
+	if entry.Shuffled {
+		placement, a := (&Scope{Step: entry, graph: g, appID: appID}).placer()
+		if p.By, p.Part, p.Checked = placement.By, placement.Part, true; a == nil {
+			return p
+		}
+		p.Framed = a.Framed
+	}
+	if p.Checked {
+		for _, partner := range g.zoneEntries(entry.zone) {
+			p.Partners = append(p.Partners, partner.topic(appID))
+		}
+	}
+	return p
+}

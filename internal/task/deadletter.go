@@ -1,0 +1,117 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The headers of a dead letter, all UTF-8 text. The first six are Kafka Streams'
+// (KIP-1034), which has none for the step.
+const (
+	headerException  = "__streams.errors.exception"
+	headerMessage    = "__streams.errors.message"
+	headerStacktrace = "__streams.errors.stacktrace"
+	headerTopic      = "__streams.errors.topic"
+	headerPartition  = "__streams.errors.partition"
+	headerOffset     = "__streams.errors.offset"
+
+	headerStep      = "__weir.errors.step"
+	headerReason    = "__weir.errors.reason"
+	headerTimestamp = "__weir.errors.timestamp"
+	headerKey       = "__weir.errors.key"
+)
+
+// longestText bounds what weir says in a header, since an error may quote the
+// whole record.
+const longestText = 8 << 10
+
+// leaveOut counts a record that failed, and sends its dead letter if it gets one.
+func (t *Task) leaveOut(f *Failure, topic string, r Record) error {
+	err := &RecordError{Topic: topic, Partition: t.Partition, Offset: r.Offset, Step: f.step, Err: f.err}
+	if t.skips(f, err) {
+		return nil
+	}
+	return t.sendDeadLetter(f, r.Key, r.Value, r.Headers, slices.Concat(f.headers(), []Header{
+		{headerTopic, []byte(topic)},
+		t.partitionHeader(),
+		{headerOffset, strconv.AppendInt(nil, r.Offset, 10)},
+		{headerTimestamp, strconv.AppendInt(nil, r.Time, 10)},
+	}))
+}
+
+// skips counts what is left out, and reports whether that is all there is to do.
+func (t *Task) skips(f *Failure, cause error) bool {
+	skip, fate := t.sub.Policy.action(f.fault) == Skip, ", dead-lettered"
+	if skip {
+		fate = ", skipped"
+	}
+	t.count(Drop{f.step, f.fault.String() + fate}, cause)
+	return skip
+}
+
+// HoldBack counts a key that failed to settle, and sends its dead letter if it gets
+// one. The value of that is the cause, as a null would read as a deletion.
+func (t *Task) HoldBack(f *Failure, id []byte) error {
+	if t.sub.Policy.action(f.fault) == Skip {
+		t.count(Drop{f.step, f.fault.String() + ", key held back"}, f.err)
+		return nil
+	}
+	t.count(Drop{f.step, f.fault.String() + ", key held back and dead-lettered"}, f.err)
+	headers := append(f.headers(), t.partitionHeader())
+	if bad, ok := errors.AsType[*KeyError](f.err); ok {
+		headers = append(headers, Header{headerKey, []byte(bad.Key)})
+	}
+	return t.sendDeadLetter(f, id, headerText(f.err.Error()), nil, headers)
+}
+
+// sendDeadLetter gives the letter no time of its own. The record's may be one
+// that the broker refuses, or so old that retention would take the letter at once.
+func (t *Task) sendDeadLetter(f *Failure, key, value []byte, own, added []Header) (err error) {
+	sink, letter := t.Sink(t.sub.Policy.Topic, Murmur2), Record{Key: key, Value: value, Headers: slices.Concat(own, added), Time: noTimestamp}
+	switch {
+	case key == nil && sink.compacted:
+		err = fmt.Errorf("it has no key, and topic %q is compacted; set its cleanup.policy to delete and start again", sink.topic)
+	case letter.payload() > sink.limit:
+		err = sink.writeInParts(letter, added)
+	default:
+		err = sink.Write(letter)
+	}
+	if err != nil {
+		t.Step = f.step
+		return Blame(Blameless, fmt.Errorf("%w\nIts dead letter cannot be written: %w", f.err, err))
+	}
+	return nil
+}
+
+func (t *Task) partitionHeader() Header {
+	return Header{headerPartition, strconv.AppendInt(nil, int64(t.Partition), 10)}
+}
+
+func (f *Failure) headers() []Header {
+	root := f.err
+	for errors.Unwrap(root) != nil {
+		root = errors.Unwrap(root)
+	}
+	kind, trace := fmt.Sprintf("%T", root), f.err.Error()
+	message := trace
+	if p, ok := errors.AsType[*panicError](f.err); ok {
+		kind, message = "panic", strings.Replace(trace, "\n"+p.stack, "", 1)
+	}
+	return []Header{
+		{headerException, []byte(kind)},
+		{headerMessage, headerText(message)},
+		{headerStacktrace, headerText(trace)},
+		{headerStep, []byte(f.step)},
+		{headerReason, []byte(f.fault.String())},
+	}
+}
+
+func headerText(text string) []byte {
+	if len(text) > longestText {
+		text = fmt.Sprintf("%s... (%d more bytes)", text[:longestText], len(text)-longestText)
+	}
+	return []byte(strings.ToValidUTF8(text, "\uFFFD"))
+}

@@ -1,0 +1,140 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Partitions completes the partition counts of the topics that exist with those
+// that the missing ones must be created with.
+func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
+	counts := map[string]int32{}
+	maps.Copy(counts, existing)
+	for p.adoptPartners(counts) || p.adoptWriters(counts, true) || p.adoptWriters(counts, false) {
+		continue
+	}
+
+	var errs []error
+	for _, zone := range p.Zones() {
+		errs = append(errs, p.checkInputs(zone, counts))
+	}
+	for _, g := range p.Globals {
+		if counts[g.Topic] == 0 && !p.writes(g.Topic) {
+			errs = append(errs, fmt.Errorf("topic %q, of a global table, does not exist; create it, or correct its name", g.Topic))
+		}
+	}
+	for _, sub := range p.Subs {
+		tasks := sub.Tasks(counts)
+		for _, store := range sub.Stores {
+			if n, ok := counts[store.Changelog]; ok && tasks > 0 && n != tasks {
+				widest := slices.IndexFunc(sub.Inputs, func(in Input) bool { return counts[in.Topic] == tasks })
+				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or run "+UnderNewAppID,
+					store.Changelog, n, tasks, sub.Inputs[widest].Topic))
+			}
+			counts[store.Changelog] = tasks
+		}
+	}
+	return counts, errors.Join(errs...)
+}
+
+// written lists the topics that a sub-topology's records go on to.
+func (s *Sub) written() []string {
+	topics := slices.Clone(s.Repartitions)
+	for _, out := range s.Outputs {
+		topics = append(topics, out.Topic)
+	}
+	return topics
+}
+
+func (p *Plan) writes(topic string) bool {
+	return slices.ContainsFunc(p.Subs, func(s *Sub) bool { return slices.Contains(s.written(), topic) })
+}
+
+// adoptPartners gives a topic that the app creates the count of one that it is
+// joined to.
+func (p *Plan) adoptPartners(counts map[string]int32) (progress bool) {
+	for _, zone := range p.Zones() {
+		known := zone.Tasks(counts)
+		for _, in := range zone.Inputs {
+			if known > 0 && counts[in.Topic] == 0 && p.writes(in.Topic) {
+				counts[in.Topic], progress = known, true
+			}
+		}
+	}
+	return progress
+}
+
+// adoptWriters gives one missing topic the largest count upstream of it, or of
+// the topics that it is joined to. Unless patient, it makes do with the writers
+// whose counts are known, as it must in a loop.
+func (p *Plan) adoptWriters(counts map[string]int32, patient bool) (progress bool) {
+	for _, sub := range p.Subs {
+		for _, topic := range sub.written() {
+			if counts[topic] > 0 {
+				continue
+			}
+			if upstream := p.writerCounts(topic, counts); slices.Max(upstream) > 0 && (!patient || slices.Min(upstream) > 0) {
+				counts[topic] = slices.Max(upstream)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *Plan) writerCounts(topic string, counts map[string]int32) (upstream []int32) {
+	together := []string{topic}
+	for _, zone := range p.Zones() {
+		if zone.inputIndex(topic) >= 0 {
+			for _, in := range zone.Inputs {
+				together = append(together, in.Topic)
+			}
+		}
+	}
+	for _, sub := range p.Subs {
+		if slices.ContainsFunc(sub.written(), func(t string) bool { return slices.Contains(together, t) }) {
+			for _, in := range sub.Inputs {
+				upstream = append(upstream, counts[in.Topic])
+			}
+		}
+	}
+	return upstream
+}
+
+func (s *Sub) inputIndex(topic string) int {
+	return slices.IndexFunc(s.Inputs, func(in Input) bool { return in.Topic == topic })
+}
+
+func (p *Plan) checkInputs(zone *Sub, counts map[string]int32) error {
+	var errs []error
+	first := zone.Name()
+	for _, in := range zone.Inputs {
+		switch n := counts[in.Topic]; {
+		case n == 0 && !in.Repartition && (!p.writes(in.Topic) || p.sourcesExist(counts)):
+			errs = append(errs, fmt.Errorf("input topic %q does not exist; create it, or correct its name", in.Topic))
+		case n == 0 || counts[first] == 0 || n == counts[first]:
+		case in.Repartition:
+			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or run "+UnderNewAppID,
+				first, in.Topic, counts[first], n))
+		default:
+			errs = append(errs, fmt.Errorf("topics %q and %q are joined where they lie, but have %d and %d partitions; %s",
+				first, in.Topic, counts[first], n, repartitionFix))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// sourcesExist reports whether every input that only others write exists. If
+// not, that explains why the topics downstream of it have no count.
+func (p *Plan) sourcesExist(counts map[string]int32) bool {
+	for _, sub := range p.Subs {
+		for _, in := range sub.Inputs {
+			if counts[in.Topic] == 0 && !p.writes(in.Topic) {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,27 @@
+package task_test
+
+import (
+	"testing"
+
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/testing/operatortest"
+)
+
+func TestKeyHeadersArePartialUntilEveryInputHasShownOne(t *testing.T) {
+	sub, headers := planOf(t, joinInPlace).Subs[0], &task.KeyHeaders{}
+	operatortest.WantEqual(t, headers.Partial(sub), false)
+	operatortest.Must(t, headers.Agree(sub, map[string][]byte{"in": {}}))
+	operatortest.WantEqual(t, headers.Partial(sub), true)
+
+	err := headers.Agree(sub, map[string][]byte{"other": {0, 0, 0, 0, 9}})
+	operatortest.WantError(t, err, `"other" has keys with schema id 9`, `"in" has keys with no header`)
+	operatortest.WantEqual(t, task.Misplaced(err), true)
+
+	operatortest.Must(t, headers.Agree(sub, map[string][]byte{"other": {}}))
+	operatortest.WantEqual(t, headers.Partial(sub), false)
+}
+
+func TestKeyThatNoKnownPartitionerExplainsIsSaidToBeSo(t *testing.T) {
+	task := operatortest.StartTask(t, planOf(t, joinInPlace).Subs[0], task.Env{Partitions: counts{"in": 1000, "other": 1000}})
+	operatortest.WantError(t, task.Process(0, operatortest.Log(0, "k=v")...), "another partitioner, or partitions were added", "ktable.Repartition")
+}
