@@ -92,6 +92,8 @@ linters:
               desc: the checker must share no logic with what it checks
             - pkg: github.com/weirstreams/weir/serde
               desc: the checker must share no logic with what it checks
+    gocritic:
+      enabled-checks: [initClause]
     govet:
       enable: [nilness, unusedwrite]
     nolintlint:

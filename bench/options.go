@@ -115,7 +115,8 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 		return err
 	}
 	o.args = args
-	if o.programArgs = flags.Args(); flags.NArg() > 0 && flags.ArgsLenAtDash() != 0 {
+	o.programArgs = flags.Args()
+	if flags.NArg() > 0 && flags.ArgsLenAtDash() != 0 {
 		return fmt.Errorf("%q is not a flag; what is meant for the program goes after --", flags.Arg(0))
 	}
 	if !o.peer {

@@ -91,7 +91,8 @@ func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o 
 				for _, t := range timings {
 					fmt.Fprintf(progress, "  %s: %.2f s\n", t.what, t.took.Seconds())
 					row := figure{who.name, t.what}
-					if runs[row] = append(runs[row], t.took); round == 0 {
+					runs[row] = append(runs[row], t.took)
+					if round == 0 {
 						rows = append(rows, row)
 					}
 				}

@@ -173,7 +173,8 @@ func (db *DB) Store(name string, partition int32) (*Store, error) {
 	s = &Store{db: db, prefix: prefix}
 	s.disk = diskReader{db: db, name: fmt.Sprintf("%s/%d", name, partition), lower: s.tagged(tagRow), upper: s.tagged(tagEnd)}
 	at, found, err := s.readPosition() // outside the lock, which a report of corruption takes
-	if s.disk.note(err); err != nil {
+	s.disk.note(err)
+	if err != nil {
 		return nil, s.disk.err
 	}
 	s.layers.Store(&layers{position: at, whole: !found})

@@ -71,7 +71,8 @@ func (d *diskReader) get(key []byte, saves int) ([]byte, error) {
 	if err := d.prepare(key, saves); err != nil {
 		return nil, err
 	}
-	if d.passed = d.passed[:0]; !d.iter.SeekPrefixGE(d.sought) || !bytes.Equal(d.iter.Key(), d.sought) {
+	d.passed = d.passed[:0]
+	if !d.iter.SeekPrefixGE(d.sought) || !bytes.Equal(d.iter.Key(), d.sought) {
 		d.note(d.iter.Error())
 		return nil, d.err
 	}
@@ -83,7 +84,8 @@ func (d *diskReader) seek(key []byte, saves int) error {
 	if err := d.prepare(key, saves); err != nil {
 		return err
 	}
-	if d.started = false; !d.walk() {
+	d.started = false
+	if !d.walk() {
 		d.iter.SeekGE(d.sought)
 		d.passed = append(d.passed[:0], d.sought...)
 	}
@@ -174,7 +176,8 @@ func tablesFor(saving []snapshot) (tables []func(*sstable.Writer) error) {
 		count, size := 1, saving[0].unsaved.size()
 		for shared := size < small; shared && count < len(saving) && size < fullTable; count++ {
 			next := saving[count].unsaved.size()
-			if size += next; next >= small {
+			size += next
+			if next >= small {
 				break
 			}
 		}

@@ -48,7 +48,8 @@ func recovered(t *testing.T, dir string, log changelog, want []string) (rebuilt 
 		var got []string
 		if err == nil {
 			err = s.Scan(nil, func(key, value []byte) error {
-				if got = append(got, string(key)+"="+string(value)); !slices.Contains(want, got[len(got)-1]) {
+				got = append(got, string(key)+"="+string(value))
+				if !slices.Contains(want, got[len(got)-1]) {
 					t.Fatalf("read %q, which was never there", got[len(got)-1])
 				}
 				return nil

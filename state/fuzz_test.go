@@ -65,7 +65,8 @@ func FuzzRestoreKeepsTheLastOfEachKey(f *testing.F) {
 			check(t, s.Restore(func(yield func(key, value []byte) bool) {
 				for line := range strings.SplitSeq(fetch, "\n") {
 					key, value, put := strings.Cut(line, "=")
-					if delete(want, key); put {
+					delete(want, key)
+					if put {
 						want[key] = value
 						yield([]byte(key), []byte(value))
 					} else {
@@ -76,7 +77,8 @@ func FuzzRestoreKeepsTheLastOfEachKey(f *testing.F) {
 		}
 		var keys []string
 		check(t, s.Scan(nil, func(key, value []byte) error {
-			if keys = append(keys, string(key)); want[string(key)] != string(value) {
+			keys = append(keys, string(key))
+			if want[string(key)] != string(value) {
 				t.Errorf("key %q has %q, want %q", key, value, want[string(key)])
 			}
 			return nil

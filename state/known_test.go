@@ -21,7 +21,8 @@ func TestFilterKnowsEveryKeyAfterTheRowsHaveLeftMemory(t *testing.T) {
 				if value := must(s.Get(key)); value != nil {
 					t.Fatalf("%s has a value before it is written", key)
 				}
-				if s.Put(key, fmt.Appendf(nil, "%60d", i)); i%batch == batch-1 {
+				s.Put(key, fmt.Appendf(nil, "%60d", i))
+				if i%batch == batch-1 {
 					commit(t, s, int64(i))
 					check(t, db.Tend(true))
 				}

@@ -37,7 +37,8 @@ func TestACrashLeavesWhatWasSavedAndNoMore(t *testing.T) {
 
 	store, next := open()
 	value, err := store.Get([]byte("k"))
-	if check(err); string(value) != "saved" || next != 1 {
+	check(err)
+	if string(value) != "saved" || next != 1 {
 		t.Errorf("the store holds %q up to offset %d, want what was saved, up to 1", value, next)
 	}
 }

@@ -110,7 +110,8 @@ func (p *Picture) seek(from []byte) error {
 	if p.scanner.iter == nil {
 		p.scanner = p.reader.disk.another()
 		iter, err := p.reader.disk.iter.Clone(pebble.CloneOptions{})
-		if p.scanner.note(err); err != nil {
+		p.scanner.note(err)
+		if err != nil {
 			return p.scanner.err
 		}
 		p.scanner.iter, p.scanner.saves = iter, p.layers.saves

@@ -25,7 +25,8 @@ func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 		if len(b.offsets) > 0 && bytes.Compare(key, last) <= 0 {
 			cuts = append(cuts, len(b.offsets))
 		}
-		if b.put(key, value); value != nil {
+		b.put(key, value)
+		if value != nil {
 			s.know(key)
 		}
 		last = append(last[:0], key...)

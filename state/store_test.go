@@ -140,7 +140,8 @@ func TestStoreBehavesLikeAMapWithTransactions(t *testing.T) {
 			var log changelog
 			seal := func() {
 				limit := []int{150, 200, 1000, math.MaxInt}[random.IntN(4)]
-				if inFlight, sealed = must(s.Seal(limit)), maps.Clone(now); inFlight == nil {
+				inFlight, sealed = must(s.Seal(limit)), maps.Clone(now)
+				if inFlight == nil {
 					return
 				}
 				for key, value := range inFlight.All() {

@@ -69,7 +69,8 @@ func (b *budget) draw(halted bool) *allowance {
 // spend reports whether the task may go on.
 func (a *allowance) spend(bytes int) bool {
 	own := min(a.bytes, int64(bytes))
-	if a.bytes -= own; a.bytes == 0 && a.spareBytes.Add(own-int64(bytes)) <= 0 {
+	a.bytes -= own
+	if a.bytes == 0 && a.spareBytes.Add(own-int64(bytes)) <= 0 {
 		return false
 	}
 	taken, kept := time.Since(a.began), a.partTime*time.Duration(a.waiting.Load())

@@ -152,7 +152,8 @@ func TestKafkaACommitThatGoesWrongIsNeitherLostNorDoubled(t *testing.T) {
 			for spared := range 2 {
 				var spring func() bool
 				spring = func() bool {
-					if spared--; spared >= 0 {
+					spared--
+					if spared >= 0 {
 						trap.arm(spring)
 						return false
 					}

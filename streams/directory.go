@@ -60,7 +60,8 @@ func (d *directory) supersede(next context.CancelFunc) {
 	if d.cancel != nil {
 		d.cancel()
 	}
-	if d.cancel = next; next == nil {
+	d.cancel = next
+	if next == nil {
 		d.entries.Store(nil)
 	}
 }

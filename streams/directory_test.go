@@ -81,7 +81,8 @@ func TestAnAddressThatNobodyCouldUseIsRefused(t *testing.T) {
 	} {
 		f.config.Address = address
 		_, err := streams.New(f.plan(f.byKey), f.config)
-		if wantError(t, err, "Config.Address", words); strings.Contains(err.Error(), "secret") {
+		wantError(t, err, "Config.Address", words)
+		if strings.Contains(err.Error(), "secret") {
 			t.Errorf("the error shows the password: %v", err)
 		}
 	}

@@ -45,7 +45,8 @@ func (f *fixture) stateDir() string { return filepath.Join(f.config.StateDir, f.
 func (f *fixture) damage(pattern string, harm func(path string) error) {
 	f.t.Helper()
 	paths, err := filepath.Glob(filepath.Join(f.stateDir(), pattern))
-	if f.check(err); len(paths) == 0 {
+	f.check(err)
+	if len(paths) == 0 {
 		f.t.Fatalf("no file matches %s", pattern)
 	}
 	for _, path := range paths {

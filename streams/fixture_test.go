@@ -104,7 +104,8 @@ func (f *fixture) send(topic string, records ...string) {
 	for _, text := range records {
 		r := &kgo.Record{Topic: f.Prefix + topic}
 		key, value, ok := strings.Cut(text, "=")
-		if r.Key = []byte(key); ok {
+		r.Key = []byte(key)
+		if ok {
 			r.Value = []byte(value)
 		}
 		batch = append(batch, r)
@@ -279,7 +280,8 @@ func (f *fixture) table(topic string) map[string]string {
 	f.t.Helper()
 	table := map[string]string{}
 	for _, r := range f.read(topic) {
-		if table[string(r.Key)] = string(r.Value); r.Value == nil {
+		table[string(r.Key)] = string(r.Value)
+		if r.Value == nil {
 			delete(table, string(r.Key))
 		}
 	}
@@ -291,7 +293,8 @@ func (f *fixture) history(topic string) string {
 	f.t.Helper()
 	var texts []string
 	for _, r := range f.read(topic) {
-		if texts = append(texts, string(r.Key)); r.Value != nil {
+		texts = append(texts, string(r.Key))
+		if r.Value != nil {
 			texts[len(texts)-1] += "=" + string(r.Value)
 		}
 	}

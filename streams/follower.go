@@ -143,7 +143,8 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 			if r.Attrs.IsControl() {
 				continue
 			}
-			if records++; !yield(r.Key, r.Value) {
+			records++
+			if !yield(r.Key, r.Value) {
 				return
 			}
 		}

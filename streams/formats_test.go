@@ -74,7 +74,8 @@ func TestKafkaAFamilyIsMadeOfAllThreeFormatsAndCarriesItsTrace(t *testing.T) {
 		t.Errorf("the family has the headers %q, want only its child's trace", last.Headers)
 	}
 	registered, err := client.SchemaByVersion(t.Context(), f.Prefix+"out-Family", -1)
-	if f.check(err); len(registered.References) != 1 || uint32(registered.ID) != binary.BigEndian.Uint32(last.Value[1:]) {
+	f.check(err)
+	if len(registered.References) != 1 || uint32(registered.ID) != binary.BigEndian.Uint32(last.Value[1:]) {
 		t.Errorf("the family starts with %x, and its subject has %+v", last.Value[:5], registered)
 	}
 }

@@ -124,7 +124,8 @@ func (l *loader) take(p kgo.FetchPartition) error {
 		l.in.dropped(dropped)
 		l.in.tally.loaded(l.Topic, taken)
 		l.in.health.waiting(l.service(), nil)
-		if l.behind[p.Partition] = true; l.Next[p.Partition] >= p.LastStableOffset {
+		l.behind[p.Partition] = true
+		if l.Next[p.Partition] >= p.LastStableOffset {
 			delete(l.behind, p.Partition)
 		}
 	}

@@ -51,7 +51,8 @@ func (h *health) enter(stage string) { h.change(func() { h.stage = stage }) }
 
 func (h *health) end(err error) {
 	h.change(func() {
-		if h.ended, h.roster = "stopped", nil; err != nil {
+		h.ended, h.roster = "stopped", nil
+		if err != nil {
 			h.ended += ": " + err.Error()
 		}
 	})
@@ -60,7 +61,8 @@ func (h *health) end(err error) {
 // waiting notes why the instance waits for something, or with nil that it no longer does.
 func (h *health) waiting(what string, cause error) {
 	h.change(func() {
-		if h.troubles[what] = cause; cause == nil {
+		h.troubles[what] = cause
+		if cause == nil {
 			delete(h.troubles, what)
 		}
 	})

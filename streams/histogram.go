@@ -43,7 +43,8 @@ func (h *durations) add(d time.Duration) {
 func (h *durations) histogram() Histogram {
 	out := Histogram{Seconds: h.seconds, Buckets: make([]Bucket, len(bucketBounds))}
 	for i, count := range h.counts {
-		if out.Count += count; i < len(bucketBounds) {
+		out.Count += count
+		if i < len(bucketBounds) {
 			out.Buckets[i] = Bucket{bucketBounds[i].Seconds(), out.Count}
 		}
 	}

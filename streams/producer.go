@@ -156,7 +156,8 @@ func (p *producer) produce(ctx context.Context, id taskID, work *task.Work) (las
 		for key, value := range changes.All() {
 			record, done := newRecord(), recycle
 			record.Topic, record.Partition, record.Key, record.Value, record.Timestamp = changes.Topic, id.partition, key, value, now
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				last, done = append(last, record), p.delivered
 			}
 			p.client.Produce(ctx, record, done)
@@ -176,7 +177,8 @@ func newRecord() *kgo.Record {
 
 // recycle is delivered, for a record that nobody looks at again.
 func (p *producer) recycle(r *kgo.Record, err error) {
-	if p.delivered(r, err); err == nil {
+	p.delivered(r, err)
+	if err == nil {
 		*r = kgo.Record{}
 		spareRecords.Put(r)
 	}

@@ -60,7 +60,8 @@ func (in *instance) openStores(ctx context.Context, id taskID, s *survey) (*rest
 		if t.from, err = t.store.Resume(log); err != nil {
 			return nil, err
 		}
-		if t.next.Store(t.from); t.from < t.end {
+		t.next.Store(t.from)
+		if t.from < t.end {
 			t.behind.Store(new(time.Time))
 		}
 		r.tails = append(r.tails, t)
@@ -105,7 +106,8 @@ func (r *restoration) await(ctx context.Context) error {
 	for left := len(r.lacking()); left > 0; {
 		select {
 		case t := <-r.arrived:
-			if left--; t.records.Load() > 0 {
+			left--
+			if t.records.Load() > 0 {
 				r.in.log.Info("restored a store", "store", t.name, "partition", t.partition,
 					"records", t.records.Load(), "took", time.Since(began).Round(time.Millisecond))
 			}

@@ -38,7 +38,8 @@ func TestKafkaABacklogOfAStreamFindsTheEarlierRowsOfItsTable(t *testing.T) {
 			for i := range 20 {
 				key := fmt.Sprint("k", i)
 				add("rows", 3, key, []byte("row"), time.Millisecond)
-				if want[key] = key + "+row"; rekeyed {
+				want[key] = key + "+row"
+				if rekeyed {
 					add("in", streamPartitions, fmt.Sprint(i), []byte(key), 2*time.Millisecond)
 				} else {
 					add("in", streamPartitions, key, []byte(key), 2*time.Millisecond)

@@ -195,7 +195,8 @@ func TestKafkaEveryTableEqualsItsBatchTwinOnceDrained(t *testing.T) {
 				for range random.IntN(6) {
 					key := string(keys[random.IntN(len(keys))])
 					table[key] = fmt.Sprint(string("PQR_"[random.IntN(4)]), random.IntN(10))
-					if records = append(records, key+"="+table[key]); random.IntN(4) == 0 {
+					records = append(records, key+"="+table[key])
+					if random.IntN(4) == 0 {
 						records[len(records)-1] = key
 						delete(table, key)
 					}

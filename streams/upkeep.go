@@ -33,7 +33,8 @@ func (in *instance) upkeep() {
 			if in.alive.Err() != nil {
 				return
 			}
-			switch in.health.waiting("Kafka", err); {
+			in.health.waiting("Kafka", err)
+			switch {
 			case retry.Transient(err):
 				in.log.Warn("waiting", "for", "Kafka", "cause", err)
 			case err != nil:

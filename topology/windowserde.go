@@ -85,7 +85,8 @@ func (w windowedSerde[K]) Decode(src []byte) (Windowed[K], error) {
 		return Windowed[K]{}, fmt.Errorf("a windowed key takes at least %d bytes, and this one has %d", w.suffix(), len(src))
 	}
 	s := operator.Span{Start: int64(binary.BigEndian.Uint64(src[len(src)-8:]))}
-	if s.End = task.Plus(s.Start, w.size); w.writesEnd {
+	s.End = task.Plus(s.Start, w.size)
+	if w.writesEnd {
 		s.End = int64(binary.BigEndian.Uint64(src[at:]))
 	}
 	key, err := w.keys.Decode(src[:at])

@@ -59,7 +59,8 @@ func demo(ctx context.Context, o options, out io.Writer) error {
 		defer stop()
 		stopped <- app.Run(running)
 	}()
-	if err = check(running, input, out); err == nil && app.url != "" {
+	err = check(running, input, out)
+	if err == nil && app.url != "" {
 		fmt.Fprintf(out, "\nThe status page is at %s until you interrupt the demo.\n", app.url)
 		<-running.Done()
 	}

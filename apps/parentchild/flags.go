@@ -80,7 +80,8 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 	o.config.TopicConfig = map[string]string{}
 	for _, setting := range *settings {
 		name, value, ok := strings.Cut(setting, "=")
-		if name = strings.TrimSpace(name); !ok || name == "" {
+		name = strings.TrimSpace(name)
+		if !ok || name == "" {
 			return o, fmt.Errorf("--topic-config %q is not name=value, such as min.insync.replicas=2", setting)
 		}
 		o.config.TopicConfig[name] = strings.TrimSpace(value)

@@ -49,7 +49,8 @@ type settingsFlag map[string]string
 
 func (s settingsFlag) set(setting string) error {
 	name, value, ok := strings.Cut(setting, "=")
-	if name = strings.TrimSpace(name); !ok || name == "" {
+	name = strings.TrimSpace(name)
+	if !ok || name == "" {
 		return errors.New("write name=value, such as min.insync.replicas=2")
 	}
 	s[name] = strings.TrimSpace(value)

@@ -111,7 +111,8 @@ func (c *consumption) run(ctx context.Context, settings access.Settings) error {
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted before the end of the topic")
 	}
-	if err = errors.Join(err, c.stopped, c.out.Flush()); err == nil && c.unreadable > 0 {
+	err = errors.Join(err, c.stopped, c.out.Flush())
+	if err == nil && c.unreadable > 0 {
 		err = fmt.Errorf("%d of %d records could not be read", c.unreadable, c.unreadable+c.shown)
 	}
 	return err

@@ -94,7 +94,8 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 	if err != nil {
 		return err
 	}
-	if err = app.run(ctx, steps, join.AppID, c, log); errors.Is(err, streams.ErrIncompatible) {
+	err = app.run(ctx, steps, join.AppID, c, log)
+	if errors.Is(err, streams.ErrIncompatible) {
 		// One change to a join shows in most of its steps.
 		lines := strings.Split(err.Error(), "\n")
 		return fmt.Errorf("%s\nIf the join has changed, stop its instances and run `weir reset --app-id %s`, and it starts from the beginning",
@@ -129,7 +130,8 @@ func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, jo
 	}
 	bar := newProgress("records read", -1)
 	preview, err := plan.Preview(ctx, cluster, policy, func() { _ = bar.Add(1) })
-	if _ = bar.Finish(); err != nil {
+	_ = bar.Finish()
+	if err != nil {
 		return err
 	}
 	if asJSON {

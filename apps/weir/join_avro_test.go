@@ -46,7 +46,8 @@ func TestJoinMatchesARecordKeyToAPlainLongAndKeepsValuesExact(t *testing.T) {
 		t.Error("a child's bytes have changed")
 	}
 	schema, err := s.registry.SchemaByVersion(t.Context(), s.Prefix+"out-value", -1)
-	if s.check(err); !strings.Contains(schema.Schema.Schema, "timestamp-micros") || !strings.Contains(schema.Schema.Schema, `"precision":38`) {
+	s.check(err)
+	if !strings.Contains(schema.Schema.Schema, "timestamp-micros") || !strings.Contains(schema.Schema.Schema, `"precision":38`) {
 		t.Errorf("the output's schema has lost a logical type: %s", schema.Schema.Schema)
 	}
 

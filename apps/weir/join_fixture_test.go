@@ -121,7 +121,8 @@ func (s *joinSite) families() map[string][]byte {
 		for ctx.Err() == nil {
 			for r := range client.PollFetches(ctx).RecordsAll() {
 				s.mu.Lock()
-				if s.output[string(r.Key)] = r.Value; r.Value == nil {
+				s.output[string(r.Key)] = r.Value
+				if r.Value == nil {
 					delete(s.output, string(r.Key))
 				}
 				s.mu.Unlock()
@@ -146,7 +147,8 @@ func (s *joinSite) show(value []byte) []byte {
 		s.check(err)
 	}
 	native, rest, err := s.codecs[id].NativeFromBinary(value[5:])
-	if s.check(err); len(rest) > 0 {
+	s.check(err)
+	if len(rest) > 0 {
 		s.t.Fatalf("%d bytes follow a family", len(rest))
 	}
 	text, err := s.codecs[id].TextualFromNative(nil, native)
@@ -184,7 +186,8 @@ func (s *joinSite) await(p *process, want map[string]string) {
 				return false
 			}
 		}
-		if wrong = ""; len(got) != len(want) {
+		wrong = ""
+		if len(got) != len(want) {
 			wrong = fmt.Sprintf("there are %d keys, want %d", len(got), len(want))
 		}
 		return wrong == ""

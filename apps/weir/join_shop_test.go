@@ -147,7 +147,8 @@ func (s *shop) survive(kills, changes int) *process {
 			return s.outputEnd() > before
 		})
 		s.change(changes)
-		if p.kill(); kill%3 == 1 {
+		p.kill()
+		if kill%3 == 1 {
 			s.stateDir = s.t.TempDir()
 		}
 	}

@@ -27,7 +27,8 @@ func (s *joinSite) wantNothingWritten() {
 	topics, err := s.Admin.ListTopics(s.t.Context())
 	s.check(err)
 	subjects, err := s.registry.Subjects(s.t.Context())
-	if s.check(err); len(topics) != 5 || len(subjects) != 3 {
+	s.check(err)
+	if len(topics) != 5 || len(subjects) != 3 {
 		s.t.Errorf("there are the topics %v and the subjects %v", topics.Names(), subjects)
 	}
 }

@@ -47,7 +47,8 @@ func TestTheCommandKeepsItsFlags(t *testing.T) {
 			if f.NoOptDefVal == "" {
 				line += " VALUE"
 			}
-			if lines = append(lines, line); f.Shorthand != "" {
+			lines = append(lines, line)
+			if f.Shorthand != "" {
 				lines = append(lines, path+" -"+f.Shorthand+" is --"+f.Name)
 			}
 		})

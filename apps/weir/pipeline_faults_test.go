@@ -86,7 +86,8 @@ func (s *stage) signal(p *process, signal syscall.Signal) {
 // strike gives a stage its next fault, if it has been seen at work since its last. A frozen
 // process is woken once its successor works, and runs beside that until the next strike.
 func (s *stage) strike(random *rand.Rand, faults map[string]int) {
-	if s.wantAlive(); !someWork.MatchString(s.metrics()) {
+	s.wantAlive()
+	if !someWork.MatchString(s.metrics()) {
 		return
 	}
 	if s.zombie != nil {
@@ -98,7 +99,8 @@ func (s *stage) strike(random *rand.Rand, faults map[string]int) {
 		return
 	}
 	s.bury()
-	if s.faults++; s.faults%3 == 2 {
+	s.faults++
+	if s.faults%3 == 2 {
 		faults["SIGSTOP"]++
 		s.signal(s.current, syscall.SIGSTOP)
 		s.zombie, s.stateDir = s.current, s.t.TempDir()

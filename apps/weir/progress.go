@@ -32,7 +32,8 @@ func logProgress(ctx context.Context, app *streams.App, log *slog.Logger) {
 		if !caughtUp && status.CaughtUp && now == last {
 			caughtUp, message = true, "caught up, and following the inputs"
 		}
-		if last = now; message != "progress" || now != logged && time.Since(loggedAt) >= progressEvery {
+		last = now
+		if message != "progress" || now != logged && time.Since(loggedAt) >= progressEvery {
 			log.Info(message, "read", now.read, "written", now.written, "lag", now.lag, "pending", now.pending)
 			logged, loggedAt = now, time.Now()
 		}

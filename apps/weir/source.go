@@ -75,7 +75,8 @@ is gone for good, run "weir source postgres drop".`,
 func listFlag(cmd *cobra.Command, list *[]string, name, usage string) {
 	cmd.Flags().Func(name, usage, func(text string) error {
 		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				*list = append(*list, item)
 			}
 		}

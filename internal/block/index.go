@@ -96,7 +96,8 @@ func (x *Index) find(r Rows, key []byte, hash uint64) *uint64 {
 func (x *Index) insert(slot uint64) {
 	i := x.home(slot)
 	for x.slots[i] != 0 {
-		if i++; i == len(x.slots) {
+		i++
+		if i == len(x.slots) {
 			i = 0
 		}
 	}

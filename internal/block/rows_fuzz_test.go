@@ -32,7 +32,8 @@ func FuzzRowsAreFoundAndSorted(f *testing.F) {
 		}
 		want := slices.Clone(offsets)
 		slices.SortStableFunc(want, func(a, b uint32) int { return bytes.Compare(rows.KeyAt(a), rows.KeyAt(b)) })
-		if rows.Sort(offsets); !slices.Equal(offsets, want) {
+		rows.Sort(offsets)
+		if !slices.Equal(offsets, want) {
 			t.Fatalf("the order is %v, want %v", offsets, want)
 		}
 	})

@@ -23,7 +23,8 @@ func TestRowsSortByKeyAndThenByArrival(t *testing.T) {
 		}
 		want := slices.Clone(offsets)
 		slices.SortStableFunc(want, func(x, y uint32) int { return bytes.Compare(rows.KeyAt(x), rows.KeyAt(y)) })
-		if rows.Sort(offsets); !slices.Equal(offsets, want) {
+		rows.Sort(offsets)
+		if !slices.Equal(offsets, want) {
 			t.Fatalf("seed %d: %d rows are out of order", seed, len(want))
 		}
 	}

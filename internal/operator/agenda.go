@@ -51,7 +51,8 @@ type Agenda struct {
 // change. The failure policy applies only to what fire does through Task.Forgo.
 func NewAgenda(scope *plan.Scope, number byte, until func() int64, fire func(time int64, id, value []byte) error) (*Agenda, error) {
 	a := &Agenda{scope: scope, prefix: []byte{tagDue, number}, until: until, fire: fire, byWall: until == nil, look: shortestLook}
-	if a.floor = a.prefix; a.byWall {
+	a.floor = a.prefix
+	if a.byWall {
 		a.until = scope.Task.Wall
 	}
 	scope.Task.Schedule(a)
@@ -174,7 +175,8 @@ func (a *Agenda) lookAhead() error {
 		}
 		block = append(block, key...)
 		a.ahead = append(a.ahead, slices.Clip(block[len(block)-len(key):]))
-		if left -= len(key); left <= 0 {
+		left -= len(key)
+		if left <= 0 {
 			a.look = min(2*a.look, longestLook)
 			return state.ErrStopScan
 		}

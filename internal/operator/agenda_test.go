@@ -30,7 +30,8 @@ func delaying(t *testing.T) *operatortest.Task {
 			if _, err := fmt.Sscan(m.Value, &due); err != nil {
 				return err
 			}
-			if clock.Observe(m.Time); due < 0 {
+			clock.Observe(m.Time)
+			if due < 0 {
 				return agenda.Remove(-due, []byte(m.Key))
 			}
 			return agenda.Put(due, []byte(m.Key), nil)
@@ -56,7 +57,8 @@ func TestAnAgendaFiresEachEntryOnceAndInOrderAcrossCommitsAndRestarts(t *testing
 				e, sign = waiting[random.IntN(len(waiting))], "-"
 			}
 			pairs = append(pairs, fmt.Sprint(e.key, "=", sign, e.due))
-			if waiting = slices.DeleteFunc(waiting, func(other entry) bool { return other == e }); sign == "" {
+			waiting = slices.DeleteFunc(waiting, func(other entry) bool { return other == e })
+			if sign == "" {
 				waiting = append(waiting, e)
 			}
 			slices.SortFunc(waiting, func(a, b entry) int { return cmp.Or(a.due-b.due, cmp.Compare(a.key, b.key)) })
@@ -71,7 +73,8 @@ func TestAnAgendaFiresEachEntryOnceAndInOrderAcrossCommitsAndRestarts(t *testing
 		for task.Ready() {
 			operatortest.Must(t, task.Run(operatortest.Budget(1+random.IntN(40))))
 			work := task.Commit(operatortest.Unlimited)
-			if got = append(got, operatortest.Written(work)...); random.IntN(20) == 0 {
+			got = append(got, operatortest.Written(work)...)
+			if random.IntN(20) == 0 {
 				task.Restart()
 				next := work.Checkpoint.Offsets["in"]
 				task.Feed(0, operatortest.Log(next, pairs[next:]...), false)

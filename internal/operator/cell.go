@@ -55,7 +55,8 @@ func (c *Cell[K, V]) Lookup(id []byte, key K) (Row[V], error) {
 	// While the settler is busy, the stream comes from one of its tables. No step
 	// on the way changes the key, but one may have changed this table's row.
 	s := c.Settler
-	if s.epoch++; !s.busy {
+	s.epoch++
+	if !s.busy {
 		s.ID, s.Key = append(s.ID[:0], id...), key
 		for _, r := range s.roots {
 			r.changed = false

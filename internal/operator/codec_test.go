@@ -16,7 +16,8 @@ import (
 type away struct{ calls *int }
 
 func (a away) err() error {
-	if *a.calls--; *a.calls >= 0 {
+	*a.calls--
+	if *a.calls >= 0 {
 		return fmt.Errorf("registry: %w", serde.ErrUnavailable)
 	}
 	return nil

@@ -44,7 +44,8 @@ func timed[K, V any](scope *plan.Scope, topic plan.Topic[K, V], m *Message[K, V]
 	}
 	var ahead bool
 	scope.Task.TimeBy(topic.Name, func(r *task.Record) int64 {
-		if ahead = task.Catch(func() error { return read(r) }) == nil; !ahead {
+		ahead = task.Catch(func() error { return read(r) }) == nil
+		if !ahead {
 			return task.NoTime
 		}
 		if m.NullValue && m.Time == r.Time {

@@ -67,7 +67,8 @@ func appendFields(dst []byte, v reflect.Value) []byte {
 
 func appendTerminated(dst []byte, s string) []byte {
 	for i := range len(s) {
-		if dst = append(dst, s[i]); s[i] == 0 {
+		dst = append(dst, s[i])
+		if s[i] == 0 {
 			dst = append(dst, 1)
 		}
 	}

@@ -52,10 +52,12 @@ func (o *owed) record(store *state.Store, t *marks) {
 			e[0] &= storedFlags
 		}
 	}
-	if t.stale = false; o.first < o.fresh && o.copyOld(store, t, pageSize+2*written) {
+	t.stale = false
+	if o.first < o.fresh && o.copyOld(store, t, pageSize+2*written) {
 		o.deleteBelow(store, o.fresh)
 	}
-	if o.endPage(store); t.marked < len(t.offsets)/2 {
+	o.endPage(store)
+	if t.marked < len(t.offsets)/2 {
 		t.sift()
 	}
 }
@@ -89,7 +91,8 @@ func (o *owed) add(store *state.Store, id []byte, e entry) (size int) {
 	if e.has(flagMarked) {
 		e[0] |= flagListed
 	}
-	if o.entries++; len(o.page) >= pageSize {
+	o.entries++
+	if len(o.page) >= pageSize {
 		o.endPage(store)
 	}
 	return len(id) + entrySize
@@ -117,7 +120,8 @@ func (o *owed) load(store *state.Store, t *marks) error {
 	})
 	for i := range t.offsets {
 		_, e := t.at(i)
-		if e[0] &= storedFlags; e.has(flagMarked) {
+		e[0] &= storedFlags
+		if e.has(flagMarked) {
 			e[0] |= flagListed
 		}
 	}
@@ -136,7 +140,8 @@ func (o *owed) read(number, page []byte, t *marks) error {
 	_, page, err := CutStamp(page)
 	for err == nil && len(page) > 0 {
 		var id []byte
-		if id, page, err = task.CutField(page); err != nil || len(page) < entrySize {
+		id, page, err = task.CutField(page)
+		if err != nil || len(page) < entrySize {
 			return task.ErrMalformed
 		}
 		if e := entry(page[:entrySize]); e.has(flagMarked) {

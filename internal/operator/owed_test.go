@@ -121,12 +121,14 @@ func TestOutdatedPagesAreReplacedAFewAtATime(t *testing.T) {
 	var pages owed
 	for i := range 10 * keys {
 		id := fmt.Appendf(nil, "parent-%d", i%keys)
-		if table.set(id, table.find(id), mark{time: int64(i)}); i%perCommit < perCommit-1 {
+		table.set(id, table.find(id), mark{time: int64(i)})
+		if i%perCommit < perCommit-1 {
 			continue
 		}
 		before := pages.next
 		pages.record(store, &table)
-		if commitStore(t, store); pages.next-before > 6 || pages.next-pages.first > 200 {
+		commitStore(t, store)
+		if pages.next-before > 6 || pages.next-pages.first > 200 {
 			t.Fatalf("after %d changes a commit wrote %d pages, and there are %d", i, pages.next-before, pages.next-pages.first)
 		}
 		if i%(3*keys) == 3*keys-1 { // a restart
@@ -163,7 +165,8 @@ func BenchmarkOwedKeys(b *testing.B) {
 	var id []byte
 	for i := 1; b.Loop(); i++ {
 		id = strconv.AppendInt(append(id[:0], "parent-"...), random.Int64N(100_000), 10)
-		if table.set(id, table.find(id), mark{existed: true}); i%perCommit > 0 {
+		table.set(id, table.find(id), mark{existed: true})
+		if i%perCommit > 0 {
 			continue
 		}
 		for range perCommit / 8 {

@@ -94,7 +94,8 @@ func (r *root) isMarked(id []byte) bool { return r.marks.find(id).has(flagMarked
 
 // take makes a key the current one, and no longer owed.
 func (r *root) take(id []byte) {
-	if r.current, r.changed = r.marks.take(id); !r.changed {
+	r.current, r.changed = r.marks.take(id)
+	if !r.changed {
 		r.current, r.changed = r.release(id)
 	}
 }

@@ -190,7 +190,8 @@ func (s *Settler[K]) settleRound(more func() bool) (ended bool, err error) {
 		if err := s.sweep(id); err != nil {
 			return false, err
 		}
-		if s.rests.settled(id, s.task.Written()-before); !more() {
+		s.rests.settled(id, s.task.Written()-before)
+		if !more() {
 			return false, nil
 		}
 	}

@@ -107,7 +107,8 @@ func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
 	s.root.remember(id, mark{existed: true, time: time})
 	s.leaving = change
 	err = settler.settleNow(id)
-	if s.leaving = nil; err != nil {
+	s.leaving = nil
+	if err != nil {
 		return err
 	}
 
@@ -128,12 +129,14 @@ func (s *suppressor[K, V]) load(id []byte, row *Row[V]) (err error) {
 	stored := s.leaving
 	if stored == nil {
 		s.key = RowKey(s.key, id)
-		if stored, err = s.root.History.Get(s.key); stored == nil || err != nil {
+		stored, err = s.root.History.Get(s.key)
+		if stored == nil || err != nil {
 			return err
 		}
 		stored = bytes.Clone(stored) // the row may outlast the next call to the store
 	}
-	if row.Time, row.Raw, err = cutChange(stored); row.Raw == nil || err != nil {
+	row.Time, row.Raw, err = cutChange(stored)
+	if row.Raw == nil || err != nil {
 		return err
 	}
 	row.Present = true

@@ -49,7 +49,8 @@ func (t *traces) take(id []byte) []task.Header {
 	if encoded == nil {
 		return nil
 	}
-	if t.set(string(id), nil); len(t.byKey) == 0 {
+	t.set(string(id), nil)
+	if len(t.byKey) == 0 {
 		t.byKey = nil // a map never shrinks
 	}
 	trace, _ := WaitingHeaders(encoded) // note wrote it

@@ -123,7 +123,8 @@ func (t *versions[K, V]) latest(id []byte) (v version, ok bool, err error) {
 
 // outlasting returns the first version that still held after a time, given the latest.
 func (t *versions[K, V]) outlasting(id []byte, time int64, latest version) (v version, err error) {
-	if v = latest; latest.from <= time {
+	v = latest
+	if latest.from <= time {
 		return v, nil
 	}
 	from := t.keyOf(id, time+1)
@@ -181,7 +182,8 @@ func (t *versions[K, V]) take(m *Message[K, V]) error {
 	if err != nil {
 		return err
 	}
-	if next.until = old.until; old.from > next.from {
+	next.until = old.until
+	if old.from > next.from {
 		next.until = old.from
 	} else if old.from < next.from {
 		err = t.write(id, version{old.from, next.from, old.value})

@@ -68,7 +68,8 @@ func WindowingOf(b *plan.Builder, n *plan.Node, w Windows, options map[string]an
 	switch w.Kind {
 	case HoppingWindows:
 		checked.Size = Millis(b, n, "the size", w.Size, time.Millisecond)
-		if checked.Advance = checked.Size; w.Advance != w.Size {
+		checked.Advance = checked.Size
+		if w.Advance != w.Size {
 			checked.Advance = Millis(b, n, "the advance", w.Advance, time.Millisecond)
 		}
 		if w.Advance > w.Size {
@@ -109,7 +110,8 @@ func (w Windowing) Settings() (text string) {
 	case SessionWindows:
 		text = fmt.Sprintf("sessions with a gap of %d ms", w.Size)
 	}
-	if text += fmt.Sprintf(", grace %d ms", w.Grace); w.Final {
+	text += fmt.Sprintf(", grace %d ms", w.Grace)
+	if w.Final {
 		text += ", final results"
 	}
 	return text

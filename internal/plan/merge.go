@@ -46,7 +46,8 @@ func (s *Step) mergeDerivation() string {
 		from = append(from, parent.derivation())
 	}
 	slices.Sort(from)
-	if from = slices.Compact(from); len(from) == 1 {
+	from = slices.Compact(from)
+	if len(from) == 1 {
 		return from[0]
 	}
 	return "Merge(" + strings.Join(from, ", ") + ")"

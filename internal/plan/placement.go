@@ -106,7 +106,8 @@ func (s *Scope) placer() (p task.Placement, a *anchor) {
 		return p, nil
 	}
 	a = &anchors[0]
-	if p.By = a.Partitioner; a.space == s.space {
+	p.By = a.Partitioner
+	if a.space == s.space {
 		p.Part = nil // the partitioner of a topic with windowed keys is given them whole
 	}
 	return p, a

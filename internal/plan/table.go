@@ -115,7 +115,8 @@ func (g *Graph) place(table *Step, appID string) (p Place) {
 	p.Entry, p.By, p.Checked, p.Framed = entry.topic(appID), entry.Partitioner, entry.Joined, entry.Framed
 	if entry.Shuffled {
 		placement, a := (&Scope{Step: entry, graph: g, appID: appID}).placer()
-		if p.By, p.Part, p.Checked = placement.By, placement.Part, true; a == nil {
+		p.By, p.Part, p.Checked = placement.By, placement.Part, true
+		if a == nil {
 			return p
 		}
 		p.Framed = a.Framed

@@ -33,7 +33,8 @@ func (t *Task) count(drop Drop, cause error) {
 	t.dropped[drop] = Tally{before.Count + 1, cause, before.Late}
 	if t.undoable {
 		t.OnUndo(func() error {
-			if t.dropped[drop] = before; before.Count == 0 {
+			t.dropped[drop] = before
+			if before.Count == 0 {
 				delete(t.dropped, drop)
 			}
 			return nil

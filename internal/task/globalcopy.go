@@ -116,7 +116,8 @@ func (c *GlobalCopy) Apply(partition int32, records []Record) (map[Drop]Tally, e
 	changes, dropped := make(map[string][]byte, len(records)), map[Drop]Tally{}
 	drop := func(reason string, cause error) {
 		tally := dropped[Drop{c.Step, reason}]
-		if tally.Count++; tally.Count == 1 {
+		tally.Count++
+		if tally.Count == 1 {
 			tally.First = cause
 		}
 		dropped[Drop{c.Step, reason}] = tally

@@ -65,7 +65,8 @@ func readGlobalRows(rows []GlobalRow, stored []byte) ([]GlobalRow, error) {
 		if row.Value, rest, err = CutField(rest); err != nil {
 			return nil, err
 		}
-		if rows = append(rows, row); len(rest) == 0 {
+		rows = append(rows, row)
+		if len(rest) == 0 {
 			return rows, nil
 		}
 	}
@@ -74,7 +75,8 @@ func readGlobalRows(rows []GlobalRow, stored []byte) ([]GlobalRow, error) {
 func cutVarints(numbers []int64, src []byte) (rest []byte, err error) {
 	for i := range numbers {
 		var n int
-		if numbers[i], n = binary.Varint(src); n <= 0 {
+		numbers[i], n = binary.Varint(src)
+		if n <= 0 {
 			return nil, ErrMalformed
 		}
 		src = src[n:]

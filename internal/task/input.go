@@ -248,7 +248,8 @@ func (in *input) pop() {
 	head := in.head()
 	in.next, in.rowsDone, in.opened = head.Offset+1, 0, false
 	in.queued -= head.Size()
-	if in.queue[0] = in.queue[0][1:]; len(in.queue[0]) == 0 {
+	in.queue[0] = in.queue[0][1:]
+	if len(in.queue[0]) == 0 {
 		in.queue[0] = nil
 		in.queue = in.queue[1:]
 	}

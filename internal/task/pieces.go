@@ -44,7 +44,8 @@ func decodePiece(value []byte) (p piece, ok bool) {
 	}
 	for _, field := range [...]*uint64{&p.number, &p.count} {
 		var n int
-		if *field, n = binary.Uvarint(value); n <= 0 {
+		*field, n = binary.Uvarint(value)
+		if n <= 0 {
 			return p, false
 		}
 		value = value[n:]
@@ -102,7 +103,8 @@ func (in *input) joinPieces() ([]byte, error) {
 			if p.number != uint64(len(shares)) || p.count != first.count {
 				return nil, ErrMalformed
 			}
-			if shares = append(shares, p.share); p.number+1 == p.count {
+			shares = append(shares, p.share)
+			if p.number+1 == p.count {
 				return slices.Concat(shares...), nil
 			}
 		}

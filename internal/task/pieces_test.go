@@ -53,7 +53,8 @@ func TestLargeRowsArriveOnceAndInOrderHoweverTheirPiecesMingle(t *testing.T) {
 			for _, pair := range operatortest.Written(work) {
 				got[pair[:1]] = append(got[pair[:1]], pair)
 			}
-			if fed, committed = next, int(work.Checkpoint.Offsets[moved]); random.IntN(10) == 0 {
+			fed, committed = next, int(work.Checkpoint.Offsets[moved])
+			if random.IntN(10) == 0 {
 				reader.Restart()
 				fed = committed
 			}

@@ -213,7 +213,8 @@ func (k *KeyHeaders) Of(topics []string) (header []byte, shown bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, topic := range topics {
-		if header, shown = k.seen[topic]; shown {
+		header, shown = k.seen[topic]
+		if shown {
 			break
 		}
 	}

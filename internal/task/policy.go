@@ -64,7 +64,8 @@ func (p *Plan) SetPolicy(policy Policy, appID string) (topic string, err error) 
 	}
 	policy.Topic = topic
 	for _, sub := range p.Subs {
-		if sub.Policy = policy; topic != "" {
+		sub.Policy = policy
+		if topic != "" {
 			sub.Outputs = append(sub.Outputs, Output{Topic: topic})
 		}
 	}

@@ -45,7 +45,8 @@ func toggle(outputs []output) {
 func (r *Revisions) protect(key string, earlier []output) {
 	r.task.OnUndo(func() error {
 		toggle(earlier)
-		if delete(r.earlier, key); earlier != nil {
+		delete(r.earlier, key)
+		if earlier != nil {
 			r.earlier[key] = earlier
 		}
 		return nil

@@ -41,7 +41,8 @@ func (t *Task) Route(topic string, by Partitioner) (Sink, error) {
 	if t.Partitions[topic] == 0 { // the maps are shared with other tasks
 		partitions, limits := map[string]int32{topic: to.Partitions}, map[string]int{}
 		maps.Copy(partitions, t.Partitions)
-		if maps.Copy(limits, t.Limits); to.Limit > 0 {
+		maps.Copy(limits, t.Limits)
+		if to.Limit > 0 {
 			limits[topic] = to.Limit
 		}
 		rules := map[string]TopicRules{topic: to.Rules}

@@ -4,7 +4,8 @@ package task
 // as long as it is Ready and more returns true. More is told the bytes read and written so far.
 func (t *Task) Run(more func(bytes int) bool) (err error) {
 	defer func() {
-		if err = withPanic(err, recover()); err != nil && t.current != nil {
+		err = withPanic(err, recover())
+		if err != nil && t.current != nil {
 			err = &RecordError{Topic: t.current.Topic, Partition: t.Partition, Offset: t.current.offset(), Step: t.Step, Err: err}
 		}
 		t.current, t.Cause = nil, nil

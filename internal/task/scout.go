@@ -137,7 +137,8 @@ func (s *scout) readRow(r *Record) (ok bool) {
 	var err error
 	rows := 1
 	if s.rest == nil {
-		if _, s.rest, err = openEnvelope(r.Value); isPiece(r.Value) {
+		_, s.rest, err = openEnvelope(r.Value)
+		if isPiece(r.Value) {
 			return false
 		}
 		rows += s.next.row

@@ -117,7 +117,8 @@ func (t *Task) flush(more func(bytes int) bool) error {
 		at := (first + i) % len(t.owing)
 		err := t.owing[at].Flush(func() bool {
 			within := more(t.written - before)
-			if before = t.written; !within && t.flushFrom == 0 {
+			before = t.written
+			if !within && t.flushFrom == 0 {
 				t.flushFrom = at + 1
 			}
 			return within

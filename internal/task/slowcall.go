@@ -120,7 +120,8 @@ func (c *Caller) begin(job Job, earlier *call) *call {
 
 func (c *call) work(ctx context.Context, earlier *call) error {
 	if earlier != nil {
-		if <-earlier.done; earlier.err != nil {
+		<-earlier.done
+		if earlier.err != nil {
 			select {
 			case <-earlier.passed:
 			case <-ctx.Done():
@@ -155,7 +156,8 @@ func (c *call) pass() (over bool) {
 	default:
 		close(c.passed)
 	}
-	if over = c.finished(); over && c.caller.last[c.key] == c {
+	over = c.finished()
+	if over && c.caller.last[c.key] == c {
 		delete(c.caller.last, c.key)
 	}
 	return over

@@ -82,7 +82,8 @@ func (w *writer) protect(partition int32) {
 		envelope = w.envelopes[partition]
 	}
 	w.task.OnUndo(func() error {
-		if w.records = slices.Delete(w.records, records, len(w.records)); w.envelopes != nil {
+		w.records = slices.Delete(w.records, records, len(w.records))
+		if w.envelopes != nil {
 			w.envelopes[partition], w.rows = envelope, rows
 		}
 		return nil

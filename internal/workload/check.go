@@ -42,7 +42,8 @@ func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 	for {
 		report, err := j.Peek(ctx)
 		if err == nil {
-			if last = report; watch != nil {
+			last = report
+			if watch != nil {
 				watch(report)
 			}
 			if report.OK() {

@@ -221,7 +221,8 @@ func testOnlyCommittedOutputCounts(t *testing.T, c *kafkatest.Cluster) {
 	must(t, s.program.Begin(t.Context(), s.encode(s.families...)...))
 	looks := 0
 	got, err := s.job.Await(t.Context(), func(report workload.Report) {
-		if looks++; looks <= 2 && report.Faults != nothing {
+		looks++
+		if looks <= 2 && report.Faults != nothing {
 			t.Errorf("while the transaction is open: %v", report)
 		}
 		if looks == 2 {

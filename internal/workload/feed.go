@@ -101,7 +101,8 @@ func (f *Feed) generate(records, probes int) error {
 			probed, reserved[id] = append(probed, int32(id)), true
 		}
 	}
-	if f.probes = len(probed); f.probes == 0 {
+	f.probes = len(probed)
+	if f.probes == 0 {
 		return errors.New("the workload has no child for a probe; give it more children")
 	}
 

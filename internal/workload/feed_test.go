@@ -32,7 +32,8 @@ func TestAProbeArrivesOnlyInCommittedOutputThatShowsIt(t *testing.T) {
 				got = append(got, arrival.Record)
 			}
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Fatalf("the records %v have arrived, want %v", got, want)
 		}
 	}

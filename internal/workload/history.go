@@ -113,7 +113,8 @@ func advance(states []row, from int, matches func(row) bool) (int, bool) {
 
 func (h *history) followParent(parent int32, record *kgo.Record, matches func(row) bool) {
 	place, ok := advance(h.parents[parent], h.families[parent].parent, matches)
-	if h.families[parent].parent = place; !ok {
+	h.families[parent].parent = place
+	if !ok {
 		h.verdict.note(&h.verdict.faults.StepsBack, 1, func() string {
 			return fmt.Sprintf("%s %s is older than before, or unlike any input", parentID(parent), placeOf(record))
 		})

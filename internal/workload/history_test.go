@@ -60,7 +60,8 @@ func TestTotalsMustTakeEachRecordOnce(t *testing.T) {
 			h.ledgers[0].enter(total, &h.verdict, func() string { return name })
 		}
 		got := h.outstanding().faults
-		if got.add(h.verdict.faults); got != tc.want {
+		got.add(h.verdict.faults)
+		if got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
 		}
 	}

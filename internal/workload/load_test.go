@@ -50,7 +50,8 @@ func TestLoadingInPartsReportsProgress(t *testing.T) {
 	job, program := setUp(t, kafkatest.Fake(t), workload.Config{
 		Spec: workload.Typical(10_000),
 		Progress: func(loaded, total int) {
-			if progress = append(progress, loaded); total != 12_000 {
+			progress = append(progress, loaded)
+			if total != 12_000 {
 				t.Errorf("total is %d, want 12000", total)
 			}
 		},

@@ -89,7 +89,8 @@ func recordSamples(n *node, enclosing []*field) [][]byte {
 	perField := make([][][]byte, len(n.fields))
 	most := 0
 	for i, f := range n.fields {
-		if perField[i] = samples(f.node, append(enclosing, &n.fields[0])); len(perField[i]) == 0 {
+		perField[i] = samples(f.node, append(enclosing, &n.fields[0]))
+		if len(perField[i]) == 0 {
 			return nil
 		}
 		most = max(most, len(perField[i]))

@@ -65,7 +65,8 @@ func (s *scanner) member(n *node, depth int) error {
 		return err
 	}
 	if len(s.rest) == before {
-		if s.empties--; s.empties < 0 {
+		s.empties--
+		if s.empties < 0 {
 			return errTooEmpty
 		}
 	}
@@ -128,7 +129,8 @@ func (s *scanner) blocks(n *node, depth int) error {
 		// it, so it must agree with the items.
 		sized, size := count < 0, int64(0)
 		if sized {
-			if count = -count; count < 0 {
+			count = -count
+			if count < 0 {
 				return errBadBlock
 			}
 			if size, err = s.long(); err != nil {
@@ -200,7 +202,8 @@ func needsScan(n *node) bool {
 	steps := maxDepth
 	var unsafe func(n *node, inCollection bool) bool
 	unsafe = func(n *node, inCollection bool) bool {
-		if steps--; steps < 0 {
+		steps--
+		if steps < 0 {
 			return true
 		}
 		if n.item != nil {

@@ -64,7 +64,8 @@ func start(t *testing.T, s access.Settings, config streams.Config, define func(*
 	}()
 	t.Cleanup(func() {
 		<-r.done
-		if wantNoSecret(t, r.logged()); t.Failed() {
+		wantNoSecret(t, r.logged())
+		if t.Failed() {
 			t.Logf("an app ended with %v, and its log is:\n%s", r.err, r.logged())
 		}
 	})

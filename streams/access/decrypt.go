@@ -41,7 +41,8 @@ func decryptKey(der []byte, password string) (key crypto.PrivateKey, err error) 
 	if sealed.Scheme.Algorithm.Equal(sha1AndTripleDES) {
 		return decryptTripleDES(sealed.Scheme.Parameters.FullBytes, sealed.Text, password)
 	}
-	switch key, _, err = pkcs8.ParsePrivateKey(der, []byte(password)); {
+	key, _, err = pkcs8.ParsePrivateKey(der, []byte(password))
+	switch {
 	case err == nil:
 		return key, nil
 	case password == "" || strings.Contains(err.Error(), "incorrect password"):

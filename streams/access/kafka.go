@@ -60,7 +60,8 @@ func (s *Settings) setBrokers(list string) error {
 const mechanisms = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER"
 
 func checkMechanism(name string) error {
-	switch name = strings.ToUpper(name); {
+	name = strings.ToUpper(name)
+	switch {
 	case slices.Contains(strings.Split(mechanisms, ", "), name):
 		return nil
 	case name == "GSSAPI":

@@ -26,7 +26,8 @@ func FuzzPropertiesAreTakenOrRefused(f *testing.F) {
 		p.values["ssl.unheard.of"] = "1" // which nothing else in a file may excuse
 		p.refuseOverrides()
 		p.settings()
-		if p.refuseLeftovers(); len(p.errs) == 0 {
+		p.refuseLeftovers()
+		if len(p.errs) == 0 {
 			t.Fatal("ssl.unheard.of is passed over")
 		}
 	})
@@ -55,7 +56,8 @@ func FuzzUnpackTakesLittleMemory(f *testing.F) {
 		if err != nil {
 			f.Fatal(err)
 		}
-		if f.Add(content); name == "client.pem" {
+		f.Add(content)
+		if name == "client.pem" {
 			block, _ := pem.Decode(content)
 			f.Add(block.Bytes)
 			f.Add(jksOf(f, block.Bytes, password))

@@ -64,7 +64,8 @@ func (r *Registry) setURL(list string) error {
 		credentials, u.User = u.User, nil
 		urls[i] = u.String()
 	}
-	if r.URL = strings.Join(urls, ","); credentials != nil {
+	r.URL = strings.Join(urls, ",")
+	if credentials != nil {
 		password, _ := credentials.Password()
 		r.User, r.Password = credentials.Username(), Text(password)
 	}

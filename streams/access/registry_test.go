@@ -40,7 +40,8 @@ func newRegistry(t *testing.T, config *tls.Config, refuse ...http.HandlerFunc) *
 		fmt.Fprint(w, "[]")
 	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	if server.TLS = config; config != nil {
+	server.TLS = config
+	if config != nil {
 		server.StartTLS()
 	} else {
 		server.Start()
@@ -68,7 +69,8 @@ func asker(t *testing.T, s access.Settings) func() error {
 
 func wantLasting(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if wantError(t, err, parts...); !errors.Is(err, serde.ErrMisconfigured) || errors.Is(err, serde.ErrUnavailable) {
+	wantError(t, err, parts...)
+	if !errors.Is(err, serde.ErrMisconfigured) || errors.Is(err, serde.ErrUnavailable) {
 		t.Errorf("an app would wait for this to pass: %v", err)
 	}
 }
@@ -151,7 +153,8 @@ func TestATokenEndpointThatRefusesStopsAnAppAndOneThatIsAwayDoesNot(t *testing.T
 
 	i.status.Store(http.StatusBadGateway)
 	err := ask()
-	if wantError(t, err, i.url, "HTTP 502"); !errors.Is(err, serde.ErrUnavailable) {
+	wantError(t, err, i.url, "HTTP 502")
+	if !errors.Is(err, serde.ErrUnavailable) {
 		t.Errorf("an app would not wait for this to pass: %v", err)
 	}
 }

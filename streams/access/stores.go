@@ -111,7 +111,8 @@ func (b *bundle) readPKCS12(content []byte, password string, withKeys bool) (err
 	case err != nil:
 		return fmt.Errorf("it is damaged, or a kind of PKCS12 store that weir cannot read (%.100s); convert it to PEM with: openssl pkcs12 -in FILE -out FILE.pem", err.Error())
 	}
-	if b.certificates = append([]*x509.Certificate{leaf}, others...); withKeys {
+	b.certificates = append([]*x509.Certificate{leaf}, others...)
+	if withKeys {
 		return b.addKey(key, nil)
 	}
 	return nil

@@ -27,7 +27,8 @@ func (p *properties) settings() (s Settings) {
 		s.TLS = on(&secure)
 	}
 	if strings.HasPrefix(protocol, "SASL") {
-		if s.SASL = login; login.Mechanism == "" {
+		s.SASL = login
+		if login.Mechanism == "" {
 			p.failf("sasl.mechanism is not set, and its default is GSSAPI (Kerberos), which weir does not support; set it to one of %s", mechanisms)
 		} else if err := checkMechanism(login.Mechanism); err != nil {
 			p.failf("sasl.mechanism: %w", err)
@@ -191,7 +192,8 @@ func (p *properties) registry() (r Registry) {
 		Token: Text(p.take("bearer.auth.token")), Scope: p.take("bearer.auth.scope"),
 		ClientID: p.take("bearer.auth.client.id"), ClientSecret: Text(p.take("bearer.auth.client.secret")),
 	}
-	if p.tokenEndpoint(&r.OAuth, "bearer.auth.issuer.endpoint.url"); strings.HasPrefix(r.OAuth.URL, "https:") {
+	p.tokenEndpoint(&r.OAuth, "bearer.auth.issuer.endpoint.url")
+	if strings.HasPrefix(r.OAuth.URL, "https:") {
 		r.OAuth.TLS = r.TLS
 	}
 	cluster, pool := p.take("bearer.auth.logical.cluster"), p.take("bearer.auth.identity.pool.id")

@@ -15,7 +15,8 @@ func FuzzSubtopologiesHaveEveryTopicOrNone(f *testing.F) {
 	f.Fuzz(func(t *testing.T, userData []byte) {
 		subs := subtopologies(map[string][]int32{"a": {1}, "b": {0}}, userData)
 		topics := slices.Concat(slices.Collect(maps.Values(subs))...)
-		if slices.Sort(topics); subs != nil && !slices.Equal(topics, []string{"a", "b"}) {
+		slices.Sort(topics)
+		if subs != nil && !slices.Equal(topics, []string{"a", "b"}) {
 			t.Fatalf("got %q", subs)
 		}
 	})

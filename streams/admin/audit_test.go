@@ -210,7 +210,8 @@ var audits = scenarios{
 			tight.AppID, tight.Joins = s.Prefix+"app", joins.Joins[:1]
 			cut, err := s.client.Audit(s.t.Context(), tight)
 			must(s.t, err)
-			if wantWords(s.t, cut.Apps[0].Unchecked, "sampling has reached its limit"); cut.Passed() {
+			wantWords(s.t, cut.Apps[0].Unchecked, "sampling has reached its limit")
+			if cut.Passed() {
 				s.t.Error("an audit that was cut short has passed")
 			}
 		}

@@ -77,7 +77,8 @@ func TestSettingsThatCannotBeReadDoNotPass(t *testing.T) {
 	})
 	report, err := s.client.Audit(t.Context(), admin.AuditOptions{AppID: "own-ks"})
 	must(t, err)
-	if wantWords(t, report.Apps[0].Unchecked, `lacks DescribeConfigs on topic "own-ks-x-repartition"`); report.Passed() {
+	wantWords(t, report.Apps[0].Unchecked, `lacks DescribeConfigs on topic "own-ks-x-repartition"`)
+	if report.Passed() {
 		t.Error("it has passed")
 	}
 }

@@ -165,7 +165,8 @@ func (a *audit) checkPartitioners(j join, samples []keySample) {
 		placements = append(placements, fmt.Sprintf("the %s sampled from %q fit %s", count(len(s.keys), "key"), s.topic, s.placement()))
 		for _, other := range samples[:i] {
 			alike, proven := placedAlike(other, s)
-			if differ = differ || !alike; !proven {
+			differ = differ || !alike
+			if !proven {
 				a.app.assume("Topics %q and %q are placed alike. They fit no one known partitioner, and the samples share too few keys to tell.", other.topic, s.topic)
 			}
 		}
@@ -191,7 +192,8 @@ func (a *audit) checkKeySchemas(j join, samples []keySample) {
 		}
 		all, framings = append(all, ids...), append(framings, fmt.Sprintf("%q has %s", s.topic, framing))
 	}
-	if slices.Sort(all); len(slices.Compact(all)) > 1 {
+	slices.Sort(all)
+	if len(slices.Compact(all)) > 1 {
 		a.misplaced(j, CheckKeySchema, "key schema id", framings, "Have every producer write its keys with one schema, to the letter, and write the rows again")
 	}
 }

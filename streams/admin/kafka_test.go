@@ -43,7 +43,8 @@ func TestKafkaEachMissingACLIsNamed(t *testing.T) {
 		t.Helper()
 		report, err := s.client.Audit(t.Context(), admin.AuditOptions{AppID: s.Prefix + "shop"})
 		must(t, err)
-		if wantWords(t, report, "lacks "+rule+` "`+s.Prefix+name); report.Passed() {
+		wantWords(t, report, "lacks "+rule+` "`+s.Prefix+name)
+		if report.Passed() {
 			t.Errorf("it passes without %s", rule)
 		}
 	}

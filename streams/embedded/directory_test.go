@@ -113,7 +113,8 @@ func (k *kept) wantCommitted(want ...string) {
 			k.t.Fatalf("read %q, and stand at offset %d of %d: %v", got, next, end, fetches.Err())
 		}
 		for r := range fetches.RecordsAll() {
-			if next = r.Offset + 1; !r.Attrs.IsControl() {
+			next = r.Offset + 1
+			if !r.Attrs.IsControl() {
 				got = append(got, string(r.Value))
 			}
 		}

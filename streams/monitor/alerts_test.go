@@ -84,7 +84,8 @@ func (r rule) check(known map[string]map[string]bool) error {
 			used = append(used, e.Modifier.Args...)
 		case *metricsql.MetricExpr:
 			for _, filter := range e.LabelFilterss[0] {
-				if used = append(used, filter.Label); filter.Label == "__name__" {
+				used = append(used, filter.Label)
+				if filter.Label == "__name__" {
 					if known[filter.Value] == nil {
 						errs = append(errs, fmt.Errorf("no metric is called %s", filter.Value))
 					}

@@ -26,7 +26,8 @@ func parkedSource() fixedConnector {
 func TestAParkedTableShowsOnEveryRouteAndItsNameStaysText(t *testing.T) {
 	h := must(ConnectorHandler(parkedSource()))
 	page := get(h, "/").Body.String()
-	if wantText(t, "the page", page, "&lt;b&gt;lines", "it has no key", ">parked<", ">following<"); strings.Contains(page, "<b>") {
+	wantText(t, "the page", page, "&lt;b&gt;lines", "it has no key", ">parked<", ">following<")
+	if strings.Contains(page, "<b>") {
 		t.Errorf("a name is markup in %s", page)
 	}
 	wantText(t, "the status", get(h, "/status").Body.String(), `"state":"parked","error":"it has no key`)

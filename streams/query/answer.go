@@ -166,7 +166,8 @@ func (c *choice) look(ctx context.Context, from, end []byte) error {
 		}
 		id := operator.RowID(key)
 		if c.spec.Grouped {
-			if id, _, err = task.CutField(id); err != nil || c.group != nil && bytes.Equal(id, c.group) {
+			id, _, err = task.CutField(id)
+			if err != nil || c.group != nil && bytes.Equal(id, c.group) {
 				return err
 			}
 			c.group = append([]byte{}, id...)
@@ -179,7 +180,8 @@ func (c *choice) look(ctx context.Context, from, end []byte) error {
 			return state.ErrStopScan
 		case !above && bytes.Compare(rank, c.span.low) >= 0:
 			taken++
-			if c.chosen = append(c.chosen, storedRow{ID: rank[len(rank)-len(id):], rank: rank}); len(c.chosen) == 2*c.wanted {
+			c.chosen = append(c.chosen, storedRow{ID: rank[len(rank)-len(id):], rank: rank})
+			if len(c.chosen) == 2*c.wanted {
 				c.trim()
 			}
 		}

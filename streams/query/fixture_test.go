@@ -233,7 +233,8 @@ type heldConn struct {
 
 func (c *heldConn) Write(request []byte) (int, error) {
 	if h := c.line.hold.Load(); h != nil && bytes.Contains(request, h.mention) && h.matches(kmsg.Key(binary.BigEndian.Uint16(request[4:]))) {
-		if h.held.Add(1); h.answers {
+		h.held.Add(1)
+		if h.answers {
 			c.deaf.Store(h)
 		} else {
 			<-h.ended.Done()

@@ -116,7 +116,8 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 				err = f.take(c, p.FetchPartition, behind)
 			}
 		})
-		if cancel(); err == nil && !time.Now().Before(audit) {
+		cancel()
+		if err == nil && !time.Now().Before(audit) {
 			err, audit = f.audit(ctx, client, log), time.Now().Add(auditEvery)
 		}
 	}
@@ -138,7 +139,8 @@ func newConsumer(options []kgo.Opt, log task.GlobalLog) (*kgo.Client, *clients.U
 }
 
 func (f *follower) take(c *task.GlobalCopy, p kgo.FetchPartition, behind map[int32]bool) error {
-	if p = replay.From(p, c.Next[p.Partition]); len(p.Records) > 0 {
+	p = replay.From(p, c.Next[p.Partition])
+	if len(p.Records) > 0 {
 		dropped, err := replay.ApplyGlobal(c, p)
 		if bad, ok := errors.AsType[*task.RecordError](err); ok {
 			return fmt.Errorf("%w; mend the key serde, or set ViewConfig.SkipUndecodable", bad)
@@ -148,7 +150,8 @@ func (f *follower) take(c *task.GlobalCopy, p kgo.FetchPartition, behind map[int
 		for drop, tally := range dropped {
 			f.log.Warn("dropped records", "reason", drop.Reason, "count", tally.Count, "first", tally.First)
 		}
-		if behind[p.Partition] = true; c.Next[p.Partition] >= p.LastStableOffset {
+		behind[p.Partition] = true
+		if c.Next[p.Partition] >= p.LastStableOffset {
 			delete(behind, p.Partition)
 		}
 		if len(behind) == 0 {
@@ -207,7 +210,8 @@ func (f *follower) identify(ctx context.Context, client *kgo.Client) (id string,
 			strings.Join(f.config.Brokers, ","), err))
 	}
 	for _, t := range response.Topics {
-		if err = kerr.ErrorForCode(t.ErrorCode); err == nil && len(t.Partitions) > 0 {
+		err = kerr.ErrorForCode(t.ErrorCode)
+		if err == nil && len(t.Partitions) > 0 {
 			return fmt.Sprintf("%s/%x", *cmp.Or(response.ClusterID, new("")), t.TopicID), len(t.Partitions), nil
 		}
 	}

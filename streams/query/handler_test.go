@@ -72,7 +72,8 @@ func TestKafkaTheRouteAnswersForAnyKeyAndPagesThroughRanges(t *testing.T) {
 		for _, row := range page.Rows {
 			paged = append(paged, row.Key)
 		}
-		if after = ""; page.Next != "" {
+		after = ""
+		if page.Next != "" {
 			after = "&after=" + page.Next
 		}
 	}

@@ -46,7 +46,8 @@ const (
 
 func newOrder(spec plan.Table, decode func(id []byte) (reflect.Value, error)) order {
 	o := order{decode: decode, inner: spec.KeyType, grouped: spec.Grouped}
-	if _, o.windowed = spec.Keys.(interface{ PlacedBy([]byte) []byte }); o.windowed {
+	_, o.windowed = spec.Keys.(interface{ PlacedBy([]byte) []byte })
+	if o.windowed {
 		o.inner = spec.KeyType.Field(0).Type
 		return o
 	}
@@ -110,8 +111,10 @@ func (o *order) span(b bounds) (s span, err error) {
 		if err != nil {
 			return s, refusal{err}
 		}
-		if low = append(low, bound.past...); bytes.Compare(low, s.low) > 0 {
-			if s.low, s.seek = low, bound.id; o.stretches == avroText {
+		low = append(low, bound.past...)
+		if bytes.Compare(low, s.low) > 0 {
+			s.low, s.seek = low, bound.id
+			if o.stretches == avroText {
 				s.seek = afterLength(s.seek)
 			}
 		}
@@ -121,7 +124,8 @@ func (o *order) span(b bounds) (s span, err error) {
 		if err != nil {
 			return s, refusal{err}
 		}
-		if high = append(high, 0); s.high == nil || bytes.Compare(high, s.high) < 0 {
+		high = append(high, 0)
+		if s.high == nil || bytes.Compare(high, s.high) < 0 {
 			s.high = high
 		}
 	}

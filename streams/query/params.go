@@ -49,7 +49,8 @@ func (t *Table[K, V]) parse(rawQuery string) (q question, err error) {
 			return q, refuse("%q is given %d times; give it once", name, len(values))
 		}
 	}
-	if q.limit, err = strconv.Atoi(cmp.Or(given.Get("limit"), strconv.Itoa(usualLimit))); err != nil || q.limit < 1 || q.limit > largestLimit {
+	q.limit, err = strconv.Atoi(cmp.Or(given.Get("limit"), strconv.Itoa(usualLimit)))
+	if err != nil || q.limit < 1 || q.limit > largestLimit {
 		return q, refuse(`"limit" must be a number from 1 to %d`, largestLimit)
 	}
 	if q.stale, err = strconv.ParseBool(cmp.Or(given.Get("stale"), "false")); err != nil {
@@ -91,7 +92,8 @@ func (t *Table[K, V]) parseKeys(given url.Values, q *question) (err error) {
 	}
 	since, sinceErr := parseTime(given, "since", time.Time{})
 	until, untilErr := parseTime(given, "until", endOfTime)
-	if err = cmp.Or(err, sinceErr, untilErr); err == nil && given.Has(first) {
+	err = cmp.Or(err, sinceErr, untilErr)
+	if err == nil && given.Has(first) {
 		q.First, err = t.parseKey(given, first, roundUp(since), time.Time{})
 	}
 	if err == nil && given.Has(last) {

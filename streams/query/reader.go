@@ -88,7 +88,8 @@ func (r *reader) locate(s *site.Site, id []byte) (partition int32, sure bool) {
 	if place.Framed && !shown {
 		return nowhere, false
 	}
-	if id = id[:max(0, len(id)-place.Wraps*operator.SpanSize)]; place.Part != nil {
+	id = id[:max(0, len(id)-place.Wraps*operator.SpanSize)]
+	if place.Part != nil {
 		id = place.Part(id)
 	}
 	err := task.Catch(func() error {
@@ -175,7 +176,8 @@ func (r *reader) owner(ctx context.Context, id []byte) (Owner, error) {
 	}
 	owner := &s.Self
 	if !r.spec.Global && !s.Has(site.Slot{Store: r.spec.Store, Partition: partition}, false) {
-		if owner, _ = s.Holders(r.spec.Store, partition); owner == nil {
+		owner, _ = s.Holders(r.spec.Store, partition)
+		if owner == nil {
 			return Owner{}, site.Retry("partition %d is between owners", partition)
 		}
 	}
@@ -200,7 +202,8 @@ func (r *reader) scan(ctx context.Context, b bounds, size int) iter.Seq2[*stored
 					return
 				}
 			}
-			if b.After = upTo; upTo == nil {
+			b.After = upTo
+			if upTo == nil {
 				return
 			}
 		}

@@ -16,7 +16,8 @@ func (r *reader) ask(ctx context.Context, s *site.Site, q request) (pages []page
 	q.Stale, q.Large = r.stale, largeGroup
 	left := map[int32][]site.Peer{}
 	for _, partition := range q.Partitions {
-		if left[partition] = r.candidates(s, partition); len(left[partition]) == 0 {
+		left[partition] = r.candidates(s, partition)
+		if len(left[partition]) == 0 {
 			return nil, site.Retry("partition %d is moving or being restored", partition)
 		}
 	}
@@ -28,7 +29,8 @@ func (r *reader) ask(ctx context.Context, s *site.Site, q request) (pages []page
 		for _, c := range calls {
 			pages = append(pages, c.pages...)
 			for _, partition := range c.partitions {
-				if left[partition] = left[partition][1:]; c.err == nil {
+				left[partition] = left[partition][1:]
+				if c.err == nil {
 					delete(left, partition)
 				} else if len(left[partition]) == 0 {
 					return nil, c.err
@@ -42,7 +44,8 @@ func (r *reader) ask(ctx context.Context, s *site.Site, q request) (pages []page
 // candidates lists the instances that may answer for a partition, best first.
 func (r *reader) candidates(s *site.Site, partition int32) (peers []site.Peer) {
 	if s.Has(site.Slot{Store: r.spec.Store, Partition: partition}, r.stale) {
-		if peers = append(peers, s.Self); !r.stale {
+		peers = append(peers, s.Self)
+		if !r.stale {
 			return peers
 		}
 	}
@@ -90,7 +93,8 @@ func (r *reader) callFirst(ctx context.Context, s *site.Site, q request, candida
 }
 
 func (r *reader) call(ctx context.Context, s *site.Site, peer site.Peer, q request, partitions []int32) (pages []page, err error) {
-	if q.Partitions = partitions; peer == s.Self {
+	q.Partitions = partitions
+	if peer == s.Self {
 		pages, err = r.answer(ctx, s, &q)
 	} else if pages, err = r.forward(ctx, s, peer, &q); err != nil {
 		err = fmt.Errorf("instance %q: %w", peer.ID, err)

@@ -304,7 +304,8 @@ func (t *Table[K, V]) rowOf(ctx context.Context, stored *storedRow) (row topolog
 }
 
 func (r *reader) explain(err error) error {
-	if err = fmt.Errorf("table %q: %w", r.spec.Name, err); errors.Is(err, serde.ErrUnavailable) && !errors.Is(err, ErrRetry) {
+	err = fmt.Errorf("table %q: %w", r.spec.Name, err)
+	if errors.Is(err, serde.ErrUnavailable) && !errors.Is(err, ErrRetry) {
 		return site.Retry("%w", err)
 	}
 	return err

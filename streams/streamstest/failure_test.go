@@ -437,7 +437,8 @@ func TestAnAccumulatorIsRestoredWhenTheValuesBytesAreNotKnown(t *testing.T) {
 func TestARecordThatCannotBeUndoneStopsAndSaysWhy(t *testing.T) {
 	b, calls := topology.New(), 0
 	kstream.Reduce(kstream.GroupByKey(kstream.From(b, source), "by-key"), "fickle", func(_, acc, v string) (string, error) {
-		if calls++; calls > 1 {
+		calls++
+		if calls > 1 {
 			return "", errRefused
 		}
 		return acc + v, nil

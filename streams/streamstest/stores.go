@@ -55,12 +55,14 @@ func (d *Driver) holders(name string) (tasks []*activeTask, err error) {
 	var names []string
 	for _, t := range d.tasks {
 		for _, store := range t.sub.Stores {
-			if names = append(names, store.Name); store.Name == name {
+			names = append(names, store.Name)
+			if store.Name == name {
 				tasks = append(tasks, t)
 			}
 		}
 	}
-	if slices.Sort(names); len(tasks) == 0 {
+	slices.Sort(names)
+	if len(tasks) == 0 {
 		return nil, fmt.Errorf("streamstest: the topology has no store %q; it has %q. A table that nothing looks up is not stored, so write it to a topic and use Table",
 			name, slices.Compact(names))
 	}

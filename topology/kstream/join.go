@@ -79,7 +79,8 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 	}
 	n := &plan.Node{Op: kind.op, Name: name, Stores: true, StoresKeys: true, Defers: true, EveryUpdate: true, Picks: true}
 	self, leftMoves, rightMoves := left.Node == right.Node, left.Rekeyed, right.Rekeyed
-	if left = placeSide(left, kind.op, name+"-left"); self {
+	left = placeSide(left, kind.op, name+"-left")
+	if self {
 		right.Node = left.Node
 	} else {
 		right = placeSide(right, kind.op, name+"-right")

@@ -99,7 +99,8 @@ func wantLikeTwins(t *testing.T, seed uint64, b *topology.Builder, newTwin func(
 			got = append(got, fmt.Sprint(r.Key, "=", r.Value, "@", r.Time.UnixMilli()))
 		}
 		slices.Sort(got)
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Fatalf("seed %d, round %d:\n got %v\nwant %v", seed, round, got, want)
 		}
 		if random.IntN(4) == 0 {
@@ -308,7 +309,8 @@ func mostRowsLogged(t *testing.T, b *topology.Builder, apart int64) (most int) {
 		}
 		for _, changes := range tk.Commit(operatortest.Unlimited).Changes {
 			for key, value := range changes.All() {
-				if rows[changes.Topic+string(key)] = true; value == nil {
+				rows[changes.Topic+string(key)] = true
+				if value == nil {
 					delete(rows, changes.Topic+string(key))
 				}
 			}
@@ -334,7 +336,8 @@ func TestAJoinGivesTheSameResultsWithAnyMemory(t *testing.T) {
 			key := fmt.Sprint(random.IntN(1 + int(seed*seed*seed)))
 			operatortest.Must(t, tk.Process(random.IntN(2), task.Record{Key: []byte(key), Value: fmt.Append(nil, i), Offset: i, Time: i + random.Int64N(30)}))
 			if i%50 == 49 {
-				if written = append(written, operatortest.Written(tk.Commit(operatortest.Unlimited))...); random.IntN(3) == 0 {
+				written = append(written, operatortest.Written(tk.Commit(operatortest.Unlimited))...)
+				if random.IntN(3) == 0 {
 					tk.Restart()
 				}
 			}
@@ -386,7 +389,8 @@ func benchmarkJoin(b *testing.B, steps *topology.Builder, both bool) {
 			now++
 			records[i].Time = now
 		}
-		if t.Feed(0, records, false); both {
+		t.Feed(0, records, false)
+		if both {
 			t.Feed(1, records, false)
 		}
 		operatortest.Must(b, t.Run(operatortest.Unlimited))

@@ -47,7 +47,8 @@ func TestGlobalJoinsMatchTheirTwin(t *testing.T) {
 					ref := []string{"", "0", "1", "2", "3", "4"}[random.IntN(6)]
 					streamstest.Send(d, in, strconv.Itoa(key), ref)
 					row, has := table[ref]
-					if left = append(left, fmt.Sprint(key, "=", ref, "+", row, has)); has {
+					left = append(left, fmt.Sprint(key, "=", ref, "+", row, has))
+					if has {
 						inner = append(inner, fmt.Sprint(key, "=", ref, "+", row))
 					}
 				}

@@ -63,7 +63,8 @@ func (x *joinIndex) add(id []byte, a arrival) {
 	list := x.byKey[hash]
 	i, _ := slices.BinarySearchFunc(list, a, arrival.compare)
 	x.byKey[hash] = slices.Insert(list, i, a)
-	if x.room--; x.task.Undoable() {
+	x.room--
+	if x.task.Undoable() {
 		x.task.OnUndo(func() error {
 			x.unlist(hash, a)
 			return nil

@@ -99,7 +99,8 @@ func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 		if len(ticket) < operator.SerialSize {
 			return task.ErrMalformed
 		}
-		if s.index.add(ticket[operator.SerialSize:], arrivalOf(time, ticket)); !s.index.complete() {
+		s.index.add(ticket[operator.SerialSize:], arrivalOf(time, ticket))
+		if !s.index.complete() {
 			return state.ErrStopScan
 		}
 		return nil

@@ -72,7 +72,8 @@ func TestMergeRepartitionsUnlessItsStreamsAreBranchesOfOne(t *testing.T) {
 			operatortest.WantEqual(t, strings.Contains(operatortest.Build(t, b).String(), "by-key (repartition topic)"), c.moves)
 
 			d, want := operatortest.Start(t, b, streamstest.Config{}), int64(2)
-			if streamstest.Send(d, in, "k", "k"); name == "another topic" {
+			streamstest.Send(d, in, "k", "k")
+			if name == "another topic" {
 				want = 1
 			}
 			operatortest.WantTable(t, d, operatortest.Numbers("counts"), map[string]int64{"k": want})

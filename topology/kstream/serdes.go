@@ -37,7 +37,8 @@ func WithValueSerde[K, V any](s topology.Stream[K, V], values serde.Serde[V]) to
 func passOn[K, V any](in plan.Edge[K, V], op string, hasSerde bool, relay func(*plan.Scope, *operator.Message[K, V]) error) plan.Edge[K, V] {
 	n := step(in, op, true, func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error {
 		out.message = *m
-		if out.message.Raw = nil; scope.Watched() {
+		out.message.Raw = nil
+		if scope.Watched() {
 			if err := relay(scope, &out.message); err != nil {
 				return err
 			}

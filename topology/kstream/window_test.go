@@ -188,7 +188,8 @@ func TestClosingManyWindowsTakesManyCommits(t *testing.T) {
 	for tk.Ready() {
 		operatortest.Must(t, tk.Run(operatortest.Budget(7)))
 		written := len(operatortest.Written(tk.Commit(operatortest.Unlimited)))
-		if total += written; written > 7 {
+		total += written
+		if written > 7 {
 			t.Fatalf("one commit has %d results", written)
 		}
 	}
@@ -211,7 +212,8 @@ func TestWindowsThatShareAgendaEntriesAllExpireWhereverCommitsFall(t *testing.T)
 			results += len(operatortest.Written(work))
 			for _, changes := range work.Changes {
 				for key, value := range changes.All() {
-					if live[string(key)] = true; value == nil {
+					live[string(key)] = true
+					if value == nil {
 						delete(live, string(key))
 					} else if key[0] == 't' {
 						entries++

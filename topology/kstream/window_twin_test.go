@@ -179,7 +179,8 @@ func listed(g kstream.Grouped[windowKey, string], name, kind string) topology.Ta
 	}
 	lists := kstream.Aggregate(g, name, serde.JSON[*[]string](), func() *[]string { return new([]string) },
 		func(_ windowKey, v string, list *[]string) (*[]string, error) {
-			if *list = append(*list, v); v == "!" {
+			*list = append(*list, v)
+			if v == "!" {
 				return nil, errors.New("poison")
 			}
 			return list, nil

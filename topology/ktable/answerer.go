@@ -74,7 +74,8 @@ func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row operator.Row[R], 
 	if err != nil {
 		return row, err
 	}
-	if row, err = a.rows.Lookup(id, key); !row.Present {
+	row, err = a.rows.Lookup(id, key)
+	if !row.Present {
 		row.Time = time
 	}
 	return row, err
@@ -108,7 +109,8 @@ func (a *answerer[K, F, R]) tell(f fanOut, row *operator.Row[R]) error {
 	a.key, f.from = append(a.key, f.from...), nil
 	room := min(answersAtOnce, 1+answerBytesAtOnce/(1+len(answer.Value)))
 	err = a.scope.Store().ScanFrom(a.key[:prefix], a.key, func(key, _ []byte) error {
-		if answer.Key = key[prefix:]; room == 0 {
+		answer.Key = key[prefix:]
+		if room == 0 {
 			f.from = bytes.Clone(answer.Key)
 			return state.ErrStopScan
 		}

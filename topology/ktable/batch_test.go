@@ -163,7 +163,8 @@ func (w *world) run(t *testing.T, d *streamstest.Driver, random *rand.Rand) {
 		}
 		for range records {
 			in, r := oneOf(random, w.inputs), topology.Record[string, int64]{Key: oneOf(random, keys)}
-			if r.NullValue = random.IntN(4) == 0; !r.NullValue {
+			r.NullValue = random.IntN(4) == 0
+			if !r.NullValue {
 				r.Value = random.Int64N(12)
 			}
 			in.sent = append(in.sent, r)

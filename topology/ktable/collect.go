@@ -30,7 +30,8 @@ func Collect[G, V any](g Grouped[G, V], name string, opts ...topology.Option) to
 	})
 	g.in.RequireValues(n, "ktable")
 	if order, ok := plan.Options(b, n, opts, orderBy)[orderBy]; ok {
-		if compare, _ = order.(func(a, b V) int); compare == nil {
+		compare, _ = order.(func(a, b V) int)
+		if compare == nil {
 			b.Errorf(n, "OrderBy needs a %T that is not nil, and was given a %T", compare, order)
 		}
 	}
@@ -85,7 +86,8 @@ func (c *collector[G, V]) load(id []byte, row *operator.Row[[]V]) error {
 		c.list, row.Time = append(c.list, value), max(row.Time, time)
 		return err
 	})
-	if row.Present = len(c.list) > 0; row.Present {
+	row.Present = len(c.list) > 0
+	if row.Present {
 		row.Value = slices.Clip(slices.Clone(c.list)) // clipped, so that joiners may append to it
 	}
 	clear(c.list)

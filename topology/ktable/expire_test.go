@@ -96,7 +96,8 @@ func TestExpiredRowsLeaveTheChangelog(t *testing.T) {
 		operatortest.Must(t, task.Process(0, operatortest.Log(int64(offset), pair)...))
 		for _, changes := range task.Commit(operatortest.Unlimited).Changes {
 			for key, value := range changes.All() {
-				if kept[string(key)] = true; value == nil {
+				kept[string(key)] = true
+				if value == nil {
 					delete(kept, string(key))
 				}
 			}

@@ -210,7 +210,8 @@ func TestChangeReachesManyReferrersInBoundedCommitsAcrossRestarts(t *testing.T) 
 				r.commit(task, operatortest.Budget(1))
 				r.pass(answers)
 				written := r.written()
-				if got = append(got, written...); len(written) > c.mostPerCommit {
+				got = append(got, written...)
+				if len(written) > c.mostPerCommit {
 					t.Fatalf("one commit reached %d referrers", len(written))
 				}
 			}
@@ -231,7 +232,8 @@ func TestManyReferrersFollowTheirRowOnTheRoughRoad(t *testing.T) {
 					streamstest.Send(d, children, key, "P")
 					want[key] = ""
 				}
-				if streamstest.Send(d, parents, "P", parent); parent == "none" {
+				streamstest.Send(d, parents, "P", parent)
+				if parent == "none" {
 					streamstest.Delete(d, parents, "P")
 				}
 				for key := range want {

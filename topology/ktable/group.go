@@ -136,9 +136,11 @@ func (r *regrouper[K, V, G]) regroup(key K, row *operator.Row[V]) error {
 	if r.keepsValue {
 		now.value = change.Value
 	}
-	if change.Member = before.member; r.sendsMember && before.member == nil {
+	change.Member = before.member
+	if r.sendsMember && before.member == nil {
 		var lasting bool
-		if r.member, lasting = appendMember(r.member[:0], &r.settler.Key, r.settler.ID); !lasting {
+		r.member, lasting = appendMember(r.member[:0], &r.settler.Key, r.settler.ID)
+		if !lasting {
 			now.member = r.member
 		}
 		change.Member = r.member
@@ -155,7 +157,10 @@ func (r *regrouper[K, V, G]) regroup(key K, row *operator.Row[V]) error {
 	if now.group == nil {
 		operator.ProtectRow(r.scope, r.key, stored)
 		r.scope.Store().Put(r.key, nil)
-	} else if r.stored = now.appendTo(r.stored[:0]); !bytes.Equal(r.stored, stored) {
+		return nil
+	}
+	r.stored = now.appendTo(r.stored[:0])
+	if !bytes.Equal(r.stored, stored) {
 		operator.ProtectRow(r.scope, r.key, stored)
 		r.scope.Store().Put(r.key, r.stored)
 	}
@@ -175,7 +180,8 @@ func (r *regrouper[K, V, G]) arrival(key K, row *operator.Row[V]) (change task.R
 		return change, err
 	}
 	change.Value = []byte{}
-	if change.Key, err = r.groups.Encode(group); err == nil && r.values != nil {
+	change.Key, err = r.groups.Encode(group)
+	if err == nil && r.values != nil {
 		change.Value, err = r.values.Reuse(row.Value, row.Raw)
 	}
 	return change, err

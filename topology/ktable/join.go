@@ -94,11 +94,13 @@ func (j *joiner[K, L, R, V]) existed() (bool, error) {
 
 func (j *joiner[K, L, R, V]) load(row *operator.Row[V]) error {
 	left, err := j.left.Row()
-	if row.Time = left.Time; err != nil || !j.hasRow(left.Present, true) {
+	row.Time = left.Time
+	if err != nil || !j.hasRow(left.Present, true) {
 		return err
 	}
 	right, err := j.right.Row()
-	if row.Time = max(left.Time, right.Time); err != nil || !j.hasRow(left.Present, right.Present) {
+	row.Time = max(left.Time, right.Time)
+	if err != nil || !j.hasRow(left.Present, right.Present) {
 		return err
 	}
 	j.scope.Enter()

@@ -21,7 +21,8 @@ func Materialize[K, V any](t topology.Table[K, V], name string, opts ...topology
 		var key, stored []byte
 		parent.OnChange(func(_ K, row *operator.Row[V]) error {
 			scope.Enter()
-			if key = operator.RowKey(key, parent.Settler.ID); !row.Present {
+			key = operator.RowKey(key, parent.Settler.ID)
+			if !row.Present {
 				return operator.PutRow(scope, key, nil)
 			}
 			encoded, err := values.Reuse(row.Value, row.Raw)

@@ -21,7 +21,8 @@ func TestAMaterializedTableHoldsTheLatestRowsThroughCrashes(t *testing.T) {
 		for range 10 {
 			for range r.IntN(8) {
 				key, value := fmt.Sprint(r.IntN(5)), fmt.Sprint(r.IntN(4))
-				if want[key] = value; value < "2" {
+				want[key] = value
+				if value < "2" {
 					delete(want, key)
 				}
 				if value == "1" {

@@ -128,13 +128,15 @@ func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *operator.Message[K, L], 
 
 // arrival returns a left row as it is with no partner.
 func (j *referrers[K, L, F, R]) arrival(m *operator.Message[K, L]) (r referrer, err error) {
-	if r.left.time, r.right.time = m.Time, m.Time; m.NullValue {
+	r.left.time, r.right.time = m.Time, m.Time
+	if m.NullValue {
 		return r, nil
 	}
 	j.scope.Enter()
 	watch := operator.WatchValue(j.scope, &m.Value)
 	ref, ok := j.ref(m.Key, m.Value)
-	if err = watch.End(nil); ok && err == nil {
+	err = watch.End(nil)
+	if ok && err == nil {
 		r.ref, err = j.out.keys.Encode(ref)
 	}
 	if (ok || !j.needsRight) && err == nil {
@@ -181,7 +183,8 @@ func (j *referrers[K, L, F, R]) load(id []byte, row *operator.Row[match[L, R]]) 
 		return err
 	}
 	row.Present, row.Time, row.Value.HasRight = true, r.time(), r.right.value != nil
-	if row.Value.Left, err = j.lefts.Decode(r.left.value); row.Value.HasRight && err == nil {
+	row.Value.Left, err = j.lefts.Decode(r.left.value)
+	if row.Value.HasRight && err == nil {
 		row.Value.Right, err = j.rights.Decode(r.right.value)
 	}
 	return err

@@ -55,7 +55,8 @@ func derive[K, V, W any](in plan.Edge[K, V], op string, f func(key K, from *oper
 			Settler: parent.Settler, Changed: parent.Changed, Existed: parent.Existed,
 			Load: func(to *operator.Row[W]) error {
 				from, err := parent.Row()
-				if to.Time = from.Time; err != nil || !from.Present {
+				to.Time = from.Time
+				if err != nil || !from.Present {
 					return err
 				}
 				scope.Enter()

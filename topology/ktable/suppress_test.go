@@ -46,7 +46,8 @@ func TestSuppressMatchesItsTwin(t *testing.T) {
 			}
 			for i := range int64(150) {
 				c, at := change{Key: fmt.Sprint(random.IntN(7)), NullValue: random.IntN(4) == 0}, i+random.Int64N(8)
-				if c.Time = time.UnixMilli(at); !c.NullValue {
+				c.Time = time.UnixMilli(at)
+				if !c.NullValue {
 					c.Value = []string{"", fmt.Sprint(i)}[random.IntN(2)]
 				}
 				streamstest.SendRecord(d, unsuppressed, c)

@@ -29,7 +29,8 @@ func wantTraces[V any](t *testing.T, d *streamstest.Driver, topic topology.Topic
 		got[r.Key] = r.Headers
 	}
 	for key, id := range ids {
-		if want[key] = nil; id != "" {
+		want[key] = nil
+		if id != "" {
 			want[key] = traceHeaders(id)
 		}
 	}

@@ -59,7 +59,8 @@ func (w *world) input(opts ...topology.TopicOption) *input {
 func (in *input) latest() rows {
 	out := rows{}
 	for _, r := range in.sent {
-		if out[r.Key] = r.Value; r.NullValue {
+		out[r.Key] = r.Value
+		if r.NullValue {
 			delete(out, r.Key)
 		}
 	}

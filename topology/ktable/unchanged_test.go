@@ -77,7 +77,8 @@ type unstableSet struct{ writes *int }
 
 func (s unstableSet) Append(dst []byte, set map[string]bool) ([]byte, error) {
 	items := slices.Sorted(maps.Keys(set))
-	if *s.writes++; *s.writes%2 == 0 {
+	*s.writes++
+	if *s.writes%2 == 0 {
 		slices.Reverse(items)
 	}
 	return append(dst, strings.Join(items, " ")...), nil

@@ -93,7 +93,8 @@ func (c *call) try(work func() error) (ok bool) {
 	if c.err != nil {
 		return false
 	}
-	if c.err = task.Catch(work); c.err != nil {
+	c.err = task.Catch(work)
+	if c.err != nil {
 		return false
 	}
 	c.scope.Enter()

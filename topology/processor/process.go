@@ -88,7 +88,8 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 	for _, p := range parts[:stored] {
 		n.Parents = append(n.Parents, p.node(in.Then, b))
 	}
-	if in.Then(n); !moved {
+	in.Then(n)
+	if !moved {
 		b.Claim(n)
 	}
 	b.Require(n, "the function", f != nil)

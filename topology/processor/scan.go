@@ -114,7 +114,8 @@ func (s *scan) readAhead(store *state.Store) error {
 			return state.ErrStopScan
 		}
 		s.ahead = append(s.ahead, storedRow{bytes.Clone(key), bytes.Clone(value)})
-		if size += len(key) + len(value); len(s.ahead) == s.batch || size >= mostBytesAhead {
+		size += len(key) + len(value)
+		if len(s.ahead) == s.batch || size >= mostBytesAhead {
 			return state.ErrStopScan
 		}
 		return nil

@@ -64,7 +64,8 @@ func TestALoopMeetsEachKeyAsItIsByThen(t *testing.T) {
 	operatortest.Must(t, holding(t, serde.String(), []string{"b", "c", "e", "f"}, func(c keyed, s *processor.Store[string, string]) {
 		var met []string
 		for key, value := range s.All(c) {
-			if met = append(met, fmt.Sprint(key, value, len(keysOf(s.All(c))))); key == "b" {
+			met = append(met, fmt.Sprint(key, value, len(keysOf(s.All(c)))))
+			if key == "b" {
 				s.Put(c, "a", "behind")
 				s.Delete(c, "b")
 				s.Delete(c, "c")

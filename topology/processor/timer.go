@@ -72,7 +72,8 @@ func (t *Timer[K]) Cancel(c Scope, key K) {
 func (t *Timer[K]) When(c Scope, key K) (at time.Time, set bool) {
 	t.use(c, key, func(o *openTimer[K], id []byte) (err error) {
 		var millis int64
-		if millis, set, err = o.when(id); set {
+		millis, set, err = o.when(id)
+		if set {
 			at = time.UnixMilli(millis)
 		}
 		return err
@@ -164,7 +165,8 @@ func (o *openTimer[K]) set(id []byte, at int64) (err error) {
 	if err := operator.PutRow(o.own, o.row, o.value); err != nil {
 		return err
 	}
-	if o.value = o.value[:0]; o.key != nil {
+	o.value = o.value[:0]
+	if o.key != nil {
 		if o.value, err = o.key.appendTo(o.value); err != nil {
 			return err
 		}

@@ -87,7 +87,8 @@ func TestTimersThatFallDueTogetherNeedNotShareACommit(t *testing.T) {
 	for range 20 {
 		operatortest.Must(t, task.Run(operatortest.Budget(10)))
 		written := operatortest.Written(task.Commit(operatortest.Unlimited))
-		if fired += len(written); len(written) > 10 {
+		fired += len(written)
+		if len(written) > 10 {
 			t.Fatalf("one commit has %d", len(written))
 		}
 		task.Restart()

@@ -42,7 +42,8 @@ func onRecord(m machine, value string, now int64) error {
 			m.set(k, 0)
 		case 4:
 			m.scan(k, key(), func(k string, v int64) {
-				if m.say("met", k, v); random.IntN(3) == 0 {
+				m.say("met", k, v)
+				if random.IntN(3) == 0 {
 					m.put(key(), random.Int64N(3))
 				}
 			})
@@ -53,7 +54,8 @@ func onRecord(m machine, value string, now int64) error {
 
 func onTimer(m machine, key string, at int64) error {
 	m.say("fired", key, at, m.get(key))
-	if m.put(key, 0); at%3 == 0 {
+	m.put(key, 0)
+	if at%3 == 0 {
 		m.set(key, at+4)
 	}
 	return failSometimes(at)
@@ -122,13 +124,15 @@ func (m *onMaps) when(key string) int64 { return m.timers[key] }
 func (m *onMaps) say(words ...any) { m.said = append(m.said, fmt.Sprintln(words...)) }
 
 func (m *onMaps) put(key string, value int64) {
-	if m.rows[key] = value; value == 0 {
+	m.rows[key] = value
+	if value == 0 {
 		delete(m.rows, key)
 	}
 }
 
 func (m *onMaps) set(key string, at int64) {
-	if m.timers[key] = at; at == 0 {
+	m.timers[key] = at
+	if at == 0 {
 		delete(m.timers, key)
 	}
 }

@@ -49,7 +49,8 @@ func (t *trial) start(slot int) (*instance, error) {
 	}
 	t.slots[slot] = in
 	t.background.Go(func() {
-		if <-in.Exited(); !in.doomed.Load() {
+		<-in.Exited()
+		if !in.doomed.Load() {
 			t.fail(in.Failure(in.String() + " ended by itself"))
 		}
 	})

@@ -35,7 +35,8 @@ func Run(ctx context.Context, seeds []uint64, length int, results, progress io.W
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if outcomes = append(outcomes, o); o.failure == nil {
+		outcomes = append(outcomes, o)
+		if o.failure == nil {
 			fmt.Fprintf(results, "Seed %d passed: %d faults, %d input records; %v; %v.\n", seed, len(o.struck), o.records, o.report, o.timed)
 			continue
 		}

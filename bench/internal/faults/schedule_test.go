@@ -19,7 +19,8 @@ func TestEachDeckHasEveryKindAndKeepsOneToThreeInstances(t *testing.T) {
 		s := newSchedule(seed, 3*int(kinds))
 		instances, seen := s.instances, map[kind]int{}
 		for i, f := range s.faults {
-			if seen[f.kind]++; seen[f.kind] != i/int(kinds)+1 {
+			seen[f.kind]++
+			if seen[f.kind] != i/int(kinds)+1 {
 				t.Fatalf("seed %d: %v comes twice in one deck", seed, f.kind)
 			}
 			instances += map[kind]int{scaleOut: 1, scaleIn: -1}[f.kind]

@@ -69,7 +69,8 @@ func runTrial(ctx context.Context, c *cluster, program string, s schedule, progr
 		return outcome{failure: err}
 	}
 	t := &trial{schedule: s, cluster: c, program: program, dir: dir, prefix: scratch.Prefix("faults"), progress: progress}
-	if t.failure = t.run(ctx); t.failure != nil && ctx.Err() == nil {
+	t.failure = t.run(ctx)
+	if t.failure != nil && ctx.Err() == nil {
 		t.kept = dir
 		t.failure = errors.Join(t.failure, c.copyLogs(dir), fmt.Errorf("the logs and state directories are in %s", dir))
 	} else {
@@ -202,14 +203,16 @@ func (t *trial) strikeAll(ctx context.Context) error {
 			return fmt.Errorf("fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
 		}
 		t.struck = append(t.struck, blow)
-		if recovered = !f.hasty; f.hasty {
+		recovered = !f.hasty
+		if f.hasty {
 			continue
 		}
 		ended := time.Now()
 		if err := t.awaitProgress(ctx); err != nil {
 			return fmt.Errorf("after fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
 		}
-		if t.struck[i].recovery = time.Since(ended); t.struck[i].recovery > slowRecovery {
+		t.struck[i].recovery = time.Since(ended)
+		if t.struck[i].recovery > slowRecovery {
 			t.say("the app took %.1f s to recover", t.struck[i].recovery.Seconds())
 		}
 		if t.hasGoneWrong(ctx) {

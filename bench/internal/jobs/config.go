@@ -75,7 +75,8 @@ func (s Spec) withDefaults() Spec {
 func (s Spec) Validate() error {
 	// Users and clicks are numbered as int32.
 	const most = math.MaxInt32 / 4
-	switch s = s.withDefaults(); {
+	s = s.withDefaults()
+	switch {
 	case !slices.Contains(Kinds, s.Kind):
 		return fmt.Errorf("there is no job %q; give one of %v", s.Kind, Kinds)
 	case s.Events < 1 || s.Events > most:

@@ -30,7 +30,8 @@ type fault struct {
 
 // add keeps the first example, and makes no other.
 func (f *fault) add(example func() string) {
-	if f.count++; f.count == 1 {
+	f.count++
+	if f.count == 1 {
 		f.example = example()
 	}
 }

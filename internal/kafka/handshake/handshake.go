@@ -32,7 +32,8 @@ func Ping(ctx context.Context, client *kgo.Client) error {
 	for i, broker := range client.SeedBrokers() {
 		request := kmsg.NewPtrMetadataRequest()
 		request.Topics = []kmsg.MetadataRequestTopic{}
-		if _, failures[i] = broker.Request(ctx, request); failures[i] == nil {
+		_, failures[i] = broker.Request(ctx, request)
+		if failures[i] == nil {
 			return nil
 		}
 	}

@@ -83,7 +83,8 @@ func (k *Keeper) claim(ctx context.Context, topics []string) error {
 		}
 		return retry.Kafka(err)
 	}
-	if free, err = k.checkOwners(ctx, free); len(free) > 0 {
+	free, err = k.checkOwners(ctx, free)
+	if len(free) > 0 {
 		return retry.Later(fmt.Errorf("topic %q does not show the app's claim yet", free[0]))
 	}
 	return err

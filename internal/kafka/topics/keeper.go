@@ -89,7 +89,8 @@ func newKeeper(o Options) (*Keeper, error) {
 	}
 	for _, sub := range o.Plan.Subs {
 		for _, in := range sub.Inputs {
-			if stateful[in.Topic] = in.Stateful; !in.Repartition {
+			stateful[in.Topic] = in.Stateful
+			if !in.Repartition {
 				assign(in.Topic, input)
 			}
 		}

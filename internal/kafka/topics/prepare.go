@@ -69,7 +69,8 @@ func (k *Keeper) learn(ctx context.Context) (found map[string]description, err e
 	}
 	k.IDs, k.Limits = map[string][16]byte{}, map[string]int{}
 	for topic := range k.roles {
-		if k.IDs[topic] = found[topic].id; found[topic].partitions != k.Partitions[topic] {
+		k.IDs[topic] = found[topic].id
+		if found[topic].partitions != k.Partitions[topic] {
 			return nil, retry.Later(fmt.Errorf("topic %q does not have its %d partitions yet", topic, k.Partitions[topic]))
 		}
 	}

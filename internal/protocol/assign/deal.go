@@ -48,7 +48,8 @@ func (t *task) roles(meanwhile int) []Role {
 	if !t.ready(runner) {
 		runner = meanwhile
 	}
-	if roles[runner] = Active; slices.ContainsFunc(t.claims, func(m int) bool { return m != runner }) {
+	roles[runner] = Active
+	if slices.ContainsFunc(t.claims, func(m int) bool { return m != runner }) {
 		roles[runner] = Incoming
 	}
 

@@ -80,7 +80,8 @@ func (g *group) work() {
 func (g *group) settle() {
 	g.t.Helper()
 	for rounds := 0; g.round(); rounds++ {
-		if g.work(); rounds > 8 {
+		g.work()
+		if rounds > 8 {
 			g.t.Fatalf("no end of rounds: %v", g.members)
 		}
 	}
@@ -197,7 +198,8 @@ func TestSharesFollowMeasuredLoad(t *testing.T) {
 	hot := Task{"a", 0}
 	for _, m := range g.members {
 		for task, s := range m.Tasks {
-			if s.Load = new(0.05); task == hot {
+			s.Load = new(0.05)
+			if task == hot {
 				s.Load = new(0.9)
 			}
 			m.Tasks[task] = s

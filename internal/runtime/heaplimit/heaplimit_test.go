@@ -16,10 +16,12 @@ func TestBudgetsAddUpAndLeaveNoLimitBehind(t *testing.T) {
 	if got := limit(); got != 2700e6 {
 		t.Errorf("with two apps the limit is %d", got)
 	}
-	if releaseFirst(); limit() != 1800e6 {
+	releaseFirst()
+	if limit() != 1800e6 {
 		t.Errorf("with one app the limit is %d", limit())
 	}
-	if releaseSecond(); limit() != math.MaxInt64 {
+	releaseSecond()
+	if limit() != math.MaxInt64 {
 		t.Errorf("with no app the limit is %d", limit())
 	}
 }
@@ -46,7 +48,8 @@ func TestLimitOfTheUsersOwnIsLeftAlone(t *testing.T) {
 
 	t.Setenv("GOMEMLIMIT", "")
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(123e8))
-	if Hold(1000e6)(); limit() != 123e8 {
+	Hold(1000e6)()
+	if limit() != 123e8 {
 		t.Errorf("the program's limit became %d", limit())
 	}
 }

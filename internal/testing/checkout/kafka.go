@@ -83,7 +83,8 @@ func (k *Kafka) command(verb string, node int) error {
 	var said strings.Builder
 	for err == nil {
 		var line string
-		switch line, err = k.stdout.ReadString('\n'); {
+		line, err = k.stdout.ReadString('\n')
+		switch {
 		case line == "status 0\n":
 			return nil
 		case strings.HasPrefix(line, "status "):

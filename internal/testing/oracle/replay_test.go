@@ -124,7 +124,8 @@ func sameRows(normalize func(string) *string) func(recording, [][]record, []bool
 				}
 				apply(want, []record{out})
 			}
-			if apply(got, changes[i]); committed[i] && !maps.Equal(got, want) {
+			apply(got, changes[i])
+			if committed[i] && !maps.Equal(got, want) {
 				return fmt.Errorf("step %d, %v: got %v, want %v", i, s.In, got, want)
 			}
 		}
@@ -203,7 +204,8 @@ func replay(t *testing.T, p port, r recording, seed uint64) error {
 		})
 		// Inputs that wait together are merged by time, and not in the recorded order.
 		last := i+1 == len(r.Steps) || r.Steps[i+1].In.Topic != in.Topic
-		if committed[i] = last || !p.table || seed == 0 || random.IntN(3) == 0; !committed[i] {
+		committed[i] = last || !p.table || seed == 0 || random.IntN(3) == 0
+		if !committed[i] {
 			continue
 		}
 		if err := d.Commit(); err != nil {

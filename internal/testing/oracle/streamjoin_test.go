@@ -90,7 +90,8 @@ func samePairs(sides ...string) func(recording, [][]record, []bool) error {
 				ahead[result]++
 			}
 			for _, result := range wantLone {
-				if ahead[result]--; ahead[result] < 0 {
+				ahead[result]--
+				if ahead[result] < 0 {
 					return fmt.Errorf("step %d, %v: %s has not been given", i, s.In, result)
 				}
 			}

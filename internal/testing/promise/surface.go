@@ -51,7 +51,8 @@ func members(t types.Type) (lines []string) {
 		methods = types.NewMethodSet(t)
 		var names []string
 		for m := range u.Methods() {
-			if names = append(names, m.Name()); !m.Exported() {
+			names = append(names, m.Name())
+			if !m.Exported() {
 				names = []string{"sealed"}
 				break
 			}

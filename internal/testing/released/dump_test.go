@@ -72,7 +72,8 @@ func (d *dump) records(name string) (all []record) {
 func latest(records []record) map[string]record {
 	rows := map[string]record{}
 	for _, r := range records {
-		if rows[string(r.key)] = r; r.value == nil {
+		rows[string(r.key)] = r
+		if r.value == nil {
 			delete(rows, string(r.key))
 		}
 	}
@@ -96,7 +97,8 @@ func (d *dump) text() []byte {
 				fmt.Fprintf(&b, "group %d %q\n", p.committed, p.metadata)
 			}
 			for i, r := range p.records {
-				if fmt.Fprintf(&b, "\t%s %d", r.kind, p.start+int64(i)); r.kind != marker {
+				fmt.Fprintf(&b, "\t%s %d", r.kind, p.start+int64(i))
+				if r.kind != marker {
 					fmt.Fprintf(&b, " %d %s %s", r.time, literal(r.key), literal(r.value))
 				}
 				for _, h := range r.headers {
@@ -176,7 +178,8 @@ func (f *fields) bytes() []byte {
 	quoted, err := strconv.QuotedPrefix(f.rest)
 	if err != nil {
 		var word string
-		if word, f.rest, _ = strings.Cut(f.rest, " "); word == "nil" {
+		word, f.rest, _ = strings.Cut(f.rest, " ")
+		if word == "nil" {
 			return nil
 		}
 		return []byte(word)

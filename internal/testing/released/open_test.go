@@ -97,7 +97,8 @@ func faults(stored, now *dump) (wrong []string) {
 		for _, r := range records {
 			got = append(got, r.asOutput())
 		}
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		slices.Sort(got)
+		if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			wrong = append(wrong, fmt.Sprintf("topic %s has\n\t%.200q, want\n\t%q", topic, got, slices.Sorted(slices.Values(want))))
 		}
 	}

@@ -58,7 +58,8 @@ func writeFixture(t *testing.T, dir string) {
 	if aborts := r.app.Status().Aborts; aborts > 0 {
 		t.Fatalf("%d commits failed, and a dump has no form for that; try again", aborts)
 	}
-	if wantEveryForm(t, d); t.Failed() {
+	wantEveryForm(t, d)
+	if t.Failed() {
 		return
 	}
 	check(t, os.CopyFS(filepath.Join(dir, "state"), os.DirFS(stateDir)))

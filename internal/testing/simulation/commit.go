@@ -47,7 +47,8 @@ func (in *instance) keepCommitting() {
 	for {
 		in.inLoop(due, func() {
 			stopping := in.stopping
-			if in.commit(); stopping {
+			in.commit()
+			if stopping {
 				in.leave()
 			}
 		})

@@ -72,7 +72,8 @@ func (f *families) probe() (records []record) {
 func latest(records []record) map[string]string {
 	table := map[string]string{}
 	for _, r := range records {
-		if table[r.key] = r.value; r.value == "" {
+		table[r.key] = r.value
+		if r.value == "" {
 			delete(table, r.key)
 		}
 	}

@@ -87,7 +87,8 @@ func (in *instance) rejoin(m *member) {
 	in.group.join(m, report)
 	in.await(func() bool { return m.joined == nil || !in.group.has(m) })
 	in.generation = m.generation
-	if in.pause(); !in.group.has(m) || in.group.rebalancing {
+	in.pause()
+	if !in.group.has(m) || in.group.rebalancing {
 		return // without its share
 	}
 	share, revoked := m.share, false

@@ -57,7 +57,8 @@ func (s *scheduler) spawn(owner *instance, name string, speed int, body func()) 
 // await lets the others go on until ready holds. It may be nil.
 func (s *scheduler) await(ready func() bool) {
 	p := s.current
-	if p.ready = ready; !p.yield(struct{}{}) {
+	p.ready = ready
+	if !p.yield(struct{}{}) {
 		panic(unwind{})
 	}
 }
@@ -77,10 +78,12 @@ func (s *scheduler) settle() error {
 	const patience = 100_000
 	for s.err == nil {
 		s.reap()
-		if s.current = s.choose(); s.current == nil {
+		s.current = s.choose()
+		if s.current == nil {
 			break
 		}
-		if s.steps++; s.steps > patience {
+		s.steps++
+		if s.steps > patience {
 			return fmt.Errorf("the instances have not come to rest after %d steps", patience)
 		}
 		s.current.resume()
@@ -94,7 +97,8 @@ func (s *scheduler) choose() (chosen *process) {
 		if p.owner != nil && p.owner.frozen || p.ready != nil && !p.ready() {
 			continue
 		}
-		if total += p.speed; s.random.IntN(total) < p.speed {
+		total += p.speed
+		if s.random.IntN(total) < p.speed {
 			chosen = p
 		}
 	}

@@ -33,7 +33,8 @@ func TestSchedulesLoseNothingAndDoubleNothing(t *testing.T) {
 		s := scenarioOf(*seed)
 		s.traced = true
 		result := s.run()
-		if t.Log("\n" + result.trace); result.err != nil {
+		t.Log("\n" + result.trace)
+		if result.err != nil {
 			t.Fatal(result.err)
 		}
 		return
@@ -80,7 +81,8 @@ func wantReached(t *testing.T, seen map[string]int) {
 		events = append(events, "lost reply to "+step, "late request for "+step)
 	}
 	for _, event := range events {
-		if t.Logf("%6d %s", seen[event], event); seen[event] == 0 {
+		t.Logf("%6d %s", seen[event], event)
+		if seen[event] == 0 {
 			t.Errorf("no schedule came to: %s", event)
 		}
 	}

@@ -80,7 +80,8 @@ func (t *activeTask) survey() (from task.Checkpoint) {
 			break
 		}
 	}
-	if from.Offsets = maps.Clone(from.Offsets); from.Offsets == nil {
+	from.Offsets = maps.Clone(from.Offsets)
+	if from.Offsets == nil {
 		from.Offsets = map[string]int64{}
 	}
 	in.pause()

@@ -25,7 +25,8 @@ func Load(ctx context.Context, client *kgo.Client, first, end int, record func(n
 			return err
 		}
 		client.Produce(ctx, r, acknowledged)
-		if n++; n%progressEvery == 0 && n < end {
+		n++
+		if n%progressEvery == 0 && n < end {
 			progress(n)
 		}
 	}

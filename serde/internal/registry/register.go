@@ -41,7 +41,8 @@ func (r *Registry) Version(subject string, s sr.Schema) (int, error) {
 		if _, err := r.register(subject, s); err != nil {
 			return 0, err
 		}
-		if found, ok, err = r.lookUp(subject, s); !ok && err == nil {
+		found, ok, err = r.lookUp(subject, s)
+		if !ok && err == nil {
 			err = lateError{r.explain(fmt.Sprintf("look up subject %q", subject), errNotYetShown)}
 		}
 		return found.Version, err

@@ -121,7 +121,8 @@ func (b *block) bind(to *binding, layout *rows.Layout) error {
 
 // include takes a column of the table's into the block.
 func (b *block) include(name string) (place int, err error) {
-	if place = columnNamed(b.columns, name); place >= 0 {
+	place = columnNamed(b.columns, name)
+	if place >= 0 {
 		return place, nil
 	}
 	c := b.table.columns[columnNamed(b.table.columns, name)]

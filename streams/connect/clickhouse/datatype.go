@@ -78,7 +78,8 @@ func splitList(text string) (items []string) {
 		case '(':
 			depth++
 		case ')':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				end = i
 			}
 		case ',':
@@ -109,7 +110,8 @@ func cutName(text string) (name, rest string) {
 		}
 		if c == '\\' && i+1 < len(text) {
 			i++
-			if c = text[i]; strings.IndexByte("bfnrt0", c) >= 0 {
+			c = text[i]
+			if strings.IndexByte("bfnrt0", c) >= 0 {
 				c = "\b\f\n\r\t\x00"[strings.IndexByte("bfnrt0", c)]
 			}
 		}

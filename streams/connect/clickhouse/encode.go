@@ -68,7 +68,8 @@ func (s *span) fill(t *table) draft {
 		}
 		objection, known := objections[form{row.Layout, row.Deleted}]
 		if !known {
-			if objection = t.objection(row); objection == nil {
+			objection = t.objection(row)
+			if objection == nil {
 				if change := t.changeFor(row); change != "" {
 					return draft{change: change}
 				}
@@ -80,7 +81,10 @@ func (s *span) fill(t *table) draft {
 		}
 		if objection != nil {
 			d.letters = append(d.letters, feed.Letter{Record: record, Reason: feed.Refused, Cause: objection})
-		} else if d.kept = append(d.kept, record); d.block.rows == sampleRows {
+			continue
+		}
+		d.kept = append(d.kept, record)
+		if d.block.rows == sampleRows {
 			d.block.expect(len(s.records))
 		}
 	}

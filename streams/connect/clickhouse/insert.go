@@ -24,7 +24,8 @@ func (w *writer) insert(ctx context.Context, s *span) error {
 	// other insert of the partition runs now, or can later, so what the table shows is final.
 	missing := fmt.Sprintf(" AND %s NOT IN (SELECT %s FROM %s WHERE %s = {partition:Int32} AND %[2]s >= {from:Int64} AND %[2]s < {until:Int64})",
 		inputName(columnNamed(s.block.columns, offsetColumn)), offsetColumn, quote(w.table.name), partitionColumn)
-	if err = w.send(ctx, s, fmt.Sprintf("%s again %d", s.token(), s.fence.Epoch), missing); refusesRow(err) {
+	err = w.send(ctx, s, fmt.Sprintf("%s again %d", s.token(), s.fence.Epoch), missing)
+	if refusesRow(err) {
 		return errors.New(err.Error()) // the span may be in the table by now, so it must not be narrowed
 	}
 	return err

@@ -64,7 +64,8 @@ func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 	began := time.Now()
 	var body []byte
 	for i, o := range orders {
-		if body = o.appendRowBinary(body, began); (i+1)%batch == 0 || i == b.N-1 {
+		body = o.appendRowBinary(body, began)
+		if (i+1)%batch == 0 || i == b.N-1 {
 			if answer := strings.TrimSpace(insert.send(insert.query, bytes.NewReader(body))); answer != "" {
 				b.Fatal(answer)
 			}

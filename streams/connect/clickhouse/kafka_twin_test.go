@@ -116,7 +116,8 @@ func TestKafkaBookkeepingThatLiesDoublesTheNaiveTwinsRowsAndNotWeirs(t *testing.
 				s.produceIDs(1000*i, 1000*(i+1))
 				stop := own(s.db.DSN)
 				s.awaitIDs(1000 * (i + 1))
-				if stop(); i == 0 {
+				stop()
+				if i == 0 {
 					s.db.Exec("CREATE TABLE lagging_" + books + " ENGINE = Memory AS SELECT * FROM " + books)
 				}
 			}
@@ -127,7 +128,8 @@ func TestKafkaBookkeepingThatLiesDoublesTheNaiveTwinsRowsAndNotWeirs(t *testing.
 				stale.CompareAndSwap(false, len(lagging) > len(body))
 				return lagging
 			}))()
-			if s.awaitIDs(3000); !stale.Load() {
+			s.awaitIDs(3000)
+			if !stale.Load() {
 				t.Error("no read was made stale")
 			}
 		},

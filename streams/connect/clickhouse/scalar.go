@@ -121,7 +121,8 @@ func putSymbol(v *vector) func(*rows.Value) bool {
 func (c converter) putMoment(v *vector, from *rows.Type) func(*rows.Value) bool {
 	seconds, scale := bounds{0, math.MaxUint32}, 0
 	if v.family == "DateTime64" {
-		if seconds, scale = narrowSeconds, v.number(0); c.wideTimes {
+		seconds, scale = narrowSeconds, v.number(0)
+		if c.wideTimes {
 			seconds = wideSeconds
 		}
 	}
@@ -167,7 +168,8 @@ func putDecimal(v *vector, from *rows.Type) func(*rows.Value) bool {
 			return false
 		}
 		number, _ := new(big.Rat).SetString(string(text)) // it has just matched
-		if number.Mul(number, unit); !number.IsInt() || number.Num().CmpAbs(limit) >= 0 {
+		number.Mul(number, unit)
+		if !number.IsInt() || number.Num().CmpAbs(limit) >= 0 {
 			return false
 		}
 		n := number.Num()

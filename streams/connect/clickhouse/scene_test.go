@@ -181,7 +181,8 @@ func (s *scene) start() *running {
 	}()
 	s.t.Cleanup(func() {
 		cancel()
-		if <-r.done; strings.Contains(fmt.Sprint(r.log.String(), r.err, r.Status()), dbserver.ClickHousePassword) {
+		<-r.done
+		if strings.Contains(fmt.Sprint(r.log.String(), r.err, r.Status()), dbserver.ClickHousePassword) {
 			s.t.Error("the password is in the log, the error or the status")
 		}
 	})
@@ -200,7 +201,8 @@ func (r *running) ended() bool {
 func (r *running) stop() {
 	r.scene.t.Helper()
 	r.cancel()
-	if <-r.done; r.err != nil {
+	<-r.done
+	if r.err != nil {
 		r.scene.t.Fatalf("the sink ends with: %v", r.err)
 	}
 }

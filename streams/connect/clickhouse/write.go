@@ -69,7 +69,8 @@ func (w *writer) Write(stop context.Context, t *feed.Tenure, batches []feed.Batc
 		p, records := w.partitions[batch.Partition], batch.Records
 		if until := p.note.Until; until > 0 {
 			n, _ := slices.BinarySearchFunc(records, until, func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
-			if p.held, records = append(p.held, records[:n]...), records[n:]; batch.Next < until {
+			p.held, records = append(p.held, records[:n]...), records[n:]
+			if batch.Next < until {
 				continue
 			}
 			repeats, p.held = append(repeats, &span{partition: p, records: p.held, next: until}), nil
@@ -122,7 +123,8 @@ func (w *writer) announce(ctx context.Context, t *feed.Tenure, spans []*span) er
 			return err
 		}
 		s.intend(s.next, w.table.ID)
-		if intents = append(intents, s.progress()); !s.raised {
+		intents = append(intents, s.progress())
+		if !s.raised {
 			fences, s.raised = append(fences, s.fence), true
 		}
 	}

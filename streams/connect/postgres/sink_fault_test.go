@@ -276,7 +276,8 @@ func (z *sinkFreezer) relay(to io.WriteCloser, from io.Reader, see func([]byte))
 	defer to.Close()
 	for buffer := make([]byte, 64<<10); ; {
 		n, readErr := from.Read(buffer)
-		if see(buffer[:n]); z.frozen.Load() {
+		see(buffer[:n])
+		if z.frozen.Load() {
 			<-z.database
 		}
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {

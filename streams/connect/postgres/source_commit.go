@@ -17,10 +17,12 @@ const (
 // settle brings the tables' progress up to where the stream is.
 func (s *session) settle() {
 	for _, t := range s.tables {
-		if s.catchUp(t); t.progress == nil || !t.Loaded || s.options.Mode != Stream {
+		s.catchUp(t)
+		if t.progress == nil || !t.Loaded || s.options.Mode != Stream {
 			continue
 		}
-		if t.After = nil; len(t.Parts) > 0 && t.Position.LSN >= t.Parts[len(t.Parts)-1].LSN {
+		t.After = nil
+		if len(t.Parts) > 0 && t.Position.LSN >= t.Parts[len(t.Parts)-1].LSN {
 			t.Parts = nil
 		}
 	}
@@ -37,7 +39,8 @@ func (s *session) deliver(ctx context.Context, t *table, b batch, within time.Du
 	if err := s.producer.send(b.records); err != nil {
 		return err
 	}
-	if s.pendingBytes += len(b.bytes); s.pendingBytes >= commitBytes {
+	s.pendingBytes += len(b.bytes)
+	if s.pendingBytes >= commitBytes {
 		return s.commit(ctx)
 	}
 	return nil

@@ -162,7 +162,8 @@ func (e *encoder) reject(b *batch, row [][]byte, reason string, cause error) err
 	}
 	// Chunks and transactions end by the size of these bytes.
 	start := len(b.bytes)
-	if b.bytes = append(b.bytes, letter.Value...); letter.Value != nil {
+	b.bytes = append(b.bytes, letter.Value...)
+	if letter.Value != nil {
 		letter.Value = slices.Clip(b.bytes[start:])
 	}
 	b.records, b.deadLetters = append(b.records, letter), b.deadLetters+1
@@ -173,7 +174,8 @@ func (e *encoder) asJSON(row [][]byte, keyOnly bool) []byte {
 	texts := map[string]*string{}
 	for i, c := range e.columns {
 		if c.Key || !keyOnly {
-			if texts[c.Name] = nil; row[i] != nil {
+			texts[c.Name] = nil
+			if row[i] != nil {
 				texts[c.Name] = new(string(row[i]))
 			}
 		}

@@ -173,7 +173,8 @@ func (s *sourceRun) parked(table, why string) {
 func (s *sourceRun) stop() {
 	s.t.Helper()
 	s.cancel()
-	if <-s.done; s.err != nil {
+	<-s.done
+	if s.err != nil {
 		s.t.Fatal(s.err)
 	}
 }
@@ -227,7 +228,8 @@ func (r *sourceRig) events(table string) (events []sourceEvent) {
 			r.check(err)
 		}
 		native, rest, err := codecs[id].NativeFromBinary(framed[5:])
-		if r.check(err); len(rest) > 0 {
+		r.check(err)
+		if len(rest) > 0 {
 			r.t.Fatalf("%d bytes follow %v", len(rest), native)
 		}
 		row := sourceRow{}

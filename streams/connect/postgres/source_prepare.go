@@ -87,7 +87,8 @@ func (s *session) prepareTopic(ctx context.Context, p *setup, topic string, stor
 		return err
 	}
 	p.Topic, p.TopicID = topic, p.out.ID.String()
-	if p.fresh = stored == nil || !stored.sameTopic(p.binding); !p.fresh {
+	p.fresh = stored == nil || !stored.sameTopic(p.binding)
+	if !p.fresh {
 		p.out.Partitions = stored.Partitions
 	} else if start, end, err := extent(ctx, s.admin, topic); err != nil {
 		return err

@@ -57,7 +57,8 @@ func (s *session) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*
 	}
 	orderAt := make([]int, len(sc.order))
 	for i, a := range sc.order {
-		if orderAt[i] = e.index(a.Name); orderAt[i] < 0 || now.oid != r.oid || e.keyID != sc.setup.KeySchema {
+		orderAt[i] = e.index(a.Name)
+		if orderAt[i] < 0 || now.oid != r.oid || e.keyID != sc.setup.KeySchema {
 			return errors.New("it is being altered")
 		}
 	}
@@ -67,7 +68,8 @@ func (s *session) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*
 	last := make([][]byte, len(orderAt))
 	for more := true; more; next = (&chunk{batch: batch{records: make([]kgo.Record, 0, chunkRows), bytes: make([]byte, 0, len(next.bytes)*9/8)}}) {
 		for len(next.records) < chunkRows && len(next.bytes) < chunkBytes && err == nil {
-			if more = rows.NextRow(); !more {
+			more = rows.NextRow()
+			if !more {
 				_, err = rows.Close()
 				err, next.last = explained(err), err == nil
 				break

@@ -125,7 +125,8 @@ func (s *session) run(ctx context.Context) (err error) {
 		case <-s.alarm.C:
 			err = s.commit(ctx)
 		case <-ticks.C:
-			if s.visitDue(ctx); s.options.Mode == Stream {
+			s.visitDue(ctx)
+			if s.options.Mode == Stream {
 				err = s.steer(ctx)
 			}
 		case <-checks.C:
@@ -179,7 +180,8 @@ func (s *session) tendSlot(ctx context.Context) {
 	if s.options.Mode != Stream {
 		return
 	}
-	if s.settle(); uint64(s.checkpoint.needed()) != s.checkpointed.Load() {
+	s.settle()
+	if uint64(s.checkpoint.needed()) != s.checkpointed.Load() {
 		s.owe(promptly)
 	}
 	s.visitors.Go(func() {

@@ -45,13 +45,15 @@ func (s *session) start(ctx context.Context) error {
 
 	for i, name := range s.options.Tables {
 		t := &table{name: name, index: i, state: connect.Starting, progress: c.Tables[name], parking: s.refused[name]}
-		if s.tables = append(s.tables, t); t.progress != nil {
+		s.tables = append(s.tables, t)
+		if t.progress != nil {
 			s.byRelation[t.Relation] = t
 		}
 	}
 	clear(s.refused)
 	for _, t := range s.tables {
-		if s.show(t, connect.Starting); t.cause != nil {
+		s.show(t, connect.Starting)
+		if t.cause != nil {
 			s.park(t, t.cause)
 		}
 	}

@@ -86,8 +86,10 @@ func (s *session) freeSlot(ctx context.Context, name string) error {
 			return true, err
 		}
 		// One that has hung up is gone in a moment.
-		if tries++; tries > 6 {
-			if _, err = s.pool.Exec(ctx, `SELECT pg_terminate_backend($1)`, found.holder); sqlState(err) == "42501" {
+		tries++
+		if tries > 6 {
+			_, err = s.pool.Exec(ctx, `SELECT pg_terminate_backend($1)`, found.holder)
+			if sqlState(err) == "42501" {
 				return false, nil
 			}
 		}
@@ -158,7 +160,8 @@ func (st *stream) listen(ctx context.Context, d time.Duration) (some bool, _ err
 func (st *stream) parse(data []byte) (item streamItem, err error) {
 	if len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		ping, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
-		if st.received = max(st.received, ping.ServerWALEnd); err == nil && ping.ReplyRequested {
+		st.received = max(st.received, ping.ServerWALEnd)
+		if err == nil && ping.ReplyRequested {
 			err = st.report(false)
 		}
 		return streamItem{passed: ping.ServerWALEnd}, err
@@ -184,7 +187,8 @@ func (st *stream) report(ask bool) error {
 	for _, field := range []uint64{uint64(max(st.received, flushed)), uint64(flushed), uint64(flushed), uint64(clock)} {
 		data = binary.BigEndian.AppendUint64(data, field)
 	}
-	if data = append(data, 0); ask {
+	data = append(data, 0)
+	if ask {
 		data[len(data)-1] = 1
 	}
 	st.conn.Frontend().Send(&pgproto3.CopyData{Data: data})

@@ -89,7 +89,8 @@ func (s *session) work(ctx context.Context, t *table, p *setup, stored *progress
 		}
 		var refusal error
 		err := s.call(ctx, func() (err error) {
-			if refusal = s.duplicate(t, p); refusal == nil {
+			refusal = s.duplicate(t, p)
+			if refusal == nil {
 				err = s.adopt(ctx, t, p)
 			}
 			return err
@@ -189,7 +190,8 @@ func (s *session) accept(ctx context.Context, t *table, c *chunk) error {
 		t.Parts = append(t.Parts, *c.part)
 	}
 	haste := atLeisure
-	if t.Loaded = t.Loaded || c.last; c.last {
+	t.Loaded = t.Loaded || c.last
+	if c.last {
 		haste = promptly
 	} else if t.state == connect.Parked {
 		s.show(t, connect.Loading)
@@ -251,7 +253,8 @@ func (s *session) park(t *table, cause error) {
 	repeated := t.state == connect.Parked && t.cause.Error() == cause.Error()
 	t.cause, t.failures = cause, t.failures+1
 	wait := min(s.checkEvery/20<<min(t.failures-1, 6), 3*s.checkEvery)
-	if t.due = time.Now().Add(wait); !repeated {
+	t.due = time.Now().Add(wait)
+	if !repeated {
 		s.link.Logger.Error("parked a table, which is retried while the others go on", "table", t.name, "cause", cause)
 	}
 	s.show(t, connect.Parked)
@@ -265,7 +268,8 @@ func (s *session) show(t *table, state connect.State) {
 	t.state = state
 	s.link.Update(func(status *connect.Status) {
 		shown := &status.Tables[t.index]
-		if shown.State, shown.Error = state, ""; state == connect.Parked {
+		shown.State, shown.Error = state, ""
+		if state == connect.Parked {
 			shown.Error = t.cause.Error()
 		}
 		status.NotReady = ""

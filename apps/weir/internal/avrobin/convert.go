@@ -90,7 +90,8 @@ func (c converters) items(from, to *Type) (Converter, error) {
 		for {
 			var count int64
 			count, src = block(src)
-			if dst = binary.AppendVarint(dst, count); count == 0 {
+			dst = binary.AppendVarint(dst, count)
+			if count == 0 {
 				return dst, src
 			}
 			for range count {
@@ -134,7 +135,8 @@ type Source struct {
 func SourceOf(from *Type, to *Field) (Source, error) { return make(converters).source(from, to) }
 
 func (c converters) source(from *Type, to *Field) (s Source, err error) {
-	switch s.index = from.Former(to); {
+	s.index = from.Former(to)
+	switch {
 	case s.index >= 0 && SameBytes(from.Fields[s.index].Type, to.Type):
 	case s.index >= 0:
 		s.convert, err = c.between(from.Fields[s.index].Type, to.Type)

@@ -37,7 +37,8 @@ func (m *merger) adopt(t *Type) *Type {
 	}
 	own := new(*t)
 	own.Fields, own.Branches = slices.Clone(t.Fields), slices.Clone(t.Branches)
-	if m.met[[2]*Type{own, t}] = true; t.Name != "" {
+	m.met[[2]*Type{own, t}] = true
+	if t.Name != "" {
 		m.named[t.Name] = own
 	}
 	if t.Item != nil {

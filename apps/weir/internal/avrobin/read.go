@@ -33,7 +33,8 @@ var ticks = map[string]int64{
 // Scalar returns the value that src starts with. Decimals are numbers, times are in RFC
 // 3339, and other bytes are in base64. A time that RFC 3339 cannot write stays a number.
 func (t *Type) Scalar(src []byte) scalar.Value {
-	switch t, src = t.Branch(src); t.Kind {
+	t, src = t.Branch(src)
+	switch t.Kind {
 	case Null:
 		return scalar.Value{}
 	case Boolean:
@@ -118,7 +119,8 @@ func decimal(content []byte, scale int) *big.Rat {
 // AppendJSON writes the value that src starts with as plain JSON: a union as its value
 // alone, and scalars as [Type.Scalar] gives them.
 func (t *Type) AppendJSON(dst, src []byte) (out, rest []byte) {
-	switch t, src = t.Branch(src); t.Kind {
+	t, src = t.Branch(src)
+	switch t.Kind {
 	case Record:
 		dst = append(dst, '{')
 		for i := range t.Fields {
@@ -160,7 +162,8 @@ func AppendMember(dst []byte, name string) []byte {
 func eachItem(src []byte, take func(src []byte) (rest []byte)) (rest []byte) {
 	for {
 		var count int64
-		if count, src = block(src); count == 0 {
+		count, src = block(src)
+		if count == 0 {
 			return src
 		}
 		for range count {

@@ -72,7 +72,8 @@ func build(n *avro.SchemaNode, namespace string, named map[string]*Type) (t *Typ
 		t.Logical, t.Precision, t.Scale = n.LogicalType, n.Precision, n.Scale
 	}
 	if isNamed {
-		if t.Name = n.Name; n.Namespace != "" && !strings.Contains(n.Name, ".") {
+		t.Name = n.Name
+		if n.Namespace != "" && !strings.Contains(n.Name, ".") {
 			t.Name = n.Namespace + "." + n.Name
 		}
 		named[t.Name], namespace = t, t.Name[:max(strings.LastIndexByte(t.Name, '.'), 0)]
@@ -126,7 +127,8 @@ func (t *Type) node(defined map[*Type]string, taken map[string]bool) avro.Schema
 		}
 		defined[t], taken[name] = name, true
 		dot := strings.LastIndexByte(name, '.')
-		if n.Namespace, n.Name = name[:max(dot, 0)], name[dot+1:]; name == t.Name {
+		n.Namespace, n.Name = name[:max(dot, 0)], name[dot+1:]
+		if name == t.Name {
 			n.Aliases = t.Aliases
 		}
 	}

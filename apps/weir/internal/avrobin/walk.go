@@ -186,7 +186,8 @@ func sized(src []byte) (content, rest []byte) {
 
 // block starts one of an array or a map. The last is empty.
 func block(src []byte) (count int64, rest []byte) {
-	if count, rest = long(src); count < 0 {
+	count, rest = long(src)
+	if count < 0 {
 		count = -count
 		_, rest = long(rest)
 	}

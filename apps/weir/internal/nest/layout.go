@@ -99,7 +99,8 @@ func (n *nest) place(out, item *avrobin.Type, owner *record.Topic) (at int, err 
 		item.Name, item.Aliases = declared.Name, declared.Aliases
 	}
 
-	if at = out.Index(as.Text); at < 0 {
+	at = out.Index(as.Text)
+	if at < 0 {
 		at, out.Fields = len(out.Fields), append(out.Fields, avrobin.Field{Name: as.Text})
 	} else if replacesRef := n.spec.Lookup && n.spec.On[0].String() == as.Text; n.itemOf(out.Fields[at].Type) == nil && !replacesRef {
 		return 0, as.At.Errorf("the rows of topic %q have a field %q of type %v, which would be lost; choose another name, or leave it out with `fields`",
@@ -107,7 +108,8 @@ func (n *nest) place(out, item *avrobin.Type, owner *record.Topic) (at int, err 
 	}
 	f := &out.Fields[at]
 	nullable := n.spec.Lookup || f.Type != nil && f.Type.Kind == avrobin.Union
-	if f.Type, f.HasDefault = item, true; !n.spec.Lookup {
+	f.Type, f.HasDefault = item, true
+	if !n.spec.Lookup {
 		f.Type, f.Default = &avrobin.Type{Kind: avrobin.Array, Item: item}, []any{}
 	}
 	if nullable {
@@ -191,7 +193,8 @@ func (l *layout) appendPart(dst []byte, n *nest, part []node, nullable bool) (_ 
 	case nullable:
 		dst = append(dst, present)
 	}
-	if part = n.sorted(part); len(part) > 0 {
+	part = n.sorted(part)
+	if len(part) > 0 {
 		dst = binary.AppendVarint(dst, int64(len(part)))
 	}
 	for i := range part {

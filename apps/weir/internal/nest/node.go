@@ -76,7 +76,8 @@ func (s nodeSerde) Decode(src []byte) (n node, err error) {
 		return n, fmt.Errorf("a stored row has format %d, and this release knows only %d; run the release that wrote it, or a later one", src[0], nodeFormat)
 	}
 	r := nodeReader{schemas: s.schemas, rest: bytes.Clone(src[1:])}
-	if r.read(&n, 0); r.err == nil && len(r.rest) > 0 {
+	r.read(&n, 0)
+	if r.err == nil && len(r.rest) > 0 {
 		r.err = errDamaged
 	}
 	return n, r.err

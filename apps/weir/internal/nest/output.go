@@ -39,7 +39,8 @@ type registered struct {
 
 func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err error) {
 	o = &output{plan: p, schemas: &c.Schemas, met: make([][]*record.Schema, len(p.tables))}
-	if o.avro = !slices.ContainsFunc(p.tables, func(t *table) bool { return t.topic.Format != "avro" }); o.avro {
+	o.avro = !slices.ContainsFunc(p.tables, func(t *table) bool { return t.topic.Format != "avro" })
+	if o.avro {
 		if o.first, err = newLayout(p.tables, o.met); err != nil {
 			return nil, err
 		}
@@ -51,7 +52,8 @@ func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err 
 	existing, err := c.Inspect(ctx, to.Text, spec.Source{KeyFormat: p.join.Sources[parent.Name].KeyFormat, Debezium: new(false)})
 	switch {
 	case errors.Is(err, record.ErrNoTopic) || err == nil && (existing.Keys == nil || existing.Extent.Offsets() == 0):
-		if o.shape, err = parent.LatestKeys(); err == nil && o.shape.Schema == nil {
+		o.shape, err = parent.LatestKeys()
+		if err == nil && o.shape.Schema == nil {
 			o.keys.Store(o.shape)
 		}
 		return o, err

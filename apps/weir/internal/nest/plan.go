@@ -67,7 +67,8 @@ func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, log *slog.
 
 func (p *Plan) inspect(ctx context.Context, c *record.Cluster, name spec.Name) error {
 	t, err := c.Inspect(ctx, name.Text, p.join.Sources[name.Text])
-	switch p.topics[name.Text] = t; {
+	p.topics[name.Text] = t
+	switch {
 	case errors.Is(err, record.ErrNoTopic):
 		return name.At.Errorf("%w", err)
 	case err != nil:
@@ -100,7 +101,8 @@ func (p *Plan) compile(given *spec.Table) (*table, error) {
 	t := &table{index: len(p.tables), topic: p.topics[given.Topic.Text]}
 	t.watch, p.tables = &watch{topic: t.topic, log: p.log}, append(p.tables, t)
 	var err error
-	if t.keep, err = t.topic.Where(given.Where); err == nil && given.Where != nil {
+	t.keep, err = t.topic.Where(given.Where)
+	if err == nil && given.Where != nil {
 		for _, path := range given.Where.Paths {
 			_, _ = t.watch.field(path) // which Where has checked
 		}

@@ -141,7 +141,8 @@ func (v *previewer) load(ctx context.Context, t *table, within *nest, want wante
 		// Each owner's part is filed under its own key, or for a lookup under the one that it refers to.
 		filedUnder, parts := map[scalar.Key]scalar.Key{}, map[scalar.Key][]node{}
 		for key, owner := range owners {
-			if filedUnder[key] = key; n.spec.Lookup {
+			filedUnder[key] = key
+			if n.spec.Lookup {
 				filedUnder[key] = ref(key, owner.Row)
 			}
 			parts[filedUnder[key]] = nil
@@ -197,11 +198,13 @@ func (v *previewer) scan(ctx context.Context, t *table, within *nest, want wante
 	var failed error
 	read := 0
 	err := v.cluster.Scan(ctx, t.topic.Extent, func(r *kgo.Record) bool {
-		if read++; read > PreviewRecords {
+		read++
+		if read > PreviewRecords {
 			v.Partial = append(v.Partial, t.topic.Name)
 			return false
 		}
-		if v.progress(); r.Key == nil {
+		v.progress()
+		if r.Key == nil {
 			return true
 		}
 		if err := take(r); err != nil {

@@ -43,10 +43,11 @@ func (t *Topic) Field(path spec.Path) (*Field, error) {
 			} else {
 				valid = append([]string{}, record.FieldNames()...)
 			}
-		} else if samples, valid = descend(samples, name); len(samples) > 0 {
-			valid = nil
-		} else if _, near := suggest.Nearest(name, valid); !near {
-			valid = nil
+		} else {
+			samples, valid = descend(samples, name)
+			if _, near := suggest.Nearest(name, valid); len(samples) > 0 || !near {
+				valid = nil
+			}
 		}
 		if valid != nil {
 			return nil, path.At.Errorf("topic %q has no field %q; %s", t.Name, name, suggest.Fix(name, valid))
@@ -72,7 +73,8 @@ func descend(objects []gjson.Result, name string) (members []gjson.Result, names
 			continue
 		}
 		for key, value := range object.Map() {
-			if names = append(names, key); key == name {
+			names = append(names, key)
+			if key == name {
 				members = append(members, value)
 			}
 		}
@@ -87,7 +89,8 @@ func (f *Field) in(row Row) (at field, found bool) {
 		if at.avro != nil && at.scalar().Kind != scalar.Nested {
 			return field{}, false // a null on the way has no fields, nor their defaults
 		}
-		if at, found = at.member(s.names...); !found {
+		at, found = at.member(s.names...)
+		if !found {
 			at = s.fallback
 		}
 	}
@@ -113,7 +116,8 @@ func (f *Field) LackedBy(schema *Schema) bool {
 	within := schema.Type
 	for _, s := range f.steps {
 		i := -1
-		if within = within.Option(avrobin.Record); within != nil {
+		within = within.Option(avrobin.Record)
+		if within != nil {
 			for j := 0; j < len(s.names) && i < 0; j++ {
 				i = within.Index(s.names[j])
 			}

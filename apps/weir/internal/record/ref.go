@@ -43,7 +43,8 @@ func (t *Topic) keyPart(path spec.Path) (part refPart, err error) {
 		return part, path.At.Errorf("topic %q has no record yet that shows where %s is", t.Name, path)
 	}
 	under := func(leaf string) bool { return leaf == name || strings.HasPrefix(leaf, name+".") }
-	if part.from = slices.IndexFunc(t.Keys.Names, under); slices.Equal(t.Keys.Names, []string{""}) {
+	part.from = slices.IndexFunc(t.Keys.Names, under)
+	if slices.Equal(t.Keys.Names, []string{""}) {
 		return part, path.At.Errorf("the keys of topic %q are single values, with no field %q; write $key", t.Name, name)
 	} else if part.from < 0 {
 		return part, path.At.Errorf("the keys of topic %q have no field %q; %s", t.Name, name, suggest.Fix(name, t.Keys.Names))
@@ -109,7 +110,8 @@ func inOrderOf(names, paths []string) (ordered []string, ok bool) {
 	for _, path := range paths {
 		place, longest := -1, 0
 		for i, name := range names {
-			if name = plain(name); len(name) > longest && strings.HasSuffix(plain(path), name) {
+			name = plain(name)
+			if len(name) > longest && strings.HasSuffix(plain(path), name) {
 				place, longest = i, len(name)
 			}
 		}

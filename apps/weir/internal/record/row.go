@@ -20,7 +20,8 @@ type Row struct {
 // Read checks a key or a value that is Avro or JSON, and leaves any envelope on. The row
 // shares raw's memory.
 func (s *Schemas) Read(raw []byte) (row Row, err error) {
-	if row.Body = raw; Framed(raw) {
+	row.Body = raw
+	if Framed(raw) {
 		row.Body = raw[HeaderSize:]
 		if row.Schema, err = s.ByID(binary.BigEndian.Uint32(raw[1:]), false); err != nil {
 			return Row{}, err

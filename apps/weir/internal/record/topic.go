@@ -50,8 +50,11 @@ func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) 
 	err = c.Scan(ctx, t.Extent, func(r *kgo.Record) bool {
 		if err := t.learn(r); err == nil {
 			good++
-		} else if bad++; first == nil || Circumstantial(err) {
-			first = fmt.Errorf("topic %q partition %d offset %d: %w", name, r.Partition, r.Offset, err)
+		} else {
+			bad++
+			if first == nil || Circumstantial(err) {
+				first = fmt.Errorf("topic %q partition %d offset %d: %w", name, r.Partition, r.Offset, err)
+			}
 		}
 		return len(t.Sample)+bad < sampleSize && !Circumstantial(first)
 	})
@@ -83,7 +86,8 @@ func (t *Topic) learn(r *kgo.Record) (err error) {
 		return nil
 	}
 	row, enveloped, err := t.read(r.Value)
-	if t.Debezium = t.Debezium || enveloped; err == nil && row.Body != nil {
+	t.Debezium = t.Debezium || enveloped
+	if err == nil && row.Body != nil {
 		var key scalar.Key
 		if r.Key != nil {
 			key, _ = t.Key(r.Key) // a bad one is the failure policy's matter
@@ -123,7 +127,8 @@ func (t *Topic) askRegistry() error {
 		t.Keys = plainShape(keySizes[t.source.KeyFormat])
 		return nil
 	}
-	if versions, err = t.Schemas.Versions(t.Name + "-key"); err == nil && len(versions) > 0 && versions[len(versions)-1] != nil {
+	versions, err = t.Schemas.Versions(t.Name + "-key")
+	if err == nil && len(versions) > 0 && versions[len(versions)-1] != nil {
 		t.Keys, err = avroShape(versions[len(versions)-1])
 	}
 	return err

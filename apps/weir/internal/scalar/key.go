@@ -78,12 +78,14 @@ func wholeNumber(text string) (int64, bool) {
 func (k Key) Parts() (parts []Value) {
 	for rest := string(k); rest != ""; {
 		tag := int(rest[0])
-		switch rest = rest[1:]; tag {
+		rest = rest[1:]
+		switch tag {
 		case tagNull:
 			parts = append(parts, Value{})
 		case tagText:
 			var text string
-			if text, rest, _ = strings.Cut(rest, "\x00"); strings.IndexByte(text, 1) >= 0 {
+			text, rest, _ = strings.Cut(rest, "\x00")
+			if strings.IndexByte(text, 1) >= 0 {
 				text = unescape.Replace(text)
 			}
 			parts = append(parts, Value{String, text})

@@ -186,7 +186,8 @@ func (c *compiler) pattern(source *operand) (*regexp.Regexp, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the pattern %s is not in RE2's syntax: %w", source.name, err)
 	}
-	if c.patterns += patternSize(tree); c.patterns > largestPatterns {
+	c.patterns += patternSize(tree)
+	if c.patterns > largestPatterns {
 		return nil, fmt.Errorf("the patterns pass the limit of %d steps with their repeats written out; use smaller counts", largestPatterns)
 	}
 	return regexp.Compile(source.literal.Text)

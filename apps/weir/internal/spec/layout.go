@@ -78,7 +78,8 @@ func (r *reader) nested(e entry, lookup bool, depth int) (nests []tableDraft) {
 	}
 	r.partial = r.partial || e.key != nil && e.value == nil // the key was misspelled
 	for _, item := range r.items(e.value) {
-		if r.nests++; r.nests > mostNests {
+		r.nests++
+		if r.nests > mostNests {
 			r.exceed(item, "the join passes the limit of %d children and lookups; split it into joins that read each other's output", mostNests)
 		}
 		if depth > deepestNest {

@@ -88,7 +88,8 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 		"closing dashes": clean + "\n---\n",
 	} {
 		got := parse(t, text)
-		if got.Parent.Where.Match = nil; !reflect.DeepEqual(got, want) {
+		got.Parent.Where.Match = nil
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("with %s the join differs", name)
 		}
 	}

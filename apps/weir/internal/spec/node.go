@@ -47,7 +47,8 @@ func (r *reader) exceed(node *yaml.Node, format string, args ...any) {
 
 // follow is how every node is reached, so that each is counted.
 func (r *reader) follow(node *yaml.Node) *yaml.Node {
-	if r.values++; r.values > mostValues {
+	r.values++
+	if r.values > mostValues {
 		r.exceed(node, "with its aliases written out, the file passes the limit of %d values; use fewer", mostValues)
 	}
 	if node.Kind == yaml.AliasNode {

@@ -56,7 +56,8 @@ func unescape(part string) (name string, ok bool) {
 	var plain strings.Builder
 	for i := 0; i < len(part); i++ {
 		if part[i] == '\\' {
-			if i++; i == len(part) || strings.IndexByte(escapable, part[i]) < 0 {
+			i++
+			if i == len(part) || strings.IndexByte(escapable, part[i]) < 0 {
 				return "", false
 			}
 		}

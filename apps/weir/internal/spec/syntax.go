@@ -80,7 +80,8 @@ func screen(tokens []lexer.Token, source []rune) error {
 		case token.Is(lexer.Operator, ";", "|", "::", "?."):
 			return unsupported(fmt.Sprintf("the operator %q", token.Value))
 		case token.Is(lexer.Bracket, "(", "[", "{"):
-			if depth++; depth > deepestFilter {
+			depth++
+			if depth > deepestFilter {
 				return errTooDeep
 			}
 		case token.Kind == lexer.Bracket:

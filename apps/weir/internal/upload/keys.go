@@ -27,11 +27,13 @@ type keys struct {
 
 func (u *upload) chooseKeys(known *record.Topic) error {
 	k := &u.keys
-	if k.format = u.KeyFormat; k.format != "" {
+	k.format = u.KeyFormat
+	if k.format != "" {
 		return nil
 	}
 	if known != nil && known.Keys != nil {
-		if k.shape = known.Keys; k.shape.Schema != nil {
+		k.shape = known.Keys
+		if k.shape.Schema != nil {
 			k.avro, k.id = k.shape.Schema.Type, k.shape.Schema.ID
 		}
 		return nil

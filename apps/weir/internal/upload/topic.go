@@ -44,7 +44,8 @@ func (u *upload) inspect(ctx context.Context) error {
 		err = u.refuseNearName(ctx)
 	case err == nil:
 		u.topic = topic{exists: true, partitions: int32(len(known.Extent.Ends)), batchBytes: defaultBatchBytes}
-		if u.readSettings(ctx); u.Events && u.topic.compacted {
+		u.readSettings(ctx)
+		if u.Events && u.topic.compacted {
 			err = fmt.Errorf("topic %q is compacted, and would keep only each key's last event; write to another, or leave out --events", u.Topic)
 		}
 	}

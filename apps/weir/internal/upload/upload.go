@@ -102,7 +102,8 @@ func Run(ctx context.Context, settings access.Settings, o Options, name string, 
 
 func (u *upload) check(ctx context.Context, file io.Reader, s *Summary) error {
 	err := u.lines.fill(ctx, file, u.split, func(e entry) error {
-		if s.Records++; e.value == nil {
+		s.Records++
+		if e.value == nil {
 			s.Tombstones++
 		}
 		if err := u.topic.admit(e); err != nil {

@@ -37,7 +37,8 @@ func (u *upload) chooseValues(known *record.Topic) error {
 	}
 	if registry != nil {
 		var err error
-		if ids, err = registry.Versions(u.Topic + "-value"); err == nil && len(ids) > 0 {
+		ids, err = registry.Versions(u.Topic + "-value")
+		if err == nil && len(ids) > 0 {
 			latest, err = u.cluster.Under(u.Topic+"-value").ByID(ids[len(ids)-1], false)
 			has = cmp.Or(has, formatOf(latest != nil))
 		}
@@ -46,7 +47,8 @@ func (u *upload) chooseValues(known *record.Topic) error {
 		}
 	}
 
-	switch v.format = cmp.Or(u.Format, has, formatOf(registry != nil)); {
+	v.format = cmp.Or(u.Format, has, formatOf(registry != nil))
+	switch {
 	case u.Schema != "" && v.format == "json":
 		return fmt.Errorf("topic %q holds JSON, and --schema is for Avro; leave it out, or add --format avro to mix the two", u.Topic)
 	case v.format == "json" && len(ids) > 0 && latest == nil:

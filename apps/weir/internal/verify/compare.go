@@ -65,7 +65,8 @@ func (c *check) compare(root *nest, families, output run) {
 		}
 	}
 	c.disk.each(families, func(key scalar.Key, want []byte) {
-		if step(); node(want).dropped() {
+		step()
+		if node(want).dropped() {
 			return
 		}
 		for ; got.ok && got.key < key; got.next() {

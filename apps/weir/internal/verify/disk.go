@@ -109,7 +109,8 @@ func (d *disk) open(r run) *cursor {
 func (c *cursor) close() { _ = c.file.Close() } // it was only read
 
 func (c *cursor) next() {
-	if c.ok = c.left > 0 && c.disk.err() == nil; c.ok {
+	c.ok = c.left > 0 && c.disk.err() == nil
+	if c.ok {
 		c.key, c.value, c.left = scalar.Key(c.chunk()), c.chunk(), c.left-1
 		c.ok = c.disk.failure == nil
 	}

@@ -59,7 +59,8 @@ func (c *check) collect(n *nest, owners, children run) run {
 	var guess guess
 	byOwner := c.disk.sort(func(add adder) {
 		c.disk.each(children, func(key scalar.Key, child []byte) {
-			if step(); node(child).dropped() {
+			step()
+			if node(child).dropped() {
 				return
 			}
 			if owner := c.refer(n, n.input, child); owner != "" {
@@ -111,7 +112,8 @@ func (c *check) embed(holder, n *nest, owners, targets run) run {
 	byTarget := c.disk.sort(func(add adder) {
 		c.disk.each(owners, func(key scalar.Key, owner []byte) {
 			var target scalar.Key
-			if step(); !node(owner).dropped() {
+			step()
+			if !node(owner).dropped() {
 				target = c.refer(n, holder.input, owner)
 			}
 			add(target, append(appendChunk(nil, key), owner...))

@@ -79,7 +79,8 @@ func (n *nest) bind(owner *nest) (err error) {
 	if owner != nil {
 		n.as, n.report.Name = owner.input.current(n.spec.As.Text), owner.report.Name+"."+n.spec.As.Text
 		holder, target := n.input, owner.input
-		if n.report.Role = Children; n.spec.Lookup {
+		n.report.Role = Children
+		if n.spec.Lookup {
 			holder, target, n.report.Role = target, holder, Lookups
 		}
 		if n.on, err = holder.Ref(n.spec.On); err != nil {

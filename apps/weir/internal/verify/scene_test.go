@@ -99,7 +99,8 @@ func (s *scene) run(yaml string) (*Report, []string, error) {
 		if f.Parent != "" {
 			text += " of " + f.Parent.String()
 		}
-		if found = append(found, text); s.each != nil {
+		found = append(found, text)
+		if s.each != nil {
 			return s.each(f)
 		}
 		return nil
@@ -113,7 +114,8 @@ func (s *scene) want(yaml string, verdict Verdict, findings ...string) *Report {
 	report, found, err := s.run(yaml)
 	must(s.t, err)
 	slices.Sort(found)
-	if slices.Sort(findings); report.Verdict != verdict || !slices.Equal(found, findings) {
+	slices.Sort(findings)
+	if report.Verdict != verdict || !slices.Equal(found, findings) {
 		s.t.Errorf("got %s with\n\t%s\nwant %s with\n\t%s", report.Verdict, strings.Join(found, "\n\t"), verdict, strings.Join(findings, "\n\t"))
 	}
 	return report

@@ -75,7 +75,8 @@ func (d *disk) merge(runs []run) run {
 		for heap.Init(&heads); len(heads) > 0; {
 			least := heads[0]
 			add(least.key, least.value)
-			if least.next(); least.ok {
+			least.next()
+			if least.ok {
 				heap.Fix(&heads, 0)
 			} else {
 				heap.Pop(&heads)

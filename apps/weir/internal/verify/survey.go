@@ -90,7 +90,8 @@ func (n *nest) rename(v *value) {
 		name := n.input.current(part.name)
 		if part.field != nil && !n.input.names.has(name) && !n.fills(name) {
 			for _, alias := range part.field.Aliases {
-				if alias = n.input.current(alias); n.input.names.has(alias) || n.fills(alias) {
+				alias = n.input.current(alias)
+				if n.input.names.has(alias) || n.fills(alias) {
 					name = alias
 				}
 			}
@@ -130,7 +131,8 @@ func (c *check) survey(root *nest, output *table) error {
 	step, finish := c.stage("surveying "+output.Name, output.rows.entries)
 	defer finish()
 	c.disk.each(output.rows, func(_ scalar.Key, packed []byte) {
-		if step(); len(packed) > 0 {
+		step()
+		if len(packed) > 0 {
 			family := decode(c.schemas.unpack(packed))
 			root.rename(&family)
 			root.observe(&family)
@@ -145,7 +147,8 @@ func (c *check) survey(root *nest, output *table) error {
 }
 
 func (n *nest) observe(item *value) {
-	if n.shown.items++; item.form != object {
+	n.shown.items++
+	if item.form != object {
 		return
 	}
 	for i := range item.parts {

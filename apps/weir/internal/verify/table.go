@@ -52,7 +52,8 @@ func readVersion(src []byte) (v version) {
 		*number, n = binary.Varint(src)
 		src = src[n:]
 	}
-	if v.rawKey, src = cutChunk(src); len(src) > 0 {
+	v.rawKey, src = cutChunk(src)
+	if len(src) > 0 {
 		v.value, _ = cutChunk(src)
 	}
 	return v
@@ -107,7 +108,8 @@ func (c *check) scan(ctx context.Context, t *table, add adder) error {
 	var fatal error
 	err := c.cluster.Scan(ctx, t.extent, func(r *kgo.Record) bool {
 		step()
-		if t.report.Records++; r.Key == nil {
+		t.report.Records++
+		if r.Key == nil {
 			t.report.Keyless++
 			return true
 		}
@@ -136,7 +138,8 @@ func (t *table) apply(slots []slot, v version, placeholders record.Placeholders)
 		t.report.Superseded++
 	}
 	var row record.Row
-	if s.version, s.err = v, nil; v.value != nil {
+	s.version, s.err = v, nil
+	if v.value != nil {
 		row, s.err = t.Row(v.value)
 	}
 	if record.Circumstantial(s.err) {

@@ -58,7 +58,8 @@ func decodeJSON(text gjson.Result) (v value) {
 			v.parts = append(v.parts, part)
 			return true
 		})
-		if v.Kind, v.form = scalar.Nested, list; text.IsObject() {
+		v.Kind, v.form = scalar.Nested, list
+		if text.IsObject() {
 			v.form = object
 			v.sortParts()
 		}
@@ -84,7 +85,8 @@ func decodeAvro(t *avrobin.Type, src []byte) (v value, rest []byte) {
 		v.bytes, rest = t.Cut(src)
 		return v, rest
 	}
-	if v.form = list; t.Kind != avrobin.Array {
+	v.form = list
+	if t.Kind != avrobin.Array {
 		v.form = object
 		v.sortParts()
 	}
@@ -94,7 +96,8 @@ func decodeAvro(t *avrobin.Type, src []byte) (v value, rest []byte) {
 func decodeBlocks(t *avrobin.Type, src []byte) (items []value, rest []byte) {
 	for {
 		count, n := binary.Varint(src)
-		if src = src[n:]; count == 0 {
+		src = src[n:]
+		if count == 0 {
 			return items, src
 		} else if count < 0 { // the block's size follows
 			_, n = binary.Varint(src)

@@ -150,7 +150,8 @@ func (c *check) stage(name string, total int64) (step, finish func()) {
 	const stride = 1024
 	bar, steps := c.Progress(name, total), 0
 	return func() {
-		if steps++; steps%stride == 0 {
+		steps++
+		if steps%stride == 0 {
 			_ = bar.Add(stride)
 		}
 	}, func() { _ = bar.Finish() }

@@ -136,7 +136,8 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 		case <-ctx.Done():
 		}
 	}
-	if err = context.Cause(ctx); f.joined && errors.Is(err, errStrangers) {
+	err = context.Cause(ctx)
+	if f.joined && errors.Is(err, errStrangers) {
 		return retry.Later(err) // the database may have moved, and the others have yet to notice
 	}
 	return err

@@ -152,7 +152,8 @@ func TestOnlyCommittedRecordsArriveAndProgressPassesTheMarkers(t *testing.T) {
 	}
 	first := start(t, c, feed.Options{Topic: topic}, "")
 	first.wantValues(t, "kept")
-	if first.stop(); first.err != nil {
+	first.stop()
+	if first.err != nil {
 		t.Fatal(first.err)
 	}
 
@@ -216,7 +217,8 @@ func TestMissingTopicIsWaitedForAndADeletedOneIsDataLoss(t *testing.T) {
 	if _, err := c.Admin.DeleteTopic(t.Context(), topic); err != nil {
 		t.Fatal(err)
 	}
-	if <-s.done; !errors.Is(s.err, replay.ErrDataLoss) {
+	<-s.done
+	if !errors.Is(s.err, replay.ErrDataLoss) {
 		t.Errorf("the sink ends with %v, want data loss", s.err)
 	}
 }
@@ -235,7 +237,8 @@ func TestGapIsDataLoss(t *testing.T) {
 		t.Fatal(err)
 	}
 	second := start(t, c, o, "")
-	if <-second.done; !errors.Is(second.err, replay.ErrDataLoss) || len(second.values) > 0 {
+	<-second.done
+	if !errors.Is(second.err, replay.ErrDataLoss) || len(second.values) > 0 {
 		t.Errorf("the sink got %q and ends with %v, want nothing and data loss", second.values, second.err)
 	}
 }
@@ -245,7 +248,8 @@ func TestRejectedRecordStopsTheSinkOrBecomesADeadLetter(t *testing.T) {
 	o := feed.Options{Topic: c.CreateTopic(t, "in", 1)}
 	produce(t, c.Client, o.Topic, "bad", "good")
 	strict := start(t, c, o, "")
-	if <-strict.done; !strings.Contains(fmt.Sprint(strict.err), "partition 0 offset 0 is refused: it is bad") {
+	<-strict.done
+	if !strings.Contains(fmt.Sprint(strict.err), "partition 0 offset 0 is refused: it is bad") {
 		t.Errorf("with no dead-letter topic the sink ends with %v", strict.err)
 	}
 

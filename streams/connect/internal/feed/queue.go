@@ -126,7 +126,8 @@ func (q *queue) putPartition(p kgo.FetchPartition) error {
 		at = &position{}
 	}
 	at.end = max(at.end, p.HighWatermark)
-	if p = replay.From(p, at.fetched); len(p.Records) > 0 {
+	p = replay.From(p, at.fetched)
+	if len(p.Records) > 0 {
 		q.runs, at.fetched = append(q.runs, p.Records), p.Records[len(p.Records)-1].Offset+1
 		for _, r := range p.Records {
 			q.bytes += weight(r)
@@ -161,7 +162,8 @@ func (q *queue) take(ctx context.Context) ([]Batch, error) {
 		waiting, full, err := len(q.runs) > 0, q.bytes >= q.feed.options.BatchBytes, q.err
 		q.mu.Unlock()
 		if waiting && (full || !time.Now().Before(q.due)) {
-			if q.due = time.Now(); !full { // the tail of a backlog does not wait
+			q.due = time.Now()
+			if !full { // the tail of a backlog does not wait
 				q.due = q.due.Add(q.feed.options.Pace)
 			}
 			return q.cut(), nil

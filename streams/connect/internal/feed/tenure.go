@@ -107,7 +107,8 @@ func (t *Tenure) assign(ctx context.Context, sink Sink, q *queue) error {
 			return err
 		}
 		if start > end.Offset { // a zombie may have written on since the end was listed
-			if ends, err = admin.ListEndOffsets(ctx, topic.Name); cmp.Or(err, ends.Error()) != nil {
+			ends, err = admin.ListEndOffsets(ctx, topic.Name)
+			if cmp.Or(err, ends.Error()) != nil {
 				return retry.Kafka(fmt.Errorf("cannot list the offsets of topic %q: %w", topic.Name, cmp.Or(err, ends.Error())))
 			}
 			end, _ = ends.Lookup(topic.Name, partition)

@@ -67,7 +67,8 @@ type Output struct {
 // broker's. It never alters one.
 func (l *Link) Provide(ctx context.Context, client *kgo.Client, name string, partitions int32, settings topics.Settings) (out Output, err error) {
 	admin := kadm.NewClient(client)
-	if out.Topic, err = Describe(ctx, client, name); errors.Is(err, ErrNoTopic) {
+	out.Topic, err = Describe(ctx, client, name)
+	if errors.Is(err, ErrNoTopic) {
 		if err := l.create(ctx, client, name, partitions, settings); err != nil {
 			return out, err
 		}

@@ -42,7 +42,8 @@ type reader struct {
 
 func (r *reader) decode(t *Type, data []byte, top *[]Value) (v Value, err error) {
 	r.data, r.budget, r.top, r.err = data, maxNodes+valuesPerByte*len(data), top, nil
-	if r.read(t, &v, 0); r.err == nil && len(r.data) > 0 {
+	r.read(t, &v, 0)
+	if r.err == nil && len(r.data) > 0 {
 		r.fail(fmt.Errorf("%d bytes are left over", len(r.data)))
 	}
 	return v, r.err
@@ -118,7 +119,8 @@ func (r *reader) read(t *Type, v *Value, depth int) {
 		v.Null = true
 	case wireBool:
 		if b := r.take(1); len(b) == 1 {
-			if v.Int = int64(b[0]); v.Int > 1 {
+			v.Int = int64(b[0])
+			if v.Int > 1 {
 				r.fail(fmt.Errorf("a boolean is %d", v.Int))
 			}
 		}
@@ -153,7 +155,8 @@ func (r *reader) read(t *Type, v *Value, depth int) {
 			v.Items = r.allot(int64(len(t.Fields)))
 		}
 		for i := range v.Items {
-			if r.read(t.Fields[i].Type, &v.Items[i], depth+1); r.err != nil {
+			r.read(t.Fields[i].Type, &v.Items[i], depth+1)
+			if r.err != nil {
 				if depth == 0 {
 					r.err = fmt.Errorf("field %q: %w", t.Fields[i].Name, r.err)
 				}

@@ -166,7 +166,8 @@ func annotated(t Type, n *avro.SchemaNode) (*Type, error) {
 		t.Kind, t.Scale = logical.kind, logical.scale
 	case n.Type == "string":
 		name, _ := n.Props["sqlType"].(string)
-		if t.SQL = sqlTypes[name]; t.SQL == "json" || t.SQL == "jsonb" {
+		t.SQL = sqlTypes[name]
+		if t.SQL == "json" || t.SQL == "jsonb" {
 			t.Kind = JSON
 		}
 	}
@@ -180,7 +181,8 @@ func (names namedTypes) union(n *avro.SchemaNode, namespace string) (*Type, erro
 		if err != nil {
 			return nil, err
 		}
-		if branches = append(branches, branch); branch.wire != wireNull {
+		branches = append(branches, branch)
+		if branch.wire != wireNull {
 			present = append(present, branch)
 		}
 	}

@@ -149,7 +149,8 @@ func appendDecimal(dst, unscaled []byte, scale int) []byte {
 		dst, digits = append(dst, '-'), digits[1:]
 	}
 	whole := max(len(digits)-scale, 0)
-	if dst = append(dst, digits[:whole]...); whole == 0 {
+	dst = append(dst, digits[:whole]...)
+	if whole == 0 {
 		dst = append(dst, '0')
 	}
 	if scale > 0 {

@@ -16,7 +16,8 @@ func arrayWriter(element writer, delimiter byte) writer {
 		start, count := len(dst), int64(0)
 		for rest := text[1 : len(text)-1]; len(rest) > 0; count++ {
 			var item []byte
-			if item, rest = nextItem(rest, delimiter); item == nil {
+			item, rest = nextItem(rest, delimiter)
+			if item == nil {
 				dst = append(dst, absent)
 			} else if dst, err = element(append(dst, present), item); err != nil {
 				return nil, err

@@ -48,7 +48,8 @@ func (t *Table) evolve(ctx context.Context, layouts []*rows.Layout) error {
 
 // refresh reads the table's shape, and requires that it is still the table that was written to.
 func (t *Table) refresh(ctx context.Context) (err error) {
-	if t.shape, err = t.describe(ctx); err == nil && t.bound != 0 && t.shape.oid != t.bound {
+	t.shape, err = t.describe(ctx)
+	if err == nil && t.bound != 0 && t.shape.oid != t.bound {
 		return t.replaced()
 	}
 	return err

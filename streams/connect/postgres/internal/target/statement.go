@@ -26,7 +26,8 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 	for _, row := range latest {
 		i := len(groups) - 1
 		if i < 0 || groups[i][0].Layout != row.Layout {
-			if i = slices.IndexFunc(groups, func(g []*rows.Row) bool { return g[0].Layout == row.Layout }); i < 0 || w.inOrder {
+			i = slices.IndexFunc(groups, func(g []*rows.Row) bool { return g[0].Layout == row.Layout })
+			if i < 0 || w.inOrder {
 				i, groups = len(groups), append(groups, nil)
 			}
 		}
@@ -49,7 +50,8 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 			if err != nil {
 				return nil, err
 			}
-			if s.parameters = append(s.parameters, parameter); b.Base == "interval" && b.Modifier >= 0 {
+			s.parameters = append(s.parameters, parameter)
+			if b.Base == "interval" && b.Modifier >= 0 {
 				statements = append(statements, b.roundingCheck(parameter))
 			}
 		}

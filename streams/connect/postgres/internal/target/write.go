@@ -51,7 +51,8 @@ func (t *Table) Write(ctx context.Context, b Batch) error {
 	if err := tx.Commit(ctx); err != nil {
 		return err
 	}
-	if t.written = w.filled; len(b.Rows) > 0 {
+	t.written = w.filled
+	if len(b.Rows) > 0 {
 		t.bound = t.shape.oid
 	}
 	return nil
@@ -103,7 +104,8 @@ func (w *write) prepare(ctx context.Context) error {
 		if len(p.missing) > 0 {
 			return fmt.Errorf("%w: table %s has lost column %s", ErrChanged, w.name, quote(p.missing[0].Name))
 		}
-		if w.plans[layout] = p; p.unfit != nil {
+		w.plans[layout] = p
+		if p.unfit != nil {
 			continue
 		}
 		w.filled = union(w.filled, columnsOf(p.rest))
@@ -153,7 +155,8 @@ func (w *write) attempt(ctx context.Context, some []rows.Row) error {
 		if err != nil {
 			return err
 		}
-		if w.gamble.settle(refused == nil); refused == nil {
+		w.gamble.settle(refused == nil)
+		if refused == nil {
 			return nil
 		}
 	}
@@ -174,7 +177,8 @@ func (w *write) execute(ctx context.Context, statements []statement, upsert bool
 		// It is planned each time, since a plan for a new table would scan it for ever.
 		tag, err := w.conn.PgConn().ExecParams(ctx, s.sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, nil).Close()
 		if err != nil {
-			if refused = w.refusal(err); refused == nil {
+			refused = w.refusal(err)
+			if refused == nil {
 				return nil, w.cannotWrite(err)
 			}
 		} else if s.objection != nil && tag.RowsAffected() > 0 {
