@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/plan"
@@ -169,7 +169,7 @@ func (a *App) reach(ctx context.Context, client *kgo.Client) error {
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return a.persist(ctx, "Kafka", func(ctx context.Context) error { return handshake.Ping(ctx, client) })
+		return a.persist(ctx, "Kafka", func(ctx context.Context) error { return kafka.Ping(ctx, client) })
 	})
 	group.Go(func() error {
 		for _, check := range a.plan.Checks {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -82,7 +82,7 @@ func (t *activeTask) askLeader(feed *feed) {
 	ctx, cancel := context.WithTimeout(t.ctx, askTimeout)
 	defer cancel()
 	known := feed.end.Load()
-	next, pending, err := replay.Pending(ctx, t.in.prober, feed.topic, feed.partition, feed.taken)
+	next, pending, err := kafka.Pending(ctx, t.in.prober, feed.topic, feed.partition, feed.taken)
 	if next > feed.taken {
 		// Whoever waits for the partition's end must see the position reach it.
 		t.engine.Feed(feed.index, []task.Record{{Offset: next - 1, Control: true}}, feed.behind)

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -168,7 +168,7 @@ func TestKafkaAMergeDoesNotWaitForRecordsThatWereAborted(t *testing.T) {
 		return client
 	}
 	pending := func() bool {
-		_, pending, err := replay.Pending(t.Context(), f.Client, rows, 0, 0)
+		_, pending, err := kafka.Pending(t.Context(), f.Client, rows, 0, 0)
 		f.check(err)
 		return pending
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -120,7 +120,7 @@ func (in *instance) answer(asked []barrierRequest) (left []barrierRequest, err e
 	ctx, cancel := context.WithTimeout(in.alive, auditEvery)
 	defer cancel()
 	ends := map[task.TopicPartition]int64{}
-	err = replay.HighWatermarks(ctx, in.client, partitions, func(topic string, partition int32, end int64) {
+	err = kafka.HighWatermarks(ctx, in.client, partitions, func(topic string, partition int32, end int64) {
 		ends[task.TopicPartition{Topic: topic, Partition: partition}] = end
 	})
 	for _, r := range asked {

@@ -3,11 +3,11 @@ package streams
 import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
-func (c *Config) clients() clients.Settings {
-	return clients.Settings{AppID: c.AppID, Brokers: c.Brokers, ClientOptions: c.ClientOptions}
+func (c *Config) clients() kafka.ClientConfig {
+	return kafka.ClientConfig{AppID: c.AppID, Brokers: c.Brokers, ClientOptions: c.ClientOptions}
 }
 
 func (c *Config) clientOptions(forced ...kgo.Opt) []kgo.Opt { return c.clients().Options(forced...) }

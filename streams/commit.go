@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
@@ -101,7 +101,7 @@ func (in *instance) confirm(sealed []report) error {
 	for _, r := range sealed {
 		for i, changes := range r.work.Changes {
 			last := r.lastChanges[i]
-			changes.SetFingerprint(replay.Fingerprints{r.task.partition: last}.String())
+			changes.SetFingerprint(kafka.Fingerprints{r.task.partition: last}.String())
 			if err := changes.Commit(last.Offset + 1); err != nil {
 				return err
 			}

@@ -1,22 +1,21 @@
 package streams
 
 import (
-	"github.com/weirstreams/weir/internal/kafka/clients"
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
 // Errors that [App.Run], and the Run of a connector, may wrap.
 var (
 	// ErrDataLoss says that records or a topic that the app needs are gone.
-	ErrDataLoss = replay.ErrDataLoss
+	ErrDataLoss = kafka.ErrDataLoss
 
 	// ErrIncompatible says that the topology, or the cluster, has changed in a
 	// way that would give wrong results with what the app has stored.
 	ErrIncompatible = task.ErrIncompatible
 
 	// ErrFenced says that a newer instance with the same identity has taken over.
-	ErrFenced = clients.ErrFenced
+	ErrFenced = kafka.ErrFenced
 )
 
 // A RecordError from [App.Run] names the Topic, Partition and Offset of a record

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -107,7 +107,7 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 	if feed == nil {
 		return
 	}
-	p.FetchPartition = replay.From(p.FetchPartition, feed.next)
+	p.FetchPartition = kafka.RecordsFrom(p.FetchPartition, feed.next)
 	if len(p.Records) > 0 {
 		records := make([]task.Record, len(p.Records))
 		var size int64
@@ -128,7 +128,7 @@ func (f *fetcher) deliver(p kgo.FetchTopicPartition) {
 	if p.Err == nil {
 		return
 	}
-	switch err := replay.FetchError(p.Topic, p.Partition, feed.next, p.Err); {
+	switch err := kafka.FetchError(p.Topic, p.Partition, feed.next, p.Err); {
 	case errors.Is(p.Err, kerr.OffsetOutOfRange):
 		delete(f.feeds, feed.topicPartition) // nothing may follow a gap
 		f.client.PauseFetchPartitions(feed.set())

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 // A fetchWait is how long the fetcher lets a broker take. Tiered storage in
@@ -19,8 +19,8 @@ type fetchWait struct {
 
 func (f *fetcher) lengthenWait() {
 	f.change(func() {
-		if f.wait.long < clients.TieredFetchWait && time.Since(f.wait.since) > inputPatience/2 {
-			f.setWait(5 * cmp.Or(f.wait.long, clients.FetchWait))
+		if f.wait.long < kafka.TieredFetchWait && time.Since(f.wait.since) > inputPatience/2 {
+			f.setWait(5 * cmp.Or(f.wait.long, kafka.FetchWait))
 		}
 	})
 }
@@ -40,7 +40,7 @@ func (f *fetcher) shortenWait() {
 // setWait takes a new client, as one cannot be told another wait.
 func (f *fetcher) setWait(long time.Duration) {
 	f.wait = fetchWait{long, time.Now()}
-	if err := f.connect(f.in.inputTopics(), kgo.FetchMaxWait(cmp.Or(long, clients.FetchWait))); err != nil {
+	if err := f.connect(f.in.inputTopics(), kgo.FetchMaxWait(cmp.Or(long, kafka.FetchWait))); err != nil {
 		f.in.fail(err)
 		return
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/runtime/site"
 	"github.com/weirstreams/weir/state"
@@ -107,14 +107,14 @@ func (f *follower) remove(tails []*tail) {
 
 func (f *follower) replay(t *tail, fetched []kgo.FetchPartition) error {
 	for _, p := range fetched {
-		p = replay.From(p, t.next.Load())
+		p = kafka.RecordsFrom(p, t.next.Load())
 		if err := t.apply(p); err != nil {
 			return err
 		}
 		if p.Err == nil {
 			continue
 		}
-		err := replay.FetchError(t.topic, t.partition, t.next.Load(), p.Err)
+		err := kafka.FetchError(t.topic, t.partition, t.next.Load(), p.Err)
 		if !retry.Transient(err) {
 			return err
 		}
@@ -137,7 +137,7 @@ func (t *tail) apply(p kgo.FetchPartition) error {
 	if !atEnd {
 		t.setReadable(false)
 	}
-	t.store.SetFingerprint(replay.Fingerprints{t.partition: replay.FingerprintOf(last)}.String())
+	t.store.SetFingerprint(kafka.Fingerprints{t.partition: kafka.FingerprintOf(last)}.String())
 	err := t.store.Restore(func(yield func(key, value []byte) bool) {
 		for _, r := range p.Records {
 			if r.Attrs.IsControl() {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const (
@@ -34,7 +34,7 @@ func (in *instance) askEnds(ctx context.Context, feeds []*feed) error {
 	for _, feed := range feeds {
 		asked[feed.topicPartition], partitions[feed.topic] = feed, append(partitions[feed.topic], feed.partition)
 	}
-	return replay.Ends(ctx, in.client, partitions, func(topic string, partition int32, end int64) {
+	return kafka.Ends(ctx, in.client, partitions, func(topic string, partition int32, end int64) {
 		if feed := asked[topicPartition{topic, partition}]; feed != nil {
 			feed.reaches(end)
 		}

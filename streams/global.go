@@ -8,9 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/clients"
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/runtime/site"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -77,9 +77,9 @@ func newLoader(ctx context.Context, in *instance, g task.Global) (*loader, error
 		in.health.waiting(l.service(), cause)
 		return retry.Pause(in.alive, in.log, l.service(), cause, tries)
 	}
-	wait := clients.FetchWait
+	wait := kafka.FetchWait
 	if log.Tiered {
-		wait = clients.TieredFetchWait
+		wait = kafka.TieredFetchWait
 	}
 	l.poller, err = newPoller(in, []string{g.Topic}, kgo.FetchMaxWait(wait))
 	return l, err
@@ -109,7 +109,7 @@ func (l *loader) run() {
 }
 
 func (l *loader) take(p kgo.FetchPartition) error {
-	p = replay.From(p, l.Next[p.Partition])
+	p = kafka.RecordsFrom(p, l.Next[p.Partition])
 	if len(p.Records) > 0 {
 		var taken int64
 		for _, r := range p.Records {
@@ -117,7 +117,7 @@ func (l *loader) take(p kgo.FetchPartition) error {
 				taken++
 			}
 		}
-		dropped, err := replay.ApplyGlobal(l.GlobalCopy, p)
+		dropped, err := topics.ApplyGlobal(l.GlobalCopy, p)
 		if err != nil {
 			return err
 		}
@@ -132,7 +132,7 @@ func (l *loader) take(p kgo.FetchPartition) error {
 	if p.Err == nil {
 		return nil
 	}
-	switch err := replay.FetchError(l.Topic, p.Partition, l.Next[p.Partition], p.Err); {
+	switch err := kafka.FetchError(l.Topic, p.Partition, l.Next[p.Partition], p.Err); {
 	case retry.Transient(err):
 		l.in.log.Warn("waiting", "for", "a global table", "cause", err)
 		return nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -86,7 +86,7 @@ func (l *sourceLook) take() (_ *task.Sources, err error) {
 	asked, last := time.Since(l.began), l.last
 	l.last = nil
 	ends, unchanged := map[task.TopicPartition]int64{}, last != nil && last.Settled
-	err = replay.HighWatermarks(ctx, l.in.client, l.partitions, func(topic string, partition int32, end int64) {
+	err = kafka.HighWatermarks(ctx, l.in.client, l.partitions, func(topic string, partition int32, end int64) {
 		at := task.TopicPartition{Topic: topic, Partition: partition}
 		ends[at], unchanged = end, unchanged && last.Partitions[at].End == end
 	})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 type topicPartition struct {
@@ -24,7 +24,7 @@ func (p topicPartition) set() map[string][]int32 { return map[string][]int32{p.t
 type poller struct {
 	client   *kgo.Client
 	options  []kgo.Opt
-	unpacker *clients.Unpacker
+	unpacker *kafka.Unpacker
 	queued   atomic.Int64 // bytes that were fetched and wait to be processed
 	stopped  chan struct{}
 
@@ -37,7 +37,7 @@ type poller struct {
 // a new one while it asks the cluster about another waits a second to try again.
 func newPoller(in *instance, topics []string, more ...kgo.Opt) (p *poller, err error) {
 	p = &poller{stopped: make(chan struct{}), interrupt: func() {}}
-	p.unpacker, err = clients.NewUnpacker(in.readOptions(), func() int64 { return in.shares.queues - p.queued.Load() })
+	p.unpacker, err = kafka.NewUnpacker(in.readOptions(), func() int64 { return in.shares.queues - p.queued.Load() })
 	if err != nil {
 		return nil, err
 	}

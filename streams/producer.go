@@ -12,10 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/clients"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -42,7 +41,7 @@ func (in *instance) renewProducer(ctx context.Context) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 	err := in.persist(working, "the transaction coordinator", func(ctx context.Context) error {
-		versions, err := clients.TransactionVersions(ctx, in.client)
+		versions, err := kafka.TransactionVersions(ctx, in.client)
 		if err != nil {
 			return classify(err)
 		}
@@ -124,7 +123,7 @@ func (p *producer) commit(sealed []report) error {
 
 	for i := range sealed {
 		for _, record := range last[i] {
-			sealed[i].lastChanges = append(sealed[i].lastChanges, replay.FingerprintOf(record))
+			sealed[i].lastChanges = append(sealed[i].lastChanges, kafka.FingerprintOf(record))
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -113,7 +113,7 @@ func (t *activeTask) gapError(input task.Input, position, start, end int64) erro
 	if !input.Repartition && position < start {
 		fix += ". Or, to go on without those records, while no instance runs:\n  " + t.in.moveCommand(input.Topic, t.partition, start)
 	}
-	return fmt.Errorf("%w; it now runs from %d to %d\n%s", replay.FetchError(input.Topic, t.partition, position, kerr.OffsetOutOfRange), start, end, fix)
+	return fmt.Errorf("%w; it now runs from %d to %d\n%s", kafka.FetchError(input.Topic, t.partition, position, kerr.OffsetOutOfRange), start, end, fix)
 }
 
 // moveCommand returns the command with which an operator sets the app's offset.

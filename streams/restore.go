@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
 )
@@ -34,7 +34,7 @@ func (in *instance) changelogID(store task.Store) string {
 func (in *instance) logHas(ctx context.Context, topic string) func(fingerprint string) (bool, error) {
 	return func(fingerprint string) (has bool, err error) {
 		err = in.persist(ctx, "a store's topic", func(ctx context.Context) (err error) {
-			has, err = replay.ParseFingerprints(fingerprint).In(ctx, in.prober, topic)
+			has, err = kafka.ParseFingerprints(fingerprint).In(ctx, in.prober, topic)
 			return err
 		})
 		return has, err

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol/assign"
 	"github.com/weirstreams/weir/internal/task"
@@ -48,7 +48,7 @@ func (in *instance) inputsOf(id taskID) iter.Seq2[int, task.Input] {
 type report struct {
 	task        *activeTask
 	work        *task.Work
-	lastChanges []replay.Fingerprint // once committed, for each of the work's Changes
+	lastChanges []kafka.Fingerprint // once committed, for each of the work's Changes
 	err         error
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const dialTimeout = 10 * time.Second
@@ -29,7 +29,7 @@ func (s Settings) Dial(ctx context.Context, opts ...kgo.Opt) (*kgo.Client, error
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if err := handshake.Ping(ctx, client); err != nil {
+	if err := kafka.Ping(ctx, client); err != nil {
 		client.Close()
 		return nil, err
 	}

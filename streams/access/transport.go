@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 // A transport tells the failures of TLS that will not pass from an outage.
@@ -34,7 +34,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	case strings.Contains(err.Error(), `malformed HTTP response "\x15\x03`): // a TLS alert, for which net/http has no type
 		return nil, refusedError{errors.New("the server speaks TLS; write https://")}
 	}
-	if fix := handshake.TLSFix(err); fix != "" {
+	if fix := kafka.TLSFix(err); fix != "" {
 		return nil, refusedError{fmt.Errorf("%w; %s", err, fix)}
 	}
 	return nil, err

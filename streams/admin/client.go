@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/handshake"
 	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
@@ -34,7 +34,7 @@ type Config struct {
 
 // A Client is a connection to a cluster. It is safe for concurrent use.
 type Client struct {
-	kafka    *kgo.Client
+	client   *kgo.Client
 	admin    *kadm.Client
 	registry *schemaregistry.Client // or nil
 	options  []kgo.Opt
@@ -54,25 +54,25 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		kgo.MetadataMinAge(10 * time.Millisecond), // which is how old an answer about topics may be
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 	})
-	kafka, err := kgo.NewClient(options...)
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return nil, fmt.Errorf("Config.Brokers or Config.ClientOptions is wrong: %w", err)
 	}
-	if kafka.OptValue(kgo.AllowAutoTopicCreation) == true {
-		kafka.Close()
+	if client.OptValue(kgo.AllowAutoTopicCreation) == true {
+		client.Close()
 		return nil, errors.New("Config.ClientOptions sets kgo.AllowAutoTopicCreation, with which a look at a topic may create it; remove it")
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if err := handshake.Ping(ctx, kafka); err != nil {
-		kafka.Close()
+	if err := kafka.Ping(ctx, client); err != nil {
+		client.Close()
 		return nil, err
 	}
-	return &Client{kafka: kafka, admin: kadm.NewClient(kafka), registry: config.Registry, options: options, broker: config.Brokers[0]}, nil
+	return &Client{client: client, admin: kadm.NewClient(client), registry: config.Registry, options: options, broker: config.Brokers[0]}, nil
 }
 
 // Close ends the connection.
-func (c *Client) Close() { c.kafka.Close() }
+func (c *Client) Close() { c.client.Close() }
 
 // command returns a call of one of Kafka's own tools on this cluster.
 func (c *Client) command(tool string, arguments ...string) string {

@@ -73,7 +73,7 @@ func (c *Client) absent(ctx context.Context, topic string) (absent bool, err err
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	err = retrying(ctx, func() error {
-		response, err := request.RequestWith(ctx, c.kafka)
+		response, err := request.RequestWith(ctx, c.client)
 		switch {
 		case err != nil:
 			return err

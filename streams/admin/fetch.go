@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const largestBatch = 64 << 20 // once unpacked
@@ -16,7 +16,7 @@ const largestBatch = 64 << 20 // once unpacked
 // fetch returns some records from an offset on, markers and aborted ones too, and
 // the bytes that they took.
 func (c *cluster) fetch(ctx context.Context, topic string, partition int32, offset int64) ([]*kgo.Record, int, error) {
-	var sight replay.Sight
+	var sight kafka.Fetched
 	described, stale := c.topics[topic], false
 	err := retrying(ctx, func() (err error) {
 		if stale { // The leader may have moved.
@@ -27,7 +27,7 @@ func (c *cluster) fetch(ctx context.Context, topic string, partition int32, offs
 			described = now[topic]
 		}
 		stale = true
-		sight, err = replay.Glance{Topic: described, Partition: partition, From: offset}.Take(ctx, c.kafka)
+		sight, err = kafka.Fetch{Topic: described, Partition: partition, From: offset}.Do(ctx, c.client)
 		return err
 	})
 	if err != nil {

@@ -51,7 +51,7 @@ func (c *Client) Fix(ctx context.Context, finding Finding) error {
 	if r.horizons != "" {
 		// Once the setting is right, nothing else tells the app that its disks may have missed deletions.
 		record := meta.Horizon{ID: rand.Text(), Changelog: r.topic}.Record(r.horizons)
-		if err := c.kafka.ProduceSync(ctx, record).FirstErr(); err != nil {
+		if err := c.client.ProduceSync(ctx, record).FirstErr(); err != nil {
 			return fmt.Errorf("cannot tell the app that changelog %q kept its tombstones too briefly: %w", r.topic, needs(err, "Write", "topic", r.horizons))
 		}
 	}

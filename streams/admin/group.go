@@ -107,7 +107,7 @@ func (c *cluster) consumerGroup(ctx context.Context, id string, g *group) error 
 func (c *cluster) streamsGroup(ctx context.Context, id string, g *group) error {
 	request := kmsg.NewPtrStreamsGroupDescribeRequest()
 	request.Groups = []string{id}
-	response, err := request.RequestWith(ctx, c.kafka)
+	response, err := request.RequestWith(ctx, c.client)
 	if err != nil || len(response.Groups) == 0 {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -36,7 +36,7 @@ func (c *cluster) readManifest(ctx context.Context, a *app) error {
 	}
 	// Manifests are written outside transactions, and one that hangs must not hide them.
 	contents, err := c.readMeta(ctx, a.id, kgo.ReadUncommitted())
-	if err != nil && !errors.Is(err, replay.ErrDataLoss) {
+	if err != nil && !errors.Is(err, kafka.ErrDataLoss) {
 		return fmt.Errorf("cannot read the manifest of app %q: %w", a.id, err)
 	}
 	if err != nil || contents.Manifest == nil {

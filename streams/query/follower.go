@@ -16,10 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/clients"
-	"github.com/weirstreams/weir/internal/kafka/handshake"
-	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/runtime/site"
@@ -52,7 +50,7 @@ func (f *follower) run(ctx context.Context) error {
 	for tries := 1; ; tries++ {
 		err := f.follow(ctx, tries == 1)
 		f.shelf.Take(site.Slot{Store: f.global.Store()})
-		if !errors.Is(err, errTopicChanged) && !errors.Is(err, replay.ErrDataLoss) {
+		if !errors.Is(err, errTopicChanged) && !errors.Is(err, kafka.ErrDataLoss) {
 			return acl.Explain(acl.Denied(err, acl.Topic(f.global.Topic, acl.Read)), f.config.Brokers[0])
 		}
 		f.log.Warn("loading the view again", "cause", err)
@@ -83,7 +81,7 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 	}
 	log.Has = func(fingerprint string) (has bool, err error) {
 		err = retry.Do(ctx, f.log, "the view's topic", func(ctx context.Context) (err error) {
-			has, err = replay.ParseFingerprints(fingerprint).In(ctx, client, topic)
+			has, err = kafka.ParseFingerprints(fingerprint).In(ctx, client, topic)
 			return err
 		})
 		return has, err
@@ -125,23 +123,23 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 }
 
 // newConsumer returns a client that is only polled, as nothing else gives its Unpacker room again.
-func newConsumer(options []kgo.Opt, log task.GlobalLog) (*kgo.Client, *clients.Unpacker, error) {
-	unpacker, err := clients.NewUnpacker(options, func() int64 { return unpackedBytes })
+func newConsumer(options []kgo.Opt, log task.GlobalLog) (*kgo.Client, *kafka.Unpacker, error) {
+	unpacker, err := kafka.NewUnpacker(options, func() int64 { return unpackedBytes })
 	if err != nil {
 		return nil, nil, err
 	}
 	options = slices.Concat(options, unpacker.Options())
 	if log.Tiered {
-		options = append(options, kgo.FetchMaxWait(clients.TieredFetchWait))
+		options = append(options, kgo.FetchMaxWait(kafka.TieredFetchWait))
 	}
 	client, err := kgo.NewClient(options...)
 	return client, unpacker, err
 }
 
 func (f *follower) take(c *task.GlobalCopy, p kgo.FetchPartition, behind map[int32]bool) error {
-	p = replay.From(p, c.Next[p.Partition])
+	p = kafka.RecordsFrom(p, c.Next[p.Partition])
 	if len(p.Records) > 0 {
-		dropped, err := replay.ApplyGlobal(c, p)
+		dropped, err := topics.ApplyGlobal(c, p)
 		if bad, ok := errors.AsType[*task.RecordError](err); ok {
 			return fmt.Errorf("%w; mend the key serde, or set ViewConfig.SkipUndecodable", bad)
 		} else if err != nil {
@@ -161,7 +159,7 @@ func (f *follower) take(c *task.GlobalCopy, p kgo.FetchPartition, behind map[int
 	if p.Err == nil {
 		return nil
 	}
-	err := replay.FetchError(c.Topic, p.Partition, c.Next[p.Partition], p.Err)
+	err := kafka.FetchError(c.Topic, p.Partition, c.Next[p.Partition], p.Err)
 	if retry.Transient(err) {
 		f.log.Warn("waiting", "for", "the view's topic", "cause", err)
 		return nil
@@ -190,7 +188,7 @@ func (f *follower) awaitTopic(ctx context.Context, client *kgo.Client, first boo
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, cmp.Or(f.config.StartTimeout, 10*time.Second))
 		defer cancel()
-		if err := retry.Do(ctx, f.log, "Kafka", func(ctx context.Context) error { return handshake.Ping(ctx, client) }); err != nil {
+		if err := retry.Do(ctx, f.log, "Kafka", func(ctx context.Context) error { return kafka.Ping(ctx, client) }); err != nil {
 			return log, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafka/handshake"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/runtime/site"
 )
 
@@ -63,7 +63,7 @@ func (r *reader) post(ctx context.Context, s *site.Site, peer site.Peer, q *requ
 	post.Header["Idempotency-Key"] = nil // which lets the client try again on a connection that had closed
 	response, err := r.client.Do(post)
 	if err != nil {
-		if fix := handshake.TLSFix(err); fix != "" {
+		if fix := kafka.TLSFix(err); fix != "" {
 			return nil, url, peerError{fmt.Errorf("%w; %s; the TLS settings are those of query.Config.Client", err, fix)}
 		}
 		return nil, url, site.Retry("%w", err)

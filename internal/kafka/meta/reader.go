@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
@@ -20,7 +20,7 @@ import (
 type Reader struct {
 	Topic   string
 	Admin   *kadm.Client
-	Options []kgo.Opt // for replay.Read
+	Options []kgo.Opt // for kafka.ReadRange
 }
 
 // End returns the offset that the topic's next record will have.
@@ -50,9 +50,9 @@ func (r *Reader) Read(ctx context.Context) (Contents, error) {
 	latest := latestRecords{}
 	var base Contents
 	for from, step := end, int64(2*SnapshotEvery); from > base.Next; step *= 8 {
-		unread := replay.Range{Topic: r.Topic, From: max(base.Next, from-step), End: from}
+		unread := kafka.Range{Topic: r.Topic, From: max(base.Next, from-step), End: from}
 		from = unread.From
-		if err := replay.Read(ctx, r.Options, &unread, latest.add); err != nil {
+		if err := kafka.ReadRange(ctx, r.Options, &unread, latest.add); err != nil {
 			return Contents{}, err
 		}
 		if base, err = latest.snapshot(); err != nil {

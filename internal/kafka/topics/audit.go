@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 // Audit checks that no topic has been replaced or has lost what it must hold, and
@@ -38,10 +38,10 @@ func (k *Keeper) checkStarts(ctx context.Context) error {
 			case r.table():
 				return fmt.Errorf("%w: output topic %q partition %d now starts at offset %d, so rows that the app wrote were deleted, by retention or by hand\n%s. "+
 					"Or, if the topic is meant to expire, write it with ktable.ToStream and kstream.To",
-					replay.ErrDataLoss, topic, partition, start.Offset, startOver)
+					kafka.ErrDataLoss, topic, partition, start.Offset, startOver)
 			default:
 				return fmt.Errorf("%w: the first %d records of %s %q partition %d were deleted, by retention or by hand\n%s",
-					replay.ErrDataLoss, start.Offset, r, topic, partition, startOver)
+					kafka.ErrDataLoss, start.Offset, r, topic, partition, startOver)
 			}
 		}
 	}

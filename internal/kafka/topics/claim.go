@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -155,7 +155,7 @@ func (k *Keeper) readClaims(ctx context.Context, topic string, end int64) (u use
 	options := append(slices.Clip(k.options.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
 	next := int64(0)
 	errData := errors.New("the claims have ended")
-	err = replay.Read(ctx, options, &replay.Range{Topic: topic, End: end, Markers: true}, func(records []*kgo.Record, _ int64) error {
+	err = kafka.ReadRange(ctx, options, &kafka.Range{Topic: topic, End: end, Markers: true}, func(records []*kgo.Record, _ int64) error {
 		for _, r := range records {
 			if r.Offset != next { // the cleaner has removed something
 				return errData

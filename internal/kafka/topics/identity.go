@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -24,10 +24,10 @@ func (k *Keeper) checkIdentities(found map[string]description, running bool) err
 		case !k.inManifest(topic) || same && now.partitions == was.Partitions:
 		case global && r == input && !read && !running: // the copies are loaded again
 		case global && r == input && !read && !same:
-			return fmt.Errorf("%w: topic %q, of a global table, was deleted or replaced; start the app again once it holds the table", replay.ErrDataLoss, topic)
+			return fmt.Errorf("%w: topic %q, of a global table, was deleted or replaced; start the app again once it holds the table", kafka.ErrDataLoss, topic)
 		case !same || now.partitions < was.Partitions:
 			if unread := r == streamOutput && !read; unread && running {
-				restart = fmt.Errorf("%w: output topic %q was deleted or replaced; start the app again to go on without what it held", replay.ErrDataLoss, topic)
+				restart = fmt.Errorf("%w: output topic %q was deleted or replaced; start the app again to go on without what it held", kafka.ErrDataLoss, topic)
 			} else if !unread {
 				gone = append(gone, fmt.Errorf("%s %q was deleted or replaced, with all that it held", r, topic))
 			}
@@ -42,7 +42,7 @@ func (k *Keeper) checkIdentities(found map[string]description, running bool) err
 	}
 	switch {
 	case len(gone) > 0:
-		return fmt.Errorf("%w: %w\n%s", replay.ErrDataLoss, errors.Join(append(gone, grown...)...), growthFix)
+		return fmt.Errorf("%w: %w\n%s", kafka.ErrDataLoss, errors.Join(append(gone, grown...)...), growthFix)
 	case len(grown) > 0:
 		return fmt.Errorf("%w:\n%w\n%s", task.ErrIncompatible, errors.Join(grown...), growthFix)
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/clients"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
@@ -145,7 +145,7 @@ func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
 	for try := 1; ; try++ {
-		response, err := clients.Metadata(ctx, k.options.Client, request)
+		response, err := kafka.Metadata(ctx, k.options.Client, request)
 		if err != nil {
 			return nil, "", retry.Kafka(fmt.Errorf("cannot describe the app's topics: %w", err))
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
@@ -43,7 +43,7 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (
 	switch {
 	case claim.Offset < 0 && fenced > 0:
 		return 0, fmt.Errorf("%w: table %q has been written from topic %q partition %d, but group %q has no offset for that; it has expired or was deleted; %s",
-			replay.ErrDataLoss, w.table.name, claim.Topic.Name, claim.Partition, app, fix)
+			kafka.ErrDataLoss, w.table.name, claim.Topic.Name, claim.Partition, app, fix)
 	case claim.Offset < 0:
 		p.offset = claim.Oldest
 	case claim.Metadata == "":
@@ -74,10 +74,10 @@ func (w *writer) survey(ctx context.Context, claim feed.Claim) (err error) {
 		case sameTopic:
 		case w.table.mode == Mirror:
 			return fmt.Errorf("%w: table %q mirrors another topic, or an earlier one, named %q, whose offsets would outrank these; drop the table, or name another",
-				replay.ErrDataLoss, w.table.name, f.Topic)
+				kafka.ErrDataLoss, w.table.name, f.Topic)
 		case f.App == w.link.AppID && f.Topic == claim.Topic.Name:
 			return fmt.Errorf("%w: topic %q was replaced after table %q had been written from it; to append the new one, choose a new AppID; to start over, drop the table",
-				replay.ErrDataLoss, f.Topic, w.table.name)
+				kafka.ErrDataLoss, f.Topic, w.table.name)
 		}
 	}
 	if other != "" && w.table.mode == Append {
@@ -92,7 +92,7 @@ func (w *writer) sameTable(p *partition) error {
 		return nil
 	}
 	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name. To fill this one from the start of the topic, delete the group or choose a new AppID. To go on from here, run kafka-consumer-groups.sh --reset-offsets --to-current",
-		replay.ErrDataLoss, w.table.name, w.link.AppID)
+		kafka.ErrDataLoss, w.table.name, w.link.AppID)
 }
 
 func (w *writer) Check(ctx context.Context, _ *feed.Tenure) error {

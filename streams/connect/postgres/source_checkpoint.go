@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/snapshot"
@@ -118,7 +118,7 @@ func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client) (*che
 		return nil, err
 	}
 	var last *kgo.Record
-	err = replay.Read(ctx, l.Options(), &replay.Range{Topic: topic, From: start[0].Offset, End: end[0].Offset}, func(records []*kgo.Record, _ int64) error {
+	err = kafka.ReadRange(ctx, l.Options(), &kafka.Range{Topic: topic, From: start[0].Offset, End: end[0].Offset}, func(records []*kgo.Record, _ int64) error {
 		if len(records) > 0 {
 			last = records[len(records)-1]
 		}

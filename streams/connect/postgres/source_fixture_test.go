@@ -17,7 +17,7 @@ import (
 	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/testing/dbserver"
 	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
@@ -197,7 +197,7 @@ func (r *sourceRig) records(name string) (all []*kgo.Record) {
 	r.check(err)
 	options := []kgo.Opt{kgo.SeedBrokers(r.kafka.Brokers...), kgo.FetchIsolationLevel(kgo.ReadCommitted())}
 	for _, partition := range slices.Sorted(maps.Keys(end)) {
-		r.check(replay.Read(r.t.Context(), options, &replay.Range{Topic: topic, Partition: partition, End: end[partition].Offset},
+		r.check(kafka.ReadRange(r.t.Context(), options, &kafka.Range{Topic: topic, Partition: partition, End: end[partition].Offset},
 			func(records []*kgo.Record, _ int64) error {
 				all = append(all, records...)
 				return nil

@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
 )
 
@@ -188,12 +188,12 @@ func (s *session) fetch(ctx context.Context, t *table, entry indexEntry) (*kgo.R
 	if r := find(); r != nil {
 		return r, nil
 	}
-	one := &replay.Range{Topic: t.Topic, Partition: entry.partition, From: entry.offset, End: entry.offset + 1}
-	err := replay.Read(ctx, s.link.Options(), one, func(records []*kgo.Record, _ int64) error {
+	one := &kafka.Range{Topic: t.Topic, Partition: entry.partition, From: entry.offset, End: entry.offset + 1}
+	err := kafka.ReadRange(ctx, s.link.Options(), one, func(records []*kgo.Record, _ int64) error {
 		h.fetched = records
 		return nil
 	})
-	if errors.Is(err, replay.ErrDataLoss) {
+	if errors.Is(err, kafka.ErrDataLoss) {
 		return nil, nil
 	}
 	return find(), err
@@ -207,8 +207,8 @@ func (s *session) indexTopic(ctx context.Context, t *table, topic string, least 
 	}
 	index := &recordIndex{least: least, entries: map[uint64]indexEntry{}}
 	for partition := range end {
-		all := &replay.Range{Topic: topic, Partition: partition, From: start[partition].Offset, End: end[partition].Offset}
-		err := replay.Read(ctx, s.link.Options(), all, func(records []*kgo.Record, _ int64) error {
+		all := &kafka.Range{Topic: topic, Partition: partition, From: start[partition].Offset, End: end[partition].Offset}
+		err := kafka.ReadRange(ctx, s.link.Options(), all, func(records []*kgo.Record, _ int64) error {
 			for _, r := range records {
 				l, err := s.layoutOf(r)
 				if err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
@@ -82,7 +82,7 @@ func (src *Source) session(ctx context.Context, admin *kgo.Client) error {
 		err = s.run(running)
 	}
 	// To a zombie, a slot that its successor has moved looks like one that was tampered with.
-	if errors.Is(err, replay.ErrDataLoss) && s.checkpoint != nil && s.checkpoint.Owner == s.owner {
+	if errors.Is(err, kafka.ErrDataLoss) && s.checkpoint != nil && s.checkpoint.Owner == s.owner {
 		s.owe(promptly)
 		return cmp.Or(s.commit(running), err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
@@ -116,7 +116,7 @@ func (s *session) provideSlot(ctx context.Context) error {
 // gone reports changes that can no longer be read.
 func (s *session) gone(format string, args ...any) error {
 	return fmt.Errorf("%w: %s. To load afresh, drop the source's slot and publication, and delete its topics and %q",
-		replay.ErrDataLoss, fmt.Sprintf(format, args...), checkpointTopic(s.link.AppID))
+		kafka.ErrDataLoss, fmt.Sprintf(format, args...), checkpointTopic(s.link.AppID))
 }
 
 func (s *session) createSlot(ctx context.Context, name string) error {

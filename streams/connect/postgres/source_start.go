@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/kafka/clients"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/streams/connect"
@@ -104,7 +104,7 @@ func (s *session) readOwn(ctx context.Context, database string) (err error) {
 	case c.Format == 0:
 		return nil
 	case s.claimed && c.Owner != s.owner:
-		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", clients.ErrFenced)
+		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", kafka.ErrFenced)
 	case c.Database != database:
 		return fmt.Errorf("%w: the source has read another database under this AppID, or one that was since restored or upgraded; check the DSN, or choose a new AppID and new topics", task.ErrIncompatible)
 	case c.Mode != s.options.Mode:

@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
@@ -27,7 +27,7 @@ type Sink interface {
 	Target() string
 
 	// Assign is called for each partition at the start of a tenure, and returns the offset
-	// to start at. If the partition no longer has that, Run ends with replay.ErrDataLoss.
+	// to start at. If the partition no longer has that, Run ends with kafka.ErrDataLoss.
 	Assign(ctx context.Context, t *Tenure, claim Claim) (start int64, err error)
 
 	// Write takes one batch for each partition that has moved, in the order of the partitions.
@@ -148,7 +148,7 @@ func (f *Feed) describe(ctx context.Context, admin *kgo.Client) (link.Topic, err
 	missing, seen := errors.Is(err, link.ErrNoTopic), f.topic.Name != ""
 	switch {
 	case seen && (missing || err == nil && !link.SameID(topic.ID.String(), f.topic.ID.String())):
-		return topic, fmt.Errorf("%w: topic %q was deleted or replaced", replay.ErrDataLoss, f.options.Topic)
+		return topic, fmt.Errorf("%w: topic %q was deleted or replaced", kafka.ErrDataLoss, f.options.Topic)
 	case missing:
 		return topic, retry.Later(fmt.Errorf("%w; create it, or start what writes it", err))
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams/connect"
@@ -218,7 +218,7 @@ func TestMissingTopicIsWaitedForAndADeletedOneIsDataLoss(t *testing.T) {
 		t.Fatal(err)
 	}
 	<-s.done
-	if !errors.Is(s.err, replay.ErrDataLoss) {
+	if !errors.Is(s.err, kafka.ErrDataLoss) {
 		t.Errorf("the sink ends with %v, want data loss", s.err)
 	}
 }
@@ -238,7 +238,7 @@ func TestGapIsDataLoss(t *testing.T) {
 	}
 	second := start(t, c, o, "")
 	<-second.done
-	if !errors.Is(second.err, replay.ErrDataLoss) || len(second.values) > 0 {
+	if !errors.Is(second.err, kafka.ErrDataLoss) || len(second.values) > 0 {
 		t.Errorf("the sink got %q and ends with %v, want nothing and data loss", second.values, second.err)
 	}
 }

@@ -12,8 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka/clients"
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
@@ -57,7 +56,7 @@ func (q *queue) fill(ctx context.Context) (stop func(), err error) {
 	}
 	// A fetch is measured compressed. Under a backlog each has two partitions or more, which a sink can write side by side.
 	size := int32(max(q.feed.options.BatchBytes/4, 2))
-	unpacker, err := clients.NewUnpacker(q.feed.link.Options(), func() int64 { return int64(q.feed.options.BatchBytes) })
+	unpacker, err := kafka.NewUnpacker(q.feed.link.Options(), func() int64 { return int64(q.feed.options.BatchBytes) })
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +107,7 @@ func (q *queue) put(fetches kgo.Fetches) {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {
 				if !link.SameID(kadm.TopicID(topic.TopicID).String(), q.feed.topic.ID.String()) {
-					q.err = fmt.Errorf("%w: topic %q was deleted or replaced", replay.ErrDataLoss, topic.Topic)
+					q.err = fmt.Errorf("%w: topic %q was deleted or replaced", kafka.ErrDataLoss, topic.Topic)
 				}
 				if q.err == nil {
 					q.err = q.putPartition(p)
@@ -126,7 +125,7 @@ func (q *queue) putPartition(p kgo.FetchPartition) error {
 		at = &position{}
 	}
 	at.end = max(at.end, p.HighWatermark)
-	p = replay.From(p, at.fetched)
+	p = kafka.RecordsFrom(p, at.fetched)
 	if len(p.Records) > 0 {
 		q.runs, at.fetched = append(q.runs, p.Records), p.Records[len(p.Records)-1].Offset+1
 		for _, r := range p.Records {
@@ -136,7 +135,7 @@ func (q *queue) putPartition(p kgo.FetchPartition) error {
 	if p.Err == nil {
 		return nil
 	}
-	err := replay.FetchError(q.feed.topic.Name, p.Partition, at.fetched, p.Err)
+	err := kafka.FetchError(q.feed.topic.Name, p.Partition, at.fetched, p.Err)
 	if retry.Transient(err) {
 		q.feed.link.Logger.Warn("waiting", "for", "the topic", "cause", err)
 		return nil

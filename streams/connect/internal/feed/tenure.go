@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/replay"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 )
@@ -114,7 +114,7 @@ func (t *Tenure) assign(ctx context.Context, sink Sink, q *queue) error {
 			end, _ = ends.Lookup(topic.Name, partition)
 		}
 		if start < oldest.Offset || start > end.Offset {
-			return replay.FetchError(topic.Name, partition, start, kerr.OffsetOutOfRange)
+			return kafka.FetchError(topic.Name, partition, start, kerr.OffsetOutOfRange)
 		}
 		q.add(partition, start, end.Offset)
 	}

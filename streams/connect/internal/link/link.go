@@ -15,9 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/clients"
-	"github.com/weirstreams/weir/internal/kafka/handshake"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
@@ -66,8 +65,8 @@ func (l *Link) check() error {
 	return errors.Join(errs...)
 }
 
-func (l *Link) clients() clients.Settings {
-	return clients.Settings{AppID: l.AppID, Brokers: l.Brokers, ClientOptions: l.ClientOptions}
+func (l *Link) clients() kafka.ClientConfig {
+	return kafka.ClientConfig{AppID: l.AppID, Brokers: l.Brokers, ClientOptions: l.ClientOptions}
 }
 
 // Options are those for a Kafka client. It reads committed records, never skips a
@@ -101,7 +100,7 @@ func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) 
 	defer client.Close()
 	starting, cancel := context.WithTimeout(ctx, l.StartTimeout)
 	defer cancel()
-	err = retry.Do(starting, l.Logger, "a broker", func(ctx context.Context) error { return handshake.Ping(ctx, client) })
+	err = retry.Do(starting, l.Logger, "a broker", func(ctx context.Context) error { return kafka.Ping(ctx, client) })
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("cannot reach Kafka at %q: %w", l.Brokers, err)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/clients"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/kafka/topics"
 )
@@ -40,7 +40,7 @@ func SameID(a, b string) bool { return a == b || a == NoID || b == NoID }
 func Describe(ctx context.Context, client *kgo.Client, name string) (Topic, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	response, err := clients.Metadata(ctx, client, request)
+	response, err := kafka.Metadata(ctx, client, request)
 	if err == nil && len(response.Topics) != 1 {
 		err = errors.New("the broker's answer lacks it")
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weirstreams/weir/internal/kafka/replay"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const (
@@ -133,7 +133,7 @@ func (t *Table) review(ctx context.Context, p Partition) error {
 				t.app, s.Topic, Name{t.name.schema, s.Table}, t.forget())
 		case s.TopicID != p.TopicID && s.TopicID != noID && p.TopicID != noID:
 			return fmt.Errorf("%w: topic %q was replaced since table %s was written from it. To start over, empty the table and run:\n  %s",
-				replay.ErrDataLoss, p.Topic, t.name, t.forget())
+				kafka.ErrDataLoss, p.Topic, t.name, t.forget())
 		case s.Target != 0 && s.Target != t.shape.oid:
 			return t.replaced()
 		case s.Target != 0:
@@ -161,7 +161,7 @@ func (t *Table) forget() string {
 func (t *Table) replaced() error {
 	return fmt.Errorf("%w: table %s was dropped or replaced since app %q wrote to it. To fill it from the start of the topic, run:\n  %s\n"+
 		"If the new table has the old one's rows, run this instead:\n  UPDATE %s SET target = NULL WHERE app_id = '%[3]s'",
-		replay.ErrDataLoss, t.name, t.app, t.forget(), t.progress())
+		kafka.ErrDataLoss, t.name, t.app, t.forget(), t.progress())
 }
 
 // A Move takes a partition from where its Claim says that it is to the offset Next.

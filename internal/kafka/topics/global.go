@@ -1,8 +1,9 @@
-package replay
+package topics
 
 import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -13,8 +14,8 @@ func ApplyGlobal(c *task.GlobalCopy, p kgo.FetchPartition) (map[task.Drop]task.T
 	for i, r := range p.Records {
 		records[i] = task.Record{Key: r.Key, Value: r.Value, Time: task.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl()}
 	}
-	last := ParseFingerprints(c.Rows().Fingerprint())
-	last[p.Partition] = FingerprintOf(p.Records[len(p.Records)-1])
+	last := kafka.ParseFingerprints(c.Rows().Fingerprint())
+	last[p.Partition] = kafka.FingerprintOf(p.Records[len(p.Records)-1])
 	c.Rows().SetFingerprint(last.String())
 	return c.Apply(p.Partition, records)
 }

@@ -1,4 +1,4 @@
-package replay
+package kafka
 
 import (
 	"context"
@@ -11,33 +11,33 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// glanceBytes is what a glance asks for. A broker sends the first batch whole, however large.
-const glanceBytes = 64 << 10
+// fetchBytes is what a Fetch asks for. A broker sends the first batch whole, however large.
+const fetchBytes = 64 << 10
 
-// A Glance is one fetch from a partition's leader. Unlike a consumer, it never waits for
+// A Fetch is one fetch from a partition's leader. Unlike a consumer, it never waits for
 // records to come, and shows when there are none.
-type Glance struct {
+type Fetch struct {
 	Topic     kadm.TopicDetail
 	Partition int32
 	From      int64
 	Committed bool // leave out what is aborted, and stop at what is open
 }
 
-// A Sight is what a [Glance] has brought.
-type Sight struct {
+// A Fetched is what a [Fetch] has brought.
+type Fetched struct {
 	Records []*kgo.Record // markers too
 	Next    int64         // past what was fetched, even if it was all aborted
 	Bytes   int
 }
 
-// Take makes the fetch.
-func (g Glance) Take(ctx context.Context, client *kgo.Client) (Sight, error) {
+// Do makes the fetch.
+func (g Fetch) Do(ctx context.Context, client *kgo.Client) (Fetched, error) {
 	detail, ok := g.Topic.Partitions[g.Partition]
 	if !ok || detail.Leader < 0 {
-		return Sight{}, kerr.LeaderNotAvailable
+		return Fetched{}, kerr.LeaderNotAvailable
 	}
 	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.FetchOffset, p.PartitionMaxBytes = g.Partition, g.From, glanceBytes
+	p.Partition, p.FetchOffset, p.PartitionMaxBytes = g.Partition, g.From, fetchBytes
 	request, isolation := kmsg.NewPtrFetchRequest(), kgo.ReadUncommitted()
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: g.Topic.Topic, TopicID: g.Topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
 	if g.Committed {
@@ -48,10 +48,10 @@ func (g Glance) Take(ctx context.Context, client *kgo.Client) (Sight, error) {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if err != nil {
-		return Sight{}, err
+		return Fetched{}, err
 	}
 	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
-		return Sight{}, fmt.Errorf("the broker left topic %q partition %d out of its answer", g.Topic.Topic, g.Partition)
+		return Fetched{}, fmt.Errorf("the broker left topic %q partition %d out of its answer", g.Topic.Topic, g.Partition)
 	}
 	answer := &response.Topics[0].Partitions[0]
 	size := len(answer.RecordBatches)
@@ -59,7 +59,7 @@ func (g Glance) Take(ctx context.Context, client *kgo.Client) (Sight, error) {
 	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
 		KeepControlRecords: true, IsolationLevel: isolation, Topic: g.Topic.Topic, Partition: g.Partition, Offset: g.From,
 	}, answer, bounded, nil)
-	return Sight{Records: fetched.Records, Next: next, Bytes: size}, fetched.Err
+	return Fetched{Records: fetched.Records, Next: next, Bytes: size}, fetched.Err
 }
 
 // fetchWithinQuota asks again when a broker withholds its answer from a client that is over its quota.

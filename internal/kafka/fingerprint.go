@@ -1,4 +1,4 @@
-package replay
+package kafka
 
 import (
 	"cmp"
@@ -69,7 +69,7 @@ func (all Fingerprints) In(ctx context.Context, client *kgo.Client, topic string
 	found := true
 	for partition, f := range all {
 		if found && err == nil {
-			found, err = f.in(ctx, client, Glance{Topic: topics[topic], Partition: partition, From: f.Offset})
+			found, err = f.in(ctx, client, Fetch{Topic: topics[topic], Partition: partition, From: f.Offset})
 		}
 	}
 	if err != nil {
@@ -78,17 +78,17 @@ func (all Fingerprints) In(ctx context.Context, client *kgo.Client, topic string
 	return found, nil
 }
 
-func (f Fingerprint) in(ctx context.Context, client *kgo.Client, g Glance) (bool, error) {
+func (f Fingerprint) in(ctx context.Context, client *kgo.Client, g Fetch) (bool, error) {
 	for {
-		sight, err := g.Take(ctx, client)
+		fetched, err := g.Do(ctx, client)
 		switch {
-		case len(sight.Records) > 0:
-			return f.matches(sight.Records[0]), nil
+		case len(fetched.Records) > 0:
+			return f.matches(fetched.Records[0]), nil
 		case errors.Is(err, kerr.OffsetOutOfRange):
 			return false, nil
-		case err != nil || sight.Next <= g.From:
+		case err != nil || fetched.Next <= g.From:
 			return false, err
 		}
-		g.From = sight.Next // past a batch that compaction has emptied
+		g.From = fetched.Next // past a batch that compaction has emptied
 	}
 }

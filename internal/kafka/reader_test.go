@@ -1,4 +1,4 @@
-package replay
+package kafka
 
 import (
 	"net"
@@ -26,7 +26,7 @@ func TestAFetchMustGoOnFromThePosition(t *testing.T) {
 		for offset := c.first; offset < c.end; offset++ {
 			fetched.Records = append(fetched.Records, &kgo.Record{Offset: offset})
 		}
-		got := From(fetched, position)
+		got := RecordsFrom(fetched, position)
 		if failed := got.Err != nil && len(got.Records) == 0; failed != (c.want < 0) || !failed && got.Records[0].Offset != c.want {
 			t.Errorf("%s: got %d records and %v", name, len(got.Records), got.Err)
 		}

@@ -1,7 +1,4 @@
-// Package handshake finds out why a server does not let a client in. A broker
-// that wants TLS or SASL just hangs up, as one that is dying does, so it is asked
-// in other ways, none of which sends a credential.
-package handshake
+package kafka
 
 import (
 	"cmp"

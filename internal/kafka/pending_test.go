@@ -1,4 +1,4 @@
-package replay
+package kafka
 
 import (
 	"testing"
@@ -36,8 +36,8 @@ func TestAGlanceWaitsOutAQuota(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if sight, err := (Glance{Topic: topics["t"]}).Take(t.Context(), client); err != nil || len(sight.Records) != 1 {
-		t.Errorf("got %d records and %v, want the one", len(sight.Records), err)
+	if fetched, err := (Fetch{Topic: topics["t"]}).Do(t.Context(), client); err != nil || len(fetched.Records) != 1 {
+		t.Errorf("got %d records and %v, want the one", len(fetched.Records), err)
 	}
 }
 

@@ -1,4 +1,4 @@
-package replay
+package kafka
 
 import (
 	"cmp"
@@ -24,12 +24,12 @@ func Pending(ctx context.Context, client *kgo.Client, topic string, partition in
 		return position, false, err
 	}
 	for position < end {
-		sight, err := Glance{Topic: topics[topic], Partition: partition, From: position, Committed: true}.Take(ctx, client)
+		fetched, err := Fetch{Topic: topics[topic], Partition: partition, From: position, Committed: true}.Do(ctx, client)
 		// An empty answer proves nothing: tiered storage gives one when it is slow.
-		if err != nil || len(sight.Records) > 0 || sight.Next <= position {
+		if err != nil || len(fetched.Records) > 0 || fetched.Next <= position {
 			return position, err == nil, err
 		}
-		position = sight.Next
+		position = fetched.Next
 	}
 	return position, false, nil
 }

@@ -1,5 +1,4 @@
-// Package clients gives every Kafka client that weir makes the options that its guarantees rest on.
-package clients
+package kafka
 
 import (
 	"context"
@@ -24,8 +23,8 @@ const FetchWait = 100 * time.Millisecond
 // a remote read that outlasts the wait.
 const TieredFetchWait = 125 * FetchWait
 
-// Settings are the fields of a user's Config that have these names.
-type Settings struct {
+// ClientConfig are the fields of a user's Config that have these names.
+type ClientConfig struct {
 	AppID         string
 	Brokers       []string
 	ClientOptions []kgo.Opt
@@ -33,7 +32,7 @@ type Settings struct {
 
 // Options returns weir's defaults, then the user's options, then those
 // that a guarantee rests on, since the last word wins.
-func (c Settings) Options(forced ...kgo.Opt) []kgo.Opt {
+func (c ClientConfig) Options(forced ...kgo.Opt) []kgo.Opt {
 	defaults := []kgo.Opt{
 		kgo.ClientID("weir-" + c.AppID[:min(len(c.AppID), 200)]),
 		kgo.DisableClientMetrics(),
@@ -75,7 +74,7 @@ var reservedOptions = []string{
 
 // Check finds out what the user's options set, which only a client
 // can tell. The clients here are born cancelled, and connect to nothing.
-func (c Settings) Check() error {
+func (c ClientConfig) Check() error {
 	if slices.Contains(c.ClientOptions, nil) {
 		return errors.New("Config.ClientOptions holds a nil; remove it")
 	}

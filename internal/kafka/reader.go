@@ -1,5 +1,4 @@
-// Package replay reads one partition outside any group: up to a known end, or for one fetch.
-package replay
+package kafka
 
 import (
 	"cmp"
@@ -31,10 +30,10 @@ type Range struct {
 	Markers   bool // those of transactions count as its records
 }
 
-// Read hands the records of a range to apply, a fetch at a time, with the offset
+// ReadRange hands the records of a range to apply, a fetch at a time, with the offset
 // that follows them. It may go past the end, and it moves r.From along. The
 // options must set the isolation level.
-func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records []*kgo.Record, next int64) error) error {
+func ReadRange(ctx context.Context, options []kgo.Opt, r *Range, apply func(records []*kgo.Record, next int64) error) error {
 	if r.From >= r.End {
 		return nil
 	}
@@ -56,7 +55,7 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 		var records []*kgo.Record
 		err := fetches.Err()
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			fetched := From(p.FetchPartition, r.From)
+			fetched := RecordsFrom(p.FetchPartition, r.From)
 			records, err = append(records, fetched.Records...), cmp.Or(fetched.Err, err)
 		})
 		if len(records) > 0 {
@@ -76,11 +75,11 @@ func Read(ctx context.Context, options []kgo.Opt, r *Range, apply func(records [
 	return nil
 }
 
-// From returns a fetch's records from a position on. If they do not go on from
+// RecordsFrom returns a fetch's records from a position on. If they do not go on from
 // there it has none, and kerr.OffsetOutOfRange. The broker would say so itself;
 // but a client that is given a position before it knows the topic moves it, in
 // silence, to between the log's start and its first open transaction.
-func From(p kgo.FetchPartition, position int64) kgo.FetchPartition {
+func RecordsFrom(p kgo.FetchPartition, position int64) kgo.FetchPartition {
 	if len(p.Records) == 0 {
 		return p
 	}
