@@ -40,58 +40,54 @@ linters:
           deny:
             - pkg: github.com/cockroachdb/pebble
               desc: only package state touches Pebble
-        runtime:
-          files: ["**/streams/*.go", "**/internal/{kafka,protocol,runtime}/**", "**/topology/**", "**/state/**", "**/serde/**", "!$test"]
-          deny:
-            - pkg: github.com/twmb/franz-go/pkg/kfake
-              desc: a program that imports streams must not link a broker
-            - pkg: github.com/weirstreams/weir/streams/embedded
-              desc: a program that imports streams must not link a broker
-            - pkg: github.com/jackc
-              desc: a program that imports streams must not link a database driver
-            - pkg: github.com/ClickHouse
-              desc: a program that imports streams must not link a database driver
-        # Imports run one way: programs, streams, topology, the engine, state, serde.
-        below-programs:
-          files: ["**/streams/**", "**/topology/**", "**/serde/**", "**/internal/{task,operator,plan,block}/*.go", "**/state/*.go", "!$test"]
+        library:
+          files: ["**/{streams,topology,state,serde}/**", "**/internal/{runtime,protocol,kafka,operator,plan,task,block,avrowire}/**", "!**/serdetest/**", "!$test"]
           deny:
             - {pkg: github.com/weirstreams/weir/apps, desc: the library does not know its programs}
             - {pkg: github.com/weirstreams/weir/bench, desc: the library does not know its programs}
-        below-streams:
-          files: ["**/topology/**", "**/serde/**", "**/internal/{task,operator,plan,block}/*.go", "**/state/*.go", "!$test"]
+            - {pkg: github.com/weirstreams/weir/internal/testing, desc: only tests use the scaffolding}
+        light:
+          files: ["**/streams/*.go", "**/{topology,state,serde}/**", "**/internal/{runtime,protocol,kafka}/**", "!$test"]
           deny:
-            - {pkg: github.com/weirstreams/weir/streams, desc: only programs import the runtime}
+            - {pkg: github.com/twmb/franz-go/pkg/kfake, desc: a program that imports streams must not link a broker}
+            - {pkg: github.com/weirstreams/weir/streams/embedded, desc: a program that imports streams must not link a broker}
+            - {pkg: github.com/jackc, desc: a program that imports streams must not link a database driver}
+            - {pkg: github.com/ClickHouse, desc: a program that imports streams must not link a database driver}
+        # Imports run one way: programs, streams, runtime, protocol, topology, the engine, state, serde.
+        # The compiler refuses the other way wherever that would close a cycle.
+        below-runtime:
+          files: ["**/{topology,state,serde}/**", "**/internal/{protocol,operator,plan,task,block,avrowire}/**", "!$test"]
+          deny:
+            - {pkg: github.com/weirstreams/weir/streams, desc: only programs import streams}
+            - {pkg: github.com/weirstreams/weir/internal/runtime, desc: only streams imports the runtime}
+            - {pkg: github.com/weirstreams/weir/internal/kafka, desc: only the runtime talks to Kafka}
             - {pkg: github.com/twmb/franz-go/pkg/kgo, desc: only the runtime talks to Kafka}
-        below-topology:
-          files: ["**/serde/**", "**/internal/{task,operator,plan,block}/*.go", "**/state/*.go", "!$test"]
+            - {pkg: github.com/twmb/franz-go/pkg/kadm, desc: only the runtime talks to Kafka}
+        protocol:
+          files: ["**/internal/protocol/**", "!$test"]
           deny:
-            - {pkg: github.com/weirstreams/weir/topology, desc: the DSL is built on the engine}
-        below-engine:
-          files: ["**/serde/**", "**/state/*.go", "**/internal/block/*.go", "!$test"]
+            - {pkg: net, desc: the state machine has no I/O}
+            - {pkg: os, desc: the state machine has no I/O}
+            - {pkg: sync, desc: one goroutine drives the state machine}
+        shared:
+          files: ["**/serde/**", "**/internal/avrowire/**", "**/internal/kafka/*.go", "!**/serdetest/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/kafka/acl, github.com/weirstreams/weir/internal/kafka/retry]
           deny:
-            - {pkg: github.com/weirstreams/weir/internal/task, desc: the engine is built on stores and serdes}
-            - {pkg: github.com/weirstreams/weir/internal/operator, desc: the engine is built on stores and serdes}
-            - {pkg: github.com/weirstreams/weir/internal/plan, desc: the engine is built on stores and serdes}
-        below-state:
-          files: ["**/serde/**", "!$test", "!**/serdetest/**"]
-          deny:
-            - {pkg: github.com/weirstreams/weir/internal, desc: serdes stand alone}
+            - {pkg: github.com/weirstreams/weir/internal, desc: this code knows nothing of plans and tasks}
+            - {pkg: github.com/weirstreams/weir/state, desc: this code knows nothing of stores}
         command:
           files: ["**/apps/weir/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/kafka$, github.com/weirstreams/weir/internal/kafka/retry]
           deny:
-            - pkg: github.com/weirstreams/weir/internal
-              desc: what the command lacks in the public packages, users lack too
+            - {pkg: github.com/weirstreams/weir/internal, desc: "what the command lacks in the public packages, users lack too"}
         checker:
-          files: ["**/internal/workload/**", "**/bench/internal/jobs/*.go", "!$test"]
+          files: ["**/workload/**", "**/bench/internal/jobs/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/weirstreams/weir/internal/workload, github.com/weirstreams/weir/internal/testing, github.com/weirstreams/weir/bench, github.com/weirstreams/weir/apps/parentchild/schemas]
           deny:
-            - pkg: github.com/weirstreams/weir/topology
-              desc: the checker must share no logic with what it checks
-            - pkg: github.com/weirstreams/weir/streams
-              desc: the checker must share no logic with what it checks
-            - pkg: github.com/weirstreams/weir/state
-              desc: the checker must share no logic with what it checks
-            - pkg: github.com/weirstreams/weir/serde
-              desc: the checker must share no logic with what it checks
+            - {pkg: github.com/weirstreams/weir/, desc: the checker must share no logic with what it checks}
     gocritic:
       enabled-checks: [initClause]
     govet:
