@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/bench/internal/jobs"
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/jobs"
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 var (

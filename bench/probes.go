@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weirstreams/weir/bench/internal/process"
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 // probeInterval is the most by which a probe's time falls short of a pause: a lane

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/goleak"
 
-	"github.com/weirstreams/weir/internal/workload/workloadtest"
+	"github.com/weirstreams/weir/internal/testing/workloadtest"
 )
 
 // TestMain doubles as the program under test, when bench starts this binary with

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 type recoveryOptions struct {

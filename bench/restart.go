@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/process"
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 // A restarter kills one instance and starts it again, under the same identity.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/process"
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 const (

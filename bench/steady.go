@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 const (

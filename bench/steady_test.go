@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 func TestMeasurementsAfterTheBacklogGiveFiguresOnlyForRightOutput(t *testing.T) {

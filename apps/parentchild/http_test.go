@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 var servedAt = regexp.MustCompile(`url=http://(\S+)/`)

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 // asProgram, in the environment, makes the test binary run main and no tests.

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 // fullSize is the number of children in the largest tests. "make soak"

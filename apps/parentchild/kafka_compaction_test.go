@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 func newFullJob(t *testing.T, c *kafkatest.Cluster, style string) *workload.Job {

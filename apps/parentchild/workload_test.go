@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 // newJob creates a workload's input topics on the cluster, and loads nothing.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/checkout"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
 	"github.com/weirstreams/weir/streams/admin"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
-	"github.com/weirstreams/weir/internal/workload/workloadtest"
+	"github.com/weirstreams/weir/internal/testing/workloadtest"
 )
 
 func verifyMust(t testing.TB, err error) {

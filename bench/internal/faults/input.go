@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 )
 
 const (

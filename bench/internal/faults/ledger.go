@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // These are as in instance/sales.go.
@@ -27,7 +27,7 @@ const (
 type ledger struct {
 	client *kgo.Client
 	prefix string
-	output *stage.Tail
+	output *kafkaio.Tail
 
 	mu      sync.Mutex // for what follows
 	records int        // of input
@@ -48,7 +48,7 @@ func newLedger(client *kgo.Client, prefix string) *ledger {
 		client: client, prefix: prefix,
 		prices: map[string]string{}, counts: map[itemWindow]int{}, priced: map[string]string{}, got: map[string][]string{},
 	}
-	l.output = stage.NewTail(client, func(_ context.Context, r *kgo.Record) error {
+	l.output = kafkaio.NewTail(client, func(_ context.Context, r *kgo.Record) error {
 		l.noteResult(string(r.Key), string(r.Value))
 		return nil
 	})
@@ -90,7 +90,7 @@ func (l *ledger) check(ctx context.Context, all bool) (salesReport, error) {
 	if all {
 		list = admin.ListEndOffsets
 	}
-	ends, err := stage.Offsets(ctx, list, []string{l.prefix + countsTopic, l.prefix + pricedTopic})
+	ends, err := kafkaio.Offsets(ctx, list, []string{l.prefix + countsTopic, l.prefix + pricedTopic})
 	if err != nil {
 		return salesReport{}, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 const (
@@ -53,7 +53,7 @@ type sales struct {
 }
 
 func newSales(ctx context.Context, c *cluster, prefix, group string, seed uint64) (*sales, error) {
-	client, err := stage.Connect(c.Brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	client, err := kafkaio.Connect(c.Brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func newSales(ctx context.Context, c *cluster, prefix, group string, seed uint64
 		// Event time moves no faster than the wall clock, and so never gets ahead of it.
 		now: time.Now().Add(-time.Hour).Truncate(windowSize),
 	}
-	err = stage.Create(ctx, client, partitions, nil, prefix+salesTopic, prefix+pricesTopic, prefix+countsTopic, prefix+pricedTopic)
+	err = kafkaio.Create(ctx, client, partitions, nil, prefix+salesTopic, prefix+pricesTopic, prefix+countsTopic, prefix+pricedTopic)
 	if err != nil {
 		client.Close()
 		return nil, err
@@ -166,7 +166,7 @@ func (s *sales) newSales() (records []*kgo.Record) {
 }
 
 func (s *sales) send(ctx context.Context, records []*kgo.Record) error {
-	return stage.Load(ctx, s.client, 0, len(records), func(i int) (*kgo.Record, error) { return records[i], nil }, func(int) {})
+	return kafkaio.Load(ctx, s.client, 0, len(records), func(i int) (*kgo.Record, error) { return records[i], nil }, func(int) {})
 }
 
 func itemName(n int) string { return fmt.Sprint("item-", n) }

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/scratch"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 // settleTime is the silence after which output that is already known to be wrong

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // Job is one job on one cluster. Its methods are for one goroutine at a time.
@@ -25,7 +25,7 @@ type Job struct {
 	users  framing[user]
 
 	judge  judge
-	output *stage.Tail
+	output *kafkaio.Tail
 }
 
 // New generates the input, creates its topics and registers their schemas. It
@@ -52,10 +52,10 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		}
 	}
 
-	if j.client, err = stage.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil))); err != nil { // murmur2, as in Java
+	if j.client, err = kafkaio.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil))); err != nil { // murmur2, as in Java
 		return nil, err
 	}
-	j.admin, j.output = kadm.NewClient(j.client), stage.NewTail(j.client, j.judge.see)
+	j.admin, j.output = kadm.NewClient(j.client), kafkaio.NewTail(j.client, j.judge.see)
 	if err := j.create(ctx, "delete", j.Inputs()); err != nil {
 		j.Close()
 		return nil, err

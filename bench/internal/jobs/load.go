@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // Len returns the number of input records.
@@ -23,7 +23,7 @@ func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
 // broker has them. Verify compares with what is loaded so far. After an error it
 // is unknown what was written, and the Job is of no further use.
 func (j *Job) Load(ctx context.Context, n int) error {
-	return stage.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
+	return kafkaio.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
 		j.judge.expect(j.events[i])
 		j.loaded++
 		return j.record(i)

@@ -3,7 +3,7 @@ package jobs
 import (
 	"context"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 func (j *Job) clicksTopic() string { return j.cfg.Prefix + "clicks" }
@@ -39,5 +39,5 @@ func (j *Job) CreateOutputs(ctx context.Context) error {
 func (j *Job) create(ctx context.Context, policy string, topics []string) error {
 	// The answers depend on the records' own times, however old those are.
 	configs := map[string]*string{"cleanup.policy": &policy, "retention.ms": new("-1"), "message.timestamp.type": new("CreateTime")}
-	return stage.Create(ctx, j.client, j.cfg.Partitions, configs, topics...)
+	return kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, topics...)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // A judge compares a job's output with the batch computation over its input.
@@ -60,7 +60,7 @@ func (j *Job) Verify(ctx context.Context) (wrong string, err error) {
 }
 
 func (j *Job) readOutput(ctx context.Context) error {
-	ends, err := stage.Offsets(ctx, j.admin.ListEndOffsets, j.Outputs())
+	ends, err := kafkaio.Offsets(ctx, j.admin.ListEndOffsets, j.Outputs())
 	if err != nil {
 		return err
 	}

@@ -27,10 +27,11 @@ func goList(t *testing.T, args ...string) string {
 	return string(listed)
 }
 
-// Whatever another module can import is held, so that nothing becomes public by accident.
+// Whatever another module can import is recorded, so that nothing becomes public by accident.
+// The exception is bench/workload, which is importable only for the demo in apps/parentchild.
 func TestTheLibraryKeepsItsAPI(t *testing.T) {
 	public := slices.DeleteFunc(strings.Fields(goList(t, "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"...")),
-		func(path string) bool { return strings.Contains(path, "/internal/") })
+		func(path string) bool { return strings.Contains(path, "/internal/") || path == module+"bench/workload" })
 	exports := map[string]string{}
 	for line := range strings.Lines(goList(t, append([]string{"-deps", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, public...)...)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")

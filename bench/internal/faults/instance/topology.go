@@ -4,7 +4,7 @@ import (
 	"strconv"
 
 	"github.com/weirstreams/weir/apps/parentchild/schemas"
-	"github.com/weirstreams/weir/internal/workload"
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/serde/avro"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/topology"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
 )
 
 func TestAProbeArrivesOnlyInCommittedOutputThatShowsIt(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // Check reads the committed output to its end and compares every family with the
@@ -49,7 +49,7 @@ func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 			if report.OK() {
 				return report, nil
 			}
-			err = stage.Pause(ctx)
+			err = kafkaio.Pause(ctx)
 		}
 		if err == nil {
 			continue
@@ -65,7 +65,7 @@ func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 	}
 }
 
-func (j *Job) check(ctx context.Context, listEnds stage.Lister) (Report, error) {
+func (j *Job) check(ctx context.Context, listEnds kafkaio.Lister) (Report, error) {
 	if err := j.readOutput(ctx, listEnds); err != nil {
 		return Report{}, err
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // Len returns the number of input records in the workload.
@@ -23,7 +23,7 @@ func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
 func (j *Job) Load(ctx context.Context, n int) error { return j.load(ctx, n, j.encoder.record) }
 
 func (j *Job) load(ctx context.Context, n int, encode func(event) (*kgo.Record, error)) error {
-	return stage.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
+	return kafkaio.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
 		ev := j.events[i]
 		j.want.apply(ev)
 		if j.history != nil {

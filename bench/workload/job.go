@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // Job is one workload on one cluster. Its methods are for one goroutine at a time.
@@ -24,7 +24,7 @@ type Job struct {
 
 	want   *batch
 	output *output
-	tail   *stage.Tail // of the output topics
+	tail   *kafkaio.Tail // of the output topics
 
 	history *history       // nil without Config.History
 	probed  map[int32]bool // parents that belong to a Prober
@@ -45,7 +45,7 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := stage.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(2*time.Minute))
+	client, err := kafkaio.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(2*time.Minute))
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		output:  newOutput(registry),
 		probed:  map[int32]bool{},
 	}
-	j.tail = stage.NewTail(client, j.add)
+	j.tail = kafkaio.NewTail(client, j.add)
 	if cfg.History {
 		j.history = newHistory(cfg.Spec)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // output is the committed output read so far, as compaction would leave it.
@@ -21,7 +21,7 @@ type output struct {
 // slot is what compaction and consumers take for one key. A parent that is
 // written under two schema ids, or to two partitions, has two.
 type slot struct {
-	stage.Partition
+	kafkaio.Partition
 	key string
 }
 
@@ -68,12 +68,12 @@ func (j *Job) add(_ context.Context, record *kgo.Record) error {
 }
 
 // readOutput reads at least up to the offsets that listEnds gives now.
-func (j *Job) readOutput(ctx context.Context, listEnds stage.Lister) error {
-	ends, err := stage.Offsets(ctx, listEnds, j.Outputs())
+func (j *Job) readOutput(ctx context.Context, listEnds kafkaio.Lister) error {
+	ends, err := kafkaio.Offsets(ctx, listEnds, j.Outputs())
 	if err != nil {
 		return err
 	}
-	starts, err := stage.Offsets(ctx, j.admin.ListStartOffsets, j.Outputs())
+	starts, err := kafkaio.Offsets(ctx, j.admin.ListStartOffsets, j.Outputs())
 	if err != nil {
 		return err
 	}
@@ -84,6 +84,6 @@ func (j *Job) readOutput(ctx context.Context, listEnds stage.Lister) error {
 	return nil
 }
 
-func partitionOf(r *kgo.Record) stage.Partition {
-	return stage.Partition{Topic: r.Topic, Number: r.Partition}
+func partitionOf(r *kgo.Record) kafkaio.Partition {
+	return kafkaio.Partition{Topic: r.Topic, Number: r.Partition}
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 const (
@@ -81,7 +81,7 @@ func (j *Job) NewFeed(ctx context.Context, records, probes int) (*Feed, error) {
 		return nil, err
 	}
 	// Or the first probe's time would include connecting.
-	if err := errors.Join(f.consumer.Ping(ctx), stage.Pause(ctx)); err != nil {
+	if err := errors.Join(f.consumer.Ping(ctx), kafkaio.Pause(ctx)); err != nil {
 		f.Close()
 		return nil, err
 	}

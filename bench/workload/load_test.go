@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
-	"github.com/weirstreams/weir/internal/workload/workloadtest"
+	"github.com/weirstreams/weir/internal/testing/workloadtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
-	"github.com/weirstreams/weir/internal/workload"
-	"github.com/weirstreams/weir/internal/workload/workloadtest"
+	"github.com/weirstreams/weir/internal/testing/workloadtest"
 )
 
 // scene is a loaded workload with its right families, which are not yet written.

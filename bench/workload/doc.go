@@ -11,4 +11,7 @@
 //	<prefix>totals             parent id → [Total]; only with [Config.History]
 //
 // Keys are Avro strings, all is in Schema Registry framing, and a null value deletes.
+//
+// It is importable so that a copy of apps/parentchild builds with its demo. It is no
+// part of weir's API, and may change in any release.
 package workload

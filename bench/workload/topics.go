@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 const (
@@ -41,10 +41,10 @@ func perKind(topic func(kind int) string) []string {
 
 func (j *Job) createInputs(ctx context.Context) error {
 	configs := map[string]*string{"cleanup.policy": &j.cfg.CleanupPolicy}
-	if err := stage.Create(ctx, j.client, j.cfg.Partitions, configs, j.cfg.childrenTopic()); err != nil {
+	if err := kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, j.cfg.childrenTopic()); err != nil {
 		return err
 	}
-	return stage.Create(ctx, j.client, j.cfg.ParentPartitions, configs, perKind(j.cfg.parentsTopic)...)
+	return kafkaio.Create(ctx, j.client, j.cfg.ParentPartitions, configs, perKind(j.cfg.parentsTopic)...)
 }
 
 // CreateOutputs creates the output topics as weir would, for a program that does
@@ -57,5 +57,5 @@ func (j *Job) CreateOutputs(ctx context.Context) error {
 	if j.cfg.History {
 		configs["min.compaction.lag.ms"] = new(strconv.FormatInt(historyLife.Milliseconds(), 10))
 	}
-	return stage.Create(ctx, j.client, j.cfg.Partitions, configs, j.Outputs()...)
+	return kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, j.Outputs()...)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/workload/stage"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // childLanes is the number of probed children in each partition. A program's own
@@ -54,7 +54,7 @@ func (j *Job) NewProber(ctx context.Context) (*Prober, error) {
 
 // follow returns a consumer of what is committed to the topics from now on.
 func (j *Job) follow(ctx context.Context, topics ...string) (*kgo.Client, error) {
-	ends, err := stage.Offsets(ctx, j.admin.ListCommittedOffsets, topics)
+	ends, err := kafkaio.Offsets(ctx, j.admin.ListCommittedOffsets, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +66,11 @@ func (j *Job) follow(ctx context.Context, topics ...string) (*kgo.Client, error)
 		from[at.Topic][at.Number] = kgo.NewOffset().At(end)
 	}
 	return kgo.NewClient(kgo.SeedBrokers(j.cfg.Brokers...), kgo.ConsumePartitions(from),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(stage.PollInterval))
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(kafkaio.PollInterval))
 }
 
 func (p *Prober) chooseLanes() error {
-	j, taken := p.job, map[stage.Partition]int{}
+	j, taken := p.job, map[kafkaio.Partition]int{}
 	offer := func(edit event, family int32, quota int) error {
 		if j.probed[family] || !j.want.parents[family].exists {
 			return nil

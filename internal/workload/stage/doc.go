@@ -1,3 +1,0 @@
-// Package stage is what every workload does on its cluster, from outside the program
-// under test: it creates topics, loads them, and asks where they end.
-package stage
