@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"go.uber.org/goleak"
 
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/internal/testing/workloadtest"
 )
 
@@ -22,7 +22,7 @@ import (
 // the contract's flags.
 func TestMain(m *testing.M) {
 	if !slices.Contains(os.Args, "--app-id") {
-		goleak.VerifyTestMain(m)
+		leakcheck.Main(m)
 	} else if err := actAsProgram(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(3)

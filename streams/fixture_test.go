@@ -14,9 +14,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/topology"
@@ -24,7 +24,7 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 // A fixture is one app's cluster and settings. Topics are named without the prefix.
 type fixture struct {

@@ -10,14 +10,14 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/internal/testing/workloadtest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -3,7 +3,7 @@ package plan_test
 import (
 	"testing"
 
-	"go.uber.org/goleak"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }

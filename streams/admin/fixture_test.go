@@ -14,10 +14,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/admin"
@@ -25,7 +25,7 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 // A site is one test's cluster. Its methods take names without the prefix.
 type site struct {

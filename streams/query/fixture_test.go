@@ -21,9 +21,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams"
@@ -31,7 +31,7 @@ import (
 	"github.com/weirstreams/weir/topology"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 // A fixture is one app's cluster and settings.
 type fixture struct {

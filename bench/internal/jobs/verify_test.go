@@ -9,13 +9,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
-	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()

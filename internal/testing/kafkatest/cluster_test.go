@@ -6,12 +6,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func cleanupPolicy(t *testing.T, c *kafkatest.Cluster, topic string) string {
 	t.Helper()

@@ -10,12 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"go.uber.org/goleak"
-
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/streams"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	if name := os.Getenv("WEIR_FIXTURE"); name != "" && !t.Run("writing", func(t *testing.T) { writeFixture(t, filepath.Join("testdata", name)) }) {

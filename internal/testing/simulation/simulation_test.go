@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"go.uber.org/goleak"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 )
 
 var (
@@ -20,7 +20,7 @@ var (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(800) // a schedule keeps little and allocates much
-	goleak.VerifyTestMain(m)
+	leakcheck.Main(m)
 }
 
 // scenarioOf gives odd seeds the ledger and even ones the families.

@@ -4,14 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"go.uber.org/goleak"
-
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func TestWrongOptionsAreRefusedWithoutThePassword(t *testing.T) {
 	registry, err := schemaregistry.Connect("http://localhost:8081")

@@ -12,17 +12,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.uber.org/goleak"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 // A sink keeps its progress in the group, and rejects the value "bad".
 type sink struct {
