@@ -83,9 +83,9 @@ linters:
           deny:
             - {pkg: github.com/weirstreams/weir/internal, desc: "what the command lacks in the public packages, users lack too"}
         checker:
-          files: ["**/workload/**", "**/bench/internal/jobs/*.go", "!$test"]
+          files: ["**/bench/workload/**", "**/bench/internal/kafkaio/**", "**/bench/internal/jobs/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/weirstreams/weir/internal/workload, github.com/weirstreams/weir/internal/testing, github.com/weirstreams/weir/bench, github.com/weirstreams/weir/apps/parentchild/schemas]
+          allow: [github.com/weirstreams/weir/bench, github.com/weirstreams/weir/apps/parentchild/schemas]
           deny:
             - {pkg: github.com/weirstreams/weir/, desc: the checker must share no logic with what it checks}
     gocritic:

@@ -17,6 +17,13 @@
 
 PKGS ?= ./...
 
+# The tests that need a browser driver, a PromQL parser and the like are a module of their own, which
+# keeps those out of the library's go.mod. Its workspace lets one command name the packages of both.
+EXTERNAL := ./internal/testing/external
+WORKSPACE := $(CURDIR)/$(EXTERNAL)/go.work
+ALL_PKGS := ./... $(EXTERNAL)/...
+test integration lint: export GOWORK := $(WORKSPACE)
+
 # What is tested is what ships, and all the targets share one build cache. Only the race detector needs cgo.
 export CGO_ENABLED = $(if $(filter -race,$(TESTFLAGS)),1,0)
 
@@ -36,7 +43,7 @@ run:
 
 # Many tests wait for a broker's timers, so more run at once than there are cores. `lint` vets.
 test:
-	go test -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 2)) -parallel 8 $(TESTFLAGS) $(PKGS)
+	go test -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 2)) -parallel 8 $(TESTFLAGS) $(PKGS:./...=$(ALL_PKGS))
 
 # One package at a time, since they share the broker and the cores. Never from
 # the cache, which knows nothing of the cluster.
@@ -44,9 +51,11 @@ integration:
 	$(WITH_KAFKA) go test -vet=off -tags integration -p 1 -parallel 4 -count 1 -timeout 45m -run '^$(KAFKA_TESTS)' $(TESTFLAGS) $(PKGS:./...=$(KAFKA_PKGS))
 
 lint: $(LINTER)
+	go mod tidy -diff
+	go -C $(EXTERNAL) mod tidy -diff
 	go build $(PKGS)
-	go vet -tags integration $(PKGS)
-	$(LINTER) run $(PKGS)
+	go vet -tags integration $(PKGS:./...=$(ALL_PKGS))
+	$(LINTER) run $(PKGS:./...=$(ALL_PKGS))
 
 # With --peer and no --brokers, bench starts and stops Apache Kafka itself.
 # docs/benchmarks.md has the other measurements.
@@ -91,7 +100,7 @@ SEQUENTIAL := /topology/ktable /streams/streamstest /internal/testing/simulation
 ci-quick:
 	$(MAKE) lint
 	$(MAKE) test TESTFLAGS="$(LANE_TESTFLAGS) -p 1" PKGS="$(addprefix .,$(SEQUENTIAL))"
-	$(MAKE) test TESTFLAGS="$(LANE_TESTFLAGS) -race -timeout 30m -p 2 -parallel 4" PKGS="$(filter-out $(addprefix %,$(SEQUENTIAL)),$(shell go list ./...))"
+	$(MAKE) test TESTFLAGS="$(LANE_TESTFLAGS) -race -timeout 30m -p 2 -parallel 4" PKGS="$(filter-out $(addprefix %,$(SEQUENTIAL)),$(shell GOWORK="$(WORKSPACE)" go list $(ALL_PKGS)))"
 
 ci-runtime:
 	$(MAKE) integration TESTFLAGS="$(LANE_TESTFLAGS)" PKGS="$(filter-out $(TOOL_PKGS),$(KAFKA_PKGS))"
@@ -113,7 +122,7 @@ OWN_BROKERS := BrokersDefault|OtherClusters|KafkaWasRestored
 # a message limit past 8 MiB, or throttled replicas.
 FORBIDDEN_WHEN_HOSTED := Cleaner|CleanedAway|Compaction|ExistsCompacted|Giant|StartsOnceItsListIsDone
 
-COMPAT = $(MAKE) integration WEIR_BROKERS= PKGS="./streams/ ./apps/parentchild/ ./streams/connect/postgres/"
+COMPAT = $(MAKE) integration WEIR_BROKERS= PKGS="./streams/ $(EXTERNAL)/tracing/ ./apps/parentchild/ ./streams/connect/postgres/"
 
 compat-old:
 	$(COMPAT) KAFKAFLAGS=--release=3.7.2 TESTFLAGS="$(LANE_TESTFLAGS) -skip '$(OWN_BROKERS)'"
@@ -125,5 +134,5 @@ compat-hosted:
 	$(COMPAT) KAFKAFLAGS=--policy=hosted TESTFLAGS="$(LANE_TESTFLAGS) -skip '$(OWN_BROKERS)|$(FORBIDDEN_WHEN_HOSTED)'"
 
 $(LINTER):
-	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+	GOWORK=off GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
 	mv bin/golangci-lint $@

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/weirstreams/weir/streams"
@@ -103,10 +104,7 @@ func TestAppsShareARegistryOfTheUsersOwn(t *testing.T) {
 		_, clients := ClientMetrics(id)
 		registry.MustRegister(Collector(idleApp(id)), clients)
 	}
-	metrics := scraped{}
-	for _, family := range must(registry.Gather()) {
-		metrics[family.GetName()] = family
-	}
+	metrics := scrape(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	metrics.want(t, 1, "weir_healthy", "app_id=one")
 	metrics.want(t, 1, "weir_healthy", "app_id=two")
 	metrics.want(t, 0, "weir_ready")

@@ -1,18 +1,18 @@
 package monitor
 
 import (
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
@@ -88,8 +88,15 @@ func get(h http.Handler, target string) *httptest.ResponseRecorder {
 	return response
 }
 
-// A scraped holds what /metrics gave, by name.
-type scraped map[string]*dto.MetricFamily
+// A scraped holds what /metrics gave: the samples of each metric, by its name.
+type scraped map[string][]sample
+
+// A sample of a histogram has its count.
+type sample struct {
+	labels    map[string]string
+	value     float64
+	histogram bool
+}
 
 func scrape(t *testing.T, h http.Handler) scraped {
 	t.Helper()
@@ -97,33 +104,43 @@ func scrape(t *testing.T, h http.Handler) scraped {
 	if response.Code != http.StatusOK {
 		t.Fatalf("/metrics gave %d: %s", response.Code, response.Body)
 	}
-	return parseMetrics(t, response.Body)
-}
-
-func parseMetrics(t *testing.T, text io.Reader) scraped {
-	t.Helper()
-	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(text)
-	if err != nil {
-		t.Fatal(err)
+	text := response.Body.String()
+	if _, err := promlint.New(response.Body).Lint(); err != nil {
+		t.Fatalf("Prometheus cannot parse the metrics: %v", err)
 	}
-	return families
+	metrics := scraped{}
+	for _, line := range sampleLine.FindAllStringSubmatch(text, -1) {
+		name, s := line[1], sample{labels: map[string]string{}, value: must(strconv.ParseFloat(line[3], 64))}
+		for _, label := range labelPair.FindAllStringSubmatch(line[2], -1) {
+			s.labels[label[1]] = must(strconv.Unquote(label[2]))
+		}
+		if stem := name[:max(strings.LastIndex(name, "_"), 0)]; strings.Contains(text, "# TYPE "+stem+" histogram\n") {
+			if name != stem+"_count" {
+				continue
+			}
+			name, s.histogram = stem, true
+		}
+		metrics[name] = append(metrics[name], s)
+	}
+	return metrics
 }
 
-// sum adds up the samples that have all the labels, written as "name=value". A histogram gives its count.
+var (
+	sampleLine = regexp.MustCompile(`(?m)^(\w+)(\{.*\})? (\S+)$`)
+	labelPair  = regexp.MustCompile(`(\w+)=("(?:[^"\\]|\\.)*")`)
+)
+
+// sum adds up the samples that have all the labels, written as "name=value".
 func (s scraped) sum(name string, labels ...string) (total float64) {
-samples:
-	for _, m := range s[name].GetMetric() {
-		has := map[string]bool{}
-		for _, label := range m.GetLabel() {
-			has[label.GetName()+"="+label.GetValue()] = true
+	for _, m := range s[name] {
+		lacks := func(label string) bool {
+			key, want, _ := strings.Cut(label, "=")
+			got, ok := m.labels[key]
+			return !ok || got != want
 		}
-		for _, label := range labels {
-			if !has[label] {
-				continue samples
-			}
+		if !slices.ContainsFunc(labels, lacks) {
+			total += m.value
 		}
-		total += m.GetCounter().GetValue() + m.GetGauge().GetValue() + float64(m.GetHistogram().GetSampleCount())
 	}
 	return total
 }

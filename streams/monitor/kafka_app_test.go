@@ -38,16 +38,7 @@ func watch(t *testing.T, cluster *kafkatest.Cluster, b *topology.Builder, config
 }
 
 func (w *watched) start() *watched {
-	ctx, cancel := context.WithCancel(w.t.Context())
-	done := make(chan error, 1)
-	go func() { done <- w.app.Run(ctx) }()
-	w.stop = sync.OnceFunc(func() {
-		cancel()
-		if err := <-done; err != nil {
-			w.t.Error(err)
-		}
-	})
-	w.t.Cleanup(w.stop)
+	w.stop = kafkatest.Run(w.t, w.app.Run)
 	return w
 }
 

@@ -1,4 +1,4 @@
-package monitor
+package monitoring
 
 import (
 	"bytes"
@@ -29,7 +29,7 @@ func exampleRules(t *testing.T) (rules []rule) {
 			Rules []rule
 		}
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(must(os.ReadFile("../../deploy/alerts.yml"))))
+	decoder := yaml.NewDecoder(bytes.NewReader(must(os.ReadFile(root + "deploy/alerts.yml"))))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&file); err != nil {
 		t.Fatal(err)
@@ -43,19 +43,15 @@ func exampleRules(t *testing.T) (rules []rule) {
 	return rules
 }
 
-// labelsBySeries gives the labels of every series that a scrape can yield.
-func labelsBySeries(t *testing.T) map[string]map[string]bool {
-	t.Helper()
+// labelsBySeries gives the labels of every series that a scrape can yield. A test of
+// streams/monitor keeps the file true.
+func labelsBySeries() map[string]map[string]bool {
 	all := map[string]map[string]bool{"up": {}} // Prometheus's own
-	for name, family := range scrape(t, handlerOf(busyStatus(), busyClients(t), ConnectorCollector(parkedSource()))) {
-		labels := map[string]bool{}
-		for _, label := range family.GetMetric()[0].GetLabel() {
-			labels[label.GetName()] = true
-		}
-		if family.GetMetric()[0].GetHistogram() == nil {
-			all[name] = labels
-		} else {
-			all[name+"_bucket"], all[name+"_sum"], all[name+"_count"] = labels, labels, labels
+	for line := range strings.Lines(string(must(os.ReadFile(testdata + "series.txt")))) {
+		words := strings.Fields(line)
+		all[words[0]] = map[string]bool{}
+		for _, label := range words[1:] {
+			all[words[0]][label] = true
 		}
 	}
 	return all
@@ -103,7 +99,7 @@ func (r rule) check(known map[string]map[string]bool) error {
 }
 
 func TestAlertsParseAndUseOnlyMetricsThatExist(t *testing.T) {
-	known := labelsBySeries(t)
+	known := labelsBySeries()
 	for _, r := range exampleRules(t) {
 		if err := r.check(known); err != nil {
 			t.Errorf("%s: %v", r.Alert, err)
@@ -115,7 +111,7 @@ func TestAlertsParseAndUseOnlyMetricsThatExist(t *testing.T) {
 }
 
 func TestTheCheckOfAlertsFindsPlantedFaults(t *testing.T) {
-	known := labelsBySeries(t)
+	known := labelsBySeries()
 	for _, r := range []rule{
 		{Expr: "weir_ready =="},
 		{Expr: "rate(weir_aborts_total[5m]) > 0"},
@@ -130,24 +126,16 @@ func TestTheCheckOfAlertsFindsPlantedFaults(t *testing.T) {
 	}
 }
 
-func TestTheManualListsEveryMetricAndAlert(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/monitoring.md")))
-	metrics := scrape(t, handlerOf(busyStatus(), busyClients(t), ConnectorCollector(parkedSource())))
+func TestTheManualListsEveryAlert(t *testing.T) {
+	manual := string(must(os.ReadFile(root + "docs/monitoring.md")))
 	var names []string
-	for name := range metrics {
-		if strings.HasPrefix(name, "weir_") {
-			names = append(names, name)
-		}
-	}
 	for _, r := range exampleRules(t) {
 		names = append(names, r.Alert)
-	}
-	for _, name := range names {
-		if !strings.Contains(manual, "`"+name+"`") {
-			t.Errorf("the manual lacks %s", name)
+		if !strings.Contains(manual, "`"+r.Alert+"`") {
+			t.Errorf("the manual lacks %s", r.Alert)
 		}
 	}
-	for _, match := range regexp.MustCompile("`(weir_\\w+[a-z]|Weir[A-Z]\\w+)`").FindAllStringSubmatch(manual, -1) {
+	for _, match := range regexp.MustCompile("`(Weir[A-Z]\\w+)`").FindAllStringSubmatch(manual, -1) {
 		if !slices.Contains(names, match[1]) {
 			t.Errorf("the manual has %s, which does not exist", match[1])
 		}

@@ -1,6 +1,6 @@
 //go:build integration
 
-package monitor
+package monitoring
 
 import (
 	"context"

@@ -135,7 +135,7 @@ func (l *library) checkBlock(p page, block *ast.FencedCodeBlock, prelude string)
 			return
 		}
 		if strings.HasPrefix(e.Msg, "undefined: ") && excerpt && !strings.Contains(e.Msg, ".") {
-			err = fmt.Errorf("%w; if the page takes it for granted, declare it in internal/testing/manual/%s", err, preludeOf(p))
+			err = fmt.Errorf("%w; if the page takes it for granted, declare it in internal/testing/external/manual/%s", err, preludeOf(p))
 		}
 		mistakes = append(mistakes, err.Error())
 	}}

@@ -1,21 +1,26 @@
 //go:build integration
 
-package monitor
+package monitoring
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/monitor"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -35,6 +40,42 @@ func TestKafkaPageInChromium(t *testing.T) {
 		{"DrawsCyclesAndLongEdges", pageDrawsCyclesAndLongEdges},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(browser, t) })
+	}
+}
+
+// busyStatus has something for every part of the page, and no two figures alike.
+func busyStatus() (s streams.Status) {
+	must(0, json.Unmarshal(must(os.ReadFile(testdata+"busy.json")), &s))
+	return s
+}
+
+// handlerOf serves the real page, with a made-up status in place of an app's.
+func handlerOf(status func() streams.Status) http.Handler {
+	page := must(monitor.Handler(must(streams.New(must(families("").Build()), streams.Config{AppID: "idle", Brokers: []string{"127.0.0.1:1"}}))))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/status" {
+			page.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(status()) // it fails only if the browser has left
+	})
+}
+
+func fixedHandler(s streams.Status) http.Handler {
+	return handlerOf(func() streams.Status { return s })
+}
+
+func textTopic(name string) topology.Topic[string, string] {
+	return topology.NewTopic(name, serde.String(), serde.String())
+}
+
+func wantText(t *testing.T, what, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("%s lacks %q:\n%s", what, part, got)
+		}
 	}
 }
 
@@ -91,13 +132,23 @@ func (p *tab) narrow() {
 func pageFollowsARunningApp(browser context.Context, t *testing.T) {
 	cluster := kafkatest.Real(t)
 	for topic, records := range map[string]int{"children": 1234, "parents-a": 10, "parents-b": 5, "parents-c": 0} {
-		produce(t, cluster, cluster.CreateTopic(t, topic, 2), records, numbered)
+		name := cluster.CreateTopic(t, topic, 2)
+		var batch []*kgo.Record
+		for i := range records {
+			batch = append(batch, &kgo.Record{Topic: name, Key: fmt.Append(nil, i), Value: fmt.Append(nil, i%10)})
+		}
+		if err := cluster.Client.ProduceSync(t.Context(), batch...).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
 	}
-	w := watch(t, cluster, families(cluster.Prefix), streams.Config{InstanceID: "first"})
-	p := openTab(browser, t, w)
+	app := must(streams.New(must(families(cluster.Prefix).Build()), streams.Config{
+		AppID: cluster.Prefix + "app", InstanceID: "first", Brokers: cluster.Brokers, StateDir: t.TempDir(),
+		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})),
+	}))
+	p := openTab(browser, t, must(monitor.Handler(app)))
 	wantText(t, "the reason", p.text("#reason"), "Not ready: Run has not been called")
 
-	w.start()
+	stop := kafkatest.Run(t, app.Run)
 	p.awaitText("#state", "Ready")
 	p.awaitText("#summary", "1,249 in all")
 	wantText(t, "the topics", p.text("#topics"), cluster.Prefix+"children|input|1,234|")
@@ -110,7 +161,7 @@ func pageFollowsARunningApp(browser context.Context, t *testing.T) {
 	if shown := p.text("section:has(#watermarks)"); shown != "" {
 		t.Errorf("an app that does not go by time shows %q", shown)
 	}
-	steps, edges := w.app.Status().Steps, 0
+	steps, edges := app.Status().Steps, 0
 	for _, step := range steps {
 		edges += len(step.From)
 	}
@@ -128,14 +179,14 @@ func pageFollowsARunningApp(browser context.Context, t *testing.T) {
 	p.wantReadableGraph(len(steps), edges)
 	p.screenshot("dark-narrow")
 
-	w.stop()
+	stop()
 	p.awaitText("#reason", "Unhealthy: stopped")
 }
 
 func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 	var reads atomic.Int64
 	var restarted atomic.Bool
-	p := openTab(browser, t, must(newHandler(func() streams.Status {
+	p := openTab(browser, t, handlerOf(func() streams.Status {
 		s, n := busyStatus(), reads.Add(1)
 		s.Time = s.Time.Add(time.Duration(n) * 2 * time.Second)
 		if !restarted.Load() {
@@ -145,7 +196,7 @@ func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 			s.CommitTime.Seconds += 0.1 * float64(n)
 		}
 		return s
-	})))
+	}))
 	p.awaitText("#graph", "Stream|orders|in 2.5K/s|lag 17")
 	wantText(t, "the graph", p.text("#graph"), "Count|counts|holds 2 KiB", "To|totals|out 30/s")
 	wantText(t, "the summary", p.text("#summary"), "Records in|2.5K/s", "Lag|17|offsets, and 23 keys to flush", "Commit time|25 ms", "3 aborts", "Dropped|7|4 dead letters")
@@ -169,7 +220,7 @@ func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 	const markup = `"><img src=x onerror="document.title='run'">`
 	task := streams.TaskName{Sub: markup}
-	p := openTab(browser, t, handlerOf(streams.Status{
+	p := openTab(browser, t, fixedHandler(streams.Status{
 		AppID: markup, Instance: markup, NotReady: markup + "\xff",
 		Steps: []streams.StepStatus{{Op: "<b>op</b>", Name: markup, Sub: markup, Reads: markup, Store: markup, Global: markup}},
 		Tasks: []streams.TaskStatus{{
@@ -194,7 +245,7 @@ func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 }
 
 func pageSaysWhenTheAppDoesNotAnswer(browser context.Context, t *testing.T) {
-	handler := handlerOf(streams.Status{AppID: "shop"}) // whose lists are all null
+	handler := fixedHandler(streams.Status{AppID: "shop"}) // whose lists are all null
 	var answer atomic.Pointer[http.HandlerFunc]
 	answerWith := func(f http.HandlerFunc) { answer.Store(&f) }
 	answerWith(handler.ServeHTTP)
@@ -234,7 +285,7 @@ func pageDrawsCyclesAndLongEdges(browser context.Context, t *testing.T) {
 		edges += len(step.From)
 	}
 
-	p := openTab(browser, t, must(Handler(app)))
+	p := openTab(browser, t, must(monitor.Handler(app)))
 	p.wantReadableGraph(len(steps), edges)
 	if back := evaluate[int](p, `document.querySelectorAll(".edge.kafka[marker-start]").length`); back != 1 {
 		t.Errorf("%d edges point back", back)
