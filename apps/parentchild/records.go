@@ -1,7 +1,8 @@
 package main
 
 import (
-	"github.com/weirstreams/weir/apps/parentchild/schemas"
+	"embed"
+
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
 	"github.com/weirstreams/weir/serde/schemaregistry"
@@ -63,8 +64,11 @@ func topic[V any](t topics, name, schemaFile string) topology.Topic[string, V] {
 	return topology.NewTopic(t.prefix+name, t.ids(), avro.Of[V](t.registry, avro.Schema(schema(schemaFile))))
 }
 
+//go:embed schemas/*.avsc
+var schemas embed.FS
+
 func schema(file string) string {
-	text, err := schemas.FS.ReadFile(file)
+	text, err := schemas.ReadFile("schemas/" + file)
 	if err != nil {
 		panic(err) // the files are compiled in
 	}

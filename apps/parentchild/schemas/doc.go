@@ -1,3 +1,10 @@
-// Package schemas holds the Avro schemas of the parent-child job's topics. The
-// app, its workload and the Kafka Streams peer all read these same files.
+// Package schemas gives bench the Avro schemas of the parent-child job. The app, its
+// workload and the Kafka Streams peer all read these same files.
 package schemas
+
+import "embed"
+
+// FS holds child.avsc, parent-a.avsc, parent-b.avsc and parent-c.avsc.
+//
+//go:embed *.avsc
+var FS embed.FS
