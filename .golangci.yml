@@ -72,7 +72,7 @@ linters:
         shared:
           files: ["**/serde/**", "**/internal/avrowire/**", "**/internal/kafka/*.go", "!**/serdetest/**", "!$test"]
           list-mode: lax
-          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/kafka/acl, github.com/weirstreams/weir/internal/kafka/retry]
+          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/shell, github.com/weirstreams/weir/internal/kafka/acl, github.com/weirstreams/weir/internal/kafka/retry]
           deny:
             - {pkg: github.com/weirstreams/weir/internal, desc: this code knows nothing of plans and tasks}
             - {pkg: github.com/weirstreams/weir/state, desc: this code knows nothing of stores}

@@ -90,7 +90,7 @@ func newInstance(app *App, db *state.DB, client *kgo.Client, keeper *topics.Keep
 		pace: pace{interval: c.CommitInterval}, drops: dropLog{log: c.Logger},
 	}
 	in.sources.stir, in.barriers.more = make(chan struct{}, 1), make(chan struct{}, 1)
-	in.meta = &meta.Reader{Topic: meta.Topic(c.AppID), Admin: in.admin, Options: c.clientOptions()}
+	in.meta = &meta.Reader{Topic: meta.Topic(c.AppID), Client: in.client, Options: c.clientOptions()}
 	in.openLimit.Store(in.shares.open)
 	in.tally.limited(keeper.Limits)
 	in.keyHeaders.Mixed = func(topic, first, second string) {

@@ -100,7 +100,7 @@ func (c *consumption) run(ctx context.Context, settings access.Settings) error {
 	c.out = bufio.NewWriterSize(c.cmd.OutOrStdout(), 64<<10)
 	switch {
 	case c.follow:
-		err = c.followAll(ctx, settings)
+		err = c.followAll(ctx, cluster, extent)
 	case c.latest:
 		err = c.showTable(ctx, cluster, extent)
 	case term.IsTerminal(int(os.Stdout.Fd())): // where the lines are the progress
@@ -169,31 +169,13 @@ func (c *consumption) showTable(ctx context.Context, cluster *record.Cluster, ex
 }
 
 // followAll ends without an error when it is interrupted, which is its only end.
-func (c *consumption) followAll(ctx context.Context, settings access.Settings) error {
-	client, err := settings.Dial(ctx, kgo.ConsumeTopics(c.topic), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(record.FetchWait), kgo.FetchMaxBytes(8<<20))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	const mostFailures = 10 // in a row; a topic that was replaced fails for good
-	for failures := 0; ctx.Err() == nil; {
-		fetches := client.PollFetches(ctx)
-		for r := range fetches.RecordsAll() {
-			failures = 0
+func (c *consumption) followAll(ctx context.Context, cluster *record.Cluster, extent record.Extent) error {
+	return cluster.Follow(ctx, extent, func(records []*kgo.Record) bool {
+		for _, r := range records {
 			if !c.show(r) {
-				return nil
+				return false
 			}
 		}
-		if err := fetches.Err(); record.Passing(err) && failures < mostFailures {
-			failures++
-			c.cmd.PrintErrf("Waiting for topic %q: %v\n", c.topic, err)
-		} else if err != nil && ctx.Err() == nil {
-			return fmt.Errorf("cannot read topic %q: %w", c.topic, err)
-		}
-		if err := c.out.Flush(); err != nil {
-			return err
-		}
-	}
-	return nil
+		return c.out.Flush() == nil // the last Flush gives the error again
+	}, func(err error) { c.cmd.PrintErrf("Waiting for topic %q: %v\n", c.topic, err) })
 }

@@ -15,15 +15,14 @@ import (
 // ErrFenced is wrapped by the error of every instance that a newer one has replaced.
 var ErrFenced = errors.New("another instance has taken this one's identity")
 
-// FetchWait is how long a broker holds a fetch for which it has nothing. It is
-// short, as a partition that is added or resumed waits for the fetch in flight.
-const FetchWait = 100 * time.Millisecond
+// CloseTimeout bounds the requests with which a client that is closing spares others a wait.
+const CloseTimeout = 2 * time.Second
 
-// TieredFetchWait is the longest wait, for a topic in tiered storage. Kafka 3.7 drops
-// a remote read that outlasts the wait.
-const TieredFetchWait = 125 * FetchWait
+// neverSkip makes a position that is out of range an error. The default skips ahead in
+// silence, and bare NoResetOffset starts at the end.
+var neverSkip = kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart())
 
-// ClientConfig are the fields of a user's Config that have these names.
+// A ClientConfig holds the fields of a user's Config that have these names.
 type ClientConfig struct {
 	AppID         string
 	Brokers       []string
@@ -50,8 +49,7 @@ func (c ClientConfig) Options(forced ...kgo.Opt) []kgo.Opt {
 		kgo.WithContext(context.Background()),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		// The default skips ahead in silence, and bare NoResetOffset starts at the end.
-		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
+		neverSkip,
 		kgo.FetchMaxWait(FetchWait),
 	}
 	return slices.Concat(defaults, c.ClientOptions, always, forced)
@@ -72,20 +70,24 @@ var reservedOptions = []string{
 	"ServerSideBalancer", "BlockRebalanceOnPoll",
 }
 
-// Check finds out what the user's options set, which only a client
-// can tell. The clients here are born cancelled, and connect to nothing.
+// offlineClient returns a client that connects to nothing. Only a client can tell what some options set.
+func offlineClient(options ...kgo.Opt) (*kgo.Client, error) {
+	cancelled, cancel := context.WithCancel(context.Background())
+	cancel()
+	return kgo.NewClient(append(slices.Clip(options), kgo.WithContext(cancelled))...)
+}
+
+// Check refuses the options that weir's guarantees leave no room for.
 func (c ClientConfig) Check() error {
 	if slices.Contains(c.ClientOptions, nil) {
 		return errors.New("Config.ClientOptions holds a nil; remove it")
 	}
-	cancelled, cancel := context.WithCancel(context.Background())
-	cancel()
-	plain, err := kgo.NewClient(kgo.SeedBrokers(c.Brokers...), kgo.WithContext(cancelled))
+	plain, err := offlineClient(kgo.SeedBrokers(c.Brokers...))
 	if err != nil {
 		return fmt.Errorf("Config.Brokers: %w; give each address as host:port", err)
 	}
 	defer plain.Close()
-	theirs, err := kgo.NewClient(c.Options(kgo.WithContext(cancelled))...)
+	theirs, err := offlineClient(c.Options()...)
 	if err != nil {
 		return fmt.Errorf("Config.ClientOptions: %w; weir sets up groups, acks and transactions itself, so leave such options out", err)
 	}

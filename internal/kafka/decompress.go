@@ -1,10 +1,8 @@
 package kafka
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,15 +16,17 @@ const (
 
 	// recordOverhead is the memory that a fetched record takes beside its bytes.
 	recordOverhead = 256
+
+	defaultRoom = 16 << 20
 )
 
-var errNoRoom = errors.New("the fetch has unpacked all that there is room for")
+var errNoRoom = errors.New("the fetch has decompressed all that there is room for")
 
-// An Unpacker bounds the memory that a client's fetches take. Their size on the
+// A decompressor bounds the memory that a client's fetches take. Their size on the
 // wire does not, as records may compress a thousandfold. Once the batches since the
-// last poll have outgrown their room it unpacks no more, and the client fetches
-// the rest again. It always unpacks one.
-type Unpacker struct {
+// last poll have outgrown their room it decompresses no more, and the client fetches
+// the rest again. It always decompresses one.
+type decompressor struct {
 	inner   kgo.Decompressor
 	backoff func(failures int) time.Duration
 	room    func() int64
@@ -35,40 +35,40 @@ type Unpacker struct {
 	refused atomic.Bool
 }
 
-// NewUnpacker returns an Unpacker for the client that has some options. Add its Options
-// to those, and poll through it. room is called concurrently.
-func NewUnpacker(options []kgo.Opt, room func() int64) (*Unpacker, error) {
+// newDecompressor takes the options of the client that will use it.
+func newDecompressor(options []kgo.Opt, room func() int64) (*decompressor, error) {
+	if room == nil {
+		room = func() int64 { return defaultRoom }
+	}
 	// Only a client makes a decompressor that obeys kgo.MaxDecompressBatchBytes.
-	cancelled, cancel := context.WithCancel(context.Background())
-	cancel()
-	client, err := kgo.NewClient(append(slices.Clip(options), kgo.WithContext(cancelled))...)
+	client, err := offlineClient(options...)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
 	inner, _ := client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
 	backoff, _ := client.OptValue(kgo.RetryBackoffFn).(func(int) time.Duration)
-	return &Unpacker{inner: inner, backoff: backoff, room: room}, nil
+	return &decompressor{inner: inner, backoff: backoff, room: room}, nil
 }
 
-// Options make a client use the Unpacker, and not back off from a partition that it refused.
-func (u *Unpacker) Options() []kgo.Opt {
-	return []kgo.Opt{kgo.WithDecompressor(u), kgo.RetryBackoffFn(func(failures int) time.Duration {
-		if u.refused.Swap(false) {
+// options make a client use the decompressor, and not back off from a partition that it refused.
+func (d *decompressor) options() []kgo.Opt {
+	return []kgo.Opt{kgo.WithDecompressor(d), kgo.RetryBackoffFn(func(failures int) time.Duration {
+		if d.refused.Swap(false) {
 			return 0
 		}
-		return u.backoff(failures)
+		return d.backoff(failures)
 	})}
 }
 
 // Decompress implements kgo.Decompressor.
-func (u *Unpacker) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if u.excess.Load() > max(0, u.room()) {
-		u.refused.Store(true)
+func (d *decompressor) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if d.excess.Load() > max(0, d.room()) {
+		d.refused.Store(true)
 		return nil, errNoRoom
 	}
-	records, err := u.inner.Decompress(src, codec)
-	u.excess.Add(int64(max(0, memoryOf(records)-usualGrowth*len(src))))
+	records, err := d.inner.Decompress(src, codec)
+	d.excess.Add(int64(max(0, memoryOf(records)-usualGrowth*len(src))))
 	return records, err
 }
 
@@ -85,18 +85,5 @@ func memoryOf(records []byte) int {
 	return size
 }
 
-// Poll is the client's PollFetches.
-func (u *Unpacker) Poll(ctx context.Context, client *kgo.Client) kgo.Fetches {
-	fetches := client.PollFetches(ctx)
-	u.excess.Store(0)
-	for _, fetch := range fetches {
-		for _, topic := range fetch.Topics {
-			for i, p := range topic.Partitions {
-				if errors.Is(p.Err, errNoRoom) {
-					topic.Partitions[i].Err = nil
-				}
-			}
-		}
-	}
-	return fetches
-}
+// reset follows each poll.
+func (d *decompressor) reset() { d.excess.Store(0) }

@@ -1,13 +1,11 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -64,12 +62,11 @@ func (all Fingerprints) String() string {
 
 // In reports whether a topic still has the records. It says no where it cannot tell.
 func (all Fingerprints) In(ctx context.Context, client *kgo.Client, topic string) (bool, error) {
-	topics, err := kadm.NewClient(client).ListTopicsWithInternal(ctx, topic)
-	err = cmp.Or(err, topics[topic].Err)
+	described, err := DescribeTopic(ctx, client, topic)
 	found := true
 	for partition, f := range all {
 		if found && err == nil {
-			found, err = f.in(ctx, client, Fetch{Topic: topics[topic], Partition: partition, From: f.Offset})
+			found, err = f.in(ctx, client, Fetch{Topic: described, Partition: partition, From: f.Offset})
 		}
 	}
 	if err != nil {

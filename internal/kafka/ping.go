@@ -21,8 +21,20 @@ import (
 
 const probeTimeout = 2 * time.Second
 
+// StartTimeout is how long a start waits for a broker, unless the user says otherwise.
+const StartTimeout = 10 * time.Second
+
+// PingOnce is Ping within StartTimeout.
+func PingOnce(ctx context.Context, client *kgo.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, StartTimeout)
+	defer cancel()
+	return Ping(ctx, client)
+}
+
 // Ping succeeds if one of the client's seed brokers answers. Its error is
-// transient unless a broker has shown that the settings are wrong.
+// transient unless a broker has shown that the settings are wrong. One that wants
+// TLS or SASL just hangs up, as one that is dying does, so it is then asked in
+// other ways, none of which sends a credential.
 func Ping(ctx context.Context, client *kgo.Client) error {
 	addresses, _ := client.OptValue(kgo.SeedBrokers).([]string)
 	failures := make([]error, len(addresses))

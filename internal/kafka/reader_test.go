@@ -26,7 +26,7 @@ func TestAFetchMustGoOnFromThePosition(t *testing.T) {
 		for offset := c.first; offset < c.end; offset++ {
 			fetched.Records = append(fetched.Records, &kgo.Record{Offset: offset})
 		}
-		got := RecordsFrom(fetched, position)
+		got := recordsFrom(fetched, position)
 		if failed := got.Err != nil && len(got.Records) == 0; failed != (c.want < 0) || !failed && got.Records[0].Offset != c.want {
 			t.Errorf("%s: got %d records and %v", name, len(got.Records), got.Err)
 		}
@@ -50,7 +50,7 @@ func TestABrokerThatHangsUpOnANewConnectionIsWaitedFor(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	if err := FetchError("in", 0, 0, client.Ping(t.Context())); !retry.Transient(err) {
+	if err := fetchError("in", 0, 0, client.Ping(t.Context())); !retry.Transient(err) {
 		t.Errorf("this would stop the app: %v", err)
 	}
 }

@@ -3,14 +3,11 @@ package access
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
 )
-
-const dialTimeout = 10 * time.Second
 
 // Dial returns a franz-go client once a broker has let it in, for work outside an app.
 // It tries each broker once, and its error names the fix as an app's does. The caller
@@ -27,9 +24,7 @@ func (s Settings) Dial(ctx context.Context, opts ...kgo.Opt) (*kgo.Client, error
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	if err := kafka.Ping(ctx, client); err != nil {
+	if err := kafka.PingOnce(ctx, client); err != nil {
 		client.Close()
 		return nil, err
 	}

@@ -44,7 +44,7 @@ var audits = scenarios{
 			"at-risk brief-tombstones shop-totals-changelog", "at-risk deleting-changelog shop-meta", "at-risk unclean-election shop.counts"))
 		s.wantAudit("shop", defaults)
 
-		reader := meta.Reader{Topic: s.Prefix + "shop-meta", Admin: s.Admin, Options: []kgo.Opt{kgo.SeedBrokers(s.Brokers...)}}
+		reader := meta.Reader{Topic: s.Prefix + "shop-meta", Client: s.Client, Options: []kgo.Opt{kgo.SeedBrokers(s.Brokers...)}}
 		contents, err := reader.Read(s.t.Context())
 		must(s.t, err)
 		if contents.Horizon(s.Prefix+"shop-totals-changelog", 0) == 0 {

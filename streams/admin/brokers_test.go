@@ -72,7 +72,7 @@ func TestSettingsThatCannotBeReadDoNotPass(t *testing.T) {
 	s.topic("ks-x-repartition", 1, "retention.ms=-1")
 	fake.ControlKey(kmsg.DescribeConfigs.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		response := request.ResponseKind().(*kmsg.DescribeConfigsResponse)
-		response.Resources = []kmsg.DescribeConfigsResponseResource{{ErrorCode: kerr.TopicAuthorizationFailed.Code}}
+		response.Resources = []kmsg.DescribeConfigsResponseResource{{ResourceName: "own-ks-x-repartition", ErrorCode: kerr.TopicAuthorizationFailed.Code}}
 		return response, nil, true
 	})
 	report, err := s.client.Audit(t.Context(), admin.AuditOptions{AppID: "own-ks"})

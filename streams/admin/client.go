@@ -13,11 +13,9 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/shell"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
-
-const connectTimeout = 10 * time.Second
 
 // Config says how to reach a cluster. Only Brokers is required.
 type Config struct {
@@ -62,9 +60,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		client.Close()
 		return nil, errors.New("Config.ClientOptions sets kgo.AllowAutoTopicCreation, with which a look at a topic may create it; remove it")
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	if err := kafka.Ping(ctx, client); err != nil {
+	if err := kafka.PingOnce(ctx, client); err != nil {
 		client.Close()
 		return nil, err
 	}
@@ -76,9 +72,9 @@ func (c *Client) Close() { c.client.Close() }
 
 // command returns a call of one of Kafka's own tools on this cluster.
 func (c *Client) command(tool string, arguments ...string) string {
-	words := []string{tool, "--bootstrap-server", topics.ShellWord(c.broker)}
+	words := []string{tool, "--bootstrap-server", shell.Quote(c.broker)}
 	for _, argument := range arguments {
-		words = append(words, topics.ShellWord(argument))
+		words = append(words, shell.Quote(argument))
 	}
 	return strings.Join(words, " ")
 }

@@ -8,8 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
@@ -31,7 +32,7 @@ func (c *Client) look(ctx context.Context) (*cluster, error) {
 	err := retrying(ctx, func() (err error) {
 		metadata, err = c.admin.Metadata(kadm.WithAuthorizedOps(ctx)) // which is never answered from a cache
 		if err == nil && len(metadata.Brokers) == 0 {
-			return errNoBrokers
+			return kafka.ErrBrokerStarting
 		}
 		for _, topic := range metadata.Topics {
 			if len(topic.Partitions) == 0 { // and so would pass for one that is gone
@@ -44,11 +45,7 @@ func (c *Client) look(ctx context.Context) (*cluster, error) {
 	if err != nil && len(metadata.Brokers) == 0 {
 		return nil, fmt.Errorf("cannot list the topics: %w", err)
 	}
-	var listed kadm.ListedGroups
-	err = retrying(ctx, func() (err error) {
-		listed, err = c.admin.ListGroups(ctx)
-		return err
-	})
+	listed, err := ask(ctx, func() (kadm.ListedGroups, error) { return c.admin.ListGroups(ctx) })
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the consumer groups: %w", err)
 	}
@@ -70,18 +67,10 @@ func (c *cluster) partitions(topic string) int { return len(c.topics[topic].Part
 // absent asks for a topic by name, which tells one that is gone from one that is
 // hidden. The second is an error.
 func (c *Client) absent(ctx context.Context, topic string) (absent bool, err error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	err = retrying(ctx, func() error {
-		response, err := request.RequestWith(ctx, c.client)
-		switch {
-		case err != nil:
-			return err
-		case len(response.Brokers) == 0 || len(response.Topics) == 0:
-			return errNoBrokers
-		}
-		absent = response.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code
-		return ignoring(kerr.ErrorForCode(response.Topics[0].ErrorCode), kerr.UnknownTopicOrPartition)
+		_, err := kafka.DescribeTopic(ctx, c.client, topic)
+		absent = errors.Is(err, kafka.ErrNoTopic)
+		return ignoring(err, kafka.ErrNoTopic)
 	})
 	return absent, needs(err, "Describe", "topic", topic)
 }
@@ -89,21 +78,13 @@ func (c *Client) absent(ctx context.Context, topic string) (absent bool, err err
 // offsets are a topic's, by partition.
 type offsets map[int32]int64
 
-type lister func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)
-
 // list asks for one topic at a time, as one refusal would fail a request for several.
-func list(ctx context.Context, ask lister, topic string) (offsets, error) {
-	var listed kadm.ListedOffsets
-	err := retrying(ctx, func() (err error) {
-		listed, err = ask(ctx, topic)
-		return cmp.Or(err, listed.Error())
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot list the offsets of topic %q: %w", topic, needs(err, "Describe", "topic", topic))
+func (c *Client) list(ctx context.Context, bound kafka.Bound, topic string) (offsets, error) {
+	listed, err := ask(ctx, func() (kafka.Offsets, error) { return kafka.ListOffsets(ctx, c.client, bound, topic) })
+	if acl.Refused(err) {
+		err = fmt.Errorf("cannot list the offsets of topic %q: %w", topic, needs(err, "Describe", "topic", topic))
 	}
-	all := offsets{}
-	listed.Each(func(o kadm.ListedOffset) { all[o.Partition] = o.Offset })
-	return all, nil
+	return listed[topic], err
 }
 
 func (o offsets) sum() (sum int64) {
@@ -119,7 +100,7 @@ func (c *cluster) hasMeta(ctx context.Context, id string) (bool, error) {
 	if own, known := c.metas[id]; known || !c.has(topic) {
 		return own, nil
 	}
-	starts, err := list(ctx, c.admin.ListStartOffsets, topic)
+	starts, err := c.list(ctx, kafka.LogStart, topic)
 	if err != nil {
 		return false, err
 	}

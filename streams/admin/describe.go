@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -111,11 +112,11 @@ func (a *app) follows(topic string, positions map[string]offsets) bool {
 }
 
 func (c *Client) measure(ctx context.Context, topic *Topic, positions offsets) error {
-	starts, err := list(ctx, c.admin.ListStartOffsets, topic.Name)
+	starts, err := c.list(ctx, kafka.LogStart, topic.Name)
 	if err != nil {
 		return err
 	}
-	ends, err := list(ctx, c.admin.ListEndOffsets, topic.Name)
+	ends, err := c.list(ctx, kafka.HighWatermark, topic.Name)
 	if err != nil {
 		return err
 	}

@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
-// settleTimeout is how long the brokers may take to show a change.
-const settleTimeout = 30 * time.Second
+// propagationTimeout is how long the brokers may take to show a change.
+const propagationTimeout = 30 * time.Second
 
 // A remedy is a safe change to a topic's settings.
 type remedy struct {
@@ -25,7 +24,7 @@ type remedy struct {
 
 // byHand ends a finding that a change of settings cures, at a cost that the user must weigh.
 func (a *audit) byHand(f Finding, topic string, change map[string]string) Finding {
-	f.Topics, f.Command = []string{topic}, topics.AlterCommand(a.broker, topic, change)
+	f.Topics, f.Command = []string{topic}, kafka.AlterCommand(a.broker, topic, change)
 	return f
 }
 
@@ -46,7 +45,7 @@ func (c *Client) Fix(ctx context.Context, finding Finding) error {
 	if r == nil {
 		return errors.New("the finding has no safe fix, or does not come from Audit; follow its Advice and Command")
 	}
-	ctx, cancel := context.WithTimeout(withRetryBudget(ctx), settleTimeout)
+	ctx, cancel := context.WithTimeout(withRetryBudget(ctx), propagationTimeout)
 	defer cancel()
 	if r.horizons != "" {
 		// Once the setting is right, nothing else tells the app that its disks may have missed deletions.
@@ -55,38 +54,26 @@ func (c *Client) Fix(ctx context.Context, finding Finding) error {
 			return fmt.Errorf("cannot tell the app that changelog %q kept its tombstones too briefly: %w", r.topic, needs(err, "Write", "topic", r.horizons))
 		}
 	}
-	var changes []kadm.AlterConfig
-	for name, value := range r.change {
-		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
-	}
-	err := retrying(ctx, func() error {
-		responses, err := c.admin.AlterTopicConfigs(ctx, changes, r.topic)
-		if err == nil && len(responses) > 0 && responses[0].Err != nil {
-			err = fmt.Errorf("%w %s", responses[0].Err, responses[0].ErrMessage)
-		}
-		return err
-	})
+	err := retrying(ctx, func() error { return kafka.AlterConfig(ctx, c.client, r.topic, r.change) })
 	if err != nil {
 		return fmt.Errorf("cannot alter topic %q: %w", r.topic, needs(err, "AlterConfigs", "topic", r.topic))
 	}
 	return await(ctx, fmt.Sprintf("the new settings of topic %q", r.topic), func() (bool, error) {
 		now, err := c.readSettings(ctx, r.topic)
-		return now.show(r.change) == settings{values: r.change}.show(r.change), err
+		return now.show(r.change) == settings{TopicConfig: r.change}.show(r.change), err
 	})
 }
 
 // await waits for the brokers to hear of what the controller has done.
 func await(ctx context.Context, what string, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	ctx, cancel := context.WithTimeout(ctx, propagationTimeout)
 	defer cancel()
 	for {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("the brokers do not show %s yet: %w; try again", what, ctx.Err())
-		case <-time.After(50 * time.Millisecond):
+		if err := retry.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return fmt.Errorf("the brokers do not show %s yet: %w; try again", what, err)
 		}
 	}
 }

@@ -3,6 +3,8 @@ package admin
 import (
 	"context"
 	"fmt"
+
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 // checkGaps finds records that went before the app was done with them.
@@ -11,7 +13,7 @@ func (a *audit) checkGaps(ctx context.Context) {
 	// ahead of positions that are read later, nor these ahead of the ends.
 	starts := map[string]offsets{}
 	for _, topic := range a.present {
-		listed, err := list(ctx, a.admin.ListStartOffsets, topic)
+		listed, err := a.list(ctx, kafka.LogStart, topic)
 		if !a.failed("whether records are gone", err) {
 			starts[topic] = listed
 			a.checkHead(topic, listed)
@@ -26,7 +28,7 @@ func (a *audit) checkGaps(ctx context.Context) {
 		if !a.app.follows(topic, positions) {
 			continue
 		}
-		ends, err := list(ctx, a.admin.ListEndOffsets, topic)
+		ends, err := a.list(ctx, kafka.HighWatermark, topic)
 		if a.failed("whether unread records are gone", err) {
 			continue
 		}
@@ -48,7 +50,7 @@ func (a *audit) checkHead(topic string, starts offsets) {
 		Problem: fmt.Sprintf("The first %s of changelog %q were deleted, by retention or by hand.", count(starts.sum(), "offset"), topic),
 		Loss:    "A restore lacks each row that has not been written since.",
 	}
-	if a.app.engine == EngineKafkaStreams && s.ownRetention {
+	if a.app.engine == EngineKafkaStreams && s.ownRetention() {
 		f.Severity, f.Loss = SeverityAtRisk, f.Loss+" That is no loss if the store is windowed."
 	}
 	a.find(a.startOver(f))

@@ -10,6 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/acl"
 )
 
 // The names under which the engines assign partitions.
@@ -144,16 +147,11 @@ func newMember(id string, instance *string, client, host string) Member {
 }
 
 func (c *cluster) groupOffsets(ctx context.Context, id string) (kadm.OffsetResponses, error) {
-	var committed kadm.OffsetResponses
-	err := retrying(ctx, func() (err error) {
-		committed, err = c.admin.FetchOffsets(ctx, id)
-		return ignoring(cmp.Or(err, committed.Error()), kerr.GroupIDNotFound)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot fetch the offsets of group %q: %w", id, needs(err, "Describe", "group", id))
+	committed, err := ask(ctx, func() (kadm.OffsetResponses, error) { return kafka.GroupOffsets(ctx, c.client, id) })
+	if acl.Refused(err) {
+		err = fmt.Errorf("cannot fetch the offsets of group %q: %w", id, needs(err, "Describe", "group", id))
 	}
-	committed.DeleteFunc(func(o kadm.OffsetResponse) bool { return o.At < 0 })
-	return committed, nil
+	return committed, err
 }
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -13,13 +13,9 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-func (c *Client) readMeta(ctx context.Context, id string, isolation kgo.IsolationLevel) (contents meta.Contents, err error) {
-	reader := meta.Reader{Topic: meta.Topic(id), Admin: c.admin, Options: append(slices.Clip(c.options), kgo.FetchIsolationLevel(isolation))}
-	err = retrying(ctx, func() (err error) {
-		contents, err = reader.Read(ctx)
-		return err
-	})
-	return contents, err
+func (c *Client) readMeta(ctx context.Context, id string, isolation kgo.IsolationLevel) (meta.Contents, error) {
+	reader := meta.Reader{Topic: meta.Topic(id), Client: c.client, Options: append(slices.Clip(c.options), kgo.FetchIsolationLevel(isolation))}
+	return ask(ctx, func() (meta.Contents, error) { return reader.Read(ctx) })
 }
 
 // readManifest gives a weir app's topics their roles.

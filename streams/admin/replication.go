@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/shell"
 )
 
 const (
@@ -29,7 +29,7 @@ func (a *audit) checkReplication() {
 			replicas, inSync = min(replicas, len(p.Replicas)), min(inSync, len(p.ISR))
 		}
 		s := a.settings[topic] // without values if they could not be read
-		if s.values[uncleanElection] == "true" {
+		if s.TopicConfig[uncleanElection] == "true" {
 			a.find(a.fixable(Finding{
 				Check: CheckUncleanElection, Severity: SeverityAtRisk,
 				Problem: fmt.Sprintf("Topic %q has %s=true.", topic, uncleanElection),
@@ -88,6 +88,6 @@ func (a *audit) reassignCommand(topic string) string {
 	}
 	text, _ := json.Marshal(plan) // strings and integers always encode
 	file := topic + "-replicas.json"
-	return fmt.Sprintf("echo %s > %s && %s", topics.ShellWord(`{"version":1,"partitions":`+string(text)+`}`), file,
+	return fmt.Sprintf("echo %s > %s && %s", shell.Quote(`{"version":1,"partitions":`+string(text)+`}`), file,
 		a.command("kafka-reassign-partitions.sh", "--execute", "--reassignment-json-file", file))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
@@ -102,7 +103,7 @@ func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *Res
 	if !c.has(topic) || !slices.Contains(a.meta.Manifest.Inputs, topic) {
 		return nil
 	}
-	starts, err := list(ctx, c.admin.ListStartOffsets, topic)
+	starts, err := c.list(ctx, kafka.LogStart, topic)
 	if starts.sum() > 0 {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Input %q no longer has its first %s, so what was derived from those cannot be built again.", topic, count(starts.sum(), "offset")))
 	}
@@ -125,7 +126,7 @@ func (c *cluster) planInternal(ctx context.Context, a *app, topic string, plan *
 	case len(others) > 0:
 		return fmt.Errorf("topic %q is also an internal topic of app %q; run this app under a new AppID and with new output topics instead", topic, others[0])
 	case replaced:
-		ends, err := list(ctx, c.admin.ListEndOffsets, topic)
+		ends, err := c.list(ctx, kafka.HighWatermark, topic)
 		if err != nil {
 			return err
 		}
@@ -150,10 +151,8 @@ func (c *cluster) checkStopped(ctx context.Context, a *app) error {
 	}
 	// An instance that has dropped out of the group may still commit, and its offsets would bring the group back.
 	const fix = "wait until it times out, by default within 20 s of the instance's end"
-	var transactions kadm.ListedTransactions
-	err := retrying(ctx, func() (err error) {
-		transactions, err = c.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort"})
-		return err
+	transactions, err := ask(ctx, func() (kadm.ListedTransactions, error) {
+		return c.admin.ListTransactions(ctx, nil, []string{"Ongoing", "PrepareCommit", "PrepareAbort"})
 	})
 	if err != nil {
 		return fmt.Errorf("cannot list the open transactions: %w", err)
@@ -218,11 +217,7 @@ func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
 
 // checkMayDelete keeps a missing ACL from leaving an app half deleted.
 func (c *Client) checkMayDelete(ctx context.Context, topics []string) error {
-	var described kadm.TopicDetails
-	err := retrying(ctx, func() (err error) {
-		described, err = c.admin.ListTopics(kadm.WithAuthorizedOps(ctx), topics...)
-		return err
-	})
+	described, err := ask(ctx, func() (kadm.TopicDetails, error) { return c.admin.ListTopics(kadm.WithAuthorizedOps(ctx), topics...) })
 	if err != nil {
 		return fmt.Errorf("the topics cannot be described: %w", err)
 	}
@@ -235,10 +230,7 @@ func (c *Client) checkMayDelete(ctx context.Context, topics []string) error {
 }
 
 func (c *Client) deleteGroup(ctx context.Context, id string) error {
-	err := retrying(ctx, func() error {
-		_, err := c.admin.DeleteGroup(ctx, id)
-		return err
-	})
+	_, err := ask(ctx, func() (kadm.DeleteGroupResponse, error) { return c.admin.DeleteGroup(ctx, id) })
 	switch {
 	case errors.Is(err, kerr.NonEmptyGroup):
 		return fmt.Errorf("%w: an instance has just joined group %q; stop it", ErrRunning, id)

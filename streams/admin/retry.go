@@ -29,26 +29,28 @@ func withRetryBudget(ctx context.Context) context.Context {
 	return context.WithValue(ctx, retryBudgetKey{}, left)
 }
 
-// errNoBrokers is the answer of a broker that has just started, and knows no topic yet.
-var errNoBrokers = retry.Later(errors.New("the broker has yet to learn of the cluster"))
-
 // retrying repeats a request for as long as its error is retriable and the call's budget
 // lasts. The request must return the errors that are inside its answer too.
 func retrying(ctx context.Context, request func() error) error {
 	left, _ := withRetryBudget(ctx).Value(retryBudgetKey{}).(*atomic.Int64)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		began := time.Now()
-		err := request()
-		if !retriable(err) || left.Load() <= 0 {
-			return err
+	last := time.Now()
+	return retry.While(ctx, func(err error) bool {
+		again := retriable(err) && left.Load() > 0
+		if again {
+			left.Add(-int64(time.Since(last)))
+			last = time.Now()
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-			left.Add(-int64(time.Since(began)))
-		}
-	}
+		return again
+	}, request)
+}
+
+// ask is retrying for a request that has an answer.
+func ask[T any](ctx context.Context, request func() (T, error)) (answer T, err error) {
+	err = retrying(ctx, func() (err error) {
+		answer, err = request()
+		return err
+	})
+	return answer, err
 }
 
 // retriable takes UNKNOWN_SERVER_ERROR for final, as a broker also gives it for a request that it cannot handle.
@@ -60,7 +62,7 @@ func retriable(err error) bool {
 }
 
 // ignoring returns nil for an answer that is no failure, and must not be retried as one.
-func ignoring(err error, answer *kerr.Error) error {
+func ignoring(err, answer error) error {
 	if errors.Is(err, answer) {
 		return nil
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const (
@@ -48,11 +50,11 @@ func (a *audit) sample(ctx context.Context, topic string, partition int32, offse
 // the oldest too, as those are rows that still hold.
 func (a *audit) sampleKeys(ctx context.Context, topic string) (keySample, error) {
 	sample := keySample{topic: topic, partitions: int32(a.partitions(topic))}
-	starts, err := list(ctx, a.admin.ListStartOffsets, topic)
+	starts, err := a.list(ctx, kafka.LogStart, topic)
 	if err != nil {
 		return sample, err
 	}
-	ends, err := list(ctx, a.admin.ListEndOffsets, topic)
+	ends, err := a.list(ctx, kafka.HighWatermark, topic)
 	if err != nil {
 		return sample, err
 	}
@@ -63,7 +65,7 @@ func (a *audit) sampleKeys(ctx context.Context, topic string) (keySample, error)
 	seen := map[placedKey]bool{}
 	for _, partition := range firstFew(sortedKeys(ends)) {
 		from := []int64{max(starts[partition], ends[partition]-sampledRecords)}
-		if s.compacts() && from[0] > starts[partition] {
+		if s.Compacts() && from[0] > starts[partition] {
 			from = append(from, starts[partition])
 		}
 		for _, offset := range from {

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,18 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/topics"
 )
 
 const (
-	cleanupPolicy   = "cleanup.policy"
-	retentionTime   = "retention.ms"
-	retentionBytes  = "retention.bytes"
-	deleteRetention = "delete.retention.ms"
-
 	day = 24 * time.Hour
 
 	// Older releases of Kafka Streams write the largest number for "no limit".
@@ -32,31 +24,31 @@ const (
 var joinWindows = regexp.MustCompile(`(-KSTREAM-(JOIN|OUTER)(THIS|OTHER)-\d+|-(this|other)-join)-store-changelog$`)
 
 // settings are those in force on a topic.
-type settings struct {
-	values       map[string]string
-	ownRetention bool // retention.ms is set on the topic, and not by the broker
-}
+type settings kafka.DescribedConfig
 
 func (s settings) number(name string) int64 {
-	n, err := strconv.ParseInt(s.values[name], 10, 64)
+	n, err := strconv.ParseInt(s.TopicConfig[name], 10, 64)
 	if err != nil {
 		return -1
 	}
 	return n
 }
 
-func (s settings) compacts() bool { return strings.Contains(s.values[cleanupPolicy], "compact") }
+// ownRetention reports whether retention.ms is set on the topic, and not by the broker.
+func (s settings) ownRetention() bool { return s.Own[kafka.RetentionTime] != "" }
 
-func (s settings) deletes() bool { return strings.Contains(s.values[cleanupPolicy], "delete") }
+func (s settings) deletes() bool {
+	return strings.Contains(s.TopicConfig[kafka.CleanupPolicy], "delete")
+}
 
 // limits returns the retention settings that are finite, each with the value that lifts it.
 func (s settings) limits() map[string]string {
 	limits := map[string]string{}
-	if ms := s.number(retentionTime); ms >= 0 && ms < forever.Milliseconds() {
-		limits[retentionTime] = "-1"
+	if ms := s.number(kafka.RetentionTime); ms >= 0 && ms < forever.Milliseconds() {
+		limits[kafka.RetentionTime] = "-1"
 	}
-	if s.number(retentionBytes) >= 0 {
-		limits[retentionBytes] = "-1"
+	if s.number(kafka.RetentionBytes) >= 0 {
+		limits[kafka.RetentionBytes] = "-1"
 	}
 	return limits
 }
@@ -65,28 +57,17 @@ func (s settings) limits() map[string]string {
 func (s settings) show(change map[string]string) string {
 	var pairs []string
 	for _, name := range sortedKeys(change) {
-		pairs = append(pairs, name+"="+s.values[name])
+		pairs = append(pairs, name+"="+s.TopicConfig[name])
 	}
 	return strings.Join(pairs, " and ")
 }
 
 func (c *Client) readSettings(ctx context.Context, topic string) (settings, error) {
-	var described kadm.ResourceConfigs
-	err := retrying(ctx, func() (err error) {
-		described, err = c.admin.DescribeTopicConfigs(ctx, topic)
-		for _, resource := range described {
-			err = cmp.Or(resource.Err, err)
-		}
-		return err
+	s, err := ask(ctx, func() (settings, error) {
+		described := kafka.DescribeConfigs(ctx, c.client, topic)[topic]
+		return settings(described), described.Err
 	})
-	s := settings{values: map[string]string{}}
-	for _, resource := range described {
-		for _, config := range resource.Configs {
-			s.values[config.Key] = config.MaybeValue()
-			s.ownRetention = s.ownRetention || config.Key == retentionTime && config.Source == kmsg.ConfigSourceDynamicTopicConfig
-		}
-	}
-	if err == nil && len(s.values) == 0 {
+	if err == nil && len(s.TopicConfig) == 0 {
 		err = fmt.Errorf("the broker gives no settings of topic %q", topic)
 	}
 	return s, needs(err, "DescribeConfigs", "topic", topic)
@@ -112,13 +93,13 @@ func (a *audit) checkSettings(ctx context.Context) {
 			if s.deletes() && len(s.limits()) > 0 {
 				f := Finding{
 					Check: CheckExpiringOutput, Severity: SeverityNote,
-					Problem: fmt.Sprintf("Topic %q holds a table, and has cleanup.policy=%s.", topic, s.values[cleanupPolicy]),
+					Problem: fmt.Sprintf("Topic %q holds a table, and has cleanup.policy=%s.", topic, s.TopicConfig[kafka.CleanupPolicy]),
 					Loss:    "A new reader lacks the rows that have not changed within its retention.",
 				}
 				if manifest := a.app.meta.Manifest; manifest != nil && manifest.Topics[topic].Firsts != nil {
 					f.Severity, f.Loss = SeverityAtRisk, f.Loss+" The app stops when the first of them goes."
 				}
-				a.find(a.byHand(f, topic, map[string]string{cleanupPolicy: "compact"}))
+				a.find(a.byHand(f, topic, map[string]string{kafka.CleanupPolicy: "compact"}))
 			}
 		}
 	}
@@ -128,17 +109,17 @@ func (a *audit) checkSettings(ctx context.Context) {
 func (a *audit) checkQueue(topic string, s settings) {
 	role, limits := a.app.roles[topic], s.limits()
 	if a.app.engine == EngineWeir {
-		limits = topics.RepartitionNeeds(s.values)
-		delete(limits, cleanupPolicy)
+		limits = topics.RepartitionNeeds(s.TopicConfig)
+		delete(limits, kafka.CleanupPolicy)
 	}
 	// Without compaction retention comes into force, so one change must lift both.
 	change := maps.Clone(limits)
 	f := Finding{Severity: SeverityAtRisk}
 	switch {
-	case s.compacts():
-		change[cleanupPolicy] = "delete"
+	case s.Compacts():
+		change[kafka.CleanupPolicy] = "delete"
 		f.Check = CheckCompactedRepartition
-		f.Problem = fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", role, topic, s.values[cleanupPolicy])
+		f.Problem = fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", role, topic, s.TopicConfig[kafka.CleanupPolicy])
 		f.Loss = "Of unread records with one key, such as the children of one parent, the log cleaner keeps only the last. No error shows."
 		f.Advice = "This does not bring back what the cleaner has taken. If the app has run with a backlog, build its state again afterwards."
 		if a.app.engine == EngineWeir {
@@ -156,7 +137,7 @@ func (a *audit) checkQueue(topic string, s settings) {
 		return
 	}
 	f.Advice = strings.TrimSpace(f.Advice + " Goka does not purge its loop, which then grows without limit; a retention far above the longest outage also serves.")
-	if _, bySize := limits[retentionBytes]; !s.compacts() && !bySize && s.number(retentionTime) >= (7*day).Milliseconds() {
+	if _, bySize := limits[kafka.RetentionBytes]; !s.Compacts() && !bySize && s.number(kafka.RetentionTime) >= (7*day).Milliseconds() {
 		f.Severity = SeverityNote
 	}
 	a.find(a.byHand(f, topic, change))
@@ -165,7 +146,7 @@ func (a *audit) checkQueue(topic string, s settings) {
 // windowed reports whether a changelog seems to be one that is meant to expire. Kafka
 // Streams gives those a retention of their own, and no others.
 func (a *audit) windowed(topic string, s settings) bool {
-	return a.app.engine == EngineKafkaStreams && s.deletes() && s.ownRetention && (s.compacts() || joinWindows.MatchString(topic))
+	return a.app.engine == EngineKafkaStreams && s.deletes() && s.ownRetention() && (s.Compacts() || joinWindows.MatchString(topic))
 }
 
 func (a *audit) checkChangelog(topic string, s settings) {
@@ -173,44 +154,44 @@ func (a *audit) checkChangelog(topic string, s settings) {
 	limits := s.limits()
 	switch {
 	case a.app.roles[topic] == RoleMeta:
-		change = topics.MetaNeeds(s.values)
+		change = topics.MetaNeeds(s.TopicConfig)
 	case a.app.engine == EngineWeir:
-		change = topics.ChangelogNeeds(s.values)
+		change = topics.ChangelogNeeds(s.TopicConfig)
 	default:
 		change = map[string]string{}
-		if s.compacts() && s.number(deleteRetention) >= 0 && s.number(deleteRetention) < time.Hour.Milliseconds() {
-			change[deleteRetention] = strconv.FormatInt(day.Milliseconds(), 10)
+		if s.Compacts() && s.number(kafka.DeleteRetention) >= 0 && s.number(kafka.DeleteRetention) < time.Hour.Milliseconds() {
+			change[kafka.DeleteRetention] = strconv.FormatInt(day.Milliseconds(), 10)
 		}
 		if a.windowed(topic, s) {
 			a.app.assume("Changelog %q is that of a windowed store, which is meant to expire, as it has a retention.ms of its own.", topic)
-			if _, bySize := limits[retentionBytes]; bySize {
-				change[retentionBytes] = "-1"
+			if _, bySize := limits[kafka.RetentionBytes]; bySize {
+				change[kafka.RetentionBytes] = "-1"
 			}
 		} else if s.deletes() && len(limits) > 0 {
-			change[cleanupPolicy] = "compact"
+			change[kafka.CleanupPolicy] = "compact"
 		}
 	}
 
-	if life, brief := change[deleteRetention]; brief {
-		delete(change, deleteRetention)
+	if life, brief := change[kafka.DeleteRetention]; brief {
+		delete(change, kafka.DeleteRetention)
 		a.find(a.fixable(Finding{
 			Check: CheckBriefTombstones, Severity: SeverityAtRisk,
-			Problem: fmt.Sprintf("Changelog %q has delete.retention.ms=%s.", topic, s.values[deleteRetention]),
+			Problem: fmt.Sprintf("Changelog %q has delete.retention.ms=%s.", topic, s.TopicConfig[kafka.DeleteRetention]),
 			Loss:    "An instance that restores, or returns with its old disk, can miss a deletion, and the deleted row comes back.",
-		}, topic, map[string]string{deleteRetention: life}))
+		}, topic, map[string]string{kafka.DeleteRetention: life}))
 	}
 	if len(change) == 0 {
 		return
 	}
 	f := Finding{
 		Check: CheckDeletingChangelog, Severity: SeverityAtRisk,
-		Problem: fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", a.app.roles[topic], topic, s.values[cleanupPolicy]),
+		Problem: fmt.Sprintf("The %s topic %q has cleanup.policy=%s.", a.app.roles[topic], topic, s.TopicConfig[kafka.CleanupPolicy]),
 		Loss:    "Retention deletes rows that have not changed for a while, and the next restore lacks them.",
 	}
 	if len(limits) > 0 {
 		f.Problem = strings.TrimSuffix(f.Problem, ".") + ", with " + s.show(limits) + "."
 	}
-	if a.app.engine == EngineKafkaStreams && s.ownRetention && !s.compacts() && change[cleanupPolicy] != "" {
+	if a.app.engine == EngineKafkaStreams && s.ownRetention() && !s.Compacts() && change[kafka.CleanupPolicy] != "" {
 		f.Advice = "If its store is windowed, it is meant to expire, and should have cleanup.policy=[compact,delete] instead."
 		a.find(a.byHand(f, topic, change))
 		return

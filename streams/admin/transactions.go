@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const (
@@ -66,11 +68,11 @@ func keyOf(p kadm.DescribedProducer) openTransaction {
 
 // openTransactions asks for the producers only where a transaction holds readers back.
 func (c *Client) openTransactions(ctx context.Context, topic string) (open []kadm.DescribedProducer, err error) {
-	ends, err := list(ctx, c.admin.ListEndOffsets, topic)
+	ends, err := c.list(ctx, kafka.HighWatermark, topic)
 	if err != nil {
 		return nil, err
 	}
-	stable, err := list(ctx, c.admin.ListCommittedOffsets, topic)
+	stable, err := c.list(ctx, kafka.LastStable, topic)
 	if err != nil {
 		return nil, err
 	}

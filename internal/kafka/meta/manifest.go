@@ -1,11 +1,14 @@
 package meta
 
 import (
+	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -37,13 +40,10 @@ type TopicRecord struct {
 	Firsts map[int32]int64 `json:"firsts,omitempty"`
 }
 
-// noID is what a broker before Kafka 2.8 gives for a topic's id.
-var noID = hex.EncodeToString(make([]byte, 16))
-
-// Is reports whether a topic with an id can be the recorded one. A topic that had
-// no id gets one when its brokers are upgraded.
-func (r TopicRecord) Is(id [16]byte) bool {
-	return r.ID == hex.EncodeToString(id[:]) || r.ID == noID || id == [16]byte{}
+// Is reports whether a topic with an id can be the recorded one.
+func (r TopicRecord) Is(id kadm.TopicID) bool {
+	recorded, _ := hex.DecodeString(r.ID) // anything else matches no id
+	return kafka.SameID(base64.StdEncoding.EncodeToString(recorded), id.String())
 }
 
 // Seen returns the record of a topic that now has an id and a number of partitions.

@@ -3,38 +3,26 @@ package meta
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 // A Reader reads a meta topic. It keeps nothing between reads, so it cannot be
 // misled by a cluster that is restored from a backup.
 type Reader struct {
 	Topic   string
-	Admin   *kadm.Client
+	Client  *kgo.Client
 	Options []kgo.Opt // for kafka.ReadRange
 }
 
 // End returns the offset that the topic's next record will have.
 func (r *Reader) End(ctx context.Context) (int64, error) {
-	ends, err := r.Admin.ListEndOffsets(ctx, r.Topic)
-	end, listed := ends.Lookup(r.Topic, 0)
-	err = cmp.Or(err, ends.Error())
-	if err == nil && !listed {
-		err = errors.New("the broker's answer lacks it")
-	}
-	if err != nil {
-		return 0, retry.Kafka(fmt.Errorf("cannot find the end of topic %q: %w", r.Topic, err))
-	}
-	return end.Offset, nil
+	ends, err := kafka.ListPartitionOffsets(ctx, r.Client, kafka.HighWatermark, map[string][]int32{r.Topic: {0}})
+	return ends[r.Topic][0], err
 }
 
 // Read returns the contents as of the call. If it reads committed records, it
@@ -50,9 +38,9 @@ func (r *Reader) Read(ctx context.Context) (Contents, error) {
 	latest := latestRecords{}
 	var base Contents
 	for from, step := end, int64(2*SnapshotEvery); from > base.Next; step *= 8 {
-		unread := kafka.Range{Topic: r.Topic, From: max(base.Next, from-step), End: from}
-		from = unread.From
-		if err := kafka.ReadRange(ctx, r.Options, &unread, latest.add); err != nil {
+		unread := kafka.PartitionRange(r.Topic, 0, max(base.Next, from-step), from)
+		from = unread.From[0]
+		if err := kafka.ReadRange(ctx, r.Options, unread, latest.add); err != nil {
 			return Contents{}, err
 		}
 		if base, err = latest.snapshot(); err != nil {
@@ -65,7 +53,7 @@ func (r *Reader) Read(ctx context.Context) (Contents, error) {
 // latestRecords are the last record of each key, of those that have been read.
 type latestRecords map[string]*kgo.Record
 
-func (l latestRecords) add(records []*kgo.Record, _ int64) error {
+func (l latestRecords) add(records []*kgo.Record) error {
 	for _, r := range records {
 		known := l[string(r.Key)]
 		if known == nil || known.Offset < r.Offset {

@@ -1,4 +1,4 @@
-// Package retry tells a service that is away from one that says no, and waits
+// Package retry tells a service that is unavailable from one that says no, and waits
 // for the first kind.
 package retry
 
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -33,6 +34,23 @@ func Kafka(err error) error {
 	return Later(err)
 }
 
+// permanent are the answers that a new producer would get again.
+var permanent = []error{
+	kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidTimestamp, kerr.InvalidRecord, kerr.InvalidTransactionTimeout,
+	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+	kerr.TransactionalIDAuthorizationFailed, kerr.SaslAuthenticationFailed,
+	kerr.UnsupportedVersion, kerr.UnsupportedForMessageFormat, kerr.UnsupportedCompressionType, kerr.PolicyViolation,
+}
+
+// Transaction is Kafka for a caller that will try again with a new producer, or as a new
+// member of its group. That cures most answers, even those that say it has been fenced.
+func Transaction(err error) error {
+	if slices.ContainsFunc(permanent, func(answer error) bool { return errors.Is(err, answer) }) {
+		return err
+	}
+	return Later(err)
+}
+
 // Transient reports whether an error is worth another try.
 func Transient(err error) bool { return errors.As(err, new(transient)) }
 
@@ -54,6 +72,24 @@ func Do(ctx context.Context, log *slog.Logger, what string, try func(context.Con
 	}
 }
 
+// While is Do without a log, for a caller that says which errors are worth another try.
+func While(ctx context.Context, again func(error) bool, try func() error) error {
+	for tries := 0; ; tries++ {
+		if err := try(); err == nil || !again(err) || Sleep(ctx, backoff(tries)) != nil {
+			return err
+		}
+	}
+}
+
+// Tolerate logs a transient error and returns nil, for a caller that will try again anyway.
+func Tolerate(log *slog.Logger, what string, err error) error {
+	if !Transient(err) {
+		return err
+	}
+	log.Warn("waiting", "for", what, "cause", err)
+	return nil
+}
+
 // Pause waits before another try, longer with each one, and says so less and
 // less often. It returns an error if ctx ends.
 func Pause(ctx context.Context, log *slog.Logger, what string, cause error, tries int) error {
@@ -63,7 +99,14 @@ func Pause(ctx context.Context, log *slog.Logger, what string, cause error, trie
 	if tries > 1 && bits.OnesCount(uint(tries)) == 1 || tries%32 == 0 {
 		log.Warn("waiting", "for", what, "cause", cause)
 	}
-	timer := time.NewTimer(min(25*time.Millisecond<<min(tries, 8), time.Second))
+	return Sleep(ctx, backoff(tries))
+}
+
+func backoff(tries int) time.Duration { return min(25*time.Millisecond<<min(tries, 8), time.Second) }
+
+// Sleep waits for a time, and returns an error if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-timer.C:

@@ -10,7 +10,7 @@ import (
 // Audit checks that no topic has been replaced or has lost what it must hold, and
 // repairs the settings of the internal ones. It is safe for concurrent use.
 func (k *Keeper) Audit(ctx context.Context) error {
-	found, _, err := k.describe(ctx, k.inManifest)
+	found, err := k.describe(ctx, k.all(), k.inManifest)
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (k *Keeper) Audit(ctx context.Context) error {
 // checkStarts finds records that were deleted. Compaction leaves the start of a log where it is.
 func (k *Keeper) checkStarts(ctx context.Context) error {
 	topics := append(k.named(func(r role) bool { return r >= changelog }), k.lastingOutputs()...)
-	starts, err := Offsets(k.admin.ListStartOffsets(ctx, topics...))
+	starts, err := kafka.ListOffsets(ctx, k.options.Client, kafka.LogStart, topics...)
 	if err != nil {
 		return err
 	}
@@ -34,14 +34,14 @@ func (k *Keeper) checkStarts(ctx context.Context) error {
 		for partition, start := range starts[topic] {
 			first := k.manifest.Topics[topic].Firsts[partition]
 			switch r := k.roles[topic]; {
-			case start.Offset <= first:
+			case start <= first:
 			case r.table():
 				return fmt.Errorf("%w: output topic %q partition %d now starts at offset %d, so rows that the app wrote were deleted, by retention or by hand\n%s. "+
 					"Or, if the topic is meant to expire, write it with ktable.ToStream and kstream.To",
-					kafka.ErrDataLoss, topic, partition, start.Offset, startOver)
+					kafka.ErrDataLoss, topic, partition, start, startOver)
 			default:
 				return fmt.Errorf("%w: the first %d records of %s %q partition %d were deleted, by retention or by hand\n%s",
-					kafka.ErrDataLoss, start.Offset, r, topic, partition, startOver)
+					kafka.ErrDataLoss, start, r, topic, partition, startOver)
 			}
 		}
 	}
@@ -63,14 +63,10 @@ func (k *Keeper) lastingOutputs() (topics []string) {
 // firstOffsets returns where the app's rows begin in an output, by partition. That
 // is its end if the app has yet to write to it.
 func (k *Keeper) firstOffsets(ctx context.Context, topic string) (map[int32]int64, error) {
-	list := k.admin.ListEndOffsets
+	bound := kafka.HighWatermark
 	if k.inManifest(topic) {
-		list = k.admin.ListStartOffsets
+		bound = kafka.LogStart
 	}
-	listed, err := Offsets(list(ctx, topic))
-	firsts := map[int32]int64{}
-	for partition, at := range listed[topic] {
-		firsts[partition] = at.Offset
-	}
-	return firsts, err
+	listed, err := kafka.ListOffsets(ctx, k.options.Client, bound, topic)
+	return listed[topic], err
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -35,9 +34,9 @@ type use struct {
 }
 
 // unclaimed lists the steps' topics that exist, and that the manifest does not know to be the app's.
-func (k *Keeper) unclaimed(found map[string]description) []string {
+func (k *Keeper) unclaimed(found map[string]kafka.Topic) []string {
 	return slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool {
-		return found[topic].partitions == 0 || k.manifest.Topics[topic].Claimed
+		return found[topic].Partitions == 0 || k.manifest.Topics[topic].Claimed
 	})
 }
 
@@ -77,11 +76,7 @@ func (k *Keeper) claim(ctx context.Context, topics []string) error {
 		return err
 	}
 	if err := k.writeClaims(ctx, free); err != nil {
-		err = fmt.Errorf("cannot claim the app's topics: %w", err)
-		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.InvalidTxnState) {
-			return retry.Later(err) // its transaction timed out
-		}
-		return retry.Kafka(err)
+		return retry.Transaction(fmt.Errorf("cannot claim the app's topics: %w", err))
 	}
 	free, err = k.checkOwners(ctx, free)
 	if len(free) > 0 {
@@ -105,45 +100,45 @@ func (k *Keeper) writeClaims(ctx context.Context, topics []string) error {
 }
 
 func (k *Keeper) writeAborted(ctx context.Context, records []*kgo.Record) error {
-	client, err := kgo.NewClient(append(slices.Clip(k.options.ClientOptions), kgo.TransactionalID(k.options.TransactionalID))...)
+	producer, err := kafka.NewProducer(ctx, k.options.Client, k.options.TransactionalID, k.options.ClientOptions)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	if _, _, err := client.ProducerID(ctx); err != nil {
+	defer producer.Close()
+	if err := producer.Begin(); err != nil {
 		return err
 	}
-	if err := client.BeginTransaction(); err != nil {
-		return err
+	for _, r := range records {
+		producer.Produce(ctx, r)
 	}
-	return errors.Join(client.ProduceSync(ctx, records...).FirstErr(), client.EndTransaction(ctx, kgo.TryAbort))
+	return errors.Join(producer.Flush(ctx), producer.Abort(ctx))
 }
 
 func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
-	ends, err := Offsets(k.admin.ListEndOffsets(ctx, topics...))
+	ends, err := kafka.ListOffsets(ctx, k.options.Client, kafka.HighWatermark, topics...)
 	if err != nil {
 		return nil, err
 	}
-	starts, err := Offsets(k.admin.ListStartOffsets(ctx, topics...))
+	starts, err := kafka.ListOffsets(ctx, k.options.Client, kafka.LogStart, topics...)
 	if err != nil {
 		return nil, err
 	}
 	uses := map[string]use{}
 	for _, topic := range topics {
 		var u use
-		switch end := ends[topic][0].Offset; {
-		case starts[topic][0].Offset > 0:
+		switch end := ends[topic][0]; {
+		case starts[topic][0] > 0:
 			u.written = true
 		case end > 0:
 			if u, err = k.readClaims(ctx, topic, end); err != nil {
 				return nil, retry.Kafka(fmt.Errorf("cannot tell whose topic %q is: %w", topic, acl.Denied(err, acl.Topic(topic, acl.Read))))
 			}
 		}
-		for _, end := range ends[topic] {
-			u.written = u.written || end.Partition > 0 && end.Offset > 0
+		for partition, end := range ends[topic] {
+			u.written = u.written || partition > 0 && end > 0
 		}
 		uses[topic] = u
 	}
@@ -153,27 +148,22 @@ func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, err
 // readClaims reads a topic's first partition for as long as it holds only claims.
 func (k *Keeper) readClaims(ctx context.Context, topic string, end int64) (u use, err error) {
 	options := append(slices.Clip(k.options.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
-	next := int64(0)
-	errData := errors.New("the claims have ended")
-	err = kafka.ReadRange(ctx, options, &kafka.Range{Topic: topic, End: end, Markers: true}, func(records []*kgo.Record, _ int64) error {
+	claims, next := kafka.PartitionRange(topic, 0, 0, end), int64(0)
+	claims.Markers = true
+	err = kafka.ReadRange(ctx, options, claims, func(records []*kgo.Record) error {
 		for _, r := range records {
-			if r.Offset != next { // the cleaner has removed something
-				return errData
+			i := slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == claimHeader })
+			// A hole is the cleaner's work. A marker may be all that a failed claim has left.
+			if r.Offset != next || i < 0 && !r.Attrs.IsControl() {
+				u.written = true
+				return kafka.ErrStop
 			}
 			next++
-			if r.Attrs.IsControl() { // which may be all that a failed claim has left
-				continue
+			if i >= 0 {
+				u.claimant = cmp.Or(u.claimant, string(r.Headers[i].Value))
 			}
-			i := slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == claimHeader })
-			if i < 0 {
-				return errData
-			}
-			u.claimant = cmp.Or(u.claimant, string(r.Headers[i].Value))
 		}
 		return nil
 	})
-	if errors.Is(err, errData) {
-		u.written, err = true, nil
-	}
 	return u, err
 }

@@ -1,9 +1,16 @@
 package topics
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/global"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -18,4 +25,17 @@ func ApplyGlobal(c *task.GlobalCopy, p kgo.FetchPartition) (map[task.Drop]task.T
 	last[p.Partition] = kafka.FingerprintOf(p.Records[len(p.Records)-1])
 	c.Rows().SetFingerprint(last.String())
 	return c.Apply(p.Partition, records)
+}
+
+// Offsets goes once the runtime uses kafka.ListOffsets.
+func Offsets(listed kadm.ListedOffsets, err error) (kadm.ListedOffsets, error) {
+	if err = cmp.Or(err, listed.Error()); err != nil {
+		return nil, retry.Kafka(fmt.Errorf("cannot list offsets: %w", err))
+	}
+	return listed, nil
+}
+
+// GlobalLog goes once the runtime uses package global.
+func (k *Keeper) GlobalLog(ctx context.Context, topic string) (task.GlobalLog, error) {
+	return global.Describe(ctx, k.options.Client, k.options.Log, topic)
 }

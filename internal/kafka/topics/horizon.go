@@ -9,8 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
@@ -57,14 +56,16 @@ func (k *Keeper) closeHorizons(ctx context.Context, topic string, life time.Dura
 		if h.Changelog != topic || h.Life >= life {
 			continue
 		}
-		ends, err := Offsets(k.admin.ListEndOffsets(ctx, topic))
+		ends, err := kafka.ListOffsets(ctx, k.options.Client, kafka.HighWatermark, topic)
 		if err != nil {
 			return err
 		}
 		// The last record is a marker, or part of a transaction that the cleaner
 		// cannot have touched, so a store that lacks only that one is sound.
 		h.Offsets = map[int32]int64{}
-		ends.Each(func(end kadm.ListedOffset) { h.Offsets[end.Partition] = max(0, end.Offset-1) })
+		for partition, end := range ends[topic] {
+			h.Offsets[partition] = max(0, end-1)
+		}
 		if err := k.writeHorizon(ctx, h); err != nil {
 			return err
 		}

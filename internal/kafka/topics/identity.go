@@ -11,33 +11,33 @@ import (
 
 // checkIdentities refuses topics that are no longer those of the manifest.
 // Between runs, it lets pass a change on which nothing that is kept depends.
-func (k *Keeper) checkIdentities(found map[string]description, running bool) error {
+func (k *Keeper) checkIdentities(found map[string]kafka.Topic, running bool) error {
 	var gone, grown []error
 	var restart error
 	growthFix := startOver
-	for _, topic := range k.named(func(role) bool { return true }) {
+	for _, topic := range k.all() {
 		was, now, r := k.manifest.Topics[topic], found[topic], k.roles[topic]
-		same := now.partitions > 0 && was.Is(now.id)
+		same := now.Partitions > 0 && was.Is(now.ID)
 		read := slices.Contains(k.options.Plan.InputTopics(), topic)
 		global := k.options.Plan.HasGlobal(topic)
 		switch {
-		case !k.inManifest(topic) || same && now.partitions == was.Partitions:
+		case !k.inManifest(topic) || same && now.Partitions == was.Partitions:
 		case global && r == input && !read && !running: // the copies are loaded again
 		case global && r == input && !read && !same:
 			return fmt.Errorf("%w: topic %q, of a global table, was deleted or replaced; start the app again once it holds the table", kafka.ErrDataLoss, topic)
-		case !same || now.partitions < was.Partitions:
+		case !same || now.Partitions < was.Partitions:
 			if unread := r == streamOutput && !read; unread && running {
 				restart = fmt.Errorf("%w: output topic %q was deleted or replaced; start the app again to go on without what it held", kafka.ErrDataLoss, topic)
 			} else if !unread {
 				gone = append(gone, fmt.Errorf("%s %q was deleted or replaced, with all that it held", r, topic))
 			}
 		case !k.mayGrow[topic]:
-			grown = append(grown, fmt.Errorf("%s %q had %d partitions and now has %d, which moves its keys", r, topic, was.Partitions, now.partitions))
+			grown = append(grown, fmt.Errorf("%s %q had %d partitions and now has %d, which moves its keys", r, topic, was.Partitions, now.Partitions))
 			if r == input {
 				growthFix = inputGrowthFix
 			}
 		case running && (read || global):
-			return fmt.Errorf("input topic %q has grown from %d partitions to %d; start the app again to read them", topic, was.Partitions, now.partitions)
+			return fmt.Errorf("input topic %q has grown from %d partitions to %d; start the app again to read them", topic, was.Partitions, now.Partitions)
 		}
 	}
 	switch {

@@ -10,15 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -27,7 +23,7 @@ import (
 type Options struct {
 	AppID             string
 	Plan              *task.Plan
-	Defaults          map[string]string // for internal topics
+	Defaults          kafka.TopicConfig // for internal topics
 	ReplicationFactor int16             // -1 for the broker's
 	CreateOutputs     bool
 	HandsOff          bool // create and alter nothing
@@ -55,7 +51,6 @@ type Keeper struct {
 	Cluster    string
 
 	options  Options
-	admin    *kadm.Client
 	roles    map[string]role
 	mayGrow  map[string]bool // nothing that is kept depends on its partition count
 	written  []string
@@ -66,9 +61,9 @@ type Keeper struct {
 }
 
 func newKeeper(o Options) (*Keeper, error) {
-	k := &Keeper{options: o, admin: kadm.NewClient(o.Client), roles: map[string]role{}, mayGrow: map[string]bool{}}
+	k := &Keeper{options: o, roles: map[string]role{}, mayGrow: map[string]bool{}}
 	// The keeper's entries are written outside transactions, and need not wait for any.
-	k.meta = &meta.Reader{Topic: meta.Topic(o.AppID), Admin: k.admin, Options: append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
+	k.meta = &meta.Reader{Topic: meta.Topic(o.AppID), Client: o.Client, Options: append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
 	var errs []error
 	assign := func(topic string, r role) {
 		if other, ok := k.roles[topic]; ok && other != r && (r.internal() || other.internal()) {
@@ -122,99 +117,51 @@ func (k *Keeper) Internal(topic string) bool { return k.roles[topic].internal() 
 
 // named lists the topics whose role matches, in order.
 func (k *Keeper) named(match func(role) bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.roles)), func(topic string) bool { return !match(k.roles[topic]) })
+	return slices.DeleteFunc(k.all(), func(topic string) bool { return !match(k.roles[topic]) })
 }
 
-// A description is what the cluster says of a topic.
-type description struct {
-	id         [16]byte
-	partitions int32
-	replicas   int
-}
+// all lists the app's topics, in order.
+func (k *Keeper) all() []string { return slices.Sorted(maps.Keys(k.roles)) }
 
-// describe returns the app's topics that exist. A broker may not yet know of a
+// describe returns those of some topics that exist. A broker may not yet know of a
 // topic, so one that is expected counts as missing only after several answers.
-func (k *Keeper) describe(ctx context.Context, expected func(topic string) bool) (found map[string]description, cluster string, err error) {
-	return k.describeThese(ctx, k.named(func(role) bool { return true }), expected)
-}
-
-func (k *Keeper) describeThese(ctx context.Context, all []string, expected func(topic string) bool) (found map[string]description, cluster string, err error) {
+func (k *Keeper) describe(ctx context.Context, topics []string, expected func(topic string) bool) (map[string]kafka.Topic, error) {
 	const tries = 5
-	request := kmsg.NewPtrMetadataRequest()
-	for _, topic := range all {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-	}
 	for try := 1; ; try++ {
-		response, err := kafka.Metadata(ctx, k.options.Client, request)
+		found, err := kafka.DescribeTopics(ctx, k.options.Client, topics...)
 		if err != nil {
-			return nil, "", retry.Kafka(fmt.Errorf("cannot describe the app's topics: %w", err))
+			return nil, err
 		}
-		if found, err = k.descriptions(ctx, response); err != nil {
-			return nil, "", err
+		complete := true
+		for _, topic := range topics {
+			switch err := found[topic].Err; {
+			case errors.Is(err, kafka.ErrNoTopic):
+				delete(found, topic)
+				complete = complete && !expected(topic)
+			case acl.Refused(err):
+				return nil, fmt.Errorf("cannot describe topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, k.lacksOnHidden(ctx, topic)...)))
+			case err != nil:
+				return nil, err
+			}
 		}
-		if response.ClusterID != nil {
-			cluster = *response.ClusterID
-		}
-		if try == tries || !slices.ContainsFunc(all, func(topic string) bool { return found[topic].partitions == 0 && expected(topic) }) {
-			return found, cluster, nil
+		if complete || try == tries {
+			return found, nil
 		}
 		time.Sleep(time.Duration(try) * 100 * time.Millisecond)
 	}
 }
 
-func (k *Keeper) descriptions(ctx context.Context, response *kmsg.MetadataResponse) (map[string]description, error) {
-	found := map[string]description{}
-	for _, t := range response.Topics {
-		err := kerr.ErrorForCode(t.ErrorCode)
-		switch {
-		case t.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition):
-		case acl.Refused(err):
-			return nil, fmt.Errorf("cannot describe topic %q: %w", *t.Topic, acl.Denied(err, acl.Topic(*t.Topic, k.lacksOnHidden(ctx, *t.Topic)...)))
-		case err != nil:
-			return nil, retry.Kafka(fmt.Errorf("cannot describe topic %q: %w", *t.Topic, err))
-		case len(t.Partitions) > 0:
-			found[*t.Topic] = description{id: t.TopicID, partitions: int32(len(t.Partitions)), replicas: len(t.Partitions[0].Replicas)}
-		}
-	}
-	return found, nil
-}
-
-// settingsOf returns the settings in force on the topics that the app writes.
-func (k *Keeper) settingsOf(ctx context.Context, topics []string) (map[string]map[string]string, error) {
-	// The admin client would not say which topic is refused.
-	request := kmsg.NewPtrDescribeConfigsRequest()
+// configs returns the settings in force on some topics that the app writes.
+func (k *Keeper) configs(ctx context.Context, topics ...string) (map[string]kafka.TopicConfig, error) {
+	configs := map[string]kafka.TopicConfig{}
+	described := kafka.DescribeConfigs(ctx, k.options.Client, topics...)
 	for _, topic := range topics {
-		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic})
-	}
-	response, err := request.RequestWith(ctx, k.options.Client)
-	if err != nil {
-		return nil, retry.Kafka(fmt.Errorf("cannot read the settings of the app's topics: %w", err))
-	}
-	settings := map[string]map[string]string{}
-	for _, answer := range response.Resources {
-		topic := answer.ResourceName
-		if err := acl.Denied(kerr.ErrorForCode(answer.ErrorCode), acl.Topic(topic, k.settingsRight(topic))); err != nil {
-			return nil, retry.Kafka(fmt.Errorf("cannot read the settings of topic %q: %w", topic, err))
+		if err := described[topic].Err; acl.Refused(err) {
+			return nil, fmt.Errorf("cannot read the settings of topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, k.settingsRight(topic))))
+		} else if err != nil {
+			return nil, err
 		}
-		settings[topic] = map[string]string{}
-		for _, setting := range answer.Configs {
-			if setting.Value != nil {
-				settings[topic][setting.Name] = *setting.Value
-			}
-		}
+		configs[topic] = described[topic].TopicConfig
 	}
-	return settings, nil
-}
-
-// Offsets unwraps the answer to a request for topics' offsets.
-func Offsets(listed kadm.ListedOffsets, err error) (kadm.ListedOffsets, error) {
-	listed.Each(func(o kadm.ListedOffset) {
-		if err == nil && o.Err != nil {
-			err = fmt.Errorf("topic %q: %w", o.Topic, o.Err)
-		}
-	})
-	if err != nil {
-		return nil, retry.Kafka(fmt.Errorf("cannot list offsets: %w", err))
-	}
-	return listed, nil
+	return configs, nil
 }

@@ -9,9 +9,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
@@ -45,7 +45,7 @@ func (k *Keeper) readManifest(ctx context.Context) (*meta.Manifest, error) {
 
 // readMeta returns empty contents if there is no meta topic.
 func (k *Keeper) readMeta(ctx context.Context, expected bool) (meta.Contents, error) {
-	found, _, err := k.describeThese(ctx, []string{k.meta.Topic}, func(string) bool { return expected })
+	found, err := k.describe(ctx, []string{k.meta.Topic}, func(string) bool { return expected })
 	if err != nil || len(found) == 0 {
 		return meta.Contents{}, err
 	}
@@ -65,7 +65,7 @@ func (k *Keeper) checkRevision(ctx context.Context) error {
 
 // writeManifest adds to the manifest what this release brings. If another
 // instance has done so meanwhile, this one must be checked again, against that.
-func (k *Keeper) writeManifest(ctx context.Context, found map[string]description) (err error) {
+func (k *Keeper) writeManifest(ctx context.Context, found map[string]kafka.Topic) (err error) {
 	next := *k.manifest
 	next.Definitions = k.options.Plan.Extend(next.Definitions)
 	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, k.options.Plan.InputTopics()))))
@@ -73,7 +73,7 @@ func (k *Keeper) writeManifest(ctx context.Context, found map[string]description
 	next.Topics = map[string]meta.TopicRecord{}
 	maps.Copy(next.Topics, k.manifest.Topics)
 	for topic, d := range found {
-		record := next.Topics[topic].Seen(d.id, d.partitions)
+		record := next.Topics[topic].Seen(d.ID, d.Partitions)
 		record.Claimed = k.roles[topic].ofStep()
 		if !slices.Contains(k.lastingOutputs(), topic) {
 			record.Firsts = nil
@@ -137,26 +137,26 @@ func (k *Keeper) logLeftovers() {
 // findTrace describes a sign that something has run under the app's id.
 func (k *Keeper) findTrace(ctx context.Context) (string, error) {
 	group := k.options.AppID
-	offsets, err := k.admin.FetchOffsets(ctx, group)
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return "", retry.Kafka(fmt.Errorf("cannot fetch the offsets of group %q: %w", group, err))
+	offsets, err := kafka.GroupOffsets(ctx, k.options.Client, group)
+	if err != nil {
+		return "", err
 	}
 	if len(offsets) > 0 {
 		return fmt.Sprintf("consumer group %q has offsets", group), nil
 	}
-	groups, err := k.admin.DescribeGroups(ctx, group)
-	if err != nil {
-		return "", retry.Kafka(fmt.Errorf("cannot describe group %q: %w", group, err))
-	}
-	if len(groups[group].Members) > 0 {
-		return fmt.Sprintf("consumer group %q has members", group), nil
-	}
-
-	found, _, err := k.describe(ctx, func(string) bool { return false })
+	described, err := kafka.DescribeGroup(ctx, k.options.Client, group)
 	if err != nil {
 		return "", err
 	}
-	topics := slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool { return found[topic].partitions == 0 })
+	if len(described.Members) > 0 {
+		return fmt.Sprintf("consumer group %q has members", group), nil
+	}
+
+	found, err := k.describe(ctx, k.all(), func(string) bool { return false })
+	if err != nil {
+		return "", err
+	}
+	topics := slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool { return found[topic].Partitions == 0 })
 	uses, err := k.uses(ctx, topics)
 	var trace string
 	for _, topic := range topics {

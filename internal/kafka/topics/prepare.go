@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -24,7 +24,7 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	if k.manifest, err = k.readManifest(ctx); err != nil {
 		return nil, err
 	}
-	found, _, err := k.describe(ctx, func(topic string) bool { return k.roles[topic] == input || k.inManifest(topic) })
+	found, err := k.describe(ctx, k.all(), func(topic string) bool { return k.roles[topic] == input || k.inManifest(topic) })
 	if err != nil {
 		return nil, err
 	}
@@ -63,33 +63,33 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 
 // learn fills in the keeper's fields, now that every topic exists, and warns of
 // settings that are the user's to choose but may cost them data.
-func (k *Keeper) learn(ctx context.Context) (found map[string]description, err error) {
-	if found, k.Cluster, err = k.describe(ctx, func(string) bool { return true }); err != nil {
+func (k *Keeper) learn(ctx context.Context) (found map[string]kafka.Topic, err error) {
+	if found, err = k.describe(ctx, k.all(), func(string) bool { return true }); err != nil {
 		return nil, err
 	}
 	k.IDs, k.Limits = map[string][16]byte{}, map[string]int{}
 	for topic := range k.roles {
-		k.IDs[topic] = found[topic].id
-		if found[topic].partitions != k.Partitions[topic] {
+		k.Cluster, k.IDs[topic] = found[topic].Cluster, found[topic].ID
+		if found[topic].Partitions != k.Partitions[topic] {
 			return nil, retry.Later(fmt.Errorf("topic %q does not have its %d partitions yet", topic, k.Partitions[topic]))
 		}
 	}
-	settings, err := k.settingsOf(ctx, k.written)
+	settings, err := k.configs(ctx, k.written...)
 	if err != nil {
 		return nil, err
 	}
 	k.Rules = map[string]task.TopicRules{}
 	var weak []string
 	for _, topic := range k.written {
-		k.Limits[topic], k.Rules[topic] = limitIn(settings[topic]), rulesIn(settings[topic])
-		if inSync, _ := strconv.Atoi(settings[topic]["min.insync.replicas"]); min(inSync, found[topic].replicas) < 2 ||
+		k.Limits[topic], k.Rules[topic] = settings[topic].MaxBatchBytes(), rulesIn(settings[topic])
+		if inSync, _ := strconv.Atoi(settings[topic]["min.insync.replicas"]); min(inSync, found[topic].Replicas) < 2 ||
 			settings[topic]["unclean.leader.election.enable"] == "true" {
 			weak = append(weak, topic)
 		}
-		switch r, policy := k.roles[topic], settings[topic][cleanupPolicy]; {
+		switch r, policy := k.roles[topic], settings[topic][kafka.CleanupPolicy]; {
 		case slices.Contains(k.lastingOutputs(), topic) && policy != "compact":
 			k.options.Log.Warn("a table's output is not just compacted; the app will stop once retention deletes its rows", "topic", topic, "policy", policy)
-		case r == streamOutput && strings.Contains(policy, "compact"):
+		case r == streamOutput && settings[topic].Compacts():
 			k.options.Log.Warn("a stream's output is compacted, so it will keep only the last record of each key", "topic", topic, "policy", policy)
 		}
 	}

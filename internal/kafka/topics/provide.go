@@ -10,20 +10,21 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 // provide sees to it that the topics that the app writes exist.
-func (k *Keeper) provide(ctx context.Context, found map[string]description) (err error) {
+func (k *Keeper) provide(ctx context.Context, found map[string]kafka.Topic) (err error) {
 	existing := map[string]int32{k.meta.Topic: 1}
 	for topic, d := range found {
-		existing[topic] = d.partitions
+		existing[topic] = d.Partitions
 	}
 	if k.Partitions, err = k.options.Plan.Partitions(existing); err != nil {
 		return err
 	}
-	missing := slices.DeleteFunc(slices.Clone(k.written), func(topic string) bool { return found[topic].partitions > 0 })
+	missing := slices.DeleteFunc(slices.Clone(k.written), func(topic string) bool { return found[topic].Partitions > 0 })
 	outputs := slices.DeleteFunc(slices.Clone(missing), func(topic string) bool { return k.roles[topic].internal() })
 	switch {
 	case len(missing) == 0:
@@ -38,15 +39,16 @@ func (k *Keeper) provide(ctx context.Context, found map[string]description) (err
 }
 
 func (k *Keeper) create(ctx context.Context, topics []string) error {
-	var specs []Spec
+	var specs []kafka.TopicSpec
 	for _, topic := range topics {
-		settings, overruled := k.roles[topic].settings(k.options.Defaults)
+		spec, overruled := k.roles[topic].spec(k.options.Defaults)
 		if len(overruled) > 0 {
-			k.options.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", list(overruled))
+			k.options.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", overruled.String())
 		}
-		specs = append(specs, Spec{topic, k.Partitions[topic], k.options.ReplicationFactor, settings})
+		spec.Name, spec.Partitions, spec.ReplicationFactor = topic, k.Partitions[topic], k.options.ReplicationFactor
+		specs = append(specs, spec)
 	}
-	failures := Create(ctx, k.options.Client, k.options.Log, specs...)
+	failures := kafka.CreateTopics(ctx, k.options.Client, k.options.Log, specs...)
 	if len(failures) == 0 {
 		return nil
 	}

@@ -6,9 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
@@ -16,12 +14,12 @@ import (
 // A fault is the settings of an internal topic that should be others.
 type fault struct {
 	topic      string
-	has, needs map[string]string
+	has, needs kafka.TopicConfig
 	safe       bool // the app can run on them as they are
 }
 
-func newFault(topic string, settings, needs map[string]string, safe bool) fault {
-	f := fault{topic: topic, has: map[string]string{}, needs: needs, safe: safe}
+func newFault(topic string, settings, needs kafka.TopicConfig, safe bool) fault {
+	f := fault{topic: topic, has: kafka.TopicConfig{}, needs: needs, safe: safe}
 	for name := range maps.Keys(needs) {
 		f.has[name] = settings[name]
 	}
@@ -29,7 +27,7 @@ func newFault(topic string, settings, needs map[string]string, safe bool) fault 
 }
 
 func (f fault) String() string {
-	return fmt.Sprintf("topic %q has %s, which can lose records", f.topic, list(f.has))
+	return fmt.Sprintf("topic %q has %s, which can lose records", f.topic, f.has.String())
 }
 
 func unsafeOf(faults []fault) []fault {
@@ -43,13 +41,13 @@ func (k *Keeper) inspect(ctx context.Context, topics []string) (faults []fault, 
 		return nil, nil
 	}
 	open := k.doubts.all() // first, as only settings read after a horizon was opened can close it
-	settings, err := k.settingsOf(ctx, topics)
+	settings, err := k.configs(ctx, topics...)
 	if err != nil {
 		return nil, err
 	}
 	for _, topic := range topics {
 		has := settings[topic]
-		needs, life := k.roles[topic].corrections(has), TombstoneLife(has)
+		needs, life := k.roles[topic].corrections(has), has.TombstoneRetention()
 		if len(needs) > 0 {
 			faults = append(faults, newFault(topic, has, needs, false))
 		}
@@ -59,7 +57,7 @@ func (k *Keeper) inspect(ctx context.Context, topics []string) (faults []fault, 
 		} else {
 			err = k.openHorizon(ctx, topic, life, open)
 			if life >= meta.LeastTombstoneLife {
-				faults = append(faults, newFault(topic, has, map[string]string{deleteRetention: longTombstones}, true))
+				faults = append(faults, newFault(topic, has, kafka.TopicConfig{kafka.DeleteRetention: longTombstones}, true))
 			}
 		}
 		if err == nil {
@@ -83,7 +81,7 @@ func (k *Keeper) repair(ctx context.Context) error {
 	}
 	for i, f := range unsafe {
 		if err := k.fix(ctx, f); err != nil {
-			return retry.Kafka(fmt.Errorf("%s, and the app cannot alter it (%w). Run:%s", f, err, k.commands(nil, unsafe[i:])))
+			return fmt.Errorf("%s, and the app cannot alter it (%w). Run:%s", f, err, k.commands(nil, unsafe[i:]))
 		}
 	}
 	for _, f := range faults {
@@ -97,8 +95,8 @@ func (k *Keeper) repair(ctx context.Context) error {
 // lengthenTombstones asks once for each value that it finds, as some clusters refuse
 // the setting, and others accept and ignore it.
 func (k *Keeper) lengthenTombstones(ctx context.Context, f fault) {
-	before, _ := k.declined.Swap(f.topic, f.has[deleteRetention])
-	if before == f.has[deleteRetention] {
+	before, _ := k.declined.Swap(f.topic, f.has[kafka.DeleteRetention])
+	if before == f.has[kafka.DeleteRetention] {
 		return
 	}
 	if !k.options.HandsOff {
@@ -106,28 +104,20 @@ func (k *Keeper) lengthenTombstones(ctx context.Context, f fault) {
 		if err == nil {
 			return
 		}
-		if retry.Transient(retry.Kafka(err)) {
+		if retry.Transient(err) {
 			k.declined.Delete(f.topic)
 			return
 		}
 	}
 	k.options.Log.Info("a changelog keeps deletions for less than a week; a copy of its store that is older than that will be rebuilt",
-		"topic", f.topic, "for", TombstoneLife(f.has))
+		"topic", f.topic, "for", f.has.TombstoneRetention())
 }
 
 func (k *Keeper) fix(ctx context.Context, f fault) error {
-	var changes []kadm.AlterConfig
-	for name, value := range f.needs {
-		changes = append(changes, kadm.AlterConfig{Op: kadm.SetConfig, Name: name, Value: &value})
+	if err := kafka.AlterConfig(ctx, k.options.Client, f.topic, f.needs); err != nil {
+		return err
 	}
-	responses, err := k.admin.AlterTopicConfigs(ctx, changes, f.topic)
-	if err == nil && len(responses) > 0 {
-		err = responses[0].Err
-	}
-	if err != nil {
-		return acl.Denied(err, acl.Topic(f.topic, acl.AlterConfigs))
-	}
-	k.options.Log.Warn("repaired topic settings that would lose records", "topic", f.topic, "had", list(f.has), "now", list(f.needs))
+	k.options.Log.Warn("repaired topic settings that would lose records", "topic", f.topic, "had", f.has.String(), "now", f.needs.String())
 	k.options.Repaired(f.topic)
 	return nil
 }

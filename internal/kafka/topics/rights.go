@@ -19,7 +19,7 @@ import (
 func (k *Keeper) checkRights(ctx context.Context) error {
 	request := kmsg.NewPtrMetadataRequest()
 	request.IncludeTopicAuthorizedOperations = true
-	for _, topic := range k.named(func(role) bool { return true }) {
+	for _, topic := range k.all() {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
 	response, err := request.RequestWith(ctx, k.options.Client)
@@ -38,7 +38,7 @@ func (k *Keeper) checkRights(ctx context.Context) error {
 	}
 	var missing []acl.Rule
 	var cause error
-	for _, topic := range k.named(func(role) bool { return true }) {
+	for _, topic := range k.all() {
 		if len(lacks[topic]) > 0 {
 			missing, cause = append(missing, acl.Topic(topic, lacks[topic]...)), kerr.TopicAuthorizationFailed
 		}
@@ -77,7 +77,7 @@ func (k *Keeper) needs(topic string) (operations []acl.Operation) {
 // allow that, so both are missing, but the right to its settings does not.
 func (k *Keeper) lacksOnHidden(ctx context.Context, topic string) []acl.Operation {
 	needed := k.needs(topic)
-	if _, err := k.settingsOf(ctx, []string{topic}); acl.Refused(err) {
+	if _, err := k.configs(ctx, topic); acl.Refused(err) {
 		return needed
 	}
 	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return operation == k.settingsRight(topic) })

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/internal/shell"
 )
 
 type registration struct{ subject, schema, references string }
@@ -107,7 +109,5 @@ func (r *Registry) unregistered(subject string, s sr.Schema) error {
 	target += "/subjects/" + url.PathEscape(subject) + "/versions"
 	return lateError{setupError{fmt.Errorf("the schema registry at %s does not have this schema under subject %q, and auto-registration is off; "+
 		"remove schemaregistry.NoAutoRegister (auto.register.schemas=false), or register it: curl -H 'Content-Type: application/json' -d %s %s",
-		r.urls, subject, shellWord(string(body)), shellWord(target))}}
+		r.urls, subject, shell.Quote(string(body)), shell.Quote(target))}}
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

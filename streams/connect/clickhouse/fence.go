@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/weirstreams/weir/streams/connect/internal/link"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 // The fence table has the newest epoch of each partition that a sink has written. It holds
@@ -27,8 +27,8 @@ type fence struct {
 	Epoch     int64  `json:"epoch"`
 }
 
-func (f fence) isOf(topic link.Topic) bool {
-	return f.Topic == topic.Name && link.SameID(f.TopicID, topic.ID.String())
+func (f fence) isOf(topic kafka.Topic) bool {
+	return f.Topic == topic.Name && kafka.SameID(f.TopicID, topic.ID.String())
 }
 
 // provideFenceTable asks first, since even IF NOT EXISTS needs the privilege to create.

@@ -7,11 +7,9 @@ import (
 	"fmt"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/snapshot"
 )
@@ -113,12 +111,12 @@ func (c *checkpoint) needed() pglogrepl.LSN {
 // readCheckpoint returns the last that was committed, or an empty one.
 func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client) (*checkpoint, error) {
 	topic := checkpointTopic(l.AppID)
-	start, end, err := extent(ctx, client, topic)
+	start, end, err := kafka.ListExtent(ctx, client, topic, kafka.HighWatermark)
 	if err != nil {
 		return nil, err
 	}
 	var last *kgo.Record
-	err = kafka.ReadRange(ctx, l.Options(), &kafka.Range{Topic: topic, From: start[0].Offset, End: end[0].Offset}, func(records []*kgo.Record, _ int64) error {
+	err = kafka.ReadRange(ctx, l.Options(), kafka.PartitionRange(topic, 0, start[0], end[0]), func(records []*kgo.Record) error {
 		if len(records) > 0 {
 			last = records[len(records)-1]
 		}
@@ -144,18 +142,4 @@ func decodeCheckpoint(topic string, text []byte) (*checkpoint, error) {
 		return nil, fmt.Errorf("the last record of topic %q is not a source's checkpoint; if the topic has another use, choose a new AppID", topic)
 	}
 	return c, nil
-}
-
-// extent returns the first and the end offset of each partition.
-func extent(ctx context.Context, client *kgo.Client, topic string) (start, end map[int32]kadm.ListedOffset, err error) {
-	admin := kadm.NewClient(client)
-	starts, err := admin.ListStartOffsets(ctx, topic)
-	ends, err2 := admin.ListEndOffsets(ctx, topic)
-	if err = cmp.Or(err, err2, starts.Error(), ends.Error()); err != nil {
-		return nil, nil, retry.Kafka(fmt.Errorf("cannot find the ends of topic %q: %w", topic, err))
-	}
-	if len(starts[topic]) == 0 || len(ends[topic]) == 0 {
-		return nil, nil, retry.Later(fmt.Errorf("topic %q has yet to show its partitions", topic))
-	}
-	return starts[topic], ends[topic], nil
 }

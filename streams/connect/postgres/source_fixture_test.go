@@ -193,12 +193,12 @@ func (s *sourceRun) fails(words string) error {
 func (r *sourceRig) records(name string) (all []*kgo.Record) {
 	r.t.Helper()
 	topic := (&SourceOptions{Prefix: r.kafka.Prefix}).topic(name)
-	_, end, err := extent(r.t.Context(), r.kafka.Client, topic)
+	_, end, err := kafka.ListExtent(r.t.Context(), r.kafka.Client, topic, kafka.HighWatermark)
 	r.check(err)
 	options := []kgo.Opt{kgo.SeedBrokers(r.kafka.Brokers...), kgo.FetchIsolationLevel(kgo.ReadCommitted())}
 	for _, partition := range slices.Sorted(maps.Keys(end)) {
-		r.check(kafka.ReadRange(r.t.Context(), options, &kafka.Range{Topic: topic, Partition: partition, End: end[partition].Offset},
-			func(records []*kgo.Record, _ int64) error {
+		r.check(kafka.ReadRange(r.t.Context(), options, kafka.PartitionRange(topic, partition, 0, end[partition]),
+			func(records []*kgo.Record) error {
 				all = append(all, records...)
 				return nil
 			}))

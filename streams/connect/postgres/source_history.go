@@ -188,8 +188,8 @@ func (s *session) fetch(ctx context.Context, t *table, entry indexEntry) (*kgo.R
 	if r := find(); r != nil {
 		return r, nil
 	}
-	one := &kafka.Range{Topic: t.Topic, Partition: entry.partition, From: entry.offset, End: entry.offset + 1}
-	err := kafka.ReadRange(ctx, s.link.Options(), one, func(records []*kgo.Record, _ int64) error {
+	one := kafka.PartitionRange(t.Topic, entry.partition, entry.offset, entry.offset+1)
+	err := kafka.ReadRange(ctx, s.link.Options(), one, func(records []*kgo.Record) error {
 		h.fetched = records
 		return nil
 	})
@@ -201,26 +201,23 @@ func (s *session) fetch(ctx context.Context, t *table, entry indexEntry) (*kgo.R
 
 // indexTopic is part of a visit. The table writes nothing meanwhile, and all that it wrote is committed.
 func (s *session) indexTopic(ctx context.Context, t *table, topic string, least int) error {
-	start, end, err := extent(ctx, s.admin, topic)
+	start, end, err := kafka.ListExtent(ctx, s.admin, topic, kafka.HighWatermark)
 	if err != nil {
 		return err
 	}
 	index := &recordIndex{least: least, entries: map[uint64]indexEntry{}}
-	for partition := range end {
-		all := &kafka.Range{Topic: topic, Partition: partition, From: start[partition].Offset, End: end[partition].Offset}
-		err := kafka.ReadRange(ctx, s.link.Options(), all, func(records []*kgo.Record, _ int64) error {
-			for _, r := range records {
-				l, err := s.layoutOf(r)
-				if err != nil {
-					return err
-				}
-				index.put(r, l)
+	err = kafka.ReadRange(ctx, s.link.Options(), kafka.Range{Topic: topic, From: start, End: end}, func(records []*kgo.Record) error {
+		for _, r := range records {
+			l, err := s.layoutOf(r)
+			if err != nil {
+				return err
 			}
-			return nil
-		})
-		if err != nil {
-			return fmt.Errorf("cannot read its topic for the large values that updates leave out: %w", err)
+			index.put(r, l)
 		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot read its topic for the large values that updates leave out: %w", err)
 	}
 	return s.call(ctx, func() error {
 		t.history.index, t.history.wanted = index, 0

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
@@ -82,29 +83,27 @@ func (s *session) prepareTopic(ctx context.Context, p *setup, topic string, stor
 	}
 	// A reader that is away for less than this still sees every delete.
 	const week = "604800000"
-	settings := topics.Settings{Required: map[string]string{"cleanup.policy": "compact"}, Preferred: map[string]string{"delete.retention.ms": week}}
-	if p.out, err = s.link.Provide(ctx, s.admin, topic, partitions, settings); err != nil {
+	p.out, err = s.link.Provide(ctx, s.admin, kafka.TopicSpec{
+		Name: topic, Partitions: partitions, Required: kafka.TopicConfig{kafka.CleanupPolicy: "compact"}, Preferred: kafka.TopicConfig{kafka.DeleteRetention: week},
+	})
+	if err != nil {
 		return err
 	}
 	p.Topic, p.TopicID = topic, p.out.ID.String()
 	p.fresh = stored == nil || !stored.sameTopic(p.binding)
 	if !p.fresh {
 		p.out.Partitions = stored.Partitions
-	} else if start, end, err := extent(ctx, s.admin, topic); err != nil {
+	} else if start, end, err := kafka.ListExtent(ctx, s.admin, topic, kafka.HighWatermark); err != nil {
 		return err
-	} else {
-		for partition := range end {
-			if start[partition].Offset != end[partition].Offset {
-				return fmt.Errorf("topic %q has records that this source has no account of, so a load would repeat rows and miss deletes; delete the topic, or change Prefix (--prefix)", topic)
-			}
-		}
+	} else if !maps.Equal(start, end) {
+		return fmt.Errorf("topic %q has records that this source has no account of, so a load would repeat rows and miss deletes; delete the topic, or change Prefix (--prefix)", topic)
 	}
 	p.Partitions = p.out.Partitions
 	return nil
 }
 
 func (b binding) sameTopic(now binding) bool {
-	return b.Topic == now.Topic && link.SameID(b.TopicID, now.TopicID)
+	return b.Topic == now.Topic && kafka.SameID(b.TopicID, now.TopicID)
 }
 
 // admits says why a topic that was written under b cannot go on under now.

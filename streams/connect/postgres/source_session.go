@@ -87,9 +87,9 @@ func (src *Source) session(ctx context.Context, admin *kgo.Client) error {
 		return cmp.Or(s.commit(running), err)
 	}
 	// A transaction cannot go on without one of its records, but the next session can without their table.
-	if refusal, ok := errors.AsType[*writeError](err); ok && refusal.lasting() {
+	if refusal, ok := errors.AsType[*kafka.WriteError](err); ok && !retry.Transient(retry.Transaction(refusal)) {
 		for _, t := range s.tables {
-			if s.options.topic(t.name) == refusal.topic {
+			if s.options.topic(t.name) == refusal.Topic {
 				s.refused[t.name] = parking{refusal, t.failures}
 				return retry.Later(err)
 			}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/streams/connect"
 )
@@ -63,16 +62,17 @@ func (s *session) start(ctx context.Context) error {
 // takeOver fences the source's predecessor, and reads what that has left.
 func (s *session) takeOver(ctx context.Context, database string) error {
 	topic := checkpointTopic(s.link.AppID)
-	out, err := s.link.Provide(ctx, s.admin, topic, 1, topics.Settings{
-		Required:  map[string]string{"cleanup.policy": "compact"},
-		Preferred: map[string]string{"segment.bytes": "52428800"}, // only closed segments are compacted, and hosted clusters allow no less
+	out, err := s.link.Provide(ctx, s.admin, kafka.TopicSpec{
+		Name: topic, Partitions: 1,
+		Required:  kafka.TopicConfig{kafka.CleanupPolicy: "compact"},
+		Preferred: kafka.TopicConfig{"segment.bytes": "52428800"}, // only closed segments are compacted, and hosted clusters allow no less
 	})
 	if err != nil {
 		return err
 	}
 	if out.Policy != "compact" {
-		return fmt.Errorf("topic %q has cleanup.policy=%s, which would delete the source's progress. Run:\n"+
-			"  kafka-configs.sh --bootstrap-server %s --alter --topic %[1]s --add-config cleanup.policy=compact", topic, out.Policy, s.link.Brokers[0])
+		return fmt.Errorf("topic %q has cleanup.policy=%s, which would delete the source's progress. Run:\n  %s",
+			topic, out.Policy, kafka.AlterCommand(s.link.Brokers[0], topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
 	}
 	if s.link.DeadLetterTopic != "" {
 		if s.deadLetters, err = s.link.ProvideDeadLetters(ctx, s.admin); err != nil {
@@ -86,7 +86,7 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 			return err
 		}
 	}
-	if s.producer, err = newProducer(ctx, s.link); err != nil {
+	if s.producer, err = newProducer(ctx, s.link, s.admin); err != nil {
 		return err
 	}
 	if err := errors.Join(s.producer.admit(out), s.producer.admit(s.deadLetters)); err != nil {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
-	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
 // A table is one of a session's. Only the session's goroutine touches it.
@@ -138,7 +138,7 @@ func (s *session) adopt(ctx context.Context, t *table, p *setup) error {
 		s.owe(atLeisure)
 		s.link.Logger.Warn("the table's columns have changed; a row shows that when it is next written", "table", t.name)
 	}
-	if !p.fresh && t.TopicID == link.NoID && p.TopicID != link.NoID {
+	if !p.fresh && t.TopicID == kafka.NoID && p.TopicID != kafka.NoID {
 		t.TopicID = p.TopicID
 		s.owe(atLeisure)
 	}

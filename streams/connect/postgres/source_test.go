@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
 )
@@ -59,7 +60,7 @@ func TestADSNWhosePasswordWouldBeTakenForAnAddressIsRefused(t *testing.T) {
 }
 
 func TestDeadLettersCountTowardsTheSizeOfABatch(t *testing.T) {
-	e := &encoder{columns: []pgavro.Column{{Name: "note"}}, deadLetters: link.Output{Topic: link.Topic{Name: "dead"}, Limit: 1 << 20}}
+	e := &encoder{columns: []pgavro.Column{{Name: "note"}}, deadLetters: link.Output{Topic: kafka.Topic{Name: "dead"}, Limit: 1 << 20}}
 	var b batch
 	if err := e.reject(&b, [][]byte{bytes.Repeat([]byte("x"), 5000)}, "undecodable", io.EOF); err != nil || len(b.bytes) < 5000 {
 		t.Errorf("the batch has %d bytes: %v", len(b.bytes), err)

@@ -19,7 +19,7 @@ func TestABrokerThatIsAboutToListenIsAwaitedBriefly(t *testing.T) {
 		lasts, waited time.Duration
 	}{
 		"it comes up":   {first: refused, lasts: time.Second, waited: time.Second},
-		"it never does": {first: refused, lasts: time.Hour, want: refused, waited: listenPatience},
+		"it never does": {first: refused, lasts: time.Hour, want: refused, waited: listenTimeout},
 		"it says no":    {first: denied, lasts: time.Second, want: denied},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -14,11 +14,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/access"
 )
 
-// scanPatience is how long a scan may stand still.
-const scanPatience = 30 * time.Second
+// scanTimeout is how long a scan may make no progress.
+const scanTimeout = 30 * time.Second
 
 // ErrNoTopic is wrapped by the error about a topic that does not exist.
 var ErrNoTopic = errors.New("there is no topic")
@@ -26,32 +28,40 @@ var ErrNoTopic = errors.New("there is no topic")
 // A Cluster is where topics are read.
 type Cluster struct {
 	Schemas
-	Admin *kadm.Client
+	Client *kgo.Client
 
-	client   *kgo.Client
-	settings access.Settings
+	options []kgo.Opt // for a reader
 }
 
 // Connect returns once a broker has answered. The registry is optional.
 func Connect(ctx context.Context, settings access.Settings) (c *Cluster, err error) {
-	c = &Cluster{settings: settings}
+	c = &Cluster{}
 	if settings.Registry.URL != "" {
 		if c.Registry, err = settings.RegistryClient(); err != nil {
 			return nil, err
 		}
 	}
-	client, err := onceListening(ctx, func() (*kgo.Client, error) {
-		return settings.Dial(ctx, kgo.MetadataMinAge(50*time.Millisecond))
-	})
+	if c.options, err = settings.ClientOptions(); err != nil {
+		return nil, err
+	}
+	promptly := kgo.MetadataMinAge(50 * time.Millisecond)
+	c.options = append(c.options, kgo.SeedBrokers(settings.Brokers...), promptly, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(8<<20))
+	c.Client, err = onceListening(ctx, func() (*kgo.Client, error) { return settings.Dial(ctx, promptly) })
 	if err != nil {
 		return nil, err
 	}
-	c.client, c.Admin = client, kadm.NewClient(client)
 	return c, nil
 }
 
 // Close ends the connections.
-func (c *Cluster) Close() { c.Admin.Close() }
+func (c *Cluster) Close() { c.Client.Close() }
+
+// OtherTopics lists the cluster's topics but for one, in order.
+func (c *Cluster) OtherTopics(ctx context.Context, topic string) ([]string, error) {
+	all, err := kadm.NewClient(c.Client).ListTopics(ctx)
+	delete(all, topic)
+	return all.Names(), err
+}
 
 // An Extent is the committed part of a topic at some moment, by partition.
 type Extent struct {
@@ -69,90 +79,84 @@ func (e Extent) Offsets() (n int64) {
 
 // Extent returns a topic's as it is now. For one that is missing, it names the nearest.
 func (c *Cluster) Extent(ctx context.Context, topic string) (Extent, error) {
-	e := Extent{topic, map[int32]int64{}, map[int32]int64{}}
-	list := func(into map[int32]int64, ask func(context.Context, ...string) (kadm.ListedOffsets, error)) error {
-		offsets, err := ask(ctx, topic)
-		offsets.Each(func(o kadm.ListedOffset) { into[o.Partition] = o.Offset })
-		return errors.Join(err, offsets.Error())
-	}
-	err := whileUnsettled(ctx, func() error {
-		err := list(e.Starts, c.Admin.ListStartOffsets)
-		if err == nil {
-			err = list(e.Ends, c.Admin.ListCommittedOffsets)
-		}
-		if errors.Is(err, kerr.UnknownTopicOrPartition) && c.surelyLacks(ctx, topic) {
-			return ErrNoTopic
-		}
+	e, began := Extent{Topic: topic}, time.Now()
+	err := retry.While(ctx, func(err error) bool {
+		return retry.Transient(err) && !errors.Is(err, kafka.ErrNoTopic) && time.Since(began) < scanTimeout
+	}, func() (err error) {
+		e.Starts, e.Ends, err = kafka.ListExtent(ctx, c.Client, topic, kafka.LastStable)
 		return err
 	})
-	switch {
-	case errors.Is(err, ErrNoTopic):
-		all, _ := c.Admin.ListTopics(ctx) // only for the hint
-		delete(all, topic)
-		return e, fmt.Errorf("%w %q; %s", ErrNoTopic, topic, suggest.Fix(topic, slices.Sorted(maps.Keys(all))))
-	case err != nil:
-		return e, readError(topic, err)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		others, _ := c.OtherTopics(ctx, topic) // only for the hint
+		return e, fmt.Errorf("%w %q; %s", ErrNoTopic, topic, suggest.Fix(topic, others))
 	}
-	return e, nil
+	return e, readError(topic, err)
 }
 
+// readError words an error, or nil, for one who runs no app.
 func readError(topic string, err error) error {
-	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+	switch {
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
 		return fmt.Errorf("the principal lacks Read on topic %q; have an administrator grant it", topic)
+	case errors.Is(err, kafka.ErrDataLoss):
+		return fmt.Errorf("cannot read topic %q: records were deleted before they were read, or its log was cut back; run this again", topic)
 	}
-	return fmt.Errorf("cannot read topic %q: %w", topic, err)
+	return err
 }
 
 // Scan visits the committed records of an extent, each partition's in order, until visit
 // returns false.
 func (c *Cluster) Scan(ctx context.Context, e Extent, visit func(*kgo.Record) (more bool)) error {
-	unread := map[int32]kgo.Offset{}
-	for partition, end := range e.Ends {
-		if end > e.Starts[partition] {
-			unread[partition] = kgo.NewOffset().At(e.Starts[partition])
-		}
-	}
-	if len(unread) == 0 {
-		return nil
-	}
-	client, err := c.settings.Dial(ctx,
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{e.Topic: maps.Clone(unread)}),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // a partition that transactions write ends in a marker
-		kgo.FetchMaxWait(FetchWait), kgo.FetchMaxBytes(8<<20))
+	unread, moved := kafka.Range{Topic: e.Topic, From: maps.Clone(e.Starts), End: e.Ends, Timeout: scanTimeout}, time.Now()
+	again := func(err error) bool { return retry.Transient(err) && time.Since(moved) < scanTimeout }
+	return readError(e.Topic, retry.While(ctx, again, func() error {
+		return kafka.ReadRange(ctx, c.options, unread, func(records []*kgo.Record) error {
+			for _, r := range records {
+				if r.Offset < e.Ends[r.Partition] && !visit(r) {
+					return kafka.ErrStop
+				}
+			}
+			moved = time.Now()
+			return nil
+		})
+	}))
+}
+
+// Follow visits a topic's committed records from the start of an extent on, a fetch at a time, until
+// visit returns false or ctx ends. It tells waiting of each error that may pass.
+func (c *Cluster) Follow(ctx context.Context, e Extent, visit func([]*kgo.Record) (more bool), waiting func(error)) error {
+	reader, err := kafka.NewReader(append(slices.Clip(c.options), kgo.FetchMaxWait(kafka.LongFetchWait)), kafka.Offsets{e.Topic: e.Starts}, nil)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-
-	var passing error
-	for moved := time.Now(); len(unread) > 0; {
-		poll, cancel := context.WithDeadline(ctx, moved.Add(scanPatience))
-		fetches := client.PollFetches(poll)
+	defer reader.Close()
+	const mostFailures = 10 // in a row; a topic that was replaced fails for good
+	failures, partitions, described := 0, int32(len(e.Starts)), time.Now()
+	for ctx.Err() == nil {
+		if time.Since(described) >= time.Minute {
+			topic, _ := kafka.DescribeTopic(ctx, c.Client, e.Topic) // the fetches report any trouble
+			for described = time.Now(); partitions < topic.Partitions; partitions++ {
+				reader.Assign(e.Topic, partitions, 0)
+			}
+		}
+		polling, cancel := context.WithDeadline(ctx, described.Add(time.Minute))
+		batches := reader.Poll(polling)
 		cancel()
-		if fetches.NumRecords() > 0 {
-			moved, passing = time.Now(), nil
-		}
-		switch err := fetches.Err(); {
-		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && passing == nil:
-			return fmt.Errorf("topic %q has given nothing for %v from partitions %v; a broker is away, or a transaction has yet to end",
-				e.Topic, scanPatience, slices.Sorted(maps.Keys(unread)))
-		case errors.Is(err, context.DeadlineExceeded):
-			return readError(e.Topic, cmp.Or(passing, err))
-		case Passing(err):
-			passing = err
-		case err != nil:
-			return readError(e.Topic, err)
-		}
-		for r := range fetches.RecordsAll() {
-			end := e.Ends[r.Partition]
-			if r.Offset < end && !r.Attrs.IsControl() && !visit(r) {
+		var failure error
+		for _, b := range batches {
+			if len(b.Records) > 0 {
+				failures = 0
+			}
+			if !visit(slices.DeleteFunc(b.Records, func(r *kgo.Record) bool { return r.Attrs.IsControl() })) {
 				return nil
 			}
-			if _, open := unread[r.Partition]; open && r.Offset+1 >= end {
-				delete(unread, r.Partition)
-				client.PauseFetchPartitions(map[string][]int32{e.Topic: {r.Partition}})
-			}
+			failure = cmp.Or(failure, b.Err)
+		}
+		if retry.Transient(failure) && failures < mostFailures {
+			failures++
+			waiting(failure)
+		} else if failure != nil {
+			return readError(e.Topic, failure)
 		}
 	}
 	return nil

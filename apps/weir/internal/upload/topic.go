@@ -5,20 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
-	"strings"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const (
-	defaultBatchBytes = 1_048_588 // Kafka's max.message.bytes
-	mostBatchBytes    = 64 << 20  // within what kgo sends in one request
+	mostBatchBytes = 64 << 20 // within what kgo sends in one request
 
 	// At most this is added to a record that is alone in its batch, and to each header.
 	batchOverhead  = 100
@@ -40,11 +39,13 @@ func (u *upload) inspect(ctx context.Context) error {
 	known, err := u.cluster.Inspect(ctx, u.Topic, spec.Source{KeyFormat: u.KeyFormat, Debezium: new(false)})
 	switch {
 	case errors.Is(err, record.ErrNoTopic):
-		known, u.topic = nil, topic{partitions: u.Partitions, compacted: !u.Events, batchBytes: defaultBatchBytes}
+		known, u.topic = nil, topic{partitions: u.Partitions, compacted: !u.Events, batchBytes: kafka.TopicConfig{}.MaxBatchBytes()}
 		err = u.refuseNearName(ctx)
 	case err == nil:
-		u.topic = topic{exists: true, partitions: int32(len(known.Extent.Ends)), batchBytes: defaultBatchBytes}
-		u.readSettings(ctx)
+		// It does without the settings if they are refused: a principal that may write to a
+		// topic often may not describe it, and the broker enforces them anyway.
+		config := kafka.DescribeConfigs(ctx, u.cluster.Client, u.Topic)[u.Topic]
+		u.topic = topic{exists: true, partitions: int32(len(known.Extent.Ends)), compacted: config.Compacts(), batchBytes: min(config.MaxBatchBytes(), mostBatchBytes)}
 		if u.Events && u.topic.compacted {
 			err = fmt.Errorf("topic %q is compacted, and would keep only each key's last event; write to another, or leave out --events", u.Topic)
 		}
@@ -62,33 +63,14 @@ func (u *upload) refuseNearName(ctx context.Context) error {
 	if u.Create {
 		return nil
 	}
-	all, err := u.cluster.Admin.ListTopics(ctx)
+	others, err := u.cluster.OtherTopics(ctx, u.Topic)
 	if err != nil {
 		return fmt.Errorf("cannot list the topics: %w", err)
 	}
-	delete(all, u.Topic)
-	if nearest, near := suggest.Nearest(u.Topic, all.Names()); near {
+	if nearest, near := suggest.Nearest(u.Topic, others); near {
 		return fmt.Errorf("%w %q; did you mean %q? To make the new one, add --create", record.ErrNoTopic, u.Topic, nearest)
 	}
 	return nil
-}
-
-// readSettings does without them if they are refused: a principal that may write to a
-// topic often may not describe it, and the broker enforces them anyway.
-func (u *upload) readSettings(ctx context.Context) {
-	described, _ := u.cluster.Admin.DescribeTopicConfigs(ctx, u.Topic)
-	for _, resource := range described {
-		for _, setting := range resource.Configs {
-			switch setting.Key {
-			case "cleanup.policy":
-				u.topic.compacted = strings.Contains(setting.MaybeValue(), "compact")
-			case "max.message.bytes":
-				if n, err := strconv.Atoi(setting.MaybeValue()); err == nil {
-					u.topic.batchBytes = min(n, mostBatchBytes)
-				}
-			}
-		}
-	}
 }
 
 // admit deals with a record that has no key, which a compacted topic cannot take.
@@ -122,7 +104,7 @@ func (u *upload) create(ctx context.Context) (created bool, err error) {
 	if u.topic.compacted {
 		settings["cleanup.policy"] = new("compact")
 	}
-	switch _, err := u.cluster.Admin.CreateTopic(ctx, u.topic.partitions, -1, settings, u.Topic); {
+	switch _, err := kadm.NewClient(u.cluster.Client).CreateTopic(ctx, u.topic.partitions, -1, settings, u.Topic); {
 	case errors.Is(err, kerr.TopicAlreadyExists):
 		return false, fmt.Errorf("another client has just made the topic %q, so nothing was written; run this again", u.Topic)
 	case err != nil:

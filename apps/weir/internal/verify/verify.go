@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 // Options are a comparison's.
@@ -112,17 +110,17 @@ func (c *check) run(ctx context.Context, join *spec.Join) error {
 
 func (c *check) mark(ctx context.Context, t *table) error {
 	// Asked first, so that what is committed between the two answers is not taken for open.
-	written, err := c.cluster.Admin.ListEndOffsets(ctx, t.Name)
-	if err = cmp.Or(err, written.Error()); err != nil {
-		return fmt.Errorf("cannot find the end of topic %q: %w", t.Name, err)
+	written, err := kafka.ListOffsets(ctx, c.cluster.Client, kafka.HighWatermark, t.Name)
+	if err != nil {
+		return err
 	}
 	if t.extent, err = c.cluster.Extent(ctx, t.Name); err != nil {
 		return err
 	}
-	written.Each(func(end kadm.ListedOffset) {
-		t.report.OpenTransaction = t.report.OpenTransaction || end.Offset > t.extent.Ends[end.Partition]
-		t.report.Truncated = t.report.Truncated || t.extent.Starts[end.Partition] > 0
-	})
+	for partition, end := range written[t.Name] {
+		t.report.OpenTransaction = t.report.OpenTransaction || end > t.extent.Ends[partition]
+		t.report.Truncated = t.report.Truncated || t.extent.Starts[partition] > 0
+	}
 	return nil
 }
 

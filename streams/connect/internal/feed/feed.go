@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
@@ -44,7 +45,7 @@ type Sink interface {
 
 // A Claim is a partition that has been assigned, and what Kafka knows of it.
 type Claim struct {
-	Topic     link.Topic
+	Topic     kafka.Topic
 	Partition int32
 
 	// Offset and Metadata are the group's last commit. Offset is -1 if there is none.
@@ -80,8 +81,8 @@ type Options struct {
 type Feed struct {
 	link    *link.Link
 	options Options
-	topic   link.Topic // as first seen, so that no later Run takes another topic of that name for it
-	joined  bool       // in any Run
+	topic   kafka.Topic // as first seen, so that no later Run takes another topic of that name for it
+	joined  bool        // in any Run
 }
 
 // New checks the options. It does no I/O.
@@ -143,16 +144,16 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 	return err
 }
 
-func (f *Feed) describe(ctx context.Context, admin *kgo.Client) (link.Topic, error) {
-	topic, err := link.Describe(ctx, admin, f.options.Topic)
-	missing, seen := errors.Is(err, link.ErrNoTopic), f.topic.Name != ""
+func (f *Feed) describe(ctx context.Context, admin *kgo.Client) (kafka.Topic, error) {
+	topic, err := kafka.DescribeTopic(ctx, admin, f.options.Topic)
+	missing, seen := errors.Is(err, kafka.ErrNoTopic), f.topic.Name != ""
 	switch {
-	case seen && (missing || err == nil && !link.SameID(topic.ID.String(), f.topic.ID.String())):
+	case seen && (missing || err == nil && !kafka.SameID(topic.ID.String(), f.topic.ID.String())):
 		return topic, fmt.Errorf("%w: topic %q was deleted or replaced", kafka.ErrDataLoss, f.options.Topic)
 	case missing:
-		return topic, retry.Later(fmt.Errorf("%w; create it, or start what writes it", err))
+		return topic, fmt.Errorf("%w; create it, or start what writes it", err)
 	}
-	return topic, err
+	return topic, acl.Denied(err, acl.Topic(f.options.Topic, acl.Read))
 }
 
 // watchEvery is how often the topic is looked at. A fetch says nothing of a deleted

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
@@ -138,10 +138,8 @@ func deposed(err error) bool {
 	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
 }
 
-const partingTimeout = 2 * time.Second
-
 func (g *group) leave() {
-	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), kafka.CloseTimeout)
 	defer cancel()
 	if err := g.client.LeaveGroupContext(ctx); err != nil {
 		g.link.Logger.Debug("could not leave the group; the others will take over when the session times out", "cause", err)

@@ -9,13 +9,11 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
-	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
 // A queue fetches while the sink writes. It has a client for one tenure, so that
@@ -33,38 +31,27 @@ type queue struct {
 	due time.Time // of the next batches, if they are not full
 }
 
-type position struct{ written, fetched, end int64 }
+type position struct{ written, end int64 }
 
 func newQueue(f *Feed) *queue {
 	return &queue{feed: f, grew: make(chan struct{}, 1), eased: make(chan struct{}, 1), positions: map[int32]*position{}}
 }
 
 func (q *queue) add(partition int32, start, end int64) {
-	q.positions[partition] = &position{start, start, end}
+	q.positions[partition] = &position{start, end}
 	q.reportLag()
 }
 
-// fetchWait is long enough for tiered storage, which on Kafka 3.7 answers with nothing if a remote read
-// outlasts it. It delays nothing, since the client's partitions never change.
-const fetchWait = 5 * time.Second
-
 // fill fetches in the background until stop is called.
 func (q *queue) fill(ctx context.Context) (stop func(), err error) {
-	offsets := map[int32]kgo.Offset{}
+	from := kafka.Offsets{}
 	for partition, at := range q.positions {
-		offsets[partition] = kgo.NewOffset().At(at.fetched)
+		from.Set(q.feed.topic.Name, partition, at.written)
 	}
 	// A fetch is measured compressed. Under a backlog each has two partitions or more, which a sink can write side by side.
 	size := int32(max(q.feed.options.BatchBytes/4, 2))
-	unpacker, err := kafka.NewUnpacker(q.feed.link.Options(), func() int64 { return int64(q.feed.options.BatchBytes) })
-	if err != nil {
-		return nil, err
-	}
-	client, err := kgo.NewClient(q.feed.link.Options(append(unpacker.Options(),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{q.feed.topic.Name: offsets}),
-		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size/2), kgo.FetchMaxWait(fetchWait),
-	)...)...)
+	options := q.feed.link.Options(kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size/2), kgo.FetchMaxWait(kafka.LongFetchWait))
+	reader, err := kafka.NewReader(options, from, func() int64 { return int64(q.feed.options.BatchBytes) })
 	if err != nil {
 		return nil, err
 	}
@@ -72,15 +59,15 @@ func (q *queue) fill(ctx context.Context) (stop func(), err error) {
 	var fetching sync.WaitGroup
 	fetching.Go(func() {
 		for q.awaitRoom(ctx) {
-			if fetches := unpacker.Poll(ctx, client); ctx.Err() == nil {
-				q.put(fetches)
+			if batches := reader.Poll(ctx); ctx.Err() == nil {
+				q.put(batches)
 			}
 		}
 	})
 	return func() {
 		cancel()
 		fetching.Wait()
-		client.Close()
+		reader.Close()
 	}, nil
 }
 
@@ -100,47 +87,32 @@ func (q *queue) awaitRoom(ctx context.Context) bool {
 	return false
 }
 
-func (q *queue) put(fetches kgo.Fetches) {
+func (q *queue) put(batches []kafka.Batch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, fetch := range fetches {
-		for _, topic := range fetch.Topics {
-			for _, p := range topic.Partitions {
-				if !link.SameID(kadm.TopicID(topic.TopicID).String(), q.feed.topic.ID.String()) {
-					q.err = fmt.Errorf("%w: topic %q was deleted or replaced", kafka.ErrDataLoss, topic.Topic)
-				}
-				if q.err == nil {
-					q.err = q.putPartition(p)
-				}
-			}
+	for _, b := range batches {
+		if q.err == nil {
+			q.err = q.putBatch(b)
 		}
 	}
 	q.reportLag()
 	signal(q.grew)
 }
 
-func (q *queue) putPartition(p kgo.FetchPartition) error {
-	at := q.positions[p.Partition]
-	if at == nil { // the error is of the whole topic or client
-		at = &position{}
+func (q *queue) putBatch(b kafka.Batch) error {
+	if !kafka.SameID(b.TopicID.String(), q.feed.topic.ID.String()) {
+		return fmt.Errorf("%w: topic %q was deleted or replaced", kafka.ErrDataLoss, b.Topic)
 	}
-	at.end = max(at.end, p.HighWatermark)
-	p = kafka.RecordsFrom(p, at.fetched)
-	if len(p.Records) > 0 {
-		q.runs, at.fetched = append(q.runs, p.Records), p.Records[len(p.Records)-1].Offset+1
-		for _, r := range p.Records {
+	if at := q.positions[b.Partition]; at != nil {
+		at.end = max(at.end, b.HighWatermark)
+	}
+	if len(b.Records) > 0 {
+		q.runs = append(q.runs, b.Records)
+		for _, r := range b.Records {
 			q.bytes += weight(r)
 		}
 	}
-	if p.Err == nil {
-		return nil
-	}
-	err := kafka.FetchError(q.feed.topic.Name, p.Partition, at.fetched, p.Err)
-	if retry.Transient(err) {
-		q.feed.link.Logger.Warn("waiting", "for", "the topic", "cause", err)
-		return nil
-	}
-	return err
+	return retry.Tolerate(q.feed.link.Logger, "the topic", b.Err)
 }
 
 func weight(r *kgo.Record) int {

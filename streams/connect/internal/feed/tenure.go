@@ -3,16 +3,12 @@ package feed
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 )
 
@@ -78,45 +74,40 @@ func (t *Tenure) assign(ctx context.Context, sink Sink, q *queue) error {
 	if len(t.partitions) == 0 {
 		return nil
 	}
-	admin, topic, group := kadm.NewClient(t.admin), t.feed.topic, t.feed.link.AppID
-	commits, err := admin.FetchOffsets(ctx, group)
-	if err = cmp.Or(err, commits.Error()); err != nil {
-		return retry.Kafka(fmt.Errorf("cannot read the offsets of group %q: %w", group, acl.Denied(err, acl.Group(group))))
+	topic, group := t.feed.topic, t.feed.link.AppID
+	commits, err := kafka.GroupOffsets(ctx, t.admin, group)
+	if err != nil {
+		return acl.Denied(err, acl.Group(group))
 	}
-	starts, startsErr := admin.ListStartOffsets(ctx, topic.Name)
-	ends, endsErr := admin.ListEndOffsets(ctx, topic.Name)
-	if err := cmp.Or(startsErr, endsErr, starts.Error(), ends.Error()); err != nil {
-		return retry.Kafka(fmt.Errorf("cannot list the offsets of topic %q: %w", topic.Name, acl.Denied(err, acl.Topic(topic.Name, acl.Read))))
+	own := map[string][]int32{topic.Name: t.partitions}
+	starts, startsErr := kafka.ListPartitionOffsets(ctx, t.admin, kafka.LogStart, own)
+	ends, endsErr := kafka.ListPartitionOffsets(ctx, t.admin, kafka.HighWatermark, own)
+	if err := cmp.Or(startsErr, endsErr); err != nil {
+		return err
 	}
 	// All of that was asked for by name.
 	if topic, err = t.feed.describe(ctx, t.admin); err != nil {
 		return err
 	}
 	for _, partition := range t.partitions {
-		oldest, hasStart := starts.Lookup(topic.Name, partition)
-		end, hasEnd := ends.Lookup(topic.Name, partition)
-		if !hasStart || !hasEnd {
-			return retry.Later(fmt.Errorf("topic %q partition %d is too new to have offsets", topic.Name, partition))
-		}
-		claim := Claim{Topic: topic, Partition: partition, Offset: -1, Oldest: oldest.Offset}
-		if commit, ok := commits.Lookup(topic.Name, partition); ok && commit.At >= 0 {
+		claim := Claim{Topic: topic, Partition: partition, Offset: -1, Oldest: starts[topic.Name][partition]}
+		if commit, ok := commits.Lookup(topic.Name, partition); ok {
 			claim.Offset, claim.Metadata = commit.At, commit.Metadata
 		}
 		start, err := sink.Assign(ctx, t, claim)
 		if err != nil {
 			return err
 		}
-		if start > end.Offset { // a zombie may have written on since the end was listed
-			ends, err = admin.ListEndOffsets(ctx, topic.Name)
-			if cmp.Or(err, ends.Error()) != nil {
-				return retry.Kafka(fmt.Errorf("cannot list the offsets of topic %q: %w", topic.Name, cmp.Or(err, ends.Error())))
+		if start > ends[topic.Name][partition] { // a zombie may have written on since the end was listed
+			if ends, err = kafka.ListPartitionOffsets(ctx, t.admin, kafka.HighWatermark, own); err != nil {
+				return err
 			}
-			end, _ = ends.Lookup(topic.Name, partition)
 		}
-		if start < oldest.Offset || start > end.Offset {
-			return kafka.FetchError(topic.Name, partition, start, kerr.OffsetOutOfRange)
+		end := ends[topic.Name][partition]
+		if start < claim.Oldest || start > end {
+			return kafka.OutOfRangeError(topic.Name, partition, start)
 		}
-		q.add(partition, start, end.Offset)
+		q.add(partition, start, end)
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func New(c connect.Config, kind string, tables ...connect.TableStatus) (*Link, e
 		return nil, err
 	}
 	l.Brokers, l.ClientOptions = slices.Clone(c.Brokers), slices.Clone(c.ClientOptions)
-	l.StartTimeout = cmp.Or(c.StartTimeout, 10*time.Second)
+	l.StartTimeout = cmp.Or(c.StartTimeout, kafka.StartTimeout)
 	l.Logger = cmp.Or(c.Logger, slog.Default()).With("app", c.AppID)
 	for i := range tables {
 		tables[i].State = connect.Starting

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/internal/kafka"
 )
@@ -131,7 +132,7 @@ func (t *Table) review(ctx context.Context, p Partition) error {
 		case s.Topic != p.Topic || s.Table != t.name.table:
 			return fmt.Errorf("app %q writes topic %q to table %s; give this sink another Config.AppID, or forget that one's progress:\n  %s",
 				t.app, s.Topic, Name{t.name.schema, s.Table}, t.forget())
-		case s.TopicID != p.TopicID && s.TopicID != noID && p.TopicID != noID:
+		case !kafka.SameID(kadm.TopicID(s.TopicID).String(), kadm.TopicID(p.TopicID).String()):
 			return fmt.Errorf("%w: topic %q was replaced since table %s was written from it. To start over, empty the table and run:\n  %s",
 				kafka.ErrDataLoss, p.Topic, t.name, t.forget())
 		case s.Target != 0 && s.Target != t.shape.oid:

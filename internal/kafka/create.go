@@ -1,4 +1,4 @@
-package topics
+package kafka
 
 import (
 	"context"
@@ -13,37 +13,33 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Settings are those with which a topic is created.
-type Settings struct {
-	Required  map[string]string
-	Preferred map[string]string // each is left out if the cluster refuses it
+// A TopicSpec describes a topic to create. A count of -1 is the broker's default.
+type TopicSpec struct {
+	Name              string
+	Partitions        int32
+	ReplicationFactor int16
+	Required          TopicConfig
+	Preferred         TopicConfig // each is left out if the cluster refuses it
 }
 
-func (s Settings) all() map[string]string {
-	all := map[string]string{}
+// Config returns all of the settings.
+func (s TopicSpec) Config() TopicConfig {
+	all := TopicConfig{}
 	maps.Copy(all, s.Preferred)
 	maps.Copy(all, s.Required)
 	return all
 }
 
-// A Spec describes a topic to create. A count of -1 is the broker's default.
-type Spec struct {
-	Name              string
-	Partitions        int32
-	ReplicationFactor int16
-	Settings
-}
-
-func (s Spec) partitions() string {
+func (s TopicSpec) partitions() string {
 	if s.Partitions < 0 {
 		return "default"
 	}
 	return strconv.Itoa(int(s.Partitions))
 }
 
-// Create creates topics, and returns why it could not, by topic. It is no failure
+// CreateTopics creates topics, and returns why it could not, by topic. It is no failure
 // if a topic exists, as another instance may just have created it.
-func Create(ctx context.Context, client *kgo.Client, log *slog.Logger, specs ...Spec) (failures map[string]error) {
+func CreateTopics(ctx context.Context, client *kgo.Client, log *slog.Logger, specs ...TopicSpec) (failures map[string]error) {
 	failures = requestCreation(ctx, client, false, specs...)
 	for _, spec := range specs {
 		if refusedSetting(failures[spec.Name]) {
@@ -63,11 +59,11 @@ func refusedSetting(err error) bool {
 }
 
 // createWithAccepted tries out each preferred setting, as only the text of a refusal names it.
-func createWithAccepted(ctx context.Context, client *kgo.Client, log *slog.Logger, spec Spec) error {
-	accepted, refused := map[string]string{}, map[string]string{}
+func createWithAccepted(ctx context.Context, client *kgo.Client, log *slog.Logger, spec TopicSpec) error {
+	accepted, refused := TopicConfig{}, TopicConfig{}
 	for name, value := range spec.Preferred {
 		trial := spec
-		trial.Preferred = map[string]string{name: value}
+		trial.Preferred = TopicConfig{name: value}
 		switch err := requestCreation(ctx, client, true, trial)[spec.Name]; {
 		case err == nil:
 			accepted[name] = value
@@ -80,18 +76,18 @@ func createWithAccepted(ctx context.Context, client *kgo.Client, log *slog.Logge
 	spec.Preferred = accepted
 	err := requestCreation(ctx, client, false, spec)[spec.Name]
 	if err == nil && len(refused) > 0 {
-		log.Warn("the cluster refused some settings, so the topic has its defaults for them", "topic", spec.Name, "refused", list(refused))
+		log.Warn("the cluster refused some settings, so the topic has its defaults for them", "topic", spec.Name, "refused", refused.String())
 	}
 	return err
 }
 
-func requestCreation(ctx context.Context, client *kgo.Client, validateOnly bool, specs ...Spec) map[string]error {
+func requestCreation(ctx context.Context, client *kgo.Client, validateOnly bool, specs ...TopicSpec) map[string]error {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.ValidateOnly = validateOnly
 	for _, spec := range specs {
 		t := kmsg.NewCreateTopicsRequestTopic()
 		t.Topic, t.NumPartitions, t.ReplicationFactor = spec.Name, spec.Partitions, spec.ReplicationFactor
-		for name, value := range spec.all() {
+		for name, value := range spec.Config() {
 			t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 		}
 		request.Topics = append(request.Topics, t)

@@ -3,7 +3,6 @@ package kafka
 import (
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -27,16 +26,16 @@ func oneRecord(t *testing.T) (*kfake.Cluster, *kgo.Client) {
 	return broker, client
 }
 
-func TestAGlanceWaitsOutAQuota(t *testing.T) {
+func TestAFetchWaitsOutAQuota(t *testing.T) {
 	broker, client := oneRecord(t)
 	broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		return &kmsg.FetchResponse{Version: request.GetVersion(), ThrottleMillis: 10}, nil, true
 	})
-	topics, err := kadm.NewClient(client).ListTopics(t.Context(), "t")
+	topic, err := DescribeTopic(t.Context(), client, "t")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if fetched, err := (Fetch{Topic: topics["t"]}).Do(t.Context(), client); err != nil || len(fetched.Records) != 1 {
+	if fetched, err := (Fetch{Topic: topic}).Do(t.Context(), client); err != nil || len(fetched.Records) != 1 {
 		t.Errorf("got %d records and %v, want the one", len(fetched.Records), err)
 	}
 }
