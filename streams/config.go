@@ -7,15 +7,21 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
-	"runtime"
+	goruntime "runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/runtime"
 )
 
 // Config holds an app's settings. Only AppID and Brokers are required.
@@ -110,6 +116,7 @@ const (
 )
 
 func (c *Config) validate() error {
+	const leastMemory = 32 << 20
 	var errs []error
 	refuse := func(bad bool, format string, args ...any) {
 		if bad {
@@ -135,21 +142,46 @@ func (c *Config) validate() error {
 	return errors.Join(errs...)
 }
 
-// withDefaults fills in the zero values, except those whose absence matters.
-func (c Config) withDefaults() Config {
-	if c.StateDir == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			cache = os.TempDir()
-		}
-		c.StateDir = filepath.Join(cache, "weir")
+// checkAddress does not repeat an address that may hold a password.
+func checkAddress(address string) error {
+	if address == "" {
+		return nil
 	}
-	c.Brokers, c.ClientOptions, c.TopicConfig = slices.Clone(c.Brokers), slices.Clone(c.ClientOptions), maps.Clone(c.TopicConfig)
-	c.CommitInterval = cmp.Or(c.CommitInterval, 100*time.Millisecond)
-	c.StartTimeout = cmp.Or(c.StartTimeout, 10*time.Second)
-	c.KeepState = cmp.Or(c.KeepState, 10*time.Minute)
-	c.Memory = cmp.Or(c.Memory, defaultMemory)
-	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
-	c.Logger = cmp.Or(c.Logger, slog.Default()).With("app", c.AppID)
-	return c
+	if strings.Contains(address, "@") {
+		return errors.New("Config.Address holds an '@'; leave any user and password out, as all who may describe the group can read it")
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(address, "?#") {
+		return fmt.Errorf("Config.Address is %q; give a base URL with no query, such as http://orders-0.orders:8080", address)
+	}
+	if ip, err := netip.ParseAddr(u.Hostname()); err == nil && ip.IsUnspecified() {
+		return fmt.Errorf("Config.Address is %q, which names no host; give one at which the other instances reach this one", address)
+	}
+	return nil
+}
+
+func (c *Config) clients() kafka.ClientConfig {
+	return kafka.ClientConfig{AppID: c.AppID, Brokers: slices.Clone(c.Brokers), ClientOptions: slices.Clone(c.ClientOptions)}
+}
+
+// withDefaults fills in the zero values, except those whose absence matters.
+func (c *Config) withDefaults() runtime.Config {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	return runtime.Config{
+		ClientConfig: c.clients(), InstanceID: c.InstanceID, Address: c.Address, Standbys: c.Standbys,
+		Topics: topics.Options{
+			Defaults: maps.Clone(c.TopicConfig), ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
+			CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics,
+		},
+		StateDir:       cmp.Or(c.StateDir, filepath.Join(cache, "weir")),
+		CommitInterval: cmp.Or(c.CommitInterval, 100*time.Millisecond),
+		StartTimeout:   cmp.Or(c.StartTimeout, 10*time.Second),
+		KeepState:      cmp.Or(c.KeepState, 10*time.Minute),
+		Memory:         cmp.Or(c.Memory, 512<<20),
+		Workers:        cmp.Or(c.Workers, goruntime.GOMAXPROCS(0)),
+		Log:            cmp.Or(c.Logger, slog.Default()).With("app", c.AppID),
+	}
 }

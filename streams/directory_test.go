@@ -26,7 +26,7 @@ func TestKafkaEveryInstanceKnowsWhoHasWhichTasks(t *testing.T) {
 		config.InstanceID, config.Address, config.StateDir = name, address, t.TempDir()
 		app, err := streams.New(f.plan(f.byKey), config)
 		f.check(err)
-		if got := streams.Instances(app); got != nil {
+		if got := app.Status().Instances; got != nil {
 			t.Errorf("before Run the group is %v", got)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
@@ -48,7 +48,7 @@ func TestKafkaEveryInstanceKnowsWhoHasWhichTasks(t *testing.T) {
 	a, first := start("a", "http://a.test:8080")
 	b, second := start("b", "")
 	first.until("both list the same shares", func() bool {
-		got := streams.Instances(a)
+		got := a.Status().Instances
 		if len(got) != 2 || len(got[0].Active) != 1 {
 			return false
 		}
@@ -57,15 +57,15 @@ func TestKafkaEveryInstanceKnowsWhoHasWhichTasks(t *testing.T) {
 			{ID: "a", Address: "http://a.test:8080", Active: tasks(own), Standby: tasks(1 - own)},
 			{ID: "b", Active: tasks(1 - own), Standby: tasks(own)},
 		}
-		return reflect.DeepEqual(got, want) && reflect.DeepEqual(streams.Instances(b), want)
+		return reflect.DeepEqual(got, want) && reflect.DeepEqual(b.Status().Instances, want)
 	})
 
 	first.stop()
-	if got := streams.Instances(a); got != nil {
+	if got := a.Status().Instances; got != nil {
 		t.Errorf("after Run the group is %v", got)
 	}
 	second.until("the other has all", func() bool {
-		return reflect.DeepEqual(streams.Instances(b), []streams.InstanceStatus{{ID: "b", Active: tasks(0, 1), Standby: tasks()}})
+		return reflect.DeepEqual(b.Status().Instances, []streams.InstanceStatus{{ID: "b", Active: tasks(0, 1), Standby: tasks()}})
 	})
 }
 

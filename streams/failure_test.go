@@ -196,8 +196,8 @@ func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 	away.Store(true)
 	back := time.Now().Add(registryOutage)
 	sendAs("second", `{"type": "string", "avro.java.string": "String"}`)
-	app.logs("a serde's service")
-	app.unready("waiting for a serde's service")
+	app.logs("the Schema Registry")
+	app.unready("waiting for the Schema Registry")
 	app.until("the outage is over", func() bool { return time.Now().After(back) })
 	if got := f.table("out")["x"]; got != "3" {
 		t.Fatalf("the count went to %s without the registry", got)
@@ -208,8 +208,8 @@ func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 
 	away.Store(true)
 	sendAs("third", `{"type": "string", "note": "a third id"}`)
-	before := strings.Count(f.log.String(), "a serde's service")
-	app.until("it waits again", func() bool { return strings.Count(f.log.String(), "a serde's service") > before })
+	before := strings.Count(f.log.String(), "the Schema Registry")
+	app.until("it waits again", func() bool { return strings.Count(f.log.String(), "the Schema Registry") > before })
 	app.stop()
 }
 

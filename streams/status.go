@@ -1,14 +1,10 @@
 package streams
 
 import (
-	"slices"
 	"time"
-
-	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/task"
 )
 
-// A Status is a picture of one instance. Its counts run from [New], and are of
+// A Status is a snapshot of one instance. Its counts run from [New], and are of
 // committed work only, so an aborted transaction never counts twice.
 type Status struct {
 	AppID    string    `json:"appId"`
@@ -16,10 +12,10 @@ type Status struct {
 	Time     time.Time `json:"time"`
 
 	// Unhealthy says why a restart is the only cure: Run has returned, or hangs.
-	// It is empty before Run, during a restore, and while Kafka is away.
+	// It is empty before Run, during a restore, and while Kafka is unavailable.
 	Unhealthy string `json:"unhealthy,omitempty"`
 
-	// NotReady says why the instance is not doing its whole share. It is empty if it is.
+	// NotReady says why the instance is not doing all that it is assigned. It is empty if it is.
 	NotReady string `json:"notReady,omitempty"`
 
 	// CaughtUp says that the instance is ready and its outputs are current: its tasks have
@@ -167,45 +163,4 @@ type DropStatus struct {
 	Count  int64  `json:"count"`
 
 	_ [0]func() // forbids ==, so that any field can be added
-}
-
-// Status returns how the instance stands. Any goroutine may call it at any time,
-// and it never waits for Kafka or for a commit.
-func (a *App) Status() Status {
-	s := Status{AppID: a.config.AppID, Time: time.Now(), Steps: slices.Clone(a.steps), Instances: a.instances()}
-	for i := range s.Steps {
-		s.Steps[i].From = append([]int{}, s.Steps[i].From...)
-	}
-	a.tally.fill(&s)
-	a.health.fill(&s)
-	return s
-}
-
-// hasWork reports whether a task's outputs have yet to show some of its input.
-func hasWork(t TaskStatus) bool {
-	return t.Active && !t.Current || t.Pending > 0 || slices.ContainsFunc(t.Inputs, func(in InputStatus) bool { return in.Lag > 0 })
-}
-
-func watermarkStatuses(watermarks *[]task.StepWatermark) (statuses []WatermarkStatus) {
-	if watermarks == nil {
-		return nil
-	}
-	for _, w := range *watermarks {
-		s := WatermarkStatus{Step: w.Step, Topic: w.HeldBy.Topic, Partition: w.HeldBy.Partition}
-		if w.Time != task.NoTime {
-			s.Time = time.UnixMilli(w.Time).UTC()
-		}
-		statuses = append(statuses, s)
-	}
-	return statuses
-}
-
-func stepsOf(g *plan.Graph, plan *task.Plan, appID string) (steps []StepStatus) {
-	for _, o := range g.Outlines(appID) {
-		steps = append(steps, StepStatus{
-			Op: o.Op, Name: o.Name, Sub: plan.Subs[o.Sub].Name(), From: o.From,
-			Reads: o.Reads, Writes: o.Writes, Store: o.Store, Global: o.Global,
-		})
-	}
-	return steps
 }

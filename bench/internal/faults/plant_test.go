@@ -18,23 +18,17 @@ type patch struct{ file, old, new string }
 // diskAheadOfCommit writes a transaction's changes to Pebble once the brokers
 // have its records, and before it is committed.
 var diskAheadOfCommit = []patch{
-	{"streams/producer.go", "err = p.sendOffsets(ctx, sealed)", `
-		for i, r := range sealed {
-			for j, changes := range r.work.Changes {
-				_ = changes.Commit(last[i][j].Offset + 1)
-			}
-		}
-		err = p.sendOffsets(ctx, sealed)`},
-	{"streams/commit.go", "changes.Commit(last.Offset + 1)", "error(nil)"},
+	{"internal/protocol/transaction.go", "t.Step = CommitStores", "t.Step = Finished"},
+	{"internal/protocol/transaction.go", "case t.Step == Produce ||", "case t.Step == Produce: t.Step = CommitStores; case t.Step == CommitStores ||"},
 	{"state/store.go", "Commit(next int64) error {", "Commit(next int64) error { defer c.store.db.tend(true)"},
 }
 
 // fencingOff removes each layer: the instance's own check of its membership, the
 // broker's check of its generation, and the survivors' abort of its transaction.
 var fencingOff = []patch{
-	{"streams/offsets.go", "p.in.group.credentials()", `"", -1, nil`},
-	{"streams/offsets.go", "p.in.config.AppID, &p.in.id", "p.in.config.AppID, nil"},
-	{"streams/departed.go", "if len(departed) == 0 {", "if true {"},
+	{"internal/protocol/transaction.go", `now.MemberID == "" || now.Epoch != t.epoch`, "now = (Membership{Generation: -1}); false"},
+	{"internal/runtime/producer.go", "&p.id, as.MemberID", "nil, as.MemberID"},
+	{"internal/protocol/machine.go", "len(departed) > 0", "false"},
 }
 
 func must(t testing.TB, err error) {

@@ -66,11 +66,11 @@ type Member struct {
 	Workers  int               `json:"workers"`
 	Standbys int               `json:"standbys,omitempty"` // wanted for each of its tasks
 	Subs     []Sub             `json:"subs"`
-	Tasks    map[Task]Standing `json:"tasks,omitempty"`
+	Tasks    map[Task]TaskState `json:"tasks,omitempty"`
 }
 
-// A Standing is what a member has of a task.
-type Standing struct {
+// A TaskState is what a member has of a task.
+type TaskState struct {
 	// Role is the last that it was given. Active is a claim: the member may
 	// still commit the task's work.
 	Role Role `json:"role,omitempty"`
@@ -80,8 +80,8 @@ type Standing struct {
 	Load     *float64 `json:"load,omitempty"`     // the workers that the task kept busy, if it has run there for a while
 }
 
-// A Share is the roles that one member is given.
-type Share map[Task]Role
+// Roles are the roles that one member is given.
+type Roles map[Task]Role
 
 // Sub returns the member's sub-topology of a name, or nil.
 func (m *Member) Sub(name string) *Sub {
@@ -101,13 +101,13 @@ func (m *Member) Claim(topic string, partitions []int32) {
 		i, m.Subs = len(m.Subs), append(m.Subs, Sub{Inputs: []string{topic}})
 	}
 	if m.Tasks == nil {
-		m.Tasks = map[Task]Standing{}
+		m.Tasks = map[Task]TaskState{}
 	}
 	for _, partition := range partitions {
 		task := Task{m.Subs[i].Inputs[0], partition}
-		standing := m.Tasks[task]
-		standing.Role = Active
-		m.Tasks[task] = standing
+		state := m.Tasks[task]
+		state.Role = Active
+		m.Tasks[task] = state
 	}
 }
 
@@ -141,4 +141,22 @@ func union(members []Member) (subs []*Sub) {
 		}
 	}
 	return subs
+}
+
+// Partitions returns those that the member reads, if it is given some roles.
+func (m *Member) Partitions(roles Roles) map[string][]int32 {
+	partitions := map[string][]int32{}
+	for task, role := range roles {
+		if sub := m.Sub(task.Sub); sub != nil && role == Active {
+			for _, topic := range sub.Inputs {
+				if task.Partition < sub.PartitionsOf(topic) {
+					partitions[topic] = append(partitions[topic], task.Partition)
+				}
+			}
+		}
+	}
+	for _, numbers := range partitions {
+		slices.Sort(numbers)
+	}
+	return partitions
 }

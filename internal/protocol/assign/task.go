@@ -21,7 +21,7 @@ type task struct {
 	stateful  bool
 	weight    float64
 	able      []bool
-	standings []Standing
+	states []TaskState
 	claims    []int // the members that may still commit it, or one that overlaps it
 	furthest  int64 // the best position
 
@@ -47,12 +47,12 @@ func listTasks(members []Member, subs []*Sub) (all []*task) {
 }
 
 func (t *task) hear(index int, m *Member, sub *Sub) {
-	var standing Standing
+	var state TaskState
 	able := m.canRun(sub, t.Partition)
 	if able {
-		standing = m.Tasks[t.Task]
+		state = m.Tasks[t.Task]
 	}
-	t.able, t.standings, t.furthest = append(t.able, able), append(t.standings, standing), max(t.furthest, standing.Position)
+	t.able, t.states, t.furthest = append(t.able, able), append(t.states, state), max(t.furthest, state.Position)
 	if slices.ContainsFunc(m.Subs, func(own Sub) bool {
 		return m.Tasks[Task{own.Inputs[0], t.Partition}].Role == Active &&
 			slices.ContainsFunc(own.Inputs, func(topic string) bool { return slices.Contains(sub.Inputs, topic) })
@@ -80,7 +80,7 @@ func weigh(tasks []*task) {
 
 // load returns the owner's figure, or failing that an earlier owner's.
 func (t *task) load() (load *float64) {
-	for _, s := range t.standings {
+	for _, s := range t.states {
 		if s.Load != nil && (load == nil || s.Role == Active) {
 			load = s.Load
 		}
@@ -91,7 +91,7 @@ func (t *task) load() (load *float64) {
 // ready reports whether a member could run the task with nothing much to restore,
 // or with no more than any other.
 func (t *task) ready(m int) bool {
-	s := t.standings[m]
+	s := t.states[m]
 	behind := t.furthest - s.Position
 	return t.able[m] && (!t.stateful || s.Current || behind == 0 || s.Role == Active && behind <= ownerSlack)
 }
@@ -107,20 +107,20 @@ func (t *task) reluctance(m int, has bool) float64 {
 		return 0
 	case t.ready(m):
 		return 0.5
-	case t.standings[m].Role == Warming:
+	case t.states[m].Role == Warming:
 		return 0.7
 	}
-	return 1 - 0.25*float64(t.standings[m].Position)/float64(t.furthest)
+	return 1 - 0.25*float64(t.states[m].Position)/float64(t.furthest)
 }
 
 // runs reports whether the task is a member's, or has been promised to it.
 func (t *task) runs(m int) bool {
-	role := t.standings[m].Role
+	role := t.states[m].Role
 	return (role == Active || role == Incoming) && t.ready(m)
 }
 
 // keeps reports whether a member is meant to have a copy of the task's state.
 func (t *task) keeps(m int) bool {
-	role := t.standings[m].Role
+	role := t.states[m].Role
 	return role != "" && role != Spare
 }

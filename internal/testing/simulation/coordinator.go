@@ -23,7 +23,7 @@ type member struct {
 	instance   string
 	joined     *assign.Member // what it said, while it waits for the round to end
 	generation int
-	share      assign.Share
+	share      assign.Roles
 }
 
 func (c *coordinator) has(m *member) bool { return slices.Contains(c.members, m) }
@@ -66,7 +66,7 @@ func (c *coordinator) deal() {
 		reports = append(reports, *m.joined)
 	}
 	c.generation, c.rebalancing = c.generation+1, false
-	for i, share := range assign.Deal(reports) {
+	for i, share := range assign.Balance(reports) {
 		m := c.members[i]
 		m.joined, m.generation, m.share = nil, c.generation, share
 	}

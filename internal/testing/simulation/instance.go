@@ -22,7 +22,7 @@ type instance struct {
 	producer   producer
 	member     *member
 	generation int
-	share      assign.Share
+	share      assign.Roles
 	copies     []*activeTask // active and standby
 	sealed     []report
 	aborts     int // in a row
@@ -103,7 +103,7 @@ func (in *instance) rejoin(m *member) {
 
 func (in *instance) report() assign.Member {
 	in.restless = false
-	report := assign.Member{Workers: in.workers, Standbys: in.standbys, Tasks: map[assign.Task]assign.Standing{}}
+	report := assign.Member{Workers: in.workers, Standbys: in.standbys, Tasks: map[assign.Task]assign.TaskState{}}
 	for _, sub := range in.plan.Subs {
 		described := assign.Sub{Partitions: in.counts[sub.Name()], Stateful: len(sub.Stores) > 0}
 		for _, input := range sub.Inputs {
@@ -115,7 +115,7 @@ func (in *instance) report() assign.Member {
 	in.must(err)
 	for _, id := range in.tasks {
 		t := in.copyOf(id)
-		standing := assign.Standing{Role: in.share[id.Task], Current: t != nil && t.current()}
+		standing := assign.TaskState{Role: in.share[id.Task], Current: t != nil && t.current()}
 		for _, h := range holdings {
 			if h.Partition == id.Partition && slices.ContainsFunc(id.sub.Stores, func(s task.Store) bool { return s.Name == h.Name }) {
 				standing.Position += h.Next
@@ -134,7 +134,7 @@ func (in *instance) copyOf(id taskID) *activeTask {
 }
 
 // obey takes up a share, and reports whether that took any task away.
-func (in *instance) obey(share assign.Share) (revoked bool) {
+func (in *instance) obey(share assign.Roles) (revoked bool) {
 	in.share = maps.Clone(share)
 	misplaced := func(t *activeTask) bool { return share[t.Task] == "" || t.active != (share[t.Task] == assign.Active) }
 	for _, t := range in.copies {

@@ -1,0 +1,67 @@
+package runtime
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/task"
+)
+
+// The client lists offsets for a partition that it does not know, fails, and pauses.
+func TestATopicAddedWhileAnotherIsLookedUpIsReadWithoutAPause(t *testing.T) {
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "first", "second"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	config := Config{ClientConfig: kafka.ClientConfig{AppID: "app", Brokers: broker.ListenAddrs()}}
+	producer, err := kgo.NewClient(config.Options()...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer producer.Close()
+	if err := producer.ProduceSync(t.Context(), &kgo.Record{Topic: "second"}).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+
+	var listings atomic.Int32
+	broker.ControlKey(int16(kmsg.ListOffsets), func(kmsg.Request) (kmsg.Response, error, bool) {
+		listings.Add(1)
+		return nil, nil, false
+	})
+	asked, added := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	broker.ControlKey(int16(kmsg.Metadata), func(kmsg.Request) (kmsg.Response, error, bool) {
+		once.Do(func() {
+			close(asked)
+			<-added
+		})
+		return nil, nil, false
+	})
+
+	p, err := newPoller(&env{App: &App{Config: config}, memory: newMemory(512 << 20)}, []string{"first", "second"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.consume(task.TopicPartition{Topic: "first"}, 0)
+	<-asked
+	p.consume(task.TopicPartition{Topic: "second"}, 0)
+	close(added)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	p.poll(ctx, func(fetches kgo.Fetches) {
+		if fetches.NumRecords() > 0 {
+			cancel()
+		}
+	})
+	if n := listings.Load(); n > 0 {
+		t.Errorf("the client listed offsets %d times, though it was given them", n)
+	}
+}

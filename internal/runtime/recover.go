@@ -1,0 +1,136 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/protocol"
+	"github.com/weirstreams/weir/internal/task"
+)
+
+// A recovery makes the reads of a protocol.Recovery in the background, for all the tasks
+// and standbys that start together.
+type recovery struct {
+	*services
+	*protocol.Recovery
+	done chan struct{}
+	err  error
+}
+
+func startRecovery(s *services, reads *protocol.Recovery) *recovery {
+	r := &recovery{services: s, Recovery: reads, done: make(chan struct{})}
+	s.background.Go(func() {
+		defer close(r.done)
+		r.err = s.retry(s.alive, "the tasks' checkpoints", r.read)
+	})
+	return r
+}
+
+func (r *recovery) wait(ctx context.Context) error {
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *recovery) read(ctx context.Context) error {
+	err := r.topics.Audit(ctx)
+	for _, read := range r.Reads() {
+		switch {
+		case err != nil:
+		case read.Kind == protocol.ReadMeta:
+			err = r.readMeta(ctx)
+		case read.Kind == protocol.ReadGroup:
+			err = r.readGroup(ctx)
+		default:
+			err = r.listOffsets(ctx, read)
+		}
+	}
+	return err
+}
+
+func (r *recovery) listOffsets(ctx context.Context, read protocol.Read) error {
+	list := map[protocol.ReadKind]func(context.Context, ...string) (kadm.ListedOffsets, error){
+		protocol.ListStarts: r.admin.ListStartOffsets, protocol.ListStable: r.admin.ListCommittedOffsets, protocol.ListEnds: r.admin.ListEndOffsets,
+	}[read.Kind]
+	listed, err := topics.Offsets(list(ctx, read.Topics...))
+	*read.Into = protocol.Offsets{}
+	listed.Each(func(o kadm.ListedOffset) {
+		(*read.Into)[task.TopicPartition{Topic: o.Topic, Partition: o.Partition}] = o.Offset
+	})
+	return err
+}
+
+func (r *recovery) readMeta(ctx context.Context) error {
+	contents, err := r.checkpoints.read(ctx)
+	if err != nil {
+		return err
+	}
+	r.topics.Adopt(contents)
+	r.Horizons, r.Checkpoints = contents, map[protocol.TaskID]task.Checkpoint{}
+	for id := range r.layout.Tasks() {
+		r.Checkpoints[id] = contents.Checkpoints[meta.TaskKey(id.Sub, id.Partition)]
+	}
+	return nil
+}
+
+// readGroup minds only the starting tasks' partitions. Of those that other instances
+// are busy with, one or another is nearly always in a transaction.
+func (r *recovery) readGroup(ctx context.Context) error {
+	committed, err := r.admin.FetchOffsets(kadm.RequireStable(ctx), r.AppID)
+	for _, id := range r.Tasks {
+		for _, input := range id.Sub.Inputs {
+			err = cmp.Or(err, committed[input.Topic][id.Partition].Err)
+		}
+	}
+	if err != nil {
+		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", r.AppID, err))
+	}
+	r.Group = groupOffsets(committed)
+	return nil
+}
+
+func groupOffsets(committed kadm.OffsetResponses) map[task.TopicPartition]protocol.GroupOffset {
+	offsets := map[task.TopicPartition]protocol.GroupOffset{}
+	committed.Each(func(o kadm.OffsetResponse) {
+		if o.At >= 0 {
+			offsets[task.TopicPartition{Topic: o.Topic, Partition: o.Partition}] = protocol.GroupOffset{Offset: o.At, Metadata: o.Metadata}
+		}
+	})
+	return offsets
+}
+
+// resume returns how a task goes on, or tells an operator why it cannot.
+func (r *recovery) resume(ctx context.Context, id protocol.TaskID) (protocol.Resumption, error) {
+	if err := r.wait(ctx); err != nil {
+		return protocol.Resumption{}, err
+	}
+	resume, bad := r.Resume(id)
+	r.purger.allow(resume.Purge)
+	for topic, from := range resume.MovedFrom {
+		r.Log.Warn("following an offset that was moved by hand", "topic", topic, "partition", id.Partition, "from", from, "to", r.Group[id.In(topic)].Offset)
+	}
+	if bad == nil {
+		return resume, nil
+	}
+	topic := bad.Input.Topic
+	if bad.Moved {
+		return resume, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
+			"To process the inputs again, run %s. To go on, while no instance runs:\n  %s",
+			task.ErrIncompatible, r.AppID, topic, id.Partition, bad.Position, r.Group[id.In(topic)].Offset, task.UnderNewAppID, r.moveCommand(topic, id.Partition, bad.Position))
+	}
+	fix := "Run " + task.UnderNewAppID
+	if !bad.Input.Repartition && bad.Position < bad.Start {
+		fix += ". Or, to go on without those records, while no instance runs:\n  " + r.moveCommand(topic, id.Partition, bad.Start)
+	}
+	return resume, fmt.Errorf("%w; it now runs from %d to %d\n%s", kafka.FetchError(topic, id.Partition, bad.Position, kerr.OffsetOutOfRange), bad.Start, bad.End, fix)
+}

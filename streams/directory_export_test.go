@@ -1,4 +1,0 @@
-package streams
-
-// Instances lets the tests outside the package read the directory.
-var Instances = (*App).instances
