@@ -1,11 +1,6 @@
 package serde
 
-import (
-	"encoding"
-	"encoding/json"
-	"reflect"
-	"strings"
-)
+import "github.com/weirstreams/weir/serde/internal/jsonlayout"
 
 // The WeirEncoding methods tell an app what its stored keys look like, so that
 // it can refuse a release that would no longer find them. The words go into the
@@ -19,26 +14,4 @@ func (int32Serde) WeirEncoding() (family, layout string)   { return "Int32", "" 
 func (int64Serde) WeirEncoding() (family, layout string)   { return "Int64", "" }
 func (float64Serde) WeirEncoding() (family, layout string) { return "Float64", "" }
 
-// WeirEncoding gives the names that every value of a plain struct has, in order.
-func (jsonSerde[T]) WeirEncoding() (family, layout string) {
-	t := reflect.TypeFor[T]()
-	if _, custom := any(new(T)).(json.Marshaler); custom || t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(textMarshaler) {
-		return "JSON", ""
-	}
-	var names []string
-	for field := range t.Fields() {
-		tag := field.Tag.Get("json")
-		switch name, options, _ := strings.Cut(tag, ","); {
-		case field.Anonymous:
-			return "JSON", ""
-		case !field.IsExported() || tag == "-" || strings.Contains(options, "omit"):
-		case name == "":
-			names = append(names, field.Name)
-		default:
-			names = append(names, name)
-		}
-	}
-	return "JSON", strings.Join(names, ", ")
-}
-
-var textMarshaler = reflect.TypeFor[encoding.TextMarshaler]()
+func (jsonSerde[T]) WeirEncoding() (family, layout string) { return jsonlayout.Of[T]() }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/internal/framing"
+	"github.com/weirstreams/weir/serde/internal/jsonlayout"
 	"github.com/weirstreams/weir/serde/internal/registry"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
@@ -38,9 +39,7 @@ func Of[T any](client *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 		For:  func(*registry.Writer) (framing.Decoder[T], error) { return plain.Decode, nil },
 		Same: func(w *registry.Writer) bool { return same(schema, w) },
 	}
-	if described, ok := plain.(interface{ WeirEncoding() (string, string) }); ok {
-		format.Family, format.Layout = described.WeirEncoding() // a stored key has the same bytes
-	}
+	format.Family, format.Layout = jsonlayout.Of[T]()
 	return framing.New(client, format)
 }
 
