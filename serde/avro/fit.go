@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	tavro "github.com/twmb/avro"
+
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // checkFit reports a T that cannot hold the schema's values. twmb/avro finds a
@@ -39,38 +41,38 @@ func isMismatch(err error) bool {
 
 // samples returns encoded values of type n that together take every branch and
 // fill every collection. It returns none for a record inside itself, which ends
-// recursion; enclosing holds the first fields of the records around n.
-func samples(n *node, enclosing []*field) [][]byte {
+// recursion; enclosing holds the records around n.
+func samples(n *avrowire.Type, enclosing []*avrowire.Type) [][]byte {
 	var out [][]byte
-	switch n.kind {
-	case kindNull:
+	switch n.Kind {
+	case avrowire.Null:
 		out = append(out, nil)
-	case kindBoolean, kindInt, kindLong, kindBytes, kindString, kindEnum:
+	case avrowire.Boolean, avrowire.Int, avrowire.Long, avrowire.Bytes, avrowire.String, avrowire.Enum:
 		out = append(out, []byte{0})
-	case kindFloat:
+	case avrowire.Float:
 		out = append(out, make([]byte, 4))
-	case kindDouble:
+	case avrowire.Double:
 		out = append(out, make([]byte, 8))
-	case kindFixed:
-		out = append(out, make([]byte, min(n.size, maxSample)))
-	case kindArray, kindMap:
+	case avrowire.Fixed:
+		out = append(out, make([]byte, min(n.Size, maxSample)))
+	case avrowire.Array, avrowire.Map:
 		oneItem := binary.AppendVarint(nil, 1)
-		if n.kind == kindMap {
+		if n.Kind == avrowire.Map {
 			oneItem = append(oneItem, 0) // Its key is "".
 		}
-		for _, item := range samples(n.item, enclosing) {
+		for _, item := range samples(n.Item, enclosing) {
 			out = append(out, slices.Concat(oneItem, item, []byte{0}))
 		}
 		if len(out) == 0 {
 			out = append(out, []byte{0})
 		}
-	case kindUnion:
-		for i, branch := range n.branches {
+	case avrowire.Union:
+		for i, branch := range n.Branches {
 			for _, v := range samples(branch, enclosing) {
 				out = append(out, append(binary.AppendVarint(nil, int64(i)), v...))
 			}
 		}
-	case kindRecord:
+	case avrowire.Record:
 		return recordSamples(n, enclosing)
 	}
 	return out
@@ -79,17 +81,17 @@ func samples(n *node, enclosing []*field) [][]byte {
 // maxSample keeps a mistyped size in a schema from exhausting memory.
 const maxSample = 1 << 20
 
-func recordSamples(n *node, enclosing []*field) [][]byte {
-	if len(n.fields) == 0 {
+func recordSamples(n *avrowire.Type, enclosing []*avrowire.Type) [][]byte {
+	if len(n.Fields) == 0 {
 		return [][]byte{nil}
 	}
-	if slices.Contains(enclosing, &n.fields[0]) {
+	if slices.Contains(enclosing, n) {
 		return nil
 	}
-	perField := make([][][]byte, len(n.fields))
+	perField := make([][][]byte, len(n.Fields))
 	most := 0
-	for i, f := range n.fields {
-		perField[i] = samples(f.node, append(enclosing, &n.fields[0]))
+	for i, f := range n.Fields {
+		perField[i] = samples(f.Type, append(enclosing, n))
 		if len(perField[i]) == 0 {
 			return nil
 		}

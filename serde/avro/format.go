@@ -8,6 +8,7 @@ import (
 
 	tavro "github.com/twmb/avro"
 
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/internal/framing"
 	"github.com/weirstreams/weir/serde/internal/registry"
@@ -38,7 +39,7 @@ func newSerde[T any](client *schemaregistry.Client, d definition, c codec[T]) se
 	framed := framing.Format[T]{Schema: d.registered, Append: f.appendBody, DecodeBody: f.own, Own: f.own, For: f.decoderFor, Same: d.reader.sameAs}
 	framed.Family, framed.Layout = encodingOf(d.reader)
 	framed.WriteErr, framed.KeyErr = d.writeErr, d.writeErr
-	if d.reader.has(kindMap) {
+	if d.reader.has(avrowire.Map) {
 		framed.KeyErr = fmt.Errorf("%v cannot be a key: its Avro schema has a map, whose entries have no fixed order, "+
 			"so equal keys would get different bytes; use a record or a sorted array", reflect.TypeFor[T]())
 	}
@@ -65,10 +66,10 @@ func (f *format[T]) decoderFor(w *registry.Writer) (decoder[T], error) {
 func (f *format[T]) translating(writer *schema, t *translation) decoder[T] {
 	decode := f.codec.decoder(f.reader, nil)
 	return func(src []byte) (none T, _ error) {
-		if err := scan(writer.root, src); err != nil {
+		if err := writer.root.Check(src); err != nil {
 			return none, err
 		}
-		translated, err := t.run(make([]byte, 0, 2*len(src)+16), &scanner{rest: src})
+		translated, err := t.run(make([]byte, 0, 2*len(src)+16), new(avrowire.NewReader(src)))
 		if err != nil {
 			return none, framing.ExplainedError{Err: fmt.Errorf("%w; add it to the reader's schema", err)}
 		}
@@ -83,7 +84,7 @@ func (f *format[T]) appendBody(dst []byte, v T) ([]byte, error) {
 	if err != nil {
 		return dst, fmt.Errorf("encode %v as Avro: %s; give it a value that its schema allows", reflect.TypeFor[T](), cause(err))
 	}
-	if f.reader.root.kind == kindBytes {
+	if f.reader.root.Kind == avrowire.Bytes {
 		_, n := binary.Varint(out[len(dst):])
 		out = slices.Delete(out, len(dst), len(dst)+n)
 	}
@@ -97,7 +98,7 @@ func (f *format[T]) decoder(writer *schema, resolved *tavro.Schema) decoder[T] {
 
 // withLength gives back the length that the framing omits.
 func withLength[T any](writer *schema, decode decoder[T]) decoder[T] {
-	if writer.root.kind != kindBytes {
+	if writer.root.Kind != avrowire.Bytes {
 		return decode
 	}
 	return func(src []byte) (T, error) {

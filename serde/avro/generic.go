@@ -8,6 +8,7 @@ import (
 	"github.com/linkedin/goavro/v2"
 	tavro "github.com/twmb/avro"
 
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/internal/framing"
 	"github.com/weirstreams/weir/serde/schemaregistry"
@@ -36,7 +37,7 @@ type genericCodec struct {
 }
 
 func checkRecord(s *schema) error {
-	if s.root.kind != kindRecord {
+	if s.root.Kind != avrowire.Record {
 		return errors.New("avro.Generic needs a record schema; for any other, use avro.Of")
 	}
 	return nil
@@ -67,11 +68,11 @@ func (c *genericCodec) append(dst []byte, v map[string]any) ([]byte, error) {
 
 func (c *genericCodec) decoder(writer *schema, resolved *tavro.Schema) decoder[map[string]any] {
 	// goavro returns bytes and fixed values as parts of its input.
-	mustCopy := c.reader.has(kindBytes, kindFixed)
+	mustCopy := c.reader.has(avrowire.Bytes, avrowire.Fixed)
 
 	return func(src []byte) (map[string]any, error) {
 		// goavro allocates whatever a count claims and recurses without limit.
-		err := scan(writer.root, src)
+		err := writer.root.Check(src)
 		switch {
 		case err != nil:
 			return nil, err

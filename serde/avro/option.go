@@ -9,6 +9,7 @@ import (
 	tavro "github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde/internal/framing"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
@@ -107,8 +108,8 @@ func (o options) define(t target) (d definition, err error) {
 	if err != nil {
 		return d, err
 	}
-	if d.reader.root.kind == kindRecord {
-		d.registered.Record = d.reader.root.fullName
+	if d.reader.root.Kind == avrowire.Record {
+		d.registered.Record = d.reader.root.Name
 	}
 	return d, t.fit(d.reader)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	tavro "github.com/twmb/avro"
+
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // resolve returns the schema that reads the writer's bytes as the reader's values, which
@@ -26,53 +28,53 @@ func resolve(writer, reader *schema) (resolved *tavro.Schema, partial *translati
 // A unitCheck finds times that the writer and the reader count in different
 // units. Avro's resolution ignores logical types, so it would read microseconds
 // as milliseconds, and milliseconds are what a time.Time gets by default.
-type unitCheck map[[2]*node]bool
+type unitCheck map[[2]*avrowire.Type]bool
 
-func (seen unitCheck) compare(w, r *node, where string) error {
-	if seen[[2]*node{w, r}] {
+func (seen unitCheck) compare(w, r *avrowire.Type, where string) error {
+	if seen[[2]*avrowire.Type{w, r}] {
 		return nil
 	}
-	seen[[2]*node{w, r}] = true
+	seen[[2]*avrowire.Type{w, r}] = true
 
 	switch {
-	case w.kind == kindUnion:
-		for _, branch := range w.branches {
+	case w.Kind == avrowire.Union:
+		for _, branch := range w.Branches {
 			if err := seen.compare(branch, r, where); err != nil {
 				return err
 			}
 		}
-	case r.kind == kindUnion:
+	case r.Kind == avrowire.Union:
 		if branch := branchFor(w, r); branch != nil {
 			return seen.compare(w, branch, where)
 		}
-	case w.item != nil && r.item != nil:
-		return seen.compare(w.item, r.item, where)
-	case w.kind == kindRecord:
-		for _, rf := range r.fields {
-			i := slices.IndexFunc(w.fields, func(wf field) bool { return slices.Contains(rf.names, wf.names[0]) })
+	case w.Item != nil && r.Item != nil:
+		return seen.compare(w.Item, r.Item, where)
+	case w.Kind == avrowire.Record:
+		for _, rf := range r.Fields {
+			i := slices.IndexFunc(w.Fields, func(wf avrowire.Field) bool { return rf.Is(wf.Name) })
 			if i < 0 {
 				continue
 			}
-			if err := seen.compare(w.fields[i].node, rf.node, fmt.Sprintf("field %q", rf.names[0])); err != nil {
+			if err := seen.compare(w.Fields[i].Type, rf.Type, fmt.Sprintf("field %q", rf.Name)); err != nil {
 				return err
 			}
 		}
 	case unit(w) != "" && unit(r) != "" && unit(w) != unit(r):
 		return fmt.Errorf(`%s is written as %s and would be misread as %s; use %[2]s in the reader's schema, or the struct tag avro:",%[2]s"`,
-			where, w.logical, r.logical)
+			where, w.Logical, r.Logical)
 	}
 	return nil
 }
 
 // branchFor returns the branch of the reader's union that takes w, or nil if
 // that branch cannot hold a time.
-func branchFor(w, union *node) *node {
-	var promoted *node
-	for _, b := range union.branches {
-		if b.kind == w.kind && (w.kind != kindRecord || slices.Contains(b.names, w.names[0])) {
+func branchFor(w, union *avrowire.Type) *avrowire.Type {
+	var promoted *avrowire.Type
+	for _, b := range union.Branches {
+		if b.Kind == w.Kind && (w.Kind != avrowire.Record || answersTo(b, w.Name)) {
 			return b
 		}
-		if w.kind == kindInt && b.kind == kindLong {
+		if w.Kind == avrowire.Int && b.Kind == avrowire.Long {
 			promoted = b
 		}
 	}
@@ -80,9 +82,9 @@ func branchFor(w, union *node) *node {
 }
 
 // unit returns "date", "millis", "micros" or "nanos" for a time, and otherwise "".
-func unit(n *node) string {
-	if n.kind != kindInt && n.kind != kindLong {
+func unit(n *avrowire.Type) string {
+	if n.Kind != avrowire.Int && n.Kind != avrowire.Long {
 		return ""
 	}
-	return n.logical[strings.LastIndexByte(n.logical, '-')+1:]
+	return n.Logical[strings.LastIndexByte(n.Logical, '-')+1:]
 }

@@ -11,6 +11,7 @@ import (
 
 	tavro "github.com/twmb/avro"
 
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/internal/framing"
 	"github.com/weirstreams/weir/serde/schemaregistry"
@@ -40,7 +41,7 @@ func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 		d.writeErr = reader.checkRecordOrder(t)
 	}
 	general := &typedCodec[T]{reader: reader, scratch: sync.Pool{New: func() any { return new(T) }}}
-	if text, ok := any(general).(*typedCodec[string]); ok && reader.root.kind == kindString && reader.root.logical == "" {
+	if text, ok := any(general).(*typedCodec[string]); ok && reader.root.Kind == avrowire.String && reader.root.Logical == "" {
 		fast, _ := any(stringCodec{text}).(codec[T])
 		return newSerde(registry, d, fast)
 	}
@@ -116,8 +117,8 @@ const slabSize = 1024
 var pointIntoInput = []tavro.Opt{tavro.AliasInput()}
 
 func (c *typedCodec[T]) decoder(writer *schema, resolved *tavro.Schema) decoder[T] {
-	mustScan := needsScan(writer.root)
-	ownCopy := writer.has(kindString, kindBytes, kindMap, kindFixed)
+	mustCheck := needsCheck(writer.root)
+	ownCopy := writer.has(avrowire.String, avrowire.Bytes, avrowire.Map, avrowire.Fixed)
 	if resolved == nil {
 		resolved = c.reader.parsed
 	} else if mayHoldBytes(reflect.TypeFor[T](), map[reflect.Type]bool{}) {
@@ -126,8 +127,8 @@ func (c *typedCodec[T]) decoder(writer *schema, resolved *tavro.Schema) decoder[
 		ownCopy = false
 	}
 	return func(src []byte) (v T, err error) {
-		if mustScan {
-			if err := scan(writer.root, src); err != nil {
+		if mustCheck {
+			if err := writer.root.Check(src); err != nil {
 				return v, err
 			}
 		}
@@ -148,10 +149,42 @@ func (c *typedCodec[T]) decoder(writer *schema, resolved *tavro.Schema) decoder[
 	}
 }
 
-// diagnose prefers the scanner's account of a failure, so that damage is
+// needsCheck reports whether twmb/avro could allocate out of proportion to a
+// record of type n. It holds each count against the bytes that remain, which is
+// enough unless collections nest, so that many counts claim the same bytes, or
+// items take no bytes. A type too large to judge, as a recursive one is, counts
+// as unsafe. Other records are spared the check, so twmb/avro alone judges them: it
+// reads any boolean but 1 as false, as Java does, and ignores the size of a block.
+func needsCheck(n *avrowire.Type) bool {
+	steps := avrowire.MaxDepth
+	var unsafe func(n *avrowire.Type, inCollection bool) bool
+	unsafe = func(n *avrowire.Type, inCollection bool) bool {
+		steps--
+		if steps < 0 {
+			return true
+		}
+		if n.Item != nil {
+			return inCollection || unsafe(n.Item, true) || n.Item.Check(nil) == nil
+		}
+		for _, b := range n.Branches {
+			if unsafe(b, inCollection) {
+				return true
+			}
+		}
+		for _, f := range n.Fields {
+			if unsafe(f.Type, inCollection) {
+				return true
+			}
+		}
+		return false
+	}
+	return unsafe(n, false)
+}
+
+// diagnose prefers avrowire's account of a failure, so that damage is
 // described in the same words whichever decoder met it.
 func diagnose(writer *schema, src []byte, err error) error {
-	if damage := scan(writer.root, src); damage != nil {
+	if damage := writer.root.Check(src); damage != nil {
 		return damage
 	}
 	if err == nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/streams"
@@ -97,9 +97,9 @@ func appendHeaders(dst []byte, headers []kgo.RecordHeader) []byte {
 		case header.Value == nil:
 			dst = append(dst, `,"value":null`...)
 		case utf8.Valid(header.Value):
-			dst = scalar.AppendQuoted(avrobin.AppendMember(dst, "value"), string(header.Value))
+			dst = scalar.AppendQuoted(avroconv.AppendMember(dst, "value"), string(header.Value))
 		default:
-			dst = scalar.AppendQuoted(avrobin.AppendMember(dst, "base64"), base64.StdEncoding.EncodeToString(header.Value))
+			dst = scalar.AppendQuoted(avroconv.AppendMember(dst, "base64"), base64.StdEncoding.EncodeToString(header.Value))
 		}
 		dst = append(dst, "},"...)
 	}

@@ -9,21 +9,22 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
 	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // An Encoder writes values. Its zero value is ready, and is for one goroutine.
 type Encoder struct {
-	defaults map[*avrobin.Field][]byte
+	defaults map[*avrowire.Field][]byte
 
 	// Without this, nested unions of records would be tried exponentially often.
 	chosen map[choice]outcome
 }
 
 type choice struct {
-	union *avrobin.Type
+	union *avrowire.Type
 	value *jsonline.Value
 }
 
@@ -33,46 +34,46 @@ type outcome struct {
 }
 
 // Append adds a value's encoding to dst. It drops nothing, and rounds only to a float or a double.
-func (e *Encoder) Append(dst []byte, t *avrobin.Type, v *jsonline.Value) ([]byte, error) {
+func (e *Encoder) Append(dst []byte, t *avrowire.Type, v *jsonline.Value) ([]byte, error) {
 	clear(e.chosen)
 	return e.append(dst, t, v)
 }
 
-func (e *Encoder) append(dst []byte, t *avrobin.Type, v *jsonline.Value) (_ []byte, err error) {
+func (e *Encoder) append(dst []byte, t *avrowire.Type, v *jsonline.Value) (_ []byte, err error) {
 	switch {
-	case t.Kind == avrobin.Union:
+	case t.Kind == avrowire.Union:
 		return e.union(dst, t, v)
 	case !takes(t, v):
 		return nil, wrongKind(t, v)
-	case t.Kind == avrobin.Record:
+	case t.Kind == avrowire.Record:
 		return e.record(dst, t, v)
-	case t.Kind == avrobin.Array, t.Kind == avrobin.Map:
+	case t.Kind == avrowire.Array, t.Kind == avrowire.Map:
 		return e.items(dst, t, v)
 	}
-	if dst, err = t.AppendScalar(dst, v.Scalar()); err != nil {
+	if dst, err = avroconv.AppendScalar(dst, t, v.Scalar()); err != nil {
 		return nil, fmt.Errorf("%.60s does not fit; give %s", v.Raw, wanted(t, v))
 	}
 	return dst, nil
 }
 
 // takes reports whether a value is of the JSON type in which t is written.
-func takes(t *avrobin.Type, v *jsonline.Value) bool {
+func takes(t *avrowire.Type, v *jsonline.Value) bool {
 	switch t.Kind {
-	case avrobin.Null:
+	case avrowire.Null:
 		return v.Kind == jsonline.Null
-	case avrobin.Boolean:
+	case avrowire.Boolean:
 		return v.Kind == jsonline.Bool
-	case avrobin.Int, avrobin.Long:
+	case avrowire.Int, avrowire.Long:
 		if t.Logical != "" && v.Kind == jsonline.String {
 			_, err := v.Scalar().Rat() // "2024" is no date, and no number either
 			return err != nil
 		}
 		return v.Kind == jsonline.Number
-	case avrobin.Float, avrobin.Double:
+	case avrowire.Float, avrowire.Double:
 		return v.Kind == jsonline.Number || v.Kind == jsonline.String && slices.Contains([]string{"NaN", "+Inf", "-Inf"}, v.Text)
-	case avrobin.Array:
+	case avrowire.Array:
 		return v.Kind == jsonline.Array
-	case avrobin.Record, avrobin.Map:
+	case avrowire.Record, avrowire.Map:
 		return v.Kind == jsonline.Object
 	default:
 		if t.Logical == "decimal" {
@@ -82,7 +83,7 @@ func takes(t *avrobin.Type, v *jsonline.Value) bool {
 	}
 }
 
-func (e *Encoder) union(dst []byte, t *avrobin.Type, v *jsonline.Value) ([]byte, error) {
+func (e *Encoder) union(dst []byte, t *avrowire.Type, v *jsonline.Value) ([]byte, error) {
 	var fitting []int
 	for i, branch := range t.Branches {
 		if takes(branch, v) {
@@ -107,9 +108,9 @@ func (e *Encoder) union(dst []byte, t *avrobin.Type, v *jsonline.Value) ([]byte,
 }
 
 // choose takes the first branch that holds a value, with those that may round it last.
-func (e *Encoder) choose(t *avrobin.Type, fitting []int, v *jsonline.Value) (failed outcome) {
+func (e *Encoder) choose(t *avrowire.Type, fitting []int, v *jsonline.Value) (failed outcome) {
 	rounding := func(i int) int {
-		return slices.Index([]avrobin.Kind{avrobin.Double, avrobin.Float}, t.Branches[i].Kind)
+		return slices.Index([]avrowire.Kind{avrowire.Double, avrowire.Float}, t.Branches[i].Kind)
 	}
 	slices.SortStableFunc(fitting, func(a, b int) int { return cmp.Compare(rounding(a), rounding(b)) })
 	for _, i := range fitting {
@@ -122,7 +123,7 @@ func (e *Encoder) choose(t *avrobin.Type, fitting []int, v *jsonline.Value) (fai
 	return failed
 }
 
-func (e *Encoder) record(dst []byte, t *avrobin.Type, v *jsonline.Value) (_ []byte, err error) {
+func (e *Encoder) record(dst []byte, t *avrowire.Type, v *jsonline.Value) (_ []byte, err error) {
 	given := make([]*jsonline.Value, len(t.Fields))
 	for _, member := range v.Items {
 		switch i := t.Index(member.Name); {
@@ -148,7 +149,7 @@ func (e *Encoder) record(dst []byte, t *avrobin.Type, v *jsonline.Value) (_ []by
 	return dst, nil
 }
 
-func (e *Encoder) appendDefault(dst []byte, f *avrobin.Field) (_ []byte, err error) {
+func (e *Encoder) appendDefault(dst []byte, f *avrowire.Field) (_ []byte, err error) {
 	encoded, ok := e.defaults[f]
 	if !ok {
 		if !f.HasDefault {
@@ -158,19 +159,19 @@ func (e *Encoder) appendDefault(dst []byte, f *avrobin.Field) (_ []byte, err err
 			return nil, fmt.Errorf("it is missing, and its default cannot be used: %w; give a value", err)
 		}
 		if e.defaults == nil {
-			e.defaults = map[*avrobin.Field][]byte{}
+			e.defaults = map[*avrowire.Field][]byte{}
 		}
 		e.defaults[f] = encoded
 	}
 	return append(dst, encoded...), nil
 }
 
-func (e *Encoder) items(dst []byte, t *avrobin.Type, v *jsonline.Value) (_ []byte, err error) {
+func (e *Encoder) items(dst []byte, t *avrowire.Type, v *jsonline.Value) (_ []byte, err error) {
 	if len(v.Items) > 0 {
 		dst = binary.AppendVarint(dst, int64(len(v.Items)))
 	}
 	for i, item := range v.Items {
-		if t.Kind == avrobin.Map {
+		if t.Kind == avrowire.Map {
 			dst = append(binary.AppendVarint(dst, int64(len(item.Name))), item.Name...)
 		}
 		if dst, err = e.append(dst, t.Item, item); err != nil {

@@ -4,14 +4,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // back returns a line as it reads once it is Avro, or the error.
 func back(t *testing.T, schema, line string) string {
 	t.Helper()
-	avro, err := avrobin.Parse(schema)
+	avro, err := avrowire.Parse(schema)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +27,7 @@ func back(t *testing.T, schema, line string) string {
 	if err := avro.Check(encoded); err != nil {
 		t.Fatal(err)
 	}
-	text, _ := avro.AppendJSON(nil, encoded)
+	text, _ := avroconv.AppendJSON(nil, avro, encoded)
 	return string(text)
 }
 

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 const (
@@ -141,30 +141,30 @@ func typeName(words string) (name string) {
 	return name
 }
 
-func (p *place) avro(name string) *avrobin.Type {
-	t := &avrobin.Type{Kind: avrobin.String} // also where nothing has shown the type
+func (p *place) avro(name string) *avrowire.Type {
+	t := &avrowire.Type{Kind: avrowire.String} // also where nothing has shown the type
 	switch {
 	case p.kind == jsonline.Bool:
-		t.Kind = avrobin.Boolean
+		t.Kind = avrowire.Boolean
 	case p.decimal:
-		t.Kind, t.Logical, t.Precision, t.Scale = avrobin.Bytes, "decimal", max(usualPrecision, p.whole+p.scale), p.scale
+		t.Kind, t.Logical, t.Precision, t.Scale = avrowire.Bytes, "decimal", max(usualPrecision, p.whole+p.scale), p.scale
 	case p.kind == jsonline.Number:
-		t.Kind = avrobin.Long
+		t.Kind = avrowire.Long
 	case p.kind == jsonline.Array:
-		t.Kind, t.Item = avrobin.Array, p.item.avro(name)
+		t.Kind, t.Item = avrowire.Array, p.item.avro(name)
 	case p.kind == jsonline.Object:
-		t.Kind, t.Name, t.Fields = avrobin.Record, name, []avrobin.Field{}
+		t.Kind, t.Name, t.Fields = avrowire.Record, name, []avrowire.Field{}
 		for _, member := range p.members {
 			optional := member.nonNull < p.nonNull
-			f := avrobin.Field{Name: member.name, Type: member.avro(name + typeName(member.name)), HasDefault: optional}
+			f := avrowire.Field{Name: member.name, Type: member.avro(name + typeName(member.name)), HasDefault: optional}
 			if optional {
-				f.Type = avrobin.Nullable(f.Type)
+				f.Type = avrowire.Nullable(f.Type)
 			}
 			t.Fields = append(t.Fields, f)
 		}
 	}
 	if p.null {
-		return avrobin.Nullable(t)
+		return avrowire.Nullable(t)
 	}
 	return t
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
 	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // A fieldError is about a place inside a value.
@@ -30,7 +30,7 @@ func within(step string, err error) error {
 	return fieldError{step + "." + inner.path, inner.err}
 }
 
-func wrongKind(t *avrobin.Type, v *jsonline.Value) error {
+func wrongKind(t *avrowire.Type, v *jsonline.Value) error {
 	var options []string
 	for _, option := range t.Options() {
 		options = append(options, wanted(option, nil))
@@ -42,7 +42,7 @@ func wrongKind(t *avrobin.Type, v *jsonline.Value) error {
 }
 
 // wanted says how a type is written. Refused is a value of the right JSON type, or nil.
-func wanted(t *avrobin.Type, refused *jsonline.Value) string {
+func wanted(t *avrowire.Type, refused *jsonline.Value) string {
 	switch logical := t.Logical; {
 	case logical == "decimal":
 		return fmt.Sprintf("a number with at most %d digits before the point and %d after it", t.Precision-t.Scale, t.Scale)
@@ -56,18 +56,18 @@ func wanted(t *avrobin.Type, refused *jsonline.Value) string {
 		return `a time such as "2006-01-02T15:04:05", no finer than ` + logical
 	case logical == "uuid":
 		return "a UUID in a string"
-	case t.Kind == avrobin.Enum && refused != nil:
+	case t.Kind == avrowire.Enum && refused != nil:
 		return "one of the enum's symbols; " + suggest.Fix(refused.Text, t.Symbols)
-	case t.Kind == avrobin.Fixed:
+	case t.Kind == avrowire.Fixed:
 		return fmt.Sprintf("%d bytes in base64", t.Size)
 	}
 	return plainForms[t.Kind]
 }
 
-var plainForms = map[avrobin.Kind]string{
-	avrobin.Null: "null", avrobin.Boolean: "true or false",
-	avrobin.Int: "a whole number of 32 bits", avrobin.Long: "a whole number of 64 bits",
-	avrobin.Float: "a number in a float's range", avrobin.Double: "a number in a double's range",
-	avrobin.Bytes: "a string in base64", avrobin.String: "a string", avrobin.Enum: "an enum's symbol in a string",
-	avrobin.Array: "an array", avrobin.Map: "an object", avrobin.Record: "an object",
+var plainForms = map[avrowire.Kind]string{
+	avrowire.Null: "null", avrowire.Boolean: "true or false",
+	avrowire.Int: "a whole number of 32 bits", avrowire.Long: "a whole number of 64 bits",
+	avrowire.Float: "a number in a float's range", avrowire.Double: "a number in a double's range",
+	avrowire.Bytes: "a string in base64", avrowire.String: "a string", avrowire.Enum: "an enum's symbol in a string",
+	avrowire.Array: "an array", avrowire.Map: "an object", avrowire.Record: "an object",
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 )
 
 // appendJSON writes a row with its members as they came, so no number is ever rounded.
@@ -17,12 +17,12 @@ func (t *table) appendJSON(dst []byte, n *node) []byte {
 	gjson.ParseBytes(n.AppendJSON(nil)).ForEach(func(name, value gjson.Result) bool {
 		filled := slices.ContainsFunc(t.nests, func(inner *nest) bool { return inner.spec.As.Text == name.Str })
 		if !filled && (len(t.fields) == 0 || slices.Contains(t.fields, name.Str)) {
-			dst = append(avrobin.AppendMember(dst, name.Str), value.Raw...)
+			dst = append(avroconv.AppendMember(dst, name.Str), value.Raw...)
 		}
 		return true
 	})
 	for i, inner := range t.nests {
-		dst = inner.appendPartJSON(avrobin.AppendMember(dst, inner.spec.As.Text), n.parts[i])
+		dst = inner.appendPartJSON(avroconv.AppendMember(dst, inner.spec.As.Text), n.parts[i])
 	}
 	return append(dst, '}')
 }

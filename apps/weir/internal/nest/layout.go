@@ -6,27 +6,28 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // A layout is one version of the output's Avro schema, and the way to it from each
 // version of each input. It does not change.
 type layout struct {
-	root    *avrobin.Type
+	root    *avrowire.Type
 	text    string
 	writers []map[*record.Schema]*writer // by table
 }
 
 // A writer either converts a row whole, or makes it slot by slot. With neither, it copies it.
 type writer struct {
-	whole avrobin.Converter
+	whole avroconv.Converter
 	slots []slot
 }
 
 // A slot is a field of the output: the nest with that number, or else one of the row's.
 type slot struct {
-	avrobin.Source
+	avroconv.Source
 	nest     int
 	nullable bool // for a nest
 }
@@ -44,7 +45,7 @@ func newLayout(tables []*table, met [][]*record.Schema) (l *layout, err error) {
 }
 
 // derive returns the type of a table's rows in the output.
-func (l *layout) derive(t *table, met [][]*record.Schema) (*avrobin.Type, error) {
+func (l *layout) derive(t *table, met [][]*record.Schema) (*avrowire.Type, error) {
 	merged, versions, err := t.topic.Merge(t.fields, met[t.index])
 	if err != nil {
 		return nil, err
@@ -54,7 +55,7 @@ func (l *layout) derive(t *table, met [][]*record.Schema) (*avrobin.Type, error)
 	}
 	out := merged
 	if len(t.nests) > 0 || len(t.fields) > 0 {
-		if merged.Kind != avrobin.Record {
+		if merged.Kind != avrowire.Record {
 			return nil, fmt.Errorf("the rows of topic %q are of type %v, and only a record has fields to keep or to fill", t.topic.Name, merged)
 		}
 		out = merged.Only(t.fields) // a copy, so a type that contains itself is whole there
@@ -85,77 +86,77 @@ var avroName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // place gives a record the nest's field, and returns its number. Where the owner declares
 // the field, its items keep their name, so that the owner's schema can read the output.
-func (n *nest) place(out, item *avrobin.Type, owner *record.Topic) (at int, err error) {
+func (n *nest) place(out, item *avrowire.Type, owner *record.Topic) (at int, err error) {
 	as := n.spec.As
 	if !avroName.MatchString(as.Text) {
 		return 0, as.At.Errorf("Avro does not allow %q as a field's name; use letters, digits and _", as.Text)
 	}
-	var declared *avrobin.Type
+	var declared *avrowire.Type
 	if i := owner.Type.Index(as.Text); i >= 0 {
 		declared = n.itemOf(owner.Type.Fields[i].Type)
 	}
-	if declared != nil && declared.Kind == avrobin.Record && item.Kind == avrobin.Record {
+	if declared != nil && declared.Kind == avrowire.Record && item.Kind == avrowire.Record {
 		item = item.Only(nil)
 		item.Name, item.Aliases = declared.Name, declared.Aliases
 	}
 
 	at = out.Index(as.Text)
 	if at < 0 {
-		at, out.Fields = len(out.Fields), append(out.Fields, avrobin.Field{Name: as.Text})
+		at, out.Fields = len(out.Fields), append(out.Fields, avrowire.Field{Name: as.Text})
 	} else if replacesRef := n.spec.Lookup && n.spec.On[0].String() == as.Text; n.itemOf(out.Fields[at].Type) == nil && !replacesRef {
 		return 0, as.At.Errorf("the rows of topic %q have a field %q of type %v, which would be lost; choose another name, or leave it out with `fields`",
 			owner.Name, as.Text, out.Fields[at].Type)
 	}
 	f := &out.Fields[at]
-	nullable := n.spec.Lookup || f.Type != nil && f.Type.Kind == avrobin.Union
+	nullable := n.spec.Lookup || f.Type != nil && f.Type.Kind == avrowire.Union
 	f.Type, f.HasDefault = item, true
 	if !n.spec.Lookup {
-		f.Type, f.Default = &avrobin.Type{Kind: avrobin.Array, Item: item}, []any{}
+		f.Type, f.Default = &avrowire.Type{Kind: avrowire.Array, Item: item}, []any{}
 	}
 	if nullable {
-		f.Type, f.Default = avrobin.Nullable(f.Type), nil
+		f.Type, f.Default = avrowire.Nullable(f.Type), nil
 	}
-	if n.spec.Lookup && item.Kind == avrobin.Union {
+	if n.spec.Lookup && item.Kind == avrowire.Union {
 		return 0, as.At.Errorf("the rows of topic %q are of type %v, and a lookup cannot embed a union", n.topic.Name, item)
 	}
 	return at, nil
 }
 
 // itemOf returns the type of the rows in a field that could hold the nest, and otherwise nil.
-func (n *nest) itemOf(field *avrobin.Type) *avrobin.Type {
+func (n *nest) itemOf(field *avrowire.Type) *avrowire.Type {
 	if n.spec.Lookup {
-		return field.Option(avrobin.Record)
+		return field.Option(avrowire.Record)
 	}
-	list := field.Option(avrobin.Array)
+	list := field.Option(avrowire.Array)
 	if list == nil {
 		return nil
-	} else if item := list.Item.Option(avrobin.Record); item != nil {
+	} else if item := list.Item.Option(avrowire.Record); item != nil {
 		return item
 	}
 	return list.Item
 }
 
-func newWriter(from, to *avrobin.Type, filled map[int]int) (w *writer, err error) {
+func newWriter(from, to *avrowire.Type, filled map[int]int) (w *writer, err error) {
 	w = &writer{}
 	if len(filled) == 0 {
-		if !avrobin.SameBytes(from, to) {
-			w.whole, err = avrobin.Convert(from, to)
+		if !avroconv.SameBytes(from, to) {
+			w.whole, err = avroconv.Convert(from, to)
 		}
 		return w, err
 	}
 	w.slots = make([]slot, len(to.Fields))
 	for i := 0; i < len(w.slots) && err == nil; i++ {
 		if nest, ok := filled[i]; ok {
-			w.slots[i] = slot{nest: nest, nullable: to.Fields[i].Type.Kind == avrobin.Union}
+			w.slots[i] = slot{nest: nest, nullable: to.Fields[i].Type.Kind == avrowire.Union}
 		} else {
 			w.slots[i].nest = -1
-			w.slots[i].Source, err = avrobin.SourceOf(from, &to.Fields[i])
+			w.slots[i].Source, err = avroconv.SourceOf(from, &to.Fields[i])
 		}
 	}
 	return w, err
 }
 
-// The indexes of the branches of an avrobin.Nullable, as Avro writes them.
+// The indexes of the branches of an avrowire.Nullable, as Avro writes them.
 const (
 	absent  = 0
 	present = 2

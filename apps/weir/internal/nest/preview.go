@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/streams"
@@ -92,7 +93,7 @@ func (p *Plan) Preview(ctx context.Context, c *record.Cluster, policy streams.Fa
 			value = parent.appendJSON(nil, &family)
 		} else {
 			body, _ := l.append(nil, parent, &family) // which it was made for
-			value, _ = l.root.AppendJSON(nil, body)
+			value, _ = avroconv.AppendJSON(nil, l.root, body)
 		}
 		v.Families = append(v.Families, Family{key.String(), value})
 	}

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"regexp"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
 )
@@ -116,7 +116,7 @@ func (t *table) admit(key scalar.Key, n node, within *nest) (node, error) {
 
 func isRecord(n node) bool {
 	if n.Schema != nil {
-		return n.Schema.Kind == avrobin.Record
+		return n.Schema.Kind == avrowire.Record
 	}
 	return n.Body[0] == '{'
 }

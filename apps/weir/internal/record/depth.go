@@ -4,18 +4,18 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
-var errTooDeep = fmt.Errorf("it is nested more than %d levels deep", avrobin.MaxDepth)
+var errTooDeep = fmt.Errorf("it is nested more than %d levels deep", avrowire.MaxDepth)
 
 // tooDeep holds JSON to Avro's limit, since each level of it is read again for the next.
 func tooDeep(text []byte) bool {
-	if len(text) <= avrobin.MaxDepth || bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= avrobin.MaxDepth {
+	if len(text) <= avrowire.MaxDepth || bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= avrowire.MaxDepth {
 		return false
 	}
 	depth, quoted := 0, false
-	for i := 0; i < len(text) && depth <= avrobin.MaxDepth; i++ {
+	for i := 0; i < len(text) && depth <= avrowire.MaxDepth; i++ {
 		switch c := text[i]; {
 		case c == '"':
 			quoted = !quoted
@@ -28,5 +28,5 @@ func tooDeep(text []byte) bool {
 			depth--
 		}
 	}
-	return depth > avrobin.MaxDepth
+	return depth > avrowire.MaxDepth
 }

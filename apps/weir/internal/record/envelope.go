@@ -6,16 +6,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // envelopeRow returns the type of the rows in Debezium's envelope, or nil for any other type.
-func envelopeRow(t *avrobin.Type) *avrobin.Type {
+func envelopeRow(t *avrowire.Type) *avrowire.Type {
 	after := t.Index("after")
 	if after < 0 || t.Index("before") < 0 || t.Index("op") < 0 || t.Index("source") < 0 {
 		return nil
 	}
-	return t.Fields[after].Type.Option(avrobin.Record)
+	return t.Fields[after].Type.Option(avrowire.Record)
 }
 
 // A JSON producer may leave nulls out, so only one of the two images need be there.

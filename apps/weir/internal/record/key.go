@@ -12,8 +12,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // keySizes are those of Java's IntegerSerializer and LongSerializer.
@@ -166,20 +167,20 @@ func (k *KeyShape) Under(id uint32) *KeyShape {
 
 func avroShape(schema *Schema) (*KeyShape, error) {
 	k := &KeyShape{Schema: schema}
-	var leaves []*avrobin.Type
+	var leaves []*avrowire.Type
 	before := [][]byte{AppendHeader(nil, schema.ID)} // for each leaf: the indexes of the unions on the way to it
-	var visit func(t *avrobin.Type, name string, depth int) error
-	visit = func(t *avrobin.Type, name string, depth int) error {
-		record := t.Option(avrobin.Record)
+	var visit func(t *avrowire.Type, name string, depth int) error
+	visit = func(t *avrowire.Type, name string, depth int) error {
+		record := t.Option(avrowire.Record)
 		switch {
 		case CheckKeySize(len(name), depth, len(leaves)) != nil:
 			return fmt.Errorf("the key schema with id %d cannot be used: %w", schema.ID, errLargeKey)
-		case t.Option(avrobin.Array) != nil || t.Option(avrobin.Map) != nil:
+		case t.Option(avrowire.Array) != nil || t.Option(avrowire.Map) != nil:
 			return fmt.Errorf("the key schema with id %d cannot be used: %w", schema.ID, errNestedKey)
 		case record == nil:
 			k.Names, leaves, before = append(k.Names, name), append(leaves, t), append(before, nil)
 			return nil
-		case t.Kind == avrobin.Union:
+		case t.Kind == avrowire.Union:
 			before[len(leaves)] = binary.AppendVarint(before[len(leaves)], int64(slices.Index(t.Branches, record)))
 		}
 		if name != "" {
@@ -194,7 +195,7 @@ func avroShape(schema *Schema) (*KeyShape, error) {
 	}
 	k.append = func(dst []byte, parts []scalar.Value) (_ []byte, err error) {
 		for i := 0; i < len(parts) && err == nil; i++ {
-			dst, err = leaves[i].AppendScalar(append(dst, before[i]...), parts[i])
+			dst, err = avroconv.AppendScalar(append(dst, before[i]...), leaves[i], parts[i])
 		}
 		return append(dst, before[len(leaves)]...), err
 	}

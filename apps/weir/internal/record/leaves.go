@@ -5,8 +5,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // These bound a key and a foreign key. Each part is named by its whole path, so without
@@ -53,7 +53,7 @@ func (w *leafWalk) walk(f field, path []byte, depth int) (ok bool) {
 	}
 	ok = true
 	if f.avro != nil {
-		if t, body := f.avro.Branch(f.body); t.Kind == avrobin.Record {
+		if t, body := f.avro.Branch(f.body); t.Kind == avrowire.Record {
 			for i := 0; i < len(t.Fields) && ok; i++ {
 				ok = w.walk(field{avro: t.Fields[i].Type, body: body}, append(under, t.Fields[i].Name...), depth+1)
 				_, body = t.Fields[i].Type.Cut(body)

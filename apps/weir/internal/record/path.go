@@ -5,10 +5,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // A Field is a path into a topic's rows that is known to lead somewhere.
@@ -30,7 +30,7 @@ func (t *Topic) Field(path spec.Path) (*Field, error) {
 		s := step{names: []string{name}}
 		var valid []string
 		if within != nil {
-			record := within.Option(avrobin.Record)
+			record := within.Option(avrowire.Record)
 			if record == nil {
 				return nil, path.At.Errorf("topic %q has no field %s, as it would be in a value of type %v", t.Name, path, within)
 			}
@@ -116,7 +116,7 @@ func (f *Field) LackedBy(schema *Schema) bool {
 	within := schema.Type
 	for _, s := range f.steps {
 		i := -1
-		within = within.Option(avrobin.Record)
+		within = within.Option(avrowire.Record)
 		if within != nil {
 			for j := 0; j < len(s.names) && i < 0; j++ {
 				i = within.Index(s.names[j])

@@ -12,8 +12,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // Placeholders are what Debezium writes for a large column that an update has left
@@ -37,11 +38,11 @@ func (t *Topic) Placeholders() Placeholders {
 }
 
 // has spares the fields whose size rules them out the trouble of becoming JSON.
-func (p Placeholders) has(t *avrobin.Type, value []byte) bool {
+func (p Placeholders) has(t *avrowire.Type, value []byte) bool {
 	if size := len(p[0]) - 2; len(value) < size || len(value) > 4*size+16 {
 		return false
 	}
-	shown, _ := t.AppendJSON(nil, value)
+	shown, _ := avroconv.AppendJSON(nil, t, value)
 	return slices.Contains(p, string(shown))
 }
 
@@ -60,13 +61,13 @@ func (p Placeholders) Fill(row Row, earlier func() Row) (filled Row, unknown []s
 			continue
 		}
 		before := earlier()
-		if before.Schema == nil || before.Schema.Former(f) < 0 {
+		if before.Schema == nil || before.Schema.IndexOf(f) < 0 {
 			unknown = append(unknown, f.Name)
 			continue
 		}
-		j := before.Schema.Former(f)
+		j := before.Schema.IndexOf(f)
 		was, body := before.Schema.Fields[j].Type.Branch(before.Schema.Field(before.Body, j))
-		convert, err := avrobin.Convert(was, f.Type)
+		convert, err := avroconv.Convert(was, f.Type)
 		if err != nil {
 			return Row{}, nil, fmt.Errorf("field %q has Debezium's placeholder, and its earlier value is of another type: %w; take a snapshot of the row", f.Name, err)
 		}

@@ -7,8 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // A Row is a value that has been checked, in the bytes that it came in.
@@ -45,13 +46,13 @@ func (r Row) AppendJSON(dst []byte) []byte {
 	if r.Schema == nil {
 		return append(dst, r.Body...)
 	}
-	dst, _ = r.Schema.AppendJSON(dst, r.Body)
+	dst, _ = avroconv.AppendJSON(dst, r.Schema.Type, r.Body)
 	return dst
 }
 
 // A field is a place in a row: in Avro if it has a type, and otherwise in JSON.
 type field struct {
-	avro *avrobin.Type
+	avro *avrowire.Type
 	body []byte // from the value's start
 	json gjson.Result
 }
@@ -93,7 +94,7 @@ func member(object gjson.Result, name string) (found gjson.Result) {
 
 func (f field) scalar() scalar.Value {
 	if f.avro != nil {
-		return f.avro.Scalar(f.body)
+		return avroconv.Scalar(f.avro, f.body)
 	}
 	switch f.json.Type {
 	case gjson.True, gjson.False:

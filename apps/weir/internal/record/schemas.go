@@ -12,7 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
@@ -22,7 +22,7 @@ const HeaderSize = 5
 
 // A Schema is an Avro type that a registry has, or that of the rows in such an envelope.
 type Schema struct {
-	*avrobin.Type
+	*avrowire.Type
 	ID uint32
 
 	// Qualifier is the subject that the ID must be asked for with, if any. See schemaregistry.Schema.
@@ -104,7 +104,7 @@ func (s *Schemas) fetch(id uint32) (schema *Schema, err error) {
 		return nil, err
 	case found.Type == sr.TypeAvro:
 		schema = &Schema{ID: id, Qualifier: found.Qualifier}
-		if schema.Type, err = avrobin.Parse(found.Text, found.Referenced...); err != nil {
+		if schema.Type, err = avrowire.Parse(found.Text, found.Referenced...); err != nil {
 			return nil, fmt.Errorf("schema id %d: %w; have the producer register a valid one", id, err)
 		}
 		schema.marksDeletes = schema.Index(deletedMark) >= 0

@@ -9,9 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde"
 )
 
@@ -32,7 +33,7 @@ type Topic struct {
 	Sample   []Row
 
 	// Type holds the Avro rows of all the versions that were known.
-	Type *avrobin.Type
+	Type *avrowire.Type
 
 	source     spec.Source
 	keySchemas *Schemas
@@ -138,7 +139,7 @@ func (t *Topic) askRegistry() error {
 // of its rows, or all of them, with the versions that it holds. It is nil if there are
 // none. The versions that are met are held, or it fails; any other is left out if it
 // cannot be merged with the newer ones.
-func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrobin.Type, held []*Schema, err error) {
+func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrowire.Type, held []*Schema, err error) {
 	versions, err := t.Schemas.Versions(t.Name + "-value")
 	if err != nil {
 		return nil, nil, err
@@ -157,14 +158,14 @@ func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrobin.Type, hel
 	others = slices.DeleteFunc(others, func(s *Schema) bool { return s == nil || slices.Contains(versions, s) })
 	slices.SortFunc(others, func(a, b *Schema) int { return cmp.Compare(a.ID, b.ID) })
 
-	var types []*avrobin.Type
+	var types []*avrowire.Type
 	for _, s := range slices.Backward(append(slices.Compact(others), versions...)) {
 		version := s.Type
 		if len(fields) > 0 {
 			version = version.Only(fields)
 		}
 		more := append(slices.Clip(types), version)
-		switch wider, err := avrobin.Merge(more...); {
+		switch wider, err := avroconv.Merge(more...); {
 		case err == nil:
 			merged, types, held = wider, more, append(held, s)
 		case slices.Contains(met, s):

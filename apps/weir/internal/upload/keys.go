@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonavro"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
@@ -101,7 +101,7 @@ func appendJSONKey(dst []byte, key *jsonline.Value) []byte {
 	}
 	dst = append(dst, '{')
 	for _, member := range key.Items {
-		dst = appendJSONKey(avrobin.AppendMember(dst, member.Name), member)
+		dst = appendJSONKey(avroconv.AppendMember(dst, member.Name), member)
 	}
 	return append(dst, '}')
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonavro"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
@@ -58,7 +58,7 @@ func ReadSchema(path string) (string, error) {
 type avroWriter struct {
 	inference *jsonavro.Inference // nil unless the schema is to be inferred
 	text      string              // of a schema that is to be registered
-	avro      *avrobin.Type
+	avro      *avrowire.Type
 	id        uint32
 	encoder   jsonavro.Encoder
 }
@@ -78,7 +78,7 @@ func (w *avroWriter) settle(name string) (err error) {
 		}
 	}
 	if w.text != "" {
-		w.avro, err = avrobin.Parse(w.text)
+		w.avro, err = avrowire.Parse(w.text)
 	}
 	return err
 }

@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // A difference is the first place where two values disagree. A side is nil if it is absent.
@@ -34,8 +35,8 @@ func (d *difference) String() string {
 
 // equality compares values that may have been written under different schemas.
 type equality struct {
-	defaults map[*avrobin.Field]*value // nil for one that cannot be encoded
-	leftOut  nameSet                   // fields of inner records that the output's schema lacks
+	defaults map[*avrowire.Field]*value // nil for one that cannot be encoded
+	leftOut  nameSet                    // fields of inner records that the output's schema lacks
 }
 
 // differ compares a row with an item of the output, apart from what is nested in them.
@@ -108,7 +109,7 @@ func (e *equality) differObjects(want, got *value) *difference {
 }
 
 // blank reports whether a member says no more than its absence would.
-func (e *equality) blank(v *value, f *avrobin.Field) bool {
+func (e *equality) blank(v *value, f *avrowire.Field) bool {
 	if v.Kind == scalar.Null || f == nil || !f.HasDefault {
 		return v.Kind == scalar.Null
 	}
@@ -119,7 +120,7 @@ func (e *equality) blank(v *value, f *avrobin.Field) bool {
 			fallback = &decoded
 		}
 		if e.defaults == nil {
-			e.defaults = map[*avrobin.Field]*value{}
+			e.defaults = map[*avrowire.Field]*value{}
 		}
 		e.defaults[f] = fallback
 	}
@@ -134,10 +135,10 @@ func sameScalar(want, got *value) bool {
 	switch {
 	case want.logical() != got.logical() && same(want.plain(), got.plain()):
 		return true // one schema says what the number or the bytes mean, and the other does not
-	case want.is(avrobin.Float) && got.is(avrobin.Double):
+	case want.is(avrowire.Float) && got.is(avrowire.Double):
 		wide := float64(math.Float32frombits(binary.LittleEndian.Uint32(want.bytes)))
 		return math.Float64bits(wide) == binary.LittleEndian.Uint64(got.bytes)
-	case want.is(avrobin.String) && got.avro == nil:
+	case want.is(avrowire.String) && got.avro == nil:
 		a.Text = string([]rune(a.Text)) // JSON cannot hold bytes that are not UTF-8
 	}
 	return same(a, b)
@@ -148,7 +149,7 @@ func same(a, b scalar.Value) bool {
 	return order == 0
 }
 
-func (v *value) is(kind avrobin.Kind) bool { return v.avro != nil && v.avro.Kind == kind }
+func (v *value) is(kind avrowire.Kind) bool { return v.avro != nil && v.avro.Kind == kind }
 
 func (v *value) logical() bool { return v.avro != nil && v.avro.Logical != "" }
 
@@ -156,5 +157,5 @@ func (v *value) plain() scalar.Value {
 	if !v.logical() {
 		return v.Value
 	}
-	return (&avrobin.Type{Kind: v.avro.Kind, Size: v.avro.Size}).Scalar(v.bytes)
+	return avroconv.Scalar(&avrowire.Type{Kind: v.avro.Kind, Size: v.avro.Size}, v.bytes)
 }

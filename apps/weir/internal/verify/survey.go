@@ -7,10 +7,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // Another program's output may leave fields out and add its own. One item cannot show
@@ -62,7 +62,7 @@ func (t *table) learnNames(row record.Row) {
 }
 
 // field returns the latest version of a top-level field of an Avro topic, or nil.
-func (t *table) field(name string) *avrobin.Field {
+func (t *table) field(name string) *avrowire.Field {
 	if t.Type != nil {
 		if i := t.Type.Index(name); i >= 0 {
 			return &t.Type.Fields[i]

@@ -1,15 +1,15 @@
 package verify
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avrobin"
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 type form uint8
@@ -26,11 +26,11 @@ type value struct {
 	form  form
 	parts []value // an object's are in the order of their names
 
-	name  string         // if it is in an object
-	field *avrobin.Field // if it is in a record
+	name  string          // if it is in an object
+	field *avrowire.Field // if it is in a record
 
 	// These are nil for JSON. Only a single value has its bytes.
-	avro  *avrobin.Type
+	avro  *avrowire.Type
 	bytes []byte
 }
 
@@ -67,60 +67,40 @@ func decodeJSON(text gjson.Result) (v value) {
 	return v
 }
 
-var mapKey = &avrobin.Type{Kind: avrobin.String}
-
-func decodeAvro(t *avrobin.Type, src []byte) (v value, rest []byte) {
+func decodeAvro(t *avrowire.Type, src []byte) (v value, rest []byte) {
 	t, src = t.Branch(src)
-	v.Value, v.avro = t.Scalar(src), t
+	v.Value, v.avro = avroconv.Scalar(t, src), t
 	switch t.Kind {
-	case avrobin.Record:
+	case avrowire.Record:
 		v.parts = make([]value, len(t.Fields))
 		for i := range t.Fields {
 			v.parts[i], src = decodeAvro(t.Fields[i].Type, src)
 			v.parts[i].name, v.parts[i].field = t.Fields[i].Name, &t.Fields[i]
 		}
-	case avrobin.Array, avrobin.Map:
-		v.parts, src = decodeBlocks(t, src)
+	case avrowire.Array, avrowire.Map:
+		src = t.Items(src, func(key, src []byte) []byte {
+			item, rest := decodeAvro(t.Item, src)
+			item.name = string(key)
+			v.parts = append(v.parts, item)
+			return rest
+		})
 	default:
 		v.bytes, rest = t.Cut(src)
 		return v, rest
 	}
 	v.form = list
-	if t.Kind != avrobin.Array {
+	if t.Kind != avrowire.Array {
 		v.form = object
 		v.sortParts()
 	}
 	return v, src
 }
 
-func decodeBlocks(t *avrobin.Type, src []byte) (items []value, rest []byte) {
-	for {
-		count, n := binary.Varint(src)
-		src = src[n:]
-		if count == 0 {
-			return items, src
-		} else if count < 0 { // the block's size follows
-			_, n = binary.Varint(src)
-			count, src = -count, src[n:]
-		}
-		items = slices.Grow(items, int(count))
-		for range count {
-			var name, item value
-			if t.Kind == avrobin.Map {
-				name, src = decodeAvro(mapKey, src)
-			}
-			item, src = decodeAvro(t.Item, src)
-			item.name = name.Text
-			items = append(items, item)
-		}
-	}
-}
-
 func (v *value) sortParts() {
 	slices.SortStableFunc(v.parts, func(a, b value) int { return strings.Compare(a.name, b.name) })
 }
 
-func (v *value) isRecord() bool { return v.avro != nil && v.avro.Kind == avrobin.Record }
+func (v *value) isRecord() bool { return v.avro != nil && v.avro.Kind == avrowire.Record }
 
 // member returns nil for one that is not there.
 func (v *value) member(name string) *value {

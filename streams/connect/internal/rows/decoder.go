@@ -52,8 +52,6 @@ func NewDecoder(registry *schemaregistry.Client, topic string) *Decoder {
 	return &Decoder{registry: registry, topic: topic, schemas: map[schemaName]parsed{}, layouts: map[[2]*Type]*Layout{}}
 }
 
-var textKey = new(primitives["string"])
-
 // Decode reads a record's key and value, either of which may be nil. The row stays valid
 // for as long as they do not change. The key may also be plain text, with no framing.
 //
@@ -73,7 +71,7 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 	case framed(key):
 		keyType, k, err = d.unframe("key", key, &d.fields[0])
 	case utf8.Valid(key) && bytes.IndexByte(key, 0) < 0:
-		keyType, k = textKey, Value{Bytes: key}
+		keyType, k = plainText, Value{Bytes: key}
 	default:
 		err = bad("its key is neither text nor Avro in the registry's framing")
 	}

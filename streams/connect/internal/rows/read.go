@@ -1,16 +1,18 @@
 package rows
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"unicode/utf8"
+
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 const (
+	// maxDepth is below avrowire.MaxDepth, because a record within itself becomes JSON, and each level copies the text of those below.
 	maxDepth = 200
 
 	// A null or an empty record takes no bytes, so only a budget keeps a few bytes from
@@ -24,13 +26,11 @@ const (
 	slab = 1024
 )
 
-var errShort = errors.New("it ends too early")
-
-// A reader decodes Avro's binary encoding. Its first error sticks, and empties the input.
+// A reader decodes Avro's binary encoding into values.
 type reader struct {
-	data   []byte
+	avrowire.Reader
 	budget int
-	err    error
+	field  *Column // of the outermost record, in which the reader failed
 
 	// top takes the fields of the outermost record, which the caller copies out.
 	top *[]Value
@@ -41,56 +41,18 @@ type reader struct {
 }
 
 func (r *reader) decode(t *Type, data []byte, top *[]Value) (v Value, err error) {
-	r.data, r.budget, r.top, r.err = data, maxNodes+valuesPerByte*len(data), top, nil
+	r.Reader, r.budget, r.top, r.field = avrowire.NewReader(data), maxNodes+valuesPerByte*len(data), top, nil
 	r.read(t, &v, 0)
-	if r.err == nil && len(r.data) > 0 {
-		r.fail(fmt.Errorf("%d bytes are left over", len(r.data)))
+	if r.field != nil {
+		return v, fmt.Errorf("field %q: %w", r.field.Name, r.Err())
 	}
-	return v, r.err
-}
-
-func (r *reader) fail(err error) {
-	if r.err == nil {
-		r.err = err
-	}
-	r.data = nil
-}
-
-func (r *reader) long() int64 {
-	n, size := binary.Varint(r.data)
-	switch {
-	case size == 0:
-		r.fail(errShort)
-	case size < 0:
-		r.fail(errors.New("a number has more than 64 bits"))
-	default:
-		r.data = r.data[size:]
-	}
-	return n
-}
-
-func (r *reader) take(n int64) (taken []byte) {
-	if n < 0 || n > int64(len(r.data)) {
-		r.fail(errShort)
-		return nil
-	}
-	taken, r.data = r.data[:n:n], r.data[n:]
-	return taken
-}
-
-// index reads which of n choices was made.
-func (r *reader) index(n int, of string) (int, bool) {
-	i := r.long()
-	if i < 0 || i >= int64(n) {
-		r.fail(fmt.Errorf("%s has %d choices, and number %d is chosen", of, n, i))
-	}
-	return int(i), r.err == nil
+	return v, r.End()
 }
 
 // allot returns n zero values, or none if they are over the budget.
 func (r *reader) allot(n int64) []Value {
-	if n < 0 || n > int64(r.budget) {
-		r.fail(errors.New("it claims more items than its size allows"))
+	if n > int64(r.budget) {
+		r.Fail(errors.New("it claims more items than its size allows"))
 		return nil
 	}
 	r.budget -= int(n)
@@ -111,43 +73,39 @@ func (r *reader) cut(n int) (values []Value) {
 
 func (r *reader) read(t *Type, v *Value, depth int) {
 	if depth > maxDepth {
-		r.fail(fmt.Errorf("it is nested more than %d deep", maxDepth))
+		r.Fail(fmt.Errorf("it is nested more than %d deep", maxDepth))
 		return
 	}
-	switch t.wire {
-	case wireNull:
+	if t.wire == nil {
+		r.branch(t, t.branches[0], v, depth)
+		return
+	}
+	switch t.wire.Kind {
+	case avrowire.Null:
 		v.Null = true
-	case wireBool:
-		if b := r.take(1); len(b) == 1 {
-			v.Int = int64(b[0])
-			if v.Int > 1 {
-				r.fail(fmt.Errorf("a boolean is %d", v.Int))
-			}
-		}
-	case wireInt, wireLong:
-		v.Int = r.long()
-		if t.wire == wireInt && v.Int != int64(int32(v.Int)) || t.Kind == Time && (v.Int < 0 || v.Int > 86400*t.ticks()) {
-			r.fail(fmt.Errorf("%d is out of range for its type, %v", v.Int, t))
-		}
-	case wireFloat:
-		if b := r.take(4); len(b) == 4 {
-			v.Float = float64(math.Float32frombits(binary.LittleEndian.Uint32(b)))
-		}
-	case wireDouble:
-		if b := r.take(8); len(b) == 8 {
-			v.Float = math.Float64frombits(binary.LittleEndian.Uint64(b))
-		}
-	case wireBytes:
-		v.Bytes = r.checked(t, r.take(r.long()))
-	case wireFixed:
-		v.Bytes = r.checked(t, r.take(int64(t.size)))
-	case wireEnum:
-		if i, ok := r.index(len(t.symbols), "an enum"); ok {
+	case avrowire.Boolean:
+		v.Int = r.Bool()
+	case avrowire.Int:
+		v.Int = r.Int()
+		r.checkTime(t, v.Int)
+	case avrowire.Long:
+		v.Int = r.Long()
+		r.checkTime(t, v.Int)
+	case avrowire.Float:
+		v.Float = r.Float()
+	case avrowire.Double:
+		v.Float = r.Double()
+	case avrowire.Bytes, avrowire.String:
+		v.Bytes = r.checked(t, r.Bytes())
+	case avrowire.Fixed:
+		v.Bytes = r.checked(t, r.Fixed(t.wire.Size))
+	case avrowire.Enum:
+		if i, ok := r.Symbol(t.wire); ok {
 			v.Bytes = t.symbols[i]
 		}
-	case wireBlocks:
+	case avrowire.Array, avrowire.Map:
 		v.Items = r.blocks(t, depth)
-	case wireRecord:
+	case avrowire.Record:
 		if depth == 0 {
 			*r.top = append((*r.top)[:0], make([]Value, len(t.Fields))...)
 			v.Items = *r.top
@@ -156,49 +114,48 @@ func (r *reader) read(t *Type, v *Value, depth int) {
 		}
 		for i := range v.Items {
 			r.read(t.Fields[i].Type, &v.Items[i], depth+1)
-			if r.err != nil {
+			if r.Err() != nil {
 				if depth == 0 {
-					r.err = fmt.Errorf("field %q: %w", t.Fields[i].Name, r.err)
+					r.field = &t.Fields[i]
 				}
 				return
 			}
 		}
-	case wireUnion:
-		if i, ok := r.index(len(t.branches), "a union"); ok {
+	case avrowire.Union:
+		if i, ok := r.Branch(t.wire); ok {
 			r.branch(t, t.branches[i], v, depth)
 		}
-	case wireRecursion:
-		r.branch(t, t.branches[0], v, depth)
 	}
 }
 
 // branch reads a value of the type chosen, and gives it as one of t.
 func (r *reader) branch(t, chosen *Type, v *Value, depth int) {
 	r.read(chosen, v, depth)
-	if t.Kind == JSON && chosen.Kind != JSON && !v.Null && r.err == nil {
+	if t.Kind == JSON && chosen.Kind != JSON && !v.Null && r.Err() == nil {
 		*v = Value{Bytes: chosen.AppendJSON(nil, v)}
 	}
 }
 
-var mapKey = new(primitives["string"])
+func (r *reader) checkTime(t *Type, ticks int64) {
+	if t.Kind == Time && (ticks < 0 || ticks > 86400*t.ticks()) {
+		r.Fail(fmt.Errorf("%d is out of range for its type, %v", ticks, t))
+	}
+}
+
+// plainText is the type of a map's keys, and of a record's key that is not Avro.
+var plainText = &Type{Kind: String, wire: avrowire.MapKey}
 
 func (r *reader) blocks(t *Type, depth int) (items []Value) {
-	for r.err == nil {
-		count := r.long()
-		if count < 0 {
-			count = -count
-			r.long() // the block's size, for those who skip it
-		}
-		if count == 0 {
-			break
-		}
-		if t.Kind == Map && count > 0 {
+	var next avrowire.Block
+	for r.NextBlock(&next) {
+		count := next.Count
+		if t.Kind == Map {
 			count = 2 * min(count, math.MaxInt64/2)
 		}
 		block := r.allot(count)
-		for i := 0; i < len(block) && r.err == nil; i++ {
+		for i := 0; i < len(block) && r.Err() == nil; i++ {
 			if t.Kind == Map && i%2 == 0 {
-				r.read(mapKey, &block[i], depth+1)
+				r.read(plainText, &block[i], depth+1)
 			} else {
 				r.read(t.Item, &block[i], depth+1)
 			}
@@ -216,12 +173,12 @@ func (r *reader) blocks(t *Type, depth int) (items []Value) {
 func (r *reader) checked(t *Type, b []byte) []byte {
 	switch {
 	case (t.Kind == String || t.Kind == JSON) && !utf8.Valid(b):
-		r.fail(errors.New("a string is not UTF-8"))
+		r.Fail(errors.New("a string is not UTF-8"))
 	case t.Kind == JSON && !json.Valid(b):
-		r.fail(fmt.Errorf("a string of sqlType %s is not JSON", t.SQL))
+		r.Fail(fmt.Errorf("a string of sqlType %s is not JSON", t.SQL))
 	case t.Kind == Decimal && (len(b) == 0 || len(b) > maxDecimal):
-		r.fail(fmt.Errorf("a decimal has %d bytes", len(b)))
-	case t.Kind == UUID && t.wire == wireBytes:
+		r.Fail(fmt.Errorf("a decimal has %d bytes", len(b)))
+	case t.Kind == UUID && t.wire.Kind == avrowire.String:
 		return r.uuid(b)
 	}
 	return b
@@ -243,7 +200,7 @@ func (r *reader) uuid(text []byte) (id []byte) {
 		valid = valid && err == nil
 	}
 	if !valid {
-		r.fail(errors.New("a string of logical type uuid is not one"))
+		r.Fail(errors.New("a string of logical type uuid is not one"))
 	}
 	return id
 }

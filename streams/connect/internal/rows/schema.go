@@ -2,12 +2,10 @@ package rows
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/twmb/avro"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 const (
@@ -33,15 +31,11 @@ var sqlTypes = func() map[string]string {
 	return types
 }()
 
-var primitives = map[string]Type{
-	"null":    {Kind: String, Nullable: true, wire: wireNull},
-	"boolean": {Kind: Bool, wire: wireBool},
-	"int":     {Kind: Int32, wire: wireInt},
-	"long":    {Kind: Int64, wire: wireLong},
-	"float":   {Kind: Float32, wire: wireFloat},
-	"double":  {Kind: Float64, wire: wireDouble},
-	"bytes":   {Kind: Bytes, wire: wireBytes},
-	"string":  {Kind: String, wire: wireBytes},
+// plainKinds gives the kind of each Avro type that has no logical type. A null is a String that is never there.
+var plainKinds = [...]Kind{
+	avrowire.Null: String, avrowire.Boolean: Bool, avrowire.Int: Int32, avrowire.Long: Int64, avrowire.Float: Float32, avrowire.Double: Float64,
+	avrowire.Bytes: Bytes, avrowire.String: String, avrowire.Fixed: Bytes, avrowire.Enum: Enum,
+	avrowire.Array: Array, avrowire.Map: Map, avrowire.Union: JSON, avrowire.Record: Record,
 }
 
 var logicalTypes = map[string]struct {
@@ -54,75 +48,38 @@ var logicalTypes = map[string]struct {
 }
 
 // Parse reads an Avro schema, after those that it refers to.
-func Parse(text string, referenced ...string) (root *Type, err error) {
-	var cache avro.SchemaCache
-	names := namedTypes{}
-	for _, text := range append(slices.Clip(referenced), text) {
-		// Registries hold names and defaults that the specification forbids.
-		parsed, err := cache.Parse(text, avro.WithLaxNames(nil))
-		if err != nil {
-			parsed, err = cache.Parse(withoutDefaults(text), avro.WithLaxNames(nil))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("it is not valid Avro: %.300s", strings.TrimPrefix(err.Error(), "avro: "))
-		}
-		if root, err = names.build(parsed.Root(), ""); err != nil {
-			return nil, err
-		}
+func Parse(text string, referenced ...string) (*Type, error) {
+	wire, err := avrowire.Parse(text, referenced...)
+	if err != nil {
+		return nil, err
 	}
-	return root, nil
+	return columnTypes{}.of(wire)
 }
 
-// withoutDefaults drops what only a reader's schema needs. It returns a text that is not JSON as it is.
-func withoutDefaults(text string) string {
-	var tree any
-	if json.Unmarshal([]byte(text), &tree) != nil {
-		return text
-	}
-	for pending := []any{tree}; len(pending) > 0; pending = pending[1:] {
-		switch node := pending[0].(type) {
-		case []any:
-			pending = append(pending, node...)
-		case map[string]any:
-			delete(node, "default")
-			for _, child := range node {
-				pending = append(pending, child)
-			}
-		}
-	}
-	stripped, _ := json.Marshal(tree) // it has just been read from JSON
-	return string(stripped)
-}
+// columnTypes holds the types that have been made, by their Avro types. One has no nodes until it is complete.
+type columnTypes map[*avrowire.Type]*Type
 
-// namedTypes holds types by their full names. A record has no nodes until it is complete.
-type namedTypes map[string]*Type
-
-func (names namedTypes) build(n *avro.SchemaNode, namespace string) (t *Type, err error) {
-	// A record may be named "map", so the word alone does not tell a definition from a use.
-	switch primitive, isPrimitive := primitives[n.Type]; {
-	case isPrimitive:
-		t, err = annotated(primitive, n)
-	case n.Type == "fixed" && n.Name != "":
-		t, err = annotated(Type{Kind: Bytes, wire: wireFixed, size: n.Size}, n)
-		names[fullName(n)] = t
-	case n.Type == "enum" && n.Name != "":
-		t = &Type{Kind: Enum, wire: wireEnum}
-		for _, symbol := range n.Symbols {
+func (made columnTypes) of(wire *avrowire.Type) (_ *Type, err error) {
+	if t := made[wire]; t != nil && t.nodes == 0 {
+		return &Type{Kind: JSON, branches: []*Type{t}, nodes: 1}, nil
+	} else if t != nil {
+		return t, nil
+	}
+	t := &Type{Kind: plainKinds[wire.Kind], Nullable: wire.Kind == avrowire.Null, wire: wire}
+	made[wire] = t
+	switch wire.Kind {
+	case avrowire.Enum:
+		for _, symbol := range wire.Symbols {
 			t.symbols = append(t.symbols, []byte(symbol))
 		}
-		names[fullName(n)] = t
-	case n.Type == "array" && n.Items != nil:
-		t = &Type{Kind: Array, wire: wireBlocks}
-		t.Item, err = names.build(n.Items, namespace)
-	case n.Type == "map" && n.Values != nil:
-		t = &Type{Kind: Map, wire: wireBlocks}
-		t.Item, err = names.build(n.Values, namespace)
-	case n.Type == "union" && n.Branches != nil:
-		t, err = names.union(n, namespace)
-	case (n.Type == "record" || n.Type == "error") && n.Name != "":
-		t, err = names.record(n)
+	case avrowire.Array, avrowire.Map:
+		t.Item, err = made.of(wire.Item)
+	case avrowire.Union:
+		err = made.union(t)
+	case avrowire.Record:
+		err = made.record(t)
 	default:
-		return names.use(n.Type, namespace)
+		err = annotate(t)
 	}
 	if err != nil {
 		return nil, err
@@ -140,84 +97,60 @@ func (names namedTypes) build(n *avro.SchemaNode, namespace string) (t *Type, er
 	return t, nil
 }
 
-func (names namedTypes) use(name, namespace string) (*Type, error) {
-	t := names[name]
-	if !strings.Contains(name, ".") {
-		t = cmp.Or(names[namespace+"."+name], t)
-	}
-	switch {
-	case t == nil:
-		return nil, fmt.Errorf("it uses the type %q before defining it", name)
-	case t.nodes == 0:
-		return &Type{Kind: JSON, wire: wireRecursion, branches: []*Type{t}, nodes: 1}, nil
-	}
-	return t, nil
-}
-
-func annotated(t Type, n *avro.SchemaNode) (*Type, error) {
-	logical, known := logicalTypes[n.LogicalType]
-	switch valid := n.OkLogicalType(); {
-	case valid && n.LogicalType == "decimal":
-		if n.Precision > maxPrecision {
-			return nil, fmt.Errorf("it has a decimal of %d digits, and the most is %d", n.Precision, maxPrecision)
+func annotate(t *Type) error {
+	switch logical, known := logicalTypes[t.wire.Logical]; {
+	case t.wire.Logical == "decimal":
+		if t.wire.Precision > maxPrecision {
+			return fmt.Errorf("it has a decimal of %d digits, and the most is %d", t.wire.Precision, maxPrecision)
 		}
-		t.Kind, t.Precision, t.Scale = Decimal, n.Precision, n.Scale
-	case valid && known:
+		t.Kind, t.Precision, t.Scale = Decimal, t.wire.Precision, t.wire.Scale
+	case known:
 		t.Kind, t.Scale = logical.kind, logical.scale
-	case n.Type == "string":
-		name, _ := n.Props["sqlType"].(string)
+	case t.wire.Kind == avrowire.String:
+		name, _ := t.wire.Props["sqlType"].(string)
 		t.SQL = sqlTypes[name]
 		if t.SQL == "json" || t.SQL == "jsonb" {
 			t.Kind = JSON
 		}
 	}
-	return &t, nil
+	return nil
 }
 
-func (names namedTypes) union(n *avro.SchemaNode, namespace string) (*Type, error) {
+// union gives t the kind of its one branch besides null, if it has just one.
+func (made columnTypes) union(t *Type) error {
 	var branches, present []*Type
-	for i := range n.Branches {
-		branch, err := names.build(&n.Branches[i], namespace)
+	wire := t.wire
+	for _, option := range wire.Branches {
+		branch, err := made.of(option)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		branches = append(branches, branch)
-		if branch.wire != wireNull {
+		if option.Kind != avrowire.Null {
 			present = append(present, branch)
 		}
 	}
-	t := Type{Kind: JSON}
 	if len(present) == 1 {
-		t = *present[0]
+		*t = *present[0]
 	}
-	t.wire, t.branches, t.Nullable = wireUnion, branches, len(present) < len(branches)
-	return &t, nil
+	t.wire, t.branches, t.Nullable = wire, branches, len(present) < len(branches)
+	return nil
 }
 
-func (names namedTypes) record(n *avro.SchemaNode) (*Type, error) {
-	t, name := &Type{Kind: Record, wire: wireRecord}, fullName(n)
-	names[name] = t
+func (made columnTypes) record(t *Type) error {
 	taken := map[string]bool{}
-	for i := range n.Fields {
-		field := &n.Fields[i]
-		fieldType, err := names.build(&field.Type, name[:max(strings.LastIndexByte(name, '.'), 0)])
+	for _, field := range t.wire.Fields {
+		fieldType, err := made.of(field.Type)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		sqlName, _ := field.Props["sqlName"].(string)
 		column := Column{cmp.Or(sqlName, field.Name), fieldType}
 		if column.Name == "" || taken[column.Name] {
-			return nil, fmt.Errorf("record %q has a field with no name of its own: %q", name, column.Name)
+			return fmt.Errorf("record %q has a field with no name of its own: %q", t.wire.Name, column.Name)
 		}
 		taken[column.Name] = true
 		t.Fields, t.labels = append(t.Fields, column), append(t.labels, append(appendQuoted(nil, []byte(column.Name)), ':'))
 	}
-	return t, nil
-}
-
-func fullName(n *avro.SchemaNode) string {
-	if n.Namespace == "" || strings.Contains(n.Name, ".") {
-		return n.Name
-	}
-	return n.Namespace + "." + n.Name
+	return nil
 }

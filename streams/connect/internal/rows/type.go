@@ -1,6 +1,10 @@
 package rows
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/avrowire"
+)
 
 // A Kind is a family of types. The comments say where a [Value] of each keeps its content.
 type Kind uint8
@@ -50,12 +54,11 @@ type Type struct {
 	Item   *Type    // of an Array or a Map
 	Fields []Column // of a Record
 
-	wire     wire
-	size     int      // of a fixed
-	symbols  [][]byte // of an enum
-	branches []*Type  // of a union, or the one record that a recursive use stands for
-	labels   [][]byte // each field's name in JSON, with its colon
-	nodes    int      // how many types a walk from here meets
+	wire     *avrowire.Type // as it is written; nil for a record within itself
+	symbols  [][]byte       // of an enum
+	branches []*Type        // of a union, or the one record that a recursive use stands for
+	labels   [][]byte       // each field's name in JSON, with its colon
+	nodes    int            // how many types a walk from here meets
 }
 
 // A Column is a column of a row, or a field of a record. Its name is any text but "".
@@ -86,22 +89,3 @@ type Value struct {
 	Bytes []byte
 	Items []Value
 }
-
-// A wire is the way in which Avro encodes a type.
-type wire uint8
-
-const (
-	wireNull wire = iota
-	wireBool
-	wireInt
-	wireLong
-	wireFloat
-	wireDouble
-	wireBytes // and a string
-	wireFixed
-	wireEnum
-	wireBlocks // an array or a map
-	wireRecord
-	wireUnion
-	wireRecursion
-)

@@ -1,144 +1,51 @@
 package pgavro
 
 import (
-	"encoding/binary"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // A Layout finds the fields in the records of a schema that a [Codec] has made.
-type Layout struct {
-	Fields []struct {
-		Name string
-		Type fieldType
-	}
-}
-
-// A fieldType holds all that says what a field's bytes mean.
-type fieldType struct {
-	Type, LogicalType, SQLType string
-	Precision, Scale           int
-	Items                      *fieldType
-	nullable                   bool
-}
-
-func (t *fieldType) UnmarshalJSON(text []byte) error {
-	type object fieldType // without this method
-	switch text[0] {
-	case '"':
-		return json.Unmarshal(text, &t.Type)
-	case '{':
-		return json.Unmarshal(text, (*object)(t))
-	}
-	var union []fieldType
-	err := json.Unmarshal(text, &union)
-	if err != nil || len(union) != 2 || union[0].Type != "null" {
-		return fmt.Errorf("%s is not a union of null and one type", text)
-	}
-	*t = union[1]
-	t.nullable = true
-	return nil
-}
-
-func (t fieldType) equal(u fieldType) bool {
-	if t.Items != nil && u.Items != nil && t.Items.equal(*u.Items) {
-		t.Items, u.Items = nil, nil
-	}
-	return t == u
-}
+type Layout struct{ Fields []avrowire.Field }
 
 // ParseLayout reads a schema, also as a registry has respelled it.
 func ParseLayout(schema string) (*Layout, error) {
-	l := &Layout{}
-	return l, json.Unmarshal([]byte(schema), l)
+	t, err := avrowire.Parse(schema)
+	if err != nil {
+		return nil, err
+	}
+	if t.Kind != avrowire.Record || t.Contains(func(part *avrowire.Type) bool {
+		return part.Kind == avrowire.Union && (len(part.Branches) != 2 || part.Branches[0].Kind != avrowire.Null)
+	}) {
+		return nil, errors.New("it is not a record whose unions are each of null and one type")
+	}
+	return &Layout{t.Fields}, nil
 }
 
 // Find returns the index of the field that has the name and the type of another layout's field i, or -1.
 func (l *Layout) Find(other *Layout, i int) int {
-	for at, f := range l.Fields {
-		if f.Name == other.Fields[i].Name && f.Type.equal(other.Fields[i].Type) {
-			return at
-		}
-	}
-	return -1
+	want := &other.Fields[i]
+	return slices.IndexFunc(l.Fields, func(f avrowire.Field) bool { return f.Name == want.Name && sameType(f.Type, want.Type) })
 }
 
-var errMisfit = errors.New("the record does not fit its schema")
+// sameType compares all that says what the bytes of a column mean. No column has a named type.
+func sameType(a, b *avrowire.Type) bool {
+	aSQL, _ := a.Props["sqlType"].(string)
+	bSQL, _ := b.Props["sqlType"].(string)
+	return a.Kind == b.Kind && a.Name == "" && a.Logical == b.Logical && a.Precision == b.Precision && a.Scale == b.Scale && aSQL == bSQL &&
+		(a.Item == nil || sameType(a.Item, b.Item)) && slices.EqualFunc(a.Branches, b.Branches, sameType)
+}
 
 // Split returns the bytes of each field of a record.
 func (l *Layout) Split(record []byte) ([][]byte, error) {
-	fields := make([][]byte, len(l.Fields))
+	r, fields := avrowire.NewReader(record), make([][]byte, len(l.Fields))
 	for i := range l.Fields {
-		rest, ok := l.Fields[i].Type.skip(record)
-		if !ok {
-			return nil, errMisfit
-		}
-		fields[i], record = slices.Clip(record[:len(record)-len(rest)]), rest
+		fields[i] = r.Skip(l.Fields[i].Type)
 	}
-	if len(record) > 0 {
-		return nil, errMisfit
+	if err := r.End(); err != nil {
+		return nil, err
 	}
 	return fields, nil
-}
-
-func (t *fieldType) skip(b []byte) (rest []byte, ok bool) {
-	if t.nullable {
-		if len(b) == 0 || b[0] != present {
-			return skipBytes(b, 1)
-		}
-		b = b[1:]
-	}
-	switch t.Type {
-	case "boolean":
-		return skipBytes(b, 1)
-	case "float":
-		return skipBytes(b, 4)
-	case "double":
-		return skipBytes(b, 8)
-	case "int", "long":
-		_, rest, ok = cutLong(b)
-		return rest, ok
-	case "string", "bytes":
-		size, rest, ok := cutLong(b)
-		if !ok {
-			return nil, false
-		}
-		return skipBytes(rest, size)
-	case "array":
-		return t.skipItems(b)
-	}
-	return nil, false
-}
-
-func (t *fieldType) skipItems(b []byte) (rest []byte, ok bool) {
-	for {
-		var count int64
-		count, b, ok = cutLong(b)
-		if !ok || count < 0 || t.Items == nil {
-			return nil, false
-		}
-		if count == 0 {
-			return b, true
-		}
-		for range count {
-			b, ok = t.Items.skip(b)
-			if !ok {
-				return nil, false
-			}
-		}
-	}
-}
-
-func cutLong(b []byte) (n int64, rest []byte, ok bool) {
-	n, size := binary.Varint(b)
-	return n, b[max(size, 0):], size > 0
-}
-
-func skipBytes(b []byte, n int64) (rest []byte, ok bool) {
-	if n < 0 || n > int64(len(b)) {
-		return nil, false
-	}
-	return b[n:], true
 }

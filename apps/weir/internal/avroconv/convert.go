@@ -1,10 +1,12 @@
-package avrobin
+package avroconv
 
 import (
 	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // A Converter writes the value that src starts with as one of another type.
@@ -12,58 +14,60 @@ type Converter func(dst, src []byte) (out, rest []byte)
 
 // Convert returns the way from a type to a [Merge] that had it as a version. It fails
 // for other pairs, unless they happen to fit.
-func Convert(from, to *Type) (Converter, error) {
+func Convert(from, to *avrowire.Type) (Converter, error) {
 	return make(converters).between(from, to)
 }
 
 // SameBytes reports whether every value of one type is written alike in another.
-func SameBytes(from, to *Type) bool { return sameBytes(from, to, map[[2]*Type]bool{}) }
+func SameBytes(from, to *avrowire.Type) bool {
+	return sameBytes(from, to, map[[2]*avrowire.Type]bool{})
+}
 
-func sameBytes(from, to *Type, assumed map[[2]*Type]bool) bool {
-	if assumed[[2]*Type{from, to}] {
+func sameBytes(from, to *avrowire.Type, assumed map[[2]*avrowire.Type]bool) bool {
+	if assumed[[2]*avrowire.Type{from, to}] {
 		return true
 	}
-	assumed[[2]*Type{from, to}] = true
-	return (from.Kind == to.Kind || from.Kind == Int && to.Kind == Long) && from.Size == to.Size && from.Scale == to.Scale &&
+	assumed[[2]*avrowire.Type{from, to}] = true
+	return (from.Kind == to.Kind || from.Kind == avrowire.Int && to.Kind == avrowire.Long) && from.Size == to.Size && from.Scale == to.Scale &&
 		(from.Logical == to.Logical || from.Logical == "" || to.Logical == "") && slices.Equal(from.Symbols, to.Symbols) &&
 		(from.Item == nil || sameBytes(from.Item, to.Item, assumed)) &&
-		slices.EqualFunc(from.Branches, to.Branches, func(a, b *Type) bool { return a.Name == b.Name && sameBytes(a, b, assumed) }) &&
-		slices.EqualFunc(from.Fields, to.Fields, func(a, b Field) bool { return a.Name == b.Name && sameBytes(a.Type, b.Type, assumed) })
+		slices.EqualFunc(from.Branches, to.Branches, func(a, b *avrowire.Type) bool { return a.Name == b.Name && sameBytes(a, b, assumed) }) &&
+		slices.EqualFunc(from.Fields, to.Fields, func(a, b avrowire.Field) bool { return a.Name == b.Name && sameBytes(a.Type, b.Type, assumed) })
 }
 
 // converters holds those of records, which may contain themselves.
-type converters map[[2]*Type]Converter
+type converters map[[2]*avrowire.Type]Converter
 
-func (c converters) between(from, to *Type) (Converter, error) {
+func (c converters) between(from, to *avrowire.Type) (Converter, error) {
 	switch {
-	case SameBytes(from, to), from.Kind == Bytes && to.Kind == Bytes && (from.Logical == "" || to.Logical == ""):
+	case SameBytes(from, to), from.Kind == avrowire.Bytes && to.Kind == avrowire.Bytes && (from.Logical == "" || to.Logical == ""):
 		return func(dst, src []byte) ([]byte, []byte) {
 			value, rest := from.Cut(src)
 			return append(dst, value...), rest
 		}, nil
-	case from.Kind == Union || to.Kind == Union:
+	case from.Kind == avrowire.Union || to.Kind == avrowire.Union:
 		return c.options(from, to)
-	case from.Kind == Float && to.Kind == Double:
+	case from.Kind == avrowire.Float && to.Kind == avrowire.Double:
 		return func(dst, src []byte) ([]byte, []byte) {
-			wide := float64(math.Float32frombits(binary.LittleEndian.Uint32(src)))
-			return binary.LittleEndian.AppendUint64(dst, math.Float64bits(wide)), src[4:]
+			r := avrowire.NewReader(src)
+			return binary.LittleEndian.AppendUint64(dst, math.Float64bits(r.Float())), r.Rest()
 		}, nil
 	case from.Kind != to.Kind:
-	case from.Kind == Enum && len(union(to.Symbols, from.Symbols, "")) == len(to.Symbols):
+	case from.Kind == avrowire.Enum && len(union(to.Symbols, from.Symbols, "")) == len(to.Symbols):
 		return func(dst, src []byte) ([]byte, []byte) {
-			i, rest := long(src)
-			return binary.AppendVarint(dst, int64(slices.Index(to.Symbols, from.Symbols[i]))), rest
+			r := avrowire.NewReader(src)
+			return binary.AppendVarint(dst, int64(slices.Index(to.Symbols, from.Symbols[r.Long()]))), r.Rest()
 		}, nil
 	case from.Item != nil:
 		return c.items(from, to)
-	case from.Kind == Record:
+	case from.Kind == avrowire.Record:
 		return c.record(from, to)
 	}
-	return nil, fmt.Errorf("%s does not fit %s", from.detail(), to.detail())
+	return nil, fmt.Errorf("%s does not fit %s", describe(from), describe(to))
 }
 
-func (c converters) options(from, to *Type) (Converter, error) {
-	ways, indexes := map[*Type]Converter{}, map[*Type]int64{}
+func (c converters) options(from, to *avrowire.Type) (Converter, error) {
+	ways, indexes := map[*avrowire.Type]Converter{}, map[*avrowire.Type]int64{}
 	for _, option := range from.Options() {
 		i := counterpart(to.Options(), option, from)
 		if i < 0 {
@@ -77,36 +81,34 @@ func (c converters) options(from, to *Type) (Converter, error) {
 	}
 	return func(dst, src []byte) ([]byte, []byte) {
 		option, src := from.Branch(src)
-		if to.Kind == Union {
+		if to.Kind == avrowire.Union {
 			dst = binary.AppendVarint(dst, indexes[option])
 		}
 		return ways[option](dst, src)
 	}, nil
 }
 
-func (c converters) items(from, to *Type) (Converter, error) {
+func (c converters) items(from, to *avrowire.Type) (Converter, error) {
 	item, err := c.between(from.Item, to.Item)
 	return func(dst, src []byte) ([]byte, []byte) {
-		for {
-			var count int64
-			count, src = block(src)
-			dst = binary.AppendVarint(dst, count)
-			if count == 0 {
-				return dst, src
-			}
-			for range count {
-				if from.Kind == Map {
-					key, rest := mapKey.Cut(src)
-					dst, src = append(dst, key...), rest
+		r := avrowire.NewReader(src)
+		var block avrowire.Block
+		for r.NextBlock(&block) {
+			dst = binary.AppendVarint(dst, block.Count)
+			for range block.Count {
+				if from.Kind == avrowire.Map {
+					dst = append(dst, r.Skip(avrowire.MapKey)...)
 				}
-				dst, src = item(dst, src)
+				dst, src = item(dst, r.Rest())
+				r.Fixed(len(r.Rest()) - len(src))
 			}
 		}
+		return append(dst, 0), r.Rest()
 	}, err
 }
 
-func (c converters) record(from, to *Type) (_ Converter, err error) {
-	pair := [2]*Type{from, to}
+func (c converters) record(from, to *avrowire.Type) (_ Converter, err error) {
+	pair := [2]*avrowire.Type{from, to}
 	if c[pair] != nil {
 		return c[pair], nil
 	}
@@ -132,10 +134,12 @@ type Source struct {
 }
 
 // SourceOf returns the way to a field of a [Merge] from one of its versions.
-func SourceOf(from *Type, to *Field) (Source, error) { return make(converters).source(from, to) }
+func SourceOf(from *avrowire.Type, to *avrowire.Field) (Source, error) {
+	return make(converters).source(from, to)
+}
 
-func (c converters) source(from *Type, to *Field) (s Source, err error) {
-	s.index = from.Former(to)
+func (c converters) source(from *avrowire.Type, to *avrowire.Field) (s Source, err error) {
+	s.index = from.IndexOf(to)
 	switch {
 	case s.index >= 0 && SameBytes(from.Fields[s.index].Type, to.Type):
 	case s.index >= 0:
@@ -151,7 +155,7 @@ func (c converters) source(from *Type, to *Field) (s Source, err error) {
 	return s, nil
 }
 
-// Append writes the field, given what [Type.Split] made of the other record.
+// Append writes the field, given what [avrowire.Type.Split] made of the other record.
 func (s *Source) Append(dst []byte, fields [][]byte) []byte {
 	switch {
 	case s.index < 0:

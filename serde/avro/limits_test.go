@@ -91,15 +91,15 @@ func TestArraysInSeveralAndInSizedBlocksAreRead(t *testing.T) {
 
 func TestManyNullsInUnionsAreNoFalseClaim(t *testing.T) {
 	s := serdetest.Values(Of[[][]*string](serdetest.NewRegistry(t).Client), "t")
-	want := [][]*string{make([]*string, 10*emptyAllowance)}
+	want := [][]*string{make([]*string, 40_960)}
 	serdetest.Equal(t, serdetest.Decode(t, s, serdetest.Encode(t, s, want)), want)
 }
 
-func TestFlatSchemasAreNotScanned(t *testing.T) {
+func TestFlatSchemasAreSparedTheCheck(t *testing.T) {
 	d, err := collect([]Option{parentFile}).define(target{fit: checkRecord})
 	serdetest.NoError(t, err)
 	s := d.reader
-	serdetest.Equal(t, needsScan(s.root), false)
+	serdetest.Equal(t, needsCheck(s.root), false)
 }
 
 // FuzzDecode gives the fuzzer's bytes to serdes of each kind. What one accepts

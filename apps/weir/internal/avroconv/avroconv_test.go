@@ -1,4 +1,4 @@
-package avrobin
+package avroconv
 
 import (
 	"bytes"
@@ -7,11 +7,13 @@ import (
 
 	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/avro"
+
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
-func parse(t *testing.T, text string, referenced ...string) *Type {
+func parse(t *testing.T, text string, referenced ...string) *avrowire.Type {
 	t.Helper()
-	parsed, err := Parse(text, referenced...)
+	parsed, err := avrowire.Parse(text, referenced...)
 	must(t, err)
 	return parsed
 }
@@ -75,13 +77,13 @@ func TestMergeHoldsEachVersionsValuesAndReadsTheEarlierMerge(t *testing.T) {
 			must(t, err)
 			must(t, avro.CheckCompatibility(avro.MustParse(c.older), avro.MustParse(text)))
 
-			for version, v := range map[*Type][3]string{older: {c.older, c.oldValue, c.wantOld}, newer: {c.newer, c.newValue, c.wantNew}} {
+			for version, v := range map[*avrowire.Type][3]string{older: {c.older, c.oldValue, c.wantOld}, newer: {c.newer, c.newValue, c.wantNew}} {
 				convert, err := Convert(version, merged)
 				must(t, err)
 				converted, rest := convert(nil, encode(t, v[0], v[1]))
 				reread := parse(t, text)
 				must(t, reread.Check(converted))
-				if got, _ := reread.AppendJSON(nil, converted); string(got) != v[2] || len(rest) > 0 {
+				if got, _ := AppendJSON(nil, reread, converted); string(got) != v[2] || len(rest) > 0 {
 					t.Errorf("%s became %s with %d bytes left, want %s", v[1], got, len(rest), v[2])
 				}
 			}
@@ -90,7 +92,7 @@ func TestMergeHoldsEachVersionsValuesAndReadsTheEarlierMerge(t *testing.T) {
 }
 
 func TestMergeRefusesBytesWithTwoMeanings(t *testing.T) {
-	stamp := func(unit string) *Type {
+	stamp := func(unit string) *avrowire.Type {
 		return parse(t, rowOf(`{"type": "long", "logicalType": "timestamp-`+unit+`"}`))
 	}
 	if _, err := Merge(stamp("micros"), stamp("millis")); err == nil || !strings.Contains(err.Error(), `"f" has changed from timestamp-millis to timestamp-micros`) {
@@ -117,43 +119,15 @@ func TestScalarsComeBackToTheirBytes(t *testing.T) {
 	} {
 		typ := parse(t, c[0])
 		must(t, typ.Check([]byte(c[1])))
-		v := typ.Scalar([]byte(c[1]))
-		if back, err := typ.AppendScalar(nil, v); string(v.AppendJSON(nil)) != c[2] || string(back) != c[1] || err != nil {
+		v := Scalar(typ, []byte(c[1]))
+		if back, err := AppendScalar(nil, typ, v); string(v.AppendJSON(nil)) != c[2] || string(back) != c[1] || err != nil {
 			t.Errorf("%s: %x reads as %v and comes back as %x, %v; want %s", c[0], c[1], v, back, err, c[2])
 		}
 	}
 }
 
-func TestTextHoldsWhatASchemaRefersToAndTellsNamesakesApart(t *testing.T) {
-	outer := parse(t, rowOf(`"b.Item"`), `{"type": "record", "name": "b.Item", "doc": "kept", "fields": []}`)
-	outer = outer.Only(nil)
-	outer.Fields = append(outer.Fields, Field{Name: "g", Type: parse(t, rowOf(`"int"`))})
-
-	text, err := outer.Text()
-	must(t, err)
-
-	if again := parse(t, text); again.Fields[0].Type.Name != "b.Item" || again.Fields[1].Type.Name != "a.Row2" || !strings.Contains(text, "kept") {
-		t.Errorf("got %s", text)
-	}
-}
-
-func TestCheckRefusesWhatCouldNotBeReadInBounds(t *testing.T) {
-	for schema, src := range map[string]string{
-		`"int"`:                              "\x80\x80\x80\x80\x10",
-		`"long"`:                             "\x00\x00",
-		`"string"`:                           "\x01",
-		`["null", "int"]`:                    "\x04",
-		`{"type": "array", "items": "null"}`: "\xfe\xff\xff\xff\x0f\x00",
-		rowOf(`["null", "Row"]`):             strings.Repeat("\x02", 2*MaxDepth) + "\x00",
-	} {
-		if parse(t, schema).Check([]byte(src)) == nil {
-			t.Errorf("%s takes %.20x", schema, src)
-		}
-	}
-}
-
 func FuzzWhatPassesCheckCanBeRead(f *testing.F) {
-	typ, err := Parse(row(`{"name": "m", "type": {"type": "map", "values": ["null", "Row", "float", {"type": "array", "items": "string"},
+	typ, err := avrowire.Parse(row(`{"name": "m", "type": {"type": "map", "values": ["null", "Row", "float", {"type": "array", "items": "string"},
 		{"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 1}, {"type": "long", "logicalType": "timestamp-millis"}]}}`))
 	if err != nil {
 		f.Fatal(err)
@@ -165,7 +139,7 @@ func FuzzWhatPassesCheckCanBeRead(f *testing.F) {
 		if typ.Check(src) != nil {
 			return
 		}
-		if shown, rest := typ.AppendJSON(nil, src); len(rest) > 0 || !bytes.HasSuffix(shown, []byte("}}")) {
+		if shown, rest := AppendJSON(nil, typ, src); len(rest) > 0 || !bytes.HasSuffix(shown, []byte("}}")) {
 			t.Errorf("%x shows as %s with %d bytes left", src, shown, len(rest))
 		}
 	})

@@ -1,4 +1,4 @@
-package avrobin
+package avroconv
 
 import (
 	"bytes"
@@ -14,64 +14,65 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
-// AppendScalar is the inverse of [Type.Scalar]. It goes by the value's text, so "7" fits
+// AppendScalar is the inverse of [Scalar]. It goes by the value's text, so "7" fits
 // a long and 7 a string, and a union takes the first branch that fits. It never rounds,
 // except to a float or a double.
-func (t *Type) AppendScalar(dst []byte, v scalar.Value) ([]byte, error) {
+func AppendScalar(dst []byte, t *avrowire.Type, v scalar.Value) ([]byte, error) {
 	for i, option := range t.Options() {
 		out := dst
-		if t.Kind == Union {
+		if t.Kind == avrowire.Union {
 			out = binary.AppendVarint(out, int64(i))
 		}
-		if out, ok := option.appendScalar(out, v); ok {
+		if out, ok := appendScalar(out, option, v); ok {
 			return out, nil
 		}
 	}
-	return dst, fmt.Errorf("%.60s does not fit the type %s", v.AppendJSON(nil), t.detail())
+	return dst, fmt.Errorf("%.60s does not fit the type %s", v.AppendJSON(nil), describe(t))
 }
 
-func (t *Type) appendScalar(dst []byte, v scalar.Value) (out []byte, ok bool) {
+func appendScalar(dst []byte, t *avrowire.Type, v scalar.Value) (out []byte, ok bool) {
 	if v.Kind == scalar.Null || v.Kind == scalar.Nested {
-		return dst, t.Kind == Null && v.Kind == scalar.Null
+		return dst, t.Kind == avrowire.Null && v.Kind == scalar.Null
 	}
 	switch t.Kind {
-	case Boolean:
+	case avrowire.Boolean:
 		i := slices.Index([]string{"false", "true"}, v.Text)
 		return append(dst, byte(i)), i >= 0
-	case Int, Long:
-		n, ok := t.wholeOf(v)
-		return binary.AppendVarint(dst, n), ok && (t.Kind == Long || n == int64(int32(n)))
-	case Float:
+	case avrowire.Int, avrowire.Long:
+		n, ok := wholeOf(t, v)
+		return binary.AppendVarint(dst, n), ok && (t.Kind == avrowire.Long || n == int64(int32(n)))
+	case avrowire.Float:
 		f, err := strconv.ParseFloat(v.Text, 32)
 		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(f))), err == nil
-	case Double:
+	case avrowire.Double:
 		f, err := strconv.ParseFloat(v.Text, 64)
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), err == nil
-	case String:
+	case avrowire.String:
 		return append(binary.AppendVarint(dst, int64(len(v.Text))), v.Text...), true
-	case Enum:
+	case avrowire.Enum:
 		i := slices.Index(t.Symbols, v.Text)
 		return binary.AppendVarint(dst, int64(i)), i >= 0
-	case Bytes:
-		content, ok := t.bytesOf(v)
+	case avrowire.Bytes:
+		content, ok := bytesOf(t, v)
 		return append(binary.AppendVarint(dst, int64(len(content))), content...), ok
-	case Fixed:
-		content, ok := t.bytesOf(v)
+	case avrowire.Fixed:
+		content, ok := bytesOf(t, v)
 		return append(dst, content...), ok && len(content) == t.Size
 	default:
 		return dst, false
 	}
 }
 
-func (t *Type) wholeOf(v scalar.Value) (int64, bool) {
+func wholeOf(t *avrowire.Type, v scalar.Value) (int64, bool) {
 	if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
 		return n, true
 	}
 	exact, err := v.Rat()
 	if err != nil && t.Logical != "" {
-		exact, err = t.ticksOf(v)
+		exact, err = ticksOf(t, v)
 	}
 	if err != nil {
 		return 0, false
@@ -79,7 +80,7 @@ func (t *Type) wholeOf(v scalar.Value) (int64, bool) {
 	return exact.Num().Int64(), exact.IsInt() && exact.Num().IsInt64()
 }
 
-func (t *Type) ticksOf(v scalar.Value) (*big.Rat, error) {
+func ticksOf(t *avrowire.Type, v scalar.Value) (*big.Rat, error) {
 	if strings.HasPrefix(t.Logical, "time-") {
 		v.Text = "1970-01-01T" + v.Text
 	}
@@ -91,11 +92,11 @@ func (t *Type) ticksOf(v scalar.Value) (*big.Rat, error) {
 	return seconds.Mul(seconds, big.NewRat(ticks[t.Logical], 1)), err
 }
 
-func (t *Type) bytesOf(v scalar.Value) (content []byte, ok bool) {
+func bytesOf(t *avrowire.Type, v scalar.Value) (content []byte, ok bool) {
 	var err error
 	switch t.Logical {
 	case "decimal":
-		return t.unscaled(v)
+		return unscaled(t, v)
 	case "uuid":
 		content, err = hex.DecodeString(strings.ReplaceAll(v.Text, "-", ""))
 	default:
@@ -105,7 +106,7 @@ func (t *Type) bytesOf(v scalar.Value) (content []byte, ok bool) {
 }
 
 // unscaled gives a decimal in two's complement, in as few bytes as Java takes.
-func (t *Type) unscaled(v scalar.Value) (content []byte, ok bool) {
+func unscaled(t *avrowire.Type, v scalar.Value) (content []byte, ok bool) {
 	exact, err := v.Rat()
 	if err != nil {
 		return nil, false

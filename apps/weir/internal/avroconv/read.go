@@ -1,8 +1,7 @@
-package avrobin
+package avroconv
 
 import (
 	"encoding/base64"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"math/big"
@@ -13,6 +12,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // The layouts in which logical types are shown.
@@ -32,31 +32,28 @@ var ticks = map[string]int64{
 
 // Scalar returns the value that src starts with. Decimals are numbers, times are in RFC
 // 3339, and other bytes are in base64. A time that RFC 3339 cannot write stays a number.
-func (t *Type) Scalar(src []byte) scalar.Value {
+func Scalar(t *avrowire.Type, src []byte) scalar.Value {
 	t, src = t.Branch(src)
+	r := avrowire.NewReader(src)
 	switch t.Kind {
-	case Null:
+	case avrowire.Null:
 		return scalar.Value{}
-	case Boolean:
-		return scalar.Value{Kind: scalar.Bool, Text: strconv.FormatBool(src[0] == 1)}
-	case Int, Long:
-		n, _ := long(src)
-		return t.whole(n)
-	case Float:
-		return fraction(float64(math.Float32frombits(binary.LittleEndian.Uint32(src))), 32)
-	case Double:
-		return fraction(math.Float64frombits(binary.LittleEndian.Uint64(src)), 64)
-	case String:
-		content, _ := sized(src)
-		return text(string(content))
-	case Enum:
-		i, _ := long(src)
-		return text(t.Symbols[i])
-	case Bytes:
-		content, _ := sized(src)
-		return t.binary(content)
-	case Fixed:
-		return t.binary(src[:t.Size])
+	case avrowire.Boolean:
+		return scalar.Value{Kind: scalar.Bool, Text: strconv.FormatBool(r.Bool() == 1)}
+	case avrowire.Int, avrowire.Long:
+		return whole(t, r.Long())
+	case avrowire.Float:
+		return fraction(r.Float(), 32)
+	case avrowire.Double:
+		return fraction(r.Double(), 64)
+	case avrowire.String:
+		return text(string(r.Bytes()))
+	case avrowire.Enum:
+		return text(t.Symbols[r.Long()])
+	case avrowire.Bytes:
+		return fromBytes(t, r.Bytes())
+	case avrowire.Fixed:
+		return fromBytes(t, r.Fixed(t.Size))
 	default:
 		return scalar.Value{Kind: scalar.Nested}
 	}
@@ -65,7 +62,7 @@ func (t *Type) Scalar(src []byte) scalar.Value {
 func text(s string) scalar.Value   { return scalar.Value{Kind: scalar.String, Text: s} }
 func number(s string) scalar.Value { return scalar.Value{Kind: scalar.Number, Text: s} }
 
-func (t *Type) whole(n int64) scalar.Value {
+func whole(t *avrowire.Type, n int64) scalar.Value {
 	perSecond := ticks[t.Logical]
 	var at time.Time
 	switch {
@@ -99,7 +96,7 @@ func fraction(f float64, bits int) scalar.Value {
 	return number(strconv.FormatFloat(f, 'f', -1, bits))
 }
 
-func (t *Type) binary(content []byte) scalar.Value {
+func fromBytes(t *avrowire.Type, content []byte) scalar.Value {
 	switch t.Logical {
 	case "decimal":
 		return number(decimal(content, t.Scale).FloatString(t.Scale))
@@ -117,37 +114,36 @@ func decimal(content []byte, scale int) *big.Rat {
 }
 
 // AppendJSON writes the value that src starts with as plain JSON: a union as its value
-// alone, and scalars as [Type.Scalar] gives them.
-func (t *Type) AppendJSON(dst, src []byte) (out, rest []byte) {
+// alone, and scalars as [Scalar] gives them.
+func AppendJSON(dst []byte, t *avrowire.Type, src []byte) (out, rest []byte) {
 	t, src = t.Branch(src)
 	switch t.Kind {
-	case Record:
+	case avrowire.Record:
 		dst = append(dst, '{')
 		for i := range t.Fields {
-			dst, src = t.Fields[i].Type.AppendJSON(AppendMember(dst, t.Fields[i].Name), src)
+			dst, src = AppendJSON(AppendMember(dst, t.Fields[i].Name), t.Fields[i].Type, src)
 		}
 		return append(dst, '}'), src
-	case Map:
+	case avrowire.Map:
 		dst = append(dst, '{')
-		rest = eachItem(src, func(src []byte) []byte {
-			key, src := sized(src)
-			dst, src = t.Item.AppendJSON(AppendMember(dst, string(key)), src)
+		rest = t.Items(src, func(key, src []byte) []byte {
+			dst, src = AppendJSON(AppendMember(dst, string(key)), t.Item, src)
 			return src
 		})
 		return append(dst, '}'), rest
-	case Array:
+	case avrowire.Array:
 		dst = append(dst, '[')
-		rest = eachItem(src, func(src []byte) []byte {
+		rest = t.Items(src, func(_, src []byte) []byte {
 			if dst[len(dst)-1] != '[' {
 				dst = append(dst, ',')
 			}
-			dst, src = t.Item.AppendJSON(dst, src)
+			dst, src = AppendJSON(dst, t.Item, src)
 			return src
 		})
 		return append(dst, ']'), rest
 	default:
 		_, rest = t.Cut(src)
-		return t.Scalar(src).AppendJSON(dst), rest
+		return Scalar(t, src).AppendJSON(dst), rest
 	}
 }
 
@@ -157,17 +153,4 @@ func AppendMember(dst []byte, name string) []byte {
 		dst = append(dst, ',')
 	}
 	return append(scalar.AppendQuoted(dst, name), ':')
-}
-
-func eachItem(src []byte, take func(src []byte) (rest []byte)) (rest []byte) {
-	for {
-		var count int64
-		count, src = block(src)
-		if count == 0 {
-			return src
-		}
-		for range count {
-			src = take(src)
-		}
-	}
 }

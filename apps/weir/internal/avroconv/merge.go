@@ -1,8 +1,10 @@
-package avrobin
+package avroconv
 
 import (
 	"fmt"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // Merge returns a type that holds the values of all of a schema's versions exactly. They
@@ -14,8 +16,8 @@ import (
 //   - a field whose type has changed in any other way becomes a union.
 //
 // It fails where the same bytes have two meanings, as when a decimal's scale changes.
-func Merge(versions ...*Type) (*Type, error) {
-	m := merger{named: map[string]*Type{}, met: map[[2]*Type]bool{}}
+func Merge(versions ...*avrowire.Type) (*avrowire.Type, error) {
+	m := merger{named: map[string]*avrowire.Type{}, met: map[[2]*avrowire.Type]bool{}}
 	merged := m.adopt(versions[0])
 	for _, older := range versions[1:] {
 		merged = m.absorb(merged, older)
@@ -25,19 +27,19 @@ func Merge(versions ...*Type) (*Type, error) {
 
 // A merger changes only copies, of which it has one for each name.
 type merger struct {
-	named map[string]*Type
-	met   map[[2]*Type]bool
+	named map[string]*avrowire.Type
+	met   map[[2]*avrowire.Type]bool
 	field string
 	err   error
 }
 
-func (m *merger) adopt(t *Type) *Type {
+func (m *merger) adopt(t *avrowire.Type) *avrowire.Type {
 	if have := m.named[t.Name]; have != nil && have.Kind == t.Kind {
 		return m.absorb(have, t)
 	}
 	own := new(*t)
 	own.Fields, own.Branches = slices.Clone(t.Fields), slices.Clone(t.Branches)
-	m.met[[2]*Type{own, t}] = true
+	m.met[[2]*avrowire.Type{own, t}] = true
 	if t.Name != "" {
 		m.named[t.Name] = own
 	}
@@ -53,7 +55,7 @@ func (m *merger) adopt(t *Type) *Type {
 	return own
 }
 
-func (m *merger) absorb(own, older *Type) *Type {
+func (m *merger) absorb(own, older *avrowire.Type) *avrowire.Type {
 	options := own.Options()
 	for _, old := range older.Options() {
 		if i := counterpart(options, old, older); i >= 0 {
@@ -62,23 +64,25 @@ func (m *merger) absorb(own, older *Type) *Type {
 			options = append(slices.Clip(options), m.adopt(old))
 		}
 	}
-	if own.Kind != Union && len(options) == 1 {
+	if own.Kind != avrowire.Union && len(options) == 1 {
 		return own
 	}
-	return &Type{Kind: Union, Branches: options}
+	return &avrowire.Type{Kind: avrowire.Union, Branches: options}
 }
 
 // counterpart returns which of some options takes the values of t, itself an option of from.
-func counterpart(options []*Type, t, from *Type) int {
-	sameKind := func(other *Type) bool { return other.Kind == t.Kind }
-	for _, fits := range []func(*Type) bool{
-		func(o *Type) bool { return sameKind(o) && (o.Name == t.Name || slices.Contains(o.Aliases, t.Name)) },
-		func(o *Type) bool { // renamed, if there is nothing else that it could be
+func counterpart(options []*avrowire.Type, t, from *avrowire.Type) int {
+	sameKind := func(other *avrowire.Type) bool { return other.Kind == t.Kind }
+	for _, fits := range []func(*avrowire.Type) bool{
+		func(o *avrowire.Type) bool {
+			return sameKind(o) && (o.Name == t.Name || slices.Contains(o.Aliases, t.Name))
+		},
+		func(o *avrowire.Type) bool { // renamed, if there is nothing else that it could be
 			return sameKind(o) && count(options, sameKind) == 1 && count(from.Options(), sameKind) == 1
 		},
-		func(o *Type) bool {
-			kinds := [2]Kind{min(o.Kind, t.Kind), max(o.Kind, t.Kind)}
-			return (kinds == [2]Kind{Int, Long} || kinds == [2]Kind{Float, Double}) && o.Logical == t.Logical && from.Option(o.Kind) == nil
+		func(o *avrowire.Type) bool {
+			kinds := [2]avrowire.Kind{min(o.Kind, t.Kind), max(o.Kind, t.Kind)}
+			return (kinds == [2]avrowire.Kind{avrowire.Int, avrowire.Long} || kinds == [2]avrowire.Kind{avrowire.Float, avrowire.Double}) && o.Logical == t.Logical && from.Option(o.Kind) == nil
 		},
 	} {
 		if i := slices.IndexFunc(options, fits); i >= 0 {
@@ -88,7 +92,7 @@ func counterpart(options []*Type, t, from *Type) int {
 	return -1
 }
 
-func count(types []*Type, is func(*Type) bool) (n int) {
+func count(types []*avrowire.Type, is func(*avrowire.Type) bool) (n int) {
 	for _, t := range types {
 		if is(t) {
 			n++
@@ -97,13 +101,13 @@ func count(types []*Type, is func(*Type) bool) (n int) {
 	return n
 }
 
-func (m *merger) widen(own, old *Type) {
-	if m.met[[2]*Type{own, old}] {
+func (m *merger) widen(own, old *avrowire.Type) {
+	if m.met[[2]*avrowire.Type{own, old}] {
 		return
 	}
-	m.met[[2]*Type{own, old}] = true
+	m.met[[2]*avrowire.Type{own, old}] = true
 	if own.Size != old.Size || own.Logical != "" && old.Logical != "" && (own.Logical != old.Logical || own.Scale != old.Scale) {
-		m.err = fmt.Errorf("field %q has changed from %s to %s, and no one type holds both", m.field, old.detail(), own.detail())
+		m.err = fmt.Errorf("field %q has changed from %s to %s, and no one type holds both", m.field, describe(old), describe(own))
 	}
 	if own.Logical != "" {
 		own.Precision = max(own.Precision, old.Precision)
@@ -113,15 +117,15 @@ func (m *merger) widen(own, old *Type) {
 	if own.Item != nil {
 		own.Item = m.absorb(own.Item, old.Item)
 	}
-	if own.Kind == Record {
+	if own.Kind == avrowire.Record {
 		m.widenRecord(own, old)
 	}
 }
 
-func (m *merger) widenRecord(own, old *Type) {
+func (m *merger) widenRecord(own, old *avrowire.Type) {
 	kept := make([]bool, len(old.Fields))
 	for i := range len(own.Fields) { // which a recursive type may add to meanwhile
-		switch f, j := own.Fields[i], old.Former(&own.Fields[i]); {
+		switch f, j := own.Fields[i], old.IndexOf(&own.Fields[i]); {
 		case j >= 0:
 			m.field, kept[j] = f.Name, true
 			f.Type = m.absorb(f.Type, old.Fields[j].Type)
@@ -139,8 +143,8 @@ func (m *merger) widenRecord(own, old *Type) {
 	}
 }
 
-func optional(f Field) Field {
-	f.Type, f.Default, f.HasDefault = Nullable(f.Type), nil, true
+func optional(f avrowire.Field) avrowire.Field {
+	f.Type, f.Default, f.HasDefault = avrowire.Nullable(f.Type), nil, true
 	return f
 }
 
@@ -153,11 +157,11 @@ func union(have, more []string, except string) []string {
 	return have
 }
 
-func (t *Type) detail() string {
+func describe(t *avrowire.Type) string {
 	switch {
-	case t.Logical == "decimal" && t.Kind == Bytes:
+	case t.Logical == "decimal" && t.Kind == avrowire.Bytes:
 		return fmt.Sprintf("a decimal of scale %d", t.Scale)
-	case t.Kind == Fixed:
+	case t.Kind == avrowire.Fixed:
 		return fmt.Sprintf("a %v of %d bytes and scale %d", t, t.Size, t.Scale)
 	}
 	return t.String()

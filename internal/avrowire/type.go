@@ -1,11 +1,12 @@
-// Package avrobin works on Avro's binary encoding without decoding it. A value that only
-// passes through keeps its bytes, so it is exact whatever its logical type, and costs a copy.
-package avrobin
+package avrowire
 
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/twmb/avro"
 )
 
 // A Kind is one of Avro's types.
@@ -49,10 +50,14 @@ type Type struct {
 	Symbols  []string
 	Size     int
 
-	// These only pass through to [Type.Text].
-	doc, enumDefault string
-	props            map[string]any
+	EnumDefault string
+	Props       map[string]any // attributes that Avro does not define
+
+	doc string
 }
+
+// MapKey is the type of a map's keys.
+var MapKey = &Type{Kind: String}
 
 // A Field is one of a record's.
 type Field struct {
@@ -64,8 +69,9 @@ type Field struct {
 	Default    any
 	HasDefault bool
 
-	doc   string
-	props map[string]any
+	Props map[string]any // attributes that Avro does not define
+
+	doc string
 }
 
 // Is reports whether a field has a name, or had it before.
@@ -81,8 +87,8 @@ func (t *Type) Index(name string) int {
 	return slices.IndexFunc(t.Fields, func(f Field) bool { return f.Is(name) })
 }
 
-// Former returns the place in a record of what is a field of another version of it, or -1.
-func (t *Type) Former(f *Field) int {
+// IndexOf returns the place in a record of a field of another version of it, or -1.
+func (t *Type) IndexOf(f *Field) int {
 	i := t.Index(f.Name)
 	if i < 0 {
 		i = slices.IndexFunc(t.Fields, func(old Field) bool { return f.Is(old.Name) })
@@ -130,6 +136,20 @@ func Nullable(t *Type) *Type {
 	return &Type{Kind: Union, Branches: append([]*Type{{Kind: Null}}, others...)}
 }
 
+// Contains reports whether the type, or any type within it, matches.
+func (t *Type) Contains(match func(*Type) bool) bool {
+	seen := map[*Type]bool{}
+	var visit func(*Type) bool
+	visit = func(t *Type) bool {
+		if t == nil || seen[t] {
+			return false
+		}
+		seen[t] = true
+		return match(t) || visit(t.Item) || slices.ContainsFunc(t.Branches, visit) || slices.ContainsFunc(t.Fields, func(f Field) bool { return visit(f.Type) })
+	}
+	return visit(t)
+}
+
 // String is for messages.
 func (t *Type) String() string {
 	if t.Kind != Union {
@@ -140,4 +160,66 @@ func (t *Type) String() string {
 		names = append(names, branch.String())
 	}
 	return strings.Join(names, " or ")
+}
+
+// Text returns the schema, with all that it refers to. Of two types with one name, the
+// later gets a number after it.
+func (t *Type) Text() (string, error) {
+	root := t.node(map[*Type]string{}, map[string]bool{})
+	schema, err := root.Schema(avro.WithLaxNames(nil))
+	if err != nil {
+		return "", err
+	}
+	return schema.String(), nil
+}
+
+func (t *Type) node(defined map[*Type]string, taken map[string]bool) avro.SchemaNode {
+	if name, ok := defined[t]; ok {
+		return avro.SchemaNode{Type: name}
+	}
+	n := avro.SchemaNode{
+		Type: t.Kind.String(), LogicalType: t.Logical, Precision: t.Precision, Scale: t.Scale, Doc: t.doc, Props: t.Props,
+		Symbols: t.Symbols, Size: t.Size, EnumDefault: t.EnumDefault, HasEnumDefault: t.EnumDefault != "",
+	}
+	if name := t.Name; name != "" {
+		for i := 2; taken[name]; i++ {
+			name = t.Name + strconv.Itoa(i)
+		}
+		defined[t], taken[name] = name, true
+		dot := strings.LastIndexByte(name, '.')
+		n.Namespace, n.Name = name[:max(dot, 0)], name[dot+1:]
+		if name == t.Name {
+			n.Aliases = t.Aliases
+		}
+	}
+	switch t.Kind {
+	case Array:
+		n.Items = new(t.Item.node(defined, taken))
+	case Map:
+		n.Values = new(t.Item.node(defined, taken))
+	case Union:
+		n.Branches = []avro.SchemaNode{}
+		for _, branch := range t.Branches {
+			n.Branches = append(n.Branches, branch.node(defined, taken))
+		}
+	case Record:
+		for _, f := range t.Fields {
+			n.Fields = append(n.Fields, avro.SchemaField{
+				Name: f.Name, Aliases: f.Aliases, Type: f.Type.node(defined, taken), Default: f.Default, HasDefault: f.HasDefault, Doc: f.doc, Props: f.Props,
+			})
+		}
+	default:
+	}
+	return n
+}
+
+// DefaultBytes returns the encoding of a field's default.
+func (f *Field) DefaultBytes() ([]byte, error) {
+	holder := &Type{Kind: Record, Name: "weir.Default", Fields: []Field{*f}}
+	root := holder.node(map[*Type]string{}, map[string]bool{})
+	schema, err := root.Schema(avro.WithLaxNames(nil))
+	if err != nil {
+		return nil, err
+	}
+	return schema.Encode(map[string]any{})
 }
