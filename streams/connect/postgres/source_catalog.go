@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
 )
 
 // A querier is a pool, a connection or a transaction.
@@ -146,37 +144,4 @@ func (r *relation) readKey(ctx context.Context, db querier) error {
 		r.key = append(r.key, r.attributes[i])
 	}
 	return explained(err)
-}
-
-// findType follows domains down to their base, and arrays to their elements.
-func (s *session) findType(ctx context.Context, db querier, oid uint32, modifier int32) (pgavro.Type, error) {
-	type entry struct {
-		pgavro.Type
-		base, element uint32
-	}
-	known, ok := s.types.Load(oid)
-	e, _ := known.(entry)
-	if !ok {
-		var class, delimiter string
-		err := db.QueryRow(ctx, `
-			SELECT typname::text, typtype::text, typdelim::text, typtypmod, typbasetype, CASE WHEN typoutput = 'array_out'::regproc THEN typelem ELSE 0 END
-			FROM pg_type WHERE oid = $1`, oid).Scan(&e.Name, &class, &delimiter, &e.Modifier, &e.base, &e.element)
-		if errors.Is(err, pgx.ErrNoRows) {
-			return pgavro.Type{Name: fmt.Sprintf("dropped type %d", oid)}, nil
-		} else if err != nil {
-			return e.Type, explained(err)
-		}
-		e.Class, e.Delimiter = class[0], delimiter[0]
-		s.types.Store(oid, e)
-	}
-	e.Modifier = max(modifier, e.Modifier)
-	switch {
-	case e.base != 0:
-		return s.findType(ctx, db, e.base, e.Modifier)
-	case e.element != 0:
-		element, err := s.findType(ctx, db, e.element, e.Modifier)
-		e.Element = &element
-		return e.Type, err
-	}
-	return e.Type, nil
 }

@@ -10,17 +10,8 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
-
-// A reading is where the stream is.
-type reading struct {
-	lsn           pglogrepl.LSN // every commit before it has been read
-	inTransaction bool          // the one that commits at lsn
-	xid           uint32
-	ordinals      map[uint32]int64 // by relation: its changes so far in this transaction
-	relations     map[uint32]*pglogrepl.RelationMessage
-}
 
 // A change is one to a row, or a truncate if it has no rows.
 type change struct {
@@ -34,108 +25,15 @@ type change struct {
 // inIdentity flags a column of a relation's replica identity.
 const inIdentity = 1
 
-// steer opens the stream, or takes it back for a table that has missed changes and can now go on.
-func (s *session) steer(ctx context.Context) (err error) {
-	s.settle()
-	from, needed := s.checkpoint.LSN, s.stream == nil
-	for _, t := range s.tables {
-		if t.progress != nil && (t.state == connect.Following || !t.behind) {
-			from, needed = min(from, t.Position.LSN), needed || t.behind
-		}
-	}
-	if !needed {
-		return nil
-	}
-	// No transaction may stay open while the server is waited for.
-	if err := s.commit(ctx); err != nil {
-		return err
-	}
-	s.closeStream()
-	for _, t := range s.tables {
-		t.behind = t.progress != nil && t.Position.LSN < from
-	}
-	s.reading = reading{lsn: from, ordinals: map[uint32]int64{}, relations: map[uint32]*pglogrepl.RelationMessage{}}
-	s.stream, err = s.openStream(ctx, from)
-	return err
-}
-
-func (s *session) closeStream() {
-	if s.stream != nil {
-		s.stream.close()
-		s.stream = nil
-	}
-}
-
-func (s *session) receive(ctx context.Context, item streamItem) error {
-	switch m := item.message.(type) {
-	case nil:
-		if !s.reading.inTransaction {
-			s.pass(item.passed)
-		}
-	case *pglogrepl.BeginMessage:
-		s.pass(m.FinalLSN)
-		s.reading.inTransaction, s.reading.xid = true, m.Xid
-		clear(s.reading.ordinals)
-	case *pglogrepl.CommitMessage:
-		s.reading.inTransaction = false
-		s.pass(m.TransactionEndLSN)
-	case *pglogrepl.RelationMessage:
-		s.reading.relations[m.RelationID] = m
-	case *pglogrepl.InsertMessage:
-		return s.follow(ctx, m.RelationID, change{now: m.Tuple, insert: true})
-	case *pglogrepl.UpdateMessage:
-		return s.follow(ctx, m.RelationID, change{old: m.OldTuple, now: m.NewTuple})
-	case *pglogrepl.DeleteMessage:
-		return s.follow(ctx, m.RelationID, change{old: m.OldTuple})
-	case *pglogrepl.TruncateMessage:
-		for _, oid := range m.RelationIDs {
-			if err := s.follow(ctx, oid, change{}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// pass notes that every commit before an LSN has been read. The tables move up when that is stored.
-func (s *session) pass(lsn pglogrepl.LSN) {
-	s.reading.lsn, s.checkpoint.LSN = max(s.reading.lsn, lsn), max(s.checkpoint.LSN, lsn)
-}
-
-// catchUp moves a table that has missed nothing to where the stream is.
-func (s *session) catchUp(t *table) {
-	if here := (position{LSN: s.reading.lsn}); t.progress != nil && !t.behind && t.Position.before(here) {
-		t.Position = here
-	}
-}
-
-// follow delivers a change, unless it has been delivered or its table must wait.
-func (s *session) follow(ctx context.Context, oid uint32, c change) error {
-	c.position, c.xid, c.relation = position{s.reading.lsn, s.reading.ordinals[oid]}, s.reading.xid, s.reading.relations[oid]
-	s.reading.ordinals[oid]++
-	t := s.byRelation[oid]
-	if t == nil || t.behind || t.Spoiled != "" || c.before(t.Position) {
-		return nil
-	}
-	t.Position = c.position
-	if t.state != connect.Following {
-		t.behind = true
-		return nil
-	}
-	b, err := s.encode(ctx, t, c)
-	if err != nil {
-		t.behind, t.stuck = true, &c
-		return s.setAside(ctx, t, err)
-	}
-	t.Position.Ordinal++
-	if t.history != nil {
-		s.remember(t, b)
-	}
-	return s.deliver(ctx, t, b, promptly)
+// A changeEncoder turns a table's changes into records.
+type changeEncoder struct {
+	link    *link.Link
+	db      *database
+	schemas *schemas
 }
 
 // encode returns a change's records, without those that the load has covered. It leaves nothing half done.
-func (s *session) encode(ctx context.Context, t *table, c change) (b batch, err error) {
+func (s *changeEncoder) encode(ctx context.Context, t *table, c change) (b batch, err error) {
 	if len(t.Parts) > 0 && t.Parts[0].sees(c) {
 		return b, nil
 	}
@@ -199,7 +97,7 @@ func rowOf(tuple *pglogrepl.TupleData, old [][]byte) (row [][]byte, missing []in
 	return row, missing
 }
 
-func (s *session) encoderFor(ctx context.Context, t *table, m *pglogrepl.RelationMessage) (*encoder, error) {
+func (s *changeEncoder) encoderFor(ctx context.Context, t *table, m *pglogrepl.RelationMessage) (*encoder, error) {
 	if t.described == m {
 		return t.encoder, nil
 	}
@@ -207,7 +105,7 @@ func (s *session) encoderFor(ctx context.Context, t *table, m *pglogrepl.Relatio
 	for i, c := range m.Columns {
 		attributes[i] = attribute{Name: c.Name, Type: c.DataType, Modifier: c.TypeModifier}
 	}
-	e, err := s.newEncoder(ctx, s.pool, t.name, t.setup.out, attributes, t.Key)
+	e, err := s.schemas.newEncoder(ctx, s.db, t.name, t.setup.out, attributes, t.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -224,7 +122,7 @@ func (p loadPart) sees(c change) bool { return c.LSN < p.LSN && p.Snapshot.Sees(
 
 // covered reports whether the load read a row after a change to it. Later parts
 // have later snapshots and larger keys, so that takes one comparison.
-func (s *session) covered(ctx context.Context, t *table, c change, e *encoder, row [][]byte) (bool, error) {
+func (s *changeEncoder) covered(ctx context.Context, t *table, c change, e *encoder, row [][]byte) (bool, error) {
 	i := slices.IndexFunc(t.Parts, func(p loadPart) bool { return p.sees(c) })
 	if i < 0 || t.Parts[i].After == nil {
 		return i >= 0, nil
@@ -247,5 +145,5 @@ func (s *session) covered(ctx context.Context, t *table, c change, e *encoder, r
 			sides[side] = append(sides[side], fmt.Sprint("$", len(arguments))+a.Collate)
 		}
 	}
-	return s.ask(ctx, "SELECT ("+strings.Join(sides[0], ", ")+") > ("+strings.Join(sides[1], ", ")+")", arguments, types)
+	return s.db.ask(ctx, "SELECT ("+strings.Join(sides[0], ", ")+") > ("+strings.Join(sides[1], ", ")+")", arguments, types)
 }

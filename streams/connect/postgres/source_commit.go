@@ -2,9 +2,13 @@ package postgres
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pglogrepl"
+
 	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
 // How long records wait for their commit, and how many bytes of them.
@@ -14,11 +18,27 @@ const (
 	commitBytes = 32 << 20
 )
 
+// A committer sends records, and commits them with the checkpoint that accounts for them.
+// Only the session's goroutine touches it, but for checkpointed.
+type committer struct {
+	link         *link.Link
+	producer     *producer
+	checkpoint   *checkpoint
+	checkpointed atomic.Uint64 // the needed LSN of the last committed one
+	tables       []*table
+	streamLSN    pglogrepl.LSN // every commit before it has been read
+
+	deadline     time.Time // of the next commit; zero if none is due
+	alarm        *time.Timer
+	pendingBytes int
+	recentBytes  int // in the tables' histories
+}
+
 // settle brings the tables' progress up to where the stream is.
-func (s *session) settle() {
-	for _, t := range s.tables {
-		s.catchUp(t)
-		if t.progress == nil || !t.Loaded || s.options.Mode != Stream {
+func (c *committer) settle() {
+	for _, t := range c.tables {
+		c.catchUp(t)
+		if t.progress == nil || !t.Loaded || c.checkpoint.Mode != Stream {
 			continue
 		}
 		t.After = nil
@@ -29,49 +49,56 @@ func (s *session) settle() {
 }
 
 // deliver sends records whose progress is already in the checkpoint.
-func (s *session) deliver(ctx context.Context, t *table, b batch, within time.Duration) error {
+func (c *committer) deliver(ctx context.Context, t *table, b batch, within time.Duration) error {
 	if len(b.records) == 0 {
 		return nil
 	}
 	t.rows, t.deadLetters = t.rows+int64(len(b.records)-b.deadLetters), t.deadLetters+int64(b.deadLetters)
 	t.DeadLettered = t.DeadLettered || b.deadLetters > 0
-	s.owe(within)
-	if err := s.producer.send(b.records); err != nil {
+	c.owe(within)
+	if err := c.producer.send(b.records); err != nil {
 		return err
 	}
-	s.pendingBytes += len(b.bytes)
-	if s.pendingBytes >= commitBytes {
-		return s.commit(ctx)
+	c.pendingBytes += len(b.bytes)
+	if c.pendingBytes >= commitBytes {
+		return c.commit(ctx)
 	}
 	return nil
 }
 
 // owe asks for a commit within some time.
-func (s *session) owe(within time.Duration) {
-	if deadline := time.Now().Add(within); s.deadline.IsZero() || deadline.Before(s.deadline) {
-		s.deadline = deadline
-		s.alarm.Reset(within)
+func (c *committer) owe(within time.Duration) {
+	if deadline := time.Now().Add(within); c.deadline.IsZero() || deadline.Before(c.deadline) {
+		c.deadline = deadline
+		c.alarm.Reset(within)
 	}
 }
 
 // commit does nothing unless one is owed.
-func (s *session) commit(ctx context.Context) error {
-	if s.deadline.IsZero() {
+func (c *committer) commit(ctx context.Context) error {
+	if c.deadline.IsZero() {
 		return nil
 	}
-	s.settle()
-	if err := s.producer.commit(ctx, s.checkpoint); err != nil {
+	c.settle()
+	if err := c.producer.commit(ctx, c.checkpoint); err != nil {
 		return err
 	}
-	s.deadline, s.pendingBytes = time.Time{}, 0
-	s.forgetRecent()
-	s.checkpointed.Store(uint64(s.checkpoint.needed()))
-	for _, t := range s.tables {
+	c.deadline, c.pendingBytes = time.Time{}, 0
+	if c.recentBytes >= recentLimit {
+		c.recentBytes = 0
+		for _, t := range c.tables {
+			if t.history != nil {
+				t.history.forgetRecent()
+			}
+		}
+	}
+	c.checkpointed.Store(uint64(c.checkpoint.needed()))
+	for _, t := range c.tables {
 		if t.deadLetters > 0 {
-			s.link.Logger.Warn("sent rows to the dead letters", "table", t.name, "rows", t.deadLetters)
+			c.link.Logger.Warn("sent rows to the dead letters", "table", t.name, "rows", t.deadLetters)
 		}
 		if t.rows+t.deadLetters > 0 {
-			s.link.Update(func(status *connect.Status) {
+			c.link.Update(func(status *connect.Status) {
 				status.Tables[t.index].Rows += t.rows
 				status.Tables[t.index].DeadLetters += t.deadLetters
 			})
@@ -79,4 +106,16 @@ func (s *session) commit(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// catchUp moves a table that has missed nothing to where the stream is.
+func (c *committer) catchUp(t *table) {
+	if here := (position{LSN: c.streamLSN}); t.progress != nil && !t.behind && t.Position.before(here) {
+		t.Position = here
+	}
+}
+
+// pass notes that every commit before an LSN has been read. The tables move up when that is stored.
+func (c *committer) pass(lsn pglogrepl.LSN) {
+	c.streamLSN, c.checkpoint.LSN = max(c.streamLSN, lsn), max(c.checkpoint.LSN, lsn)
 }

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
 )
@@ -30,12 +32,21 @@ type encoder struct {
 	place          kgo.TopicPartitioner
 }
 
+// schemas makes encoders, and knows the layouts of the records that they wrote. It is safe for concurrent use.
+type schemas struct {
+	db          *database
+	registry    *schemaregistry.Client
+	asText      []string
+	deadLetters link.Output
+	layouts     sync.Map // by schema id
+}
+
 // newEncoder registers the schemas, which asks the registry only for a new one.
-func (s *session) newEncoder(ctx context.Context, db querier, table string, out link.Output, attributes []attribute, key []string) (_ *encoder, err error) {
+func (s *schemas) newEncoder(ctx context.Context, db querier, table string, out link.Output, attributes []attribute, key []string) (_ *encoder, err error) {
 	e := &encoder{table: table, out: out, deadLetters: s.deadLetters, place: kgo.StickyKeyPartitioner(nil).ForTopic(out.Name)}
 	for _, a := range attributes {
-		column := pgavro.Column{Name: a.Name, AsText: slices.Contains(s.options.AsText, table+"."+a.Name), Key: slices.Contains(key, a.Name)}
-		if column.Type, err = s.findType(ctx, db, a.Type, a.Modifier); err != nil {
+		column := pgavro.Column{Name: a.Name, AsText: slices.Contains(s.asText, table+"."+a.Name), Key: slices.Contains(key, a.Name)}
+		if column.Type, err = s.db.findType(ctx, db, a.Type, a.Modifier); err != nil {
 			return nil, err
 		}
 		e.columns = append(e.columns, column)
@@ -62,8 +73,8 @@ func (s *session) newEncoder(ctx context.Context, db querier, table string, out 
 	return e, err
 }
 
-func (s *session) register(subject string, codec *pgavro.Codec) (uint32, error) {
-	id, err := s.link.Registry.Register(subject, sr.Schema{Schema: codec.Schema, Type: sr.TypeAvro})
+func (s *schemas) register(subject string, codec *pgavro.Codec) (uint32, error) {
+	id, err := s.registry.Register(subject, sr.Schema{Schema: codec.Schema, Type: sr.TypeAvro})
 	if err != nil {
 		return 0, fmt.Errorf("cannot register its schema: %w", err)
 	}
@@ -182,4 +193,26 @@ func (e *encoder) asJSON(row [][]byte, keyOnly bool) []byte {
 	}
 	text, _ := json.Marshal(texts) // strings always have a form
 	return text
+}
+
+// layoutOf returns nil for a value without a schema, such as a tombstone.
+func (s *schemas) layoutOf(r *kgo.Record) (*layout, error) {
+	if len(r.Value) < frameSize {
+		return nil, nil
+	}
+	id := binary.BigEndian.Uint32(r.Value[1:])
+	known, _ := s.layouts.Load(id)
+	if l, ok := known.(*layout); ok {
+		return l, nil
+	}
+	schema, err := s.registry.Schema(r.Topic+"-value", id)
+	if err != nil {
+		return nil, err
+	}
+	l, err := pgavro.ParseLayout(schema.Text)
+	if err != nil {
+		return nil, fmt.Errorf("schema %d is not one that a source writes: %w", id, err)
+	}
+	s.layouts.Store(id, l)
+	return l, nil
 }

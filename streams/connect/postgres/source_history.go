@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -14,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
 )
 
@@ -22,6 +22,10 @@ import (
 //
 // A key's last record is in recent if it is there at all, and otherwise in the index if it is large.
 type history struct {
+	link    *link.Link
+	schemas *schemas
+	topic   string
+
 	recent  map[string]recentRecord // by key
 	index   *recordIndex
 	fetched []*kgo.Record // what came with the last one that was fetched
@@ -63,37 +67,26 @@ var errUnindexed = errors.New("the table waits for its topic to be indexed")
 
 var hashSeed = maphash.MakeSeed()
 
-func newHistory() *history { return &history{recent: map[string]recentRecord{}} }
-
-// remember keeps the records of a change, before they are sent.
-func (s *session) remember(t *table, b batch) {
+// remember keeps the records of a change, before they are sent, and returns the memory that they take.
+func (h *history) remember(b batch, e *encoder) (size int) {
 	const overhead = 256
 	for i := range b.records {
-		if r := &b.records[i]; r.Topic == t.Topic {
-			t.history.recent[string(r.Key)] = recentRecord{r, t.encoder}
-			s.recentBytes += 2*len(r.Key) + len(r.Value) + overhead
+		if r := &b.records[i]; r.Topic == h.topic {
+			h.recent[string(r.Key)] = recentRecord{r, e}
+			size += 2*len(r.Key) + len(r.Value) + overhead
 		}
 	}
+	return size
 }
 
-// forgetRecent moves the recent records to the indexes, if they are too many. They must be committed.
-func (s *session) forgetRecent() {
-	if s.recentBytes < recentLimit {
-		return
-	}
-	s.recentBytes = 0
-	for _, t := range s.tables {
-		h := t.history
-		if h == nil {
-			continue
+// forgetRecent moves the recent records to the index. They must be committed.
+func (h *history) forgetRecent() {
+	if h.index != nil {
+		for _, r := range h.recent {
+			h.index.put(r.record, r.encoder.layout)
 		}
-		if h.index != nil {
-			for _, r := range h.recent {
-				h.index.put(r.record, r.encoder.layout)
-			}
-		}
-		h.recent, h.fetched = map[string]recentRecord{}, nil
 	}
+	h.recent, h.fetched = map[string]recentRecord{}, nil
 }
 
 func (x *recordIndex) put(r *kgo.Record, l *layout) {
@@ -144,8 +137,7 @@ func (h *history) confirms(u incomplete, filled [][]byte) bool {
 }
 
 // keptFromTopic is keptFrom for the key's last record, wherever that is.
-func (s *session) keptFromTopic(ctx context.Context, t *table, u incomplete) ([][]byte, error) {
-	h := t.history
+func (h *history) keptFromTopic(ctx context.Context, t *table, u incomplete) ([][]byte, error) {
 	if recent, ok := h.recent[string(u.previous)]; ok {
 		return u.keptFrom(recent.encoder.layout, recent.record.Value), nil
 	}
@@ -162,11 +154,11 @@ func (s *session) keptFromTopic(ctx context.Context, t *table, u incomplete) ([]
 	} else if !indexed {
 		return nil, nil
 	}
-	r, err := s.fetch(ctx, t, entry)
+	r, err := h.fetch(ctx, entry)
 	if err != nil || r == nil || !bytes.Equal(r.Key, u.previous) {
 		return nil, err
 	}
-	l, err := s.layoutOf(r)
+	l, err := h.schemas.layoutOf(r)
 	return u.keptFrom(l, r.Value), err
 }
 
@@ -176,8 +168,7 @@ func (h *history) want(least int) error {
 }
 
 // fetch returns nil for a record that retention has deleted.
-func (s *session) fetch(ctx context.Context, t *table, entry indexEntry) (*kgo.Record, error) {
-	h := t.history
+func (h *history) fetch(ctx context.Context, entry indexEntry) (*kgo.Record, error) {
 	find := func() *kgo.Record {
 		i, found := slices.BinarySearchFunc(h.fetched, entry.offset, func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
 		if !found || h.fetched[i].Partition != entry.partition {
@@ -188,8 +179,8 @@ func (s *session) fetch(ctx context.Context, t *table, entry indexEntry) (*kgo.R
 	if r := find(); r != nil {
 		return r, nil
 	}
-	one := kafka.PartitionRange(t.Topic, entry.partition, entry.offset, entry.offset+1)
-	err := kafka.ReadRange(ctx, s.link.Options(), one, func(records []*kgo.Record) error {
+	one := kafka.PartitionRange(h.topic, entry.partition, entry.offset, entry.offset+1)
+	err := kafka.ReadRange(ctx, h.link.Options(), one, func(records []*kgo.Record) error {
 		h.fetched = records
 		return nil
 	})
@@ -200,49 +191,24 @@ func (s *session) fetch(ctx context.Context, t *table, entry indexEntry) (*kgo.R
 }
 
 // indexTopic is part of a visit. The table writes nothing meanwhile, and all that it wrote is committed.
-func (s *session) indexTopic(ctx context.Context, t *table, topic string, least int) error {
-	start, end, err := kafka.ListExtent(ctx, s.admin, topic, kafka.HighWatermark)
+func indexTopic(ctx context.Context, l *link.Link, admin *kgo.Client, known *schemas, topic string, least int) (*recordIndex, error) {
+	start, end, err := kafka.ListExtent(ctx, admin, topic, kafka.HighWatermark)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	index := &recordIndex{least: least, entries: map[uint64]indexEntry{}}
-	err = kafka.ReadRange(ctx, s.link.Options(), kafka.Range{Topic: topic, From: start, End: end}, func(records []*kgo.Record) error {
+	err = kafka.ReadRange(ctx, l.Options(), kafka.Range{Topic: topic, From: start, End: end}, func(records []*kgo.Record) error {
 		for _, r := range records {
-			l, err := s.layoutOf(r)
+			layout, err := known.layoutOf(r)
 			if err != nil {
 				return err
 			}
-			index.put(r, l)
+			index.put(r, layout)
 		}
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("cannot read its topic for the large values that updates leave out: %w", err)
+		return nil, fmt.Errorf("cannot read its topic for the large values that updates leave out: %w", err)
 	}
-	return s.call(ctx, func() error {
-		t.history.index, t.history.wanted = index, 0
-		return nil
-	})
-}
-
-// layoutOf returns nil for a value without a schema, such as a tombstone.
-func (s *session) layoutOf(r *kgo.Record) (*layout, error) {
-	if len(r.Value) < frameSize {
-		return nil, nil
-	}
-	id := binary.BigEndian.Uint32(r.Value[1:])
-	known, _ := s.layouts.Load(id)
-	if l, ok := known.(*layout); ok {
-		return l, nil
-	}
-	schema, err := s.link.Registry.Schema(r.Topic+"-value", id)
-	if err != nil {
-		return nil, err
-	}
-	l, err := pgavro.ParseLayout(schema.Text)
-	if err != nil {
-		return nil, fmt.Errorf("schema %d is not one that a source writes: %w", id, err)
-	}
-	s.layouts.Store(id, l)
-	return l, nil
+	return index, nil
 }

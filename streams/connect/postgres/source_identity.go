@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 // The server refuses to update or delete from a published table that has no replica identity,
@@ -51,8 +53,8 @@ type hazardError string
 func (e hazardError) Error() string { return string(e) }
 
 // provideIdentity sees to it that a table can be written while it is published, and that its changes name their key.
-func (s *session) provideIdentity(ctx context.Context, r *relation) error {
-	all, err := readIdentities(ctx, s.pool, r)
+func (p *publication) provideIdentity(ctx context.Context, r *relation) error {
+	all, err := readIdentities(ctx, p.db, r)
 	if err != nil {
 		return err
 	}
@@ -67,7 +69,7 @@ func (s *session) provideIdentity(ctx context.Context, r *relation) error {
 		case i.lacking() && i.KeyIndex == 0:
 			return errors.New("it is being altered")
 		case i.lacking():
-			err := s.giveIdentity(ctx, i)
+			err := p.giveIdentity(ctx, i)
 			if err != nil {
 				return err
 			}
@@ -80,17 +82,16 @@ func (s *session) provideIdentity(ctx context.Context, r *relation) error {
 }
 
 // giveIdentity notes the change in the publication's comment, in the same transaction. That is where DropSource finds it.
-func (s *session) giveIdentity(ctx context.Context, i identity) error {
-	s.noting.Lock()
-	defer s.noting.Unlock()
-	name := slotName(s.link.AppID)
-	comment, err := readComment(ctx, s.pool, name)
+func (p *publication) giveIdentity(ctx context.Context, i identity) error {
+	p.commenting.Lock()
+	defer p.commenting.Unlock()
+	comment, err := readComment(ctx, p.db, p.name)
 	if err != nil {
 		return err
 	}
 	comment += fmt.Sprintf("\n"+identityNote, i.Table, i.Setting, i.KeyIndex)
-	note := "COMMENT ON PUBLICATION " + quote(name) + " IS '" + strings.ReplaceAll(strings.TrimSpace(comment), "'", "''") + "'"
-	return s.alter(ctx, "ALTER TABLE "+i.Quoted+" REPLICA IDENTITY USING INDEX "+i.KeyName, note)
+	note := "COMMENT ON PUBLICATION " + quote(p.name) + " IS '" + strings.ReplaceAll(strings.TrimSpace(comment), "'", "''") + "'"
+	return p.alter(ctx, "ALTER TABLE "+i.Quoted+" REPLICA IDENTITY USING INDEX "+i.KeyName, note)
 }
 
 // identityNote is a line of the publication's comment.
@@ -136,24 +137,24 @@ func restoreIdentities(ctx context.Context, tx pgx.Tx, comment string) (restored
 
 // guardWriters runs as long as the session, and looks for published tables that a statement
 // has since made unwritable, such as one that dropped the key. It covers retired and renamed tables too.
-func (s *session) guardWriters(ctx context.Context, every time.Duration) {
+func (p *publication) guardWriters(ctx context.Context, every time.Duration) {
 	told := map[uint32]string{}
-	for sleep(ctx, every) == nil {
+	for retry.Sleep(ctx, every) == nil {
 		// pg_partition_tree would wait for the tables' locks.
-		rows, _ := s.pool.Query(ctx, `
+		rows, _ := p.db.Query(ctx, `
 			WITH RECURSIVE tree(root, member) AS (
 				SELECT prrelid, prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1
 				UNION ALL SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = member JOIN pg_class ON oid = inhrelid WHERE relispartition)
 			SELECT DISTINCT root FROM tree JOIN pg_class c ON c.oid = member
 			WHERE relkind = 'r' AND CASE relreplident
 				WHEN 'f' THEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped)
-				ELSE NOT EXISTS (SELECT FROM pg_index WHERE `+identityIndex+`) END`, slotName(s.link.AppID))
+				ELSE NOT EXISTS (SELECT FROM pg_index WHERE `+identityIndex+`) END`, p.name)
 		unwritable, _ := pgx.CollectRows(rows, pgx.RowTo[uint32]) // the stream tells of a server that is away
 		for _, oid := range unwritable {
-			err := s.makeWritable(ctx, oid)
+			err := p.makeWritable(ctx, oid)
 			if err != nil && ctx.Err() == nil && told[oid] != err.Error() {
 				told[oid] = err.Error()
-				s.link.Logger.Error("a published table cannot be updated or deleted from", "cause", err)
+				p.db.log.Error("a published table cannot be updated or deleted from", "cause", err)
 			}
 		}
 	}
@@ -161,21 +162,21 @@ func (s *session) guardWriters(ctx context.Context, every time.Duration) {
 
 // makeWritable gives a table an identity if it can, and otherwise stops publishing it.
 // That costs a fresh load, but the application's writes come first.
-func (s *session) makeWritable(ctx context.Context, oid uint32) error {
+func (p *publication) makeWritable(ctx context.Context, oid uint32) error {
 	r := &relation{oid: oid}
-	err := s.pool.QueryRow(ctx, `SELECT $1::oid::regclass::text`, oid).Scan(&r.quoted)
+	err := p.db.QueryRow(ctx, `SELECT $1::oid::regclass::text`, oid).Scan(&r.quoted)
 	if err == nil {
-		err = r.readAttributes(ctx, s.pool)
+		err = r.readAttributes(ctx, p.db)
 	}
 	if err == nil {
-		err = r.readKey(ctx, s.pool)
+		err = r.readKey(ctx, p.db)
 	}
 	if err == nil {
-		err = s.provideIdentity(ctx, r)
+		err = p.provideIdentity(ctx, r)
 	}
 	if !errors.As(err, new(hazardError)) && !errors.Is(err, errNotOwner) {
 		return explained(err)
 	}
-	s.link.Logger.Error("taking a table out of the publication, since its updates and deletes fail there", "table", r.quoted, "cause", err)
-	return s.unpublish(ctx, oid)
+	p.db.log.Error("taking a table out of the publication, since its updates and deletes fail there", "table", r.quoted, "cause", err)
+	return p.unpublish(ctx, oid)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 )
 
@@ -106,7 +107,7 @@ func TestKafkaSourceGivesEachChangeOnceWhileALoadIsInterrupted(t *testing.T) {
 						}
 						// A crash may lose such a commit, or cut this call short. The table is the truth either way.
 						_, _ = r.Pool.Exec(context.Background(), "SET LOCAL synchronous_commit = off; "+sql+"; SELECT pg_sleep(0.002)")
-						_ = sleep(ctx, time.Millisecond)
+						_ = retry.Sleep(ctx, time.Millisecond)
 					}
 				})
 			}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
@@ -25,11 +27,20 @@ type setup struct {
 	fresh bool
 }
 
+// A preparer makes setups. It is safe for concurrent use.
+type preparer struct {
+	*Source
+	admin       *kgo.Client
+	db          *database
+	publication *publication
+	schemas     *schemas
+}
+
 // prepare looks at a table and its topic, and sets up what they lack. It is repeated while
 // the table is followed, since much that would lose changes does not show in the stream.
-func (s *session) prepare(ctx context.Context, name string, stored *progress) (_ *setup, err error) {
+func (s *preparer) prepare(ctx context.Context, name string, stored *progress) (_ *setup, err error) {
 	p := &setup{}
-	if p.relation, err = findRelation(ctx, s.pool, name); err != nil {
+	if p.relation, err = findRelation(ctx, s.db, name); err != nil {
 		return nil, err
 	}
 	r := p.relation
@@ -38,7 +49,7 @@ func (s *session) prepare(ctx context.Context, name string, stored *progress) (_
 		return nil, err
 	}
 	if s.options.Mode == Poll {
-		if p.cursor, err = s.findCursor(ctx, r); err != nil {
+		if p.cursor, err = findCursor(ctx, s.db, r); err != nil {
 			return nil, err
 		}
 		p.Cursor = p.cursor.column.Name
@@ -46,13 +57,13 @@ func (s *session) prepare(ctx context.Context, name string, stored *progress) (_
 	if err := s.prepareTopic(ctx, p, s.options.topic(name), stored); err != nil {
 		return nil, err
 	}
-	e, err := s.newEncoder(ctx, s.pool, name, p.out, r.attributes, p.Key)
+	e, err := s.schemas.newEncoder(ctx, s.db, name, p.out, r.attributes, p.Key)
 	if err != nil {
 		return nil, err
 	}
 	p.KeySchema, p.valueSchema = e.keyID, e.valueID
 	if s.options.Mode == Stream {
-		if p.Membership, err = s.publish(ctx, r, p.fresh); err != nil {
+		if p.Membership, err = s.publication.publish(ctx, r, p.fresh); err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +75,7 @@ func (s *session) prepare(ctx context.Context, name string, stored *progress) (_
 	return p, nil
 }
 
-func (s *session) checkAsText(table string, r *relation) error {
+func (s *preparer) checkAsText(table string, r *relation) error {
 	names := attributeNames(r.attributes)
 	for _, entry := range s.options.AsText {
 		column, ours := strings.CutPrefix(entry, table+".")
@@ -76,7 +87,7 @@ func (s *session) checkAsText(table string, r *relation) error {
 	return nil
 }
 
-func (s *session) prepareTopic(ctx context.Context, p *setup, topic string, stored *progress) (err error) {
+func (s *preparer) prepareTopic(ctx context.Context, p *setup, topic string, stored *progress) (err error) {
 	partitions := int32(s.options.Partitions)
 	if partitions == 0 {
 		partitions = -1

@@ -5,28 +5,34 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 )
 
+// A publication is the one through which the source's slot is read. It is safe for concurrent use.
+type publication struct {
+	db          *database
+	appID, name string
+	commenting  sync.Mutex
+}
+
 // publish sees to it that a table's changes reach the slot, and returns its membership.
 // Only a table that has yet to be loaded is added: one that was dropped from the publication has missed changes.
-func (s *session) publish(ctx context.Context, r *relation, add bool) (membership uint32, err error) {
-	name := slotName(s.link.AppID)
+func (p *publication) publish(ctx context.Context, r *relation, add bool) (membership uint32, err error) {
 	var whole, shadowed bool
 	// Row filters and column lists came with version 15, and JSON has no error for a missing column.
-	err = s.pool.QueryRow(ctx, `
+	err = p.db.QueryRow(ctx, `
 		SELECT m.oid, to_jsonb(m)->>'prqual' IS NULL AND to_jsonb(m)->>'prattrs' IS NULL,
 			EXISTS (SELECT FROM pg_partition_ancestors(m.prrelid) a JOIN pg_publication_rel o ON o.prrelid = a.relid AND o.prpubid = p.oid WHERE o.oid <> m.oid)
-		FROM pg_publication_rel m JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = $2`, name, r.oid).Scan(&membership, &whole, &shadowed)
+		FROM pg_publication_rel m JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = $2`, p.name, r.oid).Scan(&membership, &whole, &shadowed)
 	switch {
 	case err == nil && !whole:
-		return 0, fmt.Errorf("the publication leaves out some of its rows or columns; run ALTER PUBLICATION %s DROP TABLE %s", name, r.only())
+		return 0, fmt.Errorf("the publication leaves out some of its rows or columns; run ALTER PUBLICATION %s DROP TABLE %s", p.name, r.only())
 	case err == nil && shadowed:
 		return 0, errors.New("it is a partition of another of the source's tables, under whose name its changes come; give it a source of its own")
 	case err == nil:
-		return membership, s.provideIdentity(ctx, r)
+		return membership, p.provideIdentity(ctx, r)
 	case !errors.Is(err, pgx.ErrNoRows):
 		return 0, explained(err)
 	case !add:
@@ -35,18 +41,18 @@ func (s *session) publish(ctx context.Context, r *relation, add bool) (membershi
 		return 0, fmt.Errorf("it has no primary key, so each new partition would lack a replica identity and refuse updates; run ALTER TABLE %s ADD PRIMARY KEY (%s)",
 			r.quoted, columnList(r.key))
 	}
-	err = s.provideIdentity(ctx, r)
+	err = p.provideIdentity(ctx, r)
 	if err != nil {
 		return 0, err
 	}
-	statement := "ALTER PUBLICATION " + quote(name) + " ADD TABLE " + r.only()
-	if !s.version.publishesBesideWriters() {
+	statement := "ALTER PUBLICATION " + quote(p.name) + " ADD TABLE " + r.only()
+	if !p.db.version.publishesBesideWriters() {
 		statement = "BEGIN; LOCK TABLE " + r.only() + " IN SHARE MODE; " + statement + "; COMMIT"
 	}
-	if err := s.alter(ctx, statement); err != nil {
+	if err := p.alter(ctx, statement); err != nil {
 		return 0, err
 	}
-	return s.publish(ctx, r, false)
+	return p.publish(ctx, r, false)
 }
 
 var errNotOwner = errors.New("only an owner may do what it needs")
@@ -56,12 +62,12 @@ var errNotOwner = errors.New("only an owner may do what it needs")
 const shortLockWait = "SET LOCAL lock_timeout = '1500ms'; "
 
 // alter changes the database. Any further statements are the source's own bookkeeping, in the same transaction.
-func (s *session) alter(ctx context.Context, statement string, further ...string) error {
-	_, err := s.pool.Exec(ctx, shortLockWait+strings.Join(append([]string{statement}, further...), "; "))
+func (p *publication) alter(ctx context.Context, statement string, further ...string) error {
+	_, err := p.db.Exec(ctx, shortLockWait+strings.Join(append([]string{statement}, further...), "; "))
 	if err != nil {
 		return alterError(statement, err)
 	}
-	s.link.Logger.Info("changed the database", "with", statement)
+	p.db.log.Info("changed the database", "with", statement)
 	return nil
 }
 
@@ -76,49 +82,40 @@ func alterError(statement string, err error) error {
 }
 
 // unpublish takes a retired table out of the publication, if it is there.
-func (s *session) unpublish(ctx context.Context, oid uint32) error {
-	name, table := slotName(s.link.AppID), ""
-	err := s.pool.QueryRow(ctx, `SELECT prrelid::regclass::text FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = $2`,
-		name, oid).Scan(&table)
+func (p *publication) unpublish(ctx context.Context, oid uint32) error {
+	var table string
+	err := p.db.QueryRow(ctx, `SELECT prrelid::regclass::text FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = $2`,
+		p.name, oid).Scan(&table)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	} else if err != nil {
 		return explained(err)
 	}
-	return s.alter(ctx, "ALTER PUBLICATION "+quote(name)+" DROP TABLE ONLY "+table)
+	return p.alter(ctx, "ALTER PUBLICATION "+quote(p.name)+" DROP TABLE ONLY "+table)
 }
 
-// awaitWriters returns once every transaction that has written by now has ended. What those
-// wrote to a table before it was published will never be in the stream, so its load must see it.
-func (s *session) awaitWriters(ctx context.Context, table string) error {
-	var xid string
-	if err := s.pool.QueryRow(ctx, `SELECT pg_current_xact_id()::text`).Scan(&xid); err != nil {
+func (p *publication) provide(ctx context.Context, create bool) error {
+	var whole bool
+	var database, user string
+	settings := "publish_via_partition_root = true"
+	if p.db.version.publishesGenerated() {
+		settings += ", publish_generated_columns = stored"
+	}
+	err := p.db.QueryRow(ctx, `
+		SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables AND coalesce(to_jsonb(p)->>'pubgencols', 's') = 's'
+		FROM pg_publication p WHERE pubname = $1`, p.name).Scan(&whole)
+	switch {
+	case err == nil && !whole:
+		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have %s", p.name, settings)
+	case !errors.Is(err, pgx.ErrNoRows):
 		return explained(err)
+	case !create:
+		return changesGone(p.appID, "the publication %s no longer exists", p.name)
 	}
-	return s.await(ctx, table, "the transactions that were open when it was published", func() (ended bool, err error) {
-		err = s.pool.QueryRow(ctx, `SELECT pg_snapshot_xmin(pg_current_snapshot()) > $1::text::xid8`, xid).Scan(&ended)
-		return ended, err
-	})
-}
-
-// await asks until some transactions have ended, and says so if that takes long.
-func (s *session) await(ctx context.Context, table, whom string, ended func() (bool, error)) error {
-	defer time.AfterFunc(5*time.Second, func() { s.link.Logger.Warn("waiting", "table", table, "for", whom+" to end") }).Stop()
-	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if done, err := ended(); done || err != nil {
-			return explained(err)
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return err
-		}
+	statement := "CREATE PUBLICATION " + quote(p.name) + " WITH (" + settings + ")"
+	_, err = p.db.Exec(ctx, statement)
+	if sqlState(err) == "42501" && p.db.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
+		return fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return explained(err)
 }

@@ -8,7 +8,15 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 )
+
+// A scanner reads the rows of tables, to load or to poll them. It is safe for concurrent use.
+type scanner struct {
+	db      *database
+	schemas *schemas
+	turns   *semaphore.Weighted
+}
 
 // A scan reads a table in the order of some columns, under one snapshot.
 type scan struct {
@@ -34,7 +42,7 @@ const chunkRows, chunkBytes = 4096, 1 << 20
 
 // read hands the rows to send. It has a connection of its own, since it may hold it for hours.
 // The last chunk may be empty.
-func (s *session) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*chunk) error) error {
+func (s *scanner) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*chunk) error) error {
 	r, next := sc.setup.relation, &chunk{part: &loadPart{After: sc.after}}
 	// The lock comes first: to a snapshot from before a rewrite, the table is empty.
 	if _, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; LOCK TABLE "+r.only()+" IN ACCESS SHARE MODE"); err != nil {
@@ -51,7 +59,7 @@ func (s *session) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*
 	if err != nil {
 		return err
 	}
-	e, err := s.newEncoder(ctx, conn, sc.table, sc.setup.out, now.attributes, sc.setup.Key)
+	e, err := s.schemas.newEncoder(ctx, conn, sc.table, sc.setup.out, now.attributes, sc.setup.Key)
 	if err != nil {
 		return err
 	}
@@ -135,13 +143,13 @@ func columnList(attributes []attribute) string {
 // harden returns once all that any snapshot has seen so far would survive a crash of the server,
 // and gives an LSN past it. Otherwise a row from an asynchronous commit could outlive its table's
 // copy, and transaction ids and sequence values that were read could be given out again.
-func (s *session) harden(ctx context.Context, part *loadPart) error {
-	return explained(s.pool.QueryRow(ctx,
+func (s *scanner) harden(ctx context.Context, part *loadPart) error {
+	return explained(s.db.QueryRow(ctx,
 		`SELECT pg_logical_emit_message(true, 'weir', '')::text FROM set_config('synchronous_commit', 'local', true)`).Scan(&part.LSN))
 }
 
 // load copies the rows that a table has, from after a key.
-func (s *session) load(ctx context.Context, name string, p *setup, after []string, send func(*chunk) error) error {
+func (s *scanner) load(ctx context.Context, name string, p *setup, after []string, send func(*chunk) error) error {
 	if after == nil {
 		if err := s.awaitWriters(ctx, name); err != nil {
 			return err
@@ -151,12 +159,12 @@ func (s *session) load(ctx context.Context, name string, p *setup, after []strin
 }
 
 // scan is read, once it is this table's turn.
-func (s *session) scan(ctx context.Context, sc scan, send func(*chunk) error) error {
+func (s *scanner) scan(ctx context.Context, sc scan, send func(*chunk) error) error {
 	if err := s.turns.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.turns.Release(1)
-	conn, err := dial(ctx, s.database)
+	conn, err := dial(ctx, s.db.config)
 	if err != nil {
 		return err
 	}
@@ -168,5 +176,18 @@ func (s *session) scan(ctx context.Context, sc scan, send func(*chunk) error) er
 			}
 		}
 		return send(c)
+	})
+}
+
+// awaitWriters returns once every transaction that has written by now has ended. What those
+// wrote to a table before it was published will never be in the stream, so its load must see it.
+func (s *scanner) awaitWriters(ctx context.Context, table string) error {
+	var xid string
+	if err := s.db.QueryRow(ctx, `SELECT pg_current_xact_id()::text`).Scan(&xid); err != nil {
+		return explained(err)
+	}
+	return s.db.await(ctx, table, "the transactions that were open when it was published", func() (ended bool, err error) {
+		err = s.db.QueryRow(ctx, `SELECT pg_snapshot_xmin(pg_current_snapshot()) > $1::text::xid8`, xid).Scan(&ended)
+		return ended, err
 	})
 }

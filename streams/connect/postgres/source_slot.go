@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
 // slotName names an app's slot and its publication. A slot's name has only lower case,
@@ -54,8 +55,8 @@ func identify(ctx context.Context, db querier, mode Mode) (identity string, vers
 	return identity, version, nil
 }
 
-// A slot is what the server says of one.
-type slot struct {
+// A slotState is what the server says of one.
+type slotState struct {
 	confirmed pglogrepl.LSN
 	end       pglogrepl.LSN // of the server's log
 	holder    int32         // the pid that reads it, or 0
@@ -65,8 +66,8 @@ type slot struct {
 }
 
 // findSlot returns nil if there is none.
-func findSlot(ctx context.Context, db querier, name string) (*slot, error) {
-	s := &slot{}
+func findSlot(ctx context.Context, db querier, name string) (*slotState, error) {
+	s := &slotState{}
 	err := db.QueryRow(ctx, `
 		SELECT coalesce(confirmed_flush_lsn, '0/0')::text, pg_current_wal_insert_lsn()::text, coalesce(active_pid, 0), coalesce(plugin = 'pgoutput' AND database = current_database(), false),
 			coalesce(wal_status = 'lost', false), coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint
@@ -77,53 +78,61 @@ func findSlot(ctx context.Context, db querier, name string) (*slot, error) {
 	return s, explained(err)
 }
 
-// provideSlot sees to it that there is a slot that can go on from the checkpoint.
-func (s *session) provideSlot(ctx context.Context) error {
-	name, first := slotName(s.link.AppID), s.checkpoint.LSN == 0
+// A slot is the source's replication slot.
+type slot struct {
+	db          *database
+	link        *link.Link
+	publication *publication
+	name        string
+}
+
+// provide sees to it that there is a slot that can go on from the checkpoint.
+func (s *slot) provide(ctx context.Context, c *checkpoint) error {
+	name, first := s.name, c.LSN == 0
 	// A slot cannot be read through a publication that is younger than itself.
-	if err := s.providePublication(ctx, name, first); err != nil {
+	if err := s.publication.provide(ctx, first); err != nil {
 		return err
 	}
-	found, err := findSlot(ctx, s.pool, name)
+	found, err := findSlot(ctx, s.db, name)
 	if err == nil && found == nil && first {
-		if err = s.createSlot(ctx, name); err == nil {
-			found, err = findSlot(ctx, s.pool, name)
+		if err = s.create(ctx); err == nil {
+			found, err = findSlot(ctx, s.db, name)
 		}
 	}
 	switch {
 	case err != nil:
 		return err
 	case found == nil:
-		return s.gone("the replication slot %s no longer exists, as after a drop or a failover", name)
+		return changesGone(s.link.AppID, "the replication slot %s no longer exists, as after a drop or a failover", name)
 	case !found.ours:
 		return fmt.Errorf("the replication slot %s belongs to another database or program; choose a new AppID", name)
 	case found.lost:
-		return s.gone("the server has given up the log that slot %s was keeping, which outgrew max_slot_wal_keep_size", name)
+		return changesGone(s.link.AppID, "the server has given up the log that slot %s was keeping, which outgrew max_slot_wal_keep_size", name)
 	case first && (found.holder != 0 || found.confirmed == 0):
 		return retry.Later(fmt.Errorf("the replication slot %s is in use by process %d; if that is another cluster's source, choose a new AppID", name, found.holder))
 	case first:
-		s.checkpoint.LSN = found.confirmed
-	case found.end < s.checkpoint.LSN:
+		c.LSN = found.confirmed
+	case found.end < c.LSN:
 		// The server would leave out all that commits until it is there again.
-		return s.gone("the server's log ends at %s, before the checkpoint's %s; it was restored to an earlier state", found.end, s.checkpoint.LSN)
-	case found.confirmed > s.checkpoint.needed():
+		return changesGone(s.link.AppID, "the server's log ends at %s, before the checkpoint's %s; it was restored to an earlier state", found.end, c.LSN)
+	case found.confirmed > c.needed():
 		// The server would start from there, and say nothing.
-		return s.gone("the replication slot %s is at %s, past the checkpoint's %s; it was made anew, or something else has read it", name, found.confirmed, s.checkpoint.needed())
+		return changesGone(s.link.AppID, "the replication slot %s is at %s, past the checkpoint's %s; it was made anew, or something else has read it", name, found.confirmed, c.needed())
 	}
 	return nil
 }
 
-// gone reports changes that can no longer be read.
-func (s *session) gone(format string, args ...any) error {
+// changesGone reports changes that can no longer be read.
+func changesGone(appID, format string, args ...any) error {
 	return fmt.Errorf("%w: %s. To load afresh, drop the source's slot and publication, and delete its topics and %q",
-		kafka.ErrDataLoss, fmt.Sprintf(format, args...), checkpointTopic(s.link.AppID))
+		kafka.ErrDataLoss, fmt.Sprintf(format, args...), checkpointTopic(appID))
 }
 
-func (s *session) createSlot(ctx context.Context, name string) error {
+func (s *slot) create(ctx context.Context) error {
 	const why = "the transactions that are open to end, as a new replication slot must"
 	s.link.Waiting("waiting for " + why)
 	defer time.AfterFunc(5*time.Second, func() { s.link.Logger.Warn("waiting", "for", why) }).Stop()
-	_, err := s.pool.Exec(ctx, `SELECT FROM pg_create_logical_replication_slot($1, 'pgoutput')`, name)
+	_, err := s.db.Exec(ctx, `SELECT FROM pg_create_logical_replication_slot($1, 'pgoutput')`, s.name)
 	switch {
 	case sqlState(err) == "53400":
 		return fmt.Errorf("cannot create a replication slot: %w; raise max_replication_slots, or drop a slot", err)
@@ -132,32 +141,25 @@ func (s *session) createSlot(ctx context.Context, name string) error {
 	case err != nil:
 		return explained(err)
 	}
-	s.link.Logger.Info("created a replication slot; the server keeps its log until the source reads it or the slot is dropped", "slot", name)
+	s.link.Logger.Info("created a replication slot; the server keeps its log until the source reads it or the slot is dropped", "slot", s.name)
 	return nil
 }
 
-func (s *session) providePublication(ctx context.Context, name string, create bool) error {
-	var whole bool
-	var database, user string
-	settings := "publish_via_partition_root = true"
-	if s.version.publishesGenerated() {
-		settings += ", publish_generated_columns = stored"
-	}
-	err := s.pool.QueryRow(ctx, `
-		SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables AND coalesce(to_jsonb(p)->>'pubgencols', 's') = 's'
-		FROM pg_publication p WHERE pubname = $1`, name).Scan(&whole)
-	switch {
-	case err == nil && !whole:
-		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have %s", name, settings)
-	case !errors.Is(err, pgx.ErrNoRows):
-		return explained(err)
-	case !create:
-		return s.gone("the publication %s no longer exists", name)
-	}
-	statement := "CREATE PUBLICATION " + quote(name) + " WITH (" + settings + ")"
-	_, err = s.pool.Exec(ctx, statement)
-	if sqlState(err) == "42501" && s.pool.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
-		return fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
-	}
-	return explained(err)
+func (s *slot) free(ctx context.Context) error {
+	tries := 0
+	return s.db.await(ctx, "", "the last reader of the slot", func() (bool, error) {
+		found, err := findSlot(ctx, s.db, s.name)
+		if err != nil || found == nil || found.holder == 0 {
+			return true, err
+		}
+		// One that has hung up is gone in a moment.
+		tries++
+		if tries > 6 {
+			_, err = s.db.Exec(ctx, `SELECT pg_terminate_backend($1)`, found.holder)
+			if sqlState(err) == "42501" {
+				return false, nil
+			}
+		}
+		return false, err
+	})
 }

@@ -13,47 +13,47 @@ import (
 
 // start claims the checkpoint and the slot, and sets the tables up from what they hold.
 func (s *session) start(ctx context.Context) error {
-	database, version, err := identify(ctx, s.pool, s.options.Mode)
+	database, version, err := identify(ctx, s.db, s.options.Mode)
 	if err != nil {
 		return err
 	}
-	s.version = version
+	s.db.version = version
 	if err := s.takeOver(ctx, database); err != nil {
 		return err
 	}
-	c := s.checkpoint
+	c := s.commits.checkpoint
 	c.Format, c.Owner, c.Mode, c.Database = checkpointFormat, s.owner, s.options.Mode, database
 	if s.options.Mode == Stream {
-		if err := s.provideSlot(ctx); err != nil {
+		if err := s.follower.slot.provide(ctx, c); err != nil {
 			return err
 		}
 	}
 	for _, name := range s.options.Retired {
 		if retired := c.Tables[name]; retired != nil {
-			if err := s.unpublish(ctx, retired.Relation); err != nil {
+			if err := s.publication.unpublish(ctx, retired.Relation); err != nil {
 				s.link.Logger.Warn("a retired table is still published, which only costs time", "table", name, "cause", err)
 			}
 			delete(c.Tables, name)
 		}
 	}
-	s.owe(promptly)
-	if err := s.commit(ctx); err != nil {
+	s.commits.owe(promptly)
+	if err := s.commits.commit(ctx); err != nil {
 		return err
 	}
 	s.claimed = true
 
 	for i, name := range s.options.Tables {
 		t := &table{name: name, index: i, state: connect.Starting, progress: c.Tables[name], parking: s.refused[name]}
-		s.tables = append(s.tables, t)
+		s.commits.tables = append(s.commits.tables, t)
 		if t.progress != nil {
-			s.byRelation[t.Relation] = t
+			s.tables.byRelation[t.Relation] = t
 		}
 	}
 	clear(s.refused)
-	for _, t := range s.tables {
-		s.show(t, connect.Starting)
+	for _, t := range s.commits.tables {
+		s.tables.show(t, connect.Starting)
 		if t.cause != nil {
-			s.park(t, t.cause)
+			s.tables.park(t, t.cause)
 		}
 	}
 	return nil
@@ -75,7 +75,7 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 			topic, out.Policy, kafka.AlterCommand(s.link.Brokers[0], topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
 	}
 	if s.link.DeadLetterTopic != "" {
-		if s.deadLetters, err = s.link.ProvideDeadLetters(ctx, s.admin); err != nil {
+		if s.schemas.deadLetters, err = s.link.ProvideDeadLetters(ctx, s.admin); err != nil {
 			return err
 		}
 	}
@@ -86,10 +86,10 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 			return err
 		}
 	}
-	if s.producer, err = newProducer(ctx, s.link, s.admin); err != nil {
+	if s.commits.producer, err = newProducer(ctx, s.link, s.admin); err != nil {
 		return err
 	}
-	if err := errors.Join(s.producer.admit(out), s.producer.admit(s.deadLetters)); err != nil {
+	if err := errors.Join(s.commits.producer.admit(out), s.commits.producer.admit(s.schemas.deadLetters)); err != nil {
 		return err
 	}
 	return s.readOwn(ctx, database)
@@ -97,10 +97,10 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 
 // readOwn reads the checkpoint, and refuses one that this source cannot go on from.
 func (s *session) readOwn(ctx context.Context, database string) (err error) {
-	if s.checkpoint, err = readCheckpoint(ctx, s.link, s.admin); err != nil {
+	if s.commits.checkpoint, err = readCheckpoint(ctx, s.link, s.admin); err != nil {
 		return err
 	}
-	switch c := s.checkpoint; {
+	switch c := s.commits.checkpoint; {
 	case c.Format == 0:
 		return nil
 	case s.claimed && c.Owner != s.owner:
@@ -110,7 +110,7 @@ func (s *session) readOwn(ctx context.Context, database string) (err error) {
 	case c.Mode != s.options.Mode:
 		return fmt.Errorf("%w: the source has run in mode %s, and cannot go on in another; choose a new AppID and new topics", task.ErrIncompatible, c.Mode)
 	}
-	for name := range s.checkpoint.Tables {
+	for name := range s.commits.checkpoint.Tables {
 		if !slices.Contains(s.options.Tables, name) && !slices.Contains(s.options.Retired, name) {
 			return fmt.Errorf("%w: table %q is no longer in SourceOptions.Tables, so its topic would fall behind for good; put it back, or add it to SourceOptions.Retired", task.ErrIncompatible, name)
 		}

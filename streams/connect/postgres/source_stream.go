@@ -39,8 +39,8 @@ const pingEvery, silenceLimit = 10 * time.Second, 2 * time.Minute
 
 // openStream reads the slot from an LSN. Whoever holds the slot is a predecessor, whose
 // producer is fenced, or this source's last connection; the server would take a minute to notice.
-func (s *session) openStream(ctx context.Context, from pglogrepl.LSN) (*stream, error) {
-	config, name := s.database.Config.Copy(), slotName(s.link.AppID)
+func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, c *checkpoint, checkpointed *atomic.Uint64) (*stream, error) {
+	config, name := s.db.config.Config.Copy(), s.name
 	config.RuntimeParams["replication"] = "database"
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
@@ -52,19 +52,19 @@ func (s *session) openStream(ctx context.Context, from pglogrepl.LSN) (*stream, 
 		err = conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'").Close()
 	}
 	if err == nil {
-		err = s.freeSlot(ctx, name)
+		err = s.free(ctx)
 	}
 	if err == nil {
 		err = pglogrepl.StartReplication(ctx, conn, name, from, options)
 	}
 	if err == nil {
-		err = s.provideSlot(ctx) // now that nobody else can move it
+		err = s.provide(ctx, c) // now that nobody else can move it
 	}
 	if err != nil {
 		hangUp(conn)
 		return nil, streamError(err)
 	}
-	st := &stream{conn: conn, items: make(chan streamItem, 64), checkpointed: &s.checkpointed}
+	st := &stream{conn: conn, items: make(chan streamItem, 64), checkpointed: checkpointed}
 	ctx, st.stop = context.WithCancel(ctx)
 	go func() {
 		defer close(st.items)
@@ -76,25 +76,6 @@ func (s *session) openStream(ctx context.Context, from pglogrepl.LSN) (*stream, 
 		hangUp(conn)
 	}()
 	return st, nil
-}
-
-func (s *session) freeSlot(ctx context.Context, name string) error {
-	tries := 0
-	return s.await(ctx, "", "the last reader of the slot", func() (bool, error) {
-		found, err := findSlot(ctx, s.pool, name)
-		if err != nil || found == nil || found.holder == 0 {
-			return true, err
-		}
-		// One that has hung up is gone in a moment.
-		tries++
-		if tries > 6 {
-			_, err = s.pool.Exec(ctx, `SELECT pg_terminate_backend($1)`, found.holder)
-			if sqlState(err) == "42501" {
-				return false, nil
-			}
-		}
-		return false, err
-	})
 }
 
 // streamError sends a refusal that may be about the slot or the publication round again, where the session's start names it.

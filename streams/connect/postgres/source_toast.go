@@ -38,7 +38,7 @@ type incomplete struct {
 }
 
 // addIncomplete appends the whole row. It may return errUnindexed.
-func (s *session) addIncomplete(ctx context.Context, t *table, b *batch, u incomplete) error {
+func (s *changeEncoder) addIncomplete(ctx context.Context, t *table, b *batch, u incomplete) error {
 	e := u.encoder
 	unknown := func(cause error) error {
 		return e.reject(b, u.row, "undecodable", fmt.Errorf("an update left out the unchanged value of column %q, and %w; %s",
@@ -48,7 +48,7 @@ func (s *session) addIncomplete(ctx context.Context, t *table, b *batch, u incom
 		return unknown(errors.New("with it a part of the key"))
 	}
 	if t.history == nil {
-		t.history = newHistory()
+		t.history = &history{link: s.link, schemas: s.schemas, topic: t.Topic, recent: map[string]recentRecord{}}
 	}
 	// Under another encoder the table may have been rewritten, and after a dead letter the topic may be stale.
 	recent, inMemory := t.history.recent[string(u.previous)]
@@ -70,7 +70,7 @@ func (s *session) addIncomplete(ctx context.Context, t *table, b *batch, u incom
 		return e.addChange(b, now.filled, nil, false)
 	}
 
-	kept, err := s.keptFromTopic(ctx, t, u)
+	kept, err := t.history.keptFromTopic(ctx, t, u)
 	switch {
 	case err != nil:
 		return err
@@ -118,7 +118,7 @@ type currentRow struct {
 // readLimit keeps a locked table from holding up the others, and the open Kafka transaction.
 const readLimit = 2 * time.Second
 
-func (s *session) readAgain(ctx context.Context, t *table, u incomplete) (now currentRow, err error) {
+func (s *changeEncoder) readAgain(ctx context.Context, t *table, u incomplete) (now currentRow, err error) {
 	var names, conditions []string
 	var key [][]byte
 	for i, c := range u.encoder.columns {
@@ -131,7 +131,7 @@ func (s *session) readAgain(ctx context.Context, t *table, u incomplete) (now cu
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	// cmin shares its place with cmax, so it says nothing once another command has touched the row.
-	answer, err := s.queryRow(ctx, "SELECT pg_current_snapshot(), found.* FROM (SELECT) one LEFT JOIN (SELECT xmin, cmin = '0' AND xmax = '0', "+strings.Join(names, ", ")+
+	answer, err := s.db.queryRow(ctx, "SELECT pg_current_snapshot(), found.* FROM (SELECT) one LEFT JOIN (SELECT xmin, cmin = '0' AND xmax = '0', "+strings.Join(names, ", ")+
 		" FROM "+t.setup.relation.only()+" WHERE "+strings.Join(conditions, " AND ")+") found ON true", key, nil)
 	if err != nil {
 		return now, err

@@ -1,0 +1,104 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
+)
+
+// A database is the source's connections to the server. It is safe for concurrent use.
+type database struct {
+	*pgxpool.Pool
+	config  *pgx.ConnConfig // for those that are held for long
+	version serverVersion
+	log     *slog.Logger
+	types   sync.Map // by OID
+}
+
+// ask runs a query that gives one boolean, with arguments as text of given types.
+func (d *database) ask(ctx context.Context, sql string, arguments [][]byte, types []uint32) (bool, error) {
+	row, err := d.queryRow(ctx, sql, arguments, types)
+	return err == nil && string(row[0]) == "t", err
+}
+
+// queryRow takes and gives texts, for a query that always has a row.
+func (d *database) queryRow(ctx context.Context, sql string, arguments [][]byte, types []uint32) ([][]byte, error) {
+	conn, err := d.Acquire(ctx)
+	if err != nil {
+		return nil, explained(err)
+	}
+	defer conn.Release()
+	result := conn.Conn().PgConn().ExecParams(ctx, sql, arguments, types, nil, nil).Read()
+	if result.Err != nil {
+		return nil, explained(result.Err)
+	}
+	return result.Rows[0], nil
+}
+
+// await asks until some transactions have ended, and says so if that takes long.
+func (d *database) await(ctx context.Context, table, whom string, ended func() (bool, error)) error {
+	defer time.AfterFunc(5*time.Second, func() { d.log.Warn("waiting", "table", table, "for", whom+" to end") }).Stop()
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		if done, err := ended(); done || err != nil {
+			return explained(err)
+		}
+		if err := retry.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// findType follows domains down to their base, and arrays to their elements.
+func (d *database) findType(ctx context.Context, db querier, oid uint32, modifier int32) (pgavro.Type, error) {
+	type entry struct {
+		pgavro.Type
+		base, element uint32
+	}
+	known, ok := d.types.Load(oid)
+	e, _ := known.(entry)
+	if !ok {
+		var class, delimiter string
+		err := db.QueryRow(ctx, `
+			SELECT typname::text, typtype::text, typdelim::text, typtypmod, typbasetype, CASE WHEN typoutput = 'array_out'::regproc THEN typelem ELSE 0 END
+			FROM pg_type WHERE oid = $1`, oid).Scan(&e.Name, &class, &delimiter, &e.Modifier, &e.base, &e.element)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return pgavro.Type{Name: fmt.Sprintf("dropped type %d", oid)}, nil
+		} else if err != nil {
+			return e.Type, explained(err)
+		}
+		e.Class, e.Delimiter = class[0], delimiter[0]
+		d.types.Store(oid, e)
+	}
+	e.Modifier = max(modifier, e.Modifier)
+	switch {
+	case e.base != 0:
+		return d.findType(ctx, db, e.base, e.Modifier)
+	case e.element != 0:
+		element, err := d.findType(ctx, db, e.element, e.Modifier)
+		e.Element = &element
+		return e.Type, err
+	}
+	return e.Type, nil
+}
+
+// A serverVersion is a server_version_num.
+type serverVersion int
+
+// publishesGenerated reports whether the server can send stored generated columns.
+func (v serverVersion) publishesGenerated() bool { return v >= 18_00_00 }
+
+// publishesBesideWriters reports whether a table may be added to a publication while it is being
+// written. Earlier releases may go on taking it for unpublished, and drop its changes in silence.
+func (v serverVersion) publishesBesideWriters() bool {
+	mendedIn := map[serverVersion]serverVersion{13: 21, 14: 18, 15: 13, 16: 9, 17: 5}
+	return v%1_00_00 >= mendedIn[v/1_00_00]
+}
