@@ -33,34 +33,40 @@ type use struct {
 	written  bool   // it has held more than claims
 }
 
+// A claimer makes sure that the steps' topics are the app's.
+type claimer struct {
+	*inventory
+	manifest *manifestStore
+}
+
 // unclaimed lists the steps' topics that exist, and that the manifest does not know to be the app's.
-func (k *Keeper) unclaimed(found map[string]kafka.Topic) []string {
-	return slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool {
-		return found[topic].Partitions == 0 || k.manifest.Topics[topic].Claimed
+func (c claimer) unclaimed(found map[string]kafka.Topic) []string {
+	return slices.DeleteFunc(c.named(role.ofStep), func(topic string) bool {
+		return found[topic].Partitions == 0 || c.manifest.current.Topics[topic].Claimed
 	})
 }
 
 // checkOwners refuses topics that are another's, and returns those that are nobody's.
-func (k *Keeper) checkOwners(ctx context.Context, topics []string) (free []string, err error) {
-	uses, err := k.uses(ctx, topics)
+func (c claimer) checkOwners(ctx context.Context, topics []string) (free []string, err error) {
+	uses, err := readUses(ctx, &c.Options, topics)
 	if err != nil {
 		return nil, err
 	}
 	var taken []error
 	for _, topic := range topics {
 		switch u := uses[topic]; {
-		case u.claimant == k.options.AppID:
+		case u.claimant == c.AppID:
 		case u.claimant != "":
-			taken = append(taken, fmt.Errorf("%s %q belongs to app %q", k.roles[topic], topic, u.claimant))
+			taken = append(taken, fmt.Errorf("%s %q belongs to app %q", c.roles[topic], topic, u.claimant))
 		case !u.written:
 			free = append(free, topic)
-		case !k.inManifest(topic):
-			taken = append(taken, fmt.Errorf("%s %q has been written to by another app", k.roles[topic], topic))
+		case !c.manifest.has(topic):
+			taken = append(taken, fmt.Errorf("%s %q has been written to by another app", c.roles[topic], topic))
 		}
 	}
 	if len(taken) > 0 {
 		// Another instance may have claimed the topic since the manifest was read, and purged its claim.
-		if err := k.checkRevision(ctx); err != nil {
+		if err := c.manifest.checkRevision(ctx); err != nil {
 			return nil, err
 		}
 		return nil, fmt.Errorf("%w:\n%w\nA step's topics are named after the AppID and the step, so give the step another name, or the app another AppID",
@@ -70,37 +76,37 @@ func (k *Keeper) checkOwners(ctx context.Context, topics []string) (free []strin
 }
 
 // claim returns once some topics are known to be the app's.
-func (k *Keeper) claim(ctx context.Context, topics []string) error {
-	free, err := k.checkOwners(ctx, topics)
+func (c claimer) claim(ctx context.Context, topics []string) error {
+	free, err := c.checkOwners(ctx, topics)
 	if err != nil || len(free) == 0 {
 		return err
 	}
-	if err := k.writeClaims(ctx, free); err != nil {
+	if err := c.writeClaims(ctx, free); err != nil {
 		return retry.Transaction(fmt.Errorf("cannot claim the app's topics: %w", err))
 	}
-	free, err = k.checkOwners(ctx, free)
+	free, err = c.checkOwners(ctx, free)
 	if len(free) > 0 {
 		return retry.Later(fmt.Errorf("topic %q does not show the app's claim yet", free[0]))
 	}
 	return err
 }
 
-func (k *Keeper) writeClaims(ctx context.Context, topics []string) error {
+func (c claimer) writeClaims(ctx context.Context, topics []string) error {
 	claims := map[role][]*kgo.Record{}
 	for _, topic := range topics {
 		// Under a key of its own, so that compaction cannot change which is first.
-		claim := &kgo.Record{Topic: topic, Key: []byte("claim/" + rand.Text()), Headers: []kgo.RecordHeader{{Key: claimHeader, Value: []byte(k.options.AppID)}}}
-		claims[k.roles[topic]] = append(claims[k.roles[topic]], claim)
+		claim := &kgo.Record{Topic: topic, Key: []byte("claim/" + rand.Text()), Headers: []kgo.RecordHeader{{Key: claimHeader, Value: []byte(c.AppID)}}}
+		claims[c.roles[topic]] = append(claims[c.roles[topic]], claim)
 	}
-	err := k.options.Client.ProduceSync(ctx, claims[changelog]...).FirstErr()
+	err := c.Client.ProduceSync(ctx, claims[changelog]...).FirstErr()
 	if err != nil || len(claims[repartition]) == 0 {
 		return err
 	}
-	return k.writeAborted(ctx, claims[repartition])
+	return c.writeAborted(ctx, claims[repartition])
 }
 
-func (k *Keeper) writeAborted(ctx context.Context, records []*kgo.Record) error {
-	producer, err := kafka.NewProducer(ctx, k.options.Client, k.options.TransactionalID, k.options.ClientOptions)
+func (c claimer) writeAborted(ctx context.Context, records []*kgo.Record) error {
+	producer, err := kafka.NewProducer(ctx, c.Client, c.TransactionalID, c.ClientOptions)
 	if err != nil {
 		return err
 	}
@@ -114,15 +120,15 @@ func (k *Keeper) writeAborted(ctx context.Context, records []*kgo.Record) error 
 	return errors.Join(producer.Flush(ctx), producer.Abort(ctx))
 }
 
-func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, error) {
+func readUses(ctx context.Context, o *Options, topics []string) (map[string]use, error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
-	ends, err := kafka.ListOffsets(ctx, k.options.Client, kafka.HighWatermark, topics...)
+	ends, err := kafka.ListOffsets(ctx, o.Client, kafka.HighWatermark, topics...)
 	if err != nil {
 		return nil, err
 	}
-	starts, err := kafka.ListOffsets(ctx, k.options.Client, kafka.LogStart, topics...)
+	starts, err := kafka.ListOffsets(ctx, o.Client, kafka.LogStart, topics...)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +139,7 @@ func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, err
 		case starts[topic][0] > 0:
 			u.written = true
 		case end > 0:
-			if u, err = k.readClaims(ctx, topic, end); err != nil {
+			if u, err = readClaims(ctx, o, topic, end); err != nil {
 				return nil, retry.Kafka(fmt.Errorf("cannot tell whose topic %q is: %w", topic, acl.Denied(err, acl.Topic(topic, acl.Read))))
 			}
 		}
@@ -146,8 +152,8 @@ func (k *Keeper) uses(ctx context.Context, topics []string) (map[string]use, err
 }
 
 // readClaims reads a topic's first partition for as long as it holds only claims.
-func (k *Keeper) readClaims(ctx context.Context, topic string, end int64) (u use, err error) {
-	options := append(slices.Clip(k.options.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
+func readClaims(ctx context.Context, o *Options, topic string, end int64) (u use, err error) {
+	options := append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
 	claims, next := kafka.PartitionRange(topic, 0, 0, end), int64(0)
 	claims.Markers = true
 	err = kafka.ReadRange(ctx, options, claims, func(records []*kgo.Record) error {

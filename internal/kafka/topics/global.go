@@ -37,5 +37,5 @@ func Offsets(listed kadm.ListedOffsets, err error) (kadm.ListedOffsets, error) {
 
 // GlobalLog goes once the runtime uses package global.
 func (k *Keeper) GlobalLog(ctx context.Context, topic string) (task.GlobalLog, error) {
-	return global.Describe(ctx, k.options.Client, k.options.Log, topic)
+	return global.Describe(ctx, k.inventory.Client, k.inventory.Log, topic)
 }

@@ -1,6 +1,7 @@
 package topics
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,17 +12,17 @@ import (
 
 // checkIdentities refuses topics that are no longer those of the manifest.
 // Between runs, it lets pass a change on which nothing that is kept depends.
-func (k *Keeper) checkIdentities(found map[string]kafka.Topic, running bool) error {
+func (m *manifestStore) checkIdentities(found map[string]kafka.Topic, running bool) error {
 	var gone, grown []error
 	var restart error
 	growthFix := startOver
-	for _, topic := range k.all() {
-		was, now, r := k.manifest.Topics[topic], found[topic], k.roles[topic]
+	for _, topic := range m.all() {
+		was, now, r := m.current.Topics[topic], found[topic], m.roles[topic]
 		same := now.Partitions > 0 && was.Is(now.ID)
-		read := slices.Contains(k.options.Plan.InputTopics(), topic)
-		global := k.options.Plan.HasGlobal(topic)
+		read := slices.Contains(m.Plan.InputTopics(), topic)
+		global := m.Plan.HasGlobal(topic)
 		switch {
-		case !k.inManifest(topic) || same && now.Partitions == was.Partitions:
+		case !m.has(topic) || same && now.Partitions == was.Partitions:
 		case global && r == input && !read && !running: // the copies are loaded again
 		case global && r == input && !read && !same:
 			return fmt.Errorf("%w: topic %q, of a global table, was deleted or replaced; start the app again once it holds the table", kafka.ErrDataLoss, topic)
@@ -31,7 +32,7 @@ func (k *Keeper) checkIdentities(found map[string]kafka.Topic, running bool) err
 			} else if !unread {
 				gone = append(gone, fmt.Errorf("%s %q was deleted or replaced, with all that it held", r, topic))
 			}
-		case !k.mayGrow[topic]:
+		case !m.mayGrow[topic]:
 			grown = append(grown, fmt.Errorf("%s %q had %d partitions and now has %d, which moves its keys", r, topic, was.Partitions, now.Partitions))
 			if r == input {
 				growthFix = inputGrowthFix
@@ -55,3 +56,28 @@ const (
 	inputGrowthFix = "A key of such an input may now have records in two partitions, and a new AppID alone would take it for two rows. " +
 		"Have its producer write all of it to a new topic, and read that " + task.UnderNewAppID
 )
+
+// checkStarts finds records that were deleted. Compaction leaves the start of a log where it is.
+func (m *manifestStore) checkStarts(ctx context.Context) error {
+	topics := append(m.named(func(r role) bool { return r >= changelog }), m.lastingOutputs()...)
+	starts, err := kafka.ListOffsets(ctx, m.Client, kafka.LogStart, topics...)
+	if err != nil {
+		return err
+	}
+	for _, topic := range topics {
+		for partition, start := range starts[topic] {
+			first := m.current.Topics[topic].Firsts[partition]
+			switch r := m.roles[topic]; {
+			case start <= first:
+			case r.table():
+				return fmt.Errorf("%w: output topic %q partition %d now starts at offset %d, so rows that the app wrote were deleted, by retention or by hand\n%s. "+
+					"Or, if the topic is meant to expire, write it with ktable.ToStream and kstream.To",
+					kafka.ErrDataLoss, topic, partition, start, startOver)
+			default:
+				return fmt.Errorf("%w: the first %d records of %s %q partition %d were deleted, by retention or by hand\n%s",
+					kafka.ErrDataLoss, start, r, topic, partition, startOver)
+			}
+		}
+	}
+	return nil
+}

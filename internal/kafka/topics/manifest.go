@@ -20,131 +20,124 @@ import (
 
 var errManifestChanged = errors.New("another instance has just changed the manifest")
 
-// readManifest returns the app's manifest, which is empty on its first run.
-func (k *Keeper) readManifest(ctx context.Context) (*meta.Manifest, error) {
-	topic := meta.Topic(k.options.AppID)
-	contents, err := k.readMeta(ctx, false)
+// A manifestStore reads and writes the app's manifest, and compares the topics with it.
+type manifestStore struct {
+	*inventory
+	reader  *meta.Reader
+	gaps    *gapLog
+	current *meta.Manifest // which does not change after Prepare
+}
+
+// read returns the app's manifest, which is empty on its first run.
+func (m *manifestStore) read(ctx context.Context) (*meta.Manifest, error) {
+	topic := meta.Topic(m.AppID)
+	contents, err := m.readMeta(ctx, false)
 	if err != nil || contents.Manifest != nil {
 		return contents.Manifest, err
 	}
 	// An instance writes the manifest before it leaves any other trace, so reading
 	// it again after a trace was found cannot mistake that instance for a stranger.
-	trace, err := k.findTrace(ctx)
+	trace, err := m.findTrace(ctx)
 	if err == nil && trace != "" {
-		contents, err = k.readMeta(ctx, true)
+		contents, err = m.readMeta(ctx, true)
 	}
 	switch {
 	case err != nil || contents.Manifest != nil:
 		return contents.Manifest, err
 	case trace != "":
 		return nil, fmt.Errorf("%w: %s, but topic %q holds no manifest; either the AppID %q belongs to another program, or that topic was deleted\n%s",
-			task.ErrIncompatible, trace, topic, k.options.AppID, startOver)
+			task.ErrIncompatible, trace, topic, m.AppID, startOver)
 	}
 	return &meta.Manifest{}, nil
 }
 
 // readMeta returns empty contents if there is no meta topic.
-func (k *Keeper) readMeta(ctx context.Context, expected bool) (meta.Contents, error) {
-	found, err := k.describe(ctx, []string{k.meta.Topic}, func(string) bool { return expected })
+func (m *manifestStore) readMeta(ctx context.Context, expected bool) (meta.Contents, error) {
+	found, err := m.describe(ctx, []string{m.reader.Topic}, func(string) bool { return expected })
 	if err != nil || len(found) == 0 {
 		return meta.Contents{}, err
 	}
-	contents, err := k.meta.Read(ctx)
-	k.doubts.adopt(contents.Horizons)
+	contents, err := m.reader.Read(ctx)
+	m.gaps.adopt(contents.Horizons)
 	return contents, err
 }
 
 // checkRevision has Prepare start again if the manifest is no longer the one that it read.
-func (k *Keeper) checkRevision(ctx context.Context) error {
-	contents, err := k.readMeta(ctx, false)
-	if err == nil && contents.Manifest != nil && contents.Manifest.Revision > k.manifest.Revision {
+func (m *manifestStore) checkRevision(ctx context.Context) error {
+	contents, err := m.readMeta(ctx, false)
+	if err == nil && contents.Manifest != nil && contents.Manifest.Revision > m.current.Revision {
 		return retry.Later(errManifestChanged)
 	}
 	return err
 }
 
-// writeManifest adds to the manifest what this release brings. If another
+// write adds to the manifest what this release brings. If another
 // instance has done so meanwhile, this one must be checked again, against that.
-func (k *Keeper) writeManifest(ctx context.Context, found map[string]kafka.Topic) (err error) {
-	next := *k.manifest
-	next.Definitions = k.options.Plan.Extend(next.Definitions)
-	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, k.options.Plan.InputTopics()))))
-	next.Watermarks = next.Watermarks || k.options.RequireWatermarks != nil
+func (m *manifestStore) write(ctx context.Context, found map[string]kafka.Topic) (err error) {
+	next := *m.current
+	next.Definitions = m.Plan.Extend(next.Definitions)
+	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, m.Plan.InputTopics()))))
+	next.Watermarks = next.Watermarks || m.RequireWatermarks != nil
 	next.Topics = map[string]meta.TopicRecord{}
-	maps.Copy(next.Topics, k.manifest.Topics)
+	maps.Copy(next.Topics, m.current.Topics)
 	for topic, d := range found {
 		record := next.Topics[topic].Seen(d.ID, d.Partitions)
-		record.Claimed = k.roles[topic].ofStep()
-		if !slices.Contains(k.lastingOutputs(), topic) {
+		record.Claimed = m.roles[topic].ofStep()
+		if !slices.Contains(m.lastingOutputs(), topic) {
 			record.Firsts = nil
 		} else if record.Firsts == nil {
-			if record.Firsts, err = k.firstOffsets(ctx, topic); err != nil {
+			if record.Firsts, err = m.firstOffsets(ctx, topic); err != nil {
 				return err
 			}
 		}
 		next.Topics[topic] = record
 	}
-	if reflect.DeepEqual(&next, k.manifest) {
+	if reflect.DeepEqual(&next, m.current) {
 		return nil
 	}
 
 	next.Revision, next.ID = next.Revision+1, rand.Text()
-	if err := k.writeMeta(ctx, next.Record(k.meta.Topic)); err != nil {
-		return retry.Kafka(fmt.Errorf("cannot write the manifest to topic %q: %w", k.meta.Topic, err))
+	if err := writeMeta(ctx, m.Client, next.Record(m.reader.Topic)); err != nil {
+		return retry.Kafka(fmt.Errorf("cannot write the manifest to topic %q: %w", m.reader.Topic, err))
 	}
-	contents, err := k.meta.Read(ctx)
+	contents, err := m.reader.Read(ctx)
 	if err != nil {
 		return err
 	}
 	if contents.Manifest == nil || contents.Manifest.ID != next.ID {
 		return retry.Later(errManifestChanged)
 	}
-	k.manifest = &next
+	m.current = &next
 	return nil
 }
 
-// Snapshot writes contents that were read committed to the meta topic, if a snapshot is due.
-func (k *Keeper) Snapshot(ctx context.Context, contents meta.Contents) {
-	record := contents.Snapshot(k.meta.Topic)
-	if record == nil {
-		return
-	}
-	if err := k.writeMeta(ctx, record); err != nil && ctx.Err() == nil {
-		k.options.Log.Warn("could not write a snapshot of the checkpoints, so starts will read more", "topic", k.meta.Topic, "cause", err)
-	}
-}
-
-func (k *Keeper) writeMeta(ctx context.Context, record *kgo.Record) error {
-	return acl.Denied(k.options.Client.ProduceSync(ctx, record).FirstErr(), acl.Topic(k.meta.Topic, acl.Write))
-}
-
 // logLeftovers names the internal topics of branches that this release lacks.
-func (k *Keeper) logLeftovers() {
+func (m *manifestStore) logLeftovers() {
 	var topics []string
-	for _, d := range k.options.Plan.Missing(k.manifest.Definitions) {
+	for _, d := range m.Plan.Missing(m.current.Definitions) {
 		switch d.Kind {
 		case task.LastingStore:
-			topics = append(topics, task.ChangelogTopic(k.options.AppID, d.Name))
+			topics = append(topics, task.ChangelogTopic(m.AppID, d.Name))
 		case task.LastingRepartition:
-			topics = append(topics, task.RepartitionTopic(k.options.AppID, d.Name))
+			topics = append(topics, task.RepartitionTopic(m.AppID, d.Name))
 		}
 	}
 	if len(topics) > 0 {
-		k.options.Log.Info("some topics belong to a branch that this release does not have; delete them once no release will have it again", "topics", topics)
+		m.Log.Info("some topics belong to a branch that this release does not have; delete them once no release will have it again", "topics", topics)
 	}
 }
 
 // findTrace describes a sign that something has run under the app's id.
-func (k *Keeper) findTrace(ctx context.Context) (string, error) {
-	group := k.options.AppID
-	offsets, err := kafka.GroupOffsets(ctx, k.options.Client, group)
+func (m *manifestStore) findTrace(ctx context.Context) (string, error) {
+	group := m.AppID
+	offsets, err := kafka.GroupOffsets(ctx, m.Client, group)
 	if err != nil {
 		return "", err
 	}
 	if len(offsets) > 0 {
 		return fmt.Sprintf("consumer group %q has offsets", group), nil
 	}
-	described, err := kafka.DescribeGroup(ctx, k.options.Client, group)
+	described, err := kafka.DescribeGroup(ctx, m.Client, group)
 	if err != nil {
 		return "", err
 	}
@@ -152,12 +145,12 @@ func (k *Keeper) findTrace(ctx context.Context) (string, error) {
 		return fmt.Sprintf("consumer group %q has members", group), nil
 	}
 
-	found, err := k.describe(ctx, k.all(), func(string) bool { return false })
+	found, err := m.describe(ctx, m.all(), func(string) bool { return false })
 	if err != nil {
 		return "", err
 	}
-	topics := slices.DeleteFunc(k.named(role.ofStep), func(topic string) bool { return found[topic].Partitions == 0 })
-	uses, err := k.uses(ctx, topics)
+	topics := slices.DeleteFunc(m.named(role.ofStep), func(topic string) bool { return found[topic].Partitions == 0 })
+	uses, err := readUses(ctx, &m.Options, topics)
 	var trace string
 	for _, topic := range topics {
 		switch u := uses[topic]; {
@@ -170,7 +163,22 @@ func (k *Keeper) findTrace(ctx context.Context) (string, error) {
 	return trace, err
 }
 
-func (k *Keeper) inManifest(topic string) bool {
-	_, ok := k.manifest.Topics[topic]
+func (m *manifestStore) has(topic string) bool {
+	_, ok := m.current.Topics[topic]
 	return ok
+}
+
+// firstOffsets returns where the app's rows begin in an output, by partition. That
+// is its end if the app has yet to write to it.
+func (m *manifestStore) firstOffsets(ctx context.Context, topic string) (map[int32]int64, error) {
+	bound := kafka.HighWatermark
+	if m.has(topic) {
+		bound = kafka.LogStart
+	}
+	listed, err := kafka.ListOffsets(ctx, m.Client, bound, topic)
+	return listed[topic], err
+}
+
+func writeMeta(ctx context.Context, client *kgo.Client, record *kgo.Record) error {
+	return acl.Denied(client.ProduceSync(ctx, record).FirstErr(), acl.Topic(record.Topic, acl.Write))
 }

@@ -17,23 +17,23 @@ import (
 
 // provide sees to it that the topics that the app writes exist.
 func (k *Keeper) provide(ctx context.Context, found map[string]kafka.Topic) (err error) {
-	existing := map[string]int32{k.meta.Topic: 1}
+	existing := map[string]int32{k.manifest.reader.Topic: 1}
 	for topic, d := range found {
 		existing[topic] = d.Partitions
 	}
-	if k.Partitions, err = k.options.Plan.Partitions(existing); err != nil {
+	if k.Partitions, err = k.inventory.Plan.Partitions(existing); err != nil {
 		return err
 	}
-	missing := slices.DeleteFunc(slices.Clone(k.written), func(topic string) bool { return found[topic].Partitions > 0 })
-	outputs := slices.DeleteFunc(slices.Clone(missing), func(topic string) bool { return k.roles[topic].internal() })
+	missing := slices.DeleteFunc(slices.Clone(k.inventory.written), func(topic string) bool { return found[topic].Partitions > 0 })
+	outputs := slices.DeleteFunc(slices.Clone(missing), func(topic string) bool { return k.inventory.roles[topic].internal() })
 	switch {
 	case len(missing) == 0:
 		return nil
-	case k.options.HandsOff:
-		wrong, err := k.inspect(ctx, slices.DeleteFunc(k.named(role.internal), func(topic string) bool { return slices.Contains(missing, topic) }))
-		return cmp.Or(err, k.handsOffError(missing, unsafeOf(wrong)))
-	case len(outputs) > 0 && !k.options.CreateOutputs:
-		return fmt.Errorf("the outputs %q do not exist, and the app is set not to create outputs. Run:%s", outputs, k.commands(outputs, nil))
+	case k.inventory.HandsOff:
+		wrong, err := k.repairer.inspect(ctx, slices.DeleteFunc(k.inventory.named(role.internal), func(topic string) bool { return slices.Contains(missing, topic) }))
+		return cmp.Or(err, k.inventory.handsOffError(k.Partitions, missing, unsafeOf(wrong)))
+	case len(outputs) > 0 && !k.inventory.CreateOutputs:
+		return fmt.Errorf("the outputs %q do not exist, and the app is set not to create outputs. Run:%s", outputs, k.inventory.commands(k.Partitions, outputs, nil))
 	}
 	return k.create(ctx, missing)
 }
@@ -41,14 +41,14 @@ func (k *Keeper) provide(ctx context.Context, found map[string]kafka.Topic) (err
 func (k *Keeper) create(ctx context.Context, topics []string) error {
 	var specs []kafka.TopicSpec
 	for _, topic := range topics {
-		spec, overruled := k.roles[topic].spec(k.options.Defaults)
+		spec, overruled := k.inventory.roles[topic].spec(k.inventory.Defaults)
 		if len(overruled) > 0 {
-			k.options.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", overruled.String())
+			k.inventory.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", overruled.String())
 		}
-		spec.Name, spec.Partitions, spec.ReplicationFactor = topic, k.Partitions[topic], k.options.ReplicationFactor
+		spec.Name, spec.Partitions, spec.ReplicationFactor = topic, k.Partitions[topic], k.inventory.ReplicationFactor
 		specs = append(specs, spec)
 	}
-	failures := kafka.CreateTopics(ctx, k.options.Client, k.options.Log, specs...)
+	failures := kafka.CreateTopics(ctx, k.inventory.Client, k.inventory.Log, specs...)
 	if len(failures) == 0 {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (k *Keeper) create(ctx context.Context, topics []string) error {
 		return fmt.Errorf("%w; correct Config.TopicConfig", err)
 	case errors.Is(err, kerr.PolicyViolation):
 		err = fmt.Errorf("%w; set Config.TopicConfig and Config.ReplicationFactor to what the cluster's policy asks for", err)
-		return fmt.Errorf("%w, or have an administrator run:%s", err, k.commands(failed, nil))
+		return fmt.Errorf("%w, or have an administrator run:%s", err, k.inventory.commands(k.Partitions, failed, nil))
 	}
-	return retry.Kafka(fmt.Errorf("%w; have an administrator run:%s", err, k.commands(failed, nil)))
+	return retry.Kafka(fmt.Errorf("%w; have an administrator run:%s", err, k.inventory.commands(k.Partitions, failed, nil)))
 }

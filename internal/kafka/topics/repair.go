@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
@@ -34,34 +35,44 @@ func unsafeOf(faults []fault) []fault {
 	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.safe })
 }
 
+// A repairer keeps the settings of the internal topics safe.
+type repairer struct {
+	*inventory
+	manifest *manifestStore
+	gaps     *gapLog
+	declined sync.Map // by changelog, the delete.retention.ms that it has tried to raise
+}
+
 // inspect finds the faults of some internal topics. Once it has returned, the
 // horizons account for them, and they may be fixed.
-func (k *Keeper) inspect(ctx context.Context, topics []string) (faults []fault, err error) {
+func (r *repairer) inspect(ctx context.Context, topics []string) (faults []fault, err error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
-	open := k.doubts.all() // first, as only settings read after a horizon was opened can close it
-	settings, err := k.configs(ctx, topics...)
+	open := r.gaps.all() // first, as only settings read after a horizon was opened can close it
+	settings, err := r.configs(ctx, topics...)
 	if err != nil {
 		return nil, err
 	}
 	for _, topic := range topics {
 		has := settings[topic]
-		needs, life := k.roles[topic].corrections(has), has.TombstoneRetention()
+		needs, life := r.roles[topic].corrections(has), has.TombstoneRetention()
 		if len(needs) > 0 {
 			faults = append(faults, newFault(topic, has, needs, false))
 		}
-		if k.roles[topic] != changelog || life >= meta.TombstoneLife {
-			k.declined.Delete(topic)
+		if r.roles[topic] != changelog || life >= meta.TombstoneLife {
+			r.declined.Delete(topic)
 			life = meta.TombstoneLife
 		} else {
-			err = k.openHorizon(ctx, topic, life, open)
+			if r.manifest.has(topic) { // or no store holds anything of it
+				err = r.gaps.openHorizon(ctx, topic, life, open)
+			}
 			if life >= meta.LeastTombstoneLife {
 				faults = append(faults, newFault(topic, has, kafka.TopicConfig{kafka.DeleteRetention: longTombstones}, true))
 			}
 		}
 		if err == nil {
-			err = k.closeHorizons(ctx, topic, life, open)
+			err = r.gaps.closeHorizons(ctx, topic, life, open)
 		}
 		if err != nil {
 			return nil, err
@@ -70,23 +81,23 @@ func (k *Keeper) inspect(ctx context.Context, topics []string) (faults []fault, 
 	return faults, nil
 }
 
-func (k *Keeper) repair(ctx context.Context) error {
-	faults, err := k.inspect(ctx, k.named(role.internal))
+func (r *repairer) repair(ctx context.Context) error {
+	faults, err := r.inspect(ctx, r.named(role.internal))
 	if err != nil {
 		return err
 	}
 	unsafe := unsafeOf(faults)
-	if len(unsafe) > 0 && k.options.HandsOff {
-		return k.handsOffError(nil, unsafe)
+	if len(unsafe) > 0 && r.HandsOff {
+		return r.handsOffError(nil, nil, unsafe)
 	}
 	for i, f := range unsafe {
-		if err := k.fix(ctx, f); err != nil {
-			return fmt.Errorf("%s, and the app cannot alter it (%w). Run:%s", f, err, k.commands(nil, unsafe[i:]))
+		if err := r.fix(ctx, f); err != nil {
+			return fmt.Errorf("%s, and the app cannot alter it (%w). Run:%s", f, err, r.commands(nil, nil, unsafe[i:]))
 		}
 	}
 	for _, f := range faults {
 		if f.safe {
-			k.lengthenTombstones(ctx, f)
+			r.lengthenTombstones(ctx, f)
 		}
 	}
 	return nil
@@ -94,30 +105,30 @@ func (k *Keeper) repair(ctx context.Context) error {
 
 // lengthenTombstones asks once for each value that it finds, as some clusters refuse
 // the setting, and others accept and ignore it.
-func (k *Keeper) lengthenTombstones(ctx context.Context, f fault) {
-	before, _ := k.declined.Swap(f.topic, f.has[kafka.DeleteRetention])
+func (r *repairer) lengthenTombstones(ctx context.Context, f fault) {
+	before, _ := r.declined.Swap(f.topic, f.has[kafka.DeleteRetention])
 	if before == f.has[kafka.DeleteRetention] {
 		return
 	}
-	if !k.options.HandsOff {
-		err := k.fix(ctx, f)
+	if !r.HandsOff {
+		err := r.fix(ctx, f)
 		if err == nil {
 			return
 		}
 		if retry.Transient(err) {
-			k.declined.Delete(f.topic)
+			r.declined.Delete(f.topic)
 			return
 		}
 	}
-	k.options.Log.Info("a changelog keeps deletions for less than a week; a copy of its store that is older than that will be rebuilt",
+	r.Log.Info("a changelog keeps deletions for less than a week; a copy of its store that is older than that will be rebuilt",
 		"topic", f.topic, "for", f.has.TombstoneRetention())
 }
 
-func (k *Keeper) fix(ctx context.Context, f fault) error {
-	if err := kafka.AlterConfig(ctx, k.options.Client, f.topic, f.needs); err != nil {
+func (r *repairer) fix(ctx context.Context, f fault) error {
+	if err := kafka.AlterConfig(ctx, r.Client, f.topic, f.needs); err != nil {
 		return err
 	}
-	k.options.Log.Warn("repaired topic settings that would lose records", "topic", f.topic, "had", f.has.String(), "now", f.needs.String())
-	k.options.Repaired(f.topic)
+	r.Log.Warn("repaired topic settings that would lose records", "topic", f.topic, "had", f.has.String(), "now", f.needs.String())
+	r.Repaired(f.topic)
 	return nil
 }

@@ -16,13 +16,13 @@ import (
 
 // checkRights names all the ACLs that are missing at once, and at the start. A
 // missing Read on a changelog would otherwise first show when a disk is lost.
-func (k *Keeper) checkRights(ctx context.Context) error {
+func (v *inventory) checkRights(ctx context.Context) error {
 	request := kmsg.NewPtrMetadataRequest()
 	request.IncludeTopicAuthorizedOperations = true
-	for _, topic := range k.all() {
+	for _, topic := range v.all() {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
-	response, err := request.RequestWith(ctx, k.options.Client)
+	response, err := request.RequestWith(ctx, v.Client)
 	if err != nil {
 		return retry.Kafka(fmt.Errorf("cannot describe the app's topics: %w", err))
 	}
@@ -31,29 +31,29 @@ func (k *Keeper) checkRights(ctx context.Context) error {
 		switch {
 		case t.Topic == nil:
 		case acl.Refused(kerr.ErrorForCode(t.ErrorCode)):
-			lacks[*t.Topic] = k.lacksOnHidden(ctx, *t.Topic)
+			lacks[*t.Topic] = v.lacksOnHidden(ctx, *t.Topic)
 		default:
-			lacks[*t.Topic] = lacking(k.needs(*t.Topic), t.ErrorCode, t.AuthorizedOperations)
+			lacks[*t.Topic] = lacking(v.needs(*t.Topic), t.ErrorCode, t.AuthorizedOperations)
 		}
 	}
 	var missing []acl.Rule
 	var cause error
-	for _, topic := range k.all() {
+	for _, topic := range v.all() {
 		if len(lacks[topic]) > 0 {
 			missing, cause = append(missing, acl.Topic(topic, lacks[topic]...)), kerr.TopicAuthorizationFailed
 		}
 	}
-	if k.barredFromGroup(ctx) {
-		missing, cause = append(missing, acl.Group(k.options.AppID)), cmp.Or(cause, error(kerr.GroupAuthorizationFailed))
+	if v.barredFromGroup(ctx) {
+		missing, cause = append(missing, acl.Group(v.AppID)), cmp.Or(cause, error(kerr.GroupAuthorizationFailed))
 	}
 	return acl.Denied(cause, missing...)
 }
 
 // barredFromGroup leaves it to later requests to report any other trouble.
-func (k *Keeper) barredFromGroup(ctx context.Context) bool {
+func (v *inventory) barredFromGroup(ctx context.Context) bool {
 	request := kmsg.NewPtrDescribeGroupsRequest()
-	request.Groups, request.IncludeAuthorizedOperations = []string{k.options.AppID}, true
-	response, err := request.RequestWith(ctx, k.options.Client)
+	request.Groups, request.IncludeAuthorizedOperations = []string{v.AppID}, true
+	response, err := request.RequestWith(ctx, v.Client)
 	if err != nil || len(response.Groups) == 0 {
 		return errors.Is(err, kerr.GroupAuthorizationFailed)
 	}
@@ -62,30 +62,30 @@ func (k *Keeper) barredFromGroup(ctx context.Context) bool {
 
 // needs lists what the app cannot run without on a topic that exists. One that it
 // does not know is a route's.
-func (k *Keeper) needs(topic string) (operations []acl.Operation) {
-	r, known := k.roles[topic]
-	if r.internal() || slices.Contains(k.options.Plan.InputTopics(), topic) || k.options.Plan.HasGlobal(topic) {
+func (v *inventory) needs(topic string) (operations []acl.Operation) {
+	r, known := v.roles[topic]
+	if r.internal() || slices.Contains(v.Plan.InputTopics(), topic) || v.Plan.HasGlobal(topic) {
 		operations = append(operations, acl.Read)
 	}
 	if r != input || !known {
-		operations = append(operations, acl.Write, k.settingsRight(topic))
+		operations = append(operations, acl.Write, v.settingsRight(topic))
 	}
 	return operations
 }
 
 // lacksOnHidden is for a topic that the broker will not describe. Read and Write each
 // allow that, so both are missing, but the right to its settings does not.
-func (k *Keeper) lacksOnHidden(ctx context.Context, topic string) []acl.Operation {
-	needed := k.needs(topic)
-	if _, err := k.configs(ctx, topic); acl.Refused(err) {
+func (v *inventory) lacksOnHidden(ctx context.Context, topic string) []acl.Operation {
+	needed := v.needs(topic)
+	if _, err := v.configs(ctx, topic); acl.Refused(err) {
 		return needed
 	}
-	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return operation == k.settingsRight(topic) })
+	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return operation == v.settingsRight(topic) })
 }
 
 // settingsRight is what to ask for if a topic's settings cannot be read. AlterConfigs includes DescribeConfigs.
-func (k *Keeper) settingsRight(topic string) acl.Operation {
-	if k.roles[topic].internal() && !k.options.HandsOff {
+func (v *inventory) settingsRight(topic string) acl.Operation {
+	if v.roles[topic].internal() && !v.HandsOff {
 		return acl.AlterConfigs
 	}
 	return acl.DescribeConfigs

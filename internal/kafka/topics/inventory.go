@@ -1,0 +1,136 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/plan"
+)
+
+// An inventory is the app's topics and what each is for. It does not change.
+type inventory struct {
+	Options
+	roles   map[string]role
+	mayGrow map[string]bool // nothing that is kept depends on its partition count
+	written []string
+}
+
+func newInventory(o Options) (*inventory, error) {
+	v := &inventory{Options: o, roles: map[string]role{}, mayGrow: map[string]bool{}}
+	var errs []error
+	assign := func(topic string, r role) {
+		if other, ok := v.roles[topic]; ok && other != r && (r.internal() || other.internal()) {
+			errs = append(errs, fmt.Errorf("topic %q would be both the app's %s and its %s; rename one", topic, other, r))
+		}
+		if !plan.LegalName(topic) {
+			errs = append(errs, fmt.Errorf("the name of %s %q is too long for Kafka; shorten the AppID or the step's name", r, topic))
+		}
+		v.roles[topic] = max(r, v.roles[topic])
+		if r != input && !slices.Contains(v.written, topic) {
+			v.written = append(v.written, topic)
+		}
+	}
+	stateful := map[string]bool{}
+	assign(meta.Topic(o.AppID), metaTopic)
+	for _, g := range o.Plan.Globals {
+		assign(g.Topic, input)
+	}
+	for _, sub := range o.Plan.Subs {
+		for _, in := range sub.Inputs {
+			stateful[in.Topic] = in.Stateful
+			if !in.Repartition {
+				assign(in.Topic, input)
+			}
+		}
+		for _, topic := range sub.Repartitions {
+			assign(topic, repartition)
+		}
+		for _, store := range sub.Stores {
+			assign(store.Changelog, changelog)
+		}
+		for _, out := range sub.Outputs {
+			switch {
+			case !out.Table:
+				assign(out.Topic, streamOutput)
+			case slices.Contains(o.Plan.InputTopics(), out.Topic), o.Plan.HasGlobal(out.Topic):
+				assign(out.Topic, tableLoop)
+			default:
+				assign(out.Topic, tableOutput)
+			}
+		}
+	}
+	for topic, r := range v.roles {
+		v.mayGrow[topic] = r <= streamOutput && !stateful[topic]
+	}
+	return v, errors.Join(errs...)
+}
+
+// named lists the topics whose role matches, in order.
+func (v *inventory) named(match func(role) bool) []string {
+	return slices.DeleteFunc(v.all(), func(topic string) bool { return !match(v.roles[topic]) })
+}
+
+// all lists the app's topics, in order.
+func (v *inventory) all() []string { return slices.Sorted(maps.Keys(v.roles)) }
+
+// lastingOutputs lists the outputs that must hold every row of a table.
+func (v *inventory) lastingOutputs() (topics []string) {
+	for _, sub := range v.Plan.Subs {
+		for _, out := range sub.Outputs {
+			if out.Table && !out.Windowed {
+				topics = append(topics, out.Topic)
+			}
+		}
+	}
+	return topics
+}
+
+// describe returns those of some topics that exist. A broker may not yet know of a
+// topic, so one that is expected counts as missing only after several answers.
+func (v *inventory) describe(ctx context.Context, topics []string, expected func(topic string) bool) (map[string]kafka.Topic, error) {
+	const tries = 5
+	for try := 1; ; try++ {
+		found, err := kafka.DescribeTopics(ctx, v.Client, topics...)
+		if err != nil {
+			return nil, err
+		}
+		complete := true
+		for _, topic := range topics {
+			switch err := found[topic].Err; {
+			case errors.Is(err, kafka.ErrNoTopic):
+				delete(found, topic)
+				complete = complete && !expected(topic)
+			case acl.Refused(err):
+				return nil, fmt.Errorf("cannot describe topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, v.lacksOnHidden(ctx, topic)...)))
+			case err != nil:
+				return nil, err
+			}
+		}
+		if complete || try == tries {
+			return found, nil
+		}
+		time.Sleep(time.Duration(try) * 100 * time.Millisecond)
+	}
+}
+
+// configs returns the settings in force on some topics that the app writes.
+func (v *inventory) configs(ctx context.Context, topics ...string) (map[string]kafka.TopicConfig, error) {
+	configs := map[string]kafka.TopicConfig{}
+	described := kafka.DescribeConfigs(ctx, v.Client, topics...)
+	for _, topic := range topics {
+		if err := described[topic].Err; acl.Refused(err) {
+			return nil, fmt.Errorf("cannot read the settings of topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, v.settingsRight(topic))))
+		} else if err != nil {
+			return nil, err
+		}
+		configs[topic] = described[topic].TopicConfig
+	}
+	return configs, nil
+}
