@@ -88,23 +88,23 @@ func (a *app) reads() []string {
 	return distinct(topics)
 }
 
-// open returns the app that a user has named.
-func (c *cluster) open(ctx context.Context, id string) (*app, error) {
+// openApp returns the app that a user has named.
+func openApp(ctx context.Context, c *cluster, id string) (*app, error) {
 	if id == "" {
 		return nil, errors.New("the app id is empty; give the app's consumer group")
 	}
-	a, err := c.identify(ctx, id)
+	a, err := identifyApp(ctx, c, id)
 	if err != nil || a.group.state != "" || len(a.roles) > 0 {
 		return a, err
 	}
 	if a.hidden != nil {
 		return nil, a.hidden
 	}
-	known, _, _ := c.discover(ctx) // they are only suggestions
+	known, _, _ := discover(ctx, c) // they are only suggestions
 	return nil, &UnknownAppError{AppID: id, Known: known}
 }
 
-func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
+func identifyApp(ctx context.Context, c *cluster, id string) (a *app, err error) {
 	a = &app{id: id, engine: EngineConsumer, roles: map[string]Role{}}
 	if a.group, err = c.group(ctx, id); err != nil {
 		return nil, err
@@ -119,12 +119,12 @@ func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
 	a.committed.Each(func(o kadm.OffsetResponse) { isWeir = isWeir || strings.HasPrefix(o.Metadata, "weir:") })
 	if isWeir || a.group.protocol == weirProtocol {
 		a.engine = EngineWeir
-		if err := c.readManifest(ctx, a); err != nil {
+		if err := readManifest(ctx, c, a); err != nil {
 			return nil, err
 		}
 	}
 	if a.meta.Manifest == nil {
-		c.claimByName(ctx, a)
+		claimByName(ctx, c, a)
 	}
 	if a.engine == EngineKafkaStreams || a.engine == EngineConsumer {
 		// A broker refuses a name that the principal may not describe, whether or not the topic exists.
@@ -138,4 +138,28 @@ func (c *cluster) identify(ctx context.Context, id string) (a *app, err error) {
 		}
 	}
 	return a, nil
+}
+
+// follows reports whether an app's position in a topic matters.
+func (a *app) follows(topic string, positions map[string]offsets) bool {
+	if len(a.group.reads) > 0 {
+		return slices.Contains(a.group.reads, topic)
+	}
+	return len(positions[topic]) > 0 || slices.Contains(a.reads(), topic)
+}
+
+// dormant reports whether a topic may belong to a branch that the running release
+// does not have. A manifest forgets nothing, and such topics may be deleted.
+func (a *app) dormant(topic string) bool {
+	inputs := []string{topic}
+	for _, d := range a.meta.Manifest.Definitions {
+		if name, _ := topicOf(a.id, d); name == topic {
+			if d.Abandoned {
+				return true
+			}
+			inputs = append(inputs, d.Inputs...)
+		}
+	}
+	reads := a.reads()
+	return !slices.ContainsFunc(inputs, func(input string) bool { return slices.Contains(reads, input) })
 }

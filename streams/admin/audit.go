@@ -3,10 +3,14 @@ package admin
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
 // AuditOptions say what to audit. The zero value audits every app that the cluster shows.
@@ -46,7 +50,7 @@ func (e *UnknownTopicError) Error() string {
 // made is no error: the report names it, and does not pass.
 func (c *Client) Audit(ctx context.Context, options AuditOptions) (*Report, error) {
 	ctx = withRetryBudget(ctx)
-	cluster, err := c.look(ctx)
+	cluster, err := readCluster(ctx, c.conn)
 	if err != nil {
 		return nil, err
 	}
@@ -54,25 +58,25 @@ func (c *Client) Audit(ctx context.Context, options AuditOptions) (*Report, erro
 		return nil, err
 	}
 	report := &Report{Apps: []AppReport{}, Strays: []string{}, Unchecked: []string{}}
-	ids, open := []string{options.AppID}, cluster.open
+	ids, open := []string{options.AppID}, openApp
 	var failures []error
 	if options.AppID == "" {
 		var strays []string
-		ids, strays, failures = cluster.discover(ctx)
-		report.Strays, open = orEmpty(strays), cluster.identify
+		ids, strays, failures = discover(ctx, cluster)
+		report.Strays, open = orEmpty(strays), identifyApp
 	}
 	for done, id := range ids {
 		if options.Progress != nil {
 			options.Progress(done, len(ids))
 		}
-		a, err := open(ctx, id)
+		a, err := open(ctx, cluster, id)
 		switch {
 		case errors.As(err, new(*UnknownAppError)):
 			return nil, err
 		case err != nil:
 			failures = append(failures, err)
 		default:
-			report.Apps = append(report.Apps, cluster.audit(ctx, a, options))
+			report.Apps = append(report.Apps, auditApp(ctx, cluster, a, options))
 		}
 	}
 	if ctx.Err() != nil {
@@ -105,7 +109,7 @@ func (o *AuditOptions) check(ctx context.Context, c *cluster) error {
 	return nil
 }
 
-// An audit is that of one app.
+// An audit is that of one app. Each check is a function that reads it and adds findings.
 type audit struct {
 	*cluster
 	app     *app
@@ -113,22 +117,23 @@ type audit struct {
 
 	present  []string // the app's topics that exist
 	settings map[string]settings
-	spent    spending
+	sampler  sampler
 
 	findings []Finding
 	failures []error
 }
 
-func (c *cluster) audit(ctx context.Context, app *app, options AuditOptions) AppReport {
+func auditApp(ctx context.Context, c *cluster, app *app, options AuditOptions) AppReport {
 	a := &audit{cluster: c, app: app, options: options, settings: map[string]settings{}}
+	a.sampler = sampler{conn: c.conn, maxBytes: options.SampleBytes, maxTime: options.SampleTime}
 	a.present = slices.DeleteFunc(sortedKeys(app.roles), func(topic string) bool { return !c.has(topic) })
 	a.failed("its internal topics", app.hidden)
-	a.checkIdentities(ctx)
-	a.checkSettings(ctx)
-	a.checkReplication()
-	a.checkGaps(ctx)
-	a.checkTransactions(ctx)
-	a.checkJoins(ctx)
+	checkIdentities(ctx, a)
+	checkSettings(ctx, a)
+	checkReplication(a)
+	checkGaps(ctx, a)
+	checkTransactions(ctx, a)
+	checkJoins(ctx, a)
 
 	order := []Severity{SeverityLost, SeverityAtRisk, SeverityNote}
 	slices.SortStableFunc(a.findings, func(x, y Finding) int { return slices.Index(order, x.Severity) - slices.Index(order, y.Severity) })
@@ -180,4 +185,46 @@ func messages(errs []error) []string {
 		}
 	}
 	return all
+}
+
+// byHand ends a finding that a change of settings cures, at a cost that the user must weigh.
+func (a *audit) byHand(f Finding, topic string, change map[string]string) Finding {
+	f.Topics, f.Command = []string{topic}, kafka.AlterCommand(a.broker, topic, change)
+	return f
+}
+
+func (a *audit) fixable(f Finding, topic string, change map[string]string) Finding {
+	f = a.byHand(f, topic, change)
+	f.Fixable, f.remedy = true, &remedy{topic: topic, change: change}
+	if f.Check == CheckBriefTombstones && a.app.meta.Manifest != nil {
+		f.remedy.horizons = meta.Topic(a.app.id)
+		f.Advice = "If you run this by hand while no instance has seen the setting, also delete the app's state directories."
+	}
+	return f
+}
+
+// Fix applies a finding that is Fixable, and returns once the cluster shows the
+// change. The finding must come from Audit, not from a copy in JSON.
+func (c *Client) Fix(ctx context.Context, finding Finding) error {
+	r := finding.remedy
+	if r == nil {
+		return errors.New("the finding has no safe fix, or does not come from Audit; follow its Advice and Command")
+	}
+	ctx, cancel := context.WithTimeout(withRetryBudget(ctx), propagationTimeout)
+	defer cancel()
+	if r.horizons != "" {
+		// Once the setting is right, nothing else tells the app that its disks may have missed deletions.
+		record := meta.Horizon{ID: rand.Text(), Changelog: r.topic}.Record(r.horizons)
+		if err := c.conn.client.ProduceSync(ctx, record).FirstErr(); err != nil {
+			return fmt.Errorf("cannot tell the app that changelog %q kept its tombstones too briefly: %w", r.topic, needs(err, "Write", "topic", r.horizons))
+		}
+	}
+	err := retrying(ctx, func() error { return kafka.AlterConfig(ctx, c.conn.client, r.topic, r.change) })
+	if err != nil {
+		return fmt.Errorf("cannot alter topic %q: %w", r.topic, needs(err, "AlterConfigs", "topic", r.topic))
+	}
+	return await(ctx, fmt.Sprintf("the new settings of topic %q", r.topic), func() (bool, error) {
+		now, err := c.conn.readSettings(ctx, r.topic)
+		return now.show(r.change) == settings{TopicConfig: r.change}.show(r.change), err
+	})
 }

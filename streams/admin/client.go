@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
-	"github.com/weirstreams/weir/internal/shell"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
@@ -32,11 +30,8 @@ type Config struct {
 
 // A Client is a connection to a cluster. It is safe for concurrent use.
 type Client struct {
-	client   *kgo.Client
-	admin    *kadm.Client
+	conn     *conn
 	registry *schemaregistry.Client // or nil
-	options  []kgo.Opt
-	broker   string // for the commands that findings give
 }
 
 // Connect returns a client once a broker has let it in. The caller closes it.
@@ -64,20 +59,11 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		client.Close()
 		return nil, err
 	}
-	return &Client{client: client, admin: kadm.NewClient(client), registry: config.Registry, options: options, broker: config.Brokers[0]}, nil
+	return &Client{&conn{client, kadm.NewClient(client), options, config.Brokers[0]}, config.Registry}, nil
 }
 
 // Close ends the connection.
-func (c *Client) Close() { c.client.Close() }
-
-// command returns a call of one of Kafka's own tools on this cluster.
-func (c *Client) command(tool string, arguments ...string) string {
-	words := []string{tool, "--bootstrap-server", shell.Quote(c.broker)}
-	for _, argument := range arguments {
-		words = append(words, shell.Quote(argument))
-	}
-	return strings.Join(words, " ")
-}
+func (c *Client) Close() { c.conn.client.Close() }
 
 // needs names the ACL behind a broker's refusal, which does not. It returns any
 // other error, or nil, as it is.
@@ -97,4 +83,46 @@ func (e *refusalError) Unwrap() error { return e.cause }
 
 func (e *refusalError) Error() string {
 	return "this principal lacks " + e.rule + "; have an administrator grant it"
+}
+
+// Describe returns an app's topology, members and lag. The app need not be running.
+func (c *Client) Describe(ctx context.Context, appID string) (*Description, error) {
+	ctx = withRetryBudget(ctx)
+	cluster, err := readCluster(ctx, c.conn)
+	if err != nil {
+		return nil, err
+	}
+	a, err := openApp(ctx, cluster, appID)
+	if err != nil {
+		return nil, err
+	}
+	positions, err := readPositions(ctx, cluster, a)
+	if err != nil {
+		return nil, err
+	}
+	if a.metaLoss != nil {
+		a.assume("Its topics are known only by their names, as %v.", a.metaLoss)
+	}
+	if a.hidden != nil {
+		a.assume("These are all of its topics, though %v.", a.hidden)
+	}
+	d := &Description{
+		AppID: appID, Engine: a.engine, State: a.group.state, Members: orEmpty(a.group.members),
+		Steps: orEmpty(a.steps()), Topics: []Topic{}, Assumed: orEmpty(a.assumed),
+	}
+	for _, role := range []Role{RoleInput, RoleRepartition, RoleLoop, RoleChangelog, RoleTableOutput, RoleOther, RoleMeta} {
+		for _, name := range a.named(role) {
+			topic := Topic{Name: name, Role: role, Partitions: cluster.partitions(name)}
+			if !cluster.has(name) {
+				_, err = cluster.absent(ctx, name)
+			} else if a.follows(name, positions) {
+				err = measure(ctx, cluster, &topic, positions[name])
+			}
+			if err != nil {
+				return nil, err
+			}
+			d.Topics, d.Lag = append(d.Topics, topic), d.Lag+topic.Lag
+		}
+	}
+	return d, nil
 }

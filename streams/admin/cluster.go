@@ -10,14 +10,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
 // A cluster is what one call has learned. Its lists leave out, without a word,
 // whatever the principal may not describe.
 type cluster struct {
-	*Client
+	*conn
 	brokers kadm.BrokerDetails
 	topics  kadm.TopicDetails
 	listed  kadm.ListedGroups
@@ -27,7 +26,7 @@ type cluster struct {
 	metas  map[string]bool // by app id, whether its "-meta" topic is weir's
 }
 
-func (c *Client) look(ctx context.Context) (*cluster, error) {
+func readCluster(ctx context.Context, c *conn) (*cluster, error) {
 	var metadata kadm.Metadata
 	err := retrying(ctx, func() (err error) {
 		metadata, err = c.admin.Metadata(kadm.WithAuthorizedOps(ctx)) // which is never answered from a cache
@@ -55,7 +54,7 @@ func (c *Client) look(ctx context.Context) (*cluster, error) {
 		}
 	}
 	return &cluster{
-		Client: c, brokers: metadata.Brokers, topics: metadata.Topics, listed: listed,
+		conn: c, brokers: metadata.Brokers, topics: metadata.Topics, listed: listed,
 		groups: map[string]*group{}, weirs: map[string]*app{}, metas: map[string]bool{},
 	}, nil
 }
@@ -63,36 +62,6 @@ func (c *Client) look(ctx context.Context) (*cluster, error) {
 func (c *cluster) has(topic string) bool { return len(c.topics[topic].Partitions) > 0 }
 
 func (c *cluster) partitions(topic string) int { return len(c.topics[topic].Partitions) }
-
-// absent asks for a topic by name, which tells one that is gone from one that is
-// hidden. The second is an error.
-func (c *Client) absent(ctx context.Context, topic string) (absent bool, err error) {
-	err = retrying(ctx, func() error {
-		_, err := kafka.DescribeTopic(ctx, c.client, topic)
-		absent = errors.Is(err, kafka.ErrNoTopic)
-		return ignoring(err, kafka.ErrNoTopic)
-	})
-	return absent, needs(err, "Describe", "topic", topic)
-}
-
-// offsets are a topic's, by partition.
-type offsets map[int32]int64
-
-// list asks for one topic at a time, as one refusal would fail a request for several.
-func (c *Client) list(ctx context.Context, bound kafka.Bound, topic string) (offsets, error) {
-	listed, err := ask(ctx, func() (kafka.Offsets, error) { return kafka.ListOffsets(ctx, c.client, bound, topic) })
-	if acl.Refused(err) {
-		err = fmt.Errorf("cannot list the offsets of topic %q: %w", topic, needs(err, "Describe", "topic", topic))
-	}
-	return listed[topic], err
-}
-
-func (o offsets) sum() (sum int64) {
-	for _, offset := range o {
-		sum += offset
-	}
-	return sum
-}
 
 // hasMeta reports whether an app id has a meta topic that weir wrote.
 func (c *cluster) hasMeta(ctx context.Context, id string) (bool, error) {
@@ -116,4 +85,34 @@ func (c *cluster) hasMeta(ctx context.Context, id string) (bool, error) {
 		}
 	}
 	return c.metas[id], nil
+}
+
+func (c *cluster) group(ctx context.Context, id string) (*group, error) {
+	if g, ok := c.groups[id]; ok {
+		return g, nil
+	}
+	describe := describeClassicGroup
+	switch c.listed[id].GroupType {
+	case "streams":
+		describe = describeStreamsGroup
+	case "consumer":
+		describe = describeConsumerGroup
+	}
+	var g *group
+	err := retrying(ctx, func() error {
+		g = &group{tasks: map[string][]string{}}
+		return ignoring(describe(ctx, c, id, g), kerr.GroupIDNotFound)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot describe group %q: %w", id, needs(err, "Describe", "group", id))
+	}
+	g.reads = distinct(g.reads)
+	c.groups[id] = g
+	return g, nil
+}
+
+// replaced reports whether a topic of a manifest's name is another than the one that it lists.
+func (c *cluster) replaced(a *app, topic string) bool {
+	was, listed := a.meta.Manifest.Topics[topic]
+	return listed && c.has(topic) && !was.Is(c.topics[topic].ID)
 }

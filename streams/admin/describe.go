@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -61,57 +60,7 @@ type Progress struct {
 	_ [0]func() // forbids ==, so that any field can be added
 }
 
-// Describe returns an app's topology, members and lag. The app need not be running.
-func (c *Client) Describe(ctx context.Context, appID string) (*Description, error) {
-	ctx = withRetryBudget(ctx)
-	cluster, err := c.look(ctx)
-	if err != nil {
-		return nil, err
-	}
-	a, err := cluster.open(ctx, appID)
-	if err != nil {
-		return nil, err
-	}
-	positions, err := cluster.positions(ctx, a)
-	if err != nil {
-		return nil, err
-	}
-	if a.metaLoss != nil {
-		a.assume("Its topics are known only by their names, as %v.", a.metaLoss)
-	}
-	if a.hidden != nil {
-		a.assume("These are all of its topics, though %v.", a.hidden)
-	}
-	d := &Description{
-		AppID: appID, Engine: a.engine, State: a.group.state, Members: orEmpty(a.group.members),
-		Steps: orEmpty(a.steps()), Topics: []Topic{}, Assumed: orEmpty(a.assumed),
-	}
-	for _, role := range []Role{RoleInput, RoleRepartition, RoleLoop, RoleChangelog, RoleTableOutput, RoleOther, RoleMeta} {
-		for _, name := range a.named(role) {
-			topic := Topic{Name: name, Role: role, Partitions: cluster.partitions(name)}
-			if !cluster.has(name) {
-				_, err = c.absent(ctx, name)
-			} else if a.follows(name, positions) {
-				err = c.measure(ctx, &topic, positions[name])
-			}
-			if err != nil {
-				return nil, err
-			}
-			d.Topics, d.Lag = append(d.Topics, topic), d.Lag+topic.Lag
-		}
-	}
-	return d, nil
-}
-
-// follows reports whether an app's position in a topic matters.
-func (a *app) follows(topic string, positions map[string]offsets) bool {
-	if len(a.group.reads) > 0 {
-		return slices.Contains(a.group.reads, topic)
-	}
-	return len(positions[topic]) > 0 || slices.Contains(a.reads(), topic)
-}
-
-func (c *Client) measure(ctx context.Context, topic *Topic, positions offsets) error {
+func measure(ctx context.Context, c *cluster, topic *Topic, positions offsets) error {
 	starts, err := c.list(ctx, kafka.LogStart, topic.Name)
 	if err != nil {
 		return err

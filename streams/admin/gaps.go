@@ -8,7 +8,7 @@ import (
 )
 
 // checkGaps finds records that went before the app was done with them.
-func (a *audit) checkGaps(ctx context.Context) {
+func checkGaps(ctx context.Context, a *audit) {
 	// The order matters under a running app: no purge that the starts show can be
 	// ahead of positions that are read later, nor these ahead of the ends.
 	starts := map[string]offsets{}
@@ -16,11 +16,11 @@ func (a *audit) checkGaps(ctx context.Context) {
 		listed, err := a.list(ctx, kafka.LogStart, topic)
 		if !a.failed("whether records are gone", err) {
 			starts[topic] = listed
-			a.checkHead(topic, listed)
-			a.checkOutputHead(topic, listed)
+			checkHead(a, topic, listed)
+			checkOutputHead(a, topic, listed)
 		}
 	}
-	positions, err := a.positions(ctx, a.app)
+	positions, err := readPositions(ctx, a.cluster, a.app)
 	if a.failed("whether unread records are gone", err) {
 		return
 	}
@@ -32,17 +32,17 @@ func (a *audit) checkGaps(ctx context.Context) {
 		if a.failed("whether unread records are gone", err) {
 			continue
 		}
-		a.checkRange(topic, starts[topic], positions[topic], ends)
+		checkRange(a, topic, starts[topic], positions[topic], ends)
 		if role := a.app.roles[topic]; (role == RoleRepartition || role == RoleLoop) && a.app.engine != EngineWeir {
-			a.checkHoles(ctx, topic, starts[topic], positions[topic], ends)
+			checkHoles(ctx, a, topic, starts[topic], positions[topic], ends)
 		}
 	}
 }
 
 // checkHead relies on compaction leaving the start of a log at 0. Only deleting moves it.
-func (a *audit) checkHead(topic string, starts offsets) {
+func checkHead(a *audit, topic string, starts offsets) {
 	s, known := a.settings[topic]
-	if a.app.roles[topic] != RoleChangelog || starts.sum() == 0 || a.app.engine == EngineKafkaStreams && !known || a.windowed(topic, s) {
+	if a.app.roles[topic] != RoleChangelog || starts.sum() == 0 || a.app.engine == EngineKafkaStreams && !known || windowed(a, topic, s) {
 		return
 	}
 	f := Finding{
@@ -57,7 +57,7 @@ func (a *audit) checkHead(topic string, starts offsets) {
 }
 
 // checkOutputHead finds rows that are gone from the output of a weir app's table.
-func (a *audit) checkOutputHead(topic string, starts offsets) {
+func checkOutputHead(a *audit, topic string, starts offsets) {
 	if a.app.meta.Manifest == nil || a.replaced(a.app, topic) || a.app.dormant(topic) {
 		return
 	}
@@ -74,7 +74,7 @@ func (a *audit) checkOutputHead(topic string, starts offsets) {
 	}
 }
 
-func (a *audit) checkRange(topic string, starts, positions, ends offsets) {
+func checkRange(a *audit, topic string, starts, positions, ends offsets) {
 	var behind, ahead []int32
 	var missed, widest int64
 	for _, partition := range sortedKeys(positions) {
@@ -114,14 +114,14 @@ func (a *audit) checkRange(topic string, starts, positions, ends offsets) {
 
 // checkHoles looks for the log cleaner's work among the next records that the app
 // will read. They stay missing after the setting is mended.
-func (a *audit) checkHoles(ctx context.Context, topic string, starts, positions, ends offsets) {
+func checkHoles(ctx context.Context, a *audit, topic string, starts, positions, ends offsets) {
 	var seen, missing int64
 	for _, partition := range firstFew(sortedKeys(ends)) {
 		from := max(starts[partition], positions[partition])
 		if from >= ends[partition] {
 			continue
 		}
-		records, err := a.sample(ctx, topic, partition, from)
+		records, err := a.sampler.fetch(ctx, topic, partition, from)
 		if a.failed(fmt.Sprintf("whether the cleaner has removed unread records of topic %q", topic), err) {
 			break
 		}

@@ -3,16 +3,11 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/acl"
 )
 
 // The names under which the engines assign partitions.
@@ -42,31 +37,7 @@ type group struct {
 	tasks    map[string][]string // the topics of each of Kafka Streams' sub-topologies, as far as they show
 }
 
-func (c *cluster) group(ctx context.Context, id string) (*group, error) {
-	if g, ok := c.groups[id]; ok {
-		return g, nil
-	}
-	describe := c.classicGroup
-	switch c.listed[id].GroupType {
-	case "streams":
-		describe = c.streamsGroup
-	case "consumer":
-		describe = c.consumerGroup
-	}
-	var g *group
-	err := retrying(ctx, func() error {
-		g = &group{tasks: map[string][]string{}}
-		return ignoring(describe(ctx, id, g), kerr.GroupIDNotFound)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot describe group %q: %w", id, needs(err, "Describe", "group", id))
-	}
-	g.reads = distinct(g.reads)
-	c.groups[id] = g
-	return g, nil
-}
-
-func (c *cluster) classicGroup(ctx context.Context, id string, g *group) error {
+func describeClassicGroup(ctx context.Context, c *cluster, id string, g *group) error {
 	all, err := c.admin.DescribeGroups(ctx, id)
 	described := all[id]
 	if err := cmp.Or(err, described.Err); err != nil || described.State == "Dead" {
@@ -91,7 +62,7 @@ func (c *cluster) classicGroup(ctx context.Context, id string, g *group) error {
 	return nil
 }
 
-func (c *cluster) consumerGroup(ctx context.Context, id string, g *group) error {
+func describeConsumerGroup(ctx context.Context, c *cluster, id string, g *group) error {
 	all, err := c.admin.DescribeConsumerGroups(ctx, id)
 	described := all[id]
 	g.state, g.reads = described.State, described.SubscribedTopics()
@@ -107,7 +78,7 @@ func (c *cluster) consumerGroup(ctx context.Context, id string, g *group) error 
 	return cmp.Or(err, described.Err)
 }
 
-func (c *cluster) streamsGroup(ctx context.Context, id string, g *group) error {
+func describeStreamsGroup(ctx context.Context, c *cluster, id string, g *group) error {
 	request := kmsg.NewPtrStreamsGroupDescribeRequest()
 	request.Groups = []string{id}
 	response, err := request.RequestWith(ctx, c.client)
@@ -144,14 +115,6 @@ func newMember(id string, instance *string, client, host string) Member {
 		m.InstanceID = *instance
 	}
 	return m
-}
-
-func (c *cluster) groupOffsets(ctx context.Context, id string) (kadm.OffsetResponses, error) {
-	committed, err := ask(ctx, func() (kadm.OffsetResponses, error) { return kafka.GroupOffsets(ctx, c.client, id) })
-	if acl.Refused(err) {
-		err = fmt.Errorf("cannot fetch the offsets of group %q: %w", id, needs(err, "Describe", "group", id))
-	}
-	return committed, err
 }
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

@@ -10,7 +10,7 @@ import (
 )
 
 // checkIdentities finds the topics that are no longer those with which the app ran.
-func (a *audit) checkIdentities(ctx context.Context) {
+func checkIdentities(ctx context.Context, a *audit) {
 	if a.app.metaLoss != nil {
 		a.find(a.startOver(Finding{
 			Check: CheckTopicGone, Severity: SeverityLost, Topics: []string{meta.Topic(a.app.id)},
@@ -32,7 +32,7 @@ func (a *audit) checkIdentities(ctx context.Context) {
 		case a.replaced(a.app, topic):
 			f.Problem = fmt.Sprintf("Topic %q was deleted and made again.", topic)
 		default:
-			a.checkGrowth(topic, manifest)
+			checkGrowth(a, topic, manifest)
 			continue
 		}
 		switch {
@@ -50,7 +50,7 @@ func (a *audit) checkIdentities(ctx context.Context) {
 }
 
 // checkGrowth finds a topic whose keys have moved away from what is kept of them.
-func (a *audit) checkGrowth(topic string, manifest *meta.Manifest) {
+func checkGrowth(a *audit, topic string, manifest *meta.Manifest) {
 	was, listed := manifest.Topics[topic]
 	role := a.app.roles[topic]
 	kept := role.internal() || role == RoleTableOutput ||

@@ -16,8 +16,8 @@ type join struct {
 	caveat   string // ends the advice, if the topics may not be joined after all
 }
 
-func (a *audit) checkJoins(ctx context.Context) {
-	for _, j := range a.joins() {
+func checkJoins(ctx context.Context, a *audit) {
+	for _, j := range findJoins(a) {
 		what := "the join of " + strings.Join(j.topics, ", ")
 		j.topics = slices.DeleteFunc(j.topics, func(topic string) bool {
 			if !a.has(topic) {
@@ -26,15 +26,15 @@ func (a *audit) checkJoins(ctx context.Context) {
 			}
 			return !a.has(topic)
 		})
-		if len(j.topics) < 2 || !a.checkCounts(j) {
+		if len(j.topics) < 2 || !checkCounts(a, j) {
 			continue
 		}
 		var samples []keySample
 		for _, topic := range j.topics {
-			sample, err := a.sampleKeys(ctx, topic)
-			if twin := a.twinOf(topic); twin != "" && err == nil && len(sample.keys) < convincing {
+			sample, err := sampleKeys(ctx, a, topic)
+			if twin := twinOf(a, topic); twin != "" && err == nil && len(sample.keys) < convincing {
 				a.app.assume("Topic %q, which is purged as it is read, is keyed like the changelog of its name.", topic)
-				sample, err = a.sampleKeys(ctx, twin)
+				sample, err = sampleKeys(ctx, a, twin)
 			}
 			if !a.failed(fmt.Sprintf("the keys of topic %q", topic), err) && len(sample.keys) == 0 {
 				a.app.assume("Topic %q is keyed like its partners; it holds no keys to compare.", topic)
@@ -42,15 +42,15 @@ func (a *audit) checkJoins(ctx context.Context) {
 				samples = append(samples, sample)
 			}
 		}
-		a.checkPartitioners(j, samples)
-		a.checkKeySchemas(j, samples)
+		checkPartitioners(a, j, samples)
+		checkKeySchemas(a, j, samples)
 	}
 }
 
 // twinOf returns the changelog of the aggregate that a Kafka Streams repartition topic
 // feeds, which keeps the same keys in the same partitions, or "". A windowed one adds
 // a time to each key.
-func (a *audit) twinOf(topic string) string {
+func twinOf(a *audit, topic string) string {
 	name, ok := strings.CutSuffix(topic, "-repartition")
 	twin := name + "-changelog"
 	if s, known := a.settings[twin]; !ok || !known || s.deletes() || a.app.engine != EngineKafkaStreams || a.partitions(twin) != a.partitions(topic) {
@@ -59,7 +59,7 @@ func (a *audit) twinOf(topic string) string {
 	return twin
 }
 
-func (a *audit) joins() (joins []join) {
+func findJoins(a *audit) (joins []join) {
 	if a.options.Joins != nil {
 		for _, topics := range a.options.Joins {
 			joins = append(joins, join{topics: distinct(topics), severity: SeverityAtRisk})
@@ -68,7 +68,7 @@ func (a *audit) joins() (joins []join) {
 	}
 	switch a.app.engine {
 	case EngineWeir:
-		return a.weirJoins()
+		return weirJoins(a)
 	case EngineGoka:
 		topics := sortedKeys(a.app.roles)
 		if len(topics) > 1 {
@@ -83,12 +83,12 @@ func (a *audit) joins() (joins []join) {
 	if len(a.app.group.tasks) == 0 && len(a.app.reads()) != 1 {
 		a.app.assume("No topics are joined. Only the assignment of a running Kafka Streams app shows which are; name them to have them compared.")
 	}
-	return a.streamsJoins()
+	return streamsJoins(a)
 }
 
 // streamsJoins takes the topics of one sub-topology for joined. Kafka Streams refuses to
 // join topics with different partition counts, so those can only be merged.
-func (a *audit) streamsJoins() (joins []join) {
+func streamsJoins(a *audit) (joins []join) {
 	severity := SeverityAtRisk
 	if len(a.app.named(RoleChangelog)) == 0 {
 		severity = SeverityNote // a join needs a store, though one may do without a changelog
@@ -113,7 +113,7 @@ func (a *audit) streamsJoins() (joins []join) {
 
 // weirJoins returns the inputs that are joined where they lie. A repartition topic is
 // placed to suit its partners.
-func (a *audit) weirJoins() (joins []join) {
+func weirJoins(a *audit) (joins []join) {
 	if a.app.meta.Manifest == nil {
 		return nil
 	}
@@ -145,7 +145,7 @@ func readTogether(d task.Definition) []string {
 }
 
 // checkCounts reports whether the topics have one partition count.
-func (a *audit) checkCounts(j join) bool {
+func checkCounts(a *audit, j join) bool {
 	var counts []string
 	same := true
 	for _, topic := range j.topics {
@@ -153,12 +153,12 @@ func (a *audit) checkCounts(j join) bool {
 		same = same && a.partitions(topic) == a.partitions(j.topics[0])
 	}
 	if !same {
-		a.misplaced(j, CheckPartitionCount, "partition count", counts, "Adding partitions would not move the records that are there. Copy the topic into one with its partners' count")
+		misplaced(a, j, CheckPartitionCount, "partition count", counts, "Adding partitions would not move the records that are there. Copy the topic into one with its partners' count")
 	}
 	return same
 }
 
-func (a *audit) checkPartitioners(j join, samples []keySample) {
+func checkPartitioners(a *audit, j join, samples []keySample) {
 	differ := false
 	var placements []string
 	for i, s := range samples {
@@ -172,11 +172,11 @@ func (a *audit) checkPartitioners(j join, samples []keySample) {
 		}
 	}
 	if differ {
-		a.misplaced(j, CheckPartitioner, "partitioner", placements, "Give their producers one partitioner (for Java's, partitioner=murmur2_random in librdkafka) and write the rows again")
+		misplaced(a, j, CheckPartitioner, "partitioner", placements, "Give their producers one partitioner (for Java's, partitioner=murmur2_random in librdkafka) and write the rows again")
 	}
 }
 
-func (a *audit) checkKeySchemas(j join, samples []keySample) {
+func checkKeySchemas(a *audit, j join, samples []keySample) {
 	// Weir compares keys without their framing, which then only decides the partition.
 	if a.app.engine == EngineWeir && a.partitions(j.topics[0]) == 1 {
 		return
@@ -194,11 +194,11 @@ func (a *audit) checkKeySchemas(j join, samples []keySample) {
 	}
 	slices.Sort(all)
 	if len(slices.Compact(all)) > 1 {
-		a.misplaced(j, CheckKeySchema, "key schema id", framings, "Have every producer write its keys with one schema, to the letter, and write the rows again")
+		misplaced(a, j, CheckKeySchema, "key schema id", framings, "Have every producer write its keys with one schema, to the letter, and write the rows again")
 	}
 }
 
-func (a *audit) misplaced(j join, check Check, what string, details []string, atSource string) {
+func misplaced(a *audit, j join, check Check, what string, details []string, atSource string) {
 	f := Finding{
 		Check: check, Severity: j.severity, Topics: j.topics,
 		Problem: fmt.Sprintf("Joined topics differ in %s: %s.", what, strings.Join(details, "; ")),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -13,13 +12,8 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-func (c *Client) readMeta(ctx context.Context, id string, isolation kgo.IsolationLevel) (meta.Contents, error) {
-	reader := meta.Reader{Topic: meta.Topic(id), Client: c.client, Options: append(slices.Clip(c.options), kgo.FetchIsolationLevel(isolation))}
-	return ask(ctx, func() (meta.Contents, error) { return reader.Read(ctx) })
-}
-
 // readManifest gives a weir app's topics their roles.
-func (c *cluster) readManifest(ctx context.Context, a *app) error {
+func readManifest(ctx context.Context, c *cluster, a *app) error {
 	topic := meta.Topic(a.id)
 	if !c.has(topic) {
 		if _, err := c.absent(ctx, topic); err != nil {
@@ -61,7 +55,7 @@ func (c *cluster) readManifest(ctx context.Context, a *app) error {
 
 // listedBy returns the weir apps whose manifests have a topic, as it is now, among their
 // internal ones. Only an app whose id starts the name can.
-func (c *cluster) listedBy(ctx context.Context, topic string) (ids []string, err error) {
+func listedBy(ctx context.Context, c *cluster, topic string) (ids []string, err error) {
 	for _, id := range prefixes(topic) {
 		own, err := c.hasMeta(ctx, id)
 		if err != nil {
@@ -73,7 +67,7 @@ func (c *cluster) listedBy(ctx context.Context, topic string) (ids []string, err
 		a, known := c.weirs[id]
 		if !known {
 			a = &app{id: id, roles: map[string]Role{}}
-			if err := c.readManifest(ctx, a); err != nil {
+			if err := readManifest(ctx, c, a); err != nil {
 				return nil, err
 			}
 			c.weirs[id] = a
@@ -96,26 +90,4 @@ func topicOf(id string, d task.Definition) (string, Role) {
 		return d.Name, RoleTableOutput
 	}
 	return "", ""
-}
-
-// replaced reports whether a topic of a manifest's name is another than the one that it lists.
-func (c *cluster) replaced(a *app, topic string) bool {
-	was, listed := a.meta.Manifest.Topics[topic]
-	return listed && c.has(topic) && !was.Is(c.topics[topic].ID)
-}
-
-// dormant reports whether a topic may belong to a branch that the running release
-// does not have. A manifest forgets nothing, and such topics may be deleted.
-func (a *app) dormant(topic string) bool {
-	inputs := []string{topic}
-	for _, d := range a.meta.Manifest.Definitions {
-		if name, _ := topicOf(a.id, d); name == topic {
-			if d.Abandoned {
-				return true
-			}
-			inputs = append(inputs, d.Inputs...)
-		}
-	}
-	reads := a.reads()
-	return !slices.ContainsFunc(inputs, func(input string) bool { return slices.Contains(reads, input) })
 }

@@ -37,16 +37,16 @@ func prefixes(topic string) (ids []string) {
 	return ids[min(1, len(ids)):] // a store's name comes before the suffix
 }
 
-// owner returns the app whose manifest lists a topic, or else the longest app id that
+// ownerOf returns the app whose manifest lists a topic, or else the longest app id that
 // starts its name, or "". The topics of "orders-eu" all start with "orders-" too, and
 // step "eu-totals" of "orders" has some that start with "orders-eu-".
-func (c *cluster) owner(ctx context.Context, topic, named string) string {
-	listing, _ := c.listedBy(ctx, topic) // A manifest that cannot be read says nothing.
+func ownerOf(ctx context.Context, c *cluster, topic, named string) string {
+	listing, _ := listedBy(ctx, c, topic) // A manifest that cannot be read says nothing.
 	if len(listing) > 0 {
 		return listing[0]
 	}
 	for _, id := range prefixes(topic) {
-		if id == named || c.mayOwnTopics(ctx, id) {
+		if id == named || mayOwnTopics(ctx, c, id) {
 			return id
 		}
 	}
@@ -54,7 +54,7 @@ func (c *cluster) owner(ctx context.Context, topic, named string) string {
 }
 
 // mayOwnTopics says yes when in doubt, so that no topic goes to an app with a shorter id.
-func (c *cluster) mayOwnTopics(ctx context.Context, id string) bool {
+func mayOwnTopics(ctx context.Context, c *cluster, id string) bool {
 	if own, err := c.hasMeta(ctx, id); own || err != nil {
 		return true
 	}
@@ -73,14 +73,14 @@ func (c *cluster) mayOwnTopics(ctx context.Context, id string) bool {
 }
 
 // claimByName finds the internal topics of an app that has no manifest, and by them its engine.
-func (c *cluster) claimByName(ctx context.Context, a *app) {
+func claimByName(ctx context.Context, c *cluster, a *app) {
 	others, reads := map[string][]string{}, a.reads()
 	for _, topic := range c.topics.Names() {
 		role := roleByName(topic)
 		if role == "" || !slices.Contains(prefixes(topic), a.id) {
 			continue
 		}
-		owner := c.owner(ctx, topic, a.id)
+		owner := ownerOf(ctx, c, topic, a.id)
 		if owner == a.id || role == RoleRepartition && slices.Contains(reads, topic) {
 			a.roles[topic] = role
 		} else {
@@ -116,7 +116,7 @@ func (c *cluster) claimByName(ctx context.Context, a *app) {
 
 // discover returns the ids of the cluster's apps, the topics that look internal and
 // have no app, and what kept it from telling.
-func (c *cluster) discover(ctx context.Context) (ids, strays []string, failures []error) {
+func discover(ctx context.Context, c *cluster) (ids, strays []string, failures []error) {
 	for _, topic := range c.topics.Names() {
 		if id, ok := strings.CutSuffix(topic, meta.Topic("")); ok {
 			if own, err := c.hasMeta(ctx, id); err != nil {
@@ -128,7 +128,7 @@ func (c *cluster) discover(ctx context.Context) (ids, strays []string, failures 
 		if roleByName(topic) == "" {
 			continue
 		}
-		if owner := c.owner(ctx, topic, ""); owner != "" {
+		if owner := ownerOf(ctx, c, topic, ""); owner != "" {
 			ids = append(ids, owner)
 		} else {
 			strays = append(strays, topic)

@@ -12,9 +12,9 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
-// positions returns where an app goes on, by topic. Those are its group's offsets, and
+// readPositions returns where an app goes on, by topic. Those are its group's offsets, and
 // for weir, where they have expired, its checkpoints.
-func (c *cluster) positions(ctx context.Context, a *app) (map[string]offsets, error) {
+func readPositions(ctx context.Context, c *cluster, a *app) (map[string]offsets, error) {
 	committed, err := c.groupOffsets(ctx, a.id)
 	if err != nil {
 		return nil, err

@@ -18,7 +18,7 @@ const (
 )
 
 // checkReplication checks the topics that the app writes.
-func (a *audit) checkReplication() {
+func checkReplication(a *audit) {
 	var confined []string // to fewer replicas than are safe, by the size of the cluster
 	for _, topic := range a.present {
 		if a.app.roles[topic] == RoleInput {
@@ -45,7 +45,7 @@ func (a *audit) checkReplication() {
 		case replicas < min(goodReplicas, len(a.brokers)):
 			f.Problem = fmt.Sprintf("Topic %q has a replication factor of %d, on a cluster of %d brokers.", topic, replicas, len(a.brokers))
 			f.Advice = "Add replicas, minding racks, which this plan does not. With three in sync, set min.insync.replicas=2."
-			f.Topics, f.Command = []string{topic}, a.reassignCommand(topic)
+			f.Topics, f.Command = []string{topic}, reassignCommand(a, topic)
 		case replicas < goodReplicas:
 			confined = append(confined, topic)
 			continue
@@ -69,7 +69,7 @@ func (a *audit) checkReplication() {
 }
 
 // reassignCommand returns the command that adds replicas, and moves none.
-func (a *audit) reassignCommand(topic string) string {
+func reassignCommand(a *audit, topic string) string {
 	type partition struct {
 		Topic     string  `json:"topic"`
 		Partition int32   `json:"partition"`

@@ -83,3 +83,10 @@ const (
 	CheckPartitioner          Check = "partitioner"
 	CheckKeySchema            Check = "key-schema"
 )
+
+// A remedy is a safe change to a topic's settings.
+type remedy struct {
+	topic    string
+	change   map[string]string
+	horizons string // the meta topic that must hear of it first, if any
+}

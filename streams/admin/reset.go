@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
@@ -41,11 +40,11 @@ type ResetPlan struct {
 // PlanReset returns what Reset would delete of a weir app, and changes nothing.
 func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error) {
 	ctx = withRetryBudget(ctx)
-	cluster, err := c.look(ctx)
+	cluster, err := readCluster(ctx, c.conn)
 	if err != nil {
 		return nil, err
 	}
-	a, err := cluster.open(ctx, appID)
+	a, err := openApp(ctx, cluster, appID)
 	switch {
 	case err != nil:
 		return nil, err
@@ -59,12 +58,12 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 	case a.metaLoss != nil:
 		return nil, fmt.Errorf("nothing says which topics are those of app %q, as %w; run under a new AppID and with new output topics, or delete its topics, outputs and group by hand", appID, a.metaLoss)
 	}
-	if err := cluster.checkStopped(ctx, a); err != nil {
+	if err := checkStopped(ctx, cluster, a); err != nil {
 		return nil, err
 	}
 	plan := &ResetPlan{AppID: appID, Keep: []string{}, Warnings: []string{}, manifest: a.meta.Manifest.ID}
 	for _, topic := range sortedKeys(a.roles) {
-		if err := cluster.planTopic(ctx, a, topic, plan); err != nil {
+		if err := planTopic(ctx, cluster, a, topic, plan); err != nil {
 			return nil, fmt.Errorf("cannot reset app %q: %w", appID, err)
 		}
 	}
@@ -73,7 +72,7 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 	own := slices.DeleteFunc(sortedKeys(a.roles), func(topic string) bool {
 		return !a.roles[topic].internal() || a.roles[topic] == RoleMeta || slices.Contains(plan.Keep, topic)
 	})
-	subjects, err := cluster.subjectsOf(appID, own)
+	subjects, err := subjectsOf(cluster, c.registry, appID, own)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reset app %q: %w", appID, err)
 	}
@@ -84,7 +83,7 @@ func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error
 	return plan, nil
 }
 
-func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *ResetPlan) error {
+func planTopic(ctx context.Context, c *cluster, a *app, topic string, plan *ResetPlan) error {
 	role := a.roles[topic]
 	switch {
 	case role == RoleMeta:
@@ -97,7 +96,7 @@ func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *Res
 		}
 		return err
 	case role.internal():
-		return c.planInternal(ctx, a, topic, plan)
+		return planInternal(ctx, c, a, topic, plan)
 	}
 	plan.Keep = append(plan.Keep, topic)
 	if !c.has(topic) || !slices.Contains(a.meta.Manifest.Inputs, topic) {
@@ -112,8 +111,8 @@ func (c *cluster) planTopic(ctx context.Context, a *app, topic string, plan *Res
 
 // planInternal spares or refuses a topic that has the name of one of the app's and may be another's.
 // App "orders" with store "eu-totals" and app "orders-eu" with store "totals" name the same one.
-func (c *cluster) planInternal(ctx context.Context, a *app, topic string, plan *ResetPlan) error {
-	others, err := c.listedBy(ctx, topic)
+func planInternal(ctx context.Context, c *cluster, a *app, topic string, plan *ResetPlan) error {
+	others, err := listedBy(ctx, c, topic)
 	if err != nil {
 		return err
 	}
@@ -140,7 +139,7 @@ func (c *cluster) planInternal(ctx context.Context, a *app, topic string, plan *
 }
 
 // checkStopped never expels a member, as nothing tells a static one that has stopped from one that lives.
-func (c *cluster) checkStopped(ctx context.Context, a *app) error {
+func checkStopped(ctx context.Context, c *cluster, a *app) error {
 	if len(a.group.members) > 0 {
 		var members []string
 		for _, m := range a.group.members {
@@ -187,7 +186,7 @@ func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
 	if now.manifest != plan.manifest || !slices.Equal(now.Delete, plan.Delete) || !slices.Equal(now.Subjects, plan.Subjects) {
 		return fmt.Errorf("app %q has changed since the reset was planned, and nothing was deleted; plan it again", plan.AppID)
 	}
-	if err := c.checkMayDelete(ctx, now.Delete); err != nil {
+	if err := c.conn.checkMayDelete(ctx, now.Delete); err != nil {
 		return fmt.Errorf("nothing was deleted, as %w", err)
 	}
 	// Subjects go first, since the app can run without them if the registry refuses one.
@@ -197,56 +196,20 @@ func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
 		}
 	}
 	// The broker refuses to delete a group with members, which closes the gap since the check.
-	if err := c.deleteGroup(ctx, plan.AppID); err != nil {
+	if err := c.conn.deleteGroup(ctx, plan.AppID); err != nil {
 		return err
 	}
 	for _, topic := range now.Delete {
 		if topic == meta.Topic(plan.AppID) {
 			// An instance may have started meanwhile. With offsets and no manifest, it could neither start nor be reset.
-			err = c.deleteGroup(ctx, plan.AppID)
+			err = c.conn.deleteGroup(ctx, plan.AppID)
 		}
 		if err == nil {
-			err = c.deleteTopic(ctx, topic)
+			err = c.conn.deleteTopic(ctx, topic)
 		}
 		if err != nil {
 			return fmt.Errorf("%w\nThe reset is not complete; run it again before the app starts", err)
 		}
 	}
 	return nil
-}
-
-// checkMayDelete keeps a missing ACL from leaving an app half deleted.
-func (c *Client) checkMayDelete(ctx context.Context, topics []string) error {
-	described, err := ask(ctx, func() (kadm.TopicDetails, error) { return c.admin.ListTopics(kadm.WithAuthorizedOps(ctx), topics...) })
-	if err != nil {
-		return fmt.Errorf("the topics cannot be described: %w", err)
-	}
-	for _, topic := range described.Sorted() {
-		if may := topic.AuthorizedOperations; len(may) > 0 && !slices.Contains(may, kadm.OpDelete) && !slices.Contains(may, kadm.OpAll) {
-			return needs(kerr.TopicAuthorizationFailed, "Delete", "topic", topic.Topic)
-		}
-	}
-	return nil
-}
-
-func (c *Client) deleteGroup(ctx context.Context, id string) error {
-	_, err := ask(ctx, func() (kadm.DeleteGroupResponse, error) { return c.admin.DeleteGroup(ctx, id) })
-	switch {
-	case errors.Is(err, kerr.NonEmptyGroup):
-		return fmt.Errorf("%w: an instance has just joined group %q; stop it", ErrRunning, id)
-	case err != nil && !errors.Is(err, kerr.GroupIDNotFound):
-		return fmt.Errorf("cannot delete group %q: %w", id, needs(err, "Delete", "group", id))
-	}
-	return nil
-}
-
-func (c *Client) deleteTopic(ctx context.Context, topic string) error {
-	err := retrying(ctx, func() error {
-		_, err := c.admin.DeleteTopic(ctx, topic)
-		return ignoring(err, kerr.UnknownTopicOrPartition)
-	})
-	if err != nil {
-		return fmt.Errorf("cannot delete topic %q: %w", topic, needs(err, "Delete", "topic", topic))
-	}
-	return await(ctx, fmt.Sprintf("that topic %q is gone", topic), func() (bool, error) { return c.absent(ctx, topic) })
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync/atomic"
@@ -67,4 +68,21 @@ func ignoring(err, answer error) error {
 		return nil
 	}
 	return err
+}
+
+// propagationTimeout is how long the brokers may take to show a change.
+const propagationTimeout = 30 * time.Second
+
+// await waits for the brokers to hear of what the controller has done.
+func await(ctx context.Context, what string, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, propagationTimeout)
+	defer cancel()
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		if err := retry.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return fmt.Errorf("the brokers do not show %s yet: %w; try again", what, err)
+		}
+	}
 }

@@ -17,38 +17,40 @@ const (
 	sampledRecords    = 200 // at each end of a partition
 )
 
-// spending is what an app's samples have cost so far.
-type spending struct {
-	bytes int64
-	time  time.Duration
+// A sampler fetches records within the bounds of one app's audit.
+type sampler struct {
+	conn       *conn
+	maxBytes   int64
+	maxTime    time.Duration
+	spentBytes int64
+	spentTime  time.Duration
 }
 
 func firstFew(partitions []int32) []int32 {
 	return partitions[:min(len(partitions), sampledPartitions)]
 }
 
-// sample is fetch within the audit's bounds.
-func (a *audit) sample(ctx context.Context, topic string, partition int32, offset int64) ([]*kgo.Record, error) {
-	if a.spent.bytes >= a.options.SampleBytes {
-		return nil, fmt.Errorf("sampling has reached its limit of %s; raise it", count(a.options.SampleBytes, "byte"))
+func (s *sampler) fetch(ctx context.Context, topic string, partition int32, offset int64) ([]*kgo.Record, error) {
+	if s.spentBytes >= s.maxBytes {
+		return nil, fmt.Errorf("sampling has reached its limit of %s; raise it", count(s.maxBytes, "byte"))
 	}
-	ctx, cancel := context.WithTimeout(ctx, a.options.SampleTime-a.spent.time)
+	ctx, cancel := context.WithTimeout(ctx, s.maxTime-s.spentTime)
 	defer cancel()
 	began := time.Now()
-	records, size, err := a.fetch(ctx, topic, partition, offset)
-	a.spent = spending{a.spent.bytes + int64(size), a.spent.time + time.Since(began)}
+	records, size, err := s.conn.fetch(ctx, topic, partition, offset)
+	s.spentBytes, s.spentTime = s.spentBytes+int64(size), s.spentTime+time.Since(began)
 	switch {
 	case errors.Is(err, kerr.OffsetOutOfRange): // purged just now
 		return nil, nil
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("sampling has reached its limit of %v; raise it", a.options.SampleTime)
+		return nil, fmt.Errorf("sampling has reached its limit of %v; raise it", s.maxTime)
 	}
 	return records, err
 }
 
 // sampleKeys reads the newest records of a topic's partitions, and of a compacted topic
 // the oldest too, as those are rows that still hold.
-func (a *audit) sampleKeys(ctx context.Context, topic string) (keySample, error) {
+func sampleKeys(ctx context.Context, a *audit, topic string) (keySample, error) {
 	sample := keySample{topic: topic, partitions: int32(a.partitions(topic))}
 	starts, err := a.list(ctx, kafka.LogStart, topic)
 	if err != nil {
@@ -72,7 +74,7 @@ func (a *audit) sampleKeys(ctx context.Context, topic string) (keySample, error)
 			if offset >= ends[partition] {
 				continue
 			}
-			records, err := a.sample(ctx, topic, partition, offset)
+			records, err := a.sampler.fetch(ctx, topic, partition, offset)
 			if err != nil {
 				return sample, err
 			}

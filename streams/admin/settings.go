@@ -62,18 +62,7 @@ func (s settings) show(change map[string]string) string {
 	return strings.Join(pairs, " and ")
 }
 
-func (c *Client) readSettings(ctx context.Context, topic string) (settings, error) {
-	s, err := ask(ctx, func() (settings, error) {
-		described := kafka.DescribeConfigs(ctx, c.client, topic)[topic]
-		return settings(described), described.Err
-	})
-	if err == nil && len(s.TopicConfig) == 0 {
-		err = fmt.Errorf("the broker gives no settings of topic %q", topic)
-	}
-	return s, needs(err, "DescribeConfigs", "topic", topic)
-}
-
-func (a *audit) checkSettings(ctx context.Context) {
+func checkSettings(ctx context.Context, a *audit) {
 	for _, topic := range a.present {
 		role := a.app.roles[topic]
 		if role == RoleInput {
@@ -86,9 +75,9 @@ func (a *audit) checkSettings(ctx context.Context) {
 		a.settings[topic] = s
 		switch role {
 		case RoleRepartition, RoleLoop:
-			a.checkQueue(topic, s)
+			checkQueue(a, topic, s)
 		case RoleChangelog, RoleMeta:
-			a.checkChangelog(topic, s)
+			checkChangelog(a, topic, s)
 		case RoleTableOutput:
 			if s.deletes() && len(s.limits()) > 0 {
 				f := Finding{
@@ -106,7 +95,7 @@ func (a *audit) checkSettings(ctx context.Context) {
 }
 
 // checkQueue checks a topic of which every record must be read.
-func (a *audit) checkQueue(topic string, s settings) {
+func checkQueue(a *audit, topic string, s settings) {
 	role, limits := a.app.roles[topic], s.limits()
 	if a.app.engine == EngineWeir {
 		limits = topics.RepartitionNeeds(s.TopicConfig)
@@ -145,11 +134,11 @@ func (a *audit) checkQueue(topic string, s settings) {
 
 // windowed reports whether a changelog seems to be one that is meant to expire. Kafka
 // Streams gives those a retention of their own, and no others.
-func (a *audit) windowed(topic string, s settings) bool {
+func windowed(a *audit, topic string, s settings) bool {
 	return a.app.engine == EngineKafkaStreams && s.deletes() && s.ownRetention() && (s.Compacts() || joinWindows.MatchString(topic))
 }
 
-func (a *audit) checkChangelog(topic string, s settings) {
+func checkChangelog(a *audit, topic string, s settings) {
 	var change map[string]string
 	limits := s.limits()
 	switch {
@@ -162,7 +151,7 @@ func (a *audit) checkChangelog(topic string, s settings) {
 		if s.Compacts() && s.number(kafka.DeleteRetention) >= 0 && s.number(kafka.DeleteRetention) < time.Hour.Milliseconds() {
 			change[kafka.DeleteRetention] = strconv.FormatInt(day.Milliseconds(), 10)
 		}
-		if a.windowed(topic, s) {
+		if windowed(a, topic, s) {
 			a.app.assume("Changelog %q is that of a windowed store, which is meant to expire, as it has a retention.ms of its own.", topic)
 			if _, bySize := limits[kafka.RetentionBytes]; bySize {
 				change[kafka.RetentionBytes] = "-1"

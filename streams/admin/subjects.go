@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 // subjectsOf returns the subjects that weir may have made for an app's internal topics.
@@ -12,11 +14,11 @@ import (
 // "value" or a record's name. None has a hyphen, so a subject shows its topic exactly, and
 // one that only starts like the app's is never taken. A subject that goes by the record's
 // name alone is shared with other topics, and stays.
-func (c *cluster) subjectsOf(appID string, topics []string) ([]string, error) {
-	if c.registry == nil || !c.registry.AutoRegisters() {
+func subjectsOf(c *cluster, registry *schemaregistry.Client, appID string, topics []string) ([]string, error) {
+	if registry == nil || !registry.AutoRegisters() {
 		return nil, nil
 	}
-	subjects, err := c.registry.Subjects(appID + "-")
+	subjects, err := registry.Subjects(appID + "-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot find the subjects of its internal topics: %w", err)
 	}

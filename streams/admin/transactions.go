@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/weirstreams/weir/internal/kafka"
 )
 
 const (
@@ -31,7 +29,7 @@ type openTransaction struct {
 	start     int64
 }
 
-func (a *audit) checkTransactions(ctx context.Context) {
+func checkTransactions(ctx context.Context, a *audit) {
 	const what = "hanging transactions"
 	var doubtful []Finding
 	var suspects []openTransaction
@@ -41,7 +39,7 @@ func (a *audit) checkTransactions(ctx context.Context) {
 			continue
 		}
 		for _, p := range open {
-			f, err := a.judge(ctx, p)
+			f, err := judgeTransaction(ctx, a, p)
 			if !a.failed(what, err) && f != nil {
 				doubtful, suspects = append(doubtful, *f), append(suspects, keyOf(p))
 			}
@@ -66,39 +64,8 @@ func keyOf(p kadm.DescribedProducer) openTransaction {
 	return openTransaction{p.Topic, p.Partition, p.ProducerID, p.CurrentTxnStartOffset}
 }
 
-// openTransactions asks for the producers only where a transaction holds readers back.
-func (c *Client) openTransactions(ctx context.Context, topic string) (open []kadm.DescribedProducer, err error) {
-	ends, err := c.list(ctx, kafka.HighWatermark, topic)
-	if err != nil {
-		return nil, err
-	}
-	stable, err := c.list(ctx, kafka.LastStable, topic)
-	if err != nil {
-		return nil, err
-	}
-	var held kadm.TopicsSet
-	for partition, end := range ends {
-		if stable[partition] < end {
-			held.Add(topic, partition)
-		}
-	}
-	if len(held) == 0 {
-		return nil, nil
-	}
-	var described kadm.DescribedProducersTopics
-	err = retrying(ctx, func() (err error) {
-		described, err = c.admin.DescribeProducers(ctx, held)
-		described.EachPartition(func(p kadm.DescribedProducersPartition) { err = cmp.Or(err, p.Err) })
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("cannot describe the producers of topic %q: %w", topic, needs(err, "Read", "topic", topic))
-	}
-	return slices.DeleteFunc(described.SortedProducers(), func(p kadm.DescribedProducer) bool { return p.CurrentTxnStartOffset < 0 }), nil
-}
-
-// judge returns what is wrong with an open transaction if it does not end soon, or nil.
-func (a *audit) judge(ctx context.Context, p kadm.DescribedProducer) (*Finding, error) {
+// judgeTransaction returns what is wrong with an open transaction if it does not end soon, or nil.
+func judgeTransaction(ctx context.Context, a *audit, p kadm.DescribedProducer) (*Finding, error) {
 	var known *kadm.DescribedTransaction
 	err := retrying(ctx, func() error {
 		listed, err := a.admin.ListTransactions(ctx, []int64{p.ProducerID}, nil)

@@ -39,23 +39,28 @@ type page struct {
 	UpTo []byte      `json:"upTo,omitzero"` // the id up to which it has all rows; nil if that is all of them
 }
 
-// answer reads this instance's own stores, and never forwards.
-func (r *reader) answer(ctx context.Context, s *site.Site, q *request) (pages []page, err error) {
-	read := site.Read{Store: r.spec.Store, Partitions: q.Partitions, Prefix: r.commonPrefix(q), Stale: q.Stale}
-	within, err := r.order.span(q.bounds)
+// A localStore answers requests from this instance's own copies of a table, and never forwards.
+type localStore struct {
+	spec  plan.Table
+	order order
+}
+
+func (l localStore) answer(ctx context.Context, s *site.Site, q *request) (pages []page, err error) {
+	read := site.Read{Store: l.spec.Store, Partitions: q.Partitions, Prefix: l.commonPrefix(q), Stale: q.Stale}
+	within, err := l.order.span(q.bounds)
 	if err != nil {
 		return nil, err
 	}
 	err = s.Read(ctx, read, func(ctx context.Context, p *state.Picture) (err error) {
 		ids, more := [][]byte{q.Key}, false
 		if q.Key == nil {
-			c := choice{reader: r, picture: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
+			c := choice{localStore: l, picture: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
 			if ids, err = c.ids(ctx); err != nil {
 				return err
 			}
 			ids, more = ids[:min(len(ids), q.Rows)], len(ids) > q.Rows
 		}
-		loaded, err := r.load(p, ids, more, q)
+		loaded, err := l.load(p, ids, more, q)
 		pages = append(pages, loaded)
 		return err
 	})
@@ -63,36 +68,36 @@ func (r *reader) answer(ctx context.Context, s *site.Site, q *request) (pages []
 }
 
 // commonPrefix returns what all the store's keys that a request may read start with.
-func (r *reader) commonPrefix(q *request) []byte {
+func (l localStore) commonPrefix(q *request) []byte {
 	if q.Key != nil {
-		return r.storeKey(q.Key)
+		return l.storeKey(q.Key)
 	}
-	inner := r.order.windowsOf(q.bounds)
-	if inner == nil || r.spec.Grouped {
+	inner := l.order.windowsOf(q.bounds)
+	if inner == nil || l.spec.Grouped {
 		return operator.RowKey(nil, nil)
 	}
 	prefix := operator.RowKey(nil, inner)
 	// The zero leaves out the longer keys. It starts the end of any window that an
 	// aggregate can have begun by then.
-	if _, last, _ := operator.CutSpan(q.Last); r.spec.Place.Wraps > 0 && last.Start <= endOfTime.UnixMilli() {
+	if _, last, _ := operator.CutSpan(q.Last); l.spec.Place.Wraps > 0 && last.Start <= endOfTime.UnixMilli() {
 		prefix = append(prefix, 0)
 	}
 	return prefix
 }
 
-func (r *reader) storeKey(id []byte) []byte {
-	if r.spec.Grouped {
+func (l localStore) storeKey(id []byte) []byte {
+	if l.spec.Grouped {
 		return operator.GroupKey(nil, id)
 	}
 	return operator.RowKey(nil, id)
 }
 
-func (r *reader) load(p *state.Picture, ids [][]byte, more bool, q *request) (loaded page, err error) {
+func (l localStore) load(p *state.Picture, ids [][]byte, more bool, q *request) (loaded page, err error) {
 	room := q.Bytes
 	for i, id := range ids {
 		row := storedRow{ID: id}
-		if r.spec.Place.Wraps == 0 || operator.IsWindow(id) {
-			row.Value, row.Time, err = r.spec.Load(p, r.storeKey(id), cmp.Or(q.Large, math.MaxInt))
+		if l.spec.Place.Wraps == 0 || operator.IsWindow(id) {
+			row.Value, row.Time, err = l.spec.Load(p, l.storeKey(id), cmp.Or(q.Large, math.MaxInt))
 			row.Large = errors.Is(err, plan.ErrLargeGroup)
 			if err != nil && !row.Large {
 				return loaded, fmt.Errorf("the stored row of %s: %w", task.Quote(id), err)
@@ -115,7 +120,7 @@ func (r *reader) load(p *state.Picture, ids [][]byte, more bool, q *request) (lo
 
 // A choice finds the least keys of a span, in memory for twice as many.
 type choice struct {
-	*reader
+	localStore
 	picture *state.Picture
 	prefix  []byte
 	span    span
@@ -194,4 +199,16 @@ func (c *choice) trim() {
 	if len(c.chosen) > c.wanted {
 		c.span.high, c.chosen = c.chosen[c.wanted].rank, c.chosen[:c.wanted]
 	}
+}
+
+func (l localStore) items(ctx context.Context, s *site.Site, q *request, visit func(item []byte) error) error {
+	read := site.Read{Store: l.spec.Store, Partitions: q.Partitions, Prefix: l.storeKey(q.Key), Stale: q.Stale}
+	return s.Read(ctx, read, func(ctx context.Context, p *state.Picture) error {
+		return l.spec.Items(p, read.Prefix, func(item []byte) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return visit(append([]byte{}, item...))
+		})
+	})
 }

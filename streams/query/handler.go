@@ -120,5 +120,3 @@ func begin(w http.ResponseWriter, code int, contentType string) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(code)
 }
-
-func (r *reader) untyped() *reader { return r }

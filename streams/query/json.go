@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -33,19 +32,6 @@ func toJSON(v reflect.Value) (_ json.RawMessage, err error) {
 		return json.Marshal(items)
 	}
 	return json.Marshal(v.Addr().Interface())
-}
-
-// blankKey returns a key to fill in. Only the serde can make a dynamic message that
-// knows its fields, which it does from the empty encoding.
-func (t *Table[K, V]) blankKey() (key K) {
-	if isMessage(t.order.inner) {
-		var id []byte
-		if t.order.windowed {
-			id = make([]byte, operator.SpanSize)
-		}
-		key, _ = t.keyOf(id) // with required fields that fails, and setMessage makes do
-	}
-	return key
 }
 
 func setMessage(target reflect.Value, text string) error {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -152,4 +153,17 @@ func setFromText(target reflect.Value, text string) error {
 		return decoder.Decode(target.Addr().Interface())
 	}
 	return nil
+}
+
+// blankKey returns a key to fill in. Only the serde can make a dynamic message that
+// knows its fields, which it does from the empty encoding.
+func (t *Table[K, V]) blankKey() (key K) {
+	if isMessage(t.order.inner) {
+		var id []byte
+		if t.order.windowed {
+			id = make([]byte, operator.SpanSize)
+		}
+		key, _ = t.keyOf(id) // with required fields that fails, and setMessage makes do
+	}
+	return key
 }

@@ -1,14 +1,14 @@
 package query
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -47,21 +47,27 @@ func clientFor(config Config) *http.Client {
 // A peerError lasts until somebody mends the other instance, or the way to it.
 type peerError struct{ error }
 
+// A peerClient sends requests for one table to other instances.
+type peerClient struct {
+	http         *http.Client
+	table, store string
+}
+
 // post returns another instance's answer if it is a success.
-func (r *reader) post(ctx context.Context, s *site.Site, peer site.Peer, q *request) (_ *http.Response, url string, err error) {
+func (c peerClient) post(ctx context.Context, s *site.Site, peer site.Peer, q *request) (_ *http.Response, url string, err error) {
 	if peer.Address == "" {
 		return nil, "", peerError{fmt.Errorf("it has partition %d, and no address; set streams.Config.Address on every instance, and serve the table there with query.Handler", q.Partitions[0])}
 	}
-	q.Format, q.Changelog = peerFormat, s.Changelogs[r.spec.Store]
+	q.Format, q.Changelog = peerFormat, s.Changelogs[c.store]
 	text, _ := json.Marshal(q) // bytes and integers always encode
-	url = strings.TrimSuffix(peer.Address, "/") + routePath + r.spec.Name
+	url = strings.TrimSuffix(peer.Address, "/") + routePath + c.table
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(text))
 	if err != nil {
 		return nil, url, peerError{err}
 	}
 	post.Header.Set("Content-Type", "application/json")
 	post.Header["Idempotency-Key"] = nil // which lets the client try again on a connection that had closed
-	response, err := r.client.Do(post)
+	response, err := c.http.Do(post)
 	if err != nil {
 		if fix := kafka.TLSFix(err); fix != "" {
 			return nil, url, peerError{fmt.Errorf("%w; %s; the TLS settings are those of query.Config.Client", err, fix)}
@@ -75,8 +81,8 @@ func (r *reader) post(ctx context.Context, s *site.Site, peer site.Peer, q *requ
 	return response, url, nil
 }
 
-func (r *reader) forward(ctx context.Context, s *site.Site, peer site.Peer, q *request) ([]page, error) {
-	response, url, err := r.post(ctx, s, peer, q)
+func (c peerClient) forward(ctx context.Context, s *site.Site, peer site.Peer, q *request) ([]page, error) {
+	response, url, err := c.post(ctx, s, peer, q)
 	if err != nil {
 		return nil, err
 	}
@@ -111,62 +117,28 @@ func failureOf(url string, response *http.Response) error {
 	}
 }
 
-// servePeer writes the answer, unless it returns an error.
-func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) error {
-	if post.ContentLength > largestRequest {
-		return &http.MaxBytesError{Limit: largestRequest}
-	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // not every server has deadlines
-	text, err := io.ReadAll(http.MaxBytesReader(w, post.Body, largestRequest))
-	var q request
-	if err == nil {
-		_ = control.SetReadDeadline(time.Time{})
-		err = json.Unmarshal(text, &q)
-	}
+func (c peerClient) items(ctx context.Context, s *site.Site, peer site.Peer, q *request, visit func(item []byte) error) error {
+	response, url, err := c.post(ctx, s, peer, q)
 	if err != nil {
-		return refuse("the body is no request of another instance: %w; to read the table, use GET", err)
+		return fmt.Errorf("instance %q: %w", peer.ID, err)
 	}
-	if q.Format != peerFormat {
-		return refuse("the request has format %d, and this release knows format %d; to read the table, use GET", q.Format, peerFormat)
+	defer response.Body.Close()
+	answer := bufio.NewReader(response.Body)
+	var item bytes.Buffer // which grows only by what really comes
+	for {
+		size, err := binary.ReadUvarint(answer)
+		if size == 0 && err == nil {
+			return nil
+		}
+		item.Reset()
+		if err == nil {
+			_, err = io.CopyN(&item, answer, int64(size-1))
+		}
+		if err != nil {
+			return site.Retry("the answer from %s broke off: %w", url, err)
+		}
+		if err := visit(append([]byte{}, item.Bytes()...)); err != nil {
+			return err
+		}
 	}
-	s, err := r.site()
-	if err == nil {
-		err = r.check(s, &q)
-	}
-	if err != nil {
-		return err
-	}
-	if q.Items {
-		r.serveItems(post.Context(), s, &q, w)
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(post.Context(), r.timeout)
-	defer cancel()
-	pages, err := r.answer(ctx, s, &q)
-	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrRetry) {
-		err = site.Retry("it took over %v, which is Config.Timeout", r.timeout)
-	}
-	if err == nil {
-		write(w, http.StatusOK, peerAnswer{peerFormat, pages})
-	}
-	return err
-}
-
-func (r *reader) check(s *site.Site, q *request) error {
-	count := len(r.partitions(s))
-	distinct := slices.Compact(slices.Sorted(slices.Values(q.Partitions)))
-	switch {
-	case len(distinct) == 0 || len(distinct) != len(q.Partitions) || distinct[0] < 0:
-		return refuse("the request must name some partitions, each once")
-	case q.Key == nil && (q.Rows < 1 || q.Rows > largestPage || q.Bytes > pageBytes/len(distinct)):
-		return refuse("a page may have 1 to %d rows, and all pages together %d bytes", largestPage, pageBytes)
-	case q.Items && (!r.spec.Grouped || q.Key == nil || len(distinct) > 1):
-		return refuse("items are those of one key of a collected table, in one partition")
-	case q.Changelog != s.Changelogs[r.spec.Store]:
-		return site.Retry("its address leads to another app")
-	case int(distinct[len(distinct)-1]) >= count:
-		return refuse("the table has only %d partitions", count)
-	}
-	return nil
 }

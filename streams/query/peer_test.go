@@ -16,7 +16,7 @@ func TestAPeerWhoseCertificateIsNotTrustedIsNoCauseToRetry(t *testing.T) {
 	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelWarn)
 	server.StartTLS()
 	defer server.Close()
-	r := reader{client: clientFor(Config{})}
+	r := peerClient{http: clientFor(Config{})}
 	_, err := r.forward(t.Context(), &site.Site{}, site.Peer{Address: server.URL}, &request{Partitions: []int32{0}})
 	if errors.Is(err, ErrRetry) || !errors.As(err, new(peerError)) || !strings.Contains(err.Error(), "query.Config.Client") {
 		t.Errorf("got %v, want a lasting error that names query.Config.Client", err)

@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/weirstreams/weir/internal/operator"
-	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/runtime/site"
 	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/serde"
 )
 
 // A page is shared out among the partitions. It ends at the first row past its bytes.
@@ -27,13 +25,8 @@ const (
 // A reader is a table without its types. It puts a read's answer together from those
 // of the partitions. An id is a key's canonical bytes.
 type reader struct {
-	spec    plan.Table
-	order   order
-	site    func() (*site.Site, error)
-	client  *http.Client
-	timeout time.Duration
-	stale   bool
-	only    *int32 // if set, the one partition that is read
+	router
+	only *int32 // if set, the one partition that is read
 }
 
 // A storedRow is a row as it goes between instances.
@@ -266,3 +259,13 @@ func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*stor
 	}
 	return slices.CompactFunc(rows, func(a, b *storedRow) bool { return bytes.Equal(a.ID, b.ID) }), upTo, nil
 }
+
+func (r *reader) explain(err error) error {
+	err = fmt.Errorf("table %q: %w", r.spec.Name, err)
+	if errors.Is(err, serde.ErrUnavailable) && !errors.Is(err, ErrRetry) {
+		return site.Retry("%w", err)
+	}
+	return err
+}
+
+func (r *reader) untyped() *reader { return r }

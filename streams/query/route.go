@@ -6,13 +6,23 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weirstreams/weir/internal/runtime/site"
 )
 
+// A router takes each request to the instances that have its partitions.
+type router struct {
+	localStore
+	peers   peerClient
+	site    func() (*site.Site, error)
+	timeout time.Duration
+	stale   bool
+}
+
 // ask returns a page for each of a request's partitions, or none at all. It asks the
 // instances at once, and each for all that it has.
-func (r *reader) ask(ctx context.Context, s *site.Site, q request) (pages []page, err error) {
+func (r *router) ask(ctx context.Context, s *site.Site, q request) (pages []page, err error) {
 	q.Stale, q.Large = r.stale, largeGroup
 	left := map[int32][]site.Peer{}
 	for _, partition := range q.Partitions {
@@ -42,7 +52,7 @@ func (r *reader) ask(ctx context.Context, s *site.Site, q request) (pages []page
 }
 
 // candidates lists the instances that may answer for a partition, best first.
-func (r *reader) candidates(s *site.Site, partition int32) (peers []site.Peer) {
+func (r *router) candidates(s *site.Site, partition int32) (peers []site.Peer) {
 	if s.Has(site.Slot{Store: r.spec.Store, Partition: partition}, r.stale) {
 		peers = append(peers, s.Self)
 		if !r.stale {
@@ -69,7 +79,7 @@ type call struct {
 	err        error
 }
 
-func (r *reader) callFirst(ctx context.Context, s *site.Site, q request, candidates map[int32][]site.Peer) map[site.Peer]*call {
+func (r *router) callFirst(ctx context.Context, s *site.Site, q request, candidates map[int32][]site.Peer) map[site.Peer]*call {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	calls := map[site.Peer]*call{}
@@ -92,11 +102,11 @@ func (r *reader) callFirst(ctx context.Context, s *site.Site, q request, candida
 	return calls
 }
 
-func (r *reader) call(ctx context.Context, s *site.Site, peer site.Peer, q request, partitions []int32) (pages []page, err error) {
+func (r *router) call(ctx context.Context, s *site.Site, peer site.Peer, q request, partitions []int32) (pages []page, err error) {
 	q.Partitions = partitions
 	if peer == s.Self {
-		pages, err = r.answer(ctx, s, &q)
-	} else if pages, err = r.forward(ctx, s, peer, &q); err != nil {
+		pages, err = r.localStore.answer(ctx, s, &q)
+	} else if pages, err = r.peers.forward(ctx, s, peer, &q); err != nil {
 		err = fmt.Errorf("instance %q: %w", peer.ID, err)
 	}
 	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrRetry) {

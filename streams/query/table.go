@@ -105,13 +105,14 @@ func newTable[K, V any](spec plan.Table, config Config, at func() (*site.Site, e
 		sorting: make(chan struct{}, 1),
 	}
 	t.list, _ = t.values.(listSerde[V])
-	t.reader = reader{
-		spec: spec, site: at, client: clientFor(config), timeout: cmp.Or(config.Timeout, 5*time.Second),
-		order: newOrder(spec, func(id []byte) (reflect.Value, error) {
-			key, err := t.keyOf(id)
-			return reflect.ValueOf(&key).Elem(), err
-		}),
-	}
+	order := newOrder(spec, func(id []byte) (reflect.Value, error) {
+		key, err := t.keyOf(id)
+		return reflect.ValueOf(&key).Elem(), err
+	})
+	t.reader = reader{router: router{
+		localStore: localStore{spec, order}, peers: peerClient{clientFor(config), spec.Name, spec.Store},
+		site: at, timeout: cmp.Or(config.Timeout, 5*time.Second),
+	}}
 	return t
 }
 
@@ -301,14 +302,6 @@ func (t *Table[K, V]) rowOf(ctx context.Context, stored *storedRow) (row topolog
 		err = fmt.Errorf("key %s: %w", quote(row.Key), err)
 	}
 	return row, found, err
-}
-
-func (r *reader) explain(err error) error {
-	err = fmt.Errorf("table %q: %w", r.spec.Name, err)
-	if errors.Is(err, serde.ErrUnavailable) && !errors.Is(err, ErrRetry) {
-		return site.Retry("%w", err)
-	}
-	return err
 }
 
 func quote[K any](key K) string {

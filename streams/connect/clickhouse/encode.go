@@ -11,22 +11,22 @@ import (
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
-// encode gives each span its block. It changes the table as the rows need, and rejects the
+// encodeSpans gives each span its block. It changes the table as the rows need, and rejects the
 // records that it cannot hold, which it takes out of their spans. Both are rare, so a block
 // is made anew after them, and no vector has to take anything back.
-func (w *writer) encode(ctx context.Context, t *feed.Tenure, spans []*span) error {
-	each(spans, runtime.GOMAXPROCS(0), func(s *span) { s.draft = s.fill(w.table) })
-	seen := w.table.description
+func encodeSpans(ctx context.Context, t *feed.Tenure, into *table, spans []*span) error {
+	each(spans, runtime.GOMAXPROCS(0), func(s *span) { s.draft = s.fill(into) })
+	seen := into.description
 	for _, s := range spans {
-		if !s.clean() && w.table.description != seen { // it was judged by the table as that was
-			s.draft = s.fill(w.table)
+		if !s.clean() && into.description != seen { // it was judged by the table as that was
+			s.draft = s.fill(into)
 		}
-		for ; !s.clean(); s.draft = s.fill(w.table) {
+		for ; !s.clean(); s.draft = s.fill(into) {
 			err := s.failure
 			switch {
 			case err != nil:
 			case s.change != "":
-				err = w.table.change(ctx, s.change)
+				err = into.change(ctx, s.change)
 			default:
 				s.records, err = s.kept, t.Reject(ctx, s.letters...)
 			}

@@ -91,7 +91,7 @@ func (w *writer) deliver(ctx context.Context, t *feed.Tenure, spans ...*span) er
 			return err
 		}
 	}
-	if err := w.encode(ctx, t, spans); err != nil {
+	if err := encodeSpans(ctx, t, w.table, spans); err != nil {
 		return err
 	}
 	// An inherited range with no rows left is passed, but its old owner must still be stopped.

@@ -45,11 +45,11 @@ const columnsQuery = `
 		SELECT attnum, oid, CASE WHEN typcategory = 'A' THEN typelem ELSE oid END, modifier FROM resolved JOIN pg_type ON oid = type WHERE typtype <> 'd'
 		UNION ALL
 		SELECT attnum, whole, typbasetype, typtypmod FROM elements JOIN pg_type ON oid = type WHERE typtype = 'd')
-	SELECT attname, format_type(atttypid, atttypmod), format_type(CASE WHEN t.typcategory = 'A' AND e.oid <> t.typelem AND e.typarray <> 0 THEN e.typarray ELSE t.oid END, -1),
-		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A' THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
+	SELECT attname, format_type(atttypid, atttypmod), format_type(CASE WHEN k.typcategory = 'A' AND e.oid <> k.typelem AND e.typarray <> 0 THEN e.typarray ELSE k.oid END, -1),
+		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A' THEN e.typname ELSE '' END, k.typcategory = 'A', modifier,
 		attgenerated <> '', attidentity = 'a', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
 	FROM elements JOIN pg_attribute a USING (attnum)
-		JOIN pg_type t ON t.oid = whole
+		JOIN pg_type t ON k.oid = whole
 		JOIN pg_type e ON e.oid = type AND e.typtype <> 'd'
 	WHERE attrelid = $1`
 
@@ -59,19 +59,26 @@ const keysQuery = `
 	WHERE indrelid = $1 AND indisunique AND indisvalid AND indimmediate AND indpred IS NULL AND indexprs IS NULL
 	ORDER BY indisprimary DESC, indexrelid`
 
-func (t *Table) describe(ctx context.Context) (s shape, err error) {
+// A catalog knows the table's shape, and changes it as the rows need.
+type catalog struct {
+	*connection
+	shape shape  // as last seen
+	bound uint32 // the table that the app's progress speaks of, or 0 if it has written to none
+}
+
+func (k *catalog) describe(ctx context.Context) (s shape, err error) {
 	var isTable bool
-	err = t.conn.QueryRow(ctx, `
+	err = k.conn.QueryRow(ctx, `
 		SELECT coalesce(max(c.oid), 0), coalesce(bool_and(relkind IN ('r', 'p')), true)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2`,
-		t.name.schema, t.name.table).Scan(&s.oid, &isTable)
+		k.name.schema, k.name.table).Scan(&s.oid, &isTable)
 	if err != nil || s.oid == 0 {
 		return s, err
 	}
 	if !isTable {
-		return s, fmt.Errorf("%s is a view or something else that is not a table; name a table", t.name)
+		return s, fmt.Errorf("%s is a view or something else that is not a table; name a table", k.name)
 	}
-	found, _ := t.conn.Query(ctx, columnsQuery, s.oid) // CollectRows returns the error
+	found, _ := k.conn.Query(ctx, columnsQuery, s.oid) // CollectRows returns the error
 	columns, err := pgx.CollectRows(found, pgx.RowToStructByPos[column])
 	if err != nil {
 		return s, err
@@ -80,23 +87,23 @@ func (t *Table) describe(ctx context.Context) (s shape, err error) {
 	for _, c := range columns {
 		s.columns[c.Name] = c
 	}
-	found, _ = t.conn.Query(ctx, keysQuery, s.oid)
+	found, _ = k.conn.Query(ctx, keysQuery, s.oid)
 	s.keys, err = pgx.CollectRows(found, pgx.RowTo[[]string])
 	return s, err
 }
 
 // checkLogged refuses a table that a crash of the server would empty, while its progress stays.
-func (t *Table) checkLogged(ctx context.Context) error {
-	if t.shape.oid == 0 {
+func (k *catalog) checkLogged(ctx context.Context) error {
+	if k.shape.oid == 0 {
 		return nil
 	}
 	var mend *string
-	err := t.conn.QueryRow(ctx, `
+	err := k.conn.QueryRow(ctx, `
 		SELECT string_agg(format('ALTER TABLE %s.%I SET LOGGED', relnamespace::regnamespace, relname), '; ') FROM pg_class
 		WHERE relkind = 'r' AND relpersistence = 'u' AND oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`,
-		t.shape.oid).Scan(&mend)
+		k.shape.oid).Scan(&mend)
 	if err == nil && mend != nil {
-		return fmt.Errorf("table %s is unlogged, so a crash of the server would take rows that the sink has counted as written. Run:\n  %s", t.name, *mend)
+		return fmt.Errorf("table %s is unlogged, so a crash of the server would take rows that the sink has counted as written. Run:\n  %s", k.name, *mend)
 	}
 	return err
 }

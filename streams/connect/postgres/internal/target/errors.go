@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/weirstreams/weir/internal/kafka"
 )
 
 // The codes of SQLSTATE that are dealt with on their own.
@@ -28,13 +30,13 @@ func codeOf(err error) string {
 type refusalError struct{ error }
 
 // refusal returns nil unless the server's error is one that a row can cause.
-func (t *Table) refusal(err error) error {
+func (c *connection) refusal(err error) error {
 	var fix string
 	switch code := codeOf(err); {
 	case code == "22021" || code == "22P05":
 		fix = "PostgreSQL's text and jsonb cannot hold a NUL, nor a character that the database's encoding lacks, so remove it before the topic"
 	case code == "22001" || code == "22003":
-		fix = fmt.Sprintf("widen the column with ALTER TABLE %s ALTER COLUMN ... TYPE ...", t.name)
+		fix = fmt.Sprintf("widen the column with ALTER TABLE %s ALTER COLUMN ... TYPE ...", c.name)
 	case strings.HasPrefix(code, "22"), code == "42601": // tsvector and tsquery call a bad value a syntax error
 		fix = "give the column a type that takes the value"
 	case strings.HasPrefix(code, "23"):
@@ -46,30 +48,30 @@ func (t *Table) refusal(err error) error {
 	default:
 		return nil
 	}
-	return refusalError{fmt.Errorf("table %s says: %w; %s", t.name, err, fix)}
+	return refusalError{fmt.Errorf("table %s says: %w; %s", c.name, err, fix)}
 }
 
-func (t *Table) cannotWrite(err error) error {
+func (c *connection) cannotWrite(err error) error {
 	switch codeOf(err) {
 	case noPrivilege:
-		return fmt.Errorf("cannot write to table %[1]s: %[2]w. Unless a policy or a trigger is the cause, run:\n  GRANT SELECT, INSERT, UPDATE, DELETE ON %[1]s TO %[3]s", t.name, err, quote(t.role))
+		return fmt.Errorf("cannot write to table %[1]s: %[2]w. Unless a policy or a trigger is the cause, run:\n  GRANT SELECT, INSERT, UPDATE, DELETE ON %[1]s TO %[3]s", c.name, err, quote(c.role))
 	case noTable:
 		// Once the table is opened again, the progress tells whether anything was lost.
 		if answer, _ := errors.AsType[*pgconn.PgError](err); answer.Where == "" { // not in a trigger
 			return fmt.Errorf("%w: %w", ErrChanged, err)
 		}
 	}
-	return fmt.Errorf("cannot write to table %s: %w", t.name, err)
+	return fmt.Errorf("cannot write to table %s: %w", c.name, err)
 }
 
-func (t *Table) cannotKeepProgress(err error) error {
+func (c *connection) cannotKeepProgress(err error) error {
 	if err == nil {
 		return nil
 	}
-	err = fmt.Errorf("cannot keep progress in table %s: %w", t.progress(), err)
+	err = fmt.Errorf("cannot keep progress in table %s: %w", c.progressName(), err)
 	switch codeOf(err) {
 	case noPrivilege:
-		return fmt.Errorf("%w. Run:\n  GRANT SELECT, INSERT, UPDATE ON %s TO %s", err, t.progress(), quote(t.role))
+		return fmt.Errorf("%w. Run:\n  GRANT SELECT, INSERT, UPDATE ON %s TO %s", err, c.progressName(), quote(c.role))
 	case noTable:
 		return fmt.Errorf("%w: %w", ErrChanged, err)
 	case lockTimeout:
@@ -78,16 +80,29 @@ func (t *Table) cannotKeepProgress(err error) error {
 	return err
 }
 
-func (t *Table) cannotCreate(name Name, err error) error {
+func (c *connection) cannotCreate(name Name, err error) error {
 	if codeOf(err) == noPrivilege {
-		return fmt.Errorf("cannot create table %s: %w. Create it, or run:\n  GRANT CREATE ON SCHEMA %s TO %s", name, err, quote(name.schema), quote(t.role))
+		return fmt.Errorf("cannot create table %s: %w. Create it, or run:\n  GRANT CREATE ON SCHEMA %s TO %s", name, err, quote(name.schema), quote(c.role))
 	}
 	return fmt.Errorf("cannot create table %s: %w", name, err)
 }
 
-func (t *Table) cannotAlter(statement string, err error) error {
+func (c *connection) cannotAlter(statement string, err error) error {
 	if codeOf(err) == noPrivilege {
-		return fmt.Errorf("the topic has new fields: %w. Make role %s the table's owner, or run as its owner:\n  %s", err, quote(t.role), statement)
+		return fmt.Errorf("the topic has new fields: %w. Make role %s the table's owner, or run as its owner:\n  %s", err, quote(c.role), statement)
 	}
-	return fmt.Errorf("cannot add columns to table %s: %w", t.name, err)
+	return fmt.Errorf("cannot add columns to table %s: %w", c.name, err)
+}
+
+func (c *connection) progressName() Name { return Name{c.name.schema, progressTable} }
+
+// An app's id has no quote in it, and these statements are only shown.
+func (c *connection) forget() string {
+	return fmt.Sprintf("DELETE FROM %s WHERE app_id = '%s'", c.progressName(), c.app)
+}
+
+func (c *connection) replaced() error {
+	return fmt.Errorf("%w: table %s was dropped or replaced since app %q wrote to it. To fill it from the start of the topic, run:\n  %s\n"+
+		"If the new table has the old one's rows, run this instead:\n  UPDATE %s SET target = NULL WHERE app_id = '%[3]s'",
+		kafka.ErrDataLoss, c.name, c.app, c.forget(), c.progressName())
 }

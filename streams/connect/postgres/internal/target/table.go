@@ -11,23 +11,28 @@ import (
 
 // A Table is one app's way to a table, over one connection. It is for one goroutine.
 type Table struct {
+	*connection
+	catalog  catalog
+	progress progress
+
+	database string   // its name, after the identifier of its cluster
+	written  []string // the columns that the app has ever filled
+	gamble   gamble
+}
+
+// A connection is a session on the server, and who writes which table through it.
+type connection struct {
 	conn *pgx.Conn
 	log  *slog.Logger
 	app  string
 	name Name
 	role string
-
-	database string // its name, after the identifier of its cluster
-
-	shape   shape    // as last seen
-	bound   uint32   // the table that the app's progress speaks of, or 0 if it has written to none
-	written []string // the columns that the app has ever filled
-	gamble  gamble
 }
 
 // Open finds the table's schema, and creates the table for progress there if it is missing.
 func Open(ctx context.Context, conn *pgx.Conn, app string, name Name, log *slog.Logger) (*Table, error) {
-	t := &Table{conn: conn, log: log, app: app, name: name}
+	c := &connection{conn: conn, log: log, app: app, name: name}
+	t := &Table{connection: c, catalog: catalog{connection: c}, progress: progress{c}}
 	var (
 		schema *string
 		usable *bool
@@ -52,7 +57,7 @@ func Open(ctx context.Context, conn *pgx.Conn, app string, name Name, log *slog.
 	if err := t.identify(ctx); err != nil {
 		return nil, err
 	}
-	return t, t.provideProgress(ctx)
+	return t, t.progress.provide(ctx)
 }
 
 // identify makes do with the database's name on a server that keeps its identifier from the role.
@@ -71,17 +76,17 @@ func (t *Table) Identity() string { return t.database + " " + t.name.String() }
 // in ASCII. IF NOT EXISTS would not do, since two sessions can both pass its test.
 const ddlLock int64 = 0x7765697273696e6b
 
-func (t *Table) lockCatalog(ctx context.Context) error {
-	_, err := t.conn.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", ddlLock)
+// ErrChanged is wrapped by the error of a write that is based on something which no longer
+// holds. Nothing of it is stored. The caller opens the table again, and claims again.
+var ErrChanged = errors.New("the write was given up")
+
+func (c *connection) lockCatalog(ctx context.Context) error {
+	_, err := c.conn.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", ddlLock)
 	return err
 }
 
 // begin does not leave the level to the server's default: each statement has to see
 // what was committed while it waited for a lock.
-func (t *Table) begin(ctx context.Context) (pgx.Tx, error) {
-	return t.conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+func (c *connection) begin(ctx context.Context) (pgx.Tx, error) {
+	return c.conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
 }
-
-// ErrChanged is wrapped by the error of a write that is based on something which no longer
-// holds. Nothing of it is stored. The caller opens the table again, and claims again.
-var ErrChanged = errors.New("the write was given up")

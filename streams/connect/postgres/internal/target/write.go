@@ -35,7 +35,7 @@ func (t *Table) Write(ctx context.Context, b Batch) error {
 		return err
 	}
 	defer rollBack(ctx, tx)
-	if err := t.advance(ctx, b.Moves); err != nil {
+	if err := t.progress.advance(ctx, b.Moves); err != nil {
 		return err
 	}
 	w := &write{Table: t, Batch: b, plans: map[*rows.Layout]*plan{}, filled: t.written}
@@ -53,7 +53,7 @@ func (t *Table) Write(ctx context.Context, b Batch) error {
 	}
 	t.written = w.filled
 	if len(b.Rows) > 0 {
-		t.bound = t.shape.oid
+		t.catalog.bound = t.catalog.shape.oid
 	}
 	return nil
 }
@@ -82,22 +82,22 @@ func (w *write) prepare(ctx context.Context) error {
 	if len(layouts) == 0 {
 		return nil
 	}
-	if err := w.evolve(ctx, layouts); err != nil {
+	if err := w.catalog.evolve(ctx, layouts); err != nil {
 		return err
 	}
-	if w.shape.oid != 0 {
+	if w.catalog.shape.oid != 0 {
 		// A deferred constraint would fail the commit, with no row to blame.
 		_, err := w.conn.Exec(ctx, fmt.Sprintf("LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE; SET CONSTRAINTS ALL IMMEDIATE", w.name))
 		if err != nil {
 			return w.cannotWrite(err)
 		}
-		if err := w.refresh(ctx); err != nil {
+		if err := w.catalog.refresh(ctx); err != nil {
 			return err
 		}
 	}
 	var key []string
 	for _, layout := range layouts {
-		p, err := w.plan(layout)
+		p, err := w.catalog.plan(layout)
 		if err != nil {
 			return err
 		}
@@ -113,14 +113,14 @@ func (w *write) prepare(ctx context.Context) error {
 			slices.ContainsFunc(p.key, func(b binding) bool { return !b.exactAsKey(b.from) })
 		key = columnsOf(p.key)
 	}
-	if w.shape.oid == 0 { // no layout is fit to make it from
+	if w.catalog.shape.oid == 0 { // no layout is fit to make it from
 		return nil
 	}
 	w.filled = slices.DeleteFunc(slices.Clone(w.filled), func(name string) bool {
-		c, exists := w.shape.columns[name]
+		c, exists := w.catalog.shape.columns[name]
 		return !exists || c.Generated
 	})
-	return w.bind(ctx, w.Moves, w.filled)
+	return w.progress.bind(ctx, w.Moves, w.catalog.shape.oid, w.filled)
 }
 
 // isolate writes a range of the rows, and if that is refused then each half in turn. So a row
