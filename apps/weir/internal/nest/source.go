@@ -51,8 +51,9 @@ func (v inputRows) Decode(src []byte) (node, error) {
 	return node{Row: row}, err
 }
 
-func (p *Plan) source(b *topology.Builder, t *record.Topic) rows {
-	topic := topology.NewTopic[scalar.Key, node](t.Name, inputKeys{t}, inputRows{t, p.output.avro})
+func (w *wiring) source(t *record.Topic) rows {
+	b := w.builder
+	topic := topology.NewTopic[scalar.Key, node](t.Name, inputKeys{t}, inputRows{t, w.output.avro})
 	if !t.Debezium {
 		return ktable.From(b, topic)
 	}
@@ -81,7 +82,7 @@ func (p *Plan) source(b *topology.Builder, t *record.Topic) rows {
 			}
 			for _, field := range unknown {
 				if _, again := warned.LoadOrStore(field, true); !again {
-					p.log.Warn("a row keeps Debezium's placeholder, as the topic has no earlier value for it, and others may too; take a snapshot of the table",
+					w.log.Warn("a row keeps Debezium's placeholder, as the topic has no earlier value for it, and others may too; take a snapshot of the table",
 						"topic", t.Name, "field", field, "key", r.Key.String())
 				}
 			}

@@ -46,7 +46,7 @@ var illegalInName = regexp.MustCompile(`[^\w-]`)
 func (w *wiring) table(t *table, within *nest) rows {
 	source, ok := w.sources[t.topic.Name]
 	if !ok {
-		source = w.source(w.builder, t.topic)
+		source = w.source(t.topic)
 		w.sources[t.topic.Name] = source
 	}
 	stored := nodeSerde{t.topic.Schemas}

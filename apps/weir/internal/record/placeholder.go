@@ -2,40 +2,18 @@ package record
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/base64"
-	"encoding/hex"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
-	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // Placeholders are what Debezium writes for a large column that an update has left
 // alone, as JSON. Which one depends on the column's type.
 type Placeholders []string
-
-// Placeholders returns the topic's.
-func (t *Topic) Placeholders() Placeholders {
-	text := cmp.Or(t.source.Placeholder, "__debezium_unavailable_value")
-	quote := func(s string) string { return string(scalar.AppendQuoted(nil, s)) }
-	var codes []string
-	for _, b := range []byte(text) {
-		codes = append(codes, strconv.Itoa(int(b)))
-	}
-	forms := Placeholders{
-		quote(text), quote(base64.StdEncoding.EncodeToString([]byte(text))), quote(hex.EncodeToString([]byte(text))),
-		"[" + strings.Join(codes, ",") + "]",
-		"{" + quote(text) + ":" + quote(text) + "}", quote("{" + quote(text) + ":" + quote(text) + "}"),
-	}
-	return append(forms, "["+forms[0]+"]", "["+forms[1]+"]")
-}
 
 // has spares the fields whose size rules them out the trouble of becoming JSON.
 func (p Placeholders) has(t *avrowire.Type, value []byte) bool {

@@ -3,9 +3,13 @@ package record
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -208,4 +212,20 @@ func (t *Topic) read(raw []byte) (row Row, enveloped bool, err error) {
 		return Row{}, false, err
 	}
 	return unwrap(row, t.unwraps())
+}
+
+// Placeholders returns the topic's.
+func (t *Topic) Placeholders() Placeholders {
+	text := cmp.Or(t.source.Placeholder, "__debezium_unavailable_value")
+	quote := func(s string) string { return string(scalar.AppendQuoted(nil, s)) }
+	var codes []string
+	for _, b := range []byte(text) {
+		codes = append(codes, strconv.Itoa(int(b)))
+	}
+	forms := Placeholders{
+		quote(text), quote(base64.StdEncoding.EncodeToString([]byte(text))), quote(hex.EncodeToString([]byte(text))),
+		"[" + strings.Join(codes, ",") + "]",
+		"{" + quote(text) + ":" + quote(text) + "}", quote("{" + quote(text) + ":" + quote(text) + "}"),
+	}
+	return append(forms, "["+forms[0]+"]", "["+forms[1]+"]")
 }

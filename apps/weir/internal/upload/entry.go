@@ -27,19 +27,19 @@ type entry struct {
 // a record was, and have no bearing on where it goes.
 var recordMembers = []string{"key", "value", "tombstone", "headers", "time", "partition", "offset"}
 
-func (u *upload) split(line *jsonline.Value) (e entry, err error) {
+func (o *Options) split(line *jsonline.Value) (e entry, err error) {
 	switch {
 	case line.Kind == jsonline.Array:
 		return e, errors.New("it is an array; put each row on one line of its own, as jq -c '.[]' FILE does")
 	case line.Kind != jsonline.Object:
 		return e, fmt.Errorf(`it is %s; make it an object, such as {"id": 1}`, line.Kind)
-	case len(u.Key) == 0:
+	case len(o.Key) == 0:
 		return splitRecord(line)
 	}
-	if !u.Delete {
+	if !o.Delete {
 		e.value = line
 	}
-	e.key, err = keyOfRow(line, u.Key)
+	e.key, err = keyOfRow(line, o.Key)
 	return e, err
 }
 

@@ -25,9 +25,8 @@ type keys struct {
 	shape  *record.KeyShape // nil if the topic has no keys yet
 }
 
-func (u *upload) chooseKeys(known *record.Topic) error {
-	k := &u.keys
-	k.format = u.KeyFormat
+func (k *keys) choose(cluster *record.Cluster, o *Options, known *record.Topic, valueFormat string) error {
+	k.format = o.KeyFormat
 	if k.format != "" {
 		return nil
 	}
@@ -38,10 +37,10 @@ func (u *upload) chooseKeys(known *record.Topic) error {
 		}
 		return nil
 	}
-	versions, err := u.cluster.Versions(u.Topic + "-key")
+	versions, err := cluster.Versions(o.Topic + "-key")
 	if n := len(versions); err == nil && n > 0 && versions[n-1] != nil {
 		k.avro, k.id = versions[n-1].Type, versions[n-1].ID
-	} else if u.values.format == "avro" {
+	} else if valueFormat == "avro" {
 		k.inference = &jsonavro.Inference{}
 	}
 	return err

@@ -53,10 +53,10 @@ func (u *upload) inspect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := u.chooseValues(known); err != nil {
+	if err := u.values.choose(u.cluster, &u.Options, known); err != nil {
 		return err
 	}
-	return u.chooseKeys(known)
+	return u.keys.choose(u.cluster, &u.Options, known, u.values.format)
 }
 
 func (u *upload) refuseNearName(ctx context.Context) error {

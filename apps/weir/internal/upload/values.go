@@ -22,10 +22,10 @@ type values struct {
 	validated serde.Codec // nil unless the subject has a JSON Schema
 }
 
-// chooseValues goes by the flags, and then by the topic. Known is nil for a new one, which
+// choose goes by the flags, and then by the topic. Known is nil for a new one, which
 // may have a subject all the same.
-func (u *upload) chooseValues(known *record.Topic) error {
-	v, registry := &u.values, u.cluster.Registry
+func (v *values) choose(cluster *record.Cluster, o *Options, known *record.Topic) error {
+	registry := cluster.Registry
 	var latest *record.Schema
 	var ids []uint32
 	var has string
@@ -37,9 +37,9 @@ func (u *upload) chooseValues(known *record.Topic) error {
 	}
 	if registry != nil {
 		var err error
-		ids, err = registry.Versions(u.Topic + "-value")
+		ids, err = registry.Versions(o.Topic + "-value")
 		if err == nil && len(ids) > 0 {
-			latest, err = u.cluster.Under(u.Topic+"-value").ByID(ids[len(ids)-1], false)
+			latest, err = cluster.Under(o.Topic+"-value").ByID(ids[len(ids)-1], false)
 			has = cmp.Or(has, formatOf(latest != nil))
 		}
 		if err != nil {
@@ -47,18 +47,18 @@ func (u *upload) chooseValues(known *record.Topic) error {
 		}
 	}
 
-	v.format = cmp.Or(u.Format, has, formatOf(registry != nil))
+	v.format = cmp.Or(o.Format, has, formatOf(registry != nil))
 	switch {
-	case u.Schema != "" && v.format == "json":
-		return fmt.Errorf("topic %q holds JSON, and --schema is for Avro; leave it out, or add --format avro to mix the two", u.Topic)
+	case o.Schema != "" && v.format == "json":
+		return fmt.Errorf("topic %q holds JSON, and --schema is for Avro; leave it out, or add --format avro to mix the two", o.Topic)
 	case v.format == "json" && len(ids) > 0 && latest == nil:
 		v.id = ids[len(ids)-1]
-		schema, err := registry.Schema(u.Topic+"-value", v.id)
-		v.validated = serde.ToCodec(jsonschema.Of[json.RawMessage](registry, jsonschema.Schema(schema.Text)), u.Topic)
+		schema, err := registry.Schema(o.Topic+"-value", v.id)
+		v.validated = serde.ToCodec(jsonschema.Of[json.RawMessage](registry, jsonschema.Schema(schema.Text)), o.Topic)
 		return err
 	case v.format == "json":
-	case u.Schema != "":
-		v.text = u.Schema
+	case o.Schema != "":
+		v.text = o.Schema
 	case latest != nil:
 		v.avro, v.id = latest.Type, latest.ID
 	default:

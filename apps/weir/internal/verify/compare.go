@@ -7,27 +7,11 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 )
 
+// A comparer finds where the output differs from what it should hold.
+type comparer struct{ *check }
+
 // A place is where an item is, or should be.
 type place struct{ family, parent scalar.Key }
-
-func (c *check) note(n *nest, kind Kind, at place, key scalar.Key, detail string) {
-	r := &n.report
-	count := &r.Missing
-	switch kind {
-	case Stray:
-		count = &r.Stray
-	case Stale:
-		count = &r.Stale
-	case Doubled:
-		count = &r.Doubled
-	case Unordered:
-		count = &r.Unordered
-	case Orphan:
-		count = &r.Orphans
-	default:
-	}
-	c.found(count, &r.Examples, Finding{Kind: kind, Nest: r.Name, Family: Key(at.family), Parent: Key(at.parent), Key: Key(key), Detail: detail})
-}
 
 // A wanted is a node, decoded.
 type wanted struct {
@@ -38,7 +22,7 @@ type wanted struct {
 	taken bool // by an item of the output
 }
 
-func (c *check) wanted(n *nest, from node) *wanted {
+func (c comparer) wanted(n *nest, from node) *wanted {
 	key, packed, nests := from.split()
 	row := c.schemas.unpack(packed)
 	w := &wanted{value: decode(row), key: key, nests: nests}
@@ -49,7 +33,7 @@ func (c *check) wanted(n *nest, from node) *wanted {
 	return w
 }
 
-func (c *check) compare(root *nest, families, output run) {
+func (c comparer) compare(root *nest, families, output run) {
 	step, finish := c.stage("comparing", families.entries)
 	defer finish()
 	got := c.disk.open(output)
@@ -87,13 +71,13 @@ func (c *check) compare(root *nest, families, output run) {
 	}
 }
 
-func (c *check) missing(n *nest, at place, want *wanted) {
+func (c comparer) missing(n *nest, at place, want *wanted) {
 	n.report.Expected++
 	c.note(n, Missing, at, want.key, "")
 	c.descend(n, place{at.family, want.key}, want, nil)
 }
 
-func (c *check) stray(n *nest, at place, key scalar.Key, got *value) {
+func (c comparer) stray(n *nest, at place, key scalar.Key, got *value) {
 	var detail string
 	if key == "" {
 		detail = got.String()
@@ -108,7 +92,7 @@ func (c *check) stray(n *nest, at place, key scalar.Key, got *value) {
 }
 
 // pair compares a row with the item that stands for it.
-func (c *check) pair(n *nest, at place, want *wanted, got *value) {
+func (c comparer) pair(n *nest, at place, want *wanted, got *value) {
 	n.report.Expected++
 	if d := n.differ(&want.value, got); d != nil {
 		c.note(n, Stale, at, want.key, d.String())
@@ -117,7 +101,7 @@ func (c *check) pair(n *nest, at place, want *wanted, got *value) {
 }
 
 // descend compares what is nested in a row and in its item, which is nil if it is missing.
-func (c *check) descend(n *nest, at place, want *wanted, got *value) {
+func (c comparer) descend(n *nest, at place, want *wanted, got *value) {
 	rest := want.nests
 	for _, inner := range n.nests {
 		var nodes []node
@@ -139,7 +123,7 @@ func (c *check) descend(n *nest, at place, want *wanted, got *value) {
 	}
 }
 
-func (c *check) collection(n *nest, at place, rows []*wanted, items []value, inMap bool) {
+func (c comparer) collection(n *nest, at place, rows []*wanted, items []value, inMap bool) {
 	// Rows that look alike in the output are matched in this order, so they cannot seem out of it.
 	slices.SortStableFunc(rows, n.order)
 	var previous *wanted
@@ -166,16 +150,4 @@ func (c *check) collection(n *nest, at place, rows []*wanted, items []value, inM
 			c.missing(n, at, row)
 		}
 	}
-}
-
-// order leaves ties open, since other programs do not break them by key.
-func (n *nest) order(a, b *wanted) int {
-	for i, term := range n.spec.OrderBy {
-		if order, _ := scalar.Compare(a.order[i], b.order[i]); order != 0 && term.Descending {
-			return -order
-		} else if order != 0 {
-			return order
-		}
-	}
-	return 0
 }

@@ -39,37 +39,6 @@ type equality struct {
 	leftOut  nameSet                    // fields of inner records that the output's schema lacks
 }
 
-// differ compares a row with an item of the output, apart from what is nested in them.
-func (n *nest) differ(want, got *value) *difference {
-	e := &n.equality
-	if want.form != object || got.form != object {
-		return e.differ(want, got)
-	}
-	for i := range want.parts {
-		w := &want.parts[i]
-		if !n.compares(w.name) {
-			continue
-		}
-		if g := got.member(w.name); g != nil {
-			if d := e.differ(w, g); d != nil {
-				return d.under(w.name)
-			}
-		} else if !e.blank(w, w.field) {
-			return &difference{w.name, w, nil}
-		}
-	}
-	for i := range got.parts {
-		g := &got.parts[i]
-		if n.fills(g.name) || !n.input.names.has(g.name) || n.keeps(g.name) && want.member(g.name) != nil {
-			continue
-		}
-		if !e.blank(g, g.field) && !e.blank(g, n.input.field(g.name)) {
-			return &difference{g.name, nil, g}
-		}
-	}
-	return nil
-}
-
 func (e *equality) differ(want, got *value) *difference {
 	switch {
 	case want.form != got.form, want.form == list && len(want.parts) != len(got.parts), want.form == single && !sameScalar(want, got):

@@ -35,7 +35,7 @@ func (g *guess) learn(n *nest, key, owner scalar.Key, row record.Row) {
 		g.started = true
 		first := decode(row)
 		n.rename(&first)
-		all := n.fieldSources(&first, nil)
+		all := fieldSources(n, &first, nil)
 		for i := range ownerParts {
 			all = append(all, source{part: i})
 		}
@@ -59,12 +59,12 @@ func (g *guess) learn(n *nest, key, owner scalar.Key, row record.Row) {
 }
 
 // fieldSources lists the single values of a row that the output has too.
-func (n *nest) fieldSources(v *value, path []string) (sources []source) {
+func fieldSources(n *nest, v *value, path []string) (sources []source) {
 	switch {
 	case len(path) == 1 && (!n.keeps(path[0]) || !n.shown.names.has(path[0])):
 	case v.form == object:
 		for i := range v.parts {
-			sources = append(sources, n.fieldSources(&v.parts[i], append(slices.Clip(path), v.parts[i].name))...)
+			sources = append(sources, fieldSources(n, &v.parts[i], append(slices.Clip(path), v.parts[i].name))...)
 		}
 	case v.form == single && len(path) > 0:
 		if field, err := n.input.Field(spec.Path{Names: path}); err == nil {
@@ -74,8 +74,8 @@ func (n *nest) fieldSources(v *value, path []string) (sources []source) {
 	return sources
 }
 
-// identify chooses how the nest's items are told apart.
-func (n *nest) identify(g guess) {
+// chooseIdentity chooses how the nest's items are told apart.
+func chooseIdentity(n *nest, g guess) {
 	switch {
 	case len(n.spec.ID) > 0:
 		n.report.Identity = ByID
@@ -85,7 +85,7 @@ func (n *nest) identify(g guess) {
 	case len(g.sources) > 0 && !slices.ContainsFunc(g.sources, func(s []source) bool { return len(s) == 0 }):
 		n.report.Identity = ByKeyField
 		for _, sources := range g.sources {
-			n.identity = append(n.identity, slices.MaxFunc(sources, func(a, b source) int { return n.likelihood(a) - n.likelihood(b) }))
+			n.identity = append(n.identity, slices.MaxFunc(sources, func(a, b source) int { return likelihood(n, a) - likelihood(n, b) }))
 		}
 	default:
 		n.report.Identity = ByValue
@@ -100,7 +100,7 @@ func (n *nest) identify(g guess) {
 }
 
 // likelihood ranks sources, since in a small table a quantity may equal the key by chance.
-func (n *nest) likelihood(s source) int {
+func likelihood(n *nest, s source) int {
 	switch name := strings.Join(s.path, "."); {
 	case s.path == nil:
 		return 0
@@ -135,18 +135,4 @@ func (v *value) appendLeaves(leaves []scalar.Value) []scalar.Value {
 		leaves = v.parts[i].appendLeaves(leaves)
 	}
 	return leaves
-}
-
-// digest is the same for nearly all values that are equal, and spares comparing each with each.
-func (n *nest) digest(v *value) scalar.Key {
-	if v.form != object {
-		return scalar.KeyOf(v.appendLeaves(nil)...)
-	}
-	var leaves []scalar.Value
-	for i := range v.parts {
-		if part := &v.parts[i]; n.compares(part.name) && n.input.names.has(part.name) && !n.equality.blank(part, part.field) {
-			leaves = part.appendLeaves(leaves)
-		}
-	}
-	return scalar.KeyOf(leaves...)
 }

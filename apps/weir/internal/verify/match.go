@@ -88,3 +88,60 @@ func (n *nest) match(parent scalar.Key, rows []*wanted, items []value) []match {
 	}
 	return matches
 }
+
+// order leaves ties open, since other programs do not break them by key.
+func (n *nest) order(a, b *wanted) int {
+	for i, term := range n.spec.OrderBy {
+		if order, _ := scalar.Compare(a.order[i], b.order[i]); order != 0 && term.Descending {
+			return -order
+		} else if order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
+// digest is the same for nearly all values that are equal, and spares comparing each with each.
+func (n *nest) digest(v *value) scalar.Key {
+	if v.form != object {
+		return scalar.KeyOf(v.appendLeaves(nil)...)
+	}
+	var leaves []scalar.Value
+	for i := range v.parts {
+		if part := &v.parts[i]; n.compares(part.name) && n.input.names.has(part.name) && !n.equality.blank(part, part.field) {
+			leaves = part.appendLeaves(leaves)
+		}
+	}
+	return scalar.KeyOf(leaves...)
+}
+
+// differ compares a row with an item of the output, apart from what is nested in them.
+func (n *nest) differ(want, got *value) *difference {
+	e := &n.equality
+	if want.form != object || got.form != object {
+		return e.differ(want, got)
+	}
+	for i := range want.parts {
+		w := &want.parts[i]
+		if !n.compares(w.name) {
+			continue
+		}
+		if g := got.member(w.name); g != nil {
+			if d := e.differ(w, g); d != nil {
+				return d.under(w.name)
+			}
+		} else if !e.blank(w, w.field) {
+			return &difference{w.name, w, nil}
+		}
+	}
+	for i := range got.parts {
+		g := &got.parts[i]
+		if n.fills(g.name) || !n.input.names.has(g.name) || n.keeps(g.name) && want.member(g.name) != nil {
+			continue
+		}
+		if !e.blank(g, g.field) && !e.blank(g, n.input.field(g.name)) {
+			return &difference{g.name, nil, g}
+		}
+	}
+	return nil
+}

@@ -27,12 +27,19 @@ type nest struct {
 	report   NestReport
 }
 
-func (c *check) plan(ctx context.Context, join *spec.Join) (root *nest, output *table, err error) {
-	if root, err = c.planNest(ctx, join, &spec.Nest{Table: *join.Parent}, nil); err != nil {
+// A planner finds the tables and the nests of a join.
+type planner struct {
+	cluster *record.Cluster
+	tables  []*table // the output last
+	nests   []*nest  // the parents first
+}
+
+func (p *planner) plan(ctx context.Context, join *spec.Join) (root *nest, output *table, err error) {
+	if root, err = p.planNest(ctx, join, &spec.Nest{Table: *join.Parent}, nil); err != nil {
 		return nil, nil, err
 	}
 	source := spec.Source{KeyFormat: join.Sources[join.Parent.Topic.Text].KeyFormat, Debezium: new(false)}
-	if output, err = c.table(ctx, join.To, source); err != nil {
+	if output, err = p.table(ctx, join.To, source); err != nil {
 		return nil, nil, err
 	}
 	output.report.Output = true
@@ -40,32 +47,32 @@ func (c *check) plan(ctx context.Context, join *spec.Join) (root *nest, output *
 }
 
 // table gives the same one for a topic that is in several nests, so it is read once.
-func (c *check) table(ctx context.Context, name spec.Name, source spec.Source) (*table, error) {
-	if i := slices.IndexFunc(c.tables, func(t *table) bool { return t.Name == name.Text }); i >= 0 {
-		return c.tables[i], nil
+func (p *planner) table(ctx context.Context, name spec.Name, source spec.Source) (*table, error) {
+	if i := slices.IndexFunc(p.tables, func(t *table) bool { return t.Name == name.Text }); i >= 0 {
+		return p.tables[i], nil
 	}
-	topic, err := c.cluster.Inspect(ctx, name.Text, source)
+	topic, err := p.cluster.Inspect(ctx, name.Text, source)
 	if errors.Is(err, record.ErrNoTopic) {
 		return nil, name.At.Errorf("%w", err)
 	} else if err != nil {
 		return nil, err
 	}
 	t := &table{Topic: topic, report: TopicReport{Name: name.Text, Examples: []Finding{}}}
-	c.tables = append(c.tables, t)
+	p.tables = append(p.tables, t)
 	return t, nil
 }
 
-func (c *check) planNest(ctx context.Context, join *spec.Join, s *spec.Nest, owner *nest) (n *nest, err error) {
+func (p *planner) planNest(ctx context.Context, join *spec.Join, s *spec.Nest, owner *nest) (n *nest, err error) {
 	n = &nest{spec: s, report: NestReport{Name: s.Topic.Text, Role: Parents, Topic: s.Topic.Text, Examples: []Finding{}}}
-	c.nests = append(c.nests, n)
-	if n.input, err = c.table(ctx, s.Topic, join.Sources[s.Topic.Text]); err != nil {
+	p.nests = append(p.nests, n)
+	if n.input, err = p.table(ctx, s.Topic, join.Sources[s.Topic.Text]); err != nil {
 		return nil, err
 	}
 	if err := n.bind(owner); err != nil {
 		return nil, err
 	}
 	for _, inner := range s.Nests {
-		nested, err := c.planNest(ctx, join, inner, n)
+		nested, err := p.planNest(ctx, join, inner, n)
 		if err != nil {
 			return nil, err
 		}

@@ -127,7 +127,7 @@ func (n *nest) items(owner *value) (items []value, inMap bool) {
 	return items, inMap
 }
 
-func (c *check) survey(root *nest, output *table) error {
+func survey(c *check, root *nest, output *table) error {
 	step, finish := c.stage("surveying "+output.Name, output.rows.entries)
 	defer finish()
 	c.disk.each(output.rows, func(_ scalar.Key, packed []byte) {

@@ -68,45 +68,53 @@ type slot struct {
 	holes   bool       // the row has a placeholder that nothing could fill
 }
 
-func (c *check) load(ctx context.Context, t *table) (err error) {
-	log := c.disk.sort(func(add adder) { err = c.scan(ctx, t, add) })
-	defer c.disk.remove(log)
+// A loader reads a topic into its table.
+type loader struct {
+	*check
+	table        *table
+	placeholders record.Placeholders // nil unless the topic is Debezium's
+}
+
+func (l *loader) load(ctx context.Context) (err error) {
+	t := l.table
+	log := l.disk.sort(func(add adder) { err = l.scan(ctx, add) })
+	defer l.disk.remove(log)
 	if err != nil {
 		return err
 	}
-	step, finish := c.stage("sorting "+t.Name, log.entries)
+	step, finish := l.stage("sorting "+t.Name, log.entries)
 	defer finish()
-	var placeholders record.Placeholders
 	if t.Debezium {
-		placeholders = t.Placeholders()
+		l.placeholders = t.Placeholders()
 	}
-	t.rows = c.disk.write(func(add adder) {
-		versions := c.disk.open(log)
+	t.rows = l.disk.write(func(add adder) {
+		versions := l.disk.open(log)
 		defer versions.close()
 		var slots []slot
 		for versions.ok {
 			key := versions.key
 			for slots = slots[:0]; versions.at(key); versions.next() {
 				step()
-				if slots, err = t.apply(slots, readVersion(versions.value), placeholders); err != nil {
+				if slots, err = t.apply(slots, readVersion(versions.value), l.placeholders); err != nil {
 					return
 				}
 			}
-			if row, present := c.settle(t, key, slots, placeholders); present {
+			if row, present := l.settle(key, slots); present {
 				t.report.Rows++
-				add(key, c.schemas.pack(row))
+				add(key, l.schemas.pack(row))
 			}
 		}
 	})
 	return err
 }
 
-func (c *check) scan(ctx context.Context, t *table, add adder) error {
-	step, finish := c.stage("reading "+t.Name, t.extent.Offsets())
+func (l *loader) scan(ctx context.Context, add adder) error {
+	t := l.table
+	step, finish := l.stage("reading "+t.Name, t.extent.Offsets())
 	defer finish()
 	var entry []byte
 	var fatal error
-	err := c.cluster.Scan(ctx, t.extent, func(r *kgo.Record) bool {
+	err := l.cluster.Scan(ctx, t.extent, func(r *kgo.Record) bool {
 		step()
 		t.report.Records++
 		if r.Key == nil {
@@ -117,12 +125,12 @@ func (c *check) scan(ctx context.Context, t *table, add adder) error {
 		case record.Circumstantial(err):
 			fatal = fmt.Errorf("topic %q: %w", t.Name, err)
 		case err != nil:
-			c.unreadable(t, "", fmt.Errorf("the key at partition %d offset %d: %w", r.Partition, r.Offset, err))
+			l.unreadable(t, "", fmt.Errorf("the key at partition %d offset %d: %w", r.Partition, r.Offset, err))
 		default:
 			entry = appendVersion(entry[:0], r, t.report.Output)
 			add(key, entry)
 		}
-		return fatal == nil && c.disk.err() == nil
+		return fatal == nil && l.disk.err() == nil
 	})
 	return cmp.Or(fatal, err)
 }
@@ -164,7 +172,8 @@ func (s *slot) set(row, earlier record.Row, placeholders record.Placeholders) (e
 }
 
 // settle chooses among a key's slots.
-func (c *check) settle(t *table, key scalar.Key, slots []slot, placeholders record.Placeholders) (row record.Row, present bool) {
+func (l *loader) settle(key scalar.Key, slots []slot) (row record.Row, present bool) {
+	t := l.table
 	if t.report.Output {
 		slots = slices.DeleteFunc(slots, func(s slot) bool { return s.err == nil && s.row.Body == nil })
 	}
@@ -177,23 +186,23 @@ func (c *check) settle(t *table, key scalar.Key, slots []slot, placeholders reco
 	for i := range slots {
 		s := &slots[i]
 		if s.holes && s.err == nil && i > 0 {
-			s.err = s.set(s.row, slots[i-1].row, placeholders)
+			s.err = s.set(s.row, slots[i-1].row, l.placeholders)
 		}
 		if s.err != nil {
-			c.unreadable(t, key, fmt.Errorf("partition %d offset %d: %w", s.partition, s.offset, s.err))
+			l.unreadable(t, key, fmt.Errorf("partition %d offset %d: %w", s.partition, s.offset, s.err))
 		}
 	}
 	last, others := slots[len(slots)-1], slots[:len(slots)-1]
 	if t.report.Output {
 		for _, s := range others {
-			c.note(c.nests[0], Doubled, place{family: key}, key, fmt.Sprintf("it is live at partition %d offset %d with the key %q, and at partition %d offset %d with %q",
+			l.note(l.nests[0], Doubled, place{family: key}, key, fmt.Sprintf("it is live at partition %d offset %d with the key %q, and at partition %d offset %d with %q",
 				s.partition, s.offset, s.rawKey, last.partition, last.offset, last.rawKey))
 		}
 		if last.err != nil {
 			return record.Row{}, true
 		}
 	} else if len(others) > 0 {
-		c.found(&t.report.SplitKeys, &t.report.Examples, Finding{
+		l.found(&t.report.SplitKeys, &t.report.Examples, Finding{
 			Kind: Split, Topic: t.Name, Key: Key(key),
 			Detail: fmt.Sprintf("partition %d wins over partition %d", last.partition, others[len(others)-1].partition),
 		})
@@ -202,8 +211,4 @@ func (c *check) settle(t *table, key scalar.Key, slots []slot, placeholders reco
 		t.report.Placeholders++
 	}
 	return last.row, last.row.Body != nil
-}
-
-func (c *check) unreadable(t *table, key scalar.Key, err error) {
-	c.found(&t.report.Unreadable, &t.report.Examples, Finding{Kind: Unreadable, Topic: t.Name, Key: Key(key), Detail: err.Error()})
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/internal/kafka"
 )
@@ -31,15 +32,13 @@ type Bar interface {
 	Finish() error
 }
 
-// A check is one comparison under way.
+// A check is one comparison under way. It holds what its phases share.
 type check struct {
 	Options
-	cluster *record.Cluster
-	disk    *disk
-	stop    context.CancelCauseFunc
+	planner
+	disk *disk
+	stop context.CancelCauseFunc
 
-	tables  []*table // the output last
-	nests   []*nest  // the parents first
 	schemas schemaList
 	kept    map[exampleGroup]int
 }
@@ -52,7 +51,7 @@ type exampleGroup struct {
 // Run compares the committed records that the topics have when it starts. An error means
 // that it could not look; a wrong output is in the report.
 func Run(ctx context.Context, cluster *record.Cluster, join *spec.Join, o Options) (_ *Report, err error) {
-	c := &check{Options: o, cluster: cluster, kept: map[exampleGroup]int{}}
+	c := &check{Options: o, planner: planner{cluster: cluster}, kept: map[exampleGroup]int{}}
 	ctx, c.stop = context.WithCancelCause(ctx)
 	defer c.stop(nil)
 	if c.disk, err = openDisk(ctx, o.TempDir, cmp.Or(o.sortBytes, sortBytes)); err != nil {
@@ -88,14 +87,14 @@ func (c *check) run(ctx context.Context, join *spec.Join) error {
 		}
 	}
 	for _, t := range c.tables {
-		if err := c.load(ctx, t); err != nil {
+		if err := (&loader{check: c, table: t}).load(ctx); err != nil {
 			return err
 		}
 	}
-	if err := c.survey(root, output); err != nil {
+	if err := survey(c, root, output); err != nil {
 		return err
 	}
-	c.compare(root, c.expect(root), output.rows)
+	comparer{c}.compare(root, joiner{c}.expect(root), output.rows)
 
 	// As late as can be, since that gives a lagging program the longest time to show itself.
 	for _, t := range c.tables {
@@ -153,4 +152,27 @@ func (c *check) stage(name string, total int64) (step, finish func()) {
 			_ = bar.Add(stride)
 		}
 	}, func() { _ = bar.Finish() }
+}
+
+func (c *check) note(n *nest, kind Kind, at place, key scalar.Key, detail string) {
+	r := &n.report
+	count := &r.Missing
+	switch kind {
+	case Stray:
+		count = &r.Stray
+	case Stale:
+		count = &r.Stale
+	case Doubled:
+		count = &r.Doubled
+	case Unordered:
+		count = &r.Unordered
+	case Orphan:
+		count = &r.Orphans
+	default:
+	}
+	c.found(count, &r.Examples, Finding{Kind: kind, Nest: r.Name, Family: Key(at.family), Parent: Key(at.parent), Key: Key(key), Detail: detail})
+}
+
+func (c *check) unreadable(t *table, key scalar.Key, err error) {
+	c.found(&t.report.Unreadable, &t.report.Examples, Finding{Kind: Unreadable, Topic: t.Name, Key: Key(key), Detail: err.Error()})
 }
