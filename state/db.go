@@ -39,10 +39,10 @@ type DB struct {
 	pebble   *pebble.DB
 	rowBytes int64
 
-	unsaved, saved atomic.Int64 // bytes in those runs of all stores
-	filters, lent  atomic.Int64 // bytes of rowBytes that saved runs must leave to those
+	unsaved, saved    atomic.Int64 // bytes in those runs of all stores
+	filters, reserved atomic.Int64 // bytes of rowBytes that saved runs must leave to those
 
-	tending                sync.Mutex // held to save, merge or drop committed runs
+	maintaining            sync.Mutex // held to save, merge or drop committed runs
 	wake, closing, stopped chan struct{}
 
 	listed  sync.Once // every store on disk has been opened
@@ -86,7 +86,7 @@ func openOn(fs vfs.FS, o Options) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(err, dir.close())
 	}
-	go db.upkeep()
+	go db.runMaintenance()
 	return db, nil
 }
 
@@ -153,9 +153,9 @@ func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 	return o
 }
 
-// Lend makes the DB keep fewer saved rows in memory, by that many bytes, until the
+// Reserve makes the DB keep fewer saved rows in memory, by that many bytes, until the
 // next call.
-func (db *DB) Lend(bytes int64) { db.lent.Store(bytes) }
+func (db *DB) Reserve(bytes int64) { db.reserved.Store(bytes) }
 
 // Identity returns a random name that lasts as long as the state directory.
 func (db *DB) Identity() string { return db.dir.identity }

@@ -161,17 +161,17 @@ func (s *Store) readPosition() (at position, found bool, err error) {
 	return at, true, errors.Join(err, closer.Close())
 }
 
-// A snapshot is a store's layers as a save found them.
-type snapshot struct {
+// A pendingSave is a store's layers as a save found them.
+type pendingSave struct {
 	store *Store
 	*layers
 }
 
 // tablesFor lets small stores share a table, since each file costs a sync. A large
 // one has its own, which is deleted as soon as the store is.
-func tablesFor(saving []snapshot) (tables []func(*sstable.Writer) error) {
+func tablesFor(saving []pendingSave) (tables []func(*sstable.Writer) error) {
 	const small, fullTable = 1 << 20, 8 << 20
-	slices.SortFunc(saving, func(a, b snapshot) int { return bytes.Compare(a.store.prefix, b.store.prefix) })
+	slices.SortFunc(saving, func(a, b pendingSave) int { return bytes.Compare(a.store.prefix, b.store.prefix) })
 	for len(saving) > 0 {
 		count, size := 1, saving[0].unsaved.size()
 		for shared := size < small; shared && count < len(saving) && size < fullTable; count++ {

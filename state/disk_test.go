@@ -18,7 +18,7 @@ func onDisk(t testing.TB, groups, saves int) *Store {
 			s.Put(fmt.Appendf(nil, "%06d/%d", group, save), []byte("v"))
 		}
 		commit(t, s, int64(save+1))
-		check(t, db.Tend(true))
+		check(t, db.Maintain(true))
 	}
 	check(t, db.Close())
 	reopened, s := open(dir, 0)

@@ -56,7 +56,7 @@ func workUntilFull(disk vfs.FS, dir string, log *changelog) error {
 		if err := changes.Commit(int64(len(*log))); err != nil || round == 2 { // the last is for Close to save
 			return err
 		}
-		if err := db.tend(true); err != nil {
+		if err := db.maintain(true); err != nil {
 			return err
 		}
 		return db.await(func() error { return db.pebble.Compact(context.Background(), []byte{0}, []byte{0xff}, false) })

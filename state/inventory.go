@@ -9,25 +9,25 @@ import (
 	"slices"
 )
 
-// A Holding says how much of which changelog one store has.
-type Holding struct {
+// A Position says how much of which changelog one store has.
+type Position struct {
 	Name      string
 	Partition int32
 	Changelog string // as in [Changelog.ID]
 	Next      int64
 }
 
-// Holdings lists the stores that are not empty, those that only an earlier run
+// Positions lists the stores that are not empty, those that only an earlier run
 // has used included. It may be called while they are in use.
-func (db *DB) Holdings() (holdings []Holding, err error) {
+func (db *DB) Positions() (holdings []Position, err error) {
 	db.listed.Do(func() { db.listErr = db.openAll() })
 	for _, s := range db.allStores() {
 		if at := s.layers.Load().position; at.Next > 0 {
 			name, partition, _ := splitPrefix(s.prefix)
-			holdings = append(holdings, Holding{name, partition, at.Changelog, at.Next})
+			holdings = append(holdings, Position{name, partition, at.Changelog, at.Next})
 		}
 	}
-	slices.SortFunc(holdings, func(a, b Holding) int {
+	slices.SortFunc(holdings, func(a, b Position) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Partition, b.Partition))
 	})
 	return holdings, db.listErr

@@ -41,12 +41,12 @@ func TestAStoreOfAnEarlierRunIsListedAndItsRemovalFreesTheDisk(t *testing.T) {
 
 	db = must(Open(Options{Dir: dir}))
 	defer func() { check(t, db.Close()) }()
-	want := []Holding{{"old", 0, testLog.ID, rows}, {"old", 1, testLog.ID, 1}}
-	if got := must(db.Holdings()); !slices.Equal(got, want) || diskUse(t, dir) < rows*size {
+	want := []Position{{"old", 0, testLog.ID, rows}, {"old", 1, testLog.ID, 1}}
+	if got := must(db.Positions()); !slices.Equal(got, want) || diskUse(t, dir) < rows*size {
 		t.Fatalf("got %v in %d bytes, want %v", got, diskUse(t, dir), want)
 	}
 	check(t, db.Remove("old", 0))
-	if got := must(db.Holdings()); !slices.Equal(got, want[1:]) {
+	if got := must(db.Positions()); !slices.Equal(got, want[1:]) {
 		t.Fatalf("got %v, want %v", got, want[1:])
 	}
 	kafkatest.Eventually(t, "the space is free", func() bool { return diskUse(t, dir) < rows*size/10 })

@@ -24,7 +24,7 @@ func TestFilterKnowsEveryKeyAfterTheRowsHaveLeftMemory(t *testing.T) {
 				s.Put(key, fmt.Appendf(nil, "%60d", i))
 				if i%batch == batch-1 {
 					commit(t, s, int64(i))
-					check(t, db.Tend(true))
+					check(t, db.Maintain(true))
 				}
 			}
 			if s.layers.Load().whole || (s.known.stages != nil) != c.kept {

@@ -17,9 +17,9 @@ func OpenManual(o Options) (Manual, error) {
 	return Manual{db}, err
 }
 
-// Tend merges the committed rows in memory, and first writes them to disk if
+// Maintain merges the committed rows in memory, and first writes them to disk if
 // save is set.
-func (m Manual) Tend(save bool) error { return m.tend(save) }
+func (m Manual) Maintain(save bool) error { return m.maintain(save) }
 
 // Crash leaves only what was saved. The stores that the caller holds are useless
 // from then on, and [DB.Store] gives new ones.

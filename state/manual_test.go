@@ -20,7 +20,7 @@ func TestACrashLeavesWhatWasSavedAndNoMore(t *testing.T) {
 	open := func() (*state.Store, int64) {
 		store, err := db.Store("s", 0)
 		check(err)
-		next, err := store.Resume(state.Changelog{ID: "log", End: 2, Tombstones: math.MaxInt64})
+		next, err := store.Resume(state.Changelog{ID: "log", End: 2, DeleteRetention: math.MaxInt64})
 		check(err)
 		return store, next
 	}
@@ -31,7 +31,7 @@ func TestACrashLeavesWhatWasSavedAndNoMore(t *testing.T) {
 		changes, err := store.Seal(math.MaxInt)
 		check(err)
 		check(changes.Commit(int64(i + 1)))
-		check(db.Tend(i == 0))
+		check(db.Maintain(i == 0))
 	}
 	db.Crash()
 

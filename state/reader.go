@@ -20,7 +20,7 @@ func (r *Reader) Get(key []byte) ([]byte, error) {
 	if isOwn(key) {
 		return nil, nil
 	}
-	l, err := r.picture()
+	l, err := r.layers()
 	if err != nil {
 		return nil, err
 	}
@@ -31,10 +31,10 @@ func (r *Reader) Get(key []byte) ([]byte, error) {
 	return value, err
 }
 
-// picture returns layers that fit the reader's iterator: whatever Pebble had gained
+// layers returns layers that fit the reader's iterator: whatever Pebble had gained
 // since their last save, when the iterator was made, they still hold as unsaved.
 // An iterator made after them could show the chunks of a later value.
-func (r *Reader) picture() (*layers, error) {
+func (r *Reader) layers() (*layers, error) {
 	for {
 		l := r.store.layers.Load()
 		if l.whole || r.disk.iter != nil && r.disk.saves == l.saves {

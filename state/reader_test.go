@@ -59,6 +59,6 @@ func TestReadersNeverSeeAMixOfTwoValuesOrGoBack(t *testing.T) {
 	for n := byte(1); n <= last; n++ {
 		s.Put([]byte("k"), bytes.Repeat([]byte{n}, 2000))
 		check(t, must(s.Seal(300)).Commit(int64(n)))
-		check(t, db.tend(true))
+		check(t, db.maintain(true))
 	}
 }

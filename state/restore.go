@@ -13,9 +13,9 @@ type position struct {
 
 // A Changelog describes the partition that holds a store's durable copy.
 type Changelog struct {
-	ID         string        // differs for another cluster, and for a topic that was made again
-	Start, End int64         // its offsets
-	Tombstones time.Duration // how long compaction keeps a deletion
+	ID              string        // differs for another cluster, and for a topic that was made again
+	Start, End      int64         // its offsets
+	DeleteRetention time.Duration // how long compaction keeps a deletion
 
 	// Has reports whether the log has the record with a fingerprint. It is asked only of a store that was given one.
 	Has func(fingerprint string) (bool, error)
@@ -45,7 +45,7 @@ func (p position) unfit(log Changelog) (reason string, err error) {
 		return "it belongs to another cluster or topic", nil
 	case p.Next < log.Start || p.Next > log.End:
 		return "it lies outside the changelog's offsets", nil
-	case time.Since(p.CaughtUp) > log.Tombstones && log.End-p.Next > 1: // the last record is never cleaned away
+	case time.Since(p.CaughtUp) > log.DeleteRetention && log.End-p.Next > 1: // the last record is never cleaned away
 		return "it is older than the deletions that the changelog still holds", nil
 	case p.Fingerprint == "":
 		return "", nil

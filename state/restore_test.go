@@ -11,11 +11,11 @@ func TestResumeRebuildsAStoreThatReplayWouldNotMend(t *testing.T) {
 		log  Changelog
 		kept bool
 	}{
-		"the same changelog":         {Changelog{ID: "log", End: 10, Tombstones: time.Hour}, true},
-		"another topic":              {Changelog{ID: "other", End: 10, Tombstones: time.Hour}, false},
-		"ahead of the changelog":     {Changelog{ID: "log", End: 4, Tombstones: time.Hour}, false},
-		"behind its start":           {Changelog{ID: "log", Start: 6, End: 10, Tombstones: time.Hour}, false},
-		"older than its tombstones ": {Changelog{ID: "log", End: 10, Tombstones: -time.Hour}, false},
+		"the same changelog":         {Changelog{ID: "log", End: 10, DeleteRetention: time.Hour}, true},
+		"another topic":              {Changelog{ID: "other", End: 10, DeleteRetention: time.Hour}, false},
+		"ahead of the changelog":     {Changelog{ID: "log", End: 4, DeleteRetention: time.Hour}, false},
+		"behind its start":           {Changelog{ID: "log", Start: 6, End: 10, DeleteRetention: time.Hour}, false},
+		"older than its tombstones ": {Changelog{ID: "log", End: 10, DeleteRetention: -time.Hour}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

@@ -22,7 +22,7 @@ type run struct {
 
 	sought atomic.Uint32 // where the last scan began
 
-	landed chan struct{} // of a run that was sealed: closed when it is no longer in flight
+	resolved chan struct{} // of a run that was sealed: closed when it is no longer in flight
 }
 
 func newRun(count, size int) *run {

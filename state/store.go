@@ -211,7 +211,7 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	sealed.landed = make(chan struct{})
+	sealed.resolved = make(chan struct{})
 	s.change(func(l *layers) { l.inFlight = append(slices.Clip(l.inFlight), sealed) })
 	return &Changes{store: s, run: sealed}, nil
 }
@@ -225,7 +225,7 @@ func (s *Store) Abort() {
 	var dropped runs
 	s.change(func(l *layers) { dropped, l.inFlight = l.inFlight, nil })
 	for _, r := range dropped {
-		close(r.landed)
+		close(r.resolved)
 	}
 }
 
@@ -258,6 +258,6 @@ func (c *Changes) Commit(next int64) error {
 		l.unsaved = append(slices.Clip(l.unsaved), c.run)
 		l.position.Next, l.position.CaughtUp, l.moved = next, time.Now(), true
 	})
-	close(c.run.landed)
+	close(c.run.resolved)
 	return c.store.db.grown(c.run.weight(), true)
 }

@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) { leakcheck.Main(m) }
 
-var testLog = Changelog{ID: "log", End: 1 << 40, Tombstones: time.Hour}
+var testLog = Changelog{ID: "log", End: 1 << 40, DeleteRetention: time.Hour}
 
 var quiet = slog.New(slog.DiscardHandler)
 
@@ -185,7 +185,7 @@ func TestStoreBehavesLikeAMapWithTransactions(t *testing.T) {
 					log.add(t, inFlight)
 					committed, inFlight = sealed, nil
 				case op < 984:
-					check(t, db.tend(true))
+					check(t, db.maintain(true))
 				case op < 992:
 					abort()
 				case op < 995:

@@ -83,7 +83,7 @@ func TestSmallSavesDoNotPileUp(t *testing.T) {
 	for i := range 100 {
 		s.Put(fmt.Append(nil, i), []byte("v"))
 		commit(t, s, int64(i))
-		check(t, db.tend(true))
+		check(t, db.maintain(true))
 	}
 	eventually(t, "few tables are left", func() bool { return db.pebble.Metrics().Total().TablesCount < 10 })
 }

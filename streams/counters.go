@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
@@ -31,7 +32,7 @@ type topicCounters struct {
 }
 
 // newCounters lists all that the plan names, so that each count is there from zero.
-func newCounters(plan *task.Plan) *counters {
+func newCounters(plan *plan.Plan) *counters {
 	c := &counters{topics: map[string]*topicCounters{}, stores: map[string]*StoreStatus{}, drops: map[task.Drop]int64{}}
 	for _, sub := range plan.Subs {
 		for _, output := range sub.Outputs {

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -12,7 +13,7 @@ var (
 
 	// ErrIncompatible says that the topology, or the cluster, has changed in a
 	// way that would give wrong results with what the app has stored.
-	ErrIncompatible = task.ErrIncompatible
+	ErrIncompatible = plan.ErrIncompatible
 
 	// ErrFenced says that a newer instance with the same identity has taken over.
 	ErrFenced = kafka.ErrFenced

@@ -98,7 +98,7 @@ func (p FailurePolicy) validate() error {
 	return errors.Join(errs...)
 }
 
-func (p FailurePolicy) applyTo(plan *task.Plan, appID string) error {
+func (p FailurePolicy) applyTo(plan *plan.Plan, appID string) error {
 	topic, err := plan.SetPolicy(task.Policy{
 		Undecodable: task.Action(p.Undecodable), UserError: task.Action(p.UserError), Oversized: task.Action(p.Oversized), Topic: p.DeadLetterTopic,
 	}, appID)

@@ -55,7 +55,7 @@ func taskStatus(t runtime.TaskStatus) TaskStatus {
 	return s
 }
 
-func stepsOf(g *plan.Graph, plan *task.Plan, appID string) (steps []StepStatus) {
+func stepsOf(g *plan.Graph, plan *plan.Plan, appID string) (steps []StepStatus) {
 	for _, o := range g.Outlines(appID) {
 		steps = append(steps, StepStatus{
 			Op: o.Op, Name: o.Name, Sub: plan.Subs[o.Sub].Name(), From: o.From,

@@ -83,7 +83,7 @@ func (t *tableKeys[K]) underFirstHeader(written []byte) ([]byte, error) {
 		err = fmt.Errorf("it would be read as %+v", key)
 	}
 	if err != nil {
-		return nil, task.Blame(task.Blameless, task.Incompatible(
+		return nil, task.Blame(task.Blameless, plan.Incompatible(
 			fmt.Errorf("output topic %q holds its rows under another key schema, which does not fit this key: %w", t.topic, err)))
 	}
 	return t.rewritten, nil

@@ -13,7 +13,7 @@ import (
 type layout func(stored []byte) (value []byte, time int64, err error)
 
 // NewReading describes a table whose rows load finds.
-func NewReading[K, V any](values serde.Serde[V], load func(*state.Picture, []byte, int) ([]byte, int64, error)) *plan.Reading {
+func NewReading[K, V any](values serde.Serde[V], load func(*state.Snapshot, []byte, int) ([]byte, int64, error)) *plan.Reading {
 	return &plan.Reading{KeyType: reflect.TypeFor[K](), ValueType: reflect.TypeFor[V](), Values: values, Load: load}
 }
 
@@ -27,7 +27,7 @@ func ReadAggregate[K, A any](values serde.Serde[A]) *plan.Reading {
 	return NewReading[K](values, layout(accumulatedValue).load)
 }
 
-func (cut layout) load(p *state.Picture, key []byte, _ int) (value []byte, time int64, err error) {
+func (cut layout) load(p *state.Snapshot, key []byte, _ int) (value []byte, time int64, err error) {
 	stored, err := p.Get(key)
 	if stored == nil || err != nil {
 		return nil, 0, err

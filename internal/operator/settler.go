@@ -149,8 +149,8 @@ func (s *Settler[K]) OpenBytes() int {
 	return 0
 }
 
-// OwedBytes implements task.Owing.
-func (s *Settler[K]) OwedBytes() (total int) {
+// DirtyBytes implements task.Owing.
+func (s *Settler[K]) DirtyBytes() (total int) {
 	for _, r := range s.roots {
 		total += r.marks.size()
 	}

@@ -114,9 +114,9 @@ func checkTopic[K, V any](b *plan.Builder, n *plan.Node, topic plan.Topic[K, V])
 	b.Require(n, "the topic's value serde", topic.Values != nil)
 	b.Require(n, "the topic's partitioner", topic.Partitioner.Place != nil)
 	if checker, ok := Bind(topic.Keys, serde.Binding{Topic: topic.Name, Key: true}).(serde.Checker); ok {
-		n.Checks = append(n.Checks, task.Check{What: fmt.Sprintf("the keys of topic %q", topic.Name), Checker: checker})
+		n.Checks = append(n.Checks, plan.Check{What: fmt.Sprintf("the keys of topic %q", topic.Name), Checker: checker})
 	}
 	if checker, ok := Bind(topic.Values, serde.Binding{Topic: topic.Name}).(serde.Checker); ok {
-		n.Checks = append(n.Checks, task.Check{What: fmt.Sprintf("the values of topic %q", topic.Name), Checker: checker})
+		n.Checks = append(n.Checks, plan.Check{What: fmt.Sprintf("the values of topic %q", topic.Name), Checker: checker})
 	}
 }

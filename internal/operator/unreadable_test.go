@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
@@ -23,7 +24,7 @@ func (writeOnly) Decode(src []byte) (string, error) {
 
 // The test driver finds such a serde as soon as it is declared, and an app only here.
 func TestWhatWeirWroteAndCannotReadStopsATaskWhateverThePolicy(t *testing.T) {
-	start := func(t *testing.T, steps func(topology.Stream[string, string])) (*task.Plan, *operatortest.Task) {
+	start := func(t *testing.T, steps func(topology.Stream[string, string])) (*plan.Plan, *operatortest.Task) {
 		b := topology.New()
 		steps(kstream.WithValueSerde(kstream.From(b, operatortest.Strings("in")), writeOnly{serde.String()}))
 		plan := operatortest.Plan(t, b)

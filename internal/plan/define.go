@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/weirstreams/weir/internal/task"
 )
 
 // define describes what a step keeps from one run to the next.
-func (g *Graph) define(s *Step, appID string) (all []task.Definition) {
+func (g *Graph) define(s *Step, appID string) (all []Definition) {
 	sources := s.sources()
-	base := task.Definition{Name: s.Name, From: s.call()}
+	base := Definition{Name: s.Name, From: s.call()}
 	for _, source := range sources {
 		base.Inputs = append(base.Inputs, source.Name)
 	}
@@ -19,7 +17,7 @@ func (g *Graph) define(s *Step, appID string) (all []task.Definition) {
 	base.Inputs = slices.Compact(base.Inputs)
 
 	if d := base; s.Shuffled {
-		d.Kind, d.Keys = task.LastingRepartition, g.keyEncoding(s)
+		d.Kind, d.Keys = RepartitionResource, g.keyEncoding(s)
 		if !s.Table {
 			d.Values.Family = s.takes.Family // a value's schema may evolve
 			d.Relayed = slices.ContainsFunc(sources, func(source *Step) bool { return source.Children[0].takes.Family == s.takes.Family })
@@ -27,7 +25,7 @@ func (g *Graph) define(s *Step, appID string) (all []task.Definition) {
 		all = append(all, d)
 	}
 	if d := base; s.Stored {
-		d.Kind, d.Keys = task.LastingStore, g.keyEncoding(s.writer())
+		d.Kind, d.Keys = StoreResource, g.keyEncoding(s.writer())
 		if s.Thrifty && g.feedsJoin(s) {
 			d.From += " for a join"
 		}
@@ -38,29 +36,29 @@ func (g *Graph) define(s *Step, appID string) (all []task.Definition) {
 		all = append(all, d)
 	}
 	if d := base; s.Kind == Sink && s.underTable() {
-		d.Kind, d.From = task.LastingOutput, s.parents[0].derivation()
+		d.Kind, d.From = OutputResource, s.parents[0].derivation()
 		if s.Table {
 			d.Keys, d.Partitioner = EncodingOf(s.Keys), s.Partitioner.Name
 		}
 		all = append(all, d)
 	}
 	if d := base; s.Kind == Router && s.underTable() {
-		d.Kind, d.Name, d.From = task.LastingOutput, "of "+s.Op, s.parents[0].derivation()
+		d.Kind, d.Name, d.From = OutputResource, "of "+s.Op, s.parents[0].derivation()
 		all = append(all, d)
 	}
 	return all
 }
 
-func (g *Graph) keyEncoding(s *Step) task.Encoding {
+func (g *Graph) keyEncoding(s *Step) Encoding {
 	if giver := g.keyGiver(s); giver != nil {
 		return EncodingOf(g.keysOf(giver))
 	}
-	return task.Encoding{}
+	return Encoding{}
 }
 
 // EncodingOf asks one of weir's own serdes what it writes. Nothing is known of
 // any other.
-func EncodingOf(serde any) (e task.Encoding) {
+func EncodingOf(serde any) (e Encoding) {
 	if known, ok := serde.(interface {
 		WeirEncoding() (family, layout string)
 	}); ok {
@@ -80,9 +78,9 @@ func (s *Step) derivation() string {
 	case s.Kind == Source:
 		return "topic " + s.Name
 	case s.Shuffled:
-		return task.Definition{Kind: task.LastingRepartition, Name: s.Name}.Label()
+		return Definition{Kind: RepartitionResource, Name: s.Name}.Label()
 	case s.Stored:
-		return task.Definition{Kind: task.LastingStore, Name: s.Name}.Label()
+		return Definition{Kind: StoreResource, Name: s.Name}.Label()
 	case s.Kind == Merge:
 		return s.mergeDerivation()
 	case s.Table && !s.Hidden, len(s.parents) > 1, s.Settings != "":

@@ -14,7 +14,7 @@ func (s *Scope) KeyCheck() *task.KeyCheck {
 	var visit func(d *Step)
 	visit = func(d *Step) {
 		if d.Stored && (d.Table || d.StoresKeys) {
-			changelogs = append(changelogs, task.ChangelogTopic(s.appID, d.Name))
+			changelogs = append(changelogs, ChangelogTopic(s.appID, d.Name))
 		}
 		if !d.Shuffled && !d.Picks {
 			for _, child := range d.Children {

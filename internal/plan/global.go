@@ -21,7 +21,7 @@ func (b *Builder) ClaimGlobal(n *Node) {
 
 // copied describes a node of the kind Global for the engine.
 func (n *Node) copied() task.Global {
-	return task.Global{Topic: n.Name, Step: n.label(), Keys: EncodingOf(n.Keys), Identify: n.Identify}
+	return task.Global{Topic: n.Name, Step: n.label(), Keys: EncodingOf(n.Keys).String(), Identify: n.Identify}
 }
 
 // globalTable describes it for queries.

@@ -3,8 +3,6 @@ package plan
 import (
 	"slices"
 	"strings"
-
-	"github.com/weirstreams/weir/internal/task"
 )
 
 // PlacedAlike reports whether the records of two nodes are sure to have their
@@ -55,7 +53,7 @@ func (s *Step) mergeDerivation() string {
 
 // defineMerge describes the checkpoints that merged topics share. Under another
 // grouping a topic would have none, and be read again from its start.
-func (g *Graph) defineMerge(sub int, appID string) task.Definition {
+func (g *Graph) defineMerge(sub int, appID string) Definition {
 	var topics, inputs []string
 	for _, entry := range g.entries(sub) {
 		topics = append(topics, entry.topic(appID))
@@ -65,5 +63,5 @@ func (g *Graph) defineMerge(sub int, appID string) task.Definition {
 	}
 	slices.Sort(topics)
 	slices.Sort(inputs)
-	return task.Definition{Kind: task.LastingMerge, Name: "of " + strings.Join(topics, ", "), Inputs: slices.Compact(inputs)}
+	return Definition{Kind: MergeResource, Name: "of " + strings.Join(topics, ", "), Inputs: slices.Compact(inputs)}
 }

@@ -57,7 +57,7 @@ type Node struct {
 
 	Partitioner task.Partitioner // of a Source or a Sink
 	Framed      bool             // a Source whose keys have more to them than their canonical bytes
-	Checks      []task.Check
+	Checks      []Check
 
 	// Reading is set if the step's store, should it have one, holds a table.
 	Reading *Reading
@@ -77,8 +77,8 @@ type Node struct {
 	// and Send is the writing half.
 	Wire, Send func(*Scope) error
 
-	takes task.Encoding // of the values of its first parent
-	site  string        // file and line of the call
+	takes Encoding // of the values of its first parent
+	site  string   // file and line of the call
 }
 
 // label names the step in an error.

@@ -2,75 +2,112 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/state"
 )
 
-// Plan returns the graph as the app with this id runs it.
-func (g *Graph) Plan(appID string) *task.Plan {
-	plan := &task.Plan{Groups: g.groups}
-	for i := range g.subs {
-		plan.Subs = append(plan.Subs, &task.Sub{Timelines: g.timelines[i], Wire: func(t *task.Task) error { return g.wire(t, i, appID) }})
-	}
-	for _, n := range g.globals {
-		plan.Checks = append(plan.Checks, n.Checks...)
-		plan.Globals = append(plan.Globals, n.copied())
-	}
-	for _, s := range g.steps {
-		plan.Checks = append(plan.Checks, s.Checks...)
-		reading, writing := plan.Subs[s.sub], plan.Subs[s.writer().sub]
-		if s.isEntry() {
-			in := task.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), Zone: g.zoneIn(s)}
-			g.timeOf(s, &in, appID)
-			reading.Inputs = append(reading.Inputs, in)
-		}
-		if s.Shuffled {
-			writing.Repartitions = append(writing.Repartitions, s.topic(appID))
-		}
-		if s.Stored || s.Waits { // what waits is no state that a release could lack, so it has no Definition
-			writing.Stores = append(writing.Stores, task.Store{Name: s.Name, Changelog: task.ChangelogTopic(appID, s.Name)})
-		}
-		if s.Kind == Sink {
-			writing.Outputs = append(writing.Outputs, task.Output{Topic: s.Name, Table: s.Table, Windowed: s.windowed()})
-		}
-		plan.Definitions = append(plan.Definitions, g.define(s, appID)...)
-	}
-	for i, sub := range plan.Subs {
-		slices.SortFunc(sub.Inputs, func(a, b task.Input) int { return cmp.Compare(a.Topic, b.Topic) })
-		if len(sub.Inputs) > 1 && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.sub == i && s.mergesPlaces() }) {
-			plan.Definitions = append(plan.Definitions, g.defineMerge(i, appID))
-		} else if len(sub.Inputs) > 1 && g.joinsStreamToTable(i) {
-			// The table's store does not depend on the stream, yet they share checkpoints.
-			d := g.defineMerge(i, appID)
-			d.Kind = task.LastingJoin
-			plan.Definitions = append(plan.Definitions, d)
-		}
-	}
-	return plan
+// A Plan is a topology as one app runs it, with its topics' full names.
+type Plan struct {
+	Subs        []*task.Sub
+	Globals     []task.Global
+	Groups      []task.WatermarkGroup
+	Definitions []Definition
+	Checks      []Check
+	Retired     []string // outputs of tables that the user has given up
 }
 
-func (g *Graph) stateful(entry *Step) bool {
-	return entry.Shuffled || g.reaches(entry, func(d *Step) bool { return d.Table || d.Stores })
+// A Check is a serde to try before the app starts.
+type Check struct {
+	What string
+	serde.Checker
 }
 
-// windowed reports whether the step's keys have come unchanged from a window.
-func (s *Step) windowed() bool {
-	return s.Wraps || !s.Rekeys && slices.ContainsFunc(s.parents, (*Step).windowed)
-}
-
-// writer returns the step itself, or for a Shuffle the one that its writing half is with.
-func (s *Step) writer() *Step {
-	if s.Shuffled {
-		return s.parents[0]
+// InputTopics lists the user's topics that the plan reads.
+func (p *Plan) InputTopics() (topics []string) {
+	for _, sub := range p.Subs {
+		for _, in := range sub.Inputs {
+			if !in.Repartition {
+				topics = append(topics, in.Topic)
+			}
+		}
 	}
-	return s
+	return topics
 }
 
-// topic returns the topic of an entry.
-func (s *Step) topic(appID string) string {
-	if s.Kind == Shuffle {
-		return task.RepartitionTopic(appID, s.Name)
-	}
-	return s.Name
+// GoesByTime reports whether any step needs watermarks.
+func (p *Plan) GoesByTime() bool { return len(p.Groups) > 0 }
+
+// HasGlobal reports whether a topic is that of a global table.
+func (p *Plan) HasGlobal(topic string) bool {
+	return slices.ContainsFunc(p.Globals, func(g task.Global) bool { return g.Topic == topic })
 }
+
+// OpenGlobal finds where the copy of one of the plan's tables stands, and empties
+// one that reading on would not make right.
+func (p *Plan) OpenGlobal(g task.Global, db *state.DB, log task.GlobalLog) (*task.GlobalCopy, error) {
+	return g.Open(db, log, p.Subs[0].Policy)
+}
+
+// SetPolicy gives every sub-topology the policy, and the topic of its dead
+// letters as one more output. It returns that topic, if there is need of one.
+func (p *Plan) SetPolicy(policy task.Policy, appID string) (topic string, err error) {
+	actions := []task.Action{policy.Undecodable, policy.UserError, policy.Oversized}
+	if slices.Min(actions) < task.Stop || slices.Max(actions) > task.DeadLetter {
+		return "", fmt.Errorf("Config.OnFailure has the actions %d; give Stop, Skip or DeadLetter for each", actions)
+	}
+	if slices.Contains(actions, task.DeadLetter) {
+		topic = cmp.Or(policy.Topic, appID+"-dead-letters")
+		if use := p.useOf(topic); use != "" {
+			return "", fmt.Errorf("dead letters would go to topic %q, which the topology %s; give Config.OnFailure.DeadLetterTopic a topic of their own", topic, use)
+		}
+	}
+	policy.Topic = topic
+	for _, sub := range p.Subs {
+		sub.Policy = policy
+		if topic != "" {
+			sub.Outputs = append(sub.Outputs, task.Output{Topic: topic})
+		}
+	}
+	return topic, nil
+}
+
+func (p *Plan) useOf(topic string) string {
+	for _, sub := range p.Subs {
+		switch {
+		case sub.InputIndex(topic) >= 0, p.HasGlobal(topic):
+			return "reads"
+		case slices.Contains(written(sub), topic), slices.ContainsFunc(sub.Stores, func(s task.Store) bool { return s.Changelog == topic }):
+			return "writes"
+		}
+	}
+	return ""
+}
+
+// CheckRoute refuses a topic that no record may be routed to.
+func (p *Plan) CheckRoute(topic string) error {
+	for _, sub := range p.Subs {
+		switch {
+		case slices.Contains(sub.Repartitions, topic), topic == sub.Policy.Topic,
+			slices.ContainsFunc(sub.Stores, func(s task.Store) bool { return s.Changelog == topic }):
+			return OwnTopic(topic)
+		case sub.InputIndex(topic) >= 0 && !sub.ReadsRepartition(topic), p.HasGlobal(topic):
+			return task.Blame(task.UserError, fmt.Errorf("the topology reads topic %q, and Build must know of a loop; write that topic with To", topic))
+		}
+	}
+	return nil
+}
+
+// OwnTopic is the refusal of a route to one of the app's own topics.
+func OwnTopic(topic string) error {
+	return task.Blame(task.UserError, fmt.Errorf("topic %q is one of the app's own; choose another", topic))
+}
+
+// RepartitionTopic returns the topic of an app's named repartition.
+func RepartitionTopic(appID, name string) string { return appID + "-" + name + "-repartition" }
+
+// ChangelogTopic returns the topic of an app's named store.
+func ChangelogTopic(appID, name string) string { return appID + "-" + name + "-changelog" }

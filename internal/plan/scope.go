@@ -82,7 +82,7 @@ func (s *Scope) Topic() string { return s.topic(s.appID) }
 func (s *Scope) Store() *state.Store { return s.Task.Stores[s.Name] }
 
 // Changelog returns the topic of the step's store.
-func (s *Scope) Changelog() string { return task.ChangelogTopic(s.appID, s.Name) }
+func (s *Scope) Changelog() string { return ChangelogTopic(s.appID, s.Name) }
 
 // KeySerde returns the one serde that identifies the step's keys, and its topic.
 // It is nil after a change of keys.
@@ -91,7 +91,7 @@ func (s *Scope) KeySerde() (keys any, topic string) {
 	case giver == nil:
 		return nil, ""
 	case giver.Wraps:
-		return s.graph.keysOf(giver), task.ChangelogTopic(s.appID, giver.Name)
+		return s.graph.keysOf(giver), ChangelogTopic(s.appID, giver.Name)
 	default:
 		return giver.Keys, giver.topic(s.appID)
 	}

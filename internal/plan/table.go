@@ -29,10 +29,10 @@ type Reading struct {
 
 	// Load returns the row that lies under such a key. Its value is the caller's to
 	// keep, and nil if there is no row. A group past large bytes gives ErrLargeGroup.
-	Load func(p *state.Picture, key []byte, large int) (value []byte, time int64, err error)
+	Load func(p *state.Snapshot, key []byte, large int) (value []byte, time int64, err error)
 
 	// Items, if it is Grouped, visits the encoded values under such a key.
-	Items func(p *state.Picture, key []byte, visit func(item []byte) error) error
+	Items func(p *state.Snapshot, key []byte, visit func(item []byte) error) error
 }
 
 // ErrLargeGroup says to read a group through its Items.
@@ -48,7 +48,7 @@ type Table struct {
 	// Keys is the serde.Serde that identifies its keys, to be bound to KeyTopic.
 	Keys     any
 	KeyTopic string
-	Encoding task.Encoding
+	Encoding Encoding
 
 	Place Place // unless it is Global
 }

@@ -66,7 +66,7 @@ func (r *Recovery) Reads() []Read {
 // Changelog returns what a task's store must be restored from, less the log's identity.
 func (r *Recovery) Changelog(id TaskID, store task.Store) state.Changelog {
 	return state.Changelog{
-		Start: r.Horizons.Horizon(store.Changelog, id.Partition), End: r.ends[id.In(store.Changelog)], Tombstones: r.Horizons.Tombstones(store.Changelog),
+		Start: r.Horizons.Horizon(store.Changelog, id.Partition), End: r.ends[id.In(store.Changelog)], DeleteRetention: r.Horizons.Tombstones(store.Changelog),
 	}
 }
 

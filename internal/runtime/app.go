@@ -16,6 +16,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/runtime/heaplimit"
 	"github.com/weirstreams/weir/internal/runtime/site"
@@ -27,7 +28,7 @@ import (
 // An App is what lasts from one run to the next.
 type App struct {
 	Config
-	Plan    *task.Plan
+	Plan    *plan.Plan
 	Metrics Metrics
 	Queries *site.App
 

@@ -40,7 +40,7 @@ func (r *checkpointReader) read(ctx context.Context) (meta.Contents, error) {
 // keys to another instance only.
 func (r *checkpointReader) readIfDue(ctx context.Context) error {
 	end, err := r.meta.End(ctx)
-	if err == nil && (end-r.next.Load() >= meta.SnapshotEvery || slices.ContainsFunc(r.Plan.Zones(), r.keyHeaders.Partial)) {
+	if err == nil && (end-r.next.Load() >= meta.SnapshotEvery || slices.ContainsFunc(r.Plan.CopartitionGroups(), r.keyHeaders.Partial)) {
 		_, err = r.read(ctx)
 	}
 	return err

@@ -32,7 +32,7 @@ func (c *cleaner) clean(now time.Time) error {
 	for _, g := range c.Plan.Globals {
 		needed[storeID{name: g.Store()}] = true
 	}
-	holdings, err := c.db.Holdings()
+	holdings, err := c.db.Positions()
 	before := c.unneeded
 	c.last, c.unneeded = now, map[storeID]time.Time{}
 	for i := 0; i < len(holdings) && err == nil; i++ {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/protocol/assign"
-	"github.com/weirstreams/weir/internal/task"
 )
 
 // A group is the instance's membership of the app's consumer group. Its client
@@ -111,7 +111,7 @@ func (g *group) OnGroupManageError(err error) {
 	case errors.Is(err, kerr.FencedInstanceID):
 		g.fail(fmt.Errorf("instance %q: %w; give each its own InstanceID and state directory, and do not copy one", g.id, kafka.ErrFenced))
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		g.fail(fmt.Errorf("%w: consumer group %q has members that are not weir's; stop them, or choose another AppID", task.ErrIncompatible, g.AppID))
+		g.fail(fmt.Errorf("%w: consumer group %q has members that are not weir's; stop them, or choose another AppID", plan.ErrIncompatible, g.AppID))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		g.fail(fmt.Errorf("cannot join group %q: %w; set one that the broker allows with kgo.SessionTimeout in Config.ClientOptions", g.AppID, err))
 	case !retry.Transient(classify(err)):

@@ -64,7 +64,7 @@ func (w *sourceWatch) run() {
 			}
 		}
 		w.sleep(sourcesEvery, nil)
-		if err == nil && sources.Settled {
+		if err == nil && sources.Stable {
 			w.sleep(sourcesEveryAtRest-sourcesEvery, w.active)
 		}
 	}
@@ -84,7 +84,7 @@ func (w *sourceWatch) poll() (*task.Sources, error) {
 	if err != nil {
 		return nil, err
 	}
-	unchanged := w.last != nil && w.last.Settled
+	unchanged := w.last != nil && w.last.Stable
 	for at, end := range ends {
 		unchanged = unchanged && w.last.Partitions[at].End == end
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // expiryMargin is how long after its session's end a member may still be listed.
@@ -46,7 +46,7 @@ func refuseOldInstances(ctx context.Context, e *env, upgraded bool) error {
 		}
 		return fmt.Errorf("%w: the instances %q of app %q run an older release of weir, without watermarks, and in an app that goes by event time the two cannot run side by side\n"+
 			"Stop them all, and then start the new release; their state is kept. If they have stopped, start again once their session has timed out",
-			task.ErrIncompatible, old, e.AppID)
+			plan.ErrIncompatible, old, e.AppID)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -126,7 +127,7 @@ func (r *recovery) resume(ctx context.Context, id protocol.TaskID) (protocol.Res
 	if bad.Moved {
 		return resume, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
 			"To process the inputs again, run %s. To go on, while no instance runs:\n  %s",
-			task.ErrIncompatible, r.AppID, topic, id.Partition, bad.Position, r.Group[id.In(topic)].Offset, task.UnderNewAppID, r.moveCommand(topic, id.Partition, bad.Position))
+			plan.ErrIncompatible, r.AppID, topic, id.Partition, bad.Position, r.Group[id.In(topic)].Offset, task.UnderNewAppID, r.moveCommand(topic, id.Partition, bad.Position))
 	}
 	fix := "Run " + task.UnderNewAppID
 	if !bad.Input.Repartition && bad.Position < bad.Start {

@@ -102,7 +102,7 @@ func (r *runner) recover(from *recovery, globals task.GlobalReaders) error {
 	}
 
 	env := task.Env{
-		Surroundings: task.Surroundings{Globals: globals, Describe: r.describe, Backpressure: r.backpressure.flag},
+		Globals: globals, Describe: r.describe, Backpressure: r.backpressure.flag,
 
 		Partitions: r.topics.Partitions, Limits: r.topics.Limits, Rules: r.topics.Rules, Stores: r.stores, CacheBytes: r.memory.cacheBytes(r.layout),
 		KeyHeaders: &r.keyHeaders, WriterID: make([]byte, 12), Wait: r.awaitRegistry, Await: r.awaitCall, Now: time.Now,
@@ -115,7 +115,7 @@ func (r *runner) recover(from *recovery, globals task.GlobalReaders) error {
 		return err
 	}
 	if resume.Dirty {
-		r.task.Touch()
+		r.task.MarkDirty()
 	}
 	if r.halt != nil {
 		r.task.HaltAt(r.halt.Topic, r.halt.Offset)
@@ -229,7 +229,7 @@ func (r *runner) wait() {
 // publish tells the fetcher and the loop how the task stands.
 func (r *runner) publish(busy bool) {
 	backlog := r.inputs.release() && busy
-	r.account(int64(r.task.OpenBytes()), int64(r.task.OwedBytes()))
+	r.account(int64(r.task.OpenBytes()), int64(r.task.DirtyBytes()))
 	if r.Sub.GoesByTime() {
 		r.watermarks.Store(new(r.task.Watermarks()))
 	}

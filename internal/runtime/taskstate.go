@@ -47,8 +47,8 @@ type storeID struct {
 }
 
 func (s *taskStates) publish() error {
-	list, err := s.tasks.db.Holdings()
-	holdings := map[storeID]state.Holding{}
+	list, err := s.tasks.db.Positions()
+	holdings := map[storeID]state.Position{}
 	for _, h := range list {
 		holdings[storeID{h.Name, h.Partition}] = h
 	}

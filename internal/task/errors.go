@@ -69,3 +69,7 @@ func Quote(b []byte) string {
 	}
 	return strconv.Quote(string(b))
 }
+
+// UnderNewAppID ends the advice to run again from the start. Into the same outputs
+// that would be wrong, as nothing would delete the rows that no longer belong there.
+const UnderNewAppID = "under a new AppID and with new output topics, which builds everything again from what the inputs still hold"

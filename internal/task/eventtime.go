@@ -1,9 +1,6 @@
 package task
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // Event time works as follows.
 //
@@ -150,17 +147,4 @@ type WatermarkGroup struct {
 type TopicPartition struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-}
-
-// GoesByTime reports whether any step needs watermarks.
-func (p *Plan) GoesByTime() bool { return len(p.Groups) > 0 }
-
-// GoesByTime reports whether any step needs the time of one of its inputs.
-func (s *Sub) GoesByTime() bool {
-	return slices.ContainsFunc(s.Timelines, func(l Timeline) bool { return l.Order != Untimed })
-}
-
-// Times reports whether a step goes by the time of an input, which never goes back.
-func (s *Sub) Times(in Input) bool {
-	return len(s.Timelines) > 0 && s.Timelines[in.Timeline].Order != Untimed
 }

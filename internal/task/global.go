@@ -12,7 +12,7 @@ import (
 type Global struct {
 	Topic string
 	Step  string // for errors and drops
-	Keys  Encoding
+	Keys  string // how its keys are encoded; a copy that was stored under another encoding is loaded again
 
 	// Identify turns a key as it was written into its canonical bytes.
 	Identify func(key []byte) ([]byte, error)
@@ -21,11 +21,6 @@ type Global struct {
 // Store returns the name of the copy's store, which no step can have. It has one
 // partition, numbered 0.
 func (g Global) Store() string { return "global/" + g.Topic }
-
-// HasGlobal reports whether a topic is that of a global table.
-func (p *Plan) HasGlobal(topic string) bool {
-	return slices.ContainsFunc(p.Globals, func(g Global) bool { return g.Topic == topic })
-}
 
 // GlobalCopies are an instance's copies of the global tables.
 type GlobalCopies []*GlobalCopy

@@ -41,12 +41,6 @@ type GlobalCopy struct {
 	ends   []int64
 }
 
-// OpenGlobal finds where the copy of one of the plan's tables stands, and empties
-// one that reading on would not make right.
-func (p *Plan) OpenGlobal(g Global, db *state.DB, log GlobalLog) (*GlobalCopy, error) {
-	return g.Open(db, log, p.Subs[0].Policy)
-}
-
 // Open is Plan.OpenGlobal for a table that is in no plan.
 func (g Global) Open(db *state.DB, log GlobalLog, policy Policy) (c *GlobalCopy, err error) {
 	c = &GlobalCopy{Global: g, Next: slices.Clone(log.Starts), policy: policy, ends: log.Ends}
@@ -55,7 +49,7 @@ func (g Global) Open(db *state.DB, log GlobalLog, policy Policy) (c *GlobalCopy,
 	}
 	defer c.store.Abort() // to let go of the files that it has read
 	whole := state.Changelog{
-		ID: fmt.Sprint(log.ID, "/", len(log.Ends), "/", g.Keys, "/", globalFormat), End: sumOffsets(log.Ends), Tombstones: log.Tombstones,
+		ID: fmt.Sprint(log.ID, "/", len(log.Ends), "/", g.Keys, "/", globalFormat), End: sumOffsets(log.Ends), DeleteRetention: log.Tombstones,
 		Has: log.Has,
 	}
 	if from, err := c.store.Resume(whole); from == 0 || err != nil {

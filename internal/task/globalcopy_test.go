@@ -12,15 +12,16 @@ import (
 	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
 // globalOpener returns a function that opens one copy again and again, on one disk.
 func globalOpener(t *testing.T) func(task.GlobalLog) *task.GlobalCopy {
-	plan := planOf(t, func(b *topology.Builder) {
-		copyStream(b)
-		ktable.Global(b, other)
-	})
+	b := topology.New()
+	kstream.To(kstream.From(b, in), out)
+	ktable.Global(b, other)
+	plan := operatortest.Plan(t, b)
 	db, err := state.Open(state.Options{Logger: slog.New(slog.DiscardHandler)})
 	operatortest.Must(t, err)
 	t.Cleanup(func() { operatortest.Must(t, db.Close()) })

@@ -6,8 +6,8 @@ type Sources struct {
 	Partitions map[TopicPartition]SourceState
 	Groups     []GroupState
 
-	// Settled says that nothing will change until another record is written.
-	Settled bool
+	// Stable says that nothing will change until another record is written.
+	Stable bool
 }
 
 // A SourceReading is what Kafka says of a partition.
@@ -74,7 +74,7 @@ func (w *IdleWatch) Interrupt() {
 
 // Add takes readings of every partition, made between two wall times in milliseconds.
 func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read func(TopicPartition) SourceReading) *Sources {
-	s := &Sources{Partitions: map[TopicPartition]SourceState{}, Settled: true}
+	s := &Sources{Partitions: map[TopicPartition]SourceState{}, Stable: true}
 	for i, group := range w.groups {
 		quiet, hasIdle := int64(Never), false
 		for _, topic := range group.Topics {
@@ -89,7 +89,7 @@ func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read fun
 				if state.Idle && state.Offset >= state.End {
 					quiet, hasIdle = min(quiet, asked-p.ends[0].at), true
 				} else {
-					quiet, s.Settled = 0, false
+					quiet, s.Stable = 0, false
 				}
 			}
 		}

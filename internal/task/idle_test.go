@@ -45,7 +45,7 @@ func TestABacklogLeadsAsSoonAsItIsCommitted(t *testing.T) {
 	_, look := watching()
 	look(0, SourceReading{End: 900, Last: NoInstant}, nothing)
 	s := look(2000, SourceReading{End: 900, Offset: 300, Last: InstantOf(300)}, nothing)
-	if s.Groups[0] != (GroupState{Lead: InstantOf(300), HasIdle: true}) || s.Settled {
+	if s.Groups[0] != (GroupState{Lead: InstantOf(300), HasIdle: true}) || s.Stable {
 		t.Fatalf("got %+v", s)
 	}
 }
@@ -57,7 +57,7 @@ func TestAnOutageIsNotIdleness(t *testing.T) {
 	if s := look(60_000, readTo(1), nothing); s.Partitions[second].Idle || s.Groups[0].Quiet != 0 {
 		t.Fatalf("after the outage: %+v", s)
 	}
-	if s := look(62_500, readTo(1), nothing); !s.Partitions[second].Idle || s.Groups[0].Quiet != 2500 || !s.Settled {
+	if s := look(62_500, readTo(1), nothing); !s.Partitions[second].Idle || s.Groups[0].Quiet != 2500 || !s.Stable {
 		t.Fatalf("after a silence: %+v", s)
 	}
 }

@@ -44,19 +44,19 @@ type input struct {
 
 // OnRecord sets the step that takes the records of one of the user's topics.
 func (t *Task) OnRecord(topic, step string, take func(*Record) error) {
-	in := t.inputs[t.sub.inputIndex(topic)]
+	in := t.inputs[t.sub.InputIndex(topic)]
 	in.step, in.onRecord = step, tolerant(t, in, take, func(r *Record) Record { return *r })
 }
 
 // TimeBy orders the records of one of the user's topics by the times that timeOf
 // gives. It is called once for each record, which is then the next to be taken.
 func (t *Task) TimeBy(topic string, timeOf func(*Record) int64) {
-	t.inputs[t.sub.inputIndex(topic)].timeOf = timeOf
+	t.inputs[t.sub.InputIndex(topic)].timeOf = timeOf
 }
 
 // OnRow sets the step that takes the rows of a repartition topic.
 func (t *Task) OnRow(topic, step string, take func(*Row) error) {
-	in := t.inputs[t.sub.inputIndex(topic)]
+	in := t.inputs[t.sub.InputIndex(topic)]
 	in.step, in.onRow = step, tolerant(t, in, take, (*Row).asRecord)
 }
 
@@ -68,7 +68,7 @@ func (r *Row) asRecord() Record {
 // The exception is a row whose key no store can hold, which an earlier release may have
 // written: what takes it back has the same key, and is left out too.
 func (t *Task) OnEveryRow(topic, step, why string, take func(*Row) error) {
-	in := t.inputs[t.sub.inputIndex(topic)]
+	in := t.inputs[t.sub.InputIndex(topic)]
 	take, unstorable := t.final(take, why), state.LongestKey(math.MaxInt)
 	refuse := tolerant(t, in, func(r *Row) error { return neverStored(len(r.Key) + len(r.Member)) }, (*Row).asRecord)
 	in.step, in.onRow = step, func(r *Row) error {
@@ -108,7 +108,7 @@ func (t *Task) Queued(index int) int {
 }
 
 // HaltAt makes the task stop short of a record.
-func (t *Task) HaltAt(topic string, offset int64) { t.inputs[t.sub.inputIndex(topic)].halt = offset }
+func (t *Task) HaltAt(topic string, offset int64) { t.inputs[t.sub.InputIndex(topic)].halt = offset }
 
 // Halted reports whether the task has come to the record named by HaltAt.
 func (t *Task) Halted() bool { return t.halted }

@@ -9,7 +9,8 @@ import (
 	"sync"
 )
 
-const repartitionFix = "wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams, under a new AppID and with new output topics if the app has run; for MergeInPlace, use Merge"
+// RepartitionFix is the advice for joined topics that are not co-partitioned.
+const RepartitionFix = "wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams, under a new AppID and with new output topics if the app has run; for MergeInPlace, use Merge"
 
 // A misplaced record would meet no partner. It is a fault of the topic, and no
 // reason to skip the record.
@@ -64,7 +65,7 @@ func (t *Task) PlaceRows(topic string, p Placement) { t.writerFor(topic).placeme
 // CheckRows subjects the rows of a repartition topic, whose step has been set, to
 // CheckPlacement. That shows whether their partners have the header that was assumed.
 func (t *Task) CheckRows(topic string, p Placement) {
-	in := t.inputs[t.sub.inputIndex(topic)]
+	in := t.inputs[t.sub.InputIndex(topic)]
 	take := in.onRow
 	in.onRow = func(row *Row) error {
 		key, err := p.key(row.Key)
@@ -88,11 +89,11 @@ func (t *Task) CheckPlacement(topic string, key, canonical []byte, by Partitione
 	}
 	if want := by.Place(key, n); want != t.Partition {
 		return misplaced{fmt.Errorf("partitioner %s puts its key in partition %d, so the join would miss it; %s; %s",
-			by.Name, want, likelyPartitioner(key, n, t.Partition), repartitionFix)}
+			by.Name, want, likelyPartitioner(key, n, t.Partition), RepartitionFix)}
 	}
 	header, ok := bytes.CutSuffix(key, canonical)
 	if !ok {
-		return misplaced{fmt.Errorf("its key is not encoded as the join's key serde encodes it, so its partners may lie in another partition; %s", repartitionFix)}
+		return misplaced{fmt.Errorf("its key is not encoded as the join's key serde encodes it, so its partners may lie in another partition; %s", RepartitionFix)}
 	}
 	if known, ok := t.checkpoint.KeyHeaders[topic]; ok && bytes.Equal(known, header) {
 		return nil
@@ -176,22 +177,14 @@ func (k *KeyHeaders) Agree(sub *Sub, headers map[string][]byte) error {
 	}
 	for topic, header := range headers {
 		for _, in := range sub.Inputs {
-			if other, ok := k.seen[in.Topic]; ok && in.Zone == sub.zoneOf(topic) && !bytes.Equal(other, header) {
+			if other, ok := k.seen[in.Topic]; ok && in.CopartitionGroup == sub.groupOf(topic) && !bytes.Equal(other, header) {
 				return misplaced{fmt.Errorf("topic %q has keys with %s and topic %q has keys with %s, so equal keys lie in different partitions and the join would miss them; %s",
-					topic, describeHeader(header), in.Topic, describeHeader(other), repartitionFix)}
+					topic, describeHeader(header), in.Topic, describeHeader(other), RepartitionFix)}
 			}
 		}
 		k.seen[topic] = header
 	}
 	return nil
-}
-
-// zoneOf gives no input's zone for a topic that only another release reads.
-func (s *Sub) zoneOf(topic string) int {
-	if i := s.inputIndex(topic); i >= 0 {
-		return s.Inputs[i].Zone
-	}
-	return -1
 }
 
 // Partial reports whether some of a sub-topology's inputs have shown their

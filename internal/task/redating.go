@@ -19,7 +19,7 @@ func (r *Redating) Occur() {
 }
 
 // RedatingOf returns that of a repartition topic.
-func (t *Task) RedatingOf(topic string) *Redating { return &t.inputs[t.sub.inputIndex(topic)].redating }
+func (t *Task) RedatingOf(topic string) *Redating { return &t.inputs[t.sub.InputIndex(topic)].redating }
 
 // A redatedMark is kept as a clock, and so survives a restart.
 type redatedMark struct{ clock *Clock }

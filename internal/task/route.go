@@ -1,35 +1,12 @@
 package task
 
-import (
-	"fmt"
-	"maps"
-	"slices"
-)
+import "maps"
 
 // A Destination is a topic that was chosen for a record.
 type Destination struct {
 	Partitions int32
 	Limit      int // its max.message.bytes; 0 is none
 	Rules      TopicRules
-}
-
-// CheckRoute refuses a topic that no record may be routed to.
-func (p *Plan) CheckRoute(topic string) error {
-	for _, sub := range p.Subs {
-		switch {
-		case slices.Contains(sub.Repartitions, topic), topic == sub.Policy.Topic,
-			slices.ContainsFunc(sub.Stores, func(s Store) bool { return s.Changelog == topic }):
-			return OwnTopic(topic)
-		case sub.inputIndex(topic) >= 0 && !sub.ReadsRepartition(topic), p.HasGlobal(topic):
-			return Blame(UserError, fmt.Errorf("the topology reads topic %q, and Build must know of a loop; write that topic with To", topic))
-		}
-	}
-	return nil
-}
-
-// OwnTopic is the refusal of a route to one of the app's own topics.
-func OwnTopic(topic string) error {
-	return Blame(UserError, fmt.Errorf("topic %q is one of the app's own; choose another", topic))
 }
 
 // Route returns the way to a topic that was chosen for a record.

@@ -36,7 +36,7 @@ func (p place) before(q place) bool {
 
 // Scout has an input's records run ahead of their turn.
 func (t *Task) Scout(topic string) {
-	t.slow.scouts = append(t.slow.scouts, &scout{in: t.inputs[t.sub.inputIndex(topic)]})
+	t.slow.scouts = append(t.slow.scouts, &scout{in: t.inputs[t.sub.InputIndex(topic)]})
 }
 
 // Scouting reports whether the record at hand is being run ahead of its turn. It

@@ -11,8 +11,6 @@ import (
 
 // An Env is what a task needs from its caller.
 type Env struct {
-	Surroundings
-
 	Partitions map[string]int32      // of every topic
 	Limits     map[string]int        // max.message.bytes of the topics written; none is no limit
 	Rules      map[string]TopicRules // of the outputs
@@ -35,6 +33,15 @@ type Env struct {
 	// The rest go to files that Spill makes, if it is set.
 	MergeBytes int
 	Spill      func() (SpillFile, error)
+
+	// Globals are the task's own readers of the global tables, by topic.
+	Globals GlobalReaders
+	// Describe is asked about a topic that was chosen for a record. It may wait while
+	// Kafka is unavailable.
+	Describe func(topic string) (Destination, error)
+	// Backpressure, if set, returns a flag that is up while the readers of a repartition
+	// topic are far behind. Whoever lowers it must have the task run again.
+	Backpressure func(topic string) *atomic.Bool
 
 	// Wait is called when a serde's service is away, with the number of tries
 	// so far. It returns nil to have the serde tried again.
@@ -62,8 +69,8 @@ type Owing interface {
 	// returns false.
 	Flush(more func() bool) error
 
-	// OwedBytes estimates the memory of what has yet to flow, which OpenBytes leaves out.
-	OwedBytes() int
+	// DirtyBytes estimates the memory of what has yet to flow, which OpenBytes leaves out.
+	DirtyBytes() int
 }
 
 // A Task is one partition of one sub-topology. After an error it must be
@@ -164,10 +171,10 @@ func (t *Task) OpenBytes() int {
 	return total
 }
 
-// OwedBytes estimates the memory of the keys that have yet to settle.
-func (t *Task) OwedBytes() (total int) {
+// DirtyBytes estimates the memory of the keys that have yet to settle.
+func (t *Task) DirtyBytes() (total int) {
 	for _, o := range t.owing {
-		total += o.OwedBytes()
+		total += o.DirtyBytes()
 	}
 	return total
 }
@@ -177,5 +184,5 @@ func (t *Task) Dirty() bool {
 	return t.moved || t.OpenBytes() > 0 || slices.ContainsFunc(t.writers, (*writer).watermarkDue)
 }
 
-// Touch makes the task dirty, so that its position gets committed.
-func (t *Task) Touch() { t.moved = true }
+// MarkDirty makes the task dirty, so that its position gets committed.
+func (t *Task) MarkDirty() { t.moved = true }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // A Description is an app as the cluster shows it.
@@ -89,7 +89,7 @@ func (a *app) steps() (steps []Step) {
 	}
 	for _, d := range a.meta.Manifest.Definitions {
 		step := Step{Kind: string(d.Kind), Name: d.Name, From: d.From}
-		if topic, _ := topicOf(a.id, d); d.Kind != task.LastingOutput || a.roles[topic] != "" { // a route names none
+		if topic, _ := topicOf(a.id, d); d.Kind != plan.OutputResource || a.roles[topic] != "" { // a route names none
 			step.Topic = topic
 		}
 		steps = append(steps, step)

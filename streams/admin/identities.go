@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // checkIdentities finds the topics that are no longer those with which the app ran.
@@ -54,8 +54,8 @@ func checkGrowth(a *audit, topic string, manifest *meta.Manifest) {
 	was, listed := manifest.Topics[topic]
 	role := a.app.roles[topic]
 	kept := role.internal() || role == RoleTableOutput ||
-		slices.ContainsFunc(manifest.Definitions, func(d task.Definition) bool {
-			return slices.Contains(d.Inputs, topic) && (d.Kind == task.LastingStore || d.Kind == task.LastingOutput)
+		slices.ContainsFunc(manifest.Definitions, func(d plan.Definition) bool {
+			return slices.Contains(d.Inputs, topic) && (d.Kind == plan.StoreResource || d.Kind == plan.OutputResource)
 		})
 	if !listed || !kept || int(was.Partitions) == a.partitions(topic) || a.app.dormant(topic) {
 		return

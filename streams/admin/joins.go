@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // A join is a set of topics whose equal keys must lie in partitions of one number.
@@ -119,7 +119,7 @@ func weirJoins(a *audit) (joins []join) {
 	}
 	var merges [][]string
 	for _, d := range a.app.meta.Manifest.Definitions {
-		if d.Kind == task.LastingMerge {
+		if d.Kind == plan.MergeResource {
 			merges = append(merges, readTogether(d))
 			a.app.assume("These topics are merged, and need not be keyed alike: %s. If some are also joined, the app checks each record itself.", strings.Join(readTogether(d), ", "))
 		}
@@ -137,8 +137,8 @@ func weirJoins(a *audit) (joins []join) {
 
 // readTogether returns the topics that the tasks behind a definition read. A merge
 // and a join are named for them, as "of a, b".
-func readTogether(d task.Definition) []string {
-	if d.Kind == task.LastingMerge || d.Kind == task.LastingJoin {
+func readTogether(d plan.Definition) []string {
+	if d.Kind == plan.MergeResource || d.Kind == plan.JoinResource {
 		return strings.Split(strings.TrimPrefix(d.Name, "of "), ", ")
 	}
 	return d.Task

@@ -9,7 +9,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // readManifest gives a weir app's topics their roles.
@@ -80,13 +80,13 @@ func listedBy(ctx context.Context, c *cluster, topic string) (ids []string, err 
 }
 
 // topicOf returns the topic that holds what is defined, or "".
-func topicOf(id string, d task.Definition) (string, Role) {
+func topicOf(id string, d plan.Definition) (string, Role) {
 	switch d.Kind {
-	case task.LastingStore:
-		return task.ChangelogTopic(id, d.Name), RoleChangelog
-	case task.LastingRepartition:
-		return task.RepartitionTopic(id, d.Name), RoleRepartition
-	case task.LastingOutput:
+	case plan.StoreResource:
+		return plan.ChangelogTopic(id, d.Name), RoleChangelog
+	case plan.RepartitionResource:
+		return plan.RepartitionTopic(id, d.Name), RoleRepartition
+	case plan.OutputResource:
 		return d.Name, RoleTableOutput
 	}
 	return "", ""

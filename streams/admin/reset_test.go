@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams"
@@ -121,7 +122,7 @@ var resets = scenarios{
 		described, err := s.Admin.ListTopics(s.t.Context(), shared)
 		must(s.t, err)
 		manifest := meta.Manifest{
-			Revision: 1, ID: "first", Definitions: []task.Definition{{Kind: task.LastingStore, Name: "eu-rows"}},
+			Revision: 1, ID: "first", Definitions: []plan.Definition{{Kind: plan.StoreResource, Name: "eu-rows"}},
 			Topics: map[string]meta.TopicRecord{shared: meta.TopicRecord{}.Seen(described[shared].ID, 1)},
 		}
 		s.topic("orders-meta", 1)

@@ -51,7 +51,7 @@ func (l localStore) answer(ctx context.Context, s *site.Site, q *request) (pages
 	if err != nil {
 		return nil, err
 	}
-	err = s.Read(ctx, read, func(ctx context.Context, p *state.Picture) (err error) {
+	err = s.Read(ctx, read, func(ctx context.Context, p *state.Snapshot) (err error) {
 		ids, more := [][]byte{q.Key}, false
 		if q.Key == nil {
 			c := choice{localStore: l, picture: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
@@ -92,7 +92,7 @@ func (l localStore) storeKey(id []byte) []byte {
 	return operator.RowKey(nil, id)
 }
 
-func (l localStore) load(p *state.Picture, ids [][]byte, more bool, q *request) (loaded page, err error) {
+func (l localStore) load(p *state.Snapshot, ids [][]byte, more bool, q *request) (loaded page, err error) {
 	room := q.Bytes
 	for i, id := range ids {
 		row := storedRow{ID: id}
@@ -121,7 +121,7 @@ func (l localStore) load(p *state.Picture, ids [][]byte, more bool, q *request) 
 // A choice finds the least keys of a span, in memory for twice as many.
 type choice struct {
 	localStore
-	picture *state.Picture
+	picture *state.Snapshot
 	prefix  []byte
 	span    span
 	wanted  int
@@ -203,7 +203,7 @@ func (c *choice) trim() {
 
 func (l localStore) items(ctx context.Context, s *site.Site, q *request, visit func(item []byte) error) error {
 	read := site.Read{Store: l.spec.Store, Partitions: q.Partitions, Prefix: l.storeKey(q.Key), Stale: q.Stale}
-	return s.Read(ctx, read, func(ctx context.Context, p *state.Picture) error {
+	return s.Read(ctx, read, func(ctx context.Context, p *state.Snapshot) error {
 		return l.spec.Items(p, read.Prefix, func(item []byte) error {
 			if err := ctx.Err(); err != nil {
 				return err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/task"
 )
 
 // Bounds say which keys a scan is for. One that is nil is no bound.
@@ -54,7 +53,7 @@ func newOrder(spec plan.Table, decode func(id []byte) (reflect.Value, error)) or
 	switch e := spec.Encoding; {
 	case e.Family == "plain bytes", e.Family == operator.SortedIDs:
 		o.stretches = plainText
-	case e == task.Encoding{Family: "Avro", Layout: "string"} && o.inner == reflect.TypeFor[string]():
+	case e == plan.Encoding{Family: "Avro", Layout: "string"} && o.inner == reflect.TypeFor[string]():
 		o.stretches = avroText
 	case strings.HasPrefix(e.Family, "Int"):
 		o.stretches = integers

@@ -51,12 +51,12 @@ type Config struct {
 type Driver struct {
 	config Config
 	random *rand.Rand // nil on the smooth road
-	plan   *task.Plan
+	plan   *plan.Plan
 	db     *state.DB
 	tasks  []*activeTask
 
 	globals     task.GlobalCopies
-	definitions []task.Definition // of every release so far
+	definitions []plan.Definition // of every release so far
 	read        []string          // the topics that any of them has read
 	held        map[task.TopicPartition]bool
 	pressures   map[string]*atomic.Bool // by repartition topic

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
@@ -22,7 +23,7 @@ func (d *Driver) Release(name string, partitions ...int32) { d.hold(name, partit
 
 func (d *Driver) hold(name string, partitions []int32, held bool) {
 	topic := name
-	if moved := task.RepartitionTopic(appID, name); d.partitions[name] == 0 && d.partitions[moved] > 0 {
+	if moved := plan.RepartitionTopic(appID, name); d.partitions[name] == 0 && d.partitions[moved] > 0 {
 		topic = moved
 	} else if !d.accepts(name) {
 		return

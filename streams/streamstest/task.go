@@ -30,7 +30,7 @@ func (t *activeTask) start() (err error) {
 	t.stop()
 	t.globals = d.globals.Readers()
 	env := task.Env{
-		Surroundings: task.Surroundings{Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure},
+		Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure,
 
 		Partitions: d.partitions, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
 		WriterID:   binary.BigEndian.AppendUint64(nil, d.starts),
@@ -76,7 +76,7 @@ func (t *activeTask) restore(spec task.Store) (*state.Store, error) {
 	}
 	store.Abort()
 	log := t.driver.topic(spec.Changelog).partitions[t.partition]
-	from, err := store.Resume(state.Changelog{ID: spec.Changelog, End: int64(len(log)), Tombstones: time.Duration(math.MaxInt64)})
+	from, err := store.Resume(state.Changelog{ID: spec.Changelog, End: int64(len(log)), DeleteRetention: time.Duration(math.MaxInt64)})
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,7 @@ func (c *collector[G, V]) load(id []byte, row *operator.Row[[]V]) error {
 }
 
 // readGroup is load for a query. It gives the values as an operator.ListSerde writes them.
-func readGroup(p *state.Picture, key []byte, large int) (list []byte, latest int64, err error) {
+func readGroup(p *state.Snapshot, key []byte, large int) (list []byte, latest int64, err error) {
 	err = p.Scan(key, func(_, stored []byte) error {
 		time, encoded, err := operator.CutStamp(stored)
 		if len(list)+len(encoded) > large {
@@ -115,7 +115,7 @@ func readGroup(p *state.Picture, key []byte, large int) (list []byte, latest int
 	return list, latest, err
 }
 
-func readItems(p *state.Picture, key []byte, visit func(item []byte) error) error {
+func readItems(p *state.Snapshot, key []byte, visit func(item []byte) error) error {
 	return p.Scan(key, func(_, stored []byte) error {
 		_, encoded, err := operator.CutStamp(stored)
 		if err != nil {

@@ -99,7 +99,7 @@ const (
 
 func startRelay(t *testing.T, b *topology.Builder) *relay {
 	r := &relay{t: t, subs: operatortest.Plan(t, b).Subs, offsets: map[string]int64{}, waiting: map[string][]task.Record{}}
-	env := task.Env{Surroundings: task.Surroundings{Backpressure: func(string) *atomic.Bool { return &r.backpressure }}}
+	env := task.Env{Backpressure: func(string) *atomic.Bool { return &r.backpressure }}
 	for _, sub := range r.subs {
 		r.tasks = append(r.tasks, operatortest.StartTask(t, sub, env))
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // A Manifest records what an app's stored data was built from, by any release.
@@ -20,7 +20,7 @@ type Manifest struct {
 	Revision int    `json:"revision"`
 	ID       string `json:"id"` // random, to tell rivals apart
 
-	Definitions []task.Definition      `json:"definitions"`
+	Definitions []plan.Definition      `json:"definitions"`
 	Inputs      []string               `json:"inputs"` // every topic of the user's that it has ever read
 	Topics      map[string]TopicRecord `json:"topics"`
 

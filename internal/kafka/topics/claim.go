@@ -13,7 +13,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // Step "eu-totals" of app "shop" and step "totals" of app "shop-eu" have topics of
@@ -70,7 +70,7 @@ func (c claimer) checkOwners(ctx context.Context, topics []string) (free []strin
 			return nil, err
 		}
 		return nil, fmt.Errorf("%w:\n%w\nA step's topics are named after the AppID and the step, so give the step another name, or the app another AppID",
-			task.ErrIncompatible, errors.Join(taken...))
+			plan.ErrIncompatible, errors.Join(taken...))
 	}
 	return free, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -45,7 +46,7 @@ func (m *manifestStore) checkIdentities(found map[string]kafka.Topic, running bo
 	case len(gone) > 0:
 		return fmt.Errorf("%w: %w\n%s", kafka.ErrDataLoss, errors.Join(append(gone, grown...)...), growthFix)
 	case len(grown) > 0:
-		return fmt.Errorf("%w:\n%w\n%s", task.ErrIncompatible, errors.Join(grown...), growthFix)
+		return fmt.Errorf("%w:\n%w\n%s", plan.ErrIncompatible, errors.Join(grown...), growthFix)
 	}
 	return restart
 }

@@ -9,13 +9,14 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 )
 
 // Options say whose topics to keep, and how to create them.
 type Options struct {
 	AppID             string
-	Plan              *task.Plan
+	Plan              *plan.Plan
 	Defaults          kafka.TopicConfig // for internal topics
 	ReplicationFactor int16             // -1 for the broker's
 	CreateOutputs     bool
@@ -84,7 +85,7 @@ func (k *Keeper) Snapshot(ctx context.Context, contents meta.Contents) {
 // Destination describes a topic that was chosen for a record.
 func (k *Keeper) Destination(ctx context.Context, topic string) (to task.Destination, err error) {
 	if k.inventory.roles[topic].internal() {
-		return to, task.OwnTopic(topic)
+		return to, plan.OwnTopic(topic)
 	}
 	if err := k.inventory.Plan.CheckRoute(topic); err != nil {
 		return to, err

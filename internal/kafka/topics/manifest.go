@@ -15,7 +15,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 var errManifestChanged = errors.New("another instance has just changed the manifest")
@@ -46,7 +46,7 @@ func (m *manifestStore) read(ctx context.Context) (*meta.Manifest, error) {
 		return contents.Manifest, err
 	case trace != "":
 		return nil, fmt.Errorf("%w: %s, but topic %q holds no manifest; either the AppID %q belongs to another program, or that topic was deleted\n%s",
-			task.ErrIncompatible, trace, topic, m.AppID, startOver)
+			plan.ErrIncompatible, trace, topic, m.AppID, startOver)
 	}
 	return &meta.Manifest{}, nil
 }
@@ -116,10 +116,10 @@ func (m *manifestStore) logLeftovers() {
 	var topics []string
 	for _, d := range m.Plan.Missing(m.current.Definitions) {
 		switch d.Kind {
-		case task.LastingStore:
-			topics = append(topics, task.ChangelogTopic(m.AppID, d.Name))
-		case task.LastingRepartition:
-			topics = append(topics, task.RepartitionTopic(m.AppID, d.Name))
+		case plan.StoreResource:
+			topics = append(topics, plan.ChangelogTopic(m.AppID, d.Name))
+		case plan.RepartitionResource:
+			topics = append(topics, plan.RepartitionTopic(m.AppID, d.Name))
 		}
 	}
 	if len(topics) > 0 {

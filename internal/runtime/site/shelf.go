@@ -105,7 +105,7 @@ type Read struct {
 // Read calls visit with a picture of each partition, in turn. Unless the read is Stale,
 // that of an Owned store has all that Kafka had committed when the call began. Visit
 // must return soon after its context ends.
-func (s *Shelf) Read(ctx context.Context, r Read, visit func(context.Context, *state.Picture) error) error {
+func (s *Shelf) Read(ctx context.Context, r Read, visit func(context.Context, *state.Snapshot) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.closed, cancel)()
@@ -137,7 +137,7 @@ func (s *Shelf) Read(ctx context.Context, r Read, visit func(context.Context, *s
 // as a restarted twin takes over at once. And it learns of its own commit only after
 // the broker has made it, and never if the answer is lost.
 func (c Copy) awaitCurrent(ctx context.Context, prefix []byte, vouch func() (int, error)) error {
-	landing := c.Store.Landing(prefix)
+	landing := c.Store.InFlight(prefix)
 	tenure, err := vouch()
 	switch {
 	case err != nil:
@@ -155,7 +155,7 @@ func (c Copy) awaitCurrent(ctx context.Context, prefix []byte, vouch func() (int
 	}
 }
 
-func (s *Shelf) show(ctx context.Context, at Slot, c Copy, visit func(context.Context, *state.Picture) error) error {
+func (s *Shelf) show(ctx context.Context, at Slot, c Copy, visit func(context.Context, *state.Snapshot) error) error {
 	p, err := s.picture(at, c)
 	if err != nil {
 		return err
@@ -165,13 +165,13 @@ func (s *Shelf) show(ctx context.Context, at Slot, c Copy, visit func(context.Co
 	return visit(ctx, p)
 }
 
-func (s *Shelf) picture(at Slot, expected Copy) (*state.Picture, error) {
+func (s *Shelf) picture(at Slot, expected Copy) (*state.Snapshot, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if c, err := s.find(at, true); err != nil || c != expected {
 		return nil, Retry("partition %d has just moved", at.Partition)
 	}
-	p, err := expected.Store.Picture()
+	p, err := expected.Store.Snapshot()
 	if err == nil {
 		s.readers.Add(1)
 	}

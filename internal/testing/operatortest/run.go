@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 )
@@ -18,7 +17,7 @@ func Build(t testing.TB, b *topology.Builder) *topology.Topology {
 }
 
 // Plan returns the steps as an app with the id "app" runs them.
-func Plan(t testing.TB, b *topology.Builder) *task.Plan {
+func Plan(t testing.TB, b *topology.Builder) *plan.Plan {
 	t.Helper()
 	return (*plan.Graph)(Build(t, b)).Plan("app")
 }

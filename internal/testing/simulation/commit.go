@@ -58,7 +58,7 @@ func (in *instance) keepCommitting() {
 func (in *instance) leave() {
 	in.count("clean stop")
 	in.stop(func(*activeTask) bool { return true })
-	in.must(in.disk.Tend(true))
+	in.must(in.disk.Maintain(true))
 	in.halt()
 	in.group.expel(in.name)
 	in.spawn(nil, "operator", slow, func() { in.start(in.machine) })

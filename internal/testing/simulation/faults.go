@@ -57,10 +57,10 @@ func (w *world) causeFaults() {
 			in.workers, in.restless = 1<<w.random.IntN(4), true
 			w.note("%s now has %d workers", in.name, in.workers)
 		case kind == 7:
-			w.must(in.disk.Tend(false))
+			w.must(in.disk.Maintain(false))
 		default:
 			w.note("%s saves its stores", in.name)
-			w.must(in.disk.Tend(true))
+			w.must(in.disk.Maintain(true))
 		}
 	}
 }

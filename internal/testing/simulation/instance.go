@@ -111,7 +111,7 @@ func (in *instance) report() assign.Member {
 		}
 		report.Subs = append(report.Subs, described)
 	}
-	holdings, err := in.disk.Holdings()
+	holdings, err := in.disk.Positions()
 	in.must(err)
 	for _, id := range in.tasks {
 		t := in.copyOf(id)

@@ -103,7 +103,7 @@ func (t *activeTask) openStores() {
 		store, err := in.disk.Store(spec.Name, t.Partition)
 		in.must(err)
 		log := in.broker.topics[spec.Changelog][t.Partition]
-		changelog := state.Changelog{ID: spec.Changelog, Start: log.horizon, End: log.end, Tombstones: math.MaxInt64}
+		changelog := state.Changelog{ID: spec.Changelog, Start: log.horizon, End: log.end, DeleteRetention: math.MaxInt64}
 		if in.bug == horizonIgnored {
 			changelog.Start = 0
 		}

@@ -65,7 +65,7 @@ type outcome struct {
 type world struct {
 	scheduler
 	bug      bug
-	plan     *task.Plan
+	plan     *plan.Plan
 	tasks    []taskID
 	counts   map[string]int32 // of each topic's partitions
 	limits   map[string]int

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
 )
 
@@ -106,13 +106,13 @@ func (s *session) readOwn(ctx context.Context, database string) (err error) {
 	case s.claimed && c.Owner != s.owner:
 		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", kafka.ErrFenced)
 	case c.Database != database:
-		return fmt.Errorf("%w: the source has read another database under this AppID, or one that was since restored or upgraded; check the DSN, or choose a new AppID and new topics", task.ErrIncompatible)
+		return fmt.Errorf("%w: the source has read another database under this AppID, or one that was since restored or upgraded; check the DSN, or choose a new AppID and new topics", plan.ErrIncompatible)
 	case c.Mode != s.options.Mode:
-		return fmt.Errorf("%w: the source has run in mode %s, and cannot go on in another; choose a new AppID and new topics", task.ErrIncompatible, c.Mode)
+		return fmt.Errorf("%w: the source has run in mode %s, and cannot go on in another; choose a new AppID and new topics", plan.ErrIncompatible, c.Mode)
 	}
 	for name := range s.commits.checkpoint.Tables {
 		if !slices.Contains(s.options.Tables, name) && !slices.Contains(s.options.Retired, name) {
-			return fmt.Errorf("%w: table %q is no longer in SourceOptions.Tables, so its topic would fall behind for good; put it back, or add it to SourceOptions.Retired", task.ErrIncompatible, name)
+			return fmt.Errorf("%w: table %q is no longer in SourceOptions.Tables, so its topic would fall behind for good; put it back, or add it to SourceOptions.Retired", plan.ErrIncompatible, name)
 		}
 	}
 	return nil

@@ -3,18 +3,29 @@ package task
 import (
 	"iter"
 	"slices"
-
-	"github.com/weirstreams/weir/serde"
 )
 
-// A Plan is a topology as one app runs it, with its topics' full names.
-type Plan struct {
-	Subs        []*Sub
-	Globals     []Global
-	Groups      []WatermarkGroup
-	Definitions []Definition
-	Checks      []Check
-	Retired     []string // outputs of tables that the user has given up
+// GoesByTime reports whether any step needs the time of one of its inputs.
+func (s *Sub) GoesByTime() bool {
+	return slices.ContainsFunc(s.Timelines, func(l Timeline) bool { return l.Order != Untimed })
+}
+
+// Times reports whether a step goes by the time of an input, which never goes back.
+func (s *Sub) Times(in Input) bool {
+	return len(s.Timelines) > 0 && s.Timelines[in.Timeline].Order != Untimed
+}
+
+// InputIndex returns the index of a topic among the Inputs, or -1.
+func (s *Sub) InputIndex(topic string) int {
+	return slices.IndexFunc(s.Inputs, func(in Input) bool { return in.Topic == topic })
+}
+
+// groupOf gives no input's zone for a topic that only another release reads.
+func (s *Sub) groupOf(topic string) int {
+	if i := s.InputIndex(topic); i >= 0 {
+		return s.Inputs[i].CopartitionGroup
+	}
+	return -1
 }
 
 // A Sub is a sub-topology: the steps that records reach without passing through
@@ -54,39 +65,18 @@ func (s *Sub) InputsAt(partition int32, counts map[string]int32) iter.Seq2[int, 
 	}
 }
 
-// Zones returns a sub-topology, with nothing but Inputs, for each set of inputs
-// that are joined.
-func (s *Sub) Zones() (zones []*Sub) {
-	for _, in := range s.Inputs {
-		i := slices.IndexFunc(zones, func(z *Sub) bool { return z.Inputs[0].Zone == in.Zone })
-		if i < 0 {
-			i, zones = len(zones), append(zones, &Sub{})
-		}
-		zones[i].Inputs = append(zones[i].Inputs, in)
-	}
-	return zones
-}
-
-// Zones returns those of every sub-topology.
-func (p *Plan) Zones() (zones []*Sub) {
-	for _, sub := range p.Subs {
-		zones = append(zones, sub.Zones()...)
-	}
-	return zones
-}
-
 // ReadsRepartition reports whether a topic is an input and a repartition topic.
 func (s *Sub) ReadsRepartition(topic string) bool {
-	i := s.inputIndex(topic)
+	i := s.InputIndex(topic)
 	return i >= 0 && s.Inputs[i].Repartition
 }
 
 // An Input is a topic that a sub-topology reads.
 type Input struct {
-	Topic       string
-	Repartition bool
-	Stateful    bool // a store or a table depends on it, however far downstream
-	Zone        int  // inputs with the same one are joined, so their equal keys must meet
+	Topic            string
+	Repartition      bool
+	Stateful         bool // a store or a table depends on it, however far downstream
+	CopartitionGroup int  // inputs with the same one are joined, so their equal keys must meet
 
 	Timeline int
 	Rank     int      // the lower goes first among records of one instant
@@ -105,15 +95,3 @@ type Output struct {
 	Table    bool
 	Windowed bool // its rows are of windows, which may be meant to expire
 }
-
-// A Check is a serde to try before the app starts.
-type Check struct {
-	What string
-	serde.Checker
-}
-
-// RepartitionTopic returns the topic of an app's named repartition.
-func RepartitionTopic(appID, name string) string { return appID + "-" + name + "-repartition" }
-
-// ChangelogTopic returns the topic of an app's named store.
-func ChangelogTopic(appID, name string) string { return appID + "-" + name + "-changelog" }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func pictured(p *Picture) (text string, err error) {
+func pictured(p *Snapshot) (text string, err error) {
 	err = p.Scan([]byte("k"), func(key, value []byte) error {
 		text += fmt.Sprintf("%s=%d*%s ", key, len(value), value[:1])
 		return nil
@@ -23,11 +23,11 @@ func TestAPictureOutlastsCommitsSavesAndTheStoresRemoval(t *testing.T) {
 		s.Put([]byte("k1"), bytes.Repeat([]byte(value), size))
 		s.Put([]byte("k2"), []byte(value))
 		check(t, must(s.Seal(300)).Commit(next))
-		check(t, db.tend(true))
+		check(t, db.maintain(true))
 	}
 	write(1, "a", 2000)
 	s.Put([]byte("k3"), []byte("uncommitted"))
-	p := must(s.Picture())
+	p := must(s.Snapshot())
 	defer p.Release()
 	if p.layers.whole {
 		t.Fatal("the rows are all in memory")
@@ -53,7 +53,7 @@ func TestAPictureOfAReplayBetweenChunksDoesNotFailTheDB(t *testing.T) {
 			return
 		}
 	}, 1))
-	p := must(standby.Picture())
+	p := must(standby.Snapshot())
 	defer p.Release()
 	if _, err := pictured(p); !errors.Is(err, ErrCorrupt) || db.Err() != nil {
 		t.Errorf("the scan gave %v, and the DB %v", err, db.Err())
@@ -65,12 +65,12 @@ func TestLandingEndsWithTheCommitOrAbortOfItsKeys(t *testing.T) {
 	defer func() { check(t, db.Close()) }()
 	for _, end := range []func(*Changes){func(c *Changes) { check(t, c.Commit(1)) }, func(*Changes) { s.Abort() }} {
 		s.Put([]byte("k1"), nil)
-		if s.Landing([]byte("k")) != nil {
+		if s.InFlight([]byte("k")) != nil {
 			t.Fatal("an open write counts as in flight")
 		}
 		changes := must(s.Seal(300))
-		landing := s.Landing([]byte("k"))
-		if landing == nil || s.Landing([]byte("j")) != nil {
+		landing := s.InFlight([]byte("k"))
+		if landing == nil || s.InFlight([]byte("j")) != nil {
 			t.Fatal("the wrong keys count as in flight")
 		}
 		select {

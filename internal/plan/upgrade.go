@@ -1,9 +1,11 @@
-package task
+package plan
 
 import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // ErrIncompatible is wrapped by the refusal of a topology that does not fit what
@@ -14,7 +16,7 @@ var ErrIncompatible = errors.New("the topology does not fit the app's earlier ru
 // topic, the output of a table, or the checkpoints of merged or joined topics.
 // If it changes, what was kept no longer fits.
 type Definition struct {
-	Kind   Lasting  `json:"kind"`
+	Kind   Resource `json:"kind"`
 	Name   string   `json:"name"`
 	From   string   `json:"from"`
 	Inputs []string `json:"inputs"` // the user's topics upstream of it
@@ -35,20 +37,20 @@ type Definition struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 }
 
-// Lasting is a kind of thing that outlives a release.
-type Lasting string
+// Resource is a kind of thing that outlives a release.
+type Resource string
 
 // The kinds of Definition.
 const (
-	LastingStore       Lasting = "store"
-	LastingRepartition Lasting = "repartition"
-	LastingOutput      Lasting = "output"
-	LastingMerge       Lasting = "merge"
-	LastingJoin        Lasting = "join"
+	StoreResource       Resource = "store"
+	RepartitionResource Resource = "repartition"
+	OutputResource      Resource = "output"
+	MergeResource       Resource = "merge"
+	JoinResource        Resource = "join"
 )
 
 // readTogether has a word for the topics of each kind that stands for shared checkpoints.
-var readTogether = map[Lasting]string{LastingMerge: "merged", LastingJoin: "joined"}
+var readTogether = map[Resource]string{MergeResource: "merged", JoinResource: "joined"}
 
 // Label names the thing that is defined.
 func (d Definition) Label() string { return string(d.Kind) + " " + d.Name }
@@ -56,7 +58,7 @@ func (d Definition) Label() string { return string(d.Kind) + " " + d.Name }
 // is reports whether two definitions are of one thing. An output has one for
 // each of its writers.
 func (d Definition) is(other Definition) bool {
-	return d.Label() == other.Label() && (d.Kind != LastingOutput || d.From == other.From)
+	return d.Label() == other.Label() && (d.Kind != OutputResource || d.From == other.From)
 }
 
 // among returns one of the definition's inputs that is among some topics, or "".
@@ -88,18 +90,6 @@ func (e Encoding) String() string {
 	return e.Family + " (" + e.Layout + ")"
 }
 
-// InputTopics lists the user's topics that the plan reads.
-func (p *Plan) InputTopics() (topics []string) {
-	for _, sub := range p.Subs {
-		for _, in := range sub.Inputs {
-			if !in.Repartition {
-				topics = append(topics, in.Topic)
-			}
-		}
-	}
-	return topics
-}
-
 // CheckUpgrade refuses a plan that would give wrong results after runs with
 // other definitions, which have read some topics already.
 //
@@ -122,7 +112,7 @@ func (p *Plan) CheckUpgrade(before []Definition, read []string) error {
 		}
 	}
 	for _, old := range p.Missing(before) {
-		retired := old.Abandoned || old.Kind == LastingOutput && slices.Contains(p.Retired, old.Name)
+		retired := old.Abandoned || old.Kind == OutputResource && slices.Contains(p.Retired, old.Name)
 		if input := old.among(reading); input != "" && !retired {
 			errs = append(errs, goneError(old, input))
 		}
@@ -167,7 +157,7 @@ func (p *Plan) checkNew(now Definition, before []Definition, read []string) erro
 	if how, ok := readTogether[now.Kind]; ok {
 		return fmt.Errorf("%s is new, and its tasks have no checkpoint that says how far topic %q has been read; keep the %s topics as they were", now.Label(), input, how)
 	}
-	if now.Kind == LastingRepartition {
+	if now.Kind == RepartitionResource {
 		return fmt.Errorf("%s is new, and would put keys in other partitions than those already read from topic %q; a step that changes keys makes one appear before GroupByKey or ToTable",
 			now.Label(), input)
 	}
@@ -179,13 +169,13 @@ func rebuiltError(old, now Definition) error {
 }
 
 func goneError(old Definition, input string) error {
-	if old.Kind == LastingOutput {
+	if old.Kind == OutputResource {
 		return fmt.Errorf("%s is gone while topic %q is still read, and could never be brought back; if that is meant, name it in Config.RetiredOutputs", old.Label(), input)
 	}
 	if how, ok := readTogether[old.Kind]; ok {
 		return fmt.Errorf("%s is gone, and only its tasks' checkpoints say how far topic %q has been read; keep the %s topics as they were", old.Label(), input, how)
 	}
-	if old.Kind == LastingRepartition {
+	if old.Kind == RepartitionResource {
 		return fmt.Errorf("%s is gone while topic %q is still read, and the records that wait in it would be lost", old.Label(), input)
 	}
 	return fmt.Errorf("%s is gone while topic %q is still read, and what it holds would fall behind for good", old.Label(), input)
@@ -202,28 +192,24 @@ func (p *Plan) Missing(before []Definition) []Definition {
 func (p *Plan) Extend(before []Definition) []Definition {
 	all, reading := slices.Clone(before), p.InputTopics()
 	for i, old := range all {
-		if old.Kind == LastingOutput && old.among(reading) != "" && !slices.ContainsFunc(p.Definitions, old.is) {
+		if old.Kind == OutputResource && old.among(reading) != "" && !slices.ContainsFunc(p.Definitions, old.is) {
 			all[i].Abandoned = true
 		}
 	}
 	for _, now := range p.Definitions {
 		if i := slices.IndexFunc(all, now.is); i < 0 {
 			all = append(all, now)
-		} else if now.Kind == LastingOutput && all[i].Partitioner == "" {
+		} else if now.Kind == OutputResource && all[i].Partitioner == "" {
 			all[i].Keys, all[i].Partitioner = now.Keys, now.Partitioner
 		}
 	}
 	return all
 }
 
-// UnderNewAppID ends the advice to run again from the start. Into the same outputs
-// that would be wrong, as nothing would delete the rows that no longer belong there.
-const UnderNewAppID = "under a new AppID and with new output topics, which builds everything again from what the inputs still hold"
-
 // Incompatible turns any reasons for a refusal into one error, with the way out.
 func Incompatible(reasons ...error) error {
 	if err := errors.Join(reasons...); err != nil {
-		return fmt.Errorf("%w:\n%w\nUndo the change, or run %s", ErrIncompatible, err, UnderNewAppID)
+		return fmt.Errorf("%w:\n%w\nUndo the change, or run %s", ErrIncompatible, err, task.UnderNewAppID)
 	}
 	return nil
 }

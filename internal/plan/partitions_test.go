@@ -1,4 +1,4 @@
-package task_test
+package plan_test
 
 import (
 	"fmt"
@@ -6,26 +6,25 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-type (
-	counts = map[string]int32
-	table  = topology.Table[string, string]
-)
+type counts = map[string]int32
 
-func planOf(t *testing.T, declare func(*topology.Builder)) *task.Plan {
+const moved = "app-moved-repartition"
+
+var in, other = operatortest.Strings("in"), operatortest.Strings("other")
+
+func planOf(t *testing.T, declare func(*topology.Builder)) *plan.Plan {
 	t.Helper()
 	b := topology.New()
 	declare(b)
 	return operatortest.Plan(t, b)
 }
-
-func join(left, right table) table { return ktable.Join(left, right, operatortest.Concat) }
 
 func joinInPlace(b *topology.Builder) {
 	ktable.To(join(ktable.From(b, in), ktable.From(b, other)), out)

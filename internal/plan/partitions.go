@@ -1,10 +1,12 @@
-package task
+package plan
 
 import (
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // Partitions completes the partition counts of the topics that exist with those
@@ -17,7 +19,7 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 	}
 
 	var errs []error
-	for _, zone := range p.Zones() {
+	for _, zone := range p.CopartitionGroups() {
 		errs = append(errs, p.checkInputs(zone, counts))
 	}
 	for _, g := range p.Globals {
@@ -29,8 +31,8 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 		tasks := sub.Tasks(counts)
 		for _, store := range sub.Stores {
 			if n, ok := counts[store.Changelog]; ok && tasks > 0 && n != tasks {
-				widest := slices.IndexFunc(sub.Inputs, func(in Input) bool { return counts[in.Topic] == tasks })
-				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or run "+UnderNewAppID,
+				widest := slices.IndexFunc(sub.Inputs, func(in task.Input) bool { return counts[in.Topic] == tasks })
+				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or run "+task.UnderNewAppID,
 					store.Changelog, n, tasks, sub.Inputs[widest].Topic))
 			}
 			counts[store.Changelog] = tasks
@@ -40,7 +42,7 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 }
 
 // written lists the topics that a sub-topology's records go on to.
-func (s *Sub) written() []string {
+func written(s *task.Sub) []string {
 	topics := slices.Clone(s.Repartitions)
 	for _, out := range s.Outputs {
 		topics = append(topics, out.Topic)
@@ -49,13 +51,13 @@ func (s *Sub) written() []string {
 }
 
 func (p *Plan) writes(topic string) bool {
-	return slices.ContainsFunc(p.Subs, func(s *Sub) bool { return slices.Contains(s.written(), topic) })
+	return slices.ContainsFunc(p.Subs, func(s *task.Sub) bool { return slices.Contains(written(s), topic) })
 }
 
 // adoptPartners gives a topic that the app creates the count of one that it is
 // joined to.
 func (p *Plan) adoptPartners(counts map[string]int32) (progress bool) {
-	for _, zone := range p.Zones() {
+	for _, zone := range p.CopartitionGroups() {
 		known := zone.Tasks(counts)
 		for _, in := range zone.Inputs {
 			if known > 0 && counts[in.Topic] == 0 && p.writes(in.Topic) {
@@ -67,15 +69,15 @@ func (p *Plan) adoptPartners(counts map[string]int32) (progress bool) {
 }
 
 // adoptWriters gives one missing topic the largest count upstream of it, or of
-// the topics that it is joined to. Unless patient, it makes do with the writers
+// the topics that it is joined to. Without allKnown it makes do with the writers
 // whose counts are known, as it must in a loop.
-func (p *Plan) adoptWriters(counts map[string]int32, patient bool) (progress bool) {
+func (p *Plan) adoptWriters(counts map[string]int32, allKnown bool) (progress bool) {
 	for _, sub := range p.Subs {
-		for _, topic := range sub.written() {
+		for _, topic := range written(sub) {
 			if counts[topic] > 0 {
 				continue
 			}
-			if upstream := p.writerCounts(topic, counts); slices.Max(upstream) > 0 && (!patient || slices.Min(upstream) > 0) {
+			if upstream := p.writerCounts(topic, counts); slices.Max(upstream) > 0 && (!allKnown || slices.Min(upstream) > 0) {
 				counts[topic] = slices.Max(upstream)
 				return true
 			}
@@ -86,15 +88,15 @@ func (p *Plan) adoptWriters(counts map[string]int32, patient bool) (progress boo
 
 func (p *Plan) writerCounts(topic string, counts map[string]int32) (upstream []int32) {
 	together := []string{topic}
-	for _, zone := range p.Zones() {
-		if zone.inputIndex(topic) >= 0 {
+	for _, zone := range p.CopartitionGroups() {
+		if zone.InputIndex(topic) >= 0 {
 			for _, in := range zone.Inputs {
 				together = append(together, in.Topic)
 			}
 		}
 	}
 	for _, sub := range p.Subs {
-		if slices.ContainsFunc(sub.written(), func(t string) bool { return slices.Contains(together, t) }) {
+		if slices.ContainsFunc(written(sub), func(t string) bool { return slices.Contains(together, t) }) {
 			for _, in := range sub.Inputs {
 				upstream = append(upstream, counts[in.Topic])
 			}
@@ -103,11 +105,7 @@ func (p *Plan) writerCounts(topic string, counts map[string]int32) (upstream []i
 	return upstream
 }
 
-func (s *Sub) inputIndex(topic string) int {
-	return slices.IndexFunc(s.Inputs, func(in Input) bool { return in.Topic == topic })
-}
-
-func (p *Plan) checkInputs(zone *Sub, counts map[string]int32) error {
+func (p *Plan) checkInputs(zone *task.Sub, counts map[string]int32) error {
 	var errs []error
 	first := zone.Name()
 	for _, in := range zone.Inputs {
@@ -116,11 +114,11 @@ func (p *Plan) checkInputs(zone *Sub, counts map[string]int32) error {
 			errs = append(errs, fmt.Errorf("input topic %q does not exist; create it, or correct its name", in.Topic))
 		case n == 0 || counts[first] == 0 || n == counts[first]:
 		case in.Repartition:
-			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or run "+UnderNewAppID,
+			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or run "+task.UnderNewAppID,
 				first, in.Topic, counts[first], n))
 		default:
 			errs = append(errs, fmt.Errorf("topics %q and %q are joined where they lie, but have %d and %d partitions; %s",
-				first, in.Topic, counts[first], n, repartitionFix))
+				first, in.Topic, counts[first], n, task.RepartitionFix))
 		}
 	}
 	return errors.Join(errs...)
@@ -137,4 +135,20 @@ func (p *Plan) sourcesExist(counts map[string]int32) bool {
 		}
 	}
 	return true
+}
+
+// CopartitionGroups returns a sub-topology, with nothing but Inputs, for each set of inputs that
+// must be co-partitioned.
+func (p *Plan) CopartitionGroups() (all []*task.Sub) {
+	for _, sub := range p.Subs {
+		groups := map[int]*task.Sub{}
+		for _, in := range sub.Inputs {
+			if groups[in.CopartitionGroup] == nil {
+				groups[in.CopartitionGroup] = &task.Sub{}
+				all = append(all, groups[in.CopartitionGroup])
+			}
+			groups[in.CopartitionGroup].Inputs = append(groups[in.CopartitionGroup].Inputs, in)
+		}
+	}
+	return all
 }

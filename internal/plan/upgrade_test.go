@@ -1,4 +1,4 @@
-package task_test
+package plan_test
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/avro"
@@ -152,7 +152,7 @@ func TestUpgradeThatWouldGiveWrongResultsIsRefused(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			err := u.check(t)
 			operatortest.WantError(t, err, append(strings.Split(want, "|"), "new AppID")...)
-			operatortest.WantEqual(t, errors.Is(err, task.ErrIncompatible), true)
+			operatortest.WantEqual(t, errors.Is(err, plan.ErrIncompatible), true)
 		})
 	}
 }
@@ -204,7 +204,7 @@ func TestNewStoreIsAllowedWhileItsInputIsUnread(t *testing.T) {
 // release runs topologies one after another, and returns the first refusal.
 func release(t *testing.T, releases ...func(*topology.Builder)) error {
 	t.Helper()
-	var definitions []task.Definition
+	var definitions []plan.Definition
 	var read []string
 	for i, define := range releases {
 		plan := planOf(t, define)

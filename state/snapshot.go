@@ -10,40 +10,40 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// A Picture is what a store had committed at one moment. It stays as it is whatever
+// A Snapshot is what a store had committed at one moment. It stays as it is whatever
 // becomes of the store, and holds up nothing that does. One goroutine at a time may
 // use it.
-type Picture struct {
+type Snapshot struct {
 	reader  Reader
 	layers  *layers
 	scanner diskReader // a second iterator, as a scan may have to look chunks up
 }
 
-// Picture takes one, which must be released before the DB is closed. Any goroutine
+// Snapshot takes one, which must be released before the DB is closed. Any goroutine
 // may call it, but not while the store is being emptied.
-func (s *Store) Picture() (p *Picture, err error) {
-	p = &Picture{reader: *s.Reader()}
-	if p.layers, err = p.reader.picture(); err != nil {
+func (s *Store) Snapshot() (p *Snapshot, err error) {
+	p = &Snapshot{reader: *s.Reader()}
+	if p.layers, err = p.reader.layers(); err != nil {
 		p.Release()
 		return nil, err
 	}
 	return p, nil
 }
 
-// Landing returns nil if no key with a prefix is in flight. Otherwise the channel is
+// InFlight returns nil if no key with a prefix is in flight. Otherwise the channel is
 // closed once those that now are have been committed or aborted. Any goroutine may
 // call it.
-func (s *Store) Landing(prefix []byte) <-chan struct{} {
+func (s *Store) InFlight(prefix []byte) <-chan struct{} {
 	for _, r := range slices.Backward(s.layers.Load().inFlight) {
 		if rest := r.from(prefix); len(rest) > 0 && bytes.HasPrefix(r.rows.KeyAt(rest[0]), prefix) {
-			return r.landed
+			return r.resolved
 		}
 	}
 	return nil
 }
 
 // Get returns the value of key, or nil. It is valid until the next call.
-func (p *Picture) Get(key []byte) ([]byte, error) {
+func (p *Snapshot) Get(key []byte) ([]byte, error) {
 	if isOwn(key) {
 		return nil, nil
 	}
@@ -54,10 +54,10 @@ func (p *Picture) Get(key []byte) ([]byte, error) {
 	return value, err
 }
 
-func (p *Picture) find(key []byte) ([]byte, error) { return p.reader.find(p.layers, key) }
+func (p *Snapshot) find(key []byte) ([]byte, error) { return p.reader.find(p.layers, key) }
 
 // join does not fail the DB, as the picture may be of a replay between two chunks.
-func (p *Picture) join(key, head []byte) ([]byte, error) {
+func (p *Snapshot) join(key, head []byte) ([]byte, error) {
 	value, err := p.reader.store.gather(key, head, p.find)
 	if value == nil && err == nil {
 		err = fmt.Errorf("%w, or caught in a replay: the chunks of key %.200q do not make up its value", ErrCorrupt, key)
@@ -66,7 +66,7 @@ func (p *Picture) join(key, head []byte) ([]byte, error) {
 }
 
 // Scan is as a [Store]'s.
-func (p *Picture) Scan(prefix []byte, visit func(key, value []byte) error) error {
+func (p *Snapshot) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	return p.walk(prefix, prefix, func(key, value []byte) (err error) {
 		if isOwn(value) {
 			if value, err = p.join(key, value); err != nil {
@@ -78,11 +78,11 @@ func (p *Picture) Scan(prefix []byte, visit func(key, value []byte) error) error
 }
 
 // Keys is [Store.ScanFrom] without the values.
-func (p *Picture) Keys(prefix, from []byte, visit func(key []byte) error) error {
+func (p *Snapshot) Keys(prefix, from []byte, visit func(key []byte) error) error {
 	return p.walk(prefix, from, func(key, _ []byte) error { return visit(key) })
 }
 
-func (p *Picture) walk(prefix, from []byte, visit func(key, value []byte) error) (err error) {
+func (p *Snapshot) walk(prefix, from []byte, visit func(key, value []byte) error) (err error) {
 	var m merger
 	m.reset(prefix, from)
 	if p.layers.whole {
@@ -106,7 +106,7 @@ func (p *Picture) walk(prefix, from []byte, visit func(key, value []byte) error)
 }
 
 // seek clones the reader's iterator, since a new one would see a later Pebble.
-func (p *Picture) seek(from []byte) error {
+func (p *Snapshot) seek(from []byte) error {
 	if p.scanner.iter == nil {
 		p.scanner = p.reader.disk.another()
 		iter, err := p.reader.disk.iter.Clone(pebble.CloneOptions{})
@@ -120,7 +120,7 @@ func (p *Picture) seek(from []byte) error {
 }
 
 // Release lets go of the files that the picture holds on to, and ends its use.
-func (p *Picture) Release() {
+func (p *Snapshot) Release() {
 	p.scanner.release()
 	p.reader.Release()
 }

@@ -13,9 +13,9 @@ const (
 	fewRuns    = 3       // cost less to read than to merge
 )
 
-// upkeep works on the committed layers, behind the commits: it merges their
+// runMaintenance works on the committed layers, behind the commits: it merges their
 // runs, saves them to Pebble, and forgets saved ones when memory is short.
-func (db *DB) upkeep() {
+func (db *DB) runMaintenance() {
 	defer close(db.stopped)
 	timer := time.NewTimer(saveEvery)
 	defer timer.Stop()
@@ -26,14 +26,14 @@ func (db *DB) upkeep() {
 		case <-db.wake:
 		case <-timer.C:
 		}
-		if db.tend(db.untilSave() <= 0) != nil {
+		if db.maintain(db.untilSave() <= 0) != nil {
 			return
 		}
 		timer.Reset(db.untilSave())
 	}
 }
 
-func (db *DB) roomForRows() int64 { return max(0, db.rowBytes-db.filters.Load()-db.lent.Load()) }
+func (db *DB) roomForRows() int64 { return max(0, db.rowBytes-db.filters.Load()-db.reserved.Load()) }
 
 func (db *DB) untilSave() time.Duration {
 	if db.unsaved.Load() > db.roomForRows()/2 {
@@ -45,9 +45,9 @@ func (db *DB) untilSave() time.Duration {
 	return time.Until(db.tail.due(busy))
 }
 
-func (db *DB) tend(save bool) error {
-	db.tending.Lock()
-	defer db.tending.Unlock()
+func (db *DB) maintain(save bool) error {
+	db.maintaining.Lock()
+	defer db.maintaining.Unlock()
 	stores := db.allStores()
 	if save {
 		if err := db.save(stores); err != nil {
@@ -91,10 +91,10 @@ func (db *DB) save(stores []*Store) error {
 	db.tail = tail{saved: time.Now()} // first, so that nothing that the save misses goes uncounted
 	db.mu.Unlock()
 
-	var saving []snapshot
+	var saving []pendingSave
 	for _, s := range stores {
 		if l := s.layers.Load(); l.moved {
-			saving = append(saving, snapshot{s, l})
+			saving = append(saving, pendingSave{s, l})
 		}
 	}
 	if len(saving) == 0 {
@@ -140,8 +140,8 @@ func (db *DB) forget(stores []*Store) {
 
 // erase empties a store, in Pebble and in memory.
 func (db *DB) erase(s *Store) error {
-	db.tending.Lock()
-	defer db.tending.Unlock()
+	db.maintaining.Lock()
+	defer db.maintaining.Unlock()
 	err := db.ingest(func(table *sstable.Writer) error {
 		return table.DeleteRange(s.tagged(tagPosition), s.tagged(tagEnd))
 	})
