@@ -38,18 +38,21 @@ func (b *buffer) get(key []byte, hash uint64) ([]byte, bool) {
 	return b.index.Get(b.rows, key, hash)
 }
 
-// freeze empties the buffer into a run of the last write to each key.
-func (b *buffer) freeze() *run {
-	b.rows.Sort(b.offsets)
-	r := newRun(len(b.offsets), len(b.rows))
-	for i, offset := range b.offsets {
+// sorted returns a run of the last write to each key among some of the rows.
+func (b *buffer) sorted(from, to int) *run {
+	offsets, end := b.offsets[from:to], len(b.rows)
+	if to < len(b.offsets) {
+		end = int(b.offsets[to])
+	}
+	r := newRun(len(offsets), end-int(offsets[0]))
+	b.rows.Sort(offsets)
+	for i, offset := range offsets {
 		key, value := b.rows.At(offset)
-		if i+1 == len(b.offsets) || !bytes.Equal(key, b.rows.KeyAt(b.offsets[i+1])) {
+		if i+1 == len(offsets) || !bytes.Equal(key, b.rows.KeyAt(offsets[i+1])) {
 			r.add(key, value)
 		}
 	}
 	r.trim()
-	b.empty()
 	return r
 }
 

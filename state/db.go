@@ -145,7 +145,7 @@ func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = db.trouble(fmt.Errorf("%s: %w", info.Path, info.Details)) },
 		},
 	}
-	o.Experimental.ReadSamplingMultiplier = -1 // a round of settling reads all, and would set off a rewrite of all
+	o.Experimental.ReadSamplingMultiplier = -1 // a flush of a backlog reads all, and would set off a rewrite of all
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Compression would add a quarter to the cost of a compaction, and more to a read's.
 	o.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }

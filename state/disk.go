@@ -92,7 +92,7 @@ func (d *diskReader) seek(key []byte, saves int) error {
 	return nil
 }
 
-// walk reaches the sought row by steps, if it lies just ahead. When a backlog settles,
+// walk reaches the sought row by steps, if it lies just ahead. When a backlog is flushed,
 // each scan begins about where the last one ended, and a seek would search every level.
 func (d *diskReader) walk() (arrived bool) {
 	const stepsToASeek = 16

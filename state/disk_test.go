@@ -11,7 +11,7 @@ import (
 // added a row to every group.
 func onDisk(t testing.TB, groups, saves int) *Store {
 	dir := t.TempDir()
-	db := must(OpenManual(Options{Dir: dir, Logger: quiet}))
+	db := takeOver(must(Open(Options{Dir: dir, Logger: quiet})))
 	s := must(db.Store("s", 0))
 	for save := range saves {
 		for group := range groups {

@@ -19,18 +19,18 @@ type Position struct {
 
 // Positions lists the stores that are not empty, those that only an earlier run
 // has used included. It may be called while they are in use.
-func (db *DB) Positions() (holdings []Position, err error) {
+func (db *DB) Positions() (positions []Position, err error) {
 	db.listed.Do(func() { db.listErr = db.openAll() })
 	for _, s := range db.allStores() {
 		if at := s.layers.Load().position; at.Next > 0 {
 			name, partition, _ := splitPrefix(s.prefix)
-			holdings = append(holdings, Position{name, partition, at.Changelog, at.Next})
+			positions = append(positions, Position{name, partition, at.Changelog, at.Next})
 		}
 	}
-	slices.SortFunc(holdings, func(a, b Position) int {
+	slices.SortFunc(positions, func(a, b Position) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Partition, b.Partition))
 	})
-	return holdings, db.listErr
+	return positions, db.listErr
 }
 
 // openAll opens each store that Pebble has.

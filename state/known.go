@@ -82,7 +82,8 @@ func (s *Store) learnKeys(l *layers) {
 	}
 	learn := func(rows block.Rows, offsets []uint32) {
 		for _, offset := range offsets {
-			if key, value := rows.At(offset); value != nil {
+			// A rollback may bring back a key that is now deleted.
+			if key, value := rows.At(offset); value != nil || len(s.savepoints) > 0 {
 				s.known.add(block.Hash(key))
 			}
 		}

@@ -13,7 +13,7 @@ func TestFilterKnowsEveryKeyAfterTheRowsHaveLeftMemory(t *testing.T) {
 		kept   bool
 	}{{"with room for it", 1 << 20, true}, {"until it outgrows its room", 100 << 10, false}} {
 		t.Run(c.name, func(t *testing.T) {
-			db := must(OpenManual(Options{Memory: c.memory, Logger: quiet}))
+			db := takeOver(must(Open(Options{Memory: c.memory, Logger: quiet})))
 			defer func() { check(t, db.Close()) }()
 			s := must(db.Store("s", 0))
 			for i := range rows {

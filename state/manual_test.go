@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/weirstreams/weir/internal/statehook"
 	"github.com/weirstreams/weir/state"
 )
 
@@ -14,8 +15,9 @@ func TestACrashLeavesWhatWasSavedAndNoMore(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	db, err := state.OpenManual(state.Options{})
+	db, err := state.Open(state.Options{})
 	check(err)
+	manual := statehook.TakeOver(db)
 	defer func() { check(db.Close()) }()
 	open := func() (*state.Store, int64) {
 		store, err := db.Store("s", 0)
@@ -31,9 +33,9 @@ func TestACrashLeavesWhatWasSavedAndNoMore(t *testing.T) {
 		changes, err := store.Seal(math.MaxInt)
 		check(err)
 		check(changes.Commit(int64(i + 1)))
-		check(db.Maintain(i == 0))
+		check(manual.Maintain(i == 0))
 	}
-	db.Crash()
+	manual.Crash()
 
 	store, next := open()
 	value, err := store.Get([]byte("k"))

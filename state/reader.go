@@ -31,7 +31,7 @@ func (r *Reader) Get(key []byte) ([]byte, error) {
 	return value, err
 }
 
-// layers returns layers that fit the reader's iterator: whatever Pebble had gained
+// layers returns those that fit the reader's iterator: whatever Pebble had gained
 // since their last save, when the iterator was made, they still hold as unsaved.
 // An iterator made after them could show the chunks of a later value.
 func (r *Reader) layers() (*layers, error) {

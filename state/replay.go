@@ -51,10 +51,10 @@ func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 
 // cut empties a buffer whose rows are in key order, except before the given ones.
 func (b *buffer) cut(cuts []int) (stretches runs) {
-	if len(cuts)*leastStretch > len(b.offsets) {
-		return runs{b.freeze()}
-	}
 	defer b.empty()
+	if len(cuts)*leastStretch > len(b.offsets) {
+		return runs{b.sorted(0, len(b.offsets))}
+	}
 	first := 0
 	for _, end := range append(cuts, len(b.offsets)) {
 		rows := b.rows

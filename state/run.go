@@ -59,7 +59,7 @@ func (r *run) get(key []byte, hash uint64) ([]byte, bool) {
 	return r.index.Get(r.rows, key, hash)
 }
 
-// from returns the offsets of the rows at and after key. Tables settle in key
+// from returns the offsets of the rows at and after key. Tables are flushed in key
 // order, so it looks first just beyond where it last ended.
 func (r *run) from(key []byte) []uint32 {
 	reached := func(i int) bool { return bytes.Compare(r.rows.KeyAt(r.offsets[i]), key) >= 0 }

@@ -56,7 +56,7 @@ func (p *Snapshot) Get(key []byte) ([]byte, error) {
 
 func (p *Snapshot) find(key []byte) ([]byte, error) { return p.reader.find(p.layers, key) }
 
-// join does not fail the DB, as the picture may be of a replay between two chunks.
+// join does not fail the DB, as the snapshot may be of a replay between two chunks.
 func (p *Snapshot) join(key, head []byte) ([]byte, error) {
 	value, err := p.reader.store.gather(key, head, p.find)
 	if value == nil && err == nil {
@@ -119,7 +119,7 @@ func (p *Snapshot) seek(from []byte) error {
 	return p.scanner.seek(from, p.layers.saves)
 }
 
-// Release lets go of the files that the picture holds on to, and ends its use.
+// Release lets go of the files that the snapshot holds on to, and ends its use.
 func (p *Snapshot) Release() {
 	p.scanner.release()
 	p.reader.Release()

@@ -16,7 +16,7 @@ func pictured(p *Snapshot) (text string, err error) {
 }
 
 // The memory is so short that the rows and their chunks are read from disk.
-func TestAPictureOutlastsCommitsSavesAndTheStoresRemoval(t *testing.T) {
+func TestASnapshotOutlastsCommitsSavesAndTheStoresRemoval(t *testing.T) {
 	db, s := open("", 1<<10)
 	defer func() { check(t, db.Close()) }()
 	write := func(next int64, value string, size int) {
@@ -42,7 +42,7 @@ func TestAPictureOutlastsCommitsSavesAndTheStoresRemoval(t *testing.T) {
 	}
 }
 
-func TestAPictureOfAReplayBetweenChunksDoesNotFailTheDB(t *testing.T) {
+func TestASnapshotOfAReplayBetweenChunksDoesNotFailTheDB(t *testing.T) {
 	db, s := open("", 1<<20)
 	defer func() { check(t, db.Close()) }()
 	s.Put([]byte("k"), bytes.Repeat([]byte("a"), 2000))

@@ -23,6 +23,7 @@ type Store struct {
 	frozen      runs
 	frozenBytes int64
 	refused     error // the first write that it could not take
+	savepoints  []savepoint
 
 	written atomic.Bool // since the last seal or abort
 	chunked keyFilter
@@ -36,7 +37,7 @@ type Store struct {
 	reads  int64 // gets and scans since TakeReads
 }
 
-// layers is an immutable picture of all that a store holds below its open layer.
+// layers is an immutable view of all that a store holds below its open layer.
 type layers struct {
 	inFlight runs
 	unsaved  runs // committed, and not yet in Pebble
@@ -113,14 +114,16 @@ func (s *Store) Put(key, value []byte) {
 		s.refused = cmp.Or(s.refused, err)
 		return
 	}
-	s.touch()
+	s.ExpectWrites()
 	s.buffer.put(key, value)
 	if value != nil {
 		s.know(key)
 	}
 }
 
-func (s *Store) touch() {
+// ExpectWrites tells the DB that a commit is on its way, as Put does, so that it does
+// not take the wait for a pause in which to save. It is for a caller that caches writes.
+func (s *Store) ExpectWrites() {
 	if !s.written.Load() { // which, unlike a Store, costs next to nothing
 		s.written.Store(true)
 	}
@@ -177,13 +180,6 @@ func (s *Store) seek(prefix, from []byte) (*merger, error) {
 	return m, nil
 }
 
-func (s *Store) freeze() {
-	if len(s.buffer.offsets) > 0 {
-		s.frozen = append(s.frozen, s.buffer.freeze()).tidied(largestRun, true)
-		s.frozenBytes = s.frozen.size()
-	}
-}
-
 // OpenBytes returns the memory that the open layer takes.
 func (s *Store) OpenBytes() int {
 	size := len(s.buffer.rows) + rowOverhead*len(s.buffer.offsets) + int(s.frozenBytes)
@@ -218,7 +214,7 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 
 // Abort drops the open layer and all that is in flight.
 func (s *Store) Abort() {
-	s.buffer, s.frozen, s.frozenBytes, s.refused = buffer{}, nil, 0, nil
+	s.buffer, s.frozen, s.frozenBytes, s.refused, s.savepoints = buffer{}, nil, 0, nil, nil
 	s.written.Store(false)
 	s.merger.reset(nil, nil)
 	s.disk.release()

@@ -48,7 +48,7 @@ func TestAStoreIsBusyFromAWriteUntilItsCommitOrAbort(t *testing.T) {
 	got = append(got, s.busy())
 	check(t, changes.Commit(1))
 	got = append(got, s.busy())
-	NewCache[int](s, 0, nil, nil).Delete([]byte("k"))
+	s.ExpectWrites()
 	got = append(got, s.busy())
 	s.Abort()
 	if got, want := append(got, s.busy()), []bool{false, true, true, false, true, false}; !slices.Equal(got, want) {

@@ -6,7 +6,6 @@ import (
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
-	"github.com/weirstreams/weir/state"
 )
 
 // An Accumulator is the state of one group.
@@ -31,7 +30,7 @@ type Aggregate[K, A any] struct {
 
 	scope *plan.Scope
 	root  *Root[K]
-	cache *state.Cache[Accumulator[A]]
+	cache *cache[Accumulator[A]]
 	key   []byte
 	acc   Accumulator[A] // the one being updated
 
@@ -45,7 +44,7 @@ type Aggregate[K, A any] struct {
 // NewAggregate makes the step give a table of accumulators.
 func NewAggregate[K, A any](scope *plan.Scope, values serde.Serde[A]) (a *Aggregate[K, A], err error) {
 	a = &Aggregate[K, A]{scope: scope, Values: Values(scope, values, scope.Changelog())}
-	a.cache = state.NewCache(scope.Store(), scope.Task.CacheBytes, a.encode, a.decode)
+	a.cache = newCache(scope.Store(), scope.Task.CacheBytes, a.encode, a.decode)
 	a.root, err = NewRoot[K](scope, a.load)
 	scope.Task.Buffer(a)
 	return a, err

@@ -1,7 +1,5 @@
 package operator
 
-import "github.com/weirstreams/weir/state"
-
 // mostUncached bounds what is encoded after each record. Without it a test that grows
 // one large accumulator would take quadratic time.
 const mostUncached = 8 << 10
@@ -16,6 +14,6 @@ func (a *Aggregate[K, A]) Uncache() error {
 		return nil
 	}
 	err := a.Keep()
-	a.cache = state.NewCache(a.scope.Store(), a.scope.Task.CacheBytes, a.encode, a.decode)
+	a.cache = newCache(a.scope.Store(), a.scope.Task.CacheBytes, a.encode, a.decode)
 	return err
 }

@@ -4,23 +4,29 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/weirstreams/weir/internal/statehook"
 	"github.com/weirstreams/weir/state"
 )
 
 // A machine outlasts the instances that run on it. Its name is their identity.
 type machine struct {
 	name     string
-	disk     *state.Manual // nil until it is first used, and after a wipe
-	instance *instance     // nil while it is down
+	disk     *disk     // nil until it is first used, and after a wipe
+	instance *instance // nil while it is down
+}
+
+type disk struct {
+	*state.DB
+	statehook.Manual
 }
 
 func (m *machine) openDisk() error {
 	if m.disk != nil {
 		return nil
 	}
-	disk, err := state.OpenManual(state.Options{Memory: 8 << 20, Logger: slog.New(slog.DiscardHandler)})
+	db, err := state.Open(state.Options{Memory: 8 << 20, Logger: slog.New(slog.DiscardHandler)})
 	if err == nil {
-		m.disk = &disk
+		m.disk = &disk{db, statehook.TakeOver(db)}
 	}
 	return err
 }
