@@ -3,8 +3,12 @@ package simulation
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
+	"time"
 
+	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -15,6 +19,7 @@ type broker struct {
 	topics   map[string][]*partition
 	epochs   map[string]int // by transactional id
 	running  map[string]*transaction
+	offsets  map[task.TopicPartition]protocol.GroupOffset
 	unmarked []*span // of transactions that have ended
 }
 
@@ -27,6 +32,7 @@ type producer struct {
 type transaction struct {
 	id        string
 	spans     []*span
+	offsets   map[task.TopicPartition]protocol.GroupOffset
 	committed bool
 }
 
@@ -35,6 +41,13 @@ func (b *broker) create(topic string, partitions int32) {
 		b.topics[topic] = append(b.topics[topic], &partition{name: fmt.Sprint(topic, "/", i)})
 	}
 }
+
+func (b *broker) log(at task.TopicPartition) *partition { return b.topics[at.Topic][at.Partition] }
+
+// Horizon and Tombstones implement protocol.Horizons. Only the first ever limits a replay here.
+func (b *broker) Horizon(changelog string, i int32) int64 { return b.topics[changelog][i].horizon }
+
+func (*broker) Tombstones(string) time.Duration { return math.MaxInt64 }
 
 // fence aborts what is open under an id, and shuts out its producers so far. A
 // new producer does this, and so does a timeout.
@@ -74,6 +87,14 @@ func (b *broker) produce(p producer, to *partition, entries []entry) (int64, err
 	return base, nil
 }
 
+func (b *broker) sendOffsets(p producer, offsets map[task.TopicPartition]protocol.GroupOffset) error {
+	err := b.admit(p)
+	if err == nil {
+		b.running[p.id].offsets = offsets
+	}
+	return err
+}
+
 // commit asks nothing about the group's offsets, just as Kafka does not.
 func (b *broker) commit(p producer) error {
 	err := b.admit(p)
@@ -88,6 +109,9 @@ func (b *broker) end(id string, commit bool) {
 	if t := b.running[id]; t != nil {
 		t.committed, b.unmarked = commit, append(b.unmarked, t.spans...)
 		delete(b.running, id)
+		if commit {
+			maps.Copy(b.offsets, t.offsets)
+		}
 	}
 }
 

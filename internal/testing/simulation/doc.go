@@ -1,10 +1,10 @@
 // Package simulation runs several instances of an app through a seeded schedule
 // of commits, crashes, pauses and task moves, with no network and no clock.
 //
-// The topologies, the engine's tasks, the stores on Pebble and the balancer are
-// the real ones. Kafka is a model, and so is the runtime around the tasks: that
-// follows package streams step by step, and a change to the order of a commit or
-// a recovery there belongs here too.
+// The protocol, the topologies, the tasks with their timers and watermarks, and the stores
+// on Pebble are the code that ships. Kafka and its client are a model, and the instances
+// here take the place of package runtime: they only carry out what the protocol asks. They
+// run each transaction off their loop, so any event may come in the middle of one.
 //
 // A failure names its seed. This replays one, and prints each of its steps:
 //

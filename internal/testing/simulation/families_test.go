@@ -43,7 +43,7 @@ func (*families) define(b *topology.Builder) {
 
 func (f *families) row(topic, key, rest string) record {
 	f.version++
-	return record{topic, key, fmt.Sprintf("%s%03d%s", key, f.version, rest)}
+	return record{topic: topic, key: key, value: fmt.Sprintf("%s%03d%s", key, f.version, rest)}
 }
 
 func (f *families) draw(random *rand.Rand) (r record) {

@@ -8,8 +8,8 @@ import (
 	"github.com/weirstreams/weir/state"
 )
 
-// A machine outlasts the instances that run on it. Its name is their identity.
-type machine struct {
+// A host outlasts the instances that run on it. Its name is their identity.
+type host struct {
 	name     string
 	disk     *disk     // nil until it is first used, and after a wipe
 	instance *instance // nil while it is down
@@ -20,23 +20,23 @@ type disk struct {
 	statehook.Manual
 }
 
-func (m *machine) openDisk() error {
-	if m.disk != nil {
+func (h *host) openDisk() error {
+	if h.disk != nil {
 		return nil
 	}
 	db, err := state.Open(state.Options{Memory: 8 << 20, Logger: slog.New(slog.DiscardHandler)})
 	if err == nil {
-		m.disk = &disk{db, statehook.TakeOver(db)}
+		h.disk = &disk{db, statehook.TakeOver(db)}
 	}
 	return err
 }
 
-func (m *machine) discardDisk() error {
-	disk := m.disk
+func (h *host) discardDisk() error {
+	disk := h.disk
 	if disk == nil {
 		return nil
 	}
-	m.disk = nil
+	h.disk = nil
 	disk.Crash()
 	return disk.Close()
 }
@@ -45,10 +45,15 @@ func (m *machine) discardDisk() error {
 // has come to rest must have done all its work.
 func (w *world) causeFaults() {
 	for ; w.stormy; w.pause() {
-		in := w.machines[w.random.IntN(len(w.machines))].instance
-		switch kind := w.random.IntN(10); {
+		in := w.hosts[w.random.IntN(len(w.hosts))].instance
+		switch kind := w.random.IntN(12); {
 		case kind < 2:
 			w.clean()
+		case kind >= 10:
+			if w.group.mayTimeOut() {
+				w.note("the rebalance times out")
+				w.endRound()
+			}
 		case in == nil || in.frozen:
 		case kind == 2:
 			w.crash(in)
@@ -56,12 +61,12 @@ func (w *world) causeFaults() {
 			w.freeze(in)
 		case kind == 4:
 			w.note("%s is told to stop", in.name)
-			in.stopping = true
+			in.tell(in.machine.Close)
 		case kind == 5:
 			w.expel(in.name)
 		case kind == 6:
-			in.workers, in.restless = 1<<w.random.IntN(4), true
-			w.note("%s now has %d workers", in.name, in.workers)
+			in.consumer.workers, in.consumer.restless = 1<<w.random.IntN(4), true
+			w.note("%s now has %d workers", in.name, in.consumer.workers)
 		case kind == 7:
 			w.must(in.disk.Maintain(false))
 		default:
@@ -116,7 +121,7 @@ func (w *world) crash(in *instance) {
 		w.count("wiped disk")
 		w.must(in.discardDisk())
 	}
-	w.outage(in.name, func() { w.start(in.machine) })
+	w.outage(in.name, func() { w.start(in.host) })
 }
 
 func (w *world) freeze(in *instance) {
@@ -150,9 +155,11 @@ func (w *world) expel(name string) {
 	w.group.expel(name)
 }
 
-func (w *world) timeOut(name string) {
+func (w *world) timeOut(name string) { w.abortOpen(name, "transaction timed out") }
+
+func (w *world) abortOpen(name, event string) {
 	if w.broker.running[name] != nil {
-		w.count("transaction timed out")
+		w.count(event)
 		w.broker.fence(name)
 	}
 }
@@ -164,9 +171,9 @@ func (w *world) clean() {
 	w.count("compaction")
 	for _, p := range w.internal {
 		slowest := p.end
-		for _, m := range w.machines {
-			if m.instance != nil {
-				slowest = min(slowest, m.instance.following(p))
+		for _, h := range w.hosts {
+			if h.instance != nil {
+				slowest = min(slowest, h.instance.following(p))
 			}
 		}
 		p.compact(slowest)

@@ -1,45 +1,48 @@
 package simulation
 
 import (
-	"maps"
+	"errors"
 	"math"
 	"slices"
 
+	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/protocol/assign"
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// An instance is one run of the app on a machine.
+// An instance is one run of the app on a host.
 type instance struct {
 	*world
-	*machine
-	workers                    int
-	frozen, stopping, restless bool
+	*host
+	frozen bool
 
-	// busy is held for what the runtime's loop does, one thing at a time.
-	busy bool
-
+	machine    *protocol.Machine
+	events     []event // for the loop
+	consumer   consumer
 	producer   producer
-	member     *member
-	generation int
-	share      assign.Roles
-	copies     []*activeTask // active and standby
-	sealed     []report
-	aborts     int // in a row
-	purgeable  []purge
+	copies     []*replica // active and standby
+	purgeable  []protocol.Purge
+	sources    *task.Sources
 	keyHeaders task.KeyHeaders
-	retired    map[taskID]*task.Task // for cacheKeptAcrossMove
 }
 
-func (w *world) start(m *machine) {
-	w.note("%s starts", m.name)
-	w.must(m.openDisk())
-	in := &instance{world: w, machine: m, workers: 1 << w.random.IntN(2), retired: map[taskID]*task.Task{}}
-	m.instance = in
-	in.producer = w.broker.fence(m.name)
-	w.spawn(in, m.name+" member", w.speed(), in.keepMembership)
-	w.spawn(in, m.name+" committer", w.speed(), in.keepCommitting)
-	w.spawn(in, m.name+" purger", w.speed()/4, in.keepPurging)
+// An event is a call of the machine. That of a task is void once the task is stopped.
+type event struct {
+	from *process
+	call func()
+}
+
+func (w *world) start(h *host) {
+	w.note("%s starts", h.name)
+	w.must(h.openDisk())
+	in := &instance{world: w, host: h, machine: protocol.NewMachine(w.layout), producer: w.broker.fence(h.name)}
+	h.instance, in.consumer = in, consumer{in: in, workers: 1 << w.random.IntN(2)}
+	w.spawn(in, h.name+" member", w.speed(), in.consumer.run)
+	w.spawn(in, h.name+" loop", 2*w.speed(), in.loop)
+	w.spawn(in, h.name+" purger", w.speed()/4, in.keepPurging)
+	if w.plan.GoesByTime() {
+		w.spawn(in, h.name+" sources", w.speed()/4, in.watchSources)
+	}
 }
 
 // halt ends the instance's processes, and with them all that it has not saved.
@@ -51,145 +54,158 @@ func (in *instance) halt() {
 	in.instance = nil
 }
 
-// inLoop runs f once the loop is free and ready holds.
-func (in *instance) inLoop(ready func() bool, f func()) {
-	in.await(func() bool { return !in.busy && (ready == nil || ready()) })
-	in.busy = true
-	f()
-	in.busy = false
-}
+func (in *instance) tell(call func()) { in.events = append(in.events, event{in.current, call}) }
 
-func (in *instance) keepMembership() {
+func (in *instance) loop() {
 	for {
-		m := in.group.enrol(in.name)
-		in.member, in.generation = m, m.generation
-		if share := m.share; share != nil {
-			in.count("share inherited")
-			in.inLoop(nil, func() { in.obey(share) })
-		}
-		for in.group.has(m) {
-			in.rejoin(m)
-		}
-		// No new member id is taken before the old one's work is dropped.
-		in.inLoop(nil, func() {
-			in.note("has lost its tasks")
-			in.share = nil
-			in.stop(func(*activeTask) bool { return true })
-		})
-	}
-}
-
-// rejoin takes part in one round, and returns when the next is due.
-func (in *instance) rejoin(m *member) {
-	var report assign.Member
-	in.inLoop(nil, func() { report = in.report() })
-	in.pause()
-	in.group.join(m, report)
-	in.await(func() bool { return m.joined == nil || !in.group.has(m) })
-	in.generation = m.generation
-	in.pause()
-	if !in.group.has(m) || in.group.rebalancing {
-		return // without its share
-	}
-	share, revoked := m.share, false
-	in.inLoop(nil, func() { revoked = in.obey(share) })
-	if !revoked {
 		in.await(func() bool {
-			return in.group.rebalancing || in.restless || !in.group.has(m) ||
-				slices.ContainsFunc(in.copies, func(t *activeTask) bool { return t.current() && in.share[t.Task] == assign.Warming })
+			return len(in.events) > 0 || in.machine.Idle() && (in.machine.HasSealed() || slices.ContainsFunc(in.copies, (*replica).dirty))
 		})
+		if len(in.events) == 0 {
+			in.machine.Commit()
+		} else {
+			next := in.events[0]
+			in.events = in.events[1:]
+			next.call()
+		}
+		for action := range in.machine.Actions() {
+			in.act(action)
+		}
 	}
 }
 
-func (in *instance) report() assign.Member {
-	in.restless = false
-	report := assign.Member{Workers: in.workers, Standbys: in.standbys, Tasks: map[assign.Task]assign.TaskState{}}
-	for _, sub := range in.plan.Subs {
-		described := assign.Sub{Partitions: in.counts[sub.Name()], Stateful: len(sub.Stores) > 0}
-		for _, input := range sub.Inputs {
-			described.Inputs = append(described.Inputs, input.Topic)
+func (in *instance) act(action protocol.Action) {
+	switch a := action.(type) {
+	case protocol.Start:
+		in.startTasks(a)
+	case protocol.Stop:
+		in.stopTasks(a)
+	case protocol.Seal:
+		in.seal(a.Tasks)
+	case protocol.Transact:
+		in.spawn(in, in.name+" committer", in.speed(), (&committer{instance: in, Transaction: a.Transaction}).run)
+	case protocol.Purge:
+		in.purgeable = append(in.purgeable, a)
+	case protocol.RenewProducer:
+		in.note("the commit failed: %v", a.Cause)
+		in.spawn(in, in.name+" committer", in.speed(), func() {
+			in.reach(stepRenew)
+			in.producer = in.broker.fence(in.name)
+			in.tell(in.machine.ProducerRenewed)
+		})
+	case protocol.Fence:
+		for _, departed := range a.Instances {
+			in.spawn(in, in.name+" fencer", in.speed(), func() { in.abortOpen(departed, "departed instance fenced") })
 		}
-		report.Subs = append(report.Subs, described)
-	}
-	holdings, err := in.disk.Positions()
-	in.must(err)
-	for _, id := range in.tasks {
-		t := in.copyOf(id)
-		standing := assign.TaskState{Role: in.share[id.Task], Current: t != nil && t.current()}
-		for _, h := range holdings {
-			if h.Partition == id.Partition && slices.ContainsFunc(id.sub.Stores, func(s task.Store) bool { return s.Name == h.Name }) {
-				standing.Position += h.Next
-			}
+	case protocol.Rebalanced:
+		in.consumer.waiting = false
+	case protocol.Exit:
+		if !errors.Is(a.Err, protocol.ErrUncommitted) {
+			in.must(a.Err)
 		}
-		report.Tasks[id.Task] = standing
+		in.count("clean stop")
+		in.must(in.disk.Maintain(true))
+		in.halt()
+		in.group.expel(in.name)
+		in.spawn(nil, "operator", slow, func() { in.start(in.host) })
+		in.pause()
 	}
-	return report
 }
 
-func (in *instance) copyOf(id taskID) *activeTask {
-	if i := slices.IndexFunc(in.copies, func(t *activeTask) bool { return t.taskID == id }); i >= 0 {
+func (in *instance) copyOf(id protocol.TaskID) *replica {
+	if i := slices.IndexFunc(in.copies, func(r *replica) bool { return r.TaskID == id }); i >= 0 {
 		return in.copies[i]
 	}
 	return nil
 }
 
-// obey takes up a share, and reports whether that took any task away.
-func (in *instance) obey(share assign.Roles) (revoked bool) {
-	in.share = maps.Clone(share)
-	misplaced := func(t *activeTask) bool { return share[t.Task] == "" || t.active != (share[t.Task] == assign.Active) }
-	for _, t := range in.copies {
-		switch {
-		case !misplaced(t):
-		case t.active:
-			revoked = true
+func (in *instance) startTasks(a protocol.Start) {
+	reads := in.spawn(in, in.name+" recovery", in.speed(), func() { readRecovery(in.world, a.Recovery) })
+	for i, id := range slices.Concat(a.Active, a.Standby) {
+		r := &replica{TaskID: id, in: in, active: i < len(a.Active)}
+		r.process = in.spawn(in, in.name+" "+id.String(), in.speed(), func() {
+			in.await(func() bool { return reads.ended })
+			r.run(a.Recovery)
+		})
+		in.copies = append(in.copies, r)
+	}
+}
+
+func (in *instance) stopTasks(a protocol.Stop) {
+	for _, id := range slices.Concat(a.Active, a.Standby) {
+		r := in.copyOf(id)
+		switch role := in.machine.Role(id); {
+		case a.Stale && in.machine.Assignment.Members > 0:
+			in.count("generation missed")
+		case r.active && role != assign.Active:
 			in.count("task revoked")
-		case share[t.Task] == assign.Active:
+		case !r.active && role == assign.Active:
 			in.count("standby promoted")
 		}
+		r.process.ended = true
+		for _, c := range r.changelogs {
+			c.store.Abort()
+		}
+		in.events = slices.DeleteFunc(in.events, func(e event) bool { return e.from == r.process })
+		in.copies = slices.DeleteFunc(in.copies, func(other *replica) bool { return other == r })
 	}
-	if revoked {
-		in.commit()
-	}
-	in.stop(misplaced)
-	in.startTasks()
-	return revoked
+
 }
 
-func (in *instance) startTasks() {
-	for _, id := range in.tasks {
-		if role := in.share[id.Task]; in.copyOf(id) == nil && (role == assign.Active || role != "" && len(id.sub.Stores) > 0) {
-			t := &activeTask{taskID: id, in: in, active: role == assign.Active}
-			t.process = in.spawn(in, in.name+" "+id.String(), in.speed(), t.run)
-			in.copies = append(in.copies, t)
+func (in *instance) seal(ids []protocol.TaskID) {
+	for _, id := range ids {
+		if r := in.copyOf(id); r.dirty() {
+			r.sealing = true
+		} else {
+			in.machine.Sealed(id, nil)
+		}
+	}
+	if in.chance(8) {
+		in.spawn(in, in.name+" seal timer", in.speed(), func() { in.tell(in.machine.SealTimedOut) })
+	}
+}
+
+func (in *instance) keepPurging() {
+	for {
+		in.await(func() bool { return len(in.purgeable) > 0 })
+		due := in.purgeable
+		in.purgeable = nil
+		in.reach(stepPurge)
+		for _, purge := range due {
+			in.note("purges below %v", purge.Below)
+			for at, offset := range purge.Below {
+				in.broker.log(at).purge(offset)
+			}
 		}
 	}
 }
 
-// stop ends some tasks, and drops the work of theirs that is not committed.
-func (in *instance) stop(match func(*activeTask) bool) {
-	in.copies = slices.DeleteFunc(in.copies, func(t *activeTask) bool {
-		if !match(t) {
-			return false
-		}
-		if in.bug == cacheKeptAcrossMove && in.aborts == 0 && t.engine != nil && !t.engine.Dirty() && !t.engine.Ready() {
-			in.retired[t.taskID] = t.engine
-		}
-		t.process.ended = true
-		for _, tail := range t.tails {
-			tail.store.Abort()
-		}
-		return true
-	})
-	in.sealed = slices.DeleteFunc(in.sealed, func(r report) bool { return r.task.process.ended })
+// watchSources lets the wall clock run for as long as some source is not idle.
+func (in *instance) watchSources() {
+	watch := task.NewIdleWatch(in.plan.Groups)
+	read := func(at task.TopicPartition) task.SourceReading {
+		return in.broker.offsets[at].Reading(in.broker.log(at).end)
+	}
+	for {
+		now := in.tick().UnixMilli()
+		in.sources = watch.Add(now, now, in.layout.Partitions, read)
+		in.await(func() bool {
+			changed := !in.sources.Stable
+			for at, was := range in.sources.Partitions {
+				changed = changed || read(at) != was.SourceReading
+			}
+			return changed
+		})
+	}
 }
 
 // following returns how far the instance has replayed a changelog that it is
 // still replaying.
 func (in *instance) following(p *partition) int64 {
-	for _, t := range in.copies {
-		for _, tail := range t.tails {
-			if tail.log == p && t.engine == nil {
-				return tail.next
+	for _, r := range in.copies {
+		for _, c := range r.changelogs {
+			if c.log == p && r.task == nil {
+				return c.next
 			}
 		}
 	}

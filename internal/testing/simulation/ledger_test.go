@@ -50,7 +50,7 @@ func (*ledger) define(b *topology.Builder) {
 
 func (l *ledger) pay(account string) record {
 	l.payments++
-	return record{"payments", strconv.Itoa(l.payments), fmt.Sprintf("%s%b", account, uint64(1)<<l.payments)}
+	return record{topic: "payments", key: strconv.Itoa(l.payments), value: fmt.Sprintf("%s%b", account, uint64(1)<<l.payments)}
 }
 
 func (l *ledger) draw(random *rand.Rand) record { return l.pay(accounts[random.IntN(len(accounts))]) }

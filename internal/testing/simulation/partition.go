@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -21,7 +22,7 @@ type partition struct {
 // An entry is a record, or a transaction's marker.
 type entry struct {
 	task.Record
-	checkpoint *task.Checkpoint // in place of a value, in the meta topic
+	checkpoint *protocol.Sealed // in place of a value, in the meta topic
 	by         *transaction     // nil for plain input
 }
 

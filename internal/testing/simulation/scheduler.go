@@ -73,9 +73,9 @@ func (s *scheduler) must(err error) {
 	}
 }
 
-// settle runs until every process has ended or waits.
-func (s *scheduler) settle() error {
-	const patience = 100_000
+// runToRest runs until every process has ended or waits.
+func (s *scheduler) runToRest() error {
+	const mostSteps = 100_000
 	for s.err == nil {
 		s.reap()
 		s.current = s.choose()
@@ -83,8 +83,8 @@ func (s *scheduler) settle() error {
 			break
 		}
 		s.steps++
-		if s.steps > patience {
-			return fmt.Errorf("the instances have not come to rest after %d steps", patience)
+		if s.steps > mostSteps {
+			return fmt.Errorf("the instances have not come to rest after %d steps", mostSteps)
 		}
 		s.current.resume()
 	}

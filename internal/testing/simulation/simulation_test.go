@@ -23,9 +23,9 @@ func TestMain(m *testing.M) {
 	leakcheck.Main(m)
 }
 
-// scenarioOf gives odd seeds the ledger and even ones the families.
+// scenarioOf gives the seeds the jobs in turn.
 func scenarioOf(seed uint64) scenario {
-	return scenario{seed: seed, job: []func() job{newFamilies, newLedger}[seed%2]}
+	return scenario{seed: seed, job: []func() job{newFamilies, newLedger, newFamilies, newLedger, newViews, newPrices}[seed%6]}
 }
 
 func TestSchedulesLoseNothingAndDoubleNothing(t *testing.T) {
@@ -70,11 +70,12 @@ func TestSchedulesLoseNothingAndDoubleNothing(t *testing.T) {
 // wantReached keeps the schedules from going soft unnoticed.
 func wantReached(t *testing.T, seen map[string]int) {
 	events := []string{
-		"wiped disk", "clean stop", "share inherited", "transaction timed out", "compaction", "task revoked", "standby promoted",
-		"store resumed from behind", "keys left owed", "processing during a commit", "commit raced a rebalance",
+		"wiped disk", "clean stop", "assignment inherited", "transaction timed out", "compaction", "task revoked", "standby promoted",
+		"store resumed from behind", "keys left dirty", "processing during a commit", "commit raced a rebalance",
 		"zombie refused", "zombie committed what the group had accepted", "position purged under a zombie",
+		"generation missed", "departed instance fenced", "rebalance during a commit", "lagging input awaited", "table awaited", "wall-clock timer awaited",
 	}
-	for _, step := range []string{stepSeal, stepProduce, stepOffsets, stepEnd, stepConfirm, stepRenew, stepPurge} {
+	for _, step := range []string{stepSeal, stepProduce, stepOffsets, stepEnd, stepStore, stepRenew, stepPurge} {
 		events = append(events, "crash before "+step, "freeze before "+step)
 	}
 	for _, step := range []string{stepProduce, stepOffsets, stepEnd} {
@@ -85,34 +86,6 @@ func wantReached(t *testing.T, seen map[string]int) {
 		if seen[event] == 0 {
 			t.Errorf("no schedule came to: %s", event)
 		}
-	}
-}
-
-func TestPlantedBugsAreCaught(t *testing.T) {
-	for name, planted := range map[string]struct {
-		bug  bug
-		job  func() job
-		says string
-	}{
-		"a store commits before Kafka":           {storeBeforeKafka, newLedger, "wrong output"},
-		"refused offsets do not stop a commit":   {noFencing, newLedger, "wrong output"},
-		"a zombie writes families":               {noFencing, newFamilies, "wrong output"},
-		"a cache is kept across a move":          {cacheKeptAcrossMove, newLedger, "wrong output"},
-		"a purge runs ahead of the commit":       {purgeBeforeCommit, newFamilies, "data is gone"},
-		"a lost reply is taken for a success":    {lostReplyTakenForSuccess, newLedger, "wrong output"},
-		"a restore stops at an open transaction": {restoreStopsAtOpenTransaction, newLedger, "wrong output"},
-		"an old disk misses a tombstone":         {horizonIgnored, newFamilies, "wrong output"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			for seed := range uint64(5000) {
-				if err := (scenario{seed: seed, job: planted.job, bug: planted.bug}).run().err; err != nil && strings.Contains(err.Error(), planted.says) {
-					t.Logf("seed %d: %.200v", seed, err)
-					return
-				}
-			}
-			t.Error("no schedule caught it")
-		})
 	}
 }
 
@@ -145,7 +118,7 @@ func TestTheChecksSeeWhatTheLastRecordsHide(t *testing.T) {
 		err := c.job.check(func(topic string) (records []record) {
 			for text := range strings.FieldsSeq(c.topics[topic]) {
 				key, value, _ := strings.Cut(text, "=")
-				records = append(records, record{topic, key, value})
+				records = append(records, record{topic: topic, key: key, value: value})
 			}
 			return records
 		})

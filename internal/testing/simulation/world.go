@@ -2,13 +2,12 @@ package simulation
 
 import (
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"strings"
+	"time"
 
-	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/protocol/assign"
+	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
@@ -30,27 +29,15 @@ type job interface {
 }
 
 // A record is one of a job's. An empty value is null.
-type record struct{ topic, key, value string }
-
-// A bug is a departure from the protocol, planted to show that it would be caught.
-type bug int
-
-const (
-	noBug bug = iota
-	storeBeforeKafka
-	noFencing
-	cacheKeptAcrossMove
-	purgeBeforeCommit
-	lostReplyTakenForSuccess
-	restoreStopsAtOpenTransaction
-	horizonIgnored
-)
+type record struct {
+	topic, key, value string
+	time              int64
+}
 
 // A scenario is all that decides a run.
 type scenario struct {
 	seed   uint64
 	job    func() job
-	bug    bug
 	traced bool
 }
 
@@ -64,21 +51,21 @@ type outcome struct {
 // A world is one run.
 type world struct {
 	scheduler
-	bug      bug
 	plan     *plan.Plan
-	tasks    []taskID
-	counts   map[string]int32 // of each topic's partitions
+	layout   protocol.Layout
+	meta     *partition
 	limits   map[string]int
 	internal []*partition // all that the cleaner may visit
 	standbys int
 
-	broker   broker
-	group    coordinator
-	machines []*machine
-	stormy   bool // faults may begin
-	mishaps  int  // one request or step of a commit in so many meets with one
-	clock    int64
-	writers  uint64
+	broker  broker
+	group   coordinator
+	hosts   []*host
+	stormy  bool  // faults may begin
+	mishaps int   // one request or step of a commit in so many meets with one
+	clock   int64 // the event time of the last input
+	wall    time.Time
+	writers uint64
 }
 
 // The speeds of the world's processes. Those of an instance's lie in between.
@@ -90,16 +77,16 @@ const (
 func (s scenario) run() outcome {
 	w := &world{
 		scheduler: scheduler{random: rand.New(rand.NewPCG(s.seed, 0)), seen: map[string]int{}},
-		broker:    broker{topics: map[string][]*partition{}, epochs: map[string]int{}, running: map[string]*transaction{}},
-		bug:       s.bug, stormy: true,
+		broker:    broker{topics: map[string][]*partition{}, epochs: map[string]int{}, running: map[string]*transaction{}, offsets: map[task.TopicPartition]protocol.GroupOffset{}},
+		meta:      &partition{name: "meta"}, stormy: true, wall: time.Unix(1e9, 0),
 	}
 	if s.traced {
 		w.trace = &strings.Builder{}
 	}
 	err := w.play(s.job())
 	w.endAll()
-	for _, m := range w.machines {
-		err = errors.Join(err, m.discardDisk())
+	for _, h := range w.hosts {
+		err = errors.Join(err, h.discardDisk())
 	}
 	result := outcome{err: err, seen: w.seen}
 	if s.traced {
@@ -114,9 +101,9 @@ func (w *world) play(j job) error {
 	}
 	w.standbys, w.mishaps = w.random.IntN(2), 16<<w.random.IntN(4)
 	for _, name := range []string{"x", "y", "z"}[:2+w.random.IntN(2)] {
-		m := &machine{name: name}
-		w.machines = append(w.machines, m)
-		w.spawn(nil, "operator", slow, func() { w.start(m) })
+		h := &host{name: name}
+		w.hosts = append(w.hosts, h)
+		w.spawn(nil, "operator", slow, func() { w.start(h) })
 	}
 	w.spawn(nil, "transactions", w.speed(), w.writeMarkers)
 	w.spawn(nil, "group", fast, w.runRounds)
@@ -130,7 +117,7 @@ func (w *world) play(j job) error {
 		}
 		w.stormy = false
 	})
-	if err := w.settleAndJudge(j); err != nil {
+	if err := w.runAndCheck(j); err != nil {
 		return err
 	}
 	w.spawn(nil, "probe", fast, func() {
@@ -138,7 +125,7 @@ func (w *world) play(j job) error {
 			w.feed(r)
 		}
 	})
-	return w.settleAndJudge(j)
+	return w.runAndCheck(j)
 }
 
 // speed is drawn for each process, so that some schedules starve it.
@@ -152,22 +139,20 @@ func (w *world) createTopics(j job) error {
 		return err
 	}
 	w.plan, w.limits = (*plan.Graph)(built).Plan(appID), map[string]int{}
-	existing := map[string]int32{meta.Topic(appID): 1}
+	existing := map[string]int32{}
 	for _, topic := range w.plan.InputTopics() {
 		existing[topic] = 1 + w.random.Int32N(2)
 	}
-	if w.counts, err = w.plan.Partitions(existing); err != nil {
+	w.layout.Subs = w.plan.Subs
+	if w.layout.Partitions, err = w.plan.Partitions(existing); err != nil {
 		return err
 	}
-	for topic, n := range w.counts {
+	for topic, n := range w.layout.Partitions {
 		w.broker.create(topic, n)
 	}
 
-	w.internal = append(w.internal, w.meta())
+	w.internal = append(w.internal, w.meta)
 	for _, sub := range w.plan.Subs {
-		for partition := range w.counts[sub.Name()] {
-			w.tasks = append(w.tasks, taskID{assign.Task{Sub: sub.Name(), Partition: partition}, sub})
-		}
 		written := append([]string(nil), sub.Repartitions...)
 		for _, store := range sub.Stores {
 			written = append(written, store.Changelog)
@@ -183,28 +168,26 @@ func (w *world) createTopics(j job) error {
 // much padding crosses them in several records.
 const smallLimit = 256
 
-func (w *world) meta() *partition { return w.broker.topics[meta.Topic(appID)][0] }
-
 func (w *world) feed(r record) {
-	w.clock++
+	w.clock += 1 + w.random.Int64N(300)
 	e := entry{Record: task.Record{Key: []byte(r.key), Time: w.clock}}
 	if r.value != "" {
 		e.Value = []byte(r.value)
 	}
-	to := w.broker.topics[r.topic][task.Murmur2.Place(e.Key, w.counts[r.topic])]
+	to := w.broker.topics[r.topic][task.Murmur2.Place(e.Key, w.layout.Partitions[r.topic])]
 	to.append(e)
 	w.note("%s gets %s=%.20s", to.name, r.key, r.value)
 }
 
-func (w *world) settleAndJudge(j job) error {
-	if err := w.settle(); err != nil {
+func (w *world) runAndCheck(j job) error {
+	if err := w.runToRest(); err != nil {
 		return err
 	}
 	return j.check(func(topic string) (records []record) {
 		for _, p := range w.broker.topics[topic] {
 			for _, r := range p.fetch(0, len(p.entries)) {
 				if !r.Control {
-					records = append(records, record{topic, string(r.Key), string(r.Value)})
+					records = append(records, record{topic, string(r.Key), string(r.Value), r.Time})
 				}
 			}
 		}
@@ -227,17 +210,22 @@ func (w *world) writeMarkers() {
 func (w *world) runRounds() {
 	for {
 		w.await(w.group.allJoined)
-		w.group.deal()
-		for _, m := range w.group.members {
-			w.note("generation %d gives %s %v", m.generation, m.instance, m.share)
-		}
+		w.endRound()
 	}
 }
 
-// A taskID is a task of the plan.
-type taskID struct {
-	assign.Task
-	sub *task.Sub
+func (w *world) endRound() {
+	w.group.endRound()
+	for _, m := range w.group.members {
+		w.note("generation %d gives %s %v", w.group.generation, m.instance, m.assignment.Roles)
+	}
 }
 
-func (id taskID) String() string { return fmt.Sprint(id.Sub, "/", id.Partition) }
+// tick lets up to a second and a half pass on the wall clock.
+func (w *world) tick() time.Time {
+	w.wall = w.wall.Add(time.Duration(w.random.IntN(1500)) * time.Millisecond)
+	return w.wall
+}
+
+// portion returns how many records a fetch brings.
+func (w *world) portion() int { return 1 << w.random.IntN(7) }
