@@ -57,9 +57,9 @@ func (c *Client) Register(subject string, schema sr.Schema) (uint32, error) {
 	if err := r.Err(); err != nil {
 		return 0, registry.Misconfigured(err)
 	}
-	w, err := r.Enter(registry.Entry{
+	w, err := r.Registrar().Enter(registry.Entry{
 		Subject: subject, Type: schema.Type,
-		Exact: func(subject string) (uint32, error) { return r.ID(subject, schema) },
+		Exact: func(subject string) (uint32, error) { return r.Registrar().ID(subject, schema) },
 		Same: func(w *registry.Writer) bool {
 			return len(schema.References) == 0 && len(w.Referenced) == 0 && (w.Text == schema.Schema || registry.SameJSON(w.Text, schema.Schema))
 		},

@@ -55,7 +55,7 @@ func (s *Schema) name() string {
 }
 
 // id enters the schema's references in the registry, and then the schema.
-func (s *Schema) id(r *registry.Registry, subject string) (uint32, error) {
+func (s *Schema) id(r *registry.Registrar, subject string) (uint32, error) {
 	versions := map[string]int{} // by subject, which Flatten has found to identify one
 	linked := func(text string, references []schemaregistry.Reference) sr.Schema {
 		schema := sr.Schema{Schema: text, Type: s.Type}

@@ -72,7 +72,7 @@ func (s *Serde[T]) Bind(to serde.Binding) serde.Serde[T] {
 		return bound
 	}
 	bound.reader = s.readerFor(bound.subject)
-	s.registry.NoteSubject(bound.subject)
+	s.registry.Registrar().NoteSubject(bound.subject)
 	return bound
 }
 
@@ -125,9 +125,9 @@ func (s *Serde[T]) fetchHeader() (*[]byte, error) {
 		return nil, registry.Misconfigured(fmt.Errorf("the %s serde for %v has no topic, so no subject to write under; pass it to topology.NewTopic, "+
 			`or bind it with s.(serde.Binder[T]).Bind(serde.Binding{Topic: "name"})`, s.format.name(), reflect.TypeFor[T]()))
 	}
-	w, err := s.registry.Enter(registry.Entry{
+	w, err := s.registry.Registrar().Enter(registry.Entry{
 		Subject: s.subject, Type: s.format.Type, Internal: s.to.Internal, Same: s.format.Same,
-		Exact: func(subject string) (uint32, error) { return s.format.id(s.registry, subject) },
+		Exact: func(subject string) (uint32, error) { return s.format.id(s.registry.Registrar(), subject) },
 	})
 	if err != nil {
 		return nil, err

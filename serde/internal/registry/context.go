@@ -45,11 +45,11 @@ var errElsewhere = lateError{errors.New("the id is not in the context of its sub
 
 // locate finds an id's context. With errElsewhere it also returns the place that the
 // registry has settled for.
-func (r *Registry) locate(n name) (place, error) {
+func (c *writerCache) locate(n name) (place, error) {
 	if unqualified(n.subject) == "" {
 		return place{n.subject, true}, nil
 	}
-	users, err := r.usersOf(n)
+	users, err := c.usersOf(n)
 	if err != nil || len(users) == 0 {
 		return place{subject: n.subject}, err
 	}
@@ -62,10 +62,10 @@ func (r *Registry) locate(n name) (place, error) {
 	// The producer names its subjects in another way, or else the id is late.
 	found := place{contextOf(users[0].Subject), true}
 	const newest = -1
-	latest, err := r.version(n.subject, newest)
+	latest, err := c.version(n.subject, newest)
 	switch {
 	case passing(err):
-		return found, r.explain(fmt.Sprintf("fetch subject %q", n.subject), err)
+		return found, c.explain(fmt.Sprintf("fetch subject %q", n.subject), err)
 	case err == nil && contextOf(latest.Subject) != found.subject:
 		return found, errElsewhere
 	}
@@ -74,9 +74,9 @@ func (r *Registry) locate(n name) (place, error) {
 
 // usersOf returns the qualified subjects that have an id. There are none if the registry
 // lacks the id, or cannot or will not tell.
-func (r *Registry) usersOf(n name) (users []sr.SubjectVersion, err error) {
+func (c *writerCache) usersOf(n name) (users []sr.SubjectVersion, err error) {
 	for _, subject := range askings(n.subject) {
-		err = r.ask(context.Background(), func(ctx context.Context, client *sr.Client) (err error) {
+		err = c.ask(context.Background(), func(ctx context.Context, client *sr.Client) (err error) {
 			users, err = client.SchemaVersionsByID(sr.WithParams(ctx, sr.Subject(subject), sr.ShowDeleted), int(n.id))
 			return err
 		})
@@ -85,14 +85,14 @@ func (r *Registry) usersOf(n name) (users []sr.SubjectVersion, err error) {
 		}
 	}
 	if passing(err) && !unimplemented(err) {
-		return nil, r.explain(fmt.Sprintf("fetch schema id %d", n.id), err)
+		return nil, c.explain(fmt.Sprintf("fetch schema id %d", n.id), err)
 	}
 	return users, nil
 }
 
 // qualifier returns what must be kept beside w's id to find w again, or "" if the id
 // alone will do.
-func (r *Registry) qualifier(w *Writer, at place) (string, error) {
+func (c *writerCache) qualifier(w *Writer, at place) (string, error) {
 	subject := at.subject
 	if at.certain {
 		subject = contextOf(subject)
@@ -101,7 +101,7 @@ func (r *Registry) qualifier(w *Writer, at place) (string, error) {
 		return "", nil
 	}
 	// The client's own context may be any, and need not show in its URL.
-	bare, err := r.fetchAt(w.ID, place{certain: true})
+	bare, err := c.fetchAt(w.ID, place{certain: true})
 	switch {
 	case Unavailable(err):
 		return "", err

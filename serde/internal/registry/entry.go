@@ -3,6 +3,8 @@ package registry
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -27,7 +29,7 @@ type Entry struct {
 }
 
 // Enter returns the registered schema whose id the records are to have.
-func (r *Registry) Enter(e Entry) (w *Writer, err error) {
+func (r *Registrar) Enter(e Entry) (w *Writer, err error) {
 	var n name
 	err = r.outwait(func() (err error) {
 		n, err = r.choose(e)
@@ -37,24 +39,24 @@ func (r *Registry) Enter(e Entry) (w *Writer, err error) {
 		return nil, err
 	}
 	// A new version inherits the subject's rules, so only the registry's copy shows them.
-	w, err = r.writer(n)
+	w, err = r.writers.get(n)
 	switch {
 	case late(err) && !errors.Is(err, serde.ErrMisconfigured):
 		return nil, r.explain(fmt.Sprintf("fetch schema id %d", n.id), errNotYetShown)
 	case err != nil:
 		return nil, err
 	case e.Internal:
-		return w, r.checkRules(w, reading)
+		return w, checkRules(w, reading, r.settings)
 	}
-	return w, r.checkRules(w, writing)
+	return w, checkRules(w, writing, r.settings)
 }
 
-func (r *Registry) choose(e Entry) (name, error) {
+func (r *Registrar) choose(e Entry) (name, error) {
 	if r.settings.UseLatest && !e.Internal {
 		return r.latest(e)
 	}
 	id, missing := r.under(e, e.Subject)
-	if missing == nil || Unavailable(missing) || r.Registers() || !e.Internal {
+	if missing == nil || Unavailable(missing) || r.settings.registers() || !e.Internal {
 		return name{e.Subject, id}, missing
 	}
 	for _, subject := range r.subjects.list() {
@@ -67,12 +69,12 @@ func (r *Registry) choose(e Entry) (name, error) {
 }
 
 // under looks no further than the exact schema if it may register that.
-func (r *Registry) under(e Entry, subject string) (uint32, error) {
+func (r *Registrar) under(e Entry, subject string) (uint32, error) {
 	id, missing := e.Exact(subject)
-	if missing == nil || Unavailable(missing) || r.Registers() {
+	if missing == nil || Unavailable(missing) || r.settings.registers() {
 		return id, missing
 	}
-	ids, err := r.IDs(subject)
+	ids, err := r.subjectIDs(subject)
 	if err != nil {
 		return 0, err
 	}
@@ -80,7 +82,7 @@ func (r *Registry) under(e Entry, subject string) (uint32, error) {
 	for _, candidate := range ids {
 		w, err := r.match(e, name{subject, candidate})
 		if w != nil && !e.Internal {
-			err = r.checkRules(w, writing) // lest an older version be a way around them
+			err = checkRules(w, writing, r.settings) // lest an older version be a way around them
 		}
 		if err != nil {
 			return 0, err
@@ -95,7 +97,7 @@ func (r *Registry) under(e Entry, subject string) (uint32, error) {
 	return id, nil
 }
 
-func (r *Registry) latest(e Entry) (name, error) {
+func (r *Registrar) latest(e Entry) (name, error) {
 	const newest = -1
 	found, err := r.version(e.Subject, newest)
 	if notFound(err) {
@@ -114,14 +116,14 @@ func (r *Registry) latest(e Entry) (name, error) {
 }
 
 // match returns a registered schema if it is the entry's, and otherwise nil.
-func (r *Registry) match(e Entry, n name) (*Writer, error) {
-	w, err := r.writer(n)
+func (r *Registrar) match(e Entry, n name) (*Writer, error) {
+	w, err := r.writers.get(n)
 	var whole Writer
 	if err == nil {
 		whole = *w
 	}
 	if err == nil && w.Type == e.Type && w.Type != sr.TypeAvro {
-		whole.Referenced, err = r.referenced(w)
+		whole.Referenced, err = r.writers.referenced(w)
 	}
 	switch {
 	case Unavailable(err):
@@ -130,4 +132,26 @@ func (r *Registry) match(e Entry, n name) (*Writer, error) {
 		return w, nil
 	}
 	return nil, nil // A version that is broken is not the one that is sought.
+}
+
+// A subjectSet holds the subjects of the user's topics, up to a limit.
+type subjectSet struct {
+	mu     sync.Mutex
+	sorted []string
+}
+
+// NoteSubject offers a subject's schemas to the internal topics. See [Entry].
+func (r *Registrar) NoteSubject(subject string) {
+	s := &r.subjects
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at, found := slices.BinarySearch(s.sorted, subject); !found && len(s.sorted) < cacheLimit {
+		s.sorted = slices.Insert(s.sorted, at, subject)
+	}
+}
+
+func (s *subjectSet) list() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.sorted)
 }

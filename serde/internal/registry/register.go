@@ -14,6 +14,15 @@ import (
 	"github.com/weirstreams/weir/internal/shell"
 )
 
+// A Registrar finds the ids of the schemas that records are written with, and registers them if it may.
+type Registrar struct {
+	*client
+	writers  *writerCache
+	ids      Cache[registration, uint32]
+	versions Cache[registration, int]
+	subjects subjectSet
+}
+
 type registration struct{ subject, schema, references string }
 
 func registrationOf(subject string, s sr.Schema) registration {
@@ -21,7 +30,7 @@ func registrationOf(subject string, s sr.Schema) registration {
 }
 
 // ID returns the id of exactly this schema under a subject, and registers it if allowed.
-func (r *Registry) ID(subject string, s sr.Schema) (uint32, error) {
+func (r *Registrar) ID(subject string, s sr.Schema) (uint32, error) {
 	return r.ids.Load(registrationOf(subject, s), func() (uint32, error) {
 		// Looking first lets a principal without write access, or a registry
 		// in read-only mode, use a schema that is already there.
@@ -34,7 +43,7 @@ func (r *Registry) ID(subject string, s sr.Schema) (uint32, error) {
 }
 
 // Version is ID for a schema that another refers to.
-func (r *Registry) Version(subject string, s sr.Schema) (int, error) {
+func (r *Registrar) Version(subject string, s sr.Schema) (int, error) {
 	return r.versions.Load(registrationOf(subject, s), func() (int, error) {
 		found, ok, err := r.lookUp(subject, s)
 		if ok || err != nil {
@@ -53,14 +62,14 @@ func (r *Registry) Version(subject string, s sr.Schema) (int, error) {
 
 var errNotYetShown = errors.New("it does not yet show the schema that it has just taken")
 
-func (r *Registry) normalized(ctx context.Context) context.Context {
+func (r *Registrar) normalized(ctx context.Context) context.Context {
 	if r.settings.Normalize {
 		return sr.WithParams(ctx, sr.Normalize)
 	}
 	return ctx
 }
 
-func (r *Registry) lookUp(subject string, s sr.Schema) (found sr.SubjectSchema, ok bool, err error) {
+func (r *Registrar) lookUp(subject string, s sr.Schema) (found sr.SubjectSchema, ok bool, err error) {
 	err = r.ask(r.normalized(context.Background()), func(ctx context.Context, client *sr.Client) (err error) {
 		found, err = client.LookupSchema(ctx, subject, s)
 		return orEmpty(err, found.ID == 0)
@@ -71,11 +80,8 @@ func (r *Registry) lookUp(subject string, s sr.Schema) (found sr.SubjectSchema, 
 	return found, err == nil, nil
 }
 
-// Registers reports whether a schema that is missing may be added.
-func (r *Registry) Registers() bool { return !r.settings.NoAutoRegister && !r.settings.UseLatest }
-
-func (r *Registry) register(subject string, s sr.Schema) (uint32, error) {
-	if !r.Registers() {
+func (r *Registrar) register(subject string, s sr.Schema) (uint32, error) {
+	if !r.settings.registers() {
 		return 0, r.unregistered(subject, s)
 	}
 	var id int
@@ -96,7 +102,7 @@ func (r *Registry) register(subject string, s sr.Schema) (uint32, error) {
 }
 
 // unregistered is late, since a deployment may have registered the schema a moment ago.
-func (r *Registry) unregistered(subject string, s sr.Schema) error {
+func (r *Registrar) unregistered(subject string, s sr.Schema) error {
 	body, err := json.Marshal(s)
 	if err != nil {
 		return setupError{err}

@@ -79,49 +79,49 @@ func (e setupError) Unwrap() []error { return []error{e.error, serde.ErrMisconfi
 
 // explain turns a failed request into an error that names the fix, and says
 // either that waiting may help or that the setup is wrong.
-func (r *Registry) explain(action string, err error) error {
-	err = r.describe(action, err)
+func (c *client) explain(action string, err error) error {
+	err = c.describe(action, err)
 	if Unavailable(err) {
 		return err
 	}
 	return setupError{err}
 }
 
-func (r *Registry) describe(action string, err error) error {
+func (c *client) describe(action string, err error) error {
 	answer, answered := errors.AsType[*sr.ResponseError](err)
 	switch {
 	case unexpectedContent(err):
-		return r.wrongServer(action, "unexpected content")
+		return c.wrongServer(action, "unexpected content")
 	case !answered && !passing(err): // as the transport has found
-		return fmt.Errorf("%s: schema registry at %s: %w", action, r.urls, err)
+		return fmt.Errorf("%s: schema registry at %s: %w", action, c.urls, err)
 	case !answered:
 		return fmt.Errorf("%s: schema registry at %s: %w (%w); check that it is running and that the URL is right",
-			action, r.urls, serde.ErrUnavailable, err)
+			action, c.urls, serde.ErrUnavailable, err)
 	case passing(err):
 		return fmt.Errorf("%s: schema registry at %s: %w (%s); check its health and load",
-			action, r.urls, serde.ErrUnavailable, summary(answer))
+			action, c.urls, serde.ErrUnavailable, summary(answer))
 	case answer.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%s: the schema registry at %s wants valid credentials (%s); "+
 			"give it a user and password or a token, or correct those that it was given",
-			action, r.urls, summary(answer))
+			action, c.urls, summary(answer))
 	case answer.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("%s: the schema registry at %s forbids it (%s); grant this principal access to the subject",
-			action, r.urls, summary(answer))
+			action, c.urls, summary(answer))
 	case refusal(err):
 		return fmt.Errorf("%s: the schema registry at %s refuses (%s); check the schema and the registry's mode",
-			action, r.urls, summary(answer))
+			action, c.urls, summary(answer))
 	}
-	return r.wrongServer(action, summary(answer))
+	return c.wrongServer(action, summary(answer))
 }
 
 // wrongServer blames the URL only if that has never worked. Otherwise a proxy is likely
 // to be answering for a registry that is down.
-func (r *Registry) wrongServer(action, answer string) error {
+func (c *client) wrongServer(action, answer string) error {
 	const strange = "%s: the server at %s does not answer like a schema registry (%s)"
-	if r.known.Load() {
-		return fmt.Errorf(strange+", though it did before: %w; check its health, and any proxy before it", action, r.urls, answer, serde.ErrUnavailable)
+	if c.known.Load() {
+		return fmt.Errorf(strange+", though it did before: %w; check its health, and any proxy before it", action, c.urls, answer, serde.ErrUnavailable)
 	}
-	return fmt.Errorf(strange+"; check the URL's port and path", action, r.urls, answer)
+	return fmt.Errorf(strange+"; check the URL's port and path", action, c.urls, answer)
 }
 
 // summary fits an answer on one line, since a proxy may send a page of HTML.

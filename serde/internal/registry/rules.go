@@ -36,9 +36,9 @@ func (r rule) appliesTo(u use) bool {
 
 // checkRules refuses a schema that would be used wrongly without its rules, as by writing
 // plain text into a field that is to be encrypted.
-func (r *Registry) checkRules(w *Writer, u use) error {
+func checkRules(w *Writer, u use, s Settings) error {
 	for _, rule := range slices.Concat(w.rules.Domain, w.rules.Migration, w.rules.Encoding) {
-		if rule.appliesTo(u) && !r.settings.IgnoreRules {
+		if rule.appliesTo(u) && !s.IgnoreRules {
 			return setupError{fmt.Errorf("schema id %d has a rule set, whose rule %q (type %q, mode %q) weir cannot run; to go on without any rules, "+
 				"so that no field is encrypted, decrypted or checked, pass schemaregistry.IgnoreRules or set rule.executors._default_.disabled=true",
 				w.ID, rule.Name, rule.Type, rule.Mode)}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -37,58 +38,53 @@ type Writer struct {
 	rules      ruleSet
 }
 
-// Writer returns the schema that an id names in the records of a subject, which may be empty.
-func (r *Registry) Writer(subject string, id uint32) (*Writer, error) {
-	w, err := r.writer(name{subject, id})
-	if err == nil {
-		err = r.checkRules(w, reading)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return w, nil
+// A writerCache finds the schemas that ids name, and remembers them.
+type writerCache struct {
+	*client
+	found  Cache[name, *Writer]
+	misses misses
 }
 
-func (r *Registry) writer(n name) (*Writer, error) {
-	if w, ok := r.writers.Get(n); ok {
+func (c *writerCache) get(n name) (*Writer, error) {
+	if w, ok := c.found.Get(n); ok {
 		return w, nil
 	}
 	if n.id > math.MaxInt32 {
-		return nil, r.unknownID(n.id)
+		return nil, c.unknownID(n.id)
 	}
-	if err := r.misses.recent(n); err != nil {
+	if err := c.misses.recent(n); err != nil {
 		return nil, err
 	}
-	return r.writers.Load(n, func() (*Writer, error) {
-		w, err := r.awaitWriter(n)
+	return c.found.Load(n, func() (*Writer, error) {
+		w, err := c.awaitWriter(n)
 		switch {
 		case err == nil:
-			r.misses.found(n.id)
+			c.misses.found(n.id)
 		case !Unavailable(err) && !errors.Is(err, serde.ErrMisconfigured):
-			r.misses.add(n, err)
+			c.misses.add(n, err)
 		}
 		return w, err
 	})
 }
 
-func (r *Registry) awaitWriter(n name) (w *Writer, err error) {
+func (c *writerCache) awaitWriter(n name) (w *Writer, err error) {
 	var at place
 	attempt := func() (err error) {
-		if at, err = r.locate(n); err == nil {
-			w, err = r.fetchAt(n.id, at)
+		if at, err = c.locate(n); err == nil {
+			w, err = c.fetchAt(n.id, at)
 		}
 		return err
 	}
-	if r.misses.worthWaiting(n) {
-		err = r.outwait(attempt)
+	if c.misses.worthWaiting(n) {
+		err = c.outwait(attempt)
 	} else {
 		err = attempt()
 	}
 	if errors.Is(err, errElsewhere) {
-		w, err = r.fetchAt(n.id, at)
+		w, err = c.fetchAt(n.id, at)
 	}
 	if err == nil {
-		w.Qualifier, err = r.qualifier(w, at)
+		w.Qualifier, err = c.qualifier(w, at)
 	}
 	return w, err
 }
@@ -101,10 +97,10 @@ type fetched struct {
 	Rules      ruleSet              `json:"ruleSet"`
 }
 
-func (r *Registry) fetchAt(id uint32, at place) (w *Writer, err error) {
+func (c *writerCache) fetchAt(id uint32, at place) (w *Writer, err error) {
 	var found fetched
 	for _, subject := range askings(at.subject) {
-		err = r.ask(context.Background(), func(ctx context.Context, client *sr.Client) error {
+		err = c.ask(context.Background(), func(ctx context.Context, client *sr.Client) error {
 			found = fetched{}
 			err := client.Do(sr.WithParams(ctx, sr.Subject(subject)), http.MethodGet, fmt.Sprint("/schemas/ids/", id), nil, &found)
 			return orEmpty(err, found.Schema == "")
@@ -115,18 +111,66 @@ func (r *Registry) fetchAt(id uint32, at place) (w *Writer, err error) {
 	}
 	switch {
 	case notFound(err):
-		return nil, lateError{r.unknownID(id)}
+		return nil, lateError{c.unknownID(id)}
 	case err != nil:
-		return nil, r.explain(fmt.Sprintf("fetch schema id %d", id), err)
+		return nil, c.explain(fmt.Sprintf("fetch schema id %d", id), err)
 	}
 	w = &Writer{ID: id, Type: found.Type, Text: found.Schema, context: contextOf(at.subject), references: found.References, rules: found.Rules}
 	if w.Type == sr.TypeAvro {
-		w.Referenced, err = r.referenced(w)
+		w.Referenced, err = c.referenced(w)
 	}
 	return w, err
 }
 
-func (r *Registry) unknownID(id uint32) error {
+func (c *writerCache) unknownID(id uint32) error {
 	return fmt.Errorf("the schema registry at %s has no schema id %d; "+
-		"check that the topic's producer uses this registry", r.urls, id)
+		"check that the topic's producer uses this registry", c.urls, id)
+}
+
+// maxReferences bounds the requests that one schema id can cause.
+const maxReferences = 1000
+
+// referenced returns the schemas that w refers to, each after those that it needs.
+func (c *writerCache) referenced(w *Writer) (texts []string, err error) {
+	seen := map[sr.SchemaReference]bool{}
+	var follow func(qualifier string, references []sr.SchemaReference) error
+	follow = func(qualifier string, references []sr.SchemaReference) error {
+		for _, ref := range references {
+			ref.Name = "" // Subject and version identify it.
+			if !strings.HasPrefix(ref.Subject, ":.") {
+				ref.Subject = qualifier + ref.Subject // It is in the context of the schema that uses it.
+			}
+			if seen[ref] {
+				continue
+			}
+			seen[ref] = true
+			if len(seen) > maxReferences {
+				return fmt.Errorf("schema id %d refers to more than %d schemas; register it with them inlined", w.ID, maxReferences)
+			}
+			target, err := c.target(w.ID, ref)
+			if err == nil {
+				err = follow(contextOf(ref.Subject), target.References)
+			}
+			if err != nil {
+				return err
+			}
+			texts = append(texts, target.Schema)
+		}
+		return nil
+	}
+	err = follow(w.context, w.references)
+	return texts, err
+}
+
+func (c *writerCache) target(id uint32, ref sr.SchemaReference) (sr.Schema, error) {
+	// A soft-deleted version still describes the records written with it.
+	target, err := c.version(ref.Subject, ref.Version, sr.ShowDeleted)
+	switch {
+	case notFound(err):
+		return sr.Schema{}, lateError{setupError{fmt.Errorf("schema id %d refers to version %d of subject %q, which the schema registry at %s does not have; restore it",
+			id, ref.Version, ref.Subject, c.urls)}}
+	case err != nil:
+		return sr.Schema{}, c.explain(fmt.Sprintf("fetch subject %q for schema id %d", ref.Subject, id), err)
+	}
+	return target.Schema, nil
 }

@@ -30,9 +30,9 @@ func TestARunOfRecordsWithAnUnknownIDDoesNotCostARequestEach(t *testing.T) {
 	}
 
 	server.SeedSchema("late", 1, 9, sr.Schema{Schema: `"string"`})
-	m, _ := r.misses.byName.Get(name{id: 9})
+	m, _ := r.writers.misses.byName.Get(name{id: 9})
 	m.at = m.at.Add(-missLife)
-	r.misses.byName.Put(name{id: 9}, m)
+	r.writers.misses.byName.Put(name{id: 9}, m)
 	if w, err := r.Writer("", 9); err != nil || w.Text != `"string"` {
 		t.Errorf("once the registry has the id, got %v, %v", w, err)
 	}
