@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,19 +21,6 @@ type contender struct {
 	// settings is the part of the command that tunes the program.
 	settings func(partitions int) []string
 }
-
-// site is where one run takes place.
-type site struct {
-	*cluster
-	prefix     string
-	dir        string
-	partitions int
-	meter      *meter
-}
-
-func (s site) appID() string    { return s.prefix + "app" }
-func (s site) stateDir() string { return filepath.Join(s.dir, "state") }
-func (s site) logPath() string  { return filepath.Join(s.dir, "log") }
 
 // An entry is a job in one style, which weir and the peer each have a program for.
 type entry struct {
@@ -66,8 +52,8 @@ func (e entry) arguments(prefix string) []string {
 
 // entries returns what one side runs, given its styles of the parent-child job.
 // No style means that the side stays out of every job.
-func (o options) entries(styles []string) (entries []entry) {
-	if families := slices.DeleteFunc(slices.Clone(o.workloads), isClickJob); len(families) > 0 {
+func entries(workloads, styles []string) (entries []entry) {
+	if families := slices.DeleteFunc(slices.Clone(workloads), isClickJob); len(families) > 0 {
 		for _, style := range styles {
 			from := parentChildSource
 			if style == commandStyle {
@@ -76,7 +62,7 @@ func (o options) entries(styles []string) (entries []entry) {
 			entries = append(entries, entry{style, families, from})
 		}
 	}
-	for _, name := range o.workloads {
+	for _, name := range workloads {
 		if isClickJob(name) && len(styles) > 0 {
 			entries = append(entries, entry{name, []string{name}, clicksSource})
 		}
@@ -97,7 +83,7 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 	settings = append(settings, o.programArgs...)
 
 	var contenders []contender
-	for _, e := range o.entries(o.styles) {
+	for _, e := range entries(o.workloads, o.styles) {
 		program, err := binary(ctx, o, e.source, dir)
 		if err != nil {
 			return nil, err
@@ -122,9 +108,6 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 // binary builds a program under dir, once, unless --program names one.
 func binary(ctx context.Context, o options, from source, dir string) (string, error) {
 	if o.program != "" {
-		if _, err := exec.LookPath(o.program); err != nil {
-			return "", fmt.Errorf("--program: %w; give the path of an executable", err)
-		}
 		return o.program, nil
 	}
 	program := filepath.Join(dir, from.program, "weir")

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/weirstreams/weir/bench/internal/faults"
 )
 
@@ -19,14 +17,10 @@ const (
 )
 
 func parseFaults(args []string, help io.Writer) (command, error) {
-	flags := pflag.NewFlagSet("faults", pflag.ContinueOnError)
-	flags.SortFlags = false
+	flags := newFlags(help, "Injects faults into an app on three local brokers, and checks all that it commits.\n"+
+		"It needs Java 17+ and Maven.\n\nUsage: go run ./bench faults [flags]")
 	ranges := flags.StringSlice("seeds", []string{"1-10"}, "the seeds, as a `list` of numbers and ranges")
 	length := flags.Int("faults", 20, "faults for each seed; the first 15 are one of each kind")
-	flags.Usage = func() {
-		fmt.Fprintf(help, "Strikes an app on three local brokers with faults, and checks all that it commits.\n"+
-			"It needs Java 17+ and Maven.\n\nUsage: go run ./bench faults [flags]\n\n%s", flags.FlagUsages())
-	}
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}

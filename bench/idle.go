@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 var (
@@ -43,7 +45,7 @@ func parseIdle(args []string, help io.Writer) (options, error) {
 }
 
 func (i idle) take(ctx context.Context, r running) (figures, error) {
-	if err := sleep(ctx, i.rest); err != nil {
+	if err := kafkaio.Sleep(ctx, i.rest); err != nil {
 		return nil, err
 	}
 	before, err := takeFootprint(ctx, r.site)
@@ -54,7 +56,7 @@ func (i idle) take(ctx context.Context, r running) (figures, error) {
 	program := startStopwatch(r.process.Pid())
 	for waited := time.Duration(0); waited < i.duration; waited += time.Second {
 		r.site.meter.set(int(waited.Seconds()))
-		if err := sleep(ctx, min(time.Second, i.duration-waited)); err != nil {
+		if err := kafkaio.Sleep(ctx, min(time.Second, i.duration-waited)); err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/bench/internal/jobs"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 	"github.com/weirstreams/weir/bench/workload"
 )
 
@@ -64,7 +65,7 @@ func (q quiet) take(ctx context.Context, r running) (figures, error) {
 	if join, ok := r.job.(*jobs.Job); ok {
 		return q.repeat(ctx, r, join.Probe)
 	}
-	feed, err := r.job.(*workload.Job).NewFeed(ctx, q.changes, q.changes)
+	feed, err := workload.NewFeed(ctx, r.job.(*workload.Job), q.changes, q.changes)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func (q quiet) repeat(ctx context.Context, r running, send probe) (figures, erro
 	var latencies []time.Duration
 	for i := range q.changes {
 		// An answer comes just after a commit, so a fixed pause would meet the next at a fixed phase.
-		if err := sleep(ctx, q.pause/2+rand.N(q.pause)); err != nil {
+		if err := kafkaio.Sleep(ctx, q.pause/2+rand.N(q.pause)); err != nil {
 			return nil, err
 		}
 		limited, cancel := untilStall(ctx, r.patience.stall)
@@ -115,12 +116,6 @@ func receive(ctx context.Context, feed *workload.Feed, limit time.Duration) ([]w
 	return feed.Receive(ctx)
 }
 
-// catchUp returns once the output is right for all that has been fed.
-func (r running) catchUp(ctx context.Context) error {
-	_, err := watch(ctx, r.site, r.job, r.process, r.patience)
-	return err
-}
-
 func latencyFigures(latencies []time.Duration) figures {
 	return figures{
 		latencyP50: percentile(latencies, 50).Seconds(), latencyP99: percentile(latencies, 99).Seconds(),
@@ -132,13 +127,4 @@ func latencyFigures(latencies []time.Duration) figures {
 func percentile(latencies []time.Duration, p int) time.Duration {
 	rank := int(math.Ceil(float64(p*len(latencies)) / 100))
 	return slices.Sorted(slices.Values(latencies))[rank-1]
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -50,12 +50,46 @@ func parseCommand(args []string, help io.Writer) (command, error) {
 		case "steady", "latency", "idle":
 			parse := map[string]func([]string, io.Writer) (options, error){"steady": parseSteady, "latency": parseLatency, "idle": parseIdle}
 			o, err := parse[args[0]](args[1:], help)
-			return contest(compare).with(o), err
+			return contest(compare).command(o), err
 		case "recovery":
 			o, err := parseRecoveryOptions(args[1:], help)
-			return contest(measureRecovery).with(o), err
+			return contest(measureRecovery).command(o), err
 		}
 	}
 	o, err := parseOptions(args, help)
-	return contest(compare).with(o), err
+	return contest(compare).command(o), err
+}
+
+// A contest measures contenders on one cluster.
+type contest func(ctx context.Context, c *cluster, contenders []contender, o options, results, progress io.Writer) error
+
+// command builds the contenders, opens the cluster, and runs the benchmark.
+func (measure contest) command(o options) command {
+	return func(ctx context.Context, results, progress io.Writer) error {
+		dir, err := os.MkdirTemp("", "weir-bench-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		contenders, err := programContenders(ctx, o, dir)
+		if err != nil {
+			return err
+		}
+		peers, err := peerContenders(ctx, o, dir)
+		if err != nil {
+			return err
+		}
+		contenders = append(contenders, peers...)
+		c, err := openCluster(ctx, o)
+		if err != nil {
+			return err
+		}
+		defer c.close()
+
+		if c.machine, err = describeMachine(ctx, len(peers) > 0); err != nil {
+			return err
+		}
+		fmt.Fprintf(results, "On %s; %s.\n", c.name, c.machine)
+		return measure(ctx, c, contenders, o, results, progress)
+	}
 }

@@ -156,7 +156,7 @@ func TestEachWorkloadHasTheContendersOfItsJob(t *testing.T) {
 		{"table", []string{"typical", "skewed"}, parentChildSource},
 		{"join", []string{"join"}, clicksSource},
 	}
-	if got := o.entries(o.styles); err != nil || !reflect.DeepEqual(got, want) || o.entries(o.peerStyles) != nil {
+	if got := entries(o.workloads, o.styles); err != nil || !reflect.DeepEqual(got, want) || entries(o.workloads, o.peerStyles) != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

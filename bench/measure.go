@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"time"
 
@@ -164,3 +165,22 @@ func (s site) clear(ctx context.Context) error {
 	defer cancel()
 	return errors.Join(err, scratch.Delete(ctx, s.admin, s.prefix))
 }
+
+// catchUp returns once the output is right for all that has been fed.
+func (r running) catchUp(ctx context.Context) error {
+	_, err := watch(ctx, r.site, r.job, r.process, r.patience)
+	return err
+}
+
+// site is where one run takes place.
+type site struct {
+	*cluster
+	prefix     string
+	dir        string
+	partitions int
+	meter      *meter
+}
+
+func (s site) appID() string    { return s.prefix + "app" }
+func (s site) stateDir() string { return filepath.Join(s.dir, "state") }
+func (s site) logPath() string  { return filepath.Join(s.dir, "log") }

@@ -46,12 +46,12 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 	overrides = append(overrides, o.peerConfigs...)
 
 	var contenders []contender
-	for _, e := range o.entries(o.peerStyles) {
+	for _, e := range entries(o.workloads, o.peerStyles) {
 		for _, name := range o.peerProfiles {
 			// Of two settings with one name the peer takes the later.
 			configs := func(partitions int) []string { return append(peerProfile(name, partitions).configs, overrides...) }
 			jvm := func(partitions int) []string {
-				return append(peerProfile(name, partitions).jvm, o.peerGrace(e.style)...)
+				return append(peerProfile(name, partitions).jvm, peerGrace(o.clickSpec(e.style))...)
 			}
 			contenders = append(contenders, contender{
 				name:      "Kafka Streams " + e.style + ", " + name,
@@ -79,11 +79,11 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 
 // peerGrace lets the peer count every click after a rekey. A repartition may bring the
 // last click before the first, so no grace shorter than the whole input is sure to.
-func (o options) peerGrace(style string) []string {
-	if style != string(jobs.RekeyedWindows) {
+func peerGrace(spec jobs.Spec) []string {
+	if spec.Kind != jobs.RekeyedWindows {
 		return nil
 	}
-	return []string{fmt.Sprint("-Dgrace.ms=", o.clickSpec(style).Span().Milliseconds())}
+	return []string{fmt.Sprint("-Dgrace.ms=", spec.Span().Milliseconds())}
 }
 
 // javaVersion is for the heading of the results, since the JDK moves the peer's figures.

@@ -9,8 +9,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/weirstreams/weir/bench/workload"
 )
 
@@ -19,12 +17,14 @@ type recoveryOptions struct {
 	steady    time.Duration
 }
 
+var recoveryTime = metric{unit: " s", scale: 1, decimals: 2, ranged: true}
+
 var scenarios = []string{"restart", "rolling"}
 
 func parseRecoveryOptions(args []string, help io.Writer) (options, error) {
 	o := options{workloads: []string{"typical"}, partitions: []int{4}, peerProfiles: []string{"tuned"}, recovery: new(recoveryOptions)}
-	flags := pflag.NewFlagSet("recovery", pflag.ContinueOnError)
-	flags.SortFlags = false
+	flags := newFlags(help, "Measures how soon the parent-child job is back at work after a restart, and checks every family.\n\n"+
+		"Usage: go run ./bench recovery [flags] [-- more flags for the program]")
 	flags.StringSliceVar(&o.recovery.scenarios, "scenario", scenarios, "restart is kill -9 and an empty disk; rolling is three instances in turn")
 	flags.IntVar(&o.children, "children", 0, "number of children, ten to a parent (default 1,000,000)")
 	flags.IntVar(&o.partitions[0], "partitions", 4, "partitions of each topic")
@@ -39,10 +39,6 @@ func parseRecoveryOptions(args []string, help io.Writer) (options, error) {
 	flags.DurationVar(&o.recovery.steady, "steady", 20*time.Second, "how long live input runs before the kill in steady work")
 	flags.DurationVar(&o.patience.settle, "settle", 10*time.Second, "silence after which wrong output is final, once all input is committed")
 	flags.DurationVar(&o.patience.stall, "stall", 3*time.Minute, "wait for a probe or a rebalance after which a run fails")
-	flags.Usage = func() {
-		fmt.Fprintf(help, "Measures how soon the parent-child job is back at work after a restart, and checks every family.\n\n"+
-			"Usage: go run ./bench recovery [flags] [-- more flags for the program]\n\n%s", flags.FlagUsages())
-	}
 	if err := o.parse(flags, args); err != nil {
 		return o, err
 	}
@@ -71,7 +67,7 @@ type figure struct{ program, what string }
 func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o options, results, progress io.Writer) error {
 	spec := o.spec("typical")
 	var rows []figure
-	runs := map[figure][]time.Duration{}
+	runs := map[figure][]float64{}
 	for round := range o.runs {
 		for _, name := range o.recovery.scenarios {
 			for _, who := range contenders {
@@ -91,7 +87,7 @@ func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o 
 				for _, t := range timings {
 					fmt.Fprintf(progress, "  %s: %.2f s\n", t.what, t.took.Seconds())
 					row := figure{who.name, t.what}
-					runs[row] = append(runs[row], t.took)
+					runs[row] = append(runs[row], t.took.Seconds())
 					if round == 0 {
 						rows = append(rows, row)
 					}
@@ -105,17 +101,7 @@ func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o 
 	columns := tabwriter.NewWriter(results, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, "program\twhat\ttime")
 	for _, row := range rows {
-		fmt.Fprintf(columns, "%s\t%s\t%s\n", row.program, row.what, medianAndRange(runs[row]))
+		fmt.Fprintf(columns, "%s\t%s\t%s\n", row.program, row.what, recoveryTime.format(spreadOf(runs[row])))
 	}
 	return columns.Flush()
-}
-
-func medianAndRange(times []time.Duration) string {
-	slices.Sort(times)
-	last := len(times) - 1
-	text := fmt.Sprintf("%.2f s", (times[last/2]+times[len(times)/2]).Seconds()/2)
-	if last > 0 {
-		text += fmt.Sprintf(" (%.2f to %.2f)", times[0].Seconds(), times[last].Seconds())
-	}
-	return text
 }

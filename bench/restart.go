@@ -65,7 +65,7 @@ func restarts(ctx context.Context, s site, job *workload.Job, who contender, o o
 }
 
 func (r *restarter) killAtWork(ctx context.Context, after time.Duration) error {
-	prober, err := r.job.NewProber(ctx)
+	prober, err := workload.NewProber(ctx, r.job)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (r *restarter) killAtWork(ctx context.Context, after time.Duration) error {
 // restart sends its probes while the program is dead, in lanes that no earlier
 // probe has used, so only the new process can answer them.
 func (r *restarter) restart(ctx context.Context, what string) error {
-	prober, err := r.job.NewProber(ctx)
+	prober, err := workload.NewProber(ctx, r.job)
 	if err != nil {
 		return err
 	}

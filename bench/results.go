@@ -53,16 +53,6 @@ func printHeat(w io.Writer, h heat, what measurement) {
 	}
 }
 
-func (s series) cell(of metric) string {
-	if s.failed() > 0 {
-		return "FAILED"
-	}
-	if values, known := s.spread(of); known {
-		return of.format(values)
-	}
-	return "unknown"
-}
-
 func (r ratio) divisor() string {
 	switch {
 	case r.Peer == "":

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 	"github.com/weirstreams/weir/bench/internal/process"
 	"github.com/weirstreams/weir/bench/workload"
 )
@@ -52,7 +53,7 @@ func rollingRestart(ctx context.Context, s site, job *workload.Job, who contende
 		return nil, err
 	}
 
-	prober, err := job.NewProber(ctx)
+	prober, err := workload.NewProber(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -140,10 +141,8 @@ func (f *fleet) settle(ctx context.Context) error {
 		case time.Since(began) > f.limit:
 			return fmt.Errorf("the instances have not all logged that they are ready after %v (see --stall)", f.limit)
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(4 * pollInterval):
+		if err := kafkaio.Sleep(ctx, 4*pollInterval); err != nil {
+			return err
 		}
 	}
 }

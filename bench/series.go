@@ -102,3 +102,13 @@ func (h heat) ratios(row int, of metric) (ratios []ratio) {
 	}
 	return ratios
 }
+
+func (s series) cell(of metric) string {
+	if s.failed() > 0 {
+		return "FAILED"
+	}
+	if values, known := s.spread(of); known {
+		return of.format(values)
+	}
+	return "unknown"
+}

@@ -103,7 +103,7 @@ func (s steady) take(ctx context.Context, r running) (figures, error) {
 	if plan.records, err = s.records(plan.rate); err != nil {
 		return nil, err
 	}
-	feed, err := r.job.(*workload.Job).NewFeed(ctx, plan.records, int(math.Ceil(probesPerSecond*s.duration.Seconds())))
+	feed, err := workload.NewFeed(ctx, r.job.(*workload.Job), plan.records, int(math.Ceil(probesPerSecond*s.duration.Seconds())))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
@@ -49,7 +51,7 @@ func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 			if report.OK() {
 				return report, nil
 			}
-			err = kafkaio.Pause(ctx)
+			err = kafkaio.Sleep(ctx, kafkaio.PollInterval)
 		}
 		if err == nil {
 			continue
@@ -59,7 +61,7 @@ func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 		}
 		if last.OK() {
 			// No check finished, and a Report with no faults would read as a pass.
-			last, _ = j.compare(context.WithoutCancel(ctx))
+			last, _ = j.checker.compare(context.WithoutCancel(ctx))
 		}
 		return last, fmt.Errorf("the output did not become right (%w): %v", err, last)
 	}
@@ -69,19 +71,19 @@ func (j *Job) check(ctx context.Context, listEnds kafkaio.Lister) (Report, error
 	if err := j.readOutput(ctx, listEnds); err != nil {
 		return Report{}, err
 	}
-	return j.compare(ctx)
+	return j.checker.compare(ctx)
 }
 
 // Sample returns a family as the last check read it from the output: the first of
 // those that have three children, or that come closest.
 func (j *Job) Sample(ctx context.Context) (Family, error) {
-	sizes := j.want.familySizes()
+	sizes := j.checker.want.familySizes()
 	rank := func(e *entry) int64 {
 		size := int64(sizes[e.verdict.parent])
 		return max(size-3, 3-size)<<32 | int64(e.verdict.parent)
 	}
 	var best *entry
-	for _, e := range j.output.live {
+	for _, e := range j.checker.live {
 		if e.verdict != nil && e.verdict.parent != noParent && (best == nil || rank(e) < rank(best)) {
 			best = e
 		}
@@ -89,5 +91,39 @@ func (j *Job) Sample(ctx context.Context) (Family, error) {
 	if best == nil {
 		return Family{}, errors.New("no family has been read from the output; call Check or Await first")
 	}
-	return decode[Family](ctx, j.output.decoder, best.value)
+	return kafkaio.Decode[Family](ctx, j.registry, best.value)
+}
+
+// readOutput reads at least up to the offsets that listEnds gives now.
+func (j *Job) readOutput(ctx context.Context, listEnds kafkaio.Lister) error {
+	ends, err := kafkaio.Offsets(ctx, listEnds, j.Outputs())
+	if err != nil {
+		return err
+	}
+	starts, err := kafkaio.Offsets(ctx, j.admin.ListStartOffsets, j.Outputs())
+	if err != nil {
+		return err
+	}
+	j.tail.SkipTo(starts)
+	if err := j.tail.ReadTo(ctx, ends); err != nil {
+		return fmt.Errorf("reading %v: %w", j.Outputs(), err)
+	}
+	return nil
+}
+
+// follow returns a consumer of what is committed to the topics from now on.
+func (j *Job) follow(ctx context.Context, topics ...string) (*kgo.Client, error) {
+	ends, err := kafkaio.Offsets(ctx, j.admin.ListCommittedOffsets, topics)
+	if err != nil {
+		return nil, err
+	}
+	from := map[string]map[int32]kgo.Offset{}
+	for at, end := range ends {
+		if from[at.Topic] == nil {
+			from[at.Topic] = map[int32]kgo.Offset{}
+		}
+		from[at.Topic][at.Number] = kgo.NewOffset().At(end)
+	}
+	return kgo.NewClient(kgo.SeedBrokers(j.cfg.Brokers...), kgo.ConsumePartitions(from),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(kafkaio.PollInterval))
 }

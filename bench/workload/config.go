@@ -82,3 +82,16 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	return c, c.Spec.Validate()
 }
+
+func (c Config) childrenTopic() string         { return c.Prefix + "children" }
+func (c Config) parentsTopic(kind int) string  { return c.Prefix + "parents-" + kinds[kind] }
+func (c Config) familiesTopic(kind int) string { return c.Prefix + "families-" + kinds[kind] }
+func (c Config) totalsTopic() string           { return c.Prefix + "totals" }
+
+func perKind(topic func(kind int) string) []string {
+	topics := make([]string, len(kinds))
+	for kind := range topics {
+		topics[kind] = topic(kind)
+	}
+	return topics
+}

@@ -35,13 +35,6 @@ type Family struct {
 	Children []Child `avro:"children" json:"children"`
 }
 
-func (s *Spec) kindOf(parent int32) int {
-	if s.OneParentTopic {
-		return 0
-	}
-	return int(parent) % len(kinds)
-}
-
 func childID(id int32) string  { return childPrefix + strconv.Itoa(int(id)) }
 func parentID(id int32) string { return parentPrefix + strconv.Itoa(int(id)) }
 
@@ -77,7 +70,7 @@ func childOf(id int32, r row) Child {
 	return child
 }
 
-func (s *Spec) parentOf(id int32, r row) Family {
+func parentOf(s *Spec, id int32, r row) Family {
 	parent := Family{ParentID: parentID(id)}
 	switch kinds[s.kindOf(id)] {
 	case "a":
@@ -98,6 +91,6 @@ func (c Child) shows(id int32, r row) bool {
 
 // shows reports whether the family has the content of a parent's row.
 func (f Family) shows(s *Spec, id int32, r row) bool {
-	want := s.parentOf(id, r)
+	want := parentOf(s, id, r)
 	return f.ParentID == want.ParentID && f.Name == want.Name && f.Amount == want.Amount && f.Active == want.Active
 }

@@ -65,7 +65,7 @@ type Arrival struct {
 // NewFeed prepares a number of records, of which some are probes: fewer than asked
 // for if the workload is too small. It needs all of the input loaded, and the outputs
 // created. The Job must load nothing else until the Feed is sent.
-func (j *Job) NewFeed(ctx context.Context, records, probes int) (*Feed, error) {
+func NewFeed(ctx context.Context, j *Job, records, probes int) (*Feed, error) {
 	if j.loaded < j.Len() {
 		return nil, errors.New("a feed comes after the workload; call LoadAll first")
 	}
@@ -81,7 +81,7 @@ func (j *Job) NewFeed(ctx context.Context, records, probes int) (*Feed, error) {
 		return nil, err
 	}
 	// Or the first probe's time would include connecting.
-	if err := errors.Join(f.consumer.Ping(ctx), kafkaio.Pause(ctx)); err != nil {
+	if err := errors.Join(f.consumer.Ping(ctx), kafkaio.Sleep(ctx, kafkaio.PollInterval)); err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -91,13 +91,13 @@ func (j *Job) NewFeed(ctx context.Context, records, probes int) (*Feed, error) {
 func (f *Feed) generate(records, probes int) error {
 	j, spec := f.job, f.job.cfg.Spec
 	random := rand.New(rand.NewPCG(spec.Seed, uint64(j.Len())))
-	children := slices.Clone(j.want.children)
+	children := slices.Clone(j.checker.want.children)
 
 	// A child's id says nothing of its parent or its partition, so the first will do.
 	var probed []int32
 	reserved := make([]bool, len(children))
 	for id, child := range children {
-		if len(probed) < min(probes, len(children)/2) && child.inFamily() && j.cfg.Spec.kindOf(child.parent) == 0 && j.want.parents[child.parent].exists {
+		if len(probed) < min(probes, len(children)/2) && child.inFamily() && j.cfg.Spec.kindOf(child.parent) == 0 && j.checker.want.parents[child.parent].exists {
 			probed, reserved[id] = append(probed, int32(id)), true
 		}
 	}
@@ -123,7 +123,7 @@ func (f *Feed) generate(records, probes int) error {
 			id = random.Int32N(int32(len(children)))
 		}
 		if children[id].inFamily() {
-			children[id] = spec.change(children[id], version, random, home)
+			children[id] = change(spec, children[id], version, random, home)
 		} else {
 			// Or a long feed would drain the families, and get ever cheaper.
 			children[id] = row{exists: true, version: version, parent: home()}

@@ -13,7 +13,7 @@ import (
 func TestAProbeArrivesOnlyInCommittedOutputThatShowsIt(t *testing.T) {
 	s := newScene(t, kafkatest.Fake(t), workload.Typical(300), everything)
 	stale := s.encode(s.families...)
-	feed, err := s.job.NewFeed(t.Context(), 1000, 4)
+	feed, err := workload.NewFeed(t.Context(), s.job, 1000, 4)
 	must(t, err)
 	defer feed.Close()
 	sendAndJoin := func(n int) []*kgo.Record {

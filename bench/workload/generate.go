@@ -57,14 +57,14 @@ func generate(spec Spec) []event {
 		}
 		childChanges--
 		id := random.Int32N(int32(spec.Children))
-		children[id] = spec.change(children[id], next.version, random, home)
+		children[id] = change(spec, children[id], next.version, random, home)
 		events = append(events, event{id: id, row: children[id]})
 	}
 	return events
 }
 
 // change returns a child after an edit, a move, an orphaning or a deletion.
-func (s Spec) change(child row, version int32, random *rand.Rand, home func() int32) row {
+func change(s Spec, child row, version int32, random *rand.Rand, home func() int32) row {
 	next := row{exists: true, version: version, parent: child.parent}
 	switch die := random.IntN(6); {
 	case s.InsertsAndEdits || die < 2:

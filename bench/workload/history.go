@@ -1,8 +1,6 @@
 package workload
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -13,8 +11,7 @@ import (
 // cover a fault up. The rule for a family: what it shows of its parent, and of
 // each child, is that row's input in order, with any number of records left out.
 type history struct {
-	unjudged []*kgo.Record
-	verdict  verdict
+	verdict verdict
 
 	children, parents [][]row // each row's states, the first being that it does not exist
 	families          []trail // by parent
@@ -57,51 +54,8 @@ func (h *history) expect(ev event) {
 	}
 }
 
-func (j *Job) judgeHistory(ctx context.Context) error {
-	h := j.history
-	for ; len(h.unjudged) > 0; h.unjudged = h.unjudged[1:] {
-		record := h.unjudged[0]
-		if err := j.judgeRecord(ctx, record); errors.Is(err, errMalformed) {
-			h.verdict.note(&h.verdict.faults.Malformed, 1, func() string { return fmt.Sprintf("the record %s is %v", placeOf(record), err) })
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func placeOf(record *kgo.Record) string {
 	return fmt.Sprintf("at %s/%d offset %d", record.Topic, record.Partition, record.Offset)
-}
-
-func (j *Job) judgeRecord(ctx context.Context, record *kgo.Record) error {
-	h := j.history
-	key, err := decode[string](ctx, j.output.decoder, record.Key)
-	if err != nil {
-		return err
-	}
-	parent, known := parseID(key, parentPrefix, len(h.parents))
-	switch {
-	case !known:
-		h.verdict.note(&h.verdict.faults.StrayParents, 1, func() string { return fmt.Sprintf("%s %s is in no input", key, placeOf(record)) })
-	case record.Topic == j.cfg.totalsTopic():
-		total, err := decode[Total](ctx, j.output.decoder, record.Value)
-		if err != nil {
-			return err
-		}
-		h.totalsRead++
-		h.ledgers[parent].enter(total, &h.verdict, func() string { return key + " " + placeOf(record) })
-	case record.Value == nil:
-		h.followParent(parent, record, func(r row) bool { return !r.exists })
-	default:
-		family, err := decode[Family](ctx, j.output.decoder, record.Value)
-		if err != nil {
-			return err
-		}
-		h.followParent(parent, record, func(r row) bool { return r.exists && family.shows(&j.cfg.Spec, parent, r) })
-		h.followChildren(parent, record, family.Children)
-	}
-	return nil
 }
 
 // advance returns the first of the states from a place on that matches. If none
@@ -153,4 +107,20 @@ func (h *history) followChildren(parent int32, record *kgo.Record, children []Ch
 			delete(places, id) // one loss counts once
 		}
 	}
+}
+
+// outstanding compares the last totals with the input.
+func (h *history) outstanding() *verdict {
+	v := new(verdict)
+	for parent, l := range h.ledgers {
+		describe := func() string {
+			return fmt.Sprintf("%s has a count of %d for %d records", parentID(int32(parent)), l.last.Count, l.records)
+		}
+		v.note(&v.faults.Uncounted, int(max(0, l.records-l.last.Count)), describe)
+		// With an unbroken history each surplus record has been noted as it came.
+		if h.verdict.faults.CountedTwice == 0 {
+			v.note(&v.faults.CountedTwice, int(max(0, l.last.Count-l.records)), describe)
+		}
+	}
+	return v
 }

@@ -3,31 +3,31 @@ package workload
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/weirstreams/weir/apps/parentchild/schemas"
 	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // Job is one workload on one cluster. Its methods are for one goroutine at a time.
 type Job struct {
-	cfg    Config
-	client *kgo.Client
-	admin  *kadm.Client
+	cfg      Config
+	client   *kgo.Client
+	admin    *kadm.Client
+	registry *kafkaio.Registry
 
 	events  []event
 	loaded  int
 	encoder *encoder
-
-	want   *batch
-	output *output
-	tail   *kafkaio.Tail // of the output topics
-
-	history *history       // nil without Config.History
 	probed  map[int32]bool // parents that belong to a Prober
+
+	checker *checker
+	tail    *kafkaio.Tail // of the output topics
 }
 
 // New generates the workload, creates the input topics and registers their
@@ -37,9 +37,9 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	registry, err := sr.NewClient(sr.URLs(cfg.RegistryURL))
+	registry, err := kafkaio.NewRegistry(cfg.RegistryURL)
 	if err != nil {
-		return nil, fmt.Errorf("registry %q: %w", cfg.RegistryURL, err)
+		return nil, err
 	}
 	encoder, err := newEncoder(ctx, registry, cfg)
 	if err != nil {
@@ -50,19 +50,16 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{
-		cfg:     cfg,
-		client:  client,
-		admin:   kadm.NewClient(client),
-		events:  generate(cfg.Spec),
-		encoder: encoder,
-		want:    newBatch(cfg.Spec),
-		output:  newOutput(registry),
-		probed:  map[int32]bool{},
+		cfg:      cfg,
+		client:   client,
+		admin:    kadm.NewClient(client),
+		events:   generate(cfg.Spec),
+		encoder:  encoder,
+		registry: registry,
+		checker:  newChecker(cfg, registry),
+		probed:   map[int32]bool{},
 	}
-	j.tail = kafkaio.NewTail(client, j.add)
-	if cfg.History {
-		j.history = newHistory(cfg.Spec)
-	}
+	j.tail = kafkaio.NewTail(client, j.checker.add)
 	if err := j.createInputs(ctx); err != nil {
 		j.Close()
 		return nil, err
@@ -72,3 +69,95 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 
 // Close releases the Job's connections. The topics stay.
 func (j *Job) Close() { j.client.Close() }
+
+const (
+	maxFamilyBytes = 8 << 20
+	historyLife    = 7 * 24 * time.Hour
+)
+
+// Inputs returns the names of the input topics, the children first.
+func (j *Job) Inputs() []string {
+	return append([]string{j.cfg.childrenTopic()}, perKind(j.cfg.parentsTopic)...)
+}
+
+// Outputs returns the names of the topics that Check reads.
+func (j *Job) Outputs() []string {
+	if j.cfg.History {
+		return append(perKind(j.cfg.familiesTopic), j.cfg.totalsTopic())
+	}
+	return perKind(j.cfg.familiesTopic)
+}
+
+func (j *Job) createInputs(ctx context.Context) error {
+	configs := map[string]*string{"cleanup.policy": &j.cfg.CleanupPolicy}
+	if err := kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, j.cfg.childrenTopic()); err != nil {
+		return err
+	}
+	return kafkaio.Create(ctx, j.client, j.cfg.ParentPartitions, configs, perKind(j.cfg.parentsTopic)...)
+}
+
+// CreateOutputs creates the output topics as weir would, for a program that does
+// not create its own.
+func (j *Job) CreateOutputs(ctx context.Context) error {
+	configs := map[string]*string{
+		"cleanup.policy":    new("compact"),
+		"max.message.bytes": new(strconv.Itoa(maxFamilyBytes)),
+	}
+	if j.cfg.History {
+		configs["min.compaction.lag.ms"] = new(strconv.FormatInt(historyLife.Milliseconds(), 10))
+	}
+	return kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, j.Outputs()...)
+}
+
+// Len returns the number of input records in the workload.
+func (j *Job) Len() int { return len(j.events) }
+
+// Loaded returns how many of them are in Kafka.
+func (j *Job) Loaded() int { return j.loaded }
+
+// LoadAll writes the rest of the input.
+func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
+
+// Load writes the next n records, or as many as are left, and returns once the
+// broker has them. Checks compare with what is loaded so far. After an error it
+// is unknown what was written, and the Job is of no further use.
+func (j *Job) Load(ctx context.Context, n int) error { return j.load(ctx, n, j.encoder.record) }
+
+func (j *Job) load(ctx context.Context, n int, encode func(event) (*kgo.Record, error)) error {
+	return kafkaio.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
+		ev := j.events[i]
+		j.checker.expect(ev)
+		j.loaded++
+		return encode(ev)
+	}, func(next int) { j.cfg.Progress(next, j.Len()) })
+}
+
+// RecordsPerParent counts, by parent id, the loaded child records that name that
+// parent. A running count over the children must end at exactly this, which shows
+// what the families cannot: that no record was applied twice.
+func (j *Job) RecordsPerParent() map[string]int64 {
+	counts := make(map[string]int64)
+	for _, ev := range j.events[:j.loaded] {
+		if !ev.isParent && ev.row.inFamily() {
+			counts[parentID(ev.row.parent)]++
+		}
+	}
+	return counts
+}
+
+// Evolve registers a new version of the child's schema, which differs only in a
+// property, and writes the children under its id from now on. A program has to
+// ask the registry before it can read them.
+func (j *Job) Evolve(ctx context.Context) error {
+	text, err := schemas.FS.ReadFile("child.avsc")
+	if err != nil {
+		return err
+	}
+	in := &j.encoder.children
+	revised := strings.Replace(string(text), "{", fmt.Sprintf(`{"follows": %d,`, in.value.ID), 1)
+	value, err := j.registry.Register(ctx, in.topic+"-value", revised)
+	if err == nil {
+		in.value = value
+	}
+	return err
+}

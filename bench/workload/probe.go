@@ -39,7 +39,7 @@ type Echo struct {
 }
 
 // NewProber needs all of the input loaded, and the outputs created.
-func (j *Job) NewProber(ctx context.Context) (*Prober, error) {
+func NewProber(ctx context.Context, j *Job) (*Prober, error) {
 	if j.loaded < j.Len() {
 		return nil, errors.New("probes come after the workload; call LoadAll first")
 	}
@@ -52,27 +52,10 @@ func (j *Job) NewProber(ctx context.Context) (*Prober, error) {
 	return p, err
 }
 
-// follow returns a consumer of what is committed to the topics from now on.
-func (j *Job) follow(ctx context.Context, topics ...string) (*kgo.Client, error) {
-	ends, err := kafkaio.Offsets(ctx, j.admin.ListCommittedOffsets, topics)
-	if err != nil {
-		return nil, err
-	}
-	from := map[string]map[int32]kgo.Offset{}
-	for at, end := range ends {
-		if from[at.Topic] == nil {
-			from[at.Topic] = map[int32]kgo.Offset{}
-		}
-		from[at.Topic][at.Number] = kgo.NewOffset().At(end)
-	}
-	return kgo.NewClient(kgo.SeedBrokers(j.cfg.Brokers...), kgo.ConsumePartitions(from),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(kafkaio.PollInterval))
-}
-
 func (p *Prober) chooseLanes() error {
 	j, taken := p.job, map[kafkaio.Partition]int{}
 	offer := func(edit event, family int32, quota int) error {
-		if j.probed[family] || !j.want.parents[family].exists {
+		if j.probed[family] || !j.checker.want.parents[family].exists {
 			return nil
 		}
 		record, err := j.encoder.record(edit)
@@ -86,14 +69,14 @@ func (p *Prober) chooseLanes() error {
 		return nil
 	}
 	parentLanes := len(kinds) * j.cfg.ParentPartitions
-	for id := int32(0); int(id) < len(j.want.parents) && len(p.lanes) < parentLanes; id++ {
-		if err := offer(event{isParent: true, id: id, row: j.want.parents[id]}, id, 1); err != nil {
+	for id := int32(0); int(id) < len(j.checker.want.parents) && len(p.lanes) < parentLanes; id++ {
+		if err := offer(event{isParent: true, id: id, row: j.checker.want.parents[id]}, id, 1); err != nil {
 			return err
 		}
 	}
 	all := parentLanes + childLanes*j.cfg.Partitions
-	for id := int32(0); int(id) < len(j.want.children) && len(p.lanes) < all; id++ {
-		if child := j.want.children[id]; child.inFamily() {
+	for id := int32(0); int(id) < len(j.checker.want.children) && len(p.lanes) < all; id++ {
+		if child := j.checker.want.children[id]; child.inFamily() {
 			if err := offer(event{id: id, row: child}, child.parent, childLanes); err != nil {
 				return err
 			}
@@ -154,12 +137,12 @@ func (p *Prober) Receive(ctx context.Context, d time.Duration) ([]Echo, error) {
 
 // answered returns the lane whose edit the record shows, if there is one.
 func (p *Prober) answered(ctx context.Context, record *kgo.Record) (*lane, error) {
-	key, err := decode[string](ctx, p.job.output.decoder, record.Key)
+	key, err := kafkaio.Decode[string](ctx, p.job.registry, record.Key)
 	l := p.lanes[key]
 	if err != nil || l == nil || l.sent.IsZero() || record.Value == nil {
 		return nil, err
 	}
-	family, err := decode[Family](ctx, p.job.output.decoder, record.Value)
+	family, err := kafkaio.Decode[Family](ctx, p.job.registry, record.Value)
 	shown := family.shows(&p.job.cfg.Spec, l.family, l.edit.row)
 	if !l.edit.isParent {
 		shown = slices.ContainsFunc(family.Children, func(c Child) bool { return c.shows(l.edit.id, l.edit.row) })

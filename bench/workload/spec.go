@@ -69,3 +69,10 @@ func (s Spec) Validate() error {
 	}
 	return nil
 }
+
+func (s *Spec) kindOf(parent int32) int {
+	if s.OneParentTopic {
+		return 0
+	}
+	return int(parent) % len(kinds)
+}

@@ -61,19 +61,3 @@ func (l *ledger) enter(total Total, v *verdict, where func() string) {
 		l.counted[amount] = true
 	}
 }
-
-// outstanding compares the last totals with the input.
-func (h *history) outstanding() *verdict {
-	v := new(verdict)
-	for parent, l := range h.ledgers {
-		describe := func() string {
-			return fmt.Sprintf("%s has a count of %d for %d records", parentID(int32(parent)), l.last.Count, l.records)
-		}
-		v.note(&v.faults.Uncounted, int(max(0, l.records-l.last.Count)), describe)
-		// With an unbroken history each surplus record has been noted as it came.
-		if h.verdict.faults.CountedTwice == 0 {
-			v.note(&v.faults.CountedTwice, int(max(0, l.last.Count-l.records)), describe)
-		}
-	}
-	return v
-}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 const (
@@ -32,16 +34,8 @@ func await(ctx context.Context, what string, holds func(context.Context) (bool, 
 		default:
 			return fmt.Errorf("gave up waiting until %s, after %v", what, patience)
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := kafkaio.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return context.Cause(ctx)
 }

@@ -17,14 +17,14 @@ var shortSegments = kadm.AlterConfig{Name: "segment.ms", Value: new("200")}
 // compact switches compaction on for the repartition topics, and leaves it to
 // the app to switch it off. It then has the other internal topics cleaned, so
 // that later restores read logs with holes.
-func (t *trial) compact(ctx context.Context) (string, error) {
+func (a app) compact(ctx context.Context) (string, error) {
 	var repartitions, others []string
 	err := await(ctx, "the app's topics are listed", func(ctx context.Context) (bool, error) {
-		topics, err := t.cluster.admin.ListTopics(ctx)
+		topics, err := a.cluster.admin.ListTopics(ctx)
 		repartitions, others = nil, nil
 		for _, topic := range topics.Names() {
 			switch {
-			case !strings.HasPrefix(topic, t.appID()+"-"):
+			case !strings.HasPrefix(topic, a.id()+"-"):
 			case strings.HasSuffix(topic, "-repartition"):
 				repartitions = append(repartitions, topic)
 			default:
@@ -34,29 +34,29 @@ func (t *trial) compact(ctx context.Context) (string, error) {
 		return len(repartitions) > 0 && len(others) > 0, err
 	})
 	if err == nil {
-		err = t.clean(ctx, repartitions,
+		err = a.clean(ctx, repartitions,
 			kadm.AlterConfig{Name: "cleanup.policy", Value: new("compact")}, kadm.AlterConfig{Name: "delete.retention.ms", Value: new("100")})
 	}
 	if err == nil {
-		err = t.clean(ctx, others)
+		err = a.clean(ctx, others)
 	}
 	return fmt.Sprint(len(repartitions), " topics"), err
 }
 
 // clean applies the settings, again and again since the app repairs them, until
 // a cleaner has been through one of the topics.
-func (t *trial) clean(ctx context.Context, topics []string, settings ...kadm.AlterConfig) error {
+func (a app) clean(ctx context.Context, topics []string, settings ...kadm.AlterConfig) error {
 	settings = append(settings, shortSegments, kadm.AlterConfig{Name: "min.cleanable.dirty.ratio", Value: new("0")})
-	before := t.cluster.cleaned(topics)
+	before := a.cluster.cleaned(topics)
 	var applied time.Time
 	err := await(ctx, fmt.Sprint("a cleaner has been through one of ", topics), func(ctx context.Context) (bool, error) {
-		if slices.ContainsFunc(t.cluster.cleaned(topics), func(line string) bool { return !slices.Contains(before, line) }) && !applied.IsZero() {
+		if slices.ContainsFunc(a.cluster.cleaned(topics), func(line string) bool { return !slices.Contains(before, line) }) && !applied.IsZero() {
 			return true, nil
 		}
 		if time.Since(applied) < time.Second {
 			return false, nil
 		}
-		err := t.alter(ctx, topics, settings...)
+		err := a.alter(ctx, topics, settings...)
 		if err == nil {
 			applied = time.Now()
 		}
@@ -67,12 +67,12 @@ func (t *trial) clean(ctx context.Context, topics []string, settings ...kadm.Alt
 	}
 	// So many segments would slow the brokers down for the rest of the seed.
 	return await(ctx, "the segments have their usual size", func(ctx context.Context) (bool, error) {
-		return true, t.alter(ctx, topics, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: shortSegments.Name})
+		return true, a.alter(ctx, topics, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: shortSegments.Name})
 	})
 }
 
-func (t *trial) alter(ctx context.Context, topics []string, settings ...kadm.AlterConfig) error {
-	responses, err := t.cluster.admin.AlterTopicConfigs(ctx, settings, topics...)
+func (a app) alter(ctx context.Context, topics []string, settings ...kadm.AlterConfig) error {
+	responses, err := a.cluster.admin.AlterTopicConfigs(ctx, settings, topics...)
 	for _, response := range responses {
 		err = errors.Join(err, response.Err)
 	}

@@ -2,11 +2,11 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,45 +24,58 @@ type instance struct {
 
 func (in *instance) String() string { return "instance " + strconv.Itoa(in.slot) }
 
-func (t *trial) stateDir(slot int) string { return filepath.Join(t.dir, "state-"+strconv.Itoa(slot)) }
+// A fleet is the instances that run now.
+type fleet struct {
+	schedule    schedule
+	app         app
+	program     string
+	dir         string
+	registryURL string
+	fail        context.CancelCauseFunc // is called if an instance ends by itself
+
+	slots    [mostInstances]*instance
+	watchers sync.WaitGroup
+}
+
+func (f *fleet) stateDir(slot int) string { return filepath.Join(f.dir, "state-"+strconv.Itoa(slot)) }
 
 // start runs an instance in an empty slot.
-func (t *trial) start(slot int) (*instance, error) {
-	p, err := startProxy(t.cluster.Brokers, t.balanced)
+func (f *fleet) start(slot int) (*instance, error) {
+	p, err := startProxy(f.app.cluster.Brokers, f.schedule.balanced)
 	if err != nil {
 		return nil, err
 	}
 	argv := []string{
-		t.program, "--registry", t.registry.door.URL, "--prefix", t.prefix, "--app-id", t.appID(),
-		"--state-dir", t.stateDir(slot), "--standbys", strconv.Itoa(t.standbys),
+		f.program, "--registry", f.registryURL, "--prefix", f.app.prefix, "--app-id", f.app.id(),
+		"--state-dir", f.stateDir(slot), "--standbys", strconv.Itoa(f.schedule.standbys),
 	}
-	if t.named {
+	if f.schedule.named {
 		argv = append(argv, "--instance-id", "slot-"+strconv.Itoa(slot))
 	}
 	for broker, route := range p.routes {
 		argv = append(argv, "--route", broker+"="+route)
 	}
 	in := &instance{slot: slot, proxy: p}
-	if in.Process, err = process.Start(argv, filepath.Join(t.dir, fmt.Sprintf("instance-%d.log", slot))); err != nil {
+	if in.Process, err = process.Start(argv, filepath.Join(f.dir, fmt.Sprintf("instance-%d.log", slot))); err != nil {
 		p.close()
 		return nil, err
 	}
-	t.slots[slot] = in
-	t.background.Go(func() {
+	f.slots[slot] = in
+	f.watchers.Go(func() {
 		<-in.Exited()
 		if !in.doomed.Load() {
-			t.fail(in.Failure(in.String() + " ended by itself"))
+			f.fail(in.Failure(in.String() + " ended by itself"))
 		}
 	})
 	return in, nil
 }
 
 // kill lets a message that was on its way meet its fate only once its sender is dead.
-func (t *trial) kill(in *instance, held *catch, delivered bool) error {
+func (f *fleet) kill(in *instance, held *catch, delivered bool) error {
 	in.doomed.Store(true)
 	in.Kill()
 	held.decide(delivered)
-	t.vacate(in)
+	f.vacate(in)
 	if in.State().Exited() {
 		return in.Failure(in.String() + " ended by itself")
 	}
@@ -70,7 +83,7 @@ func (t *trial) kill(in *instance, held *catch, delivered bool) error {
 }
 
 // terminate asks an instance to stop, which it must do cleanly.
-func (t *trial) terminate(ctx context.Context, in *instance, held *catch) error {
+func (f *fleet) terminate(ctx context.Context, in *instance, held *catch) error {
 	// Until then it may have no handler for the signal.
 	err := await(ctx, in.String()+" has started", func(context.Context) (bool, error) { return in.proxy.identity() != "", nil })
 	if err != nil {
@@ -81,7 +94,7 @@ func (t *trial) terminate(ctx context.Context, in *instance, held *catch) error 
 	held.release()
 	defer context.AfterFunc(ctx, in.Kill)()
 	clean := in.Wait()
-	t.vacate(in)
+	f.vacate(in)
 	if !clean {
 		return in.Failure(in.String() + " did not stop cleanly on SIGTERM")
 	}
@@ -90,42 +103,20 @@ func (t *trial) terminate(ctx context.Context, in *instance, held *catch) error 
 
 // vacate gives the proxy a moment to pass on what the process sent last. That
 // must not come later: no real network delivers it after the successor's requests.
-func (t *trial) vacate(in *instance) {
-	t.slots[in.slot] = nil
+func (f *fleet) vacate(in *instance) {
+	f.slots[in.slot] = nil
 	in.proxy.drain(time.Second)
 	in.proxy.close()
 }
 
-func (t *trial) running() []*instance {
-	return slices.DeleteFunc(slices.Clone(t.slots[:]), func(in *instance) bool { return in == nil })
+// close kills the instances that are left.
+func (f *fleet) close() {
+	for _, in := range f.running() {
+		_ = f.kill(in, nil, false) // the failure that matters has been noted
+	}
+	f.watchers.Wait()
 }
 
-// aim returns the instance that a fault strikes and, unless the fault is for any
-// time, holds its commit at the fault's moment. The chosen instance may have no
-// task to commit for, so after a while any will do.
-func (t *trial) aim(ctx context.Context, f fault) (*instance, *catch, error) {
-	running := t.running()
-	chosen := running[f.choice%len(running)]
-	if f.at == anyTime {
-		return chosen, nil, nil
-	}
-	trap := newTrap(f.at)
-	chosen.proxy.set(trap)
-	widen, giveUp := time.After(time.Second), time.After(patience)
-	for {
-		select {
-		case held := <-trap.caught:
-			return running[slices.IndexFunc(running, func(in *instance) bool { return in.proxy == held.proxy })], held, nil
-		case <-widen:
-			for _, in := range running {
-				in.proxy.set(trap)
-			}
-		case <-giveUp:
-			trap.disarm()
-			return nil, nil, errors.New("no instance has come to a commit in " + patience.String())
-		case <-ctx.Done():
-			trap.disarm()
-			return nil, nil, context.Cause(ctx)
-		}
-	}
+func (f *fleet) running() []*instance {
+	return slices.DeleteFunc(slices.Clone(f.slots[:]), func(in *instance) bool { return in == nil })
 }

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
+
+	"github.com/weirstreams/weir/internal/testing/checkout"
 )
 
 // Run gives each seed a schedule of the same length, all on one cluster. It goes
@@ -48,4 +51,10 @@ func Run(ctx context.Context, seeds []uint64, length int, results, progress io.W
 		return fmt.Errorf("%d of %d seeds failed: %v", len(failed), len(seeds), failed)
 	}
 	return nil
+}
+
+// buildInstance compiles the program under test into dir.
+func buildInstance(ctx context.Context, dir string, flags ...string) (string, error) {
+	program := filepath.Join(dir, "instance")
+	return program, checkout.Build(ctx, "bench/internal/faults/instance", program, flags...)
 }

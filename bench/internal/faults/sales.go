@@ -166,7 +166,7 @@ func (s *sales) newSales() (records []*kgo.Record) {
 }
 
 func (s *sales) send(ctx context.Context, records []*kgo.Record) error {
-	return kafkaio.Load(ctx, s.client, 0, len(records), func(i int) (*kgo.Record, error) { return records[i], nil }, func(int) {})
+	return kafkaio.Load(ctx, s.client, 0, len(records), func(i int) (*kgo.Record, error) { return records[i], nil }, nil)
 }
 
 func itemName(n int) string { return fmt.Sprint("item-", n) }

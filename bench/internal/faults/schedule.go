@@ -141,3 +141,7 @@ func newFault(k kind, random *rand.Rand) fault {
 	f.at = moments[random.IntN(len(moments))]
 	return f
 }
+
+func (k kind) killsBroker() bool {
+	return k == killLeader || k == killGroupCoordinator || k == killTransactionCoordinator
+}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 	"github.com/weirstreams/weir/bench/workload"
 	"github.com/weirstreams/weir/internal/testing/scratch"
 )
@@ -27,17 +28,13 @@ var errWrongOutput = errors.New("wrong output")
 type trial struct {
 	schedule
 	cluster  *cluster
-	program  string
-	dir      string
-	prefix   string
+	app      app
+	fleet    *fleet
+	injector *injector
+	input    input
+	sales    *sales
 	progress io.Writer
-
-	registry   *registry
-	input      input
-	sales      *sales
-	slots      [mostInstances]*instance
-	fail       context.CancelCauseFunc
-	background sync.WaitGroup
+	fail     context.CancelCauseFunc
 
 	outcome
 }
@@ -68,8 +65,8 @@ func runTrial(ctx context.Context, c *cluster, program string, s schedule, progr
 	if err != nil {
 		return outcome{failure: err}
 	}
-	t := &trial{schedule: s, cluster: c, program: program, dir: dir, prefix: scratch.Prefix("faults"), progress: progress}
-	t.failure = t.run(ctx)
+	t := &trial{schedule: s, cluster: c, app: app{c, scratch.Prefix("faults")}, progress: progress}
+	t.failure = t.run(ctx, program, dir)
 	if t.failure != nil && ctx.Err() == nil {
 		t.kept = dir
 		t.failure = errors.Join(t.failure, c.copyLogs(dir), fmt.Errorf("the logs and state directories are in %s", dir))
@@ -78,14 +75,14 @@ func runTrial(ctx context.Context, c *cluster, program string, s schedule, progr
 	}
 	if ctx.Err() == nil {
 		t.failure = errors.Join(t.failure, await(ctx, "the seed's topics are deleted", func(ctx context.Context) (bool, error) {
-			return true, scratch.Delete(ctx, c.admin, t.prefix)
+			return true, scratch.Delete(ctx, c.admin, t.app.prefix)
 		}))
 	}
 	return t.outcome
 }
 
-func (t *trial) run(ctx context.Context) (err error) {
-	log, err := os.Create(filepath.Join(t.dir, "faults.log"))
+func (t *trial) run(ctx context.Context, program, dir string) (err error) {
+	log, err := os.Create(filepath.Join(dir, "faults.log"))
 	if err != nil {
 		return err
 	}
@@ -93,14 +90,14 @@ func (t *trial) run(ctx context.Context) (err error) {
 	t.progress = io.MultiWriter(log, t.progress)
 	t.say("%d faults, Standbys=%d, InstanceID set: %t, behind a load balancer: %t", len(t.faults), t.standbys, t.named, t.balanced)
 
-	t.registry = startRegistry()
-	defer t.registry.close()
+	registry := startRegistry()
+	defer registry.close()
 	// Topics with three replicas need three nodes.
 	if err := t.cluster.awaitWhole(ctx); err != nil {
 		return err
 	}
 	job, err := workload.New(ctx, workload.Config{
-		Brokers: t.cluster.Brokers, RegistryURL: t.registry.inner.URL(), Prefix: t.prefix,
+		Brokers: t.cluster.Brokers, RegistryURL: registry.inner.URL(), Prefix: t.app.prefix,
 		Spec: specFor(t.schedule), Partitions: partitions, History: true,
 	})
 	if err != nil {
@@ -108,22 +105,21 @@ func (t *trial) run(ctx context.Context) (err error) {
 	}
 	defer job.Close()
 	t.input.job = job
-	if t.sales, err = newSales(ctx, t.cluster, t.prefix, t.appID(), t.seed); err != nil {
+	if t.sales, err = newSales(ctx, t.cluster, t.app.prefix, t.app.id(), t.seed); err != nil {
 		return err
 	}
 	defer t.sales.client.Close()
 
 	defer func(ctx context.Context) { err = t.explain(ctx, err) }(ctx)
 	ctx, t.fail = context.WithCancelCause(ctx)
+	t.fleet = &fleet{schedule: t.schedule, app: t.app, program: program, dir: dir, registryURL: registry.door.URL, fail: t.fail}
+	t.injector = &injector{cluster: t.cluster, registry: registry, input: &t.input, app: t.app, fleet: t.fleet}
 	defer func() {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx) // any other error is its echo
 		}
 		t.fail(nil)
-		for _, in := range t.running() {
-			_ = t.kill(in, nil, false) // the failure that matters has been noted
-		}
-		t.background.Wait()
+		t.fleet.close()
 		t.records = job.Loaded() + t.sales.ledger.report().input
 	}()
 	if err := t.setUp(ctx); err != nil {
@@ -166,7 +162,7 @@ func (t *trial) setUp(ctx context.Context) error {
 		return err
 	}
 	for slot := range t.instances {
-		if _, err := t.start(slot); err != nil {
+		if _, err := t.fleet.start(slot); err != nil {
 			return err
 		}
 	}
@@ -193,7 +189,7 @@ func (t *trial) underLiveInput(ctx context.Context, work func(context.Context) e
 // strikeAll ends early once the output is wrong, so that the last fault in the
 // log is the likely cause.
 func (t *trial) strikeAll(ctx context.Context) error {
-	if err := t.awaitProgress(ctx); err != nil {
+	if err := t.app.awaitProgress(ctx); err != nil {
 		return err
 	}
 	recovered := true
@@ -208,7 +204,7 @@ func (t *trial) strikeAll(ctx context.Context) error {
 			continue
 		}
 		ended := time.Now()
-		if err := t.awaitProgress(ctx); err != nil {
+		if err := t.app.awaitProgress(ctx); err != nil {
 			return fmt.Errorf("after fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
 		}
 		t.struck[i].recovery = time.Since(ended)
@@ -249,13 +245,13 @@ func (t *trial) deal(ctx context.Context, i int, f fault, recovered bool) (blow,
 		}
 	}
 	if recovered {
-		if err := sleep(ctx, f.delay); err != nil {
+		if err := kafkaio.Sleep(ctx, f.delay); err != nil {
 			return blow{}, err
 		}
 	}
 	began := time.Now()
 	b := blow{fault: f, overlapped: !recovered || !t.cluster.allServe()}
-	target, err := t.strike(ctx, f)
+	target, err := t.injector.strike(ctx, f)
 	if err == nil {
 		overlap := ""
 		if b.overlapped {
@@ -289,9 +285,9 @@ func (t *trial) drain(ctx context.Context) error {
 		}
 		return true, t.wrongOutput()
 	})
-	for _, in := range t.running() {
+	for _, in := range t.fleet.running() {
 		if err == nil {
-			err = t.terminate(ctx, in, nil)
+			err = t.fleet.terminate(ctx, in, nil)
 		}
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -44,12 +43,6 @@ type Spec struct {
 
 	// Keys is the number of users. Default: 100,000.
 	Keys int
-
-	// FrozenTable leaves out the updates of users that a Join has among its clicks,
-	// one to a hundred. Their order against the clicks is certain only in a backlog,
-	// so set it to load while a program runs, and load the first Keys records before
-	// that starts.
-	FrozenTable bool
 }
 
 // Config says what a Job loads, and where.
@@ -61,9 +54,6 @@ type Config struct {
 
 	// Partitions is the partition count of the topics. Default: 4.
 	Partitions int
-
-	// Progress, if set, is called by Load every few thousand records and at its end.
-	Progress func(loaded, total int)
 }
 
 func (s Spec) withDefaults() Spec {
@@ -85,20 +75,4 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("a job cannot have %d keys; give 1 to %d", s.Keys, most)
 	}
 	return nil
-}
-
-func (c Config) withDefaults() (Config, error) {
-	c.Spec, c.Partitions = c.Spec.withDefaults(), cmp.Or(c.Partitions, 4)
-	if c.Progress == nil {
-		c.Progress = func(int, int) {}
-	}
-	switch {
-	case len(c.Brokers) == 0:
-		return c, errors.New("jobs: Config.Brokers is empty; give at least one host:port")
-	case c.RegistryURL == "":
-		return c, errors.New("jobs: Config.RegistryURL is empty; give the Schema Registry's URL")
-	case c.Partitions < 1:
-		return c, fmt.Errorf("jobs: a topic cannot have %d partitions; give 1 or more", c.Partitions)
-	}
-	return c, c.Spec.Validate()
 }

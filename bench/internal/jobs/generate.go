@@ -75,7 +75,7 @@ func usersAndClicks(s Spec, random *rand.Rand) []event {
 		add(int32(user), true)
 	}
 	for i := range s.Events {
-		if i%clicksPerUpdate == clicksPerUpdate-1 && !s.FrozenTable {
+		if i%clicksPerUpdate == clicksPerUpdate-1 {
 			add(random.Int32N(int32(s.Keys)), true)
 		}
 		add(random.Int32N(int32(s.Keys)), false)

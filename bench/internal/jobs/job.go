@@ -1,13 +1,15 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
 	"github.com/weirstreams/weir/bench/internal/kafkaio"
@@ -21,8 +23,8 @@ type Job struct {
 
 	events []event
 	loaded int
-	clicks framing[click]
-	users  framing[user]
+	clicks kafkaio.Schema
+	users  kafkaio.Schema
 
 	judge  judge
 	output *kafkaio.Tail
@@ -31,23 +33,23 @@ type Job struct {
 // New generates the input, creates its topics and registers their schemas. It
 // loads nothing yet.
 func New(ctx context.Context, cfg Config) (*Job, error) {
-	cfg, err := cfg.withDefaults()
+	cfg.Spec, cfg.Partitions = cfg.Spec.withDefaults(), cmp.Or(cfg.Partitions, 4)
+	if err := cfg.Spec.Validate(); err != nil {
+		return nil, err
+	}
+	registry, err := kafkaio.NewRegistry(cfg.RegistryURL)
 	if err != nil {
 		return nil, err
 	}
-	registry, err := sr.NewClient(sr.URLs(cfg.RegistryURL))
-	if err != nil {
-		return nil, fmt.Errorf("registry %q: %w", cfg.RegistryURL, err)
-	}
 	j := &Job{cfg: cfg, events: generate(cfg.Spec, time.Now())}
-	if j.clicks, err = register[click](ctx, registry, j.clicksTopic(), schemas.Click); err != nil {
+	if j.clicks, err = registry.Register(ctx, j.clicksTopic()+"-value", schemas.Click); err != nil {
 		return nil, err
 	}
 	if cfg.Spec.Kind.Counts() {
 		j.judge = newCountJudge()
 	} else {
 		j.judge = newVisitJudge(registry)
-		if j.users, err = register[user](ctx, registry, j.usersTopic(), schemas.User); err != nil {
+		if j.users, err = registry.Register(ctx, j.usersTopic()+"-value", schemas.User); err != nil {
 			return nil, err
 		}
 	}
@@ -65,3 +67,108 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 
 // Close releases the Job's connections. The topics stay.
 func (j *Job) Close() { j.client.Close() }
+
+func (j *Job) clicksTopic() string { return j.cfg.Prefix + "clicks" }
+func (j *Job) usersTopic() string  { return j.cfg.Prefix + "users" }
+
+func (j *Job) outputTopic() string {
+	if j.cfg.Spec.Kind.Counts() {
+		return j.cfg.Prefix + "counts"
+	}
+	return j.cfg.Prefix + "visits"
+}
+
+// Inputs returns the names of the input topics, the clicks first.
+func (j *Job) Inputs() []string {
+	if j.cfg.Spec.Kind.Counts() {
+		return []string{j.clicksTopic()}
+	}
+	return []string{j.clicksTopic(), j.usersTopic()}
+}
+
+// Outputs returns the names of the topics that Verify reads.
+func (j *Job) Outputs() []string { return []string{j.outputTopic()} }
+
+// CreateOutputs creates the output topic with the policy that weir would give it,
+// for a program that does not create its own.
+func (j *Job) CreateOutputs(ctx context.Context) error {
+	if j.cfg.Spec.Kind.Counts() {
+		return j.create(ctx, "compact", j.Outputs())
+	}
+	return j.create(ctx, "delete", j.Outputs())
+}
+
+func (j *Job) create(ctx context.Context, policy string, topics []string) error {
+	// The answers depend on the records' own times, however old those are.
+	configs := map[string]*string{"cleanup.policy": &policy, "retention.ms": new("-1"), "message.timestamp.type": new("CreateTime")}
+	return kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, topics...)
+}
+
+// Len returns the number of input records.
+func (j *Job) Len() int { return len(j.events) }
+
+// LoadAll writes the rest of the input.
+func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
+
+// Load writes the next n records, or as many as are left, and returns once the
+// broker has them. Verify compares with what is loaded so far. After an error it
+// is unknown what was written, and the Job is of no further use.
+func (j *Job) Load(ctx context.Context, n int) error {
+	return kafkaio.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
+		j.judge.expect(j.events[i])
+		j.loaded++
+		return j.record(i)
+	}, nil)
+}
+
+func (j *Job) record(index int) (record *kgo.Record, err error) {
+	const valueSize = 64
+	ev := j.events[index]
+	record = &kgo.Record{Key: j.key(index), Timestamp: time.UnixMilli(ev.time)}
+	if ev.isRow {
+		record.Topic = j.usersTopic()
+		record.Value, err = kafkaio.Encode(j.users, new(userOf(ev)), valueSize)
+	} else {
+		record.Topic = j.clicksTopic()
+		record.Value, err = kafkaio.Encode(j.clicks, new(clickOf(index)), valueSize)
+	}
+	return record, err
+}
+
+// sessionsPerUser is enough to put a user's clicks in most partitions.
+const sessionsPerUser = 100
+
+func (j *Job) key(index int) []byte {
+	ev, kind := j.events[index], j.cfg.Spec.Kind
+	key := []byte(userID(ev.user))
+	switch {
+	case ev.isRow && kind == RegroupedJoin:
+		return append(key, "/profile"...)
+	case !ev.isRow && kind.rekeyed():
+		return strconv.AppendInt(append(key, '/'), int64(index%sessionsPerUser), 10)
+	}
+	return key
+}
+
+// Verify reads the committed output to its end and compares it with the batch
+// computation over the input loaded so far. It waits for transactions that are open
+// on the output, so it sees the last commit of a program that has just stopped.
+//
+// Wrong is empty if the output is right. An error means that Verify could not look,
+// and the Job is of no further use. Repeated calls read only what is new.
+func (j *Job) Verify(ctx context.Context) (wrong string, err error) {
+	ends, err := kafkaio.Offsets(ctx, j.admin.ListEndOffsets, j.Outputs())
+	if err == nil {
+		err = j.output.ReadTo(ctx, ends)
+	}
+	if err != nil {
+		return "", fmt.Errorf("reading topic %q: %w", j.outputTopic(), err)
+	}
+	var found []string
+	for _, f := range j.judge.faults() {
+		if f.count > 0 {
+			found = append(found, fmt.Sprintf("%d %s (%s)", f.count, f.what, f.example))
+		}
+	}
+	return strings.Join(found, "; "), nil
+}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/internal/testing/leakcheck"
 )
@@ -26,9 +26,9 @@ func must(t *testing.T, err error) {
 
 // rightOutput has a running count or a visit for each click.
 func rightOutput(t *testing.T, j *Job) (out []*kgo.Record) {
-	registry, err := sr.NewClient(sr.URLs(j.cfg.RegistryURL))
+	registry, err := kafkaio.NewRegistry(j.cfg.RegistryURL)
 	must(t, err)
-	visits, err := register[visit](t.Context(), registry, j.outputTopic(), schemas.Visit)
+	visits, err := registry.Register(t.Context(), j.outputTopic()+"-value", schemas.Visit)
 	must(t, err)
 	counts := map[string]uint64{}
 	for id, ev := range j.events {
@@ -37,7 +37,7 @@ func rightOutput(t *testing.T, j *Job) (out []*kgo.Record) {
 		case ev.isRow:
 			continue
 		case j.cfg.Spec.Kind == Join:
-			r.Value, err = visits.encode(visitOf(id, ev))
+			r.Value, err = kafkaio.Encode(visits, new(visitOf(id, ev)), 0)
 			must(t, err)
 		default:
 			r.Key = binary.BigEndian.AppendUint64(r.Key, uint64(r.Timestamp.Truncate(time.Minute).UnixMilli()))

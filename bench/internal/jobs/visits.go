@@ -2,26 +2,27 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
-	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // visitJudge checks that each click comes out once, with its key and time, and with
 // the row that its user had at that time.
 type visitJudge struct {
-	schemas writerSchemas
-	events  []event // that are loaded
-	seen    []bool  // for each of them
+	registry *kafkaio.Registry
+	events   []event // that are loaded
+	seen     []bool  // for each of them
 
 	doubled, extra, wrong, unreadable fault
 }
 
-func newVisitJudge(registry *sr.Client) *visitJudge {
+func newVisitJudge(registry *kafkaio.Registry) *visitJudge {
 	return &visitJudge{
-		schemas:    writerSchemas{registry, map[int]*avro.Schema{}},
+		registry:   registry,
 		doubled:    fault{what: "doubled"},
 		extra:      fault{what: "unexpected"},
 		wrong:      fault{what: "wrong"},
@@ -34,27 +35,15 @@ func (v *visitJudge) expect(ev event) {
 }
 
 func (v *visitJudge) see(ctx context.Context, r *kgo.Record) error {
-	var schema *avro.Schema
-	schemaID, body, err := new(sr.ConfluentHeader).DecodeID(r.Value)
-	if err == nil {
-		if schema, err = v.schemas.lookUp(ctx, schemaID); err != nil {
-			return err
-		}
-	}
-	if got, ok := decodeVisit(schema, body); ok {
-		v.compare(r, got)
-	} else {
+	switch got, err := kafkaio.Decode[visit](ctx, v.registry, r.Value); {
+	case errors.Is(err, kafkaio.ErrMalformed):
 		v.unreadable.add(func() string { return placeOf(r) })
+	case err != nil:
+		return err
+	default:
+		v.compare(r, got)
 	}
 	return nil
-}
-
-func decodeVisit(schema *avro.Schema, body []byte) (got visit, ok bool) {
-	if schema == nil {
-		return got, false
-	}
-	rest, err := schema.Decode(body, &got)
-	return got, err == nil && len(rest) == 0
 }
 
 func (v *visitJudge) compare(r *kgo.Record, got visit) {

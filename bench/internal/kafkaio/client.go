@@ -35,12 +35,11 @@ func Connect(brokers []string, more ...kgo.Opt) (*kgo.Client, error) {
 	return client, nil
 }
 
-// Pause waits for PollInterval, or returns why ctx has ended.
-func Pause(ctx context.Context) error {
+// Sleep waits, and returns why ctx has ended if it has.
+func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(PollInterval):
-		return nil
+	case <-time.After(d):
 	}
+	return context.Cause(ctx)
 }

@@ -10,8 +10,11 @@ import (
 const progressEvery = 8192
 
 // Load writes the records numbered from first to below end, and returns once the
-// broker has them. Now and then, and at the end, it tells progress where it stands.
+// broker has them. Now and then, and at the end, it calls progress, which may be nil.
 func Load(ctx context.Context, client *kgo.Client, first, end int, record func(n int) (*kgo.Record, error), progress func(next int)) error {
+	if progress == nil {
+		progress = func(int) {}
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	acknowledged := func(r *kgo.Record, err error) {

@@ -35,7 +35,7 @@ func Offsets(ctx context.Context, list Lister, topics []string) (map[Partition]i
 		if err == nil {
 			return offsets, nil
 		}
-		if !retriable(err) || Pause(ctx) != nil {
+		if !retriable(err) || Sleep(ctx, PollInterval) != nil {
 			return nil, fmt.Errorf("listing the offsets of %v: %w", topics, err)
 		}
 	}

@@ -31,7 +31,7 @@ func Create(ctx context.Context, client *kgo.Client, partitions int, configs map
 		if err != nil || len(ends) == partitions*len(topics) {
 			return err
 		}
-		if err := Pause(ctx); err != nil {
+		if err := Sleep(ctx, PollInterval); err != nil {
 			return err
 		}
 	}
