@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
@@ -49,7 +49,7 @@ func (s *stage) start() {
 
 func (s *stage) wantAlive() {
 	s.t.Helper()
-	if s.current.ended() || strings.Contains(s.current.output(), dbserver.Password) {
+	if s.current.ended() || strings.Contains(s.current.output(), dbtest.Password) {
 		s.t.Fatalf("%s has ended, or logged the password", s.name)
 	}
 }

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
-	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
@@ -31,7 +30,7 @@ func TestKafkaSinkClickHouseMirrorsAJoinAcrossAKill(t *testing.T) {
 			got, _ := db.Query("SELECT customer, lines.product FROM `Order \"Lines\"` FINAL ORDER BY id") // it is missing at first
 			return got == rows
 		})
-		if strings.Contains(sink.output(), dbserver.ClickHousePassword) {
+		if strings.Contains(sink.output(), dbtest.ClickHousePassword) {
 			t.Errorf("the password is in the output:\n%s", sink.output())
 		}
 	}

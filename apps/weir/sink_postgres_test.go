@@ -11,8 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
-	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
@@ -43,7 +42,7 @@ func TestKafkaSinkPostgresStopsAtABadRecordOrSetsItAside(t *testing.T) {
 	if got := fmt.Sprint(db.Texts(`SELECT record_key || n FROM "Order ""Lines"""`)); got != "[good7]" {
 		t.Errorf("the table holds %s", got)
 	}
-	if said := stopped.output() + p.output(); strings.Contains(said, dbserver.Password) {
+	if said := stopped.output() + p.output(); strings.Contains(said, dbtest.Password) {
 		t.Errorf("the password is in:\n%s", said)
 	}
 }

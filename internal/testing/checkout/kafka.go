@@ -41,7 +41,7 @@ while read -r verb node; do "$0" "$verb" "$WEIR_KAFKA_DIR" "$node" </dev/null 2>
 
 // StartKafka starts a cluster through scripts/kafka. It needs Java and Maven.
 func StartKafka(o KafkaOptions) (*Kafka, error) {
-	script, err := kafkaScript(slices.Concat([]string{"run", strconv.Itoa(max(o.Nodes, 1))}, o.Settings)...)
+	script, err := Script("kafka", slices.Concat([]string{"run", strconv.Itoa(max(o.Nodes, 1))}, o.Settings)...)
 	if err != nil {
 		return nil, err
 	}
@@ -112,24 +112,4 @@ func (k *Kafka) Stop() error {
 
 // Classpath returns the Java class path of Kafka, Kafka Streams and Avro, and
 // fetches their jars the first time.
-func Classpath() (string, error) {
-	script, err := kafkaScript("classpath")
-	if err != nil {
-		return "", err
-	}
-	var stderr bytes.Buffer
-	script.Stderr = &stderr
-	out, err := script.Output()
-	if err != nil {
-		return "", fmt.Errorf("scripts/kafka: %w\n%s", err, &stderr)
-	}
-	return strings.TrimSpace(string(out)), nil
-}
-
-func kafkaScript(args ...string) (*exec.Cmd, error) {
-	root, err := Root()
-	if err != nil {
-		return nil, err
-	}
-	return exec.Command(filepath.Join(root, "scripts", "kafka"), args...), nil
-}
+func Classpath() (string, error) { return Output("kafka", "classpath") }

@@ -83,10 +83,3 @@ func WriteFile(t testing.TB, name, content string) string {
 	check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -34,9 +34,7 @@ type Cluster struct {
 func Fake(t testing.TB) *Cluster {
 	t.Helper()
 	cluster, err := embedded.Start(embedded.Config{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	t.Cleanup(cluster.Close)
 	return connect(t, cluster.Brokers(), cluster.RegistryURL())
 }
@@ -77,9 +75,7 @@ func Private(t testing.TB, settings ...string) *Cluster {
 func private(t testing.TB, options checkout.KafkaOptions) *Cluster {
 	t.Helper()
 	broker, err := checkout.StartKafka(options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	t.Cleanup(func() {
 		if err := broker.Stop(); err != nil {
 			t.Error(err)
@@ -113,5 +109,12 @@ func connect(t testing.TB, brokers []string, registryURL string) *Cluster {
 		Admin:       kadm.NewClient(client),
 		Client:      client,
 		Prefix:      scratch.Prefix("weirtest"),
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

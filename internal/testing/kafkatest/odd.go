@@ -21,9 +21,7 @@ type Odd struct {
 func NewOdd(t testing.TB) *Odd {
 	t.Helper()
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	t.Cleanup(broker.Close)
 	return &Odd{connect(t, broker.ListenAddrs(), startRegistry(t)), broker}
 }

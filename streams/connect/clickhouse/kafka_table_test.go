@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
 
@@ -210,9 +210,9 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 	t.Parallel()
 	const fences = "GRANT SELECT, INSERT ON test.weir_fences"
 	s := newScene(t, 1,
-		dbserver.ClickHouseUser{Name: "reader", Grants: []string{fences, "GRANT SELECT ON test.*"}},
-		dbserver.ClickHouseUser{Name: "writer", Grants: []string{fences, "GRANT SELECT, INSERT ON test.made"}},
-		dbserver.ClickHouseUser{Name: "owner", Grants: []string{"GRANT SELECT, INSERT, CREATE TABLE, ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ADD CONSTRAINT ON test.*", "GRANT TABLE ENGINE ON MergeTree"}})
+		dbtest.ClickHouseUser{Name: "reader", Grants: []string{fences, "GRANT SELECT ON test.*"}},
+		dbtest.ClickHouseUser{Name: "writer", Grants: []string{fences, "GRANT SELECT, INSERT ON test.made"}},
+		dbtest.ClickHouseUser{Name: "owner", Grants: []string{"GRANT SELECT, INSERT, CREATE TABLE, ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER ADD CONSTRAINT ON test.*", "GRANT TABLE ENGINE ON MergeTree"}})
 	s.db.Exec(
 		"CREATE TABLE made (id Int64) ENGINE = MergeTree ORDER BY id"+remembers,
 		"CREATE TABLE viewed AS made",

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
 
@@ -96,7 +96,7 @@ func (r *stray) begin() (finish func()) {
 }
 
 func (r *stray) send(query string, body io.Reader) string {
-	response, err := http.Post(fmt.Sprintf("http://admin:%s@127.0.0.1:%d/?%s", dbserver.ClickHousePassword, r.scene.db.Port, query), "", body)
+	response, err := http.Post(fmt.Sprintf("http://admin:%s@127.0.0.1:%d/?%s", dbtest.ClickHousePassword, r.scene.db.Port, query), "", body)
 	if err != nil {
 		return err.Error()
 	}

@@ -17,8 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
-	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/connect"
@@ -37,7 +36,7 @@ type scene struct {
 	partitions, schemas int
 }
 
-func newScene(t testing.TB, partitions int, users ...dbserver.ClickHouseUser) *scene {
+func newScene(t testing.TB, partitions int, users ...dbtest.ClickHouseUser) *scene {
 	t.Helper()
 	s := &scene{t: t, kafka: kafkatest.Real(t), db: dbtest.NewClickHouse(t, users...), partitions: partitions}
 	registry, err := schemaregistry.Connect(s.kafka.RegistryURL)
@@ -182,7 +181,7 @@ func (s *scene) start() *running {
 	s.t.Cleanup(func() {
 		cancel()
 		<-r.done
-		if strings.Contains(fmt.Sprint(r.log.String(), r.err, r.Status()), dbserver.ClickHousePassword) {
+		if strings.Contains(fmt.Sprint(r.log.String(), r.err, r.Status()), dbtest.ClickHousePassword) {
 			s.t.Error("the password is in the log, the error or the status")
 		}
 	})

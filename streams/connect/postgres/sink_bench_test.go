@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 )
 
 var sinkBenchRows = flag.Int("sink-rows", 1_000_000, "how many rows BenchmarkSinkAgainstInsertLoop writes each way")

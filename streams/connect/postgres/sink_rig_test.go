@@ -16,8 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
-	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/connect"
@@ -141,7 +140,7 @@ func (r *sinkRig) start() *sinkRun {
 	}()
 	r.Cleanup(func() {
 		s.stop()
-		if said := fmt.Sprint(s.logged(), s.err, s.Status()); strings.Contains(said, dbserver.Password) {
+		if said := fmt.Sprint(s.logged(), s.err, s.Status()); strings.Contains(said, dbtest.Password) {
 			r.Errorf("the password is in: %s", said)
 		} else if r.Failed() {
 			r.Log(said)

@@ -14,8 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
-	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -291,9 +290,9 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 	}
 
 	t.Run("privileges and keys", func(t *testing.T) {
-		db.Exec("CREATE ROLE clerk LOGIN PASSWORD '"+dbserver.Password+"'", "CREATE SCHEMA locked", "CREATE TABLE locked.t (id int)")
+		db.Exec("CREATE ROLE clerk LOGIN PASSWORD '"+dbtest.Password+"'", "CREATE SCHEMA locked", "CREATE TABLE locked.t (id int)")
 		r, _ := filled(t, "locked.t")
-		r.options.DSN = strings.Replace(db.DSN, "postgres:"+dbserver.Password, "clerk:"+dbserver.Password, 1)
+		r.options.DSN = strings.Replace(db.DSN, "postgres:"+dbtest.Password, "clerk:"+dbtest.Password, 1)
 		s := r.start().obey("GRANT USAGE").obey("GRANT CREATE").obey("ADD PRIMARY KEY").obey("GRANT SELECT, INSERT").drain()
 		r.send(r.schema("id int")(2), r.schema("more string")("x"))
 		s.obey("ADD COLUMN").drain()
@@ -314,7 +313,7 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 
 	t.Run("a wrong password, a missing schema and a view", func(t *testing.T) {
 		r, _ := filled(t, "later.v")
-		r.options.DSN = strings.Replace(db.DSN, dbserver.Password, dbserver.Password+"x", 1)
+		r.options.DSN = strings.Replace(db.DSN, dbtest.Password, dbtest.Password+"x", 1)
 		_ = r.start().failure("check the DSN's user and password")
 		r.options.DSN = db.DSN
 		s := r.start().obey("CREATE SCHEMA").drain()

@@ -18,8 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/testing/dbserver"
-	"github.com/weirstreams/weir/internal/testing/dbserver/dbtest"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/connect"
@@ -120,7 +119,7 @@ func (r *sourceRig) start(options SourceOptions) *sourceRun {
 	r.t.Cleanup(func() {
 		s.cancel()
 		<-s.done
-		if said := fmt.Sprint(s.logged(), s.err, s.Status()); strings.Contains(said, dbserver.Password) {
+		if said := fmt.Sprint(s.logged(), s.err, s.Status()); strings.Contains(said, dbtest.Password) {
 			r.t.Errorf("the password is in:\n%s", said)
 		} else if r.t.Failed() {
 			r.t.Log(said)

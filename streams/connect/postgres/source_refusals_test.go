@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/testing/dbserver"
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams"
 )
@@ -26,7 +26,7 @@ func (r *sourceRig) mend(message, upTo string) {
 func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
 	t.Parallel()
 	r := newSourceRig(t, "wal_level=replica", "password_encryption=scram-sha-256")
-	r.Exec("CREATE ROLE app LOGIN PASSWORD '"+dbserver.Password+"'", "CREATE TYPE pair AS (a int, b int)",
+	r.Exec("CREATE ROLE app LOGIN PASSWORD '"+dbtest.Password+"'", "CREATE TYPE pair AS (a int, b int)",
 		"CREATE TABLE t (id int PRIMARY KEY, note text)", "CREATE TABLE keyless (id int)", "CREATE VIEW seen AS SELECT 1",
 		"CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE)", "CREATE TABLE odd (id int PRIMARY KEY, p pair)", "CREATE UNLOGGED TABLE brief (id int PRIMARY KEY)",
 		"INSERT INTO t VALUES (1)", "INSERT INTO odd VALUES (1, (2, 3))", "INSERT INTO keyless VALUES (1)", "ALTER TABLE t ENABLE ROW LEVEL SECURITY",

@@ -1,6 +1,6 @@
 //go:build unix
 
-package dbserver
+package dbtest
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/weirstreams/weir/internal/testing/checkout"
@@ -25,6 +26,7 @@ type ClickHouse struct {
 	DSN  string
 	Port int
 
+	t     testing.TB
 	dir   string
 	cmd   *exec.Cmd
 	ended chan struct{}
@@ -37,26 +39,18 @@ type ClickHouseUser struct {
 	Grants []string
 }
 
-// StartClickHouse starts a new server through scripts/clickhouse, which installs it on first use.
-func StartClickHouse(users ...ClickHouseUser) (_ *ClickHouse, err error) {
-	c := &ClickHouse{}
-	if c.Port, err = freePort(); err != nil {
-		return nil, err
-	}
-	if c.dir, err = os.MkdirTemp("", "weir-clickhouse-"); err != nil {
-		return nil, err
-	}
+// NewClickHouse starts a server for as long as the test lasts, through scripts/clickhouse,
+// which installs it on first use.
+func NewClickHouse(t testing.TB, users ...ClickHouseUser) *ClickHouse {
+	t.Helper()
+	c := &ClickHouse{Port: freePort(t), t: t, dir: serverDir(t, "clickhouse")}
 	c.DSN = c.DSNOf("admin")
-	if err = c.configure(users); err == nil {
-		err = c.Start()
-	}
-	if err == nil {
-		_, err = c.post("default", "CREATE DATABASE test")
-	}
-	if err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	return c, nil
+	check(t, c.configure(users))
+	t.Cleanup(func() { _ = c.Crash() }) // it may be down
+	check(t, c.Start())
+	_, err := c.post("default", "CREATE DATABASE test")
+	check(t, err)
+	return c
 }
 
 // DSNOf returns a user's DSN for the database "test".
@@ -88,7 +82,7 @@ func (c *ClickHouse) configure(users []ClickHouseUser) error {
 
 // Start starts the server again after Crash, and waits until it serves.
 func (c *ClickHouse) Start() error {
-	root, err := checkout.Root()
+	cmd, err := checkout.Script("clickhouse", "serve", c.dir)
 	if err != nil {
 		return err
 	}
@@ -97,7 +91,6 @@ func (c *ClickHouse) Start() error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(filepath.Join(root, "scripts", "clickhouse"), "serve", c.dir)
 	cmd.Stdout, cmd.Stderr = log, log
 	// The server ends with its input, and so with this process, however that ends.
 	if _, err := cmd.StdinPipe(); err != nil {
@@ -158,13 +151,32 @@ func (c *ClickHouse) Crash() error {
 }
 
 // Log returns what the server has logged.
-func (c *ClickHouse) Log() string {
-	text, _ := os.ReadFile(filepath.Join(c.dir, "log")) // there is none before the first start
-	return string(text)
+func (c *ClickHouse) Log() string { return readLog(c.dir) }
+
+// Exec runs each statement in the database "test".
+func (c *ClickHouse) Exec(statements ...string) {
+	c.t.Helper()
+	for _, sql := range statements {
+		c.Texts(sql)
+	}
 }
 
-// Close ends the server, if it runs, and deletes its data.
-func (c *ClickHouse) Close() error {
-	_ = c.Crash() // it may be down
-	return os.RemoveAll(c.dir)
+// Texts returns the rows of a query, with tabs between the columns and nothing escaped.
+func (c *ClickHouse) Texts(sql string) (rows []string) {
+	c.t.Helper()
+	answer, err := c.Query(sql)
+	if err != nil {
+		c.t.Fatalf("%s: %v", sql, err)
+	}
+	for line := range strings.Lines(answer) {
+		rows = append(rows, strings.TrimSuffix(line, "\n"))
+	}
+	return rows
+}
+
+// Restart kills the server and starts it again.
+func (c *ClickHouse) Restart() {
+	c.t.Helper()
+	check(c.t, c.Crash())
+	check(c.t, c.Start())
 }
