@@ -23,9 +23,9 @@ import (
 // Commit or Abort. After a step has failed, other than SendOffsets in a rebalance, it is good
 // only for closing. The error is transient unless a new producer would get it again.
 type Producer struct {
-	ID      string
 	Timeout time.Duration // after which the broker aborts a transaction
 
+	id            string
 	client        *kgo.Client
 	open          bool // a transaction has begun and not ended
 	groupImplicit bool // the broker adds the group to a transaction by itself
@@ -55,7 +55,7 @@ func NewProducer(ctx context.Context, admin *kgo.Client, id string, options []kg
 	if err != nil {
 		return nil, retry.Transaction(fmt.Errorf("cannot ask for the cluster's features: %w", err))
 	}
-	p := &Producer{ID: id}
+	p := &Producer{id: id}
 	p.keep, p.recycle = p.delivered, p.deliveredAndRecycle
 	if p.client, err = kgo.NewClient(append(slices.Clip(options), kgo.TransactionalID(id), versions)...); err != nil {
 		return nil, err
@@ -182,7 +182,7 @@ type Offset struct {
 // them. So what fences a zombie is that its caller does not go on to Commit.
 func (p *Producer) SendOffsets(ctx context.Context, member Member, offsets []Offset) (err error) {
 	request := kmsg.NewPtrTxnOffsetCommitRequest()
-	request.TransactionalID, request.Group = p.ID, member.Group
+	request.TransactionalID, request.Group = p.id, member.Group
 	request.MemberID, request.InstanceID, request.Generation = member.ID, &member.InstanceID, member.Generation
 	for _, o := range offsets {
 		i := slices.IndexFunc(request.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) bool { return t.Topic == o.Topic })

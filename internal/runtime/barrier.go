@@ -97,13 +97,12 @@ func (b *barriers) answer(asked []barrierRequest) (left []barrierRequest, err er
 func highWatermarks(e *env, of iter.Seq[task.TopicPartition]) (protocol.Offsets, error) {
 	ctx, cancel := context.WithTimeout(e.alive, requestTimeout)
 	defer cancel()
-	partitions, ends := map[string][]int32{}, protocol.Offsets{}
+	partitions := map[string][]int32{}
 	for at := range of {
 		partitions[at.Topic] = append(partitions[at.Topic], at.Partition)
 	}
-	return ends, kafka.HighWatermarks(ctx, e.client, partitions, func(topic string, partition int32, end int64) {
-		ends[task.TopicPartition{Topic: topic, Partition: partition}] = end
-	})
+	ends, err := kafka.ListPartitionOffsets(ctx, e.client, kafka.HighWatermark, partitions)
+	return byPartition(ends), err
 }
 
 // A tableWait is one task's side of that. It has one request under way at a time.

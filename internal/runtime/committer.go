@@ -22,7 +22,7 @@ type committer struct {
 // run takes a transaction to its end, and returns when Kafka committed it. A failure that
 // may pass is left in the transaction, and any other is returned.
 func (c *committer) run(t *protocol.Transaction, sealed time.Time) (ended time.Time, err error) {
-	ctx, cancel := context.WithTimeout(c.alive, c.producer.timeout)
+	ctx, cancel := context.WithTimeout(c.alive, c.producer.txn.Timeout)
 	defer cancel()
 	for began := time.Now(); t.Step != protocol.Finished; t.Advance(err, c.membership()) {
 		switch t.Step {
@@ -33,7 +33,7 @@ func (c *committer) run(t *protocol.Transaction, sealed time.Time) (ended time.T
 		case protocol.Backoff:
 			err = c.backoff(ctx, t)
 		case protocol.End:
-			err = c.producer.commit(ctx)
+			err = c.producer.txn.Commit(ctx)
 		case protocol.CommitStores:
 			ended = time.Now()
 			c.Log.Debug("committed", "tasks", len(t.Work), "sealing", began.Sub(sealed), "transaction", ended.Sub(began))
@@ -81,13 +81,13 @@ func (c *committer) commitStores(work []protocol.Sealed, sealed time.Time) error
 
 // failed returns the error of a transaction, unless a new producer may fare better.
 func (c *committer) failed(t *protocol.Transaction) error {
-	t.Err = classify(t.Err)
+	t.Err = retry.Transaction(t.Err)
 	if !retry.Transient(t.Err) {
 		return t.Err
 	}
 	if errors.Is(t.Err, context.DeadlineExceeded) {
 		c.memory.shrinkCommits() // it may have been too large for the network
-		t.Err = fmt.Errorf("%w; %s", t.Err, timeoutAdvice(t.Work, c.producer.timeout))
+		t.Err = fmt.Errorf("%w; %s", t.Err, timeoutAdvice(t.Work, c.producer.txn.Timeout))
 	}
 	c.Log.Warn("a commit failed; going on from the last one that Kafka holds", "cause", t.Err)
 	c.Metrics.Aborted()
@@ -106,7 +106,7 @@ func (c *committer) renewProducer(ctx context.Context) error {
 			return err
 		}
 		if c.producer != nil {
-			c.producer.client.Close()
+			c.producer.txn.Close()
 		}
 		c.producer = p
 		return nil

@@ -3,17 +3,14 @@ package runtime
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol/assign"
 )
@@ -90,7 +87,7 @@ func listMembers(ctx context.Context, e *env) (members []Member, err error) {
 	// A rebalance does not cancel the request, which would cost others the connection.
 	asking, cancel := context.WithTimeout(e.alive, requestTimeout)
 	defer cancel()
-	group, err := describeGroup(asking, e.client, e.AppID)
+	group, err := kafka.DescribeGroup(asking, e.client, e.AppID)
 	if err != nil {
 		return nil, err
 	}
@@ -103,22 +100,6 @@ func listMembers(ctx context.Context, e *env) (members []Member, err error) {
 	}
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	return members, nil
-}
-
-func describeGroup(ctx context.Context, client *kgo.Client, appID string) (*kmsg.DescribeGroupsResponseGroup, error) {
-	request := kmsg.NewPtrDescribeGroupsRequest()
-	request.Groups = []string{appID}
-	response, err := request.RequestWith(ctx, client)
-	if err == nil && len(response.Groups) != 1 {
-		err = errors.New("the broker did not answer for it")
-	}
-	if err == nil {
-		err = kerr.ErrorForCode(response.Groups[0].ErrorCode)
-	}
-	if err != nil {
-		return nil, classify(fmt.Errorf("cannot describe group %q: %w", appID, err))
-	}
-	return &response.Groups[0], nil
 }
 
 // memberOf gives a member whose format is too new no address and no tasks.

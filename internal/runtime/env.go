@@ -20,9 +20,6 @@ import (
 const (
 	// requestTimeout bounds a request that is made again if it fails.
 	requestTimeout = 5 * time.Second
-
-	// courtesyTimeout bounds a request that only spares others a wait.
-	courtesyTimeout = 2 * time.Second
 )
 
 // An env is what every part of one running instance may use, from any goroutine.

@@ -3,11 +3,9 @@ package runtime
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -71,14 +69,7 @@ func startFetcher(e *env) (f *fetcher, err error) {
 	if f.poller, err = newPoller(e, e.layout.InputTopics(), kgo.FetchMaxPartitionBytes(int32(perPartition))); err != nil {
 		return nil, err
 	}
-	e.background.Go(func() {
-		f.poller.poll(e.alive, func(fetches kgo.Fetches) {
-			// All ends go first, so that a task that has one partition's records waits for the others'.
-			fetches.EachPartition(f.noteEnd)
-			fetches.EachPartition(f.take)
-			f.shortenWait()
-		})
-	})
+	e.background.Go(func() { f.poller.poll(e.alive, f.take) })
 	// Fetches alone cannot keep the ends true, as a partition may be paused, and a fetch may hang.
 	e.every(time.Second, func(ctx context.Context) {
 		var feeds []*feed
@@ -96,7 +87,7 @@ func (f *fetcher) add(feeds []*feed) {
 	f.poller.change(func() {
 		for _, feed := range feeds {
 			f.feeds[feed.TopicPartition] = feed
-			f.poller.consume(feed.TopicPartition, feed.next)
+			f.poller.reader.Assign(feed.Topic, feed.Partition, feed.next)
 		}
 	})
 }
@@ -106,65 +97,62 @@ func (f *fetcher) remove(feeds []*feed) {
 		for _, feed := range feeds {
 			delete(f.feeds, feed.TopicPartition)
 			f.poller.queued.Add(-feed.queued.Load())
-			f.poller.forget(feed.TopicPartition)
+			f.poller.reader.Unassign(feed.Topic, feed.Partition)
 		}
 	})
-}
-
-func (f *fetcher) noteEnd(p kgo.FetchTopicPartition) {
-	if feed := f.feeds[partitionOf(p)]; feed != nil && len(p.Records) > 0 {
-		feed.reaches(p.LastStableOffset)
-	}
 }
 
 // listEnds returns an error unless it has learned the ends of all.
 func (f *fetcher) listEnds(ctx context.Context, feeds []*feed) error {
-	asked, partitions := map[task.TopicPartition]*feed{}, map[string][]int32{}
+	partitions := map[string][]int32{}
 	for _, feed := range feeds {
-		asked[feed.TopicPartition], partitions[feed.Topic] = feed, append(partitions[feed.Topic], feed.Partition)
+		partitions[feed.Topic] = append(partitions[feed.Topic], feed.Partition)
 	}
-	return kafka.Ends(ctx, f.client, partitions, func(topic string, partition int32, end int64) {
-		if feed := asked[task.TopicPartition{Topic: topic, Partition: partition}]; feed != nil {
-			feed.reaches(end)
-		}
-	})
+	ends, err := kafka.ListPartitionOffsets(ctx, f.client, kafka.LastStable, partitions)
+	for _, feed := range feeds {
+		feed.reaches(ends[feed.Topic][feed.Partition])
+	}
+	return err
 }
 
-func (f *fetcher) take(p kgo.FetchTopicPartition) {
-	feed := f.feeds[partitionOf(p)]
-	if feed == nil {
-		return
+func (f *fetcher) take(batches []kafka.Batch) {
+	// All ends go first, so that a task that has one partition's records waits for the others'.
+	for _, b := range batches {
+		if feed := f.feeds[partitionOf(b)]; feed != nil && len(b.Records) > 0 {
+			feed.reaches(b.LastStable)
+		}
 	}
-	p.FetchPartition = kafka.RecordsFrom(p.FetchPartition, feed.next)
-	if len(p.Records) > 0 {
-		records := make([]task.Record, len(p.Records))
+	for _, b := range batches {
+		if feed := f.feeds[partitionOf(b)]; feed != nil {
+			f.deliver(feed, b)
+		}
+	}
+	f.shortenWait()
+}
+
+func (f *fetcher) deliver(feed *feed, b kafka.Batch) {
+	if len(b.Records) > 0 {
+		records := make([]task.Record, len(b.Records))
 		var size int64
-		for i, r := range p.Records {
+		for i, r := range b.Records {
 			records[i] = task.Record{
 				Key: r.Key, Value: r.Value, Headers: task.ConvertHeaders[task.Header](r.Headers),
 				Time: task.Timestamp(r.Timestamp), Offset: r.Offset, Control: r.Attrs.IsControl(),
 			}
 			size += int64(records[i].Size())
 		}
-		feed.next = records[len(records)-1].Offset + 1
+		feed.next = b.Next
 		own, all := feed.queued.Add(size), f.poller.queued.Add(size)
 		if own > f.floor && all > f.memory.queues {
-			f.poller.pause(feed.TopicPartition)
+			f.poller.reader.Pause(feed.Topic, feed.Partition)
 			feed.paused.Store(true)
 		}
-		feed.to.deliver(delivery{feed: feed, records: records, size: size, more: feed.next < p.LastStableOffset})
+		feed.to.deliver(delivery{feed: feed, records: records, size: size, more: feed.next < b.LastStable})
 	}
-	if p.Err == nil {
-		return
-	}
-	switch err := kafka.FetchError(p.Topic, p.Partition, feed.next, p.Err); {
-	case errors.Is(p.Err, kerr.OffsetOutOfRange):
-		delete(f.feeds, feed.TopicPartition) // nothing may follow a gap
-		f.poller.pause(feed.TopicPartition)
+	if b.OutOfRange {
+		delete(f.feeds, feed.TopicPartition)
 		feed.to.deliver(delivery{feed: feed, outOfRange: true})
-	case retry.Transient(err):
-		f.Log.Warn("waiting", "for", "an input", "cause", err)
-	default:
+	} else if err := retry.Tolerate(f.Log, "an input", b.Err); err != nil {
 		f.fail(err)
 	}
 }
@@ -175,7 +163,7 @@ func (f *fetcher) consumed(feed *feed, bytes int64) {
 	if (own < f.floor || all < f.memory.queues/2) && feed.paused.CompareAndSwap(true, false) {
 		f.poller.change(func() {
 			if !feed.paused.Load() {
-				f.poller.resume(feed.TopicPartition)
+				f.poller.reader.Resume(feed.Topic, feed.Partition)
 			}
 		})
 	}
@@ -201,17 +189,9 @@ func (f *fetcher) shortenWait() {
 	f.setWait(0)
 }
 
-// setWait takes a new client, as one cannot be told another wait.
 func (f *fetcher) setWait(long time.Duration) {
 	f.longWait, f.waitChanged = long, time.Now()
-	if err := f.poller.connect(f.layout.InputTopics(), kgo.FetchMaxWait(cmp.Or(long, kafka.FetchWait))); err != nil {
+	if err := f.poller.reader.SetFetchWait(cmp.Or(long, kafka.FetchWait)); err != nil {
 		f.fail(err)
-		return
-	}
-	for _, feed := range f.feeds {
-		if feed.paused.Load() {
-			f.poller.pause(feed.TopicPartition)
-		}
-		f.poller.consume(feed.TopicPartition, feed.next)
 	}
 }

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/global"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/runtime/site"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -19,11 +17,9 @@ import (
 // holds one fetch at a time.
 type loader struct {
 	*services
-	*task.GlobalCopy
-	poller *poller
+	*global.Follower
 
-	behind   map[int32]bool // the partitions that had more at their last fetch
-	loaded   chan struct{}  // closed once it has all that the topic had at first
+	loaded   chan struct{} // closed once it has all that the topic had at first
 	loading  bool
 	reported time.Time
 }
@@ -56,15 +52,19 @@ func loadGlobals(ctx context.Context, s *services) error {
 func newLoader(ctx context.Context, s *services, g task.Global) (*loader, error) {
 	var log task.GlobalLog
 	err := s.retry(ctx, "a global table's topic", func(ctx context.Context) (err error) {
-		log, err = s.topics.GlobalLog(ctx, g.Topic)
+		log, err = global.Describe(ctx, s.client, s.Log, g.Topic)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{services: s, behind: map[int32]bool{}, loaded: make(chan struct{}), loading: true, reported: time.Now()}
+	l := &loader{services: s, loaded: make(chan struct{}), loading: true, reported: time.Now()}
 	log.Has = s.logHas(ctx, g.Topic)
-	if l.GlobalCopy, err = s.Plan.OpenGlobal(g, s.db, log); err != nil {
+	opened, err := s.Plan.OpenGlobal(g, s.db, log)
+	if err != nil {
+		return nil, err
+	}
+	if l.Follower, err = global.Follow(opened, log, s.Log, fetchOptions(s.env), func() int64 { return s.memory.queues }); err != nil {
 		return nil, err
 	}
 	if l.Lost {
@@ -74,12 +74,7 @@ func newLoader(ctx context.Context, s *services, g task.Global) (*loader, error)
 		s.health.waiting(l.registry(), cause)
 		return retry.Pause(s.alive, s.Log, l.registry(), cause, tries)
 	}
-	wait := kafka.FetchWait
-	if log.Tiered {
-		wait = kafka.TieredFetchWait
-	}
-	l.poller, err = newPoller(s.env, []string{g.Topic}, kgo.FetchMaxWait(wait))
-	return l, err
+	return l, nil
 }
 
 func (l *loader) registry() string {
@@ -87,63 +82,25 @@ func (l *loader) registry() string {
 }
 
 func (l *loader) run() {
-	for partition, next := range l.Next {
-		l.poller.consume(task.TopicPartition{Topic: l.Topic, Partition: int32(partition)}, next)
-	}
+	defer l.Close()
 	l.noteProgress()
-	l.poller.poll(l.alive, func(fetches kgo.Fetches) {
-		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-			if p.Topic != l.Topic || l.alive.Err() != nil {
-				return
-			}
-			if err := l.take(p.FetchPartition); err != nil {
-				l.fail(err)
-			} else {
-				l.noteProgress()
-			}
+	for l.alive.Err() == nil {
+		err := l.Poll(l.alive, func(records int64, dropped map[task.Drop]task.Tally) {
+			l.drops.add(dropped)
+			l.Metrics.Loaded(l.Topic, records)
+			l.health.waiting(l.registry(), nil)
+			l.noteProgress()
 		})
-	})
-}
-
-func (l *loader) take(p kgo.FetchPartition) error {
-	p = kafka.RecordsFrom(p, l.Next[p.Partition])
-	if len(p.Records) > 0 {
-		var taken int64
-		for _, r := range p.Records {
-			if !r.Attrs.IsControl() {
-				taken++
-			}
+		if errors.Is(err, kafka.ErrDataLoss) {
+			err = fmt.Errorf("%w\nIt is a global table's. Start the app again to load the table from what the topic then holds", err)
 		}
-		dropped, err := topics.ApplyGlobal(l.GlobalCopy, p)
 		if err != nil {
-			return err
+			l.fail(err)
 		}
-		l.drops.add(dropped)
-		l.Metrics.Loaded(l.Topic, taken)
-		l.health.waiting(l.registry(), nil)
-		l.behind[p.Partition] = true
-		if l.Next[p.Partition] >= p.LastStableOffset {
-			delete(l.behind, p.Partition)
-		}
-	}
-	if p.Err == nil {
-		return nil
-	}
-	switch err := kafka.FetchError(l.Topic, p.Partition, l.Next[p.Partition], p.Err); {
-	case retry.Transient(err):
-		l.Log.Warn("waiting", "for", "a global table", "cause", err)
-		return nil
-	case errors.Is(err, kafka.ErrDataLoss):
-		return fmt.Errorf("%w\nIt is a global table's. Start the app again to load the table from what the topic then holds", err)
-	default:
-		return err
 	}
 }
 
 func (l *loader) noteProgress() {
-	if len(l.behind) == 0 {
-		l.CaughtUp()
-	}
 	switch {
 	case !l.loading:
 	case l.Lacks() == 0:

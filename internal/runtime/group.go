@@ -114,7 +114,7 @@ func (g *group) OnGroupManageError(err error) {
 		g.fail(fmt.Errorf("%w: consumer group %q has members that are not weir's; stop them, or choose another AppID", plan.ErrIncompatible, g.AppID))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		g.fail(fmt.Errorf("cannot join group %q: %w; set one that the broker allows with kgo.SessionTimeout in Config.ClientOptions", g.AppID, err))
-	case !retry.Transient(classify(err)):
+	case !retry.Transient(retry.Transaction(err)):
 		g.fail(fmt.Errorf("cannot join group %q: %w", g.AppID, err))
 	default:
 		g.Log.Warn("joining the group again", "cause", err)
@@ -140,7 +140,7 @@ func (g *group) leave(members int) {
 	if g.InstanceID != "" && (g.Standbys == 0 || members < 2) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), courtesyTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), kafka.CloseTimeout)
 	defer cancel()
 	g.mu.Lock()
 	member := g.latest.MemberID

@@ -224,7 +224,7 @@ func (l *loop) exit(e protocol.Exit) error {
 			bad, l.moveCommand(bad.Topic, bad.Partition, bad.Offset+1))
 	}
 	if e.Err == nil {
-		ctx, cancel := context.WithTimeout(l.alive, courtesyTimeout)
+		ctx, cancel := context.WithTimeout(l.alive, kafka.CloseTimeout)
 		defer cancel()
 		if err := l.purger.purge(ctx); err != nil {
 			l.Log.Warn("could not purge the repartition topics", "cause", err)

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 )
@@ -53,10 +53,7 @@ func refuseOldInstances(ctx context.Context, e *env, upgraded bool) error {
 // oldInstances names the group's members that know no watermarks. It leaves out self,
 // whose place this instance takes when it joins.
 func oldInstances(ctx context.Context, client *kgo.Client, appID, self string) (old []string, err error) {
-	group, err := describeGroup(ctx, client, appID)
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, nil
-	}
+	group, err := kafka.DescribeGroup(ctx, client, appID)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -12,64 +11,40 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-func partitionOf(p kgo.FetchTopicPartition) task.TopicPartition {
-	return task.TopicPartition{Topic: p.Topic, Partition: p.Partition}
+func partitionOf(b kafka.Batch) task.TopicPartition {
+	return task.TopicPartition{Topic: b.Topic, Partition: b.Partition}
 }
 
-func setOf(at task.TopicPartition) map[string][]int32 {
-	return map[string][]int32{at.Topic: {at.Partition}}
-}
-
-// A poller reads a changing set of partitions. The changes are made by its own
-// goroutine, between polls, so records fetched for a reader that has stopped
+// A poller runs a reader whose partitions change. The changes are made by its own
+// goroutine, between polls, so records fetched for a task that has stopped
 // never reach its successor, which would then skip those before them.
 type poller struct {
-	client   *kgo.Client
-	options  []kgo.Opt
-	unpacker *kafka.Unpacker
-	queued   atomic.Int64 // bytes that were fetched and wait to be processed
-	stopped  chan struct{}
+	reader  *kafka.Reader
+	queued  atomic.Int64 // bytes that were fetched and wait to be processed
+	stopped chan struct{}
 
 	mu        sync.Mutex
 	changes   []func()
 	interrupt context.CancelFunc
 }
 
-// newPoller is told all the topics that it may come to read. A client that is given
-// a new one while it asks the cluster about another waits a second to try again.
+// newPoller is told all the topics that it may come to read.
 func newPoller(e *env, topics []string, more ...kgo.Opt) (p *poller, err error) {
 	p = &poller{stopped: make(chan struct{}), interrupt: func() {}}
-	p.unpacker, err = kafka.NewUnpacker(e.readOptions(), func() int64 { return e.memory.queues - p.queued.Load() })
-	if err != nil {
-		return nil, err
-	}
-	p.options = e.readOptions(slices.Concat([]kgo.Opt{
-		kgo.KeepControlRecords(), // so that a position can reach the end of its partition
-		kgo.FetchMaxBytes(int32(e.memory.fetch())),
-		kgo.FetchMaxPartitionBytes(int32(e.memory.fetch() / 4)),
-	}, p.unpacker.Options(), more)...)
-	return p, p.connect(topics)
-}
-
-// connect gives the poller a new client, which consumes nothing yet.
-func (p *poller) connect(topics []string, more ...kgo.Opt) error {
-	noneYet := map[string]map[int32]kgo.Offset{}
+	noneYet := kafka.Offsets{}
 	for _, topic := range topics {
 		noneYet[topic] = nil
 	}
-	client, err := kgo.NewClient(slices.Concat(p.options, more, []kgo.Opt{kgo.ConsumePartitions(noneYet)})...)
-	if err != nil {
-		return err
-	}
-	if p.client != nil {
-		p.client.Close()
-	}
-	p.client = client
-	return nil
+	p.reader, err = kafka.NewReader(append(fetchOptions(e), more...), noneYet, func() int64 { return e.memory.queues - p.queued.Load() })
+	return p, err
 }
 
-func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
-	defer func() { p.client.Close() }()
+func fetchOptions(e *env) []kgo.Opt {
+	return e.readOptions(kgo.FetchMaxBytes(int32(e.memory.fetch())), kgo.FetchMaxPartitionBytes(int32(e.memory.fetch()/4)))
+}
+
+func (p *poller) poll(alive context.Context, take func([]kafka.Batch)) {
+	defer p.reader.Close()
 	defer close(p.stopped)
 	for alive.Err() == nil {
 		ctx, cancel := context.WithCancel(alive)
@@ -80,7 +55,7 @@ func (p *poller) poll(alive context.Context, take func(kgo.Fetches)) {
 		for _, change := range changes {
 			change()
 		}
-		take(p.unpacker.Poll(ctx, p.client))
+		take(p.reader.Poll(ctx))
 		cancel()
 	}
 }
@@ -104,16 +79,3 @@ func (p *poller) changeNow(change func()) {
 	case <-p.stopped:
 	}
 }
-
-func (p *poller) consume(at task.TopicPartition, offset int64) {
-	p.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{at.Topic: {at.Partition: kgo.NewOffset().At(offset)}})
-}
-
-func (p *poller) forget(at task.TopicPartition) {
-	p.client.RemoveConsumePartitions(setOf(at))
-	p.resume(at) // a pause would outlast the removal
-}
-
-func (p *poller) pause(at task.TopicPartition) { p.client.PauseFetchPartitions(setOf(at)) }
-
-func (p *poller) resume(at task.TopicPartition) { p.client.ResumeFetchPartitions(setOf(at)) }

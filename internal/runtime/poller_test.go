@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/task"
 )
 
 // The client lists offsets for a partition that it does not know, fails, and pauses.
@@ -50,14 +50,14 @@ func TestATopicAddedWhileAnotherIsLookedUpIsReadWithoutAPause(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.consume(task.TopicPartition{Topic: "first"}, 0)
+	p.reader.Assign("first", 0, 0)
 	<-asked
-	p.consume(task.TopicPartition{Topic: "second"}, 0)
+	p.reader.Assign("second", 0, 0)
 	close(added)
 
 	ctx, cancel := context.WithCancel(t.Context())
-	p.poll(ctx, func(fetches kgo.Fetches) {
-		if fetches.NumRecords() > 0 {
+	p.poll(ctx, func(batches []kafka.Batch) {
+		if slices.ContainsFunc(batches, func(b kafka.Batch) bool { return len(b.Records) > 0 }) {
 			cancel()
 		}
 	})

@@ -6,11 +6,10 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
@@ -60,15 +59,22 @@ func (r *recovery) read(ctx context.Context) error {
 }
 
 func (r *recovery) listOffsets(ctx context.Context, read protocol.Read) error {
-	list := map[protocol.ReadKind]func(context.Context, ...string) (kadm.ListedOffsets, error){
-		protocol.ListStarts: r.admin.ListStartOffsets, protocol.ListStable: r.admin.ListCommittedOffsets, protocol.ListEnds: r.admin.ListEndOffsets,
+	bound := map[protocol.ReadKind]kafka.Bound{
+		protocol.ListStarts: kafka.LogStart, protocol.ListStable: kafka.LastStable, protocol.ListEnds: kafka.HighWatermark,
 	}[read.Kind]
-	listed, err := topics.Offsets(list(ctx, read.Topics...))
-	*read.Into = protocol.Offsets{}
-	listed.Each(func(o kadm.ListedOffset) {
-		(*read.Into)[task.TopicPartition{Topic: o.Topic, Partition: o.Partition}] = o.Offset
-	})
+	listed, err := kafka.ListOffsets(ctx, r.client, bound, read.Topics...)
+	*read.Into = byPartition(listed)
 	return err
+}
+
+func byPartition(listed kafka.Offsets) protocol.Offsets {
+	offsets := protocol.Offsets{}
+	for topic, partitions := range listed {
+		for partition, offset := range partitions {
+			offsets[task.TopicPartition{Topic: topic, Partition: partition}] = offset
+		}
+	}
+	return offsets
 }
 
 func (r *recovery) readMeta(ctx context.Context) error {
@@ -94,7 +100,7 @@ func (r *recovery) readGroup(ctx context.Context) error {
 		}
 	}
 	if err != nil {
-		return classify(fmt.Errorf("cannot fetch the offsets of group %q: %w", r.AppID, err))
+		return retry.Transaction(fmt.Errorf("cannot fetch the offsets of group %q: %w", r.AppID, err))
 	}
 	r.Group = groupOffsets(committed)
 	return nil
@@ -133,5 +139,5 @@ func (r *recovery) resume(ctx context.Context, id protocol.TaskID) (protocol.Res
 	if !bad.Input.Repartition && bad.Position < bad.Start {
 		fix += ". Or, to go on without those records, while no instance runs:\n  " + r.moveCommand(topic, id.Partition, bad.Start)
 	}
-	return resume, fmt.Errorf("%w; it now runs from %d to %d\n%s", kafka.FetchError(topic, id.Partition, bad.Position, kerr.OffsetOutOfRange), bad.Start, bad.End, fix)
+	return resume, fmt.Errorf("%w; it now runs from %d to %d\n%s", kafka.OutOfRangeError(topic, id.Partition, bad.Position), bad.Start, bad.End, fix)
 }

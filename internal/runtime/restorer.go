@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -44,7 +43,7 @@ func (r *restorer) add(changelogs []*changelog) {
 	r.poller.change(func() {
 		for _, c := range changelogs {
 			r.changelogs[c.TopicPartition] = c
-			r.poller.consume(c.TopicPartition, c.from)
+			r.poller.reader.Assign(c.Topic, c.Partition, c.from)
 		}
 	})
 }
@@ -53,19 +52,18 @@ func (r *restorer) remove(changelogs []*changelog) {
 	r.poller.changeNow(func() {
 		for _, c := range changelogs {
 			delete(r.changelogs, c.TopicPartition)
-			r.poller.forget(c.TopicPartition)
+			r.poller.reader.Unassign(c.Topic, c.Partition)
 		}
 	})
 }
 
-func (r *restorer) take(fetches kgo.Fetches) {
-	// A partition may be there twice, if it has moved to another broker.
-	parts := map[*changelog][]kgo.FetchPartition{}
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		if c := r.changelogs[partitionOf(p)]; c != nil {
-			parts[c] = append(parts[c], p.FetchPartition)
+func (r *restorer) take(batches []kafka.Batch) {
+	parts := map[*changelog][]kafka.Batch{}
+	for _, b := range batches {
+		if c := r.changelogs[partitionOf(b)]; c != nil {
+			parts[c] = append(parts[c], b)
 		}
-	})
+	}
 	var workers errgroup.Group
 	workers.SetLimit(r.Workers)
 	for c, fetched := range parts {
@@ -76,20 +74,11 @@ func (r *restorer) take(fetches kgo.Fetches) {
 	}
 }
 
-func (r *restorer) replay(c *changelog, fetched []kgo.FetchPartition) error {
-	for _, p := range fetched {
-		p = kafka.RecordsFrom(p, c.next.Load())
-		if err := c.apply(p); err != nil {
+func (r *restorer) replay(c *changelog, fetched []kafka.Batch) error {
+	for _, b := range fetched {
+		if err := cmp.Or(c.apply(b), retry.Tolerate(r.Log, "a changelog", b.Err)); err != nil {
 			return err
 		}
-		if p.Err == nil {
-			continue
-		}
-		err := kafka.FetchError(c.Topic, c.Partition, c.next.Load(), p.Err)
-		if !retry.Transient(err) {
-			return err
-		}
-		r.Log.Warn("waiting", "for", "a changelog", "cause", err)
 	}
 	return nil
 }
@@ -128,23 +117,23 @@ func (c *changelog) setQueryable(may bool) {
 	}
 }
 
-func (c *changelog) apply(p kgo.FetchPartition) error {
-	if len(p.Records) == 0 {
+func (c *changelog) apply(b kafka.Batch) error {
+	if len(b.Records) == 0 {
 		return nil
 	}
 	if !c.replaying.IsZero() && time.Since(c.replaying) > c.tombstones {
 		return fmt.Errorf("replaying changelog %q partition %d has taken over %v, so deletions may have been cleaned away unread; raise its delete.retention.ms and start again",
 			c.Topic, c.Partition, c.tombstones)
 	}
-	last := p.Records[len(p.Records)-1]
+	last := b.Records[len(b.Records)-1]
 	before, next, records := c.next.Load(), last.Offset+1, int64(0)
-	atEnd := next >= max(c.end, p.LastStableOffset)
+	atEnd := next >= max(c.end, b.LastStable)
 	if !atEnd {
 		c.setQueryable(false)
 	}
 	c.store.SetFingerprint(kafka.Fingerprints{c.Partition: kafka.FingerprintOf(last)}.String())
 	err := c.store.Restore(func(yield func(key, value []byte) bool) {
-		for _, r := range p.Records {
+		for _, r := range b.Records {
 			if r.Attrs.IsControl() {
 				continue
 			}

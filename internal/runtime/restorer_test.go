@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/state"
 )
 
@@ -22,7 +23,7 @@ func TestAReplayThatOutlastsItsTombstonesGoesNoFurther(t *testing.T) {
 		t.Fatal(err)
 	}
 	fetch := func(offset int64, written time.Time) error {
-		return slow.apply(kgo.FetchPartition{Records: []*kgo.Record{{Key: []byte("k"), Value: []byte("v"), Offset: offset, Timestamp: written}}})
+		return slow.apply(kafka.Batch{Records: []*kgo.Record{{Key: []byte("k"), Value: []byte("v"), Offset: offset, Timestamp: written}}})
 	}
 	slow.replaying = time.Now().Add(-59 * time.Minute)
 	if err := fetch(0, time.Now()); err != nil || time.Since(slow.replaying) > 30*time.Minute {
