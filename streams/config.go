@@ -125,7 +125,6 @@ func (c *Config) validate() error {
 	}
 	refuse(!plan.LegalName(c.AppID), "AppID is %q; it must be %s", c.AppID, plan.NameRule)
 	refuse(c.InstanceID != "" && !plan.LegalName(c.InstanceID), "InstanceID is %q; it must be %s", c.InstanceID, plan.NameRule)
-	refuse(len(c.Brokers) == 0 || slices.Contains(c.Brokers, ""), "Brokers is %q; give one or more addresses as host:port", c.Brokers)
 	refuse(c.ReplicationFactor < 0 || c.ReplicationFactor > math.MaxInt16,
 		"ReplicationFactor is %d; give a number of replicas, or 0 for the broker's default", c.ReplicationFactor)
 	refuse(c.CommitInterval < 0, "CommitInterval is %v; give a positive time, or 0 for the default", c.CommitInterval)
@@ -135,10 +134,7 @@ func (c *Config) validate() error {
 	refuse(c.Manage < AllTopics || c.Manage > NoTopics, "Manage is %d; give AllTopics, InternalTopics or NoTopics", c.Manage)
 	refuse(c.Standbys < 0, "Standbys is %d; give a number of copies, or 0 for none", c.Standbys)
 	refuse(c.KeepState < 0, "KeepState is %v; give a positive time, or 0 for the default", c.KeepState)
-	errs = append(errs, checkAddress(c.Address), c.OnFailure.validate())
-	if len(c.Brokers) > 0 {
-		errs = append(errs, c.clients().Check())
-	}
+	errs = append(errs, checkAddress(c.Address), c.OnFailure.validate(), c.clients().Check())
 	return errors.Join(errs...)
 }
 

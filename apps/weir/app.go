@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"os"
 	"strings"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
@@ -99,25 +99,6 @@ func (o *appOptions) run(ctx context.Context, steps *topology.Topology, appID st
 	if err != nil {
 		return callError{appError{err}}
 	}
-
-	var beside sync.WaitGroup
-	defer beside.Wait()
-	if o.http != "" {
-		handler, err := monitor.Handler(app, traffic)
-		if err != nil {
-			return err
-		}
-		server, err := serveStatus(o.http, handler, log, &beside)
-		if err != nil {
-			return err
-		}
-		defer server.Close()
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	beside.Go(func() { logProgress(ctx, app, log) })
-	if err := app.Run(ctx); err != nil {
-		return appError{err}
-	}
-	return nil
+	report := func(ctx context.Context) { logProgress(ctx, app, log) }
+	return runWithStatus(ctx, app.Run, report, o.http, func() (http.Handler, error) { return monitor.Handler(app, traffic) }, log)
 }

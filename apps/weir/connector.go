@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,26 +75,8 @@ func (o *connectorOptions) run(ctx context.Context, config connect.Config, build
 	if err != nil {
 		return callError{appError{err}}
 	}
-	var beside sync.WaitGroup
-	defer beside.Wait()
-	if o.http != "" {
-		handler, err := monitor.ConnectorHandler(connector)
-		if err != nil {
-			return err
-		}
-		server, err := serveStatus(o.http, handler, config.Logger, &beside)
-		if err != nil {
-			return err
-		}
-		defer server.Close()
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	beside.Go(func() { logRows(ctx, connector, config) })
-	if err := connector.Run(ctx); err != nil {
-		return appError{err}
-	}
-	return nil
+	report := func(ctx context.Context) { logRows(ctx, connector, config) }
+	return runWithStatus(ctx, connector.Run, report, o.http, func() (http.Handler, error) { return monitor.ConnectorHandler(connector) }, config.Logger)
 }
 
 // logRows tells of a connector's work until ctx ends, and is silent while there is none.

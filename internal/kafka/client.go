@@ -77,8 +77,11 @@ func offlineClient(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(slices.Clip(options), kgo.WithContext(cancelled))...)
 }
 
-// Check refuses the options that weir's guarantees leave no room for.
+// Check refuses wrong addresses, and the options that weir's guarantees leave no room for.
 func (c ClientConfig) Check() error {
+	if len(c.Brokers) == 0 || slices.Contains(c.Brokers, "") {
+		return fmt.Errorf("Config.Brokers is %q; give one or more addresses as host:port", c.Brokers)
+	}
 	if slices.Contains(c.ClientOptions, nil) {
 		return errors.New("Config.ClientOptions holds a nil; remove it")
 	}

@@ -18,7 +18,7 @@ var diskAheadOfCommit = []checkout.Patch{
 // broker's check of its generation, and the survivors' abort of its transaction.
 var fencingOff = []checkout.Patch{
 	{File: "internal/protocol/transaction.go", Old: `now.MemberID == "" || now.Epoch != t.epoch`, New: "now = (Membership{Generation: -1}); false"},
-	{File: "internal/runtime/producer.go", Old: "&p.id, as.MemberID", New: "nil, as.MemberID"},
+	{File: "internal/kafka/producer.go", Old: "&member.InstanceID", New: "nil"},
 	{File: "internal/protocol/machine.go", Old: "len(departed) > 0", New: "false"},
 }
 

@@ -54,15 +54,11 @@ func (l *Link) check() error {
 		}
 	}
 	refuse(!plan.LegalName(l.AppID), "AppID is %q; it must be %s", l.AppID, plan.NameRule)
-	refuse(len(l.Brokers) == 0 || slices.Contains(l.Brokers, ""), "Brokers is %q; give one or more addresses as host:port", l.Brokers)
 	refuse(l.DeadLetterTopic != "" && !plan.LegalName(l.DeadLetterTopic), "DeadLetterTopic is %q; it must be %s", l.DeadLetterTopic, plan.NameRule)
 	refuse(l.ReplicationFactor < 0 || l.ReplicationFactor > math.MaxInt16,
 		"ReplicationFactor is %d; give a number of replicas, or 0 for the broker's default", l.ReplicationFactor)
 	refuse(l.StartTimeout < 0, "StartTimeout is %v; give a positive time, or 0 for the default", l.StartTimeout)
-	if len(l.Brokers) > 0 {
-		errs = append(errs, l.clients().Check())
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, l.clients().Check())...)
 }
 
 func (l *Link) clients() kafka.ClientConfig {

@@ -5,6 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/weirstreams/weir/internal/kafka"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -89,4 +94,83 @@ func (c *connection) lockCatalog(ctx context.Context) error {
 // what was committed while it waited for a lock.
 func (c *connection) begin(ctx context.Context) (pgx.Tx, error) {
 	return c.conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+}
+
+// Claim fences whoever had a partition. It waits for a write of theirs that is under
+// way, so the offset that it returns is the last word on what the table holds.
+func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error) {
+	tx, err := t.begin(ctx)
+	if err != nil {
+		return claim, err
+	}
+	defer rollBack(ctx, tx)
+	var format int
+	if err := tx.QueryRow(ctx, fmt.Sprintf("SELECT coalesce(max(format), 0) FROM %s WHERE app_id = $1", t.progressName()), t.app).Scan(&format); err != nil {
+		return claim, t.cannotKeepProgress(err)
+	}
+	if format > progressFormat {
+		return claim, fmt.Errorf("table %s has the progress of app %q in format %d, and this release knows format %d; upgrade weir", t.progressName(), t.app, format, progressFormat)
+	}
+	err = tx.QueryRow(ctx, fmt.Sprintf(`
+		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, next_offset, table_name) VALUES ($1, $2, $3, $4, $5, 1, $6, $7)
+		ON CONFLICT (app_id, partition) DO UPDATE SET epoch = p.epoch + 1, topic_id = CASE WHEN p.topic_id = $8 THEN $5 ELSE p.topic_id END
+		RETURNING epoch, next_offset`, t.progressName()),
+		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table, noID).Scan(&claim.Epoch, &claim.Offset)
+	if err != nil {
+		return claim, t.cannotKeepProgress(err)
+	}
+	if err := t.review(ctx, p); err != nil {
+		return claim, err
+	}
+	if err := t.catalog.checkLogged(ctx); err != nil {
+		return claim, err
+	}
+	return claim, tx.Commit(ctx)
+}
+
+// review requires that all of the app's progress is from this topic to this table.
+func (t *Table) review(ctx context.Context, p Partition) error {
+	type stored struct {
+		Topic   string
+		TopicID [16]byte
+		Table   string
+		Target  uint32
+		Columns []string
+	}
+	found, _ := t.conn.Query(ctx, fmt.Sprintf( // CollectRows returns the error
+		"SELECT topic, topic_id, table_name, coalesce(target::oid, 0), columns FROM %s WHERE app_id = $1", t.progressName()), t.app)
+	all, err := pgx.CollectRows(found, pgx.RowToStructByPos[stored])
+	if err != nil {
+		return t.cannotKeepProgress(err)
+	}
+	// Looking second, it sees any table that the progress speaks of.
+	if t.catalog.shape, err = t.catalog.describe(ctx); err != nil {
+		return err
+	}
+	t.catalog.bound, t.written = 0, nil
+	for _, s := range all {
+		switch {
+		case s.Topic != p.Topic || s.Table != t.name.table:
+			return fmt.Errorf("app %q writes topic %q to table %s; give this sink another Config.AppID, or forget that one's progress:\n  %s",
+				t.app, s.Topic, Name{t.name.schema, s.Table}, t.forget())
+		case !kafka.SameID(kadm.TopicID(s.TopicID).String(), kadm.TopicID(p.TopicID).String()):
+			return fmt.Errorf("%w: topic %q was replaced since table %s was written from it. To start over, empty the table and run:\n  %s",
+				kafka.ErrDataLoss, p.Topic, t.name, t.forget())
+		case s.Target != 0 && s.Target != t.catalog.shape.oid:
+			return t.replaced()
+		case s.Target != 0:
+			t.catalog.bound = s.Target
+		}
+		t.written = union(t.written, s.Columns)
+	}
+	return nil
+}
+
+func union(names, more []string) []string {
+	for _, name := range more {
+		if !slices.Contains(names, name) {
+			names = append(slices.Clip(names), name)
+		}
+	}
+	return names
 }

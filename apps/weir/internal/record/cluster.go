@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"time"
 
@@ -160,4 +161,18 @@ func (c *Cluster) Follow(ctx context.Context, e Extent, visit func([]*kgo.Record
 		}
 	}
 	return nil
+}
+
+// listenTimeout is enough for a `weir dev &` on the line before to open its port.
+const listenTimeout = 2 * time.Second
+
+// onceListening dials again for a moment, if the connection could not even be made.
+func onceListening(ctx context.Context, dial func() (*kgo.Client, error)) (*kgo.Client, error) {
+	for began := time.Now(); ; {
+		client, err := dial()
+		failed, ok := errors.AsType[*net.OpError](err)
+		if !ok || failed.Op != "dial" || time.Since(began) >= listenTimeout || retry.Sleep(ctx, 50*time.Millisecond) != nil {
+			return client, err
+		}
+	}
 }
