@@ -8,7 +8,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/runtime"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/topology"
 )
 
@@ -17,10 +17,10 @@ type App struct {
 	runtime  *runtime.App
 	steps    []StepStatus
 	counters *counters
-	door     // for package query
+	handle   // for package query
 }
 
-type door = site.Door
+type handle = queryable.Handle
 
 // New checks the settings and reports all that is wrong with them. It touches
 // neither the network nor the disk.
@@ -36,10 +36,10 @@ func New(t *topology.Topology, config Config) (*App, error) {
 	if err := config.OnFailure.applyTo(p, config.AppID); err != nil {
 		return nil, err
 	}
-	counters, queries := newCounters(p), &site.App{ID: config.AppID, Graph: (*plan.Graph)(t)}
+	counters, queries := newCounters(p), &queryable.App{ID: config.AppID, Graph: (*plan.Graph)(t)}
 	return &App{
 		runtime: &runtime.App{Config: config.withDefaults(), Plan: p, Metrics: counters, Queries: queries},
-		steps:   stepsOf((*plan.Graph)(t), p, config.AppID), counters: counters, door: site.DoorTo(queries),
+		steps:   stepsOf((*plan.Graph)(t), p, config.AppID), counters: counters, handle: queryable.HandleOf(queries),
 	}, nil
 }
 

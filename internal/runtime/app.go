@@ -19,7 +19,7 @@ import (
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/runtime/heaplimit"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/state"
@@ -30,7 +30,7 @@ type App struct {
 	Config
 	Plan    *plan.Plan
 	Metrics Metrics
-	Queries *site.App
+	Queries *queryable.App
 
 	health    health
 	directory directory

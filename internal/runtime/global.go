@@ -9,7 +9,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/global"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -106,7 +106,7 @@ func (l *loader) noteProgress() {
 	case l.Lacks() == 0:
 		l.Log.Info("loaded a global table", "topic", l.Topic)
 		l.loading = false
-		l.queryable.Put(site.Slot{Store: l.Store()}, site.Copy{Store: l.Rows(), Role: site.Global})
+		l.queryable.Add(queryable.StorePartition{Store: l.Store()}, queryable.Replica{Store: l.Rows(), Role: queryable.Global})
 		close(l.loaded)
 	case time.Since(l.reported) > progressEvery:
 		l.Log.Info("loading a global table", "topic", l.Topic, "left", l.Lacks())

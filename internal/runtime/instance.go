@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/protocol"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -26,7 +26,7 @@ type services struct {
 	barriers     *barriers
 	drops        *dropLog
 	globals      task.GlobalCopies
-	queryable    *site.Shelf
+	queryable    *queryable.Stores
 
 	workers chan struct{} // a semaphore
 	changed signal        // a task's activity has
@@ -52,7 +52,7 @@ func runInstance(ctx context.Context, e *env) (err error) {
 
 	group := newGroup(e)
 	s := &services{
-		env: e, checkpoints: newCheckpointReader(e), drops: &dropLog{env: e}, queryable: site.NewShelf(group.heartbeats.confirm),
+		env: e, checkpoints: newCheckpointReader(e), drops: &dropLog{env: e}, queryable: queryable.NewStores(group.heartbeats.confirm),
 		workers: make(chan struct{}, e.Workers), changed: newSignal(), reports: make(chan report),
 	}
 	defer serveQueries(e, s.queryable)()

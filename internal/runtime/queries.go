@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/protocol/assign"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 )
 
 // serveQueries lets queries read some stores, until the function that it returns is called.
-func serveQueries(e *env, stores *site.Shelf) (stop func()) {
-	s := &site.Site{
-		Shelf: stores, Self: site.Peer{ID: e.id, Address: e.Address},
+func serveQueries(e *env, stores *queryable.Stores) (stop func()) {
+	s := &queryable.Instance{
+		Stores: stores, Self: queryable.Peer{ID: e.id, Address: e.Address},
 		Partitions: e.topics.Partitions, KeyHeaders: &e.keyHeaders, Changelogs: map[string]string{},
 	}
 	subs := map[string]string{}
@@ -21,10 +21,10 @@ func serveQueries(e *env, stores *site.Shelf) (stop func()) {
 			subs[store.Name], s.Changelogs[store.Name] = sub.Name(), e.changelogID(store)
 		}
 	}
-	s.Holders = func(store string, partition int32) (owner *site.Peer, standbys []site.Peer) {
+	s.Hosts = func(store string, partition int32) (owner *queryable.Peer, standbys []queryable.Peer) {
 		t := assign.Task{Sub: subs[store], Partition: partition}
 		for _, member := range e.directory.list() {
-			if peer := (site.Peer{ID: member.ID, Address: member.Address}); slices.Contains(member.Active, t) {
+			if peer := (queryable.Peer{ID: member.ID, Address: member.Address}); slices.Contains(member.Active, t) {
 				owner = &peer
 			} else if slices.Contains(member.Standby, t) {
 				standbys = append(standbys, peer)

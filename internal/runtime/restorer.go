@@ -11,7 +11,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
 )
@@ -97,7 +97,7 @@ type changelog struct {
 	records   atomic.Int64
 	behind    atomic.Pointer[time.Time] // since when; nil at the end of the changelog
 	arrived   chan<- *changelog         // told when it passes end; it has room
-	queryable *site.Shelf               // of a standby
+	queryable *queryable.Stores         // of a standby
 }
 
 func (c *changelog) current() bool {
@@ -108,12 +108,12 @@ func (c *changelog) current() bool {
 // setQueryable is for a standby. A fetch may end within a transaction, so queries may
 // read its store only while that stands at the end of the changelog.
 func (c *changelog) setQueryable(may bool) {
-	switch at := (site.Slot{Store: c.name, Partition: c.Partition}); {
+	switch at := (queryable.StorePartition{Store: c.name, Partition: c.Partition}); {
 	case c.queryable == nil:
 	case may:
-		c.queryable.Put(at, site.Copy{Store: c.store, Role: site.Standby})
+		c.queryable.Add(at, queryable.Replica{Store: c.store, Role: queryable.Standby})
 	default:
-		c.queryable.Take(at)
+		c.queryable.Remove(at)
 	}
 }
 

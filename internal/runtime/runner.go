@@ -8,7 +8,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
 )
@@ -133,9 +133,9 @@ func (r *runner) serve() (err error) {
 	defer r.task.Close()
 	defer r.task.EndCalls()
 	for name, store := range r.stores {
-		at := site.Slot{Store: name, Partition: r.Partition}
-		r.queryable.Put(at, site.Copy{Store: store, Role: site.Owned, Tenure: r.epoch})
-		defer r.queryable.Take(at)
+		at := queryable.StorePartition{Store: name, Partition: r.Partition}
+		r.queryable.Add(at, queryable.Replica{Store: store, Role: queryable.Owned, Epoch: r.epoch})
+		defer r.queryable.Remove(at)
 	}
 	r.running.Store(true)
 	for err == nil && r.ctx.Err() == nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
 )
@@ -45,8 +45,8 @@ type localStore struct {
 	order order
 }
 
-func (l localStore) answer(ctx context.Context, s *site.Site, q *request) (pages []page, err error) {
-	read := site.Read{Store: l.spec.Store, Partitions: q.Partitions, Prefix: l.commonPrefix(q), Stale: q.Stale}
+func (l localStore) answer(ctx context.Context, s *queryable.Instance, q *request) (pages []page, err error) {
+	read := queryable.Read{Store: l.spec.Store, Partitions: q.Partitions, Prefix: l.commonPrefix(q), Stale: q.Stale}
 	within, err := l.order.span(q.bounds)
 	if err != nil {
 		return nil, err
@@ -201,8 +201,8 @@ func (c *choice) trim() {
 	}
 }
 
-func (l localStore) items(ctx context.Context, s *site.Site, q *request, visit func(item []byte) error) error {
-	read := site.Read{Store: l.spec.Store, Partitions: q.Partitions, Prefix: l.storeKey(q.Key), Stale: q.Stale}
+func (l localStore) items(ctx context.Context, s *queryable.Instance, q *request, visit func(item []byte) error) error {
+	read := queryable.Read{Store: l.spec.Store, Partitions: q.Partitions, Prefix: l.storeKey(q.Key), Stale: q.Stale}
 	return s.Read(ctx, read, func(ctx context.Context, p *state.Snapshot) error {
 		return l.spec.Items(p, read.Prefix, func(item []byte) error {
 			if err := ctx.Err(); err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/global"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
 )
@@ -25,14 +25,14 @@ const auditEvery = 2 * time.Second
 
 var errTopicChanged = errors.New("the topic was replaced, or has gained partitions")
 
-// A follower keeps a view's copy up to date, and on the shelf while it is whole.
+// A follower keeps a view's copy up to date, and queryable while it is whole.
 type follower struct {
 	global task.Global
 	policy task.Policy
 	config ViewConfig
 	log    *slog.Logger
 	db     *state.DB
-	shelf  *site.Shelf
+	stores *queryable.Stores
 
 	loaded chan struct{}
 	once   sync.Once
@@ -42,7 +42,7 @@ type follower struct {
 func (f *follower) run(ctx context.Context) error {
 	for tries := 1; ; tries++ {
 		err := f.follow(ctx, tries == 1)
-		f.shelf.Take(site.Slot{Store: f.global.Store()})
+		f.stores.Remove(queryable.StorePartition{Store: f.global.Store()})
 		if !errors.Is(err, errTopicChanged) && !errors.Is(err, kafka.ErrDataLoss) {
 			return acl.Explain(acl.Denied(err, acl.Topic(f.global.Topic, acl.Read)), f.config.Brokers[0])
 		}
@@ -91,7 +91,7 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 
 	for audit := time.Now().Add(auditEvery); err == nil; err = cmp.Or(err, ctx.Err(), f.db.Err()) {
 		if c.Lacks() == 0 {
-			f.shelf.Put(site.Slot{Store: c.Store()}, site.Copy{Store: c.Rows(), Role: site.Global})
+			f.stores.Add(queryable.StorePartition{Store: c.Store()}, queryable.Replica{Store: c.Rows(), Role: queryable.Global})
 			f.once.Do(func() { close(f.loaded) })
 		}
 		polling, cancel := context.WithDeadline(ctx, audit)

@@ -7,7 +7,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -32,17 +32,17 @@ var errEnough = errors.New("no more items are wanted")
 
 // withItems lets use go through the stored values of a large group, once.
 func (r *router) withItems(ctx context.Context, row *storedRow, use func(items iter.Seq[[]byte]) error) error {
-	s, err := r.site()
+	s, err := r.instance()
 	if err != nil {
 		return err
 	}
 	peers := r.candidates(s, row.partition)
 	if len(peers) == 0 {
-		return site.Retry("partition %d is moving or being restored", row.partition)
+		return queryable.Retry("partition %d is moving or being restored", row.partition)
 	}
 	read := r.localStore.items
 	if peers[0] != s.Self {
-		read = func(ctx context.Context, s *site.Site, q *request, visit func([]byte) error) error {
+		read = func(ctx context.Context, s *queryable.Instance, q *request, visit func([]byte) error) error {
 			return r.peers.items(ctx, s, peers[0], q, visit)
 		}
 	}
@@ -60,7 +60,7 @@ func (r *router) withItems(ctx context.Context, row *storedRow, use func(items i
 func whileItemsCome(ctx context.Context, limit time.Duration, read func(context.Context, func([]byte) error) error, yield func([]byte) bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timeout := time.AfterFunc(limit, func() { cancel(site.Retry("it took over %v, which is Config.Timeout", limit)) })
+	timeout := time.AfterFunc(limit, func() { cancel(queryable.Retry("it took over %v, which is Config.Timeout", limit)) })
 	defer timeout.Stop()
 	err := read(ctx, func(item []byte) error {
 		timeout.Stop()

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 )
 
 // One instance POSTs a request to a table's URL at another, which answers from its own
@@ -54,7 +54,7 @@ type peerClient struct {
 }
 
 // post returns another instance's answer if it is a success.
-func (c peerClient) post(ctx context.Context, s *site.Site, peer site.Peer, q *request) (_ *http.Response, url string, err error) {
+func (c peerClient) post(ctx context.Context, s *queryable.Instance, peer queryable.Peer, q *request) (_ *http.Response, url string, err error) {
 	if peer.Address == "" {
 		return nil, "", peerError{fmt.Errorf("it has partition %d, and no address; set streams.Config.Address on every instance, and serve the table there with query.Handler", q.Partitions[0])}
 	}
@@ -72,7 +72,7 @@ func (c peerClient) post(ctx context.Context, s *site.Site, peer site.Peer, q *r
 		if fix := kafka.TLSFix(err); fix != "" {
 			return nil, url, peerError{fmt.Errorf("%w; %s; the TLS settings are those of query.Config.Client", err, fix)}
 		}
-		return nil, url, site.Retry("%w", err)
+		return nil, url, queryable.Retry("%w", err)
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
@@ -81,7 +81,7 @@ func (c peerClient) post(ctx context.Context, s *site.Site, peer site.Peer, q *r
 	return response, url, nil
 }
 
-func (c peerClient) forward(ctx context.Context, s *site.Site, peer site.Peer, q *request) ([]page, error) {
+func (c peerClient) forward(ctx context.Context, s *queryable.Instance, peer queryable.Peer, q *request) ([]page, error) {
 	response, url, err := c.post(ctx, s, peer, q)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (c peerClient) forward(ctx context.Context, s *site.Site, peer site.Peer, q
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	if err != nil {
-		return nil, site.Retry("the answer from %s broke off: %w", url, err)
+		return nil, queryable.Retry("the answer from %s broke off: %w", url, err)
 	}
 	var answer peerAnswer
 	if json.Unmarshal(text, &answer) != nil || answer.Format != peerFormat || len(answer.Pages) != len(q.Partitions) {
@@ -105,11 +105,11 @@ func failureOf(url string, response *http.Response) error {
 	ours := json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&f) == nil && f.Error != ""
 	switch code := response.StatusCode; {
 	case ours && f.Retry:
-		return site.Retry("%s", strings.TrimSuffix(f.Error, "; "+ErrRetry.Error()))
+		return queryable.Retry("%s", strings.TrimSuffix(f.Error, "; "+ErrRetry.Error()))
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		return peerError{fmt.Errorf("%s answered %d; give query.Config.Client the credentials that it asks for", url, code)}
 	case code == http.StatusTooManyRequests, code > http.StatusNotImplemented:
-		return site.Retry("%s answered %d", url, code)
+		return queryable.Retry("%s answered %d", url, code)
 	case ours:
 		return peerError{fmt.Errorf("%s answered %d: %s", url, code, f.Error)}
 	default:
@@ -117,7 +117,7 @@ func failureOf(url string, response *http.Response) error {
 	}
 }
 
-func (c peerClient) items(ctx context.Context, s *site.Site, peer site.Peer, q *request, visit func(item []byte) error) error {
+func (c peerClient) items(ctx context.Context, s *queryable.Instance, peer queryable.Peer, q *request, visit func(item []byte) error) error {
 	response, url, err := c.post(ctx, s, peer, q)
 	if err != nil {
 		return fmt.Errorf("instance %q: %w", peer.ID, err)
@@ -135,7 +135,7 @@ func (c peerClient) items(ctx context.Context, s *site.Site, peer site.Peer, q *
 			_, err = io.CopyN(&item, answer, int64(size-1))
 		}
 		if err != nil {
-			return site.Retry("the answer from %s broke off: %w", url, err)
+			return queryable.Retry("the answer from %s broke off: %w", url, err)
 		}
 		if err := visit(append([]byte{}, item.Bytes()...)); err != nil {
 			return err

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 )
 
 func TestAPeerWhoseCertificateIsNotTrustedIsNoCauseToRetry(t *testing.T) {
@@ -17,7 +17,7 @@ func TestAPeerWhoseCertificateIsNotTrustedIsNoCauseToRetry(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	r := peerClient{http: clientFor(Config{})}
-	_, err := r.forward(t.Context(), &site.Site{}, site.Peer{Address: server.URL}, &request{Partitions: []int32{0}})
+	_, err := r.forward(t.Context(), &queryable.Instance{}, queryable.Peer{Address: server.URL}, &request{Partitions: []int32{0}})
 	if errors.Is(err, ErrRetry) || !errors.As(err, new(peerError)) || !strings.Contains(err.Error(), "query.Config.Client") {
 		t.Errorf("got %v, want a lasting error that names query.Config.Client", err)
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -33,7 +33,7 @@ func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) error {
 	if q.Format != peerFormat {
 		return refuse("the request has format %d, and this release knows format %d; to read the table, use GET", q.Format, peerFormat)
 	}
-	s, err := r.site()
+	s, err := r.instance()
 	if err == nil {
 		err = r.check(s, &q)
 	}
@@ -48,7 +48,7 @@ func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) error {
 	defer cancel()
 	pages, err := r.localStore.answer(ctx, s, &q)
 	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrRetry) {
-		err = site.Retry("it took over %v, which is Config.Timeout", r.timeout)
+		err = queryable.Retry("it took over %v, which is Config.Timeout", r.timeout)
 	}
 	if err == nil {
 		write(w, http.StatusOK, peerAnswer{peerFormat, pages})
@@ -56,7 +56,7 @@ func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) error {
 	return err
 }
 
-func (r *reader) check(s *site.Site, q *request) error {
+func (r *reader) check(s *queryable.Instance, q *request) error {
 	count := len(r.partitions(s))
 	distinct := slices.Compact(slices.Sorted(slices.Values(q.Partitions)))
 	switch {
@@ -67,7 +67,7 @@ func (r *reader) check(s *site.Site, q *request) error {
 	case q.Items && (!r.spec.Grouped || q.Key == nil || len(distinct) > 1):
 		return refuse("items are those of one key of a collected table, in one partition")
 	case q.Changelog != s.Changelogs[r.spec.Store]:
-		return site.Retry("its address leads to another app")
+		return queryable.Retry("its address leads to another app")
 	case int(distinct[len(distinct)-1]) >= count:
 		return refuse("the table has only %d partitions", count)
 	}
@@ -75,7 +75,7 @@ func (r *reader) check(s *site.Site, q *request) error {
 }
 
 // serveItems answers another instance's request for Items.
-func (r *reader) serveItems(ctx context.Context, s *site.Site, q *request, w http.ResponseWriter) {
+func (r *reader) serveItems(ctx context.Context, s *queryable.Instance, q *request, w http.ResponseWriter) {
 	out := &body{w: w, timeout: r.timeout, contentType: "application/octet-stream"}
 	var writeErr error
 	read := func(ctx context.Context, visit func([]byte) error) error { return r.localStore.items(ctx, s, q, visit) }

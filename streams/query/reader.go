@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/operator"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 )
@@ -42,7 +42,7 @@ type storedRow struct {
 
 const nowhere = -1
 
-func (r *reader) partitions(s *site.Site) (all []int32) {
+func (r *reader) partitions(s *queryable.Instance) (all []int32) {
 	if r.spec.Global {
 		return []int32{0}
 	}
@@ -53,7 +53,7 @@ func (r *reader) partitions(s *site.Site) (all []int32) {
 }
 
 // readable returns the partitions that a read may look in.
-func (r *reader) readable(s *site.Site) ([]int32, error) {
+func (r *reader) readable(s *queryable.Instance) ([]int32, error) {
 	all := r.partitions(s)
 	switch {
 	case r.only == nil:
@@ -66,7 +66,7 @@ func (r *reader) readable(s *site.Site) ([]int32, error) {
 
 // locate returns the partition in which a key ought to lie, or nowhere, and whether it
 // can lie in no other. It never encodes a key's framing, which could register a schema.
-func (r *reader) locate(s *site.Site, id []byte) (partition int32, sure bool) {
+func (r *reader) locate(s *queryable.Instance, id []byte) (partition int32, sure bool) {
 	place := &r.spec.Place
 	count := s.Partitions[place.Entry]
 	switch {
@@ -97,7 +97,7 @@ func (r *reader) locate(s *site.Site, id []byte) (partition int32, sure bool) {
 
 // find returns nil only once every partition that could have the key has said no.
 func (r *reader) find(ctx context.Context, id []byte) (*storedRow, error) {
-	s, err := r.site()
+	s, err := r.instance()
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (r *reader) find(ctx context.Context, id []byte) (*storedRow, error) {
 	return r.findIn(ctx, s, id, slices.DeleteFunc(partitions, func(p int32) bool { return p == likely }))
 }
 
-func (r *reader) findIn(ctx context.Context, s *site.Site, id []byte, partitions []int32) (row *storedRow, err error) {
+func (r *reader) findIn(ctx context.Context, s *queryable.Instance, id []byte, partitions []int32) (row *storedRow, err error) {
 	pages, err := r.ask(ctx, s, request{Partitions: partitions, Key: id})
 	for _, p := range pages {
 		switch {
@@ -136,7 +136,7 @@ func ambiguous(a, b *storedRow) error {
 
 // prefer orders the rows of a key that producers have put in several partitions. The one
 // that counts is where the key ought to lie, or else the latest.
-func (r *reader) prefer(s *site.Site, a, b *storedRow) int {
+func (r *reader) prefer(s *queryable.Instance, a, b *storedRow) int {
 	switch likely, _ := r.locate(s, a.ID); likely {
 	case a.partition:
 		return -1
@@ -147,7 +147,7 @@ func (r *reader) prefer(s *site.Site, a, b *storedRow) int {
 }
 
 func (r *reader) owner(ctx context.Context, id []byte) (Owner, error) {
-	s, err := r.site()
+	s, err := r.instance()
 	if err != nil {
 		return Owner{}, err
 	}
@@ -168,10 +168,10 @@ func (r *reader) owner(ctx context.Context, id []byte) (Owner, error) {
 		}
 	}
 	owner := &s.Self
-	if !r.spec.Global && !s.Has(site.Slot{Store: r.spec.Store, Partition: partition}, false) {
-		owner, _ = s.Holders(r.spec.Store, partition)
+	if !r.spec.Global && !s.Has(queryable.StorePartition{Store: r.spec.Store, Partition: partition}, false) {
+		owner, _ = s.Hosts(r.spec.Store, partition)
 		if owner == nil {
-			return Owner{}, site.Retry("partition %d is between owners", partition)
+			return Owner{}, queryable.Retry("partition %d is between owners", partition)
 		}
 	}
 	return Owner{Instance: owner.ID, Address: owner.Address, Partition: partition, Local: owner.ID == s.Self.ID}, nil
@@ -211,7 +211,7 @@ func (r *reader) aboutKey(id []byte, err error) error {
 // nextPage returns the rows up to an id that every partition has reached, or with none
 // all that are left. Only a processor's store can give several rows with one id.
 func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*storedRow, upTo []byte, err error) {
-	s, err := r.site()
+	s, err := r.instance()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -263,7 +263,7 @@ func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*stor
 func (r *reader) explain(err error) error {
 	err = fmt.Errorf("table %q: %w", r.spec.Name, err)
 	if errors.Is(err, serde.ErrUnavailable) && !errors.Is(err, ErrRetry) {
-		return site.Retry("%w", err)
+		return queryable.Retry("%w", err)
 	}
 	return err
 }

@@ -8,27 +8,27 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 )
 
 // A router takes each request to the instances that have its partitions.
 type router struct {
 	localStore
-	peers   peerClient
-	site    func() (*site.Site, error)
-	timeout time.Duration
-	stale   bool
+	peers    peerClient
+	instance func() (*queryable.Instance, error)
+	timeout  time.Duration
+	stale    bool
 }
 
 // ask returns a page for each of a request's partitions, or none at all. It asks the
 // instances at once, and each for all that it has.
-func (r *router) ask(ctx context.Context, s *site.Site, q request) (pages []page, err error) {
+func (r *router) ask(ctx context.Context, s *queryable.Instance, q request) (pages []page, err error) {
 	q.Stale, q.Large = r.stale, largeGroup
-	left := map[int32][]site.Peer{}
+	left := map[int32][]queryable.Peer{}
 	for _, partition := range q.Partitions {
 		left[partition] = r.candidates(s, partition)
 		if len(left[partition]) == 0 {
-			return nil, site.Retry("partition %d is moving or being restored", partition)
+			return nil, queryable.Retry("partition %d is moving or being restored", partition)
 		}
 	}
 	for len(left) > 0 {
@@ -52,8 +52,8 @@ func (r *router) ask(ctx context.Context, s *site.Site, q request) (pages []page
 }
 
 // candidates lists the instances that may answer for a partition, best first.
-func (r *router) candidates(s *site.Site, partition int32) (peers []site.Peer) {
-	if s.Has(site.Slot{Store: r.spec.Store, Partition: partition}, r.stale) {
+func (r *router) candidates(s *queryable.Instance, partition int32) (peers []queryable.Peer) {
+	if s.Has(queryable.StorePartition{Store: r.spec.Store, Partition: partition}, r.stale) {
 		peers = append(peers, s.Self)
 		if !r.stale {
 			return peers
@@ -62,14 +62,14 @@ func (r *router) candidates(s *site.Site, partition int32) (peers []site.Peer) {
 	if r.spec.Global {
 		return peers
 	}
-	owner, others := s.Holders(r.spec.Store, partition)
+	owner, others := s.Hosts(r.spec.Store, partition)
 	if !r.stale {
 		others = nil
 	}
 	if owner != nil {
 		others = slices.Insert(others, 0, *owner)
 	}
-	return append(peers, slices.DeleteFunc(others, func(p site.Peer) bool { return p.ID == s.Self.ID })...)
+	return append(peers, slices.DeleteFunc(others, func(p queryable.Peer) bool { return p.ID == s.Self.ID })...)
 }
 
 // A call is one instance's part in a request.
@@ -79,10 +79,10 @@ type call struct {
 	err        error
 }
 
-func (r *router) callFirst(ctx context.Context, s *site.Site, q request, candidates map[int32][]site.Peer) map[site.Peer]*call {
+func (r *router) callFirst(ctx context.Context, s *queryable.Instance, q request, candidates map[int32][]queryable.Peer) map[queryable.Peer]*call {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	calls := map[site.Peer]*call{}
+	calls := map[queryable.Peer]*call{}
 	for partition, peers := range candidates {
 		if calls[peers[0]] == nil {
 			calls[peers[0]] = &call{}
@@ -102,7 +102,7 @@ func (r *router) callFirst(ctx context.Context, s *site.Site, q request, candida
 	return calls
 }
 
-func (r *router) call(ctx context.Context, s *site.Site, peer site.Peer, q request, partitions []int32) (pages []page, err error) {
+func (r *router) call(ctx context.Context, s *queryable.Instance, peer queryable.Peer, q request, partitions []int32) (pages []page, err error) {
 	q.Partitions = partitions
 	if peer == s.Self {
 		pages, err = r.localStore.answer(ctx, s, &q)
@@ -110,7 +110,7 @@ func (r *router) call(ctx context.Context, s *site.Site, peer site.Peer, q reque
 		err = fmt.Errorf("instance %q: %w", peer.ID, err)
 	}
 	if err != nil && ctx.Err() != nil && !errors.Is(err, ErrRetry) {
-		err = site.Retry("instance %q took over %v, which is Config.Timeout", peer.ID, r.timeout)
+		err = queryable.Retry("instance %q took over %v, which is Config.Timeout", peer.ID, r.timeout)
 	}
 	if err != nil {
 		return nil, err

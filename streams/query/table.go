@@ -14,7 +14,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
@@ -24,7 +24,7 @@ import (
 // ErrRetry is wrapped by the error of a read that cannot be answered just now, as when
 // the app has yet to start, a task is moving or being restored, or an instance, Kafka
 // or a registry is away. It says nothing of whether the key is there.
-var ErrRetry = site.ErrRetry
+var ErrRetry = queryable.ErrRetry
 
 // ErrAmbiguous is wrapped by the error of a read that meets a key which a processor has
 // stored in several partitions. [Table.Partition] reads each of them.
@@ -67,7 +67,7 @@ func Open[K, V any](app *streams.App, name string, config Config) (*Table[K, V],
 	if config.Timeout < 0 {
 		return nil, fmt.Errorf("Config.Timeout is %v; give a positive time, or 0 for the default", config.Timeout)
 	}
-	a := site.Behind(app)
+	a := queryable.AppOf(app)
 	tables := a.Graph.Tables(a.ID)
 	i := slices.IndexFunc(tables, func(t plan.Table) bool { return t.Name == name })
 	switch {
@@ -78,11 +78,11 @@ func Open[K, V any](app *streams.App, name string, config Config) (*Table[K, V],
 	case tables[i].KeyType != reflect.TypeFor[K]() || tables[i].ValueType != reflect.TypeFor[V]():
 		return nil, fmt.Errorf("table %q is not of the types [%v, %v]; give those that it has. %s", name, reflect.TypeFor[K](), reflect.TypeFor[V](), list(tables))
 	}
-	return newTable[K, V](tables[i], config, func() (*site.Site, error) {
+	return newTable[K, V](tables[i], config, func() (*queryable.Instance, error) {
 		if s := a.Running.Load(); s != nil {
 			return s, nil
 		}
-		return nil, site.Retry("the app is not running")
+		return nil, queryable.Retry("the app is not running")
 	}), nil
 }
 
@@ -95,7 +95,7 @@ func list(tables []plan.Table) string {
 	return "Its stored tables: " + cmp.Or(strings.Join(names, ", "), "none")
 }
 
-func newTable[K, V any](spec plan.Table, config Config, at func() (*site.Site, error)) *Table[K, V] {
+func newTable[K, V any](spec plan.Table, config Config, at func() (*queryable.Instance, error)) *Table[K, V] {
 	keys, _ := spec.Keys.(serde.Serde[K])
 	values, _ := spec.Values.(serde.Serde[V])
 	t := &Table[K, V]{
@@ -111,7 +111,7 @@ func newTable[K, V any](spec plan.Table, config Config, at func() (*site.Site, e
 	})
 	t.reader = reader{router: router{
 		localStore: localStore{spec, order}, peers: peerClient{clientFor(config), spec.Name, spec.Store},
-		site: at, timeout: cmp.Or(config.Timeout, 5*time.Second),
+		instance: at, timeout: cmp.Or(config.Timeout, 5*time.Second),
 	}}
 	return t
 }
@@ -137,7 +137,7 @@ func (t *Table[K, V]) Partition(partition int32) *Table[K, V] {
 // Partitions returns how many partitions the table has, once the app runs. A global
 // table or a view has one.
 func (t *Table[K, V]) Partitions() (int32, error) {
-	s, err := t.site()
+	s, err := t.instance()
 	if err != nil {
 		return 0, t.explain(err)
 	}

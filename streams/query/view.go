@@ -15,7 +15,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/runtime/site"
+	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
 	"github.com/weirstreams/weir/topology"
@@ -86,14 +86,14 @@ func OpenView[K, V any](ctx context.Context, topic topology.Topic[K, V], config 
 	if f.db, err = state.Open(options); err != nil {
 		return nil, err
 	}
-	at := &site.Site{Shelf: site.NewShelf(nil)}
-	f.shelf = at.Shelf
+	at := &queryable.Instance{Stores: queryable.NewStores(nil)}
+	f.stores = at.Stores
 
 	following, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	var done sync.WaitGroup
 	done.Go(func() { stop(f.run(following)) })
 	v := &View[K, V]{
-		Table: newTable[K, V](spec, Config{}, func() (*site.Site, error) { return at, context.Cause(following) }),
+		Table: newTable[K, V](spec, Config{}, func() (*queryable.Instance, error) { return at, context.Cause(following) }),
 		close: sync.OnceValue(func() error {
 			stop(errors.New("the view is closed"))
 			done.Wait()

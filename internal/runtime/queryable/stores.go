@@ -1,4 +1,4 @@
-package site
+package queryable
 
 import (
 	"context"
@@ -18,56 +18,56 @@ const (
 	Global
 )
 
-// A Slot is one partition of a store.
-type Slot struct {
+// A StorePartition is one partition of a store.
+type StorePartition struct {
 	Store     string
 	Partition int32
 }
 
-// A Copy is a store that may be read.
-type Copy struct {
-	Store  *state.Store
-	Role   Role
-	Tenure int // in which an Owned one was assigned
+// A Replica is a store that may be read.
+type Replica struct {
+	Store *state.Store
+	Role  Role
+	Epoch int // in which an Owned one was assigned
 }
 
-// A Shelf holds the stores that may be read. One is taken off before it is aborted,
-// replayed in part or emptied. That waits for no reader, as each has its own picture.
-type Shelf struct {
-	vouch func(context.Context) (tenure int, err error)
+// Stores are those that may be read. One is removed before it is aborted,
+// replayed in part or emptied. That waits for no reader, as each has its own snapshot.
+type Stores struct {
+	confirm func(context.Context) (epoch int, err error)
 
 	closed  context.Context
 	close   context.CancelFunc
 	readers sync.WaitGroup
 
-	mu     sync.RWMutex
-	copies map[Slot]Copy
+	mu       sync.RWMutex
+	replicas map[StorePartition]Replica
 }
 
-// NewShelf returns an empty shelf. Vouch returns a tenure in which the instance was in
-// its group at some time during the call; it is needed only for Owned copies.
-func NewShelf(vouch func(context.Context) (tenure int, err error)) *Shelf {
-	s := &Shelf{vouch: vouch, copies: map[Slot]Copy{}}
+// NewStores returns an empty set. Confirm returns an epoch in which the instance was in
+// its group at some time during the call; it is needed only for Owned replicas.
+func NewStores(confirm func(context.Context) (epoch int, err error)) *Stores {
+	s := &Stores{confirm: confirm, replicas: map[StorePartition]Replica{}}
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s
 }
 
-// Put lets a store be read.
-func (s *Shelf) Put(at Slot, c Copy) {
+// Add lets a store be read.
+func (s *Stores) Add(at StorePartition, c Replica) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.copies[at] = c
+	s.replicas[at] = c
 }
 
-// Take ends that.
-func (s *Shelf) Take(at Slot) {
+// Remove ends that.
+func (s *Stores) Remove(at StorePartition) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.copies, at)
+	delete(s.replicas, at)
 }
 
 // Close ends the reads under way, and returns once the DB may be closed.
-func (s *Shelf) Close() {
+func (s *Stores) Close() {
 	s.mu.Lock()
 	s.close()
 	s.mu.Unlock()
@@ -75,19 +75,19 @@ func (s *Shelf) Close() {
 }
 
 // Has reports whether a store may be read, as things stand.
-func (s *Shelf) Has(at Slot, stale bool) bool {
-	_, err := s.copyOf(at, stale)
+func (s *Stores) Has(at StorePartition, stale bool) bool {
+	_, err := s.replica(at, stale)
 	return err == nil
 }
 
-func (s *Shelf) copyOf(at Slot, stale bool) (Copy, error) {
+func (s *Stores) replica(at StorePartition, stale bool) (Replica, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.find(at, stale)
 }
 
-func (s *Shelf) find(at Slot, stale bool) (Copy, error) {
-	c, ok := s.copies[at]
+func (s *Stores) find(at StorePartition, stale bool) (Replica, error) {
+	c, ok := s.replicas[at]
 	if !ok || c.Role == Standby && !stale || s.closed.Err() != nil {
 		return c, Retry("partition %d is moving or being restored", at.Partition)
 	}
@@ -102,22 +102,22 @@ type Read struct {
 	Stale      bool
 }
 
-// Read calls visit with a picture of each partition, in turn. Unless the read is Stale,
+// Read calls visit with a snapshot of each partition, in turn. Unless the read is Stale,
 // that of an Owned store has all that Kafka had committed when the call began. Visit
 // must return soon after its context ends.
-func (s *Shelf) Read(ctx context.Context, r Read, visit func(context.Context, *state.Snapshot) error) error {
+func (s *Stores) Read(ctx context.Context, r Read, visit func(context.Context, *state.Snapshot) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.closed, cancel)()
-	vouch := sync.OnceValues(func() (int, error) { return s.vouch(ctx) })
+	confirm := sync.OnceValues(func() (int, error) { return s.confirm(ctx) })
 	for _, partition := range r.Partitions {
-		at := Slot{r.Store, partition}
-		c, err := s.copyOf(at, r.Stale)
+		at := StorePartition{r.Store, partition}
+		c, err := s.replica(at, r.Stale)
 		if err == nil && c.Role == Owned && !r.Stale {
-			err = c.awaitCurrent(ctx, r.Prefix, vouch)
+			err = c.awaitCurrent(ctx, r.Prefix, confirm)
 		}
 		if err == nil {
-			err = s.show(ctx, at, c, visit)
+			err = s.visit(ctx, at, c, visit)
 		}
 		switch {
 		case err == nil:
@@ -136,27 +136,27 @@ func (s *Shelf) Read(ctx context.Context, r Read, visit func(context.Context, *s
 // have been replaced unawares, which only the coordinator knows: a lease would not do,
 // as a restarted twin takes over at once. And it learns of its own commit only after
 // the broker has made it, and never if the answer is lost.
-func (c Copy) awaitCurrent(ctx context.Context, prefix []byte, vouch func() (int, error)) error {
-	landing := c.Store.InFlight(prefix)
-	tenure, err := vouch()
+func (c Replica) awaitCurrent(ctx context.Context, prefix []byte, confirm func() (int, error)) error {
+	inFlight := c.Store.InFlight(prefix)
+	epoch, err := confirm()
 	switch {
 	case err != nil:
 		return Retry("the owner cannot make sure that it still is one: %w", err)
-	case tenure != c.Tenure:
+	case epoch != c.Epoch:
 		return Retry("the group has gone on without the owner")
-	case landing == nil:
+	case inFlight == nil:
 		return nil
 	}
 	select {
-	case <-landing:
+	case <-inFlight:
 		return nil
 	case <-ctx.Done():
 		return Retry("a commit that changes the rows has yet to end")
 	}
 }
 
-func (s *Shelf) show(ctx context.Context, at Slot, c Copy, visit func(context.Context, *state.Snapshot) error) error {
-	p, err := s.picture(at, c)
+func (s *Stores) visit(ctx context.Context, at StorePartition, c Replica, visit func(context.Context, *state.Snapshot) error) error {
+	p, err := s.snapshot(at, c)
 	if err != nil {
 		return err
 	}
@@ -165,7 +165,7 @@ func (s *Shelf) show(ctx context.Context, at Slot, c Copy, visit func(context.Co
 	return visit(ctx, p)
 }
 
-func (s *Shelf) picture(at Slot, expected Copy) (*state.Snapshot, error) {
+func (s *Stores) snapshot(at StorePartition, expected Replica) (*state.Snapshot, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if c, err := s.find(at, true); err != nil || c != expected {
