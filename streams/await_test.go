@@ -110,7 +110,7 @@ func (f *fixture) sendAt(topic, key, value string, second int64) {
 	f.produce([]*kgo.Record{{Topic: f.Prefix + topic, Key: []byte(key), Value: []byte(value), Timestamp: time.Now().Add(time.Duration(second) * time.Second)}})
 }
 
-// waitsOrJoins returns once the app has run out of patience, or has gone on without a row.
+// waitsOrJoins returns once the app has timed out, or has gone on without a row.
 func (r *run) waitsOrJoins() {
 	r.until("the task says that it waits, or goes on", func() bool {
 		return strings.Contains(r.f.log.String(), `for="an input"`) || r.f.table("out")["k"] != ""
@@ -177,7 +177,7 @@ func TestKafkaAMergeDoesNotWaitForRecordsThatWereAborted(t *testing.T) {
 	f.check(aborted.EndTransaction(t.Context(), kgo.TryAbort))
 	f.send("in", "k=v")
 
-	// Work on the wall clock wakes the task more often than its patience lasts.
+	// Work on the wall clock wakes the task more often than its timeout.
 	type scope = *processor.Context[string, string]
 	app := f.start(func(b *topology.Builder) {
 		merged := kstream.Merge(kstream.From(b, f.topic("in")), kstream.From(b, f.topic("rows")))

@@ -98,10 +98,10 @@ func TestKafkaADeletedChangelogIsNotMadeAgainForAnEmptyDisk(t *testing.T) {
 	f := countedTwo(t)
 	f.DeleteTopic(f.t, "app-counts-changelog")
 	f.send("in", "c=x")
-	before := f.picture()
+	before := f.snapshot()
 	for _, manage := range []streams.Manage{streams.AllTopics, streams.NoTopics} {
 		f.config.StateDir, f.config.Manage = t.TempDir(), manage
 		wantIs(t, f.start(f.counting).fails(`changelog "`+f.Prefix+`app-counts-changelog" was deleted`), streams.ErrDataLoss)
-		f.wantPicture(before)
+		f.wantSnapshot(before)
 	}
 }

@@ -20,15 +20,15 @@ import (
 	"github.com/weirstreams/weir/streams"
 )
 
-// A tally feeds the counting job, and knows what it must come to.
-type tally struct {
+// A countInput feeds the counting job, and knows what it must come to.
+type countInput struct {
 	f      *fixture
 	counts map[string]int
 }
 
-func (f *fixture) tally() *tally { return &tally{f, map[string]int{}} }
+func (f *fixture) countInput() *countInput { return &countInput{f, map[string]int{}} }
 
-func (t *tally) feed() {
+func (t *countInput) feed() {
 	var records []string
 	for i := range 200 {
 		value := fmt.Sprint("v", i%17)
@@ -38,7 +38,7 @@ func (t *tally) feed() {
 	t.f.send("in", records...)
 }
 
-func (t *tally) want() map[string]string {
+func (t *countInput) want() map[string]string {
 	want := map[string]string{}
 	for value, n := range t.counts {
 		want[value] = strconv.Itoa(n)
@@ -141,7 +141,7 @@ func TestKafkaACommitThatGoesWrongIsNeitherLostNorDoubled(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setup(t, 2)
-			trap, input := &trap{request: c.before}, f.tally()
+			trap, input := &trap{request: c.before}, f.countInput()
 			f.config.InstanceID, f.config.ClientOptions = "one", []kgo.Opt{dialInto(trap)}
 			app := f.start(f.counting)
 			input.feed()
@@ -172,7 +172,7 @@ func TestKafkaACommitThatGoesWrongIsNeitherLostNorDoubled(t *testing.T) {
 
 func TestKafkaAZombieCannotCommitWhatItsSuccessorHasRedone(t *testing.T) {
 	f := setup(t, 1)
-	trap, input := &trap{request: kmsg.Produce}, f.tally()
+	trap, input := &trap{request: kmsg.Produce}, f.countInput()
 	f.config.InstanceID, f.config.ClientOptions = "zombie", []kgo.Opt{dialInto(trap)}
 	zombie := f.start(f.counting)
 	input.feed()
@@ -196,7 +196,7 @@ func TestKafkaAZombieCannotCommitWhatItsSuccessorHasRedone(t *testing.T) {
 func TestKafkaAZombieDoesNotTakeItsSuccessorsPurgeForALoss(t *testing.T) {
 	const topic = "app-by-value-repartition"
 	f := setup(t, 1)
-	fetches, heartbeats, input := &trap{request: kmsg.Fetch}, &trap{request: kmsg.Heartbeat}, f.tally()
+	fetches, heartbeats, input := &trap{request: kmsg.Fetch}, &trap{request: kmsg.Heartbeat}, f.countInput()
 	f.config.InstanceID, f.config.ClientOptions = "zombie", []kgo.Opt{dialInto(fetches, heartbeats)}
 	zombie := f.start(f.counting)
 	input.feed()
@@ -223,7 +223,7 @@ func TestKafkaAZombieDoesNotTakeItsSuccessorsPurgeForALoss(t *testing.T) {
 
 func TestKafkaInstancesComeAndGoWhileInputFlows(t *testing.T) {
 	f := setup(t, 4)
-	input := f.tally()
+	input := f.countInput()
 	members := func(n int) func() bool {
 		return func() bool {
 			input.feed()
@@ -256,7 +256,7 @@ func TestKafkaInstancesComeAndGoWhileInputFlows(t *testing.T) {
 
 func TestKafkaAnInstanceFencedByItsTwinStopsForGood(t *testing.T) {
 	f := setup(t, 2)
-	input := f.tally()
+	input := f.countInput()
 	f.config.InstanceID = "same"
 	older := f.start(f.counting)
 	input.feed()

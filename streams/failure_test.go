@@ -166,10 +166,10 @@ func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 	f := setup(t, 2)
 	target, err := url.Parse(f.RegistryURL)
 	f.check(err)
-	var away atomic.Bool
+	var unavailable atomic.Bool
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if away.Load() {
+		if unavailable.Load() {
 			panic(http.ErrAbortHandler)
 		}
 		proxy.ServeHTTP(w, r)
@@ -193,7 +193,7 @@ func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 	sendAs("first", `"string"`)
 	app.reaches("out", map[string]string{"x": "3"})
 
-	away.Store(true)
+	unavailable.Store(true)
 	back := time.Now().Add(registryOutage)
 	sendAs("second", `{"type": "string", "avro.java.string": "String"}`)
 	app.logs("the Schema Registry")
@@ -202,11 +202,11 @@ func TestKafkaARegistryThatIsAwayIsWaitedFor(t *testing.T) {
 	if got := f.table("out")["x"]; got != "3" {
 		t.Fatalf("the count went to %s without the registry", got)
 	}
-	away.Store(false)
+	unavailable.Store(false)
 	app.reaches("out", map[string]string{"x": "6"})
 	app.ready()
 
-	away.Store(true)
+	unavailable.Store(true)
 	sendAs("third", `{"type": "string", "note": "a third id"}`)
 	before := strings.Count(f.log.String(), "the Schema Registry")
 	app.until("it waits again", func() bool { return strings.Count(f.log.String(), "the Schema Registry") > before })

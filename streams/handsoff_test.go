@@ -55,7 +55,7 @@ func TestKafkaAnAppThatManagesNoTopicsStartsOnceItsListIsDone(t *testing.T) {
 	f.CreateTopic(t, "app-by-value-repartition", 2, "cleanup.policy=compact")
 	f.send("in", "a=x", "b=y", "c=x")
 
-	before := f.picture()
+	before := f.snapshot()
 	err := f.start(f.counting).fails(
 		"--create --topic "+f.Prefix+"app-meta --partitions 1 --replication-factor 1 --config cleanup.policy=compact",
 		"--create --topic "+f.Prefix+"app-counts-changelog --partitions 2 --replication-factor 1",
@@ -63,7 +63,7 @@ func TestKafkaAnAppThatManagesNoTopicsStartsOnceItsListIsDone(t *testing.T) {
 		"--alter --topic "+f.Prefix+"app-by-value-repartition --add-config cleanup.policy=delete,",
 		"--config 'leader.replication.throttled.replicas=*'",
 	)
-	f.wantPicture(before)
+	f.wantSnapshot(before)
 	if got := f.administer(err); got != 4 {
 		t.Errorf("got %d commands, want 4: %v", got, err)
 	}

@@ -58,7 +58,7 @@ func (n *node) restored() (records int) {
 	return records
 }
 
-// byKey counts the records of each key of "in" where they lie, so that each
+// byKey counts the records of each key of "in" with no repartition, so that each
 // partition is one task with one store.
 func (f *fixture) byKey(b *topology.Builder) {
 	writeText(f, kstream.Count(kstream.GroupByKey(kstream.From(b, f.topic("in")), "by-key"), "counts"), "out")

@@ -79,12 +79,12 @@ func (f *fixture) wantNoWaitForOldInstances() {
 func TestKafkaAnAppThatGoesByTimeStartsOnlyOnceTheOldInstancesHaveStopped(t *testing.T) {
 	f := setupOldApp(t)
 	a, b := f.joinAsOld("old-a", shortSession), f.joinAsOld("old-b", shortSession)
-	before := f.picture()
+	before := f.snapshot()
 	err := f.start(f.countingByHour).fails(`["old-a" "old-b"]`, "Stop them all, and then start the new release")
 	if !errors.Is(err, streams.ErrIncompatible) {
 		t.Errorf("%v is not ErrIncompatible", err)
 	}
-	f.wantPicture(before)
+	f.wantSnapshot(before)
 
 	a.Close()
 	b.Close()

@@ -69,8 +69,8 @@ func TestKafkaTwoAppsNeverShareATopicOfOneName(t *testing.T) {
 		f.CreateTopic(t, "app-key-counts-changelog", 1)
 		f.CreateTopic(t, "other", 1)
 		f.send("app-key-counts-changelog", "k=1")
-		before := f.picture()
+		before := f.snapshot()
 		_ = f.start(together(f.counting, f.countingKeys)).fails("has been written to by another app")
-		f.wantPicture(before)
+		f.wantSnapshot(before)
 	})
 }

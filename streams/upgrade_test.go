@@ -17,9 +17,9 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-// picture describes all that an app could write: its topics, their settings and
+// snapshot describes all that an app could write: its topics, their settings and
 // ends, which show a new manifest, and its group's offsets.
-func (f *fixture) picture() string {
+func (f *fixture) snapshot() string {
 	f.t.Helper()
 	ctx := f.t.Context()
 	details, err := f.Admin.ListTopics(ctx)
@@ -48,9 +48,9 @@ func (f *fixture) picture() string {
 	return strings.Join(lines, "\n")
 }
 
-func (f *fixture) wantPicture(want string) {
+func (f *fixture) wantSnapshot(want string) {
 	f.t.Helper()
-	if got := f.picture(); got != want {
+	if got := f.snapshot(); got != want {
 		f.t.Fatalf("the cluster was\n%s\nand is now\n%s", want, got)
 	}
 }
@@ -97,7 +97,7 @@ func TestKafkaAnUnsafeUpgradeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 		ktable.To(ktable.Repartition(ktable.From(b, f.topic("fresh")), "moved"), f.topic("fresh-out"))
 	}
 	in := func(b *topology.Builder) topology.Stream[string, string] { return kstream.From(b, f.topic("in")) }
-	before := f.picture()
+	before := f.snapshot()
 	for words, release := range map[string]func(*topology.Builder){
 		"repartition by-key is new": together(f.counting, mapping, func(b *topology.Builder) {
 			f.countByKey(kstream.Rekey(kstream.From(b, f.topic("other")), serde.String(), valueOf))
@@ -117,7 +117,7 @@ func TestKafkaAnUnsafeUpgradeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 		"may belong to another program": together(),
 	} {
 		wantIs(t, f.start(together(release, fresh)).fails(words, "new AppID"), streams.ErrIncompatible)
-		f.wantPicture(before)
+		f.wantSnapshot(before)
 	}
 
 	app = f.start(first)
@@ -128,7 +128,7 @@ func TestKafkaAnUnsafeUpgradeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 func TestKafkaARollingUpgradeSurvivesAnOldRestartAndARollback(t *testing.T) {
 	f := setup(t, 4)
 	f.CreateTopic(t, "other", 2)
-	input, dirs := f.tally(), []string{t.TempDir(), t.TempDir()}
+	input, dirs := f.countInput(), []string{t.TempDir(), t.TempDir()}
 	older := f.counting
 	newer := together(f.countingKeys, func(b *topology.Builder) {
 		kept := kstream.Filter(kstream.From(b, f.topic("in")), func(_, v string) bool { return v != "skip" })

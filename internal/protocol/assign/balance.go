@@ -13,7 +13,7 @@ func Balance(members []Member) []Roles {
 	for _, t := range tasks {
 		actives.add(t, t.weight, t.runs)
 	}
-	meanwhile := make([]int, len(tasks)) // a member that is ready, as the least reluctant always is
+	meanwhile := make([]int, len(tasks)) // a member that is ready, as the cheapest always is
 	for i, t := range tasks {
 		meanwhile[i] = t.holders[0]
 	}

@@ -63,9 +63,9 @@ func (s *Sub) PartitionsOf(input string) int32 {
 
 // A Member is what one instance reports.
 type Member struct {
-	Workers  int               `json:"workers"`
-	Standbys int               `json:"standbys,omitempty"` // wanted for each of its tasks
-	Subs     []Sub             `json:"subs"`
+	Workers  int                `json:"workers"`
+	Standbys int                `json:"standbys,omitempty"` // wanted for each of its tasks
+	Subs     []Sub              `json:"subs"`
 	Tasks    map[Task]TaskState `json:"tasks,omitempty"`
 }
 

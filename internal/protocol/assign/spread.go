@@ -11,9 +11,9 @@ const kindWeight = 3 * idleLoad * idleLoad
 // A replica is one copy of a task that needs a member.
 type replica struct {
 	*task
-	slot       int // in holders
-	weight     float64
-	reluctance []float64 // for each member
+	slot     int // in holders
+	weight   float64
+	moveCost []float64 // for each member
 }
 
 // A spread places replicas so that each member's load fits its workers. It seeks
@@ -40,15 +40,15 @@ func newSpread(members []Member, subs int) *spread {
 	return s
 }
 
-// add gives a task one more copy, with a member that is least reluctant, and
+// add gives a task one more copy, with a member to which it costs least to move, and
 // reports whether any could take it.
 func (s *spread) add(t *task, weight float64, has func(member int) bool) bool {
 	r := &replica{task: t, slot: len(t.holders), weight: weight}
 	best := -1
 	for m := range s.load {
-		r.reluctance = append(r.reluctance, t.reluctance(m, has(m)))
+		r.moveCost = append(r.moveCost, t.moveCost(m, has(m)))
 		if t.able[m] && !slices.Contains(t.holders, m) &&
-			(best < 0 || r.reluctance[m] < r.reluctance[best] || r.reluctance[m] == r.reluctance[best] && s.cost(r, m) < s.cost(r, best)) {
+			(best < 0 || r.moveCost[m] < r.moveCost[best] || r.moveCost[m] == r.moveCost[best] && s.cost(r, m) < s.cost(r, best)) {
 			best = m
 		}
 	}
@@ -72,7 +72,7 @@ func (s *spread) cost(r *replica, m int) float64 {
 	if r.slot < len(r.holders) && r.holders[r.slot] == m {
 		load, kind = load-r.weight, kind-1
 	}
-	return (r.weight*(2*load+r.weight)+kindWeight*(2*kind+1))/s.capacity[m] + r.weight*r.weight*r.reluctance[m]
+	return (r.weight*(2*load+r.weight)+kindWeight*(2*kind+1))/s.capacity[m] + r.weight*r.weight*r.moveCost[m]
 }
 
 // even makes the best move for as long as there is one that gains.

@@ -17,13 +17,13 @@ const (
 // A task is a Task with what all members say of it. Members are known by index.
 type task struct {
 	Task
-	sub       int
-	stateful  bool
-	weight    float64
-	able      []bool
-	states []TaskState
-	claims    []int // the members that may still commit it, or one that overlaps it
-	furthest  int64 // the best position
+	sub      int
+	stateful bool
+	weight   float64
+	able     []bool
+	states   []TaskState
+	claims   []int // the members that may still commit it, or one that overlaps it
+	furthest int64 // the best position
 
 	holders []int // where a plan puts it: the active copy, then the standbys
 }
@@ -96,10 +96,10 @@ func (t *task) ready(m int) bool {
 	return t.able[m] && (!t.stateful || s.Current || behind == 0 || s.Role == Active && behind <= ownerSlack)
 }
 
-// reluctance says what it costs to give a member a copy of the task, from 0 to 1.
+// moveCost says what it costs to give a member a copy of the task, from 0 to 1.
 // The least gain from evening out two members is 2, so the cost only chooses among
 // moves, and keeps noise in the loads from causing any.
-func (t *task) reluctance(m int, has bool) float64 {
+func (t *task) moveCost(m int, has bool) float64 {
 	switch {
 	case !t.able[m]:
 		return math.Inf(1)
