@@ -34,18 +34,18 @@ type canvas struct {
 	width, y float64
 }
 
-// chart draws a row for each contender of each heat, with a bar for each compared metric.
-func chart(heats []heat, what measurement, footer string) []byte {
+// chart draws a row for each contender of each comparison, with a bar for each compared metric.
+func chart(comparisons []comparison, what measurement, footer string) []byte {
 	var names float64
-	for _, h := range heats {
+	for _, h := range comparisons {
 		for _, s := range h.table {
 			names = max(names, textWidth(s.name))
 		}
 	}
 	left := chartMargin + names + 12
 	c := &canvas{y: chartMargin}
-	for _, h := range heats {
-		c.heat(h, heats, what, left)
+	for _, h := range comparisons {
+		c.comparison(h, comparisons, what, left)
 	}
 	c.text(chartMargin, 12, faintColor, "Bars are medians; whiskers span the runs. Each workload has its own scale, from zero.")
 	c.y += 18
@@ -58,7 +58,7 @@ func chart(heats []heat, what measurement, footer string) []byte {
 `, c.width+chartMargin, c.y+chartMargin, what.name, &c.body)
 }
 
-func (c *canvas) heat(h heat, all []heat, what measurement, left float64) {
+func (c *canvas) comparison(h comparison, all []comparison, what measurement, left float64) {
 	name, details, _ := strings.Cut(h.title(what), ": ")
 	c.text(chartMargin, 18, inkColor, name)
 	c.y += 22
@@ -82,8 +82,8 @@ func (c *canvas) heat(h heat, all []heat, what measurement, left float64) {
 }
 
 // largest sets one scale for a workload, so that its counts of partitions compare by eye.
-func largest(heats []heat, workload string, of metric) (most float64) {
-	for _, h := range heats {
+func largest(comparisons []comparison, workload string, of metric) (most float64) {
+	for _, h := range comparisons {
 		for _, s := range h.table {
 			if values, _ := s.spread(of); h.workload == workload {
 				most = max(most, values.Max)

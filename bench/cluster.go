@@ -28,8 +28,8 @@ type cluster struct {
 	// embedded means the broker in this process, which has no compiler to warm up.
 	embedded bool
 
-	// borrowed means that the cluster outlives bench, with whatever is left on it.
-	borrowed bool
+	// external means that the cluster outlives bench, with whatever is left on it.
+	external bool
 	closers  []func()
 }
 
@@ -37,7 +37,7 @@ func openCluster(ctx context.Context, o options) (*cluster, error) {
 	c := &cluster{brokers: o.brokers, registry: o.registry}
 	switch {
 	case len(o.brokers) > 0:
-		c.name, c.borrowed = strings.Join(o.brokers, ","), true
+		c.name, c.external = strings.Join(o.brokers, ","), true
 	case o.peer || o.recovery != nil:
 		broker, err := checkout.StartKafka(checkout.KafkaOptions{})
 		if err != nil {
@@ -68,7 +68,7 @@ func openCluster(ctx context.Context, o options) (*cluster, error) {
 
 func (c *cluster) connect(ctx context.Context) error {
 	// The program creates topics while it is watched.
-	client, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.MetadataMinAge(surveyInterval))
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.MetadataMinAge(snapshotInterval))
 	if err != nil {
 		return err
 	}

@@ -12,26 +12,26 @@ import (
 // warmUpSize makes enough requests for the broker's JVM to compile the code that serves them.
 const warmUpSize = 300_000
 
-// compare runs every contender on every course.
+// compare runs every contender on every case.
 func compare(ctx context.Context, c *cluster, contenders []contender, o options, results, progress io.Writer) error {
 	began := time.Now()
 	if o.warmUp && !c.embedded {
-		if err := warmUp(ctx, c, entered(contenders, o.workloads[0])[0], o, progress); err != nil {
+		if err := warmUp(ctx, c, contendersFor(contenders, o.workloads[0])[0], o, progress); err != nil {
 			return err
 		}
 	}
-	var all []heat
+	var all []comparison
 	var saveErr error
 	for _, name := range o.workloads {
-		heats, err := runHeats(ctx, c, entered(contenders, name), name, o, progress)
+		comparisons, err := runComparisons(ctx, c, contendersFor(contenders, name), name, o, progress)
 		if err != nil {
 			return err
 		}
-		for _, h := range heats {
-			printHeat(results, h, o.measurement)
+		for _, h := range comparisons {
+			printComparison(results, h, o.measurement)
 		}
 		// After each workload, so that an interrupt does not lose those that are done.
-		all = append(all, heats...)
+		all = append(all, comparisons...)
 		saveErr = save(all, c, o, began)
 	}
 	return errors.Join(saveErr, failures(all))
@@ -45,28 +45,28 @@ func warmUp(ctx context.Context, c *cluster, who contender, o options, progress 
 		o.children = min(o.spec(name).Children, warmUpSize)
 	}
 	// A contender that fails here will do so again where it counts.
-	_, err := measureAloud(ctx, c, who, o.course(name, o.partitions[0]), o, newMeter(progress, "warm-up, not counted"))
+	_, err := measureWithProgress(ctx, c, who, o.benchCase(name, o.partitions[0]), o, newProgressMeter(progress, "warm-up, not counted"))
 	return err
 }
 
-// runHeats returns one heat for each count of partitions.
-func runHeats(ctx context.Context, c *cluster, contenders []contender, name string, o options, progress io.Writer) ([]heat, error) {
-	heats := make([]heat, len(o.partitions))
+// runComparisons returns one comparison for each count of partitions.
+func runComparisons(ctx context.Context, c *cluster, contenders []contender, name string, o options, progress io.Writer) ([]comparison, error) {
+	comparisons := make([]comparison, len(o.partitions))
 	for i, partitions := range o.partitions {
-		heats[i].course = o.course(name, partitions)
+		comparisons[i].benchCase = o.benchCase(name, partitions)
 		for _, who := range contenders {
-			heats[i].table = append(heats[i].table, series{contender: who})
+			comparisons[i].table = append(comparisons[i].table, series{contender: who})
 		}
 		if i > 0 {
-			heats[i].first = &heats[0]
+			comparisons[i].first = &comparisons[0]
 		}
 	}
 	// In turn, so that a slow spell of the machine falls on all alike.
 	for round := range o.runs {
-		for _, h := range heats {
+		for _, h := range comparisons {
 			for i, who := range contenders {
-				label := fmt.Sprintf("%s, %s, %s, run %d of %d", name, counted(h.partitions, "partition"), who.name, round+1, o.runs)
-				result, err := measureAloud(ctx, c, who, h.course, o, newMeter(progress, label))
+				label := fmt.Sprintf("%s, %s, %s, run %d of %d", name, plural(h.partitions, "partition"), who.name, round+1, o.runs)
+				result, err := measureWithProgress(ctx, c, who, h.benchCase, o, newProgressMeter(progress, label))
 				if err != nil {
 					return nil, err
 				}
@@ -74,10 +74,10 @@ func runHeats(ctx context.Context, c *cluster, contenders []contender, name stri
 			}
 		}
 	}
-	return heats, nil
+	return comparisons, nil
 }
 
-func measureAloud(ctx context.Context, c *cluster, who contender, on course, o options, m *meter) (outcome, error) {
+func measureWithProgress(ctx context.Context, c *cluster, who contender, on benchCase, o options, m *progressMeter) (runResult, error) {
 	result, err := measure(ctx, c, who, on, o, m)
 	if err != nil {
 		m.end("stopped")
@@ -87,23 +87,23 @@ func measureAloud(ctx context.Context, c *cluster, who contender, on course, o o
 	return result, nil
 }
 
-func save(heats []heat, c *cluster, o options, began time.Time) error {
+func save(comparisons []comparison, c *cluster, o options, began time.Time) error {
 	var err error
 	if o.jsonPath != "" {
 		var text []byte
-		if text, err = newDocument(heats, c, o, began).encode(); err == nil {
+		if text, err = newDocument(comparisons, c, o, began).encode(); err == nil {
 			err = os.WriteFile(o.jsonPath, text, 0o666)
 		}
 	}
 	if o.svgPath != "" {
-		err = errors.Join(err, os.WriteFile(o.svgPath, chart(heats, o.measurement, c.machine.String()), 0o666))
+		err = errors.Join(err, os.WriteFile(o.svgPath, chart(comparisons, o.measurement, c.machine.String()), 0o666))
 	}
 	return err
 }
 
-func failures(heats []heat) error {
+func failures(comparisons []comparison) error {
 	failed, all := 0, 0
-	for _, h := range heats {
+	for _, h := range comparisons {
 		for _, s := range h.table {
 			failed, all = failed+s.failed(), all+len(s.runs)
 		}

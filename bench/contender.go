@@ -16,14 +16,14 @@ type contender struct {
 	name      string
 	isPeer    bool
 	workloads []string
-	command   func(site) []string
+	command   func(runEnv) []string
 
 	// settings is the part of the command that tunes the program.
 	settings func(partitions int) []string
 }
 
-// An entry is a job in one style, which weir and the peer each have a program for.
-type entry struct {
+// A jobStyle is a job in one style, which weir and the peer each have a program for.
+type jobStyle struct {
 	style     string
 	workloads []string
 	source    source
@@ -41,7 +41,7 @@ var (
 const commandStyle = "command"
 
 // arguments are those that say which job a program is to do.
-func (e entry) arguments(prefix string) []string {
+func (e jobStyle) arguments(prefix string) []string {
 	if e.style != commandStyle {
 		return []string{"--prefix", prefix, "--style", e.style}
 	}
@@ -50,28 +50,28 @@ func (e entry) arguments(prefix string) []string {
 	}
 }
 
-// entries returns what one side runs, given its styles of the parent-child job.
+// jobStyles returns what one side runs, given its styles of the parent-child job.
 // No style means that the side stays out of every job.
-func entries(workloads, styles []string) (entries []entry) {
+func jobStyles(workloads, styles []string) (jobStyles []jobStyle) {
 	if families := slices.DeleteFunc(slices.Clone(workloads), isClickJob); len(families) > 0 {
 		for _, style := range styles {
 			from := parentChildSource
 			if style == commandStyle {
 				from.program = "apps/weir"
 			}
-			entries = append(entries, entry{style, families, from})
+			jobStyles = append(jobStyles, jobStyle{style, families, from})
 		}
 	}
 	for _, name := range workloads {
 		if isClickJob(name) && len(styles) > 0 {
-			entries = append(entries, entry{name, []string{name}, clicksSource})
+			jobStyles = append(jobStyles, jobStyle{name, []string{name}, clicksSource})
 		}
 	}
-	return entries
+	return jobStyles
 }
 
-// entered returns the contenders that run a workload.
-func entered(contenders []contender, workload string) []contender {
+// contendersFor returns the contenders that run a workload.
+func contendersFor(contenders []contender, workload string) []contender {
 	return slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return !slices.Contains(c.workloads, workload) })
 }
 
@@ -83,7 +83,7 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 	settings = append(settings, o.programArgs...)
 
 	var contenders []contender
-	for _, e := range entries(o.workloads, o.styles) {
+	for _, e := range jobStyles(o.workloads, o.styles) {
 		program, err := binary(ctx, o, e.source, dir)
 		if err != nil {
 			return nil, err
@@ -92,7 +92,7 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 			name:      filepath.Base(program) + " " + e.style,
 			workloads: e.workloads,
 			settings:  func(int) []string { return settings },
-			command: func(s site) []string {
+			command: func(s runEnv) []string {
 				return slices.Concat([]string{program}, e.arguments(s.prefix), []string{
 					"--brokers", strings.Join(s.brokers, ","),
 					"--registry", s.registry,

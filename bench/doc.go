@@ -15,5 +15,9 @@
 // committed output. CPU and peak memory are the program's, without the broker's.
 // docs/benchmarks.md has the method, and docs/faults.md that of the last two commands.
 //
+// A contender is weir or Kafka Streams in one style, and a case is a workload at one size.
+// measure.go takes one run from loading to its last check, watch.go and timeline.go decide
+// from offsets when a run has ended, and compare.go repeats runs and sums them up.
+//
 // It exits 0 if every run passed, 1 if one did not, and 2 for a bad command line.
 package main

@@ -13,17 +13,17 @@ const documentVersion = 1
 
 // document is what --json writes.
 type document struct {
-	Version     int          `json:"version"`
-	Measurement string       `json:"measurement"`
-	Began       time.Time    `json:"began"`
-	Arguments   []string     `json:"arguments"`
-	Seed        uint64       `json:"seed"`
-	Machine     machine      `json:"machine"`
-	Cluster     string       `json:"cluster"`
-	Results     []heatRecord `json:"results"`
+	Version     int                `json:"version"`
+	Measurement string             `json:"measurement"`
+	Began       time.Time          `json:"began"`
+	Arguments   []string           `json:"arguments"`
+	Seed        uint64             `json:"seed"`
+	Machine     machine            `json:"machine"`
+	Cluster     string             `json:"cluster"`
+	Results     []comparisonRecord `json:"results"`
 }
 
-type heatRecord struct {
+type comparisonRecord struct {
 	Workload   string         `json:"workload"`
 	About      string         `json:"about"`
 	Records    int            `json:"records"`
@@ -46,13 +46,13 @@ type runRecord struct {
 	Failure string             `json:"failure,omitempty"`
 }
 
-func newDocument(heats []heat, c *cluster, o options, began time.Time) document {
+func newDocument(comparisons []comparison, c *cluster, o options, began time.Time) document {
 	d := document{
 		Version: documentVersion, Measurement: o.measurement.name, Began: began.UTC().Truncate(time.Second),
 		Arguments: withoutSecrets(o.args), Seed: o.seed, Machine: c.machine, Cluster: c.name,
 	}
-	for _, h := range heats {
-		record := heatRecord{Workload: h.workload, About: h.about + o.measurement.about, Records: h.records(), Partitions: h.partitions}
+	for _, h := range comparisons {
+		record := comparisonRecord{Workload: h.workload, About: h.about + o.measurement.about, Records: h.records(), Partitions: h.partitions}
 		for row := range h.table {
 			record.Contenders = append(record.Contenders, newSeriesRecord(h, row, o.measurement))
 		}
@@ -61,7 +61,7 @@ func newDocument(heats []heat, c *cluster, o options, began time.Time) document 
 	return d
 }
 
-func newSeriesRecord(h heat, row int, what measurement) seriesRecord {
+func newSeriesRecord(h comparison, row int, what measurement) seriesRecord {
 	s := h.table[row]
 	record := seriesRecord{
 		Name: s.name, Peer: s.isPeer, Settings: withoutSecrets(s.settings(h.partitions)),
@@ -81,7 +81,7 @@ func newSeriesRecord(h heat, row int, what measurement) seriesRecord {
 	return record
 }
 
-func newRunRecord(run outcome, metrics []metric) runRecord {
+func newRunRecord(run runResult, metrics []metric) runRecord {
 	if run.failure != nil {
 		return runRecord{Failure: run.failure.Error()}
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	mostSeeds  = 100_000
-	mostFaults = 1000
+	maxSeeds  = 100_000
+	maxFaults = 1000
 )
 
 func parseFaults(args []string, help io.Writer) (command, error) {
@@ -30,8 +30,8 @@ func parseFaults(args []string, help io.Writer) (command, error) {
 		return nil, err
 	case flags.NArg() > 0:
 		return nil, fmt.Errorf("%q is not a flag", flags.Arg(0))
-	case *length < 1 || *length > mostFaults:
-		return nil, fmt.Errorf("--faults is %d; give 1 to %d, and more seeds for a longer run", *length, mostFaults)
+	case *length < 1 || *length > maxFaults:
+		return nil, fmt.Errorf("--faults is %d; give 1 to %d, and more seeds for a longer run", *length, maxFaults)
 	}
 	return func(ctx context.Context, results, progress io.Writer) error {
 		return faults.Run(ctx, seeds, *length, results, progress)
@@ -46,8 +46,8 @@ func parseSeeds(ranges []string) (seeds []uint64, err error) {
 		}
 		first, firstErr := strconv.ParseUint(from, 10, 63)
 		last, lastErr := strconv.ParseUint(to, 10, 63)
-		if firstErr != nil || lastErr != nil || last < first || last-first >= mostSeeds {
-			return nil, fmt.Errorf("--seeds %q is not a seed or a range of up to %d; write it as 7 or 1-10", text, mostSeeds)
+		if firstErr != nil || lastErr != nil || last < first || last-first >= maxSeeds {
+			return nil, fmt.Errorf("--seeds %q is not a seed or a range of up to %d; write it as 7 or 1-10", text, maxSeeds)
 		}
 		for seed := first; seed <= last; seed++ {
 			seeds = append(seeds, seed)

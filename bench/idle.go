@@ -32,7 +32,7 @@ func parseIdle(args []string, help io.Writer) (options, error) {
 	switch err := o.parse(flags, args); {
 	case err != nil:
 		return o, err
-	case i.duration < leastDuration:
+	case i.duration < minDuration:
 		return o, errTooShort
 	case i.rest < 0:
 		return o, errors.New("--rest is below zero; give a time such as 45s")
@@ -44,18 +44,18 @@ func parseIdle(args []string, help io.Writer) (options, error) {
 	return o, nil
 }
 
-func (i idle) take(ctx context.Context, r running) (figures, error) {
+func (i idle) take(ctx context.Context, r liveRun) (figures, error) {
 	if err := kafkaio.Sleep(ctx, i.rest); err != nil {
 		return nil, err
 	}
-	before, err := takeFootprint(ctx, r.site)
+	before, err := readBrokerCounts(ctx, r.runEnv)
 	if err != nil {
 		return nil, err
 	}
-	r.site.meter.begin("idle, seconds", int(i.duration.Seconds()))
-	program := startStopwatch(r.process.Pid())
+	r.runEnv.progressMeter.begin("idle, seconds", int(i.duration.Seconds()))
+	program := startCPUTimer(r.process.Pid())
 	for waited := time.Duration(0); waited < i.duration; waited += time.Second {
-		r.site.meter.set(int(waited.Seconds()))
+		r.runEnv.progressMeter.set(int(waited.Seconds()))
 		if err := kafkaio.Sleep(ctx, min(time.Second, i.duration-waited)); err != nil {
 			return nil, err
 		}
@@ -63,7 +63,7 @@ func (i idle) take(ctx context.Context, r running) (figures, error) {
 	taken := figures{}
 	program.note(taken, coreShare)
 	taken.addUsage(usageSoFar(r.process.Pid()))
-	after, err := takeFootprint(ctx, r.site)
+	after, err := readBrokerCounts(ctx, r.runEnv)
 	if err != nil {
 		return nil, err
 	}
@@ -74,15 +74,15 @@ func (i idle) take(ctx context.Context, r running) (figures, error) {
 	return taken, nil
 }
 
-// A footprint is what the brokers have seen of a program.
-type footprint struct {
+// A brokerCounts is what the brokers have seen of a program.
+type brokerCounts struct {
 	offsets int64 // the sum of the ends of all its topics
 
 	// A transaction that commits only offsets leaves no marker in those topics.
 	producers kadm.DescribedTransactions
 }
 
-func takeFootprint(ctx context.Context, s site) (f footprint, err error) {
+func readBrokerCounts(ctx context.Context, s runEnv) (f brokerCounts, err error) {
 	foreign := func(name string) bool { return !strings.HasPrefix(name, s.prefix) }
 	topics, err := s.admin.ListTopics(ctx)
 	if err != nil {
@@ -107,7 +107,7 @@ func takeFootprint(ctx context.Context, s site) (f footprint, err error) {
 
 // transactionsSince is exact from Kafka 4.0 on, where each transaction ends an
 // epoch. Older brokers show only that a producer has begun at least one.
-func (f footprint) transactionsSince(before footprint) (n int) {
+func (f brokerCounts) transactionsSince(before brokerCounts) (n int) {
 	for id, now := range f.producers {
 		then := before.producers[id]
 		switch {

@@ -20,12 +20,12 @@ func testTheBrokerShowsTransactions(t *testing.T, c *kafkatest.Cluster) {
 		t.Fatal(err)
 	}
 	defer producer.Close()
-	after := func(transactions int) footprint {
+	after := func(transactions int) brokerCounts {
 		var err error
 		for range transactions {
 			err = errors.Join(err, producer.BeginTransaction(), producer.ProduceSync(ctx, kgo.StringRecord("x")).FirstErr(), producer.EndTransaction(ctx, kgo.TryCommit))
 		}
-		f, takeErr := takeFootprint(ctx, site{cluster: &cluster{admin: c.Admin}, prefix: c.Prefix})
+		f, takeErr := readBrokerCounts(ctx, runEnv{cluster: &cluster{admin: c.Admin}, prefix: c.Prefix})
 		if err := errors.Join(err, takeErr); err != nil {
 			t.Fatal(err)
 		}

@@ -52,7 +52,7 @@ func parseLatency(args []string, help io.Writer) (options, error) {
 		return o, errors.New("latency has no probes for a window count; choose from typical, skewed, join, rekeyed-join, regrouped-join")
 	}
 	o.measurement = measurement{
-		name: "latency", about: ", then " + counted(q.changes, "single change"), take: q.take,
+		name: "latency", about: ", then " + plural(q.changes, "single change"), take: q.take,
 		metrics: []metric{latencyP50, latencyP99, latencyMax}, compared: []metric{latencyP50, latencyP99},
 	}
 	return o, nil
@@ -61,7 +61,7 @@ func parseLatency(args []string, help io.Writer) (options, error) {
 // A probe sends one change, and returns how long it took to reach the committed output.
 type probe func(ctx context.Context) (time.Duration, error)
 
-func (q quiet) take(ctx context.Context, r running) (figures, error) {
+func (q quiet) take(ctx context.Context, r liveRun) (figures, error) {
 	if join, ok := r.job.(*jobs.Job); ok {
 		return q.repeat(ctx, r, join.Probe)
 	}
@@ -86,22 +86,22 @@ func (q quiet) take(ctx context.Context, r running) (figures, error) {
 	})
 }
 
-func (q quiet) repeat(ctx context.Context, r running, send probe) (figures, error) {
-	r.site.meter.begin("probing", q.changes)
+func (q quiet) repeat(ctx context.Context, r liveRun, send probe) (figures, error) {
+	r.runEnv.progressMeter.begin("probing", q.changes)
 	var latencies []time.Duration
 	for i := range q.changes {
 		// An answer comes just after a commit, so a fixed pause would meet the next at a fixed phase.
 		if err := kafkaio.Sleep(ctx, q.pause/2+rand.N(q.pause)); err != nil {
 			return nil, err
 		}
-		limited, cancel := untilStall(ctx, r.patience.stall)
+		limited, cancel := untilStall(ctx, r.timeouts.stall)
 		latency, err := send(limited)
 		cancel()
 		if err != nil {
 			return nil, err
 		}
 		latencies = append(latencies, latency)
-		r.site.meter.set(i + 1)
+		r.runEnv.progressMeter.set(i + 1)
 	}
 	return latencyFigures(latencies), r.catchUp(ctx)
 }

@@ -42,7 +42,7 @@ func findIn(path, pattern string) string {
 }
 
 func (m machine) String() string {
-	text := counted(m.Cores, "core")
+	text := plural(m.Cores, "core")
 	if m.CPU != "" {
 		text += " of " + m.CPU
 	}

@@ -50,21 +50,21 @@ func parseCommand(args []string, help io.Writer) (command, error) {
 		case "steady", "latency", "idle":
 			parse := map[string]func([]string, io.Writer) (options, error){"steady": parseSteady, "latency": parseLatency, "idle": parseIdle}
 			o, err := parse[args[0]](args[1:], help)
-			return contest(compare).command(o), err
+			return benchmark(compare).command(o), err
 		case "recovery":
 			o, err := parseRecoveryOptions(args[1:], help)
-			return contest(measureRecovery).command(o), err
+			return benchmark(measureRecovery).command(o), err
 		}
 	}
 	o, err := parseOptions(args, help)
-	return contest(compare).command(o), err
+	return benchmark(compare).command(o), err
 }
 
-// A contest measures contenders on one cluster.
-type contest func(ctx context.Context, c *cluster, contenders []contender, o options, results, progress io.Writer) error
+// A benchmark measures contenders on one cluster.
+type benchmark func(ctx context.Context, c *cluster, contenders []contender, o options, results, progress io.Writer) error
 
 // command builds the contenders, opens the cluster, and runs the benchmark.
-func (measure contest) command(o options) command {
+func (measure benchmark) command(o options) command {
 	return func(ctx context.Context, results, progress io.Writer) error {
 		dir, err := os.MkdirTemp("", "weir-bench-")
 		if err != nil {

@@ -151,12 +151,12 @@ func TestStreamStyleLimitsEveryContenderToInsertsAndEdits(t *testing.T) {
 
 func TestEachWorkloadHasTheContendersOfItsJob(t *testing.T) {
 	o, err := parseOptions(strings.Fields("--workload join,typical,skewed --style collect,table"), t.Output())
-	want := []entry{
+	want := []jobStyle{
 		{"collect", []string{"typical", "skewed"}, parentChildSource},
 		{"table", []string{"typical", "skewed"}, parentChildSource},
 		{"join", []string{"join"}, clicksSource},
 	}
-	if got := entries(o.workloads, o.styles); err != nil || !reflect.DeepEqual(got, want) || entries(o.workloads, o.peerStyles) != nil {
+	if got := jobStyles(o.workloads, o.styles); err != nil || !reflect.DeepEqual(got, want) || jobStyles(o.workloads, o.peerStyles) != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -29,33 +29,33 @@ type measurement struct {
 	metrics, compared []metric
 
 	// take is called once the program has worked the backlog off and its output is right.
-	take func(ctx context.Context, r running) (figures, error)
+	take func(ctx context.Context, r liveRun) (figures, error)
 }
 
-// running is a program that is still up after its backlog.
-type running struct {
-	site     site
+// liveRun is a program that is still up after its backlog.
+type liveRun struct {
+	runEnv   runEnv
 	job      job
 	process  *process.Process
-	backlog  effort
-	patience patience
+	backlog  cost
+	timeouts timeouts
 }
 
-func (r running) backlogRate() float64 { return float64(r.job.Len()) / r.backlog.elapsed.Seconds() }
+func (r liveRun) backlogRate() float64 { return float64(r.job.Len()) / r.backlog.elapsed.Seconds() }
 
 var backlog = measurement{
 	name:     "backlog",
 	metrics:  []metric{speed, elapsed, cpuTime, peakMemory},
 	compared: []metric{speed, peakMemory},
-	take: func(_ context.Context, r running) (figures, error) {
+	take: func(_ context.Context, r liveRun) (figures, error) {
 		taken := figures{speed: r.backlogRate(), elapsed: r.backlog.elapsed.Seconds()}
 		taken.addUsage(r.backlog.usage)
 		return taken, nil
 	},
 }
 
-// outcome is one run. If it has a failure it has no figures.
-type outcome struct {
+// runResult is one run. If it has a failure it has no figures.
+type runResult struct {
 	records int
 	figures figures
 	failure error
@@ -63,8 +63,8 @@ type outcome struct {
 
 // measure runs a contender once, on topics of its own. What the contender gets
 // wrong is in the outcome; the error is for what stops every further run too.
-func measure(ctx context.Context, c *cluster, who contender, on course, o options, m *meter) (result outcome, err error) {
-	err = onLoadedSite(ctx, c, on, m, func(s site, job job) error {
+func measure(ctx context.Context, c *cluster, who contender, on benchCase, o options, m *progressMeter) (result runResult, err error) {
+	err = withLoadedInput(ctx, c, on, m, func(s runEnv, job job) error {
 		result.records = job.Len()
 		// Or the loader's garbage would be collected on the program's time.
 		debug.FreeOSMemory()
@@ -73,15 +73,15 @@ func measure(ctx context.Context, c *cluster, who contender, on course, o option
 			return err
 		}
 		defer p.Kill()
-		result.figures, result.failure = follow(ctx, who, running{site: s, job: job, process: p, patience: o.patience}, o.measurement)
+		result.figures, result.failure = follow(ctx, who, liveRun{runEnv: s, job: job, process: p, timeouts: o.timeouts}, o.measurement)
 		return ctx.Err()
 	})
 	return result, err
 }
 
-func follow(ctx context.Context, who contender, r running, what measurement) (figures, error) {
+func follow(ctx context.Context, who contender, r liveRun, what measurement) (figures, error) {
 	var err error
-	if r.backlog, err = watch(ctx, r.site, r.job, r.process, r.patience); err != nil {
+	if r.backlog, err = watch(ctx, r.runEnv, r.job, r.process, r.timeouts); err != nil {
 		return nil, err
 	}
 	taken, err := r.whileAlive(ctx, what)
@@ -98,7 +98,7 @@ func follow(ctx context.Context, who contender, r running, what measurement) (fi
 }
 
 // whileAlive cuts a measurement short if the program ends, and blames that.
-func (r running) whileAlive(ctx context.Context, what measurement) (figures, error) {
+func (r liveRun) whileAlive(ctx context.Context, what measurement) (figures, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -112,13 +112,13 @@ func (r running) whileAlive(ctx context.Context, what measurement) (figures, err
 	return taken, cmp.Or(stillRunning([]*process.Process{r.process}), err)
 }
 
-// onLoadedSite calls use with the whole input in topics of its own, and deletes them afterwards.
-func onLoadedSite(ctx context.Context, c *cluster, on course, m *meter, use func(site, job) error) (err error) {
+// withLoadedInput calls use with the whole input in topics of its own, and deletes them afterwards.
+func withLoadedInput(ctx context.Context, c *cluster, on benchCase, m *progressMeter, use func(runEnv, job) error) (err error) {
 	dir, err := os.MkdirTemp("", "weir-bench-run-")
 	if err != nil {
 		return err
 	}
-	s := site{cluster: c, prefix: scratch.Prefix("weirbench"), dir: dir, partitions: on.partitions, meter: m}
+	s := runEnv{cluster: c, prefix: scratch.Prefix("weirbench"), dir: dir, partitions: on.partitions, progressMeter: m}
 	defer func() { err = errors.Join(err, s.clear(ctx)) }()
 
 	job, err := on.open(ctx, s)
@@ -156,9 +156,9 @@ func stopAndRecheck(ctx context.Context, who contender, job job, processes ...*p
 }
 
 // clear deletes what a run has left, also after an interrupt if the cluster is somebody else's.
-func (s site) clear(ctx context.Context) error {
+func (s runEnv) clear(ctx context.Context) error {
 	err := os.RemoveAll(s.dir)
-	if ctx.Err() != nil && !s.borrowed {
+	if ctx.Err() != nil && !s.external {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
@@ -167,20 +167,20 @@ func (s site) clear(ctx context.Context) error {
 }
 
 // catchUp returns once the output is right for all that has been fed.
-func (r running) catchUp(ctx context.Context) error {
-	_, err := watch(ctx, r.site, r.job, r.process, r.patience)
+func (r liveRun) catchUp(ctx context.Context) error {
+	_, err := watch(ctx, r.runEnv, r.job, r.process, r.timeouts)
 	return err
 }
 
-// site is where one run takes place.
-type site struct {
+// runEnv is where one run takes place.
+type runEnv struct {
 	*cluster
-	prefix     string
-	dir        string
-	partitions int
-	meter      *meter
+	prefix        string
+	dir           string
+	partitions    int
+	progressMeter *progressMeter
 }
 
-func (s site) appID() string    { return s.prefix + "app" }
-func (s site) stateDir() string { return filepath.Join(s.dir, "state") }
-func (s site) logPath() string  { return filepath.Join(s.dir, "log") }
+func (s runEnv) appID() string    { return s.prefix + "app" }
+func (s runEnv) stateDir() string { return filepath.Join(s.dir, "state") }
+func (s runEnv) logPath() string  { return filepath.Join(s.dir, "log") }

@@ -42,7 +42,7 @@ func (m metric) number(value float64) string {
 	if m.decimals > 0 {
 		return strconv.FormatFloat(value/m.scale, 'f', m.decimals, 64)
 	}
-	return grouped(int(math.Round(value / m.scale)))
+	return withCommas(int(math.Round(value / m.scale)))
 }
 
 func (m metric) format(s spread) string {
@@ -61,17 +61,17 @@ func (m metric) format(s spread) string {
 	return text
 }
 
-// grouped writes a count with commas between the thousands.
-func grouped(n int) string {
+// withCommas writes a count with commas between the thousands.
+func withCommas(n int) string {
 	if n < 1000 {
 		return strconv.Itoa(n)
 	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
 }
 
-func counted(n int, noun string) string {
+func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return grouped(n) + " " + noun + "s"
+	return withCommas(n) + " " + noun + "s"
 }

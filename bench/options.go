@@ -45,7 +45,7 @@ type options struct {
 
 	runs     int
 	warmUp   bool
-	patience patience
+	timeouts timeouts
 
 	args              []string
 	jsonPath, svgPath string
@@ -106,8 +106,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.warmUp, "warm-up", true, "warm a real broker up with a short run that is not counted")
 	flags.StringVar(&o.jsonPath, "json", "", "`file` for every run's figures, the settings and the ratios")
 	flags.StringVar(&o.svgPath, "svg", "", "`file` for a chart")
-	flags.DurationVar(&o.patience.settle, "settle", 10*time.Second, "silence after which wrong output is final, once all input is committed")
-	flags.DurationVar(&o.patience.stall, "stall", time.Minute, "silence after which a run ends, though input is left")
+	flags.DurationVar(&o.timeouts.settle, "settle", 10*time.Second, "silence after which wrong output is final, once all input is committed")
+	flags.DurationVar(&o.timeouts.stall, "stall", time.Minute, "silence after which a run ends, though input is left")
 }
 
 func (o *options) parse(flags *pflag.FlagSet, args []string) error {
@@ -169,7 +169,7 @@ func (o options) validate() error {
 		return errors.New("--json and --svg name one file; give each its own")
 	case slices.Min(o.partitions) < 1:
 		return fmt.Errorf("--partitions is %d; give 1 or more", slices.Min(o.partitions))
-	case o.patience.settle <= 0 || o.patience.stall <= 0:
+	case o.timeouts.settle <= 0 || o.timeouts.stall <= 0:
 		return errors.New("--settle and --stall must be above zero; give a time such as 10s")
 	}
 	for _, name := range o.workloads {

@@ -46,7 +46,7 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 	overrides = append(overrides, o.peerConfigs...)
 
 	var contenders []contender
-	for _, e := range entries(o.workloads, o.peerStyles) {
+	for _, e := range jobStyles(o.workloads, o.peerStyles) {
 		for _, name := range o.peerProfiles {
 			// Of two settings with one name the peer takes the later.
 			configs := func(partitions int) []string { return append(peerProfile(name, partitions).configs, overrides...) }
@@ -58,7 +58,7 @@ func peerContenders(ctx context.Context, o options, dir string) ([]contender, er
 				workloads: e.workloads,
 				isPeer:    true,
 				settings:  func(partitions int) []string { return slices.Concat(jvm(partitions), configs(partitions)) },
-				command: func(s site) []string {
+				command: func(s runEnv) []string {
 					return slices.Concat([]string{javaTool("java")}, jvm(s.partitions), []string{
 						// At "warn" it would spend time on a line for every orphan.
 						"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",

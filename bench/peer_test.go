@@ -58,7 +58,7 @@ func TestSoakCheckerReportsThePeersLoss(t *testing.T) {
 	must(t, err)
 	peers, err := peerContenders(ctx, o, t.TempDir())
 	must(t, err)
-	s := site{cluster: &cluster{brokers: c.Brokers, registry: c.RegistryURL, admin: c.Admin}, prefix: c.Prefix, dir: t.TempDir(), partitions: 4}
+	s := runEnv{cluster: &cluster{brokers: c.Brokers, registry: c.RegistryURL, admin: c.Admin}, prefix: c.Prefix, dir: t.TempDir(), partitions: 4}
 	start := func(configs ...string) *process.Process {
 		p, err := process.Start(append(peers[0].command(s), configs...), s.logPath())
 		must(t, err)
@@ -101,7 +101,7 @@ func TestSoakCheckerReportsThePeersLoss(t *testing.T) {
 	})
 
 	must(t, job.LoadAll(ctx))
-	_, err = watch(ctx, s, job, start(), o.patience)
+	_, err = watch(ctx, s, job, start(), o.timeouts)
 	wrong, ok := errors.AsType[wrongOutputError](err)
 	if !ok {
 		t.Fatalf("got %v, want wrong output", err)

@@ -17,7 +17,7 @@ const probeInterval = 50 * time.Millisecond
 
 // probeDuring keeps probes going in every lane for as long as work runs, and
 // returns those that came back in that time. Work must not use the Job.
-func probeDuring(ctx context.Context, prober *workload.Prober, work func(context.Context) error) (echoes []workload.Echo, err error) {
+func probeDuring(ctx context.Context, prober *workload.Prober, work func(context.Context) error) (trips []workload.RoundTrip, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	done := make(chan struct{})
 	group.Go(func() error {
@@ -33,16 +33,16 @@ func probeDuring(ctx context.Context, prober *workload.Prober, work func(context
 			if err != nil {
 				return err
 			}
-			echoes = append(echoes, back...)
+			trips = append(trips, back...)
 		}
 		return nil
 	})
 	err = group.Wait()
-	return echoes, err
+	return trips, err
 }
 
 // awaitProbes returns the probes that were under way, in the order in which they came back.
-func awaitProbes(ctx context.Context, prober *workload.Prober, limit time.Duration, processes ...*process.Process) (echoes []workload.Echo, err error) {
+func awaitProbes(ctx context.Context, prober *workload.Prober, limit time.Duration, processes ...*process.Process) (trips []workload.RoundTrip, err error) {
 	for began := time.Now(); prober.Waiting() > 0; {
 		if err := stillRunning(processes); err != nil {
 			return nil, err
@@ -54,9 +54,9 @@ func awaitProbes(ctx context.Context, prober *workload.Prober, limit time.Durati
 		if err != nil {
 			return nil, err
 		}
-		echoes = append(echoes, back...)
+		trips = append(trips, back...)
 	}
-	return echoes, nil
+	return trips, nil
 }
 
 func stillRunning(processes []*process.Process) error {

@@ -37,8 +37,8 @@ func parseRecoveryOptions(args []string, help io.Writer) (options, error) {
 	flags.StringVar(&o.registry, "registry", "", "Schema Registry `URL` (default: one in process)")
 	flags.IntVar(&o.runs, "runs", 1, "runs of each scenario; the median is shown")
 	flags.DurationVar(&o.recovery.steady, "steady", 20*time.Second, "how long live input runs before the kill in steady work")
-	flags.DurationVar(&o.patience.settle, "settle", 10*time.Second, "silence after which wrong output is final, once all input is committed")
-	flags.DurationVar(&o.patience.stall, "stall", 3*time.Minute, "wait for a probe or a rebalance after which a run fails")
+	flags.DurationVar(&o.timeouts.settle, "settle", 10*time.Second, "silence after which wrong output is final, once all input is committed")
+	flags.DurationVar(&o.timeouts.stall, "stall", 3*time.Minute, "wait for a probe or a rebalance after which a run fails")
 	if err := o.parse(flags, args); err != nil {
 		return o, err
 	}
@@ -59,7 +59,7 @@ type timing struct {
 }
 
 // A scenario takes a loaded workload, and gives figures only if the output is right at its end.
-type scenario func(ctx context.Context, s site, job *workload.Job, who contender, o options) ([]timing, error)
+type scenario func(ctx context.Context, s runEnv, job *workload.Job, who contender, o options) ([]timing, error)
 
 // A figure is one row of the results.
 type figure struct{ program, what string }
@@ -77,7 +77,7 @@ func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o 
 				fmt.Fprintf(progress, "%s, %s, run %d of %d\n", name, who.name, round+1, o.runs)
 				play := map[string]scenario{"restart": restarts, "rolling": rollingRestart}[name]
 				var timings []timing
-				err := onLoadedSite(ctx, c, o.course("typical", o.partitions[0]), nil, func(s site, job job) (err error) {
+				err := withLoadedInput(ctx, c, o.benchCase("typical", o.partitions[0]), nil, func(s runEnv, job job) (err error) {
 					timings, err = play(ctx, s, job.(*workload.Job), who, o)
 					return err
 				})
@@ -97,7 +97,7 @@ func measureRecovery(ctx context.Context, c *cluster, contenders []contender, o 
 	}
 
 	fmt.Fprintf(results, "\n%s parents, %s children, %d partitions, seed %d; every family right in every run\n\n",
-		grouped(spec.Parents), grouped(spec.Children), o.partitions[0], spec.Seed)
+		withCommas(spec.Parents), withCommas(spec.Children), o.partitions[0], spec.Seed)
 	columns := tabwriter.NewWriter(results, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, "program\twhat\ttime")
 	for _, row := range rows {

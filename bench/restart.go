@@ -13,7 +13,7 @@ import (
 
 // A restarter kills one instance and starts it again, under the same identity.
 type restarter struct {
-	site    site
+	runEnv  runEnv
 	job     *workload.Job
 	limit   time.Duration
 	argv    []string
@@ -22,9 +22,9 @@ type restarter struct {
 }
 
 // restarts times three restarts of an instance that has been through the workload.
-func restarts(ctx context.Context, s site, job *workload.Job, who contender, o options) ([]timing, error) {
+func restarts(ctx context.Context, s runEnv, job *workload.Job, who contender, o options) ([]timing, error) {
 	first := append(who.command(s), "--instance-id", "only")
-	r := &restarter{site: s, job: job, limit: o.patience.stall, argv: first}
+	r := &restarter{runEnv: s, job: job, limit: o.timeouts.stall, argv: first}
 	if who.isPeer {
 		// Of two settings with one name the peer takes the later, and the user's must win.
 		first = slices.Concat(who.command(s), peerRecoveryTuning, o.peerConfigs)
@@ -35,7 +35,7 @@ func restarts(ctx context.Context, s site, job *workload.Job, who contender, o o
 		return nil, err
 	}
 	defer func() { r.process.Kill() }()
-	if _, err := watch(ctx, s, job, r.process, o.patience); err != nil {
+	if _, err := watch(ctx, s, job, r.process, o.timeouts); err != nil {
 		return nil, err
 	}
 
@@ -95,12 +95,12 @@ func (r *restarter) restart(ctx context.Context, what string) error {
 	if err := prober.Send(ctx); err != nil {
 		return err
 	}
-	p, err := process.Start(r.argv, r.site.logPath())
+	p, err := process.Start(r.argv, r.runEnv.logPath())
 	if err != nil {
 		return err
 	}
 	r.process = p
-	echoes, err := awaitProbes(ctx, prober, r.limit, p)
+	trips, err := awaitProbes(ctx, prober, r.limit, p)
 	if err == nil {
 		checking, cancel := context.WithTimeout(ctx, r.limit)
 		defer cancel()
@@ -110,7 +110,7 @@ func (r *restarter) restart(ctx context.Context, what string) error {
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	r.timings = append(r.timings,
-		timing{what + ", to the first partition's output", echoes[0].Seen.Sub(p.Started)},
-		timing{what + ", to the last partition's output", echoes[len(echoes)-1].Seen.Sub(p.Started)})
+		timing{what + ", to the first partition's output", trips[0].Seen.Sub(p.Started)},
+		timing{what + ", to the last partition's output", trips[len(trips)-1].Seen.Sub(p.Started)})
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // describe gives one run in a line.
-func (o outcome) describe(metrics []metric) string {
+func (o runResult) describe(metrics []metric) string {
 	if o.failure != nil {
 		reason, _, _ := strings.Cut(o.failure.Error(), "\n")
 		return "FAILED: " + reason
@@ -22,7 +22,7 @@ func (o outcome) describe(metrics []metric) string {
 	return strings.Join(parts, "; ")
 }
 
-func printHeat(w io.Writer, h heat, what measurement) {
+func printComparison(w io.Writer, h comparison, what measurement) {
 	fmt.Fprintf(w, "\n%s\n\n", h.title(what))
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprint(columns, "program")
@@ -56,7 +56,7 @@ func printHeat(w io.Writer, h heat, what measurement) {
 func (r ratio) divisor() string {
 	switch {
 	case r.Peer == "":
-		return "itself with " + counted(r.Partitions, "partition")
+		return "itself with " + plural(r.Partitions, "partition")
 	case r.PeersBest:
 		return r.Peer + " (the best of those run)"
 	}

@@ -12,24 +12,24 @@ import (
 )
 
 // sampleHeat has a contender that would be the peer's best if it had not failed.
-func sampleHeat() heat {
+func sampleHeat() comparison {
 	entrant := func(name string, isPeer bool, bytes float64, seconds ...float64) series {
 		s := series{contender: contender{name: name, isPeer: isPeer, settings: func(int) []string { return nil }}}
 		for _, n := range seconds {
-			s.runs = append(s.runs, outcome{records: 1_200_000, figures: figures{speed: 1_200_000 / n, elapsed: n, cpuTime: 2 * n, peakMemory: bytes}})
+			s.runs = append(s.runs, runResult{records: 1_200_000, figures: figures{speed: 1_200_000 / n, elapsed: n, cpuTime: 2 * n, peakMemory: bytes}})
 		}
 		return s
 	}
 	lossy := entrant("lossy <&>", true, 7e6, 1, 1, 1)
 	lossy.runs[2].failure = errors.New("5 lost children")
-	return heat{course: options{}.course("typical", 4), table: []series{
+	return comparison{benchCase: options{}.benchCase("typical", 4), table: []series{
 		entrant("weir", false, 5e8, 30, 10, 12), entrant("fast", true, 2e9, 60, 50, 80), entrant("lean", true, 1e9, 120, 120, 120), lossy,
 	}}
 }
 
 func TestTableShowsMediansRatiosAndNoFigureForAFailure(t *testing.T) {
 	var out strings.Builder
-	printHeat(&out, sampleHeat(), backlog)
+	printComparison(&out, sampleHeat(), backlog)
 	const want = `
 typical: 100,000 parents, 1,000,000 children, 1,200,000 records, 4 partitions; medians of 3 runs
 
@@ -51,7 +51,7 @@ lossy <&>, run 3: 5 lost children
 }
 
 func TestJSONHasEveryRunAndNoFigureForAFailure(t *testing.T) {
-	text, err := newDocument([]heat{sampleHeat()}, new(cluster), options{measurement: backlog}, time.Now()).encode()
+	text, err := newDocument([]comparison{sampleHeat()}, new(cluster), options{measurement: backlog}, time.Now()).encode()
 	var got document
 	if err := errors.Join(err, json.Unmarshal(text, &got)); err != nil {
 		t.Fatal(err)
@@ -74,7 +74,7 @@ func TestJSONHidesPasswords(t *testing.T) {
 }
 
 func TestChartIsWellFormedAndHasNoBarForAFailure(t *testing.T) {
-	text := chart([]heat{sampleHeat()}, backlog, "2 cores")
+	text := chart([]comparison{sampleHeat()}, backlog, "2 cores")
 	var got struct {
 		Texts []string   `xml:"text"`
 		Rects []struct{} `xml:"rect"`
@@ -97,7 +97,7 @@ func TestMedianOfAnEvenCountIsBetweenTheMiddleTwo(t *testing.T) {
 
 func TestALogGetsALineOfProgressOnlyNowAndThen(t *testing.T) {
 	var out strings.Builder
-	m := newMeter(&out, "run 1")
+	m := newProgressMeter(&out, "run 1")
 	m.begin("loading", 3000)
 	m.lastLine = time.Now().Add(time.Hour)
 	m.set(1000)

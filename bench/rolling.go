@@ -19,21 +19,21 @@ import (
 const (
 	fleetSize = 3
 
-	// calmTime without a rebalance shows that none is about to follow.
-	calmTime = 2 * time.Second
+	// stableTime without a rebalance shows that none is about to follow.
+	stableTime = 2 * time.Second
 )
 
 // A fleet is instances of weir that share the work, with one standby for each task.
 type fleet struct {
-	site      site
+	runEnv    runEnv
 	who       contender
 	limit     time.Duration
 	processes []*process.Process
 }
 
 // rollingRestart times live probes while each instance in turn is stopped and started again.
-func rollingRestart(ctx context.Context, s site, job *workload.Job, who contender, o options) ([]timing, error) {
-	f := &fleet{site: s, who: who, limit: o.patience.stall}
+func rollingRestart(ctx context.Context, s runEnv, job *workload.Job, who contender, o options) ([]timing, error) {
+	f := &fleet{runEnv: s, who: who, limit: o.timeouts.stall}
 	defer func() {
 		for _, p := range f.processes {
 			p.Kill()
@@ -46,10 +46,10 @@ func rollingRestart(ctx context.Context, s site, job *workload.Job, who contende
 		}
 		f.processes = append(f.processes, p)
 	}
-	if _, err := watch(ctx, s, job, f.processes[0], o.patience); err != nil {
+	if _, err := watch(ctx, s, job, f.processes[0], o.timeouts); err != nil {
 		return nil, cmp.Or(stillRunning(f.processes), err)
 	}
-	if err := f.settle(ctx); err != nil {
+	if err := f.awaitStable(ctx); err != nil {
 		return nil, err
 	}
 
@@ -63,10 +63,10 @@ func rollingRestart(ctx context.Context, s site, job *workload.Job, who contende
 		what string
 		work func(context.Context) error
 	}{
-		{"three instances at rest, longest pause", f.settle},
+		{"three instances at rest, longest pause", f.awaitStable},
 		{"rolling restart, longest pause", f.roll},
 	} {
-		echoes, err := probeDuring(ctx, prober, phase.work)
+		trips, err := probeDuring(ctx, prober, phase.work)
 		if err != nil {
 			return nil, err
 		}
@@ -75,8 +75,8 @@ func rollingRestart(ctx context.Context, s site, job *workload.Job, who contende
 			return nil, err
 		}
 		var longest time.Duration
-		for _, echo := range slices.Concat(echoes, late) {
-			longest = max(longest, echo.Seen.Sub(echo.Sent))
+		for _, trip := range slices.Concat(trips, late) {
+			longest = max(longest, trip.Seen.Sub(trip.Sent))
 		}
 		timings = append(timings, timing{phase.what, longest})
 	}
@@ -84,7 +84,7 @@ func rollingRestart(ctx context.Context, s site, job *workload.Job, who contende
 }
 
 func (f *fleet) start(i int) (*process.Process, error) {
-	own := f.site
+	own := f.runEnv
 	own.dir = filepath.Join(own.dir, strconv.Itoa(i))
 	if err := os.MkdirAll(own.dir, 0o777); err != nil {
 		return nil, err
@@ -102,28 +102,28 @@ func (f *fleet) roll(ctx context.Context) error {
 			return err
 		}
 		f.processes[i] = p
-		if err := f.settle(ctx); err != nil {
+		if err := f.awaitStable(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// standing matches what an instance logs after each rebalance, and once it has caught up.
-var standing = regexp.MustCompile(`(?m)(?:INFO |msg=)(?:assigned .* instances=(\d+)|ready)\b`)
+// stateChange matches what an instance logs after each rebalance, and once it has caught up.
+var stateChange = regexp.MustCompile(`(?m)(?:INFO |msg=)(?:assigned .* instances=(\d+)|ready)\b`)
 
 // readiness reports whether an instance's output ends with it ready in a full
-// group, and how many changes of standing it has been through.
+// group, and how many changes of state it has been through.
 func readiness(output string) (ready bool, changes int) {
-	lines := standing.FindAllStringSubmatch(output, -1)
+	lines := stateChange.FindAllStringSubmatch(output, -1)
 	n := len(lines)
 	return n >= 2 && lines[n-1][1] == "" && lines[n-2][1] == strconv.Itoa(fleetSize), n
 }
 
-// settle returns once every instance has been ready for a while.
-func (f *fleet) settle(ctx context.Context) error {
+// awaitStable returns once every instance has been ready for a while.
+func (f *fleet) awaitStable(ctx context.Context) error {
 	began := time.Now()
-	calmSince, seen := began, 0
+	stableSince, seen := began, 0
 	for {
 		allReady, changes := true, 0
 		for _, p := range f.processes {
@@ -131,12 +131,12 @@ func (f *fleet) settle(ctx context.Context) error {
 			allReady, changes = allReady && ready, changes+n
 		}
 		if changes != seen {
-			calmSince, seen = time.Now(), changes
+			stableSince, seen = time.Now(), changes
 		}
 		switch err := stillRunning(f.processes); {
 		case err != nil:
 			return err
-		case allReady && time.Since(calmSince) > calmTime:
+		case allReady && time.Since(stableSince) > stableTime:
 			return nil
 		case time.Since(began) > f.limit:
 			return fmt.Errorf("the instances have not all logged that they are ready after %v (see --stall)", f.limit)

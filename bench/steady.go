@@ -24,13 +24,13 @@ const (
 	// broker more requests than a real producer, which lingers, would.
 	feedTick = 10 * time.Millisecond
 
-	// leastDuration is ten ticks, of the feed and of the system's count of CPU time.
-	leastDuration = 10 * feedTick
+	// minDuration is ten ticks, of the feed and of the system's count of CPU time.
+	minDuration = 10 * feedTick
 
 	probesPerSecond = 200
 
-	// mostFed takes about 4 GB, since the records are encoded ahead.
-	mostFed = 30_000_000
+	// maxFed takes about 4 GB, since the records are encoded ahead.
+	maxFed = 30_000_000
 
 	// shortfall is the share of the rate by which the feed or the program may fall behind, and still have kept up.
 	shortfall = 0.05
@@ -46,7 +46,7 @@ var (
 	ownShare  = metric{key: "benchCores", heading: "bench's own", unit: "%", scale: 0.01}
 )
 
-var errTooShort = fmt.Errorf("--duration must be %v or more; give a time such as 20s", leastDuration)
+var errTooShort = fmt.Errorf("--duration must be %v or more; give a time such as 20s", minDuration)
 
 // steady feeds changes on a schedule that does not wait for the program.
 type steady struct {
@@ -71,7 +71,7 @@ func parseSteady(args []string, help io.Writer) (options, error) {
 	switch {
 	case err != nil || !(number > 0) || math.IsInf(number, 0) || !isShare && number < 1:
 		return o, fmt.Errorf("--rate %q is not a rate; give records a second or a percentage, such as 50000 or 50%%", *rate)
-	case s.duration < leastDuration:
+	case s.duration < minDuration:
 		return o, errTooShort
 	case isShare:
 		s.share = number / 100
@@ -79,7 +79,7 @@ func parseSteady(args []string, help io.Writer) (options, error) {
 		if _, err := s.records(number); err != nil {
 			return o, err
 		}
-		s.rate, pace = number, grouped(int(number))+" a second"
+		s.rate, pace = number, withCommas(int(number))+" a second"
 	}
 	o.measurement = measurement{
 		name: "steady", about: fmt.Sprintf(", then %v at %s", s.duration, pace), take: s.take,
@@ -91,13 +91,13 @@ func parseSteady(args []string, help io.Writer) (options, error) {
 
 func (s steady) records(rate float64) (int, error) {
 	records := math.Ceil(rate * s.duration.Seconds())
-	if records > mostFed {
-		return 0, fmt.Errorf("%.0f records a second for %v are more than the %s that bench can prepare; lower --rate or --duration", rate, s.duration, grouped(mostFed))
+	if records > maxFed {
+		return 0, fmt.Errorf("%.0f records a second for %v are more than the %s that bench can prepare; lower --rate or --duration", rate, s.duration, withCommas(maxFed))
 	}
 	return int(records), nil
 }
 
-func (s steady) take(ctx context.Context, r running) (figures, error) {
+func (s steady) take(ctx context.Context, r liveRun) (figures, error) {
 	plan := schedule{rate: cmp.Or(s.rate, s.share*r.backlogRate())}
 	var err error
 	if plan.records, err = s.records(plan.rate); err != nil {
@@ -110,14 +110,14 @@ func (s steady) take(ctx context.Context, r running) (figures, error) {
 	defer feed.Close()
 	debug.FreeOSMemory()
 
-	r.site.meter.begin("feeding", plan.records)
-	program, own := startStopwatch(r.process.Pid()), startStopwatch(os.Getpid())
+	r.runEnv.progressMeter.begin("feeding", plan.records)
+	program, own := startCPUTimer(r.process.Pid()), startCPUTimer(os.Getpid())
 	plan.start = time.Now()
 	taken, arrivals := figures{}, []workload.Arrival{}
 	var fedFor time.Duration
 	group, feeding := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		err := plan.feed(feeding, feed.Send, r.site.meter)
+		err := plan.feed(feeding, feed.Send, r.runEnv.progressMeter)
 		fedFor = max(time.Since(plan.start), s.duration)
 		program.note(taken, coreShare)
 		own.note(taken, ownShare)
@@ -125,7 +125,7 @@ func (s steady) take(ctx context.Context, r running) (figures, error) {
 	})
 	group.Go(func() error {
 		for len(arrivals) < feed.Probes() {
-			more, err := receive(feeding, feed, r.patience.stall+s.duration/time.Duration(feed.Probes()))
+			more, err := receive(feeding, feed, r.timeouts.stall+s.duration/time.Duration(feed.Probes()))
 			if err != nil {
 				return err
 			}
@@ -159,7 +159,7 @@ func (s schedule) due(record int) time.Time {
 }
 
 // feed sends at each tick all that is due, so it makes up for any delay.
-func (s schedule) feed(ctx context.Context, send func(context.Context, int) error, m *meter) error {
+func (s schedule) feed(ctx context.Context, send func(context.Context, int) error, m *progressMeter) error {
 	ticker := time.NewTicker(feedTick)
 	defer ticker.Stop()
 	for sent := 0; ; {

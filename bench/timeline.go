@@ -2,12 +2,12 @@ package main
 
 import "time"
 
-// lull is how long a drained program must be silent before its output is read. A
+// quietTime is how long a drained program must be silent before its output is read. A
 // check costs CPU that a program which is not done would miss.
-const lull = time.Second
+const quietTime = time.Second
 
-// patience says how long a program may be silent before its output is final.
-type patience struct {
+// timeouts says how long a program may be silent before its output is final.
+type timeouts struct {
 	settle time.Duration // once it has drained its input
 	stall  time.Duration // otherwise
 }
@@ -17,14 +17,14 @@ type patience struct {
 // pause cannot end it early, and waiting adds nothing to its time. All times are
 // since the process started.
 type timeline struct {
-	patience patience
+	timeouts timeouts
 
 	output     int64
 	lastOutput time.Duration
 
-	survey   survey
-	lastMove time.Duration
-	checked  bool // since lastMove
+	offsetSnapshot offsetSnapshot
+	lastMove       time.Duration
+	checked        bool // since lastMove
 
 	// A program may hold output back for a while after it has committed its input.
 	lastBusy time.Duration
@@ -48,19 +48,19 @@ func (t *timeline) sawOutput(now time.Duration, output int64) bool {
 	return true
 }
 
-func (t *timeline) sawSurvey(now time.Duration, s survey) {
-	if s != t.survey {
-		t.survey, t.lastMove, t.checked = s, now, false
+func (t *timeline) sawOffsets(now time.Duration, s offsetSnapshot) {
+	if s != t.offsetSnapshot {
+		t.offsetSnapshot, t.lastMove, t.checked = s, now, false
 	}
 }
 
 func (t *timeline) next(now time.Duration) step {
 	silence := now - t.lastMove
-	calm, settled := now-t.lastBusy >= lull, silence >= t.patience.settle
-	switch stalled := silence >= t.patience.stall; {
-	case !t.survey.drained && stalled, t.survey.drained && settled && (calm || stalled):
+	calm, settled := now-t.lastBusy >= quietTime, silence >= t.timeouts.settle
+	switch stalled := silence >= t.timeouts.stall; {
+	case !t.offsetSnapshot.drained && stalled, t.offsetSnapshot.drained && settled && (calm || stalled):
 		return checkAndEnd
-	case t.survey.drained && (settled || calm && silence >= lull) && !t.checked:
+	case t.offsetSnapshot.drained && (settled || calm && silence >= quietTime) && !t.checked:
 		t.checked = true
 		return checkOutput
 	}

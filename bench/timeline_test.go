@@ -7,7 +7,7 @@ import (
 
 const sec = time.Second
 
-func newTimeline() *timeline { return &timeline{patience: patience{settle: 10 * sec, stall: 60 * sec}} }
+func newTimeline() *timeline { return &timeline{timeouts: timeouts{settle: 10 * sec, stall: 60 * sec}} }
 
 func (t *timeline) expect(tb testing.TB, now time.Duration, want step) {
 	tb.Helper()
@@ -19,9 +19,9 @@ func (t *timeline) expect(tb testing.TB, now time.Duration, want step) {
 func TestPauseWithInputLeftIsNotTheEnd(t *testing.T) {
 	line := newTimeline()
 	line.sawOutput(2*sec, 100)
-	line.sawSurvey(2*sec, survey{moved: 1})
+	line.sawOffsets(2*sec, offsetSnapshot{moved: 1})
 	line.expect(t, 61*sec, keepWatching)
-	line.sawSurvey(61*sec, survey{moved: 2})
+	line.sawOffsets(61*sec, offsetSnapshot{moved: 2})
 	line.expect(t, 120*sec, keepWatching)
 	line.expect(t, 121*sec, checkAndEnd)
 }
@@ -29,14 +29,14 @@ func TestPauseWithInputLeftIsNotTheEnd(t *testing.T) {
 func TestDrainedProgramIsCheckedOncePerLull(t *testing.T) {
 	line := newTimeline()
 	line.sawOutput(5*sec, 100)
-	line.sawSurvey(5*sec, survey{moved: 1, drained: true})
-	line.expect(t, 5*sec+lull/2, keepWatching)
-	line.expect(t, 5*sec+lull, checkOutput)
+	line.sawOffsets(5*sec, offsetSnapshot{moved: 1, drained: true})
+	line.expect(t, 5*sec+quietTime/2, keepWatching)
+	line.expect(t, 5*sec+quietTime, checkOutput)
 	line.expect(t, 9*sec, keepWatching)
 
-	// Output that was still owed when the offsets were committed.
+	// Output that was still pending when the offsets were committed.
 	line.sawOutput(12*sec, 150)
-	line.expect(t, 12*sec+lull, checkOutput)
+	line.expect(t, 12*sec+quietTime, checkOutput)
 	line.expect(t, 21*sec, keepWatching)
 	line.expect(t, 22*sec, checkAndEnd)
 }
@@ -44,14 +44,14 @@ func TestDrainedProgramIsCheckedOncePerLull(t *testing.T) {
 func TestOnlyOutputSetsTheTime(t *testing.T) {
 	line := newTimeline()
 	line.sawOutput(3*sec, 100)
-	line.sawSurvey(8*sec, survey{moved: 1, drained: true})
+	line.sawOffsets(8*sec, offsetSnapshot{moved: 1, drained: true})
 	if grew := line.sawOutput(9*sec, 100); grew || line.lastOutput != 3*sec {
 		t.Errorf("the last output is at %v, want 3s", line.lastOutput)
 	}
 }
 
 func TestABusyProgramIsCheckedLaterAndGivenUpOnOnlyAtAStall(t *testing.T) {
-	line := timeline{patience: patience{settle: 10 * time.Second, stall: time.Minute}, survey: survey{drained: true}}
+	line := timeline{timeouts: timeouts{settle: 10 * time.Second, stall: time.Minute}, offsetSnapshot: offsetSnapshot{drained: true}}
 	for _, tc := range []struct {
 		seconds int
 		want    step

@@ -17,17 +17,17 @@ func usageAtExit(state *os.ProcessState) usage {
 	return usage{cpu: state.UserTime() + state.SystemTime(), peakMemory: peakMemoryAtExit(state)}
 }
 
-// A stopwatch measures the CPU of a live process over a stretch of time.
-type stopwatch struct {
+// A cpuTimer measures the CPU of a live process over a stretch of time.
+type cpuTimer struct {
 	pid    int
 	began  time.Time
 	before usage
 }
 
-func startStopwatch(pid int) stopwatch { return stopwatch{pid, time.Now(), usageSoFar(pid)} }
+func startCPUTimer(pid int) cpuTimer { return cpuTimer{pid, time.Now(), usageSoFar(pid)} }
 
 // note adds the share of a core since the start, if this system gives it.
-func (s stopwatch) note(to figures, as metric) {
+func (s cpuTimer) note(to figures, as metric) {
 	if now := usageSoFar(s.pid); now != (usage{}) && s.before != (usage{}) {
 		to[as] = (now.cpu - s.before.cpu).Seconds() / time.Since(s.began).Seconds()
 	}

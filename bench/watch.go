@@ -10,15 +10,15 @@ import (
 
 const (
 	// pollInterval is the precision of a run's time.
-	pollInterval   = 50 * time.Millisecond
-	surveyInterval = 500 * time.Millisecond
+	pollInterval     = 50 * time.Millisecond
+	snapshotInterval = 500 * time.Millisecond
 
 	// A program that takes more than one part in busyFraction of a core is still at work.
 	busyFraction = 4
 )
 
-// effort is what a program has spent up to its last committed output.
-type effort struct {
+// cost is what a program has spent up to its last committed output.
+type cost struct {
 	elapsed time.Duration
 	usage
 }
@@ -26,28 +26,28 @@ type effort struct {
 // watcher follows one process by its offsets, which costs a few small requests a
 // second. Reading the output as it comes would take the CPU that is being measured.
 type watcher struct {
-	site    site
+	runEnv  runEnv
 	job     job
 	process *process.Process
 
-	timeline   timeline
-	lastSurvey time.Duration
-	lastCPU    time.Duration
-	effort     effort
+	timeline     timeline
+	lastSnapshot time.Duration
+	lastCPU      time.Duration
+	cost         cost
 }
 
 // watch returns once the output is right, or with an error once it is wrong for good.
-func watch(ctx context.Context, s site, job job, p *process.Process, patience patience) (effort, error) {
-	w := &watcher{site: s, job: job, process: p, timeline: timeline{patience: patience}}
-	s.meter.begin("running", job.Len())
+func watch(ctx context.Context, s runEnv, job job, p *process.Process, timeouts timeouts) (cost, error) {
+	w := &watcher{runEnv: s, job: job, process: p, timeline: timeline{timeouts: timeouts}}
+	s.progressMeter.begin("running", job.Len())
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return effort{}, context.Cause(ctx)
+			return cost{}, context.Cause(ctx)
 		case <-p.Exited():
-			return effort{}, p.Failure("the program ended before its output was right")
+			return cost{}, p.Failure("the program ended before its output was right")
 		case <-ticker.C:
 		}
 		// A partition that is new or changes leader cannot be listed for a moment.
@@ -58,22 +58,22 @@ func watch(ctx context.Context, s site, job job, p *process.Process, patience pa
 			continue
 		}
 		if step == checkAndEnd && pollErr != nil {
-			return effort{}, fmt.Errorf("watching the offsets: %w", pollErr)
+			return cost{}, fmt.Errorf("watching the offsets: %w", pollErr)
 		}
 		lastMove := w.timeline.lastMove
 		wrong, err := w.verify(ctx, ticker.C)
 		switch {
 		case err != nil:
-			return effort{}, err
+			return cost{}, err
 		case wrong == "":
 			// A commit may have landed during the check, and made it pass.
 			err := w.pollOutput(ctx)
-			return w.effort, err
+			return w.cost, err
 		case step == checkOutput, w.timeline.lastMove != lastMove:
-		case w.timeline.survey.drained:
-			return effort{}, wrongOutputError(wrong)
+		case w.timeline.offsetSnapshot.drained:
+			return cost{}, wrongOutputError(wrong)
 		default:
-			return effort{}, fmt.Errorf("nothing moved for %v with input left (see --stall); %w", patience.stall, wrongOutputError(wrong))
+			return cost{}, fmt.Errorf("nothing moved for %v with input left (see --stall); %w", timeouts.stall, wrongOutputError(wrong))
 		}
 	}
 }
@@ -101,27 +101,27 @@ func (w *watcher) poll(ctx context.Context) error {
 		return err
 	}
 	now := time.Since(w.process.Started)
-	if now-w.lastSurvey < surveyInterval {
+	if now-w.lastSnapshot < snapshotInterval {
 		return nil
 	}
 	cpu := usageSoFar(w.process.Pid()).cpu
-	if cpu-w.lastCPU > (now-w.lastSurvey)/busyFraction {
+	if cpu-w.lastCPU > (now-w.lastSnapshot)/busyFraction {
 		w.timeline.lastBusy = now
 	}
-	w.lastSurvey, w.lastCPU = now, cpu
-	survey, err := takeSurvey(ctx, w.site, w.job)
+	w.lastSnapshot, w.lastCPU = now, cpu
+	offsetSnapshot, err := snapshotOffsets(ctx, w.runEnv, w.job)
 	if err == nil {
-		w.timeline.sawSurvey(now, survey)
-		w.site.meter.set(int(survey.consumed))
+		w.timeline.sawOffsets(now, offsetSnapshot)
+		w.runEnv.progressMeter.set(int(offsetSnapshot.consumed))
 	}
 	return err
 }
 
 func (w *watcher) pollOutput(ctx context.Context) error {
-	output, err := committedOutput(ctx, w.site, w.job)
+	output, err := committedOutput(ctx, w.runEnv, w.job)
 	if err == nil && w.timeline.sawOutput(time.Since(w.process.Started), output) {
-		w.effort.elapsed = w.timeline.lastOutput
-		w.effort.usage = usageSoFar(w.process.Pid())
+		w.cost.elapsed = w.timeline.lastOutput
+		w.cost.usage = usageSoFar(w.process.Pid())
 	}
 	return err
 }

@@ -42,13 +42,13 @@ func TestOutputThatLandsDuringACheckIsSeenBeforeTheCheckEnds(t *testing.T) {
 	defer p.Kill()
 
 	ticks := make(chan time.Time)
-	w := &watcher{site: site{cluster: &cluster{admin: c.Admin}}, process: p, job: checkedBy{output: topic, check: func() {
+	w := &watcher{runEnv: runEnv{cluster: &cluster{admin: c.Admin}}, process: p, job: checkedBy{output: topic, check: func() {
 		if err := producer.ProduceSync(t.Context(), kgo.StringRecord("late")).FirstErr(); err != nil {
 			t.Error(err)
 		}
 		ticks <- time.Now()
 	}}}
-	if _, err := w.verify(t.Context(), ticks); err != nil || w.effort.elapsed == 0 {
-		t.Errorf("the output's time is %v, %v", w.effort.elapsed, err)
+	if _, err := w.verify(t.Context(), ticks); err != nil || w.cost.elapsed == 0 {
+		t.Errorf("the output's time is %v, %v", w.cost.elapsed, err)
 	}
 }

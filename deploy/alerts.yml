@@ -47,7 +47,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.app_id }} commits nothing of {{ $labels.topic }}/{{ $labels.partition }}"
-          description: Records are waiting. Look for a broker or registry that is away, or a function that blocks.
+          description: Records are waiting. Look for a broker or registry that is unavailable, or a function that blocks.
 
       # A watermark rightly stands still while no input comes.
       - alert: WeirWatermarkStalled

@@ -37,7 +37,7 @@ type Binder[T any] interface {
 
 // A Keeper is a bound serde whose topic's values can be stored and repartitioned
 // without being encoded again. Those of any other [Binder] are, since the same bytes
-// may mean something else away from their topic.
+// may mean something else outside their topic.
 type Keeper interface {
 	// Keep returns a value that Decode has just read, in a form that the serde's
 	// Internal bindings read alike. That may be src itself.
@@ -64,8 +64,8 @@ type Checker interface {
 	Check(ctx context.Context) error
 }
 
-// ErrUnavailable is wrapped by the error of a serde whose service, such as a
-// schema registry, is away. It says nothing about the record, so an app waits
+// ErrUnavailable is wrapped by the error of a serde whose Schema Registry, or other
+// server, is unavailable. It says nothing about the record, so an app waits
 // and tries the same record again.
 var ErrUnavailable = errors.New("service unavailable")
 

@@ -22,7 +22,7 @@ import (
 // setupOdd is setup on a fake broker that the test can make behave as other clusters do.
 func setupOdd(t *testing.T) (*fixture, *kfake.Cluster) {
 	t.Parallel()
-	odd := kafkatest.NewOdd(t)
+	odd := kafkatest.NewFaulty(t)
 	odd.Prefix = "" // the cluster is the test's own
 	return setupOn(t, odd.Cluster, 1), odd.Broker
 }
@@ -161,7 +161,7 @@ func TestAFetchThatFailsForAWhileIsTriedAgain(t *testing.T) {
 func TestAnInputThatTakesLongToFetchIsRead(t *testing.T) {
 	f, broker := setupOdd(t)
 	f.send("in", "k=x")
-	(&kafkatest.Odd{Cluster: f.Cluster, Broker: broker}).ReadRemotely("in", 150*time.Millisecond)
+	(&kafkatest.Faulty{Cluster: f.Cluster, Broker: broker}).ReadRemotely("in", 150*time.Millisecond)
 	app := f.start(f.counting)
 	app.reaches("out", map[string]string{"x": "1"})
 	app.counts(2)

@@ -18,23 +18,23 @@ import (
 // asProgram, in the environment, makes the test binary run main and no tests.
 const asProgram = "PARENTCHILD_TEST_AS_PROGRAM"
 
-// patience only turns a hang into a message. It leaves room for a million
+// timeout only turns a hang into a message. It leaves room for a million
 // children under the race detector on a busy machine.
-const patience = 15 * time.Minute
+const timeout = 15 * time.Minute
 
-// A transcript may be read while it is being written.
-type transcript struct {
+// A syncBuffer may be read while it is being written.
+type syncBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (s *transcript) Write(p []byte) (int, error) {
+func (s *syncBuffer) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.text.Write(p)
 }
 
-func (s *transcript) String() string {
+func (s *syncBuffer) String() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.text.String()
@@ -42,7 +42,7 @@ func (s *transcript) String() string {
 
 // An instance is the job, running in this process or in another.
 type instance struct {
-	log   transcript
+	log   syncBuffer
 	alive context.Context
 	err   error // what it ended with, once alive is done
 }
@@ -76,7 +76,7 @@ func (in *instance) wait(t *testing.T) error {
 // awaitFamilies returns once the output is the batch result of what is loaded.
 func (in *instance) awaitFamilies(t *testing.T, job *workload.Job) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(in.alive, patience)
+	ctx, cancel := context.WithTimeout(in.alive, timeout)
 	defer cancel()
 	if _, err := job.Await(ctx, nil); err != nil {
 		t.Fatal(err)
@@ -87,7 +87,7 @@ func (in *instance) awaitFamilies(t *testing.T, job *workload.Job) {
 type process struct {
 	instance
 	cmd    *exec.Cmd
-	stdout transcript
+	stdout syncBuffer
 }
 
 func startProcess(t *testing.T, args ...string) *process {

@@ -55,7 +55,7 @@ func (h sharedKey) OnProduceRecordBuffered(r *kgo.Record) {
 
 // runAcrossCleaning leaves children unread in the repartition topic, has the
 // cleaner go over them, and lets the app finish. It returns the number of the
-// topic's records before and after the cleaning, and the verdict on the output.
+// topic's records before and after the cleaning, and the report on the output.
 func runAcrossCleaning(t *testing.T, c *kafkatest.Cluster, firstRun ...kgo.Opt) (before, after int, report workload.Report) {
 	job := newJob(t, c, workload.Config{Spec: workload.Typical(20_000), Partitions: cleanerPartitions})
 	topic := byParentTopic(c)
@@ -89,10 +89,10 @@ func gatedOptions(t *testing.T, c *kafkatest.Cluster, gate func() error) options
 // the upstream ones have committed all the input.
 func leaveChildrenUnread(t *testing.T, c *kafkatest.Cluster, job *workload.Job, clientOptions []kgo.Opt) {
 	errGate := errors.New("held at the gate")
-	var held atomic.Int32
+	var blocked atomic.Int32
 	release := make(chan struct{})
 	o := gatedOptions(t, c, func() error {
-		held.Add(1)
+		blocked.Add(1)
 		select {
 		case <-release:
 		case <-t.Context().Done():
@@ -104,7 +104,7 @@ func leaveChildrenUnread(t *testing.T, c *kafkatest.Cluster, job *workload.Job, 
 
 	load(t, job, job.Len()/10)
 	a := startApp(t, o)
-	a.until(t, "every downstream task is at the gate", func() bool { return held.Load() == cleanerPartitions })
+	a.until(t, "every downstream task is at the gate", func() bool { return blocked.Load() == cleanerPartitions })
 	unreadFrom := offsets(t, c.Admin.ListEndOffsets, byParentTopic(c))[byParentTopic(c)]
 	load(t, job, job.Len())
 	a.until(t, "the upstream has committed", func() bool { return lag(t, c, job.Inputs()...) == 0 })

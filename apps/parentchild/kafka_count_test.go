@@ -27,8 +27,8 @@ func countStyle(b *topology.Builder, t topics) {
 	ktable.To(kstream.Count(byParent, "counts"), topology.NewTopic(t.prefix+"counts", serde.String(), serde.Int64()))
 }
 
-// judgeCounts fails the test if a committed count has ever overshot or gone back.
-func judgeCounts(t *testing.T, c *kafkatest.Cluster, job *workload.Job) progress {
+// checkCounts fails the test if a committed count has ever overshot or gone back.
+func checkCounts(t *testing.T, c *kafkatest.Cluster, job *workload.Job) progress {
 	t.Helper()
 	want, got := job.RecordsPerParent(), map[string]int64{}
 	records := readTopic(t, c, c.Prefix+"counts", kgo.ReadCommitted())

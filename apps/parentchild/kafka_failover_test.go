@@ -63,9 +63,9 @@ func (r *trial) feed(percent int) bool {
 func (r *trial) progress() progress {
 	r.t.Helper()
 	if r.style == "count" {
-		return judgeCounts(r.t, r.c, r.job)
+		return checkCounts(r.t, r.c, r.job)
 	}
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), timeout)
 	defer cancel()
 	var first *workload.Report
 	if _, err := r.job.Await(ctx, func(report workload.Report) { first = &report; cancel() }); first == nil {
@@ -116,7 +116,7 @@ func (r *trial) killInTransaction(p *process) {
 	behind := func() bool { return lag(t, c, childrenTopic(c)) > 0 }
 
 	// A transaction lasts milliseconds, so this loop does not pause between looks.
-	for deadline := time.Now().Add(patience); !p.ended() && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(timeout); !p.ended() && time.Now().Before(deadline); {
 		if lag(t, c, childrenTopic(c)) < int64(r.job.Len()/50) && !r.feed(95) && !behind() {
 			break
 		}

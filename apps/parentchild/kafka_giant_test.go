@@ -68,7 +68,7 @@ type giant struct {
 	cluster *kafkatest.Cluster
 	alive   context.Context
 	stop    func()
-	log     transcript
+	log     syncBuffer
 	family  ParentA
 
 	ids      serde.Serde[string]
@@ -189,7 +189,7 @@ func (g *giant) probeUntil(what string, done func() bool) time.Duration {
 		defer g.mu.Unlock()
 		return f()
 	}
-	ticks, deadline := time.Tick(probeInterval), time.Now().Add(patience)
+	ticks, deadline := time.Tick(probeInterval), time.Now().Add(timeout)
 	for ; !locked(done); <-ticks {
 		if time.Now().After(deadline) {
 			g.tb.Fatalf("gave up waiting until %s\n%s", what, &g.log)

@@ -132,7 +132,7 @@ func readTopic(t *testing.T, c *kafkatest.Cluster, topic string, level kgo.Isola
 		t.Fatal(err)
 	}
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	for len(unread) > 0 {
 		fetches := client.PollFetches(ctx)

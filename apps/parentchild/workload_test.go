@@ -27,10 +27,10 @@ func load(t *testing.T, job *workload.Job, records int) {
 	}
 }
 
-// finalReport judges the output of a job that has stopped.
+// finalReport checks the output of a job that has stopped.
 func finalReport(t *testing.T, job *workload.Job) workload.Report {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	report, err := job.Check(ctx)
 	if err != nil {

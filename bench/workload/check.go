@@ -79,12 +79,12 @@ func (j *Job) check(ctx context.Context, listEnds kafkaio.Lister) (Report, error
 func (j *Job) Sample(ctx context.Context) (Family, error) {
 	sizes := j.checker.want.familySizes()
 	rank := func(e *entry) int64 {
-		size := int64(sizes[e.verdict.parent])
-		return max(size-3, 3-size)<<32 | int64(e.verdict.parent)
+		size := int64(sizes[e.findings.parent])
+		return max(size-3, 3-size)<<32 | int64(e.findings.parent)
 	}
 	var best *entry
 	for _, e := range j.checker.live {
-		if e.verdict != nil && e.verdict.parent != noParent && (best == nil || rank(e) < rank(best)) {
+		if e.findings != nil && e.findings.parent != noParent && (best == nil || rank(e) < rank(best)) {
 			best = e
 		}
 	}

@@ -14,17 +14,17 @@ import (
 	"github.com/weirstreams/weir/internal/testing/workloadtest"
 )
 
-// scene is a loaded workload with its right families, which are not yet written.
-type scene struct {
+// fixture is a loaded workload with its right families, which are not yet written.
+type fixture struct {
 	t        testing.TB
 	job      *workload.Job
 	program  *workloadtest.Program
 	families []*workloadtest.Family
 }
 
-func newScene(t testing.TB, c *kafkatest.Cluster, spec workload.Spec, load int) *scene {
+func newFixture(t testing.TB, c *kafkatest.Cluster, spec workload.Spec, load int) *fixture {
 	t.Helper()
-	s := &scene{t: t}
+	s := &fixture{t: t}
 	s.job, s.program = setUp(t, c, workload.Config{Spec: spec})
 	must(t, s.job.CreateOutputs(t.Context()))
 	s.load(load)
@@ -33,7 +33,7 @@ func newScene(t testing.TB, c *kafkatest.Cluster, spec workload.Spec, load int) 
 
 const everything = 1 << 30
 
-func (s *scene) load(n int) {
+func (s *fixture) load(n int) {
 	s.t.Helper()
 	must(s.t, s.job.Load(s.t.Context(), n))
 	var err error
@@ -41,27 +41,27 @@ func (s *scene) load(n int) {
 	must(s.t, err)
 }
 
-func (s *scene) encode(families ...*workloadtest.Family) []*kgo.Record {
+func (s *fixture) encode(families ...*workloadtest.Family) []*kgo.Record {
 	s.t.Helper()
 	records, err := s.program.Encode(families...)
 	must(s.t, err)
 	return records
 }
 
-func (s *scene) write(end kgo.TransactionEndTry, records ...*kgo.Record) {
+func (s *fixture) write(end kgo.TransactionEndTry, records ...*kgo.Record) {
 	s.t.Helper()
 	must(s.t, s.program.Begin(s.t.Context(), records...))
 	must(s.t, s.program.Producer.EndTransaction(s.t.Context(), end))
 }
 
-func (s *scene) check() workload.Report {
+func (s *fixture) check() workload.Report {
 	s.t.Helper()
 	report, err := s.job.Check(s.t.Context())
 	must(s.t, err)
 	return report
 }
 
-func (s *scene) children() (n int) {
+func (s *fixture) children() (n int) {
 	for _, family := range s.families {
 		n += len(family.Children)
 	}
@@ -77,7 +77,7 @@ func TestRightOutputPasses(t *testing.T) {
 		"changing parents":  {Parents: 30, Children: 500, ParentChanges: 60, Seed: 7},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, kafkatest.Fake(t), spec, everything)
+			s := newFixture(t, kafkatest.Fake(t), spec, everything)
 			s.write(kgo.TryCommit, s.encode(s.families...)...)
 			want := workload.Report{Families: len(s.families), Children: s.children(), Records: len(s.families)}
 			if got := s.check(); got != want {
@@ -171,7 +171,7 @@ func TestEachPlantedFaultIsReported(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t, kafkatest.Fake(t), workload.Spec{Parents: 6, Children: 120}, everything)
+			s := newFixture(t, kafkatest.Fake(t), workload.Spec{Parents: 6, Children: 120}, everything)
 			s.write(kgo.TryCommit, s.encode(s.families...)...)
 			if report := s.check(); !report.OK() {
 				t.Fatalf("before the fault: %v", report)
@@ -196,7 +196,7 @@ func TestEachPlantedFaultIsReported(t *testing.T) {
 
 func TestOutputThatIgnoresTheChangesIsWrongInEveryWay(t *testing.T) {
 	spec := workload.Spec{Parents: 60, Children: 3000, ParentChanges: 40}
-	s := newScene(t, kafkatest.Fake(t), spec, spec.Parents+spec.Children)
+	s := newFixture(t, kafkatest.Fake(t), spec, spec.Parents+spec.Children)
 	s.write(kgo.TryCommit, s.encode(s.families...)...)
 	if report := s.check(); !report.OK() {
 		t.Fatalf("against the part that is loaded: %v", report)
@@ -211,7 +211,7 @@ func TestOutputThatIgnoresTheChangesIsWrongInEveryWay(t *testing.T) {
 func TestOnlyCommittedOutputCounts(t *testing.T) { testOnlyCommittedOutputCounts(t, kafkatest.Fake(t)) }
 
 func testOnlyCommittedOutputCounts(t *testing.T, c *kafkatest.Cluster) {
-	s := newScene(t, c, workload.Typical(300), everything)
+	s := newFixture(t, c, workload.Typical(300), everything)
 	nothing := workload.Faults{MissingParents: 30, LostChildren: s.children()}
 	s.write(kgo.TryAbort, s.encode(s.families...)...)
 	if got := s.check(); got.Faults != nothing {
@@ -251,7 +251,7 @@ func TestAwaitFindsOutputsThatAppearLater(t *testing.T) {
 }
 
 func TestAwaitGivesUpWithTheCounts(t *testing.T) {
-	s := newScene(t, kafkatest.Fake(t), workload.Typical(300), everything)
+	s := newFixture(t, kafkatest.Fake(t), workload.Typical(300), everything)
 	ended, end := context.WithCancel(t.Context())
 	end()
 	if got, err := s.job.Await(ended, nil); !errors.Is(err, context.Canceled) || got.OK() {
@@ -269,7 +269,7 @@ func TestAwaitGivesUpWithTheCounts(t *testing.T) {
 }
 
 func TestSampleComesFromTheOutput(t *testing.T) {
-	s := newScene(t, kafkatest.Fake(t), workload.Spec{Parents: 40, Children: 120}, everything)
+	s := newFixture(t, kafkatest.Fake(t), workload.Spec{Parents: 40, Children: 120}, everything)
 	if _, err := s.job.Sample(t.Context()); err == nil {
 		t.Error("got a sample before any output")
 	}

@@ -20,15 +20,15 @@ type checker struct {
 	want   *batch
 
 	records int // of output
-	live    map[slot]*entry
+	live    map[outputKey]*entry
 
 	history   *history      // nil without Config.History
 	unchecked []*kgo.Record // that history has yet to see
 }
 
-// slot is what compaction and consumers take for one key. A parent that is
+// outputKey is what compaction and consumers take for one key. A parent that is
 // written under two schema ids, or to two partitions, has two.
-type slot struct {
+type outputKey struct {
 	kafkaio.Partition
 	key string
 }
@@ -36,14 +36,14 @@ type slot struct {
 type entry struct {
 	value []byte
 
-	// The verdict holds while the value stays and judgedAt records are loaded, so
+	// The findings hold while the value stays and checkedAt records are loaded, so
 	// following a large output decodes only what changed.
-	verdict  *verdict
-	judgedAt int
+	findings  *findings
+	checkedAt int
 }
 
 func newChecker(cfg Config, registry *kafkaio.Registry) *checker {
-	c := &checker{cfg: cfg, registry: registry, want: newBatch(cfg.Spec), live: map[slot]*entry{}}
+	c := &checker{cfg: cfg, registry: registry, want: newBatch(cfg.Spec), live: map[outputKey]*entry{}}
 	if cfg.History {
 		c.history = newHistory(cfg.Spec)
 	}
@@ -67,7 +67,7 @@ func (c *checker) add(_ context.Context, record *kgo.Record) error {
 	if record.Topic == c.cfg.totalsTopic() {
 		return nil
 	}
-	at := slot{partitionOf(record), string(record.Key)}
+	at := outputKey{partitionOf(record), string(record.Key)}
 	c.records++
 	if record.Value == nil {
 		delete(c.live, at)
@@ -79,7 +79,7 @@ func (c *checker) add(_ context.Context, record *kgo.Record) error {
 		c.live[at] = e
 	}
 	// A copy, since the record's bytes would keep its whole fetch alive.
-	e.value, e.verdict = append(e.value[:0], record.Value...), nil
+	e.value, e.findings = append(e.value[:0], record.Value...), nil
 	return nil
 }
 
@@ -87,9 +87,9 @@ func partitionOf(r *kgo.Record) kafkaio.Partition {
 	return kafkaio.Partition{Topic: r.Topic, Number: r.Partition}
 }
 
-// judge compares one live record with the batch computation, whose familySizes are sizes.
-func (c *checker) judge(ctx context.Context, at slot, value []byte, sizes []int32) (*verdict, error) {
-	v := &verdict{parent: noParent}
+// checkFamily compares one live record with the batch computation, whose familySizes are sizes.
+func (c *checker) checkFamily(ctx context.Context, at outputKey, value []byte, sizes []int32) (*findings, error) {
+	v := &findings{parent: noParent}
 	var got Family
 	key, err := kafkaio.Decode[string](ctx, c.registry, []byte(at.key))
 	if err == nil {
@@ -113,14 +113,14 @@ func (c *checker) judge(ctx context.Context, at slot, value []byte, sizes []int3
 	if !got.shows(&c.cfg.Spec, id, c.want.parents[id]) {
 		v.note(&v.faults.StaleParents, 1, func() string { return key + " differs from its last input record" })
 	}
-	v.judgeChildren(c.want, key, got.Children, int(sizes[id]))
+	v.checkChildren(c.want, key, got.Children, int(sizes[id]))
 	return v, nil
 }
 
-// compare judges the output that has been read.
+// compare checks the output that has been read.
 func (c *checker) compare(ctx context.Context) (Report, error) {
 	report := Report{Records: c.records}
-	add := func(v *verdict) {
+	add := func(v *findings) {
 		report.add(v.faults)
 		// The least, so that map order does not choose.
 		report.Example = min(cmp.Or(report.Example, v.example), cmp.Or(v.example, report.Example))
@@ -128,22 +128,22 @@ func (c *checker) compare(ctx context.Context) (Report, error) {
 	sizes := c.want.familySizes()
 	copies := make([]int32, len(sizes))
 	for at, e := range c.live {
-		if e.verdict == nil || e.judgedAt != c.inputs {
-			v, err := c.judge(ctx, at, e.value, sizes)
+		if e.findings == nil || e.checkedAt != c.inputs {
+			v, err := c.checkFamily(ctx, at, e.value, sizes)
 			if err != nil {
 				return Report{}, err
 			}
-			e.verdict, e.judgedAt = v, c.inputs
+			e.findings, e.checkedAt = v, c.inputs
 		}
-		if !e.verdict.faults.OK() {
-			add(e.verdict)
+		if !e.findings.faults.OK() {
+			add(e.findings)
 		}
-		if e.verdict.parent != noParent {
-			copies[e.verdict.parent]++
+		if e.findings.parent != noParent {
+			copies[e.findings.parent]++
 		}
 	}
 
-	var whole verdict
+	var whole findings
 	for id, parent := range c.want.parents {
 		if !parent.exists {
 			continue
@@ -161,25 +161,25 @@ func (c *checker) compare(ctx context.Context) (Report, error) {
 	}
 	add(&whole)
 	if c.history != nil {
-		if err := c.judgeHistory(ctx); err != nil {
+		if err := c.checkHistory(ctx); err != nil {
 			return Report{}, err
 		}
 		add(c.history.outstanding())
-		add(&c.history.verdict)
+		add(&c.history.findings)
 		report.Records += c.history.totalsRead
 		// The first wrong record is nearer to the cause than what it has led to.
-		report.Example = cmp.Or(c.history.verdict.example, report.Example)
-		report.Irreparable = !c.history.verdict.faults.OK()
+		report.Example = cmp.Or(c.history.findings.example, report.Example)
+		report.Irreparable = !c.history.findings.faults.OK()
 	}
 	return report, nil
 }
 
-func (c *checker) judgeHistory(ctx context.Context) error {
+func (c *checker) checkHistory(ctx context.Context) error {
 	h := c.history
 	for ; len(c.unchecked) > 0; c.unchecked = c.unchecked[1:] {
 		record := c.unchecked[0]
-		if err := c.judgeRecord(ctx, record); errors.Is(err, kafkaio.ErrMalformed) {
-			h.verdict.note(&h.verdict.faults.Malformed, 1, func() string { return fmt.Sprintf("the record %s is %v", placeOf(record), err) })
+		if err := c.checkRecord(ctx, record); errors.Is(err, kafkaio.ErrMalformed) {
+			h.findings.note(&h.findings.faults.Malformed, 1, func() string { return fmt.Sprintf("the record %s is %v", placeOf(record), err) })
 		} else if err != nil {
 			return err
 		}
@@ -187,7 +187,7 @@ func (c *checker) judgeHistory(ctx context.Context) error {
 	return nil
 }
 
-func (c *checker) judgeRecord(ctx context.Context, record *kgo.Record) error {
+func (c *checker) checkRecord(ctx context.Context, record *kgo.Record) error {
 	h := c.history
 	key, err := kafkaio.Decode[string](ctx, c.registry, record.Key)
 	if err != nil {
@@ -196,14 +196,14 @@ func (c *checker) judgeRecord(ctx context.Context, record *kgo.Record) error {
 	parent, known := parseID(key, parentPrefix, len(h.parents))
 	switch {
 	case !known:
-		h.verdict.note(&h.verdict.faults.StrayParents, 1, func() string { return fmt.Sprintf("%s %s is in no input", key, placeOf(record)) })
+		h.findings.note(&h.findings.faults.StrayParents, 1, func() string { return fmt.Sprintf("%s %s is in no input", key, placeOf(record)) })
 	case record.Topic == c.cfg.totalsTopic():
 		total, err := kafkaio.Decode[Total](ctx, c.registry, record.Value)
 		if err != nil {
 			return err
 		}
 		h.totalsRead++
-		h.ledgers[parent].enter(total, &h.verdict, func() string { return key + " " + placeOf(record) })
+		h.totals[parent].observe(total, &h.findings, func() string { return key + " " + placeOf(record) })
 	case record.Value == nil:
 		h.followParent(parent, record, func(r row) bool { return !r.exists })
 	default:

@@ -34,7 +34,7 @@ type Config struct {
 	// for a string, which has another id than the children's plain "string".
 	JavaParentKeys bool
 
-	// History makes the checks judge every committed record and not only the
+	// History makes the checks check every committed record and not only the
 	// last of each key, and adds the running totals to the job. The outputs must
 	// not have been compacted, and each key must keep to one partition.
 	History bool

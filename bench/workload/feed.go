@@ -106,7 +106,7 @@ func (f *Feed) generate(records, probes int) error {
 		return errors.New("the workload has no child for a probe; give it more children")
 	}
 
-	home := spec.homes(random)
+	pickParent := spec.parentPicker(random)
 	j.events = slices.Grow(j.events, records)
 	for i, placed := 0, 0; i < records; i++ {
 		version := int32(len(j.events))
@@ -123,10 +123,10 @@ func (f *Feed) generate(records, probes int) error {
 			id = random.Int32N(int32(len(children)))
 		}
 		if children[id].inFamily() {
-			children[id] = change(spec, children[id], version, random, home)
+			children[id] = change(spec, children[id], version, random, pickParent)
 		} else {
 			// Or a long feed would drain the families, and get ever cheaper.
-			children[id] = row{exists: true, version: version, parent: home()}
+			children[id] = row{exists: true, version: version, parent: pickParent()}
 		}
 		j.events = append(j.events, event{id: id, row: children[id]})
 	}

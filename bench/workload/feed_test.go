@@ -11,7 +11,7 @@ import (
 )
 
 func TestAProbeArrivesOnlyInCommittedOutputThatShowsIt(t *testing.T) {
-	s := newScene(t, kafkatest.Fake(t), workload.Typical(300), everything)
+	s := newFixture(t, kafkatest.Fake(t), workload.Typical(300), everything)
 	stale := s.encode(s.families...)
 	feed, err := workload.NewFeed(t.Context(), s.job, 1000, 4)
 	must(t, err)

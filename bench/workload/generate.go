@@ -26,7 +26,7 @@ type event struct {
 func generate(spec Spec) []event {
 	random := rand.New(rand.NewPCG(spec.Seed, 0))
 	anyParent := func() int32 { return random.Int32N(int32(spec.Parents)) }
-	home := spec.homes(random)
+	pickParent := spec.parentPicker(random)
 	shuffle := func(events []event) {
 		random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 	}
@@ -35,7 +35,7 @@ func generate(spec Spec) []event {
 	events := make([]event, 0, spec.Children+spec.Parents+childChanges+spec.ParentChanges)
 	children := make([]row, spec.Children)
 	for id := range children {
-		children[id] = row{exists: true, parent: home()}
+		children[id] = row{exists: true, parent: pickParent()}
 		events = append(events, event{id: int32(id), row: children[id]})
 	}
 	for id := range int32(spec.Parents) {
@@ -57,19 +57,19 @@ func generate(spec Spec) []event {
 		}
 		childChanges--
 		id := random.Int32N(int32(spec.Children))
-		children[id] = change(spec, children[id], next.version, random, home)
+		children[id] = change(spec, children[id], next.version, random, pickParent)
 		events = append(events, event{id: id, row: children[id]})
 	}
 	return events
 }
 
 // change returns a child after an edit, a move, an orphaning or a deletion.
-func change(s Spec, child row, version int32, random *rand.Rand, home func() int32) row {
+func change(s Spec, child row, version int32, random *rand.Rand, pickParent func() int32) row {
 	next := row{exists: true, version: version, parent: child.parent}
 	switch die := random.IntN(6); {
 	case s.InsertsAndEdits || die < 2:
 	case die < 4:
-		next.parent = home()
+		next.parent = pickParent()
 	case die < 5:
 		next.parent = noParent
 	default:

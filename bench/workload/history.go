@@ -7,26 +7,26 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// history judges every committed record in its turn, since later output can
+// history checks every committed record in its turn, since later output can
 // cover a fault up. The rule for a family: what it shows of its parent, and of
 // each child, is that row's input in order, with any number of records left out.
 type history struct {
-	verdict verdict
+	findings findings
 
-	children, parents [][]row // each row's states, the first being that it does not exist
-	families          []trail // by parent
-	ledgers           []ledger
+	children, parents [][]row  // each row's states, the first being that it does not exist
+	families          []cursor // by parent
+	totals            []totalChecker
 	totalsRead        int
 }
 
-// trail is the earliest place in each row's states that explains a family so far.
-type trail struct {
+// cursor is the earliest place in each row's states that explains a family so far.
+type cursor struct {
 	parent   int
 	children map[int32]int
 }
 
 func newHistory(spec Spec) *history {
-	unborn := func(n int) [][]row {
+	absent := func(n int) [][]row {
 		states := make([][]row, n)
 		for id := range states {
 			states[id] = []row{{}}
@@ -34,11 +34,11 @@ func newHistory(spec Spec) *history {
 		return states
 	}
 	h := &history{
-		children: unborn(spec.Children), parents: unborn(spec.Parents),
-		families: make([]trail, spec.Parents), ledgers: make([]ledger, spec.Parents),
+		children: absent(spec.Children), parents: absent(spec.Parents),
+		families: make([]cursor, spec.Parents), totals: make([]totalChecker, spec.Parents),
 	}
 	for id := range spec.Parents {
-		h.families[id].children, h.ledgers[id].counted = map[int32]int{}, map[int64]bool{}
+		h.families[id].children, h.totals[id].counted = map[int32]int{}, map[int64]bool{}
 	}
 	return h
 }
@@ -50,7 +50,7 @@ func (h *history) expect(ev event) {
 	}
 	h.children[ev.id] = append(h.children[ev.id], ev.row)
 	if ev.row.inFamily() {
-		h.ledgers[ev.row.parent].expect(amountOf(ev.id, ev.row))
+		h.totals[ev.row.parent].expect(amountOf(ev.id, ev.row))
 	}
 }
 
@@ -69,14 +69,14 @@ func (h *history) followParent(parent int32, record *kgo.Record, matches func(ro
 	place, ok := advance(h.parents[parent], h.families[parent].parent, matches)
 	h.families[parent].parent = place
 	if !ok {
-		h.verdict.note(&h.verdict.faults.StepsBack, 1, func() string {
+		h.findings.note(&h.findings.faults.StepsBack, 1, func() string {
 			return fmt.Sprintf("%s %s is older than before, or unlike any input", parentID(parent), placeOf(record))
 		})
 	}
 }
 
 func (h *history) followChildren(parent int32, record *kgo.Record, children []Child) {
-	v, places := &h.verdict, h.families[parent].children
+	v, places := &h.findings, h.families[parent].children
 	fault := func(count *int, child, what string) {
 		v.note(count, 1, func() string { return fmt.Sprintf("%s %s in %s %s", child, what, parentID(parent), placeOf(record)) })
 	}
@@ -110,15 +110,15 @@ func (h *history) followChildren(parent int32, record *kgo.Record, children []Ch
 }
 
 // outstanding compares the last totals with the input.
-func (h *history) outstanding() *verdict {
-	v := new(verdict)
-	for parent, l := range h.ledgers {
+func (h *history) outstanding() *findings {
+	v := new(findings)
+	for parent, l := range h.totals {
 		describe := func() string {
 			return fmt.Sprintf("%s has a count of %d for %d records", parentID(int32(parent)), l.last.Count, l.records)
 		}
 		v.note(&v.faults.Uncounted, int(max(0, l.records-l.last.Count)), describe)
 		// With an unbroken history each surplus record has been noted as it came.
-		if h.verdict.faults.CountedTwice == 0 {
+		if h.findings.faults.CountedTwice == 0 {
 			v.note(&v.faults.CountedTwice, int(max(0, l.last.Count-l.records)), describe)
 		}
 	}

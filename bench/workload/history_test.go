@@ -32,7 +32,7 @@ func TestAFamilyMayShowItsChildsStatesOnlyInOrder(t *testing.T) {
 			}
 			h.followChildren(0, new(kgo.Record), children)
 		}
-		if got := h.verdict.faults; got != tc.want {
+		if got := h.findings.faults; got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
 		}
 	}
@@ -54,13 +54,13 @@ func TestTotalsMustTakeEachRecordOnce(t *testing.T) {
 	} {
 		h := newHistory(Spec{Parents: 1})
 		for _, amount := range []int64{1, 10, 100} {
-			h.ledgers[0].expect(amount)
+			h.totals[0].expect(amount)
 		}
 		for _, total := range tc.totals {
-			h.ledgers[0].enter(total, &h.verdict, func() string { return name })
+			h.totals[0].observe(total, &h.findings, func() string { return name })
 		}
 		got := h.outstanding().faults
-		got.add(h.verdict.faults)
+		got.add(h.findings.faults)
 		if got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
 		}

@@ -33,8 +33,8 @@ type lane struct {
 	sent   time.Time // zero while no edit is under way
 }
 
-// An Echo is a probe that has come back.
-type Echo struct {
+// A RoundTrip is a probe that has come back.
+type RoundTrip struct {
 	Sent, Seen time.Time
 }
 
@@ -110,10 +110,10 @@ func (p *Prober) Send(ctx context.Context) error {
 
 // Receive reads the committed output for the given time, and returns the probes
 // that have come back in it.
-func (p *Prober) Receive(ctx context.Context, d time.Duration) ([]Echo, error) {
+func (p *Prober) Receive(ctx context.Context, d time.Duration) ([]RoundTrip, error) {
 	window, cancel := context.WithTimeout(ctx, d)
 	defer cancel()
-	var echoes []Echo
+	var trips []RoundTrip
 	for window.Err() == nil {
 		fetches := p.consumer.PollFetches(window)
 		seen := time.Now()
@@ -126,13 +126,13 @@ func (p *Prober) Receive(ctx context.Context, d time.Duration) ([]Echo, error) {
 				return nil, fmt.Errorf("the record %s: %w", placeOf(record), err)
 			}
 			if l != nil {
-				echoes = append(echoes, Echo{Sent: l.sent, Seen: seen})
+				trips = append(trips, RoundTrip{Sent: l.sent, Seen: seen})
 				l.sent = time.Time{}
 				p.waiting--
 			}
 		}
 	}
-	return echoes, context.Cause(ctx)
+	return trips, context.Cause(ctx)
 }
 
 // answered returns the lane whose edit the record shows, if there is one.

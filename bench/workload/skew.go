@@ -21,8 +21,8 @@ func (s Spec) LargestFamily() int {
 	return int(float64(s.Children) / s.cumulativeShares()[s.Parents-1])
 }
 
-// homes returns a function that draws the parent for a child.
-func (s Spec) homes(random *rand.Rand) func() int32 {
+// parentPicker returns a function that draws the parent for a child.
+func (s Spec) parentPicker(random *rand.Rand) func() int32 {
 	if s.Skew == 0 {
 		return func() int32 { return random.Int32N(int32(s.Parents)) }
 	}

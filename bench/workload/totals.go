@@ -27,21 +27,21 @@ func amountOf(child int32, r row) int64 {
 	return amount
 }
 
-// ledger follows one parent's totals. Records from several partitions may be
+// totalChecker follows one parent's totals. Records from several partitions may be
 // added in any order, but amounts are random, so the growth of the sum tells
 // which record it was.
-type ledger struct {
+type totalChecker struct {
 	last    Total
 	records int64
 	counted map[int64]bool // by amount
 }
 
-func (l *ledger) expect(amount int64) {
+func (l *totalChecker) expect(amount int64) {
 	l.records++
 	l.counted[amount] = false
 }
 
-func (l *ledger) enter(total Total, v *verdict, where func() string) {
+func (l *totalChecker) observe(total Total, v *findings, where func() string) {
 	before := l.last
 	l.last = total
 	fault := func(count *int, what string) {

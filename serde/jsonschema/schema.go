@@ -13,7 +13,7 @@ import (
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
-// home is where a schema with no "$id" is taken to lie. It is never loaded.
+// home is the base URL of a schema with no "$id". It is never loaded.
 var home = &url.URL{Scheme: "schema", Host: "own", Path: "/"}
 
 // define returns the schema as it is registered, and as values are checked against it.

@@ -18,7 +18,7 @@ import (
 	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
-func TestRegistryAwayAndBack(t *testing.T) {
+func TestRegistryUnavailableAndBack(t *testing.T) {
 	for _, status := range []int64{408, 429, 500, 503} {
 		f := serdetest.NewRegistry(t)
 		s, src := serdetest.Keys(avro.Of[string](f.Client), "t"), f.Produce(`{"type":"string","by":"another"}`, "a")

@@ -17,7 +17,7 @@ type Schema struct {
 	Type sr.SchemaType
 	Text string
 
-	// Qualifier is the subject to ask for the ID with, away from the record's topic. It is
+	// Qualifier is the subject to ask for the ID with, outside the record's topic. It is
 	// empty unless the schema is in another of the registry's contexts than the client.
 	Qualifier string
 
@@ -57,7 +57,7 @@ func (c *Client) Register(subject string, schema sr.Schema) (uint32, error) {
 	if err := r.Err(); err != nil {
 		return 0, registry.Misconfigured(err)
 	}
-	w, err := r.Registrar().Enter(registry.Entry{
+	w, err := r.Registrar().Resolve(registry.Entry{
 		Subject: subject, Type: schema.Type,
 		Exact: func(subject string) (uint32, error) { return r.Registrar().ID(subject, schema) },
 		Same: func(w *registry.Writer) bool {

@@ -33,6 +33,6 @@ func TestASerdeOfOnesOwnCanRegisterListAndFetch(t *testing.T) {
 
 	server.Close()
 	if _, err := client.Versions("s"); !errors.Is(err, serde.ErrUnavailable) {
-		t.Errorf("with the registry away the error is %v", err)
+		t.Errorf("with the registry unavailable the error is %v", err)
 	}
 }

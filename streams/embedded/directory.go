@@ -36,7 +36,7 @@ func openDirectory(path string, registry http.Handler) (*directory, error) {
 	}
 	if d.journal, err = openJournal(filepath.Join(path, "registry.jsonl"), registry); err != nil {
 		_ = d.lock.Unlock()
-		return nil, fmt.Errorf("embedded registry cannot start: %w; mend that file, or choose another directory", err)
+		return nil, fmt.Errorf("embedded registry cannot start: %w; fix that file, or choose another directory", err)
 	}
 	return d, nil
 }
@@ -59,7 +59,7 @@ func (d *directory) startBroker(opts []kfake.Opt) (broker *kfake.Cluster, err er
 		broker, err = newBroker(append(opts, kfake.DataDir(d.broker))...)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot load %q: %w; mend that, or choose another directory", d.broker, err)
+		return nil, fmt.Errorf("cannot load %q: %w; fix that, or choose another directory", d.broker, err)
 	}
 	keepLastOffsets(broker)
 	return broker, nil

@@ -9,7 +9,7 @@ import (
 )
 
 // kfake sends null for some lists that are empty. Kafka never does, and Java's admin client
-// fails on it. kfake has no hook for a response, so the connection mends those on their way out.
+// fails on it. kfake has no hook for a response, so the connection fixes those on their way out.
 
 // fillLists gives a response empty lists in place of nulls.
 func fillLists(response kmsg.Response) {

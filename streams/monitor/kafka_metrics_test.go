@@ -144,14 +144,14 @@ func TestKafkaARepairOfATopicIsCounted(t *testing.T) {
 	w.await(1, "weir_topic_repairs_total", "topic="+repartition).want(t, 1, "weir_topic_repairs_total")
 }
 
-// A dam is a hook that holds up the fetches of a topic after so many records.
-type dam struct {
+// A fetchGate is a hook that holds up the fetches of a topic after so many records.
+type fetchGate struct {
 	*gate
 	topic string
 	left  atomic.Int64
 }
 
-func (d *dam) OnFetchBatchRead(_ kgo.BrokerMetadata, topic string, _ int32, batch kgo.FetchBatchMetrics) {
+func (d *fetchGate) OnFetchBatchRead(_ kgo.BrokerMetadata, topic string, _ int32, batch kgo.FetchBatchMetrics) {
 	if topic == d.topic && d.left.Add(-int64(batch.NumRecords)) < 0 {
 		<-d.opened
 	}
@@ -182,7 +182,7 @@ func TestKafkaProbesAndProgressFollowARestoreFromStartToStop(t *testing.T) {
 	committed(t, cluster, changelog) // waits for the last marker
 	end := must(cluster.Admin.ListEndOffsets(t.Context(), changelog))[changelog][0].Offset
 
-	halfway := &dam{gate: newGate(t), topic: changelog}
+	halfway := &fetchGate{gate: newGate(t), topic: changelog}
 	halfway.left.Store(rounds * rows / 2)
 	w := watch(t, cluster, keepLatest(), streams.Config{Memory: 32 << 20, ClientOptions: []kgo.Opt{kgo.WithHooks(halfway)}})
 	w.wantProbe("/healthz", http.StatusOK, "ok")

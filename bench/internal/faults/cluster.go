@@ -30,7 +30,7 @@ var brokerSettings = []string{
 	"group.min.session.timeout.ms=1000",
 	"transaction.abort.timed.out.transaction.cleanup.interval.ms=250",
 	"replica.fetch.backoff.ms=100",
-	// A node that has come back must lead again, or killing it would strike nothing.
+	// A node that has come back must lead again, or killing it would have no effect.
 	"leader.imbalance.check.interval.seconds=5",
 	// Stay small.
 	"log.cleaner.dedupe.buffer.size=4194304",
@@ -49,14 +49,14 @@ var jvmOptions = []string{
 	"-Dorg.slf4j.simpleLogger.log.org.apache.kafka.storage=warn", "-Dorg.slf4j.simpleLogger.log.state.change.logger=warn",
 }
 
-// A cluster is the brokers that all seeds share. At most one is away at a time,
+// A cluster is the brokers that all seeds share. At most one is down at a time,
 // which is what their replication promises to survive.
 type cluster struct {
 	*checkout.Kafka
 	client *kgo.Client
 	admin  *kadm.Client
 
-	away    int   // the node that was killed and has not been seen to serve; -1 for none
+	down    int   // the node that was killed and has not been seen to serve; -1 for none
 	dead    bool  // it has not been restarted
 	logFrom int64 // where the log of its next life starts
 }
@@ -73,7 +73,7 @@ func startCluster() (*cluster, error) {
 	if err != nil {
 		return nil, errors.Join(err, kafka.Stop())
 	}
-	return &cluster{Kafka: kafka, client: client, admin: kadm.NewClient(client), away: -1}, nil
+	return &cluster{Kafka: kafka, client: client, admin: kadm.NewClient(client), down: -1}, nil
 }
 
 func (c *cluster) close() {
@@ -89,49 +89,49 @@ func (c *cluster) kill(node int) error {
 	if err != nil {
 		return err
 	}
-	c.away, c.dead, c.logFrom = node, true, log.Size()
+	c.down, c.dead, c.logFrom = node, true, log.Size()
 	return nil
 }
 
-func (c *cluster) revive() error {
+func (c *cluster) restartKilled() error {
 	if !c.dead {
 		return nil
 	}
 	c.dead = false
-	return c.Restart(c.away)
+	return c.Restart(c.down)
 }
 
 // allServe asks the node's log, because for a while after a kill the cluster's
 // metadata still shows the node as well.
 func (c *cluster) allServe() bool {
-	if c.away < 0 {
+	if c.down < 0 {
 		return true
 	}
-	file, err := os.Open(c.LogFile(c.away))
+	file, err := os.Open(c.LogFile(c.down))
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	log, _ := io.ReadAll(io.NewSectionReader(file, c.logFrom, math.MaxInt64-c.logFrom))
 	if bytes.Contains(log, []byte("Kafka Server started")) {
-		c.away = -1
+		c.down = -1
 	}
-	return c.away < 0
+	return c.down < 0
 }
 
-// awaitWhole returns once a node may be killed.
-func (c *cluster) awaitWhole(ctx context.Context) error {
-	if err := c.revive(); err != nil {
+// awaitInSync returns once a node may be killed.
+func (c *cluster) awaitInSync(ctx context.Context) error {
+	if err := c.restartKilled(); err != nil {
 		return err
 	}
 	return await(ctx, "every replica is in sync", func(ctx context.Context) (bool, error) {
 		if !c.allServe() {
-			return false, fmt.Errorf("node %d has not started", c.away)
+			return false, fmt.Errorf("node %d has not started", c.down)
 		}
 		metadata, err := c.admin.Metadata(ctx)
-		whole := len(metadata.Brokers) == nodes
-		metadata.Topics.EachPartition(func(p kadm.PartitionDetail) { whole = whole && len(p.ISR) == nodes })
-		return whole, err
+		inSync := len(metadata.Brokers) == nodes
+		metadata.Topics.EachPartition(func(p kadm.PartitionDetail) { inSync = inSync && len(p.ISR) == nodes })
+		return inSync, err
 	})
 }
 

@@ -17,9 +17,9 @@ import (
 // state directory and a log.
 type instance struct {
 	*process.Process
-	slot   int
-	proxy  *proxy
-	doomed atomic.Bool // the harness has asked for its end
+	slot     int
+	proxy    *proxy
+	stopping atomic.Bool // the harness has asked for its end
 }
 
 func (in *instance) String() string { return "instance " + strconv.Itoa(in.slot) }
@@ -33,7 +33,7 @@ type fleet struct {
 	registryURL string
 	fail        context.CancelCauseFunc // is called if an instance ends by itself
 
-	slots    [mostInstances]*instance
+	slots    [maxInstances]*instance
 	watchers sync.WaitGroup
 }
 
@@ -41,7 +41,7 @@ func (f *fleet) stateDir(slot int) string { return filepath.Join(f.dir, "state-"
 
 // start runs an instance in an empty slot.
 func (f *fleet) start(slot int) (*instance, error) {
-	p, err := startProxy(f.app.cluster.Brokers, f.schedule.balanced)
+	p, err := startProxy(f.app.cluster.Brokers, f.schedule.loadBalanced)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (f *fleet) start(slot int) (*instance, error) {
 		f.program, "--registry", f.registryURL, "--prefix", f.app.prefix, "--app-id", f.app.id(),
 		"--state-dir", f.stateDir(slot), "--standbys", strconv.Itoa(f.schedule.standbys),
 	}
-	if f.schedule.named {
+	if f.schedule.staticMembers {
 		argv = append(argv, "--instance-id", "slot-"+strconv.Itoa(slot))
 	}
 	for broker, route := range p.routes {
@@ -63,7 +63,7 @@ func (f *fleet) start(slot int) (*instance, error) {
 	f.slots[slot] = in
 	f.watchers.Go(func() {
 		<-in.Exited()
-		if !in.doomed.Load() {
+		if !in.stopping.Load() {
 			f.fail(in.Failure(in.String() + " ended by itself"))
 		}
 	})
@@ -71,11 +71,11 @@ func (f *fleet) start(slot int) (*instance, error) {
 }
 
 // kill lets a message that was on its way meet its fate only once its sender is dead.
-func (f *fleet) kill(in *instance, held *catch, delivered bool) error {
-	in.doomed.Store(true)
+func (f *fleet) kill(in *instance, paused *pausedMessage, delivered bool) error {
+	in.stopping.Store(true)
 	in.Kill()
-	held.decide(delivered)
-	f.vacate(in)
+	paused.decide(delivered)
+	f.freeSlot(in)
 	if in.State().Exited() {
 		return in.Failure(in.String() + " ended by itself")
 	}
@@ -83,27 +83,27 @@ func (f *fleet) kill(in *instance, held *catch, delivered bool) error {
 }
 
 // terminate asks an instance to stop, which it must do cleanly.
-func (f *fleet) terminate(ctx context.Context, in *instance, held *catch) error {
+func (f *fleet) terminate(ctx context.Context, in *instance, paused *pausedMessage) error {
 	// Until then it may have no handler for the signal.
 	err := await(ctx, in.String()+" has started", func(context.Context) (bool, error) { return in.proxy.identity() != "", nil })
 	if err != nil {
 		return err
 	}
-	in.doomed.Store(true)
+	in.stopping.Store(true)
 	in.Terminate()
-	held.release()
+	paused.release()
 	defer context.AfterFunc(ctx, in.Kill)()
 	clean := in.Wait()
-	f.vacate(in)
+	f.freeSlot(in)
 	if !clean {
 		return in.Failure(in.String() + " did not stop cleanly on SIGTERM")
 	}
 	return nil
 }
 
-// vacate gives the proxy a moment to pass on what the process sent last. That
+// freeSlot gives the proxy a moment to pass on what the process sent last. That
 // must not come later: no real network delivers it after the successor's requests.
-func (f *fleet) vacate(in *instance) {
+func (f *fleet) freeSlot(in *instance) {
 	f.slots[in.slot] = nil
 	in.proxy.drain(time.Second)
 	in.proxy.close()

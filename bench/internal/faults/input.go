@@ -23,12 +23,12 @@ const (
 
 // specFor has input for a run that goes many times slower than it should.
 func specFor(s schedule) workload.Spec {
-	changes := recordsPerSecond * (30*len(s.faults) + 2*int(patience.Seconds()))
+	changes := recordsPerSecond * (30*len(s.faults) + 2*int(timeout.Seconds()))
 	return workload.Spec{Parents: parents, Children: children, Seed: s.seed, ChildChanges: changes * 9 / 10, ParentChanges: changes / 10}
 }
 
 // An input is the workload, shared between the goroutine that feeds it to Kafka
-// and the one that strikes and checks.
+// and the one that injects faults and checks.
 type input struct {
 	mu  sync.Mutex
 	job *workload.Job

@@ -26,12 +26,12 @@ func try(t *testing.T, c *cluster, s schedule, buildFlags ...string) outcome {
 func TestKafkaNoKindOfFaultLeavesAnythingLostDoubledOrStale(t *testing.T) {
 	o := try(t, newCluster(t), newSchedule(1, int(kinds)))
 	must(t, o.failure)
-	if len(o.struck) != int(kinds) {
-		t.Errorf("%d faults struck, want %d", len(o.struck), kinds)
+	if len(o.injected) != int(kinds) {
+		t.Errorf("%d faults were injected, want %d", len(o.injected), kinds)
 	}
 	backlogWindows := items * int(backlogRounds*roundInterval/windowSize)
-	if o.timed.windows <= backlogWindows {
-		t.Errorf("%d windows closed, which the backlog alone explains; event time stood still through the faults", o.timed.windows)
+	if o.salesReport.windows <= backlogWindows {
+		t.Errorf("%d windows closed, which the backlog alone explains; event time stood still through the faults", o.salesReport.windows)
 	}
 }
 
@@ -54,7 +54,7 @@ func TestSoakTheCheckerCatchesPlantedBugs(t *testing.T) {
 		wantCaught(t, try(t, c, schedule{instances: 1, faults: slices.Repeat([]fault{abandonCommit}, chances)}, overlay(t, diskAheadOfCommit)))
 	})
 	t.Run("fencing is off", func(t *testing.T) {
-		zombie := fault{kind: deafen, lasting: 2 * time.Second}
+		zombie := fault{kind: dropHeartbeats, duration: 2 * time.Second}
 		wantCaught(t, try(t, c, schedule{instances: 2, faults: slices.Repeat([]fault{zombie}, chances)}, overlay(t, fencingOff)))
 	})
 }

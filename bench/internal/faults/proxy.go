@@ -27,12 +27,12 @@ type proxy struct {
 	shut    context.CancelFunc
 	serving sync.WaitGroup
 
-	mu       sync.Mutex
-	links    map[*link]bool
-	refusing bool
-	trap     *trap
-	deaf     chan struct{} // if not nil, the group's requests wait for it to close
-	member   string        // the instance id under which the process has joined
+	mu                sync.Mutex
+	links             map[*link]bool
+	refusing          bool
+	breakpoint        *breakpoint
+	heartbeatsDropped chan struct{} // if not nil, the group's requests wait for it to close
+	member            string        // the instance id under which the process has joined
 }
 
 // A link is one connection through a proxy.
@@ -120,10 +120,10 @@ func (p *proxy) carryRequests(l *link) {
 			return
 		}
 		correlation, request := parseRequest(frame)
-		if member := memberOf(request); member != nil && !p.hears(*member) {
+		if member := memberOf(request); member != nil && !p.forwardsHeartbeat(*member) {
 			return
 		}
-		if at, id := sentMoment(request); at != anyTime {
+		if at, id := sentPoint(request); at != anyTime {
 			l.mu.Lock()
 			l.pending[correlation] = request
 			l.mu.Unlock()
@@ -147,7 +147,7 @@ func (p *proxy) carryReplies(l *link) {
 		request := l.pending[correlationOf(frame)]
 		delete(l.pending, correlationOf(frame))
 		l.mu.Unlock()
-		if _, id := sentMoment(request); !p.passes(l, answeredMoment(request, frame), id) {
+		if _, id := sentPoint(request); !p.passes(l, answeredPoint(request, frame), id) {
 			return
 		}
 		if _, err := l.instance.Write(frame); err != nil {
@@ -156,16 +156,16 @@ func (p *proxy) carryReplies(l *link) {
 	}
 }
 
-// passes waits for the verdict on a message that springs the trap.
-func (p *proxy) passes(l *link, at moment, transactionalID string) bool {
+// passes waits for the decision on a message that hits the breakpoint.
+func (p *proxy) passes(l *link, at commitPoint, transactionalID string) bool {
 	p.mu.Lock()
-	t := p.trap
+	t := p.breakpoint
 	p.mu.Unlock()
-	if t == nil || t.at != at || t.sprung.Swap(true) {
+	if t == nil || t.at != at || t.hit.Swap(true) {
 		return true
 	}
-	c := &catch{proxy: p, transactionalID: transactionalID, abandoned: l.abandoned, forward: make(chan bool, 1)}
-	t.caught <- c
+	c := &pausedMessage{proxy: p, transactionalID: transactionalID, abandoned: l.abandoned, forward: make(chan bool, 1)}
+	t.paused <- c
 	select {
 	case forward := <-c.forward:
 		return forward
@@ -174,25 +174,25 @@ func (p *proxy) passes(l *link, at moment, transactionalID string) bool {
 	}
 }
 
-// hears swallows a request of the group's while the proxy is deaf.
-func (p *proxy) hears(member string) bool {
+// forwardsHeartbeat swallows a request to the group coordinator while heartbeats are dropped.
+func (p *proxy) forwardsHeartbeat(member string) bool {
 	p.mu.Lock()
-	deaf := p.deaf
+	heartbeatsDropped := p.heartbeatsDropped
 	p.member = member
 	p.mu.Unlock()
-	if deaf != nil {
+	if heartbeatsDropped != nil {
 		select {
-		case <-deaf:
+		case <-heartbeatsDropped:
 		case <-p.open.Done():
 		}
 	}
-	return deaf == nil
+	return heartbeatsDropped == nil
 }
 
-func (p *proxy) set(t *trap) {
+func (p *proxy) set(t *breakpoint) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trap = t
+	p.breakpoint = t
 }
 
 // identity is empty until the process has tried to join its group.
@@ -202,21 +202,21 @@ func (p *proxy) identity() string {
 	return p.member
 }
 
-// deafen cuts the process off from its group and from nothing else, so that it
+// dropHeartbeats cuts the process off from its group and from nothing else, so that it
 // goes on working without knowing that it has been expelled.
-func (p *proxy) deafen() (mend func()) {
+func (p *proxy) dropHeartbeats() (reconnect func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.deaf = make(chan struct{})
+	p.heartbeatsDropped = make(chan struct{})
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		close(p.deaf)
-		p.deaf = nil
+		close(p.heartbeatsDropped)
+		p.heartbeatsDropped = nil
 	}
 }
 
-// cut closes every connection and refuses new ones until mend. It returns how
+// cut closes every connection and refuses new ones until reconnect. It returns how
 // many there were.
 func (p *proxy) cut() int {
 	p.mu.Lock()
@@ -228,7 +228,7 @@ func (p *proxy) cut() int {
 	return len(p.links)
 }
 
-func (p *proxy) mend() {
+func (p *proxy) reconnect() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.refusing = false

@@ -40,18 +40,18 @@ func proxiedProducer(t *testing.T) (p *proxy, client *kgo.Client, ended func() b
 	}
 }
 
-func TestATrapHoldsACommitOnTheSideOfTheBrokerThatItNames(t *testing.T) {
-	for at, want := range map[moment]bool{commitSent: false, commitAnswered: true} {
+func TestABreakpointPausesACommitOnTheSideOfTheBrokerThatItNames(t *testing.T) {
+	for at, want := range map[commitPoint]bool{commitSent: false, commitAnswered: true} {
 		t.Run(at.String(), func(t *testing.T) {
 			p, client, ended := proxiedProducer(t)
-			trap, result := newTrap(at), make(chan error)
-			p.set(trap)
+			breakpoint, result := newBreakpoint(at), make(chan error)
+			p.set(breakpoint)
 			go func() { result <- client.EndTransaction(t.Context(), kgo.TryCommit) }()
-			held := <-trap.caught
-			if got := ended(); got != want || held.transactionalID != "writer" {
-				t.Errorf("transaction %q has ended: %t, want %t", held.transactionalID, got, want)
+			paused := <-breakpoint.paused
+			if got := ended(); got != want || paused.transactionalID != "writer" {
+				t.Errorf("transaction %q has ended: %t, want %t", paused.transactionalID, got, want)
 			}
-			held.release()
+			paused.release()
 			must(t, <-result)
 		})
 	}
@@ -59,27 +59,27 @@ func TestATrapHoldsACommitOnTheSideOfTheBrokerThatItNames(t *testing.T) {
 
 func TestAWithheldReplyLeavesTheClientInDoubtOfACommitThatTookEffect(t *testing.T) {
 	p, client, ended := proxiedProducer(t)
-	trap, result := newTrap(commitAnswered), make(chan error)
-	p.set(trap)
+	breakpoint, result := newBreakpoint(commitAnswered), make(chan error)
+	p.set(breakpoint)
 	ctx, giveUp := context.WithCancel(t.Context())
 	go func() { result <- client.EndTransaction(ctx, kgo.TryCommit) }()
-	held := <-trap.caught
+	paused := <-breakpoint.paused
 	giveUp()
 	err := <-result
 	client.Close()
-	must(t, withhold(t.Context(), held))
+	must(t, withhold(t.Context(), paused))
 	if err == nil || !ended() {
 		t.Errorf("the client got %v; committed: %t", err, ended())
 	}
 }
 
-func TestAnAbortSpringsNoTrapForACommit(t *testing.T) {
+func TestAnAbortHitsNoBreakpointForACommit(t *testing.T) {
 	p, client, _ := proxiedProducer(t)
-	trap, result := newTrap(commitSent), make(chan error, 1)
-	p.set(trap)
+	breakpoint, result := newBreakpoint(commitSent), make(chan error, 1)
+	p.set(breakpoint)
 	go func() { result <- client.EndTransaction(t.Context(), kgo.TryAbort) }()
 	select {
-	case <-trap.caught:
+	case <-breakpoint.paused:
 		t.Error("the abort was caught")
 	case err := <-result:
 		must(t, err)

@@ -8,22 +8,22 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 )
 
-// A registry has two doors: one for the workload that is always open, and one for
-// the instances that can be shut.
+// A registry has two addresses: one for the workload that always serves, and one for
+// the instances that can be taken down.
 type registry struct {
 	inner *srfake.Registry
-	door  *httptest.Server
+	front *httptest.Server
 
-	away    atomic.Bool
-	refused atomic.Int64
+	unavailable atomic.Bool
+	refused     atomic.Int64
 }
 
 func startRegistry() *registry {
 	r := &registry{inner: srfake.New()}
 	handler := r.inner.Handler()
-	r.door = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	r.front = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch {
-		case !r.away.Load():
+		case !r.unavailable.Load():
 			handler.ServeHTTP(w, request)
 		case r.refused.Add(1)%2 == 0:
 			http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
@@ -35,6 +35,6 @@ func startRegistry() *registry {
 }
 
 func (r *registry) close() {
-	r.door.Close()
+	r.front.Close()
 	r.inner.Close()
 }

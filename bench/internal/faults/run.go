@@ -40,7 +40,7 @@ func Run(ctx context.Context, seeds []uint64, length int, results, progress io.W
 		}
 		outcomes = append(outcomes, o)
 		if o.failure == nil {
-			fmt.Fprintf(results, "Seed %d passed: %d faults, %d input records; %v; %v.\n", seed, len(o.struck), o.records, o.report, o.timed)
+			fmt.Fprintf(results, "Seed %d passed: %d faults, %d input records; %v; %v.\n", seed, len(o.injected), o.records, o.report, o.salesReport)
 			continue
 		}
 		failed = append(failed, seed)

@@ -33,17 +33,17 @@ const (
 //  1. Kafka has all of a round before the next is sent, and a round's prices before its
 //     sales. So each partition is in order, and no sale is dated before any that Kafka has.
 //  2. A partition that gets no sale for a while may be taken for idle, and would then be
-//     passed by the others if its instance were struck. So after a gap event time stands
+//     passed by the others if its instance had a fault. So after a gap event time stands
 //     still, and no price changes, until the app has committed a later sale of every partition.
 //
 // A fault that holds up only the app does not stop event time.
 type sales struct {
-	client *kgo.Client
-	admin  *kadm.Client
-	prefix string
-	group  string
-	random *rand.Rand
-	ledger *ledger
+	client       *kgo.Client
+	admin        *kadm.Client
+	prefix       string
+	group        string
+	random       *rand.Rand
+	salesChecker *salesChecker
 
 	now    time.Time       // the event time of the latest round
 	sent   time.Time       // when its sales began to be sent
@@ -59,7 +59,7 @@ func newSales(ctx context.Context, c *cluster, prefix, group string, seed uint64
 	}
 	s := &sales{
 		client: client, admin: c.admin, prefix: prefix, group: group, random: rand.New(rand.NewPCG(seed, 2)),
-		ledger: newLedger(client, prefix),
+		salesChecker: newSalesChecker(client, prefix),
 		// Event time moves no faster than the wall clock, and so never gets ahead of it.
 		now: time.Now().Add(-time.Hour).Truncate(windowSize),
 	}
@@ -148,7 +148,7 @@ func (s *sales) advance() (records []*kgo.Record) {
 			price = fmt.Sprint(s.now.UnixMilli())
 			r.Value = []byte(price)
 		}
-		s.ledger.notePrice(itemName(n), price)
+		s.salesChecker.notePrice(itemName(n), price)
 		records = append(records, r)
 	}
 	return records
@@ -159,7 +159,7 @@ func (s *sales) newSales() (records []*kgo.Record) {
 	at := s.now.Add(time.Millisecond)
 	for i := range partitions * salesPerPartition {
 		item := itemName(s.random.IntN(items))
-		id := s.ledger.noteSale(item, at)
+		id := s.salesChecker.noteSale(item, at)
 		records = append(records, &kgo.Record{Topic: s.prefix + salesTopic, Partition: int32(i % partitions), Value: []byte(item + " " + id), Timestamp: at})
 	}
 	return records

@@ -7,20 +7,20 @@ import (
 )
 
 const (
-	mostInstances = 3
+	maxInstances = 3
 
 	// brokerSpacing is the number of faults between two that kill a broker, where the deck allows.
 	brokerSpacing = 3
 )
 
-// A kind is one way to strike.
+// A kind is one type of fault.
 type kind int
 
 const (
 	kill kind = iota
 	wipe
 	freeze
-	deafen
+	dropHeartbeats
 	scaleOut
 	scaleIn
 	killLeader
@@ -30,7 +30,7 @@ const (
 	dropReply
 	cutCommitReply
 	withholdCommitReply
-	registryAway
+	registryUnavailable
 	compaction
 
 	kinds // how many there are
@@ -41,7 +41,7 @@ func (k kind) String() string {
 		"kill -9", "kill -9 and a wiped disk", "SIGSTOP past the session", "heartbeats lost", "scale out", "scale in",
 		"partition leader killed", "group coordinator killed", "transaction coordinator killed",
 		"connections cut", "reply to records or offsets dropped", "reply to a commit cut", "reply to a commit withheld",
-		"registry away", "compaction switched on",
+		"registry unavailable", "compaction switched on",
 	}[k]
 }
 
@@ -50,7 +50,7 @@ type fault struct {
 	kind kind
 
 	// at is where in a commit it lands.
-	at moment
+	at commitPoint
 
 	// choice picks an instance or a partition, modulo how many there are.
 	choice int
@@ -59,32 +59,32 @@ type fault struct {
 	// sender was killed or stopped.
 	delivered bool
 
-	// long keeps a process away until the others have taken over its work.
+	// long keeps a process down until the others have taken over its work.
 	long bool
 
 	// delay comes before the fault, and lasting is how long an outage goes on
 	// once it has been felt.
-	delay, lasting time.Duration
+	delay, duration time.Duration
 
-	// hasty means that the next fault does not wait for the app to recover.
-	hasty bool
+	// overlapsNext means that the next fault does not wait for the app to recover.
+	overlapsNext bool
 }
 
 // A schedule is all that a seed decides.
 type schedule struct {
-	seed      uint64
-	instances int // at the start
-	standbys  int
-	named     bool // the instances have an InstanceID
-	balanced  bool // the proxies act as load balancers
-	faults    []fault
+	seed          uint64
+	instances     int // at the start
+	standbys      int
+	staticMembers bool // the instances have an InstanceID
+	loadBalanced  bool // the proxies act as load balancers
+	faults        []fault
 }
 
 // newSchedule deals the kinds from a shuffled deck, so that every stretch as long
 // as the deck has each of them once.
 func newSchedule(seed uint64, length int) schedule {
 	random := rand.New(rand.NewPCG(seed, 1))
-	s := schedule{seed: seed, instances: 2, standbys: int(seed % 2), named: seed/2%2 == 1, balanced: seed%3 == 0}
+	s := schedule{seed: seed, instances: 2, standbys: int(seed % 2), staticMembers: seed/2%2 == 1, loadBalanced: seed%3 == 0}
 	var deck []kind
 	for instances := s.instances; len(s.faults) < length; {
 		if len(deck) == 0 {
@@ -114,8 +114,8 @@ func newSchedule(seed uint64, length int) schedule {
 func (k kind) suits(instances int) bool {
 	switch k {
 	case scaleOut:
-		return instances < mostInstances
-	case scaleIn, freeze, deafen:
+		return instances < maxInstances
+	case scaleIn, freeze, dropHeartbeats:
 		return instances > 1
 	}
 	return true
@@ -124,21 +124,21 @@ func (k kind) suits(instances int) bool {
 func newFault(k kind, random *rand.Rand) fault {
 	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))) }
 	f := fault{
-		kind: k, choice: random.IntN(mostInstances * 2 * partitions), delivered: random.IntN(2) == 0, long: random.IntN(3) == 0,
-		delay: upTo(400 * time.Millisecond), lasting: upTo(2 * time.Second), hasty: random.IntN(4) == 0,
+		kind: k, choice: random.IntN(maxInstances * 2 * partitions), delivered: random.IntN(2) == 0, long: random.IntN(3) == 0,
+		delay: upTo(400 * time.Millisecond), duration: upTo(2 * time.Second), overlapsNext: random.IntN(4) == 0,
 	}
-	moments := []moment{anyTime, anyTime, recordsSent, recordsAnswered, offsetsSent, offsetsAnswered, commitSent, commitAnswered}
+	points := []commitPoint{anyTime, anyTime, recordsSent, recordsAnswered, offsetsSent, offsetsAnswered, commitSent, commitAnswered}
 	switch k {
-	case deafen, scaleOut, registryAway, compaction:
-		moments = []moment{anyTime}
+	case dropHeartbeats, scaleOut, registryUnavailable, compaction:
+		points = []commitPoint{anyTime}
 	case freeze, killTransactionCoordinator:
-		moments = moments[2:] // only a commit shows that an instance has tasks and a transaction
+		points = points[2:] // only a commit shows that an instance has tasks and a transaction
 	case dropReply:
-		moments = []moment{recordsAnswered, offsetsAnswered}
+		points = []commitPoint{recordsAnswered, offsetsAnswered}
 	case cutCommitReply, withholdCommitReply:
-		moments = []moment{commitAnswered}
+		points = []commitPoint{commitAnswered}
 	}
-	f.at = moments[random.IntN(len(moments))]
+	f.at = points[random.IntN(len(points))]
 	return f
 }
 

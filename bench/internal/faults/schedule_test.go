@@ -24,7 +24,7 @@ func TestEachDeckHasEveryKindAndKeepsOneToThreeInstances(t *testing.T) {
 				t.Fatalf("seed %d: %v comes twice in one deck", seed, f.kind)
 			}
 			instances += map[kind]int{scaleOut: 1, scaleIn: -1}[f.kind]
-			if zombie := f.kind == freeze || f.kind == deafen; instances < 1 || instances > mostInstances || zombie && instances == 1 {
+			if zombie := f.kind == freeze || f.kind == dropHeartbeats; instances < 1 || instances > maxInstances || zombie && instances == 1 {
 				t.Fatalf("seed %d: %d instances after %v", seed, instances, f.kind)
 			}
 		}

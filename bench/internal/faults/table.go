@@ -8,12 +8,12 @@ import (
 )
 
 type tally struct {
-	struck, midCommit, overlapped int
-	slowest                       time.Duration
+	injected, midCommit, overlapped int
+	slowest                         time.Duration
 }
 
-func (t *tally) add(b blow) {
-	t.struck++
+func (t *tally) add(b injection) {
+	t.injected++
 	t.slowest = max(t.slowest, b.recovery)
 	if b.at != anyTime {
 		t.midCommit++
@@ -28,17 +28,17 @@ func printTable(w io.Writer, outcomes []outcome, took time.Duration) {
 	var all tally
 	var passed, input, output, lost, doubled, stale int
 	for _, o := range outcomes {
-		for _, b := range o.struck {
+		for _, b := range o.injected {
 			byKind[b.kind].add(b)
 			all.add(b)
 		}
 		if o.failure == nil {
 			passed++
 		}
-		input, output = input+o.records, output+o.report.Records+o.timed.output
-		lost += o.report.Lost() + o.timed.lost()
-		doubled += o.report.Doubled() + o.timed.doubled
-		stale += o.report.Stale() + o.timed.stale
+		input, output = input+o.records, output+o.report.Records+o.salesReport.output
+		lost += o.report.Lost() + o.salesReport.lost()
+		doubled += o.report.Doubled() + o.salesReport.doubled
+		stale += o.report.Stale() + o.salesReport.stale
 	}
 
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
@@ -47,9 +47,9 @@ func printTable(w io.Writer, outcomes []outcome, took time.Duration) {
 		if t.slowest > 0 {
 			slowest = fmt.Sprintf("%.1f s", t.slowest.Seconds())
 		}
-		fmt.Fprintf(columns, "%s\t%d\t%d\t%d\t%s\n", name, t.struck, t.midCommit, t.overlapped, slowest)
+		fmt.Fprintf(columns, "%s\t%d\t%d\t%d\t%s\n", name, t.injected, t.midCommit, t.overlapped, slowest)
 	}
-	fmt.Fprintln(columns, "\nfault\tstruck\tin mid-commit\toverlapping\tslowest recovery")
+	fmt.Fprintln(columns, "\nfault\tinjected\tin mid-commit\toverlapping\tslowest recovery")
 	for k, t := range byKind {
 		row(kind(k).String(), t)
 	}

@@ -15,9 +15,9 @@ import (
 	"github.com/weirstreams/weir/internal/testing/scratch"
 )
 
-// settleTime is the silence after which output that is already known to be wrong
+// quietTime is the silence after which output that is already known to be wrong
 // is taken as complete.
-const settleTime = 5 * time.Second
+const quietTime = 5 * time.Second
 
 // slowRecovery is more than the timeouts explain.
 const slowRecovery = 10 * time.Second
@@ -41,16 +41,16 @@ type trial struct {
 
 // An outcome is what became of a schedule.
 type outcome struct {
-	struck  []blow
-	records int
-	report  workload.Report
-	timed   salesReport
-	failure error
-	kept    string // the directory with the logs of a failure
+	injected    []injection
+	records     int
+	report      workload.Report
+	salesReport salesReport
+	failure     error
+	kept        string // the directory with the logs of a failure
 }
 
-// A blow is a fault that has struck.
-type blow struct {
+// An injection is a fault that has taken effect.
+type injection struct {
 	fault
 	overlapped bool // the app or a broker had not recovered from an earlier one
 
@@ -88,12 +88,12 @@ func (t *trial) run(ctx context.Context, program, dir string) (err error) {
 	}
 	defer log.Close()
 	t.progress = io.MultiWriter(log, t.progress)
-	t.say("%d faults, Standbys=%d, InstanceID set: %t, behind a load balancer: %t", len(t.faults), t.standbys, t.named, t.balanced)
+	t.logf("%d faults, Standbys=%d, InstanceID set: %t, behind a load balancer: %t", len(t.faults), t.standbys, t.staticMembers, t.loadBalanced)
 
 	registry := startRegistry()
 	defer registry.close()
 	// Topics with three replicas need three nodes.
-	if err := t.cluster.awaitWhole(ctx); err != nil {
+	if err := t.cluster.awaitInSync(ctx); err != nil {
 		return err
 	}
 	job, err := workload.New(ctx, workload.Config{
@@ -112,20 +112,20 @@ func (t *trial) run(ctx context.Context, program, dir string) (err error) {
 
 	defer func(ctx context.Context) { err = t.explain(ctx, err) }(ctx)
 	ctx, t.fail = context.WithCancelCause(ctx)
-	t.fleet = &fleet{schedule: t.schedule, app: t.app, program: program, dir: dir, registryURL: registry.door.URL, fail: t.fail}
+	t.fleet = &fleet{schedule: t.schedule, app: t.app, program: program, dir: dir, registryURL: registry.front.URL, fail: t.fail}
 	t.injector = &injector{cluster: t.cluster, registry: registry, input: &t.input, app: t.app, fleet: t.fleet}
 	defer func() {
 		if ctx.Err() != nil {
-			err = context.Cause(ctx) // any other error is its echo
+			err = context.Cause(ctx) // any other error follows from it
 		}
 		t.fail(nil)
 		t.fleet.close()
-		t.records = job.Loaded() + t.sales.ledger.report().input
+		t.records = job.Loaded() + t.sales.salesChecker.report().input
 	}()
 	if err := t.setUp(ctx); err != nil {
 		return err
 	}
-	if err := t.underLiveInput(ctx, t.strikeAll); err != nil {
+	if err := t.underLiveInput(ctx, t.injectAll); err != nil {
 		return err
 	}
 	return t.drain(ctx)
@@ -136,21 +136,21 @@ func (t *trial) explain(ctx context.Context, failure error) error {
 	if failure == nil || errors.Is(failure, errWrongOutput) {
 		return failure
 	}
-	ctx, cancel := context.WithTimeout(ctx, settleTime)
+	ctx, cancel := context.WithTimeout(ctx, quietTime)
 	defer cancel()
 	if report, err := t.input.peek(ctx); err == nil && report.Irreparable {
 		t.report = report
 		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, report))
 	}
-	timed := t.sales.ledger.report()
-	if timed.irreparable() {
-		t.timed = timed
-		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, timed))
+	salesReport := t.sales.salesChecker.report()
+	if salesReport.irreparable() {
+		t.salesReport = salesReport
+		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, salesReport))
 	}
 	return failure
 }
 
-func (t *trial) say(format string, args ...any) {
+func (t *trial) logf(format string, args ...any) {
 	fmt.Fprintf(t.progress, "%s seed %d: %s\n", time.Now().Format("15:04:05.000"), t.seed, fmt.Sprintf(format, args...))
 }
 
@@ -182,34 +182,34 @@ func (t *trial) underLiveInput(ctx context.Context, work func(context.Context) e
 	err := work(ctx)
 	close(stop)
 	feeders.Wait()
-	t.say("event time stood still for %d of %d rounds of sales", t.sales.stillRounds, t.sales.rounds)
+	t.logf("event time stood still for %d of %d rounds of sales", t.sales.stillRounds, t.sales.rounds)
 	return err
 }
 
-// strikeAll ends early once the output is wrong, so that the last fault in the
+// injectAll ends early once the output is wrong, so that the last fault in the
 // log is the likely cause.
-func (t *trial) strikeAll(ctx context.Context) error {
+func (t *trial) injectAll(ctx context.Context) error {
 	if err := t.app.awaitProgress(ctx); err != nil {
 		return err
 	}
 	recovered := true
 	for i, f := range t.faults {
-		blow, err := t.deal(ctx, i, f, recovered)
+		injection, err := t.injectNext(ctx, i, f, recovered)
 		if err != nil {
 			return fmt.Errorf("fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
 		}
-		t.struck = append(t.struck, blow)
-		recovered = !f.hasty
-		if f.hasty {
+		t.injected = append(t.injected, injection)
+		recovered = !f.overlapsNext
+		if f.overlapsNext {
 			continue
 		}
 		ended := time.Now()
 		if err := t.app.awaitProgress(ctx); err != nil {
 			return fmt.Errorf("after fault %d (%v, %v): %w", i+1, f.kind, f.at, err)
 		}
-		t.struck[i].recovery = time.Since(ended)
-		if t.struck[i].recovery > slowRecovery {
-			t.say("the app took %.1f s to recover", t.struck[i].recovery.Seconds())
+		t.injected[i].recovery = time.Since(ended)
+		if t.injected[i].recovery > slowRecovery {
+			t.logf("the app took %.1f s to recover", t.injected[i].recovery.Seconds())
 		}
 		if t.hasGoneWrong(ctx) {
 			break
@@ -226,38 +226,38 @@ func (t *trial) hasGoneWrong(ctx context.Context) bool {
 	defer cancel()
 	report, err := t.input.peek(ctx)
 	if err == nil && report.Irreparable {
-		t.say("the output has gone wrong: %s", report.Example)
+		t.logf("the output has gone wrong: %s", report.Example)
 		return true
 	}
-	timed, err := t.sales.ledger.check(ctx, false)
-	if err == nil && timed.irreparable() && !t.timed.irreparable() {
-		t.timed = timed
-		t.say("the sales' output has gone wrong: %s", timed.example)
+	salesReport, err := t.sales.salesChecker.check(ctx, false)
+	if err == nil && salesReport.irreparable() && !t.salesReport.irreparable() {
+		t.salesReport = salesReport
+		t.logf("the sales' output has gone wrong: %s", salesReport.example)
 	}
 	return false
 }
 
-func (t *trial) deal(ctx context.Context, i int, f fault, recovered bool) (blow, error) {
+func (t *trial) injectNext(ctx context.Context, i int, f fault, recovered bool) (injection, error) {
 	if f.kind.killsBroker() {
 		recovered = recovered || !t.cluster.allServe() // the app may recover during the wait
-		if err := t.cluster.awaitWhole(ctx); err != nil {
-			return blow{}, err
+		if err := t.cluster.awaitInSync(ctx); err != nil {
+			return injection{}, err
 		}
 	}
 	if recovered {
 		if err := kafkaio.Sleep(ctx, f.delay); err != nil {
-			return blow{}, err
+			return injection{}, err
 		}
 	}
 	began := time.Now()
-	b := blow{fault: f, overlapped: !recovered || !t.cluster.allServe()}
-	target, err := t.injector.strike(ctx, f)
+	b := injection{fault: f, overlapped: !recovered || !t.cluster.allServe()}
+	target, err := t.injector.inject(ctx, f)
 	if err == nil {
 		overlap := ""
 		if b.overlapped {
 			overlap = ", overlapping"
 		}
-		t.say("%d/%d %v (%s), %v%s, for %.1f s", i+1, len(t.faults), f.kind, target, f.at, overlap, time.Since(began).Seconds())
+		t.logf("%d/%d %v (%s), %v%s, for %.1f s", i+1, len(t.faults), f.kind, target, f.at, overlap, time.Since(began).Seconds())
 	}
 	return b, err
 }
@@ -265,22 +265,22 @@ func (t *trial) deal(ctx context.Context, i int, f fault, recovered bool) (blow,
 // drain waits for the output to become right, stops the instances, and looks
 // again, since output may be right only in passing.
 func (t *trial) drain(ctx context.Context) error {
-	t.say("the input has stopped; waiting for the output")
+	t.logf("the input has stopped; waiting for the output")
 	lastOutput := time.Now()
 	err := await(ctx, "the app has drained its input", func(ctx context.Context) (bool, error) {
 		report, err := t.input.peek(ctx)
 		if err != nil {
 			return false, err
 		}
-		timed, err := t.sales.ledger.check(ctx, false)
+		salesReport, err := t.sales.salesChecker.check(ctx, false)
 		if err != nil {
 			return false, err
 		}
-		if report.Records != t.report.Records || timed.output != t.timed.output {
+		if report.Records != t.report.Records || salesReport.output != t.salesReport.output {
 			lastOutput = time.Now()
 		}
-		t.report, t.timed = report, timed
-		if (report.Irreparable || timed.irreparable()) && time.Since(lastOutput) > settleTime {
+		t.report, t.salesReport = report, salesReport
+		if (report.Irreparable || salesReport.irreparable()) && time.Since(lastOutput) > quietTime {
 			return true, nil
 		}
 		return true, t.wrongOutput()
@@ -298,9 +298,9 @@ func (t *trial) drain(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		timed, err := t.sales.ledger.check(ctx, true)
+		salesReport, err := t.sales.salesChecker.check(ctx, true)
 		if err == nil {
-			t.report, t.timed = report, timed
+			t.report, t.salesReport = report, salesReport
 		}
 		return true, err
 	})
@@ -312,8 +312,8 @@ func (t *trial) drain(ctx context.Context) error {
 
 // wrongOutput is nil if the latest reports have no fault.
 func (o outcome) wrongOutput() error {
-	if o.report.OK() && o.timed.ok() {
+	if o.report.OK() && o.salesReport.ok() {
 		return nil
 	}
-	return fmt.Errorf("%w: %v; %v", errWrongOutput, o.report, o.timed)
+	return fmt.Errorf("%w: %v; %v", errWrongOutput, o.report, o.salesReport)
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A moment is a point in a commit, as the wire shows it. At one that is "sent" the
+// A commitPoint is a point in a commit, as the wire shows it. At one that is "sent" the
 // broker has not yet seen the request. At one that is "answered" it has acted,
 // and the instance does not yet know.
-type moment int
+type commitPoint int
 
 const (
-	anyTime moment = iota
+	anyTime commitPoint = iota
 	recordsSent
 	recordsAnswered
 	offsetsSent
@@ -24,7 +24,7 @@ const (
 	commitAnswered
 )
 
-func (m moment) String() string {
+func (m commitPoint) String() string {
 	return [...]string{
 		"at any time", "before Produce", "after Produce", "before TxnOffsetCommit", "after TxnOffsetCommit", "before EndTxn", "after EndTxn",
 	}[m]
@@ -73,8 +73,8 @@ func parseRequest(frame []byte) (correlation int32, request kmsg.Request) {
 
 func correlationOf(reply []byte) int32 { return (&kbin.Reader{Src: reply[sizeBytes:]}).Int32() }
 
-// sentMoment gives anyTime for a request that is no step towards a commit.
-func sentMoment(request kmsg.Request) (_ moment, transactionalID string) {
+// sentPoint gives anyTime for a request that is no step towards a commit.
+func sentPoint(request kmsg.Request) (_ commitPoint, transactionalID string) {
 	switch r := request.(type) {
 	case *kmsg.ProduceRequest:
 		if r.TransactionID != nil {
@@ -90,10 +90,10 @@ func sentMoment(request kmsg.Request) (_ moment, transactionalID string) {
 	return anyTime, ""
 }
 
-// answeredMoment gives anyTime also for a commit that was refused, since losing
+// answeredPoint gives anyTime also for a commit that was refused, since losing
 // that reply hides nothing.
-func answeredMoment(request kmsg.Request, reply []byte) moment {
-	switch sent, _ := sentMoment(request); sent {
+func answeredPoint(request kmsg.Request, reply []byte) commitPoint {
+	switch sent, _ := sentPoint(request); sent {
 	case recordsSent:
 		return recordsAnswered
 	case offsetsSent:

@@ -7,13 +7,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A judge compares a job's output with the batch computation over its input.
-type judge interface {
+// A checker compares a job's output with the batch computation over its input.
+type checker interface {
 	// expect takes each input record, in order.
 	expect(event)
 
-	// see takes each committed output record. Its error is for a failure to look.
-	see(context.Context, *kgo.Record) error
+	// observe takes each committed output record. Its error is for a failure to look.
+	observe(context.Context, *kgo.Record) error
 
 	faults() []fault
 }

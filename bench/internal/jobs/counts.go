@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// countJudge checks that the last count of each user and window is the batch count.
-type countJudge struct {
+// countChecker checks that the last count of each user and window is the batch count.
+type countChecker struct {
 	tallies           map[window]tally
 	unreadable, split fault
 }
@@ -32,8 +32,8 @@ type tally struct {
 	seen      bool
 }
 
-func newCountJudge() *countJudge {
-	return &countJudge{
+func newCountChecker() *countChecker {
+	return &countChecker{
 		tallies:    map[window]tally{},
 		unreadable: fault{what: "unreadable"},
 		// Such a window has no last count.
@@ -41,14 +41,14 @@ func newCountJudge() *countJudge {
 	}
 }
 
-func (c *countJudge) expect(ev event) {
+func (c *countChecker) expect(ev event) {
 	w := window{ev.user, ev.time - ev.time%windowSize}
 	t := c.tallies[w]
 	t.want++
 	c.tallies[w] = t
 }
 
-func (c *countJudge) see(_ context.Context, r *kgo.Record) error {
+func (c *countChecker) observe(_ context.Context, r *kgo.Record) error {
 	w, ok := windowOf(r.Key)
 	if !ok || len(r.Value) != 8 {
 		c.unreadable.add(func() string { return placeOf(r) })
@@ -73,7 +73,7 @@ func windowOf(key []byte) (window, bool) {
 	return w, err == nil && id == userID(w.user)
 }
 
-func (c *countJudge) faults() []fault {
+func (c *countChecker) faults() []fault {
 	missing, extra, wrong := fault{what: "missing"}, fault{what: "unexpected"}, fault{what: "wrong"}
 	for w, t := range c.tallies {
 		switch {

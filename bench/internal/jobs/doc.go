@@ -5,7 +5,7 @@
 // [Join] joins it to the table <prefix>users into <prefix>visits.
 //
 // [RekeyedWindows] and [RekeyedJoin] do the same with clicks whose keys are "user/session",
-// so that a user's clicks lie in every partition and must be repartitioned. In [RegroupedJoin]
+// so that a user's clicks are in every partition and must be repartitioned. In [RegroupedJoin]
 // the users' keys are "user/profile" as well, and the table is regrouped by user.
 //
 // Keys are UTF-8 strings and values are Avro in registry framing, the most common

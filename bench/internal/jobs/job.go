@@ -26,8 +26,8 @@ type Job struct {
 	clicks kafkaio.Schema
 	users  kafkaio.Schema
 
-	judge  judge
-	output *kafkaio.Tail
+	checker checker
+	output  *kafkaio.Tail
 }
 
 // New generates the input, creates its topics and registers their schemas. It
@@ -46,9 +46,9 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		return nil, err
 	}
 	if cfg.Spec.Kind.Counts() {
-		j.judge = newCountJudge()
+		j.checker = newCountChecker()
 	} else {
-		j.judge = newVisitJudge(registry)
+		j.checker = newVisitChecker(registry)
 		if j.users, err = registry.Register(ctx, j.usersTopic()+"-value", schemas.User); err != nil {
 			return nil, err
 		}
@@ -57,7 +57,7 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if j.client, err = kafkaio.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil))); err != nil { // murmur2, as in Java
 		return nil, err
 	}
-	j.admin, j.output = kadm.NewClient(j.client), kafkaio.NewTail(j.client, j.judge.see)
+	j.admin, j.output = kadm.NewClient(j.client), kafkaio.NewTail(j.client, j.checker.observe)
 	if err := j.create(ctx, "delete", j.Inputs()); err != nil {
 		j.Close()
 		return nil, err
@@ -115,7 +115,7 @@ func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
 // is unknown what was written, and the Job is of no further use.
 func (j *Job) Load(ctx context.Context, n int) error {
 	return kafkaio.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
-		j.judge.expect(j.events[i])
+		j.checker.expect(j.events[i])
 		j.loaded++
 		return j.record(i)
 	}, nil)
@@ -165,7 +165,7 @@ func (j *Job) Verify(ctx context.Context) (wrong string, err error) {
 		return "", fmt.Errorf("reading topic %q: %w", j.outputTopic(), err)
 	}
 	var found []string
-	for _, f := range j.judge.faults() {
+	for _, f := range j.checker.faults() {
 		if f.count > 0 {
 			found = append(found, fmt.Sprintf("%d %s (%s)", f.count, f.what, f.example))
 		}

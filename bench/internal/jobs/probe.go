@@ -18,7 +18,7 @@ const probesPerUpdate = 5
 // In a rekeyed join some clicks follow a change of their user as soon as Kafka has that,
 // and must meet it. Join has no such changes, since Kafka Streams does not promise this.
 func (j *Job) Probe(ctx context.Context) (time.Duration, error) {
-	visits, ok := j.judge.(*visitJudge)
+	visits, ok := j.checker.(*visitChecker)
 	if !ok || j.loaded < j.Len() || !j.output.Begun() {
 		return 0, fmt.Errorf("job %s cannot be probed; give a join, and call LoadAll and Verify first", j.cfg.Spec.Kind)
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
-// visitJudge checks that each click comes out once, with its key and time, and with
+// visitChecker checks that each click comes out once, with its key and time, and with
 // the row that its user had at that time.
-type visitJudge struct {
+type visitChecker struct {
 	registry *kafkaio.Registry
 	events   []event // that are loaded
 	seen     []bool  // for each of them
@@ -20,8 +20,8 @@ type visitJudge struct {
 	doubled, extra, wrong, unreadable fault
 }
 
-func newVisitJudge(registry *kafkaio.Registry) *visitJudge {
-	return &visitJudge{
+func newVisitChecker(registry *kafkaio.Registry) *visitChecker {
+	return &visitChecker{
 		registry:   registry,
 		doubled:    fault{what: "doubled"},
 		extra:      fault{what: "unexpected"},
@@ -30,11 +30,11 @@ func newVisitJudge(registry *kafkaio.Registry) *visitJudge {
 	}
 }
 
-func (v *visitJudge) expect(ev event) {
+func (v *visitChecker) expect(ev event) {
 	v.events, v.seen = append(v.events, ev), append(v.seen, false)
 }
 
-func (v *visitJudge) see(ctx context.Context, r *kgo.Record) error {
+func (v *visitChecker) observe(ctx context.Context, r *kgo.Record) error {
 	switch got, err := kafkaio.Decode[visit](ctx, v.registry, r.Value); {
 	case errors.Is(err, kafkaio.ErrMalformed):
 		v.unreadable.add(func() string { return placeOf(r) })
@@ -46,7 +46,7 @@ func (v *visitJudge) see(ctx context.Context, r *kgo.Record) error {
 	return nil
 }
 
-func (v *visitJudge) compare(r *kgo.Record, got visit) {
+func (v *visitChecker) compare(r *kgo.Record, got visit) {
 	id := int(got.ClickID)
 	where := func() string { return fmt.Sprintf("click %d at %s", id, placeOf(r)) }
 	switch {
@@ -65,7 +65,7 @@ func (v *visitJudge) compare(r *kgo.Record, got visit) {
 	}
 }
 
-func (v *visitJudge) faults() []fault {
+func (v *visitChecker) faults() []fault {
 	missing := fault{what: "missing"}
 	for id, seen := range v.seen {
 		if !seen && !v.events[id].isRow {

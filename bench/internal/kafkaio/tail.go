@@ -21,7 +21,7 @@ func NewTail(client *kgo.Client, see func(context.Context, *kgo.Record) error) *
 // Begun reports whether it has been given any partition.
 func (t *Tail) Begun() bool { return len(t.next) > 0 }
 
-// SkipTo lets ReadTo not wait for what lies before each partition's start. An emptied
+// SkipTo lets ReadTo not wait for what is before each partition's start. An emptied
 // partition has an end that no record will reach.
 func (t *Tail) SkipTo(starts map[Partition]int64) {
 	t.follow(starts)

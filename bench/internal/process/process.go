@@ -1,4 +1,3 @@
-// Package process runs the programs that bench measures and mistreats.
 package process
 
 import (

@@ -55,7 +55,7 @@ func Real(t testing.TB) *Cluster {
 	c := connect(t, strings.Split(brokers, ","), registryURL)
 	t.Cleanup(func() {
 		// The test's own context has ended by the time that cleanups run.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), timeout)
 		defer cancel()
 		if err := scratch.Delete(ctx, c.Admin, c.Prefix); err != nil {
 			t.Error(err)

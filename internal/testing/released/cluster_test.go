@@ -130,8 +130,8 @@ func (c *cluster) alter(topic string, settings map[string]string) {
 // so the offsets are right only if there was none.
 func (c *cluster) save() *dump { return c.saveExcept(func(string) bool { return false }) }
 
-// glimpse is save while the app runs, and may be purging its repartition topics.
-func (c *cluster) glimpse() *dump { return c.saveExcept(isRepartition) }
+// peek is save while the app runs, and may be purging its repartition topics.
+func (c *cluster) peek() *dump { return c.saveExcept(isRepartition) }
 
 func (c *cluster) saveExcept(skip func(topic string) bool) *dump {
 	ctx := c.t.Context()

@@ -13,8 +13,8 @@ type form struct{ name, topic, key, value string }
 
 var forms = []form{
 	{"a row", "-changelog", `^r`, `^\x01`},
-	{"a page of owed keys", "-changelog", `^o.{8}$`, `^\x01`},
-	{"a key that failed to settle", "-changelog", `^h`, `^\x01`},
+	{"a page of pending keys", "-changelog", `^o.{8}$`, `^\x01`},
+	{"a key that failed to flush", "-changelog", `^h`, `^\x01`},
 	{"something due", "final-changelog", `^t`, `^\x01\x00$`},
 	{"a page of windows that are due", "tumbling-changelog", `^t`, `^\x01\x00.`},
 	{"an earlier version", "-changelog", `^v`, `^\x01`},

@@ -67,14 +67,14 @@ func withBlankChangelogs(d *dump) *dump {
 	return d
 }
 
-// finish runs the second half of the input, and judges the outputs of both halves.
+// finish runs the second half of the input, and checks the outputs of both halves.
 func finish(c *cluster, stored *dump, stateDir string) streams.Status {
-	r := c.start(set{mended: true, dawdle: func(string) {}}, streams.Config{StateDir: stateDir})
+	r := c.start(builder{fixed: true, delay: func(string) {}}, streams.Config{StateDir: stateDir})
 	for s := resumed; s <= last; s++ {
 		c.feed(s)
 		r.drain()
 	}
-	// Keys may still be owed. What is wrong is told too, should the wait end in vain.
+	// Keys may still be pending. If the wait times out, what is wrong is reported too.
 	var wrong []string
 	defer func() {
 		for _, fault := range wrong {
@@ -82,7 +82,7 @@ func finish(c *cluster, stored *dump, stateDir string) streams.Status {
 		}
 	}()
 	r.await("the results are right", func() bool {
-		wrong = faults(stored, c.glimpse())
+		wrong = faults(stored, c.peek())
 		return len(wrong) == 0
 	})
 	r.stop()
@@ -101,14 +101,14 @@ func faults(stored, now *dump) (wrong []string) {
 			wrong = append(wrong, fmt.Sprintf("topic %s has\n\t%.200q, want\n\t%q", topic, got, slices.Sorted(slices.Values(want))))
 		}
 	}
-	for _, scene := range scenes {
-		for topic, want := range scene.streams {
+	for _, scenario := range scenarios {
+		for topic, want := range scenario.streams {
 			compare(topic, now.records(topic), want)
 		}
-		for topic, want := range scene.tables {
+		for topic, want := range scenario.tables {
 			compare(topic, slices.Collect(maps.Values(latest(now.records(topic)))), want)
 		}
-		for store, tags := range scene.forgets {
+		for store, tags := range scenario.forgets {
 			// A store with such entries has one partition, so the new records come last.
 			old := stored.records(changelogOf(store))
 			left := latest(slices.Concat(old, now.records(changelogOf(store))[len(old):]))

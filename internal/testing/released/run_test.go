@@ -14,7 +14,7 @@ import (
 
 const appID = "app"
 
-// A run is the app with all its scenes, from its start to its stop.
+// A run is the app with all its scenarios, from its start to its stop.
 type run struct {
 	*cluster
 	app    *streams.App
@@ -23,13 +23,13 @@ type run struct {
 	err    error
 }
 
-func (c *cluster) start(s set, config streams.Config) *run {
+func (c *cluster) start(s builder, config streams.Config) *run {
 	var err error
 	s.Builder = topology.New()
 	s.registry, err = schemaregistry.Connect(c.registry.URL())
 	check(c.t, err)
-	for _, scene := range scenes {
-		scene.build(&s)
+	for _, scenario := range scenarios {
+		scenario.build(&s)
 	}
 	built, err := s.Build()
 	check(c.t, err)
@@ -69,8 +69,8 @@ func (r *run) await(what string, cond func() bool) {
 }
 
 func (c *cluster) feed(s stage) {
-	for _, scene := range scenes {
-		check(c.t, c.client.ProduceSync(c.t.Context(), inputOf(c.t, scene.input[s])...).FirstErr())
+	for _, scenario := range scenarios {
+		check(c.t, c.client.ProduceSync(c.t.Context(), inputOf(c.t, scenario.input[s])...).FirstErr())
 	}
 }
 

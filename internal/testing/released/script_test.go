@@ -13,11 +13,11 @@ import (
 	"github.com/weirstreams/weir/topology"
 )
 
-// A scene is one branch of the app, with its input and what that must come to. The
+// A scenario is one branch of the app, with its input and what that must come to. The
 // results are worked out from the operators' documentation, and never recorded.
-type scene struct {
+type scenario struct {
 	partitions int32 // of its inputs; 0 is 1
-	build      func(s *set)
+	build      func(s *builder)
 
 	// A line of input is "topic key value time", and may end with a header's value.
 	input map[stage]string
@@ -36,7 +36,7 @@ type stage int
 
 const (
 	// The release that writes the fixture gets these.
-	settled stage = iota
+	initial stage = iota
 	answersUnread
 	subscriptionsUnread
 	repartitionsUnread
@@ -48,14 +48,14 @@ const (
 	last
 )
 
-// A set is what the scenes are built on.
-type set struct {
+// A builder is what the scenarios are built on.
+type builder struct {
 	*topology.Builder
 	registry *schemaregistry.Client
 
 	// These differ between the release that writes and the one that opens.
-	mended bool
-	dawdle func(step string)
+	fixed bool
+	delay func(step string)
 }
 
 // Times are in milliseconds from here.

@@ -24,17 +24,17 @@ func writeFixture(t *testing.T, dir string) {
 	}
 	c, stateDir := newCluster(t, "released"), t.TempDir()
 	c.createInputs()
-	c.feed(settled)
-	calls := map[string]*atomic.Int64{"settling": {}, "reading": {}}
-	r := c.start(set{dawdle: func(step string) {
+	c.feed(initial)
+	calls := map[string]*atomic.Int64{"flushing": {}, "reading": {}}
+	r := c.start(builder{delay: func(step string) {
 		calls[step].Add(1)
-		time.Sleep(1200 * ms) // longer than a commit lets tables settle, and shorter than it waits for a task
+		time.Sleep(1200 * ms) // longer than a commit lets tables flush, and shorter than it waits for a task
 	}}, streams.Config{StateDir: stateDir, OnFailure: streams.FailurePolicy{UserError: streams.Skip}})
 	r.drain()
 
-	// The app records a horizon when it mends this.
+	// The app records a horizon when it fixes this.
 	c.alter(changelogOf("children-of"), map[string]string{"delete.retention.ms": "1000"})
-	r.await("a horizon is closed", func() bool { return hasForm(c.glimpse(), "a horizon") })
+	r.await("a horizon is closed", func() bool { return hasForm(c.peek(), "a horizon") })
 
 	var withheld []string
 	for _, next := range []struct {
@@ -51,7 +51,7 @@ func writeFixture(t *testing.T, dir string) {
 		r.drain(withheld...)
 	}
 	c.feed(interrupted)
-	r.await("both slow steps have done some work", func() bool { return calls["settling"].Load() > 1 && calls["reading"].Load() > 1 })
+	r.await("both slow steps have done some work", func() bool { return calls["flushing"].Load() > 1 && calls["reading"].Load() > 1 })
 	r.stop()
 
 	d := c.save()
@@ -67,11 +67,11 @@ func writeFixture(t *testing.T, dir string) {
 }
 
 func (c *cluster) createInputs() {
-	for _, scene := range scenes {
-		for _, lines := range scene.input {
+	for _, scenario := range scenarios {
+		for _, lines := range scenario.input {
 			for _, r := range inputOf(c.t, lines) {
 				if c.broker.TopicInfo(r.Topic) == nil {
-					check(c.t, c.broker.CreateTopic(r.Topic, cmp.Or(scene.partitions, 1), map[string]string{"retention.ms": "-1"}))
+					check(c.t, c.broker.CreateTopic(r.Topic, cmp.Or(scenario.partitions, 1), map[string]string{"retention.ms": "-1"}))
 				}
 			}
 		}

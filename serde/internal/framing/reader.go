@@ -10,14 +10,14 @@ import (
 // A reader decodes the records of one subject, since the subject decides what an id means.
 type reader[T any] struct {
 	subject  string
-	readings registry.Cache[uint32, reading[T]]
+	decoders registry.Cache[uint32, schemaDecoder[T]]
 
-	// foreign says that some reading has had a qualifier.
+	// foreign says that some schema has had a qualifier.
 	foreign atomic.Bool
 }
 
-// A reading is how records with one schema id are read, or why they cannot be.
-type reading[T any] struct {
+// A schemaDecoder is how records with one schema id are read, or why they cannot be.
+type schemaDecoder[T any] struct {
 	decode    Decoder[T]
 	qualifier string // as in a registry.Writer
 	err       error
@@ -31,29 +31,29 @@ func (s *shared[T]) readerFor(subject string) *reader[T] {
 	return r
 }
 
-func (r *reader[T]) readingOf(w *registry.Writer, decode Decoder[T], err error) reading[T] {
+func (r *reader[T]) newDecoder(w *registry.Writer, decode Decoder[T], err error) schemaDecoder[T] {
 	if w.Qualifier != "" {
 		r.foreign.Store(true)
 	}
-	return reading[T]{decode, w.Qualifier, err}
+	return schemaDecoder[T]{decode, w.Qualifier, err}
 }
 
-// fetchReading remembers a schema that cannot be read too, since an id never changes
+// fetchDecoder remembers a schema that cannot be read too, since an id never changes
 // its meaning.
-func (s *shared[T]) fetchReading(from *reader[T], id uint32) reading[T] {
-	r, err := from.readings.Load(id, func() (reading[T], error) {
+func (s *shared[T]) fetchDecoder(from *reader[T], id uint32) schemaDecoder[T] {
+	r, err := from.decoders.Load(id, func() (schemaDecoder[T], error) {
 		writer, err := s.registry.Writer(from.subject, id)
 		if err != nil {
-			return reading[T]{}, err
+			return schemaDecoder[T]{}, err
 		}
 		if writer.Type != s.format.Type {
-			return reading[T]{err: fmt.Errorf("schema id %d is %v, not %s; use the serde that matches the topic's producer", id, writer.Type, s.format.name())}, nil
+			return schemaDecoder[T]{err: fmt.Errorf("schema id %d is %v, not %s; use the serde that matches the topic's producer", id, writer.Type, s.format.name())}, nil
 		}
 		decode, err := s.format.For(writer)
-		return from.readingOf(writer, decode, err), nil
+		return from.newDecoder(writer, decode, err), nil
 	})
 	if err != nil {
-		return reading[T]{err: err}
+		return schemaDecoder[T]{err: err}
 	}
 	return r
 }

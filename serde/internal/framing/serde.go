@@ -125,7 +125,7 @@ func (s *Serde[T]) fetchHeader() (*[]byte, error) {
 		return nil, registry.Misconfigured(fmt.Errorf("the %s serde for %v has no topic, so no subject to write under; pass it to topology.NewTopic, "+
 			`or bind it with s.(serde.Binder[T]).Bind(serde.Binding{Topic: "name"})`, s.format.name(), reflect.TypeFor[T]()))
 	}
-	w, err := s.registry.Registrar().Enter(registry.Entry{
+	w, err := s.registry.Registrar().Resolve(registry.Entry{
 		Subject: s.subject, Type: s.format.Type, Internal: s.to.Internal, Same: s.format.Same,
 		Exact: func(subject string) (uint32, error) { return s.format.id(s.registry.Registrar(), subject) },
 	})
@@ -138,7 +138,7 @@ func (s *Serde[T]) fetchHeader() (*[]byte, error) {
 		header, reader = appendQualifier(nil, w.Qualifier), s.readerFor(w.Qualifier)
 	}
 	// What this serde writes, it can then read with the registry unavailable.
-	reader.readings.Put(w.ID, reader.readingOf(w, s.format.Own, nil))
+	reader.decoders.Put(w.ID, reader.newDecoder(w, s.format.Own, nil))
 
 	header = append(appendHeader(header, w.ID), s.format.Path...)
 	s.header.Store(&header)
@@ -164,9 +164,9 @@ func (s *Serde[T]) Decode(src []byte) (T, error) {
 		src = rest
 	}
 	id := idOf(src)
-	r, ok := reader.readings.Get(id)
+	r, ok := reader.decoders.Get(id)
 	if !ok {
-		r = s.fetchReading(reader, id)
+		r = s.fetchDecoder(reader, id)
 	}
 	if r.err != nil {
 		return zero, r.err
@@ -187,7 +187,7 @@ func (s *Serde[T]) Keep(src []byte) []byte {
 	if s.err != nil || !s.reader.foreign.Load() || !hasHeader(src) {
 		return src
 	}
-	r, ok := s.reader.readings.Get(idOf(src))
+	r, ok := s.reader.decoders.Get(idOf(src))
 	if !ok {
 		r.qualifier = s.reader.subject // which has just found it
 	}

@@ -62,32 +62,32 @@ func (c *client) ask(ctx context.Context, request func(context.Context, *sr.Clie
 			c.preferred.CompareAndSwap(first, at)
 			return err
 		}
-		if failure == nil || !passing(failure) && passing(err) {
+		if failure == nil || !transient(failure) && transient(err) {
 			failure = err
 		}
 	}
 	return failure
 }
 
-// A lateError is an answer that a replica also gives while it is behind the leader.
-type lateError struct{ error }
+// A lagError is an answer that a replica also gives while it is behind the leader.
+type lagError struct{ error }
 
-func (e lateError) Unwrap() error { return e.error }
+func (e lagError) Unwrap() error { return e.error }
 
-func late(err error) bool { return errors.As(err, new(lateError)) }
+func mayBeLag(err error) bool { return errors.As(err, new(lagError)) }
 
-// outwait repeats an attempt whose error is late, for as long as a replica may lag, and
+// retryWhileLagging repeats an attempt whose error may be lag, for as long as a replica may lag, and
 // then gives each other replica a turn. It blocks, as a request does, so that the callers
 // who cannot come back later get the same answer as those who can.
-func (c *client) outwait(attempt func() error) error {
+func (c *client) retryWhileLagging(attempt func() error) error {
 	deadline := time.Now().Add(c.settings.ReplicaLag)
 	err := attempt()
-	for pause := 10 * time.Millisecond; late(err) && time.Now().Before(deadline); pause = min(2*pause, 500*time.Millisecond) {
+	for pause := 10 * time.Millisecond; mayBeLag(err) && time.Now().Before(deadline); pause = min(2*pause, 500*time.Millisecond) {
 		time.Sleep(min(pause, time.Until(deadline)))
 		err = attempt()
 	}
 	first := c.preferred.Load()
-	for i := int64(1); late(err) && i < int64(len(c.replicas)); i++ {
+	for i := int64(1); mayBeLag(err) && i < int64(len(c.replicas)); i++ {
 		c.preferred.Store((first + i) % int64(len(c.replicas)))
 		err = attempt()
 	}

@@ -27,44 +27,44 @@ func unqualified(subject string) string {
 	return strings.TrimPrefix(subject[len(contextOf(subject)):], ":.:")
 }
 
-// askings returns what to ask for an id with, in order. Under a qualified subject a
+// subjectsToAsk returns what to ask for an id with, in order. Under a qualified subject a
 // registry finds only that subject's ids, and a context in the URL qualifies them all.
-func askings(subject string) []string {
+func subjectsToAsk(subject string) []string {
 	return slices.Compact([]string{subject, contextOf(subject)})
 }
 
-// A place is where an id's schema lies.
-type place struct {
+// A location is where an id's schema is.
+type location struct {
 	subject string // that finds it; may be a context alone
 	certain bool   // the subject's qualifier, or its lack of one, is the schema's context
 }
 
-// errElsewhere is late, since an id that has yet to reach the subject's context is
+// errElsewhere may be lag, since an id that has yet to reach the subject's context is
 // answered from the default one.
-var errElsewhere = lateError{errors.New("the id is not in the context of its subject")}
+var errElsewhere = lagError{errors.New("the id is not in the context of its subject")}
 
 // locate finds an id's context. With errElsewhere it also returns the place that the
-// registry has settled for.
-func (c *writerCache) locate(n name) (place, error) {
+// registry gave instead.
+func (c *writerCache) locate(n name) (location, error) {
 	if unqualified(n.subject) == "" {
-		return place{n.subject, true}, nil
+		return location{n.subject, true}, nil
 	}
 	users, err := c.usersOf(n)
 	if err != nil || len(users) == 0 {
-		return place{subject: n.subject}, err
+		return location{subject: n.subject}, err
 	}
 	for _, user := range users {
 		if unqualified(user.Subject) == unqualified(n.subject) {
-			return place{user.Subject, true}, nil
+			return location{user.Subject, true}, nil
 		}
 	}
 
-	// The producer names its subjects in another way, or else the id is late.
-	found := place{contextOf(users[0].Subject), true}
+	// The producer names its subjects in another way, or else the replica lags.
+	found := location{contextOf(users[0].Subject), true}
 	const newest = -1
 	latest, err := c.version(n.subject, newest)
 	switch {
-	case passing(err):
+	case transient(err):
 		return found, c.explain(fmt.Sprintf("fetch subject %q", n.subject), err)
 	case err == nil && contextOf(latest.Subject) != found.subject:
 		return found, errElsewhere
@@ -75,7 +75,7 @@ func (c *writerCache) locate(n name) (place, error) {
 // usersOf returns the qualified subjects that have an id. There are none if the registry
 // lacks the id, or cannot or will not tell.
 func (c *writerCache) usersOf(n name) (users []sr.SubjectVersion, err error) {
-	for _, subject := range askings(n.subject) {
+	for _, subject := range subjectsToAsk(n.subject) {
 		err = c.ask(context.Background(), func(ctx context.Context, client *sr.Client) (err error) {
 			users, err = client.SchemaVersionsByID(sr.WithParams(ctx, sr.Subject(subject), sr.ShowDeleted), int(n.id))
 			return err
@@ -84,7 +84,7 @@ func (c *writerCache) usersOf(n name) (users []sr.SubjectVersion, err error) {
 			break
 		}
 	}
-	if passing(err) && !unimplemented(err) {
+	if transient(err) && !unimplemented(err) {
 		return nil, c.explain(fmt.Sprintf("fetch schema id %d", n.id), err)
 	}
 	return users, nil
@@ -92,7 +92,7 @@ func (c *writerCache) usersOf(n name) (users []sr.SubjectVersion, err error) {
 
 // qualifier returns what must be kept beside w's id to find w again, or "" if the id
 // alone will do.
-func (c *writerCache) qualifier(w *Writer, at place) (string, error) {
+func (c *writerCache) qualifier(w *Writer, at location) (string, error) {
 	subject := at.subject
 	if at.certain {
 		subject = contextOf(subject)
@@ -101,7 +101,7 @@ func (c *writerCache) qualifier(w *Writer, at place) (string, error) {
 		return "", nil
 	}
 	// The client's own context may be any, and need not show in its URL.
-	bare, err := c.fetchAt(w.ID, place{certain: true})
+	bare, err := c.fetchAt(w.ID, location{certain: true})
 	switch {
 	case Unavailable(err):
 		return "", err

@@ -9,5 +9,5 @@
 //   - An id is unique only within a context, so every id is asked for, and cached,
 //     together with a subject. See context.go.
 //   - A registry is several replicas behind one URL or more, and any of them may be
-//     down or late. So "not found" is believed only once it has lasted. See client.go.
+//     down or lagging. So "not found" is believed only once it has lasted. See client.go.
 package registry

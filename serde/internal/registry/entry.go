@@ -28,10 +28,10 @@ type Entry struct {
 	Same func(*Writer) bool
 }
 
-// Enter returns the registered schema whose id the records are to have.
-func (r *Registrar) Enter(e Entry) (w *Writer, err error) {
+// Resolve returns the registered schema whose id the records are to have.
+func (r *Registrar) Resolve(e Entry) (w *Writer, err error) {
 	var n name
-	err = r.outwait(func() (err error) {
+	err = r.retryWhileLagging(func() (err error) {
 		n, err = r.choose(e)
 		return err
 	})
@@ -41,7 +41,7 @@ func (r *Registrar) Enter(e Entry) (w *Writer, err error) {
 	// A new version inherits the subject's rules, so only the registry's copy shows them.
 	w, err = r.writers.get(n)
 	switch {
-	case late(err) && !errors.Is(err, serde.ErrMisconfigured):
+	case mayBeLag(err) && !errors.Is(err, serde.ErrMisconfigured):
 		return nil, r.explain(fmt.Sprintf("fetch schema id %d", n.id), errNotYetShown)
 	case err != nil:
 		return nil, err
@@ -109,7 +109,7 @@ func (r *Registrar) latest(e Entry) (name, error) {
 	n := name{e.Subject, uint32(found.ID)}
 	w, err := r.match(e, n)
 	if w == nil && err == nil {
-		err = lateError{setupError{fmt.Errorf("the latest version of subject %q, %d, is not the schema that this program writes, "+
+		err = lagError{setupError{fmt.Errorf("the latest version of subject %q, %d, is not the schema that this program writes, "+
 			"and use.latest.version (schemaregistry.UseLatest) allows no other; write that version's schema, or remove the setting", e.Subject, found.Version)}}
 	}
 	return n, err

@@ -22,8 +22,8 @@ type miss struct {
 
 // After some answers a miss is believed without a request, though not for long.
 const (
-	missesBelieved = 8
-	missLife       = time.Second
+	missesBeforeCaching = 8
+	missLife            = time.Second
 )
 
 // far reports whether an id is beyond any that the registry is about to assign, which
@@ -31,7 +31,7 @@ const (
 // new one in every record.
 func (m *misses) far(id uint32) bool { return id > 1<<20 && id/2 > m.highest.Load() }
 
-// worthWaiting reports whether a replica that lacks the id may only be late.
+// worthWaiting reports whether a replica that lacks the id may only be lagging.
 func (m *misses) worthWaiting(n name) bool {
 	_, missed := m.byName.Get(n)
 	return !missed && (!m.far(n.id) || !m.garbage.Load())
@@ -40,7 +40,7 @@ func (m *misses) worthWaiting(n name) bool {
 // recent returns the error of a miss that is still believed, or nil.
 func (m *misses) recent(n name) error {
 	last, ok := m.byName.Get(n)
-	if ok && last.count >= missesBelieved && time.Since(last.at) < missLife {
+	if ok && last.count >= missesBeforeCaching && time.Since(last.at) < missLife {
 		return last.err
 	}
 	return nil

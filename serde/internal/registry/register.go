@@ -54,7 +54,7 @@ func (r *Registrar) Version(subject string, s sr.Schema) (int, error) {
 		}
 		found, ok, err = r.lookUp(subject, s)
 		if !ok && err == nil {
-			err = lateError{r.explain(fmt.Sprintf("look up subject %q", subject), errNotYetShown)}
+			err = lagError{r.explain(fmt.Sprintf("look up subject %q", subject), errNotYetShown)}
 		}
 		return found.Version, err
 	})
@@ -101,7 +101,7 @@ func (r *Registrar) register(subject string, s sr.Schema) (uint32, error) {
 	return 0, r.explain(fmt.Sprintf("register a schema under subject %q", subject), err)
 }
 
-// unregistered is late, since a deployment may have registered the schema a moment ago.
+// unregistered may be lag, since a deployment may have registered the schema a moment ago.
 func (r *Registrar) unregistered(subject string, s sr.Schema) error {
 	body, err := json.Marshal(s)
 	if err != nil {
@@ -113,7 +113,7 @@ func (r *Registrar) unregistered(subject string, s sr.Schema) error {
 		target += "/contexts/" + url.PathEscape(name)
 	}
 	target += "/subjects/" + url.PathEscape(subject) + "/versions"
-	return lateError{setupError{fmt.Errorf("the schema registry at %s does not have this schema under subject %q, and auto-registration is off; "+
+	return lagError{setupError{fmt.Errorf("the schema registry at %s does not have this schema under subject %q, and auto-registration is off; "+
 		"remove schemaregistry.NoAutoRegister (auto.register.schemas=false), or register it: curl -H 'Content-Type: application/json' -d %s %s",
 		r.urls, subject, shell.Quote(string(body)), shell.Quote(target))}}
 }

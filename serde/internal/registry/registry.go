@@ -80,7 +80,7 @@ func (r *Registry) Registrar() *Registrar { return r.registrar }
 // Ping asks a harmless question. It is about the subject if there is one,
 // since a principal may have no right to list the others.
 func (r *Registry) Ping(ctx context.Context, subject string) error {
-	err := r.client.outwait(func() error {
+	err := r.client.retryWhileLagging(func() error {
 		err := r.client.ask(ctx, func(ctx context.Context, client *sr.Client) (err error) {
 			if subject == "" {
 				_, err = client.Subjects(ctx)
@@ -90,7 +90,7 @@ func (r *Registry) Ping(ctx context.Context, subject string) error {
 			return err
 		})
 		if errors.As(err, new(*json.UnmarshalTypeError)) {
-			return lateError{err} // an empty answer, or else another server's
+			return lagError{err} // an empty answer, or else another server's
 		}
 		return err
 	})

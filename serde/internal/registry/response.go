@@ -45,8 +45,8 @@ func refusal(err error) bool {
 
 func unimplemented(err error) bool { return statusOf(err) == http.StatusNotImplemented }
 
-// passing reports whether a request failed in a way that waiting may cure.
-func passing(err error) bool {
+// transient reports whether a request failed in a way that waiting may cure.
+func transient(err error) bool {
 	if status := statusOf(err); status != 0 {
 		return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 	}
@@ -57,7 +57,7 @@ func unexpectedContent(err error) bool {
 	return errors.As(err, new(*json.SyntaxError)) || errors.As(err, new(*json.UnmarshalTypeError))
 }
 
-var errEmpty = lateError{errors.New("its answer is empty")}
+var errEmpty = lagError{errors.New("its answer is empty")}
 
 // orEmpty fails a request that has succeeded with nothing to show.
 func orEmpty(err error, empty bool) error {
@@ -92,12 +92,12 @@ func (c *client) describe(action string, err error) error {
 	switch {
 	case unexpectedContent(err):
 		return c.wrongServer(action, "unexpected content")
-	case !answered && !passing(err): // as the transport has found
+	case !answered && !transient(err): // as the transport has found
 		return fmt.Errorf("%s: schema registry at %s: %w", action, c.urls, err)
 	case !answered:
 		return fmt.Errorf("%s: schema registry at %s: %w (%w); check that it is running and that the URL is right",
 			action, c.urls, serde.ErrUnavailable, err)
-	case passing(err):
+	case transient(err):
 		return fmt.Errorf("%s: schema registry at %s: %w (%s); check its health and load",
 			action, c.urls, serde.ErrUnavailable, summary(answer))
 	case answer.StatusCode == http.StatusUnauthorized:

@@ -25,7 +25,7 @@ type Writer struct {
 	Type sr.SchemaType
 	Text string
 
-	// Qualifier is the subject to ask for the ID with, away from the record's topic. It
+	// Qualifier is the subject to ask for the ID with, outside the record's topic. It
 	// is empty unless the ID alone would give another schema, or none.
 	Qualifier string
 
@@ -68,7 +68,7 @@ func (c *writerCache) get(n name) (*Writer, error) {
 }
 
 func (c *writerCache) awaitWriter(n name) (w *Writer, err error) {
-	var at place
+	var at location
 	attempt := func() (err error) {
 		if at, err = c.locate(n); err == nil {
 			w, err = c.fetchAt(n.id, at)
@@ -76,7 +76,7 @@ func (c *writerCache) awaitWriter(n name) (w *Writer, err error) {
 		return err
 	}
 	if c.misses.worthWaiting(n) {
-		err = c.outwait(attempt)
+		err = c.retryWhileLagging(attempt)
 	} else {
 		err = attempt()
 	}
@@ -97,9 +97,9 @@ type fetched struct {
 	Rules      ruleSet              `json:"ruleSet"`
 }
 
-func (c *writerCache) fetchAt(id uint32, at place) (w *Writer, err error) {
+func (c *writerCache) fetchAt(id uint32, at location) (w *Writer, err error) {
 	var found fetched
-	for _, subject := range askings(at.subject) {
+	for _, subject := range subjectsToAsk(at.subject) {
 		err = c.ask(context.Background(), func(ctx context.Context, client *sr.Client) error {
 			found = fetched{}
 			err := client.Do(sr.WithParams(ctx, sr.Subject(subject)), http.MethodGet, fmt.Sprint("/schemas/ids/", id), nil, &found)
@@ -111,7 +111,7 @@ func (c *writerCache) fetchAt(id uint32, at place) (w *Writer, err error) {
 	}
 	switch {
 	case notFound(err):
-		return nil, lateError{c.unknownID(id)}
+		return nil, lagError{c.unknownID(id)}
 	case err != nil:
 		return nil, c.explain(fmt.Sprintf("fetch schema id %d", id), err)
 	}
@@ -167,7 +167,7 @@ func (c *writerCache) target(id uint32, ref sr.SchemaReference) (sr.Schema, erro
 	target, err := c.version(ref.Subject, ref.Version, sr.ShowDeleted)
 	switch {
 	case notFound(err):
-		return sr.Schema{}, lateError{setupError{fmt.Errorf("schema id %d refers to version %d of subject %q, which the schema registry at %s does not have; restore it",
+		return sr.Schema{}, lagError{setupError{fmt.Errorf("schema id %d refers to version %d of subject %q, which the schema registry at %s does not have; restore it",
 			id, ref.Version, ref.Subject, c.urls)}}
 	case err != nil:
 		return sr.Schema{}, c.explain(fmt.Sprintf("fetch subject %q for schema id %d", ref.Subject, id), err)

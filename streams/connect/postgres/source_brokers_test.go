@@ -14,7 +14,7 @@ import (
 
 func TestKafkaSourceDoesWithoutTheSettingsThatAClusterRefuses(t *testing.T) {
 	t.Parallel()
-	r, odd := newSourceRig(t), kafkatest.NewOdd(t)
+	r, odd := newSourceRig(t), kafkatest.NewFaulty(t)
 	odd.RefuseSettings("segment.bytes", "delete.retention.ms", "max.message.bytes")
 	r.kafka, r.config.Brokers = odd.Cluster, odd.Brokers
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, version int DEFAULT 1)", "INSERT INTO t VALUES (1)")

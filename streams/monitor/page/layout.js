@@ -86,12 +86,12 @@ function order(layers) {
 
 // place moves points towards their neighbours, keeping their order.
 function place(layers, gap) {
-  const settle = (neighbours) => (layer) => spread(layer, layer.map((p) => pull(p, neighbours(p))), gap);
-  layers.forEach(settle(() => []));
+  const align = (neighbours) => (layer) => spread(layer, layer.map((p) => pull(p, neighbours(p))), gap);
+  layers.forEach(align(() => []));
   const widest = layers.reduce((best, layer, i) => (layer.length > layers[best].length ? i : best), 0);
   // Working outwards from the widest layer keeps chains straight.
-  layers.slice(0, widest).reverse().forEach(settle((p) => p.after));
-  layers.slice(widest + 1).forEach(settle((p) => p.before));
+  layers.slice(0, widest).reverse().forEach(align((p) => p.after));
+  layers.slice(widest + 1).forEach(align((p) => p.before));
 }
 
 // spread puts a layer's points as near to their wishes as it can without an

@@ -7,7 +7,7 @@ import { showSummary } from "./summary.js";
 import { showTables } from "./tables.js";
 
 const pauseMs = 1000;
-const patienceMs = 4000;
+const timeoutMs = 4000;
 
 const stateNames = { ready: "Ready", waiting: "Not ready", unhealthy: "Unhealthy", silent: "No answer" };
 
@@ -40,7 +40,7 @@ function showSilence(error) {
 async function readStatus() {
   // The origin has no user name or password, with which fetch would refuse the URL.
   const url = new URL("status", location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(patienceMs) });
+  const response = await fetch(url, { signal: AbortSignal.timeout(timeoutMs) });
   if (!response.ok) throw new Error(`the reply is HTTP ${response.status}`);
   figures.add(await response.json());
   lastAnswer = new Date();

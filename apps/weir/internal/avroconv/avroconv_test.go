@@ -11,9 +11,9 @@ import (
 	"github.com/weirstreams/weir/internal/avrowire"
 )
 
-func parse(t *testing.T, text string, referenced ...string) *avrowire.Type {
+func parse(t *testing.T, text string) *avrowire.Type {
 	t.Helper()
-	parsed, err := avrowire.Parse(text, referenced...)
+	parsed, err := avrowire.Parse(text)
 	must(t, err)
 	return parsed
 }

@@ -1,5 +1,3 @@
-// Package jsonavro writes plain JSON as Avro, and infers a schema for it. It is the
-// inverse of avrobin's AppendJSON.
 package jsonavro
 
 import (

@@ -47,7 +47,7 @@ func ReadSchema(path string) (string, error) {
 	if err := json.Compact(&compact, text); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	// Not avrobin's parser, which forgives what registries already hold.
+	// Not avrowire's parser, which forgives what registries already hold.
 	if _, err := avro.Parse(compact.String()); err != nil {
 		return "", fmt.Errorf("%s is not a valid schema: %.300s; correct it", path, err.Error())
 	}

@@ -1,6 +1,3 @@
-// Instance is the program that the fault harness strikes: the parent-child join
-// with a running count and sum, and a windowed count and a stream-table join after
-// a rekey. It reaches each broker through a proxy.
 package main
 
 import (

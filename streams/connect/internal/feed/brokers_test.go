@@ -11,15 +11,15 @@ import (
 )
 
 func TestASinkGoesOnWhereOtherClustersDiffer(t *testing.T) {
-	for name, oddity := range map[string]func(o *kafkatest.Odd, topic string){
-		"a remote read is slow":        func(o *kafkatest.Odd, topic string) { o.ReadRemotely(topic, time.Second) },
-		"a remote read fails":          func(o *kafkatest.Odd, topic string) { o.FailFetches(topic, kerr.UnknownServerError, 1) },
-		"a broker lacks the topic id":  func(o *kafkatest.Odd, topic string) { o.FailFetches(topic, kerr.UnknownTopicID, 2) },
-		"a policy keeps its own limit": func(o *kafkatest.Odd, _ string) { o.RefuseSettings("max.message.bytes") },
+	for name, oddity := range map[string]func(o *kafkatest.Faulty, topic string){
+		"a remote read is slow":        func(o *kafkatest.Faulty, topic string) { o.ReadRemotely(topic, time.Second) },
+		"a remote read fails":          func(o *kafkatest.Faulty, topic string) { o.FailFetches(topic, kerr.UnknownServerError, 1) },
+		"a broker lacks the topic id":  func(o *kafkatest.Faulty, topic string) { o.FailFetches(topic, kerr.UnknownTopicID, 2) },
+		"a policy keeps its own limit": func(o *kafkatest.Faulty, _ string) { o.RefuseSettings("max.message.bytes") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			o := kafkatest.NewOdd(t)
+			o := kafkatest.NewFaulty(t)
 			topic := o.CreateTopic(t, "in", 1)
 			produce(t, o.Client, topic, "first", "bad", "second")
 			oddity(o, topic)
@@ -30,7 +30,7 @@ func TestASinkGoesOnWhereOtherClustersDiffer(t *testing.T) {
 
 func TestASinkWaitsForABrokerThatHasYetToHearOfAnyTopic(t *testing.T) {
 	t.Parallel()
-	o := kafkatest.NewOdd(t)
+	o := kafkatest.NewFaulty(t)
 	topic := o.CreateTopic(t, "in", 1)
 	produce(t, o.Client, topic, "first")
 	s := start(t, o.Cluster, feed.Options{Topic: topic}, "")

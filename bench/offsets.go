@@ -15,8 +15,8 @@ import (
 // offset, and a consumer need not commit past it.
 const markerSlack = 8
 
-// survey is what offsets alone tell of a program's progress.
-type survey struct {
+// offsetSnapshot is what offsets alone tell of a program's progress.
+type offsetSnapshot struct {
 	// moved changes whenever the program commits input or writes a record that
 	// somebody will read.
 	moved int64
@@ -28,14 +28,14 @@ type survey struct {
 	drained bool
 }
 
-func takeSurvey(ctx context.Context, s site, job job) (survey, error) {
+func snapshotOffsets(ctx context.Context, s runEnv, job job) (offsetSnapshot, error) {
 	committed, err := s.admin.FetchOffsets(ctx, s.appID())
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return survey{}, err
+		return offsetSnapshot{}, err
 	}
 	topics, err := s.admin.ListTopics(ctx)
 	if err != nil {
-		return survey{}, err
+		return offsetSnapshot{}, err
 	}
 	watched := slices.Concat(job.Inputs(), job.Outputs())
 	for topic := range topics {
@@ -47,10 +47,10 @@ func takeSurvey(ctx context.Context, s site, job job) (survey, error) {
 	}
 	ends, err := s.admin.ListEndOffsets(ctx, watched...)
 	if err := errors.Join(err, ends.Error()); err != nil {
-		return survey{}, err
+		return offsetSnapshot{}, err
 	}
 
-	result := survey{drained: true}
+	result := offsetSnapshot{drained: true}
 	ends.Each(func(end kadm.ListedOffset) {
 		offset, _ := committed.Lookup(end.Topic, end.Partition)
 		at := max(offset.At, 0)
@@ -69,7 +69,7 @@ func takeSurvey(ctx context.Context, s site, job job) (survey, error) {
 
 // committedOutput is a number that grows when more output becomes visible to a
 // consumer that reads committed.
-func committedOutput(ctx context.Context, s site, job job) (int64, error) {
+func committedOutput(ctx context.Context, s runEnv, job job) (int64, error) {
 	stable, err := s.admin.ListCommittedOffsets(ctx, job.Outputs()...)
 	var sum int64
 	stable.Each(func(o kadm.ListedOffset) { sum += o.Offset })

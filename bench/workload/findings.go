@@ -6,22 +6,22 @@ import (
 	"strings"
 )
 
-// verdict is what is wrong with one live output record.
-type verdict struct {
+// findings are what is wrong with one live output record.
+type findings struct {
 	parent  int32 // whose family the record is; noParent if it should not exist
 	faults  Faults
 	example string
 }
 
 // note counts a fault, and describes it only if it is the record's first.
-func (v *verdict) note(count *int, n int, describe func() string) {
+func (v *findings) note(count *int, n int, describe func() string) {
 	*count += n
 	if n > 0 && v.example == "" {
 		v.example = describe()
 	}
 }
 
-func (v *verdict) judgeChildren(want *batch, key string, children []Child, size int) {
+func (v *findings) checkChildren(want *batch, key string, children []Child, size int) {
 	byID := func(a, b Child) int { return strings.Compare(a.ChildID, b.ChildID) }
 	if !slices.IsSortedFunc(children, byID) {
 		v.note(&v.faults.Unordered, 1, func() string { return "the children of " + key + " are not in order of childId" })

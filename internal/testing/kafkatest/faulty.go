@@ -11,23 +11,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// An Odd is a fake cluster that a test can make behave as other clusters do.
-type Odd struct {
+// A Faulty is a fake cluster that a test can make behave as other clusters do.
+type Faulty struct {
 	*Cluster
 	Broker *kfake.Cluster
 }
 
-// NewOdd returns one of the test's own.
-func NewOdd(t testing.TB) *Odd {
+// NewFaulty returns one of the test's own.
+func NewFaulty(t testing.TB) *Faulty {
 	t.Helper()
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 	check(t, err)
 	t.Cleanup(broker.Close)
-	return &Odd{connect(t, broker.ListenAddrs(), startRegistry(t)), broker}
+	return &Faulty{connect(t, broker.ListenAddrs(), startRegistry(t)), broker}
 }
 
 // RefuseSettings has the broker create no topic with any of some settings.
-func (o *Odd) RefuseSettings(names ...string) {
+func (o *Faulty) RefuseSettings(names ...string) {
 	o.Broker.Fault(kfake.Fault{
 		Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.PolicyViolation, Count: -1,
 		When: func(request kmsg.Request) bool {
@@ -41,7 +41,7 @@ func (o *Odd) RefuseSettings(names ...string) {
 
 // ForgetTopics has the broker answer some questions about a topic as one in ZooKeeper mode
 // does that has just started: with no brokers and no topics. It returns how many are left.
-func (o *Odd) ForgetTopics(topic string, answers int32) *atomic.Int32 {
+func (o *Faulty) ForgetTopics(topic string, answers int32) *atomic.Int32 {
 	var left atomic.Int32
 	left.Store(answers)
 	o.Broker.ControlKey(int16(kmsg.Metadata), func(request kmsg.Request) (kmsg.Response, error, bool) {
@@ -64,7 +64,7 @@ func (o *Odd) ForgetTopics(topic string, answers int32) *atomic.Int32 {
 
 // ReadRemotely makes the start of a topic take some time to read. Tiered storage on
 // Kafka 3.7 answers with nothing if that outlasts the fetch's wait.
-func (o *Odd) ReadRemotely(topic string, taking time.Duration) {
+func (o *Faulty) ReadRemotely(topic string, taking time.Duration) {
 	id := o.Broker.TopicInfo(topic).TopicID
 	o.Broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		fetch, _ := request.(*kmsg.FetchRequest)
@@ -81,6 +81,6 @@ func (o *Odd) ReadRemotely(topic string, taking time.Duration) {
 }
 
 // FailFetches has the broker answer some fetches of a topic with an error.
-func (o *Odd) FailFetches(topic string, failure *kerr.Error, answers int) {
+func (o *Faulty) FailFetches(topic string, failure *kerr.Error, answers int) {
 	o.Broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: failure, Count: answers})
 }

@@ -5,29 +5,29 @@ import (
 	"slices"
 )
 
-// A heat is all runs on one course.
-type heat struct {
-	course
+// A comparison is all runs on one case.
+type comparison struct {
+	benchCase
 	table []series
 
-	// first is the heat of this workload's first count of partitions, unless that is this one.
-	first *heat
+	// first is the comparison of this workload's first count of partitions, unless that is this one.
+	first *comparison
 }
 
-func (h heat) records() int { return h.table[0].runs[0].records }
+func (h comparison) records() int { return h.table[0].runs[0].records }
 
-func (h heat) title(what measurement) string {
-	title := fmt.Sprintf("%s: %s, %s records, %s%s", h.workload, h.about, grouped(h.records()), counted(h.partitions, "partition"), what.about)
+func (h comparison) title(what measurement) string {
+	title := fmt.Sprintf("%s: %s, %s records, %s%s", h.workload, h.about, withCommas(h.records()), plural(h.partitions, "partition"), what.about)
 	if runs := len(h.table[0].runs); runs > 1 {
 		title += fmt.Sprintf("; medians of %d runs", runs)
 	}
 	return title
 }
 
-// series is all runs of one contender on one course.
+// series is all runs of one contender on one case.
 type series struct {
 	contender
-	runs []outcome
+	runs []runResult
 }
 
 func (s series) failed() (n int) {
@@ -75,8 +75,8 @@ type ratio struct {
 	Partitions int    `json:"partitions,omitempty"`
 }
 
-// ratios compares the contender in one row with each peer, and with itself in the first heat.
-func (h heat) ratios(row int, of metric) (ratios []ratio) {
+// ratios compares the contender in one row with each peer, and with itself in the first comparison.
+func (h comparison) ratios(row int, of metric) (ratios []ratio) {
 	own, known := h.table[row].spread(of)
 	if !known {
 		return nil

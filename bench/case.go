@@ -46,32 +46,32 @@ type job interface {
 	Close()
 }
 
-// A course is a workload at one size and one count of partitions. Every run on it
+// A benchCase is a workload at one size and one count of partitions. Every run on it
 // has the same records.
-type course struct {
+type benchCase struct {
 	workload   string
 	about      string
 	partitions int
-	open       func(context.Context, site) (job, error)
+	open       func(context.Context, runEnv) (job, error)
 }
 
-func (o options) course(name string, partitions int) course {
+func (o options) benchCase(name string, partitions int) benchCase {
 	if isClickJob(name) {
 		spec := o.clickSpec(name)
-		about := fmt.Sprintf("%s events, %s keys", grouped(spec.Events), grouped(spec.Keys))
-		return course{name, about, partitions, func(ctx context.Context, s site) (job, error) {
+		about := fmt.Sprintf("%s events, %s keys", withCommas(spec.Events), withCommas(spec.Keys))
+		return benchCase{name, about, partitions, func(ctx context.Context, s runEnv) (job, error) {
 			return jobs.New(ctx, jobs.Config{Brokers: s.brokers, RegistryURL: s.registry, Prefix: s.prefix, Spec: spec, Partitions: partitions})
 		}}
 	}
 	spec := o.spec(name)
-	about := fmt.Sprintf("%s parents, %s children", grouped(spec.Parents), grouped(spec.Children))
+	about := fmt.Sprintf("%s parents, %s children", withCommas(spec.Parents), withCommas(spec.Children))
 	if spec.Skew > 0 {
 		about += fmt.Sprintf(", skew %v", spec.Skew)
 	}
 	if spec.InsertsAndEdits {
 		about += ", inserts and edits only"
 	}
-	return course{name, about, partitions, func(ctx context.Context, s site) (job, error) {
+	return benchCase{name, about, partitions, func(ctx context.Context, s runEnv) (job, error) {
 		return workload.New(ctx, workload.Config{
 			Brokers: s.brokers, RegistryURL: s.registry, Prefix: s.prefix, Spec: spec, Partitions: partitions,
 		})
@@ -111,7 +111,7 @@ func (o options) validateSize(name string) error {
 	}
 	if size := spec.LargestFamily(); size > workload.MaxFamily {
 		return fmt.Errorf("the largest family of %s would have about %s children, and an output record holds %s; give more --parents, fewer --children or less --skew",
-			name, grouped(size), grouped(workload.MaxFamily))
+			name, withCommas(size), withCommas(workload.MaxFamily))
 	}
 	return nil
 }

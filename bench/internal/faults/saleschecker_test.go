@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestTheLedgerTellsEachWayToBeWrong(t *testing.T) {
+func TestTheSalesCheckerTellsEachWayToBeWrong(t *testing.T) {
 	const right = "sale-0=none sale-1=3 sale-2=4 tea@0=2"
 	for name, test := range map[string]struct {
 		output                         string
@@ -21,7 +21,7 @@ func TestTheLedgerTellsEachWayToBeWrong(t *testing.T) {
 		"a later price":             {output: "sale-0=none sale-1=4 sale-2=4 tea@0=2", stale: 1},
 		"a window closed too early": {output: right + " tea@1000=1", stale: 1},
 	} {
-		l := newLedger(nil, "")
+		l := newSalesChecker(nil, "")
 		l.noteSale("tea", time.UnixMilli(1))
 		l.notePrice("tea", "3")
 		l.noteSale("tea", time.UnixMilli(999))

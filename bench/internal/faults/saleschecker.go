@@ -22,9 +22,9 @@ const (
 	noPrice    = "none"
 )
 
-// A ledger has the batch computation over the sales, which it is given in time order, and
-// the committed output. Each result is written once, so later output cannot mend a wrong one.
-type ledger struct {
+// A salesChecker has the batch computation over the sales, which it is given in time order, and
+// the committed output. Each result is written once, so later output cannot fix a wrong one.
+type salesChecker struct {
 	client *kgo.Client
 	prefix string
 	output *kafkaio.Tail
@@ -43,8 +43,8 @@ type itemWindow struct {
 	start int64
 }
 
-func newLedger(client *kgo.Client, prefix string) *ledger {
-	l := &ledger{
+func newSalesChecker(client *kgo.Client, prefix string) *salesChecker {
+	l := &salesChecker{
 		client: client, prefix: prefix,
 		prices: map[string]string{}, counts: map[itemWindow]int{}, priced: map[string]string{}, got: map[string][]string{},
 	}
@@ -55,14 +55,14 @@ func newLedger(client *kgo.Client, prefix string) *ledger {
 	return l
 }
 
-func (l *ledger) notePrice(item, price string) {
+func (l *salesChecker) notePrice(item, price string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.records++
 	l.prices[item] = price
 }
 
-func (l *ledger) noteSale(item string, at time.Time) (id string) {
+func (l *salesChecker) noteSale(item string, at time.Time) (id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.records++
@@ -77,14 +77,14 @@ func (l *ledger) noteSale(item string, at time.Time) (id string) {
 	return id
 }
 
-func (l *ledger) noteResult(key, value string) {
+func (l *salesChecker) noteResult(key, value string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.got[key] = append(l.got[key], value)
 }
 
 // check reads the committed output: all of it, or else as far as no transaction is open.
-func (l *ledger) check(ctx context.Context, all bool) (salesReport, error) {
+func (l *salesChecker) check(ctx context.Context, all bool) (salesReport, error) {
 	admin := kadm.NewClient(l.client)
 	list := admin.ListCommittedOffsets
 	if all {
@@ -113,7 +113,7 @@ type salesReport struct {
 	doubled int // results that came again, and counts that are too high
 	stale   int // prices of another time, and results that are not due
 
-	example string // of what cannot be mended, if there is any such
+	example string // of what cannot be fixed, if there is any such
 }
 
 func (r salesReport) lost() int         { return r.missing + r.short }
@@ -128,15 +128,15 @@ func (r salesReport) String() string {
 	return fmt.Sprintf("%d missing, %d counted short, %d doubled and %d stale, of %s; for example, %s", r.missing, r.short, r.doubled, r.stale, all, r.example)
 }
 
-func (l *ledger) report() salesReport {
+func (l *salesChecker) report() salesReport {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	r := salesReport{input: l.records, sales: len(l.priced)}
 	due := map[string]bool{}
 	// ifWrong is what a single result with another value counts as.
-	judge := func(key, want string, ifWrong *int) {
+	compare := func(key, want string, ifWrong *int) {
 		due[key] = true
-		got, mendable := l.got[key], !r.irreparable()
+		got, fixable := l.got[key], !r.irreparable()
 		switch {
 		case len(got) == 0:
 			r.missing++
@@ -147,12 +147,12 @@ func (l *ledger) report() salesReport {
 		default:
 			return
 		}
-		if mendable {
+		if fixable {
 			r.example = fmt.Sprintf("%s has %v, want %s", key, got, want)
 		}
 	}
 	for id, price := range l.priced {
-		judge(id, price, &r.stale)
+		compare(id, price, &r.stale)
 	}
 	for w, want := range l.counts {
 		if time.UnixMilli(w.start).Add(windowSize).After(l.latest) {
@@ -166,7 +166,7 @@ func (l *ledger) report() salesReport {
 				ifWrong = &r.doubled
 			}
 		}
-		judge(key, strconv.Itoa(want), ifWrong)
+		compare(key, strconv.Itoa(want), ifWrong)
 	}
 	for key, values := range l.got {
 		r.output += len(values)

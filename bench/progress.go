@@ -15,10 +15,10 @@ const (
 	lineInterval   = 10 * time.Second
 )
 
-// A meter shows how far one run is: as a bar on a terminal, and as a line now and
+// A progressMeter shows how far one run is: as a bar on a terminal, and as a line now and
 // then in a log. It has no goroutine, and draws only when it is told of progress.
 // A nil meter shows nothing.
-type meter struct {
+type progressMeter struct {
 	out      io.Writer
 	terminal bool
 
@@ -28,13 +28,13 @@ type meter struct {
 	lastLine time.Time
 }
 
-func newMeter(out io.Writer, label string) *meter {
+func newProgressMeter(out io.Writer, label string) *progressMeter {
 	file, isFile := out.(*os.File)
 	fmt.Fprintln(out, label)
-	return &meter{out: out, terminal: isFile && term.IsTerminal(int(file.Fd())), lastLine: time.Now()}
+	return &progressMeter{out: out, terminal: isFile && term.IsTerminal(int(file.Fd())), lastLine: time.Now()}
 }
 
-func (m *meter) begin(phase string, total int) {
+func (m *progressMeter) begin(phase string, total int) {
 	if m == nil {
 		return
 	}
@@ -47,23 +47,23 @@ func (m *meter) begin(phase string, total int) {
 	}
 }
 
-func (m *meter) set(done int) {
+func (m *progressMeter) set(done int) {
 	switch {
 	case m == nil:
 	case m.bar != nil:
 		_ = m.bar.Set(min(done, m.total))
 	case time.Since(m.lastLine) >= lineInterval:
 		m.lastLine = time.Now()
-		fmt.Fprintf(m.out, "  %s: %s of %s\n", m.phase, grouped(done), grouped(m.total))
+		fmt.Fprintf(m.out, "  %s: %s of %s\n", m.phase, withCommas(done), withCommas(m.total))
 	}
 }
 
-func (m *meter) end(result string) {
+func (m *progressMeter) end(result string) {
 	m.clear()
 	fmt.Fprintf(m.out, "  %s\n", result)
 }
 
-func (m *meter) clear() {
+func (m *progressMeter) clear() {
 	if m.bar != nil {
 		_ = m.bar.Clear()
 		m.bar = nil

@@ -16,9 +16,9 @@ import (
 )
 
 // No result depends on the order in which tasks take their turns within a stage.
-var scenes = []scene{
+var scenarios = []scenario{
 	families, joinInPlace, members, foreignKeys, largeValues, windows, streamJoin, versions, suppression,
-	expiry, unchanged, processors, registryTypes, together, heldKeys, owedKeys, halfAnEnvelope,
+	expiry, unchanged, processors, registryTypes, together, heldBackKeys, pendingKeys, halfAnEnvelope,
 }
 
 const ms = time.Millisecond
@@ -27,11 +27,11 @@ func text(name string) topology.Topic[string, string] {
 	return topology.NewTopic(name, serde.String(), serde.String())
 }
 
-func (s *set) stream(topic string) topology.Stream[string, string] {
+func (s *builder) stream(topic string) topology.Stream[string, string] {
 	return kstream.From(s.Builder, text(topic))
 }
 
-func (s *set) table(topic string, opts ...topology.Option) topology.Table[string, string] {
+func (s *builder) table(topic string, opts ...topology.Option) topology.Table[string, string] {
 	return ktable.From(s.Builder, text(topic), opts...)
 }
 
@@ -47,9 +47,9 @@ func owner[K any](_ K, value string) (string, bool) {
 	return before, found
 }
 
-var families = scene{
+var families = scenario{
 	partitions: 2,
-	build: func(s *set) {
+	build: func(s *builder) {
 		byParent := ktable.GroupBy(s.table("children"), "by-parent", serde.String(), owner)
 		lists := ktable.Collect(byParent, "children-of")
 		write(ktable.LeftJoin(s.table("parents"), lists, func(_, parent string, list []string, _ bool) (string, error) {
@@ -61,7 +61,7 @@ var families = scene{
 			func(_, child string, n int32) (int32, error) { return n - int32(len(child)), nil }), "letter-counts")
 	},
 	input: map[stage]string{
-		settled: `
+		initial: `
 			parents p1 Ann 1
 			parents p2 Bob 2
 			parents p3 Cy 3
@@ -87,13 +87,13 @@ var families = scene{
 	},
 }
 
-var joinInPlace = scene{
+var joinInPlace = scenario{
 	partitions: 2,
-	build: func(s *set) {
+	build: func(s *builder) {
 		write(ktable.Join(s.table("names"), s.table("towns"), concat), "names-with-towns")
 	},
 	input: map[stage]string{
-		settled: "names a Ann 1\n names b Bob 9\n towns a Oslo 3\n towns d Rome 4",
+		initial: "names a Ann 1\n names b Bob 9\n towns a Oslo 3\n towns d Rome 4",
 		resumed: "towns b Bern 5\n names d Dee 6\n names a - 7",
 	},
 	tables: map[string][]string{"names-with-towns": {"b=BobBern@9", "d=DeeRome@6"}},
@@ -105,14 +105,14 @@ type seat struct {
 }
 
 // A member of a list is known by bytes that depend on its key's type.
-var members = scene{
-	build: func(s *set) {
+var members = scenario{
+	build: func(s *builder) {
 		items := s.stream("items")
 		collectBy(items, "number", serde.Int64(), func(n int) int64 { return int64(n) })
 		collectBy(items, "seat", serde.JSON[seat](), func(n int) seat { return seat{"A", n} })
 	},
 	input: map[stage]string{
-		settled: "items -1 g:a 1\n items 9 g:b 2\n items 300 g:c 3",
+		initial: "items -1 g:a 1\n items 9 g:b 2\n items 300 g:c 3",
 		resumed: "items 10 g:d 4\n items 9 g:e 5",
 	},
 	tables: map[string][]string{
@@ -130,14 +130,14 @@ func collectBy[K any](items topology.Stream[string, string], name string, keys s
 	write(ktable.SkipUnchanged(lists, name+"-sent"), "lists-by-"+name) // which stores each list whole
 }
 
-var foreignKeys = scene{
+var foreignKeys = scenario{
 	partitions: 2,
-	build: func(s *set) {
+	build: func(s *builder) {
 		write(ktable.ForeignKeyJoin(s.table("orders"), s.table("customers"), "buyer", owner,
 			func(_, order, customer string) (string, error) { return order + "+" + customer, nil }), "orders-with-buyers")
 	},
 	input: map[stage]string{
-		settled: `
+		initial: `
 			customers c1 Ann 1
 			customers c2 Bob 2
 			customers c3 Cy 3
@@ -157,14 +157,14 @@ var foreignKeys = scene{
 	},
 }
 
-var largeValues = scene{
-	build: func(s *set) {
+var largeValues = scenario{
+	build: func(s *builder) {
 		moved := kstream.Repartition(s.stream("texts"), "moved")
 		kstream.To(moved, text("moved-texts"))
 		write(kstream.Reduce(kstream.GroupByKey(moved, "by-text"), "whole-text", concat), "whole-texts")
 	},
 	input: map[stage]string{
-		settled:            "texts a 1<long> 1",
+		initial:            "texts a 1<long> 1",
 		repartitionsUnread: "texts a 2<long> 2 in-pieces\n texts b - 3 null\n texts b 3 4",
 		resumed:            "texts a 4 5",
 	},
@@ -174,8 +174,8 @@ var largeValues = scene{
 
 // The release gave these windows and the stream join no Grace. They have the
 // Grace(0) that Build advises for such state.
-var windows = scene{
-	build: func(s *set) {
+var windows = scenario{
+	build: func(s *builder) {
 		views := kstream.GroupByKey(s.stream("views"), "by-page")
 		reduce := func(name string, w topology.Windows, opts ...topology.Option) {
 			changes := ktable.ToStream(kstream.Reduce(kstream.WindowBy(views, w, append(opts, topology.Grace(0))...), name, concat))
@@ -188,7 +188,7 @@ var windows = scene{
 		reduce("session", topology.Sessions(5*ms))
 	},
 	input: map[stage]string{
-		settled: "views a 1 1\n views a 2 12\n views b 3 13\n views c 6 13\n views a 4 14",
+		initial: "views a 1 1\n views a 2 12\n views b 3 13\n views c 6 13\n views a 4 14",
 		resumed: "views a late 2\n views a 5 16",
 		later:   "views z 0 100",
 	},
@@ -214,13 +214,13 @@ func spellWindow(r topology.Record[topology.Windowed[string], string]) ([]topolo
 	return []topology.Record[string, string]{{Key: key, Value: r.Value, NullValue: r.NullValue}}, nil
 }
 
-var streamJoin = scene{
-	build: func(s *set) {
+var streamJoin = scenario{
+	build: func(s *builder) {
 		kstream.To(kstream.OuterJoin(s.stream("lefts"), s.stream("rights"), "pairing", kstream.Within(10*ms),
 			func(_, left string, _ bool, right string, _ bool) (string, error) { return left + "+" + right, nil }, topology.Grace(0)), text("pairs"))
 	},
 	input: map[stage]string{
-		settled: `
+		initial: `
 			lefts a L1 1
 			rights b R2 2
 			lefts c L3 3 waited
@@ -237,13 +237,13 @@ var streamJoin = scene{
 	forgets: map[string]string{"pairing": "rt"},
 }
 
-var versions = scene{
-	build: func(s *set) {
+var versions = scenario{
+	build: func(s *builder) {
 		kstream.To(kstream.JoinTable(s.stream("payments"), s.table("rates", topology.Versioned(100*ms)), "pricing",
 			func(_, payment, rate string) (string, error) { return payment + "*" + rate, nil }, topology.Grace(10*ms)), text("priced"))
 	},
 	input: map[stage]string{
-		settled: `
+		initial: `
 			rates eur 1 1
 			rates gbp 5 1
 			rates eur 2 10
@@ -258,12 +258,12 @@ var versions = scene{
 	forgets: map[string]string{"rates": "tv", "pricing": "t"},
 }
 
-var suppression = scene{
-	build: func(s *set) {
+var suppression = scenario{
+	build: func(s *builder) {
 		kstream.To(ktable.ToStream(ktable.Suppress(s.table("prices"), "calm", 10*ms)), text("calm-prices"))
 	},
 	input: map[stage]string{
-		settled: "prices a 1 1\n prices a 2 2\n prices b 3 3",
+		initial: "prices a 1 1\n prices a 2 2\n prices b 3 3",
 		resumed: "prices b 4 5",
 		later:   "prices z 0 13",
 	},
@@ -271,31 +271,31 @@ var suppression = scene{
 	forgets: map[string]string{"calm": "st"},
 }
 
-var expiry = scene{
-	build: func(s *set) { write(ktable.Expire(s.table("offers"), "fresh", 10*ms), "fresh-offers") },
+var expiry = scenario{
+	build: func(s *builder) { write(ktable.Expire(s.table("offers"), "fresh", 10*ms), "fresh-offers") },
 	input: map[stage]string{
-		settled: "offers a 1 1\n offers b 2 2\n offers c 3 8",
+		initial: "offers a 1 1\n offers b 2 2\n offers c 3 8",
 		resumed: "offers b 4 9",
 		later:   "offers d 5 12",
 	},
 	tables: map[string][]string{"fresh-offers": {"b=4@9", "c=3@8", "d=5@12"}},
 }
 
-var unchanged = scene{
-	build: func(s *set) {
+var unchanged = scenario{
+	build: func(s *builder) {
 		changes := ktable.SkipUnchanged(s.table("levels"), "level-sent")
 		ktable.Materialize(changes, "level-copy")
 		kstream.To(ktable.ToStream(changes), text("level-changes"))
 	},
 	input: map[stage]string{
-		settled: "levels a 1 1\n levels b 2 2",
+		initial: "levels a 1 1\n levels b 2 2",
 		resumed: "levels a 1 5\n levels b 3 6",
 	},
 	streams: map[string][]string{"level-changes": {"a=1@1", "b=2@2", "b=3@6"}},
 }
 
-var processors = scene{
-	build: func(s *set) {
+var processors = scenario{
+	build: func(s *builder) {
 		type (
 			values  = *processor.ValueContext[string]
 			records = *processor.Context[string, string]
@@ -336,7 +336,7 @@ var processors = scene{
 			})), text("ticks"))
 	},
 	input: map[stage]string{
-		settled: "notes a -3 1\n notes b 7 2",
+		initial: "notes a -3 1\n notes b 7 2",
 		resumed: "notes c 2 3",
 		later:   "notes d -9 12",
 	},
@@ -355,9 +355,9 @@ type (
 )
 
 // Keys are stored without their schema's id, and values with it.
-var registryTypes = scene{
+var registryTypes = scenario{
 	partitions: 2,
-	build: func(s *set) {
+	build: func(s *builder) {
 		byShelf := kstream.GroupBy(s.stream("deliveries"), "by-shelf", avro.Of[shelf](s.registry),
 			func(key, _ string) (shelf, bool) { return shelf{key, 7}, true })
 		stocks := kstream.Aggregate(byShelf, "stock", avro.Of[stock](s.registry), func() stock { return stock{} },
@@ -367,7 +367,7 @@ var registryTypes = scene{
 		}), text("stocks"))
 	},
 	input: map[stage]string{
-		settled:            "deliveries a 1 1\n deliveries b 2 2\n deliveries c 3 3\n deliveries d 4 4",
+		initial:            "deliveries a 1 1\n deliveries b 2 2\n deliveries c 3 3\n deliveries d 4 4",
 		repartitionsUnread: "deliveries a 5 5",
 		resumed:            "deliveries a 6 6\n deliveries b 7 7\n deliveries c 8 8\n deliveries d 9 9",
 	},
@@ -377,8 +377,8 @@ var registryTypes = scene{
 const globalTopic = "countries"
 
 // The manifest has words of its own for topics that are read together.
-var together = scene{
-	build: func(s *set) {
+var together = scenario{
+	build: func(s *builder) {
 		signed := func(sign int64) func(_, amount string, sum int64) (int64, error) {
 			return func(_, amount string, sum int64) (int64, error) {
 				n, err := strconv.ParseInt(amount, 10, 64)
@@ -395,7 +395,7 @@ var together = scene{
 			func(_, call, country string) (string, error) { return call + "+" + country, nil }), text("calls-with-countries"))
 	},
 	input: map[stage]string{
-		settled: "cash a 100 1\n cheques a 20 2\n charges a 3 3\n countries 33 France 1\n calls a 33:1 4\n faxes a 33:2 5",
+		initial: "cash a 100 1\n cheques a 20 2\n charges a 3 3\n countries 33 France 1\n calls a 33:1 4\n faxes a 33:2 5",
 		resumed: "charges a 7 6\n faxes b 33:3 7",
 	},
 	tables:  map[string][]string{"balances": {"a=110@6"}},
@@ -404,26 +404,26 @@ var together = scene{
 
 // The last three have no later input. All that they lack is in what was stored.
 
-var heldKeys = scene{
-	build: func(s *set) {
+var heldBackKeys = scenario{
+	build: func(s *builder) {
 		sums := kstream.Reduce(kstream.GroupByKey(s.stream("claims"), "by-claim"), "claim", concat)
 		write(ktable.MapValues(sums, func(_, claim string) (string, error) {
-			if claim == "odd" && !s.mended {
+			if claim == "odd" && !s.fixed {
 				return "", errors.New("it is odd")
 			}
 			return claim, nil
 		}), "checked-claims")
 	},
-	input:   map[stage]string{settled: "claims a odd 1\n claims b plain 2"},
+	input:   map[stage]string{initial: "claims a odd 1\n claims b plain 2"},
 	tables:  map[string][]string{"checked-claims": {"a=odd@1", "b=plain@2"}},
 	forgets: map[string]string{"claim": "h"},
 }
 
-var owedKeys = scene{
-	build: func(s *set) {
+var pendingKeys = scenario{
+	build: func(s *builder) {
 		sums := kstream.Reduce(kstream.GroupByKey(s.stream("jobs"), "by-job"), "job", concat)
 		write(ktable.MapValues(sums, func(_, job string) (string, error) {
-			s.dawdle("settling")
+			s.delay("flushing")
 			return job, nil
 		}), "done-jobs")
 	},
@@ -432,9 +432,9 @@ var owedKeys = scene{
 	forgets: map[string]string{"job": "o"},
 }
 
-var halfAnEnvelope = scene{
-	build: func(s *set) {
-		kstream.To(kstream.Peek(kstream.Repartition(s.stream("letters"), "post"), func(_, _ string) { s.dawdle("reading") }), text("read-letters"))
+var halfAnEnvelope = scenario{
+	build: func(s *builder) {
+		kstream.To(kstream.Peek(kstream.Repartition(s.stream("letters"), "post"), func(_, _ string) { s.delay("reading") }), text("read-letters"))
 	},
 	input:   map[stage]string{interrupted: strings.Join(dozen("letters k# # #"), "\n")},
 	streams: map[string][]string{"read-letters": dozen("k#=#@#")},

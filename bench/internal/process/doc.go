@@ -1,0 +1,2 @@
+// Package process runs the programs that bench measures and mistreats.
+package process
