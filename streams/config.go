@@ -170,7 +170,7 @@ func (c *Config) withDefaults() runtime.Config {
 		ClientConfig: c.clients(), InstanceID: c.InstanceID, Address: c.Address, Standbys: c.Standbys,
 		Topics: topics.Options{
 			Defaults: maps.Clone(c.TopicConfig), ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
-			CreateOutputs: c.Manage == AllTopics, HandsOff: c.Manage == NoTopics,
+			CreateOutputs: c.Manage == AllTopics, ReadOnly: c.Manage == NoTopics,
 		},
 		StateDir:       cmp.Or(c.StateDir, filepath.Join(cache, "weir")),
 		CommitInterval: cmp.Or(c.CommitInterval, 100*time.Millisecond),

@@ -18,8 +18,8 @@ import (
 	"github.com/weirstreams/weir/streams/access"
 )
 
-// A consumption is one run of weir consume.
-type consumption struct {
+// A consumeCall is one run of weir consume.
+type consumeCall struct {
 	topic          string
 	follow, latest bool
 	limit          int64
@@ -45,7 +45,7 @@ are printed, and the exit code is 1. It joins no group and commits nothing.`,
   weir consume --topic orders --follow --meta`,
 		Args: cobra.NoArgs,
 	}
-	c := consumption{cmd: cmd}
+	c := consumeCall{cmd: cmd}
 	flags := cmd.Flags()
 	flags.StringVar(&c.topic, "topic", "", "the `topic` to read")
 	flags.BoolVar(&c.latest, "latest", false, "show a table: each key's last value, in key order, without deleted keys")
@@ -86,7 +86,7 @@ are printed, and the exit code is 1. It joins no group and commits nothing.`,
 	return cmd
 }
 
-func (c *consumption) run(ctx context.Context, settings access.Settings) error {
+func (c *consumeCall) run(ctx context.Context, settings access.Settings) error {
 	cluster, err := record.Connect(ctx, settings)
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func scanWithProgress(ctx context.Context, cluster *record.Cluster, extent recor
 	})
 }
 
-func (c *consumption) show(r *kgo.Record) (more bool) {
+func (c *consumeCall) show(r *kgo.Record) (more bool) {
 	line, err := c.layout.Append(c.out.AvailableBuffer(), r)
 	if err == nil {
 		c.shown++
@@ -139,7 +139,7 @@ func (c *consumption) show(r *kgo.Record) (more bool) {
 		return err == nil && c.shown != c.limit
 	}
 	err = fmt.Errorf("topic %q partition %d offset %d: %w", c.topic, r.Partition, r.Offset, err)
-	if record.Circumstantial(err) { // and so would every other record fail
+	if record.IsRegistryError(err) { // and so would every other record fail
 		c.stopped = err
 		return false
 	}
@@ -148,7 +148,7 @@ func (c *consumption) show(r *kgo.Record) (more bool) {
 	return true
 }
 
-func (c *consumption) showTable(ctx context.Context, cluster *record.Cluster, extent record.Extent) error {
+func (c *consumeCall) showTable(ctx context.Context, cluster *record.Cluster, extent record.Extent) error {
 	var table display.Table
 	err := scanWithProgress(ctx, cluster, extent, func(r *kgo.Record) bool {
 		table.Add(r)
@@ -169,7 +169,7 @@ func (c *consumption) showTable(ctx context.Context, cluster *record.Cluster, ex
 }
 
 // followAll ends without an error when it is interrupted, which is its only end.
-func (c *consumption) followAll(ctx context.Context, cluster *record.Cluster, extent record.Extent) error {
+func (c *consumeCall) followAll(ctx context.Context, cluster *record.Cluster, extent record.Extent) error {
 	return cluster.Follow(ctx, extent, func(records []*kgo.Record) bool {
 		for _, r := range records {
 			if !c.show(r) {

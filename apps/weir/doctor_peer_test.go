@@ -18,8 +18,8 @@ import (
 	"github.com/weirstreams/weir/streams/admin"
 )
 
-// A patient is the Kafka Streams peer on a workload of its own, whose parents come last.
-type patient struct {
+// A peerApp is the Kafka Streams peer on a workload of its own, whose parents come last.
+type peerApp struct {
 	*kafkatest.Cluster
 	t    *testing.T
 	job  *workload.Job
@@ -27,7 +27,7 @@ type patient struct {
 	java []string
 }
 
-const patientChildren = 5000
+const peerChildren = 5000
 
 func TestKafkaDoctorOnTheKafkaStreamsPeer(t *testing.T) {
 	root, err := checkout.Root()
@@ -48,33 +48,33 @@ func TestKafkaDoctorOnTheKafkaStreamsPeer(t *testing.T) {
 	if out, err := exec.Command(tool("javac"), "-proc:none", "-cp", jars, "-d", classes, filepath.Join(root, "bench", "peer", "ParentChild.java")).CombinedOutput(); err != nil {
 		t.Fatalf("compiling the peer: %v\n%s", err, out)
 	}
-	for name, test := range map[string]func(*patient){
-		"AHealthyOnePassesUntilAKeyIsMisplaced": func(p *patient) { p.passesUntilAKeyIsMisplaced() },
-		"SoItDoesUnderTheStreamsProtocol":       func(p *patient) { p.passesUntilAKeyIsMisplaced("group.protocol=streams") },
-		"ACompactedOneIsFlagged":                (*patient).isFlaggedWhenCompacted,
+	for name, test := range map[string]func(*peerApp){
+		"AHealthyOnePassesUntilAKeyIsMisplaced": func(p *peerApp) { p.passesUntilAKeyIsMisplaced() },
+		"SoItDoesUnderTheStreamsProtocol":       func(p *peerApp) { p.passesUntilAKeyIsMisplaced("group.protocol=streams") },
+		"ACompactedOneIsFlagged":                (*peerApp).isFlaggedWhenCompacted,
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, dir := kafkatest.Real(t), t.TempDir()
-			spec := workload.Spec{Parents: 250, Children: patientChildren, ParentsLast: true}
+			spec := workload.Spec{Parents: 250, Children: peerChildren, ParentsLast: true}
 			job, err := workload.New(t.Context(), workload.Config{Brokers: c.Brokers, RegistryURL: c.RegistryURL, Prefix: c.Prefix, Spec: spec})
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer job.Close()
-			p := &patient{Cluster: c, t: t, job: job, id: c.Prefix + "app", java: []string{
+			p := &peerApp{Cluster: c, t: t, job: job, id: c.Prefix + "app", java: []string{
 				tool("java"), "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-Djava.io.tmpdir=" + dir,
 				"-cp", classes + string(os.PathListSeparator) + jars, "ParentChild", filepath.Join(root, "apps", "parentchild", "schemas"), c.RegistryURL, c.Prefix, "table",
 				"bootstrap.servers=" + strings.Join(c.Brokers, ","), "application.id=" + c.Prefix + "app", "state.dir=" + dir, "commit.interval.ms=500",
 				"processing.guarantee=exactly_once_v2",
 			}}
 			p.must(job.CreateOutputs(t.Context()))
-			p.must(job.Load(t.Context(), patientChildren))
+			p.must(job.Load(t.Context(), peerChildren))
 			test(p)
 		})
 	}
 }
 
-func (p *patient) must(err error) {
+func (p *peerApp) must(err error) {
 	p.t.Helper()
 	if err != nil {
 		p.t.Fatal(err)
@@ -82,7 +82,7 @@ func (p *patient) must(err error) {
 }
 
 // start returns once the peer has repartitioned every child.
-func (p *patient) start(settings ...string) {
+func (p *peerApp) start(settings ...string) {
 	peer := &process{t: p.t, cmd: exec.Command(p.java[0], slices.Concat(p.java[1:], settings)...), done: make(chan struct{})}
 	peer.cmd.Stdout, peer.cmd.Stderr = &peer.stdout, &peer.stderr
 	p.must(peer.cmd.Start())
@@ -97,15 +97,15 @@ func (p *patient) start(settings ...string) {
 		for _, offset := range offsets[p.job.Inputs()[0]] {
 			read += offset.At
 		}
-		return read >= patientChildren
+		return read >= peerChildren
 	})
 }
 
-func (p *patient) doctor(args ...string) *process {
+func (p *peerApp) doctor(args ...string) *process {
 	return weir(p.t, on(p.Cluster, append([]string{"doctor", "--app-id", p.id}, args...)...)...)
 }
 
-func (p *patient) passesUntilAKeyIsMisplaced(settings ...string) {
+func (p *peerApp) passesUntilAKeyIsMisplaced(settings ...string) {
 	p.must(p.job.LoadAll(p.t.Context()))
 	p.start(settings...)
 	p.t.Log("\n" + p.doctor().wantExit(0, "kafka-streams", "Passed", "These topics are joined", "-repartition, "+p.Prefix+"parents-a").output())
@@ -122,7 +122,7 @@ func (p *patient) passesUntilAKeyIsMisplaced(settings ...string) {
 }
 
 // The joining tasks wait for parents that do not come, which stands in for a backlog.
-func (p *patient) isFlaggedWhenCompacted() {
+func (p *peerApp) isFlaggedWhenCompacted() {
 	p.start("topic.cleanup.policy=compact", "topic.segment.ms=100", "topic.min.cleanable.dirty.ratio=0.01", "topic.delete.retention.ms=100",
 		"max.task.idle.ms=3600000")
 	p.doctor().wantExit(1, "AT RISK", `-repartition" has cleanup.policy=compact`, "--add-config cleanup.policy=delete")

@@ -43,7 +43,7 @@ func (d *doctorCall) print(out io.Writer, report *admin.Report) {
 	}
 	fmt.Fprintln(out, auditVerdict(report))
 	if n := len(fixableIn(report)); n > 0 && !d.fix {
-		fmt.Fprintf(out, "--fix can mend %d.\n", n)
+		fmt.Fprintf(out, "--fix can repair %d.\n", n)
 	}
 	for _, app := range report.Apps {
 		if app.Engine != admin.EngineWeir && len(d.joined) == 0 {

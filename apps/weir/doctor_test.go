@@ -22,7 +22,7 @@ func TestDoctorChangesNothingUntilItIsToldTo(t *testing.T) {
 	topic := c.CreateTopic(t, "app-KSTREAM-MAP-0000000001-repartition", 1, "cleanup.policy=compact")
 	command := "kafka-configs.sh --bootstrap-server " + c.Brokers[0] + " --alter --topic " + topic + " --add-config cleanup.policy=delete,retention.ms=-1"
 
-	weir(t, on(c, "doctor")...).wantExit(1, "AT RISK", "keeps only the last", command, "--fix can mend 1")
+	weir(t, on(c, "doctor")...).wantExit(1, "AT RISK", "keeps only the last", command, "--fix can repair 1")
 	weirReading(t, strings.NewReader("y\n"), on(c, "doctor", "--fix")...).wantExit(2, "no terminal", "--yes")
 	if report := decodeReport[doctorReport](weir(t, on(c, "doctor", "--json")...).wantExit(1)); report.Passed || report.Apps[0].Findings[0].Command != command {
 		t.Errorf("the report is %+v", report.Report)

@@ -14,17 +14,17 @@ type Recovery struct {
 	Tasks []TaskID // those that are to be active
 
 	Checkpoints map[TaskID]task.Checkpoint // of all the app's tasks
-	Horizons    Horizons
+	Retention   Retention
 	Group       map[task.TopicPartition]GroupOffset
 
 	layout               Layout
 	starts, stable, ends Offsets
 }
 
-// Horizons say how far a changelog's deletions can be relied on.
-type Horizons interface {
-	// Horizon returns the least offset from which a replay meets every deletion.
-	Horizon(changelog string, partition int32) int64
+// Retention says how far a changelog's deletions can be relied on.
+type Retention interface {
+	// SafeOffset returns the least offset from which a replay meets every deletion.
+	SafeOffset(changelog string, partition int32) int64
 
 	// Tombstones returns how long the changelog now keeps one.
 	Tombstones(changelog string) time.Duration
@@ -45,7 +45,7 @@ const (
 	ListStarts ReadKind = iota
 	ListStable          // up to the first open transaction
 	ListEnds            // open transactions included
-	ReadMeta            // Checkpoints and Horizons, once each transaction that has written a checkpoint has ended
+	ReadMeta            // Checkpoints and Retention, once each transaction that has written a checkpoint has ended
 	ReadGroup           // Group, once no transaction holds offsets of the Tasks
 )
 
@@ -66,7 +66,7 @@ func (r *Recovery) Reads() []Read {
 // Changelog returns what a task's store must be restored from, less the log's identity.
 func (r *Recovery) Changelog(id TaskID, store task.Store) state.Changelog {
 	return state.Changelog{
-		Start: r.Horizons.Horizon(store.Changelog, id.Partition), End: r.ends[id.In(store.Changelog)], DeleteRetention: r.Horizons.Tombstones(store.Changelog),
+		Start: r.Retention.SafeOffset(store.Changelog, id.Partition), End: r.ends[id.In(store.Changelog)], DeleteRetention: r.Retention.Tombstones(store.Changelog),
 	}
 }
 

@@ -32,7 +32,7 @@ type env struct {
 	admin  *kadm.Client
 	prober *kgo.Client // for single fetches
 
-	topics     *topics.Keeper
+	topics     *topics.Manager
 	layout     protocol.Layout
 	limits     limits
 	keyHeaders task.KeyHeaders

@@ -82,8 +82,8 @@ func (r *recovery) readMeta(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.topics.Adopt(contents)
-	r.Horizons, r.Checkpoints = contents, map[protocol.TaskID]task.Checkpoint{}
+	r.topics.AdoptGaps(contents)
+	r.Retention, r.Checkpoints = contents, map[protocol.TaskID]task.Checkpoint{}
 	for id := range r.layout.Tasks() {
 		r.Checkpoints[id] = contents.Checkpoints[meta.TaskKey(id.Sub, id.Partition)]
 	}

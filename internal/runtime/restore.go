@@ -33,7 +33,7 @@ func openStores(ctx context.Context, by *restorer, id protocol.TaskID, from *rec
 		log.ID, log.Has = by.changelogID(spec), by.logHas(ctx, spec.Changelog)
 		c := &changelog{
 			TopicPartition: id.In(spec.Changelog), name: spec.Name,
-			end: log.End, arrived: r.arrived, tombstones: max(log.DeleteRetention, meta.LeastTombstoneLife),
+			end: log.End, arrived: r.arrived, tombstones: max(log.DeleteRetention, meta.MinTombstoneRetention),
 		}
 		if c.store, err = by.db.Store(spec.Name, id.Partition); err != nil {
 			return nil, err

@@ -33,7 +33,7 @@ func TestABrokerThatOnlyHangsUpIsWaitedForAndNotBlamedOnTheSettings(t *testing.T
 	}
 }
 
-func TestAMistakeIsFoundThoughAnotherBrokerIsAway(t *testing.T) {
+func TestAMistakeIsFoundThoughAnotherBrokerIsDown(t *testing.T) {
 	authority := kafkatest.NewAuthority(t, "ca")
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(authority.Issue(t, "broker").ServerConfig()),
 		kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "shop", password), kfake.SeedTopics(1, "in"))

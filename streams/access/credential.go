@@ -30,12 +30,12 @@ func (s Secret) source(what string) (credential, error) {
 	}, nil
 }
 
-// An awayError says that a credential cannot be had just now. It hides its cause
+// An unavailableError says that a credential cannot be had just now. It hides its cause
 // from Kafka's client, which would take a failed dial for the broker's.
-type awayError struct{ error }
+type unavailableError struct{ error }
 
 // Temporary makes Kafka's client try again.
-func (awayError) Temporary() bool { return true }
+func (unavailableError) Temporary() bool { return true }
 
 // A refusedError says that asking again is no use, in the terms of both Kafka's client and the serdes.
 type refusedError struct{ error }

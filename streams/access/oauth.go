@@ -21,7 +21,7 @@ const (
 	// unknownLife is assumed of a token that does not tell its own.
 	unknownLife = time.Minute
 
-	// renewalPause spares an endpoint that is away, and the logins that would wait for it.
+	// renewalPause spares an endpoint that is unavailable, and the logins that would wait for it.
 	renewalPause = 10 * time.Second
 )
 
@@ -165,14 +165,14 @@ func (e *endpoint) explain(err error) error {
 		if errors.As(err, new(refusedError)) {
 			return err
 		}
-		return awayError{err}
+		return unavailableError{err}
 	}
 	if !answered {
-		return awayError{fmt.Errorf("%s answers with no token; check that it is the token endpoint's URL", e.name)}
+		return unavailableError{fmt.Errorf("%s answers with no token; check that it is the token endpoint's URL", e.name)}
 	}
 	status := answer.Response.StatusCode
 	if status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {
-		return awayError{fmt.Errorf("cannot get a token from %s: HTTP %d", e.name, status)}
+		return unavailableError{fmt.Errorf("cannot get a token from %s: HTTP %d", e.name, status)}
 	}
 	if fix, ok := oauthCodes[answer.ErrorCode]; ok {
 		return refusedError{fmt.Errorf("%s gives no token (HTTP %d, %s); check the %s", e.name, status, answer.ErrorCode, fix)}

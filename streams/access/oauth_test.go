@@ -50,16 +50,16 @@ func TestATokenIsRenewedEarlyAndServesThroughAnOutageUntilItExpires(t *testing.T
 }
 
 func TestOnlyAnEndpointThatRefusesTheSecretInBothPlacesHasRefusedIt(t *testing.T) {
-	const ok, refuses, away = http.StatusOK, http.StatusUnauthorized, http.StatusServiceUnavailable
+	const ok, refuses, unavailable = http.StatusOK, http.StatusUnauthorized, http.StatusServiceUnavailable
 	for _, c := range []struct {
 		header, body int // the answers to a secret that is there
 		want         string
 	}{
 		{ok, refuses, "a token"},
 		{refuses, ok, "a token"},
-		{away, ok, "a token"},
-		{away, refuses, "another try"},
-		{refuses, away, "another try"},
+		{unavailable, ok, "a token"},
+		{unavailable, refuses, "another try"},
+		{refuses, unavailable, "another try"},
 		{refuses, refuses, "a refusal"},
 	} {
 		t.Run(fmt.Sprint(c.header, c.body), func(t *testing.T) {

@@ -143,7 +143,7 @@ func TestCredentialsDoNotFollowARedirectToAnotherServer(t *testing.T) {
 	other.wantHeader(t, "Authorization", "")
 }
 
-func TestATokenEndpointThatRefusesStopsAnAppAndOneThatIsAwayDoesNot(t *testing.T) {
+func TestATokenEndpointThatRefusesStopsAnAppAndOneThatIsDownDoesNot(t *testing.T) {
 	authority := kafkatest.NewAuthority(t, "ca")
 	i := newIssuer(t, authority, time.Hour, func(time.Time) string { return mark })
 	ask := asker(t, access.Settings{Registry: access.Registry{URL: newRegistry(t, nil).url, OAuth: access.OAuth{

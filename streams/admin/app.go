@@ -148,9 +148,9 @@ func (a *app) follows(topic string, positions map[string]offsets) bool {
 	return len(positions[topic]) > 0 || slices.Contains(a.reads(), topic)
 }
 
-// dormant reports whether a topic may belong to a branch that the running release
+// unused reports whether a topic may belong to a branch that the running release
 // does not have. A manifest forgets nothing, and such topics may be deleted.
-func (a *app) dormant(topic string) bool {
+func (a *app) unused(topic string) bool {
 	inputs := []string{topic}
 	for _, d := range a.meta.Manifest.Definitions {
 		if name, _ := topicOf(a.id, d); name == topic {

@@ -195,9 +195,9 @@ func (a *audit) byHand(f Finding, topic string, change map[string]string) Findin
 
 func (a *audit) fixable(f Finding, topic string, change map[string]string) Finding {
 	f = a.byHand(f, topic, change)
-	f.Fixable, f.remedy = true, &remedy{topic: topic, change: change}
+	f.Fixable, f.fix = true, &fix{topic: topic, change: change}
 	if f.Check == CheckBriefTombstones && a.app.meta.Manifest != nil {
-		f.remedy.horizons = meta.Topic(a.app.id)
+		f.fix.metaTopic = meta.Topic(a.app.id)
 		f.Advice = "If you run this by hand while no instance has seen the setting, also delete the app's state directories."
 	}
 	return f
@@ -206,17 +206,17 @@ func (a *audit) fixable(f Finding, topic string, change map[string]string) Findi
 // Fix applies a finding that is Fixable, and returns once the cluster shows the
 // change. The finding must come from Audit, not from a copy in JSON.
 func (c *Client) Fix(ctx context.Context, finding Finding) error {
-	r := finding.remedy
+	r := finding.fix
 	if r == nil {
 		return errors.New("the finding has no safe fix, or does not come from Audit; follow its Advice and Command")
 	}
 	ctx, cancel := context.WithTimeout(withRetryBudget(ctx), propagationTimeout)
 	defer cancel()
-	if r.horizons != "" {
+	if r.metaTopic != "" {
 		// Once the setting is right, nothing else tells the app that its disks may have missed deletions.
-		record := meta.Horizon{ID: rand.Text(), Changelog: r.topic}.Record(r.horizons)
+		record := meta.RetentionGap{ID: rand.Text(), Changelog: r.topic}.Record(r.metaTopic)
 		if err := c.conn.client.ProduceSync(ctx, record).FirstErr(); err != nil {
-			return fmt.Errorf("cannot tell the app that changelog %q kept its tombstones too briefly: %w", r.topic, needs(err, "Write", "topic", r.horizons))
+			return fmt.Errorf("cannot tell the app that changelog %q kept its tombstones too briefly: %w", r.topic, needs(err, "Write", "topic", r.metaTopic))
 		}
 	}
 	err := retrying(ctx, func() error { return kafka.AlterConfig(ctx, c.conn.client, r.topic, r.change) })

@@ -47,7 +47,7 @@ var audits = scenarios{
 		reader := meta.Reader{Topic: s.Prefix + "shop-meta", Client: s.Client, Options: []kgo.Opt{kgo.SeedBrokers(s.Brokers...)}}
 		contents, err := reader.Read(s.t.Context())
 		must(s.t, err)
-		if contents.Horizon(s.Prefix+"shop-totals-changelog", 0) == 0 {
+		if contents.SafeOffset(s.Prefix+"shop-totals-changelog", 0) == 0 {
 			s.t.Error("the fix hid from the app that its disks may have missed deletions")
 		}
 		s.fill("lines", task.Murmur2, "more-")

@@ -108,18 +108,18 @@ func (c *conn) openTransactions(ctx context.Context, topic string) (open []kadm.
 	if err != nil {
 		return nil, err
 	}
-	var held kadm.TopicsSet
+	var blocked kadm.TopicsSet
 	for partition, end := range ends {
 		if stable[partition] < end {
-			held.Add(topic, partition)
+			blocked.Add(topic, partition)
 		}
 	}
-	if len(held) == 0 {
+	if len(blocked) == 0 {
 		return nil, nil
 	}
 	var described kadm.DescribedProducersTopics
 	err = retrying(ctx, func() (err error) {
-		described, err = c.admin.DescribeProducers(ctx, held)
+		described, err = c.admin.DescribeProducers(ctx, blocked)
 		described.EachPartition(func(p kadm.DescribedProducersPartition) { err = cmp.Or(err, p.Err) })
 		return err
 	})

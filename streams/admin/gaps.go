@@ -58,11 +58,11 @@ func checkHead(a *audit, topic string, starts offsets) {
 
 // checkOutputHead finds rows that are gone from the output of a weir app's table.
 func checkOutputHead(a *audit, topic string, starts offsets) {
-	if a.app.meta.Manifest == nil || a.replaced(a.app, topic) || a.app.dormant(topic) {
+	if a.app.meta.Manifest == nil || a.replaced(a.app, topic) || a.app.unused(topic) {
 		return
 	}
 	var gone int64
-	for partition, first := range a.app.meta.Manifest.Topics[topic].Firsts {
+	for partition, first := range a.app.meta.Manifest.Topics[topic].FirstOffsets {
 		gone += max(0, starts[partition]-first)
 	}
 	if gone > 0 {
@@ -113,7 +113,7 @@ func checkRange(a *audit, topic string, starts, positions, ends offsets) {
 }
 
 // checkHoles looks for the log cleaner's work among the next records that the app
-// will read. They stay missing after the setting is mended.
+// will read. They stay missing after the setting is fixed.
 func checkHoles(ctx context.Context, a *audit, topic string, starts, positions, ends offsets) {
 	var seen, missing int64
 	for _, partition := range firstFew(sortedKeys(ends)) {

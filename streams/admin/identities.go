@@ -40,7 +40,7 @@ func checkIdentities(ctx context.Context, a *audit) {
 			f.Severity, f.Loss, f.Advice = SeverityAtRisk, "The app subscribes to it, and whatever it held is gone.", "Create it, or take it out of the app."
 		case a.app.roles[topic] == RoleOther:
 			f.Severity, f.Advice = SeverityNote, "Start the app again to go on without that."
-		case a.app.dormant(topic) && !a.has(topic):
+		case a.app.unused(topic) && !a.has(topic):
 			f.Severity, f.Advice = SeverityNote, "The app shows no sign of using it. If a release still does, reset the app."
 		default:
 			f = a.startOver(f)
@@ -57,7 +57,7 @@ func checkGrowth(a *audit, topic string, manifest *meta.Manifest) {
 		slices.ContainsFunc(manifest.Definitions, func(d plan.Definition) bool {
 			return slices.Contains(d.Inputs, topic) && (d.Kind == plan.StoreResource || d.Kind == plan.OutputResource)
 		})
-	if !listed || !kept || int(was.Partitions) == a.partitions(topic) || a.app.dormant(topic) {
+	if !listed || !kept || int(was.Partitions) == a.partitions(topic) || a.app.unused(topic) {
 		return
 	}
 	f := a.startOver(Finding{

@@ -32,9 +32,9 @@ func checkJoins(ctx context.Context, a *audit) {
 		var samples []keySample
 		for _, topic := range j.topics {
 			sample, err := sampleKeys(ctx, a, topic)
-			if twin := twinOf(a, topic); twin != "" && err == nil && len(sample.keys) < convincing {
+			if changelog := changelogOf(a, topic); changelog != "" && err == nil && len(sample.keys) < enoughKeys {
 				a.app.assume("Topic %q, which is purged as it is read, is keyed like the changelog of its name.", topic)
-				sample, err = sampleKeys(ctx, a, twin)
+				sample, err = sampleKeys(ctx, a, changelog)
 			}
 			if !a.failed(fmt.Sprintf("the keys of topic %q", topic), err) && len(sample.keys) == 0 {
 				a.app.assume("Topic %q is keyed like its partners; it holds no keys to compare.", topic)
@@ -47,16 +47,16 @@ func checkJoins(ctx context.Context, a *audit) {
 	}
 }
 
-// twinOf returns the changelog of the aggregate that a Kafka Streams repartition topic
+// changelogOf returns the changelog of the aggregate that a Kafka Streams repartition topic
 // feeds, which keeps the same keys in the same partitions, or "". A windowed one adds
 // a time to each key.
-func twinOf(a *audit, topic string) string {
+func changelogOf(a *audit, topic string) string {
 	name, ok := strings.CutSuffix(topic, "-repartition")
-	twin := name + "-changelog"
-	if s, known := a.settings[twin]; !ok || !known || s.deletes() || a.app.engine != EngineKafkaStreams || a.partitions(twin) != a.partitions(topic) {
+	changelog := name + "-changelog"
+	if s, known := a.settings[changelog]; !ok || !known || s.deletes() || a.app.engine != EngineKafkaStreams || a.partitions(changelog) != a.partitions(topic) {
 		return ""
 	}
-	return twin
+	return changelog
 }
 
 func findJoins(a *audit) (joins []join) {
@@ -111,7 +111,7 @@ func streamsJoins(a *audit) (joins []join) {
 	return joins
 }
 
-// weirJoins returns the inputs that are joined where they lie. A repartition topic is
+// weirJoins returns the inputs that must be co-partitioned. A repartition topic is
 // placed to suit its partners.
 func weirJoins(a *audit) (joins []join) {
 	if a.app.meta.Manifest == nil {
@@ -126,7 +126,7 @@ func weirJoins(a *audit) (joins []join) {
 	}
 	for _, d := range a.app.meta.Manifest.Definitions {
 		together := readTogether(d)
-		inputs := slices.DeleteFunc(slices.Clone(together), func(topic string) bool { return a.app.roles[topic].internal() || a.app.dormant(topic) })
+		inputs := slices.DeleteFunc(slices.Clone(together), func(topic string) bool { return a.app.roles[topic].internal() || a.app.unused(topic) })
 		merged := slices.ContainsFunc(merges, func(topics []string) bool { return slices.Equal(topics, together) })
 		if len(inputs) > 1 && !merged && !slices.ContainsFunc(joins, func(j join) bool { return slices.Equal(j.topics, inputs) }) {
 			joins = append(joins, join{topics: inputs, severity: SeverityAtRisk})

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// convincing is how many keys must fit a partitioner before chance is ruled out.
+	// enoughKeys is how many keys must fit a partitioner before chance is ruled out.
 	// On two partitions, that many fit one of three by chance once in 350,000 times.
-	convincing = 20
+	enoughKeys = 20
 
 	// mostSchemas is more than the key of any topic has, so bytes that vary more are no schema ids.
 	mostSchemas = 16
@@ -28,7 +28,7 @@ type placedKey struct {
 	partition int32
 }
 
-// A keySample is some distinct keys of a topic, and where they lie.
+// A keySample is some distinct keys of a topic, and their partitions.
 type keySample struct {
 	topic      string
 	partitions int32
@@ -58,7 +58,7 @@ func placedAlike(a, b keySample) (alike, proven bool) {
 	if slices.ContainsFunc(fitsA, func(name string) bool { return slices.Contains(fitsB, name) }) {
 		return true, true
 	}
-	if len(fitsA) > 0 && len(a.keys) >= convincing || len(fitsB) > 0 && len(b.keys) >= convincing {
+	if len(fitsA) > 0 && len(a.keys) >= enoughKeys || len(fitsB) > 0 && len(b.keys) >= enoughKeys {
 		return false, true
 	}
 	// Of a partitioner of the user's own, only keys that are in both topics tell anything.
@@ -75,7 +75,7 @@ func placedAlike(a, b keySample) (alike, proven bool) {
 			shared++
 		}
 	}
-	return true, shared >= convincing
+	return true, shared >= enoughKeys
 }
 
 // schemaIDs returns the ids in the keys' registry framing, or nil if they have none.

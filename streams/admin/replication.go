@@ -19,7 +19,7 @@ const (
 
 // checkReplication checks the topics that the app writes.
 func checkReplication(a *audit) {
-	var confined []string // to fewer replicas than are safe, by the size of the cluster
+	var limited []string // to fewer replicas than are safe, by the size of the cluster
 	for _, topic := range a.present {
 		if a.app.roles[topic] == RoleInput {
 			continue
@@ -47,7 +47,7 @@ func checkReplication(a *audit) {
 			f.Advice = "Add replicas, minding racks, which this plan does not. With three in sync, set min.insync.replicas=2."
 			f.Topics, f.Command = []string{topic}, reassignCommand(a, topic)
 		case replicas < goodReplicas:
-			confined = append(confined, topic)
+			limited = append(limited, topic)
 			continue
 		case inSync >= goodReplicas:
 			f.Problem = fmt.Sprintf("Topic %q has %d replicas, but %s=1.", topic, replicas, minInSync)
@@ -59,10 +59,10 @@ func checkReplication(a *audit) {
 		}
 		a.find(f)
 	}
-	if len(confined) > 0 {
+	if len(limited) > 0 {
 		a.find(Finding{
-			Check: CheckWeakReplication, Severity: SeverityNote, Topics: confined, Loss: brokerLoss,
-			Problem: fmt.Sprintf("The cluster has %s, too few to replicate the app's %s safely.", count(len(a.brokers), "broker"), count(len(confined), "topic")),
+			Check: CheckWeakReplication, Severity: SeverityNote, Topics: limited, Loss: brokerLoss,
+			Problem: fmt.Sprintf("The cluster has %s, too few to replicate the app's %s safely.", count(len(a.brokers), "broker"), count(len(limited), "topic")),
 			Advice:  "In production use three brokers, three replicas and min.insync.replicas=2.",
 		})
 	}

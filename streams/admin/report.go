@@ -50,7 +50,7 @@ type Finding struct {
 	// deletes nothing and is safe under the running app.
 	Fixable bool `json:"fixable"`
 
-	remedy *remedy
+	fix *fix
 }
 
 // A Severity says how bad a finding is.
@@ -84,9 +84,9 @@ const (
 	CheckKeySchema            Check = "key-schema"
 )
 
-// A remedy is a safe change to a topic's settings.
-type remedy struct {
-	topic    string
-	change   map[string]string
-	horizons string // the meta topic that must hear of it first, if any
+// A fix is a safe change to a topic's settings.
+type fix struct {
+	topic     string
+	change    map[string]string
+	metaTopic string // the meta topic that must hear of it first, if any
 }

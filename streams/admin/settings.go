@@ -85,7 +85,7 @@ func checkSettings(ctx context.Context, a *audit) {
 					Problem: fmt.Sprintf("Topic %q holds a table, and has cleanup.policy=%s.", topic, s.TopicConfig[kafka.CleanupPolicy]),
 					Loss:    "A new reader lacks the rows that have not changed within its retention.",
 				}
-				if manifest := a.app.meta.Manifest; manifest != nil && manifest.Topics[topic].Firsts != nil {
+				if manifest := a.app.meta.Manifest; manifest != nil && manifest.Topics[topic].FirstOffsets != nil {
 					f.Severity, f.Loss = SeverityAtRisk, f.Loss+" The app stops when the first of them goes."
 				}
 				a.find(a.byHand(f, topic, map[string]string{kafka.CleanupPolicy: "compact"}))
@@ -161,13 +161,13 @@ func checkChangelog(a *audit, topic string, s settings) {
 		}
 	}
 
-	if life, brief := change[kafka.DeleteRetention]; brief {
+	if retention, brief := change[kafka.DeleteRetention]; brief {
 		delete(change, kafka.DeleteRetention)
 		a.find(a.fixable(Finding{
 			Check: CheckBriefTombstones, Severity: SeverityAtRisk,
 			Problem: fmt.Sprintf("Changelog %q has delete.retention.ms=%s.", topic, s.TopicConfig[kafka.DeleteRetention]),
 			Loss:    "An instance that restores, or returns with its old disk, can miss a deletion, and the deleted row comes back.",
-		}, topic, map[string]string{kafka.DeleteRetention: life}))
+		}, topic, map[string]string{kafka.DeleteRetention: retention}))
 	}
 	if len(change) == 0 {
 		return

@@ -15,8 +15,8 @@ const (
 	// notableAge is past the timeout of any transaction of weir's or Kafka Streams', by default.
 	notableAge = 20 * time.Second
 
-	// secondLook is the time that a transaction in doubt has to end in.
-	secondLook = 2 * time.Second
+	// recheckAfter is the time that a transaction in doubt has to end in.
+	recheckAfter = 2 * time.Second
 
 	stalled = "Readers of committed records see nothing after it, the log is not compacted past it, and retention can delete what waits behind it."
 )
@@ -46,7 +46,7 @@ func checkTransactions(ctx context.Context, a *audit) {
 		}
 	}
 	// One that ended while the coordinator was asked looks just like one that it has forgotten.
-	deadline := time.Now().Add(secondLook)
+	deadline := time.Now().Add(recheckAfter)
 	for i, suspect := range suspects {
 		var stillOpen bool
 		err := await(ctx, "the transactions", func() (bool, error) {

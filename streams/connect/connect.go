@@ -13,7 +13,7 @@ import (
 // A Connector moves rows between Kafka and a database, each change once.
 type Connector interface {
 	// Run blocks until ctx ends, and then returns nil, or until something fails that
-	// waiting cannot mend. It may be called once.
+	// waiting cannot fix. It may be called once.
 	Run(ctx context.Context) error
 
 	// Status may be called at any time, from any goroutine.

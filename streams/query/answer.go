@@ -54,7 +54,7 @@ func (l localStore) answer(ctx context.Context, s *queryable.Instance, q *reques
 	err = s.Read(ctx, read, func(ctx context.Context, p *state.Snapshot) (err error) {
 		ids, more := [][]byte{q.Key}, false
 		if q.Key == nil {
-			c := choice{localStore: l, picture: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
+			c := selection{localStore: l, picture: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
 			if ids, err = c.ids(ctx); err != nil {
 				return err
 			}
@@ -118,8 +118,8 @@ func (l localStore) load(p *state.Snapshot, ids [][]byte, more bool, q *request)
 	return loaded, nil
 }
 
-// A choice finds the least keys of a span, in memory for twice as many.
-type choice struct {
+// A selection finds the least keys of a span, in memory for twice as many.
+type selection struct {
 	localStore
 	picture *state.Snapshot
 	prefix  []byte
@@ -130,11 +130,11 @@ type choice struct {
 	group  []byte      // the last that was seen
 }
 
-func (c *choice) ids(ctx context.Context) (ids [][]byte, err error) {
-	if c.order.stretches == noStretches {
-		err = c.look(ctx, c.prefix, nil)
+func (c *selection) ids(ctx context.Context) (ids [][]byte, err error) {
+	if c.order.runs == noRuns {
+		err = c.scan(ctx, c.prefix, nil)
 	} else {
-		err = c.lookInStretches(ctx)
+		err = c.scanRuns(ctx)
 	}
 	c.trim()
 	for _, row := range c.chosen {
@@ -143,17 +143,17 @@ func (c *choice) ids(ctx context.Context) (ids [][]byte, err error) {
 	return ids, err
 }
 
-func (c *choice) lookInStretches(ctx context.Context) error {
+func (c *selection) scanRuns(ctx context.Context) error {
 	for next := c.prefix; bytes.HasPrefix(next, c.prefix); {
 		var from, end []byte
 		err := c.picture.Keys(c.prefix, next, func(key []byte) error {
-			from, end = c.order.stretch(key, c.span.seek)
+			from, end = c.order.run(key, c.span.seek)
 			return state.ErrStopScan
 		})
 		if end == nil || err != nil {
 			return err
 		}
-		if err := c.look(ctx, slices.MaxFunc([][]byte{from, next}, bytes.Compare), end); err != nil {
+		if err := c.scan(ctx, slices.MaxFunc([][]byte{from, next}, bytes.Compare), end); err != nil {
 			return err
 		}
 		next = end
@@ -161,9 +161,9 @@ func (c *choice) lookInStretches(ctx context.Context) error {
 	return nil
 }
 
-// look considers the store's keys from one on: those of the stretch that ends at end, or
+// scan considers the store's keys from one on: those of the run that ends at end, or
 // with none all of them.
-func (c *choice) look(ctx context.Context, from, end []byte) error {
+func (c *selection) scan(ctx context.Context, from, end []byte) error {
 	taken := 0
 	return c.picture.Keys(c.prefix, from, func(key []byte) (err error) {
 		if end != nil && (taken == c.wanted || bytes.Compare(key, end) >= 0) {
@@ -194,7 +194,7 @@ func (c *choice) look(ctx context.Context, from, end []byte) error {
 	})
 }
 
-func (c *choice) trim() {
+func (c *selection) trim() {
 	slices.SortFunc(c.chosen, func(a, b storedRow) int { return bytes.Compare(a.rank, b.rank) })
 	if len(c.chosen) > c.wanted {
 		c.span.high, c.chosen = c.chosen[c.wanted].rank, c.chosen[:c.wanted]

@@ -82,7 +82,9 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 	if err != nil {
 		return err
 	}
-	c.Wait = func(cause error, tries int) error { return retry.Pause(ctx, f.log, "a serde's service", cause, tries) }
+	c.Wait = func(cause error, tries int) error {
+		return retry.Pause(ctx, f.log, "the Schema Registry", cause, tries)
+	}
 	following, err := global.Follow(c, log, f.log, options, nil)
 	if err != nil {
 		return err
@@ -102,7 +104,7 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 		}
 	}
 	if bad, ok := errors.AsType[*task.RecordError](err); ok {
-		return fmt.Errorf("%w; mend the key serde, or set ViewConfig.SkipUndecodable", bad)
+		return fmt.Errorf("%w; fix the key serde, or set ViewConfig.SkipUndecodable", bad)
 	}
 	return err
 }

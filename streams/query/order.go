@@ -23,21 +23,21 @@ type bounds struct {
 // which for most serdes is another, so a scan goes by ranks: bytes that sort as the
 // decoded keys do.
 //
-// Where a store falls into a few stretches that are each in order, a scan seeks in each.
-// Avro strings of one length are such a stretch. Otherwise it has to look at every key.
+// Where a store falls into a few runs that are each in order, a scan seeks in each.
+// Avro strings of one length are such a run. Otherwise it has to look at every key.
 type order struct {
 	decode   func(id []byte) (reflect.Value, error)
 	inner    reflect.Type // of the keys, or of those within their windows
 	windowed bool         // an id ends in an operator.Span
 	grouped  bool
 
-	stretches stretches
+	runs runs
 }
 
-type stretches int
+type runs int
 
 const (
-	noStretches stretches = iota
+	noRuns runs = iota
 	plainText
 	avroText // after its length
 	integers // of one sign
@@ -52,11 +52,11 @@ func newOrder(spec plan.Table, decode func(id []byte) (reflect.Value, error)) or
 	}
 	switch e := spec.Encoding; {
 	case e.Family == "plain bytes", e.Family == operator.SortedIDs:
-		o.stretches = plainText
+		o.runs = plainText
 	case e == plan.Encoding{Family: "Avro", Layout: "string"} && o.inner == reflect.TypeFor[string]():
-		o.stretches = avroText
+		o.runs = avroText
 	case strings.HasPrefix(e.Family, "Int"):
-		o.stretches = integers
+		o.runs = integers
 	}
 	return o
 }
@@ -94,7 +94,7 @@ func (o *order) windowsOf(b bounds) []byte {
 // A span is bounds as ranks.
 type span struct {
 	low, high []byte // high is outside it, or nil
-	seek      []byte // low as it stands in a stretch, or nil
+	seek      []byte // low as it stands in a run, or nil
 }
 
 func (o *order) span(b bounds) (s span, err error) {
@@ -113,7 +113,7 @@ func (o *order) span(b bounds) (s span, err error) {
 		low = append(low, bound.past...)
 		if bytes.Compare(low, s.low) > 0 {
 			s.low, s.seek = low, bound.id
-			if o.stretches == avroText {
+			if o.runs == avroText {
 				s.seek = afterLength(s.seek)
 			}
 		}
@@ -131,19 +131,19 @@ func (o *order) span(b bounds) (s span, err error) {
 	return s, nil
 }
 
-// stretch returns where to begin in the stretch of a store's key, and where that ends.
-func (o *order) stretch(key, seek []byte) (from, end []byte) {
+// run returns where to begin in the run of a store's key, and where that ends.
+func (o *order) run(key, seek []byte) (from, end []byte) {
 	const signBit = 0x80
 	rest := operator.RowID(key)
 	if o.grouped {
 		rest = afterLength(rest)
 	}
-	if o.stretches == avroText {
+	if o.runs == avroText {
 		rest = afterLength(rest)
 	}
 	header := key[:len(key)-len(rest)]
 	from, end = slices.Concat(header, seek), successor(header)
-	if o.stretches != integers || len(rest) == 0 {
+	if o.runs != integers || len(rest) == 0 {
 		return from, end
 	}
 	negative := rest[0] >= signBit

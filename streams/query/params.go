@@ -27,8 +27,8 @@ const (
 
 var parameters = []string{"key", "first", "last", "prefix", "since", "until", "after", "limit", "stale", "partition"}
 
-// A question is what a GET asks.
-type question struct {
+// A getRequest is what a GET asks.
+type getRequest struct {
 	key []byte // an id, if it is for one row
 	bounds
 	limit int
@@ -38,7 +38,7 @@ type question struct {
 }
 
 // parse refuses what it does not know: a misspelt "key" would list the whole table.
-func (t *Table[K, V]) parse(rawQuery string) (q question, err error) {
+func (t *Table[K, V]) parse(rawQuery string) (q getRequest, err error) {
 	given, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return q, refuse("the query string is malformed: %w", err)
@@ -76,7 +76,7 @@ func (t *Table[K, V]) parse(rawQuery string) (q question, err error) {
 	return q, t.parseKeys(given, &q)
 }
 
-func (t *Table[K, V]) parseKeys(given url.Values, q *question) (err error) {
+func (t *Table[K, V]) parseKeys(given url.Values, q *getRequest) (err error) {
 	first, last := "first", "last"
 	switch keyed := given.Has("key"); {
 	case keyed && (given.Has(first) || given.Has(last) || given.Has("prefix") || given.Has("after") && !t.order.windowed):

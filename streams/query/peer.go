@@ -44,7 +44,7 @@ func clientFor(config Config) *http.Client {
 	return &client
 }
 
-// A peerError lasts until somebody mends the other instance, or the way to it.
+// A peerError lasts until somebody fixes the other instance, or the way to it.
 type peerError struct{ error }
 
 // A peerClient sends requests for one table to other instances.

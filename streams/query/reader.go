@@ -230,7 +230,7 @@ func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*stor
 	if err != nil {
 		return nil, nil, err
 	}
-	var horizon []byte
+	var upToRank []byte
 	for _, p := range pages {
 		for i := range p.Rows {
 			if p.Rows[i].rank, err = r.order.rank(p.Rows[i].ID); err != nil {
@@ -243,11 +243,11 @@ func (r *reader) nextPage(ctx context.Context, b bounds, size int) (rows []*stor
 		}
 		if rank, err := r.order.rank(p.UpTo); err != nil {
 			return nil, nil, err
-		} else if upTo == nil || bytes.Compare(rank, horizon) < 0 {
-			upTo, horizon = p.UpTo, rank
+		} else if upTo == nil || bytes.Compare(rank, upToRank) < 0 {
+			upTo, upToRank = p.UpTo, rank
 		}
 	}
-	rows = slices.DeleteFunc(rows, func(row *storedRow) bool { return upTo != nil && bytes.Compare(row.rank, horizon) > 0 })
+	rows = slices.DeleteFunc(rows, func(row *storedRow) bool { return upTo != nil && bytes.Compare(row.rank, upToRank) > 0 })
 	slices.SortFunc(rows, func(a, b *storedRow) int {
 		if order := bytes.Compare(a.rank, b.rank); order != 0 {
 			return order

@@ -23,7 +23,7 @@ import (
 
 // ErrRetry is wrapped by the error of a read that cannot be answered just now, as when
 // the app has yet to start, a task is moving or being restored, or an instance, Kafka
-// or a registry is away. It says nothing of whether the key is there.
+// or a registry is unavailable. It says nothing of whether the key is there.
 var ErrRetry = queryable.ErrRetry
 
 // ErrAmbiguous is wrapped by the error of a read that meets a key which a processor has

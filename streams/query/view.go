@@ -51,7 +51,7 @@ type ViewConfig struct {
 
 // A View is a whole copy of a table's topic, which it follows. It joins no group and
 // writes nothing. Its reads are a [Table]'s and show committed records only, but may be
-// behind the topic, for as long as Kafka is away.
+// behind the topic, for as long as Kafka is unavailable.
 //
 // If the topic is replaced, gains partitions or loses records that the view has yet to
 // read, reads get [ErrRetry] until it has loaded again. After any other trouble they all

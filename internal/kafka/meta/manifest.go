@@ -36,8 +36,8 @@ type TopicRecord struct {
 	// Claimed says that a step's topic is known to be no other app's.
 	Claimed bool `json:"claimed,omitempty"`
 
-	// Firsts are where the app's rows begin in a table's output, by partition.
-	Firsts map[int32]int64 `json:"firsts,omitempty"`
+	// FirstOffsets are where the app's rows begin in a table's output, by partition.
+	FirstOffsets map[int32]int64 `json:"firsts,omitempty"`
 }
 
 // Is reports whether a topic with an id can be the recorded one.

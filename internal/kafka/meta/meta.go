@@ -1,5 +1,5 @@
 // Package meta reads and writes an app's meta topic, which holds its manifest,
-// its changelogs' horizons and each task's checkpoint as JSON. A group's offsets
+// its changelogs' retention gaps and each task's checkpoint as JSON. A group's offsets
 // expire and changelogs do not, so the checkpoints are the truth about how far the
 // app has come.
 package meta
@@ -34,11 +34,11 @@ func OwnKey(key []byte) bool {
 
 // An entry is the value of a record.
 type entry struct {
-	Format     int              `json:"format"`
-	Manifest   *Manifest        `json:"manifest,omitempty"`
-	Horizon    *Horizon         `json:"horizon,omitempty"`
-	Checkpoint *task.Checkpoint `json:"checkpoint,omitempty"`
-	Snapshot   *snapshot        `json:"snapshot,omitempty"`
+	Format       int              `json:"format"`
+	Manifest     *Manifest        `json:"manifest,omitempty"`
+	RetentionGap *RetentionGap    `json:"horizon,omitempty"`
+	Checkpoint   *task.Checkpoint `json:"checkpoint,omitempty"`
+	Snapshot     *snapshot        `json:"snapshot,omitempty"`
 }
 
 func (e entry) record(topic, key string) *kgo.Record {
@@ -69,10 +69,10 @@ func CheckpointRecord(topic, taskKey string, c *task.Checkpoint) *kgo.Record {
 
 // Contents are the latest entries of a meta topic.
 type Contents struct {
-	Manifest    *Manifest          // nil if there is none
-	Horizons    map[string]Horizon // by ID
-	Checkpoints map[string]task.Checkpoint
-	Next        int64 // the offset up to which they were read
+	Manifest      *Manifest               // nil if there is none
+	RetentionGaps map[string]RetentionGap // by ID
+	Checkpoints   map[string]task.Checkpoint
+	Next          int64 // the offset up to which they were read
 
 	snapshotAt int64
 }
@@ -82,7 +82,7 @@ func decode(record *kgo.Record) (e entry, err error) {
 	switch {
 	case e.Format > format:
 		err = fmt.Errorf("it has format %d, and this release knows formats up to %d; run a newer release", e.Format, format)
-	case err != nil || e.Format < 1, e.Manifest == nil && e.Horizon == nil && (e.Checkpoint == nil || e.Checkpoint.Offsets == nil):
+	case err != nil || e.Format < 1, e.Manifest == nil && e.RetentionGap == nil && (e.Checkpoint == nil || e.Checkpoint.Offsets == nil):
 		err = task.ErrMalformed
 	default:
 		return e, nil
@@ -96,11 +96,11 @@ func (c *Contents) set(key string, e entry) {
 		if c.Manifest == nil || e.Manifest.Revision > c.Manifest.Revision {
 			c.Manifest = e.Manifest
 		}
-	case e.Horizon != nil:
-		if c.Horizons == nil {
-			c.Horizons = map[string]Horizon{}
+	case e.RetentionGap != nil:
+		if c.RetentionGaps == nil {
+			c.RetentionGaps = map[string]RetentionGap{}
 		}
-		c.Horizons[e.Horizon.ID] = *e.Horizon
+		c.RetentionGaps[e.RetentionGap.ID] = *e.RetentionGap
 	default:
 		if c.Checkpoints == nil {
 			c.Checkpoints = map[string]task.Checkpoint{}
@@ -121,9 +121,9 @@ const snapshotKey = "manifest/snapshot"
 //
 // It follows from the committed log alone, so any instance may write it at any time.
 type snapshot struct {
-	Next        int64                      `json:"next"`
-	Horizons    map[string]Horizon         `json:"horizons,omitempty"`
-	Checkpoints map[string]task.Checkpoint `json:"checkpoints,omitempty"`
+	Next          int64                      `json:"next"`
+	RetentionGaps map[string]RetentionGap    `json:"horizons,omitempty"`
+	Checkpoints   map[string]task.Checkpoint `json:"checkpoints,omitempty"`
 }
 
 // Snapshot returns contents that were read committed as a record for the meta
@@ -132,5 +132,5 @@ func (c Contents) Snapshot(topic string) *kgo.Record {
 	if c.Manifest == nil || c.Next-c.snapshotAt < int64(max(SnapshotEvery, 4*len(c.Checkpoints))) {
 		return nil
 	}
-	return entry{Manifest: c.Manifest, Snapshot: &snapshot{c.Next, c.Horizons, c.Checkpoints}}.record(topic, snapshotKey)
+	return entry{Manifest: c.Manifest, Snapshot: &snapshot{c.Next, c.RetentionGaps, c.Checkpoints}}.record(topic, snapshotKey)
 }

@@ -17,7 +17,7 @@ func FuzzAnEntryIsRefusedOrKept(f *testing.F) {
 		if c.Manifest != nil {
 			written = append(written, c.Manifest.Record("meta").Value)
 		}
-		for _, h := range c.Horizons {
+		for _, h := range c.RetentionGaps {
 			written = append(written, h.Record("meta").Value)
 		}
 		for key, checkpoint := range c.Checkpoints {

@@ -36,17 +36,17 @@ func TestTheFirstOfRivalManifestsCountsAndSurvivesCompaction(t *testing.T) {
 }
 
 func TestAHorizonIsEndlessUntilEverySpellIsClosed(t *testing.T) {
-	opened := func(id string) *kgo.Record { return Horizon{ID: id, Changelog: "log"}.Record("meta") }
+	opened := func(id string) *kgo.Record { return RetentionGap{ID: id, Changelog: "log"}.Record("meta") }
 	closed := func(id string, at int64) *kgo.Record {
-		return Horizon{ID: id, Changelog: "log", Offsets: map[int32]int64{0: at}}.Record("meta")
+		return RetentionGap{ID: id, Changelog: "log", Offsets: map[int32]int64{0: at}}.Record("meta")
 	}
 	for want, records := range map[int64][]*kgo.Record{
-		0:             {Horizon{ID: "a", Changelog: "other"}.Record("meta")},
+		0:             {RetentionGap{ID: "a", Changelog: "other"}.Record("meta")},
 		math.MaxInt64: {opened("a"), opened("b"), closed("a", 5)},
 		9:             {opened("a"), opened("b"), closed("b", 9), closed("a", 5)},
 	} {
-		if got := contentsOf(t, records...).Horizon("log", 0); got != want {
-			t.Errorf("the horizon is %d, want %d", got, want)
+		if got := contentsOf(t, records...).SafeOffset("log", 0); got != want {
+			t.Errorf("the retention gap is %d, want %d", got, want)
 		}
 	}
 }

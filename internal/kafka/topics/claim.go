@@ -27,8 +27,8 @@ import (
 // claimHeader holds the AppID.
 const claimHeader = "weir.claim"
 
-// A use is what has been done with a changelog or a repartition topic.
-type use struct {
+// A usage is what has been done with a changelog or a repartition topic.
+type usage struct {
 	claimant string // the first
 	written  bool   // it has held more than claims
 }
@@ -48,13 +48,13 @@ func (c claimer) unclaimed(found map[string]kafka.Topic) []string {
 
 // checkOwners refuses topics that are another's, and returns those that are nobody's.
 func (c claimer) checkOwners(ctx context.Context, topics []string) (free []string, err error) {
-	uses, err := readUses(ctx, &c.Options, topics)
+	usages, err := readUsages(ctx, &c.Options, topics)
 	if err != nil {
 		return nil, err
 	}
 	var taken []error
 	for _, topic := range topics {
-		switch u := uses[topic]; {
+		switch u := usages[topic]; {
 		case u.claimant == c.AppID:
 		case u.claimant != "":
 			taken = append(taken, fmt.Errorf("%s %q belongs to app %q", c.roles[topic], topic, u.claimant))
@@ -120,7 +120,7 @@ func (c claimer) writeAborted(ctx context.Context, records []*kgo.Record) error 
 	return errors.Join(producer.Flush(ctx), producer.Abort(ctx))
 }
 
-func readUses(ctx context.Context, o *Options, topics []string) (map[string]use, error) {
+func readUsages(ctx context.Context, o *Options, topics []string) (map[string]usage, error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
@@ -132,9 +132,9 @@ func readUses(ctx context.Context, o *Options, topics []string) (map[string]use,
 	if err != nil {
 		return nil, err
 	}
-	uses := map[string]use{}
+	usages := map[string]usage{}
 	for _, topic := range topics {
-		var u use
+		var u usage
 		switch end := ends[topic][0]; {
 		case starts[topic][0] > 0:
 			u.written = true
@@ -146,13 +146,13 @@ func readUses(ctx context.Context, o *Options, topics []string) (map[string]use,
 		for partition, end := range ends[topic] {
 			u.written = u.written || partition > 0 && end > 0
 		}
-		uses[topic] = u
+		usages[topic] = u
 	}
-	return uses, nil
+	return usages, nil
 }
 
 // readClaims reads a topic's first partition for as long as it holds only claims.
-func readClaims(ctx context.Context, o *Options, topic string, end int64) (u use, err error) {
+func readClaims(ctx context.Context, o *Options, topic string, end int64) (u usage, err error) {
 	options := append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
 	claims, next := kafka.PartitionRange(topic, 0, 0, end), int64(0)
 	claims.Markers = true

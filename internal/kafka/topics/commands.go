@@ -8,8 +8,8 @@ import (
 	"github.com/weirstreams/weir/internal/shell"
 )
 
-// handsOffError lists all that an administrator must do before the app can run.
-func (v *inventory) handsOffError(partitions map[string]int32, missing []string, wrong []fault) error {
+// readOnlyError lists all that an administrator must do before the app can run.
+func (v *inventory) readOnlyError(partitions map[string]int32, missing []string, wrong []misconfig) error {
 	var reasons []string
 	for _, topic := range missing {
 		reasons = append(reasons, fmt.Sprintf("%s %q does not exist", v.roles[topic], topic))
@@ -21,8 +21,8 @@ func (v *inventory) handsOffError(partitions map[string]int32, missing []string,
 		strings.Join(reasons, "\n"), v.commands(partitions, missing, wrong))
 }
 
-// commands returns shell commands that create and mend topics, each on a new line.
-func (v *inventory) commands(partitions map[string]int32, missing []string, wrong []fault) string {
+// commands returns shell commands that create and fix topics, each on a new line.
+func (v *inventory) commands(partitions map[string]int32, missing []string, wrong []misconfig) string {
 	var text strings.Builder
 	broker := shell.Quote(v.Broker)
 	for _, topic := range missing {

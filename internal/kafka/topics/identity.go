@@ -60,14 +60,14 @@ const (
 
 // checkStarts finds records that were deleted. Compaction leaves the start of a log where it is.
 func (m *manifestStore) checkStarts(ctx context.Context) error {
-	topics := append(m.named(func(r role) bool { return r >= changelog }), m.lastingOutputs()...)
+	topics := append(m.named(func(r role) bool { return r >= changelog }), m.tableOutputs()...)
 	starts, err := kafka.ListOffsets(ctx, m.Client, kafka.LogStart, topics...)
 	if err != nil {
 		return err
 	}
 	for _, topic := range topics {
 		for partition, start := range starts[topic] {
-			first := m.current.Topics[topic].Firsts[partition]
+			first := m.current.Topics[topic].FirstOffsets[partition]
 			switch r := m.roles[topic]; {
 			case start <= first:
 			case r.table():

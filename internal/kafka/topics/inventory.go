@@ -80,8 +80,8 @@ func (v *inventory) named(match func(role) bool) []string {
 // all lists the app's topics, in order.
 func (v *inventory) all() []string { return slices.Sorted(maps.Keys(v.roles)) }
 
-// lastingOutputs lists the outputs that must hold every row of a table.
-func (v *inventory) lastingOutputs() (topics []string) {
+// tableOutputs lists the outputs that must hold every row of a table.
+func (v *inventory) tableOutputs() (topics []string) {
 	for _, sub := range v.Plan.Subs {
 		for _, out := range sub.Outputs {
 			if out.Table && !out.Windowed {
@@ -108,7 +108,7 @@ func (v *inventory) describe(ctx context.Context, topics []string, expected func
 				delete(found, topic)
 				complete = complete && !expected(topic)
 			case acl.Refused(err):
-				return nil, fmt.Errorf("cannot describe topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, v.lacksOnHidden(ctx, topic)...)))
+				return nil, fmt.Errorf("cannot describe topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, v.missingOnHidden(ctx, topic)...)))
 			case err != nil:
 				return nil, err
 			}
@@ -126,7 +126,7 @@ func (v *inventory) configs(ctx context.Context, topics ...string) (map[string]k
 	described := kafka.DescribeConfigs(ctx, v.Client, topics...)
 	for _, topic := range topics {
 		if err := described[topic].Err; acl.Refused(err) {
-			return nil, fmt.Errorf("cannot read the settings of topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, v.settingsRight(topic))))
+			return nil, fmt.Errorf("cannot read the settings of topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, v.configACL(topic))))
 		} else if err != nil {
 			return nil, err
 		}

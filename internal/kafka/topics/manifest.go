@@ -58,7 +58,7 @@ func (m *manifestStore) readMeta(ctx context.Context, expected bool) (meta.Conte
 		return meta.Contents{}, err
 	}
 	contents, err := m.reader.Read(ctx)
-	m.gaps.adopt(contents.Horizons)
+	m.gaps.adopt(contents.RetentionGaps)
 	return contents, err
 }
 
@@ -83,10 +83,10 @@ func (m *manifestStore) write(ctx context.Context, found map[string]kafka.Topic)
 	for topic, d := range found {
 		record := next.Topics[topic].Seen(d.ID, d.Partitions)
 		record.Claimed = m.roles[topic].ofStep()
-		if !slices.Contains(m.lastingOutputs(), topic) {
-			record.Firsts = nil
-		} else if record.Firsts == nil {
-			if record.Firsts, err = m.firstOffsets(ctx, topic); err != nil {
+		if !slices.Contains(m.tableOutputs(), topic) {
+			record.FirstOffsets = nil
+		} else if record.FirstOffsets == nil {
+			if record.FirstOffsets, err = m.firstOffsets(ctx, topic); err != nil {
 				return err
 			}
 		}
@@ -150,10 +150,10 @@ func (m *manifestStore) findTrace(ctx context.Context) (string, error) {
 		return "", err
 	}
 	topics := slices.DeleteFunc(m.named(role.ofStep), func(topic string) bool { return found[topic].Partitions == 0 })
-	uses, err := readUses(ctx, &m.Options, topics)
+	usages, err := readUsages(ctx, &m.Options, topics)
 	var trace string
 	for _, topic := range topics {
-		switch u := uses[topic]; {
+		switch u := usages[topic]; {
 		case u.claimant != "" && u.claimant != group: // checkOwners names the app
 			return "", nil
 		case u.written:

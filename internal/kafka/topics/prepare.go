@@ -23,7 +23,7 @@ import (
 
 // Prepare makes the cluster ready for the app. Whatever it refuses, it refuses
 // before it has changed anything. After a transient error it can be called again.
-func Prepare(ctx context.Context, o Options) (*Keeper, error) {
+func Prepare(ctx context.Context, o Options) (*Manager, error) {
 	v, err := newInventory(o)
 	if err != nil {
 		return nil, err
@@ -31,10 +31,10 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 	// These entries are written outside transactions, and need not wait for any.
 	reader := &meta.Reader{Topic: meta.Topic(o.AppID), Client: o.Client, Options: append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
 	manifest := &manifestStore{inventory: v, reader: reader, gaps: &gapLog{options: &v.Options}}
-	k := &Keeper{inventory: v, manifest: manifest, repairer: &repairer{inventory: v, manifest: manifest, gaps: manifest.gaps}}
+	m := &Manager{inventory: v, manifest: manifest, repairer: &repairer{inventory: v, manifest: manifest, gaps: manifest.gaps}}
 	claims := claimer{v, manifest}
 
-	if err := v.checkRights(ctx); err != nil {
+	if err := v.checkACLs(ctx); err != nil {
 		return nil, err
 	}
 	if manifest.current, err = manifest.read(ctx); err != nil {
@@ -58,13 +58,13 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 			return nil, err
 		}
 	}
-	if err := k.provide(ctx, found); err != nil {
+	if err := m.ensureTopics(ctx, found); err != nil {
 		return nil, err
 	}
-	if found, err = k.learn(ctx); err != nil {
+	if found, err = m.loadMetadata(ctx); err != nil {
 		return nil, err
 	}
-	if err := k.repairer.repair(ctx); err != nil {
+	if err := m.repairer.repair(ctx); err != nil {
 		return nil, err
 	}
 	if err := claims.claim(ctx, claims.unclaimed(found)); err != nil {
@@ -74,81 +74,81 @@ func Prepare(ctx context.Context, o Options) (*Keeper, error) {
 		return nil, err
 	}
 	manifest.logLeftovers()
-	return k, nil
+	return m, nil
 }
 
-// learn fills in the keeper's fields, now that every topic exists, and warns of
+// loadMetadata fills in the manager's fields, now that every topic exists, and warns of
 // settings that are the user's to choose but may cost them data.
-func (k *Keeper) learn(ctx context.Context) (found map[string]kafka.Topic, err error) {
-	if found, err = k.inventory.describe(ctx, k.inventory.all(), func(string) bool { return true }); err != nil {
+func (m *Manager) loadMetadata(ctx context.Context) (found map[string]kafka.Topic, err error) {
+	if found, err = m.inventory.describe(ctx, m.inventory.all(), func(string) bool { return true }); err != nil {
 		return nil, err
 	}
-	k.IDs, k.Limits = map[string][16]byte{}, map[string]int{}
-	for topic := range k.inventory.roles {
-		k.Cluster, k.IDs[topic] = found[topic].Cluster, found[topic].ID
-		if found[topic].Partitions != k.Partitions[topic] {
-			return nil, retry.Later(fmt.Errorf("topic %q does not have its %d partitions yet", topic, k.Partitions[topic]))
+	m.IDs, m.Limits = map[string][16]byte{}, map[string]int{}
+	for topic := range m.inventory.roles {
+		m.Cluster, m.IDs[topic] = found[topic].Cluster, found[topic].ID
+		if found[topic].Partitions != m.Partitions[topic] {
+			return nil, retry.Later(fmt.Errorf("topic %q does not have its %d partitions yet", topic, m.Partitions[topic]))
 		}
 	}
-	settings, err := k.inventory.configs(ctx, k.inventory.written...)
+	settings, err := m.inventory.configs(ctx, m.inventory.written...)
 	if err != nil {
 		return nil, err
 	}
-	k.Rules = map[string]task.TopicRules{}
+	m.Rules = map[string]task.TopicRules{}
 	var weak []string
-	for _, topic := range k.inventory.written {
-		k.Limits[topic], k.Rules[topic] = settings[topic].MaxBatchBytes(), rulesIn(settings[topic])
+	for _, topic := range m.inventory.written {
+		m.Limits[topic], m.Rules[topic] = settings[topic].MaxBatchBytes(), rulesIn(settings[topic])
 		if inSync, _ := strconv.Atoi(settings[topic]["min.insync.replicas"]); min(inSync, found[topic].Replicas) < 2 ||
 			settings[topic]["unclean.leader.election.enable"] == "true" {
 			weak = append(weak, topic)
 		}
-		switch r, policy := k.inventory.roles[topic], settings[topic][kafka.CleanupPolicy]; {
-		case slices.Contains(k.inventory.lastingOutputs(), topic) && policy != "compact":
-			k.inventory.Log.Warn("a table's output is not just compacted; the app will stop once retention deletes its rows", "topic", topic, "policy", policy)
+		switch r, policy := m.inventory.roles[topic], settings[topic][kafka.CleanupPolicy]; {
+		case slices.Contains(m.inventory.tableOutputs(), topic) && policy != "compact":
+			m.inventory.Log.Warn("a table's output is not just compacted; the app will stop once retention deletes its rows", "topic", topic, "policy", policy)
 		case r == streamOutput && settings[topic].Compacts():
-			k.inventory.Log.Warn("a stream's output is compacted, so it will keep only the last record of each key", "topic", topic, "policy", policy)
+			m.inventory.Log.Warn("a stream's output is compacted, so it will keep only the last record of each key", "topic", topic, "policy", policy)
 		}
 	}
 	if len(weak) > 0 {
-		k.inventory.Log.Warn("losing one broker can lose committed records; use 3 replicas, min.insync.replicas=2 and no unclean leader election", "topics", weak)
+		m.inventory.Log.Warn("losing one broker can lose committed records; use 3 replicas, min.insync.replicas=2 and no unclean leader election", "topics", weak)
 	}
 	return found, nil
 }
 
-// provide sees to it that the topics that the app writes exist.
-func (k *Keeper) provide(ctx context.Context, found map[string]kafka.Topic) (err error) {
-	existing := map[string]int32{k.manifest.reader.Topic: 1}
+// ensureTopics sees to it that the topics that the app writes exist.
+func (m *Manager) ensureTopics(ctx context.Context, found map[string]kafka.Topic) (err error) {
+	existing := map[string]int32{m.manifest.reader.Topic: 1}
 	for topic, d := range found {
 		existing[topic] = d.Partitions
 	}
-	if k.Partitions, err = k.inventory.Plan.Partitions(existing); err != nil {
+	if m.Partitions, err = m.inventory.Plan.Partitions(existing); err != nil {
 		return err
 	}
-	missing := slices.DeleteFunc(slices.Clone(k.inventory.written), func(topic string) bool { return found[topic].Partitions > 0 })
-	outputs := slices.DeleteFunc(slices.Clone(missing), func(topic string) bool { return k.inventory.roles[topic].internal() })
+	missing := slices.DeleteFunc(slices.Clone(m.inventory.written), func(topic string) bool { return found[topic].Partitions > 0 })
+	outputs := slices.DeleteFunc(slices.Clone(missing), func(topic string) bool { return m.inventory.roles[topic].internal() })
 	switch {
 	case len(missing) == 0:
 		return nil
-	case k.inventory.HandsOff:
-		wrong, err := k.repairer.inspect(ctx, slices.DeleteFunc(k.inventory.named(role.internal), func(topic string) bool { return slices.Contains(missing, topic) }))
-		return cmp.Or(err, k.inventory.handsOffError(k.Partitions, missing, unsafeOf(wrong)))
-	case len(outputs) > 0 && !k.inventory.CreateOutputs:
-		return fmt.Errorf("the outputs %q do not exist, and the app is set not to create outputs. Run:%s", outputs, k.inventory.commands(k.Partitions, outputs, nil))
+	case m.inventory.ReadOnly:
+		wrong, err := m.repairer.inspect(ctx, slices.DeleteFunc(m.inventory.named(role.internal), func(topic string) bool { return slices.Contains(missing, topic) }))
+		return cmp.Or(err, m.inventory.readOnlyError(m.Partitions, missing, unsafeOf(wrong)))
+	case len(outputs) > 0 && !m.inventory.CreateOutputs:
+		return fmt.Errorf("the outputs %q do not exist, and the app is set not to create outputs. Run:%s", outputs, m.inventory.commands(m.Partitions, outputs, nil))
 	}
-	return k.create(ctx, missing)
+	return m.create(ctx, missing)
 }
 
-func (k *Keeper) create(ctx context.Context, topics []string) error {
+func (m *Manager) create(ctx context.Context, topics []string) error {
 	var specs []kafka.TopicSpec
 	for _, topic := range topics {
-		spec, overruled := k.inventory.roles[topic].spec(k.inventory.Defaults)
+		spec, overruled := m.inventory.roles[topic].spec(m.inventory.Defaults)
 		if len(overruled) > 0 {
-			k.inventory.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", overruled.String())
+			m.inventory.Log.Warn("overruled topic defaults that are unsafe for it", "topic", topic, "with", overruled.String())
 		}
-		spec.Name, spec.Partitions, spec.ReplicationFactor = topic, k.Partitions[topic], k.inventory.ReplicationFactor
+		spec.Name, spec.Partitions, spec.ReplicationFactor = topic, m.Partitions[topic], m.inventory.ReplicationFactor
 		specs = append(specs, spec)
 	}
-	failures := kafka.CreateTopics(ctx, k.inventory.Client, k.inventory.Log, specs...)
+	failures := kafka.CreateTopics(ctx, m.inventory.Client, m.inventory.Log, specs...)
 	if len(failures) == 0 {
 		return nil
 	}
@@ -170,7 +170,7 @@ func (k *Keeper) create(ctx context.Context, topics []string) error {
 		return fmt.Errorf("%w; correct Config.TopicConfig", err)
 	case errors.Is(err, kerr.PolicyViolation):
 		err = fmt.Errorf("%w; set Config.TopicConfig and Config.ReplicationFactor to what the cluster's policy asks for", err)
-		return fmt.Errorf("%w, or have an administrator run:%s", err, k.inventory.commands(k.Partitions, failed, nil))
+		return fmt.Errorf("%w, or have an administrator run:%s", err, m.inventory.commands(m.Partitions, failed, nil))
 	}
-	return retry.Kafka(fmt.Errorf("%w; have an administrator run:%s", err, k.inventory.commands(k.Partitions, failed, nil)))
+	return retry.Kafka(fmt.Errorf("%w; have an administrator run:%s", err, m.inventory.commands(m.Partitions, failed, nil)))
 }

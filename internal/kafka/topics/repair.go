@@ -12,27 +12,27 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
-// A fault is the settings of an internal topic that should be others.
-type fault struct {
+// A misconfig is the settings of an internal topic that should be others.
+type misconfig struct {
 	topic      string
 	has, needs kafka.TopicConfig
 	safe       bool // the app can run on them as they are
 }
 
-func newFault(topic string, settings, needs kafka.TopicConfig, safe bool) fault {
-	f := fault{topic: topic, has: kafka.TopicConfig{}, needs: needs, safe: safe}
+func newMisconfig(topic string, settings, needs kafka.TopicConfig, safe bool) misconfig {
+	f := misconfig{topic: topic, has: kafka.TopicConfig{}, needs: needs, safe: safe}
 	for name := range maps.Keys(needs) {
 		f.has[name] = settings[name]
 	}
 	return f
 }
 
-func (f fault) String() string {
+func (f misconfig) String() string {
 	return fmt.Sprintf("topic %q has %s, which can lose records", f.topic, f.has.String())
 }
 
-func unsafeOf(faults []fault) []fault {
-	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.safe })
+func unsafeOf(misconfigs []misconfig) []misconfig {
+	return slices.DeleteFunc(slices.Clone(misconfigs), func(f misconfig) bool { return f.safe })
 }
 
 // A repairer keeps the settings of the internal topics safe.
@@ -44,73 +44,73 @@ type repairer struct {
 }
 
 // inspect finds the faults of some internal topics. Once it has returned, the
-// horizons account for them, and they may be fixed.
-func (r *repairer) inspect(ctx context.Context, topics []string) (faults []fault, err error) {
+// retention gaps account for them, and they may be fixed.
+func (r *repairer) inspect(ctx context.Context, topics []string) (misconfigs []misconfig, err error) {
 	if len(topics) == 0 {
 		return nil, nil
 	}
-	open := r.gaps.all() // first, as only settings read after a horizon was opened can close it
+	open := r.gaps.all() // first, as only settings read after a retention gap was opened can close it
 	settings, err := r.configs(ctx, topics...)
 	if err != nil {
 		return nil, err
 	}
 	for _, topic := range topics {
 		has := settings[topic]
-		needs, life := r.roles[topic].corrections(has), has.TombstoneRetention()
+		needs, retention := r.roles[topic].corrections(has), has.TombstoneRetention()
 		if len(needs) > 0 {
-			faults = append(faults, newFault(topic, has, needs, false))
+			misconfigs = append(misconfigs, newMisconfig(topic, has, needs, false))
 		}
-		if r.roles[topic] != changelog || life >= meta.TombstoneLife {
+		if r.roles[topic] != changelog || retention >= meta.TombstoneRetention {
 			r.declined.Delete(topic)
-			life = meta.TombstoneLife
+			retention = meta.TombstoneRetention
 		} else {
 			if r.manifest.has(topic) { // or no store holds anything of it
-				err = r.gaps.openHorizon(ctx, topic, life, open)
+				err = r.gaps.begin(ctx, topic, retention, open)
 			}
-			if life >= meta.LeastTombstoneLife {
-				faults = append(faults, newFault(topic, has, kafka.TopicConfig{kafka.DeleteRetention: longTombstones}, true))
+			if retention >= meta.MinTombstoneRetention {
+				misconfigs = append(misconfigs, newMisconfig(topic, has, kafka.TopicConfig{kafka.DeleteRetention: longRetention}, true))
 			}
 		}
 		if err == nil {
-			err = r.gaps.closeHorizons(ctx, topic, life, open)
+			err = r.gaps.end(ctx, topic, retention, open)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return faults, nil
+	return misconfigs, nil
 }
 
 func (r *repairer) repair(ctx context.Context) error {
-	faults, err := r.inspect(ctx, r.named(role.internal))
+	misconfigs, err := r.inspect(ctx, r.named(role.internal))
 	if err != nil {
 		return err
 	}
-	unsafe := unsafeOf(faults)
-	if len(unsafe) > 0 && r.HandsOff {
-		return r.handsOffError(nil, nil, unsafe)
+	unsafe := unsafeOf(misconfigs)
+	if len(unsafe) > 0 && r.ReadOnly {
+		return r.readOnlyError(nil, nil, unsafe)
 	}
 	for i, f := range unsafe {
 		if err := r.fix(ctx, f); err != nil {
 			return fmt.Errorf("%s, and the app cannot alter it (%w). Run:%s", f, err, r.commands(nil, nil, unsafe[i:]))
 		}
 	}
-	for _, f := range faults {
+	for _, f := range misconfigs {
 		if f.safe {
-			r.lengthenTombstones(ctx, f)
+			r.raiseRetention(ctx, f)
 		}
 	}
 	return nil
 }
 
-// lengthenTombstones asks once for each value that it finds, as some clusters refuse
+// raiseRetention asks once for each value that it finds, as some clusters refuse
 // the setting, and others accept and ignore it.
-func (r *repairer) lengthenTombstones(ctx context.Context, f fault) {
+func (r *repairer) raiseRetention(ctx context.Context, f misconfig) {
 	before, _ := r.declined.Swap(f.topic, f.has[kafka.DeleteRetention])
 	if before == f.has[kafka.DeleteRetention] {
 		return
 	}
-	if !r.HandsOff {
+	if !r.ReadOnly {
 		err := r.fix(ctx, f)
 		if err == nil {
 			return
@@ -124,7 +124,7 @@ func (r *repairer) lengthenTombstones(ctx context.Context, f fault) {
 		"topic", f.topic, "for", f.has.TombstoneRetention())
 }
 
-func (r *repairer) fix(ctx context.Context, f fault) error {
+func (r *repairer) fix(ctx context.Context, f misconfig) error {
 	if err := kafka.AlterConfig(ctx, r.Client, f.topic, f.needs); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func (r role) ofStep() bool { return r == repartition || r == changelog }
 
 func (r role) table() bool { return r == tableOutput || r == tableLoop }
 
-var longTombstones = strconv.FormatInt(meta.TombstoneLife.Milliseconds(), 10)
+var longRetention = strconv.FormatInt(meta.TombstoneRetention.Milliseconds(), 10)
 
 // corrections returns the settings that a topic needs, of those that it does not
 // have. Anything else on an internal topic can lose records.
@@ -49,8 +49,8 @@ func (r role) corrections(has kafka.TopicConfig) kafka.TopicConfig {
 	case tableOutput, tableLoop, changelog, metaTopic:
 		needs[kafka.CleanupPolicy] = "compact"
 	}
-	if r == changelog && has.TombstoneRetention() < meta.LeastTombstoneLife {
-		needs[kafka.DeleteRetention] = longTombstones
+	if r == changelog && has.TombstoneRetention() < meta.MinTombstoneRetention {
+		needs[kafka.DeleteRetention] = longRetention
 	}
 	maps.DeleteFunc(needs, func(name, value string) bool { return has[name] == value })
 	return needs
@@ -72,7 +72,7 @@ func (r role) preferences() kafka.TopicConfig {
 	case streamOutput: // retention goes by event time, and would remove an old stream as soon as it was written
 		settings[kafka.RetentionTime] = "-1"
 	case tableLoop, changelog:
-		settings[kafka.DeleteRetention] = longTombstones
+		settings[kafka.DeleteRetention] = longRetention
 	case repartition, metaTopic: // purging and compaction free only closed segments
 		settings["segment.bytes"] = strconv.Itoa(64 << 20)
 	}
@@ -87,7 +87,7 @@ func (r role) spec(defaults kafka.TopicConfig) (s kafka.TopicSpec, overruled kaf
 		defaults = nil
 	}
 	maps.Copy(s.Required, defaults)
-	if r == changelog && defaults.TombstoneRetention() < meta.TombstoneLife {
+	if r == changelog && defaults.TombstoneRetention() < meta.TombstoneRetention {
 		delete(s.Required, kafka.DeleteRetention)
 	}
 	if r == metaTopic { // a snapshot must fit

@@ -44,8 +44,10 @@ func (b *broker) create(topic string, partitions int32) {
 
 func (b *broker) log(at task.TopicPartition) *partition { return b.topics[at.Topic][at.Partition] }
 
-// Horizon and Tombstones implement protocol.Horizons. Only the first ever limits a replay here.
-func (b *broker) Horizon(changelog string, i int32) int64 { return b.topics[changelog][i].horizon }
+// SafeOffset and Tombstones implement protocol.Retention. Only the first ever limits a replay here.
+func (b *broker) SafeOffset(changelog string, i int32) int64 {
+	return b.topics[changelog][i].safeOffset
+}
 
 func (*broker) Tombstones(string) time.Duration { return math.MaxInt64 }
 

@@ -15,8 +15,8 @@ type partition struct {
 	start, end int64
 	open       []*span // oldest first
 
-	// horizon is where a replay must start for it to meet every deletion.
-	horizon int64
+	// safeOffset is where a replay must start for it to meet every deletion.
+	safeOffset int64
 }
 
 // An entry is a record, or a transaction's marker.
@@ -95,7 +95,7 @@ func (p *partition) compact(tombstonesFrom int64) {
 		case e.aborted() || e.Control || last[string(e.Key)] != e.Offset:
 			return true
 		case e.Value == nil && e.checkpoint == nil && e.Offset < tombstonesFrom:
-			p.horizon = max(p.horizon, e.Offset+1)
+			p.safeOffset = max(p.safeOffset, e.Offset+1)
 			return true
 		}
 		return false

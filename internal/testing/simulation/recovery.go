@@ -14,7 +14,7 @@ func readRecovery(w *world, r *protocol.Recovery) {
 		case protocol.ReadMeta:
 			end := w.meta.end
 			w.await(func() bool { return w.meta.stable() >= end })
-			r.Horizons, r.Checkpoints = &w.broker, map[protocol.TaskID]task.Checkpoint{}
+			r.Retention, r.Checkpoints = &w.broker, map[protocol.TaskID]task.Checkpoint{}
 			for _, e := range w.meta.decided(0) {
 				if e.checkpoint != nil && !e.aborted() {
 					r.Checkpoints[e.checkpoint.Task] = e.checkpoint.Checkpoint

@@ -15,9 +15,9 @@ func (w *writer) Target() string { return w.server.databaseID + " " + w.table.na
 
 // Assign writes nothing. An old owner can send only what it has committed as its intent,
 // so the fence need not rise before this one has something to send.
-func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (start int64, err error) {
+func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Claim) (start int64, err error) {
 	if len(w.partitions) == 0 {
-		if err := w.survey(ctx, claim); err != nil {
+		if err := w.inspect(ctx, claim); err != nil {
 			return 0, err
 		}
 	}
@@ -25,7 +25,7 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (
 	p := &partition{offset: claim.Offset, decoder: rows.NewDecoder(w.link.Registry, claim.Topic.Name), fence: fence{
 		Format: fenceFormat, App: app, Topic: claim.Topic.Name, TopicID: claim.Topic.ID.String(), Partition: claim.Partition,
 	}}
-	if p.note, err = readNote(claim.Metadata, app); err != nil {
+	if p.metadata, err = readMetadata(claim.Metadata, app); err != nil {
 		return 0, err
 	}
 	if err := w.sameTable(p); err != nil {
@@ -48,19 +48,19 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Tenure, claim feed.Claim) (
 		p.offset = claim.Oldest
 	case claim.Metadata == "":
 		w.link.Logger.Warn("starting from an offset that someone else has set", "partition", claim.Partition, "offset", claim.Offset)
-	case p.note.Epoch < fenced: // as when this instance has been replaced since it read its claim
+	case p.metadata.Epoch < fenced: // as when this instance has been replaced since it read its claim
 		return 0, retry.Later(fmt.Errorf("the progress of group %q in partition %d is stale: it is of epoch %d, and epoch %d has written the table; if this lasts, %s",
-			app, claim.Partition, p.note.Epoch, fenced, fix))
+			app, claim.Partition, p.metadata.Epoch, fenced, fix))
 	}
-	p.note.Epoch = max(p.note.Epoch, fenced)
-	p.fence.Epoch = p.note.Epoch + 1
+	p.metadata.Epoch = max(p.metadata.Epoch, fenced)
+	p.fence.Epoch = p.metadata.Epoch + 1
 	w.partitions[claim.Partition] = p
 	return p.offset, nil
 }
 
-// survey looks at the table, and at who has written it.
-func (w *writer) survey(ctx context.Context, claim feed.Claim) (err error) {
-	if err := w.table.look(ctx); err != nil {
+// inspect looks at the table, and at who has written it.
+func (w *writer) inspect(ctx context.Context, claim feed.Claim) (err error) {
+	if err := w.table.refresh(ctx); err != nil {
 		return err
 	}
 	if w.fences, err = readFences(ctx, w.server, w.table.ID); err != nil {
@@ -88,14 +88,14 @@ func (w *writer) survey(ctx context.Context, claim feed.Claim) (err error) {
 
 // sameTable refuses to go on in a table that lacks the rows before the partition's offset.
 func (w *writer) sameTable(p *partition) error {
-	if p.note.Table == "" || p.note.Table == w.table.ID {
+	if p.metadata.Table == "" || p.metadata.Table == w.table.ID {
 		return nil
 	}
 	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name. To fill this one from the start of the topic, delete the group or choose a new AppID. To go on from here, run kafka-consumer-groups.sh --reset-offsets --to-current",
 		kafka.ErrDataLoss, w.table.name, w.link.AppID)
 }
 
-func (w *writer) Check(ctx context.Context, _ *feed.Tenure) error {
+func (w *writer) Check(ctx context.Context, _ *feed.Generation) error {
 	return w.server.exec(ctx, "SELECT 1", nil)
 }
 

@@ -82,7 +82,7 @@ func (b *block) add(record *kgo.Record, row rows.Row) error {
 			err = put(&b.own[i-len(row.Values)])
 		}
 		if err != nil {
-			return b.table.misfit(b.columns[to.places[i]].name, err)
+			return b.table.mismatch(b.columns[to.places[i]].name, err)
 		}
 	}
 	if to.width != len(b.vectors) {
@@ -108,11 +108,11 @@ func (b *block) bind(to *binding, layout *rows.Layout) error {
 		}
 		place, err := b.include(from.Name)
 		if err != nil {
-			return b.table.misfit(from.Name, err)
+			return b.table.mismatch(from.Name, err)
 		}
 		put, err := converter{b.table.server.wideTimes}.into(b.vectors[place], from.Type)
 		if err != nil {
-			return b.table.misfit(from.Name, err)
+			return b.table.mismatch(from.Name, err)
 		}
 		to.places, to.puts = append(to.places, place), append(to.puts, put)
 	}

@@ -39,11 +39,11 @@ func (c converter) into(v *vector, from *rows.Type) (put, error) {
 	}
 	present := c.scalar(v, from)
 	if present == nil {
-		return nil, misfitError{v.dataType, fmt.Errorf("a %v cannot hold a %v", v.dataType, from)}
+		return nil, mismatchError{v.dataType, fmt.Errorf("a %v cannot hold a %v", v.dataType, from)}
 	}
 	return func(x *rows.Value) error {
 		if x.Null {
-			return misfitError{v.dataType, errNull}
+			return mismatchError{v.dataType, errNull}
 		}
 		return present(x)
 	}, nil

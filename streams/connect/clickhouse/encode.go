@@ -14,7 +14,7 @@ import (
 // encodeSpans gives each span its block. It changes the table as the rows need, and rejects the
 // records that it cannot hold, which it takes out of their spans. Both are rare, so a block
 // is made anew after them, and no vector has to take anything back.
-func encodeSpans(ctx context.Context, t *feed.Tenure, into *table, spans []*span) error {
+func encodeSpans(ctx context.Context, gen *feed.Generation, into *table, spans []*span) error {
 	each(spans, runtime.GOMAXPROCS(0), func(s *span) { s.draft = s.fill(into) })
 	seen := into.description
 	for _, s := range spans {
@@ -28,7 +28,7 @@ func encodeSpans(ctx context.Context, t *feed.Tenure, into *table, spans []*span
 			case s.change != "":
 				err = into.change(ctx, s.change)
 			default:
-				s.records, err = s.kept, t.Reject(ctx, s.letters...)
+				s.records, err = s.kept, gen.Reject(ctx, s.letters...)
 			}
 			if err != nil {
 				return err
@@ -42,7 +42,7 @@ func encodeSpans(ctx context.Context, t *feed.Tenure, into *table, spans []*span
 type draft struct {
 	block   *block
 	kept    []*kgo.Record
-	letters []feed.Letter
+	letters []feed.DeadLetter
 	change  string // the statement that some row needs first
 	failure error
 }
@@ -55,32 +55,32 @@ func (s *span) fill(t *table) draft {
 		*rows.Layout
 		deleted bool
 	}
-	objections := map[form]error{}
+	rejections := map[form]error{}
 	d := draft{block: newBlock(t), kept: make([]*kgo.Record, 0, len(s.records))}
 	for _, record := range s.records {
 		s.decoder.Release() // the block has copied the last row
 		row, err := s.decoder.Decode(record.Key, record.Value)
 		if errors.Is(err, rows.ErrBadRecord) {
-			d.letters = append(d.letters, feed.Letter{Record: record, Reason: feed.Undecodable, Cause: err})
+			d.letters = append(d.letters, feed.DeadLetter{Record: record, Reason: feed.Undecodable, Cause: err})
 			continue
 		} else if err != nil {
 			return draft{failure: err}
 		}
-		objection, known := objections[form{row.Layout, row.Deleted}]
+		rejection, known := rejections[form{row.Layout, row.Deleted}]
 		if !known {
-			objection = t.objection(row)
-			if objection == nil {
+			rejection = t.rejection(row)
+			if rejection == nil {
 				if change := t.changeFor(row); change != "" {
 					return draft{change: change}
 				}
 			}
-			objections[form{row.Layout, row.Deleted}] = objection
+			rejections[form{row.Layout, row.Deleted}] = rejection
 		}
-		if objection == nil {
-			objection = d.block.add(record, row)
+		if rejection == nil {
+			rejection = d.block.add(record, row)
 		}
-		if objection != nil {
-			d.letters = append(d.letters, feed.Letter{Record: record, Reason: feed.Refused, Cause: objection})
+		if rejection != nil {
+			d.letters = append(d.letters, feed.DeadLetter{Record: record, Reason: feed.Refused, Cause: rejection})
 			continue
 		}
 		d.kept = append(d.kept, record)

@@ -13,8 +13,8 @@ import (
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
-// objection says why no change that the sink may make would let the table take such a row.
-func (t *table) objection(row rows.Row) error {
+// rejection says why no change that the sink may make would let the table take such a row.
+func (t *table) rejection(row rows.Row) error {
 	for _, c := range row.Columns {
 		if fieldNamed(ownColumns, c.Name) >= 0 {
 			return fmt.Errorf("it has a field %q, which is the name of a column of the sink's own; rename the field", c.Name)
@@ -112,7 +112,7 @@ func (t *table) change(ctx context.Context, statement string) error {
 	if err == nil {
 		t.log.Info("changed the table", "statement", statement)
 	}
-	if err := t.look(ctx); err != nil {
+	if err := t.refresh(ctx); err != nil {
 		return err
 	}
 	if t.description == before {
@@ -121,17 +121,17 @@ func (t *table) change(ctx context.Context, statement string) error {
 	return nil
 }
 
-// A misfitError says which part of a column's type cannot hold a value.
-type misfitError struct {
+// A mismatchError says which part of a column's type cannot hold a value.
+type mismatchError struct {
 	part *dataType
 	error
 }
 
-// misfit gives the statement after which a column takes the value, and keeps the rest of its type.
-func (t *table) misfit(name string, cause error) error {
+// mismatch gives the statement after which a column takes the value, and keeps the rest of its type.
+func (t *table) mismatch(name string, cause error) error {
 	c := t.columns[columnNamed(t.columns, name)]
 	part := c.dataType
-	if e, ok := errors.AsType[misfitError](cause); ok {
+	if e, ok := errors.AsType[mismatchError](cause); ok {
 		part = e.part
 	}
 	return fmt.Errorf("column %q: %w; give it a type that fits. Unless it is in one of the table's keys, this always does:\n  ALTER TABLE %s MODIFY COLUMN %s",

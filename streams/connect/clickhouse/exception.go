@@ -49,8 +49,8 @@ const (
 	passwordRequired    = 194
 )
 
-// passing are the codes that another try may not meet.
-var passing = []int{
+// transientCodes are the codes that another try may not meet.
+var transientCodes = []int{
 	3, 32, 33, // the request was cut short
 	60,                 // the table has just gone, and the next start says what that means
 	159, 209, 210, 473, // a timeout, the network, a lock
@@ -59,8 +59,8 @@ var passing = []int{
 	225, 242, 244, 285, 286, 319, 517, 999, // replicas and their keeper
 }
 
-// ofOneRow are the codes with which a constraint, or the expression of a column or a key, fails on a value.
-var ofOneRow = []int{6, 26, 27, 36, 38, 41, 69, 70, 72, 117, 131, 153, 321, 349, 376, thrown, 407, 441, 467, 469, 675, 676, 691}
+// rowErrorCodes are the codes with which a constraint, or the expression of a column or a key, fails on a value.
+var rowErrorCodes = []int{6, 26, 27, 36, 38, 41, 69, 70, 72, 117, 131, 153, 321, 349, 376, thrown, 407, 441, 467, 469, 675, 676, 691}
 
 func codeOf(err error) int {
 	if e, ok := errors.AsType[*exceptionError](err); ok {
@@ -73,7 +73,7 @@ func codeOf(err error) int {
 // its block be sent again in other pieces.
 func refusesRow(err error) bool {
 	e, ok := errors.AsType[*exceptionError](err)
-	return ok && slices.Contains(ofOneRow, e.code) && !e.ofView && !retry.Transient(err)
+	return ok && slices.Contains(rowErrorCodes, e.code) && !e.ofView && !retry.Transient(err)
 }
 
 // unanswered leaves out the URL, which is long and says nothing.
@@ -87,7 +87,7 @@ func unanswered(err error) error {
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("%w; check the DSN's scheme and port", err)
 	}
-	return retry.Later(fmt.Errorf("ClickHouse is away: %w", err))
+	return retry.Later(fmt.Errorf("ClickHouse is unavailable: %w", err))
 }
 
 func (s *server) refused(response *http.Response, answer []byte) error {
@@ -115,7 +115,7 @@ func (s *server) refused(response *http.Response, answer []byte) error {
 		return fmt.Errorf("%w; partition the table more coarsely, or add ?max_partitions_per_insert_block=0 to the DSN", err)
 	case code == thrown && strings.Contains(err.text, "Exception: "+fencedText):
 		return retry.Later(errors.New(fencedText))
-	case slices.Contains(passing, code):
+	case slices.Contains(transientCodes, code):
 		return retry.Later(fmt.Errorf("ClickHouse is busy: %w", err))
 	}
 	return err

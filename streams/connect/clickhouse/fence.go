@@ -31,8 +31,8 @@ func (f fence) isOf(topic kafka.Topic) bool {
 	return f.Topic == topic.Name && kafka.SameID(f.TopicID, topic.ID.String())
 }
 
-// provideFenceTable asks first, since even IF NOT EXISTS needs the privilege to create.
-func provideFenceTable(ctx context.Context, s *server) error {
+// ensureFenceTable asks first, since even IF NOT EXISTS needs the privilege to create.
+func ensureFenceTable(ctx context.Context, s *server) error {
 	found, err := query[struct{}](ctx, s, "SELECT 1 FROM system.tables WHERE database = currentDatabase() AND name = {table:String}", values{"table": fenceTable})
 	if err == nil && len(found) == 0 {
 		err = s.exec(ctx, "CREATE TABLE IF NOT EXISTS "+fenceTable+

@@ -31,9 +31,9 @@ func TestKafkaInstancesComeAndGoAndTheServerCrashes(t *testing.T) {
 		t.Fatal(err)
 	}
 	more()
-	first.waitsFor("ClickHouse is away")
+	first.waitsFor("ClickHouse is unavailable")
 	third := s.start()
-	third.waitsFor("ClickHouse is away")
+	third.waitsFor("ClickHouse is unavailable")
 	if err := s.db.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -48,7 +48,7 @@ func TestKafkaInstancesComeAndGoAndTheServerCrashes(t *testing.T) {
 	if err := s.db.Crash(); err != nil {
 		t.Fatal(err)
 	}
-	third.waitsFor("ClickHouse is away")
+	third.waitsFor("ClickHouse is unavailable")
 }
 
 func TestKafkaSinksOfTwoDatabasesDoNotShareThePartitions(t *testing.T) {

@@ -9,11 +9,11 @@ const noteOfFormat1 = `{"weirClickHouse":1,"table":"T","epoch":5,"until":90,"sin
 
 // A later release must send an inherited range under the same token, or its rows would be doubled.
 func TestProgressOfFormat1NeverChanges(t *testing.T) {
-	n, err := readNote(noteOfFormat1, "app")
-	if want := (note{Format: 1, Table: "T", Epoch: 5, Until: 90, Since: 4}); err != nil || n != want {
+	n, err := readMetadata(noteOfFormat1, "app")
+	if want := (metadata{Format: 1, Table: "T", Epoch: 5, Until: 90, Since: 4}); err != nil || n != want {
 		t.Fatalf("the note is read as %+v, %v", n, err)
 	}
-	p := partition{offset: 70, note: n, fence: fence{Format: fenceFormat, TableID: "T", App: "app", Topic: "orders", TopicID: "id", Partition: 2, Epoch: 6}}
+	p := partition{offset: 70, metadata: n, fence: fence{Format: fenceFormat, TableID: "T", App: "app", Topic: "orders", TopicID: "id", Partition: 2, Epoch: 6}}
 	row, _ := json.Marshal(p.fence)
 	for got, want := range map[string]string{
 		p.progress().Metadata: noteOfFormat1,
@@ -28,17 +28,17 @@ func TestProgressOfFormat1NeverChanges(t *testing.T) {
 }
 
 func FuzzReadNote(f *testing.F) {
-	for _, metadata := range []string{noteOfFormat1, "", `{"weirClickHouse":2}`, "weir:70", "null"} {
-		f.Add(metadata)
+	for _, text := range []string{noteOfFormat1, "", `{"weirClickHouse":2}`, "weir:70", "null"} {
+		f.Add(text)
 	}
-	f.Fuzz(func(t *testing.T, metadata string) {
-		n, err := readNote(metadata, "app")
+	f.Fuzz(func(t *testing.T, text string) {
+		n, err := readMetadata(text, "app")
 		if err != nil {
 			return
 		}
-		p := partition{note: n}
+		p := partition{metadata: n}
 		written := p.progress().Metadata
-		if again, err := readNote(written, "app"); err != nil || again != p.note || metadata != "" && again != n {
+		if again, err := readMetadata(written, "app"); err != nil || again != p.metadata || text != "" && again != n {
 			t.Fatalf("%+v came back as %+v, %v", n, again, err)
 		}
 	})

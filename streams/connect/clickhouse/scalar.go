@@ -64,7 +64,7 @@ func (c converter) scalar(v *vector, from *rows.Type) put {
 	}
 	return func(x *rows.Value) error {
 		if !fits(x) {
-			return misfitError{v.dataType, fmt.Errorf("a %v cannot hold %.100q", v.dataType, from.AppendText(nil, x))}
+			return mismatchError{v.dataType, fmt.Errorf("a %v cannot hold %.100q", v.dataType, from.AppendText(nil, x))}
 		}
 		return nil
 	}

@@ -89,8 +89,8 @@ var needed = map[string]string{
 	"max_insert_delayed_streams_for_parallel_write": "1000000",
 }
 
-// greet finds out what the server knows, and whether the user may set what is needed.
-func (s *server) greet(ctx context.Context) error {
+// checkSettings finds out what the server knows, and whether the user may set what is needed.
+func (s *server) checkSettings(ctx context.Context) error {
 	type setting struct{ Name string }
 	known, err := query[setting](ctx, s, "SELECT name FROM system.settings WHERE match(name, 'insert|query')", nil)
 	if err != nil {
@@ -132,7 +132,7 @@ type request struct {
 	data     [][]byte
 }
 
-// do returns the answer. Its error is marked by package retry if the server is away or busy.
+// do returns the answer. Its error is marked by package retry if the server is unavailable or busy.
 func (s *server) do(ctx context.Context, r request) ([]byte, error) {
 	parameters := maps.Clone(s.settings)
 	maps.Copy(parameters, r.settings)

@@ -76,14 +76,14 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 	if s.link, err = link.New(config, "clickhouse sink", connect.TableStatus{Table: options.Table, Topic: options.Topic}); err != nil {
 		return nil, err
 	}
-	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, Pace: pace, BatchBytes: batchBytes}); err != nil {
+	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, MinInterval: pace, BatchBytes: batchBytes}); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
 // Run writes until ctx ends, and then returns nil, or until something fails that waiting
-// cannot mend. It may be called once.
+// cannot fix. It may be called once.
 func (s *Sink) Run(ctx context.Context) error {
 	defer s.server.client.CloseIdleConnections()
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
@@ -92,13 +92,13 @@ func (s *Sink) Run(ctx context.Context) error {
 			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode},
 		}
 		// The group is joined only once the server answers, so that its absence causes no rebalances.
-		if err := s.server.greet(ctx); err != nil {
+		if err := s.server.checkSettings(ctx); err != nil {
 			return err
 		}
-		if err := w.table.look(ctx); err != nil {
+		if err := w.table.refresh(ctx); err != nil {
 			return err
 		}
-		if err := provideFenceTable(ctx, s.server); err != nil {
+		if err := ensureFenceTable(ctx, s.server); err != nil {
 			return err
 		}
 		return s.feed.Run(ctx, admin, w)

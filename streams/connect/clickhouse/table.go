@@ -32,8 +32,8 @@ type description struct {
 func (t *table) exists() bool         { return t.ID != "" }
 func (t *table) has(name string) bool { return columnNamed(t.columns, name) >= 0 }
 
-// look reads the table's description, and its columns if that has changed.
-func (t *table) look(ctx context.Context) error {
+// refresh reads the table's description, and its columns if that has changed.
+func (t *table) refresh(ctx context.Context) error {
 	named := values{"table": t.name}
 	found, err := query[description](ctx, t.server, `
 		SELECT toString(uuid) AS id, engine, engine_full AS clauses, sorting_key AS sortingKey, create_table_query AS statement

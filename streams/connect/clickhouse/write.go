@@ -26,7 +26,7 @@ type writer struct {
 	server     *server
 	table      *table
 	partitions map[int32]*partition
-	fences     []fence // as they were when the tenure began
+	fences     []fence // as they were when the generation began
 }
 
 // A span is the records of a partition from its committed offset up to next: one insert.
@@ -56,61 +56,61 @@ func each(spans []*span, atOnce int, do func(*span)) {
 const (
 	parallelInserts = 4
 
-	// grace lets a write end although the sink is stopping, so that it leaves no intent
+	// shutdownGrace lets a write end although the sink is stopping, so that it leaves no intent
 	// whose token might be forgotten before the next start.
-	grace = 3 * time.Second
+	shutdownGrace = 3 * time.Second
 )
 
-func (w *writer) Write(stop context.Context, t *feed.Tenure, batches []feed.Batch) error {
+func (w *writer) Write(stop context.Context, gen *feed.Generation, batches []feed.Batch) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
-	defer context.AfterFunc(stop, func() { time.AfterFunc(grace, cancel) })()
+	defer context.AfterFunc(stop, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
-	if err := w.table.look(ctx); err != nil {
+	if err := w.table.refresh(ctx); err != nil {
 		return err
 	}
 	var repeats, spans []*span
 	for _, batch := range batches {
 		p, records := w.partitions[batch.Partition], batch.Records
-		if until := p.note.Until; until > 0 {
+		if until := p.metadata.Until; until > 0 {
 			n, _ := slices.BinarySearchFunc(records, until, func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
-			p.held, records = append(p.held, records[:n]...), records[n:]
+			p.buffered, records = append(p.buffered, records[:n]...), records[n:]
 			if batch.Next < until {
 				continue
 			}
-			repeats, p.held = append(repeats, &span{partition: p, records: p.held, next: until}), nil
+			repeats, p.buffered = append(repeats, &span{partition: p, records: p.buffered, next: until}), nil
 		}
 		spans = append(spans, &span{partition: p, records: records, next: batch.Next})
 	}
-	if err := w.deliver(ctx, t, repeats...); err != nil {
+	if err := w.deliver(ctx, gen, repeats...); err != nil {
 		return err
 	}
-	return w.deliver(ctx, t, spans...)
+	return w.deliver(ctx, gen, spans...)
 }
 
 // deliver takes spans of different partitions through the protocol: intent, fence, insert, offset.
-func (w *writer) deliver(ctx context.Context, t *feed.Tenure, spans ...*span) error {
+func (w *writer) deliver(ctx context.Context, gen *feed.Generation, spans ...*span) error {
 	for _, s := range spans {
 		// A table that has gone is not created again only to be refused.
 		if err := w.sameTable(s.partition); err != nil {
 			return err
 		}
 	}
-	if err := encodeSpans(ctx, t, w.table, spans); err != nil {
+	if err := encodeSpans(ctx, gen, w.table, spans); err != nil {
 		return err
 	}
 	// An inherited range with no rows left is passed, but its old owner must still be stopped.
-	filled := slices.DeleteFunc(slices.Clone(spans), func(s *span) bool { return len(s.records) == 0 && s.note.Until == 0 })
-	if err := w.announce(ctx, t, filled); err != nil {
+	filled := slices.DeleteFunc(slices.Clone(spans), func(s *span) bool { return len(s.records) == 0 && s.metadata.Until == 0 })
+	if err := w.commitIntents(ctx, gen, filled); err != nil {
 		return err
 	}
 	each(filled, parallelInserts, func(s *span) { s.err = w.insert(ctx, s) })
-	if err := w.settle(ctx, t, spans); err != nil {
+	if err := w.commitOffsets(ctx, gen, spans); err != nil {
 		return err
 	}
 	for _, s := range filled {
 		if refusesRow(s.err) {
-			s.err = w.narrow(ctx, t, s)
+			s.err = w.bisect(ctx, gen, s)
 		}
 		if s.err != nil {
 			return s.err
@@ -119,8 +119,8 @@ func (w *writer) deliver(ctx context.Context, t *feed.Tenure, spans ...*span) er
 	return nil
 }
 
-// announce commits the intents. That succeeds only for the present owner, so only then may the fences rise.
-func (w *writer) announce(ctx context.Context, t *feed.Tenure, spans []*span) error {
+// commitIntents commits the intents. That succeeds only for the present owner, so only then may the fences rise.
+func (w *writer) commitIntents(ctx context.Context, gen *feed.Generation, spans []*span) error {
 	var intents []feed.Progress
 	var fences []fence
 	for _, s := range spans {
@@ -136,14 +136,14 @@ func (w *writer) announce(ctx context.Context, t *feed.Tenure, spans []*span) er
 	if len(intents) == 0 {
 		return nil
 	}
-	if err := t.Commit(ctx, intents...); err != nil || len(fences) == 0 {
+	if err := gen.Commit(ctx, intents...); err != nil || len(fences) == 0 {
 		return err
 	}
 	return raiseFences(ctx, w.server, fences)
 }
 
-// settle commits the ends of the spans that are written.
-func (w *writer) settle(ctx context.Context, t *feed.Tenure, spans []*span) error {
+// commitOffsets commits the ends of the spans that are written.
+func (w *writer) commitOffsets(ctx context.Context, gen *feed.Generation, spans []*span) error {
 	var reached []feed.Progress
 	var written int
 	for _, s := range spans {
@@ -155,28 +155,28 @@ func (w *writer) settle(ctx context.Context, t *feed.Tenure, spans []*span) erro
 	if len(reached) == 0 {
 		return nil
 	}
-	if err := t.Commit(ctx, reached...); err != nil {
+	if err := gen.Commit(ctx, reached...); err != nil {
 		return err
 	}
 	w.link.Update(func(s *connect.Status) { s.Tables[0].Rows += int64(written) })
 	return nil
 }
 
-// narrow finds the rows for which the server refused a span, by halves. The server wrote
+// bisect finds the rows for which the server refused a span, by halves. The server wrote
 // none of the span and would take none from an old owner, so each half may be an intent of its own.
-func (w *writer) narrow(ctx context.Context, t *feed.Tenure, s *span) error {
+func (w *writer) bisect(ctx context.Context, gen *feed.Generation, s *span) error {
 	if len(s.records) == 1 {
 		cause := fmt.Errorf("%w; change the table so that it takes the row", s.err)
-		if err := t.Reject(ctx, feed.Letter{Record: s.records[0], Reason: feed.Refused, Cause: cause}); err != nil {
+		if err := gen.Reject(ctx, feed.DeadLetter{Record: s.records[0], Reason: feed.Refused, Cause: cause}); err != nil {
 			return err
 		}
-		return w.settle(ctx, t, []*span{{partition: s.partition, next: s.next}})
+		return w.commitOffsets(ctx, gen, []*span{{partition: s.partition, next: s.next}})
 	}
 	half := len(s.records) / 2
-	if err := w.deliver(ctx, t, &span{partition: s.partition, records: s.records[:half], next: s.records[half].Offset}); err != nil {
+	if err := w.deliver(ctx, gen, &span{partition: s.partition, records: s.records[:half], next: s.records[half].Offset}); err != nil {
 		return err
 	}
-	return w.deliver(ctx, t, &span{partition: s.partition, records: s.records[half:], next: s.next})
+	return w.deliver(ctx, gen, &span{partition: s.partition, records: s.records[half:], next: s.next})
 }
 
 // insert sends a span whose intent is committed and whose fence is raised.
@@ -185,7 +185,7 @@ func (w *writer) insert(ctx context.Context, s *span) error {
 		return nil
 	}
 	err := w.send(ctx, s, s.token(), "")
-	if err != nil || s.note.Since == s.fence.Epoch || !w.table.showsOffsets() {
+	if err != nil || s.metadata.Since == s.fence.Epoch || !w.table.showsOffsets() {
 		return err
 	}
 	// A table that is not replicated notes a token just before it takes the part. A server
@@ -195,7 +195,7 @@ func (w *writer) insert(ctx context.Context, s *span) error {
 		inputName(columnNamed(s.block.columns, offsetColumn)), offsetColumn, quote(w.table.name), partitionColumn)
 	err = w.send(ctx, s, fmt.Sprintf("%s again %d", s.token(), s.fence.Epoch), missing)
 	if refusesRow(err) {
-		return errors.New(err.Error()) // the span may be in the table by now, so it must not be narrowed
+		return errors.New(err.Error()) // the span may be in the table by now, so it must not be bisected
 	}
 	return err
 }

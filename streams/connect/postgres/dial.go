@@ -56,14 +56,14 @@ func hasStrayAt(dsn string) bool {
 	return (scheme == "postgres" || scheme == "postgresql") && strings.LastIndexByte(rest, '@') > strings.IndexAny(rest, "@/")
 }
 
-// dial connects. Its error is marked as explained marks it.
+// dial connects. Its error is marked as classify marks it.
 func dial(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
 	conn, err := pgx.ConnectConfig(ctx, config)
-	return conn, explained(err)
+	return conn, classify(err)
 }
 
-// hangUp closes a connection without waiting for a server that does not answer.
-func hangUp(conn interface{ Close(context.Context) error }) {
+// disconnect closes a connection without waiting for a server that does not answer.
+func disconnect(conn interface{ Close(context.Context) error }) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = conn.Close(ctx) // the socket is closed either way
@@ -77,14 +77,14 @@ func sqlState(err error) string {
 	return ""
 }
 
-// passing are the classes and codes of SQLSTATE that another try may not meet: a broken
+// transientCodes are the classes and codes of SQLSTATE that another try may not meet: a broken
 // connection, a deadlock, a lack of resources, a shutdown, a lock or a slot that is
 // taken, a timeout, and a standby that has yet to be promoted.
-var passing = []string{"08", "40", "53", "57", "55P03", "55006", "25P03", "25006"}
+var transientCodes = []string{"08", "40", "53", "57", "55P03", "55006", "25P03", "25006"}
 
-// explained marks an error of the driver, or nil, for package retry if the server is
-// away or busy, and adds the fix to a refused login.
-func explained(err error) error {
+// classify marks an error of the driver, or nil, for package retry if the server is
+// unavailable or busy, and adds the fix to a refused login.
+func classify(err error) error {
 	code := sqlState(err)
 	switch {
 	case err == nil || retry.Transient(err):
@@ -93,14 +93,14 @@ func explained(err error) error {
 		return fmt.Errorf("%w; check the DSN's user and password, and the server's pg_hba.conf", err)
 	case code == "3D000":
 		return fmt.Errorf("%w; check the DSN's database", err)
-	case code != "" && code != "08P01" && slices.ContainsFunc(passing, func(class string) bool { return strings.HasPrefix(code, class) }),
-		code == "" && away(err):
-		return retry.Later(fmt.Errorf("PostgreSQL is away or busy: %w", err))
+	case code != "" && code != "08P01" && slices.ContainsFunc(transientCodes, func(class string) bool { return strings.HasPrefix(code, class) }),
+		code == "" && unavailable(err):
+		return retry.Later(fmt.Errorf("PostgreSQL is unavailable or busy: %w", err))
 	}
 	return err
 }
 
-func away(err error) bool {
+func unavailable(err error) bool {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return false
 	}

@@ -78,7 +78,7 @@ func TestKafkaSinkWritesOnceThroughRestartsAndRebalances(t *testing.T) {
 	a.check(a.db.Shutdown())
 	more()
 	for _, s := range []*sinkRun{first, second} {
-		s.until("it says that it waits", func() bool { return strings.Contains(s.Status().NotReady, "PostgreSQL is away") })
+		s.until("it says that it waits", func() bool { return strings.Contains(s.Status().NotReady, "PostgreSQL is unavailable") })
 	}
 	a.check(a.db.Start())
 	a.db.Pool.Reset()
@@ -99,7 +99,7 @@ func TestKafkaSinkThatIsIdleNoticesItsDatabaseGoAndComeBackWithLess(t *testing.T
 	s := a.start().drain()
 	a.db.Exec("DELETE FROM audited WHERE id >= 5; UPDATE weir_sink_progress SET next_offset = 5") // as a replica that lags has it
 	a.check(a.db.Shutdown())
-	s.until("it says that it waits", func() bool { return strings.Contains(s.Status().NotReady, "PostgreSQL is away") })
+	s.until("it says that it waits", func() bool { return strings.Contains(s.Status().NotReady, "PostgreSQL is unavailable") })
 	a.check(a.db.Start())
 	a.db.Pool.Reset()
 	s.until("it is ready, and the rows are back", func() bool { return s.Status().NotReady == "" && a.count("audited") == 10 })
@@ -148,7 +148,7 @@ func TestKafkaSinkFencesAZombieThatDoublesANaiveSinksRows(t *testing.T) {
 			reach(3)
 
 			z.thawDatabase()
-			kafkatest.Eventually(t, "the zombie's transaction has ended", z.settled.Load)
+			kafkatest.Eventually(t, "the zombie's transaction has ended", z.ended.Load)
 			if doubles, stale := a.doubles(), a.count("audited WHERE version <> 3"); doubles > 0 != c.spoils || stale > 0 != c.spoils {
 				t.Fatalf("%d changes were written twice, and %d rows are stale", doubles, stale)
 			}
@@ -223,8 +223,8 @@ type sinkFreezer struct {
 	port int
 	word atomic.Pointer[string]
 
-	// settled is set when the database has ended a transaction, or a session, since the freeze.
-	frozen, settled atomic.Bool
+	// ended is set when the database has ended a transaction, or a session, since the freeze.
+	frozen, ended atomic.Bool
 
 	database, kafka    chan struct{} // each is closed by its thaw
 	thawDatabase, thaw func()
@@ -262,7 +262,7 @@ func newSinkFreezer(t *testing.T, db *dbtest.Postgres) *sinkFreezer {
 				z.relay(client, server, func(answer []byte) {
 					for _, end := range []string{"COMMIT\x00", "ROLLBACK\x00", "FATAL\x00"} {
 						if z.frozen.Load() && bytes.Contains(answer, []byte(end)) {
-							z.settled.Store(true)
+							z.ended.Store(true)
 						}
 					}
 				})

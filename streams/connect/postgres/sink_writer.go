@@ -27,7 +27,7 @@ type sinkWriter struct {
 	ahead   map[int32]int64 // the table's offsets that the group has yet to hear of
 }
 
-// open does nothing while the connection lasts. The driver closes it when a tenure is lost during a statement.
+// open does nothing while the connection lasts. The driver closes it when a generation is lost during a statement.
 func (w *sinkWriter) open(ctx context.Context) (err error) {
 	if w.conn != nil && !w.conn.IsClosed() {
 		return nil
@@ -41,13 +41,13 @@ func (w *sinkWriter) open(ctx context.Context) (err error) {
 
 func (w *sinkWriter) close() {
 	if w.conn != nil {
-		hangUp(w.conn)
+		disconnect(w.conn)
 	}
 }
 
 func (w *sinkWriter) Target() string { return w.target.Identity() }
 
-func (w *sinkWriter) Assign(ctx context.Context, _ *feed.Tenure, c feed.Claim) (int64, error) {
+func (w *sinkWriter) Assign(ctx context.Context, _ *feed.Generation, c feed.Claim) (int64, error) {
 	if err := w.open(ctx); err != nil {
 		return 0, err
 	}
@@ -69,14 +69,14 @@ func (w *sinkWriter) Assign(ctx context.Context, _ *feed.Tenure, c feed.Claim) (
 }
 
 // Check needs no look at the progress: a database cannot go back in time and keep its connections.
-func (w *sinkWriter) Check(ctx context.Context, t *feed.Tenure) error {
+func (w *sinkWriter) Check(ctx context.Context, gen *feed.Generation) error {
 	if err := w.open(ctx); err != nil { // an instance with no partitions has had no Assign
 		return err
 	}
 	if err := w.conn.Ping(ctx); err != nil {
-		return explained(err)
+		return classify(err)
 	}
-	w.mirror(ctx, t)
+	w.mirror(ctx, gen)
 	return nil
 }
 
@@ -85,16 +85,16 @@ func (w *sinkWriter) Revoke() {
 	clear(w.ahead)
 }
 
-func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) error {
+func (w *sinkWriter) Write(ctx context.Context, gen *feed.Generation, batches []feed.Batch) error {
 	var (
 		batch   target.Batch
 		sources []*kgo.Record // of the batch's rows
-		letters []feed.Letter
+		letters []feed.DeadLetter
 		refused int
 	)
-	setAside := func(letter feed.Letter) error {
+	reject := func(letter feed.DeadLetter) error {
 		if w.link.DeadLetterTopic == "" {
-			return t.Reject(ctx, letter)
+			return gen.Reject(ctx, letter)
 		}
 		letters = append(letters, letter)
 		return nil
@@ -109,7 +109,7 @@ func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.B
 			case !errors.Is(err, rows.ErrBadRecord):
 				return fmt.Errorf("cannot get the schema of topic %q partition %d offset %d: %w", record.Topic, record.Partition, record.Offset, err)
 			default:
-				if err := setAside(feed.Letter{Record: record, Reason: feed.Undecodable, Cause: err}); err != nil {
+				if err := reject(feed.DeadLetter{Record: record, Reason: feed.Undecodable, Cause: err}); err != nil {
 					return err
 				}
 			}
@@ -117,9 +117,9 @@ func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.B
 	}
 	batch.Refused = func(row int, cause error) error {
 		refused++
-		return setAside(feed.Letter{Record: sources[row], Reason: feed.Refused, Cause: cause})
+		return reject(feed.DeadLetter{Record: sources[row], Reason: feed.Refused, Cause: cause})
 	}
-	batch.BeforeCommit = func() error { return t.Reject(ctx, letters...) }
+	batch.BeforeCommit = func() error { return gen.Reject(ctx, letters...) }
 	if err := w.target.Write(ctx, batch); err != nil {
 		return targetError(err)
 	}
@@ -127,13 +127,13 @@ func (w *sinkWriter) Write(ctx context.Context, t *feed.Tenure, batches []feed.B
 	for _, b := range batches {
 		w.ahead[b.Partition] = b.Next
 	}
-	w.mirror(ctx, t)
+	w.mirror(ctx, gen)
 	return nil
 }
 
 // mirror copies the offsets to the group, for tools that show lag. Nothing depends
 // on them, so a failure only leaves them for the next Write or Check.
-func (w *sinkWriter) mirror(ctx context.Context, t *feed.Tenure) {
+func (w *sinkWriter) mirror(ctx context.Context, gen *feed.Generation) {
 	if len(w.ahead) == 0 {
 		return
 	}
@@ -143,7 +143,7 @@ func (w *sinkWriter) mirror(ctx context.Context, t *feed.Tenure) {
 	for partition, offset := range w.ahead {
 		progress = append(progress, feed.Progress{Partition: partition, Offset: offset})
 	}
-	if err := t.Commit(ctx, progress...); err != nil {
+	if err := gen.Commit(ctx, progress...); err != nil {
 		w.link.Logger.Debug("the group's offsets stay behind the table's", "cause", err)
 		return
 	}
@@ -154,5 +154,5 @@ func targetError(err error) error {
 	if errors.Is(err, target.ErrChanged) {
 		return retry.Later(err)
 	}
-	return explained(err)
+	return classify(err)
 }

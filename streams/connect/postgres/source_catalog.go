@@ -70,7 +70,7 @@ func findRelation(ctx context.Context, db querier, name string) (*relation, erro
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, errors.New("there is no such table; give its name as it is spelled, without quotes, and as schema.table if it is outside the search path")
 	case err != nil:
-		return nil, explained(err)
+		return nil, classify(err)
 	case kind == "ru":
 		return nil, fmt.Errorf("it is unlogged, so a crash empties it in silence; run ALTER TABLE %s SET LOGGED", r.quoted)
 	case kind != "rp" && kind != "pp":
@@ -100,7 +100,7 @@ func (r *relation) checkPartitions(ctx context.Context, db querier) error {
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	} else if err != nil {
-		return explained(err)
+		return classify(err)
 	}
 	return fmt.Errorf("a partition is unlogged, so its changes do not show and a crash empties it; run ALTER TABLE %s SET LOGGED", partition)
 }
@@ -120,7 +120,7 @@ func (r *relation) readAttributes(ctx context.Context, db querier) error {
 			r.attributes = append(r.attributes, a)
 		}
 	}
-	return explained(err)
+	return classify(err)
 }
 
 // readKey takes the primary key, or else a unique index that could be one: the replica identity, or the
@@ -134,7 +134,7 @@ func (r *relation) readKey(ctx context.Context, db querier) error {
 		GROUP BY indexrelid, indisprimary, indisreplident HAVING bool_and(attnotnull AND attgenerated = '')
 		ORDER BY indisprimary DESC, indisreplident DESC, indexrelid LIMIT 1`, r.oid).Scan(&names, &r.keyIndex, &r.keyIsPrimary)
 	if errors.Is(err, pgx.ErrNoRows) {
-		return hazardError(fmt.Sprintf("it has no key, or only one that is deferrable or generated; run ALTER TABLE %s ADD PRIMARY KEY (...), or add a unique index on columns that are NOT NULL", r.quoted))
+		return unwritableError(fmt.Sprintf("it has no key, or only one that is deferrable or generated; run ALTER TABLE %s ADD PRIMARY KEY (...), or add a unique index on columns that are NOT NULL", r.quoted))
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(r.attributes, func(a attribute) bool { return a.Name == name })
@@ -143,5 +143,5 @@ func (r *relation) readKey(ctx context.Context, db querier) error {
 		}
 		r.key = append(r.key, r.attributes[i])
 	}
-	return explained(err)
+	return classify(err)
 }

@@ -38,12 +38,12 @@ func (s *changeEncoder) encode(ctx context.Context, t *table, c change) (b batch
 		return b, nil
 	}
 	if c.old == nil && c.now == nil {
-		return b, spoiled(t.Topic, "it was truncated, which does not say what rows went")
+		return b, invalidated(t.Topic, "it was truncated, which does not say what rows went")
 	}
 	if !c.insert && slices.ContainsFunc(c.relation.Columns, func(column *pglogrepl.RelationMessageColumn) bool {
 		return column.Flags&inIdentity == 0 && slices.Contains(t.Key, column.Name)
 	}) {
-		return b, spoiled(t.Topic, "a row was changed under a replica identity that lacks the key, which does not say what key the row had")
+		return b, invalidated(t.Topic, "a row was changed under a replica identity that lacks the key, which does not say what key the row had")
 	}
 	e, err := s.encoderFor(ctx, t, c.relation)
 	if err != nil {
@@ -111,7 +111,7 @@ func (s *changeEncoder) encoderFor(ctx context.Context, t *table, m *pglogrepl.R
 	}
 	now := t.binding
 	now.KeySchema = e.keyID
-	if err := t.admits(now); err != nil {
+	if err := t.checkSame(now); err != nil {
 		return nil, fmt.Errorf("%w; %s", err, reloadAdvice(t.Topic))
 	}
 	t.described, t.encoder = m, e

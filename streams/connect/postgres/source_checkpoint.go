@@ -49,8 +49,8 @@ type progress struct {
 
 	Loaded bool `json:"loaded,omitempty"`
 
-	// Spoiled says why the topic can never be right again. The table then needs none of the log.
-	Spoiled string `json:"spoiled,omitempty"`
+	// Invalid says why the topic can never be right again. The table then needs none of the log.
+	Invalid string `json:"spoiled,omitempty"`
 
 	// DeadLettered says that the topic may lack some row's last version.
 	DeadLettered bool `json:"deadLettered,omitempty"`

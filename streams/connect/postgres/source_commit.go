@@ -13,8 +13,8 @@ import (
 
 // How long records wait for their commit, and how many bytes of them.
 const (
-	promptly    = 20 * time.Millisecond
-	atLeisure   = 500 * time.Millisecond
+	shortDelay  = 20 * time.Millisecond
+	longDelay   = 500 * time.Millisecond
 	commitBytes = 32 << 20
 )
 
@@ -34,8 +34,8 @@ type committer struct {
 	recentBytes  int // in the tables' histories
 }
 
-// settle brings the tables' progress up to where the stream is.
-func (c *committer) settle() {
+// advanceTables brings the tables' progress up to where the stream is.
+func (c *committer) advanceTables() {
 	for _, t := range c.tables {
 		c.catchUp(t)
 		if t.progress == nil || !t.Loaded || c.checkpoint.Mode != Stream {
@@ -55,7 +55,7 @@ func (c *committer) deliver(ctx context.Context, t *table, b batch, within time.
 	}
 	t.rows, t.deadLetters = t.rows+int64(len(b.records)-b.deadLetters), t.deadLetters+int64(b.deadLetters)
 	t.DeadLettered = t.DeadLettered || b.deadLetters > 0
-	c.owe(within)
+	c.commitWithin(within)
 	if err := c.producer.send(b.records); err != nil {
 		return err
 	}
@@ -66,20 +66,20 @@ func (c *committer) deliver(ctx context.Context, t *table, b batch, within time.
 	return nil
 }
 
-// owe asks for a commit within some time.
-func (c *committer) owe(within time.Duration) {
+// commitWithin asks for a commit within some time.
+func (c *committer) commitWithin(within time.Duration) {
 	if deadline := time.Now().Add(within); c.deadline.IsZero() || deadline.Before(c.deadline) {
 		c.deadline = deadline
 		c.alarm.Reset(within)
 	}
 }
 
-// commit does nothing unless one is owed.
+// commit does nothing unless one is due.
 func (c *committer) commit(ctx context.Context) error {
 	if c.deadline.IsZero() {
 		return nil
 	}
-	c.settle()
+	c.advanceTables()
 	if err := c.producer.commit(ctx, c.checkpoint); err != nil {
 		return err
 	}

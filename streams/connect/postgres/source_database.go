@@ -34,12 +34,12 @@ func (d *database) ask(ctx context.Context, sql string, arguments [][]byte, type
 func (d *database) queryRow(ctx context.Context, sql string, arguments [][]byte, types []uint32) ([][]byte, error) {
 	conn, err := d.Acquire(ctx)
 	if err != nil {
-		return nil, explained(err)
+		return nil, classify(err)
 	}
 	defer conn.Release()
 	result := conn.Conn().PgConn().ExecParams(ctx, sql, arguments, types, nil, nil).Read()
 	if result.Err != nil {
-		return nil, explained(result.Err)
+		return nil, classify(result.Err)
 	}
 	return result.Rows[0], nil
 }
@@ -49,7 +49,7 @@ func (d *database) await(ctx context.Context, table, whom string, ended func() (
 	defer time.AfterFunc(5*time.Second, func() { d.log.Warn("waiting", "table", table, "for", whom+" to end") }).Stop()
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		if done, err := ended(); done || err != nil {
-			return explained(err)
+			return classify(err)
 		}
 		if err := retry.Sleep(ctx, pause); err != nil {
 			return err
@@ -73,7 +73,7 @@ func (d *database) findType(ctx context.Context, db querier, oid uint32, modifie
 		if errors.Is(err, pgx.ErrNoRows) {
 			return pgavro.Type{Name: fmt.Sprintf("dropped type %d", oid)}, nil
 		} else if err != nil {
-			return e.Type, explained(err)
+			return e.Type, classify(err)
 		}
 		e.Class, e.Delimiter = class[0], delimiter[0]
 		d.types.Store(oid, e)
@@ -99,6 +99,6 @@ func (v serverVersion) publishesGenerated() bool { return v >= 18_00_00 }
 // publishesBesideWriters reports whether a table may be added to a publication while it is being
 // written. Earlier releases may go on taking it for unpublished, and drop its changes in silence.
 func (v serverVersion) publishesBesideWriters() bool {
-	mendedIn := map[serverVersion]serverVersion{13: 21, 14: 18, 15: 13, 16: 9, 17: 5}
-	return v%1_00_00 >= mendedIn[v/1_00_00]
+	fixedIn := map[serverVersion]serverVersion{13: 21, 14: 18, 15: 13, 16: 9, 17: 5}
+	return v%1_00_00 >= fixedIn[v/1_00_00]
 }

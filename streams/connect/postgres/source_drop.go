@@ -28,7 +28,7 @@ func DropSource(ctx context.Context, options DropOptions) (dropped []string, err
 	if err != nil {
 		return nil, err
 	}
-	defer hangUp(conn)
+	defer disconnect(conn)
 	name := slotName(options.AppID)
 	found, err := findSlot(ctx, conn, name)
 	switch {

@@ -142,7 +142,7 @@ func (e *encoder) add(b *batch, row, kept [][]byte, deleted bool) error {
 func (e *encoder) addChange(b *batch, row, kept [][]byte, deleted bool) error {
 	for i, text := range row {
 		if (!deleted || e.columns[i].Key) && !utf8.Valid(text) {
-			return e.reject(b, row, "undecodable", fmt.Errorf("column %q is not UTF-8, as Avro's strings must be; mend the row, and %s", e.columns[i].Name, reloadAdvice(e.out.Name)))
+			return e.reject(b, row, "undecodable", fmt.Errorf("column %q is not UTF-8, as Avro's strings must be; fix the row, and %s", e.columns[i].Name, reloadAdvice(e.out.Name)))
 		}
 	}
 	return e.add(b, row, kept, deleted)

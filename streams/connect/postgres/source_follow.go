@@ -22,9 +22,9 @@ type follower struct {
 	relations     map[uint32]*pglogrepl.RelationMessage
 }
 
-// steer opens the stream, or takes it back for a table that has missed changes and can now go on.
-func (f *follower) steer(ctx context.Context) (err error) {
-	f.commits.settle()
+// reposition opens the stream, or rewinds it for a table that has missed changes and can now go on.
+func (f *follower) reposition(ctx context.Context) (err error) {
+	f.commits.advanceTables()
 	from, needed := f.commits.checkpoint.LSN, f.stream == nil
 	for _, t := range f.commits.tables {
 		if t.progress != nil && (t.state == connect.Following || !t.behind) {
@@ -91,7 +91,7 @@ func (f *follower) follow(ctx context.Context, oid uint32, c change) error {
 	c.position, c.xid, c.relation = position{f.commits.streamLSN, f.ordinals[oid]}, f.xid, f.relations[oid]
 	f.ordinals[oid]++
 	t := f.tables.byRelation[oid]
-	if t == nil || t.behind || t.Spoiled != "" || c.before(t.Position) {
+	if t == nil || t.behind || t.Invalid != "" || c.before(t.Position) {
 		return nil
 	}
 	t.Position = c.position
@@ -102,11 +102,11 @@ func (f *follower) follow(ctx context.Context, oid uint32, c change) error {
 	b, err := f.changes.encode(ctx, t, c)
 	if err != nil {
 		t.behind, t.stuck = true, &c
-		return f.tables.setAside(ctx, t, err)
+		return f.tables.suspend(ctx, t, err)
 	}
 	t.Position.Ordinal++
 	if t.history != nil {
 		f.commits.recentBytes += t.history.remember(b, t.encoder)
 	}
-	return f.commits.deliver(ctx, t, b, promptly)
+	return f.commits.deliver(ctx, t, b, shortDelay)
 }

@@ -29,7 +29,7 @@ func TestKafkaSourceParksATableWithAnUnloggedPartition(t *testing.T) {
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id)", "CREATE UNLOGGED TABLE rest PARTITION OF t DEFAULT", "INSERT INTO t VALUES (1)")
 	s := r.follow("t")
 	s.until("t is loaded or parked", func() bool { return s.table("t").Rows > 0 || s.table("t").Error != "" })
-	r.mend(s.table("t").Error, "\n")
+	r.applyFix(s.table("t").Error, "\n")
 	s.delivered("t", 1)
 	r.drain(s, "t", "2")
 }
@@ -83,7 +83,7 @@ func TestKafkaPollingParksATableWhoseCursorIsAheadOfItsWriters(t *testing.T) {
 	s.parked("reset", "was set back")
 	for table, why := range map[string]string{"restored": "another server", "jumped": "above its sequence"} {
 		s.parked(table, why)
-		r.mend(s.table(table).Error, "\n")
+		r.applyFix(s.table(table).Error, "\n")
 	}
 	s.delivered("restored", 1)
 	r.Exec("INSERT INTO jumped VALUES (DEFAULT)")

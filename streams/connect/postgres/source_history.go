@@ -30,7 +30,7 @@ type history struct {
 	index   *recordIndex
 	fetched []*kgo.Record // what came with the last one that was fetched
 
-	// wanted is the least size for the index that the table waits for, and that its next visit makes; or 0.
+	// wanted is the least size for the index that the table waits for, and that its next job makes; or 0.
 	wanted int
 }
 
@@ -190,7 +190,7 @@ func (h *history) fetch(ctx context.Context, entry indexEntry) (*kgo.Record, err
 	return find(), err
 }
 
-// indexTopic is part of a visit. The table writes nothing meanwhile, and all that it wrote is committed.
+// indexTopic is part of a job. The table writes nothing meanwhile, and all that it wrote is committed.
 func indexTopic(ctx context.Context, l *link.Link, admin *kgo.Client, known *schemas, topic string, least int) (*recordIndex, error) {
 	start, end, err := kafka.ListExtent(ctx, admin, topic, kafka.HighWatermark)
 	if err != nil {

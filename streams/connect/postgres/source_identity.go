@@ -44,23 +44,23 @@ func readIdentities(ctx context.Context, db querier, r *relation) ([]identity, e
 			ON indrelid = c.oid AND (k.oid = $2 OR k.oid IN (SELECT relid FROM pg_partition_tree($2)))
 		WHERE c.oid = $1 OR c.oid IN (SELECT relid FROM pg_partition_tree($1))`, r.oid, r.keyIndex) // CollectRows returns the error
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[identity])
-	return all, explained(err)
+	return all, classify(err)
 }
 
-// A hazardError says why a table's updates and deletes fail while it is published.
-type hazardError string
+// An unwritableError says why a table's updates and deletes fail while it is published.
+type unwritableError string
 
-func (e hazardError) Error() string { return string(e) }
+func (e unwritableError) Error() string { return string(e) }
 
-// provideIdentity sees to it that a table can be written while it is published, and that its changes name their key.
-func (p *publication) provideIdentity(ctx context.Context, r *relation) error {
+// ensureIdentity sees to it that a table can be written while it is published, and that its changes name their key.
+func (p *publication) ensureIdentity(ctx context.Context, r *relation) error {
 	all, err := readIdentities(ctx, p.db, r)
 	if err != nil {
 		return err
 	}
 	for _, i := range all {
 		if i.Setting == "f" && len(i.Virtual) > 0 {
-			return hazardError(fmt.Sprintf("the server refuses to update a published table that has REPLICA IDENTITY FULL and the virtual columns %q; "+
+			return unwritableError(fmt.Sprintf("the server refuses to update a published table that has REPLICA IDENTITY FULL and the virtual columns %q; "+
 				"run ALTER TABLE %s REPLICA IDENTITY DEFAULT", i.Virtual, i.Quoted))
 		}
 	}
@@ -99,7 +99,7 @@ const identityNote = "weir changed the replica identity of table %d from %s to i
 
 func readComment(ctx context.Context, db querier, publication string) (comment string, err error) {
 	err = db.QueryRow(ctx, `SELECT coalesce((SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = $1), '')`, publication).Scan(&comment)
-	return comment, explained(err)
+	return comment, classify(err)
 }
 
 // restoreIdentities undoes what a comment tells of, once its publication is dropped. It leaves an
@@ -120,7 +120,7 @@ func restoreIdentities(ctx context.Context, tx pgx.Tx, comment string) (restored
 		if errors.Is(err, pgx.ErrNoRows) {
 			continue
 		} else if err != nil {
-			return nil, explained(err)
+			return nil, classify(err)
 		}
 		statement := "ALTER TABLE " + quoted + " REPLICA IDENTITY DEFAULT"
 		if was == "n" {
@@ -135,9 +135,9 @@ func restoreIdentities(ctx context.Context, tx pgx.Tx, comment string) (restored
 	return restored, nil
 }
 
-// guardWriters runs as long as the session, and looks for published tables that a statement
+// watchIdentities runs as long as the session, and looks for published tables that a statement
 // has since made unwritable, such as one that dropped the key. It covers retired and renamed tables too.
-func (p *publication) guardWriters(ctx context.Context, every time.Duration) {
+func (p *publication) watchIdentities(ctx context.Context, every time.Duration) {
 	told := map[uint32]string{}
 	for retry.Sleep(ctx, every) == nil {
 		// pg_partition_tree would wait for the tables' locks.
@@ -149,7 +149,7 @@ func (p *publication) guardWriters(ctx context.Context, every time.Duration) {
 			WHERE relkind = 'r' AND CASE relreplident
 				WHEN 'f' THEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped)
 				ELSE NOT EXISTS (SELECT FROM pg_index WHERE `+identityIndex+`) END`, p.name)
-		unwritable, _ := pgx.CollectRows(rows, pgx.RowTo[uint32]) // the stream tells of a server that is away
+		unwritable, _ := pgx.CollectRows(rows, pgx.RowTo[uint32]) // the stream tells of a server that is unavailable
 		for _, oid := range unwritable {
 			err := p.makeWritable(ctx, oid)
 			if err != nil && ctx.Err() == nil && told[oid] != err.Error() {
@@ -172,10 +172,10 @@ func (p *publication) makeWritable(ctx context.Context, oid uint32) error {
 		err = r.readKey(ctx, p.db)
 	}
 	if err == nil {
-		err = p.provideIdentity(ctx, r)
+		err = p.ensureIdentity(ctx, r)
 	}
-	if !errors.As(err, new(hazardError)) && !errors.Is(err, errNotOwner) {
-		return explained(err)
+	if !errors.As(err, new(unwritableError)) && !errors.Is(err, errNotOwner) {
+		return classify(err)
 	}
 	p.db.log.Error("taking a table out of the publication, since its updates and deletes fail there", "table", r.quoted, "cause", err)
 	return p.unpublish(ctx, oid)

@@ -11,7 +11,7 @@ import (
 )
 
 // A cursor is the column by which a table is polled. Rows do not commit in its order, so
-// a poll reads only up to a horizon below which no transaction can still add one.
+// a poll reads only up to a bound below which no transaction can still add one.
 type cursor struct {
 	column attribute
 	byXID  bool // it holds each row's last writer, and not a value of a sequence
@@ -29,7 +29,7 @@ func (s *scanner) poll(ctx context.Context, name string, p *setup, after []strin
 		sc.bound, err = s.oldestWriter(ctx, p)
 	} else {
 		sc.upTo = " <= "
-		if sc.bound, err = s.settledID(ctx, name, p); err == nil {
+		if sc.bound, err = s.safeMaxID(ctx, name, p); err == nil {
 			err = s.checkSequence(ctx, p, after, sc.bound)
 		}
 	}
@@ -56,7 +56,7 @@ func (s *scanner) oldestWriter(ctx context.Context, p *setup) (xid string, err e
 		return "", fmt.Errorf("some rows name writers that are yet to come, as after a restore from another server, and would not be read; "+
 			"run UPDATE %s SET %s = pg_current_xact_id() WHERE %[2]s > pg_current_xact_id()", table, column)
 	}
-	return xid, explained(err)
+	return xid, classify(err)
 }
 
 // checkSequence refuses to pass, or to have passed, an id that the sequence has yet to give out.
@@ -73,21 +73,21 @@ func (s *scanner) checkSequence(ctx context.Context, p *setup, after []string, l
 	}
 	switch {
 	case err != nil || last == nil:
-		return explained(err)
+		return classify(err)
 	case after != nil && ahead(after[0]):
-		return spoiled(p.Topic, fmt.Sprintf("its sequence was set back to %d, or never got further, so new rows come below the id %s that was read", *last, after[0]))
+		return invalidated(p.Topic, fmt.Sprintf("its sequence was set back to %d, or never got further, so new rows come below the id %s that was read", *last, after[0]))
 	case ahead(largest):
 		return fmt.Errorf("its id %s is above its sequence, so later rows would be missed; run SELECT setval('%s', %[1]s)", largest, strings.ReplaceAll(sequence, "'", "''"))
 	}
 	return nil
 }
 
-// settledID returns the largest id in a table, or "" for none, once no transaction can commit a smaller one.
+// safeMaxID returns the largest id in a table, or "" for none, once no transaction can commit a smaller one.
 // Such a transaction drew its id earlier, and holds a lock on the sequence until it ends.
-func (s *scanner) settledID(ctx context.Context, name string, p *setup) (largest string, err error) {
+func (s *scanner) safeMaxID(ctx context.Context, name string, p *setup) (largest string, err error) {
 	id := p.cursor.column
 	if err := s.db.QueryRow(ctx, "SELECT coalesce(max("+quote(id.Name)+")::text, '') FROM "+p.relation.only()).Scan(&largest); err != nil {
-		return "", explained(err)
+		return "", classify(err)
 	}
 	var waited []string
 	first := true
@@ -124,5 +124,5 @@ func findCursor(ctx context.Context, db querier, r *relation) (cursor, error) {
 	if err == nil && !ordered {
 		return cursor{}, fmt.Errorf("its sequence does not give out values in rising order; run ALTER SEQUENCE %s CACHE 1 INCREMENT 1 NO CYCLE, and end the sessions that have cached values", sequence)
 	}
-	return cursor{r.key[0], false, r.key}, explained(err)
+	return cursor{r.key[0], false, r.key}, classify(err)
 }

@@ -68,7 +68,7 @@ func (s *preparer) prepare(ctx context.Context, name string, stored *progress) (
 		}
 	}
 	if !p.fresh {
-		if err := stored.admits(p.binding); err != nil {
+		if err := stored.checkSame(p.binding); err != nil {
 			return nil, fmt.Errorf("%w; %s", err, reloadAdvice(p.Topic))
 		}
 	}
@@ -92,9 +92,9 @@ func (s *preparer) prepareTopic(ctx context.Context, p *setup, topic string, sto
 	if partitions == 0 {
 		partitions = -1
 	}
-	// A reader that is away for less than this still sees every delete.
+	// A reader that is down for less than this still sees every delete.
 	const week = "604800000"
-	p.out, err = s.link.Provide(ctx, s.admin, kafka.TopicSpec{
+	p.out, err = s.link.EnsureTopic(ctx, s.admin, kafka.TopicSpec{
 		Name: topic, Partitions: partitions, Required: kafka.TopicConfig{kafka.CleanupPolicy: "compact"}, Preferred: kafka.TopicConfig{kafka.DeleteRetention: week},
 	})
 	if err != nil {
@@ -117,8 +117,8 @@ func (b binding) sameTopic(now binding) bool {
 	return b.Topic == now.Topic && kafka.SameID(b.TopicID, now.TopicID)
 }
 
-// admits says why a topic that was written under b cannot go on under now.
-func (b binding) admits(now binding) error {
+// checkSame says why a topic that was written under b cannot go on under now.
+func (b binding) checkSame(now binding) error {
 	switch {
 	case b.Relation != now.Relation:
 		return errors.New("it is another table than the one that was loaded under this name")

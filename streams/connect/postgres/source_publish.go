@@ -32,16 +32,16 @@ func (p *publication) publish(ctx context.Context, r *relation, add bool) (membe
 	case err == nil && shadowed:
 		return 0, errors.New("it is a partition of another of the source's tables, under whose name its changes come; give it a source of its own")
 	case err == nil:
-		return membership, p.provideIdentity(ctx, r)
+		return membership, p.ensureIdentity(ctx, r)
 	case !errors.Is(err, pgx.ErrNoRows):
-		return 0, explained(err)
+		return 0, classify(err)
 	case !add:
 		return 0, nil
 	case r.partitioned && !r.keyIsPrimary:
 		return 0, fmt.Errorf("it has no primary key, so each new partition would lack a replica identity and refuse updates; run ALTER TABLE %s ADD PRIMARY KEY (%s)",
 			r.quoted, columnList(r.key))
 	}
-	err = p.provideIdentity(ctx, r)
+	err = p.ensureIdentity(ctx, r)
 	if err != nil {
 		return 0, err
 	}
@@ -78,7 +78,7 @@ func alterError(statement string, err error) error {
 	case "55P03":
 		return fmt.Errorf("a long transaction holds a lock that this needs: %s", statement)
 	}
-	return fmt.Errorf("%s: %w", statement, explained(err))
+	return fmt.Errorf("%s: %w", statement, classify(err))
 }
 
 // unpublish takes a retired table out of the publication, if it is there.
@@ -89,12 +89,12 @@ func (p *publication) unpublish(ctx context.Context, oid uint32) error {
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	} else if err != nil {
-		return explained(err)
+		return classify(err)
 	}
 	return p.alter(ctx, "ALTER PUBLICATION "+quote(p.name)+" DROP TABLE ONLY "+table)
 }
 
-func (p *publication) provide(ctx context.Context, create bool) error {
+func (p *publication) ensure(ctx context.Context, create bool) error {
 	var whole bool
 	var database, user string
 	settings := "publish_via_partition_root = true"
@@ -108,7 +108,7 @@ func (p *publication) provide(ctx context.Context, create bool) error {
 	case err == nil && !whole:
 		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have %s", p.name, settings)
 	case !errors.Is(err, pgx.ErrNoRows):
-		return explained(err)
+		return classify(err)
 	case !create:
 		return changesGone(p.appID, "the publication %s no longer exists", p.name)
 	}
@@ -117,5 +117,5 @@ func (p *publication) provide(ctx context.Context, create bool) error {
 	if sqlState(err) == "42501" && p.db.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
 		return fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
 	}
-	return explained(err)
+	return classify(err)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/weirstreams/weir/streams"
 )
 
-// mend runs the statement that an error names, which ends at the end or at some words.
-func (r *sourceRig) mend(message, upTo string) {
+// applyFix runs the statement that an error names, which ends at the end or at some words.
+func (r *sourceRig) applyFix(message, upTo string) {
 	r.t.Helper()
 	_, statement, found := strings.Cut(message, " run ")
 	if !found {
@@ -39,15 +39,15 @@ func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
 	wrong.DSN = strings.Replace(options.DSN, "@", "x@", 1)
 	_ = r.start(wrong).fails("check the DSN's user and password")
 
-	r.mend(r.start(options).fails("wal_level=replica").Error(), " and restart")
+	r.applyFix(r.start(options).fails("wal_level=replica").Error(), " and restart")
 	r.Restart(r.Shutdown)
-	r.mend(r.start(options).fails("may not replicate").Error(), ", or")
-	r.mend(r.start(options).fails("may not create a publication").Error(), ", or")
+	r.applyFix(r.start(options).fails("may not replicate").Error(), ", or")
+	r.applyFix(r.start(options).fails("may not create a publication").Error(), ", or")
 
 	s := r.start(options)
 	for _, why := range []string{"may not read it", "row-level security", "ADD TABLE"} {
 		s.parked("t", why)
-		r.mend(s.table("t").Error, "\n")
+		r.applyFix(s.table("t").Error, "\n")
 	}
 	s.delivered("t", 1)
 	for table, why := range map[string]string{

@@ -13,9 +13,9 @@ import (
 
 // A scanner reads the rows of tables, to load or to poll them. It is safe for concurrent use.
 type scanner struct {
-	db      *database
-	schemas *schemas
-	turns   *semaphore.Weighted
+	db       *database
+	schemas  *schemas
+	parallel *semaphore.Weighted
 }
 
 // A scan reads a table in the order of some columns, under one snapshot.
@@ -46,11 +46,11 @@ func (s *scanner) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*
 	r, next := sc.setup.relation, &chunk{part: &loadPart{After: sc.after}}
 	// The lock comes first: to a snapshot from before a rewrite, the table is empty.
 	if _, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; LOCK TABLE "+r.only()+" IN ACCESS SHARE MODE"); err != nil {
-		return explained(err)
+		return classify(err)
 	}
 	var snapshot []byte
 	if err := conn.QueryRow(ctx, `SELECT pg_current_snapshot()::text`).Scan(&snapshot); err != nil {
-		return explained(err)
+		return classify(err)
 	}
 	if err := next.part.Snapshot.UnmarshalText(snapshot); err != nil {
 		return err
@@ -79,7 +79,7 @@ func (s *scanner) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*
 			more = rows.NextRow()
 			if !more {
 				_, err = rows.Close()
-				err, next.last = explained(err), err == nil
+				err, next.last = classify(err), err == nil
 				break
 			}
 			if err = e.add(&next.batch, rows.Values(), nil, false); err == nil {
@@ -102,7 +102,7 @@ func (s *scanner) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*
 		}
 	}
 	_, err = conn.Exec(ctx, "COMMIT")
-	return explained(err)
+	return classify(err)
 }
 
 func texts(values [][]byte) []string {
@@ -140,11 +140,11 @@ func columnList(attributes []attribute) string {
 	return strings.Join(names, ", ")
 }
 
-// harden returns once all that any snapshot has seen so far would survive a crash of the server,
+// makeDurable returns once all that any snapshot has seen so far would survive a crash of the server,
 // and gives an LSN past it. Otherwise a row from an asynchronous commit could outlive its table's
 // copy, and transaction ids and sequence values that were read could be given out again.
-func (s *scanner) harden(ctx context.Context, part *loadPart) error {
-	return explained(s.db.QueryRow(ctx,
+func (s *scanner) makeDurable(ctx context.Context, part *loadPart) error {
+	return classify(s.db.QueryRow(ctx,
 		`SELECT pg_logical_emit_message(true, 'weir', '')::text FROM set_config('synchronous_commit', 'local', true)`).Scan(&part.LSN))
 }
 
@@ -160,18 +160,18 @@ func (s *scanner) load(ctx context.Context, name string, p *setup, after []strin
 
 // scan is read, once it is this table's turn.
 func (s *scanner) scan(ctx context.Context, sc scan, send func(*chunk) error) error {
-	if err := s.turns.Acquire(ctx, 1); err != nil {
+	if err := s.parallel.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turns.Release(1)
+	defer s.parallel.Release(1)
 	conn, err := dial(ctx, s.db.config)
 	if err != nil {
 		return err
 	}
-	defer hangUp(conn)
+	defer disconnect(conn)
 	return s.read(ctx, conn, sc, func(c *chunk) error {
 		if c.part != nil {
-			if err := s.harden(ctx, c.part); err != nil {
+			if err := s.makeDurable(ctx, c.part); err != nil {
 				return err
 			}
 		}
@@ -184,7 +184,7 @@ func (s *scanner) scan(ctx context.Context, sc scan, send func(*chunk) error) er
 func (s *scanner) awaitWriters(ctx context.Context, table string) error {
 	var xid string
 	if err := s.db.QueryRow(ctx, `SELECT pg_current_xact_id()::text`).Scan(&xid); err != nil {
-		return explained(err)
+		return classify(err)
 	}
 	return s.db.await(ctx, table, "the transactions that were open when it was published", func() (ended bool, err error) {
 		err = s.db.QueryRow(ctx, `SELECT pg_snapshot_xmin(pg_current_snapshot()) > $1::text::xid8`, xid).Scan(&ended)

@@ -23,13 +23,13 @@ type scheduler struct {
 	tables   *tableSet
 	commits  *committer
 
-	calls    chan func() error
-	visitors sync.WaitGroup
+	calls chan func() error
+	jobs  sync.WaitGroup
 }
 
-// visit prepares a table, and loads or polls it, on a goroutine of its own.
-func (s *scheduler) visit(ctx context.Context, t *table) {
-	t.visiting = true
+// startJob prepares a table, and loads or polls it, on a goroutine of its own.
+func (s *scheduler) startJob(ctx context.Context, t *table) {
+	t.busy = true
 	var stored *progress
 	if t.progress != nil {
 		stored = new(*t.progress)
@@ -42,9 +42,9 @@ func (s *scheduler) visit(ctx context.Context, t *table) {
 	if t.history != nil {
 		wanted = t.history.wanted
 	}
-	s.visitors.Go(func() {
-		err := s.work(ctx, t, p, stored, wanted)
-		_ = s.call(ctx, func() error { return s.visited(ctx, t, err) }) // it fails only when the session ends
+	s.jobs.Go(func() {
+		err := s.runJob(ctx, t, p, stored, wanted)
+		_ = s.call(ctx, func() error { return s.finishJob(ctx, t, err) }) // it fails only when the session ends
 	})
 }
 
@@ -53,8 +53,8 @@ func (s *scheduler) betweenChecks() time.Duration {
 	return s.checkEvery * time.Duration(1+len(s.commits.tables)/50)
 }
 
-// work is a visit. It reaches the table only through call.
-func (s *scheduler) work(ctx context.Context, t *table, p *setup, stored *progress, wanted int) (err error) {
+// runJob is a job. It reaches the table only through call.
+func (s *scheduler) runJob(ctx context.Context, t *table, p *setup, stored *progress, wanted int) (err error) {
 	if p == nil {
 		if p, err = s.preparer.prepare(ctx, t.name, stored); err != nil {
 			return err
@@ -76,7 +76,7 @@ func (s *scheduler) work(ctx context.Context, t *table, p *setup, stored *progre
 	}
 	send := func(c *chunk) error { return s.post(ctx, func() error { return s.accept(ctx, t, c) }) }
 	switch {
-	case stored.Spoiled != "":
+	case stored.Invalid != "":
 		return nil
 	case s.options.Mode == Poll:
 		return s.scanner.poll(ctx, t.name, p, stored.After, send)
@@ -102,7 +102,7 @@ func (s *scheduler) duplicate(t *table, p *setup) error {
 	return nil
 }
 
-// adopt takes on what a visit has prepared. A fresh table starts where the stream is, which
+// adopt takes on what a job has prepared. A fresh table starts where the stream is, which
 // is before its load's snapshot. It is stored at once, since a topic with records that no checkpoint
 // knows of is refused, and aborted records count.
 func (s *scheduler) adopt(ctx context.Context, t *table, p *setup) error {
@@ -110,16 +110,16 @@ func (s *scheduler) adopt(ctx context.Context, t *table, p *setup) error {
 		return err
 	}
 	if t.setup == nil {
-		s.warnOf(t, p)
+		s.logWarnings(t, p)
 	}
 	if !p.fresh && t.ValueSchema != p.valueSchema {
 		t.ValueSchema = p.valueSchema
-		s.commits.owe(atLeisure)
+		s.commits.commitWithin(longDelay)
 		s.link.Logger.Warn("the table's columns have changed; a row shows that when it is next written", "table", t.name)
 	}
 	if !p.fresh && t.TopicID == kafka.NoID && p.TopicID != kafka.NoID {
 		t.TopicID = p.TopicID
-		s.commits.owe(atLeisure)
+		s.commits.commitWithin(longDelay)
 	}
 	t.setup, t.prepared = p, time.Now()
 	if p.fresh {
@@ -130,19 +130,19 @@ func (s *scheduler) adopt(ctx context.Context, t *table, p *setup) error {
 		t.progress = &progress{binding: p.binding, ValueSchema: p.valueSchema, Position: position{LSN: max(s.commits.streamLSN, s.commits.checkpoint.needed())}}
 		t.behind, t.stuck, t.described, t.history = false, nil, nil, nil
 		s.commits.checkpoint.Tables[t.name], s.tables.byRelation[p.Relation] = t.progress, t
-		s.commits.owe(promptly)
+		s.commits.commitWithin(shortDelay)
 		if err := s.commits.commit(ctx); err != nil {
 			return err
 		}
 	}
 	if !t.Loaded && (t.state != connect.Parked || p.fresh) {
-		s.tables.show(t, connect.Loading)
+		s.tables.setState(t, connect.Loading)
 	}
 	return nil
 }
 
-// warnOf says what a table's topic will lack.
-func (s *scheduler) warnOf(t *table, p *setup) {
+// logWarnings says what a table's topic will lack.
+func (s *scheduler) logWarnings(t *table, p *setup) {
 	log := s.link.Logger.With("table", t.name)
 	if generated := p.relation.generated; len(generated) > 0 {
 		log.Warn("generated columns are left out, since replication does not send them", "columns", strings.Join(generated, ", "))
@@ -168,22 +168,22 @@ func (s *scheduler) accept(ctx context.Context, t *table, c *chunk) error {
 	if c.part != nil && s.options.Mode == Stream {
 		t.Parts = append(t.Parts, *c.part)
 	}
-	haste := atLeisure
+	delay := longDelay
 	t.Loaded = t.Loaded || c.last
 	if c.last {
-		haste = promptly
+		delay = shortDelay
 	} else if t.state == connect.Parked {
-		s.tables.show(t, connect.Loading)
+		s.tables.setState(t, connect.Loading)
 	}
-	s.commits.owe(haste)
-	return s.commits.deliver(ctx, t, c.batch, haste)
+	s.commits.commitWithin(delay)
+	return s.commits.deliver(ctx, t, c.batch, delay)
 }
 
-// visited ends a visit.
-func (s *scheduler) visited(ctx context.Context, t *table, err error) error {
-	t.visiting = false
-	if err == nil && t.Spoiled != "" {
-		err = spoiledError(t.Spoiled)
+// finishJob ends a job.
+func (s *scheduler) finishJob(ctx context.Context, t *table, err error) error {
+	t.busy = false
+	if err == nil && t.Invalid != "" {
+		err = invalidatedError(t.Invalid)
 	} else if err == nil && t.stuck != nil {
 		_, err = s.changes.encode(ctx, t, *t.stuck)
 	}
@@ -191,9 +191,9 @@ func (s *scheduler) visited(ctx context.Context, t *table, err error) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil && s.options.Mode == Stream && t.state == connect.Following && retry.Transient(err):
-		t.due = time.Now().Add(s.betweenChecks()) // only a check has failed, and the stream has its own word
+		t.due = time.Now().Add(s.betweenChecks()) // only a check has failed, and the stream reports its own failures
 	case err != nil:
-		return s.tables.setAside(ctx, t, err)
+		return s.tables.suspend(ctx, t, err)
 	default:
 		t.stuck, t.due = nil, time.Now().Add(s.betweenChecks())
 		if s.options.Mode == Poll {
@@ -206,15 +206,15 @@ func (s *scheduler) visited(ctx context.Context, t *table, err error) error {
 		if err := s.commits.commit(ctx); err != nil {
 			return err
 		}
-		s.tables.show(t, connect.Following)
+		s.tables.setState(t, connect.Following)
 	}
 	return nil
 }
 
-func (s *scheduler) visitDue(ctx context.Context) {
+func (s *scheduler) startDueJobs(ctx context.Context) {
 	for _, t := range s.commits.tables {
-		if !t.visiting && time.Now().After(t.due) {
-			s.visit(ctx, t)
+		if !t.busy && time.Now().After(t.due) {
+			s.startJob(ctx, t)
 		}
 	}
 }

@@ -63,7 +63,7 @@ func (src *Source) session(ctx context.Context, admin *kgo.Client) error {
 	running, stop := context.WithCancel(ctx)
 	defer func() {
 		stop()
-		s.scheduler.visitors.Wait()
+		s.scheduler.jobs.Wait()
 		s.follower.closeStream()
 		if s.commits.producer != nil {
 			s.commits.producer.close()
@@ -75,7 +75,7 @@ func (src *Source) session(ctx context.Context, admin *kgo.Client) error {
 	}
 	// To a zombie, a slot that its successor has moved looks like one that was tampered with.
 	if errors.Is(err, kafka.ErrDataLoss) && s.commits.checkpoint != nil && s.commits.checkpoint.Owner == s.owner {
-		s.commits.owe(promptly)
+		s.commits.commitWithin(shortDelay)
 		return cmp.Or(s.commits.commit(running), err)
 	}
 	// A transaction cannot go on without one of its records, but the next session can without their table.
@@ -96,9 +96,9 @@ func (s *session) run(ctx context.Context) (err error) {
 	defer checks.Stop()
 	if s.options.Mode == Stream {
 		every := s.scheduler.betweenChecks() / 10
-		s.scheduler.visitors.Go(func() { s.publication.guardWriters(ctx, every) })
+		s.scheduler.jobs.Go(func() { s.publication.watchIdentities(ctx, every) })
 	}
-	s.scheduler.visitDue(ctx)
+	s.scheduler.startDueJobs(ctx)
 	for err == nil {
 		var items <-chan streamItem
 		if s.follower.stream != nil {
@@ -117,27 +117,27 @@ func (s *session) run(ctx context.Context) (err error) {
 		case <-s.commits.alarm.C:
 			err = s.commits.commit(ctx)
 		case <-ticks.C:
-			s.scheduler.visitDue(ctx)
+			s.scheduler.startDueJobs(ctx)
 			if s.options.Mode == Stream {
-				err = s.follower.steer(ctx)
+				err = s.follower.reposition(ctx)
 			}
 		case <-checks.C:
-			s.tendSlot(ctx)
+			s.advanceSlot(ctx)
 		}
 	}
 	return err
 }
 
-// tendSlot lets the server forget log that held no change to the tables.
-func (s *session) tendSlot(ctx context.Context) {
+// advanceSlot lets the server forget log that held no change to the tables.
+func (s *session) advanceSlot(ctx context.Context) {
 	if s.options.Mode != Stream {
 		return
 	}
-	s.commits.settle()
+	s.commits.advanceTables()
 	if uint64(s.commits.checkpoint.needed()) != s.commits.checkpointed.Load() {
-		s.commits.owe(promptly)
+		s.commits.commitWithin(shortDelay)
 	}
-	s.scheduler.visitors.Go(func() {
+	s.scheduler.jobs.Go(func() {
 		if found, err := findSlot(ctx, s.db, slotName(s.link.AppID)); err == nil && found != nil { // the stream tells of a failure
 			s.link.Update(func(status *connect.Status) { status.WALBytes = found.walBytes })
 		}
@@ -157,7 +157,7 @@ func (s *session) start(ctx context.Context) error {
 	c := s.commits.checkpoint
 	c.Format, c.Owner, c.Mode, c.Database = checkpointFormat, s.owner, s.options.Mode, database
 	if s.options.Mode == Stream {
-		if err := s.follower.slot.provide(ctx, c); err != nil {
+		if err := s.follower.slot.ensure(ctx, c); err != nil {
 			return err
 		}
 	}
@@ -169,7 +169,7 @@ func (s *session) start(ctx context.Context) error {
 			delete(c.Tables, name)
 		}
 	}
-	s.commits.owe(promptly)
+	s.commits.commitWithin(shortDelay)
 	if err := s.commits.commit(ctx); err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (s *session) start(ctx context.Context) error {
 	}
 	clear(s.refused)
 	for _, t := range s.commits.tables {
-		s.tables.show(t, connect.Starting)
+		s.tables.setState(t, connect.Starting)
 		if t.cause != nil {
 			s.tables.park(t, t.cause)
 		}
@@ -195,7 +195,7 @@ func (s *session) start(ctx context.Context) error {
 // takeOver fences the source's predecessor, and reads what that has left.
 func (s *session) takeOver(ctx context.Context, database string) error {
 	topic := checkpointTopic(s.link.AppID)
-	out, err := s.link.Provide(ctx, s.admin, kafka.TopicSpec{
+	out, err := s.link.EnsureTopic(ctx, s.admin, kafka.TopicSpec{
 		Name: topic, Partitions: 1,
 		Required:  kafka.TopicConfig{kafka.CleanupPolicy: "compact"},
 		Preferred: kafka.TopicConfig{"segment.bytes": "52428800"}, // only closed segments are compacted, and hosted clusters allow no less
@@ -208,7 +208,7 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 			topic, out.Policy, kafka.AlterCommand(s.link.Brokers[0], topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
 	}
 	if s.link.DeadLetterTopic != "" {
-		if s.schemas.deadLetters, err = s.link.ProvideDeadLetters(ctx, s.admin); err != nil {
+		if s.schemas.deadLetters, err = s.link.EnsureDeadLetterTopic(ctx, s.admin); err != nil {
 			return err
 		}
 	}

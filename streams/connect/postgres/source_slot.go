@@ -42,7 +42,7 @@ func identify(ctx context.Context, db querier, mode Mode) (identity string, vers
 		FROM pg_roles WHERE rolname = current_user`).Scan(&identity, &level, &version, &standby, &user, &mayReplicate)
 	switch {
 	case err != nil:
-		return "", 0, explained(err)
+		return "", 0, classify(err)
 	case version < 13_00_00:
 		return "", 0, fmt.Errorf("the server is PostgreSQL %d, and a source needs 13 or later", version/1_00_00)
 	case standby:
@@ -75,7 +75,7 @@ func findSlot(ctx context.Context, db querier, name string) (*slotState, error) 
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
-	return s, explained(err)
+	return s, classify(err)
 }
 
 // A slot is the source's replication slot.
@@ -86,11 +86,11 @@ type slot struct {
 	name        string
 }
 
-// provide sees to it that there is a slot that can go on from the checkpoint.
-func (s *slot) provide(ctx context.Context, c *checkpoint) error {
+// ensure sees to it that there is a slot that can go on from the checkpoint.
+func (s *slot) ensure(ctx context.Context, c *checkpoint) error {
 	name, first := s.name, c.LSN == 0
 	// A slot cannot be read through a publication that is younger than itself.
-	if err := s.publication.provide(ctx, first); err != nil {
+	if err := s.publication.ensure(ctx, first); err != nil {
 		return err
 	}
 	found, err := findSlot(ctx, s.db, name)
@@ -139,7 +139,7 @@ func (s *slot) create(ctx context.Context) error {
 	case sqlState(err) == "42710": // a predecessor's call has gone through
 		return retry.Later(err)
 	case err != nil:
-		return explained(err)
+		return classify(err)
 	}
 	s.link.Logger.Info("created a replication slot; the server keeps its log until the source reads it or the slot is dropped", "slot", s.name)
 	return nil

@@ -34,8 +34,8 @@ type streamItem struct {
 	passed  pglogrepl.LSN
 }
 
-// A server that says nothing for silenceLimit, though it is asked every pingEvery, is taken for dead.
-const pingEvery, silenceLimit = 10 * time.Second, 2 * time.Minute
+// A server that says nothing for streamTimeout, though it is asked every pingEvery, is taken for dead.
+const pingEvery, streamTimeout = 10 * time.Second, 2 * time.Minute
 
 // openStream reads the slot from an LSN. Whoever holds the slot is a predecessor, whose
 // producer is fenced, or this source's last connection; the server would take a minute to notice.
@@ -44,7 +44,7 @@ func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, c *checkpoint
 	config.RuntimeParams["replication"] = "database"
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		return nil, explained(err)
+		return nil, classify(err)
 	}
 	options := pglogrepl.StartReplicationOptions{Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + name + "'"}}
 	// Such a database holds any bytes. If the server checked them, one bad row would end the stream of every table for good.
@@ -58,10 +58,10 @@ func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, c *checkpoint
 		err = pglogrepl.StartReplication(ctx, conn, name, from, options)
 	}
 	if err == nil {
-		err = s.provide(ctx, c) // now that nobody else can move it
+		err = s.ensure(ctx, c) // now that nobody else can move it
 	}
 	if err != nil {
-		hangUp(conn)
+		disconnect(conn)
 		return nil, streamError(err)
 	}
 	st := &stream{conn: conn, items: make(chan streamItem, 64), checkpointed: checkpointed}
@@ -73,7 +73,7 @@ func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, c *checkpoint
 		if !conn.IsClosed() {
 			_ = st.report(false) // a last word, if the server still listens
 		}
-		hangUp(conn)
+		disconnect(conn)
 	}()
 	return st, nil
 }
@@ -83,7 +83,7 @@ func streamError(err error) error {
 	if code := sqlState(err); code == "42704" || code == "55000" {
 		return retry.Later(err)
 	}
-	return explained(err)
+	return classify(err)
 }
 
 func (st *stream) close() {
@@ -93,7 +93,7 @@ func (st *stream) close() {
 }
 
 func (st *stream) run(ctx context.Context) error {
-	for heard, asked := time.Now(), time.Now(); time.Since(heard) < silenceLimit; {
+	for heard, asked := time.Now(), time.Now(); time.Since(heard) < streamTimeout; {
 		some, err := st.listen(ctx, 500*time.Millisecond)
 		if some {
 			heard = time.Now()
@@ -105,7 +105,7 @@ func (st *stream) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return retry.Later(fmt.Errorf("PostgreSQL has sent nothing for %v", silenceLimit))
+	return retry.Later(fmt.Errorf("PostgreSQL has sent nothing for %v", streamTimeout))
 }
 
 // listen passes on what comes within some time.

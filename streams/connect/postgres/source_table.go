@@ -20,15 +20,15 @@ type table struct {
 	*progress // in the checkpoint; nil before the table is first prepared
 	setup     *setup
 
-	visiting bool      // a goroutine is at work on it
-	due      time.Time // for the next visit
+	busy     bool      // a goroutine is at work on it
+	due      time.Time // for the next job
 	prepared time.Time
 	parking
 
 	// behind says that the stream has passed changes that the table has yet to deliver.
 	behind bool
 
-	// stuck is the change that parked it. Taking the stream back holds up all the tables, so that waits until this one can be encoded.
+	// stuck is the change that parked it. Rewinding the stream holds up all the tables, so that waits until this one can be encoded.
 	stuck *change
 
 	described *pglogrepl.RelationMessage // what encoder was made for
@@ -44,12 +44,12 @@ type parking struct {
 	failures int
 }
 
-// A spoiledError says why only a fresh load can mend a table's topic.
-type spoiledError string
+// An invalidatedError says why only a fresh load can fix a table's topic.
+type invalidatedError string
 
-func (e spoiledError) Error() string { return string(e) }
+func (e invalidatedError) Error() string { return string(e) }
 
-func spoiled(topic, why string) error { return spoiledError(why + "; " + reloadAdvice(topic)) }
+func invalidated(topic, why string) error { return invalidatedError(why + "; " + reloadAdvice(topic)) }
 
 // A tableSet changes the tables' states. Only the session's goroutine touches it.
 type tableSet struct {
@@ -58,23 +58,23 @@ type tableSet struct {
 	byRelation map[uint32]*table
 }
 
-// setAside parks a table, unless it only needs a visit to index its topic.
-func (s *tableSet) setAside(ctx context.Context, t *table, cause error) error {
+// suspend parks a table, unless it only needs a job to index its topic.
+func (s *tableSet) suspend(ctx context.Context, t *table, cause error) error {
 	if !errors.Is(cause, errUnindexed) {
 		s.park(t, cause)
 		return nil
 	}
 	s.link.Logger.Info("reading the table's topic, for large values that updates leave out", "table", t.name, "topic", t.Topic)
 	t.due = time.Now()
-	s.show(t, connect.Loading)
+	s.setState(t, connect.Loading)
 	return s.commits.commit(ctx)
 }
 
 // park sets a table aside until its next try, which comes later with each failure.
 func (s *tableSet) park(t *table, cause error) {
-	if why, ok := errors.AsType[spoiledError](cause); ok && t.Spoiled == "" {
-		t.Spoiled, t.behind, t.stuck = string(why), false, nil
-		s.commits.owe(promptly)
+	if why, ok := errors.AsType[invalidatedError](cause); ok && t.Invalid == "" {
+		t.Invalid, t.behind, t.stuck = string(why), false, nil
+		s.commits.commitWithin(shortDelay)
 	}
 	repeated := t.state == connect.Parked && t.cause.Error() == cause.Error()
 	t.cause, t.failures = cause, t.failures+1
@@ -83,11 +83,11 @@ func (s *tableSet) park(t *table, cause error) {
 	if !repeated {
 		s.link.Logger.Error("parked a table, which is retried while the others go on", "table", t.name, "cause", cause)
 	}
-	s.show(t, connect.Parked)
+	s.setState(t, connect.Parked)
 }
 
-// show sets a table's state, in the status too.
-func (s *tableSet) show(t *table, state connect.State) {
+// setState sets a table's state, in the status too.
+func (s *tableSet) setState(t *table, state connect.State) {
 	if state != t.state && state != connect.Parked {
 		s.link.Logger.Info(string(state), "table", t.name, "topic", s.options.topic(t.name))
 	}

@@ -115,8 +115,8 @@ type currentRow struct {
 	firstCommand  bool // of the transaction xmin has written the row
 }
 
-// readLimit keeps a locked table from holding up the others, and the open Kafka transaction.
-const readLimit = 2 * time.Second
+// readTimeout keeps a locked table from holding up the others, and the open Kafka transaction.
+const readTimeout = 2 * time.Second
 
 func (s *changeEncoder) readAgain(ctx context.Context, t *table, u incomplete) (now currentRow, err error) {
 	var names, conditions []string
@@ -128,7 +128,7 @@ func (s *changeEncoder) readAgain(ctx context.Context, t *table, u incomplete) (
 			conditions = append(conditions, fmt.Sprint(quote(c.Name), " = $", len(key)))
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	// cmin shares its place with cmax, so it says nothing once another command has touched the row.
 	answer, err := s.db.queryRow(ctx, "SELECT pg_current_snapshot(), found.* FROM (SELECT) one LEFT JOIN (SELECT xmin, cmin = '0' AND xmax = '0', "+strings.Join(names, ", ")+

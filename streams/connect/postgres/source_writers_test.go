@@ -120,7 +120,7 @@ func TestKafkaATableThatPublishingWouldMakeUnwritableIsParkedWithAFixThatWorks(t
 		for table := range why {
 			s.parked(table, why[table])
 			r.write(table)
-			r.mend(s.table(table).Error, "\n")
+			r.applyFix(s.table(table).Error, "\n")
 			s.delivered(table, 0)
 			r.write(table)
 			s.delivered(table, 3)

@@ -80,7 +80,7 @@ const oneALine = "put each row on one line of its own; for an array of rows, jq 
 
 var errTooDeep = fmt.Errorf("it is nested more than %d levels deep, which is the limit; flatten it", MaxDepth)
 
-// Parse reads one line. It refuses what other readers would mend by losing something: a
+// Parse reads one line. It refuses what other readers would fix by losing something: a
 // member given twice, and text that is not UTF-8. The value shares the line's memory.
 func Parse(line []byte) (*Value, error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(line))

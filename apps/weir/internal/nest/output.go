@@ -141,7 +141,7 @@ func (o *output) grow(outgrown *registered, family *node) error {
 			err = errors.New("a stored row is JSON, and the join writes Avro; give json as the format of its topic")
 		}
 	}
-	if err != nil && !record.Circumstantial(err) {
+	if err != nil && !record.IsRegistryError(err) {
 		err = fmt.Errorf("%w: %w", serde.ErrMisconfigured, err) // so no failure policy skips every family
 	}
 	if err != nil {

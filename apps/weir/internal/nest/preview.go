@@ -217,7 +217,7 @@ func (v *previewer) scan(ctx context.Context, t *table, within *nest, want wante
 }
 
 func (v *previewer) unlessSkipped(err error, action streams.FailureAction) error {
-	if action == streams.Stop || record.Circumstantial(err) {
+	if action == streams.Stop || record.IsRegistryError(err) {
 		return err
 	}
 	v.Skipped++

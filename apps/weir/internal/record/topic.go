@@ -57,13 +57,13 @@ func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) 
 			good++
 		} else {
 			bad++
-			if first == nil || Circumstantial(err) {
+			if first == nil || IsRegistryError(err) {
 				first = fmt.Errorf("topic %q partition %d offset %d: %w", name, r.Partition, r.Offset, err)
 			}
 		}
-		return len(t.Sample)+bad < sampleSize && !Circumstantial(first)
+		return len(t.Sample)+bad < sampleSize && !IsRegistryError(first)
 	})
-	if good == 0 || Circumstantial(first) {
+	if good == 0 || IsRegistryError(first) {
 		err = cmp.Or(err, first)
 	}
 	if err == nil {
@@ -75,8 +75,8 @@ func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) 
 	return t, err
 }
 
-// Circumstantial reports whether an error is the registry's doing, and no record's.
-func Circumstantial(err error) bool {
+// IsRegistryError reports whether an error is the registry's doing, and no record's.
+func IsRegistryError(err error) bool {
 	return errors.Is(err, serde.ErrUnavailable) || errors.Is(err, serde.ErrMisconfigured)
 }
 
@@ -141,9 +141,9 @@ func (t *Topic) askRegistry() error {
 
 // Merge asks the registry for the topic's versions, and returns one type for some fields
 // of its rows, or all of them, with the versions that it holds. It is nil if there are
-// none. The versions that are met are held, or it fails; any other is left out if it
+// none. The versions that are met are included, or it fails; any other is left out if it
 // cannot be merged with the newer ones.
-func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrowire.Type, held []*Schema, err error) {
+func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrowire.Type, included []*Schema, err error) {
 	versions, err := t.Schemas.Versions(t.Name + "-value")
 	if err != nil {
 		return nil, nil, err
@@ -171,12 +171,12 @@ func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrowire.Type, he
 		more := append(slices.Clip(types), version)
 		switch wider, err := avroconv.Merge(more...); {
 		case err == nil:
-			merged, types, held = wider, more, append(held, s)
+			merged, types, included = wider, more, append(included, s)
 		case slices.Contains(met, s):
 			return nil, nil, fmt.Errorf("topic %q has rows of schema id %d: %w; leave the field out with `fields`, or write those rows again", t.Name, s.ID, err)
 		}
 	}
-	return merged, held, nil
+	return merged, included, nil
 }
 
 func (t *Topic) unwraps() bool { return t.source.Debezium == nil || *t.source.Debezium }

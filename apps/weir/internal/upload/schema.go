@@ -70,8 +70,8 @@ func (w *avroWriter) learn(line int, v *jsonline.Value) error {
 	return w.inference.Add(line, v)
 }
 
-// settle fixes the type, once all lines have been learnt.
-func (w *avroWriter) settle(name string) (err error) {
+// finish fixes the type, once all lines have been learnt.
+func (w *avroWriter) finish(name string) (err error) {
 	if w.inference != nil && !w.inference.Empty() {
 		if w.text, err = w.inference.Schema(name); err != nil {
 			return fmt.Errorf("cannot infer a schema: %w; give --schema FILE or --format json", err)

@@ -122,10 +122,10 @@ func (u *upload) check(ctx context.Context, file io.Reader, s *Summary) error {
 	if err != nil {
 		return err
 	}
-	if err := u.values.settle(u.Topic); err != nil {
+	if err := u.values.finish(u.Topic); err != nil {
 		return err
 	}
-	if err := u.keys.settle(u.Topic + " key"); err != nil {
+	if err := u.keys.finish(u.Topic + " key"); err != nil {
 		return err
 	}
 	return u.lines.each(ctx, "checking", u.split, func(e entry) error {
@@ -150,8 +150,8 @@ func (u *upload) encode(e entry) (r *kgo.Record, err error) {
 	return r, err
 }
 
-// sendPatience is how long the broker may acknowledge nothing.
-const sendPatience = 30 * time.Second
+// sendTimeout is how long the broker may acknowledge nothing.
+const sendTimeout = 30 * time.Second
 
 // send uses no transaction, which would need a right of its own and end after at most 15
 // minutes. If it fails part of the way, it says how far it came.
@@ -169,7 +169,7 @@ func (u *upload) send(ctx context.Context, settings access.Settings, records int
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	// Not kgo's delivery timeout, which runs from a record's own time, and that may be old.
-	stalled := time.AfterFunc(sendPatience, func() { fail(fmt.Errorf("the broker has acknowledged nothing for %v", sendPatience)) })
+	stalled := time.AfterFunc(sendTimeout, func() { fail(fmt.Errorf("the broker has acknowledged nothing for %v", sendTimeout)) })
 	defer stalled.Stop()
 	var acknowledged atomic.Int64
 	err = u.lines.each(ctx, "writing", u.split, func(e entry) error {
@@ -184,7 +184,7 @@ func (u *upload) send(ctx context.Context, settings access.Settings, records int
 				return
 			}
 			acknowledged.Add(1)
-			stalled.Reset(sendPatience)
+			stalled.Reset(sendTimeout)
 		})
 		return nil
 	})

@@ -13,8 +13,8 @@ type comparer struct{ *check }
 // A place is where an item is, or should be.
 type place struct{ family, parent scalar.Key }
 
-// A wanted is a node, decoded.
-type wanted struct {
+// An expectedRow is a node, decoded.
+type expectedRow struct {
 	value
 	key   scalar.Key
 	nests []byte
@@ -22,10 +22,10 @@ type wanted struct {
 	taken bool // by an item of the output
 }
 
-func (c comparer) wanted(n *nest, from node) *wanted {
+func (c comparer) expected(n *nest, from node) *expectedRow {
 	key, packed, nests := from.split()
 	row := c.schemas.unpack(packed)
-	w := &wanted{value: decode(row), key: key, nests: nests}
+	w := &expectedRow{value: decode(row), key: key, nests: nests}
 	n.rename(&w.value)
 	for _, field := range n.orderBy {
 		w.order = append(w.order, field.In(row))
@@ -58,11 +58,11 @@ func (c comparer) compare(root *nest, families, output run) {
 		}
 		at := place{family: key}
 		if !got.at(key) {
-			c.missing(root, at, c.wanted(root, want))
+			c.missing(root, at, c.expected(root, want))
 			return
 		}
 		if len(got.value) > 0 { // or else it has been reported as unreadable
-			c.pair(root, at, c.wanted(root, want), family())
+			c.pair(root, at, c.expected(root, want), family())
 		}
 		got.next()
 	})
@@ -71,7 +71,7 @@ func (c comparer) compare(root *nest, families, output run) {
 	}
 }
 
-func (c comparer) missing(n *nest, at place, want *wanted) {
+func (c comparer) missing(n *nest, at place, want *expectedRow) {
 	n.report.Expected++
 	c.note(n, Missing, at, want.key, "")
 	c.descend(n, place{at.family, want.key}, want, nil)
@@ -92,7 +92,7 @@ func (c comparer) stray(n *nest, at place, key scalar.Key, got *value) {
 }
 
 // pair compares a row with the item that stands for it.
-func (c comparer) pair(n *nest, at place, want *wanted, got *value) {
+func (c comparer) pair(n *nest, at place, want *expectedRow, got *value) {
 	n.report.Expected++
 	if d := n.differ(&want.value, got); d != nil {
 		c.note(n, Stale, at, want.key, d.String())
@@ -101,14 +101,14 @@ func (c comparer) pair(n *nest, at place, want *wanted, got *value) {
 }
 
 // descend compares what is nested in a row and in its item, which is nil if it is missing.
-func (c comparer) descend(n *nest, at place, want *wanted, got *value) {
+func (c comparer) descend(n *nest, at place, want *expectedRow, got *value) {
 	rest := want.nests
 	for _, inner := range n.nests {
 		var nodes []node
 		nodes, rest = cutNest(rest)
-		rows := make([]*wanted, len(nodes))
+		rows := make([]*expectedRow, len(nodes))
 		for i := range nodes {
-			rows[i] = c.wanted(inner, nodes[i])
+			rows[i] = c.expected(inner, nodes[i])
 		}
 		switch items, inMap := inner.items(got); {
 		case !inner.spec.Lookup:
@@ -123,10 +123,10 @@ func (c comparer) descend(n *nest, at place, want *wanted, got *value) {
 	}
 }
 
-func (c comparer) collection(n *nest, at place, rows []*wanted, items []value, inMap bool) {
+func (c comparer) collection(n *nest, at place, rows []*expectedRow, items []value, inMap bool) {
 	// Rows that look alike in the output are matched in this order, so they cannot seem out of it.
 	slices.SortStableFunc(rows, n.order)
-	var previous *wanted
+	var previous *expectedRow
 	ordered := !inMap // so far; a map has no order to check
 	for i, m := range n.match(at.parent, rows, items) {
 		switch {

@@ -127,14 +127,14 @@ func (j joiner) embed(holder, n *nest, owners, targets run) run {
 	target := j.disk.open(targets)
 	defer target.close()
 	return j.disk.sort(func(add adder) {
-		j.disk.each(byTarget, func(wanted scalar.Key, entry []byte) {
-			for step(); target.ok && target.key < wanted; {
+		j.disk.each(byTarget, func(expected scalar.Key, entry []byte) {
+			for step(); target.ok && target.key < expected; {
 				target.next()
 			}
 			var list []byte
 			switch {
-			case wanted == "":
-			case !target.at(wanted):
+			case expected == "":
+			case !target.at(expected):
 				n.report.Dangling++
 			case !node(target.value).dropped():
 				list = appendChunk(nil, target.value)

@@ -8,18 +8,18 @@ import (
 
 // A match says which row an item of a collection stands for: none if it is a stray.
 type match struct {
-	row    *wanted
+	row    *expectedRow
 	equal  bool
 	repeat bool // another item has the row
 }
 
 // A group is the rows that look alike. A user's id need not be unique, nor a whole value.
 type group struct {
-	rows []*wanted
+	rows []*expectedRow
 	from int // those before are taken
 }
 
-func (g *group) take(fits func(*wanted) bool) *wanted {
+func (g *group) take(fits func(*expectedRow) bool) *expectedRow {
 	for g.from < len(g.rows) && g.rows[g.from].taken {
 		g.from++
 	}
@@ -33,7 +33,7 @@ func (g *group) take(fits func(*wanted) bool) *wanted {
 }
 
 // match pairs equal items first, so that an old copy beside the right one is the double.
-func (n *nest) match(parent scalar.Key, rows []*wanted, items []value) []match {
+func (n *nest) match(parent scalar.Key, rows []*expectedRow, items []value) []match {
 	if len(items) == 0 {
 		return nil
 	}
@@ -59,8 +59,8 @@ func (n *nest) match(parent scalar.Key, rows []*wanted, items []value) []match {
 		g := groupOf(key)
 		g.rows = append(g.rows, row)
 	}
-	equals := func(i int) func(*wanted) bool {
-		return func(row *wanted) bool { return n.differ(&row.value, &items[i]) == nil }
+	equals := func(i int) func(*expectedRow) bool {
+		return func(row *expectedRow) bool { return n.differ(&row.value, &items[i]) == nil }
 	}
 
 	matches := make([]match, len(items))
@@ -80,7 +80,7 @@ func (n *nest) match(parent scalar.Key, rows []*wanted, items []value) []match {
 			m.row, original = all.take(equals(i)), slices.IndexFunc(alike.rows, equals(i))
 			m.equal = m.row != nil
 		} else {
-			m.row = alike.take(func(*wanted) bool { return true })
+			m.row = alike.take(func(*expectedRow) bool { return true })
 		}
 		if m.row == nil && original >= 0 && len(alike.rows) > 0 {
 			m.row, m.repeat = alike.rows[original], true
@@ -90,7 +90,7 @@ func (n *nest) match(parent scalar.Key, rows []*wanted, items []value) []match {
 }
 
 // order leaves ties open, since other programs do not break them by key.
-func (n *nest) order(a, b *wanted) int {
+func (n *nest) order(a, b *expectedRow) int {
 	for i, term := range n.spec.OrderBy {
 		if order, _ := scalar.Compare(a.order[i], b.order[i]); order != 0 && term.Descending {
 			return -order

@@ -113,13 +113,13 @@ type shown struct {
 
 // items returns what an owner in the output has in the nest.
 func (n *nest) items(owner *value) (items []value, inMap bool) {
-	held := owner.member(n.as)
+	member := owner.member(n.as)
 	switch {
-	case held == nil || held.Kind == scalar.Null:
-	case n.spec.Lookup || held.form == single || held.isRecord():
-		items = []value{*held}
+	case member == nil || member.Kind == scalar.Null:
+	case n.spec.Lookup || member.form == single || member.isRecord():
+		items = []value{*member}
 	default:
-		items, inMap = held.parts, held.form == object
+		items, inMap = member.parts, member.form == object
 	}
 	for i := range items {
 		n.rename(&items[i])
@@ -127,7 +127,7 @@ func (n *nest) items(owner *value) (items []value, inMap bool) {
 	return items, inMap
 }
 
-func survey(c *check, root *nest, output *table) error {
+func inspectOutput(c *check, root *nest, output *table) error {
 	step, finish := c.stage("surveying "+output.Name, output.rows.entries)
 	defer finish()
 	c.disk.each(output.rows, func(_ scalar.Key, packed []byte) {

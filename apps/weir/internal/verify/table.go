@@ -99,7 +99,7 @@ func (l *loader) load(ctx context.Context) (err error) {
 					return
 				}
 			}
-			if row, present := l.settle(key, slots); present {
+			if row, present := l.resolve(key, slots); present {
 				t.report.Rows++
 				add(key, l.schemas.pack(row))
 			}
@@ -122,7 +122,7 @@ func (l *loader) scan(ctx context.Context, add adder) error {
 			return true
 		}
 		switch key, err := t.Key(r.Key); {
-		case record.Circumstantial(err):
+		case record.IsRegistryError(err):
 			fatal = fmt.Errorf("topic %q: %w", t.Name, err)
 		case err != nil:
 			l.unreadable(t, "", fmt.Errorf("the key at partition %d offset %d: %w", r.Partition, r.Offset, err))
@@ -150,7 +150,7 @@ func (t *table) apply(slots []slot, v version, placeholders record.Placeholders)
 	if v.value != nil {
 		row, s.err = t.Row(v.value)
 	}
-	if record.Circumstantial(s.err) {
+	if record.IsRegistryError(s.err) {
 		return nil, fmt.Errorf("topic %q: %w", t.Name, s.err)
 	}
 	if s.err == nil {
@@ -171,8 +171,8 @@ func (s *slot) set(row, earlier record.Row, placeholders record.Placeholders) (e
 	return nil
 }
 
-// settle chooses among a key's slots.
-func (l *loader) settle(key scalar.Key, slots []slot) (row record.Row, present bool) {
+// resolve chooses among a key's slots.
+func (l *loader) resolve(key scalar.Key, slots []slot) (row record.Row, present bool) {
 	t := l.table
 	if t.report.Output {
 		slots = slices.DeleteFunc(slots, func(s slot) bool { return s.err == nil && s.row.Body == nil })

@@ -91,7 +91,7 @@ func (c *check) run(ctx context.Context, join *spec.Join) error {
 			return err
 		}
 	}
-	if err := survey(c, root, output); err != nil {
+	if err := inspectOutput(c, root, output); err != nil {
 		return err
 	}
 	comparer{c}.compare(root, joiner{c}.expect(root), output.rows)

@@ -27,77 +27,77 @@ const (
 	Refused     Reason = "refused" // by the table
 )
 
-// A Letter is a record that cannot be delivered.
-type Letter struct {
+// A DeadLetter is a record that cannot be delivered.
+type DeadLetter struct {
 	Record *kgo.Record
 	Reason Reason
 	Cause  error
 }
 
-func (l Letter) failure() error {
+func (l DeadLetter) failure() error {
 	return fmt.Errorf("topic %q partition %d offset %d is %s: %w", l.Record.Topic, l.Record.Partition, l.Record.Offset, l.Reason, l.Cause)
 }
 
 // Reject returns once Kafka has acknowledged each letter, so call it before progress moves
 // past them. A crash between the two sends them again. If there is no dead-letter topic
 // it returns the error that stops the sink, which names the first of the records.
-func (t *Tenure) Reject(ctx context.Context, letters ...Letter) error {
+func (gen *Generation) Reject(ctx context.Context, letters ...DeadLetter) error {
 	switch {
 	case len(letters) == 0:
 		return nil
-	case t.letters == nil:
+	case gen.letters == nil:
 		return fmt.Errorf("%w\nTo set such records aside and go on, name a topic in Config.DeadLetterTopic", letters[0].failure())
 	}
-	if err := t.letters.send(ctx, letters); err != nil {
+	if err := gen.letters.send(ctx, letters); err != nil {
 		return err
 	}
-	t.feed.report(func(s *connect.TableStatus) { s.DeadLetters += int64(len(letters)) })
-	t.feed.link.Logger.Warn("sent dead letters", "topic", t.letters.topic.Name, "count", len(letters), "first", letters[0].failure())
+	gen.feed.report(func(s *connect.TableStatus) { s.DeadLetters += int64(len(letters)) })
+	gen.feed.link.Logger.Warn("sent dead letters", "topic", gen.letters.topic.Name, "count", len(letters), "first", letters[0].failure())
 	return nil
 }
 
-type mailbox struct {
+type deadLetterWriter struct {
 	client *kgo.Client
 	topic  link.Output
 	step   string
 }
 
-// openMailbox returns nil if there is no dead-letter topic.
-func openMailbox(ctx context.Context, l *link.Link, admin *kgo.Client) (m *mailbox, err error) {
+// newDeadLetterWriter returns nil if there is no dead-letter topic.
+func newDeadLetterWriter(ctx context.Context, l *link.Link, admin *kgo.Client) (w *deadLetterWriter, err error) {
 	if l.DeadLetterTopic == "" {
 		return nil, nil
 	}
-	m = &mailbox{step: l.Status().Kind}
-	if m.topic, err = l.ProvideDeadLetters(ctx, admin); err != nil {
+	w = &deadLetterWriter{step: l.Status().Kind}
+	if w.topic, err = l.EnsureDeadLetterTopic(ctx, admin); err != nil {
 		return nil, err
 	}
-	// A letter may be sent twice anyway, and a stop must not wait for a broker that is away.
-	m.client, err = kgo.NewClient(l.Options(kgo.ProducerBatchMaxBytes(m.topic.Limit), kgo.AllowIdempotentProduceCancellation())...)
-	return m, err
+	// A letter may be sent twice anyway, and a stop must not wait for a broker that is unavailable.
+	w.client, err = kgo.NewClient(l.Options(kgo.ProducerBatchMaxBytes(w.topic.Limit), kgo.AllowIdempotentProduceCancellation())...)
+	return w, err
 }
 
-func (m *mailbox) close() {
-	if m != nil {
-		m.client.Close()
+func (w *deadLetterWriter) close() {
+	if w != nil {
+		w.client.Close()
 	}
 }
 
-func (m *mailbox) send(ctx context.Context, letters []Letter) error {
+func (w *deadLetterWriter) send(ctx context.Context, letters []DeadLetter) error {
 	records := make([]*kgo.Record, len(letters))
 	for i, l := range letters {
-		records[i] = m.envelope(l)
+		records[i] = w.record(l)
 	}
-	for _, result := range m.client.ProduceSync(ctx, records...) {
+	for _, result := range w.client.ProduceSync(ctx, records...) {
 		if result.Err == nil {
 			continue
 		}
-		err := acl.Denied(result.Err, acl.Topic(m.topic.Name, acl.Write))
+		err := acl.Denied(result.Err, acl.Topic(w.topic.Name, acl.Write))
 		if errors.Is(err, kerr.MessageTooLarge) {
 			err = fmt.Errorf("%w; raise the topic's max.message.bytes", err)
 		}
 		// The cause is only quoted, since it is the broker's error that says whether to try again.
 		cause := letters[slices.Index(records, result.Record)].failure().Error()
-		return retry.Kafka(fmt.Errorf("%s\nIts dead letter cannot be written to topic %q: %w", cause, m.topic.Name, err))
+		return retry.Kafka(fmt.Errorf("%s\nIts dead letter cannot be written to topic %q: %w", cause, w.topic.Name, err))
 	}
 	return nil
 }
@@ -105,8 +105,8 @@ func (m *mailbox) send(ctx context.Context, letters []Letter) error {
 // longestText bounds an error in a header, since it may quote the whole record.
 const longestText = 8 << 10
 
-// envelope leaves the time to the client. The record's own may be so old that retention would take the letter at once.
-func (m *mailbox) envelope(l Letter) *kgo.Record {
+// record leaves the time to the client. The record's own may be so old that retention would take the letter at once.
+func (w *deadLetterWriter) record(l DeadLetter) *kgo.Record {
 	root := l.Cause
 	for errors.Unwrap(root) != nil {
 		root = errors.Unwrap(root)
@@ -117,12 +117,12 @@ func (m *mailbox) envelope(l Letter) *kgo.Record {
 	}
 	r, message := l.Record, []byte(strings.ToValidUTF8(text, "\uFFFD"))
 	return &kgo.Record{
-		Topic: m.topic.Name, Partition: r.Partition % m.topic.Partitions, Key: r.Key, Value: r.Value,
+		Topic: w.topic.Name, Partition: r.Partition % w.topic.Partitions, Key: r.Key, Value: r.Value,
 		Headers: append(slices.Clip(r.Headers), []kgo.RecordHeader{
 			{Key: "__streams.errors.exception", Value: fmt.Appendf(nil, "%T", root)},
 			{Key: "__streams.errors.message", Value: message},
 			{Key: "__streams.errors.stacktrace", Value: message},
-			{Key: "__weir.errors.step", Value: []byte(m.step)},
+			{Key: "__weir.errors.step", Value: []byte(w.step)},
 			{Key: "__weir.errors.reason", Value: []byte(l.Reason)},
 			{Key: "__streams.errors.topic", Value: []byte(r.Topic)},
 			{Key: "__streams.errors.partition", Value: strconv.AppendInt(nil, int64(r.Partition), 10)},

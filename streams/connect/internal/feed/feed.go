@@ -27,19 +27,19 @@ type Sink interface {
 	// differ in it cannot be in the group at once, or each would get only some partitions.
 	Target() string
 
-	// Assign is called for each partition at the start of a tenure, and returns the offset
+	// Assign is called for each partition at the start of a generation, and returns the offset
 	// to start at. If the partition no longer has that, Run ends with kafka.ErrDataLoss.
-	Assign(ctx context.Context, t *Tenure, claim Claim) (start int64, err error)
+	Assign(ctx context.Context, gen *Generation, claim Claim) (start int64, err error)
 
 	// Write takes one batch for each partition that has moved, in the order of the partitions.
 	// A rebalance waits for it. Its ctx ends if the instance drops out of the group.
-	Write(ctx context.Context, t *Tenure, batches []Batch) error
+	Write(ctx context.Context, gen *Generation, batches []Batch) error
 
 	// Check is called when there has been nothing to write for a while, so that a database
 	// which has gone, or has come back with less, is noticed. A rebalance ends its ctx.
-	Check(ctx context.Context, t *Tenure) error
+	Check(ctx context.Context, gen *Generation) error
 
-	// Revoke says that a tenure has ended, however it did, and with it all its claims.
+	// Revoke says that a generation has ended, however it did, and with it all its claims.
 	Revoke()
 }
 
@@ -73,8 +73,8 @@ type Options struct {
 	// As much again is fetched meanwhile. The default is 16 MiB.
 	BatchBytes int
 
-	// Pace is the least time from the start of one Write to the next, unless either is full.
-	Pace time.Duration
+	// MinInterval is the least time from the start of one Write to the next, unless either is full.
+	MinInterval time.Duration
 }
 
 // A Feed keeps the first table of its link's status current, but for the count of rows.
@@ -107,7 +107,7 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 	}
 	topic.ID = cmp.Or(topic.ID, f.topic.ID)
 	f.topic = topic
-	letters, err := openMailbox(ctx, f.link, admin)
+	letters, err := newDeadLetterWriter(ctx, f.link, admin)
 	if err != nil {
 		return err
 	}
@@ -129,8 +129,8 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 		select {
 		case a := <-g.assignments:
 			f.joined = true
-			t := &Tenure{feed: f, admin: admin, letters: letters, assignment: a}
-			if err := t.serve(sink); err != nil && !a.interrupted(err) {
+			gen := &Generation{feed: f, admin: admin, letters: letters, assignment: a}
+			if err := gen.serve(sink); err != nil && !a.interrupted(err) {
 				fail(err)
 			}
 			close(a.done)
@@ -138,7 +138,7 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 		}
 	}
 	err = context.Cause(ctx)
-	if f.joined && errors.Is(err, errStrangers) {
+	if f.joined && errors.Is(err, errForeignMembers) {
 		return retry.Later(err) // the database may have moved, and the others have yet to notice
 	}
 	return err

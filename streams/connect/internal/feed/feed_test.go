@@ -32,23 +32,23 @@ type sink struct {
 	err  error
 
 	mu      sync.Mutex
-	tenure  *feed.Tenure
+	gen     *feed.Generation
 	claims  []feed.Claim
 	values  []string
 	largest int // records in one write
 }
 
-func (s *sink) Assign(_ context.Context, t *feed.Tenure, c feed.Claim) (int64, error) {
+func (s *sink) Assign(_ context.Context, t *feed.Generation, c feed.Claim) (int64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tenure, s.claims = t, append(s.claims, c)
+	s.gen, s.claims = t, append(s.claims, c)
 	if c.Offset < 0 {
 		return c.Oldest, nil
 	}
 	return c.Offset, nil
 }
 
-func (s *sink) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) error {
+func (s *sink) Write(ctx context.Context, t *feed.Generation, batches []feed.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := len(s.values)
@@ -56,7 +56,7 @@ func (s *sink) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) 
 		for _, r := range b.Records {
 			if string(r.Value) != "bad" {
 				s.values = append(s.values, string(r.Value))
-			} else if err := t.Reject(ctx, feed.Letter{Record: r, Reason: feed.Refused, Cause: errors.New("it is bad")}); err != nil {
+			} else if err := t.Reject(ctx, feed.DeadLetter{Record: r, Reason: feed.Refused, Cause: errors.New("it is bad")}); err != nil {
 				return err
 			}
 		}
@@ -70,7 +70,7 @@ func (s *sink) Write(ctx context.Context, t *feed.Tenure, batches []feed.Batch) 
 
 func (s *sink) Target() string { return "table" }
 
-func (s *sink) Check(context.Context, *feed.Tenure) error { return nil }
+func (s *sink) Check(context.Context, *feed.Generation) error { return nil }
 
 func (s *sink) Revoke() {
 	s.mu.Lock()
@@ -180,12 +180,12 @@ func TestBacklogComesInFullBatchesThatAreBounded(t *testing.T) {
 	}
 }
 
-func TestTenureThatHasEndedCannotCommit(t *testing.T) {
+func TestAGenerationThatHasEndedCannotCommit(t *testing.T) {
 	c := kafkatest.Fake(t)
 	o := feed.Options{Topic: c.CreateTopic(t, "in", 2)}
 	first := start(t, c, o, "")
-	var old *feed.Tenure
-	first.until(t, "it has both partitions", func() bool { old = first.tenure; return len(first.claims) == 2 })
+	var old *feed.Generation
+	first.until(t, "it has both partitions", func() bool { old = first.gen; return len(first.claims) == 2 })
 	second := start(t, c, o, "")
 	second.until(t, "it has a partition", func() bool { return len(second.claims) == 1 })
 	first.until(t, "it has the other", func() bool { return len(first.claims) == 1 })

@@ -27,11 +27,11 @@ type group struct {
 	client      *kgo.Client
 	assignments chan *assignment
 
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	hangUp  context.CancelFunc
-	polling sync.WaitGroup
-	current *assignment // belongs to the client's callbacks, which never overlap
+	ctx        context.Context
+	fail       context.CancelCauseFunc
+	disconnect context.CancelFunc
+	polling    sync.WaitGroup
+	current    *assignment // belongs to the client's callbacks, which never overlap
 }
 
 // An assignment is the instance's part in one generation.
@@ -40,15 +40,15 @@ type assignment struct {
 	generation int32
 	partitions []int32
 
-	// Wanted ends when the group asks for the partitions back, and held when they are gone.
-	held, wanted context.Context
-	lose, revoke context.CancelFunc
-	done         chan struct{}
+	// untilRevoked ends when the group asks for the partitions back, and untilLost when they are gone.
+	untilLost, untilRevoked context.Context
+	lose, revoke            context.CancelFunc
+	done                    chan struct{}
 }
 
 // interrupted reports whether an error comes only of the assignment's having been lost.
 func (a *assignment) interrupted(err error) bool {
-	return a.held.Err() != nil && errors.Is(err, context.Canceled)
+	return a.untilLost.Err() != nil && errors.Is(err, context.Canceled)
 }
 
 // A balancer has a name for each target, since a broker admits no member that shares no balancer with the others.
@@ -62,12 +62,12 @@ func (b balancer) ProtocolName() string {
 	return fmt.Sprintf("weir-sink-%x", sum[:8])
 }
 
-var errStrangers = errors.New("members that write to another database or table, or are not sinks")
+var errForeignMembers = errors.New("members that write to another database or table, or are not sinks")
 
 func join(ctx context.Context, l *link.Link, topic, target string, fail context.CancelCauseFunc) (_ *group, err error) {
 	g := &group{link: l, assignments: make(chan *assignment), ctx: ctx, fail: fail}
-	connected, hangUp := context.WithCancel(context.Background()) // outlasts ctx, in order to leave
-	g.hangUp = hangUp
+	connected, disconnect := context.WithCancel(context.Background()) // outlasts ctx, in order to leave
+	g.disconnect = disconnect
 	g.client, err = kgo.NewClient(l.Options(
 		kgo.ConsumerGroup(l.AppID), kgo.DisableAutoCommit(), kgo.Balancers(balancer{kgo.StickyBalancer(), target}),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, given map[string][]int32) { g.begin(client, given[topic]) }),
@@ -76,7 +76,7 @@ func join(ctx context.Context, l *link.Link, topic, target string, fail context.
 		kgo.WithHooks(g), kgo.WithContext(connected),
 	)...)
 	if err != nil {
-		hangUp()
+		disconnect()
 		return nil, err
 	}
 	g.client.PauseFetchTopics(topic)
@@ -93,8 +93,8 @@ func join(ctx context.Context, l *link.Link, topic, target string, fail context.
 func (g *group) begin(client *kgo.Client, partitions []int32) {
 	a := &assignment{partitions: slices.Sorted(slices.Values(partitions)), done: make(chan struct{})}
 	a.member, a.generation = client.GroupMetadata()
-	a.held, a.lose = context.WithCancel(g.ctx)
-	a.wanted, a.revoke = context.WithCancel(a.held)
+	a.untilLost, a.lose = context.WithCancel(g.ctx)
+	a.untilRevoked, a.revoke = context.WithCancel(a.untilLost)
 	select {
 	case g.assignments <- a:
 		g.current = a
@@ -123,18 +123,18 @@ func (g *group) OnGroupManageError(err error) {
 	switch {
 	case g.ctx.Err() != nil:
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		g.fail(fmt.Errorf("consumer group %q has %w; choose a new AppID, or stop them. One that was killed stays a member until its session times out", name, errStrangers))
+		g.fail(fmt.Errorf("consumer group %q has %w; choose a new AppID, or stop them. One that was killed stays a member until its session times out", name, errForeignMembers))
 	case errors.Is(err, kerr.InvalidSessionTimeout):
 		g.fail(fmt.Errorf("cannot join group %q: %w; set one that the broker allows with kgo.SessionTimeout in Config.ClientOptions", name, err))
-	case deposed(err), retry.Transient(retry.Kafka(err)):
+	case staleGeneration(err), retry.Transient(retry.Kafka(err)):
 		g.link.Logger.Warn("joining the group again", "cause", err)
 	default:
 		g.fail(fmt.Errorf("cannot join group %q: %w", name, acl.Denied(err, acl.Group(name))))
 	}
 }
 
-// deposed reports whether the group has gone on to a generation without the one that asks.
-func deposed(err error) bool {
+// staleGeneration reports whether the group has gone on to a generation without the one that asks.
+func staleGeneration(err error) bool {
 	return errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress)
 }
 
@@ -144,7 +144,7 @@ func (g *group) leave() {
 	if err := g.client.LeaveGroupContext(ctx); err != nil {
 		g.link.Logger.Debug("could not leave the group; the others will take over when the session times out", "cause", err)
 	}
-	g.hangUp()
+	g.disconnect()
 	g.polling.Wait()
 	g.client.Close()
 }

@@ -16,11 +16,11 @@ import (
 	"github.com/weirstreams/weir/streams/connect"
 )
 
-// A queue fetches while the sink writes. It has a client for one tenure, so that
+// A queue fetches while the sink writes. It has a client for one generation, so that
 // nothing fetched from an old position can reach a new one.
 type queue struct {
-	feed        *Feed
-	grew, eased chan struct{}
+	feed            *Feed
+	filled, drained chan struct{}
 
 	mu        sync.Mutex
 	positions map[int32]*position
@@ -34,7 +34,7 @@ type queue struct {
 type position struct{ written, end int64 }
 
 func newQueue(f *Feed) *queue {
-	return &queue{feed: f, grew: make(chan struct{}, 1), eased: make(chan struct{}, 1), positions: map[int32]*position{}}
+	return &queue{feed: f, filled: make(chan struct{}, 1), drained: make(chan struct{}, 1), positions: map[int32]*position{}}
 }
 
 func (q *queue) add(partition int32, start, end int64) {
@@ -80,7 +80,7 @@ func (q *queue) awaitRoom(ctx context.Context) bool {
 			return true
 		}
 		select {
-		case <-q.eased:
+		case <-q.drained:
 		case <-ctx.Done():
 		}
 	}
@@ -96,7 +96,7 @@ func (q *queue) put(batches []kafka.Batch) {
 		}
 	}
 	q.reportLag()
-	signal(q.grew)
+	signal(q.filled)
 }
 
 func (q *queue) putBatch(b kafka.Batch) error {
@@ -109,13 +109,13 @@ func (q *queue) putBatch(b kafka.Batch) error {
 	if len(b.Records) > 0 {
 		q.runs = append(q.runs, b.Records)
 		for _, r := range b.Records {
-			q.bytes += weight(r)
+			q.bytes += sizeOf(r)
 		}
 	}
 	return retry.Tolerate(q.feed.link.Logger, "the topic", b.Err)
 }
 
-func weight(r *kgo.Record) int {
+func sizeOf(r *kgo.Record) int {
 	n := int(unsafe.Sizeof(*r)) + len(r.Key) + len(r.Value)
 	for _, header := range r.Headers {
 		n += len(header.Key) + len(header.Value)
@@ -135,14 +135,14 @@ func (q *queue) take(ctx context.Context) ([]Batch, error) {
 		if waiting && (full || !time.Now().Before(q.due)) {
 			q.due = time.Now()
 			if !full { // the tail of a backlog does not wait
-				q.due = q.due.Add(q.feed.options.Pace)
+				q.due = q.due.Add(q.feed.options.MinInterval)
 			}
 			return q.cut(), nil
 		} else if !waiting && err != nil {
 			return nil, err
 		}
 		select {
-		case <-q.grew:
+		case <-q.filled:
 		case <-timer.C:
 		case <-ctx.Done():
 		}
@@ -153,13 +153,13 @@ func (q *queue) take(ctx context.Context) ([]Batch, error) {
 func (q *queue) cut() (batches []Batch) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	defer signal(q.eased)
+	defer signal(q.drained)
 	for taken := 0; len(q.runs) > 0; {
 		run := q.runs[0]
 		partition := run[0].Partition
 		i, found := slices.BinarySearchFunc(batches, partition, func(b Batch, p int32) int { return cmp.Compare(b.Partition, p) })
 		for n, r := range run {
-			size := weight(r)
+			size := sizeOf(r)
 			if taken > 0 && taken+size > q.feed.options.BatchBytes {
 				q.runs[0] = run[n:]
 				return batches

@@ -110,7 +110,7 @@ func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) 
 		if !retry.Transient(err) {
 			return err
 		}
-		if time.Since(began) > steady {
+		if time.Since(began) > stableAfter {
 			tries = 1
 		}
 		if tries == 1 { // Pause is silent the first time
@@ -122,8 +122,8 @@ func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) 
 	return nil
 }
 
-// steady is how long work must last for its failure to count as a new one.
-const steady = 10 * time.Second
+// stableAfter is how long work must last for its failure to count as a new one.
+const stableAfter = 10 * time.Second
 
 // Waiting says what the connector is waiting for, or with "" that it is at work.
 func (l *Link) Waiting(why string) { l.Update(func(s *connect.Status) { s.NotReady = why }) }

@@ -22,8 +22,8 @@ type Output struct {
 	Limit  int32  // its max.message.bytes
 }
 
-// Provide creates a topic if it is missing. It never alters one. It fills in the spec's replication factor.
-func (l *Link) Provide(ctx context.Context, client *kgo.Client, spec kafka.TopicSpec) (out Output, err error) {
+// EnsureTopic creates a topic if it is missing. It never alters one. It fills in the spec's replication factor.
+func (l *Link) EnsureTopic(ctx context.Context, client *kgo.Client, spec kafka.TopicSpec) (out Output, err error) {
 	out.Topic, err = kafka.DescribeTopic(ctx, client, spec.Name)
 	if errors.Is(err, kafka.ErrNoTopic) {
 		if err := l.create(ctx, client, spec); err != nil {
@@ -64,9 +64,9 @@ func (l *Link) create(ctx context.Context, client *kgo.Client, spec kafka.TopicS
 	return nil
 }
 
-// ProvideDeadLetters is Provide for Config.DeadLetterTopic. Its records stay until someone deletes them.
-func (l *Link) ProvideDeadLetters(ctx context.Context, client *kgo.Client) (Output, error) {
-	return l.Provide(ctx, client, kafka.TopicSpec{
+// EnsureDeadLetterTopic is EnsureTopic for Config.DeadLetterTopic. Its records stay until someone deletes them.
+func (l *Link) EnsureDeadLetterTopic(ctx context.Context, client *kgo.Client) (Output, error) {
+	return l.EnsureTopic(ctx, client, kafka.TopicSpec{
 		Name: l.DeadLetterTopic, Partitions: 1, Required: kafka.TopicConfig{kafka.CleanupPolicy: "delete", kafka.RetentionTime: "-1"},
 	})
 }

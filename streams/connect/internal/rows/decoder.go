@@ -59,7 +59,7 @@ func NewDecoder(registry *schemaregistry.Client, topic string) *Decoder {
 // disagree on it, since a tombstone could not then find the row; a null in the value does not count.
 //
 // An error matches [ErrBadRecord], or is marked by package retry because the registry is
-// away, or else would be the same for every record.
+// unavailable, or else would be the same for every record.
 func (d *Decoder) Decode(key, value []byte) (Row, error) {
 	var (
 		keyType, valueType *Type

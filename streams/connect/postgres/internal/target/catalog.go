@@ -97,13 +97,13 @@ func (k *catalog) checkLogged(ctx context.Context) error {
 	if k.shape.oid == 0 {
 		return nil
 	}
-	var mend *string
+	var fix *string
 	err := k.conn.QueryRow(ctx, `
 		SELECT string_agg(format('ALTER TABLE %s.%I SET LOGGED', relnamespace::regnamespace, relname), '; ') FROM pg_class
 		WHERE relkind = 'r' AND relpersistence = 'u' AND oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`,
-		k.shape.oid).Scan(&mend)
-	if err == nil && mend != nil {
-		return fmt.Errorf("table %s is unlogged, so a crash of the server would take rows that the sink has counted as written. Run:\n  %s", k.name, *mend)
+		k.shape.oid).Scan(&fix)
+	if err == nil && fix != nil {
+		return fmt.Errorf("table %s is unlogged, so a crash of the server would take rows that the sink has counted as written. Run:\n  %s", k.name, *fix)
 	}
 	return err
 }

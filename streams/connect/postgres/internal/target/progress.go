@@ -30,7 +30,7 @@ const progressColumns = `(
 // progress is the app's rows in the table of progress.
 type progress struct{ *connection }
 
-func (p progress) provide(ctx context.Context) error {
+func (p progress) ensure(ctx context.Context) error {
 	// Even IF NOT EXISTS needs the right to create.
 	exists := func() (found bool, err error) {
 		err = p.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2)", p.name.schema, progressTable).Scan(&found)

@@ -20,9 +20,9 @@ type Table struct {
 	catalog  catalog
 	progress progress
 
-	database string   // its name, after the identifier of its cluster
-	written  []string // the columns that the app has ever filled
-	gamble   gamble
+	database      string   // its name, after the identifier of its cluster
+	written       []string // the columns that the app has ever filled
+	insertBackoff insertBackoff
 }
 
 // A connection is a session on the server, and who writes which table through it.
@@ -62,7 +62,7 @@ func Open(ctx context.Context, conn *pgx.Conn, app string, name Name, log *slog.
 	if err := t.identify(ctx); err != nil {
 		return nil, err
 	}
-	return t, t.progress.provide(ctx)
+	return t, t.progress.ensure(ctx)
 }
 
 // identify makes do with the database's name on a server that keeps its identifier from the role.
@@ -119,7 +119,7 @@ func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error)
 	if err != nil {
 		return claim, t.cannotKeepProgress(err)
 	}
-	if err := t.review(ctx, p); err != nil {
+	if err := t.checkProgress(ctx, p); err != nil {
 		return claim, err
 	}
 	if err := t.catalog.checkLogged(ctx); err != nil {
@@ -128,8 +128,8 @@ func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error)
 	return claim, tx.Commit(ctx)
 }
 
-// review requires that all of the app's progress is from this topic to this table.
-func (t *Table) review(ctx context.Context, p Partition) error {
+// checkProgress requires that all of the app's progress is from this topic to this table.
+func (t *Table) checkProgress(ctx context.Context, p Partition) error {
 	type stored struct {
 		Topic   string
 		TopicID [16]byte

@@ -150,12 +150,12 @@ func (w *write) attempt(ctx context.Context, some []rows.Row) error {
 	if err != nil {
 		return refusalError{err}
 	}
-	if len(some) == len(w.Rows) && w.gamble.worthTaking(len(some)) {
+	if len(some) == len(w.Rows) && w.insertBackoff.shouldTry(len(some)) {
 		refused, err := w.execute(ctx, statements, false)
 		if err != nil {
 			return err
 		}
-		w.gamble.settle(refused == nil)
+		w.insertBackoff.record(refused == nil)
 		if refused == nil {
 			return nil
 		}

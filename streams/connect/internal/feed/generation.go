@@ -19,43 +19,43 @@ import (
 	"github.com/weirstreams/weir/streams/connect"
 )
 
-// A Tenure is the time for which an instance holds some partitions: one generation of
-// the group. Its methods are for the sink to call within Assign, Write and Check.
-type Tenure struct {
+// A Generation is one of the group, during which an instance owns some partitions.
+// Its methods are for the sink to call within Assign, Write and Check.
+type Generation struct {
 	*assignment
 	feed        *Feed
 	admin       *kgo.Client
-	letters     *mailbox
+	letters     *deadLetterWriter
 	coordinator *kgo.Broker // nil until it is needed, and after a failure
 }
 
-func (t *Tenure) serve(sink Sink) error {
+func (gen *Generation) serve(sink Sink) error {
 	defer sink.Revoke()
-	defer t.feed.report(func(s *connect.TableStatus) { s.Lag = 0 })
-	q := newQueue(t.feed)
-	if err := t.assign(t.held, sink, q); err != nil {
+	defer gen.feed.report(func(s *connect.TableStatus) { s.Lag = 0 })
+	q := newQueue(gen.feed)
+	if err := gen.assign(gen.untilLost, sink, q); err != nil {
 		return err
 	}
-	stop, err := q.fill(t.wanted)
+	stop, err := q.fill(gen.untilRevoked)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	t.feed.link.Update(func(s *connect.Status) { s.NotReady, s.Tables[0].State = "", connect.Following })
+	gen.feed.link.Update(func(s *connect.Status) { s.NotReady, s.Tables[0].State = "", connect.Following })
 
 	for {
-		idle, cancel := context.WithTimeout(t.wanted, checkEvery)
+		idle, cancel := context.WithTimeout(gen.untilRevoked, checkEvery)
 		batches, err := q.take(idle)
 		cancel()
 		switch {
 		case len(batches) > 0:
-			if err = sink.Write(t.held, t, batches); err == nil {
+			if err = sink.Write(gen.untilLost, gen, batches); err == nil {
 				q.written(batches)
 			}
-		case t.wanted.Err() != nil:
+		case gen.untilRevoked.Err() != nil:
 			return err
 		case err == nil:
-			err = t.check(sink)
+			err = gen.check(sink)
 		}
 		if err != nil {
 			return err
@@ -68,45 +68,45 @@ const (
 	checkTimeout = 15 * time.Second
 )
 
-func (t *Tenure) check(sink Sink) error {
-	ctx, cancel := context.WithTimeout(t.wanted, checkTimeout)
+func (gen *Generation) check(sink Sink) error {
+	ctx, cancel := context.WithTimeout(gen.untilRevoked, checkTimeout)
 	defer cancel()
-	if err := sink.Check(ctx, t); t.wanted.Err() == nil {
+	if err := sink.Check(ctx, gen); gen.untilRevoked.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-func (t *Tenure) assign(ctx context.Context, sink Sink, q *queue) error {
-	if len(t.partitions) == 0 {
+func (gen *Generation) assign(ctx context.Context, sink Sink, q *queue) error {
+	if len(gen.partitions) == 0 {
 		return nil
 	}
-	topic, group := t.feed.topic, t.feed.link.AppID
-	commits, err := kafka.GroupOffsets(ctx, t.admin, group)
+	topic, group := gen.feed.topic, gen.feed.link.AppID
+	commits, err := kafka.GroupOffsets(ctx, gen.admin, group)
 	if err != nil {
 		return acl.Denied(err, acl.Group(group))
 	}
-	own := map[string][]int32{topic.Name: t.partitions}
-	starts, startsErr := kafka.ListPartitionOffsets(ctx, t.admin, kafka.LogStart, own)
-	ends, endsErr := kafka.ListPartitionOffsets(ctx, t.admin, kafka.HighWatermark, own)
+	own := map[string][]int32{topic.Name: gen.partitions}
+	starts, startsErr := kafka.ListPartitionOffsets(ctx, gen.admin, kafka.LogStart, own)
+	ends, endsErr := kafka.ListPartitionOffsets(ctx, gen.admin, kafka.HighWatermark, own)
 	if err := cmp.Or(startsErr, endsErr); err != nil {
 		return err
 	}
 	// All of that was asked for by name.
-	if topic, err = t.feed.describe(ctx, t.admin); err != nil {
+	if topic, err = gen.feed.describe(ctx, gen.admin); err != nil {
 		return err
 	}
-	for _, partition := range t.partitions {
+	for _, partition := range gen.partitions {
 		claim := Claim{Topic: topic, Partition: partition, Offset: -1, Oldest: starts[topic.Name][partition]}
 		if commit, ok := commits.Lookup(topic.Name, partition); ok {
 			claim.Offset, claim.Metadata = commit.At, commit.Metadata
 		}
-		start, err := sink.Assign(ctx, t, claim)
+		start, err := sink.Assign(ctx, gen, claim)
 		if err != nil {
 			return err
 		}
 		if start > ends[topic.Name][partition] { // a zombie may have written on since the end was listed
-			if ends, err = kafka.ListPartitionOffsets(ctx, t.admin, kafka.HighWatermark, own); err != nil {
+			if ends, err = kafka.ListPartitionOffsets(ctx, gen.admin, kafka.HighWatermark, own); err != nil {
 				return err
 			}
 		}
@@ -126,18 +126,18 @@ type Progress struct {
 	Metadata  string
 }
 
-// Commit stores progress in the group, and succeeds only while no later tenure has begun.
-// After an error it may be stored or not, until the tenure ends. So a sink whose
+// Commit stores progress in the group, and succeeds only while no later generation has begun.
+// After an error it may be stored or not, until the generation ends. So a sink whose
 // guarantee rests on it returns the error, and one that only mirrors its offsets may go on.
-func (t *Tenure) Commit(ctx context.Context, progress ...Progress) error {
-	group := t.feed.link.AppID
-	err := t.commit(ctx, progress)
+func (gen *Generation) Commit(ctx context.Context, progress ...Progress) error {
+	group := gen.feed.link.AppID
+	err := gen.commit(ctx, progress)
 	if err == nil {
 		return nil
 	}
-	t.coordinator = nil
-	err = fmt.Errorf("cannot commit to group %q: %w", group, acl.Denied(err, acl.Group(group), acl.Topic(t.feed.topic.Name, acl.Read)))
-	if deposed(err) {
+	gen.coordinator = nil
+	err = fmt.Errorf("cannot commit to group %q: %w", group, acl.Denied(err, acl.Group(group), acl.Topic(gen.feed.topic.Name, acl.Read)))
+	if staleGeneration(err) {
 		return retry.Later(err)
 	}
 	return retry.Kafka(err)
@@ -145,11 +145,11 @@ func (t *Tenure) Commit(ctx context.Context, progress ...Progress) error {
 
 // commit asks once. The client would ask again on a new connection, and the first
 // request could then arrive late, and undo a later commit of the same generation.
-func (t *Tenure) commit(ctx context.Context, progress []Progress) error {
+func (gen *Generation) commit(ctx context.Context, progress []Progress) error {
 	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group, request.MemberID, request.Generation = t.feed.link.AppID, t.member, t.generation
+	request.Group, request.MemberID, request.Generation = gen.feed.link.AppID, gen.member, gen.generation
 	topic := kmsg.NewOffsetCommitRequestTopic()
-	topic.Topic, topic.TopicID = t.feed.topic.Name, t.feed.topic.ID
+	topic.Topic, topic.TopicID = gen.feed.topic.Name, gen.feed.topic.ID
 	for _, p := range progress {
 		partition := kmsg.NewOffsetCommitRequestTopicPartition()
 		partition.Partition, partition.Offset, partition.Metadata = p.Partition, p.Offset, &p.Metadata
@@ -157,14 +157,14 @@ func (t *Tenure) commit(ctx context.Context, progress []Progress) error {
 	}
 	request.Topics = append(request.Topics, topic)
 
-	if t.coordinator == nil {
-		found := kadm.NewClient(t.admin).FindGroupCoordinators(ctx, request.Group)[request.Group]
+	if gen.coordinator == nil {
+		found := kadm.NewClient(gen.admin).FindGroupCoordinators(ctx, request.Group)[request.Group]
 		if found.Err != nil {
 			return found.Err
 		}
-		t.coordinator = t.admin.Broker(int(found.NodeID))
+		gen.coordinator = gen.admin.Broker(int(found.NodeID))
 	}
-	response, err := request.RequestWith(ctx, t.coordinator)
+	response, err := request.RequestWith(ctx, gen.coordinator)
 	if err != nil {
 		return err
 	}

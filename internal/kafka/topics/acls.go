@@ -14,9 +14,9 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
-// checkRights names all the ACLs that are missing at once, and at the start. A
+// checkACLs names all the ACLs that are missing at once, and at the start. A
 // missing Read on a changelog would otherwise first show when a disk is lost.
-func (v *inventory) checkRights(ctx context.Context) error {
+func (v *inventory) checkACLs(ctx context.Context) error {
 	request := kmsg.NewPtrMetadataRequest()
 	request.IncludeTopicAuthorizedOperations = true
 	for _, topic := range v.all() {
@@ -31,7 +31,7 @@ func (v *inventory) checkRights(ctx context.Context) error {
 		switch {
 		case t.Topic == nil:
 		case acl.Refused(kerr.ErrorForCode(t.ErrorCode)):
-			lacks[*t.Topic] = v.lacksOnHidden(ctx, *t.Topic)
+			lacks[*t.Topic] = v.missingOnHidden(ctx, *t.Topic)
 		default:
 			lacks[*t.Topic] = lacking(v.needs(*t.Topic), t.ErrorCode, t.AuthorizedOperations)
 		}
@@ -43,14 +43,14 @@ func (v *inventory) checkRights(ctx context.Context) error {
 			missing, cause = append(missing, acl.Topic(topic, lacks[topic]...)), kerr.TopicAuthorizationFailed
 		}
 	}
-	if v.barredFromGroup(ctx) {
+	if v.deniedGroup(ctx) {
 		missing, cause = append(missing, acl.Group(v.AppID)), cmp.Or(cause, error(kerr.GroupAuthorizationFailed))
 	}
 	return acl.Denied(cause, missing...)
 }
 
-// barredFromGroup leaves it to later requests to report any other trouble.
-func (v *inventory) barredFromGroup(ctx context.Context) bool {
+// deniedGroup leaves it to later requests to report any other trouble.
+func (v *inventory) deniedGroup(ctx context.Context) bool {
 	request := kmsg.NewPtrDescribeGroupsRequest()
 	request.Groups, request.IncludeAuthorizedOperations = []string{v.AppID}, true
 	response, err := request.RequestWith(ctx, v.Client)
@@ -68,32 +68,32 @@ func (v *inventory) needs(topic string) (operations []acl.Operation) {
 		operations = append(operations, acl.Read)
 	}
 	if r != input || !known {
-		operations = append(operations, acl.Write, v.settingsRight(topic))
+		operations = append(operations, acl.Write, v.configACL(topic))
 	}
 	return operations
 }
 
-// lacksOnHidden is for a topic that the broker will not describe. Read and Write each
+// missingOnHidden is for a topic that the broker will not describe. Read and Write each
 // allow that, so both are missing, but the right to its settings does not.
-func (v *inventory) lacksOnHidden(ctx context.Context, topic string) []acl.Operation {
+func (v *inventory) missingOnHidden(ctx context.Context, topic string) []acl.Operation {
 	needed := v.needs(topic)
 	if _, err := v.configs(ctx, topic); acl.Refused(err) {
 		return needed
 	}
-	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return operation == v.settingsRight(topic) })
+	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return operation == v.configACL(topic) })
 }
 
-// settingsRight is what to ask for if a topic's settings cannot be read. AlterConfigs includes DescribeConfigs.
-func (v *inventory) settingsRight(topic string) acl.Operation {
-	if v.roles[topic].internal() && !v.HandsOff {
+// configACL is what to ask for if a topic's settings cannot be read. AlterConfigs includes DescribeConfigs.
+func (v *inventory) configACL(topic string) acl.Operation {
+	if v.roles[topic].internal() && !v.ReadOnly {
 		return acl.AlterConfigs
 	}
 	return acl.DescribeConfigs
 }
 
-// enough is the operation that a broker must allow for the app to start. It can do
+// sufficient is the operation that a broker must allow for the app to start. It can do
 // without altering a topic for as long as the settings are right.
-var enough = map[acl.Operation]kmsg.ACLOperation{
+var sufficient = map[acl.Operation]kmsg.ACLOperation{
 	acl.Read: kmsg.ACLOperationRead, acl.Write: kmsg.ACLOperationWrite,
 	acl.DescribeConfigs: kmsg.ACLOperationDescribeConfigs, acl.AlterConfigs: kmsg.ACLOperationDescribeConfigs,
 }
@@ -107,5 +107,5 @@ func lacking(needed []acl.Operation, errorCode int16, allowed int32) []acl.Opera
 	case !allows(kmsg.ACLOperationDescribe): // which it has just done, so it does not tell what it allows
 		return nil
 	}
-	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return allows(enough[operation]) })
+	return slices.DeleteFunc(needed, func(operation acl.Operation) bool { return allows(sufficient[operation]) })
 }

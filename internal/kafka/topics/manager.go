@@ -20,7 +20,7 @@ type Options struct {
 	Defaults          kafka.TopicConfig // for internal topics
 	ReplicationFactor int16             // -1 for the broker's
 	CreateOutputs     bool
-	HandsOff          bool // create and alter nothing
+	ReadOnly          bool // create and alter nothing
 
 	TransactionalID string // the instance's
 
@@ -35,9 +35,9 @@ type Options struct {
 	RequireWatermarks func(ctx context.Context, upgraded bool) error
 }
 
-// A Keeper looks after the topics of one running app. Its exported fields do
+// A Manager looks after the topics of one running app. Its exported fields do
 // not change.
-type Keeper struct {
+type Manager struct {
 	Partitions map[string]int32
 	Limits     map[string]int             // max.message.bytes of the topics that the app writes
 	Rules      map[string]task.TopicRules // of the same
@@ -51,55 +51,55 @@ type Keeper struct {
 
 // Audit checks that no topic has been replaced or has lost what it must hold, and
 // repairs the settings of the internal ones. It is safe for concurrent use.
-func (k *Keeper) Audit(ctx context.Context) error {
-	found, err := k.inventory.describe(ctx, k.inventory.all(), k.manifest.has)
+func (m *Manager) Audit(ctx context.Context) error {
+	found, err := m.inventory.describe(ctx, m.inventory.all(), m.manifest.has)
 	if err != nil {
 		return err
 	}
-	if err := k.manifest.checkIdentities(found, true); err != nil {
+	if err := m.manifest.checkIdentities(found, true); err != nil {
 		return err
 	}
-	if err := k.repairer.repair(ctx); err != nil {
+	if err := m.repairer.repair(ctx); err != nil {
 		return err
 	}
-	return k.manifest.checkStarts(ctx)
+	return m.manifest.checkStarts(ctx)
 }
 
 // Internal reports whether a topic is one that only the app uses.
-func (k *Keeper) Internal(topic string) bool { return k.inventory.roles[topic].internal() }
+func (m *Manager) Internal(topic string) bool { return m.inventory.roles[topic].internal() }
 
-// Adopt has the next audit close the horizons that other instances left open.
-func (k *Keeper) Adopt(contents meta.Contents) { k.manifest.gaps.adopt(contents.Horizons) }
+// AdoptGaps has the next audit close the retention gaps that other instances left open.
+func (m *Manager) AdoptGaps(contents meta.Contents) { m.manifest.gaps.adopt(contents.RetentionGaps) }
 
 // Snapshot writes contents that were read committed to the meta topic, if a snapshot is due.
-func (k *Keeper) Snapshot(ctx context.Context, contents meta.Contents) {
-	record := contents.Snapshot(k.manifest.reader.Topic)
+func (m *Manager) Snapshot(ctx context.Context, contents meta.Contents) {
+	record := contents.Snapshot(m.manifest.reader.Topic)
 	if record == nil {
 		return
 	}
-	if err := writeMeta(ctx, k.inventory.Client, record); err != nil && ctx.Err() == nil {
-		k.inventory.Log.Warn("could not write a snapshot of the checkpoints, so starts will read more", "topic", k.manifest.reader.Topic, "cause", err)
+	if err := writeMeta(ctx, m.inventory.Client, record); err != nil && ctx.Err() == nil {
+		m.inventory.Log.Warn("could not write a snapshot of the checkpoints, so starts will read more", "topic", m.manifest.reader.Topic, "cause", err)
 	}
 }
 
 // Destination describes a topic that was chosen for a record.
-func (k *Keeper) Destination(ctx context.Context, topic string) (to task.Destination, err error) {
-	if k.inventory.roles[topic].internal() {
+func (m *Manager) Destination(ctx context.Context, topic string) (to task.Destination, err error) {
+	if m.inventory.roles[topic].internal() {
 		return to, plan.OwnTopic(topic)
 	}
-	if err := k.inventory.Plan.CheckRoute(topic); err != nil {
+	if err := m.inventory.Plan.CheckRoute(topic); err != nil {
 		return to, err
 	}
-	if limit, ok := k.Limits[topic]; ok {
-		return task.Destination{Partitions: k.Partitions[topic], Limit: limit, Rules: k.Rules[topic]}, nil
+	if limit, ok := m.Limits[topic]; ok {
+		return task.Destination{Partitions: m.Partitions[topic], Limit: limit, Rules: m.Rules[topic]}, nil
 	}
-	found, err := k.inventory.describe(ctx, []string{topic}, func(string) bool { return true })
+	found, err := m.inventory.describe(ctx, []string{topic}, func(string) bool { return true })
 	if err != nil {
 		return to, err
 	}
 	if found[topic].Partitions == 0 {
 		return to, fmt.Errorf("topic %q does not exist, and Route creates none; create it and start again, or have the function refuse the record", topic)
 	}
-	settings, err := k.inventory.configs(ctx, topic)
+	settings, err := m.inventory.configs(ctx, topic)
 	return task.Destination{Partitions: found[topic].Partitions, Limit: settings[topic].MaxBatchBytes(), Rules: rulesIn(settings[topic])}, err
 }
