@@ -1,4 +1,3 @@
-// Package suggest finds the name that a misspelled one was meant to be.
 package suggest
 
 import (

@@ -1,4 +1,3 @@
-// Package snapshot tells which transactions a PostgreSQL snapshot sees.
 package snapshot
 
 import (

@@ -1,0 +1,2 @@
+// Package snapshot tells which transactions a PostgreSQL snapshot sees.
+package snapshot
