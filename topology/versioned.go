@@ -3,7 +3,7 @@ package topology
 import (
 	"time"
 
-	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/table"
 	"github.com/weirstreams/weir/internal/plan"
 )
 
@@ -16,5 +16,5 @@ import (
 // a lookup that is older finds a key's latest version or none. With it, a table also takes
 // [MaxTimeJump].
 func Versioned(history time.Duration) Option {
-	return Option(plan.Hide(plan.Option{Name: operator.Versioned, Value: history}))
+	return Option(plan.Hide(plan.Option{Name: table.Versioned, Value: history}))
 }

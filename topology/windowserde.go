@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/window"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
@@ -21,26 +22,26 @@ import (
 // A [Topic] with this serde places its records by the key alone, so that a key's
 // windows share a partition. The result is nil if keys is, or if w is not valid.
 func WindowedSerde[K any](keys serde.Serde[K], w Windows) serde.Serde[Windowed[K]] {
-	windows := plan.Opaque[operator.Windows](w).Reveal()
+	windows := plan.Opaque[window.Windows](w).Reveal()
 	if keys == nil || windows.Kind == 0 || windows.Size < 0 {
 		return nil
 	}
-	if windows.Kind == operator.CalendarWindows {
-		calendar, err := operator.NewCalendar(windows)
+	if windows.Kind == window.CalendarWindows {
+		calendar, err := window.NewCalendar(windows)
 		if err != nil {
 			return nil
 		}
 		// With its end, a window is read back as it was under any rules for the zone.
 		return windowedSerde[K]{keys: keys, writesEnd: true, calendar: calendar}
 	}
-	return windowedSerde[K]{keys: keys, size: windows.Size.Milliseconds(), writesEnd: windows.Kind == operator.SessionWindows}
+	return windowedSerde[K]{keys: keys, size: windows.Size.Milliseconds(), writesEnd: windows.Kind == window.SessionWindows}
 }
 
 type windowedSerde[K any] struct {
 	keys      serde.Serde[K]
 	size      int64
 	writesEnd bool
-	calendar  *operator.Calendar // or nil
+	calendar  *window.Calendar // or nil
 }
 
 func spanOf[K any](key Windowed[K]) operator.Span {

@@ -9,7 +9,7 @@ import (
 	"github.com/weirstreams/weir/serde"
 )
 
-// A Codec is a serde at work in one step. It waits out a service that is away.
+// A Codec is a serde at work in one step. It waits while the Schema Registry is unavailable.
 type Codec[T any] struct {
 	scope   *plan.Scope
 	what    string
@@ -49,14 +49,12 @@ func DecodeCanonical[K any](keys serde.Serde[K], id []byte) (K, error) {
 
 // Values returns the codec for the values of a changelog or a repartition topic.
 func Values[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[T] {
-	exposeTable(scope) // every stored table comes by here
 	s = Bind(s, serde.Binding{Topic: topic, Internal: true})
 	return &Codec[T]{scope: scope, what: "value", append: s.Append, decode: s.Decode, scratch: []byte{}}
 }
 
 // topicValues returns the codec for the values of one of the user's topics.
 func topicValues[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[T] {
-	exposeTable(scope)
 	bound := Bind(s, serde.Binding{Topic: topic})
 	c := &Codec[T]{scope: scope, what: "value", append: bound.Append, decode: bound.Decode, scratch: []byte{}}
 	if keeper, ok := bound.(serde.Keeper); ok {
@@ -77,7 +75,7 @@ func topicKeys[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[
 // bytes.
 func Keys[T any](scope *plan.Scope) *Codec[T] {
 	keys, topic := scope.KeySerde()
-	return canonicalKeys(scope, as[serde.Serde[T]](keys), topic)
+	return canonicalKeys(scope, As[serde.Serde[T]](keys), topic)
 }
 
 func canonicalKeys[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[T] {
@@ -88,9 +86,9 @@ func canonicalKeys[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Co
 	return codec
 }
 
-// as gives back the type that the graph forgot. The operators' signatures make
+// As gives back the type that the graph forgot. The operators' signatures make
 // sure that it is the right one.
-func as[T any](v any) T {
+func As[T any](v any) T {
 	typed, _ := v.(T)
 	return typed
 }
@@ -105,13 +103,18 @@ func (c *Codec[T]) Encode(v T) ([]byte, error) {
 	return c.scratch[:0], err
 }
 
-// Reuse is Encode for a value whose bytes may be known already. The test driver
-// encodes it all the same, as some later step or release would.
+// Reuse is Encode for a value whose bytes may be known already. Those are passed on as
+// they are, with any fields that this release's type lacks. The test driver passes them
+// on too, once it has checked that the serde could have encoded the value.
 func (c *Codec[T]) Reuse(v T, raw []byte) ([]byte, error) {
-	if raw != nil && !c.scope.Watched() {
-		return raw, nil
+	if raw == nil {
+		return c.Encode(v)
 	}
-	return c.Encode(v)
+	if c.scope.Watched() {
+		_, err := c.Encode(v)
+		return raw, err
+	}
+	return raw, nil
 }
 
 // Append adds v's bytes to dst.
@@ -132,9 +135,9 @@ func (c *Codec[T]) Append(dst []byte, v T) ([]byte, error) {
 func (c *Codec[T]) Decode(src []byte) (T, error) {
 	c.scope.Enter()
 	for tries := 1; ; tries++ {
-		c.scope.Task.Suspect = c.fault
+		c.scope.Task.Failures.PanicFault = c.fault
 		v, err := c.decode(src)
-		c.scope.Task.Suspect = task.UserError
+		c.scope.Task.Failures.PanicFault = task.UserError
 		if err == nil {
 			return v, nil
 		}
@@ -178,7 +181,7 @@ func (c *Codec[T]) await(fault task.Fault, err error, tries int) error {
 func FromUser(err error) error { return task.Blame(task.UserError, err) }
 
 // WithKey adds to an error the key that it is about, unless it has one.
-func WithKey[K any](t *task.Task, key K, err error) error {
+func WithKey[K any](t *task.Context, key K, err error) error {
 	if err == nil || errors.As(err, new(*task.KeyError)) {
 		return err
 	}
@@ -186,5 +189,5 @@ func WithKey[K any](t *task.Task, key K, err error) error {
 	if !ok {
 		text = fmt.Appendf(nil, "%+v", key)
 	}
-	return &task.KeyError{Step: t.Step, Key: task.Quote(text), Err: err}
+	return &task.KeyError{Step: t.Failures.Step, Key: task.Quote(text), Err: err}
 }

@@ -35,13 +35,15 @@ func TestSerdeThatIsAwayIsWaitedForAndNothingIsSkipped(t *testing.T) {
 		return nil
 	}})
 	operatortest.Must(t, task.Process(0, operatortest.Log(0, "k=v")...))
-	wantCommit(t, task, 1, "k=v")
+	operatortest.WantEqual(t, operatortest.Written(task.Commit(operatortest.Unlimited)), []string{"k=v"})
 	operatortest.WantEqual(t, waits, []int{1, 2, 1})
 }
 
 func TestWaitThatGivesUpStopsTheTask(t *testing.T) {
 	b, stopping := topology.New(), errors.New("stopping")
-	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), away{new(1)})), out)
+	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), away{new(1)})), outTopic)
 	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Wait: func(error, int) error { return stopping }})
 	operatortest.WantEqual(t, errors.Is(task.Process(0, operatortest.Log(0, "k=v")...), stopping), true)
 }
+
+var inTopic, outTopic = operatortest.Strings("in"), operatortest.Strings("out")

@@ -31,7 +31,7 @@ func checkExtractor[K, V any](b *plan.Builder, n *plan.Node, topic plan.Topic[K,
 // ahead, and m waits. A record that fails then is given the earliest turn, and
 // fails again in it, where the failure policy applies.
 func timed[K, V any](scope *plan.Scope, topic plan.Topic[K, V], m *Message[K, V], decode func(*task.Record) error) func(*task.Record) error {
-	extract := as[Extractor[K, V]](topic.Time)
+	extract := As[Extractor[K, V]](topic.Time)
 	if extract == nil {
 		return decode
 	}
@@ -43,7 +43,7 @@ func timed[K, V any](scope *plan.Scope, topic plan.Topic[K, V], m *Message[K, V]
 		return watch.End(FromUser(extract.apply(m)))
 	}
 	var ahead bool
-	scope.Task.TimeBy(topic.Name, func(r *task.Record) int64 {
+	scope.Task.Inputs.TimeBy(topic.Name, func(r *task.Record) int64 {
 		ahead = task.Catch(func() error { return read(r) }) == nil
 		if !ahead {
 			return task.NoTime

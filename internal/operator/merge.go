@@ -34,11 +34,10 @@ func Merge[K, V any](streams []plan.Edge[K, V], inPlace bool) plan.Edge[K, V] {
 		for i, in := range streams {
 			take := merged.Send
 			if !sameSerde(in.Values, out.Values) {
-				var next Message[K, V]
 				take = func(m *Message[K, V]) error {
-					next = *m
+					next := *m
 					next.Raw = nil
-					return merged.Send(&next)
+					return merged.Give(next)
 				}
 			}
 			ListenToSide(scope, i, take)

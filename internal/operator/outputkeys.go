@@ -64,7 +64,7 @@ func (t *tableKeys[K]) compareHeaders(key K) error {
 	if err != nil || len(header) == 0 {
 		return err
 	}
-	first := t.scope.Task.OutputHeader(t.topic, header)
+	first := t.scope.Task.Outputs.OutputHeader(t.topic, header)
 	if !bytes.Equal(first, header) {
 		t.current, t.first = header, first
 	}

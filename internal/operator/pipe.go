@@ -30,24 +30,26 @@ type Message[K, V any] struct {
 
 // IsZeroOf reports whether a key is the zero value of type K, which is what a user's
 // function is given for a null key.
-func IsZeroOf[K, L any](key *L) bool {
-	_, sameType := any(key).(*K)
-	return sameType && reflect.ValueOf(key).Elem().IsZero()
+func IsZeroOf[K, L any](key L) bool {
+	_, sameType := any(&key).(*K)
+	return sameType && reflect.ValueOf(&key).Elem().IsZero()
 }
 
 // A Pipe carries one step's messages to the steps after it.
 type Pipe[K, V any] struct {
-	task   *task.Task
+	task   *task.Context
 	takers []func(*Message[K, V]) error
 	firsts int                          // how many of those go before the others
-	scouts []func(*Message[K, V]) error // those of them on the way to a slow call
+	scouts []func(*Message[K, V]) error // those of them on the way to an async call
+
+	message Message[K, V] // the one that Give reuses
 }
 
 // NewPipe makes the step give a stream.
 func NewPipe[K, V any](scope *plan.Scope) *Pipe[K, V] {
 	p := &Pipe[K, V]{task: scope.Task}
 	if (scope.Kind == plan.Source || scope.Shuffled) && leadsToSlowCall(scope.Step) {
-		scope.Task.Scout(scope.Topic())
+		scope.Task.Inputs.Prefetch(scope.Topic())
 	}
 	scope.Provide(p)
 	return p
@@ -56,7 +58,7 @@ func NewPipe[K, V any](scope *plan.Scope) *Pipe[K, V] {
 // Send hands a message to each step in turn.
 func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
 	takers := p.takers
-	if p.task.Scouting() {
+	if p.task.Calls.Prefetching() {
 		takers = p.scouts
 	}
 	for _, take := range takers {
@@ -66,6 +68,12 @@ func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
 		}
 	}
 	return nil
+}
+
+// Give is Send for a message that the step has no place for.
+func (p *Pipe[K, V]) Give(m Message[K, V]) error {
+	p.message = m
+	return p.Send(&p.message)
 }
 
 func (p *Pipe[K, V]) add(scope *plan.Scope, take func(*Message[K, V]) error) {
@@ -78,9 +86,14 @@ func (p *Pipe[K, V]) add(scope *plan.Scope, take func(*Message[K, V]) error) {
 
 // Listen has the step take its parent's stream.
 func Listen[K, V any](scope *plan.Scope, take func(*Message[K, V]) error) {
-	p := as[*Pipe[K, V]](scope.Parent(0))
+	p := As[*Pipe[K, V]](scope.Parent(0))
 	p.add(scope, take)
 	if onWayToSlowCall(scope.Step) {
 		p.scouts = append(p.scouts, take)
 	}
+}
+
+// ListenToSide is Listen for either parent of a join.
+func ListenToSide[K, V any](scope *plan.Scope, parent int, take func(*Message[K, V]) error) {
+	As[*Pipe[K, V]](scope.Parent(parent)).add(scope, take)
 }

@@ -22,6 +22,11 @@ func ReadStamped[K, V any](values serde.Serde[V]) *plan.Reading {
 	return NewReading[K](values, layout(stampedValue).load)
 }
 
+// ReadChanges describes a table that stores what CutChange reads.
+func ReadChanges[K, V any](values serde.Serde[V]) *plan.Reading {
+	return NewReading[K](values, layout(latestVersion).load)
+}
+
 // ReadAggregate describes the table of an Aggregate or a WindowTable.
 func ReadAggregate[K, A any](values serde.Serde[A]) *plan.Reading {
 	return NewReading[K](values, layout(accumulatedValue).load)
@@ -43,18 +48,12 @@ func stampedValue(stored []byte) (value []byte, time int64, err error) {
 
 func accumulatedValue(stored []byte) (value []byte, time int64, err error) {
 	if time, stored, err = CutStamp(stored); err == nil {
-		_, value, err = cutVarint(stored)
+		_, value, err = CutVarint(stored)
 	}
 	return value, time, err
 }
 
 func latestVersion(stored []byte) (value []byte, time int64, err error) {
-	time, value, err = cutChange(stored)
+	time, value, err = CutChange(stored)
 	return value, time, err
-}
-
-// IsWindow reports whether the id of a WindowTable's accumulator is that of a window.
-func IsWindow(id []byte) bool {
-	_, s, err := CutSpan(id)
-	return err == nil && s != slidingBase
 }

@@ -16,7 +16,7 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	n.Kind, n.Keys = plan.Shuffle, in.Keys
 	n.Send = func(scope *plan.Scope) error {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
-		shuffle, admission := scope.Task.Shuffle(scope.Topic()), NewAdmission(scope)
+		shuffle, admission := scope.Task.Outputs.Shuffle(scope.Topic()), NewAdmission(scope)
 		Listen(scope, func(m *Message[K, V]) (err error) {
 			scope.Enter()
 			row := task.Row{Time: m.Time, Headers: m.Headers}
@@ -40,7 +40,7 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
 		out := NewPipe[K, V](scope)
 		var m Message[K, V]
-		scope.Task.OnRow(scope.Topic(), scope.Label, func(row *task.Row) error {
+		scope.Task.Inputs.OnRow(scope.Topic(), scope.Label, func(row *task.Row) error {
 			if err := m.decode(keys, row.Key, values, row.Value); err != nil {
 				return err
 			}
@@ -54,21 +54,58 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 }
 
 // KeyHeader is the plan.Framing for keys of one type.
-func KeyHeader[K any](scope *plan.Scope, topic string, keys any, canonical []byte) ([]byte, error) {
-	framed, ok := Bind(as[serde.Serde[K]](keys), serde.Binding{Topic: topic, Key: true}).(serde.Canonical[K])
-	if !ok {
+func KeyHeader[K any](scope *plan.Scope, topic string, keys any, canonical []byte) (header []byte, err error) {
+	bound := Bind(As[serde.Serde[K]](keys), serde.Binding{Topic: topic, Key: true})
+	if _, framed := bound.(serde.Canonical[K]); !framed {
 		return nil, nil
 	}
 	var written []byte
-	key, err := framed.DecodeCanonical(canonical)
+	key, err := DecodeCanonical(bound, canonical)
 	if err == nil {
-		written, err = topicKeys(scope, as[serde.Serde[K]](keys), topic).Encode(key)
-	}
-	if header, ok := bytes.CutSuffix(written, canonical); ok && err == nil {
-		return header, nil
+		written, err = topicKeys(scope, As[serde.Serde[K]](keys), topic).Encode(key) // which waits for the Schema Registry
 	}
 	if err == nil {
+		header, err = HeaderOf(bound, key)
+	}
+	if err == nil && !bytes.Equal(written[len(header):], canonical) {
 		err = errors.New("its key serde does not write a header and then the canonical bytes")
 	}
-	return nil, fmt.Errorf("cannot place a key as topic %q does: %w; mend that, or wrap the table in ktable.Repartition", topic, err)
+	if err != nil {
+		return nil, fmt.Errorf("cannot place a key as topic %q does: %w; fix that, or wrap the table in ktable.Repartition", topic, err)
+	}
+	return header, nil
+}
+
+// A rowPipe carries a repartition topic's rows, undecoded, to the steps that read them.
+type rowPipe struct {
+	topic  string
+	takers []func(*task.Row) error
+}
+
+// WireRows sets up the reading half of a repartition whose rows may not be left out, for
+// the reason given. Each has a Key, and perhaps must have a Member.
+func WireRows(why string, needsMember bool) func(*plan.Scope) error {
+	return func(scope *plan.Scope) error {
+		p := &rowPipe{topic: scope.Topic()}
+		scope.Provide(p)
+		scope.Task.Inputs.OnEveryRow(p.topic, scope.Label, why, func(row *task.Row) error {
+			if row.Key == nil || needsMember && row.Member == nil {
+				return task.ErrMalformed
+			}
+			for _, take := range p.takers {
+				if err := take(row); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		return nil
+	}
+}
+
+// ListenToRows has a step take the rows of a parent that WireRows set up, and returns their topic.
+func ListenToRows(scope *plan.Scope, parent int, take func(*task.Row) error) (topic string) {
+	p, _ := scope.Parent(parent).(*rowPipe)
+	p.takers = append(p.takers, take)
+	return p.topic
 }

@@ -31,12 +31,12 @@ func Route[K, V any](in plan.Edge[K, V], choose func(*Message[K, V]) (plan.Topic
 	}})
 }
 
-func openRoute[K, V any](t *task.Task, topic plan.Topic[K, V]) (task.Sink, error) {
+func openRoute[K, V any](t *task.Context, topic plan.Topic[K, V]) (task.Sink, error) {
 	switch {
 	case !plan.LegalName(topic.Name):
 		return task.Sink{}, FromUser(fmt.Errorf("the function chose topic %s, whose name must be %s", task.Quote([]byte(topic.Name)), plan.NameRule))
 	case topic.Keys == nil || topic.Values == nil || topic.Partitioner.Place == nil:
 		return task.Sink{}, fmt.Errorf("the function chose topic %q with a nil serde or partitioner", topic.Name)
 	}
-	return t.Route(topic.Name, topic.Partitioner)
+	return t.Outputs.Route(topic.Name, topic.Partitioner)
 }

@@ -1,21 +1,15 @@
 package operator
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 
-	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// A key in a store, and so in its changelog, starts with one of these tags.
-const (
-	tagHeld = 'h' // a key that failed to settle
-	tagOwed = 'o' // a page of keys whose changes have yet to flow downstream
-	tagRow  = 'r'
-	tagDue  = 't' // an entry of an Agenda
-)
+// A key in a store, and so in its changelog, starts with a tag. This one is for rows, and
+// each part that shares a step's store declares its own.
+const tagRow = 'r'
 
 // A value in a store starts with a stamp: this version, and a time.
 const storedFormat = 1
@@ -29,32 +23,6 @@ func RowID(key []byte) []byte { return key[1:] }
 // GroupKey returns what the store keys of a group's rows start with, and those
 // of no other group, reusing buffer.
 func GroupKey(buffer, id []byte) []byte { return task.AppendField(append(buffer[:0], tagRow), id) }
-
-// ProtectRow lets a write to the step's store be undone. It is given the value
-// that the write will replace, or nil.
-func ProtectRow(scope *plan.Scope, key, old []byte) {
-	if scope.Task.Undoable() {
-		key, old := bytes.Clone(key), bytes.Clone(old)
-		scope.Task.OnUndo(func() error {
-			scope.Store().Put(key, old)
-			return nil
-		})
-	}
-}
-
-// PutRow writes to the step's store in a way that can be undone. A nil value
-// deletes. The value must not be one that the store has just returned.
-func PutRow(scope *plan.Scope, key, value []byte) error {
-	if scope.Task.Undoable() {
-		old, err := scope.Store().Get(key)
-		if err != nil {
-			return err
-		}
-		ProtectRow(scope, key, old)
-	}
-	scope.Store().Put(key, value)
-	return nil
-}
 
 // AppendOrderedTime adds eight bytes that sort as times do.
 func AppendOrderedTime(dst []byte, time int64) []byte {
@@ -74,10 +42,10 @@ func CutStamp(src []byte) (time int64, rest []byte, err error) {
 	if err := task.CheckFormat(src, storedFormat); err != nil {
 		return 0, nil, fmt.Errorf("stored value: %w", err)
 	}
-	return cutVarint(src[1:])
+	return CutVarint(src[1:])
 }
 
-func cutVarint(src []byte) (v int64, rest []byte, err error) {
+func CutVarint(src []byte) (v int64, rest []byte, err error) {
 	v, n := binary.Varint(src)
 	if n <= 0 {
 		return 0, nil, fmt.Errorf("stored value: %w", task.ErrMalformed)
@@ -85,10 +53,33 @@ func cutVarint(src []byte) (v int64, rest []byte, err error) {
 	return v, src[n:], nil
 }
 
-// cutChange reads a change, whose value is nil for a deletion.
-func cutChange(stored []byte) (time int64, value []byte, err error) {
+// CutChange reads a change, whose value is nil for a deletion.
+func CutChange(stored []byte) (time int64, value []byte, err error) {
 	if time, stored, err = CutStamp(stored); err == nil {
 		value, _, err = task.CutField(stored)
 	}
 	return time, value, err
+}
+
+// AppendWaitingHeaders adds the headers of a record that waits in a store. They come last.
+func AppendWaitingHeaders(dst []byte, headers []task.Header) []byte {
+	for _, h := range headers {
+		dst = task.AppendField(task.AppendField(dst, []byte(h.Key)), h.Value)
+	}
+	return dst
+}
+
+// WaitingHeaders reads what AppendWaitingHeaders wrote.
+func WaitingHeaders(src []byte) (headers []task.Header, err error) {
+	for len(src) > 0 {
+		var key, value []byte
+		if key, src, err = task.CutField(src); err == nil {
+			value, src, err = task.CutField(src)
+		}
+		if err != nil {
+			return nil, err
+		}
+		headers = append(headers, task.Header{Key: string(key), Value: value})
+	}
+	return headers, nil
 }

@@ -37,7 +37,7 @@ func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 		case err != nil:
 			return err
 		case scope.Joined:
-			return scope.Task.CheckPlacement(topic.Name, written, id, topic.Partitioner)
+			return scope.Task.Inputs.CheckPlacement(topic.Name, written, id, topic.Partitioner)
 		}
 		noteHeader(written, id)
 		return nil
@@ -48,7 +48,7 @@ func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 		m.Time, m.Headers = r.Time, r.Headers
 		return err
 	})
-	scope.Task.OnRecord(topic.Name, scope.Label, func(r *task.Record) (err error) {
+	scope.Task.Inputs.OnRecord(topic.Name, scope.Label, func(r *task.Record) (err error) {
 		if err = read(r); err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func To[K, V any](in plan.Edge[K, V], topic plan.Topic[K, V], table bool) *plan.
 	in.Builder.CheckName(n)
 	checkTopic(in.Builder, n, topic)
 	n.Wire = func(scope *plan.Scope) error {
-		Listen(scope, writeTo(scope, topic, scope.Task.Sink(topic.Name, topic.Partitioner)))
+		Listen(scope, writeTo(scope, topic, scope.Task.Outputs.Sink(topic.Name, topic.Partitioner)))
 		return nil
 	}
 	return n

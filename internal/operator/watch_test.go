@@ -41,16 +41,16 @@ func TestDriverStopsAtAFunctionThatChangesItsArgument(t *testing.T) {
 				func(_ string, o order, _ string) (string, error) { return f(o), nil })
 		},
 		"MapValues at watch_test.go:": func(b *topology.Builder, f func(order) string) {
-			ktable.To(ktable.MapValues(ktable.From(b, orders), func(_ string, o order) (string, error) { return f(o), nil }), out)
+			ktable.To(ktable.MapValues(ktable.From(b, orders), func(_ string, o order) (string, error) { return f(o), nil }), outTopic)
 		},
 		`GroupBy "groups"`: func(b *topology.Builder, f func(order) string) {
 			ktable.GroupBy(ktable.From(b, orders), "groups", serde.String(), func(_ string, o order) (string, bool) { return f(o), false })
 		},
 		"LeftJoin at watch_test.go:": func(b *topology.Builder, f func(order) string) {
-			ktable.To(ktable.LeftJoin(ktable.From(b, orders), ktable.From(b, in), func(_ string, o order, _ string, _ bool) (string, error) { return f(o), nil }), out)
+			ktable.To(ktable.LeftJoin(ktable.From(b, orders), ktable.From(b, inTopic), func(_ string, o order, _ string, _ bool) (string, error) { return f(o), nil }), outTopic)
 		},
 		"OuterJoin at watch_test.go:": func(b *topology.Builder, f func(order) string) {
-			ktable.To(ktable.OuterJoin(ktable.From(b, in), ktable.From(b, orders), func(_, _ string, _ bool, o order, _ bool) (string, error) { return f(o), nil }), out)
+			ktable.To(ktable.OuterJoin(ktable.From(b, inTopic), ktable.From(b, orders), func(_, _ string, _ bool, o order, _ bool) (string, error) { return f(o), nil }), outTopic)
 		},
 	}
 	for how, change := range map[string]func(order){
@@ -82,8 +82,8 @@ func TestCyclesNaNsCachesAndCopiesAreNotTakenForChanges(t *testing.T) {
 	ktable.To(ktable.MapValues(odd, func(_ string, o *order) (string, error) {
 		*o.cache++
 		return *o.Note, nil
-	}), out)
+	}), outTopic)
 	d, err := commitOrder(t, b)
 	operatortest.Must(t, err)
-	operatortest.WantWrites(t, d, out, "k=note")
+	operatortest.WantWrites(t, d, outTopic, "k=note")
 }

@@ -11,7 +11,7 @@ import (
 func (g *Graph) Plan(appID string) *Plan {
 	p := &Plan{Groups: g.groups}
 	for i := range g.subs {
-		p.Subs = append(p.Subs, &task.Sub{Timelines: g.timelines[i], Wire: func(t *task.Task) error { return g.wire(t, i, appID) }})
+		p.Subs = append(p.Subs, &task.Sub{Timelines: g.timelines[i], Wire: func(t *task.Context) error { return g.wire(t, i, appID) }})
 	}
 	for _, n := range g.globals {
 		p.Checks = append(p.Checks, n.Checks...)

@@ -16,14 +16,14 @@ type Graph struct {
 	timelines [][]task.Timeline // by sub-topology
 	groups    []task.WatermarkGroup
 
-	watched bool
+	expose func(store string, partition int32, reader any) // nil unless it is watched
 }
 
-// Watched returns a copy whose steps check that users' functions leave their
-// arguments as they were.
-func (g *Graph) Watched() *Graph {
+// Watched returns a copy for the test driver. Its steps check their serdes, and that
+// users' functions leave their arguments as they were, and expose their stores.
+func (g *Graph) Watched(expose func(store string, partition int32, reader any)) *Graph {
 	watched := *g
-	watched.watched = true
+	watched.expose = expose
 	return &watched
 }
 

@@ -24,12 +24,12 @@ func (s *Scope) KeyCheck() *task.KeyCheck {
 	}
 	if !s.Shuffled {
 		visit(s.Step)
-		return s.Task.CheckKeys(changelogs)
+		return s.Task.Outputs.CheckKeys(changelogs)
 	}
 	for _, child := range s.Children {
 		visit(child)
 	}
-	return s.Task.CheckKeys(changelogs)
+	return s.Task.Outputs.CheckKeys(changelogs)
 }
 
 // TimeCheck refuses the times that an output would, if the step's records carry theirs
@@ -59,7 +59,7 @@ func (s *Scope) TimeCheck() *task.TimeCheck {
 		}
 	}
 	visit(s.Step, false)
-	return s.Task.CheckFuture(outputs)
+	return s.Task.Outputs.CheckFuture(outputs)
 }
 
 // Backpressure returns the flag that is up while the readers of the Shuffle that follows

@@ -84,6 +84,3 @@ func (s *Scope) Roots(parent int) (ports []any) {
 	visit(s.parents[parent])
 	return ports
 }
-
-// Provided returns what the step itself provides.
-func (s *Scope) Provided() any { return s.ports[s.Step] }

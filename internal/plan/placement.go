@@ -125,9 +125,9 @@ func (s *Scope) placement() (p task.Placement, adopted bool) {
 // Send is the node's Send, with the rows placed. No Shuffle can then place them otherwise.
 func (s *Step) Send(scope *Scope) error {
 	p, _ := scope.placement()
-	scope.Task.PlaceRows(scope.Topic(), p)
+	scope.Task.Outputs.PlaceRows(scope.Topic(), p)
 	if s.Timed() {
-		scope.Task.SendWatermarks(scope.Topic(), s.parents[0].timelines(), scope.redatings(s.parents))
+		scope.Task.Outputs.SendWatermarks(scope.Topic(), s.parents[0].timelines(), scope.redatings(s.parents))
 	}
 	return s.Node.Send(scope)
 }
@@ -138,7 +138,7 @@ func (s *Step) Wire(scope *Scope) error {
 		return err
 	}
 	if p, adopted := scope.placement(); adopted {
-		scope.Task.CheckRows(scope.Topic(), p)
+		scope.Task.Inputs.CheckRows(scope.Topic(), p)
 	}
 	return nil
 }

@@ -8,10 +8,11 @@ import (
 // A Scope is one step in one task.
 type Scope struct {
 	*Step
-	Task  *task.Task
+	Task  *task.Context
 	Label string
+	Store *state.Store // nil if the step has none
 
-	// Shared is the same for a task's scopes in one key space: their tables' settler.
+	// Shared is the same for a task's scopes in one key space: their tables' flusher.
 	Shared *any
 
 	index   int             // among the graph's steps
@@ -21,11 +22,11 @@ type Scope struct {
 	ports   map[*Step]any
 }
 
-func (g *Graph) wire(t *task.Task, sub int, appID string) error {
+func (g *Graph) wire(t *task.Context, sub int, appID string) error {
 	ports, shared := map[*Step]any{}, make([]any, len(g.steps))
 	redated := make([]task.Redating, len(g.steps))
 	for i, s := range g.steps {
-		scope := &Scope{Step: s, Task: t, Label: s.label(), Shared: &shared[s.space], graph: g, appID: appID, ports: ports, index: i, redated: redated}
+		scope := &Scope{Step: s, Task: t, Label: s.label(), Store: t.Stores[s.Name], Shared: &shared[s.space], graph: g, appID: appID, ports: ports, index: i, redated: redated}
 		if s.Shuffled && s.writer().sub == sub {
 			if err := s.Send(scope); err != nil {
 				return err
@@ -50,19 +51,22 @@ func (s *Scope) Provide(port any) { s.ports[s.Step] = port }
 // Parent returns what a parent provided.
 func (s *Scope) Parent(i int) any { return s.ports[s.parents[i]] }
 
-// Enter lays what happens next to this step. It comes before each call to a
+// Enter makes this the step that an error or a panic is reported for. It comes before each call to a
 // user's function or serde.
-func (s *Scope) Enter() { s.Task.Step = s.Label }
+func (s *Scope) Enter() { s.Task.Failures.Step = s.Label }
 
 // Watched reports whether the step must check that values stay read-only.
-func (s *Scope) Watched() bool { return s.graph.watched }
+func (s *Scope) Watched() bool { return s.graph.expose != nil }
+
+// Expose gives the test driver the means to read the step's store, whose types a plan does not know.
+func (s *Scope) Expose(reader any) { s.graph.expose(s.Name, s.Task.Partition, reader) }
 
 // Drop counts a record that the step leaves out.
-func (s *Scope) Drop(reason string) { s.Task.Drop(s.Label, reason) }
+func (s *Scope) Drop(reason string) { s.Task.Drops.Count(s.Label, reason, 0) }
 
 // DropLate counts a record that is too far behind the step's watermark.
 func (s *Scope) DropLate(time, watermark int64) {
-	s.Task.DropLate(s.Label, "late", task.Plus(watermark, -max(time, -task.Never)))
+	s.Task.Drops.Count(s.Label, "late", task.Plus(watermark, -max(time, -task.Never)))
 }
 
 // Stateful reports whether a table depends on a Source, however far downstream.
@@ -77,9 +81,6 @@ func (g *Graph) feedsJoin(s *Step) bool {
 
 // Topic returns the topic of a Source, Sink or Shuffle.
 func (s *Scope) Topic() string { return s.topic(s.appID) }
-
-// Store returns the step's store, if it is Stored.
-func (s *Scope) Store() *state.Store { return s.Task.Stores[s.Name] }
 
 // Changelog returns the topic of the step's store.
 func (s *Scope) Changelog() string { return ChangelogTopic(s.appID, s.Name) }

@@ -108,7 +108,7 @@ func (s *Scope) redatings(steps []*Step) (places []*task.Redating) {
 		case u.Redates:
 			places = append(places, &s.redated[slices.Index(s.graph.steps, u)])
 		case u.Shuffled && u.upstream(func(r *Step) bool { return r.Redates }):
-			places = append(places, s.Task.RedatingOf(u.topic(s.appID)))
+			places = append(places, s.Task.Inputs.RedatingOf(u.topic(s.appID)))
 		}
 	}
 	return places
@@ -137,9 +137,9 @@ func (s *Step) Deferred(parent int) bool { return s.parents[parent] == s.deferre
 func (s *Scope) Instant(parent int) func() task.Instant {
 	timelines := s.parents[parent].timelines()
 	return func() task.Instant {
-		least := s.Task.Instant(timelines[0])
+		least := s.Task.Time.Instant(timelines[0])
 		for _, i := range timelines[1:] {
-			least = min(least, s.Task.Instant(i))
+			least = min(least, s.Task.Time.Instant(i))
 		}
 		return least
 	}

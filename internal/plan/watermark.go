@@ -7,7 +7,7 @@ func (s *Scope) Watermark() *task.Watermark {
 	rule := task.WatermarkRule{Step: s.Name, Timelines: s.timelines(), Derive: s.watermarkBefore(s.Step, noTimeline, s.Time.Punctual)}
 	rule.RedatedBy, rule.MaxJump = s.redatings(s.timeParents()), s.Time.MaxJump
 	rule.DriftAfter, rule.DriftLag = s.drift()
-	return s.Task.Watermark(rule)
+	return s.Task.Time.Watermark(rule)
 }
 
 // drift keeps a step that follows the wall clock behind those before it that do, which may be
@@ -39,7 +39,7 @@ func (s *Scope) watermarkBefore(step *Step, timeline int, punctual bool) derivat
 		timeline = own[0]
 	}
 	if timeline != noTimeline && !step.Waits && !step.Held() {
-		return func(shift task.Instant) int64 { return s.Task.TimeAt(timeline, shift) }
+		return func(shift task.Instant) int64 { return s.Task.Time.TimeAt(timeline, shift) }
 	}
 	var parts []derivation
 	for i, parent := range step.timeParents() {
@@ -89,7 +89,7 @@ func (s *Scope) leastOf(own []int, reader int) derivation {
 	return func(shift task.Instant) int64 {
 		least := int64(task.Never)
 		for _, i := range own {
-			least = min(least, s.Task.TimeAt(i, shift))
+			least = min(least, s.Task.Time.TimeAt(i, shift))
 		}
 		return least
 	}

@@ -41,8 +41,8 @@ func TestAnErrorThatNobodyLaidToTheRecordIsNeverSkipped(t *testing.T) {
 	task := operatortest.StartTask(t, &task.Sub{
 		Inputs: []task.Input{{Topic: "in"}},
 		Policy: task.Policy{Undecodable: task.Skip, UserError: task.Skip, Oversized: task.Skip},
-		Wire: func(tk *task.Task) error {
-			tk.OnRecord("in", "step", func(*task.Record) error { return errDisk })
+		Wire: func(c *task.Context) error {
+			c.Inputs.OnRecord("in", "step", func(*task.Record) error { return errDisk })
 			return nil
 		},
 	}, task.Env{})

@@ -26,7 +26,7 @@ func (in *input) uncovered() bool {
 }
 
 // WantsBarrier reports whether NewBarrier has one.
-func (t *Task) WantsBarrier() bool { return slices.ContainsFunc(t.inputs, (*input).uncovered) }
+func (t *Task) WantsBarrier() bool { return slices.ContainsFunc(t.ctx.Inputs.all, (*input).uncovered) }
 
 // NewBarrier returns nil unless records have been fed that no barrier covers. It is told
 // how far an input's partition is known to go, so that one barrier serves a whole backlog.
@@ -35,24 +35,24 @@ func (t *Task) NewBarrier(end func(input int) int64) *Barrier {
 		return nil
 	}
 	b := &Barrier{Ends: map[TopicPartition]int64{}, covers: map[*input]coverage{}}
-	for i, in := range t.inputs {
+	for i, in := range t.ctx.Inputs.all {
 		if in.uncovered() {
 			in.covered = coverage{max(in.covered.offset, in.fed, end(i)), in.timeline.wanted}
 			b.covers[in] = in.covered
-			b.add(t, in.timeline.Awaits)
+			b.add(&t.ctx.Time, in.timeline.Awaits)
 		}
 	}
 	return b
 }
 
-func (b *Barrier) add(t *Task, tables []int) {
+func (b *Barrier) add(e *EventTime, tables []int) {
 	for _, i := range tables {
-		table := t.timelines[i]
+		table := e.timelines[i]
 		for _, in := range table.inputs {
-			b.Ends[TopicPartition{in.Topic, t.Partition}] = Never
+			b.Ends[TopicPartition{in.Topic, e.inputs.partition}] = Never
 		}
 		for _, topic := range table.Sources {
-			for partition := range t.Partitions[topic] {
+			for partition := range e.inputs.counts[topic] {
 				b.Ends[TopicPartition{topic, partition}] = Never
 			}
 		}
@@ -65,12 +65,12 @@ func (t *Task) AwaitBarrier(b *Barrier) {
 		in.dropMetWaits()
 		wait := tableWait{covers: covers}
 		for _, i := range in.timeline.Awaits {
-			wait.tables = append(wait.tables, awaitedTable{timeline: t.timelines[i], ends: b.Ends})
+			wait.tables = append(wait.tables, awaitedTable{timeline: t.ctx.Time.timelines[i], ends: b.Ends})
 		}
 		in.waits = append(in.waits, wait)
 	}
-	t.dateBarriers()
-	t.wake()
+	t.ctx.Time.dateBarriers()
+	t.ctx.Time.wake()
 }
 
 // A tableWait is a barrier's part for one input.
@@ -88,8 +88,8 @@ type awaitedTable struct {
 }
 
 // dateBarriers finds the instants that the sources now show, and reports whether there were any.
-func (t *Task) dateBarriers() (dated bool) {
-	for _, in := range t.inputs {
+func (e *EventTime) dateBarriers() (dated bool) {
+	for _, in := range e.inputs.all {
 		for _, wait := range in.waits {
 			for i := range wait.tables {
 				table := &wait.tables[i]
@@ -107,12 +107,12 @@ func (a *awaitedTable) date() {
 	a.instant = NoInstant
 	for _, topic := range a.Sources {
 		a.instant = max(a.instant, dawn)
-		for partition := range a.task.Partitions[topic] {
+		for partition := range a.time.inputs.counts[topic] {
 			a.unread = TopicPartition{topic, partition}
-			if a.task.sources == nil {
+			if a.time.sources == nil {
 				return
 			}
-			state := a.task.sources.Partitions[a.unread]
+			state := a.time.sources.Partitions[a.unread]
 			if state.Offset < a.ends[a.unread] {
 				return
 			}
@@ -131,7 +131,7 @@ func (a *awaitedTable) lacks() (TopicPartition, bool) {
 		return a.heldBy(), true
 	}
 	for _, in := range a.inputs {
-		at := TopicPartition{in.Topic, a.task.Partition}
+		at := TopicPartition{in.Topic, a.time.inputs.partition}
 		if in.position() < a.ends[at] {
 			return at, true
 		}
@@ -193,7 +193,7 @@ func (l *timeline) awaitedTable() (TopicPartition, bool) {
 
 // AwaitedTable returns a partition of a table for which a record waits, if there is one.
 func (t *Task) AwaitedTable() (TopicPartition, bool) {
-	for _, l := range t.timelines {
+	for _, l := range t.ctx.Time.timelines {
 		if at, waits := l.awaitedTable(); waits {
 			return at, true
 		}
@@ -203,7 +203,7 @@ func (t *Task) AwaitedTable() (TopicPartition, bool) {
 
 // BarriersPassed returns a number that grows whenever records are let through.
 func (t *Task) BarriersPassed() (sum int64) {
-	for _, in := range t.inputs {
+	for _, in := range t.ctx.Inputs.all {
 		sum += in.passes.offset
 	}
 	return sum

@@ -3,7 +3,7 @@ package task
 // A channel is what one upstream task has written to a partition of a repartition topic,
 // as far as that has been read and not yet merged.
 type channel struct {
-	waiting []heldEnvelope
+	waiting []bufferedEnvelope
 	untimed bool  // its rows go at once
 	skip    place // the rows before it were taken before the task started
 
@@ -16,14 +16,6 @@ type channel struct {
 	promise Instant // that of the row, or else the least that is to come
 	behind  bool    // the upstream task has more input
 	heldBy  TopicPartition
-}
-
-// A ChannelPosition is a channel in a checkpoint.
-type ChannelPosition struct {
-	Offset   int64   `json:"offset"`         // its envelopes below this are done
-	Rows     int     `json:"rows,omitempty"` // and so many rows of that one
-	Promise  Instant `json:"promise"`
-	CaughtUp bool    `json:"caughtUp,omitempty"`
 }
 
 // positionAt is for a row that will be read again, and then tells its own instant.
@@ -53,9 +45,9 @@ func (c *channel) restore(p ChannelPosition) {
 }
 
 func (c *channel) add(s *spill, offset int64, rows []byte) error {
-	held, err := s.hold(rows, !c.opened)
-	held.offset = offset
-	c.waiting = append(c.waiting, held)
+	buffered, err := s.put(rows, !c.opened)
+	buffered.offset = offset
+	c.waiting = append(c.waiting, buffered)
 	return err
 }
 
@@ -67,8 +59,8 @@ func (c *channel) open(s *spill) (err error) {
 				break
 			}
 			c.place.offset, c.index = c.waiting[0].offset, 0
-			c.rest, err = s.release(c.waiting[0])
-			c.waiting[0], c.waiting = heldEnvelope{}, c.waiting[1:]
+			c.rest, err = s.take(c.waiting[0])
+			c.waiting[0], c.waiting = bufferedEnvelope{}, c.waiting[1:]
 		}
 		if err == nil {
 			c.rest, err = c.row.read(c.rest)

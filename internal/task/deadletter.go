@@ -29,48 +29,48 @@ const (
 const longestText = 8 << 10
 
 // leaveOut counts a record that failed, and sends its dead letter if it gets one.
-func (t *Task) leaveOut(f *Failure, topic string, r Record) error {
-	err := &RecordError{Topic: topic, Partition: t.Partition, Offset: r.Offset, Step: f.step, Err: f.err}
-	if t.skips(f, err) {
+func (h *Failures) leaveOut(f *Failure, topic string, r Record) error {
+	err := &RecordError{Topic: topic, Partition: h.outputs.partition, Offset: r.Offset, Step: f.step, Err: f.err}
+	if h.skips(f, err) {
 		return nil
 	}
-	return t.sendDeadLetter(f, r.Key, r.Value, r.Headers, slices.Concat(f.headers(), []Header{
+	return h.sendDeadLetter(f, r.Key, r.Value, r.Headers, slices.Concat(f.headers(), []Header{
 		{headerTopic, []byte(topic)},
-		t.partitionHeader(),
+		h.partitionHeader(),
 		{headerOffset, strconv.AppendInt(nil, r.Offset, 10)},
 		{headerTimestamp, strconv.AppendInt(nil, r.Time, 10)},
 	}))
 }
 
 // skips counts what is left out, and reports whether that is all there is to do.
-func (t *Task) skips(f *Failure, cause error) bool {
-	skip, fate := t.sub.Policy.action(f.fault) == Skip, ", dead-lettered"
+func (h *Failures) skips(f *Failure, cause error) bool {
+	skip, fate := h.policy.action(f.fault) == Skip, ", dead-lettered"
 	if skip {
 		fate = ", skipped"
 	}
-	t.count(Drop{f.step, f.fault.String() + fate}, cause)
+	h.drops.add(Drop{f.step, f.fault.String() + fate}, cause, 0)
 	return skip
 }
 
-// HoldBack counts a key that failed to settle, and sends its dead letter if it gets
+// HoldBack counts a key that failed to flush, and sends its dead letter if it gets
 // one. The value of that is the cause, as a null would read as a deletion.
-func (t *Task) HoldBack(f *Failure, id []byte) error {
-	if t.sub.Policy.action(f.fault) == Skip {
-		t.count(Drop{f.step, f.fault.String() + ", key held back"}, f.err)
+func (h *Failures) HoldBack(f *Failure, id []byte) error {
+	if h.policy.action(f.fault) == Skip {
+		h.drops.add(Drop{f.step, f.fault.String() + ", key held back"}, f.err, 0)
 		return nil
 	}
-	t.count(Drop{f.step, f.fault.String() + ", key held back and dead-lettered"}, f.err)
-	headers := append(f.headers(), t.partitionHeader())
+	h.drops.add(Drop{f.step, f.fault.String() + ", key held back and dead-lettered"}, f.err, 0)
+	headers := append(f.headers(), h.partitionHeader())
 	if bad, ok := errors.AsType[*KeyError](f.err); ok {
 		headers = append(headers, Header{headerKey, []byte(bad.Key)})
 	}
-	return t.sendDeadLetter(f, id, headerText(f.err.Error()), nil, headers)
+	return h.sendDeadLetter(f, id, headerText(f.err.Error()), nil, headers)
 }
 
 // sendDeadLetter gives the letter no time of its own. The record's may be one
 // that the broker refuses, or so old that retention would take the letter at once.
-func (t *Task) sendDeadLetter(f *Failure, key, value []byte, own, added []Header) (err error) {
-	sink, letter := t.Sink(t.sub.Policy.Topic, Murmur2), Record{Key: key, Value: value, Headers: slices.Concat(own, added), Time: noTimestamp}
+func (h *Failures) sendDeadLetter(f *Failure, key, value []byte, own, added []Header) (err error) {
+	sink, letter := h.outputs.Sink(h.policy.Topic, Murmur2), Record{Key: key, Value: value, Headers: slices.Concat(own, added), Time: noTimestamp}
 	switch {
 	case key == nil && sink.compacted:
 		err = fmt.Errorf("it has no key, and topic %q is compacted; set its cleanup.policy to delete and start again", sink.topic)
@@ -80,14 +80,14 @@ func (t *Task) sendDeadLetter(f *Failure, key, value []byte, own, added []Header
 		err = sink.Write(letter)
 	}
 	if err != nil {
-		t.Step = f.step
+		h.Step = f.step
 		return Blame(Blameless, fmt.Errorf("%w\nIts dead letter cannot be written: %w", f.err, err))
 	}
 	return nil
 }
 
-func (t *Task) partitionHeader() Header {
-	return Header{headerPartition, strconv.AppendInt(nil, int64(t.Partition), 10)}
+func (h *Failures) partitionHeader() Header {
+	return Header{headerPartition, strconv.AppendInt(nil, int64(h.outputs.partition), 10)}
 }
 
 func (f *Failure) headers() []Header {

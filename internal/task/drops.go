@@ -10,32 +10,30 @@ type Tally struct {
 	Late  int64 // the most milliseconds by which one was behind its step's watermark
 }
 
-// Drop counts a record that a step left out.
-func (t *Task) Drop(step, reason string) { t.count(Drop{step, reason}, nil) }
-
-// DropLate is Drop for a record that was so many milliseconds behind the watermark.
-func (t *Task) DropLate(step, reason string, by int64) {
-	drop := Drop{step, reason}
-	t.count(drop, nil)
-	tally := t.dropped[drop]
-	tally.Late = max(tally.Late, by)
-	t.dropped[drop] = tally
+// Drops counts the records that steps have left out since the last seal.
+type Drops struct {
+	tallies map[Drop]Tally
+	undo    *Undo
 }
 
-func (t *Task) count(drop Drop, cause error) {
-	if t.dropped == nil {
-		t.dropped = map[Drop]Tally{}
+// Count counts a record that a step left out. If that was for being late, it was so
+// many milliseconds behind the watermark.
+func (d *Drops) Count(step, reason string, late int64) { d.add(Drop{step, reason}, nil, late) }
+
+func (d *Drops) add(drop Drop, cause error, late int64) {
+	if d.tallies == nil {
+		d.tallies = map[Drop]Tally{}
 	}
-	before := t.dropped[drop]
+	before := d.tallies[drop]
 	if before.Count > 0 {
 		cause = before.First
 	}
-	t.dropped[drop] = Tally{before.Count + 1, cause, before.Late}
-	if t.undoable {
-		t.OnUndo(func() error {
-			t.dropped[drop] = before
+	d.tallies[drop] = Tally{before.Count + 1, cause, max(before.Late, late)}
+	if d.undo.Active() {
+		d.undo.Log(func() error {
+			d.tallies[drop] = before
 			if before.Count == 0 {
-				delete(t.dropped, drop)
+				delete(d.tallies, drop)
 			}
 			return nil
 		})

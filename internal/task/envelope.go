@@ -3,8 +3,6 @@ package task
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"fmt"
 )
 
 // An envelope is the value of a repartition record: its format, then rows. A
@@ -83,9 +81,6 @@ func (r *Row) appendTo(dst []byte) []byte {
 	return dst
 }
 
-// ErrMalformed is the cause given for internal bytes that cannot be read.
-var ErrMalformed = errors.New("not in weir's format; only the app may write to its internal topics, so run it " + UnderNewAppID)
-
 // An envelopeHead is what comes before the rows.
 type envelopeHead struct {
 	channel int // or noChannel
@@ -126,17 +121,6 @@ func openEnvelope(value []byte) (head envelopeHead, rows []byte, err error) {
 		return head, nil, ErrMalformed
 	}
 	return head, rows, nil
-}
-
-// CheckFormat checks the version with which internal bytes begin.
-func CheckFormat(b []byte, known byte) error {
-	switch {
-	case len(b) == 0 || b[0] == 0:
-		return ErrMalformed
-	case b[0] > known:
-		return fmt.Errorf("it has format %d, and this release knows formats up to %d; run a newer release, or stop whatever else writes to the topic", b[0], known)
-	}
-	return nil
 }
 
 // read sets r to the first of some rows and returns the others.
@@ -181,23 +165,11 @@ func (r *Row) read(rows []byte) (rest []byte, err error) {
 	return rest, nil
 }
 
-// AppendField adds bytes after their length plus one, or 0 for nil.
-func AppendField(dst, field []byte) []byte {
-	if field == nil {
-		return append(dst, 0)
-	}
-	return append(binary.AppendUvarint(dst, uint64(len(field))+1), field...)
+func (r *Row) asRecord() Record {
+	return Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Time: r.Time}
 }
 
-// CutField is the inverse of AppendField.
-func CutField(src []byte) (field, rest []byte, err error) {
-	size, n := binary.Uvarint(src)
-	switch {
-	case n <= 0 || size > uint64(len(src)-n)+1:
-		return nil, nil, ErrMalformed
-	case size == 0:
-		return nil, src[n:], nil
-	}
-	end := n + int(size) - 1
-	return src[n:end:end], src[end:], nil
+func (r *Row) asWatermark() (promise Instant, behind bool, heldBy TopicPartition) {
+	partition, _ := binary.Uvarint(r.Member)
+	return Instant(r.Time), r.Value != nil, TopicPartition{string(r.Key), int32(partition)}
 }

@@ -1,150 +1,181 @@
 package task
 
-import "math"
-
-// Event time works as follows.
-//
-// Each record of an input gets an Instant: the latest timestamp read from its partition
-// so far. Instants never go back, so a record is behind its instant only if it was out of
-// order in its own partition. What a task writes to a repartition carries its instant,
-// and each commit ends with a watermark, in the same transaction.
-//
-// A task's inputs that meet form a timeline. It takes their records in the order of their
-// instants, and stands at the least instant that may still come. It stops at each instant
-// at which a chore falls due. So a task does what one thread would do with all partitions
-// sorted together, whatever the backlog, the commit points and the crashes.
-//
-// A step's Watermark is its timeline's time, less what the steps before it may hold back.
-// That is a function of the time alone, so a hold needs no message of its own.
-//
-// Only an input partition can be idle. It then follows the others of its WatermarkGroup,
-// as an IdleWatch directs, so everything downstream simply takes the least.
-//
-// The alternative was to take rows as they come and pause the tasks that run ahead. That
-// serves windows and joins, but not the steps whose results depend on order, and pausing
-// across instances can deadlock with a join that waits for its table.
-
-// NoTime is the time of a clock or a watermark that has not begun.
-const NoTime = math.MinInt64
-
-// Never is later than any time.
-const Never = math.MaxInt64
-
-// An Instant is a millisecond of event time and a phase within it. The phases order
-// what shares a millisecond: a step sees a time one phase after each step before it that
-// may release records then, and a partition that has been idle goes on in a later phase.
-type Instant int64
-
-// NoInstant is before all others.
-const NoInstant Instant = math.MinInt64
-
-const (
-	lastInstant Instant = math.MaxInt64
-
-	phaseBits = 20
-	lastPhase = 1<<phaseBits - 1
-
-	// idlePhases is how far an idle partition goes beyond the last record. It must
-	// outnumber the steps in any chain.
-	idlePhases = 128
-
-	// recordPhase comes after all that falls due in its millisecond.
-	recordPhase Instant = idlePhases / 4
-
-	// AfterRecords is a phase by which a millisecond's records have been taken.
-	AfterRecords Instant = idlePhases / 2
-
-	// latestTime, in 2248, is the last that an Instant can tell from later ones.
-	latestTime = 1<<(63-phaseBits) - 2
-
-	// dawn is what idle partitions follow while none has had a record with a time. It is no
-	// time, but shows the steps downstream that all before it has passed.
-	dawn Instant = -latestTime << phaseBits
+import (
+	"cmp"
+	"slices"
 )
 
-// InstantOf returns the first instant of a time.
-func InstantOf(time int64) Instant {
-	if time < -latestTime {
-		return NoInstant
-	}
-	return Instant(min(time, latestTime) << phaseBits)
+// EventTime holds a task's timelines, and the watermarks and clocks of its steps. The
+// package's doc says how they work together.
+type EventTime struct {
+	timelines  []*timeline
+	turn       int       // the timeline that goes first
+	active     *timeline // the last to go, whose record is being processed or whose time has made the timers due
+	watermarks []*Watermark
+	clocks     []*Clock
+
+	saved          map[string]int64 // a Checkpoint's Clocks
+	savedInFormat1 bool
+
+	sources *Sources
+	today   func() int64
+	present int64 // as of the last Run
+
+	inputs *Inputs
+	timers *Timers
+	undo   *Undo
 }
 
-// recordInstant returns that of a record that is in order.
-func recordInstant(time int64) Instant { return InstantOf(time).plus(recordPhase) }
+func (e *EventTime) openTimelines(declared []Timeline, times map[string]InputTime) {
+	if len(declared) == 0 {
+		declared = []Timeline{{}}
+	}
+	for _, d := range declared {
+		e.timelines = append(e.timelines, &timeline{Timeline: d, time: e, now: lastInstant, wanted: NoInstant})
+	}
+	for _, in := range e.inputs.all {
+		in.timeline, in.covered.instant, in.passes.instant = e.timelines[in.Timeline], NoInstant, NoInstant
+		if count, known := e.inputs.counts[in.Topic]; known && e.inputs.partition >= count {
+			continue
+		}
+		saved, ok := times[in.Topic]
+		if !ok {
+			saved = InputTime{Now: NoInstant, Next: NoInstant, Last: NoInstant}
+		}
+		l := in.timeline
+		l.inputs, l.now, l.slowest = append(l.inputs, in), min(l.now, saved.Now), in
+		if saved.Active {
+			e.active = l
+		}
+		switch {
+		case in.Repartition && (l.Order != Untimed || len(saved.Channels) > 0):
+			in.merger = newMerger(e.inputs, in, saved.Channels)
+		case l.Order != Untimed:
+			in.source = &sourceTime{next: saved.Next, last: saved.Last, ahead: slices.Clone(saved.Ahead), maxJump: in.MaxJump, leeway: in.Leeway}
+		}
+	}
+	for _, l := range e.timelines {
+		for _, table := range l.Awaits {
+			e.timelines[table].awaitedBy = append(e.timelines[table].awaitedBy, l)
+		}
+		// A record sees the rows of its own millisecond.
+		slices.SortStableFunc(l.inputs, func(a, b *input) int { return cmp.Compare(a.Rank, b.Rank) })
+	}
+}
 
-// Time returns the instant's millisecond, or NoTime or Never.
-func (i Instant) Time() int64 {
-	switch {
-	case i < dawn/2:
+// wake has the timelines look again.
+func (e *EventTime) wake() {
+	for _, l := range e.timelines {
+		l.stalled = false
+	}
+}
+
+// readyTimeline keeps to one timeline for as long as it can go on. Each Run begins with
+// the next, so that none starves.
+func (e *EventTime) readyTimeline() *timeline {
+	for i := range e.timelines {
+		l := e.timelines[(e.turn+i)%len(e.timelines)]
+		if l.ready() {
+			return l
+		}
+	}
+	return nil
+}
+
+// Present returns the time beyond which a record is ahead of the wall clock.
+func (e *EventTime) Present() int64 {
+	if e.today == nil {
+		return latestTime
+	}
+	return e.today()
+}
+
+// Instant returns where a timeline stands.
+func (e *EventTime) Instant(timeline int) Instant { return e.timelines[timeline].now }
+
+// TimeAt returns a timeline's time, were it that much further on.
+func (e *EventTime) TimeAt(timeline int, shift Instant) int64 {
+	return e.timelines[timeline].now.plus(shift).Time()
+}
+
+// Watermark sets up that of a step.
+func (e *EventTime) Watermark(rule WatermarkRule) *Watermark {
+	w := &Watermark{WatermarkRule: rule, floor: e.savedEventTime(rule.Step)}
+	w.redated = e.redatedMark(rule.Step, rule.RedatedBy, func() { w.floor = w.now })
+	if len(rule.RedatedBy) > 0 {
+		w.seen = e.Clock(rule.Step + "/seen")
+	}
+	e.watermarks = append(e.watermarks, w)
+	for _, i := range rule.Timelines {
+		l := e.timelines[i]
+		l.watermarks, w.timelines = append(l.watermarks, w), append(w.timelines, l)
+	}
+	w.update()
+	return w
+}
+
+// Clock returns the clock with a name that is the step's own.
+func (e *EventTime) Clock(name string) *Clock {
+	c := &Clock{time: e, name: name, now: e.savedClock(name)}
+	e.clocks = append(e.clocks, c)
+	return c
+}
+
+func (e *EventTime) savedClock(name string) int64 {
+	saved, ok := e.saved[name]
+	if !ok {
 		return NoTime
-	case i == lastInstant:
-		return Never
 	}
-	return int64(i >> phaseBits)
+	return saved
 }
 
-// idle returns where a partition stands that is idle after a record. The phase is even, and
-// that of a record which comes to it then is odd, so that the others are waited for again.
-func (i Instant) idle() Instant { return (i | 1).plus(idlePhases - 1) }
+// EventClock is Clock for an event time.
+func (e *EventTime) EventClock(name string) *Clock {
+	c := e.Clock(name)
+	c.now = e.savedEventTime(name)
+	return c
+}
 
-func (i Instant) isIdle() bool { return i&lastPhase >= idlePhases && i&1 == 0 }
+// savedEventTime brings back to the present a time of format 1, which a record from the future could move.
+func (e *EventTime) savedEventTime(name string) int64 {
+	const minute = 60_000
+	saved := e.savedClock(name)
+	if e.savedInFormat1 && saved > Plus(e.Present(), minute) {
+		return e.Present()
+	}
+	return saved
+}
 
-func (i Instant) plus(phases Instant) Instant { return Instant(Plus(int64(i), int64(phases))) }
-
-// Plus adds a span to a time. NoTime and Never stay as they are, and a sum beyond
-// either is that one.
-func Plus(time, span int64) int64 {
-	switch sum := time + span; {
-	case time == NoTime || span < 0 && sum > time:
-		return NoTime
-	case time == Never || span > 0 && sum < time:
-		return Never
-	default:
-		return sum
+func (e *EventTime) recordClocks() {
+	record := func(name string, now int64) {
+		if now == NoTime || now == Never {
+			return
+		}
+		if e.saved == nil {
+			e.saved = map[string]int64{}
+		}
+		e.saved[name] = now
+	}
+	for _, c := range e.clocks {
+		record(c.name, c.now)
+	}
+	for _, w := range e.watermarks {
+		record(w.Step, w.now)
 	}
 }
 
-// An Order says how strictly a timeline keeps to the order of instants.
-type Order int
-
-// The orders.
-const (
-	// Untimed inputs feed no step that goes by time. They are merged by their timestamps.
-	Untimed Order = iota
-
-	// Eager waits only for the inputs that have a backlog. It serves the steps that give
-	// the same results in any order, and keeps their state small.
-	Eager
-
-	// Strict waits for every input that is not idle.
-	Strict
-)
-
-// A Timeline is a set of a sub-topology's inputs that are read in one order.
-type Timeline struct {
-	Order Order
-	Group int // among the plan's WatermarkGroups, unless it is Untimed
-
-	// Awaits lists the timelines of the tables that its records look up.
-	Awaits []int
-
-	// Gated says that it looks them up as time passes too, so its time must pass barriers as its records do.
-	Gated bool
-
-	// Sources are the user's topics that reach it through repartitions.
-	Sources []string
-}
-
-// A WatermarkGroup is a set of the user's topics that share one event time.
-type WatermarkGroup struct {
-	Topics    []string
-	IdleAfter int64 // milliseconds
-	Drifts    bool  // a step follows the wall clock while they are quiet
-}
-
-// A TopicPartition names a partition.
-type TopicPartition struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
+func (e *EventTime) redatedMark(name string, by []*Redating, before func()) redatedMark {
+	if len(by) == 0 {
+		return redatedMark{}
+	}
+	m := redatedMark{e.Clock(name + "/redated")}
+	for _, r := range by {
+		r.marks = append(r.marks, func() {
+			if !m.set() {
+				before()
+				m.clock.now = 0
+			}
+		})
+	}
+	return m
 }

@@ -107,21 +107,13 @@ func (c *GlobalCopy) CaughtUp() {
 // and returns the count of those that it left out.
 func (c *GlobalCopy) Apply(partition int32, records []Record) (map[Drop]Tally, error) {
 	defer c.store.Abort() // to let go of the files that it has read
-	changes, dropped := make(map[string][]byte, len(records)), map[Drop]Tally{}
-	drop := func(reason string, cause error) {
-		tally := dropped[Drop{c.Step, reason}]
-		tally.Count++
-		if tally.Count == 1 {
-			tally.First = cause
-		}
-		dropped[Drop{c.Step, reason}] = tally
-	}
+	changes, drops := make(map[string][]byte, len(records)), Drops{undo: &Undo{}}
 	for _, r := range records {
 		if r.Control {
 			continue
 		}
 		if r.Key == nil {
-			drop("no key", nil)
+			drops.Count(c.Step, "no key", 0)
 			continue
 		}
 		id, err := c.identify(r.Key)
@@ -131,9 +123,9 @@ func (c *GlobalCopy) Apply(partition int32, records []Record) (map[Drop]Tally, e
 				return nil, err
 			}
 			if c.policy.Undecodable == Stop {
-				return nil, fmt.Errorf("%w\nA global table has no offset to move; mend the serde, or set Config.OnFailure.Undecodable to leave the record out", err)
+				return nil, fmt.Errorf("%w\nA global table has no offset to move; fix the serde, or set Config.OnFailure.Undecodable to leave the record out", err)
 			}
-			drop(Undecodable.String()+", skipped", err)
+			drops.add(Drop{c.Step, Undecodable.String() + ", skipped"}, err, 0)
 			continue
 		}
 		key := append([]byte{tagGlobalRow}, id...)
@@ -148,7 +140,7 @@ func (c *GlobalCopy) Apply(partition int32, records []Record) (map[Drop]Tally, e
 		positions = binary.AppendVarint(positions, next)
 	}
 	changes[string(rune(tagGlobalPositions))] = positions
-	return dropped, c.store.Restore(func(yield func(key, value []byte) bool) {
+	return drops.tallies, c.store.Restore(func(yield func(key, value []byte) bool) {
 		for _, key := range slices.Sorted(maps.Keys(changes)) {
 			if !yield([]byte(key), changes[key]) {
 				return
@@ -171,7 +163,7 @@ func (c *GlobalCopy) identify(key []byte) (id []byte, err error) {
 			if err := c.Wait(err, tries); err != nil {
 				return nil, err
 			}
-		case slices.ContainsFunc(circumstances, func(circumstance error) bool { return errors.Is(err, circumstance) }):
+		case isExternal(err):
 			return nil, err
 		default:
 			return nil, Blame(Undecodable, fmt.Errorf("cannot decode the key: %w", err))

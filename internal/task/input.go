@@ -1,10 +1,8 @@
 package task
 
 import (
-	"math"
-	"sync/atomic"
-
-	"github.com/weirstreams/weir/state"
+	"errors"
+	"slices"
 )
 
 // An input is a task's place in one partition, and the records that wait there.
@@ -42,89 +40,6 @@ type input struct {
 	waits           []tableWait
 }
 
-// OnRecord sets the step that takes the records of one of the user's topics.
-func (t *Task) OnRecord(topic, step string, take func(*Record) error) {
-	in := t.inputs[t.sub.InputIndex(topic)]
-	in.step, in.onRecord = step, tolerant(t, in, take, func(r *Record) Record { return *r })
-}
-
-// TimeBy orders the records of one of the user's topics by the times that timeOf
-// gives. It is called once for each record, which is then the next to be taken.
-func (t *Task) TimeBy(topic string, timeOf func(*Record) int64) {
-	t.inputs[t.sub.InputIndex(topic)].timeOf = timeOf
-}
-
-// OnRow sets the step that takes the rows of a repartition topic.
-func (t *Task) OnRow(topic, step string, take func(*Row) error) {
-	in := t.inputs[t.sub.InputIndex(topic)]
-	in.step, in.onRow = step, tolerant(t, in, take, (*Row).asRecord)
-}
-
-func (r *Row) asRecord() Record {
-	return Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Time: r.Time}
-}
-
-// OnEveryRow is OnRow for rows of which none may be left out, for the reason given.
-// The exception is a row whose key no store can hold, which an earlier release may have
-// written: what takes it back has the same key, and is left out too.
-func (t *Task) OnEveryRow(topic, step, why string, take func(*Row) error) {
-	in := t.inputs[t.sub.InputIndex(topic)]
-	take, unstorable := t.final(take, why), state.LongestKey(math.MaxInt)
-	refuse := tolerant(t, in, func(r *Row) error { return neverStored(len(r.Key) + len(r.Member)) }, (*Row).asRecord)
-	in.step, in.onRow = step, func(r *Row) error {
-		if len(r.Key)+len(r.Member) >= unstorable {
-			return refuse(r)
-		}
-		return take(r)
-	}
-}
-
-// Feed queues the next records of an input, by its index in the sub-topology.
-// While an input is behind and has nothing queued, the task waits for it, since
-// it may hold the earliest record.
-func (t *Task) Feed(index int, records []Record, behind bool) {
-	in := t.inputs[index]
-	if len(records) > 0 || behind != in.behind {
-		in.timeline.stalled = false
-	}
-	in.behind = behind
-	if len(records) > 0 {
-		in.queue, in.short, in.fed = append(in.queue, records), false, records[len(records)-1].Offset+1
-	}
-	for i := range records {
-		in.queued += records[i].Size()
-		if in.Repartition && continues(records[i].Value) {
-			records[i].Control = true
-		}
-	}
-}
-
-// Queued returns the bytes that an input could work off with no more being fed.
-func (t *Task) Queued(index int) int {
-	if in := t.inputs[index]; !in.short {
-		return in.queued
-	}
-	return 0
-}
-
-// HaltAt makes the task stop short of a record.
-func (t *Task) HaltAt(topic string, offset int64) { t.inputs[t.sub.InputIndex(topic)].halt = offset }
-
-// Halted reports whether the task has come to the record named by HaltAt.
-func (t *Task) Halted() bool { return t.halted }
-
-// PauseWhile keeps the task from all work while a flag of Backpressure is up. The
-// readers that it waits for must not depend on it.
-func (t *Task) PauseWhile(flag *atomic.Bool) { t.paused = flag }
-
-// Ready reports whether Run would make progress.
-func (t *Task) Ready() bool {
-	if t.paused != nil && t.paused.Load() {
-		return false
-	}
-	return t.dueChore() != nil || !t.halted && (t.mayDrift() || t.readyTimeline() != nil)
-}
-
 func (in *input) hasQueued() bool {
 	return len(in.queue) > 0 || in.merger != nil && len(in.merger.ready()) > 0
 }
@@ -145,12 +60,12 @@ func (in *input) position() int64 {
 	return in.next
 }
 
-func (in *input) prospect(t *Task) (prospect, error) {
+func (in *input) prospect() (prospect, error) {
 	switch {
 	case in.merger != nil:
 		return in.merger.prospect()
 	case in.source != nil:
-		return in.sourceProspect(t)
+		return in.sourceProspect()
 	case len(in.queue) == 0 && in.behind:
 		return prospect{}, nil
 	case len(in.queue) == 0:
@@ -160,7 +75,7 @@ func (in *input) prospect(t *Task) (prospect, error) {
 	if in.short {
 		return prospect{}, nil
 	}
-	if time > t.present {
+	if time > in.timeline.time.present {
 		time = NoTime // its turn would not come while another input has records
 	}
 	return prospect{ready: true, at: InstantOf(time)}, err
@@ -205,10 +120,10 @@ func (in *input) open() error {
 }
 
 // take hands the head to its step and returns its size.
-func (in *input) take(t *Task) (size int, err error) {
+func (in *input) take(cause *[]Header) (size int, err error) {
 	if in.merger != nil {
 		row := &in.merger.ready()[0].Row
-		size, err = in.takeRow(t, row)
+		size, err = in.takeRow(cause, row)
 		in.merger.pop()
 		return size, err
 	}
@@ -217,12 +132,12 @@ func (in *input) take(t *Task) (size int, err error) {
 	case !in.Repartition:
 		if in.source != nil {
 			time, _ := in.headTime() // only an envelope can fail to give one
-			in.source.took(time, t.present)
+			in.source.took(time, in.timeline.time.present)
 		}
 		in.taken++
 		size, err = head.Size(), in.onRecord(head)
 	default:
-		size, err = in.takeRow(t, &in.row)
+		size, err = in.takeRow(cause, &in.row)
 		if err == nil && len(in.rest) > 0 {
 			in.rowsDone++
 			in.rest, err = in.row.read(in.rest)
@@ -235,12 +150,12 @@ func (in *input) take(t *Task) (size int, err error) {
 	return size, err
 }
 
-func (in *input) takeRow(t *Task, row *Row) (size int, err error) {
+func (in *input) takeRow(cause *[]Header, row *Row) (size int, err error) {
 	if row.isWatermark {
 		return 0, nil // from a release in which a step went by time
 	}
 	in.taken++
-	t.Cause = row.Headers
+	*cause = row.Headers
 	return row.size(), in.onRow(row)
 }
 
@@ -253,4 +168,31 @@ func (in *input) pop() {
 		in.queue[0] = nil
 		in.queue = in.queue[1:]
 	}
+}
+
+func (in *input) time() (saved InputTime, timed bool) {
+	saved = InputTime{Now: NoInstant}
+	if in.timeline.Order != Untimed {
+		saved.Now = in.timeline.now
+		saved.Active = in.timeline == in.timeline.time.active
+	}
+	switch {
+	case in.merger != nil:
+		saved.Channels = in.merger.positions()
+	case in.source != nil:
+		saved.Next, saved.Last, saved.Ahead = in.source.next, in.source.last, slices.Clone(in.source.ahead)
+	default:
+		return saved, false
+	}
+	return saved, true
+}
+
+// wholeEnvelope returns the one at the input's head, which may be in pieces.
+func (in *input) wholeEnvelope() ([]byte, error) {
+	if !isPiece(in.head().Value) {
+		return in.head().Value, nil
+	}
+	envelope, err := joinPieces(in.queue)
+	in.short = errors.Is(err, errPiecesToCome)
+	return envelope, err
 }

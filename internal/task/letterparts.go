@@ -48,7 +48,7 @@ func (s Sink) writeInParts(letter Record, added []Header) error {
 	part.Headers = append(part.Headers, Header{headerPart, fmt.Appendf(nil, "%d/%[1]d", len(text))})
 	room := s.limit - part.payload()
 	if room < smallestShare {
-		return s.task.tooLarge(s.topic, part.payload()+smallestShare)
+		return s.outputs.tooLarge(s.topic, part.payload()+smallestShare)
 	}
 	shares := slices.Collect(slices.Chunk(text, room))
 	for i, share := range shares {

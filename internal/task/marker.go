@@ -19,17 +19,6 @@ type announcement struct {
 	behind  bool
 }
 
-// SendWatermarks has a repartition topic's rows carry their instants, and each commit a watermark.
-func (t *Task) SendWatermarks(topic string, timelines []int, redatedBy []*Redating) {
-	m := &marker{redated: t.redatedMark(topic, redatedBy, func() {})}
-	for _, i := range timelines {
-		m.timelines = append(m.timelines, t.timelines[i])
-	}
-	t.writerFor(topic).marker = m
-}
-
-func (l *timeline) announcement() announcement { return announcement{l.now, l.behind()} }
-
 // stamp gives a row its instant, and returns the head of the envelope that it belongs in.
 func (w *writer) stamp(row *Row) envelopeHead {
 	row.delay = 0
@@ -37,7 +26,7 @@ func (w *writer) stamp(row *Row) envelopeHead {
 	if m == nil {
 		return envelopeHead{channel: noChannel}
 	}
-	i := slices.Index(m.timelines, w.task.active)
+	i := slices.Index(m.timelines, w.outputs.time.active)
 	if i < 0 {
 		i = slices.Index(m.timelines, slices.MinFunc(m.timelines, compareTimelines))
 	}
@@ -47,7 +36,7 @@ func (w *writer) stamp(row *Row) envelopeHead {
 
 func (w *writer) headOf(timeline int) envelopeHead {
 	m := w.marker
-	return envelopeHead{int(w.task.Partition)*len(m.timelines) + timeline, m.redated.set()}
+	return envelopeHead{int(w.outputs.partition)*len(m.timelines) + timeline, m.redated.set()}
 }
 
 func (w *writer) watermarkDue() bool {
@@ -75,9 +64,4 @@ func (w *writer) writeWatermarks() {
 			w.appendRow(partition, w.headOf(i), &row, row.size())
 		}
 	}
-}
-
-func (r *Row) asWatermark() (promise Instant, behind bool, heldBy TopicPartition) {
-	partition, _ := binary.Uvarint(r.Member)
-	return Instant(r.Time), r.Value != nil, TopicPartition{string(r.Key), int32(partition)}
 }

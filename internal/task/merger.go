@@ -15,8 +15,8 @@ const mergedAtOnce = 256
 // Kafka has them all, so none is stored. The checkpoint has each channel's position, and
 // a task that starts again reads from the earliest.
 type merger struct {
-	task *Task
-	in   *input
+	inputs *Inputs
+	in     *input
 
 	// The first is for envelopes that name no channel, as in format 1. They go at once.
 	channels []*channel
@@ -35,13 +35,13 @@ type mergedRow struct {
 	at, floor Instant
 }
 
-func newMerger(t *Task, in *input, saved []ChannelPosition) *merger {
-	m := &merger{task: t, in: in, began: place{in.next, in.rowsDone}}
+func newMerger(inputs *Inputs, in *input, saved []ChannelPosition) *merger {
+	m := &merger{inputs: inputs, in: in, began: place{in.next, in.rowsDone}}
 	in.rowsDone = 0
 	m.channel(0)
 	var tasks int32
 	for _, topic := range in.Writers {
-		tasks = max(tasks, t.Partitions[topic])
+		tasks = max(tasks, inputs.counts[topic])
 	}
 	for i := range int(tasks) * in.Channels {
 		m.channels = append(m.channels, &channel{skip: m.began, promise: NoInstant, behind: true, heldBy: TopicPartition{in.Writers[0], int32(i / in.Channels)}})
@@ -78,7 +78,7 @@ func (m *merger) prospect() (prospect, error) {
 func (m *merger) merge() (prospect, error) {
 	clear(m.merged)
 	m.merged, m.head = m.merged[:0], 0
-	for len(m.merged) < max(mergedAtOnce, aheadPerSlot*m.task.slow.window) {
+	for len(m.merged) < max(mergedAtOnce, aheadPerSlot*m.inputs.calls.window) {
 		first, p := m.earliest()
 		if p.ready {
 			m.merged = append(m.merged, mergedRow{first.row, first, first.place, p.at, p.floor})
@@ -90,7 +90,7 @@ func (m *merger) merge() (prospect, error) {
 				return p, err
 			}
 		}
-		if err := first.open(&m.task.spill); err != nil {
+		if err := first.open(&m.inputs.spill); err != nil {
 			m.at = first.place.offset
 			return p, err
 		}
@@ -123,7 +123,7 @@ func (m *merger) earliest() (first *channel, p prospect) {
 func (m *merger) read() (*channel, error) {
 	in := m.in
 	for ; len(in.queue) > 0; in.pop() {
-		m.task.moved, m.at = true, in.head().Offset
+		m.inputs.moved, m.at = true, in.head().Offset
 		if in.head().Control {
 			continue
 		}
@@ -142,7 +142,7 @@ func (m *merger) read() (*channel, error) {
 		}
 		c := m.channel(head.channel + 1)
 		if m.at >= c.skip.offset {
-			err = c.add(&m.task.spill, m.at, rows)
+			err = c.add(&m.inputs.spill, m.at, rows)
 		}
 		in.pop()
 		return c, err
@@ -190,7 +190,7 @@ func (m *merger) heldBy() TopicPartition {
 		}
 	}
 	if least == nil {
-		return TopicPartition{m.in.Topic, m.task.Partition}
+		return TopicPartition{m.in.Topic, m.inputs.partition}
 	}
 	return least.heldBy
 }

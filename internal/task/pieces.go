@@ -64,9 +64,9 @@ func continues(value []byte) bool {
 func (s Shuffle) writePieces(partition int32, head envelopeHead, row *Row, room int) {
 	s.closeEnvelope(partition)
 	envelope := row.appendTo(head.appendTo(make([]byte, 0, envelopeHeader+row.size())))
-	overhead := 2 + len(s.task.WriterID) + 3*binary.MaxVarintLen32
+	overhead := 2 + len(s.outputs.writerID) + 3*binary.MaxVarintLen32
 	size := min(max(room-overhead, 1), largestPiece)
-	p := piece{writer: s.task.WriterID, count: uint64((len(envelope) + size - 1) / size)}
+	p := piece{writer: s.outputs.writerID, count: uint64((len(envelope) + size - 1) / size)}
 	for p.share = range slices.Chunk(envelope, size) {
 		s.envelopes[partition] = p.encode()
 		s.closeEnvelope(partition)
@@ -77,24 +77,14 @@ func (s Shuffle) writePieces(partition int32, head envelopeHead, row *Row, room 
 // errPiecesToCome says that an input cannot go on until more has been fed.
 var errPiecesToCome = errors.New("an envelope's pieces have not all been fetched")
 
-// wholeEnvelope returns the one at the input's head, which may be in pieces.
-func (in *input) wholeEnvelope() ([]byte, error) {
-	if !isPiece(in.head().Value) {
-		return in.head().Value, nil
-	}
-	envelope, err := in.joinPieces()
-	in.short = errors.Is(err, errPiecesToCome)
-	return envelope, err
-}
-
-// joinPieces returns the envelope whose first piece is the input's head.
-func (in *input) joinPieces() ([]byte, error) {
-	first, ok := decodePiece(in.head().Value)
+// joinPieces returns the envelope whose first piece heads an input's queue.
+func joinPieces(queue [][]Record) ([]byte, error) {
+	first, ok := decodePiece(queue[0][0].Value)
 	if !ok {
 		return nil, ErrMalformed
 	}
 	var shares [][]byte
-	for _, records := range in.queue {
+	for _, records := range queue {
 		for i := range records {
 			p, ok := decodePiece(records[i].Value)
 			if !ok || !bytes.Equal(p.writer, first.writer) {

@@ -59,18 +59,15 @@ func (p *Placement) key(canonical []byte) ([]byte, error) {
 	return p.framed, nil
 }
 
-// PlaceRows says where the task puts the rows that it writes to a repartition topic.
-func (t *Task) PlaceRows(topic string, p Placement) { t.writerFor(topic).placement = p }
-
 // CheckRows subjects the rows of a repartition topic, whose step has been set, to
 // CheckPlacement. That shows whether their partners have the header that was assumed.
-func (t *Task) CheckRows(topic string, p Placement) {
-	in := t.inputs[t.sub.InputIndex(topic)]
+func (s *Inputs) CheckRows(topic string, p Placement) {
+	in := s.of(topic)
 	take := in.onRow
 	in.onRow = func(row *Row) error {
 		key, err := p.key(row.Key)
 		if key != nil {
-			err = t.CheckPlacement(topic, key, key[p.header:], p.By)
+			err = s.CheckPlacement(topic, key, key[p.header:], p.By)
 		}
 		if err != nil {
 			return err
@@ -82,44 +79,31 @@ func (t *Task) CheckRows(topic string, p Placement) {
 // CheckPlacement proves that a record of a topic that is joined in place lies
 // where its partners do. They do if every key is written as one header and its
 // canonical bytes, and is placed by one partitioner.
-func (t *Task) CheckPlacement(topic string, key, canonical []byte, by Partitioner) error {
-	n := t.Partitions[topic]
+func (s *Inputs) CheckPlacement(topic string, key, canonical []byte, by Partitioner) error {
+	n := s.counts[topic]
 	if n == 1 {
 		return nil
 	}
-	if want := by.Place(key, n); want != t.Partition {
+	if want := by.Place(key, n); want != s.partition {
 		return misplaced{fmt.Errorf("partitioner %s puts its key in partition %d, so the join would miss it; %s; %s",
-			by.Name, want, likelyPartitioner(key, n, t.Partition), RepartitionFix)}
+			by.Name, want, likelyPartitioner(key, n, s.partition), RepartitionFix)}
 	}
 	header, ok := bytes.CutSuffix(key, canonical)
 	if !ok {
 		return misplaced{fmt.Errorf("its key is not encoded as the join's key serde encodes it, so its partners may lie in another partition; %s", RepartitionFix)}
 	}
-	if known, ok := t.checkpoint.KeyHeaders[topic]; ok && bytes.Equal(known, header) {
+	if known, ok := s.keyHeaders[topic]; ok && bytes.Equal(known, header) {
 		return nil
 	}
 	header = append([]byte{}, header...)
-	if err := t.KeyHeaders.Agree(t.sub, map[string][]byte{topic: header}); err != nil {
+	if err := s.sharedHeaders.Agree(s.sub, map[string][]byte{topic: header}); err != nil {
 		return err
 	}
-	if t.checkpoint.KeyHeaders == nil {
-		t.checkpoint.KeyHeaders = map[string][]byte{}
+	if s.keyHeaders == nil {
+		s.keyHeaders = map[string][]byte{}
 	}
-	t.checkpoint.KeyHeaders[topic] = header
+	s.keyHeaders[topic] = header
 	return nil
-}
-
-// OutputHeader returns the header of the first key that the task wrote to a table's
-// output, given that of the key which it is about to write.
-func (t *Task) OutputHeader(topic string, header []byte) []byte {
-	if first, ok := t.checkpoint.OutputHeaders[topic]; ok {
-		return first
-	}
-	if t.checkpoint.OutputHeaders == nil {
-		t.checkpoint.OutputHeaders = map[string][]byte{}
-	}
-	t.checkpoint.OutputHeaders[topic] = header
-	return header
 }
 
 func likelyPartitioner(key []byte, n, partition int32) string {

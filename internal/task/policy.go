@@ -3,7 +3,7 @@ package task
 // A Fault is a way in which a record can be to blame for a failure.
 type Fault int
 
-// The faults. A failure that nobody has laid to one is Blameless, so a step that
+// The faults. A failure that nobody has marked with one is Blameless, so a step that
 // forgets to say stops the app and loses nothing.
 const (
 	Blameless Fault = iota

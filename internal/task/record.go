@@ -1,5 +1,7 @@
 package task
 
+import "time"
+
 // A Header is a Kafka record header.
 type Header struct {
 	Key   string
@@ -50,4 +52,16 @@ func ConvertHeaders[To, From ~struct {
 		converted[i] = To(h)
 	}
 	return converted
+}
+
+// Timestamp returns the time of a record that the client has read, in Unix milliseconds.
+//
+// The client multiplies them by a million, which overflows after the year 2262. That
+// can be undone: a million is 64 times an odd number, which has an inverse modulo 2^64.
+func Timestamp(read time.Time) int64 {
+	const inverseOf15625 = 8723391485480952121
+	if read.IsZero() {
+		return noTimestamp // the oldest message format has none
+	}
+	return read.UnixNano() * inverseOf15625 >> 6
 }

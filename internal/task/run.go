@@ -1,20 +1,23 @@
 package task
 
-// Run does the chores that are due and processes queued input, earliest first, for
+import "errors"
+
+// Run fires the timers that are due and processes queued input, earliest first, for
 // as long as it is Ready and more returns true. More is told the bytes read and written so far.
 func (t *Task) Run(more func(bytes int) bool) (err error) {
+	c := t.ctx
 	defer func() {
 		err = withPanic(err, recover())
-		if err != nil && t.current != nil {
-			err = &RecordError{Topic: t.current.Topic, Partition: t.Partition, Offset: t.current.offset(), Step: t.Step, Err: err}
+		if err != nil && c.Inputs.current != nil {
+			err = &RecordError{Topic: c.Inputs.current.Topic, Partition: c.Partition, Offset: c.Inputs.current.offset(), Step: c.Failures.Step, Err: err}
 		}
-		t.current, t.Cause = nil, nil
-		if t.Await == nil {
+		c.Inputs.current, c.Calls.current, c.Cause = nil, nil, nil
+		if c.Await == nil {
 			t.EndCalls()
 		}
 	}()
-	t.turn, t.present = (t.turn+1)%len(t.timelines), t.Present()
-	for bytes := -t.written; t.paused == nil || !t.paused.Load(); {
+	c.Time.turn, c.Time.present = (c.Time.turn+1)%len(c.Time.timelines), c.Time.Present()
+	for bytes := -c.Outputs.written; !c.Inputs.isPaused(); {
 		size, goOn, err := t.work()
 		if err != nil || !goOn {
 			return err
@@ -23,7 +26,7 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 			continue
 		}
 		bytes += size
-		if !more(bytes + t.written) {
+		if !more(bytes + c.Outputs.written) {
 			break
 		}
 	}
@@ -33,23 +36,24 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 // noWork is the size of a round in which only time moved, or a timeline stalled.
 const noWork = -1
 
-// work does one piece of a chore or takes one record, if it can, and returns its size.
+// work fires one timer or takes one record, if it can, and returns its size.
 func (t *Task) work() (size int, goOn bool, err error) {
-	if chore := t.dueChore(); chore != nil {
-		t.moved, t.Cause = true, nil
-		return choreSize, true, t.do(chore)
+	c := t.ctx
+	if timer := c.Timers.due(); timer != nil {
+		c.Inputs.moved, c.Cause = true, nil
+		return timerSize, true, t.fire(timer)
 	}
-	if t.halted {
+	if c.Inputs.halted {
 		return noWork, false, nil
 	}
-	l := t.readyTimeline()
+	l := c.Time.readyTimeline()
 	if l == nil {
-		return noWork, t.drift(), nil
+		return noWork, c.Time.drift(), nil
 	}
-	for _, s := range t.slow.scouts {
-		s.advance(t)
+	for _, s := range c.Calls.prefetchers {
+		s.advance()
 	}
-	t.active = l
+	c.Time.active = l
 	in, err := l.next()
 	for _, stream := range l.awaitedBy {
 		stream.stalled = false
@@ -57,14 +61,25 @@ func (t *Task) work() (size int, goOn bool, err error) {
 	if in == nil {
 		return noWork, true, err
 	}
-	if ready, err := t.awaitCalls(in); !ready {
+	if ready, err := c.Calls.awaitCalls(in, t.Alarm); !ready {
 		return noWork, false, err
 	}
-	t.current, t.Step, t.moved, t.Cause = in, in.step, true, nil
-	size, err = in.take(t)
+	c.Inputs.enter(in)
+	c.Inputs.moved, c.Cause = true, nil
+	size, err = in.take(&c.Cause)
 	if err != nil {
 		return size, false, err
 	}
-	t.current = nil
-	return size, true, t.uncache()
+	c.Inputs.current = nil
+	return size, true, nil
+}
+
+func (t *Task) fire(timer Timer) error {
+	c := t.ctx
+	c.Failures.PanicFault = UserError
+	err := Catch(timer.Fire)
+	if err != nil && !errors.As(err, new(*KeyError)) {
+		err = &KeyError{Step: c.Failures.Step, Key: "(none)", Err: err}
+	}
+	return err
 }

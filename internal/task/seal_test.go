@@ -15,7 +15,8 @@ func TestOnlyAKeyCanBeTooLargeForAChangelog(t *testing.T) {
 	b := topology.New()
 	rows := ktable.From(b, in)
 	ktable.To(ktable.Join(rows, rows, operatortest.Concat), out)
-	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Limits: map[string]int{"app-in-changelog": 1000}})
+	limits := map[string]int{"app-in-changelog": 1000}
+	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Limits: limits})
 
 	operatortest.Must(t, task.Process(0, operatortest.Log(0, "big="+strings.Repeat("v", 5000))...))
 	changes := task.Commit(operatortest.Unlimited).Changes[0]
@@ -26,7 +27,7 @@ func TestOnlyAKeyCanBeTooLargeForAChangelog(t *testing.T) {
 
 	// A key that was taken under a higher limit is found out only at the seal.
 	operatortest.Must(t, task.Process(0, operatortest.Log(1, strings.Repeat("k", 700)+"=v")...))
-	task.Limits["app-in-changelog"] = 700
+	limits["app-in-changelog"] = 700
 	_, err := task.Seal(operatortest.Unlimited)
 	operatortest.WantError(t, err, `store "in"`, `key "kkk`, `"app-in-changelog"`, "max.message.bytes is 700", "raise that to 840")
 }
@@ -35,8 +36,12 @@ func TestARowWithAKeyThatNoStoreCanHoldIsLeftOutPastTheRepartitionToo(t *testing
 	b := topology.New()
 	ktable.To(ktable.Count(ktable.GroupBy(ktable.From(b, in), "groups", serde.String(), operatortest.ByValue), "sizes"), operatortest.Numbers("sizes"))
 	plan, long := operatortest.Plan(t, b), []byte(strings.Repeat("k", 1<<20+1))
+	var shuffle task.Shuffle
+	plan.Subs[0].Wire = func(c *task.Context) error {
+		shuffle = c.Outputs.Shuffle("app-groups-repartition")
+		return nil
+	}
 	sender := operatortest.StartTask(t, plan.Subs[0], task.Env{})
-	shuffle := sender.Shuffle("app-groups-repartition")
 	for _, row := range []task.Row{{Key: long, Value: []byte{}}, {Key: long, Old: []byte{}}, {Key: []byte("k"), Value: []byte{}}} {
 		operatortest.Must(t, shuffle.Write(&row)) // as a release that did not check has
 	}

@@ -105,53 +105,28 @@ func (in *input) readAhead(present int64) (moved bool) {
 	return moved
 }
 
-// Observe tells the task how the sources of event time stand. It does not change them.
-func (t *Task) Observe(sources *Sources) {
-	if sources == t.sources {
-		return
-	}
-	before := t.sources
-	t.sources = sources
-	t.noteSilence(before == nil)
-	newlyIdle := func(l *timeline) bool {
-		return sources.Groups[l.Group].HasIdle && (before == nil || !before.Groups[l.Group].HasIdle)
-	}
-	changed := t.dateBarriers()
-	for _, in := range t.inputs {
-		if in.source == nil {
-			continue
-		}
-		state := sources.Partitions[TopicPartition{in.Topic, t.Partition}]
-		changed = changed || state != in.source.state || newlyIdle(in.timeline)
-		in.source.state = state
-		changed = changed || in.source.next < in.leader(t)
-	}
-	if changed {
-		t.wake()
-	}
-}
-
 // leader returns the instant that the input goes on to for want of records, or NoInstant.
 //
 // One that is busy follows too, once it has taken all that has aged, if that moves only its
 // phase or if only tables depend on it. Records that never get later would else stall the others.
-func (in *input) leader(t *Task) Instant {
-	if t.sources == nil {
+func (in *input) leader() Instant {
+	sources := in.timeline.time.sources
+	if sources == nil {
 		return NoInstant
 	}
-	group, s := t.sources.Groups[in.timeline.Group], in.source
+	group, s := sources.Groups[in.timeline.Group], in.source
 	if in.idle() || s.state.Watched && in.next >= s.state.Aged && (group.TablesOnly || group.Lead.Time() <= s.next.Time()) {
 		return group.Lead.idle()
 	}
 	return NoInstant
 }
 
-func (in *input) sourceProspect(t *Task) (prospect, error) {
+func (in *input) sourceProspect() (prospect, error) {
 	s := in.source
-	s.next = max(s.next, in.leader(t))
+	s.next = max(s.next, in.leader())
 	if len(in.queue) > 0 {
 		time, err := in.headTime()
-		at := s.instantOf(time, t.present)
+		at := s.instantOf(time, in.timeline.time.present)
 		return prospect{ready: true, at: at, floor: at}, err
 	}
 	if in.behind || in.timeline.Order == Strict {

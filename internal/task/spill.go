@@ -31,7 +31,7 @@ type spillFile struct {
 	live int
 }
 
-type heldEnvelope struct {
+type bufferedEnvelope struct {
 	offset int64
 	rows   []byte // or else
 	file   *spillFile
@@ -39,34 +39,34 @@ type heldEnvelope struct {
 	size   int
 }
 
-// hold copies the rows, since they would keep their whole fetch in memory.
-func (s *spill) hold(rows []byte, neededNow bool) (heldEnvelope, error) {
+// put copies the rows, since they would keep their whole fetch in memory.
+func (s *spill) put(rows []byte, neededNow bool) (bufferedEnvelope, error) {
 	if neededNow || len(rows) <= s.room || s.create == nil {
 		s.room -= len(rows)
-		return heldEnvelope{rows: bytes.Clone(rows)}, nil
+		return bufferedEnvelope{rows: bytes.Clone(rows)}, nil
 	}
 	if len(s.files) == 0 || s.files[len(s.files)-1].size >= spillFileSize {
 		file, err := s.create()
 		if err != nil {
-			return heldEnvelope{}, err
+			return bufferedEnvelope{}, err
 		}
 		s.files = append(s.files, &spillFile{SpillFile: file})
 	}
 	f := s.files[len(s.files)-1]
-	held := heldEnvelope{file: f, at: f.size, size: len(rows)}
+	buffered := bufferedEnvelope{file: f, at: f.size, size: len(rows)}
 	f.size, f.live = f.size+int64(len(rows)), f.live+1
-	_, err := f.WriteAt(rows, held.at)
-	return held, err
+	_, err := f.WriteAt(rows, buffered.at)
+	return buffered, err
 }
 
-func (s *spill) release(held heldEnvelope) ([]byte, error) {
-	f := held.file
+func (s *spill) take(buffered bufferedEnvelope) ([]byte, error) {
+	f := buffered.file
 	if f == nil {
-		s.room += len(held.rows)
-		return held.rows, nil
+		s.room += len(buffered.rows)
+		return buffered.rows, nil
 	}
-	rows := make([]byte, held.size)
-	_, err := f.ReadAt(rows, held.at)
+	rows := make([]byte, buffered.size)
+	_, err := f.ReadAt(rows, buffered.at)
 	f.live--
 	if f.live == 0 {
 		s.files = slices.DeleteFunc(s.files, func(other *spillFile) bool { return other == f })
@@ -75,10 +75,9 @@ func (s *spill) release(held heldEnvelope) ([]byte, error) {
 	return rows, err
 }
 
-// Close frees the files of a task that is done with.
-func (t *Task) Close() {
-	for _, f := range t.spill.files {
+func (s *spill) close() {
+	for _, f := range s.files {
 		_ = f.Close() // the next start clears what is left
 	}
-	t.spill.files = nil
+	s.files = nil
 }

@@ -29,8 +29,7 @@ func FuzzPiecesAreJoinedWhateverComesBetween(f *testing.F) {
 	f.Add(first)
 	f.Add([]byte{envelopeFormat, hasKey, 0, 1})
 	f.Fuzz(func(t *testing.T, between []byte) {
-		in := input{queue: [][]Record{{{Value: first}, {Value: between}}, {{Value: second}}}}
-		got, err := in.joinPieces()
+		got, err := joinPieces([][]Record{{{Value: first}, {Value: between}}, {{Value: second}}})
 		if p, ok := decodePiece(between); ok && string(p.writer) == "w" {
 			if err == nil && (p.number != 1 || p.count != 2) {
 				t.Fatalf("piece %d of %d passes for the second of two", p.number, p.count)

@@ -5,27 +5,9 @@ import (
 	"slices"
 )
 
-// GoesByTime reports whether any step needs the time of one of its inputs.
-func (s *Sub) GoesByTime() bool {
-	return slices.ContainsFunc(s.Timelines, func(l Timeline) bool { return l.Order != Untimed })
-}
-
-// Times reports whether a step goes by the time of an input, which never goes back.
-func (s *Sub) Times(in Input) bool {
-	return len(s.Timelines) > 0 && s.Timelines[in.Timeline].Order != Untimed
-}
-
 // InputIndex returns the index of a topic among the Inputs, or -1.
 func (s *Sub) InputIndex(topic string) int {
 	return slices.IndexFunc(s.Inputs, func(in Input) bool { return in.Topic == topic })
-}
-
-// groupOf gives no input's zone for a topic that only another release reads.
-func (s *Sub) groupOf(topic string) int {
-	if i := s.InputIndex(topic); i >= 0 {
-		return s.Inputs[i].CopartitionGroup
-	}
-	return -1
 }
 
 // A Sub is a sub-topology: the steps that records reach without passing through
@@ -39,7 +21,7 @@ type Sub struct {
 	Timelines    []Timeline // with none, all inputs are in one that is Untimed
 
 	// Wire sets up the steps of a new task.
-	Wire func(*Task) error
+	Wire func(*Context) error
 }
 
 // Name identifies the sub-topology from one release of an app to the next.
@@ -94,4 +76,66 @@ type Output struct {
 	Topic    string
 	Table    bool
 	Windowed bool // its rows are of windows, which may be meant to expire
+}
+
+// An Order says how strictly a timeline keeps to the order of instants.
+type Order int
+
+// The orders.
+const (
+	// Untimed inputs feed no step that goes by time. They are merged by their timestamps.
+	Untimed Order = iota
+
+	// Eager waits only for the inputs that have a backlog. It serves the steps that give
+	// the same results in any order, and keeps their state small.
+	Eager
+
+	// Strict waits for every input that is not idle.
+	Strict
+)
+
+// A Timeline is a set of a sub-topology's inputs that are read in one order.
+type Timeline struct {
+	Order Order
+	Group int // among the plan's WatermarkGroups, unless it is Untimed
+
+	// Awaits lists the timelines of the tables that its records look up.
+	Awaits []int
+
+	// Gated says that it looks them up as time passes too, so its time must pass barriers as its records do.
+	Gated bool
+
+	// Sources are the user's topics that reach it through repartitions.
+	Sources []string
+}
+
+// A WatermarkGroup is a set of the user's topics that share one event time.
+type WatermarkGroup struct {
+	Topics    []string
+	IdleAfter int64 // milliseconds
+	Drifts    bool  // a step follows the wall clock while they are quiet
+}
+
+// A TopicPartition names a partition.
+type TopicPartition struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+}
+
+// GoesByTime reports whether any step needs the time of one of its inputs.
+func (s *Sub) GoesByTime() bool {
+	return slices.ContainsFunc(s.Timelines, func(l Timeline) bool { return l.Order != Untimed })
+}
+
+// Times reports whether a step goes by the time of an input, which never goes back.
+func (s *Sub) Times(in Input) bool {
+	return len(s.Timelines) > 0 && s.Timelines[in.Timeline].Order != Untimed
+}
+
+// groupOf gives no input's zone for a topic that only another release reads.
+func (s *Sub) groupOf(topic string) int {
+	if i := s.InputIndex(topic); i >= 0 {
+		return s.Inputs[i].CopartitionGroup
+	}
+	return -1
 }

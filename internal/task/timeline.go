@@ -1,14 +1,11 @@
 package task
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // A timeline decides which of some inputs goes next, and when time moves on.
 type timeline struct {
 	Timeline
-	task       *Task
+	time       *EventTime
 	inputs     []*input // those that have the task's partition, tables first
 	watermarks []*Watermark
 	awaitedBy  []*timeline
@@ -23,44 +20,6 @@ type prospect struct {
 	ready bool    // a record is there
 	at    Instant // that record's, or else the earliest that must be waited for
 	floor Instant // nothing earlier is to come
-}
-
-func (t *Task) openTimelines() {
-	declared := t.sub.Timelines
-	if len(declared) == 0 {
-		declared = []Timeline{{}}
-	}
-	for _, d := range declared {
-		t.timelines = append(t.timelines, &timeline{Timeline: d, task: t, now: lastInstant, wanted: NoInstant})
-	}
-	for _, in := range t.inputs {
-		in.timeline, in.covered.instant, in.passes.instant = t.timelines[in.Timeline], NoInstant, NoInstant
-		if count, known := t.Partitions[in.Topic]; known && t.Partition >= count {
-			continue
-		}
-		saved, ok := t.checkpoint.Times[in.Topic]
-		if !ok {
-			saved = InputTime{Now: NoInstant, Next: NoInstant, Last: NoInstant}
-		}
-		l := in.timeline
-		l.inputs, l.now, l.slowest = append(l.inputs, in), min(l.now, saved.Now), in
-		if saved.Active {
-			t.active = l
-		}
-		switch {
-		case in.Repartition && (l.Order != Untimed || len(saved.Channels) > 0):
-			in.merger = newMerger(t, in, saved.Channels)
-		case l.Order != Untimed:
-			in.source = &sourceTime{next: saved.Next, last: saved.Last, ahead: slices.Clone(saved.Ahead), maxJump: in.MaxJump, leeway: in.Leeway}
-		}
-	}
-	for _, l := range t.timelines {
-		for _, table := range l.Awaits {
-			t.timelines[table].awaitedBy = append(t.timelines[table].awaitedBy, l)
-		}
-		// A record sees the rows of its own millisecond.
-		slices.SortStableFunc(l.inputs, func(a, b *input) int { return cmp.Compare(a.Rank, b.Rank) })
-	}
 }
 
 // ready reports whether next may find something to do.
@@ -81,24 +40,24 @@ func (l *timeline) ready() bool {
 // next returns the input whose turn it is. With none, either a chore has fallen due or
 // the timeline has stalled.
 func (l *timeline) next() (*input, error) {
-	t := l.task
+	inputs := l.time.inputs
 	var first, absent *input
 	var firstAt, absentAt, floor Instant
 	absentFirst := false // at equal instants
 	for i, in := range l.inputs {
-		t.halted = len(in.queue) > 0 && in.head().Offset >= in.halt
-		if t.halted {
+		inputs.halted = len(in.queue) > 0 && in.head().Offset >= in.halt
+		if inputs.halted {
 			return nil, nil
 		}
 		if in.merger == nil && len(in.queue) > 0 && in.head().Control {
 			return in, nil
 		}
-		t.current, t.Step = in, in.step
-		p, err := in.prospect(t)
+		inputs.enter(in)
+		p, err := in.prospect()
 		if err != nil {
 			return nil, err
 		}
-		t.current = nil
+		inputs.current = nil
 		switch {
 		case p.ready && (first == nil || p.at < firstAt):
 			first, firstAt, absentFirst = in, p.at, absent != nil
@@ -158,13 +117,13 @@ func (l *timeline) passIdle(first *input, at Instant) (passed bool) {
 // readAhead is for a timeline that waits. Its records may be what an idle partition upstream
 // has to follow before it can go on, so their instants are made known before they are taken.
 func (l *timeline) readAhead() {
-	t := l.task
-	if t.sources == nil || !t.sources.Groups[l.Group].HasIdle || !slices.ContainsFunc(l.inputs, func(in *input) bool { return in.merger != nil }) {
+	e := l.time
+	if e.sources == nil || !e.sources.Groups[l.Group].HasIdle || !slices.ContainsFunc(l.inputs, func(in *input) bool { return in.merger != nil }) {
 		return
 	}
 	for _, in := range l.inputs {
-		if in.source != nil && in.readAhead(t.present) {
-			t.moved = true
+		if in.source != nil && in.readAhead(e.present) {
+			e.inputs.moved = true
 		}
 	}
 }
@@ -174,10 +133,10 @@ func (l *timeline) readAhead() {
 func (l *timeline) advance(to Instant) (due bool) {
 	dueAt := func(at Instant) bool {
 		l.set(at)
-		return l.task.dueChore() != nil
+		return l.time.timers.due() != nil
 	}
 	from := l.now
-	l.task.moved = true
+	l.time.inputs.moved = true
 	if !dueAt(to) {
 		return false
 	}
@@ -228,24 +187,7 @@ func (l *timeline) heldBy() TopicPartition {
 	case l.slowest.merger != nil:
 		return l.slowest.merger.heldBy()
 	}
-	return TopicPartition{l.slowest.Topic, l.task.Partition}
+	return TopicPartition{l.slowest.Topic, l.time.inputs.partition}
 }
 
-// wake has the timelines look again.
-func (t *Task) wake() {
-	for _, l := range t.timelines {
-		l.stalled = false
-	}
-}
-
-// readyTimeline keeps to one timeline for as long as it can go on. Each Run begins with
-// the next, so that none starves.
-func (t *Task) readyTimeline() *timeline {
-	for i := range t.timelines {
-		l := t.timelines[(t.turn+i)%len(t.timelines)]
-		if l.ready() {
-			return l
-		}
-	}
-	return nil
-}
+func (l *timeline) announcement() announcement { return announcement{l.now, l.behind()} }

@@ -1,8 +1,12 @@
 package task
 
 import (
+	"context"
 	"slices"
 	"strings"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
 )
 
 // The headers that carry a trace: W3C's, Zipkin's, Jaeger's and Datadog's.
@@ -19,15 +23,6 @@ func IsTrace(h Header) bool {
 		})
 }
 
-// Trace returns those of the Cause's headers that carry a trace. Only they go
-// through tables: any other would describe one record of the many in a row.
-func (t *Task) Trace() []Header {
-	if len(t.Cause) == 0 {
-		return nil
-	}
-	return traceOf(t.Cause)
-}
-
 func traceOf(headers []Header) (trace []Header) {
 	if !slices.ContainsFunc(headers, func(h Header) bool { return !IsTrace(h) }) {
 		return headers
@@ -38,4 +33,17 @@ func traceOf(headers []Header) (trace []Header) {
 		}
 	}
 	return trace
+}
+
+// TraceContext adds to a context the trace that some headers carry, for
+// OpenTelemetry. It reads W3C's headers, and those of the global propagator.
+func TraceContext(ctx context.Context, headers []Header) context.Context {
+	if !slices.ContainsFunc(headers, IsTrace) {
+		return ctx
+	}
+	carrier := propagation.MapCarrier{}
+	for _, h := range traceOf(headers) {
+		carrier[strings.ToLower(h.Key)] = string(h.Value)
+	}
+	return propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, propagation.Baggage{}, otel.GetTextMapPropagator()).Extract(ctx, carrier)
 }

@@ -1,9 +1,6 @@
 package task
 
-import (
-	"cmp"
-	"slices"
-)
+import "cmp"
 
 // A WatermarkRule says how a step's watermark follows from its task's timelines.
 type WatermarkRule struct {
@@ -22,33 +19,18 @@ type WatermarkRule struct {
 	MaxJump   int64
 }
 
-// A Watermark is the event time up to which a step's input is complete. Only the engine moves it.
+// A Watermark is the event time up to which a step's input is complete. Only the task moves it.
 type Watermark struct {
 	WatermarkRule
-	floor int64 // what was committed, or reached by the wall clock
-	now   int64
+	timelines []*timeline
+	floor     int64 // what was committed, or reached by the wall clock
+	now       int64
 
 	counted int64 // the milliseconds of the present silence that floor has gained
 
 	seen     *Clock // nil unless it may be redated
 	redated  redatedMark
 	wasAhead bool // the last record that it saw was ahead of the wall clock
-}
-
-// Watermark sets up that of a step.
-func (t *Task) Watermark(rule WatermarkRule) *Watermark {
-	w := &Watermark{WatermarkRule: rule, floor: t.savedEventTime(rule.Step)}
-	w.redated = t.redatedMark(rule.Step, rule.RedatedBy, func() { w.floor = w.now })
-	if len(rule.RedatedBy) > 0 {
-		w.seen = t.Clock(rule.Step + "/seen")
-	}
-	t.watermarks = append(t.watermarks, w)
-	for _, i := range rule.Timelines {
-		l := t.timelines[i]
-		l.watermarks = append(l.watermarks, w)
-	}
-	w.update()
-	return w
 }
 
 // Now returns the watermark, or NoTime.
@@ -62,22 +44,6 @@ func (w *Watermark) Drifts() bool { return w.DriftAfter > 0 && w.floor > w.deriv
 
 func (w *Watermark) update() { w.now = max(w.floor, w.derive(0)) }
 
-// Instant returns where a timeline stands.
-func (t *Task) Instant(timeline int) Instant { return t.timelines[timeline].now }
-
-// TimeAt returns a timeline's time, were it that much further on.
-func (t *Task) TimeAt(timeline int, shift Instant) int64 {
-	return t.timelines[timeline].now.plus(shift).Time()
-}
-
-// Present returns the time beyond which a record is ahead of the wall clock.
-func (t *Task) Present() int64 {
-	if t.Today == nil {
-		return latestTime
-	}
-	return t.Today()
-}
-
 // A StepWatermark is a step's watermark, and the input partition that is furthest behind.
 type StepWatermark struct {
 	Step   string
@@ -85,19 +51,84 @@ type StepWatermark struct {
 	HeldBy TopicPartition
 }
 
-// Watermarks lists those of the task's steps, upstream first.
-func (t *Task) Watermarks() (all []StepWatermark) {
-	for _, w := range t.watermarks {
-		least := t.slowest(w.Timelines)
-		if least.now != lastInstant {
-			all = append(all, StepWatermark{w.Step, w.now, least.heldBy()})
-		}
-	}
-	return all
-}
-
-func (t *Task) slowest(timelines []int) *timeline {
-	return t.timelines[slices.MinFunc(timelines, func(a, b int) int { return compareTimelines(t.timelines[a], t.timelines[b]) })]
-}
-
 func compareTimelines(a, b *timeline) int { return cmp.Compare(a.now, b.now) }
+
+// Saw comes before a step acts on a record.
+func (w *Watermark) Saw(time int64) {
+	if w.seen == nil {
+		return
+	}
+	present, wasAhead := w.seen.time.present, w.wasAhead
+	w.wasAhead = time > present
+	switch {
+	case time > present && wasAhead && w.redated.set():
+		time = present // more than a stray, so the records' clock is fast
+	case time > present:
+		time = sawNoTime
+	}
+	if time <= w.seen.now {
+		return
+	}
+	if w.MaxJump > 0 && w.seen.now > sawNoTime {
+		time = min(time, Plus(w.seen.now, w.MaxJump))
+	}
+	Save(w.seen.time.undo, &w.now)
+	w.seen.Observe(time)
+	w.update()
+}
+
+// derive stands still until a step that may get redated records has seen whether it does.
+func (w *Watermark) derive(shift Instant) int64 {
+	switch {
+	case w.seen == nil || w.seen.now != NoTime && !w.redated.set():
+		return w.Derive(shift)
+	case w.seen.now <= sawNoTime:
+		return NoTime
+	}
+	return Plus(w.seen.now, shift.Time())
+}
+
+// sawNoTime is what a step has seen if all its records were ahead of the wall clock.
+const sawNoTime = NoTime + 1
+
+// A user's function may give a record another time, which says nothing of how far its input
+// partition has come. Once one has, the steps after it cannot go by their timeline. Each goes
+// by the latest time that it has seen instead, and its grace must cover their disorder.
+//
+// Most such functions never change a time, so this is found out as they run. The steps after
+// one are then marked for good, and its rows pass the mark on through repartitions.
+
+// A Redating is a place where records may come with other times: a step, or a repartition's reader.
+type Redating struct{ marks []func() }
+
+// Occur comes before the first such record.
+func (r *Redating) Occur() {
+	for _, mark := range r.marks {
+		mark()
+	}
+	r.marks = nil
+}
+
+// A redatedMark is kept as a clock, and so survives a restart.
+type redatedMark struct{ clock *Clock }
+
+func (m redatedMark) set() bool { return m.clock != nil && m.clock.now != NoTime }
+
+// A Clock is a time that a step keeps for itself, and that only moves forward. It is
+// committed with the checkpoint, so it survives a restart.
+type Clock struct {
+	time *EventTime
+	name string
+	now  int64
+}
+
+// Now returns the time, or NoTime.
+func (c *Clock) Now() int64 { return c.now }
+
+// Observe moves the clock up to a time.
+func (c *Clock) Observe(time int64) {
+	if time > c.now {
+		Save(c.time.undo, &c.now)
+		c.now = time
+	}
+}

@@ -3,7 +3,6 @@ package task
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -18,7 +17,7 @@ const (
 
 // A writer gathers what a task writes to one topic.
 type writer struct {
-	task       *Task
+	outputs    *Outputs
 	topic      string
 	partitions int32
 	limit      int
@@ -34,35 +33,10 @@ type writer struct {
 	marker    *marker   // if its readers go by time
 }
 
-func (t *Task) writerFor(topic string) *writer {
-	for _, w := range t.writers {
-		if w.topic == topic {
-			return w // shared, so that a key's records stay in order
-		}
-	}
-	w := &writer{task: t, topic: topic, partitions: t.Partitions[topic], limit: t.limit(topic), placement: Placement{By: Murmur2}}
-	w.compacted, w.times = t.Rules[topic].Compacted, t.timeCheckOf(topic)
-	t.writers = append(t.writers, w)
-	return w
-}
-
-// limit returns the most that a record's key, value and headers may take.
-func (t *Task) limit(topic string) int {
-	if limit, ok := t.Limits[topic]; ok {
-		return limit - batchOverhead
-	}
-	return math.MaxInt
-}
-
-func (t *Task) tooLarge(topic string, size int) error {
-	return fmt.Errorf("a record of %d bytes is too large for topic %q, whose max.message.bytes is %d; raise that to %d or more and start again",
-		size, topic, t.Limits[topic], size+batchOverhead)
-}
-
 // partition places a key. Records without one stay together, and in order.
 func (w *writer) partition(key []byte, by Partitioner) int32 {
 	if key == nil {
-		return w.task.Partition % w.partitions
+		return w.outputs.partition % w.partitions
 	}
 	return by.Place(key, w.partitions)
 }
@@ -72,22 +46,6 @@ func (w *writer) checkPartition(partition int32, by Partitioner) error {
 		return fmt.Errorf("partitioner %s chose partition %d of topic %q, which has %d", by.Name, partition, w.topic, w.partitions)
 	}
 	return nil
-}
-
-// protect lets what is about to be written to a partition be undone.
-func (w *writer) protect(partition int32) {
-	records, rows := len(w.records), w.rows
-	var envelope []byte
-	if w.envelopes != nil {
-		envelope = w.envelopes[partition]
-	}
-	w.task.OnUndo(func() error {
-		w.records = slices.Delete(w.records, records, len(w.records))
-		if w.envelopes != nil {
-			w.envelopes[partition], w.rows = envelope, rows
-		}
-		return nil
-	})
 }
 
 func (w *writer) drain() Write {
@@ -107,14 +65,11 @@ type Sink struct {
 	by Partitioner
 }
 
-// Sink returns the way to an output topic.
-func (t *Task) Sink(topic string, by Partitioner) Sink { return Sink{t.writerFor(topic), by} }
-
 // Write adds a record, with copies of its key and value.
 func (s Sink) Write(r Record) error {
 	if size := r.payload(); size > s.limit {
-		s.task.written += size // it took as long to make as one that fits
-		return Blame(Oversized, s.task.tooLarge(s.topic, size))
+		s.outputs.written += size // it took as long to make as one that fits
+		return Blame(Oversized, s.outputs.tooLarge(s.topic, size))
 	}
 	if err := s.times.Check(r.Time); err != nil {
 		return err
@@ -127,17 +82,15 @@ func (s Sink) Write(r Record) error {
 		return err
 	}
 	r.Key, r.Value, r.Headers = s.keep(r.Key), s.keep(r.Value), slices.Clone(r.Headers)
-	if s.task.undoable {
-		s.protect(r.Partition)
-	}
-	if s.task.revising {
-		s.task.revised = append(s.task.revised, output{s.writer, len(s.records)})
+	Save(s.outputs.undo, &s.records)
+	if c := s.outputs.compacting; c != nil {
+		c.current = append(c.current, recordRef{s.writer, len(s.records)})
 	}
 	if len(s.records) == cap(s.records) {
 		s.records = slices.Grow(s.records, max(len(s.records), s.drained+s.drained/8)) // append would copy them five times over
 	}
 	s.records = append(s.records, r)
-	s.task.written += r.Size()
+	s.outputs.written += r.Size()
 	return nil
 }
 
@@ -156,13 +109,6 @@ func (w *writer) keep(b []byte) []byte {
 // A Shuffle writes to a repartition topic.
 type Shuffle struct{ *writer }
 
-// Shuffle returns the way to a repartition topic.
-func (t *Task) Shuffle(topic string) Shuffle {
-	w := t.writerFor(topic)
-	w.envelopes = make([][]byte, w.partitions)
-	return Shuffle{w}
-}
-
 // Write adds a row to the envelope for its key's partition.
 func (s Shuffle) Write(row *Row) error {
 	size := row.size()
@@ -174,11 +120,13 @@ func (s Shuffle) Write(row *Row) error {
 	if err := s.checkPartition(partition, s.placement.By); err != nil {
 		return err
 	}
-	if s.task.undoable {
-		s.protect(partition)
+	if undo := s.outputs.undo; undo.Active() {
+		Save(undo, &s.records)
+		Save(undo, &s.rows)
+		Save(undo, &s.envelopes[partition])
 	}
 	head := s.stamp(row)
-	s.task.written += size
+	s.outputs.written += size
 	s.rows++
 	if size > s.envelopeRoom() {
 		s.writePieces(partition, head, row, s.envelopeRoom())
@@ -190,7 +138,7 @@ func (s Shuffle) Write(row *Row) error {
 
 // envelopeRoom returns how many bytes of rows fit in one record.
 func (w *writer) envelopeRoom() int {
-	return w.limit - envelopeHeader - len(w.task.WriterID) - binary.MaxVarintLen64
+	return w.limit - envelopeHeader - len(w.outputs.writerID) - binary.MaxVarintLen64
 }
 
 func (w *writer) appendRow(partition int32, head envelopeHead, row *Row, size int) {
@@ -217,8 +165,8 @@ func (w *writer) closeEnvelope(partition int32) {
 	if len(w.envelopes[partition]) == 0 {
 		return
 	}
-	w.task.envelopes++
-	key := binary.AppendUvarint(slices.Clip(w.task.WriterID), w.task.envelopes)
+	w.outputs.envelopes++
+	key := binary.AppendUvarint(slices.Clip(w.outputs.writerID), w.outputs.envelopes)
 	w.records = append(w.records, Record{Key: key, Value: w.envelopes[partition], Partition: partition})
 	w.envelopes[partition] = nil
 }

@@ -66,6 +66,7 @@ type Driver struct {
 	topics      map[string]*topicLog
 	checkpoints map[string]task.Checkpoint
 	keyHeaders  task.KeyHeaders
+	readers     map[storeID]any // each an operator.StoreReader
 	dropped     map[string]int64
 	deadLetters string // their topic, if the policy has any
 
@@ -112,7 +113,7 @@ func (d *Driver) Restart(t *topology.Topology) error {
 	if t == nil {
 		return errors.New("streamstest: the topology is nil; check the error from Build")
 	}
-	plan := (*plan.Graph)(t).Watched().Plan(appID)
+	plan := (*plan.Graph)(t).Watched(d.expose).Plan(appID)
 	p := d.config.OnFailure
 	deadLetters, err := plan.SetPolicy(task.Policy{
 		Undecodable: task.Action(p.Undecodable), UserError: task.Action(p.UserError), Oversized: task.Action(p.Oversized), Topic: p.DeadLetterTopic,
@@ -126,7 +127,7 @@ func (d *Driver) Restart(t *topology.Topology) error {
 	if err := d.Close(); err != nil {
 		return err
 	}
-	d.plan, d.tasks, d.deadLetters = plan, nil, deadLetters
+	d.plan, d.tasks, d.deadLetters, d.readers = plan, nil, deadLetters, map[storeID]any{}
 	d.err = d.start()
 	return d.err
 }

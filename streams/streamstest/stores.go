@@ -2,6 +2,7 @@ package streamstest
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/weirstreams/weir/internal/operator"
@@ -69,10 +70,26 @@ func (d *Driver) holders(name string) (tasks []*activeTask, err error) {
 	return tasks, nil
 }
 
+type storeID struct {
+	name      string
+	partition int32
+}
+
+func (d *Driver) expose(store string, partition int32, reader any) {
+	d.readers[storeID{store, partition}] = reader
+}
+
 func storedRows[K, V any](t *activeTask, name string) (rows []topology.Pair[K, V], err error) {
-	err = task.Catch(func() error {
-		return operator.Inspect(t.Task, name, func(key K, value V) { rows = append(rows, topology.Pair[K, V]{Key: key, Value: value}) })
-	})
+	switch read := t.driver.readers[storeID{name, t.partition}].(type) {
+	case nil:
+		err = fmt.Errorf("store %q holds a step's working state, which is no table; read the step's output instead", name)
+	case operator.StoreReader[K, V]:
+		err = task.Catch(func() error {
+			return read(func(key K, value V) { rows = append(rows, topology.Pair[K, V]{Key: key, Value: value}) })
+		})
+	default:
+		err = fmt.Errorf("store %q does not have keys of type %v and values of type %v; give the types that its step has", name, reflect.TypeFor[K](), reflect.TypeFor[V]())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("streamstest: %w", err)
 	}

@@ -2,6 +2,7 @@ package kstream
 
 import (
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/table"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
@@ -31,7 +32,7 @@ func group[K, V any](in plan.Edge[K, V], op, name string, opts []topology.Option
 	if in.Rekeyed {
 		in = repartition(in, op, name)
 	} else {
-		in = in.At(step(in, op, true, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error { return out.Send(m) }))
+		in = in.At(operator.Stateless(in, op, true, func(_ *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[K, V]) error { return out.Send(m) }))
 		in.Node.Name = name
 	}
 	in.Builder.Claim(in.Node)
@@ -41,7 +42,7 @@ func group[K, V any](in plan.Edge[K, V], op, name string, opts []topology.Option
 
 // Count counts the records of each key, in a store with the given name.
 func Count[K, V any](g Grouped[K, V], name string, opts ...topology.Option) topology.Table[K, int64] {
-	in := inputOf(g, func(_ *operator.Codec[int64], _ *operator.Message[K, V], acc *operator.Accumulator[int64]) error {
+	in := inputOf(g, func(_ *operator.Codec[int64], _ *operator.Message[K, V], acc *table.Accumulator[int64]) error {
 		acc.Value++
 		return nil
 	})
@@ -55,7 +56,7 @@ func Count[K, V any](g Grouped[K, V], name string, opts ...topology.Option) topo
 // result that it is given, and returns the new one. It also merges sessions, and is
 // then given the later one as the value.
 func Reduce[K, V any](g Grouped[K, V], name string, f func(key K, result, value V) (V, error), opts ...topology.Option) topology.Table[K, V] {
-	in := inputOf(g, func(values *operator.Codec[V], m *operator.Message[K, V], acc *operator.Accumulator[V]) error {
+	in := inputOf(g, func(values *operator.Codec[V], m *operator.Message[K, V], acc *table.Accumulator[V]) error {
 		// F may return the value itself, which it would then be free to change.
 		value, err := values.Copy(m.Value, m.Raw)
 		if err == nil && acc.Rows > 0 {

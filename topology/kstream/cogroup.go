@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/table"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
@@ -27,7 +28,7 @@ func (c Contributions[K, A]) And(more Contributions[K, A]) Contributions[K, A] {
 // accumulator. Add may change the one that it is given, and returns the new one.
 func Contribute[K, V, A any](g Grouped[K, V], add func(key K, value V, acc A) (A, error)) Contributions[K, A] {
 	return Contributions[K, A]{first: func(initial func() A) foldInput[K, A] {
-		in := inputOf(g, func(_ *operator.Codec[A], m *operator.Message[K, V], acc *operator.Accumulator[A]) (err error) {
+		in := inputOf(g, func(_ *operator.Codec[A], m *operator.Message[K, V], acc *table.Accumulator[A]) (err error) {
 			if acc.Rows == 0 {
 				acc.Value = initial()
 			}

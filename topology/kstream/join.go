@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/join"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
@@ -99,19 +100,7 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 		how.Hold = plan.HoldFor(kind.longestWait(before, after) + timing.Grace)
 	}
 	n.Time = timing.Declare(how)
-	n.Wire = func(scope *plan.Scope) error {
-		j, err := newStreamJoiner[K, V](scope, timing, before+after)
-		if err != nil {
-			return err
-		}
-		l := newJoinSide(j, 0, left.Values, after, kind.leftAlone, f)
-		r := newJoinSide(j, 1, right.Values, before, kind.rightAlone,
-			func(key K, r R, hasRight bool, l L, hasLeft bool) (V, error) { return f(key, l, hasLeft, r, hasRight) })
-		if err := l.open(r); err != nil {
-			return err
-		}
-		return r.open(l)
-	}
+	n.Wire = join.WireStreams(left.Values, right.Values, join.Streams{Before: before, After: after, Grace: timing.Grace, LeftAlone: kind.leftAlone, RightAlone: kind.rightAlone}, f)
 	return stream(plan.Edge[K, V]{Builder: b, Node: n, Keys: left.Keys})
 }
 

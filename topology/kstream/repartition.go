@@ -2,6 +2,7 @@ package kstream
 
 import (
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/table"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 )
@@ -35,11 +36,11 @@ func ToTable[K, V any](s topology.Stream[K, V], name string, opts ...topology.Op
 	if rekeyed {
 		in = repartition(in, "ToTable", name)
 	}
-	out := operator.ToTable(in, &plan.Node{Op: "ToTable", Name: name, EveryUpdate: true})
+	out := table.ToTable(in, &plan.Node{Op: "ToTable", Name: name, EveryUpdate: true})
 	if !rekeyed {
 		in.RequireValues(out.Node, "kstream")
 	}
 	out.Builder.Claim(out.Node)
-	operator.KeepVersions(out, out.Node, plan.Options(out.Builder, out.Node, opts, operator.Versioned, operator.MaxTimeJump))
+	table.KeepVersions(out, out.Node, plan.Options(out.Builder, out.Node, opts, table.Versioned, operator.MaxTimeJump))
 	return topology.Table[K, V](plan.Hide(out))
 }

@@ -35,15 +35,17 @@ func WithValueSerde[K, V any](s topology.Stream[K, V], values serde.Serde[V]) to
 // passOn declares a step that only forgets how the values were encoded. In the test
 // driver it also passes each record through the serde.
 func passOn[K, V any](in plan.Edge[K, V], op string, hasSerde bool, relay func(*plan.Scope, *operator.Message[K, V]) error) plan.Edge[K, V] {
-	n := step(in, op, true, func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error {
-		out.message = *m
-		out.message.Raw = nil
+	n := operator.Stateless(in, op, true, func(scope *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[K, V]) error {
+		next := *m
+		next.Raw = nil
 		if scope.Watched() {
-			if err := relay(scope, &out.message); err != nil {
+			relayed := next // a copy, so that next stays off the heap
+			if err := relay(scope, &relayed); err != nil {
 				return err
 			}
+			next = relayed
 		}
-		return out.Send(&out.message)
+		return out.Give(next)
 	})
 	n.Hidden = true
 	in.Builder.Require(n, "the serde", hasSerde)

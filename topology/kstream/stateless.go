@@ -13,7 +13,7 @@ import (
 // Filter keeps the records for which keep returns true.
 func Filter[K, V any](s topology.Stream[K, V], keep func(K, V) bool) topology.Stream[K, V] {
 	in := edge(s)
-	n := step(in, "Filter", keep != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, V]) error {
+	n := operator.Stateless(in, "Filter", keep != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[K, V]) error {
 		if m.NullValue || keep(m.Key, m.Value) {
 			return out.Send(m)
 		}
@@ -26,14 +26,14 @@ func Filter[K, V any](s topology.Stream[K, V], keep func(K, V) bool) topology.St
 // MapValues replaces each value. The keys stay, so nothing is repartitioned.
 func MapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) (W, error)) topology.Stream[K, W] {
 	in := edge(s)
-	n := step(in, "MapValues", f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, W]) (err error) {
+	n := operator.Stateless(in, "MapValues", f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[K, W]) (err error) {
 		next := operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
 		if !m.NullValue {
 			if next.Value, err = f(m.Key, m.Value); err != nil {
 				return operator.FromUser(err)
 			}
 		}
-		return out.give(next)
+		return out.Give(next)
 	})
 	return stream(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }
@@ -42,16 +42,16 @@ func MapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) (W, error)) to
 // nothing is repartitioned.
 func FlatMapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) ([]W, error)) topology.Stream[K, W] {
 	in := edge(s)
-	n := step(in, "FlatMapValues", f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[K, W]) error {
+	n := operator.Stateless(in, "FlatMapValues", f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[K, W]) error {
 		next := operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers}
 		if m.NullValue {
-			return out.give(next)
+			return out.Give(next)
 		}
 		values, err := f(m.Key, m.Value)
 		err = operator.FromUser(err)
 		for i := 0; err == nil && i < len(values); i++ {
 			next.Value = values[i]
-			err = out.give(next)
+			err = out.Give(next)
 		}
 		return err
 	})
@@ -67,7 +67,7 @@ func FlatMapValues[K, V, W any](s topology.Stream[K, V], f func(K, V) ([]W, erro
 // their rows instead, use ktable.GroupBy. The records are repartitioned only if a
 // later step needs that.
 func MapKeys[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K) (L, error)) topology.Stream[L, V] {
-	return stream(newKeys(edge(s), "MapKeys", keys, f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[L, V]) (err error) {
+	return stream(newKeys(edge(s), "MapKeys", keys, f != nil, func(_ *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[L, V]) (err error) {
 		next := operator.Message[L, V]{NullKey: m.NullKey, Value: m.Value, NullValue: m.NullValue, Raw: m.Raw, Time: m.Time, Headers: m.Headers}
 		if !m.NullKey {
 			next.Key, err = f(m.Key)
@@ -75,7 +75,7 @@ func MapKeys[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K
 		if err != nil {
 			return operator.FromUser(err)
 		}
-		return out.give(next)
+		return out.Give(next)
 	}))
 }
 
@@ -87,19 +87,19 @@ func Rekey[K, V, L any](s topology.Stream[K, V], keys serde.Serde[L], f func(K, 
 }
 
 func rekey[K, V, L any](in plan.Edge[K, V], op string, keys serde.Serde[L], f func(K, V) (L, bool)) plan.Edge[L, V] {
-	return newKeys(in, op, keys, f != nil, withValue(func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[L, V]) error {
+	return newKeys(in, op, keys, f != nil, operator.WithValue(func(scope *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[L, V]) error {
 		key, ok := f(m.Key, m.Value)
 		if !ok {
 			scope.Drop(operator.NoKey)
 			return nil
 		}
-		return out.give(operator.Message[L, V]{Key: key, Value: m.Value, Raw: m.Raw, Time: m.Time, Headers: m.Headers})
+		return out.Give(operator.Message[L, V]{Key: key, Value: m.Value, Raw: m.Raw, Time: m.Time, Headers: m.Headers})
 	}))
 }
 
 // newKeys declares a step that changes the keys and keeps the values.
-func newKeys[K, V, L any](in plan.Edge[K, V], op string, keys serde.Serde[L], hasFunc bool, handle handler[K, V, L, V]) plan.Edge[L, V] {
-	n := step(in, op, hasFunc, handle)
+func newKeys[K, V, L any](in plan.Edge[K, V], op string, keys serde.Serde[L], hasFunc bool, handle operator.Handler[K, V, L, V]) plan.Edge[L, V] {
+	n := operator.Stateless(in, op, hasFunc, handle)
 	n.Rekeys, n.Picks = true, true
 	in.Builder.Require(n, "the key serde", keys != nil)
 	return plan.Edge[L, V]{Builder: in.Builder, Node: n, Keys: keys, Values: in.Values, Rekeyed: true}
@@ -108,22 +108,22 @@ func newKeys[K, V, L any](in plan.Edge[K, V], op string, keys serde.Serde[L], ha
 // Map replaces each record's key and value. A record with a null key keeps it if f
 // hands back the zero key that it was given.
 func Map[K, V, L, W any](s topology.Stream[K, V], f func(K, V) (L, W, error)) topology.Stream[L, W] {
-	return remake(edge(s), "Map", f != nil, withValue(func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
+	return remake(edge(s), "Map", f != nil, operator.WithValue(func(_ *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[L, W]) error {
 		key, value, err := f(m.Key, m.Value)
 		if err != nil {
 			return operator.FromUser(err)
 		}
-		return givePair(out, m, key, value)
+		return operator.GivePair(out, m, key, value)
 	}))
 }
 
 // FlatMap replaces each record with any number of others. Null keys are kept as in [Map].
 func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.Pair[L, W], error)) topology.Stream[L, W] {
-	return remake(edge(s), "FlatMap", f != nil, withValue(func(_ *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
+	return remake(edge(s), "FlatMap", f != nil, operator.WithValue(func(_ *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[L, W]) error {
 		pairs, err := f(m.Key, m.Value)
 		err = operator.FromUser(err)
 		for i := 0; err == nil && i < len(pairs); i++ {
-			err = givePair(out, m, pairs[i].Key, pairs[i].Value)
+			err = operator.GivePair(out, m, pairs[i].Key, pairs[i].Value)
 		}
 		return err
 	}))
@@ -135,7 +135,7 @@ func FlatMap[K, V, L, W any](s topology.Stream[K, V], f func(K, V) ([]topology.P
 // Once it has given a record another time, the steps after it go by the latest time that each
 // has seen, and not by watermarks. To take event times from the records, use [topology.TimeFrom].
 func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K, V]) ([]topology.Record[L, W], error)) topology.Stream[L, W] {
-	transformed := remake(edge(s), "Transform", f != nil, func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
+	transformed := remake(edge(s), "Transform", f != nil, func(scope *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[L, W]) error {
 		records, err := f(topology.Record[K, V]{
 			Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
 			Time: time.UnixMilli(m.Time), Headers: task.ConvertHeaders[topology.Header](m.Headers),
@@ -153,7 +153,7 @@ func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K
 			if next.Time != m.Time {
 				scope.Redated()
 			}
-			err = out.give(next)
+			err = out.Give(next)
 		}
 		return err
 	})
@@ -162,54 +162,43 @@ func Transform[K, V, L, W any](s topology.Stream[K, V], f func(topology.Record[K
 	return transformed
 }
 
-// An outlet is a step's pipe, with the one message that the step reuses.
-type outlet[K, V any] struct {
-	*operator.Pipe[K, V]
-	message operator.Message[K, V]
-}
-
-func (o *outlet[K, V]) give(m operator.Message[K, V]) error {
-	o.message = m
-	return o.Send(&o.message)
-}
-
-// givePair sends on a key and a value that a function has made of a message.
-func givePair[K, V, L, W any](o *outlet[L, W], from *operator.Message[K, V], key L, value W) error {
-	o.message = operator.Message[L, W]{Key: key, Value: value, Time: from.Time, Headers: from.Headers}
-	o.message.NullKey = from.NullKey && operator.IsZeroOf[K](&o.message.Key)
-	return o.Send(&o.message)
-}
-
-type handler[K, V, L, W any] func(*plan.Scope, *operator.Message[K, V], *outlet[L, W]) error
-
-// step declares a step that keeps nothing.
-func step[K, V, L, W any](in plan.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) *plan.Node {
-	n := in.Then(&plan.Node{Op: op, Wire: func(scope *plan.Scope) error {
-		out := &outlet[L, W]{Pipe: operator.NewPipe[L, W](scope)}
-		operator.Listen(scope, func(m *operator.Message[K, V]) error {
-			scope.Enter()
-			watch := operator.WatchValue(scope, &m.Value)
-			return watch.End(handle(scope, m, out))
-		})
-		return nil
-	}})
-	in.Builder.Require(n, "the function", hasFunc)
-	return n
-}
-
 // remake declares a step after which neither the keys nor the serdes are known.
-func remake[K, V, L, W any](in plan.Edge[K, V], op string, hasFunc bool, handle handler[K, V, L, W]) topology.Stream[L, W] {
-	n := step(in, op, hasFunc, handle)
+func remake[K, V, L, W any](in plan.Edge[K, V], op string, hasFunc bool, handle operator.Handler[K, V, L, W]) topology.Stream[L, W] {
+	n := operator.Stateless(in, op, hasFunc, handle)
 	n.Rekeys, n.Picks = true, true
 	return stream(plan.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true})
 }
 
-func withValue[K, V, L, W any](handle handler[K, V, L, W]) handler[K, V, L, W] {
-	return func(scope *plan.Scope, m *operator.Message[K, V], out *outlet[L, W]) error {
-		if m.NullValue {
-			scope.Drop(operator.NoValue)
-			return nil
+// Branch splits a stream in two: the records for which match returns true, and the
+// rest, which includes those with a null value. For more branches, split the rest
+// again; each record then takes the first that fits.
+func Branch[K, V any](s topology.Stream[K, V], match func(K, V) bool) (matched, rest topology.Stream[K, V]) {
+	yes, no := operator.Branch(edge(s), match)
+	return stream(yes), stream(no)
+}
+
+// Peek shows each record to f and passes it on, for logs and metrics. A record with
+// a null value is passed on unseen.
+//
+// What f does is no part of a transaction: after a crash it sees some records again.
+func Peek[K, V any](s topology.Stream[K, V], f func(K, V)) topology.Stream[K, V] {
+	in := edge(s)
+	return stream(in.At(operator.Stateless(in, "Peek", f != nil, func(scope *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[K, V]) error {
+		if !m.NullValue && !scope.Task.Calls.Prefetching() {
+			f(m.Key, m.Value)
 		}
-		return handle(scope, m, out)
-	}
+		return out.Send(m)
+	})))
+}
+
+// ForEach ends a stream in a call of f for each record. A record with a null value
+// is dropped and counted.
+//
+// A record is committed only after f has returned for it, so f gets each at least
+// once, and after a crash some again. It holds up its task; see [MapConcurrent] for
+// slow calls.
+func ForEach[K, V any](s topology.Stream[K, V], f func(K, V) error) {
+	operator.Stateless(edge(s), "ForEach", f != nil, operator.WithValue(func(_ *plan.Scope, m *operator.Message[K, V], _ *operator.Pipe[K, V]) error {
+		return operator.FromUser(f(m.Key, m.Value))
+	}))
 }

@@ -4,13 +4,11 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/window"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
-
-// timeOutOfRange is the reason for dropping a record that no window can hold.
-const timeOutOfRange = "time out of range"
 
 const (
 	finalResults  = "FinalResults"
@@ -29,14 +27,14 @@ const (
 // [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topology.Option) Grouped[topology.Windowed[K], V] {
 	b := g.in.Builder
-	n := g.in.Then(&plan.Node{Op: "WindowBy", EveryUpdate: true, Wire: wireWindowGate[K, V]})
+	n := g.in.Then(&plan.Node{Op: "WindowBy", EveryUpdate: true, Wire: window.WireGate[K, V](keyWithin[K])})
 	if g.windows != nil {
 		b.Errorf(n, "its input is already windowed; aggregate that, and group the result's stream")
 	}
 	options := plan.Options(b, n, opts, finalResults, operator.Grace, operator.MaxTimeJump, operator.AdvanceWhenIdle)
 	operator.RequireGrace(b, n, options)
 	w := &windowing[topology.Windowed[K]]{
-		Windowing: operator.WindowingOf(b, n, plan.Opaque[operator.Windows](windows).Reveal(), options),
+		Windowing: window.WindowingOf(b, n, plan.Opaque[window.Windows](windows).Reveal(), options),
 		innerKeys: g.in.Keys,
 		setSpan: func(key *topology.Windowed[K], s operator.Span) {
 			key.Start, key.End = time.UnixMilli(s.Start).UTC(), time.UnixMilli(s.End).UTC()
@@ -46,6 +44,8 @@ func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topol
 	keys := topology.WindowedSerde(g.in.Keys, topology.Sessions(0)) // which writes any window
 	return Grouped[topology.Windowed[K], V]{plan.Edge[topology.Windowed[K], V]{Builder: b, Node: n, Keys: keys, Values: g.in.Values}, w}
 }
+
+func keyWithin[K any](key *topology.Windowed[K]) *K { return &key.Key }
 
 // FinalResults makes each window appear in the table once, when it closes, and not
 // with each change. It is an option of [WindowBy].
@@ -63,14 +63,7 @@ func MergeSessions[K, A any](merge func(key topology.Windowed[K], earlier, later
 // Late gives the records that came too late for the aggregates of a [WindowBy], as
 // they were. They are counted as dropped all the same.
 func Late[K, V any](g Grouped[topology.Windowed[K], V]) topology.Stream[K, V] {
-	n := g.in.Then(&plan.Node{Op: "Late", Wire: func(scope *plan.Scope) error {
-		gate, _ := scope.Parent(0).(*windowGate[topology.Windowed[K], V])
-		out := &outlet[K, V]{Pipe: operator.NewPipe[K, V](scope)}
-		gate.late = append(gate.late, func(m *operator.Message[topology.Windowed[K], V]) error {
-			return out.give(operator.Message[K, V]{Key: m.Key.Key, Value: m.Value, Time: m.Time, Headers: m.Headers, Raw: m.Raw})
-		})
-		return nil
-	}})
+	n := g.in.Then(&plan.Node{Op: "Late", Wire: window.WireLate[K, V](keyWithin[K])})
 	out := plan.Edge[K, V]{Builder: g.in.Builder, Node: n, Values: g.in.Values}
 	if g.windows == nil {
 		out.Builder.Errorf(n, "its input has no windows to be late for; give it the result of WindowBy")
@@ -83,55 +76,7 @@ func Late[K, V any](g Grouped[topology.Windowed[K], V]) topology.Stream[K, V] {
 // A windowing is what WindowBy tells the aggregates, which know a windowed key only
 // as their K.
 type windowing[K any] struct {
-	operator.Windowing
+	window.Windowing
 	innerKeys any
 	setSpan   func(*K, operator.Span)
-}
-
-// A windowGate hands records to the aggregates. Those say which are late, since
-// that depends on the sessions that are open.
-type windowGate[K, V any] struct {
-	takers []func(*operator.Message[K, V]) (taken bool, err error)
-	late   []func(*operator.Message[K, V]) error
-
-	watermark int64 // of an aggregate that did not take the record at hand
-}
-
-func wireWindowGate[K, V any](scope *plan.Scope) error {
-	gate := &windowGate[topology.Windowed[K], V]{}
-	scope.Provide(gate)
-	var next operator.Message[topology.Windowed[K], V]
-	operator.Listen(scope, func(m *operator.Message[K, V]) error {
-		if dropsNull(scope, m) {
-			return nil
-		}
-		if m.Time < 0 || m.Time > operator.LatestWindowTime {
-			scope.Drop(timeOutOfRange)
-			return nil
-		}
-		next.Key.Key, next.Value, next.Time, next.Headers, next.Raw = m.Key, m.Value, m.Time, m.Headers, m.Raw
-		return gate.send(scope, &next)
-	})
-	return nil
-}
-
-func (g *windowGate[K, V]) send(scope *plan.Scope, m *operator.Message[K, V]) error {
-	late := false
-	for _, take := range g.takers {
-		taken, err := take(m)
-		if err != nil {
-			return err
-		}
-		late = late || !taken
-	}
-	if !late {
-		return nil
-	}
-	scope.DropLate(m.Time, g.watermark)
-	for _, take := range g.late {
-		if err := take(m); err != nil {
-			return err
-		}
-	}
-	return nil
 }

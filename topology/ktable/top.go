@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/table"
+	"github.com/weirstreams/weir/internal/operator/window"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
@@ -40,8 +42,9 @@ func TopBy[K, V, G any](t topology.Table[topology.Windowed[K], V], name string, 
 func top[K, V, G any](op string, in plan.Edge[topology.Windowed[K], V], name string, groups serde.Serde[G], pick func(K, V) (G, bool),
 	n int, compare func(a, b V) int, opts []topology.Option,
 ) topology.Table[topology.Windowed[G], []topology.Pair[K, V]] {
-	b, results := in.Builder, operator.ToStream(in, &plan.Node{Op: "ToStream", Hidden: true})
-	node := results.Then(&plan.Node{Op: op, Name: name, Hidden: true, Rekeys: true, Picks: true, Wire: wireRegrouping(pick)})
+	b, results := in.Builder, table.ToStream(in, &plan.Node{Op: "ToStream", Hidden: true})
+	node := operator.Stateless(results, op, true, regroup(pick))
+	node.Name, node.Hidden, node.Rekeys, node.Picks = name, true, true, true
 	b.Require(node, "the key serde", groups != nil)
 	b.Require(node, "the function", pick != nil)
 	b.Require(node, "the compare function", compare != nil)
@@ -58,26 +61,19 @@ func top[K, V, G any](op string, in plan.Edge[topology.Windowed[K], V], name str
 	return kstream.Top(windowed, name, n, func(x, y topology.Pair[K, V]) int { return compare(x.Value, y.Value) })
 }
 
-// wireRegrouping dates each row at its window's start, which is all that tells hopping
+// regroup dates each row at its window's start, which is all that tells hopping
 // windows apart. No watermark has passed that while the window was open.
-func wireRegrouping[K, V, G any](pick func(K, V) (G, bool)) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		out := operator.NewPipe[G, topology.Pair[K, V]](scope)
-		var next operator.Message[G, topology.Pair[K, V]]
-		operator.Listen(scope, func(m *operator.Message[topology.Windowed[K], V]) error {
-			if m.NullValue {
-				return nil // the row was never there
-			}
-			scope.Enter()
-			group, ok := pick(m.Key.Key, m.Value)
-			if !ok {
-				return nil
-			}
-			next.Key, next.Value = group, topology.Pair[K, V]{Key: m.Key.Key, Value: m.Value}
-			next.Time, next.Headers = max(0, m.Key.Start.UnixMilli()), m.Headers
-			return out.Send(&next)
-		})
-		return nil
+func regroup[K, V, G any](pick func(K, V) (G, bool)) operator.Handler[topology.Windowed[K], V, G, topology.Pair[K, V]] {
+	return func(_ *plan.Scope, m *operator.Message[topology.Windowed[K], V], out *operator.Pipe[G, topology.Pair[K, V]]) error {
+		if m.NullValue {
+			return nil // the row was never there
+		}
+		group, ok := pick(m.Key.Key, m.Value)
+		if !ok {
+			return nil
+		}
+		pair := topology.Pair[K, V]{Key: m.Key.Key, Value: m.Value}
+		return out.Give(operator.Message[G, topology.Pair[K, V]]{Key: group, Value: pair, Time: max(0, m.Key.Start.UnixMilli()), Headers: m.Headers})
 	}
 }
 
@@ -88,7 +84,7 @@ func windowsToRank(b *plan.Builder, n, table *plan.Node) topology.Windows {
 	case !final:
 		b.Errorf(n, "the rows of its table may change or come late, so no window's ranking would be final; give WindowBy the option kstream.FinalResults, "+
 			"and put only Filter, MapValues and joins to final results over the same windows between the aggregate and this step")
-	case windows.Kind == operator.SlidingWindows || windows.Kind == operator.SessionWindows:
+	case windows.Kind == window.SlidingWindows || windows.Kind == window.SessionWindows:
 		b.Errorf(n, "each key has sliding windows or sessions of its own, so no window has rows to rank; use tumbling, hopping or calendar windows")
 	default:
 		return topology.Windows(plan.Hide(windows.Regroup()))
@@ -97,12 +93,12 @@ func windowsToRank(b *plan.Builder, n, table *plan.Node) topology.Windows {
 }
 
 // finalWindows returns a table's windows if each row is given once, as its window closes.
-func finalWindows(n *plan.Node) (w operator.Windowing, final bool) {
+func finalWindows(n *plan.Node) (w window.Windowing, final bool) {
 	switch {
 	case n == nil:
 		return w, false
 	case n.Kind == plan.Root && n.Wraps:
-		w, _ = n.Reading.Windows.(operator.Windowing)
+		w, _ = n.Reading.Windows.(window.Windowing)
 		return w, w.Final
 	case !n.Table || n.Stores || n.Kind != plan.Plain && n.Kind != plan.Join:
 		return w, false

@@ -1,10 +1,10 @@
 package processor
 
 import (
-	"errors"
 	"time"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/process"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
 )
@@ -12,11 +12,10 @@ import (
 // A Context is given to the functions of a [Process] that forwards keys K and values
 // V. It may be used only on the goroutine of that call, and until it returns.
 type Context[K, V any] struct {
-	*call
-	out     *operator.Pipe[K, V]
-	message operator.Message[K, V]
+	call
+	out *operator.Pipe[K, V]
 
-	isZero func(*K) bool // whether a key is the zero key of the processor's input
+	isZero func(K) bool // whether a key is the zero key of the processor's input
 }
 
 // Forward runs a record through the steps that follow. It gets the time and headers
@@ -24,32 +23,23 @@ type Context[K, V any] struct {
 // The value is read-only from then on. If the record being processed has a null key,
 // its Key, handed back, is null again.
 func (c *Context[K, V]) Forward(key K, value V) {
-	c.message.Key = key // where it can be pointed to with no allocation
-	c.send(operator.Message[K, V]{Key: key, NullKey: c.nullKey && c.isZero(&c.message.Key), Value: value, Time: c.time, Headers: c.headers})
+	process.Forward(c.now, c.out, operator.Message[K, V]{Key: key, NullKey: c.now.NullKey && c.isZero(key), Value: value, Time: c.now.Time, Headers: c.now.Headers})
 }
 
 // ForwardRecord is Forward for a whole record, with its nulls and only its own
 // headers. With the zero Time, it gets the one that Forward would give it.
 func (c *Context[K, V]) ForwardRecord(r topology.Record[K, V]) {
-	c.send(operator.Message[K, V]{
+	process.Forward(c.now, c.out, operator.Message[K, V]{
 		Key: r.Key, Value: r.Value, NullKey: r.NullKey, NullValue: r.NullValue,
 		Time: c.timeOr(r.Time), Headers: task.ConvertHeaders[task.Header](r.Headers),
 	})
-}
-
-func (c *Context[K, V]) send(m operator.Message[K, V]) {
-	if m.Time != c.time || c.byWall {
-		c.scope.Redated()
-	}
-	c.message = m
-	c.try(func() error { return c.out.Send(&c.message) })
 }
 
 // A ValueContext is the [Context] of a [ProcessValues]. It forwards under the key
 // of the record being processed, or from a timer under that of the record that set
 // the timer. A punctuation has no key, and fails if it forwards.
 type ValueContext[V any] struct {
-	*call
+	call
 	send func(operator.Message[struct{}, V])
 }
 
@@ -63,7 +53,7 @@ type ValueRecord[V any] struct {
 
 // Forward is [Context.Forward] under the current key.
 func (c *ValueContext[V]) Forward(value V) {
-	c.send(operator.Message[struct{}, V]{Value: value, Time: c.time, Headers: c.headers})
+	c.send(operator.Message[struct{}, V]{Value: value, Time: c.now.Time, Headers: c.now.Headers})
 }
 
 // ForwardRecord is [Context.ForwardRecord] under the current key.
@@ -71,24 +61,45 @@ func (c *ValueContext[V]) ForwardRecord(v ValueRecord[V]) {
 	c.send(operator.Message[struct{}, V]{Value: v.Value, NullValue: v.NullValue, Time: c.timeOr(v.Time), Headers: task.ConvertHeaders[task.Header](v.Headers)})
 }
 
-func (c *call) timeOr(own time.Time) int64 {
+func (*ValueContext[V]) keepsKeys() {}
+
+// A Scope is a [*Context] or a [*ValueContext]. It tells a store or a timer which
+// partition is meant.
+type Scope interface{ current() *process.Call }
+
+// call has the methods that both contexts share.
+type call struct{ now *process.Call }
+
+func (c call) current() *process.Call { return c.now }
+
+// Err returns the first failure of a store, a timer or a later step in this call.
+// A function need not ask, but can give up early if it does.
+func (c call) Err() error { return c.now.Err }
+
+// Partition returns the partition whose records, stores and timers this call has.
+func (c call) Partition() int32 { return c.now.Scope.Task.Partition }
+
+// Source returns where the record that led to this call was read, which may be an
+// internal topic. A call that came with time, as a timer's does, has none.
+func (c call) Source() (topic string, offset int64, ok bool) { return c.now.Scope.Task.Inputs.Origin() }
+
+// StreamTime returns the processor's watermark, if it has a timer or a punctuation that
+// goes by that. Otherwise it is the latest event time that the processor has seen in this
+// partition, the current record's included. Before there is one it is the zero Time.
+func (c call) StreamTime() time.Time {
+	if now := c.now.Clock.Now(); now != task.NoTime {
+		return time.UnixMilli(now)
+	}
+	return time.Time{}
+}
+
+// WallTime returns the time of day, as read before this run of records. Unlike
+// [time.Now], it follows the test driver's clock.
+func (c call) WallTime() time.Time { return time.UnixMilli(c.now.Scope.Task.Timers.Wall()) }
+
+func (c call) timeOr(own time.Time) int64 {
 	if own.IsZero() {
-		return c.time
+		return c.now.Time
 	}
 	return own.UnixMilli()
 }
-
-var errNoKey = errors.New("it forwards from a punctuation, or from a timer that one has set, and so has no record's key to keep; use Process, which forwards under any key")
-
-func newValueContext[K, V any](c *call) *ValueContext[V] {
-	key, keyed := &fixedKey[K]{scope: c.scope}, &Context[K, V]{call: c, out: operator.NewPipe[K, V](c.scope)}
-	c.key = key
-	return &ValueContext[V]{call: c, send: func(m operator.Message[struct{}, V]) {
-		if !key.known {
-			c.try(func() error { return errNoKey })
-		}
-		keyed.send(operator.Message[K, V]{Key: key.value, NullKey: key.null, Value: m.Value, NullValue: m.NullValue, Time: m.Time, Headers: m.Headers})
-	}}
-}
-
-func (*ValueContext[V]) keepsKeys() {}

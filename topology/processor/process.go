@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/process"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/topology"
@@ -23,8 +24,8 @@ import (
 func Process[K, V, L, W any](s topology.Stream[K, V], name string, f func(*Context[L, W], topology.Record[K, V]) error,
 	opts ...topology.Option,
 ) topology.Stream[L, W] {
-	in, n := declare(s, "Process", name, f, opts, func(c *call) *Context[L, W] {
-		return &Context[L, W]{call: c, out: operator.NewPipe[L, W](c.scope), isZero: operator.IsZeroOf[K, L]}
+	in, n := declare(s, "Process", name, f, opts, func(c *process.Call) *Context[L, W] {
+		return &Context[L, W]{call: call{c}, out: operator.NewPipe[L, W](c.Scope), isZero: operator.IsZeroOf[K, L]}
 	})
 	n.Rekeys = true
 	return topology.Stream[L, W](plan.Hide(plan.Edge[L, W]{Builder: in.Builder, Node: n, Rekeyed: true}))
@@ -35,7 +36,9 @@ func Process[K, V, L, W any](s topology.Stream[K, V], name string, f func(*Conte
 func ProcessValues[K, V, W any](s topology.Stream[K, V], name string, f func(*ValueContext[W], topology.Record[K, V]) error,
 	opts ...topology.Option,
 ) topology.Stream[K, W] {
-	in, n := declare(s, "ProcessValues", name, f, opts, func(c *call) *ValueContext[W] { return newValueContext[K, W](c) })
+	in, n := declare(s, "ProcessValues", name, f, opts, func(c *process.Call) *ValueContext[W] {
+		return &ValueContext[W]{call{c}, process.KeepKeys[K, W](c)}
+	})
 	return topology.Stream[K, W](plan.Hide(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed}))
 }
 
@@ -76,7 +79,7 @@ func splitOptions(opts []topology.Option) (parts []part, stored int, others []to
 // declare gives each store and timer a step of its own, between the input and the
 // processor. So each has a changelog, and a place in the upgrade check.
 func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func(C, topology.Record[K, V]) error,
-	opts []topology.Option, newContext func(*call) C,
+	opts []topology.Option, newContext func(*process.Call) C,
 ) (plan.Edge[K, V], *plan.Node) {
 	parts, stored, others := splitOptions(opts)
 	in := plan.Opaque[plan.Edge[K, V]](s).Reveal()
@@ -102,7 +105,7 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 	}
 
 	n.Wire = func(scope *plan.Scope) error {
-		context := newContext(newCall(scope))
+		context := newContext(process.NewCall(scope))
 		for i, p := range parts {
 			var own *plan.Scope
 			if i < stored {
@@ -112,7 +115,12 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 				return err
 			}
 		}
-		listen(context, f)
+		process.Listen(context.current(), func(m *operator.Message[K, V]) error {
+			return f(context, topology.Record[K, V]{
+				Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
+				Time: time.UnixMilli(m.Time), Headers: task.ConvertHeaders[topology.Header](m.Headers),
+			})
+		})
 		return nil
 	}
 	return in, n
@@ -126,25 +134,6 @@ func storeNode(then func(*plan.Node) *plan.Node, b *plan.Builder, op, name, sett
 	}})
 	b.Claim(n)
 	return n
-}
-
-func listen[K, V any, C Scope](context C, f func(C, topology.Record[K, V]) error) {
-	c := context.current()
-	key, _ := c.key.(*fixedKey[K])
-	operator.Listen(c.scope, func(m *operator.Message[K, V]) error {
-		c.saw(m.Time)
-		c.nullKey = m.NullKey
-		if key != nil {
-			key.value, key.null, key.known = m.Key, m.NullKey, true
-		}
-		watch := operator.WatchValue(c.scope, &m.Value)
-		return watch.End(c.run(m.Time, m.Headers, func() error {
-			return f(context, topology.Record[K, V]{
-				Key: m.Key, Value: m.Value, NullKey: m.NullKey, NullValue: m.NullValue,
-				Time: time.UnixMilli(m.Time), Headers: task.ConvertHeaders[topology.Header](m.Headers),
-			})
-		}))
-	})
 }
 
 // checkCallback reports a function that a processor with this context cannot call.

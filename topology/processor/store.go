@@ -2,10 +2,11 @@ package processor
 
 import (
 	"errors"
+	"iter"
 
 	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/process"
 	"github.com/weirstreams/weir/internal/plan"
-	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
 )
@@ -42,38 +43,16 @@ func Uses[K, V any](s *Store[K, V]) topology.Option {
 		},
 		check: func(*plan.Builder, *plan.Node, Scope) {},
 		wire: func(context Scope, own *plan.Scope) error {
-			o := &openStore[K, V]{own: own, keys: operator.NewStoreKeys(own, s.keys), values: operator.Values(own, s.values, own.Changelog()), keyCheck: keyCheckOf(own)}
-			context.current().open(s, o)
-			operator.Expose(own, o.decodeRow)
+			context.current().Opened[s] = process.NewStore(own, s.keys, s.values)
 			return nil
 		},
 	}.option("Uses")
 }
 
-func keyCheckOf(own *plan.Scope) *task.KeyCheck {
-	return own.Task.CheckKeys([]string{own.Changelog()})
-}
-
-// An openStore is a store in one task.
-type openStore[K, V any] struct {
-	own    *plan.Scope
-	keys   *operator.StoreKeys[K]
-	values *operator.Codec[V]
-	scans  []*scan // those under way
-
-	keyCheck *task.KeyCheck
-
-	row, value []byte
-}
-
 // Get returns a key's value, and whether it has one.
 func (s *Store[K, V]) Get(c Scope, key K) (value V, found bool) {
-	s.useRow(c, key, func(o *openStore[K, V]) error {
-		stored, err := o.own.Store().Get(o.row)
-		if stored != nil && err == nil {
-			value, err = o.decode(stored)
-			found = err == nil
-		}
+	s.use(c, func(o *process.Store[K, V]) (err error) {
+		value, found, err = o.Get(key)
 		return err
 	})
 	return value, found
@@ -81,22 +60,18 @@ func (s *Store[K, V]) Get(c Scope, key K) (value V, found bool) {
 
 // Put sets a key's value.
 func (s *Store[K, V]) Put(c Scope, key K, value V) {
-	s.useRow(c, key, func(o *openStore[K, V]) (err error) {
-		if o.value, err = o.values.Append(operator.AppendStamp(o.value[:0], 0), value); err != nil {
-			return err
-		}
-		return o.write(o.value)
-	})
+	s.use(c, func(o *process.Store[K, V]) error { return o.Write(key, value, true) })
 }
 
 // Delete removes a key, if it is there.
 func (s *Store[K, V]) Delete(c Scope, key K) {
-	s.useRow(c, key, func(o *openStore[K, V]) error { return o.write(nil) })
+	s.use(c, func(o *process.Store[K, V]) error { return o.Write(key, *new(V), false) })
 }
 
-func (s *Store[K, V]) use(c *call, work func(*openStore[K, V]) error) (ok bool) {
-	return c.try(func() error {
-		o, given := c.opened[s].(*openStore[K, V])
+func (s *Store[K, V]) use(scope Scope, work func(*process.Store[K, V]) error) (ok bool) {
+	c := scope.current()
+	return c.Try(func() error {
+		o, given := c.Opened[s].(*process.Store[K, V])
 		if !given {
 			return errors.New("it uses a store that it was not given; add the option processor.Uses with that store")
 		}
@@ -104,47 +79,42 @@ func (s *Store[K, V]) use(c *call, work func(*openStore[K, V]) error) (ok bool) 
 	})
 }
 
-// useRow runs work with the store's row set to that of a key.
-func (s *Store[K, V]) useRow(c Scope, key K, work func(*openStore[K, V]) error) {
-	s.use(c.current(), func(o *openStore[K, V]) (err error) {
-		if o.row, err = o.rowOf(o.row, key); err == nil {
-			err = work(o)
+// All yields the partition's rows in the order of their keys. The number serdes sort
+// by value. Any other sorts by its bytes, less any registry framing, so serde.String
+// sorts as Go's strings do.
+//
+// The loop may write to the store. It then meets each later key as that is when it
+// gets there: a new one is yielded, and a deleted one is not.
+func (s *Store[K, V]) All(c Scope) iter.Seq2[K, V] {
+	return s.rows(c, process.Bounds[K]{})
+}
+
+// From is [Store.All] from the first key that is not below first.
+func (s *Store[K, V]) From(c Scope, first K) iter.Seq2[K, V] {
+	return s.rows(c, process.Bounds[K]{First: &first})
+}
+
+// Range is [Store.All] for the keys from first to last, both included.
+func (s *Store[K, V]) Range(c Scope, first, last K) iter.Seq2[K, V] {
+	return s.rows(c, process.Bounds[K]{First: &first, Last: &last})
+}
+
+// Prefix is [Store.All] for the keys whose bytes start with those of prefix. It is
+// for serde.String, serde.Bytes and serdes of your own. It fails for JSON, Avro and
+// numbers, where it could find no key but the prefix itself.
+func (s *Store[K, V]) Prefix(c Scope, prefix K) iter.Seq2[K, V] {
+	return s.rows(c, process.Bounds[K]{First: &prefix, Prefix: true})
+}
+
+func (s *Store[K, V]) rows(c Scope, within process.Bounds[K]) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		var o *process.Store[K, V]
+		found := s.use(c, func(opened *process.Store[K, V]) error {
+			o = opened
+			return nil
+		})
+		if found {
+			o.Each(c.current(), within, yield)
 		}
-		if err != nil {
-			return operator.WithKey(o.own.Task, key, err)
-		}
-		return nil
-	})
-}
-
-func (o *openStore[K, V]) rowOf(buffer []byte, key K) ([]byte, error) {
-	id, err := o.keys.Encode(key)
-	return operator.RowKey(buffer, id), err
-}
-
-func (o *openStore[K, V]) write(value []byte) error {
-	if err := o.keyCheck.Check(len(operator.RowID(o.row))); err != nil {
-		return err
 	}
-	for _, s := range o.scans {
-		s.written(o.row)
-	}
-	return operator.PutRow(o.own, o.row, value)
-}
-
-func (o *openStore[K, V]) decodeRow(id, stored []byte) (key K, value V, err error) {
-	if key, err = o.keys.Decode(id); err != nil {
-		return key, value, err
-	}
-	if value, err = o.decode(stored); err != nil {
-		err = operator.WithKey(o.own.Task, key, err)
-	}
-	return key, value, err
-}
-
-func (o *openStore[K, V]) decode(stored []byte) (value V, err error) {
-	if _, stored, err = operator.CutStamp(stored); err != nil {
-		return value, err
-	}
-	return o.values.Decode(stored)
 }

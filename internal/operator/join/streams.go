@@ -1,0 +1,326 @@
+package join
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/timer"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/state"
+)
+
+// A Streams says which records of two streams pair, in milliseconds, and which sides'
+// records give a result without a partner.
+type Streams struct {
+	Before, After, Grace  int64
+	LeftAlone, RightAlone bool
+}
+
+// WireStreams sets up the join of two streams.
+func WireStreams[K, L, R, V any](lefts serde.Serde[L], rights serde.Serde[R], how Streams, f func(K, L, bool, R, bool) (V, error)) func(*plan.Scope) error {
+	return func(scope *plan.Scope) error {
+		j, err := newStreamJoiner[K, V](scope, how.Grace, how.Before+how.After)
+		if err != nil {
+			return err
+		}
+		l := newJoinSide(j, 0, lefts, how.After, how.LeftAlone, f)
+		r := newJoinSide(j, 1, rights, how.Before, how.RightAlone,
+			func(key K, r R, hasRight bool, l L, hasLeft bool) (V, error) { return f(key, l, hasLeft, r, hasRight) })
+		if err := l.open(r); err != nil {
+			return err
+		}
+		return r.open(l)
+	}
+}
+
+const (
+	// partnerBytes bounds the partners of one record that are in memory together.
+	partnerBytes = 256 << 10
+
+	// fewPartners is how many are read one by one for no more than a scan costs.
+	fewPartners = 32
+)
+
+// A streamJoiner is what the two sides of a join of streams share.
+type streamJoiner[K, V any] struct {
+	scope     *plan.Scope
+	grace     int64
+	clock     *task.Watermark
+	retention int64
+	keys      *operator.Codec[K]
+	keyCheck  *task.KeyCheck
+	serials   *timer.Serials
+	out       *operator.Pipe[K, V]
+}
+
+func newStreamJoiner[K, V any](scope *plan.Scope, grace, width int64) (j *streamJoiner[K, V], err error) {
+	j = &streamJoiner[K, V]{
+		scope: scope, grace: grace, clock: scope.Watermark(), keys: operator.Keys[K](scope), out: operator.NewPipe[K, V](scope),
+		keyCheck:  scope.KeyCheck(),
+		retention: width + grace + 1, // the window includes its ends
+	}
+	j.serials, err = timer.OpenSerials(scope)
+	return j, err
+}
+
+// A joinSide keeps the records of type A of one stream, whose partners have type B.
+//
+// A record is stored under its key, side, time and serial. The agendas know it by
+// its time and a ticket: that serial, then the key.
+type joinSide[K, A, B, V any] struct {
+	*streamJoiner[K, V]
+	other  *joinSide[K, B, A, V]
+	number byte
+	values *operator.Codec[A]
+	reach  int64 // how much later than a record its partner may be
+	alone  bool  // a record with no partner gives a result
+	f      func(key K, own A, hasOwn bool, partner B, hasPartner bool) (V, error)
+
+	newest   *task.Clock // over the records that it has stored
+	index    *joinIndex
+	aligned  timer.Alignment
+	waiting  waitingRecords[K, A] // if this side feeds the other
+	expiry   *timer.Agenda
+	unpaired *timer.Agenda // with the records' headers
+
+	id, key, ticket, stored []byte
+	partners                []byte // each one's time and serial, and its stored value, as fields
+	partner                 B
+}
+
+func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serde.Serde[A], reach int64, alone bool,
+	f func(K, A, bool, B, bool) (V, error),
+) *joinSide[K, A, B, V] {
+	// The sides differ in type, so a registry needs a subject for each.
+	side := [...]string{"left", "right"}[number]
+	return &joinSide[K, A, B, V]{
+		streamJoiner: j, number: number, values: operator.Values(j.scope, values, j.scope.Changelog()+"-"+side), reach: reach, alone: alone, f: f,
+		newest: j.scope.Task.Time.Clock(fmt.Sprint(j.scope.Name, "/", side)), id: []byte{},
+		index: newJoinIndex(j.scope.Task),
+	}
+}
+
+// open schedules the unpaired records ahead of the expiry, which removes their values.
+func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
+	s.other = other
+	operator.ListenToSide(s.scope, int(s.number), s.take)
+	own := int(s.number)
+	s.aligned = timer.Alignment{Needed: s.scope.Deferred(own), Own: s.scope.Instant(own), Other: s.scope.Instant(1 - own)}
+	s.waiting = waitingRecords[K, A]{scope: s.scope, keys: s.keys, values: s.values, instant: s.aligned.Own}
+	if err = s.waiting.open(4+s.number, s.serials, s.aligned.Until, s.join); err != nil {
+		return err
+	}
+	if s.alone {
+		if s.unpaired, err = timer.NewAgenda(s.scope, 2+s.number, s.due, s.release); err != nil {
+			return err
+		}
+	}
+	s.expiry, err = timer.NewAgenda(s.scope, s.number, func() int64 { return min(s.horizon(), s.due()) }, s.expire)
+	if err != nil {
+		return err
+	}
+	return s.expiry.Each(func(time int64, ticket []byte) error {
+		if len(ticket) < timer.SerialSize {
+			return task.ErrMalformed
+		}
+		s.index.add(ticket[timer.SerialSize:], arrivalOf(time, ticket))
+		if !s.index.complete() {
+			return state.ErrStopScan
+		}
+		return nil
+	})
+}
+
+// due is the time up to which unpaired records wait no longer.
+func (s *joinSide[K, A, B, V]) due() int64 { return s.clock.Ago(s.reach + s.grace + 1) }
+
+// horizon is the time up to which records pair no longer, whether or not they are gone.
+func (s *joinSide[K, A, B, V]) horizon() int64 {
+	return task.Plus(min(s.newest.Now(), s.clock.Now()), -s.retention)
+}
+
+func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byte {
+	s.key = append(operator.AppendOrderedTime(append(operator.GroupKey(s.key, id), s.number), time), serial...)
+	return s.key
+}
+
+func (s *joinSide[K, A, B, V]) take(m *operator.Message[K, A]) error {
+	s.clock.Saw(m.Time)
+	switch {
+	case m.NullKey && !s.alone:
+		s.scope.Drop(operator.NoKey)
+		return nil
+	case m.NullValue:
+		s.scope.Drop(operator.NoValue)
+		return nil
+	case m.NullKey:
+		return s.giveAlone(m)
+	}
+	id, err := s.keys.Encode(m.Key)
+	if err == nil {
+		err = s.keyCheck.Check(len(id))
+	}
+	if err != nil {
+		return err
+	}
+	if s.aligned.MustWait() {
+		return s.waiting.add(id, m)
+	}
+	return s.join(id, m)
+}
+
+func (s *joinSide[K, A, B, V]) join(id []byte, m *operator.Message[K, A]) error {
+	s.id = append(s.id[:0], id...)
+	paired, err := s.pair(m)
+	if err != nil {
+		return err
+	}
+	s.newest.Observe(m.Time)
+	waits := !paired && s.alone && m.Time > s.due()
+	if waits || m.Time > s.horizon() {
+		err = s.keep(m, waits)
+	} else if !paired && !s.alone {
+		s.scope.DropLate(m.Time, s.clock.Now())
+	}
+	if err != nil || paired || waits || !s.alone {
+		return err
+	}
+	return s.giveAlone(m)
+}
+
+func (s *joinSide[K, A, B, V]) keep(m *operator.Message[K, A], waits bool) error {
+	value, err := s.values.Reuse(m.Value, m.Raw)
+	if err != nil {
+		return err
+	}
+	s.ticket = s.serials.Append(s.ticket[:0])
+	key := s.keyOf(s.id, m.Time, s.ticket)
+	s.ticket, s.stored = append(s.ticket, s.id...), append(operator.AppendStamp(s.stored[:0], 0), value...)
+	s.scope.Store.Put(key, s.stored)
+	s.index.add(s.id, arrivalOf(m.Time, s.ticket))
+	s.expiry.Put(m.Time, s.ticket, nil)
+	if waits {
+		s.stored = operator.AppendWaitingHeaders(s.stored[:0], m.Headers)
+		s.unpaired.Put(m.Time, s.ticket, s.stored)
+	}
+	return nil
+}
+
+// pair gives a result for each stored partner, in the order of their times.
+func (s *joinSide[K, A, B, V]) pair(m *operator.Message[K, A]) (paired bool, err error) {
+	other := s.other
+	first, last := max(task.Plus(m.Time, -other.reach), task.Plus(other.horizon(), 1)), task.Plus(m.Time, s.reach)
+	if listed := other.index.between(s.id, first, last); other.index.complete() && len(listed) <= fewPartners {
+		return s.pairListed(m, listed)
+	}
+	from := other.keyOf(s.id, first, nil)
+	shared := len(from) - 8
+	for from != nil {
+		if from, err = s.findPartners(from[:shared], from, last); err != nil {
+			return paired, err
+		}
+		for rest := s.partners; len(rest) > 0; paired = true {
+			var at, stored []byte
+			at, rest, _ = task.CutField(rest)
+			stored, rest, _ = task.CutField(rest)
+			if err := s.pairWith(m, operator.OrderedTime(at), at[8:], stored); err != nil {
+				return paired, err
+			}
+		}
+	}
+	return paired, nil
+}
+
+func (s *joinSide[K, A, B, V]) pairListed(m *operator.Message[K, A], listed []arrival) (paired bool, err error) {
+	for _, a := range listed {
+		var serial [timer.SerialSize]byte
+		binary.BigEndian.PutUint64(serial[:], a.serial)
+		stored, err := s.scope.Store.Get(s.other.keyOf(s.id, a.time, serial[:]))
+		if stored != nil && err == nil {
+			paired, s.partners = true, append(s.partners[:0], stored...)
+			err = s.pairWith(m, a.time, serial[:], s.partners)
+		}
+		if err != nil {
+			return paired, err
+		}
+	}
+	return paired, nil
+}
+
+// findPartners copies some out of the store, and returns the key of the next, if any.
+func (s *joinSide[K, A, B, V]) findPartners(prefix, from []byte, last int64) (next []byte, err error) {
+	s.partners = s.partners[:0]
+	err = s.scope.Store.ScanFrom(prefix, from, func(key, stored []byte) error {
+		switch at := key[len(prefix):]; {
+		case len(at) != 8+timer.SerialSize:
+			return task.ErrMalformed
+		case operator.OrderedTime(at) > last:
+		case len(s.partners) >= partnerBytes:
+			next = bytes.Clone(key)
+		default:
+			s.partners = task.AppendField(task.AppendField(s.partners, at), stored)
+			return nil
+		}
+		return state.ErrStopScan
+	})
+	return next, err
+}
+
+func (s *joinSide[K, A, B, V]) pairWith(m *operator.Message[K, A], time int64, serial, stored []byte) error {
+	_, value, err := operator.CutStamp(stored)
+	if err == nil && s.other.alone {
+		s.other.ticket = append(append(s.other.ticket[:0], serial...), s.id...)
+		_, err = s.other.unpaired.Withdraw(time, s.other.ticket)
+	}
+	if err == nil {
+		s.partner, err = s.other.values.Decode(value)
+	}
+	if err != nil {
+		return err
+	}
+	return s.give(m, true, max(m.Time, time))
+}
+
+func (s *joinSide[K, A, B, V]) giveAlone(m *operator.Message[K, A]) error {
+	var none B
+	s.partner = none
+	return s.give(m, false, m.Time)
+}
+
+func (s *joinSide[K, A, B, V]) give(m *operator.Message[K, A], hasPartner bool, time int64) error {
+	s.scope.Enter()
+	watchOwn, watchPartner := operator.WatchValue(s.scope, &m.Value), operator.WatchValue(s.scope, &s.partner)
+	value, err := s.f(m.Key, m.Value, true, s.partner, hasPartner)
+	if err = watchOwn.End(watchPartner.End(operator.FromUser(err))); err != nil {
+		return err
+	}
+	return s.out.Give(operator.Message[K, V]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: time, Headers: m.Headers})
+}
+
+func (s *joinSide[K, A, B, V]) release(time int64, ticket, headers []byte) error {
+	if len(ticket) < timer.SerialSize {
+		return task.ErrMalformed
+	}
+	id := ticket[timer.SerialSize:]
+	stored, err := s.scope.Store.Get(s.keyOf(id, time, ticket[:timer.SerialSize]))
+	if err == nil {
+		_, stored, err = operator.CutStamp(bytes.Clone(stored))
+	}
+	if err != nil {
+		return err
+	}
+	return s.waiting.resume(time, id, stored, headers, s.giveAlone)
+}
+
+func (s *joinSide[K, A, B, V]) expire(time int64, ticket, _ []byte) error {
+	if len(ticket) < timer.SerialSize {
+		return task.ErrMalformed
+	}
+	s.scope.Store.Put(s.keyOf(ticket[timer.SerialSize:], time, ticket[:timer.SerialSize]), nil)
+	s.index.remove(ticket[timer.SerialSize:], arrivalOf(time, ticket))
+	return nil
+}

@@ -1,0 +1,112 @@
+package join
+
+import (
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/table"
+	"github.com/weirstreams/weir/internal/operator/timer"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/serde"
+)
+
+// noRow is the reason for which an inner join drops a record that finds none.
+const noRow = "no row"
+
+// WireStreamTable sets up the join of a stream, the step's first parent, to a table.
+func WireStreamTable[K, V, T, W any](values serde.Serde[V], left bool, grace int64, f func(K, V, T, bool) (W, error)) func(*plan.Scope) error {
+	return func(scope *plan.Scope) error {
+		j := &tableJoiner[K, V, T, W]{
+			scope: scope, keys: operator.Keys[K](scope), table: table.Table[K, T](scope, 1), out: operator.NewPipe[K, W](scope), left: left, f: f, grace: grace,
+		}
+		operator.Listen(scope, j.take)
+		if scope.Reach == plan.AsOfRecord {
+			j.clock = scope.Watermark()
+			j.past = table.PastOf(scope, 1, j.earliest, func() int64 { return scope.Task.Time.Quiet(j.clock.Timelines) })
+		}
+		if !scope.Stores && !scope.Waits {
+			return nil
+		}
+		serials, err := timer.OpenSerials(scope)
+		if err != nil {
+			return err
+		}
+		j.waiting = &waitingRecords[K, V]{scope: scope, keys: j.keys, values: operator.Values(scope, values, scope.Changelog())}
+		return j.waiting.open(0, serials, j.due, j.join)
+	}
+}
+
+type tableJoiner[K, V, T, W any] struct {
+	scope *plan.Scope
+	keys  *operator.Codec[K]
+	table *table.Cell[K, T]
+	past  table.Past
+	out   *operator.Pipe[K, W]
+	left  bool
+	f     func(K, V, T, bool) (W, error)
+	row   table.Row[T]
+
+	clock *task.Watermark
+	grace int64
+
+	waiting *waitingRecords[K, V] // with a grace, or for a table that is derived from them
+}
+
+func (j *tableJoiner[K, V, T, W]) take(m *operator.Message[K, V]) error {
+	switch {
+	case m.NullKey && !j.left:
+		j.scope.Drop(operator.NoKey)
+		return nil
+	case m.NullValue:
+		j.scope.Drop(operator.NoValue)
+		return nil
+	case m.NullKey:
+		j.row = table.Row[T]{}
+		return j.give(m)
+	}
+	id, err := j.keys.Encode(m.Key)
+	if err != nil {
+		return err
+	}
+	if j.clock != nil {
+		j.clock.Saw(m.Time)
+	}
+	if j.waiting != nil && m.Time > j.due() {
+		return j.waiting.add(id, m)
+	}
+	return j.join(id, m)
+}
+
+func (j *tableJoiner[K, V, T, W]) join(id []byte, m *operator.Message[K, V]) (err error) {
+	j.row, err = j.table.LookupAt(j.past, m.Time, id, m.Key)
+	if err != nil {
+		return err
+	}
+	if !j.row.Present && !j.left {
+		j.scope.Drop(noRow)
+		return nil
+	}
+	return j.give(m)
+}
+
+func (j *tableJoiner[K, V, T, W]) give(m *operator.Message[K, V]) error {
+	j.scope.Enter()
+	watchValue, watchRow := operator.WatchValue(j.scope, &m.Value), operator.WatchValue(j.scope, &j.row.Value)
+	value, err := j.f(m.Key, m.Value, j.row.Value, j.row.Present)
+	if err = watchValue.End(watchRow.End(operator.FromUser(err))); err != nil {
+		return err
+	}
+	return j.out.Give(operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
+}
+
+func (j *tableJoiner[K, V, T, W]) due() int64 { return j.clock.Ago(j.grace) }
+
+// earliest returns the least time that the table may still be asked for.
+func (j *tableJoiner[K, V, T, W]) earliest() int64 {
+	switch {
+	case j.clock.Now() == task.NoTime:
+		return task.Plus(j.clock.Derive(0), -j.grace) // a partition that gets no records must not keep all its past
+	case j.waiting == nil:
+		return j.due()
+	}
+	return min(j.due(), j.waiting.queue.Earliest(), j.waiting.releasing)
+}

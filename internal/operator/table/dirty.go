@@ -1,0 +1,175 @@
+package table
+
+import (
+	"encoding/binary"
+
+	"github.com/weirstreams/weir/internal/block"
+)
+
+// A mark says that a key has changed and not yet settled.
+type mark struct {
+	time     int64
+	existed  bool // before the first of those changes
+	reported bool // it failed to settle, which was told, and has not changed since
+}
+
+// after merges a change into the earlier ones, if there were any.
+func (m mark) after(earlier mark, merge bool) mark {
+	if merge {
+		m.existed, m.reported = earlier.existed, false
+	}
+	return m
+}
+
+// The flags of an entry. The first three are stored.
+const (
+	flagExisted = 1 << iota
+	flagReported
+	flagMarked
+
+	flagListed // the store's pages have the key as marked
+	flagStale  // it has changed since they were written
+	flagOld    // only pages that are to be deleted list it
+
+	storedFlags = flagExisted | flagReported | flagMarked
+)
+
+// An entry is what marks holds for a key: flags, and a time.
+type entry []byte
+
+const entrySize = 1 + 8
+
+func (e entry) has(flag byte) bool { return e != nil && e[0]&flag != 0 }
+
+func (e entry) mark() mark {
+	return mark{time: int64(binary.BigEndian.Uint64(e[1:])), existed: e.has(flagExisted), reported: e.has(flagReported)}
+}
+
+func (m mark) flags() (flags byte) {
+	if m.existed {
+		flags |= flagExisted
+	}
+	if m.reported {
+		flags |= flagReported
+	}
+	return flags
+}
+
+// marks holds the marks of a table's keys. Under a backlog there are millions, so
+// they lie in one block, where the entries of settled keys stay until they are many.
+type marks struct {
+	rows    block.Rows
+	offsets []uint32
+	index   block.Index
+
+	marked int
+	stale  bool // some entry is
+
+	next, end int // the offsets that the current round has yet to visit
+}
+
+func (t *marks) size() int {
+	if len(t.offsets) == 0 {
+		return 0
+	}
+	return cap(t.rows) + 4*cap(t.offsets) + t.index.Size()
+}
+
+func (t *marks) at(i int) (id []byte, e entry) { return t.rows.At(t.offsets[i]) }
+
+// find returns a key's entry, or nil. It lasts until the next is added.
+func (t *marks) find(id []byte) entry {
+	if len(t.offsets) == 0 {
+		return nil
+	}
+	e, _ := t.index.Get(t.rows, id, block.Hash(id))
+	return e
+}
+
+func (t *marks) add(id []byte) entry {
+	offset := uint32(len(t.rows))
+	t.rows, t.offsets = t.rows.Add(id, make([]byte, entrySize)), append(t.offsets, offset)
+	t.index.Add(t.rows, offset)
+	return entry(t.rows[len(t.rows)-entrySize:])
+}
+
+// set marks a key, given what find returned for it.
+func (t *marks) set(id []byte, e entry, m mark) {
+	switch {
+	case e == nil:
+		e = t.add(id)
+		t.marked++
+	case !e.has(flagMarked):
+		t.marked++
+	case e.mark() == m:
+		return
+	}
+	e[0] = e[0]&flagListed | m.flags() | flagMarked | flagStale
+	binary.BigEndian.PutUint64(e[1:], uint64(m.time))
+	t.stale = true
+}
+
+// take returns a key's mark, if it has one, and removes it.
+func (t *marks) take(id []byte) (mark, bool) {
+	e := t.find(id)
+	if !e.has(flagMarked) {
+		return mark{}, false
+	}
+	e[0] = e[0]&^flagMarked | flagStale
+	t.marked, t.stale = t.marked-1, true
+	return e.mark(), true
+}
+
+// beginRound lines up the keys that are marked now, in order. Those that come later
+// wait for the next round, so that none starves.
+func (t *marks) beginRound() {
+	t.next, t.end = 0, 0
+	for i, offset := range t.offsets {
+		if _, e := t.at(i); e.has(flagMarked) {
+			t.offsets[i], t.offsets[t.end] = t.offsets[t.end], offset
+			t.end++
+		}
+	}
+	t.rows.Sort(t.offsets[:t.end])
+}
+
+// sift drops the entries of keys that are not marked, of which none may be stale.
+func (t *marks) sift() {
+	rows, kept := make(block.Rows, 0, len(t.rows)/len(t.offsets)*t.marked), make([]uint32, 0, t.marked)
+	next, end := 0, 0
+	for i := range t.offsets {
+		id, e := t.at(i)
+		if !e.has(flagMarked) {
+			continue
+		}
+		kept, rows = append(kept, uint32(len(rows))), rows.Add(id, e)
+		if i < t.next {
+			next++
+		}
+		if i < t.end {
+			end++
+		}
+	}
+	*t = marks{rows: rows, offsets: kept, index: block.IndexOf(rows, kept), marked: t.marked, next: next, end: end}
+}
+
+// head returns the round's next key that is still marked, or nil.
+func (t *marks) head() []byte {
+	for ; t.next < t.end; t.next++ {
+		if id, e := t.at(t.next); e.has(flagMarked) {
+			return id
+		}
+	}
+	return nil
+}
+
+// empty is for when no key is marked. It keeps what room a commit commonly needs.
+func (t *marks) empty() {
+	const kept = 256 << 10
+	if t.size() > kept {
+		*t = marks{}
+		return
+	}
+	t.index.Clear()
+	*t = marks{rows: t.rows[:0], offsets: t.offsets[:0], index: t.index}
+}

@@ -1,0 +1,31 @@
+// Package table holds the operators that give tables, and flushes their changes.
+//
+// # A flush
+//
+// A table starts at a [Root], where its changes come in. The steps after that are each a
+// [View], which works a row out from its parents' when asked. The leaves are the steps that
+// act on a change: a sink, a regrouping, another root. All tables of a task that share their
+// keys have one [Flusher].
+//
+// There is one way to flush, and it takes one [Key]:
+//
+//  1. The step writes its row and calls [Root.Touch].
+//  2. The flusher takes the key's changes from the roots, and runs the leaves in
+//     topological order. A root that a leaf touches joins the flush under way.
+//  3. Each leaf asks its view whether the row may have changed, and only then for the row.
+//     So every join sees both sides final, and a row is worked out at most once.
+//  4. If that fails and the policy goes on, it is undone and the key is held back.
+//
+// Only the moment differs. Touch commonly just marks the key dirty, and the seal flushes the
+// dirty keys in order for as long as its budget lasts. The rest go to the store in pages,
+// for later commits. A root flushes within Touch if a later step needs every update, or if
+// it has no store. In that case nothing could keep a dirty row over a commit, so a
+// task.Compactor replaces the key's earlier outputs instead.
+//
+// # Invariants
+//
+//  1. A change is committed together with its outputs, or with its key as dirty or held back.
+//  2. Whether a row existed downstream is remembered, and never worked out again by a user's
+//     function. So a retraction takes back exactly what was emitted.
+//  3. A round covers the keys that were dirty when it began, so no key starves.
+package table

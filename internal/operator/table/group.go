@@ -1,0 +1,179 @@
+package table
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/serde"
+)
+
+// WireRegrouper sets up the writing half of a table's GroupBy.
+func WireRegrouper[K, V, G any](values serde.Serde[V], pick func(K, V) (G, bool)) func(*plan.Scope) error {
+	return func(scope *plan.Scope) error {
+		rows := Table[K, V](scope, 0)
+		r := &regrouper[K, V, G]{
+			scope: scope, pick: pick, groups: operator.Keys[G](scope), shuffle: scope.Task.Outputs.Shuffle(scope.Topic()),
+			sendsMember: slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsRows }),
+			keepsValue:  slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsOld }),
+			member:      []byte{},
+			keyCheck:    scope.KeyCheck(),
+		}
+		if r.sendsMember || r.keepsValue {
+			r.values = operator.Values(scope, values, scope.Topic())
+		}
+		rows.OnChange(r.regroup)
+		rows.ForgetExpired(scope)
+		return nil
+	}
+}
+
+// A regrouper sends each changed row to its group, and takes back what it sent
+// for that row before. In each change, Value is set if the row is now in the group and
+// Old if it was; both are empty where no step reads them.
+type regrouper[K, V, G any] struct {
+	scope   *plan.Scope
+	pick    func(K, V) (G, bool)
+	groups  *operator.Codec[G]
+	values  *operator.Codec[V] // nil if no step reads the values
+	shuffle task.Shuffle
+
+	keyCheck *task.KeyCheck // of a group and a member together
+
+	sendsMember, keepsValue bool
+	key, member, stored     []byte
+}
+
+func (r *regrouper[K, V, G]) regroup(key *Key[K], row *Row[V]) error {
+	r.scope.Enter()
+	change, err := r.arrival(key.Value, row)
+	if err != nil {
+		return err
+	}
+	r.key = operator.RowKey(r.key, key.ID)
+	stored, err := r.scope.Store.Get(r.key)
+	if err != nil || stored == nil && change.Key == nil {
+		return err
+	}
+	before, err := decodeSent(stored)
+	if err != nil {
+		return err
+	}
+
+	now := sent{group: change.Key, member: before.member}
+	if r.keepsValue {
+		now.value = change.Value
+	}
+	change.Member = before.member
+	if r.sendsMember && before.member == nil {
+		var lasting bool
+		r.member, lasting = appendMember(r.member[:0], &key.Value, key.ID)
+		if !lasting {
+			now.member = r.member
+		}
+		change.Member = r.member
+	}
+	if change.Key != nil {
+		if err := r.keyCheck.Check(len(change.Key) + len(change.Member)); err != nil {
+			return err
+		}
+	}
+	if err := r.send(change, before); err != nil {
+		return err
+	}
+
+	if now.group == nil {
+		r.scope.Store.Put(r.key, nil)
+		return nil
+	}
+	r.stored = now.appendTo(r.stored[:0])
+	if !bytes.Equal(r.stored, stored) {
+		r.scope.Store.Put(r.key, r.stored)
+	}
+	return nil
+}
+
+// arrival returns the change that puts a row in its group. It has no Key if the
+// row is in none.
+func (r *regrouper[K, V, G]) arrival(key K, row *Row[V]) (change task.Row, err error) {
+	change.Time, change.Headers = row.Time, r.scope.Task.Trace()
+	if !row.Present {
+		return change, nil
+	}
+	watch := operator.WatchValue(r.scope, &row.Value)
+	group, ok := r.pick(key, row.Value)
+	if err := watch.End(nil); err != nil || !ok {
+		return change, err
+	}
+	change.Value = []byte{}
+	change.Key, err = r.groups.Encode(group)
+	if err == nil && r.values != nil {
+		change.Value, err = r.values.Reuse(row.Value, row.Raw)
+	}
+	return change, err
+}
+
+// send writes one change if the row stays in its group, so that no total is ever
+// seen without it, and otherwise one for each group.
+func (r *regrouper[K, V, G]) send(change task.Row, before sent) error {
+	old := before.value
+	if old == nil {
+		old = []byte{}
+	}
+	switch {
+	case before.group == nil:
+	case change.Key != nil && bytes.Equal(before.group, change.Key):
+		change.Old = old
+	default:
+		leaving := task.Row{Key: before.group, Member: change.Member, Old: old, Time: change.Time, Headers: change.Headers}
+		if err := r.shuffle.Write(&leaving); err != nil || change.Key == nil {
+			return err
+		}
+	}
+	return r.shuffle.Write(&change)
+}
+
+// sent is what a regrouper stores for a row.
+type sent struct {
+	group  []byte
+	member []byte // unless the row's key gives it for good
+	value  []byte // if a step needs it back
+}
+
+// The stamp has no time, so that an edit within a group changes nothing here.
+func (s sent) appendTo(dst []byte) []byte {
+	return task.AppendField(task.AppendField(task.AppendField(operator.AppendStamp(dst, 0), s.group), s.member), s.value)
+}
+
+func decodeSent(stored []byte) (s sent, err error) {
+	if stored == nil {
+		return s, nil
+	}
+	if _, stored, err = operator.CutStamp(stored); err != nil {
+		return s, err
+	}
+	for _, field := range [...]*[]byte{&s.group, &s.member, &s.value} {
+		if *field, stored, err = task.CutField(stored); err != nil {
+			break
+		}
+	}
+	return s, err
+}
+
+// appendMember adds the bytes that identify a row within its group. They sort as
+// the keys do, so a store gives a group's rows in order with nothing to decode
+// or sort. Lasting says that they depend on the key alone, and not on how a
+// later release lays out its type.
+func appendMember[K any](dst []byte, key *K, canonical []byte) (member []byte, lasting bool) {
+	switch v := reflect.ValueOf(key).Elem(); {
+	case v.Kind() == reflect.String:
+		return append(dst, v.String()...), true
+	case v.CanInt():
+		return operator.AppendOrdered(dst, v), true
+	default:
+		return append(operator.AppendOrdered(dst, v), canonical...), false
+	}
+}

@@ -1,0 +1,145 @@
+package table
+
+import (
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+)
+
+// A Row is what a table holds for one key.
+type Row[V any] struct {
+	Value   V
+	Present bool
+	Time    int64  // for an absent row, when it was deleted, if that was just now
+	Raw     []byte // as in a Message
+}
+
+// A Key is a key whose rows are being worked out, for a flush or for a lookup.
+type Key[K any] struct {
+	Value K
+	ID    []byte // its canonical bytes; never nil, which would stand for a null key
+
+	changes []change // that are being flushed, by root; none in a lookup
+	version uint64   // changes whenever a row that was worked out may no longer hold
+}
+
+// A Cell is a table as the steps after it see it, one key at a time. A row is worked
+// out only if it is asked for, and then once: a list of children is not built
+// for a parent that does not exist, nor built again for each join.
+type Cell[K, V any] struct {
+	Settler *Settler[K]
+
+	// Changed reports whether the row may have changed since it was last flushed.
+	Changed func(*Key[K]) bool
+
+	// Existed, asked only of a changed row, reports whether it may have been
+	// present then. Erring towards yes costs a needless tombstone, and erring
+	// towards no would leave a stale row downstream, so it is never worked out
+	// by running a user's function on an old value.
+	Existed func(*Key[K]) (bool, error)
+
+	// Load works the row out. That starts as the zero Row.
+	Load func(*Key[K], *Row[V]) error
+
+	row     Row[V]
+	version uint64
+	root    *root // if the table is one
+}
+
+// Table returns the cell of one of the step's parents.
+func Table[K, V any](scope *plan.Scope, parent int) *Cell[K, V] {
+	return operator.As[*Cell[K, V]](scope.Parent(parent))
+}
+
+// Row returns a key's row, which is read-only.
+func (c *Cell[K, V]) Row(key *Key[K]) (*Row[V], error) {
+	if c.version == key.version {
+		return &c.row, nil
+	}
+	c.row, c.version = Row[V]{}, key.version
+	return &c.row, c.Load(key, &c.row)
+}
+
+// Lookup returns the row that the table has now for any key, which is read-only.
+// A step that calls it is of the kind plan.Lookup.
+func (c *Cell[K, V]) Lookup(id []byte, value K) (Row[V], error) {
+	// During a flush the stream comes from one of these tables. No step on the way
+	// changes the key, but one may have changed this table's row.
+	f := c.Settler
+	key := &f.flushing
+	if !f.busy {
+		key = &f.lookedUp
+		key.ID, key.Value = append(key.ID[:0], id...), value
+	}
+	f.renew(key)
+	row, err := c.Row(key)
+	f.renew(key) // the flush may yet change this row, or need it as of another time
+	return *row, err
+}
+
+// Had reports whether the row may have been present when the key was last flushed.
+func (c *Cell[K, V]) Had(key *Key[K]) (bool, error) {
+	if c.Changed(key) {
+		return c.Existed(key)
+	}
+	row, err := c.Row(key)
+	return row.Present, err
+}
+
+// OnChange has take called with each changed row, as its key is flushed.
+func (c *Cell[K, V]) OnChange(take func(*Key[K], *Row[V]) error) {
+	c.Settler.leaves = append(c.Settler.leaves, func(key *Key[K]) error {
+		if !c.Changed(key) {
+			return nil
+		}
+		row, err := c.Row(key)
+		if err != nil {
+			return err
+		}
+		if !row.Present {
+			if existed, err := c.Existed(key); !existed || err != nil {
+				return err
+			}
+		}
+		return take(key, row)
+	})
+}
+
+// inspect reads a root's store through its Load, so the test driver need not know each format.
+func (c *Cell[K, V]) inspect(id, _ []byte) (key K, value V, err error) {
+	if key, err = c.Settler.keys.Decode(id); err != nil {
+		return key, value, err
+	}
+	row, err := c.Lookup(id, key)
+	if !row.Present && err == nil {
+		err = operator.ErrNoRow
+	}
+	return key, row.Value, err
+}
+
+func (c *Cell[K, V]) pastDial() *dial { return c.root.dial }
+
+// LookupAt is Lookup with the tables as they were at some time.
+func (c *Cell[K, V]) LookupAt(past Past, time int64, id []byte, key K) (Row[V], error) {
+	past.turnTo(time)
+	defer past.turnTo(task.Never)
+	return c.Lookup(id, key)
+}
+
+// ForgetExpired deletes a step's row for each window of its parent that expires,
+// unless a join still needs it. The step's store has its rows under RowKey.
+func (c *Cell[K, V]) ForgetExpired(scope *plan.Scope) {
+	closing := c.Settler.closingOf(scope.Parents[0])
+	if closing == nil || outlivesClosing(scope.Step) {
+		return
+	}
+	var key []byte
+	closing.forgets = append(closing.forgets, func(id []byte) error {
+		key = operator.RowKey(key, id)
+		stored, err := scope.Store.Get(key)
+		if stored != nil {
+			scope.Store.Put(key, nil)
+		}
+		return err
+	})
+}

@@ -1,0 +1,206 @@
+package timer
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
+)
+
+const tagDue = 't' // starts the store key of an entry
+
+// The least and the most that one scan looks ahead, in bytes of keys. A scan has the
+// store sort what was written since the last, so they should be few. But an entry that
+// is put among those ahead wastes the rest.
+const (
+	shortestLook = 4 << 10
+	longestLook  = 128 << 10
+
+	// nearEnd is how many of the entries ahead a new one may go before, and still join them.
+	nearEnd = 64
+)
+
+// An Agenda is a queue in a step's store, ordered by time and then by id, whose
+// entries are handed back as they fall due. That happens between records, so a
+// step must not take an entry that is still there to be one that is not yet due.
+type Agenda struct {
+	scope  *plan.Scope
+	prefix []byte
+	until  func() int64
+	fire   func(time int64, id, value []byte) error
+	byWall bool
+
+	// No entry lies below floor, which is nil if there are none at all. It spares a
+	// scan the deletions that gather at the front.
+	floor []byte
+	ahead [][]byte // every key from floor up to the last of these
+	look  int      // how far the next scan goes
+
+	// room is how many more bytes of keys may join those ahead, while they are all that there
+	// are. Entries mostly come in order, so a short agenda needs no scan.
+	room int
+
+	key, value []byte
+}
+
+// NewAgenda opens one of a step's agendas, which are told apart by number. An
+// entry is due once its time is at most until, unless that is task.NoTime. With
+// no until, it goes by the wall clock.
+//
+// The entry is gone when fire is called, with arguments that it may keep and not
+// change. The failure policy applies only to what fire does through Failures.Guard.
+func NewAgenda(scope *plan.Scope, number byte, until func() int64, fire func(time int64, id, value []byte) error) (*Agenda, error) {
+	a := &Agenda{scope: scope, prefix: []byte{tagDue, number}, until: until, fire: fire, byWall: until == nil, look: shortestLook}
+	a.floor = a.prefix
+	if a.byWall {
+		a.until = scope.Task.Timers.Wall
+	}
+	scope.Task.Timers.Schedule(a)
+	return a, a.lookAhead()
+}
+
+func (a *Agenda) keyOf(time int64, id []byte) []byte {
+	a.key = append(operator.AppendOrderedTime(append(a.key[:0], a.prefix...), time), id...)
+	return a.key
+}
+
+// Put adds an entry, or replaces the one with that time and id.
+func (a *Agenda) Put(time int64, id, value []byte) {
+	key := a.keyOf(time, id)
+	a.noteAhead(key)
+	if a.floor == nil || bytes.Compare(key, a.floor) < 0 {
+		a.floor = bytes.Clone(key)
+	}
+	a.value = append(operator.AppendStamp(a.value[:0], 0), value...)
+	a.scope.Store.Put(key, a.value)
+}
+
+func (a *Agenda) noteAhead(key []byte) {
+	i, found := len(a.ahead), false
+	if i > 0 && bytes.Compare(key, a.ahead[i-1]) <= 0 {
+		i, found = slices.BinarySearchFunc(a.ahead, key, bytes.Compare)
+	}
+	switch {
+	case found:
+	case a.room > len(key) && len(a.ahead)-i <= nearEnd:
+		a.ahead, a.room = slices.Insert(a.ahead, i, bytes.Clone(key)), a.room-len(key)
+	case i < len(a.ahead):
+		a.ahead, a.look, a.room = a.ahead[:i], shortestLook, 0
+	default:
+		a.room = 0
+	}
+}
+
+// Remove takes an entry out, if it is there.
+func (a *Agenda) Remove(time int64, id []byte) { a.scope.Store.Put(a.keyOf(time, id), nil) }
+
+// Has reports whether an entry is there.
+func (a *Agenda) Has(time int64, id []byte) (bool, error) {
+	stored, err := a.scope.Store.Get(a.keyOf(time, id))
+	return stored != nil, err
+}
+
+// Each calls visit for the entries in order, as a store's Scan does for rows.
+func (a *Agenda) Each(visit func(time int64, id []byte) error) error {
+	if a.floor == nil {
+		return nil
+	}
+	return a.scope.Store.ScanFrom(a.prefix, a.floor, func(key, _ []byte) error {
+		if len(key) < len(a.prefix)+8 {
+			return task.ErrMalformed
+		}
+		return visit(operator.OrderedTime(key[len(a.prefix):]), key[len(a.prefix)+8:])
+	})
+}
+
+// Earliest returns a time before which there is no entry, or task.Never.
+func (a *Agenda) Earliest() int64 {
+	if a.floor == nil {
+		return task.Never
+	}
+	return operator.OrderedTime(a.floor[len(a.prefix):])
+}
+
+// Due implements task.Timer.
+func (a *Agenda) Due() bool {
+	until := a.until()
+	return a.floor != nil && until != task.NoTime && a.Earliest() <= until
+}
+
+// Alarm implements task.Timer.
+func (a *Agenda) Alarm() int64 {
+	if a.byWall {
+		return a.Earliest()
+	}
+	return task.Never
+}
+
+// Fire implements task.Timer.
+func (a *Agenda) Fire() error {
+	a.scope.Enter()
+	if len(a.ahead) == 0 {
+		return a.lookAhead()
+	}
+	key := a.ahead[0]
+	a.ahead[0], a.ahead, a.floor = nil, a.ahead[1:], key
+	if a.room > 0 {
+		a.floor, a.room = nil, a.room+len(key)
+	}
+	if len(a.ahead) > 0 {
+		a.floor = a.ahead[0]
+	}
+	time, id := operator.OrderedTime(key[len(a.prefix):]), key[len(a.prefix)+8:]
+	value, err := a.Withdraw(time, id)
+	if value == nil || err != nil {
+		return err
+	}
+	return a.fire(time, id, value)
+}
+
+func (a *Agenda) lookAhead() error {
+	a.ahead = nil
+	var block []byte // never reused, as fire may keep an id
+	left := a.look
+	err := a.scope.Store.ScanFrom(a.prefix, a.floor, func(key, _ []byte) error {
+		if len(key) < len(a.prefix)+8 {
+			return task.ErrMalformed
+		}
+		if cap(block)-len(block) < len(key) {
+			block = make([]byte, 0, max(len(key), 2*cap(block)))
+		}
+		block = append(block, key...)
+		a.ahead = append(a.ahead, slices.Clip(block[len(block)-len(key):]))
+		left -= len(key)
+		if left <= 0 {
+			a.look = min(2*a.look, longestLook)
+			return state.ErrStopScan
+		}
+		return nil
+	})
+	a.floor, a.room = nil, 0
+	if left > 0 {
+		a.room = longestLook - (a.look - left)
+	}
+	if len(a.ahead) > 0 {
+		a.floor = a.ahead[0]
+	}
+	return err
+}
+
+// Withdraw takes an entry out and returns its value, which is nil if it was not there.
+func (a *Agenda) Withdraw(time int64, id []byte) ([]byte, error) {
+	stored, err := a.scope.Store.Get(a.keyOf(time, id))
+	if stored == nil || err != nil {
+		return nil, err
+	}
+	_, value, err := operator.CutStamp(stored)
+	if err != nil {
+		return nil, err
+	}
+	value = append([]byte{}, value...)
+	a.scope.Store.Put(a.key, nil)
+	return value, nil
+}

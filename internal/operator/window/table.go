@@ -1,0 +1,192 @@
+package window
+
+import (
+	"github.com/weirstreams/weir/internal/operator"
+	"github.com/weirstreams/weir/internal/operator/table"
+	"github.com/weirstreams/weir/internal/operator/timer"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/serde"
+)
+
+// A Merger combines two sessions' accumulators.
+type Merger[K, A any] func(values *operator.Codec[A], key K, earlier, later A) (A, error)
+
+// WireFold is table.WireFold for windows. SetSpan gives a key its window.
+func WireFold[K, A any](values serde.Serde[A], streams []table.StreamFolder[K, A], w Windowing, setSpan func(*K, operator.Span), merge Merger[K, A]) func(*plan.Scope) error {
+	return func(scope *plan.Scope) error {
+		t, err := NewWindowTable[K](scope, values, w)
+		if err != nil {
+			return err
+		}
+		t.SetSpan, t.Merge = setSpan, func(key K, earlier, later A) (A, error) { return merge(t.Values, key, earlier, later) }
+		for i, listen := range streams {
+			listen(scope, i, t.Values, t.Add)
+		}
+		return nil
+	}
+}
+
+// A WindowTable is an Aggregate with an accumulator for each key and window. Each
+// open window is on its agenda, under the window's end, alone or in a roster's page.
+type WindowTable[K, A any] struct {
+	*table.Aggregate[K, A]
+	Windowing
+
+	// SetSpan gives a key its window.
+	SetSpan func(*K, operator.Span)
+
+	// Merge adds a later session to an earlier one.
+	Merge func(key K, earlier, later A) (A, error)
+
+	scope  *plan.Scope
+	clock  *task.Watermark
+	agenda *timer.Agenda
+	roster *roster
+	paged  bool // new windows go on the agenda by way of the roster
+
+	closedSessions *timer.Agenda // the keys whose last session has closed and is still listed
+
+	inner, id []byte // of the key and the window at hand
+	open      openWindows
+}
+
+// NewWindowTable makes the step give a table of windows. The step Wraps its keys.
+func NewWindowTable[K, A any](scope *plan.Scope, values serde.Serde[A], w Windowing) (*WindowTable[K, A], error) {
+	aggregate, err := table.NewAggregate[K](scope, values)
+	if err != nil {
+		return nil, err
+	}
+	t := &WindowTable[K, A]{Aggregate: aggregate, Windowing: w, scope: scope, clock: scope.Watermark(), open: openWindows{scope: scope}}
+	c := aggregate.Root.ClosesWindows(t, aggregate.Expire)
+	t.roster, err = newRoster(scope, c.ClosedUpTo, func(id []byte) error { return c.Close(t, id) })
+	t.agenda, t.paged = t.roster.agenda, w.fixed() && !w.Final && !scope.FeedsJoin()
+	if w.Final && scope.FeedsJoin() {
+		t.Hidden = t.IsOpen
+	}
+	if w.Kind == SessionWindows && err == nil {
+		t.closedSessions, err = timer.NewAgenda(scope, 1, t.listedAfter, func(_ int64, inner, _ []byte) error { return t.trimList(inner) })
+	}
+	return t, err
+}
+
+// Add folds a record into its windows that are open, and reports whether there
+// were any. The id may have any window, and the record's key is given each in turn.
+func (t *WindowTable[K, A]) Add(id []byte, r *table.Addition[K, A]) (taken bool, err error) {
+	t.inner = append(t.inner[:0], id[:len(id)-operator.SpanSize]...)
+	t.clock.Saw(r.Time)
+	r.Watermark = t.clock.Now()
+	switch t.Kind {
+	case SlidingWindows:
+		return t.addToSliding(r)
+	case SessionWindows:
+		return t.addToSession(r)
+	default:
+		return t.addToFixed(r)
+	}
+}
+
+func (t *WindowTable[K, A]) addToFixed(r *table.Addition[K, A]) (taken bool, err error) {
+	closed := t.ClosedUpTo()
+	s := t.firstEndingAfter(max(r.Time, closed))
+	if t.Regrouped && t.Kind == HoppingWindows {
+		s = t.lastStartingBy(r.Time)
+	}
+	for ; s.Start <= r.Time && s.End > closed; s = (operator.Span{s.Start + t.Advance, s.End + t.Advance}) {
+		existed, err := t.addTo(s, r)
+		if err == nil && !existed {
+			t.schedule(s)
+		}
+		if err == nil {
+			err = t.announce(r.Key, existed, t.Current.Time)
+		}
+		if err != nil {
+			return false, err
+		}
+		taken = true
+		if t.Kind == CalendarWindows {
+			break // they do not overlap
+		}
+	}
+	return taken, nil
+}
+
+// schedule has the window at hand closed in time.
+func (t *WindowTable[K, A]) schedule(s operator.Span) {
+	if t.paged {
+		t.roster.add(t.inner, s)
+	} else {
+		t.agenda.Put(s.End, t.id, nil)
+	}
+}
+
+// at makes one of the current key's windows the one at hand.
+func (t *WindowTable[K, A]) at(s operator.Span) []byte {
+	t.id = s.Append(append(t.id[:0], t.inner...))
+	return t.id
+}
+
+func (t *WindowTable[K, A]) addTo(s operator.Span, r *table.Addition[K, A]) (existed bool, err error) {
+	t.SetSpan(r.Key, s)
+	return t.Apply(t.at(s), r)
+}
+
+// announce says that the window at hand has changed.
+func (t *WindowTable[K, A]) announce(key *K, existed bool, time int64) error {
+	if t.Final {
+		return nil
+	}
+	return t.Root.Touch(t.id, key, existed, time)
+}
+
+func (t *WindowTable[K, A]) ClosedUpTo() int64 { return t.clock.Ago(t.wait()) }
+
+// IsOpen misses the windows of a roster, which nobody asks after.
+func (t *WindowTable[K, A]) IsOpen(id []byte) (bool, error) {
+	_, s, err := operator.CutSpan(id)
+	if err != nil {
+		return false, err
+	}
+	return t.agenda.Has(s.End, id)
+}
+
+func (t *WindowTable[K, A]) Shut(id []byte, onAgenda bool) error {
+	inner, s, err := operator.CutSpan(id)
+	if err == nil && onAgenda {
+		t.agenda.Remove(s.End, id)
+	}
+	if err == nil && !t.fixed() {
+		err = t.trimList(inner)
+	}
+	if err == nil {
+		t.unlistLater(s)
+	}
+	if err != nil || !t.Final {
+		return err
+	}
+	acc, present, err := t.Get(id)
+	if present {
+		t.Root.MarkCreated(id, acc.Time)
+	}
+	return err
+}
+
+// trimList takes the windows that are over off a key's list.
+func (t *WindowTable[K, A]) trimList(inner []byte) error {
+	t.inner = append(t.inner[:0], inner...)
+	err := t.loadOpen()
+	t.open.save()
+	return err
+}
+
+// loadOpen lists the current key's windows that are open, and a session that has just closed.
+func (t *WindowTable[K, A]) loadOpen() error {
+	if err := t.open.load(t.inner); err != nil {
+		return err
+	}
+	if last, ok := t.open.dropUpTo(t.listedAfter()); ok && t.Kind == SlidingWindows {
+		_, err := t.copyWindow(last, operator.SlidingBase)
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package task
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirstreams/weir/state"
+)
+
+// A Context is a task as its operators see it. Each part owns its fields, and exports
+// only what an operator may do with them.
+type Context struct {
+	Env
+	Partition int32
+	// Cause is the headers of the record that the current step is acting on.
+	Cause []Header
+
+	Inputs   Inputs
+	Outputs  Outputs
+	Buffers  Buffers
+	Timers   Timers
+	Time     EventTime
+	Calls    AsyncCalls
+	Failures Failures
+	Drops    Drops
+	Undo     Undo
+}
+
+func newContext(sub *Sub, partition int32, env Env, from Checkpoint) *Context {
+	c := &Context{Env: env, Partition: partition}
+	c.Undo = Undo{stores: slices.Collect(maps.Values(env.Stores))}
+	c.Drops = Drops{undo: &c.Undo}
+	c.Failures = Failures{policy: sub.Policy, undo: &c.Undo, drops: &c.Drops, outputs: &c.Outputs}
+	c.Calls = AsyncCalls{await: env.Await, undo: &c.Undo, failures: &c.Failures}
+	c.Outputs = Outputs{
+		partition: partition, writerID: env.WriterID, counts: env.Partitions, limits: env.Limits, rules: env.Rules, describe: env.Describe, now: env.Now,
+		keyHeaders: maps.Clone(from.OutputHeaders), undo: &c.Undo, timers: &c.Timers, time: &c.Time,
+	}
+	c.Inputs = Inputs{
+		sub: sub, partition: partition, counts: env.Partitions, spill: spill{create: env.Spill, room: env.MergeBytes},
+		keyHeaders: maps.Clone(from.KeyHeaders), sharedHeaders: env.KeyHeaders, failures: &c.Failures, calls: &c.Calls,
+	}
+	for _, in := range sub.Inputs {
+		c.Inputs.all = append(c.Inputs.all, &input{Input: in, next: from.Offsets[in.Topic], rowsDone: from.Rows[in.Topic], halt: math.MaxInt64})
+	}
+	c.Time = EventTime{today: env.Today, saved: maps.Clone(from.Clocks), savedInFormat1: from.Times == nil, inputs: &c.Inputs, timers: &c.Timers, undo: &c.Undo}
+	c.Time.openTimelines(sub.Timelines, from.Times)
+	return c
+}
+
+// An Env is what a task needs from its driver.
+type Env struct {
+	Partitions map[string]int32      // of every topic
+	Limits     map[string]int        // max.message.bytes of the topics written; none is no limit
+	Rules      map[string]TopicRules // of the outputs
+	Stores     map[string]*state.Store
+	CacheBytes int // for each store's decoded values
+	KeyHeaders *KeyHeaders
+
+	// WriterID starts the key of every repartition record, and must never be
+	// given to another task, nor to this one when it starts again.
+	WriterID []byte
+
+	// Now, if set, lets a key that is costly to flush wait for a later commit. It decides
+	// only when an output is written, never what it holds.
+	Now func() time.Time
+
+	// Today, if set, returns the time beyond which a record is ahead of the wall clock.
+	Today func() int64
+
+	// MergeBytes is the memory for rows that wait for those of slower upstream tasks.
+	// The rest go to files that Spill makes, if it is set.
+	MergeBytes int
+	Spill      func() (SpillFile, error)
+
+	// Globals are the task's own readers of the global tables, by topic.
+	Globals GlobalReaders
+	// Describe is asked about a topic that was chosen for a record. It may wait while
+	// Kafka is unavailable.
+	Describe func(topic string) (Destination, error)
+	// Backpressure, if set, returns a flag that is up while the readers of a repartition
+	// topic are far behind. Whoever lowers it must have the task run again.
+	Backpressure func(topic string) *atomic.Bool
+
+	// Wait is called when the Schema Registry is unavailable, with the number of tries
+	// so far. It returns nil to have the serde tried again.
+	Wait func(cause error, tries int) error
+
+	// Await waits for an async call to be done. It may return sooner, and does at the
+	// alarm; with an error, if the task is to end. Whoever sets it must call EndCalls.
+	// Without it Run itself waits, and leaves no call running when it returns.
+	Await func(done <-chan struct{}, alarm <-chan time.Time) error
+}
+
+// Trace returns those of the Cause's headers that carry a trace. Only they go
+// through tables: any other would describe one record of the many in a row.
+func (c *Context) Trace() []Header {
+	if len(c.Cause) == 0 {
+		return nil
+	}
+	return traceOf(c.Cause)
+}
