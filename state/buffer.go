@@ -68,3 +68,29 @@ func (b *buffer) shrink() {
 	}
 	b.needed = 0
 }
+
+// leastStretch is the average length below which sorted stretches are cheaper to
+// sort as one than to merge later.
+const leastStretch = 2048
+
+// cut empties a buffer whose rows are in key order, except before the given ones.
+func (b *buffer) cut(cuts []int) (stretches runs) {
+	defer b.empty()
+	if len(cuts)*leastStretch > len(b.offsets) {
+		return runs{b.sorted(0, len(b.offsets))}
+	}
+	first := 0
+	for _, end := range append(cuts, len(b.offsets)) {
+		rows := b.rows
+		if end < len(b.offsets) {
+			rows = rows[:b.offsets[end]]
+		}
+		start := b.offsets[first]
+		r := &run{rows: slices.Clone(rows[start:]), offsets: slices.Clone(b.offsets[first:end])}
+		for i := range r.offsets {
+			r.offsets[i] -= start
+		}
+		stretches, first = append(stretches, r), end
+	}
+	return stretches
+}

@@ -2,17 +2,13 @@ package state
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
-	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // A key in Pebble is its store's prefix, one of these tags, and for a row the
@@ -27,8 +23,6 @@ func prefixOf(name string, partition int32) []byte {
 	prefix := append(binary.AppendUvarint(nil, uint64(len(name))), name...)
 	return slices.Clip(binary.BigEndian.AppendUint32(prefix, uint32(partition)))
 }
-
-func (s *Store) tagged(tag byte) []byte { return append(slices.Clip(s.prefix), tag) }
 
 // A diskReader reads one store's rows from Pebble through one iterator, which
 // is several times cheaper than a Get or a new iterator each time.
@@ -150,17 +144,6 @@ func (d *diskReader) release() {
 	}
 }
 
-func (s *Store) readPosition() (at position, found bool, err error) {
-	value, closer, err := s.db.pebble.Get(s.tagged(tagPosition))
-	if errors.Is(err, pebble.ErrNotFound) {
-		return at, false, nil
-	} else if err != nil {
-		return at, false, err
-	}
-	err = json.Unmarshal(value, &at)
-	return at, true, errors.Join(err, closer.Close())
-}
-
 // A pendingSave is a store's layers as a save found them.
 type pendingSave struct {
 	store *Store
@@ -184,7 +167,7 @@ func tablesFor(saving []pendingSave) (tables []func(*sstable.Writer) error) {
 		sharing := saving[:count]
 		saving, tables = saving[count:], append(tables, func(table *sstable.Writer) (err error) {
 			for i := 0; i < len(sharing) && err == nil; i++ {
-				err = sharing[i].store.writeUnsaved(table, sharing[i].layers)
+				err = sharing[i].write(table)
 			}
 			return err
 		})
@@ -192,16 +175,16 @@ func tablesFor(saving []pendingSave) (tables []func(*sstable.Writer) error) {
 	return tables
 }
 
-// writeUnsaved gives a table the store's position and the rows that lead up to
+// write gives a table the store's position and the rows that lead up to
 // it, so that the two reach Pebble together or not at all.
-func (s *Store) writeUnsaved(table *sstable.Writer, l *layers) error {
-	at, err := json.Marshal(l.position)
+func (p pendingSave) write(table *sstable.Writer) error {
+	at, err := json.Marshal(p.position)
 	if err == nil {
-		err = table.Set(s.tagged(tagPosition), at)
+		err = table.Set(p.store.tagged(tagPosition), at)
 	}
 	var m merger
-	m.addRuns(l.unsaved)
-	key := s.tagged(tagRow)
+	m.addRuns(p.unsaved)
+	key := p.store.tagged(tagRow)
 	for start := len(key); err == nil && m.next(); {
 		key = append(key[:start], m.key...)
 		if m.value == nil {
@@ -211,36 +194,4 @@ func (s *Store) writeUnsaved(table *sstable.Writer, l *layers) error {
 		}
 	}
 	return err
-}
-
-// ingest writes one table with each function, and adds them to Pebble in one
-// atomic and durable step. It is the only way that anything gets there: the
-// rows come sorted, so a log and a memtable would only repeat work. An error
-// fails the DB.
-func (db *DB) ingest(fills ...func(*sstable.Writer) error) error {
-	if err := db.Err(); err != nil {
-		return err
-	}
-	err := db.await(func() error { return db.stageAndIngest(fills) })
-	if err != nil {
-		_ = db.dir.clearStaging() // to give a full disk its room back; Open does it again
-	}
-	return err
-}
-
-func (db *DB) stageAndIngest(fills []func(*sstable.Writer) error) error {
-	paths := make([]string, len(fills))
-	for i, fill := range fills {
-		paths[i] = db.options.FS.PathJoin(db.dir.staging(), fmt.Sprintf("%d.sst", i))
-		file, err := db.options.FS.Create(paths[i], vfs.WriteCategoryUnspecified)
-		if err != nil {
-			return err
-		}
-		table := sstable.NewWriter(objstorageprovider.NewFileWritable(file),
-			db.options.MakeWriterOptions(0, db.pebble.TableFormat()))
-		if err := errors.Join(fill(table), table.Close()); err != nil {
-			return err
-		}
-	}
-	return db.pebble.Ingest(context.Background(), paths)
 }

@@ -17,6 +17,7 @@ const (
 // and each level of Pebble. The filter can only be made while all rows are in
 // memory; a store that has none asks Pebble's.
 type known struct {
+	db     *DB        // which bounds the memory of all filters
 	stages [][]uint64 // each twice as large as the last; a key sets four bits of one word
 	room   int        // for keys in the last
 }
@@ -52,43 +53,42 @@ func (k *known) add(hash uint64) {
 	k.room--
 }
 
-// know adds a key that has just been written to the filter, if there is one.
-func (s *Store) know(key []byte) {
-	k := &s.known
+// note adds a key that has just been written to the filter, if there is one.
+func (k *known) note(key []byte, l *layers) {
 	if k.stages == nil {
 		return
 	}
 	hash := block.Hash(key)
 	switch {
 	case !k.lacks(hash):
-	case k.room > 0 || !s.layers.Load().whole && s.addStage(2*len(k.stages[len(k.stages)-1])):
+	case k.room > 0 || !l.whole && k.addStage(2*len(k.stages[len(k.stages)-1])):
 		k.add(hash)
 	default:
-		s.forgetKeys() // if it can be made anew, that sheds the keys that are gone
+		k.forget() // if it can be made anew, that sheds the keys that are gone
 	}
 }
 
-// learnKeys makes the filter, from layers that are whole.
-func (s *Store) learnKeys(l *layers) {
-	all := [...]runs{s.frozen, l.inFlight, l.unsaved, l.saved}
-	count := len(s.buffer.offsets)
+// learn makes the filter, from layers that are whole.
+func (k *known) learn(open *openLayer, l *layers) {
+	all := [...]runs{open.frozen, l.inFlight, l.unsaved, l.saved}
+	count := len(open.buffer.offsets)
 	for _, layer := range all {
 		for _, r := range layer {
 			count += len(r.offsets)
 		}
 	}
-	if !s.addStage(max(leastWords, 3*count/keysPerWord)) {
+	if !k.addStage(max(leastWords, 3*count/keysPerWord)) {
 		return
 	}
 	learn := func(rows block.Rows, offsets []uint32) {
 		for _, offset := range offsets {
 			// A rollback may bring back a key that is now deleted.
-			if key, value := rows.At(offset); value != nil || len(s.savepoints) > 0 {
-				s.known.add(block.Hash(key))
+			if key, value := rows.At(offset); value != nil || len(open.savepoints) > 0 {
+				k.add(block.Hash(key))
 			}
 		}
 	}
-	learn(s.buffer.rows, s.buffer.offsets)
+	learn(open.buffer.rows, open.buffer.offsets)
 	for _, layer := range all {
 		for _, r := range layer {
 			learn(r.rows, r.offsets)
@@ -96,16 +96,16 @@ func (s *Store) learnKeys(l *layers) {
 	}
 }
 
-func (s *Store) addStage(words int) (fits bool) {
-	if size := 8 * int64(words); s.db.filters.Add(size) > s.db.rowBytes/filtersShare {
-		s.db.filters.Add(-size)
+func (k *known) addStage(words int) (fits bool) {
+	if size := 8 * int64(words); k.db.filters.Add(size) > k.db.rowBytes/filtersShare {
+		k.db.filters.Add(-size)
 		return false
 	}
-	s.known = known{stages: append(s.known.stages, make([]uint64, words)), room: words * keysPerWord}
+	k.stages, k.room = append(k.stages, make([]uint64, words)), words*keysPerWord
 	return true
 }
 
-func (s *Store) forgetKeys() {
-	s.db.filters.Add(-s.known.size())
-	s.known = known{}
+func (k *known) forget() {
+	k.db.filters.Add(-k.size())
+	k.stages, k.room = nil, 0
 }

@@ -1,11 +1,16 @@
 package state
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 const (
@@ -65,25 +70,6 @@ func (db *DB) allStores() []*Store {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	return slices.Collect(maps.Values(db.stores))
-}
-
-// tidy merges outside the lock. Meanwhile runs can only be added to unsaved,
-// at its end.
-func (s *Store) tidy(limit int64) {
-	before := s.layers.Load()
-	unsaved, saved := before.unsaved, before.saved
-	if len(unsaved) > fewRuns {
-		unsaved = unsaved.tidied(limit, true)
-	}
-	if len(saved) > fewRuns {
-		saved = saved.tidied(limit, !before.whole)
-	}
-	if len(unsaved) == len(before.unsaved) && len(saved) == len(before.saved) {
-		return
-	}
-	s.change(func(l *layers) {
-		l.unsaved, l.saved = slices.Concat(unsaved, l.unsaved[len(before.unsaved):]), saved
-	})
 }
 
 func (db *DB) save(stores []*Store) error {
@@ -148,7 +134,7 @@ func (db *DB) erase(s *Store) error {
 	if err != nil {
 		return err
 	}
-	s.forgetKeys()
+	s.known.forget()
 	s.change(func(l *layers) { *l = layers{whole: true, saves: l.saves + 1} })
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -175,4 +161,36 @@ func (db *DB) grown(weight int64, live bool) error {
 		db.room.Wait()
 	}
 	return db.failure
+}
+
+// ingest writes one table with each function, and adds them to Pebble in one
+// atomic and durable step. It is the only way that anything gets there: the
+// rows come sorted, so a log and a memtable would only repeat work. An error
+// fails the DB.
+func (db *DB) ingest(fills ...func(*sstable.Writer) error) error {
+	if err := db.Err(); err != nil {
+		return err
+	}
+	err := db.await(func() error { return db.stageAndIngest(fills) })
+	if err != nil {
+		_ = db.dir.clearStaging() // to give a full disk its room back; Open does it again
+	}
+	return err
+}
+
+func (db *DB) stageAndIngest(fills []func(*sstable.Writer) error) error {
+	paths := make([]string, len(fills))
+	for i, fill := range fills {
+		paths[i] = db.options.FS.PathJoin(db.dir.staging(), fmt.Sprintf("%d.sst", i))
+		file, err := db.options.FS.Create(paths[i], vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		}
+		table := sstable.NewWriter(objstorageprovider.NewFileWritable(file),
+			db.options.MakeWriterOptions(0, db.pebble.TableFormat()))
+		if err := errors.Join(fill(table), table.Close()); err != nil {
+			return err
+		}
+	}
+	return db.pebble.Ingest(context.Background(), paths)
 }

@@ -2,6 +2,8 @@ package state
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/weirstreams/weir/internal/block"
@@ -83,4 +85,22 @@ func (m *merger) next() bool {
 	}
 	m.key, m.value, m.current = m.cursors[least].key, m.cursors[least].value, least+1
 	return true
+}
+
+// each visits the rows that a caller can see, until the disk fails. Join, if set, turns the head
+// of a value in chunks into that value.
+func (m *merger) each(disk *diskReader, join func(key, head []byte) ([]byte, error), visit func(key, value []byte) error) (err error) {
+	for err == nil && m.next() && disk.err == nil && !isOwn(m.key) {
+		value := m.value
+		if isOwn(value) && join != nil {
+			value, err = join(m.key, value)
+		}
+		if value != nil {
+			err = visit(m.key, value)
+		}
+	}
+	if errors.Is(err, ErrStopScan) {
+		err = nil
+	}
+	return cmp.Or(err, disk.err)
 }

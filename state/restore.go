@@ -1,6 +1,15 @@
 package state
 
-import "time"
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
 
 // A position says how much of which changelog a store holds.
 type position struct {
@@ -72,4 +81,54 @@ func (c *Changes) SetFingerprint(fingerprint string) { c.store.SetFingerprint(fi
 // CaughtUp records that the store lacks nothing of a changelog that ends at next.
 func (s *Store) CaughtUp(next int64) {
 	s.change(func(l *layers) { l.position.Next, l.position.CaughtUp, l.moved = next, time.Now(), true })
+}
+
+// Restore commits the changelog's records from the store's position up to
+// offset next. The store must have no uncommitted writes.
+func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
+	s.disk.release()
+	var restored runs
+	var cuts []int // each commit wrote its records in key order, so these are few
+	var last []byte
+	b := &s.buffer
+	for key, value := range records {
+		if len(b.rows) > largestRun {
+			restored, cuts = append(restored, b.cut(cuts)...), nil
+		}
+		if len(b.offsets) > 0 && bytes.Compare(key, last) <= 0 {
+			cuts = append(cuts, len(b.offsets))
+		}
+		b.put(key, value)
+		if value != nil {
+			s.known.note(key, s.layers.Load())
+		}
+		last = append(last[:0], key...)
+	}
+	if len(b.offsets) == 0 {
+		return nil
+	}
+	restored = append(restored, b.cut(cuts)...)
+	b.shrink()
+
+	s.chunked = keyFilter{}
+	s.change(func(l *layers) {
+		l.unsaved = slices.Concat(l.unsaved, restored)
+		l.position.Next, l.moved = next, true
+	})
+	var weight int64
+	for _, r := range restored {
+		weight += r.weight()
+	}
+	return s.db.grown(weight, false)
+}
+
+func (s *Store) readPosition() (at position, found bool, err error) {
+	value, closer, err := s.db.pebble.Get(s.tagged(tagPosition))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return at, false, nil
+	} else if err != nil {
+		return at, false, err
+	}
+	err = json.Unmarshal(value, &at)
+	return at, true, errors.Join(err, closer.Close())
 }

@@ -1,13 +1,11 @@
 package state
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weirstreams/weir/internal/block"
 )
 
 // A Snapshot is what a store had committed at one moment. It stays as it is whatever
@@ -17,29 +15,6 @@ type Snapshot struct {
 	reader  Reader
 	layers  *layers
 	scanner diskReader // a second iterator, as a scan may have to look chunks up
-}
-
-// Snapshot takes one, which must be released before the DB is closed. Any goroutine
-// may call it, but not while the store is being emptied.
-func (s *Store) Snapshot() (p *Snapshot, err error) {
-	p = &Snapshot{reader: *s.Reader()}
-	if p.layers, err = p.reader.layers(); err != nil {
-		p.Release()
-		return nil, err
-	}
-	return p, nil
-}
-
-// InFlight returns nil if no key with a prefix is in flight. Otherwise the channel is
-// closed once those that now are have been committed or aborted. Any goroutine may
-// call it.
-func (s *Store) InFlight(prefix []byte) <-chan struct{} {
-	for _, r := range slices.Backward(s.layers.Load().inFlight) {
-		if rest := r.from(prefix); len(rest) > 0 && bytes.HasPrefix(r.rows.KeyAt(rest[0]), prefix) {
-			return r.resolved
-		}
-	}
-	return nil
 }
 
 // Get returns the value of key, or nil. It is valid until the next call.
@@ -67,22 +42,15 @@ func (p *Snapshot) join(key, head []byte) ([]byte, error) {
 
 // Scan is as a [Store]'s.
 func (p *Snapshot) Scan(prefix []byte, visit func(key, value []byte) error) error {
-	return p.walk(prefix, prefix, func(key, value []byte) (err error) {
-		if isOwn(value) {
-			if value, err = p.join(key, value); err != nil {
-				return err
-			}
-		}
-		return visit(key, value)
-	})
+	return p.walk(prefix, prefix, p.join, visit)
 }
 
 // Keys is [Store.ScanFrom] without the values.
 func (p *Snapshot) Keys(prefix, from []byte, visit func(key []byte) error) error {
-	return p.walk(prefix, from, func(key, _ []byte) error { return visit(key) })
+	return p.walk(prefix, from, nil, func(key, _ []byte) error { return visit(key) })
 }
 
-func (p *Snapshot) walk(prefix, from []byte, visit func(key, value []byte) error) (err error) {
+func (p *Snapshot) walk(prefix, from []byte, join func(key, head []byte) ([]byte, error), visit func(key, value []byte) error) error {
 	var m merger
 	m.reset(prefix, from)
 	if p.layers.whole {
@@ -94,15 +62,7 @@ func (p *Snapshot) walk(prefix, from []byte, visit func(key, value []byte) error
 		m.add(cursor{disk: &p.scanner})
 	}
 	m.addRuns(p.layers.unsaved)
-	for err == nil && m.next() && p.scanner.err == nil && !isOwn(m.key) {
-		if m.value != nil {
-			err = visit(m.key, m.value)
-		}
-	}
-	if errors.Is(err, ErrStopScan) {
-		err = nil
-	}
-	return cmp.Or(err, p.scanner.err)
+	return m.each(&p.scanner, join, visit)
 }
 
 // seek clones the reader's iterator, since a new one would see a later Pebble.
@@ -124,3 +84,59 @@ func (p *Snapshot) Release() {
 	p.scanner.release()
 	p.reader.Release()
 }
+
+// A Reader sees what a store has committed, while another goroutine goes on using
+// the store. One goroutine at a time may use a Reader, and a store may have many.
+type Reader struct {
+	store *Store
+	disk  diskReader
+}
+
+// Get returns the committed value of key, or nil. It is valid until the next call
+// to the reader.
+func (r *Reader) Get(key []byte) ([]byte, error) {
+	if isOwn(key) {
+		return nil, nil
+	}
+	l, err := r.layers()
+	if err != nil {
+		return nil, err
+	}
+	value, err := r.find(l, key)
+	if err == nil && isOwn(value) {
+		return r.store.assemble(key, value, func(chunkKey []byte) ([]byte, error) { return r.find(l, chunkKey) })
+	}
+	return value, err
+}
+
+// layers returns those that fit the reader's iterator: whatever Pebble had gained
+// since their last save, when the iterator was made, they still hold as unsaved.
+// An iterator made after them could show the chunks of a later value.
+func (r *Reader) layers() (*layers, error) {
+	for {
+		l := r.store.layers.Load()
+		if l.whole || r.disk.iter != nil && r.disk.saves == l.saves {
+			return l, r.disk.err
+		}
+		if err := r.disk.prepare(nil, l.saves); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *Reader) find(l *layers, key []byte) ([]byte, error) {
+	hash := block.Hash(key)
+	for _, layer := range [...]runs{l.unsaved, l.saved} {
+		if value, found := layer.get(key, hash); found {
+			return value, nil
+		}
+	}
+	if l.whole {
+		return nil, nil
+	}
+	return r.disk.get(key, l.saves)
+}
+
+// Release lets go of the files that the reader holds on to. It must come before the
+// DB is closed, and the reader may be used again.
+func (r *Reader) Release() { r.disk.release() }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"iter"
@@ -18,12 +19,7 @@ type Store struct {
 	db     *DB
 	prefix []byte // of its keys in Pebble
 
-	// The open layer. A scan needs order, so it freezes the buffer into a run.
-	buffer      buffer
-	frozen      runs
-	frozenBytes int64
-	refused     error // the first write that it could not take
-	savepoints  []savepoint
+	openLayer
 
 	written atomic.Bool // since the last seal or abort
 	chunked keyFilter
@@ -70,7 +66,7 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 		return nil, nil
 	}
 	if l := s.layers.Load(); s.known.stages == nil && l.whole {
-		s.learnKeys(l)
+		s.known.learn(&s.openLayer, l)
 	}
 	s.reads++
 	hash := block.Hash(key)
@@ -117,7 +113,7 @@ func (s *Store) Put(key, value []byte) {
 	s.ExpectWrites()
 	s.buffer.put(key, value)
 	if value != nil {
-		s.know(key)
+		s.known.note(key, s.layers.Load())
 	}
 }
 
@@ -146,19 +142,10 @@ var ErrStopScan = errors.New("stop the scan")
 func (s *Store) ScanFrom(prefix, from []byte, visit func(key, value []byte) error) error {
 	s.reads++
 	m, err := s.seek(prefix, from)
-	for err == nil && m.next() && s.disk.err == nil && !isOwn(m.key) {
-		value := m.value
-		if isOwn(value) {
-			value, err = s.join(m.key, value)
-		}
-		if value != nil {
-			err = visit(m.key, value)
-		}
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, ErrStopScan) {
-		err = nil
-	}
-	return cmp.Or(err, s.disk.err)
+	return m.each(&s.disk, s.join, visit)
 }
 
 // seek returns a walk over the rows with a prefix, as they are stored.
@@ -178,15 +165,6 @@ func (s *Store) seek(prefix, from []byte) (*merger, error) {
 	m.addRuns(l.inFlight)
 	m.addRuns(s.frozen)
 	return m, nil
-}
-
-// OpenBytes returns the memory that the open layer takes.
-func (s *Store) OpenBytes() int {
-	size := len(s.buffer.rows) + rowOverhead*len(s.buffer.offsets) + int(s.frozenBytes)
-	if s.refused != nil {
-		size++ // there must be a seal, to report it
-	}
-	return size
 }
 
 // Seal puts the open layer in flight and returns it, or nil if it is empty. No
@@ -214,7 +192,7 @@ func (s *Store) Seal(limit int) (*Changes, error) {
 
 // Abort drops the open layer and all that is in flight.
 func (s *Store) Abort() {
-	s.buffer, s.frozen, s.frozenBytes, s.refused, s.savepoints = buffer{}, nil, 0, nil, nil
+	s.openLayer = openLayer{}
 	s.written.Store(false)
 	s.merger.reset(nil, nil)
 	s.disk.release()
@@ -256,4 +234,67 @@ func (c *Changes) Commit(next int64) error {
 	})
 	close(c.run.resolved)
 	return c.store.db.grown(c.run.weight(), true)
+}
+
+func (s *Store) tagged(tag byte) []byte { return append(slices.Clip(s.prefix), tag) }
+
+// tidy merges outside the lock. Meanwhile runs can only be added to unsaved,
+// at its end.
+func (s *Store) tidy(limit int64) {
+	before := s.layers.Load()
+	unsaved, saved := before.unsaved, before.saved
+	if len(unsaved) > fewRuns {
+		unsaved = unsaved.tidied(limit, true)
+	}
+	if len(saved) > fewRuns {
+		saved = saved.tidied(limit, !before.whole)
+	}
+	if len(unsaved) == len(before.unsaved) && len(saved) == len(before.saved) {
+		return
+	}
+	s.change(func(l *layers) {
+		l.unsaved, l.saved = slices.Concat(unsaved, l.unsaved[len(before.unsaved):]), saved
+	})
+}
+
+// TakeReads returns the reads since the last call.
+func (s *Store) TakeReads() Reads {
+	misses := min(s.disk.reads, s.reads) // a value in chunks takes several
+	r := Reads{Hits: s.reads - misses, Misses: misses}
+	s.reads, s.disk.reads = 0, 0
+	return r
+}
+
+// Reads counts a store's gets and scans.
+type Reads struct {
+	Hits   int64 // those that memory answered
+	Misses int64 // those that went to Pebble
+}
+
+// Reader returns a new reader. Any goroutine may call it.
+func (s *Store) Reader() *Reader {
+	return &Reader{store: s, disk: diskReader{db: s.db, name: s.disk.name, lower: s.disk.lower, upper: s.disk.upper}}
+}
+
+// Snapshot takes one, which must be released before the DB is closed. Any goroutine
+// may call it, but not while the store is being emptied.
+func (s *Store) Snapshot() (p *Snapshot, err error) {
+	p = &Snapshot{reader: *s.Reader()}
+	if p.layers, err = p.reader.layers(); err != nil {
+		p.Release()
+		return nil, err
+	}
+	return p, nil
+}
+
+// InFlight returns nil if no key with a prefix is in flight. Otherwise the channel is
+// closed once those that now are have been committed or aborted. Any goroutine may
+// call it.
+func (s *Store) InFlight(prefix []byte) <-chan struct{} {
+	for _, r := range slices.Backward(s.layers.Load().inFlight) {
+		if rest := r.from(prefix); len(rest) > 0 && bytes.HasPrefix(r.rows.KeyAt(rest[0]), prefix) {
+			return r.resolved
+		}
+	}
+	return nil
 }

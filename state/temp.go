@@ -1,7 +1,6 @@
 package state
 
 import (
-	"crypto/rand"
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -12,16 +11,6 @@ type TempFile struct {
 	dir  *directory
 	path string
 	file vfs.File
-}
-
-// TempFile returns a new one, for what does not fit in memory and need not survive.
-func (db *DB) TempFile() (*TempFile, error) {
-	path := db.dir.fs.PathJoin(db.dir.staging(), rand.Text())
-	file, err := db.dir.fs.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return nil, db.dir.unusable(err)
-	}
-	return &TempFile{db.dir, path, file}, nil
 }
 
 // WriteAt implements io.WriterAt.

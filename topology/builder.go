@@ -37,3 +37,7 @@ type Table[K, V any] plan.Opaque[plan.Edge[K, V]]
 // An Option is a setting for a step. Build reports one that the step does not take,
 // and many steps take none as yet. docs/operators.md lists which takes which.
 type Option plan.Opaque[plan.Option]
+
+// A GlobalTable is a table of which every instance holds a whole copy, so that a
+// stream can look up any of its keys. See ktable.Global.
+type GlobalTable[K, V any] plan.Opaque[plan.Edge[K, V]]

@@ -13,11 +13,6 @@ type Admission struct {
 	times *task.TimeCheck // nil if the times reach no output
 }
 
-// NewAdmission returns the step's.
-func NewAdmission(scope *plan.Scope) Admission {
-	return Admission{scope, scope.KeyCheck(), scope.TimeCheck()}
-}
-
 // Check is given the canonical bytes of a record's key, and its time.
 func (a *Admission) Check(id []byte, time int64) error {
 	err := a.keys.Check(len(id))
@@ -28,4 +23,9 @@ func (a *Admission) Check(id []byte, time int64) error {
 		a.scope.Enter()
 	}
 	return err
+}
+
+// NewAdmission returns the step's.
+func NewAdmission(scope *plan.Scope) Admission {
+	return Admission{scope, scope.KeyCheck(), scope.TimeCheck()}
 }

@@ -13,6 +13,7 @@ import (
 type Codec[T any] struct {
 	scope   *plan.Scope
 	what    string
+	bound   serde.Serde[T]
 	append  func([]byte, T) ([]byte, error)
 	decode  func([]byte) (T, error)
 	keep    func([]byte) []byte // nil if bytes mean the same in every topic
@@ -47,17 +48,20 @@ func DecodeCanonical[K any](keys serde.Serde[K], id []byte) (K, error) {
 	return keys.Decode(id)
 }
 
+func newCodec[T any](scope *plan.Scope, what string, s serde.Serde[T], to serde.Binding) *Codec[T] {
+	s = Bind(s, to)
+	return &Codec[T]{scope: scope, what: what, bound: s, append: s.Append, decode: s.Decode, scratch: []byte{}}
+}
+
 // Values returns the codec for the values of a changelog or a repartition topic.
 func Values[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[T] {
-	s = Bind(s, serde.Binding{Topic: topic, Internal: true})
-	return &Codec[T]{scope: scope, what: "value", append: s.Append, decode: s.Decode, scratch: []byte{}}
+	return newCodec(scope, "value", s, serde.Binding{Topic: topic, Internal: true})
 }
 
 // topicValues returns the codec for the values of one of the user's topics.
 func topicValues[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[T] {
-	bound := Bind(s, serde.Binding{Topic: topic})
-	c := &Codec[T]{scope: scope, what: "value", append: bound.Append, decode: bound.Decode, scratch: []byte{}}
-	if keeper, ok := bound.(serde.Keeper); ok {
+	c := newCodec(scope, "value", s, serde.Binding{Topic: topic})
+	if keeper, ok := c.bound.(serde.Keeper); ok {
 		c.keep = keeper.Keep
 	} else if _, ok := s.(serde.Binder[T]); ok {
 		c.keep = func([]byte) []byte { return nil }
@@ -67,8 +71,7 @@ func topicValues[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Code
 
 // topicKeys returns the codec for the keys of one of the user's topics.
 func topicKeys[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[T] {
-	s = Bind(s, serde.Binding{Topic: topic, Key: true})
-	return &Codec[T]{scope: scope, what: "key", append: s.Append, decode: s.Decode, scratch: []byte{}}
+	return newCodec(scope, "key", s, serde.Binding{Topic: topic, Key: true})
 }
 
 // Keys returns the codec between the keys that leave a step and their canonical
@@ -80,7 +83,7 @@ func Keys[T any](scope *plan.Scope) *Codec[T] {
 
 func canonicalKeys[T any](scope *plan.Scope, s serde.Serde[T], topic string) *Codec[T] {
 	codec := topicKeys(scope, s, topic)
-	if canonical, ok := Bind(s, serde.Binding{Topic: topic, Key: true}).(serde.Canonical[T]); ok {
+	if canonical, ok := codec.bound.(serde.Canonical[T]); ok {
 		codec.append, codec.decode = canonical.AppendCanonical, canonical.DecodeCanonical
 	}
 	return codec

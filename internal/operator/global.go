@@ -36,10 +36,7 @@ type GlobalTable[K, V any] struct {
 // OpenGlobal returns the step's view of the table that Global declared.
 func OpenGlobal[K, V any](scope *plan.Scope, table plan.Edge[K, V]) *GlobalTable[K, V] {
 	topic := table.Node.Name
-	g := &GlobalTable[K, V]{topic, topicKeys(scope, table.Keys, topic), topicValues(scope, table.Values, topic), scope.Task.Globals[topic]}
-	if canonical, ok := Bind(table.Keys, serde.Binding{Topic: topic, Key: true}).(serde.Canonical[K]); ok {
-		g.keys.append = canonical.AppendCanonical
-	}
+	g := &GlobalTable[K, V]{topic, canonicalKeys(scope, table.Keys, topic), topicValues(scope, table.Values, topic), scope.Task.Globals[topic]}
 	// Values are stored as they were written, so a bad one fails only the records
 	// that look it up, and only until its row is written again. Those may have had
 	// effects by then, which the policy for undecodable records does not undo.

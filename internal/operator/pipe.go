@@ -76,24 +76,20 @@ func (p *Pipe[K, V]) Give(m Message[K, V]) error {
 	return p.Send(&p.message)
 }
 
-func (p *Pipe[K, V]) add(scope *plan.Scope, take func(*Message[K, V]) error) {
+// Listen has the step take its parent's stream.
+func Listen[K, V any](scope *plan.Scope, take func(*Message[K, V]) error) {
+	ListenToSide(scope, 0, take)
+}
+
+// ListenToSide is Listen for either parent of a join.
+func ListenToSide[K, V any](scope *plan.Scope, parent int, take func(*Message[K, V]) error) {
+	p := As[*Pipe[K, V]](scope.Parent(parent))
 	if scope.GoesFirst() {
 		p.takers, p.firsts = slices.Insert(p.takers, p.firsts, take), p.firsts+1
 	} else {
 		p.takers = append(p.takers, take)
 	}
-}
-
-// Listen has the step take its parent's stream.
-func Listen[K, V any](scope *plan.Scope, take func(*Message[K, V]) error) {
-	p := As[*Pipe[K, V]](scope.Parent(0))
-	p.add(scope, take)
-	if onWayToSlowCall(scope.Step) {
+	if len(scope.Parents) == 1 && onWayToSlowCall(scope.Step) {
 		p.scouts = append(p.scouts, take)
 	}
-}
-
-// ListenToSide is Listen for either parent of a join.
-func ListenToSide[K, V any](scope *plan.Scope, parent int, take func(*Message[K, V]) error) {
-	As[*Pipe[K, V]](scope.Parent(parent)).add(scope, take)
 }

@@ -55,17 +55,17 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 
 // KeyHeader is the plan.Framing for keys of one type.
 func KeyHeader[K any](scope *plan.Scope, topic string, keys any, canonical []byte) (header []byte, err error) {
-	bound := Bind(As[serde.Serde[K]](keys), serde.Binding{Topic: topic, Key: true})
-	if _, framed := bound.(serde.Canonical[K]); !framed {
+	codec := topicKeys(scope, As[serde.Serde[K]](keys), topic)
+	if _, framed := codec.bound.(serde.Canonical[K]); !framed {
 		return nil, nil
 	}
 	var written []byte
-	key, err := DecodeCanonical(bound, canonical)
+	key, err := DecodeCanonical(codec.bound, canonical)
 	if err == nil {
-		written, err = topicKeys(scope, As[serde.Serde[K]](keys), topic).Encode(key) // which waits for the Schema Registry
+		written, err = codec.Encode(key) // which waits for the Schema Registry
 	}
 	if err == nil {
-		header, err = HeaderOf(bound, key)
+		header, err = HeaderOf(codec.bound, key)
 	}
 	if err == nil && !bytes.Equal(written[len(header):], canonical) {
 		err = errors.New("its key serde does not write a header and then the canonical bytes")
@@ -84,23 +84,21 @@ type rowPipe struct {
 
 // WireRows sets up the reading half of a repartition whose rows may not be left out, for
 // the reason given. Each has a Key, and perhaps must have a Member.
-func WireRows(why string, needsMember bool) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		p := &rowPipe{topic: scope.Topic()}
-		scope.Provide(p)
-		scope.Task.Inputs.OnEveryRow(p.topic, scope.Label, why, func(row *task.Row) error {
-			if row.Key == nil || needsMember && row.Member == nil {
-				return task.ErrMalformed
+func WireRows(scope *plan.Scope, why string, needsMember bool) error {
+	p := &rowPipe{topic: scope.Topic()}
+	scope.Provide(p)
+	scope.Task.Inputs.OnEveryRow(p.topic, scope.Label, why, func(row *task.Row) error {
+		if row.Key == nil || needsMember && row.Member == nil {
+			return task.ErrMalformed
+		}
+		for _, take := range p.takers {
+			if err := take(row); err != nil {
+				return err
 			}
-			for _, take := range p.takers {
-				if err := take(row); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		}
 		return nil
-	}
+	})
+	return nil
 }
 
 // ListenToRows has a step take the rows of a parent that WireRows set up, and returns their topic.

@@ -1,10 +1,12 @@
 package operator
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 
 	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 // A key in a store, and so in its changelog, starts with a tag. This one is for rows, and
@@ -55,31 +57,62 @@ func CutVarint(src []byte) (v int64, rest []byte, err error) {
 
 // CutChange reads a change, whose value is nil for a deletion.
 func CutChange(stored []byte) (time int64, value []byte, err error) {
-	if time, stored, err = CutStamp(stored); err == nil {
-		value, _, err = task.CutField(stored)
-	}
+	time, _, err = CutRecord(stored, &value)
 	return time, value, err
 }
 
-// AppendWaitingHeaders adds the headers of a record that waits in a store. They come last.
-func AppendWaitingHeaders(dst []byte, headers []task.Header) []byte {
-	for _, h := range headers {
-		dst = task.AppendField(task.AppendField(dst, []byte(h.Key)), h.Value)
+// CutRecord returns the time of a stored value, reads the fields after it, and returns the rest.
+func CutRecord(src []byte, fields ...*[]byte) (time int64, rest []byte, err error) {
+	if time, src, err = CutStamp(src); err == nil {
+		rest, err = task.CutFields(src, fields...)
 	}
-	return dst
+	return time, rest, err
 }
 
-// WaitingHeaders reads what AppendWaitingHeaders wrote.
-func WaitingHeaders(src []byte) (headers []task.Header, err error) {
-	for len(src) > 0 {
-		var key, value []byte
-		if key, src, err = task.CutField(src); err == nil {
-			value, src, err = task.CutField(src)
+// ScanChanges visits what CutChange reads under a timed key and the later ones of its id.
+func ScanChanges(store *state.Store, from []byte, visit func(keyTime, time int64, value []byte) error) error {
+	prefix := from[:len(from)-8]
+	return store.ScanFrom(prefix, from, func(key, stored []byte) error {
+		time, value, err := CutChange(stored)
+		if err != nil || len(key) != len(from) {
+			return cmp.Or(err, task.ErrMalformed)
 		}
-		if err != nil {
-			return nil, err
-		}
-		headers = append(headers, task.Header{Key: string(key), Value: value})
-	}
-	return headers, nil
+		return visit(OrderedTime(key[len(prefix):]), time, value)
+	})
 }
+
+// A Span is the start and the end of a window.
+type Span struct{ Start, End int64 }
+
+// Append puts the end first, so that a key's windows sort in the order of closing.
+func (s Span) Append(dst []byte) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(s.End)), uint64(s.Start))
+}
+
+// SpanSize is the length of an encoded Span. The canonical bytes of a windowed
+// key are those of the key within, and then its Span.
+const SpanSize = 16
+
+// CutSpan takes apart the canonical bytes of a windowed key.
+func CutSpan(id []byte) (inner []byte, s Span, err error) {
+	at := len(id) - SpanSize
+	if at < 0 {
+		return nil, s, fmt.Errorf("a windowed key of %d bytes: %w", len(id), task.ErrMalformed)
+	}
+	return id[:at], Span{End: int64(binary.BigEndian.Uint64(id[at:])), Start: int64(binary.BigEndian.Uint64(id[at+8:]))}, nil
+}
+
+// IsWindow reports whether the id of a WindowTable's accumulator is that of a window.
+func IsWindow(id []byte) bool {
+	_, s, err := CutSpan(id)
+	return err == nil && s != SlidingBase
+}
+
+// As a window slides over a key's records, what it holds changes only where one
+// enters or leaves, and those are just the places at which a sliding window starts.
+// So a new window holds what the one before it does, and no record is stored. The
+// empty windows are listed too, though they have no accumulator.
+//
+// The base stands in for the window before the first that is open. It cannot be
+// that window itself, which expires, and to which a tardy record must not be added.
+var SlidingBase = Span{-1, -1}

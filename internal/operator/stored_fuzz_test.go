@@ -20,16 +20,16 @@ func FuzzCutSpan(f *testing.F) {
 }
 
 func FuzzWaitingHeaders(f *testing.F) {
-	whole := AppendWaitingHeaders(nil, []task.Header{{Key: "trace", Value: []byte("7")}, {Key: "null"}, {Value: []byte{}}})
+	whole := task.AppendHeaders(nil, []task.Header{{Key: "trace", Value: []byte("7")}, {Key: "null"}, {Value: []byte{}}})
 	for end := range len(whole) + 1 {
 		f.Add(whole[:end])
 	}
 	f.Fuzz(func(t *testing.T, stored []byte) {
-		first, err := WaitingHeaders(stored)
+		first, err := task.ReadHeaders(stored)
 		if err != nil {
 			return
 		}
-		if second, err := WaitingHeaders(AppendWaitingHeaders(nil, first)); err != nil || !reflect.DeepEqual(first, second) {
+		if second, err := task.ReadHeaders(task.AppendHeaders(nil, first)); err != nil || !reflect.DeepEqual(first, second) {
 			t.Fatalf("%v came back as %v, %v", first, second, err)
 		}
 	})

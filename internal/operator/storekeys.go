@@ -12,22 +12,27 @@ import (
 // StoreKeys is the codec for keys that a user chooses for a store. It gives their
 // canonical bytes, with those of numbers changed so that they sort by value.
 type StoreKeys[K any] struct {
-	codec  *Codec[K]
+	*Codec[K]
 	family string
 }
 
 // NewStoreKeys returns the codec for the keys of the step's store.
 func NewStoreKeys[K any](scope *plan.Scope, keys serde.Serde[K]) *StoreKeys[K] {
-	return &StoreKeys[K]{canonicalKeys(scope, keys, scope.Changelog()), plan.EncodingOf(keys).Family}
+	return &StoreKeys[K]{canonicalKeys(scope, sorted(keys), scope.Changelog()), plan.EncodingOf(keys).Family}
+}
+
+// sorted returns the serde whose canonical bytes are the ids of a store's keys.
+func sorted[K any](keys serde.Serde[K]) serde.Serde[K] {
+	if family := plan.EncodingOf(keys).Family; isNumber(family) {
+		return numberIDs[K]{keys, family}
+	}
+	return keys
 }
 
 // ReadStore describes a processor's store, for queries.
 func ReadStore[K, V any](keys serde.Serde[K], values serde.Serde[V]) *plan.Reading {
 	r := ReadStamped[K](values)
-	r.OwnKeys = keys
-	if family := plan.EncodingOf(keys).Family; isNumber(family) {
-		r.OwnKeys = numberIDs[K]{keys, family}
-	}
+	r.OwnKeys = sorted(keys)
 	return r
 }
 
@@ -43,7 +48,8 @@ type numberIDs[K any] struct {
 func (n numberIDs[K]) Append(dst []byte, key K) ([]byte, error) {
 	id, err := n.numbers.Append(dst, key)
 	if err == nil {
-		toID(n.family, id[len(dst):])
+		number := id[len(dst):]
+		flipNumber(number, n.family == "Float64" && number[0] >= signBit)
 	}
 	return id, err
 }
@@ -62,18 +68,6 @@ func KeyedBy[K any](keys serde.Serde[K]) string {
 	return "keyed by a serde of the app's own"
 }
 
-// Encode returns a key's id, which lasts until the next call.
-func (k *StoreKeys[K]) Encode(key K) ([]byte, error) {
-	id, err := k.codec.Encode(key)
-	if err == nil && isNumber(k.family) {
-		toID(k.family, id)
-	}
-	return id, err
-}
-
-// Decode is the inverse of Encode.
-func (k *StoreKeys[K]) Decode(id []byte) (K, error) { return k.codec.Decode(k.Canonical(id)) }
-
 // Canonical returns the canonical bytes of the key with an id.
 func (k *StoreKeys[K]) Canonical(id []byte) []byte { return canonicalOf(k.family, id) }
 
@@ -89,11 +83,6 @@ const signBit = 0x80
 
 func isNumber(family string) bool {
 	return slices.Contains([]string{"Int16", "Int32", "Int64", "Float64"}, family)
-}
-
-// toID turns the canonical bytes of a number into its id, in place.
-func toID(family string, canonical []byte) {
-	flipNumber(canonical, family == "Float64" && canonical[0] >= signBit)
 }
 
 func canonicalOf(family string, id []byte) []byte {

@@ -1,12 +1,15 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A Builder gathers nodes, and the mistakes made in declaring them.
@@ -99,4 +102,86 @@ func callSite() string {
 			return fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
 		}
 	}
+}
+
+// ClaimWithParts is Claim for an operator whose other steps are named after it. A
+// name that is bad or taken is reported once, and not again for each part.
+func (b *Builder) ClaimWithParts(n *Node, parts ...*Node) {
+	if b == nil {
+		return
+	}
+	mistakes := len(b.errs)
+	b.Claim(n)
+	for _, part := range parts {
+		if len(b.errs) == mistakes {
+			b.Claim(part)
+		}
+	}
+}
+
+// ClaimGlobal reserves a topic's copy. The topic may also be read by a Source.
+func (b *Builder) ClaimGlobal(n *Node) {
+	if b == nil {
+		return
+	}
+	b.CheckName(n)
+	for _, other := range b.nodes {
+		if other != n && other.Kind == Global && other.Name == n.Name {
+			b.Errorf(n, "the topic is already a global table at %s; declare it once and use the result twice", other.site)
+		}
+	}
+}
+
+// Compile checks the declared steps and reports every mistake at once.
+func (b *Builder) Compile() (*Graph, error) {
+	if b == nil {
+		return nil, errors.New("the Builder is nil; make one with topology.New")
+	}
+	errs := slices.Clone(b.errs)
+	g := link(b.nodes)
+	if len(g.steps) == 0 {
+		errs = append(errs, errors.New("the topology has no steps; start with kstream.From or ktable.From"))
+	}
+	parts := copartitioner{g}
+	parts.cut()
+	if parts.relocate() {
+		parts.cut()
+	}
+	errs = append(errs, parts.joinInPlace()...)
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	for _, s := range g.steps {
+		s.Stored = s.Stores || s.Kind == Root && s.lookedUp()
+		s.Eager = s.Kind == Root && g.needsEveryUpdate(s)
+	}
+	if err := errors.Join(timePlanner{g}.planTime()...); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// Alone returns the global table that is all that a builder has, with no topology
+// around it.
+func (b *Builder) Alone() (task.Global, Table, error) {
+	return b.nodes[0].copied(), b.nodes[0].globalTable(), errors.Join(b.errs...)
+}
+
+func link(nodes []*Node) *Graph {
+	g := &Graph{}
+	steps := map[*Node]*Step{}
+	for _, n := range nodes {
+		if n.Kind == Global {
+			g.globals = append(g.globals, n)
+			continue
+		}
+		s := &Step{Node: n, Shuffled: n.Kind == Shuffle && !n.Optional}
+		for _, p := range n.Parents {
+			if parent := steps[p]; parent != nil {
+				s.parents, parent.Children = append(s.parents, parent), append(parent.Children, s)
+			}
+		}
+		steps[n], g.steps = s, append(g.steps, s)
+	}
+	return g
 }

@@ -1,26 +1,24 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
 
-// define describes what a step keeps from one run to the next.
-func (g *Graph) define(s *Step, appID string) (all []Definition) {
-	sources := s.sources()
-	base := Definition{Name: s.Name, From: s.call()}
-	for _, source := range sources {
-		base.Inputs = append(base.Inputs, source.Name)
-	}
-	slices.Sort(base.Inputs)
-	base.Inputs = slices.Compact(base.Inputs)
+// A definer describes what an app keeps from one run to the next, for the upgrade check.
+type definer struct {
+	*Graph
+	appID string
+}
 
+// define describes what a step keeps from one run to the next.
+func (g definer) define(s *Step) (all []Definition) {
+	base := Definition{Name: s.Name, From: s.call(), Inputs: sourceTopics(s)}
 	if d := base; s.Shuffled {
 		d.Kind, d.Keys = RepartitionResource, g.keyEncoding(s)
 		if !s.Table {
 			d.Values.Family = s.takes.Family // a value's schema may evolve
-			d.Relayed = slices.ContainsFunc(sources, func(source *Step) bool { return source.Children[0].takes.Family == s.takes.Family })
+			d.Relayed = slices.ContainsFunc(s.sources(), func(source *Step) bool { return source.Children[0].takes.Family == s.takes.Family })
 		}
 		all = append(all, d)
 	}
@@ -29,10 +27,7 @@ func (g *Graph) define(s *Step, appID string) (all []Definition) {
 		if s.Thrifty && g.feedsJoin(s) {
 			d.From += " for a join"
 		}
-		for _, entry := range g.entries(s.writer().sub) {
-			d.Task = append(d.Task, entry.topic(appID))
-		}
-		slices.Sort(d.Task)
+		d.Task = g.inputTopics(s.writer().sub)
 		all = append(all, d)
 	}
 	if d := base; s.Kind == Sink && s.underTable() {
@@ -49,13 +44,6 @@ func (g *Graph) define(s *Step, appID string) (all []Definition) {
 	return all
 }
 
-func (g *Graph) keyEncoding(s *Step) Encoding {
-	if giver := g.keyGiver(s); giver != nil {
-		return EncodingOf(g.keysOf(giver))
-	}
-	return Encoding{}
-}
-
 // EncodingOf asks one of weir's own serdes what it writes. Nothing is known of
 // any other.
 func EncodingOf(serde any) (e Encoding) {
@@ -67,49 +55,26 @@ func EncodingOf(serde any) (e Encoding) {
 	return e
 }
 
-func (s *Step) underTable() bool {
-	return s.Table || slices.ContainsFunc(s.parents, (*Step).underTable)
+// sourceTopics returns the user's topics upstream of some steps, sorted.
+func sourceTopics(steps ...*Step) (topics []string) {
+	for _, s := range steps {
+		for _, source := range s.sources() {
+			topics = append(topics, source.Name)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(topics)))
 }
 
-// derivation says where the step's records come from. It leaves out stateless
-// steps on streams, which may come and go without harm to what is stored.
-func (s *Step) derivation() string {
-	switch {
-	case s.Kind == Source:
-		return "topic " + s.Name
-	case s.Shuffled:
-		return Definition{Kind: RepartitionResource, Name: s.Name}.Label()
-	case s.Stored:
-		return Definition{Kind: StoreResource, Name: s.Name}.Label()
-	case s.Kind == Merge:
-		return s.mergeDerivation()
-	case s.Table && !s.Hidden, len(s.parents) > 1, s.Settings != "":
-		return s.call()
+// inputTopics returns the topics that a sub-topology reads, sorted.
+func (g definer) inputTopics(sub int) (topics []string) {
+	for _, entry := range g.entries(sub) {
+		topics = append(topics, entry.topic(g.appID))
 	}
-	return s.parents[0].derivation()
+	return slices.Sorted(slices.Values(topics))
 }
 
-func (s *Step) call() string {
-	var from []string
-	for _, parent := range s.parents {
-		from = append(from, parent.derivation())
-	}
-	if s.Settings != "" {
-		from = append(from, s.Settings)
-	}
-	op := s.Op
-	if s.Kind == Shuffle && !s.Table {
-		op = "Repartition" // a stream's holds the same, whichever operator asked for it
-	}
-	return fmt.Sprintf("%s(%s)", op, strings.Join(from, ", "))
-}
-
-func (s *Step) sources() (sources []*Step) {
-	if s.Kind == Source {
-		return []*Step{s}
-	}
-	for _, parent := range s.parents {
-		sources = append(sources, parent.sources()...)
-	}
-	return sources
+// defineMerge describes the checkpoints that merged topics share. Under another
+// grouping a topic would have none, and be read again from its start.
+func (g definer) defineMerge(kind Resource, sub int) Definition {
+	return Definition{Kind: kind, Name: "of " + strings.Join(g.inputTopics(sub), ", "), Inputs: sourceTopics(g.entries(sub)...)}
 }

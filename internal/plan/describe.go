@@ -6,47 +6,8 @@ import (
 	"strings"
 )
 
-// shown reports whether a description lists the step.
-func (s *Step) shown() bool { return !s.Hidden || s.Shuffled }
-
-// shownParents returns the positions, among the shown steps, of a step's inputs.
-func (s *Step) shownParents(shown []*Step) (positions []int) {
-	for _, parent := range s.parents {
-		if parent.shown() {
-			positions = append(positions, slices.Index(shown, parent))
-		} else {
-			positions = append(positions, parent.shownParents(shown)...)
-		}
-	}
-	return positions
-}
-
 func (g *Graph) shownSteps() []*Step {
 	return slices.DeleteFunc(slices.Clone(g.steps), func(s *Step) bool { return !s.shown() })
-}
-
-func (s *Step) title() string {
-	var notes []string
-	if s.Shuffled {
-		notes = append(notes, "repartition topic")
-	}
-	if s.Stored || s.Waits {
-		notes = append(notes, "store")
-	}
-	if s.Eager {
-		notes = append(notes, "every update")
-	}
-	if s.Joined {
-		notes = append(notes, "joined in place")
-	}
-	if s.Global != nil {
-		notes = append(notes, "global table "+s.Global.Name)
-	}
-	title := strings.TrimSpace(s.Op + " " + s.Name)
-	if len(notes) > 0 {
-		title += " (" + strings.Join(notes, ", ") + ")"
-	}
-	return title
 }
 
 // An Outline is a step as a drawing shows it.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -88,3 +89,86 @@ func (n *Node) label() string {
 	}
 	return n.Op + " at " + n.site
 }
+
+// copied describes a node of the kind Global for the engine.
+func (n *Node) copied() task.Global {
+	return task.Global{Topic: n.Name, Step: n.label(), Keys: EncodingOf(n.Keys).String(), Identify: n.Identify}
+}
+
+// globalTable describes it for queries.
+func (n *Node) globalTable() Table {
+	return Table{
+		Reading: n.Reading, Name: n.Name, Store: n.copied().Store(), Topic: n.Name, Global: true,
+		Keys: n.Keys, KeyTopic: n.Name, Encoding: EncodingOf(n.Keys),
+	}
+}
+
+// placers returns the steps that last gave the node's records their keys or their
+// partitions. Where there are several, a join has made them agree.
+func (n *Node) placers() (placers []*Node) {
+	if n == nil {
+		return nil
+	}
+	if n.Kind == Source || n.Kind == Shuffle || n.Rekeys || n.Wraps {
+		return []*Node{n}
+	}
+	for _, parent := range n.Parents {
+		for _, placer := range parent.placers() {
+			if !slices.Contains(placers, placer) {
+				placers = append(placers, placer)
+			}
+		}
+	}
+	return placers
+}
+
+// PlacedAlike reports whether the records of two nodes are sure to have their
+// equal keys in one partition, as those of two branches of one stream are.
+func PlacedAlike(a, b *Node) bool {
+	theirs := b.placers()
+	return slices.ContainsFunc(a.placers(), func(n *Node) bool { return slices.Contains(theirs, n) })
+}
+
+// A Time says how a step goes by event time.
+type Time struct {
+	// Ordered says that its results depend on the order of its records.
+	Ordered bool
+
+	// Passive says that the passing of time changes nothing that it gives.
+	Passive bool
+
+	// Hold is set if it gives records when time passes. For a watermark, it returns the
+	// earliest time of a record still to come. It must be monotone.
+	Hold func(watermark int64) int64
+
+	// Grace is how far behind its watermark a record may be, and still be passed on at once.
+	Grace int64
+
+	// Punctual says that it drops nothing as late, but must act on time. Its watermark does
+	// not allow for the Grace of the steps before it, or later records would overtake it.
+	Punctual bool
+
+	MaxJump   int64 // the furthest that one record may move the time of its input partition
+	IdleAfter int64 // with no input for so long, its watermark follows the wall clock
+}
+
+func (t *Time) hold() func(int64) int64 {
+	if t.Hold == nil {
+		return HoldFor(t.Grace)
+	}
+	return t.Hold
+}
+
+// HoldFor returns the Hold of a step whose records are at most a span behind its watermark.
+func HoldFor(span int64) func(int64) int64 {
+	return func(watermark int64) int64 { return task.Plus(watermark, -span) }
+}
+
+// A Reach is which rows of its table a stream's record looks up.
+type Reach int
+
+// The reaches.
+const (
+	AsOfRecord Reach = iota + 1
+	LatestRows
+)

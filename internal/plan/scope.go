@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"slices"
+	"sync/atomic"
+
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
 )
@@ -20,29 +23,6 @@ type Scope struct {
 	graph   *Graph
 	appID   string
 	ports   map[*Step]any
-}
-
-func (g *Graph) wire(t *task.Context, sub int, appID string) error {
-	ports, shared := map[*Step]any{}, make([]any, len(g.steps))
-	redated := make([]task.Redating, len(g.steps))
-	for i, s := range g.steps {
-		scope := &Scope{Step: s, Task: t, Label: s.label(), Store: t.Stores[s.Name], Shared: &shared[s.space], graph: g, appID: appID, ports: ports, index: i, redated: redated}
-		if s.Shuffled && s.writer().sub == sub {
-			if err := s.Send(scope); err != nil {
-				return err
-			}
-		}
-		switch {
-		case s.sub != sub:
-		case s.Kind == Shuffle && !s.Shuffled:
-			scope.Provide(scope.Parent(0))
-		default:
-			if err := s.Wire(scope); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Provide sets what the step's children attach themselves to.
@@ -75,10 +55,6 @@ func (s *Scope) Stateful() bool { return s.graph.stateful(s.Step) }
 // FeedsJoin reports whether a join in the same task depends on the step.
 func (s *Scope) FeedsJoin() bool { return s.graph.feedsJoin(s.Step) }
 
-func (g *Graph) feedsJoin(s *Step) bool {
-	return g.reaches(s, func(d *Step) bool { return (d.Kind == Join || d.Kind == Lookup) && d.space == s.space })
-}
-
 // Topic returns the topic of a Source, Sink or Shuffle.
 func (s *Scope) Topic() string { return s.topic(s.appID) }
 
@@ -96,4 +72,122 @@ func (s *Scope) KeySerde() (keys any, topic string) {
 	default:
 		return giver.Keys, giver.topic(s.appID)
 	}
+}
+
+// KeyCheck refuses the keys that the step, or one that is sure to get its records
+// next, could not store. For a Shuffle those are the steps beyond the topic, where a
+// record can no longer be skipped.
+func (s *Scope) KeyCheck() *task.KeyCheck {
+	steps := reachable([]*Step{s.Step}, func(d *Step) []*Step {
+		if (d.Shuffled || d.Picks) && (d != s.Step || !s.Shuffled) {
+			return nil
+		}
+		return d.Children
+	})
+	if !s.Shuffled {
+		steps = slices.Insert(steps, 0, s.Step)
+	}
+	var changelogs []string
+	for _, d := range steps {
+		if d.Stored && (d.Table || d.StoresKeys) {
+			changelogs = append(changelogs, ChangelogTopic(s.appID, d.Name))
+		}
+	}
+	return s.Task.Outputs.CheckKeys(changelogs)
+}
+
+// TimeCheck refuses the times that an output would, if the step's records carry theirs
+// there. A table keeps the latest time that it has been given, so one such record would
+// keep a row from being written for good.
+func (s *Scope) TimeCheck() *task.TimeCheck {
+	type visitation struct {
+		step    *Step
+		inTable bool
+	}
+	var outputs []string
+	seen := map[visitation]bool{}
+	var visit func(d *Step, inTable bool)
+	visit = func(d *Step, inTable bool) {
+		if d.Retimes || d.Picks && !inTable && d.Kind != Router || seen[visitation{d, inTable}] {
+			return
+		}
+		seen[visitation{d, inTable}] = true
+		if d.Kind == Sink || d.Kind == Router {
+			outputs = append(outputs, d.Name)
+		}
+		for _, child := range d.Children {
+			lookedUp := child.Kind == Lookup && child.Picks && child.parents[0] != d
+			if !lookedUp {
+				visit(child, inTable || d.Table)
+			}
+		}
+	}
+	visit(s.Step, false)
+	return s.Task.Outputs.CheckFuture(outputs)
+}
+
+// Backpressure returns the flag that is up while the readers of the Shuffle that follows
+// the step are far behind.
+func (s *Scope) Backpressure() *atomic.Bool {
+	if s.Task.Backpressure == nil {
+		return new(atomic.Bool)
+	}
+	return s.Task.Backpressure(s.Children[0].topic(s.appID))
+}
+
+// MayMerge reports whether the steps downstream can do with a key's last change alone.
+func (s *Scope) MayMerge() bool { return !s.graph.needsEveryUpdate(s.Step) }
+
+// GoesFirst reports whether the step leads to the table of a join and not to its stream. It
+// must then get a record before the steps beside it, so that the join sees that record's change.
+func (s *Scope) GoesFirst() bool {
+	is := func(u *Step) bool { return u == s.Step }
+	return slices.ContainsFunc(s.graph.steps, func(join *Step) bool {
+		return join.Reach != 0 && join.parents[1].upstream(is) && !join.parents[0].upstream(is)
+	})
+}
+
+// Roots returns what the Roots provide from which a parent's table is derived.
+func (s *Scope) Roots(parent int) (ports []any) {
+	var visit func(*Step)
+	visit = func(table *Step) {
+		if table.Kind == Root {
+			ports = append(ports, s.ports[table])
+			return
+		}
+		for _, p := range table.parents {
+			visit(p)
+		}
+	}
+	visit(s.parents[parent])
+	return ports
+}
+
+// placer says where the rows of a Shuffle go but for their header, and returns the
+// anchor whose choice that is, if any.
+func (s *Scope) placer() (p task.Placement, a *anchor) {
+	p.By = task.Murmur2
+	keys, _ := s.KeySerde()
+	if wrapping, ok := keys.(interface{ PlacedBy(canonical []byte) []byte }); ok {
+		p.Part = wrapping.PlacedBy
+	}
+	anchors := s.graph.anchors(s.zone)
+	if len(anchors) == 0 {
+		return p, nil
+	}
+	a = &anchors[0]
+	p.By = a.Partitioner
+	if a.space == s.space {
+		p.Part = nil // the partitioner of a topic with windowed keys is given them whole
+	}
+	return p, a
+}
+
+// placement says where the rows of a Shuffle go, and whether that is an anchor's choice.
+func (s *Scope) placement() (p task.Placement, adopted bool) {
+	p, a := s.placer()
+	if a != nil && s.Task.Partitions[s.Topic()] > 1 {
+		p.Header = func(canonical []byte) ([]byte, error) { return a.framing(s, a.Name, a.Keys, canonical) }
+	}
+	return p, a != nil
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"errors"
 	"reflect"
-	"slices"
 
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
@@ -72,59 +71,4 @@ type Place struct {
 	// are the topics whose records show which.
 	Framed   bool
 	Partners []string
-}
-
-// Tables returns those that a query can read, in the app with this id.
-func (g *Graph) Tables(appID string) (tables []Table) {
-	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Stored && s.Reading != nil }) {
-		scope := &Scope{Step: s, graph: g, appID: appID}
-		t := Table{Reading: s.Reading, Name: s.Name, Store: s.Name, Topic: scope.Changelog(), Encoding: g.keyEncoding(s), Place: g.place(s, appID)}
-		t.Keys, t.KeyTopic = scope.KeySerde()
-		if s.Reading.OwnKeys != nil {
-			if slices.ContainsFunc(g.globals, func(n *Node) bool { return n.Name == s.Name }) {
-				continue // the name is the global table's
-			}
-			// A punctuation may write in a task for which the processor's input has no partition.
-			t.Keys, t.KeyTopic, t.Encoding = s.Reading.OwnKeys, t.Topic, EncodingOf(s.Reading.OwnKeys)
-			t.Place = Place{Entry: t.Topic, Anywhere: true}
-		}
-		tables = append(tables, t)
-	}
-	for _, n := range g.globals {
-		if !slices.ContainsFunc(tables, func(t Table) bool { return t.Name == n.Name }) {
-			tables = append(tables, n.globalTable())
-		}
-	}
-	return tables
-}
-
-// HasStep reports whether any step has a name.
-func (g *Graph) HasStep(name string) bool {
-	return name != "" && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.Name == name })
-}
-
-// place goes up to one entry of the table's zone, as all of those place keys alike.
-// No step on the way changes a key, or the table would have repartitioned it.
-func (g *Graph) place(table *Step, appID string) (p Place) {
-	entry := table
-	for ; !entry.isEntry(); entry = entry.parents[0] {
-		if entry.Wraps {
-			p.Wraps++
-		}
-	}
-	p.Entry, p.By, p.Checked, p.Framed = entry.topic(appID), entry.Partitioner, entry.Joined, entry.Framed
-	if entry.Shuffled {
-		placement, a := (&Scope{Step: entry, graph: g, appID: appID}).placer()
-		p.By, p.Part, p.Checked = placement.By, placement.Part, true
-		if a == nil {
-			return p
-		}
-		p.Framed = a.Framed
-	}
-	if p.Checked {
-		for _, partner := range g.zoneEntries(entry.zone) {
-			p.Partners = append(p.Partners, partner.topic(appID))
-		}
-	}
-	return p
 }

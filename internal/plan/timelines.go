@@ -6,6 +6,10 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
+// A timePlanner is the compiler's pass that decides which inputs are read in one order, and
+// which wait for each other.
+type timePlanner struct{ *Graph }
+
 // A line is a set of entries whose records meet, and so are read in one order.
 type line struct {
 	entries []*Step
@@ -16,7 +20,7 @@ type line struct {
 }
 
 // planTime sorts the entries into timelines, and their sources into watermark groups.
-func (g *Graph) planTime() []error {
+func (g timePlanner) planTime() []error {
 	for _, s := range g.stepsWhere((*Step).isEntry) {
 		s.line = &line{entries: []*Step{s}}
 	}
@@ -60,7 +64,7 @@ func (g *Graph) planTime() []error {
 
 // needsOneOrder reports whether the inputs that meet in a step must be read together. Tables that
 // are only joined need not, and one's time should not close the other's windows.
-func (g *Graph) needsOneOrder(s *Step) bool {
+func (g timePlanner) needsOneOrder(s *Step) bool {
 	timed := func(d *Step) bool { return d.Time != nil || d.Reach != 0 }
 	if timed(s) || g.reaches(s, timed) {
 		return true
@@ -71,7 +75,7 @@ func (g *Graph) needsOneOrder(s *Step) bool {
 	return s.Kind == Root && !s.parents[0].Table // it folds its streams' records in their order
 }
 
-func (g *Graph) findFeeders() {
+func (g timePlanner) findFeeders() {
 	for _, s := range g.steps {
 		s.feedersBy = nil
 		for _, parent := range s.timeParents() {
@@ -102,7 +106,7 @@ func unite(into, other *line) {
 
 // uniteUnlessLooped keeps apart the lines of which one feeds the other. Together they would wait
 // for themselves, a round trip for each millisecond. Their steps go by the least of their times.
-func (g *Graph) uniteUnlessLooped(entries []*Step) {
+func (g timePlanner) uniteUnlessLooped(entries []*Step) {
 	for i, first := range entries {
 		for _, second := range entries[i+1:] {
 			a, b := first.line, second.line
@@ -113,11 +117,11 @@ func (g *Graph) uniteUnlessLooped(entries []*Step) {
 	}
 }
 
-func (g *Graph) lines() []*line { return linesOf(g.stepsWhere((*Step).isEntry)) }
+func (g timePlanner) lines() []*line { return linesOf(g.stepsWhere((*Step).isEntry)) }
 
 // writers returns the entries whose records reach one through its topic. Those of one of
 // the user's topics count only when asked for, as no watermark comes through it.
-func (g *Graph) writers(entry *Step, throughUserTopics bool) (writers []*Step) {
+func (g timePlanner) writers(entry *Step, throughUserTopics bool) (writers []*Step) {
 	if entry.Shuffled {
 		return entry.feedersBy
 	}
@@ -129,20 +133,8 @@ func (g *Graph) writers(entry *Step, throughUserTopics bool) (writers []*Step) {
 	return writers
 }
 
-// reachable returns all that some steps of next lead to.
-func reachable[T comparable](from []T, next func(T) []T) (found []T) {
-	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
-		for _, n := range next(queue[0]) {
-			if !slices.Contains(found, n) {
-				found, queue = append(found, n), append(queue, n)
-			}
-		}
-	}
-	return found
-}
-
 // dependencies returns the lines whose progress a line may wait for.
-func (g *Graph) dependencies(l *line, throughUserTopics bool) []*line {
+func (g timePlanner) dependencies(l *line, throughUserTopics bool) []*line {
 	return reachable([]*line{l}, func(l *line) []*line {
 		next := linesOf(l.awaits)
 		for _, entry := range l.entries {
@@ -154,7 +146,7 @@ func (g *Graph) dependencies(l *line, throughUserTopics bool) []*line {
 
 // deferSides restores the order of a join of streams of which one feeds the other. The records
 // of that one wait in the join's store until the other has come as far.
-func (g *Graph) deferSides() {
+func (g timePlanner) deferSides() {
 	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Defers }) {
 		for i, side := range s.parents {
 			other := linesOf(s.parents[1-i].timeFeeders())
@@ -172,7 +164,7 @@ func (g *Graph) deferSides() {
 
 // awaitTable has a join's stream wait for its table: in Kafka, behind a barrier, or in the
 // join's store if the table cannot go on until the stream has been read.
-func (g *Graph) awaitTable(join *Step) {
+func (g timePlanner) awaitTable(join *Step) {
 	streams := linesOf(join.timeFeeders())
 	tables := slices.DeleteFunc(linesOf(join.parents[1].timeFeeders()), func(l *line) bool { return slices.Contains(streams, l) })
 	for _, table := range tables {
@@ -193,7 +185,7 @@ func (g *Graph) awaitTable(join *Step) {
 }
 
 // need raises the order of some entries' lines, and of all that write to those.
-func (g *Graph) need(entries []*Step, order task.Order) {
+func (g timePlanner) need(entries []*Step, order task.Order) {
 	for _, l := range linesOf(entries) {
 		if l.order >= order {
 			continue
@@ -205,7 +197,7 @@ func (g *Graph) need(entries []*Step, order task.Order) {
 	}
 }
 
-func (g *Graph) orderLines() {
+func (g timePlanner) orderLines() {
 	for _, s := range g.steps {
 		if s.Time != nil {
 			g.need(s.timeFeeders(), task.Eager)
@@ -244,7 +236,7 @@ func tableOrder(join *Step) task.Order {
 }
 
 // numberTimelines puts all lines that have nothing to do with time in their task's first timeline.
-func (g *Graph) numberTimelines() {
+func (g timePlanner) numberTimelines() {
 	lines := g.lines()
 	g.timelines = make([][]task.Timeline, g.subs)
 	for sub := range g.timelines {
@@ -275,21 +267,38 @@ func (g *Graph) numberTimelines() {
 	}
 }
 
-// timeOf fills in how an entry's records are ordered.
-func (g *Graph) timeOf(entry *Step, in *task.Input, appID string) {
-	in.Timeline = entry.timeline
-	if entry.tableFirst {
-		in.Rank = -1
+// groupSources makes a watermark group of each set of lines that wait for each other's time.
+func (g timePlanner) groupSources() {
+	var bonds [][]*line
+	for _, s := range g.steps {
+		if s.Shuffled && s.Timed() {
+			bonds = append(bonds, append(linesOf(s.feedersBy), s.line))
+		} else if s.Time != nil {
+			bonds = append(bonds, linesOf(s.timeFeeders()))
+		}
 	}
-	if !entry.Shuffled {
-		in.MaxJump, in.Leeway = g.maxJump(entry), g.leeway(entry)
-		return
+	bonded := func(l *line) []*line {
+		return slices.Concat(slices.DeleteFunc(slices.Clone(bonds), func(bond []*line) bool { return !slices.Contains(bond, l) })...)
 	}
-	if !entry.Timed() {
-		return
-	}
-	in.Channels = len(entry.parents[0].timelines())
-	for _, writer := range g.entries(entry.writer().sub) {
-		in.Writers = append(in.Writers, writer.topic(appID))
+	var grouped []*line
+	for _, first := range g.lines() {
+		if first.order == task.Untimed || slices.Contains(grouped, first) {
+			continue
+		}
+		members := append(reachable([]*line{first}, bonded), first)
+		group := task.WatermarkGroup{IdleAfter: task.TableIdleAfter}
+		for _, s := range g.stepsWhere(func(s *Step) bool { return slices.Contains(members, s.timeFeeders()[0].line) }) {
+			group.Drifts = group.Drifts || s.Time != nil && s.Time.IdleAfter > 0
+			switch {
+			case s.Kind == Source:
+				group.Topics = append(group.Topics, s.Name)
+			case s.Time != nil && (!s.Time.Passive || !s.Table):
+				group.IdleAfter = task.IdleAfter
+			}
+		}
+		for _, l := range members {
+			l.group = len(g.groups)
+		}
+		grouped, g.groups = append(grouped, members...), append(g.groups, group)
 	}
 }

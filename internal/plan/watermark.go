@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/weirstreams/weir/internal/task"
+import (
+	"slices"
+
+	"github.com/weirstreams/weir/internal/task"
+)
 
 // Watermark sets up that of a step that has a Time.
 func (s *Scope) Watermark() *task.Watermark {
@@ -10,25 +14,8 @@ func (s *Scope) Watermark() *task.Watermark {
 	return s.Task.Time.Watermark(rule)
 }
 
-// drift keeps a step that follows the wall clock behind those before it that do, which may be
-// in other tasks, so that what they release is in time for it.
-func (s *Step) drift() (after, lag int64) {
-	after = s.Time.IdleAfter
-	if after == 0 {
-		return 0, 0
-	}
-	s.upstream(func(u *Step) bool {
-		if u != s && u.holds() && u.Time.IdleAfter > 0 {
-			itsAfter, itsLag := u.drift()
-			after, lag = max(after, itsAfter+task.IdleAfter), max(lag, itsLag+task.IdleAfter)
-		}
-		return false
-	})
-	return after, lag
-}
-
 // A derivation gives a watermark, were the task's timelines that much further on.
-type derivation func(shift task.Instant) int64
+type derivation = func(shift task.Instant) int64
 
 const noTimeline = -1
 
@@ -39,7 +26,7 @@ func (s *Scope) watermarkBefore(step *Step, timeline int, punctual bool) derivat
 		timeline = own[0]
 	}
 	if timeline != noTimeline && !step.Waits && !step.Held() {
-		return func(shift task.Instant) int64 { return s.Task.Time.TimeAt(timeline, shift) }
+		return s.timeOf(timeline)
 	}
 	var parts []derivation
 	for i, parent := range step.timeParents() {
@@ -56,16 +43,7 @@ func (s *Scope) watermarkBefore(step *Step, timeline int, punctual bool) derivat
 		}
 		parts = append(parts, part)
 	}
-	if len(parts) == 1 {
-		return parts[0]
-	}
-	return func(shift task.Instant) int64 {
-		least := int64(task.Never)
-		for _, part := range parts {
-			least = min(least, part(shift))
-		}
-		return least
-	}
+	return earliestOf(parts)
 }
 
 // watermarkAfter is a phase behind a step that holds records back, as that has yet to
@@ -76,35 +54,66 @@ func (s *Scope) watermarkAfter(step *Step, timeline int, punctual bool) derivati
 	}
 	if step.Waits && step.Time.Grace == 0 && !step.Held() {
 		// It releases each record in that record's own millisecond.
-		return s.leastOf(step.timelines(), timeline)
+		if timeline != noTimeline {
+			return s.timeOf(timeline)
+		}
+		return s.timeOf(step.timelines()...)
 	}
 	before, hold := s.watermarkBefore(step, timeline, punctual && step.Time.Punctual), s.graph.holdOf(step)
 	return func(shift task.Instant) int64 { return hold(before(shift - 1)) }
 }
 
-func (s *Scope) leastOf(own []int, reader int) derivation {
-	if reader != noTimeline {
-		own = []int{reader}
+// earliestOf returns the least of some functions of time.
+func earliestOf[T ~int64](parts []func(T) int64) func(T) int64 {
+	if len(parts) == 1 {
+		return parts[0]
 	}
-	return func(shift task.Instant) int64 {
+	return func(at T) int64 {
 		least := int64(task.Never)
-		for _, i := range own {
-			least = min(least, s.Task.Time.TimeAt(i, shift))
+		for _, part := range parts {
+			least = min(least, part(at))
 		}
 		return least
 	}
 }
 
-// holdOf allows for windows that are joined, which close together.
-func (g *Graph) holdOf(s *Step) func(int64) int64 {
-	if !s.Wraps || !g.feedsJoin(s) {
-		return s.Time.hold()
+func (s *Scope) timeOf(timelines ...int) derivation {
+	var parts []derivation
+	for _, i := range timelines {
+		parts = append(parts, func(shift task.Instant) int64 { return s.Task.Time.TimeAt(i, shift) })
 	}
-	joined := g.stepsWhere(func(w *Step) bool { return w.Wraps && w.space == s.space && w.holds() && g.feedsJoin(w) })
-	return func(watermark int64) int64 {
-		least := watermark
-		for _, w := range joined {
-			least = min(least, w.Time.hold()(watermark))
+	return earliestOf(parts)
+}
+
+// redatings returns the places in the task from which some steps' records may have other times.
+func (s *Scope) redatings(steps []*Step) (places []*task.Redating) {
+	inTask := func(u *Step) []*Step {
+		if u.isEntry() {
+			return nil
+		}
+		return u.timeParents()
+	}
+	for _, u := range slices.Concat(steps, reachable(steps, inTask)) {
+		switch {
+		case u.Redates:
+			places = append(places, &s.redated[slices.Index(s.graph.steps, u)])
+		case u.Shuffled && u.upstream(func(r *Step) bool { return r.Redates }):
+			places = append(places, s.Task.Inputs.RedatingOf(u.topic(s.appID)))
+		}
+	}
+	return places
+}
+
+// Redated says that a step that Redates is about to do so.
+func (s *Scope) Redated() { s.redated[s.index].Occur() }
+
+// Instant returns a function for where the records of one of the step's parents stand.
+func (s *Scope) Instant(parent int) func() task.Instant {
+	timelines := s.parents[parent].timelines()
+	return func() task.Instant {
+		least := s.Task.Time.Instant(timelines[0])
+		for _, i := range timelines[1:] {
+			least = min(least, s.Task.Time.Instant(i))
 		}
 		return least
 	}

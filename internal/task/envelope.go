@@ -73,10 +73,7 @@ func (r *Row) appendTo(dst []byte) []byte {
 	}
 	if len(r.Headers) > 0 {
 		dst[start] |= hasHeaders
-		dst = binary.AppendUvarint(dst, uint64(len(r.Headers)))
-		for _, h := range r.Headers {
-			dst = AppendField(AppendField(dst, []byte(h.Key)), h.Value)
-		}
+		dst = AppendHeaders(binary.AppendUvarint(dst, uint64(len(r.Headers))), r.Headers)
 	}
 	return dst
 }
@@ -152,17 +149,10 @@ func (r *Row) read(rows []byte) (rest []byte, err error) {
 	if n <= 0 {
 		return nil, ErrMalformed
 	}
-	for rest = rest[n:]; count > 0; count-- {
-		var key, value []byte
-		if key, rest, err = CutField(rest); err != nil {
-			return nil, err
-		}
-		if value, rest, err = CutField(rest); err != nil {
-			return nil, err
-		}
-		r.Headers = append(r.Headers, Header{Key: string(key), Value: value})
+	for rest = rest[n:]; count > 0 && err == nil; count-- {
+		r.Headers, rest, err = cutHeader(r.Headers, rest)
 	}
-	return rest, nil
+	return rest, err
 }
 
 func (r *Row) asRecord() Record {
@@ -172,4 +162,16 @@ func (r *Row) asRecord() Record {
 func (r *Row) asWatermark() (promise Instant, behind bool, heldBy TopicPartition) {
 	partition, _ := binary.Uvarint(r.Member)
 	return Instant(r.Time), r.Value != nil, TopicPartition{string(r.Key), int32(partition)}
+}
+
+// seek sets r to the row of an envelope that has an index, and returns those after it.
+func (r *Row) seek(envelope []byte, index int) (rest []byte, err error) {
+	_, rest, err = openEnvelope(envelope)
+	for i := 0; i <= index && err == nil; i++ {
+		if len(rest) == 0 {
+			return nil, ErrMalformed
+		}
+		rest, err = r.read(rest)
+	}
+	return rest, err
 }

@@ -40,3 +40,33 @@ func CutField(src []byte) (field, rest []byte, err error) {
 	end := n + int(size) - 1
 	return src[n:end:end], src[end:], nil
 }
+
+// CutFields is CutField for several in a row.
+func CutFields(src []byte, fields ...*[]byte) (rest []byte, err error) {
+	for i := 0; i < len(fields) && err == nil; i++ {
+		*fields[i], src, err = CutField(src)
+	}
+	return src, err
+}
+
+// AppendHeaders adds each header's key and value as fields.
+func AppendHeaders(dst []byte, headers []Header) []byte {
+	for _, h := range headers {
+		dst = AppendField(AppendField(dst, []byte(h.Key)), h.Value)
+	}
+	return dst
+}
+
+// ReadHeaders reads what AppendHeaders wrote, which must come last.
+func ReadHeaders(src []byte) (headers []Header, err error) {
+	for len(src) > 0 && err == nil {
+		headers, src, err = cutHeader(headers, src)
+	}
+	return headers, err
+}
+
+func cutHeader(dst []Header, src []byte) (_ []Header, rest []byte, err error) {
+	var key, value []byte
+	rest, err = CutFields(src, &key, &value)
+	return append(dst, Header{string(key), value}), rest, err
+}

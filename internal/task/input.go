@@ -101,22 +101,13 @@ func (in *input) headTime() (int64, error) {
 
 func (in *input) open() error {
 	envelope, err := in.wholeEnvelope()
-	if err != nil {
-		return err
+	if err == nil {
+		in.rest, err = in.row.seek(envelope, in.rowsDone)
 	}
-	if _, in.rest, err = openEnvelope(envelope); err != nil {
-		return err
+	if err == nil {
+		in.opened, in.next = true, in.head().Offset
 	}
-	for range in.rowsDone + 1 {
-		if len(in.rest) == 0 {
-			return ErrMalformed
-		}
-		if in.rest, err = in.row.read(in.rest); err != nil {
-			return err
-		}
-	}
-	in.opened, in.next = true, in.head().Offset
-	return nil
+	return err
 }
 
 // take hands the head to its step and returns its size.

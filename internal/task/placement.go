@@ -19,46 +19,6 @@ type misplaced struct{ error }
 // Misplaced reports whether err says that joined topics place keys differently.
 func Misplaced(err error) bool { return errors.As(err, new(misplaced)) }
 
-// A Placement says where the rows of a repartition topic go.
-type Placement struct {
-	By Partitioner
-
-	// Part, if set, picks the part of a canonical key that decides its place.
-	Part func(canonical []byte) []byte
-
-	// Header, if set, returns what a partner's topic has before a canonical key.
-	// That is the same for all keys, so it is asked once.
-	Header func(canonical []byte) ([]byte, error)
-
-	framed []byte // the header and the last key
-	header int    // its length
-}
-
-// key returns the bytes that the partitioner is given, until the next call.
-func (p *Placement) key(canonical []byte) ([]byte, error) {
-	if canonical == nil {
-		return nil, nil
-	}
-	if p.Part != nil {
-		canonical = p.Part(canonical)
-	}
-	if p.framed == nil {
-		var header []byte
-		if p.Header != nil {
-			var err error
-			if header, err = p.Header(canonical); err != nil {
-				return nil, Blame(Blameless, err)
-			}
-		}
-		p.framed, p.header = append([]byte{}, header...), len(header)
-	}
-	if p.header == 0 && canonical != nil {
-		return canonical, nil
-	}
-	p.framed = append(p.framed[:p.header], canonical...)
-	return p.framed, nil
-}
-
 // CheckRows subjects the rows of a repartition topic, whose step has been set, to
 // CheckPlacement. That shows whether their partners have the header that was assumed.
 func (s *Inputs) CheckRows(topic string, p Placement) {
@@ -206,4 +166,44 @@ func describeHeader(header []byte) string {
 		return fmt.Sprint("schema id ", binary.BigEndian.Uint32(header[1:]))
 	}
 	return "the header " + Quote(header)
+}
+
+// A Placement says where the rows of a repartition topic go.
+type Placement struct {
+	By Partitioner
+
+	// Part, if set, picks the part of a canonical key that decides its place.
+	Part func(canonical []byte) []byte
+
+	// Header, if set, returns what a partner's topic has before a canonical key.
+	// That is the same for all keys, so it is asked once.
+	Header func(canonical []byte) ([]byte, error)
+
+	framed []byte // the header and the last key
+	header int    // its length
+}
+
+// key returns the bytes that the partitioner is given, until the next call.
+func (p *Placement) key(canonical []byte) ([]byte, error) {
+	if canonical == nil {
+		return nil, nil
+	}
+	if p.Part != nil {
+		canonical = p.Part(canonical)
+	}
+	if p.framed == nil {
+		var header []byte
+		if p.Header != nil {
+			var err error
+			if header, err = p.Header(canonical); err != nil {
+				return nil, Blame(Blameless, err)
+			}
+		}
+		p.framed, p.header = append([]byte{}, header...), len(header)
+	}
+	if p.header == 0 && canonical != nil {
+		return canonical, nil
+	}
+	p.framed = append(p.framed[:p.header], canonical...)
+	return p.framed, nil
 }

@@ -3,6 +3,10 @@ package task
 // A Fault is a way in which a record can be to blame for a failure.
 type Fault int
 
+func (f Fault) String() string {
+	return [...]string{"blameless", "undecodable", "user error", "oversized"}[f]
+}
+
 // The faults. A failure that nobody has marked with one is Blameless, so a step that
 // forgets to say stops the app and loses nothing.
 const (
@@ -11,10 +15,6 @@ const (
 	UserError
 	Oversized
 )
-
-func (f Fault) String() string {
-	return [...]string{"blameless", "undecodable", "user error", "oversized"}[f]
-}
 
 // An Action is what becomes of a record that is at fault.
 type Action int

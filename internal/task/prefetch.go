@@ -108,18 +108,15 @@ func (p *prefetcher) runRecord(r *Record) error {
 
 func (p *prefetcher) readRow(r *Record) (ok bool) {
 	var err error
-	rows := 1
-	if p.rest == nil {
-		_, p.rest, err = openEnvelope(r.Value)
-		if isPiece(r.Value) {
-			return false
-		}
-		rows += p.next.row
-	}
-	for ; rows > 0 && err == nil && len(p.rest) > 0; rows-- {
+	switch {
+	case len(p.rest) > 0:
 		p.rest, err = p.row.read(p.rest)
+	case isPiece(r.Value):
+		return false
+	default:
+		p.rest, err = p.row.seek(r.Value, p.next.row)
 	}
-	return rows == 0 && err == nil
+	return err == nil
 }
 
 // run takes back what the steps have logged, which is their count of what they drop.

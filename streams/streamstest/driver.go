@@ -251,3 +251,127 @@ func (d *Driver) Close() error {
 	}
 	return db.Close()
 }
+
+// eventTime plays the part of an app's watch for idle partitions.
+type eventTime struct {
+	watch     *task.IdleWatch
+	now       int64     // of the watch, for which each look takes as long as a partition needs to be idle
+	advanced  int64     // by AdvanceStreamTime
+	lastInput time.Time // by the driver's wall clock
+}
+
+// AdvanceStreamTime commits what was sent, moves the event time of every input partition
+// that is not held up to a time, as a record of that time would, and commits what falls due
+// by it. Send then dates its records from that time on.
+func (d *Driver) AdvanceStreamTime(to time.Time) error {
+	if err := d.Commit(); err != nil {
+		return err
+	}
+	d.clock, d.time.advanced = max(d.clock, to.UnixMilli()), max(d.time.advanced, to.UnixMilli())
+	return d.Commit()
+}
+
+func (d *Driver) end(at task.TopicPartition) int64 {
+	return int64(len(d.topic(at.Topic).partitions[at.Partition]))
+}
+
+// passTime tells the tasks how their sources stand, a little later.
+func (d *Driver) passTime() {
+	if !d.plan.GoesByTime() {
+		return
+	}
+	readings := map[task.TopicPartition]task.SourceReading{}
+	for _, t := range d.tasks {
+		committed := d.checkpoints[t.name()]
+		for _, in := range t.sub.InputsAt(t.partition, d.partitions) {
+			at := task.TopicPartition{Topic: in.Topic, Partition: t.partition}
+			readings[at] = task.SourceReading{End: d.end(at), Offset: committed.Offsets[in.Topic], Last: committed.Last(in.Topic)}
+		}
+	}
+	d.time.now += task.IdleAfter
+	sources := d.time.watch.Add(d.time.now, d.time.now, d.partitions, func(at task.TopicPartition) task.SourceReading { return readings[at] })
+	for at, state := range sources.Partitions {
+		if d.held[at] {
+			state.Watched, state.Idle = false, false
+			sources.Partitions[at] = state
+		}
+	}
+	for i := range sources.Groups {
+		group := &sources.Groups[i]
+		group.Lead = max(group.Lead, task.InstantOf(d.time.advanced))
+		if group.Quiet > 0 {
+			group.Quiet = d.wall.Sub(d.time.lastInput).Milliseconds()
+		}
+	}
+	for _, t := range d.tasks {
+		t.Observe(sources)
+	}
+}
+
+func (d *Driver) backpressure(topic string) *atomic.Bool {
+	if d.pressures == nil {
+		d.pressures = map[string]*atomic.Bool{}
+	}
+	if d.pressures[topic] == nil {
+		d.pressures[topic] = new(atomic.Bool)
+	}
+	return d.pressures[topic]
+}
+
+// updateBackpressure, on the rough road, takes any reader with input to be far behind.
+func (d *Driver) updateBackpressure() {
+	for topic, pressure := range d.pressures {
+		behind := false
+		for _, t := range d.tasks {
+			behind = behind || t.sub.ReadsRepartition(topic) && t.hasInput()
+		}
+		pressure.Store(behind && d.random != nil)
+	}
+}
+
+// openGlobals starts the copies of the global tables on an empty disk.
+func (d *Driver) openGlobals() error {
+	d.globals = nil
+	for _, g := range d.plan.Globals {
+		log := task.GlobalLog{Starts: make([]int64, d.partitions[g.Topic])}
+		for _, records := range d.topic(g.Topic).partitions {
+			log.Ends = append(log.Ends, int64(len(records)))
+		}
+		c, err := d.plan.OpenGlobal(g, d.db, log)
+		if err != nil {
+			return err
+		}
+		c.Wait = func(cause error, _ int) error { return cause }
+		d.globals = append(d.globals, c)
+	}
+	return nil
+}
+
+// nextFor returns the earliest record that a copy lacks, if any.
+func (d *Driver) nextFor(c *task.GlobalCopy) (next []task.Record) {
+	for partition, offset := range c.Next {
+		if records := d.readable(c.Topic, int32(partition), offset); len(records) > 0 && (next == nil || records[0].Time < next[0].Time) {
+			next = records[:1]
+		}
+	}
+	return next
+}
+
+func (d *Driver) globalsBehind() bool {
+	return slices.ContainsFunc(d.globals, func(c *task.GlobalCopy) bool { return d.nextFor(c) != nil })
+}
+
+func (d *Driver) loadGlobals() error {
+	for _, c := range d.globals {
+		for next := d.nextFor(c); next != nil; next = d.nextFor(c) {
+			dropped, err := c.Apply(next[0].Partition, next)
+			if err != nil {
+				return err
+			}
+			for drop, tally := range dropped {
+				d.dropped[drop.Reason] += tally.Count
+			}
+		}
+	}
+	return nil
+}

@@ -1,6 +1,9 @@
 package kstream
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/operator/table"
 	"github.com/weirstreams/weir/internal/plan"
@@ -81,4 +84,98 @@ func Aggregate[K, V, A any](g Grouped[K, V], name string, accumulators serde.Ser
 	add func(key K, value V, acc A) (A, error), opts ...topology.Option,
 ) topology.Table[K, A] {
 	return cogroup("Aggregate", Contribute(g, add), name, accumulators, initial, opts)
+}
+
+// Contributions are the streams of a [Cogroup], each with its way to add a value.
+type Contributions[K, A any] struct {
+	first  contribution[K, A]
+	others []contribution[K, A]
+}
+
+type contribution[K, A any] func(initial func() A) foldInput[K, A]
+
+// And returns the streams of both.
+func (c Contributions[K, A]) And(more Contributions[K, A]) Contributions[K, A] {
+	c.others = slices.Concat(c.others, []contribution[K, A]{more.first}, more.others)
+	return c
+}
+
+// Contribute pairs a stream with the function that adds its values to an
+// accumulator. Add may change the one that it is given, and returns the new one.
+func Contribute[K, V, A any](g Grouped[K, V], add func(key K, value V, acc A) (A, error)) Contributions[K, A] {
+	return Contributions[K, A]{first: func(initial func() A) foldInput[K, A] {
+		in := inputOf(g, func(_ *operator.Codec[A], m *operator.Message[K, V], acc *table.Accumulator[A]) (err error) {
+			if acc.Rows == 0 {
+				acc.Value = initial()
+			}
+			acc.Value, err = add(m.Key, m.Value, acc.Value)
+			return operator.FromUser(err)
+		})
+		in.lacksAdd = add == nil
+		return in
+	}}
+}
+
+// Cogroup is [Aggregate] for several streams, whose values may be of different
+// types. Each key has one accumulator, in one store. The streams meet as the sides of
+// a ktable.Join do.
+//
+// For windows, give every stream the same [WindowBy]. They share one watermark.
+func Cogroup[K, A any](streams Contributions[K, A], name string, accumulators serde.Serde[A], initial func() A, opts ...topology.Option) topology.Table[K, A] {
+	return cogroup("Cogroup", streams, name, accumulators, initial, opts)
+}
+
+func cogroup[K, A any](op string, streams Contributions[K, A], name string, accumulators serde.Serde[A], initial func() A, opts []topology.Option) topology.Table[K, A] {
+	inputs := make([]foldInput[K, A], 1+len(streams.others))
+	for i, start := range append([]contribution[K, A]{streams.first}, streams.others...) {
+		if start != nil {
+			inputs[i] = start(initial)
+		}
+	}
+	out := fold(&plan.Node{Op: op, Name: name}, inputs, accumulators, nil, opts)
+	out.Builder.Require(out.Node, "the serde", accumulators != nil)
+	out.Builder.Require(out.Node, "the initial function", initial != nil)
+	return foldedTable(out)
+}
+
+// Top keeps the n greatest values of each key, greatest first, in a store with the given
+// name. After [WindowBy] it does so for each key and window, and a list leaves the store
+// with its window. Compare is as for slices.SortFunc; reverse it to keep the least.
+//
+// The order of arrival makes no difference. Values that compare finds equal come in
+// their own order, least first: strings bytewise, numbers by value, structs field by
+// field, and then by their encoded bytes. A value that comes twice counts twice.
+//
+// Every record counts as an event of its own, so this is not for a table's changes. To
+// rank the rows of a windowed aggregate, use ktable.Top.
+func Top[K, V any](g Grouped[K, V], name string, n int, compare func(a, b V) int, opts ...topology.Option) topology.Table[K, []V] {
+	r := table.Ranking[V]{N: n, Compare: compare}
+	in := inputOf(g, func(lists *operator.Codec[[]V], m *operator.Message[K, V], acc *table.Accumulator[[]V]) error {
+		at, err := r.Place(lists, acc.Value, m.Value)
+		if at == n || err != nil {
+			return err
+		}
+		own, err := lists.Copy([]V{m.Value}, nil) // the message's value is only lent
+		if err == nil {
+			acc.Value = r.Insert(acc.Value, at, own[0])
+		}
+		return err
+	})
+	in.commutes = true
+	merge := func(lists *operator.Codec[[]V], _ K, earlier, later []V) ([]V, error) {
+		return r.Merge(lists, earlier, later)
+	}
+	out := fold(&plan.Node{Op: "Top", Name: name}, []foldInput[K, []V]{in}, operator.ListSerde[V]{Items: g.in.Values}, merge, opts)
+
+	// A list that was cut at one length cannot be made right for another.
+	if out.Node.Settings != "" {
+		out.Node.Settings += ", "
+	}
+	out.Node.Settings += fmt.Sprintf("top %d", n)
+	if n < 1 {
+		out.Builder.Errorf(out.Node, "n is %d; it must be at least 1", n)
+	}
+	out.Builder.Require(out.Node, "the compare function", compare != nil)
+	g.in.RequireValues(out.Node, "kstream")
+	return foldedTable(out)
 }

@@ -51,9 +51,9 @@ func fold[K, A any](n *plan.Node, inputs []foldInput[K, A], values serde.Serde[A
 	for _, in := range inputs {
 		streams = append(streams, in.listen)
 	}
-	n.Wire = table.WireFold(values, streams)
+	n.Wire = func(s *plan.Scope) error { return table.WireFold(s, values, streams) }
 	if w != nil {
-		n.Wire = window.WireFold(values, streams, w.Windowing, w.setSpan, merge)
+		n.Wire = func(s *plan.Scope) error { return window.WireFold(s, values, streams, w.Windowing, w.setSpan, merge) }
 	}
 	return plan.Edge[K, A]{Builder: b, Node: n, Keys: inputs[0].keys, Values: values}
 }

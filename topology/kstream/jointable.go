@@ -74,7 +74,7 @@ func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], 
 	if n.Stores && !rekeyed {
 		in.RequireValues(n, "kstream")
 	}
-	n.Wire = join.WireStreamTable(in.Values, left, timing.Grace, f)
+	n.Wire = func(s *plan.Scope) error { return join.WireStreamTable(s, in.Values, left, timing.Grace, f) }
 	return stream(plan.Edge[K, W]{Builder: b, Node: n, Keys: in.Keys})
 }
 
@@ -103,4 +103,37 @@ func checkLookupGrace(b *plan.Builder, n *plan.Node, timing operator.Timing, row
 		b.Errorf(n, "its Grace of %v outlasts the table's history of %v; give topology.Versioned at least as much",
 			time.Duration(timing.Grace)*time.Millisecond, time.Duration(history)*time.Millisecond)
 	}
+}
+
+// JoinGlobal joins each record to the row of a global table whose key pick gives.
+// A record for which pick returns false, or whose row is absent, gives nothing.
+// The result keeps the record's key, time and headers, and nothing is repartitioned.
+//
+// The row is the one that the instance has at that moment, whatever the record's
+// time, and a change to the table gives no result by itself. A record with a null
+// value is dropped and counted.
+func JoinGlobal[K, V, G, T, W any](s topology.Stream[K, V], t topology.GlobalTable[G, T], pick func(K, V) (G, bool),
+	join func(key K, value V, row T) (W, error), opts ...topology.Option,
+) topology.Stream[K, W] {
+	return joinGlobal(edge(s), t, "JoinGlobal", false, pick, join != nil, opts, func(key K, value V, row T, _ bool) (W, error) { return join(key, value, row) })
+}
+
+// LeftJoinGlobal is [JoinGlobal] with a result for a record that has no row too.
+func LeftJoinGlobal[K, V, G, T, W any](s topology.Stream[K, V], t topology.GlobalTable[G, T], pick func(K, V) (G, bool),
+	join func(key K, value V, row T, hasRow bool) (W, error), opts ...topology.Option,
+) topology.Stream[K, W] {
+	return joinGlobal(edge(s), t, "LeftJoinGlobal", true, pick, join != nil, opts, join)
+}
+
+func joinGlobal[K, V, G, T, W any](in plan.Edge[K, V], t topology.GlobalTable[G, T], op string, left bool, pick func(K, V) (G, bool),
+	hasFunc bool, opts []topology.Option, f func(K, V, T, bool) (W, error),
+) topology.Stream[K, W] {
+	global := plan.Opaque[plan.Edge[G, T]](t).Reveal()
+	n := in.Then(&plan.Node{Op: op, Global: global.Node, EveryUpdate: true, Picks: true})
+	in.Builder.Require(n, "the global table", global.Node != nil)
+	in.Builder.Require(n, "the function that picks the key", pick != nil)
+	in.Builder.Require(n, "the join function", hasFunc)
+	plan.Options(in.Builder, n, opts)
+	n.Wire = func(s *plan.Scope) error { return join.WireGlobal(s, global, left, pick, f) }
+	return stream(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys, Rekeyed: in.Rekeyed})
 }

@@ -27,7 +27,7 @@ const (
 // [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 func WindowBy[K, V any](g Grouped[K, V], windows topology.Windows, opts ...topology.Option) Grouped[topology.Windowed[K], V] {
 	b := g.in.Builder
-	n := g.in.Then(&plan.Node{Op: "WindowBy", EveryUpdate: true, Wire: window.WireGate[K, V](keyWithin[K])})
+	n := g.in.Then(&plan.Node{Op: "WindowBy", EveryUpdate: true, Wire: func(s *plan.Scope) error { return window.WireGate[K, V](s, keyWithin[K]) }})
 	if g.windows != nil {
 		b.Errorf(n, "its input is already windowed; aggregate that, and group the result's stream")
 	}
@@ -63,7 +63,7 @@ func MergeSessions[K, A any](merge func(key topology.Windowed[K], earlier, later
 // Late gives the records that came too late for the aggregates of a [WindowBy], as
 // they were. They are counted as dropped all the same.
 func Late[K, V any](g Grouped[topology.Windowed[K], V]) topology.Stream[K, V] {
-	n := g.in.Then(&plan.Node{Op: "Late", Wire: window.WireLate[K, V](keyWithin[K])})
+	n := g.in.Then(&plan.Node{Op: "Late", Wire: func(s *plan.Scope) error { return window.WireLate[K, V](s, keyWithin[K]) }})
 	out := plan.Edge[K, V]{Builder: g.in.Builder, Node: n, Values: g.in.Values}
 	if g.windows == nil {
 		out.Builder.Errorf(n, "its input has no windows to be late for; give it the result of WindowBy")

@@ -3,6 +3,7 @@ package ktable
 import (
 	"cmp"
 
+	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/operator/join"
 	"github.com/weirstreams/weir/internal/operator/table"
 	"github.com/weirstreams/weir/internal/plan"
@@ -56,6 +57,86 @@ func joinTables[K, L, R, V any](leftTable topology.Table[K, L], rightTable topol
 	}
 	b.Require(n, "the function", hasFunc)
 	plan.Options(b, n, opts)
-	n.Wire = join.WireTables(kind, f)
+	n.Wire = func(s *plan.Scope) error { return join.WireTables(s, kind, f) }
 	return asTable(plan.Edge[K, V]{Builder: b, Node: n, Keys: left.Keys})
+}
+
+// ForeignKeyJoin has a row, under the left key, for each left row that refers to
+// a row of the right table. Ref gives the key that a left row refers to, or false
+// for none. The name starts those of the join's stores and internal topics.
+//
+// Both tables are repartitioned, so their partitioners, partition counts and key
+// schema ids do not matter, and they may be the same table.
+//
+// A row that comes to refer to another key keeps its last result until that key's
+// row has been fetched. A change to a right row reaches the rows that refer to it
+// over as many commits as that takes, and merges with later ones if they come faster.
+func ForeignKeyJoin[K, L, F, R, V any](left topology.Table[K, L], right topology.Table[F, R], name string,
+	ref func(key K, left L) (F, bool), f func(key K, left L, right R) (V, error), opts ...topology.Option,
+) topology.Table[K, V] {
+	return foreignJoin(edge(left), edge(right), join.Kind{Op: "ForeignKeyJoin", NeedsLeft: true, NeedsRight: true}, name, ref, f != nil, opts,
+		func(key K, m *join.Match[L, R]) (V, error) { return f(key, m.Left, m.Right) })
+}
+
+// ForeignKeyLeftJoin has a row for each left row. Where that refers to nothing, or
+// to a key that the right table lacks, f gets the zero value and false. See
+// [ForeignKeyJoin] for how the rows meet.
+func ForeignKeyLeftJoin[K, L, F, R, V any](left topology.Table[K, L], right topology.Table[F, R], name string,
+	ref func(key K, left L) (F, bool), f func(key K, left L, right R, hasRight bool) (V, error), opts ...topology.Option,
+) topology.Table[K, V] {
+	return foreignJoin(edge(left), edge(right), join.Kind{Op: "ForeignKeyLeftJoin", NeedsLeft: true}, name, ref, f != nil, opts,
+		func(key K, m *join.Match[L, R]) (V, error) { return f(key, m.Left, m.Right, m.HasRight) })
+}
+
+// foreignJoin declares two sub-topologies that feed each other. One has the left
+// rows, and subscribes each to the key that it refers to. The other has the right
+// rows, and answers a subscription when it comes and whenever its row changes.
+//
+// Each side is moved by a repartition of the join's own, not by that of its source.
+// That costs a source nothing more, leaves the table's other readers where they
+// are, and holds for a table whose rows do not lie by their whole keys.
+func foreignJoin[K, L, F, R, V any](left plan.Edge[K, L], right plan.Edge[F, R], kind join.Kind, name string,
+	ref func(K, L) (F, bool), hasFunc bool, opts []topology.Option, f func(K, *join.Match[L, R]) (V, error),
+) topology.Table[K, V] {
+	b := cmp.Or(left.Builder, right.Builder)
+	part := func(suffix string) *plan.Node { return &plan.Node{Op: kind.Op, Name: name + suffix} }
+	lefts := operator.Repartition(table.ToStream(left, &plan.Node{Op: "ToStream", Hidden: true}), part("-left"))
+	rights := operator.Repartition(table.ToStream(right, &plan.Node{Op: "ToStream", Hidden: true}), part("-right"))
+	rightRows := table.ToTable(rights, &plan.Node{Op: "Table", Name: rights.Node.Name})
+
+	// The step that subscribes comes last in the graph, as it also takes the answers.
+	// This one stands in for it, upstream of the subscriptions.
+	subscriber := b.Add(&plan.Node{Op: kind.Op, Hidden: true, Parents: []*plan.Node{lefts.Node}, Wire: join.WireSubscriber[F]})
+	subscriptions := b.Add(join.Channel(part("-subscriptions"), subscriber, right.Keys))
+	answerer := b.Add(&plan.Node{
+		Op: "Subscriptions", Name: subscriptions.Name, Kind: plan.Lookup, Stores: true, StoresKeys: true, Parents: []*plan.Node{subscriptions, rightRows.Node},
+		Wire: func(s *plan.Scope) error { return join.WireForeignRight[K, F](s, right.Values) },
+	})
+	answers := b.Add(join.Channel(part("-answers"), answerer, left.Keys))
+	n := b.Add(&plan.Node{
+		Op: kind.Op, Name: name, Kind: plan.Root, Table: true, Stores: true, Requeues: true, Parents: []*plan.Node{lefts.Node, subscriber, answers},
+		Wire: func(s *plan.Scope) error { return join.WireForeignLeft(s, kind, left.Values, right.Values, ref) },
+	})
+
+	b.ClaimWithParts(n, lefts.Node, rights.Node, subscriptions, answers)
+	if right.Builder != b {
+		right.Builder.Errorf(n, plan.MixedBuilders)
+	}
+	if left.Values == nil {
+		b.Errorf(n, "its left table's values have no serde; wrap that table in ktable.WithValueSerde")
+	}
+	if right.Values == nil {
+		b.Errorf(n, "its right table's values have no serde; wrap that table in ktable.WithValueSerde")
+	}
+	b.Require(n, "the function that gives the foreign key", ref != nil)
+	b.Require(n, "the function that joins", hasFunc)
+	plan.Options(b, n, opts)
+
+	joined := table.Derive(plan.Edge[K, join.Match[L, R]]{Builder: b, Node: n}, kind.Op, func(key K, from *table.Row[join.Match[L, R]], to *table.Row[V]) (err error) {
+		to.Present = true
+		to.Value, err = f(key, &from.Value)
+		return operator.FromUser(err)
+	})
+	joined.Name, joined.Hidden = name, true
+	return asTable(plan.Edge[K, V]{Builder: b, Node: joined, Keys: left.Keys})
 }

@@ -68,7 +68,7 @@ func SkipUnchanged[K, V any](t topology.Table[K, V], name string, opts ...topolo
 	in.Builder.Claim(n)
 	in.RequireValues(n, "ktable")
 	plan.Options(in.Builder, n, opts)
-	n.Wire = table.WireSkipUnchanged[K](in.Values)
+	n.Wire = func(s *plan.Scope) error { return table.WireSkipUnchanged[K](s, in.Values) }
 	return asTable(in.At(n))
 }
 
@@ -82,5 +82,5 @@ func Materialize[K, V any](t topology.Table[K, V], name string, opts ...topology
 	in.Builder.Claim(n)
 	in.RequireValues(n, "ktable")
 	plan.Options(in.Builder, n, opts)
-	n.Wire = table.WireMaterialize[K](in.Values)
+	n.Wire = func(s *plan.Scope) error { return table.WireMaterialize[K](s, in.Values) }
 }

@@ -42,6 +42,6 @@ func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, op
 	span := operator.Millis(b, n, "the time to live", ttl, time.Millisecond)
 	timing := operator.TimingOf(b, n, plan.Options(b, n, opts, operator.MaxTimeJump, operator.AdvanceWhenIdle))
 	n.Time = timing.Declare(plan.Time{Ordered: true, Punctual: true, Hold: plan.HoldFor(0)})
-	n.Wire = table.WireExpire[K](in.Values, span)
+	n.Wire = func(s *plan.Scope) error { return table.WireExpire[K](s, in.Values, span) }
 	return asTable(in.At(n))
 }

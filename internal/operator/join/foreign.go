@@ -32,7 +32,7 @@ func Channel[K any](n, parent *plan.Node, keys serde.Serde[K]) *plan.Node {
 		*out = outbox[K]{scope.Task.Outputs.Shuffle(scope.Topic()), operator.Keys[K](scope), scope.KeyCheck()}
 		return nil
 	}
-	n.Wire = operator.WireRows(whyEveryAnswer, true)
+	n.Wire = func(s *plan.Scope) error { return operator.WireRows(s, whyEveryAnswer, true) }
 	return n
 }
 

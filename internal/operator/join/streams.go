@@ -21,20 +21,18 @@ type Streams struct {
 }
 
 // WireStreams sets up the join of two streams.
-func WireStreams[K, L, R, V any](lefts serde.Serde[L], rights serde.Serde[R], how Streams, f func(K, L, bool, R, bool) (V, error)) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		j, err := newStreamJoiner[K, V](scope, how.Grace, how.Before+how.After)
-		if err != nil {
-			return err
-		}
-		l := newJoinSide(j, 0, lefts, how.After, how.LeftAlone, f)
-		r := newJoinSide(j, 1, rights, how.Before, how.RightAlone,
-			func(key K, r R, hasRight bool, l L, hasLeft bool) (V, error) { return f(key, l, hasLeft, r, hasRight) })
-		if err := l.open(r); err != nil {
-			return err
-		}
-		return r.open(l)
+func WireStreams[K, L, R, V any](scope *plan.Scope, lefts serde.Serde[L], rights serde.Serde[R], how Streams, f func(K, L, bool, R, bool) (V, error)) error {
+	j, err := newStreamJoiner[K, V](scope, how.Grace, how.Before+how.After)
+	if err != nil {
+		return err
 	}
+	l := newJoinSide(j, 0, lefts, how.After, how.LeftAlone, f)
+	r := newJoinSide(j, 1, rights, how.Before, how.RightAlone,
+		func(key K, r R, hasRight bool, l L, hasLeft bool) (V, error) { return f(key, l, hasLeft, r, hasRight) })
+	if err := l.open(r); err != nil {
+		return err
+	}
+	return r.open(l)
 }
 
 const (
@@ -204,7 +202,7 @@ func (s *joinSide[K, A, B, V]) keep(m *operator.Message[K, A], waits bool) error
 	s.index.add(s.id, arrivalOf(m.Time, s.ticket))
 	s.expiry.Put(m.Time, s.ticket, nil)
 	if waits {
-		s.stored = operator.AppendWaitingHeaders(s.stored[:0], m.Headers)
+		s.stored = task.AppendHeaders(s.stored[:0], m.Headers)
 		s.unpaired.Put(m.Time, s.ticket, s.stored)
 	}
 	return nil
@@ -225,8 +223,7 @@ func (s *joinSide[K, A, B, V]) pair(m *operator.Message[K, A]) (paired bool, err
 		}
 		for rest := s.partners; len(rest) > 0; paired = true {
 			var at, stored []byte
-			at, rest, _ = task.CutField(rest)
-			stored, rest, _ = task.CutField(rest)
+			rest, _ = task.CutFields(rest, &at, &stored)
 			if err := s.pairWith(m, operator.OrderedTime(at), at[8:], stored); err != nil {
 				return paired, err
 			}

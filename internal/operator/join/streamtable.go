@@ -13,26 +13,24 @@ import (
 const noRow = "no row"
 
 // WireStreamTable sets up the join of a stream, the step's first parent, to a table.
-func WireStreamTable[K, V, T, W any](values serde.Serde[V], left bool, grace int64, f func(K, V, T, bool) (W, error)) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		j := &tableJoiner[K, V, T, W]{
-			scope: scope, keys: operator.Keys[K](scope), table: table.Table[K, T](scope, 1), out: operator.NewPipe[K, W](scope), left: left, f: f, grace: grace,
-		}
-		operator.Listen(scope, j.take)
-		if scope.Reach == plan.AsOfRecord {
-			j.clock = scope.Watermark()
-			j.past = table.PastOf(scope, 1, j.earliest, func() int64 { return scope.Task.Time.Quiet(j.clock.Timelines) })
-		}
-		if !scope.Stores && !scope.Waits {
-			return nil
-		}
-		serials, err := timer.OpenSerials(scope)
-		if err != nil {
-			return err
-		}
-		j.waiting = &waitingRecords[K, V]{scope: scope, keys: j.keys, values: operator.Values(scope, values, scope.Changelog())}
-		return j.waiting.open(0, serials, j.due, j.join)
+func WireStreamTable[K, V, T, W any](scope *plan.Scope, values serde.Serde[V], left bool, grace int64, f func(K, V, T, bool) (W, error)) error {
+	j := &tableJoiner[K, V, T, W]{
+		scope: scope, keys: operator.Keys[K](scope), table: table.Table[K, T](scope, 1), out: operator.NewPipe[K, W](scope), left: left, f: f, grace: grace,
 	}
+	operator.Listen(scope, j.take)
+	if scope.Reach == plan.AsOfRecord {
+		j.clock = scope.Watermark()
+		j.past = table.PastOf(scope, 1, j.earliest, func() int64 { return scope.Task.Time.Quiet(j.clock.Timelines) })
+	}
+	if !scope.Stores && !scope.Waits {
+		return nil
+	}
+	serials, err := timer.OpenSerials(scope)
+	if err != nil {
+		return err
+	}
+	j.waiting = &waitingRecords[K, V]{scope: scope, keys: j.keys, values: operator.Values(scope, values, scope.Changelog())}
+	return j.waiting.open(0, serials, j.due, j.join)
 }
 
 type tableJoiner[K, V, T, W any] struct {
@@ -109,4 +107,36 @@ func (j *tableJoiner[K, V, T, W]) earliest() int64 {
 		return j.due()
 	}
 	return min(j.due(), j.waiting.queue.Earliest(), j.waiting.releasing)
+}
+
+// WireGlobal sets up the join of a stream to a global table.
+func WireGlobal[K, V, G, T, W any](scope *plan.Scope, global plan.Edge[G, T], left bool, pick func(K, V) (G, bool), f func(K, V, T, bool) (W, error)) error {
+	rows, out := operator.OpenGlobal(scope, global), operator.NewPipe[K, W](scope)
+	take := func(m *operator.Message[K, V]) (err error) {
+		var row T
+		var found bool
+		if key, ok := pick(m.Key, m.Value); ok {
+			row, found, err = rows.Lookup(key)
+		} else if !left {
+			scope.Drop(operator.NoKey)
+		}
+		if err != nil || !found && !left {
+			return err
+		}
+		value, err := f(m.Key, m.Value, row, found)
+		if err != nil {
+			return operator.FromUser(err)
+		}
+		return out.Give(operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
+	}
+	operator.Listen(scope, func(m *operator.Message[K, V]) error {
+		if m.NullValue {
+			scope.Drop(operator.NoValue)
+			return nil
+		}
+		scope.Enter()
+		watch := operator.WatchValue(scope, &m.Value)
+		return watch.End(take(m))
+	})
+	return nil
 }

@@ -26,13 +26,9 @@ func (w *waitingRecords[K, V]) open(number byte, serials *timer.Serials, until f
 	w.queue, err = timer.NewDeferral(w.scope, number, serials, until, func(time int64, _, entry []byte) (err error) {
 		var id, value []byte
 		if w.instant != nil {
-			time, entry, err = operator.CutStamp(entry)
-		}
-		if err == nil {
-			id, entry, err = task.CutField(entry)
-		}
-		if err == nil {
-			value, entry, err = task.CutField(entry)
+			time, entry, err = operator.CutRecord(entry, &id, &value)
+		} else {
+			entry, err = task.CutFields(entry, &id, &value)
 		}
 		if err != nil {
 			return err
@@ -53,7 +49,7 @@ func (w *waitingRecords[K, V]) add(id []byte, m *operator.Message[K, V]) error {
 	if w.instant != nil {
 		at, entry = int64(w.instant()), operator.AppendStamp(entry, m.Time)
 	}
-	w.entry = operator.AppendWaitingHeaders(task.AppendField(task.AppendField(entry, id), value), m.Headers)
+	w.entry = task.AppendHeaders(task.AppendField(task.AppendField(entry, id), value), m.Headers)
 	w.queue.Add(at, w.entry)
 	return nil
 }
@@ -62,7 +58,7 @@ func (w *waitingRecords[K, V]) add(id []byte, m *operator.Message[K, V]) error {
 // record that the policy leaves out, and not the one that moved the clock.
 func (w *waitingRecords[K, V]) resume(time int64, id, value, headers []byte, take func(*operator.Message[K, V]) error) (err error) {
 	m, t := operator.Message[K, V]{Time: time}, w.scope.Task
-	if m.Headers, err = operator.WaitingHeaders(headers); err != nil {
+	if m.Headers, err = task.ReadHeaders(headers); err != nil {
 		return err
 	}
 	if m.Key, err = w.keys.Decode(id); err != nil {

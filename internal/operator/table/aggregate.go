@@ -53,11 +53,11 @@ func NewAggregate[K, A any](scope *plan.Scope, values serde.Serde[A]) (a *Aggreg
 	return a, err
 }
 
-// An Addition is a stream's record, as an aggregate takes it.
+// An Addition is a record, as an aggregate takes it.
 type Addition[K, A any] struct {
 	Key  *K
 	Time int64
-	Size int // as for Update
+	Size int // a guess at the bytes that it adds
 	Fold Fold[A]
 
 	// Watermark is set by a table of windows, for a record that it does not take.
@@ -67,7 +67,7 @@ type Addition[K, A any] struct {
 	Again func(id []byte) (Fold[A], int)
 }
 
-// Add is Protect, if need be, and Update. Every record is taken.
+// Add folds a record into its key's accumulator. Every record is taken.
 func (a *Aggregate[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err error) {
 	if err := a.keepPast(id, r.Time); err != nil {
 		return false, err
@@ -81,12 +81,12 @@ func (a *Aggregate[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err err
 
 func (a *Aggregate[K, A]) Apply(id []byte, r *Addition[K, A]) (existed bool, err error) {
 	if !a.scope.Task.Undo.Active() {
-		return a.change(id, r.Key, r.Time, r.Size, r.Fold)
+		return a.change(id, r)
 	}
 	if err := a.Protect(id, r.Time, func() (Fold[A], int) { return r.Again(id) }); err != nil {
 		return false, operator.WithKey(a.scope.Task, *r.Key, err)
 	}
-	existed, err = a.change(id, r.Key, r.Time, r.Size, r.Fold)
+	existed, err = a.change(id, r)
 	if _, large := a.backups[string(a.key)]; err == nil && !large {
 		// At the seal, a value that the serde refuses, such as a NaN, would be no record's fault.
 		_, err = a.Values.Encode(a.Current.Value)
@@ -95,19 +95,6 @@ func (a *Aggregate[K, A]) Apply(id []byte, r *Addition[K, A]) (existed bool, err
 		return false, operator.WithKey(a.scope.Task, *r.Key, err)
 	}
 	return existed, nil
-}
-
-// Update lets fold change a key's accumulator. Size is a guess at the bytes that
-// this adds to it. It cannot be undone.
-func (a *Aggregate[K, A]) Update(id []byte, key *K, time int64, size int, fold Fold[A]) error {
-	if err := a.keepPast(id, time); err != nil {
-		return err
-	}
-	existed, err := a.change(id, key, time, size, fold)
-	if err != nil {
-		return err
-	}
-	return a.Root.Touch(id, key, existed, a.Current.Time)
 }
 
 // keepPast comes before a change, for the streams that look the table up as it was.
@@ -139,23 +126,23 @@ func (a *Aggregate[K, A]) getAsOf(id []byte) (acc Accumulator[A], present bool, 
 	return a.cache.Get(a.key)
 }
 
-func (a *Aggregate[K, A]) change(id []byte, key *K, time int64, size int, fold Fold[A]) (existed bool, err error) {
+func (a *Aggregate[K, A]) change(id []byte, r *Addition[K, A]) (existed bool, err error) {
 	if a.Current, existed, err = a.Get(id); err == nil {
 		a.scope.Enter()
-		err = fold(&a.Current)
+		err = r.Fold(&a.Current)
 	}
 	if err == nil && a.Current.Rows > 0 {
 		err = a.roundTrip()
 	}
 	if err != nil {
-		return false, operator.WithKey(a.scope.Task, *key, err)
+		return false, operator.WithKey(a.scope.Task, *r.Key, err)
 	}
 	if existed {
-		a.Current.advance(time)
+		a.Current.advance(r.Time)
 	} else {
-		a.Current.Time = time
+		a.Current.Time = r.Time
 	}
-	a.put(a.Current, size)
+	a.put(a.Current, r.Size)
 	return existed, nil
 }
 

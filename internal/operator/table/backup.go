@@ -22,8 +22,8 @@ type backup[A any] struct {
 	weight  int // of the folds
 }
 
-// Protect comes before an Update that may have to be undone. Again returns a fold
-// that does what that update's will, from its own copy of the input, and its size;
+// Protect comes before a fold that may have to be undone. Again returns a fold
+// that does what that one will, from its own copy of the input, and its size;
 // or nil if there can be none.
 func (a *Aggregate[K, A]) Protect(id []byte, time int64, again func() (Fold[A], int)) error {
 	key := operator.RowKey(nil, id)

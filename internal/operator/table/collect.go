@@ -13,13 +13,11 @@ import (
 )
 
 // WireCollect sets up the table of each group's values. Compare may be nil.
-func WireCollect[G, V any](values serde.Serde[V], compare func(a, b V) int) func(*plan.Scope) error {
-	return func(scope *plan.Scope) (err error) {
-		c := &collector[G, V]{store: scope.Store, compare: compare}
-		c.values = operator.Values(scope, values, operator.ListenToRows(scope, 0, c.take))
-		c.root, err = NewRoot[G](scope, c.load)
-		return err
-	}
+func WireCollect[G, V any](scope *plan.Scope, values serde.Serde[V], compare func(a, b V) int) (err error) {
+	c := &collector[G, V]{store: scope.Store, compare: compare}
+	c.values = operator.Values(scope, values, operator.ListenToRows(scope, 0, c.take))
+	c.root, err = NewRoot[G](scope, c.load)
+	return err
 }
 
 type collector[G, V any] struct {

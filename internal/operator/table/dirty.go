@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/weirstreams/weir/internal/block"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A mark says that a key has changed and not yet settled.
@@ -172,4 +173,59 @@ func (t *marks) empty() {
 	}
 	t.index.Clear()
 	*t = marks{rows: t.rows[:0], offsets: t.offsets[:0], index: t.index}
+}
+
+// traces holds, for each key that has yet to settle, the trace of the last change
+// that had one. They are not stored: a key that is owed over a restart settles without.
+type traces struct {
+	byKey map[string][]byte
+	bytes int
+}
+
+const traceOverhead = 96
+
+// note keeps the trace of the record at hand.
+func (t *traces) note(ctx *task.Context, id []byte) {
+	trace := ctx.Trace()
+	if len(trace) == 0 {
+		return
+	}
+	key := string(id)
+	if ctx.Undo.Active() {
+		before := t.byKey[key]
+		ctx.Undo.Log(func() error {
+			t.set(key, before)
+			return nil
+		})
+	}
+	t.set(key, task.AppendHeaders(nil, trace))
+}
+
+func (t *traces) set(key string, encoded []byte) {
+	if before, ok := t.byKey[key]; ok {
+		delete(t.byKey, key)
+		t.bytes -= traceOverhead + len(key) + cap(before)
+	}
+	if encoded == nil {
+		return
+	}
+	if t.byKey == nil {
+		t.byKey = map[string][]byte{}
+	}
+	t.byKey[key] = encoded
+	t.bytes += traceOverhead + len(key) + cap(encoded)
+}
+
+// take returns a key's trace, if it has one, and forgets it.
+func (t *traces) take(id []byte) []task.Header {
+	encoded := t.byKey[string(id)]
+	if encoded == nil {
+		return nil
+	}
+	t.set(string(id), nil)
+	if len(t.byKey) == 0 {
+		t.byKey = nil // a map never shrinks
+	}
+	trace, _ := task.ReadHeaders(encoded) // note wrote it
+	return trace
 }

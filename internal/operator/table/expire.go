@@ -11,16 +11,14 @@ import (
 const expiredOnArrival = "expired on arrival"
 
 // WireExpire sets up the table of those of its parent's rows that are younger than ttl milliseconds.
-func WireExpire[K, V any](values serde.Serde[V], ttl int64) func(*plan.Scope) error {
-	return func(scope *plan.Scope) (err error) {
-		parent := Table[K, V](scope, 0)
-		e := &expirer[K, V]{ttl: ttl, clock: scope.Watermark()}
-		parent.OnChange(e.take)
-		if e.ages, err = timer.NewAgenda(scope, 0, e.horizon, e.expire); err != nil {
-			return err
-		}
-		return e.Open(scope, values)
+func WireExpire[K, V any](scope *plan.Scope, values serde.Serde[V], ttl int64) (err error) {
+	parent := Table[K, V](scope, 0)
+	e := &expirer[K, V]{ttl: ttl, clock: scope.Watermark()}
+	parent.OnChange(e.take)
+	if e.ages, err = timer.NewAgenda(scope, 0, e.horizon, e.expire); err != nil {
+		return err
 	}
+	return e.Open(scope, values)
 }
 
 type expirer[K, V any] struct {

@@ -58,14 +58,12 @@ func FolderOf[K, V, A any](valueSerde serde.Serde[V], add func(*operator.Codec[A
 }
 
 // WireFold sets up the aggregate of some streams, which are the step's parents.
-func WireFold[K, A any](values serde.Serde[A], streams []StreamFolder[K, A]) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		a, err := NewAggregate[K](scope, values)
-		for i, listen := range streams {
-			listen(scope, i, a.Values, a.Add)
-		}
-		return err
+func WireFold[K, A any](scope *plan.Scope, values serde.Serde[A], streams []StreamFolder[K, A]) error {
+	a, err := NewAggregate[K](scope, values)
+	for i, listen := range streams {
+		listen(scope, i, a.Values, a.Add)
 	}
+	return err
 }
 
 // repeater returns the maker of folds that apply a message once more. They start

@@ -12,23 +12,21 @@ import (
 )
 
 // WireRegrouper sets up the writing half of a table's GroupBy.
-func WireRegrouper[K, V, G any](values serde.Serde[V], pick func(K, V) (G, bool)) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		rows := Table[K, V](scope, 0)
-		r := &regrouper[K, V, G]{
-			scope: scope, pick: pick, groups: operator.Keys[G](scope), shuffle: scope.Task.Outputs.Shuffle(scope.Topic()),
-			sendsMember: slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsRows }),
-			keepsValue:  slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsOld }),
-			member:      []byte{},
-			keyCheck:    scope.KeyCheck(),
-		}
-		if r.sendsMember || r.keepsValue {
-			r.values = operator.Values(scope, values, scope.Topic())
-		}
-		rows.OnChange(r.regroup)
-		rows.ForgetExpired(scope)
-		return nil
+func WireRegrouper[K, V, G any](scope *plan.Scope, values serde.Serde[V], pick func(K, V) (G, bool)) error {
+	rows := Table[K, V](scope, 0)
+	r := &regrouper[K, V, G]{
+		scope: scope, pick: pick, groups: operator.Keys[G](scope), shuffle: scope.Task.Outputs.Shuffle(scope.Topic()),
+		sendsMember: slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsRows }),
+		keepsValue:  slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsOld }),
+		member:      []byte{},
+		keyCheck:    scope.KeyCheck(),
 	}
+	if r.sendsMember || r.keepsValue {
+		r.values = operator.Values(scope, values, scope.Topic())
+	}
+	rows.OnChange(r.regroup)
+	rows.ForgetExpired(scope)
+	return nil
 }
 
 // A regrouper sends each changed row to its group, and takes back what it sent
@@ -149,16 +147,8 @@ func (s sent) appendTo(dst []byte) []byte {
 }
 
 func decodeSent(stored []byte) (s sent, err error) {
-	if stored == nil {
-		return s, nil
-	}
-	if _, stored, err = operator.CutStamp(stored); err != nil {
-		return s, err
-	}
-	for _, field := range [...]*[]byte{&s.group, &s.member, &s.value} {
-		if *field, stored, err = task.CutField(stored); err != nil {
-			break
-		}
+	if stored != nil {
+		_, _, err = operator.CutRecord(stored, &s.group, &s.member, &s.value)
 	}
 	return s, err
 }
@@ -176,4 +166,68 @@ func appendMember[K any](dst []byte, key *K, canonical []byte) (member []byte, l
 	default:
 		return append(operator.AppendOrdered(dst, v), canonical...), false
 	}
+}
+
+// WireCount sets up the table of each group's number of rows.
+func WireCount[G any](scope *plan.Scope) error {
+	_, err := foldGroups(scope, serde.Int64(), func(_ G, _ *task.Row, rows int64, acc *Accumulator[int64]) error {
+		acc.Value = rows
+		return nil
+	})
+	return err
+}
+
+// WireGroupAggregate sets up the table of each group's accumulator.
+func WireGroupAggregate[G, V, A any](scope *plan.Scope, valueSerde serde.Serde[V], accumulators serde.Serde[A], initial func() A, add, subtract func(G, V, A) (A, error)) error {
+	var values *operator.Codec[V]
+	apply := func(f func(G, V, A) (A, error), key G, encoded []byte, acc *A) error {
+		if encoded == nil {
+			return nil
+		}
+		value, err := values.Decode(encoded)
+		if err != nil {
+			return err
+		}
+		*acc, err = f(key, value, *acc)
+		return operator.FromUser(err)
+	}
+	topic, err := foldGroups(scope, accumulators, func(key G, change *task.Row, _ int64, acc *Accumulator[A]) error {
+		if acc.Rows == 0 {
+			acc.Value = initial()
+		}
+		if err := apply(subtract, key, change.Old, &acc.Value); err != nil {
+			return err
+		}
+		return apply(add, key, change.Value, &acc.Value)
+	})
+	values = operator.Values(scope, valueSerde, topic)
+	return err
+}
+
+// foldGroups applies each change to its group's accumulator, and returns the changes' topic.
+// Apply is also told how many rows the group then has.
+func foldGroups[G, A any](scope *plan.Scope, accumulators serde.Serde[A], apply func(G, *task.Row, int64, *Accumulator[A]) error) (topic string, err error) {
+	aggregate, err := NewAggregate[G](scope, accumulators)
+	keys := operator.Keys[G](scope)
+	var key G
+	var change *task.Row
+	r := &Addition[G, A]{Key: &key, Fold: func(acc *Accumulator[A]) error {
+		rows := acc.Rows
+		if change.Value != nil {
+			rows++
+		}
+		if change.Old != nil {
+			rows--
+		}
+		err := apply(key, change, rows, acc)
+		acc.Rows = rows
+		return err
+	}}
+	return operator.ListenToRows(scope, 0, func(row *task.Row) (err error) {
+		change, r.Time, r.Size = row, row.Time, len(row.Value)
+		if key, err = keys.Decode(row.Key); err == nil {
+			_, err = aggregate.Add(row.Key, r)
+		}
+		return err
+	}), err
 }

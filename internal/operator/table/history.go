@@ -165,7 +165,7 @@ func (h *History) supersede(key []byte, time int64, last replaced) (first []byte
 	}
 	var ends []int64
 	first = last.value
-	err = h.eachEarlier(key, time, func(until int64, value []byte) error {
+	err = operator.ScanChanges(h.scope.Store, h.earlierKey(key, time), func(until, _ int64, value []byte) error {
 		if len(ends) == 0 {
 			first = bytes.Clone(value)
 		}
@@ -201,19 +201,6 @@ func (h *History) lastReplaced(key []byte) (r replaced, known bool, err error) {
 	return r, true, err
 }
 
-// eachEarlier visits the values before the last replaced one that ended at a time or later.
-func (h *History) eachEarlier(key []byte, from int64, visit func(until int64, value []byte) error) error {
-	start := h.earlierKey(key, from)
-	prefix := start[:len(start)-8]
-	return h.scope.Store.ScanFrom(prefix, start, func(key, stored []byte) error {
-		_, value, err := operator.CutChange(stored)
-		if err != nil || len(key) != len(start) {
-			return task.ErrMalformed
-		}
-		return visit(operator.OrderedTime(key[len(prefix):]), value)
-	})
-}
-
 func (h *History) turnedBack() bool { return h.agenda != nil && h.asOf < h.latest.Now() }
 
 // Replaced returns what a key had at the time of the lookup, if that is not what it has now.
@@ -227,7 +214,7 @@ func (h *History) Replaced(key []byte) (value []byte, differs bool, err error) {
 	}
 	value = last.value
 	if last.since > h.asOf {
-		err = h.eachEarlier(key, h.asOf+1, func(_ int64, earlier []byte) error {
+		err = operator.ScanChanges(h.scope.Store, h.earlierKey(key, h.asOf+1), func(_, _ int64, earlier []byte) error {
 			value = bytes.Clone(earlier)
 			return state.ErrStopScan
 		})
@@ -282,7 +269,7 @@ func (h *History) forget(time int64, key, done []byte) error {
 	last, _, err := h.lastReplaced(key)
 	var ends []int64
 	if err == nil && last.since != task.NoTime {
-		err = h.eachEarlier(key, from, func(until int64, _ []byte) error {
+		err = operator.ScanChanges(h.scope.Store, h.earlierKey(key, from), func(until, _ int64, _ []byte) error {
 			if until > horizon || len(ends) == forgottenAtOnce {
 				return state.ErrStopScan
 			}

@@ -15,10 +15,6 @@ const (
 	longestRest   = 30 * time.Second
 )
 
-// A rest lasts until its least time, and on to its most while input is waiting:
-// other keys are queued there, and perhaps more changes to this one.
-type rest struct{ least, most time.Time }
-
 // rests holds the keys that rest, by their canonical bytes.
 type rests struct {
 	clock func() time.Time // nil if no key is to rest
@@ -53,3 +49,7 @@ func (r *rests) settled(id []byte, bytes int) {
 	least := time.Duration((bytes-cheapBytes)>>20)*restPerMiB + restPerSettle*now.Sub(r.began)
 	r.keys[string(id)] = rest{now.Add(least), now.Add(longestRest)}
 }
+
+// A rest lasts until its least time, and on to its most while input is waiting:
+// other keys are queued there, and perhaps more changes to this one.
+type rest struct{ least, most time.Time }

@@ -9,13 +9,11 @@ import (
 )
 
 // WireSkipUnchanged sets up the table that changes only when its parent's values do.
-func WireSkipUnchanged[K, V any](values serde.Serde[V]) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		parent, s := Table[K, V](scope, 0), &skipper[K, V]{}
-		parent.OnChange(s.take)
-		parent.ForgetExpired(scope)
-		return s.Open(scope, values)
-	}
+func WireSkipUnchanged[K, V any](scope *plan.Scope, values serde.Serde[V]) error {
+	parent, s := Table[K, V](scope, 0), &skipper[K, V]{}
+	parent.OnChange(s.take)
+	parent.ForgetExpired(scope)
+	return s.Open(scope, values)
 }
 
 type skipper[K, V any] struct{ StoredRows[K, V] }

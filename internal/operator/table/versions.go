@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 
@@ -108,18 +109,13 @@ func (t *versions[K, V]) keyOf(id []byte, until int64) []byte {
 	return t.key
 }
 
-func (t *versions[K, V]) decode(stored []byte, until int64) (v version, err error) {
-	t.found, v.until = append(t.found[:0], stored...), until
-	v.from, v.value, err = operator.CutChange(t.found)
-	return v, err
-}
-
 func (t *versions[K, V]) latest(id []byte) (v version, ok bool, err error) {
 	stored, err := t.scope.Store.Get(t.keyOf(id, task.Never))
 	if stored == nil || err != nil {
 		return version{from: task.Never, until: task.Never}, false, err
 	}
-	v, err = t.decode(stored, task.Never)
+	t.found, v.until = append(t.found[:0], stored...), task.Never
+	v.from, v.value, err = operator.CutChange(t.found)
 	return v, true, err
 }
 
@@ -129,15 +125,8 @@ func (t *versions[K, V]) outlasting(id []byte, time int64, latest version) (v ve
 	if latest.from <= time {
 		return v, nil
 	}
-	from := t.keyOf(id, time+1)
-	prefix := from[:len(from)-8]
-	err = t.scope.Store.ScanFrom(prefix, from, func(key, stored []byte) (err error) {
-		if len(key) != len(from) {
-			return task.ErrMalformed
-		}
-		if v, err = t.decode(stored, operator.OrderedTime(key[len(prefix):])); err != nil {
-			return err
-		}
+	err = operator.ScanChanges(t.scope.Store, t.keyOf(id, time+1), func(until, from int64, value []byte) error {
+		v = version{from, until, bytes.Clone(value)}
 		return state.ErrStopScan
 	})
 	return v, err

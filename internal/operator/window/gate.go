@@ -9,36 +9,32 @@ import (
 const timeOutOfRange = "time out of range"
 
 // WireGate sets up the step that puts keys of type K within windowed ones, of type W.
-func WireGate[K, V, W any](within func(*W) *K) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		gate := &windowGate[W, V]{}
-		scope.Provide(gate)
-		var next operator.Message[W, V]
-		operator.Listen(scope, func(m *operator.Message[K, V]) error {
-			if operator.DropsNull(scope, m) {
-				return nil
-			}
-			if m.Time < 0 || m.Time > LatestWindowTime {
-				scope.Drop(timeOutOfRange)
-				return nil
-			}
-			*within(&next.Key), next.Value, next.Time, next.Headers, next.Raw = m.Key, m.Value, m.Time, m.Headers, m.Raw
-			return gate.send(scope, &next)
-		})
-		return nil
-	}
+func WireGate[K, V, W any](scope *plan.Scope, within func(*W) *K) error {
+	gate := &windowGate[W, V]{}
+	scope.Provide(gate)
+	var next operator.Message[W, V]
+	operator.Listen(scope, func(m *operator.Message[K, V]) error {
+		if operator.DropsNull(scope, m) {
+			return nil
+		}
+		if m.Time < 0 || m.Time > LatestWindowTime {
+			scope.Drop(timeOutOfRange)
+			return nil
+		}
+		*within(&next.Key), next.Value, next.Time, next.Headers, next.Raw = m.Key, m.Value, m.Time, m.Headers, m.Raw
+		return gate.send(scope, &next)
+	})
+	return nil
 }
 
 // WireLate sets up the stream of the records that the aggregates after a gate did not take.
-func WireLate[K, V, W any](within func(*W) *K) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		gate, _ := scope.Parent(0).(*windowGate[W, V])
-		out := operator.NewPipe[K, V](scope)
-		gate.late = append(gate.late, func(m *operator.Message[W, V]) error {
-			return out.Give(operator.Message[K, V]{Key: *within(&m.Key), Value: m.Value, Time: m.Time, Headers: m.Headers, Raw: m.Raw})
-		})
-		return nil
-	}
+func WireLate[K, V, W any](scope *plan.Scope, within func(*W) *K) error {
+	gate, _ := scope.Parent(0).(*windowGate[W, V])
+	out := operator.NewPipe[K, V](scope)
+	gate.late = append(gate.late, func(m *operator.Message[W, V]) error {
+		return out.Give(operator.Message[K, V]{Key: *within(&m.Key), Value: m.Value, Time: m.Time, Headers: m.Headers, Raw: m.Raw})
+	})
+	return nil
 }
 
 // A windowGate hands records to the aggregates. Those say which are late, since

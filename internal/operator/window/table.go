@@ -13,18 +13,16 @@ import (
 type Merger[K, A any] func(values *operator.Codec[A], key K, earlier, later A) (A, error)
 
 // WireFold is table.WireFold for windows. SetSpan gives a key its window.
-func WireFold[K, A any](values serde.Serde[A], streams []table.StreamFolder[K, A], w Windowing, setSpan func(*K, operator.Span), merge Merger[K, A]) func(*plan.Scope) error {
-	return func(scope *plan.Scope) error {
-		t, err := NewWindowTable[K](scope, values, w)
-		if err != nil {
-			return err
-		}
-		t.SetSpan, t.Merge = setSpan, func(key K, earlier, later A) (A, error) { return merge(t.Values, key, earlier, later) }
-		for i, listen := range streams {
-			listen(scope, i, t.Values, t.Add)
-		}
-		return nil
+func WireFold[K, A any](scope *plan.Scope, values serde.Serde[A], streams []table.StreamFolder[K, A], w Windowing, setSpan func(*K, operator.Span), merge Merger[K, A]) error {
+	t, err := NewWindowTable[K](scope, values, w)
+	if err != nil {
+		return err
 	}
+	t.SetSpan, t.Merge = setSpan, func(key K, earlier, later A) (A, error) { return merge(t.Values, key, earlier, later) }
+	for i, listen := range streams {
+		listen(scope, i, t.Values, t.Add)
+	}
+	return nil
 }
 
 // A WindowTable is an Aggregate with an accumulator for each key and window. Each
