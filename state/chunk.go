@@ -238,5 +238,5 @@ func (s *Store) gather(key, head []byte, find func(chunkKey []byte) ([]byte, err
 }
 
 func (s *Store) brokenChunks(key []byte) error {
-	return s.db.trouble(fmt.Errorf("in store %s the chunks of key %.200q do not make up its value", s.disk.name, key))
+	return s.db.failFromPebble(fmt.Errorf("in store %s the chunks of key %.200q do not make up its value", s.disk.name, key))
 }

@@ -78,7 +78,7 @@ func openOn(fs vfs.FS, o Options) (*DB, error) {
 		return nil, err
 	}
 	var db *DB
-	if err = dir.distrust; err == nil {
+	if err = dir.discardReason; err == nil {
 		db, err = openStores(dir, o)
 	}
 	if errors.Is(err, ErrCorrupt) {
@@ -145,8 +145,10 @@ func (db *DB) pebbleOptions(cacheSize int64) *pebble.Options {
 		L0CompactionThreshold: 16,
 		L0StopWritesThreshold: 1000,
 		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { _ = db.trouble(err) },
-			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = db.trouble(fmt.Errorf("%s: %w", info.Path, info.Details)) },
+			BackgroundError: func(err error) { _ = db.failFromPebble(err) },
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				_ = db.failFromPebble(fmt.Errorf("%s: %w", info.Path, info.Details))
+			},
 		},
 	}
 	o.Experimental.ReadSamplingMultiplier = -1 // a flush of a backlog reads all, and would set off a rewrite of all
@@ -174,7 +176,7 @@ func (db *DB) Store(name string, partition int32) (*Store, error) {
 		return s, nil
 	}
 
-	s = &Store{db: db, prefix: prefix, known: known{db: db}}
+	s = &Store{db: db, prefix: prefix, keys: bloomFilter{db: db}}
 	s.disk = diskReader{db: db, name: fmt.Sprintf("%s/%d", name, partition), lower: s.tagged(tagRow), upper: s.tagged(tagEnd)}
 	at, found, err := s.readPosition() // outside the lock, which a report of corruption takes
 	s.disk.note(err)
@@ -250,7 +252,7 @@ func (db *DB) openAll() error {
 		found = iter.SeekGE(s.tagged(tagEnd + 1))
 	}
 	if err = errors.Join(err, iter.Close()); err != nil {
-		return db.trouble(fmt.Errorf("listing the stores: %w", err))
+		return db.failFromPebble(fmt.Errorf("listing the stores: %w", err))
 	}
 	return nil
 }

@@ -21,11 +21,11 @@ const directoryFormat = 1
 
 // A directory is a locked state directory.
 type directory struct {
-	path     string
-	fs       vfs.FS
-	lock     *flock.Flock // nil in memory
-	identity string
-	distrust error // why the stores that it had when it was opened must go
+	path          string
+	fs            vfs.FS
+	lock          *flock.Flock // nil in memory
+	identity      string
+	discardReason error // why the stores that it had when it was opened must go
 }
 
 // label is the content of instance.json.
@@ -55,7 +55,7 @@ func openDirectory(files vfs.FS, path string) (*directory, error) {
 		return nil, fmt.Errorf("state directory %s is locked by a running instance; stop that one, or give each instance its own state directory", path)
 	}
 	if d.exists(d.corruptMark()) {
-		d.distrust = fmt.Errorf("%w, as was found when they were last in use", ErrCorrupt)
+		d.discardReason = fmt.Errorf("%w, as was found when they were last in use", ErrCorrupt)
 	}
 	if err = d.readLabel(); err == nil {
 		err = d.unusable(d.clearStaging())
@@ -99,7 +99,7 @@ func (d *directory) readLabel() error {
 		d.identity = l.Identity
 		return nil
 	case d.exists(d.stores()):
-		d.distrust = fmt.Errorf("%w: instance.json is missing or damaged", ErrCorrupt)
+		d.discardReason = fmt.Errorf("%w: instance.json is missing or damaged", ErrCorrupt)
 		d.markCorrupt()
 	}
 	return d.unusable(d.writeLabel(path))

@@ -132,7 +132,7 @@ func (d *diskReader) value() []byte {
 // note keeps the first error for good: a store that failed a read is not trusted.
 func (d *diskReader) note(err error) {
 	if err != nil && d.err == nil {
-		d.err = d.db.trouble(fmt.Errorf("reading store %s: %w", d.name, err))
+		d.err = d.db.failFromPebble(fmt.Errorf("reading store %s: %w", d.name, err))
 	}
 }
 

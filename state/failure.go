@@ -39,9 +39,9 @@ func (db *DB) fail(err error) error {
 	return db.failure
 }
 
-// trouble fails the DB for an error from Pebble, or in what it holds. Pebble marks
+// failFromPebble fails the DB for an error from Pebble, or in what it holds. Pebble marks
 // only some damage as corruption, so all counts as that which a rebuild might cure.
-func (db *DB) trouble(err error) error {
+func (db *DB) failFromPebble(err error) error {
 	if outlastsRebuild(err) {
 		return db.fail(db.dir.unusable(err))
 	}
@@ -68,7 +68,7 @@ func (db *DB) await(call func() error) error {
 	select {
 	case err := <-result:
 		if err != nil {
-			return db.trouble(err)
+			return db.failFromPebble(err)
 		}
 	case <-db.halted:
 	}
@@ -78,7 +78,7 @@ func (db *DB) await(call func() error) error {
 // halt gives up on a Pebble that has found its own invariants broken, and keeps
 // what is left of it away from the files.
 func (db *DB) halt(cause error) {
-	_ = db.trouble(cause)
+	_ = db.failFromPebble(cause)
 	db.fuse.blown.Store(true)
 	db.halting.Do(func() { close(db.halted) })
 }

@@ -61,7 +61,7 @@ func (db *DB) maintain(save bool) error {
 	}
 	db.forget(stores)
 	for _, s := range stores {
-		s.tidy(min(db.rowBytes/8, largestRun))
+		s.compact(min(db.rowBytes/8, largestRun))
 	}
 	return nil
 }
@@ -134,7 +134,7 @@ func (db *DB) erase(s *Store) error {
 	if err != nil {
 		return err
 	}
-	s.known.forget()
+	s.keys.forget()
 	s.change(func(l *layers) { *l = layers{whole: true, saves: l.saves + 1} })
 	db.mu.Lock()
 	defer db.mu.Unlock()

@@ -23,7 +23,7 @@ func (m manual) Maintain(save bool) error { return m.maintain(save) }
 func (m manual) Crash() {
 	for _, s := range m.allStores() {
 		s.Abort()
-		s.known.forget()
+		s.keys.forget()
 	}
 	m.unsaved.Store(0)
 	m.saved.Store(0)

@@ -53,7 +53,7 @@ func (o *openLayer) freeze() {
 	done := 0
 	freezeUpTo := func(end int) {
 		if end > done {
-			o.frozen = append(slices.Clip(o.frozen), o.buffer.sorted(done, end)).tidied(largestRun, true)
+			o.frozen = append(slices.Clip(o.frozen), o.buffer.sorted(done, end)).compacted(largestRun, true)
 			o.frozenBytes, done = o.frozen.size(), end
 		}
 	}

@@ -42,7 +42,7 @@ func TestRollbackLeavesWhatAMapHeldAtTheSavepoint(t *testing.T) {
 					t.Fatalf("seed %d, step %d: a scan gives %v, want %v", seed, step, got, want)
 				}
 			case op == 9:
-				s.known.forget() // so that the filter is made anew under savepoints too
+				s.keys.forget() // so that the filter is made anew under savepoints too
 			default:
 				if got := string(must(s.Get([]byte(key)))); got != want[key] {
 					t.Fatalf("seed %d, step %d: key %s has %q, want %q", seed, step, key, got, want[key])

@@ -100,7 +100,7 @@ func (s *Store) Restore(records iter.Seq2[[]byte, []byte], next int64) error {
 		}
 		b.put(key, value)
 		if value != nil {
-			s.known.note(key, s.layers.Load())
+			s.keys.note(key, s.layers.Load())
 		}
 		last = append(last[:0], key...)
 	}

@@ -121,10 +121,10 @@ func (rs runs) merged(keepDeletions bool) *run {
 	return out
 }
 
-// tidied merges the newest runs until each is over twice the size of the next,
+// compacted merges the newest runs until each is over twice the size of the next,
 // which keeps their number, and the copies made of a row, logarithmic. No
 // merge makes a run larger than limit. It leaves rs as it is.
-func (rs runs) tidied(limit int64, keepDeletions bool) runs {
+func (rs runs) compacted(limit int64, keepDeletions bool) runs {
 	if len(rs) < 2 {
 		return rs
 	}
@@ -134,6 +134,6 @@ func (rs runs) tidied(limit int64, keepDeletions bool) runs {
 		first--
 		size += rs[first].size()
 	}
-	older := rs[:first].tidied(limit, keepDeletions)
+	older := rs[:first].compacted(limit, keepDeletions)
 	return append(slices.Clip(older), rs[first:].merged(keepDeletions || first > 0))
 }

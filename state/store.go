@@ -23,7 +23,7 @@ type Store struct {
 
 	written atomic.Bool // since the last seal or abort
 	chunked keyFilter
-	known   known
+	keys    bloomFilter
 
 	changing sync.Mutex // held to replace layers
 	layers   atomic.Pointer[layers]
@@ -65,15 +65,15 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 	if isOwn(key) {
 		return nil, nil
 	}
-	if l := s.layers.Load(); s.known.stages == nil && l.whole {
-		s.known.learn(&s.openLayer, l)
+	if l := s.layers.Load(); s.keys.stages == nil && l.whole {
+		s.keys.learn(&s.openLayer, l)
 	}
 	s.reads++
 	hash := block.Hash(key)
-	if s.known.lacks(hash) {
+	if s.keys.lacks(hash) {
 		return nil, nil
 	}
-	s.disk.likely = s.known.stages != nil
+	s.disk.likely = s.keys.stages != nil
 	value, err := s.findHashed(key, hash, &s.disk)
 	if err == nil && isOwn(value) {
 		return s.join(key, value)
@@ -113,7 +113,7 @@ func (s *Store) Put(key, value []byte) {
 	s.ExpectWrites()
 	s.buffer.put(key, value)
 	if value != nil {
-		s.known.note(key, s.layers.Load())
+		s.keys.note(key, s.layers.Load())
 	}
 }
 
@@ -238,16 +238,16 @@ func (c *Changes) Commit(next int64) error {
 
 func (s *Store) tagged(tag byte) []byte { return append(slices.Clip(s.prefix), tag) }
 
-// tidy merges outside the lock. Meanwhile runs can only be added to unsaved,
+// compact merges outside the lock. Meanwhile runs can only be added to unsaved,
 // at its end.
-func (s *Store) tidy(limit int64) {
+func (s *Store) compact(limit int64) {
 	before := s.layers.Load()
 	unsaved, saved := before.unsaved, before.saved
 	if len(unsaved) > fewRuns {
-		unsaved = unsaved.tidied(limit, true)
+		unsaved = unsaved.compacted(limit, true)
 	}
 	if len(saved) > fewRuns {
-		saved = saved.tidied(limit, !before.whole)
+		saved = saved.compacted(limit, !before.whole)
 	}
 	if len(unsaved) == len(before.unsaved) && len(saved) == len(before.saved) {
 		return

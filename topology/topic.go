@@ -56,7 +56,7 @@ func TimeFrom[K, V any](f func(Record[K, V]) (time.Time, error)) TopicOption {
 }
 
 // PartitionedBy says how the topic's records are placed: by weir if it writes
-// the topic, and by its producer if it is joined where it lies. The default is
+// the topic, and by its producer if it must be co-partitioned. The default is
 // [Murmur2].
 func PartitionedBy(p Partitioner) TopicOption {
 	return TopicOption{func(s *topicSettings) { s.partitioner = p.partitioner }}

@@ -5,16 +5,16 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// An Admission stands where a record enters a table or a repartition. It refuses one
+// An EntryCheck stands where a record enters a table or a repartition. It refuses one
 // that would fail further on, where the failure policy could no longer leave it out.
-type Admission struct {
+type EntryCheck struct {
 	scope *plan.Scope
 	keys  *task.KeyCheck
 	times *task.TimeCheck // nil if the times reach no output
 }
 
 // Check is given the canonical bytes of a record's key, and its time.
-func (a *Admission) Check(id []byte, time int64) error {
+func (a *EntryCheck) Check(id []byte, time int64) error {
 	err := a.keys.Check(len(id))
 	if err == nil && a.times != nil {
 		err = a.times.Check(time)
@@ -25,7 +25,7 @@ func (a *Admission) Check(id []byte, time int64) error {
 	return err
 }
 
-// NewAdmission returns the step's.
-func NewAdmission(scope *plan.Scope) Admission {
-	return Admission{scope, scope.KeyCheck(), scope.TimeCheck()}
+// NewEntryCheck returns the step's.
+func NewEntryCheck(scope *plan.Scope) EntryCheck {
+	return EntryCheck{scope, scope.KeyCheck(), scope.TimeCheck()}
 }

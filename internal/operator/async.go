@@ -8,33 +8,33 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// OpConcurrent is the operator that makes slow calls.
-const OpConcurrent = "MapConcurrent"
+// opConcurrent is the operator that makes async calls.
+const opConcurrent = "MapConcurrent"
 
-// Scoutable reports whether a node's records can be worked out ahead of their turn:
+// Prefetchable reports whether a node's records can be worked out ahead of their turn:
 // they come from one topic, through steps that keep nothing.
-func Scoutable(n *plan.Node) bool {
+func Prefetchable(n *plan.Node) bool {
 	switch {
 	case n == nil || n.Kind == plan.Source || n.Kind == plan.Shuffle && !n.Optional:
 		return true
 	case n.Optional:
-	case n.Kind != plan.Plain || len(n.Parents) != 1 || n.Table || n.Stores || n.EveryUpdate || n.Op == OpConcurrent:
+	case n.Kind != plan.Plain || len(n.Parents) != 1 || n.Table || n.Stores || n.EveryUpdate || n.Op == opConcurrent:
 		return false
 	}
-	return Scoutable(n.Parents[0])
+	return Prefetchable(n.Parents[0])
 }
 
-func leadsToSlowCall(s *plan.Step) bool { return slices.ContainsFunc(s.Children, onWayToSlowCall) }
+func leadsToAsyncCall(s *plan.Step) bool { return slices.ContainsFunc(s.Children, onWayToAsyncCall) }
 
-func onWayToSlowCall(s *plan.Step) bool {
-	return !s.Shuffled && Scoutable(s.Parents[0]) && (s.Op == OpConcurrent || leadsToSlowCall(s))
+func onWayToAsyncCall(s *plan.Step) bool {
+	return !s.Shuffled && Prefetchable(s.Parents[0]) && (s.Op == opConcurrent || leadsToAsyncCall(s))
 }
 
-// MapConcurrent declares the step that replaces each value by a slow call. Its input
-// must be Scoutable, and all tasks share the limit.
+// MapConcurrent declares the step that replaces each value by an async call. Its input
+// must be Prefetchable, and all tasks share the limit.
 func MapConcurrent[K, V, W any](in plan.Edge[K, V], name string, limit int, f func(context.Context, K, V) (W, error)) *plan.Node {
 	slots := make(chan struct{}, limit)
-	return in.Then(&plan.Node{Op: OpConcurrent, Name: name, Wire: func(scope *plan.Scope) error {
+	return in.Then(&plan.Node{Op: opConcurrent, Name: name, Wire: func(scope *plan.Scope) error {
 		keys, caller, out := canonicalKeys(scope, in.Keys, scope.Changelog()), scope.Task.Calls.Caller(slots), NewPipe[K, W](scope)
 		Listen(scope, func(m *Message[K, V]) (err error) {
 			scope.Enter()

@@ -113,7 +113,7 @@ func (c *Codec[T]) Reuse(v T, raw []byte) ([]byte, error) {
 	if raw == nil {
 		return c.Encode(v)
 	}
-	if c.scope.Watched() {
+	if c.scope.UnderTest() {
 		_, err := c.Encode(v)
 		return raw, err
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 // away is a string serde whose service fails a number of calls.
-type away struct{ calls *int }
+type unavailable struct{ calls *int }
 
-func (a away) err() error {
+func (a unavailable) err() error {
 	*a.calls--
 	if *a.calls >= 0 {
 		return fmt.Errorf("registry: %w", serde.ErrUnavailable)
@@ -23,13 +23,13 @@ func (a away) err() error {
 	return nil
 }
 
-func (a away) Append(dst []byte, v string) ([]byte, error) { return append(dst, v...), a.err() }
+func (a unavailable) Append(dst []byte, v string) ([]byte, error) { return append(dst, v...), a.err() }
 
-func (a away) Decode(src []byte) (string, error) { return string(src), a.err() }
+func (a unavailable) Decode(src []byte) (string, error) { return string(src), a.err() }
 
-func TestSerdeThatIsAwayIsWaitedForAndNothingIsSkipped(t *testing.T) {
+func TestSerdeThatIsUnavailableIsWaitedForAndNothingIsSkipped(t *testing.T) {
 	b, waits := topology.New(), []int{}
-	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), away{new(2)})), topology.NewTopic("out", away{new(1)}, serde.String()))
+	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), unavailable{new(2)})), topology.NewTopic("out", unavailable{new(1)}, serde.String()))
 	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Wait: func(_ error, tries int) error {
 		waits = append(waits, tries)
 		return nil
@@ -41,7 +41,7 @@ func TestSerdeThatIsAwayIsWaitedForAndNothingIsSkipped(t *testing.T) {
 
 func TestWaitThatGivesUpStopsTheTask(t *testing.T) {
 	b, stopping := topology.New(), errors.New("stopping")
-	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), away{new(1)})), outTopic)
+	kstream.To(kstream.From(b, topology.NewTopic("in", serde.String(), unavailable{new(1)})), outTopic)
 	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Wait: func(error, int) error { return stopping }})
 	operatortest.WantEqual(t, errors.Is(task.Process(0, operatortest.Log(0, "k=v")...), stopping), true)
 }

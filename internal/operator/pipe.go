@@ -37,10 +37,10 @@ func IsZeroOf[K, L any](key L) bool {
 
 // A Pipe carries one step's messages to the steps after it.
 type Pipe[K, V any] struct {
-	task   *task.Context
-	takers []func(*Message[K, V]) error
-	firsts int                          // how many of those go before the others
-	scouts []func(*Message[K, V]) error // those of them on the way to an async call
+	task        *task.Context
+	takers      []func(*Message[K, V]) error
+	firsts      int                          // how many of those go before the others
+	prefetchers []func(*Message[K, V]) error // those of them on the way to an async call
 
 	message Message[K, V] // the one that Give reuses
 }
@@ -48,7 +48,7 @@ type Pipe[K, V any] struct {
 // NewPipe makes the step give a stream.
 func NewPipe[K, V any](scope *plan.Scope) *Pipe[K, V] {
 	p := &Pipe[K, V]{task: scope.Task}
-	if (scope.Kind == plan.Source || scope.Shuffled) && leadsToSlowCall(scope.Step) {
+	if (scope.Kind == plan.Source || scope.Shuffled) && leadsToAsyncCall(scope.Step) {
 		scope.Task.Inputs.Prefetch(scope.Topic())
 	}
 	scope.Provide(p)
@@ -59,7 +59,7 @@ func NewPipe[K, V any](scope *plan.Scope) *Pipe[K, V] {
 func (p *Pipe[K, V]) Send(m *Message[K, V]) error {
 	takers := p.takers
 	if p.task.Calls.Prefetching() {
-		takers = p.scouts
+		takers = p.prefetchers
 	}
 	for _, take := range takers {
 		p.task.Cause = m.Headers
@@ -89,7 +89,7 @@ func ListenToSide[K, V any](scope *plan.Scope, parent int, take func(*Message[K,
 	} else {
 		p.takers = append(p.takers, take)
 	}
-	if len(scope.Parents) == 1 && onWayToSlowCall(scope.Step) {
-		p.scouts = append(p.scouts, take)
+	if len(scope.Parents) == 1 && onWayToAsyncCall(scope.Step) {
+		p.prefetchers = append(p.prefetchers, take)
 	}
 }

@@ -60,7 +60,7 @@ var ErrNoRow = errors.New("no row")
 // Expose lets the test driver read the step's store. Read is given the id and the stored
 // value of each row, which are its to keep.
 func Expose[K, V any](scope *plan.Scope, read func(id, stored []byte) (K, V, error)) {
-	if !scope.Watched() {
+	if !scope.UnderTest() {
 		return
 	}
 	scope.Expose(StoreReader[K, V](func(visit func(K, V)) error {
@@ -87,7 +87,7 @@ func rowsOf(scope *plan.Scope) (rows []inspectedRow, err error) {
 		if scope.ReadsRows {
 			id, _, err = task.CutField(id) // it is a GroupKey
 		}
-		if (len(rows) == 0 || !bytes.Equal(id, rows[len(rows)-1].id)) && (!scope.Wraps || IsWindow(id)) {
+		if (len(rows) == 0 || !bytes.Equal(id, rows[len(rows)-1].id)) && (!scope.WrapsKeys || IsWindow(id)) {
 			rows = append(rows, inspectedRow{bytes.Clone(id), bytes.Clone(value)})
 		}
 		return err

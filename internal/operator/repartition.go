@@ -16,7 +16,7 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	n.Kind, n.Keys = plan.Shuffle, in.Keys
 	n.Send = func(scope *plan.Scope) error {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
-		shuffle, admission := scope.Task.Outputs.Shuffle(scope.Topic()), NewAdmission(scope)
+		shuffle, entryCheck := scope.Task.Outputs.Shuffle(scope.Topic()), NewEntryCheck(scope)
 		Listen(scope, func(m *Message[K, V]) (err error) {
 			scope.Enter()
 			row := task.Row{Time: m.Time, Headers: m.Headers}
@@ -24,7 +24,7 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 				row.Key, err = keys.Encode(m.Key)
 			}
 			if err == nil {
-				err = admission.Check(row.Key, m.Time)
+				err = entryCheck.Check(row.Key, m.Time)
 			}
 			if !m.NullValue && err == nil {
 				row.Value, err = values.Reuse(m.Value, m.Raw)

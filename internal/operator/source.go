@@ -38,7 +38,7 @@ func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 		switch {
 		case err != nil:
 			return err
-		case scope.Joined:
+		case scope.Copartitioned:
 			return scope.Task.Inputs.CheckPlacement(topic.Name, written, id, topic.Partitioner)
 		}
 		noteHeader(written, id)
@@ -54,7 +54,7 @@ func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 		if err = read(r); err != nil {
 			return err
 		}
-		if (scope.Joined || watched) && !m.NullKey {
+		if (scope.Copartitioned || watched) && !m.NullKey {
 			if err = checkPlacement(r.Key, m.Key); err != nil {
 				return err
 			}

@@ -47,6 +47,7 @@ func CutStamp(src []byte) (time int64, rest []byte, err error) {
 	return CutVarint(src[1:])
 }
 
+// CutVarint reads a number of a stored value.
 func CutVarint(src []byte) (v int64, rest []byte, err error) {
 	v, n := binary.Varint(src)
 	if n <= 0 {
@@ -108,11 +109,6 @@ func IsWindow(id []byte) bool {
 	return err == nil && s != SlidingBase
 }
 
-// As a window slides over a key's records, what it holds changes only where one
-// enters or leaves, and those are just the places at which a sliding window starts.
-// So a new window holds what the one before it does, and no record is stored. The
-// empty windows are listed too, though they have no accumulator.
-//
-// The base stands in for the window before the first that is open. It cannot be
-// that window itself, which expires, and to which a tardy record must not be added.
+// SlidingBase stands in for the sliding window before the first that is open. It cannot be
+// that window itself, which expires, and to which a late record must not be added.
 var SlidingBase = Span{-1, -1}

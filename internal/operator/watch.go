@@ -21,7 +21,7 @@ type Watch struct {
 
 // WatchValue starts to watch what a pointer leads to.
 func WatchValue(scope *plan.Scope, pointer any) Watch {
-	if !scope.Watched() {
+	if !scope.UnderTest() {
 		return Watch{}
 	}
 	return Watch{scope, pointer, fingerprint(pointer)}

@@ -15,13 +15,13 @@ func (g *Graph) Plan(appID string) *Plan {
 	}
 	for _, n := range g.globals {
 		p.Checks = append(p.Checks, n.Checks...)
-		p.Globals = append(p.Globals, n.copied())
+		p.Globals = append(p.Globals, n.globalCopy())
 	}
 	for _, s := range g.steps {
 		p.Checks = append(p.Checks, s.Checks...)
 		reading, writing := p.Subs[s.sub], p.Subs[s.writer().sub]
 		if s.isEntry() {
-			in := task.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), CopartitionGroup: g.zoneIn(s)}
+			in := task.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), CopartitionGroup: g.copartitionIn(s)}
 			g.timeOf(s, &in, appID)
 			reading.Inputs = append(reading.Inputs, in)
 		}
@@ -52,7 +52,7 @@ func (g *Graph) wire(t *task.Context, sub int, appID string) error {
 	ports, shared := map[*Step]any{}, make([]any, len(g.steps))
 	redated := make([]task.Redating, len(g.steps))
 	for i, s := range g.steps {
-		scope := &Scope{Step: s, Task: t, Label: s.label(), Store: t.Stores[s.Name], Shared: &shared[s.space], graph: g, appID: appID, ports: ports, index: i, redated: redated}
+		scope := &Scope{Step: s, Task: t, Label: s.label(), Store: t.Stores[s.Name], Shared: &shared[s.keySpace], graph: g, appID: appID, ports: ports, index: i, redated: redated}
 		if s.Shuffled && s.writer().sub == sub {
 			if err := s.Send(scope); err != nil {
 				return err
@@ -75,10 +75,10 @@ func (g *Graph) wire(t *task.Context, sub int, appID string) error {
 func (g *Graph) timeOf(entry *Step, in *task.Input, appID string) {
 	in.Timeline = entry.timeline
 	if entry.tableFirst {
-		in.Rank = -1
+		in.Priority = -1
 	}
 	if !entry.Shuffled {
-		in.MaxJump, in.Leeway = g.maxJump(entry), g.leeway(entry)
+		in.MaxJump, in.MaxClockSkew = g.maxJump(entry), g.maxClockSkew(entry)
 		return
 	}
 	if !entry.Timed() {
@@ -90,11 +90,13 @@ func (g *Graph) timeOf(entry *Step, in *task.Input, appID string) {
 	}
 }
 
-// leeway lets the rows of a table whose producer's clock is fast keep their order. No step goes by
+// maxClockSkew lets the rows of a table whose producer's clock is fast keep their order. No step goes by
 // the time of such a source's group, so no record can be late for it.
-func (g *Graph) leeway(source *Step) int64 {
+func (g *Graph) maxClockSkew(source *Step) int64 {
 	const minute = 60_000
-	goesByIt := func(s *Step) bool { return s.Time != nil && s.timeFeeders()[0].line.group == source.line.group }
+	goesByIt := func(s *Step) bool {
+		return s.Time != nil && s.timeFeeders()[0].inputGroup.group == source.inputGroup.group
+	}
 	if !source.Timed() || slices.ContainsFunc(g.steps, goesByIt) {
 		return 0
 	}
@@ -140,16 +142,16 @@ func (g *Graph) HasStep(name string) bool {
 	return name != "" && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.Name == name })
 }
 
-// place goes up to one entry of the table's zone, as all of those place keys alike.
+// place goes up to one entry of the table's co-partition group, as all of those place keys alike.
 // No step on the way changes a key, or the table would have repartitioned it.
 func (g *Graph) place(table *Step, appID string) (p Place) {
 	entry := table
 	for ; !entry.isEntry(); entry = entry.parents[0] {
-		if entry.Wraps {
+		if entry.WrapsKeys {
 			p.Wraps++
 		}
 	}
-	p.Entry, p.By, p.Checked, p.Framed = entry.topic(appID), entry.Partitioner, entry.Joined, entry.Framed
+	p.Entry, p.By, p.Checked, p.Framed = entry.topic(appID), entry.Partitioner, entry.Copartitioned, entry.Framed
 	if entry.Shuffled {
 		placement, a := (&Scope{Step: entry, graph: g, appID: appID}).placer()
 		p.By, p.Part, p.Checked = placement.By, placement.Part, true
@@ -159,7 +161,7 @@ func (g *Graph) place(table *Step, appID string) (p Place) {
 		p.Framed = a.Framed
 	}
 	if p.Checked {
-		for _, partner := range g.zoneEntries(entry.zone) {
+		for _, partner := range g.copartitionEntries(entry.copartition) {
 			p.Partners = append(p.Partners, partner.topic(appID))
 		}
 	}

@@ -147,7 +147,7 @@ func (b *Builder) Compile() (*Graph, error) {
 	if parts.relocate() {
 		parts.cut()
 	}
-	errs = append(errs, parts.joinInPlace()...)
+	errs = append(errs, parts.checkCopartitioned()...)
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
@@ -164,7 +164,7 @@ func (b *Builder) Compile() (*Graph, error) {
 // Alone returns the global table that is all that a builder has, with no topology
 // around it.
 func (b *Builder) Alone() (task.Global, Table, error) {
-	return b.nodes[0].copied(), b.nodes[0].globalTable(), errors.Join(b.errs...)
+	return b.nodes[0].globalCopy(), b.nodes[0].globalTable(), errors.Join(b.errs...)
 }
 
 func link(nodes []*Node) *Graph {

@@ -88,7 +88,7 @@ func TestInputIsStatefulOnlyIfATableDependsOnIt(t *testing.T) {
 	operatortest.WantEqual(t, stateful, map[string]bool{"copied": false, "far": true, "near": true})
 }
 
-func TestTableSettlesAtOnceForAStreamAggregateBeyondATopic(t *testing.T) {
+func TestTableFlushesAtOnceForAStreamAggregateBeyondATopic(t *testing.T) {
 	b, in, between := topology.New(), operatortest.Strings("in"), operatortest.Strings("between")
 	ktable.To(ktable.From(b, in), between)
 	ktable.To(kstream.Reduce(kstream.GroupByKey(kstream.From(b, between), "by-key"), "history", operatortest.Concat), out)

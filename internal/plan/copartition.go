@@ -7,12 +7,12 @@ import "slices"
 type copartitioner struct{ *Graph }
 
 // cut divides the steps three ways, each finer than the last. The steps of a
-// sub-topology hang together without Kafka. Those of a zone also have their
+// sub-topology hang together without Kafka. Those of a co-partition group also have their
 // records placed alike, and those of a key space also have the same keys.
 func (g copartitioner) cut() {
 	g.subs = g.number(func(s *Step) *int { return &s.sub }, func(s *Step) bool { return s.Shuffled })
-	g.zones = g.number(func(s *Step) *int { return &s.zone }, func(s *Step) bool { return s.Shuffled || s.Rekeys })
-	g.number(func(s *Step) *int { return &s.space }, func(s *Step) bool { return s.Shuffled || s.Rekeys || s.Wraps })
+	g.copartitions = g.number(func(s *Step) *int { return &s.copartition }, func(s *Step) bool { return s.Shuffled || s.Rekeys })
+	g.number(func(s *Step) *int { return &s.keySpace }, func(s *Step) bool { return s.Shuffled || s.Rekeys || s.WrapsKeys })
 	g.uniteWrapped()
 }
 
@@ -51,14 +51,14 @@ func (g copartitioner) uniteWrapped() {
 	for again := true; again; {
 		again = false
 		within := map[int]int{} // by the space of the wrapped keys
-		for _, s := range g.stepsWhere(func(s *Step) bool { return s.Wraps }) {
+		for _, s := range g.stepsWhere(func(s *Step) bool { return s.WrapsKeys }) {
 			for _, parent := range s.parents {
-				space, known := within[s.space]
+				space, known := within[s.keySpace]
 				if !known {
-					within[s.space] = parent.space
-				} else if space != parent.space && !again {
-					for _, other := range g.stepsWhere(func(other *Step) bool { return other.space == parent.space }) {
-						other.space = space
+					within[s.keySpace] = parent.keySpace
+				} else if space != parent.keySpace && !again {
+					for _, other := range g.stepsWhere(func(other *Step) bool { return other.keySpace == parent.keySpace }) {
+						other.keySpace = space
 					}
 					again = true
 				}
@@ -81,27 +81,27 @@ func (g copartitioner) relocate() (changed bool) {
 			}
 		}
 	}
-	for zone := range g.zones {
-		entries, anchors := g.zoneEntries(zone), g.anchors(zone)
+	for group := range g.copartitions {
+		entries, anchors := g.copartitionEntries(group), g.anchors(group)
 		if len(anchors) == 0 || slices.ContainsFunc(entries, (*Step).movesTable) {
 			move(entries, nil)
 			continue
 		}
-		for _, s := range g.stepsWhere(func(s *Step) bool { return s.zone == zone }) {
+		for _, s := range g.stepsWhere(func(s *Step) bool { return s.copartition == group }) {
 			move(s.feeders(), anchors)
 		}
 	}
 	return changed
 }
 
-func (g copartitioner) joinInPlace() []error {
+func (g copartitioner) checkCopartitioned() []error {
 	var mistakes Builder
-	for zone := range g.zones {
-		entries := g.zoneEntries(zone)
+	for group := range g.copartitions {
+		entries := g.copartitionEntries(group)
 		sources := slices.DeleteFunc(slices.Clone(entries), func(s *Step) bool { return s.Kind != Source })
 		for _, s := range sources {
-			s.Joined = len(entries) > 1
-			if first := sources[0]; s.Joined && s.Partitioner.Name != first.Partitioner.Name {
+			s.Copartitioned = len(entries) > 1
+			if first := sources[0]; s.Copartitioned && s.Partitioner.Name != first.Partitioner.Name {
 				mistakes.Errorf(s.Node, "it is partitioned by %s and joined to topic %q, which is partitioned by %s; wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams",
 					s.Partitioner.Name, first.Name, first.Partitioner.Name)
 			}

@@ -24,7 +24,7 @@ func (g definer) define(s *Step) (all []Definition) {
 	}
 	if d := base; s.Stored {
 		d.Kind, d.Keys = StoreResource, g.keyEncoding(s.writer())
-		if s.Thrifty && g.feedsJoin(s) {
+		if s.RowsOnlyForJoin && g.feedsJoin(s) {
 			d.From += " for a join"
 		}
 		d.Task = g.inputTopics(s.writer().sub)

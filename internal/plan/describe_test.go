@@ -26,7 +26,7 @@ sub-topology 3
 `)
 }
 
-func TestTextMarksJoinsInPlaceAndTablesThatSettleAtOnce(t *testing.T) {
+func TestTextMarksJoinsInPlaceAndTablesThatFlushAtOnce(t *testing.T) {
 	b := topology.New()
 	left := from(b, "left")
 	ktable.To(join(left, from(b, "right")), out)

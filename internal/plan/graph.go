@@ -9,9 +9,9 @@ import (
 
 // A Graph is a compiled topology. It does not change.
 type Graph struct {
-	steps       []*Step // parents before children
-	globals     []*Node
-	subs, zones int
+	steps              []*Step // parents before children
+	globals            []*Node
+	subs, copartitions int
 
 	timelines [][]task.Timeline // by sub-topology
 	groups    []task.WatermarkGroup
@@ -19,9 +19,9 @@ type Graph struct {
 	expose func(store string, partition int32, reader any) // nil unless it is watched
 }
 
-// Watched returns a copy for the test driver. Its steps check their serdes, and that
+// UnderTest returns a copy for the test driver. Its steps check their serdes, and that
 // users' functions leave their arguments as they were, and expose their stores.
-func (g *Graph) Watched(expose func(store string, partition int32, reader any)) *Graph {
+func (g *Graph) UnderTest(expose func(store string, partition int32, reader any)) *Graph {
 	watched := *g
 	watched.expose = expose
 	return &watched
@@ -49,16 +49,16 @@ func (g *Graph) stateful(entry *Step) bool {
 }
 
 func (g *Graph) feedsJoin(s *Step) bool {
-	return g.reaches(s, func(d *Step) bool { return (d.Kind == Join || d.Kind == Lookup) && d.space == s.space })
+	return g.reaches(s, func(d *Step) bool { return (d.Kind == Join || d.Kind == Lookup) && d.keySpace == s.keySpace })
 }
 
 // holdOf allows for windows that are joined, which close together.
 func (g *Graph) holdOf(s *Step) func(int64) int64 {
-	if !s.Wraps || !g.feedsJoin(s) {
+	if !s.WrapsKeys || !g.feedsJoin(s) {
 		return s.Time.hold()
 	}
 	holds := []func(int64) int64{HoldFor(0)}
-	for _, w := range g.stepsWhere(func(w *Step) bool { return w.Wraps && w.space == s.space && w.holds() && g.feedsJoin(w) }) {
+	for _, w := range g.stepsWhere(func(w *Step) bool { return w.WrapsKeys && w.keySpace == s.keySpace && w.holds() && g.feedsJoin(w) }) {
 		holds = append(holds, w.Time.hold())
 	}
 	return earliestOf(holds)
@@ -72,24 +72,24 @@ func (g *Graph) entries(sub int) []*Step {
 	return g.stepsWhere(func(s *Step) bool { return s.sub == sub && s.isEntry() })
 }
 
-func (g *Graph) zoneEntries(zone int) []*Step {
-	return g.stepsWhere(func(s *Step) bool { return s.zone == zone && s.isEntry() })
+func (g *Graph) copartitionEntries(group int) []*Step {
+	return g.stepsWhere(func(s *Step) bool { return s.copartition == group && s.isEntry() })
 }
 
-// zoneIn numbers an entry's zone within its sub-topology.
-func (g *Graph) zoneIn(entry *Step) int {
-	return slices.IndexFunc(g.entries(entry.sub), func(s *Step) bool { return s.zone == entry.zone })
+// copartitionIn numbers an entry's co-partition group within its sub-topology.
+func (g *Graph) copartitionIn(entry *Step) int {
+	return slices.IndexFunc(g.entries(entry.sub), func(s *Step) bool { return s.copartition == entry.copartition })
 }
 
-func (g *Graph) anchors(zone int) (anchors []anchor) {
+func (g *Graph) anchors(group int) (anchors []anchor) {
 	for _, s := range g.steps {
 		framing, ok := s.Keys.(Framing)
-		if !ok || s.Kind != Lookup || s.zone != zone {
+		if !ok || s.Kind != Lookup || s.copartition != group {
 			continue
 		}
 		for _, parent := range s.parents {
 			for _, entry := range parent.feeders() {
-				if parent.Table && entry.Kind == Source && entry.space == s.space {
+				if parent.Table && entry.Kind == Source && entry.keySpace == s.keySpace {
 					anchors = append(anchors, anchor{entry, framing})
 				}
 			}
@@ -109,11 +109,11 @@ func (g *Graph) joinsStreamToTable(sub int) bool {
 // or nil after a change of keys. Joined tables may each bring their own serde, and
 // two would give one key two identities.
 func (g *Graph) keyGiver(of *Step) *Step {
-	givers := g.stepsWhere(func(s *Step) bool { return s.space == of.space && (s.isEntry() || s.Wraps) })
+	givers := g.stepsWhere(func(s *Step) bool { return s.keySpace == of.keySpace && (s.isEntry() || s.WrapsKeys) })
 	if len(givers) == 0 {
 		return nil
 	}
-	if wrapping := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return !s.Wraps }); len(wrapping) > 0 {
+	if wrapping := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return !s.WrapsKeys }); len(wrapping) > 0 {
 		givers = wrapping // which take their keys' bytes apart
 	}
 	if sources := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return s.Kind != Source }); len(sources) > 0 {
@@ -122,11 +122,11 @@ func (g *Graph) keyGiver(of *Step) *Step {
 	return slices.MinFunc(givers, func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// keysOf returns a key giver's serde. One that Wraps has within it the serde by
+// keysOf returns a key giver's serde. One that wraps keys has within it the serde by
 // which its parents' records were placed.
 func (g *Graph) keysOf(giver *Step) any {
 	wrapping, ok := giver.Keys.(interface{ WeirAround(inner any) any })
-	if !ok || !giver.Wraps {
+	if !ok || !giver.WrapsKeys {
 		return giver.Keys
 	}
 	if inner := g.keyGiver(giver.parents[0]); inner != nil {
@@ -142,13 +142,13 @@ func (g *Graph) keyEncoding(s *Step) Encoding {
 	return Encoding{}
 }
 
-// A Framing is the Keys of a Lookup whose tables should stay where they lie. Given
+// A Framing is the Keys of a Lookup whose tables should stay in place. Given
 // a topic and its key serde, it returns the header with which a key is written there.
 type Framing func(scope *Scope, topic string, keys any, canonical []byte) ([]byte, error)
 
 // An anchor is the source of a table that a stream looks up. Were it repartitioned,
 // its rows would race the stream's records, and a backlog could join empty. So it
-// stays where it lies, and the repartitions of its zone adopt its placement.
+// stays in place, and the repartitions of its co-partition group adopt its placement.
 type anchor struct {
 	*Step
 	framing Framing

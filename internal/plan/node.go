@@ -34,21 +34,21 @@ type Node struct {
 	// Settings are those on which what it stores depends, such as a window's size.
 	Settings string
 
-	Table       bool // it gives a table, or the groups of one; a Sink takes one
-	Hidden      bool // the user did not ask for it, so descriptions leave it out
-	Optional    bool // a Shuffle that is used only if a join needs it
-	Stores      bool // it has a store, whether or not a later step looks it up
-	EveryUpdate bool // its result depends on each update upstream, not just the last
-	Picks       bool // it drops, keys or routes a stream's records by what they hold, so it too needs each update
-	Retimes     bool // what it gives may have other times than what it took, or come much later
-	Redates     bool // a user's function in it may give a record any time
-	StoresKeys  bool // its store has its records' keys, though it is no table
-	Rekeys      bool // its records may not be in their keys' partitions
-	Wraps       bool // its Keys wrap its parents' keys, and lie where those do
-	Thrifty     bool // a Root whose store keeps its rows only if it feeds a join
-	Follows     bool // a Root whose rows change only after those of its parent, a table
-	ReadsRows   bool // it needs the identities and values of a group's rows
-	ReadsOld    bool // it needs the values that join a group and those that leave
+	Table           bool // it gives a table, or the groups of one; a Sink takes one
+	Hidden          bool // the user did not ask for it, so descriptions leave it out
+	Optional        bool // a Shuffle that is used only if a join needs it
+	Stores          bool // it has a store, whether or not a later step looks it up
+	EveryUpdate     bool // its result depends on each update upstream, not just the last
+	Picks           bool // it drops, keys or routes a stream's records by what they hold, so it too needs each update
+	Retimes         bool // what it gives may have other times than what it took, or come much later
+	Redates         bool // a user's function in it may give a record any time
+	StoresKeys      bool // its store has its records' keys, though it is no table
+	Rekeys          bool // its records may not be in their keys' partitions
+	WrapsKeys       bool // its Keys wrap its parents' keys, and lie where those do
+	RowsOnlyForJoin bool // a Root whose store keeps its rows only if it feeds a join
+	FollowsParent   bool // a Root whose rows change only after those of its parent, a table
+	ReadsRows       bool // it needs the identities and values of a group's rows
+	ReadsOld        bool // it needs the values that join a group and those that leave
 
 	Time       *Time // if it goes by event time
 	Reach      Reach // of a Lookup of a stream in a table, its second parent
@@ -71,7 +71,7 @@ type Node struct {
 	Identify func(key []byte) ([]byte, error)
 
 	// Keys is the serde.Serde of the keys that a Source, a Shuffle or a step that
-	// Wraps gives, or that a Sink writes.
+	// wraps keys gives, or that a Sink writes.
 	Keys any
 
 	// Wire sets the step up in a task. For a Shuffle that is the reading half,
@@ -90,15 +90,15 @@ func (n *Node) label() string {
 	return n.Op + " at " + n.site
 }
 
-// copied describes a node of the kind Global for the engine.
-func (n *Node) copied() task.Global {
+// globalCopy describes a node of the kind Global for a task.
+func (n *Node) globalCopy() task.Global {
 	return task.Global{Topic: n.Name, Step: n.label(), Keys: EncodingOf(n.Keys).String(), Identify: n.Identify}
 }
 
 // globalTable describes it for queries.
 func (n *Node) globalTable() Table {
 	return Table{
-		Reading: n.Reading, Name: n.Name, Store: n.copied().Store(), Topic: n.Name, Global: true,
+		Reading: n.Reading, Name: n.Name, Store: n.globalCopy().Store(), Topic: n.Name, Global: true,
 		Keys: n.Keys, KeyTopic: n.Name, Encoding: EncodingOf(n.Keys),
 	}
 }
@@ -109,7 +109,7 @@ func (n *Node) placers() (placers []*Node) {
 	if n == nil {
 		return nil
 	}
-	if n.Kind == Source || n.Kind == Shuffle || n.Rekeys || n.Wraps {
+	if n.Kind == Source || n.Kind == Shuffle || n.Rekeys || n.WrapsKeys {
 		return []*Node{n}
 	}
 	for _, parent := range n.Parents {

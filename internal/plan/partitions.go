@@ -19,8 +19,8 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 	}
 
 	var errs []error
-	for _, zone := range p.CopartitionGroups() {
-		errs = append(errs, p.checkInputs(zone, counts))
+	for _, group := range p.CopartitionGroups() {
+		errs = append(errs, p.checkInputs(group, counts))
 	}
 	for _, g := range p.Globals {
 		if counts[g.Topic] == 0 && !p.writes(g.Topic) {
@@ -57,9 +57,9 @@ func (p *Plan) writes(topic string) bool {
 // adoptPartners gives a topic that the app creates the count of one that it is
 // joined to.
 func (p *Plan) adoptPartners(counts map[string]int32) (progress bool) {
-	for _, zone := range p.CopartitionGroups() {
-		known := zone.Tasks(counts)
-		for _, in := range zone.Inputs {
+	for _, group := range p.CopartitionGroups() {
+		known := group.Tasks(counts)
+		for _, in := range group.Inputs {
 			if known > 0 && counts[in.Topic] == 0 && p.writes(in.Topic) {
 				counts[in.Topic], progress = known, true
 			}
@@ -88,9 +88,9 @@ func (p *Plan) adoptWriters(counts map[string]int32, allKnown bool) (progress bo
 
 func (p *Plan) writerCounts(topic string, counts map[string]int32) (upstream []int32) {
 	together := []string{topic}
-	for _, zone := range p.CopartitionGroups() {
-		if zone.InputIndex(topic) >= 0 {
-			for _, in := range zone.Inputs {
+	for _, group := range p.CopartitionGroups() {
+		if group.InputIndex(topic) >= 0 {
+			for _, in := range group.Inputs {
 				together = append(together, in.Topic)
 			}
 		}
@@ -105,10 +105,10 @@ func (p *Plan) writerCounts(topic string, counts map[string]int32) (upstream []i
 	return upstream
 }
 
-func (p *Plan) checkInputs(zone *task.Sub, counts map[string]int32) error {
+func (p *Plan) checkInputs(group *task.Sub, counts map[string]int32) error {
 	var errs []error
-	first := zone.Name()
-	for _, in := range zone.Inputs {
+	first := group.Name()
+	for _, in := range group.Inputs {
 		switch n := counts[in.Topic]; {
 		case n == 0 && !in.Repartition && (!p.writes(in.Topic) || p.sourcesExist(counts)):
 			errs = append(errs, fmt.Errorf("input topic %q does not exist; create it, or correct its name", in.Topic))
@@ -117,7 +117,7 @@ func (p *Plan) checkInputs(zone *task.Sub, counts map[string]int32) error {
 			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or run "+task.UnderNewAppID,
 				first, in.Topic, counts[first], n))
 		default:
-			errs = append(errs, fmt.Errorf("topics %q and %q are joined where they lie, but have %d and %d partitions; %s",
+			errs = append(errs, fmt.Errorf("topics %q and %q must be co-partitioned to be joined, but have %d and %d partitions; %s",
 				first, in.Topic, counts[first], n, task.RepartitionFix))
 		}
 	}

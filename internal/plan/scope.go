@@ -35,8 +35,8 @@ func (s *Scope) Parent(i int) any { return s.ports[s.parents[i]] }
 // user's function or serde.
 func (s *Scope) Enter() { s.Task.Failures.Step = s.Label }
 
-// Watched reports whether the step must check that values stay read-only.
-func (s *Scope) Watched() bool { return s.graph.expose != nil }
+// UnderTest reports whether the step must check that values stay read-only.
+func (s *Scope) UnderTest() bool { return s.graph.expose != nil }
 
 // Expose gives the test driver the means to read the step's store, whose types a plan does not know.
 func (s *Scope) Expose(reader any) { s.graph.expose(s.Name, s.Task.Partition, reader) }
@@ -67,7 +67,7 @@ func (s *Scope) KeySerde() (keys any, topic string) {
 	switch giver := s.graph.keyGiver(s.Step); {
 	case giver == nil:
 		return nil, ""
-	case giver.Wraps:
+	case giver.WrapsKeys:
 		return s.graph.keysOf(giver), ChangelogTopic(s.appID, giver.Name)
 	default:
 		return giver.Keys, giver.topic(s.appID)
@@ -171,13 +171,13 @@ func (s *Scope) placer() (p task.Placement, a *anchor) {
 	if wrapping, ok := keys.(interface{ PlacedBy(canonical []byte) []byte }); ok {
 		p.Part = wrapping.PlacedBy
 	}
-	anchors := s.graph.anchors(s.zone)
+	anchors := s.graph.anchors(s.copartition)
 	if len(anchors) == 0 {
 		return p, nil
 	}
 	a = &anchors[0]
 	p.By = a.Partitioner
-	if a.space == s.space {
+	if a.keySpace == s.keySpace {
 		p.Part = nil // the partitioner of a topic with windowed keys is given them whole
 	}
 	return p, a

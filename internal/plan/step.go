@@ -10,7 +10,7 @@ import (
 
 // windowed reports whether the step's keys have come unchanged from a window.
 func (s *Step) windowed() bool {
-	return s.Wraps || !s.Rekeys && slices.ContainsFunc(s.parents, (*Step).windowed)
+	return s.WrapsKeys || !s.Rekeys && slices.ContainsFunc(s.parents, (*Step).windowed)
 }
 
 // writer returns the step itself, or for a Shuffle the one that its writing half is with.
@@ -34,22 +34,22 @@ type Step struct {
 	*Node
 	Children []*Step
 
-	Shuffled bool // a Shuffle that is in use
-	Stored   bool // it has a store
-	Eager    bool // a Root whose every change must flow downstream, not just the last in a commit
-	Joined   bool // a Source that is joined where it lies
-	Waits    bool // a Lookup whose records wait in a store until its table has come as far
+	Shuffled      bool // a Shuffle that is in use
+	Stored        bool // it has a store
+	Eager         bool // a Root whose every change must flow downstream, not just the last in a commit
+	Copartitioned bool // a Source that is joined with no repartition
+	Waits         bool // a Lookup whose records wait in a store until its table has come as far
 
 	parents []*Step
 
 	// The parts that it is in; for a Shuffle, those of its reading half.
-	sub, zone, space int
+	sub, copartition, keySpace int
 
 	feedersBy []*Step // the entries from which its parents' time comes
 	deferred  *Step   // a parent whose records wait until the other's time has come as far
 
 	// Of an entry.
-	line       *line
+	inputGroup *inputGroup
 	timeline   int
 	tableFirst bool
 }
@@ -132,7 +132,7 @@ func (s *Step) title() string {
 	if s.Eager {
 		notes = append(notes, "every update")
 	}
-	if s.Joined {
+	if s.Copartitioned {
 		notes = append(notes, "joined in place")
 	}
 	if s.Global != nil {
@@ -178,13 +178,13 @@ func (s *Step) mergeDerivation() string {
 	return "Merge(" + strings.Join(from, ", ") + ")"
 }
 
-// feeders returns the entries of a step's zone from which records reach it.
+// feeders returns the entries of a step's co-partition group from which records reach it.
 func (s *Step) feeders() (entries []*Step) {
 	if s.isEntry() {
 		return []*Step{s}
 	}
 	for _, parent := range s.parents {
-		if parent.zone == s.zone {
+		if parent.copartition == s.copartition {
 			entries = append(entries, parent.feeders()...)
 		}
 	}
@@ -266,7 +266,7 @@ func (s *Step) timelines() (all []int) {
 }
 
 // Timed reports whether the step's records are on their way to one that goes by time.
-func (s *Step) Timed() bool { return s.timeFeeders()[0].line.order != task.Untimed }
+func (s *Step) Timed() bool { return s.timeFeeders()[0].inputGroup.order != task.Untimed }
 
 // Deferred reports whether the records of one parent of a step that Defers must wait.
 func (s *Step) Deferred(parent int) bool { return s.parents[parent] == s.deferred }

@@ -10,8 +10,8 @@ import (
 // which wait for each other.
 type timePlanner struct{ *Graph }
 
-// A line is a set of entries whose records meet, and so are read in one order.
-type line struct {
+// An inputGroup is a set of entries whose records meet, and so are read in one order.
+type inputGroup struct {
 	entries []*Step
 	order   task.Order
 	awaits  []*Step // the entries of the tables that its records look up
@@ -22,12 +22,12 @@ type line struct {
 // planTime sorts the entries into timelines, and their sources into watermark groups.
 func (g timePlanner) planTime() []error {
 	for _, s := range g.stepsWhere((*Step).isEntry) {
-		s.line = &line{entries: []*Step{s}}
+		s.inputGroup = &inputGroup{entries: []*Step{s}}
 	}
 	g.findFeeders()
 	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Kind == Lookup && s.Reach == 0 }) {
 		// The half of a foreign-key join that answers must be in order, and no watermark loops within it.
-		unite(s.parents[0].timeFeeders()[0].line, s.parents[1].timeFeeders()[0].line)
+		unite(s.parents[0].timeFeeders()[0].inputGroup, s.parents[1].timeFeeders()[0].inputGroup)
 	}
 	for _, s := range g.steps {
 		if keeps := s.Time != nil || s.Stored || s.Table || s.Reach != 0; keeps && g.needsOneOrder(s) {
@@ -51,11 +51,11 @@ func (g timePlanner) planTime() []error {
 		return mistakes.errs
 	}
 	g.findFeeders()
-	// These come last, as they can do without: a repartition's readers put its lines in order.
+	// These come last, as they can do without: a repartition's readers put its input groups in order.
 	for _, s := range g.stepsWhere(func(s *Step) bool { return !s.Waits && g.needsOneOrder(s) }) {
 		g.uniteUnlessLooped(s.timeFeeders())
 	}
-	g.orderLines()
+	g.orderGroups()
 	g.deferSides()
 	g.groupSources()
 	g.numberTimelines()
@@ -88,28 +88,28 @@ func (g timePlanner) findFeeders() {
 	}
 }
 
-func linesOf(entries []*Step) (lines []*line) {
+func groupsOf(entries []*Step) (lines []*inputGroup) {
 	for _, entry := range entries {
-		if !slices.Contains(lines, entry.line) {
-			lines = append(lines, entry.line)
+		if !slices.Contains(lines, entry.inputGroup) {
+			lines = append(lines, entry.inputGroup)
 		}
 	}
 	return lines
 }
 
-func unite(into, other *line) {
+func unite(into, other *inputGroup) {
 	into.awaits, into.gated = append(into.awaits, other.awaits...), into.gated || other.gated
 	for _, entry := range other.entries {
-		entry.line, into.entries = into, append(into.entries, entry)
+		entry.inputGroup, into.entries = into, append(into.entries, entry)
 	}
 }
 
-// uniteUnlessLooped keeps apart the lines of which one feeds the other. Together they would wait
+// uniteUnlessLooped keeps apart the input groups of which one feeds the other. Together they would wait
 // for themselves, a round trip for each millisecond. Their steps go by the least of their times.
 func (g timePlanner) uniteUnlessLooped(entries []*Step) {
 	for i, first := range entries {
 		for _, second := range entries[i+1:] {
-			a, b := first.line, second.line
+			a, b := first.inputGroup, second.inputGroup
 			if a != b && !slices.Contains(g.dependencies(a, true), b) && !slices.Contains(g.dependencies(b, true), a) {
 				unite(a, b)
 			}
@@ -117,7 +117,7 @@ func (g timePlanner) uniteUnlessLooped(entries []*Step) {
 	}
 }
 
-func (g timePlanner) lines() []*line { return linesOf(g.stepsWhere((*Step).isEntry)) }
+func (g timePlanner) inputGroups() []*inputGroup { return groupsOf(g.stepsWhere((*Step).isEntry)) }
 
 // writers returns the entries whose records reach one through its topic. Those of one of
 // the user's topics count only when asked for, as no watermark comes through it.
@@ -133,12 +133,12 @@ func (g timePlanner) writers(entry *Step, throughUserTopics bool) (writers []*St
 	return writers
 }
 
-// dependencies returns the lines whose progress a line may wait for.
-func (g timePlanner) dependencies(l *line, throughUserTopics bool) []*line {
-	return reachable([]*line{l}, func(l *line) []*line {
-		next := linesOf(l.awaits)
+// dependencies returns the input groups whose progress an input group may wait for.
+func (g timePlanner) dependencies(l *inputGroup, throughUserTopics bool) []*inputGroup {
+	return reachable([]*inputGroup{l}, func(l *inputGroup) []*inputGroup {
+		next := groupsOf(l.awaits)
 		for _, entry := range l.entries {
-			next = append(next, linesOf(g.writers(entry, throughUserTopics))...)
+			next = append(next, groupsOf(g.writers(entry, throughUserTopics))...)
 		}
 		return next
 	})
@@ -149,12 +149,12 @@ func (g timePlanner) dependencies(l *line, throughUserTopics bool) []*line {
 func (g timePlanner) deferSides() {
 	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Defers }) {
 		for i, side := range s.parents {
-			other := linesOf(s.parents[1-i].timeFeeders())
+			other := groupsOf(s.parents[1-i].timeFeeders())
 			if len(other) != 1 || other[0].order != task.Strict {
 				continue
 			}
-			upstream := linesOf(reachable(other[0].entries, func(entry *Step) []*Step { return g.writers(entry, false) }))
-			if !slices.ContainsFunc(linesOf(side.timeFeeders()), func(l *line) bool { return !slices.Contains(upstream, l) }) {
+			upstream := groupsOf(reachable(other[0].entries, func(entry *Step) []*Step { return g.writers(entry, false) }))
+			if !slices.ContainsFunc(groupsOf(side.timeFeeders()), func(l *inputGroup) bool { return !slices.Contains(upstream, l) }) {
 				s.deferred = side
 			}
 		}
@@ -165,10 +165,10 @@ func (g timePlanner) deferSides() {
 // awaitTable has a join's stream wait for its table: in Kafka, behind a barrier, or in the
 // join's store if the table cannot go on until the stream has been read.
 func (g timePlanner) awaitTable(join *Step) {
-	streams := linesOf(join.timeFeeders())
-	tables := slices.DeleteFunc(linesOf(join.parents[1].timeFeeders()), func(l *line) bool { return slices.Contains(streams, l) })
+	streams := groupsOf(join.timeFeeders())
+	tables := slices.DeleteFunc(groupsOf(join.parents[1].timeFeeders()), func(l *inputGroup) bool { return slices.Contains(streams, l) })
 	for _, table := range tables {
-		if slices.ContainsFunc(g.dependencies(table, false), func(l *line) bool { return slices.Contains(streams, l) }) {
+		if slices.ContainsFunc(g.dependencies(table, false), func(l *inputGroup) bool { return slices.Contains(streams, l) }) {
 			join.Waits = true
 			continue
 		}
@@ -184,9 +184,9 @@ func (g timePlanner) awaitTable(join *Step) {
 	}
 }
 
-// need raises the order of some entries' lines, and of all that write to those.
+// need raises the order of some entries' input groups, and of all that write to those.
 func (g timePlanner) need(entries []*Step, order task.Order) {
-	for _, l := range linesOf(entries) {
+	for _, l := range groupsOf(entries) {
 		if l.order >= order {
 			continue
 		}
@@ -197,13 +197,13 @@ func (g timePlanner) need(entries []*Step, order task.Order) {
 	}
 }
 
-func (g timePlanner) orderLines() {
+func (g timePlanner) orderGroups() {
 	for _, s := range g.steps {
 		if s.Time != nil {
 			g.need(s.timeFeeders(), task.Eager)
 		}
 		// Each update of an open window has the time of the latest record so far.
-		if s.Time != nil && (s.Time.Ordered || s.Wraps && s.Eager && s.Time.Hold == nil) {
+		if s.Time != nil && (s.Time.Ordered || s.WrapsKeys && s.Eager && s.Time.Hold == nil) {
 			g.need(s.timeFeeders(), task.Strict)
 		}
 		if s.Reach != 0 {
@@ -220,9 +220,9 @@ func (g timePlanner) orderLines() {
 // tableOrder returns how the table of a join must be read. One that is read in place and
 // ahead of its stream needs no time of its own.
 func tableOrder(join *Step) task.Order {
-	tables := linesOf(join.parents[1].timeFeeders())
-	shared := slices.ContainsFunc(join.timeFeeders(), func(entry *Step) bool { return slices.Contains(tables, entry.line) })
-	moved := slices.ContainsFunc(tables, func(l *line) bool {
+	tables := groupsOf(join.parents[1].timeFeeders())
+	shared := slices.ContainsFunc(join.timeFeeders(), func(entry *Step) bool { return slices.Contains(tables, entry.inputGroup) })
+	moved := slices.ContainsFunc(tables, func(l *inputGroup) bool {
 		return slices.ContainsFunc(l.entries, func(entry *Step) bool { return entry.Shuffled })
 	})
 	folded := join.parents[1].upstream(func(u *Step) bool { return u.Kind == Root && len(u.timeFeeders()) > 1 })
@@ -235,15 +235,15 @@ func tableOrder(join *Step) task.Order {
 	return task.Untimed
 }
 
-// numberTimelines puts all lines that have nothing to do with time in their task's first timeline.
+// numberTimelines puts all input groups that have nothing to do with time in their task's first timeline.
 func (g timePlanner) numberTimelines() {
-	lines := g.lines()
+	lines := g.inputGroups()
 	g.timelines = make([][]task.Timeline, g.subs)
 	for sub := range g.timelines {
 		g.timelines[sub] = []task.Timeline{{}}
 	}
 	for _, l := range lines {
-		awaited := slices.ContainsFunc(lines, func(stream *line) bool { return slices.Contains(linesOf(stream.awaits), l) })
+		awaited := slices.ContainsFunc(lines, func(stream *inputGroup) bool { return slices.Contains(groupsOf(stream.awaits), l) })
 		if l.order == task.Untimed && len(l.awaits) == 0 && !awaited {
 			continue
 		}
@@ -261,33 +261,33 @@ func (g timePlanner) numberTimelines() {
 	}
 	for _, l := range lines {
 		own := &g.timelines[l.entries[0].sub][l.entries[0].timeline]
-		for _, table := range linesOf(l.awaits) {
+		for _, table := range groupsOf(l.awaits) {
 			own.Awaits = append(own.Awaits, table.entries[0].timeline)
 		}
 	}
 }
 
-// groupSources makes a watermark group of each set of lines that wait for each other's time.
+// groupSources makes a watermark group of each set of input groups that wait for each other's time.
 func (g timePlanner) groupSources() {
-	var bonds [][]*line
+	var bonds [][]*inputGroup
 	for _, s := range g.steps {
 		if s.Shuffled && s.Timed() {
-			bonds = append(bonds, append(linesOf(s.feedersBy), s.line))
+			bonds = append(bonds, append(groupsOf(s.feedersBy), s.inputGroup))
 		} else if s.Time != nil {
-			bonds = append(bonds, linesOf(s.timeFeeders()))
+			bonds = append(bonds, groupsOf(s.timeFeeders()))
 		}
 	}
-	bonded := func(l *line) []*line {
-		return slices.Concat(slices.DeleteFunc(slices.Clone(bonds), func(bond []*line) bool { return !slices.Contains(bond, l) })...)
+	bonded := func(l *inputGroup) []*inputGroup {
+		return slices.Concat(slices.DeleteFunc(slices.Clone(bonds), func(bond []*inputGroup) bool { return !slices.Contains(bond, l) })...)
 	}
-	var grouped []*line
-	for _, first := range g.lines() {
+	var grouped []*inputGroup
+	for _, first := range g.inputGroups() {
 		if first.order == task.Untimed || slices.Contains(grouped, first) {
 			continue
 		}
-		members := append(reachable([]*line{first}, bonded), first)
+		members := append(reachable([]*inputGroup{first}, bonded), first)
 		group := task.WatermarkGroup{IdleAfter: task.TableIdleAfter}
-		for _, s := range g.stepsWhere(func(s *Step) bool { return slices.Contains(members, s.timeFeeders()[0].line) }) {
+		for _, s := range g.stepsWhere(func(s *Step) bool { return slices.Contains(members, s.timeFeeders()[0].inputGroup) }) {
 			group.Drifts = group.Drifts || s.Time != nil && s.Time.IdleAfter > 0
 			switch {
 			case s.Kind == Source:

@@ -51,7 +51,7 @@ type call struct {
 	Job
 	caller  *Caller
 	key     string
-	at      place
+	at      rowPosition
 	claimed bool
 
 	err  error

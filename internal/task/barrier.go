@@ -106,7 +106,7 @@ func (e *EventTime) dateBarriers() (dated bool) {
 func (a *awaitedTable) date() {
 	a.instant = NoInstant
 	for _, topic := range a.Sources {
-		a.instant = max(a.instant, dawn)
+		a.instant = max(a.instant, beforeAnyRecord)
 		for partition := range a.time.inputs.counts[topic] {
 			a.unread = TopicPartition{topic, partition}
 			if a.time.sources == nil {

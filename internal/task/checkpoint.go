@@ -8,7 +8,7 @@ type Checkpoint struct {
 	Rows       map[string]int    `json:"rows,omitempty"`   // how many of that record's rows are done
 	Clocks     map[string]int64  `json:"clocks,omitempty"` // each step's own time
 	Commits    int64             `json:"commits"`
-	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the topics joined in place
+	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the co-partitioned topics
 
 	OutputHeaders map[string][]byte `json:"outputHeaders,omitempty"` // of the keys in tables' outputs
 
@@ -39,10 +39,10 @@ type InputTime struct {
 
 // A ChannelPosition is a channel in a checkpoint.
 type ChannelPosition struct {
-	Offset   int64   `json:"offset"`         // its envelopes below this are done
-	Rows     int     `json:"rows,omitempty"` // and so many rows of that one
-	Promise  Instant `json:"promise"`
-	CaughtUp bool    `json:"caughtUp,omitempty"`
+	Offset    int64   `json:"offset"`         // its envelopes below this are done
+	Rows      int     `json:"rows,omitempty"` // and so many rows of that one
+	Watermark Instant `json:"promise"`
+	CaughtUp  bool    `json:"caughtUp,omitempty"`
 }
 
 // Work is what a task did between two seals. It must be committed whole or not

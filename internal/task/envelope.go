@@ -159,7 +159,7 @@ func (r *Row) asRecord() Record {
 	return Record{Key: r.Key, Value: r.Value, Headers: r.Headers, Time: r.Time}
 }
 
-func (r *Row) asWatermark() (promise Instant, behind bool, heldBy TopicPartition) {
+func (r *Row) asWatermark() (watermark Instant, behind bool, heldBy TopicPartition) {
 	partition, _ := binary.Uvarint(r.Member)
 	return Instant(r.Time), r.Value != nil, TopicPartition{string(r.Key), int32(partition)}
 }

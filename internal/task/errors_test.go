@@ -72,7 +72,7 @@ func TestFailureOnARecordNamesItsTopicPartitionOffsetAndStep(t *testing.T) {
 	}
 }
 
-func TestFailureWhileATableSettlesNamesTheStepAndKey(t *testing.T) {
+func TestFailureWhileATableFlushesNamesTheStepAndKey(t *testing.T) {
 	for how, f := range failures {
 		t.Run(how, func(t *testing.T) {
 			b := topology.New()

@@ -51,7 +51,7 @@ func (e *EventTime) openTimelines(declared []Timeline, times map[string]InputTim
 		case in.Repartition && (l.Order != Untimed || len(saved.Channels) > 0):
 			in.merger = newMerger(e.inputs, in, saved.Channels)
 		case l.Order != Untimed:
-			in.source = &sourceTime{next: saved.Next, last: saved.Last, ahead: slices.Clone(saved.Ahead), maxJump: in.MaxJump, leeway: in.Leeway}
+			in.source = &sourceTime{next: saved.Next, last: saved.Last, ahead: slices.Clone(saved.Ahead), maxJump: in.MaxJump, maxClockSkew: in.MaxClockSkew}
 		}
 	}
 	for _, l := range e.timelines {
@@ -59,7 +59,7 @@ func (e *EventTime) openTimelines(declared []Timeline, times map[string]InputTim
 			e.timelines[table].awaitedBy = append(e.timelines[table].awaitedBy, l)
 		}
 		// A record sees the rows of its own millisecond.
-		slices.SortStableFunc(l.inputs, func(a, b *input) int { return cmp.Compare(a.Rank, b.Rank) })
+		slices.SortStableFunc(l.inputs, func(a, b *input) int { return cmp.Compare(a.Priority, b.Priority) })
 	}
 }
 

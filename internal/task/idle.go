@@ -48,18 +48,18 @@ type IdleWatch struct {
 }
 
 type partitionWatch struct {
-	ends    []sighting // since the last that has aged, each as it was first seen
+	ends    []observedEnd // since the last that has aged, each as it was first seen
 	aged    int64
 	commits []SourceReading // that have yet to age
 }
 
-type sighting struct{ end, at int64 }
+type observedEnd struct{ end, at int64 }
 
 // NewIdleWatch returns one that has seen nothing.
 func NewIdleWatch(groups []WatermarkGroup) *IdleWatch {
 	w := &IdleWatch{groups: groups, partitions: map[TopicPartition]*partitionWatch{}}
 	for range groups {
-		w.leads = append(w.leads, dawn)
+		w.leads = append(w.leads, beforeAnyRecord)
 	}
 	return w
 }
@@ -100,7 +100,7 @@ func (w *IdleWatch) Add(asked, answered int64, counts map[string]int32, read fun
 
 func (p *partitionWatch) add(r SourceReading, longAgo, now int64) SourceState {
 	if len(p.ends) == 0 || p.ends[len(p.ends)-1].end != r.End {
-		p.ends = append(p.ends, sighting{r.End, now})
+		p.ends = append(p.ends, observedEnd{r.End, now})
 	}
 	for len(p.ends) > 1 && p.ends[1].at <= longAgo {
 		p.ends = p.ends[1:]

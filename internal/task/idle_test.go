@@ -26,8 +26,8 @@ func TestAnIdlePartitionFollowsOnlyRecordsThatHaveAged(t *testing.T) {
 		idle        bool
 		lead        Instant
 	}{
-		{0, 1, false, dawn},
-		{1999, 1, false, dawn},
+		{0, 1, false, beforeAnyRecord},
+		{1999, 1, false, beforeAnyRecord},
 		{2000, 1, true, InstantOf(1)},
 		{9000, 500, true, InstantOf(1)}, // the other partition's share of this burst may be on its way
 		{10_000, 600, true, InstantOf(1)},

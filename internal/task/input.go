@@ -15,13 +15,13 @@ type input struct {
 	onRow    func(*Row) error
 	timeOf   func(*Record) int64 // nil if records go by their timestamps
 
-	queue  [][]Record
-	queued int  // bytes
-	behind bool // the partition holds more than has been fed
-	short  bool // the head is an envelope with pieces yet to be fed
-	next   int64
-	halt   int64
-	taken  int64 // records or rows, since the last seal
+	queue      [][]Record
+	queued     int  // bytes
+	behind     bool // the partition holds more than has been fed
+	incomplete bool // the head is an envelope with pieces yet to be fed
+	next       int64
+	halt       int64
+	taken      int64 // records or rows, since the last seal
 
 	rowsDone int    // of the envelope at next
 	row      Row    // its next row, if opened; of a record, only the Time
@@ -60,25 +60,25 @@ func (in *input) position() int64 {
 	return in.next
 }
 
-func (in *input) prospect() (prospect, error) {
+func (in *input) peek() (nextRecord, error) {
 	switch {
 	case in.merger != nil:
-		return in.merger.prospect()
+		return in.merger.peek()
 	case in.source != nil:
-		return in.sourceProspect()
+		return in.peekSource()
 	case len(in.queue) == 0 && in.behind:
-		return prospect{}, nil
+		return nextRecord{}, nil
 	case len(in.queue) == 0:
-		return prospect{at: lastInstant}, nil
+		return nextRecord{at: lastInstant}, nil
 	}
 	time, err := in.headTime()
-	if in.short {
-		return prospect{}, nil
+	if in.incomplete {
+		return nextRecord{}, nil
 	}
 	if time > in.timeline.time.present {
 		time = NoTime // its turn would not come while another input has records
 	}
-	return prospect{ready: true, at: InstantOf(time)}, err
+	return nextRecord{ready: true, at: InstantOf(time)}, err
 }
 
 func (in *input) head() *Record { return &in.queue[0][0] }
@@ -184,6 +184,6 @@ func (in *input) wholeEnvelope() ([]byte, error) {
 		return in.head().Value, nil
 	}
 	envelope, err := joinPieces(in.queue)
-	in.short = errors.Is(err, errPiecesToCome)
+	in.incomplete = errors.Is(err, errPiecesToCome)
 	return envelope, err
 }

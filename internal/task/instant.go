@@ -16,7 +16,7 @@ type Instant int64
 // Time returns the instant's millisecond, or NoTime or Never.
 func (i Instant) Time() int64 {
 	switch {
-	case i < dawn/2:
+	case i < beforeAnyRecord/2:
 		return NoTime
 	case i == lastInstant:
 		return Never
@@ -54,9 +54,9 @@ const (
 	// latestTime, in 2248, is the last that an Instant can tell from later ones.
 	latestTime = 1<<(63-phaseBits) - 2
 
-	// dawn is what idle partitions follow while none has had a record with a time. It is no
+	// beforeAnyRecord is what idle partitions follow while none has had a record with a time. It is no
 	// time, but shows the steps downstream that all before it has passed.
-	dawn Instant = -latestTime << phaseBits
+	beforeAnyRecord Instant = -latestTime << phaseBits
 )
 
 // InstantOf returns the first instant of a time.

@@ -20,7 +20,7 @@ type merger struct {
 
 	// The first is for envelopes that name no channel, as in format 1. They go at once.
 	channels []*channel
-	began    place // within an envelope, if the last release read without a merger
+	began    rowPosition // within an envelope, if the last release read without a merger
 
 	merged []mergedRow
 	head   int   // in merged
@@ -31,12 +31,12 @@ type merger struct {
 type mergedRow struct {
 	Row
 	from      *channel
-	place     place
+	place     rowPosition
 	at, floor Instant
 }
 
 func newMerger(inputs *Inputs, in *input, saved []ChannelPosition) *merger {
-	m := &merger{inputs: inputs, in: in, began: place{in.next, in.rowsDone}}
+	m := &merger{inputs: inputs, in: in, began: rowPosition{in.next, in.rowsDone}}
 	in.rowsDone = 0
 	m.channel(0)
 	var tasks int32
@@ -44,7 +44,7 @@ func newMerger(inputs *Inputs, in *input, saved []ChannelPosition) *merger {
 		tasks = max(tasks, inputs.counts[topic])
 	}
 	for i := range int(tasks) * in.Channels {
-		m.channels = append(m.channels, &channel{skip: m.began, promise: NoInstant, behind: true, heldBy: TopicPartition{in.Writers[0], int32(i / in.Channels)}})
+		m.channels = append(m.channels, &channel{skip: m.began, watermark: NoInstant, behind: true, heldBy: TopicPartition{in.Writers[0], int32(i / in.Channels)}})
 	}
 	for i, position := range saved {
 		m.channel(i).restore(position)
@@ -55,14 +55,14 @@ func newMerger(inputs *Inputs, in *input, saved []ChannelPosition) *merger {
 // channel adds those that only another release has written to. Nothing waits for them.
 func (m *merger) channel(i int) *channel {
 	for len(m.channels) <= i {
-		m.channels = append(m.channels, &channel{skip: m.began, promise: lastInstant, untimed: true})
+		m.channels = append(m.channels, &channel{skip: m.began, watermark: lastInstant, untimed: true})
 	}
 	return m.channels[i]
 }
 
 func (m *merger) ready() []mergedRow { return m.merged[m.head:] }
 
-func (m *merger) prospect() (prospect, error) {
+func (m *merger) peek() (nextRecord, error) {
 	if len(m.ready()) == 0 {
 		blocked, err := m.merge()
 		if err != nil || len(m.merged) == 0 {
@@ -71,11 +71,11 @@ func (m *merger) prospect() (prospect, error) {
 	}
 	next := &m.merged[m.head]
 	m.at = next.place.offset
-	return prospect{ready: true, at: next.at, floor: next.floor}, nil
+	return nextRecord{ready: true, at: next.at, floor: next.floor}, nil
 }
 
 // merge puts more rows in order. Should it find none, it returns what it waits for.
-func (m *merger) merge() (prospect, error) {
+func (m *merger) merge() (nextRecord, error) {
 	clear(m.merged)
 	m.merged, m.head = m.merged[:0], 0
 	for len(m.merged) < max(mergedAtOnce, aheadPerSlot*m.inputs.calls.window) {
@@ -95,26 +95,26 @@ func (m *merger) merge() (prospect, error) {
 			return p, err
 		}
 	}
-	return prospect{}, nil
+	return nextRecord{}, nil
 }
 
 // earliest returns the channel with the earliest row, and whether that can go.
-func (m *merger) earliest() (first *channel, p prospect) {
+func (m *merger) earliest() (first *channel, p nextRecord) {
 	order := m.in.timeline.Order
 	awaited, awaitedFirst := lastInstant, false
 	p.floor = lastInstant
 	for _, c := range m.channels {
-		p.floor = min(p.floor, c.promise)
+		p.floor = min(p.floor, c.watermark)
 		switch {
-		case c.opened && (first == nil || c.promise < first.promise):
+		case c.opened && (first == nil || c.watermark < first.watermark):
 			first, awaitedFirst = c, true
-		case !c.opened && c.promise < awaited && (order == Strict || order == Eager && c.behind):
-			awaited, awaitedFirst = c.promise, first == nil
+		case !c.opened && c.watermark < awaited && (order == Strict || order == Eager && c.behind):
+			awaited, awaitedFirst = c.watermark, first == nil
 		}
 	}
 	p.at = awaited
-	if first != nil && (awaited == lastInstant || !waitsFor(first.promise, awaited, awaitedFirst)) {
-		p.ready, p.at = true, first.promise
+	if first != nil && (awaited == lastInstant || !waitsFor(first.watermark, awaited, awaitedFirst)) {
+		p.ready, p.at = true, first.watermark
 	}
 	return first, p
 }
@@ -185,7 +185,7 @@ func (m *merger) behind() bool {
 func (m *merger) heldBy() TopicPartition {
 	var least *channel
 	for _, c := range m.channels {
-		if !c.untimed && (least == nil || c.promise < least.promise) {
+		if !c.untimed && (least == nil || c.watermark < least.watermark) {
 			least = c
 		}
 	}
@@ -199,43 +199,43 @@ func (m *merger) heldBy() TopicPartition {
 // as far as that has been read and not yet merged.
 type channel struct {
 	waiting []bufferedEnvelope
-	untimed bool  // its rows go at once
-	skip    place // the rows before it were taken before the task started
+	untimed bool        // its rows go at once
+	skip    rowPosition // the rows before it were taken before the task started
 
 	opened bool // it has a row
 	row    Row
-	place  place
+	place  rowPosition
 	rest   []byte // the rows after it
 	index  int    // of the first of those in their envelope
 
-	promise Instant // that of the row, or else the least that is to come
-	behind  bool    // the upstream task has more input
-	heldBy  TopicPartition
+	watermark Instant // that of the row, or else the least that is to come
+	behind    bool    // the upstream task has more input
+	heldBy    TopicPartition
 }
 
 // positionAt is for a row that will be read again, and then tells its own instant.
-func positionAt(p place) ChannelPosition {
-	return ChannelPosition{Offset: p.offset, Rows: p.row, Promise: NoInstant}
+func positionAt(p rowPosition) ChannelPosition {
+	return ChannelPosition{Offset: p.offset, Rows: p.row, Watermark: NoInstant}
 }
 
 func (c *channel) position(read int64) ChannelPosition {
 	if c.opened {
 		return positionAt(c.place)
 	}
-	p := positionAt(place{offset: read})
+	p := positionAt(rowPosition{offset: read})
 	if read <= c.skip.offset {
 		p = positionAt(c.skip)
 	}
 	if !c.untimed { // a later release may go by its time, and must learn that afresh
-		p.Promise, p.CaughtUp = c.promise, !c.behind
+		p.Watermark, p.CaughtUp = c.watermark, !c.behind
 	}
 	return p
 }
 
 func (c *channel) restore(p ChannelPosition) {
-	c.skip = place{p.Offset, p.Rows}
+	c.skip = rowPosition{p.Offset, p.Rows}
 	if !c.untimed {
-		c.promise, c.behind = p.Promise, !p.CaughtUp
+		c.watermark, c.behind = p.Watermark, !p.CaughtUp
 	}
 }
 
@@ -267,15 +267,15 @@ func (c *channel) open(s *spill) (err error) {
 		switch {
 		case c.place.before(c.skip):
 		case c.row.isWatermark:
-			c.promise, c.behind, c.heldBy = c.row.asWatermark()
+			c.watermark, c.behind, c.heldBy = c.row.asWatermark()
 		default:
-			c.opened, c.promise = true, c.row.instant()
+			c.opened, c.watermark = true, c.row.instant()
 		}
 	}
 	if c.untimed {
-		c.promise, c.behind = lastInstant, false
+		c.watermark, c.behind = lastInstant, false
 		if c.opened {
-			c.promise = NoInstant
+			c.watermark = NoInstant
 		}
 	}
 	return nil

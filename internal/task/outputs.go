@@ -113,11 +113,11 @@ func (o *Outputs) PlaceRows(topic string, p Placement) { o.writerFor(topic).plac
 
 // SendWatermarks has a repartition topic's rows carry their instants, and each commit a watermark.
 func (o *Outputs) SendWatermarks(topic string, timelines []int, redatedBy []*Redating) {
-	m := &marker{redated: o.time.redatedMark(topic, redatedBy, func() {})}
+	m := &watermarkSender{redated: o.time.redatedMark(topic, redatedBy, func() {})}
 	for _, i := range timelines {
 		m.timelines = append(m.timelines, o.time.timelines[i])
 	}
-	o.writerFor(topic).marker = m
+	o.writerFor(topic).watermarks = m
 }
 
 // OutputHeader returns the header of the first key that the task wrote to a table's

@@ -36,7 +36,7 @@ func (s *Inputs) CheckRows(topic string, p Placement) {
 	}
 }
 
-// CheckPlacement proves that a record of a topic that is joined in place lies
+// CheckPlacement proves that a record of a topic that is co-partitioned lies
 // where its partners do. They do if every key is written as one header and its
 // canonical bytes, and is placed by one partitioner.
 func (s *Inputs) CheckPlacement(topic string, key, canonical []byte, by Partitioner) error {
@@ -82,7 +82,7 @@ func likelyPartitioner(key []byte, n, partition int32) string {
 // KeyHeaders compares key headers across tasks. Keys with different headers land
 // in different partitions, so one task alone may never see both.
 type KeyHeaders struct {
-	// Mixed, if set, is told once of each topic that is not joined in place and
+	// Mixed, if set, is told once of each topic that is not co-partitioned and
 	// has keys with two headers, which it gets in words.
 	Mixed func(topic, first, second string)
 

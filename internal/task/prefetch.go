@@ -19,17 +19,17 @@ type prefetcher struct {
 	calls     []*call // in the order of their records
 	abandoned []*call // still at work for records that were left out
 
-	next  place  // the first that it has not run
-	rest  []byte // the rows from there on, if it is within an envelope
-	stuck bool   // next cannot be run ahead, and none may overtake it
+	next  rowPosition // the first that it has not run
+	rest  []byte      // the rows from there on, if it is within an envelope
+	stuck bool        // next cannot be run ahead, and none may overtake it
 	row   Row
 }
 
 // advance forgets the calls of the records that are done, and begins more.
 func (p *prefetcher) advance() {
-	reached := place{p.in.next, p.in.rowsDone}
+	reached := rowPosition{p.in.next, p.in.rowsDone}
 	if p.in.merger != nil {
-		reached = place{offset: p.in.merger.serial}
+		reached = rowPosition{offset: p.in.merger.serial}
 	}
 	for len(p.calls) > 0 && p.calls[0].at.before(reached) {
 		p.abandoned = append(p.abandoned, p.calls[0])
@@ -71,7 +71,7 @@ func (p *prefetcher) find() *Record {
 		}
 		i, found := slices.BinarySearchFunc(batch, p.next.offset, func(r Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
 		if !found {
-			p.next = place{offset: batch[i].Offset}
+			p.next = rowPosition{offset: batch[i].Offset}
 		}
 		return &batch[i]
 	}
@@ -92,7 +92,7 @@ func (p *prefetcher) visit(r *Record) (ok bool) {
 		p.next.row++
 		return true
 	}
-	p.next, p.rest = place{offset: r.Offset + 1}, nil
+	p.next, p.rest = rowPosition{offset: r.Offset + 1}, nil
 	return true
 }
 
@@ -132,9 +132,9 @@ func (p *prefetcher) run(take func() error) (ok bool) {
 
 // headCalls returns the calls that were begun for what the input gives next.
 func (p *prefetcher) headCalls() []*call {
-	head, n := place{p.in.offset(), p.in.rowsDone}, 0
+	head, n := rowPosition{p.in.offset(), p.in.rowsDone}, 0
 	if p.in.merger != nil {
-		head = place{offset: p.in.merger.serial}
+		head = rowPosition{offset: p.in.merger.serial}
 	}
 	for n < len(p.calls) && p.calls[n].at == head {
 		n++
@@ -142,12 +142,12 @@ func (p *prefetcher) headCalls() []*call {
 	return p.calls[:n]
 }
 
-// A place is a record of an input, or a row of an envelope there.
-type place struct {
+// A rowPosition is a record of an input, or a row of an envelope there.
+type rowPosition struct {
 	offset int64
 	row    int
 }
 
-func (p place) before(q place) bool {
+func (p rowPosition) before(q rowPosition) bool {
 	return cmp.Or(cmp.Compare(p.offset, q.offset), cmp.Compare(p.row, q.row)) < 0
 }

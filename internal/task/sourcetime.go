@@ -16,12 +16,12 @@ const (
 
 // A sourceTime is the event time of a partition of one of the user's topics.
 type sourceTime struct {
-	next    Instant // no record gets an earlier one
-	last    Instant // that of the latest record that has been read
-	maxJump int64
-	leeway  int64
-	state   SourceState
-	read    int64 // the offset up to which last has been found, if that is beyond the position
+	next         Instant // no record gets an earlier one
+	last         Instant // that of the latest record that has been read
+	maxJump      int64
+	maxClockSkew int64
+	state        SourceState
+	read         int64 // the offset up to which last has been found, if that is beyond the position
 
 	// ahead samples the times of the latest records, in order, if all of those were ahead
 	// of the wall clock. Each counts once it has passed, so a producer whose clock is fast
@@ -34,7 +34,7 @@ func (s *sourceTime) instantOf(time, present int64) Instant {
 	if at.isIdle() {
 		at++
 	}
-	if time > present+s.leeway {
+	if time > present+s.maxClockSkew {
 		return at
 	}
 	if s.maxJump > 0 && at.Time() != NoTime {
@@ -47,7 +47,7 @@ func (s *sourceTime) took(time, present int64) {
 	s.next = s.instantOf(time, present)
 	s.last = max(s.last, s.next)
 	switch n := len(s.ahead); {
-	case time <= present+s.leeway:
+	case time <= present+s.maxClockSkew:
 		s.ahead = s.ahead[:0]
 	case n == 0 || time > s.ahead[n-1]:
 		if n == mostAhead {
@@ -87,7 +87,7 @@ func (in *input) idle() bool {
 // readAhead finds the instants of the queued records that have aged, and reports whether one is the latest.
 func (in *input) readAhead(present int64) (moved bool) {
 	s := in.source
-	ahead := sourceTime{next: max(s.next, s.last), maxJump: s.maxJump, leeway: s.leeway}
+	ahead := sourceTime{next: max(s.next, s.last), maxJump: s.maxJump, maxClockSkew: s.maxClockSkew}
 	for _, batch := range in.queue {
 		for i := 0; i < len(batch) && batch[len(batch)-1].Offset >= s.read; i++ {
 			r := &batch[i]
@@ -121,16 +121,16 @@ func (in *input) leader() Instant {
 	return NoInstant
 }
 
-func (in *input) sourceProspect() (prospect, error) {
+func (in *input) peekSource() (nextRecord, error) {
 	s := in.source
 	s.next = max(s.next, in.leader())
 	if len(in.queue) > 0 {
 		time, err := in.headTime()
 		at := s.instantOf(time, in.timeline.time.present)
-		return prospect{ready: true, at: at, floor: at}, err
+		return nextRecord{ready: true, at: at, floor: at}, err
 	}
 	if in.behind || in.timeline.Order == Strict {
-		return prospect{at: s.next, floor: s.next}, nil
+		return nextRecord{at: s.next, floor: s.next}, nil
 	}
-	return prospect{at: lastInstant, floor: s.next}, nil
+	return nextRecord{at: lastInstant, floor: s.next}, nil
 }

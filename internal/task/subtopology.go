@@ -60,12 +60,12 @@ type Input struct {
 	Stateful         bool // a store or a table depends on it, however far downstream
 	CopartitionGroup int  // inputs with the same one are joined, so their equal keys must meet
 
-	Timeline int
-	Rank     int      // the lower goes first among records of one instant
-	MaxJump  int64    // the furthest that one record may move its time; 0 is no bound
-	Leeway   int64    // how far ahead of the wall clock a record may be, and still move its time
-	Writers  []string // of a repartition topic, the inputs of the tasks that write it
-	Channels int      // and how many timelines of each feed it
+	Timeline     int
+	Priority     int      // the lower goes first among records of one instant
+	MaxJump      int64    // the furthest that one record may move its time; 0 is no bound
+	MaxClockSkew int64    // how far ahead of the wall clock a record may be, and still move its time
+	Writers      []string // of a repartition topic, the inputs of the tasks that write it
+	Channels     int      // and how many timelines of each feed it
 }
 
 // A Store is a named store and its changelog topic.

@@ -61,7 +61,7 @@ func (t *Task) Feed(index int, records []Record, behind bool) {
 	}
 	in.behind = behind
 	if len(records) > 0 {
-		in.queue, in.short, in.fed = append(in.queue, records), false, records[len(records)-1].Offset+1
+		in.queue, in.incomplete, in.fed = append(in.queue, records), false, records[len(records)-1].Offset+1
 	}
 	for i := range records {
 		in.queued += records[i].Size()
@@ -73,7 +73,7 @@ func (t *Task) Feed(index int, records []Record, behind bool) {
 
 // Queued returns the bytes that an input could work off with no more being fed.
 func (t *Task) Queued(index int) int {
-	if in := t.ctx.Inputs.all[index]; !in.short {
+	if in := t.ctx.Inputs.all[index]; !in.incomplete {
 		return in.queued
 	}
 	return 0

@@ -15,8 +15,8 @@ type timeline struct {
 	stalled    bool // it cannot go on until something changes
 }
 
-// A prospect is what an input has next.
-type prospect struct {
+// A nextRecord is what an input has next.
+type nextRecord struct {
 	ready bool    // a record is there
 	at    Instant // that record's, or else the earliest that must be waited for
 	floor Instant // nothing earlier is to come
@@ -37,7 +37,7 @@ func (l *timeline) ready() bool {
 	return ready
 }
 
-// next returns the input whose turn it is. With none, either a chore has fallen due or
+// next returns the input whose turn it is. With none, either a timer has fallen due or
 // the timeline has stalled.
 func (l *timeline) next() (*input, error) {
 	inputs := l.time.inputs
@@ -53,7 +53,7 @@ func (l *timeline) next() (*input, error) {
 			return in, nil
 		}
 		inputs.enter(in)
-		p, err := in.prospect()
+		p, err := in.peek()
 		if err != nil {
 			return nil, err
 		}
@@ -128,7 +128,7 @@ func (l *timeline) readAhead() {
 	}
 }
 
-// advance moves time on, but no further than the first instant at which a chore falls
+// advance moves time on, but no further than the first instant at which a timer falls
 // due, and reports whether one has. None is due beforehand.
 func (l *timeline) advance(to Instant) (due bool) {
 	dueAt := func(at Instant) bool {
@@ -190,4 +190,4 @@ func (l *timeline) heldBy() TopicPartition {
 	return TopicPartition{l.slowest.Topic, l.time.inputs.partition}
 }
 
-func (l *timeline) announcement() announcement { return announcement{l.now, l.behind()} }
+func (l *timeline) watermarkToSend() sentWatermark { return sentWatermark{l.now, l.behind()} }

@@ -24,13 +24,13 @@ type writer struct {
 	compacted  bool
 	times      TimeCheck
 
-	records   []Record
-	drained   int       // how many there were at the last seal
-	arena     []byte    // holds the keys and values of the newest records
-	envelopes [][]byte  // of a repartition topic, the open one for each partition
-	placement Placement // of a repartition topic's rows
-	rows      int64     // how many of those there are since the last seal
-	marker    *marker   // if its readers go by time
+	records    []Record
+	drained    int              // how many there were at the last seal
+	arena      []byte           // holds the keys and values of the newest records
+	envelopes  [][]byte         // of a repartition topic, the open one for each partition
+	placement  Placement        // of a repartition topic's rows
+	rows       int64            // how many of those there are since the last seal
+	watermarks *watermarkSender // if its readers go by time
 }
 
 // partition places a key. Records without one stay together, and in order.
@@ -171,24 +171,24 @@ func (w *writer) closeEnvelope(partition int32) {
 	w.envelopes[partition] = nil
 }
 
-// A marker tells the readers of a repartition topic how far one task's event time has come.
+// A watermarkSender tells the readers of a repartition topic how far one task's event time has come.
 // Each of the task's timelines that feeds the topic is a channel of its own, so that the
 // readers can put in order what the task could not.
-type marker struct {
+type watermarkSender struct {
 	timelines []*timeline
-	sent      []announcement // nil until the first commit
+	sent      []sentWatermark // nil until the first commit
 	redated   redatedMark
 }
 
-type announcement struct {
-	promise Instant
-	behind  bool
+type sentWatermark struct {
+	watermark Instant
+	behind    bool
 }
 
 // stamp gives a row its instant, and returns the head of the envelope that it belongs in.
 func (w *writer) stamp(row *Row) envelopeHead {
 	row.delay = 0
-	m := w.marker
+	m := w.watermarks
 	if m == nil {
 		return envelopeHead{channel: noChannel}
 	}
@@ -201,15 +201,15 @@ func (w *writer) stamp(row *Row) envelopeHead {
 }
 
 func (w *writer) headOf(timeline int) envelopeHead {
-	m := w.marker
+	m := w.watermarks
 	return envelopeHead{int(w.outputs.partition)*len(m.timelines) + timeline, m.redated.set()}
 }
 
 func (w *writer) watermarkDue() bool {
-	if w.marker == nil {
+	if w.watermarks == nil {
 		return false
 	}
-	return !slices.EqualFunc(w.marker.timelines, w.marker.sent, func(l *timeline, sent announcement) bool { return l.announcement() == sent })
+	return !slices.EqualFunc(w.watermarks.timelines, w.watermarks.sent, func(l *timeline, sent sentWatermark) bool { return l.watermarkToSend() == sent })
 }
 
 // writeWatermarks ends what each partition gets in this commit, if there is news.
@@ -217,12 +217,12 @@ func (w *writer) writeWatermarks() {
 	if !w.watermarkDue() {
 		return
 	}
-	m := w.marker
+	m := w.watermarks
 	m.sent = m.sent[:0]
 	for i, l := range m.timelines {
-		news, heldBy := l.announcement(), l.heldBy()
+		news, heldBy := l.watermarkToSend(), l.heldBy()
 		m.sent = append(m.sent, news)
-		row := Row{isWatermark: true, Time: int64(news.promise), Key: []byte(heldBy.Topic), Member: binary.AppendUvarint(nil, uint64(heldBy.Partition))}
+		row := Row{isWatermark: true, Time: int64(news.watermark), Key: []byte(heldBy.Topic), Member: binary.AppendUvarint(nil, uint64(heldBy.Partition))}
 		if news.behind {
 			row.Value = []byte{}
 		}

@@ -41,7 +41,7 @@ type Config struct {
 	// and no record then counts as ahead.
 	WallClock time.Time
 
-	// Seed, unless 0, makes each Commit take a rough road, the same one for the
+	// Seed, unless 0, makes each Commit inject faults, the same ones for the
 	// same seed: tasks run in any order, commit part of their work, crash, wait
 	// for each other, and have too little memory. The tables must come out the same.
 	Seed uint64
@@ -50,7 +50,7 @@ type Config struct {
 // A Driver runs one topology. It is not safe for concurrent use.
 type Driver struct {
 	config Config
-	random *rand.Rand // nil on the smooth road
+	random *rand.Rand // nil without a seed
 	plan   *plan.Plan
 	db     *state.DB
 	tasks  []*activeTask
@@ -74,7 +74,7 @@ type Driver struct {
 	wall   time.Time
 	starts uint64
 	err    error // what stopped the driver
-	unsent error // why a record could not be sent, which no restart mends
+	unsent error // why a record could not be sent, which no restart fixes
 }
 
 // New starts a topology on empty topics.
@@ -113,7 +113,7 @@ func (d *Driver) Restart(t *topology.Topology) error {
 	if t == nil {
 		return errors.New("streamstest: the topology is nil; check the error from Build")
 	}
-	plan := (*plan.Graph)(t).Watched(d.expose).Plan(appID)
+	plan := (*plan.Graph)(t).UnderTest(d.expose).Plan(appID)
 	p := d.config.OnFailure
 	deadLetters, err := plan.SetPolicy(task.Policy{
 		Undecodable: task.Action(p.Undecodable), UserError: task.Action(p.UserError), Oversized: task.Action(p.Oversized), Topic: p.DeadLetterTopic,
@@ -232,7 +232,7 @@ func (d *Driver) round() error {
 	return nil
 }
 
-// chance is true once in n times on the rough road, and never on the smooth one.
+// chance is true once in n times with a seed, and never without.
 func (d *Driver) chance(n int) bool { return d.random != nil && d.random.IntN(n) == 0 }
 
 // Dropped returns the number of records that steps have left out, by reason,
@@ -318,7 +318,7 @@ func (d *Driver) backpressure(topic string) *atomic.Bool {
 	return d.pressures[topic]
 }
 
-// updateBackpressure, on the rough road, takes any reader with input to be far behind.
+// updateBackpressure, with a seed, takes any reader with input to be far behind.
 func (d *Driver) updateBackpressure() {
 	for topic, pressure := range d.pressures {
 		behind := false

@@ -67,7 +67,7 @@ func TestRefusedRestartLeavesTheOldReleaseRunning(t *testing.T) {
 	operatortest.WantWrites(t, d, counts, "k=1")
 }
 
-func TestRoughRoadRepeatsWorkTheSameWayForTheSameSeed(t *testing.T) {
+func TestASeedRepeatsWorkTheSameWayForTheSameSeed(t *testing.T) {
 	const records = 300
 	run := func(seed uint64) (calls []string) {
 		d := operatortest.Start(t, counting(func(_, v string) (string, error) {

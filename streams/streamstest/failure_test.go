@@ -267,7 +267,7 @@ func TestKeysThatWereHeldBackComeOutRightOnceTheyCan(t *testing.T) {
 				}
 				operatortest.WantEqual(t, got, want)
 			}
-			operatortest.Must(t, d.Restart(operatortest.Build(t, joining("mended", opts...))))
+			operatortest.Must(t, d.Restart(operatortest.Build(t, joining("fixed", opts...))))
 			operatortest.WantTable(t, d, sink, joined())
 			operatortest.WantTable(t, d, operatortest.Strings("rights"), sides[1])
 		})
@@ -326,7 +326,7 @@ func TestAKeyHeldBackByARecordThatIsThenLeftOutIsNotHeld(t *testing.T) {
 	}
 	operatortest.WantWrites(t, d, sink, "a=1")
 	operatortest.WantEqual(t, d.Dropped(), map[string]int64{"user error, dead-lettered": 2, "user error, key held back and dead-lettered": 1})
-	operatortest.Must(t, d.Restart(operatortest.Build(t, define("mended"))))
+	operatortest.Must(t, d.Restart(operatortest.Build(t, define("fixed"))))
 	operatortest.WantWrites(t, d, sink, "b=bad")
 }
 
@@ -345,7 +345,7 @@ func TestATablesAggregateStopsWhateverThePolicyAndSaysWhy(t *testing.T) {
 		operatortest.WantWrites(t, d, sink, "g=1")
 		streamstest.Send(d, source, "k", value)
 		operatortest.WantError(t, d.Commit(), `Aggregate "text"`, "OnFailure cannot apply", "wrong for good")
-		operatortest.Must(t, d.Restart(operatortest.Build(t, define("mended"))))
+		operatortest.Must(t, d.Restart(operatortest.Build(t, define("fixed"))))
 		operatortest.WantWrites(t, d, sink, "g="+value)
 	}
 }
@@ -372,14 +372,14 @@ func TestWhatIsNotTheRecordsFaultStopsWhateverThePolicy(t *testing.T) {
 		define func(*topology.Builder)
 		want   string
 	}{
-		"a service away":         {wrapping(serde.ErrUnavailable), "unavailable"},
-		"a service that refuses": {wrapping(serde.ErrMisconfigured), "misconfigured"},
-		"a cancelled wait":       {wrapping(context.Canceled), "canceled"},
-		"the same as a panic":    {failing(func() error { panic(context.Canceled) }), "canceled"},
-		"an internal record":     {func(b *topology.Builder) { kstream.Repartition(unreadable(b, "garbage"), "moved") }, "cannot decode"},
-		"a panic on one":         {func(b *topology.Builder) { kstream.Repartition(unreadable(b, "garbage!"), "moved") }, "oh no"},
-		"a stored value":         {stored("garbage"), "cannot decode"},
-		"a panic on that":        {stored("garbage!"), "oh no"},
+		"the registry unavailable": {wrapping(serde.ErrUnavailable), "unavailable"},
+		"a service that refuses":   {wrapping(serde.ErrMisconfigured), "misconfigured"},
+		"a cancelled wait":         {wrapping(context.Canceled), "canceled"},
+		"the same as a panic":      {failing(func() error { panic(context.Canceled) }), "canceled"},
+		"an internal record":       {func(b *topology.Builder) { kstream.Repartition(unreadable(b, "garbage"), "moved") }, "cannot decode"},
+		"a panic on one":           {func(b *topology.Builder) { kstream.Repartition(unreadable(b, "garbage!"), "moved") }, "oh no"},
+		"a stored value":           {stored("garbage"), "cannot decode"},
+		"a panic on that":          {stored("garbage!"), "oh no"},
 		"a misplaced record": {func(b *topology.Builder) {
 			ktable.To(ktable.Join(ktable.From(b, source), ktable.From(b, second), operatortest.Concat), sink)
 		}, "the join would miss it"},

@@ -120,11 +120,11 @@ func (t *activeTask) fetch() {
 
 func (t *activeTask) work() error {
 	d := t.driver
-	patience := 1
+	stopOdds := 1
 	if d.random != nil {
-		patience = 1 << d.random.IntN(7)
+		stopOdds = 1 << d.random.IntN(7)
 	}
-	more := func(int) bool { return !d.chance(patience) }
+	more := func(int) bool { return !d.chance(stopOdds) }
 	if err := t.Run(more); err != nil || !t.Dirty() || d.chance(4) {
 		return err
 	}

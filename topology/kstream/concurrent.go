@@ -27,7 +27,7 @@ func MapConcurrent[K, V, W any](s topology.Stream[K, V], name string, limit int,
 	opts ...topology.Option,
 ) topology.Stream[K, W] {
 	in := edge(s)
-	b, direct := in.Builder, operator.Scoutable(in.Node)
+	b, direct := in.Builder, operator.Prefetchable(in.Node)
 	if !direct {
 		in = repartition(in, "Repartition", name)
 	}

@@ -34,7 +34,7 @@ func fold[K, A any](n *plan.Node, inputs []foldInput[K, A], values serde.Serde[A
 	n.Reading = operator.ReadAggregate[K](values)
 	w := inputs[0].windows
 	if w != nil {
-		n.Wraps, n.Keys, n.Settings, n.Retimes = true, inputs[0].keys, w.Settings(), w.Final
+		n.WrapsKeys, n.Keys, n.Settings, n.Retimes = true, inputs[0].keys, w.Settings(), w.Final
 		n.Reading.Windows = w.Windowing
 		how := plan.Time{Ordered: !inputs[0].commutes}
 		if w.Final {

@@ -28,7 +28,7 @@ func Within(d time.Duration) JoinWindow { return JoinWindow{Before: d, After: d}
 //
 // A side whose keys a step has changed goes through an internal topic, named with
 // "-left" or "-right", and weir then repartitions the other side too. Otherwise
-// the topics are joined where they lie. Each record is checked, and one that the
+// the topics must be co-partitioned. Each record is checked, and one that the
 // join would miss stops the app.
 func Join[K, L, R, V any](left topology.Stream[K, L], right topology.Stream[K, R], name string, window JoinWindow,
 	f func(key K, left L, right R) (V, error), opts ...topology.Option,

@@ -23,7 +23,7 @@ import (
 //
 // The name is that of the store in which records wait out the grace, and of the
 // internal topic that they go through if a step has changed their keys. That
-// topic is partitioned as the table's is, and the table is read where it lies.
+// topic is partitioned as the table's is, and the table is read with no repartition.
 // Each record is checked, and one that the join would miss stops the app.
 func JoinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], name string,
 	f func(key K, value V, row T) (W, error), opts ...topology.Option,

@@ -23,7 +23,7 @@ func TestRepartitionGathersAKeyThatItsProducersScattered(t *testing.T) {
 	operatortest.WantWrites(t, d, counts, "k=3")
 }
 
-func TestRepartitionKeepsEachRecordOnceAndInOrderOnTheRoughRoad(t *testing.T) {
+func TestRepartitionKeepsEachRecordOnceAndInOrderOnTheASeed(t *testing.T) {
 	for seed := uint64(1); seed <= 10; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			b := topology.New()

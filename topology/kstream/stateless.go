@@ -196,7 +196,7 @@ func Peek[K, V any](s topology.Stream[K, V], f func(K, V)) topology.Stream[K, V]
 //
 // A record is committed only after f has returned for it, so f gets each at least
 // once, and after a crash some again. It holds up its task; see [MapConcurrent] for
-// slow calls.
+// async calls.
 func ForEach[K, V any](s topology.Stream[K, V], f func(K, V) error) {
 	operator.Stateless(edge(s), "ForEach", f != nil, operator.WithValue(func(_ *plan.Scope, m *operator.Message[K, V], _ *operator.Pipe[K, V]) error {
 		return operator.FromUser(f(m.Key, m.Value))
@@ -234,7 +234,7 @@ func passOn[K, V any](in plan.Edge[K, V], op string, hasSerde bool, relay func(*
 	n := operator.Stateless(in, op, true, func(scope *plan.Scope, m *operator.Message[K, V], out *operator.Pipe[K, V]) error {
 		next := *m
 		next.Raw = nil
-		if scope.Watched() {
+		if scope.UnderTest() {
 			relayed := next // a copy, so that next stays off the heap
 			if err := relay(scope, &relayed); err != nil {
 				return err

@@ -60,7 +60,7 @@ func Merge[K, V any](s topology.Stream[K, V], others ...topology.Stream[K, V]) t
 }
 
 // MergeInPlace is [Merge] for topics with one partition count, partitioner and key
-// schema id. Later steps read them where they lie, with no repartition.
+// schema id. Later steps read them with no repartition, with no repartition.
 // Each record is checked, and one that lies in
 // another partition than its key's others stops the app.
 func MergeInPlace[K, V any](s topology.Stream[K, V], others ...topology.Stream[K, V]) topology.Stream[K, V] {

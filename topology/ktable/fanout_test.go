@@ -60,7 +60,7 @@ func TestBackpressureMergesNoChangesThatALaterStepNeeds(t *testing.T) {
 }
 
 // Every row changes between any two batches of answers, so none is ever told to all at one value.
-func TestNoReferrerStarvesWhileItsRowKeepsChanging(t *testing.T) {
+func TestNoLeftStateStarvesWhileItsRowKeepsChanging(t *testing.T) {
 	const each, changes = 600, 60
 	for seed := range uint64(3) {
 		random := rand.New(rand.NewPCG(seed, 0))

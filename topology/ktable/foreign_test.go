@@ -192,7 +192,7 @@ func TestRightRowThatComesAndGoesInOneCommitIsTakenBack(t *testing.T) {
 	operatortest.WantEqual(t, r.written(), []string{"c1=P+none"})
 }
 
-func TestChangeReachesManyReferrersInBoundedCommitsAcrossRestarts(t *testing.T) {
+func TestChangeReachesManyLeftStatesInBoundedCommitsAcrossRestarts(t *testing.T) {
 	for name, c := range map[string]struct{ referrers, valueSize, mostPerCommit int }{
 		"small rows": {3000, 1, 512},
 		"large rows": {30, 100 << 10, 6},
@@ -222,7 +222,7 @@ func TestChangeReachesManyReferrersInBoundedCommitsAcrossRestarts(t *testing.T) 
 	}
 }
 
-func TestManyReferrersFollowTheirRowOnTheRoughRoad(t *testing.T) {
+func TestManyLeftStatesFollowTheirRowOnTheASeed(t *testing.T) {
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			d, want := operatortest.Start(t, leftReferring(parentOf), streamstest.Config{Seed: seed}), map[string]string{}

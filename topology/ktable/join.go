@@ -14,7 +14,7 @@ import (
 //
 // If either table has been through a repartition, as a regrouped one has, weir
 // repartitions the other too, and the join is right however its topics were
-// written. Otherwise they are joined where they lie. They must then have the
+// written. Otherwise they must be co-partitioned: they need the
 // same partition count, partitioner and key schema id; each record is checked,
 // and one that the join would miss stops the app.
 func Join[K, L, R, V any](left topology.Table[K, L], right topology.Table[K, R],
@@ -90,7 +90,7 @@ func ForeignKeyLeftJoin[K, L, F, R, V any](left topology.Table[K, L], right topo
 
 // foreignJoin declares two sub-topologies that feed each other. One has the left
 // rows, and subscribes each to the key that it refers to. The other has the right
-// rows, and answers a subscription when it comes and whenever its row changes.
+// rows, and responds to a subscription when it comes and whenever its row changes.
 //
 // Each side is moved by a repartition of the join's own, not by that of its source.
 // That costs a source nothing more, leaves the table's other readers where they
@@ -104,21 +104,21 @@ func foreignJoin[K, L, F, R, V any](left plan.Edge[K, L], right plan.Edge[F, R],
 	rights := operator.Repartition(table.ToStream(right, &plan.Node{Op: "ToStream", Hidden: true}), part("-right"))
 	rightRows := table.ToTable(rights, &plan.Node{Op: "Table", Name: rights.Node.Name})
 
-	// The step that subscribes comes last in the graph, as it also takes the answers.
+	// The step that subscribes comes last in the graph, as it also takes the responses.
 	// This one stands in for it, upstream of the subscriptions.
 	subscriber := b.Add(&plan.Node{Op: kind.Op, Hidden: true, Parents: []*plan.Node{lefts.Node}, Wire: join.WireSubscriber[F]})
 	subscriptions := b.Add(join.Channel(part("-subscriptions"), subscriber, right.Keys))
-	answerer := b.Add(&plan.Node{
+	rightHalf := b.Add(&plan.Node{
 		Op: "Subscriptions", Name: subscriptions.Name, Kind: plan.Lookup, Stores: true, StoresKeys: true, Parents: []*plan.Node{subscriptions, rightRows.Node},
 		Wire: func(s *plan.Scope) error { return join.WireForeignRight[K, F](s, right.Values) },
 	})
-	answers := b.Add(join.Channel(part("-answers"), answerer, left.Keys))
+	responses := b.Add(join.Channel(part("-answers"), rightHalf, left.Keys))
 	n := b.Add(&plan.Node{
-		Op: kind.Op, Name: name, Kind: plan.Root, Table: true, Stores: true, Requeues: true, Parents: []*plan.Node{lefts.Node, subscriber, answers},
+		Op: kind.Op, Name: name, Kind: plan.Root, Table: true, Stores: true, Requeues: true, Parents: []*plan.Node{lefts.Node, subscriber, responses},
 		Wire: func(s *plan.Scope) error { return join.WireForeignLeft(s, kind, left.Values, right.Values, ref) },
 	})
 
-	b.ClaimWithParts(n, lefts.Node, rights.Node, subscriptions, answers)
+	b.ClaimWithParts(n, lefts.Node, rights.Node, subscriptions, responses)
 	if right.Builder != b {
 		right.Builder.Errorf(n, plan.MixedBuilders)
 	}

@@ -30,7 +30,7 @@ func Suppress[K, V any](t topology.Table[K, V], name string, limit time.Duration
 // as dropped. The rows are kept in a store with the given name.
 //
 // Only the result loses rows: an aggregate upstream keeps its accumulator. The
-// tables upstream settle after each record, as each dates its row.
+// tables upstream are flushed after each record, as each dates its row.
 //
 // It takes the options [topology.MaxTimeJump] and [topology.AdvanceWhenIdle].
 func Expire[K, V any](t topology.Table[K, V], name string, ttl time.Duration, opts ...topology.Option) topology.Table[K, V] {

@@ -99,7 +99,7 @@ func finalWindows(n *plan.Node) (w window.Windowing, final bool) {
 	switch {
 	case n == nil:
 		return w, false
-	case n.Kind == plan.Root && n.Wraps:
+	case n.Kind == plan.Root && n.WrapsKeys:
 		w, _ = n.Reading.Windows.(window.Windowing)
 		return w, w.Final
 	case !n.Table || n.Stores || n.Kind != plan.Plain && n.Kind != plan.Join:

@@ -32,11 +32,11 @@ func Channel[K any](n, parent *plan.Node, keys serde.Serde[K]) *plan.Node {
 		*out = outbox[K]{scope.Task.Outputs.Shuffle(scope.Topic()), operator.Keys[K](scope), scope.KeyCheck()}
 		return nil
 	}
-	n.Wire = func(s *plan.Scope) error { return operator.WireRows(s, whyEveryAnswer, true) }
+	n.Wire = func(s *plan.Scope) error { return operator.WireRows(s, whyEveryResponse, true) }
 	return n
 }
 
-const whyEveryAnswer = "a row of the foreign-key join would wait for its partner for good; fix the cause and start again"
+const whyEveryResponse = "a row of the foreign-key join would wait for its partner for good; fix the cause and start again"
 
 // WireSubscriber sets up the step that stands in for the left half, upstream of its subscriptions.
 func WireSubscriber[F any](scope *plan.Scope) error {

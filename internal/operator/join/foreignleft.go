@@ -11,13 +11,13 @@ import (
 	"github.com/weirstreams/weir/serde"
 )
 
-// referrers is the left half of a foreign-key join.
+// leftHalf is the left half of a foreign-key join.
 //
-// Answers from different right keys arrive in any order, and those from one key in
-// the order of its changes. So an answer counts if it is from the key that the row
+// Responses from different right keys arrive in any order, and those from one key in
+// the order of its changes. So a response counts if it is from the key that the row
 // refers to now. It may be for an earlier subscription to that key, but then the
-// answer to the latest is still to come.
-type referrers[K, L, F, R any] struct {
+// response to the latest is still to come.
+type leftHalf[K, L, F, R any] struct {
 	Kind
 	scope  *plan.Scope
 	root   *table.Root[K]
@@ -31,32 +31,32 @@ type referrers[K, L, F, R any] struct {
 	key, value []byte
 }
 
-// A referrer is what is stored for a left key.
-type referrer struct {
+// A leftState is what is stored for a left key.
+type leftState struct {
 	ref         []byte       // the key that it is subscribed to, whatever the function would say now
 	left, right table.RawRow // what its result is made of
-	waiting     table.RawRow // a newer left row, for which no answer has come
+	waiting     table.RawRow // a newer left row, for which no response has come
 	since       int64        // the earliest time of that row and of those that it took the place of
 }
 
 // WireForeignLeft sets up the left half of a foreign-key join.
 func WireForeignLeft[K, L, F, R any](scope *plan.Scope, kind Kind, lefts serde.Serde[L], rights serde.Serde[R], ref func(K, L) (F, bool)) (err error) {
-	j := &referrers[K, L, F, R]{
+	j := &leftHalf[K, L, F, R]{
 		Kind: kind, scope: scope, ref: ref, keys: operator.Keys[K](scope),
 		lefts: operator.Values(scope, lefts, scope.Changelog()), rights: operator.Values(scope, rights, scope.Changelog()),
 	}
 	operator.Listen(scope, j.takeLeft)
 	j.out, _ = scope.Parent(1).(*outbox[F])
-	operator.ListenToRows(scope, 2, j.takeAnswer)
+	operator.ListenToRows(scope, 2, j.takeResponse)
 	j.root, err = table.NewRoot[K](scope, j.load)
 	if err != nil {
 		return err
 	}
-	j.queue, err = openLeftQueue(scope, func(id []byte, now referrer) error { return j.applyLeft(id, nil, now) })
+	j.queue, err = openLeftQueue(scope, func(id []byte, now leftState) error { return j.applyLeft(id, nil, now) })
 	return err
 }
 
-func (j *referrers[K, L, F, R]) takeLeft(m *operator.Message[K, L]) error {
+func (j *leftHalf[K, L, F, R]) takeLeft(m *operator.Message[K, L]) error {
 	id, err := j.keys.Encode(m.Key)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (j *referrers[K, L, F, R]) takeLeft(m *operator.Message[K, L]) error {
 	}
 	queued, ref, err := j.queue.last(id)
 	if queued == nil && err == nil {
-		var before referrer
+		var before leftState
 		before, err = j.get(id)
 		ref = before.ref
 	}
@@ -81,13 +81,13 @@ func (j *referrers[K, L, F, R]) takeLeft(m *operator.Message[K, L]) error {
 		err = j.subscribe(id, ref, now.ref, m.Time)
 	}
 	if err == nil {
-		j.queue.hold(id, now)
+		j.queue.add(id, now)
 	}
 	return err
 }
 
 // subscribe moves a left key's subscription, if its row refers to another key than it did.
-func (j *referrers[K, L, F, R]) subscribe(id, from, to []byte, time int64) (err error) {
+func (j *leftHalf[K, L, F, R]) subscribe(id, from, to []byte, time int64) (err error) {
 	if sameField(from, to) {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (j *referrers[K, L, F, R]) subscribe(id, from, to []byte, time int64) (err 
 }
 
 // applyLeft changes a left row. With no message it comes from the queue, and has subscribed already.
-func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *operator.Message[K, L], now referrer) error {
+func (j *leftHalf[K, L, F, R]) applyLeft(id []byte, m *operator.Message[K, L], now leftState) error {
 	var key *K
 	before, err := j.get(id)
 	if m != nil && err == nil {
@@ -124,7 +124,7 @@ func (j *referrers[K, L, F, R]) applyLeft(id []byte, m *operator.Message[K, L], 
 }
 
 // arrival returns a left row as it is with no partner.
-func (j *referrers[K, L, F, R]) arrival(m *operator.Message[K, L]) (r referrer, err error) {
+func (j *leftHalf[K, L, F, R]) arrival(m *operator.Message[K, L]) (r leftState, err error) {
 	r.left.Time, r.right.Time = m.Time, m.Time
 	if m.NullValue {
 		return r, nil
@@ -142,24 +142,24 @@ func (j *referrers[K, L, F, R]) arrival(m *operator.Message[K, L]) (r referrer, 
 	return r, err
 }
 
-func (j *referrers[K, L, F, R]) takeAnswer(answer *task.Row) error {
-	before, err := j.get(answer.Key)
-	if err != nil || !sameField(before.ref, answer.Member) {
+func (j *leftHalf[K, L, F, R]) takeResponse(response *task.Row) error {
+	before, err := j.get(response.Key)
+	if err != nil || !sameField(before.ref, response.Member) {
 		return err
 	}
-	now := referrer{ref: before.ref, left: before.left, right: table.RawRow{Value: answer.Value, Time: answer.Time}}
-	since := answer.Time
+	now := leftState{ref: before.ref, left: before.left, right: table.RawRow{Value: response.Value, Time: response.Time}}
+	since := response.Time
 	if before.waiting.Value != nil {
 		now.left, since = before.waiting, before.since
 	} else if sameField(before.right.Value, now.right.Value) && (now.right.Value == nil || before.right.Time == now.right.Time) {
 		return nil // one change was told twice: to the new subscriber, and then to all
 	}
-	return j.change(answer.Key, nil, before, now, since)
+	return j.change(response.Key, nil, before, now, since)
 }
 
 // change is told the time of what caused it. If the two sides are out of order, a stream
 // may then see a row too soon, but never misses one.
-func (j *referrers[K, L, F, R]) change(id []byte, key *K, before, now referrer, since int64) error {
+func (j *leftHalf[K, L, F, R]) change(id []byte, key *K, before, now leftState, since int64) error {
 	if before.left.Value == nil && before.ref == nil && now.left.Value == nil {
 		return nil
 	}
@@ -170,11 +170,11 @@ func (j *referrers[K, L, F, R]) change(id []byte, key *K, before, now referrer, 
 	return j.root.Touch(id, key, existed, now.time())
 }
 
-func (j *referrers[K, L, F, R]) hasResult(r referrer) bool {
+func (j *leftHalf[K, L, F, R]) hasResult(r leftState) bool {
 	return j.hasRow(r.left.Value != nil, r.right.Value != nil)
 }
 
-func (j *referrers[K, L, F, R]) load(id []byte, row *table.Row[Match[L, R]]) error {
+func (j *leftHalf[K, L, F, R]) load(id []byte, row *table.Row[Match[L, R]]) error {
 	r, err := j.get(id)
 	if err != nil || !j.hasResult(r) {
 		return err
@@ -188,18 +188,18 @@ func (j *referrers[K, L, F, R]) load(id []byte, row *table.Row[Match[L, R]]) err
 }
 
 // get returns bytes that last until the store is next used.
-func (j *referrers[K, L, F, R]) get(id []byte) (referrer, error) {
+func (j *leftHalf[K, L, F, R]) get(id []byte) (leftState, error) {
 	j.scope.Enter()
 	j.key = operator.RowKey(j.key, id)
 	stored, err := j.root.History.Get(j.key)
 	if stored == nil || err != nil {
-		return referrer{}, err
+		return leftState{}, err
 	}
-	return decodeReferrer(stored)
+	return decodeLeftState(stored)
 }
 
 // put is told the time of the change.
-func (j *referrers[K, L, F, R]) put(id []byte, r referrer, time int64) error {
+func (j *leftHalf[K, L, F, R]) put(id []byte, r leftState, time int64) error {
 	var stored []byte
 	if r.ref != nil || r.left.Value != nil {
 		j.value = r.appendTo(j.value[:0]) // first, as r may lie in the store's memory
@@ -211,9 +211,9 @@ func (j *referrers[K, L, F, R]) put(id []byte, r referrer, time int64) error {
 	return err
 }
 
-func (r referrer) time() int64 { return max(r.left.Time, r.right.Time) }
+func (r leftState) time() int64 { return max(r.left.Time, r.right.Time) }
 
-func (r referrer) appendTo(dst []byte) []byte {
+func (r leftState) appendTo(dst []byte) []byte {
 	for _, s := range [...]table.RawRow{r.left, r.right, r.waiting} {
 		dst = task.AppendField(operator.AppendStamp(dst, s.Time), s.Value)
 	}
@@ -224,7 +224,7 @@ func (r referrer) appendTo(dst []byte) []byte {
 	return dst
 }
 
-func decodeReferrer(stored []byte) (r referrer, err error) {
+func decodeLeftState(stored []byte) (r leftState, err error) {
 	for _, s := range [...]*table.RawRow{&r.left, &r.right, &r.waiting} {
 		if s.Time, stored, err = operator.CutRecord(stored, &s.Value); err != nil {
 			return r, err
@@ -244,9 +244,9 @@ func sameField(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equa
 // tagQueued starts the store key of a left key that has changes in the queue.
 const tagQueued = 'u'
 
-// A leftQueue keeps the changes to a foreign-key join's left rows until the answers have come
+// A leftQueue keeps the changes to a foreign-key join's left rows until the responses have come
 // as far in event time. The result then changes in time order, as a step downstream that goes
-// by time needs. The subscriptions go out at once, or the answers would never come that far.
+// by time needs. The subscriptions go out at once, or the responses would never come that far.
 //
 // An entry holds the key and the row as it is with no partner.
 type leftQueue struct {
@@ -257,7 +257,7 @@ type leftQueue struct {
 	key, value []byte
 }
 
-func openLeftQueue(scope *plan.Scope, apply func(id []byte, now referrer) error) (*leftQueue, error) {
+func openLeftQueue(scope *plan.Scope, apply func(id []byte, now leftState) error) (*leftQueue, error) {
 	serials, err := timer.OpenSerials(scope)
 	if err != nil {
 		return nil, err
@@ -290,7 +290,7 @@ func (q *leftQueue) last(id []byte) (serial, ref []byte, err error) {
 	return serial, ref, err
 }
 
-func (q *leftQueue) hold(id []byte, now referrer) {
+func (q *leftQueue) add(id []byte, now leftState) {
 	q.value = now.appendTo(task.AppendField(q.value[:0], id))
 	serial := q.changes.Add(int64(q.Own()), q.value)
 	q.key = append(append(q.key[:0], tagQueued), id...)
@@ -298,7 +298,7 @@ func (q *leftQueue) hold(id []byte, now referrer) {
 	q.scope.Store.Put(q.key, q.value)
 }
 
-func (q *leftQueue) leave(serial, entry []byte) (id []byte, now referrer, err error) {
+func (q *leftQueue) leave(serial, entry []byte) (id []byte, now leftState, err error) {
 	id, entry, err = task.CutField(entry)
 	if err != nil {
 		return nil, now, err
@@ -310,6 +310,6 @@ func (q *leftQueue) leave(serial, entry []byte) (id []byte, now referrer, err er
 	if bytes.Equal(last, serial) {
 		q.scope.Store.Put(q.key, nil)
 	}
-	now, err = decodeReferrer(entry)
+	now, err = decodeLeftState(entry)
 	return id, now, err
 }

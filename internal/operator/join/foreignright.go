@@ -13,19 +13,19 @@ import (
 	"github.com/weirstreams/weir/state"
 )
 
-// The most answers, and about the most bytes of them, that are sent with no chance
+// The most responses, and about the most bytes of them, that are sent with no chance
 // of a commit between them.
 const (
-	answersAtOnce     = 256
-	answerBytesAtOnce = 256 << 10
+	responsesAtOnce     = 256
+	responseBytesAtOnce = 256 << 10
 )
 
-// An answerer is the right half of a foreign-key join. It stores a row for each
+// A rightHalf is the right half of a foreign-key join. It stores a row for each
 // subscription, under the right key and then the left. A subscription has a Value
-// to begin and none to end. An answer's Value is the right row, if there is one.
-type answerer[K, F, R any] struct {
+// to begin and none to end. A response's Value is the right row, if there is one.
+type rightHalf[K, F, R any] struct {
 	scope  *plan.Scope
-	rows   *table.Cell[F, R]
+	rows   *table.View[F, R]
 	keys   *operator.Codec[F]
 	values *operator.Codec[R]
 	out    outbox[K]
@@ -37,22 +37,22 @@ type answerer[K, F, R any] struct {
 
 // WireForeignRight sets up the right half of a foreign-key join.
 func WireForeignRight[K, F, R any](scope *plan.Scope, values serde.Serde[R]) (err error) {
-	a := &answerer[K, F, R]{
-		scope: scope, rows: table.Table[F, R](scope, 1), keys: operator.Keys[F](scope), values: operator.Values(scope, values, scope.Changelog()),
+	a := &rightHalf[K, F, R]{
+		scope: scope, rows: table.Parent[F, R](scope, 1), keys: operator.Keys[F](scope), values: operator.Values(scope, values, scope.Changelog()),
 		subscribed: operator.AppendStamp(nil, 0),
 	}
 	scope.Provide(&a.out)
 	operator.ListenToRows(scope, 0, a.subscribe)
 
-	// A row that came and went without settling may have been an answer meanwhile,
+	// A row that came and went without being flushed may have been a response meanwhile,
 	// so every deletion counts.
-	changes := &table.Cell[F, R]{Settler: a.rows.Settler, Changed: a.rows.Changed, Load: a.rows.Load, Existed: func(*table.Key[F]) (bool, error) { return true, nil }}
+	changes := &table.View[F, R]{Flusher: a.rows.Flusher, Changed: a.rows.Changed, Load: a.rows.Load, Existed: func(*table.Key[F]) (bool, error) { return true, nil }}
 	changes.OnChange(func(key *table.Key[F], row *table.Row[R]) error { return a.change(key.ID, row) })
 	a.unfinished, err = openFanOuts(scope, a.resume)
 	return err
 }
 
-func (a *answerer[K, F, R]) subscribe(s *task.Row) error {
+func (a *rightHalf[K, F, R]) subscribe(s *task.Row) error {
 	a.key = append(operator.GroupKey(a.key, s.Key), s.Member...)
 	if s.Value == nil {
 		a.scope.Store.Put(a.key, nil)
@@ -63,16 +63,16 @@ func (a *answerer[K, F, R]) subscribe(s *task.Row) error {
 	if err != nil {
 		return err
 	}
-	answer, err := a.answer(s.Key, &row)
+	response, err := a.response(s.Key, &row)
 	if err != nil {
 		return err
 	}
-	answer.Key = s.Member
-	return a.out.Write(&answer)
+	response.Key = s.Member
+	return a.out.Write(&response)
 }
 
 // lookup returns a right row. One that is absent gets the time given.
-func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row table.Row[R], err error) {
+func (a *rightHalf[K, F, R]) lookup(id []byte, time int64) (row table.Row[R], err error) {
 	key, err := a.keys.Decode(id)
 	if err != nil {
 		return row, err
@@ -84,41 +84,41 @@ func (a *answerer[K, F, R]) lookup(id []byte, time int64) (row table.Row[R], err
 	return row, err
 }
 
-func (a *answerer[K, F, R]) answer(id []byte, row *table.Row[R]) (answer task.Row, err error) {
-	answer = task.Row{Member: id, Time: row.Time, Headers: a.scope.Task.Trace()}
+func (a *rightHalf[K, F, R]) response(id []byte, row *table.Row[R]) (response task.Row, err error) {
+	response = task.Row{Member: id, Time: row.Time, Headers: a.scope.Task.Trace()}
 	if row.Present {
-		answer.Value, err = a.values.Reuse(row.Value, row.Raw)
+		response.Value, err = a.values.Reuse(row.Value, row.Raw)
 	}
-	return answer, err
+	return response, err
 }
 
-func (a *answerer[K, F, R]) change(id []byte, row *table.Row[R]) error {
+func (a *rightHalf[K, F, R]) change(id []byte, row *table.Row[R]) error {
 	a.scope.Enter()
 	queued, err := a.unfinished.postpone(id, row.Time)
 	if queued || err != nil {
 		return err
 	}
-	return a.tell(fanOut{round: a.unfinished.nextRound(), time: row.Time, id: id}, row)
+	return a.respond(fanOut{round: a.unfinished.nextRound(), time: row.Time, id: id}, row)
 }
 
-// tell answers the next of a row's subscribers, and queues the others.
-func (a *answerer[K, F, R]) tell(f fanOut, row *table.Row[R]) error {
-	answer, err := a.answer(f.id, row)
+// respond writes to the next of a row's subscribers, and queues the others.
+func (a *rightHalf[K, F, R]) respond(f fanOut, row *table.Row[R]) error {
+	response, err := a.response(f.id, row)
 	if err != nil {
 		return err
 	}
 	a.key = operator.GroupKey(a.key, f.id)
 	prefix := len(a.key)
 	a.key, f.from = append(a.key, f.from...), nil
-	room := min(answersAtOnce, 1+answerBytesAtOnce/(1+len(answer.Value)))
+	room := min(responsesAtOnce, 1+responseBytesAtOnce/(1+len(response.Value)))
 	err = a.scope.Store.ScanFrom(a.key[:prefix], a.key, func(key, _ []byte) error {
-		answer.Key = key[prefix:]
+		response.Key = key[prefix:]
 		if room == 0 {
-			f.from = bytes.Clone(answer.Key)
+			f.from = bytes.Clone(response.Key)
 			return state.ErrStopScan
 		}
 		room--
-		return a.out.Write(&answer)
+		return a.out.Write(&response)
 	})
 	if f.from != nil && err == nil {
 		a.unfinished.put(f)
@@ -126,26 +126,26 @@ func (a *answerer[K, F, R]) tell(f fanOut, row *table.Row[R]) error {
 	return err
 }
 
-func (a *answerer[K, F, R]) resume(f fanOut) error {
+func (a *rightHalf[K, F, R]) resume(f fanOut) error {
 	row, err := a.lookup(f.id, f.time)
 	if err != nil {
 		return err
 	}
-	return a.tell(f, &row)
+	return a.respond(f, &row)
 }
 
 // fanOuts queues the right keys whose change has not been told to all their subscribers.
 //
-// One change may take a million answers, so changes can come faster than their answers
+// One change may take a million responses, so changes can come faster than their responses
 // are read. The queue therefore stands still under backpressure, and a key's changes
-// merge in it. It goes in rounds, which are the times on its agenda: a key that changes
+// merge in it. It goes in rounds, which are the times on its timer queue: a key that changes
 // part way through its subscribers goes on to their end, and starts again in the next
 // round. So no key and no subscriber starves, and a key has two entries at most.
 //
 // An entry holds the change's time and the next subscriber, or none if it has not begun.
 type fanOuts struct {
 	task         *task.Context
-	agenda       *timer.Agenda
+	queue        *timer.Queue
 	backpressure *atomic.Bool
 	entries      int64
 	value        []byte
@@ -168,7 +168,7 @@ func openFanOuts(scope *plan.Scope, resume func(fanOut) error) (q *fanOuts, err 
 		}
 		q.backpressure = new(atomic.Bool)
 	}
-	q.agenda, err = timer.NewAgenda(scope, 0, q.lastDueRound, func(round int64, id, stored []byte) error {
+	q.queue, err = timer.NewQueue(scope, 0, q.lastDueRound, func(round int64, id, stored []byte) error {
 		q.entries--
 		time, from, err := operator.CutStamp(stored)
 		if err != nil {
@@ -180,7 +180,7 @@ func openFanOuts(scope *plan.Scope, resume func(fanOut) error) (q *fanOuts, err 
 		return nil, err
 	}
 	scope.Task.Buffers.CountPending(func() task.Pending { return task.Pending{Keys: q.entries} })
-	return q, q.agenda.Each(func(int64, []byte) error {
+	return q, q.queue.Each(func(int64, []byte) error {
 		q.entries++
 		return nil
 	})
@@ -197,7 +197,7 @@ func (q *fanOuts) nextRound() int64 {
 	if q.entries == 0 {
 		return 0
 	}
-	return q.agenda.Earliest() + 1
+	return q.queue.Earliest() + 1
 }
 
 // postpone queues a change, unless it can be told at once.
@@ -223,7 +223,7 @@ func (q *fanOuts) postpone(id []byte, time int64) (queued bool, err error) {
 }
 
 func (q *fanOuts) take(round int64, id []byte) (f fanOut, found bool, err error) {
-	stored, err := q.agenda.Withdraw(round, id)
+	stored, err := q.queue.Withdraw(round, id)
 	if stored == nil || err != nil {
 		return f, false, err
 	}
@@ -237,7 +237,7 @@ func (q *fanOuts) take(round int64, id []byte) (f fanOut, found bool, err error)
 func (q *fanOuts) put(f fanOut) {
 	q.count(1)
 	q.value = append(operator.AppendStamp(q.value[:0], f.time), f.from...)
-	q.agenda.Put(f.round, f.id, q.value)
+	q.queue.Put(f.round, f.id, q.value)
 }
 
 func (q *fanOuts) count(change int64) {

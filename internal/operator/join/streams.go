@@ -47,7 +47,7 @@ const (
 type streamJoiner[K, V any] struct {
 	scope     *plan.Scope
 	grace     int64
-	clock     *task.Watermark
+	watermark *task.Watermark
 	retention int64
 	keys      *operator.Codec[K]
 	keyCheck  *task.KeyCheck
@@ -57,7 +57,7 @@ type streamJoiner[K, V any] struct {
 
 func newStreamJoiner[K, V any](scope *plan.Scope, grace, width int64) (j *streamJoiner[K, V], err error) {
 	j = &streamJoiner[K, V]{
-		scope: scope, grace: grace, clock: scope.Watermark(), keys: operator.Keys[K](scope), out: operator.NewPipe[K, V](scope),
+		scope: scope, grace: grace, watermark: scope.Watermark(), keys: operator.Keys[K](scope), out: operator.NewPipe[K, V](scope),
 		keyCheck:  scope.KeyCheck(),
 		retention: width + grace + 1, // the window includes its ends
 	}
@@ -67,8 +67,8 @@ func newStreamJoiner[K, V any](scope *plan.Scope, grace, width int64) (j *stream
 
 // A joinSide keeps the records of type A of one stream, whose partners have type B.
 //
-// A record is stored under its key, side, time and serial. The agendas know it by
-// its time and a ticket: that serial, then the key.
+// A record is stored under its key, side, time and serial. The timer queues know it by
+// its time and an id: that serial, then the key.
 type joinSide[K, A, B, V any] struct {
 	*streamJoiner[K, V]
 	other  *joinSide[K, B, A, V]
@@ -82,12 +82,12 @@ type joinSide[K, A, B, V any] struct {
 	index    *joinIndex
 	aligned  timer.Alignment
 	waiting  waitingRecords[K, A] // if this side feeds the other
-	expiry   *timer.Agenda
-	unpaired *timer.Agenda // with the records' headers
+	expiry   *timer.Queue
+	unpaired *timer.Queue // with the records' headers
 
-	id, key, ticket, stored []byte
-	partners                []byte // each one's time and serial, and its stored value, as fields
-	partner                 B
+	id, key, timerID, stored []byte
+	partners                 []byte // each one's time and serial, and its stored value, as fields
+	partner                  B
 }
 
 func newJoinSide[K, A, B, V any](j *streamJoiner[K, V], number byte, values serde.Serde[A], reach int64, alone bool,
@@ -113,19 +113,19 @@ func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 		return err
 	}
 	if s.alone {
-		if s.unpaired, err = timer.NewAgenda(s.scope, 2+s.number, s.due, s.release); err != nil {
+		if s.unpaired, err = timer.NewQueue(s.scope, 2+s.number, s.due, s.release); err != nil {
 			return err
 		}
 	}
-	s.expiry, err = timer.NewAgenda(s.scope, s.number, func() int64 { return min(s.horizon(), s.due()) }, s.expire)
+	s.expiry, err = timer.NewQueue(s.scope, s.number, func() int64 { return min(s.expiredUpTo(), s.due()) }, s.expire)
 	if err != nil {
 		return err
 	}
-	return s.expiry.Each(func(time int64, ticket []byte) error {
-		if len(ticket) < timer.SerialSize {
+	return s.expiry.Each(func(time int64, timerID []byte) error {
+		if len(timerID) < timer.SerialSize {
 			return task.ErrMalformed
 		}
-		s.index.add(ticket[timer.SerialSize:], arrivalOf(time, ticket))
+		s.index.add(timerID[timer.SerialSize:], arrivalOf(time, timerID))
 		if !s.index.complete() {
 			return state.ErrStopScan
 		}
@@ -134,11 +134,11 @@ func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 }
 
 // due is the time up to which unpaired records wait no longer.
-func (s *joinSide[K, A, B, V]) due() int64 { return s.clock.Ago(s.reach + s.grace + 1) }
+func (s *joinSide[K, A, B, V]) due() int64 { return s.watermark.Ago(s.reach + s.grace + 1) }
 
-// horizon is the time up to which records pair no longer, whether or not they are gone.
-func (s *joinSide[K, A, B, V]) horizon() int64 {
-	return task.Plus(min(s.newest.Now(), s.clock.Now()), -s.retention)
+// expiredUpTo is the time up to which records pair no longer, whether or not they are gone.
+func (s *joinSide[K, A, B, V]) expiredUpTo() int64 {
+	return task.Plus(min(s.newest.Now(), s.watermark.Now()), -s.retention)
 }
 
 func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byte {
@@ -147,7 +147,7 @@ func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byt
 }
 
 func (s *joinSide[K, A, B, V]) take(m *operator.Message[K, A]) error {
-	s.clock.Saw(m.Time)
+	s.watermark.Saw(m.Time)
 	switch {
 	case m.NullKey && !s.alone:
 		s.scope.Drop(operator.NoKey)
@@ -179,10 +179,10 @@ func (s *joinSide[K, A, B, V]) join(id []byte, m *operator.Message[K, A]) error 
 	}
 	s.newest.Observe(m.Time)
 	waits := !paired && s.alone && m.Time > s.due()
-	if waits || m.Time > s.horizon() {
+	if waits || m.Time > s.expiredUpTo() {
 		err = s.keep(m, waits)
 	} else if !paired && !s.alone {
-		s.scope.DropLate(m.Time, s.clock.Now())
+		s.scope.DropLate(m.Time, s.watermark.Now())
 	}
 	if err != nil || paired || waits || !s.alone {
 		return err
@@ -195,15 +195,15 @@ func (s *joinSide[K, A, B, V]) keep(m *operator.Message[K, A], waits bool) error
 	if err != nil {
 		return err
 	}
-	s.ticket = s.serials.Append(s.ticket[:0])
-	key := s.keyOf(s.id, m.Time, s.ticket)
-	s.ticket, s.stored = append(s.ticket, s.id...), append(operator.AppendStamp(s.stored[:0], 0), value...)
+	s.timerID = s.serials.Append(s.timerID[:0])
+	key := s.keyOf(s.id, m.Time, s.timerID)
+	s.timerID, s.stored = append(s.timerID, s.id...), append(operator.AppendStamp(s.stored[:0], 0), value...)
 	s.scope.Store.Put(key, s.stored)
-	s.index.add(s.id, arrivalOf(m.Time, s.ticket))
-	s.expiry.Put(m.Time, s.ticket, nil)
+	s.index.add(s.id, arrivalOf(m.Time, s.timerID))
+	s.expiry.Put(m.Time, s.timerID, nil)
 	if waits {
 		s.stored = task.AppendHeaders(s.stored[:0], m.Headers)
-		s.unpaired.Put(m.Time, s.ticket, s.stored)
+		s.unpaired.Put(m.Time, s.timerID, s.stored)
 	}
 	return nil
 }
@@ -211,7 +211,7 @@ func (s *joinSide[K, A, B, V]) keep(m *operator.Message[K, A], waits bool) error
 // pair gives a result for each stored partner, in the order of their times.
 func (s *joinSide[K, A, B, V]) pair(m *operator.Message[K, A]) (paired bool, err error) {
 	other := s.other
-	first, last := max(task.Plus(m.Time, -other.reach), task.Plus(other.horizon(), 1)), task.Plus(m.Time, s.reach)
+	first, last := max(task.Plus(m.Time, -other.reach), task.Plus(other.expiredUpTo(), 1)), task.Plus(m.Time, s.reach)
 	if listed := other.index.between(s.id, first, last); other.index.complete() && len(listed) <= fewPartners {
 		return s.pairListed(m, listed)
 	}
@@ -270,8 +270,8 @@ func (s *joinSide[K, A, B, V]) findPartners(prefix, from []byte, last int64) (ne
 func (s *joinSide[K, A, B, V]) pairWith(m *operator.Message[K, A], time int64, serial, stored []byte) error {
 	_, value, err := operator.CutStamp(stored)
 	if err == nil && s.other.alone {
-		s.other.ticket = append(append(s.other.ticket[:0], serial...), s.id...)
-		_, err = s.other.unpaired.Withdraw(time, s.other.ticket)
+		s.other.timerID = append(append(s.other.timerID[:0], serial...), s.id...)
+		_, err = s.other.unpaired.Withdraw(time, s.other.timerID)
 	}
 	if err == nil {
 		s.partner, err = s.other.values.Decode(value)
@@ -298,12 +298,12 @@ func (s *joinSide[K, A, B, V]) give(m *operator.Message[K, A], hasPartner bool, 
 	return s.out.Give(operator.Message[K, V]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: time, Headers: m.Headers})
 }
 
-func (s *joinSide[K, A, B, V]) release(time int64, ticket, headers []byte) error {
-	if len(ticket) < timer.SerialSize {
+func (s *joinSide[K, A, B, V]) release(time int64, timerID, headers []byte) error {
+	if len(timerID) < timer.SerialSize {
 		return task.ErrMalformed
 	}
-	id := ticket[timer.SerialSize:]
-	stored, err := s.scope.Store.Get(s.keyOf(id, time, ticket[:timer.SerialSize]))
+	id := timerID[timer.SerialSize:]
+	stored, err := s.scope.Store.Get(s.keyOf(id, time, timerID[:timer.SerialSize]))
 	if err == nil {
 		_, stored, err = operator.CutStamp(bytes.Clone(stored))
 	}
@@ -313,11 +313,11 @@ func (s *joinSide[K, A, B, V]) release(time int64, ticket, headers []byte) error
 	return s.waiting.resume(time, id, stored, headers, s.giveAlone)
 }
 
-func (s *joinSide[K, A, B, V]) expire(time int64, ticket, _ []byte) error {
-	if len(ticket) < timer.SerialSize {
+func (s *joinSide[K, A, B, V]) expire(time int64, timerID, _ []byte) error {
+	if len(timerID) < timer.SerialSize {
 		return task.ErrMalformed
 	}
-	s.scope.Store.Put(s.keyOf(ticket[timer.SerialSize:], time, ticket[:timer.SerialSize]), nil)
-	s.index.remove(ticket[timer.SerialSize:], arrivalOf(time, ticket))
+	s.scope.Store.Put(s.keyOf(timerID[timer.SerialSize:], time, timerID[:timer.SerialSize]), nil)
+	s.index.remove(timerID[timer.SerialSize:], arrivalOf(time, timerID))
 	return nil
 }

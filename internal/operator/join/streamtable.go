@@ -15,12 +15,12 @@ const noRow = "no row"
 // WireStreamTable sets up the join of a stream, the step's first parent, to a table.
 func WireStreamTable[K, V, T, W any](scope *plan.Scope, values serde.Serde[V], left bool, grace int64, f func(K, V, T, bool) (W, error)) error {
 	j := &tableJoiner[K, V, T, W]{
-		scope: scope, keys: operator.Keys[K](scope), table: table.Table[K, T](scope, 1), out: operator.NewPipe[K, W](scope), left: left, f: f, grace: grace,
+		scope: scope, keys: operator.Keys[K](scope), table: table.Parent[K, T](scope, 1), out: operator.NewPipe[K, W](scope), left: left, f: f, grace: grace,
 	}
 	operator.Listen(scope, j.take)
 	if scope.Reach == plan.AsOfRecord {
-		j.clock = scope.Watermark()
-		j.past = table.PastOf(scope, 1, j.earliest, func() int64 { return scope.Task.Time.Quiet(j.clock.Timelines) })
+		j.watermark = scope.Watermark()
+		j.past = table.LookupTimesOf(scope, 1, j.earliest, func() int64 { return scope.Task.Time.Quiet(j.watermark.Timelines) })
 	}
 	if !scope.Stores && !scope.Waits {
 		return nil
@@ -36,15 +36,15 @@ func WireStreamTable[K, V, T, W any](scope *plan.Scope, values serde.Serde[V], l
 type tableJoiner[K, V, T, W any] struct {
 	scope *plan.Scope
 	keys  *operator.Codec[K]
-	table *table.Cell[K, T]
-	past  table.Past
+	table *table.View[K, T]
+	past  table.LookupTimes
 	out   *operator.Pipe[K, W]
 	left  bool
 	f     func(K, V, T, bool) (W, error)
 	row   table.Row[T]
 
-	clock *task.Watermark
-	grace int64
+	watermark *task.Watermark
+	grace     int64
 
 	waiting *waitingRecords[K, V] // with a grace, or for a table that is derived from them
 }
@@ -65,8 +65,8 @@ func (j *tableJoiner[K, V, T, W]) take(m *operator.Message[K, V]) error {
 	if err != nil {
 		return err
 	}
-	if j.clock != nil {
-		j.clock.Saw(m.Time)
+	if j.watermark != nil {
+		j.watermark.Saw(m.Time)
 	}
 	if j.waiting != nil && m.Time > j.due() {
 		return j.waiting.add(id, m)
@@ -96,13 +96,13 @@ func (j *tableJoiner[K, V, T, W]) give(m *operator.Message[K, V]) error {
 	return j.out.Give(operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
 }
 
-func (j *tableJoiner[K, V, T, W]) due() int64 { return j.clock.Ago(j.grace) }
+func (j *tableJoiner[K, V, T, W]) due() int64 { return j.watermark.Ago(j.grace) }
 
 // earliest returns the least time that the table may still be asked for.
 func (j *tableJoiner[K, V, T, W]) earliest() int64 {
 	switch {
-	case j.clock.Now() == task.NoTime:
-		return task.Plus(j.clock.Derive(0), -j.grace) // a partition that gets no records must not keep all its past
+	case j.watermark.Now() == task.NoTime:
+		return task.Plus(j.watermark.Derive(0), -j.grace) // a partition that gets no records must not keep all its past
 	case j.waiting == nil:
 		return j.due()
 	}

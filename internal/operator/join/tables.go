@@ -18,17 +18,17 @@ func (k Kind) hasRow(left, right bool) bool {
 
 // WireTables sets up the join of two tables by their keys.
 func WireTables[K, L, R, V any](scope *plan.Scope, kind Kind, f func(K, *table.Row[L], *table.Row[R]) (V, error)) error {
-	j := &joiner[K, L, R, V]{kind, scope, table.Table[K, L](scope, 0), table.Table[K, R](scope, 1), f}
-	scope.Provide(&table.Cell[K, V]{Settler: j.left.Settler, Changed: j.changed, Existed: j.existed, Load: j.load})
+	j := &joiner[K, L, R, V]{kind, scope, table.Parent[K, L](scope, 0), table.Parent[K, R](scope, 1), f}
+	scope.Provide(&table.View[K, V]{Flusher: j.left.Flusher, Changed: j.changed, Existed: j.existed, Load: j.load})
 	return nil
 }
 
-// A joiner asks for the right side only if the left leaves the answer open.
+// A joiner asks for the right side only if the left leaves the result open.
 type joiner[K, L, R, V any] struct {
 	Kind
 	scope *plan.Scope
-	left  *table.Cell[K, L]
-	right *table.Cell[K, R]
+	left  *table.View[K, L]
+	right *table.View[K, R]
 	f     func(K, *table.Row[L], *table.Row[R]) (V, error)
 }
 

@@ -8,13 +8,13 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// A punctuation is the chore that Every adds.
+// A punctuation is the timer that Every adds.
 type punctuation struct {
 	*Call
 	interval int64
 	wall     bool        // it goes by the wall clock, and not by stream time
 	last     *task.Clock // the time of the last call; a clock, so as to need no store
-	owed     *task.Clock // by stream time, the end of the last interval that had a record
+	dueAt    *task.Clock // by stream time, the end of the last interval that had a record
 	name     string
 	f        func(time.Time) error
 }
@@ -28,7 +28,7 @@ func (p *punctuation) saw(time int64) {
 	if now == task.NoTime {
 		now = min(time, p.Scope.Task.Time.Present())
 	}
-	p.owed.Observe(p.after(now))
+	p.dueAt.Observe(p.after(now))
 }
 
 // after returns the first multiple of the interval after a time.
@@ -42,7 +42,7 @@ func (p *punctuation) after(time int64) int64 {
 
 // next returns when it is to be called.
 func (p *punctuation) next() int64 {
-	switch owed := p.owed.Now(); {
+	switch owed := p.dueAt.Now(); {
 	case p.wall:
 		return p.after(p.last.Now())
 	case owed <= p.last.Now() && p.watermark.Drifts():
@@ -90,9 +90,9 @@ func Schedule(c *Call, interval int64, wall bool, clock string, f func(time.Time
 		name += " again"
 	}
 	t := c.Scope.Task
-	p := &punctuation{Call: c, interval: interval, wall: wall, name: name, f: f, last: t.Time.EventClock(name), owed: t.Time.Clock(name + ", owed")}
-	if !wall && p.owed.Now() == task.NoTime {
-		p.owed.Observe(p.after(p.last.Now())) // a checkpoint of format 1 has only the last call
+	p := &punctuation{Call: c, interval: interval, wall: wall, name: name, f: f, last: t.Time.EventClock(name), dueAt: t.Time.Clock(name + ", owed")}
+	if !wall && p.dueAt.Now() == task.NoTime {
+		p.dueAt.Observe(p.after(p.last.Now())) // a checkpoint of format 1 has only the last call
 	}
 	c.punctuations = append(c.punctuations, p)
 	t.Timers.Schedule(p)

@@ -12,7 +12,7 @@ import (
 	"github.com/weirstreams/weir/serde"
 )
 
-// A Timer is a timer in one task. A key that is set has an entry in the agenda,
+// A Timer is a timer in one task. A key that is set has an entry in the timer queue,
 // and a row that says at which time to find it.
 type Timer[K any] struct {
 	*Call
@@ -20,7 +20,7 @@ type Timer[K any] struct {
 	wall     bool // it goes by the wall clock, and not by stream time
 	keys     *operator.StoreKeys[K]
 	keyCheck *task.KeyCheck
-	agenda   *timer.Agenda
+	queue    *timer.Queue
 	f        func(K, time.Time) error
 
 	firing   []byte // the key whose function is running, or nil
@@ -55,7 +55,7 @@ func (o *Timer[K]) When(id []byte) (at int64, set bool, err error) {
 func (o *Timer[K]) Cancel(id []byte) error {
 	at, set, err := o.When(id)
 	if set {
-		o.agenda.Remove(at, id)
+		o.queue.Remove(at, id)
 		o.own.Store.Put(o.row, nil)
 	}
 	return err
@@ -80,7 +80,7 @@ func (o *Timer[K]) Set(id []byte, at int64) (err error) {
 			return err
 		}
 	}
-	o.agenda.Put(at, id, o.value)
+	o.queue.Put(at, id, o.value)
 	return nil
 }
 
@@ -110,6 +110,6 @@ func NewTimer[K any](c *Call, own *plan.Scope, keys serde.Serde[K], wall bool, f
 	if !wall {
 		until = c.Clock.Now
 	}
-	o.agenda, err = timer.NewAgenda(own, 0, until, o.fire)
+	o.queue, err = timer.NewQueue(own, 0, until, o.fire)
 	return o, err
 }

@@ -79,11 +79,12 @@ func (a *Aggregate[K, A]) Add(id []byte, r *Addition[K, A]) (taken bool, err err
 	return true, a.Root.Touch(id, r.Key, existed, a.Current.Time)
 }
 
+// Apply is Add with no change to flow downstream. The accumulator is then Current.
 func (a *Aggregate[K, A]) Apply(id []byte, r *Addition[K, A]) (existed bool, err error) {
 	if !a.scope.Task.Undo.Active() {
 		return a.change(id, r)
 	}
-	if err := a.Protect(id, r.Time, func() (Fold[A], int) { return r.Again(id) }); err != nil {
+	if err := a.logUndo(id, r.Time, func() (Fold[A], int) { return r.Again(id) }); err != nil {
 		return false, operator.WithKey(a.scope.Task, *r.Key, err)
 	}
 	existed, err = a.change(id, r)
@@ -99,7 +100,7 @@ func (a *Aggregate[K, A]) Apply(id []byte, r *Addition[K, A]) (existed bool, err
 
 // keepPast comes before a change, for the streams that look the table up as it was.
 func (a *Aggregate[K, A]) keepPast(id []byte, time int64) error {
-	if !a.Root.History.Wants(time) {
+	if !a.Root.History.wants(time) {
 		return nil
 	}
 	var old []byte
@@ -110,12 +111,12 @@ func (a *Aggregate[K, A]) keepPast(id []byte, time int64) error {
 	if err != nil {
 		return err
 	}
-	return a.Root.History.Keep(a.key, old, time)
+	return a.Root.History.keep(a.key, old, time)
 }
 
 func (a *Aggregate[K, A]) getAsOf(id []byte) (acc Accumulator[A], present bool, err error) {
 	a.key = operator.RowKey(a.key, id)
-	stored, differs, err := a.Root.History.Replaced(a.key)
+	stored, differs, err := a.Root.History.replacedAsOf(a.key)
 	switch {
 	case err != nil || differs && stored == nil:
 		return acc, false, err
@@ -151,7 +152,7 @@ func (a *Aggregate[K, A]) change(id []byte, r *Addition[K, A]) (existed bool, er
 // are spared, or a test that grows one would take quadratic time.
 func (a *Aggregate[K, A]) roundTrip() error {
 	const largest = 2 << 10
-	if !a.scope.Watched() || a.large[string(a.key)] {
+	if !a.scope.UnderTest() || a.large[string(a.key)] {
 		return nil
 	}
 	encoded, err := a.encode(nil, a.Current)
@@ -182,6 +183,7 @@ func (a *Aggregate[K, A]) Expire(id []byte) error {
 	return nil
 }
 
+// Get returns an accumulator, and whether there is one.
 func (a *Aggregate[K, A]) Get(id []byte) (Accumulator[A], bool, error) {
 	a.key = operator.RowKey(a.key, id)
 	return a.cache.Get(a.key)
@@ -204,7 +206,7 @@ func (a *Aggregate[K, A]) Replace(id []byte, acc Accumulator[A], size int) error
 		return err
 	}
 	if a.scope.Task.Undo.Active() {
-		if err := a.Protect(id, 0, func() (Fold[A], int) { return nil, 0 }); err != nil {
+		if err := a.logUndo(id, 0, func() (Fold[A], int) { return nil, 0 }); err != nil {
 			return err
 		}
 	}

@@ -22,10 +22,10 @@ type backup[A any] struct {
 	weight  int // of the folds
 }
 
-// Protect comes before a fold that may have to be undone. Again returns a fold
+// logUndo comes before a fold that may have to be undone. Again returns a fold
 // that does what that one will, from its own copy of the input, and its size;
 // or nil if there can be none.
-func (a *Aggregate[K, A]) Protect(id []byte, time int64, again func() (Fold[A], int)) error {
+func (a *Aggregate[K, A]) logUndo(id []byte, time int64, again func() (Fold[A], int)) error {
 	key := operator.RowKey(nil, id)
 	b, ok := a.backups[string(key)]
 	if !ok {

@@ -17,7 +17,7 @@ type Closer interface {
 	IsOpen(id []byte) (bool, error)
 
 	// Shut takes a window off the table's lists, and marks its final result.
-	Shut(id []byte, onAgenda bool) error
+	Shut(id []byte, queued bool) error
 }
 
 // A Closing ends the windows of one table, or of all that are joined. Those end
@@ -26,7 +26,7 @@ type Closer interface {
 //
 // To expire is not to be deleted. The steps forget the row, and no change flows.
 type Closing[K any] struct {
-	settler *Settler[K]
+	flusher *Flusher[K]
 	joined  bool
 	nodes   []*plan.Node
 	tables  []Closer
@@ -37,11 +37,11 @@ type Closing[K any] struct {
 
 // followsParents reports whether a table changes only after one of its parents has.
 func followsParents(n *plan.Node) bool {
-	return n.Table && (n.Kind == plan.Join || n.Kind == plan.Plain && !n.Stores || n.Follows)
+	return n.Table && (n.Kind == plan.Join || n.Kind == plan.Plain && !n.Stores || n.FollowsParent)
 }
 
 func madeOfWindows(n *plan.Node) bool {
-	return n.Wraps && n.Kind == plan.Root ||
+	return n.WrapsKeys && n.Kind == plan.Root ||
 		followsParents(n) && !slices.ContainsFunc(n.Parents, func(p *plan.Node) bool { return !madeOfWindows(p) })
 }
 
@@ -53,6 +53,7 @@ func outlivesClosing(s *plan.Step) bool {
 	})
 }
 
+// ClosedUpTo returns the latest end of a window that all the tables have closed.
 func (c *Closing[K]) ClosedUpTo() int64 {
 	end := int64(task.Never)
 	for _, t := range c.tables {
@@ -61,21 +62,21 @@ func (c *Closing[K]) ClosedUpTo() int64 {
 	return end
 }
 
-// Close ends a window that has just come off the agenda of one of the tables.
+// Close ends a window that has just come off the timer queue of one of the tables.
 func (c *Closing[K]) Close(due Closer, id []byte) (err error) {
 	for _, t := range c.tables {
-		onAgenda := false
+		queued := false
 		if t != due {
-			onAgenda, err = t.IsOpen(id)
+			queued, err = t.IsOpen(id)
 		}
-		if onAgenda || t == due {
-			err = t.Shut(id, onAgenda)
+		if queued || t == due {
+			err = t.Shut(id, queued)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if err := c.settler.settleNow(id); err != nil {
+	if err := c.flusher.flushNow(id); err != nil {
 		return err
 	}
 	return c.forget(id)
@@ -83,7 +84,7 @@ func (c *Closing[K]) Close(due Closer, id []byte) (err error) {
 
 // forget expires a window that is shut, unless a change to it has yet to flow.
 func (c *Closing[K]) forget(id []byte) error {
-	if c.settler.owes(id) {
+	if c.flusher.isPending(id) {
 		return nil
 	}
 	for _, waits := range c.waits {

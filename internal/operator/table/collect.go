@@ -43,13 +43,13 @@ func (c *collector[G, V]) take(change *task.Row) error {
 	}
 	c.value = append(operator.AppendStamp(c.value[:0], change.Time), change.Value...)
 	c.store.Put(c.key, c.value)
-	// The row has the time, so a group that is owed already need not be recorded again.
+	// The row has the time, so a group that is dirty already need not be recorded again.
 	return c.root.Touch(change.Key, nil, existed, 0)
 }
 
 func (c *collector[G, V]) load(id []byte, row *Row[[]V]) error {
 	c.key = operator.GroupKey(c.key, id)
-	err := c.root.History.Scan(c.key, func(_, stored []byte) error {
+	err := c.root.History.scan(c.key, func(_, stored []byte) error {
 		time, encoded, err := operator.CutStamp(stored)
 		if err != nil {
 			return err

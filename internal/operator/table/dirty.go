@@ -7,11 +7,11 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// A mark says that a key has changed and not yet settled.
+// A mark says that a key has changed and has not been flushed.
 type mark struct {
 	time     int64
 	existed  bool // before the first of those changes
-	reported bool // it failed to settle, which was told, and has not changed since
+	reported bool // it failed to flush, which was told, and has not changed since
 }
 
 // after merges a change into the earlier ones, if there were any.
@@ -56,9 +56,9 @@ func (m mark) flags() (flags byte) {
 	return flags
 }
 
-// marks holds the marks of a table's keys. Under a backlog there are millions, so
-// they lie in one block, where the entries of settled keys stay until they are many.
-type marks struct {
+// dirtyKeys holds the marks of a table's keys. Under a backlog there are millions, so
+// they lie in one block, where the entries of flushed keys stay until they are many.
+type dirtyKeys struct {
 	rows    block.Rows
 	offsets []uint32
 	index   block.Index
@@ -69,17 +69,17 @@ type marks struct {
 	next, end int // the offsets that the current round has yet to visit
 }
 
-func (t *marks) size() int {
+func (t *dirtyKeys) size() int {
 	if len(t.offsets) == 0 {
 		return 0
 	}
 	return cap(t.rows) + 4*cap(t.offsets) + t.index.Size()
 }
 
-func (t *marks) at(i int) (id []byte, e entry) { return t.rows.At(t.offsets[i]) }
+func (t *dirtyKeys) at(i int) (id []byte, e entry) { return t.rows.At(t.offsets[i]) }
 
 // find returns a key's entry, or nil. It lasts until the next is added.
-func (t *marks) find(id []byte) entry {
+func (t *dirtyKeys) find(id []byte) entry {
 	if len(t.offsets) == 0 {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (t *marks) find(id []byte) entry {
 	return e
 }
 
-func (t *marks) add(id []byte) entry {
+func (t *dirtyKeys) add(id []byte) entry {
 	offset := uint32(len(t.rows))
 	t.rows, t.offsets = t.rows.Add(id, make([]byte, entrySize)), append(t.offsets, offset)
 	t.index.Add(t.rows, offset)
@@ -95,7 +95,7 @@ func (t *marks) add(id []byte) entry {
 }
 
 // set marks a key, given what find returned for it.
-func (t *marks) set(id []byte, e entry, m mark) {
+func (t *dirtyKeys) set(id []byte, e entry, m mark) {
 	switch {
 	case e == nil:
 		e = t.add(id)
@@ -111,7 +111,7 @@ func (t *marks) set(id []byte, e entry, m mark) {
 }
 
 // take returns a key's mark, if it has one, and removes it.
-func (t *marks) take(id []byte) (mark, bool) {
+func (t *dirtyKeys) take(id []byte) (mark, bool) {
 	e := t.find(id)
 	if !e.has(flagMarked) {
 		return mark{}, false
@@ -123,7 +123,7 @@ func (t *marks) take(id []byte) (mark, bool) {
 
 // beginRound lines up the keys that are marked now, in order. Those that come later
 // wait for the next round, so that none starves.
-func (t *marks) beginRound() {
+func (t *dirtyKeys) beginRound() {
 	t.next, t.end = 0, 0
 	for i, offset := range t.offsets {
 		if _, e := t.at(i); e.has(flagMarked) {
@@ -134,8 +134,8 @@ func (t *marks) beginRound() {
 	t.rows.Sort(t.offsets[:t.end])
 }
 
-// sift drops the entries of keys that are not marked, of which none may be stale.
-func (t *marks) sift() {
+// dropClean drops the entries of keys that are not marked, of which none may be stale.
+func (t *dirtyKeys) dropClean() {
 	rows, kept := make(block.Rows, 0, len(t.rows)/len(t.offsets)*t.marked), make([]uint32, 0, t.marked)
 	next, end := 0, 0
 	for i := range t.offsets {
@@ -151,11 +151,11 @@ func (t *marks) sift() {
 			end++
 		}
 	}
-	*t = marks{rows: rows, offsets: kept, index: block.IndexOf(rows, kept), marked: t.marked, next: next, end: end}
+	*t = dirtyKeys{rows: rows, offsets: kept, index: block.IndexOf(rows, kept), marked: t.marked, next: next, end: end}
 }
 
 // head returns the round's next key that is still marked, or nil.
-func (t *marks) head() []byte {
+func (t *dirtyKeys) head() []byte {
 	for ; t.next < t.end; t.next++ {
 		if id, e := t.at(t.next); e.has(flagMarked) {
 			return id
@@ -165,18 +165,18 @@ func (t *marks) head() []byte {
 }
 
 // empty is for when no key is marked. It keeps what room a commit commonly needs.
-func (t *marks) empty() {
+func (t *dirtyKeys) empty() {
 	const kept = 256 << 10
 	if t.size() > kept {
-		*t = marks{}
+		*t = dirtyKeys{}
 		return
 	}
 	t.index.Clear()
-	*t = marks{rows: t.rows[:0], offsets: t.offsets[:0], index: t.index}
+	*t = dirtyKeys{rows: t.rows[:0], offsets: t.offsets[:0], index: t.index}
 }
 
-// traces holds, for each key that has yet to settle, the trace of the last change
-// that had one. They are not stored: a key that is owed over a restart settles without.
+// traces holds, for each key that is dirty, the trace of the last change
+// that had one. They are not stored: a key that is dirty over a restart is flushed without.
 type traces struct {
 	byKey map[string][]byte
 	bytes int

@@ -9,19 +9,19 @@ import (
 	"github.com/weirstreams/weir/state"
 )
 
-const tagOwed = 'o' // starts the store key of a page
+const tagDirtyPage = 'o' // starts the store key of a page
 
 // pageSize is where a page ends, after the entry that reaches it.
 const pageSize = 32 << 10
 
-// owed lists the keys that did not settle in the store, and so in the changelog, so
-// that whoever runs the task next settles them. A changelog record for each would
+// dirtyPages lists the keys that a seal left dirty in the store, and so in the changelog, so
+// that whoever runs the task next flushes them. A changelog record for each would
 // cost as much as the change itself, so they go in numbered pages, of which a later
 // one overrules an earlier. A page is a stamp, then each key and its entry.
 //
 // Once the pages are mostly outdated, what still holds in them is copied to new ones
 // and they are deleted. That is spread over commits, since it may be too much for one.
-type owed struct {
+type dirtyPages struct {
 	first, next uint64 // the numbers of the pages
 	fresh       uint64 // those below are old, and being copied
 	entries     int    // in the pages that are not old
@@ -30,13 +30,13 @@ type owed struct {
 }
 
 // record brings the pages up to date.
-func (o *owed) record(store *state.Store, t *marks) {
+func (o *dirtyPages) record(store *state.Store, t *dirtyKeys) {
 	switch {
 	case !t.stale:
 		return
 	case t.marked == 0:
 		o.deleteBelow(store, o.next)
-		*o = owed{key: o.key, page: o.page}
+		*o = dirtyPages{key: o.key, page: o.page}
 		t.empty()
 		return
 	}
@@ -61,12 +61,12 @@ func (o *owed) record(store *state.Store, t *marks) {
 	}
 	o.endPage(store)
 	if t.marked < len(t.offsets)/2 {
-		t.sift()
+		t.dropClean()
 	}
 }
 
 // copyOld writes about that many bytes, and reports whether no old entry is left.
-func (o *owed) copyOld(store *state.Store, t *marks, bytes int) (done bool) {
+func (o *dirtyPages) copyOld(store *state.Store, t *dirtyKeys, bytes int) (done bool) {
 	for i := range t.offsets {
 		if id, e := t.at(i); e.has(flagOld) && e.has(flagMarked) {
 			if bytes <= 0 {
@@ -78,14 +78,14 @@ func (o *owed) copyOld(store *state.Store, t *marks, bytes int) (done bool) {
 	return true
 }
 
-func (o *owed) deleteBelow(store *state.Store, end uint64) {
+func (o *dirtyPages) deleteBelow(store *state.Store, end uint64) {
 	for ; o.first < end; o.first++ {
 		store.Put(o.pageKey(o.first), nil)
 	}
 }
 
 // add writes an entry, and returns its size.
-func (o *owed) add(store *state.Store, id []byte, e entry) (size int) {
+func (o *dirtyPages) add(store *state.Store, id []byte, e entry) (size int) {
 	if len(o.page) == 0 {
 		o.page = operator.AppendStamp(o.page, 0)
 	}
@@ -101,21 +101,21 @@ func (o *owed) add(store *state.Store, id []byte, e entry) (size int) {
 	return len(id) + entrySize
 }
 
-func (o *owed) endPage(store *state.Store) {
+func (o *dirtyPages) endPage(store *state.Store) {
 	if len(o.page) > 0 {
 		store.Put(o.pageKey(o.next), o.page)
 		o.next, o.page = o.next+1, o.page[:0]
 	}
 }
 
-func (o *owed) pageKey(n uint64) []byte {
-	o.key = binary.BigEndian.AppendUint64(append(o.key[:0], tagOwed), n)
+func (o *dirtyPages) pageKey(n uint64) []byte {
+	o.key = binary.BigEndian.AppendUint64(append(o.key[:0], tagDirtyPage), n)
 	return o.key
 }
 
 // load marks the keys that the pages list.
-func (o *owed) load(store *state.Store, t *marks) error {
-	err := store.Scan([]byte{tagOwed}, func(key, page []byte) error {
+func (o *dirtyPages) load(store *state.Store, t *dirtyKeys) error {
+	err := store.Scan([]byte{tagDirtyPage}, func(key, page []byte) error {
 		if err := o.read(key[1:], page, t); err != nil {
 			return fmt.Errorf("key %s: %w", task.Quote(key), err)
 		}
@@ -131,7 +131,7 @@ func (o *owed) load(store *state.Store, t *marks) error {
 	return err
 }
 
-func (o *owed) read(number, page []byte, t *marks) error {
+func (o *dirtyPages) read(number, page []byte, t *dirtyKeys) error {
 	if len(number) != 8 {
 		return task.ErrMalformed
 	}

@@ -41,7 +41,7 @@ func commitStore(t testing.TB, store *state.Store) int {
 	return changes.Len()
 }
 
-func (t *marks) all() map[string]mark {
+func (t *dirtyKeys) all() map[string]mark {
 	all := map[string]mark{}
 	for i := range t.offsets {
 		if id, e := t.at(i); e.has(flagMarked) {
@@ -54,8 +54,8 @@ func (t *marks) all() map[string]mark {
 func TestPagesListExactlyTheMarkedKeys(t *testing.T) {
 	for seed := range uint64(30) {
 		random, store := rand.New(rand.NewPCG(seed, 0)), scratchStore(t)
-		var table marks
-		var pages owed
+		var table dirtyKeys
+		var pages dirtyPages
 		want, keys, padding := map[string]mark{}, 1+random.IntN(40), strings.Repeat("x", int(seed%2)*pageSize/5)
 		for range 600 {
 			id := []byte(fmt.Sprint(random.IntN(keys), padding))
@@ -78,13 +78,13 @@ func TestPagesListExactlyTheMarkedKeys(t *testing.T) {
 			default:
 				pages.record(store, &table)
 				commitStore(t, store)
-				var read marks
-				var readPages owed
+				var read dirtyKeys
+				var readPages dirtyPages
 				if err := readPages.load(store, &read); err != nil || !maps.Equal(read.all(), want) || read.marked != len(want) {
 					t.Fatalf("seed %d: the pages list %d keys, want %d, or other marks; error %v", seed, read.marked, len(want), err)
 				}
 				if len(want) == 0 && readPages.next > 0 {
-					t.Fatalf("seed %d: pages are left with no key owed", seed)
+					t.Fatalf("seed %d: pages are left with no dirty key", seed)
 				}
 				if step == 19 { // a restart
 					table, pages = read, readPages
@@ -94,10 +94,10 @@ func TestPagesListExactlyTheMarkedKeys(t *testing.T) {
 	}
 }
 
-func TestOwedKeysCostFewChangelogRecords(t *testing.T) {
+func TestDirtyKeysCostFewChangelogRecords(t *testing.T) {
 	store := scratchStore(t)
-	var table marks
-	var pages owed
+	var table dirtyKeys
+	var pages dirtyPages
 	markAll := func() int {
 		for i := range 10_000 {
 			id := fmt.Appendf(nil, "parent-%d", i)
@@ -107,18 +107,18 @@ func TestOwedKeysCostFewChangelogRecords(t *testing.T) {
 		return commitStore(t, store)
 	}
 	if records := markAll(); records == 0 || records > 10 {
-		t.Errorf("10,000 owed keys took %d records", records)
+		t.Errorf("10,000 dirty keys took %d records", records)
 	}
 	if records := markAll(); records != 0 {
-		t.Errorf("keys that were owed already took %d records", records)
+		t.Errorf("keys that were dirty already took %d records", records)
 	}
 }
 
 func TestOutdatedPagesAreReplacedAFewAtATime(t *testing.T) {
 	const keys, perCommit = 50_000, 2000
 	store := scratchStore(t)
-	var table marks
-	var pages owed
+	var table dirtyKeys
+	var pages dirtyPages
 	for i := range 10 * keys {
 		id := fmt.Appendf(nil, "parent-%d", i%keys)
 		table.set(id, table.find(id), mark{time: int64(i)})
@@ -132,7 +132,7 @@ func TestOutdatedPagesAreReplacedAFewAtATime(t *testing.T) {
 			t.Fatalf("after %d changes a commit wrote %d pages, and there are %d", i, pages.next-before, pages.next-pages.first)
 		}
 		if i%(3*keys) == 3*keys-1 { // a restart
-			table, pages = marks{}, owed{}
+			table, pages = dirtyKeys{}, dirtyPages{}
 			if err := pages.load(store, &table); err != nil || table.marked != keys {
 				t.Fatalf("%d keys are listed; error %v", table.marked, err)
 			}
@@ -140,8 +140,8 @@ func TestOutdatedPagesAreReplacedAFewAtATime(t *testing.T) {
 	}
 }
 
-func TestSettledKeysGiveBackTheirMemoryWithinARound(t *testing.T) {
-	var table marks
+func TestFlushedKeysGiveBackTheirMemoryWithinARound(t *testing.T) {
+	var table dirtyKeys
 	for i := range 10_000 {
 		table.set(fmt.Appendf(nil, "%05d", i), nil, mark{})
 	}
@@ -150,18 +150,18 @@ func TestSettledKeysGiveBackTheirMemoryWithinARound(t *testing.T) {
 	for range 8000 {
 		table.take(table.head())
 	}
-	new(owed).record(scratchStore(t), &table)
+	new(dirtyPages).record(scratchStore(t), &table)
 	if table.size() > full/4 || string(table.head()) != "08000" {
 		t.Errorf("a fifth of the keys take %d of %d bytes, and the round goes on at %q", table.size(), full, table.head())
 	}
 }
 
-// BenchmarkOwedKeys marks 100,000 keys at random, and settles an eighth as many at each commit.
-func BenchmarkOwedKeys(b *testing.B) {
+// BenchmarkDirtyKeys marks 100,000 keys at random, and flushes an eighth as many at each commit.
+func BenchmarkDirtyKeys(b *testing.B) {
 	const perCommit = 20_000
 	random, store := rand.New(rand.NewPCG(1, 0)), scratchStore(b)
-	var table marks
-	var pages owed
+	var table dirtyKeys
+	var pages dirtyPages
 	var id []byte
 	for i := 1; b.Loop(); i++ {
 		id = strconv.AppendInt(append(id[:0], "parent-"...), random.Int64N(100_000), 10)
@@ -180,13 +180,13 @@ func BenchmarkOwedKeys(b *testing.B) {
 	}
 }
 
-func FuzzPageOfOwedKeys(f *testing.F) {
+func FuzzPageOfDirtyKeys(f *testing.F) {
 	const page = "\x01\x00" + "\x02a\x05\x00\x00\x01\x8b\xcf\xe5h\x02" + "\x01\x04\x00\x00\x00\x00\x00\x00\x00\x03" + "\x02a\x00\x00\x00\x00\x00\x00\x00\x00\x00"
 	for end := range len(page) + 1 {
 		f.Add([]byte(page[:end]))
 	}
 	store := scratchStore(f)
-	marked := func(t *marks) map[string]mark {
+	marked := func(t *dirtyKeys) map[string]mark {
 		all := map[string]mark{}
 		for i := range t.offsets {
 			if id, e := t.at(i); e.has(flagMarked) {
@@ -196,8 +196,8 @@ func FuzzPageOfOwedKeys(f *testing.F) {
 		return all
 	}
 	f.Fuzz(func(t *testing.T, page []byte) {
-		var first, second marks
-		if new(owed).read(make([]byte, 8), page, &first) != nil {
+		var first, second dirtyKeys
+		if new(dirtyPages).read(make([]byte, 8), page, &first) != nil {
 			return
 		}
 		store.Abort()
@@ -205,8 +205,8 @@ func FuzzPageOfOwedKeys(f *testing.F) {
 		if first.marked != len(want) {
 			t.Fatalf("%d keys are counted, and %d marked", first.marked, len(want))
 		}
-		new(owed).record(store, &first)
-		if err := new(owed).load(store, &second); err != nil || !maps.Equal(marked(&second), want) {
+		new(dirtyPages).record(store, &first)
+		if err := new(dirtyPages).load(store, &second); err != nil || !maps.Equal(marked(&second), want) {
 			t.Fatalf("%v came back as %v, %v", want, marked(&second), err)
 		}
 	})

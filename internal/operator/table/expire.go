@@ -12,33 +12,33 @@ const expiredOnArrival = "expired on arrival"
 
 // WireExpire sets up the table of those of its parent's rows that are younger than ttl milliseconds.
 func WireExpire[K, V any](scope *plan.Scope, values serde.Serde[V], ttl int64) (err error) {
-	parent := Table[K, V](scope, 0)
-	e := &expirer[K, V]{ttl: ttl, clock: scope.Watermark()}
+	parent := Parent[K, V](scope, 0)
+	e := &expirer[K, V]{ttl: ttl, watermark: scope.Watermark()}
 	parent.OnChange(e.take)
-	if e.ages, err = timer.NewAgenda(scope, 0, e.horizon, e.expire); err != nil {
+	if e.ages, err = timer.NewQueue(scope, 0, e.expiredUpTo, e.expire); err != nil {
 		return err
 	}
-	return e.Open(scope, values)
+	return e.open(scope, values)
 }
 
 type expirer[K, V any] struct {
-	StoredRows[K, V]
-	ttl   int64
-	clock *task.Watermark
+	storedRows[K, V]
+	ttl       int64
+	watermark *task.Watermark
 
 	// ages has each row under its own time and not its deadline, so that a release
 	// may change the time to live.
-	ages *timer.Agenda
+	ages *timer.Queue
 }
 
-// horizon returns the latest time of a row that has expired.
-func (e *expirer[K, V]) horizon() int64 { return e.clock.Ago(e.ttl) }
+// expiredUpTo returns the latest time of a row that has expired.
+func (e *expirer[K, V]) expiredUpTo() int64 { return e.watermark.Ago(e.ttl) }
 
 func (e *expirer[K, V]) take(key *Key[K], row *Row[V]) error {
-	before, err := e.Get(key.ID)
+	before, err := e.get(key.ID)
 	existed := before.Value != nil
 	if !existed || row.Time != before.Time { // an aggregate keeps its latest time through later updates
-		e.clock.Saw(row.Time)
+		e.watermark.Saw(row.Time)
 	}
 	if existed && err == nil {
 		e.ages.Remove(before.Time, key.ID)
@@ -46,19 +46,19 @@ func (e *expirer[K, V]) take(key *Key[K], row *Row[V]) error {
 	now := RawRow{Time: row.Time}
 	switch {
 	case err != nil || !row.Present:
-	case row.Time <= e.horizon():
-		e.Scope.Drop(expiredOnArrival)
+	case row.Time <= e.expiredUpTo():
+		e.scope.Drop(expiredOnArrival)
 	default:
-		if now.Value, err = e.Values.Reuse(row.Value, row.Raw); err == nil {
+		if now.Value, err = e.values.Reuse(row.Value, row.Raw); err == nil {
 			e.ages.Put(row.Time, key.ID, nil)
 		}
 	}
 	if err != nil || now.Value == nil && !existed {
 		return err
 	}
-	return e.Set(key.ID, &key.Value, existed, now)
+	return e.set(key.ID, &key.Value, existed, now)
 }
 
 func (e *expirer[K, V]) expire(time int64, id, _ []byte) error {
-	return e.Set(id, nil, true, RawRow{Time: task.Plus(time, e.ttl)})
+	return e.set(id, nil, true, RawRow{Time: task.Plus(time, e.ttl)})
 }

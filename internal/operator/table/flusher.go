@@ -9,10 +9,10 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// A Settler lets the changes to a task's tables flow downstream. It works key
+// A Flusher lets the changes to a task's tables flow downstream. It works key
 // by key, not table by table: the tables of one flusher share their keys, so
 // each join sees both of its sides final, and only one key's rows are in memory.
-type Settler[K any] struct {
+type Flusher[K any] struct {
 	task   *task.Context
 	keys   *operator.Codec[K]
 	roots  []*root
@@ -24,7 +24,7 @@ type Settler[K any] struct {
 	trace              []task.Header // of the key that is being flushed
 	taken              []*root       // those at which it had a change to begin with
 
-	rests    rests
+	throttle throttle
 	traces   traces
 	closings []*Closing[K] // if the keys are windows
 }
@@ -37,19 +37,19 @@ type change struct {
 
 func (c *change) add(m mark) { c.mark, c.changed = m.after(c.mark, c.changed), true }
 
-func settlerOf[K any](scope *plan.Scope) *Settler[K] {
+func flusherOf[K any](scope *plan.Scope) *Flusher[K] {
 	if *scope.Shared == nil {
-		s := &Settler[K]{task: scope.Task, keys: operator.Keys[K](scope), rests: rests{clock: scope.Task.Now}}
+		s := &Flusher[K]{task: scope.Task, keys: operator.Keys[K](scope), throttle: throttle{clock: scope.Task.Now}}
 		s.flushing.ID, s.lookedUp.ID = []byte{}, []byte{}
 		scope.Task.Buffers.Add(s)
 		*scope.Shared = s
 	}
-	return operator.As[*Settler[K]](*scope.Shared)
+	return operator.As[*Flusher[K]](*scope.Shared)
 }
 
 // touch notes that a root's row has changed. The key may be nil if the caller
 // has only its bytes.
-func (s *Settler[K]) touch(r *root, id []byte, key *K, m mark) error {
+func (s *Flusher[K]) touch(r *root, id []byte, key *K, m mark) error {
 	if s.busy {
 		// The root is fed by a table that is being flushed. No step on the way changes
 		// the key, and the leaves that read this root have yet to run.
@@ -57,8 +57,8 @@ func (s *Settler[K]) touch(r *root, id []byte, key *K, m mark) error {
 		return nil
 	}
 	if r.defers {
-		r.protect(&s.task.Undo, id)
-		r.remember(id, m)
+		r.logUndo(&s.task.Undo, id)
+		r.markDirty(id, m)
 		s.traces.note(s.task, id)
 		return nil
 	}
@@ -74,7 +74,7 @@ func (s *Settler[K]) touch(r *root, id []byte, key *K, m mark) error {
 }
 
 // begin makes a key the one to flush, with or without the changes that wait for it.
-func (s *Settler[K]) begin(id []byte, takeDirty bool) {
+func (s *Flusher[K]) begin(id []byte, takeDirty bool) {
 	key := &s.flushing
 	key.ID, s.trace = append(key.ID[:0], id...), nil
 	s.renew(key)
@@ -84,13 +84,13 @@ func (s *Settler[K]) begin(id []byte, takeDirty bool) {
 	}
 	s.trace = s.traces.take(key.ID)
 	for i, r := range s.roots {
-		r.protect(&s.task.Undo, key.ID)
+		r.logUndo(&s.task.Undo, key.ID)
 		key.changes[i] = r.take(key.ID)
 	}
 }
 
 // renew has every view work a key's row out again.
-func (s *Settler[K]) renew(key *Key[K]) {
+func (s *Flusher[K]) renew(key *Key[K]) {
 	s.version++
 	key.version = s.version
 }
@@ -100,7 +100,7 @@ func (s *Settler[K]) renew(key *Key[K]) {
 // when it next changes or the task next starts. Forgetting it would lose whether a row lies
 // downstream that a later deletion must remove. Where no store can hold it back, the
 // failure is that of the record that changed it.
-func (s *Settler[K]) flush(key *K, canHoldBack bool) error {
+func (s *Flusher[K]) flush(key *K, canHoldBack bool) error {
 	if !canHoldBack || !s.task.Failures.Undoes() {
 		return s.runLeaves(key)
 	}
@@ -113,7 +113,7 @@ func (s *Settler[K]) flush(key *K, canHoldBack bool) error {
 	for _, r := range s.taken {
 		m := s.flushing.changes[r.index].mark
 		news, m.reported = news || !m.reported, true
-		r.hold(s.flushing.ID, m)
+		r.holdBack(s.flushing.ID, m)
 	}
 	if !news {
 		return nil
@@ -121,7 +121,7 @@ func (s *Settler[K]) flush(key *K, canHoldBack bool) error {
 	return s.task.Failures.HoldBack(failure, s.flushing.ID)
 }
 
-func (s *Settler[K]) runLeaves(decoded *K) error {
+func (s *Flusher[K]) runLeaves(decoded *K) error {
 	key := &s.flushing
 	if decoded != nil {
 		key.Value = *decoded
@@ -140,69 +140,69 @@ func (s *Settler[K]) runLeaves(decoded *K) error {
 	return nil
 }
 
-func (s *Settler[K]) decodeKey() (err error) {
+func (s *Flusher[K]) decodeKey() (err error) {
 	s.flushing.Value, err = s.keys.Decode(s.flushing.ID)
 	return err
 }
 
 // catch gives an error or a panic the key that was being flushed.
-func (s *Settler[K]) catch(work func() error) error {
+func (s *Flusher[K]) catch(work func() error) error {
 	err := task.Catch(work)
 	return operator.WithKey(s.task, s.flushing.Value, err)
 }
 
-// settleNow is for a timer. It flushes a key, if that is dirty, ahead of the commit.
-func (s *Settler[K]) settleNow(id []byte) error {
-	if !slices.ContainsFunc(s.roots, func(r *root) bool { return r.isMarked(id) }) {
+// flushNow is for a timer. It flushes a key, if that is dirty, ahead of the commit.
+func (s *Flusher[K]) flushNow(id []byte) error {
+	if !slices.ContainsFunc(s.roots, func(r *root) bool { return r.isDirty(id) }) {
 		return nil
 	}
 	s.begin(id, true)
 	return s.catch(func() error { return s.flush(nil, true) })
 }
 
-// owes reports whether a key is dirty or held back.
-func (s *Settler[K]) owes(id []byte) bool {
+// isPending reports whether a key is dirty or held back.
+func (s *Flusher[K]) isPending(id []byte) bool {
 	return slices.ContainsFunc(s.roots, func(r *root) bool {
-		_, held := r.held[string(id)]
-		return held || r.isMarked(id)
+		_, held := r.heldBack[string(id)]
+		return held || r.isDirty(id)
 	})
 }
 
 // OpenBytes implements task.Buffered. The marks' memory is in DirtyBytes.
-func (s *Settler[K]) OpenBytes() int {
-	if slices.ContainsFunc(s.roots, func(r *root) bool { return r.marks.marked > 0 }) {
+func (s *Flusher[K]) OpenBytes() int {
+	if slices.ContainsFunc(s.roots, func(r *root) bool { return r.dirty.marked > 0 }) {
 		return 1
 	}
 	return 0
 }
 
 // DirtyBytes implements task.Flusher.
-func (s *Settler[K]) DirtyBytes() (total int) {
+func (s *Flusher[K]) DirtyBytes() (total int) {
 	for _, r := range s.roots {
-		total += r.marks.size()
+		total += r.dirty.size()
 	}
 	return total + s.traces.bytes
 }
 
 // Flush flushes the dirty keys in order, which is the cheapest way to read the
 // stores. It ends the round that the last flush left, and then begins one more.
-func (s *Settler[K]) Flush(more, inputWaits func() bool) error {
-	s.rests.begin(inputWaits())
+func (s *Flusher[K]) Flush(more, inputWaits func() bool) error {
+	s.throttle.begin(inputWaits())
 	return s.catch(func() error {
-		if ended, err := s.settleRound(more); !ended {
+		if ended, err := s.flushRound(more); !ended {
 			return err
 		}
 		for _, r := range s.roots {
-			r.marks.beginRound()
+			r.dirty.beginRound()
 		}
-		_, err := s.settleRound(more)
+		_, err := s.flushRound(more)
 		return err
 	})
 }
 
-func (s *Settler[K]) settleRound(more func() bool) (ended bool, err error) {
+func (s *Flusher[K]) flushRound(more func() bool) (ended bool, err error) {
 	for id := s.nextInRound(); id != nil; id = s.nextInRound() {
-		if s.rests.has(id) {
+		if s.throttle.has(id) {
 			continue
 		}
 		s.begin(id, true)
@@ -213,7 +213,7 @@ func (s *Settler[K]) settleRound(more func() bool) (ended bool, err error) {
 		if err := s.sweep(id); err != nil {
 			return false, err
 		}
-		s.rests.settled(id, s.task.Outputs.Written()-before)
+		s.throttle.flushed(id, s.task.Outputs.Written()-before)
 		if !more() {
 			return false, nil
 		}
@@ -222,41 +222,41 @@ func (s *Settler[K]) settleRound(more func() bool) (ended bool, err error) {
 }
 
 // nextInRound takes the least key off the roots' rounds, or returns nil.
-func (s *Settler[K]) nextInRound() (least []byte) {
+func (s *Flusher[K]) nextInRound() (least []byte) {
 	for _, r := range s.roots {
-		if id := r.marks.head(); id != nil && (least == nil || bytes.Compare(id, least) < 0) {
+		if id := r.dirty.head(); id != nil && (least == nil || bytes.Compare(id, least) < 0) {
 			least = id
 		}
 	}
 	for _, r := range s.roots {
-		if id := r.marks.head(); id != nil && bytes.Equal(id, least) {
-			r.marks.next++
+		if id := r.dirty.head(); id != nil && bytes.Equal(id, least) {
+			r.dirty.next++
 		}
 	}
 	return least
 }
 
 // Save implements task.Buffered.
-func (s *Settler[K]) Save() error {
+func (s *Flusher[K]) Save() error {
 	for _, r := range s.roots {
-		r.owed.record(r.store, &r.marks)
+		r.pages.record(r.store, &r.dirty)
 	}
 	return nil
 }
 
 // closingOf returns what ends a table's rows, or nil if they may change at any time.
-func (s *Settler[K]) closingOf(table *plan.Node) *Closing[K] {
+func (s *Flusher[K]) closingOf(table *plan.Node) *Closing[K] {
 	if !madeOfWindows(table) {
 		return nil
 	}
-	for !table.Wraps {
+	for !table.WrapsKeys {
 		table = table.Parents[0]
 	}
 	return s.closings[slices.IndexFunc(s.closings, func(c *Closing[K]) bool { return slices.Contains(c.nodes, table) })]
 }
 
 // sweep expires a window whose last change has flowed only after it was shut.
-func (s *Settler[K]) sweep(id []byte) error {
+func (s *Flusher[K]) sweep(id []byte) error {
 	for _, c := range s.closings {
 		if err := c.sweep(id); err != nil {
 			return err

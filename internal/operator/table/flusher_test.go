@@ -26,7 +26,7 @@ func wantCommit(t *testing.T, task *operatortest.Task, keys int, want ...string)
 	operatortest.WantEqual(t, operatortest.Written(task.Commit(operatortest.Budget(keys))), want)
 }
 
-func TestKeysBeyondTheBudgetSettleInLaterCommits(t *testing.T) {
+func TestKeysBeyondTheBudgetFlushInLaterCommits(t *testing.T) {
 	task := startHistory(t)
 	operatortest.Must(t, task.Process(0, operatortest.Log(0, "c=1", "a=1", "b=1")...))
 	wantCommit(t, task, 2, "a=1", "b=1")
@@ -35,7 +35,7 @@ func TestKeysBeyondTheBudgetSettleInLaterCommits(t *testing.T) {
 	operatortest.WantEqual(t, task.Dirty(), false)
 }
 
-func TestBusyKeyDoesNotStarveTheOwedOnes(t *testing.T) {
+func TestBusyKeyDoesNotStarveTheDirtyOnes(t *testing.T) {
 	task := startHistory(t)
 	operatortest.Must(t, task.Process(0, operatortest.Log(0, "a=1", "b=1", "c=1")...))
 	wantCommit(t, task, 1, "a=1")
@@ -62,7 +62,7 @@ func TestTablesWithOtherKeysTakeTurnsAtAShortBudget(t *testing.T) {
 	operatortest.WantEqual(t, written, map[string]int{"out": 10, "counts": 10})
 }
 
-func TestTableWithoutAStoreSettlesWhateverTheBudget(t *testing.T) {
+func TestTableWithoutAStoreFlushesWhateverTheBudget(t *testing.T) {
 	b := topology.New()
 	ktable.To(ktable.From(b, in), out)
 	task := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{})

@@ -20,7 +20,7 @@ type gate[K, V any] interface {
 // FolderOf returns the StreamFolder that applies add. The serde may be nil.
 func FolderOf[K, V, A any](valueSerde serde.Serde[V], add func(*operator.Codec[A], *operator.Message[K, V], *Accumulator[A]) error) StreamFolder[K, A] {
 	return func(scope *plan.Scope, parent int, values *operator.Codec[A], into func([]byte, *Addition[K, A]) (bool, error)) {
-		keys, admission := operator.Keys[K](scope), operator.NewAdmission(scope)
+		keys, entryCheck := operator.Keys[K](scope), operator.NewEntryCheck(scope)
 		apply := func(m *operator.Message[K, V], acc *Accumulator[A]) error {
 			watch := operator.WatchValue(scope, &m.Value)
 			err := watch.End(add(values, m, acc))
@@ -36,7 +36,7 @@ func FolderOf[K, V, A any](valueSerde serde.Serde[V], add func(*operator.Codec[A
 		take := func(m *operator.Message[K, V]) (taken bool, watermark int64, err error) {
 			id, err := keys.Encode(m.Key)
 			if err == nil {
-				err = admission.Check(id, m.Time)
+				err = entryCheck.Check(id, m.Time)
 			}
 			if err == nil {
 				current, r.Key, r.Time, r.Size = m, &m.Key, m.Time, len(m.Raw)

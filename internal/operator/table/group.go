@@ -13,7 +13,7 @@ import (
 
 // WireRegrouper sets up the writing half of a table's GroupBy.
 func WireRegrouper[K, V, G any](scope *plan.Scope, values serde.Serde[V], pick func(K, V) (G, bool)) error {
-	rows := Table[K, V](scope, 0)
+	rows := Parent[K, V](scope, 0)
 	r := &regrouper[K, V, G]{
 		scope: scope, pick: pick, groups: operator.Keys[G](scope), shuffle: scope.Task.Outputs.Shuffle(scope.Topic()),
 		sendsMember: slices.ContainsFunc(scope.Children, func(s *plan.Step) bool { return s.ReadsRows }),
@@ -25,7 +25,7 @@ func WireRegrouper[K, V, G any](scope *plan.Scope, values serde.Serde[V], pick f
 		r.values = operator.Values(scope, values, scope.Topic())
 	}
 	rows.OnChange(r.regroup)
-	rows.ForgetExpired(scope)
+	rows.forgetExpired(scope)
 	return nil
 }
 

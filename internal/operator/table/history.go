@@ -22,21 +22,21 @@ const (
 	jitter = 60 * 1000
 )
 
-// A dial turns a table back to the time of a stream's record, and knows who may do so.
-type dial struct {
+// A lookupTime turns a table back to the time of a stream's record, and knows who may do so.
+type lookupTime struct {
 	asOf    int64
-	readers []reading
-	margin  int64 // that a History keeps beyond the horizon
+	readers []streamReader
+	margin  int64 // that a History keeps beyond the earliest lookup
 }
 
-// A reading is a join that looks a table up as of its records' times.
-type reading struct {
+// A streamReader is a join that looks a table up as of its records' times.
+type streamReader struct {
 	earliest func() int64 // time that it may still ask for
 	quiet    func() int64
 }
 
-// horizon returns a time such that no reader will ask for an earlier one.
-func (d *dial) horizon(tableTime int64) int64 {
+// earliestLookup returns a time such that no reader will ask for an earlier one.
+func (d *lookupTime) earliestLookup(tableTime int64) int64 {
 	least := int64(task.Never)
 	for _, r := range d.readers {
 		earliest := r.earliest()
@@ -48,15 +48,15 @@ func (d *dial) horizon(tableTime int64) int64 {
 	return least
 }
 
-// A Past is the tables from which one that a stream looks up is derived.
-type Past []*dial
+// A LookupTimes is the tables from which one that a stream looks up is derived.
+type LookupTimes []*lookupTime
 
-// PastOf finds those for one of the step's parents, and has them keep all that the step may
+// LookupTimesOf finds those for one of the step's parents, and has them keep all that the step may
 // still look up: what held from the earliest time on.
-func PastOf(scope *plan.Scope, parent int, earliest, quiet func() int64) (past Past) {
+func LookupTimesOf(scope *plan.Scope, parent int, earliest, quiet func() int64) (past LookupTimes) {
 	for _, port := range scope.Roots(parent) {
-		d := operator.As[interface{ pastDial() *dial }](port).pastDial()
-		d.readers, past = append(d.readers, reading{earliest, quiet}), append(past, d)
+		d := operator.As[interface{ lookupTime() *lookupTime }](port).lookupTime()
+		d.readers, past = append(d.readers, streamReader{earliest, quiet}), append(past, d)
 		if !scope.ReadsOwnTable() {
 			d.margin = jitter
 		}
@@ -64,7 +64,7 @@ func PastOf(scope *plan.Scope, parent int, earliest, quiet func() int64) (past P
 	return past
 }
 
-func (p Past) turnTo(time int64) {
+func (p LookupTimes) set(time int64) {
 	for _, d := range p {
 		d.asOf = time
 	}
@@ -74,9 +74,9 @@ const (
 	tagReplaced = 'p' // the last value that a store's key had before its present one
 	tagEarlier  = 'q' // one before that, under the time at which it ceased to hold
 
-	historyAgenda = 0x80
+	historyQueue = 0x80
 
-	// forgottenAtOnce bounds the values that one piece of a chore removes.
+	// forgottenAtOnce bounds the values that one piece of a timer removes.
 	forgottenAtOnce = 256
 )
 
@@ -88,9 +88,9 @@ const (
 //
 // Its methods also serve a table that no stream looks up, and then only reach the store.
 type History struct {
-	dial
+	lookupTime
 	scope  *plan.Scope
-	agenda *timer.Agenda // has each key with a past, by when some of that can go; nil if no stream looks the table up
+	timers *timer.Queue // has each key with a past, by when some of that can go; nil if no stream looks the table up
 	latest *task.Clock
 
 	key, value []byte
@@ -103,44 +103,44 @@ type replaced struct {
 }
 
 func openHistory(scope *plan.Scope) (h *History, err error) {
-	h = &History{scope: scope, dial: dial{asOf: task.Never}}
+	h = &History{scope: scope, lookupTime: lookupTime{asOf: task.Never}}
 	if scope.Stored && scope.LookedUpByStream() {
 		h.latest = scope.Task.Time.Clock(scope.Name + "/history")
-		h.agenda, err = timer.NewAgenda(scope, historyAgenda, h.forgetUpTo, h.forget)
+		h.timers, err = timer.NewQueue(scope, historyQueue, h.forgetUpTo, h.forget)
 	}
 	return h, err
 }
 
 func (h *History) forgetUpTo() int64 {
-	return task.Plus(h.horizon(min(h.latest.Now(), h.scope.Task.Time.Present())), -h.margin)
+	return task.Plus(h.earliestLookup(min(h.latest.Now(), h.scope.Task.Time.Present())), -h.margin)
 }
 
-// Wants reports whether Keep must be told of a change at some time.
-func (h *History) Wants(time int64) bool {
-	return h.agenda != nil && (time > h.forgetUpTo() || time < h.latest.Now() && h.agenda.Earliest() != task.Never)
+// wants reports whether Keep must be told of a change at some time.
+func (h *History) wants(time int64) bool {
+	return h.timers != nil && (time > h.forgetUpTo() || time < h.latest.Now() && h.timers.Earliest() != task.Never)
 }
 
 // Before comes before a write to one of the store's keys.
 func (h *History) Before(key []byte, time int64) error {
-	if !h.Wants(time) {
+	if !h.wants(time) {
 		return nil
 	}
 	old, err := h.scope.Store.Get(key)
 	if err != nil {
 		return err
 	}
-	return h.Keep(key, bytes.Clone(old), time)
+	return h.keep(key, bytes.Clone(old), time)
 }
 
-// Keep is Before for a value that the caller has, and that is not the store's own memory.
-func (h *History) Keep(key, old []byte, time int64) error {
+// keep is Before for a value that the caller has, and that is not the store's own memory.
+func (h *History) keep(key, old []byte, time int64) error {
 	last, known, err := h.lastReplaced(key)
 	next := replaced{since: task.NoTime, until: time, value: old}
 	switch {
 	case err != nil || known && last.until == time || !known && time <= h.forgetUpTo():
 		return err
 	case !known:
-		h.agenda.Put(time, key, nil)
+		h.timers.Put(time, key, nil)
 	case last.until < time:
 		next.since = last.until
 		h.value = task.AppendField(operator.AppendStamp(h.value[:0], 0), last.value)
@@ -201,11 +201,11 @@ func (h *History) lastReplaced(key []byte) (r replaced, known bool, err error) {
 	return r, true, err
 }
 
-func (h *History) turnedBack() bool { return h.agenda != nil && h.asOf < h.latest.Now() }
+func (h *History) readsPast() bool { return h.timers != nil && h.asOf < h.latest.Now() }
 
-// Replaced returns what a key had at the time of the lookup, if that is not what it has now.
-func (h *History) Replaced(key []byte) (value []byte, differs bool, err error) {
-	if !h.turnedBack() {
+// replacedAsOf returns what a key had at the time of the lookup, if that is not what it has now.
+func (h *History) replacedAsOf(key []byte) (value []byte, differs bool, err error) {
+	if !h.readsPast() {
 		return nil, false, nil
 	}
 	last, known, err := h.lastReplaced(key)
@@ -224,17 +224,17 @@ func (h *History) Replaced(key []byte) (value []byte, differs bool, err error) {
 
 // Get is the store's Get, as of the time of the lookup.
 func (h *History) Get(key []byte) ([]byte, error) {
-	value, differs, err := h.Replaced(key)
+	value, differs, err := h.replacedAsOf(key)
 	if differs || err != nil {
 		return value, err
 	}
 	return h.scope.Store.Get(key)
 }
 
-// Scan is the store's Scan, as of the time of the lookup.
-func (h *History) Scan(prefix []byte, visit func(key, value []byte) error) error {
+// scan is the store's Scan, as of the time of the lookup.
+func (h *History) scan(prefix []byte, visit func(key, value []byte) error) error {
 	store := h.scope.Store
-	if !h.turnedBack() {
+	if !h.readsPast() {
 		return store.Scan(prefix, visit)
 	}
 	keys := map[string]bool{}
@@ -259,10 +259,10 @@ func (h *History) Scan(prefix []byte, visit func(key, value []byte) error) error
 	return nil
 }
 
-// forget removes some of a key's values that no stream can ask for. Its entry on the agenda
+// forget removes some of a key's values that no stream can ask for. Its entry on the timer queue
 // holds the time up to which that has been done.
 func (h *History) forget(time int64, key, done []byte) error {
-	horizon, from := h.forgetUpTo(), int64(task.NoTime)
+	upTo, from := h.forgetUpTo(), int64(task.NoTime)
 	if len(done) == 8 {
 		from = operator.OrderedTime(done)
 	}
@@ -270,7 +270,7 @@ func (h *History) forget(time int64, key, done []byte) error {
 	var ends []int64
 	if err == nil && last.since != task.NoTime {
 		err = operator.ScanChanges(h.scope.Store, h.earlierKey(key, from), func(until, _ int64, _ []byte) error {
-			if until > horizon || len(ends) == forgottenAtOnce {
+			if until > upTo || len(ends) == forgottenAtOnce {
 				return state.ErrStopScan
 			}
 			ends = append(ends, until)
@@ -284,10 +284,10 @@ func (h *History) forget(time int64, key, done []byte) error {
 	case err != nil:
 		return err
 	case len(ends) == forgottenAtOnce:
-		h.agenda.Put(time, key, operator.AppendOrderedTime(nil, ends[len(ends)-1]))
-	case last.until > horizon:
+		h.timers.Put(time, key, operator.AppendOrderedTime(nil, ends[len(ends)-1]))
+	case last.until > upTo:
 		// The last may be dated far ahead, and be superseded long before.
-		h.agenda.Put(min(last.until, task.Plus(horizon, quietStream)), key, nil)
+		h.timers.Put(min(last.until, task.Plus(upTo, quietStream)), key, nil)
 	default:
 		h.scope.Store.Put(h.replacedKey(key), nil)
 	}

@@ -12,7 +12,7 @@ func ToTable[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	n.Kind, n.Table, n.Reading = plan.Root, true, operator.ReadStamped[K](in.Values)
 	n.Wire = func(scope *plan.Scope) error {
 		put, err := openLatest[K](scope, in.Values)
-		keys, admission := operator.Keys[K](scope), operator.NewAdmission(scope)
+		keys, entryCheck := operator.Keys[K](scope), operator.NewEntryCheck(scope)
 		operator.Listen(scope, func(m *operator.Message[K, V]) error {
 			if m.NullKey {
 				scope.Drop(operator.NoKey)
@@ -20,7 +20,7 @@ func ToTable[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 			}
 			id, err := keys.Encode(m.Key)
 			if err == nil {
-				err = admission.Check(id, m.Time)
+				err = entryCheck.Check(id, m.Time)
 			}
 			if err != nil {
 				return err
@@ -46,18 +46,18 @@ func openLatest[K, V any](scope *plan.Scope, values serde.Serde[V]) (func(id []b
 			return root.Touch(id, &m.Key, true, m.Time)
 		}, err
 	}
-	rows := &StoredRows[K, V]{}
+	rows := &storedRows[K, V]{}
 	return func(id []byte, m *operator.Message[K, V]) error {
-		before, err := rows.Get(id)
+		before, err := rows.get(id)
 		now := RawRow{Time: m.Time}
 		if !m.NullValue && err == nil {
-			now.Value, err = rows.Values.Reuse(m.Value, m.Raw)
+			now.Value, err = rows.values.Reuse(m.Value, m.Raw)
 		}
 		if err != nil {
 			return err
 		}
-		return rows.Set(id, &m.Key, before.Value != nil, now)
-	}, rows.Open(scope, values)
+		return rows.set(id, &m.Key, before.Value != nil, now)
+	}, rows.open(scope, values)
 }
 
 // A RawRow is an encoded row, or with no Value the lack of one.
@@ -66,25 +66,25 @@ type RawRow struct {
 	Time  int64
 }
 
-// StoredRows is a table that keeps each row in its step's store, after a stamp.
-type StoredRows[K, V any] struct {
-	Scope  *plan.Scope
+// storedRows is a table that keeps each row in its step's store, after a stamp.
+type storedRows[K, V any] struct {
+	scope  *plan.Scope
 	root   *Root[K]
-	Values *operator.Codec[V]
+	values *operator.Codec[V]
 
 	key, value []byte
 }
 
 // open makes the step give the table.
-func (c *StoredRows[K, V]) Open(scope *plan.Scope, values serde.Serde[V]) (err error) {
-	c.Scope, c.Values = scope, operator.Values(scope, values, scope.Changelog())
+func (c *storedRows[K, V]) open(scope *plan.Scope, values serde.Serde[V]) (err error) {
+	c.scope, c.values = scope, operator.Values(scope, values, scope.Changelog())
 	c.root, err = NewRoot[K](scope, c.load)
 	return err
 }
 
 // get returns bytes that last until the store is next used.
-func (c *StoredRows[K, V]) Get(id []byte) (row RawRow, err error) {
-	c.Scope.Enter()
+func (c *storedRows[K, V]) get(id []byte) (row RawRow, err error) {
+	c.scope.Enter()
 	c.key = operator.RowKey(c.key, id)
 	stored, err := c.root.History.Get(c.key)
 	if stored != nil && err == nil {
@@ -94,7 +94,7 @@ func (c *StoredRows[K, V]) Get(id []byte) (row RawRow, err error) {
 }
 
 // set replaces a row, and passes the change on. The key may be nil.
-func (c *StoredRows[K, V]) Set(id []byte, key *K, existed bool, row RawRow) error {
+func (c *storedRows[K, V]) set(id []byte, key *K, existed bool, row RawRow) error {
 	c.key = operator.RowKey(c.key, id)
 	if err := c.root.History.Before(c.key, row.Time); err != nil || row.Value == nil && !existed {
 		return err
@@ -104,17 +104,17 @@ func (c *StoredRows[K, V]) Set(id []byte, key *K, existed bool, row RawRow) erro
 		c.value = append(operator.AppendStamp(c.value[:0], row.Time), row.Value...)
 		stored = c.value
 	}
-	c.Scope.Store.Put(c.key, stored)
+	c.scope.Store.Put(c.key, stored)
 	return c.root.Touch(id, key, existed, row.Time)
 }
 
-func (c *StoredRows[K, V]) load(id []byte, row *Row[V]) error {
-	stored, err := c.Get(id)
+func (c *storedRows[K, V]) load(id []byte, row *Row[V]) error {
+	stored, err := c.get(id)
 	if stored.Value == nil || err != nil {
 		return err
 	}
 	row.Present, row.Time, row.Raw = true, stored.Time, stored.Value
-	row.Value, err = c.Values.Decode(stored.Value)
+	row.Value, err = c.values.Decode(stored.Value)
 	return err
 }
 
@@ -122,7 +122,7 @@ func (c *StoredRows[K, V]) load(id []byte, row *Row[V]) error {
 func WireMaterialize[K, V any](scope *plan.Scope, valueSerde serde.Serde[V]) error {
 	keys, values := operator.Keys[K](scope), operator.Values(scope, valueSerde, scope.Changelog())
 	var rowKey, stored []byte
-	Table[K, V](scope, 0).OnChange(func(key *Key[K], row *Row[V]) error {
+	Parent[K, V](scope, 0).OnChange(func(key *Key[K], row *Row[V]) error {
 		scope.Enter()
 		rowKey = operator.RowKey(rowKey, key.ID)
 		if !row.Present {

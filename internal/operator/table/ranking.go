@@ -48,10 +48,12 @@ func (r Ranking[V]) isAhead(lists *operator.Codec[[]V], a, b V) (bool, error) {
 	return bytes.Compare(first, second) < 0, err
 }
 
+// Insert puts a value at the index that Place gave.
 func (r Ranking[V]) Insert(list []V, at int, value V) []V {
 	return slices.Insert(list[:min(len(list), r.N-1)], at, value)
 }
 
+// Merge adds one ranked list to another.
 func (r Ranking[V]) Merge(lists *operator.Codec[[]V], into, others []V) ([]V, error) {
 	for _, value := range others {
 		at, err := r.Place(lists, into, value)

@@ -14,24 +14,24 @@ import (
 
 // A root is the part of a table's first step that tracks its changed keys.
 type root struct {
-	index int          // among those of its flusher
-	store *state.Store // nil if nothing looks the table up
-	dial  *dial        // the time that its rows are read at
+	index      int          // among those of its flusher
+	store      *state.Store // nil if nothing looks the table up
+	lookupTime *lookupTime  // the time that its rows are read at
 
 	defers    bool            // its changes wait for the commit
 	alone     bool            // it has no store, and no step reads both it and another root
 	compactor *task.Compactor // if its changes should wait, but it has no store
 
-	marks marks
-	owed  owed
-	held  map[string]mark // keys that failed to flush, and are not among the marks
+	dirty    dirtyKeys
+	pages    dirtyPages
+	heldBack map[string]mark // keys that failed to flush, and are not among the marks
 }
 
 // A Root is the first step of a table: where its changes come in.
 type Root[K any] struct {
 	root
 	scope   *plan.Scope
-	settler *Settler[K]
+	flusher *Flusher[K]
 
 	// History stands between the step and its rows in the store.
 	History *History
@@ -44,11 +44,11 @@ func NewRoot[K, V any](scope *plan.Scope, load func(id []byte, row *Row[V]) erro
 	if err != nil {
 		return nil, err
 	}
-	f := settlerOf[K](scope)
-	r := &Root[K]{root: root{index: len(f.roots), dial: &history.dial}, scope: scope, settler: f, History: history}
+	f := flusherOf[K](scope)
+	r := &Root[K]{root: root{index: len(f.roots), lookupTime: &history.lookupTime}, scope: scope, flusher: f, History: history}
 	f.roots, f.flushing.changes = append(f.roots, &r.root), append(f.flushing.changes, change{})
-	view := &Cell[K, V]{
-		Settler: f,
+	view := &View[K, V]{
+		Flusher: f,
 		root:    &r.root,
 		Changed: func(key *Key[K]) bool { return len(key.changes) > 0 && key.changes[r.index].changed },
 		Existed: func(key *Key[K]) (bool, error) { return key.changes[r.index].existed, nil },
@@ -71,10 +71,10 @@ func NewRoot[K, V any](scope *plan.Scope, load func(id []byte, row *Row[V]) erro
 	}
 	r.store, r.defers = scope.Store, !scope.Eager
 	scope.Task.Buffers.CountPending(func() task.Pending {
-		return task.Pending{Keys: int64(r.marks.marked), HeldBack: int64(len(r.held))}
+		return task.Pending{Keys: int64(r.dirty.marked), HeldBack: int64(len(r.heldBack))}
 	})
 	operator.Expose(scope, view.inspect)
-	if err := cmp.Or(r.owed.load(r.store, &r.marks), r.loadHeld()); err != nil {
+	if err := cmp.Or(r.pages.load(r.store, &r.dirty), r.loadHeldBack()); err != nil {
 		return nil, fmt.Errorf("%s: changelog %q: %w", scope.Label, scope.Changelog(), err)
 	}
 	return r, nil
@@ -83,18 +83,18 @@ func NewRoot[K, V any](scope *plan.Scope, load func(id []byte, row *Row[V]) erro
 // Touch notes that the row of a key, which may be nil if it was never decoded,
 // has changed. Existed says whether there may have been a row before.
 func (r *Root[K]) Touch(id []byte, key *K, existed bool, time int64) error {
-	return r.settler.touch(&r.root, id, key, mark{existed: existed, time: time})
+	return r.flusher.touch(&r.root, id, key, mark{existed: existed, time: time})
 }
 
 // MarkCreated is for a timer. It makes the key of a new row dirty, and flushes nothing.
-func (r *Root[K]) MarkCreated(id []byte, time int64) { r.remember(id, mark{time: time}) }
+func (r *Root[K]) MarkCreated(id []byte, time int64) { r.markDirty(id, mark{time: time}) }
 
 // ClosesWindows says that the rows are windows, which a table closes and expire forgets.
 func (r *Root[K]) ClosesWindows(table Closer, expire func(id []byte) error) *Closing[K] {
-	f, joined := r.settler, r.scope.FeedsJoin()
+	f, joined := r.flusher, r.scope.FeedsJoin()
 	i := slices.IndexFunc(f.closings, func(c *Closing[K]) bool { return joined && c.joined })
 	if i < 0 {
-		i, f.closings = len(f.closings), append(f.closings, &Closing[K]{settler: f, joined: joined})
+		i, f.closings = len(f.closings), append(f.closings, &Closing[K]{flusher: f, joined: joined})
 	}
 	c := f.closings[i]
 	c.nodes, c.tables = append(c.nodes, r.scope.Node), append(c.tables, table)
@@ -104,52 +104,52 @@ func (r *Root[K]) ClosesWindows(table Closer, expire func(id []byte) error) *Clo
 	return c
 }
 
-func (r *root) remember(id []byte, m mark) {
-	e := r.marks.find(id)
+func (r *root) markDirty(id []byte, m mark) {
+	e := r.dirty.find(id)
 	if e.has(flagMarked) {
 		m = m.after(e.mark(), true)
 	} else {
 		m = m.after(r.release(id))
 	}
-	r.marks.set(id, e, m)
+	r.dirty.set(id, e, m)
 }
 
-func (r *root) isMarked(id []byte) bool { return r.marks.find(id).has(flagMarked) }
+func (r *root) isDirty(id []byte) bool { return r.dirty.find(id).has(flagMarked) }
 
 // take returns a key's change, which is then neither dirty nor held back.
 func (r *root) take(id []byte) (c change) {
-	if c.mark, c.changed = r.marks.take(id); !c.changed {
+	if c.mark, c.changed = r.dirty.take(id); !c.changed {
 		c.mark, c.changed = r.release(id)
 	}
 	return c
 }
 
-const tagHeld = 'h' // starts the store key of a key that is held back
+const tagHeldBack = 'h' // starts the store key of a key that is held back
 
-// hold keeps a key's mark, in the store too: a stamp, and its flags.
-func (r *root) hold(id []byte, m mark) {
-	if r.held == nil {
-		r.held = map[string]mark{}
+// holdBack keeps a key's mark, in the store too: a stamp, and its flags.
+func (r *root) holdBack(id []byte, m mark) {
+	if r.heldBack == nil {
+		r.heldBack = map[string]mark{}
 	}
-	r.held[string(id)] = m
-	r.store.Put(heldKey(id), append(operator.AppendStamp(nil, m.time), m.flags()))
+	r.heldBack[string(id)] = m
+	r.store.Put(heldBackKey(id), append(operator.AppendStamp(nil, m.time), m.flags()))
 }
 
-func heldKey(id []byte) []byte { return append([]byte{tagHeld}, id...) }
+func heldBackKey(id []byte) []byte { return append([]byte{tagHeldBack}, id...) }
 
 // release returns the mark of a key that is held back, which it then no longer is.
 func (r *root) release(id []byte) (m mark, ok bool) {
-	if m, ok = r.held[string(id)]; ok {
-		delete(r.held, string(id))
-		r.store.Put(heldKey(id), nil)
+	if m, ok = r.heldBack[string(id)]; ok {
+		delete(r.heldBack, string(id))
+		r.store.Put(heldBackKey(id), nil)
 	}
 	return m, ok
 }
 
-// loadHeld marks the keys that were held back, so that they are tried again.
-func (r *root) loadHeld() error {
+// loadHeldBack marks the keys that were held back, so that they are tried again.
+func (r *root) loadHeldBack() error {
 	var keys [][]byte
-	err := r.store.Scan([]byte{tagHeld}, func(key, value []byte) error {
+	err := r.store.Scan([]byte{tagHeldBack}, func(key, value []byte) error {
 		time, flags, err := operator.CutStamp(value)
 		if err == nil && len(flags) == 0 {
 			err = task.ErrMalformed
@@ -157,7 +157,7 @@ func (r *root) loadHeld() error {
 		if err != nil {
 			return fmt.Errorf("key %s: %w", task.Quote(key), err)
 		}
-		r.remember(key[1:], mark{time: time, existed: entry(flags).has(flagExisted), reported: true})
+		r.markDirty(key[1:], mark{time: time, existed: entry(flags).has(flagExisted), reported: true})
 		keys = append(keys, bytes.Clone(key))
 		return nil
 	})
@@ -167,24 +167,24 @@ func (r *root) loadHeld() error {
 	return err
 }
 
-// protect lets what is about to be done to a key's mark be undone.
-func (r *root) protect(undo *task.Undo, key []byte) {
+// logUndo lets what is about to be done to a key's mark be undone.
+func (r *root) logUndo(undo *task.Undo, key []byte) {
 	if r.store == nil || !undo.Active() {
 		return
 	}
 	id := bytes.Clone(key)
-	before, held := r.held[string(id)]
-	marked := r.isMarked(id)
+	before, held := r.heldBack[string(id)]
+	marked := r.isDirty(id)
 	if marked {
-		before = r.marks.find(id).mark()
+		before = r.dirty.find(id).mark()
 	}
 	undo.Log(func() error {
-		delete(r.held, string(id))
-		r.marks.take(id)
+		delete(r.heldBack, string(id))
+		r.dirty.take(id)
 		if held {
-			r.held[string(id)] = before
+			r.heldBack[string(id)] = before
 		} else if marked {
-			r.marks.set(id, r.marks.find(id), before)
+			r.dirty.set(id, r.dirty.find(id), before)
 		}
 		return nil
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-func TestOwedKeysSurviveARestartAndSettleOnce(t *testing.T) {
+func TestDirtyKeysSurviveARestartAndFlushOnce(t *testing.T) {
 	task := startHistory(t)
 	operatortest.Must(t, task.Process(0, operatortest.Log(0, "a=1", "b=1", "c=1")...))
 	wantCommit(t, task, 1, "a=1")
@@ -22,7 +22,7 @@ func TestOwedKeysSurviveARestartAndSettleOnce(t *testing.T) {
 	operatortest.WantEqual(t, task.Dirty(), false)
 }
 
-func TestOwedDeletionSurvivesARestartWithItsTime(t *testing.T) {
+func TestDirtyDeletionSurvivesARestartWithItsTime(t *testing.T) {
 	b := topology.New()
 	rows := ktable.From(b, in)
 	ktable.To(ktable.Join(rows, rows, operatortest.Concat), out)

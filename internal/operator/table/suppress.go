@@ -15,37 +15,37 @@ const tagSuppressed = 's' // a key's latest change, while it waits
 // Suppress declares the table that follows another after a wait, which settings
 // reads from the step's arguments.
 func Suppress[K, V any](in plan.Edge[K, V], name string, settings func(*plan.Node) (limit int64, timing operator.Timing)) plan.Edge[K, V] {
-	n := in.Then(&plan.Node{Op: "Suppress", Name: name, Kind: plan.Root, Table: true, Stores: true, EveryUpdate: true, Follows: true, Thrifty: true})
+	n := in.Then(&plan.Node{Op: "Suppress", Name: name, Kind: plan.Root, Table: true, Stores: true, EveryUpdate: true, FollowsParent: true, RowsOnlyForJoin: true})
 	limit, timing := settings(n)
 	n.Time = timing.Declare(plan.Time{Ordered: true, Punctual: true, Hold: plan.HoldFor(limit)})
 	n.Wire = func(scope *plan.Scope) (err error) {
-		s := &suppressor[K, V]{scope: scope, values: operator.Values(scope, in.Values, scope.Changelog()), clock: scope.Watermark(), lookedUp: scope.FeedsJoin()}
-		s.instant, s.held = scope.Instant(0), scope.Held()
-		parent := Table[K, V](scope, 0)
+		s := &suppressor[K, V]{scope: scope, values: operator.Values(scope, in.Values, scope.Changelog()), watermark: scope.Watermark(), lookedUp: scope.FeedsJoin()}
+		s.instant, s.unordered = scope.Instant(0), scope.Held()
+		parent := Parent[K, V](scope, 0)
 		parent.OnChange(s.take)
 		if s.root, err = NewRoot[K](scope, s.load); err != nil {
 			return err
 		}
-		if c := parent.Settler.closingOf(in.Node); c != nil {
+		if c := parent.Flusher.closingOf(in.Node); c != nil {
 			c.waits = append(c.waits, s.isWaiting)
 		}
-		parent.ForgetExpired(scope)
-		s.agenda, err = timer.NewAgenda(scope, 0, func() int64 { return s.clock.Ago(limit) }, s.release)
+		parent.forgetExpired(scope)
+		s.timers, err = timer.NewQueue(scope, 0, func() int64 { return s.watermark.Ago(limit) }, s.release)
 		return err
 	}
 	return in.At(n)
 }
 
-// A suppressor has each waiting key on its agenda, under the time of its first change.
+// A suppressor has each waiting key on its timer queue, under the time of its first change.
 type suppressor[K, V any] struct {
-	scope    *plan.Scope
-	values   *operator.Codec[V]
-	root     *Root[K]
-	clock    *task.Watermark
-	instant  func() task.Instant
-	held     bool // its changes may come out of order, from a step that held them back
-	agenda   *timer.Agenda
-	lookedUp bool
+	scope     *plan.Scope
+	values    *operator.Codec[V]
+	root      *Root[K]
+	watermark *task.Watermark
+	instant   func() task.Instant
+	unordered bool // its changes may come out of order, from a step that held them back
+	timers    *timer.Queue
+	lookedUp  bool
 
 	leaving    []byte // the change that is being released, as it was stored
 	key, value []byte
@@ -69,14 +69,14 @@ func (s *suppressor[K, V]) take(key *Key[K], row *Row[V]) (err error) {
 		}
 	}
 	id, time := key.ID, row.Time
-	s.clock.Saw(time)
+	s.watermark.Saw(time)
 	waiting, err := s.scope.Store.Get(s.waitingKey(id))
 	switch {
 	case err != nil:
 	case waiting == nil:
 		// A change that is dated ahead of its partition's time waits no longer for that.
-		s.agenda.Put(min(time, max(s.instant().Time(), s.clock.Now())), id, nil)
-	case s.held:
+		s.timers.Put(min(time, max(s.instant().Time(), s.watermark.Now())), id, nil)
+	case s.unordered:
 		// The steps downstream count on no release being older than its first change.
 		time, _, err = operator.CutChange(waiting)
 		time = max(time, row.Time)
@@ -90,7 +90,7 @@ func (s *suppressor[K, V]) take(key *Key[K], row *Row[V]) (err error) {
 }
 
 func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
-	store, settler := s.scope.Store, s.root.settler
+	store, flusher := s.scope.Store, s.root.flusher
 	stored, err := store.Get(s.waitingKey(id))
 	if err != nil {
 		return err
@@ -103,12 +103,12 @@ func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
 	store.Put(s.key, nil)
 
 	s.key = operator.RowKey(s.key, id)
-	if err := s.root.History.Before(s.key, s.clock.Now()); err != nil {
+	if err := s.root.History.Before(s.key, s.watermark.Now()); err != nil {
 		return err
 	}
-	s.root.remember(id, mark{existed: true, time: time})
+	s.root.markDirty(id, mark{existed: true, time: time})
 	s.leaving = change
-	err = settler.settleNow(id)
+	err = flusher.flushNow(id)
 	s.leaving = nil
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
 
 	// The row is read again only by a join, or when a key that is held back is tried.
 	s.key = operator.RowKey(s.key, id)
-	if value != nil && (s.lookedUp || settler.owes(id)) {
+	if value != nil && (s.lookedUp || flusher.isPending(id)) {
 		store.Put(s.key, change)
 	} else if stored, err = store.Get(s.key); stored != nil {
 		store.Put(s.key, nil)
@@ -124,7 +124,7 @@ func (s *suppressor[K, V]) release(_ int64, id, _ []byte) error {
 	if err != nil {
 		return err
 	}
-	return settler.sweep(id)
+	return flusher.sweep(id)
 }
 
 func (s *suppressor[K, V]) load(id []byte, row *Row[V]) (err error) {

@@ -6,50 +6,50 @@ import (
 )
 
 // A key that writes much holds up its commit, and with it every other key. Were
-// it written at each change, a busy one would hold up every commit. So it rests:
-// it stays owed for a time in proportion to its cost, and its changes merge.
+// it written at each change, a busy one would hold up every commit. So it is throttled:
+// it stays dirty for a time in proportion to its cost, and its changes merge.
 const (
 	cheapBytes    = 8 << 20
-	restPerMiB    = 100 * time.Millisecond // for the commit, whose time is not known here
-	restPerSettle = 2
-	longestRest   = 30 * time.Second
+	pausePerMiB   = 100 * time.Millisecond // for the commit, whose time is not known here
+	pausePerFlush = 2
+	longestPause  = 30 * time.Second
 )
 
-// rests holds the keys that rest, by their canonical bytes.
-type rests struct {
-	clock func() time.Time // nil if no key is to rest
+// throttle holds the keys that are paused, by their canonical bytes.
+type throttle struct {
+	clock func() time.Time // nil if no key is to be throttled
 	began time.Time        // the current flush
-	keys  map[string]rest
+	keys  map[string]pause
 }
 
-// begin starts a flush, and ends the rests that are over.
-func (r *rests) begin(inputWaits bool) {
+// begin starts a flush, and ends the pauses that are over.
+func (r *throttle) begin(inputWaits bool) {
 	if r.clock != nil {
 		r.began = r.clock()
-		maps.DeleteFunc(r.keys, func(_ string, k rest) bool {
+		maps.DeleteFunc(r.keys, func(_ string, k pause) bool {
 			return !k.most.After(r.began) || !inputWaits && !k.least.After(r.began)
 		})
 	}
 }
 
-func (r *rests) has(id []byte) bool {
+func (r *throttle) has(id []byte) bool {
 	_, ok := r.keys[string(id)]
 	return ok
 }
 
-// settled is told the bytes that a key wrote, or would have had they fit.
-func (r *rests) settled(id []byte, bytes int) {
+// flushed is told the bytes that a key wrote, or would have had they fit.
+func (r *throttle) flushed(id []byte, bytes int) {
 	if bytes <= cheapBytes || r.clock == nil {
 		return
 	}
 	if r.keys == nil {
-		r.keys = map[string]rest{}
+		r.keys = map[string]pause{}
 	}
 	now := r.clock()
-	least := time.Duration((bytes-cheapBytes)>>20)*restPerMiB + restPerSettle*now.Sub(r.began)
-	r.keys[string(id)] = rest{now.Add(least), now.Add(longestRest)}
+	least := time.Duration((bytes-cheapBytes)>>20)*pausePerMiB + pausePerFlush*now.Sub(r.began)
+	r.keys[string(id)] = pause{now.Add(least), now.Add(longestPause)}
 }
 
-// A rest lasts until its least time, and on to its most while input is waiting:
+// A pause lasts until its least time, and on to its most while input is waiting:
 // other keys are queued there, and perhaps more changes to this one.
-type rest struct{ least, most time.Time }
+type pause struct{ least, most time.Time }

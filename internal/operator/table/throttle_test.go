@@ -12,7 +12,7 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-func TestACostlyKeyRestsWhileTheOthersSettle(t *testing.T) {
+func TestACostlyKeyIsThrottledWhileTheOthersFlush(t *testing.T) {
 	b, padding := topology.New(), strings.Repeat(" ", 18<<20)
 	histories := kstream.Reduce(kstream.GroupByKey(kstream.From(b, in), "by-key"), "history", operatortest.Concat)
 	ktable.To(ktable.MapValues(histories, func(key, history string) (string, error) {

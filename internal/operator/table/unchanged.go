@@ -10,20 +10,20 @@ import (
 
 // WireSkipUnchanged sets up the table that changes only when its parent's values do.
 func WireSkipUnchanged[K, V any](scope *plan.Scope, values serde.Serde[V]) error {
-	parent, s := Table[K, V](scope, 0), &skipper[K, V]{}
+	parent, s := Parent[K, V](scope, 0), &skipper[K, V]{}
 	parent.OnChange(s.take)
-	parent.ForgetExpired(scope)
-	return s.Open(scope, values)
+	parent.forgetExpired(scope)
+	return s.open(scope, values)
 }
 
-type skipper[K, V any] struct{ StoredRows[K, V] }
+type skipper[K, V any] struct{ storedRows[K, V] }
 
 func (s *skipper[K, V]) take(key *Key[K], row *Row[V]) error {
-	before, err := s.Get(key.ID)
+	before, err := s.get(key.ID)
 	now := RawRow{Time: row.Time}
 	if row.Present && err == nil {
 		// Not the row's own bytes, which another producer may have laid out otherwise.
-		now.Value, err = s.Values.Encode(row.Value)
+		now.Value, err = s.values.Encode(row.Value)
 	}
 	if err != nil {
 		return err
@@ -31,7 +31,7 @@ func (s *skipper[K, V]) take(key *Key[K], row *Row[V]) error {
 	if same, err := s.same(before.Value, now.Value); same || err != nil {
 		return err
 	}
-	return s.Set(key.ID, &key.Value, before.Value != nil, now)
+	return s.set(key.ID, &key.Value, before.Value != nil, now)
 }
 
 // same decodes only values of one length: the order of a map's entries changes
@@ -43,10 +43,10 @@ func (s *skipper[K, V]) same(before, now []byte) (bool, error) {
 	if bytes.Equal(before, now) {
 		return true, nil
 	}
-	a, err := s.Values.Decode(before)
+	a, err := s.values.Decode(before)
 	if err != nil {
 		return false, err
 	}
-	b, err := s.Values.Decode(now)
+	b, err := s.values.Decode(now)
 	return err == nil && reflect.DeepEqual(a, b), err
 }

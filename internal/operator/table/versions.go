@@ -42,14 +42,14 @@ func KeepVersions[K, V any](table plan.Edge[K, V], called *plan.Node, options ma
 	n.Wire = func(scope *plan.Scope) (err error) {
 		t := &versions[K, V]{
 			scope: scope, keys: operator.Keys[K](scope), values: operator.Values(scope, table.Values, scope.Changelog()),
-			clock: scope.Watermark(), admission: operator.NewAdmission(scope), history: history, dial: dial{asOf: task.Never},
+			watermark: scope.Watermark(), entryCheck: operator.NewEntryCheck(scope), history: history, lookupTime: lookupTime{asOf: task.Never},
 		}
 		if t.root, err = NewRoot[K](scope, t.load); err != nil {
 			return err
 		}
-		t.root.dial = &t.dial
+		t.root.lookupTime = &t.lookupTime
 		operator.Listen(scope, t.take)
-		t.expiry, err = timer.NewAgenda(scope, 0, t.keptFrom, t.expire)
+		t.expiry, err = timer.NewQueue(scope, 0, t.keptFrom, t.expire)
 		return err
 	}
 }
@@ -76,15 +76,15 @@ func ShortestHistory(table *plan.Node) (history int64, versioned bool) {
 // lookup needs no scan. An earlier one is stored under the time at which it ceased
 // to hold, which is also the time by which it expires. A deletion is a version too.
 type versions[K, V any] struct {
-	scope     *plan.Scope
-	root      *Root[K]
-	keys      *operator.Codec[K]
-	values    *operator.Codec[V]
-	clock     *task.Watermark
-	expiry    *timer.Agenda
-	admission operator.Admission
-	history   int64
-	dial
+	scope      *plan.Scope
+	root       *Root[K]
+	keys       *operator.Codec[K]
+	values     *operator.Codec[V]
+	watermark  *task.Watermark
+	expiry     *timer.Queue
+	entryCheck operator.EntryCheck
+	history    int64
+	lookupTime
 
 	key, found, stored []byte
 }
@@ -97,7 +97,7 @@ type version struct {
 // keptFrom returns the time from which it has every version. That is earlier than its
 // history asks for while a stream that looks it up is further behind.
 func (t *versions[K, V]) keptFrom() int64 {
-	return min(t.clock.Ago(t.history), t.horizon(t.clock.Now()))
+	return min(t.watermark.Ago(t.history), t.earliestLookup(t.watermark.Now()))
 }
 
 func (t *versions[K, V]) keyOf(id []byte, until int64) []byte {
@@ -147,14 +147,14 @@ func (t *versions[K, V]) take(m *operator.Message[K, V]) error {
 	case m.NullKey:
 		t.scope.Drop(operator.NoKey)
 		return nil
-	case m.Time < t.clock.Ago(t.history):
-		t.scope.DropLate(m.Time, t.clock.Now())
+	case m.Time < t.watermark.Ago(t.history):
+		t.scope.DropLate(m.Time, t.watermark.Now())
 		return nil
 	}
 	next := version{from: min(m.Time, task.Never-1), until: task.Never}
 	id, err := t.keys.Encode(m.Key)
 	if err == nil {
-		err = t.admission.Check(id, m.Time)
+		err = t.entryCheck.Check(id, m.Time)
 	}
 	if err == nil && !m.NullValue {
 		next.value, err = t.values.Reuse(m.Value, m.Raw)
@@ -162,7 +162,7 @@ func (t *versions[K, V]) take(m *operator.Message[K, V]) error {
 	if err != nil {
 		return err
 	}
-	t.clock.Saw(m.Time)
+	t.watermark.Saw(m.Time)
 	old, known, err := t.latest(id)
 	if known && err == nil {
 		old, err = t.outlasting(id, next.from, old)

@@ -23,11 +23,11 @@ type Key[K any] struct {
 	version uint64   // changes whenever a row that was worked out may no longer hold
 }
 
-// A Cell is a table as the steps after it see it, one key at a time. A row is worked
+// A View is a table as the steps after it see it, one key at a time. A row is worked
 // out only if it is asked for, and then once: a list of children is not built
 // for a parent that does not exist, nor built again for each join.
-type Cell[K, V any] struct {
-	Settler *Settler[K]
+type View[K, V any] struct {
+	Flusher *Flusher[K]
 
 	// Changed reports whether the row may have changed since it was last flushed.
 	Changed func(*Key[K]) bool
@@ -46,13 +46,13 @@ type Cell[K, V any] struct {
 	root    *root // if the table is one
 }
 
-// Table returns the cell of one of the step's parents.
-func Table[K, V any](scope *plan.Scope, parent int) *Cell[K, V] {
-	return operator.As[*Cell[K, V]](scope.Parent(parent))
+// Parent returns the view of one of the step's parents.
+func Parent[K, V any](scope *plan.Scope, parent int) *View[K, V] {
+	return operator.As[*View[K, V]](scope.Parent(parent))
 }
 
 // Row returns a key's row, which is read-only.
-func (c *Cell[K, V]) Row(key *Key[K]) (*Row[V], error) {
+func (c *View[K, V]) Row(key *Key[K]) (*Row[V], error) {
 	if c.version == key.version {
 		return &c.row, nil
 	}
@@ -62,10 +62,10 @@ func (c *Cell[K, V]) Row(key *Key[K]) (*Row[V], error) {
 
 // Lookup returns the row that the table has now for any key, which is read-only.
 // A step that calls it is of the kind plan.Lookup.
-func (c *Cell[K, V]) Lookup(id []byte, value K) (Row[V], error) {
+func (c *View[K, V]) Lookup(id []byte, value K) (Row[V], error) {
 	// During a flush the stream comes from one of these tables. No step on the way
 	// changes the key, but one may have changed this table's row.
-	f := c.Settler
+	f := c.Flusher
 	key := &f.flushing
 	if !f.busy {
 		key = &f.lookedUp
@@ -78,7 +78,7 @@ func (c *Cell[K, V]) Lookup(id []byte, value K) (Row[V], error) {
 }
 
 // Had reports whether the row may have been present when the key was last flushed.
-func (c *Cell[K, V]) Had(key *Key[K]) (bool, error) {
+func (c *View[K, V]) Had(key *Key[K]) (bool, error) {
 	if c.Changed(key) {
 		return c.Existed(key)
 	}
@@ -87,8 +87,8 @@ func (c *Cell[K, V]) Had(key *Key[K]) (bool, error) {
 }
 
 // OnChange has take called with each changed row, as its key is flushed.
-func (c *Cell[K, V]) OnChange(take func(*Key[K], *Row[V]) error) {
-	c.Settler.leaves = append(c.Settler.leaves, func(key *Key[K]) error {
+func (c *View[K, V]) OnChange(take func(*Key[K], *Row[V]) error) {
+	c.Flusher.leaves = append(c.Flusher.leaves, func(key *Key[K]) error {
 		if !c.Changed(key) {
 			return nil
 		}
@@ -106,8 +106,8 @@ func (c *Cell[K, V]) OnChange(take func(*Key[K], *Row[V]) error) {
 }
 
 // inspect reads a root's store through its Load, so the test driver need not know each format.
-func (c *Cell[K, V]) inspect(id, _ []byte) (key K, value V, err error) {
-	if key, err = c.Settler.keys.Decode(id); err != nil {
+func (c *View[K, V]) inspect(id, _ []byte) (key K, value V, err error) {
+	if key, err = c.Flusher.keys.Decode(id); err != nil {
 		return key, value, err
 	}
 	row, err := c.Lookup(id, key)
@@ -117,19 +117,19 @@ func (c *Cell[K, V]) inspect(id, _ []byte) (key K, value V, err error) {
 	return key, row.Value, err
 }
 
-func (c *Cell[K, V]) pastDial() *dial { return c.root.dial }
+func (c *View[K, V]) lookupTime() *lookupTime { return c.root.lookupTime }
 
 // LookupAt is Lookup with the tables as they were at some time.
-func (c *Cell[K, V]) LookupAt(past Past, time int64, id []byte, key K) (Row[V], error) {
-	past.turnTo(time)
-	defer past.turnTo(task.Never)
+func (c *View[K, V]) LookupAt(past LookupTimes, time int64, id []byte, key K) (Row[V], error) {
+	past.set(time)
+	defer past.set(task.Never)
 	return c.Lookup(id, key)
 }
 
-// ForgetExpired deletes a step's row for each window of its parent that expires,
+// forgetExpired deletes a step's row for each window of its parent that expires,
 // unless a join still needs it. The step's store has its rows under RowKey.
-func (c *Cell[K, V]) ForgetExpired(scope *plan.Scope) {
-	closing := c.Settler.closingOf(scope.Parents[0])
+func (c *View[K, V]) forgetExpired(scope *plan.Scope) {
+	closing := c.Flusher.closingOf(scope.Parents[0])
 	if closing == nil || outlivesClosing(scope.Step) {
 		return
 	}
@@ -147,9 +147,9 @@ func (c *Cell[K, V]) ForgetExpired(scope *plan.Scope) {
 // Derive declares a table whose rows follow from those present in another.
 func Derive[K, V, W any](in plan.Edge[K, V], op string, f func(key K, from *Row[V], to *Row[W]) error) *plan.Node {
 	return in.Then(&plan.Node{Op: op, Table: true, Wire: func(scope *plan.Scope) error {
-		parent := Table[K, V](scope, 0)
-		scope.Provide(&Cell[K, W]{
-			Settler: parent.Settler, Changed: parent.Changed, Existed: parent.Existed,
+		parent := Parent[K, V](scope, 0)
+		scope.Provide(&View[K, W]{
+			Flusher: parent.Flusher, Changed: parent.Changed, Existed: parent.Existed,
 			Load: func(key *Key[K], to *Row[W]) error {
 				from, err := parent.Row(key)
 				to.Time = from.Time
@@ -169,7 +169,7 @@ func Derive[K, V, W any](in plan.Edge[K, V], op string, f func(key K, from *Row[
 func ToStream[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	n.Wire = func(scope *plan.Scope) error {
 		out := operator.NewPipe[K, V](scope)
-		Table[K, V](scope, 0).OnChange(func(key *Key[K], row *Row[V]) error {
+		Parent[K, V](scope, 0).OnChange(func(key *Key[K], row *Row[V]) error {
 			return out.Give(operator.Message[K, V]{Key: key.Value, Value: row.Value, NullValue: !row.Present, Time: row.Time, Headers: scope.Task.Trace(), Raw: row.Raw})
 		})
 		return nil

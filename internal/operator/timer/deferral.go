@@ -10,14 +10,14 @@ import (
 
 // A Deferral keeps entries until their time. Those of one time leave in their order of arrival.
 type Deferral struct {
-	queue   *Agenda // by time and serial
+	queue   *Queue // by time and serial
 	serials *Serials
 	serial  []byte
 }
 
-// NewDeferral opens one. The other arguments are as for NewAgenda, with a serial for the id.
+// NewDeferral opens one. The other arguments are as for NewQueue, with a serial for the id.
 func NewDeferral(scope *plan.Scope, number byte, serials *Serials, until func() int64, release func(time int64, serial, entry []byte) error) (*Deferral, error) {
-	queue, err := NewAgenda(scope, number, until, release)
+	queue, err := NewQueue(scope, number, until, release)
 	return &Deferral{queue: queue, serials: serials}, err
 }
 

@@ -23,10 +23,10 @@ const (
 	nearEnd = 64
 )
 
-// An Agenda is a queue in a step's store, ordered by time and then by id, whose
+// A Queue is a queue in a step's store, ordered by time and then by id, whose
 // entries are handed back as they fall due. That happens between records, so a
 // step must not take an entry that is still there to be one that is not yet due.
-type Agenda struct {
+type Queue struct {
 	scope  *plan.Scope
 	prefix []byte
 	until  func() int64
@@ -40,20 +40,20 @@ type Agenda struct {
 	look  int      // how far the next scan goes
 
 	// room is how many more bytes of keys may join those ahead, while they are all that there
-	// are. Entries mostly come in order, so a short agenda needs no scan.
+	// are. Entries mostly come in order, so a short timer queue needs no scan.
 	room int
 
 	key, value []byte
 }
 
-// NewAgenda opens one of a step's agendas, which are told apart by number. An
+// NewQueue opens one of a step's timer queues, which are told apart by number. An
 // entry is due once its time is at most until, unless that is task.NoTime. With
 // no until, it goes by the wall clock.
 //
 // The entry is gone when fire is called, with arguments that it may keep and not
 // change. The failure policy applies only to what fire does through Failures.Guard.
-func NewAgenda(scope *plan.Scope, number byte, until func() int64, fire func(time int64, id, value []byte) error) (*Agenda, error) {
-	a := &Agenda{scope: scope, prefix: []byte{tagDue, number}, until: until, fire: fire, byWall: until == nil, look: shortestLook}
+func NewQueue(scope *plan.Scope, number byte, until func() int64, fire func(time int64, id, value []byte) error) (*Queue, error) {
+	a := &Queue{scope: scope, prefix: []byte{tagDue, number}, until: until, fire: fire, byWall: until == nil, look: shortestLook}
 	a.floor = a.prefix
 	if a.byWall {
 		a.until = scope.Task.Timers.Wall
@@ -62,13 +62,13 @@ func NewAgenda(scope *plan.Scope, number byte, until func() int64, fire func(tim
 	return a, a.lookAhead()
 }
 
-func (a *Agenda) keyOf(time int64, id []byte) []byte {
+func (a *Queue) keyOf(time int64, id []byte) []byte {
 	a.key = append(operator.AppendOrderedTime(append(a.key[:0], a.prefix...), time), id...)
 	return a.key
 }
 
 // Put adds an entry, or replaces the one with that time and id.
-func (a *Agenda) Put(time int64, id, value []byte) {
+func (a *Queue) Put(time int64, id, value []byte) {
 	key := a.keyOf(time, id)
 	a.noteAhead(key)
 	if a.floor == nil || bytes.Compare(key, a.floor) < 0 {
@@ -78,7 +78,7 @@ func (a *Agenda) Put(time int64, id, value []byte) {
 	a.scope.Store.Put(key, a.value)
 }
 
-func (a *Agenda) noteAhead(key []byte) {
+func (a *Queue) noteAhead(key []byte) {
 	i, found := len(a.ahead), false
 	if i > 0 && bytes.Compare(key, a.ahead[i-1]) <= 0 {
 		i, found = slices.BinarySearchFunc(a.ahead, key, bytes.Compare)
@@ -95,16 +95,16 @@ func (a *Agenda) noteAhead(key []byte) {
 }
 
 // Remove takes an entry out, if it is there.
-func (a *Agenda) Remove(time int64, id []byte) { a.scope.Store.Put(a.keyOf(time, id), nil) }
+func (a *Queue) Remove(time int64, id []byte) { a.scope.Store.Put(a.keyOf(time, id), nil) }
 
 // Has reports whether an entry is there.
-func (a *Agenda) Has(time int64, id []byte) (bool, error) {
+func (a *Queue) Has(time int64, id []byte) (bool, error) {
 	stored, err := a.scope.Store.Get(a.keyOf(time, id))
 	return stored != nil, err
 }
 
 // Each calls visit for the entries in order, as a store's Scan does for rows.
-func (a *Agenda) Each(visit func(time int64, id []byte) error) error {
+func (a *Queue) Each(visit func(time int64, id []byte) error) error {
 	if a.floor == nil {
 		return nil
 	}
@@ -117,7 +117,7 @@ func (a *Agenda) Each(visit func(time int64, id []byte) error) error {
 }
 
 // Earliest returns a time before which there is no entry, or task.Never.
-func (a *Agenda) Earliest() int64 {
+func (a *Queue) Earliest() int64 {
 	if a.floor == nil {
 		return task.Never
 	}
@@ -125,13 +125,13 @@ func (a *Agenda) Earliest() int64 {
 }
 
 // Due implements task.Timer.
-func (a *Agenda) Due() bool {
+func (a *Queue) Due() bool {
 	until := a.until()
 	return a.floor != nil && until != task.NoTime && a.Earliest() <= until
 }
 
 // Alarm implements task.Timer.
-func (a *Agenda) Alarm() int64 {
+func (a *Queue) Alarm() int64 {
 	if a.byWall {
 		return a.Earliest()
 	}
@@ -139,7 +139,7 @@ func (a *Agenda) Alarm() int64 {
 }
 
 // Fire implements task.Timer.
-func (a *Agenda) Fire() error {
+func (a *Queue) Fire() error {
 	a.scope.Enter()
 	if len(a.ahead) == 0 {
 		return a.lookAhead()
@@ -160,7 +160,7 @@ func (a *Agenda) Fire() error {
 	return a.fire(time, id, value)
 }
 
-func (a *Agenda) lookAhead() error {
+func (a *Queue) lookAhead() error {
 	a.ahead = nil
 	var block []byte // never reused, as fire may keep an id
 	left := a.look
@@ -191,7 +191,7 @@ func (a *Agenda) lookAhead() error {
 }
 
 // Withdraw takes an entry out and returns its value, which is nil if it was not there.
-func (a *Agenda) Withdraw(time int64, id []byte) ([]byte, error) {
+func (a *Queue) Withdraw(time int64, id []byte) ([]byte, error) {
 	stored, err := a.scope.Store.Get(a.keyOf(time, id))
 	if stored == nil || err != nil {
 		return nil, err

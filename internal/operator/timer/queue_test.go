@@ -16,14 +16,14 @@ import (
 	"github.com/weirstreams/weir/topology/kstream"
 )
 
-// delaying puts each record's key on an agenda for the time in its value, or takes
+// delaying puts each record's key on a timer queue for the time in its value, or takes
 // it off for a value that starts with "-", and sends it on when it is due.
 func delaying(t *testing.T) *operatortest.Task {
 	b := topology.New()
 	source := plan.Opaque[plan.Edge[string, string]](kstream.From(b, operatortest.Strings("in"))).Reveal()
 	n := source.Then(&plan.Node{Op: "Delay", Name: "delay", Stores: true, Wire: func(scope *plan.Scope) error {
 		out, clock := operator.NewPipe[string, string](scope), scope.Task.Time.Clock(scope.Name)
-		agenda, err := timer.NewAgenda(scope, 0, clock.Now, func(time int64, id, _ []byte) error {
+		queue, err := timer.NewQueue(scope, 0, clock.Now, func(time int64, id, _ []byte) error {
 			return out.Send(&operator.Message[string, string]{Key: string(id), Value: fmt.Sprint(time)})
 		})
 		operator.Listen(scope, func(m *operator.Message[string, string]) error {
@@ -33,9 +33,9 @@ func delaying(t *testing.T) *operatortest.Task {
 			}
 			clock.Observe(m.Time)
 			if due < 0 {
-				agenda.Remove(-due, []byte(m.Key))
+				queue.Remove(-due, []byte(m.Key))
 			} else {
-				agenda.Put(due, []byte(m.Key), nil)
+				queue.Put(due, []byte(m.Key), nil)
 			}
 			return nil
 		})
@@ -45,7 +45,7 @@ func delaying(t *testing.T) *operatortest.Task {
 	return operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{})
 }
 
-func TestAnAgendaFiresEachEntryOnceAndInOrderAcrossCommitsAndRestarts(t *testing.T) {
+func TestAQueueFiresEachEntryOnceAndInOrderAcrossCommitsAndRestarts(t *testing.T) {
 	type entry struct {
 		due int
 		key string

@@ -116,7 +116,7 @@ func (c *Calendar) WindowAt(at int64) operator.Span {
 
 // Has reports whether a span is one of the windows.
 func (c *Calendar) Has(s operator.Span) bool {
-	return s.Start <= LatestWindowTime && c.WindowAt(max(0, s.Start)) == s
+	return s.Start <= latestWindowTime && c.WindowAt(max(0, s.Start)) == s
 }
 
 // periodOf returns the midnight with which the period of a wall time begins.

@@ -96,7 +96,7 @@ func TestACalendarReachesTheLatestTime(t *testing.T) {
 	zone, _ := time.LoadLocation("Europe/Berlin")
 	for _, period := range []Period{Day, Week, Month} {
 		c, _ := NewCalendar(Windows{Period: period, Zone: zone})
-		if s := c.WindowAt(LatestWindowTime); s.Start > LatestWindowTime || s.End <= LatestWindowTime || s.End-s.Start > 32*dayMillis {
+		if s := c.WindowAt(latestWindowTime); s.Start > latestWindowTime || s.End <= latestWindowTime || s.End-s.Start > 32*dayMillis {
 			t.Errorf("%v: the last window is %v", c, s)
 		}
 		if c.Has(operator.Span{task.Never, task.Never}) || c.Has(operator.Span{task.NoTime, 0}) {

@@ -6,7 +6,7 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-func (t *WindowTable[K, A]) addToSession(r *table.Addition[K, A]) (taken bool, err error) {
+func (t *aggregate[K, A]) addToSession(r *table.Addition[K, A]) (taken bool, err error) {
 	if err := t.loadOpen(); err != nil {
 		return false, err
 	}
@@ -40,7 +40,7 @@ func (t *WindowTable[K, A]) addToSession(r *table.Addition[K, A]) (taken bool, e
 
 // lateForSessions reports whether a record belongs, or may belong, to a session that
 // has closed. Were it taken, two sessions could be a gap or less apart.
-func (t *WindowTable[K, A]) lateForSessions(time int64, near []operator.Span) bool {
+func (t *aggregate[K, A]) lateForSessions(time int64, near []operator.Span) bool {
 	closed := t.ClosedUpTo()
 	if len(near) == 0 {
 		return time <= closed
@@ -51,7 +51,7 @@ func (t *WindowTable[K, A]) lateForSessions(time int64, near []operator.Span) bo
 
 // listedAfter returns the time after which a window must end to be on its key's list.
 // A closed session stays there for one more gap, to turn away the records near it.
-func (t *WindowTable[K, A]) listedAfter() int64 {
+func (t *aggregate[K, A]) listedAfter() int64 {
 	if t.Kind == SessionWindows {
 		return task.Plus(t.ClosedUpTo(), -t.Size)
 	}
@@ -60,21 +60,21 @@ func (t *WindowTable[K, A]) listedAfter() int64 {
 
 // unlistLater sees to it that a session which has closed leaves its key's list, if no
 // later session will.
-func (t *WindowTable[K, A]) unlistLater(s operator.Span) {
+func (t *aggregate[K, A]) unlistLater(s operator.Span) {
 	if spans := t.open.spans; t.Kind == SessionWindows && len(spans) > 0 && spans[len(spans)-1] == s {
 		t.closedSessions.Put(s.End, t.inner, nil)
 	}
 }
 
 // mergeSessions deletes sessions, and opens one that has what they had.
-func (t *WindowTable[K, A]) mergeSessions(parts []operator.Span, session operator.Span, key *K) error {
+func (t *aggregate[K, A]) mergeSessions(parts []operator.Span, session operator.Span, key *K) error {
 	var merged table.Accumulator[A]
 	for i, s := range parts {
 		part, _, err := t.Get(t.at(s))
 		if err == nil {
 			err = t.Replace(t.id, table.Accumulator[A]{}, 0)
 		}
-		t.agenda.Remove(s.End, t.id)
+		t.timers.Remove(s.End, t.id)
 		if err == nil && i > 0 {
 			t.SetSpan(key, session)
 			t.scope.Enter()
@@ -91,6 +91,6 @@ func (t *WindowTable[K, A]) mergeSessions(parts []operator.Span, session operato
 		}
 		merged = part
 	}
-	t.agenda.Put(session.End, t.at(session), nil)
+	t.timers.Put(session.End, t.at(session), nil)
 	return t.Replace(t.id, merged, 0)
 }

@@ -8,13 +8,18 @@ import (
 	"github.com/weirstreams/weir/internal/operator/table"
 )
 
-func (t *WindowTable[K, A]) addToSliding(r *table.Addition[K, A]) (taken bool, err error) {
+// As a window slides over a key's records, what it holds changes only where one
+// enters or leaves, and those are just the places at which a sliding window starts.
+// So a new window holds what the one before it does, and no record is stored. The
+// empty windows are listed too, though they have no accumulator.
+
+func (t *aggregate[K, A]) addToSliding(r *table.Addition[K, A]) (taken bool, err error) {
 	if err := t.loadOpen(); err != nil {
 		return false, err
 	}
 	enters, leaves := t.slidingFrom(max(0, r.Time-t.Size)), t.slidingFrom(r.Time+1)
-	tardy := enters.End <= t.ClosedUpTo()
-	if tardy && (len(t.open.spans) == 0 || t.open.spans[0].Start > r.Time) {
+	late := enters.End <= t.ClosedUpTo()
+	if late && (len(t.open.spans) == 0 || t.open.spans[0].Start > r.Time) {
 		t.open.save()
 		return false, nil
 	}
@@ -29,7 +34,7 @@ func (t *WindowTable[K, A]) addToSliding(r *table.Addition[K, A]) (taken bool, e
 	}
 	var first int
 	var copied bool
-	if tardy {
+	if late {
 		t.SetSpan(r.Key, enters)
 		_, err = t.Apply(t.at(operator.SlidingBase), r)
 	} else {
@@ -45,13 +50,13 @@ func (t *WindowTable[K, A]) addToSliding(r *table.Addition[K, A]) (taken bool, e
 	return err == nil, err
 }
 
-func (t *WindowTable[K, A]) slidingFrom(start int64) operator.Span {
+func (t *aggregate[K, A]) slidingFrom(start int64) operator.Span {
 	return operator.Span{start, start + t.Size}
 }
 
 // openSliding lists a window and returns its place. Filled says that it is new,
 // and not empty.
-func (t *WindowTable[K, A]) openSliding(s operator.Span) (i int, filled bool, err error) {
+func (t *aggregate[K, A]) openSliding(s operator.Span) (i int, filled bool, err error) {
 	i, found := slices.BinarySearchFunc(t.open.spans, s, func(a, b operator.Span) int { return cmp.Compare(a.Start, b.Start) })
 	if found {
 		return i, false, nil
@@ -61,13 +66,13 @@ func (t *WindowTable[K, A]) openSliding(s operator.Span) (i int, filled bool, er
 		before = t.open.spans[i-1]
 	}
 	t.open.replace(i, i, s)
-	t.agenda.Put(s.End, t.at(s), nil)
+	t.timers.Put(s.End, t.at(s), nil)
 	filled, err = t.copyWindow(before, s)
 	return i, filled, err
 }
 
 // copyWindow makes one window hold what another does. That is then in t.acc.
-func (t *WindowTable[K, A]) copyWindow(from, to operator.Span) (present bool, err error) {
+func (t *aggregate[K, A]) copyWindow(from, to operator.Span) (present bool, err error) {
 	if t.Current, present, err = t.Get(t.at(from)); err != nil {
 		return false, err
 	}

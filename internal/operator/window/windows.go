@@ -10,20 +10,20 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// A WindowKind is a way to cut time into windows.
-type WindowKind int
+// A Kind is a way to cut time into windows.
+type Kind int
 
 // The kinds. Tumbling windows are hopping ones that advance by their size.
 const (
-	HoppingWindows WindowKind = iota + 1
+	HoppingWindows Kind = iota + 1
 	SlidingWindows
 	SessionWindows
 	CalendarWindows
 )
 
 const (
-	// LatestWindowTime leaves room to add any few durations to a time.
-	LatestWindowTime = 1 << 62
+	// latestWindowTime leaves room to add any few durations to a time.
+	latestWindowTime = 1 << 62
 
 	// mostHops bounds the windows of one record, which no commit can split.
 	mostHops = 100_000
@@ -31,7 +31,7 @@ const (
 
 // Windows are as the user asked for them. The Size of sessions is their gap.
 type Windows struct {
-	Kind          WindowKind
+	Kind          Kind
 	Size, Advance time.Duration
 	Offset        time.Duration
 
@@ -49,7 +49,7 @@ type Windows struct {
 // A Windowing is all that decides what a table of windows holds. Its spans are
 // in milliseconds.
 type Windowing struct {
-	Kind          WindowKind
+	Kind          Kind
 	Size, Advance int64
 	Offset        int64     // of hopping windows; not negative, and less than Advance
 	Calendar      *Calendar // of calendar windows, which have no Size or Advance
@@ -144,7 +144,7 @@ func (w Windowing) fixed() bool { return w.Kind == HoppingWindows || w.Kind == C
 // firstEndingAfter returns the earliest fixed window that ends after a time. The first
 // of all is the last to start by the epoch, so that every record has a window.
 func (w Windowing) firstEndingAfter(at int64) operator.Span {
-	at = min(max(0, at), LatestWindowTime)
+	at = min(max(0, at), latestWindowTime)
 	if w.Kind == CalendarWindows {
 		return w.Calendar.WindowAt(at)
 	}

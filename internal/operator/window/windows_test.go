@@ -37,7 +37,7 @@ func TestEarliestResultIsTheEarliestRecordOfAnOpenWindow(t *testing.T) {
 			}
 		}
 		before := int64(task.NoTime)
-		for _, watermark := range []int64{task.NoTime, task.NoTime + 1, task.NoTime + 20, 0, LatestWindowTime, task.Never - 1, task.Never} {
+		for _, watermark := range []int64{task.NoTime, task.NoTime + 1, task.NoTime + 20, 0, latestWindowTime, task.Never - 1, task.Never} {
 			got := c.EarliestResult(watermark)
 			if got < before || (watermark == task.NoTime || watermark == task.Never) && got != watermark {
 				t.Errorf("%s at %d: got %d, after %d", c.Settings(), watermark, got, before)

@@ -12,17 +12,17 @@ const (
 	leastWords   = 64
 )
 
-// known is a filter of every key that a store may hold, in memory or on disk. While
+// bloomFilter is a filter of every key that a store may hold, in memory or on disk. While
 // a table is first loaded nearly every key is new, and would be sought in each run
 // and each level of Pebble. The filter can only be made while all rows are in
 // memory; a store that has none asks Pebble's.
-type known struct {
+type bloomFilter struct {
 	db     *DB        // which bounds the memory of all filters
 	stages [][]uint64 // each twice as large as the last; a key sets four bits of one word
 	room   int        // for keys in the last
 }
 
-func (k *known) size() (total int64) {
+func (k *bloomFilter) size() (total int64) {
 	for _, stage := range k.stages {
 		total += 8 * int64(len(stage))
 	}
@@ -38,7 +38,7 @@ func bitsOf(hash uint64) uint64 {
 	return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
 }
 
-func (k *known) lacks(hash uint64) bool {
+func (k *bloomFilter) lacks(hash uint64) bool {
 	mask := bitsOf(hash)
 	for _, stage := range k.stages {
 		if *wordOf(stage, hash)&mask == mask {
@@ -48,13 +48,13 @@ func (k *known) lacks(hash uint64) bool {
 	return k.stages != nil
 }
 
-func (k *known) add(hash uint64) {
+func (k *bloomFilter) add(hash uint64) {
 	*wordOf(k.stages[len(k.stages)-1], hash) |= bitsOf(hash)
 	k.room--
 }
 
 // note adds a key that has just been written to the filter, if there is one.
-func (k *known) note(key []byte, l *layers) {
+func (k *bloomFilter) note(key []byte, l *layers) {
 	if k.stages == nil {
 		return
 	}
@@ -69,7 +69,7 @@ func (k *known) note(key []byte, l *layers) {
 }
 
 // learn makes the filter, from layers that are whole.
-func (k *known) learn(open *openLayer, l *layers) {
+func (k *bloomFilter) learn(open *openLayer, l *layers) {
 	all := [...]runs{open.frozen, l.inFlight, l.unsaved, l.saved}
 	count := len(open.buffer.offsets)
 	for _, layer := range all {
@@ -96,7 +96,7 @@ func (k *known) learn(open *openLayer, l *layers) {
 	}
 }
 
-func (k *known) addStage(words int) (fits bool) {
+func (k *bloomFilter) addStage(words int) (fits bool) {
 	if size := 8 * int64(words); k.db.filters.Add(size) > k.db.rowBytes/filtersShare {
 		k.db.filters.Add(-size)
 		return false
@@ -105,7 +105,7 @@ func (k *known) addStage(words int) (fits bool) {
 	return true
 }
 
-func (k *known) forget() {
+func (k *bloomFilter) forget() {
 	k.db.filters.Add(-k.size())
 	k.stages, k.room = nil, 0
 }

@@ -63,7 +63,7 @@ func SkipUnchanged[K, V any](t topology.Table[K, V], name string, opts ...topolo
 		scope.Provide(scope.Parent(0))
 		return nil
 	}})
-	n := in.At(changes).Then(&plan.Node{Op: "SkipUnchanged", Name: name, Kind: plan.Root, Table: true, Stores: true, Follows: true})
+	n := in.At(changes).Then(&plan.Node{Op: "SkipUnchanged", Name: name, Kind: plan.Root, Table: true, Stores: true, FollowsParent: true})
 	n.Reading = operator.ReadStamped[K](in.Values)
 	in.Builder.Claim(n)
 	in.RequireValues(n, "ktable")

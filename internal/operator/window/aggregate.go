@@ -14,7 +14,7 @@ type Merger[K, A any] func(values *operator.Codec[A], key K, earlier, later A) (
 
 // WireFold is table.WireFold for windows. SetSpan gives a key its window.
 func WireFold[K, A any](scope *plan.Scope, values serde.Serde[A], streams []table.StreamFolder[K, A], w Windowing, setSpan func(*K, operator.Span), merge Merger[K, A]) error {
-	t, err := NewWindowTable[K](scope, values, w)
+	t, err := newAggregate[K](scope, values, w)
 	if err != nil {
 		return err
 	}
@@ -25,9 +25,9 @@ func WireFold[K, A any](scope *plan.Scope, values serde.Serde[A], streams []tabl
 	return nil
 }
 
-// A WindowTable is an Aggregate with an accumulator for each key and window. Each
-// open window is on its agenda, under the window's end, alone or in a roster's page.
-type WindowTable[K, A any] struct {
+// An aggregate is a table.Aggregate with an accumulator for each key and window. Each
+// open window is on its timer queue, under the window's end, alone or in a page of timers.
+type aggregate[K, A any] struct {
 	*table.Aggregate[K, A]
 	Windowing
 
@@ -37,43 +37,43 @@ type WindowTable[K, A any] struct {
 	// Merge adds a later session to an earlier one.
 	Merge func(key K, earlier, later A) (A, error)
 
-	scope  *plan.Scope
-	clock  *task.Watermark
-	agenda *timer.Agenda
-	roster *roster
-	paged  bool // new windows go on the agenda by way of the roster
+	scope     *plan.Scope
+	watermark *task.Watermark
+	timers    *timer.Queue
+	pages     *pagedTimers
+	paged     bool // new windows go on the timer queue in pages
 
-	closedSessions *timer.Agenda // the keys whose last session has closed and is still listed
+	closedSessions *timer.Queue // the keys whose last session has closed and is still listed
 
 	inner, id []byte // of the key and the window at hand
 	open      openWindows
 }
 
-// NewWindowTable makes the step give a table of windows. The step Wraps its keys.
-func NewWindowTable[K, A any](scope *plan.Scope, values serde.Serde[A], w Windowing) (*WindowTable[K, A], error) {
-	aggregate, err := table.NewAggregate[K](scope, values)
+// newAggregate makes the step give a table of windows. Its node has WrapsKeys.
+func newAggregate[K, A any](scope *plan.Scope, values serde.Serde[A], w Windowing) (*aggregate[K, A], error) {
+	rows, err := table.NewAggregate[K](scope, values)
 	if err != nil {
 		return nil, err
 	}
-	t := &WindowTable[K, A]{Aggregate: aggregate, Windowing: w, scope: scope, clock: scope.Watermark(), open: openWindows{scope: scope}}
-	c := aggregate.Root.ClosesWindows(t, aggregate.Expire)
-	t.roster, err = newRoster(scope, c.ClosedUpTo, func(id []byte) error { return c.Close(t, id) })
-	t.agenda, t.paged = t.roster.agenda, w.fixed() && !w.Final && !scope.FeedsJoin()
+	t := &aggregate[K, A]{Aggregate: rows, Windowing: w, scope: scope, watermark: scope.Watermark(), open: openWindows{scope: scope}}
+	c := rows.Root.ClosesWindows(t, rows.Expire)
+	t.pages, err = newPagedTimers(scope, c.ClosedUpTo, func(id []byte) error { return c.Close(t, id) })
+	t.timers, t.paged = t.pages.queue, w.fixed() && !w.Final && !scope.FeedsJoin()
 	if w.Final && scope.FeedsJoin() {
 		t.Hidden = t.IsOpen
 	}
 	if w.Kind == SessionWindows && err == nil {
-		t.closedSessions, err = timer.NewAgenda(scope, 1, t.listedAfter, func(_ int64, inner, _ []byte) error { return t.trimList(inner) })
+		t.closedSessions, err = timer.NewQueue(scope, 1, t.listedAfter, func(_ int64, inner, _ []byte) error { return t.trimList(inner) })
 	}
 	return t, err
 }
 
 // Add folds a record into its windows that are open, and reports whether there
 // were any. The id may have any window, and the record's key is given each in turn.
-func (t *WindowTable[K, A]) Add(id []byte, r *table.Addition[K, A]) (taken bool, err error) {
+func (t *aggregate[K, A]) Add(id []byte, r *table.Addition[K, A]) (taken bool, err error) {
 	t.inner = append(t.inner[:0], id[:len(id)-operator.SpanSize]...)
-	t.clock.Saw(r.Time)
-	r.Watermark = t.clock.Now()
+	t.watermark.Saw(r.Time)
+	r.Watermark = t.watermark.Now()
 	switch t.Kind {
 	case SlidingWindows:
 		return t.addToSliding(r)
@@ -84,7 +84,7 @@ func (t *WindowTable[K, A]) Add(id []byte, r *table.Addition[K, A]) (taken bool,
 	}
 }
 
-func (t *WindowTable[K, A]) addToFixed(r *table.Addition[K, A]) (taken bool, err error) {
+func (t *aggregate[K, A]) addToFixed(r *table.Addition[K, A]) (taken bool, err error) {
 	closed := t.ClosedUpTo()
 	s := t.firstEndingAfter(max(r.Time, closed))
 	if t.Regrouped && t.Kind == HoppingWindows {
@@ -110,48 +110,49 @@ func (t *WindowTable[K, A]) addToFixed(r *table.Addition[K, A]) (taken bool, err
 }
 
 // schedule has the window at hand closed in time.
-func (t *WindowTable[K, A]) schedule(s operator.Span) {
+func (t *aggregate[K, A]) schedule(s operator.Span) {
 	if t.paged {
-		t.roster.add(t.inner, s)
+		t.pages.add(t.inner, s)
 	} else {
-		t.agenda.Put(s.End, t.id, nil)
+		t.timers.Put(s.End, t.id, nil)
 	}
 }
 
 // at makes one of the current key's windows the one at hand.
-func (t *WindowTable[K, A]) at(s operator.Span) []byte {
+func (t *aggregate[K, A]) at(s operator.Span) []byte {
 	t.id = s.Append(append(t.id[:0], t.inner...))
 	return t.id
 }
 
-func (t *WindowTable[K, A]) addTo(s operator.Span, r *table.Addition[K, A]) (existed bool, err error) {
+func (t *aggregate[K, A]) addTo(s operator.Span, r *table.Addition[K, A]) (existed bool, err error) {
 	t.SetSpan(r.Key, s)
 	return t.Apply(t.at(s), r)
 }
 
 // announce says that the window at hand has changed.
-func (t *WindowTable[K, A]) announce(key *K, existed bool, time int64) error {
+func (t *aggregate[K, A]) announce(key *K, existed bool, time int64) error {
 	if t.Final {
 		return nil
 	}
 	return t.Root.Touch(t.id, key, existed, time)
 }
 
-func (t *WindowTable[K, A]) ClosedUpTo() int64 { return t.clock.Ago(t.wait()) }
+func (t *aggregate[K, A]) ClosedUpTo() int64 { return t.watermark.Ago(t.wait()) }
 
-// IsOpen misses the windows of a roster, which nobody asks after.
-func (t *WindowTable[K, A]) IsOpen(id []byte) (bool, error) {
+// IsOpen does not find a window whose timer is in a page. Nothing asks about those: pages are
+// used only for a table that is neither final nor joined.
+func (t *aggregate[K, A]) IsOpen(id []byte) (bool, error) {
 	_, s, err := operator.CutSpan(id)
 	if err != nil {
 		return false, err
 	}
-	return t.agenda.Has(s.End, id)
+	return t.timers.Has(s.End, id)
 }
 
-func (t *WindowTable[K, A]) Shut(id []byte, onAgenda bool) error {
+func (t *aggregate[K, A]) Shut(id []byte, queued bool) error {
 	inner, s, err := operator.CutSpan(id)
-	if err == nil && onAgenda {
-		t.agenda.Remove(s.End, id)
+	if err == nil && queued {
+		t.timers.Remove(s.End, id)
 	}
 	if err == nil && !t.fixed() {
 		err = t.trimList(inner)
@@ -170,7 +171,7 @@ func (t *WindowTable[K, A]) Shut(id []byte, onAgenda bool) error {
 }
 
 // trimList takes the windows that are over off a key's list.
-func (t *WindowTable[K, A]) trimList(inner []byte) error {
+func (t *aggregate[K, A]) trimList(inner []byte) error {
 	t.inner = append(t.inner[:0], inner...)
 	err := t.loadOpen()
 	t.open.save()
@@ -178,7 +179,7 @@ func (t *WindowTable[K, A]) trimList(inner []byte) error {
 }
 
 // loadOpen lists the current key's windows that are open, and a session that has just closed.
-func (t *WindowTable[K, A]) loadOpen() error {
+func (t *aggregate[K, A]) loadOpen() error {
 	if err := t.open.load(t.inner); err != nil {
 		return err
 	}

@@ -27,8 +27,8 @@ func TestFilterKnowsEveryKeyAfterTheRowsHaveLeftMemory(t *testing.T) {
 					check(t, db.Maintain(true))
 				}
 			}
-			if s.layers.Load().whole || (s.known.stages != nil) != c.kept {
-				t.Fatalf("all rows in memory: %t; stages of the filter: %d", s.layers.Load().whole, len(s.known.stages))
+			if s.layers.Load().whole || (s.keys.stages != nil) != c.kept {
+				t.Fatalf("all rows in memory: %t; stages of the filter: %d", s.layers.Load().whole, len(s.keys.stages))
 			}
 			for i := range rows {
 				if got := must(s.Get(fmt.Append(nil, "key-", i))); string(got) != fmt.Sprintf("%60d", i) {
