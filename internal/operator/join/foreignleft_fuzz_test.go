@@ -8,7 +8,7 @@ import (
 )
 
 func FuzzDecodeLeftState(f *testing.F) {
-	whole := leftState{ref: []byte("c4"), left: table.RawRow{[]byte("order"), 1_700_000_000_000}, right: table.RawRow{nil, -1}, waiting: table.RawRow{[]byte{}, 2}}.appendTo(nil)
+	whole := leftState{ref: []byte("c4"), left: table.RawRow{Value: []byte("order"), Time: 1_700_000_000_000}, right: table.RawRow{Value: nil, Time: -1}, waiting: table.RawRow{Value: []byte{}, Time: 2}}.appendTo(nil)
 	for end := range len(whole) + 1 {
 		f.Add(whole[:end])
 	}

@@ -90,7 +90,7 @@ func (t *aggregate[K, A]) addToFixed(r *table.Addition[K, A]) (taken bool, err e
 	if t.Regrouped && t.Kind == HoppingWindows {
 		s = t.lastStartingBy(r.Time)
 	}
-	for ; s.Start <= r.Time && s.End > closed; s = (operator.Span{s.Start + t.Advance, s.End + t.Advance}) {
+	for ; s.Start <= r.Time && s.End > closed; s = (operator.Span{Start: s.Start + t.Advance, End: s.End + t.Advance}) {
 		existed, err := t.addTo(s, r)
 		if err == nil && !existed {
 			t.schedule(s)

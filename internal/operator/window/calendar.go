@@ -108,7 +108,7 @@ func (c *Calendar) WindowAt(at int64) operator.Span {
 	// Where the clocks have gone back, they may have been in a later period before.
 	for s.End <= at {
 		start = c.after(start)
-		s = operator.Span{s.End, c.firstReading(start.UnixMilli() + c.offset)}
+		s = operator.Span{Start: s.End, End: c.firstReading(start.UnixMilli() + c.offset)}
 	}
 	slot.Store(&s)
 	return s

@@ -73,7 +73,7 @@ func TestCalendarWindowsBeginWhenTheClocksFirstShowTheirPeriod(t *testing.T) {
 			}
 			warm, _ := NewCalendar(w)
 			for i := range len(starts) - 1 {
-				want := operator.Span{starts[i], starts[i+1]}
+				want := operator.Span{Start: starts[i], End: starts[i+1]}
 				times := []int64{want.End - 1}
 				for at := want.Start; at < want.End; at += 47 * 60 * 1000 {
 					times = append(times, at)
@@ -99,7 +99,7 @@ func TestACalendarReachesTheLatestTime(t *testing.T) {
 		if s := c.WindowAt(latestWindowTime); s.Start > latestWindowTime || s.End <= latestWindowTime || s.End-s.Start > 32*dayMillis {
 			t.Errorf("%v: the last window is %v", c, s)
 		}
-		if c.Has(operator.Span{task.Never, task.Never}) || c.Has(operator.Span{task.NoTime, 0}) {
+		if c.Has(operator.Span{Start: task.Never, End: task.Never}) || c.Has(operator.Span{Start: task.NoTime, End: 0}) {
 			t.Errorf("%v has a window that is out of range", c)
 		}
 	}

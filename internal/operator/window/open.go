@@ -32,7 +32,7 @@ func (o *openWindows) load(inner []byte) error {
 			length, stored, err = operator.CutVarint(stored)
 		}
 		start += step
-		o.spans = append(o.spans, operator.Span{start, start + length})
+		o.spans = append(o.spans, operator.Span{Start: start, End: start + length})
 	}
 	return err
 }

@@ -10,14 +10,14 @@ func (t *aggregate[K, A]) addToSession(r *table.Addition[K, A]) (taken bool, err
 	if err := t.loadOpen(); err != nil {
 		return false, err
 	}
-	spans, session := t.open.spans, operator.Span{r.Time, r.Time}
+	spans, session := t.open.spans, operator.Span{Start: r.Time, End: r.Time}
 	from := 0
 	for from < len(spans) && spans[from].End < r.Time-t.Size {
 		from++
 	}
 	to := from
 	for ; to < len(spans) && spans[to].Start <= r.Time+t.Size; to++ {
-		session = operator.Span{min(session.Start, spans[to].Start), max(session.End, spans[to].End)}
+		session = operator.Span{Start: min(session.Start, spans[to].Start), End: max(session.End, spans[to].End)}
 	}
 	if t.lateForSessions(r.Time, spans[from:to]) {
 		t.open.save()

@@ -51,7 +51,7 @@ func (t *aggregate[K, A]) addToSliding(r *table.Addition[K, A]) (taken bool, err
 }
 
 func (t *aggregate[K, A]) slidingFrom(start int64) operator.Span {
-	return operator.Span{start, start + t.Size}
+	return operator.Span{Start: start, End: start + t.Size}
 }
 
 // openSliding lists a window and returns its place. Filled says that it is new,

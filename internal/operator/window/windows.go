@@ -154,7 +154,7 @@ func (w Windowing) firstEndingAfter(at int64) operator.Span {
 // lastStartingBy returns the latest hopping window that covers a time, which is not negative.
 func (w Windowing) lastStartingBy(at int64) operator.Span {
 	start := at - (at+w.Advance-w.Offset)%w.Advance
-	return operator.Span{start, start + w.Size}
+	return operator.Span{Start: start, End: start + w.Size}
 }
 
 // wait returns how far the watermark must be past a window's end for it to be closed.
