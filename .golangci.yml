@@ -37,9 +37,7 @@ linters:
       rules:
         pebble:
           files: ["$all", "!**/state/**"]
-          deny:
-            - pkg: github.com/cockroachdb/pebble
-              desc: only package state touches Pebble
+          deny: [{pkg: github.com/cockroachdb/pebble, desc: only package state touches Pebble}]
         library:
           files: ["**/{streams,topology,state,serde}/**", "**/internal/{runtime,protocol,kafka,operator,plan,task,block,avrowire}/**", "!**/serdetest/**", "!$test"]
           deny:
@@ -54,7 +52,6 @@ linters:
             - {pkg: github.com/jackc, desc: a program that imports streams must not link a database driver}
             - {pkg: github.com/ClickHouse, desc: a program that imports streams must not link a database driver}
         # Imports run one way: programs, streams, runtime, protocol, topology, the engine, state, serde.
-        # The compiler refuses the other way wherever that would close a cycle.
         below-runtime:
           files: ["**/{topology,state,serde}/**", "**/internal/{protocol,operator,plan,task,block,avrowire}/**", "!$test"]
           deny:
@@ -63,6 +60,12 @@ linters:
             - {pkg: github.com/weirstreams/weir/internal/kafka, desc: only the runtime talks to Kafka}
             - {pkg: github.com/twmb/franz-go/pkg/kgo, desc: only the runtime talks to Kafka}
             - {pkg: github.com/twmb/franz-go/pkg/kadm, desc: only the runtime talks to Kafka}
+        below-protocol:
+          files: ["**/{topology,state}/**", "**/internal/{operator,plan,task,block}/**", "!$test"]
+          deny: [{pkg: github.com/weirstreams/weir/internal/protocol, desc: a task knows nothing of commits}]
+        below-topology:
+          files: ["**/internal/{operator,plan,task,block}/**", "!$test"]
+          deny: [{pkg: github.com/weirstreams/weir/topology, desc: the DSL is built on the engine}]
         protocol:
           files: ["**/internal/protocol/**", "!$test"]
           deny:
@@ -70,24 +73,28 @@ linters:
             - {pkg: os, desc: the state machine has no I/O}
             - {pkg: sync, desc: one goroutine drives the state machine}
         shared:
-          files: ["**/serde/**", "**/internal/avrowire/**", "**/internal/kafka/*.go", "!**/serdetest/**", "!$test"]
+          files: ["**/serde/**", "**/state/**", "**/internal/{avrowire,block}/**", "**/internal/kafka/*.go", "!**/serdetest/**", "!$test"]
           list-mode: lax
-          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/shell, github.com/weirstreams/weir/internal/kafka/acl, github.com/weirstreams/weir/internal/kafka/retry]
+          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/block, github.com/weirstreams/weir/internal/statehook, github.com/weirstreams/weir/internal/shell, github.com/weirstreams/weir/internal/kafka/acl, github.com/weirstreams/weir/internal/kafka/retry]
           deny:
             - {pkg: github.com/weirstreams/weir/internal, desc: this code knows nothing of plans and tasks}
+            - {pkg: github.com/weirstreams/weir/topology, desc: this code knows nothing of plans and tasks}
             - {pkg: github.com/weirstreams/weir/state, desc: this code knows nothing of stores}
         command:
           files: ["**/apps/weir/**", "!$test"]
           list-mode: lax
           allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/kafka$, github.com/weirstreams/weir/internal/kafka/retry]
+          deny: [{pkg: github.com/weirstreams/weir/internal, desc: "what the command lacks in the public packages, users lack too"}]
+        verify:
+          files: ["**/apps/weir/internal/verify/**", "!$test"]
           deny:
-            - {pkg: github.com/weirstreams/weir/internal, desc: "what the command lacks in the public packages, users lack too"}
+            - {pkg: github.com/weirstreams/weir/apps/weir/internal/nest, desc: the checker must share no logic with what it checks}
+            - {pkg: github.com/weirstreams/weir/topology, desc: the checker must share no logic with what it checks}
         checker:
           files: ["**/bench/workload/**", "**/bench/internal/kafkaio/**", "**/bench/internal/jobs/*.go", "!$test"]
           list-mode: lax
           allow: [github.com/weirstreams/weir/bench, github.com/weirstreams/weir/apps/parentchild/schemas]
-          deny:
-            - {pkg: github.com/weirstreams/weir/, desc: the checker must share no logic with what it checks}
+          deny: [{pkg: github.com/weirstreams/weir/, desc: the checker must share no logic with what it checks}]
     gocritic:
       enabled-checks: [initClause]
     govet:

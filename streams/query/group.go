@@ -40,7 +40,7 @@ func (r *router) withItems(ctx context.Context, row *storedRow, use func(items i
 	if len(peers) == 0 {
 		return queryable.Retry("partition %d is moving or being restored", row.partition)
 	}
-	read := r.localStore.items
+	read := r.items
 	if peers[0] != s.Self {
 		read = func(ctx context.Context, s *queryable.Instance, q *request, visit func([]byte) error) error {
 			return r.peers.items(ctx, s, peers[0], q, visit)

@@ -46,7 +46,7 @@ func (r *reader) servePeer(w http.ResponseWriter, post *http.Request) error {
 	}
 	ctx, cancel := context.WithTimeout(post.Context(), r.timeout)
 	defer cancel()
-	pages, err := r.localStore.answer(ctx, s, &q)
+	pages, err := r.answer(ctx, s, &q)
 	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, ErrRetry) {
 		err = queryable.Retry("it took over %v, which is Config.Timeout", r.timeout)
 	}
@@ -78,7 +78,7 @@ func (r *reader) check(s *queryable.Instance, q *request) error {
 func (r *reader) serveItems(ctx context.Context, s *queryable.Instance, q *request, w http.ResponseWriter) {
 	out := &body{w: w, timeout: r.timeout, contentType: "application/octet-stream"}
 	var writeErr error
-	read := func(ctx context.Context, visit func([]byte) error) error { return r.localStore.items(ctx, s, q, visit) }
+	read := func(ctx context.Context, visit func([]byte) error) error { return r.items(ctx, s, q, visit) }
 	err := whileItemsCome(ctx, r.timeout, read, func(item []byte) bool {
 		out.pending = task.AppendField(out.pending, item)
 		writeErr = out.spill()

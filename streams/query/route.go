@@ -105,7 +105,7 @@ func (r *router) callFirst(ctx context.Context, s *queryable.Instance, q request
 func (r *router) call(ctx context.Context, s *queryable.Instance, peer queryable.Peer, q request, partitions []int32) (pages []page, err error) {
 	q.Partitions = partitions
 	if peer == s.Self {
-		pages, err = r.localStore.answer(ctx, s, &q)
+		pages, err = r.answer(ctx, s, &q)
 	} else if pages, err = r.peers.forward(ctx, s, peer, &q); err != nil {
 		err = fmt.Errorf("instance %q: %w", peer.ID, err)
 	}

@@ -40,7 +40,7 @@ func Describe(ctx context.Context, client *kgo.Client, logger *slog.Logger, topi
 		seeds, _ := client.OptValue(kgo.SeedBrokers).([]string)
 		logger.Warn("a global table's copy cannot be trusted once it is behind, as the topic's delete.retention.ms is not known", "topic", topic,
 			"cause", acl.Explain(config.Err, seeds[0]))
-		return log, nil
+		return log, nil //nolint:nilerr // the table can be loaded without the settings
 	case policy != "compact":
 		logger.Warn("a global table's topic is not just compacted, so retention will delete rows that still hold", "topic", topic, "policy", policy)
 	}
