@@ -45,11 +45,11 @@ const columnsQuery = `
 		SELECT attnum, oid, CASE WHEN typcategory = 'A' THEN typelem ELSE oid END, modifier FROM resolved JOIN pg_type ON oid = type WHERE typtype <> 'd'
 		UNION ALL
 		SELECT attnum, whole, typbasetype, typtypmod FROM elements JOIN pg_type ON oid = type WHERE typtype = 'd')
-	SELECT attname, format_type(atttypid, atttypmod), format_type(CASE WHEN k.typcategory = 'A' AND e.oid <> k.typelem AND e.typarray <> 0 THEN e.typarray ELSE k.oid END, -1),
-		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A' THEN e.typname ELSE '' END, k.typcategory = 'A', modifier,
+	SELECT attname, format_type(atttypid, atttypmod), format_type(CASE WHEN t.typcategory = 'A' AND e.oid <> t.typelem AND e.typarray <> 0 THEN e.typarray ELSE t.oid END, -1),
+		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A' THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
 		attgenerated <> '', attidentity = 'a', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
 	FROM elements JOIN pg_attribute a USING (attnum)
-		JOIN pg_type t ON k.oid = whole
+		JOIN pg_type t ON t.oid = whole
 		JOIN pg_type e ON e.oid = type AND e.typtype <> 'd'
 	WHERE attrelid = $1`
 
