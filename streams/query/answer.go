@@ -54,7 +54,7 @@ func (l localStore) answer(ctx context.Context, s *queryable.Instance, q *reques
 	err = s.Read(ctx, read, func(ctx context.Context, p *state.Snapshot) (err error) {
 		ids, more := [][]byte{q.Key}, false
 		if q.Key == nil {
-			c := selection{localStore: l, picture: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
+			c := selection{localStore: l, snapshot: p, prefix: read.Prefix, span: within, wanted: q.Rows + 1}
 			if ids, err = c.ids(ctx); err != nil {
 				return err
 			}
@@ -121,10 +121,10 @@ func (l localStore) load(p *state.Snapshot, ids [][]byte, more bool, q *request)
 // A selection finds the least keys of a span, in memory for twice as many.
 type selection struct {
 	localStore
-	picture *state.Snapshot
-	prefix  []byte
-	span    span
-	wanted  int
+	snapshot *state.Snapshot
+	prefix   []byte
+	span     span
+	wanted   int
 
 	chosen []storedRow // with only ID and rank
 	group  []byte      // the last that was seen
@@ -146,7 +146,7 @@ func (c *selection) ids(ctx context.Context) (ids [][]byte, err error) {
 func (c *selection) scanRuns(ctx context.Context) error {
 	for next := c.prefix; bytes.HasPrefix(next, c.prefix); {
 		var from, end []byte
-		err := c.picture.Keys(c.prefix, next, func(key []byte) error {
+		err := c.snapshot.Keys(c.prefix, next, func(key []byte) error {
 			from, end = c.order.run(key, c.span.seek)
 			return state.ErrStopScan
 		})
@@ -165,7 +165,7 @@ func (c *selection) scanRuns(ctx context.Context) error {
 // with none all of them.
 func (c *selection) scan(ctx context.Context, from, end []byte) error {
 	taken := 0
-	return c.picture.Keys(c.prefix, from, func(key []byte) (err error) {
+	return c.snapshot.Keys(c.prefix, from, func(key []byte) (err error) {
 		if end != nil && (taken == c.wanted || bytes.Compare(key, end) >= 0) {
 			return state.ErrStopScan
 		}

@@ -90,7 +90,7 @@ func (c *census) feed() {
 	c.in.send("v", c.keys...)
 }
 
-func (c *census) settles() {
+func (c *census) awaitStable() {
 	c.f.t.Helper()
 	kafkatest.Eventually(c.f.t, "the output has every round", func() bool {
 		return !slices.ContainsFunc(c.keys, func(key string) bool { return c.seen[key].Load() < c.sent.Load() })
@@ -219,7 +219,7 @@ func TestKafkaAZombieSaysRetryWhereItsStoresWouldSayNotFound(t *testing.T) {
 	_, heir := c.node("heir")
 	wantEqual(t, "at the heir", len(listed(f, heir.All(t.Context()))), 0)
 	c.feed()
-	c.settles()
+	c.awaitStable()
 
 	for _, err := range []error{c.judgeGet(t.Context(), table, "k1"), c.judgeScan(table.All(t.Context()))} {
 		if !errors.Is(err, query.ErrRetry) {
@@ -274,7 +274,7 @@ func TestKafkaAStandbyAnswersForASilentOwnerOnlyIfAllowed(t *testing.T) {
 	_, atC := c.node("c")
 	shares(f, c.keys, 3, atA, atB, atC)
 	c.feed()
-	c.settles()
+	c.awaitStable()
 
 	a.server.Close()
 	for _, table := range []*counts{atB, atC} {
@@ -290,7 +290,7 @@ func TestKafkaATaskThatIsRestoringSaysRetry(t *testing.T) {
 	c := newCensus(f)
 	first, _ := c.node("first")
 	c.feed()
-	c.settles()
+	c.awaitStable()
 	first.stop()
 	first.expel()
 

@@ -35,7 +35,7 @@ func TestTheFirstOfRivalManifestsCountsAndSurvivesCompaction(t *testing.T) {
 	}
 }
 
-func TestAHorizonIsEndlessUntilEverySpellIsClosed(t *testing.T) {
+func TestNoOffsetIsSafeUntilEveryGapIsClosed(t *testing.T) {
 	opened := func(id string) *kgo.Record { return RetentionGap{ID: id, Changelog: "log"}.Record("meta") }
 	closed := func(id string, at int64) *kgo.Record {
 		return RetentionGap{ID: id, Changelog: "log", Offsets: map[int32]int64{0: at}}.Record("meta")

@@ -76,10 +76,13 @@ func (p *producer) commit(ctx context.Context, c *checkpoint) error {
 	if err := p.send([]kgo.Record{{Topic: checkpointTopic(p.appID), Key: []byte("checkpoint"), Value: text}}); err != nil {
 		return err
 	}
-	if err := p.Flush(ctx); err != nil {
-		return err
+	if err = p.Flush(ctx); err == nil {
+		err = p.Commit(ctx)
 	}
-	return p.Commit(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot commit to Kafka: %w", err)
+	}
+	return nil
 }
 
 func (p *producer) close() {
