@@ -194,9 +194,10 @@ type recordRef struct {
 
 // Replace withdraws a key's outputs. What write gives to sinks takes their place.
 func (c *Compactor) Replace(id []byte, write func() error) error {
-	key, earlier := string(id), c.earlier[string(id)]
+	earlier := c.earlier[string(id)]
 	toggle(earlier)
 	if c.outputs.undo.Active() {
+		key := string(id)
 		c.outputs.undo.Log(func() error {
 			toggle(earlier)
 			c.earlier[key] = earlier
@@ -209,7 +210,7 @@ func (c *Compactor) Replace(id []byte, write func() error) error {
 	c.outputs.compacting = c
 	defer func() {
 		if len(earlier)+len(c.current) > 0 {
-			c.earlier[key] = c.current
+			c.earlier[string(id)] = c.current
 		}
 		c.outputs.compacting, c.current = nil, nil
 	}()
