@@ -29,5 +29,5 @@
 //
 // Commits, restores and the undoing of a failed record then need nothing of it, unless it
 // also keeps state in memory: see task.Buffered and task.Undo. table.WireExpire is a short
-// example of all four. Test it against its batch twin, as the others are.
+// example. Test it against its batch twin, as the others are.
 package operator

@@ -89,7 +89,7 @@ func ListenToSide[K, V any](scope *plan.Scope, parent int, take func(*Message[K,
 	} else {
 		p.takers = append(p.takers, take)
 	}
-	if len(scope.Parents) == 1 && onWayToAsyncCall(scope.Step) {
+	if onWayToAsyncCall(scope.Step) {
 		p.prefetchers = append(p.prefetchers, take)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/weirstreams/weir/state"
 )
 
-// A task plays the part of the Kafka runtime for one of the engine's tasks.
+// An activeTask plays the part of the Kafka runtime for one task.
 type activeTask struct {
 	*task.Task
 	driver    *Driver

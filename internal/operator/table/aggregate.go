@@ -63,7 +63,7 @@ type Addition[K, A any] struct {
 	// Watermark is set by a table of windows, for a record that it does not take.
 	Watermark int64
 
-	// Again is as for Protect. It is told the accumulator's id.
+	// Again is as for logUndo. It is told the accumulator's id.
 	Again func(id []byte) (Fold[A], int)
 }
 

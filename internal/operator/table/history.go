@@ -115,7 +115,7 @@ func (h *History) forgetUpTo() int64 {
 	return task.Plus(h.earliestLookup(min(h.latest.Now(), h.scope.Task.Time.Present())), -h.margin)
 }
 
-// wants reports whether Keep must be told of a change at some time.
+// wants reports whether keep must be told of a change at some time.
 func (h *History) wants(time int64) bool {
 	return h.timers != nil && (time > h.forgetUpTo() || time < h.latest.Now() && h.timers.Earliest() != task.Never)
 }

@@ -1,3 +1,3 @@
-// Package operatortest is what the tests of the operators and of the engine share:
+// Package operatortest is what the tests of the operators and of the task share:
 // short ways to declare topics, run a topology and state what it must write.
 package operatortest
