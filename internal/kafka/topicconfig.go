@@ -131,5 +131,5 @@ func AlterConfig(ctx context.Context, client *kgo.Client, topic string, settings
 
 // AlterCommand returns the shell command that does the same as AlterConfig.
 func AlterCommand(broker, topic string, settings TopicConfig) string {
-	return fmt.Sprintf("kafka-configs.sh --bootstrap-server %s --alter --topic %s --add-config %s", shell.Quote(broker), topic, settings)
+	return fmt.Sprintf("kafka-configs.sh --bootstrap-server %s --alter --topic %s --add-config %s", shell.Word(broker), topic, settings)
 }

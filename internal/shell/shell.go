@@ -8,10 +8,13 @@ import (
 
 var plainWord = regexp.MustCompile(`^[\w.,:=/-]+$`)
 
-// Quote quotes a word for a shell, if it needs that.
-func Quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
+// Quote makes one word of a text.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// Word is Quote for a text that needs it.
+func Word(text string) string {
+	if plainWord.MatchString(text) {
+		return text
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return Quote(text)
 }

@@ -32,6 +32,8 @@ type Config struct {
 type Client struct {
 	conn     *conn
 	registry *schemaregistry.Client // or nil
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // Connect returns a client once a broker has let it in. The caller closes it.
@@ -59,7 +61,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		client.Close()
 		return nil, err
 	}
-	return &Client{&conn{client, kadm.NewClient(client), options, config.Brokers[0]}, config.Registry}, nil
+	return &Client{conn: &conn{client, kadm.NewClient(client), options, config.Brokers[0]}, registry: config.Registry}, nil
 }
 
 // Close ends the connection.

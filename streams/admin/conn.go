@@ -131,9 +131,9 @@ func (c *conn) openTransactions(ctx context.Context, topic string) (open []kadm.
 
 // command returns a call of one of Kafka's own tools on this cluster.
 func (c *conn) command(tool string, arguments ...string) string {
-	words := []string{tool, "--bootstrap-server", shell.Quote(c.broker)}
+	words := []string{tool, "--bootstrap-server", shell.Word(c.broker)}
 	for _, argument := range arguments {
-		words = append(words, shell.Quote(argument))
+		words = append(words, shell.Word(argument))
 	}
 	return strings.Join(words, " ")
 }

@@ -88,6 +88,6 @@ func reassignCommand(a *audit, topic string) string {
 	}
 	text, _ := json.Marshal(plan) // strings and integers always encode
 	file := topic + "-replicas.json"
-	return fmt.Sprintf("echo %s > %s && %s", shell.Quote(`{"version":1,"partitions":`+string(text)+`}`), file,
+	return fmt.Sprintf("echo %s > %s && %s", shell.Word(`{"version":1,"partitions":`+string(text)+`}`), file,
 		a.command("kafka-reassign-partitions.sh", "--execute", "--reassignment-json-file", file))
 }

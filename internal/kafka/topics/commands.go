@@ -24,7 +24,7 @@ func (v *inventory) readOnlyError(partitions map[string]int32, missing []string,
 // commands returns shell commands that create and fix topics, each on a new line.
 func (v *inventory) commands(partitions map[string]int32, missing []string, wrong []misconfig) string {
 	var text strings.Builder
-	broker := shell.Quote(v.Broker)
+	broker := shell.Word(v.Broker)
 	for _, topic := range missing {
 		fmt.Fprintf(&text, "\n  kafka-topics.sh --bootstrap-server %s --create --topic %s --partitions %d", broker, topic, partitions[topic])
 		if v.ReplicationFactor > 0 {
@@ -32,7 +32,7 @@ func (v *inventory) commands(partitions map[string]int32, missing []string, wron
 		}
 		spec, _ := v.roles[topic].spec(v.Defaults)
 		for _, pair := range spec.Config().Pairs() {
-			fmt.Fprintf(&text, " --config %s", shell.Quote(pair))
+			fmt.Fprintf(&text, " --config %s", shell.Word(pair))
 		}
 	}
 	for _, f := range wrong {
