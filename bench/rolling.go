@@ -124,7 +124,7 @@ func readiness(output string) (ready bool, changes int) {
 func (f *fleet) awaitStable(ctx context.Context) error {
 	began := time.Now()
 	stableSince, seen := began, 0
-	for {
+	return kafkaio.Until(ctx, 4*pollInterval, func() (bool, error) {
 		allReady, changes := true, 0
 		for _, p := range f.processes {
 			ready, n := readiness(p.Output())
@@ -133,16 +133,10 @@ func (f *fleet) awaitStable(ctx context.Context) error {
 		if changes != seen {
 			stableSince, seen = time.Now(), changes
 		}
-		switch err := stillRunning(f.processes); {
-		case err != nil:
-			return err
-		case allReady && time.Since(stableSince) > stableTime:
-			return nil
-		case time.Since(began) > f.limit:
-			return fmt.Errorf("the instances have not all logged that they are ready after %v (see --stall)", f.limit)
+		stable, err := allReady && time.Since(stableSince) > stableTime, stillRunning(f.processes)
+		if !stable && err == nil && time.Since(began) > f.limit {
+			err = fmt.Errorf("the instances have not all logged that they are ready after %v (see --stall)", f.limit)
 		}
-		if err := kafkaio.Sleep(ctx, 4*pollInterval); err != nil {
-			return err
-		}
-	}
+		return stable, err
+	})
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 //
 // Repeated calls read and decode only what is new.
 func (j *Job) Check(ctx context.Context) (Report, error) {
-	return j.check(ctx, j.admin.ListEndOffsets)
+	return j.check(ctx, kafkaio.HighWatermark)
 }
 
 // Verify is Check for a caller that needs no counts: wrong is empty if the output
@@ -33,7 +34,7 @@ func (j *Job) Verify(ctx context.Context) (wrong string, err error) {
 // Peek is Check without the wait for open transactions, for a program that is
 // still at work.
 func (j *Job) Peek(ctx context.Context) (Report, error) {
-	return j.check(ctx, j.admin.ListCommittedOffsets)
+	return j.check(ctx, kafkaio.LastStable)
 }
 
 // Await follows the committed output until it is right. If ctx ends first, it
@@ -41,34 +42,29 @@ func (j *Job) Peek(ctx context.Context) (Report, error) {
 // gets each Report on the way, about ten times a second.
 func (j *Job) Await(ctx context.Context, watch func(Report)) (Report, error) {
 	var last Report
-	for {
+	err := kafkaio.Until(ctx, kafkaio.PollInterval, func() (bool, error) {
 		report, err := j.Peek(ctx)
-		if err == nil {
-			last = report
-			if watch != nil {
-				watch(report)
-			}
-			if report.OK() {
-				return report, nil
-			}
-			err = kafkaio.Sleep(ctx, kafkaio.PollInterval)
+		if err != nil {
+			return false, cmp.Or(context.Cause(ctx), err)
 		}
-		if err == nil {
-			continue
+		last = report
+		if watch != nil {
+			watch(report)
 		}
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		if last.OK() {
-			// No check finished, and a Report with no faults would read as a pass.
-			last, _ = j.checker.compare(context.WithoutCancel(ctx))
-		}
-		return last, fmt.Errorf("the output did not become right (%w): %v", err, last)
+		return report.OK(), nil
+	})
+	if err == nil {
+		return last, nil
 	}
+	if last.OK() {
+		// No check finished, and a Report with no faults would read as a pass.
+		last, _ = j.checker.compare(context.WithoutCancel(ctx))
+	}
+	return last, fmt.Errorf("the output did not become right (%w): %v", err, last)
 }
 
-func (j *Job) check(ctx context.Context, listEnds kafkaio.Lister) (Report, error) {
-	if err := j.readOutput(ctx, listEnds); err != nil {
+func (j *Job) check(ctx context.Context, to kafkaio.Bound) (Report, error) {
+	if _, err := j.client.Read(ctx, to, j.Outputs()...); err != nil {
 		return Report{}, err
 	}
 	return j.checker.compare(ctx)
@@ -94,26 +90,9 @@ func (j *Job) Sample(ctx context.Context) (Family, error) {
 	return kafkaio.Decode[Family](ctx, j.registry, best.value)
 }
 
-// readOutput reads at least up to the offsets that listEnds gives now.
-func (j *Job) readOutput(ctx context.Context, listEnds kafkaio.Lister) error {
-	ends, err := kafkaio.Offsets(ctx, listEnds, j.Outputs())
-	if err != nil {
-		return err
-	}
-	starts, err := kafkaio.Offsets(ctx, j.admin.ListStartOffsets, j.Outputs())
-	if err != nil {
-		return err
-	}
-	j.tail.SkipTo(starts)
-	if err := j.tail.ReadTo(ctx, ends); err != nil {
-		return fmt.Errorf("reading %v: %w", j.Outputs(), err)
-	}
-	return nil
-}
-
 // follow returns a consumer of what is committed to the topics from now on.
 func (j *Job) follow(ctx context.Context, topics ...string) (*kgo.Client, error) {
-	ends, err := kafkaio.Offsets(ctx, j.admin.ListCommittedOffsets, topics)
+	ends, err := j.client.Offsets(ctx, kafkaio.LastStable, topics...)
 	if err != nil {
 		return nil, err
 	}

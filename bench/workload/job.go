@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/apps/parentchild/schemas"
@@ -17,17 +16,14 @@ import (
 // Job is one workload on one cluster. Its methods are for one goroutine at a time.
 type Job struct {
 	cfg      Config
-	client   *kgo.Client
-	admin    *kadm.Client
+	client   *kafkaio.Client
 	registry *kafkaio.Registry
 
 	events  []event
 	loaded  int
 	encoder *encoder
 	probed  map[int32]bool // parents that belong to a Prober
-
 	checker *checker
-	tail    *kafkaio.Tail // of the output topics
 }
 
 // New generates the workload, creates the input topics and registers their
@@ -41,25 +37,14 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	encoder, err := newEncoder(ctx, registry, cfg)
+	j := &Job{cfg: cfg, registry: registry, events: generate(cfg.Spec), checker: newChecker(cfg, registry), probed: map[int32]bool{}}
+	if j.encoder, err = newEncoder(ctx, registry, cfg); err != nil {
+		return nil, err
+	}
+	j.client, err = kafkaio.Connect(cfg.Brokers, j.checker.add, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(2*time.Minute))
 	if err != nil {
 		return nil, err
 	}
-	client, err := kafkaio.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(2*time.Minute))
-	if err != nil {
-		return nil, err
-	}
-	j := &Job{
-		cfg:      cfg,
-		client:   client,
-		admin:    kadm.NewClient(client),
-		events:   generate(cfg.Spec),
-		encoder:  encoder,
-		registry: registry,
-		checker:  newChecker(cfg, registry),
-		probed:   map[int32]bool{},
-	}
-	j.tail = kafkaio.NewTail(client, j.checker.add)
 	if err := j.createInputs(ctx); err != nil {
 		j.Close()
 		return nil, err
@@ -90,10 +75,10 @@ func (j *Job) Outputs() []string {
 
 func (j *Job) createInputs(ctx context.Context) error {
 	configs := map[string]*string{"cleanup.policy": &j.cfg.CleanupPolicy}
-	if err := kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, j.cfg.childrenTopic()); err != nil {
+	if err := j.client.Create(ctx, j.cfg.Partitions, configs, j.cfg.childrenTopic()); err != nil {
 		return err
 	}
-	return kafkaio.Create(ctx, j.client, j.cfg.ParentPartitions, configs, perKind(j.cfg.parentsTopic)...)
+	return j.client.Create(ctx, j.cfg.ParentPartitions, configs, perKind(j.cfg.parentsTopic)...)
 }
 
 // CreateOutputs creates the output topics as weir would, for a program that does
@@ -106,7 +91,7 @@ func (j *Job) CreateOutputs(ctx context.Context) error {
 	if j.cfg.History {
 		configs["min.compaction.lag.ms"] = new(strconv.FormatInt(historyLife.Milliseconds(), 10))
 	}
-	return kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, j.Outputs()...)
+	return j.client.Create(ctx, j.cfg.Partitions, configs, j.Outputs()...)
 }
 
 // Len returns the number of input records in the workload.
@@ -124,12 +109,20 @@ func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
 func (j *Job) Load(ctx context.Context, n int) error { return j.load(ctx, n, j.encoder.record) }
 
 func (j *Job) load(ctx context.Context, n int, encode func(event) (*kgo.Record, error)) error {
-	return kafkaio.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
-		ev := j.events[i]
+	const progressEvery = 8192
+	err := j.client.Load(ctx, min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
+		if i > 0 && j.loaded%progressEvery == 0 {
+			j.cfg.Progress(j.loaded, j.Len())
+		}
+		ev := j.events[j.loaded]
 		j.checker.expect(ev)
 		j.loaded++
 		return encode(ev)
-	}, func(next int) { j.cfg.Progress(next, j.Len()) })
+	})
+	if err == nil {
+		j.cfg.Progress(j.loaded, j.Len())
+	}
+	return err
 }
 
 // RecordsPerParent counts, by parent id, the loaded child records that name that

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/bench/internal/kafkaio"
 	"github.com/weirstreams/weir/internal/testing/checkout"
 )
 
@@ -66,10 +67,10 @@ func startCluster() (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(kafka.Brokers...), kgo.MetadataMinAge(pollInterval),
+	client, err := kgo.NewClient(kgo.SeedBrokers(kafka.Brokers...), kgo.MetadataMinAge(kafkaio.PollInterval),
 		// A dead coordinator stays in the client's cache until new metadata lacks its node.
 		kgo.MetadataMaxAge(500*time.Millisecond),
-		kgo.RetryBackoffFn(func(int) time.Duration { return pollInterval }))
+		kgo.RetryBackoffFn(func(int) time.Duration { return kafkaio.PollInterval }))
 	if err != nil {
 		return nil, errors.Join(err, kafka.Stop())
 	}

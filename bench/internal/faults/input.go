@@ -34,22 +34,13 @@ type input struct {
 	job *workload.Job
 }
 
-// feed loads records at a steady rate until stop is closed.
-func (in *input) feed(ctx context.Context, stop <-chan struct{}) error {
-	ticker := time.NewTicker(feedInterval)
-	defer ticker.Stop()
+// feeder returns a function that loads the records that are due by a steady rate from now on.
+func (in *input) feeder() func(context.Context) error {
 	began, fed := time.Now(), 0
-	for {
-		select {
-		case <-stop:
-			return nil
-		case <-ticker.C:
-		}
-		due := int(time.Since(began).Seconds() * recordsPerSecond)
-		if err := in.load(ctx, due-fed); err != nil {
-			return err
-		}
-		fed = due
+	return func(ctx context.Context) error {
+		due := int(time.Since(began).Seconds()*recordsPerSecond) - fed
+		fed += due
+		return in.load(ctx, due)
 	}
 }
 

@@ -38,12 +38,12 @@ const (
 //
 // A fault that holds up only the app does not stop event time.
 type sales struct {
-	client       *kgo.Client
-	admin        *kadm.Client
-	prefix       string
-	group        string
-	random       *rand.Rand
-	salesChecker *salesChecker
+	client  *kafkaio.Client
+	admin   *kadm.Client
+	prefix  string
+	group   string
+	random  *rand.Rand
+	checker *salesChecker
 
 	now    time.Time       // the event time of the latest round
 	sent   time.Time       // when its sales began to be sent
@@ -53,17 +53,17 @@ type sales struct {
 }
 
 func newSales(ctx context.Context, c *cluster, prefix, group string, seed uint64) (*sales, error) {
-	client, err := kafkaio.Connect(c.Brokers, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	checker := newSalesChecker()
+	client, err := kafkaio.Connect(c.Brokers, checker.observe, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	if err != nil {
 		return nil, err
 	}
 	s := &sales{
-		client: client, admin: c.admin, prefix: prefix, group: group, random: rand.New(rand.NewPCG(seed, 2)),
-		salesChecker: newSalesChecker(client, prefix),
+		client: client, admin: c.admin, prefix: prefix, group: group, random: rand.New(rand.NewPCG(seed, 2)), checker: checker,
 		// Event time moves no faster than the wall clock, and so never gets ahead of it.
 		now: time.Now().Add(-time.Hour).Truncate(windowSize),
 	}
-	err = kafkaio.Create(ctx, client, partitions, nil, prefix+salesTopic, prefix+pricesTopic, prefix+countsTopic, prefix+pricedTopic)
+	err = client.Create(ctx, partitions, nil, prefix+salesTopic, prefix+pricesTopic, prefix+countsTopic, prefix+pricedTopic)
 	if err != nil {
 		client.Close()
 		return nil, err
@@ -79,22 +79,6 @@ func (s *sales) loadBacklog(ctx context.Context) error {
 		records = append(records, s.newSales()...)
 	}
 	return s.send(ctx, records)
-}
-
-// feed sends rounds until stop is closed.
-func (s *sales) feed(ctx context.Context, stop <-chan struct{}) error {
-	ticker := time.NewTicker(roundInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-stop:
-			return nil
-		case <-ticker.C:
-		}
-		if err := s.sendRound(ctx); err != nil {
-			return err
-		}
-	}
 }
 
 func (s *sales) sendRound(ctx context.Context) error {
@@ -148,7 +132,7 @@ func (s *sales) advance() (records []*kgo.Record) {
 			price = fmt.Sprint(s.now.UnixMilli())
 			r.Value = []byte(price)
 		}
-		s.salesChecker.notePrice(itemName(n), price)
+		s.checker.notePrice(itemName(n), price)
 		records = append(records, r)
 	}
 	return records
@@ -159,14 +143,23 @@ func (s *sales) newSales() (records []*kgo.Record) {
 	at := s.now.Add(time.Millisecond)
 	for i := range partitions * salesPerPartition {
 		item := itemName(s.random.IntN(items))
-		id := s.salesChecker.noteSale(item, at)
+		id := s.checker.noteSale(item, at)
 		records = append(records, &kgo.Record{Topic: s.prefix + salesTopic, Partition: int32(i % partitions), Value: []byte(item + " " + id), Timestamp: at})
 	}
 	return records
 }
 
 func (s *sales) send(ctx context.Context, records []*kgo.Record) error {
-	return kafkaio.Load(ctx, s.client, 0, len(records), func(i int) (*kgo.Record, error) { return records[i], nil }, nil)
+	return s.client.Load(ctx, len(records), func(i int) (*kgo.Record, error) { return records[i], nil })
+}
+
+// check reads the committed output as far as a bound.
+func (s *sales) check(ctx context.Context, to kafkaio.Bound) (salesReport, error) {
+	found, err := s.client.Read(ctx, to, s.prefix+countsTopic, s.prefix+pricedTopic)
+	if err == nil && found != 2*partitions {
+		err = fmt.Errorf("the brokers know %d of the %d partitions of the sales' outputs", found, 2*partitions)
+	}
+	return s.checker.report(), err
 }
 
 func itemName(n int) string { return fmt.Sprint("item-", n) }

@@ -1,16 +1,14 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
 // These are as in instance/sales.go.
@@ -25,13 +23,9 @@ const (
 // A salesChecker has the batch computation over the sales, which it is given in time order, and
 // the committed output. Each result is written once, so later output cannot fix a wrong one.
 type salesChecker struct {
-	client *kgo.Client
-	prefix string
-	output *kafkaio.Tail
-
-	mu      sync.Mutex // for what follows
-	records int        // of input
-	latest  time.Time  // of any sale
+	mu      sync.Mutex
+	records int       // of input
+	latest  time.Time // of any sale
 	prices  map[string]string
 	counts  map[itemWindow]int
 	priced  map[string]string   // by sale
@@ -43,16 +37,8 @@ type itemWindow struct {
 	start int64
 }
 
-func newSalesChecker(client *kgo.Client, prefix string) *salesChecker {
-	l := &salesChecker{
-		client: client, prefix: prefix,
-		prices: map[string]string{}, counts: map[itemWindow]int{}, priced: map[string]string{}, got: map[string][]string{},
-	}
-	l.output = kafkaio.NewTail(client, func(_ context.Context, r *kgo.Record) error {
-		l.noteResult(string(r.Key), string(r.Value))
-		return nil
-	})
-	return l
+func newSalesChecker() *salesChecker {
+	return &salesChecker{prices: map[string]string{}, counts: map[itemWindow]int{}, priced: map[string]string{}, got: map[string][]string{}}
 }
 
 func (l *salesChecker) notePrice(item, price string) {
@@ -69,38 +55,16 @@ func (l *salesChecker) noteSale(item string, at time.Time) (id string) {
 	l.latest = at
 	l.counts[itemWindow{item, at.Truncate(windowSize).UnixMilli()}]++
 	id = "sale-" + strconv.Itoa(len(l.priced))
-	price, ok := l.prices[item]
-	if !ok {
-		price = noPrice
-	}
-	l.priced[id] = price
+	l.priced[id] = cmp.Or(l.prices[item], noPrice)
 	return id
 }
 
-func (l *salesChecker) noteResult(key, value string) {
+// observe takes each committed output record.
+func (l *salesChecker) observe(_ context.Context, r *kgo.Record) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.got[key] = append(l.got[key], value)
-}
-
-// check reads the committed output: all of it, or else as far as no transaction is open.
-func (l *salesChecker) check(ctx context.Context, all bool) (salesReport, error) {
-	admin := kadm.NewClient(l.client)
-	list := admin.ListCommittedOffsets
-	if all {
-		list = admin.ListEndOffsets
-	}
-	ends, err := kafkaio.Offsets(ctx, list, []string{l.prefix + countsTopic, l.prefix + pricedTopic})
-	if err != nil {
-		return salesReport{}, err
-	}
-	if len(ends) != 2*partitions {
-		return salesReport{}, fmt.Errorf("the brokers know %d of the %d partitions of the sales' outputs", len(ends), 2*partitions)
-	}
-	if err := l.output.ReadTo(ctx, ends); err != nil {
-		return salesReport{}, err
-	}
-	return l.report(), nil
+	l.got[string(r.Key)] = append(l.got[string(r.Key)], string(r.Value))
+	return nil
 }
 
 // A salesReport compares the outputs that go by time with the batch computation.

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func TestTheSalesCheckerTellsEachWayToBeWrong(t *testing.T) {
@@ -21,7 +23,7 @@ func TestTheSalesCheckerTellsEachWayToBeWrong(t *testing.T) {
 		"a later price":             {output: "sale-0=none sale-1=4 sale-2=4 tea@0=2", stale: 1},
 		"a window closed too early": {output: right + " tea@1000=1", stale: 1},
 	} {
-		l := newSalesChecker(nil, "")
+		l := newSalesChecker()
 		l.noteSale("tea", time.UnixMilli(1))
 		l.notePrice("tea", "3")
 		l.noteSale("tea", time.UnixMilli(999))
@@ -29,7 +31,7 @@ func TestTheSalesCheckerTellsEachWayToBeWrong(t *testing.T) {
 		l.noteSale("tea", time.UnixMilli(1000))
 		for result := range strings.FieldsSeq(test.output) {
 			key, value, _ := strings.Cut(result, "=")
-			l.noteResult(key, value)
+			must(t, l.observe(t.Context(), kgo.KeyStringRecord(key, value)))
 		}
 		r := l.report()
 		if r.missing != test.missing || r.short != test.short || r.doubled != test.doubled || r.stale != test.stale || r.ok() != (test.output == right) {

@@ -35,7 +35,7 @@ func printTable(w io.Writer, outcomes []outcome, took time.Duration) {
 		if o.failure == nil {
 			passed++
 		}
-		input, output = input+o.records, output+o.report.Records+o.salesReport.output
+		input, output = input+o.records, output+o.outputRecords()
 		lost += o.report.Lost() + o.salesReport.lost()
 		doubled += o.report.Doubled() + o.salesReport.doubled
 		stale += o.report.Stale() + o.salesReport.stale

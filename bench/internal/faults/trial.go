@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,7 +121,7 @@ func (t *trial) run(ctx context.Context, program, dir string) (err error) {
 		}
 		t.fail(nil)
 		t.fleet.close()
-		t.records = job.Loaded() + t.sales.salesChecker.report().input
+		t.records = job.Loaded() + t.sales.checker.report().input
 	}()
 	if err := t.setUp(ctx); err != nil {
 		return err
@@ -142,7 +143,7 @@ func (t *trial) explain(ctx context.Context, failure error) error {
 		t.report = report
 		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, report))
 	}
-	salesReport := t.sales.salesChecker.report()
+	salesReport := t.sales.checker.report()
 	if salesReport.irreparable() {
 		t.salesReport = salesReport
 		return errors.Join(failure, fmt.Errorf("%w, with input left: %v", errWrongOutput, salesReport))
@@ -172,13 +173,21 @@ func (t *trial) setUp(ctx context.Context) error {
 func (t *trial) underLiveInput(ctx context.Context, work func(context.Context) error) error {
 	stop := make(chan struct{})
 	var feeders sync.WaitGroup
-	for _, feed := range []func(context.Context, <-chan struct{}) error{t.input.feed, t.sales.feed} {
-		feeders.Go(func() {
-			if err := feed(ctx, stop); err != nil {
-				t.fail(err)
+	every := func(interval time.Duration, feed func(context.Context) error) {
+		for ticks := time.Tick(interval); ; {
+			select {
+			case <-stop:
+				return
+			case <-ticks:
 			}
-		})
+			if err := feed(ctx); err != nil {
+				t.fail(err)
+				return
+			}
+		}
 	}
+	feeders.Go(func() { every(feedInterval, t.input.feeder()) })
+	feeders.Go(func() { every(roundInterval, t.sales.sendRound) })
 	err := work(ctx)
 	close(stop)
 	feeders.Wait()
@@ -229,7 +238,7 @@ func (t *trial) hasGoneWrong(ctx context.Context) bool {
 		t.logf("the output has gone wrong: %s", report.Example)
 		return true
 	}
-	salesReport, err := t.sales.salesChecker.check(ctx, false)
+	salesReport, err := t.sales.check(ctx, kafkaio.LastStable)
 	if err == nil && salesReport.irreparable() && !t.salesReport.irreparable() {
 		t.salesReport = salesReport
 		t.logf("the sales' output has gone wrong: %s", salesReport.example)
@@ -268,19 +277,14 @@ func (t *trial) drain(ctx context.Context) error {
 	t.logf("the input has stopped; waiting for the output")
 	lastOutput := time.Now()
 	err := await(ctx, "the app has drained its input", func(ctx context.Context) (bool, error) {
-		report, err := t.input.peek(ctx)
-		if err != nil {
+		before := t.outputRecords()
+		if err := t.check(ctx, t.input.peek, kafkaio.LastStable); err != nil {
 			return false, err
 		}
-		salesReport, err := t.sales.salesChecker.check(ctx, false)
-		if err != nil {
-			return false, err
-		}
-		if report.Records != t.report.Records || salesReport.output != t.salesReport.output {
+		if t.outputRecords() != before {
 			lastOutput = time.Now()
 		}
-		t.report, t.salesReport = report, salesReport
-		if (report.Irreparable || salesReport.irreparable()) && time.Since(lastOutput) > quietTime {
+		if (t.report.Irreparable || t.salesReport.irreparable()) && time.Since(lastOutput) > quietTime {
 			return true, nil
 		}
 		return true, t.wrongOutput()
@@ -294,21 +298,25 @@ func (t *trial) drain(ctx context.Context) error {
 		return err
 	}
 	err = await(ctx, "the output is read to its end", func(ctx context.Context) (bool, error) {
-		report, err := t.input.job.Check(ctx)
-		if err != nil {
-			return false, err
-		}
-		salesReport, err := t.sales.salesChecker.check(ctx, true)
-		if err == nil {
-			t.report, t.salesReport = report, salesReport
-		}
-		return true, err
+		return true, t.check(ctx, t.input.job.Check, kafkaio.HighWatermark)
 	})
+	return cmp.Or(err, t.wrongOutput())
+}
+
+// check replaces both reports, or neither.
+func (t *trial) check(ctx context.Context, families func(context.Context) (workload.Report, error), to kafkaio.Bound) error {
+	report, err := families(ctx)
 	if err != nil {
 		return err
 	}
-	return t.wrongOutput()
+	salesReport, err := t.sales.check(ctx, to)
+	if err == nil {
+		t.report, t.salesReport = report, salesReport
+	}
+	return err
 }
+
+func (o outcome) outputRecords() int { return o.report.Records + o.salesReport.output }
 
 // wrongOutput is nil if the latest reports have no fault.
 func (o outcome) wrongOutput() error {

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -35,14 +34,10 @@ func (k Kind) rekeyed() bool { return k != Windows && k != Join }
 // Spec decides the records of a job. Equal Specs give equal records, but for a
 // shift of their times by whole windows.
 type Spec struct {
-	Kind Kind
-	Seed uint64
-
-	// Events is the number of clicks. Default: 2,000,000.
-	Events int
-
-	// Keys is the number of users. Default: 100,000.
-	Keys int
+	Kind   Kind
+	Seed   uint64
+	Events int // clicks
+	Keys   int // users
 }
 
 // Config says what a Job loads, and where.
@@ -56,16 +51,10 @@ type Config struct {
 	Partitions int
 }
 
-func (s Spec) withDefaults() Spec {
-	s.Events, s.Keys = cmp.Or(s.Events, 2_000_000), cmp.Or(s.Keys, 100_000)
-	return s
-}
-
 // Validate reports whether the Spec can be generated.
 func (s Spec) Validate() error {
 	// Users and clicks are numbered as int32.
 	const most = math.MaxInt32 / 4
-	s = s.withDefaults()
 	switch {
 	case !slices.Contains(Kinds, s.Kind):
 		return fmt.Errorf("there is no job %q; give one of %v", s.Kind, Kinds)

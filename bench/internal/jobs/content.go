@@ -3,30 +3,9 @@ package jobs
 import (
 	"math/rand/v2"
 	"strconv"
+
+	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
 )
-
-type click struct {
-	ClickID     int64  `avro:"clickId"`
-	Page        string `avro:"page"`
-	Device      string `avro:"device"`
-	DwellMillis int32  `avro:"dwellMillis"`
-}
-
-type user struct {
-	Name     string `avro:"name"`
-	Country  string `avro:"country"`
-	Revision int32  `avro:"revision"`
-}
-
-type visit struct {
-	ClickID     int64  `avro:"clickId"`
-	Page        string `avro:"page"`
-	Device      string `avro:"device"`
-	DwellMillis int32  `avro:"dwellMillis"`
-	Name        string `avro:"name"`
-	Country     string `avro:"country"`
-	Revision    int32  `avro:"revision"`
-}
 
 var (
 	sections  = []string{"/products/", "/articles/", "/search/results/", "/help/topics/"}
@@ -40,9 +19,9 @@ func userID(number int32) string { return userPrefix + strconv.Itoa(int(number))
 
 // Contents follow from a record's numbers, so the checker need not keep them.
 
-func clickOf(id int) click {
+func clickOf(id int) schemas.Click {
 	bits := rand.NewPCG(uint64(id), 1).Uint64()
-	return click{
+	return schemas.Click{
 		ClickID:     int64(id),
 		Page:        pick(sections, bits) + strconv.FormatUint(bits>>8%1_000_000, 10),
 		Device:      pick(devices, bits>>4),
@@ -50,14 +29,13 @@ func clickOf(id int) click {
 	}
 }
 
-func userOf(ev event) user {
+func userOf(ev event) schemas.User {
 	bits := rand.NewPCG(uint64(ev.user), uint64(ev.revision)).Uint64()
-	return user{Name: "Customer " + strconv.FormatUint(bits>>16, 36), Country: pick(countries, bits), Revision: ev.revision}
+	return schemas.User{Name: "Customer " + strconv.FormatUint(bits>>16, 36), Country: pick(countries, bits), Revision: ev.revision}
 }
 
-func visitOf(id int, ev event) visit {
-	c, u := clickOf(id), userOf(ev)
-	return visit{c.ClickID, c.Page, c.Device, c.DwellMillis, u.Name, u.Country, u.Revision}
+func visitOf(id int, ev event) schemas.Visit {
+	return schemas.Visit{Click: clickOf(id), User: userOf(ev)}
 }
 
 func pick(from []string, bits uint64) string { return from[bits%uint64(len(from))] }

@@ -13,8 +13,8 @@ import (
 
 // countChecker checks that the last count of each user and window is the batch count.
 type countChecker struct {
-	tallies           map[window]tally
-	unreadable, split fault
+	tallies map[window]tally
+	found   findings // in single records
 }
 
 type window struct {
@@ -32,15 +32,6 @@ type tally struct {
 	seen      bool
 }
 
-func newCountChecker() *countChecker {
-	return &countChecker{
-		tallies:    map[window]tally{},
-		unreadable: fault{what: "unreadable"},
-		// Such a window has no last count.
-		split: fault{what: "in a second partition"},
-	}
-}
-
 func (c *countChecker) expect(ev event) {
 	w := window{ev.user, ev.time - ev.time%windowSize}
 	t := c.tallies[w]
@@ -51,12 +42,12 @@ func (c *countChecker) expect(ev event) {
 func (c *countChecker) observe(_ context.Context, r *kgo.Record) error {
 	w, ok := windowOf(r.Key)
 	if !ok || len(r.Value) != 8 {
-		c.unreadable.add(func() string { return placeOf(r) })
+		c.found.add(unreadable, func() string { return placeOf(r) })
 		return nil
 	}
 	t := c.tallies[w]
 	if t.seen && t.partition != r.Partition {
-		c.split.add(w.String)
+		c.found.add(split, w.String)
 	}
 	c.tallies[w] = tally{t.want, int64(binary.BigEndian.Uint64(r.Value)), r.Partition, true}
 	return nil
@@ -73,17 +64,17 @@ func windowOf(key []byte) (window, bool) {
 	return w, err == nil && id == userID(w.user)
 }
 
-func (c *countChecker) faults() []fault {
-	missing, extra, wrong := fault{what: "missing"}, fault{what: "unexpected"}, fault{what: "wrong"}
+func (c *countChecker) findings() findings {
+	all := c.found
 	for w, t := range c.tallies {
 		switch {
 		case !t.seen:
-			missing.add(w.String)
+			all.add(missing, w.String)
 		case t.want == 0:
-			extra.add(w.String)
+			all.add(unexpected, w.String)
 		case t.got != t.want:
-			wrong.add(func() string { return fmt.Sprintf("%v has %d, want %d", w, t.got, t.want) })
+			all.add(incorrect, func() string { return fmt.Sprintf("%v has %d, want %d", w, t.got, t.want) })
 		}
 	}
-	return []fault{missing, extra, wrong, c.split, c.unreadable}
+	return all
 }

@@ -44,7 +44,6 @@ func generate(s Spec, now time.Time) []event {
 
 // Span returns how far apart the clicks of a window count may be in time.
 func (s Spec) Span() time.Duration {
-	s = s.withDefaults()
 	return time.Duration(s.arrival(s.Events)) * time.Millisecond
 }
 

@@ -3,12 +3,9 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
@@ -17,23 +14,20 @@ import (
 
 // Job is one job on one cluster. Its methods are for one goroutine at a time.
 type Job struct {
-	cfg    Config
-	client *kgo.Client
-	admin  *kadm.Client
+	cfg     Config
+	client  *kafkaio.Client
+	checker checker
 
 	events []event
 	loaded int
 	clicks kafkaio.Schema
 	users  kafkaio.Schema
-
-	checker checker
-	output  *kafkaio.Tail
 }
 
 // New generates the input, creates its topics and registers their schemas. It
 // loads nothing yet.
 func New(ctx context.Context, cfg Config) (*Job, error) {
-	cfg.Spec, cfg.Partitions = cfg.Spec.withDefaults(), cmp.Or(cfg.Partitions, 4)
+	cfg.Partitions = cmp.Or(cfg.Partitions, 4)
 	if err := cfg.Spec.Validate(); err != nil {
 		return nil, err
 	}
@@ -42,22 +36,21 @@ func New(ctx context.Context, cfg Config) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{cfg: cfg, events: generate(cfg.Spec, time.Now())}
-	if j.clicks, err = registry.Register(ctx, j.clicksTopic()+"-value", schemas.Click); err != nil {
+	if j.clicks, err = registry.Register(ctx, j.clicksTopic()+"-value", schemas.ClickSchema); err != nil {
 		return nil, err
 	}
 	if cfg.Spec.Kind.Counts() {
-		j.checker = newCountChecker()
+		j.checker = &countChecker{tallies: map[window]tally{}}
 	} else {
-		j.checker = newVisitChecker(registry)
-		if j.users, err = registry.Register(ctx, j.usersTopic()+"-value", schemas.User); err != nil {
+		j.checker = &visitChecker{registry: registry}
+		if j.users, err = registry.Register(ctx, j.usersTopic()+"-value", schemas.UserSchema); err != nil {
 			return nil, err
 		}
 	}
 
-	if j.client, err = kafkaio.Connect(cfg.Brokers, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil))); err != nil { // murmur2, as in Java
+	if j.client, err = kafkaio.Connect(cfg.Brokers, j.checker.observe, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil))); err != nil { // murmur2, as in Java
 		return nil, err
 	}
-	j.admin, j.output = kadm.NewClient(j.client), kafkaio.NewTail(j.client, j.checker.observe)
 	if err := j.create(ctx, "delete", j.Inputs()); err != nil {
 		j.Close()
 		return nil, err
@@ -101,7 +94,7 @@ func (j *Job) CreateOutputs(ctx context.Context) error {
 func (j *Job) create(ctx context.Context, policy string, topics []string) error {
 	// The answers depend on the records' own times, however old those are.
 	configs := map[string]*string{"cleanup.policy": &policy, "retention.ms": new("-1"), "message.timestamp.type": new("CreateTime")}
-	return kafkaio.Create(ctx, j.client, j.cfg.Partitions, configs, topics...)
+	return j.client.Create(ctx, j.cfg.Partitions, configs, topics...)
 }
 
 // Len returns the number of input records.
@@ -114,11 +107,11 @@ func (j *Job) LoadAll(ctx context.Context) error { return j.Load(ctx, j.Len()) }
 // broker has them. Verify compares with what is loaded so far. After an error it
 // is unknown what was written, and the Job is of no further use.
 func (j *Job) Load(ctx context.Context, n int) error {
-	return kafkaio.Load(ctx, j.client, j.loaded, j.loaded+min(n, j.Len()-j.loaded), func(i int) (*kgo.Record, error) {
-		j.checker.expect(j.events[i])
+	return j.client.Load(ctx, min(n, j.Len()-j.loaded), func(int) (*kgo.Record, error) {
+		j.checker.expect(j.events[j.loaded])
 		j.loaded++
-		return j.record(i)
-	}, nil)
+		return j.record(j.loaded - 1)
+	})
 }
 
 func (j *Job) record(index int) (record *kgo.Record, err error) {
@@ -157,18 +150,8 @@ func (j *Job) key(index int) []byte {
 // Wrong is empty if the output is right. An error means that Verify could not look,
 // and the Job is of no further use. Repeated calls read only what is new.
 func (j *Job) Verify(ctx context.Context) (wrong string, err error) {
-	ends, err := kafkaio.Offsets(ctx, j.admin.ListEndOffsets, j.Outputs())
-	if err == nil {
-		err = j.output.ReadTo(ctx, ends)
+	if _, err := j.client.Read(ctx, kafkaio.HighWatermark, j.outputTopic()); err != nil {
+		return "", err
 	}
-	if err != nil {
-		return "", fmt.Errorf("reading topic %q: %w", j.outputTopic(), err)
-	}
-	var found []string
-	for _, f := range j.checker.faults() {
-		if f.count > 0 {
-			found = append(found, fmt.Sprintf("%d %s (%s)", f.count, f.what, f.example))
-		}
-	}
-	return strings.Join(found, "; "), nil
+	return j.checker.findings().String(), nil
 }

@@ -19,7 +19,7 @@ const probesPerUpdate = 5
 // and must meet it. Join has no such changes, since Kafka Streams does not promise this.
 func (j *Job) Probe(ctx context.Context) (time.Duration, error) {
 	visits, ok := j.checker.(*visitChecker)
-	if !ok || j.loaded < j.Len() || !j.output.Begun() {
+	if !ok || j.loaded < j.Len() || !j.client.Begun() {
 		return 0, fmt.Errorf("job %s cannot be probed; give a join, and call LoadAll and Verify first", j.cfg.Spec.Kind)
 	}
 	random := rand.New(rand.NewPCG(j.cfg.Spec.Seed, uint64(j.Len())))
@@ -33,7 +33,7 @@ func (j *Job) Probe(ctx context.Context) (time.Duration, error) {
 	}
 	sent, err := j.sendNow(ctx, click)
 	for err == nil && !visits.seen[j.Len()-1] {
-		err = j.output.Poll(ctx)
+		err = j.client.Poll(ctx)
 	}
 	if err != nil {
 		return 0, cmp.Or(context.Cause(ctx), err)

@@ -28,7 +28,7 @@ func must(t *testing.T, err error) {
 func rightOutput(t *testing.T, j *Job) (out []*kgo.Record) {
 	registry, err := kafkaio.NewRegistry(j.cfg.RegistryURL)
 	must(t, err)
-	visits, err := registry.Register(t.Context(), j.outputTopic()+"-value", schemas.Visit)
+	visits, err := registry.Register(t.Context(), j.outputTopic()+"-value", schemas.VisitSchema)
 	must(t, err)
 	counts := map[string]uint64{}
 	for id, ev := range j.events {

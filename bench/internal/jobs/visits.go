@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/bench/internal/jobs/schemas"
 	"github.com/weirstreams/weir/bench/internal/kafkaio"
 )
 
@@ -14,20 +15,9 @@ import (
 // the row that its user had at that time.
 type visitChecker struct {
 	registry *kafkaio.Registry
-	events   []event // that are loaded
-	seen     []bool  // for each of them
-
-	doubled, extra, wrong, unreadable fault
-}
-
-func newVisitChecker(registry *kafkaio.Registry) *visitChecker {
-	return &visitChecker{
-		registry:   registry,
-		doubled:    fault{what: "doubled"},
-		extra:      fault{what: "unexpected"},
-		wrong:      fault{what: "wrong"},
-		unreadable: fault{what: "unreadable"},
-	}
+	events   []event  // that are loaded
+	seen     []bool   // for each of them
+	found    findings // in single records
 }
 
 func (v *visitChecker) expect(ev event) {
@@ -35,9 +25,9 @@ func (v *visitChecker) expect(ev event) {
 }
 
 func (v *visitChecker) observe(ctx context.Context, r *kgo.Record) error {
-	switch got, err := kafkaio.Decode[visit](ctx, v.registry, r.Value); {
+	switch got, err := kafkaio.Decode[schemas.Visit](ctx, v.registry, r.Value); {
 	case errors.Is(err, kafkaio.ErrMalformed):
-		v.unreadable.add(func() string { return placeOf(r) })
+		v.found.add(unreadable, func() string { return placeOf(r) })
 	case err != nil:
 		return err
 	default:
@@ -46,31 +36,31 @@ func (v *visitChecker) observe(ctx context.Context, r *kgo.Record) error {
 	return nil
 }
 
-func (v *visitChecker) compare(r *kgo.Record, got visit) {
+func (v *visitChecker) compare(r *kgo.Record, got schemas.Visit) {
 	id := int(got.ClickID)
 	where := func() string { return fmt.Sprintf("click %d at %s", id, placeOf(r)) }
 	switch {
 	case id < 0 || id >= len(v.seen) || v.events[id].isRow:
-		v.extra.add(where)
+		v.found.add(unexpected, where)
 	case v.seen[id]:
-		v.doubled.add(where)
+		v.found.add(doubled, where)
 	default:
 		v.seen[id] = true
 		ev := v.events[id]
 		if want := visitOf(id, ev); got != want || string(r.Key) != userID(ev.user) || r.Timestamp.UnixMilli() != ev.time {
-			v.wrong.add(func() string {
+			v.found.add(incorrect, func() string {
 				return fmt.Sprintf("%q has %+v at %d, want %q with %+v at %d", r.Key, got, r.Timestamp.UnixMilli(), userID(ev.user), want, ev.time)
 			})
 		}
 	}
 }
 
-func (v *visitChecker) faults() []fault {
-	missing := fault{what: "missing"}
+func (v *visitChecker) findings() findings {
+	all := v.found
 	for id, seen := range v.seen {
 		if !seen && !v.events[id].isRow {
-			missing.add(func() string { return fmt.Sprintf("click %d", id) })
+			all.add(missing, func() string { return fmt.Sprintf("click %d", id) })
 		}
 	}
-	return []fault{missing, v.doubled, v.extra, v.wrong, v.unreadable}
+	return all
 }

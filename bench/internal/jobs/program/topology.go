@@ -13,28 +13,11 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-type click struct {
-	ClickID     int64  `avro:"clickId"`
-	Page        string `avro:"page"`
-	Device      string `avro:"device"`
-	DwellMillis int32  `avro:"dwellMillis"`
-}
-
-type user struct {
-	Name     string `avro:"name"`
-	Country  string `avro:"country"`
-	Revision int32  `avro:"revision"`
-}
-
-type visit struct {
-	ClickID     int64  `avro:"clickId"`
-	Page        string `avro:"page"`
-	Device      string `avro:"device"`
-	DwellMillis int32  `avro:"dwellMillis"`
-	Name        string `avro:"name"`
-	Country     string `avro:"country"`
-	Revision    int32  `avro:"revision"`
-}
+type (
+	click = schemas.Click
+	user  = schemas.User
+	visit = schemas.Visit
+)
 
 var styles = map[string]func(job){
 	"windows": func(j job) { countByMinute(j, kstream.GroupByKey(j.clicks(), "by-user")) },
@@ -49,7 +32,7 @@ var styles = map[string]func(job){
 	"regrouped-join": func(j job) {
 		// A user has one profile, so the one that was added last is the group's.
 		profiles := ktable.Aggregate(ktable.GroupBy(j.users(), "profiles-by-user", serde.String(), userIn[user]), "profiles",
-			avro.Of[user](j.registry, avro.Schema(schemas.User)), func() user { return user{} },
+			avro.Of[user](j.registry, avro.Schema(schemas.UserSchema)), func() user { return user{} },
 			func(_ string, added, _ user) (user, error) { return added, nil },
 			func(_ string, _, _ user) (user, error) { return user{}, nil })
 		j.join(j.clicksByUser(), profiles)
@@ -64,11 +47,11 @@ type job struct {
 }
 
 func (j job) clicks() topology.Stream[string, click] {
-	return kstream.From(j.builder, topology.NewTopic(j.prefix+"clicks", serde.String(), avro.Of[click](j.registry, avro.Schema(schemas.Click))))
+	return kstream.From(j.builder, topology.NewTopic(j.prefix+"clicks", serde.String(), avro.Of[click](j.registry, avro.Schema(schemas.ClickSchema))))
 }
 
 func (j job) users() topology.Table[string, user] {
-	return ktable.From(j.builder, topology.NewTopic(j.prefix+"users", serde.String(), avro.Of[user](j.registry, avro.Schema(schemas.User))))
+	return ktable.From(j.builder, topology.NewTopic(j.prefix+"users", serde.String(), avro.Of[user](j.registry, avro.Schema(schemas.UserSchema))))
 }
 
 func (j job) clicksByUser() topology.Stream[string, click] {
@@ -87,8 +70,8 @@ func countByMinute[V any](j job, byUser kstream.Grouped[string, V]) {
 }
 
 func (j job) join(clicks topology.Stream[string, click], users topology.Table[string, user]) {
-	visits := topology.NewTopic(j.prefix+"visits", serde.String(), avro.Of[visit](j.registry, avro.Schema(schemas.Visit)))
+	visits := topology.NewTopic(j.prefix+"visits", serde.String(), avro.Of[visit](j.registry, avro.Schema(schemas.VisitSchema)))
 	kstream.To(kstream.JoinTable(clicks, users, "with-user", func(_ string, c click, u user) (visit, error) {
-		return visit{c.ClickID, c.Page, c.Device, c.DwellMillis, u.Name, u.Country, u.Revision}, nil
+		return visit{Click: c, User: u}, nil
 	}), visits)
 }
