@@ -45,7 +45,7 @@ func warmUp(ctx context.Context, c *cluster, who contender, o options, progress 
 		o.children = min(o.spec(name).Children, warmUpSize)
 	}
 	// A contender that fails here will do so again where it counts.
-	_, err := measureWithProgress(ctx, c, who, o.benchCase(name, o.partitions[0]), o, newProgressMeter(progress, "warm-up, not counted"))
+	_, err := measure(ctx, c, who, o.benchCase(name, o.partitions[0]), o, newProgressMeter(progress, "warm-up, not counted"))
 	return err
 }
 
@@ -66,7 +66,7 @@ func runComparisons(ctx context.Context, c *cluster, contenders []contender, nam
 		for _, h := range comparisons {
 			for i, who := range contenders {
 				label := fmt.Sprintf("%s, %s, %s, run %d of %d", name, plural(h.partitions, "partition"), who.name, round+1, o.runs)
-				result, err := measureWithProgress(ctx, c, who, h.benchCase, o, newProgressMeter(progress, label))
+				result, err := measure(ctx, c, who, h.benchCase, o, newProgressMeter(progress, label))
 				if err != nil {
 					return nil, err
 				}
@@ -75,16 +75,6 @@ func runComparisons(ctx context.Context, c *cluster, contenders []contender, nam
 		}
 	}
 	return comparisons, nil
-}
-
-func measureWithProgress(ctx context.Context, c *cluster, who contender, on benchCase, o options, m *progressMeter) (runResult, error) {
-	result, err := measure(ctx, c, who, on, o, m)
-	if err != nil {
-		m.end("stopped")
-		return result, err
-	}
-	m.end(result.describe(o.measurement.metrics))
-	return result, nil
 }
 
 func save(comparisons []comparison, c *cluster, o options, began time.Time) error {

@@ -110,12 +110,6 @@ func untilStall(ctx context.Context, limit time.Duration) (context.Context, cont
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("no probe has come back for %v (see --stall)", limit))
 }
 
-func receive(ctx context.Context, feed *workload.Feed, limit time.Duration) ([]workload.Arrival, error) {
-	ctx, cancel := untilStall(ctx, limit)
-	defer cancel()
-	return feed.Receive(ctx)
-}
-
 func latencyFigures(latencies []time.Duration) figures {
 	return figures{
 		latencyP50: percentile(latencies, 50).Seconds(), latencyP99: percentile(latencies, 99).Seconds(),

@@ -62,7 +62,7 @@ type runResult struct {
 }
 
 // measure runs a contender once, on topics of its own. What the contender gets
-// wrong is in the outcome; the error is for what stops every further run too.
+// wrong is in the result; the error is for what stops every further run too.
 func measure(ctx context.Context, c *cluster, who contender, on benchCase, o options, m *progressMeter) (result runResult, err error) {
 	err = withLoadedInput(ctx, c, on, m, func(s runEnv, job job) error {
 		result.records = job.Len()
@@ -76,6 +76,11 @@ func measure(ctx context.Context, c *cluster, who contender, on benchCase, o opt
 		result.figures, result.failure = follow(ctx, who, liveRun{runEnv: s, job: job, process: p, timeouts: o.timeouts}, o.measurement)
 		return ctx.Err()
 	})
+	if err != nil {
+		m.end("stopped")
+	} else {
+		m.end(result.describe(o.measurement.metrics))
+	}
 	return result, err
 }
 
@@ -109,7 +114,7 @@ func (r liveRun) whileAlive(ctx context.Context, what measurement) (figures, err
 		}
 	}()
 	taken, err := what.take(ctx, r)
-	return taken, cmp.Or(stillRunning([]*process.Process{r.process}), err)
+	return taken, cmp.Or(stillRunning(r.process), err)
 }
 
 // withLoadedInput calls use with the whole input in topics of its own, and deletes them afterwards.

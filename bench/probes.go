@@ -44,7 +44,7 @@ func probeDuring(ctx context.Context, prober *workload.Prober, work func(context
 // awaitProbes returns the probes that were under way, in the order in which they came back.
 func awaitProbes(ctx context.Context, prober *workload.Prober, limit time.Duration, processes ...*process.Process) (trips []workload.RoundTrip, err error) {
 	for began := time.Now(); prober.Waiting() > 0; {
-		if err := stillRunning(processes); err != nil {
+		if err := stillRunning(processes...); err != nil {
 			return nil, err
 		}
 		if time.Since(began) > limit {
@@ -59,7 +59,7 @@ func awaitProbes(ctx context.Context, prober *workload.Prober, limit time.Durati
 	return trips, nil
 }
 
-func stillRunning(processes []*process.Process) error {
+func stillRunning(processes ...*process.Process) error {
 	for _, p := range processes {
 		if isClosed(p.Exited()) {
 			return p.Failure("the program ended by itself")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -74,12 +75,10 @@ func (r *restarter) killAtWork(ctx context.Context, after time.Duration) error {
 		defer r.process.Kill()
 		select {
 		case <-time.After(after):
-			return nil
 		case <-r.process.Exited():
-			return r.process.Failure("the program ended by itself")
 		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
+		return cmp.Or(stillRunning(r.process), context.Cause(ctx))
 	})
 	return err
 }

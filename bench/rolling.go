@@ -47,7 +47,7 @@ func rollingRestart(ctx context.Context, s runEnv, job *workload.Job, who conten
 		f.processes = append(f.processes, p)
 	}
 	if _, err := watch(ctx, s, job, f.processes[0], o.timeouts); err != nil {
-		return nil, cmp.Or(stillRunning(f.processes), err)
+		return nil, cmp.Or(stillRunning(f.processes...), err)
 	}
 	if err := f.awaitStable(ctx); err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (f *fleet) awaitStable(ctx context.Context) error {
 		if changes != seen {
 			stableSince, seen = time.Now(), changes
 		}
-		stable, err := allReady && time.Since(stableSince) > stableTime, stillRunning(f.processes)
+		stable, err := allReady && time.Since(stableSince) > stableTime, stillRunning(f.processes...)
 		if !stable && err == nil && time.Since(began) > f.limit {
 			err = fmt.Errorf("the instances have not all logged that they are ready after %v (see --stall)", f.limit)
 		}

@@ -125,7 +125,9 @@ func (s steady) take(ctx context.Context, r liveRun) (figures, error) {
 	})
 	group.Go(func() error {
 		for len(arrivals) < feed.Probes() {
-			more, err := receive(feeding, feed, r.timeouts.stall+s.duration/time.Duration(feed.Probes()))
+			limited, cancel := untilStall(feeding, r.timeouts.stall+s.duration/time.Duration(feed.Probes()))
+			more, err := feed.Receive(limited)
+			cancel()
 			if err != nil {
 				return err
 			}
@@ -160,9 +162,7 @@ func (s schedule) due(record int) time.Time {
 
 // feed sends at each tick all that is due, so it makes up for any delay.
 func (s schedule) feed(ctx context.Context, send func(context.Context, int) error, m *progressMeter) error {
-	ticker := time.NewTicker(feedTick)
-	defer ticker.Stop()
-	for sent := 0; ; {
+	for sent, ticks := 0, time.Tick(feedTick); ; {
 		if due := min(int(time.Since(s.start).Seconds()*s.rate)+1, s.records); due > sent {
 			if err := send(ctx, due-sent); err != nil {
 				return err
@@ -176,7 +176,7 @@ func (s schedule) feed(ctx context.Context, send func(context.Context, int) erro
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-ticker.C:
+		case <-ticks:
 		}
 	}
 }

@@ -1,9 +1,8 @@
-//go:build !linux && !darwin
+//go:build !darwin
 
 package main
 
 import "os"
 
-func usageSoFar(int) usage { return usage{} }
-
+// Linux starts a child's ru_maxrss at its parent's, which here may hold a broker.
 func peakMemoryAtExit(*os.ProcessState) int64 { return 0 }

@@ -40,15 +40,14 @@ type watcher struct {
 func watch(ctx context.Context, s runEnv, job job, p *process.Process, timeouts timeouts) (cost, error) {
 	w := &watcher{runEnv: s, job: job, process: p, timeline: timeline{timeouts: timeouts}}
 	s.progressMeter.begin("running", job.Len())
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(pollInterval)
 	for {
 		select {
 		case <-ctx.Done():
 			return cost{}, context.Cause(ctx)
 		case <-p.Exited():
 			return cost{}, p.Failure("the program ended before its output was right")
-		case <-ticker.C:
+		case <-ticks:
 		}
 		// A partition that is new or changes leader cannot be listed for a moment.
 		// Offsets that stay unreadable look like a stall, and are reported then.
@@ -61,7 +60,7 @@ func watch(ctx context.Context, s runEnv, job job, p *process.Process, timeouts 
 			return cost{}, fmt.Errorf("watching the offsets: %w", pollErr)
 		}
 		lastMove := w.timeline.lastMove
-		wrong, err := w.verify(ctx, ticker.C)
+		wrong, err := w.verify(ctx, ticks)
 		switch {
 		case err != nil:
 			return cost{}, err

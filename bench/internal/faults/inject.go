@@ -69,7 +69,7 @@ func (j *injector) chooseTarget(ctx context.Context, f fault) (*instance, *pause
 		return chosen, nil, nil
 	}
 	breakpoint := newBreakpoint(f.at)
-	chosen.proxy.set(breakpoint)
+	chosen.proxy.breakpoint.Store(breakpoint)
 	widen, giveUp := time.After(time.Second), time.After(timeout)
 	for {
 		select {
@@ -77,7 +77,7 @@ func (j *injector) chooseTarget(ctx context.Context, f fault) (*instance, *pause
 			return running[slices.IndexFunc(running, func(in *instance) bool { return in.proxy == paused.proxy })], paused, nil
 		case <-widen:
 			for _, in := range running {
-				in.proxy.set(breakpoint)
+				in.proxy.breakpoint.Store(breakpoint)
 			}
 		case <-giveUp:
 			breakpoint.disarm()

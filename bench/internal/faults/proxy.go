@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -23,14 +24,14 @@ type proxy struct {
 	// which takes a client down another path.
 	eager bool
 
-	open    context.Context
-	shut    context.CancelFunc
-	serving sync.WaitGroup
+	open       context.Context
+	shut       context.CancelFunc
+	serving    sync.WaitGroup
+	breakpoint atomic.Pointer[breakpoint]
 
 	mu                sync.Mutex
 	links             map[*link]bool
 	refusing          bool
-	breakpoint        *breakpoint
 	heartbeatsDropped chan struct{} // if not nil, the group's requests wait for it to close
 	member            string        // the instance id under which the process has joined
 }
@@ -158,9 +159,7 @@ func (p *proxy) carryReplies(l *link) {
 
 // passes waits for the decision on a message that hits the breakpoint.
 func (p *proxy) passes(l *link, at commitPoint, transactionalID string) bool {
-	p.mu.Lock()
-	t := p.breakpoint
-	p.mu.Unlock()
+	t := p.breakpoint.Load()
 	if t == nil || t.at != at || t.hit.Swap(true) {
 		return true
 	}
@@ -187,12 +186,6 @@ func (p *proxy) forwardsHeartbeat(member string) bool {
 		}
 	}
 	return heartbeatsDropped == nil
-}
-
-func (p *proxy) set(t *breakpoint) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.breakpoint = t
 }
 
 // identity is empty until the process has tried to join its group.

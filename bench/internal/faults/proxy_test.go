@@ -45,7 +45,7 @@ func TestABreakpointPausesACommitOnTheSideOfTheBrokerThatItNames(t *testing.T) {
 		t.Run(at.String(), func(t *testing.T) {
 			p, client, ended := proxiedProducer(t)
 			breakpoint, result := newBreakpoint(at), make(chan error)
-			p.set(breakpoint)
+			p.breakpoint.Store(breakpoint)
 			go func() { result <- client.EndTransaction(t.Context(), kgo.TryCommit) }()
 			paused := <-breakpoint.paused
 			if got := ended(); got != want || paused.transactionalID != "writer" {
@@ -60,7 +60,7 @@ func TestABreakpointPausesACommitOnTheSideOfTheBrokerThatItNames(t *testing.T) {
 func TestAWithheldReplyLeavesTheClientInDoubtOfACommitThatTookEffect(t *testing.T) {
 	p, client, ended := proxiedProducer(t)
 	breakpoint, result := newBreakpoint(commitAnswered), make(chan error)
-	p.set(breakpoint)
+	p.breakpoint.Store(breakpoint)
 	ctx, giveUp := context.WithCancel(t.Context())
 	go func() { result <- client.EndTransaction(ctx, kgo.TryCommit) }()
 	paused := <-breakpoint.paused
@@ -76,7 +76,7 @@ func TestAWithheldReplyLeavesTheClientInDoubtOfACommitThatTookEffect(t *testing.
 func TestAnAbortHitsNoBreakpointForACommit(t *testing.T) {
 	p, client, _ := proxiedProducer(t)
 	breakpoint, result := newBreakpoint(commitSent), make(chan error, 1)
-	p.set(breakpoint)
+	p.breakpoint.Store(breakpoint)
 	go func() { result <- client.EndTransaction(t.Context(), kgo.TryAbort) }()
 	select {
 	case <-breakpoint.paused:
