@@ -24,11 +24,11 @@ func Generic(registry *schemaregistry.Client, opts ...Option) serde.Serde[map[st
 	if err != nil {
 		return framing.Broken[map[string]any](err)
 	}
-	c, err := newGenericCodec(d.reader)
+	native, err := compileNative(d.reader.parsed.String())
 	if err != nil {
-		return framing.Broken[map[string]any](err)
+		return framing.Broken[map[string]any](fmt.Errorf("goavro cannot use the schema: %w; change the schema, or use avro.Of", err))
 	}
-	return newSerde[map[string]any](registry, d, c)
+	return newSerde[map[string]any](registry, d, &genericCodec{reader: d.reader, native: native})
 }
 
 type genericCodec struct {
@@ -41,14 +41,6 @@ func checkRecord(s *schema) error {
 		return errors.New("avro.Generic needs a record schema; for any other, use avro.Of")
 	}
 	return nil
-}
-
-func newGenericCodec(reader *schema) (*genericCodec, error) {
-	native, err := compileNative(reader.parsed.String())
-	if err != nil {
-		return nil, fmt.Errorf("goavro cannot use the schema: %w; change the schema, or use avro.Of", err)
-	}
-	return &genericCodec{reader: reader, native: native}, nil
 }
 
 // compileNative guards against goavro's panic on some valid schemas, such as

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
 	tavro "github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -34,12 +33,7 @@ func collect(opts []Option) options {
 
 // Schema gives a serde its schema as JSON text, such as an embedded .avsc file.
 func Schema(text string) Option {
-	return func(o *options) {
-		o.source = &framing.Source{Name: "the text given to avro.Schema", Saved: []byte(text)}
-		if strings.HasSuffix(text, ".avsc") {
-			o.source.Err = fmt.Errorf("avro.Schema takes a schema's text; for a path, use avro.SchemaFile(%q)", text)
-		}
-	}
+	return func(o *options) { o.source = framing.Text("avro", ".avsc", text) }
 }
 
 // SchemaFile gives a serde its schema from an .avsc file, which is read when
@@ -133,13 +127,7 @@ func (o options) choose(d *definition, t target) error {
 
 // parse fills in what is registered, and returns the schema with its references inlined.
 func (o options) parse(registered *framing.Schema) (parsed *tavro.Schema, err error) {
-	if registered.Text, err = o.source.Compact(); err != nil {
-		return nil, err
-	}
-	if registered.References, err = framing.CompactAll(o.references); err != nil {
-		return nil, err
-	}
-	all, err := framing.Flatten(registered.References)
+	all, err := o.source.Fill(registered, o.references)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +138,7 @@ func (o options) parse(registered *framing.Schema) (parsed *tavro.Schema, err er
 		}
 	}
 	if parsed, err = names.Parse(registered.Text); err != nil {
-		return nil, fmt.Errorf("%s is not a valid Avro schema: %s; correct it there", o.source.Name, cause(err))
+		return nil, fmt.Errorf("%s is not a valid Avro schema: %s; correct it there", o.source, cause(err))
 	}
 	return parsed, nil
 }

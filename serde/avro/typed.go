@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	d, err := collect(opts).define(target{name: t.Name(), derive: derive[T], fit: checkFit[T]})
+	d, err := collect(opts).define(target{name: t.Name(), derive: func(name string) (*tavro.Schema, error) { return derive[T](t, name) }, fit: checkFit[T]})
 	if err != nil {
 		return framing.Broken[T](err)
 	}
@@ -48,11 +49,8 @@ func Of[T any](registry *schemaregistry.Client, opts ...Option) serde.Serde[T] {
 	return newSerde[T](registry, d, general)
 }
 
-func derive[T any](name string) (*tavro.Schema, error) {
-	t := reflect.TypeFor[T]()
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
+// derive takes t for T, or for what T points to.
+func derive[T any](t reflect.Type, name string) (*tavro.Schema, error) {
 	var parsed *tavro.Schema
 	var err error
 	if t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]() {
@@ -166,17 +164,8 @@ func needsCheck(n *avrowire.Type) bool {
 		if n.Item != nil {
 			return inCollection || unsafe(n.Item, true) || n.Item.Check(nil) == nil
 		}
-		for _, b := range n.Branches {
-			if unsafe(b, inCollection) {
-				return true
-			}
-		}
-		for _, f := range n.Fields {
-			if unsafe(f.Type, inCollection) {
-				return true
-			}
-		}
-		return false
+		part := func(n *avrowire.Type) bool { return unsafe(n, inCollection) }
+		return slices.ContainsFunc(n.Branches, part) || slices.ContainsFunc(n.Fields, func(f avrowire.Field) bool { return part(f.Type) })
 	}
 	return unsafe(n, false)
 }

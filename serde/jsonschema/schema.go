@@ -22,13 +22,7 @@ func (o options) define() (registered framing.Schema, rules *validator.Schema, e
 		return registered, nil, errors.New("jsonschema.Of needs a schema; pass jsonschema.Schema or jsonschema.SchemaFile")
 	}
 	registered = framing.Schema{Type: sr.TypeJSON, Subjects: o.subjects}
-	if registered.Text, err = o.source.Compact(); err != nil {
-		return registered, nil, err
-	}
-	if registered.References, err = framing.CompactAll(o.references); err != nil {
-		return registered, nil, err
-	}
-	if _, err = framing.Flatten(registered.References); err != nil {
+	if _, err = o.source.Fill(&registered, o.references); err != nil {
 		return registered, nil, err
 	}
 
@@ -40,9 +34,9 @@ func (o options) define() (registered framing.Schema, rules *validator.Schema, e
 	}
 	if unknown, ok := errors.AsType[*validator.LoadURLError](err); ok {
 		return registered, nil, fmt.Errorf("%s refers to %q, which it was not given; add that with jsonschema.References",
-			o.source.Name, strings.TrimPrefix(unknown.URL, home.String()))
+			o.source, strings.TrimPrefix(unknown.URL, home.String()))
 	} else if err != nil {
-		return registered, nil, fmt.Errorf("%s is not a valid JSON Schema: %s; correct it there", o.source.Name, oneLine(err))
+		return registered, nil, fmt.Errorf("%s is not a valid JSON Schema: %s; correct it there", o.source, oneLine(err))
 	}
 	registered.Record = rules.Title
 	return registered, rules, nil

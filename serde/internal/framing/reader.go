@@ -24,10 +24,7 @@ type schemaDecoder[T any] struct {
 }
 
 func (s *shared[T]) readerFor(subject string) *reader[T] {
-	r, ok := s.readers.Get(subject)
-	if !ok {
-		r, _ = s.readers.Load(subject, func() (*reader[T], error) { return &reader[T]{subject: subject}, nil })
-	}
+	r, _ := s.readers.Load(subject, func() (*reader[T], error) { return &reader[T]{subject: subject}, nil })
 	return r
 }
 

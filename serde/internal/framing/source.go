@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -17,9 +18,18 @@ import (
 
 // A Source is a schema in JSON as an editor left it, or why it could not be read.
 type Source struct {
-	Name  string // for messages
-	Saved []byte
-	Err   error
+	name  string // for messages
+	saved []byte
+	err   error
+}
+
+// Text takes the schema that was given to the Schema of a package. One that ends in the extension is a path.
+func Text(pkg, extension, text string) *Source {
+	s := &Source{name: "the text given to " + pkg + ".Schema", saved: []byte(text)}
+	if strings.HasSuffix(text, extension) {
+		s.err = fmt.Errorf("%s.Schema takes a schema's text; for a path, use %[1]s.SchemaFile(%q)", pkg, text)
+	}
+	return s
 }
 
 // File reads the schema that was given to the SchemaFile of a package.
@@ -29,42 +39,55 @@ func File(pkg, path string) *Source {
 		err = fmt.Errorf("read the schema: %w; check the path given to %s.SchemaFile "+
 			"(a relative one starts at the working directory), or embed the file and use %[2]s.Schema", err, pkg)
 	}
-	return &Source{Name: fmt.Sprintf("schema file %q", path), Saved: saved, Err: err}
+	return &Source{name: fmt.Sprintf("schema file %q", path), saved: saved, err: err}
 }
 
-// Compact returns the text in one form, so that line endings and indentation never
-// make a new version in the registry.
-func (s *Source) Compact() (string, error) {
-	if s.Err != nil {
-		return "", s.Err
+func (s *Source) String() string { return s.name }
+
+// Fill gives a schema this text and some references, and returns those flattened.
+func (s *Source) Fill(schema *Schema, references []schemaregistry.Reference) (all []schemaregistry.Reference, err error) {
+	if schema.Text, err = s.compact(); err != nil {
+		return nil, err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), s.Saved)
+	if schema.References, err = compactAll(references); err != nil {
+		return nil, err
+	}
+	return Flatten(schema.References)
+}
+
+// compact returns the text in one form, so that line endings and indentation never
+// make a new version in the registry.
+func (s *Source) compact() (string, error) {
+	if s.err != nil {
+		return "", s.err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), s.saved)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return "", fmt.Errorf("%s is in an unknown encoding; save it as UTF-8", s.Name)
+		return "", fmt.Errorf("%s is in an unknown encoding; save it as UTF-8", s.name)
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
-		return "", fmt.Errorf(`%s is empty; it must hold a schema in JSON, such as {"type": "string"}`, s.Name)
+		return "", fmt.Errorf(`%s is empty; it must hold a schema in JSON, such as {"type": "string"}`, s.name)
 	}
 	// Unlike Compact, Unmarshal says where the mistake is.
 	if mistake, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
 		line := 1 + bytes.Count(text[:max(mistake.Offset-1, 0)], []byte("\n"))
-		return "", fmt.Errorf("%s is not JSON: line %d: %w; correct that line (JSON has no comments or trailing commas)", s.Name, line, mistake)
+		return "", fmt.Errorf("%s is not JSON: line %d: %w; correct that line (JSON has no comments or trailing commas)", s.name, line, mistake)
 	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, text); err != nil {
-		return "", fmt.Errorf("%s is not JSON: %w", s.Name, err)
+		return "", fmt.Errorf("%s is not JSON: %w", s.name, err)
 	}
 	return compact.String(), nil
 }
 
-// CompactAll returns a copy of references in which every schema is compact.
-func CompactAll(references []schemaregistry.Reference) (_ []schemaregistry.Reference, err error) {
+// compactAll returns a copy of references in which every schema is compact.
+func compactAll(references []schemaregistry.Reference) (_ []schemaregistry.Reference, err error) {
 	references = slices.Clone(references)
 	for i := 0; err == nil && i < len(references); i++ {
 		ref := &references[i]
-		source := Source{Name: fmt.Sprintf("the Schema of reference %q", ref.Name), Saved: []byte(ref.Schema)}
-		if ref.Schema, err = source.Compact(); err == nil {
-			ref.References, err = CompactAll(ref.References)
+		source := Source{name: fmt.Sprintf("the Schema of reference %q", ref.Name), saved: []byte(ref.Schema)}
+		if ref.Schema, err = source.compact(); err == nil {
+			ref.References, err = compactAll(ref.References)
 		}
 	}
 	return references, err
