@@ -14,18 +14,18 @@ import (
 // second. An app makes many, and these counters sum over all that it has had.
 // They cost a little for each request and batch, and nothing for each record.
 func ClientMetrics(appID string) (kgo.Opt, prometheus.Collector) {
-	var shared sharedMetrics
+	shared := sharedMetrics{prometheus.NewRegistry()}
 	metrics := kprom.NewMetrics("weir",
 		kprom.Subsystem("kafka"),
 		kprom.WithStaticLabel(prometheus.Labels{appLabel: labelValue(appID)}),
-		kprom.Registerer(&shared),
+		kprom.Registerer(shared),
 		kprom.FetchAndProduceDetail(kprom.ByTopic, kprom.CompressedBytes, kprom.UncompressedBytes, kprom.ConsistentNaming),
 		kprom.Histograms(kprom.RequestThrottled),
 	)
 	// This is where kprom makes its metrics. Only the buffer gauges use the
 	// client, and sharedMetrics leaves those out.
 	metrics.OnNewClient(nil)
-	return kgo.WithHooks(&trafficHook{metrics, metrics, metrics, metrics, metrics, metrics}), &shared
+	return kgo.WithHooks(&trafficHook{metrics, metrics, metrics, metrics, metrics, metrics}), shared
 }
 
 // A trafficHook keeps kprom from hearing that a client is made or closed, at
@@ -41,32 +41,13 @@ type trafficHook struct {
 
 // sharedMetrics is a Registerer to kprom, and a Collector of the metrics that
 // clients can share: the vectors, and not the gauges of one client's buffers.
-type sharedMetrics []prometheus.Collector
+type sharedMetrics struct{ *prometheus.Registry }
 
-func (s *sharedMetrics) MustRegister(all ...prometheus.Collector) {
+func (s sharedMetrics) MustRegister(all ...prometheus.Collector) {
 	for _, c := range all {
 		switch c.(type) {
 		case *prometheus.CounterVec, *prometheus.HistogramVec:
-			*s = append(*s, c)
+			s.Registry.MustRegister(c)
 		}
-	}
-}
-
-func (s *sharedMetrics) Register(c prometheus.Collector) error {
-	s.MustRegister(c)
-	return nil
-}
-
-func (*sharedMetrics) Unregister(prometheus.Collector) bool { return false }
-
-func (s *sharedMetrics) Describe(to chan<- *prometheus.Desc) {
-	for _, c := range *s {
-		c.Describe(to)
-	}
-}
-
-func (s *sharedMetrics) Collect(to chan<- prometheus.Metric) {
-	for _, c := range *s {
-		c.Collect(to)
 	}
 }

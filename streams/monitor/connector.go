@@ -26,14 +26,11 @@ func ConnectorHandler(c connect.Connector, extra ...prometheus.Collector) (http.
 	if err != nil {
 		return nil, err
 	}
-	all, err := pageRoutes()
-	if err != nil {
-		return nil, err
-	}
 	page, err := template.New("").Funcs(template.FuncMap{"hasLag": hasLag, "size": inMebibytes}).Parse(connectorPage)
 	if err != nil {
 		return nil, err
 	}
+	all := pageRoutes()
 	all[""] = asDirectory(serveTemplate(page, c.Status))
 	all["healthz"] = serveProbe(func() string { return c.Status().Unhealthy })
 	all["readyz"] = serveProbe(func() string { return whyWaiting(c.Status()) })

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -47,17 +47,10 @@ func newHandler(status func() streams.Status, extra ...prometheus.Collector) (ht
 	if err != nil {
 		return nil, err
 	}
-	all := routes{
-		"healthz": serveProbe(func() string { return status().Unhealthy }),
-		"readyz":  serveProbe(func() string { return whyNotReady(status()) }),
-		"metrics": metrics,
-		"status":  serveStatus(status),
-	}
-	page, err := pageRoutes()
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(all, page)
+	all := pageRoutes()
+	all["healthz"] = serveProbe(func() string { return status().Unhealthy })
+	all["readyz"] = serveProbe(func() string { return whyNotReady(status()) })
+	all["metrics"], all["status"] = metrics, serveStatus(status)
 	return all, nil
 }
 
@@ -132,4 +125,17 @@ func serveMetrics(ours prometheus.Collector, extra []prometheus.Collector) (http
 func send(w http.ResponseWriter, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
 	_, _ = w.Write(body) // it fails only if the client has left
+}
+
+// NewServer returns a server that no slow or oversized request can tie up, for [Handler]
+// and the route of package query. It has yet to listen, and its fields may be changed.
+func NewServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 5 * time.Second,
+		ReadTimeout:       10 * time.Second,
+		WriteTimeout:      30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+	}
 }

@@ -23,18 +23,12 @@ var contentTypes = map[string]string{
 	".svg":  "image/svg+xml",
 }
 
-func pageRoutes() (routes, error) {
-	entries, err := pageFiles.ReadDir("page")
-	if err != nil {
-		return nil, err
-	}
+func pageRoutes() routes {
 	all := routes{}
+	entries, _ := pageFiles.ReadDir("page") // the files are compiled in
 	for _, entry := range entries {
 		name := path.Join("page", entry.Name())
-		body, err := pageFiles.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
+		body, _ := pageFiles.ReadFile(name)
 		file := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { send(w, contentTypes[path.Ext(name)], body) })
 		if entry.Name() == "index.html" {
 			all[""] = asDirectory(file)
@@ -42,7 +36,7 @@ func pageRoutes() (routes, error) {
 			all[name] = file
 		}
 	}
-	return all, nil
+	return all
 }
 
 // asDirectory sends a request for "/prefix" on to "/prefix/", where relative

@@ -1,6 +1,8 @@
 package kafkatest
 
 import (
+	"context"
+	"net"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -83,4 +86,15 @@ func (o *Faulty) ReadRemotely(topic string, taking time.Duration) {
 // FailFetches has the broker answer some fetches of a topic with an error.
 func (o *Faulty) FailFetches(topic string, failure *kerr.Error, answers int) {
 	o.Broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: failure, Count: answers})
+}
+
+// WrapConns has a client use what wrap makes of each of its connections.
+func WrapConns(wrap func(net.Conn) net.Conn) kgo.Opt {
+	return kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return wrap(conn), nil
+	})
 }
