@@ -5,8 +5,7 @@ import (
 	"context"
 	"net/http"
 	"os"
-	"strings"
-	"time"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -46,58 +45,28 @@ func dsnFlag(cmd *cobra.Command) func() (string, error) {
 	}
 }
 
-// load returns the DSN and the settings. The default app id is made of some words.
-func (o *connectorOptions) load(words ...string) (dsn string, config connect.Config, err error) {
-	if dsn, err = o.dsn(); err != nil {
-		return "", config, err
+// run makes a connector and runs it until ctx ends. The default app id is made of name.
+func (o *connectorOptions) run(ctx context.Context, name string, build func(dsn string, config connect.Config) (connect.Connector, error)) error {
+	dsn, err := o.dsn()
+	if err != nil {
+		return err
 	}
 	c, err := o.connect()
 	if err != nil {
-		return "", config, err
+		return err
 	}
-	config = o.config
-	config.AppID = cmp.Or(config.AppID, strings.Map(legalInID, strings.Join(words, "-")))
-	config.Brokers, config.Registry, config.Logger = c.Brokers, c.registry, newLogger(*o.asJSON)
-	config.ClientOptions, err = c.ClientOptions()
-	return dsn, config, err
-}
-
-func legalInID(r rune) rune {
-	if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '-' {
-		return r
+	config, log := o.config, newLogger(*o.asJSON)
+	config.AppID = cmp.Or(config.AppID, illegalInID.ReplaceAllString(name, "_"))
+	config.Brokers, config.Registry, config.Logger = c.Brokers, c.registry, log
+	if config.ClientOptions, err = c.ClientOptions(); err != nil {
+		return err
 	}
-	return '_'
-}
-
-// run makes a connector and runs it until ctx ends.
-func (o *connectorOptions) run(ctx context.Context, config connect.Config, build func() (connect.Connector, error)) error {
-	connector, err := build()
+	connector, err := build(dsn, config)
 	if err != nil {
 		return callError{appError{err}}
 	}
-	report := func(ctx context.Context) { logRows(ctx, connector, config) }
-	return runWithStatus(ctx, connector.Run, report, o.http, func() (http.Handler, error) { return monitor.ConnectorHandler(connector) }, config.Logger)
+	report := func(ctx context.Context) { logRows(ctx, connector, log) }
+	return runWithStatus(ctx, connector.Run, report, o.http, func() (http.Handler, error) { return monitor.ConnectorHandler(connector) }, log)
 }
 
-// logRows tells of a connector's work until ctx ends, and is silent while there is none.
-func logRows(ctx context.Context, connector connect.Connector, config connect.Config) {
-	logged := map[string]int64{}
-	for ticks := time.Tick(progressEvery); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-		status := connector.Status()
-		for _, table := range status.Tables {
-			if table.Rows != logged[table.Table] {
-				logged[table.Table] = table.Rows
-				log := config.Logger.With("table", table.Table, "state", table.State, "rows", table.Rows)
-				if strings.HasSuffix(status.Kind, " sink") { // a source knows no lag
-					log = log.With("lag", table.Lag)
-				}
-				log.Info("progress")
-			}
-		}
-	}
-}
+var illegalInID = regexp.MustCompile(`[^a-zA-Z0-9.-]`)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/display"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/streams/access"
 )
 
@@ -59,7 +60,7 @@ are printed, and the exit code is 1. It joins no group and commits nothing.`,
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagRequired("topic")
 	_ = flags.MarkHidden("json")
-	completeWith(cmd, "key-format", plainKeyFormats...)
+	completeWith(cmd, "key-format", spec.KeyFormats...)
 
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		switch {

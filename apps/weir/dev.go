@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -84,10 +85,6 @@ func devStartError(cfg embedded.Config, err error) error {
 }
 
 func (r devReport) print(out io.Writer) error {
-	data := r.Dir
-	if data == "" {
-		data = "in memory; --dir DIR would keep it"
-	}
 	_, err := fmt.Fprintf(out, `Broker    %s
 Registry  %s
 Data      %s
@@ -95,6 +92,6 @@ Data      %s
 Leave this running; Ctrl-C stops it. In another terminal:
 
 export WEIR_BROKERS=%[1]s WEIR_REGISTRY=%[2]s
-`, r.Brokers, r.Registry, data)
+`, r.Brokers, r.Registry, cmp.Or(r.Dir, "in memory; --dir DIR would keep it"))
 	return err
 }

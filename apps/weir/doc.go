@@ -1,5 +1,3 @@
 // Weir nests Kafka topics without code, checks a nested topic against its inputs, and
 // audits stream apps for the settings that lose records. See docs/cli.md.
-//
-// It uses only weir's public packages.
 package main

@@ -14,6 +14,7 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/nest"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -81,14 +82,14 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 			said = err.Error()
 			log.Warn("waiting for input", "cause", said)
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return nil
+		if err = retry.Sleep(ctx, time.Second); err != nil {
+			break
 		}
 	}
-	if err != nil {
-		return unlessInterrupted(ctx, blameCall(err))
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return nil //nolint:nilerr // an interrupt is this command's normal end
+	} else if err != nil {
+		return blameCall(err)
 	}
 	steps, err := plan.Topology()
 	if err != nil {
@@ -108,14 +109,6 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 func blameCall(err error) error {
 	if errors.As(err, new(spec.MistakeError)) || errors.Is(err, record.ErrNoTopic) {
 		return callError{err}
-	}
-	return err
-}
-
-// unlessInterrupted is for a command whose normal end is an interrupt.
-func unlessInterrupted(ctx context.Context, err error) error {
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		return nil //nolint:nilerr // the error is the interrupt itself
 	}
 	return err
 }

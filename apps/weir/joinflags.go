@@ -29,7 +29,7 @@ func joinFlags(cmd *cobra.Command) (load func() (*spec.Join, error)) {
 	// These fail only for a flag that does not exist.
 	_ = cmd.MarkFlagFilename("file", "yaml", "yml")
 	completeWith(cmd, "format", "avro", "json")
-	completeWith(cmd, "key-format", "string", "int", "long")
+	completeWith(cmd, "key-format", spec.KeyFormats...)
 
 	return func() (*spec.Join, error) {
 		join, err := given.Join()

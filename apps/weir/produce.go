@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/apps/weir/internal/upload"
 )
 
@@ -51,7 +53,7 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
 	_ = cmd.MarkFlagRequired("topic")
 	_ = cmd.MarkFlagFilename("schema", "avsc", "json")
 	completeWith(cmd, "format", "avro", "json")
-	completeWith(cmd, "key-format", plainKeyFormats...)
+	completeWith(cmd, "key-format", spec.KeyFormats...)
 
 	cmd.RunE = runs(func(cmd *cobra.Command, args []string) error {
 		c, err := connect()
@@ -75,7 +77,9 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
 			name = args[0]
 		} else if term.IsTerminal(int(input.Fd())) {
 			cmd.PrintErrln("Type a JSON object on each line. Ctrl-D writes them.")
-			o.Progress = func(string, int64) upload.Progress { return noProduceProgress{} }
+			o.Progress = func(string, int64) upload.Progress { // a bar would be drawn over what the user types
+				return progressbar.NewOptions(-1, progressbar.OptionSetVisibility(false))
+			}
 		}
 		summary, err := upload.Run(cmd.Context(), c.Settings, o, name, input)
 		switch {
@@ -92,18 +96,9 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
 	return cmd
 }
 
-// noProduceProgress keeps a bar from being drawn over what the user types.
-type noProduceProgress struct{}
-
-func (noProduceProgress) Add(int) error { return nil }
-func (noProduceProgress) Finish() error { return nil }
-
-// plainKeyFormats are those of Java's serializers, which cannot be told from the bytes.
-var plainKeyFormats = []string{"string", "int", "long"}
-
 func checkPlainKeyFormat(format string) error {
-	if format != "" && !slices.Contains(plainKeyFormats, format) {
-		return wrongCall("--key-format is %q; choose from %s, or leave it out for Avro and JSON keys", format, strings.Join(plainKeyFormats, ", "))
+	if format != "" && !slices.Contains(spec.KeyFormats, format) {
+		return wrongCall("--key-format is %q; choose from %s, or leave it out for Avro and JSON keys", format, strings.Join(spec.KeyFormats, ", "))
 	}
 	return nil
 }

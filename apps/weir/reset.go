@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/apps/weir/internal/record"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/admin"
 )
 
@@ -69,7 +70,7 @@ run it again. State directories may stay.`,
 		}
 		defer client.Close()
 		err = call.run(cmd, client)
-		if errors.Is(err, serde.ErrUnavailable) || errors.Is(err, serde.ErrMisconfigured) {
+		if record.IsRegistryError(err) {
 			return fmt.Errorf("%w\nTo reset the app without the registry, add --keep-subjects", err)
 		}
 		return err
@@ -115,10 +116,8 @@ func (r *resetCall) plan(cmd *cobra.Command, client *admin.Client) (*admin.Reset
 		if first {
 			cmd.PrintErrf("Waiting up to %v, as %v\n", r.wait, err)
 		}
-		select {
-		case <-cmd.Context().Done():
+		if retry.Sleep(cmd.Context(), 500*time.Millisecond) != nil {
 			return nil, err
-		case <-time.After(500 * time.Millisecond):
 		}
 	}
 }

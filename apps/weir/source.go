@@ -60,12 +60,10 @@ is gone for good, run "weir source postgres drop".`,
 		if options.Prefix != "" {
 			id += "-" + options.Prefix
 		}
-		dsn, config, err := o.load(id)
-		if err != nil {
-			return err
-		}
-		options.DSN = dsn
-		return o.run(cmd.Context(), config, func() (connect.Connector, error) { return postgres.NewSource(config, options) })
+		return o.run(cmd.Context(), id, func(dsn string, config connect.Config) (connect.Connector, error) {
+			options.DSN = dsn
+			return postgres.NewSource(config, options)
+		})
 	})
 	cmd.AddCommand(dropSourceCommand())
 	return cmd

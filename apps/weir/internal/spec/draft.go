@@ -216,7 +216,7 @@ func (c *checker) sources(drafts []sourceDraft) map[string]Source {
 		}
 		sources[d.topic.Text] = Source{
 			Format:      c.oneOf(d.format, "format", "avro", "json"),
-			KeyFormat:   c.oneOf(d.keyFormat, "key format", "string", "int", "long"),
+			KeyFormat:   c.oneOf(d.keyFormat, "key format", KeyFormats...),
 			Debezium:    d.debezium,
 			Placeholder: d.placeholder.Text,
 		}

@@ -54,6 +54,9 @@ type Source struct {
 	Placeholder string // Debezium's for an unchanged column; "" for its default
 }
 
+// KeyFormats are those of Java's serializers, which cannot be told from the bytes.
+var KeyFormats = []string{"string", "int", "long"}
+
 // A Name is a topic's or a field's, with the place where the user wrote it.
 type Name struct {
 	Text string
