@@ -100,18 +100,15 @@ func (r *Ref) Check(holder, target *Topic) error {
 	return nil
 }
 
-var wordBreaks = strings.NewReplacer("_", "", "-", "", ".", "")
-
 // inOrderOf arranges paths as the names that they end in, if each name has just one. A path
 // goes to its longest name, so that tenant_id is not taken for id.
 func inOrderOf(names, paths []string) (ordered []string, ok bool) {
-	plain := func(s string) string { return wordBreaks.Replace(strings.ToLower(s)) }
 	ordered = make([]string, len(names))
 	for _, path := range paths {
 		place, longest := -1, 0
 		for i, name := range names {
-			name = plain(name)
-			if len(name) > longest && strings.HasSuffix(plain(path), name) {
+			name = suggest.Fold(name)
+			if len(name) > longest && strings.HasSuffix(suggest.Fold(path), name) {
 				place, longest = i, len(name)
 			}
 		}

@@ -1,10 +1,6 @@
 package record
 
 import (
-	"encoding/binary"
-	"encoding/json"
-	"fmt"
-
 	"github.com/tidwall/gjson"
 
 	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
@@ -16,29 +12,6 @@ import (
 type Row struct {
 	Schema *Schema // nil for JSON
 	Body   []byte
-}
-
-// Read checks a key or a value that is Avro or JSON, and leaves any envelope on. The row
-// shares raw's memory.
-func (s *Schemas) Read(raw []byte) (row Row, err error) {
-	row.Body = raw
-	if Framed(raw) {
-		row.Body = raw[HeaderSize:]
-		if row.Schema, err = s.ByID(binary.BigEndian.Uint32(raw[1:]), false); err != nil {
-			return Row{}, err
-		}
-	}
-	switch {
-	case row.Schema != nil:
-		if err := row.Schema.Check(row.Body); err != nil {
-			return Row{}, fmt.Errorf("it is not Avro of schema id %d, as %w; check that its producer uses this registry", row.Schema.ID, err)
-		}
-	case tooDeep(row.Body):
-		return Row{}, errTooDeep
-	case !json.Valid(row.Body):
-		return Row{}, fmt.Errorf("%.40q is neither Avro in Schema Registry framing nor JSON: %w", raw, json.Unmarshal(row.Body, new(json.RawMessage)))
-	}
-	return row, nil
 }
 
 // AppendJSON writes the row as plain JSON.
@@ -96,16 +69,5 @@ func (f field) scalar() scalar.Value {
 	if f.avro != nil {
 		return avroconv.Scalar(f.avro, f.body)
 	}
-	switch f.json.Type {
-	case gjson.True, gjson.False:
-		return scalar.Value{Kind: scalar.Bool, Text: f.json.Raw}
-	case gjson.Number:
-		return scalar.Value{Kind: scalar.Number, Text: f.json.Raw}
-	case gjson.String:
-		return scalar.Value{Kind: scalar.String, Text: f.json.Str}
-	case gjson.JSON:
-		return scalar.Value{Kind: scalar.Nested}
-	default:
-		return scalar.Value{}
-	}
+	return scalar.OfJSON(f.json)
 }

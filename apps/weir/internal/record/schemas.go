@@ -1,8 +1,10 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"sync"
@@ -131,6 +133,15 @@ func (s *Schemas) Versions(subject string) (versions []*Schema, err error) {
 	return versions, err
 }
 
+// Latest returns a subject's newest schema, or nil if it has none or that is not Avro.
+func (s *Schemas) Latest(subject string) (*Schema, error) {
+	versions, err := s.Versions(subject)
+	if err != nil || len(versions) == 0 {
+		return nil, err
+	}
+	return versions[len(versions)-1], nil
+}
+
 // Framed reports whether a key or a value starts as those of a registry do.
 func Framed(raw []byte) bool {
 	return len(raw) >= HeaderSize && raw[0] == 0 && binary.BigEndian.Uint32(raw[1:]) != 0
@@ -139,4 +150,51 @@ func Framed(raw []byte) bool {
 // AppendHeader starts a key or a value that has a schema.
 func AppendHeader(dst []byte, id uint32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, 0), id)
+}
+
+// Read checks a key or a value that is Avro or JSON, and leaves any envelope on. The row
+// shares raw's memory.
+func (s *Schemas) Read(raw []byte) (row Row, err error) {
+	row.Body = raw
+	if Framed(raw) {
+		row.Body = raw[HeaderSize:]
+		if row.Schema, err = s.ByID(binary.BigEndian.Uint32(raw[1:]), false); err != nil {
+			return Row{}, err
+		}
+	}
+	switch {
+	case row.Schema != nil:
+		if err := row.Schema.Check(row.Body); err != nil {
+			return Row{}, fmt.Errorf("it is not Avro of schema id %d, as %w; check that its producer uses this registry", row.Schema.ID, err)
+		}
+	case tooDeep(row.Body):
+		return Row{}, errTooDeep
+	case !json.Valid(row.Body):
+		return Row{}, fmt.Errorf("%.40q is neither Avro in Schema Registry framing nor JSON: %w", raw, json.Unmarshal(row.Body, new(json.RawMessage)))
+	}
+	return row, nil
+}
+
+var errTooDeep = fmt.Errorf("it is nested more than %d levels deep", avrowire.MaxDepth)
+
+// tooDeep holds JSON to Avro's limit, since each level of it is read again for the next.
+func tooDeep(text []byte) bool {
+	if len(text) <= avrowire.MaxDepth || bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= avrowire.MaxDepth {
+		return false
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(text) && depth <= avrowire.MaxDepth; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\':
+			i++
+		case quoted:
+		case c == '{', c == '[':
+			depth++
+		case c == '}', c == ']':
+			depth--
+		}
+	}
+	return depth > avrowire.MaxDepth
 }

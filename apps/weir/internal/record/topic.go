@@ -97,16 +97,17 @@ func (t *Topic) learn(r *kgo.Record) (err error) {
 		if r.Key != nil {
 			key, _ = t.Key(r.Key) // a bad one is the failure policy's matter
 		}
-		t.Sample, t.sampleKeys, t.Format = append(t.Sample, row), append(t.sampleKeys, key), cmp.Or(t.Format, formatOf(row.Schema))
+		t.Sample, t.sampleKeys, t.Format = append(t.Sample, row), append(t.sampleKeys, key), cmp.Or(t.Format, FormatName(row.Schema != nil))
 	}
 	return err
 }
 
-func formatOf(s *Schema) string {
-	if s == nil {
-		return "json"
+// FormatName returns what flags and reports call Avro, or else JSON.
+func FormatName(avro bool) string {
+	if avro {
+		return "avro"
 	}
-	return "avro"
+	return "json"
 }
 
 func (t *Topic) askRegistry() error {
@@ -119,22 +120,17 @@ func (t *Topic) askRegistry() error {
 	}
 	if len(versions) > 0 {
 		latest := versions[len(versions)-1]
-		t.Format, t.Debezium = cmp.Or(t.Format, formatOf(latest)), t.Debezium || latest != nil && latest.after != nil
+		t.Format, t.Debezium = cmp.Or(t.Format, FormatName(latest != nil)), t.Debezium || latest != nil && latest.after != nil
 	}
 	if t.Format == "avro" {
 		if t.Type, _, err = t.Merge(nil, nil); err != nil {
 			return err
 		}
 	}
-	if t.Keys != nil {
-		return nil
-	} else if t.source.KeyFormat != "" {
+	if t.Keys == nil && t.source.KeyFormat != "" {
 		t.Keys = plainShape(keySizes[t.source.KeyFormat])
-		return nil
-	}
-	versions, err = t.Schemas.Versions(t.Name + "-key")
-	if err == nil && len(versions) > 0 && versions[len(versions)-1] != nil {
-		t.Keys, err = avroShape(versions[len(versions)-1])
+	} else if t.Keys == nil {
+		t.Keys, err = t.LatestKeys()
 	}
 	return err
 }
@@ -184,14 +180,14 @@ func (t *Topic) unwraps() bool { return t.source.Debezium == nil || *t.source.De
 // LatestKeys is Keys with the newest Avro schema that the registry has for them, which
 // may hold more, as when an int has become a long.
 func (t *Topic) LatestKeys() (*KeyShape, error) {
-	if t.Keys.Schema == nil {
+	if t.Keys != nil && t.Keys.Schema == nil {
 		return t.Keys, nil
 	}
-	versions, err := t.Schemas.Versions(t.Name + "-key")
-	if err != nil || len(versions) == 0 || versions[len(versions)-1] == nil {
+	latest, err := t.Schemas.Latest(t.Name + "-key")
+	if latest == nil {
 		return t.Keys, err
 	}
-	return avroShape(versions[len(versions)-1])
+	return avroShape(latest)
 }
 
 // Key reads a record's key, which is not null.

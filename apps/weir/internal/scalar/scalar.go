@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 )
 
 // A Kind says how a Value's text is to be read.
@@ -29,6 +30,22 @@ const (
 type Value struct {
 	Kind Kind
 	Text string
+}
+
+// OfJSON returns a JSON value, which is Nested for an array or an object.
+func OfJSON(v gjson.Result) Value {
+	switch v.Type {
+	case gjson.True, gjson.False:
+		return Value{Bool, v.Raw}
+	case gjson.Number:
+		return Value{Number, v.Raw}
+	case gjson.String:
+		return Value{String, v.Str}
+	case gjson.JSON:
+		return Value{Kind: Nested}
+	default:
+		return Value{}
+	}
 }
 
 // AppendJSON writes a value that is not Nested.

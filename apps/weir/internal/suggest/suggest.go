@@ -15,16 +15,18 @@ const (
 
 var separators = strings.NewReplacer("_", "", "-", "", ".", "")
 
+// Fold takes case and separators out of a name.
+func Fold(name string) string { return separators.Replace(strings.ToLower(name)) }
+
 // Nearest returns the valid name that is most like another, and whether it is near
 // enough to have been meant. Case and separators count for nothing.
 func Nearest(name string, valid []string) (nearest string, near bool) {
 	if len(name) > longestName {
 		return "", false
 	}
-	plain := func(s string) string { return separators.Replace(strings.ToLower(s)) }
 	least := longestName + 1
 	for _, candidate := range slices.Sorted(slices.Values(valid)) {
-		if distance := levenshtein.ComputeDistance(plain(name), plain(candidate)); distance < least {
+		if distance := levenshtein.ComputeDistance(Fold(name), Fold(candidate)); distance < least {
 			nearest, least = candidate, distance
 		}
 	}

@@ -37,9 +37,9 @@ func (k *keys) choose(cluster *record.Cluster, o *Options, known *record.Topic, 
 		}
 		return nil
 	}
-	versions, err := cluster.Versions(o.Topic + "-key")
-	if n := len(versions); err == nil && n > 0 && versions[n-1] != nil {
-		k.avro, k.id = versions[n-1].Type, versions[n-1].ID
+	latest, err := cluster.Latest(o.Topic + "-key")
+	if latest != nil {
+		k.avro, k.id = latest.Type, latest.ID
 	} else if valueFormat == "avro" {
 		k.inference = &jsonavro.Inference{}
 	}

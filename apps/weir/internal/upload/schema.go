@@ -44,9 +44,7 @@ func ReadSchema(path string) (string, error) {
 		return "", fmt.Errorf("%s: line %d: %w; a schema is one JSON value, with no comments or trailing commas", path, line, mistake)
 	}
 	var compact bytes.Buffer
-	if err := json.Compact(&compact, text); err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
+	_ = json.Compact(&compact, text) // it has been parsed
 	// Not avrowire's parser, which forgives what registries already hold.
 	if _, err := avro.Parse(compact.String()); err != nil {
 		return "", fmt.Errorf("%s is not a valid schema: %.300s; correct it", path, err.Error())

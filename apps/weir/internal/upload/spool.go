@@ -12,21 +12,18 @@ import (
 // A spool is a copy of the input on disk. Standard input can be read only once, and a
 // file might change between the check and the writing.
 type spool struct {
-	file     *os.File
-	lines    int64
-	progress func(stage string, lines int64) Progress
+	file    *os.File
+	lines   int64
+	options *Options
 }
 
-// A splitter finds the record in a line.
-type splitter func(*jsonline.Value) (entry, error)
-
-func newSpool(progress func(string, int64) Progress) (*spool, error) {
+func newSpool(o *Options) (*spool, error) {
 	file, err := os.CreateTemp("", "weir-produce-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep a copy of the input: %w; set TMPDIR to a directory with room for it", err)
 	}
 	_ = os.Remove(file.Name()) // where an open file can be removed, not even a kill leaves it behind
-	return &spool{file: file, progress: progress}, nil
+	return &spool{file: file, options: o}, nil
 }
 
 func (s *spool) close() {
@@ -35,7 +32,7 @@ func (s *spool) close() {
 }
 
 // fill copies the input, and visits its lines as they come.
-func (s *spool) fill(ctx context.Context, input io.Reader, split splitter, visit func(entry) error) error {
+func (s *spool) fill(ctx context.Context, input io.Reader, visit func(entry) error) error {
 	// A read of a terminal or a pipe cannot be interrupted, so it is left behind.
 	from, to := io.Pipe()
 	defer from.Close()
@@ -44,27 +41,27 @@ func (s *spool) fill(ctx context.Context, input io.Reader, split splitter, visit
 		_, err := io.Copy(io.MultiWriter(s.file, to), input)
 		to.CloseWithError(err)
 	}()
-	return visitAll(ctx, from, s.progress("reading", -1), split, func(e entry) error {
+	return s.visitAll(ctx, from, s.options.Progress("reading", -1), func(e entry) error {
 		s.lines++
 		return visit(e)
 	})
 }
 
 // each visits the lines again.
-func (s *spool) each(ctx context.Context, stage string, split splitter, visit func(entry) error) error {
+func (s *spool) each(ctx context.Context, stage string, visit func(entry) error) error {
 	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	return visitAll(ctx, s.file, s.progress(stage, s.lines), split, visit)
+	return s.visitAll(ctx, s.file, s.options.Progress(stage, s.lines), visit)
 }
 
-func visitAll(ctx context.Context, file io.Reader, progress Progress, split splitter, visit func(entry) error) error {
+func (s *spool) visitAll(ctx context.Context, file io.Reader, progress Progress, visit func(entry) error) error {
 	defer func() { _ = progress.Finish() }() // a bar that cannot be drawn is no reason to stop
 	return jsonline.Each(file, func(number int, line *jsonline.Value) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		e, err := split(line)
+		e, err := s.options.split(line)
 		if err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
@@ -75,7 +74,7 @@ func Run(ctx context.Context, settings access.Settings, o Options, name string, 
 	if err := u.inspect(ctx); err != nil {
 		return s, err
 	}
-	if u.lines, err = newSpool(o.Progress); err != nil {
+	if u.lines, err = newSpool(&o); err != nil {
 		return s, err
 	}
 	defer u.lines.close()
@@ -105,7 +104,7 @@ func Run(ctx context.Context, settings access.Settings, o Options, name string, 
 }
 
 func (u *upload) check(ctx context.Context, file io.Reader, s *Summary) error {
-	err := u.lines.fill(ctx, file, u.split, func(e entry) error {
+	err := u.lines.fill(ctx, file, func(e entry) error {
 		s.Records++
 		if e.value == nil {
 			s.Tombstones++
@@ -127,7 +126,7 @@ func (u *upload) check(ctx context.Context, file io.Reader, s *Summary) error {
 	if err := u.keys.finish(u.Topic + " key"); err != nil {
 		return err
 	}
-	return u.lines.each(ctx, "checking", u.split, func(e entry) error {
+	return u.lines.each(ctx, "checking", func(e entry) error {
 		r, err := u.encode(e)
 		if err != nil {
 			return err
@@ -171,7 +170,7 @@ func (u *upload) send(ctx context.Context, settings access.Settings, records int
 	stalled := time.AfterFunc(sendTimeout, func() { fail(fmt.Errorf("the broker has acknowledged nothing for %v", sendTimeout)) })
 	defer stalled.Stop()
 	var acknowledged atomic.Int64
-	err = u.lines.each(ctx, "writing", u.split, func(e entry) error {
+	err = u.lines.each(ctx, "writing", func(e entry) error {
 		r, err := u.encode(e)
 		if err != nil {
 			return err

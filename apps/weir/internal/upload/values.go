@@ -40,14 +40,14 @@ func (v *values) choose(cluster *record.Cluster, o *Options, known *record.Topic
 		ids, err = registry.Versions(o.Topic + "-value")
 		if err == nil && len(ids) > 0 {
 			latest, err = cluster.Under(o.Topic+"-value").ByID(ids[len(ids)-1], false)
-			has = cmp.Or(has, formatOf(latest != nil))
+			has = cmp.Or(has, record.FormatName(latest != nil))
 		}
 		if err != nil {
 			return err
 		}
 	}
 
-	v.format = cmp.Or(o.Format, has, formatOf(registry != nil))
+	v.format = cmp.Or(o.Format, has, record.FormatName(registry != nil))
 	switch {
 	case o.Schema != "" && v.format == "json":
 		return fmt.Errorf("topic %q holds JSON, and --schema is for Avro; leave it out, or add --format avro to mix the two", o.Topic)
@@ -65,13 +65,6 @@ func (v *values) choose(cluster *record.Cluster, o *Options, known *record.Topic
 		v.inference = &jsonavro.Inference{}
 	}
 	return nil
-}
-
-func formatOf(avro bool) string {
-	if avro {
-		return "avro"
-	}
-	return "json"
 }
 
 func (v *values) encode(value *jsonline.Value) ([]byte, error) {

@@ -43,26 +43,20 @@ func decode(row record.Row) (v value) {
 }
 
 func decodeJSON(text gjson.Result) (v value) {
-	switch text.Type {
-	case gjson.Null:
-	case gjson.True, gjson.False:
-		v.Value = scalar.Value{Kind: scalar.Bool, Text: text.Raw}
-	case gjson.Number:
-		v.Value = scalar.Value{Kind: scalar.Number, Text: text.Raw}
-	case gjson.String:
-		v.Value = scalar.Value{Kind: scalar.String, Text: text.Str}
-	case gjson.JSON:
-		text.ForEach(func(name, inner gjson.Result) bool {
-			part := decodeJSON(inner)
-			part.name = name.Str
-			v.parts = append(v.parts, part)
-			return true
-		})
-		v.Kind, v.form = scalar.Nested, list
-		if text.IsObject() {
-			v.form = object
-			v.sortParts()
-		}
+	v.Value = scalar.OfJSON(text)
+	if v.Kind != scalar.Nested {
+		return v
+	}
+	text.ForEach(func(name, inner gjson.Result) bool {
+		part := decodeJSON(inner)
+		part.name = name.Str
+		v.parts = append(v.parts, part)
+		return true
+	})
+	v.form = list
+	if text.IsObject() {
+		v.form = object
+		v.sortParts()
 	}
 	return v
 }
