@@ -20,11 +20,16 @@ const largestPatterns = 10_000
 // ParseFilter reads a condition such as `status in ["paid", "sent"] and total.net >= 9.99`.
 // A field whose name is not an identifier is written a["b.c"], or $value["b.c"] at the top.
 func ParseFilter(text string, at Place) (*Filter, error) {
-	root, paths, err := compileFilter(text, at)
+	tree, numbers, err := parseSyntax(text)
+	c := compiler{at: at, numbers: numbers}
+	var root condition
+	if err == nil {
+		root, err = c.condition(tree, 0)
+	}
 	if err != nil {
 		return nil, at.Errorf("in the filter, %w", err)
 	}
-	return &Filter{Text: text, Paths: paths, At: at, Match: func(values []scalar.Value) (bool, error) {
+	return &Filter{Text: text, Paths: c.paths, At: at, meaning: root.meaning, Match: func(values []scalar.Value) (bool, error) {
 		matched, err := root.test(values)
 		if err != nil {
 			return false, at.Errorf("the filter %w", err)
@@ -45,16 +50,6 @@ type compiler struct {
 	numbers  map[int]string
 	paths    []Path
 	patterns int // their size so far
-}
-
-func compileFilter(text string, at Place) (condition, []Path, error) {
-	tree, numbers, err := parseSyntax(text)
-	if err != nil {
-		return condition{}, nil, err
-	}
-	c := compiler{at: at, numbers: numbers}
-	root, err := c.condition(tree, 0)
-	return root, c.paths, err
 }
 
 var (

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 )
@@ -13,58 +12,41 @@ import (
 // nothing else. They are stored in topic names, so what is hashed must never change; a
 // new setting may add to it only when it is set.
 func (j *Join) Fingerprint() string {
-	hash := sha256.New()
-	writeTerm(hash, "to", j.To.Text)
-	j.writeTable(hash, j.Parent)
-	return hex.EncodeToString(hash.Sum(nil)[:3])
+	hash := sha256.Sum256([]byte(term("to", j.To.Text) + strings.Join(j.terms(j.Parent), "")))
+	return hex.EncodeToString(hash[:3])
 }
 
-// writeTerm gives each text its length, so that no two joins are written alike. Quoting
+// term gives each text its length, so that no two joins are written alike. Quoting
 // would do too, but Go's changes with its tables of Unicode.
-func writeTerm(w io.Writer, label string, texts ...string) {
-	fmt.Fprint(w, label, "(")
+func term(label string, texts ...string) string {
+	written := []byte(label + "(")
 	for _, text := range texts {
-		fmt.Fprintf(w, "%d:%s", len(text), text)
+		written = fmt.Appendf(written, "%d:%s", len(text), text)
 	}
-	fmt.Fprint(w, ")")
+	return string(written) + ")"
 }
 
-func (j *Join) writeTable(w io.Writer, t *Table) {
+func (j *Join) terms(t *Table) []string {
 	source, debezium := j.Sources[t.Topic.Text], ""
 	if source.Debezium != nil {
 		debezium = strconv.FormatBool(*source.Debezium)
 	}
-	writeTerm(w, "table", t.Topic.Text, source.Format, source.KeyFormat, debezium, source.Placeholder)
+	terms := []string{term("table", t.Topic.Text, source.Format, source.KeyFormat, debezium, source.Placeholder)}
 	for _, field := range t.Fields {
-		writeTerm(w, "field", field.Text)
+		terms = append(terms, term("field", field.Text))
 	}
 	if t.Where != nil {
-		writeTerm(w, "where", t.Where.meaning())
+		terms = append(terms, term("where", t.Where.meaning))
 	}
 	for _, n := range t.Nests {
-		writeTerm(w, "nest", n.As.Text, strconv.FormatBool(n.Lookup))
+		terms = append(terms, term("nest", n.As.Text, strconv.FormatBool(n.Lookup)))
 		for _, path := range n.On {
-			writeTerm(w, "on", append([]string{strconv.FormatBool(path.InKey)}, path.Names...)...)
+			terms = append(terms, term("on", append([]string{strconv.FormatBool(path.InKey)}, path.Names...)...))
 		}
 		for _, order := range n.OrderBy {
-			writeTerm(w, "order", append([]string{strconv.FormatBool(order.Descending)}, order.Names...)...)
+			terms = append(terms, term("order", append([]string{strconv.FormatBool(order.Descending)}, order.Names...)...))
 		}
-		j.writeTable(w, &n.Table)
+		terms = append(terms, j.terms(&n.Table)...)
 	}
-	writeTerm(w, "end")
-}
-
-// meaning is the same for filters that differ only in spelling. A Filter that ParseFilter
-// did not make may have any Text, which then stands for itself.
-func (f *Filter) meaning() string {
-	if root, _, err := compileFilter(f.Text, f.At); err == nil {
-		return root.meaning
-	}
-	return f.Text
-}
-
-func term(label string, texts ...string) string {
-	var written strings.Builder
-	writeTerm(&written, label, texts...)
-	return written.String()
+	return append(terms, term("end"))
 }

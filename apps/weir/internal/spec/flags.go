@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // Flags is a command line's request: a File, or one parent with one collection. An item
@@ -22,7 +24,7 @@ func (f Flags) Join() (*Join, error) {
 		return nil, err
 	}
 	join.AppID = cmp.Or(f.AppID, join.AppID, "weir-join-"+join.To.Text)
-	if !legalTopic(join.AppID) {
+	if !plan.LegalName(join.AppID) {
 		return nil, join.To.At.Errorf("the topic's name is too long to make an app id of; give one with --app-id")
 	}
 	return join, nil

@@ -107,4 +107,6 @@ type Filter struct {
 
 	// Match is given the values of the Paths, in their order. It is safe for concurrent use.
 	Match func(values []scalar.Value) (bool, error)
+
+	meaning string // the same for filters that differ only in spelling
 }
