@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/internal/avrowire"
 )
@@ -63,7 +62,7 @@ func (e *equality) differObjects(want, got *value) *difference {
 				return d.under("." + w.name)
 			}
 		case e.blank(w, w.field):
-		case got.isRecord():
+		case got.is(avrowire.Record):
 			e.leftOut.add(want.name + "." + w.name)
 		default:
 			return &difference{"." + w.name, w, nil}
@@ -116,15 +115,4 @@ func sameScalar(want, got *value) bool {
 func same(a, b scalar.Value) bool {
 	order, _ := scalar.Compare(a, b) // values of kinds that cannot be compared are never level
 	return order == 0
-}
-
-func (v *value) is(kind avrowire.Kind) bool { return v.avro != nil && v.avro.Kind == kind }
-
-func (v *value) logical() bool { return v.avro != nil && v.avro.Logical != "" }
-
-func (v *value) plain() scalar.Value {
-	if !v.logical() {
-		return v.Value
-	}
-	return avroconv.Scalar(&avrowire.Type{Kind: v.avro.Kind, Size: v.avro.Size}, v.bytes)
 }

@@ -124,15 +124,3 @@ func (id identity) of(item *value, parent scalar.Key) scalar.Key {
 	}
 	return scalar.KeyOf(parts...)
 }
-
-func (v *value) appendLeaves(leaves []scalar.Value) []scalar.Value {
-	if v == nil {
-		return append(leaves, scalar.Value{})
-	} else if v.form == single {
-		return append(leaves, v.Value)
-	}
-	for i := range v.parts {
-		leaves = v.parts[i].appendLeaves(leaves)
-	}
-	return leaves
-}

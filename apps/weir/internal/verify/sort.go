@@ -3,7 +3,6 @@ package verify
 import (
 	"bytes"
 	"cmp"
-	"container/heap"
 	"slices"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
@@ -61,47 +60,33 @@ func (b *sortBuffer) drain(add adder) {
 	b.bytes, b.spans = b.bytes[:0], b.spans[:0]
 }
 
+// A mergeHead is at the next entry of a run. Of two with one key, the earlier run's goes first.
+type mergeHead struct {
+	*cursor
+	run int
+}
+
 func (d *disk) merge(runs []run) run {
 	defer d.remove(runs...)
 	return d.write(func(add adder) {
-		var heads mergeHeap
+		var heads []mergeHead // in order; there are at most fanIn
+		insert := func(head mergeHead) {
+			if head.ok {
+				at, _ := slices.BinarySearchFunc(heads, head, func(a, b mergeHead) int { return cmp.Or(cmp.Compare(a.key, b.key), a.run-b.run) })
+				heads = slices.Insert(heads, at, head)
+			}
+		}
 		for i, r := range runs {
 			c := d.open(r)
 			defer c.close()
-			if c.ok {
-				heads = append(heads, mergeHead{c, i})
-			}
+			insert(mergeHead{c, i})
 		}
-		for heap.Init(&heads); len(heads) > 0; {
+		for len(heads) > 0 {
 			least := heads[0]
+			heads = slices.Delete(heads, 0, 1)
 			add(least.key, least.value)
 			least.next()
-			if least.ok {
-				heap.Fix(&heads, 0)
-			} else {
-				heap.Pop(&heads)
-			}
+			insert(least)
 		}
 	})
-}
-
-type mergeHead struct {
-	*cursor
-	age int
-}
-
-type mergeHeap []mergeHead
-
-func (h mergeHeap) Len() int      { return len(h) }
-func (h mergeHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *mergeHeap) Push(x any)   { *h = append(*h, x.(mergeHead)) }
-
-func (h mergeHeap) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].key, h[j].key), h[i].age-h[j].age) < 0
-}
-
-func (h *mergeHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }

@@ -116,7 +116,7 @@ func (n *nest) items(owner *value) (items []value, inMap bool) {
 	member := owner.member(n.as)
 	switch {
 	case member == nil || member.Kind == scalar.Null:
-	case n.spec.Lookup || member.form == single || member.isRecord():
+	case n.spec.Lookup || member.form == single || member.is(avrowire.Record):
 		items = []value{*member}
 	default:
 		items, inMap = member.parts, member.form == object

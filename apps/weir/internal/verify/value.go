@@ -94,7 +94,28 @@ func (v *value) sortParts() {
 	slices.SortStableFunc(v.parts, func(a, b value) int { return strings.Compare(a.name, b.name) })
 }
 
-func (v *value) isRecord() bool { return v.avro != nil && v.avro.Kind == avrowire.Record }
+func (v *value) is(kind avrowire.Kind) bool { return v.avro != nil && v.avro.Kind == kind }
+
+func (v *value) logical() bool { return v.avro != nil && v.avro.Logical != "" }
+
+func (v *value) plain() scalar.Value {
+	if !v.logical() {
+		return v.Value
+	}
+	return avroconv.Scalar(&avrowire.Type{Kind: v.avro.Kind, Size: v.avro.Size}, v.bytes)
+}
+
+func (v *value) appendLeaves(leaves []scalar.Value) []scalar.Value {
+	if v == nil {
+		return append(leaves, scalar.Value{})
+	} else if v.form == single {
+		return append(leaves, v.Value)
+	}
+	for i := range v.parts {
+		leaves = v.parts[i].appendLeaves(leaves)
+	}
+	return leaves
+}
 
 // member returns nil for one that is not there.
 func (v *value) member(name string) *value {
@@ -109,7 +130,7 @@ func (v *value) member(name string) *value {
 
 // counterpart returns the member that is another object's, if need be by an alias of either.
 func (v *value) counterpart(other *value) *value {
-	if part := v.member(other.name); part != nil || v == nil || !v.isRecord() && other.field == nil {
+	if part := v.member(other.name); part != nil || v == nil || !v.is(avrowire.Record) && other.field == nil {
 		return part
 	}
 	for i, part := range v.parts {

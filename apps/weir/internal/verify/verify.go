@@ -156,21 +156,8 @@ func (c *check) stage(name string, total int64) (step, finish func()) {
 
 func (c *check) note(n *nest, kind Kind, at place, key scalar.Key, detail string) {
 	r := &n.report
-	count := &r.Missing
-	switch kind {
-	case Stray:
-		count = &r.Stray
-	case Stale:
-		count = &r.Stale
-	case Doubled:
-		count = &r.Doubled
-	case Unordered:
-		count = &r.Unordered
-	case Orphan:
-		count = &r.Orphans
-	default:
-	}
-	c.found(count, &r.Examples, Finding{Kind: kind, Nest: r.Name, Family: Key(at.family), Parent: Key(at.parent), Key: Key(key), Detail: detail})
+	counts := map[Kind]*int64{Missing: &r.Missing, Stray: &r.Stray, Stale: &r.Stale, Doubled: &r.Doubled, Unordered: &r.Unordered, Orphan: &r.Orphans}
+	c.found(counts[kind], &r.Examples, Finding{Kind: kind, Nest: r.Name, Family: Key(at.family), Parent: Key(at.parent), Key: Key(key), Detail: detail})
 }
 
 func (c *check) unreadable(t *table, key scalar.Key, err error) {
