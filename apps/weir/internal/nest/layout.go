@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
@@ -204,16 +203,4 @@ func (l *layout) appendPart(dst []byte, n *nest, part []node, nullable bool) (_ 
 		}
 	}
 	return append(dst, 0), true
-}
-
-// meet adds the schemas of a family's rows to those of their tables.
-func (t *table) meet(n *node, met [][]*record.Schema) {
-	if !slices.Contains(met[t.index], n.Schema) {
-		met[t.index] = append(met[t.index], n.Schema)
-	}
-	for i, inner := range t.nests {
-		for j := range n.parts[i] {
-			inner.meet(&n.parts[i][j], met)
-		}
-	}
 }

@@ -23,22 +23,6 @@ type Plan struct {
 	output *output
 }
 
-type table struct {
-	index  int
-	topic  *record.Topic
-	watch  *watch
-	fields []string // all if there are none
-	keep   func(record.Row) (bool, error)
-	nests  []*nest
-}
-
-type nest struct {
-	*table
-	spec  *spec.Nest
-	ref   *record.Ref // in the owner's rows for a lookup, and otherwise in the nest's
-	order []*record.Field
-}
-
 // Prepare reads a little of each topic, and reports all that does not fit. It writes nothing.
 func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, log *slog.Logger) (*Plan, error) {
 	p := &Plan{join: join, log: log, topics: map[string]*record.Topic{}}

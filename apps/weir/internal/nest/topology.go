@@ -1,13 +1,11 @@
 package nest
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
 )
@@ -84,39 +82,4 @@ func (w *wiring) nest(owners rows, owner *table, i int) rows {
 	return ktable.LeftJoin(owners, lists, func(_ scalar.Key, row node, list []node, _ bool) (node, error) {
 		return row.with(len(owner.nests), i, list), nil
 	})
-}
-
-// admit returns a node with no Body for a row that is left out. It does all that can fail
-// for a row, as the steps that filter and group have no way to.
-func (t *table) admit(key scalar.Key, n node, within *nest) (node, error) {
-	if n.Body == nil {
-		return node{}, nil
-	}
-	t.watch.meet(n.Schema)
-	if (len(t.nests) > 0 || len(t.fields) > 0) && !isRecord(n) {
-		return node{}, errors.New("the row is no record or JSON object, so it has no fields to keep or to fill")
-	}
-	if keep, err := t.keep(n.Row); !keep || err != nil {
-		return node{}, err
-	}
-	if within != nil && !within.spec.Lookup {
-		if _, _, err := within.ref.Of(key, n.Row); err != nil {
-			return node{}, err
-		}
-	}
-	for _, inner := range t.nests {
-		if inner.spec.Lookup {
-			if _, _, err := inner.ref.Of(key, n.Row); err != nil {
-				return node{}, err
-			}
-		}
-	}
-	return n, nil
-}
-
-func isRecord(n node) bool {
-	if n.Schema != nil {
-		return n.Schema.Kind == avrowire.Record
-	}
-	return n.Body[0] == '{'
 }
