@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 )
 
@@ -110,19 +109,6 @@ func on(settings **TLS) *TLS {
 		*settings = &TLS{}
 	}
 	return *settings
-}
-
-func (s *Settings) setTLS(value string) error {
-	wanted, err := strconv.ParseBool(strings.TrimSpace(value))
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s is neither true nor false", quote(value))
-	case wanted:
-		on(&s.TLS)
-	default:
-		s.TLS = nil
-	}
-	return nil
 }
 
 func resolve(flags map[string]string) (s Settings, err error) {

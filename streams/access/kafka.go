@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -145,4 +146,17 @@ func (s Settings) Dial(ctx context.Context, opts ...kgo.Opt) (*kgo.Client, error
 		return nil, err
 	}
 	return client, nil
+}
+
+func (s *Settings) setTLS(value string) error {
+	wanted, err := strconv.ParseBool(strings.TrimSpace(value))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s is neither true nor false", quote(value))
+	case wanted:
+		on(&s.TLS)
+	default:
+		s.TLS = nil
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package access
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
@@ -127,4 +129,25 @@ func quote(value string) string {
 		return `"` + value + `"`
 	}
 	return "(a value that is not shown)"
+}
+
+// A credential gives the password or the token for one login. It is safe for concurrent use.
+type credential func(context.Context) (string, error)
+
+// source fails if the secret cannot be read now. Later it falls back on what it
+// last read, as a file is empty or gone for a moment while it is replaced, and a
+// pipe can be read only once.
+func (s Secret) source(what string) (credential, error) {
+	first, err := s.line(what)
+	if err != nil {
+		return nil, err
+	}
+	var last atomic.Pointer[string]
+	last.Store(&first)
+	return func(context.Context) (string, error) {
+		if line, err := s.line(what); err == nil {
+			last.Store(&line)
+		}
+		return *last.Load(), nil
+	}, nil
 }

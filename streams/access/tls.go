@@ -1,9 +1,7 @@
 package access
 
 import (
-	"bytes"
 	"cmp"
-	"crypto"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 )
 
 // config returns nil for nil.
@@ -130,40 +127,4 @@ func (id *identity) refresh() error {
 	}
 	id.digest, id.certificates = digest, certificates
 	return nil
-}
-
-// pairs gives each key its chain. A store may hold its certificates in any order, and others beside them.
-func (b bundle) pairs() (pairs []tls.Certificate, err error) {
-	switch {
-	case len(b.certificates) == 0:
-		return nil, errors.New("it holds no certificate; check that it is not the key's file")
-	case len(b.keys) == 0:
-		return nil, errors.New("no private key comes with it; give the key's file too, or a store that holds both")
-	}
-	err = errors.New("it is not the certificate of the private key; give two that belong together")
-	for _, leaf := range b.certificates {
-		public, known := leaf.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
-		i := slices.IndexFunc(b.keys, func(key crypto.Signer) bool { return known && public.Equal(key.Public()) })
-		if i >= 0 && time.Now().After(leaf.NotAfter) {
-			err = fmt.Errorf("it expired on %s; renew it", leaf.NotAfter.Format(time.DateOnly))
-		} else if i >= 0 {
-			pairs = append(pairs, tls.Certificate{Certificate: b.chain(leaf), PrivateKey: b.keys[i], Leaf: leaf})
-		}
-	}
-	if len(pairs) == 0 {
-		return nil, err
-	}
-	return pairs, nil
-}
-
-func (b bundle) chain(c *x509.Certificate) (chain [][]byte) {
-	for range b.certificates { // authorities that sign each other would never end
-		chain = append(chain, c.Raw)
-		i := slices.IndexFunc(b.certificates, func(issuer *x509.Certificate) bool { return bytes.Equal(issuer.RawSubject, c.RawIssuer) })
-		if i < 0 || bytes.Equal(c.RawSubject, c.RawIssuer) {
-			break
-		}
-		c = b.certificates[i]
-	}
-	return chain
 }

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/serde"
 )
 
 // A transport tells the failures of TLS that will not pass from an outage.
@@ -38,4 +41,18 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, refusedError{fmt.Errorf("%w; %s", err, fix)}
 	}
 	return nil, err
+}
+
+// An unavailableError says that a credential cannot be had just now. It hides its cause
+// from Kafka's client, which would take a failed dial for the broker's.
+type unavailableError struct{ error }
+
+// Temporary makes Kafka's client try again.
+func (unavailableError) Temporary() bool { return true }
+
+// A refusedError says that asking again is no use, in the terms of both Kafka's client and the serdes.
+type refusedError struct{ error }
+
+func (refusedError) Unwrap() []error {
+	return []error{kerr.SaslAuthenticationFailed, serde.ErrMisconfigured}
 }

@@ -3,10 +3,16 @@ package access
 import (
 	"bytes"
 	"crypto"
+	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
@@ -116,4 +122,97 @@ func (b *bundle) readPKCS12(content []byte, password string, withKeys bool) (err
 		return b.addKey(key, nil)
 	}
 	return nil
+}
+
+// A properties file joins the lines of a block, which encoding/pem then does not
+// find. And an environment variable often has \n for each line end.
+var (
+	pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]{1,40})-----(.*?)-----END [A-Z0-9 ]+-----`)
+	pemSpace = regexp.MustCompile(`[\s\p{Zs}]|\\[rn]`)
+)
+
+func (b *bundle) readPEM(text, password string, withKeys bool) error {
+	matches := pemBlock.FindAllStringSubmatch(text, -1)
+	if len(matches) != strings.Count(text, "-----BEGIN") {
+		return errors.New("a PEM block has no END line; copy it whole, and in a properties file end each of its lines but the last with a backslash")
+	}
+	for i, match := range matches {
+		kind := match[1]
+		if kind != "CERTIFICATE" && (!withKeys || !strings.HasSuffix(kind, "PRIVATE KEY")) {
+			continue
+		}
+		block, _ := pem.Decode([]byte(match[0]))
+		if block == nil {
+			der, err := base64.StdEncoding.DecodeString(pemSpace.ReplaceAllString(match[2], ""))
+			if err != nil {
+				return fmt.Errorf("PEM block %d is not base64; copy it again", i+1)
+			}
+			block = &pem.Block{Type: kind, Bytes: der}
+		}
+		if err := b.addBlock(block, password); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bundle) addBlock(block *pem.Block, password string) error {
+	if block.Headers["DEK-Info"] != "" {
+		der, err := x509.DecryptPEMBlock(block, []byte(password)) //nolint:staticcheck // weak, but what "openssl genrsa -des3" long wrote
+		if err != nil || b.addBlock(&pem.Block{Type: block.Type, Bytes: der}, "") != nil {
+			return errKeyPassword
+		}
+		return nil
+	}
+	switch block.Type {
+	case "CERTIFICATE":
+		return b.addCertificate(block.Bytes)
+	case "RSA PRIVATE KEY":
+		return b.addKey(x509.ParsePKCS1PrivateKey(block.Bytes))
+	case "EC PRIVATE KEY":
+		return b.addKey(x509.ParseECPrivateKey(block.Bytes))
+	case "ENCRYPTED PRIVATE KEY":
+		key, err := decryptKey(block.Bytes, password)
+		if err != nil {
+			return err
+		}
+		return b.addKey(key, nil)
+	}
+	return b.addKey(x509.ParsePKCS8PrivateKey(block.Bytes))
+}
+
+// pairs gives each key its chain. A store may hold its certificates in any order, and others beside them.
+func (b bundle) pairs() (pairs []tls.Certificate, err error) {
+	switch {
+	case len(b.certificates) == 0:
+		return nil, errors.New("it holds no certificate; check that it is not the key's file")
+	case len(b.keys) == 0:
+		return nil, errors.New("no private key comes with it; give the key's file too, or a store that holds both")
+	}
+	err = errors.New("it is not the certificate of the private key; give two that belong together")
+	for _, leaf := range b.certificates {
+		public, known := leaf.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+		i := slices.IndexFunc(b.keys, func(key crypto.Signer) bool { return known && public.Equal(key.Public()) })
+		if i >= 0 && time.Now().After(leaf.NotAfter) {
+			err = fmt.Errorf("it expired on %s; renew it", leaf.NotAfter.Format(time.DateOnly))
+		} else if i >= 0 {
+			pairs = append(pairs, tls.Certificate{Certificate: b.chain(leaf), PrivateKey: b.keys[i], Leaf: leaf})
+		}
+	}
+	if len(pairs) == 0 {
+		return nil, err
+	}
+	return pairs, nil
+}
+
+func (b bundle) chain(c *x509.Certificate) (chain [][]byte) {
+	for range b.certificates { // authorities that sign each other would never end
+		chain = append(chain, c.Raw)
+		i := slices.IndexFunc(b.certificates, func(issuer *x509.Certificate) bool { return bytes.Equal(issuer.RawSubject, c.RawIssuer) })
+		if i < 0 || bytes.Equal(c.RawSubject, c.RawIssuer) {
+			break
+		}
+		c = b.certificates[i]
+	}
+	return chain
 }
