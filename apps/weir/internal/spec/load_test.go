@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirstreams/weir/internal/plan"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -261,7 +262,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		join.Parent.Walk(func(table *Table) {
-			if _, ok := join.Sources[table.Topic.Text]; !ok || !legalTopic(table.Topic.Text) || table.Topic.Text == join.To.Text {
+			if _, ok := join.Sources[table.Topic.Text]; !ok || !plan.LegalName(table.Topic.Text) || table.Topic.Text == join.To.Text {
 				t.Errorf("the topic %q got through", table.Topic.Text)
 			}
 			for _, n := range table.Nests {
@@ -270,7 +271,7 @@ func FuzzParse(f *testing.F) {
 				}
 			}
 		})
-		if !legalTopic(join.To.Text) || len(join.Parent.Nests) == 0 || len(join.Fingerprint()) != 6 {
+		if !plan.LegalName(join.To.Text) || len(join.Parent.Nests) == 0 || len(join.Fingerprint()) != 6 {
 			t.Errorf("the join %+v got through", join)
 		}
 	})
