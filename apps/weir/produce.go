@@ -37,7 +37,7 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
   weir consume --topic orders | weir produce --topic orders-copy`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	o := upload.Options{Progress: func(stage string, lines int64) upload.Progress { return newProgress(stage, lines) }}
+	o := upload.Options{Progress: newProgress}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Topic, "topic", "", "the `topic` to write to")
 	flags.StringSliceVar(&o.Key, "key", nil, "the row's `fields` that make its key, such as id or region,order.id")
@@ -77,7 +77,7 @@ Nothing is written unless every line is good. A line may have 8 MiB and 100 leve
 			name = args[0]
 		} else if term.IsTerminal(int(input.Fd())) {
 			cmd.PrintErrln("Type a JSON object on each line. Ctrl-D writes them.")
-			o.Progress = func(string, int64) upload.Progress { // a bar would be drawn over what the user types
+			o.Progress = func(string, int64) *progressbar.ProgressBar { // a bar would be drawn over what the user types
 				return progressbar.NewOptions(-1, progressbar.OptionSetVisibility(false))
 			}
 		}

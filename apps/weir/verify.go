@@ -35,7 +35,7 @@ It exits 0 if the output is right, and 1 if it is wrong or that cannot be told.`
 		Args: cobra.NoArgs,
 	}
 	connect, load := connectionFlags(cmd), joinFlags(cmd)
-	o := verify.Options{Progress: func(stage string, total int64) verify.Bar { return newProgress(stage, total) }}
+	o := verify.Options{Progress: newProgress}
 	flags := cmd.Flags()
 	flags.Lookup("app-id").Hidden = true
 	flags.IntVar(&o.Limit, "limit", 5, "the `number` of examples of each kind of finding")

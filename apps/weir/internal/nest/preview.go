@@ -14,6 +14,7 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -63,10 +64,7 @@ type Family struct {
 func (p *Plan) Preview(ctx context.Context, c *record.Cluster, policy streams.FailurePolicy, progress func()) (*Preview, error) {
 	v := &previewer{cluster: c, policy: policy, progress: progress, Preview: Preview{To: p.join.To.Text, Format: "json", Families: []Family{}}}
 	parent := p.tables[0]
-	v.describe(parent, Step{Kind: "parent"})
-	if where := p.join.Parent.Where; where != nil {
-		v.Steps[0].Where = where.Text
-	}
+	v.describe(parent, p.join.Parent.Where, Step{Kind: "parent"})
 
 	families, err := v.load(ctx, parent, nil, func(key scalar.Key, _ record.Row, have map[scalar.Key]node) bool {
 		_, had := have[key]
@@ -107,7 +105,10 @@ type previewer struct {
 	progress func()
 }
 
-func (v *previewer) describe(t *table, s Step) {
+func (v *previewer) describe(t *table, where *spec.Filter, s Step) {
+	if where != nil {
+		s.Where = where.Text
+	}
 	s.Topic, s.Format, s.Debezium, s.Fields = t.topic.Name, t.topic.Format, t.topic.Debezium, t.fields
 	v.Steps = append(v.Steps, s)
 	for _, n := range t.nests {
@@ -115,16 +116,13 @@ func (v *previewer) describe(t *table, s Step) {
 		if n.spec.Lookup {
 			inner.Kind = "lookup"
 		}
-		if n.spec.Where != nil {
-			inner.Where = n.spec.Where.Text
-		}
 		for _, path := range n.spec.On {
 			inner.On = append(inner.On, path.String())
 		}
 		for _, term := range n.spec.OrderBy {
 			inner.OrderBy = append(inner.OrderBy, map[bool]string{true: "-"}[term.Descending]+term.String())
 		}
-		v.describe(n.table, inner)
+		v.describe(n.table, n.spec.Where, inner)
 	}
 }
 

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirstreams/weir/internal/plan"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 const (

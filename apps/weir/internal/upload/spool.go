@@ -41,7 +41,7 @@ func (s *spool) fill(ctx context.Context, input io.Reader, visit func(entry) err
 		_, err := io.Copy(io.MultiWriter(s.file, to), input)
 		to.CloseWithError(err)
 	}()
-	return s.visitAll(ctx, from, s.options.Progress("reading", -1), func(e entry) error {
+	return s.visitAll(ctx, from, "reading", -1, func(e entry) error {
 		s.lines++
 		return visit(e)
 	})
@@ -52,10 +52,11 @@ func (s *spool) each(ctx context.Context, stage string, visit func(entry) error)
 	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	return s.visitAll(ctx, s.file, s.options.Progress(stage, s.lines), visit)
+	return s.visitAll(ctx, s.file, stage, s.lines, visit)
 }
 
-func (s *spool) visitAll(ctx context.Context, file io.Reader, progress Progress, visit func(entry) error) error {
+func (s *spool) visitAll(ctx context.Context, file io.Reader, stage string, lines int64, visit func(entry) error) error {
+	progress := s.options.Progress(stage, lines)
 	defer func() { _ = progress.Finish() }() // a bar that cannot be drawn is no reason to stop
 	return jsonline.Each(file, func(number int, line *jsonline.Value) error {
 		if err := ctx.Err(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/schollz/progressbar/v3"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -31,13 +32,7 @@ type Options struct {
 	Events     bool // no record replaces another, so the topic must not be compacted
 
 	// Progress starts a stage of so many lines, or of -1 if that is not known.
-	Progress func(stage string, lines int64) Progress
-}
-
-// Progress counts the lines of a stage.
-type Progress interface {
-	Add(lines int) error
-	Finish() error
+	Progress func(stage string, lines int64) *progressbar.ProgressBar
 }
 
 // A Summary says what has been done.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"maps"
 
+	"github.com/schollz/progressbar/v3"
+
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
@@ -21,15 +23,9 @@ type Options struct {
 	Each func(Finding) error
 
 	// Progress, if set, starts the display of a stage.
-	Progress func(stage string, total int64) Bar
+	Progress func(stage string, total int64) *progressbar.ProgressBar
 
 	sortBytes int
-}
-
-// A Bar shows how far a stage has come.
-type Bar interface {
-	Add(steps int) error
-	Finish() error
 }
 
 // A check is one comparison under way. It holds what its phases share.
