@@ -1,19 +1,22 @@
 package spec
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/weirstreams/weir/apps/weir/internal/suggest"
-	"github.com/weirstreams/weir/internal/plan"
 )
 
 const (
-	mostFields = 2000
-	mostPaths  = 16 // in a foreign key, a sort order or an id
+	longestTopic = 249 // Kafka's own limit
+	mostFields   = 2000
+	mostPaths    = 16 // in a foreign key, a sort order or an id
 
 	topicRule = "use up to 249 of the letters a-z and A-Z, digits, '.', '_' and '-'"
 )
+
+var topicCharacters = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // A draft is a join as it was written, in a file or in flags, with nothing checked but its
 // shape. A name with no text was not given; if it is required, the form has said so in
@@ -61,8 +64,12 @@ func (d draft) check(found *mistakes) (*Join, error) {
 	return join, nil
 }
 
+func legalTopic(text string) bool {
+	return len(text) <= longestTopic && text != "." && text != ".." && topicCharacters.MatchString(text)
+}
+
 func (c *checker) legal(name Name, what string) bool {
-	ok := plan.LegalName(name.Text)
+	ok := legalTopic(name.Text)
 	if !ok && name.Text != "" {
 		c.add(name.At, "%.60q is not a legal %s; %s", name.Text, what, topicRule)
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"strings"
-
-	"github.com/weirstreams/weir/internal/plan"
 )
 
 // Flags is a command line's request: a File, or one parent with one collection. An item
@@ -24,7 +22,7 @@ func (f Flags) Join() (*Join, error) {
 		return nil, err
 	}
 	join.AppID = cmp.Or(f.AppID, join.AppID, "weir-join-"+join.To.Text)
-	if !plan.LegalName(join.AppID) {
+	if !legalTopic(join.AppID) {
 		return nil, join.To.At.Errorf("the topic's name is too long to make an app id of; give one with --app-id")
 	}
 	return join, nil

@@ -8,8 +8,6 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/weirstreams/weir/internal/plan"
 )
 
 const (
@@ -263,7 +261,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		join.Parent.Walk(func(table *Table) {
-			if _, ok := join.Sources[table.Topic.Text]; !ok || !plan.LegalName(table.Topic.Text) || table.Topic.Text == join.To.Text {
+			if _, ok := join.Sources[table.Topic.Text]; !ok || !legalTopic(table.Topic.Text) || table.Topic.Text == join.To.Text {
 				t.Errorf("the topic %q got through", table.Topic.Text)
 			}
 			for _, n := range table.Nests {
@@ -272,7 +270,7 @@ func FuzzParse(f *testing.F) {
 				}
 			}
 		})
-		if !plan.LegalName(join.To.Text) || len(join.Parent.Nests) == 0 || len(join.Fingerprint()) != 6 {
+		if !legalTopic(join.To.Text) || len(join.Parent.Nests) == 0 || len(join.Fingerprint()) != 6 {
 			t.Errorf("the join %+v got through", join)
 		}
 	})
