@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func pictured(p *Snapshot) (text string, err error) {
+func contentsOf(p *Snapshot) (text string, err error) {
 	err = p.Scan([]byte("k"), func(key, value []byte) error {
 		text += fmt.Sprintf("%s=%d*%s ", key, len(value), value[:1])
 		return nil
@@ -34,7 +34,7 @@ func TestASnapshotOutlastsCommitsSavesAndTheStoresRemoval(t *testing.T) {
 	}
 	write(2, "b", 3000)
 	check(t, db.erase(s))
-	if got, want := must(pictured(p)), "k1=2000*a k2=1*a "; got != want {
+	if got, want := must(contentsOf(p)), "k1=2000*a k2=1*a "; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if got := must(p.Get([]byte("k1"))); !bytes.Equal(got, bytes.Repeat([]byte("a"), 2000)) {
@@ -55,7 +55,7 @@ func TestASnapshotOfAReplayBetweenChunksDoesNotFailTheDB(t *testing.T) {
 	}, 1))
 	p := must(standby.Snapshot())
 	defer p.Release()
-	if _, err := pictured(p); !errors.Is(err, ErrCorrupt) || db.Err() != nil {
+	if _, err := contentsOf(p); !errors.Is(err, ErrCorrupt) || db.Err() != nil {
 		t.Errorf("the scan gave %v, and the DB %v", err, db.Err())
 	}
 }

@@ -36,12 +36,14 @@ func (h *Failures) leaveOut(f *Failure, topic string, r Record) error {
 	if h.skips(f, err) {
 		return nil
 	}
-	return h.sendDeadLetter(f, r.Key, r.Value, r.Headers, slices.Concat(f.headers(), []Header{
-		{headerTopic, []byte(topic)},
-		h.partitionHeader(),
-		{headerOffset, strconv.AppendInt(nil, r.Offset, 10)},
-		{headerTimestamp, strconv.AppendInt(nil, r.Time, 10)},
-	}))
+	return h.sendDeadLetter(f, r.Key, r.Value, r.Headers, DeadLetterHeaders(f.err, f.step, f.fault.String(), TopicPartition{topic, h.outputs.partition}, r))
+}
+
+// DeadLetterHeaders returns those that say why a record has failed, and where it was read.
+func DeadLetterHeaders(cause error, step, reason string, from TopicPartition, r Record) []Header {
+	return append(causeHeaders(cause, step, reason),
+		Header{headerTopic, []byte(from.Topic)}, numberHeader(headerPartition, int64(from.Partition)),
+		numberHeader(headerOffset, r.Offset), numberHeader(headerTimestamp, r.Time))
 }
 
 // skips counts what is left out, and reports whether that is all there is to do.
@@ -62,7 +64,7 @@ func (h *Failures) HoldBack(f *Failure, id []byte) error {
 		return nil
 	}
 	h.drops.add(Drop{f.step, f.fault.String() + ", key held back and dead-lettered"}, f.err, 0)
-	headers := append(f.headers(), h.partitionHeader())
+	headers := h.keyHeaders(f)
 	if bad, ok := errors.AsType[*KeyError](f.err); ok {
 		headers = append(headers, Header{headerKey, []byte(bad.Key)})
 	}
@@ -88,26 +90,29 @@ func (h *Failures) sendDeadLetter(f *Failure, key, value []byte, own, added []He
 	return nil
 }
 
-func (h *Failures) partitionHeader() Header {
-	return Header{headerPartition, strconv.AppendInt(nil, int64(h.outputs.partition), 10)}
+// keyHeaders are those of a failure that no one record has caused.
+func (h *Failures) keyHeaders(f *Failure) []Header {
+	return append(causeHeaders(f.err, f.step, f.fault.String()), numberHeader(headerPartition, int64(h.outputs.partition)))
 }
 
-func (f *Failure) headers() []Header {
-	root := f.err
+func numberHeader(key string, n int64) Header { return Header{key, strconv.AppendInt(nil, n, 10)} }
+
+func causeHeaders(cause error, step, reason string) []Header {
+	root := cause
 	for errors.Unwrap(root) != nil {
 		root = errors.Unwrap(root)
 	}
-	kind, trace := fmt.Sprintf("%T", root), f.err.Error()
+	kind, trace := fmt.Sprintf("%T", root), cause.Error()
 	message := trace
-	if p, ok := errors.AsType[*panicError](f.err); ok {
+	if p, ok := errors.AsType[*panicError](cause); ok {
 		kind, message = "panic", strings.Replace(trace, "\n"+p.stack, "", 1)
 	}
 	return []Header{
 		{headerException, []byte(kind)},
 		{headerMessage, headerText(message)},
 		{headerStacktrace, headerText(trace)},
-		{headerStep, []byte(f.step)},
-		{headerReason, []byte(f.fault.String())},
+		{headerStep, []byte(step)},
+		{headerReason, []byte(reason)},
 	}
 }
 

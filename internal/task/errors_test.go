@@ -124,7 +124,7 @@ type writeOnly struct{ failing }
 
 func (writeOnly) Append(dst []byte, v string) ([]byte, error) { return append(dst, v...), nil }
 
-func TestGroupKeyThatCannotBeDecodedWhileSettlingIsNamed(t *testing.T) {
+func TestGroupKeyThatCannotBeDecodedWhileFlushingIsNamed(t *testing.T) {
 	for how, f := range failures {
 		t.Run(how, func(t *testing.T) {
 			b := topology.New()

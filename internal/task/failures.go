@@ -102,7 +102,7 @@ func (h *Failures) Guard(key, value []byte, work func() error) error {
 	if f == nil || h.skips(f, f.err) {
 		return err
 	}
-	return h.sendDeadLetter(f, key, value, nil, append(f.headers(), h.partitionHeader()))
+	return h.sendDeadLetter(f, key, value, nil, h.keyHeaders(f))
 }
 
 // tolerant makes the step that takes an input follow the policy. Under the default

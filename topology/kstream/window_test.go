@@ -196,7 +196,7 @@ func TestClosingManyWindowsTakesManyCommits(t *testing.T) {
 	operatortest.WantEqual(t, total, 100)
 }
 
-func TestWindowsThatShareAgendaEntriesAllExpireWhereverCommitsFall(t *testing.T) {
+func TestWindowsThatShareTimerEntriesAllExpireWhereverCommitsFall(t *testing.T) {
 	const keys = 1500
 	var records []task.Record
 	for i := range int64(3*keys + 1) {

@@ -42,13 +42,13 @@ func (p *punctuation) after(time int64) int64 {
 
 // next returns when it is to be called.
 func (p *punctuation) next() int64 {
-	switch owed := p.dueAt.Now(); {
+	switch due := p.dueAt.Now(); {
 	case p.wall:
 		return p.after(p.last.Now())
-	case owed <= p.last.Now() && p.watermark.Drifts():
+	case due <= p.last.Now() && p.watermark.Drifts():
 		return p.after(task.Plus(p.Clock.Now(), -p.interval))
 	default:
-		return owed
+		return due
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -102,32 +100,13 @@ func (w *deadLetterWriter) send(ctx context.Context, letters []DeadLetter) error
 	return nil
 }
 
-// longestText bounds an error in a header, since it may quote the whole record.
-const longestText = 8 << 10
-
 // record leaves the time to the client. The record's own may be so old that retention would take the letter at once.
 func (w *deadLetterWriter) record(l DeadLetter) *kgo.Record {
-	root := l.Cause
-	for errors.Unwrap(root) != nil {
-		root = errors.Unwrap(root)
-	}
-	text := l.Cause.Error()
-	if len(text) > longestText {
-		text = fmt.Sprintf("%s... (%d more bytes)", text[:longestText], len(text)-longestText)
-	}
-	r, message := l.Record, []byte(strings.ToValidUTF8(text, "\uFFFD"))
+	r := l.Record
+	added := task.DeadLetterHeaders(l.Cause, w.step, string(l.Reason),
+		task.TopicPartition{Topic: r.Topic, Partition: r.Partition}, task.Record{Offset: r.Offset, Time: task.Timestamp(r.Timestamp)})
 	return &kgo.Record{
 		Topic: w.topic.Name, Partition: r.Partition % w.topic.Partitions, Key: r.Key, Value: r.Value,
-		Headers: append(slices.Clip(r.Headers), []kgo.RecordHeader{
-			{Key: "__streams.errors.exception", Value: fmt.Appendf(nil, "%T", root)},
-			{Key: "__streams.errors.message", Value: message},
-			{Key: "__streams.errors.stacktrace", Value: message},
-			{Key: "__weir.errors.step", Value: []byte(w.step)},
-			{Key: "__weir.errors.reason", Value: []byte(l.Reason)},
-			{Key: "__streams.errors.topic", Value: []byte(r.Topic)},
-			{Key: "__streams.errors.partition", Value: strconv.AppendInt(nil, int64(r.Partition), 10)},
-			{Key: "__streams.errors.offset", Value: strconv.AppendInt(nil, r.Offset, 10)},
-			{Key: "__weir.errors.timestamp", Value: strconv.AppendInt(nil, task.Timestamp(r.Timestamp), 10)},
-		}...),
+		Headers: slices.Concat(r.Headers, task.ConvertHeaders[kgo.RecordHeader](added)),
 	}
 }
