@@ -29,6 +29,9 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	if changes == nil {
+		return // nothing has been written since the last seal
+	}
 	var next int64 // the changelog's end offset
 	for key, value := range changes.All() {
 		fmt.Printf("to the changelog: %s=%s\n", key, value)

@@ -24,18 +24,22 @@ type savepoint struct {
 }
 
 // Savepoint marks the open layer, so that later writes can be taken back. It copies
-// nothing. Savepoints nest, and each must be ended by [Store.Release] before a seal.
+// nothing. Savepoints nest, and each must be ended by [Store.Release] before a seal. An abort
+// ends them all, and Release and Rollback do nothing if there is none.
 func (s *openLayer) Savepoint() {
 	s.savepoints = append(s.savepoints, savepoint{s.frozen, len(s.buffer.offsets), s.refused})
 }
 
 // Release ends the latest savepoint, and keeps the writes that have not been rolled back.
 func (s *openLayer) Release() {
-	s.savepoints = slices.Delete(s.savepoints, len(s.savepoints)-1, len(s.savepoints))
+	s.savepoints = slices.Delete(s.savepoints, max(0, len(s.savepoints)-1), len(s.savepoints))
 }
 
 // Rollback takes back the writes since the latest savepoint. None reaches the changelog.
 func (s *openLayer) Rollback() {
+	if len(s.savepoints) == 0 {
+		return
+	}
 	to := s.savepoints[len(s.savepoints)-1]
 	s.frozen, s.frozenBytes, s.refused = to.frozen, to.frozen.size(), to.refused
 	if b := &s.buffer; len(b.offsets) > to.buffered {

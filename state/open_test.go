@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
@@ -63,5 +64,21 @@ func TestAWriteThatWasRolledBackReachesNoChangelogAndFailsNoSeal(t *testing.T) {
 	s.Release()
 	if changes := must(s.Seal(math.MaxInt)); changes != nil {
 		t.Errorf("the seal has %d records", changes.Len())
+	}
+}
+
+func TestASavepointBlocksASealAndEndsWithAnAbort(t *testing.T) {
+	db, s := open("", 0)
+	defer db.Close()
+	s.Savepoint()
+	s.Put([]byte("k"), []byte("v"))
+	if _, err := s.Seal(1 << 20); err == nil || !strings.Contains(err.Error(), "Release") {
+		t.Errorf("a seal within a savepoint gives %v", err)
+	}
+	s.Abort()
+	s.Rollback()
+	s.Release()
+	if changes, err := s.Seal(1 << 20); changes != nil || err != nil {
+		t.Errorf("after the abort it seals %v, %v", changes, err)
 	}
 }

@@ -172,6 +172,9 @@ func (s *Store) seek(prefix, from []byte) (*merger, error) {
 // value goes in chunks. Changes must be committed in the order in which they
 // were sealed. After an error, such as a [RowError], the store must be aborted.
 func (s *Store) Seal(limit int) (*Changes, error) {
+	if len(s.savepoints) > 0 {
+		return nil, errors.New("the store cannot be sealed while it has a savepoint; call Release first")
+	}
 	defer s.disk.release()
 	defer s.written.Store(false)
 	s.freeze()

@@ -12,7 +12,7 @@ type Kind int
 
 // The kinds of node.
 const (
-	Plain   Kind = iota // keeps nothing
+	Plain   Kind = iota // none of the others
 	Source              // reads one of the user's topics
 	Sink                // writes one
 	Shuffle             // passes its input through a repartition topic

@@ -16,7 +16,7 @@
 //  3. The steps run one within another. They write to their stores' open layers, and
 //     through a [Sink] or a [Shuffle] to the buffer of [Outputs]. A table that has a
 //     store commonly only writes the row, and marks its key dirty.
-//  4. If a step fails and the policy goes on, [Undo] takes back all that the record did,
+//  4. If a step fails and Config.OnFailure goes on, [Undo] takes back all that the record did,
 //     and [Failures] counts it or writes its dead letter. Any other error ends the task.
 //  5. [Task.Seal] has each [Flusher] pass on its dirty keys, as package operator/table
 //     explains, and each [Buffered] step save what it still holds. It then drains the
@@ -32,7 +32,7 @@
 //     partition so far. Instants never go back, so a record is behind its instant only if
 //     it was out of order in its own partition.
 //  2. What a task writes to a repartition carries its instant, and each commit ends with a
-//     watermark, in the same transaction. The reader has a channel for each upstream
+//     watermark, in the same transaction. The reader keeps a queue, or channel, for each upstream
 //     timeline, and merges their rows by instant.
 //  3. A task's inputs that meet form a timeline. It takes their records in the order of
 //     their instants, and stands at the least instant that may still come. It stops at each

@@ -36,6 +36,16 @@ func Save[T any](u *Undo, variable *T) {
 	}
 }
 
+// saveLength is Save for a slice that is only appended to, which then keeps the room that it has grown.
+func saveLength[T any](u *Undo, list *[]T) {
+	if n := len(*list); u.active {
+		u.Log(func() error {
+			*list = slices.Delete(*list, n, len(*list))
+			return nil
+		})
+	}
+}
+
 // try runs work, and takes back all that it did unless it returns true. Calls may nest.
 func (u *Undo) try(work func() (keep bool)) (err error) {
 	nested, start := u.active, len(u.log)

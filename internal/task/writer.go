@@ -82,7 +82,7 @@ func (s Sink) Write(r Record) error {
 		return err
 	}
 	r.Key, r.Value, r.Headers = s.keep(r.Key), s.keep(r.Value), slices.Clone(r.Headers)
-	Save(s.outputs.undo, &s.records)
+	saveLength(s.outputs.undo, &s.records)
 	if c := s.outputs.compacting; c != nil {
 		c.current = append(c.current, recordRef{s.writer, len(s.records)})
 	}
@@ -121,7 +121,7 @@ func (s Shuffle) Write(row *Row) error {
 		return err
 	}
 	if undo := s.outputs.undo; undo.Active() {
-		Save(undo, &s.records)
+		saveLength(undo, &s.records)
 		Save(undo, &s.rows)
 		Save(undo, &s.envelopes[partition])
 	}

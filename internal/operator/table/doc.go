@@ -14,10 +14,11 @@
 //     topological order. A root that a leaf touches joins the flush under way.
 //  3. Each leaf asks its view whether the row may have changed, and only then for the row.
 //     So every join sees both sides final, and a row is worked out at most once.
-//  4. If that fails and the policy goes on, it is undone and the key is held back.
+//  4. If that fails and Config.OnFailure goes on, it is undone and the key is held back:
+//     its outputs keep their last rows until it changes again, or the app restarts.
 //
 // Only the moment differs. Touch commonly just marks the key dirty, and the seal flushes the
-// dirty keys in order for as long as its budget lasts. The rest go to the store in pages,
+// dirty keys in order for as long as its budget lasts. The rest are saved in the store,
 // for later commits. A root flushes within Touch if a later step needs every update, or if
 // it has no store. In that case nothing could keep a dirty row over a commit, so a
 // task.Compactor replaces the key's earlier outputs instead.
@@ -27,5 +28,5 @@
 //  1. A change is committed together with its outputs, or with its key as dirty or held back.
 //  2. Whether a row existed downstream is remembered, and never worked out again by a user's
 //     function. So a retraction takes back exactly what was emitted.
-//  3. A round covers the keys that were dirty when it began, so no key starves.
+//  3. Each pass over the dirty keys covers those that were dirty when it began, so no key starves.
 package table
