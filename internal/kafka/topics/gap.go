@@ -25,9 +25,6 @@ type gapLog struct {
 func (g *gapLog) adopt(gaps map[string]meta.RetentionGap) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.open == nil {
-		g.open = map[string]meta.RetentionGap{}
-	}
 	maps.Copy(g.open, gaps)
 	maps.DeleteFunc(g.open, func(_ string, gap meta.RetentionGap) bool { return !gap.Open() })
 }

@@ -30,8 +30,8 @@ func Prepare(ctx context.Context, o Options) (*Manager, error) {
 	}
 	// These entries are written outside transactions, and need not wait for any.
 	reader := &meta.Reader{Topic: meta.Topic(o.AppID), Client: o.Client, Options: append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
-	manifest := &manifestStore{inventory: v, reader: reader, gaps: &gapLog{options: &v.Options}}
-	m := &Manager{inventory: v, manifest: manifest, repairer: &repairer{inventory: v, manifest: manifest, gaps: manifest.gaps}}
+	manifest := &manifestStore{inventory: v, reader: reader, gaps: &gapLog{options: &v.Options, open: map[string]meta.RetentionGap{}}}
+	m := &Manager{inventory: v, manifest: manifest, repairer: &repairer{inventory: v, manifest: manifest}}
 	claims := claimer{v, manifest}
 
 	if err := v.checkACLs(ctx); err != nil {

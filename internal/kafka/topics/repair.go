@@ -39,7 +39,6 @@ func unsafeOf(misconfigs []misconfig) []misconfig {
 type repairer struct {
 	*inventory
 	manifest *manifestStore
-	gaps     *gapLog
 	declined sync.Map // by changelog, the delete.retention.ms that it has tried to raise
 }
 
@@ -49,7 +48,7 @@ func (r *repairer) inspect(ctx context.Context, topics []string) (misconfigs []m
 	if len(topics) == 0 {
 		return nil, nil
 	}
-	open := r.gaps.all() // first, as only settings read after a retention gap was opened can close it
+	open := r.manifest.gaps.all() // first, as only settings read after a retention gap was opened can close it
 	settings, err := r.configs(ctx, topics...)
 	if err != nil {
 		return nil, err
@@ -65,14 +64,14 @@ func (r *repairer) inspect(ctx context.Context, topics []string) (misconfigs []m
 			retention = meta.TombstoneRetention
 		} else {
 			if r.manifest.has(topic) { // or no store holds anything of it
-				err = r.gaps.begin(ctx, topic, retention, open)
+				err = r.manifest.gaps.begin(ctx, topic, retention, open)
 			}
 			if retention >= meta.MinTombstoneRetention {
 				misconfigs = append(misconfigs, newMisconfig(topic, has, kafka.TopicConfig{kafka.DeleteRetention: longRetention}, true))
 			}
 		}
 		if err == nil {
-			err = r.gaps.end(ctx, topic, retention, open)
+			err = r.manifest.gaps.end(ctx, topic, retention, open)
 		}
 		if err != nil {
 			return nil, err

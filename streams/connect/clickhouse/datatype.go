@@ -229,9 +229,31 @@ func (t *dataType) sent() *dataType {
 	case "Enum8", "Enum16":
 		return wrap("String")
 	}
-	plain := &dataType{t.family, t.arguments, slices.Clone(t.parts)}
+	return t.mapParts((*dataType).sent)
+}
+
+// mapParts returns a copy of the type in which each part has been replaced.
+func (t *dataType) mapParts(replace func(*dataType) *dataType) *dataType {
+	changed := &dataType{t.family, t.arguments, slices.Clone(t.parts)}
 	for i, part := range t.parts {
-		plain.parts[i].dataType = part.sent()
+		changed.parts[i].dataType = replace(part.dataType)
 	}
-	return plain
+	return changed
+}
+
+// withText returns the type with a Nullable(String) in place of one of its parts.
+func (t *dataType) withText(part *dataType) *dataType {
+	for inner := t; ; inner = inner.parts[0].dataType {
+		if inner == part {
+			return wrap("Nullable", wrap("String"))
+		}
+		if inner.family != "Nullable" && inner.family != "LowCardinality" {
+			break
+		}
+	}
+	changed := t.mapParts(func(inner *dataType) *dataType { return inner.withText(part) })
+	if t.family == "Map" && changed.parts[0].family == "Nullable" { // a key cannot be
+		changed.parts[0].dataType = wrap("String")
+	}
+	return changed
 }

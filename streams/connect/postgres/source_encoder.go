@@ -26,7 +26,7 @@ type encoder struct {
 	columns        []pgavro.Column
 	keyAt          []int
 	key, value     *pgavro.Codec
-	layout         *layout // of value
+	layout         *pgavro.Layout // of value
 	keyID, valueID uint32
 	deadLetters    link.Output // without a name if there are none
 	place          kgo.TopicPartitioner
@@ -196,13 +196,13 @@ func (e *encoder) asJSON(row [][]byte, keyOnly bool) []byte {
 }
 
 // layoutOf returns nil for a value without a schema, such as a tombstone.
-func (s *schemas) layoutOf(r *kgo.Record) (*layout, error) {
+func (s *schemas) layoutOf(r *kgo.Record) (*pgavro.Layout, error) {
 	if len(r.Value) < frameSize {
 		return nil, nil
 	}
 	id := binary.BigEndian.Uint32(r.Value[1:])
 	known, _ := s.layouts.Load(id)
-	if l, ok := known.(*layout); ok {
+	if l, ok := known.(*pgavro.Layout); ok {
 		return l, nil
 	}
 	schema, err := s.registry.Schema(r.Topic+"-value", id)

@@ -89,7 +89,7 @@ func (h *history) forgetRecent() {
 	h.recent, h.fetched = map[string]recentRecord{}, nil
 }
 
-func (x *recordIndex) put(r *kgo.Record, l *layout) {
+func (x *recordIndex) put(r *kgo.Record, l *pgavro.Layout) {
 	hash := maphash.Bytes(hashSeed, r.Key)
 	if len(r.Value) < x.least {
 		delete(x.entries, hash)
@@ -98,13 +98,11 @@ func (x *recordIndex) put(r *kgo.Record, l *layout) {
 	x.entries[hash] = indexEntry{r.Offset, digest(l, split(l, r.Value)), r.Partition}
 }
 
-type layout = pgavro.Layout
-
 // frameSize is that of the magic byte and the schema id.
 const frameSize = 5
 
 // split returns the fields of a record's value, or nil if it has none.
-func split(l *layout, value []byte) [][]byte {
+func split(l *pgavro.Layout, value []byte) [][]byte {
 	if l == nil || len(value) < frameSize {
 		return nil
 	}
@@ -112,7 +110,7 @@ func split(l *layout, value []byte) [][]byte {
 	return fields
 }
 
-func digest(l *layout, fields [][]byte) uint64 {
+func digest(l *pgavro.Layout, fields [][]byte) uint64 {
 	var h maphash.Hash
 	h.SetSeed(hashSeed)
 	for i, field := range fields {

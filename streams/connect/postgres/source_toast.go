@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/snapshot"
 )
 
@@ -90,7 +91,7 @@ func (s *changeEncoder) addIncomplete(ctx context.Context, t *table, b *batch, u
 var errNotVisible = retry.Later(errors.New("an update's transaction has yet to become visible"))
 
 // keptFrom returns the Avro of the missing values by their columns, or nil if an earlier record lacks one.
-func (u incomplete) keptFrom(layout *layout, value []byte) (kept [][]byte) {
+func (u incomplete) keptFrom(layout *pgavro.Layout, value []byte) (kept [][]byte) {
 	fields := split(layout, value)
 	if fields == nil {
 		return nil

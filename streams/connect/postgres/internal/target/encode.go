@@ -21,12 +21,8 @@ type binding struct {
 	digits int
 }
 
-// appendValue appends the text of a value that is not null.
-func (b *binding) appendValue(dst []byte, v *rows.Value) ([]byte, error) {
-	return b.appendPart(dst, b.from, v, false)
-}
-
-func (b *binding) appendPart(dst []byte, t *rows.Type, v *rows.Value, inArray bool) (_ []byte, err error) {
+// appendValue appends the text of a value. Only one that is in an array may be null.
+func (b *binding) appendValue(dst []byte, t *rows.Type, v *rows.Value, inArray bool) (_ []byte, err error) {
 	start := len(dst)
 	switch {
 	case v.Null:
@@ -37,7 +33,7 @@ func (b *binding) appendPart(dst []byte, t *rows.Type, v *rows.Value, inArray bo
 			if i > 0 {
 				dst = append(dst, b.delimiter())
 			}
-			dst, err = b.appendPart(dst, t.Item, &v.Items[i], true)
+			dst, err = b.appendValue(dst, t.Item, &v.Items[i], true)
 		}
 		return append(dst, '}'), err
 	case isJSON(b.Base) && (t.Kind != rows.String || t.SQL != ""): // a plain string is taken to hold JSON
@@ -109,7 +105,7 @@ func (b *binding) parameter(of []*rows.Row) (dst []byte, err error) {
 	for _, row := range of {
 		dst = binary.BigEndian.AppendUint32(dst, math.MaxUint32) // a length of -1 is a null
 		if v, start := &row.Values[b.field], len(dst); !v.Null {
-			if dst, err = b.appendValue(dst, v); err != nil {
+			if dst, err = b.appendValue(dst, b.from, v, false); err != nil {
 				return nil, err
 			}
 			binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))

@@ -103,7 +103,7 @@ func (p *plan) appendKey(dst []byte, row *rows.Row) (_ []byte, err error) {
 		if v.Null {
 			return nil, fmt.Errorf("field %q of its key is null, which identifies no row; write the topic with whole keys", b.Name)
 		}
-		if dst, err = b.appendValue(dst, v); err != nil {
+		if dst, err = b.appendValue(dst, b.from, v, false); err != nil {
 			return nil, err
 		}
 		if p.twin != nil {
