@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -119,4 +120,44 @@ func begin(w http.ResponseWriter, code int, contentType string) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(code)
+}
+
+// A body is an answer that is held back until it is whole, so that a failure can take
+// its place. Only a large group makes it spill. A failure after that cuts it short.
+type body struct {
+	w           http.ResponseWriter
+	timeout     time.Duration
+	contentType string
+
+	pending []byte
+	begun   bool
+}
+
+// spill sends what is pending, if that is much.
+func (b *body) spill() error {
+	if len(b.pending) < 256<<10 {
+		return nil
+	}
+	// The store's files are held meanwhile. Not every server has deadlines.
+	control := http.NewResponseController(b.w)
+	_ = control.SetWriteDeadline(time.Now().Add(b.timeout))
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	return b.send()
+}
+
+func (b *body) send() error {
+	if !b.begun {
+		begin(b.w, http.StatusOK, b.contentType)
+	}
+	_, err := b.w.Write(b.pending)
+	b.pending, b.begun = b.pending[:0], true
+	return err
+}
+
+func (b *body) end(err error) {
+	if err == nil {
+		_ = b.send() // it fails only if the client has gone
+	} else if !b.begun {
+		replyError(b.w, err)
+	}
 }

@@ -2,10 +2,11 @@ package query
 
 import (
 	"cmp"
-	"encoding"
+	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"iter"
 	"net/url"
 	"reflect"
 	"slices"
@@ -128,33 +129,6 @@ func (t *Table[K, V]) parseKey(given url.Values, name string, start, end time.Ti
 	return t.idOf(key)
 }
 
-// setFromText takes text as it is, and anything else as JSON.
-func setFromText(target reflect.Value, text string) error {
-	if isMessage(target.Type()) {
-		return setMessage(target, text)
-	}
-	if target.Kind() == reflect.Pointer {
-		target.Set(reflect.New(target.Type().Elem()))
-		return setFromText(target.Elem(), text)
-	}
-	switch custom, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); {
-	case ok:
-		return custom.UnmarshalText([]byte(text))
-	case target.Kind() == reflect.String:
-		target.SetString(text)
-	case isText(target.Type()):
-		target.SetBytes([]byte(text))
-	case !json.Valid([]byte(text)) || strings.TrimSpace(text) == "null":
-		return errors.New("give it as JSON")
-	default:
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.DisallowUnknownFields()
-		decoder.UseNumber()
-		return decoder.Decode(target.Addr().Interface())
-	}
-	return nil
-}
-
 // blankKey returns a key to fill in. Only the serde can make a dynamic message that
 // knows its fields, which it does from the empty encoding.
 func (t *Table[K, V]) blankKey() (key K) {
@@ -166,4 +140,156 @@ func (t *Table[K, V]) blankKey() (key K) {
 		key, _ = t.keyOf(id) // with required fields that fails, and setMessage makes do
 	}
 	return key
+}
+
+// A listing is the answer to a GET: its rows, and a cursor if there are more. A key that
+// is not there is no 404, which a client could not tell from that of a wrong URL.
+type listing struct {
+	*body
+	rows int
+}
+
+// A shownKey is a row without its value.
+type shownKey struct {
+	Key   json.RawMessage `json:"key"`
+	Start *time.Time      `json:"start,omitempty"`
+	End   *time.Time      `json:"end,omitempty"`
+}
+
+func (l *listing) add(text string) { l.pending = append(l.pending, text...) }
+
+// beginRow takes the JSON of a shownKey.
+func (l *listing) beginRow(key []byte) {
+	if l.rows > 0 {
+		l.add(",")
+	}
+	l.rows++
+	l.pending = append(l.pending, key[:len(key)-1]...)
+	l.add(`,"value":`)
+}
+
+func (t *Table[K, V]) serve(ctx context.Context, rawQuery string, out *body) error {
+	q, err := t.parse(rawQuery)
+	if err != nil {
+		return err
+	}
+	if q.stale {
+		t = t.Stale()
+	}
+	if q.partition != nil {
+		t = t.Partition(*q.partition)
+	}
+	l := &listing{body: out}
+	l.add(`{"rows":[`)
+	if q.key != nil {
+		row, err := t.find(ctx, q.key)
+		if row != nil && err == nil {
+			err = t.show(ctx, l, row)
+		}
+		l.add("]}\n")
+		return err
+	}
+	var last []byte
+	room := pageBytes
+	for row, err := range t.scan(ctx, q.bounds, q.limit+1) {
+		if err == nil && (l.rows == q.limit || room <= 0) {
+			l.add(`],"next":"` + cursorMark + base64.RawURLEncoding.EncodeToString(last) + "\"}\n")
+			return nil
+		}
+		if err == nil {
+			err = t.show(ctx, l, row)
+		}
+		if err != nil {
+			return err
+		}
+		last, room = row.ID, room-len(row.ID)-len(row.Value)
+		if row.Large {
+			room = 0
+		}
+	}
+	l.add("]}\n")
+	return nil
+}
+
+func (t *Table[K, V]) show(ctx context.Context, l *listing, stored *storedRow) error {
+	key, err := t.keyOf(stored.ID)
+	if err != nil {
+		return err
+	}
+	head, err := t.showKey(key)
+	switch {
+	case err != nil:
+	case stored.Large:
+		err = t.showItems(ctx, l, head, stored)
+	default:
+		err = t.showValue(ctx, l, head, stored)
+	}
+	if err != nil {
+		return fmt.Errorf("key %s: %w", quote(key), err)
+	}
+	return nil
+}
+
+func (t *Table[K, V]) showKey(k K) (text []byte, err error) {
+	var shown shownKey
+	key := reflect.ValueOf(&k).Elem()
+	if t.order.windowed {
+		key, shown.Start, shown.End = windowParts(key)
+	}
+	if key.Type() == reflect.TypeFor[[]byte]() {
+		key = reflect.ValueOf(new(string(key.Bytes()))).Elem()
+	}
+	if shown.Key, err = toJSON(key); err == nil {
+		text, err = json.Marshal(shown) // a time's year must have four digits
+	}
+	return text, noJSON(err)
+}
+
+func (t *Table[K, V]) showValue(ctx context.Context, l *listing, head []byte, stored *storedRow) error {
+	value, _, err := t.valueOf(ctx, stored)
+	if err != nil {
+		return err
+	}
+	text, err := toJSON(reflect.ValueOf(&value).Elem())
+	l.beginRow(head)
+	l.pending = append(append(l.pending, text...), '}')
+	return noJSON(err)
+}
+
+// showItems shows nothing if the group has become empty.
+func (t *Table[K, V]) showItems(ctx context.Context, l *listing, head []byte, stored *storedRow) error {
+	if t.list.WeirSorts() {
+		select {
+		case t.sorting <- struct{}{}:
+			defer func() { <-t.sorting }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	separator := "["
+	err := t.withItems(ctx, stored, func(items iter.Seq[[]byte]) error {
+		return t.list.WeirEach(items, func(item any) error {
+			text, err := toJSON(reflect.ValueOf(item).Elem())
+			if err != nil {
+				return noJSON(err)
+			}
+			if separator == "[" {
+				l.beginRow(head)
+			}
+			l.pending, separator = append(append(l.pending, separator...), text...), ","
+			return l.spill()
+		})
+	})
+	if separator != "[" {
+		l.add("]}")
+	}
+	return err
+}
+
+// windowParts takes apart an addressable topology.Windowed, whose type argument
+// generic code cannot name.
+func windowParts(window reflect.Value) (key reflect.Value, start, end *time.Time) {
+	start, _ = reflect.TypeAssert[*time.Time](window.FieldByName("Start").Addr())
+	end, _ = reflect.TypeAssert[*time.Time](window.FieldByName("End").Addr())
+	return window.FieldByName("Key"), start, end
 }

@@ -4,12 +4,37 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
+
+// A span is the records of a partition from its committed offset up to next: one insert.
+type span struct {
+	*partition
+	records []*kgo.Record
+	next    int64
+
+	draft
+	err error // of its insert
+}
+
+// each does something to all spans, a number of them at a time.
+func each(spans []*span, atOnce int, do func(*span)) {
+	var running sync.WaitGroup
+	turns := make(chan struct{}, atOnce)
+	for _, s := range spans {
+		turns <- struct{}{}
+		running.Go(func() {
+			do(s)
+			<-turns
+		})
+	}
+	running.Wait()
+}
 
 // encodeSpans gives each span its block. It changes the table as the rows need, and rejects the
 // records that it cannot hold, which it takes out of their spans. Both are rare, so a block
