@@ -28,7 +28,7 @@
 //  2. give its output, with [NewPipe] or table.NewRoot;
 //  3. keep its state in Scope.Store, each key after a byte that says what kind of row it is,
 //     and each value after its timestamp (see [AppendStamp]);
-//  4. tell its Scope.Watermark each time that it Saw, and use a timer.Queue for what falls due;
+//  4. if it goes by time, call Saw on its Scope.Watermark for each record, and use a timer.Queue;
 //  5. call Scope.Enter before a user's function, and pass its error through [FromUser].
 //
 // Commits, restores and the undoing of a failed record then need nothing of it, unless it
