@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
@@ -23,8 +25,10 @@ import (
 // give, so that no rebalance can move a position behind a task's back.
 type group struct {
 	*env
-	client     *kgo.Client
-	heartbeats heartbeats
+	client *kgo.Client
+
+	confirming singleflight.Group
+	beating    sync.Mutex
 
 	rebalances chan protocol.Rebalance // for the loop
 	rebalanced signal                  // from the loop
@@ -35,7 +39,7 @@ type group struct {
 }
 
 func newGroup(e *env) *group {
-	return &group{env: e, heartbeats: make(heartbeats), rebalances: make(chan protocol.Rebalance), rebalanced: newSignal()}
+	return &group{env: e, rebalances: make(chan protocol.Rebalance), rebalanced: newSignal()}
 }
 
 func (g *group) join() (err error) {
@@ -66,7 +70,6 @@ func (g *group) join() (err error) {
 	}
 	g.client.PauseFetchTopics(g.layout.InputTopics()...)
 	g.client.AddConsumeTopics(g.layout.InputTopics()...)
-	g.background.Go(func() { g.heartbeats.serve(g.alive, g.heartbeat) })
 	g.background.Go(func() {
 		// Errors queue up for a poll, though the hook has dealt with them.
 		for g.alive.Err() == nil && !g.client.PollFetches(g.alive).IsClientClosed() {
@@ -121,9 +124,28 @@ func (g *group) OnGroupManageError(err error) {
 	}
 }
 
+// confirm returns an epoch in which the instance was in its group at some time during the
+// call. The queries that ask while one heartbeat is under way share the next.
+func (g *group) confirm(ctx context.Context) (epoch int, err error) {
+	select {
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	case r := <-g.confirming.DoChan("", func() (any, error) {
+		g.beating.Lock()
+		defer g.beating.Unlock()
+		g.confirming.Forget("") // whoever asks from now on needs a later one
+		return g.heartbeat()
+	}):
+		epoch, _ = r.Val.(int)
+		return epoch, r.Err
+	}
+}
+
 // heartbeat counts a rebalance that has only begun as a success: the broker checks the
 // member and its generation first, and no task moves until that generation ends.
-func (g *group) heartbeat(ctx context.Context) (epoch int, err error) {
+func (g *group) heartbeat() (epoch int, err error) {
+	ctx, cancel := context.WithTimeout(g.alive, 2*time.Second)
+	defer cancel()
 	now := g.observe()
 	request := kmsg.NewPtrHeartbeatRequest()
 	request.Group, request.InstanceID, request.MemberID, request.Generation = g.AppID, &g.id, now.MemberID, now.Generation

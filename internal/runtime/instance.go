@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/runtime/queryable"
 	"github.com/weirstreams/weir/internal/task"
@@ -48,11 +49,15 @@ func runInstance(ctx context.Context, e *env) (err error) {
 	e.alive, e.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer e.background.Wait()
 	defer e.fail(nil)
-	e.background.Go(func() { limitStop(ctx, e) })
+	defer context.AfterFunc(ctx, func() {
+		if retry.Sleep(e.alive, stopTimeout) == nil {
+			e.fail(protocol.ErrUncommitted)
+		}
+	})()
 
 	group := newGroup(e)
 	s := &services{
-		env: e, checkpoints: newCheckpointReader(e), drops: &dropLog{env: e}, queryable: queryable.NewStores(group.heartbeats.confirm),
+		env: e, checkpoints: newCheckpointReader(e), drops: &dropLog{env: e}, queryable: queryable.NewStores(group.confirm),
 		workers: make(chan struct{}, e.Workers), changed: newSignal(), reports: make(chan report),
 	}
 	defer serveQueries(e, s.queryable)()
@@ -88,17 +93,4 @@ func (s *services) start(ctx context.Context) (err error) {
 		}
 	})
 	return loadGlobals(ctx, s)
-}
-
-// limitStop ends the instance if it is still there long after ctx has ended.
-func limitStop(ctx context.Context, e *env) {
-	select {
-	case <-ctx.Done():
-	case <-e.alive.Done():
-	}
-	select {
-	case <-time.After(stopTimeout):
-		e.fail(protocol.ErrUncommitted)
-	case <-e.alive.Done():
-	}
 }

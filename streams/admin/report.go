@@ -1,6 +1,10 @@
 package admin
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // A Report is the outcome of an audit.
 type Report struct {
@@ -89,4 +93,19 @@ type fix struct {
 	topic     string
 	change    map[string]string
 	metaTopic string // the meta topic that must hear of it first, if any
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func commas[T any](list []T) string {
+	words := make([]string, len(list))
+	for i, item := range list {
+		words[i] = fmt.Sprint(item)
+	}
+	return strings.Join(words, ",")
 }

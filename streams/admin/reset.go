@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirstreams/weir/serde/schemaregistry"
-
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 // ErrRunning is wrapped by the refusal of PlanReset and Reset while an app's group has

@@ -1,8 +1,6 @@
 package assign
 
-import (
-	"slices"
-)
+import "slices"
 
 // kindWeight makes it worth one uneven step in two members' totals to even out
 // their tasks of one sub-topology, while nothing is known of the loads.

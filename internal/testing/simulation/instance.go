@@ -149,7 +149,6 @@ func (in *instance) stopTasks(a protocol.Stop) {
 		in.events = slices.DeleteFunc(in.events, func(e event) bool { return e.from == r.process })
 		in.copies = slices.DeleteFunc(in.copies, func(other *replica) bool { return other == r })
 	}
-
 }
 
 func (in *instance) seal(ids []protocol.TaskID) {

@@ -8,14 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstreams/weir/internal/plan"
-
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams/connect"
 )
 

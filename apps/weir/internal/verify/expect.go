@@ -1,8 +1,6 @@
 package verify
 
-import (
-	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-)
+import "github.com/weirstreams/weir/apps/weir/internal/scalar"
 
 // A joiner computes what the output should hold.
 type joiner struct{ *check }

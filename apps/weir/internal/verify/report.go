@@ -1,8 +1,6 @@
 package verify
 
-import (
-	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-)
+import "github.com/weirstreams/weir/apps/weir/internal/scalar"
 
 // A Verdict sums a report up.
 type Verdict string

@@ -7,11 +7,10 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/internal/kafka"
-
-	"github.com/jackc/pgx/v5"
 )
 
 // A Table is one app's way to a table, over one connection. It is for one goroutine.
