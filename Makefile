@@ -94,7 +94,7 @@ $(LANES_ci) $(LANES_compat) soak-long: export WEIR_KAFKA_JVM := -Xms512m -Xmx1g 
 
 TOOL_PKGS = $(filter ./apps/weir/% ./bench/% ./streams/connect/%,$(KAFKA_PKGS))
 
-# These drive the engine from one goroutine, through many seeded runs. The race detector would only slow them.
+# These drive tasks from one goroutine, through many seeded runs. The race detector would only slow them.
 SEQUENTIAL := /topology/ktable /streams/streamstest /internal/testing/simulation /internal/testing/timetwin
 
 ci-quick:
