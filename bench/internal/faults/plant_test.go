@@ -11,7 +11,7 @@ import (
 var diskAheadOfCommit = []checkout.Patch{
 	{File: "internal/protocol/transaction.go", Old: "t.Step = CommitStores", New: "t.Step = Finished"},
 	{File: "internal/protocol/transaction.go", Old: "case t.Step == Produce ||", New: "case t.Step == Produce: t.Step = CommitStores; case t.Step == CommitStores ||"},
-	{File: "state/store.go", Old: "Commit(next int64) error {", New: "Commit(next int64) error { defer c.store.db.tend(true)"},
+	{File: "state/store.go", Old: "Commit(next int64) error {", New: "Commit(next int64) error { defer c.store.db.maintain(true)"},
 }
 
 // fencingOff removes each layer: the instance's own check of its membership, the
