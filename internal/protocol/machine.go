@@ -30,6 +30,7 @@ type Machine struct {
 	// These wait for the end of a commit.
 	rebalance *Rebalance
 	closing   bool
+	restart   bool // a task has failed, or an abort has stopped them all
 
 	applied    *Assignment // the one before, once the rebalance is applied
 	lastCommit bool        // it has begun
@@ -60,7 +61,7 @@ func (m *Machine) Actions() iter.Seq[Action] {
 	return func(yield func(Action) bool) {
 		for len(m.actions) > 0 {
 			next := m.actions[0]
-			m.actions = slices.Delete(m.actions, 0, 1)
+			m.actions = m.actions[1:]
 			if !yield(next) {
 				return
 			}
@@ -109,7 +110,7 @@ func (m *Machine) Ended(t *Transaction) {
 	if t.Err != nil {
 		m.aborts++
 		m.stop(Stop{Active: m.tasks(m.isActive)})
-		m.phase = renewing
+		m.phase, m.restart = renewing, true
 		m.do(RenewProducer{t.Err, m.aborts})
 	} else {
 		m.phase, m.aborts = idle, 0
@@ -139,7 +140,7 @@ func (m *Machine) TaskFailed(id TaskID, err error) {
 	default:
 		m.exit(Exit{Err: err})
 	}
-	m.active[id].failed = true
+	m.active[id].failed, m.restart = true, true
 	delete(m.awaited, id)
 	m.advance()
 }
@@ -183,7 +184,7 @@ func (m *Machine) advance() {
 		m.followRebalance()
 	case m.closing:
 		m.finish()
-	default:
+	case m.restart:
 		m.reconcile()
 	}
 }
@@ -225,6 +226,7 @@ func (m *Machine) finish() {
 
 // reconcile makes the tasks and standbys that run those that are assigned.
 func (m *Machine) reconcile() {
+	m.restart = false
 	m.stop(Stop{
 		Active:  m.tasks(func(id TaskID) bool { return m.isRevoked(id) || m.isActive(id) && m.active[id].failed }),
 		Standby: m.tasks(func(id TaskID) bool { return m.standby[id] && !m.keepsStandby(id) }),

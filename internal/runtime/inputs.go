@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
 )
@@ -65,7 +64,7 @@ func (in *inputs) open(ctx context.Context, id protocol.TaskID, resume protocol.
 	return in.retry(ctx, "the ends of the inputs of task "+id.String(), func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		return retry.Kafka(in.listEnds(ctx, in.feeds))
+		return in.listEnds(ctx, in.feeds)
 	})
 }
 
