@@ -10,6 +10,7 @@ import (
 
 // Grace makes a window or a join wait this much event time for records that are
 // out of order. Windows and joins of two streams must be given one, which may be 0.
+// A later release may change it. That applies from then on, and reopens no closed window.
 func Grace(d time.Duration) Option {
 	return Option(plan.Hide(plan.Option{Name: operator.Grace, Value: d}))
 }

@@ -52,18 +52,6 @@ func (g *Graph) feedsJoin(s *Step) bool {
 	return g.reaches(s, func(d *Step) bool { return (d.Kind == Join || d.Kind == Lookup) && d.keySpace == s.keySpace })
 }
 
-// holdOf allows for windows that are joined, which close together.
-func (g *Graph) holdOf(s *Step) func(int64) int64 {
-	if !s.WrapsKeys || !g.feedsJoin(s) {
-		return s.Time.hold()
-	}
-	holds := []func(int64) int64{HoldFor(0)}
-	for _, w := range g.stepsWhere(func(w *Step) bool { return w.WrapsKeys && w.keySpace == s.keySpace && w.holds() && g.feedsJoin(w) }) {
-		holds = append(holds, w.Time.hold())
-	}
-	return earliestOf(holds)
-}
-
 func (g *Graph) stepsWhere(match func(*Step) bool) []*Step {
 	return slices.DeleteFunc(slices.Clone(g.steps), func(s *Step) bool { return !match(s) })
 }

@@ -18,6 +18,8 @@ type Plan struct {
 	Definitions []Definition
 	Checks      []Check
 	Retired     []string // outputs of tables that the user has given up
+
+	graced []gracedStep
 }
 
 // A Check is a serde to try before the app starts.

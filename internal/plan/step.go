@@ -250,11 +250,6 @@ func (s *Step) holds() bool {
 // releases reports whether the step gives records as time passes.
 func (s *Step) releases() bool { return s.Waits || s.Time != nil && s.Time.Hold != nil }
 
-// Held reports whether a step before this one may hold records back.
-func (s *Step) Held() bool {
-	return slices.ContainsFunc(s.timeParents(), func(p *Step) bool { return p.upstream((*Step).holds) })
-}
-
 // timelines returns those of the step's task from which its time comes.
 func (s *Step) timelines() (all []int) {
 	for _, entry := range s.timeFeeders() {

@@ -10,6 +10,7 @@ import (
 func (s *Scope) Watermark() *task.Watermark {
 	rule := task.WatermarkRule{Step: s.Name, Timelines: s.timelines(), Derive: s.watermarkBefore(s.Step, noTimeline, s.Time.Punctual)}
 	rule.RedatedBy, rule.MaxJump = s.redatings(s.timeParents()), s.Time.MaxJump
+	rule.FullGrace, rule.FirstGrace = s.Time.Grace, s.firstGrace()
 	rule.DriftAfter, rule.DriftLag = s.drift()
 	return s.Task.Time.Watermark(rule)
 }
@@ -25,7 +26,7 @@ func (s *Scope) watermarkBefore(step *Step, timeline int, punctual bool) derivat
 	if own := step.timelines(); timeline == noTimeline && len(own) == 1 && !step.Waits {
 		timeline = own[0]
 	}
-	if timeline != noTimeline && !step.Waits && !step.Held() {
+	if timeline != noTimeline && !step.Waits && !s.heldBefore(step) {
 		return s.timeOf(timeline)
 	}
 	var parts []derivation
@@ -49,18 +50,33 @@ func (s *Scope) watermarkBefore(step *Step, timeline int, punctual bool) derivat
 // watermarkAfter is a phase behind a step that holds records back, as that has yet to
 // release those of the phase at hand.
 func (s *Scope) watermarkAfter(step *Step, timeline int, punctual bool) derivation {
-	if !step.holds() || punctual && !step.releases() {
+	if !s.mayHold(step) || punctual && !step.releases() {
 		return s.watermarkBefore(step, timeline, punctual)
 	}
-	if step.Waits && step.Time.Grace == 0 && !step.Held() {
+	if step.Waits && step.Time.Grace == 0 && !s.heldBefore(step) {
 		// It releases each record in that record's own millisecond.
 		if timeline != noTimeline {
 			return s.timeOf(timeline)
 		}
 		return s.timeOf(step.timelines()...)
 	}
-	before, hold := s.watermarkBefore(step, timeline, punctual && step.Time.Punctual), s.graph.holdOf(step)
+	before, hold := s.watermarkBefore(step, timeline, punctual && step.Time.Punctual), s.holdOf(step)
 	return func(shift task.Instant) int64 { return hold(before(shift - 1)) }
+}
+
+// holdOf allows for windows that are joined, which close together.
+func (s *Scope) holdOf(step *Step) func(int64) int64 {
+	g := s.graph
+	if !step.WrapsKeys || !g.feedsJoin(step) {
+		return s.ownHold(step)
+	}
+	holds := []func(int64) int64{HoldFor(0)}
+	for _, w := range g.stepsWhere(func(w *Step) bool {
+		return w.WrapsKeys && w.keySpace == step.keySpace && s.mayHold(w) && g.feedsJoin(w)
+	}) {
+		holds = append(holds, s.ownHold(w))
+	}
+	return earliestOf(holds)
 }
 
 // earliestOf returns the least of some functions of time.

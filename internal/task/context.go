@@ -15,6 +15,7 @@ import (
 type Context struct {
 	Env
 	Partition int32
+	Graces    Graces
 	// Cause is the headers of the record that the current step is acting on.
 	Cause []Header
 
@@ -30,7 +31,7 @@ type Context struct {
 }
 
 func newContext(sub *Sub, partition int32, env Env, from Checkpoint) *Context {
-	c := &Context{Env: env, Partition: partition}
+	c := &Context{Env: env, Partition: partition, Graces: sub.Graces}
 	c.Undo = Undo{stores: slices.Collect(maps.Values(env.Stores))}
 	c.Drops = Drops{undo: &c.Undo}
 	c.Failures = Failures{policy: sub.Policy, undo: &c.Undo, drops: &c.Drops, outputs: &c.Outputs}

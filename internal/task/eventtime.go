@@ -101,6 +101,7 @@ func (e *EventTime) TimeAt(timeline int, shift Instant) int64 {
 // Watermark sets up that of a step.
 func (e *EventTime) Watermark(rule WatermarkRule) *Watermark {
 	w := &Watermark{WatermarkRule: rule, floor: e.savedEventTime(rule.Step)}
+	e.restoreClosed(w)
 	w.redated = e.redatedMark(rule.Step, rule.RedatedBy, func() { w.floor = w.now })
 	if len(rule.RedatedBy) > 0 {
 		w.seen = e.Clock(rule.Step + "/seen")
@@ -161,6 +162,7 @@ func (e *EventTime) recordClocks() {
 	}
 	for _, w := range e.watermarks {
 		record(w.Step, w.now)
+		record(w.closedClock(), e.closedToRecord(w))
 	}
 }
 

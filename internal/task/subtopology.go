@@ -19,6 +19,7 @@ type Sub struct {
 	Outputs      []Output
 	Policy       Policy
 	Timelines    []Timeline // with none, all inputs are in one that is Untimed
+	Graces       Graces
 
 	// Wire sets up the steps of a new task.
 	Wire func(*Context) error

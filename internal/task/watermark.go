@@ -10,6 +10,9 @@ type WatermarkRule struct {
 	// Derive returns the watermark as it would be with every timeline that much further on.
 	Derive func(shift Instant) int64
 
+	// FullGrace is the one that this release gives the step. FirstGrace is as in GraceHistory.
+	FullGrace, FirstGrace int64
+
 	// Once all its sources have been quiet for DriftAfter, unless that is 0, the
 	// watermark gains the time for which they have been, less DriftLag.
 	DriftAfter, DriftLag int64
@@ -25,6 +28,7 @@ type Watermark struct {
 	timelines []*timeline
 	floor     int64 // what was committed, or reached by the wall clock
 	now       int64
+	closed    int64 // the watermark less the grace, as committed
 
 	counted int64 // the milliseconds of the present silence that floor has gained
 

@@ -57,7 +57,8 @@ type Driver struct {
 
 	globals     task.GlobalCopies
 	definitions []plan.Definition // of every release so far
-	read        []string          // the topics that any of them has read
+	graces      task.Graces
+	read        []string // the topics that any of them has read
 	held        map[task.TopicPartition]bool
 	pressures   map[string]*atomic.Bool // by repartition topic
 	time        eventTime
@@ -143,6 +144,7 @@ func (d *Driver) start() (err error) {
 		return err
 	}
 	d.partitions, d.definitions = counts, d.plan.Extend(d.definitions)
+	d.graces, _ = d.plan.AdoptGraces(d.graces, d.checkpoints)
 	d.read = slices.Compact(slices.Sorted(slices.Values(append(d.read, d.plan.InputTopics()...))))
 
 	options := state.Options{Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)}

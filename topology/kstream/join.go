@@ -101,7 +101,7 @@ func joinStreams[K, L, R, V any](leftStream topology.Stream[K, L], rightStream t
 	}
 	n.Time = timing.Declare(how)
 	n.Wire = func(s *plan.Scope) error {
-		return join.WireStreams(s, left.Values, right.Values, join.Streams{Before: before, After: after, Grace: timing.Grace, LeftAlone: kind.leftAlone, RightAlone: kind.rightAlone}, f)
+		return join.WireStreams(s, left.Values, right.Values, join.Streams{Before: before, After: after, LeftAlone: kind.leftAlone, RightAlone: kind.rightAlone}, f)
 	}
 	return stream(plan.Edge[K, V]{Builder: b, Node: n, Keys: left.Keys})
 }

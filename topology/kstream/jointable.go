@@ -74,7 +74,7 @@ func joinTable[K, V, T, W any](s topology.Stream[K, V], t topology.Table[K, T], 
 	if n.Stores && !rekeyed {
 		in.RequireValues(n, "kstream")
 	}
-	n.Wire = func(s *plan.Scope) error { return join.WireStreamTable(s, in.Values, left, timing.Grace, f) }
+	n.Wire = func(s *plan.Scope) error { return join.WireStreamTable(s, in.Values, left, f) }
 	return stream(plan.Edge[K, W]{Builder: b, Node: n, Keys: in.Keys})
 }
 

@@ -283,7 +283,6 @@ func TestWindowsMeetThoughTheirKeysHaveDifferentSerdes(t *testing.T) {
 
 func TestAReleaseMayNotChangeWhatItsWindowsHold(t *testing.T) {
 	d := operatortest.Start(t, countTens(), streamstest.Config{})
-	operatortest.WantError(t, d.Restart(operatortest.Build(t, countTens(topology.Grace(millis(1))))), "grace 0 ms", "grace 1 ms", "new AppID")
 	operatortest.WantError(t, d.Restart(operatortest.Build(t, countTens(kstream.FinalResults()))), "windows of 10 ms every 10 ms", "final results")
 	operatortest.Must(t, d.Restart(operatortest.Build(t, countTens(topology.MaxTimeJump(time.Hour), topology.AdvanceWhenIdle(time.Hour)))))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // A Manifest records what an app's stored data was built from, by any release.
@@ -23,6 +24,7 @@ type Manifest struct {
 	Definitions []plan.Definition      `json:"definitions"`
 	Inputs      []string               `json:"inputs"` // every topic of the user's that it has ever read
 	Topics      map[string]TopicRecord `json:"topics"`
+	Graces      task.Graces            `json:"graces,omitempty"`
 
 	// Watermarks says that a release which needs them has started, and found none running that lacks them.
 	Watermarks bool `json:"watermarks,omitempty"`

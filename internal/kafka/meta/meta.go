@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -80,6 +81,9 @@ func decode(record *kgo.Record) (e entry, err error) {
 		err = fmt.Errorf("it has format %d, and this release knows formats up to %d; run a newer release", e.Format, format)
 	case err != nil || e.Format < 1, e.Manifest == nil && e.RetentionGap == nil && (e.Checkpoint == nil || e.Checkpoint.Offsets == nil):
 		err = task.ErrMalformed
+	case e.Manifest != nil:
+		e.Manifest.Graces = plan.CutGraces(e.Manifest.Definitions, e.Manifest.Graces)
+		return e, nil
 	default:
 		return e, nil
 	}

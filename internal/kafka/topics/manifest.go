@@ -77,6 +77,9 @@ func (m *manifestStore) checkRevision(ctx context.Context) error {
 func (m *manifestStore) write(ctx context.Context, found map[string]kafka.Topic) (err error) {
 	next := *m.current
 	next.Definitions = m.Plan.Extend(next.Definitions)
+	if next.Graces, err = m.adoptGraces(ctx); err != nil {
+		return err
+	}
 	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, m.Plan.InputTopics()))))
 	next.Watermarks = next.Watermarks || m.RequireWatermarks != nil
 	next.Topics = map[string]meta.TopicRecord{}

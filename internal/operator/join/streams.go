@@ -16,13 +16,13 @@ import (
 // A Streams says which records of two streams pair, in milliseconds, and which sides'
 // records give a result without a partner.
 type Streams struct {
-	Before, After, Grace  int64
+	Before, After         int64
 	LeftAlone, RightAlone bool
 }
 
 // WireStreams sets up the join of two streams.
 func WireStreams[K, L, R, V any](scope *plan.Scope, lefts serde.Serde[L], rights serde.Serde[R], how Streams, f func(K, L, bool, R, bool) (V, error)) error {
-	j, err := newStreamJoiner[K, V](scope, how.Grace, how.Before+how.After)
+	j, err := newStreamJoiner[K, V](scope, how.Before+how.After)
 	if err != nil {
 		return err
 	}
@@ -46,20 +46,19 @@ const (
 // A streamJoiner is what the two sides of a join of streams share.
 type streamJoiner[K, V any] struct {
 	scope     *plan.Scope
-	grace     int64
 	watermark *task.Watermark
-	retention int64
+	width     int64 // of the window
 	keys      *operator.Codec[K]
 	keyCheck  *task.KeyCheck
 	serials   *timer.Serials
 	out       *operator.Pipe[K, V]
 }
 
-func newStreamJoiner[K, V any](scope *plan.Scope, grace, width int64) (j *streamJoiner[K, V], err error) {
+func newStreamJoiner[K, V any](scope *plan.Scope, width int64) (j *streamJoiner[K, V], err error) {
 	j = &streamJoiner[K, V]{
-		scope: scope, grace: grace, watermark: scope.Watermark(), keys: operator.Keys[K](scope), out: operator.NewPipe[K, V](scope),
-		keyCheck:  scope.KeyCheck(),
-		retention: width + grace + 1, // the window includes its ends
+		scope: scope, watermark: scope.Watermark(), keys: operator.Keys[K](scope), out: operator.NewPipe[K, V](scope),
+		keyCheck: scope.KeyCheck(),
+		width:    width,
 	}
 	j.serials, err = timer.OpenSerials(scope)
 	return j, err
@@ -134,11 +133,11 @@ func (s *joinSide[K, A, B, V]) open(other *joinSide[K, B, A, V]) (err error) {
 }
 
 // due is the time up to which unpaired records wait no longer.
-func (s *joinSide[K, A, B, V]) due() int64 { return s.watermark.Ago(s.reach + s.grace + 1) }
+func (s *joinSide[K, A, B, V]) due() int64 { return s.watermark.Ago(s.reach + s.watermark.Grace() + 1) }
 
 // expiredUpTo is the time up to which records pair no longer, whether or not they are gone.
 func (s *joinSide[K, A, B, V]) expiredUpTo() int64 {
-	return task.Plus(min(s.newest.Now(), s.watermark.Now()), -s.retention)
+	return task.Plus(min(s.newest.Now(), s.watermark.Now()), -(s.width + s.watermark.Grace() + 1)) // the window includes its ends
 }
 
 func (s *joinSide[K, A, B, V]) keyOf(id []byte, time int64, serial []byte) []byte {
@@ -212,6 +211,10 @@ func (s *joinSide[K, A, B, V]) keep(m *operator.Message[K, A], waits bool) error
 func (s *joinSide[K, A, B, V]) pair(m *operator.Message[K, A]) (paired bool, err error) {
 	other := s.other
 	first, last := max(task.Plus(m.Time, -other.reach), task.Plus(other.expiredUpTo(), 1)), task.Plus(m.Time, s.reach)
+	if other.alone && m.Time >= s.watermark.Ago(s.watermark.FullGrace) {
+		// Just after the grace was raised, a record that is in time may have partners that were given alone.
+		first = max(first, task.Plus(other.due(), 1))
+	}
 	if listed := other.index.between(s.id, first, last); other.index.complete() && len(listed) <= fewPartners {
 		return s.pairListed(m, listed)
 	}

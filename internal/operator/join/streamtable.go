@@ -13,9 +13,9 @@ import (
 const noRow = "no row"
 
 // WireStreamTable sets up the join of a stream, the step's first parent, to a table.
-func WireStreamTable[K, V, T, W any](scope *plan.Scope, values serde.Serde[V], left bool, grace int64, f func(K, V, T, bool) (W, error)) error {
+func WireStreamTable[K, V, T, W any](scope *plan.Scope, values serde.Serde[V], left bool, f func(K, V, T, bool) (W, error)) error {
 	j := &tableJoiner[K, V, T, W]{
-		scope: scope, keys: operator.Keys[K](scope), table: table.Parent[K, T](scope, 1), out: operator.NewPipe[K, W](scope), left: left, f: f, grace: grace,
+		scope: scope, keys: operator.Keys[K](scope), table: table.Parent[K, T](scope, 1), out: operator.NewPipe[K, W](scope), left: left, f: f,
 	}
 	operator.Listen(scope, j.take)
 	if scope.Reach == plan.AsOfRecord {
@@ -44,7 +44,6 @@ type tableJoiner[K, V, T, W any] struct {
 	row   table.Row[T]
 
 	watermark *task.Watermark
-	grace     int64
 
 	waiting *waitingRecords[K, V] // with a grace, or for a table that is derived from them
 }
@@ -96,13 +95,13 @@ func (j *tableJoiner[K, V, T, W]) give(m *operator.Message[K, V]) error {
 	return j.out.Give(operator.Message[K, W]{Key: m.Key, NullKey: m.NullKey, Value: value, Time: m.Time, Headers: m.Headers})
 }
 
-func (j *tableJoiner[K, V, T, W]) due() int64 { return j.watermark.Ago(j.grace) }
+func (j *tableJoiner[K, V, T, W]) due() int64 { return j.watermark.Ago(j.watermark.Grace()) }
 
 // earliest returns the least time that the table may still be asked for.
 func (j *tableJoiner[K, V, T, W]) earliest() int64 {
 	switch {
 	case j.watermark.Now() == task.NoTime:
-		return task.Plus(j.watermark.Derive(0), -j.grace) // a partition that gets no records must not keep all its past
+		return task.Plus(j.watermark.Derive(0), -j.watermark.Grace()) // a partition that gets no records must not keep all its past
 	case j.waiting == nil:
 		return j.due()
 	}

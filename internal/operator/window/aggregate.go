@@ -140,7 +140,7 @@ func (t *aggregate[K, A]) announce(key *K, existed bool, time int64) error {
 	return t.Root.Touch(t.id, key, existed, time)
 }
 
-func (t *aggregate[K, A]) ClosedUpTo() int64 { return t.watermark.Ago(t.wait()) }
+func (t *aggregate[K, A]) ClosedUpTo() int64 { return t.watermark.Ago(t.wait(t.watermark.Grace())) }
 
 // IsOpen does not find a window whose timer is in a page. Nothing asks about those: pages are
 // used only for a table that is neither final nor joined.

@@ -93,9 +93,7 @@ func WindowingOf(b *plan.Builder, n *plan.Node, w Windows, options map[string]an
 	return checked
 }
 
-// Settings gives what no later release may change. The grace is part of that, as
-// a longer one would open again, empty, the windows that have expired. The words go
-// into the manifest.
+// Settings gives what no later release may change. The words go into the manifest.
 func (w Windowing) Settings() (text string) {
 	switch w.Kind {
 	case HoppingWindows:
@@ -110,7 +108,6 @@ func (w Windowing) Settings() (text string) {
 	case SessionWindows:
 		text = fmt.Sprintf("sessions with a gap of %d ms", w.Size)
 	}
-	text += fmt.Sprintf(", grace %d ms", w.Grace)
 	if w.Final {
 		text += ", final results"
 	}
@@ -158,17 +155,17 @@ func (w Windowing) lastStartingBy(at int64) operator.Span {
 }
 
 // wait returns how far the watermark must be past a window's end for it to be closed.
-func (w Windowing) wait() int64 {
+func (w Windowing) wait(grace int64) int64 {
 	switch w.Kind {
 	case SlidingWindows:
-		return w.Grace + 1
+		return grace + 1
 	case SessionWindows:
-		return w.Grace + w.Size + 1
+		return grace + w.Size + 1
 	default:
 		if w.Regrouped {
-			return w.Grace - (w.Size - w.Advance)
+			return grace - (w.Size - w.Advance)
 		}
-		return w.Grace
+		return grace
 	}
 }
 
@@ -176,7 +173,7 @@ func (w Windowing) wait() int64 {
 // once the windows that a watermark closes have been emitted. A result has the time
 // of its window's latest record. It never falls as the watermark rises.
 func (w Windowing) EarliestResult(watermark int64) int64 {
-	closed := task.Plus(watermark, -w.wait()) // every open window ends later
+	closed := task.Plus(watermark, -w.wait(w.Grace)) // every open window ends later
 	if closed == task.NoTime || closed == task.Never {
 		return closed
 	}

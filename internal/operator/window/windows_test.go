@@ -58,13 +58,13 @@ func TestTheSettingsOfWindowsKeepTheirWords(t *testing.T) {
 	}
 	berlin, _ := time.LoadLocation("Europe/Berlin")
 	for want, w := range map[string]Windowing{
-		"windows of 10 ms every 4 ms, grace 3 ms, final results":  {Kind: HoppingWindows, Size: 10, Advance: 4, Final: true, Timing: operator.Timing{Grace: 3}},
-		"sliding windows of 10 ms, grace 0 ms":                    {Kind: SlidingWindows, Size: 10},
-		"sessions with a gap of 10 ms, grace 0 ms":                {Kind: SessionWindows, Size: 10},
-		"windows of 10 ms every 4 ms, offset 1 ms, grace 0 ms":    {Kind: HoppingWindows, Size: 10, Advance: 4, Offset: 1},
-		"calendar days in UTC, offset -1000 ms, grace 0 ms":       calendar(Windows{Period: Day, Zone: time.UTC, Offset: -time.Second}),
-		"calendar weeks from Monday in Europe/Berlin, grace 0 ms": calendar(Windows{Period: Week, FirstDay: time.Monday, Zone: berlin}),
-		"calendar months in UTC+3600 s, grace 0 ms":               calendar(Windows{Period: Month, Zone: time.FixedZone("any", 3600)}),
+		"windows of 10 ms every 4 ms, final results":  {Kind: HoppingWindows, Size: 10, Advance: 4, Final: true, Timing: operator.Timing{Grace: 3}},
+		"sliding windows of 10 ms":                    {Kind: SlidingWindows, Size: 10},
+		"sessions with a gap of 10 ms":                {Kind: SessionWindows, Size: 10},
+		"windows of 10 ms every 4 ms, offset 1 ms":    {Kind: HoppingWindows, Size: 10, Advance: 4, Offset: 1},
+		"calendar days in UTC, offset -1000 ms":       calendar(Windows{Period: Day, Zone: time.UTC, Offset: -time.Second}),
+		"calendar weeks from Monday in Europe/Berlin": calendar(Windows{Period: Week, FirstDay: time.Monday, Zone: berlin}),
+		"calendar months in UTC+3600 s":               calendar(Windows{Period: Month, Zone: time.FixedZone("any", 3600)}),
 	} {
 		if got := w.Settings(); got != want {
 			t.Errorf("got %q, want %q", got, want)
