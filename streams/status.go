@@ -25,7 +25,8 @@ type Status struct {
 	NotReady string `json:"notReady,omitempty"`
 
 	// CaughtUp says that the instance is ready and its outputs are current: its tasks have
-	// no lag and no pending keys. An app has caught up once all its instances have.
+	// no lag, no pending keys and no replay under way.
+	// An app has caught up once all its instances have.
 	CaughtUp bool `json:"caughtUp"`
 
 	Steps     []StepStatus     `json:"steps"`     // upstream first
@@ -80,6 +81,24 @@ type TaskStatus struct {
 
 	// Watermarks are those of its steps that go by event time, upstream first.
 	Watermarks []WatermarkStatus `json:"watermarks,omitempty"`
+
+	// Replays are those of its inputs that the latest replay of dead letters has come to.
+	Replays []ReplayStatus `json:"replays,omitempty"`
+}
+
+// A ReplayStatus is what has become of the dead letters of a task's input, in the latest replay.
+type ReplayStatus struct {
+	Topic string `json:"topic"`
+	Done  bool   `json:"done"`
+	Error string `json:"error,omitempty"` // why it ended early
+	Left  int64  `json:"left"`
+
+	Replayed   int64 `json:"replayed"`
+	Superseded int64 `json:"superseded"`
+	Failed     int64 `json:"failed"`    // again
+	Undecided  int64 `json:"undecided"` // they may have been superseded, and are kept for a later replay
+
+	_ [0]func() // forbids ==, so that any field can be added
 }
 
 // A WatermarkStatus is how far event time has come for one step, in one task.
@@ -192,7 +211,8 @@ func taskNames(tasks []assign.Task) []TaskName {
 
 // hasWork reports whether a task's outputs have yet to show some of its input.
 func hasWork(t TaskStatus) bool {
-	return t.Active && !t.Current || t.Pending > 0 || slices.ContainsFunc(t.Inputs, func(in InputStatus) bool { return in.Lag > 0 })
+	return t.Active && !t.Current || t.Pending > 0 || slices.ContainsFunc(t.Inputs, func(in InputStatus) bool { return in.Lag > 0 }) ||
+		slices.ContainsFunc(t.Replays, func(r ReplayStatus) bool { return !r.Done })
 }
 
 func taskStatus(t runtime.TaskStatus) TaskStatus {
@@ -205,6 +225,11 @@ func taskStatus(t runtime.TaskStatus) TaskStatus {
 	}
 	for _, p := range t.Restores {
 		s.Restores = append(s.Restores, RestoreStatus{Store: p.Name, Done: p.Done, Total: p.End})
+	}
+	for _, r := range t.Replays {
+		s.Replays = append(s.Replays, ReplayStatus{
+			Topic: r.Topic, Done: r.Done, Error: r.Error, Left: r.Left, Replayed: r.Replayed, Superseded: r.Superseded, Failed: r.Failed, Undecided: r.Undecided,
+		})
 	}
 	for _, w := range t.Watermarks {
 		step := WatermarkStatus{Step: w.Step, Topic: w.HeldBy.Topic, Partition: w.HeldBy.Partition}

@@ -39,6 +39,7 @@ It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
 		sinkCommand(),
 		doctorCommand(),
 		describeCommand(),
+		replayCommand(),
 		resetCommand(),
 		connectionHelp(),
 	)

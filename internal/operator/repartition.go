@@ -47,6 +47,7 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 			m.Time, m.Headers = row.Time, row.Headers
 			return out.Send(&m)
 		})
+		scope.Task.Inputs.OnReplay(scope.Topic(), scope.Supersession(), nil)
 		return nil
 	}
 	in.Rekeyed = false

@@ -61,6 +61,13 @@ func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 		}
 		return out.Send(&m)
 	})
+	scope.Task.Inputs.OnReplay(topic.Name, scope.Supersession(), func(written []byte) ([]byte, error) {
+		key, err := keys.Decode(written)
+		if err != nil {
+			return nil, err
+		}
+		return canonical.Encode(key)
+	})
 }
 
 func (m *Message[K, V]) decode(keys *Codec[K], key []byte, values *Codec[V], value []byte) (err error) {

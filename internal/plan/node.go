@@ -47,6 +47,7 @@ type Node struct {
 	WrapsKeys       bool // its Keys wrap its parents' keys, and lie where those do
 	RowsOnlyForJoin bool // a Root whose store keeps its rows only if it feeds a join
 	FollowsParent   bool // a Root whose rows change only after those of its parent, a table
+	KeepsLatest     bool // a Root in which a record replaces the last of its key
 	ReadsRows       bool // it needs the identities and values of a group's rows
 	ReadsOld        bool // it needs the values that join a group and those that leave
 

@@ -67,7 +67,7 @@ func (p *Plan) SetPolicy(policy task.Policy, appID string) (topic string, err er
 			return "", fmt.Errorf("dead letters would go to topic %q, which the topology %s; give Config.OnFailure.DeadLetterTopic a topic of their own", topic, use)
 		}
 	}
-	policy.Topic = topic
+	policy.Topic, policy.App = topic, appID
 	for _, sub := range p.Subs {
 		sub.Policy = policy
 		if topic != "" {

@@ -75,6 +75,7 @@ func (h *health) committed(work []protocol.Sealed) {
 		for _, t := range h.view.all() {
 			if w := latest[t.TaskID]; w != nil {
 				t.runner.pending = w.Pending
+				t.runner.replayer.committed.Store(new(w.Checkpoint.Replays))
 				for _, feed := range t.feeds() {
 					feed.committed.Store(w.Checkpoint.Offsets[feed.Topic])
 				}

@@ -26,6 +26,7 @@ type services struct {
 	sources      *sourceWatch
 	barriers     *barriers
 	drops        *dropLog
+	replays      *replayWatch
 	globals      task.GlobalCopies
 	queryable    *queryable.Stores
 
@@ -86,6 +87,7 @@ func (s *services) start(ctx context.Context) (err error) {
 	}
 	s.purger, s.backpressure = startPurger(s.env), startBackpressure(s.env)
 	s.sources, s.barriers = startSourceWatch(s.env), startBarriers(s.env)
+	s.replays = startReplayWatch(s.env)
 	s.background.Go(func() { keepAuditing(s) })
 	s.every(5*time.Second, func(context.Context) {
 		if usage, err := s.db.Usage(); err == nil { // a failed DB stops the instance by itself

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/runtime/queryable"
@@ -44,6 +45,7 @@ type runner struct {
 	inputs    inputs
 	tables    tableWait
 	worker    worker
+	replayer  replayer
 	openBytes int64
 }
 
@@ -67,6 +69,7 @@ func newRunner(s *services, id protocol.TaskID, epoch int, halt *task.RecordErro
 	}
 	r.ctx, r.cancel = context.WithCancel(s.alive)
 	r.worker.ctx, r.worker.slots = r.ctx, s.workers
+	r.replayer.runner, r.replayer.logged = r, map[string]loggedReplay{}
 	r.idleSince.Store(new(time.Time))
 	return r
 }
@@ -110,6 +113,7 @@ func (r *runner) recover(from *recovery, globals task.GlobalReaders) error {
 		Today: func() int64 { return time.Now().UnixMilli() }, MergeBytes: r.memory.mergeBytes(r.layout),
 		Spill: func() (task.SpillFile, error) { return r.db.TempFile() },
 	}
+	env.AppID, env.Incarnation = r.AppID, meta.Incarnation(r.topics.IDs[meta.Topic(r.AppID)])
 	rand.Read(env.WriterID)
 	if r.task, err = task.NewTask(r.Sub, r.Partition, env, resume.From); err != nil {
 		return err
@@ -132,6 +136,7 @@ func (r *runner) serve() (err error) {
 	defer r.fetcher.remove(r.inputs.feeds)
 	defer r.task.Close()
 	defer r.task.EndCalls()
+	defer r.replayer.end()
 	for name, store := range r.stores {
 		at := queryable.StorePartition{Store: name, Partition: r.Partition}
 		r.queryable.Add(at, queryable.Replica{Store: store, Role: queryable.Owned, Epoch: r.epoch})
@@ -152,6 +157,7 @@ func (r *runner) step() error {
 	r.task.Tick(time.Now())
 	r.task.Observe(r.sources.latest.Load())
 	r.tables.exchange(r.inputs.end)
+	r.replayer.steer()
 	// A task with no open work may always run, so none starves the others.
 	room := r.openBytes == 0 || !r.memory.full()
 	if b := r.sealWith.Swap(nil); b != nil {

@@ -24,6 +24,7 @@ type TaskStatus struct {
 	Active, Current bool
 	Pending         task.Pending
 	Watermarks      []task.StepWatermark
+	Replays         []ReplayStatus
 
 	Inputs   []Progress // by topic, in offsets
 	Restores []Progress // by store, from where it stood
@@ -120,7 +121,7 @@ func (t taskView) status() TaskStatus {
 		s.Inputs = append(s.Inputs, Progress{feed.Topic, feed.committed.Load(), end})
 	}
 	if len(s.Inputs) > 0 {
-		s.Pending = t.runner.pending
+		s.Pending, s.Replays = t.runner.pending, t.runner.replayer.status()
 		if watermarks := t.runner.watermarks.Load(); watermarks != nil {
 			s.Watermarks = *watermarks
 		}

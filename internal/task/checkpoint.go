@@ -13,6 +13,8 @@ type Checkpoint struct {
 	OutputHeaders map[string][]byte `json:"outputHeaders,omitempty"` // of the keys in tables' outputs
 
 	Times map[string]InputTime `json:"times,omitempty"` // of the inputs that a step's time depends on
+
+	Replays map[string]ReplayProgress `json:"replays,omitempty"` // by input topic
 }
 
 // Last returns the instant of the last record that was taken from one of the user's topics.

@@ -28,6 +28,8 @@ type Context struct {
 	Failures Failures
 	Drops    Drops
 	Undo     Undo
+
+	replay replay
 }
 
 func newContext(sub *Sub, partition int32, env Env, from Checkpoint) *Context {
@@ -47,6 +49,8 @@ func newContext(sub *Sub, partition int32, env Env, from Checkpoint) *Context {
 	for _, in := range sub.Inputs {
 		c.Inputs.all = append(c.Inputs.all, &input{Input: in, next: from.Offsets[in.Topic], rowsDone: from.Rows[in.Topic], halt: math.MaxInt64})
 	}
+	c.replay.open(c, from.Replays)
+	c.Inputs.replay, c.Failures.owner = &c.replay, LetterOwner{sub.Policy.App, env.Incarnation}
 	c.Time = EventTime{today: env.Today, saved: maps.Clone(from.Clocks), savedInFormat1: from.Times == nil, inputs: &c.Inputs, timers: &c.Timers, undo: &c.Undo}
 	c.Time.openTimelines(sub.Timelines, from.Times)
 	return c
@@ -64,6 +68,9 @@ type Env struct {
 	// WriterID starts the key of every repartition record, and must never be
 	// given to another task, nor to this one when it starts again.
 	WriterID []byte
+
+	// AppID is for the commands in errors, and Incarnation as in a LetterOwner.
+	AppID, Incarnation string
 
 	// Now, if set, lets a key that is costly to flush wait for a later commit. It decides
 	// only when an output is written, never what it holds.

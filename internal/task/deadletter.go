@@ -24,6 +24,9 @@ const (
 	headerReason    = "__weir.errors.reason"
 	headerTimestamp = "__weir.errors.timestamp"
 	headerKey       = "__weir.errors.key"
+
+	headerApp         = "__weir.errors.app"
+	headerIncarnation = "__weir.errors.incarnation"
 )
 
 // longestText bounds what weir says in a header, since an error may quote the
@@ -33,6 +36,7 @@ const longestText = 8 << 10
 // leaveOut counts a record that failed, and sends its dead letter if it gets one.
 func (h *Failures) leaveOut(f *Failure, topic string, r Record) error {
 	err := &RecordError{Topic: topic, Partition: h.outputs.partition, Offset: r.Offset, Step: f.step, Err: f.err}
+	h.leftOut++
 	if h.skips(f, err) {
 		return nil
 	}
@@ -74,6 +78,7 @@ func (h *Failures) HoldBack(f *Failure, id []byte) error {
 // sendDeadLetter gives the letter no time of its own. The record's may be one
 // that the broker refuses, or so old that retention would take the letter at once.
 func (h *Failures) sendDeadLetter(f *Failure, key, value []byte, own, added []Header) (err error) {
+	added = slices.Concat(added, h.owner.Headers())
 	sink, letter := h.outputs.Sink(h.policy.Topic, Murmur2), Record{Key: key, Value: value, Headers: slices.Concat(own, added), Time: noTimestamp}
 	switch {
 	case key == nil && sink.compacted:

@@ -17,6 +17,8 @@ type Failures struct {
 	PanicFault Fault
 
 	policy  Policy
+	owner   LetterOwner
+	leftOut int64 // how many records have been
 	undo    *Undo
 	drops   *Drops
 	outputs *Outputs
@@ -120,7 +122,7 @@ func tolerant[T any](s *Inputs, in *input, take func(T) error, asRecord func(T) 
 			return err
 		}
 		r := asRecord(item)
-		r.Offset = in.offset()
+		r.Offset = s.offsetIn(in)
 		return s.failures.leaveOut(failure, in.Topic, r)
 	}
 }
@@ -172,6 +174,7 @@ type Policy struct {
 	Undecodable, UserError, Oversized Action
 
 	Topic string // of the dead letters
+	App   string // whose they are
 }
 
 func (p *Policy) action(f Fault) Action {

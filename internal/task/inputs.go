@@ -25,6 +25,7 @@ type Inputs struct {
 
 	failures *Failures
 	calls    *AsyncCalls
+	replay   *replay
 }
 
 func (s *Inputs) of(topic string) *input { return s.all[s.sub.InputIndex(topic)] }
@@ -72,7 +73,15 @@ func (s *Inputs) Origin() (topic string, offset int64, ok bool) {
 	if s.current == nil {
 		return "", 0, false
 	}
-	return s.current.Topic, s.current.offset(), true
+	return s.current.Topic, s.offsetIn(s.current), true
+}
+
+// offsetIn returns that of the record at hand, which may be a dead letter's.
+func (s *Inputs) offsetIn(in *input) int64 {
+	if s.replay.record != nil {
+		return s.replay.record.Offset
+	}
+	return in.offset()
 }
 
 // PauseWhile keeps the task from all work while a flag of Backpressure is up. The

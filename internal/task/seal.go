@@ -42,6 +42,7 @@ func (t *Task) checkpoint() Checkpoint {
 	next := Checkpoint{
 		Commits: t.commits, Rows: map[string]int{}, Clocks: maps.Clone(c.Time.saved),
 		KeyHeaders: maps.Clone(c.Inputs.keyHeaders), OutputHeaders: maps.Clone(c.Outputs.keyHeaders),
+		Replays: c.replay.checkpoint(),
 	}
 	times := map[string]InputTime{}
 	for i := range t.sub.InputsAt(c.Partition, c.Partitions) {

@@ -103,7 +103,7 @@ func (t *Task) Ready() bool {
 	if t.ctx.Inputs.isPaused() {
 		return false
 	}
-	return t.ctx.Timers.due() != nil || !t.ctx.Inputs.halted && (t.ctx.Time.mayDrift() || t.ctx.Time.readyTimeline() != nil)
+	return t.ctx.Timers.due() != nil || !t.ctx.Inputs.halted && (t.ctx.replay.ready() || t.ctx.Time.mayDrift() || t.ctx.Time.readyTimeline() != nil)
 }
 
 // Alarm returns when the task next wants a Tick, if it does.
@@ -145,7 +145,10 @@ func (t *Task) Watermarks() (all []StepWatermark) {
 }
 
 // Close frees the files of a task that is done with.
-func (t *Task) Close() { t.ctx.Inputs.spill.close() }
+func (t *Task) Close() {
+	t.EndReplay()
+	t.ctx.Inputs.spill.close()
+}
 
 // EndCalls cancels the async calls and waits for their goroutines. Records that are
 // still queued will have theirs made again.
@@ -194,6 +197,9 @@ func (t *Task) work() (size int, goOn bool, err error) {
 	}
 	if c.Inputs.halted {
 		return noWork, false, nil
+	}
+	if c.replay.hasTurn() {
+		return c.replay.step()
 	}
 	l := c.Time.readyTimeline()
 	if l == nil {

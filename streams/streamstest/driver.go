@@ -69,7 +69,8 @@ type Driver struct {
 	keyHeaders  task.KeyHeaders
 	readers     map[storeID]any // each an operator.StoreReader
 	dropped     map[string]int64
-	deadLetters string // their topic, if the policy has any
+	deadLetters string              // their topic, if the policy has any
+	replay      *task.ReplayRequest // the latest
 
 	clock  int64 // the time of the last record sent
 	wall   time.Time

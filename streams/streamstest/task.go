@@ -37,6 +37,7 @@ func (t *activeTask) start() (err error) {
 		Wait:       func(cause error, _ int) error { return cause },
 		MergeBytes: 1 << 20, Spill: func() (task.SpillFile, error) { return d.db.TempFile() },
 	}
+	env.AppID = appID
 	if d.chance(2) {
 		env.CacheBytes, env.MergeBytes = 0, 0
 	}
@@ -58,6 +59,7 @@ func (t *activeTask) start() (err error) {
 	}
 	if t.Task, err = task.NewTask(t.sub, t.partition, env, from); err == nil {
 		t.Tick(d.wall)
+		t.resumeReplay()
 	}
 	return err
 }

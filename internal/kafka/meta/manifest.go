@@ -28,6 +28,8 @@ type Manifest struct {
 
 	// Watermarks says that a release which needs them has started, and found none running that lacks them.
 	Watermarks bool `json:"watermarks,omitempty"`
+
+	DeadLetters DeadLetters `json:"deadLetters,omitzero"`
 }
 
 // A TopicRecord identifies a topic, so that one made again is not taken for it.

@@ -13,7 +13,7 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// An entry has the oldest format that can say all of it. The second added event time to checkpoints.
+// An entry has the oldest format that can say all of it. The second added event time to checkpoints, and replays.
 const (
 	firstFormat = 1
 	format      = 2
@@ -26,21 +26,22 @@ func Topic(appID string) string { return appID + "-meta" }
 // one from another program's topic of the same name.
 func OwnKey(key []byte) bool {
 	kind, _, found := strings.Cut(string(key), "/")
-	return found && (kind == "manifest" || kind == "horizon" || kind == "task")
+	return found && (kind == "manifest" || kind == "horizon" || kind == "task" || kind == "replay")
 }
 
 // An entry is the value of a record.
 type entry struct {
-	Format       int              `json:"format"`
-	Manifest     *Manifest        `json:"manifest,omitempty"`
-	RetentionGap *RetentionGap    `json:"horizon,omitempty"`
-	Checkpoint   *task.Checkpoint `json:"checkpoint,omitempty"`
-	Snapshot     *snapshot        `json:"snapshot,omitempty"`
+	Format       int                 `json:"format"`
+	Manifest     *Manifest           `json:"manifest,omitempty"`
+	RetentionGap *RetentionGap       `json:"horizon,omitempty"`
+	Checkpoint   *task.Checkpoint    `json:"checkpoint,omitempty"`
+	Snapshot     *snapshot           `json:"snapshot,omitempty"`
+	Replay       *task.ReplayRequest `json:"replay,omitempty"`
 }
 
 func (e entry) record(topic, key string) *kgo.Record {
 	e.Format = firstFormat
-	if e.hasEventTime() {
+	if e.hasEventTime() || e.Replay != nil || e.Checkpoint != nil && e.Checkpoint.Replays != nil {
 		e.Format = format
 	}
 	value, _ := json.Marshal(e) // strings and integers always encode
@@ -69,7 +70,8 @@ type Contents struct {
 	Manifest      *Manifest               // nil if there is none
 	RetentionGaps map[string]RetentionGap // by ID
 	Checkpoints   map[string]task.Checkpoint
-	Next          int64 // the offset up to which they were read
+	Replay        *task.ReplayRequest // nil if there has been none
+	Next          int64               // the offset up to which they were read
 
 	snapshotAt int64
 }
@@ -79,7 +81,7 @@ func decode(record *kgo.Record) (e entry, err error) {
 	switch {
 	case e.Format > format:
 		err = fmt.Errorf("it has format %d, and this release knows formats up to %d; run a newer release", e.Format, format)
-	case err != nil || e.Format < 1, e.Manifest == nil && e.RetentionGap == nil && (e.Checkpoint == nil || e.Checkpoint.Offsets == nil):
+	case err != nil || e.Format < 1, e.Manifest == nil && e.RetentionGap == nil && e.Replay == nil && (e.Checkpoint == nil || e.Checkpoint.Offsets == nil):
 		err = task.ErrMalformed
 	case e.Manifest != nil:
 		e.Manifest.Graces = plan.CutGraces(e.Manifest.Definitions, e.Manifest.Graces)
@@ -96,6 +98,8 @@ func (c *Contents) set(key string, e entry) {
 		if c.Manifest == nil || e.Manifest.Revision > c.Manifest.Revision {
 			c.Manifest = e.Manifest
 		}
+	case e.Replay != nil:
+		c.Replay = e.Replay
 	case e.RetentionGap != nil:
 		if c.RetentionGaps == nil {
 			c.RetentionGaps = map[string]RetentionGap{}
@@ -115,7 +119,8 @@ const SnapshotEvery = 4096
 const snapshotKey = "manifest/snapshot"
 
 // A snapshot repeats what the topic holds before an offset, so that a reader can
-// start there. Its entry has the manifest too. Compaction would not do instead: it
+// start there. Its entry has the manifest and the request for a replay too.
+// Compaction would not do instead: it
 // keeps every transaction marker for delete.retention.ms, and lowering that lets a
 // replica that was down for longer miss an abort.
 //
@@ -132,5 +137,5 @@ func (c Contents) Snapshot(topic string) *kgo.Record {
 	if c.Manifest == nil || c.Next-c.snapshotAt < int64(max(SnapshotEvery, 4*len(c.Checkpoints))) {
 		return nil
 	}
-	return entry{Manifest: c.Manifest, Snapshot: &snapshot{c.Next, c.RetentionGaps, c.Checkpoints}}.record(topic, snapshotKey)
+	return entry{Manifest: c.Manifest, Replay: c.Replay, Snapshot: &snapshot{c.Next, c.RetentionGaps, c.Checkpoints}}.record(topic, snapshotKey)
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/task"
 )
 
 func contentsOf(t *testing.T, records ...*kgo.Record) Contents {
@@ -48,5 +50,15 @@ func TestNoOffsetIsSafeUntilEveryGapIsClosed(t *testing.T) {
 		if got := contentsOf(t, records...).SafeOffset("log", 0); got != want {
 			t.Errorf("the retention gap is %d, want %d", got, want)
 		}
+	}
+}
+
+func TestTheLatestRequestForAReplayOutlastsASnapshot(t *testing.T) {
+	contents := contentsOf(t, (&Manifest{Revision: 1}).Record("meta"),
+		ReplayRecord("meta", &task.ReplayRequest{ID: "first"}), ReplayRecord("meta", &task.ReplayRequest{ID: "last"}))
+	contents.Next = SnapshotEvery
+	restored, err := latestRecords{snapshotKey: contents.Snapshot("meta")}.snapshot()
+	if err != nil || restored.Replay == nil || restored.Replay.ID != "last" {
+		t.Errorf("the snapshot has the request %+v (%v)", restored.Replay, err)
 	}
 }

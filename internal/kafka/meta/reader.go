@@ -73,7 +73,7 @@ func (l latestRecords) snapshot() (Contents, error) {
 	if err != nil || e.Snapshot == nil {
 		return Contents{}, err
 	}
-	return Contents{Manifest: e.Manifest, RetentionGaps: e.Snapshot.RetentionGaps, Checkpoints: e.Snapshot.Checkpoints, Next: e.Snapshot.Next}, nil
+	return Contents{Manifest: e.Manifest, Replay: e.Replay, RetentionGaps: e.Snapshot.RetentionGaps, Checkpoints: e.Snapshot.Checkpoints, Next: e.Snapshot.Next}, nil
 }
 
 // onTopOf returns the contents at the end of the topic, given those at an earlier offset.

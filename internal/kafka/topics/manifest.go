@@ -82,6 +82,7 @@ func (m *manifestStore) write(ctx context.Context, found map[string]kafka.Topic)
 	}
 	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, m.Plan.InputTopics()))))
 	next.Watermarks = next.Watermarks || m.RequireWatermarks != nil
+	next.DeadLetters = meta.DeadLettersOf(m.Plan)
 	next.Topics = map[string]meta.TopicRecord{}
 	maps.Copy(next.Topics, m.current.Topics)
 	for topic, d := range found {

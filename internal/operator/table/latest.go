@@ -10,10 +10,14 @@ import (
 // stream must be in its keys' partitions.
 func ToTable[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	n.Kind, n.Table, n.Reading = plan.Root, true, operator.ReadStamped[K](in.Values)
+	n.KeepsLatest = true
 	n.Wire = func(scope *plan.Scope) error {
 		put, err := openLatest[K](scope, in.Values)
 		keys, entryCheck := operator.Keys[K](scope), operator.NewEntryCheck(scope)
 		operator.Listen(scope, func(m *operator.Message[K, V]) error {
+			if scope.Task.Inputs.Superseded() {
+				return nil
+			}
 			if m.NullKey {
 				scope.Drop(operator.NoKey)
 				return nil

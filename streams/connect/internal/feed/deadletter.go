@@ -58,6 +58,7 @@ type deadLetterWriter struct {
 	client *kgo.Client
 	topic  link.Output
 	step   string
+	owner  task.LetterOwner
 }
 
 // newDeadLetterWriter returns nil if there is no dead-letter topic.
@@ -65,7 +66,7 @@ func newDeadLetterWriter(ctx context.Context, l *link.Link, admin *kgo.Client) (
 	if l.DeadLetterTopic == "" {
 		return nil, nil
 	}
-	w = &deadLetterWriter{step: l.Status().Kind}
+	w = &deadLetterWriter{step: l.Status().Kind, owner: task.LetterOwner{App: l.AppID}}
 	if w.topic, err = l.EnsureDeadLetterTopic(ctx, admin); err != nil {
 		return nil, err
 	}
@@ -107,6 +108,6 @@ func (w *deadLetterWriter) record(l DeadLetter) *kgo.Record {
 		task.TopicPartition{Topic: r.Topic, Partition: r.Partition}, task.Record{Offset: r.Offset, Time: task.Timestamp(r.Timestamp)})
 	return &kgo.Record{
 		Topic: w.topic.Name, Partition: r.Partition % w.topic.Partitions, Key: r.Key, Value: r.Value,
-		Headers: slices.Concat(r.Headers, task.ConvertHeaders[kgo.RecordHeader](added)),
+		Headers: slices.Concat(r.Headers, task.ConvertHeaders[kgo.RecordHeader](append(added, w.owner.Headers()...))),
 	}
 }
