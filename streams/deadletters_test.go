@@ -181,7 +181,10 @@ func TestKafkaAReplayThatStopsTheAppCanBeCancelledAndLosesNoLetter(t *testing.T)
 	f.failThenStop(f.tableRefusing("bug"), "a=bug")
 	f.replayLetters(admin.ReplayOptions{})
 	f.config.OnFailure.UserError = streams.Stop
-	f.start(f.tableRefusing("bug")).fails("the dead letter of topic", "offset 0", "not this one", "weir replay --cancel --app-id "+f.config.AppID)
+	err := f.start(f.tableRefusing("bug")).fails("the dead letter of topic", "offset 0", "not this one", "weir replay --cancel --app-id "+f.config.AppID)
+	if strings.Contains(err.Error(), "--reset-offsets") {
+		t.Errorf("the error advises to move an offset: %v", err)
+	}
 
 	f.check(f.adminClient().CancelReplay(t.Context(), f.config.AppID))
 	f.send("in", "b=1")

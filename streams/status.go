@@ -25,8 +25,8 @@ type Status struct {
 	NotReady string `json:"notReady,omitempty"`
 
 	// CaughtUp says that the instance is ready and its outputs are current: its tasks have
-	// no lag, no pending keys and no replay under way.
-	// An app has caught up once all its instances have.
+	// no lag, no pending keys and no replay under way. An app has caught up once all its
+	// instances have.
 	CaughtUp bool `json:"caughtUp"`
 
 	Steps     []StepStatus     `json:"steps"`     // upstream first

@@ -26,6 +26,8 @@
 // Nothing that a task does is visible before then. After an abort the driver drops the
 // task, and makes another from the last checkpoint.
 //
+// [Task.BeginReplay] has Run also take the inputs' dead letters again; replay.go says how.
+//
 // # Watermarks
 //
 //  1. Each record of an input gets an [Instant]: the latest timestamp read from its

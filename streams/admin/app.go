@@ -41,7 +41,7 @@ func (r Role) internal() bool {
 	return r == RoleRepartition || r == RoleLoop || r == RoleChangelog || r == RoleMeta
 }
 
-// An UnknownAppError comes from Audit, Describe and PlanReset if the cluster shows no
+// An UnknownAppError comes from Audit, Describe, Replay and PlanReset if the cluster shows no
 // trace of an app id.
 type UnknownAppError struct {
 	AppID string

@@ -164,7 +164,7 @@ func TestALetterInPartsIsReplayedWhole(t *testing.T) {
 
 func TestAnInputThatIsReadBothWaysGivesAnOldLetterOnlyToItsStream(t *testing.T) {
 	r := startRepair(t, streamstest.Config{}, func(b *topology.Builder, f mapper) {
-		records := kstream.MapValues(kstream.From(b, source), f)
+		records := kstream.WithValueSerde(kstream.MapValues(kstream.From(b, source), f), serde.String())
 		kstream.To(records, second)
 		ktable.To(kstream.ToTable(records, "latest"), sink)
 	})
@@ -184,7 +184,7 @@ func TestReplayKeepsALetterThatMayBeSupersededUntilTheUserDecides(t *testing.T) 
 			return kstream.Filter(kstream.MapValues(s, f), func(_, _ string) bool { return true })
 		},
 		"rekeyed": func(s topology.Stream[string, string], f mapper) topology.Stream[string, string] {
-			return kstream.Rekey(kstream.WithValueSerde(kstream.MapValues(s, f), serde.String()), serde.String(), same)
+			return kstream.Rekey(kstream.MapValues(s, f), serde.String(), same)
 		},
 		"repartitioned": func(s topology.Stream[string, string], f mapper) topology.Stream[string, string] {
 			return kstream.MapValues(kstream.Repartition(s, "moved"), f)
@@ -193,7 +193,7 @@ func TestReplayKeepsALetterThatMayBeSupersededUntilTheUserDecides(t *testing.T) 
 		for action, want := range map[admin.UndecidedAction]string{admin.SkipUndecided: "new", admin.ReplayUndecided: "bug"} {
 			t.Run(name+"/"+string(action), func(t *testing.T) {
 				r := startRepair(t, streamstest.Config{}, func(b *topology.Builder, f mapper) {
-					ktable.To(kstream.ToTable(define(kstream.From(b, source), f), "latest"), sink)
+					ktable.To(kstream.ToTable(kstream.WithValueSerde(define(kstream.From(b, source), f), serde.String()), "latest"), sink)
 				})
 				r.send("k=bug k=new")
 				r.fix()

@@ -119,10 +119,9 @@ const SnapshotEvery = 4096
 const snapshotKey = "manifest/snapshot"
 
 // A snapshot repeats what the topic holds before an offset, so that a reader can
-// start there. Its entry has the manifest and the request for a replay too.
-// Compaction would not do instead: it
-// keeps every transaction marker for delete.retention.ms, and lowering that lets a
-// replica that was down for longer miss an abort.
+// start there. Its entry has the manifest and the request for a replay too. Compaction
+// would not do instead: it keeps every transaction marker for delete.retention.ms, and
+// lowering that lets a replica that was down for longer miss an abort.
 //
 // It follows from the committed log alone, so any instance may write it at any time.
 type snapshot struct {

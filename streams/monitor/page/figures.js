@@ -10,7 +10,7 @@ function complete(status) {
   const fill = (object, ...lists) => lists.forEach((list) => (object[list] ??= []));
   fill(status, "steps", "tasks", "instances", "topics", "stores", "drops");
   status.steps.forEach((step) => fill(step, "from"));
-  status.tasks.forEach((task) => fill(task, "inputs", "restores", "watermarks"));
+  status.tasks.forEach((task) => fill(task, "inputs", "restores", "replays", "watermarks"));
   status.instances.forEach((instance) => fill(instance, "active", "standby"));
   return status;
 }

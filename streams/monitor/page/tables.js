@@ -1,4 +1,4 @@
-// The tables: restores, watermarks, tasks, instances, drops, stores and topics.
+// The tables: restores, replays, watermarks, tasks, instances, drops, stores and topics.
 
 import { html, show } from "./dom.js";
 import { sum } from "./figures.js";
@@ -35,6 +35,26 @@ function showRestores({ tasks }) {
     text("For", (row) => (row.task.active ? "an active task" : "a standby")),
     number("Offsets", (row) => `${format.count(row.done)} of ${format.count(row.total)}`),
     number("Progress", (row) => [format.percent(share(row)), bar(share(row))]),
+  ], ""));
+}
+
+function replayState({ done, error }) {
+  if (error) return flagged(error, true);
+  return done ? badge("done", "good") : badge("replaying", "warn");
+}
+
+function showReplays({ tasks }) {
+  const rows = tasks.flatMap((task) => task.replays.map((replay) => ({ ...replay, task })));
+  document.getElementById("replays").parentElement.hidden = rows.length === 0;
+  show("replays", table(rows, [
+    text("Input", (row) => name(row.topic)),
+    number("Partition", (row) => row.task.partition),
+    text("State", replayState),
+    number("Left", (row) => format.count(row.left)),
+    number("Replayed", (row) => format.count(row.replayed)),
+    number("Superseded", (row) => format.count(row.superseded)),
+    number("Failed again", (row) => flagged(format.count(row.failed), row.failed > 0)),
+    number("Undecided", (row) => flagged(format.count(row.undecided), row.undecided > 0)),
   ], ""));
 }
 
@@ -132,6 +152,6 @@ function showTopics(figures) {
 }
 
 export function showTables(figures) {
-  for (const showTable of [showRestores, showWatermarks, showTasks, showInstances, showDrops, showStores]) showTable(figures.status);
+  for (const showTable of [showRestores, showReplays, showWatermarks, showTasks, showInstances, showDrops, showStores]) showTable(figures.status);
   showTopics(figures);
 }

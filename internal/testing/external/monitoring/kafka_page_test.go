@@ -225,14 +225,14 @@ func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 		Steps: []streams.StepStatus{{Op: "<b>op</b>", Name: markup, Sub: markup, Reads: markup, Store: markup, Global: markup}},
 		Tasks: []streams.TaskStatus{{
 			TaskName: task, Inputs: []streams.InputStatus{{Topic: markup}}, Restores: []streams.RestoreStatus{{Store: markup}},
-			Watermarks: []streams.WatermarkStatus{{Step: markup, Topic: markup}},
+			Watermarks: []streams.WatermarkStatus{{Step: markup, Topic: markup}}, Replays: []streams.ReplayStatus{{Topic: markup, Error: markup}},
 		}},
 		Instances: []streams.InstanceStatus{{ID: markup, Address: "javascript:" + markup, Active: []streams.TaskName{task}}},
 		Topics:    []streams.TopicStatus{{Name: markup, Role: markup}},
 		Stores:    []streams.StoreStatus{{Name: markup}},
 		Drops:     []streams.DropStatus{{Step: markup, Reason: markup}},
 	}))
-	for _, id := range []string{"#app", "#instance", "#reason", "#legend", "#restores", "#watermarks", "#tasks", "#instances", "#topics", "#stores", "#drops"} {
+	for _, id := range []string{"#app", "#instance", "#reason", "#legend", "#restores", "#replays", "#watermarks", "#tasks", "#instances", "#topics", "#stores", "#drops"} {
 		wantText(t, id, p.text(id), markup)
 	}
 	wantText(t, "the graph", p.text("#graph"), `<b>op</b>|"><img `)
