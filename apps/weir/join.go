@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -75,27 +77,52 @@ Flags describe one collection. A file describes more:
 	return cmd
 }
 
+// runJoin starts the join again whenever it has more to learn of how its keys are written.
 func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c connection, app *appOptions, log *slog.Logger) error {
-	plan, err := nest.Prepare(ctx, cluster, join, log)
-	for said := ""; errors.Is(err, nest.ErrTooEarly); plan, err = nest.Prepare(ctx, cluster, join, log) {
+	var pins plan.Pins
+	var stopped error
+	for purpose := nest.ToRun; ; {
+		prepared, err := awaitInput(ctx, cluster, join, purpose, log)
+		switch {
+		case errors.Is(err, context.Canceled) && ctx.Err() != nil:
+			return nil //nolint:nilerr // an interrupt is this command's normal end
+		case err != nil:
+			return blameCall(err)
+		case stopped != nil && maps.Equal(pins, prepared.Pins()):
+			return stopped
+		}
+		steps, err := prepared.Topology()
+		if err != nil {
+			return err
+		}
+		pins, stopped = prepared.Pins(), app.run(ctx, steps, join.AppID, c, log)
+		switch {
+		case errors.Is(stopped, record.ErrUnordered):
+			purpose = nest.ToResume
+		case !errors.Is(stopped, plan.ErrPinned):
+			return explainRefusal(stopped, join)
+		}
+		log.Info("starting again, to choose the order of a key's fields", "cause", stopped)
+	}
+}
+
+func awaitInput(ctx context.Context, cluster *record.Cluster, join *spec.Join, purpose nest.Purpose, log *slog.Logger) (*nest.Plan, error) {
+	for said := ""; ; {
+		prepared, err := nest.Prepare(ctx, cluster, join, purpose, log)
+		if !errors.Is(err, nest.ErrTooEarly) {
+			return prepared, err
+		}
 		if err.Error() != said {
 			said = err.Error()
 			log.Warn("waiting for input", "cause", said)
 		}
-		if err = retry.Sleep(ctx, time.Second); err != nil {
-			break
+		if err := retry.Sleep(ctx, time.Second); err != nil {
+			return nil, err
 		}
 	}
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		return nil //nolint:nilerr // an interrupt is this command's normal end
-	} else if err != nil {
-		return blameCall(err)
-	}
-	steps, err := plan.Topology()
-	if err != nil {
-		return err
-	}
-	err = app.run(ctx, steps, join.AppID, c, log)
+}
+
+func explainRefusal(err error, join *spec.Join) error {
 	if errors.Is(err, streams.ErrIncompatible) {
 		// One change to a join shows in most of its steps.
 		lines := strings.Split(err.Error(), "\n")
@@ -114,15 +141,15 @@ func blameCall(err error) error {
 }
 
 func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, join *spec.Join, policy streams.FailurePolicy, log *slog.Logger, asJSON bool) error {
-	plan, err := nest.Prepare(ctx, cluster, join, log)
+	prepared, err := nest.Prepare(ctx, cluster, join, nest.ToPreview, log)
 	if err == nil {
-		_, err = plan.Topology()
+		_, err = prepared.Topology()
 	}
 	if err != nil {
 		return blameCall(err)
 	}
 	bar := newProgress("records read", -1)
-	preview, err := plan.Preview(ctx, cluster, policy, func() { _ = bar.Add(1) })
+	preview, err := prepared.Preview(ctx, cluster, policy, func() { _ = bar.Add(1) })
 	_ = bar.Finish()
 	if err != nil {
 		return err

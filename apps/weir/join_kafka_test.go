@@ -15,3 +15,8 @@ func TestKafkaThreeLevelShopIsRightUnderChangesAndKills(t *testing.T) {
 func TestSoakThreeLevelShopIsRightUnderChangesAndKills(t *testing.T) {
 	newShop(t, kafkatest.Real(t), 1000, 2).survive(8, 5000).stop()
 }
+
+func TestKafkaJoinMatchesAKeysFieldsByName(t *testing.T) {
+	matchKeysByName(t, kafkatest.Real(t))
+	keepTheOrderOfKeys(t, kafkatest.Real(t))
+}

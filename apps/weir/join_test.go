@@ -92,7 +92,6 @@ func TestForeignKeyThatCannotMatchIsRefusedOrWarnedOf(t *testing.T) {
 	joinOn := func(paths string) string { return strings.Replace(ordersWithLines, "order_id", paths, 1) }
 
 	for paths, want := range map[string]string{
-		"order":                       "write order.tenant_id, order.id",
 		"[order.id, order.tenant_id]": "write order.tenant_id, order.id",
 		"[orderId, tenantId]":         "write tenantId, orderId",
 		"$key":                        "write $key.tenant_id, $key.id",
@@ -102,7 +101,7 @@ func TestForeignKeyThatCannotMatchIsRefusedOrWarnedOf(t *testing.T) {
 		weir(t, s.args("verify", joinOn(paths))...).wantExit(2, want)
 	}
 	s.join(joinOn("[a, b]"), "--dry-run").wantExit(0, "numbers where the other has text", `"lines": []`)
-	for _, paths := range []string{"[b, a]", "[tenantId, orderId]", "[$key.tenant_id, order.id]"} {
+	for _, paths := range []string{"order", "[b, a]", "[tenantId, orderId]", "[$key.tenant_id, order.id]"} {
 		if log := s.join(joinOn(paths), "--dry-run").wantExit(0, `"a": 7`).stderr.String(); log != "" {
 			t.Errorf("on %s it logs %s", paths, log)
 		}

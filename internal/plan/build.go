@@ -9,7 +9,7 @@ import (
 
 // Plan returns the graph as the app with this id runs it.
 func (g *Graph) Plan(appID string) *Plan {
-	p := &Plan{Groups: g.groups, graced: g.gracedSteps()}
+	p := &Plan{Groups: g.groups, graced: g.gracedSteps(), pins: g.pins}
 	for i := range g.subs {
 		p.Subs = append(p.Subs, &task.Sub{Timelines: g.timelines[i], Wire: func(t *task.Context) error { return g.wire(t, i, appID) }})
 	}

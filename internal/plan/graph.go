@@ -16,6 +16,8 @@ type Graph struct {
 	timelines [][]task.Timeline // by sub-topology
 	groups    []task.WatermarkGroup
 
+	pins Pins
+
 	expose func(store string, partition int32, reader any) // nil unless it is watched
 }
 

@@ -20,6 +20,7 @@ type Plan struct {
 	Retired     []string // outputs of tables that the user has given up
 
 	graced []gracedStep
+	pins   Pins
 }
 
 // A Check is a serde to try before the app starts.

@@ -25,6 +25,7 @@ type Manifest struct {
 	Inputs      []string               `json:"inputs"` // every topic of the user's that it has ever read
 	Topics      map[string]TopicRecord `json:"topics"`
 	Graces      task.Graces            `json:"graces,omitempty"`
+	Pins        plan.Pins              `json:"pins,omitempty"`
 
 	// Watermarks says that a release which needs them has started, and found none running that lacks them.
 	Watermarks bool `json:"watermarks,omitempty"`

@@ -77,6 +77,9 @@ func (m *manifestStore) checkRevision(ctx context.Context) error {
 func (m *manifestStore) write(ctx context.Context, found map[string]kafka.Topic) (err error) {
 	next := *m.current
 	next.Definitions = m.Plan.Extend(next.Definitions)
+	if next.Pins, err = m.Plan.AddPins(next.Pins); err != nil {
+		return err
+	}
 	if next.Graces, err = m.adoptGraces(ctx); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package nest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err 
 	existing, err := c.Inspect(ctx, to.Text, spec.Source{KeyFormat: p.join.Sources[parent.Name].KeyFormat, Debezium: new(false)})
 	switch {
 	case errors.Is(err, record.ErrNoTopic) || err == nil && (existing.Keys == nil || existing.Extent.Offsets() == 0):
-		o.shape, err = parent.LatestKeys()
+		o.shape, err = p.firstOutputKeys(parent)
 		if err == nil && o.shape.Schema == nil {
 			o.keys.Store(o.shape)
 		}
@@ -70,9 +71,24 @@ func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err 
 		p.log.Warn("the output has rows that are not this join's families, and those with a parent's key are replaced; check that it is the topic that you meant",
 			"at", to.At, "topic", to.Text)
 	}
-	o.shape = existing.Keys
+	o.shape = existing.Keys.InOrder(parent.Keys.Names)
 	o.keys.Store(o.shape)
 	return o, nil
+}
+
+// firstOutputKeys pins the shape of a JSON key of several fields. Instances that start together
+// could otherwise take it from parents that were written in different ways.
+func (p *Plan) firstOutputKeys(parent *record.Topic) (*record.KeyShape, error) {
+	shape, err := parent.LatestKeys()
+	if err == nil && shape.Schema == nil && len(shape.Names) > 1 {
+		what := fmt.Sprintf("the keys that topic %q gets from topic %q", p.join.To.Text, parent.Name)
+		p.pins[what] = cmp.Or(p.pins[what], shape.Blank())
+		shape, err = parent.ShapeOf([]byte(p.pins[what]))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return shape.InOrder(parent.Keys.Names), nil
 }
 
 var errOnlyWritten = errors.New("a join does not read its output")

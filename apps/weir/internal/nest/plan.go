@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 // ErrTooEarly is wrapped by the error about a topic that does not yet show how it is written.
@@ -21,10 +22,25 @@ type Plan struct {
 	topics map[string]*record.Topic
 	tables []*table // owners first
 	output *output
+	pins   plan.Pins
 }
 
-// Prepare reads a little of each topic, and reports all that does not fit. It writes nothing.
-func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, log *slog.Logger) (*Plan, error) {
+// A Purpose is what a plan is prepared for.
+type Purpose int
+
+// The purposes.
+const (
+	ToPreview Purpose = iota
+	ToRun
+	ToResume // after a run has stopped with record.ErrUnordered
+)
+
+// Pins returns the choices that the plan has made from its topics.
+func (p *Plan) Pins() plan.Pins { return p.pins }
+
+// Prepare reads a little of each topic, or all of one whose keys need an order, and reports all
+// that does not fit. It writes nothing.
+func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, purpose Purpose, log *slog.Logger) (*Plan, error) {
 	p := &Plan{join: join, log: log, topics: map[string]*record.Topic{}}
 	var errs []error
 	join.Parent.Walk(func(t *spec.Table) {
@@ -38,6 +54,16 @@ func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, log *slog.
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
+	ordering := record.Ordering{Join: join, Topics: p.topics, Running: purpose != ToPreview, Thorough: purpose == ToResume, Reading: func(topic string) {
+		log.Info("reading a topic once, to learn the order of its keys' fields", "topic", topic)
+	}}
+	if purpose == ToPreview {
+		ordering.Most = PreviewRecords
+	}
+	if err := ordering.Choose(ctx, c); err != nil {
+		return nil, err
+	}
+	p.pins = ordering.Pins
 	if _, err := p.compile(join.Parent); err != nil {
 		return nil, err
 	}

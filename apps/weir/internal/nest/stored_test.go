@@ -104,7 +104,7 @@ output full = LeftJoin(store by-2-3e5773, store lines-1-3e5773) []
 		t.Fatal(err)
 	}
 	defer cluster.Close()
-	p, err := Prepare(t.Context(), cluster, join, slog.New(slog.DiscardHandler))
+	p, err := Prepare(t.Context(), cluster, join, ToRun, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

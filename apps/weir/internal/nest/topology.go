@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
 )
@@ -15,7 +16,11 @@ func (p *Plan) Topology() (*topology.Topology, error) {
 	w := wiring{Plan: p, builder: topology.New(), sources: map[string]rows{}, fingerprint: p.fingerprint()}
 	families := w.table(p.tables[0], nil)
 	ktable.To(families, topology.NewTopic[scalar.Key, node](p.join.To.Text, outputKeys{p.output}, outputValues{p.output}))
-	return w.builder.Build()
+	built, err := w.builder.Build()
+	if err == nil {
+		(*plan.Graph)(built).Pin(p.pins)
+	}
+	return built, err
 }
 
 // fingerprint goes into the names of the stores. An app refuses to start with other

@@ -65,14 +65,19 @@ func keyRoot(row Row) field {
 var errNestedKey = errors.New("it holds an array or a map, and a key can only be made of single values")
 
 func keyOf(parts []scalar.Value) (scalar.Key, error) {
-	if slices.ContainsFunc(parts, func(v scalar.Value) bool { return v.Kind == scalar.Nested }) {
+	if slices.ContainsFunc(parts, isNested) {
 		return "", errNestedKey
 	}
 	return scalar.KeyOf(parts...), nil
 }
 
 // Key reads a record's key, which is not null. The format is a spec.Source's KeyFormat.
+// Its parts are in the order in which they were written.
 func (s *Schemas) Key(raw []byte, format string) (scalar.Key, error) {
+	return s.key(raw, format, &order{})
+}
+
+func (s *Schemas) key(raw []byte, format string, o *order) (scalar.Key, error) {
 	row, plain, err := s.readKey(raw, format)
 	switch {
 	case err != nil:
@@ -80,7 +85,7 @@ func (s *Schemas) Key(raw []byte, format string) (scalar.Key, error) {
 	case plain != nil:
 		return scalar.KeyOf(*plain), nil
 	}
-	parts, err := keyRoot(row).appendParts(make([]scalar.Value, 0, 4))
+	parts, err := o.appendParts(make([]scalar.Value, 0, 4), keyRoot(row))
 	if err != nil {
 		return "", err
 	}
@@ -162,7 +167,7 @@ func plainShape(size int) *KeyShape {
 // Under returns an Avro shape with another schema id, which must be for the same schema.
 func (k *KeyShape) Under(id uint32) *KeyShape {
 	shape, _ := avroShape(&Schema{Type: k.Schema.Type, ID: id}) // as it has once succeeded
-	return shape
+	return shape.InOrder(k.Names)
 }
 
 func avroShape(schema *Schema) (*KeyShape, error) {

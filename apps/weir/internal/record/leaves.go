@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/internal/avrowire"
 )
 
@@ -70,14 +69,4 @@ func (w *leafWalk) walk(f field, path []byte, depth int) (ok bool) {
 	w.visit(path, f)
 	w.parts++
 	return true
-}
-
-// appendParts adds the values that a field gives to a key.
-func (f field) appendParts(parts []scalar.Value) ([]scalar.Value, error) {
-	if v := f.scalar(); v.Kind != scalar.Nested {
-		return append(parts, v), nil
-	}
-	var inner []scalar.Value
-	err := f.leaves("", func(_ []byte, leaf field) { inner = append(inner, leaf.scalar()) })
-	return append(parts, inner...), err
 }

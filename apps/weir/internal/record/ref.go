@@ -20,6 +20,7 @@ type Ref struct {
 // A refPart is a field of the value, or else some of the key's parts: all if to is 0.
 type refPart struct {
 	field    *Field
+	order    order // of the field's own, if it is a record
 	from, to int
 }
 
@@ -30,6 +31,7 @@ func (t *Topic) Ref(paths []spec.Path) (r *Ref, err error) {
 		switch path := paths[i]; {
 		case !path.InKey:
 			r.parts[i].field, err = t.Field(path)
+			r.parts[i].order = t.fieldOrders[path.String()]
 		case len(path.Names) > 0:
 			r.parts[i], err = t.keyPart(path)
 		}
@@ -65,6 +67,9 @@ func (r *Ref) leaves(t *Topic) (paths []string, exact bool) {
 			for _, name := range t.Keys.Names[part.from:cmp.Or(part.to, len(t.Keys.Names))] {
 				leaves = append(leaves, strings.TrimSuffix("$key."+name, "."))
 			}
+		}
+		for _, name := range part.order.names {
+			leaves = append(leaves, r.paths[i].String()+"."+name)
 		}
 		for j := 0; part.field != nil && leaves == nil && j < len(t.Sample); j++ {
 			if at, _ := part.field.in(t.Sample[j]); at.scalar().Kind != scalar.Null {
@@ -124,15 +129,16 @@ func inOrderOf(names, paths []string) (ordered []string, ok bool) {
 // was sampled, some part is a number on one side and text on the other.
 func (r *Ref) Unlike(holder, target *Topic) (from, to scalar.Key, unlike bool) {
 	var refs []scalar.Key
+	own, keys := holder.keysOfSample(), target.keysOfSample()
 	for i, row := range holder.Sample {
-		if ref, ok, _ := r.Of(holder.sampleKeys[i], row); ok {
+		if ref, ok, _ := r.Of(own[i], row); ok {
 			refs = append(refs, ref)
 		}
 	}
-	have, want := kindsOf(refs), kindsOf(target.sampleKeys)
+	have, want := kindsOf(refs), kindsOf(keys)
 	for i := range min(len(have), len(want)) {
 		if have[i]&want[i] == 0 {
-			return refs[0], slices.Max(target.sampleKeys), true
+			return refs[0], slices.Max(keys), true
 		}
 	}
 	return "", "", false
@@ -157,7 +163,7 @@ func (r *Ref) Of(key scalar.Key, row Row) (_ scalar.Key, ok bool, err error) {
 	for _, part := range r.parts {
 		if part.field != nil {
 			at, _ := part.field.in(row)
-			parts, err = at.appendParts(parts)
+			parts, err = part.order.appendParts(parts, at)
 			if err != nil {
 				return "", false, fmt.Errorf("the foreign key %v cannot be used: %w", r.paths, err)
 			}

@@ -24,8 +24,8 @@ import (
 // show no format, and a compacted topic may start with any number of them.
 const sampleSize = 200
 
-// A Topic is what has been learnt of one from its first records and its subjects. It
-// does not change, and is safe for concurrent use.
+// A Topic is what has been learnt of one from its first records and its subjects. Once an
+// Ordering has chosen, it does not change, and is safe for concurrent use.
 type Topic struct {
 	Name    string
 	Extent  Extent
@@ -41,12 +41,15 @@ type Topic struct {
 
 	source     spec.Source
 	keySchemas *Schemas
-	sampleKeys []scalar.Key // of the Sample's rows; "" where there is none that can be read
+	sampleKeys [][]byte // of the Sample's rows
+
+	keyOrder    order
+	fieldOrders map[string]order // of the foreign keys, by path
 }
 
 // Inspect reads a few records of a topic.
 func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) (t *Topic, err error) {
-	t = &Topic{Name: name, Schemas: c.Under(name + "-value"), keySchemas: c.Under(name + "-key"), Format: source.Format, source: source}
+	t = &Topic{Name: name, Schemas: c.Under(name + "-value"), keySchemas: c.Under(name + "-key"), Format: source.Format, source: source, fieldOrders: map[string]order{}}
 	if t.Extent, err = c.Extent(ctx, name); err != nil {
 		return nil, err
 	}
@@ -93,11 +96,7 @@ func (t *Topic) learn(r *kgo.Record) (err error) {
 	row, enveloped, err := t.read(r.Value)
 	t.Debezium = t.Debezium || enveloped
 	if err == nil && row.Body != nil {
-		var key scalar.Key
-		if r.Key != nil {
-			key, _ = t.Key(r.Key) // a bad one is the failure policy's matter
-		}
-		t.Sample, t.sampleKeys, t.Format = append(t.Sample, row), append(t.sampleKeys, key), cmp.Or(t.Format, FormatName(row.Schema != nil))
+		t.Sample, t.sampleKeys, t.Format = append(t.Sample, row), append(t.sampleKeys, slices.Clone(r.Key)), cmp.Or(t.Format, FormatName(row.Schema != nil))
 	}
 	return err
 }
@@ -191,7 +190,20 @@ func (t *Topic) LatestKeys() (*KeyShape, error) {
 }
 
 // Key reads a record's key, which is not null.
-func (t *Topic) Key(raw []byte) (scalar.Key, error) { return t.keySchemas.Key(raw, t.source.KeyFormat) }
+func (t *Topic) Key(raw []byte) (scalar.Key, error) {
+	return t.keySchemas.key(raw, t.source.KeyFormat, &t.keyOrder)
+}
+
+// keysOfSample has "" where a row has no key that can be read.
+func (t *Topic) keysOfSample() []scalar.Key {
+	keys := make([]scalar.Key, len(t.sampleKeys))
+	for i, raw := range t.sampleKeys {
+		if raw != nil {
+			keys[i], _ = t.Key(raw) // a bad one is the failure policy's matter
+		}
+	}
+	return keys
+}
 
 // Row reads a record's value, which is not null, and takes it out of any envelope. A row
 // with no Body deletes its key. It may share raw's memory.

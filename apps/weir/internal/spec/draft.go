@@ -38,6 +38,7 @@ type tableDraft struct {
 type sourceDraft struct {
 	topic, format, keyFormat, placeholder Name
 	debezium                              *bool
+	keyFields                             []Name
 }
 
 // A checker is the one validation, which makes a Join of a draft.
@@ -214,7 +215,12 @@ func (c *checker) sources(drafts []sourceDraft) map[string]Source {
 		if d.placeholder.Text != "" && d.debezium != nil && !*d.debezium {
 			c.add(d.placeholder.At, "a placeholder is Debezium's, but debezium is false; remove one of them")
 		}
+		var keyFields []string
+		for _, name := range d.keyFields {
+			keyFields = append(keyFields, name.Text)
+		}
 		sources[d.topic.Text] = Source{
+			KeyFields:   keyFields,
 			Format:      c.oneOf(d.format, "format", "avro", "json"),
 			KeyFormat:   c.oneOf(d.keyFormat, "key format", KeyFormats...),
 			Debezium:    d.debezium,

@@ -17,7 +17,7 @@ var (
 		foreign: map[string]string{
 			"topic": `name the top table's topic with "parent"`, "child": `list it under "children"`,
 			"on": inANest, "as": inANest, "order_by": inANest, "id": inANest,
-			"format": underTopics, "key_format": underTopics, "debezium": underTopics,
+			"format": underTopics, "key_format": underTopics, "key_fields": underTopics, "debezium": underTopics,
 		},
 	}
 	childShape = shape{
@@ -25,7 +25,7 @@ var (
 		example:  "{topic: order_lines, on: order_id, as: lines}",
 		required: []string{"topic", "on", "as"},
 		optional: []string{"fields", "where", "order_by", "id", "children", "lookups"},
-		foreign:  map[string]string{"to": atTheTop, "topics": atTheTop, "format": underTopics, "key_format": underTopics, "debezium": underTopics},
+		foreign:  map[string]string{"to": atTheTop, "topics": atTheTop, "format": underTopics, "key_format": underTopics, "key_fields": underTopics, "debezium": underTopics},
 	}
 	lookupShape = shape{
 		what:     "a lookup",
@@ -34,13 +34,13 @@ var (
 		optional: []string{"fields", "where", "children", "lookups"},
 		foreign: map[string]string{
 			"order_by": forCollections, "id": forCollections,
-			"to": atTheTop, "topics": atTheTop, "format": underTopics, "key_format": underTopics, "debezium": underTopics,
+			"to": atTheTop, "topics": atTheTop, "format": underTopics, "key_format": underTopics, "key_fields": underTopics, "debezium": underTopics,
 		},
 	}
 	sourceShape = shape{
 		what:     `an entry of "topics"`,
 		example:  "orders: {format: avro}",
-		optional: []string{"format", "key_format", "debezium", "placeholder"},
+		optional: []string{"format", "key_format", "key_fields", "debezium", "placeholder"},
 	}
 )
 
@@ -110,7 +110,7 @@ func (r *reader) sources(topics entry) (sources []sourceDraft) {
 		}
 		sources = append(sources, sourceDraft{
 			topic: Name{e.key.Value, r.at(e.key)}, format: r.text(keys["format"]), keyFormat: r.text(keys["key_format"]),
-			debezium: r.boolean(keys["debezium"]), placeholder: r.text(keys["placeholder"]),
+			debezium: r.boolean(keys["debezium"]), placeholder: r.text(keys["placeholder"]), keyFields: r.texts(keys["key_fields"]),
 		})
 	}
 	return sources

@@ -62,7 +62,7 @@ func TestFileIsReadWithTheLineOfEveryName(t *testing.T) {
 		To:     Name{"customers-full", "j:2"}, AppID: "shop",
 		Sources: map[string]Source{
 			"customers": {}, "regions": {}, "order_lines": {}, "products": {},
-			"orders": {"avro", "long", new(true), "__unavailable"},
+			"orders": {"avro", "long", nil, new(true), "__unavailable"},
 		},
 	}
 	if !reflect.DeepEqual(got, want) {

@@ -48,10 +48,11 @@ type Order struct {
 
 // A Source says how to read a topic, where its records do not.
 type Source struct {
-	Format      string // of the values: "avro", "json", or "" to find out
-	KeyFormat   string // "string", "int" or "long"; or "" for Avro, JSON or plain text, as each key shows
-	Debezium    *bool  // nil to find out
-	Placeholder string // Debezium's for an unchanged column; "" for its default
+	Format      string   // of the values: "avro", "json", or "" to find out
+	KeyFormat   string   // "string", "int" or "long"; or "" for Avro, JSON or plain text, as each key shows
+	KeyFields   []string // the order of a key's fields; nil to find out
+	Debezium    *bool    // nil to find out
+	Placeholder string   // Debezium's for an unchanged column; "" for its default
 }
 
 // KeyFormats are those of Java's serializers, which cannot be told from the bytes.

@@ -35,6 +35,9 @@ type planner struct {
 }
 
 func (p *planner) plan(ctx context.Context, join *spec.Join) (root *nest, output *table, err error) {
+	if err := p.orderKeys(ctx, join); err != nil {
+		return nil, nil, err
+	}
 	if root, err = p.planNest(ctx, join, &spec.Nest{Table: *join.Parent}, nil); err != nil {
 		return nil, nil, err
 	}
@@ -43,7 +46,25 @@ func (p *planner) plan(ctx context.Context, join *spec.Join) (root *nest, output
 		return nil, nil, err
 	}
 	output.report.Output = true
+	output.KeyedLike(root.input.Topic)
 	return root, output, nil
+}
+
+// orderKeys has the inputs' keys read as the join reads them.
+func (p *planner) orderKeys(ctx context.Context, join *spec.Join) (err error) {
+	ordering := record.Ordering{Join: join, Topics: map[string]*record.Topic{}}
+	join.Parent.Walk(func(s *spec.Table) {
+		if err == nil {
+			_, err = p.table(ctx, s.Topic, join.Sources[s.Topic.Text])
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for _, t := range p.tables {
+		ordering.Topics[t.Name] = t.Topic
+	}
+	return ordering.Choose(ctx, p.cluster)
 }
 
 // table gives the same one for a topic that is in several nests, so it is read once.
