@@ -35,8 +35,8 @@ func doctorCommand() *cobra.Command {
 		Short: "Find what loses records in Kafka Streams, goka and weir apps",
 		Long: `Find what loses records in Kafka Streams, goka and weir apps: compacted or expiring
 repartition and loop topics, changelogs that delete, weak replication, unclean leader
-election, offsets behind the log start, hanging transactions, and joined topics that
-differ in partition count, partitioner or key schema id.
+election, offsets behind the log start, hanging transactions, joined topics that differ
+in partition count, partitioner or key schema id, and keys that lie in two partitions.
 
 It changes nothing without --fix. It exits 1 if records are lost or at risk, or if a
 check could not be made.`,

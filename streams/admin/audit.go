@@ -28,7 +28,8 @@ type AuditOptions struct {
 	HangingAfter time.Duration
 
 	// SampleTime and SampleBytes bound the reading of records, for each app. The
-	// defaults are 10 s and 64 MiB. What they cut short is reported as unchecked.
+	// defaults are 10 s and 64 MiB. What they cut short is reported as unchecked, but for
+	// a topic of which the search for split keys has read a part. That is in Assumed.
 	SampleTime  time.Duration
 	SampleBytes int64
 
@@ -134,6 +135,7 @@ func auditApp(ctx context.Context, c *cluster, app *app, options AuditOptions) A
 	checkGaps(ctx, a)
 	checkTransactions(ctx, a)
 	checkJoins(ctx, a)
+	checkSplitKeys(ctx, a)
 
 	order := []Severity{SeverityLost, SeverityAtRisk, SeverityNote}
 	slices.SortStableFunc(a.findings, func(x, y Finding) int { return slices.Index(order, x.Severity) - slices.Index(order, y.Severity) })

@@ -61,17 +61,32 @@ const largestBatch = 64 << 20 // once unpacked
 // fetch returns some records from an offset on, markers and aborted ones too, and
 // the bytes that they took.
 func (c *conn) fetch(ctx context.Context, topic string, partition int32, offset int64) ([]*kgo.Record, int, error) {
+	fetched, err := c.fetchAs(ctx, topic, kafka.Fetch{Partition: partition, From: offset})
+	return fetched.Records, fetched.Bytes, err
+}
+
+// fetchCommitted brings nothing from an offset that retention has just deleted.
+func (c *conn) fetchCommitted(ctx context.Context, topic string, partition int32, offset int64) (kafka.Fetched, error) {
+	fetched, err := c.fetchAs(ctx, topic, kafka.Fetch{Partition: partition, From: offset, Committed: true})
+	if errors.Is(err, kerr.OffsetOutOfRange) {
+		return kafka.Fetched{}, nil
+	}
+	return fetched, err
+}
+
+func (c *conn) fetchAs(ctx context.Context, topic string, f kafka.Fetch) (kafka.Fetched, error) {
 	fetched, err := ask(ctx, func() (kafka.Fetched, error) {
 		described, err := kafka.DescribeTopic(ctx, c.client, topic)
 		if err != nil {
 			return kafka.Fetched{}, err
 		}
-		return kafka.Fetch{Topic: described, Partition: partition, From: offset}.Do(ctx, c.client)
+		f.Topic = described
+		return f.Do(ctx, c.client)
 	})
 	if err != nil {
-		return nil, fetched.Bytes, fmt.Errorf("cannot read topic %q partition %d: %w", topic, partition, needs(err, "Read", "topic", topic))
+		return kafka.Fetched{Bytes: fetched.Bytes}, fmt.Errorf("cannot read topic %q partition %d: %w", topic, f.Partition, needs(err, "Read", "topic", topic))
 	}
-	return fetched.Records, fetched.Bytes, nil
+	return fetched, nil
 }
 
 func (c *conn) readSettings(ctx context.Context, topic string) (settings, error) {

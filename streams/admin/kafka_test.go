@@ -15,6 +15,8 @@ import (
 
 func TestKafkaAudit(t *testing.T) { audits.run(t, kafkatest.Real) }
 
+func TestKafkaSplitKeys(t *testing.T) { splitKeys.run(t, kafkatest.Real) }
+
 func TestKafkaDescribe(t *testing.T) { descriptions.run(t, kafkatest.Real) }
 
 func TestKafkaReset(t *testing.T) { resets.run(t, kafkatest.Real) }
@@ -59,6 +61,8 @@ func TestKafkaEachMissingACLIsNamed(t *testing.T) {
 	onTopics(kadm.OpDescribe, "lines")
 	lacks("DescribeConfigs on topic", "shop-totals-changelog")
 	onTopics(kadm.OpDescribeConfigs, "shop")
+	lacks("Read on topic", "lines")
+	onTopics(kadm.OpRead, "lines", "shop.counts")
 	finding := s.wantAudit("shop", admin.AuditOptions{}, "at-risk expiring-repartition shop-by-value-repartition").Findings[0]
 
 	wantWords(t, s.client.Fix(t.Context(), finding), "lacks AlterConfigs on topic")

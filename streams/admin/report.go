@@ -86,6 +86,7 @@ const (
 	CheckPartitionCount       Check = "partition-count"
 	CheckPartitioner          Check = "partitioner"
 	CheckKeySchema            Check = "key-schema"
+	CheckSplitKeys            Check = "split-keys"
 )
 
 // A fix is a safe change to a topic's settings.
