@@ -54,11 +54,13 @@ func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, purpose Pu
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	ordering := record.Ordering{Join: join, Topics: p.topics, Running: purpose != ToPreview, Thorough: purpose == ToResume, Reading: func(topic string) {
-		log.Info("reading a topic once, to learn the order of its keys' fields", "topic", topic)
-	}}
+	ordering := record.Ordering{Join: join, Topics: p.topics, Running: purpose != ToPreview, Thorough: purpose == ToResume}
 	if purpose == ToPreview {
 		ordering.Most = PreviewRecords
+	} else {
+		ordering.Reading = func(topic string) {
+			log.Info("reading a topic once, to learn the order of its keys' fields", "topic", topic)
+		}
 	}
 	if err := ordering.Choose(ctx, c); err != nil {
 		return nil, err
