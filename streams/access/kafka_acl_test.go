@@ -21,6 +21,7 @@ import (
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/access"
+	"github.com/weirstreams/weir/streams/admin"
 	"github.com/weirstreams/weir/streams/query"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -357,4 +358,28 @@ func aViewNeedsOnlyToReadItsTopic(t *testing.T, k *kafkatest.Secured) {
 	if name, _, err := view.Get(t.Context(), "1"); name != "one" || err != nil {
 		t.Errorf("got %q, %v, want one", name, err)
 	}
+}
+
+func aReplayNamesTheACLThatItLacks(t *testing.T, k *kafkatest.Secured) {
+	s := newSite(t, k)
+	s.prepare(streams.NoTopics, 1, documented(t, streams.NoTopics))
+	app := s.startCounting(streams.NoTopics, "")
+	s.send("in", "bad=1")
+	s.reaches(app, "app-dead-letters", map[string]string{"bad": "1"})
+	client, err := admin.Connect(t.Context(), admin.Config{Brokers: s.Brokers})
+	check(t, err)
+	defer client.Close()
+
+	lacking := right{"Read", "app-dead-letters"}
+	_, err = client.Replay(t.Context(), admin.ReplayOptions{AppID: s.app})
+	wantError(t, err, s.naming(lacking)...)
+	s.send("in", "b=1")
+	s.reaches(app, "out", map[string]string{"one": "2"})
+
+	s.Grant(t, s.rule(lacking))
+	report, err := client.Replay(t.Context(), admin.ReplayOptions{AppID: s.app})
+	if err != nil || report.Failed != 1 {
+		t.Errorf("with the right, the replay gives %+v (%v)", report, err)
+	}
+	app.stop()
 }

@@ -26,6 +26,7 @@ func TestKafkaSecured(t *testing.T) {
 		"EachMistakeIsNamedAtOnce":          eachMistakeIsNamedAtOnce,
 		"AnAppOutlivesItsTokensAndAnOutage": anAppOutlivesItsTokensAndAnOutage,
 		"TheDocumentedACLsAreEnough":        theDocumentedACLsAreEnough,
+		"AReplayNamesTheACLThatItLacks":     aReplayNamesTheACLThatItLacks,
 		"EachDocumentedACLIsNeededAndNamed": eachDocumentedACLIsNeededAndNamed,
 		"AnACLThatIsTakenAwayIsNamed":       anACLThatIsTakenAwayIsNamed,
 		"ARepairNamesAlterConfigs":          aRepairNamesAlterConfigs,

@@ -1,6 +1,7 @@
 package streamstest_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -246,5 +247,17 @@ func TestAReplayedEventCountsInAnOpenWindowAndIsLateForAClosedOne(t *testing.T) 
 	r.wantTable(sink, map[string]string{"0": "1", "60": "3"})
 	if late := r.Dropped()["late"]; late != 1 {
 		t.Errorf("%d records were late, want 1", late)
+	}
+}
+
+func TestAReplayedRecordMakesItsAsyncCall(t *testing.T) {
+	r := startRepair(t, streamstest.Config{Seed: 1}, func(b *topology.Builder, f mapper) {
+		kstream.To(kstream.MapConcurrent(kstream.From(b, source), "calls", 4, func(_ context.Context, k, v string) (string, error) { return f(k, v) }), sink)
+	})
+	r.send("k=bug1 k=good k=bug,bad k=bug2")
+	r.fix()
+	r.replays(admin.KeepUndecided, admin.ReplayCounts{Replayed: 2, Failed: 1})
+	if got := byKey(t, r.Driver, "sink")["k"]; !slices.Equal(got, []string{"good", "bug1", "bug2"}) {
+		t.Errorf("the output is %v", got)
 	}
 }
