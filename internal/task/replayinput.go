@@ -49,6 +49,7 @@ func (r *inputReplay) playRound() (last bool, err error) {
 	var left int64
 	err = r.readLetters(maps.Clone(r.Next(r.request.Letters)), func(l *letter) error {
 		left++
+		r.Left = max(r.Left, left)
 		return round.add(l, r.RoundSize)
 	})
 	if err != nil {
