@@ -26,6 +26,14 @@ func (t *Topology) String() string { return (*plan.Graph)(t).Text() }
 // Mermaid draws the steps as a Mermaid flowchart.
 func (t *Topology) Mermaid() string { return (*plan.Graph)(t).Mermaid() }
 
+// WithPins returns the topology with some named choices on which its stored data depends, for
+// a program that makes them from what its topics hold. An app records the first value of each
+// name before it stores anything, and refuses to start with another. The program finds the
+// recorded ones with admin.Client.Pinned.
+func (t *Topology) WithPins(pins map[string]string) *Topology {
+	return (*Topology)((*plan.Graph)(t).WithPins(pins))
+}
+
 // A Stream is a sequence of records, each an event of its own. Any number of
 // steps may read it.
 type Stream[K, V any] plan.Opaque[plan.Edge[K, V]]

@@ -16,7 +16,6 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -79,7 +78,7 @@ Flags describe one collection. A file describes more:
 
 // runJoin starts the join again whenever it has more to learn of how its keys are written.
 func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c connection, app *appOptions, log *slog.Logger) error {
-	var pins plan.Pins
+	var pins map[string]string
 	var stopped error
 	for purpose := nest.ToRun; ; {
 		prepared, err := awaitInput(ctx, cluster, join, purpose, log)
@@ -89,7 +88,7 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 		case err != nil:
 			return blameCall(err)
 		case stopped != nil && maps.Equal(pins, prepared.Pins()):
-			return stopped
+			return explainRefusal(stopped, join)
 		}
 		steps, err := prepared.Topology()
 		if err != nil {
@@ -99,10 +98,10 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 		switch {
 		case errors.Is(stopped, record.ErrUnordered):
 			purpose = nest.ToResume
-		case !errors.Is(stopped, plan.ErrPinned):
-			return explainRefusal(stopped, join)
+			log.Info("starting again, to choose the order of a key's fields", "cause", stopped)
+		case !errors.Is(stopped, streams.ErrIncompatible): // which it is, too, if another instance has just pinned otherwise
+			return stopped
 		}
-		log.Info("starting again, to choose the order of a key's fields", "cause", stopped)
 	}
 }
 

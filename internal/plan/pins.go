@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,11 +11,12 @@ import (
 // them there before it builds its topology.
 type Pins map[string]string
 
-// ErrPinned is wrapped by the refusal of a choice that another instance has just made otherwise.
-var ErrPinned = errors.New("the app has already made another choice")
-
-// Pin gives the graph the choices that it was built with.
-func (g *Graph) Pin(pins Pins) { g.pins = pins }
+// WithPins returns a graph that has the choices that it was built with.
+func (g *Graph) WithPins(pins Pins) *Graph {
+	pinned := *g
+	pinned.pins = maps.Clone(pins)
+	return &pinned
+}
 
 // AddPins returns the pins to keep.
 func (p *Plan) AddPins(before Pins) (Pins, error) {
@@ -26,7 +26,7 @@ func (p *Plan) AddPins(before Pins) (Pins, error) {
 	all := maps.Clone(p.pins)
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if now, ok := all[name]; ok && now != before[name] {
-			return nil, fmt.Errorf("%w for %s: %s, and not %s; start this instance again", ErrPinned, name, before[name], now)
+			return nil, fmt.Errorf("%w: %s is pinned as %s, and not %s; build the topology with the pins that the app has", ErrIncompatible, name, before[name], now)
 		}
 		all[name] = before[name]
 	}

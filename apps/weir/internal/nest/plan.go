@@ -9,7 +9,6 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
-	"github.com/weirstreams/weir/internal/plan"
 )
 
 // ErrTooEarly is wrapped by the error about a topic that does not yet show how it is written.
@@ -22,7 +21,7 @@ type Plan struct {
 	topics map[string]*record.Topic
 	tables []*table // owners first
 	output *output
-	pins   plan.Pins
+	pins   map[string]string
 }
 
 // A Purpose is what a plan is prepared for.
@@ -36,7 +35,7 @@ const (
 )
 
 // Pins returns the choices that the plan has made from its topics.
-func (p *Plan) Pins() plan.Pins { return p.pins }
+func (p *Plan) Pins() map[string]string { return p.pins }
 
 // Prepare reads a little of each topic, or all of one whose keys need an order, and reports all
 // that does not fit. It writes nothing.

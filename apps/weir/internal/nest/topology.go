@@ -6,7 +6,6 @@ import (
 	"regexp"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/ktable"
 )
@@ -17,10 +16,10 @@ func (p *Plan) Topology() (*topology.Topology, error) {
 	families := w.table(p.tables[0], nil)
 	ktable.To(families, topology.NewTopic[scalar.Key, node](p.join.To.Text, outputKeys{p.output}, outputValues{p.output}))
 	built, err := w.builder.Build()
-	if err == nil {
-		(*plan.Graph)(built).Pin(p.pins)
+	if err != nil {
+		return nil, err
 	}
-	return built, err
+	return built.WithPins(p.pins), nil
 }
 
 // fingerprint goes into the names of the stores. An app refuses to start with other

@@ -18,6 +18,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/access"
+	"github.com/weirstreams/weir/streams/admin"
 )
 
 // scanTimeout is how long a scan may make no progress.
@@ -32,6 +33,7 @@ type Cluster struct {
 	Client *kgo.Client
 
 	options []kgo.Opt // for a reader
+	admin   admin.Config
 }
 
 // Connect returns once a broker has answered. The registry is optional.
@@ -45,6 +47,7 @@ func Connect(ctx context.Context, settings access.Settings) (c *Cluster, err err
 	if c.options, err = settings.ClientOptions(); err != nil {
 		return nil, err
 	}
+	c.admin = admin.Config{Brokers: settings.Brokers, ClientOptions: slices.Clip(c.options)}
 	promptly := kgo.MetadataMinAge(50 * time.Millisecond)
 	c.options = append(c.options, kgo.SeedBrokers(settings.Brokers...), promptly, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(8<<20))
 	c.Client, err = onceListening(ctx, func() (*kgo.Client, error) { return settings.Dial(ctx, promptly) })

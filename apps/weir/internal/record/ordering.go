@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
-	"github.com/weirstreams/weir/internal/plan"
 )
 
 // An Ordering chooses the order of the fields in a join's keys, and in its foreign keys that
@@ -37,7 +36,7 @@ type Ordering struct {
 	Reading  func(topic string)
 
 	// Pins are set by Choose: those that the join has, and those that it should add.
-	Pins plan.Pins
+	Pins map[string]string
 
 	cluster *Cluster
 	past    past
@@ -52,7 +51,7 @@ type link struct {
 
 // Choose sets the orders in the topics. It comes before their keys are read or a Ref is made.
 func (o *Ordering) Choose(ctx context.Context, c *Cluster) (err error) {
-	o.cluster, o.Pins = c, plan.Pins{}
+	o.cluster, o.Pins = c, map[string]string{}
 	if o.past, err = c.readPast(ctx, o.Join.AppID, o.Running); err != nil {
 		return err
 	}

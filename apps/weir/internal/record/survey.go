@@ -6,18 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/streams/admin"
 )
 
 // mostLayouts is far more than the producers of one topic have. It bounds a survey's memory.
@@ -25,7 +19,7 @@ const mostLayouts = 64
 
 // A past is what a join's meta topic says of its earlier runs.
 type past struct {
-	pins plan.Pins
+	pins map[string]string
 	read map[string]map[int32]int64 // how far, if the join is to go on from a release that pinned nothing
 }
 
@@ -33,44 +27,24 @@ type past struct {
 const pinsInUse = "the order of keys"
 
 // readPast finds nothing for one who only looks at a join, and may not read its meta topic.
-func (c *Cluster) readPast(ctx context.Context, appID string, running bool) (p past, err error) {
-	p = past{pins: plan.Pins{pinsInUse: "pinned"}, read: map[string]map[int32]int64{}}
+func (c *Cluster) readPast(ctx context.Context, appID string, running bool) (past, error) {
+	p := past{pins: map[string]string{pinsInUse: "pinned"}}
 	if appID == "" {
 		return p, nil
 	}
-	// Manifests are written outside transactions, and one that hangs must not hide them.
-	reader := meta.Reader{Topic: meta.Topic(appID), Client: c.Client, Options: append(slices.Clip(c.options), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
-	var contents meta.Contents
-	began := time.Now()
-	err = retry.While(ctx, func(err error) bool {
-		return retry.Transient(err) && !errors.Is(err, kafka.ErrNoTopic) && time.Since(began) < scanTimeout
-	}, func() (err error) {
-		if _, _, err = kafka.ListExtent(ctx, c.Client, reader.Topic, kafka.HighWatermark); err == nil {
-			contents, err = reader.Read(ctx)
-		}
-		return err
-	})
-	switch {
-	case errors.Is(err, kafka.ErrNoTopic), errors.Is(err, kerr.TopicAuthorizationFailed) && !running, err == nil && contents.Manifest == nil:
-		return p, nil
+	client, err := admin.Connect(ctx, c.admin)
+	if err != nil {
+		return p, err
+	}
+	defer client.Close()
+	switch pinned, err := client.Pinned(ctx, appID); {
+	case errors.Is(err, kerr.TopicAuthorizationFailed) && !running:
 	case err != nil:
-		return p, fmt.Errorf("cannot read the join's manifest: %w", readError(reader.Topic, err))
-	}
-	if contents.Manifest.Pins[pinsInUse] != "" {
-		p.pins = contents.Manifest.Pins
-		return p, nil
-	}
-	for key, checkpoint := range contents.Checkpoints {
-		partition, err := strconv.ParseInt(key[strings.LastIndex(key, "/")+1:], 10, 32)
-		if err != nil || !running {
-			continue
-		}
-		for topic, offset := range checkpoint.Offsets {
-			if p.read[topic] == nil {
-				p.read[topic] = map[int32]int64{}
-			}
-			p.read[topic][int32(partition)] = max(offset, p.read[topic][int32(partition)])
-		}
+		return p, err
+	case pinned.Pins[pinsInUse] != "":
+		p.pins = pinned.Pins
+	case running:
+		p.read = pinned.Positions
 	}
 	return p, nil
 }
