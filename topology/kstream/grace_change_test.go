@@ -206,3 +206,23 @@ func TestAChangedGraceNeverPairsARecordThatWasGivenAloneWithOneThatIsInTime(t *t
 		operatortest.WantEqual(t, len(given), len(inTime))
 	})
 }
+
+func TestALoweredGraceOfALookupGivesItsWaitingRecordsInTimeForTheNextStep(t *testing.T) {
+	release := func(grace time.Duration) *topology.Builder {
+		b := topology.New()
+		joined := kstream.LeftJoinTable(kstream.From(b, in), ktable.From(b, rights), "looked-up", concatLeft, topology.Grace(grace))
+		byKey := kstream.GroupByKey(kstream.WithValueSerde(joined, serde.String()), "by-key")
+		ktable.To(kstream.Count(kstream.WindowBy(byKey, topology.Tumbling(millis(10)), topology.Grace(0), kstream.FinalResults()), "count"), windowCounts)
+		return b
+	}
+	window := func(start int64) windowKey {
+		return windowKey{Key: "k", Start: time.UnixMilli(start).UTC(), End: time.UnixMilli(start + 10).UTC()}
+	}
+	d := operatortest.Start(t, release(millis(100)), streamstest.Config{Partitions: 1})
+	sendAtTimes(d, 5, 25, 6, 50)
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{})
+
+	operatortest.Must(t, d.Restart(operatortest.Build(t, release(millis(1)))))
+	sendAtTimes(d, 55)
+	operatortest.WantTable(t, d, windowCounts, map[windowKey]int64{window(0): 2, window(20): 1})
+}
