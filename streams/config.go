@@ -65,9 +65,22 @@ type Config struct {
 	// [AllTopics].
 	Manage Manage
 
-	// RetiredOutputs names the topics that an earlier release wrote a table to, and
-	// this one does not. They fall behind for good, so that release can never run
-	// again; without this, the change is refused.
+	// Generation, when it is raised, builds everything again from the inputs, under the same AppID
+	// and into the same outputs. The instances of the last generation go on serving until this one
+	// has caught up and takes over. The first is 1, as is the default. A later one has a consumer
+	// group and topics whose names start with the AppID, ".g" and its number.
+	Generation int
+	// InternalPartitions is the partition count of the repartition topics that the app creates, and
+	// so of the stores behind them, unless a join dictates another. The default is that of their inputs.
+	InternalPartitions int
+	// Start is where a new app begins in its streams. The default is the earliest records.
+	Start Start
+	// ExistingRows says what to do if a table's output has rows that the app did not write. By
+	// default the app does not start.
+	ExistingRows ExistingRows
+	// RetiredOutputs names the steps of an earlier release that this one drops for good. Without it
+	// a release is refused that drops a store which could not be built again, or a repartition on
+	// the way to a stream's output.
 	RetiredOutputs []string
 
 	// OnFailure says what becomes of a record that cannot be processed. By
@@ -132,6 +145,11 @@ func (c *Config) validate() error {
 	refuse(c.Workers < 0, "Workers is %d; give a positive number, or 0 for the default", c.Workers)
 	refuse(c.Memory != 0 && c.Memory < leastMemory, "Memory is %d bytes; give at least %d (32 MiB), or 0 for the default", c.Memory, leastMemory)
 	refuse(c.Manage < AllTopics || c.Manage > NoTopics, "Manage is %d; give AllTopics, InternalTopics or NoTopics", c.Manage)
+	refuse(plan.BaseID(c.AppID) != c.AppID, "AppID is %q, which is what a generation of app %q goes by; choose another", c.AppID, plan.BaseID(c.AppID))
+	refuse(c.Generation < 0, "Generation is %d; give a number from 1 up, or 0 for the first", c.Generation)
+	refuse(c.InternalPartitions < 0 || c.InternalPartitions > math.MaxInt32, "InternalPartitions is %d; give a positive number, or 0 for the default", c.InternalPartitions)
+	refuse(!c.ExistingRows.known(), "ExistingRows is %d; give Refuse, TakeOver or Share", c.ExistingRows)
+	refuse(c.Start.at.Group == c.AppID && c.AppID != "", "Start names the app's own group %q; an app that takes another program's place needs an AppID of its own", c.AppID)
 	refuse(c.Standbys < 0, "Standbys is %d; give a number of copies, or 0 for none", c.Standbys)
 	refuse(c.KeepState < 0, "KeepState is %v; give a positive time, or 0 for the default", c.KeepState)
 	errs = append(errs, checkAddress(c.Address), c.OnFailure.validate(), c.clients().Check())
@@ -157,20 +175,26 @@ func checkAddress(address string) error {
 }
 
 func (c *Config) clients() kafka.ClientConfig {
-	return kafka.ClientConfig{AppID: c.AppID, Brokers: slices.Clone(c.Brokers), ClientOptions: slices.Clone(c.ClientOptions)}
+	return kafka.ClientConfig{AppID: plan.GenerationID(c.AppID, c.Generation), Brokers: slices.Clone(c.Brokers), ClientOptions: slices.Clone(c.ClientOptions)}
 }
 
 // withDefaults fills in the zero values, except those whose absence matters.
-func (c *Config) withDefaults() runtime.Config {
+func (c *Config) withDefaults(g *plan.Graph) runtime.Config {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		cache = os.TempDir()
+	}
+	policy, id, partitions := c.OnFailure, c.clients().AppID, int32(c.InternalPartitions)
+	configure := func(p *plan.Plan) error {
+		p.RepartitionCount = partitions
+		return policy.applyTo(p, id)
 	}
 	return runtime.Config{
 		ClientConfig: c.clients(), InstanceID: c.InstanceID, Address: c.Address, Standbys: c.Standbys,
 		Topics: topics.Options{
 			Defaults: maps.Clone(c.TopicConfig), ReplicationFactor: int16(cmp.Or(c.ReplicationFactor, -1)),
 			CreateOutputs: c.Manage == AllTopics, ReadOnly: c.Manage == NoTopics,
+			Graph: g, Configure: configure, Generation: c.Generation, Start: c.Start.at, Existing: plan.Existing(c.ExistingRows), Retired: slices.Clone(c.RetiredOutputs),
 		},
 		StateDir:       cmp.Or(c.StateDir, filepath.Join(cache, "weir")),
 		CommitInterval: cmp.Or(c.CommitInterval, 100*time.Millisecond),
@@ -178,6 +202,6 @@ func (c *Config) withDefaults() runtime.Config {
 		KeepState:      cmp.Or(c.KeepState, 10*time.Minute),
 		Memory:         cmp.Or(c.Memory, 512<<20),
 		Workers:        cmp.Or(c.Workers, goruntime.GOMAXPROCS(0)),
-		Log:            cmp.Or(c.Logger, slog.Default()).With("app", c.AppID),
+		Log:            cmp.Or(c.Logger, slog.Default()).With("app", id),
 	}
 }

@@ -31,9 +31,28 @@ type topicCounters struct {
 	latency durations
 }
 
-// newCounters lists all that the plan names, so that each count is there from zero.
 func newCounters(plan *plan.Plan) *counters {
 	c := &counters{topics: map[string]*topicCounters{}, stores: map[string]*StoreStatus{}, drops: map[task.Drop]int64{}}
+	c.SetPlan(plan)
+	return c
+}
+
+// SetPlan lists all that a plan names, so that each count is there from zero. What it no longer names is left out.
+func (c *counters) SetPlan(plan *plan.Plan) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	topics, stores := c.topics, c.stores
+	c.topics, c.stores = map[string]*topicCounters{}, map[string]*StoreStatus{}
+	defer func() {
+		for name, counted := range topics {
+			if c.topics[name] != nil || counted.Role == RoleOutput || counted.Role == RoleMeta {
+				c.topics[name] = counted
+			}
+		}
+		for name := range c.stores {
+			c.stores[name] = cmp.Or(stores[name], c.stores[name])
+		}
+	}()
 	for _, sub := range plan.Subs {
 		for _, output := range sub.Outputs {
 			c.topic(output.Topic, RoleOutput)
@@ -53,7 +72,6 @@ func newCounters(plan *plan.Plan) *counters {
 		c.topic(g.Topic, RoleGlobal)
 		c.stores[g.Store()] = &StoreStatus{Name: g.Store()}
 	}
-	return c
 }
 
 // topic gives a role only to a topic that has none yet.

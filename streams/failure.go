@@ -20,7 +20,7 @@ import (
 // last rows, and it is tried again when it next changes and at each start.
 //
 // Whatever the policy, the app stops for what is not the record's fault: internal
-// bytes that cannot be decoded, a disk error, a misplaced record, or an error that
+// bytes that cannot be decoded, a disk error, or an error that
 // wraps serde.ErrMisconfigured, serde.ErrUnavailable or a context's error. So it
 // does for the functions of a ktable.Aggregate, whose result would be wrong for good.
 type FailurePolicy struct {
@@ -99,11 +99,12 @@ func (p FailurePolicy) validate() error {
 	return errors.Join(errs...)
 }
 
-func (p FailurePolicy) applyTo(plan *plan.Plan, appID string) error {
-	topic, err := plan.SetPolicy(task.Policy{
+func (p FailurePolicy) applyTo(to *plan.Plan, appID string) error {
+	baseID := plan.BaseID(appID)
+	topic, err := to.SetPolicy(task.Policy{
 		Undecodable: task.Action(p.Undecodable), UserError: task.Action(p.UserError), Oversized: task.Action(p.Oversized), Topic: p.DeadLetterTopic,
 	}, appID)
-	if topic == meta.Topic(appID) {
+	if topic == meta.Topic(appID) || topic == meta.Topic(baseID) {
 		return fmt.Errorf("dead letters would go to topic %q, which is the app's meta topic; give Config.OnFailure.DeadLetterTopic a topic of their own", topic)
 	}
 	return err

@@ -13,9 +13,10 @@ import (
 // A Status is a snapshot of one instance. Its counts run from [New], and are of
 // committed work only, so an aborted transaction never counts twice.
 type Status struct {
-	AppID    string    `json:"appId"`
-	Instance string    `json:"instance"` // empty until Run has opened the state directory
-	Time     time.Time `json:"time"`
+	AppID      string    `json:"appId"`
+	Generation int       `json:"generation"`
+	Instance   string    `json:"instance"` // empty until Run has opened the state directory
+	Time       time.Time `json:"time"`
 
 	// Unhealthy says why a restart is the only cure: Run has returned, or hangs.
 	// It is empty before Run, during a restore, and while Kafka is unavailable.
@@ -28,6 +29,8 @@ type Status struct {
 	// no lag, no pending keys and no replay under way. An app has caught up once all its
 	// instances have.
 	CaughtUp bool `json:"caughtUp"`
+	// Change is nil unless one is under way, and the instance has not CaughtUp until it is over.
+	Change *ChangeStatus `json:"change,omitempty"`
 
 	Steps     []StepStatus     `json:"steps"`     // upstream first
 	Tasks     []TaskStatus     `json:"tasks"`     // this instance's, standbys included
@@ -198,7 +201,13 @@ func (s *Status) fill(from runtime.Status) {
 	for _, m := range from.Members {
 		s.Instances = append(s.Instances, InstanceStatus{ID: m.ID, Address: m.Address, Active: taskNames(m.Active), Standby: taskNames(m.Standby)})
 	}
-	s.CaughtUp = s.NotReady == "" && !slices.ContainsFunc(s.Tasks, hasWork)
+	if c := from.Change; c != nil {
+		s.Change = &ChangeStatus{Stage: c.Stage, Stages: c.Stages, Waiting: c.Waiting, Work: []WorkStatus{}}
+		for _, p := range c.Work {
+			s.Change.Work = append(s.Change.Work, WorkStatus{What: p.What, Done: p.Done, Total: p.Total})
+		}
+	}
+	s.CaughtUp = s.NotReady == "" && s.Change == nil && !slices.ContainsFunc(s.Tasks, hasWork)
 }
 
 func taskNames(tasks []assign.Task) []TaskName {
@@ -241,10 +250,10 @@ func taskStatus(t runtime.TaskStatus) TaskStatus {
 	return s
 }
 
-func stepsOf(g *plan.Graph, plan *plan.Plan, appID string) (steps []StepStatus) {
-	for _, o := range g.Outlines(appID) {
+func stepsOf(plan *plan.Plan, appID string) (steps []StepStatus) {
+	for _, o := range plan.Graph.Outlines(appID) {
 		steps = append(steps, StepStatus{
-			Op: o.Op, Name: o.Name, Sub: plan.Subs[o.Sub].Name(), From: o.From,
+			Op: o.Op, Name: o.Name, Sub: plan.Subs[o.Sub].Name(), From: append([]int{}, o.From...),
 			Reads: o.Reads, Writes: o.Writes, Store: o.Store, Global: o.Global,
 		})
 	}

@@ -41,3 +41,18 @@ func AdvanceWhenIdle(after time.Duration) Option {
 func Versioned(history time.Duration) Option {
 	return Option(plan.Hide(plan.Option{Name: table.Versioned, Value: history}))
 }
+
+// Revision tells weir that a step's function has changed, which it cannot see for itself. When a
+// release gives the step another number, all that depends on it is computed again: outputs from
+// the stores, and stores from those before them or from the inputs. A step without it is at 0.
+//
+// For a function of a step that takes no options, give it to the next step that does.
+func Revision(n int) Option {
+	return Option(plan.Hide(plan.Option{Name: plan.RevisionOption, Value: n}))
+}
+
+// FromNow starts a step that a release adds with the records that are read from then on. Without
+// it the step is first given all that came before, and the release is refused if that is gone.
+// On a table's output that has been written, it lets a change apply only to the rows that change
+// from then on, if the others cannot be computed again.
+func FromNow() Option { return Option(plan.Hide(plan.Option{Name: plan.FromNowOption})) }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
-	"github.com/weirstreams/weir/serde"
 )
 
 // Global declares a table of which every instance keeps a whole copy.
@@ -14,14 +13,7 @@ func Global[K, V any](b *plan.Builder, topic plan.Topic[K, V]) plan.Edge[K, V] {
 	n.Reading = NewReading[K](topic.Values, layout(task.GlobalValue).load)
 	b.ClaimGlobal(n)
 	checkTopic(b, n, topic)
-	keys := Bind(topic.Keys, serde.Binding{Topic: topic.Name, Key: true})
-	n.Identify = func(written []byte) ([]byte, error) {
-		key, err := keys.Decode(written)
-		if err != nil {
-			return nil, err
-		}
-		return AppendCanonical(keys, nil, key)
-	}
+	n.Identify = identifier(topic)
 	return plan.Edge[K, V]{Builder: b, Node: n, Keys: topic.Keys, Values: topic.Values}
 }
 

@@ -26,6 +26,8 @@ type Message[K, V any] struct {
 	// Raw is Value as the stream's serde wrote it, if that is known. It spares
 	// encoding a value that only passes through.
 	Raw []byte
+	// Read is the record that it was, until it leaves the step after its source.
+	Read *task.Record
 }
 
 // IsZeroOf reports whether a key is the zero value of type K, which is what a user's
@@ -83,7 +85,7 @@ func Listen[K, V any](scope *plan.Scope, take func(*Message[K, V]) error) {
 
 // ListenToSide is Listen for either parent of a join.
 func ListenToSide[K, V any](scope *plan.Scope, parent int, take func(*Message[K, V]) error) {
-	p := As[*Pipe[K, V]](scope.Parent(parent))
+	p, take := As[*Pipe[K, V]](scope.Parent(parent)), plan.Gated(scope, take)
 	if scope.GoesFirst() {
 		p.takers, p.firsts = slices.Insert(p.takers, p.firsts, take), p.firsts+1
 	} else {

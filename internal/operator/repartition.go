@@ -16,7 +16,7 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	n.Kind, n.Keys = plan.Shuffle, in.Keys
 	n.Send = func(scope *plan.Scope) error {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
-		shuffle, entryCheck := scope.Task.Outputs.Shuffle(scope.Topic()), NewEntryCheck(scope)
+		write, entryCheck := rowWriter(scope), NewEntryCheck(scope)
 		Listen(scope, func(m *Message[K, V]) (err error) {
 			scope.Enter()
 			row := task.Row{Time: m.Time, Headers: m.Headers}
@@ -32,7 +32,7 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 			if err != nil {
 				return err
 			}
-			return shuffle.Write(&row)
+			return write(&row, m.Read)
 		})
 		return nil
 	}
@@ -40,13 +40,13 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
 		out := NewPipe[K, V](scope)
 		var m Message[K, V]
-		scope.Task.Inputs.OnRow(scope.Topic(), scope.Label, func(row *task.Row) error {
+		scope.Task.Inputs.OnRow(scope.Topic(), scope.Label, onlyLatest(scope, func(row *task.Row) error {
 			if err := m.decode(keys, row.Key, values, row.Value); err != nil {
 				return err
 			}
 			m.Time, m.Headers = row.Time, row.Headers
 			return out.Send(&m)
-		})
+		}))
 		scope.Task.Inputs.OnReplay(scope.Topic(), scope.Supersession(), nil)
 		return nil
 	}
@@ -105,6 +105,6 @@ func WireRows(scope *plan.Scope, why string, needsMember bool) error {
 // ListenToRows has a step take the rows of a parent that WireRows set up, and returns their topic.
 func ListenToRows(scope *plan.Scope, parent int, take func(*task.Row) error) (topic string) {
 	p, _ := scope.Parent(parent).(*rowPipe)
-	p.takers = append(p.takers, take)
+	p.takers = append(p.takers, plan.Gated(scope, take))
 	return p.topic
 }

@@ -22,6 +22,9 @@ func To[K, V any](in plan.Edge[K, V], topic plan.Topic[K, V], table bool) *plan.
 }
 
 func writeTo[K, V any](scope *plan.Scope, topic plan.Topic[K, V], sink task.Sink) func(*Message[K, V]) error {
+	if scope.Muted() {
+		return func(*Message[K, V]) error { return nil }
+	}
 	keys, values := topicKeys(scope, topic.Keys, topic.Name), topicValues(scope, topic.Values, topic.Name)
 	encodeKey := keys.Encode
 	if scope.Kind == plan.Sink && scope.Table {

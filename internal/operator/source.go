@@ -14,7 +14,7 @@ import (
 // used only if the records are later joined to repartitioned ones.
 func From[K, V any](b *plan.Builder, topic plan.Topic[K, V]) plan.Edge[K, V] {
 	source := b.Add(&plan.Node{Op: "From", Name: topic.Name, Kind: plan.Source, Keys: topic.Keys, Partitioner: topic.Partitioner})
-	_, source.Framed = Bind(topic.Keys, serde.Binding{Topic: topic.Name, Key: true}).(serde.Canonical[K])
+	source.Identify = identifier(topic)
 	b.Claim(source)
 	checkTopic(b, source, topic)
 	checkExtractor(b, source, topic)
@@ -29,38 +29,33 @@ func From[K, V any](b *plan.Builder, topic plan.Topic[K, V]) plan.Edge[K, V] {
 func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 	keys, values := topicKeys(scope, topic.Keys, topic.Name), topicValues(scope, topic.Values, topic.Name)
 	keys.fault, values.fault = task.Undecodable, task.Undecodable
-	canonical, out := Keys[K](scope), NewPipe[K, V](scope)
-	_, framed := topic.Keys.(serde.Canonical[K])
-	noteHeader := scope.Task.KeyHeaders.Watcher(topic.Name)
-	watched := framed && scope.Stateful() && scope.Task.Partitions[topic.Name] > 1
-	checkPlacement := func(written []byte, key K) error {
-		id, err := canonical.Encode(key)
-		switch {
-		case err != nil:
+	canonical, out, check := Keys[K](scope), NewPipe[K, V](scope), scope.PlacementCheck()
+
+	decodeInto := func(m *Message[K, V]) func(*task.Record) error {
+		return func(r *task.Record) error {
+			err := m.decode(keys, r.Key, values, r.Value)
+			m.Time, m.Headers = r.Time, r.Headers
 			return err
-		case scope.Copartitioned:
-			return scope.Task.Inputs.CheckPlacement(topic.Name, written, id, topic.Partitioner)
 		}
-		noteHeader(written, id)
-		return nil
 	}
-	var m Message[K, V]
-	read := timed(scope, topic, &m, func(r *task.Record) error {
-		err := m.decode(keys, r.Key, values, r.Value)
-		m.Time, m.Headers = r.Time, r.Headers
-		return err
-	})
-	scope.Task.Inputs.OnRecord(topic.Name, scope.Label, func(r *task.Record) (err error) {
-		if err = read(r); err != nil {
-			return err
-		}
-		if (scope.Copartitioned || watched) && !m.NullKey {
-			if err = checkPlacement(r.Key, m.Key); err != nil {
+	taker := func(m *Message[K, V], read func(*task.Record) error) func(*task.Record) error {
+		return func(r *task.Record) error {
+			err := read(r)
+			if err == nil && check != nil && !m.NullKey {
+				var id []byte
+				if id, err = canonical.Encode(m.Key); err == nil {
+					err = check.Check(r.Key, id)
+				}
+			}
+			if err != nil {
 				return err
 			}
+			m.Read = r
+			return out.Send(m)
 		}
-		return out.Send(&m)
-	})
+	}
+	var live, old Message[K, V]
+	scope.Task.Inputs.OnRecord(topic.Name, scope.Label, taker(&live, timed(scope, topic, &live, decodeInto(&live))))
 	scope.Task.Inputs.OnReplay(topic.Name, scope.Supersession(), func(written []byte) ([]byte, error) {
 		key, err := keys.Decode(written)
 		if err != nil {
@@ -68,6 +63,25 @@ func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 		}
 		return canonical.Encode(key)
 	})
+
+	switch again, needsValues := scope.Backfilled(); {
+	case needsValues:
+		scope.Task.Stages.OnBackfill(topic.Name, scope.Label, taker(&old, extracting(scope, topic, &old, decodeInto(&old))))
+	case again:
+		scope.Task.Stages.OnBackfill(topic.Name, scope.Label, taker(&old, func(r *task.Record) error { return old.decode(keys, r.Key, values, nil) }))
+	}
+}
+
+// identifier returns the function that turns a key, as a topic has it, into its canonical bytes.
+func identifier[K, V any](topic plan.Topic[K, V]) func(written []byte) ([]byte, error) {
+	keys := Bind(topic.Keys, serde.Binding{Topic: topic.Name, Key: true})
+	return func(written []byte) ([]byte, error) {
+		key, err := keys.Decode(written)
+		if err != nil {
+			return nil, err
+		}
+		return AppendCanonical(keys, nil, key)
+	}
 }
 
 func (m *Message[K, V]) decode(keys *Codec[K], key []byte, values *Codec[V], value []byte) (err error) {
@@ -111,21 +125,28 @@ func checkExtractor[K, V any](b *plan.Builder, n *plan.Node, topic plan.Topic[K,
 	}
 }
 
-// timed returns decode, which fills in m, followed by the topic's extractor if it
-// has one. The task needs a record's time before it takes the record, so both run
-// ahead, and m waits. A record that fails then is given the earliest turn, and
-// fails again in it, where the failure policy applies.
-func timed[K, V any](scope *plan.Scope, topic plan.Topic[K, V], m *Message[K, V], decode func(*task.Record) error) func(*task.Record) error {
+// extracting returns decode, which fills in m, followed by the topic's extractor if it has one.
+func extracting[K, V any](scope *plan.Scope, topic plan.Topic[K, V], m *Message[K, V], decode func(*task.Record) error) func(*task.Record) error {
 	extract := As[Extractor[K, V]](topic.Time)
 	if extract == nil {
 		return decode
 	}
-	read := func(r *task.Record) error {
+	return func(r *task.Record) error {
 		if err := decode(r); err != nil {
 			return err
 		}
 		watch := WatchValue(scope, &m.Value)
 		return watch.End(FromUser(extract.apply(m)))
+	}
+}
+
+// timed is extracting for the input itself. The task needs a record's time before it takes the record, so both run
+// ahead, and m waits. A record that fails then is given the earliest turn, and
+// fails again in it, where the failure policy applies.
+func timed[K, V any](scope *plan.Scope, topic plan.Topic[K, V], m *Message[K, V], decode func(*task.Record) error) func(*task.Record) error {
+	read := extracting(scope, topic, m, decode)
+	if As[Extractor[K, V]](topic.Time) == nil {
+		return read
 	}
 	var ahead bool
 	scope.Task.Inputs.TimeBy(topic.Name, func(r *task.Record) int64 {

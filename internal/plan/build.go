@@ -7,11 +7,25 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// Plan returns the graph as the app with this id runs it.
+// Plan returns the graph as a new app with this id runs it.
 func (g *Graph) Plan(appID string) *Plan {
-	p := &Plan{Groups: g.groups, graced: g.gracedSteps(), pins: g.pins}
+	p, _ := g.PlanUnder(appID, &Manifest{}) // it has compiled so before
+	return p
+}
+
+// PlanUnder returns the graph as an app runs it whose manifest has been revised for it.
+func (g *Graph) PlanUnder(appID string, m *Manifest) (*Plan, error) {
+	g, err := g.under(m)
+	if err != nil {
+		return nil, err
+	}
+	g.schedule = g.scheduleOf(m)
+	p := &Plan{
+		Graph: g, Groups: g.groups, Change: task.Change{Version: m.Version, Stages: g.schedule.stages, Cut: g.schedule.cuts()}, Handover: g.schedule.handover,
+		graced: g.gracedSteps(), pins: g.pins, placementChecks: g.placementChecks(appID), fixed: map[string]int32{},
+	}
 	for i := range g.subs {
-		p.Subs = append(p.Subs, &task.Sub{Timelines: g.timelines[i], Wire: func(t *task.Context) error { return g.wire(t, i, appID) }})
+		p.Subs = append(p.Subs, &task.Sub{Timelines: g.timelines[i], Change: p.Change, Wire: func(t *task.Context) error { return g.wire(t, i, appID) }})
 	}
 	for _, n := range g.globals {
 		p.Checks = append(p.Checks, n.Checks...)
@@ -19,40 +33,98 @@ func (g *Graph) Plan(appID string) *Plan {
 	}
 	for _, s := range g.steps {
 		p.Checks = append(p.Checks, s.Checks...)
-		reading, writing := p.Subs[s.sub], p.Subs[s.writer().sub]
-		if s.isEntry() {
-			in := task.Input{Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), CopartitionGroup: g.copartitionIn(s)}
-			g.timeOf(s, &in, appID)
-			reading.Inputs = append(reading.Inputs, in)
-		}
-		if s.Shuffled {
-			writing.Repartitions = append(writing.Repartitions, s.topic(appID))
-		}
-		if s.Stored || s.Waits { // what waits is no state that a release could lack, so it has no Definition
-			writing.Stores = append(writing.Stores, task.Store{Name: s.Name, Changelog: ChangelogTopic(appID, s.Name)})
-		}
-		if s.Kind == Sink {
-			writing.Outputs = append(writing.Outputs, task.Output{Topic: s.Name, Table: s.Table, Windowed: s.windowed()})
-		}
-		p.Definitions = append(p.Definitions, definer{g, appID}.define(s)...)
+		p.addStep(s, appID)
 	}
-	for i, sub := range p.Subs {
+	for _, sub := range p.Subs {
 		slices.SortFunc(sub.Inputs, func(a, b task.Input) int { return cmp.Compare(a.Topic, b.Topic) })
-		if len(sub.Inputs) > 1 && slices.ContainsFunc(g.steps, func(s *Step) bool { return s.sub == i && s.mergesPlaces() }) {
-			p.Definitions = append(p.Definitions, definer{g, appID}.defineMerge(MergeResource, i))
-		} else if len(sub.Inputs) > 1 && g.joinsStreamToTable(i) {
-			// The table's store does not depend on the stream, yet they share checkpoints.
-			p.Definitions = append(p.Definitions, definer{g, appID}.defineMerge(JoinResource, i))
+	}
+	return p, nil
+}
+
+func (p *Plan) addStep(s *Step, appID string) {
+	g, due := p.Graph, p.Graph.schedule
+	reading, writing := p.Subs[s.sub], p.Subs[s.writer().sub]
+	if s.isEntry() {
+		in := task.Input{
+			Topic: s.topic(appID), Repartition: s.Shuffled, Stateful: g.stateful(s), CopartitionGroup: g.copartitionIn(s),
+			Rerouted: s.Kind == Source && s.Children[0].rerouted(), Awaited: due.awaited(s), Shared: due.shared(s), Cut: due.cut(s),
+		}
+		g.timeOf(s, &in, appID)
+		reading.Inputs = append(reading.Inputs, in)
+	}
+	if s.Kind == Source && due.paths[s] {
+		reading.Change.Backfills = append(reading.Change.Backfills, due.backfillOf(s, appID))
+	}
+	if s.Shuffled {
+		writing.Repartitions = append(writing.Repartitions, s.topic(appID))
+	}
+	if s.home != nil {
+		p.fixed[s.topic(appID)] = s.home.Partitions
+	}
+	if name := s.latestStore(); name != "" {
+		reading.Stores = append(reading.Stores, task.Store{Name: name, Changelog: ChangelogTopic(appID, s.route.latest(s.Name))})
+	}
+	if s.Stored || s.Waits { // what waits is no state that a release could lack, so it has no Definition
+		store := task.Store{Name: s.Name, Changelog: s.changelog(appID)}
+		if due.due(s) != "" {
+			store.Complete = due.completion(s)
+		}
+		writing.Stores = append(writing.Stores, store)
+	}
+	if s.Kind == Sink {
+		p.addOutput(s, appID)
+	}
+	p.Drains = p.Drains || due.muted(s) && slices.ContainsFunc(s.dataSources(), func(u *Step) bool { return u.Shuffled || u.Stored })
+}
+
+func (p *Plan) addOutput(sink *Step, appID string) {
+	due, writing := p.Graph.schedule, p.Subs[sink.sub]
+	out := task.Output{Topic: sink.Name, Table: sink.Table, Windowed: sink.windowed()}
+	record := due.manifest.Outputs[sink.Name]
+	if sink.Table {
+		out.Partitions = record.Partitions
+	}
+	if sink.Table && record.Shared {
+		out.Signature = BaseID(appID)
+	}
+	if sink.Table && record.Staging != nil && due.manifest.Handover == nil {
+		out.Staging = RepartitionTopic(appID, record.Staging.name(sink.Name))
+		writing.Repartitions, writing.Change.Pause = append(writing.Repartitions, out.Staging), due.pause
+		if _, added := p.fixed[out.Staging]; !added {
+			p.fixed[out.Staging] = record.Staging.Partitions
+			p.Subs = append(p.Subs, p.publisherOf(sink, record, appID))
 		}
 	}
-	return p
+	writing.Outputs = append(writing.Outputs, out)
+}
+
+// publisherOf returns the sub-topology that writes a staged output.
+func (p *Plan) publisherOf(sink *Step, record Output, appID string) *task.Sub {
+	due, name := p.Graph.schedule, record.Staging.name(sink.Name)
+	publisher := task.Publisher{
+		Output: sink.Name, Staging: RepartitionTopic(appID, name), Store: sink.Name + ".staged", App: BaseID(appID),
+		By: sink.Partitioner, Partitions: record.Partitions, Sweep: record.Staging.Sweep,
+	}
+	read := task.Backfill{Name: name, Topic: sink.Name, Stage: p.Handover - 1}
+	if due.manifest.Building == nil {
+		publisher.Stage = due.published(sink) - 1
+		read.Stage = publisher.Stage - 1
+	}
+	change := p.Change
+	change.Backfills = []task.Backfill{read}
+	return &task.Sub{
+		Inputs:       []task.Input{{Topic: publisher.Staging, Repartition: true, Stateful: true, Awaited: true}},
+		Stores:       []task.Store{{Name: publisher.Store, Changelog: ChangelogTopic(appID, name)}},
+		Repartitions: []string{publisher.Staging}, Outputs: []task.Output{{Topic: sink.Name, Table: true, Windowed: sink.windowed()}},
+		Change: change, Wire: publisher.Wire,
+	}
 }
 
 func (g *Graph) wire(t *task.Context, sub int, appID string) error {
 	ports, shared := map[*Step]any{}, make([]any, len(g.steps))
 	redated := make([]task.Redating, len(g.steps))
 	for i, s := range g.steps {
-		scope := &Scope{Step: s, Task: t, Label: s.label(), Store: t.Stores[s.Name], Shared: &shared[s.keySpace], graph: g, appID: appID, ports: ports, index: i, redated: redated}
+		scope := &Scope{Step: s, Task: t, Label: s.label(), Store: t.Stores[s.Name], Shared: &shared[s.keySpace], graph: g, schedule: g.schedule, appID: appID, ports: ports, index: i, redated: redated}
 		if s.Shuffled && s.writer().sub == sub {
 			if err := s.Send(scope); err != nil {
 				return err
@@ -151,19 +223,18 @@ func (g *Graph) place(table *Step, appID string) (p Place) {
 			p.Wraps++
 		}
 	}
-	p.Entry, p.By, p.Checked, p.Framed = entry.topic(appID), entry.Partitioner, entry.Copartitioned, entry.Framed
-	if entry.Shuffled {
-		placement, a := (&Scope{Step: entry, graph: g, appID: appID}).placer()
-		p.By, p.Part, p.Checked = placement.By, placement.Part, true
-		if a == nil {
-			return p
-		}
-		p.Framed = a.Framed
+	p.Entry, p.By = entry.topic(appID), entry.Partitioner
+	if !entry.Shuffled {
+		p.Group = g.groupName(entry)
+		return p
 	}
-	if p.Checked {
-		for _, partner := range g.copartitionEntries(entry.copartition) {
-			p.Partners = append(p.Partners, partner.topic(appID))
-		}
+	placement, a := (&Scope{Step: entry, graph: g, appID: appID}).placer()
+	p.By, p.Part = placement.By, placement.Part
+	switch moved := g.stepsWhere(func(m *Step) bool { return m.home != nil && m.copartition == entry.copartition }); {
+	case a != nil:
+		p.Group = g.groupName(entry)
+	case len(moved) > 0:
+		p.Header, p.Opaque = moved[0].home.Form, moved[0].home.Opaque
 	}
 	return p
 }

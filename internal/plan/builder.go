@@ -137,14 +137,29 @@ func (b *Builder) Compile() (*Graph, error) {
 	if b == nil {
 		return nil, errors.New("the Builder is nil; make one with topology.New")
 	}
-	errs := slices.Clone(b.errs)
-	g := link(b.nodes)
+	return compile(slices.Clone(b.nodes), &Manifest{}, slices.Clone(b.errs))
+}
+
+// under returns the graph with the names and the routes that a manifest gives it.
+func (g *Graph) under(m *Manifest) (*Graph, error) {
+	compiled, err := compile(g.nodes, m, nil)
+	if err == nil {
+		compiled.expose, compiled.pins = g.expose, g.pins
+	}
+	return compiled, err
+}
+
+func compile(nodes []*Node, m *Manifest, errs []error) (*Graph, error) {
+	g := link(nodes)
 	if len(g.steps) == 0 {
 		errs = append(errs, errors.New("the topology has no steps; start with kstream.From or ktable.From"))
 	}
 	parts := copartitioner{g}
 	parts.cut()
 	if parts.relocate() {
+		parts.cut()
+	}
+	if parts.reroute(m.Routes) {
 		parts.cut()
 	}
 	errs = append(errs, parts.checkCopartitioned()...)
@@ -154,6 +169,11 @@ func (b *Builder) Compile() (*Graph, error) {
 	for _, s := range g.steps {
 		s.Stored = s.Stores || s.Kind == Root && s.lookedUp()
 		s.Eager = s.Kind == Root && g.needsEveryUpdate(s)
+		if s.Stored {
+			s.version = m.definition(StoreResource, s.Name).version()
+		} else if s.Shuffled {
+			s.version = m.definition(RepartitionResource, s.Name).version()
+		}
 	}
 	if err := errors.Join(timePlanner{g}.planTime()...); err != nil {
 		return nil, err
@@ -168,7 +188,7 @@ func (b *Builder) Alone() (task.Global, Table, error) {
 }
 
 func link(nodes []*Node) *Graph {
-	g := &Graph{}
+	g := &Graph{nodes: nodes}
 	steps := map[*Node]*Step{}
 	for _, n := range nodes {
 		if n.Kind == Global {

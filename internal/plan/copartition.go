@@ -109,3 +109,19 @@ func (g copartitioner) checkCopartitioned() []error {
 	}
 	return mistakes.errs
 }
+
+// reroute sends the sources whose keys have moved through their optional shuffles.
+func (g copartitioner) reroute(routes map[string]Route) (changed bool) {
+	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Kind == Source }) {
+		route, moved := routes[s.Name]
+		if !moved {
+			continue
+		}
+		shuffle := s.Children[0]
+		shuffle.route = &route
+		if !shuffle.Shuffled && route.Home != nil {
+			shuffle.Shuffled, shuffle.home, changed = true, route.Home, true
+		}
+	}
+	return changed
+}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 )
 
 // A definer describes what an app keeps from one run to the next, for the upgrade check.
@@ -15,7 +14,10 @@ type definer struct {
 func (g definer) define(s *Step) (all []Definition) {
 	base := Definition{Name: s.Name, From: s.call(), Inputs: sourceTopics(s)}
 	if d := base; s.Shuffled {
-		d.Kind, d.Keys = RepartitionResource, g.keyEncoding(s)
+		d.Kind, d.Keys, d.Place = RepartitionResource, g.keyEncoding(s), "by key"
+		if anchors := g.anchors(s.copartition); len(anchors) > 0 {
+			d.Place = "as topic " + anchors[0].Name
+		}
 		if !s.Table {
 			d.Values.Family = s.takes.Family // a value's schema may evolve
 			d.Relayed = slices.ContainsFunc(s.sources(), func(source *Step) bool { return source.Children[0].takes.Family == s.takes.Family })
@@ -31,14 +33,14 @@ func (g definer) define(s *Step) (all []Definition) {
 		all = append(all, d)
 	}
 	if d := base; s.Kind == Sink && s.underTable() {
-		d.Kind, d.From = OutputResource, s.parents[0].derivation()
+		d.Kind, d.From = OutputResource, s.parents[0].derivation()+s.revised()
 		if s.Table {
 			d.Keys, d.Partitioner = EncodingOf(s.Keys), s.Partitioner.Name
 		}
 		all = append(all, d)
 	}
 	if d := base; s.Kind == Router && s.underTable() {
-		d.Kind, d.Name, d.From = OutputResource, "of "+s.Op, s.parents[0].derivation()
+		d.Kind, d.Name, d.From = OutputResource, s.outputName(), s.parents[0].derivation()+s.revised()
 		all = append(all, d)
 	}
 	return all
@@ -73,8 +75,9 @@ func (g definer) inputTopics(sub int) (topics []string) {
 	return slices.Sorted(slices.Values(topics))
 }
 
-// defineMerge describes the checkpoints that merged topics share. Under another
-// grouping a topic would have none, and be read again from its start.
-func (g definer) defineMerge(kind Resource, sub int) Definition {
-	return Definition{Kind: kind, Name: "of " + strings.Join(g.inputTopics(sub), ", "), Inputs: sourceTopics(g.entries(sub)...)}
+func (g *Graph) definitions(appID string) (all []Definition) {
+	for _, s := range g.steps {
+		all = append(all, definer{g, appID}.define(s)...)
+	}
+	return all
 }

@@ -9,7 +9,9 @@ import (
 
 // A Graph is a compiled topology. It does not change.
 type Graph struct {
-	steps              []*Step // parents before children
+	nodes              []*Node
+	steps              []*Step   // parents before children
+	schedule           *schedule // nil until it is planned
 	globals            []*Node
 	subs, copartitions int
 
@@ -106,7 +108,7 @@ func (g *Graph) keyGiver(of *Step) *Step {
 	if wrapping := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return !s.WrapsKeys }); len(wrapping) > 0 {
 		givers = wrapping // which take their keys' bytes apart
 	}
-	if sources := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return s.Kind != Source }); len(sources) > 0 {
+	if sources := slices.DeleteFunc(slices.Clone(givers), func(s *Step) bool { return s.Kind != Source && s.home == nil }); len(sources) > 0 {
 		givers = sources // whose keys are written already
 	}
 	return slices.MinFunc(givers, func(a, b *Step) int { return cmp.Compare(a.Name, b.Name) })

@@ -63,14 +63,25 @@ type Option struct {
 	Value any
 }
 
+// The options that nearly every step takes.
+const (
+	RevisionOption = "Revision"
+	FromNowOption  = "FromNow"
+)
+
 // Options returns the values of the options given to n, by name, and reports
 // those that it does not take.
 func Options[O ~struct{ hidden Option }](b *Builder, n *Node, given []O, taken ...string) map[string]any {
 	values := map[string]any{}
 	for _, handle := range given {
-		if o := Opaque[Option](handle).hidden; slices.Contains(taken, o.Name) {
+		switch o := Opaque[Option](handle).hidden; {
+		case slices.Contains(taken, o.Name):
 			values[o.Name] = o.Value
-		} else if o.Name != "" {
+		case o.Name == RevisionOption && n.Kind != Global:
+			n.Revision, _ = o.Value.(int)
+		case o.Name == FromNowOption && n.Kind != Global && n.Kind != Source:
+			n.FromNow = true
+		case o.Name != "":
 			b.Errorf(n, "it does not take the option %s", o.Name)
 		}
 	}

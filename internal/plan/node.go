@@ -34,6 +34,15 @@ type Node struct {
 	// Settings are those on which what it stores depends, such as a window's size.
 	Settings string
 
+	// Revision stands for what no plan can see: the bodies of its functions.
+	Revision int
+	FromNow  bool // if it is new, it gets none of the records that were read before
+
+	Folds      bool // a Root whose rows depend on each of a stream's records
+	LeftKeys   bool // a Join that has only keys of its first parent
+	Channel    bool // a Shuffle of rows that only its parent can make
+	HoldsStore bool // it only holds a store for its child, a processor
+
 	Table           bool // it gives a table, or the groups of one; a Sink takes one
 	Hidden          bool // the user did not ask for it, so descriptions leave it out
 	Optional        bool // a Shuffle that is used only if a join needs it
@@ -58,8 +67,8 @@ type Node struct {
 	Requeues   bool  // a Root that keeps its other parents' changes until the last has come as far
 
 	Partitioner task.Partitioner // of a Source or a Sink
-	Framed      bool             // a Source whose keys have more to them than their canonical bytes
-	Checks      []Check
+
+	Checks []Check
 
 	// Reading is set if the step's store, should it have one, holds a table.
 	Reading *Reading
@@ -68,7 +77,7 @@ type Node struct {
 	// it is in no sub-topology.
 	Global *Node
 
-	// Identify, of a Global, turns a key as it was written into its canonical bytes.
+	// Identify, of a Global or a Source, turns a key as it was written into its canonical bytes.
 	Identify func(key []byte) ([]byte, error)
 
 	// Keys is the serde.Serde of the keys that a Source, a Shuffle or a step that

@@ -13,6 +13,11 @@ import (
 // that the missing ones must be created with.
 func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 	counts := map[string]int32{}
+	for topic, n := range p.fixed {
+		if n > 0 {
+			counts[topic] = n
+		}
+	}
 	maps.Copy(counts, existing)
 	for p.adoptPartners(counts) || p.adoptWriters(counts, true) || p.adoptWriters(counts, false) {
 		continue
@@ -32,7 +37,7 @@ func (p *Plan) Partitions(existing map[string]int32) (map[string]int32, error) {
 		for _, store := range sub.Stores {
 			if n, ok := counts[store.Changelog]; ok && tasks > 0 && n != tasks {
 				widest := slices.IndexFunc(sub.Inputs, func(in task.Input) bool { return counts[in.Topic] == tasks })
-				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or run "+task.UnderNewAppID,
+				errs = append(errs, fmt.Errorf("changelog %q has %d partitions and must have %d, as topic %q does; delete it if it is empty, or run "+task.UnderNewGeneration,
 					store.Changelog, n, tasks, sub.Inputs[widest].Topic))
 			}
 			counts[store.Changelog] = tasks
@@ -79,6 +84,9 @@ func (p *Plan) adoptWriters(counts map[string]int32, allKnown bool) (progress bo
 			}
 			if upstream := p.writerCounts(topic, counts); slices.Max(upstream) > 0 && (!allKnown || slices.Min(upstream) > 0) {
 				counts[topic] = slices.Max(upstream)
+				if p.RepartitionCount > 0 && slices.Contains(sub.Repartitions, topic) {
+					counts[topic] = p.RepartitionCount
+				}
 				return true
 			}
 		}
@@ -114,11 +122,11 @@ func (p *Plan) checkInputs(group *task.Sub, counts map[string]int32) error {
 			errs = append(errs, fmt.Errorf("input topic %q does not exist; create it, or correct its name", in.Topic))
 		case n == 0 || counts[first] == 0 || n == counts[first]:
 		case in.Repartition:
-			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or run "+task.UnderNewAppID,
+			errs = append(errs, fmt.Errorf("repartition topics %q and %q are joined, but have %d and %d partitions; delete them if they are empty, or run "+task.UnderNewGeneration,
 				first, in.Topic, counts[first], n))
 		default:
-			errs = append(errs, fmt.Errorf("topics %q and %q must be co-partitioned to be joined, but have %d and %d partitions; %s",
-				first, in.Topic, counts[first], n, task.RepartitionFix))
+			errs = append(errs, fmt.Errorf("topics %q and %q must be co-partitioned to be joined, but have %d and %d partitions; "+
+				"wrap either side of the join in ktable.Repartition, or in kstream.Repartition if both are streams", first, in.Topic, counts[first], n))
 		}
 	}
 	return errors.Join(errs...)

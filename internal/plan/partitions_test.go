@@ -79,11 +79,11 @@ func TestPartitionCountsThatCannotWorkAreRefusedWithTheFix(t *testing.T) {
 		declare  func(*topology.Builder)
 		existing counts
 	}{
-		`input topic "in" does not exist|input topic "other" does not exist|create it`: {joinMoved, nil},
-		`"in" and "other"|have 2 and 3 partitions|ktable.Repartition`:                  {joinInPlace, counts{"in": 2, "other": 3}},
-		`changelog "app-in-changelog" has 2 partitions and must have 3|new AppID`:      {joinInPlace, counts{"in": 3, "other": 3, "app-in-changelog": 2}},
-		`repartition topics|have 2 and 3 partitions|new AppID`:                         {joinMoved, counts{"in": 1, "other": 1, moved: 2, "app-other-repartition": 3}},
-		`input topic "in" does not exist`:                                              {func(b *topology.Builder) { kstream.To(kstream.From(b, in), in) }, nil},
+		`input topic "in" does not exist|input topic "other" does not exist|create it`:    {joinMoved, nil},
+		`"in" and "other"|have 2 and 3 partitions|ktable.Repartition`:                     {joinInPlace, counts{"in": 2, "other": 3}},
+		`changelog "app-in-changelog" has 2 partitions and must have 3|Config.Generation`: {joinInPlace, counts{"in": 3, "other": 3, "app-in-changelog": 2}},
+		`repartition topics|have 2 and 3 partitions|Config.Generation`:                    {joinMoved, counts{"in": 1, "other": 1, moved: 2, "app-other-repartition": 3}},
+		`input topic "in" does not exist`:                                                 {func(b *topology.Builder) { kstream.To(kstream.From(b, in), in) }, nil},
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := planOf(t, c.declare).Partitions(c.existing)

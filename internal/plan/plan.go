@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/weirstreams/weir/internal/task"
@@ -12,12 +13,23 @@ import (
 
 // A Plan is a topology as one app runs it, with its topics' full names.
 type Plan struct {
-	Subs        []*task.Sub
-	Globals     []task.Global
-	Groups      []task.WatermarkGroup
-	Definitions []Definition
-	Checks      []Check
-	Retired     []string // outputs of tables that the user has given up
+	Subs    []*task.Sub
+	Globals []task.Global
+	Groups  []task.WatermarkGroup
+
+	Checks []Check
+
+	Graph  *Graph      // as it is under the manifest
+	Change task.Change // with nothing that is one sub-topology's own
+	// Handover is the first stage that waits until the last generation has stopped, or 0. Drains
+	// says that a stream's output would have a gap unless that has first passed on all that it has.
+	Handover int
+	Drains   bool
+	// RepartitionCount is for a new repartition topic that need not have a partner's, unless it is 0.
+	RepartitionCount int32
+
+	fixed           map[string]int32 // the partition counts that the manifest sets
+	placementChecks []placementCheck
 
 	graced []gracedStep
 	pins   Pins
@@ -63,7 +75,7 @@ func (p *Plan) SetPolicy(policy task.Policy, appID string) (topic string, err er
 		return "", fmt.Errorf("Config.OnFailure has the actions %d; give Stop, Skip or DeadLetter for each", actions)
 	}
 	if slices.Contains(actions, task.DeadLetter) {
-		topic = cmp.Or(policy.Topic, appID+"-dead-letters")
+		topic = cmp.Or(policy.Topic, BaseID(appID)+"-dead-letters")
 		if use := p.useOf(topic); use != "" {
 			return "", fmt.Errorf("dead letters would go to topic %q, which the topology %s; give Config.OnFailure.DeadLetterTopic a topic of their own", topic, use)
 		}
@@ -114,3 +126,17 @@ func RepartitionTopic(appID, name string) string { return appID + "-" + name + "
 
 // ChangelogTopic returns the topic of an app's named store.
 func ChangelogTopic(appID, name string) string { return appID + "-" + name + "-changelog" }
+
+// GenerationID returns what takes the place of the AppID in the names of a generation's topics,
+// group, transactional ids and state directory.
+func GenerationID(appID string, generation int) string {
+	if generation <= 1 {
+		return appID
+	}
+	return fmt.Sprintf("%s.g%d", appID, generation)
+}
+
+var generationSuffix = regexp.MustCompile(`\.g[1-9][0-9]*$`)
+
+// BaseID is the inverse of GenerationID.
+func BaseID(id string) string { return generationSuffix.ReplaceAllString(id, "") }

@@ -18,11 +18,12 @@ type Scope struct {
 	// Shared is the same for a task's scopes in one key space: their tables' flusher.
 	Shared *any
 
-	index   int             // among the graph's steps
-	redated []task.Redating // by that index
-	graph   *Graph
-	appID   string
-	ports   map[*Step]any
+	index    int             // among the graph's steps
+	redated  []task.Redating // by that index
+	graph    *Graph
+	schedule *schedule
+	appID    string
+	ports    map[*Step]any
 }
 
 // Provide sets what the step's children attach themselves to.
@@ -49,9 +50,6 @@ func (s *Scope) DropLate(time, watermark int64) {
 	s.Task.Drops.Count(s.Label, "late", task.Plus(watermark, -max(time, -task.Never)))
 }
 
-// Stateful reports whether a table depends on a Source, however far downstream.
-func (s *Scope) Stateful() bool { return s.graph.stateful(s.Step) }
-
 // FeedsJoin reports whether a join in the same task depends on the step.
 func (s *Scope) FeedsJoin() bool { return s.graph.feedsJoin(s.Step) }
 
@@ -59,7 +57,7 @@ func (s *Scope) FeedsJoin() bool { return s.graph.feedsJoin(s.Step) }
 func (s *Scope) Topic() string { return s.topic(s.appID) }
 
 // Changelog returns the topic of the step's store.
-func (s *Scope) Changelog() string { return ChangelogTopic(s.appID, s.Name) }
+func (s *Scope) Changelog() string { return s.changelog(s.appID) }
 
 // KeySerde returns the one serde that identifies the step's keys, and its topic.
 // It is nil after a change of keys.
@@ -68,7 +66,9 @@ func (s *Scope) KeySerde() (keys any, topic string) {
 	case giver == nil:
 		return nil, ""
 	case giver.WrapsKeys:
-		return s.graph.keysOf(giver), ChangelogTopic(s.appID, giver.Name)
+		return s.graph.keysOf(giver), giver.changelog(s.appID)
+	case giver.home != nil:
+		return giver.Keys, giver.Name
 	default:
 		return giver.Keys, giver.topic(s.appID)
 	}
@@ -88,9 +88,12 @@ func (s *Scope) KeyCheck() *task.KeyCheck {
 		steps = slices.Insert(steps, 0, s.Step)
 	}
 	var changelogs []string
+	if s.latestStore() != "" {
+		changelogs = append(changelogs, ChangelogTopic(s.appID, s.route.latest(s.Name)))
+	}
 	for _, d := range steps {
 		if d.Stored && (d.Table || d.StoresKeys) {
-			changelogs = append(changelogs, ChangelogTopic(s.appID, d.Name))
+			changelogs = append(changelogs, d.changelog(s.appID))
 		}
 	}
 	return s.Task.Outputs.CheckKeys(changelogs)
@@ -161,33 +164,4 @@ func (s *Scope) Roots(parent int) (ports []any) {
 	}
 	visit(s.parents[parent])
 	return ports
-}
-
-// placer says where the rows of a Shuffle go but for their header, and returns the
-// anchor whose choice that is, if any.
-func (s *Scope) placer() (p task.Placement, a *anchor) {
-	p.By = task.Murmur2
-	keys, _ := s.KeySerde()
-	if wrapping, ok := keys.(interface{ PlacedBy(canonical []byte) []byte }); ok {
-		p.Part = wrapping.PlacedBy
-	}
-	anchors := s.graph.anchors(s.copartition)
-	if len(anchors) == 0 {
-		return p, nil
-	}
-	a = &anchors[0]
-	p.By = a.Partitioner
-	if a.keySpace == s.keySpace {
-		p.Part = nil // the partitioner of a topic with windowed keys is given them whole
-	}
-	return p, a
-}
-
-// placement says where the rows of a Shuffle go, and whether that is an anchor's choice.
-func (s *Scope) placement() (p task.Placement, adopted bool) {
-	p, a := s.placer()
-	if a != nil && s.Task.Partitions[s.Topic()] > 1 {
-		p.Header = func(canonical []byte) ([]byte, error) { return a.framing(s, a.Name, a.Keys, canonical) }
-	}
-	return p, a != nil
 }

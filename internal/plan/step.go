@@ -23,8 +23,21 @@ func (s *Step) writer() *Step {
 
 // topic returns the topic of an entry.
 func (s *Step) topic(appID string) string {
-	if s.Kind == Shuffle {
-		return RepartitionTopic(appID, s.Name)
+	switch {
+	case s.home != nil:
+		return RepartitionTopic(appID, s.route.moved(s.Name))
+	case s.Kind == Shuffle:
+		return RepartitionTopic(appID, versioned(s.Name, s.version))
+	}
+	return s.Name
+}
+
+func (s *Step) changelog(appID string) string { return ChangelogTopic(appID, s.storeName()) }
+
+// outputName returns the name that an output has in the manifest.
+func (s *Step) outputName() string {
+	if s.Kind == Router {
+		return "of " + s.Op
 	}
 	return s.Name
 }
@@ -41,6 +54,9 @@ type Step struct {
 	Waits         bool // a Lookup whose records wait in a store until its table has come as far
 
 	parents []*Step
+	version int    // in the names of its topics
+	route   *Route // of a source's repartition, if the source is rerouted
+	home    *Home  // if it is there only for that
 
 	// The parts that it is in; for a Shuffle, those of its reading half.
 	sub, copartition, keySpace int
@@ -73,14 +89,14 @@ func (s *Step) underTable() bool {
 func (s *Step) derivation() string {
 	switch {
 	case s.Kind == Source:
-		return "topic " + s.Name
+		return "topic " + s.Name + s.revised()
 	case s.Shuffled:
 		return Definition{Kind: RepartitionResource, Name: s.Name}.Label()
 	case s.Stored:
 		return Definition{Kind: StoreResource, Name: s.Name}.Label()
 	case s.Kind == Merge:
 		return s.mergeDerivation()
-	case s.Table && !s.Hidden, len(s.parents) > 1, s.Settings != "":
+	case s.Table && !s.Hidden, len(s.parents) > 1, s.Settings != "", s.Revision != 0:
 		return s.call()
 	}
 	return s.parents[0].derivation()
@@ -98,7 +114,14 @@ func (s *Step) call() string {
 	if s.Kind == Shuffle && !s.Table {
 		op = "Repartition" // a stream's holds the same, whichever operator asked for it
 	}
-	return fmt.Sprintf("%s(%s)", op, strings.Join(from, ", "))
+	return fmt.Sprintf("%s(%s)%s", op, strings.Join(from, ", "), s.revised())
+}
+
+func (s *Step) revised() string {
+	if s.Revision == 0 {
+		return ""
+	}
+	return fmt.Sprint(" at revision ", s.Revision)
 }
 
 func (s *Step) sources() []*Step {
@@ -158,11 +181,6 @@ func (s *Step) ReadsOwnTable() bool {
 	return !slices.ContainsFunc(s.parents[1].timeFeeders(), func(entry *Step) bool { return !slices.Contains(s.parents[0].timeFeeders(), entry) })
 }
 
-// mergesPlaces reports whether the step merges more than the branches of one stream.
-func (s *Step) mergesPlaces() bool {
-	return s.Kind == Merge && slices.ContainsFunc(s.Parents, func(p *Node) bool { return !PlacedAlike(s.Parents[0], p) })
-}
-
 // mergeDerivation does not depend on the order of the streams, and makes nothing
 // of one that was only split and put together again.
 func (s *Step) mergeDerivation() string {
@@ -200,23 +218,14 @@ func (s *Step) movesTable() bool {
 
 // Send is the node's Send, with the rows placed. No Shuffle can then place them otherwise.
 func (s *Step) Send(scope *Scope) error {
-	p, _ := scope.placement()
-	scope.Task.Outputs.PlaceRows(scope.Topic(), p)
+	scope.Task.Outputs.PlaceRows(scope.Topic(), scope.placement())
+	if scope.schedule.shared(s) {
+		scope.Task.Outputs.ShareRows(scope.Topic())
+	}
 	if s.Timed() {
 		scope.Task.Outputs.SendWatermarks(scope.Topic(), s.parents[0].timelines(), scope.redatings(s.parents))
 	}
 	return s.Node.Send(scope)
-}
-
-// Wire is the node's Wire, with the rows checked of a Shuffle that adopts a placement.
-func (s *Step) Wire(scope *Scope) error {
-	if err := s.Node.Wire(scope); err != nil || !s.Shuffled {
-		return err
-	}
-	if p, adopted := scope.placement(); adopted {
-		scope.Task.Inputs.CheckRows(scope.Topic(), p)
-	}
-	return nil
 }
 
 // timeParents returns the parents by whose records the step's own are dated.

@@ -57,18 +57,15 @@ type Place struct {
 	Entry string // the topic that brings the key, and whose partitions the table has
 	Wraps int    // how many windows have been added to the key since
 
-	By   task.Partitioner
-	Part func(canonical []byte) []byte // as in a task.Placement
-
-	// Checked says that no key can lie elsewhere. Otherwise that is up to a producer.
-	Checked bool
+	By     task.Partitioner
+	Part   func(canonical []byte) []byte // as in a task.Placement
+	Header []byte                        // that By is given before the canonical bytes
+	Opaque bool                          // By is given the key as a producer wrote it
+	// Group, if set, says that it is up to a producer. What the records of that co-partition group
+	// have shown then takes the place of By and Header.
+	Group string
 
 	// Anywhere says that nothing places the keys, and equal keys in two partitions
 	// are two rows. Entry is then the changelog, and nothing else is set.
 	Anywhere bool
-
-	// Framed says that By is given a header before the canonical bytes, and Partners
-	// are the topics whose records show which.
-	Framed   bool
-	Partners []string
 }

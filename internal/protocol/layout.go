@@ -3,6 +3,7 @@ package protocol
 import (
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/weirstreams/weir/internal/protocol/assign"
 	"github.com/weirstreams/weir/internal/task"
@@ -28,6 +29,41 @@ func (id TaskID) String() string { return fmt.Sprint(id.Sub.Name(), "/", id.Part
 type Layout struct {
 	Subs       []*task.Sub
 	Partitions map[string]int32
+	Starts     Offsets // where the app begins in the partitions that it does not read from their start
+}
+
+// Version returns that of the manifest which the layout is of.
+func (l Layout) Version() int { return l.Subs[0].Change.Version }
+
+// BackfillTopics lists those that the tasks read beside their inputs, or a second time.
+func (l Layout) BackfillTopics() (topics []string) {
+	for _, sub := range l.Subs {
+		for _, b := range sub.Change.Backfills {
+			topics = append(topics, b.Topic)
+		}
+	}
+	return topics
+}
+
+// Awaited yields the partitions whose ends a stage of the change is given.
+func (l Layout) Awaited() iter.Seq[task.TopicPartition] {
+	topics := l.BackfillTopics()
+	for _, sub := range l.Subs {
+		for _, input := range sub.Inputs {
+			if input.Awaited {
+				topics = append(topics, input.Topic)
+			}
+		}
+	}
+	return func(yield func(task.TopicPartition) bool) {
+		for _, topic := range slices.Compact(slices.Sorted(slices.Values(topics))) {
+			for partition := range l.Partitions[topic] {
+				if !yield(task.TopicPartition{Topic: topic, Partition: partition}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Tasks yields all the app's tasks, always in the same order.
@@ -51,9 +87,7 @@ func (l Layout) Inputs(id TaskID) iter.Seq2[int, task.Input] {
 // InputTopics lists what the tasks read, repartition topics included.
 func (l Layout) InputTopics() (topics []string) {
 	for _, sub := range l.Subs {
-		for _, input := range sub.Inputs {
-			topics = append(topics, input.Topic)
-		}
+		topics = append(topics, sub.InputTopics()...)
 	}
 	return topics
 }

@@ -27,17 +27,25 @@ func (m Membership) Observe(memberID string, generation int32) Membership {
 type Assignment struct {
 	Roles   assign.Roles `json:"roles,omitempty"`
 	Members int          `json:"members"`
+	Version int          `json:"version,omitempty"` // the latest that any member has
 
 	// Peers are the instances in the group. A few members are told, so that one
 	// is likely to be left to notice who has gone.
 	Peers []string `json:"peers,omitempty"`
 }
 
-// Assign is the leader's part in a rebalance. It returns each member's assignment.
+// Assign is the leader's part in a rebalance. It returns each member's assignment. Nobody gets a task
+// while the members' plans are of different versions, so that no two versions ever run at once. Those
+// that are behind learn so from their assignments.
 func Assign(members []assign.Member, instances []string) (assignments []Assignment) {
 	const witnesses = 3
-	for i, roles := range assign.Balance(members) {
-		a := Assignment{Roles: roles, Members: len(members)}
+	version := slices.MaxFunc(members, func(a, b assign.Member) int { return a.Version - b.Version }).Version
+	shares := make([]assign.Roles, len(members))
+	if !slices.ContainsFunc(members, func(m assign.Member) bool { return m.Version < version }) {
+		shares = assign.Balance(members)
+	}
+	for i, roles := range shares {
+		a := Assignment{Roles: roles, Members: len(members), Version: version}
 		if i < witnesses {
 			a.Peers = instances
 		}
@@ -95,7 +103,13 @@ func (o *Ownership) apply(r Rebalance) (continuous bool) {
 	return continuous
 }
 
+// current is false for what a static member is given back after it has reloaded.
+func (o *Ownership) current() bool { return o.Assignment.Version == o.layout.Version() }
+
 func (o *Ownership) owns(id TaskID) bool {
+	if !o.current() {
+		return false
+	}
 	for _, input := range o.layout.Inputs(id) {
 		if !o.partitions[id.In(input.Topic)] {
 			return false
@@ -107,6 +121,7 @@ func (o *Ownership) owns(id TaskID) bool {
 // Role returns what the instance is to do for a task, if anything.
 func (o *Ownership) Role(id TaskID) assign.Role {
 	switch role := o.Assignment.Roles[id.Name()]; {
+	case !o.current():
 	case o.owns(id):
 		return assign.Active
 	case role != assign.Active && len(id.Sub.Stores) > 0 || role == assign.Incoming:

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/weirstreams/weir/internal/task"
@@ -53,7 +54,7 @@ const (
 // ahead of checkpoints that are read after them. And once those are read, the last owners'
 // transactions have ended, so the ends include all that they committed.
 func (r *Recovery) Reads() []Read {
-	inputs := r.layout.InputTopics()
+	inputs := slices.Compact(slices.Sorted(slices.Values(append(r.layout.InputTopics(), r.layout.BackfillTopics()...))))
 	return []Read{
 		{ListStarts, inputs, &r.starts},
 		{Kind: ReadMeta},
@@ -88,6 +89,7 @@ type BadPosition struct {
 	Input      task.Input
 	Position   int64
 	Start, End int64 // of the partition, which lacks the position
+	Backfill   bool  // it is read a second time
 	Moved      bool  // or else: to follow an operator's offset would lose records or apply them twice
 }
 
@@ -101,7 +103,7 @@ func (r *Recovery) Resume(id TaskID) (Resumption, *BadPosition) {
 		at := id.In(input.Topic)
 		next, begun := committed.Offsets[input.Topic]
 		if !begun && !input.Repartition {
-			next = r.starts[at]
+			next = r.beginning(at)
 		}
 		if moved, ok := r.Group[at]; ok && moved.Offset != next && moved.setByHand() {
 			if input.Repartition || (input.Stateful || id.Sub.Times(input)) && begun && moved.Offset < next {
@@ -115,7 +117,31 @@ func (r *Recovery) Resume(id TaskID) (Resumption, *BadPosition) {
 		s.From.Offsets[input.Topic], s.Ends[input.Topic] = next, r.stable[at]
 	}
 	s.Dirty = !maps.Equal(s.From.Offsets, committed.Offsets) || id.Sub.GoesByTime()
-	return s, nil
+	return s, r.resumeBackfills(id, &s.From)
+}
+
+func (r *Recovery) beginning(at task.TopicPartition) int64 {
+	if start, chosen := r.layout.Starts[at]; chosen {
+		return start
+	}
+	return r.starts[at]
+}
+
+func (r *Recovery) resumeBackfills(id TaskID, from *task.Checkpoint) *BadPosition {
+	saved := from.Backfills
+	from.Backfills = map[string]int64{}
+	for _, b := range id.Sub.Change.Backfills {
+		at := id.In(b.Topic)
+		next, begun := saved[b.Name]
+		if !begun {
+			next = max(r.starts[at], r.beginning(at))
+		}
+		if from.Stage < b.Stage && !task.BackfillEnded(next) && (next < r.starts[at] || next > r.ends[at]) {
+			return &BadPosition{Input: task.Input{Topic: b.Topic}, Position: next, Start: r.starts[at], End: r.ends[at], Backfill: true}
+		}
+		from.Backfills[b.Name] = next
+	}
+	return nil
 }
 
 // outputHeaders are the task's own, or for an output that it has yet to write to,

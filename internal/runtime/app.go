@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/runtime/heaplimit"
@@ -28,13 +28,23 @@ import (
 // An App is what lasts from one run to the next.
 type App struct {
 	Config
-	Plan    *plan.Plan
 	Metrics Metrics
 	Queries *queryable.App
 
 	health    health
 	directory directory
+	current   atomic.Pointer[plan.Plan]
 }
+
+// NewApp returns one that has the plan of a first run, until it has read its manifest.
+func NewApp(config Config, first *plan.Plan, metrics Metrics, queries *queryable.App) *App {
+	a := &App{Config: config, Metrics: metrics, Queries: queries}
+	a.current.Store(first)
+	return a
+}
+
+// Plan returns the one that the app has last run.
+func (a *App) Plan() *plan.Plan { return a.current.Load() }
 
 // Metrics is told what an app has done. Any goroutine may call it.
 type Metrics interface {
@@ -43,6 +53,7 @@ type Metrics interface {
 	Dropped(map[task.Drop]task.Tally)
 	Loaded(globalTopic string, records int64)
 	Repaired(topic string)
+	SetPlan(*plan.Plan)
 	SetLimits(byTopic map[string]int)
 	SetUsage(state.Usage)
 }
@@ -83,7 +94,7 @@ func (a *App) Run(ctx context.Context) (err error) {
 // runOnStores runs an instance until ctx ends or the stores fail.
 func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 	a.health.begin()
-	e := &env{App: a, memory: newMemory(a.Memory)}
+	e := &env{App: a, Plan: a.Plan(), memory: newMemory(a.Memory)}
 	e.db, err = state.Open(state.Options{Dir: filepath.Join(a.StateDir, a.AppID), Memory: e.memory.stores, Logger: a.Log})
 	if err != nil {
 		return err
@@ -114,29 +125,12 @@ func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 		err = checkServers(ctx, e)
 	}
 	if err == nil {
-		err = prepareTopics(ctx, e)
-	}
-	if err == nil {
-		return runInstance(ctx, e)
+		return runVersions(ctx, e)
 	}
 	if ctx.Err() != nil {
 		return nil // stopped before it began, which is a clean stop
 	}
 	return err
-}
-
-func prepareTopics(ctx context.Context, e *env) error {
-	o := e.Topics
-	o.AppID, o.Plan, o.TransactionalID, o.Log, o.Repaired = e.AppID, e.Plan, e.transactionalID(e.id), e.Log, e.Metrics.Repaired
-	o.Client, o.ClientOptions, o.Broker = e.client, e.Options(), e.Brokers[0]
-	if e.Plan.GoesByTime() {
-		o.RequireWatermarks = func(ctx context.Context, upgraded bool) error { return refuseOldInstances(ctx, e, upgraded) }
-	}
-	e.health.enter("preparing the topics")
-	return e.retry(ctx, "the app's topics", func(ctx context.Context) (err error) {
-		e.topics, err = topics.Prepare(ctx, o)
-		return err
-	})
 }
 
 // checkServers makes sure that the brokers and the serdes' registries are there, as at

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -18,9 +19,10 @@ import (
 // all that have asked since the last.
 type barriers struct {
 	*env
-	mu    sync.Mutex
-	asked []barrierRequest
-	more  signal
+	changes *changeWatch
+	mu      sync.Mutex
+	asked   []barrierRequest
+	more    signal
 }
 
 type barrierRequest struct {
@@ -28,8 +30,8 @@ type barrierRequest struct {
 	by *tableWait
 }
 
-func startBarriers(e *env) *barriers {
-	b := &barriers{env: e, more: newSignal()}
+func startBarriers(e *env, changes *changeWatch) *barriers {
+	b := &barriers{env: e, changes: changes, more: newSignal()}
 	e.background.Go(b.run)
 	return b
 }
@@ -76,7 +78,11 @@ func (b *barriers) answer(asked []barrierRequest) (left []barrierRequest, err er
 	for _, r := range asked {
 		maps.Copy(wanted, r.Ends)
 	}
+	if b.Plan.Change.Cut && b.changes.stage.Load().cutoffs == nil {
+		return asked, errors.New("the cutoffs of the handover are not known yet")
+	}
 	ends, err := highWatermarks(b.env, maps.Keys(wanted))
+	b.changes.cut(ends)
 	for _, r := range asked {
 		whole := true
 		for at := range r.Ends {

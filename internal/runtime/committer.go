@@ -32,7 +32,7 @@ func (c *committer) run(t *protocol.Transaction, sealed time.Time) (ended time.T
 	for began := time.Now(); t.Step != protocol.Finished; t.Advance(err, c.membership()) {
 		switch t.Step {
 		case protocol.Produce:
-			err = c.producer.produce(ctx, t.Work)
+			err = c.produce(ctx, t.Work)
 		case protocol.SendOffsets:
 			err = c.producer.sendOffsets(ctx, t.Offsets(), t.Member)
 		case protocol.Backoff:
@@ -51,6 +51,17 @@ func (c *committer) run(t *protocol.Transaction, sealed time.Time) (ended time.T
 		return ended, c.failed(t)
 	}
 	return ended, nil
+}
+
+// produce keeps time from passing the records of a partition that no task knows of yet. If the inputs
+// have none such after the seal, all that was sealed was written before any of them.
+func (c *committer) produce(ctx context.Context, work []protocol.Sealed) error {
+	if !c.Plan.GoesByTime() {
+		return c.producer.produce(ctx, work)
+	}
+	grown := make(chan error, 1)
+	go func() { grown <- c.topics.CheckGrowth(ctx) }()
+	return cmp.Or(c.producer.produce(ctx, work), <-grown)
 }
 
 func (c *committer) backoff(ctx context.Context, t *protocol.Transaction) error {

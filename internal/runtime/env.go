@@ -12,6 +12,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/kafka/topics"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/state"
@@ -25,6 +26,7 @@ const (
 // An env is what every part of one running instance may use, from any goroutine.
 type env struct {
 	*App
+	Plan   *plan.Plan
 	id     string
 	memory *memory
 	db     *state.DB
@@ -35,11 +37,12 @@ type env struct {
 	topics     *topics.Manager
 	layout     protocol.Layout
 	limits     limits
-	keyHeaders task.KeyHeaders
+	placements task.Placements
 
 	// alive ends when the instance must stop at once; its cause says why.
 	alive      context.Context
 	fail       context.CancelCauseFunc
+	reload     context.CancelCauseFunc // has it commit, and end with the cause
 	background sync.WaitGroup
 }
 

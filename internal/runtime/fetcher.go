@@ -58,29 +58,32 @@ type delivery struct {
 	outOfRange bool // the partition does not have the feed's position
 }
 
-func startFetcher(e *env) (f *fetcher, err error) {
+func startFetcher(e *env, topics []string) (f *fetcher, err error) {
 	var partitions int64
-	for _, sub := range e.Plan.Subs {
-		partitions += int64(len(sub.Inputs)) * int64(sub.Tasks(e.topics.Partitions))
+	for _, topic := range topics {
+		partitions += int64(e.topics.Partitions[topic])
 	}
 	f = &fetcher{env: e, feeds: map[task.TopicPartition]*feed{}, floor: max(e.memory.queues/partitions/2, 16<<10)}
 	// A partition is paused only after a fetch, so each may hold one beyond its floor.
 	perPartition := min(8*f.floor, e.memory.fetch()/4)
-	if f.poller, err = newPoller(e, e.layout.InputTopics(), kgo.FetchMaxPartitionBytes(int32(perPartition))); err != nil {
+	if f.poller, err = newPoller(e, topics, kgo.FetchMaxPartitionBytes(int32(perPartition))); err != nil {
 		return nil, err
 	}
 	e.background.Go(func() { f.poller.poll(e.alive, f.take) })
-	// Fetches alone cannot keep the ends true, as a partition may be paused, and a fetch may hang.
-	e.every(time.Second, func(ctx context.Context) {
+	return f, nil
+}
+
+// keepEnds is for the inputs. Fetches alone cannot keep their ends true, as a partition may be paused, and a fetch may hang.
+func (f *fetcher) keepEnds() {
+	f.every(time.Second, func(ctx context.Context) {
 		var feeds []*feed
-		for _, t := range e.health.assignment().all() {
+		for _, t := range f.health.assignment().all() {
 			feeds = append(feeds, t.feeds()...)
 		}
 		if len(feeds) > 0 {
 			_ = f.listEnds(ctx, feeds) // the audit reports a broker that is unavailable
 		}
 	})
-	return f, nil
 }
 
 func (f *fetcher) add(feeds []*feed) {

@@ -43,7 +43,7 @@ func newGroup(e *env) *group {
 }
 
 func (g *group) join() (err error) {
-	balancer := &balancer{self: assign.Member{Workers: g.Workers, Standbys: g.Standbys, Subs: g.layout.Describe()}, address: g.Address, report: g.report}
+	balancer := &balancer{self: assign.Member{Version: g.layout.Version(), Workers: g.Workers, Standbys: g.Standbys, Subs: g.layout.Describe()}, address: g.Address, report: g.report}
 	var first sync.Once
 	g.client, err = kgo.NewClient(g.Options(
 		kgo.ConsumerGroup(g.AppID), kgo.InstanceID(g.id), kgo.DisableAutoCommit(),
@@ -162,15 +162,20 @@ func (g *group) leave(members int) {
 	if g.InstanceID != "" && (g.Standbys == 0 || members < 2) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), kafka.CloseTimeout)
-	defer cancel()
 	g.mu.Lock()
 	member := g.latest.MemberID
 	g.mu.Unlock()
+	leaveGroup(g.env, member)
+}
+
+// leaveGroup takes the instance out under a member id, or with none under whichever it has.
+func leaveGroup(e *env, member string) {
+	ctx, cancel := context.WithTimeout(context.Background(), kafka.CloseTimeout)
+	defer cancel()
 	request := kmsg.NewPtrLeaveGroupRequest()
-	request.Group = g.AppID
-	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: &g.id}}
-	if _, err := request.RequestWith(ctx, g.env.client); err != nil {
-		g.Log.Warn("could not leave the group; the others will take over when the session times out", "cause", err)
+	request.Group = e.AppID
+	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member, InstanceID: &e.id}}
+	if _, err := request.RequestWith(ctx, e.client); err != nil {
+		e.Log.Warn("could not leave the group; the others will take over when the session times out", "cause", err)
 	}
 }

@@ -25,8 +25,8 @@ type health struct {
 	ended    string
 	troubles map[string]error // by what is waited for; nil before the first run
 	view     *assignmentView
-
-	saving stopwatch
+	changing *ChangeStatus // nil if nothing is due
+	saving   stopwatch
 }
 
 func (h *health) change(edit func()) {
@@ -38,7 +38,7 @@ func (h *health) change(edit func()) {
 // begin forgets all that an earlier run has said.
 func (h *health) begin() {
 	h.change(func() {
-		h.stage, h.ended, h.view = "opening the state directory", "", nil
+		h.stage, h.ended, h.view, h.changing = "opening the state directory", "", nil, nil
 		h.troubles = map[string]error{}
 	})
 }
@@ -95,6 +95,16 @@ func (h *health) status(now time.Time) Status {
 	defer h.mu.Unlock()
 	s := Status{Instance: h.instance, Unhealthy: cmp.Or(h.ended, h.saving.hung(now, "a write to the state directory"), h.view.hung(now))}
 	s.NotReady = cmp.Or(s.Unhealthy, h.trouble(), h.stage, h.view.unready())
+	if h.changing != nil && h.ended == "" {
+		s.Change = new(*h.changing)
+		s.Change.Work = h.view.progress()
+		if s.Change.Displaced {
+			s.NotReady = cmp.Or(s.Unhealthy, h.trouble())
+		} else if s.Change.Building {
+			// A rolling deployment then keeps the last generation until this one serves.
+			s.NotReady = cmp.Or(s.NotReady, "this generation has yet to take over")
+		}
+	}
 	if h.troubles == nil {
 		s.NotReady = "Run has not been called"
 	}

@@ -24,8 +24,9 @@ const (
 // Other instances' progress comes from the group's offsets, so it is always committed.
 type sourceWatch struct {
 	*env
-	latest atomic.Pointer[task.Sources]
-	active signal // a task has had input
+	changes *changeWatch
+	latest  atomic.Pointer[task.Sources]
+	active  signal // a task has had input
 
 	// These belong to its goroutine.
 	partitions []task.TopicPartition
@@ -36,8 +37,8 @@ type sourceWatch struct {
 	answered   time.Duration // since then, which no change of the wall clock affects
 }
 
-func startSourceWatch(e *env) *sourceWatch {
-	w := &sourceWatch{env: e, active: newSignal(), watch: task.NewIdleWatch(e.Plan.Groups), began: time.Now()}
+func startSourceWatch(e *env, changes *changeWatch) *sourceWatch {
+	w := &sourceWatch{env: e, changes: changes, active: newSignal(), watch: task.NewIdleWatch(e.Plan.Groups), began: time.Now()}
 	for _, group := range e.Plan.Groups {
 		for _, topic := range group.Topics {
 			for partition := range e.topics.Partitions[topic] {
@@ -84,6 +85,7 @@ func (w *sourceWatch) poll() (*task.Sources, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.changes.cut(ends)
 	unchanged := w.last != nil && w.last.Stable
 	for at, end := range ends {
 		unchanged = unchanged && w.last.Partitions[at].End == end

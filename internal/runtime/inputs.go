@@ -159,3 +159,27 @@ func (in *inputs) checkOverdue(alive context.Context) {
 }
 
 var errSlowFetch = errors.New("it has records that no fetch has brought yet; check its leader, and the client's quota")
+
+// openBackfills makes the feeds of those that the task still needs, and begins to fetch them.
+func (in *inputs) openBackfills(id protocol.TaskID, from task.Checkpoint) {
+	for i, b := range id.Sub.Change.Backfills {
+		if index := len(id.Sub.Inputs) + i; in.task.BackfillWanted(index) {
+			next := from.Backfills[b.Name]
+			in.feeds = append(in.feeds, &feed{TopicPartition: id.In(b.Topic), to: in, index: index, next: next, feedState: feedState{taken: next}})
+		}
+	}
+	if len(in.feeds) > 0 {
+		in.add(slices.Clone(in.feeds))
+	}
+}
+
+// closeBackfills stops fetching those that have ended, or all.
+func (in *inputs) closeBackfills(all bool) {
+	in.feeds = slices.DeleteFunc(in.feeds, func(f *feed) bool {
+		ended := all || !in.task.BackfillWanted(f.index)
+		if ended {
+			in.remove([]*feed{f})
+		}
+		return ended
+	})
+}

@@ -2,10 +2,12 @@ package runtime
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol"
 	"github.com/weirstreams/weir/internal/runtime/queryable"
@@ -27,6 +29,8 @@ type services struct {
 	barriers     *barriers
 	drops        *dropLog
 	replays      *replayWatch
+	changes      *changeWatch
+	backfills    *fetcher // nil if the plan has none
 	globals      task.GlobalCopies
 	queryable    *queryable.Stores
 
@@ -39,10 +43,17 @@ type services struct {
 func runInstance(ctx context.Context, e *env) (err error) {
 	e.layout, e.limits.declared = protocol.Layout{Subs: e.Plan.Subs, Partitions: e.topics.Partitions}, e.topics.Limits
 	e.Metrics.SetLimits(e.topics.Limits)
-	e.keyHeaders.Mixed = func(topic, first, second string) {
-		e.Log.Warn("an input has keys in two encodings; a key that was written in both lies in two partitions, and may count as two rows",
-			"topic", topic, "first", first, "second", second)
+	e.layout.Starts = protocol.Offsets{}
+	for topic, record := range e.topics.Manifest.Topics {
+		maps.Copy(e.layout.Starts, byPartition(kafka.Offsets{topic: record.Starts}))
 	}
+	ctx, e.reload = context.WithCancelCause(ctx)
+	defer e.reload(nil)
+	defer func() {
+		if cause := context.Cause(ctx); err == nil && reloads(cause) {
+			err = cause
+		}
+	}()
 	if e.prober, err = kgo.NewClient(e.readOptions()...); err != nil {
 		return err
 	}
@@ -79,15 +90,22 @@ func runInstance(ctx context.Context, e *env) (err error) {
 // start returns once the global tables are loaded. The instance joins its group only
 // then, so that no task waits here that could be running elsewhere.
 func (s *services) start(ctx context.Context) (err error) {
-	if s.fetcher, err = startFetcher(s.env); err != nil {
+	if s.fetcher, err = startFetcher(s.env, s.layout.InputTopics()); err != nil {
 		return err
+	}
+	s.fetcher.keepEnds()
+	if topics := s.layout.BackfillTopics(); len(topics) > 0 {
+		if s.backfills, err = startFetcher(s.env, topics); err != nil {
+			return err
+		}
 	}
 	if s.restorer, err = startRestorer(s.env); err != nil {
 		return err
 	}
 	s.purger, s.backpressure = startPurger(s.env), startBackpressure(s.env)
-	s.sources, s.barriers = startSourceWatch(s.env), startBarriers(s.env)
-	s.replays = startReplayWatch(s.env)
+	s.replays = &replayWatch{slots: make(chan struct{}, replaysAtOnce)}
+	s.changes = startChangeWatch(s.env, s.replays)
+	s.sources, s.barriers = startSourceWatch(s.env, s.changes), startBarriers(s.env, s.changes)
 	s.background.Go(func() { keepAuditing(s) })
 	s.every(5*time.Second, func(context.Context) {
 		if usage, err := s.db.Usage(); err == nil { // a failed DB stops the instance by itself

@@ -10,6 +10,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/protocol"
 )
 
@@ -61,14 +62,14 @@ func (l *loop) run(ctx context.Context) error {
 	l.tasks.stopAll()
 	l.directory.forget()
 	l.group.client.Close() // which does not make a static member leave
-	if !errors.Is(err, kafka.ErrFenced) {
+	if !errors.Is(err, kafka.ErrFenced) && !reloads(cmp.Or(err, context.Cause(ctx))) {
 		l.group.leave(l.machine.Assignment.Members)
 	}
 	l.drops.flush()
 	for _, halt := range l.machine.Halts {
 		err = cmp.Or(err, error(halt))
 	}
-	if err == nil {
+	if err == nil && !reloads(context.Cause(ctx)) {
 		l.Log.Info("stopped")
 	}
 	return err
@@ -208,6 +209,9 @@ func (l *loop) renewProducer(ctx context.Context, a protocol.RenewProducer) erro
 func (l *loop) rebalanced(kind protocol.RebalanceKind) error {
 	switch kind {
 	case protocol.Assigned:
+		if version := l.machine.Assignment.Version; version > l.layout.Version() {
+			l.reload(fmt.Errorf("%w: another instance has version %d", topics.ErrReload, version))
+		}
 		l.states.assigned()
 		l.directory.refresh(l.env)
 	case protocol.Lost:

@@ -91,7 +91,7 @@ func (p *producer) send(ctx context.Context, work protocol.Sealed) (last []*kgo.
 			}
 		}
 	}
-	p.txn.Produce(ctx, meta.CheckpointRecord(meta.Topic(p.AppID), meta.TaskKey(work.Task.Sub, work.Task.Partition), &work.Checkpoint))
+	p.txn.Produce(ctx, meta.CheckpointRecord(meta.Topic(p.AppID), work.Task.Sub.TaskKey(work.Task.Partition), &work.Checkpoint))
 	return last
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol/assign"
 	"github.com/weirstreams/weir/internal/runtime/queryable"
 )
@@ -129,7 +130,10 @@ func memberOf(described *kmsg.DescribeGroupsResponseGroupMember) Member {
 func serveQueries(e *env, stores *queryable.Stores) (stop func()) {
 	s := &queryable.Instance{
 		Stores: stores, Self: queryable.Peer{ID: e.id, Address: e.Address},
-		Partitions: e.topics.Partitions, KeyHeaders: &e.keyHeaders, Changelogs: map[string]string{},
+		Partitions: e.topics.Partitions, Placements: &e.placements, Changelogs: map[string]string{}, Places: map[string]plan.Place{},
+	}
+	for _, table := range e.Plan.Graph.Tables(e.AppID) {
+		s.Places[table.Name] = table.Place
 	}
 	subs := map[string]string{}
 	for _, sub := range e.Plan.Subs {

@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/protocol"
@@ -20,8 +19,9 @@ import (
 type recovery struct {
 	*services
 	*protocol.Recovery
-	done chan struct{}
-	err  error
+	done    chan struct{}
+	err     error
+	applied map[string]int64 // as in task.Checkpoints
 }
 
 func startRecovery(s *services, reads *protocol.Recovery) *recovery {
@@ -78,14 +78,14 @@ func byPartition(listed kafka.Offsets) protocol.Offsets {
 }
 
 func (r *recovery) readMeta(ctx context.Context) error {
-	contents, err := r.checkpoints.read(ctx)
+	contents, checkpoints, err := r.checkpoints.read(ctx)
 	if err != nil {
 		return err
 	}
 	r.topics.AdoptGaps(contents)
-	r.Retention, r.Checkpoints = contents, map[protocol.TaskID]task.Checkpoint{}
+	r.Retention, r.applied, r.Checkpoints = contents, checkpoints.Applied, map[protocol.TaskID]task.Checkpoint{}
 	for id := range r.layout.Tasks() {
-		r.Checkpoints[id] = contents.Checkpoints[meta.TaskKey(id.Sub, id.Partition)]
+		r.Checkpoints[id] = checkpoints.Of(id.Sub, id.Partition)
 	}
 	return nil
 }
@@ -127,16 +127,16 @@ func (r *recovery) resume(ctx context.Context, id protocol.TaskID) (protocol.Res
 		r.Log.Warn("following an offset that was moved by hand", "topic", topic, "partition", id.Partition, "from", from, "to", r.Group[id.In(topic)].Offset)
 	}
 	if bad == nil {
-		return resume, nil
+		return resume, r.checkTombstones(ctx, id, resume)
 	}
 	topic := bad.Input.Topic
 	if bad.Moved {
 		return resume, fmt.Errorf("%w: the offset of group %q on topic %q partition %d was moved from %d to %d, which would lose records or apply them twice. "+
 			"To process the inputs again, run %s. To go on, while no instance runs:\n  %s",
-			plan.ErrIncompatible, r.AppID, topic, id.Partition, bad.Position, r.Group[id.In(topic)].Offset, task.UnderNewAppID, r.moveCommand(topic, id.Partition, bad.Position))
+			plan.ErrIncompatible, r.AppID, topic, id.Partition, bad.Position, r.Group[id.In(topic)].Offset, task.UnderNewGeneration, r.moveCommand(topic, id.Partition, bad.Position))
 	}
-	fix := "Run " + task.UnderNewAppID
-	if !bad.Input.Repartition && bad.Position < bad.Start {
+	fix := "Run " + task.UnderNewGeneration
+	if !bad.Input.Repartition && !bad.Backfill && bad.Position < bad.Start {
 		fix += ". Or, to go on without those records, while no instance runs:\n  " + r.moveCommand(topic, id.Partition, bad.Start)
 	}
 	return resume, fmt.Errorf("%w; it now runs from %d to %d\n%s", kafka.OutOfRangeError(topic, id.Partition, bad.Position), bad.Start, bad.End, fix)

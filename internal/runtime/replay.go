@@ -12,14 +12,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
 )
 
 const (
-	replayPollEvery = time.Second
-	replayLogEvery  = 10 * time.Second
+	replayLogEvery = 10 * time.Second
 
 	// replaysAtOnce bounds the memory of an instance's replays, each of which has a round and a client.
 	replaysAtOnce = 2
@@ -31,31 +29,17 @@ type replayWatch struct {
 	slots   chan struct{}                      // a semaphore
 }
 
-// startReplayWatch asks Kafka nothing for an app that has no dead letters.
-func startReplayWatch(e *env) *replayWatch {
-	w := &replayWatch{slots: make(chan struct{}, replaysAtOnce)}
-	if e.Plan.Subs[0].Policy.Topic == "" {
-		return w
+// follow is told the latest request, or nil, about once a second.
+func (w *replayWatch) follow(e *env, request *task.ReplayRequest) {
+	if known := w.request.Load(); request != nil && e.Plan.Subs[0].Policy.Topic != "" && (known == nil || known.ID != request.ID) {
+		w.request.Store(request)
+		e.health.assignment().wake()
 	}
-	follower := meta.ReplayFollower{Reader: meta.Reader{
-		Topic: meta.Topic(e.AppID), Client: e.client, Options: e.Options(kgo.FetchIsolationLevel(kgo.ReadUncommitted())),
-	}}
-	e.every(replayPollEvery, func(ctx context.Context) {
-		request, err := follower.Latest(ctx)
-		if err != nil { // which the audit meets too, and reports
-			e.Log.Debug("could not look for a request to replay dead letters", "cause", err)
+	for _, t := range e.health.assignment().all() {
+		if t.runner != nil {
+			t.runner.replayer.log()
 		}
-		if known := w.request.Load(); request != nil && (known == nil || known.ID != request.ID) {
-			w.request.Store(request)
-			e.health.assignment().wake()
-		}
-		for _, t := range e.health.assignment().all() {
-			if t.runner != nil {
-				t.runner.replayer.log()
-			}
-		}
-	})
-	return w
+	}
 }
 
 // A replayer is a runner's part in replays.

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"sync/atomic"
@@ -43,6 +44,8 @@ type runner struct {
 	task      *task.Task
 	stores    map[string]*state.Store
 	inputs    inputs
+	backfill  inputs
+	stage     *stage // the last that the task was told
 	tables    tableWait
 	worker    worker
 	replayer  replayer
@@ -59,6 +62,7 @@ type progress struct {
 	restoring  atomic.Pointer[restoration]
 	outage     atomic.Pointer[error] // of the Schema Registry, in this turn
 	watermarks atomic.Pointer[[]task.StepWatermark]
+	work       atomic.Pointer[[]task.Progress]
 	pending    task.Pending // as of the last commit; once it is running, under the health's lock
 }
 
@@ -108,7 +112,7 @@ func (r *runner) recover(from *recovery, globals task.GlobalReaders) error {
 		Globals: globals, Describe: r.describe, Backpressure: r.backpressure.flag,
 
 		Partitions: r.topics.Partitions, Limits: r.topics.Limits, Rules: r.topics.Rules, Stores: r.stores, CacheBytes: r.memory.cacheBytes(r.layout),
-		KeyHeaders: &r.keyHeaders, WriterID: make([]byte, 12), Wait: r.awaitRegistry, Await: r.awaitCall, Now: time.Now,
+		Placements: &r.placements, Applied: from.applied, WriterID: make([]byte, 12), Wait: r.awaitRegistry, Await: r.awaitCall, Now: time.Now,
 
 		Today: func() int64 { return time.Now().UnixMilli() }, MergeBytes: r.memory.mergeBytes(r.layout),
 		Spill: func() (task.SpillFile, error) { return r.db.TempFile() },
@@ -127,7 +131,12 @@ func (r *runner) recover(from *recovery, globals task.GlobalReaders) error {
 	r.pending = r.task.Pending()
 	r.inputs.fetcher, r.inputs.task, r.inputs.wake = r.fetcher, r.task, r.wake
 	r.tables = tableWait{barriers: r.barriers, task: r.task, ctx: r.ctx, wake: r.wake, answered: make(chan *task.Barrier, 1)}
-	return r.inputs.open(r.ctx, r.TaskID, resume)
+	if err := r.inputs.open(r.ctx, r.TaskID, resume); err != nil {
+		return err
+	}
+	r.backfill.fetcher, r.backfill.task, r.backfill.wake = r.backfills, r.task, r.wake
+	r.backfill.openBackfills(r.TaskID, resume.From)
+	return nil
 }
 
 // serve processes input and lets queries read the stores, until the task fails or is stopped.
@@ -137,10 +146,10 @@ func (r *runner) serve() (err error) {
 	defer r.task.Close()
 	defer r.task.EndCalls()
 	defer r.replayer.end()
-	for name, store := range r.stores {
-		at := queryable.StorePartition{Store: name, Partition: r.Partition}
-		r.queryable.Add(at, queryable.Replica{Store: store, Role: queryable.Owned, Epoch: r.epoch})
-		defer r.queryable.Remove(at)
+	defer r.backfill.closeBackfills(true)
+	r.openToQueries(-1)
+	for name := range r.stores {
+		defer r.queryable.Remove(queryable.StorePartition{Store: name, Partition: r.Partition})
 	}
 	r.running.Store(true)
 	for err == nil && r.ctx.Err() == nil {
@@ -149,9 +158,36 @@ func (r *runner) serve() (err error) {
 	return err
 }
 
+// openToQueries adds the stores that have become complete since the task had ended some stage.
+func (r *runner) openToQueries(since int) {
+	ended, _ := r.task.Stage()
+	for _, store := range r.Sub.Stores {
+		if since < store.Complete && store.Complete <= ended {
+			r.queryable.Add(queryable.StorePartition{Store: store.Name, Partition: r.Partition}, queryable.Replica{Store: r.stores[store.Name], Role: queryable.Owned, Epoch: r.epoch})
+		}
+	}
+}
+
+// followChange tells the task how the change stands, and gives it the records of its backfills.
+func (r *runner) followChange() error {
+	if r.Sub.Change.Stages == 0 {
+		return nil
+	}
+	stage := r.changes.stage.Load()
+	if stage != r.stage {
+		r.task.MoveCutoffs(stage.cutoffs)
+		r.stage = stage
+	}
+	r.task.BeginStage(stage.number, stage.ends)
+	r.backfill.closeBackfills(false)
+	r.backfill.release()
+	r.work.Store(new(r.task.Progress()))
+	return r.backfill.feed(r.sources.active)
+}
+
 // step gives the task what has come, and then seals it, runs it for a turn, or waits.
 func (r *runner) step() error {
-	if err := r.inputs.feed(r.sources.active); err != nil {
+	if err := cmp.Or(r.inputs.feed(r.sources.active), r.followChange()); err != nil {
 		return err
 	}
 	r.task.Tick(time.Now())
@@ -188,6 +224,7 @@ func (r *runner) more(bytes int) bool {
 
 func (r *runner) seal(b *budget) error {
 	var work *task.Work
+	ended, _ := r.task.Stage()
 	err := r.worker.do(func() (err error) {
 		allowed := b.draw(r.task.Halted())
 		defer allowed.end()
@@ -196,6 +233,7 @@ func (r *runner) seal(b *budget) error {
 		return err
 	})
 	if err == nil {
+		r.openToQueries(ended)
 		r.publish(r.task.Ready())
 		r.report(work, nil)
 	}

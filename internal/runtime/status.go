@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,17 @@ type Status struct {
 
 	Tasks   []TaskStatus
 	Members []Member
+	Change  *ChangeStatus // nil if nothing is due
+}
+
+// A ChangeStatus is how the work stands that the manifest has due.
+type ChangeStatus struct {
+	Stage, Stages int
+	Waiting       string
+	Work          []task.Progress
+
+	Displaced bool // it waits for another release to stop
+	Building  bool // it is a generation that does not serve yet
 }
 
 // A TaskStatus is a task that the instance runs, or keeps a copy of.
@@ -52,6 +64,23 @@ func (v *assignmentView) all() []taskView {
 		return nil
 	}
 	return v.tasks
+}
+
+// progress adds up the tasks' scans and backfills.
+func (v *assignmentView) progress() (all []task.Progress) {
+	for _, t := range v.all() {
+		if t.runner == nil || t.runner.work.Load() == nil {
+			continue
+		}
+		for _, p := range *t.runner.work.Load() {
+			if i := slices.IndexFunc(all, func(other task.Progress) bool { return other.What == p.What }); i >= 0 {
+				all[i].Done, all[i].Total = all[i].Done+p.Done, all[i].Total+p.Total
+			} else {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
 }
 
 func (v *assignmentView) wake() {

@@ -101,7 +101,7 @@ func (s *taskSet) activity() activity {
 	a := activity{dirty: s.machine.HasSealed(), late: s.machine.HasSealed(), full: s.memory.full()}
 	for id, r := range s.runners {
 		a.dirty = a.dirty || r.dirty.Load() && !s.machine.Sealing(id)
-		a.backlog = a.backlog || r.backlog.Load()
+		a.backlog = a.backlog || r.backlog.Load() && !s.changes.keepsLatency()
 		if idle := r.idleSince.Load(); idle == nil {
 			a.busy = true
 		} else if idle.After(a.lastActive) {

@@ -57,6 +57,10 @@ func (b *Buffers) flush(outputs *Outputs, more func(bytes int) bool, inputWaits 
 			return err
 		}
 	}
+	return nil
+}
+
+func (b *Buffers) save() error {
 	for _, step := range b.all {
 		if err := step.Save(); err != nil {
 			return err

@@ -4,17 +4,31 @@ import "github.com/weirstreams/weir/state"
 
 // A Checkpoint is a task's position, committed with all that the task wrote.
 type Checkpoint struct {
-	Offsets    map[string]int64  `json:"offsets"`          // the next record of each input
-	Rows       map[string]int    `json:"rows,omitempty"`   // how many of that record's rows are done
-	Clocks     map[string]int64  `json:"clocks,omitempty"` // each step's own time
-	Commits    int64             `json:"commits"`
-	KeyHeaders map[string][]byte `json:"keyHeaders,omitempty"` // of the co-partitioned topics
+	Offsets map[string]int64 `json:"offsets"`          // the next record of each input
+	Rows    map[string]int   `json:"rows,omitempty"`   // how many of that record's rows are done
+	Clocks  map[string]int64 `json:"clocks,omitempty"` // each step's own time
+	Commits int64            `json:"commits"`
+
+	Read   map[string]ReadState `json:"read,omitempty"`   // of the user's topics
+	Placed map[string]Placed    `json:"placed,omitempty"` // of the topics whose keys must stay in place
 
 	OutputHeaders map[string][]byte `json:"outputHeaders,omitempty"` // of the keys in tables' outputs
 
 	Times map[string]InputTime `json:"times,omitempty"` // of the inputs that a step's time depends on
 
 	Replays map[string]ReplayProgress `json:"replays,omitempty"` // by input topic
+	// The task's place in the Change.
+	Version   int               `json:"version,omitempty"`
+	Stage     int               `json:"stage,omitempty"` // the last that it has ended
+	Cursors   map[string][]byte `json:"cursors,omitempty"`
+	Backfills map[string]int64  `json:"backfills,omitempty"`
+	Pending   bool              `json:"pending,omitempty"` // it has keys to pass on
+}
+
+// A ReadState has two times of an input partition, in Unix milliseconds.
+type ReadState struct {
+	Latest   int64 `json:"latest"`   // among the timestamps of the records that were taken before it was rerouted
+	CaughtUp int64 `json:"caughtUp"` // when it was last read to its end, or was first read at all
 }
 
 // Last returns the instant of the last record that was taken from one of the user's topics.

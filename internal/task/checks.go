@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// noTimestamp is the time of a record that has none. It is written with that of its commit.
-	noTimestamp = -1
+	// NoTimestamp is the time of a record that has none. It is written with that of its commit.
+	NoTimestamp = -1
 
 	// LatestTimestamp is in 2262. The client counts in nanoseconds, and would write any
 	// later time as another.
@@ -58,7 +58,7 @@ func (c *TimeCheck) refusal(at int64) error {
 	rules, date := c.outputs.rules[c.topic], time.UnixMilli(at).UTC().Format(time.RFC3339Nano)
 	bound, side := rules.After, "ahead"
 	switch {
-	case at == noTimestamp:
+	case at == NoTimestamp:
 		return nil
 	case at < 0 || at > LatestTimestamp:
 		return fmt.Errorf("the record's time is %s, and an output takes only times from 1970 to April 2262; %s", date, goOnAfterUserError)

@@ -2,7 +2,6 @@ package task
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -28,6 +27,7 @@ type Context struct {
 	Failures Failures
 	Drops    Drops
 	Undo     Undo
+	Stages   Stages
 
 	replay replay
 }
@@ -40,17 +40,20 @@ func newContext(sub *Sub, partition int32, env Env, from Checkpoint) *Context {
 	c.Calls = AsyncCalls{await: env.Await, undo: &c.Undo, failures: &c.Failures}
 	c.Outputs = Outputs{
 		partition: partition, writerID: env.WriterID, counts: env.Partitions, limits: env.Limits, rules: env.Rules, describe: env.Describe, now: env.Now,
-		keyHeaders: maps.Clone(from.OutputHeaders), undo: &c.Undo, timers: &c.Timers, time: &c.Time,
+		keyHeaders: maps.Clone(from.OutputHeaders), undo: &c.Undo, timers: &c.Timers, time: &c.Time, stages: &c.Stages, declared: sub.Outputs,
 	}
 	c.Inputs = Inputs{
 		sub: sub, partition: partition, counts: env.Partitions, spill: spill{create: env.Spill, room: env.MergeBytes},
-		keyHeaders: maps.Clone(from.KeyHeaders), sharedHeaders: env.KeyHeaders, failures: &c.Failures, calls: &c.Calls,
+		placed: maps.Clone(from.Placed), placements: env.Placements, backpressure: env.Backpressure, failures: &c.Failures, calls: &c.Calls, cause: &c.Cause,
 	}
+	c.Stages = Stages{change: &sub.Change, ended: from.Stage, begun: from.Stage, cursors: from.Cursors, inputs: &c.Inputs}
+	c.Inputs.stopped = c.Stages.paused()
 	for _, in := range sub.Inputs {
-		c.Inputs.all = append(c.Inputs.all, &input{Input: in, next: from.Offsets[in.Topic], rowsDone: from.Rows[in.Topic], halt: math.MaxInt64})
+		c.Inputs.all = append(c.Inputs.all, newInput(in, &c.Stages, &from))
 	}
 	c.replay.open(c, from.Replays)
 	c.Inputs.replay, c.Failures.owner = &c.replay, LetterOwner{sub.Policy.App, env.Incarnation}
+	c.Stages.openBackfills(from)
 	c.Time = EventTime{today: env.Today, saved: maps.Clone(from.Clocks), savedInFormat1: from.Times == nil, inputs: &c.Inputs, timers: &c.Timers, undo: &c.Undo}
 	c.Time.openTimelines(sub.Timelines, from.Times)
 	return c
@@ -63,7 +66,8 @@ type Env struct {
 	Rules      map[string]TopicRules // of the outputs
 	Stores     map[string]*state.Store
 	CacheBytes int // for each store's decoded values
-	KeyHeaders *KeyHeaders
+	Placements *Placements
+	Applied    map[string]int64 // as in Checkpoints
 
 	// WriterID starts the key of every repartition record, and must never be
 	// given to another task, nor to this one when it starts again.

@@ -79,7 +79,7 @@ func (h *Failures) HoldBack(f *Failure, id []byte) error {
 // that the broker refuses, or so old that retention would take the letter at once.
 func (h *Failures) sendDeadLetter(f *Failure, key, value []byte, own, added []Header) (err error) {
 	added = slices.Concat(added, h.owner.Headers())
-	sink, letter := h.outputs.Sink(h.policy.Topic, Murmur2), Record{Key: key, Value: value, Headers: slices.Concat(own, added), Time: noTimestamp}
+	sink, letter := h.outputs.Sink(h.policy.Topic, Murmur2), Record{Key: key, Value: value, Headers: slices.Concat(own, added), Time: NoTimestamp}
 	switch {
 	case key == nil && sink.compacted:
 		err = fmt.Errorf("it has no key, and topic %q is compacted; set its cleanup.policy to delete and start again", sink.topic)
@@ -161,7 +161,7 @@ func (s Sink) writeInParts(letter Record, added []Header) error {
 		return err
 	}
 
-	part := Record{Key: letter.Key[:min(len(letter.Key), shortText)], Time: noTimestamp}
+	part := Record{Key: letter.Key[:min(len(letter.Key), shortText)], Time: NoTimestamp}
 	for _, h := range added {
 		part.Headers = append(part.Headers, Header{h.Key, []byte(strings.ToValidUTF8(string(h.Value[:min(len(h.Value), shortText)]), ""))})
 	}

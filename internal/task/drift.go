@@ -3,7 +3,7 @@ package task
 // Quiet returns for how many milliseconds no record has come to the sources of some
 // timelines, if the task has taken all that came before.
 func (e *EventTime) Quiet(timelines []int) int64 {
-	if e.sources == nil {
+	if e.sources == nil || e.inputs.sub.Change.Cut {
 		return 0
 	}
 	for _, i := range timelines {

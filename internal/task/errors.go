@@ -70,6 +70,8 @@ func Quote(b []byte) string {
 	return strconv.Quote(string(b))
 }
 
-// UnderNewAppID ends the advice to run again from the start. Into the same outputs
-// that would be wrong, as nothing would delete the rows that no longer belong there.
-const UnderNewAppID = "under a new AppID and with new output topics, which builds everything again from what the inputs still hold"
+// UnderNewGeneration ends the advice to run again from the start.
+const UnderNewGeneration = "with a higher Config.Generation (--generation), which builds everything again from what the inputs still hold"
+
+// UnderNewAppID is that advice for an app whose meta topic is of no more use.
+const UnderNewAppID = "under a new AppID with Config.ExistingRows set to TakeOver (--existing-rows take-over), which builds everything again from what the inputs still hold"

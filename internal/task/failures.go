@@ -118,7 +118,7 @@ func tolerant[T any](s *Inputs, in *input, take func(T) error, asRecord func(T) 
 			return take(item)
 		}
 		failure, err := s.failures.Attempt(func() error { return take(item) })
-		if failure == nil {
+		if failure == nil || in.rereads && failure.fault == Undecodable { // which the input has dealt with
 			return err
 		}
 		r := asRecord(item)

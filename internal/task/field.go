@@ -7,7 +7,7 @@ import (
 )
 
 // ErrMalformed is the cause given for internal bytes that cannot be read.
-var ErrMalformed = errors.New("not in weir's format; only the app may write to its internal topics, so run it " + UnderNewAppID)
+var ErrMalformed = errors.New("not in weir's format; only the app may write to its internal topics, so run it " + UnderNewGeneration)
 
 // CheckFormat checks the version with which internal bytes begin.
 func CheckFormat(b []byte, known byte) error {

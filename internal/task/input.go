@@ -2,6 +2,8 @@ package task
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 )
 
@@ -38,10 +40,40 @@ type input struct {
 	fed             int64
 	covered, passes coverage
 	waits           []tableWait
+
+	stages    *Stages
+	backfill  *backfill // nil if it has none
+	rereads   bool      // it is a backfill's own reader
+	cutoff    *Cutoff   // nil unless it is Cut
+	read      ReadState
+	readKnown bool // format 1 has no ReadState
 }
 
+func newInput(declared Input, stages *Stages, from *Checkpoint) *input {
+	in := &input{Input: declared, next: from.Offsets[declared.Topic], rowsDone: from.Rows[declared.Topic], halt: math.MaxInt64, stages: stages}
+	in.read, in.readKnown = from.Read[in.Topic]
+	if in.Cut {
+		in.cutoff = new(from.Cutoff(in.Topic))
+	}
+	return in
+}
+
+// readState is for a seal at some wall time.
+func (in *input) readState(wall, commits int64) ReadState {
+	if !in.readKnown && commits > 1 {
+		in.read.Latest = max(in.read.Latest, wall)
+	}
+	if !in.readKnown || !in.behind && len(in.queue) == 0 {
+		in.read.CaughtUp, in.readKnown = wall, true
+	}
+	return in.read
+}
+
+// isBehind reports whether more has yet to be fed that the task may take.
+func (in *input) isBehind() bool { return in.behind && !in.atCutoff() }
+
 func (in *input) hasQueued() bool {
-	return len(in.queue) > 0 || in.merger != nil && len(in.merger.ready()) > 0
+	return len(in.queue) > 0 && !in.atCutoff() || in.merger != nil && len(in.merger.ready()) > 0
 }
 
 // offset returns that of the record at hand.
@@ -64,6 +96,8 @@ func (in *input) peek() (nextRecord, error) {
 	switch {
 	case in.merger != nil:
 		return in.merger.peek()
+	case in.atCutoff():
+		return in.peekCutoff(), nil
 	case in.source != nil:
 		return in.peekSource()
 	case len(in.queue) == 0 && in.behind:
@@ -125,6 +159,12 @@ func (in *input) take(cause *[]Header) (size int, err error) {
 			time, _ := in.headTime() // only an envelope can fail to give one
 			in.source.took(time, in.timeline.time.present)
 		}
+		if in.backfill != nil && !in.backfill.ended {
+			in.stages.Audience = Kept
+		}
+		if !in.Rerouted {
+			in.read.Latest = max(in.read.Latest, head.Time)
+		}
 		in.taken++
 		size, err = head.Size(), in.onRecord(head)
 	default:
@@ -147,7 +187,7 @@ func (in *input) takeRow(cause *[]Header, row *Row) (size int, err error) {
 	}
 	in.taken++
 	*cause = row.Headers
-	return row.size(), in.onRow(row)
+	return row.size(), in.give(row)
 }
 
 func (in *input) pop() {
@@ -186,4 +226,15 @@ func (in *input) wholeEnvelope() ([]byte, error) {
 	envelope, err := joinPieces(in.queue)
 	in.incomplete = errors.Is(err, errPiecesToCome)
 	return envelope, err
+}
+
+// failure is the error of the record at hand. That of a backfill is no RecordError, as the
+// task could not stop short of the record, nor an operator skip it.
+func (in *input) failure(partition int32, step string, cause error) error {
+	bad := &RecordError{Topic: in.Topic, Partition: partition, Offset: in.offset(), Step: step, Err: cause}
+	if !in.rereads {
+		return bad
+	}
+	return fmt.Errorf("topic %q partition %d offset %d, read again for a new step: %s: %w\nFix the cause and start again, or set Config.OnFailure to go on without the record",
+		bad.Topic, bad.Partition, bad.Offset, step, cause)
 }

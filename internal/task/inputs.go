@@ -18,10 +18,14 @@ type Inputs struct {
 	spill   spill
 	moved   bool // a position or a time has changed since the last seal
 	halted  bool
+	stopped bool         // for the end of a Change
 	paused  *atomic.Bool // nil if it never is
 
-	keyHeaders    map[string][]byte // as in a Checkpoint
-	sharedHeaders *KeyHeaders
+	placed     map[string]Placed // as in a Checkpoint
+	placements *Placements
+
+	backpressure func(topic string) *atomic.Bool
+	cause        *[]Header
 
 	failures *Failures
 	calls    *AsyncCalls
@@ -33,7 +37,7 @@ func (s *Inputs) of(topic string) *input { return s.all[s.sub.InputIndex(topic)]
 // enter makes an input the one that an error is reported for.
 func (s *Inputs) enter(in *input) { s.current, s.failures.Step = in, in.step }
 
-func (s *Inputs) isPaused() bool { return s.paused != nil && s.paused.Load() }
+func (s *Inputs) isPaused() bool { return s.stopped || s.paused != nil && s.paused.Load() }
 
 // OnRecord sets the step that takes the records of one of the user's topics.
 func (s *Inputs) OnRecord(topic, step string, take func(*Record) error) {

@@ -29,7 +29,7 @@ func inTimeOrder(t *testing.T) []*task.Sub {
 
 // envelopesOf returns what one of several upstream tasks writes for some records, a commit for each batch.
 func envelopesOf(t *testing.T, sub *task.Sub, partition int32, env task.Env, batches ...[]task.Record) (envelopes []task.Record) {
-	env.WriterID, env.KeyHeaders = []byte{byte(partition)}, &task.KeyHeaders{}
+	env.WriterID, env.Placements = []byte{byte(partition)}, &task.Placements{}
 	task, err := task.NewTask(sub, partition, env, task.Checkpoint{Offsets: map[string]int64{}})
 	operatortest.Must(t, err)
 	for _, batch := range batches {

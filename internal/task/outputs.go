@@ -1,9 +1,11 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/weirstreams/weir/state"
@@ -27,9 +29,11 @@ type Outputs struct {
 	compacting *Compactor        // whose key the sinks are now written for
 	keyHeaders map[string][]byte // a Checkpoint's OutputHeaders
 
-	undo   *Undo
-	timers *Timers
-	time   *EventTime
+	undo     *Undo
+	timers   *Timers
+	time     *EventTime
+	stages   *Stages
+	declared []Output
 }
 
 // drain returns what has been written since the last seal.
@@ -62,6 +66,16 @@ func (o *Outputs) writerFor(topic string) *writer {
 	w := &writer{outputs: o, topic: topic, partitions: o.counts[topic], limit: o.limit(topic), placement: Placement{By: Murmur2}}
 	w.compacted, w.times = o.rules[topic].Compacted, o.timeCheckOf(topic)
 	o.writers = append(o.writers, w)
+	if i := slices.IndexFunc(o.declared, func(out Output) bool { return out.Topic == topic && out.Table }); i >= 0 {
+		out := o.declared[i]
+		w.partitions = cmp.Or(out.Partitions, w.partitions)
+		if out.Signature != "" {
+			w.signature = []Header{{OwnerHeader, []byte(out.Signature)}}
+		}
+		if out.Staging != "" {
+			w.staging = new(o.Shuffle(out.Staging))
+		}
+	}
 	return w
 }
 

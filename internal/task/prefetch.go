@@ -45,7 +45,7 @@ func (p *prefetcher) advance() {
 	}
 	for !p.stuck && len(p.calls) < p.async.window {
 		r := p.find()
-		if r == nil || r.Offset >= p.in.halt {
+		if r == nil || r.Offset >= p.in.halt || p.in.cutoff != nil && r.Offset >= p.in.cutoff.Offset {
 			return
 		}
 		p.stuck = !p.visit(r)
@@ -56,7 +56,7 @@ func (p *prefetcher) advance() {
 func (p *prefetcher) visitMerged() {
 	m := p.in.merger
 	for rows := m.ready()[p.next.offset-m.serial:]; len(rows) > 0 && !p.stuck && len(p.calls) < p.async.window; rows = rows[1:] {
-		p.stuck = !p.run(func() error { return p.in.onRow(&rows[0].Row) })
+		p.stuck = !p.run(func() error { return p.in.give(&rows[0].Row) })
 		if !p.stuck {
 			p.next.offset++
 		}
@@ -86,7 +86,7 @@ func (p *prefetcher) visit(r *Record) (ok bool) {
 		if !p.run(func() error { return p.runRecord(r) }) {
 			return false
 		}
-	case !p.readRow(r) || !p.row.isWatermark && !p.run(func() error { return p.in.onRow(&p.row) }):
+	case !p.readRow(r) || !p.row.isWatermark && !p.run(func() error { return p.in.give(&p.row) }):
 		return false
 	case len(p.rest) > 0:
 		p.next.row++

@@ -69,7 +69,7 @@ func ConvertHeaders[To, From ~struct {
 func Timestamp(read time.Time) int64 {
 	const inverseOf15625 = 8723391485480952121
 	if read.IsZero() {
-		return noTimestamp // the oldest message format has none
+		return NoTimestamp // the oldest message format has none
 	}
 	return read.UnixNano() * inverseOf15625 >> 6
 }

@@ -109,7 +109,9 @@ func (r *replay) end() {
 	r.resume, r.err, r.awaited, r.watched = nil, nil, nil, nil
 }
 
-func (r *replay) ready() bool { return r.resume != nil && (r.awaited == nil || len(r.awaited) > 0) }
+func (r *replay) ready() bool { // The steps that a change is filling would get a letter's record twice.
+	return r.resume != nil && r.ctx.Stages.finished() && !r.ctx.Stages.change.Cut && (r.awaited == nil || len(r.awaited) > 0)
+}
 
 func (r *replay) hasTurn() bool {
 	r.wentLast = r.ready() && (!r.wentLast || r.ctx.Time.readyTimeline() == nil)

@@ -12,7 +12,12 @@ import (
 // key wrote; once it returns false, the other dirty keys are left to later seals.
 func (t *Task) Seal(more func(bytes int) bool) (*Work, error) {
 	c := t.ctx
-	if err := c.Buffers.flush(&c.Outputs, more, t.Ready); err != nil {
+	if !c.Inputs.stopped {
+		if err := c.Buffers.flush(&c.Outputs, more, t.Ready); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.Buffers.save(); err != nil {
 		return nil, err
 	}
 	c.Globals.Release()
@@ -41,15 +46,19 @@ func (t *Task) checkpoint() Checkpoint {
 	c.Time.recordClocks()
 	next := Checkpoint{
 		Commits: t.commits, Rows: map[string]int{}, Clocks: maps.Clone(c.Time.saved),
-		KeyHeaders: maps.Clone(c.Inputs.keyHeaders), OutputHeaders: maps.Clone(c.Outputs.keyHeaders),
+		Placed: maps.Clone(c.Inputs.placed), OutputHeaders: maps.Clone(c.Outputs.keyHeaders), Pending: t.Pending().Keys > 0,
 		Replays: c.replay.checkpoint(),
 	}
+	t.sealStages(&next)
 	times := map[string]InputTime{}
 	for i := range t.sub.InputsAt(c.Partition, c.Partitions) {
 		in := c.Inputs.all[i]
 		t.offsets[in.Topic] = in.position()
 		if time, timed := in.time(); timed {
 			times[in.Topic], next.Times = time, times
+		}
+		if !in.Repartition {
+			setEntry(&next.Read, in.Topic, in.readState(c.Timers.wall, t.commits))
 		}
 		if in.rowsDone > 0 {
 			next.Rows[in.Topic] = in.rowsDone

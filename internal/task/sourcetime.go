@@ -81,7 +81,7 @@ func (s *sourceTime) alarm() int64 {
 // idle reports whether the input is a source whose every record has been taken, and to
 // which none has come for a while.
 func (in *input) idle() bool {
-	return in.source != nil && in.source.state.Idle && len(in.queue) == 0 && in.next >= in.source.state.End
+	return in.source != nil && in.source.state.Idle && !in.standsStill() && !in.hasQueued() && in.next >= in.source.state.End
 }
 
 // readAhead finds the instants of the queued records that have aged, and reports whether one is the latest.
@@ -111,7 +111,7 @@ func (in *input) readAhead(present int64) (moved bool) {
 // phase or if only tables depend on it. Records that never get later would else stall the others.
 func (in *input) leader() Instant {
 	sources := in.timeline.time.sources
-	if sources == nil {
+	if sources == nil || in.standsStill() {
 		return NoInstant
 	}
 	group, s := sources.Groups[in.timeline.Group], in.source

@@ -21,12 +21,22 @@ type Sub struct {
 	Timelines    []Timeline // with none, all inputs are in one that is Untimed
 	Graces       Graces
 
+	Change Change
+
 	// Wire sets up the steps of a new task.
 	Wire func(*Context) error
 }
 
 // Name identifies the sub-topology from one release of an app to the next.
 func (s *Sub) Name() string { return s.Inputs[0].Topic }
+
+// InputTopics lists the topics of its Inputs.
+func (s *Sub) InputTopics() (topics []string) {
+	for _, in := range s.Inputs {
+		topics = append(topics, in.Topic)
+	}
+	return topics
+}
 
 // Tasks returns how many tasks run the sub-topology, given the topics' partition counts.
 func (s *Sub) Tasks(counts map[string]int32) (tasks int32) {
@@ -67,16 +77,28 @@ type Input struct {
 	MaxClockSkew int64    // how far ahead of the wall clock a record may be, and still move its time
 	Writers      []string // of a repartition topic, the inputs of the tasks that write it
 	Channels     int      // and how many timelines of each feed it
+
+	Rerouted bool // its keys have moved, so its records go on through a repartition
+	Awaited  bool // no stage of the Change ends before it has been read
+	Shared   bool // its rows carry their Audience
+	Cut      bool // it is read only up to a Cutoff
 }
 
 // A Store is a named store and its changelog topic.
-type Store struct{ Name, Changelog string }
+type Store struct {
+	Name, Changelog string
+	Complete        int // the stage of the Change at whose end it has all its rows
+}
 
 // An Output is a topic that a sub-topology writes for others to read.
 type Output struct {
 	Topic    string
 	Table    bool
 	Windowed bool // its rows are of windows, which may be meant to expire
+
+	Partitions int32  // that its rows are placed over, if that is not all
+	Staging    string // the repartition topic that takes its rows for a Publisher, if any
+	Signature  string // the value of each row's OwnerHeader, if they have one
 }
 
 // An Order says how strictly a timeline keeps to the order of instants.
@@ -131,12 +153,4 @@ func (s *Sub) GoesByTime() bool {
 // Times reports whether a step goes by the time of an input, which never goes back.
 func (s *Sub) Times(in Input) bool {
 	return len(s.Timelines) > 0 && s.Timelines[in.Timeline].Order != Untimed
-}
-
-// groupOf gives no input's zone for a topic that only another release reads.
-func (s *Sub) groupOf(topic string) int {
-	if i := s.InputIndex(topic); i >= 0 {
-		return s.Inputs[i].CopartitionGroup
-	}
-	return -1
 }

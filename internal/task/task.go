@@ -45,7 +45,10 @@ func (t *Task) DirtyBytes() (total int) {
 
 // Dirty reports whether there is anything to seal.
 func (t *Task) Dirty() bool {
-	return t.ctx.Inputs.moved || t.OpenBytes() > 0 || slices.ContainsFunc(t.ctx.Outputs.writers, (*writer).watermarkDue)
+	if t.ctx.Inputs.stopped && t.ctx.Stages.ended == t.ctx.Stages.begun {
+		return false
+	}
+	return t.ctx.Inputs.moved || t.OpenBytes() > 0 || t.stagesDirty() || slices.ContainsFunc(t.ctx.Outputs.writers, (*writer).watermarkDue)
 }
 
 // MarkDirty makes the task dirty, so that its position gets committed.
@@ -55,8 +58,11 @@ func (t *Task) MarkDirty() { t.ctx.Inputs.moved = true }
 // While an input is behind and has nothing queued, the task waits for it, since
 // it may hold the earliest record.
 func (t *Task) Feed(index int, records []Record, behind bool) {
-	in := t.ctx.Inputs.all[index]
-	if len(records) > 0 || behind != in.behind {
+	in := t.feed(index)
+	if in.rereads && !t.BackfillWanted(index) {
+		return
+	}
+	if in.timeline != nil && (len(records) > 0 || behind != in.behind) {
 		in.timeline.stalled = false
 	}
 	in.behind = behind
@@ -71,9 +77,17 @@ func (t *Task) Feed(index int, records []Record, behind bool) {
 	}
 }
 
+// feed returns an input, or beyond those the reader of a backfill.
+func (t *Task) feed(index int) *input {
+	if inputs := t.ctx.Inputs.all; index >= len(inputs) {
+		return t.ctx.Stages.backfills[index-len(inputs)].reader
+	}
+	return t.ctx.Inputs.all[index]
+}
+
 // Queued returns the bytes that an input could work off with no more being fed.
 func (t *Task) Queued(index int) int {
-	if in := t.ctx.Inputs.all[index]; !in.incomplete {
+	if in := t.feed(index); !in.incomplete {
 		return in.queued
 	}
 	return 0
@@ -103,7 +117,8 @@ func (t *Task) Ready() bool {
 	if t.ctx.Inputs.isPaused() {
 		return false
 	}
-	return t.ctx.Timers.due() != nil || !t.ctx.Inputs.halted && (t.ctx.replay.ready() || t.ctx.Time.mayDrift() || t.ctx.Time.readyTimeline() != nil)
+	c := t.ctx
+	return c.Timers.due() != nil || !c.Inputs.halted && (c.replay.ready() || c.Time.mayDrift() || c.Time.readyTimeline() != nil || c.Stages.ready())
 }
 
 // Alarm returns when the task next wants a Tick, if it does.
@@ -161,14 +176,15 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 	defer func() {
 		err = withPanic(err, recover())
 		if err != nil && c.Inputs.current != nil {
-			err = &RecordError{Topic: c.Inputs.current.Topic, Partition: c.Partition, Offset: c.Inputs.current.offset(), Step: c.Failures.Step, Err: err}
+			err = c.Inputs.current.failure(c.Partition, c.Failures.Step, err)
 		}
-		c.Inputs.current, c.Calls.current, c.Cause = nil, nil, nil
+		c.Inputs.current, c.Calls.current, c.Cause, c.Stages.Audience = nil, nil, nil, Everyone
 		if c.Await == nil {
 			t.EndCalls()
 		}
 	}()
 	c.Time.turn, c.Time.present = (c.Time.turn+1)%len(c.Time.timelines), c.Time.Present()
+	c.Stages.first = !c.Stages.first // so that neither the change nor the inputs starve
 	for bytes := -c.Outputs.written; !c.Inputs.isPaused(); {
 		size, goOn, err := t.work()
 		if err != nil || !goOn {
@@ -191,6 +207,7 @@ const noWork = -1
 // work fires one timer or takes one record, if it can, and returns its size.
 func (t *Task) work() (size int, goOn bool, err error) {
 	c := t.ctx
+	c.Stages.Audience = Everyone
 	if timer := c.Timers.due(); timer != nil {
 		c.Inputs.moved, c.Cause = true, nil
 		return timerSize, true, t.fire(timer)
@@ -202,6 +219,11 @@ func (t *Task) work() (size int, goOn bool, err error) {
 		return c.replay.step()
 	}
 	l := c.Time.readyTimeline()
+	if (l == nil || c.Stages.first) && c.Stages.ready() {
+		c.Cause, c.Calls.current = nil, nil
+		size, err = c.Stages.work()
+		return size, true, err
+	}
 	if l == nil {
 		return noWork, c.Time.drift(), nil
 	}

@@ -29,7 +29,7 @@ func (l *timeline) ready() bool {
 	}
 	ready := false
 	for _, in := range l.inputs {
-		if !in.hasQueued() && in.behind {
+		if !in.hasQueued() && in.isBehind() {
 			return false
 		}
 		ready = ready || in.hasQueued()
@@ -49,7 +49,7 @@ func (l *timeline) next() (*input, error) {
 		if inputs.halted {
 			return nil, nil
 		}
-		if in.merger == nil && len(in.queue) > 0 && in.head().Control {
+		if in.merger == nil && in.hasQueued() && in.head().Control {
 			return in, nil
 		}
 		inputs.enter(in)
@@ -118,7 +118,7 @@ func (l *timeline) passIdle(first *input, at Instant) (passed bool) {
 // has to follow before it can go on, so their instants are made known before they are taken.
 func (l *timeline) readAhead() {
 	e := l.time
-	if e.sources == nil || !e.sources.Groups[l.Group].HasIdle || !slices.ContainsFunc(l.inputs, func(in *input) bool { return in.merger != nil }) {
+	if e.sources == nil || e.inputs.sub.Change.Cut || !e.sources.Groups[l.Group].HasIdle || !slices.ContainsFunc(l.inputs, func(in *input) bool { return in.merger != nil }) {
 		return
 	}
 	for _, in := range l.inputs {
@@ -173,7 +173,7 @@ func (l *timeline) set(now Instant) {
 // behind reports whether more input is known to be on its way.
 func (l *timeline) behind() bool {
 	return slices.ContainsFunc(l.inputs, func(in *input) bool {
-		return in.behind || in.hasQueued() || in.merger != nil && in.merger.behind()
+		return in.isBehind() || in.hasQueued() || in.merger != nil && in.merger.behind()
 	})
 }
 

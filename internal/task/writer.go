@@ -31,6 +31,10 @@ type writer struct {
 	placement  Placement        // of a repartition topic's rows
 	rows       int64            // how many of those there are since the last seal
 	watermarks *watermarkSender // if its readers go by time
+	shared     bool             // its rows carry their Audience
+
+	signature []Header // that each of an output's records gets
+	staging   *Shuffle // that takes them in its place
 }
 
 // partition places a key. Records without one stay together, and in order.
@@ -67,6 +71,9 @@ type Sink struct {
 
 // Write adds a record, with copies of its key and value.
 func (s Sink) Write(r Record) error {
+	if s.signature != nil {
+		r.Headers = slices.Concat(r.Headers, s.signature)
+	}
 	if size := r.payload(); size > s.limit {
 		s.outputs.written += size // it took as long to make as one that fits
 		return Blame(Oversized, s.outputs.tooLarge(s.topic, size))
@@ -80,6 +87,9 @@ func (s Sink) Write(r Record) error {
 	r.Partition = s.partition(r.Key, s.by)
 	if err := s.checkPartition(r.Partition, s.by); err != nil {
 		return err
+	}
+	if s.staging != nil && r.Key != nil {
+		return s.staging.WriteTo(r.Partition, &Row{Key: r.Key, Value: r.Value, Headers: r.Headers, Time: r.Time})
 	}
 	r.Key, r.Value, r.Headers = s.keep(r.Key), s.keep(r.Value), slices.Clone(r.Headers)
 	saveLength(s.outputs.undo, &s.records)
@@ -111,15 +121,27 @@ type Shuffle struct{ *writer }
 
 // Write adds a row to the envelope for its key's partition.
 func (s Shuffle) Write(row *Row) error {
-	size := row.size()
 	key, err := s.placement.key(row.Key)
 	if err != nil {
 		return err
 	}
-	partition := s.partition(key, s.placement.By)
+	return s.WriteTo(s.partition(key, s.placement.By), row)
+}
+
+// WriteAs is Write for a row that is placed by other bytes than its key's.
+func (s Shuffle) WriteAs(placedBy []byte, row *Row) error {
+	return s.WriteTo(s.partition(placedBy, s.placement.By), row)
+}
+
+// WriteTo is Write for a row whose partition is known.
+func (s Shuffle) WriteTo(partition int32, row *Row) error {
 	if err := s.checkPartition(partition, s.placement.By); err != nil {
 		return err
 	}
+	if s.shared {
+		row = s.outputs.stages.addressed(row)
+	}
+	size := row.size()
 	if undo := s.outputs.undo; undo.Active() {
 		saveLength(undo, &s.records)
 		Save(undo, &s.rows)

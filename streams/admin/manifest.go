@@ -86,9 +86,9 @@ func listedBy(ctx context.Context, c *cluster, topic string) (ids []string, err 
 func topicOf(id string, d plan.Definition) (string, Role) {
 	switch d.Kind {
 	case plan.StoreResource:
-		return plan.ChangelogTopic(id, d.Name), RoleChangelog
+		return d.Topic(id), RoleChangelog
 	case plan.RepartitionResource:
-		return plan.RepartitionTopic(id, d.Name), RoleRepartition
+		return d.Topic(id), RoleRepartition
 	case plan.OutputResource:
 		return d.Name, RoleTableOutput
 	}

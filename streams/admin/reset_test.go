@@ -122,7 +122,7 @@ var resets = scenarios{
 		described, err := s.Admin.ListTopics(s.t.Context(), shared)
 		must(s.t, err)
 		manifest := meta.Manifest{
-			Revision: 1, ID: "first", Definitions: []plan.Definition{{Kind: plan.StoreResource, Name: "eu-rows"}},
+			Revision: 1, ID: "first", Manifest: plan.Manifest{Definitions: []plan.Definition{{Kind: plan.StoreResource, Name: "eu-rows"}}},
 			Topics: map[string]meta.TopicRecord{shared: meta.TopicRecord{}.Seen(described[shared].ID, 1)},
 		}
 		s.topic("orders-meta", 1)

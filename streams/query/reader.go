@@ -46,7 +46,7 @@ func (r *reader) partitions(s *queryable.Instance) (all []int32) {
 	if r.spec.Global {
 		return []int32{0}
 	}
-	for partition := range s.Partitions[r.spec.Place.Entry] {
+	for partition := range s.Partitions[s.Places[r.spec.Name].Entry] {
 		all = append(all, partition)
 	}
 	return all
@@ -67,32 +67,38 @@ func (r *reader) readable(s *queryable.Instance) ([]int32, error) {
 // locate returns the partition in which a key ought to lie, or nowhere, and whether it
 // can lie in no other. It never encodes a key's framing, which could register a schema.
 func (r *reader) locate(s *queryable.Instance, id []byte) (partition int32, sure bool) {
-	place := &r.spec.Place
+	place := s.Places[r.spec.Name]
 	count := s.Partitions[place.Entry]
 	switch {
 	case r.only != nil:
 		return *r.only, true
 	case r.spec.Global || count == 1:
 		return 0, true
-	case place.Anywhere:
+	case place.Anywhere || place.Opaque:
 		return nowhere, false
 	}
-	header, shown := s.KeyHeaders.Of(place.Partners)
-	if place.Framed && !shown {
-		return nowhere, false
+	sure = place.Group == ""
+	if !sure {
+		shown, known := s.Placements.Of(place.Group)
+		if !known || shown.Opaque {
+			return nowhere, false
+		}
+		candidates := task.Candidates(place.By)
+		place.By = candidates[max(0, slices.IndexFunc(candidates, func(p task.Partitioner) bool { return p.Name == shown.By[0] }))]
+		place.Header, sure = shown.Form, len(shown.By) == 1
 	}
 	id = id[:max(0, len(id)-place.Wraps*operator.SpanSize)]
 	if place.Part != nil {
 		id = place.Part(id)
 	}
 	err := task.Catch(func() error {
-		partition = place.By.Place(slices.Concat(header, id), count)
+		partition = place.By.Place(slices.Concat(place.Header, id), count)
 		return nil
 	})
 	if err != nil || partition < 0 || partition >= count {
 		return nowhere, false
 	}
-	return partition, place.Checked
+	return partition, sure
 }
 
 // find returns nil only once every partition that could have the key has said no.

@@ -1,10 +1,8 @@
 package streamstest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -35,6 +33,8 @@ type Config struct {
 
 	// OnFailure is the app's failure policy. See [Driver.DeadLetters].
 	OnFailure streams.FailurePolicy
+	// RetiredOutputs is as in an app's Config, for every release.
+	RetiredOutputs []string
 
 	// WallClock is where the wall clock starts. If it is set, a record dated ahead of
 	// that clock does not move event time, as in an app. The default is the Unix epoch,
@@ -54,19 +54,18 @@ type Driver struct {
 	plan   *plan.Plan
 	db     *state.DB
 	tasks  []*activeTask
+	release
 
-	globals     task.GlobalCopies
-	definitions []plan.Definition // of every release so far
-	graces      task.Graces
-	read        []string // the topics that any of them has read
-	held        map[task.TopicPartition]bool
-	pressures   map[string]*atomic.Bool // by repartition topic
-	time        eventTime
+	globals task.GlobalCopies
+
+	held      map[task.TopicPartition]bool
+	pressures map[string]*atomic.Bool // by repartition topic
+	time      eventTime
 
 	partitions  map[string]int32
 	topics      map[string]*topicLog
 	checkpoints map[string]task.Checkpoint
-	keyHeaders  task.KeyHeaders
+	placements  *task.Placements
 	readers     map[storeID]any // each an operator.StoreReader
 	dropped     map[string]int64
 	deadLetters string              // their topic, if the policy has any
@@ -107,70 +106,6 @@ func New(t *topology.Topology, config Config) (*Driver, error) {
 	return d, nil
 }
 
-// Restart starts a topology, which may be a new release of the last one, as on a
-// machine with an empty disk: it restores the stores from their changelogs and
-// goes on from the last commit. It clears the error that stopped the last one. Like
-// an app, it refuses a topology that does not fit what any earlier one has stored.
-func (d *Driver) Restart(t *topology.Topology) error {
-	if t == nil {
-		return errors.New("streamstest: the topology is nil; check the error from Build")
-	}
-	plan := (*plan.Graph)(t).UnderTest(d.expose).Plan(appID)
-	p := d.config.OnFailure
-	deadLetters, err := plan.SetPolicy(task.Policy{
-		Undecodable: task.Action(p.Undecodable), UserError: task.Action(p.UserError), Oversized: task.Action(p.Oversized), Topic: p.DeadLetterTopic,
-	}, appID)
-	if err != nil {
-		return fmt.Errorf("streamstest: %w", err)
-	}
-	if err := plan.CheckUpgrade(d.definitions, d.read); err != nil {
-		return err
-	}
-	if err := d.Close(); err != nil {
-		return err
-	}
-	d.plan, d.tasks, d.deadLetters, d.readers = plan, nil, deadLetters, map[storeID]any{}
-	d.err = d.start()
-	return d.err
-}
-
-func (d *Driver) start() (err error) {
-	for _, topic := range d.inputs() {
-		if d.partitions[topic] == 0 {
-			d.partitions[topic] = cmp.Or(d.config.Partitions, 3)
-		}
-	}
-	counts, err := d.plan.Partitions(d.partitions)
-	if err != nil {
-		return err
-	}
-	d.partitions, d.definitions = counts, d.plan.Extend(d.definitions)
-	d.graces, _ = d.plan.AdoptGraces(d.graces, d.checkpoints)
-	d.read = slices.Compact(slices.Sorted(slices.Values(append(d.read, d.plan.InputTopics()...))))
-
-	options := state.Options{Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)}
-	if d.chance(2) {
-		options.Memory = 4 << 10
-	}
-	if d.db, err = state.Open(options); err != nil {
-		return err
-	}
-	d.time.watch, d.time.lastInput = task.NewIdleWatch(d.plan.Groups), d.wall
-	if err := d.openGlobals(); err != nil {
-		return err
-	}
-	for _, sub := range d.plan.Subs {
-		for partition := range sub.Tasks(d.partitions) {
-			t := &activeTask{driver: d, sub: sub, partition: partition}
-			d.tasks = append(d.tasks, t)
-			if err := t.start(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // Commit processes all that was sent as one commit, and then whatever that
 // commit sent on through internal topics, until nothing is left. By then every partition
 // that is not held is idle, and has come to the latest event time of those that it meets.
@@ -205,7 +140,7 @@ func (d *Driver) AdvanceWallClock(by time.Duration) error {
 
 func (d *Driver) busy() bool {
 	d.updateBackpressure()
-	if d.globalsBehind() || slices.ContainsFunc(d.tasks, (*activeTask).busy) {
+	if d.globalsBehind() || d.changeMoves() || slices.ContainsFunc(d.tasks, (*activeTask).busy) {
 		return true
 	}
 	d.passTime()
@@ -215,6 +150,9 @@ func (d *Driver) busy() bool {
 
 // round lets each task work on what was committed before the round began.
 func (d *Driver) round() error {
+	if err := d.advance(); err != nil {
+		return err
+	}
 	if err := d.loadGlobals(); err != nil {
 		return err
 	}
@@ -229,7 +167,7 @@ func (d *Driver) round() error {
 			continue
 		}
 		if err := t.work(); err != nil {
-			return err
+			return d.followKeys(err)
 		}
 	}
 	return nil
@@ -286,13 +224,13 @@ func (d *Driver) passTime() {
 	readings := map[task.TopicPartition]task.SourceReading{}
 	for _, t := range d.tasks {
 		committed := d.checkpoints[t.name()]
-		for _, in := range t.sub.InputsAt(t.partition, d.partitions) {
+		for _, in := range t.sub.InputsAt(t.partition, d.counts) {
 			at := task.TopicPartition{Topic: in.Topic, Partition: t.partition}
 			readings[at] = task.SourceReading{End: d.end(at), Offset: committed.Offsets[in.Topic], Last: committed.Last(in.Topic)}
 		}
 	}
 	d.time.now += task.IdleAfter
-	sources := d.time.watch.Add(d.time.now, d.time.now, d.partitions, func(at task.TopicPartition) task.SourceReading { return readings[at] })
+	sources := d.time.watch.Add(d.time.now, d.time.now, d.counts, func(at task.TopicPartition) task.SourceReading { return readings[at] })
 	for at, state := range sources.Partitions {
 		if d.held[at] {
 			state.Watched, state.Idle = false, false

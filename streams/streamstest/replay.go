@@ -31,7 +31,7 @@ func (d *Driver) Replay(undecided admin.UndecidedAction) (admin.ReplayCounts, er
 		d.replay.Ends[int32(partition)] = int64(len(letters))
 	}
 	for _, t := range d.tasks {
-		for _, in := range t.sub.InputsAt(t.partition, d.partitions) {
+		for _, in := range t.sub.InputsAt(t.partition, d.counts) {
 			d.replay.Inputs[in.Topic] = append(d.replay.Inputs[in.Topic], t.partition)
 		}
 		t.resumeReplay()

@@ -2,7 +2,7 @@ package streamstest
 
 import (
 	"encoding/binary"
-	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -17,14 +17,17 @@ type activeTask struct {
 	driver    *Driver
 	sub       *task.Sub
 	partition int32
-	fed       []int64 // the next offset of each input
+	topics    []string // of its inputs, and then of its backfills
+	fed       []int64  // the next offset of each
 	globals   task.GlobalReaders
 }
 
-func (t *activeTask) name() string { return fmt.Sprint(t.sub.Name(), "/", t.partition) }
+func (t *activeTask) name() string { return t.sub.TaskKey(t.partition) }
 
 // start drops what is not committed, and goes on from the checkpoint.
-func (t *activeTask) start() (err error) {
+func (t *activeTask) start() error { return t.startFrom(task.IndexCheckpoints(t.driver.checkpoints)) }
+
+func (t *activeTask) startFrom(committed *task.Checkpoints) (err error) {
 	d := t.driver
 	d.starts++
 	t.stop()
@@ -32,7 +35,7 @@ func (t *activeTask) start() (err error) {
 	env := task.Env{
 		Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure,
 
-		Partitions: d.partitions, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &d.keyHeaders,
+		Partitions: d.counts, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, Placements: d.placements, Applied: committed.Applied,
 		WriterID:   binary.BigEndian.AppendUint64(nil, d.starts),
 		Wait:       func(cause error, _ int) error { return cause },
 		MergeBytes: 1 << 20, Spill: func() (task.SpillFile, error) { return d.db.TempFile() },
@@ -49,13 +52,17 @@ func (t *activeTask) start() (err error) {
 			return err
 		}
 	}
-	from, ok := d.checkpoints[t.name()]
-	if !ok {
-		from.Offsets = map[string]int64{}
-	}
-	t.fed = nil
+	from := committed.Of(t.sub, t.partition)
+	from.Offsets, from.Backfills = maps.Collect(maps.All(from.Offsets)), maps.Collect(maps.All(from.Backfills))
+	t.fed, t.topics = nil, t.sub.InputTopics()
 	for _, in := range t.sub.Inputs {
 		t.fed = append(t.fed, from.Offsets[in.Topic])
+	}
+	for _, b := range t.sub.Change.Backfills {
+		if _, begun := from.Backfills[b.Name]; !begun {
+			from.Backfills[b.Name] = d.topic(b.Topic).starts[t.partition]
+		}
+		t.fed, t.topics = append(t.fed, from.Backfills[b.Name]), append(t.topics, b.Topic)
 	}
 	if t.Task, err = task.NewTask(t.sub, t.partition, env, from); err == nil {
 		t.Tick(d.wall)
@@ -92,7 +99,10 @@ func (t *activeTask) restore(spec task.Store) (*state.Store, error) {
 }
 
 func (t *activeTask) unfed(input int) []task.Record {
-	return t.driver.readable(t.sub.Inputs[input].Topic, t.partition, t.fed[input])
+	if input >= len(t.sub.Inputs) && !t.BackfillWanted(input) || t.partition >= t.driver.counts[t.topics[input]] {
+		return nil
+	}
+	return t.driver.readable(t.topics[input], t.partition, t.fed[input])
 }
 
 func (t *activeTask) busy() bool { return t.hasInput() || t.Ready() || t.Dirty() || t.WantsBarrier() }

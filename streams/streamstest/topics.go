@@ -17,8 +17,9 @@ import (
 // A topicLog holds a topic's committed records.
 type topicLog struct {
 	partitions [][]task.Record
-	all        []task.Record // in the order of writing
-	read       int           // how many of those Read has returned
+	all        []task.Record   // in the order of writing
+	starts     map[int32]int64 // below which the records have expired
+	read       int             // how many of those Read has returned
 }
 
 func (d *Driver) topic(name string) *topicLog {
@@ -37,9 +38,11 @@ func (d *Driver) readable(topic string, partition int32, from int64) []task.Reco
 }
 
 // inputs lists the user's topics that the topology reads.
-func (d *Driver) inputs() []string {
-	topics := d.plan.InputTopics()
-	for _, g := range d.plan.Globals {
+func (d *Driver) inputs() []string { return inputsOf(d.plan) }
+
+func inputsOf(p *plan.Plan) []string {
+	topics := p.InputTopics()
+	for _, g := range p.Globals {
 		topics = append(topics, g.Topic)
 	}
 	return topics
@@ -208,7 +211,7 @@ func (d *Driver) Release(name string, partitions ...int32) { d.hold(name, partit
 
 func (d *Driver) hold(name string, partitions []int32, held bool) {
 	topic := name
-	if moved := plan.RepartitionTopic(appID, name); d.partitions[name] == 0 && d.partitions[moved] > 0 {
+	if moved := d.manifest.Repartition(appID, name); d.partitions[name] == 0 && moved != "" {
 		topic = moved
 	} else if !d.accepts(name) {
 		return

@@ -59,7 +59,7 @@ func fold[K, A any](n *plan.Node, inputs []foldInput[K, A], values serde.Serde[A
 }
 
 func declareFold[K, A any](n *plan.Node, inputs []foldInput[K, A]) (b *plan.Builder) {
-	n.Kind, n.Table, n.Stores, n.EveryUpdate = plan.Root, true, true, true
+	n.Kind, n.Table, n.Stores, n.EveryUpdate, n.Folds = plan.Root, true, true, true, true
 	for _, in := range inputs {
 		b, n.Parents = cmp.Or(b, in.builder), append(n.Parents, in.node)
 	}

@@ -50,7 +50,7 @@ func joinTables[K, L, R, V any](leftTable topology.Table[K, L], rightTable topol
 ) topology.Table[K, V] {
 	left, right := edge(leftTable), edge(rightTable)
 	b := cmp.Or(left.Builder, right.Builder)
-	n := b.Add(&plan.Node{Op: kind.Op, Kind: plan.Join, Table: true, Parents: []*plan.Node{left.Node, right.Node}})
+	n := b.Add(&plan.Node{Op: kind.Op, Kind: plan.Join, Table: true, LeftKeys: kind.NeedsLeft, Parents: []*plan.Node{left.Node, right.Node}})
 	if right.Builder != b {
 		// Built alone, it would silently lack the join and all after it.
 		right.Builder.Errorf(n, plan.MixedBuilders)

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/internal/testing/operatortest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/streamstest"
@@ -64,13 +63,11 @@ func TestMovedJoinIsFullWhateverPlacedTheParents(t *testing.T) {
 	}
 }
 
-func TestJoinInPlaceStopsAndNamesTheProducersPartitioner(t *testing.T) {
+func TestJoinInPlaceIsFullWhateverPlacedTheParents(t *testing.T) {
 	for name, partitioner := range otherPartitioners {
 		t.Run(name, func(t *testing.T) {
-			d, _ := meet(t, inPlace, twelve, parents, operatortest.Strings("parents", topology.PartitionedBy(partitioner)), children)
-			err := d.Commit()
-			operatortest.WantError(t, err, `topic "parents" partition`, "partitioner Murmur2", "seems to use", name, "ktable.Repartition")
-			operatortest.WantEqual(t, task.Misplaced(err), true)
+			d, full := meet(t, inPlace, twelve, parents, operatortest.Strings("parents", topology.PartitionedBy(partitioner)), children)
+			operatortest.WantTable(t, d, joined, full)
 		})
 	}
 }

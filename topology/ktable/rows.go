@@ -10,7 +10,7 @@ import (
 
 // Filter keeps the rows for which keep returns true. A row that no longer
 // passes is deleted.
-func Filter[K, V any](t topology.Table[K, V], keep func(K, V) bool) topology.Table[K, V] {
+func Filter[K, V any](t topology.Table[K, V], keep func(K, V) bool, opts ...topology.Option) topology.Table[K, V] {
 	in := edge(t)
 	n := table.Derive(in, "Filter", func(key K, from, to *table.Row[V]) error {
 		if keep(key, from.Value) {
@@ -19,12 +19,13 @@ func Filter[K, V any](t topology.Table[K, V], keep func(K, V) bool) topology.Tab
 		return nil
 	})
 	in.Builder.Require(n, "the function", keep != nil)
+	plan.Options(in.Builder, n, opts)
 	return asTable(in.At(n))
 }
 
 // MapValues replaces each row's value. The result is not stored: f runs again
 // whenever a join looks the row up.
-func MapValues[K, V, W any](t topology.Table[K, V], f func(K, V) (W, error)) topology.Table[K, W] {
+func MapValues[K, V, W any](t topology.Table[K, V], f func(K, V) (W, error), opts ...topology.Option) topology.Table[K, W] {
 	in := edge(t)
 	n := table.Derive(in, "MapValues", func(key K, from *table.Row[V], to *table.Row[W]) (err error) {
 		to.Present = true
@@ -32,6 +33,7 @@ func MapValues[K, V, W any](t topology.Table[K, V], f func(K, V) (W, error)) top
 		return operator.FromUser(err)
 	})
 	in.Builder.Require(n, "the function", f != nil)
+	plan.Options(in.Builder, n, opts)
 	return asTable(plan.Edge[K, W]{Builder: in.Builder, Node: n, Keys: in.Keys})
 }
 

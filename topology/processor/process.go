@@ -97,6 +97,9 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 	}
 	b.Require(n, "the function", f != nil)
 	timing := operator.TimingOf(b, n, plan.Options(b, n, others, operator.MaxTimeJump, operator.AdvanceWhenIdle))
+	for _, store := range n.Parents[1:] {
+		store.Revision = n.Revision
+	}
 	for _, p := range parts {
 		p.check(b, n, *new(C))
 	}
@@ -128,7 +131,7 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 
 // storeNode declares the step that holds a part's store.
 func storeNode(then func(*plan.Node) *plan.Node, b *plan.Builder, op, name, settings string) *plan.Node {
-	n := then(&plan.Node{Op: op, Name: name, Settings: settings, Stores: true, Wire: func(scope *plan.Scope) error {
+	n := then(&plan.Node{Op: op, Name: name, Settings: settings, Stores: true, HoldsStore: true, Wire: func(scope *plan.Scope) error {
 		scope.Provide(scope)
 		return nil
 	}})

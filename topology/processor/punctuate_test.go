@@ -68,7 +68,7 @@ func TestPunctuationGoesOnFromTheLastCallOfAReleaseWithoutWatermarks(t *testing.
 		9999 * day: {"a=172801000"}, // by a record from the future
 	} {
 		today := int64(2 * day)
-		env := task.Env{Partitions: map[string]int32{"in": 1, "out": 1}, KeyHeaders: &task.KeyHeaders{}, Today: func() int64 { return today }}
+		env := task.Env{Partitions: map[string]int32{"in": 1, "out": 1}, Placements: &task.Placements{}, Today: func() int64 { return today }}
 		from := task.Checkpoint{Offsets: map[string]int64{}, Clocks: map[string]int64{"p": last, "p every 1000 ms of stream time": last}}
 		tk, err := task.NewTask(operatortest.Plan(t, between(ignore, tick("a", 1000, processor.StreamTime))).Subs[0], 0, env, from)
 		operatortest.Must(t, err)

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,16 +23,42 @@ type Manifest struct {
 	Revision int    `json:"revision"`
 	ID       string `json:"id"` // random, to tell rivals apart
 
-	Definitions []plan.Definition      `json:"definitions"`
-	Inputs      []string               `json:"inputs"` // every topic of the user's that it has ever read
-	Topics      map[string]TopicRecord `json:"topics"`
-	Graces      task.Graces            `json:"graces,omitempty"`
-	Pins        plan.Pins              `json:"pins,omitempty"`
+	plan.Manifest
+
+	Topics map[string]TopicRecord `json:"topics"`
+	Graces task.Graces            `json:"graces,omitempty"`
+	Pins   plan.Pins              `json:"pins,omitempty"`
 
 	// Watermarks says that a release which needs them has started, and found none running that lacks them.
 	Watermarks bool `json:"watermarks,omitempty"`
 
 	DeadLetters DeadLetters `json:"deadLetters,omitzero"`
+
+	// Predecessor is the generation that this one has taken over from, until its topics are deleted.
+	Predecessor int `json:"predecessor,omitempty"`
+}
+
+// needsSecondFormat reports whether a release that knows only the first would go wrong under the manifest.
+func (m *Manifest) needsSecondFormat() bool {
+	return m.Version > 0 || m.Building != nil || slices.ContainsFunc(slices.Collect(maps.Values(m.Topics)), func(r TopicRecord) bool { return r.Starts != nil })
+}
+
+// Revise replaces what the plan goes by, and forgets the topics that are left over.
+func (m *Manifest) Revise(to plan.Manifest) {
+	m.Manifest, m.Topics = to, maps.Collect(maps.All(m.Topics))
+	maps.DeleteFunc(m.Topics, func(topic string, _ TopicRecord) bool { return slices.Contains(to.Leftovers, topic) })
+}
+
+// InternalTopics lists all that an app with this manifest may have made for its steps, in any version.
+func (m *Manifest) InternalTopics(appID string) []string {
+	repartitions, changelogs := m.StepTopics(appID)
+	topics := slices.Concat(repartitions, changelogs, m.Leftovers)
+	for topic, record := range m.Topics {
+		if record.Claimed {
+			topics = append(topics, topic)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(topics)))
 }
 
 // A TopicRecord identifies a topic, so that one made again is not taken for it.
@@ -43,6 +71,10 @@ type TopicRecord struct {
 
 	// FirstOffsets are where the app's rows begin in a table's output, by partition.
 	FirstOffsets map[int32]int64 `json:"firsts,omitempty"`
+	// Earliest is where an input's log started when the app first read it, if not at 0. Starts are
+	// where the app began, if it was told to begin elsewhere.
+	Earliest map[int32]int64 `json:"earliest,omitempty"`
+	Starts   map[int32]int64 `json:"starts,omitempty"`
 }
 
 // Is reports whether a topic with an id can be the recorded one.

@@ -13,7 +13,7 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// An entry has the oldest format that can say all of it. The second added event time to checkpoints, and replays.
+// An entry has the oldest format that can say all of it. The second added event time to checkpoints, replays and versions.
 const (
 	firstFormat = 1
 	format      = 2
@@ -41,7 +41,7 @@ type entry struct {
 
 func (e entry) record(topic, key string) *kgo.Record {
 	e.Format = firstFormat
-	if e.hasEventTime() || e.Replay != nil || e.Checkpoint != nil && e.Checkpoint.Replays != nil {
+	if e.hasEventTime() || e.Replay != nil || e.Checkpoint != nil && e.Checkpoint.Replays != nil || e.Manifest != nil && e.Manifest.needsSecondFormat() {
 		e.Format = format
 	}
 	value, _ := json.Marshal(e) // strings and integers always encode
@@ -53,11 +53,6 @@ func (e entry) hasEventTime() bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(e.Snapshot.Checkpoints)), func(c task.Checkpoint) bool { return c.Times != nil })
 	}
 	return e.Checkpoint != nil && e.Checkpoint.Times != nil
-}
-
-// TaskKey returns the key of a task's checkpoints.
-func TaskKey(sub *task.Sub, partition int32) string {
-	return fmt.Sprintf("task/%s/%d", sub.Name(), partition)
 }
 
 // CheckpointRecord returns a checkpoint as a record for the meta topic.

@@ -64,7 +64,7 @@ func (v *inventory) deniedGroup(ctx context.Context) bool {
 // does not know is a route's.
 func (v *inventory) needs(topic string) (operations []acl.Operation) {
 	r, known := v.roles[topic]
-	if r.internal() || slices.Contains(v.Plan.InputTopics(), topic) || v.Plan.HasGlobal(topic) {
+	if r.internal() || slices.Contains(v.Plan.InputTopics(), topic) || v.Plan.HasGlobal(topic) || v.staged(topic) {
 		operations = append(operations, acl.Read)
 	}
 	if r != input || !known {

@@ -14,18 +14,19 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/shell"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // An inventory is the app's topics and what each is for. It does not change.
 type inventory struct {
 	Options
-	roles   map[string]role
-	mayGrow map[string]bool // nothing that is kept depends on its partition count
+	roles map[string]role
+
 	written []string
 }
 
 func newInventory(o Options) (*inventory, error) {
-	v := &inventory{Options: o, roles: map[string]role{}, mayGrow: map[string]bool{}}
+	v := &inventory{Options: o, roles: map[string]role{}}
 	var errs []error
 	assign := func(topic string, r role) {
 		if other, ok := v.roles[topic]; ok && other != r && (r.internal() || other.internal()) {
@@ -39,14 +40,13 @@ func newInventory(o Options) (*inventory, error) {
 			v.written = append(v.written, topic)
 		}
 	}
-	stateful := map[string]bool{}
+
 	assign(meta.Topic(o.AppID), metaTopic)
 	for _, g := range o.Plan.Globals {
 		assign(g.Topic, input)
 	}
 	for _, sub := range o.Plan.Subs {
 		for _, in := range sub.Inputs {
-			stateful[in.Topic] = in.Stateful
 			if !in.Repartition {
 				assign(in.Topic, input)
 			}
@@ -68,9 +68,7 @@ func newInventory(o Options) (*inventory, error) {
 			}
 		}
 	}
-	for topic, r := range v.roles {
-		v.mayGrow[topic] = r <= streamOutput && !stateful[topic]
-	}
+
 	return v, errors.Join(errs...)
 }
 
@@ -168,4 +166,11 @@ func (v *inventory) commands(partitions map[string]int32, missing []string, wron
 		fmt.Fprintf(&text, "\n  %s", kafka.AlterCommand(v.Broker, f.topic, f.needs))
 	}
 	return text.String()
+}
+
+// staged reports whether a publisher reads an output.
+func (v *inventory) staged(topic string) bool {
+	return slices.ContainsFunc(v.Plan.Subs, func(sub *task.Sub) bool {
+		return slices.ContainsFunc(sub.Outputs, func(out task.Output) bool { return out.Topic == topic && out.Staging != "" })
+	})
 }

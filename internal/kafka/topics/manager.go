@@ -2,21 +2,33 @@ package topics
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 )
 
 // Options say whose topics to keep, and how to create them.
 type Options struct {
-	AppID             string
-	Plan              *plan.Plan
+	AppID      string // as plan.GenerationID gives it
+	Generation int
+	Graph      *plan.Graph
+	Configure  func(*plan.Plan) error // gives a plan the app's settings
+	Plan       *plan.Plan             // which Prepare sets
+
+	Existing plan.Existing
+	Retired  []string
+	Start    Start
+	Trouble  Trouble
+
 	Defaults          kafka.TopicConfig // for internal topics
 	ReplicationFactor int16             // -1 for the broker's
 	CreateOutputs     bool
@@ -33,11 +45,21 @@ type Options struct {
 	// RequireWatermarks, if set, fails while a release without watermarks runs. It is
 	// called before anything is written, and told whether it has ever passed for the app.
 	RequireWatermarks func(ctx context.Context, upgraded bool) error
+	// RequireAlone fails while any other instance runs. It is called before a manifest is written
+	// under which the last release could not go on.
+	RequireAlone func(ctx context.Context) error
 }
+
+// ErrReload says that the instance must prepare again, as the topics or the manifest have changed under it.
+var ErrReload = errors.New("the app's plan has changed")
 
 // A Manager looks after the topics of one running app. Its exported fields do
 // not change.
 type Manager struct {
+	Plan       *plan.Plan
+	Manifest   *meta.Manifest
+	Tombstones map[string]time.Duration // how long the tables' inputs keep one, if not for good
+
 	Partitions map[string]int32
 	Limits     map[string]int             // max.message.bytes of the topics that the app writes
 	Rules      map[string]task.TopicRules // of the same
@@ -65,6 +87,21 @@ func (m *Manager) Audit(ctx context.Context) error {
 	return m.manifest.checkStarts(ctx)
 }
 
+// CheckGrowth returns ErrReload if an input has more partitions than it had.
+func (m *Manager) CheckGrowth(ctx context.Context) error {
+	found, err := kafka.DescribeTopics(ctx, m.inventory.Client, m.Plan.InputTopics()...)
+	for topic, d := range found {
+		if d.Partitions > m.Partitions[topic] {
+			return grownError(topic, m.Partitions[topic], d.Partitions)
+		}
+	}
+	return retry.Kafka(err)
+}
+
+func grownError(topic string, was, now int32) error {
+	return fmt.Errorf("%w: topic %q has grown from %d partitions to %d", ErrReload, topic, was, now)
+}
+
 // Internal reports whether a topic is one that only the app uses.
 func (m *Manager) Internal(topic string) bool { return m.inventory.roles[topic].internal() }
 
@@ -73,12 +110,12 @@ func (m *Manager) AdoptGaps(contents meta.Contents) { m.manifest.gaps.adopt(cont
 
 // Snapshot writes contents that were read committed to the meta topic, if a snapshot is due.
 func (m *Manager) Snapshot(ctx context.Context, contents meta.Contents) {
-	record := contents.Snapshot(m.manifest.reader.Topic)
+	record := contents.Snapshot(meta.Topic(m.inventory.AppID))
 	if record == nil {
 		return
 	}
 	if err := writeMeta(ctx, m.inventory.Client, record); err != nil && ctx.Err() == nil {
-		m.inventory.Log.Warn("could not write a snapshot of the checkpoints, so starts will read more", "topic", m.manifest.reader.Topic, "cause", err)
+		m.inventory.Log.Warn("could not write a snapshot of the checkpoints, so starts will read more", "topic", meta.Topic(m.inventory.AppID), "cause", err)
 	}
 }
 

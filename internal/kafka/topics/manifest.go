@@ -1,12 +1,13 @@
 package topics
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -24,15 +25,17 @@ var errManifestChanged = errors.New("another instance has just changed the manif
 // A manifestStore reads and writes the app's manifest, and compares the topics with it.
 type manifestStore struct {
 	*inventory
-	reader  *meta.Reader
+
 	gaps    *gapLog
 	current *meta.Manifest // which does not change after Prepare
+
+	checkpoints map[string]task.Checkpoint // as they were read with it
 }
 
 // read returns the app's manifest, which is empty on its first run.
 func (m *manifestStore) read(ctx context.Context) (*meta.Manifest, error) {
 	topic := meta.Topic(m.AppID)
-	contents, err := m.readMeta(ctx, false)
+	contents, err := m.readOwn(ctx, false)
 	if err != nil || contents.Manifest != nil {
 		return contents.Manifest, err
 	}
@@ -40,57 +43,65 @@ func (m *manifestStore) read(ctx context.Context) (*meta.Manifest, error) {
 	// it again after a trace was found cannot mistake that instance for a stranger.
 	trace, err := m.findTrace(ctx)
 	if err == nil && trace != "" {
-		contents, err = m.readMeta(ctx, true)
+		contents, err = m.readOwn(ctx, true)
 	}
 	switch {
 	case err != nil || contents.Manifest != nil:
 		return contents.Manifest, err
 	case trace != "":
 		return nil, fmt.Errorf("%w: %s, but topic %q holds no manifest; either the AppID %q belongs to another program, or that topic was deleted\n%s",
-			plan.ErrIncompatible, trace, topic, m.AppID, startOver)
+			plan.ErrIncompatible, trace, topic, m.AppID, "Run "+task.UnderNewAppID)
 	}
 	return &meta.Manifest{}, nil
 }
 
-// readMeta returns empty contents if there is no meta topic.
-func (m *manifestStore) readMeta(ctx context.Context, expected bool) (meta.Contents, error) {
-	found, err := m.describe(ctx, []string{m.reader.Topic}, func(string) bool { return expected })
+// metaReader waits for no transaction, as manifests are written outside them. The checkpoints that
+// it gives may be of one that is aborted.
+func (v *inventory) metaReader(id string) *meta.Reader {
+	return &meta.Reader{Topic: meta.Topic(id), Client: v.Client, Options: append(slices.Clip(v.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
+}
+
+// readMeta returns empty contents if a generation has no meta topic.
+func (v *inventory) readMeta(ctx context.Context, id string, expected bool) (meta.Contents, error) {
+	found, err := v.describe(ctx, []string{meta.Topic(id)}, func(string) bool { return expected })
 	if err != nil || len(found) == 0 {
 		return meta.Contents{}, err
 	}
-	contents, err := m.reader.Read(ctx)
+	return v.metaReader(id).Read(ctx)
+}
+
+func (m *manifestStore) readOwn(ctx context.Context, expected bool) (meta.Contents, error) {
+	contents, err := m.readMeta(ctx, m.AppID, expected)
 	m.gaps.adopt(contents.RetentionGaps)
+	m.checkpoints = contents.Checkpoints
 	return contents, err
 }
 
 // checkRevision has Prepare start again if the manifest is no longer the one that it read.
 func (m *manifestStore) checkRevision(ctx context.Context) error {
-	contents, err := m.readMeta(ctx, false)
+	contents, err := m.readOwn(ctx, false)
 	if err == nil && contents.Manifest != nil && contents.Manifest.Revision > m.current.Revision {
 		return retry.Later(errManifestChanged)
 	}
 	return err
 }
 
-// write adds to the manifest what this release brings. If another
-// instance has done so meanwhile, this one must be checked again, against that.
-func (m *manifestStore) write(ctx context.Context, found map[string]kafka.Topic) (err error) {
+// write records a revision, and the topics as they were found. If another instance has
+// written meanwhile, this one must be checked again, against that.
+func (m *manifestStore) write(ctx context.Context, r *revision, found map[string]kafka.Topic) (err error) {
 	next := *m.current
-	next.Definitions = m.Plan.Extend(next.Definitions)
+	next.Revise(r.Manifest)
 	if next.Pins, err = m.Plan.AddPins(next.Pins); err != nil {
 		return err
 	}
-	if next.Graces, err = m.adoptGraces(ctx); err != nil {
-		return err
-	}
-	next.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Inputs, m.Plan.InputTopics()))))
-	next.Watermarks = next.Watermarks || m.RequireWatermarks != nil
-	next.DeadLetters = meta.DeadLettersOf(m.Plan)
-	next.Topics = map[string]meta.TopicRecord{}
-	maps.Copy(next.Topics, m.current.Topics)
+	next.Graces, next.DeadLetters = r.graces, meta.DeadLettersOf(m.Plan)
+	next.Watermarks = next.Watermarks || m.Plan.GoesByTime()
 	for topic, d := range found {
 		record := next.Topics[topic].Seen(d.ID, d.Partitions)
 		record.Claimed = m.roles[topic].ofStep()
+		if !slices.Contains(m.current.Inputs, topic) {
+			record.Earliest, record.Starts = nonzero(r.earliest[topic]), r.starts[topic]
+		}
 		if !slices.Contains(m.tableOutputs(), topic) {
 			record.FirstOffsets = nil
 		} else if record.FirstOffsets == nil {
@@ -100,36 +111,49 @@ func (m *manifestStore) write(ctx context.Context, found map[string]kafka.Topic)
 		}
 		next.Topics[topic] = record
 	}
-	if reflect.DeepEqual(&next, m.current) {
+	if bytes.Equal(next.Record("").Value, m.current.Record("").Value) {
 		return nil
 	}
-
-	next.Revision, next.ID = next.Revision+1, rand.Text()
-	if err := writeMeta(ctx, m.Client, next.Record(m.reader.Topic)); err != nil {
-		return retry.Kafka(fmt.Errorf("cannot write the manifest to topic %q: %w", m.reader.Topic, err))
-	}
-	contents, err := m.reader.Read(ctx)
-	if err != nil {
+	if err := m.put(ctx, m.AppID, &next); err != nil {
 		return err
-	}
-	if contents.Manifest == nil || contents.Manifest.ID != next.ID {
-		return retry.Later(errManifestChanged)
 	}
 	m.current = &next
 	return nil
 }
 
-// logLeftovers names the internal topics of branches that this release lacks.
-func (m *manifestStore) logLeftovers() {
-	var topics []string
-	for _, d := range m.Plan.Missing(m.current.Definitions) {
-		switch d.Kind {
-		case plan.StoreResource:
-			topics = append(topics, plan.ChangelogTopic(m.AppID, d.Name))
-		case plan.RepartitionResource:
-			topics = append(topics, plan.RepartitionTopic(m.AppID, d.Name))
-		}
+func nonzero(offsets map[int32]int64) map[int32]int64 {
+	offsets = maps.Clone(offsets)
+	maps.DeleteFunc(offsets, func(_ int32, offset int64) bool { return offset == 0 })
+	return offsets
+}
+
+// put writes the next revision of a generation's manifest, unless a rival comes first.
+func (v *inventory) put(ctx context.Context, id string, next *meta.Manifest) error {
+	next.Revision, next.ID = next.Revision+1, rand.Text()
+	if err := writeMeta(ctx, v.Client, next.Record(meta.Topic(id))); err != nil {
+		return retry.Kafka(fmt.Errorf("cannot write the manifest to topic %q: %w", meta.Topic(id), err))
 	}
+	contents, err := v.metaReader(id).Read(ctx)
+	if err == nil && (contents.Manifest == nil || contents.Manifest.ID != next.ID) {
+		return retry.Later(errManifestChanged)
+	}
+	return err
+}
+
+// update writes a generation's manifest again, if edit changes it.
+func (v *inventory) update(ctx context.Context, id string, edit func(*meta.Manifest) (changed bool)) error {
+	contents, err := v.readMeta(ctx, id, true)
+	next := cmp.Or(contents.Manifest, &meta.Manifest{})
+	if err != nil || !edit(next) {
+		return err
+	}
+	return v.put(ctx, id, next)
+}
+
+// logIdle names the internal topics of branches that this release lacks.
+func (m *manifestStore) logIdle() {
+	repartitions, changelogs := m.current.StepTopics(m.AppID)
+	topics := slices.DeleteFunc(slices.Concat(repartitions, changelogs), func(topic string) bool { return m.roles[topic].internal() || !m.has(topic) })
 	if len(topics) > 0 {
 		m.Log.Info("some topics belong to a branch that this release does not have; delete them once no release will have it again", "topics", topics)
 	}
@@ -196,7 +220,7 @@ func writeMeta(ctx context.Context, client *kgo.Client, record *kgo.Record) erro
 func (m *manifestStore) checkIdentities(found map[string]kafka.Topic, running bool) error {
 	var gone, grown []error
 	var restart error
-	growthFix := startOver
+
 	for _, topic := range m.all() {
 		was, now, r := m.current.Topics[topic], found[topic], m.roles[topic]
 		same := now.Partitions > 0 && was.Is(now.ID)
@@ -213,30 +237,22 @@ func (m *manifestStore) checkIdentities(found map[string]kafka.Topic, running bo
 			} else if !unread {
 				gone = append(gone, fmt.Errorf("%s %q was deleted or replaced, with all that it held", r, topic))
 			}
-		case !m.mayGrow[topic]:
+		case r.internal():
 			grown = append(grown, fmt.Errorf("%s %q had %d partitions and now has %d, which moves its keys", r, topic, was.Partitions, now.Partitions))
-			if r == input {
-				growthFix = inputGrowthFix
-			}
-		case running && (read || global):
-			return fmt.Errorf("input topic %q has grown from %d partitions to %d; start the app again to read them", topic, was.Partitions, now.Partitions)
+		case running:
+			restart = cmp.Or(restart, grownError(topic, was.Partitions, now.Partitions))
 		}
 	}
 	switch {
 	case len(gone) > 0:
-		return fmt.Errorf("%w: %w\n%s", kafka.ErrDataLoss, errors.Join(append(gone, grown...)...), growthFix)
+		return fmt.Errorf("%w: %w\n%s", kafka.ErrDataLoss, errors.Join(append(gone, grown...)...), startOver)
 	case len(grown) > 0:
-		return fmt.Errorf("%w:\n%w\n%s", plan.ErrIncompatible, errors.Join(grown...), growthFix)
+		return fmt.Errorf("%w:\n%w\n%s", plan.ErrIncompatible, errors.Join(grown...), startOver)
 	}
 	return restart
 }
 
-const (
-	startOver = "Run " + task.UnderNewAppID
-
-	inputGrowthFix = "A key of such an input may now have records in two partitions, and a new AppID alone would take it for two rows. " +
-		"Have its producer write all of it to a new topic, and read that " + task.UnderNewAppID
-)
+const startOver = "Run " + task.UnderNewGeneration
 
 // checkStarts finds records that were deleted. Compaction leaves the start of a log where it is.
 func (m *manifestStore) checkStarts(ctx context.Context) error {

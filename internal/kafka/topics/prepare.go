@@ -12,8 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstreams/weir/internal/kafka/acl"
-
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/weirstreams/weir/internal/plan"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
@@ -21,42 +20,45 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
+// A revision is a plan.Revision, and what else goes into the manifest with it.
+type revision struct {
+	*plan.Revision
+	earliest, starts kafka.Offsets // for the inputs that have yet to be read
+	graces           task.Graces
+	first            bool // the generation has never run, and has no predecessor
+}
+
+// Preview returns what Prepare would do, or its refusal, and changes nothing.
+func Preview(ctx context.Context, o Options) (r *plan.Revision, created []string, err error) {
+	m, revised, found, err := check(ctx, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	return revised.Revision, slices.DeleteFunc(slices.Clone(m.inventory.written), func(topic string) bool { return found[topic].Partitions > 0 }), nil
+}
+
 // Prepare makes the cluster ready for the app. Whatever it refuses, it refuses
 // before it has changed anything. After a transient error it can be called again.
 func Prepare(ctx context.Context, o Options) (*Manager, error) {
-	v, err := newInventory(o)
-	if err != nil {
+	m, r, found, err := check(ctx, o)
+	if split, ok := errors.AsType[*plan.SplitError](err); ok {
+		return nil, cmp.Or(m.noteSplit(ctx, split.Topics), err)
+	} else if err != nil {
 		return nil, err
 	}
-	// These entries are written outside transactions, and need not wait for any.
-	reader := &meta.Reader{Topic: meta.Topic(o.AppID), Client: o.Client, Options: append(slices.Clip(o.ClientOptions), kgo.FetchIsolationLevel(kgo.ReadUncommitted()))}
-	manifest := &manifestStore{inventory: v, reader: reader, gaps: &gapLog{options: &v.Options, open: map[string]meta.RetentionGap{}}}
-	m := &Manager{inventory: v, manifest: manifest, repairer: &repairer{inventory: v, manifest: manifest}}
-	claims := claimer{v, manifest}
-
-	if err := v.checkACLs(ctx); err != nil {
-		return nil, err
-	}
-	if manifest.current, err = manifest.read(ctx); err != nil {
-		return nil, err
-	}
-	found, err := v.describe(ctx, v.all(), func(topic string) bool { return v.roles[topic] == input || manifest.has(topic) })
-	if err != nil {
-		return nil, err
-	}
-	if err := manifest.checkIdentities(found, false); err != nil {
-		return nil, err
-	}
-	if err := o.Plan.CheckUpgrade(manifest.current.Definitions, manifest.current.Inputs); err != nil {
-		return nil, err
-	}
-	if _, err := claims.checkOwners(ctx, claims.unclaimed(found)); err != nil {
-		return nil, err
-	}
-	if o.RequireWatermarks != nil && manifest.current.Revision > 0 { // no instance runs before the first revision
+	manifest, claims := m.manifest, claimer{m.inventory, m.manifest}
+	if m.Plan.GoesByTime() && manifest.current.Revision > 0 { // no instance runs before the first revision
 		if err := o.RequireWatermarks(ctx, manifest.current.Watermarks); err != nil {
 			return nil, err
 		}
+	}
+	if r.Exclusive {
+		if err := o.RequireAlone(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if r.graces, err = manifest.adoptGraces(ctx); err != nil {
+		return nil, err
 	}
 	if err := m.ensureTopics(ctx, found); err != nil {
 		return nil, err
@@ -70,11 +72,103 @@ func Prepare(ctx context.Context, o Options) (*Manager, error) {
 	if err := claims.claim(ctx, claims.unclaimed(found)); err != nil {
 		return nil, err
 	}
-	if err := manifest.write(ctx, found); err != nil {
+	if r.first && o.Generation > 1 {
+		if err := m.lead(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := manifest.write(ctx, r, found); err != nil {
 		return nil, err
 	}
-	manifest.logLeftovers()
+	for _, a := range r.Actions {
+		o.Log.Info("changing the app", "what", a.Subject, "action", a.Verb, "because", a.Reason)
+	}
+	manifest.logIdle()
+	m.Manifest = manifest.current
 	return m, nil
+}
+
+// check works out the revision and the plan, and returns the plan's topics that exist.
+func check(ctx context.Context, o Options) (m *Manager, r *revision, found map[string]kafka.Topic, err error) {
+	m = &Manager{manifest: &manifestStore{gaps: &gapLog{options: &o, open: map[string]meta.RetentionGap{}}}}
+	if err := m.adopt(ctx, o, o.Graph.Plan(o.AppID)); err != nil {
+		return nil, nil, nil, err
+	}
+	manifest := m.manifest
+	if manifest.current, err = manifest.read(ctx); err != nil {
+		return nil, nil, nil, err
+	}
+	s := &survey{manifestStore: manifest, checkpoints: task.IndexCheckpoints(manifest.checkpoints)}
+	if s.predecessor, err = manifest.findPredecessor(ctx); err != nil {
+		return nil, nil, nil, err
+	}
+	if s.found, err = m.identify(ctx); err != nil {
+		return nil, nil, nil, err
+	}
+	r = &revision{first: manifest.current.Revision == 0 && s.predecessor == nil}
+	if r.Revision, err = s.revise(ctx); err == nil {
+		r.starts, err = s.chooseStarts(ctx)
+	}
+	if err != nil {
+		// What was found may be the work of an instance that has started since the manifest was read.
+		return m, nil, nil, cmp.Or(manifest.checkRevision(ctx), err)
+	}
+	if h := manifest.current.Handover; h != nil && r.Version > manifest.current.Version {
+		return nil, nil, nil, fmt.Errorf("%w: generation %d is taking over, so this one can no longer change; run the release that it had, or abandon the other:\n  weir reset --app-id %s --generation %[2]d",
+			plan.ErrIncompatible, h.Successor, plan.BaseID(o.AppID))
+	}
+	r.earliest, m.Tombstones, found = s.starts, s.tombstones(), s.found
+	p, err := o.Graph.PlanUnder(o.AppID, &r.Manifest)
+	if err == nil {
+		err = m.adopt(ctx, o, p)
+	}
+	if err == nil && r.Version > 0 {
+		found, err = m.identify(ctx)
+	}
+	if err == nil {
+		claims := claimer{m.inventory, manifest}
+		_, err = claims.checkOwners(ctx, claims.unclaimed(found))
+	}
+	return m, r, found, err
+}
+
+// adopt makes a plan the manager's, and checks the ACLs of any topics that it adds.
+func (m *Manager) adopt(ctx context.Context, o Options, p *plan.Plan) error {
+	if err := o.Configure(p); err != nil {
+		return err
+	}
+	o.Plan = p
+	v, err := newInventory(o)
+	if err != nil {
+		return err
+	}
+	checked := m.inventory != nil && maps.Equal(v.roles, m.inventory.roles)
+	m.Plan, m.inventory, m.manifest.inventory, m.repairer = p, v, v, &repairer{inventory: v, manifest: m.manifest}
+	if checked {
+		return nil
+	}
+	return v.checkACLs(ctx)
+}
+
+// identify returns the plan's topics that exist, if they are those of the manifest.
+func (m *Manager) identify(ctx context.Context) (map[string]kafka.Topic, error) {
+	v := m.inventory
+	found, err := v.describe(ctx, v.all(), func(topic string) bool { return v.roles[topic] == input || m.manifest.has(topic) })
+	if err == nil {
+		err = m.manifest.checkIdentities(found, false)
+	}
+	if err != nil && !retry.Transient(err) {
+		return nil, cmp.Or(m.manifest.checkRevision(ctx), err) // another instance may have deleted what it no longer needs
+	}
+	return found, err
+}
+
+func (m *Manager) noteSplit(ctx context.Context, topics []string) error {
+	return m.inventory.update(ctx, m.inventory.AppID, func(now *meta.Manifest) bool {
+		changed := !slices.Equal(now.Split, topics)
+		now.Split = topics
+		return changed
+	})
 }
 
 // loadMetadata fills in the manager's fields, now that every topic exists, and warns of
@@ -117,7 +211,7 @@ func (m *Manager) loadMetadata(ctx context.Context) (found map[string]kafka.Topi
 
 // ensureTopics sees to it that the topics that the app writes exist.
 func (m *Manager) ensureTopics(ctx context.Context, found map[string]kafka.Topic) (err error) {
-	existing := map[string]int32{m.manifest.reader.Topic: 1}
+	existing := map[string]int32{meta.Topic(m.inventory.AppID): 1}
 	for topic, d := range found {
 		existing[topic] = d.Partitions
 	}

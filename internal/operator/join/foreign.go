@@ -26,7 +26,7 @@ type outbox[K any] struct {
 // writes itself. In each row, Key is the key that it is for and Member the key that
 // it is from.
 func Channel[K any](n, parent *plan.Node, keys serde.Serde[K]) *plan.Node {
-	n.Kind, n.Parents, n.Keys = plan.Shuffle, []*plan.Node{parent}, keys
+	n.Kind, n.Channel, n.Parents, n.Keys = plan.Shuffle, true, []*plan.Node{parent}, keys
 	n.Send = func(scope *plan.Scope) error {
 		out, _ := scope.Parent(0).(*outbox[K])
 		*out = outbox[K]{scope.Task.Outputs.Shuffle(scope.Topic()), operator.Keys[K](scope), scope.KeyCheck()}

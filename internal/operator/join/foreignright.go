@@ -47,7 +47,7 @@ func WireForeignRight[K, F, R any](scope *plan.Scope, values serde.Serde[R]) (er
 	// A row that came and went without being flushed may have been a response meanwhile,
 	// so every deletion counts.
 	changes := &table.View[F, R]{Flusher: a.rows.Flusher, Changed: a.rows.Changed, Load: a.rows.Load, Existed: func(*table.Key[F]) (bool, error) { return true, nil }}
-	changes.OnChange(func(key *table.Key[F], row *table.Row[R]) error { return a.change(key.ID, row) })
+	changes.OnChange(scope, func(key *table.Key[F], row *table.Row[R]) error { return a.change(key.ID, row) })
 	a.unfinished, err = openFanOuts(scope, a.resume)
 	return err
 }

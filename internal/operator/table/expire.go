@@ -14,7 +14,7 @@ const expiredOnArrival = "expired on arrival"
 func WireExpire[K, V any](scope *plan.Scope, values serde.Serde[V], ttl int64) (err error) {
 	parent := Parent[K, V](scope, 0)
 	e := &expirer[K, V]{ttl: ttl, watermark: scope.Watermark()}
-	parent.OnChange(e.take)
+	parent.OnChange(scope, e.take)
 	if e.ages, err = timer.NewQueue(scope, 0, e.expiredUpTo, e.expire); err != nil {
 		return err
 	}

@@ -33,7 +33,10 @@ type Flusher[K any] struct {
 type change struct {
 	mark
 	changed bool
+	scanned bool // it has not changed, but its row is to be given again
 }
+
+func (c *change) due() bool { return c.changed || c.scanned }
 
 func (c *change) add(m mark) { c.mark, c.changed = m.after(c.mark, c.changed), true }
 
@@ -67,7 +70,7 @@ func (s *Flusher[K]) touch(r *root, id []byte, key *K, m mark) error {
 	if trace := s.task.Trace(); len(trace) > 0 {
 		s.trace = trace
 	}
-	if r.compactor != nil {
+	if r.compactor != nil && s.task.Stages.Audience == task.Everyone { // or it would withdraw what the other audience got
 		return r.compactor.Replace(s.flushing.ID, func() error { return s.flush(key, false) })
 	}
 	return s.flush(key, r.store != nil)
@@ -76,7 +79,7 @@ func (s *Flusher[K]) touch(r *root, id []byte, key *K, m mark) error {
 // begin makes a key the one to flush, with or without the changes that wait for it.
 func (s *Flusher[K]) begin(id []byte, takeDirty bool) {
 	key := &s.flushing
-	key.ID, s.trace = append(key.ID[:0], id...), nil
+	key.ID, key.rescanned, s.trace = append(key.ID[:0], id...), nil, nil
 	s.renew(key)
 	clear(key.changes)
 	if !takeDirty {
@@ -104,7 +107,7 @@ func (s *Flusher[K]) flush(key *K, canHoldBack bool) error {
 	if !canHoldBack || !s.task.Failures.Undoes() {
 		return s.runLeaves(key)
 	}
-	s.taken = slices.DeleteFunc(append(s.taken[:0], s.roots...), func(r *root) bool { return !s.flushing.changes[r.index].changed })
+	s.taken = slices.DeleteFunc(append(s.taken[:0], s.roots...), func(r *root) bool { return !s.flushing.changes[r.index].due() })
 	failure, err := s.task.Failures.Attempt(func() error { return s.catch(func() error { return s.runLeaves(key) }) })
 	if failure == nil {
 		return err
@@ -157,6 +160,23 @@ func (s *Flusher[K]) flushNow(id []byte) error {
 		return nil
 	}
 	s.begin(id, true)
+	return s.catch(func() error { return s.flush(nil, true) })
+}
+
+// rescan gives a key's row to one leaf, after any change that waits has gone to all. If that
+// fails, the key is held back as if it had changed.
+func (s *Flusher[K]) rescan(leaf *rescans, at *root, id []byte) error {
+	if err := s.flushNow(id); err != nil {
+		return err
+	}
+	for _, r := range s.roots {
+		if m, held := r.heldBack[string(id)]; held && !m.existed {
+			m.existed = true // the leaf may have a row from now on
+			r.holdBack(id, m)
+		}
+	}
+	s.begin(id, false)
+	s.flushing.rescanned, s.flushing.changes[at.index] = leaf, change{mark: mark{existed: true}, scanned: true}
 	return s.catch(func() error { return s.flush(nil, true) })
 }
 

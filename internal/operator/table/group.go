@@ -24,7 +24,10 @@ func WireRegrouper[K, V, G any](scope *plan.Scope, values serde.Serde[V], pick f
 	if r.sendsMember || r.keepsValue {
 		r.values = operator.Values(scope, values, scope.Topic())
 	}
-	rows.OnChange(r.regroup)
+	if plan, due := scope.Recount(); due {
+		r.recount = scope.Task.Stages.Add(plan, task.ScanStore(scope.Task, scope.Store, operator.RowKey(nil, nil), nil, r.countAgain))
+	}
+	rows.OnChange(scope, r.regroup)
 	rows.forgetExpired(scope)
 	return nil
 }
@@ -40,6 +43,8 @@ type regrouper[K, V, G any] struct {
 	shuffle task.Shuffle
 
 	keyCheck *task.KeyCheck // of a group and a member together
+
+	recount *task.Scan // of its own store, if a Count has been added to the groups
 
 	sendsMember, keepsValue bool
 	key, member, stored     []byte
@@ -79,6 +84,10 @@ func (r *regrouper[K, V, G]) regroup(key *Key[K], row *Row[V]) error {
 			return err
 		}
 	}
+	if !r.recount.Passed(r.key) {
+		r.scope.Task.Stages.Audience = task.Kept // the scan will count the row where it is by then
+		defer func() { r.scope.Task.Stages.Audience = task.Everyone }()
+	}
 	if err := r.send(change, before); err != nil {
 		return err
 	}
@@ -92,6 +101,20 @@ func (r *regrouper[K, V, G]) regroup(key *Key[K], row *Row[V]) error {
 		r.scope.Store.Put(r.key, r.stored)
 	}
 	return nil
+}
+
+// countAgain tells a new Count of a row that the other steps have had.
+func (r *regrouper[K, V, G]) countAgain(key []byte) error {
+	stored, err := r.scope.Store.Get(key)
+	if err != nil {
+		return err
+	}
+	row, err := decodeSent(stored)
+	if row.group == nil || err != nil {
+		return err
+	}
+	r.scope.Task.Stages.Audience = task.Filling
+	return r.shuffle.Write(&task.Row{Key: row.group, Value: []byte{}, Time: task.NoTimestamp})
 }
 
 // arrival returns the change that puts a row in its group. It has no Key if the

@@ -126,7 +126,7 @@ func (c *storedRows[K, V]) load(id []byte, row *Row[V]) error {
 func WireMaterialize[K, V any](scope *plan.Scope, valueSerde serde.Serde[V]) error {
 	keys, values := operator.Keys[K](scope), operator.Values(scope, valueSerde, scope.Changelog())
 	var rowKey, stored []byte
-	Parent[K, V](scope, 0).OnChange(func(key *Key[K], row *Row[V]) error {
+	Parent[K, V](scope, 0).OnChange(scope, func(key *Key[K], row *Row[V]) error {
 		scope.Enter()
 		rowKey = operator.RowKey(rowKey, key.ID)
 		if !row.Present {

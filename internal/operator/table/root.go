@@ -18,6 +18,7 @@ type root struct {
 	store      *state.Store // nil if nothing looks the table up
 	lookupTime *lookupTime  // the time that its rows are read at
 
+	grouped   bool            // a row is made of all that is stored under its operator.GroupKey
 	defers    bool            // its changes wait for the commit
 	alone     bool            // it has no store, and no step reads both it and another root
 	compactor *task.Compactor // if its changes should wait, but it has no store
@@ -45,7 +46,7 @@ func NewRoot[K, V any](scope *plan.Scope, load func(id []byte, row *Row[V]) erro
 		return nil, err
 	}
 	f := flusherOf[K](scope)
-	r := &Root[K]{root: root{index: len(f.roots), lookupTime: &history.lookupTime}, scope: scope, flusher: f, History: history}
+	r := &Root[K]{root: root{index: len(f.roots), grouped: scope.ReadsRows, lookupTime: &history.lookupTime}, scope: scope, flusher: f, History: history}
 	f.roots, f.flushing.changes = append(f.roots, &r.root), append(f.flushing.changes, change{})
 	view := &View[K, V]{
 		Flusher: f,

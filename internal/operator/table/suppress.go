@@ -22,7 +22,7 @@ func Suppress[K, V any](in plan.Edge[K, V], name string, settings func(*plan.Nod
 		s := &suppressor[K, V]{scope: scope, values: operator.Values(scope, in.Values, scope.Changelog()), watermark: scope.Watermark(), lookedUp: scope.FeedsJoin()}
 		s.instant, s.unordered = scope.Instant(0), scope.Held()
 		parent := Parent[K, V](scope, 0)
-		parent.OnChange(s.take)
+		parent.OnChange(scope, s.take)
 		if s.root, err = NewRoot[K](scope, s.load); err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 // WireSkipUnchanged sets up the table that changes only when its parent's values do.
 func WireSkipUnchanged[K, V any](scope *plan.Scope, values serde.Serde[V]) error {
 	parent, s := Parent[K, V](scope, 0), &skipper[K, V]{}
-	parent.OnChange(s.take)
+	parent.OnChange(scope, s.take)
 	parent.forgetExpired(scope)
 	return s.open(scope, values)
 }

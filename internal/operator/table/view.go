@@ -19,8 +19,9 @@ type Key[K any] struct {
 	Value K
 	ID    []byte // its canonical bytes; never nil, which would stand for a null key
 
-	changes []change // that are being flushed, by root; none in a lookup
-	version uint64   // changes whenever a row that was worked out may no longer hold
+	changes   []change // that are being flushed, by root; none in a lookup
+	rescanned *rescans // those of the leaf that gets its row whether or not that has changed
+	version   uint64   // changes whenever a row that was worked out may no longer hold
 }
 
 // A View is a table as the steps after it see it, one key at a time. A row is worked
@@ -87,22 +88,41 @@ func (c *View[K, V]) Had(key *Key[K]) (bool, error) {
 }
 
 // OnChange has take called with each changed row, as its key is flushed.
-func (c *View[K, V]) OnChange(take func(*Key[K], *Row[V]) error) {
-	c.Flusher.leaves = append(c.Flusher.leaves, func(key *Key[K]) error {
-		if !c.Changed(key) {
-			return nil
-		}
+func (c *View[K, V]) OnChange(scope *plan.Scope, take func(*Key[K], *Row[V]) error) {
+	rescans := openRescans(scope, c.Flusher)
+	leaf := plan.Gated(scope, func(key *Key[K]) error {
 		row, err := c.Row(key)
 		if err != nil {
 			return err
 		}
-		if !row.Present {
+		if !row.Present && rescans.over() {
 			if existed, err := c.Existed(key); !existed || err != nil {
 				return err
 			}
 		}
 		return take(key, row)
 	})
+	c.Flusher.leaves = append(c.Flusher.leaves, func(key *Key[K]) error {
+		if key.rescanned != nil && key.rescanned == rescans {
+			return rescans.give(func() error { return c.giveAgain(key, leaf) })
+		}
+		if !c.Changed(key) || rescans.hold(key.ID, key.changes) {
+			return nil
+		}
+		return leaf(key)
+	})
+}
+
+// giveAgain dates a deletion at its commit, as nothing says when the row went.
+func (c *View[K, V]) giveAgain(key *Key[K], leaf func(*Key[K]) error) error {
+	row, err := c.Row(key)
+	if err != nil {
+		return err
+	}
+	if !row.Present {
+		row.Time = task.NoTimestamp
+	}
+	return leaf(key)
 }
 
 // inspect reads a root's store through its Load, so the test driver need not know each format.
@@ -116,6 +136,8 @@ func (c *View[K, V]) inspect(id, _ []byte) (key K, value V, err error) {
 	}
 	return key, row.Value, err
 }
+
+func (c *View[K, V]) rootOf() *root { return c.root }
 
 func (c *View[K, V]) lookupTime() *lookupTime { return c.root.lookupTime }
 
@@ -169,7 +191,7 @@ func Derive[K, V, W any](in plan.Edge[K, V], op string, f func(key K, from *Row[
 func ToStream[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	n.Wire = func(scope *plan.Scope) error {
 		out := operator.NewPipe[K, V](scope)
-		Parent[K, V](scope, 0).OnChange(func(key *Key[K], row *Row[V]) error {
+		Parent[K, V](scope, 0).OnChange(scope, func(key *Key[K], row *Row[V]) error {
 			return out.Give(operator.Message[K, V]{Key: key.Value, Value: row.Value, NullValue: !row.Present, Time: row.Time, Headers: scope.Task.Trace(), Raw: row.Raw})
 		})
 		return nil

@@ -63,6 +63,7 @@ func (s *Sub) PartitionsOf(input string) int32 {
 
 // A Member is what one instance reports.
 type Member struct {
+	Version  int                `json:"version,omitempty"` // of the manifest that its plan is of
 	Workers  int                `json:"workers"`
 	Standbys int                `json:"standbys,omitempty"` // wanted for each of its tasks
 	Subs     []Sub              `json:"subs"`

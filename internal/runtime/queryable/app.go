@@ -43,7 +43,8 @@ type Instance struct {
 	*Stores
 	Self       Peer
 	Partitions map[string]int32
-	KeyHeaders *task.KeyHeaders
+	Placements *task.Placements
+	Places     map[string]plan.Place // by table, as they are in this run
 
 	// Changelogs has for each store a name that no other app or cluster shares.
 	Changelogs map[string]string

@@ -40,7 +40,7 @@ func StartTask(t testing.TB, sub *task.Sub, env task.Env) *Task {
 		counts[topic] = 1
 	}
 	maps.Copy(counts, env.Partitions)
-	env.Partitions, env.KeyHeaders, env.Stores = counts, &task.KeyHeaders{}, map[string]*state.Store{}
+	env.Partitions, env.Placements, env.Stores = counts, &task.Placements{}, map[string]*state.Store{}
 	for _, store := range sub.Stores {
 		env.Stores[store.Name], err = db.Store(store.Name, 0)
 		Must(t, err)

@@ -23,7 +23,7 @@ type instance struct {
 	copies     []*replica // active and standby
 	purgeable  []protocol.Purge
 	sources    *task.Sources
-	keyHeaders task.KeyHeaders
+	placements task.Placements
 }
 
 // An event is a call of the machine. That of a task is void once the task is stopped.

@@ -112,7 +112,7 @@ func (r *replica) wire(resume protocol.Resumption) {
 	in := r.in
 	in.writers++
 	env := task.Env{
-		Partitions: in.layout.Partitions, Limits: in.limits, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, KeyHeaders: &in.keyHeaders,
+		Partitions: in.layout.Partitions, Limits: in.limits, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, Placements: &in.placements,
 		WriterID: binary.BigEndian.AppendUint64(nil, in.writers),
 		Wait:     func(cause error, _ int) error { return cause },
 	}

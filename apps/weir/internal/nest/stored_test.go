@@ -113,7 +113,11 @@ output full = LeftJoin(store by-2-3e5773, store lines-1-3e5773) []
 		t.Fatal(err)
 	}
 	got := "\n"
-	for _, d := range (*plan.Graph)(built).Plan("app").Definitions {
+	first, err := (*plan.Graph)(built).Revise("app", &plan.Manifest{}, plan.Facts{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, d := range first.Definitions {
 		got += fmt.Sprintln(d.Label(), "=", d.From, d.Task)
 	}
 	if got != want {
