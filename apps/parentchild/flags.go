@@ -21,6 +21,7 @@ const usage = `Gathers children under their parents, exactly once.
   parentchild                                 a demo, on a broker in this process
   parentchild --brokers H:P --registry URL    runs until SIGINT or SIGTERM
   parentchild --client-properties FILE        the same, on the cluster in FILE
+  parentchild --brokers ... --plan            prints what a deployment would do
 
 It reads <prefix>children and <prefix>parents-a, -b and -c, and writes
 <prefix>families-a, -b and -c.
@@ -42,6 +43,7 @@ type options struct {
 	prefix, style string
 	http          string
 	serveTables   bool
+	plan          bool
 	demoChildren  int
 }
 
@@ -57,6 +59,11 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 	settings := flags.StringArray("topic-config", nil, "a default for internal topics, as `name=value`; may be repeated")
 	flags.IntVar(&o.config.ReplicationFactor, "replication-factor", 0, "of the topics that it creates (default the broker's)")
 	flags.IntVar(&o.config.Standbys, "standbys", 0, "how many other instances keep a copy of each task's state")
+	flags.IntVar(&o.config.Generation, "generation", 0, "raise this `number` to build everything again, while the last generation serves (default 1)")
+	flags.IntVar(&o.config.InternalPartitions, "internal-partitions", 0, "the partition `count` of the repartition topics that it creates (default that of their inputs)")
+	flags.TextVar(&o.config.ExistingRows, "existing-rows", streams.Refuse, "the `choice` for an output with rows that the app did not write: refuse, take-over or share")
+	flags.TextVar(&o.config.Start, "start", streams.Start{}, "`where` a new app begins in its streams: earliest, end, a time such as 2026-01-31T12:00:00Z, or group:NAME")
+	flags.BoolVar(&o.plan, "plan", false, "print what starting with these flags would do to the app, and change nothing")
 	policy := &o.config.OnFailure
 	flags.TextVar(&policy.Undecodable, "on-undecodable", streams.Stop, "the `action` for an input that cannot be decoded: stop, skip or dead-letter")
 	flags.TextVar(&policy.UserError, "on-error", streams.Stop, "the `action` for a record that a step fails on")
@@ -97,6 +104,8 @@ func parseFlags(args []string, help io.Writer) (o options, err error) {
 		return o, fmt.Errorf("--http %q is not host:port, such as localhost:8080, or :8080 for every interface", o.http)
 	case (len(o.cluster.Brokers) == 0 || o.cluster.Registry.URL == "") && (flags.Changed("client-properties") || !reflect.ValueOf(o.cluster).IsZero()):
 		return o, errors.New("--brokers and --registry go together; give both, by flag, WEIR_* variable or properties file, or no such setting for the demo")
+	case o.plan && len(o.cluster.Brokers) == 0:
+		return o, errors.New("--plan needs the cluster that the app runs on; give --brokers and --registry")
 	}
 	return o, nil
 }

@@ -24,17 +24,19 @@ func TestFlagsReachTheConfig(t *testing.T) {
 		"--topic-config", "cleanup.policy=compact,delete", "--topic-config", "segment.ms = 100", "--demo-children", "7",
 		"--on-undecodable", "dead-letter", "--on-error", "skip", "--on-oversized", "dead-letter", "--dead-letter-topic", "rejects",
 		"--http", ":8080", "--serve-tables", "--address", "http://pod-0:8080",
+		"--generation", "2", "--internal-partitions", "12", "--existing-rows", "take-over", "--start", "group:old", "--plan",
 	}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
 
 	want := options{
-		prefix: "shop-", style: "table", demoChildren: 7, http: ":8080", serveTables: true,
+		prefix: "shop-", style: "table", demoChildren: 7, http: ":8080", serveTables: true, plan: true,
 		cluster: access.Settings{Brokers: []string{"127.0.0.1:1", "127.0.0.1:2"}, Registry: access.Registry{URL: "http://127.0.0.1:3"}},
 		config: streams.Config{
 			AppID: "families", Address: "http://pod-0:8080", StateDir: "state", InstanceID: "pod-0",
 			ReplicationFactor: 3, Memory: 8 << 30,
+			Generation: 2, InternalPartitions: 12, ExistingRows: streams.TakeOver, Start: streams.AtGroup("old"),
 			OnFailure:   streams.FailurePolicy{Undecodable: streams.DeadLetter, UserError: streams.Skip, Oversized: streams.DeadLetter, DeadLetterTopic: "rejects"},
 			TopicConfig: map[string]string{"cleanup.policy": "compact,delete", "segment.ms": "100"},
 		},
@@ -71,6 +73,9 @@ func TestBadFlagIsRefusedByName(t *testing.T) {
 		"--serve-tables":                "need --http",
 		"--http 8080":                   `--http "8080" is not host:port`,
 		"--http http://localhost":       `--http "http://localhost" is not host:port`,
+		"--existing-rows keep":          "not one of refuse, take-over and share",
+		"--start yesterday":             "not earliest, end, a time",
+		"--plan":                        "--plan needs the cluster",
 		"--colour":                      "unknown flag: --colour",
 		"run":                           `unexpected argument "run"`,
 	} {

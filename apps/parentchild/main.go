@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -24,9 +25,12 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
-	if len(o.cluster.Brokers) > 0 {
+	switch {
+	case o.plan:
+		err = printPlan(ctx, o, os.Stdout)
+	case len(o.cluster.Brokers) > 0:
 		err = run(ctx, o)
-	} else {
+	default:
 		err = demo(ctx, o, os.Stdout)
 	}
 	if err != nil {
@@ -42,6 +46,20 @@ func run(ctx context.Context, o options) error {
 	}
 	defer app.closeServer()
 	return app.Run(ctx)
+}
+
+func printPlan(ctx context.Context, o options, out io.Writer) error {
+	o.http = "" // the running release may have the port
+	app, err := newApp(o)
+	if err != nil {
+		return err
+	}
+	plan, err := app.Plan(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(out, plan)
+	return err
 }
 
 func newApp(o options) (*service, error) {
