@@ -71,7 +71,7 @@ func (r *reviser) compareOutput(out *outputRevision) {
 		out.removed = slices.ContainsFunc(gone, stillRead)
 		return
 	}
-	if slices.ContainsFunc(gone, stillRead) {
+	if slices.ContainsFunc(gone, func(old Definition) bool { return !old.Abandoned }) {
 		out.changed = "one of its writers is gone"
 	}
 	for _, sink := range out.sinks {

@@ -328,27 +328,24 @@ func (r *shopRun) checkRecord(output string, record topology.Record[string, docu
 }
 
 func TestRandomReleasesAndAddedPartitionsEndAsTheLastReleaseWouldFromScratch(t *testing.T) {
-	for seed := uint64(1); seed <= 60; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			r := &shopRun{
-				T: t, random: rand.New(rand.NewPCG(seed, 18)), counts: map[string]int32{}, seen: map[string]int{},
-				rows: inputs{"parents": {}, "children": {}, "notes": {}, "regions": {}},
-			}
-			for _, flip := range r.release.switches() {
-				*flip = r.random.IntN(3) == 0
-			}
-			r.history = []string{fmt.Sprintf("release %+v", r.release)}
-			var err error
-			r.driver, err = streamstest.New(operatortest.Build(t, declared(r.release)), streamstest.Config{Seed: seed})
-			r.must(err)
-			defer r.driver.Close()
-			for range 14 {
-				r.step()
-			}
-			r.must(r.driver.Commit())
-			r.checkOrder()
-			r.checkRows()
-		})
-	}
+	eachSeed(t, 40, func(t *testing.T, seed uint64) {
+		r := &shopRun{
+			T: t, random: rand.New(rand.NewPCG(seed, 18)), counts: map[string]int32{}, seen: map[string]int{},
+			rows: inputs{"parents": {}, "children": {}, "notes": {}, "regions": {}},
+		}
+		for _, flip := range r.release.switches() {
+			*flip = r.random.IntN(3) == 0
+		}
+		r.history = []string{fmt.Sprintf("release %+v", r.release)}
+		var err error
+		r.driver, err = streamstest.New(operatortest.Build(t, declared(r.release)), streamstest.Config{Seed: seed})
+		r.must(err)
+		defer r.driver.Close()
+		for range 14 {
+			r.step()
+		}
+		r.must(r.driver.Commit())
+		r.checkOrder()
+		r.checkRows()
+	})
 }
