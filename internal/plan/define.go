@@ -19,6 +19,7 @@ func (g definer) define(s *Step) (all []Definition) {
 			d.Place = "as topic " + anchors[0].Name
 		}
 		if !s.Table {
+			d.ForTables = !slices.ContainsFunc(s.downstream(), (*Step).writesEvents)
 			d.Values.Family = s.takes.Family // a value's schema may evolve
 			d.Relayed = slices.ContainsFunc(s.sources(), func(source *Step) bool { return source.Children[0].takes.Family == s.takes.Family })
 		}

@@ -130,8 +130,11 @@ func (d *demand) hold(sink *Step, also []string) error {
 
 // keeps reports whether the step has a store or a topic of its own, or is a processor with stores.
 func (s *Step) keeps() bool {
-	return s.Stored || s.Shuffled && s.home == nil || slices.ContainsFunc(s.parents, (*Step).holdsStore)
+	return s.Stored || s.Shuffled && s.home == nil || s.hasStores()
 }
+
+// hasStores reports whether the step is a processor with stores or timers.
+func (s *Step) hasStores() bool { return slices.ContainsFunc(s.parents, (*Step).holdsStore) }
 
 // holdsStore reports whether the step does nothing but hold one of a processor's stores.
 func (s *Step) holdsStore() bool { return s.Stored && s.Kind == Plain && s.HoldsStore }

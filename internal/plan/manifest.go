@@ -76,6 +76,8 @@ type Definition struct {
 	// Relayed says that the Values are encoded as those of an input. Two serdes
 	// that both read that topic then read each other's records too.
 	Relayed bool `json:"relayed,omitempty"`
+	// ForTables says that no record of a stream's repartition goes on to an output but through a table.
+	ForTables bool `json:"forTables,omitempty"`
 
 	// Since is the version in which it began empty. If an earlier one had its name, it is Renamed
 	// after that version.
@@ -203,6 +205,8 @@ type Route struct {
 	// Home is where that is. With none, the input has a repartition anyway, which began in version Through.
 	Home    *Home `json:"home,omitempty"`
 	Through int   `json:"through,omitempty"`
+	// Latest says that the input was read only as a table when the route began.
+	Latest bool `json:"latest,omitempty"`
 	// Seeding says that a table has yet to learn the times of the records that it took before.
 	Seeding bool `json:"seeding,omitempty"`
 }

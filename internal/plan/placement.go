@@ -106,10 +106,7 @@ func (s *Scope) Reroute() *Reroute {
 }
 
 func (s *Step) latestStore() string {
-	if !s.rerouted() {
-		return ""
-	}
-	if _, only := s.parents[0].latestTables(); only {
+	if s.rerouted() && s.parents[0].keepsOrigins(*s.route) {
 		return s.Name + ".latest"
 	}
 	return ""

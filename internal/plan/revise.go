@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -65,6 +66,7 @@ type reviser struct {
 	before *Manifest
 
 	empty    map[*Step]string // the steps that begin empty, and the sources whose rows cannot be relied on, and why
+	routes   map[string]Route
 	demand   *demand
 	outputs  []*outputRevision
 	refusals []error
@@ -86,25 +88,25 @@ func (g *Graph) Revise(appID string, before *Manifest, facts Facts) (*Revision, 
 		return nil, Incompatible(fmt.Errorf("the app has read %q and the topology reads none of those; the AppID may belong to another program", before.Inputs))
 	}
 	r.compareSteps()
-	routes := r.compareRoutes()
+	r.routes = r.compareRoutes()
 	r.decide()
 	if err := r.refusal(); err != nil {
 		return nil, err
 	}
-	anew, err := r.needsVersion(routes)
+	anew, err := r.needsVersion()
 	if err != nil {
 		return nil, err
 	}
 	if anew {
 		r.restartWork()
-		routes = r.compareRoutes()
+		r.routes = r.compareRoutes()
 		r.decide()
 		r.Version++
 	}
 	if err := r.refusal(); err != nil {
 		return nil, err
 	}
-	r.record(routes)
+	r.record()
 	err = r.recordTasks()
 	return &r.Revision, err
 }
@@ -216,22 +218,27 @@ func (r *reviser) decide() {
 		}
 		again = len(r.demand.rebuilds) > 0
 		for _, s := range r.demand.rebuilds {
-			r.empty[s] = "a step after it needs all that it has had"
+			r.empty[s] = neededDownstream
 		}
 	}
 	for _, s := range r.steps {
 		r.checkStep(s)
 	}
 	r.checkRemovals()
+	r.checkOrigins()
 }
 
 // spread empties all that is downstream of an empty step, but not the streams that only look it up.
 func (r *reviser) spread() {
 	for _, s := range r.steps {
 		if from := r.emptyBefore(s); from != nil && s.keeps() && r.empty[s] == "" {
-			r.empty[s] = "it follows " + from.label()
-			if from.Kind == Source {
+			switch {
+			case from.Kind == Source:
 				r.empty[s] = r.empty[from]
+			case from.holdsStore() && slices.Contains(s.parents, from):
+				r.empty[s] = fmt.Sprintf("its %s begins empty (%s)", from.label(), r.empty[from])
+			default:
+				r.empty[s] = "it follows " + from.label()
 			}
 		}
 	}
@@ -267,7 +274,16 @@ func (r *reviser) needsHistory(s *Step) bool {
 	return true
 }
 
-func (r *reviser) startsFromNow(s *Step) bool { return s.FromNow && r.empty[s] != "" && !r.existed(s) }
+func (r *reviser) startsFromNow(s *Step) bool { return s.FromNow && r.empty[s] != "" && !r.discards(s) }
+
+const neededDownstream = "a step after it needs all that it has had"
+
+// discards reports whether a step that begins empty gives up what it has kept, or a processor one of its stores.
+func (r *reviser) discards(s *Step) bool {
+	return r.existed(s) || slices.ContainsFunc(s.parents, func(store *Step) bool {
+		return store.holdsStore() && r.existed(store) && r.empty[store] != "" && r.empty[store] != neededDownstream
+	})
+}
 
 func (r *reviser) leadsToHistory(s *Step) bool {
 	switch {
@@ -293,8 +309,8 @@ const startFromNow = "; to start it from now, give it the option topology.FromNo
 func (r *reviser) checkStep(s *Step) {
 	cause := r.demand.problems[s]
 	for _, b := range r.demand.backfills {
-		if b.end == s && slices.Contains(r.Expired, b.source.Name) {
-			cause = fmt.Errorf("topic %q no longer has all the records that were read from it", b.source.Name)
+		if b.end == s {
+			cause = cmp.Or(r.obstacle(b), cause)
 		}
 	}
 	switch {
@@ -305,24 +321,51 @@ func (r *reviser) checkStep(s *Step) {
 		cause = errors.New("its records come from a step that starts from now")
 	case s.Reach != 0 && !s.FromNow && r.filling(s.parents[1]):
 		r.refusals = append(r.refusals, fmt.Errorf("%s would look up a table that is being filled, and miss rows; to let it, give it the option topology.FromNow", s.label()))
-	case (s.Kind == Sink || s.Kind == Router) && !s.underTable():
+	case s.writesEvents():
 		r.checkStreamOutput(s)
 	}
 	switch {
 	case cause == nil:
 	case s.Kind == Sink || s.Kind == Router:
 		r.refusals = append(r.refusals, fmt.Errorf("%s must be written again, but %w%s", s.label(), cause, startFromNow))
-	case r.existed(s):
-		r.refusals = append(r.refusals, fmt.Errorf("%s must be built again, as %s, but %w%s and a new name", s.label(), r.empty[s], cause, startFromNow))
+	case r.existed(s) || s.hasStores():
+		r.refusals = append(r.refusals, fmt.Errorf("%s must be built again, as %s, but %w%s", s.label(), r.empty[s], cause, r.adviceFor(s)))
 	default:
 		r.refusals = append(r.refusals, fmt.Errorf("%s is new, and %w%s", s.label(), cause, startFromNow))
 	}
 }
 
+// obstacle returns why an input cannot be read again for a step, or nil.
+func (r *reviser) obstacle(b backfillDemand) error {
+	if slices.Contains(r.Expired, b.source.Name) {
+		return fmt.Errorf("topic %q no longer has all the records that were read from it", b.source.Name)
+	}
+	return r.disordered(b)
+}
+
+// adviceFor says how a step can do without its history. One that has stored something needs a new name for that.
+func (r *reviser) adviceFor(s *Step) string {
+	switch {
+	case !r.discards(s):
+		return startFromNow
+	case s.hasStores():
+		return startFromNow + ", and new names to its stores and timers"
+	}
+	return startFromNow + " and a new name"
+}
+
+// writesEvents reports whether a stream's records leave the app at the step, where none can be taken back.
+func (s *Step) writesEvents() bool {
+	if s.Op == "ForEach" {
+		return !slices.ContainsFunc(s.dataSources(), func(u *Step) bool { return u.Table })
+	}
+	return (s.Kind == Sink || s.Kind == Router) && !s.underTable()
+}
+
 func (r *reviser) checkStreamOutput(sink *Step) {
 	upstream := sink.dataSources()
 	if i := slices.IndexFunc(upstream, func(u *Step) bool { return u.keeps() && r.empty[u] != "" && (r.filling(u) || r.existed(u)) }); i >= 0 {
-		r.refusals = append(r.refusals, fmt.Errorf("%s would lose records or repeat them, as it follows %s, which must be built: %s", sink.label(), upstream[i].label(), r.empty[upstream[i]]))
+		r.refusals = append(r.refusals, fmt.Errorf("%s would lose records or repeat them, as it follows %s, which must be built: %s%s", sink.label(), upstream[i].label(), r.empty[upstream[i]], r.adviceFor(upstream[i])))
 	}
 }
 
@@ -355,9 +398,12 @@ func (r *reviser) checkRemovals() {
 		})
 		switch expired := old.among(r.Expired); {
 		case slices.Contains(r.Retired, old.Name):
-		case old.Kind == RepartitionResource && feedsStream && strings.HasPrefix(old.From, "Repartition("):
+		case old.Kind == RepartitionResource && !old.ForTables && feedsStream && strings.HasPrefix(old.From, "Repartition("):
 			r.refusals = append(r.refusals, fmt.Errorf("%s is gone, and the records that wait in it would be lost to a stream's output; "+
 				"put kstream.Repartition in its place, or if that is meant name it in Config.RetiredOutputs", old.Label()))
+		case old.Kind == StoreResource && slices.ContainsFunc(r.steps, func(s *Step) bool { return s.Reach != 0 && s.Name == old.Name }):
+			r.refusals = append(r.refusals, fmt.Errorf("%s is gone, and the records that wait in it would be lost; "+
+				"give the join a Grace of a millisecond, or if that is meant name it in Config.RetiredOutputs", old.Label()))
 		case old.Kind == StoreResource && expired != "":
 			r.refusals = append(r.refusals, fmt.Errorf("%s is gone, and could not be built again, as topic %q no longer has all the records that were read from it; "+
 				"if that is meant, name it in Config.RetiredOutputs", old.Label(), expired))
@@ -366,7 +412,7 @@ func (r *reviser) checkRemovals() {
 }
 
 // needsVersion also finds out whether the last release can run beside this one.
-func (r *reviser) needsVersion(routes map[string]Route) (bool, error) {
+func (r *reviser) needsVersion() (bool, error) {
 	removed, _ := r.missing()
 	reshaped := r.before.Due() && !r.definesAlike() || slices.ContainsFunc(r.steps, func(s *Step) bool {
 		_, old := r.definitionsOf(s)
@@ -379,7 +425,7 @@ func (r *reviser) needsVersion(routes map[string]Route) (bool, error) {
 	regrouped, err := r.regrouped()
 	r.Exclusive = r.Exclusive || regrouped
 	grown := slices.ContainsFunc(r.reading(), r.grew)
-	anew := r.Exclusive || grown || !maps.EqualFunc(routes, r.before.Routes, sameRoute)
+	anew := r.Exclusive || grown || !maps.EqualFunc(r.routes, r.before.Routes, sameRoute)
 	// What the data has done is the same for every instance, and none of them can go on as it was.
 	r.Exclusive = r.Exclusive && r.Misplaced == nil && r.Stale == nil && (!grown || !r.definesAlike()) && len(r.before.Inputs) > 0
 	return anew, err
@@ -417,7 +463,7 @@ func (r *reviser) regrouped() (bool, error) {
 	}), nil
 }
 
-func (r *reviser) record(routes map[string]Route) {
+func (r *reviser) record() {
 	anew := r.Version > r.before.Version
 	r.Inputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Inputs, r.reading()))))
 	removed, idle := r.missing()
@@ -433,7 +479,7 @@ func (r *reviser) record(routes map[string]Route) {
 		r.recordStep(s, anew)
 	}
 	r.recordOutputs(anew)
-	r.recordRoutes(routes)
+	r.recordRoutes(r.routes)
 	if anew {
 		r.Definitions = slices.DeleteFunc(r.Definitions, func(d Definition) bool { return d.Kind != OutputResource && d.Topic(r.appID) == "" })
 	}

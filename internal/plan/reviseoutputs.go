@@ -179,7 +179,7 @@ func (r *reviser) fromNow(sink *Step) bool {
 	trial := newDemand(r.demand.empty)
 	trial.add(sink)
 	return sink.FromNow && (len(trial.problems) > 0 ||
-		slices.ContainsFunc(trial.backfills, func(b backfillDemand) bool { return slices.Contains(r.Expired, b.source.Name) }))
+		slices.ContainsFunc(trial.backfills, func(b backfillDemand) bool { return r.obstacle(b) != nil }))
 }
 
 func (r *reviser) checkOccupied() error {

@@ -39,8 +39,8 @@ func (s *Step) keysState() bool { return slices.ContainsFunc(s.inPlace(), (*Step
 
 func (s *Step) storesInPlace() bool { return s.Stored || s.Waits }
 
-// latestTables returns the tables that take a source's last record of each key for its row,
-// and whether its records go nowhere else.
+// latestTables returns the tables that take a source's last record of each key for its row. Only says
+// that its records go nowhere else and all get there, so that a key's later record makes an earlier one needless.
 func (s *Step) latestTables() (tables []*Step, only bool) {
 	only = true
 	for _, d := range reachable([]*Step{s}, func(d *Step) []*Step {
@@ -51,11 +51,34 @@ func (s *Step) latestTables() (tables []*Step, only bool) {
 	}) {
 		if d.KeepsLatest && d.Time == nil {
 			tables = append(tables, d)
-		} else if d.Kind != Plain && d.Kind != Shuffle && d.Kind != Merge || d.Rekeys {
+		} else if !d.passesEachRecord() {
 			only = false
 		}
 	}
 	return tables, only && len(tables) > 0
+}
+
+// passesEachRecord reports whether the step gives one record of the same key for each that it takes, and does nothing else.
+func (s *Step) passesEachRecord() bool {
+	stateless := s.Kind == Shuffle || s.Kind == Merge || s.Kind == Plain && !s.Stores
+	return stateless && !s.Rekeys && !s.Picks && len(s.Children) > 0
+}
+
+// orderedSteps returns those whose state depends on the order of a source's records of one key.
+// A step that goes by event time is not among them, as it asks for the order that it needs.
+func (s *Step) orderedSteps() []*Step {
+	tables, _ := s.latestTables()
+	folds := slices.DeleteFunc(s.Children[0].inPlace(), func(d *Step) bool {
+		return !d.Stored || d.Shuffled || d.Time != nil || d.Op == "Count" || d.parents[0].Table || d.KeepsLatest
+	})
+	return append(tables, folds...)
+}
+
+// keepsOrigins reports whether a rerouted source's tables tell a key's latest record by where and when
+// it was written. Otherwise its records must be brought into order.
+func (s *Step) keepsOrigins(route Route) bool {
+	_, only := s.latestTables()
+	return only && route.Latest
 }
 
 // checked reports whether a key in two partitions of a source would give a wrong result.
@@ -86,15 +109,18 @@ func (r *reviser) compareRoutes() map[string]Route {
 		}
 		if shuffle := source.Children[0]; shuffle.Shuffled {
 			through := r.before.definition(RepartitionResource, shuffle.Name).Since
-			if old, had := routes[source.Name]; !had || old.Home != nil || old.Through != through || r.empty[shuffle] != "" {
-				set(&routes, source.Name, Route{Through: through})
+			old, had := routes[source.Name]
+			if !had || old.Home != nil || old.Through != through || r.empty[shuffle] != "" {
+				_, only := source.latestTables()
+				set(&routes, source.Name, Route{Through: through, Latest: only})
 			}
 			continue
 		}
 		home := r.homeOf(group)
 		for _, s := range group {
-			if old := routes[s.Name]; !reflect.DeepEqual(old.Home, home) || r.empty[s] != "" && r.Stale == nil {
-				set(&routes, s.Name, Route{Home: home})
+			if !reflect.DeepEqual(routes[s.Name].Home, home) || r.empty[s] != "" && r.Stale == nil {
+				_, only := s.latestTables()
+				set(&routes, s.Name, Route{Home: home, Latest: only})
 			}
 		}
 	}
@@ -195,8 +221,7 @@ func (r *reviser) recordRoutes(routes map[string]Route) {
 			continue
 		}
 		source := r.source(input)
-		_, latest := source.latestTables()
-		route.Version, route.Seeding = r.Version, latest && r.wasRead(source)
+		route.Version, route.Seeding = r.Version, route.Latest && r.wasRead(source)
 		if shuffle := source.Children[0]; shuffle.Shuffled && r.empty[shuffle] != "" {
 			route.Through, route.Seeding = r.Version, false
 		}
@@ -216,8 +241,36 @@ func (r *reviser) whyRerouted(source *Step) string {
 	return "its keys, or those of a topic that it is joined to, do not all lie where their state does"
 }
 
-// checkedOnceMoved reports whether a rerouted source is a stream, in whose order some state is built.
-func (s *Step) checkedOnceMoved() bool {
-	tables, _ := s.latestTables()
-	return !s.isTable() && (len(tables) > 0 || s.Children[0].keysState())
+// movedOrder returns how the repartition of a rerouted source must be read. A key's records then come
+// from two partitions, and only their times put them in order.
+func (s *Step) movedOrder() task.Order {
+	if s.rerouted() && s.Shuffled && !s.parents[0].keepsOrigins(*s.route) && len(s.parents[0].orderedSteps()) > 0 {
+		return task.Strict
+	}
+	return task.Untimed
+}
+
+// disordered returns why a backfill cannot serve its step, or nil. Each partition is read
+// again at its own pace, so the records of a key that has moved would come in any order.
+func (r *reviser) disordered(b backfillDemand) error {
+	route, rerouted := r.routes[b.source.Name]
+	if !rerouted || b.source.keepsOrigins(route) {
+		return nil
+	}
+	onItsWay := append(b.end.dataSources(), b.end)
+	if !slices.ContainsFunc(b.source.orderedSteps(), func(s *Step) bool { return slices.Contains(onItsWay, s) }) {
+		return nil
+	}
+	return fmt.Errorf("the keys of topic %q have moved, so its records cannot be read again in their order", b.source.Name)
+}
+
+// checkOrigins refuses to let a table lose the filter on which its rows in the reroute's topic rely.
+func (r *reviser) checkOrigins() {
+	for _, source := range r.stepsWhere(func(s *Step) bool { return s.Kind == Source }) {
+		route := r.routes[source.Name]
+		tables, only := source.latestTables()
+		if route.Latest && !only && (len(tables) > 0 || route.Seeding) {
+			r.refusals = append(r.refusals, fmt.Errorf("the keys of topic %q have moved while it was read only as a table, so it cannot now be read as a stream", source.Name))
+		}
+	}
 }

@@ -199,8 +199,8 @@ func (g timePlanner) need(entries []*Step, order task.Order) {
 
 func (g timePlanner) orderGroups() {
 	for _, s := range g.steps {
-		// A rerouted stream has a key's records in two partitions, which only their times put in order.
-		if s.Time != nil || s.rerouted() && s.Shuffled && s.parents[0].checkedOnceMoved() {
+		g.need(s.timeFeeders(), s.movedOrder())
+		if s.Time != nil {
 			g.need(s.timeFeeders(), task.Eager)
 		}
 		// Each update of an open window has the time of the latest record so far.

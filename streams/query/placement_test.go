@@ -44,21 +44,29 @@ func TestKafkaAKeyIsFoundWhereverItsProducerPutIt(t *testing.T) {
 		}
 		wantEqual(t, "a stranger", shown(f, here[name], "nobody"), "none")
 	}
-	err := lastingError(f, func() error {
-		_, err := here["framed"].Owner(t.Context(), "nobody")
-		return err
-	})
-	wantError(t, err, "only its producer knows")
+	stranger := answer(f, func() (query.Owner, error) { return here["framed"].Owner(t.Context(), "nobody") })
+	wantEqual(t, "where a stranger would be", int(stranger.Partition), byCRC(framed.record("nobody", "").Key, 4))
 
 	framed.placedBy(func(key []byte, n int) int { return (byCRC(key, n) + 1) % n }).sendAt(time.Now().Add(time.Second), "later", "k7")
 	reaches(f, here["framed"], "k7", "later")
 	wantEqual(t, "a key in two partitions", fmt.Sprint(listed(f, here["framed"].Prefix(t.Context(), "k7"))), "[{k7 later}]")
 
-	// With one instance silent, no key can be said to be missing, nor a range be whole.
+	for _, key := range keys {
+		if key != "k7" {
+			wantEqual(t, "the rerouted table's "+key, shown(f, there["framed"], key), "v")
+		}
+	}
+
+	// With one instance silent, its keys cannot be said to be missing, nor a range be whole.
+	shares(f, keys, 2, here["plain"], there["plain"])
 	b.route.Store(new(http.NotFoundHandler()))
-	err = lastingError(f, func() error {
-		_, _, err := here["plain"].Get(t.Context(), "nobody")
-		return err
+	err := lastingError(f, func() error {
+		for _, key := range keys {
+			if _, _, err := here["plain"].Get(t.Context(), key+" is a stranger"); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	wantError(t, err, "answered 404", "query.Handler")
 	err = lastingError(f, func() error {

@@ -65,8 +65,9 @@ type producer struct{ partitioner, form int }
 
 // A sent is a record of an input. An empty value is a null.
 type sent struct {
-	key   seat
-	value string
+	key     seat
+	value   string
+	version int // which is also its time
 }
 
 // A world is a driver whose inputs grow, and whose producers change how they write and place keys.
@@ -123,7 +124,7 @@ func (w *world) send(topic string, deletes bool) {
 	p := w.producers[topic]
 	by := []topology.Partitioner{topology.Murmur2(), topology.CRC32(), topology.FNV1a()}[p.partitioner]
 	w.version++
-	r := sent{seatOf(w.random.IntN(seatCount)), fmt.Sprint(topic, w.version)}
+	r := sent{seatOf(w.random.IntN(seatCount)), fmt.Sprint(topic, w.version), w.version}
 	if topic == balcony {
 		r.key.Row += seatCount / 4
 	}

@@ -210,10 +210,19 @@ func TestARekeyedStreamMeetsAnotherHoweverThatWasWritten(t *testing.T) {
 	operatortest.WantWrites(t, d, joinResults, "k=k+r", "k=k+r")
 }
 
-func TestAMisplacedRecordStopsAJoinOfStreams(t *testing.T) {
-	d := operatortest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{Partitions: 12})
-	d.SendBytes("right", task.CRC32.Place([]byte("100:48069"), 12), []byte("100:48069"), []byte("r"))
-	operatortest.WantError(t, d.Commit(), "CRC32", "kstream.Repartition")
+func TestStreamsThatAreNotCopartitionedAreJoinedAllTheSame(t *testing.T) {
+	for seed := range uint64(5) {
+		d := operatortest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{Partitions: 12, Seed: seed})
+		var want []string
+		for i := range 10 {
+			key := fmt.Sprint("100:", 48060+i)
+			streamstest.Send(d, lefts, key, "l")
+			d.SendBytes("right", task.CRC32.Place([]byte(key), 12), []byte(key), []byte("r"))
+			want = append(want, key+"=l+r")
+		}
+		operatortest.Must(t, d.AdvanceStreamTime(time.UnixMilli(10_000)))
+		operatortest.WantWrites(t, d, joinResults, want...)
+	}
 }
 
 func TestJoinResultsCarryHeaders(t *testing.T) {
@@ -357,7 +366,7 @@ func TestAJoinGivesTheSameResultsWithAnyMemory(t *testing.T) {
 func TestAJoinsWindowMayNotChangeButItsGraceMay(t *testing.T) {
 	d := operatortest.Start(t, outerJoinOf(kstream.Within(time.Second)), streamstest.Config{})
 	operatortest.Must(t, d.Restart(operatortest.Build(t, outerJoinOf(kstream.Within(time.Second), topology.Grace(time.Hour)))))
-	operatortest.WantError(t, d.Restart(operatortest.Build(t, outerJoinOf(kstream.Within(time.Minute)))), "store pairs", "60000 ms")
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, outerJoinOf(kstream.Within(time.Minute)))), `OuterJoin "pairs" must be built again`, "60000 ms")
 }
 
 func TestBuildReportsEveryMistakeInAJoinOfStreams(t *testing.T) {

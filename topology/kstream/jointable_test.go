@@ -166,26 +166,19 @@ func TestARegroupedTableAdoptsThePlacementOfOneThatAStreamLooksUp(t *testing.T) 
 	operatortest.WantWrites(t, d, joinResults, want...)
 }
 
-func TestATableThatARekeyedStreamWouldMissStopsTheAppUntilItIsRepartitioned(t *testing.T) {
-	for cause, written := range map[string]topology.Topic[string, string]{
-		"schema id 8": headedRows(8),
-		"Murmur2":     topology.NewTopic[string]("right", headed{7}, serde.String()),
-	} {
-		for _, fixed := range []bool{false, true} {
+func TestARekeyedStreamFindsARowThatItsProducerPutElsewhere(t *testing.T) {
+	for _, written := range []topology.Topic[string, string]{headedRows(8), topology.NewTopic[string]("right", headed{7}, serde.String())} {
+		for _, moved := range []bool{false, true} {
 			b := topology.New()
 			table := ktable.From(b, headedRows(7))
-			if fixed {
+			if moved {
 				table = ktable.Repartition(table, "moved")
 			}
 			joinByValue(b, table)
 			d := operatortest.Start(t, b, streamstest.Config{Partitions: 12, OnFailure: streams.FailurePolicy{Undecodable: streams.Skip, UserError: streams.Skip}})
 			streamstest.Send(d, written, "k", "row")
 			streamstest.Send(d, lefts, "any", "k")
-			if fixed {
-				operatortest.WantWrites(t, d, joinResults, "k=k+row")
-			} else {
-				operatortest.WantError(t, d.Commit(), cause, "ktable.Repartition")
-			}
+			operatortest.WantWrites(t, d, joinResults, "k=k+row")
 		}
 	}
 }
@@ -292,17 +285,35 @@ func TestJoinFunctionsMayNotChangeTheirArguments(t *testing.T) {
 func TestATableMayNotGainVersionsNorAJoinLoseItsGrace(t *testing.T) {
 	versioned := topology.Versioned(time.Hour)
 	d := operatortest.Start(t, tableJoinOf(topology.Option{}), streamstest.Config{})
-	operatortest.WantError(t, d.Restart(operatortest.Build(t, tableJoinOf(versioned))), "store right", "history")
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, tableJoinOf(versioned))), `Table "right" must be built again`, "history")
+
 	d = operatortest.Start(t, tableJoinOf(versioned, topology.Grace(time.Second)), streamstest.Config{})
-	operatortest.WantError(t, d.Restart(operatortest.Build(t, tableJoinOf(versioned))), "store lookups is gone")
+	streamstest.Send(d, rights, "k", "row")
+	streamstest.Send(d, lefts, "k", "waits")
+	operatortest.WantWrites(t, d, joinResults)
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, tableJoinOf(versioned))), "store lookups is gone", "Grace of a millisecond")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, tableJoinOf(versioned, topology.Grace(time.Millisecond)))))
+	operatortest.Must(t, d.AdvanceStreamTime(time.UnixMilli(2000)))
+	operatortest.WantWrites(t, d, joinResults, "k=waits+row")
 }
 
-// Its task would have another checkpoint, and write the stream's results again.
-func TestAStreamThatHasBeenReadMayNotGainOrLoseATable(t *testing.T) {
-	plain, joined := topology.New(), tableJoinOf(topology.Option{})
+func TestAStreamThatGainsOrLosesATableWritesEachRecordOnce(t *testing.T) {
+	plain, fromNow := topology.New(), topology.New()
 	kstream.To(kstream.From(plain, lefts), joinResults)
-	operatortest.WantError(t, operatortest.Start(t, plain, streamstest.Config{}).Restart(operatortest.Build(t, joined)), "join of left, right is new")
-	operatortest.WantError(t, operatortest.Start(t, joined, streamstest.Config{}).Restart(operatortest.Build(t, plain)), "join of left, right is gone")
+	kstream.To(kstream.LeftJoinTable(kstream.From(fromNow, lefts), ktable.From(fromNow, rights), "lookups", concatLeft), joinResults, topology.FromNow())
+	d := operatortest.Start(t, plain, streamstest.Config{})
+	streamstest.Send(d, lefts, "k", "first")
+	operatortest.WantWrites(t, d, joinResults, "k=first")
+
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, tableJoinOf(topology.Option{}))), `To "joined" must be written again`, "topology.FromNow")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, fromNow)))
+	streamstest.Send(d, rights, "k", "row")
+	streamstest.Send(d, lefts, "k", "second")
+	operatortest.WantWrites(t, d, joinResults, "k=second+row")
+
+	operatortest.Must(t, d.Restart(operatortest.Build(t, plain)))
+	streamstest.Send(d, lefts, "k", "third")
+	operatortest.WantWrites(t, d, joinResults, "k=third")
 }
 
 func TestBuildReportsMistakesInAJoinToATable(t *testing.T) {

@@ -3,6 +3,7 @@ package kstream_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -100,8 +101,8 @@ func TestMergeReportsItsMistakes(t *testing.T) {
 	operatortest.WantError(t, err, "Merge at merge_test.go", "one Builder", "the list of topics is empty", "already read")
 }
 
-// The tasks of merged topics share a checkpoint, which another grouping would not find.
-func TestAReleaseMayNotRegroupTopicsThatWereRead(t *testing.T) {
+// The tasks of merged topics share a checkpoint, which those of another grouping must find.
+func TestAReleaseThatRegroupsTopicsCopiesEachRecordOnce(t *testing.T) {
 	copying := func(groups string) *topology.Builder {
 		b := topology.New()
 		for group := range strings.FieldsSeq(groups) {
@@ -113,17 +114,18 @@ func TestAReleaseMayNotRegroupTopicsThatWereRead(t *testing.T) {
 		}
 		return b
 	}
-	for change, refusal := range map[string]string{
-		"a b>ab": "merge of a, b is new", "b>ab": "merge of a, b is new", "ab>a b": "merge of a, b is gone", "bc>abc": "merge of a, b, c is new",
-		"ab>ba": "", "a>a bc": "", "a bc>a": "",
-	} {
+	for _, change := range []string{"a b>ab>a b", "b>ab>b", "ab>a b>ba", "bc>abc>a bc", "a>a bc>a>abc"} {
 		t.Run(change, func(t *testing.T) {
-			before, after, _ := strings.Cut(change, ">")
-			err := operatortest.Start(t, copying(before), streamstest.Config{}).Restart(operatortest.Build(t, copying(after)))
-			if refusal == "" {
-				operatortest.Must(t, err)
-			} else {
-				operatortest.WantError(t, err, refusal, "keep the merged topics as they were")
+			releases := strings.Split(change, ">")
+			d := operatortest.Start(t, copying(releases[0]), streamstest.Config{})
+			for i, release := range releases {
+				operatortest.Must(t, d.Restart(operatortest.Build(t, copying(release))))
+				var want []string
+				for _, name := range slices.Sorted(strings.SplitSeq(strings.ReplaceAll(release, " ", ""), "")) {
+					streamstest.Send(d, operatortest.Strings(name), name, fmt.Sprint(i))
+					want = append(want, fmt.Sprint(name, "=", i))
+				}
+				operatortest.WantWrites(t, d, out, want...)
 			}
 		})
 	}

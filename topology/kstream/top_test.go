@@ -129,11 +129,14 @@ func TestARecordOnWhichCompareFailsLeavesTheTopAsItWas(t *testing.T) {
 	operatortest.WantTable(t, d, keyTops, map[string][]string{"k": {"bbb", "cc"}})
 }
 
-func TestAReleaseMayNotChangeTheLengthOfATop(t *testing.T) {
+func TestALongerTopHasTheValuesThatTheShorterLeftOut(t *testing.T) {
 	d := operatortest.Start(t, topOfKeys(2, byLength), streamstest.Config{})
-	streamstest.Send(d, in, "k", "v")
-	operatortest.Must(t, d.Commit())
-	operatortest.WantError(t, d.Restart(operatortest.Build(t, topOfKeys(3, byLength))), "top 2", "top 3")
+	for _, value := range []string{"cc", "a", "dddd", "bbb"} {
+		streamstest.Send(d, in, "k", value)
+	}
+	operatortest.WantTable(t, d, keyTops, map[string][]string{"k": {"dddd", "bbb"}})
+	operatortest.Must(t, d.Restart(operatortest.Build(t, topOfKeys(3, byLength))))
+	operatortest.WantTable(t, d, keyTops, map[string][]string{"k": {"dddd", "bbb", "cc"}})
 }
 
 func TestBuildReportsAMistakenTop(t *testing.T) {

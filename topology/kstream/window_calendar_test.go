@@ -207,7 +207,7 @@ func TestAReleaseMayNotMoveItsWindows(t *testing.T) {
 			if err := d.Restart(operatortest.Build(t, countOver(c.after))); c.refusal == "" {
 				operatortest.Must(t, err)
 			} else {
-				operatortest.WantError(t, err, "store count was built by", c.refusal)
+				operatortest.WantError(t, err, `Count "count" must be built again`, c.refusal)
 			}
 		})
 	}

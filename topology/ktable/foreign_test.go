@@ -289,9 +289,23 @@ func TestRowLeavesTheKeyThatItReallyReferredTo(t *testing.T) {
 	operatortest.WantWrites(t, d, joined)
 }
 
-func TestForeignKeyJoinCannotChangeItsKind(t *testing.T) {
-	d := operatortest.Start(t, innerReferring(), streamstest.Config{})
-	operatortest.WantError(t, d.Restart(operatortest.Build(t, leftReferring(parentOf))), "store fk was built by ForeignKeyJoin(", "ForeignKeyLeftJoin(")
+func TestForeignKeyJoinThatChangesItsKindGainsAndLosesItsOrphans(t *testing.T) {
+	start := func(b *topology.Builder) *streamstest.Driver {
+		d := operatortest.Start(t, b, streamstest.Config{})
+		streamstest.Send(d, parents, "P", "p")
+		streamstest.Send(d, children, "child", "P/1")
+		streamstest.Send(d, children, "orphan", "Q/2")
+		operatortest.Must(t, d.Commit())
+		return d
+	}
+	d := start(innerReferring())
+	for i, release := range []*topology.Builder{leftReferring(parentOf), innerReferring()} {
+		want, err := streamstest.Table(start(release), joined)
+		operatortest.Must(t, err)
+		operatortest.WantEqual(t, len(want), 2-i)
+		operatortest.Must(t, d.Restart(operatortest.Build(t, release)))
+		operatortest.WantTable(t, d, joined, want)
+	}
 }
 
 func TestForeignKeyJoinFollowsTheFailurePolicy(t *testing.T) {

@@ -120,10 +120,10 @@ func TestMovedJoinIsFullAcrossTwoKeySchemaIDs(t *testing.T) {
 	}
 }
 
-func TestJoinInPlaceStopsAndNamesBothKeySchemaIDs(t *testing.T) {
+func TestJoinInPlaceIsFullAcrossTwoKeySchemaIDs(t *testing.T) {
 	left := keyedBy("parents", schemaID(7))
-	d, _ := meet(t, inPlace, twelve, left, left, keyedBy("children", schemaID(41)))
-	operatortest.WantError(t, d.Commit(), `"parents" has keys with schema id 7`, `"children" has keys with schema id 41`, "ktable.Repartition")
+	d, full := meet(t, inPlace, twelve, left, left, keyedBy("children", schemaID(41)))
+	operatortest.WantTable(t, d, joined, full)
 }
 
 func TestKeySchemaIDsAreComparedAcrossPartitions(t *testing.T) {
@@ -133,7 +133,7 @@ func TestKeySchemaIDsAreComparedAcrossPartitions(t *testing.T) {
 	streamstest.Send(d, left, "P", "parent")
 	operatortest.WantWrites(t, d, joined)
 	streamstest.Send(d, right, "P", "child")
-	operatortest.WantError(t, d.Commit(), "schema id 7", "schema id 41")
+	operatortest.WantWrites(t, d, joined, "P=parent+child")
 }
 
 func TestJoinInPlaceIsFullAcrossKeySchemaIDsOnOnePartition(t *testing.T) {
@@ -152,10 +152,10 @@ func TestTablesWithDifferentKeySerdesJoinWhenMoved(t *testing.T) {
 	}
 }
 
-func TestTablesWithDifferentKeySerdesStopAJoinInPlace(t *testing.T) {
+func TestTablesWithDifferentKeySerdesJoinInPlace(t *testing.T) {
 	left := keyedBy("parents", serde.JSON[string]())
-	d, _ := meet(t, inPlace, streamstest.Config{}, left, left, children)
-	operatortest.WantError(t, d.Commit(), `topic "parents"`, "key serde", "ktable.Repartition")
+	d, full := meet(t, inPlace, streamstest.Config{}, left, left, children)
+	operatortest.WantTable(t, d, joined, full)
 }
 
 func TestJoinedRowHasTheLaterTimeOfItsSides(t *testing.T) {

@@ -98,7 +98,7 @@ func declare[K, V any, C Scope](s topology.Stream[K, V], op, name string, f func
 	b.Require(n, "the function", f != nil)
 	timing := operator.TimingOf(b, n, plan.Options(b, n, others, operator.MaxTimeJump, operator.AdvanceWhenIdle))
 	for _, store := range n.Parents[1:] {
-		store.Revision = n.Revision
+		store.Revision, store.FromNow = n.Revision, n.FromNow
 	}
 	for _, p := range parts {
 		p.check(b, n, *new(C))

@@ -184,13 +184,12 @@ func TestBuildReportsEveryMistakeOfAProcessor(t *testing.T) {
 		"does not take the option Grace", "MaxTimeJump is 0s", "does not take the option Uses")
 }
 
-func TestAnUpgradeThatWouldLoseAProcessorsStateIsRefused(t *testing.T) {
+func TestAReleaseIsRefusedIfFillingAProcessorsStoreWouldRepeatItsOutput(t *testing.T) {
 	store, timer := processor.Uses(counts), processor.OnTimer(due, announce)
 	tick := processor.Every(time.Second, processor.WallClock, func(keyed, time.Time) error { return nil })
 	for refusal, opts := range map[string][]topology.Option{
 		"":                       {timer, tick, store},
-		"store counts is gone":   {timer},
-		"store more is new":      {store, timer, processor.Uses(processor.NewStore("more", serde.String(), serde.String()))},
+		`Store "more"`:           {store, timer, processor.Uses(processor.NewStore("more", serde.String(), serde.String()))},
 		"keyed by Int64":         {timer, processor.Uses(processor.NewStore("counts", serde.Int64(), serde.Int64()))},
 		"by wall clock, keyed b": {store, processor.OnTimer(processor.NewTimer("due", processor.WallClock, serde.String()), announce)},
 	} {
@@ -198,7 +197,36 @@ func TestAnUpgradeThatWouldLoseAProcessorsStateIsRefused(t *testing.T) {
 		if err := d.Restart(operatortest.Build(t, between(ignore, opts...))); refusal == "" {
 			operatortest.Must(t, err)
 		} else {
-			operatortest.WantError(t, err, refusal)
+			operatortest.WantError(t, err, refusal, `To "out" would lose records or repeat them`)
 		}
 	}
+}
+
+func TestAStoreThatAProcessorHasDroppedDoesNotComeBackStale(t *testing.T) {
+	echo := func(c keyed, r record) error {
+		c.ForwardRecord(r)
+		return nil
+	}
+	d := operatortest.Start(t, between(echo, processor.Uses(counts)), one)
+	streamstest.Send(d, in, "k", "first")
+	operatortest.WantWrites(t, d, out, "k=first")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, between(echo))))
+	streamstest.Send(d, in, "k", "second")
+	operatortest.WantWrites(t, d, out, "k=second")
+
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, between(echo, processor.Uses(counts)))), "would lose records or repeat them", "topology.FromNow")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, between(echo, processor.Uses(counts), topology.FromNow()))))
+	streamstest.Send(d, in, "k", "third")
+	operatortest.WantWrites(t, d, out, "k=third")
+}
+
+func TestAReleaseIsRefusedIfFillingAStoreWouldRepeatTheCallsOfForEach(t *testing.T) {
+	release := func(opts ...topology.Option) *topology.Builder {
+		b := topology.New()
+		kstream.ForEach(processor.Process(kstream.From(b, in), "p", ignore[keyed], opts...), func(_, _ string) error { return nil })
+		return b
+	}
+	d := operatortest.Start(t, release(), one)
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, release(processor.Uses(counts)))), "ForEach at", "would lose records or repeat them")
+	operatortest.Must(t, d.Restart(operatortest.Build(t, release(processor.Uses(counts), topology.FromNow()))))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/ktable"
 )
 
 var other = topology.NewTopic("other", serde.String(), serde.Int64())
@@ -37,21 +38,29 @@ func TestAnOrderedBacklogMergedInPlaceHasNothingLate(t *testing.T) {
 	}
 }
 
-func TestTopicsMergedInPlaceMustBePartitionedAlike(t *testing.T) {
-	_, err := streamstest.New(operatortest.Build(t, windowsOfBoth()), streamstest.Config{TopicPartitions: map[string]int32{"other": 2}})
-	operatortest.WantError(t, err, "3 and 2 partitions", "use Merge")
-
-	d := operatortest.Start(t, windowsOfBoth(), streamstest.Config{})
-	for partition := range int32(2) {
-		d.SendBytes("other", partition, []byte("key"), make([]byte, 8))
+func TestTopicsMergedInPlaceNeedNotBePartitionedAlike(t *testing.T) {
+	for _, partitions := range []int32{2, 3} {
+		b := topology.New()
+		ktable.To(kstream.Count(kstream.GroupByKey(kstream.MergeInPlace(kstream.From(b, in), kstream.From(b, other)), "by-key"), "counts"), out)
+		d := operatortest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"other": partitions}})
+		streamstest.Send(d, in, "key", 0)
+		for partition := range partitions {
+			d.SendBytes("other", partition, []byte("key"), make([]byte, 8))
+		}
+		operatortest.WantTable(t, d, out, map[string]int64{"key": 1 + int64(partitions)})
 	}
-	operatortest.WantError(t, d.Commit(), "use Merge")
 }
 
-func TestAReleaseMayNotSplitTopicsThatWereMergedInPlace(t *testing.T) {
+func TestAReleaseThatSplitsTopicsThatWereMergedInPlaceRepeatsNothing(t *testing.T) {
 	merged, apart := topology.New(), topology.New()
 	kstream.To(kstream.MergeInPlace(kstream.From(merged, in), kstream.From(merged, other)), out)
 	kstream.To(kstream.From(apart, in), out)
 	kstream.To(kstream.From(apart, other), out)
-	operatortest.WantError(t, start(t, merged).Restart(operatortest.Build(t, apart)), "keep the merged topics as they were")
+	d := start(t, merged)
+	for i, next := range []*topology.Builder{apart, merged, apart} {
+		streamstest.Send(d, in, "a", int64(i))
+		streamstest.Send(d, other, "b", int64(i))
+		operatortest.WantWrites(t, d, out, fmt.Sprint("a=", i), fmt.Sprint("b=", i))
+		operatortest.Must(t, d.Restart(operatortest.Build(t, next)))
+	}
 }

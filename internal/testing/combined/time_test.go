@@ -58,5 +58,5 @@ func TestAReleaseMayNotStartToLookUpASuppressedTable(t *testing.T) {
 		}
 		return b
 	}
-	operatortest.WantError(t, start(t, release(false)).Restart(operatortest.Build(t, release(true))), "store calm", "for a join")
+	operatortest.WantError(t, start(t, release(false)).Restart(operatortest.Build(t, release(true))), `JoinTable "seen" would look up a table that is being filled`)
 }

@@ -25,7 +25,7 @@ var plantedBugs = map[string]checkout.Patch{
 	"a restore stops at an open transaction":   inProtocol("recovery.go", "{ListEnds, ", "{map[bool]ReadKind{false: ListEnds, true: ListStable}[BUG], "),
 	"the ends are read before the checkpoints": inProtocol("recovery.go", "return []Read{", "if BUG { return []Read{{ListStarts, inputs, &r.starts}, {Kind: ListEnds, Topics: append(r.layout.Changelogs(), inputs...), Into: &r.ends}, {Kind: ReadMeta}} }; return []Read{"),
 	"an old disk misses a tombstone":           inProtocol("recovery.go", "	return state.Changelog{", "if BUG { return state.Changelog{End: r.ends[id.In(store.Changelog)], DeleteRetention: 1 << 62} }; return state.Changelog{"),
-	"a recovery forgets the watermarks":        inProtocol("recovery.go", "	return s, nil", "if BUG { s.From.Times = nil }; return s, nil"),
+	"a recovery forgets the watermarks":        inProtocol("recovery.go", "	return s, r.resumeBackfills(", "if BUG { s.From.Times = nil }; return s, r.resumeBackfills("),
 }
 
 func inProtocol(file, old, text string) checkout.Patch {
