@@ -112,7 +112,7 @@ func (g copartitioner) checkCopartitioned() []error {
 
 // reroute sends the sources whose keys have moved through their optional shuffles.
 func (g copartitioner) reroute(routes map[string]Route) (changed bool) {
-	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Kind == Source }) {
+	for _, s := range g.sourceSteps() {
 		route, moved := routes[s.Name]
 		if !moved {
 			continue

@@ -60,6 +60,10 @@ func (g *Graph) stepsWhere(match func(*Step) bool) []*Step {
 	return slices.DeleteFunc(slices.Clone(g.steps), func(s *Step) bool { return !match(s) })
 }
 
+func (g *Graph) sourceSteps() []*Step {
+	return g.stepsWhere(func(s *Step) bool { return s.Kind == Source })
+}
+
 func (g *Graph) entries(sub int) []*Step {
 	return g.stepsWhere(func(s *Step) bool { return s.sub == sub && s.isEntry() })
 }

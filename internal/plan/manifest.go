@@ -159,6 +159,11 @@ func (d Definition) among(topics []string) string {
 	return ""
 }
 
+// overlap reports whether two lists have a topic in common.
+func overlap(topics, others []string) bool {
+	return slices.ContainsFunc(topics, func(topic string) bool { return slices.Contains(others, topic) })
+}
+
 // An Encoding is what is known of the bytes that a serde writes. Either part is
 // empty if it is not known, and then stands in the way of no upgrade.
 type Encoding struct {

@@ -171,7 +171,7 @@ type SourceTopic struct {
 
 // Sources lists them.
 func (g *Graph) Sources() (all []SourceTopic) {
-	for _, s := range g.stepsWhere(func(s *Step) bool { return s.Kind == Source }) {
+	for _, s := range g.sourceSteps() {
 		_, table := s.latestTables()
 		all = append(all, SourceTopic{
 			Name: s.Name, Table: table || s.isTable(), Stateful: g.stateful(s) || s.Timed(), Checked: s.checked(), Ordered: s.checked() && !table,

@@ -42,7 +42,7 @@ func (r *reviser) compareOutputs() (all []*outputRevision) {
 		}
 		return byName[name]
 	}
-	for _, s := range r.stepsWhere(func(s *Step) bool { return (s.Kind == Sink || s.Kind == Router) && s.underTable() }) {
+	for _, s := range r.stepsWhere(func(s *Step) bool { return s.isOutput() && s.underTable() }) {
 		out := of(s.outputName())
 		out.sinks = append(out.sinks, s)
 	}
@@ -95,7 +95,7 @@ func (r *reviser) decideOutput(out *outputRevision) {
 	for _, sink := range out.sinks {
 		for _, old := range out.had {
 			if now := r.outputDefinition(sink); old.Keys.differs(now.Keys) {
-				r.refusals = append(r.refusals, fmt.Errorf("%s holds keys encoded as %s and would now have them as %s; keep the key's serde and schema as they were", now.Label(), old.Keys, now.Keys))
+				r.refuse("%s holds keys encoded as %s and would now have them as %s; keep the key's serde and schema as they were", now.Label(), old.Keys, now.Keys)
 			}
 		}
 		if from := r.emptyBefore(sink); from != nil && len(out.had) > 0 && (r.existed(from) || from.Kind == Source || r.filling(from)) {
@@ -167,7 +167,7 @@ func (r *reviser) rewrite(out *outputRevision) {
 		case len(out.had) == 0:
 			r.demand.add(sink)
 		case slices.ContainsFunc(sink.dataSources(), r.filling):
-			r.refusals = append(r.refusals, fmt.Errorf("%s would repeat the changes to a table that must be built again", sink.label()))
+			r.refuse("%s would repeat the changes to a table that must be built again", sink.label())
 		default:
 			out.due = "" // a stream cannot take back what it has had
 		}
@@ -252,7 +252,7 @@ func (r *reviser) sweepOf(out *outputRevision, record Output) task.Sweep {
 	mixed := slices.ContainsFunc(r.steps, func(s *Step) bool { return s.Kind == Sink && s.Name == out.name && !s.Table })
 	// The windows of records that have expired can be neither derived nor wrong.
 	past := slices.ContainsFunc(out.sinks, func(s *Step) bool {
-		return s.windowed() && (Definition{Inputs: sourceTopics(s)}).among(r.Expired) != ""
+		return s.windowed() && overlap(sourceTopics(s), r.Expired)
 	})
 	before := r.before.Outputs[out.name].Staging
 	switch {

@@ -102,7 +102,7 @@ func sameRoute(a, b Route) bool { return reflect.DeepEqual(a, b) }
 // compareRoutes returns the routes that the inputs need. Those that begin have no Version.
 func (r *reviser) compareRoutes() map[string]Route {
 	routes := maps.Clone(r.before.Routes)
-	for _, source := range r.stepsWhere(func(s *Step) bool { return s.Kind == Source }) {
+	for _, source := range r.sourceSteps() {
 		group := r.placementGroup(source)
 		if source != group[0] || !r.movesKeys(group) {
 			continue
@@ -266,11 +266,11 @@ func (r *reviser) disordered(b backfillDemand) error {
 
 // checkOrigins refuses to let a table lose the filter on which its rows in the reroute's topic rely.
 func (r *reviser) checkOrigins() {
-	for _, source := range r.stepsWhere(func(s *Step) bool { return s.Kind == Source }) {
+	for _, source := range r.sourceSteps() {
 		route := r.routes[source.Name]
 		tables, only := source.latestTables()
 		if route.Latest && !only && (len(tables) > 0 || route.Seeding) {
-			r.refusals = append(r.refusals, fmt.Errorf("the keys of topic %q have moved while it was read only as a table, so it cannot now be read as a stream", source.Name))
+			r.refuse("the keys of topic %q have moved while it was read only as a table, so it cannot now be read as a stream", source.Name)
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (g *Graph) scheduleOf(m *Manifest) *schedule {
 	for _, step := range g.steps {
 		switch out := m.Outputs[step.outputName()]; {
 		case s.due(step) != Filling || step.holdsStore():
-		case step.Kind != Sink && step.Kind != Router:
+		case !step.isOutput():
 			s.add(step)
 		case out.Staging != nil || s.hold(step, out.KeysFrom) != nil:
 			s.add(step)
@@ -59,7 +59,7 @@ func (s *schedule) due(step *Step) Due {
 		return ""
 	case step.keeps():
 		return s.definitionOf(step).Due
-	case (step.Kind == Sink || step.Kind == Router) && step.underTable():
+	case step.isOutput() && step.underTable():
 		return s.manifest.Outputs[step.outputName()].Due
 	}
 	return ""
@@ -154,8 +154,8 @@ func (s *schedule) number() {
 
 // muted reports whether a stream's output is still the last generation's to write.
 func (s *schedule) muted(sink *Step) bool {
-	return s.manifest.Building != nil && (sink.Kind == Sink || sink.Kind == Router) && !sink.Table &&
-		(Definition{Inputs: s.manifest.Building.Inputs}).among(sourceTopics(sink)) != ""
+	return s.manifest.Building != nil && sink.isOutput() && !sink.Table &&
+		overlap(s.manifest.Building.Inputs, sourceTopics(sink))
 }
 
 // cuts reports whether the tasks stop at cutoffs.
@@ -225,7 +225,7 @@ func (s *Scope) Rescans() (all []Rescan) {
 		if scan.leaf != s.Step || slices.IndexFunc(s.schedule.scans, same) != i {
 			continue
 		}
-		isOutput := scan.end.Kind == Sink || scan.end.Kind == Router
+		isOutput := scan.end.isOutput()
 		holds := isOutput && scan.end.holdable() && s.schedule.manifest.Outputs[scan.end.outputName()].Staging == nil
 		name := scan.end.Op + " " + scan.end.Name
 		all = append(all, Rescan{

@@ -115,7 +115,7 @@ func (s *Scope) TimeCheck() *task.TimeCheck {
 			return
 		}
 		seen[visitation{d, inTable}] = true
-		if d.Kind == Sink || d.Kind == Router {
+		if d.isOutput() {
 			outputs = append(outputs, d.Name)
 		}
 		for _, child := range d.Children {

@@ -73,6 +73,9 @@ type Step struct {
 // isEntry reports whether the step's records come straight from Kafka.
 func (s *Step) isEntry() bool { return s.Kind == Source || s.Shuffled }
 
+// isOutput reports whether the step writes to topics of the user's.
+func (s *Step) isOutput() bool { return s.Kind == Sink || s.Kind == Router }
+
 // lookedUp reports whether a join reads this table, or one derived from it.
 func (s *Step) lookedUp() bool {
 	return slices.ContainsFunc(s.Children, func(c *Step) bool {
