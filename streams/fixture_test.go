@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/internal/testing/leakcheck"
 	"github.com/weirstreams/weir/serde"
@@ -135,14 +136,20 @@ type run struct {
 	err    error
 }
 
-func (f *fixture) start(define func(*topology.Builder)) *run {
+func (f *fixture) app(define func(*topology.Builder)) *streams.App {
 	f.t.Helper()
 	b := topology.New()
 	define(b)
-	plan, err := b.Build()
+	built, err := b.Build()
 	f.check(err)
-	app, err := streams.New(plan, f.config)
+	app, err := streams.New(built, f.config)
 	f.check(err)
+	return app
+}
+
+func (f *fixture) start(define func(*topology.Builder)) *run {
+	f.t.Helper()
+	app := f.app(define)
 	ctx, cancel := context.WithCancel(f.t.Context())
 	r := &run{App: app, f: f, cancel: cancel, done: make(chan struct{})}
 	go func() {
@@ -225,14 +232,15 @@ func (r *run) reaches(topic string, want map[string]string) {
 // repartition topics, and of any other topic that it has offsets for.
 func (f *fixture) drained() bool {
 	ctx := f.t.Context()
-	offsets, err := f.Admin.FetchOffsets(ctx, f.config.AppID)
+	group := plan.GenerationID(f.config.AppID, f.config.Generation)
+	offsets, err := f.Admin.FetchOffsets(ctx, group)
 	if err != nil || len(offsets) == 0 {
 		return false
 	}
 	all, err := f.Admin.ListTopics(ctx)
 	f.check(err)
 	inputs := slices.DeleteFunc(all.Names(), func(topic string) bool {
-		repartition := strings.HasPrefix(topic, f.config.AppID) && strings.HasSuffix(topic, "-repartition")
+		repartition := strings.HasPrefix(topic, group+"-") && strings.HasSuffix(topic, "-repartition")
 		return topic != f.Prefix+"in" && !repartition && offsets[topic] == nil
 	})
 	ends, err := f.Admin.ListEndOffsets(ctx, inputs...)

@@ -64,7 +64,7 @@ func TestKafkaAChangedGraceReopensNoWindowAndLosesNoResult(t *testing.T) {
 
 	f.config.StateDir = t.TempDir()
 	lowered := f.start(f.topPages(0))
-	lowered.logs("stop the instances of the other release")
+	lowered.logs(waitsForRelease)
 	app.stop()
 	f.click(0, "cart", 250)
 	lowered.until("the windows are ranked", func() bool { return len(f.table("out")) == 4 })

@@ -1,6 +1,7 @@
 package streams_test
 
 import (
+	"hash/crc32"
 	"strconv"
 	"strings"
 	"testing"
@@ -36,9 +37,9 @@ func purgedOutput(t *testing.T, advice string) *fixture {
 
 func TestKafkaATableOutputThatLosesRowsStopsTheApp(t *testing.T) {
 	t.Run("and it is built again", func(t *testing.T) {
-		f := purgedOutput(t, "under a new AppID and with new output topics")
-		f.config.AppID += "2"
-		f.start(f.copyingTable("out2")).reaches("out2", map[string]string{"a": "1", "b": "2"})
+		f := purgedOutput(t, higherGeneration)
+		f.config.Generation = 2
+		f.start(f.copyingTable("out")).settles("out", map[string]string{"a": "1", "b": "2"})
 	})
 	t.Run("and it was meant to expire", func(t *testing.T) {
 		f := purgedOutput(t, "ktable.ToStream and kstream.To")
@@ -53,6 +54,7 @@ func TestKafkaRecordsFromBeforeTheAppMayBeDeletedFromItsOutput(t *testing.T) {
 	f := setup(t, 1)
 	f.CreateTopic(t, "out", 1, "cleanup.policy=compact,delete")
 	f.send("out", "old=1")
+	f.config.ExistingRows = streams.Share
 	app := f.start(f.copyingTable("out"))
 	app.ready()
 	app.stop()
@@ -97,33 +99,46 @@ func (r reversed) Decode(src []byte) (string, error) {
 	return string(key), nil
 }
 
-func TestKafkaKeysThatWouldLeaveStaleRowsInAnOutputAreRefused(t *testing.T) {
-	for name, test := range map[string]struct {
-		keys        serde.Serde[string]
-		partitioner topology.Partitioner
-		says        string
-	}{
-		"a schema that reads them otherwise": {reversed{framed{plain: serde.String()}, "2"}, topology.Murmur2(), "does not fit this key"},
-		"another partitioner":                {reversed{framed{plain: serde.String()}, "1"}, topology.CRC32(), "would now place them by CRC32"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := setup(t, 1)
-			f.config.OnFailure = streams.FailurePolicy{Undecodable: streams.Skip, UserError: streams.Skip}
-			writing := func(keys serde.Serde[string], by topology.Partitioner) func(*topology.Builder) {
-				return func(b *topology.Builder) {
-					ktable.To(ktable.From(b, f.topic("in")), topology.NewTopic(f.Prefix+"out", keys, serde.String(), topology.PartitionedBy(by)))
-				}
-			}
-			before := writing(reversed{framed{plain: serde.String()}, "1"}, topology.Murmur2())
-			f.send("in", "ab=1")
-			app := f.start(before)
-			app.reaches("out", map[string]string{"1ab": "1"})
-			app.stop()
+func (f *fixture) copyingTableAs(keys serde.Serde[string], by topology.Partitioner) func(*topology.Builder) {
+	return func(b *topology.Builder) {
+		ktable.To(ktable.From(b, f.topic("in")), topology.NewTopic(f.Prefix+"out", keys, serde.String(), topology.PartitionedBy(by)))
+	}
+}
 
-			f.send("in", "ab=2")
-			wantIs(t, f.start(writing(test.keys, test.partitioner)).fails(test.says, "Undo the change"), streams.ErrIncompatible)
-			f.start(before).reaches("out", map[string]string{"1ab": "2"})
-		})
+func TestKafkaAKeySchemaThatWouldLeaveStaleRowsInAnOutputIsRefused(t *testing.T) {
+	f := setup(t, 1)
+	f.config.OnFailure = streams.FailurePolicy{Undecodable: streams.Skip, UserError: streams.Skip}
+	before := f.copyingTableAs(reversed{framed{plain: serde.String()}, "1"}, topology.Murmur2())
+	f.send("in", "ab=1")
+	app := f.start(before)
+	app.reaches("out", map[string]string{"1ab": "1"})
+	app.stop()
+
+	f.send("in", "ab=2")
+	after := f.copyingTableAs(reversed{framed{plain: serde.String()}, "2"}, topology.Murmur2())
+	wantIs(t, f.start(after).fails("does not fit this key", "Undo the change"), streams.ErrIncompatible)
+	f.start(before).reaches("out", map[string]string{"1ab": "2"})
+}
+
+func TestKafkaAnotherPartitionerOnAnOutputMovesItsRows(t *testing.T) {
+	f := setup(t, 3)
+	f.send("in", numbered(30, "x")...)
+	app := f.start(f.copyingTableAs(serde.String(), topology.Murmur2()))
+	app.reaches("out", asTable(numbered(30, "x")))
+	app.stop()
+
+	f.send("in", numbered(15, "y")...)
+	app = f.start(f.copyingTableAs(serde.String(), topology.CRC32()))
+	app.changed()
+	rows := f.placedRows("out")
+	for key, value := range asTable(numbered(30, "x"), numbered(15, "y")) {
+		at := placedKey{int32(crc32.ChecksumIEEE([]byte(key)) % 3), key}
+		if rows[at] != value {
+			t.Errorf("%v is %q, want %q", at, rows[at], value)
+		}
+	}
+	if len(rows) != 30 {
+		t.Errorf("the output has %d rows for 30 keys: %v", len(rows), rows)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -95,7 +94,7 @@ func TestKafkaARowLeavesItsOldGroupUnderANewGroupingFunction(t *testing.T) {
 	}
 }
 
-func TestKafkaTwoInstancesNoticeKeyHeadersThatNeitherSeesTogether(t *testing.T) {
+func TestKafkaKeysUnderTwoHeadersMeetThoughNoInstanceSeesBoth(t *testing.T) {
 	f := setup(t, 2)
 	f.CreateTopic(t, "other", 2)
 	read := func(b *topology.Builder, name string) topology.Table[string, string] {
@@ -113,28 +112,23 @@ func TestKafkaTwoInstancesNoticeKeyHeadersThatNeitherSeesTogether(t *testing.T) 
 		{Topic: f.Prefix + "in", Partition: 1, Key: []byte("\x00\x00\x00\x00\x01k"), Value: []byte("l")},
 		{Topic: f.Prefix + "other", Partition: 0, Key: []byte("\x00\x00\x00\x00\x02k"), Value: []byte("r")},
 	}, kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	for _, app := range []*run{first, second} {
-		_ = app.fails("schema id 1", "schema id 2", "wrap either side of the join in ktable.Repartition")
-	}
-
-	f.config.AppID = f.Prefix + "next"
-	f.start(func(b *topology.Builder) {
-		writeText(f, ktable.Join(ktable.Repartition(read(b, "in"), "moved"), read(b, "other"), both), "out2")
-	}).reaches("out2", map[string]string{"k": "lr"})
+	first.settles("out", map[string]string{"k": "lr"})
+	second.stop()
 }
 
-func TestKafkaATableWithKeysUnderTwoSchemaIDsIsWarnedOf(t *testing.T) {
-	f := setup(t, 2)
+func TestKafkaARowUnderANewSchemaIDReplacesTheOldOne(t *testing.T) {
+	f := setup(t, 3)
 	app := f.start(func(b *topology.Builder) {
 		rows := ktable.From(b, topology.NewTopic[string](f.Prefix+"in", framed{serde.String()}, serde.String()))
 		writeText(f, ktable.Count(ktable.GroupBy(rows, "groups", serde.String(), groupOf), "counts"), "out")
 	})
-	for i, id := range []string{"\x01", "\x01", "\x02", "\x03"} {
-		f.send("in", fmt.Sprint("\x00\x00\x00\x00", id, "child", i, "=P0"))
-		app.reaches("out", map[string]string{"P": fmt.Sprint(i + 1)})
-		if got := strings.Count(f.log.String(), `first="schema id 1" second=`); got != min(1, i/2) {
-			t.Fatalf("%d warnings after record %d", got, i)
+	for i, group := range []string{"P", "Q", "R"} {
+		var rows []string
+		for _, row := range numbered(20, group+"0") {
+			rows = append(rows, fmt.Sprintf("\x00\x00\x00\x00%c%s", i+1, row))
 		}
+		f.send("in", rows...)
+		app.settles("out", map[string]string{group: "20"})
 	}
 	app.stop()
 }

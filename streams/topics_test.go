@@ -147,26 +147,6 @@ func TestKafkaADeletedOrReplacedTopicStopsTheApp(t *testing.T) {
 	})
 }
 
-func TestKafkaAnotherPartitionCountIsRefusedUnderState(t *testing.T) {
-	f := countedTwo(t)
-	_, err := f.Admin.CreatePartitions(t.Context(), 1, f.Prefix+"in")
-	f.check(err)
-	wantIs(t, f.start(f.counting).fails("had 1 partitions and now has 2"), streams.ErrIncompatible)
-}
-
-func TestKafkaANewStoreOnInputThatWasReadIsRefusedBeforeAnythingIsMade(t *testing.T) {
-	f := countedTwo(t)
-	err := f.start(func(b *topology.Builder) {
-		records := kstream.From(b, f.topic("in"))
-		f.countByValue(records)
-		kstream.Count(kstream.GroupByKey(records, "by-key"), "more")
-	}).fails("store more is new", "new AppID")
-	wantIs(t, err, streams.ErrIncompatible)
-	if f.exists("app-more-changelog") {
-		t.Error("a topic was created for the refused topology")
-	}
-}
-
 func TestKafkaANamedInstancePicksUpANewBranch(t *testing.T) {
 	f := setup(t, 1)
 	f.config.InstanceID = "pod-0" // so that the broker hands it its old assignment

@@ -1,6 +1,7 @@
 package streams_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,21 +75,20 @@ func together(branches ...func(*topology.Builder)) func(*topology.Builder) {
 	}
 }
 
-func TestKafkaAnUnsafeUpgradeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
+func TestKafkaAReleaseThatNeedsLostHistoryIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	f := setup(t, 1)
-	for _, topic := range []string{"other", "rows", "fresh"} {
+	for _, topic := range []string{"other", "fresh"} {
 		f.CreateTopic(t, topic, 1)
 	}
-	mapping := func(b *topology.Builder) {
-		ktable.To(ktable.MapValues(ktable.From(b, f.topic("rows")), unchanged), f.topic("mapped"))
-	}
-	first := together(f.counting, f.countingKeys, mapping)
+	first := together(f.counting, f.countingKeys)
 	f.send("in", "a=x")
 	f.send("other", "k=v")
 	app := f.start(first)
 	app.reaches("out", map[string]string{"x": "1"})
 	app.reaches("keys", map[string]string{"k": "1"})
 	app.stop()
+	f.deleteRecords("in", 1)
+	f.deleteRecords("other", 1)
 
 	// A start that went on would have work, a topic to repair and others to create.
 	f.send("in", "b=x")
@@ -97,31 +97,34 @@ func TestKafkaAnUnsafeUpgradeIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 		ktable.To(ktable.Repartition(ktable.From(b, f.topic("fresh")), "moved"), f.topic("fresh-out"))
 	}
 	in := func(b *topology.Builder) topology.Stream[string, string] { return kstream.From(b, f.topic("in")) }
-	before := f.snapshot()
-	for words, release := range map[string]func(*topology.Builder){
-		"repartition by-key is new": together(f.counting, mapping, func(b *topology.Builder) {
-			f.countByKey(kstream.Rekey(kstream.From(b, f.topic("other")), serde.String(), valueOf))
-		}),
-		"store more is new": together(f.countingKeys, mapping, func(b *topology.Builder) {
+	more := func(opts ...topology.Option) func(*topology.Builder) {
+		return together(f.countingKeys, func(b *topology.Builder) {
 			records := in(b)
 			f.countByValue(records)
-			kstream.Count(kstream.GroupByKey(records, "again"), "more")
+			writeText(f, kstream.Count(kstream.GroupByKey(records, "again"), "more", opts...), "more")
+		})
+	}
+	before := f.snapshot()
+	for words, release := range map[string]func(*topology.Builder){
+		`GroupByKey "by-key" is new`: together(f.counting, func(b *topology.Builder) {
+			f.countByKey(kstream.Rekey(kstream.From(b, f.topic("other")), serde.String(), valueOf))
 		}),
-		"store counts is gone": together(f.countingKeys, mapping, func(b *topology.Builder) { kstream.To(in(b), f.topic("copy")) }),
-		"mapped was built by MapValues(": together(f.counting, f.countingKeys, func(b *topology.Builder) {
-			ktable.To(ktable.From(b, f.topic("rows")), f.topic("mapped"))
-		}),
-		"store counts holds keys encoded as plain bytes": together(f.countingKeys, mapping, func(b *topology.Builder) {
+		"give it the option topology.FromNow": more(),
+		"store counts is gone":                together(f.countingKeys, func(b *topology.Builder) { kstream.To(in(b), f.topic("copy")) }),
+		"holds keys encoded as plain bytes": together(f.countingKeys, func(b *topology.Builder) {
 			kstream.Count(kstream.GroupBy(in(b), "by-value", serde.JSON[string](), valueOf), "counts")
 		}),
 		"may belong to another program": together(),
 	} {
-		wantIs(t, f.start(together(release, fresh)).fails(words, "new AppID"), streams.ErrIncompatible)
+		_, err := f.app(together(release, fresh)).Plan(t.Context())
+		wantError(t, err, words)
+		wantIs(t, f.start(together(release, fresh)).fails(words), streams.ErrIncompatible)
 		f.wantSnapshot(before)
 	}
 
-	app = f.start(first)
-	app.reaches("out", map[string]string{"x": "2"})
+	app = f.start(more(topology.FromNow()))
+	app.settles("out", map[string]string{"x": "2"})
+	app.settles("more", map[string]string{"b": "1"})
 	app.stop()
 }
 
@@ -209,8 +212,7 @@ func TestKafkaAnInputThatMovedOnWhileItsBranchWasOutIsNotSkipped(t *testing.T) {
 	app.stop()
 
 	f.send("other", "k=2", "k=3")
-	copying := func(b *topology.Builder) { kstream.To(kstream.From(b, f.topic("other")), f.topic("copy")) }
-	wantIs(t, f.start(together(f.counting, copying)).fails("store key-counts is gone"), streams.ErrIncompatible)
+
 	f.deleteRecords("other", 2)
 	wantIs(t, f.start(both).fails(`other" partition 0 no longer has offset 1`), streams.ErrDataLoss)
 }
@@ -237,7 +239,8 @@ func TestKafkaOfTwoReleasesThatRaceForTheManifestTheSecondIsCheckedAgainstTheFir
 		f, winner, loser := race(t, func(f *fixture, b *topology.Builder) {
 			kstream.ToTable(kstream.Repartition(kstream.From(b, f.topic("other")), "moved"), "latest")
 		})
-		wantIs(t, loser.fails("store key-counts is gone"), streams.ErrIncompatible)
+		loser.logs(waitsForRelease)
+		loser.stop()
 		winner.stop()
 		f.send("other", "k=v")
 		winner = f.start(together(f.counting, f.countingKeys))
@@ -249,9 +252,11 @@ func TestKafkaOfTwoReleasesThatRaceForTheManifestTheSecondIsCheckedAgainstTheFir
 		loser.logs("a branch that this release does not have")
 		winner.stop()
 		loser.stop()
-		_ = f.start(func(b *topology.Builder) {
+		plan, err := f.app(func(b *topology.Builder) {
 			kstream.From(b, f.topic("other"))
 			kstream.From(b, f.topic("third"))
-		}).fails("store key-counts is gone", "repartition moved is gone")
+		}).Plan(t.Context())
+		f.check(err)
+		wantError(t, errors.New(plan.String()), "store key-counts: drop", "repartition moved: drop")
 	})
 }

@@ -73,7 +73,7 @@ func (w *changeWatch) run() {
 		}
 		switch {
 		case w.alive.Err() != nil:
-		case retry.Transient(err): // which the audit meets too, and reports
+		case retry.Transient(err) && !reloads(err): // which the audit meets too, and reports
 			w.Log.Debug("could not follow the meta topic", "cause", err)
 		case err != nil:
 			w.interrupt(err)

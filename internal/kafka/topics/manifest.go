@@ -110,6 +110,10 @@ func (m *manifestStore) write(ctx context.Context, r *revision, found map[string
 			}
 		}
 		next.Topics[topic] = record
+		if out, written := next.Outputs[topic]; written && out.Partitions == 0 && m.roles[topic].table() { // it has just been created
+			out.Partitions = d.Partitions
+			next.Outputs[topic] = out
+		}
 	}
 	if bytes.Equal(next.Record("").Value, m.current.Record("").Value) {
 		return nil

@@ -1,0 +1,173 @@
+package streams_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
+	"github.com/weirstreams/weir/serde"
+	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
+	"github.com/weirstreams/weir/topology/ktable"
+)
+
+// generation starts one with a disk of its own.
+func (f *fixture) generation(n int, define func(*topology.Builder)) *run {
+	f.config.Generation, f.config.StateDir = n, f.t.TempDir()
+	return f.start(define)
+}
+
+func (r *run) handsOver() {
+	r.f.t.Helper()
+	kafkatest.Eventually(r.f.t, "the last generation stops", r.ended)
+	r.f.check(r.err)
+}
+
+// marking counts rows by their values with a mark, so that two releases have no key in common.
+func (f *fixture) marking(mark string) func(*topology.Builder) {
+	return func(b *topology.Builder) {
+		marked := ktable.GroupBy(ktable.From(b, f.topic("in")), "by-value", serde.String(), func(_, v string) (string, bool) { return v + mark, true })
+		writeText(f, ktable.Count(marked, "counts"), "out")
+	}
+}
+
+func TestKafkaAGenerationTakesOverATableAndCleansUp(t *testing.T) {
+	f := setup(t, 2)
+	f.send("in", numbered(40, "x")...)
+	first := f.start(f.marking("1"))
+	first.reaches("out", map[string]string{"x1": "40"})
+
+	f.config.Generation, f.config.InternalPartitions = 2, 5
+	f.wantPlan(f.marking("2"), "build everything beside generation 1", "create topic app.g2-counts-changelog")
+	second := f.generation(2, f.marking("2"))
+	f.send("in", numbered(10, "y")...)
+	first.handsOver()
+	second.settles("out", map[string]string{"x2": "30", "y2": "10"})
+	second.until("the first one's topics are gone", func() bool { return !f.exists("app-counts-changelog") && !f.exists("app-by-value-repartition") })
+	ends, err := f.Admin.ListEndOffsets(t.Context(), f.Prefix+"app.g2-counts-changelog")
+	f.check(err)
+	if got := len(ends[f.Prefix+"app.g2-counts-changelog"]); got != 5 {
+		t.Errorf("the new store has %d partitions", got)
+	}
+	if got := second.Status().Generation; got != 2 {
+		t.Errorf("the status has generation %d", got)
+	}
+	wantIs(t, f.generation(1, f.marking("1")).fails("generation 2 has taken over"), streams.ErrIncompatible)
+
+	second.stop()
+	f.send("in", numbered(40, "z")...)
+	last := f.generation(5, f.marking("5"))
+	last.settles("out", map[string]string{"z5": "40"})
+	last.until("the second one's topics are gone", func() bool { return !f.exists("app.g2-meta") && !f.exists("app.g2-counts-changelog") })
+	wantIs(t, f.generation(2, f.marking("2")).fails("generation 5 has taken over"), streams.ErrIncompatible)
+}
+
+// numbering writes each record with its count so far, which shows a gap or a repeat in the state too.
+func (f *fixture) numbering(b *topology.Builder) {
+	records := kstream.From(b, f.topic("in"))
+	kstream.To(records, f.topic("copy"))
+	byValue := kstream.WithKeySerde(kstream.Rekey(records, serde.String(), valueOf), serde.String())
+	kstream.To(kstream.Repartition(byValue, "moved"), f.topic("moved"))
+	f.countByKey(records)
+}
+
+func TestKafkaAStreamHasNoGapAndNoRepeatAcrossATakeover(t *testing.T) {
+	f := setup(t, 3)
+	sent := 0
+	feed := func() {
+		var batch []string
+		for range 20 {
+			batch = append(batch, fmt.Sprint(sent%20, "=", sent))
+			sent++
+		}
+		f.send("in", batch...)
+	}
+	running := f.start(f.numbering)
+	running.ready()
+	for n := 2; n <= 3; n++ {
+		feed()
+		next := f.generation(n, f.numbering)
+		next.until("the last generation has stopped", func() bool { feed(); return running.ended() })
+		running.handsOver()
+		running = next
+		running.until("it has taken over", func() bool { feed(); return running.Status().Change == nil })
+	}
+	running.settles("keys", asTable(numbered(20, fmt.Sprint(sent/20))))
+	for _, topic := range []string{"copy", "moved"} {
+		values := map[string]bool{}
+		records := f.read(topic)
+		for _, r := range records {
+			values[string(r.Value)] = true
+		}
+		if len(values) != sent || len(records) != sent {
+			t.Errorf("%s has %d records with %d values, and %d were sent", topic, len(records), len(values), sent)
+		}
+	}
+}
+
+func TestKafkaEachWindowIsWrittenOnceAcrossATakeover(t *testing.T) {
+	f := setup(t, 2)
+	want, second := map[string]string{}, 0
+	feed := func() {
+		if second < 50*60 {
+			f.click(0, "home", second)
+			f.click(1, "home", second)
+			if second += 20; second%60 == 20 && second > 60 {
+				want[fmt.Sprint("home@", second/60-1)] = "6"
+			}
+		}
+	}
+	first := f.start(f.clicksByMinute())
+	first.until("a window has closed", func() bool { feed(); return len(want) > 1 && f.exists("out") && len(f.table("out")) > 0 })
+	next := f.generation(2, f.clicksByMinute())
+	next.until("the last generation has stopped", func() bool { feed(); return first.ended() })
+	for range 7 {
+		feed()
+	}
+	next.settles("out", want)
+	if got := len(f.read("out")); got != len(want) {
+		t.Errorf("%d windows were written as %d records", len(want), got)
+	}
+}
+
+func TestKafkaTheLastGenerationServesWhileTheNextIsHeldUp(t *testing.T) {
+	f := setup(t, 1)
+	f.send("in", "a=x")
+	first := f.start(f.marking("1"))
+	first.reaches("out", map[string]string{"x1": "1"})
+
+	held := make(chan struct{})
+	next := f.generation(2, func(b *topology.Builder) {
+		rows := ktable.Filter(ktable.From(b, f.topic("in")), func(k, _ string) bool {
+			if k == "a" {
+				<-held
+			}
+			return true
+		})
+		writeText(f, ktable.Count(ktable.GroupBy(rows, "by-value", serde.String(), valueOf), "counts"), "out")
+	})
+	next.until("it builds", func() bool { c := next.Status().Change; return c != nil && c.Stages > 0 })
+	f.send("in", "b=x")
+	first.holds("out", map[string]string{"x1": "2"})
+	if got := slices.Collect(maps.Keys(f.table("out"))); len(got) != 1 {
+		t.Errorf("the output has the keys %q before the takeover", got)
+	}
+	close(held)
+	first.handsOver()
+	next.settles("out", map[string]string{"x": "2"})
+}
+
+func TestKafkaAGenerationOnInputsThatHaveLostRecordsNeedsAStart(t *testing.T) {
+	f := setup(t, 1)
+	f.send("in", "a=x", "b=y")
+	app := f.start(f.counting)
+	app.reaches("out", map[string]string{"x": "1", "y": "1"})
+	app.stop()
+	f.deleteRecords("in", 1)
+	wantIs(t, f.generation(2, f.counting).fails("no longer has all the records", "--start earliest"), streams.ErrIncompatible)
+	f.config.Start = streams.AtEarliest()
+	f.generation(2, f.counting).settles("out", map[string]string{"y": "1"})
+}
