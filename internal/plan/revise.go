@@ -16,21 +16,21 @@ type Facts struct {
 	Occupied   []string // the table outputs that hold rows, and that the manifest does not know
 
 	// What has ended the last run, if it had the manifest's version.
-	Misplaced *task.Misplaced
-	Stale     *Stale
+	Misplaced *task.MisplacedError
+	Stale     *StaleError
 
 	Existing Existing
 	Retired  []string // the steps that the user has given up
 }
 
-// Stale says that an input may have lost tombstones before they were read.
-type Stale struct {
+// A StaleError says that an input may have lost tombstones before they were read.
+type StaleError struct {
 	Topic string
 	At    int64 // the wall time, in Unix milliseconds
 	Cause string
 }
 
-func (s *Stale) Error() string { return fmt.Sprintf("topic %q %s", s.Topic, s.Cause) }
+func (s *StaleError) Error() string { return fmt.Sprintf("topic %q %s", s.Topic, s.Cause) }
 
 // Existing says what becomes of the rows that an app finds in a table's output.
 type Existing int

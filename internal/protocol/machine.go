@@ -135,7 +135,7 @@ var ErrOutOfRange = errors.New("the position is out of range")
 func (m *Machine) TaskFailed(id TaskID, err error) {
 	switch bad, ok := errors.AsType[*task.RecordError](err); {
 	case errors.Is(err, ErrOutOfRange):
-	case ok && !errors.As(err, new(*task.Misplaced)) && !id.Sub.ReadsRepartition(bad.Topic):
+	case ok && !errors.As(err, new(*task.MisplacedError)) && !id.Sub.ReadsRepartition(bad.Topic):
 		m.Halts[id] = bad
 	default:
 		m.exit(Exit{Err: err})

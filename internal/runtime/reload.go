@@ -59,8 +59,8 @@ func reloads(err error) bool {
 }
 
 func troubleOf(err error, version int) (t topics.Trouble) {
-	t.Misplaced, _ = errors.AsType[*task.Misplaced](err)
-	t.Stale, _ = errors.AsType[*plan.Stale](err)
+	t.Misplaced, _ = errors.AsType[*task.MisplacedError](err)
+	t.Stale, _ = errors.AsType[*plan.StaleError](err)
 	if t.Misplaced != nil || t.Stale != nil {
 		t.Version = version
 	}

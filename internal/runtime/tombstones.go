@@ -12,7 +12,7 @@ import (
 	"github.com/weirstreams/weir/internal/protocol"
 )
 
-// checkTombstones returns a plan.Stale if a table's input may have lost a deletion that the task has
+// checkTombstones returns a plan.StaleError if a table's input may have lost a deletion that the task has
 // not seen. Kafka leaves only a gap in the offsets, as it does for any record that compaction takes.
 // So it takes both such a gap, and unread records that may be older than the topic keeps a tombstone.
 func (r *recovery) checkTombstones(ctx context.Context, id protocol.TaskID, resume protocol.Resumption) error {
@@ -30,7 +30,7 @@ func (r *recovery) checkTombstones(ctx context.Context, id protocol.TaskID, resu
 			return err
 		})
 		if err == nil && gap {
-			err = &plan.Stale{Topic: topic, At: now.UnixMilli(), Cause: fmt.Sprintf(
+			err = &plan.StaleError{Topic: topic, At: now.UnixMilli(), Cause: fmt.Sprintf(
 				"keeps a tombstone for %v, and partition %d has been compacted in the %v since it was last read to its end, so deletions may have been missed",
 				kept, id.Partition, unread.Round(time.Second))}
 		}

@@ -100,15 +100,15 @@ func quotedSize(text []byte) int {
 	return len(text)
 }
 
-// Misplaced says that a key of a topic may lie in two partitions. It is no fault of the
+// A MisplacedError says that a key of a topic may lie in two partitions. It is no fault of the
 // record, which has had no effect: the app reroutes the input, and then takes it.
-type Misplaced struct {
+type MisplacedError struct {
 	Topic   string
 	NewForm bool // a key is written in another form, as well as or instead of being placed otherwise
 	Cause   string
 }
 
-func (m *Misplaced) Error() string {
+func (m *MisplacedError) Error() string {
 	return fmt.Sprintf("the keys of topic %q have moved: %s", m.Topic, m.Cause)
 }
 
@@ -134,7 +134,7 @@ func (s *Placements) Agree(group, topic string, shown Placed) (Placed, error) {
 	case !before.sameForm(shown):
 		return both, newForm(topic, before, shown)
 	case len(both.By) == 0:
-		return both, &Misplaced{Topic: topic, Cause: "no one partitioner has placed them all, so partitions were added or a producer has another"}
+		return both, &MisplacedError{Topic: topic, Cause: "no one partitioner has placed them all, so partitions were added or a producer has another"}
 	case s.seen == nil:
 		s.seen = map[string]Placed{}
 	}
@@ -146,7 +146,7 @@ func (s *Placements) Agree(group, topic string, shown Placed) (Placed, error) {
 }
 
 func newForm(topic string, before, now Placed) error {
-	return &Misplaced{Topic: topic, NewForm: true, Cause: fmt.Sprintf("a key has %s, and earlier ones or their partners had %s", now.form(), before.form())}
+	return &MisplacedError{Topic: topic, NewForm: true, Cause: fmt.Sprintf("a key has %s, and earlier ones or their partners had %s", now.form(), before.form())}
 }
 
 // Narrowed returns a number that grows whenever a group shows something new.
@@ -209,7 +209,7 @@ func (c *PlacementCheck) Check(written, canonical []byte) error {
 		return nil
 	}
 	if form.Opaque && c.joined {
-		return &Misplaced{Topic: c.topic, NewForm: true, Cause: "a key is not written as the join's key serde writes it"}
+		return &MisplacedError{Topic: c.topic, NewForm: true, Cause: "a key is not written as the join's key serde writes it"}
 	}
 	shown, err := c.inputs.NotePlacement(c.group, c.topic, PlacedAt(written, canonical, c.inputs.partition, c.partitions, c.fitting))
 	if err == nil {

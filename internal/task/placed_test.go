@@ -44,7 +44,7 @@ func TestAKeyThatNoKnownPartitionerExplainsHasNoEffect(t *testing.T) {
 	b := topology.New()
 	ktable.To(ktable.Join(ktable.From(b, in), ktable.From(b, other), operatortest.Concat), out)
 	tk := operatortest.StartTask(t, operatortest.Plan(t, b).Subs[0], task.Env{Partitions: map[string]int32{"in": 1000, "other": 1000}})
-	misplaced, ok := errors.AsType[*task.Misplaced](tk.Process(0, operatortest.Log(0, "k=v")...))
+	misplaced, ok := errors.AsType[*task.MisplacedError](tk.Process(0, operatortest.Log(0, "k=v")...))
 	operatortest.WantEqual(t, ok && misplaced.Topic == "in", true)
 	operatortest.WantEqual(t, tk.OpenBytes(), 0)
 }

@@ -67,7 +67,7 @@ func (d *Driver) Expire(topic string) error {
 }
 
 // revise starts a graph under the manifest that it needs, unless it is refused.
-func (d *Driver) revise(g *plan.Graph, misplaced *task.Misplaced) error {
+func (d *Driver) revise(g *plan.Graph, misplaced *task.MisplacedError) error {
 	first := g.Plan(appID)
 	if _, err := d.setPolicy(first); err != nil {
 		return err
@@ -145,7 +145,7 @@ func (d *Driver) start() (err error) {
 
 // followKeys does what an app does when a task fails: it reroutes an input whose keys have moved.
 func (d *Driver) followKeys(err error) error {
-	if misplaced, ok := errors.AsType[*task.Misplaced](err); ok {
+	if misplaced, ok := errors.AsType[*task.MisplacedError](err); ok {
 		return d.revise(d.graph, misplaced)
 	}
 	return err

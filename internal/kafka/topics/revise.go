@@ -22,8 +22,8 @@ import (
 // A Trouble is what has ended a run of some version, and a revision can put right.
 type Trouble struct {
 	Version   int
-	Misplaced *task.Misplaced
-	Stale     *plan.Stale
+	Misplaced *task.MisplacedError
+	Stale     *plan.StaleError
 }
 
 // A survey gathers the facts for a revision of the manifest, and changes nothing.
