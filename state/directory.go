@@ -66,6 +66,22 @@ func openDirectory(files vfs.FS, path string) (*directory, error) {
 	return d, nil
 }
 
+// Remove deletes a state directory. It reports false, and does nothing, if there is none or it is open.
+func Remove(dir string) (removed bool, err error) {
+	if _, err := os.Stat(filepath.Join(dir, "instance.json")); err != nil {
+		return false, nil
+	}
+	d := &directory{path: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+	if locked, err := d.lock.TryLock(); !locked {
+		return false, err
+	}
+	// The label goes first, so that what a crash leaves of the stores is never opened.
+	if err = os.Remove(filepath.Join(dir, "instance.json")); err == nil {
+		err = os.RemoveAll(dir)
+	}
+	return true, errors.Join(err, d.close())
+}
+
 // unusable explains an error of the file system, if there is one.
 func (d *directory) unusable(err error) error {
 	var fix string

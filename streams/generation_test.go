@@ -3,9 +3,12 @@ package streams_test
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
@@ -42,7 +45,9 @@ func TestKafkaAGenerationTakesOverATableAndCleansUp(t *testing.T) {
 
 	f.config.Generation, f.config.InternalPartitions = 2, 5
 	f.wantPlan(f.marking("2"), "build everything beside generation 1", "create topic app.g2-counts-changelog")
+	firstDisk := f.config.StateDir
 	second := f.generation(2, f.marking("2"))
+	secondDisk := f.config.StateDir
 	f.send("in", numbered(10, "y")...)
 	first.handsOver()
 	second.settles("out", map[string]string{"x2": "30", "y2": "10"})
@@ -59,9 +64,16 @@ func TestKafkaAGenerationTakesOverATableAndCleansUp(t *testing.T) {
 
 	second.stop()
 	f.send("in", numbered(40, "z")...)
-	last := f.generation(5, f.marking("5"))
+	f.config.Generation, f.config.StateDir = 5, secondDisk
+	last := f.start(f.marking("5"))
 	last.settles("out", map[string]string{"z5": "40"})
 	last.until("the second one's topics are gone", func() bool { return !f.exists("app.g2-meta") && !f.exists("app.g2-counts-changelog") })
+	if left, _ := filepath.Glob(firstDisk + "/*"); len(left) > 0 {
+		t.Errorf("the first generation has left %q", left)
+	}
+	if left, _ := filepath.Glob(secondDisk + "/*"); len(left) != 1 || !strings.HasSuffix(left[0], ".g5") {
+		t.Errorf("the disk of the second generation and the last has %q", left)
+	}
 	wantIs(t, f.generation(2, f.marking("2")).fails("generation 5 has taken over"), streams.ErrIncompatible)
 }
 
@@ -170,4 +182,26 @@ func TestKafkaAGenerationOnInputsThatHaveLostRecordsNeedsAStart(t *testing.T) {
 	wantIs(t, f.generation(2, f.counting).fails("no longer has all the records", "--start earliest"), streams.ErrIncompatible)
 	f.config.Start = streams.AtEarliest()
 	f.generation(2, f.counting).settles("out", map[string]string{"y": "1"})
+}
+
+func TestKafkaAGenerationWaitsForRecordsThatTheLastLeftOnTheirWay(t *testing.T) {
+	f := setup(t, 1)
+	hook := &clients{}
+	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(hook)}
+	first := f.start(f.numbering)
+	first.ready()
+	hook.pause(f.Prefix + "app-moved-repartition")
+	f.send("in", "a=1")
+	first.holds("copy", map[string]string{"a": "1"})
+	first.stop()
+
+	f.config.ClientOptions = nil
+	next := f.generation(2, f.numbering)
+	f.send("in", "b=2")
+	next.logs("generation 1 to be started once more and hand over")
+	f.generation(1, f.numbering).handsOver()
+	f.config.Generation = 2
+	next.settles("keys", map[string]string{"a": "1", "b": "1"})
+	f.wantHistory("moved", "1=1 2=2")
+	f.wantHistory("copy", "a=1 b=2")
 }

@@ -62,3 +62,24 @@ func tombstoneCleanedAway(t *testing.T) (f *fixture, dir string) {
 	})
 	return f, dir
 }
+
+func TestKafkaARowWhoseTombstoneLeftTheInputDuringAnOutageIsDeleted(t *testing.T) {
+	f := setup(t, 1)
+	for _, setting := range [][2]string{{"cleanup.policy", "compact"}, {"delete.retention.ms", "1"}, {"segment.ms", "100"}, {"min.cleanable.dirty.ratio", "0"}} {
+		f.set("in", setting[0], setting[1])
+	}
+	f.send("in", "a=x", "b=y")
+	app := f.start(f.countingRows("in", "out"))
+	app.reaches("out", map[string]string{"x": "1", "y": "1"})
+	app.stop()
+
+	f.send("in", "a")
+	kafkatest.Eventually(t, "the cleaner has removed the tombstone", func() bool {
+		f.send("in", "c=y") // which closes a segment
+		return !slices.ContainsFunc(f.read("in"), func(r *kgo.Record) bool { return string(r.Key) == "a" })
+	})
+	app = f.start(f.countingRows("in", "out"))
+	app.logs("deletions may have been missed")
+	app.settles("out", map[string]string{"y": "2"})
+	app.stop()
+}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/serde"
@@ -140,3 +142,9 @@ var generationSuffix = regexp.MustCompile(`\.g[1-9][0-9]*$`)
 
 // BaseID is the inverse of GenerationID.
 func BaseID(id string) string { return generationSuffix.ReplaceAllString(id, "") }
+
+// GenerationOf returns the generation that was given to GenerationID.
+func GenerationOf(id string) int {
+	generation, _ := strconv.Atoi(strings.TrimPrefix(generationSuffix.FindString(id), ".g")) // the first has none
+	return max(1, generation)
+}

@@ -42,6 +42,9 @@
 // whenever it has missed a generation. Tasks of an earlier epoch may have been another's
 // meanwhile: they commit nothing, and recover afresh.
 //
+// While the members' plans are of different versions of the manifest, nobody gets a task. In a
+// new version a task takes its place in each input from the last task that read it.
+//
 // # Invariants
 //
 //  1. Outputs, changelogs and checkpoints are committed together or not at all.
@@ -49,6 +52,7 @@
 //  3. No purge is ahead of a committed checkpoint.
 //  4. Work is committed only in the epoch in which its task was started.
 //  5. No task is started or stopped while a transaction is under way.
+//  6. No two versions of the manifest run at once.
 //
 // franz-go's GroupTransactSession would do steps 3 to 5, but it aborts at every revocation
 // and rewinds every partition, and so would stall the tasks that stay.

@@ -103,6 +103,7 @@ func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 		if closeErr := e.db.Close(); closeErr != nil && !errors.Is(err, closeErr) {
 			err = errors.Join(err, closeErr)
 		}
+		a.removeStatesBefore(e.successor)
 	}()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -11,7 +11,9 @@
 //	group     is the consumer group's member; it fetches nothing, and tells the loop of rebalances
 //
 // Smaller ones load global tables, purge and audit the topics, watch for idle partitions
-// and backpressure, and find the end offsets that stream-table joins wait for.
+// and backpressure, and find the end offsets that stream-table joins wait for. A
+// changeWatch follows the meta topic, and takes the tasks through the stages of a change.
+// When the manifest gets another version, all these end, and begin again under its plan.
 //
 // # From fetch to commit
 //

@@ -34,6 +34,8 @@ type env struct {
 	admin  *kadm.Client
 	prober *kgo.Client // for single fetches
 
+	successor int // the generation that has taken over, once that is known
+
 	topics     *topics.Manager
 	layout     protocol.Layout
 	limits     limits

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/state"
 )
 
 // runVersions runs one instance after another on the same stores. Each has the plan of one version
@@ -25,6 +28,9 @@ func runVersions(ctx context.Context, base *env) error {
 		e := &env{App: base.App, id: base.id, memory: base.memory, db: base.db, client: base.client, admin: base.admin}
 		err := prepareTopics(ctx, e, trouble)
 		retired, _ := errors.AsType[*topics.RetiredError](err)
+		if retired != nil {
+			base.successor = retired.Successor
+		}
 		switch {
 		case ctx.Err() != nil:
 			return nil // stopped before it began, which is a clean stop
@@ -50,6 +56,24 @@ func runVersions(ctx context.Context, base *env) error {
 		}
 		e.Log.Info("going on under a new plan", "cause", cause)
 		e.health.change(func() { e.health.view = nil })
+	}
+}
+
+// removeStatesBefore deletes the state directories of the generations that one has taken over from.
+// One that is still open is deleted by its own instance, when that stops.
+func (a *App) removeStatesBefore(generation int) {
+	base := plan.BaseID(a.AppID)
+	entries, _ := os.ReadDir(a.StateDir) // it was read to open the app's own
+	for _, entry := range entries {
+		if plan.BaseID(entry.Name()) != base || plan.GenerationOf(entry.Name()) >= generation {
+			continue
+		}
+		dir := filepath.Join(a.StateDir, entry.Name())
+		if removed, err := state.Remove(dir); err != nil {
+			a.Log.Warn("an earlier generation's state is no longer needed; delete it", "directory", dir, "cause", err)
+		} else if removed {
+			a.Log.Info("deleted an earlier generation's state", "directory", dir)
+		}
 	}
 }
 
@@ -119,6 +143,9 @@ func (e *env) adopt(m *topics.Manager) {
 	e.Plan = m.Plan
 	e.current.Store(m.Plan)
 	e.Metrics.SetPlan(m.Plan)
+	if m.Manifest.Building == nil {
+		e.removeStatesBefore(e.Topics.Generation)
+	}
 	if stages := m.Plan.Change.Stages; stages > 0 {
 		e.health.change(func() {
 			e.health.changing = &ChangeStatus{Stage: 1, Stages: stages, Building: m.Manifest.Building != nil}

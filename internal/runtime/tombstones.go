@@ -19,9 +19,12 @@ func (r *recovery) checkTombstones(ctx context.Context, id protocol.TaskID, resu
 	now := time.Now()
 	for topic, read := range resume.From.Read {
 		kept, compacted := r.topics.Tombstones[topic]
-		unread := now.Sub(time.UnixMilli(max(read.CaughtUp, r.topics.Manifest.Reread[topic])))
+		reread := r.topics.Manifest.Reread[topic]
+		unread := now.Sub(time.UnixMilli(max(read.CaughtUp, reread)))
+		// What is about to be built anew has no row that a lost tombstone would leave behind.
+		anew := reread > read.CaughtUp && resume.From.Version != r.Plan.Change.Version
 		_, moved := resume.MovedFrom[topic]
-		if !compacted || unread <= kept || moved || resume.From.Offsets[topic] == 0 {
+		if !compacted || unread <= kept || moved || anew || resume.From.Offsets[topic] == 0 {
 			continue
 		}
 		rest, gap := kafka.PartitionRange(topic, id.Partition, resume.From.Offsets[topic], resume.Ends[topic]), false
