@@ -142,15 +142,15 @@ func TestKafkaAnotherPartitionerOnAnOutputMovesItsRows(t *testing.T) {
 	}
 }
 
-func TestKafkaAnotherKeySerdeOnATableOutputIsRefused(t *testing.T) {
+func TestKafkaAnotherKeySerdeOnATableOutputNeedsAGeneration(t *testing.T) {
 	f := setup(t, 1)
+	f.send("in", "a=1")
 	app := f.start(f.copyingTable("out"))
-	app.ready()
+	app.reaches("out", map[string]string{"a": "1"})
 	app.stop()
-	err := f.start(func(b *topology.Builder) {
-		ktable.To(ktable.From(b, f.topic("in")), topology.NewTopic(f.Prefix+"out", serde.JSON[string](), serde.String()))
-	}).fails("holds keys encoded as")
-	wantIs(t, err, streams.ErrIncompatible)
+	quoting := f.copyingTableAs(serde.JSON[string](), topology.Murmur2())
+	wantIs(t, f.start(quoting).fails("holds keys encoded as", higherGeneration), streams.ErrIncompatible)
+	f.generation(2, quoting).settles("out", map[string]string{`"a"`: "1"})
 }
 
 func TestRetentionLeavesAnOldStreamInAnOutputThatTheAppCreated(t *testing.T) {
