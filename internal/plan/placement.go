@@ -71,14 +71,23 @@ func (g *Graph) checks(source *Step) bool {
 }
 
 // PlacementCheck returns that of a Source, or nil if it needs none.
-func (s *Scope) PlacementCheck() *task.PlacementCheck {
-	if home := s.Children[0].home; home != nil && home.Opaque {
-		return s.Task.Inputs.CheckForm(s.Name, home.Placed)
-	}
-	if !s.graph.checks(s.Step) || s.Task.Partitions[s.Name] <= 1 {
+func (s *Scope) PlacementCheck() (check *task.PlacementCheck) {
+	switch home := s.Children[0].home; {
+	case home != nil && home.Opaque:
+		check = s.Task.Inputs.CheckForm(s.Name, home.Placed)
+	case !s.graph.checks(s.Step) || s.Task.Partitions[s.Name] <= 1:
 		return nil
+	default:
+		check = s.Task.Inputs.CheckPlacement(s.Name, s.graph.groupName(s.Step), task.Candidates(s.Partitioner), s.Copartitioned)
 	}
-	return s.Task.Inputs.CheckPlacement(s.Name, s.graph.groupName(s.Step), task.Candidates(s.Partitioner), s.Copartitioned)
+	check.Plain = s.plainKeys()
+	return check
+}
+
+// plainKeys asks one of weir's own serdes whether a source's keys can be written in only one way.
+func (s *Step) plainKeys() bool {
+	keys, knows := s.Keys.(interface{ WeirPlainKeys() bool })
+	return knows && keys.WeirPlainKeys()
 }
 
 // A Reroute is what the repartition of a rerouted source needs to know.
@@ -165,6 +174,7 @@ type SourceTopic struct {
 	Checked  bool // a key in two partitions would give a wrong result
 	Ordered  bool // that would be so even after they have been brought together, if they came out of order
 
+	plain       bool
 	partitioner task.Partitioner
 	identify    func(key []byte) ([]byte, error)
 }
@@ -175,7 +185,7 @@ func (g *Graph) Sources() (all []SourceTopic) {
 		_, table := s.latestTables()
 		all = append(all, SourceTopic{
 			Name: s.Name, Table: table || s.isTable(), Stateful: g.stateful(s) || s.Timed(), Checked: s.checked(), Ordered: s.checked() && !table,
-			partitioner: s.Partitioner, identify: s.Identify,
+			plain: s.plainKeys(), partitioner: s.Partitioner, identify: s.Identify,
 		})
 	}
 	return all
@@ -185,7 +195,7 @@ func (g *Graph) Sources() (all []SourceTopic) {
 func (s SourceTopic) PlacedAt(key []byte, partition, n int32) (shown task.Placed, err error) {
 	err = task.Catch(func() error {
 		canonical, err := s.identify(key)
-		shown = task.PlacedAt(key, canonical, partition, n, task.Candidates(s.partitioner))
+		shown = task.PlacedAt(key, canonical, partition, n, task.Candidates(s.partitioner)).OfKeys(s.plain)
 		return err
 	})
 	return shown, err

@@ -26,6 +26,15 @@ func (p Placed) And(other Placed) Placed {
 	return p
 }
 
+// OfKeys corrects the form if the keys are plain: they can be written in only one way, so what
+// looks like a schema id or like JSON is a part of their value.
+func (p Placed) OfKeys(plain bool) Placed {
+	if plain && p.Opaque {
+		p.Form = nil
+	}
+	return p
+}
+
 func (p Placed) sameForm(other Placed) bool {
 	return p.Opaque == other.Opaque && bytes.Equal(p.Form, other.Form)
 }
@@ -72,7 +81,7 @@ func formOf(scratch, written, canonical []byte) Placed {
 	if len(written) > frameSize && written[0] == 0 {
 		form, written = append(form, written[:frameSize]...), written[frameSize:]
 	}
-	for isObject := bytes.HasPrefix(written, []byte("{")); isObject && len(written) > 0; {
+	for isObject := looksLikeObject(written); isObject && len(written) > 0; {
 		size := 1
 		if written[0] == '"' {
 			size = quotedSize(written)
@@ -86,6 +95,13 @@ func formOf(scratch, written, canonical []byte) Placed {
 		written = written[size:]
 	}
 	return Placed{Form: form, Opaque: true}
+}
+
+// looksLikeObject needs more than the brace, which is also how Avro writes -62.
+func looksLikeObject(key []byte) bool {
+	members, opens := bytes.CutPrefix(key, []byte("{"))
+	members = bytes.TrimSpace(members)
+	return opens && bytes.HasPrefix(members, []byte(`"`)) && bytes.HasSuffix(members, []byte("}"))
 }
 
 func quotedSize(text []byte) int {
@@ -173,6 +189,8 @@ func (s *Placements) Of(group string) (Placed, bool) {
 
 // A PlacementCheck proves of each record of an input that its key's state lies in the task.
 type PlacementCheck struct {
+	Plain bool // see Placed.OfKeys
+
 	inputs       *Inputs
 	topic, group string
 	joined       bool          // to another topic, whose keys must be written alike
@@ -196,7 +214,7 @@ func (s *Inputs) CheckForm(topic string, form Placed) *PlacementCheck {
 func (c *PlacementCheck) Check(written, canonical []byte) error {
 	form := formOf(c.scratch, written, canonical)
 	if form.Opaque {
-		c.scratch = form.Form
+		c.scratch, form = form.Form, form.OfKeys(c.Plain)
 	}
 	if c.form != nil && !c.form.sameForm(form) {
 		return newForm(c.topic, *c.form, form)
@@ -211,7 +229,7 @@ func (c *PlacementCheck) Check(written, canonical []byte) error {
 	if form.Opaque && c.joined {
 		return &MisplacedError{Topic: c.topic, NewForm: true, Cause: "a key is not written as the join's key serde writes it"}
 	}
-	shown, err := c.inputs.NotePlacement(c.group, c.topic, PlacedAt(written, canonical, c.inputs.partition, c.partitions, c.fitting))
+	shown, err := c.inputs.NotePlacement(c.group, c.topic, PlacedAt(written, canonical, c.inputs.partition, c.partitions, c.fitting).OfKeys(c.Plain))
 	if err == nil {
 		c.form = &shown
 		c.fitting = slices.DeleteFunc(slices.Clone(c.fitting), func(p Partitioner) bool { return !slices.Contains(shown.By, p.Name) })

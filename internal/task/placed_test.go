@@ -40,6 +40,13 @@ func TestTheFormOfAJSONKeyIsAllButItsValues(t *testing.T) {
 	}
 }
 
+func TestAnAvroKeyThatStartsWithABraceHasTheFormOfAnyOther(t *testing.T) {
+	const frame = "\x00\x00\x00\x00\x07"
+	for _, key := range []string{"\x02", "{", "{\x06a:b"} {
+		operatortest.WantEqual(t, string(task.PlacedAt([]byte(frame+key), []byte("canonical"), 0, 1, nil).Form), frame)
+	}
+}
+
 func TestAKeyThatNoKnownPartitionerExplainsHasNoEffect(t *testing.T) {
 	b := topology.New()
 	ktable.To(ktable.Join(ktable.From(b, in), ktable.From(b, other), operatortest.Concat), out)
