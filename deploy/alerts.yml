@@ -23,8 +23,9 @@ groups:
           summary: "{{ $labels.app_id }} on {{ $labels.instance }} has stopped or hangs"
           description: Read the reason at /healthz, and restart it.
 
+      # A generation that is building is not ready on purpose.
       - alert: WeirNotReady
-        expr: weir_ready == 0
+        expr: weir_ready == 0 unless on (job, instance, app_id) weir_generation_building == 1
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -74,8 +75,9 @@ groups:
 
       - alert: WeirFlushFallingBehind
         expr: >-
-          sum by (job, app_id, sub_topology) (weir_pending_keys) > 10000
-          and sum by (job, app_id, sub_topology) (weir_pending_keys) >= sum by (job, app_id, sub_topology) (weir_pending_keys offset 10m)
+          sum by (job, app_id, sub_topology) (weir_pending_keys unless on (job, instance, app_id) weir_generation_building == 1) > 10000
+          and sum by (job, app_id, sub_topology) (weir_pending_keys unless on (job, instance, app_id) weir_generation_building == 1)
+          >= sum by (job, app_id, sub_topology) (weir_pending_keys offset 10m unless on (job, instance, app_id) weir_generation_building == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -104,6 +106,29 @@ groups:
         annotations:
           summary: "{{ $labels.app_id }} on {{ $labels.instance }} keeps failing to commit"
           description: Nothing is lost, but the work is done again. The log has the cause.
+
+  - name: weir-change
+    rules:
+      # An instance that waits for the last release to stop is ready, and does no work.
+      - alert: WeirChangeWaiting
+        expr: max by (job, app_id) (weir_change_waiting) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} has a release that waits for another"
+          description: The status page and the log say for what. Finish the deployment, or roll it back.
+
+      - alert: WeirChangeStalled
+        expr: >-
+          max by (job, app_id) (weir_change_stage) > 0 unless on (job, app_id) (
+          weir_change_waiting == 1 or changes(weir_change_stage[10m]) > 0 or changes(weir_change_work_done[10m]) > 0
+          or (rate(weir_records_read_total[10m]) > 0 or changes(weir_restore_done_offsets[10m]) > 0)
+          and on (job, instance, app_id) weir_change_stage > 0)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} has a change that stands still in stage {{ $value }}"
+          description: A stage ends when all tasks have ended it. Look for one that has no owner, and read the reasons at /readyz.
 
   - name: weir-data
     rules:

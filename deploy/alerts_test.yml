@@ -181,3 +181,45 @@ tests:
         eval_time: 40m
         exp_samples:
           - {labels: '{alertname="WeirOutputNearLimit"}', value: 1}
+
+  - name: a generation builds beside the one that serves
+    interval: 1m
+    input_series:
+      - {series: 'weir_ready{app_id="shop", instance="b"}', values: 0x40}
+      - {series: 'weir_generation_building{app_id="shop", instance="b"}', values: 1x40}
+      - {series: 'weir_change_stage{app_id="shop", instance="b"}', values: 1x40}
+      - {series: 'weir_change_waiting{app_id="shop", instance="b"}', values: 0x40}
+      - {series: 'weir_records_read_total{app_id="shop", instance="a"}', values: 0+9x40}
+      - {series: 'weir_records_read_total{app_id="shop", instance="b"}', values: 0+900x40}
+      - {series: 'weir_pending_keys{app_id="shop", instance="b"}', values: 20000+900x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: []
+
+  - name: a generation stands still while the last one serves
+    interval: 1m
+    input_series:
+      - {series: 'weir_ready{app_id="shop", instance="b"}', values: 0x40}
+      - {series: 'weir_generation_building{app_id="shop", instance="b"}', values: 1x40}
+      - {series: 'weir_change_stage{app_id="shop", instance="b"}', values: 1x40}
+      - {series: 'weir_change_waiting{app_id="shop", instance="b"}', values: 0x40}
+      - {series: 'weir_records_read_total{app_id="shop", instance="a"}', values: 0+9x40}
+      - {series: 'weir_records_read_total{app_id="shop", instance="b"}', values: 900x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirChangeStalled"}', value: 1}
+
+  - name: a release waits for the last one to stop
+    interval: 1m
+    input_series:
+      - {series: 'weir_ready{app_id="shop", instance="b"}', values: 1x40}
+      - {series: 'weir_change_stage{app_id="shop", instance="b"}', values: 0x40}
+      - {series: 'weir_change_waiting{app_id="shop", instance="b"}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirChangeWaiting"}', value: 1}

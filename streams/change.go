@@ -177,6 +177,8 @@ type ChangeStatus struct {
 	Stage   int    `json:"stage"`
 	Stages  int    `json:"stages"`
 	Waiting string `json:"waiting,omitempty"` // for what, if that is not the app's own tasks
+	// Building says that this generation has yet to take over, for which the instance is NotReady.
+	Building bool `json:"building,omitempty"`
 
 	Work []WorkStatus `json:"work"` // of this instance's tasks
 }

@@ -202,7 +202,7 @@ func (s *Status) fill(from runtime.Status) {
 		s.Instances = append(s.Instances, InstanceStatus{ID: m.ID, Address: m.Address, Active: taskNames(m.Active), Standby: taskNames(m.Standby)})
 	}
 	if c := from.Change; c != nil {
-		s.Change = &ChangeStatus{Stage: c.Stage, Stages: c.Stages, Waiting: c.Waiting, Work: []WorkStatus{}}
+		s.Change = &ChangeStatus{Stage: c.Stage, Stages: c.Stages, Waiting: c.Waiting, Building: c.Building, Work: []WorkStatus{}}
 		for _, p := range c.Work {
 			s.Change.Work = append(s.Change.Work, WorkStatus{What: p.What, Done: p.Done, Total: p.Total})
 		}

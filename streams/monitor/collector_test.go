@@ -14,6 +14,12 @@ import (
 
 func TestEveryFigureOfAStatusIsServedUnderItsLastingName(t *testing.T) {
 	const want = `weir_caught_up{app_id="shop"} 0
+weir_change_stage{app_id="shop"} 15
+weir_change_stages{app_id="shop"} 16
+weir_change_waiting{app_id="shop"} 1
+weir_change_work_done{app_id="shop",work="reading orders again"} 600
+weir_change_work_done{app_id="shop",work="scanning counts"} 77
+weir_change_work_remaining{app_id="shop",work="reading orders again"} 200
 weir_commit_aborts_total{app_id="shop"} 3
 weir_commit_duration_seconds_bucket{app_id="shop",le="0.1"} 8
 weir_commit_duration_seconds_bucket{app_id="shop",le="+Inf"} 9
@@ -22,6 +28,8 @@ weir_commit_duration_seconds_count{app_id="shop"} 9
 weir_committed_offset{app_id="shop",partition="0",topic="orders"} 70
 weir_committed_offset{app_id="shop",partition="1",topic="orders"} 31
 weir_dead_letters_total{app_id="shop"} 4
+weir_generation{app_id="shop"} 14
+weir_generation_building{app_id="shop"} 1
 weir_healthy{app_id="shop"} 1
 weir_held_back_keys{app_id="shop",partition="0",sub_topology="orders"} 0
 weir_held_back_keys{app_id="shop",partition="1",sub_topology="orders"} 13

@@ -31,7 +31,11 @@ func must[T any](value T, err error) T {
 func busyStatus() streams.Status {
 	orders := func(partition int32) streams.TaskName { return streams.TaskName{Sub: "orders", Partition: partition} }
 	return streams.Status{
-		AppID: "shop", Instance: "shop-0", Time: time.Unix(1_700_000_000, 0).UTC(),
+		AppID: "shop", Instance: "shop-0", Time: time.Unix(1_700_000_000, 0).UTC(), Generation: 14,
+		Change: &streams.ChangeStatus{
+			Stage: 15, Stages: 16, Waiting: "generation 13 to stop", Building: true,
+			Work: []streams.WorkStatus{{What: "reading orders again", Done: 600, Total: 800}, {What: "scanning counts", Done: 77}},
+		},
 		Steps: []streams.StepStatus{
 			{Op: "Stream", Name: "orders", Sub: "orders", Reads: "orders"},
 			{Op: "Count", Name: "counts", Sub: "orders", From: []int{0}, Store: "counts"},

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -45,6 +46,41 @@ var appMetrics = []*metric[streams.Status]{
 	{"weir_tasks", "Tasks on this instance.", []string{"role", "state"}, countTasks},
 
 	{
+		"weir_generation", "The app's generation that the instance runs.", nil,
+		func(s *streams.Status, out series) { out.gauge(float64(s.Generation)) },
+	},
+	{
+		"weir_generation_building", "1 if that generation has yet to take over, or else 0.", nil,
+		ofChange(func(c streams.ChangeStatus) float64 { return oneIf(c.Building) }),
+	},
+	{
+		"weir_change_stage", "The stage that a change is in, from 1, or 0 if none has begun.", nil,
+		ofChange(func(c streams.ChangeStatus) float64 { return float64(c.Stage) }),
+	},
+	{
+		"weir_change_stages", "The number of stages that it has.", nil,
+		ofChange(func(c streams.ChangeStatus) float64 { return float64(c.Stages) }),
+	},
+	{
+		"weir_change_waiting", "1 if a change waits for another release or generation, or else 0.", nil,
+		ofChange(func(c streams.ChangeStatus) float64 { return oneIf(c.Waiting != "") }),
+	},
+	{
+		"weir_change_work_done", "Rows of a store that a change has scanned, or offsets of a topic that it has read again.",
+		[]string{"work"},
+		eachWork(func(w streams.WorkStatus, out series) { out.gauge(float64(w.Done), w.What) }),
+	},
+	{
+		"weir_change_work_remaining", "Those that are left, if that is known.",
+		[]string{"work"},
+		eachWork(func(w streams.WorkStatus, out series) {
+			if w.Total > 0 {
+				out.gauge(float64(max(w.Total-w.Done, 0)), w.What)
+			}
+		}),
+	},
+
+	{
 		"weir_records_read_total", "Records read and committed.",
 		[]string{"topic", "role"},
 		eachTopic(func(t streams.TopicStatus, out series) {
@@ -78,7 +114,7 @@ var appMetrics = []*metric[streams.Status]{
 		eachRunningTask(func(t streams.TaskStatus) int64 { return t.HeldBack }),
 	},
 	{
-		"weir_caught_up", "1 if the instance is ready and has no lag and no pending keys, or else 0.", nil,
+		"weir_caught_up", "1 if the instance is ready and has no lag, no pending keys and no change under way, or else 0.", nil,
 		func(s *streams.Status, out series) { out.gauge(oneIf(s.CaughtUp)) },
 	},
 	{
@@ -201,6 +237,19 @@ func countTasks(s *streams.Status, out series) {
 		}
 		out.gauge(current, taskRole(active), "current")
 		out.gauge(restoring, taskRole(active), "restoring")
+	}
+}
+
+// ofChange gives 0 while there is none, so that an alert has a series to go by.
+func ofChange(value func(streams.ChangeStatus) float64) func(*streams.Status, series) {
+	return func(s *streams.Status, out series) { out.gauge(value(*cmp.Or(s.Change, &streams.ChangeStatus{}))) }
+}
+
+func eachWork(read func(streams.WorkStatus, series)) func(*streams.Status, series) {
+	return func(s *streams.Status, out series) {
+		for _, w := range cmp.Or(s.Change, &streams.ChangeStatus{}).Work {
+			read(w, out)
+		}
 	}
 }
 

@@ -22,9 +22,9 @@ function showState(state, reason = "") {
 }
 
 function showStatus() {
-  const { appId, instance, unhealthy, notReady } = figures.status;
+  const { appId, generation, instance, unhealthy, notReady } = figures.status;
   show("app", appId);
-  show("instance", instance ? `instance ${instance}` : "not started");
+  show("instance", (generation > 1 ? `generation ${generation}, ` : "") + (instance ? `instance ${instance}` : "not started"));
   showState(unhealthy ? "unhealthy" : notReady ? "waiting" : "ready", unhealthy || notReady);
   showSummary(figures);
   showGraph(figures);

@@ -1,4 +1,4 @@
-// The tables: restores, replays, watermarks, tasks, instances, drops, stores and topics.
+// The tables: a change, restores, replays, watermarks, tasks, instances, drops, stores and topics.
 
 import { html, show } from "./dom.js";
 import { sum } from "./figures.js";
@@ -23,6 +23,22 @@ function table(rows, columns, ifEmpty) {
   return html("table", {},
     html("thead", {}, html("tr", {}, columns.map(({ title, kind }) => html("th", { class: kind, scope: "col" }, title)))),
     html("tbody", {}, rows.map((row) => html("tr", {}, columns.map(({ cell, kind }) => html("td", { class: kind }, cell(row)))))));
+}
+
+function showChange({ change, generation }) {
+  document.getElementById("change").parentElement.hidden = !change;
+  if (!change) return;
+  const sentences = [
+    change.building && `Generation ${generation} is building, and has yet to take over.`,
+    change.stages > 0 && `Stage ${change.stage} of ${change.stages}.`,
+    change.waiting && `Waiting for ${change.waiting}.`,
+  ];
+  const share = ({ done, total }) => Math.min(done / total, 1);
+  show("change", html("p", {}, sentences.filter(Boolean).join(" ")), change.work.length > 0 && table(change.work, [
+    text("Work on this instance", (row) => row.what),
+    number("Done", (row) => format.count(row.done) + (row.total ? ` of ${format.count(row.total)}` : "")),
+    number("Progress", (row) => (row.total ? [format.percent(share(row)), bar(share(row))] : "–")),
+  ], ""));
 }
 
 function showRestores({ tasks }) {
@@ -152,6 +168,6 @@ function showTopics(figures) {
 }
 
 export function showTables(figures) {
-  for (const showTable of [showRestores, showReplays, showWatermarks, showTasks, showInstances, showDrops, showStores]) showTable(figures.status);
+  for (const showTable of [showChange, showRestores, showReplays, showWatermarks, showTasks, showInstances, showDrops, showStores]) showTable(figures.status);
   showTopics(figures);
 }

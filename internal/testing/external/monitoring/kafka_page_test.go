@@ -194,12 +194,17 @@ func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 			s.Topics[2].Written += 60 * n
 			s.CommitTime.Count += 4 * n
 			s.CommitTime.Seconds += 0.1 * float64(n)
+		} else {
+			s.Change = nil
 		}
 		return s
 	}))
 	p.awaitText("#graph", "Stream|orders|in 2.5K/s|lag 17")
 	wantText(t, "the graph", p.text("#graph"), "Count|counts|holds 2 KiB", "To|totals|out 30/s")
 	wantText(t, "the summary", p.text("#summary"), "Records in|2.5K/s", "Lag|17|offsets, and 23 keys to flush", "Commit time|25 ms", "3 aborts", "Dropped|7|4 dead letters")
+	wantText(t, "the instance", p.text("#instance"), "generation 14, instance shop-0")
+	wantText(t, "the change", p.text("#change"), "Generation 14 is building, and has yet to take over. Stage 15 of 16. Waiting for generation 13 to stop.",
+		"reading orders again|600 of 800|75%", "scanning counts|77|–")
 	wantText(t, "the restores", p.text("#restores"), "counts|2|a standby|250 of 1,000|25%")
 	wantText(t, "the watermarks", p.text("#watermarks"),
 		"counts|0|2023-11-13 22:13:20.250 UTC|1 d|orders|partition 4", "counts|1|none yet|–|orders|partition 3")
@@ -212,6 +217,7 @@ func pageShowsFiguresAndRates(browser context.Context, t *testing.T) {
 
 	restarted.Store(true)
 	p.awaitText("#summary", "|101 in all")
+	p.await(`document.querySelector("#change").parentElement.hidden`)
 	if rate := p.text("#summary section:first-child strong"); rate != "–" && rate != "0/s" {
 		t.Errorf("after a restart the rate is %s", rate)
 	}
@@ -222,7 +228,8 @@ func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 	task := streams.TaskName{Sub: markup}
 	p := openTab(browser, t, fixedHandler(streams.Status{
 		AppID: markup, Instance: markup, NotReady: markup + "\xff",
-		Steps: []streams.StepStatus{{Op: "<b>op</b>", Name: markup, Sub: markup, Reads: markup, Store: markup, Global: markup}},
+		Change: &streams.ChangeStatus{Waiting: markup, Work: []streams.WorkStatus{{What: markup}}},
+		Steps:  []streams.StepStatus{{Op: "<b>op</b>", Name: markup, Sub: markup, Reads: markup, Store: markup, Global: markup}},
 		Tasks: []streams.TaskStatus{{
 			TaskName: task, Inputs: []streams.InputStatus{{Topic: markup}}, Restores: []streams.RestoreStatus{{Store: markup}},
 			Watermarks: []streams.WatermarkStatus{{Step: markup, Topic: markup}}, Replays: []streams.ReplayStatus{{Topic: markup, Error: markup}},
@@ -232,7 +239,7 @@ func pageKeepsNamesAsText(browser context.Context, t *testing.T) {
 		Stores:    []streams.StoreStatus{{Name: markup}},
 		Drops:     []streams.DropStatus{{Step: markup, Reason: markup}},
 	}))
-	for _, id := range []string{"#app", "#instance", "#reason", "#legend", "#restores", "#replays", "#watermarks", "#tasks", "#instances", "#topics", "#stores", "#drops"} {
+	for _, id := range []string{"#app", "#instance", "#reason", "#legend", "#change", "#restores", "#replays", "#watermarks", "#tasks", "#instances", "#topics", "#stores", "#drops"} {
 		wantText(t, id, p.text(id), markup)
 	}
 	wantText(t, "the graph", p.text("#graph"), `<b>op</b>|"><img `)
