@@ -29,7 +29,7 @@ func TestKafkaTheFirstPinOfANameHolds(t *testing.T) {
 		ended := make(chan error, 1)
 		go func() { ended <- app.Run(ctx) }()
 		kafkatest.Eventually(t, "the app has pinned or stopped", func() bool {
-			pinned, err := client.Pinned(t.Context(), f.config.AppID)
+			pinned, err := client.Pinned(t.Context(), f.config.AppID, 0)
 			f.check(err)
 			return len(ended) > 0 || want != nil && maps.Equal(pinned.Pins, want)
 		})

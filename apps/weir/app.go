@@ -34,6 +34,7 @@ func appFlags(cmd *cobra.Command) *appOptions {
 	flags.Uint32Var(&o.memory, "memory", 0, "the memory budget in `MiB` (default 512)")
 	flags.IntVar(&o.config.ReplicationFactor, "replication-factor", 0, "of the topics that it creates (default the broker's)")
 	flags.Func("topic-config", "a default for internal topics, as `name=value`; may be repeated", o.topicConfig.set)
+	changeFlags(cmd, &o.config)
 	flags.TextVar(&policy.Undecodable, "on-undecodable", streams.Stop, "the `action` for a record that cannot be read: stop, skip or dead-letter")
 	flags.TextVar(&policy.UserError, "on-error", streams.Stop, "the `action` for a row that a filter or a foreign key fails on")
 	flags.TextVar(&policy.Oversized, "on-oversized", streams.Stop, "the `action` for a family too large for its topic")
@@ -43,6 +44,17 @@ func appFlags(cmd *cobra.Command) *appOptions {
 	flags.StringVar(&policy.DeadLetterTopic, "dead-letter-topic", "", "the `topic` for dead letters (default APP-ID-dead-letters)")
 	flags.StringVar(&o.http, "http", "", "serve probes, metrics and a status page at `host:port`")
 	return o
+}
+
+// changeFlags are those by which an app is rebuilt, or takes another's place.
+func changeFlags(cmd *cobra.Command, config *streams.Config) {
+	flags := cmd.Flags()
+	flags.IntVar(&config.Generation, "generation", 0, "raise this `number` to build everything again, while the last generation serves (default 1)")
+	flags.IntVar(&config.InternalPartitions, "internal-partitions", 0, "the partition `count` of the repartition topics that it creates (default that of their inputs)")
+	flags.TextVar(&config.ExistingRows, "existing-rows", streams.Refuse, "the `choice` for an output with rows that the app did not write: refuse, take-over or share")
+	flags.TextVar(&config.Start, "start", streams.Start{}, "`where` a new app begins in Debezium's topics: earliest, end, a time such as 2026-01-31T12:00:00Z, or group:NAME")
+	completeWith(cmd, "existing-rows", "refuse", "take-over", "share")
+	completeWith(cmd, "start", "earliest", "end", "group:")
 }
 
 type settingsFlag map[string]string
@@ -60,6 +72,11 @@ func (s settingsFlag) set(setting string) error {
 // flagNames turns the settings that weir's errors name into flags.
 var flagNames = strings.NewReplacer(
 	"; if that is meant, name it in Config.RetiredOutputs", "",
+	"; to start it from now, give it the option topology.FromNow and a new name", "", "; to start it from now, give it the option topology.FromNow", "",
+	"Config.Generation (--generation)", "--generation", "Config.Generation", "--generation", "Config.InternalPartitions", "--internal-partitions",
+	"Config.ExistingRows set to TakeOver (--existing-rows take-over)", "--existing-rows take-over",
+	"Config.ExistingRows (--existing-rows): TakeOver (take-over)", "--existing-rows: take-over", "Share (share)", "share",
+	"set Config.Start to the earliest records (--start earliest)", "add --start earliest", "Config.Start names", "--start names",
 	"Config.AppID", "--app-id", "a new AppID", "a new --app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
 	"Config.StateDir", "--state-dir", "Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor",
 	"Config.Memory", "--memory", "Config.Standbys", "--standbys", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic",
@@ -81,23 +98,35 @@ func newLogger(asJSON bool) *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, nil))
 }
 
-// run returns nil once ctx has ended and the app has stopped cleanly.
-func (o *appOptions) run(ctx context.Context, steps *topology.Topology, appID string, c connection, log *slog.Logger) (err error) {
+func (o *appOptions) generation() int { return max(1, o.config.Generation) }
+
+func (o *appOptions) newApp(steps *topology.Topology, appID string, c connection, log *slog.Logger, hooks ...kgo.Opt) (*streams.App, error) {
 	config := o.config
 	config.AppID, config.Brokers, config.Logger = appID, c.Brokers, log
 	config.Memory, config.TopicConfig = int64(o.memory)<<20, o.topicConfig
-	if config.ClientOptions, err = c.ClientOptions(); err != nil {
-		return err
+	security, err := c.ClientOptions()
+	if err != nil {
+		return nil, err
 	}
-	var traffic prometheus.Collector
-	if o.http != "" {
-		var hook kgo.Opt
-		hook, traffic = monitor.ClientMetrics(appID)
-		config.ClientOptions = append(config.ClientOptions, hook)
-	}
+	config.ClientOptions = append(security, hooks...)
 	app, err := streams.New(steps, config)
 	if err != nil {
-		return callError{appError{err}}
+		return nil, callError{appError{err}}
+	}
+	return app, nil
+}
+
+// run returns nil once ctx has ended and the app has stopped cleanly, or a later generation has taken over.
+func (o *appOptions) run(ctx context.Context, steps *topology.Topology, appID string, c connection, log *slog.Logger) error {
+	var hooks []kgo.Opt
+	var traffic prometheus.Collector
+	if o.http != "" {
+		hooks = make([]kgo.Opt, 1)
+		hooks[0], traffic = monitor.ClientMetrics(appID)
+	}
+	app, err := o.newApp(steps, appID, c, log, hooks...)
+	if err != nil {
+		return err
 	}
 	report := func(ctx context.Context) { logProgress(ctx, app, log) }
 	return runWithStatus(ctx, app.Run, report, o.http, func() (http.Handler, error) { return monitor.Handler(app, traffic) }, log)

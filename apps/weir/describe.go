@@ -21,8 +21,9 @@ func describeCommand() *cobra.Command {
 		Short: "Show an app's topology, members and lag",
 		Long: `Show an app's topology, members and lag. The app need not be running.
 
-A weir app's topology comes from its manifest. Of a Kafka Streams or goka app it shows
-what the group and the topics' names tell.`,
+A weir app's topology comes from the manifest of the generation that serves. A change that is
+under way shows too, and so does a generation that is building. Of a Kafka Streams or goka app
+it shows what the group and the topics' names tell.`,
 		Example: `  weir describe --brokers localhost:9092 --app-id orders
   weir describe --brokers localhost:9092 --app-id orders --partitions
   weir describe --brokers localhost:9092 --app-id orders --json | jq .lag`,
@@ -57,6 +58,14 @@ what the group and the topics' names tell.`,
 func printDescription(out io.Writer, d *admin.Description, partitions bool) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "%s (%s)\ngroup: %s, members: %d, lag: %d\n", d.AppID, d.Engine, cmp.Or(d.State, "none"), len(d.Members), d.Lag)
+	if d.Generation > 1 || len(d.Building) > 0 {
+		fmt.Fprintf(w, "generation: %d, as group %s\n", d.Generation, d.Group)
+	}
+	printChange(w, d)
+	for _, next := range d.Building {
+		fmt.Fprintf(w, "\ngeneration %d is building, as group %s, members: %d, lag: %d\n", next.Generation, next.Group, len(next.Members), next.Lag)
+		printChange(w, next)
+	}
 	if len(d.Steps) > 0 {
 		fmt.Fprintln(w, "\nSTEP\tNAME\tFROM")
 	}
@@ -82,6 +91,28 @@ func printDescription(out io.Writer, d *admin.Description, partitions bool) erro
 		fmt.Fprintf(w, "\nassumed: %s\n", text)
 	}
 	return w.Flush()
+}
+
+func printChange(w io.Writer, d *admin.Description) {
+	list := func(what string, names []string) {
+		if len(names) > 0 {
+			fmt.Fprintf(w, "%s: %s\n", what, strings.Join(names, ", "))
+		}
+	}
+	list("rerouted inputs", d.Rerouted)
+	c := d.Change
+	if c == nil {
+		return
+	}
+	fmt.Fprintf(w, "a change is under way, in stage %d\n", c.Stage)
+	if c.Predecessor > 0 {
+		fmt.Fprintf(w, "  yet to take over from generation %d\n", c.Predecessor)
+	}
+	if c.Successor > 0 {
+		fmt.Fprintf(w, "  handing over to generation %d\n", c.Successor)
+	}
+	list("  not yet complete", c.Due)
+	list("  staged outputs", c.Staged)
 }
 
 func printMembers(w io.Writer, members []admin.Member) {

@@ -3,11 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +22,7 @@ func joinCommand() *cobra.Command {
 		Short: "Nest the rows of some topics in those of another, and keep them up to date",
 		Long: `Writes each row of a parent topic with its children, exactly once, until it is interrupted.
 The topics are Avro or JSON, also from Debezium. Start it again, or several times over,
-and it goes on where it was.
+and it goes on where it was. After a change to the join it computes again what that touches.
 
 Flags describe one collection. A file describes more:
 
@@ -49,7 +46,7 @@ Flags describe one collection. A file describes more:
 		Args: cobra.NoArgs,
 	}
 	loadJoin, connect := joinFlags(cmd), connectionFlags(cmd)
-	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, the output's schema and a few families, and write nothing")
+	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, the output's schema, a few families and what a start would change, and write nothing")
 	asJSON := jsonFlag(cmd)
 	app := appFlags(cmd)
 
@@ -69,7 +66,7 @@ Flags describe one collection. A file describes more:
 		}
 		defer cluster.Close()
 		if *dryRun {
-			return previewJoin(ctx, cmd.OutOrStdout(), cluster, join, app.config.OnFailure, log, *asJSON)
+			return previewJoin(ctx, cmd.OutOrStdout(), cluster, join, c, app, log, *asJSON)
 		}
 		return runJoin(ctx, cluster, join, c, app, log)
 	})
@@ -81,18 +78,19 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 	var pins map[string]string
 	var stopped error
 	for purpose := nest.ToRun; ; {
-		prepared, err := awaitInput(ctx, cluster, join, purpose, log)
+		prepared, err := awaitInput(ctx, cluster, join, app.generation(), purpose, log)
 		switch {
 		case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 			return nil //nolint:nilerr // an interrupt is this command's normal end
 		case err != nil:
 			return blameCall(err)
-		case stopped != nil && maps.Equal(pins, prepared.Pins()):
-			return explainRefusal(stopped, join)
 		}
 		steps, err := prepared.Topology()
 		if err != nil {
 			return err
+		}
+		if stopped != nil && maps.Equal(pins, prepared.Pins()) {
+			return stopped
 		}
 		pins, stopped = prepared.Pins(), app.run(ctx, steps, join.AppID, c, log)
 		switch {
@@ -105,9 +103,9 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 	}
 }
 
-func awaitInput(ctx context.Context, cluster *record.Cluster, join *spec.Join, purpose nest.Purpose, log *slog.Logger) (*nest.Plan, error) {
+func awaitInput(ctx context.Context, cluster *record.Cluster, join *spec.Join, generation int, purpose nest.Purpose, log *slog.Logger) (*nest.Plan, error) {
 	for said := ""; ; {
-		prepared, err := nest.Prepare(ctx, cluster, join, purpose, log)
+		prepared, err := nest.Prepare(ctx, cluster, join, generation, purpose, log)
 		if !errors.Is(err, nest.ErrTooEarly) {
 			return prepared, err
 		}
@@ -121,60 +119,10 @@ func awaitInput(ctx context.Context, cluster *record.Cluster, join *spec.Join, p
 	}
 }
 
-func explainRefusal(err error, join *spec.Join) error {
-	if errors.Is(err, streams.ErrIncompatible) {
-		// One change to a join shows in most of its steps.
-		lines := strings.Split(err.Error(), "\n")
-		return fmt.Errorf("%s\nIf the join has changed, stop its instances and run `weir reset --app-id %s`, and it starts from the beginning",
-			strings.Join(lines[:min(len(lines), 3)], "\n"), join.AppID)
-	}
-	return err
-}
-
 // blameCall makes a wrong call of a topic that is not there, or of a join that does not fit its topics.
 func blameCall(err error) error {
 	if errors.As(err, new(spec.MistakeError)) || errors.Is(err, record.ErrNoTopic) {
 		return callError{err}
 	}
-	return err
-}
-
-func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, join *spec.Join, policy streams.FailurePolicy, log *slog.Logger, asJSON bool) error {
-	prepared, err := nest.Prepare(ctx, cluster, join, nest.ToPreview, log)
-	if err == nil {
-		_, err = prepared.Topology()
-	}
-	if err != nil {
-		return blameCall(err)
-	}
-	bar := newProgress("records read", -1)
-	preview, err := prepared.Preview(ctx, cluster, policy, func() { _ = bar.Add(1) })
-	_ = bar.Finish()
-	if err != nil {
-		return err
-	}
-	if asJSON {
-		return printJSON(out, preview)
-	}
-
-	fmt.Fprintf(out, "App %s would write to %s (%s):\n", join.AppID, preview.To, preview.Format)
-	for _, step := range preview.Steps {
-		fmt.Fprintln(out, " ", step)
-	}
-	if preview.Schema != nil {
-		fmt.Fprintln(out, "\nThe output's schema:")
-		err = printJSON(out, preview.Schema)
-	}
-	for _, family := range preview.Families {
-		fmt.Fprintf(out, "\nKey %s:\n", family.Key)
-		err = errors.Join(err, printJSON(out, family.Value))
-	}
-	for _, topic := range preview.Partial {
-		fmt.Fprintf(out, "\nThese families are from only the first %d records of %s.\n", nest.PreviewRecords, topic)
-	}
-	if preview.Skipped > 0 {
-		fmt.Fprintf(out, "\nRecords that cannot be read or used, and were skipped: %d.\n", preview.Skipped)
-	}
-	fmt.Fprintln(out, "\nNothing was written.")
 	return err
 }

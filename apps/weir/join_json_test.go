@@ -116,7 +116,7 @@ func TestJoinStopsAtABadRecordOrSkipsItByChoice(t *testing.T) {
 	s.putText("lines", "a", `{"order_id": 1}`, "b", `{"order_id": `, "c", `{"order_id": [1]}`)
 
 	s.join(ordersWithLines, "--on-error", "skip", "--app-id", s.Prefix+"first").wantExit(1, s.Prefix+"lines", "offset", "neither Avro in Schema Registry framing nor JSON")
-	s.join(ordersWithLines, "--on-undecodable", "skip").wantExit(1, "the foreign key [order_id] cannot be used")
+	s.join(ordersWithLines, "--on-undecodable", "skip", "--existing-rows", "take-over").wantExit(1, "the foreign key [order_id] cannot be used")
 
 	s.join(ordersWithLines, "--dry-run", "--on-error", "skip").wantExit(1, "neither Avro")
 	s.join(ordersWithLines, "--dry-run", "--on-undecodable", "skip").wantExit(1, "cannot be used")

@@ -20,3 +20,15 @@ func TestKafkaJoinMatchesAKeysFieldsByName(t *testing.T) {
 	matchKeysByName(t, kafkatest.Real(t))
 	keepTheOrderOfKeys(t, kafkatest.Real(t))
 }
+
+func TestKafkaChangedJoinEndsAsFromScratch(t *testing.T) {
+	eachEnvelope(t, kafkatest.Real, editTheJoin)
+}
+
+func TestKafkaJoinAndVerifyFollowTopicsThatGrow(t *testing.T) {
+	eachEnvelope(t, kafkatest.Real, growTheTopics)
+}
+
+func TestKafkaJoinLeavesNoStrayRowAfterAResetOrAGeneration(t *testing.T) {
+	rebuildTheJoin(t, kafkatest.Real(t))
+}

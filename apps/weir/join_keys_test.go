@@ -109,7 +109,19 @@ func keepTheOrderOfKeys(t *testing.T, c *kafkatest.Cluster) {
 	s.putText("seats", `{"no":1,"row":2}`, `{"s":"B"}`)
 	s.putText("tickets", `{"n":2,"day":1}`, `{"t":"x","a":2,"b":1}`)
 	s.join(seatsByPlace+"topics: {~seats: {key_fields: [no, row]}}").wantExit(1, `in the order ["row" "no"]`)
-	s.await(s.join(seatsByPlace), map[string]string{seat12: `{"s":"A","tickets":[]}`, seat21: `{"s":"B","tickets":[{"t":"x"}]}`})
+	p = s.join(seatsByPlace)
+	s.await(p, map[string]string{seat12: `{"s":"A","tickets":[]}`, seat21: `{"s":"B","tickets":[{"t":"x"}]}`})
+
+	// What is left of the topics shows only the other order.
+	s.join(seatsByPlace, "--generation", "2").wantExit(1, "add --start earliest")
+	next := s.join(seatsByPlace, "--generation", "2", "--start", "earliest")
+	s.await(next, map[string]string{seat21: `{"s":"B","tickets":[{"t":"x"}]}`})
+	p.wantExit(0)
+	weir(t, s.args("verify", seatsByPlace)...).wantExit(0)
+
+	reordered := seatsByPlace + "topics: {~seats: {key_fields: [no, row]}}"
+	s.join(reordered, "--generation", "2").wantExit(1, "--generation 3")
+	s.await(s.join(reordered, "--generation", "3"), map[string]string{seat21: `{"s":"B","tickets":[]}`})
 }
 
 func TestJoinAsksForAnOrderThatItCannotKnow(t *testing.T) {
@@ -188,8 +200,7 @@ func TestJoinGoesOnFromStoresWithNoPinnedOrderOnlyIfTheyAreRight(t *testing.T) {
 	t.Run("two orders were read", func(t *testing.T) {
 		s := stored(t, ticket, `{"t":"old","a":1,"b":2}`)
 		s.putText("tickets", ticket, changed)
-		s.join(seatsByPlace).wantExit(1, "its families may be wrong", "weir reset --app-id "+s.Prefix+"join")
-		weir(t, on(s.Cluster, "reset", "--app-id", s.Prefix+"join", "--yes", "--wait", "1m")...).wantExit(0)
-		s.await(s.join(seatsByPlace), want)
+		s.join(seatsByPlace).wantExit(1, "its families may be wrong", "--generation 2")
+		s.await(s.join(seatsByPlace, "--generation", "2"), want)
 	})
 }

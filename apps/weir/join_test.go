@@ -74,16 +74,6 @@ func TestMistakeIsNamedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
 	s.wantNothingWritten()
 }
 
-func TestChangedJoinIsRefusedUnderItsOldAppID(t *testing.T) {
-	t.Parallel()
-	s := smallShop(t)
-	p := s.join(ordersWithLines)
-	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
-	p.stop()
-
-	s.join(strings.Replace(ordersWithLines, "as:", "where: 'product != null', as:", 1)).wantExit(1, "weir reset --app-id "+s.Prefix+"join")
-}
-
 func TestForeignKeyThatCannotMatchIsRefusedOrWarnedOf(t *testing.T) {
 	t.Parallel()
 	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines", "out")
@@ -131,7 +121,7 @@ func TestJoinWarnsOfAnOutputThatHoldsSomethingElse(t *testing.T) {
 	t.Parallel()
 	s := smallShop(t)
 	const warning = "not this join's families"
-	s.join(strings.Replace(ordersWithLines, "~out", "~products", 1), "--dry-run").wantExit(0, warning)
+	s.join(strings.Replace(ordersWithLines, "~out", "~products", 1), "--dry-run").wantExit(1, warning, "It would not start", "--existing-rows: take-over")
 
 	s.await(s.join(ordersWithLines), map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
 	if log := s.join(ordersWithLines, "--dry-run").wantExit(0).output(); strings.Contains(log, warning) {

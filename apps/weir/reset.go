@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 
 type resetCall struct {
 	appID        string
+	generation   int
 	yes, dryRun  bool
 	keepSubjects bool
 	wait         time.Duration
@@ -33,18 +35,22 @@ func resetCommand() *cobra.Command {
 		Short: "Delete a weir app's state, so that it starts over from its inputs",
 		Long: `Delete a weir app's state, so that it starts over from its inputs.
 
-It shows what it will delete and asks: the consumer group, the internal topics that the
-app's manifest lists, and the meta topic; with --registry, also those topics' subjects.
-Inputs, outputs and dead letters stay. It refuses while the app runs. If it is cut short,
-run it again. State directories may stay.`,
+It shows what it will delete and asks: of every generation the consumer group, the internal
+topics that its manifest lists, and the meta topic; with --registry, also those topics' subjects.
+Inputs, outputs and dead letters stay, so the next run needs --existing-rows take-over. It refuses
+while the app runs. If it is cut short, run it again. State directories may stay.
+
+With --generation it abandons only that one, which must have stopped before it took over.
+The generation before it goes on serving.`,
 		Example: `  weir reset --brokers localhost:9092 --app-id orders --dry-run
   weir reset --brokers localhost:9092 --registry http://localhost:8081 --app-id orders
-  weir reset --brokers localhost:9092 --app-id orders --wait 1m --yes`,
+  weir reset --brokers localhost:9092 --app-id orders --generation 2 --wait 1m --yes`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&call.appID, "app-id", "", "the app's `id` (required)")
+	flags.IntVar(&call.generation, "generation", 0, "abandon only the generation of this `number`, which has yet to take over")
 	flags.BoolVar(&call.dryRun, "dry-run", false, "show what would be deleted, and delete nothing")
 	flags.BoolVarP(&call.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&call.keepSubjects, "keep-subjects", false, "leave the registry as it is")
@@ -54,6 +60,9 @@ run it again. State directories may stay.`,
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		if call.appID == "" {
 			return errNoAppID
+		}
+		if flags.Changed("generation") && call.generation < 1 {
+			return wrongCall("--generation is %d; give the number of the one to abandon, or leave it out to reset the whole app", call.generation)
 		}
 		c, err := load()
 		if err != nil {
@@ -98,6 +107,9 @@ func (r *resetCall) run(cmd *cobra.Command, client *admin.Client) error {
 			return err
 		}
 		outcome = fmt.Sprintf("App %q is reset. Its next run reads the inputs from their start.", r.appID)
+		if r.generation > 0 {
+			outcome = fmt.Sprintf("Generation %d of app %q is abandoned.", r.generation, r.appID)
+		}
 	}
 	if *r.asJSON {
 		return printJSON(out, resetReport{ResetPlan: plan, Done: !r.dryRun})
@@ -109,7 +121,7 @@ func (r *resetCall) run(cmd *cobra.Command, client *admin.Client) error {
 func (r *resetCall) plan(cmd *cobra.Command, client *admin.Client) (*admin.ResetPlan, error) {
 	deadline := time.Now().Add(r.wait)
 	for first := true; ; first = false {
-		plan, err := client.PlanReset(cmd.Context(), r.appID)
+		plan, err := r.planOnce(cmd.Context(), client)
 		if !errors.Is(err, admin.ErrRunning) || !time.Now().Before(deadline) {
 			return plan, suggestName(err)
 		}
@@ -122,8 +134,18 @@ func (r *resetCall) plan(cmd *cobra.Command, client *admin.Client) (*admin.Reset
 	}
 }
 
+func (r *resetCall) planOnce(ctx context.Context, client *admin.Client) (*admin.ResetPlan, error) {
+	if r.generation > 0 {
+		return client.PlanAbandon(ctx, r.appID, r.generation)
+	}
+	return client.PlanReset(ctx, r.appID)
+}
+
 func printResetPlan(out io.Writer, plan *admin.ResetPlan) {
-	fmt.Fprintf(out, "To delete:\n  group %s\n", plan.AppID)
+	fmt.Fprintln(out, "To delete:")
+	for _, group := range plan.Groups {
+		fmt.Fprintln(out, "  group", group)
+	}
 	for _, topic := range plan.Delete {
 		fmt.Fprintln(out, "  topic", topic)
 	}

@@ -60,11 +60,13 @@ type progress struct{ read, written, lag, pending int64 }
 func logProgress(ctx context.Context, app *streams.App, log *slog.Logger) {
 	var last, logged progress
 	caughtUp, loggedAt := false, time.Now()
+	changes := changeLog{log: log}
 	for retry.Sleep(ctx, statusEvery) == nil {
 		status := app.Status()
+		changes.tell(status)
 		now := progressOf(status)
 		message := "progress"
-		if !caughtUp && status.CaughtUp && now == last {
+		if !caughtUp && status.CaughtUp && status.Change == nil && now == last {
 			caughtUp, message = true, "caught up, and following the inputs"
 		}
 		last = now
@@ -72,6 +74,43 @@ func logProgress(ctx context.Context, app *streams.App, log *slog.Logger) {
 			log.Info(message, "read", now.read, "written", now.written, "lag", now.lag, "pending", now.pending)
 			logged, loggedAt = now, time.Now()
 		}
+	}
+}
+
+// A changeLog tells at once of a change's next stage or wait, and of its work now and then.
+type changeLog struct {
+	log  *slog.Logger
+	last streams.ChangeStatus
+	at   time.Time // zero while there is no change
+}
+
+func (l *changeLog) tell(status streams.Status) {
+	c, log := status.Change, l.log.With("generation", status.Generation)
+	if c == nil {
+		if !l.at.IsZero() && status.NotReady == "" {
+			log.Info("the change is complete")
+			l.at = time.Time{}
+		}
+		return
+	}
+	if c.Stage == l.last.Stage && c.Waiting == l.last.Waiting && time.Since(l.at) < progressEvery {
+		return
+	}
+	l.last, l.at = *c, time.Now()
+	if c.Stages > 0 {
+		log = log.With("stage", c.Stage, "of", c.Stages)
+	}
+	if c.Waiting != "" {
+		log.Info("a change is waiting", "for", c.Waiting)
+	} else if len(c.Work) == 0 {
+		log.Info("a change is under way")
+	}
+	for _, work := range c.Work {
+		line := log.With("work", work.What, "done", work.Done)
+		if work.Total > 0 {
+			line = line.With("total", work.Total)
+		}
+		line.Info("a change is under way")
 	}
 }
 

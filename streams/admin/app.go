@@ -33,12 +33,13 @@ const (
 	RoleLoop        Role = "loop"      // goka's
 	RoleChangelog   Role = "changelog" // or a goka group's table
 	RoleMeta        Role = "meta"
+	RoleLeftover    Role = "leftover" // an internal topic that only an earlier release needed
 	RoleTableOutput Role = "table-output"
 	RoleOther       Role = "other" // a stream's output, the dead letters or a global table, which a manifest does not tell apart
 )
 
 func (r Role) internal() bool {
-	return r == RoleRepartition || r == RoleLoop || r == RoleChangelog || r == RoleMeta
+	return r == RoleRepartition || r == RoleLoop || r == RoleChangelog || r == RoleMeta || r == RoleLeftover
 }
 
 // An UnknownAppError comes from Audit, Describe, Replay and PlanReset if the cluster shows no
@@ -54,7 +55,8 @@ func (e *UnknownAppError) Error() string {
 
 // An app is what the cluster shows of one.
 type app struct {
-	id        string
+	name      string // as the user has given it
+	id        string // of its group, and so of one generation
 	engine    Engine
 	group     *group
 	committed kadm.OffsetResponses
@@ -93,8 +95,8 @@ func openApp(ctx context.Context, c *cluster, id string) (*app, error) {
 	if id == "" {
 		return nil, errors.New("the app id is empty; give the app's consumer group")
 	}
-	a, err := identifyApp(ctx, c, id)
-	if err != nil || a.group.state != "" || len(a.roles) > 0 {
+	a, err := identifyServing(ctx, c, id)
+	if err != nil || a.id != id || a.group.state != "" || len(a.roles) > 0 {
 		return a, err
 	}
 	if a.hidden != nil {
@@ -104,8 +106,8 @@ func openApp(ctx context.Context, c *cluster, id string) (*app, error) {
 	return nil, &UnknownAppError{AppID: id, Known: known}
 }
 
-func identifyApp(ctx context.Context, c *cluster, id string) (a *app, err error) {
-	a = &app{id: id, engine: EngineConsumer, roles: map[string]Role{}}
+func identifyApp(ctx context.Context, c *cluster, id string, knownAsWeir bool) (a *app, err error) {
+	a = &app{name: id, id: id, engine: EngineConsumer, roles: map[string]Role{}}
 	if a.group, err = c.group(ctx, id); err != nil {
 		return nil, err
 	}
@@ -117,7 +119,7 @@ func identifyApp(ctx context.Context, c *cluster, id string) (a *app, err error)
 		return nil, err
 	}
 	a.committed.Each(func(o kadm.OffsetResponse) { isWeir = isWeir || strings.HasPrefix(o.Metadata, "weir:") })
-	if isWeir || a.group.protocol == weirProtocol {
+	if isWeir || knownAsWeir || a.group.protocol == weirProtocol {
 		a.engine = EngineWeir
 		if err := readManifest(ctx, c, a); err != nil {
 			return nil, err
@@ -133,12 +135,15 @@ func identifyApp(ctx context.Context, c *cluster, id string) (a *app, err error)
 		}
 	}
 	for _, topic := range a.reads() {
-		if a.roles[topic] == "" {
+		if a.roles[topic] == "" && a.meta.Manifest == nil { // which lists them all, unlike offsets that outlive their topic
 			a.roles[topic] = RoleInput
 		}
 	}
 	return a, nil
 }
+
+// repairsItself reports whether a weir app has run under a release that reroutes keys, and has generations.
+func (a *app) repairsItself() bool { return a.meta.Manifest != nil && a.meta.Manifest.Tasks != nil }
 
 // follows reports whether an app's position in a topic matters.
 func (a *app) follows(topic string, positions map[string]offsets) bool {
@@ -151,14 +156,17 @@ func (a *app) follows(topic string, positions map[string]offsets) bool {
 // unused reports whether a topic may belong to a branch that the running release
 // does not have. A manifest forgets nothing, and such topics may be deleted.
 func (a *app) unused(topic string) bool {
-	inputs := []string{topic}
+	inputs, defined := []string{topic}, false
 	for _, d := range a.meta.Manifest.Definitions {
-		if name, _ := topicOf(a.id, d); name == topic {
+		if topicOf(a.id, d) == topic {
 			if d.Abandoned {
 				return true
 			}
-			inputs = append(inputs, d.Inputs...)
+			inputs, defined = append(inputs, d.Inputs...), true
 		}
+	}
+	if !defined && a.roles[topic].internal() { // as are those of routes and staged outputs
+		return false
 	}
 	reads := a.reads()
 	return !slices.ContainsFunc(inputs, func(input string) bool { return slices.Contains(reads, input) })

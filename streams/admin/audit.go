@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // AuditOptions say what to audit. The zero value audits every app that the cluster shows.
@@ -64,7 +65,7 @@ func (c *Client) Audit(ctx context.Context, options AuditOptions) (*Report, erro
 	if options.AppID == "" {
 		var strays []string
 		ids, strays, failures = discover(ctx, cluster)
-		report.Strays, open = orEmpty(strays), identifyApp
+		report.Strays, open = orEmpty(strays), identifyServing
 	}
 	for done, id := range ids {
 		if options.Progress != nil {
@@ -120,6 +121,8 @@ type audit struct {
 	settings map[string]settings
 	sampler  sampler
 
+	nextGeneration int // the first that is free
+
 	findings []Finding
 	failures []error
 }
@@ -127,8 +130,9 @@ type audit struct {
 func auditApp(ctx context.Context, c *cluster, app *app, options AuditOptions) AppReport {
 	a := &audit{cluster: c, app: app, options: options, settings: map[string]settings{}}
 	a.sampler = sampler{conn: c.conn, maxBytes: options.SampleBytes, maxTime: options.SampleTime}
-	a.present = slices.DeleteFunc(sortedKeys(app.roles), func(topic string) bool { return !c.has(topic) })
+	a.present = slices.DeleteFunc(sortedKeys(app.roles), func(topic string) bool { return !c.has(topic) || app.roles[topic] == RoleLeftover })
 	a.failed("its internal topics", app.hidden)
+	checkGenerations(ctx, a)
 	checkIdentities(ctx, a)
 	checkSettings(ctx, a)
 	checkReplication(a)
@@ -140,7 +144,7 @@ func auditApp(ctx context.Context, c *cluster, app *app, options AuditOptions) A
 	order := []Severity{SeverityLost, SeverityAtRisk, SeverityNote}
 	slices.SortStableFunc(a.findings, func(x, y Finding) int { return slices.Index(order, x.Severity) - slices.Index(order, y.Severity) })
 	return AppReport{
-		AppID: app.id, Engine: app.engine, Topics: orEmpty(a.present),
+		AppID: app.name, Engine: app.engine, Topics: orEmpty(a.present),
 		Findings: orEmpty(a.findings), Assumed: orEmpty(app.assumed), Unchecked: messages(a.failures),
 	}
 }
@@ -157,12 +161,33 @@ func (a *audit) failed(what string, err error) bool {
 
 const freshOutputs = "Delete its outputs first, or give it new ones, as rows that no longer belong would stay there."
 
+// checkGenerations says what the audit leaves out.
+func checkGenerations(ctx context.Context, a *audit) {
+	a.nextGeneration = generationOf(a.app.id) + 1
+	building, err := a.building(ctx, a.app)
+	a.failed("its other generations", err)
+	for _, later := range building {
+		a.nextGeneration = max(a.nextGeneration, generationOf(later.id)+1)
+		a.app.assume("Generation %d, which is building, is sound. To have it checked, give %q as the app id.", generationOf(later.id), later.id)
+	}
+}
+
+func (a *audit) higherGeneration() string {
+	deploy := "Deploy the app"
+	if !a.app.repairsItself() {
+		deploy = "Upgrade weir, and deploy the app"
+	}
+	return fmt.Sprintf("%s with Config.Generation (--generation) at %d. That builds everything again from what the inputs still hold, and deletes the rows that no longer belong.", deploy, a.nextGeneration)
+}
+
 // startOver ends a finding of which only a rebuild from the inputs is the cure.
 func (a *audit) startOver(f Finding) Finding {
 	f.Advice = "Stop the app and build its state again from the inputs, if they still hold everything. " + freshOutputs
 	switch {
 	case a.app.engine == EngineWeir && a.app.metaLoss == nil:
-		f.Command = fmt.Sprintf("weir reset --brokers %s --app-id %s", a.broker, a.app.id)
+		f.Advice = a.higherGeneration()
+	case a.app.engine == EngineWeir:
+		f.Advice = "Run " + task.UnderNewAppID + "."
 	case a.app.engine == EngineKafkaStreams:
 		f.Advice += " Delete its state directories too. Try this with --dry-run first."
 		arguments := []string{"--application-id", a.app.id, "--input-topics", commas(a.app.named(RoleInput))}

@@ -3,12 +3,14 @@ package admin_test
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/plan"
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams/admin"
@@ -61,9 +63,14 @@ var audits = scenarios{
 		s.topic("shop-by-value-repartition", 2, "retention.ms=-1")
 		report := s.wantAudit("shop", defaults, "lost topic-gone shop-totals-changelog", "lost topic-gone shop-by-value-repartition",
 			"lost offset-out-of-range shop-by-value-repartition")
-		wantWords(s.t, report, "weir reset --brokers")
-		s.DeleteTopic(s.t, "shop-meta")
-		s.wantAudit("shop", defaults, "lost topic-gone shop-meta")
+		wantWords(s.t, report, "(--generation) at 2")
+		s.fill("lines", task.Murmur2, "more-")
+		stop := s.counter("shop", "80", generation(2))
+		s.serves("shop", 2)
+		s.wantAudit("shop", defaults)
+		stop()
+		s.DeleteTopic(s.t, "shop.g2-meta")
+		wantWords(s.t, s.wantAudit("shop", defaults, "lost topic-gone shop.g2-meta"), "--existing-rows take-over")
 	},
 
 	"AGapIsFoundAfterTheGroupHasExpired": func(s *site) {
@@ -103,8 +110,20 @@ var audits = scenarios{
 		s.fill("lines", task.Murmur2, "")
 		s.fill("groups", task.CRC32, "")
 		s.wantAudit("moved", defaults)
+		s.wantAudit("inplace", defaults)
+		wantWords(s.t, s.wantAudit("inplace", admin.AuditOptions{Joins: [][]string{s.names("groups", "lines")}}, "note partitioner groups lines"), "reroutes")
+
+		for id := range apps {
+			s.editManifest(id, func(m *meta.Manifest) {
+				asFirstFormat(m)
+				if id == "merged" {
+					m.Definitions = append(m.Definitions, plan.Definition{Kind: plan.MergeResource, Name: "of " + strings.Join(m.Inputs, ", ")})
+				}
+			})
+		}
+		s.wantAudit("moved", defaults)
 		s.wantAudit("merged", defaults)
-		wantWords(s.t, s.wantAudit("inplace", defaults, "at-risk partitioner groups lines"), "CRC32", "Murmur2", "ktable.Repartition")
+		wantWords(s.t, s.wantAudit("inplace", defaults, "at-risk partitioner groups lines"), "CRC32", "Murmur2", "upgrade weir")
 	},
 
 	"KafkaStreamsTopicsAreJudgedByTheirKind": func(s *site) {
@@ -139,11 +158,11 @@ var audits = scenarios{
 		s.counter("shop", "40")()
 		s.wantAudit("shop", defaults, "at-risk expiring-output shop.counts")
 		s.truncate("shop.counts", 1)
-		s.wantAudit("shop", defaults, "at-risk expiring-output shop.counts", "lost records-gone shop.counts")
+		wantWords(s.t, s.wantAudit("shop", defaults, "at-risk expiring-output shop.counts", "lost records-gone shop.counts"), "(--generation) at 2")
 
-		s.DeleteTopic(s.t, "shop.counts")
-		s.reset("shop")
-		s.counter("shop", "40")()
+		s.alter("shop.counts", "cleanup.policy", "compact")
+		s.counter("shop", "40", generation(2))
+		s.serves("shop", 2)
 		s.wantAudit("shop", defaults)
 	},
 
@@ -267,12 +286,4 @@ func TestAuditWithoutAnIDFindsEveryApp(t *testing.T) {
 	if want := s.names("goka goka", "ks kafka-streams", "shop weir"); !slices.Equal(got, want) || !slices.Equal(report.Strays, s.names("nobody-x-changelog")) {
 		t.Errorf("the apps are %q, want %q; the strays are %q", got, want, report.Strays)
 	}
-}
-
-func TestAGrownInputIsFound(t *testing.T) {
-	s := newSite(t, kafkatest.Fake(t))
-	s.counter("shop", "40")()
-	_, err := s.Admin.UpdatePartitions(t.Context(), 3, s.Prefix+"lines")
-	must(t, err)
-	s.wantAudit("shop", defaults, "at-risk partition-count lines")
 }

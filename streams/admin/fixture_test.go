@@ -185,6 +185,14 @@ func (s *site) start(id string, build func(*topology.Builder), adjust ...func(*s
 	return stop
 }
 
+func (s *site) counts(id string) func(*topology.Builder) {
+	return func(b *topology.Builder) { ktable.To(s.counting(b, "totals"), s.text(id+".counts")) }
+}
+
+func (s *site) line(key, value string) *kgo.Record {
+	return &kgo.Record{Topic: s.Prefix + "lines", Partition: task.Murmur2.Place([]byte(key), 2), Key: []byte(key), Value: []byte(value)}
+}
+
 // counter runs an app that counts "lines" into "<id>.counts", until each of the three counts is right.
 func (s *site) counter(id, want string, adjust ...func(*streams.Config)) (stop func()) {
 	s.t.Helper()
@@ -192,7 +200,7 @@ func (s *site) counter(id, want string, adjust ...func(*streams.Config)) (stop f
 		s.topic("lines", 2)
 		s.fill("lines", task.Murmur2, "")
 	}
-	stop = s.start(id, func(b *topology.Builder) { ktable.To(s.counting(b, "totals"), s.text(id+".counts")) }, adjust...)
+	stop = s.start(id, s.counts(id), adjust...)
 	s.reaches(id+".counts", map[string]string{"g0": want, "g1": want, "g2": want})
 	return stop
 }
@@ -208,7 +216,12 @@ func (s *site) reaches(topic string, want map[string]string) {
 		}
 		ctx, cancel := context.WithTimeout(s.t.Context(), 100*time.Millisecond)
 		defer cancel()
-		reader.PollFetches(ctx).EachRecord(func(r *kgo.Record) { got[string(r.Key)] = string(r.Value) })
+		reader.PollFetches(ctx).EachRecord(func(r *kgo.Record) {
+			got[string(r.Key)] = string(r.Value)
+			if r.Value == nil {
+				delete(got, string(r.Key))
+			}
+		})
 		return maps.Equal(got, want)
 	})
 }

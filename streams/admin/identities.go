@@ -22,6 +22,8 @@ func checkIdentities(ctx context.Context, a *audit) {
 	for _, topic := range sortedKeys(a.app.roles) {
 		f := Finding{Check: CheckTopicGone, Severity: SeverityLost, Topics: []string{topic}, Loss: "All that it held is lost."}
 		switch {
+		case a.app.roles[topic] == RoleLeftover:
+			continue
 		case !a.has(topic):
 			if absent, err := a.absent(ctx, topic); a.failed(fmt.Sprintf("everything about topic %q", topic), err) || !absent {
 				continue
@@ -41,7 +43,7 @@ func checkIdentities(ctx context.Context, a *audit) {
 		case a.app.roles[topic] == RoleOther:
 			f.Severity, f.Advice = SeverityNote, "Start the app again to go on without that."
 		case a.app.unused(topic) && !a.has(topic):
-			f.Severity, f.Advice = SeverityNote, "The app shows no sign of using it. If a release still does, reset the app."
+			f.Severity, f.Advice = SeverityNote, "The app shows no sign of using it. If a release still does, raise its generation."
 		default:
 			f = a.startOver(f)
 		}
@@ -49,7 +51,8 @@ func checkIdentities(ctx context.Context, a *audit) {
 	}
 }
 
-// checkGrowth finds a topic whose keys have moved away from what is kept of them.
+// checkGrowth finds a topic whose keys have moved away from what is kept of them. An app that repairs
+// itself reroutes such an input, and keeps an output's rows in the partitions that it had.
 func checkGrowth(a *audit, topic string, manifest *meta.Manifest) {
 	was, listed := manifest.Topics[topic]
 	role := a.app.roles[topic]
@@ -57,6 +60,9 @@ func checkGrowth(a *audit, topic string, manifest *meta.Manifest) {
 		slices.ContainsFunc(manifest.Definitions, func(d plan.Definition) bool {
 			return slices.Contains(d.Inputs, topic) && (d.Kind == plan.StoreResource || d.Kind == plan.OutputResource)
 		})
+	if a.app.repairsItself() {
+		kept = role.internal()
+	}
 	if !listed || !kept || int(was.Partitions) == a.partitions(topic) || a.app.unused(topic) {
 		return
 	}
@@ -65,8 +71,9 @@ func checkGrowth(a *audit, topic string, manifest *meta.Manifest) {
 		Problem: fmt.Sprintf("Topic %q had %d partitions and now has %d.", topic, was.Partitions, a.partitions(topic)),
 		Loss:    "Its keys have moved away from their state, and the app will not run.",
 	})
-	if role == RoleInput {
-		f.Advice = "A key may now have records in two partitions, so have its producer write all of it to a new topic, and read that. " + f.Advice
+	if !role.internal() {
+		f.Loss = "Its keys have moved away from their state, and the release of weir that the app last ran with will not run."
+		f.Advice = "Upgrade weir, which reroutes an input that has grown, and keeps an output's rows in the partitions that it had."
 	}
 	a.find(f)
 }

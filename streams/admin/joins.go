@@ -112,9 +112,9 @@ func streamsJoins(a *audit) (joins []join) {
 }
 
 // weirJoins returns the inputs that must be co-partitioned. A repartition topic is
-// placed to suit its partners.
+// placed to suit its partners, and an app that repairs itself reroutes inputs that are not.
 func weirJoins(a *audit) (joins []join) {
-	if a.app.meta.Manifest == nil {
+	if a.app.meta.Manifest == nil || a.app.repairsItself() {
 		return nil
 	}
 	var merges [][]string
@@ -208,7 +208,11 @@ func misplaced(a *audit, j join, check Check, what string, details []string, atS
 	switch a.app.engine {
 	case EngineWeir:
 		f.Loss = "Equal keys do not meet. The app stops at the first record that the join would miss."
-		inCode = "wrap one side of the join in ktable.Repartition or kstream.Repartition, under a new AppID and with new output topics"
+		inCode = "upgrade weir, which reroutes such inputs"
+		if a.app.repairsItself() {
+			f.Severity, f.Loss = SeverityNote, "The app reroutes inputs that are not co-partitioned, so each of their records takes a repartition."
+			inCode = "leave it at that"
+		}
 	case EngineGoka:
 		f.Loss = "Equal keys do not meet, so a key's state is split over partitions, or is restored to one that never sees the key."
 		inCode = "pass the input through ctx.Loopback, or give goka the producers' hasher, under a new group"

@@ -21,6 +21,8 @@ func TestKafkaDescribe(t *testing.T) { descriptions.run(t, kafkatest.Real) }
 
 func TestKafkaReset(t *testing.T) { resets.run(t, kafkatest.Real) }
 
+func TestKafkaChanges(t *testing.T) { changes.run(t, kafkatest.Real) }
+
 func TestKafkaNeighbours(t *testing.T) { neighbours.run(t, kafkatest.Real) }
 
 func TestKafkaEachMissingACLIsNamed(t *testing.T) {

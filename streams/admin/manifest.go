@@ -13,6 +13,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // readManifest gives a weir app's topics their roles.
@@ -41,9 +42,25 @@ func readManifest(ctx context.Context, c *cluster, a *app) error {
 	for name := range manifest.Topics {
 		a.roles[name] = RoleOther
 	}
+	for _, name := range manifest.InternalTopics(a.id) {
+		a.roles[name] = RoleLeftover
+	}
+	repartitions, changelogs := manifest.StepTopics(a.id)
+	for role, names := range map[Role][]string{RoleRepartition: repartitions, RoleChangelog: changelogs} {
+		for _, name := range names {
+			if _, made := manifest.Topics[name]; made {
+				a.roles[name] = role
+			} else {
+				delete(a.roles, name)
+			}
+		}
+	}
 	for _, d := range manifest.Definitions {
-		if name, role := topicOf(a.id, d); a.roles[name] == RoleOther || role == RoleTableOutput && a.roles[name] != "" {
-			a.roles[name] = role
+		switch {
+		case d.Kind == plan.OutputResource && a.roles[d.Name] != "":
+			a.roles[d.Name] = RoleTableOutput
+		case d.Abandoned && a.roles[d.Topic(a.id)] == RoleOther && !a.repairsItself(): // format 1 goes on listing its topic
+			a.roles[d.Topic(a.id)] = RoleLeftover
 		}
 	}
 	// What one release made as an internal topic is the user's once another reads or writes it as theirs.
@@ -60,20 +77,9 @@ func readManifest(ctx context.Context, c *cluster, a *app) error {
 // internal ones. Only an app whose id starts the name can.
 func listedBy(ctx context.Context, c *cluster, topic string) (ids []string, err error) {
 	for _, id := range prefixes(topic) {
-		own, err := c.hasMeta(ctx, id)
+		a, err := c.weir(ctx, id)
 		if err != nil {
 			return nil, err
-		}
-		if !own {
-			continue
-		}
-		a, known := c.weirs[id]
-		if !known {
-			a = &app{id: id, roles: map[string]Role{}}
-			if err := readManifest(ctx, c, a); err != nil {
-				return nil, err
-			}
-			c.weirs[id] = a
 		}
 		if a.roles[topic].internal() && !c.replaced(a, topic) {
 			ids = append(ids, id)
@@ -83,16 +89,14 @@ func listedBy(ctx context.Context, c *cluster, topic string) (ids []string, err 
 }
 
 // topicOf returns the topic that holds what is defined, or "".
-func topicOf(id string, d plan.Definition) (string, Role) {
-	switch d.Kind {
-	case plan.StoreResource:
-		return d.Topic(id), RoleChangelog
-	case plan.RepartitionResource:
-		return d.Topic(id), RoleRepartition
-	case plan.OutputResource:
-		return d.Name, RoleTableOutput
+func topicOf(id string, d plan.Definition) string {
+	switch {
+	case d.Kind == plan.OutputResource:
+		return d.Name
+	case d.Abandoned:
+		return ""
 	}
-	return "", ""
+	return d.Topic(id)
 }
 
 // readPositions returns where an app goes on, by topic. Those are its group's offsets, and
@@ -129,11 +133,17 @@ func readPositions(ctx context.Context, c *cluster, a *app) (map[string]offsets,
 	return positions, nil
 }
 
+// eachCheckpoint passes over the positions of tasks that a release has regrouped.
 func eachCheckpoint(contents meta.Contents, visit func(topic string, partition int32, offset int64)) {
+	latest := task.IndexCheckpoints(contents.Checkpoints)
 	for key, checkpoint := range contents.Checkpoints {
-		if partition, err := strconv.ParseInt(key[strings.LastIndex(key, "/")+1:], 10, 32); err == nil {
-			for topic, offset := range checkpoint.Offsets {
-				visit(topic, int32(partition), offset)
+		partition, err := strconv.ParseInt(key[strings.LastIndex(key, "/")+1:], 10, 32)
+		if err != nil {
+			continue
+		}
+		for topic := range checkpoint.Offsets {
+			if c := latest.Input(task.TopicPartition{Topic: topic, Partition: int32(partition)}); c != nil {
+				visit(topic, int32(partition), c.Offsets[topic])
 			}
 		}
 	}

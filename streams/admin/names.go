@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirstreams/weir/internal/kafka/meta"
+	"github.com/weirstreams/weir/internal/plan"
 )
 
 var (
@@ -144,6 +145,11 @@ func discover(ctx context.Context, c *cluster) (ids, strays []string, failures [
 			failures = append(failures, err)
 		} else if slices.Contains([]string{weirProtocol, streamsProtocol, gokaProtocol}, g.protocol) {
 			ids = append(ids, id)
+		}
+	}
+	for i, id := range ids {
+		if c.metas[plan.BaseID(id)] {
+			ids[i] = plan.BaseID(id)
 		}
 	}
 	return distinct(ids), strays, failures

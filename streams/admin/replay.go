@@ -111,7 +111,7 @@ func (c *Client) Replay(ctx context.Context, options ReplayOptions) (*ReplayRepo
 		return &r.report, nil
 	}
 	r.request.Undecided = task.UndecidedAction(options.Undecided)
-	if err := c.conn.requestReplay(ctx, options.AppID, &r.request); err != nil {
+	if err := c.conn.requestReplay(ctx, r.app.id, &r.request); err != nil {
 		return nil, err
 	}
 	for {
@@ -138,7 +138,7 @@ func (c *Client) CancelReplay(ctx context.Context, appID string) error {
 	}
 	cancelled := *a.meta.Replay
 	cancelled.ID, cancelled.Inputs = rand.Text(), nil
-	return c.conn.requestReplay(ctx, appID, &cancelled)
+	return c.conn.requestReplay(ctx, a.id, &cancelled)
 }
 
 func (c *Client) openWeirApp(ctx context.Context, appID string) (*cluster, *app, error) {

@@ -42,7 +42,7 @@ func (c *Client) openReplay(ctx context.Context, appID string) (*replay, error) 
 	}
 	r := &replay{
 		conn: c.conn, app: a, letters: map[task.TopicPartition]int64{},
-		owner:   task.LetterOwner{App: letters.App, Incarnation: meta.Incarnation(cluster.topics[meta.Topic(appID)].ID)},
+		owner:   task.LetterOwner{App: letters.App, Incarnation: meta.Incarnation(cluster.topics[meta.Topic(a.id)].ID)},
 		request: task.ReplayRequest{ID: rand.Text(), Letters: task.LetterTopic{Name: topic.Name}, Inputs: map[string][]int32{}},
 		report:  ReplayReport{AppID: appID, Topic: topic.Name, Letters: map[string]int64{}, Waiting: len(a.group.members) == 0},
 	}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
-	"github.com/weirstreams/weir/serde/schemaregistry"
+	"github.com/weirstreams/weir/internal/plan"
+	"github.com/weirstreams/weir/internal/shell"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // ErrRunning is wrapped by the refusal of PlanReset and Reset while an app's group has
@@ -21,9 +23,17 @@ var ErrRunning = errors.New("the app is running")
 
 // A ResetPlan is what a reset would do.
 type ResetPlan struct {
-	AppID string `json:"appId"` // and the group, which is deleted
+	AppID string `json:"appId"`
 
-	// Delete has the internal topics that the manifest lists and that exist, and last the meta topic.
+	// Generation is the one that is abandoned, or 0 if all are deleted. Resumes is one that
+	// has begun to hand over to it, and may serve again, or 0.
+	Generation int `json:"generation,omitempty"`
+	Resumes    int `json:"resumes,omitempty"`
+
+	// Groups are the consumer groups to delete, one for each generation.
+	Groups []string `json:"groups"`
+
+	// Delete has the internal topics that the manifests list and that exist, and last the meta topics.
 	Delete []string `json:"delete"`
 
 	// Subjects has those of the internal topics, which are soft-deleted. It needs Config.Registry.
@@ -35,56 +45,99 @@ type ResetPlan struct {
 	// Warnings say how the app's next run may differ from a first one.
 	Warnings []string `json:"warnings"`
 
-	manifest string // its id, which no later run of the app shares
+	manifests []string // their ids, which no later run of the app shares
 }
 
-// PlanReset returns what Reset would delete of a weir app, and changes nothing.
+// PlanReset returns what Reset would delete of a weir app, which is every generation, and changes nothing.
 func (c *Client) PlanReset(ctx context.Context, appID string) (*ResetPlan, error) {
 	ctx = withRetryBudget(ctx)
-	cluster, err := readCluster(ctx, c.conn)
+	cluster, _, err := c.openToReset(ctx, appID)
 	if err != nil {
 		return nil, err
 	}
-	a, err := openApp(ctx, cluster, appID)
-	switch {
-	case err != nil:
-		return nil, err
-	case a.hidden != nil:
-		return nil, a.hidden
-	case a.engine == EngineKafkaStreams:
-		return nil, fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh, "+
-			"with --internal-topics so that it spares the apps whose ids start alike", appID)
-	case a.engine != EngineWeir:
-		return nil, fmt.Errorf("%q is not a weir app, and has no manifest that lists its topics; delete them and its group with Kafka's own tools", appID)
-	case a.metaLoss != nil:
-		return nil, fmt.Errorf("nothing says which topics are those of app %q, as %w; run under a new AppID and with new output topics, or delete its topics, outputs and group by hand", appID, a.metaLoss)
-	}
-	if err := checkStopped(ctx, cluster, a); err != nil {
+	ids, err := cluster.generations(ctx, appID)
+	if err != nil {
 		return nil, err
 	}
-	plan := &ResetPlan{AppID: appID, Keep: []string{}, Warnings: []string{}, manifest: a.meta.Manifest.ID}
-	for _, topic := range sortedKeys(a.roles) {
-		if err := planTopic(ctx, cluster, a, topic, plan); err != nil {
-			return nil, fmt.Errorf("cannot reset app %q: %w", appID, err)
+	var all []*app
+	for _, id := range ids {
+		a, err := identifyApp(ctx, cluster, id, true)
+		switch {
+		case err != nil:
+			return nil, err
+		case a.metaLoss == nil:
+			all = append(all, a)
+		case id == appID || a.group.state != "" || len(a.roles) > 0: // or else a reset that was cut short has deleted it
+			return nil, fmt.Errorf("nothing says which topics are those of app %q, as %w; run %s, or delete its topics and group by hand", id, a.metaLoss, task.UnderNewAppID)
 		}
 	}
-	plan.Delete = append(plan.Delete, meta.Topic(appID))
-	// Those that are gone count too, as a reset may have been cut short.
-	own := slices.DeleteFunc(sortedKeys(a.roles), func(topic string) bool {
-		return !a.roles[topic].internal() || a.roles[topic] == RoleMeta || slices.Contains(plan.Keep, topic)
-	})
-	subjects, err := subjectsOf(cluster, c.registry, appID, own)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reset app %q: %w", appID, err)
+	p := &ResetPlan{AppID: appID}
+	if err := c.planGenerations(ctx, cluster, p, all...); err != nil {
+		return nil, err
 	}
-	plan.Subjects = orEmpty(subjects)
-	if len(a.named(RoleTableOutput))+len(a.named(RoleOther)) > 0 {
-		plan.Warnings = append(plan.Warnings, "The outputs keep their records. The next run writes a stream's again, and leaves any row of a table that it no longer derives. For a right result, delete them too.")
+	if slices.ContainsFunc(all, func(a *app) bool { return len(a.named(RoleTableOutput))+len(a.named(RoleOther)) > 0 }) {
+		p.Warnings = append(p.Warnings, "The outputs keep their records, and the next run writes a stream's again. If a table's output has rows, start the app with "+
+			"--existing-rows take-over (Config.ExistingRows), which deletes those that it no longer derives; with share, if it has other writers.")
 	}
-	return plan, nil
+	return p, nil
 }
 
-func planTopic(ctx context.Context, c *cluster, a *app, topic string, plan *ResetPlan) error {
+// openToReset returns the generation that serves.
+func (c *Client) openToReset(ctx context.Context, appID string) (*cluster, *app, error) {
+	cluster, err := readCluster(ctx, c.conn)
+	if err != nil {
+		return nil, nil, err
+	}
+	a, err := openApp(ctx, cluster, appID)
+	switch base := plan.BaseID(appID); {
+	case err != nil:
+	case a.hidden != nil:
+		err = a.hidden
+	case a.engine == EngineKafkaStreams:
+		err = fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh, "+
+			"with --internal-topics so that it spares the apps whose ids start alike", appID)
+	case a.engine != EngineWeir:
+		err = fmt.Errorf("%q is not a weir app, and has no manifest that lists its topics; delete them and its group with Kafka's own tools", appID)
+	case base != appID && cluster.has(meta.Topic(base)):
+		err = fmt.Errorf("%q is a generation of app %q; reset that app, or to abandon only this generation give --app-id %s --generation %d", appID, base, shell.Word(base), generationOf(appID))
+	}
+	return cluster, a, err
+}
+
+// planGenerations is given the first first. Its meta topic goes last, as it leads to the others.
+func (c *Client) planGenerations(ctx context.Context, cluster *cluster, p *ResetPlan, all ...*app) error {
+	var metas []string
+	for _, a := range all {
+		if err := checkStopped(ctx, cluster, a); err != nil {
+			return err
+		}
+		if err := c.planGeneration(ctx, cluster, a, p); err != nil {
+			return fmt.Errorf("cannot reset app %q: %w", p.AppID, err)
+		}
+		p.Groups, p.manifests = append(p.Groups, a.id), append(p.manifests, a.meta.Manifest.ID)
+		metas = slices.Insert(metas, 0, meta.Topic(a.id))
+	}
+	p.Delete = append(p.Delete, metas...)
+	p.Keep, p.Subjects, p.Warnings = orEmpty(distinct(p.Keep)), orEmpty(p.Subjects), orEmpty(distinct(p.Warnings))
+	return nil
+}
+
+func (c *Client) planGeneration(ctx context.Context, cluster *cluster, a *app, p *ResetPlan) error {
+	for _, topic := range sortedKeys(a.roles) {
+		if err := planTopic(ctx, cluster, a, topic, p); err != nil {
+			return err
+		}
+	}
+	// Those that are gone count too, as a reset may have been cut short.
+	own := slices.DeleteFunc(sortedKeys(a.roles), func(topic string) bool {
+		return !a.roles[topic].internal() || a.roles[topic] == RoleMeta || slices.Contains(p.Keep, topic)
+	})
+	subjects, err := subjectsOf(cluster, c.registry, a.id, own)
+	p.Subjects = append(p.Subjects, subjects...)
+	return err
+}
+
+func planTopic(ctx context.Context, c *cluster, a *app, topic string, p *ResetPlan) error {
 	role := a.roles[topic]
 	switch {
 	case role == RoleMeta:
@@ -97,22 +150,22 @@ func planTopic(ctx context.Context, c *cluster, a *app, topic string, plan *Rese
 		}
 		return err
 	case role.internal():
-		return planInternal(ctx, c, a, topic, plan)
+		return planInternal(ctx, c, a, topic, p)
 	}
-	plan.Keep = append(plan.Keep, topic)
+	p.Keep = append(p.Keep, topic)
 	if !c.has(topic) || !slices.Contains(a.meta.Manifest.Inputs, topic) {
 		return nil
 	}
 	starts, err := c.list(ctx, kafka.LogStart, topic)
 	if starts.sum() > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Input %q no longer has its first %s, so what was derived from those cannot be built again.", topic, count(starts.sum(), "offset")))
+		p.Warnings = append(p.Warnings, fmt.Sprintf("Input %q no longer has its first %s, so what was derived from those cannot be built again.", topic, count(starts.sum(), "offset")))
 	}
 	return err
 }
 
 // planInternal spares or refuses a topic that has the name of one of the app's and may be another's.
 // App "orders" with store "eu-totals" and app "orders-eu" with store "totals" name the same one.
-func planInternal(ctx context.Context, c *cluster, a *app, topic string, plan *ResetPlan) error {
+func planInternal(ctx context.Context, c *cluster, a *app, topic string, p *ResetPlan) error {
 	others, err := listedBy(ctx, c, topic)
 	if err != nil {
 		return err
@@ -120,11 +173,11 @@ func planInternal(ctx context.Context, c *cluster, a *app, topic string, plan *R
 	others = slices.DeleteFunc(others, func(id string) bool { return id == a.id })
 	switch replaced := c.replaced(a, topic); {
 	case len(others) > 0 && replaced:
-		plan.Keep = append(plan.Keep, topic)
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Topic %q now belongs to app %q. Rename its step before the next run.", topic, others[0]))
+		p.Keep = append(p.Keep, topic)
+		p.Warnings = append(p.Warnings, fmt.Sprintf("Topic %q now belongs to app %q. Rename its step before the next run.", topic, others[0]))
 		return nil
 	case len(others) > 0:
-		return fmt.Errorf("topic %q is also an internal topic of app %q; run this app under a new AppID and with new output topics instead", topic, others[0])
+		return fmt.Errorf("topic %q is also an internal topic of app %q; run this app %s instead", topic, others[0], task.UnderNewAppID)
 	case replaced:
 		ends, err := c.list(ctx, kafka.HighWatermark, topic)
 		if err != nil {
@@ -135,7 +188,7 @@ func planInternal(ctx context.Context, c *cluster, a *app, topic string, plan *R
 				topic, c.command("kafka-topics.sh", "--delete", "--topic", topic))
 		}
 	}
-	plan.Delete = append(plan.Delete, topic)
+	p.Delete = append(p.Delete, topic)
 	return nil
 }
 
@@ -170,22 +223,27 @@ func checkStopped(ctx context.Context, c *cluster, a *app) error {
 	return err
 }
 
-// Reset carries out a plan from PlanReset, unless the app has changed since. The app
-// then reads its inputs from their start, and drops what its state directories hold.
+// Reset carries out a plan from PlanReset or PlanAbandon, unless the app has changed since. What
+// was deleted then reads its inputs from their start, and drops what its state directories hold.
 //
-// The meta topic goes last, so a reset that is cut short can be planned and run again.
+// The meta topics go last, so a reset that is cut short can be planned and run again.
 // Until then the app refuses to start on what is left.
-func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
-	if plan == nil || plan.manifest == "" {
-		return errors.New("the plan does not come from PlanReset; call that first")
+func (c *Client) Reset(ctx context.Context, planned *ResetPlan) (err error) {
+	if planned == nil || planned.manifests == nil {
+		return errors.New("the plan does not come from PlanReset or PlanAbandon; call that first")
 	}
 	ctx = withRetryBudget(ctx)
-	now, err := c.PlanReset(ctx, plan.AppID)
+	var now *ResetPlan
+	if planned.Generation > 0 {
+		now, err = c.PlanAbandon(ctx, planned.AppID, planned.Generation)
+	} else {
+		now, err = c.PlanReset(ctx, planned.AppID)
+	}
 	if err != nil {
 		return err
 	}
-	if now.manifest != plan.manifest || !slices.Equal(now.Delete, plan.Delete) || !slices.Equal(now.Subjects, plan.Subjects) {
-		return fmt.Errorf("app %q has changed since the reset was planned, and nothing was deleted; plan it again", plan.AppID)
+	if !slices.Equal(now.manifests, planned.manifests) || !slices.Equal(now.Delete, planned.Delete) || !slices.Equal(now.Subjects, planned.Subjects) {
+		return fmt.Errorf("app %q has changed since the reset was planned, and nothing was deleted; plan it again", planned.AppID)
 	}
 	if err := c.conn.checkMayDelete(ctx, now.Delete); err != nil {
 		return fmt.Errorf("nothing was deleted, as %w", err)
@@ -197,13 +255,20 @@ func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
 		}
 	}
 	// The broker refuses to delete a group with members, which closes the gap since the check.
-	if err := c.conn.deleteGroup(ctx, plan.AppID); err != nil {
-		return err
+	for _, group := range now.Groups {
+		if err := c.conn.deleteGroup(ctx, group); err != nil {
+			return err
+		}
+	}
+	if now.Resumes > 0 {
+		if err := c.conn.withdrawHandover(ctx, plan.GenerationID(now.AppID, now.Resumes), now.Generation); err != nil {
+			return fmt.Errorf("%w\nThe generation is not abandoned; run this again", err)
+		}
 	}
 	for _, topic := range now.Delete {
-		if topic == meta.Topic(plan.AppID) {
+		if group, isMeta := strings.CutSuffix(topic, meta.Topic("")); isMeta {
 			// An instance may have started meanwhile. With offsets and no manifest, it could neither start nor be reset.
-			err = c.conn.deleteGroup(ctx, plan.AppID)
+			err = c.conn.deleteGroup(ctx, group)
 		}
 		if err == nil {
 			err = c.conn.deleteTopic(ctx, topic)
@@ -213,28 +278,4 @@ func (c *Client) Reset(ctx context.Context, plan *ResetPlan) error {
 		}
 	}
 	return nil
-}
-
-// subjectsOf returns the subjects that weir may have made for an app's internal topics.
-//
-// A strategy that goes by topics names a subject "<topic>-<word>", where the word is "key",
-// "value" or a record's name. None has a hyphen, so a subject shows its topic exactly, and
-// one that only starts like the app's is never taken. A subject that goes by the record's
-// name alone is shared with other topics, and stays.
-func subjectsOf(c *cluster, registry *schemaregistry.Client, appID string, topics []string) ([]string, error) {
-	if registry == nil || !registry.AutoRegisters() {
-		return nil, nil
-	}
-	subjects, err := registry.Subjects(appID + "-")
-	if err != nil {
-		return nil, fmt.Errorf("cannot find the subjects of its internal topics: %w", err)
-	}
-	return slices.DeleteFunc(subjects, func(subject string) bool {
-		topic := subject[:strings.LastIndexByte(subject, '-')]
-		if slices.Contains(topics, topic) {
-			return false
-		}
-		// The two sides of a join of streams share a changelog, and have a subject each.
-		return c.has(topic) || !slices.ContainsFunc(topics, func(own string) bool { return topic == own+"-left" || topic == own+"-right" })
-	}), nil
 }

@@ -42,6 +42,8 @@ func (s *site) wantRunning(err error, words ...string) {
 	wantWords(s.t, err, words...)
 }
 
+func takeOver(c *streams.Config) { c.ExistingRows = streams.TakeOver }
+
 var resets = scenarios{
 	"TheAppStartsOverOnItsOldDiskAndItsNeighbourGoesOn": func(s *site) {
 		s.counter("orders", "40")()
@@ -60,7 +62,7 @@ var resets = scenarios{
 		}
 		s.fill("lines", task.Murmur2, "more-")
 		s.reaches("orders-eu.counts", map[string]string{"g0": "80", "g1": "80", "g2": "80"})
-		s.counter("orders", "80")
+		s.counter("orders", "80", takeOver)
 	},
 
 	"NothingOfTheOldStateOutlivesIt": func(s *site) {
@@ -71,7 +73,19 @@ var resets = scenarios{
 		for _, header := range []string{"a", "b", "c"} {
 			s.fill("lines", task.Murmur2, header)
 		}
-		s.counter("shop", "120") // the old disk's rows would make it 160
+		s.counter("shop", "120", takeOver) // the old disk's rows would make it 160
+	},
+
+	"ItsAdviceLeavesNoStrayRow": func(s *site) {
+		s.topic("lines", 2)
+		s.write(s.line("lone", "rare"))
+		s.fill("lines", task.Murmur2, "")
+		stop := s.start("shop", s.counts("shop"))
+		s.reaches("shop.counts", map[string]string{"g0": "40", "g1": "40", "g2": "40", "rare": "1"})
+		stop()
+		wantWords(s.t, s.reset("shop").Warnings, "--existing-rows take-over")
+		s.DeleteTopic(s.t, "lines")
+		s.counter("shop", "40", takeOver)
 	},
 
 	"ItIsRefusedWhileTheAppRuns": func(s *site) {

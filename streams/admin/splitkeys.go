@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -54,11 +55,13 @@ func placementMatters(a *audit, topic string) bool {
 		return role == RoleInput || a.app.engine == EngineGoka && role == RoleChangelog
 	case a.app.unused(topic):
 		return false
+	case slices.Contains(manifest.Split, topic):
+		return true
 	case role == RoleTableOutput: // or a stream that is derived from a table
 		return manifest.Topics[topic].FirstOffsets != nil || a.settings[topic].Compacts()
 	default:
 		return role == RoleInput && slices.ContainsFunc(manifest.Definitions, func(d plan.Definition) bool {
-			return slices.Contains(d.Task, topic) || strings.Contains(d.From, "Table(topic "+topic+")")
+			return slices.Contains(d.Task, topic) || strings.Contains(d.From, "Table(topic "+topic+")") || strings.Contains(d.From, "Table(topic "+topic+" at ")
 		})
 	}
 }
@@ -68,8 +71,23 @@ func isNamedInJoin(a *audit, topic string) bool {
 }
 
 // reroutes reports whether a weir app's state is right wherever the keys of an input lie.
-// No manifest says that of any.
-func reroutes(*app, string) bool { return false }
+func reroutes(a *app, input string) bool {
+	if a.meta.Manifest == nil {
+		return false
+	}
+	route, routed := a.meta.Manifest.Routes[input]
+	return routed && (checksEachKey(a, input) || route.Home != nil && route.Home.Anew) && !slices.Contains(a.meta.Manifest.Split, input)
+}
+
+// checksEachKey reports whether all that a weir app has taken from an input has passed its check of
+// where keys lie. Of what a release without that check took, it has only seen a sample.
+func checksEachKey(a *app, input string) bool {
+	if !a.repairsItself() {
+		return false
+	}
+	_, sampled := a.meta.Manifest.Sampled[input]
+	return !sampled && !slices.Contains(a.meta.Manifest.Split, input)
+}
 
 // A split is a key's records in two partitions.
 type split struct{ a, b sighting }
@@ -104,8 +122,6 @@ func describeSplits(topic string, splits []split, partitions int32, s *scan) str
 		topic, number, strings.Join(shown, "; "), strings.Join(causesOf(splits, partitions), "; and "))
 }
 
-const higherGeneration = "Rebuild by deploying the app with a higher Config.Generation (--generation for the weir command)."
-
 func checkInputKeys(a *audit, topic string, s *scan) {
 	if a.app.engine == EngineWeir && reroutes(a.app, topic) {
 		return
@@ -124,9 +140,12 @@ func checkInputKeys(a *audit, topic string, s *scan) {
 	f.Loss = "Each partition's task takes its part of such a key for the whole, so old rows stay, deletions are missed, and counts and joins are wrong."
 	f.Advice = "Have its producer write all of it to a new topic, in one way, and build the app's state again from that."
 	switch {
+	case checksEachKey(a.app, topic):
+		f.Severity, f.Loss = SeverityNote, "None so far. The app reroutes the input when it comes to such a key, or stops if that could not give the right result."
+		f.Advice = "Let the app read on."
 	case a.app.engine == EngineWeir:
-		f.Loss = "What a release builds from such keys without rerouting this input is wrong: old rows stay, deletions are missed, and counts and joins are off."
-		f.Advice = higherGeneration
+		f.Loss = "What was built from such keys before the input was rerouted may be wrong: old rows stay, deletions are missed, and counts and joins are off."
+		f.Advice = a.higherGeneration()
 	case isNamedInJoin(a, topic):
 	case len(a.app.named(RoleChangelog)) == 0:
 		f.Severity, f.Loss = SeverityNote, "A key's records may be processed out of order. The app shows no state that would be wrong for that."
@@ -140,15 +159,16 @@ func checkInputKeys(a *audit, topic string, s *scan) {
 // checkOutputKeys passes a key that has moved and left a tombstone behind.
 func checkOutputKeys(a *audit, topic string, s *scan) {
 	groups, partitions := s.groups(), int32(a.partitions(topic))
+	homes := cmp.Or(a.app.meta.Manifest.Outputs[topic].Partitions, partitions)
 	atHome := func(k sighting) bool {
-		return keySample{partitions: partitions, keys: []placedKey{k.placedKey}}.fits() != nil
+		return keySample{partitions: homes, keys: []placedKey{k.placedKey}}.fits() != nil
 	}
 	stale := func(old, other sighting) bool {
 		return !old.deleted && (!other.deleted || old.bytes == other.bytes && atHome(other) && !atHome(old))
 	}
 	f := Finding{
 		Check: CheckSplitKeys, Severity: SeverityAtRisk, Topics: []string{topic},
-		Loss: "Compaction keeps a row in each partition, so its consumers may take an old or a deleted row for the latest.", Advice: higherGeneration,
+		Loss: "Compaction keeps a row in each partition, so its consumers may take an old or a deleted row for the latest.", Advice: a.higherGeneration(),
 	}
 	splits := splitsIn(groups, func(old, other sighting) bool { return stale(old, other) && s.isLatest(old) && s.isLatest(other) })
 	if len(splits) == 0 {

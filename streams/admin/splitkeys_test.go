@@ -95,17 +95,23 @@ var splitKeys = scenarios{
 
 	"AWeirAppsInputCountsOnlyIfItsKeysDo": func(s *site) {
 		s.topic("lines", 7)
-		s.place("lines", task.Murmur2, 4, "key-%d")
+		s.place("lines", task.Murmur2, 7, "key-%d")
 		s.counter("shop", "40")()
 		stop := s.start("copy", func(b *topology.Builder) {
 			kstream.To(kstream.Map(kstream.From(b, s.text("lines")), func(_, _ string) (string, string, error) { return "k", "v", nil }), s.text("copied"))
 		})
 		s.reaches("copied", map[string]string{"k": "v"})
 		stop()
-		wantWords(s.t, s.wantAudit("shop", defaults, "at-risk split-keys lines"), "placed when it had 4")
-		s.place("lines", task.Murmur2, 7, "key-%d")
+		s.place("lines", task.Murmur2, 4, "key-%d")
 		s.wantAudit("copy", defaults)
-		wantWords(s.t, s.wantAudit("shop", defaults, "at-risk split-keys lines"), "from 4 partitions to 7", "higher Config.Generation")
+		wantWords(s.t, s.wantAudit("shop", defaults, "note split-keys lines"), "from 4 partitions to 7", "reroutes")
+
+		s.editManifest("shop", asFirstFormat)
+		wantWords(s.t, s.wantAudit("shop", defaults, "at-risk split-keys lines"), "Upgrade weir", "(--generation) at 2")
+		s.start("shop", s.counts("shop"), generation(2))
+		s.serves("shop", 2)
+		s.reaches("shop.counts", map[string]string{"g0": "40", "g1": "40", "g2": "40"})
+		s.wantAudit("shop", defaults)
 	},
 
 	"AnOutputsKeyIsSplitUntilItsOldRowHasATombstone": func(s *site) {

@@ -64,11 +64,11 @@ func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err 
 		return nil, to.At.Errorf("the keys of topic %q have %d parts, and those of %q have %d; write to a new topic",
 			to.Text, len(existing.Keys.Names), parent.Name, len(parent.Keys.Names))
 	}
-	if len(existing.Sample) > 0 && !slices.ContainsFunc(p.join.Parent.Nests, func(n *spec.Nest) bool {
+	if len(existing.Sample) > 0 && p.pins[outputRules(to.Text)] == "" && !slices.ContainsFunc(p.join.Parent.Nests, func(n *spec.Nest) bool {
 		f, err := existing.Field(spec.Path{Names: []string{n.As.Text}})
 		return err == nil && !f.Unseen(existing)
 	}) {
-		p.log.Warn("the output has rows that are not this join's families, and those with a parent's key are replaced; check that it is the topic that you meant",
+		p.log.Warn("the output has rows that are not this join's families; check that it is the topic that you meant",
 			"at", to.At, "topic", to.Text)
 	}
 	o.shape = existing.Keys.InOrder(parent.Keys.Names)

@@ -22,6 +22,7 @@ type Plan struct {
 	tables []*table // owners first
 	output *output
 	pins   map[string]string
+	edits  *edits
 }
 
 // A Purpose is what a plan is prepared for.
@@ -34,12 +35,12 @@ const (
 	ToResume // after a run has stopped with record.ErrUnordered
 )
 
-// Pins returns the choices that the plan has made from its topics.
+// Pins returns the choices that the plan has made, which are all once it has given its Topology.
 func (p *Plan) Pins() map[string]string { return p.pins }
 
 // Prepare reads a little of each topic, or all of one whose keys need an order, and reports all
-// that does not fit. It writes nothing.
-func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, purpose Purpose, log *slog.Logger) (*Plan, error) {
+// that does not fit. It writes nothing. Generations count from 1.
+func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, generation int, purpose Purpose, log *slog.Logger) (*Plan, error) {
 	p := &Plan{join: join, log: log, topics: map[string]*record.Topic{}}
 	var errs []error
 	join.Parent.Walk(func(t *spec.Table) {
@@ -53,7 +54,7 @@ func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, purpose Pu
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	ordering := record.Ordering{Join: join, Topics: p.topics, Running: purpose != ToPreview, Thorough: purpose == ToResume}
+	ordering := record.Ordering{Join: join, Generation: generation, Topics: p.topics, Running: purpose != ToPreview, Thorough: purpose == ToResume}
 	if purpose == ToPreview {
 		ordering.Most = PreviewRecords
 	} else {
@@ -64,7 +65,7 @@ func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, purpose Pu
 	if err := ordering.Choose(ctx, c); err != nil {
 		return nil, err
 	}
-	p.pins = ordering.Pins
+	p.pins, p.edits = ordering.Pins, newEdits(join, ordering.Pins, ordering.Read)
 	if _, err := p.compile(join.Parent); err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ func (p *Plan) needsKeys(topic string) bool {
 }
 
 func (p *Plan) compile(given *spec.Table) (*table, error) {
-	t := &table{index: len(p.tables), topic: p.topics[given.Topic.Text]}
+	t := &table{index: len(p.tables), given: given, topic: p.topics[given.Topic.Text]}
 	t.watch, p.tables = &watch{topic: t.topic, log: p.log}, append(p.tables, t)
 	var err error
 	t.keep, err = t.topic.Where(given.Where)

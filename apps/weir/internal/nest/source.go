@@ -25,8 +25,12 @@ func (storedKeys) Append(dst []byte, key scalar.Key) ([]byte, error) { return ap
 func (storedKeys) Decode(src []byte) (scalar.Key, error)             { return scalar.Key(src), nil }
 
 // inputKeys gives the engine the same bytes for a key whichever way a topic writes it.
-type inputKeys struct{ *record.Topic }
+type inputKeys struct {
+	*record.Topic
+	plain bool // as a key_format says, so a long that starts with a zero byte has no schema id
+}
 
+func (k inputKeys) WeirPlainKeys() bool                           { return k.plain }
 func (inputKeys) Append(dst []byte, _ scalar.Key) ([]byte, error) { return dst, errOnlyRead }
 func (k inputKeys) Decode(src []byte) (scalar.Key, error)         { return k.Key(src) }
 func (inputKeys) DecodeCanonical(src []byte) (scalar.Key, error)  { return storedKeys{}.Decode(src) }
@@ -53,9 +57,9 @@ func (v inputRows) Decode(src []byte) (node, error) {
 
 func (w *wiring) source(t *record.Topic) rows {
 	b := w.builder
-	topic := topology.NewTopic[scalar.Key, node](t.Name, inputKeys{t}, inputRows{t, w.output.avro})
+	topic := topology.NewTopic[scalar.Key, node](t.Name, inputKeys{t, w.join.Sources[t.Name].KeyFormat != ""}, inputRows{t, w.output.avro})
 	if !t.Debezium {
-		return ktable.From(b, topic)
+		return ktable.From(b, topic, w.edits.ofSource(t))
 	}
 
 	// A table would see only a key's last record in each commit, and the value that a
@@ -89,6 +93,6 @@ func (w *wiring) source(t *record.Topic) rows {
 			last.Put(c, r.Key, node{Row: row})
 			c.Forward(node{Row: row})
 			return nil
-		}, processor.Uses(last))
+		}, processor.Uses(last), w.edits.ofSource(t))
 	return kstream.ToTable(kstream.WithValueSerde[scalar.Key, node](filled, stored), t.Name+"-rows")
 }

@@ -67,8 +67,8 @@ func FuzzDecodeNode(f *testing.F) {
 	})
 }
 
-// The command builds the topology for its user, so one whose stores differ would refuse
-// to go on from what every running join has stored.
+// The command builds the topology for its user, so one whose stores differ would build
+// again what every running join has stored.
 func TestTheStoresOfAJoinNeverChange(t *testing.T) {
 	const want = `
 repartition by-2-3e5773-left = Repartition(Filter(MapValues(Table(topic orders)))) []
@@ -104,7 +104,7 @@ output full = LeftJoin(store by-2-3e5773, store lines-1-3e5773) []
 		t.Fatal(err)
 	}
 	defer cluster.Close()
-	p, err := Prepare(t.Context(), cluster, join, ToRun, slog.New(slog.DiscardHandler))
+	p, err := Prepare(t.Context(), cluster, join, 1, ToRun, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,7 @@ import (
 // A table is a topic at one place in the join.
 type table struct {
 	index  int
+	given  *spec.Table
 	topic  *record.Topic
 	watch  *watch
 	fields []string // all if there are none

@@ -1,9 +1,7 @@
 package nest
 
 import (
-	"fmt"
-	"maps"
-	"regexp"
+	"slices"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/topology"
@@ -12,9 +10,9 @@ import (
 
 // Topology compiles the join.
 func (p *Plan) Topology() (*topology.Topology, error) {
-	w := wiring{Plan: p, builder: topology.New(), sources: map[string]rows{}, fingerprint: p.fingerprint()}
-	families := w.table(p.tables[0], nil)
-	ktable.To(families, topology.NewTopic[scalar.Key, node](p.join.To.Text, outputKeys{p.output}, outputValues{p.output}))
+	w := wiring{Plan: p, builder: topology.New(), sources: map[string]rows{}}
+	families := w.table(p.tables[0], nil, nil)
+	ktable.To(families, topology.NewTopic[scalar.Key, node](p.join.To.Text, outputKeys{p.output}, outputValues{p.output}), p.edits.ofOutput(p.output.avro))
 	built, err := w.builder.Build()
 	if err != nil {
 		return nil, err
@@ -22,30 +20,15 @@ func (p *Plan) Topology() (*topology.Topology, error) {
 	return built.WithPins(p.pins), nil
 }
 
-// fingerprint goes into the names of the stores. An app refuses to start with other
-// stores, so no join takes over rows that were nested by other rules. What a user says
-// of a topic's format, and could have left to be found out, is no such rule.
-func (p *Plan) fingerprint() string {
-	join := *p.join
-	join.Sources = maps.Clone(join.Sources)
-	for name, source := range join.Sources {
-		source.Format, source.Debezium = "", nil
-		join.Sources[name] = source
-	}
-	return join.Fingerprint()
-}
-
 type wiring struct {
 	*Plan
-	builder     *topology.Builder
-	sources     map[string]rows
-	fingerprint string
+	builder *topology.Builder
+	sources map[string]rows
 }
 
-var illegalInName = regexp.MustCompile(`[^\w-]`)
-
-// table returns a table's rows with all that is nested in them. Within is nil for the parent.
-func (w *wiring) table(t *table, within *nest) rows {
+// table returns a table's rows with all that is nested in them. Within is nil for the parent,
+// and path has the fields that lead to it from there.
+func (w *wiring) table(t *table, within *nest, path []string) rows {
 	source, ok := w.sources[t.topic.Name]
 	if !ok {
 		source = w.source(t.topic)
@@ -59,17 +42,17 @@ func (w *wiring) table(t *table, within *nest) rows {
 	for _, lookups := range []bool{true, false} {
 		for i, n := range t.nests {
 			if n.spec.Lookup == lookups {
-				result = ktable.WithValueSerde[scalar.Key, node](w.nest(result, t, i), stored)
+				result = ktable.WithValueSerde[scalar.Key, node](w.nest(result, t, i, path), stored)
 			}
 		}
 	}
 	return result
 }
 
-func (w *wiring) nest(owners rows, owner *table, i int) rows {
+func (w *wiring) nest(owners rows, owner *table, i int, path []string) rows {
 	n := owner.nests[i]
-	inner := w.table(n.table, n)
-	name := fmt.Sprintf("%.40s-%d-%s", illegalInName.ReplaceAllString(n.spec.As.Text, "_"), n.index, w.fingerprint)
+	path = append(slices.Clip(path), n.spec.As.Text)
+	inner, name := w.table(n.table, n, path), w.edits.nameOf(owner.given, n, path)
 	ref := func(key scalar.Key, holder node) (scalar.Key, bool) {
 		to, ok, _ := n.ref.Of(key, holder.Row) // admit has seen it succeed
 		return to, ok

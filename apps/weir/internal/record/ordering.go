@@ -29,6 +29,8 @@ import (
 type Ordering struct {
 	Join   *spec.Join
 	Topics map[string]*Topic
+	// Generation is 0 for the one that serves. A new one keeps the last one's orders, unless key_fields gives another.
+	Generation int
 
 	Running  bool  // the join is about to go on from what it has stored
 	Thorough bool  // look for keys of several fields also where the first records have one
@@ -37,6 +39,8 @@ type Ordering struct {
 
 	// Pins are set by Choose: those that the join has, and those that it should add.
 	Pins map[string]string
+	// Read is set too, to the topics that the generation has read, internal ones included.
+	Read []string
 
 	cluster *Cluster
 	past    past
@@ -52,10 +56,11 @@ type link struct {
 // Choose sets the orders in the topics. It comes before their keys are read or a Ref is made.
 func (o *Ordering) Choose(ctx context.Context, c *Cluster) (err error) {
 	o.cluster, o.Pins = c, map[string]string{}
-	if o.past, err = c.readPast(ctx, o.Join.AppID, o.Running); err != nil {
+	if o.past, err = c.readPast(ctx, o.Join.AppID, o.Generation, o.Running); err != nil {
 		return err
 	}
 	maps.Copy(o.Pins, o.past.pins)
+	o.Read = o.past.topics
 	o.Join.Parent.Walk(func(owner *spec.Table) {
 		for _, n := range owner.Nests {
 			l := link{o.Topics[n.Topic.Text], o.Topics[owner.Topic.Text], n.On}
@@ -83,10 +88,14 @@ func (o *Ordering) Choose(ctx context.Context, c *Cluster) (err error) {
 // pinned returns nil if the order is not.
 func (o *Ordering) pinned(what string) (names []string, err error) {
 	text, ok := o.Pins[what]
-	if ok && json.Unmarshal([]byte(text), &names) != nil {
-		return nil, fmt.Errorf("the manifest's order for %s is damaged; %s", what, o.startOver())
+	switch {
+	case !ok || json.Unmarshal([]byte(text), &names) == nil:
+		return names, nil
+	case o.past.inherited:
+		delete(o.Pins, what)
+		return nil, nil
 	}
-	return names, nil
+	return nil, fmt.Errorf("the manifest's order for %s is damaged; %s", what, o.startOver())
 }
 
 func (o *Ordering) pin(what string, names []string) {
@@ -97,12 +106,18 @@ func (o *Ordering) pin(what string, names []string) {
 }
 
 func (o *Ordering) startOver() string {
-	return fmt.Sprintf("stop the join's instances and run `weir reset --app-id %s`, and it starts from the beginning", o.Join.AppID)
+	if o.Generation == 0 {
+		return "run the join with a higher --generation, which builds it again from its inputs"
+	}
+	return fmt.Sprintf("run the join with --generation %d, which builds it again from its inputs", o.Generation+1)
 }
 
 func (o *Ordering) orderKeys(ctx context.Context, t *Topic) error {
 	what, given := fmt.Sprintf("the keys of topic %q", t.Name), t.source.KeyFields
 	names, err := o.pinned(what)
+	if o.past.inherited && given != nil {
+		names = nil
+	}
 	switch {
 	case err != nil:
 	case names != nil && given != nil && !slices.Equal(names, given) && o.Running:

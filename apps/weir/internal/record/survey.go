@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,15 +20,17 @@ const mostLayouts = 64
 
 // A past is what a join's meta topic says of its earlier runs.
 type past struct {
-	pins map[string]string
-	read map[string]map[int32]int64 // how far, if the join is to go on from a release that pinned nothing
+	pins      map[string]string
+	inherited bool                       // the pins are the last generation's, and bind nothing
+	topics    []string                   // that it has read, internal ones too
+	read      map[string]map[int32]int64 // how far, if the join is to go on from a release that pinned nothing
 }
 
 // pinsInUse is in the pins of every join that has run with them.
 const pinsInUse = "the order of keys"
 
 // readPast finds nothing for one who only looks at a join, and may not read its meta topic.
-func (c *Cluster) readPast(ctx context.Context, appID string, running bool) (past, error) {
+func (c *Cluster) readPast(ctx context.Context, appID string, generation int, running bool) (past, error) {
 	p := past{pins: map[string]string{pinsInUse: "pinned"}}
 	if appID == "" {
 		return p, nil
@@ -37,15 +40,18 @@ func (c *Cluster) readPast(ctx context.Context, appID string, running bool) (pas
 		return p, err
 	}
 	defer client.Close()
-	switch pinned, err := client.Pinned(ctx, appID); {
+	pinned, err := client.Pinned(ctx, appID, generation)
+	switch {
 	case errors.Is(err, kerr.TopicAuthorizationFailed) && !running:
+		return p, nil
 	case err != nil:
 		return p, err
 	case pinned.Pins[pinsInUse] != "":
-		p.pins = pinned.Pins
+		p.pins, p.inherited = pinned.Pins, pinned.Inherited
 	case running:
 		p.read = pinned.Positions
 	}
+	p.topics = slices.Sorted(maps.Keys(pinned.Positions))
 	return p, nil
 }
 

@@ -210,7 +210,7 @@ func (t *Topic) keysOfSample() []scalar.Key {
 func (t *Topic) Row(raw []byte) (Row, error) {
 	row, enveloped, err := t.read(raw)
 	if enveloped && !t.Debezium {
-		return Row{}, fmt.Errorf("%w: the record is in Debezium's envelope, and the topic's first ones were not; set `debezium` for the topic under `topics`, and run weir reset", serde.ErrMisconfigured)
+		return Row{}, fmt.Errorf("%w: the record is in Debezium's envelope, and the topic's first ones were not; set `debezium` for the topic under `topics`", serde.ErrMisconfigured)
 	}
 	return row, err
 }

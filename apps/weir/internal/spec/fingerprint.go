@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,6 +15,32 @@ import (
 func (j *Join) Fingerprint() string {
 	hash := sha256.Sum256([]byte(term("to", j.To.Text) + strings.Join(j.terms(j.Parent), "")))
 	return hex.EncodeToString(hash[:3])
+}
+
+// StoredFingerprint is of what decides the rows that are stored for one of a table's nests. Those
+// are whole and unordered, so most changes to fields and order_by leave it as it is. A lookup stores
+// its owner's rows, each with a place for every nest. It is pinned, so it too must never change.
+func (j *Join) StoredFingerprint(owner *Table, n *Nest) string {
+	stored := &Table{Topic: owner.Topic, Nests: []*Nest{n}}
+	if n.Lookup {
+		stored = owner
+	}
+	hash := sha256.Sum256([]byte(strings.Join(j.terms(asStored(*stored)), "")))
+	return hex.EncodeToString(hash[:8])
+}
+
+// asStored keeps whether a table without nests has fields, as its rows must then be records.
+func asStored(t Table) *Table {
+	if len(t.Fields) > 0 && len(t.Nests) == 0 {
+		t.Fields = []Name{{}}
+	} else {
+		t.Fields = nil
+	}
+	t.Nests = slices.Clone(t.Nests)
+	for i, n := range t.Nests {
+		t.Nests[i] = &Nest{Table: *asStored(n.Table), As: n.As, Lookup: n.Lookup, On: n.On}
+	}
+	return &t
 }
 
 // term gives each text its length, so that no two joins are written alike. Quoting
