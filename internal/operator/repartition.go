@@ -40,14 +40,20 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
 		out := NewPipe[K, V](scope)
 		var m Message[K, V]
-		scope.Task.Inputs.OnRow(scope.Topic(), scope.Label, onlyLatest(scope, func(row *task.Row) error {
+		take := func(row *task.Row) error {
 			if err := m.decode(keys, row.Key, values, row.Value); err != nil {
 				return err
 			}
 			m.Time, m.Headers = row.Time, row.Headers
 			return out.Send(&m)
-		}))
-		scope.Task.Inputs.OnReplay(scope.Topic(), scope.Supersession(), nil)
+		}
+		rule := scope.ReplayRule()
+		latest := newLatestFilter(scope, take)
+		if latest != nil {
+			take, rule.Outdated = latest.filter, latest.outdated
+		}
+		scope.Task.Inputs.OnRow(scope.Topic(), scope.Label, take)
+		scope.Task.Inputs.OnReplay(scope.Topic(), rule)
 		return nil
 	}
 	in.Rekeyed = false

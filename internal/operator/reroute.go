@@ -26,13 +26,13 @@ func (o origin) appendTo(dst []byte) []byte {
 	return dst
 }
 
-func cutOrigin(src []byte) (o origin, rest []byte, err error) {
+func readOrigin(src []byte) (o origin, err error) {
 	for _, field := range o.fields() {
 		if *field, src, err = CutVarint(src); err != nil {
-			return o, nil, err
+			return o, err
 		}
 	}
-	return o, src, nil
+	return o, nil
 }
 
 // before orders a key's records: by offset within a partition, and otherwise by time. Within a
@@ -89,24 +89,34 @@ type latestFilter struct {
 	key, value []byte
 }
 
-// onlyLatest puts a latestFilter before take, if the step is the repartition of a rerouted table.
-func onlyLatest(scope *plan.Scope, take func(*task.Row) error) func(*task.Row) error {
+// newLatestFilter returns nil unless the step is the repartition of a rerouted table.
+func newLatestFilter(scope *plan.Scope, take func(*task.Row) error) *latestFilter {
 	reroute, t := scope.Reroute(), scope.Task
 	if reroute == nil || reroute.Store == "" {
-		return take
+		return nil
 	}
 	f := &latestFilter{task: t, store: t.Stores[reroute.Store], take: take, applied: t.Applied[reroute.Topic]}
 	if reroute.Release.Name != "" {
 		f.release = t.Stages.Add(reroute.Release, task.ScanStore(t, f.store, []byte{tagWaiting}, nil, f.releaseRow))
 	}
-	return f.filter
+	return f
+}
+
+// outdated reports whether a row's key has had a later one.
+func (f *latestFilter) outdated(row *task.Row) (bool, error) {
+	from, err := readOrigin(row.Member)
+	if err != nil {
+		return false, err
+	}
+	latest, known, err := f.latest(row.Key)
+	return known && from.before(latest), err
 }
 
 func (f *latestFilter) filter(row *task.Row) error {
 	if row.Member == nil || f.task.Calls.Prefetching() {
 		return f.take(row) // it has no key, or was written before the source was rerouted
 	}
-	from, _, err := cutOrigin(row.Member)
+	from, err := readOrigin(row.Member)
 	if err != nil {
 		return err
 	}
@@ -136,7 +146,7 @@ func (f *latestFilter) latest(id []byte) (o origin, known bool, err error) {
 		return o, false, err
 	}
 	if _, stored, err = CutStamp(stored); err == nil {
-		o, _, err = cutOrigin(stored)
+		o, err = readOrigin(stored)
 	}
 	return o, true, err
 }

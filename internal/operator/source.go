@@ -56,13 +56,15 @@ func wireSource[K, V any](scope *plan.Scope, topic plan.Topic[K, V]) {
 	}
 	var live, old Message[K, V]
 	scope.Task.Inputs.OnRecord(topic.Name, scope.Label, taker(&live, timed(scope, topic, &live, decodeInto(&live))))
-	scope.Task.Inputs.OnReplay(topic.Name, scope.Supersession(), func(written []byte) ([]byte, error) {
+	rule := scope.ReplayRule()
+	rule.Identify = func(written []byte) ([]byte, error) {
 		key, err := keys.Decode(written)
 		if err != nil {
 			return nil, err
 		}
 		return canonical.Encode(key)
-	})
+	}
+	scope.Task.Inputs.OnReplay(topic.Name, rule)
 
 	switch again, needsValues := scope.Backfilled(); {
 	case needsValues:

@@ -138,11 +138,9 @@ func (r *reviser) covered(out *outputRevision) bool {
 // resend has all of a staged output's rows given to its publisher.
 func (r *reviser) resend(out *outputRevision) {
 	out.due = CatchingUp
-	for _, sink := range out.sinks {
-		if r.fromNow(sink) {
-			out.due, out.staged = "", false
-			return
-		}
+	if slices.ContainsFunc(out.sinks, r.fromNow) {
+		out.due, out.staged = "", false
+		return
 	}
 	for _, sink := range out.sinks {
 		r.demand.add(sink)
@@ -178,8 +176,8 @@ func (r *reviser) rewrite(out *outputRevision) {
 func (r *reviser) fromNow(sink *Step) bool {
 	trial := newDemand(r.demand.empty)
 	trial.add(sink)
-	return sink.FromNow && (len(trial.problems) > 0 ||
-		slices.ContainsFunc(trial.backfills, func(b backfillDemand) bool { return r.obstacle(b) != nil }))
+	obstructed := slices.ContainsFunc(trial.backfills, func(b backfillDemand) bool { return r.obstacle(b) != nil })
+	return sink.FromNow && (len(trial.problems) > 0 || obstructed || slices.ContainsFunc(sink.dataSources(), r.onlyDelays))
 }
 
 func (r *reviser) checkOccupied() error {

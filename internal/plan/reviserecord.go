@@ -43,7 +43,7 @@ func (r *reviser) recordStep(s *Step, anew bool) {
 			if r.filling(s) {
 				d.Due = Filling
 			}
-			d.Partial = s.Stored && !s.FromNow && !s.holdsStore() && !r.needsHistory(s) && slices.ContainsFunc(s.sources(), r.wasRead)
+			d.Partial = r.staysPartial(s)
 			s.version = d.version()
 		}
 		r.replace(d)
@@ -55,6 +55,12 @@ func (r *reviser) recordStep(s *Step, anew bool) {
 		}
 		r.Actions = append(r.Actions, Action{now[len(now)-1].Label(), verb, r.empty[s]})
 	}
+}
+
+// staysPartial reports whether a new table goes without its earlier rows only because no step needs them yet.
+func (r *reviser) staysPartial(s *Step) bool {
+	keepsRows := s.Stored && !s.holdsStore() && !r.onlyDelays(s)
+	return keepsRows && !s.FromNow && !r.needsHistory(s) && slices.ContainsFunc(s.sources(), r.wasRead)
 }
 
 func (r *reviser) replace(d Definition) {

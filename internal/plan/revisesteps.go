@@ -144,10 +144,23 @@ func (r *reviser) needsHistory(s *Step) bool {
 	switch {
 	case !s.keeps() || r.empty[s] == "" || s.holdsStore() || r.startsFromNow(s):
 		return false
-	case s.Shuffled || s.Kind == Root && !s.Stores:
-		return slices.ContainsFunc(s.Children, r.leadsToHistory)
+	case s.Shuffled || s.Kind == Root && !s.Stores || r.onlyDelays(s):
+		return slices.ContainsFunc(s.Children, r.leadsToHistory) || slices.ContainsFunc(s.downstream(), r.keepsItsRows)
 	}
 	return true
+}
+
+// onlyDelays reports whether a table's store has nothing but the changes that it holds back.
+func (g *Graph) onlyDelays(s *Step) bool { return s.RowsOnlyForJoin && !g.feedsJoin(s) }
+
+// keepsItsRows reports whether the step is a table's output that has been written, and can be
+// written again. FromNow is then no leave to compute it from less than all of the history.
+func (r *reviser) keepsItsRows(s *Step) bool {
+	if !s.isOutput() || !s.Table && !s.holdable() {
+		return false
+	}
+	written := slices.ContainsFunc(r.outputs, func(out *outputRevision) bool { return out.name == s.outputName() && len(out.had) > 0 })
+	return written && s.FromNow && !slices.ContainsFunc(s.dataSources(), func(u *Step) bool { return r.onlyDelays(u) || r.startsFromNow(u) })
 }
 
 func (r *reviser) startsFromNow(s *Step) bool { return s.FromNow && r.empty[s] != "" && !r.discards(s) }

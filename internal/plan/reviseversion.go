@@ -56,7 +56,7 @@ func (r *reviser) reused(s *Step) bool {
 }
 
 func (r *reviser) definesAlike() bool {
-	now := r.Graph.definitions(r.appID)
+	now := r.definitions(r.appID)
 	old := slices.DeleteFunc(slices.Clone(r.before.Definitions), func(d Definition) bool {
 		return d.Abandoned || d.Idle || d.Kind != OutputResource && d.Topic(r.appID) == ""
 	})

@@ -6,9 +6,20 @@ import (
 	"github.com/weirstreams/weir/internal/task"
 )
 
-// Supersession says what an entry's later records mean for one that is replayed. That
+// ReplayRule returns what the plan knows of how an entry takes its dead letters.
+func (s *Scope) ReplayRule() task.ReplayRule {
+	rule := task.ReplayRule{Supersession: s.supersession()}
+	for _, d := range s.downstream() {
+		if d.keeps() && !d.Shuffled && d.takesEvents() {
+			rule.Since = max(rule.Since, s.schedule.definitionOf(d).Since)
+		}
+	}
+	return rule
+}
+
+// supersession says what an entry's later records mean for one that is replayed. That
 // depends on their ways to the tables that keep each key's latest.
-func (s *Scope) Supersession() task.Supersession {
+func (s *Scope) supersession() task.Supersession {
 	var tables, others, picked, moved, untraceable bool
 	downstream := reachable([]*Step{s.Step}, func(d *Step) []*Step {
 		if d.Table && d != s.Step {
@@ -29,10 +40,12 @@ func (s *Scope) Supersession() task.Supersession {
 			picked, moved, untraceable = picked || d.Picks, moved || d.Shuffled, untraceable || d.Rekeys || len(streams) > 1
 		}
 	}
+	// Without origins, nothing shows that a key has had a later record in another partition.
+	scattered := s.Kind == Source && s.Children[0].rerouted() && s.Children[0].latestStore() == ""
 	switch {
 	case !tables:
 		return task.NeverSuperseded
-	case untraceable || s.Shuffled:
+	case untraceable || scattered || s.Shuffled:
 		return task.Untraceable
 	case picked || others && moved:
 		return task.PerhapsByLaterRecord

@@ -2,6 +2,7 @@ package task
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 	headerReason    = "__weir.errors.reason"
 	headerTimestamp = "__weir.errors.timestamp"
 	headerKey       = "__weir.errors.key"
+	headerVersion   = "__weir.errors.version"
+	headerOrigin    = "__weir.errors.origin"
 
 	headerApp         = "__weir.errors.app"
 	headerIncarnation = "__weir.errors.incarnation"
@@ -34,13 +37,30 @@ const (
 const longestText = 8 << 10
 
 // leaveOut counts a record that failed, and sends its dead letter if it gets one.
-func (h *Failures) leaveOut(f *Failure, topic string, r Record) error {
+func (h *Failures) leaveOut(f *Failure, topic string, r Record, forReplay []Header) error {
 	err := &RecordError{Topic: topic, Partition: h.outputs.partition, Offset: r.Offset, Step: f.step, Err: f.err}
 	h.leftOut++
 	if h.skips(f, err) {
 		return nil
 	}
-	return h.sendDeadLetter(f, r.Key, r.Value, r.Headers, DeadLetterHeaders(f.err, f.step, f.fault.String(), TopicPartition{topic, h.outputs.partition}, r))
+	cause := DeadLetterHeaders(f.err, f.step, f.fault.String(), TopicPartition{topic, h.outputs.partition}, r)
+	return h.sendDeadLetter(f, r.Key, r.Value, r.Headers, append(cause, forReplay...))
+}
+
+// replayHeaders returns what a replay must know of a Record or a Row that has failed.
+func (s *Inputs) replayHeaders(in *input, item any) (headers []Header) {
+	version := in.stages.change.Version
+	if in.stages.Audience != Everyone {
+		version-- // the other audience has its own try at the record
+	}
+	if version > 0 {
+		headers = append(headers, numberHeader(headerVersion, int64(version)))
+	}
+	row, isRow := item.(*Row)
+	if isRow && row.Member != nil && s.replay.rules[in].Outdated != nil {
+		headers = append(headers, Header{headerOrigin, hex.AppendEncode(nil, row.Member)})
+	}
+	return headers
 }
 
 // DeadLetterHeaders returns those that say why a record has failed, and where it was read.

@@ -123,7 +123,7 @@ func tolerant[T any](s *Inputs, in *input, take func(T) error, asRecord func(T) 
 		}
 		r := asRecord(item)
 		r.Offset = s.offsetIn(in)
-		return s.failures.leaveOut(failure, in.Topic, r)
+		return s.failures.leaveOut(failure, in.Topic, r, s.replayHeaders(in, item))
 	}
 }
 

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -73,6 +74,32 @@ type letter struct {
 	cause  []Header // those that weir added, but for the owner's
 	place  letterPlace
 	broken bool // some of its parts are gone, so it has no record
+}
+
+// added returns the value of a header that weir added, or "".
+func (l *letter) added(key string) string {
+	for _, h := range l.cause {
+		if h.Key == key {
+			return string(h.Value)
+		}
+	}
+	return ""
+}
+
+// version returns the last of the app's whose steps are all known to lack the record.
+func (l *letter) version() int {
+	version, _ := strconv.Atoi(l.added(headerVersion)) // 0 has no header
+	return version
+}
+
+// row is for a letter of a repartition topic.
+func (l *letter) row() *Row {
+	row := &Row{Key: l.Key, Value: l.Value, Headers: l.Headers, Time: l.Time}
+	origin, err := hex.DecodeString(l.added(headerOrigin))
+	if err == nil && len(origin) > 0 {
+		row.Member = origin
+	}
+	return row
 }
 
 // A letterPlace is where a letter, or its last part, lies in its topic.

@@ -22,7 +22,7 @@ import (
 // would make an old row the latest.
 type replay struct {
 	ctx      *Context
-	rules    map[*input]replayRule
+	rules    map[*input]ReplayRule
 	progress map[string]*ReplayProgress // by input topic
 
 	resume   func() (size int, ok bool) // nil unless a request is under way
@@ -55,7 +55,7 @@ type ReplayBatch struct {
 }
 
 func (r *replay) open(c *Context, saved map[string]ReplayProgress) {
-	*r = replay{ctx: c, rules: map[*input]replayRule{}, progress: map[string]*ReplayProgress{}}
+	*r = replay{ctx: c, rules: map[*input]ReplayRule{}, progress: map[string]*ReplayProgress{}}
 	for topic, progress := range saved {
 		r.progress[topic] = new(progress.clone())
 	}

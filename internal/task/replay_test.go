@@ -27,7 +27,7 @@ func newReplayScene(t *testing.T, limits map[string]int) *replayScene {
 			s.taken = append(s.taken, string(r.Key)+"="+string(r.Value))
 			return nil
 		})
-		c.Inputs.OnReplay("in", ByLaterRecord, func(key []byte) ([]byte, error) { return []byte(strings.ToLower(string(key))), nil })
+		c.Inputs.OnReplay("in", ReplayRule{Supersession: ByLaterRecord, Identify: func(key []byte) ([]byte, error) { return []byte(strings.ToLower(string(key))), nil }})
 		return nil
 	}}
 	var err error

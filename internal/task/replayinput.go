@@ -153,7 +153,7 @@ func (r *inputReplay) handle(l *letter, round *round) error {
 		r.Superseded++
 	case found == undecided && r.request.Undecided != ReplayUndecided:
 		r.Undecided++
-		cause := &Failure{step: r.in.step, err: fmt.Errorf("%s may have been superseded", r.describe(l))}
+		cause := &Failure{step: r.in.step, err: fmt.Errorf("%s may have been superseded, or read again for a new step", r.describe(l))}
 		return r.ctx.Failures.sendDeadLetter(cause, l.Key, l.Value, l.Headers, l.cause)
 	default:
 		return r.take(l, found == superseded)
@@ -171,7 +171,7 @@ func (r *inputReplay) take(l *letter, superseded bool) error {
 	err := Catch(func() error {
 		if in.Repartition {
 			c.Cause = l.Headers
-			return in.onRow(&Row{Key: l.Key, Value: l.Value, Headers: l.Headers, Time: l.Time})
+			return in.onRow(l.row())
 		}
 		if in.timeOf != nil {
 			in.opened = false // its step no longer holds the head

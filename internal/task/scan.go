@@ -87,19 +87,23 @@ func ScanStore(t *Context, store *state.Store, prefix []byte, group func(key []b
 	}
 }
 
+// nextKeys reads a piece's keys. It reads little more than a piece may write, as what is not
+// visited is read again, and it seeks past the rest of a large group.
 func nextKeys(store *state.Store, prefix, from []byte, group func([]byte) []byte) (keys [][]byte, next []byte, err error) {
-	seen := 0
-	err = store.ScanFrom(prefix, from, func(key, _ []byte) error {
+	rows, size := 0, 0
+	err = store.ScanFrom(prefix, from, func(key, value []byte) error {
+		enough := rows >= 16*rowsAtOnce || size > bytesAtOnce
+		rows, size = rows+1, size+len(key)+len(value)
 		if group != nil {
 			key = group(key)
 		}
 		again := len(keys) > 0 && bytes.Equal(key, keys[len(keys)-1])
-		switch seen++; {
-		case again && seen > 16*rowsAtOnce:
+		switch {
+		case again && enough:
 			next = beyond(key)
 		case again:
 			return nil
-		case len(keys) == rowsAtOnce:
+		case enough || len(keys) == rowsAtOnce:
 			next = bytes.Clone(key)
 		default:
 			keys = append(keys, bytes.Clone(key))

@@ -26,21 +26,29 @@ const (
 	Untraceable
 )
 
-// A replayRule is how an input takes its dead letters.
-type replayRule struct {
+// A ReplayRule is how an input takes its dead letters.
+type ReplayRule struct {
 	Supersession
-	identify func(key []byte) (canonical []byte, err error)
+
+	// Identify, for one of the user's topics, turns a key as it was written into its canonical bytes.
+	Identify func(key []byte) (canonical []byte, err error)
+
+	// Outdated, for the repartition of a rerouted table, reports whether a row's key has had a later one.
+	Outdated func(*Row) (bool, error)
+
+	// Since is the version in which the last of the steps began that would count a record twice. A
+	// backfill may have given it the records of the letters from before.
+	Since int
 }
 
-// OnReplay lets an input, whose step has been set, be given its dead letters again. For
-// one of the user's topics, identify turns a key as it was written into its canonical bytes.
-func (s *Inputs) OnReplay(topic string, by Supersession, identify func(key []byte) ([]byte, error)) {
+// OnReplay lets an input, whose step has been set, be given its dead letters again.
+func (s *Inputs) OnReplay(topic string, rule ReplayRule) {
 	in, r := s.of(topic), s.replay
 	if s.sub.Policy.Topic == "" {
 		return
 	}
-	r.rules[in] = replayRule{by, identify}
-	if take := in.onRecord; take != nil && by != NeverSuperseded {
+	r.rules[in] = rule
+	if take := in.onRecord; take != nil && rule.Supersession != NeverSuperseded {
 		in.onRecord = func(record *Record) error {
 			if round := r.watched; round != nil && round.in == in && !s.calls.Prefetching() {
 				if err := round.see(record); err != nil {
@@ -58,7 +66,7 @@ func (s *Inputs) Superseded() bool { return s.replay.superseded }
 // A round is as many of an input's dead letters as may be known in memory at once, and
 // what has been found out about them.
 type round struct {
-	replayRule
+	ReplayRule
 	in       *input
 	failures *Failures
 
@@ -76,8 +84,8 @@ type failedRecord struct {
 // A keyDigest stands for a key, which may be long.
 type keyDigest [16]byte
 
-func newRound(in *input, rule replayRule, failures *Failures) *round {
-	return &round{replayRule: rule, in: in, failures: failures, records: map[int64]failedRecord{}, latest: map[keyDigest]int64{}, first: math.MaxInt64}
+func newRound(in *input, rule ReplayRule, failures *Failures) *round {
+	return &round{ReplayRule: rule, in: in, failures: failures, records: map[int64]failedRecord{}, latest: map[keyDigest]int64{}, first: math.MaxInt64}
 }
 
 // has reports whether a letter can be judged. The rows of an envelope share an offset,
@@ -118,7 +126,7 @@ func (r *round) digest(key []byte) (digest keyDigest, ok bool, err error) {
 		return digest, false, nil
 	}
 	err = Catch(func() error {
-		canonical, err := r.identify(key)
+		canonical, err := r.Identify(key)
 		sum := sha256.Sum256(canonical)
 		digest = keyDigest(sum[:])
 		return err
@@ -146,6 +154,10 @@ func (r *round) judge(l *letter) (verdict, error) {
 	switch {
 	case !r.in.Repartition && failed.letter != l.place:
 		return duplicate, nil
+	case l.version() < r.Since:
+		return undecided, nil
+	case r.Outdated != nil && l.row().Member != nil:
+		return r.judgeByOrigin(l)
 	case r.Supersession == Untraceable, !r.in.Repartition && l.Offset >= r.in.position():
 		return undecided, nil // in the second case the task has been moved back, and has yet to come to the record
 	}
@@ -164,4 +176,12 @@ func (r *round) judge(l *letter) (verdict, error) {
 		return undecided, nil
 	}
 	return current, nil
+}
+
+func (r *round) judgeByOrigin(l *letter) (verdict, error) {
+	outdated, err := r.Outdated(l.row())
+	if outdated {
+		return superseded, err
+	}
+	return current, err
 }

@@ -261,11 +261,19 @@ func (j *turnstile) step() (goesOn bool) {
 		err = j.release(j.revisions)
 	case 3, 4:
 		// A key that moved away and back, unnoticed, could have had its last record taken in place before the others.
-		if j.hasMoved && !j.settled(j.driver.Commit(), true) {
+		if (j.hasMoved || j.streams["found"] != nil) && !j.settled(j.driver.Commit(), true) {
 			return false
 		}
-		j.moveKeys(j.input())
+		topic := j.input()
+		j.moveKeys(topic)
 		j.hasMoved = true
+		// Until a task has come to a misplaced row, the others look its key up where it was.
+		if topic != entries {
+			for range 2 * seatCount {
+				j.send(topic, false)
+			}
+			err = j.driver.Commit()
+		}
 	case 5:
 		err = j.driver.Restart(j.build())
 	}
