@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/weirstreams/weir/internal/operator"
 	"github.com/weirstreams/weir/internal/plan"
@@ -76,9 +77,17 @@ func groupOf(key []byte) []byte {
 	return key[:len(key)-len(member)]
 }
 
-// over is false while the leaf may have rows that its table knows nothing of. A scan misses the
-// rows that are deleted ahead of it, so each deletion is passed on until then.
-func (s *rescans) over() bool { return s == nil || s.task.Stages.Over(s.all[0].scan) }
+// mayHaveUnknownRow reports whether the leaf may have a row for a key that its table knows nothing
+// of, and that no scan is left to delete. A scan misses the rows that are deleted ahead of it. A
+// change to a store that is not scanned, such as the right side of a left join, hides no key from it.
+func (s *rescans) mayHaveUnknownRow(changes []change, roots []*root) bool {
+	if s == nil || s.task.Stages.Over(s.all[0].scan) {
+		return false
+	}
+	return slices.ContainsFunc(roots, func(at *root) bool {
+		return changes[at.index].due() && (at.store == nil || slices.ContainsFunc(s.all, func(r rescan) bool { return r.root == at }))
+	})
+}
 
 // hold reports whether the leaf must go without a change, as what it reads is not yet complete.
 func (s *rescans) hold(id []byte, changes []change) bool {

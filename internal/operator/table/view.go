@@ -95,7 +95,7 @@ func (c *View[K, V]) OnChange(scope *plan.Scope, take func(*Key[K], *Row[V]) err
 		if err != nil {
 			return err
 		}
-		if !row.Present && rescans.over() {
+		if !row.Present && !rescans.mayHaveUnknownRow(key.changes, c.Flusher.roots) {
 			if existed, err := c.Existed(key); !existed || err != nil {
 				return err
 			}
