@@ -164,7 +164,9 @@ func (c *checker) compare(ctx context.Context) (Report, error) {
 		if err := c.checkHistory(ctx); err != nil {
 			return Report{}, err
 		}
-		add(c.history.outstanding())
+		if c.cfg.hasTotals() {
+			add(c.history.outstanding())
+		}
 		add(&c.history.findings)
 		report.Records += c.history.totalsRead
 		// The first wrong record is nearer to the cause than what it has led to.

@@ -39,6 +39,9 @@ type Config struct {
 	// not have been compacted, and each key must keep to one partition.
 	History bool
 
+	// NoTotals leaves the running totals out of a job with History.
+	NoTotals bool
+
 	// Progress, if set, is called by Load every few thousand records and at its end.
 	Progress func(loaded, total int)
 }
@@ -82,6 +85,8 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	return c, c.Spec.Validate()
 }
+
+func (c Config) hasTotals() bool { return c.History && !c.NoTotals }
 
 func (c Config) childrenTopic() string         { return c.Prefix + "children" }
 func (c Config) parentsTopic(kind int) string  { return c.Prefix + "parents-" + kinds[kind] }

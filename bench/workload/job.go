@@ -67,7 +67,7 @@ func (j *Job) Inputs() []string {
 
 // Outputs returns the names of the topics that Check reads.
 func (j *Job) Outputs() []string {
-	if j.cfg.History {
+	if j.cfg.hasTotals() {
 		return append(perKind(j.cfg.familiesTopic), j.cfg.totalsTopic())
 	}
 	return perKind(j.cfg.familiesTopic)
@@ -153,4 +153,15 @@ func (j *Job) Evolve(ctx context.Context) error {
 		in.value = value
 	}
 	return err
+}
+
+// GrowChildren raises the children's topic to a count of partitions, and places the
+// children over all of them from now on, as a producer does that has seen the new count.
+func (j *Job) GrowChildren(ctx context.Context, partitions int) error {
+	in := &j.encoder.children
+	if err := j.client.Grow(ctx, partitions, in.topic); err != nil {
+		return err
+	}
+	in.partitions = partitions
+	return nil
 }

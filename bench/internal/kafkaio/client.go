@@ -67,6 +67,27 @@ func (c *Client) Create(ctx context.Context, partitions int, configs map[string]
 			return fmt.Errorf("creating topic %q: %w %s", topic.Topic, topic.Err, topic.ErrMessage)
 		}
 	}
+	return c.awaitPartitions(ctx, partitions, topics...)
+}
+
+// Grow raises a topic's count of partitions, and returns once this client can write to all of them.
+func (c *Client) Grow(ctx context.Context, partitions int, topic string) error {
+	grown, err := c.admin.UpdatePartitions(ctx, partitions, topic)
+	if err := errors.Join(err, grown.Error()); err != nil {
+		return fmt.Errorf("giving topic %q %d partitions: %w", topic, partitions, err)
+	}
+	if err := c.awaitPartitions(ctx, partitions, topic); err != nil {
+		return err
+	}
+	// The producer fails a record for a partition that it has not heard of.
+	return Until(ctx, PollInterval, func() (bool, error) {
+		c.client.ForceMetadataRefresh()
+		leader, _, err := c.client.PartitionLeader(topic, int32(partitions-1))
+		return leader >= 0 && err == nil, nil
+	})
+}
+
+func (c *Client) awaitPartitions(ctx context.Context, partitions int, topics ...string) error {
 	return Until(ctx, PollInterval, func() (bool, error) {
 		ends, err := c.Offsets(ctx, HighWatermark, topics...)
 		return len(ends) == partitions*len(topics), err
