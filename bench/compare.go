@@ -63,12 +63,16 @@ func runComparisons(ctx context.Context, c *cluster, contenders []contender, nam
 			comparisons[i].first = &comparisons[0]
 		}
 	}
+	run := measure
+	if o.measurement.run != nil {
+		run = o.measurement.run
+	}
 	// In turn, so that a slow spell of the machine falls on all alike.
 	for round := range o.runs {
 		for _, h := range comparisons {
 			for i, who := range contenders {
 				label := fmt.Sprintf("%s, %s, %s, run %d of %d", name, plural(h.partitions, "partition"), who.name, round+1, o.runs)
-				result, err := measure(ctx, c, who, h.benchCase, o, newProgressMeter(progress, label))
+				result, err := run(ctx, c, who, h.benchCase, o, newProgressMeter(progress, label))
 				if err != nil {
 					return nil, err
 				}
@@ -154,6 +158,8 @@ func printComparison(w io.Writer, h comparison, what measurement) {
 
 func (r ratio) divisor() string {
 	switch {
+	case r.Baseline:
+		return "the baseline"
 	case r.Peer == "":
 		return "itself with " + plural(r.Partitions, "partition")
 	case r.PeersBest:

@@ -69,13 +69,14 @@ type ratio struct {
 	Metric string  `json:"metric"`
 	Value  float64 `json:"value"`
 
-	// The divisor is a peer's, or the contender's own with another count of partitions.
+	// The divisor is a peer's, the baseline's, or the contender's own with another count of partitions.
+	Baseline   bool   `json:"baseline,omitempty"`
 	Peer       string `json:"peer,omitempty"`
 	PeersBest  bool   `json:"peersBest,omitempty"`
 	Partitions int    `json:"partitions,omitempty"`
 }
 
-// ratios compares the contender in one row with each peer, and with itself in the first comparison.
+// ratios compares the contender in one row with each peer, with its baseline, and with itself in the first comparison.
 func (h comparison) ratios(row int, of metric) (ratios []ratio) {
 	own, known := h.table[row].spread(of)
 	if !known {
@@ -94,6 +95,11 @@ func (h comparison) ratios(row int, of metric) (ratios []ratio) {
 			}
 		}
 		ratios[best].PeersBest = true
+	}
+	for _, other := range h.table {
+		if theirs, _ := other.spread(of); other.isBaseline && !h.table[row].isBaseline && other.style == h.table[row].style && theirs.Median > 0 {
+			ratios = append(ratios, ratio{Metric: of.key, Value: own.Median / theirs.Median, Baseline: true})
+		}
 	}
 	if h.first != nil {
 		if before, _ := h.first.table[row].spread(of); before.Median > 0 {

@@ -13,10 +13,12 @@ import (
 
 // contender is one program in one style.
 type contender struct {
-	name      string
-	isPeer    bool
-	workloads []string
-	command   func(runEnv) []string
+	name       string
+	style      string // of weir
+	isPeer     bool
+	isBaseline bool
+	workloads  []string
+	command    func(runEnv) []string
 
 	// settings is the part of the command that tunes the program.
 	settings func(partitions int) []string
@@ -58,6 +60,8 @@ func jobStyles(workloads, styles []string) (jobStyles []jobStyle) {
 			from := parentChildSource
 			if style == commandStyle {
 				from.program = "apps/weir"
+			} else if slices.Contains(releaseStyles, style) {
+				from.program = "bench/internal/releases"
 			}
 			jobStyles = append(jobStyles, jobStyle{style, families, from})
 		}
@@ -88,21 +92,31 @@ func programContenders(ctx context.Context, o options, dir string) ([]contender,
 		if err != nil {
 			return nil, err
 		}
-		contenders = append(contenders, contender{
-			name:      filepath.Base(program) + " " + e.style,
-			workloads: e.workloads,
-			settings:  func(int) []string { return settings },
-			command: func(s runEnv) []string {
-				return slices.Concat([]string{program}, e.arguments(s.prefix), []string{
-					"--brokers", strings.Join(s.brokers, ","),
-					"--registry", s.registry,
-					"--app-id", s.appID(),
-					"--state-dir", s.stateDir(),
-				}, settings)
-			},
-		})
+		contenders = append(contenders, e.contender(program, settings))
+		if o.baseline != "" {
+			baseline := e.contender(o.baseline, settings)
+			baseline.name, baseline.isBaseline = "baseline "+e.style, true
+			contenders = append(contenders, baseline)
+		}
 	}
 	return contenders, nil
+}
+
+func (e jobStyle) contender(program string, settings []string) contender {
+	return contender{
+		name:      filepath.Base(program) + " " + e.style,
+		style:     e.style,
+		workloads: e.workloads,
+		settings:  func(int) []string { return settings },
+		command: func(s runEnv) []string {
+			return slices.Concat([]string{program}, e.arguments(s.prefix), []string{
+				"--brokers", strings.Join(s.brokers, ","),
+				"--registry", s.registry,
+				"--app-id", s.appID(),
+				"--state-dir", s.stateDir(),
+			}, settings)
+		},
+	}
 }
 
 // binary builds a program under dir, once, unless --program names one.

@@ -7,6 +7,7 @@
 //	go run ./bench steady --rate 50000         latency under a steady load
 //	go run ./bench latency                     latency of one change on a quiet app
 //	go run ./bench idle                        CPU and transactions with nothing to do
+//	go run ./bench release                     a release's backfill, and latency meanwhile
 //	go run ./bench recovery --peer             the time to the next output after a restart
 //	go run ./bench faults                      seeded faults on three real brokers
 //

@@ -47,8 +47,8 @@ func parseCommand(args []string, help io.Writer) (command, error) {
 		switch args[0] {
 		case "faults":
 			return parseFaults(args[1:], help)
-		case "steady", "latency", "idle":
-			parse := map[string]func([]string, io.Writer) (options, error){"steady": parseSteady, "latency": parseLatency, "idle": parseIdle}
+		case "steady", "latency", "idle", "release":
+			parse := map[string]func([]string, io.Writer) (options, error){"steady": parseSteady, "latency": parseLatency, "idle": parseIdle, "release": parseRelease}
 			o, err := parse[args[0]](args[1:], help)
 			return benchmark(compare).command(o), err
 		case "recovery":

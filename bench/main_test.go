@@ -55,6 +55,18 @@ func TestRightProgramGetsFiguresAndLeavesNoTopics(t *testing.T) {
 	}
 }
 
+func TestBaselineTakesTurnsAndDividesTheFigures(t *testing.T) {
+	t.Parallel()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	code, output := benchSelf(t, "--baseline", self)
+	if code != 0 || len(figureRow.FindAllString(output, -1)) != 2 || strings.Count(output, "times the records/s of the baseline") != 1 {
+		t.Errorf("exit code %d:\n%s", code, output)
+	}
+}
+
 func TestFailedRunHasNoFigureAndExits1(t *testing.T) {
 	for fault, tc := range map[string]struct {
 		flags []string
@@ -122,6 +134,13 @@ func TestBadCommandLineNamesTheFix(t *testing.T) {
 		"--workload join --children 5":        "give --events and --keys",
 		"--events 5":                          "add one of those to --workload",
 		"--workload join,typical --program x": "cannot do both",
+		"release --release third":             "choose from revision, other-output, same-output",
+		"release --release=":                  "nothing to run",
+		"release --peer":                      "choose with --release",
+		"release --rate 0":                    "1 or more",
+		"release --rate 1000000":              "lower --rate or --duration",
+		"release --workload join":             "choose from typical, skewed",
+		"--baseline /no/such/program":         "give the path of a binary",
 		"faults --seeds 9-3":                  "write it as 7 or 1-10",
 		"faults --seeds x":                    "write it as 7 or 1-10",
 		"faults --seeds=":                     "write it as 7 or 1-10",

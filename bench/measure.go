@@ -30,6 +30,9 @@ type measurement struct {
 
 	// take is called once the program has worked the backlog off and its output is right.
 	take func(ctx context.Context, r liveRun) (figures, error)
+
+	// run, if set, takes the place of measure, for what one process on one backlog cannot show.
+	run func(context.Context, *cluster, contender, benchCase, options, *progressMeter) (runResult, error)
 }
 
 // liveRun is a program that is still up after its backlog.

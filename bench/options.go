@@ -31,6 +31,7 @@ type options struct {
 	seed       uint64
 
 	program      string
+	baseline     string
 	programArgs  []string
 	styles       []string
 	topicConfigs []string
@@ -64,8 +65,10 @@ func parseOptions(args []string, help io.Writer) (options, error) {
 		"       go run ./bench steady [flags]      latency under a steady load\n"+
 		"       go run ./bench latency [flags]     latency of one change on a quiet app\n"+
 		"       go run ./bench idle [flags]        CPU and transactions with nothing to do\n"+
+		"       go run ./bench release [flags]     a release's backfill, and latency meanwhile\n"+
 		"       go run ./bench recovery [flags]    how soon it is back at work after a restart\n"+
 		"       go run ./bench faults [flags]      whether it stays right under faults")
+	flags.StringVar(&o.baseline, "baseline", "", "a second `binary` like --program, such as an earlier build, which takes turns with that and divides its figures")
 	o.addFlags(flags)
 	err := o.parse(flags, args)
 	return o, err
@@ -125,7 +128,7 @@ func (o *options) parse(flags *pflag.FlagSet, args []string) error {
 		}
 		o.peerStyles = nil
 	}
-	return cmp.Or(o.validate(), o.unusedSizes(flags), runnable(o.program))
+	return cmp.Or(o.validate(), o.unusedSizes(flags), runnable("program", o.program), runnable("baseline", o.baseline))
 }
 
 // unusedSizes refuses a size that no chosen workload has, since it would pass for having been measured.
@@ -137,8 +140,8 @@ func (o options) unusedSizes(flags *pflag.FlagSet) error {
 		return errors.New("--events and --keys are for the window counts and joins; add one of those to --workload, or give --children and --parents")
 	case !families && slices.ContainsFunc([]string{"children", "parents", "skew"}, flags.Changed):
 		return errors.New("--children, --parents and --skew are for typical and skewed; add one of those to --workload, or give --events and --keys")
-	case clicks && families && o.program != "":
-		return errors.New("one --program cannot do both kinds of job; give --workload typical,skewed or --workload windows,join")
+	case clicks && families && (o.program != "" || o.baseline != ""):
+		return errors.New("one --program or --baseline cannot do both kinds of job; give --workload typical,skewed or --workload windows,join")
 	}
 	return nil
 }
@@ -223,9 +226,9 @@ func writable(flag, path string) error {
 	return os.Remove(path)
 }
 
-func runnable(program string) error {
+func runnable(flag, program string) error {
 	if _, err := exec.LookPath(program); program != "" && err != nil {
-		return fmt.Errorf("--program cannot be run: %w; give the path of a binary", err)
+		return fmt.Errorf("--%s cannot be run: %w; give the path of a binary", flag, err)
 	}
 	return nil
 }

@@ -36,6 +36,7 @@ type Feed struct {
 	job      *Job
 	consumer *kgo.Client
 	probes   int
+	places   []int // of the probes among the records, rising
 
 	// Without pointers, so that the collector has nothing to scan.
 	unsent []packedRecord
@@ -113,6 +114,7 @@ func (f *Feed) generate(records, probes int) error {
 		if placed < f.probes && i >= placed*records/f.probes {
 			id := probed[placed]
 			placed++
+			f.places = append(f.places, i)
 			edit := row{exists: true, version: version, parent: children[id].parent}
 			j.events = append(j.events, event{id: id, row: edit})
 			f.waiting[parentID(edit.parent)] = append(f.waiting[parentID(edit.parent)], probe{i, otherValue(id, version)})
@@ -167,6 +169,12 @@ func (f *Feed) Close() { f.consumer.Close() }
 
 // Probes returns how many of the records are probes.
 func (f *Feed) Probes() int { return f.probes }
+
+// ProbesSent returns how many of those have been sent.
+func (f *Feed) ProbesSent() int {
+	sent, _ := slices.BinarySearch(f.places, int(f.sent.Load()))
+	return sent
+}
 
 // Send writes the next n records, or as many as are left, and returns once Kafka has them.
 func (f *Feed) Send(ctx context.Context, n int) error {
