@@ -157,3 +157,25 @@ func TestAGroupThatMayNotBeDescribedStopsTheStartWithTheACLToAdd(t *testing.T) {
 	})
 	_ = f.start(f.countingByHour).fails("kafka-acls.sh", "--group "+f.config.AppID)
 }
+
+func TestKafkaKeysAreReroutedOnlyOnceTheOldInstancesHaveStopped(t *testing.T) {
+	f := setup(t, 1)
+	f.config.ClientOptions = []kgo.Opt{kgo.SessionTimeout(shortSession)}
+	f.send("in", numbered(10, "x")...)
+	app := f.start(f.countingRows("in", "out"))
+	app.reaches("out", map[string]string{"x": "10"})
+	app.stop()
+	f.AwaitEmptyGroup(t, f.config.AppID)
+
+	old := f.joinAsOld("old", shortSession)
+	f.grow("in", 1)
+	f.send("in", numbered(10, "y")...)
+	manifests := f.manifests()
+	app = f.start(f.countingRows("in", "out"))
+	app.logs(waitsForRelease)
+	if f.manifests() != manifests {
+		t.Error("the manifest was changed beside an old instance")
+	}
+	old.Close()
+	app.settles("out", map[string]string{"y": "10"})
+}

@@ -50,6 +50,19 @@ func refuseOldInstances(ctx context.Context, e *env, upgraded bool) error {
 	})
 }
 
+// awaitOldInstances is for the manifest's first version, under which they would go on as before. It
+// waits out no rebalance, which may be waiting for this instance.
+func awaitOldInstances(ctx context.Context, e *env) error {
+	old, err := oldInstances(ctx, e.client, e.AppID, e.id)
+	switch {
+	case errors.Is(err, errRebalancing):
+		return nil
+	case len(old) > 0:
+		return &displacedError{old}
+	}
+	return err
+}
+
 // oldInstances names the group's members that know no watermarks. It leaves out self,
 // whose place this instance takes when it joins.
 func oldInstances(ctx context.Context, client *kgo.Client, appID, self string) (old []string, err error) {

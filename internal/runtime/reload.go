@@ -114,6 +114,7 @@ func prepareTopics(ctx context.Context, e *env, trouble topics.Trouble) error {
 	o.TransactionalID, o.Repaired, o.Trouble = e.transactionalID(e.id), e.Metrics.Repaired, trouble
 	o.RequireWatermarks = func(ctx context.Context, upgraded bool) error { return refuseOldInstances(ctx, e, upgraded) }
 	o.RequireAlone = func(ctx context.Context) error { return requireAlone(ctx, e) }
+	o.RequireVersions = func(ctx context.Context) error { return awaitOldInstances(ctx, e) }
 	e.health.enter("preparing the topics")
 	for logged := (time.Time{}); ; {
 		err := e.retry(ctx, "the app's topics", func(ctx context.Context) (err error) {

@@ -48,6 +48,8 @@ type Options struct {
 	// RequireAlone fails while any other instance runs. It is called before a manifest is written
 	// under which the last release could not go on.
 	RequireAlone func(ctx context.Context) error
+	// RequireVersions fails while an instance runs that would not notice a new version of the manifest.
+	RequireVersions func(ctx context.Context) error
 }
 
 // ErrReload says that the instance must prepare again, as the topics or the manifest have changed under it.

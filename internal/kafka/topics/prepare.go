@@ -53,9 +53,12 @@ func Prepare(ctx context.Context, o Options) (*Manager, error) {
 		}
 	}
 	if r.Exclusive {
-		if err := o.RequireAlone(ctx); err != nil {
-			return nil, err
-		}
+		err = o.RequireAlone(ctx)
+	} else if r.Version > 0 && manifest.current.Version == 0 && manifest.current.Revision > 0 {
+		err = o.RequireVersions(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if r.graces, err = manifest.adoptGraces(ctx); err != nil {
 		return nil, err
