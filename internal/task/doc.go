@@ -28,6 +28,20 @@
 //
 // [Task.BeginReplay] has Run also take the inputs' dead letters again; replay.go says how.
 //
+// # A change
+//
+// After a release, or once an input's keys have moved, a task also has its part of a [Change] to do.
+// Run takes turns between that and the inputs, and both keep to the same budget and backpressure.
+//
+//   - A [Scan] walks a store a piece at a time, and a [Backfill] reads an input again behind the
+//     task's own position. Their places are in the checkpoint, so they commit with what they wrote.
+//   - Old and new records pass through the same stateless steps. Each has an [Audience], so
+//     that a step which is being filled gets every record once and the others get none twice.
+//   - A [Publisher] compares a rebuilt table with its output, and writes only the difference.
+//   - [Stages] order that work across tasks: none begins a stage until all have committed the last.
+//
+// A [PlacementCheck] is what finds a moved key, before its record has had any effect.
+//
 // # Watermarks
 //
 //  1. Each record of an input gets an [Instant]: the latest timestamp read from its

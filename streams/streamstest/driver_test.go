@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weirstreams/weir/internal/testing/operatortest"
+	"github.com/weirstreams/weir/streams"
 	"github.com/weirstreams/weir/streams/streamstest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -34,10 +35,21 @@ func TestBadArgumentsToNewAreNamed(t *testing.T) {
 }
 
 func TestNewRefusesWhatAnAppWouldRefuseAtItsStart(t *testing.T) {
+	ownInput := streams.FailurePolicy{UserError: streams.DeadLetter, DeadLetterTopic: "in"}
+	_, err := streamstest.New(operatortest.Build(t, counting(same)), streamstest.Config{OnFailure: ownInput})
+	operatortest.WantError(t, err, `"in"`)
+}
+
+func TestTablesWithDifferentPartitionCountsAreJoinedFromTheStart(t *testing.T) {
 	b := topology.New()
-	ktable.Join(ktable.From(b, in), ktable.From(b, out), operatortest.Concat)
-	_, err := streamstest.New(operatortest.Build(t, b), streamstest.Config{TopicPartitions: map[string]int32{"out": 5}})
-	operatortest.WantError(t, err, "3 and 5 partitions")
+	ktable.To(ktable.Join(ktable.From(b, in), ktable.From(b, out), operatortest.Concat), result)
+	d, want := operatortest.Start(t, b, streamstest.Config{TopicPartitions: map[string]int32{"out": 5}}), textRows{}
+	for _, key := range []string{"a", "b", "c", "d", "e", "f"} {
+		streamstest.Send(d, in, key, "left")
+		streamstest.Send(d, out, key, "right")
+		want[key] = "left+right"
+	}
+	operatortest.WantTable(t, d, result, want)
 }
 
 func TestErrorLastsUntilARestartWhichLosesNothing(t *testing.T) {
@@ -62,6 +74,7 @@ func TestRefusedRestartLeavesTheOldReleaseRunning(t *testing.T) {
 	d := operatortest.Start(t, counting(same), streamstest.Config{})
 	b := topology.New()
 	kstream.To(kstream.From(b, in), out)
+	operatortest.Must(t, d.Expire("in"))
 	operatortest.WantError(t, d.Restart(operatortest.Build(t, b)), "store count is gone")
 	streamstest.Send(d, in, "k", "v")
 	operatortest.WantWrites(t, d, counts, "k=1")

@@ -350,6 +350,18 @@ func TestATablesAggregateStopsWhateverThePolicyAndSaysWhy(t *testing.T) {
 	}
 }
 
+func TestAMisplacedRecordIsReroutedAndNotLeftOutWhateverThePolicy(t *testing.T) {
+	b := topology.New()
+	ktable.To(ktable.Join(ktable.From(b, source), ktable.From(b, second), operatortest.Concat), sink)
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 2, OnFailure: deadLetterAll})
+	home := streamstest.PartitionOf(d, source, "k")
+	d.SendBytes("source", home, []byte("k"), []byte("earlier"))
+	d.SendBytes("source", 1-home, []byte("k"), []byte("later"))
+	streamstest.Send(d, second, "k", "right")
+	operatortest.WantTable(t, d, sink, textRows{"k": "later+right"})
+	operatortest.WantEqual(t, len(d.DeadLetters()), 0)
+}
+
 func TestWhatIsNotTheRecordsFaultStopsWhateverThePolicy(t *testing.T) {
 	failing := func(fail func() error) func(*topology.Builder) {
 		return func(b *topology.Builder) {
@@ -380,9 +392,6 @@ func TestWhatIsNotTheRecordsFaultStopsWhateverThePolicy(t *testing.T) {
 		"a panic on one":           {func(b *topology.Builder) { kstream.Repartition(unreadable(b, "garbage!"), "moved") }, "oh no"},
 		"a stored value":           {stored("garbage"), "cannot decode"},
 		"a panic on that":          {stored("garbage!"), "oh no"},
-		"a misplaced record": {func(b *topology.Builder) {
-			ktable.To(ktable.Join(ktable.From(b, source), ktable.From(b, second), operatortest.Concat), sink)
-		}, "the join would miss it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := topology.New()

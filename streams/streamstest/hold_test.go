@@ -57,7 +57,16 @@ func TestRestartComparesWithEveryEarlierRelease(t *testing.T) {
 		kstream.Reduce(kstream.GroupByKey(s, "by-key"), "totals", operatortest.Concat)
 	}
 	d := operatortest.Start(t, release(count), streamstest.Config{})
-	operatortest.Must(t, d.Restart(operatortest.Build(t, release(nil))))
-	operatortest.WantError(t, d.Restart(operatortest.Build(t, release(reduce))), "store totals was built by Count")
-	operatortest.Must(t, d.Restart(operatortest.Build(t, release(count))))
+	for _, value := range []string{"a", "b"} {
+		streamstest.Send(d, operatortest.Strings("extra"), "k", value)
+	}
+	operatortest.Must(t, d.Commit())
+	deploy(t, d, release(nil))
+	deploy(t, d, release(reduce))
+	operatortest.Must(t, d.Expire("extra"))
+	got, err := streamstest.Store[string, string](d, "totals")
+	operatortest.Must(t, err)
+	operatortest.WantEqual(t, got, textRows{"k": "a+b"})
+	deploy(t, d, release(nil))
+	operatortest.WantError(t, d.Restart(operatortest.Build(t, release(count))), "it was built by Reduce", "no longer has all the records")
 }

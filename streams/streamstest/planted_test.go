@@ -1,3 +1,5 @@
+//go:build integration
+
 package streamstest_test
 
 import (
@@ -25,7 +27,7 @@ func inTask(file, old, text string) checkout.Patch {
 	return checkout.Patch{File: "internal/task/" + file, Old: old, New: text}
 }
 
-func TestPlantedBugsAreCaughtByRandomReleases(t *testing.T) {
+func TestSoakPlantedBugsAreCaughtByRandomReleases(t *testing.T) {
 	patches := []checkout.Patch{
 		inTask("scan.go", `"bytes"`, `"bytes"; "os"`),
 		inTask("scan.go", "// A Scan is", "var planted = os.Getenv(\"WEIR_PLANTED\")\n// A Scan is"),

@@ -23,6 +23,14 @@
 // it has no store. In that case nothing could keep a dirty row over a commit, so a
 // task.Compactor replaces the key's earlier outputs instead.
 //
+// # A rescan
+//
+// After a release a leaf may need rows that have not changed. A task.Scan then goes over the keys of
+// a root's store, and flushes each to that leaf alone, after any change that waits for the key. It
+// marks nothing dirty, so its memory is that of one piece. An output takes no change until its scan
+// starts, as what it reads may be half built. The keys that it misses meanwhile are noted in the
+// store, because a row that is deleted by then would be in no scan.
+//
 // # Invariants
 //
 //  1. A change is committed together with its outputs, or with its key as dirty or held back.
