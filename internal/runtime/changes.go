@@ -24,6 +24,9 @@ const (
 	followEveryChange = 50 * time.Millisecond
 )
 
+// changeComplete is logged within the version of the change, or by the next if that is how it ends.
+const changeComplete = "the change is complete"
+
 // A stage is what the tasks are told of the change.
 type stage struct {
 	number  int // that may begin, or 0
@@ -125,7 +128,7 @@ func (w *changeWatch) advance(ctx context.Context, m *meta.Manifest) error {
 	switch {
 	case !m.Due() && m.Handover == nil:
 		next.over = true
-		w.Log.Info("the change is complete", "version", m.Version)
+		w.Log.Info(changeComplete, "version", m.Version)
 		return nil
 	case ended == w.Plan.Change.Stages:
 		return w.topics.Complete(ctx)

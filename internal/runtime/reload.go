@@ -24,6 +24,7 @@ import (
 func runVersions(ctx context.Context, base *env) error {
 	var trouble topics.Trouble
 	var cause error
+	changing := false // when the last instance ended
 	for {
 		e := &env{App: base.App, id: base.id, memory: base.memory, db: base.db, client: base.client, admin: base.admin}
 		err := prepareTopics(ctx, e, trouble)
@@ -46,6 +47,9 @@ func runVersions(ctx context.Context, base *env) error {
 		case trouble != topics.Trouble{} && trouble.Version == e.Plan.Change.Version:
 			return cause
 		}
+		if changing && e.Plan.Change.Stages == 0 {
+			e.Log.Info(changeComplete, "version", e.Plan.Change.Version)
+		}
 		cause = runInstance(ctx, e)
 		if !reloads(cause) {
 			return cause
@@ -55,7 +59,7 @@ func runVersions(ctx context.Context, base *env) error {
 			return nil
 		}
 		e.Log.Info("going on under a new plan", "cause", cause)
-		e.health.change(func() { e.health.view = nil })
+		e.health.change(func() { e.health.view, changing = nil, e.health.changing != nil })
 	}
 }
 
