@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"syscall"
@@ -62,7 +63,7 @@ func (r *changeTrial) startFeed() {
 }
 
 func (r *changeTrial) startServing(style, stateDir string, flags ...string) *process {
-	return startProcess(r.t, slices.Concat(flagsFor(r.c, style, stateDir), []string{"--http", "127.0.0.1:0"}, flags)...)
+	return startProcess(r.t, slices.Concat(flagsFor(r.c, style, stateDir), []string{"--http", "127.0.0.1:0", "--instance-id", "only"}, flags)...)
 }
 
 func (r *changeTrial) startCaughtUp(style, stateDir string) *process {
@@ -108,15 +109,17 @@ func (r *changeTrial) awaitStatus(p *process, what string, cond func(streams.Sta
 	return status
 }
 
-// atWork reports whether an instance has committed since it started, and is a third of the way
+// atWork reports whether an instance runs all its tasks, has committed, and is a third of the way
 // through whatever it reads again.
 func atWork(s streams.Status) bool {
-	return s.CommitTime.Count > 0 &&
+	return s.CommitTime.Count > 0 && len(s.Tasks) > 0 &&
+		!slices.ContainsFunc(s.Tasks, func(task streams.TaskStatus) bool { return !task.Current }) &&
 		!slices.ContainsFunc(s.Change.Work, func(w streams.WorkStatus) bool { return w.Done < w.Total/3 })
 }
 
 // killInEachStage sees a change through, in p or else in a new process. It kills that and starts
-// another each time that it catches one at work in a further stage. It returns the last.
+// another each time that it catches one at work in a further stage, every second time on an
+// empty disk. It returns the last.
 func (r *changeTrial) killInEachStage(p *process, style, stateDir string, flags ...string) *process {
 	t, began := r.t, time.Now()
 	t.Helper()
@@ -146,11 +149,19 @@ func (r *changeTrial) killInEachStage(p *process, style, stateDir string, flags 
 		}
 		killedIn[stageOf(s)] = true
 		t.Logf("killed after %v in %s, with the work %v", time.Since(began).Round(time.Millisecond), stageOf(s), s.Change.Work)
+		if len(killedIn)%2 == 0 {
+			if err := os.RemoveAll(stateDir); err != nil {
+				t.Fatal(err)
+			}
+		}
 		p = r.startServing(style, stateDir, flags...)
 	}
 	// A status is of the moment before a kill. Only the next process can tell that work was left.
 	if resumed == 0 {
 		t.Fatalf("none of %d kills was in the middle of the change", len(killedIn))
+	}
+	if len(killedIn) == resumed {
+		p.until(t, "the log says that the change is complete", func() bool { return p.logged("the change is complete") > 0 })
 	}
 	t.Logf("the change took %v, with %d kills in the middle", time.Since(began).Round(time.Millisecond), resumed)
 	return p
