@@ -22,17 +22,18 @@ import (
 func TestKafkaSecured(t *testing.T) {
 	broker := kafkatest.Secure(t)
 	for name, test := range map[string]func(*testing.T, *kafkatest.Secured){
-		"EachWayInLetsAnAppWork":            eachWayInLetsAnAppWork,
-		"EachMistakeIsNamedAtOnce":          eachMistakeIsNamedAtOnce,
-		"AnAppOutlivesItsTokensAndAnOutage": anAppOutlivesItsTokensAndAnOutage,
-		"TheDocumentedACLsAreEnough":        theDocumentedACLsAreEnough,
-		"AReplayNamesTheACLThatItLacks":     aReplayNamesTheACLThatItLacks,
-		"EachDocumentedACLIsNeededAndNamed": eachDocumentedACLIsNeededAndNamed,
-		"AnACLThatIsTakenAwayIsNamed":       anACLThatIsTakenAwayIsNamed,
-		"ARepairNamesAlterConfigs":          aRepairNamesAlterConfigs,
-		"AnUnfencedInstanceIsWarnedOf":      anUnfencedInstanceIsWarnedOf,
-		"AViewNeedsOnlyToReadItsTopic":      aViewNeedsOnlyToReadItsTopic,
-		"ThePrintedCommandsGrantTheACLs":    thePrintedCommandsGrantTheACLs,
+		"EachWayInLetsAnAppWork":                  eachWayInLetsAnAppWork,
+		"EachMistakeIsNamedAtOnce":                eachMistakeIsNamedAtOnce,
+		"AnAppOutlivesItsTokensAndAnOutage":       anAppOutlivesItsTokensAndAnOutage,
+		"TheDocumentedACLsAreEnough":              theDocumentedACLsAreEnough,
+		"TheDocumentedACLsLetGenerationsTakeOver": theDocumentedACLsLetGenerationsTakeOver,
+		"AReplayNamesTheACLThatItLacks":           aReplayNamesTheACLThatItLacks,
+		"EachDocumentedACLIsNeededAndNamed":       eachDocumentedACLIsNeededAndNamed,
+		"AnACLThatIsTakenAwayIsNamed":             anACLThatIsTakenAwayIsNamed,
+		"ARepairNamesAlterConfigs":                aRepairNamesAlterConfigs,
+		"AnUnfencedInstanceIsWarnedOf":            anUnfencedInstanceIsWarnedOf,
+		"AViewNeedsOnlyToReadItsTopic":            aViewNeedsOnlyToReadItsTopic,
+		"ThePrintedCommandsGrantTheACLs":          thePrintedCommandsGrantTheACLs,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
