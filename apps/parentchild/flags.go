@@ -35,6 +35,8 @@ WEIR_SASL_PASSWORD_FILE, or WEIR_SASL_PASSWORD for the password itself.
 var flagNames = strings.NewReplacer(
 	"Config.AppID", "--app-id", "Config.Brokers", "--brokers", "Config.InstanceID", "--instance-id",
 	"Config.TopicConfig", "--topic-config", "Config.ReplicationFactor", "--replication-factor", "Config.Memory", "--memory",
+	"Config.Generation (--generation)", "--generation", "Config.InternalPartitions", "--internal-partitions", "Config.Start names", "--start names",
+	"Config.ExistingRows (--existing-rows): TakeOver (take-over)", "--existing-rows: take-over", "Share (share)", "share",
 	"Config.Standbys", "--standbys", "Config.Address", "--address", "Config.OnFailure.DeadLetterTopic", "--dead-letter-topic")
 
 type options struct {

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/weirstreams/weir/bench/workload"
@@ -15,15 +13,13 @@ import (
 var foreignLayouts = []struct {
 	name   string
 	config workload.Config
-	cause  string // what a join in place must say of it, as a regular expression
 }{
-	{"crc32", workload.Config{Partitions: 12, ParentPartitioner: workload.CRC32}, `(?i)seems to use .*crc32`},
-	{"fnv-1a", workload.Config{Partitions: 12, ParentPartitioner: workload.FNV1a}, `(?i)seems to use .*fnv`},
-	{"key schema id", workload.Config{JavaParentKeys: true}, `keys with schema id \d+ and .* keys with schema id \d+`},
+	{"crc32", workload.Config{Partitions: 12, ParentPartitioner: workload.CRC32}},
+	{"fnv-1a", workload.Config{Partitions: 12, ParentPartitioner: workload.FNV1a}},
+	{"key schema id", workload.Config{JavaParentKeys: true}},
 	{
 		"partitioner, partition count and key schema id",
 		workload.Config{Partitions: 4, ParentPartitions: 7, ParentPartitioner: workload.CRC32, JavaParentKeys: true},
-		`(?i)seems to use .*crc32|keys with schema id \d+`, // whichever it meets first
 	},
 }
 
@@ -48,34 +44,29 @@ func TestKafkaDefaultStyleJoinsParentsHoweverTheyArePlaced(t *testing.T) {
 	}
 }
 
-func TestKafkaTableStyleStopsAtParentsThatArePlacedDifferently(t *testing.T) {
+func TestKafkaTableStyleReroutesParentsThatArePlacedDifferently(t *testing.T) {
 	t.Parallel()
 	for _, layout := range foreignLayouts {
 		t.Run(layout.name, func(t *testing.T) {
 			c := kafkatest.Real(t)
-			loadLayout(t, c, layout.config)
-
-			expectPlacementStop(t, c, layout.cause)
+			expectReroute(t, c, loadLayout(t, c, layout.config))
 		})
 	}
 	t.Run("partition count", func(t *testing.T) {
 		c := kafkatest.Real(t)
 		// Were it missing, the app would create it with the parents' count.
 		c.CreateTopic(t, "children-by-parent", 4, "cleanup.policy=compact")
-		loadLayout(t, c, workload.Config{ParentPartitions: 7})
-
-		expectPlacementStop(t, c, `have (4 and 7|7 and 4) partitions`)
+		expectReroute(t, c, loadLayout(t, c, workload.Config{ParentPartitions: 7}))
 	})
 }
 
-func expectPlacementStop(t *testing.T, c *kafkatest.Cluster, cause string) {
+func expectReroute(t *testing.T, c *kafkatest.Cluster, job *workload.Job) {
 	t.Helper()
-	err := startApp(t, optionsFor(t, c, "table")).wait(t)
-	if err == nil {
-		t.Fatal("the app stopped with no error")
-	}
-	message := err.Error()
-	if !regexp.MustCompile(cause).MatchString(message) || !strings.Contains(message, c.Prefix+"parents-") || !strings.Contains(message, "Repartition") {
-		t.Errorf("the error must name the parents' topic, the cause %q and Repartition:\n%s", cause, message)
+	a := startApp(t, optionsFor(t, c, "table"))
+	a.awaitFamilies(t, job)
+	a.stop(t)
+	checkFamilies(t, job)
+	if a.logged("action=reroute", c.Prefix+"parents-") == 0 {
+		t.Error("the log does not say that the parents are rerouted")
 	}
 }

@@ -38,6 +38,34 @@ func TestSignalStopsTheProgramCleanly(t *testing.T) {
 	}
 }
 
+func TestPlanSaysWhatAStartWouldDoAndAGenerationChangesTheStyle(t *testing.T) {
+	c := kafkatest.Fake(t)
+	job := newJob(t, c, workload.Config{Spec: workload.Typical(500)})
+	load(t, job, job.Len())
+	wantPlan := func(want string, flags ...string) {
+		t.Helper()
+		p := startProcess(t, append(flags, "--plan")...)
+		if code := p.exitCode(t); code != 0 || !strings.Contains(p.stdout.String(), want) {
+			t.Errorf("exit code %d, and the plan lacks %q:\n%s", code, want, &p.stdout)
+		}
+	}
+	first, second := flagsFor(c, "collect", t.TempDir()), append(flagsFor(c, "table", t.TempDir()), "--generation", "2")
+
+	wantPlan("create topic "+c.Prefix+"families-a", first...)
+	wantPlan("create topic "+c.Prefix+"families-a", first...)
+	old := startProcess(t, first...)
+	old.awaitFamilies(t, job)
+	wantPlan("nothing changes", first...)
+	wantPlan("build everything beside generation 1", second...)
+
+	next := startProcess(t, second...)
+	if code := old.exitCode(t); code != 0 {
+		t.Errorf("the last generation's exit code is %d, want 0", code)
+	}
+	kafkatest.Eventually(t, "the new one has cleaned up", func() bool { return strings.Contains(next.log.String(), "no longer needed") })
+	checkFamilies(t, job)
+}
+
 func TestMissingInputExitsWithOneAndNamesTheTopic(t *testing.T) {
 	c := kafkatest.Fake(t)
 
