@@ -116,6 +116,17 @@ func editTheJoin(s changingJoin) {
 	}
 }
 
+func TestChangedAvroJoinWritesEveryFamilyInItsNewSchema(t *testing.T) {
+	t.Parallel()
+	s := smallShop(t)
+	p := s.join(ordersWithLines)
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "product": "tea"}]}`})
+	p.stop()
+
+	p = s.join(strings.Replace(ordersWithLines, "as: lines", "as: lines, fields: order_id, lookups: {topic: ~products, on: product, as: item}", 1))
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1, "item": {"name": "Tea"}}]}`})
+}
+
 func TestJoinReadsATopicAgainUnderAnotherKeyFormat(t *testing.T) {
 	t.Parallel()
 	for name, forget := range map[string]bool{"pinned": false, "as the first release left it": true} {
