@@ -175,7 +175,8 @@ func (s *Step) leaf() *Step {
 
 // keyRoots returns the tables that between them have each key of an output.
 func (s *Step) keyRoots() []*Step {
-	if leaf := s.leaf(); leaf != nil {
+	leaf := s.leaf()
+	if leaf != nil {
 		return leaf.parents[0].roots((*Step).keyParents)
 	}
 	return nil

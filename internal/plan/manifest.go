@@ -243,7 +243,8 @@ func (m *Manifest) StepTopics(appID string) (repartitions, changelogs []string) 
 		}
 	}
 	for _, output := range slices.Sorted(maps.Keys(m.Outputs)) {
-		if s := m.Outputs[output].Staging; s != nil {
+		s := m.Outputs[output].Staging
+		if s != nil {
 			repartitions, changelogs = append(repartitions, RepartitionTopic(appID, s.name(output))), append(changelogs, ChangelogTopic(appID, s.name(output)))
 		}
 	}
@@ -282,7 +283,8 @@ func (m *Manifest) Completed(appID string) Manifest {
 		if out.Staging != nil || m.Building != nil {
 			next.Version = m.Version + 1
 		}
-		if out.Due = CatchingUp; m.Building == nil || out.Staging == nil {
+		out.Due = CatchingUp
+		if m.Building == nil || out.Staging == nil {
 			out.Due, out.Staging = "", nil
 		}
 		next.Outputs[topic] = out
@@ -311,7 +313,8 @@ func (m *Manifest) clone() Manifest {
 
 // definition returns that of a store or a repartition, which has no Name if there is none.
 func (m *Manifest) definition(kind Resource, name string) Definition {
-	if i := slices.IndexFunc(m.Definitions, func(d Definition) bool { return d.Kind == kind && d.Name == name }); i >= 0 {
+	i := slices.IndexFunc(m.Definitions, func(d Definition) bool { return d.Kind == kind && d.Name == name })
+	if i >= 0 {
 		return m.Definitions[i]
 	}
 	return Definition{}

@@ -12,7 +12,8 @@ func (s *Step) rerouted() bool { return s.route != nil }
 // by returns the partitioner of a home. A release that no longer has it must build the state again.
 func (h *Home) by(declared task.Partitioner) task.Partitioner {
 	candidates := task.Candidates(declared)
-	if i := slices.IndexFunc(candidates, func(p task.Partitioner) bool { return p.Name == h.By[0] }); i >= 0 && !h.Anew {
+	i := slices.IndexFunc(candidates, func(p task.Partitioner) bool { return p.Name == h.By[0] })
+	if i >= 0 && !h.Anew {
 		return candidates[i]
 	}
 	return task.Murmur2
@@ -23,11 +24,13 @@ func (h *Home) by(declared task.Partitioner) task.Partitioner {
 func (s *Scope) placer() (p task.Placement, a *anchor) {
 	p.By = task.Murmur2
 	keys, _ := s.KeySerde()
-	if wrapping, ok := keys.(interface{ PlacedBy(canonical []byte) []byte }); ok {
+	wrapping, ok := keys.(interface{ PlacedBy(canonical []byte) []byte })
+	if ok {
 		p.Part = wrapping.PlacedBy
 	}
 	var leader *Step
-	if moved := s.graph.stepsWhere(func(m *Step) bool { return m.home != nil && m.copartition == s.copartition }); len(moved) > 0 {
+	moved := s.graph.stepsWhere(func(m *Step) bool { return m.home != nil && m.copartition == s.copartition })
+	if len(moved) > 0 {
 		leader = moved[0]
 		if leader.home.Anew {
 			return p, nil
@@ -130,7 +133,8 @@ func (p *Plan) CheckPlacements(seen *task.Placements, committed map[string]task.
 				return err
 			}
 		}
-		if shown, found := committed[c.topic]; found {
+		shown, found := committed[c.topic]
+		if found {
 			if _, err := seen.Agree(c.group, c.topic, shown); err != nil {
 				return err
 			}
@@ -150,12 +154,14 @@ func (g *Graph) placementChecks(appID string) (all []placementCheck) {
 		switch {
 		case s.Kind == Source && s.Children[0].home != nil:
 			// Another instance may have taken more records in place before it saw the route.
-			if home := s.Children[0].home; !home.Anew && home.Partitions > 1 && s.Children[0].keysState() {
+			home := s.Children[0].home
+			if !home.Anew && home.Partitions > 1 && s.Children[0].keysState() {
 				all = append(all, placementCheck{s.Name, s.Name, []task.Placed{home.Placed}})
 			}
 		case s.Kind == Source && g.checks(s):
 			c := placementCheck{group: g.groupName(s), topic: s.Name}
-			if sampled, found := m.Sampled[s.Name]; found {
+			sampled, found := m.Sampled[s.Name]
+			if found {
 				c.known = append(c.known, sampled)
 			}
 			all = append(all, c)

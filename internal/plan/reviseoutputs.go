@@ -94,11 +94,13 @@ func (r *reviser) decideOutput(out *outputRevision) {
 	out.reason, out.due, out.staged, out.anew = out.changed, Filling, false, false
 	for _, sink := range out.sinks {
 		for _, old := range out.had {
-			if now := r.outputDefinition(sink); old.Keys.differs(now.Keys) {
+			now := r.outputDefinition(sink)
+			if old.Keys.differs(now.Keys) {
 				r.refuse("%s holds keys encoded as %s and would now have them as %s; keep the key's serde and schema as they were", now.Label(), old.Keys, now.Keys)
 			}
 		}
-		if from := r.emptyBefore(sink); from != nil && len(out.had) > 0 && (r.existed(from) || from.Kind == Source || r.filling(from)) {
+		from := r.emptyBefore(sink)
+		if from != nil && len(out.had) > 0 && (r.existed(from) || from.Kind == Source || r.filling(from)) {
 			out.reason = cmp.Or(out.reason, "it follows "+from.label())
 		}
 	}
@@ -148,7 +150,8 @@ func (r *reviser) resend(out *outputRevision) {
 			out.due = Filling
 		}
 		upstream := sink.dataSources()
-		if i := slices.IndexFunc(upstream, func(u *Step) bool { return u.RowsOnlyForJoin && r.filling(u) }); i >= 0 {
+		i := slices.IndexFunc(upstream, func(u *Step) bool { return u.RowsOnlyForJoin && r.filling(u) })
+		if i >= 0 {
 			r.demand.problems[sink] = fmt.Errorf("its rows would be missing while %s holds them back", upstream[i].label())
 		}
 	}
@@ -206,7 +209,8 @@ func (r *reviser) recordOutputs(anew bool) {
 			old.Abandoned, old.Idle = old.Abandoned || out.removed || anew && record.Due != "", anew || old.Idle
 			r.replace(old)
 		}
-		if _, known := r.Outputs[out.name]; known && anew {
+		_, known := r.Outputs[out.name]
+		if known && anew {
 			record.Due, record.Staging = "", nil
 			r.Outputs[out.name] = record
 		}

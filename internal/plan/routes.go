@@ -107,7 +107,8 @@ func (r *reviser) compareRoutes() map[string]Route {
 		if source != group[0] || !r.movesKeys(group) {
 			continue
 		}
-		if shuffle := source.Children[0]; shuffle.Shuffled {
+		shuffle := source.Children[0]
+		if shuffle.Shuffled {
 			through := r.before.definition(RepartitionResource, shuffle.Name).Since
 			old, had := routes[source.Name]
 			if !had || old.Home != nil || old.Through != through || r.empty[shuffle] != "" {
@@ -196,11 +197,13 @@ func (r *reviser) knownHome(entry *Step) (home Home, has bool) {
 	}
 	var shown []task.Placed
 	home.Partitions = cmp.Or(r.Before[topic], r.Partitions[topic])
-	if old := r.before.Routes[topic].Home; old != nil {
+	old := r.before.Routes[topic].Home
+	if old != nil {
 		home, shown = *old, append(shown, old.Placed)
 	}
 	for _, from := range []map[string]task.Placed{r.Placed, r.before.Sampled} {
-		if placed, found := from[topic]; found && !home.Anew && home.Partitions > 1 {
+		placed, found := from[topic]
+		if found && !home.Anew && home.Partitions > 1 {
 			shown = append(shown, placed)
 		}
 	}
@@ -222,7 +225,8 @@ func (r *reviser) recordRoutes(routes map[string]Route) {
 		}
 		source := r.source(input)
 		route.Version, route.Seeding = r.Version, route.Latest && r.wasRead(source)
-		if shuffle := source.Children[0]; shuffle.Shuffled && r.empty[shuffle] != "" {
+		shuffle := source.Children[0]
+		if shuffle.Shuffled && r.empty[shuffle] != "" {
 			route.Through, route.Seeding = r.Version, false
 		}
 		routes[input] = route

@@ -80,11 +80,11 @@ func (s *schedule) awaited(entry *Step) bool {
 
 // completion returns the stage at whose end a step has all its history, or 0.
 func (s *schedule) completion(step *Step) int {
-	if stage, known := s.complete[step]; known {
+	stage, known := s.complete[step]
+	if known {
 		return stage
 	}
 	s.complete[step] = 0 // for a topology that feeds itself
-	stage := 0
 	for _, parent := range step.parents {
 		stage = max(stage, s.completion(parent))
 	}
@@ -108,7 +108,8 @@ func (s *schedule) sourceCompletion(source *Step) (stage int) {
 		stage = 1
 	}
 	for _, sink := range s.stepsWhere(func(w *Step) bool { return w.Kind == Sink && w.Name == source.Name && !s.whole() }) {
-		if written := s.published(sink); written > 0 {
+		written := s.published(sink)
+		if written > 0 {
 			stage = max(stage, written+1)
 		}
 	}

@@ -39,7 +39,8 @@ func (s *Stages) openBackfills(from Checkpoint) {
 		next := from.Backfills[declared.Name]
 		b := &backfill{Backfill: declared, from: next, stages: s, blocked: s.inputs.blockedBy(declared.Writes)}
 		b.reader = &input{Input: Input{Topic: b.Topic}, next: next, stages: s, rereads: true}
-		if i := s.inputs.sub.InputIndex(b.Topic); i >= 0 {
+		i := s.inputs.sub.InputIndex(b.Topic)
+		if i >= 0 {
 			b.live, s.inputs.all[i].backfill = s.inputs.all[i], b
 		}
 		b.ended = next == backfillEnded || b.live != nil && (b.Stage <= s.ended || b.caughtUp())

@@ -40,7 +40,8 @@ func IndexCheckpoints(byKey map[string]Checkpoint) *Checkpoints {
 	}
 	for at, c := range all.byInput {
 		latest := c.Read[at.Topic].Latest
-		if _, known := c.Read[at.Topic]; !known && c.Offsets[at.Topic] > 0 {
+		_, known := c.Read[at.Topic]
+		if !known && c.Offsets[at.Topic] > 0 {
 			latest = Never // format 1 does not say
 		}
 		all.Applied[at.Topic] = max(all.Applied[at.Topic], latest)
@@ -50,7 +51,8 @@ func IndexCheckpoints(byKey map[string]Checkpoint) *Checkpoints {
 
 func (all *Checkpoints) add(partition int32, c *Checkpoint) {
 	for topic := range c.Offsets {
-		if at := (TopicPartition{topic, partition}); all.byInput[at] == nil || all.byInput[at].Version < c.Version {
+		at := TopicPartition{topic, partition}
+		if all.byInput[at] == nil || all.byInput[at].Version < c.Version {
 			all.byInput[at] = c
 		}
 	}
@@ -58,12 +60,14 @@ func (all *Checkpoints) add(partition int32, c *Checkpoint) {
 		if all.clocks[partition] == nil {
 			all.clocks[partition] = map[string]int64{}
 		}
-		if before, known := all.clocks[partition][name]; !known || before < now {
+		before, known := all.clocks[partition][name]
+		if !known || before < now {
 			all.clocks[partition][name] = now
 		}
 	}
 	for topic, shown := range c.Placed {
-		if before, known := all.Placed[topic]; known {
+		before, known := all.Placed[topic]
+		if known {
 			shown = before.And(shown)
 		}
 		all.Placed[topic] = shown
@@ -83,7 +87,8 @@ func (all *Checkpoints) Of(sub *Sub, partition int32) Checkpoint {
 	}
 	c := Checkpoint{Commits: own.Commits, Clocks: maps.Clone(all.clocks[partition])}
 	for _, in := range sub.Inputs {
-		if from := all.byInput[TopicPartition{in.Topic, partition}]; from != nil {
+		from := all.byInput[TopicPartition{in.Topic, partition}]
+		if from != nil {
 			c.inherit(from, in.Topic)
 		}
 	}
@@ -123,7 +128,8 @@ func (c *Checkpoint) inherit(from *Checkpoint, input string) {
 }
 
 func copyEntry[V any](to *map[string]V, from map[string]V, key string) {
-	if value, found := from[key]; found {
+	value, found := from[key]
+	if found {
 		setEntry(to, key, value)
 	}
 }

@@ -74,7 +74,8 @@ func PlacedAt(written, canonical []byte, partition, n int32, candidates []Partit
 
 // formOf may reuse scratch. The form of a JSON object is its names, punctuation and spaces.
 func formOf(scratch, written, canonical []byte) Placed {
-	if header, ok := bytes.CutSuffix(written, canonical); ok {
+	header, ok := bytes.CutSuffix(written, canonical)
+	if ok {
 		return Placed{Form: header}
 	}
 	form := scratch[:0]
@@ -243,7 +244,8 @@ func (s *Inputs) NotePlacement(group, topic string, shown Placed) (Placed, error
 	if err != nil {
 		return all, err
 	}
-	if before, known := s.placed[topic]; known {
+	before, known := s.placed[topic]
+	if known {
 		shown = before.And(shown)
 	}
 	if s.placed == nil {

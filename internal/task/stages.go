@@ -43,7 +43,8 @@ func (s *Stages) ready() bool {
 // work does one piece, if it is ready, and returns its size.
 func (s *Stages) work() (size int, err error) {
 	s.inputs.moved = true
-	if i := slices.IndexFunc(s.backfills, (*backfill).ready); i >= 0 {
+	i := slices.IndexFunc(s.backfills, (*backfill).ready)
+	if i >= 0 {
 		return s.backfills[i].run()
 	}
 	return s.scans[slices.IndexFunc(s.scans, (*Scan).ready)].run()
@@ -70,7 +71,8 @@ func (t *Task) mayEnd() bool {
 		}
 		involved = involved || in.Awaited
 	}
-	if _, waits := t.AwaitedTable(); s.change.Cut && s.inputs.allAtCutoff() && (waits || t.Ready() || t.WantsBarrier()) {
+	_, waits := t.AwaitedTable()
+	if s.change.Cut && s.inputs.allAtCutoff() && (waits || t.Ready() || t.WantsBarrier()) {
 		return false
 	}
 	return !involved || t.Pending().Keys == 0
@@ -119,7 +121,8 @@ func (t *Task) Stage() (ended, begun int) { return t.ctx.Stages.ended, t.ctx.Sta
 // BeginStage is for when all tasks have ended the one before. The ends are those of the awaited
 // inputs and of the backfills' topics, open transactions included, as asked for after that.
 func (t *Task) BeginStage(stage int, ends map[TopicPartition]int64) {
-	if s := &t.ctx.Stages; stage == s.ended+1 && stage > s.begun {
+	s := &t.ctx.Stages
+	if stage == s.ended+1 && stage > s.begun {
 		s.begun, s.ends = stage, ends
 		s.inputs.stopped = s.paused()
 	}
