@@ -68,10 +68,10 @@ func openDirectory(files vfs.FS, path string) (*directory, error) {
 
 // Remove deletes a state directory. It reports false, and does nothing, if there is none or it is open.
 func Remove(dir string) (removed bool, err error) {
-	if _, err := os.Stat(filepath.Join(dir, "instance.json")); err != nil {
+	d := &directory{path: dir, fs: vfs.Default, lock: flock.New(filepath.Join(dir, "lock"))}
+	if !d.exists(filepath.Join(dir, "instance.json")) {
 		return false, nil
 	}
-	d := &directory{path: dir, lock: flock.New(filepath.Join(dir, "lock"))}
 	if locked, err := d.lock.TryLock(); !locked {
 		return false, err
 	}

@@ -16,11 +16,9 @@ import (
 
 const higherGeneration = "with a higher Config.Generation"
 
-// countingRows counts the rows of a table by value.
-func (f *fixture) countingRows(from, to string) func(*topology.Builder) {
-	return func(b *topology.Builder) {
-		writeText(f, ktable.Count(ktable.GroupBy(ktable.From(b, f.topic(from)), "by-value", serde.String(), valueOf), "counts"), to)
-	}
+// countingRows counts the rows of "in" by value, into "out".
+func (f *fixture) countingRows(b *topology.Builder) {
+	writeText(f, ktable.Count(ktable.GroupBy(ktable.From(b, f.topic("in")), "by-value", serde.String(), valueOf), "counts"), "out")
 }
 
 // The output must lose the group whose last row goes during the outage.
@@ -43,19 +41,19 @@ func TestKafkaANewGenerationIsRightAfterEveryLoss(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := setup(t, 1)
 			f.send("in", "a=x", "b=y")
-			app := f.start(f.countingRows("in", "out"))
+			app := f.start(f.countingRows)
 			app.reaches("out", map[string]string{"x": "1", "y": "1"})
 			app.stop()
 			harm(f)
 			f.send("in", "b", "c=x")
-			if stopped := f.start(f.countingRows("in", "out")); f.exists("app-meta") && f.manifests() > 0 {
+			if stopped := f.start(f.countingRows); f.exists("app-meta") && f.manifests() > 0 {
 				_ = stopped.fails(higherGeneration)
 				f.config.Generation = 2
 			} else {
 				_ = stopped.fails("under a new AppID with Config.ExistingRows set to TakeOver")
 				f.config.AppID, f.config.ExistingRows = f.Prefix+"next", streams.TakeOver
 			}
-			f.start(f.countingRows("in", "out")).settles("out", map[string]string{"x": "2"})
+			f.start(f.countingRows).settles("out", map[string]string{"x": "2"})
 		})
 	}
 }
@@ -63,7 +61,7 @@ func TestKafkaANewGenerationIsRightAfterEveryLoss(t *testing.T) {
 func TestKafkaAMessageLimitThatIsLoweredWhileItRunsCanBeRaisedAgain(t *testing.T) {
 	f := setup(t, 1)
 	f.config.ClientOptions = []kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}
-	app := f.start(f.copyingTable("out"))
+	app := f.start(f.copyingTable)
 	app.ready()
 	f.set("out", "max.message.bytes", "1000")
 	// A log takes up a new limit a moment after the broker reports it.
@@ -75,5 +73,5 @@ func TestKafkaAMessageLimitThatIsLoweredWhileItRunsCanBeRaisedAgain(t *testing.T
 	})
 	_ = app.fails("raise the topic's max.message.bytes and start again")
 	f.set("out", "max.message.bytes", "100000")
-	f.start(f.copyingTable("out")).reaches("out", map[string]string{"a": long})
+	f.start(f.copyingTable).reaches("out", map[string]string{"a": long})
 }

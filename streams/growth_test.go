@@ -68,7 +68,7 @@ func TestKafkaATableInputGrows(t *testing.T) {
 		t.Run(when, func(t *testing.T) {
 			f := setup(t, 2)
 			f.send("in", numbered(40, "x")...)
-			define := f.countingRows("in", "out")
+			define := f.countingRows
 			var app *run
 			if when != "before the first start" {
 				app = f.start(define)
@@ -117,7 +117,7 @@ func TestKafkaOneSideOfAJoinGrowsUnderTwoInstances(t *testing.T) {
 func TestKafkaAProducerChangesItsPartitioner(t *testing.T) {
 	f := setup(t, 3)
 	f.send("in", numbered(30, "x")...)
-	app := f.start(f.countingRows("in", "out"))
+	app := f.start(f.countingRows)
 	app.reaches("out", map[string]string{"x": "30"})
 
 	var batch []*kgo.Record
@@ -163,14 +163,14 @@ func TestKafkaANewPartitionsRecordsAreNotLate(t *testing.T) {
 func TestKafkaAnOutputThatGrowsKeepsOneRowForEachKey(t *testing.T) {
 	f := setup(t, 2)
 	f.send("in", numbered(30, "x")...)
-	app := f.start(f.copyingTable("out"))
+	app := f.start(f.copyingTable)
 	app.reaches("out", asTable(numbered(30, "x")))
 	f.grow("out", 3)
 	for _, value := range []string{"y", "z"} {
 		f.send("in", numbered(30, value)...)
 		app.reaches("out", asTable(numbered(30, value)))
 		app.stop()
-		app = f.start(f.copyingTable("out"))
+		app = f.start(f.copyingTable)
 	}
 	if rows := f.placedRows("out"); len(rows) != 30 {
 		t.Errorf("the output has %d rows for 30 keys: %v", len(rows), rows)

@@ -69,7 +69,7 @@ func TestKafkaARowWhoseTombstoneLeftTheInputDuringAnOutageIsDeleted(t *testing.T
 		f.set("in", setting[0], setting[1])
 	}
 	f.send("in", "a=x", "b=y")
-	app := f.start(f.countingRows("in", "out"))
+	app := f.start(f.countingRows)
 	app.reaches("out", map[string]string{"x": "1", "y": "1"})
 	app.stop()
 
@@ -78,7 +78,7 @@ func TestKafkaARowWhoseTombstoneLeftTheInputDuringAnOutageIsDeleted(t *testing.T
 		f.send("in", "c=y") // which closes a segment
 		return !slices.ContainsFunc(f.read("in"), func(r *kgo.Record) bool { return string(r.Key) == "a" })
 	})
-	app = f.start(f.countingRows("in", "out"))
+	app = f.start(f.countingRows)
 	app.logs("deletions may have been missed")
 	app.settles("out", map[string]string{"y": "2"})
 	app.stop()

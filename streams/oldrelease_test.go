@@ -162,7 +162,7 @@ func TestKafkaKeysAreReroutedOnlyOnceTheOldInstancesHaveStopped(t *testing.T) {
 	f := setup(t, 1)
 	f.config.ClientOptions = []kgo.Opt{kgo.SessionTimeout(shortSession)}
 	f.send("in", numbered(10, "x")...)
-	app := f.start(f.countingRows("in", "out"))
+	app := f.start(f.countingRows)
 	app.reaches("out", map[string]string{"x": "10"})
 	app.stop()
 	f.AwaitEmptyGroup(t, f.config.AppID)
@@ -171,7 +171,7 @@ func TestKafkaKeysAreReroutedOnlyOnceTheOldInstancesHaveStopped(t *testing.T) {
 	f.grow("in", 1)
 	f.send("in", numbered(10, "y")...)
 	manifests := f.manifests()
-	app = f.start(f.countingRows("in", "out"))
+	app = f.start(f.countingRows)
 	app.logs(waitsForRelease)
 	if f.manifests() != manifests {
 		t.Error("the manifest was changed beside an old instance")

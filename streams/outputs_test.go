@@ -18,20 +18,20 @@ import (
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
-func (f *fixture) copyingTable(to string) func(*topology.Builder) {
-	return func(b *topology.Builder) { ktable.To(ktable.From(b, f.topic("in")), f.topic(to)) }
+func (f *fixture) copyingTable(b *topology.Builder) {
+	ktable.To(ktable.From(b, f.topic("in")), f.topic("out"))
 }
 
 // purgedOutput returns an app that has stopped as the first row of its output was deleted.
 func purgedOutput(t *testing.T, advice string) *fixture {
 	f := setup(t, 1)
 	f.send("in", "a=1", "b=2")
-	app := f.start(f.copyingTable("out"))
+	app := f.start(f.copyingTable)
 	app.reaches("out", map[string]string{"a": "1", "b": "2"})
 	f.set("out", "cleanup.policy", "compact,delete")
 	f.deleteRecords("out", 1)
 	wantIs(t, app.fails("rows that the app wrote were deleted", advice), streams.ErrDataLoss)
-	wantIs(t, f.start(f.copyingTable("out")).fails("rows that the app wrote were deleted"), streams.ErrDataLoss)
+	wantIs(t, f.start(f.copyingTable).fails("rows that the app wrote were deleted"), streams.ErrDataLoss)
 	return f
 }
 
@@ -39,7 +39,7 @@ func TestKafkaATableOutputThatLosesRowsStopsTheApp(t *testing.T) {
 	t.Run("and it is built again", func(t *testing.T) {
 		f := purgedOutput(t, higherGeneration)
 		f.config.Generation = 2
-		f.start(f.copyingTable("out")).settles("out", map[string]string{"a": "1", "b": "2"})
+		f.start(f.copyingTable).settles("out", map[string]string{"a": "1", "b": "2"})
 	})
 	t.Run("and it was meant to expire", func(t *testing.T) {
 		f := purgedOutput(t, "ktable.ToStream and kstream.To")
@@ -55,12 +55,12 @@ func TestKafkaRecordsFromBeforeTheAppMayBeDeletedFromItsOutput(t *testing.T) {
 	f.CreateTopic(t, "out", 1, "cleanup.policy=compact,delete")
 	f.send("out", "old=1")
 	f.config.ExistingRows = streams.Share
-	app := f.start(f.copyingTable("out"))
+	app := f.start(f.copyingTable)
 	app.ready()
 	app.stop()
 	f.deleteRecords("out", 1)
 	f.send("in", "a=1")
-	f.start(f.copyingTable("out")).reaches("out", map[string]string{"a": "1"})
+	f.start(f.copyingTable).reaches("out", map[string]string{"a": "1"})
 }
 
 func TestKafkaANewKeySchemaLeavesOneRowForEachKey(t *testing.T) {
@@ -145,7 +145,7 @@ func TestKafkaAnotherPartitionerOnAnOutputMovesItsRows(t *testing.T) {
 func TestKafkaAnotherKeySerdeOnATableOutputNeedsAGeneration(t *testing.T) {
 	f := setup(t, 1)
 	f.send("in", "a=1")
-	app := f.start(f.copyingTable("out"))
+	app := f.start(f.copyingTable)
 	app.reaches("out", map[string]string{"a": "1"})
 	app.stop()
 	quoting := f.copyingTableAs(serde.JSON[string](), topology.Murmur2())

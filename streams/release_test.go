@@ -62,7 +62,7 @@ func (f *fixture) wantPlan(define func(*topology.Builder), lines ...string) {
 
 func TestKafkaAReleaseBuildsWhatItAddsOnceTheLastHasStopped(t *testing.T) {
 	f := setup(t, 3)
-	first := f.countingRows("in", "out")
+	first := f.countingRows
 	second := func(b *topology.Builder) {
 		rows := ktable.From(b, f.topic("in"))
 		writeText(f, ktable.Count(ktable.GroupBy(rows, "by-value", serde.String(), valueOf), "counts"), "out")
@@ -151,14 +151,14 @@ func TestKafkaRowsThatTheAppDidNotWriteAreTakenOverOrShared(t *testing.T) {
 		f.send("out", "a=stale", "stray=1")
 		f.send("in", "a=1", "b=2")
 		before := f.snapshot()
-		wantIs(t, f.start(f.copyingTable("out")).fails("has rows that this app did not write", "take-over", "share"), streams.ErrIncompatible)
+		wantIs(t, f.start(f.copyingTable).fails("has rows that this app did not write", "take-over", "share"), streams.ErrIncompatible)
 		f.wantSnapshot(before)
 		return f
 	}
 	t.Run("taken over", func(t *testing.T) {
 		f := occupied(t)
 		f.config.ExistingRows = streams.TakeOver
-		app := f.start(f.copyingTable("out"))
+		app := f.start(f.copyingTable)
 		app.settles("out", map[string]string{"a": "1", "b": "2"})
 		f.send("in", "a", "c=3")
 		app.settles("out", map[string]string{"b": "2", "c": "3"})
@@ -167,7 +167,7 @@ func TestKafkaRowsThatTheAppDidNotWriteAreTakenOverOrShared(t *testing.T) {
 	t.Run("shared", func(t *testing.T) {
 		f := occupied(t)
 		f.config.ExistingRows = streams.Share
-		app := f.start(f.copyingTable("out"))
+		app := f.start(f.copyingTable)
 		app.settles("out", map[string]string{"a": "1", "b": "2", "stray": "1"})
 		app.stop()
 

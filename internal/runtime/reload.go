@@ -25,42 +25,44 @@ func runVersions(ctx context.Context, base *env) error {
 	var trouble topics.Trouble
 	var cause error
 	changing := false // when the last instance ended
-	for {
+	for ctx.Err() == nil {
 		e := &env{App: base.App, id: base.id, memory: base.memory, db: base.db, client: base.client, admin: base.admin}
-		err := prepareTopics(ctx, e, trouble)
-		retired, _ := errors.AsType[*topics.RetiredError](err)
-		if retired != nil {
-			base.successor = retired.Successor
-		}
-		switch {
-		case ctx.Err() != nil:
-			return nil // stopped before it began, which is a clean stop
-		case retired != nil && cause != nil:
-			e.Log.Info("stopped, as another generation has taken over", "generation", retired.Successor)
-			leaveGroup(e, "")
-			return nil
-		case err != nil:
-			if cause != nil {
-				leaveGroup(e, "") // or the others would wait for it
+		if err := prepareTopics(ctx, e, trouble); err != nil {
+			if ctx.Err() == nil {
+				return base.giveUp(e, err, cause != nil)
 			}
-			return err
-		case trouble != topics.Trouble{} && trouble.Version == e.Plan.Change.Version:
+			break // stopped before it began, which is a clean stop
+		}
+		if trouble != (topics.Trouble{}) && trouble.Version == e.Plan.Change.Version {
 			return cause
 		}
 		if changing && e.Plan.Change.Stages == 0 {
 			e.Log.Info(changeComplete, "version", e.Plan.Change.Version)
 		}
-		cause = runInstance(ctx, e)
-		if !reloads(cause) {
+		if cause = runInstance(ctx, e); !reloads(cause) {
 			return cause
 		}
 		trouble = troubleOf(cause, e.Plan.Change.Version)
-		if ctx.Err() != nil {
-			return nil
-		}
 		e.Log.Info("going on under a new plan", "cause", cause)
 		e.health.change(func() { e.health.view, changing = nil, e.health.changing != nil })
 	}
+	return nil
+}
+
+// giveUp returns what Run does when the next instance has been refused. To be succeeded is a clean stop for one that ran.
+func (e *env) giveUp(next *env, refusal error, ran bool) error {
+	if ran {
+		leaveGroup(next, "") // or the others would wait for it
+	}
+	retired, succeeded := errors.AsType[*topics.RetiredError](refusal)
+	if succeeded {
+		e.successor = retired.Successor
+	}
+	if !succeeded || !ran {
+		return refusal
+	}
+	e.Log.Info("stopped, as another generation has taken over", "generation", retired.Successor)
+	return nil
 }
 
 // removeStatesBefore deletes the state directories of the generations that one has taken over from.

@@ -128,6 +128,11 @@ func check(ctx context.Context, o Options) (m *Manager, r *revision, found map[s
 	if err == nil && r.Version > 0 {
 		found, err = m.identify(ctx)
 	}
+	for topic, now := range found {
+		if before := s.found[topic].Partitions; before > 0 && before != now.Partitions {
+			return nil, nil, nil, retry.Later(fmt.Errorf("topic %q has just gained partitions", topic))
+		}
+	}
 	if err == nil {
 		claims := claimer{m.inventory, manifest}
 		_, err = claims.checkOwners(ctx, claims.unclaimed(found))
