@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -108,7 +109,7 @@ func (o *appOptions) newApp(steps *topology.Topology, appID string, c connection
 	if err != nil {
 		return nil, err
 	}
-	config.ClientOptions = append(security, hooks...)
+	config.ClientOptions = slices.Concat(security, hooks)
 	app, err := streams.New(steps, config)
 	if err != nil {
 		return nil, callError{appError{err}}

@@ -190,7 +190,7 @@ func TestOrdinaryJoinIsNotRerouted(t *testing.T) {
 			t.Parallel()
 			s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines")
 			parent, child, want := c.keys(s, "orders"), c.keys(s, "lines"), map[string]string{}
-			for _, n := range strings.Fields("0 1 -1 7 -62 61 123 1000 99999 -70000 12345678901") {
+			for n := range strings.FieldsSeq("0 1 -1 7 -62 61 123 1000 99999 -70000 12345678901") {
 				row := strings.ReplaceAll(`{"r":"e:#","id":`+c.id+"}", "#", n)
 				s.put("orders", parent(n), []byte(`{}`))
 				s.put("lines", child(n), []byte(row))

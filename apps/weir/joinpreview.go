@@ -8,10 +8,11 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirstreams/weir/apps/weir/internal/nest"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
-	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -55,7 +56,8 @@ func previewJoin(ctx context.Context, out io.Writer, cluster *record.Cluster, jo
 	} else {
 		err = printDryRun(out, join.AppID, report)
 	}
-	if err == nil && refusal != nil && !acl.Refused(refusal) {
+	denied := errors.Is(refusal, kerr.TopicAuthorizationFailed) || errors.Is(refusal, kerr.GroupAuthorizationFailed)
+	if err == nil && refusal != nil && !denied {
 		return errFinding
 	}
 	return err

@@ -66,7 +66,7 @@ var audits = scenarios{
 		wantWords(s.t, report, "(--generation) at 2")
 		s.fill("lines", task.Murmur2, "more-")
 		stop := s.counter("shop", "80", generation(2))
-		s.serves("shop", 2)
+		s.serves(2)
 		s.wantAudit("shop", defaults)
 		stop()
 		s.DeleteTopic(s.t, "shop.g2-meta")
@@ -162,7 +162,7 @@ var audits = scenarios{
 
 		s.alter("shop.counts", "cleanup.policy", "compact")
 		s.counter("shop", "40", generation(2))
-		s.serves("shop", 2)
+		s.serves(2)
 		s.wantAudit("shop", defaults)
 	},
 

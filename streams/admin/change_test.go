@@ -53,8 +53,9 @@ func (s *site) awaitDescription(id, what string, is func(*admin.Description) boo
 	return d
 }
 
-func (s *site) serves(id string, generation int) *admin.Description {
+func (s *site) serves(generation int) *admin.Description {
 	s.t.Helper()
+	const id = "shop"
 	return s.awaitDescription(id, "the generation serves, and has cleaned up", func(d *admin.Description) bool {
 		return d.Generation == generation && d.Change == nil && len(d.Members) > 0 && !s.exists(id+"-totals-changelog") &&
 			!slices.ContainsFunc(d.Topics, func(t admin.Topic) bool { return t.Role == admin.RoleLeftover })
@@ -142,7 +143,7 @@ var changes = scenarios{
 		s.fill("lines", task.Murmur2, "more-")
 		s.reaches("shop.counts", map[string]string{"g0": "80", "g1": "80", "g2": "80"})
 		s.counter("shop", "80", generation(2))
-		s.serves("shop", 2)
+		s.serves(2)
 	},
 
 	"AbandoningWithdrawsAHandoverThatIsPending": abandonedInAHandover(false),
@@ -151,7 +152,7 @@ var changes = scenarios{
 	"TheAppIDLeadsToTheGenerationThatServesAndAResetTakesThemAll": func(s *site) {
 		s.counter("shop", "40")
 		stop := s.counter("shop", "40", generation(3))
-		if d := s.serves("shop", 3); d.AppID != s.Prefix+"shop" || d.Group != s.Prefix+"shop.g3" {
+		if d := s.serves(3); d.AppID != s.Prefix+"shop" || d.Group != s.Prefix+"shop.g3" {
 			s.t.Errorf("it is %+v", d)
 		}
 		wantWords(s.t, s.wantAudit("shop", defaults).Topics, "shop.g3-totals-changelog")
@@ -182,7 +183,7 @@ var changes = scenarios{
 	"AResetThatStoppedBeforeTheFirstMetaTopicCanBeRunAgain": func(s *site) {
 		s.counter("shop", "40")()
 		stop := s.counter("shop", "40", generation(2))
-		s.serves("shop", 2)
+		s.serves(2)
 		stop()
 		p, err := s.plan("shop")
 		must(s.t, err)
@@ -207,7 +208,7 @@ var changes = scenarios{
 				return value, nil
 			}), s.text("copy"))
 		}, generation(2), func(c *streams.Config) { c.OnFailure.UserError = streams.DeadLetter })
-		s.serves("shop", 2)
+		s.serves(2)
 		fixed.Store(true)
 		report, err := s.client.Replay(s.t.Context(), admin.ReplayOptions{AppID: s.Prefix + "shop"})
 		if must(s.t, err); report.Replayed != 1 || report.Waiting {
@@ -226,7 +227,7 @@ var changes = scenarios{
 		s.fill("lines", task.Murmur2, "more-")
 		stop = s.start("shop", func(b *topology.Builder) { ktable.To(s.counting(b, "sums"), s.text("shop.counts")) })
 		s.reaches("shop.counts", map[string]string{"g0": "80", "g1": "80", "g2": "80"})
-		if d := s.serves("shop", 1); strings.Contains(fmt.Sprint(d.Steps, d.Topics), "totals") {
+		if d := s.serves(1); strings.Contains(fmt.Sprint(d.Steps, d.Topics), "totals") {
 			s.t.Errorf("it is %+v", d)
 		}
 		s.wantAudit("shop", defaults)

@@ -109,7 +109,7 @@ var splitKeys = scenarios{
 		s.editManifest("shop", asFirstFormat)
 		wantWords(s.t, s.wantAudit("shop", defaults, "at-risk split-keys lines"), "Upgrade weir", "(--generation) at 2")
 		s.start("shop", s.counts("shop"), generation(2))
-		s.serves("shop", 2)
+		s.serves(2)
 		s.reaches("shop.counts", map[string]string{"g0": "40", "g1": "40", "g2": "40"})
 		s.wantAudit("shop", defaults)
 	},
