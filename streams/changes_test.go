@@ -154,9 +154,13 @@ func TestKafkaRandomChangesUnderTwoInstancesEndExact(t *testing.T) {
 				s.step()
 			}
 			s.feed()
+			s.started()
+			want := s.release.want(asTable(s.rows...), asTable(s.names...))
 			for _, n := range s.nodes {
-				n.settles("out", s.release.want(asTable(s.rows...), asTable(s.names...)))
+				n.holds("out", want)
+				n.until("it has caught up", func() bool { return n.Status().CaughtUp })
 			}
+			s.nodes[0].holds("out", want)
 			s.nodes[0].holds("copy", asTable(numbered(s.events, "1")))
 			if got := len(s.read("copy")); got != s.events {
 				t.Errorf("%d events were copied as %d", s.events, got)

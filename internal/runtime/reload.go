@@ -46,6 +46,9 @@ func runVersions(ctx context.Context, base *env) error {
 		e.Log.Info("going on under a new plan", "cause", cause)
 		e.health.change(func() { e.health.view, changing = nil, e.health.changing != nil })
 	}
+	if cause != nil && base.InstanceID == "" {
+		leaveGroup(base, "") // in which it had kept its place for the next instance
+	}
 	return nil
 }
 
