@@ -51,14 +51,14 @@ func (e *ExistingRows) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A Start says where a new app, or a new generation, begins in the topics that it reads as streams.
-// A table's topic is always read whole. The zero value is the earliest records.
+// A Start says where a new app begins in the topics that it reads as streams. A table's topic is always
+// read whole. The zero value is the earliest records. A new generation begins where the last one did.
 //
 // As text it is "earliest", "end", a time such as "2026-01-31T12:00:00Z", or "group:" and a name.
 type Start struct{ at topics.Start }
 
-// AtEarliest is as the zero value, but also lets a new generation be built from inputs that have
-// lost records which the last one has read.
+// AtEarliest is as the zero value for a new app. It has a new generation built from all that its
+// inputs hold, even if they have lost records which the last one has read.
 func AtEarliest() Start { return Start{topics.Start{Earliest: true}} }
 
 // AtEnd leaves out the records that are there when the app first starts.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -204,4 +205,61 @@ func TestKafkaAGenerationWaitsForRecordsThatTheLastLeftOnTheirWay(t *testing.T) 
 	next.settles("keys", map[string]string{"a": "1", "b": "1"})
 	f.wantHistory("moved", "1=1 2=2")
 	f.wantHistory("copy", "a=1 b=2")
+}
+
+func TestKafkaAGenerationGoesOnOnceTheRecordsThatAreStuckAreGivenUp(t *testing.T) {
+	f := setup(t, 1)
+	first := f.start(f.numbering)
+	f.send("in", "a=1")
+	first.reaches("moved", map[string]string{"1": "1"})
+	first.stop()
+	f.send("app-moved-repartition", "k=\x01\xff")
+	_ = f.start(f.numbering).fails(higherGeneration)
+
+	next := f.generation(2, f.numbering)
+	next.logs("app-moved-repartition\\\" to give that up")
+	f.DeleteTopic(t, "app-moved-repartition")
+	f.send("in", "b=2")
+	next.settles("keys", map[string]string{"a": "1", "b": "1"})
+	f.wantHistory("moved", "1=1 2=2")
+}
+
+func TestKafkaAGenerationBeginsWhereTheFirstDidAndRepeatsNoCall(t *testing.T) {
+	f := setup(t, 1)
+	var calls atomic.Int32
+	define := func(b *topology.Builder) {
+		records := kstream.From(b, f.topic("in"))
+		f.countByValue(records)
+		kstream.ForEach(records, func(_, _ string) error { calls.Add(1); return nil })
+	}
+	f.send("in", "a=early")
+	f.config.Start = streams.AtEnd()
+	first := f.start(define)
+	first.ready()
+	f.send("in", "b=x", "c=x")
+	first.reaches("out", map[string]string{"x": "2"})
+
+	next := f.generation(2, define)
+	first.handsOver()
+	f.send("in", "d=x")
+	next.settles("out", map[string]string{"x": "3"})
+	if got := calls.Load(); got != 3 {
+		t.Errorf("3 records gave %d calls", got)
+	}
+}
+
+func TestKafkaNoGenerationFollowsOneThatHasLostItsMetaTopic(t *testing.T) {
+	f := setup(t, 1)
+	f.send("in", "a=1")
+	first := f.start(f.copyingStream)
+	first.reaches("out", map[string]string{"a": "1"})
+	first.stop()
+	f.DeleteTopic(t, "app-meta")
+	wantIs(t, f.generation(2, f.copyingStream).fails("no generation can take over", "--start group:"+f.config.AppID), streams.ErrIncompatible)
+
+	f.send("in", "b=2")
+	f.AwaitEmptyGroup(t, f.config.AppID)
+	f.config.AppID, f.config.Start = f.Prefix+"next", streams.AtGroup(f.config.AppID)
+	f.generation(1, f.copyingStream).reaches("out", map[string]string{"a": "1", "b": "2"})
+	f.wantHistory("out", "a=1 b=2")
 }

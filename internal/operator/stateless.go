@@ -14,8 +14,11 @@ type Handler[K, V, L, W any] func(*plan.Scope, *Message[K, V], *Pipe[L, W]) erro
 // Stateless declares a step that keeps nothing.
 func Stateless[K, V, L, W any](in plan.Edge[K, V], op string, hasFunc bool, handle Handler[K, V, L, W]) *plan.Node {
 	n := in.Then(&plan.Node{Op: op, Wire: func(scope *plan.Scope) error {
-		out := NewPipe[L, W](scope)
+		out, muted := NewPipe[L, W](scope), scope.Muted()
 		Listen(scope, func(m *Message[K, V]) error {
+			if muted {
+				return nil
+			}
 			scope.Enter()
 			watch := WatchValue(scope, &m.Value)
 			return watch.End(handle(scope, m, out))

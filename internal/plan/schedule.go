@@ -153,9 +153,9 @@ func (s *schedule) number() {
 	}
 }
 
-// muted reports whether a stream's output is still the last generation's to write.
+// muted reports whether a stream's output, or a ForEach, is still the last generation's to write.
 func (s *schedule) muted(sink *Step) bool {
-	return s.manifest.Building != nil && sink.isOutput() && !sink.Table &&
+	return s.manifest.Building != nil && (sink.isOutput() && !sink.Table || sink.Op == "ForEach") &&
 		overlap(s.manifest.Building.Inputs, sourceTopics(sink))
 }
 

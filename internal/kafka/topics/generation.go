@@ -3,9 +3,12 @@ package topics
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
@@ -65,6 +68,8 @@ func (m *manifestStore) findPredecessor(ctx context.Context) (*generation, error
 		return nil, err
 	case last.number > own:
 		return nil, &RetiredError{own, last.number}
+	case last.number < own && last.Manifest == nil && building == nil:
+		return nil, m.checkNeverRan(ctx, m.idOf(last.number))
 	case last.number == own || last.Manifest == nil || building != nil && building.Predecessor == last.number:
 		return nil, nil
 	case building != nil:
@@ -80,6 +85,16 @@ func (m *manifestStore) findPredecessor(ctx context.Context) (*generation, error
 	return last, err
 }
 
+// checkNeverRan refuses to follow a generation that has lost its meta topic, which alone says what its streams have written.
+func (m *manifestStore) checkNeverRan(ctx context.Context, id string) error {
+	offsets, err := kafka.GroupOffsets(ctx, m.Client, id)
+	if err != nil || len(offsets) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: consumer group %q has offsets, but topic %q holds no manifest, so no generation can take over from it\nRun %s. "+
+		"For its streams to go on where they stood, also give Config.Start that group (--start group:%[2]s)", plan.ErrIncompatible, id, meta.Topic(id), task.UnderNewAppID)
+}
+
 // inherit readies the manifest that is to be revised, and returns the inputs that have lost records.
 func (s *survey) inherit() (expired []string, err error) {
 	s.before = s.current.Manifest
@@ -91,7 +106,7 @@ func (s *survey) inherit() (expired []string, err error) {
 	s.before.Building = &plan.Building{Predecessor: s.predecessor.number}
 	s.before.Split = slices.Concat(old.Split, slices.Sorted(maps.Keys(old.Routes)))
 	for _, source := range s.sources() {
-		if source.Stateful && slices.Contains(expired, source.Name) && s.Start == (Start{}) {
+		if source.Stateful && slices.Contains(expired, source.Name) && !s.Start.Earliest {
 			return nil, fmt.Errorf("%w: topic %q no longer has all the records that generation %d has read, so a new one would lack what came of them\n"+
 				"To build it from what is left, and lose the rest, set Config.Start to the earliest records (--start earliest)", plan.ErrIncompatible, source.Name, s.predecessor.number)
 		}
@@ -176,22 +191,31 @@ func (m *Manager) TakeOver(ctx context.Context, old *meta.Manifest, checkpoints 
 // A Prober reports whether a partition has committed records from an offset on.
 type Prober func(ctx context.Context, at task.TopicPartition, from int64) (bool, error)
 
-// leftUndone describes work that a generation which has stopped has taken on, and not finished.
+// leftUndone describes work that a generation which has stopped has taken on, and not finished. It may be
+// unable to start again, so the user can give that work up by deleting the topic that holds it.
 func (m *Manager) leftUndone(ctx context.Context, id string, old *meta.Manifest, checkpoints *task.Checkpoints, prober Prober) (string, error) {
-	repartitions, _ := old.StepTopics(id)
+	repartitions, changelogs := old.StepTopics(id)
+	internal := slices.DeleteFunc(slices.Concat(changelogs, repartitions), func(topic string) bool { return old.Topics[topic].Partitions == 0 })
+	found, err := m.inventory.describe(ctx, internal, func(string) bool { return false })
+	if err != nil {
+		return "", err
+	}
+	whole := len(internal) > 0 && !slices.ContainsFunc(internal, func(topic string) bool { return found[topic].Partitions == 0 })
+	const undone = "it has not passed on all of topic %q partition %d. If it cannot start, delete topic %q to give that up"
 	for _, topic := range slices.Concat(repartitions, m.Manifest.Building.Inputs) {
 		for partition := range old.Topics[topic].Partitions {
 			at := task.TopicPartition{Topic: topic, Partition: partition}
-			c := checkpoints.Input(at)
-			if c == nil {
-				c = &task.Checkpoint{}
+			c := cmp.Or(checkpoints.Input(at), &task.Checkpoint{})
+			if c.Pending && whole {
+				return fmt.Sprintf(undone, topic, partition, internal[0]), nil
 			}
-			unread, err := false, error(nil)
-			if slices.Contains(repartitions, topic) {
-				unread, err = prober(ctx, at, c.Offsets[topic])
+			if found[topic].Partitions == 0 {
+				continue // the user's, or deleted
 			}
-			if unread || c.Pending || err != nil {
-				return fmt.Sprintf("it has not passed on all of topic %q partition %d", topic, partition), err
+			if unread, err := prober(ctx, at, c.Offsets[topic]); unread || errors.Is(err, kerr.OffsetOutOfRange) {
+				return fmt.Sprintf(undone, topic, partition, topic), nil
+			} else if err != nil {
+				return "", err
 			}
 		}
 	}

@@ -32,15 +32,14 @@ func (s *survey) chooseStarts(ctx context.Context) (starts kafka.Offsets, err er
 	switch starts = (kafka.Offsets{}); {
 	case s.current.Revision > 0 || len(streams) == 0:
 		return nil, nil
+	case s.predecessor != nil:
+		s.followPredecessor(starts)
 	case s.Start.End:
 		starts, err = kafka.ListOffsets(ctx, s.Client, kafka.LastStable, streams...)
 	case !s.Start.Time.IsZero():
 		starts, err = s.offsetsAtTime(ctx, streams)
 	case s.Start.Group != "":
 		starts, err = s.offsetsOfGroup(ctx, streams)
-	}
-	if err == nil && s.predecessor != nil {
-		s.followPredecessor(starts)
 	}
 	return starts, err
 }
@@ -87,8 +86,8 @@ func (s *survey) offsetsOfGroup(ctx context.Context, streams []string) (kafka.Of
 	return starts, nil
 }
 
-// followPredecessor begins no later than the last generation stands, or a stream's output would have a
-// gap, and right there if nothing is kept of an input. With no other choice it begins where that one did.
+// followPredecessor begins where the last generation did, whatever Start says now, or the new one would
+// lack its state. Of an input of which nothing is kept it begins where that one stands.
 func (s *survey) followPredecessor(starts kafka.Offsets) {
 	for _, source := range s.sources() {
 		record := s.predecessor.Manifest.Topics[source.Name]
@@ -97,15 +96,11 @@ func (s *survey) followPredecessor(starts kafka.Offsets) {
 		}
 		for partition := range s.found[source.Name].Partitions {
 			c := s.predecessor.checkpoints.Input(task.TopicPartition{Topic: source.Name, Partition: partition})
-			chosen, given := starts[source.Name][partition]
-			if s.Start == (Start{}) {
-				chosen, given = record.Starts[partition]
-			}
-			switch {
-			case c != nil && (!source.Stateful || given && chosen > c.Offsets[source.Name]):
+			switch began, chosen := record.Starts[partition]; {
+			case c != nil && !source.Stateful:
 				starts.Set(source.Name, partition, c.Offsets[source.Name])
-			case given:
-				starts.Set(source.Name, partition, chosen)
+			case chosen && !s.Start.Earliest:
+				starts.Set(source.Name, partition, began)
 			}
 		}
 	}
