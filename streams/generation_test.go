@@ -1,6 +1,7 @@
 package streams_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/admin"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
@@ -262,4 +264,54 @@ func TestKafkaNoGenerationFollowsOneThatHasLostItsMetaTopic(t *testing.T) {
 	f.config.AppID, f.config.Start = f.Prefix+"next", streams.AtGroup(f.config.AppID)
 	f.generation(1, f.copyingStream).reaches("out", map[string]string{"a": "1", "b": "2"})
 	f.wantHistory("out", "a=1 b=2")
+}
+
+func TestKafkaAGenerationReplaysTheLettersThatTheLastOnesHaveNot(t *testing.T) {
+	f := setup(t, 1)
+	f.CreateTopic(t, "other", 1)
+	f.config.OnFailure.UserError = streams.DeadLetter
+	failingOn := func(bad ...string) func(*topology.Builder) {
+		return func(b *topology.Builder) {
+			check := func(_, v string) (string, error) {
+				if slices.Contains(bad, v) {
+					return "", errors.New("a bug")
+				}
+				return v, nil
+			}
+			kstream.To(kstream.MapValues(kstream.From(b, f.topic("in")), check), f.topic("out"))
+			counted := kstream.WithValueSerde(kstream.MapValues(kstream.From(b, f.topic("other")), check), serde.String())
+			kstream.To(counted, f.topic("copy"))
+			f.countByKey(counted)
+		}
+	}
+	client, err := admin.Connect(t.Context(), admin.Config{Brokers: f.Brokers})
+	f.check(err)
+	defer client.Close()
+	replay := func(want admin.ReplayCounts) {
+		t.Helper()
+		report, err := client.Replay(t.Context(), admin.ReplayOptions{AppID: f.config.AppID})
+		if f.check(err); report.ReplayCounts != want {
+			t.Fatalf("the replay gave %+v, want %+v", report.ReplayCounts, want)
+		}
+	}
+	f.send("in", "a=1", "b=2", "c=3")
+	app := f.start(failingOn("1", "2"))
+	app.reaches("out", map[string]string{"c": "3"})
+	app.stop()
+	app = f.start(failingOn("2"))
+	app.ready()
+	replay(admin.ReplayCounts{Replayed: 1, Failed: 1})
+	f.send("other", "k=2")
+	app.until("it has read all", f.drained)
+
+	for n := 2; n <= 3; n++ {
+		last := app
+		app = f.generation(n, failingOn())
+		last.handsOver()
+		app.settles("keys", map[string]string{"k": "1"})
+	}
+	replay(admin.ReplayCounts{Replayed: 1, Undecided: 1})
+	replay(admin.ReplayCounts{Undecided: 1})
+	f.wantHistory("out", "c=3 a=1 b=2")
+	app.holds("keys", map[string]string{"k": "1"})
 }

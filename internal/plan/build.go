@@ -74,6 +74,9 @@ func (p *Plan) addStep(s *Step, appID string) {
 	if s.Kind == Sink {
 		p.addOutput(s, appID)
 	}
+	if due.muted(s) {
+		p.MutedInputs = slices.Compact(slices.Sorted(slices.Values(append(p.MutedInputs, sourceTopics(s)...))))
+	}
 	p.Drains = p.Drains || due.muted(s) && slices.ContainsFunc(s.dataSources(), func(u *Step) bool { return u.Shuffled || u.Stored })
 }
 

@@ -27,6 +27,8 @@ type Plan struct {
 	// says that a stream's output would have a gap unless that has first passed on all that it has.
 	Handover int
 	Drains   bool
+	// MutedInputs are those that lead to such an output.
+	MutedInputs []string
 	// RepartitionCount is for a new repartition topic that need not have a partner's, unless it is 0.
 	RepartitionCount int32
 

@@ -11,8 +11,9 @@ func (s *Scope) ReplayRule() task.ReplayRule {
 	rule := task.ReplayRule{Supersession: s.supersession()}
 	for _, d := range s.downstream() {
 		if d.keeps() && !d.Shuffled && d.takesEvents() {
-			rule.Since = max(rule.Since, s.schedule.definitionOf(d).Since)
+			rule.Since, rule.Counts = max(rule.Since, s.schedule.definitionOf(d).Since), true
 		}
+		rule.Muted = rule.Muted || s.schedule.muted(d)
 	}
 	return rule
 }

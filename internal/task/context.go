@@ -52,7 +52,7 @@ func newContext(sub *Sub, partition int32, env Env, from Checkpoint) *Context {
 		c.Inputs.all = append(c.Inputs.all, newInput(in, &c.Stages, &from))
 	}
 	c.replay.open(c, from.Replays)
-	c.Inputs.replay, c.Failures.owner = &c.replay, LetterOwner{sub.Policy.App, env.Incarnation}
+	c.Inputs.replay, c.Failures.owner = &c.replay, LetterOwner{sub.Policy.App, env.Incarnation, env.Inherited}
 	c.Stages.openBackfills(from)
 	c.Time = EventTime{today: env.Today, saved: maps.Clone(from.Clocks), savedInFormat1: from.Times == nil, inputs: &c.Inputs, timers: &c.Timers, undo: &c.Undo}
 	c.Time.openTimelines(sub.Timelines, from.Times)
@@ -73,8 +73,9 @@ type Env struct {
 	// given to another task, nor to this one when it starts again.
 	WriterID []byte
 
-	// AppID is for the commands in errors, and Incarnation as in a LetterOwner.
+	// AppID is for the commands in errors, and the others as in a LetterOwner.
 	AppID, Incarnation string
+	Inherited          InheritedLetters
 
 	// Now, if set, lets a key that is costly to flush wait for a later commit. It decides
 	// only when an output is written, never what it holds.

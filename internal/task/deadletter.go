@@ -53,7 +53,10 @@ func (s *Inputs) replayHeaders(in *input, item any) (headers []Header) {
 	if in.stages.Audience != Everyone {
 		version-- // the other audience has its own try at the record
 	}
-	if version > 0 {
+	if s.replay.rules[in].Muted {
+		version = doubtful
+	}
+	if version != 0 {
 		headers = append(headers, numberHeader(headerVersion, int64(version)))
 	}
 	row, isRow := item.(*Row)

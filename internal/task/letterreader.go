@@ -15,6 +15,8 @@ type LetterOwner struct {
 	// Incarnation differs after a reset. The app then reads its inputs again, and so has
 	// already had the records of the letters from before. It may be empty.
 	Incarnation string
+
+	Inherited InheritedLetters
 }
 
 // Headers returns those that mark a letter as the owner's.
@@ -33,6 +35,7 @@ type Origin struct {
 	offset, time int64
 	part, parts  int // 1 of 1, if it is whole
 	added        int // the index of the first header that weir added
+	inherited    bool
 }
 
 // Last reports whether the letter ends here.
@@ -51,7 +54,13 @@ func (o LetterOwner) OriginOf(headers []Header) (origin Origin, own bool) {
 	}
 	app, named := added[headerApp]
 	incarnation := added[headerIncarnation]
-	if added[headerReason] == "" || named && app != o.App || incarnation != "" && incarnation != o.Incarnation {
+	earlier := o.Inherited.Incarnations
+	origin.inherited = incarnation != o.Incarnation && (slices.Contains(earlier, incarnation) || !named && len(earlier) > 0)
+	foreign := named && app != o.App || incarnation != "" && incarnation != o.Incarnation
+	if origin.inherited {
+		foreign = !slices.Contains(o.Inherited.Inputs, added[headerTopic])
+	}
+	if added[headerReason] == "" || foreign {
 		return origin, false
 	}
 	if part, inParts := added[headerPart]; inParts {
@@ -74,6 +83,8 @@ type letter struct {
 	cause  []Header // those that weir added, but for the owner's
 	place  letterPlace
 	broken bool // some of its parts are gone, so it has no record
+
+	inherited bool
 }
 
 // added returns the value of a header that weir added, or "".
@@ -113,6 +124,7 @@ type letterPlace struct {
 type letterReader struct {
 	owner     LetterOwner
 	input     TopicPartition
+	topic     LetterTopic
 	partition int32
 
 	joined []byte
@@ -123,10 +135,10 @@ type letterReader struct {
 // add returns the letter that a record completes, if any.
 func (l *letterReader) add(r *Record) *letter {
 	origin, own := l.owner.OriginOf(r.Headers)
-	if !own || origin.TopicPartition != l.input {
+	if !own || origin.TopicPartition != l.input || l.owner.Inherited.Had(origin, l.topic, l.partition, r.Offset) {
 		return nil
 	}
-	found := &letter{Record: *r, place: letterPlace{l.partition, r.Offset}}
+	found := &letter{Record: *r, place: letterPlace{l.partition, r.Offset}, inherited: origin.inherited}
 	if r.Headers[len(r.Headers)-1].Key == headerPart {
 		l.addPart(r, origin)
 		if !origin.Last() {

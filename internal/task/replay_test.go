@@ -148,7 +148,7 @@ func TestTwoLettersForOneRecordCountOnceThoughRoundsApart(t *testing.T) {
 func TestOnlyTheAppsOwnLettersAndThoseThatNameNoAppAreReplayed(t *testing.T) {
 	s := newReplayScene(t, nil)
 	s.fail("own=bug other=bug reset=bug unnamed=bug stranger=bug")
-	for i, owner := range [][]Header{LetterOwner{"other", "first"}.Headers(), LetterOwner{"app", "earlier"}.Headers(), nil} {
+	for i, owner := range [][]Header{LetterOwner{App: "other", Incarnation: "first"}.Headers(), LetterOwner{App: "app", Incarnation: "earlier"}.Headers(), nil} {
 		letter := &s.logs["letters"][i+1]
 		letter.Headers = append(letter.Headers[:len(letter.Headers)-2], owner...)
 	}

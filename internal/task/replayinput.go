@@ -83,7 +83,7 @@ func (r *inputReplay) playRound() (last bool, err error) {
 func (r *inputReplay) readLetters(next map[int32]int64, visit func(*letter) error) error {
 	for _, partition := range slices.Sorted(maps.Keys(r.request.Ends)) {
 		end := r.request.Ends[partition]
-		reader := letterReader{owner: r.ctx.Failures.owner, input: TopicPartition{r.in.Topic, r.ctx.Partition}, partition: partition}
+		reader := letterReader{owner: r.ctx.Failures.owner, input: TopicPartition{r.in.Topic, r.ctx.Partition}, topic: r.request.Letters, partition: partition}
 		_, err := r.read(TopicPartition{r.request.Letters.Name, partition}, next[partition], end, func(record *Record) error {
 			l := reader.add(record)
 			if l == nil {
@@ -141,6 +141,9 @@ func (r *inputReplay) handle(l *letter, round *round) error {
 	if _, replayable := r.rules[r.in]; !replayable || l.broken {
 		r.NoRecord++
 		return nil
+	}
+	if l.inherited {
+		l.adopt(r.rules[r.in])
 	}
 	found, err := round.judge(l)
 	if err != nil {

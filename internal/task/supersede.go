@@ -39,6 +39,9 @@ type ReplayRule struct {
 	// Since is the version in which the last of the steps began that would count a record twice. A
 	// backfill may have given it the records of the letters from before.
 	Since int
+
+	// Counts says that there is such a step. Muted says that the last generation still writes a stream's output that follows.
+	Counts, Muted bool
 }
 
 // OnReplay lets an input, whose step has been set, be given its dead letters again.

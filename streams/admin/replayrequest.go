@@ -42,7 +42,7 @@ func (c *Client) openReplay(ctx context.Context, appID string) (*replay, error) 
 	}
 	r := &replay{
 		conn: c.conn, app: a, letters: map[task.TopicPartition]int64{},
-		owner:   task.LetterOwner{App: letters.App, Incarnation: meta.Incarnation(cluster.topics[meta.Topic(a.id)].ID)},
+		owner:   task.LetterOwner{App: letters.App, Incarnation: meta.Incarnation(cluster.topics[meta.Topic(a.id)].ID), Inherited: a.meta.Manifest.Inherited},
 		request: task.ReplayRequest{ID: rand.Text(), Letters: task.LetterTopic{Name: topic.Name}, Inputs: map[string][]int32{}},
 		report:  ReplayReport{AppID: appID, Topic: topic.Name, Letters: map[string]int64{}, Waiting: len(a.group.members) == 0},
 	}
@@ -69,6 +69,7 @@ func (r *replay) countLetters(ctx context.Context) error {
 		taken := func(p task.ReplayProgress) bool { return record.Offset < p.Next(r.request.Letters)[record.Partition] }
 		switch {
 		case !own || !origin.Last() || record.Offset >= r.request.Ends[record.Partition]:
+		case r.owner.Inherited.Had(origin, r.request.Letters, record.Partition, record.Offset):
 		case origin.Topic == "" && record.Offset >= counted[record.Partition]:
 			r.report.NoRecord++
 		case slices.Contains(reads, origin.Topic) && !slices.ContainsFunc(progress[origin.TopicPartition], taken):

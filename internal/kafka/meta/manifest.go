@@ -32,7 +32,8 @@ type Manifest struct {
 	// Watermarks says that a release which needs them has started, and found none running that lacks them.
 	Watermarks bool `json:"watermarks,omitempty"`
 
-	DeadLetters DeadLetters `json:"deadLetters,omitzero"`
+	DeadLetters DeadLetters           `json:"deadLetters,omitzero"`
+	Inherited   task.InheritedLetters `json:"inherited,omitzero"`
 
 	// Predecessor is the generation that this one has taken over from, until its topics are deleted.
 	Predecessor int `json:"predecessor,omitempty"`

@@ -9,22 +9,44 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/meta"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/internal/task"
 )
 
 // Complete records that all tasks have ended the plan's last stage.
 func (m *Manager) Complete(ctx context.Context) error {
+	inherited, err := m.inheritLetters(ctx)
+	if err != nil {
+		return err
+	}
 	return m.inventory.update(ctx, m.inventory.AppID, func(now *meta.Manifest) bool {
 		if now.Version != m.Manifest.Version || !now.Due() && now.Handover == nil {
 			return false
 		}
 		if now.Building != nil {
-			now.Predecessor = now.Building.Predecessor
+			now.Predecessor, now.Inherited = now.Building.Predecessor, inherited
 		}
 		now.Revise(now.Completed(m.inventory.AppID))
 		return true
 	})
+}
+
+func (m *Manager) inheritLetters(ctx context.Context) (none task.InheritedLetters, err error) {
+	v, building := m.inventory, m.Manifest.Building
+	if building == nil {
+		return none, nil
+	}
+	topic, err := kafka.DescribeTopic(ctx, v.Client, meta.Topic(v.idOf(building.Predecessor)))
+	if err != nil {
+		return none, retry.Later(err) // another instance may have completed the change, and deleted it
+	}
+	old, err := (&meta.Reader{Topic: topic.Name, Client: v.Client, Options: v.ClientOptions}).Read(ctx)
+	if err != nil || old.Manifest == nil {
+		return none, err
+	}
+	return old.Manifest.Inherited.PassOn(meta.Incarnation(topic.ID), m.Plan.MutedInputs, task.IndexCheckpoints(old.Checkpoints)), nil
 }
 
 // CleanUp deletes the topics that earlier versions and the last generation have left, or
