@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/topology"
 	"github.com/weirstreams/weir/topology/kstream"
@@ -158,6 +159,42 @@ func TestKafkaANewPartitionsRecordsAreNotLate(t *testing.T) {
 	f.click(1, "home", 130)
 	app.settles("out", map[string]string{"home@0": "2"})
 	app.stop()
+}
+
+// Each row is written, and then looked up, while its own task may be the only one to know of it.
+func TestKafkaALookupFindsARowThatHasJustMoved(t *testing.T) {
+	for _, move := range []string{"added partitions", "another partitioner"} {
+		t.Run(move, func(t *testing.T) {
+			f := setup(t, 2)
+			f.CreateTopic(t, "rows", 2)
+			define := func(b *topology.Builder) {
+				both := func(_, v, row string, _ bool) (string, error) { return v + row, nil }
+				kstream.To(kstream.LeftJoinTable(kstream.From(b, f.topic("in")), ktable.From(b, f.topic("rows")), "lookups", both), f.topic("out"))
+			}
+			f.send("rows", numbered(20, "a")...)
+			f.send("in", numbered(20, "x")...)
+			first, second := f.node("first", t.TempDir(), define), f.node("second", t.TempDir(), define)
+			first.has("active=1")
+			second.has("active=1")
+			first.reaches("out", asTable(numbered(20, "xa")))
+
+			key := "new"
+			for task.Murmur2.Place([]byte(key), 5) < 2 {
+				key += "r"
+			}
+			if move == "added partitions" {
+				f.grow("rows", 3)
+				f.send("rows", key+"=b")
+			} else {
+				row := &kgo.Record{Topic: f.Prefix + "rows", Key: []byte(key), Value: []byte("b"), Partition: 1 - task.Murmur2.Place([]byte(key), 2)}
+				f.produce([]*kgo.Record{row}, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+			}
+			f.send("in", key+"=y")
+			first.settles("out", asTable(numbered(20, "xa"), []string{key + "=yb"}))
+			first.stop()
+			second.stop()
+		})
+	}
 }
 
 func TestKafkaAnOutputThatGrowsKeepsOneRowForEachKey(t *testing.T) {

@@ -60,6 +60,12 @@ func (p *Plan) InputTopics() (topics []string) {
 // GoesByTime reports whether any step needs watermarks.
 func (p *Plan) GoesByTime() bool { return len(p.Groups) > 0 }
 
+// LooksUp reports whether any stream waits for a table.
+func (p *Plan) LooksUp() bool {
+	awaits := func(l task.Timeline) bool { return len(l.Awaits) > 0 }
+	return slices.ContainsFunc(p.Subs, func(s *task.Sub) bool { return slices.ContainsFunc(s.Timelines, awaits) })
+}
+
 // HasGlobal reports whether a topic is that of a global table.
 func (p *Plan) HasGlobal(topic string) bool {
 	return slices.ContainsFunc(p.Globals, func(g task.Global) bool { return g.Topic == topic })

@@ -74,17 +74,29 @@ func (b *barriers) answer(asked []barrierRequest) (left []barrierRequest, err er
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	wanted := protocol.Offsets{}
+	wanted, allEnds := protocol.Offsets{}, map[string][]int64{}
 	for _, r := range asked {
 		maps.Copy(wanted, r.Ends)
+		maps.Copy(allEnds, r.AllEnds)
+	}
+	for topic := range allEnds {
+		for partition := range b.topics.Partitions[topic] {
+			wanted[task.TopicPartition{Topic: topic, Partition: partition}] = 0
+		}
 	}
 	if b.Plan.Change.Cut && b.changes.stage.Load().cutoffs == nil {
 		return asked, errors.New("the cutoffs of the handover are not known yet")
 	}
 	ends, err := highWatermarks(b.env, maps.Keys(wanted))
 	b.changes.cut(ends)
+	for topic := range allEnds {
+		allEnds[topic] = b.inOrder(topic, ends)
+	}
 	for _, r := range asked {
 		whole := true
+		for topic := range r.AllEnds {
+			r.AllEnds[topic], whole = allEnds[topic], whole && allEnds[topic] != nil
+		}
 		for at := range r.Ends {
 			end, found := ends[at]
 			r.Ends[at], whole = end, whole && found
@@ -97,6 +109,18 @@ func (b *barriers) answer(asked []barrierRequest) (left []barrierRequest, err er
 		}
 	}
 	return left, err
+}
+
+// inOrder returns the ends of a topic's partitions, or nil if one is missing.
+func (b *barriers) inOrder(topic string, ends protocol.Offsets) (all []int64) {
+	for partition := range b.topics.Partitions[topic] {
+		end, found := ends[task.TopicPartition{Topic: topic, Partition: partition}]
+		if !found {
+			return nil
+		}
+		all = append(all, end)
+	}
+	return all
 }
 
 // highWatermarks returns those that it could learn, and an error unless that is all.

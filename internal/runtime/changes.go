@@ -74,16 +74,22 @@ func (w *changeWatch) run() {
 		if w.stage.Load().over || err != nil {
 			pause = followEvery
 		}
-		switch {
-		case w.alive.Err() != nil:
-		case retry.Transient(err) && !reloads(err): // which the audit meets too, and reports
-			w.Log.Debug("could not follow the meta topic", "cause", err)
-		case err != nil:
-			w.interrupt(err)
+		if err != nil {
+			w.followFailed(err)
 		}
 		if retry.Sleep(w.alive, pause) != nil {
 			return
 		}
+	}
+}
+
+func (e *env) followFailed(err error) {
+	switch {
+	case e.alive.Err() != nil:
+	case retry.Transient(err) && !reloads(err): // which the audit meets too, and reports
+		e.Log.Debug("could not follow the meta topic", "cause", err)
+	default:
+		e.interrupt(err)
 	}
 }
 

@@ -53,10 +53,10 @@ func (c *committer) run(t *protocol.Transaction, sealed time.Time) (ended time.T
 	return ended, nil
 }
 
-// produce keeps time from passing the records of a partition that no task knows of yet. If the inputs
-// have none such after the seal, all that was sealed was written before any of them.
+// produce keeps time and lookups from passing the records of a partition that no task knows of yet. If the
+// inputs have none such after the seal, all that was sealed was written before any of them.
 func (c *committer) produce(ctx context.Context, work []protocol.Sealed) error {
-	if !c.Plan.GoesByTime() {
+	if !c.Plan.GoesByTime() && !c.Plan.LooksUp() {
 		return c.producer.produce(ctx, work)
 	}
 	grown := make(chan error, 1)

@@ -40,6 +40,7 @@ type env struct {
 	layout     protocol.Layout
 	limits     limits
 	placements task.Placements
+	checked    task.Checked
 
 	// alive ends when the instance must stop at once; its cause says why.
 	alive      context.Context

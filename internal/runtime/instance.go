@@ -106,6 +106,7 @@ func (s *services) start(ctx context.Context) (err error) {
 	s.replays = &replayWatch{slots: make(chan struct{}, replaysAtOnce)}
 	s.changes = startChangeWatch(s.env, s.replays)
 	s.sources, s.barriers = startSourceWatch(s.env, s.changes), startBarriers(s.env, s.changes)
+	startCheckWatch(s.env)
 	s.background.Go(func() { keepAuditing(s) })
 	s.every(5*time.Second, func(context.Context) {
 		if usage, err := s.db.Usage(); err == nil { // a failed DB stops the instance by itself

@@ -118,7 +118,7 @@ func (r *runner) recover(from *recovery, globals task.GlobalReaders) error {
 		Spill: func() (task.SpillFile, error) { return r.db.TempFile() },
 	}
 	env.AppID, env.Incarnation = r.AppID, meta.Incarnation(r.topics.IDs[meta.Topic(r.AppID)])
-	env.Inherited = r.topics.Manifest.Inherited
+	env.Inherited, env.Checked, env.Wake = r.topics.Manifest.Inherited, &r.checked, r.wake.send
 	rand.Read(env.WriterID)
 	if r.task, err = task.NewTask(r.Sub, r.Partition, env, resume.From); err != nil {
 		return err

@@ -6,10 +6,13 @@ import "slices"
 // written before the records were. The caller of NewBarrier asks Kafka for the Ends, which
 // is thus done after the records were written, and hands it to AwaitBarrier.
 //
-// A table that is read in place has then only to be read that far. One behind a repartition
-// must come past the latest instant that its sources' tasks had reached with those offsets.
+// A table that is read in place has then to be read that far, and Checked in its other partitions. One
+// behind a repartition must come past the latest instant that its sources' tasks had reached with those offsets.
 type Barrier struct {
 	Ends map[TopicPartition]int64 // open transactions included
+
+	// AllEnds are those of every partition of some topics. Barriers may share the slices.
+	AllEnds map[string][]int64
 
 	covers map[*input]coverage
 }
@@ -34,7 +37,7 @@ func (t *Task) NewBarrier(end func(input int) int64) *Barrier {
 	if !t.WantsBarrier() {
 		return nil
 	}
-	b := &Barrier{Ends: map[TopicPartition]int64{}, covers: map[*input]coverage{}}
+	b := &Barrier{Ends: map[TopicPartition]int64{}, AllEnds: map[string][]int64{}, covers: map[*input]coverage{}}
 	for i, in := range t.ctx.Inputs.all {
 		if in.uncovered() {
 			in.covered = coverage{max(in.covered.offset, in.fed, end(i)), in.timeline.wanted}
@@ -50,6 +53,9 @@ func (b *Barrier) add(e *EventTime, tables []int) {
 		table := e.timelines[i]
 		for _, in := range table.inputs {
 			b.Ends[TopicPartition{in.Topic, e.inputs.partition}] = Never
+			if in.checked && e.inputs.checked != nil {
+				b.AllEnds[in.Topic] = nil
+			}
 		}
 		for _, topic := range table.Sources {
 			for partition := range e.inputs.counts[topic] {
@@ -59,13 +65,25 @@ func (b *Barrier) add(e *EventTime, tables []int) {
 	}
 }
 
-// AwaitBarrier takes a barrier whose Ends are filled in. They must come in the order of NewBarrier.
+// Fill gives the barrier all its ends, from a caller that has no need to ask for them in one request.
+func (b *Barrier) Fill(counts map[string]int32, end func(TopicPartition) int64) {
+	for at := range b.Ends {
+		b.Ends[at] = end(at)
+	}
+	for topic := range b.AllEnds {
+		for partition := range counts[topic] {
+			b.AllEnds[topic] = append(b.AllEnds[topic], end(TopicPartition{topic, partition}))
+		}
+	}
+}
+
+// AwaitBarrier takes a barrier whose ends are filled in. They must come in the order of NewBarrier.
 func (t *Task) AwaitBarrier(b *Barrier) {
 	for in, covers := range b.covers {
 		in.dropMetWaits()
 		wait := tableWait{covers: covers}
 		for _, i := range in.timeline.Awaits {
-			wait.tables = append(wait.tables, awaitedTable{timeline: t.ctx.Time.timelines[i], ends: b.Ends})
+			wait.tables = append(wait.tables, awaitedTable{timeline: t.ctx.Time.timelines[i], ends: b.Ends, allEnds: b.AllEnds})
 		}
 		in.waits = append(in.waits, wait)
 	}
@@ -82,6 +100,7 @@ type tableWait struct {
 type awaitedTable struct {
 	*timeline
 	ends    map[TopicPartition]int64
+	allEnds map[string][]int64
 	unread  TopicPartition // a source whose task has yet to come to its end, until it is dated
 	dated   bool
 	instant Instant // that the timeline must come past
@@ -134,6 +153,11 @@ func (a *awaitedTable) lacks() (TopicPartition, bool) {
 		at := TopicPartition{in.Topic, a.time.inputs.partition}
 		if in.position() < a.ends[at] {
 			return at, true
+		}
+		if ends := a.allEnds[in.Topic]; ends != nil {
+			if other, lacks := a.time.inputs.checked.lacks(in.Topic, ends, &a.time.inputs.waiter); lacks {
+				return other, true
+			}
 		}
 	}
 	return TopicPartition{}, false

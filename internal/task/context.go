@@ -45,6 +45,7 @@ func newContext(sub *Sub, partition int32, env Env, from Checkpoint) *Context {
 	c.Inputs = Inputs{
 		sub: sub, partition: partition, counts: env.Partitions, spill: spill{create: env.Spill, room: env.MergeBytes},
 		placed: maps.Clone(from.Placed), placements: env.Placements, backpressure: env.Backpressure, failures: &c.Failures, calls: &c.Calls, cause: &c.Cause,
+		checked: env.Checked, waiter: checkWaiter{wake: env.Wake},
 	}
 	c.Stages = Stages{change: &sub.Change, ended: from.Stage, begun: from.Stage, cursors: from.Cursors, inputs: &c.Inputs}
 	c.Inputs.stopped = c.Stages.paused()
@@ -68,6 +69,11 @@ type Env struct {
 	CacheBytes int // for each store's decoded values
 	Placements *Placements
 	Applied    map[string]int64 // as in Checkpoints
+
+	// Checked, if set, has lookups wait for the other partitions of their tables. Wake, if set,
+	// is called by any goroutine when that has made the task Ready, and must not block.
+	Checked *Checked
+	Wake    func()
 
 	// WriterID starts the key of every repartition record, and must never be
 	// given to another task, nor to this one when it starts again.

@@ -59,7 +59,7 @@
 //  5. Only an input partition can be idle. It then follows the others of its
 //     [WatermarkGroup], as an [IdleWatch] directs, so all downstream simply take the least.
 //  6. A stream that looks up a table also waits at a [Barrier], until the table has all
-//     that was written before the record was.
+//     that was written before the record was, and its other partitions are [Checked] as far.
 //
 // The alternative was to take rows as they come and pause the tasks that run ahead. That
 // serves windows and joins, but not the steps whose results depend on order, and pausing

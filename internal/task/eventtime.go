@@ -73,6 +73,10 @@ func (e *EventTime) wake() {
 // readyTimeline keeps to one timeline for as long as it can go on. Each Run begins with
 // the next, so that none starves.
 func (e *EventTime) readyTimeline() *timeline {
+	if woken := &e.inputs.waiter.woken; woken.Load() {
+		woken.Store(false)
+		e.wake()
+	}
 	for i := range e.timelines {
 		l := e.timelines[(e.turn+i)%len(e.timelines)]
 		if l.ready() {

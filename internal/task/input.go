@@ -35,6 +35,7 @@ type input struct {
 	merger   *merger     // likewise for a repartition topic. It gives the rows, and next is how far it has read
 
 	redating Redating
+	checked  bool // it has a PlacementCheck, and more partitions than this one
 
 	// Barriers cover the offsets that have been fed, and then let them pass.
 	fed             int64

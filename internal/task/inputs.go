@@ -23,6 +23,8 @@ type Inputs struct {
 
 	placed     map[string]Placed // as in a Checkpoint
 	placements *Placements
+	checked    *Checked
+	waiter     checkWaiter
 
 	backpressure func(topic string) *atomic.Bool
 	cause        *[]Header

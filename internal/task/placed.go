@@ -203,6 +203,7 @@ type PlacementCheck struct {
 
 // CheckPlacement returns the check of an input in a co-partition group.
 func (s *Inputs) CheckPlacement(topic, group string, candidates []Partitioner, joined bool) *PlacementCheck {
+	s.of(topic).checked = true
 	return &PlacementCheck{inputs: s, topic: topic, group: group, joined: joined, fitting: candidates, partitions: s.counts[topic]}
 }
 

@@ -20,7 +20,11 @@ type Task struct {
 // stores must hold what was committed with it.
 func NewTask(sub *Sub, partition int32, env Env, from Checkpoint) (*Task, error) {
 	t := &Task{ctx: newContext(sub, partition, env, from), sub: sub, offsets: maps.Clone(from.Offsets), commits: from.Commits}
-	return t, sub.Wire(t.ctx)
+	if err := sub.Wire(t.ctx); err != nil {
+		return t, err
+	}
+	t.ctx.Inputs.shareChecks()
+	return t, nil
 }
 
 // OpenBytes estimates the memory of the work that has not been sealed.
@@ -179,6 +183,7 @@ func (t *Task) Run(more func(bytes int) bool) (err error) {
 			err = c.Inputs.current.failure(c.Partition, c.Failures.Step, err)
 		}
 		c.Inputs.current, c.Calls.current, c.Cause, c.Stages.Audience = nil, nil, nil, Everyone
+		c.Inputs.shareChecks()
 		if c.Await == nil {
 			t.EndCalls()
 		}

@@ -66,6 +66,7 @@ type Driver struct {
 	topics      map[string]*topicLog
 	checkpoints map[string]task.Checkpoint
 	placements  *task.Placements
+	checked     *task.Checked
 	readers     map[storeID]any // each an operator.StoreReader
 	dropped     map[string]int64
 	deadLetters string              // their topic, if the policy has any

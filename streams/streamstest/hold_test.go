@@ -32,6 +32,23 @@ func TestHeldPartitionsAreReadInTheOrderOfTheirRelease(t *testing.T) {
 	}
 }
 
+func TestALookupWaitsForTheOtherPartitionsOfItsTableWhereItsRowMayLie(t *testing.T) {
+	b := topology.New()
+	both := func(_, v, row string, _ bool) (string, error) { return v + "+" + row, nil }
+	kstream.To(kstream.LeftJoinTable(kstream.From(b, second), ktable.From(b, source), "lookups", both), sink)
+	d := operatortest.Start(t, b, streamstest.Config{Partitions: 2})
+	streamstest.Send(d, source, "k", "earlier")
+	operatortest.Must(t, d.Commit())
+
+	other := 1 - streamstest.PartitionOf(d, source, "k")
+	d.Hold("source", other)
+	d.SendBytes("source", other, []byte("k"), []byte("later"))
+	streamstest.Send(d, second, "k", "event")
+	operatortest.WantWrites(t, d, sink)
+	d.Release("source")
+	operatortest.WantWrites(t, d, sink, "k=event+later")
+}
+
 func TestHoldReportsWhatIsNotThere(t *testing.T) {
 	b := topology.New()
 	kstream.From(b, operatortest.Strings("words"))

@@ -264,16 +264,8 @@ func (j *turnstile) step() (goesOn bool) {
 		if (j.hasMoved || j.streams["found"] != nil) && !j.settled(j.driver.Commit(), true) {
 			return false
 		}
-		topic := j.input()
-		j.moveKeys(topic)
+		j.moveKeys(j.input())
 		j.hasMoved = true
-		// Until a task has come to a misplaced row, the others look its key up where it was.
-		if topic != entries {
-			for range 2 * seatCount {
-				j.send(topic, false)
-			}
-			err = j.driver.Commit()
-		}
 	case 5:
 		err = j.driver.Restart(j.build())
 	}

@@ -117,7 +117,8 @@ func (d *Driver) setPolicy(p *plan.Plan) (deadLetters string, err error) {
 }
 
 func (d *Driver) start() (err error) {
-	d.tasks, d.readers, d.placements, d.changing = nil, map[storeID]any{}, &task.Placements{}, d.plan.Change.Stages > 0
+	d.tasks, d.readers, d.changing = nil, map[storeID]any{}, d.plan.Change.Stages > 0
+	d.placements, d.checked = &task.Placements{}, &task.Checked{}
 	d.graces, _ = d.plan.AdoptGraces(d.graces, d.checkpoints)
 	options := state.Options{Memory: 64 << 20, Logger: slog.New(slog.DiscardHandler)}
 	if d.chance(2) {

@@ -33,7 +33,7 @@ func (t *activeTask) startFrom(committed *task.Checkpoints) (err error) {
 	t.stop()
 	t.globals = d.globals.Readers()
 	env := task.Env{
-		Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure,
+		Globals: t.globals, Describe: d.describe, Backpressure: d.backpressure, Checked: d.checked,
 
 		Partitions: d.counts, Limits: d.config.MaxMessageBytes, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, Placements: d.placements, Applied: committed.Applied,
 		WriterID:   binary.BigEndian.AppendUint64(nil, d.starts),
@@ -123,9 +123,7 @@ func (t *activeTask) fetch() {
 		t.fed[i] += int64(len(records))
 	}
 	if b := t.NewBarrier(func(i int) int64 { return t.fed[i] }); b != nil {
-		for at := range b.Ends {
-			b.Ends[at] = t.driver.end(at)
-		}
+		b.Fill(t.driver.counts, t.driver.end)
 		t.AwaitBarrier(b)
 	}
 }

@@ -200,7 +200,7 @@ func decodeFrom[K, V any](d *Driver, topic topology.Topic[K, V], from int) (reco
 // Hold keeps the topology from reading some partitions of a topic, or all if none
 // is given, until [Driver.Release]. Commits go on without their records, so a test
 // can choose the order in which partitions are read. A held partition is stalled and not
-// idle: it holds back event time, and the joins that need its rows.
+// idle: it holds back event time, and the streams that look up its table.
 //
 // The name is that of a topic, or of a step that has a repartition topic. The next
 // Commit reports one that is neither.

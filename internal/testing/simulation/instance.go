@@ -24,6 +24,7 @@ type instance struct {
 	purgeable  []protocol.Purge
 	sources    *task.Sources
 	placements task.Placements
+	checked    task.Checked
 }
 
 // An event is a call of the machine. That of a task is void once the task is stopped.
@@ -42,6 +43,9 @@ func (w *world) start(h *host) {
 	w.spawn(in, h.name+" purger", w.speed()/4, in.keepPurging)
 	if w.plan.GoesByTime() {
 		w.spawn(in, h.name+" sources", w.speed()/4, in.watchSources)
+	}
+	if w.plan.LooksUp() {
+		w.spawn(in, h.name+" checks", w.speed()/4, in.followChecks)
 	}
 }
 
@@ -195,6 +199,24 @@ func (in *instance) watchSources() {
 			}
 			return changed
 		})
+	}
+}
+
+// followChecks tells the tasks how far those that they wait for have committed.
+func (in *instance) followChecks() {
+	for {
+		in.await(func() bool {
+			for at, needed := range in.checked.Awaited() {
+				if in.broker.offsets[at].Offset >= needed {
+					return true
+				}
+			}
+			return false
+		})
+		in.count("another task's check awaited")
+		for at := range in.checked.Awaited() {
+			in.checked.Reach(at, in.broker.offsets[at].Offset)
+		}
 	}
 }
 

@@ -112,7 +112,7 @@ func (r *replica) wire(resume protocol.Resumption) {
 	in := r.in
 	in.writers++
 	env := task.Env{
-		Partitions: in.layout.Partitions, Limits: in.limits, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, Placements: &in.placements,
+		Partitions: in.layout.Partitions, Limits: in.limits, Stores: map[string]*state.Store{}, CacheBytes: 1 << 20, Placements: &in.placements, Checked: &in.checked,
 		WriterID: binary.BigEndian.AppendUint64(nil, in.writers),
 		Wait:     func(cause error, _ int) error { return cause },
 	}
@@ -200,9 +200,7 @@ func (r *replica) exchangeBarriers() {
 	}
 	r.barrier = r.task.NewBarrier(func(input int) int64 { return r.feeds[input].end })
 	r.in.spawn(r.in, r.in.name+" barriers", r.in.speed(), func() {
-		for at := range r.barrier.Ends {
-			r.barrier.Ends[at] = r.in.broker.log(at).end
-		}
+		r.barrier.Fill(r.in.layout.Partitions, func(at task.TopicPartition) int64 { return r.in.broker.log(at).end })
 		r.answered = true
 	})
 }

@@ -73,7 +73,7 @@ func wantReached(t *testing.T, seen map[string]int) {
 		"wiped disk", "clean stop", "assignment inherited", "transaction timed out", "compaction", "task revoked", "standby promoted",
 		"store resumed from behind", "keys left dirty", "processing during a commit", "commit raced a rebalance",
 		"zombie refused", "zombie committed what the group had accepted", "position purged under a zombie",
-		"generation missed", "departed instance fenced", "rebalance during a commit", "lagging input awaited", "table awaited", "wall-clock timer awaited",
+		"generation missed", "departed instance fenced", "rebalance during a commit", "lagging input awaited", "table awaited", "another task's check awaited", "wall-clock timer awaited",
 	}
 	for _, step := range []string{stepSeal, stepProduce, stepOffsets, stepEnd, stepStore, stepRenew, stepPurge} {
 		events = append(events, "crash before "+step, "freeze before "+step)
