@@ -290,7 +290,8 @@ func TestKafkaAGenerationReplaysTheLettersThatTheLastOnesHaveNot(t *testing.T) {
 	replay := func(want admin.ReplayCounts) {
 		t.Helper()
 		report, err := client.Replay(t.Context(), admin.ReplayOptions{AppID: f.config.AppID})
-		if f.check(err); report.ReplayCounts != want {
+		f.check(err)
+		if report.ReplayCounts != want {
 			t.Fatalf("the replay gave %+v, want %+v", report.ReplayCounts, want)
 		}
 	}

@@ -161,7 +161,7 @@ func TestKafkaANewPartitionsRecordsAreNotLate(t *testing.T) {
 	app.stop()
 }
 
-// Each row is written, and then looked up, while its own task may be the only one to know of it.
+// The row lies in a partition other than its lookup's. With LatestRows no step goes by time.
 func TestKafkaALookupFindsARowThatHasJustMoved(t *testing.T) {
 	for _, move := range []string{"added partitions", "another partitioner"} {
 		t.Run(move, func(t *testing.T) {
@@ -169,7 +169,8 @@ func TestKafkaALookupFindsARowThatHasJustMoved(t *testing.T) {
 			f.CreateTopic(t, "rows", 2)
 			define := func(b *topology.Builder) {
 				both := func(_, v, row string, _ bool) (string, error) { return v + row, nil }
-				kstream.To(kstream.LeftJoinTable(kstream.From(b, f.topic("in")), ktable.From(b, f.topic("rows")), "lookups", both), f.topic("out"))
+				events, rows := kstream.From(b, f.topic("in")), ktable.From(b, f.topic("rows"))
+				kstream.To(kstream.LeftJoinTable(events, rows, "lookups", both, kstream.LatestRows()), f.topic("out"))
 			}
 			f.send("rows", numbered(20, "a")...)
 			f.send("in", numbered(20, "x")...)
