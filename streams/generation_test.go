@@ -209,6 +209,34 @@ func TestKafkaAGenerationWaitsForRecordsThatTheLastLeftOnTheirWay(t *testing.T) 
 	f.wantHistory("copy", "a=1 b=2")
 }
 
+func TestKafkaTopicsThatGrowDuringAHandoverAreLeftToTheNextGeneration(t *testing.T) {
+	f := setup(t, 1)
+	hook := &clients{}
+	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(hook)}
+	first := f.start(f.numbering)
+	first.ready()
+	hook.pause(f.Prefix + "app-moved-repartition")
+	f.send("in", numbered(10, "x")...)
+	first.holds("copy", asTable(numbered(10, "x")))
+	first.stop()
+
+	f.config.ClientOptions = nil
+	next := f.generation(2, f.numbering)
+	next.logs("generation 1 to be started once more and hand over")
+	for _, topic := range []string{"in", "moved", "keys"} {
+		f.grow(topic, 2)
+	}
+	f.send("in", numbered(10, "y")...)
+	f.generation(1, f.numbering).handsOver()
+	f.config.Generation = 2
+	next.settles("keys", asTable(numbered(10, "2")))
+	for _, topic := range []string{"copy", "moved"} {
+		if got := len(f.read(topic)); got != 20 {
+			t.Errorf("20 records were written to %s as %d", topic, got)
+		}
+	}
+}
+
 func TestKafkaAGenerationGoesOnOnceTheRecordsThatAreStuckAreGivenUp(t *testing.T) {
 	f := setup(t, 1)
 	first := f.start(f.numbering)

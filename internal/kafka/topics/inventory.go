@@ -111,6 +111,8 @@ func (v *inventory) describe(ctx context.Context, topics []string, expected func
 				return nil, fmt.Errorf("cannot describe topic %q: %w", topic, acl.Denied(err, acl.Topic(topic, v.missingOnHidden(ctx, topic)...)))
 			case err != nil:
 				return nil, err
+			default:
+				found[topic] = v.asHandedOver(topic, found[topic])
 			}
 		}
 		if complete || try == tries {
@@ -173,4 +175,14 @@ func (v *inventory) staged(topic string) bool {
 	return slices.ContainsFunc(v.Plan.Subs, func(sub *task.Sub) bool {
 		return slices.ContainsFunc(sub.Outputs, func(out task.Output) bool { return out.Topic == topic && out.Staging != "" })
 	})
+}
+
+func (v *inventory) asHandedOver(name string, now kafka.Topic) kafka.Topic {
+	if v.handedOver == nil || v.roles[name].internal() || v.Plan.HasGlobal(name) {
+		return now
+	}
+	if had := v.handedOver.Topics[name].Partitions; had > 0 {
+		now.Partitions = min(now.Partitions, had)
+	}
+	return now
 }

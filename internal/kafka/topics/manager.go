@@ -50,6 +50,10 @@ type Options struct {
 	RequireAlone func(ctx context.Context) error
 	// RequireVersions fails while an instance runs that would not notice a new version of the manifest.
 	RequireVersions func(ctx context.Context) error
+
+	// handedOver is the manifest of a generation that hands over. That reads no more input and gets
+	// no new version, so it leaves any partitions that the user's topics have gained to the next.
+	handedOver *meta.Manifest
 }
 
 // ErrReload says that the instance must prepare again, as the topics or the manifest have changed under it.
@@ -91,6 +95,9 @@ func (m *Manager) Audit(ctx context.Context) error {
 
 // CheckGrowth returns ErrReload if an input has more partitions than it had.
 func (m *Manager) CheckGrowth(ctx context.Context) error {
+	if m.inventory.handedOver != nil {
+		return nil
+	}
 	found, err := kafka.DescribeTopics(ctx, m.inventory.Client, m.Plan.InputTopics()...)
 	for topic, d := range found {
 		if d.Partitions > m.Partitions[topic] {

@@ -101,6 +101,9 @@ func check(ctx context.Context, o Options) (m *Manager, r *revision, found map[s
 	if manifest.current, err = manifest.read(ctx); err != nil {
 		return nil, nil, nil, err
 	}
+	if manifest.current.Handover != nil {
+		o.handedOver, m.inventory.handedOver = manifest.current, manifest.current
+	}
 	s := &survey{manifestStore: manifest, checkpoints: task.IndexCheckpoints(manifest.checkpoints)}
 	if s.predecessor, err = manifest.findPredecessor(ctx); err != nil {
 		return nil, nil, nil, err
@@ -117,7 +120,7 @@ func check(ctx context.Context, o Options) (m *Manager, r *revision, found map[s
 		return m, nil, nil, cmp.Or(manifest.checkRevision(ctx), err)
 	}
 	if h := manifest.current.Handover; h != nil && r.Version > manifest.current.Version {
-		return nil, nil, nil, fmt.Errorf("%w: generation %d is taking over, so this one can no longer change. Run the release that it had; or, if it is a topic that has changed, abandon the other and start it again later:\n  weir reset --app-id %s --generation %[2]d",
+		return nil, nil, nil, fmt.Errorf("%w: generation %d is taking over, so this one can no longer change. Run the release that it had, or abandon the other and start it again later:\n  weir reset --app-id %s --generation %[2]d",
 			plan.ErrIncompatible, h.Successor, plan.BaseID(o.AppID))
 	}
 	r.earliest, m.Tombstones, found = s.starts, s.tombstones(), s.found
