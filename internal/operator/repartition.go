@@ -38,9 +38,12 @@ func Repartition[K, V any](in plan.Edge[K, V], n *plan.Node) plan.Edge[K, V] {
 	}
 	n.Wire = func(scope *plan.Scope) error {
 		keys, values := Keys[K](scope), Values(scope, in.Values, scope.Topic())
-		out := NewPipe[K, V](scope)
+		out, placement := NewPipe[K, V](scope), scope.Placement()
 		var m Message[K, V]
 		take := func(row *task.Row) error {
+			if err := placement.Confirm(row.Key); err != nil {
+				return err
+			}
 			if err := m.decode(keys, row.Key, values, row.Value); err != nil {
 				return err
 			}

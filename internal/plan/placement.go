@@ -47,9 +47,9 @@ func (s *Scope) placer() (p task.Placement, a *anchor) {
 	return p, a
 }
 
-// placement says where the rows of a Shuffle go. If that is an anchor's choice, the anchor's
+// Placement says where the rows of a Shuffle go. If that is an anchor's choice, the anchor's
 // records must bear it out.
-func (s *Scope) placement() task.Placement {
+func (s *Scope) Placement() task.Placement {
 	p, a := s.placer()
 	if a == nil || s.Task.Partitions[s.Topic()] <= 1 {
 		return p

@@ -221,7 +221,7 @@ func (s *Step) movesTable() bool {
 
 // Send is the node's Send, with the rows placed. No Shuffle can then place them otherwise.
 func (s *Step) Send(scope *Scope) error {
-	scope.Task.Outputs.PlaceRows(scope.Topic(), scope.placement())
+	scope.Task.Outputs.PlaceRows(scope.Topic(), scope.Placement())
 	if scope.schedule.shared(s) {
 		scope.Task.Outputs.ShareRows(scope.Topic())
 	}

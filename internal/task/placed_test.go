@@ -2,11 +2,14 @@ package task_test
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/internal/testing/operatortest"
+	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/topology"
+	"github.com/weirstreams/weir/topology/kstream"
 	"github.com/weirstreams/weir/topology/ktable"
 )
 
@@ -54,4 +57,34 @@ func TestAKeyThatNoKnownPartitionerExplainsHasNoEffect(t *testing.T) {
 	misplaced, ok := errors.AsType[*task.MisplacedError](tk.Process(0, operatortest.Log(0, "k=v")...))
 	operatortest.WantEqual(t, ok && misplaced.Topic == "in", true)
 	operatortest.WantEqual(t, tk.OpenBytes(), 0)
+}
+
+func TestARekeyedRecordMeetsNoTableThatAnotherInstanceHasFoundPlacedOtherwise(t *testing.T) {
+	b := topology.New()
+	events := kstream.Rekey(kstream.From(b, in), serde.String(), func(_, v string) (string, bool) { return v, true })
+	kstream.To(kstream.JoinTable(events, ktable.From(b, other), "lookups", operatortest.Concat, kstream.LatestRows()), out)
+	p := operatortest.Plan(t, b)
+	counts, err := p.Partitions(map[string]int32{"in": 1, "other": 2, "out": 1})
+	operatortest.Must(t, err)
+	writing, reading := p.Subs[0], p.Subs[1]
+	keyIn := func(byMurmur2, byCRC32 int32) string {
+		for i := 0; ; i++ {
+			key := fmt.Append(nil, i)
+			if task.Murmur2.Place(key, 2) == byMurmur2 && task.CRC32.Place(key, 2) == byCRC32 {
+				return string(key)
+			}
+		}
+	}
+
+	writer := operatortest.StartTask(t, writing, task.Env{Partitions: counts})
+	operatortest.Must(t, writer.Process(0, operatortest.Log(0, "k="+keyIn(0, 1))...))
+	sent := writer.Commit(operatortest.Unlimited).Writes[0]
+
+	reader := operatortest.StartTask(t, reading, task.Env{Partitions: counts})
+	operatortest.Must(t, reader.Process(reading.InputIndex("other"), operatortest.Log(0, keyIn(1, 0)+"=row")...))
+	operatortest.Must(t, reader.Process(reading.InputIndex(sent.Topic), sent.Records...))
+	barrier := reader.NewBarrier(func(int) int64 { return 0 })
+	barrier.Fill(counts, func(task.TopicPartition) int64 { return 1 })
+	reader.AwaitBarrier(barrier)
+	operatortest.WantError(t, reader.Process(0), "have moved")
 }

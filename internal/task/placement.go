@@ -15,6 +15,15 @@ type Placement struct {
 	header int    // its length
 }
 
+// Confirm is for the topic's reader, which is given each row's key. It asks for the Header as the writer
+// did, so that a partner whose keys lie otherwise is found on this instance too, before the two meet.
+func (p *Placement) Confirm(canonical []byte) (err error) {
+	if p.framed == nil {
+		_, err = p.key(canonical)
+	}
+	return err
+}
+
 // key returns the bytes that the partitioner is given, until the next call.
 func (p *Placement) key(canonical []byte) ([]byte, error) {
 	if canonical == nil {
