@@ -187,18 +187,23 @@ func TestKafkaAGenerationOnInputsThatHaveLostRecordsNeedsAStart(t *testing.T) {
 	f.generation(2, f.counting).settles("out", map[string]string{"y": "1"})
 }
 
-func TestKafkaAGenerationWaitsForRecordsThatTheLastLeftOnTheirWay(t *testing.T) {
-	f := setup(t, 1)
+// stopOnTheirWay runs the first generation of numbering, and stops it with the records unread in its repartition.
+func (f *fixture) stopOnTheirWay(records ...string) {
+	f.t.Helper()
 	hook := &clients{}
 	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(hook)}
 	first := f.start(f.numbering)
 	first.ready()
 	hook.pause(f.Prefix + "app-moved-repartition")
-	f.send("in", "a=1")
-	first.holds("copy", map[string]string{"a": "1"})
+	f.send("in", records...)
+	first.holds("copy", asTable(records))
 	first.stop()
-
 	f.config.ClientOptions = nil
+}
+
+func TestKafkaAGenerationWaitsForRecordsThatTheLastLeftOnTheirWay(t *testing.T) {
+	f := setup(t, 1)
+	f.stopOnTheirWay("a=1")
 	next := f.generation(2, f.numbering)
 	f.send("in", "b=2")
 	next.logs("generation 1 to be started once more and hand over")
@@ -211,16 +216,7 @@ func TestKafkaAGenerationWaitsForRecordsThatTheLastLeftOnTheirWay(t *testing.T) 
 
 func TestKafkaTopicsThatGrowDuringAHandoverAreLeftToTheNextGeneration(t *testing.T) {
 	f := setup(t, 1)
-	hook := &clients{}
-	f.config.ClientOptions = []kgo.Opt{kgo.WithHooks(hook)}
-	first := f.start(f.numbering)
-	first.ready()
-	hook.pause(f.Prefix + "app-moved-repartition")
-	f.send("in", numbered(10, "x")...)
-	first.holds("copy", asTable(numbered(10, "x")))
-	first.stop()
-
-	f.config.ClientOptions = nil
+	f.stopOnTheirWay(numbered(10, "x")...)
 	next := f.generation(2, f.numbering)
 	next.logs("generation 1 to be started once more and hand over")
 	for _, topic := range []string{"in", "moved", "keys"} {
