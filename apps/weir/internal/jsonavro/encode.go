@@ -9,8 +9,8 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
-	"github.com/weirstreams/weir/apps/weir/internal/suggest"
 	"github.com/weirstreams/weir/internal/avrowire"
+	"github.com/weirstreams/weir/internal/suggest"
 )
 
 // An Encoder writes values. Its zero value is ready, and is for one goroutine.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/weirstreams/weir/apps/weir/internal/jsonline"
-	"github.com/weirstreams/weir/apps/weir/internal/suggest"
 	"github.com/weirstreams/weir/internal/avrowire"
+	"github.com/weirstreams/weir/internal/suggest"
 )
 
 // A fieldError is about a place inside a value.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
-	"github.com/weirstreams/weir/apps/weir/internal/suggest"
 	"github.com/weirstreams/weir/internal/avrowire"
+	"github.com/weirstreams/weir/internal/suggest"
 )
 
 // A Field is a path into a topic's rows that is known to lead somewhere.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
-	"github.com/weirstreams/weir/apps/weir/internal/suggest"
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/suggest"
 )
 
 const (

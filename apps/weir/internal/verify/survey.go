@@ -9,8 +9,8 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
-	"github.com/weirstreams/weir/apps/weir/internal/suggest"
 	"github.com/weirstreams/weir/internal/avrowire"
+	"github.com/weirstreams/weir/internal/suggest"
 )
 
 // Another program's output may leave fields out and add its own. One item cannot show

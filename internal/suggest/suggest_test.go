@@ -3,7 +3,7 @@ package suggest_test
 import (
 	"testing"
 
-	"github.com/weirstreams/weir/apps/weir/internal/suggest"
+	"github.com/weirstreams/weir/internal/suggest"
 )
 
 func TestFixGivesANearNameOrTheChoice(t *testing.T) {
