@@ -11,7 +11,8 @@ const (
 // A Layout is the columns that a key's schema and a value's give together. It never
 // changes, and a Decoder has one for each pair of schemas, so its address may key a map.
 type Layout struct {
-	// Columns has the key's, and then those of the value that the key lacks.
+	// Columns has the key's, and then those of the value that the key lacks. A field of
+	// the key has the name of the value's field whose alias it is; in a tombstone it has its own.
 	Columns []Column
 
 	// Keys is how many of them are the key's. It is 0 for a record with no key.
@@ -43,11 +44,35 @@ func newLayout(key, value *Type) *Layout {
 	for _, column := range l.value {
 		place := slices.IndexFunc(l.Columns[:l.Keys], func(c Column) bool { return c.Name == column.Name })
 		if place < 0 {
+			place = l.renameKey(column)
+		}
+		if place < 0 {
 			place, l.Columns = len(l.Columns), append(l.Columns, column)
 		}
 		l.places = append(l.places, place)
 	}
 	return l
+}
+
+// renameKey gives a field's name to the column of the key that it has as an alias, and
+// returns its place or -1. A key's schema keeps the old name, so that no key moves.
+func (l *Layout) renameKey(field Column) int {
+	for place, key := range l.Columns[:l.Keys] {
+		taken := slices.ContainsFunc(l.value, func(c Column) bool { return c.Name == key.Name })
+		if field.Renames(key) && !taken {
+			key.Name, key.AvroName, key.Aliases = field.Name, field.AvroName, withName(field.Aliases, key.Name)
+			l.Columns[place] = key
+			return place
+		}
+	}
+	return -1
+}
+
+func withName(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(slices.Clip(names), name)
 }
 
 func columnsOf(t *Type, bareName string) []Column {
@@ -57,5 +82,5 @@ func columnsOf(t *Type, bareName string) []Column {
 	case t.Kind == Record:
 		return t.Fields
 	}
-	return []Column{{bareName, t}}
+	return []Column{{Name: bareName, AvroName: bareName, Type: t}}
 }

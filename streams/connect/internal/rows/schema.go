@@ -3,6 +3,7 @@ package rows
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weirstreams/weir/internal/avrowire"
@@ -53,7 +54,17 @@ func Parse(text string, referenced ...string) (*Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	return columnTypes{}.of(wire)
+	made := columnTypes{}
+	root, err := made.of(wire)
+	if err != nil {
+		return nil, err
+	}
+	for record, t := range made {
+		for i := range record.Fields {
+			t.Fields[i].Default = defaultOf(&record.Fields[i], t.Fields[i].Type)
+		}
+	}
+	return root, nil
 }
 
 // columnTypes holds the types that have been made, by their Avro types. One has no nodes until it is complete.
@@ -145,12 +156,34 @@ func (made columnTypes) record(t *Type) error {
 			return err
 		}
 		sqlName, _ := field.Props["sqlName"].(string)
-		column := Column{cmp.Or(sqlName, field.Name), fieldType}
+		column := Column{Name: cmp.Or(sqlName, field.Name), AvroName: field.Name, Type: fieldType, Aliases: slices.Clone(field.Aliases)}
 		if column.Name == "" || taken[column.Name] {
 			return fmt.Errorf("record %q has a field with no name of its own: %q", t.wire.Name, column.Name)
 		}
 		taken[column.Name] = true
 		t.Fields, t.labels = append(t.Fields, column), append(t.labels, append(appendQuoted(nil, []byte(column.Name)), ':'))
 	}
+	for i := range t.Fields {
+		t.Fields[i].Aliases = slices.DeleteFunc(t.Fields[i].Aliases, func(alias string) bool { return taken[alias] })
+	}
 	return nil
+}
+
+// defaultOf needs the field's type to be complete.
+func defaultOf(field *avrowire.Field, t *Type) *Value {
+	switch {
+	case !field.HasDefault:
+		return nil
+	case field.Default == nil:
+		return &Value{Null: true}
+	}
+	data, err := field.DefaultBytes()
+	if err != nil {
+		return nil
+	}
+	v, err := new(reader).decode(t, data, new([]Value))
+	if err != nil {
+		return nil
+	}
+	return &v
 }

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weirstreams/weir/internal/avrowire"
 )
@@ -65,6 +66,21 @@ type Type struct {
 type Column struct {
 	Name string
 	Type *Type
+
+	// AvroName is the field's name in its schema. Name differs from it if there is an sqlName.
+	AvroName string
+
+	// Aliases are the field's former names, less any that another field of its record has.
+	Aliases []string
+
+	// Default is what the field reads as in a record that was written without it. It is nil
+	// if the schema gives none, or one that is no value of the type.
+	Default *Value
+}
+
+// Renames reports whether a column is one of another schema under a new name.
+func (c Column) Renames(old Column) bool {
+	return c.Name != old.Name && (slices.Contains(c.Aliases, old.Name) || slices.Contains(c.Aliases, old.AvroName))
 }
 
 // String is for messages.
