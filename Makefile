@@ -1,6 +1,6 @@
 # `run` and `test` need only Go. `integration` starts Apache Kafka, for which it
 # needs Java 17+ and Maven, unless WEIR_BROKERS names a cluster. It also needs Chromium,
-# PostgreSQL's server, Python with venv, through which it installs ClickHouse, and
+# PostgreSQL's server, PgBouncer, Python with venv, through which it installs ClickHouse, and
 # micromamba, through which it installs PostgreSQL 18.
 #
 #   WEIR_BROKERS     host:port[,host:port] of a cluster to use instead

@@ -38,15 +38,51 @@ func parseDSN(dsn, appID string) (*pgx.ConnConfig, error) {
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "weir "+appID)
-	// Values that travel as text mean the same whatever the server's or the role's settings.
-	for name, value := range map[string]string{
-		"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "intervalstyle": "iso_8601",
-		"extra_float_digits": "3", "bytea_output": "hex", "standard_conforming_strings": "on",
-	} {
-		maps.DeleteFunc(config.RuntimeParams, func(theirs, _ string) bool { return strings.EqualFold(theirs, name) })
-		config.RuntimeParams[name] = value
+	for name := range textSettings {
+		takeParameter(config, name)
+	}
+	for _, name := range pooledSettings {
+		config.RuntimeParams[name] = textSettings[name]
+	}
+	// A pooler may give each transaction another session, which lacks a statement that was prepared by name.
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
 	return config, nil
+}
+
+// textSettings make values that travel as text mean the same whatever the server's or the
+// role's settings. A connection starts with only the pooledSettings among them, so a
+// transaction that reads or writes values begins with setLocal.
+var textSettings = map[string]string{
+	"client_encoding": "UTF8", "datestyle": "ISO", "timezone": "UTC", "standard_conforming_strings": "on",
+	"intervalstyle": "iso_8601", "extra_float_digits": "3", "bytea_output": "hex",
+}
+
+// pooledSettings are those that PgBouncer carries from session to session. It refuses
+// a client that starts with any other but application_name.
+var pooledSettings = []string{"client_encoding", "datestyle", "timezone", "standard_conforming_strings"}
+
+// setLocal returns statements, with no semicolon after the last, that apply settings
+// until the transaction ends. So they never reach a pooler's next client.
+func setLocal(settings map[string]string) string {
+	escape := strings.NewReplacer(`'`, `''`, `\`, `\\`)
+	var statements []string
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		statements = append(statements, fmt.Sprintf("SET LOCAL %s = E'%s'", name, escape.Replace(settings[name])))
+	}
+	return strings.Join(statements, "; ")
+}
+
+// takeParameter removes a setting from those that a connection starts with, and returns its value or "".
+func takeParameter(config *pgx.ConnConfig, name string) (value string) {
+	for theirs := range config.RuntimeParams {
+		if strings.EqualFold(theirs, name) {
+			value = config.RuntimeParams[theirs]
+			delete(config.RuntimeParams, theirs)
+		}
+	}
+	return value
 }
 
 // hasStrayAt reports whether a URL's password may hold a bare "@" or "/". The driver
@@ -77,6 +113,27 @@ func sqlState(err error) string {
 	return ""
 }
 
+// poolerState returns the code that PostgreSQL would give to an error of PgBouncer's own, or "".
+// PgBouncer calls them all protocol violations, and unlike the server names no source file.
+func poolerState(err error) string {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || refusal.Code != "08P01" || refusal.File != "" {
+		return ""
+	}
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(refusal.Message), phrase) })
+	}
+	switch {
+	case says("authentication failed", "no such user", "login rejected", "ssl required"):
+		return "28000"
+	case says("no such database"):
+		return "3D000"
+	case says("unsupported startup parameter", "not allowed"):
+		return "0A000"
+	}
+	return "08006"
+}
+
 // transientCodes are the classes and codes of SQLSTATE that another try may not meet: a broken
 // connection, a deadlock, a lack of resources, a shutdown, a lock or a slot that is
 // taken, a timeout, and a standby that has yet to be promoted.
@@ -85,7 +142,7 @@ var transientCodes = []string{"08", "40", "53", "57", "55P03", "55006", "25P03",
 // classify marks an error of the driver, or nil, for package retry if the server is
 // unavailable or busy, and adds the fix to a refused login.
 func classify(err error) error {
-	code := sqlState(err)
+	code := cmp.Or(poolerState(err), sqlState(err))
 	switch {
 	case err == nil || retry.Transient(err):
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -38,6 +39,7 @@ type Sink struct {
 	link     *link.Link
 	feed     *feed.Feed
 	database *pgx.ConnConfig
+	settings string // the statements with which each transaction begins
 	table    target.Name
 	topic    string
 
@@ -68,9 +70,11 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 		return nil, err
 	}
 	// The server ends the transaction of an instance that has frozen, and its successor waits longer than that takes.
+	settings := maps.Clone(textSettings)
 	for name, value := range map[string]string{"idle_in_transaction_session_timeout": "10s", "lock_timeout": "15s"} {
-		s.database.RuntimeParams[name] = cmp.Or(s.database.RuntimeParams[name], value)
+		settings[name] = cmp.Or(takeParameter(s.database, name), value)
 	}
+	s.settings = setLocal(settings)
 	return s, nil
 }
 

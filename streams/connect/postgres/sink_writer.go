@@ -35,7 +35,7 @@ func (w *sinkWriter) open(ctx context.Context) (err error) {
 	if w.conn, err = dial(ctx, w.database); err != nil {
 		return err
 	}
-	w.target, err = target.Open(ctx, w.conn, w.link.AppID, w.table, w.link.Logger)
+	w.target, err = target.Open(ctx, w.conn, w.settings, w.link.AppID, w.table, w.link.Logger)
 	return targetError(err)
 }
 

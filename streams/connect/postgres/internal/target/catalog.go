@@ -202,7 +202,7 @@ func (k *catalog) addColumns(ctx context.Context, fields []rows.Column) error {
 	}
 	statement := fmt.Sprintf("ALTER TABLE %s %s", k.name, strings.Join(additions, ", "))
 	// Every reader of the table queues behind a waiting ALTER, so it does not wait long.
-	if _, err := k.conn.Exec(ctx, "SET LOCAL lock_timeout = '2s'; "+statement+"; SET LOCAL lock_timeout TO DEFAULT"); err != nil {
+	if _, err := k.conn.Exec(ctx, "SET LOCAL lock_timeout = '2s'; "+statement+"; "+k.settings); err != nil {
 		return k.cannotAlter(statement, err)
 	}
 	k.log.Info("adding columns", "table", k.name.String(), "columns", namesOf(fields))

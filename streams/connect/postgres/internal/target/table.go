@@ -31,11 +31,13 @@ type connection struct {
 	app  string
 	name Name
 	role string
+
+	settings string // SET LOCAL statements, since a pooler may give each transaction another session
 }
 
 // Open finds the table's schema, and creates the table for progress there if it is missing.
-func Open(ctx context.Context, conn *pgx.Conn, app string, name Name, log *slog.Logger) (*Table, error) {
-	c := &connection{conn: conn, log: log, app: app, name: name}
+func Open(ctx context.Context, conn *pgx.Conn, settings, app string, name Name, log *slog.Logger) (*Table, error) {
+	c := &connection{conn: conn, log: log, app: app, name: name, settings: settings}
 	t := &Table{connection: c, catalog: catalog{connection: c}, progress: progress{c}}
 	var (
 		schema *string
@@ -92,7 +94,7 @@ func (c *connection) lockCatalog(ctx context.Context) error {
 // begin does not leave the level to the server's default: each statement has to see
 // what was committed while it waited for a lock.
 func (c *connection) begin(ctx context.Context) (pgx.Tx, error) {
-	return c.conn.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted})
+	return c.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: "begin isolation level read committed; " + c.settings})
 }
 
 // Claim fences whoever had a partition. It waits for a write of theirs that is under
