@@ -86,7 +86,13 @@ func (t *table) widenings() (last int) {
 
 func (t *table) creation(row rows.Row) string {
 	var columns, keys []string
-	settings := "non_replicated_deduplication_window = " + window
+	// Without these the server acknowledges an insert, and ends a merge, before its part is on the disk.
+	settings := "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
+	if t.server.replicates() {
+		settings += "replicated_deduplication_window = " + window
+	} else {
+		settings += "non_replicated_deduplication_window = " + window
+	}
 	for _, c := range row.Columns {
 		columns = append(columns, column{c.Name, typeFor(c.Type, false)}.definition())
 	}
@@ -99,7 +105,7 @@ func (t *table) creation(row rows.Row) string {
 	}
 	columns = append(columns,
 		partitionColumn+" Int32", offsetColumn+" Int64 CODEC(Delta, LZ4)", timestampColumn+" DateTime64(3, 'UTC') CODEC(Delta, LZ4)", deletedColumn+" UInt8")
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = %s ORDER BY (%s) SETTINGS %s", quote(t.name), strings.Join(columns, ", "), engine, order, settings)
+	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = %s ORDER BY (%s) SETTINGS %s", quote(t.name), strings.Join(columns, ", "), t.server.engine(engine), order, settings)
 }
 
 // change runs a statement of changeFor. Another instance may have got in first, so ask that again afterwards.

@@ -38,6 +38,7 @@ func abridged(text string) string {
 // Codes of exceptions, from ClickHouse's ErrorCodes.cpp.
 const (
 	illegalColumn       = 44
+	unknownIdentifier   = 47
 	unknownDatabase     = 81
 	readOnly            = 164
 	queryStillRuns      = 216
@@ -52,6 +53,7 @@ const (
 // transientCodes are the codes that another try may not meet.
 var transientCodes = []int{
 	3, 32, 33, // the request was cut short
+	107, 425, // a file or a call of the system failed, as on a disk that is away
 	60,                 // the table has just gone, and the next start says what that means
 	159, 209, 210, 473, // a timeout, the network, a lock
 	201, 202, 203, 241, 243, 439, 745, tooManyParts, // a lack of resources

@@ -5,8 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
+	"net/url"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
 // The fence table has the newest epoch of each partition that a sink has written. It holds
@@ -15,6 +18,9 @@ import (
 const (
 	fenceTable  = "weir_fences"
 	fenceFormat = 1
+
+	// A row of this format has no topic's name. It says that the sink was reset, and keeps only the epoch.
+	retiredFormat = 2
 )
 
 type fence struct {
@@ -28,16 +34,42 @@ type fence struct {
 }
 
 func (f fence) isOf(topic kafka.Topic) bool {
-	return f.Topic == topic.Name && kafka.SameID(f.TopicID, topic.ID.String())
+	return (f.Topic == topic.Name || f.retired()) && kafka.SameID(f.TopicID, topic.ID.String())
+}
+
+func (f fence) retired() bool { return f.Format == retiredFormat }
+
+// queryID is that of all the partition's inserts. The server runs one query of an id at a time.
+func (f fence) queryID() string { return fmt.Sprintf("weir %s %s %d", f.App, f.TopicID, f.Partition) }
+
+// awaitInserts returns once no insert runs that was running under one of the fences.
+func awaitInserts(ctx context.Context, s *server, log *slog.Logger, fences []fence) error {
+	for _, f := range fences {
+		for tries := 1; ; tries++ {
+			_, err := s.do(ctx, request{sql: "SELECT 1", settings: url.Values{"query_id": {f.queryID()}}})
+			if err == nil {
+				break
+			}
+			if codeOf(err) != queryStillRuns || retry.Pause(ctx, log, "an insert to end", err, tries) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func hasFenceTable(ctx context.Context, s *server) (bool, error) {
+	found, err := query[struct{}](ctx, s, "SELECT 1 FROM system.tables WHERE database = currentDatabase() AND name = {table:String}", values{"table": fenceTable})
+	return len(found) > 0, err
 }
 
 // ensureFenceTable asks first, since even IF NOT EXISTS needs the privilege to create.
 func ensureFenceTable(ctx context.Context, s *server) error {
-	found, err := query[struct{}](ctx, s, "SELECT 1 FROM system.tables WHERE database = currentDatabase() AND name = {table:String}", values{"table": fenceTable})
-	if err == nil && len(found) == 0 {
+	found, err := hasFenceTable(ctx, s)
+	if err == nil && !found {
 		err = s.exec(ctx, "CREATE TABLE IF NOT EXISTS "+fenceTable+
 			" (format UInt8, table_id String, app String, topic String, topic_id String, partition Int32, epoch Int64)"+
-			" ENGINE = ReplacingMergeTree(epoch) ORDER BY (table_id, app, topic_id, partition)", nil)
+			" ENGINE = "+s.engine("ReplacingMergeTree(epoch)")+" ORDER BY (table_id, app, topic_id, partition)", nil)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot create table %s: %w", fenceTable, err)
@@ -45,15 +77,20 @@ func ensureFenceTable(ctx context.Context, s *server) error {
 	return nil
 }
 
-// readFences returns those of all sinks that have written a table. A partition may have several.
+// readFences returns those of all sinks that have written a table.
 func readFences(ctx context.Context, s *server, tableID string) ([]fence, error) {
-	fences, err := query[fence](ctx, s, "SELECT * FROM "+fenceTable+" WHERE table_id = {id:String}", values{"id": tableID})
+	return fencesWith(ctx, s, "table_id", tableID)
+}
+
+func fencesWith(ctx context.Context, s *server, column, value string) ([]fence, error) {
+	fences, err := query[fence](ctx, s,
+		"SELECT * FROM "+fenceTable+" WHERE "+column+" = {value:String} ORDER BY epoch DESC LIMIT 1 BY table_id, app, topic_id, partition", values{"value": value})
 	if err != nil {
 		return nil, fmt.Errorf("cannot read table %s: %w", fenceTable, err)
 	}
 	for _, f := range fences {
-		if f.Format > fenceFormat {
-			return nil, fmt.Errorf("table %s has a row of format %d, and this weir knows only %d; upgrade weir", fenceTable, f.Format, fenceFormat)
+		if f.Format > retiredFormat {
+			return nil, fmt.Errorf("table %s has a row of format %d, and this weir knows only %d; upgrade weir", fenceTable, f.Format, retiredFormat)
 		}
 	}
 	return fences, nil

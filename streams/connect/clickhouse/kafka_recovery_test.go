@@ -174,6 +174,6 @@ func TestKafkaProgressThatCannotBeTrustedStopsTheSink(t *testing.T) {
 	s.config.AppID += "-anew"
 	lost(s.start(), "would outrank")
 
-	s.db.Exec("INSERT INTO weir_fences (format, table_id) SELECT 2, toString(uuid) FROM system.tables WHERE name = 'mirror'")
-	s.start().fails("format 2", "upgrade weir")
+	s.db.Exec("INSERT INTO weir_fences (format, table_id) SELECT 3, toString(uuid) FROM system.tables WHERE name = 'mirror'")
+	s.start().fails("format 3", "upgrade weir")
 }

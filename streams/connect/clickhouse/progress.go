@@ -16,6 +16,7 @@ const metadataFormat = 1
 type metadata struct {
 	Format int    `json:"weirClickHouse"`
 	Table  string `json:"table,omitempty"` // its UUID, once the partition has been written to it
+	Name   string `json:"name,omitempty"`  // of the table
 	Epoch  int64  `json:"epoch"`
 
 	// If Until is set, the records from the offset up to it may be in the table or not.

@@ -54,6 +54,12 @@ func (s *scene) next(table string, topicSettings ...string) {
 	s.schemas++
 	s.config.AppID = fmt.Sprint(s.kafka.Prefix, "sink", s.schemas)
 	s.options = clickhouse.SinkOptions{DSN: s.db.DSN, Table: table, Topic: s.kafka.CreateTopic(s.t, fmt.Sprint("in", s.schemas), s.partitions, topicSettings...)}
+	s.connect()
+}
+
+// connect makes a producer, which knows the topic as it is now.
+func (s *scene) connect() {
+	s.t.Helper()
 	producer, err := kgo.NewClient(kgo.SeedBrokers(s.kafka.Brokers...), kgo.ProducerLinger(0))
 	if err != nil {
 		s.t.Fatal(err)

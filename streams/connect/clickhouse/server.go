@@ -23,7 +23,8 @@ type server struct {
 	user, password string
 	settings       url.Values
 
-	databaseID string // its UUID
+	databaseID     string // its UUID
+	databaseEngine string
 
 	// wideTimes says that DateTime64 reaches from the year 1 to 9999, and not only from 1900 to 2299.
 	wideTimes bool
@@ -59,6 +60,9 @@ func parseDSN(dsn string) (*server, error) {
 	}
 	// An error that followed the status line would look like success.
 	s.settings.Set("wait_end_of_query", "1")
+	for name, value := range wholeAnswers {
+		s.settings.Set(name, value)
+	}
 	s.client = &http.Client{
 		Timeout:       requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -71,51 +75,6 @@ func parseDSN(dsn string) (*server, error) {
 		},
 	}
 	return s, nil
-}
-
-// needed are the settings that the guarantee rests on. Some are newer than others, and a
-// server that lacks one behaves as it says.
-var needed = map[string]string{
-	"async_insert":              "0",
-	"insert_deduplicate":        "1",
-	"deduplicate_insert":        "enable",
-	"deduplicate_insert_select": "force_enable",
-	"replace_running_query":     "0",
-	"use_query_cache":           "0",
-	"max_insert_threads":        "1",
-
-	// The server then builds the parts for all of a table's partitions before it keeps any.
-	// Otherwise a row that fails a key's or an index's expression would leave some behind.
-	"max_insert_delayed_streams_for_parallel_write": "1000000",
-}
-
-// checkSettings finds out what the server knows, and whether the user may set what is needed.
-func (s *server) checkSettings(ctx context.Context) error {
-	type setting struct{ Name string }
-	known, err := query[setting](ctx, s, "SELECT name FROM system.settings WHERE match(name, 'insert|query')", nil)
-	if err != nil {
-		return fmt.Errorf("cannot reach ClickHouse at %s: %w", s.address.Host, err)
-	}
-	hasToken := false
-	for _, k := range known {
-		if value, ok := needed[k.Name]; ok {
-			s.settings.Set(k.Name, value)
-		}
-		hasToken = hasToken || k.Name == "insert_deduplication_token"
-	}
-	if !hasToken {
-		return errors.New("this ClickHouse has no insert_deduplication_token; upgrade it")
-	}
-	type probe struct{ Latest, Database string }
-	probes, err := query[probe](ctx, s, `SELECT toString(fromUnixTimestamp64Milli(253402300799999, 'UTC')) AS latest,
-		(SELECT toString(any(uuid)) FROM system.databases WHERE name = currentDatabase()) AS database`, nil)
-	if err != nil {
-		return fmt.Errorf("cannot run queries with the settings that the sink needs, such as async_insert=0: %w", err)
-	}
-	for _, p := range probes {
-		s.wideTimes, s.databaseID = strings.HasPrefix(p.Latest, "9999"), p.Database
-	}
-	return nil
 }
 
 // values are bound to the placeholders of a statement, such as {name:String}.
@@ -186,6 +145,18 @@ func query[T any](ctx context.Context, s *server, sql string, v values) (rows []
 		rows = append(rows, row)
 	}
 	return rows, nil
+}
+
+// queryRow is query for a statement that gives one row.
+func queryRow[T any](ctx context.Context, s *server, sql string, v values) (row T, err error) {
+	rows, err := query[T](ctx, s, sql, v)
+	if err != nil {
+		return row, err
+	}
+	if len(rows) != 1 {
+		return row, fmt.Errorf("the answer has %d rows and not one; check the DSN's host and port, and the row policies of user %q", len(rows), s.user)
+	}
+	return rows[0], nil
 }
 
 var (

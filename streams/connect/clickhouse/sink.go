@@ -89,7 +89,7 @@ func (s *Sink) Run(ctx context.Context) error {
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &writer{
 			link: s.link, server: s.server, partitions: map[int32]*partition{},
-			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode},
+			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode, app: s.link.AppID},
 		}
 		// The group is joined only once the server answers, so that its absence causes no rebalances.
 		if err := s.server.checkSettings(ctx); err != nil {

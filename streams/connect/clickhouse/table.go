@@ -15,6 +15,7 @@ type table struct {
 	log    *slog.Logger
 	name   string
 	mode   Mode
+	app    string
 
 	description          // zero while the table is missing
 	columns     []column // those that can be inserted into
@@ -43,7 +44,7 @@ func (t *table) refresh(ctx context.Context) error {
 		return fmt.Errorf("cannot describe table %q: %w", t.name, err)
 	case len(found) == 0:
 		t.description, t.columns, t.computed = description{}, nil, nil
-		return t.checkDatabase(ctx)
+		return t.checkDatabase()
 	case found[0] == t.description:
 		return nil
 	}
@@ -84,6 +85,10 @@ func (t *table) check() error {
 	if t.ID == noID {
 		return t.withoutID()
 	}
+	if t.server.replicates() && !t.replicated() {
+		return fmt.Errorf("table %q has the engine %s in a Replicated database, so only one replica would have its rows; make it with the engine Replicated%[2]s, or drop it and let the sink create it; then %s",
+			t.name, t.Engine, startOver(t.app))
+	}
 	setting, remembers := "non_replicated_deduplication_window", t.replicated() // by default
 	if t.replicated() {
 		setting = "replicated_deduplication_window"
@@ -101,16 +106,15 @@ func (t *table) check() error {
 		return fmt.Errorf("table %q cannot mirror a topic; make it with the columns %s Int64 and %s UInt8, ENGINE = %s and ORDER BY the key's fields, or drop it and let the sink create it",
 			t.name, offsetColumn, deletedColumn, mirrorEngine)
 	}
+	if t.mode == Mirror {
+		return t.checkExpiry()
+	}
 	return nil
 }
 
 // checkDatabase keeps the sink from creating a table that it would then refuse.
-func (t *table) checkDatabase(ctx context.Context) error {
-	unfit, err := query[struct{}](ctx, t.server, "SELECT 1 FROM system.databases WHERE name = currentDatabase() AND engine IN ('Ordinary', 'Memory')", nil)
-	if err != nil {
-		return fmt.Errorf("cannot describe the database of table %q: %w", t.name, err)
-	}
-	if len(unfit) > 0 {
+func (t *table) checkDatabase() error {
+	if engine := t.server.databaseEngine; engine == "Ordinary" || engine == "Memory" {
 		return t.withoutID()
 	}
 	return nil

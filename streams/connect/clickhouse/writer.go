@@ -50,17 +50,19 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Clai
 	if err := w.sameTable(p); err != nil {
 		return 0, err
 	}
+	p.metadata.Name = w.table.name
 	var fenced int64
+	written := false
 	for _, f := range w.fences {
 		if f.App == app && f.isOf(claim.Topic) && f.Partition == claim.Partition {
 			// The id is in the fence's key and in each insert's token, so it stays as it was first seen.
-			fenced, p.fence.TopicID = max(fenced, f.Epoch), f.TopicID
+			fenced, p.fence.TopicID, written = max(fenced, f.Epoch), f.TopicID, written || !f.retired()
 		}
 	}
 	// An epoch reaches the group before the fence, so the group is never behind unless it has forgotten.
-	const fix = "set the group's offsets to where the table ends with kafka-consumer-groups.sh --reset-offsets, or drop the table and delete the group to start over"
+	fix := "set the group's offsets to where the table ends with kafka-consumer-groups.sh --reset-offsets, or " + startOver(app)
 	switch {
-	case claim.Offset < 0 && fenced > 0:
+	case claim.Offset < 0 && written:
 		return 0, fmt.Errorf("%w: table %q has been written from topic %q partition %d, but group %q has no offset for that; it has expired or was deleted; %s",
 			kafka.ErrDataLoss, w.table.name, claim.Topic.Name, claim.Partition, app, fix)
 	case claim.Offset < 0:
@@ -88,15 +90,16 @@ func (w *writer) inspect(ctx context.Context, claim feed.Claim) (err error) {
 	other := ""
 	for _, f := range w.fences {
 		switch sameTopic := f.isOf(claim.Topic); {
+		case f.retired():
 		case sameTopic && f.App != w.link.AppID:
 			other = f.App
 		case sameTopic:
 		case w.table.mode == Mirror:
-			return fmt.Errorf("%w: table %q mirrors another topic, or an earlier one, named %q, whose offsets would outrank these; drop the table, or name another",
-				kafka.ErrDataLoss, w.table.name, f.Topic)
+			return fmt.Errorf("%w: table %q mirrors another topic, or an earlier one, named %q, whose offsets would outrank these; name another table, or %s",
+				kafka.ErrDataLoss, w.table.name, f.Topic, startOver(f.App))
 		case f.App == w.link.AppID && f.Topic == claim.Topic.Name:
-			return fmt.Errorf("%w: topic %q was replaced after table %q had been written from it; to append the new one, choose a new AppID; to start over, drop the table",
-				kafka.ErrDataLoss, f.Topic, w.table.name)
+			return fmt.Errorf("%w: topic %q was replaced after table %q had been written from it; to append the new one, choose a new AppID, or %s",
+				kafka.ErrDataLoss, f.Topic, w.table.name, startOver(f.App))
 		}
 	}
 	if other != "" && w.table.mode == Append {
@@ -110,8 +113,8 @@ func (w *writer) sameTable(p *partition) error {
 	if p.metadata.Table == "" || p.metadata.Table == w.table.ID {
 		return nil
 	}
-	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name. To fill this one from the start of the topic, delete the group or choose a new AppID. To go on from here, run kafka-consumer-groups.sh --reset-offsets --to-current",
-		kafka.ErrDataLoss, w.table.name, w.link.AppID)
+	return fmt.Errorf("%w: table %q is not the one that group %q has written; that was dropped, replaced or has another name, or this is another server; %s, or %s",
+		kafka.ErrDataLoss, w.table.name, w.link.AppID, goOn, startOver(w.link.AppID))
 }
 
 func (w *writer) Check(ctx context.Context, _ *feed.Generation) error {
@@ -280,7 +283,7 @@ func (w *writer) send(ctx context.Context, s *span, token, condition string) err
 		values: s.fence.guardValues(w.table.name),
 		settings: url.Values{
 			"insert_deduplication_token": {token},
-			"query_id":                   {fmt.Sprintf("weir %s %s %d", s.fence.App, s.fence.TopicID, s.fence.Partition)},
+			"query_id":                   {s.fence.queryID()},
 		},
 		data: s.block.native(),
 	}
