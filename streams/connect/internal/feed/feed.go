@@ -51,6 +51,9 @@ type Claim struct {
 
 	// Oldest is where the log starts, and so where a sink with no progress does.
 	Oldest int64
+
+	// End is where the log ended as the generation began.
+	End int64
 }
 
 // A Batch is the committed records of a partition from offset From up to Next. From is
@@ -60,6 +63,8 @@ type Batch struct {
 	Partition  int32
 	From, Next int64
 	Records    []*kgo.Record
+
+	markers int
 }
 
 // Options are a feed's settings.
@@ -72,6 +77,14 @@ type Options struct {
 
 	// MinInterval is the least time from the start of one Write to the next, unless either is full.
 	MinInterval time.Duration
+
+	// AppendOnly says that the sink deletes no rows. Any other is stopped where compaction may
+	// have removed a tombstone unread. For that the feed adds the member "caughtUp" to metadata
+	// that is a JSON object, and commits an idle partition's last progress again now and then.
+	AppendOnly bool
+
+	// StartOver ends the error of such a stop. It says how to fill the table afresh.
+	StartOver string
 }
 
 // A Feed keeps the first table of its link's status current, but for the count of rows.
@@ -80,6 +93,9 @@ type Feed struct {
 	options Options
 	topic   kafka.Topic // as first seen, so that no later Run takes another topic of that name for it
 	joined  bool        // in any Run
+
+	placement placement
+	warnOnce  sync.Once
 }
 
 // New checks the options. It does no I/O.
@@ -91,6 +107,7 @@ func New(l *link.Link, o Options) (*Feed, error) {
 		return nil, fmt.Errorf("Config.DeadLetterTopic is %q, which the sink reads; name another topic", o.Topic)
 	}
 	o.BatchBytes = cmp.Or(o.BatchBytes, 16<<20)
+	o.StartOver = cmp.Or(o.StartOver, fmt.Sprintf("To fill the table afresh, drop it and delete consumer group %q", l.AppID))
 	return &Feed{link: l, options: o}, nil
 }
 
@@ -127,6 +144,7 @@ func (f *Feed) Run(ctx context.Context, admin *kgo.Client, sink Sink) error {
 		case a := <-g.assignments:
 			f.joined = true
 			gen := &Generation{feed: f, admin: admin, letters: letters, assignment: a}
+			gen.tombstones = tombstoneGuard{gen: gen, partitions: map[int32]*guarded{}}
 			if err := gen.serve(sink); err != nil && !a.interrupted(err) {
 				fail(err)
 			}

@@ -60,7 +60,7 @@ func (s *sink) Write(ctx context.Context, t *feed.Generation, batches []feed.Bat
 				return err
 			}
 		}
-		if err := t.Commit(ctx, feed.Progress{Partition: b.Partition, Offset: b.Next, Metadata: fmt.Sprint("to ", b.Next)}); err != nil {
+		if err := t.Commit(ctx, feed.Progress{Partition: b.Partition, Offset: b.Next, Metadata: fmt.Sprintf(`{"to":%d}`, b.Next)}); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func (s *sink) Revoke() {
 
 func start(t *testing.T, c *kafkatest.Cluster, o feed.Options, deadLetters string) *sink {
 	t.Helper()
-	config := connect.Config{AppID: "app", Brokers: c.Brokers, DeadLetterTopic: deadLetters, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	config := connect.Config{AppID: c.Prefix + "app", Brokers: c.Brokers, DeadLetterTopic: deadLetters, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	l, err := link.New(config, "test sink", connect.TableStatus{Topic: o.Topic})
 	if err != nil {
 		t.Fatal(err)
@@ -100,13 +100,20 @@ func start(t *testing.T, c *kafkatest.Cluster, o feed.Options, deadLetters strin
 	return s
 }
 
+func (s *sink) ended() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
 func (s *sink) until(t *testing.T, what string, cond func() bool) {
 	t.Helper()
 	kafkatest.Eventually(t, what, func() bool {
-		select {
-		case <-s.done:
+		if s.ended() {
 			t.Fatalf("the sink ended before %s: %v", what, s.err)
-		default:
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -160,7 +167,7 @@ func TestOnlyCommittedRecordsArriveAndProgressPassesTheMarkers(t *testing.T) {
 	produce(t, c.Client, topic, "later")
 	second := start(t, c, feed.Options{Topic: topic}, "")
 	second.wantValues(t, "later")
-	if claim := second.claims[0]; claim.Offset != 4 || claim.Metadata != "to 4" || claim.Topic.ID == (kadm.TopicID{}) {
+	if claim := second.claims[0]; claim.Offset != 4 || !strings.Contains(claim.Metadata, `"to":4`) || claim.Topic.ID == (kadm.TopicID{}) {
 		t.Errorf("the successor's claim is %+v, want offset 4 with its metadata and the topic's id", claim)
 	}
 }

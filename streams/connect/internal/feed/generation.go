@@ -27,6 +27,8 @@ type Generation struct {
 	admin       *kgo.Client
 	letters     *deadLetterWriter
 	coordinator *kgo.Broker // nil until it is needed, and after a failure
+	topic       kafka.Topic // as it began
+	tombstones  tombstoneGuard
 }
 
 func (gen *Generation) serve(sink Sink) error {
@@ -41,7 +43,12 @@ func (gen *Generation) serve(sink Sink) error {
 		return err
 	}
 	defer stop()
-	gen.feed.link.Update(func(s *connect.Status) { s.NotReady, s.Tables[0].State = "", connect.Following })
+	gen.feed.link.Update(func(s *connect.Status) {
+		s.NotReady = ""
+		if s.Tables[0].State != connect.Loading { // which is the sink's to begin and end
+			s.Tables[0].State = connect.Following
+		}
+	})
 
 	for {
 		idle, cancel := context.WithTimeout(gen.untilRevoked, checkEvery)
@@ -49,18 +56,31 @@ func (gen *Generation) serve(sink Sink) error {
 		cancel()
 		switch {
 		case len(batches) > 0:
-			if err = sink.Write(gen.untilLost, gen, batches); err == nil {
-				q.written(batches)
-			}
+			err = gen.write(sink, q, batches)
 		case gen.untilRevoked.Err() != nil:
 			return err
 		case err == nil:
 			err = gen.check(sink)
 		}
+		if err == nil {
+			err = gen.tombstones.keepUp(gen.untilLost)
+		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+func (gen *Generation) write(sink Sink, q *queue, batches []Batch) error {
+	if err := gen.tombstones.admit(gen.untilLost, batches); err != nil {
+		return err
+	}
+	if err := sink.Write(gen.untilLost, gen, batches); err != nil {
+		return err
+	}
+	gen.tombstones.written(batches)
+	q.written(batches)
+	return nil
 }
 
 const (
@@ -96,8 +116,9 @@ func (gen *Generation) assign(ctx context.Context, sink Sink, q *queue) error {
 	if topic, err = gen.feed.describe(ctx, gen.admin); err != nil {
 		return err
 	}
+	gen.topic = topic
 	for _, partition := range gen.partitions {
-		claim := Claim{Topic: topic, Partition: partition, Offset: -1, Oldest: starts[topic.Name][partition]}
+		claim := Claim{Topic: topic, Partition: partition, Offset: -1, Oldest: starts[topic.Name][partition], End: ends[topic.Name][partition]}
 		if commit, ok := commits.Lookup(topic.Name, partition); ok {
 			claim.Offset, claim.Metadata = commit.At, commit.Metadata
 		}
@@ -115,6 +136,7 @@ func (gen *Generation) assign(ctx context.Context, sink Sink, q *queue) error {
 			return kafka.OutOfRangeError(topic.Name, partition, start)
 		}
 		q.add(partition, start, end)
+		gen.tombstones.add(claim, start)
 	}
 	return nil
 }
@@ -152,7 +174,7 @@ func (gen *Generation) commit(ctx context.Context, progress []Progress) error {
 	topic.Topic, topic.TopicID = gen.feed.topic.Name, gen.feed.topic.ID
 	for _, p := range progress {
 		partition := kmsg.NewOffsetCommitRequestTopicPartition()
-		partition.Partition, partition.Offset, partition.Metadata = p.Partition, p.Offset, &p.Metadata
+		partition.Partition, partition.Offset, partition.Metadata = p.Partition, p.Offset, new(gen.tombstones.stamp(p))
 		topic.Partitions = append(topic.Partitions, partition)
 	}
 	request.Topics = append(request.Topics, topic)

@@ -168,7 +168,9 @@ func (q *queue) cut() (batches []Batch) {
 				batches, found = slices.Insert(batches, i, Batch{Partition: partition, From: q.positions[partition].written}), true
 			}
 			taken, q.bytes, batches[i].Next = taken+size, q.bytes-size, r.Offset+1
-			if !r.Attrs.IsControl() {
+			if r.Attrs.IsControl() {
+				batches[i].markers++
+			} else {
 				batches[i].Records = append(batches[i].Records, r)
 			}
 		}
