@@ -26,6 +26,12 @@ type Decoder struct {
 	layouts  map[[2]*Type]*Layout
 	reader   reader
 
+	// These are for ReadAs.
+	readerID   uint32
+	readerType *Type
+	resolved   map[*Type]*Type
+	later      map[[2]uint32]bool // whether the first schema was registered after the second
+
 	// Most records are like the one before.
 	lastTypes  [2]*Type
 	lastLayout *Layout
@@ -49,7 +55,10 @@ type parsed struct {
 
 // NewDecoder does no I/O.
 func NewDecoder(registry *schemaregistry.Client, topic string) *Decoder {
-	return &Decoder{registry: registry, topic: topic, schemas: map[schemaName]parsed{}, layouts: map[[2]*Type]*Layout{}}
+	return &Decoder{
+		registry: registry, topic: topic,
+		schemas: map[schemaName]parsed{}, layouts: map[[2]*Type]*Layout{}, resolved: map[*Type]*Type{}, later: map[[2]uint32]bool{},
+	}
 }
 
 // Decode reads a record's key and value, either of which may be nil. The row stays valid
@@ -89,7 +98,7 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 		return Row{}, bad("it is a tombstone with no key, so it names no row to delete")
 	}
 
-	layout := d.layout([2]*Type{keyType, valueType})
+	layout := d.layout([2]*Type{keyType, valueType}, value)
 	row := Row{layout, d.reader.cut(len(layout.Columns)), valueType == nil}
 	if layout.BareKey {
 		row.Values[0] = k
@@ -101,6 +110,9 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 		fields = []Value{v}
 	}
 	for i, place := range layout.places {
+		if place == nowhere {
+			continue
+		}
 		if place >= layout.Keys {
 			row.Values[place] = fields[i]
 		} else if column := layout.Columns[place]; !d.agree(column.Type, &row.Values[place], layout.value[i].Type, &fields[i]) {
@@ -110,10 +122,13 @@ func (d *Decoder) Decode(key, value []byte) (Row, error) {
 	return row, nil
 }
 
-func (d *Decoder) layout(types [2]*Type) *Layout {
+func (d *Decoder) layout(types [2]*Type, value []byte) *Layout {
 	if types != d.lastTypes {
 		if d.layouts[types] == nil {
-			d.layouts[types] = newLayout(types[0], types[1])
+			d.layouts[types] = newLayout(types[0], types[1], d.readerType)
+			if types[1] != nil {
+				d.layouts[types].Schema = binary.BigEndian.Uint32(value[1:])
+			}
 		}
 		d.lastTypes, d.lastLayout = types, d.layouts[types]
 	}
@@ -152,6 +167,9 @@ func (d *Decoder) unframe(part string, data []byte, fields *[]Value) (*Type, Val
 		return nil, Value{}, err
 	case err != nil:
 		return nil, Value{}, bad("its %s names schema %d: %w", part, id, err)
+	}
+	if part == "value" {
+		t = d.resolve(t)
 	}
 	v, err := d.reader.decode(t, data[5:], fields)
 	switch {

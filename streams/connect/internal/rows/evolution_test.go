@@ -1,10 +1,13 @@
 package rows_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
@@ -56,5 +59,57 @@ func TestAFieldWhoseAliasIsInTheKeyIsThatColumn(t *testing.T) {
 	}
 	if _, err := f.Decode(key, f.frame(renamed, long(1)+long(8))); err == nil || !strings.Contains(err.Error(), "disagree") {
 		t.Errorf("a value with another key gives %v", err)
+	}
+}
+
+func idOf(framed []byte) uint32 { return binary.BigEndian.Uint32(framed[1:]) }
+
+func TestOldRecordsAreReadAsTheReadersSchema(t *testing.T) {
+	f := newFixture(t)
+	lines := func(list ...string) string {
+		return `{"name":"lines","type":["null",{"type":"array","items":` + fields("Line", append(list, `{"name":"next","type":["null","Line"]}`)...) + `}]}`
+	}
+	key := f.frame(record("Key", "id", `"int"`), long(7))
+	old := f.frame(fields("Row", `{"name":"a","type":"int"}`, `{"name":"dropped","type":"int"}`, lines(`{"name":"n","type":"int"}`)),
+		long(1)+long(2)+long(1)+long(1)+long(3)+long(1)+long(4)+long(0)+long(0))
+	reader := f.frame(fields("Row", `{"name":"number","type":"int","aliases":["id"],"default":0}`, `{"name":"b","type":"long","aliases":["a"]}`,
+		`{"name":"c","type":"string","default":"x"}`, `{"name":"d","type":["null","int"],"default":null}`,
+		lines(`{"name":"m","type":"int","aliases":["n"]}`, `{"name":"unit","type":"string","default":"kg"}`)), "")
+	if err := f.ReadAs(idOf(reader)); err != nil {
+		t.Fatal(err)
+	}
+	for value, want := range map[*[]byte]string{
+		&old:        `number int=7 | b int=1, dropped int=2, lines array of record=[{"m":3,"next":{"m":4,"next":null,"unit":"kg"},"unit":"kg"}], c string="x"`,
+		new([]byte): "number int=7 | ",
+	} {
+		row, err := f.Decode(key, *value)
+		if err != nil || describe(row) != want {
+			t.Errorf("got %s and %v,\nwant %s", describe(row), err, want)
+		}
+	}
+}
+
+func TestTheSubjectOrdersSchemasUnlessTheyRenameEachOthersFields(t *testing.T) {
+	f := newFixture(t)
+	texts := []string{record("Row", "a", `"int"`), fields("Row", `{"name":"b","type":"int","aliases":["a"]}`), fields("Row", `{"name":"a","type":"int","aliases":["b"]}`)}
+	f.frame(texts[1], "") // so it has the lowest id
+	var ids []uint32
+	for _, text := range texts {
+		id, _, err := f.registry.RegisterSchema("t-value", sr.Schema{Schema: text})
+		if err != nil {
+			t.Fatal(err)
+		}
+		ids = append(ids, uint32(id))
+	}
+	for _, c := range []struct {
+		reader, writer int
+		latest, want   bool
+	}{{0, 1, false, true}, {1, 0, true, false}, {2, 1, true, true}, {1, 2, false, false}} {
+		if err := f.ReadAs(ids[c.reader]); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := f.Supersedes(ids[c.writer], c.latest); got != c.want || err != nil {
+			t.Errorf("%+v gives %v and %v", c, got, err)
+		}
 	}
 }

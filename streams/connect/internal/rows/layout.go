@@ -12,7 +12,8 @@ const (
 // changes, and a Decoder has one for each pair of schemas, so its address may key a map.
 type Layout struct {
 	// Columns has the key's, and then those of the value that the key lacks. A field of
-	// the key has the name of the value's field whose alias it is; in a tombstone it has its own.
+	// the key has the name of the value's field whose alias it is; in a tombstone it has its own,
+	// unless the reader's schema renames it.
 	Columns []Column
 
 	// Keys is how many of them are the key's. It is 0 for a record with no key.
@@ -20,6 +21,9 @@ type Layout struct {
 
 	// BareKey says that the key is not a record, so that its column is named KeyColumn.
 	BareKey bool
+
+	// Schema is the id of the value's schema, or 0 if there is no value.
+	Schema uint32
 
 	// places says which column each of the value's is.
 	places []int
@@ -37,35 +41,40 @@ type Row struct {
 	Deleted bool
 }
 
-// newLayout takes nil for a key or a value that is missing.
-func newLayout(key, value *Type) *Layout {
-	l := &Layout{Columns: slices.Clone(columnsOf(key, KeyColumn)), BareKey: key != nil && key.Kind != Record, value: columnsOf(value, ValueColumn)}
-	l.Keys = len(l.Columns)
-	for _, column := range l.value {
-		place := slices.IndexFunc(l.Columns[:l.Keys], func(c Column) bool { return c.Name == column.Name })
-		if place < 0 {
-			place = l.renameKey(column)
-		}
-		if place < 0 {
+// nowhere is the place of a value's field that has a key column's name, and is not that column.
+const nowhere = -1
+
+// newLayout takes nil for a key, a value or a reader that is missing.
+func newLayout(key, value, reader *Type) *Layout {
+	keys := columnsOf(key, KeyColumn)
+	l := &Layout{Columns: slices.Clone(keys), Keys: len(keys), BareKey: key != nil && key.Kind != Record, value: columnsOf(value, ValueColumn)}
+	for place, key := range keys {
+		l.Columns[place] = renameKey(renameKey(key, l.value), columnsOf(reader, ValueColumn))
+	}
+	for i, column := range l.value {
+		named := func(c Column) bool { return c.Name == column.Name }
+		place, renamed := slices.IndexFunc(keys, named), slices.IndexFunc(l.Columns[:l.Keys], named)
+		switch {
+		case place < 0 && renamed < 0:
 			place, l.Columns = len(l.Columns), append(l.Columns, column)
+		case i >= value.written(): // a default
+			place = nowhere
+		case place < 0 && !Has(l.value, keys[renamed].Name):
+			place = renamed
 		}
 		l.places = append(l.places, place)
 	}
 	return l
 }
 
-// renameKey gives a field's name to the column of the key that it has as an alias, and
-// returns its place or -1. A key's schema keeps the old name, so that no key moves.
-func (l *Layout) renameKey(field Column) int {
-	for place, key := range l.Columns[:l.Keys] {
-		taken := slices.ContainsFunc(l.value, func(c Column) bool { return c.Name == key.Name })
-		if field.Renames(key) && !taken {
-			key.Name, key.AvroName, key.Aliases = field.Name, field.AvroName, withName(field.Aliases, key.Name)
-			l.Columns[place] = key
-			return place
-		}
+// renameKey gives a column of the key the name of the field that has it as an alias, if
+// there is one. A key's schema keeps the old name, so that no key moves.
+func renameKey(key Column, fields []Column) Column {
+	i := slices.IndexFunc(fields, func(field Column) bool { return field.Renames(key) })
+	if i >= 0 && !Has(fields, key.Name) {
+		key.Name, key.AvroName, key.Aliases = fields[i].Name, fields[i].AvroName, withName(fields[i].Aliases, key.Name)
 	}
-	return -1
+	return key
 }
 
 func withName(names []string, name string) []string {

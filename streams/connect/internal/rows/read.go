@@ -113,6 +113,10 @@ func (r *reader) read(t *Type, v *Value, depth int) {
 			v.Items = r.allot(int64(len(t.Fields)))
 		}
 		for i := range v.Items {
+			if i >= len(t.wire.Fields) {
+				v.Items[i] = *t.Fields[i].Default
+				continue
+			}
 			r.read(t.Fields[i].Type, &v.Items[i], depth+1)
 			if r.Err() != nil {
 				if depth == 0 {

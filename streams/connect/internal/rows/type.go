@@ -83,6 +83,11 @@ func (c Column) Renames(old Column) bool {
 	return c.Name != old.Name && (slices.Contains(c.Aliases, old.Name) || slices.Contains(c.Aliases, old.AvroName))
 }
 
+// Has reports whether one of some columns has a name.
+func Has(columns []Column, name string) bool {
+	return slices.ContainsFunc(columns, func(c Column) bool { return c.Name == name })
+}
+
 // String is for messages.
 func (t *Type) String() string {
 	switch {
