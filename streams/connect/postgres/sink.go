@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -60,35 +61,49 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 	if config.Registry == nil {
 		return nil, errors.New("Config.Registry is not set; a sink needs the registry that holds the topic's Avro schemas")
 	}
-	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, BatchBytes: sinkBatchBytes}); err != nil {
+	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, BatchBytes: sinkBatchBytes, StartOver: target.StartOver(config.AppID)}); err != nil {
 		return nil, err
 	}
 	if s.table, err = target.ParseName(options.Table); err != nil {
 		return nil, fmt.Errorf("SinkOptions.Table is %q, and %w; choose another", options.Table, err)
 	}
-	if s.database, err = parseDSN(options.DSN, config.AppID); err != nil {
+	if s.database, s.settings, err = parseSinkDSN(options.DSN, config.AppID); err != nil {
 		return nil, err
+	}
+	return s, nil
+}
+
+// parseSinkDSN also returns the statements with which each transaction begins.
+func parseSinkDSN(dsn, appID string) (*pgx.ConnConfig, string, error) {
+	database, err := parseDSN(dsn, appID)
+	if err != nil {
+		return nil, "", err
 	}
 	// The server ends the transaction of an instance that has frozen, and its successor waits longer than that takes.
 	settings := maps.Clone(textSettings)
 	for name, value := range map[string]string{"idle_in_transaction_session_timeout": "10s", "lock_timeout": "15s"} {
-		settings[name] = cmp.Or(takeParameter(s.database, name), value)
+		settings[name] = cmp.Or(takeParameter(database, name), value)
 	}
-	s.settings = setLocal(settings)
-	return s, nil
+	return database, setLocal(settings), nil
 }
 
 // Run implements [connect.Connector]. Its error wraps streams.ErrDataLoss if the topic or
-// the table was replaced, or if records were deleted before the sink had read them.
+// the table was replaced, or if records or tombstones were deleted before the sink had read them.
 func (s *Sink) Run(ctx context.Context) error {
-	decoder := rows.NewDecoder(s.link.Registry, s.topic)
+	writing, auditing := rows.NewDecoder(s.link.Registry, s.topic), rows.NewDecoder(s.link.Registry, s.topic)
+	var auditor target.Auditor
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
-		w := &sinkWriter{Sink: s, decoder: decoder, epochs: map[int32]int64{}, ahead: map[int32]int64{}}
+		w := &sinkWriter{sinkSession: sinkSession{Sink: s, decoder: writing}, claims: map[int32]target.Claim{}, unmirrored: map[int32]bool{}}
 		defer w.close()
 		// An instance that cannot reach the database stays out of the group, and leaves the work to those that can.
 		if err := w.open(ctx); err != nil {
 			return err
 		}
+		var audits sync.WaitGroup
+		defer audits.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		audits.Go(func() { (&sinkSession{Sink: s, decoder: auditing}).audit(ctx, &auditor) })
 		return s.feed.Run(ctx, admin, w)
 	})
 }

@@ -112,7 +112,7 @@ func TestKafkaSinkShapesItsTable(t *testing.T) {
 		r.want(all, "(1,1,stays,edited,)", "(2,3,,edited,t)")
 
 		r.send(key(1), r.schema("n double")(0.5))
-		s.obey(`field "n" is double`, "type integer").drain()
+		s.drain()
 		r.want(all, "(1,0.5,,edited,)", "(2,3,,edited,t)")
 	})
 
@@ -330,7 +330,7 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		s = s.obey("dropped or replaced").drain()
 		r.want("SELECT id::text FROM gone ORDER BY id", "1", "2")
 
-		db.Exec("ALTER TABLE gone RENAME TO former", "CREATE TABLE gone (id int PRIMARY KEY)", "INSERT INTO gone VALUES (2)")
+		db.Exec("ALTER TABLE gone RENAME TO former", "CREATE TABLE gone (id int PRIMARY KEY)", "INSERT INTO gone TABLE former")
 		send(3)
 		err := s.failure("dropped or replaced")
 		if !errors.Is(err, streams.ErrDataLoss) {
@@ -338,7 +338,8 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		}
 		db.Exec(strings.Split(err.Error(), "\n  ")[2])
 		r.start().drain()
-		r.want("SELECT id::text FROM gone ORDER BY id", "2", "3")
+		r.want("SELECT id::text FROM gone ORDER BY id", "1", "2", "3")
+		r.want("SELECT count(*)::text FROM weir_sink_progress WHERE table_name = 'gone' AND (refill OR refill_until > 0)", "0")
 	})
 
 	t.Run("a sink of the same id that writes to another database", func(t *testing.T) {
@@ -359,9 +360,9 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		_ = r.start().failure(`to table "public"."mine"`, "another Config.AppID")
 		r.options.Table = "mine"
 
+		db.Exec("UPDATE weir_sink_progress SET format = 3")
+		_ = r.start().failure("in format 3", "upgrade weir")
 		db.Exec("UPDATE weir_sink_progress SET format = 2")
-		_ = r.start().failure("in format 2", "upgrade weir")
-		db.Exec("UPDATE weir_sink_progress SET format = 1")
 
 		send(2)
 		send(3)

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -29,6 +30,16 @@ func (d *Decoder) ReadAs(id uint32) error {
 	clear(d.resolved)
 	clear(d.layouts)
 	return nil
+}
+
+// DecodeAsReader makes the schema of a record's value the reader's, and decodes the record.
+func (d *Decoder) DecodeAsReader(key, value []byte) (Row, error) {
+	if framed(value) {
+		if err := d.ReadAs(binary.BigEndian.Uint32(value[1:])); err != nil {
+			return Row{}, err
+		}
+	}
+	return d.Decode(key, value)
 }
 
 // Fields returns the columns that the values of a schema give. It returns none for id 0.

@@ -4,17 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 // A shape is what the catalog says of the table. Its oid is 0 if there is no table.
 type shape struct {
-	oid     uint32
-	columns map[string]column
+	oid         uint32
+	partitioned bool
+	columns     map[string]column
 
 	// keys are the sets of columns that ON CONFLICT can name, with the primary key first.
 	keys [][]string
@@ -36,6 +34,8 @@ type column struct {
 	Generated bool
 	Identity  bool // GENERATED ALWAYS AS IDENTITY, which no UPDATE may set
 	Bytewise  bool // its collation, if it has one, takes no two texts for equal
+
+	Comment string
 }
 
 // columnsQuery looks through the domains over a column's type, and then through those over its elements.
@@ -50,7 +50,8 @@ const columnsQuery = `
 		SELECT attnum, whole, typbasetype, typtypmod FROM elements JOIN pg_type ON oid = type WHERE typtype = 'd')
 	SELECT attname, format_type(atttypid, atttypmod), format_type(CASE WHEN t.typcategory = 'A' AND e.oid <> t.typelem AND e.typarray <> 0 THEN e.typarray ELSE t.oid END, -1),
 		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A' THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
-		attgenerated <> '', attidentity = 'a', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true)
+		attgenerated <> '', attidentity = 'a', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true),
+		coalesce(col_description(attrelid, attnum), '')
 	FROM elements JOIN pg_attribute a USING (attnum)
 		JOIN pg_type t ON t.oid = whole
 		JOIN pg_type e ON e.oid = type AND e.typtype <> 'd'
@@ -72,9 +73,9 @@ type catalog struct {
 func (k *catalog) describe(ctx context.Context) (s shape, err error) {
 	var isTable bool
 	err = k.conn.QueryRow(ctx, `
-		SELECT coalesce(max(c.oid), 0), coalesce(bool_and(relkind IN ('r', 'p')), true)
+		SELECT coalesce(max(c.oid), 0), coalesce(bool_and(relkind IN ('r', 'p')), true), coalesce(bool_and(relkind = 'p'), false)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2`,
-		k.name.schema, k.name.table).Scan(&s.oid, &isTable)
+		k.name.schema, k.name.table).Scan(&s.oid, &isTable, &s.partitioned)
 	if err != nil || s.oid == 0 {
 		return s, err
 	}
@@ -121,6 +122,10 @@ func (s shape) key(names []string) []string {
 	return nil
 }
 
+func (s shape) inPrimaryKey(name string) bool {
+	return len(s.keys) > 0 && slices.Contains(s.keys[0], name)
+}
+
 // systemColumns are names that no column may have.
 var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 
@@ -134,44 +139,6 @@ func checkColumnName(name string) error {
 	return nil
 }
 
-// evolve creates the table and the columns that some layouts lack. It comes before the
-// transaction's own lock on the table, since two instances that each held that and asked
-// for a stronger one would deadlock.
-func (k *catalog) evolve(ctx context.Context, layouts []*rows.Layout) error {
-	locked := false
-	for _, layout := range layouts {
-		p, err := k.plan(layout)
-		if err == nil && len(p.missing) > 0 && !locked {
-			if err := k.lockCatalog(ctx); err != nil {
-				return err
-			}
-			if err := k.refresh(ctx); err != nil {
-				return err
-			}
-			locked = true
-			p, err = k.plan(layout)
-		}
-		if err != nil {
-			return err
-		}
-		if len(p.missing) == 0 {
-			continue
-		}
-		if k.shape.oid == 0 {
-			err = k.create(ctx, layout)
-		} else {
-			err = k.addColumns(ctx, p.missing)
-		}
-		if err != nil {
-			return err
-		}
-		if err := k.refresh(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // refresh reads the table's shape, and requires that it is still the table that was written to.
 func (k *catalog) refresh(ctx context.Context) (err error) {
 	k.shape, err = k.describe(ctx)
@@ -179,32 +146,4 @@ func (k *catalog) refresh(ctx context.Context) (err error) {
 		return k.replaced()
 	}
 	return err
-}
-
-// create leaves every column outside the key nullable, since a later schema may drop it.
-func (k *catalog) create(ctx context.Context, layout *rows.Layout) error {
-	var list strings.Builder
-	for i, field := range layout.Columns {
-		fmt.Fprintf(&list, "%s %s, ", quote(field.Name), declare(field.Type, i < layout.Keys))
-	}
-	statement := fmt.Sprintf("CREATE TABLE %s (%sPRIMARY KEY (%s))", k.name, &list, quoteEach(namesOf(layout.Columns[:layout.Keys])))
-	if _, err := k.conn.Exec(ctx, statement); err != nil {
-		return k.cannotCreate(k.name, err)
-	}
-	k.log.Info("creating the table", "table", k.name.String(), "columns", namesOf(layout.Columns))
-	return nil
-}
-
-func (k *catalog) addColumns(ctx context.Context, fields []rows.Column) error {
-	additions := make([]string, len(fields))
-	for i, field := range fields {
-		additions[i] = fmt.Sprintf("ADD COLUMN %s %s", quote(field.Name), declare(field.Type, false))
-	}
-	statement := fmt.Sprintf("ALTER TABLE %s %s", k.name, strings.Join(additions, ", "))
-	// Every reader of the table queues behind a waiting ALTER, so it does not wait long.
-	if _, err := k.conn.Exec(ctx, "SET LOCAL lock_timeout = '2s'; "+statement+"; "+k.settings); err != nil {
-		return k.cannotAlter(statement, err)
-	}
-	k.log.Info("adding columns", "table", k.name.String(), "columns", namesOf(fields))
-	return nil
 }

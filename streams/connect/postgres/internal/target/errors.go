@@ -17,6 +17,7 @@ const (
 	lockTimeout  = "55P03"
 	noFunction   = "42883"
 	notSupported = "0A000"
+	inUse        = "2BP01"
 )
 
 func codeOf(err error) string {
@@ -33,10 +34,12 @@ type refusalError struct{ error }
 func (c *connection) refusal(err error) error {
 	var fix string
 	switch code := codeOf(err); {
+	case errors.As(err, new(refusalError)):
+		return err
 	case code == "22021" || code == "22P05":
 		fix = "PostgreSQL's text and jsonb cannot hold a NUL, nor a character that the database's encoding lacks, so remove it before the topic"
 	case code == "22001" || code == "22003":
-		fix = fmt.Sprintf("widen the column with ALTER TABLE %s ALTER COLUMN ... TYPE ...", c.name)
+		fix = "widen the column"
 	case strings.HasPrefix(code, "22"), code == "42601": // tsvector and tsquery call a bad value a syntax error
 		fix = "give the column a type that takes the value"
 	case strings.HasPrefix(code, "23"):
@@ -51,7 +54,14 @@ func (c *connection) refusal(err error) error {
 	return refusalError{fmt.Errorf("table %s says: %w; %s", c.name, err, fix)}
 }
 
+func (c *connection) skippedWrite() error {
+	return refusalError{fmt.Errorf("table %s has skipped the write; change the trigger, rule or policy that does so", c.name)}
+}
+
 func (c *connection) cannotWrite(err error) error {
+	if err == nil {
+		return nil
+	}
 	switch codeOf(err) {
 	case noPrivilege:
 		return fmt.Errorf("cannot write to table %[1]s: %[2]w. Unless a policy or a trigger is the cause, run:\n  GRANT SELECT, INSERT, UPDATE, DELETE ON %[1]s TO %[3]s", c.name, err, quote(c.role))
@@ -87,11 +97,20 @@ func (c *connection) cannotCreate(name Name, err error) error {
 	return fmt.Errorf("cannot create table %s: %w", name, err)
 }
 
-func (c *connection) cannotAlter(statement string, err error) error {
-	if codeOf(err) == noPrivilege {
-		return fmt.Errorf("the topic has new fields: %w. Make role %s the table's owner, or run as its owner:\n  %s", err, quote(c.role), statement)
+func (c *connection) cannotAlter(why, statement string, err error) error {
+	switch code := codeOf(err); {
+	case code == noPrivilege:
+		return fmt.Errorf("%s: %w. Make role %s the table's owner, or run as its owner:\n  %s", why, err, quote(c.role), statement)
+	case code == notSupported || code == inUse || strings.HasPrefix(code, "42"):
+		answer, _ := errors.AsType[*pgconn.PgError](err)
+		return fmt.Errorf("%s: %w (%q). Drop what depends on the column and create it again afterwards, and meanwhile run:\n  %s", why, err, answer.Detail, statement)
 	}
-	return fmt.Errorf("cannot add columns to table %s: %w", c.name, err)
+	return fmt.Errorf("%s, and table %s cannot be altered: %w", why, c.name, err)
+}
+
+// StartOver is the advice for a table that cannot be brought into line with its topic in place.
+func StartOver(app string) string {
+	return fmt.Sprintf("To start over with an empty table, stop the sink and call postgres.ResetSink, or run with the sink's DSN and brokers:\n  weir reset --app-id %s --dsn URL", app)
 }
 
 func (c *connection) progressName() Name { return Name{c.name.schema, progressTable} }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
@@ -23,7 +24,7 @@ func ParseName(text string) (Name, error) {
 	} else {
 		name = Name{schema, table}
 	}
-	if name.table == progressTable {
+	if name.table == progressTable || name.table == keysTable {
 		return name, errors.New("sinks keep their progress in that table")
 	}
 	if err := checkIdentifier(name.table); err != nil {
@@ -51,6 +52,22 @@ func checkIdentifier(name string) error {
 }
 
 func quote(parts ...string) string { return pgx.Identifier(parts).Sanitize() }
+
+// literal is a text as a statement has it, on one line and with no control characters.
+func literal(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		switch {
+		case unicode.IsControl(r):
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		case r == '\'' || r == '\\':
+			escaped.WriteString(string([]rune{r, r}))
+		default:
+			escaped.WriteRune(r)
+		}
+	}
+	return "E'" + escaped.String() + "'"
+}
 
 func quoteEach(names []string) string {
 	quoted := make([]string, len(names))

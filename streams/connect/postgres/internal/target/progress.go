@@ -1,15 +1,19 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const (
 	progressTable  = "weir_sink_progress"
-	progressFormat = 1
+	progressFormat = 2
 )
 
 // The target is a regclass because that follows the table through a dump and a restore,
@@ -27,19 +31,35 @@ const progressColumns = `(
 	columns text[] NOT NULL DEFAULT '{}',
 	PRIMARY KEY (app_id, partition))`
 
+// progressMigration turns the table of format 1, which is also how a new one begins, into that of
+// format 2. Its defaults are right for the rows of format 1, whose apps may go on using them.
+const progressMigration = `
+	ADD first_offset bigint NOT NULL DEFAULT 0,
+	ADD row_count bigint NOT NULL DEFAULT 0,
+	ADD refill boolean NOT NULL DEFAULT false,
+	ADD refill_until bigint NOT NULL DEFAULT 0,
+	ADD last_schema bigint NOT NULL DEFAULT 0,
+	ADD last_time bigint NOT NULL DEFAULT 0,
+	ADD reader_schema bigint NOT NULL DEFAULT 0,
+	ADD keys_move boolean NOT NULL DEFAULT false`
+
 // progress is the app's rows in the table of progress.
 type progress struct{ *connection }
 
+// ensure creates the table, or migrates it.
 func (p progress) ensure(ctx context.Context) error {
 	// Even IF NOT EXISTS needs the right to create.
-	exists := func() (found bool, err error) {
-		err = p.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2)", p.name.schema, progressTable).Scan(&found)
-		return found, err
+	var exists, migrated bool
+	look := func() error {
+		return p.conn.QueryRow(ctx, `
+			SELECT count(*) > 0, count(*) FILTER (WHERE attname = 'row_count') > 0
+			FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2`,
+			p.name.schema, progressTable).Scan(&exists, &migrated)
 	}
-	if found, err := exists(); found || err != nil {
+	if err := look(); migrated || err != nil {
 		return err
 	}
-	tx, err := p.begin(ctx)
+	tx, err := p.begin(ctx, shared)
 	if err != nil {
 		return err
 	}
@@ -47,13 +67,30 @@ func (p progress) ensure(ctx context.Context) error {
 	if err := p.lockCatalog(ctx); err != nil {
 		return err
 	}
-	if found, err := exists(); found || err != nil {
+	if err := look(); migrated || err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, fmt.Sprint("CREATE TABLE ", p.progressName(), progressColumns)); err != nil {
-		return p.cannotCreate(p.progressName(), err)
+	if !exists {
+		if _, err := tx.Exec(ctx, fmt.Sprint("CREATE TABLE ", p.progressName(), progressColumns)); err != nil {
+			return p.cannotCreate(p.progressName(), err)
+		}
+	}
+	migration := fmt.Sprintf("ALTER TABLE %s %s", p.progressName(), strings.Join(strings.Fields(progressMigration), " "))
+	if _, err := tx.Exec(ctx, migration); err != nil {
+		return p.cannotAlter("this release keeps more in table "+p.progressName().String(), migration, err)
 	}
 	return tx.Commit(ctx)
+}
+
+func (p progress) checkFormat(ctx context.Context) error {
+	var format int
+	if err := p.conn.QueryRow(ctx, fmt.Sprintf("SELECT coalesce(max(format), 0) FROM %s WHERE app_id = $1", p.progressName()), p.app).Scan(&format); err != nil {
+		return p.cannotKeepProgress(err)
+	}
+	if format > progressFormat {
+		return fmt.Errorf("table %s has the progress of app %q in format %d, and this release knows format %d; upgrade weir", p.progressName(), p.app, format, progressFormat)
+	}
+	return nil
 }
 
 // A Partition is one of a topic's.
@@ -62,15 +99,19 @@ type Partition struct {
 	TopicID [16]byte
 	Number  int32
 
-	// Oldest is where to start if there is no progress.
-	Oldest int64
+	// Oldest is where to start if there is no progress, and End is where the log ends.
+	Oldest, End int64
 }
 
 // noID is that of a topic on old brokers, until an upgrade gives it one.
 var noID [16]byte
 
 // A Claim is the right to write for a partition, until someone takes the next epoch.
-type Claim struct{ Epoch, Offset int64 }
+type Claim struct {
+	Epoch, Offset int64
+
+	end int64 // of the log, as it was claimed
+}
 
 // A Move takes a partition from where its Claim says that it is to the offset Next.
 type Move struct {
@@ -79,34 +120,151 @@ type Move struct {
 	Next int64
 }
 
-// advance is the compare-and-set. Its row locks make a successor's Claim wait for the transaction.
-func (p progress) advance(ctx context.Context, moves []Move) error {
-	var batch pgx.Batch
-	for _, m := range moves {
-		batch.Queue(fmt.Sprintf("UPDATE %s SET next_offset = $5 WHERE app_id = $1 AND partition = $2 AND epoch = $3 AND next_offset = $4", p.progressName()),
-			p.app, m.Partition, m.Epoch, m.Offset, m.Next)
-	}
-	results := p.conn.SendBatch(ctx, &batch)
-	defer results.Close()
-	for _, m := range moves {
-		if tag, err := results.Exec(); err != nil {
-			return p.cannotKeepProgress(err)
-		} else if tag.RowsAffected() != 1 {
-			return fmt.Errorf("%w: partition %d has been claimed by another instance, or its progress was changed", ErrChanged, m.Partition)
-		}
-	}
-	return results.Close()
+// A state is the app's rows, by partition.
+type state map[int32]position
+
+type position struct {
+	Partition int32
+	Topic     string
+	TopicID   [16]byte
+	Table     string
+
+	Epoch, First, Next int64
+
+	// Refill asks the owner to go back to First. It has done so, and has yet to get back, while Next is below RefillUntil.
+	Refill      bool
+	RefillUntil int64
+
+	// LastSchema and LastTime are of the last record that had a value.
+	LastSchema uint32
+	LastTime   int64
+
+	// These are the app's sharedState, or zero in a row that is newer than that.
+	Target   uint32
+	Columns  []string
+	Reader   uint32
+	KeysMove bool
 }
 
-// bind records which table, and which of its columns, the moves have been written to.
-func (p progress) bind(ctx context.Context, moves []Move, target uint32, columns []string) error {
-	partitions := make([]int32, len(moves))
-	for i, m := range moves {
-		partitions[i] = m.Partition
+// A sharedState holds for all partitions, and changes only under the app's exclusive lock.
+type sharedState struct {
+	target   uint32   // the table that has been written, or 0
+	columns  []string // those outside the key that the app has filled
+	reader   uint32   // the schema whose names and defaults the table has, or 0
+	keysMove bool     // see keysTable
+}
+
+func (s sharedState) equal(other sharedState) bool {
+	return s.target == other.target && s.reader == other.reader && s.keysMove == other.keysMove && slices.Equal(s.columns, other.columns)
+}
+
+func (s state) shared() (all sharedState) {
+	for _, p := range s {
+		all = sharedState{max(all.target, p.Target), union(all.columns, p.Columns), max(all.reader, p.Reader), all.keysMove || p.KeysMove}
 	}
+	return all
+}
+
+func (s state) refilling() bool {
+	for _, p := range s {
+		if p.Refill || p.Next < p.RefillUntil {
+			return true
+		}
+	}
+	return false
+}
+
+// lastRecord returns the schema and the timestamp of the latest record that has been written.
+func (s state) lastRecord() (schema uint32, time int64) {
+	for _, p := range s {
+		if cmp.Or(cmp.Compare(p.LastTime, time), cmp.Compare(p.LastSchema, schema)) > 0 {
+			schema, time = p.LastSchema, p.LastTime
+		}
+	}
+	return schema, time
+}
+
+func (p progress) read(ctx context.Context) (state, error) {
+	found, _ := p.conn.Query(ctx, fmt.Sprintf(`
+		SELECT partition, topic, topic_id, table_name, epoch, first_offset, next_offset, refill, refill_until, last_schema, last_time,
+			coalesce(target::oid, 0), columns, reader_schema, keys_move
+		FROM %s WHERE app_id = $1`, p.progressName()), p.app) // CollectRows returns the error
+	all, err := pgx.CollectRows(found, pgx.RowToStructByPos[position])
+	s := state{}
+	for _, at := range all {
+		s[at.Partition] = at
+	}
+	return s, p.cannotKeepProgress(err)
+}
+
+// advance is the compare-and-set. Its row locks make a successor's Claim wait for the
+// transaction. It returns the state as it then is. A move that goes nowhere is only compared.
+func (p progress) advance(ctx context.Context, moves []Move) (state, error) {
+	var batch pgx.Batch
+	for _, m := range moves {
+		if m.Next == m.Offset {
+			continue
+		}
+		batch.Queue(fmt.Sprintf("UPDATE %s SET next_offset = $5 WHERE app_id = $1 AND partition = $2 AND epoch = $3 AND next_offset = $4", p.progressName()),
+			p.app, m.Partition, m.Epoch, m.Offset, m.Next).Exec(func(tag pgconn.CommandTag) error {
+			if tag.RowsAffected() != 1 {
+				return m.lost()
+			}
+			return nil
+		})
+	}
+	if batch.Len() > 0 {
+		if err := p.conn.SendBatch(ctx, &batch).Close(); err != nil {
+			return nil, p.cannotKeepProgress(err)
+		}
+	}
+	s, err := p.read(ctx)
+	for _, m := range moves {
+		if at := s[m.Partition]; err == nil && (at.Epoch != m.Epoch || at.Next != m.Next) {
+			err = m.lost()
+		}
+	}
+	return s, err
+}
+
+func (m Move) lost() error {
+	return fmt.Errorf("%w: partition %d has been claimed by another instance, or its progress was changed", ErrChanged, m.Partition)
+}
+
+// note stores what a write has learned of its partitions, and by how many rows the table has
+// grown. Only the sum of all row counts means anything.
+func (p progress) note(ctx context.Context, written []position, grown int64) error {
+	var batch pgx.Batch
+	for _, at := range written {
+		batch.Queue(fmt.Sprintf("UPDATE %s SET last_schema = $3, last_time = $4, row_count = row_count + $5 WHERE app_id = $1 AND partition = $2", p.progressName()),
+			p.app, at.Partition, at.LastSchema, at.LastTime, grown)
+		grown = 0
+	}
+	return p.cannotKeepProgress(p.conn.SendBatch(ctx, &batch).Close())
+}
+
+func (p progress) share(ctx context.Context, s sharedState, refill bool) error {
 	_, err := p.conn.Exec(ctx, fmt.Sprintf(`
-		UPDATE %s SET target = $3::oid, columns = $4
-		WHERE app_id = $1 AND partition = ANY ($2) AND (target IS NULL OR columns <> $4)`, p.progressName()),
-		p.app, partitions, target, append([]string{}, columns...))
+		UPDATE %s SET target = nullif($2::oid, 0), columns = $3, reader_schema = $4, keys_move = $5, refill = refill OR $6 WHERE app_id = $1`, p.progressName()),
+		p.app, s.target, append([]string{}, s.columns...), s.reader, s.keysMove, refill)
 	return p.cannotKeepProgress(err)
+}
+
+// rewind takes back to their first offsets the partitions that have been asked to refill the
+// table, and reports whether there were any. Each first reads up to where its log ended when it
+// was claimed. From the start it could not tell a tombstone that is lost from one that was read.
+func (p progress) rewind(ctx context.Context, s state, moves []Move) (bool, error) {
+	rewound := false
+	for _, m := range moves {
+		if s[m.Partition].Refill && m.Next >= m.end {
+			rewound = true
+			_, err := p.conn.Exec(ctx, fmt.Sprintf(`
+				UPDATE %s SET refill = false, refill_until = next_offset, next_offset = first_offset WHERE app_id = $1 AND partition = $2 AND epoch = $3`, p.progressName()),
+				p.app, m.Partition, m.Epoch)
+			if err != nil {
+				return false, p.cannotKeepProgress(err)
+			}
+		}
+	}
+	return rewound, nil
 }

@@ -9,8 +9,14 @@ import (
 
 type statement struct {
 	sql        string
-	onConflict string // follows the sql of an insertion
 	parameters [][]byte
+
+	// upsert may be run in place of an insertion. It gives the number of rows that it wrote, and of those that are new.
+	upsert string
+
+	// A write is for some number of rows. If it reports fewer, the query skipped finds any that is not as it should be.
+	rows    int64
+	skipped string
 
 	// objection is set for a query, and refuses the rows if that finds anything.
 	objection error
@@ -35,15 +41,16 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 	}
 	var statements []statement
 	for _, group := range groups {
-		var (
-			s        statement
-			bindings []binding
-		)
+		var bindings []binding
+		s := statement{rows: int64(len(group))}
 		if p := w.plans[group[0].Layout]; group[0].Deleted {
 			s.sql, bindings = p.deletion(w.name)
+			s.skipped = p.leftovers(w.name)
 		} else {
 			s.sql, bindings = p.insertion(w.name)
-			s.onConflict = p.onConflict(w.filled)
+			s.skipped = p.omissions(w.name)
+			s.upsert = fmt.Sprintf("WITH written (new) AS (%s%s RETURNING %s) SELECT count(*), count(*) FILTER (WHERE new) FROM written",
+				s.sql, p.onConflict(w.filled()), p.isNew(w.name, w.catalog.shape.partitioned))
 		}
 		for _, b := range bindings {
 			parameter, err := b.parameter(group)

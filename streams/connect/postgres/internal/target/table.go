@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"log/slog"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 // A Table is one app's way to a table, over one connection. It is for one goroutine.
@@ -19,8 +21,9 @@ type Table struct {
 	catalog  catalog
 	progress progress
 
-	database      string   // its name, after the identifier of its cluster
-	written       []string // the columns that the app has ever filled
+	database      string // its name, after the identifier of its cluster
+	decoder       *rows.Decoder
+	refilling     bool
 	insertBackoff insertBackoff
 }
 
@@ -36,9 +39,9 @@ type connection struct {
 }
 
 // Open finds the table's schema, and creates the table for progress there if it is missing.
-func Open(ctx context.Context, conn *pgx.Conn, settings, app string, name Name, log *slog.Logger) (*Table, error) {
+func Open(ctx context.Context, conn *pgx.Conn, settings, app string, name Name, decoder *rows.Decoder, log *slog.Logger) (*Table, error) {
 	c := &connection{conn: conn, log: log, app: app, name: name, settings: settings}
-	t := &Table{connection: c, catalog: catalog{connection: c}, progress: progress{c}}
+	t := &Table{connection: c, catalog: catalog{connection: c}, progress: progress{c}, decoder: decoder}
 	var (
 		schema *string
 		usable *bool
@@ -91,30 +94,58 @@ func (c *connection) lockCatalog(ctx context.Context) error {
 	return err
 }
 
-// begin does not leave the level to the server's default: each statement has to see
-// what was committed while it waited for a lock.
-func (c *connection) begin(ctx context.Context) (pgx.Tx, error) {
-	return c.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: "begin isolation level read committed; " + c.settings})
+// A lockMode is how a transaction holds its app's advisory lock, which comes before any other.
+// Whoever changes the table's shape, or what all partitions share, holds it alone.
+type lockMode string
+
+const (
+	shared    lockMode = "pg_advisory_xact_lock_shared"
+	exclusive lockMode = "pg_advisory_xact_lock"
+)
+
+// errNotAlone asks for a transaction to be begun again, with the exclusive lock. Two that
+// each held the shared one and asked for more would deadlock.
+var errNotAlone = errors.New("the app's lock is not held alone")
+
+func lockKey(name string) int64 {
+	hash := fnv.New64a()
+	hash.Write([]byte("weir sink " + name))
+	return int64(hash.Sum64() >> 1)
 }
+
+// begin does not leave the level to the server's default: each statement has to see what
+// was committed while it waited for a lock. It waits for the app's for as long as another
+// instance takes to rewrite the table; the server ends one that has frozen.
+func (c *connection) begin(ctx context.Context, mode lockMode) (pgx.Tx, error) {
+	return c.conn.BeginTx(ctx, pgx.TxOptions{
+		BeginQuery: fmt.Sprintf("begin isolation level read committed; SET LOCAL lock_timeout = 0; SELECT %s(%d); %s", mode, lockKey("app "+c.app), c.settings),
+	})
+}
+
+// Busy reports whether a write would now have to wait for a change to the table.
+func (t *Table) Busy(ctx context.Context) (busy bool, err error) {
+	err = t.conn.QueryRow(ctx, "SELECT NOT pg_try_advisory_xact_lock_shared($1)", lockKey("app "+t.app)).Scan(&busy)
+	return busy, err
+}
+
+// Refilling reports whether the table was found to have lost rows, and has yet to get them back.
+func (t *Table) Refilling() bool { return t.refilling }
 
 // Claim fences whoever had a partition. It waits for a write of theirs that is under
 // way, so the offset that it returns is the last word on what the table holds.
-func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error) {
-	tx, err := t.begin(ctx)
+func (t *Table) Claim(ctx context.Context, p Partition) (Claim, error) {
+	claim := Claim{end: p.End}
+	tx, err := t.begin(ctx, shared)
 	if err != nil {
 		return claim, err
 	}
 	defer rollBack(ctx, tx)
-	var format int
-	if err := tx.QueryRow(ctx, fmt.Sprintf("SELECT coalesce(max(format), 0) FROM %s WHERE app_id = $1", t.progressName()), t.app).Scan(&format); err != nil {
-		return claim, t.cannotKeepProgress(err)
-	}
-	if format > progressFormat {
-		return claim, fmt.Errorf("table %s has the progress of app %q in format %d, and this release knows format %d; upgrade weir", t.progressName(), t.app, format, progressFormat)
+	if err := t.progress.checkFormat(ctx); err != nil {
+		return claim, err
 	}
 	err = tx.QueryRow(ctx, fmt.Sprintf(`
-		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, next_offset, table_name) VALUES ($1, $2, $3, $4, $5, 1, $6, $7)
-		ON CONFLICT (app_id, partition) DO UPDATE SET epoch = p.epoch + 1, topic_id = CASE WHEN p.topic_id = $8 THEN $5 ELSE p.topic_id END
+		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, first_offset, next_offset, table_name) VALUES ($1, $2, $3, $4, $5, 1, $6, $6, $7)
+		ON CONFLICT (app_id, partition) DO UPDATE SET format = $3, epoch = p.epoch + 1, topic_id = CASE WHEN p.topic_id = $8 THEN $5 ELSE p.topic_id END
 		RETURNING epoch, next_offset`, t.progressName()),
 		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table, noID).Scan(&claim.Epoch, &claim.Offset)
 	if err != nil {
@@ -131,39 +162,30 @@ func (t *Table) Claim(ctx context.Context, p Partition) (claim Claim, err error)
 
 // checkProgress requires that all of the app's progress is from this topic to this table.
 func (t *Table) checkProgress(ctx context.Context, p Partition) error {
-	type stored struct {
-		Topic   string
-		TopicID [16]byte
-		Table   string
-		Target  uint32
-		Columns []string
-	}
-	found, _ := t.conn.Query(ctx, fmt.Sprintf( // CollectRows returns the error
-		"SELECT topic, topic_id, table_name, coalesce(target::oid, 0), columns FROM %s WHERE app_id = $1", t.progressName()), t.app)
-	all, err := pgx.CollectRows(found, pgx.RowToStructByPos[stored])
+	all, err := t.progress.read(ctx)
 	if err != nil {
-		return t.cannotKeepProgress(err)
+		return err
 	}
 	// Looking second, it sees any table that the progress speaks of.
 	if t.catalog.shape, err = t.catalog.describe(ctx); err != nil {
 		return err
 	}
-	t.catalog.bound, t.written = 0, nil
 	for _, s := range all {
 		switch {
 		case s.Topic != p.Topic || s.Table != t.name.table:
 			return fmt.Errorf("app %q writes topic %q to table %s; give this sink another Config.AppID, or forget that one's progress:\n  %s",
 				t.app, s.Topic, Name{t.name.schema, s.Table}, t.forget())
 		case !kafka.SameID(kadm.TopicID(s.TopicID).String(), kadm.TopicID(p.TopicID).String()):
-			return fmt.Errorf("%w: topic %q was replaced since table %s was written from it. To start over, empty the table and run:\n  %s",
-				kafka.ErrDataLoss, p.Topic, t.name, t.forget())
+			return fmt.Errorf("%w: topic %q was replaced since table %s was written from it. %s", kafka.ErrDataLoss, p.Topic, t.name, StartOver(t.app))
 		case s.Target != 0 && s.Target != t.catalog.shape.oid:
 			return t.replaced()
-		case s.Target != 0:
-			t.catalog.bound = s.Target
 		}
-		t.written = union(t.written, s.Columns)
 	}
+	if own := all[p.Number]; own.Refill && own.First < p.Oldest || own.Next < min(own.RefillUntil, p.Oldest) {
+		return fmt.Errorf("%w: table %s has lost rows or a column, and topic %q has deleted records that they may have come from. To fill it from those that are left, run:\n  %s",
+			kafka.ErrDataLoss, t.name, p.Topic, t.forget())
+	}
+	t.refilling = all.refilling()
 	return nil
 }
 

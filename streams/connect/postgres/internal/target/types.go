@@ -40,7 +40,7 @@ var homes = map[rows.Kind][]string{
 	rows.Decimal:        {"int2", "int4", "int8", "numeric"},
 	rows.Bytes:          {"bytea"},
 	rows.UUID:           {"uuid"},
-	rows.Date:           {"date"},
+	rows.Date:           {"date", "timestamp", "timestamptz"},
 	rows.Time:           {"time"},
 	rows.Timestamp:      {"timestamptz"},
 	rows.LocalTimestamp: {"timestamp"},

@@ -3,59 +3,52 @@ package target
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 // A Batch is all that one transaction writes.
 type Batch struct {
+	// Moves has each partition that the writer has claimed, in order, whether it moves or not.
 	Moves []Move
 
-	// Rows are in the order of their offsets within each partition.
-	Rows []rows.Row
+	// Records are in the order of their offsets within each partition.
+	Records []*kgo.Record
 
-	// Refused is told of each of the Rows that the table will not take, in order.
-	// If it returns nil, the others are written without that one.
-	Refused func(row int, cause error) error
+	// KeysMove says that a key may have records in several partitions, and AtHome which of them its next would go to.
+	KeysMove bool
+	AtHome   func(*kgo.Record) bool
+
+	// Refused is told of each record that cannot be decoded, with rows.ErrBadRecord, and of each that
+	// the table will not take. If it returns nil, the others are written without that one.
+	Refused func(record *kgo.Record, cause error) error
 
 	// BeforeCommit is the last step that can give the transaction up. It is not reached
 	// by an instance that has been fenced.
 	BeforeCommit func() error
 }
 
-// Write stores all of a batch or none. After an error, only a new Claim tells which.
+// ErrRewound is the error of a write that has been stored, and after which some
+// partitions have gone back to fill the table again. The caller claims them again.
+var ErrRewound = errors.New("the topic is read again, to give the table what it has lost")
+
+// Write stores all of a batch or none. After an error, only a new Claim tells which. With no
+// records, it checks that the claims hold and that the table is as it was left.
 func (t *Table) Write(ctx context.Context, b Batch) error {
-	tx, err := t.begin(ctx)
-	if err != nil {
-		return err
+	err := (&write{Table: t, Batch: b, mode: shared}).run(ctx)
+	if errors.Is(err, errNotAlone) {
+		err = (&write{Table: t, Batch: b, mode: exclusive}).run(ctx)
 	}
-	defer rollBack(ctx, tx)
-	if err := t.progress.advance(ctx, b.Moves); err != nil {
-		return err
-	}
-	w := &write{Table: t, Batch: b, plans: map[*rows.Layout]*plan{}, filled: t.written}
-	if err := w.prepare(ctx); err != nil {
-		return err
-	}
-	if err := w.isolate(ctx, 0, len(b.Rows)); err != nil {
-		return err
-	}
-	if err := b.BeforeCommit(); err != nil {
-		return err
-	}
-	if err := tx.Commit(ctx); err != nil {
-		return err
-	}
-	t.written = w.filled
-	if len(b.Rows) > 0 {
-		t.catalog.bound = t.catalog.shape.oid
-	}
-	return nil
+	return err
 }
 
 // rollBack does nothing after a commit. If it fails, the driver closes the connection.
@@ -64,63 +57,90 @@ func rollBack(ctx context.Context, tx pgx.Tx) { _ = tx.Rollback(ctx) }
 type write struct {
 	*Table
 	Batch
-	plans  map[*rows.Layout]*plan
-	filled []string // the table's written, with this batch's
+	mode lockMode
+
+	state  state
+	shared sharedState // the state's, as this write leaves it
+
+	rows        []rows.Row
+	sources     []int // the place of each row among the Records
+	undecodable map[int]error
+
+	plans map[*rows.Layout]*plan
+	unfit map[uint32]error // why some schemas have not become the reader's
+	grown int64            // rows inserted, less those deleted
 
 	// inOrder says that rows whose keys look different may be one row to the table.
 	inOrder bool
 }
 
-// prepare makes the plans, under a lock that keeps the table as they find it.
-func (w *write) prepare(ctx context.Context) error {
-	var layouts []*rows.Layout
-	for _, row := range w.Rows {
-		if _, seen := w.plans[row.Layout]; !seen {
-			w.plans[row.Layout], layouts = nil, append(layouts, row.Layout)
-		}
-	}
-	if len(layouts) == 0 {
-		return nil
-	}
-	if err := w.catalog.evolve(ctx, layouts); err != nil {
+func (w *write) record(row int) *kgo.Record { return w.Records[w.sources[row]] }
+
+func (w *write) run(ctx context.Context) error {
+	tx, err := w.begin(ctx, w.mode)
+	if err != nil {
 		return err
 	}
-	if w.catalog.shape.oid != 0 {
-		// A deferred constraint would fail the commit, with no row to blame.
-		_, err := w.conn.Exec(ctx, fmt.Sprintf("LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE; SET CONSTRAINTS ALL IMMEDIATE", w.name))
-		if err != nil {
-			return w.cannotWrite(err)
-		}
-		if err := w.catalog.refresh(ctx); err != nil {
+	defer rollBack(ctx, tx)
+	if w.state, err = w.progress.advance(ctx, w.Moves); err != nil {
+		return err
+	}
+	if err := w.prepare(ctx); err != nil {
+		return err
+	}
+	if err := w.store(ctx); err != nil {
+		return err
+	}
+	rewound, err := w.progress.rewind(ctx, w.state, w.Moves)
+	if err != nil {
+		return err
+	}
+	if err := w.BeforeCommit(); err != nil {
+		return err
+	}
+	if err := tx.Commit(ctx); err != nil {
+		return err
+	}
+	w.refilling = w.state.refilling()
+	if rewound {
+		return ErrRewound
+	}
+	return nil
+}
+
+func (w *write) store(ctx context.Context) error {
+	for _, i := range slices.Sorted(maps.Keys(w.undecodable)) {
+		if err := w.Refused(w.Records[i], w.undecodable[i]); err != nil {
 			return err
 		}
 	}
-	var key []string
-	for _, layout := range layouts {
-		p, err := w.catalog.plan(layout)
-		if err != nil {
-			return err
-		}
-		if len(p.missing) > 0 {
-			return fmt.Errorf("%w: table %s has lost column %s", ErrChanged, w.name, quote(p.missing[0].Name))
-		}
-		w.plans[layout] = p
-		if p.unfit != nil {
-			continue
-		}
-		w.filled = union(w.filled, columnsOf(p.rest))
-		w.inOrder = w.inOrder || key != nil && !slices.Equal(key, columnsOf(p.key)) ||
-			slices.ContainsFunc(p.key, func(b binding) bool { return !b.exactAsKey(b.from) })
-		key = columnsOf(p.key)
-	}
-	if w.catalog.shape.oid == 0 { // no layout is fit to make it from
+	if len(w.rows) == 0 {
 		return nil
 	}
-	w.filled = slices.DeleteFunc(slices.Clone(w.filled), func(name string) bool {
-		c, exists := w.catalog.shape.columns[name]
-		return !exists || c.Generated
-	})
-	return w.progress.bind(ctx, w.Moves, w.catalog.shape.oid, w.filled)
+	written := w.lastRecords()
+	if w.shared.keysMove {
+		if err := w.dropOutranked(ctx); err != nil {
+			return err
+		}
+	}
+	if err := w.isolate(ctx, 0, len(w.rows)); err != nil {
+		return err
+	}
+	return w.progress.note(ctx, written, w.grown)
+}
+
+// lastRecords returns the positions of the partitions that have rows, each with its last record that has a value.
+func (w *write) lastRecords() (written []position) {
+	for i, row := range w.rows {
+		r := w.record(i)
+		if len(written) == 0 || written[len(written)-1].Partition != r.Partition {
+			written = append(written, w.state[r.Partition])
+		}
+		if at := &written[len(written)-1]; !row.Deleted && w.plans[row.Layout].unfit == nil {
+			at.LastSchema, at.LastTime = row.Schema, r.Timestamp.UnixMilli()
+		}
+	}
+	return written
 }
 
 // isolate writes a range of the rows, and if that is refused then each half in turn. So a row
@@ -129,13 +149,16 @@ func (w *write) isolate(ctx context.Context, from, to int) error {
 	if from == to {
 		return nil
 	}
-	err := w.attempt(ctx, w.Rows[from:to])
+	err := w.attempt(ctx, w.rows[from:to])
 	refusal, refused := errors.AsType[refusalError](err)
 	switch {
 	case !refused:
 		return err
 	case to-from == 1:
-		return w.Refused(from, refusal.error)
+		if fix := w.plans[w.rows[from].Layout].widening(w.name, &w.rows[from]); fix != "" {
+			return w.Refused(w.record(from), fmt.Errorf("%w. Run:\n  %s", refusal.error, fix))
+		}
+		return w.Refused(w.record(from), refusal.error)
 	}
 	middle := from + (to-from)/2
 	if err := w.isolate(ctx, from, middle); err != nil {
@@ -150,7 +173,7 @@ func (w *write) attempt(ctx context.Context, some []rows.Row) error {
 	if err != nil {
 		return refusalError{err}
 	}
-	if len(some) == len(w.Rows) && w.insertBackoff.shouldTry(len(some)) {
+	if len(some) == len(w.rows) && w.insertBackoff.shouldTry(len(some)) {
 		refused, err := w.execute(ctx, statements, false)
 		if err != nil {
 			return err
@@ -169,28 +192,57 @@ func (w *write) execute(ctx context.Context, statements []statement, upsert bool
 	if _, err := w.conn.Exec(ctx, "SAVEPOINT attempt"); err != nil {
 		return nil, err
 	}
-	end := "RELEASE attempt"
+	var total int64
 	for _, s := range statements {
-		if upsert {
-			s.sql += s.onConflict
+		grown, err := w.apply(ctx, s, upsert)
+		if err == nil {
+			total += grown
+			continue
 		}
-		// It is planned each time, since a plan for a new table would scan it for ever.
-		tag, err := w.conn.PgConn().ExecParams(ctx, s.sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, nil).Close()
-		if err != nil {
-			refused = w.refusal(err)
-			if refused == nil {
-				return nil, w.cannotWrite(err)
-			}
-		} else if s.objection != nil && tag.RowsAffected() > 0 {
-			refused = refusalError{s.objection}
+		refused = w.refusal(err)
+		if refused == nil {
+			return nil, w.cannotWrite(err)
 		}
-		if refused != nil {
-			end = "ROLLBACK TO attempt; " + end
-			break
-		}
+		_, err = w.conn.Exec(ctx, "ROLLBACK TO attempt; RELEASE attempt")
+		return refused, err
 	}
-	_, err = w.conn.Exec(ctx, end)
-	return refused, err
+	w.grown += total
+	_, err = w.conn.Exec(ctx, "RELEASE attempt")
+	return nil, err
+}
+
+// apply returns by how many rows a statement has grown the table.
+func (w *write) apply(ctx context.Context, s statement, upsert bool) (grown int64, err error) {
+	// It is planned each time, since a plan for a new table would scan it for ever.
+	exec := func(sql string) *pgconn.Result {
+		return w.conn.PgConn().ExecParams(ctx, sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, []int16{pgx.BinaryFormatCode}).Read()
+	}
+	sql, upsert := s.sql, upsert && s.upsert != ""
+	if upsert {
+		sql = s.upsert
+	}
+	result := exec(sql)
+	written := result.CommandTag.RowsAffected()
+	switch {
+	case result.Err != nil:
+		return 0, result.Err
+	case s.objection != nil && written > 0:
+		return 0, refusalError{s.objection}
+	case upsert:
+		written, grown = int64(binary.BigEndian.Uint64(result.Rows[0][0])), int64(binary.BigEndian.Uint64(result.Rows[0][1]))
+	case result.CommandTag.Delete():
+		grown = -written
+	default:
+		grown = written
+	}
+	if written >= s.rows {
+		return grown, nil
+	}
+	result = exec(s.skipped)
+	if result.Err == nil && result.CommandTag.RowsAffected() > 0 {
+		return 0, w.skippedWrite()
+	}
+	return grown, result.Err
 }
 
 // An insertBackoff decides when to try a batch as a plain INSERT, which costs the server about

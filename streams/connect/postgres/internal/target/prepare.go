@@ -1,0 +1,175 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
+)
+
+// prepare decodes the records and makes their plans, under a lock that keeps the table as they
+// find it. If anything has to change for them, it needs the exclusive lock.
+func (w *write) prepare(ctx context.Context) error {
+	stored := w.state.shared()
+	w.shared, w.unfit, w.catalog.bound = stored, map[uint32]error{}, stored.target
+	if err := w.decode(); err != nil {
+		return err
+	}
+	if len(w.rows) == 0 && stored.target == 0 {
+		return nil
+	}
+	var lost bool
+	if w.mode == exclusive {
+		var err error
+		if lost, err = w.reshape(ctx); err != nil {
+			return err
+		}
+	} else if stored.target == 0 || w.KeysMove && !stored.keysMove {
+		return errNotAlone
+	} else if err := w.successors(func(int) error { return errNotAlone }); err != nil {
+		return err
+	}
+	if err := w.makePlans(ctx); err != nil {
+		return err
+	}
+	switch {
+	case w.shared.equal(stored) && !lost:
+		return nil
+	case w.mode != exclusive:
+		return errNotAlone
+	}
+	if lost {
+		for partition, at := range w.state {
+			at.Refill = true
+			w.state[partition] = at
+		}
+	}
+	return w.progress.share(ctx, w.shared, lost)
+}
+
+// decode reads the records as the reader's schema has them.
+func (w *write) decode() error {
+	if err := w.decoder.ReadAs(w.shared.reader); err != nil {
+		return fmt.Errorf("cannot get schema %d, by which table %s was written: %w", w.shared.reader, w.name, err)
+	}
+	w.rows, w.sources, w.undecodable = make([]rows.Row, 0, len(w.Records)), make([]int, 0, len(w.Records)), map[int]error{}
+	for i, r := range w.Records {
+		switch row, err := w.decoder.Decode(r.Key, r.Value); {
+		case err == nil:
+			w.rows, w.sources = append(w.rows, row), append(w.sources, i)
+		case errors.Is(err, rows.ErrBadRecord):
+			w.undecodable[i] = err
+		default:
+			return fmt.Errorf("cannot get the schema of topic %q partition %d offset %d: %w", r.Topic, r.Partition, r.Offset, err)
+		}
+	}
+	return nil
+}
+
+func (w *write) layouts() (layouts []*rows.Layout) {
+	for _, row := range w.rows {
+		if !slices.Contains(layouts, row.Layout) {
+			layouts = append(layouts, row.Layout)
+		}
+	}
+	return layouts
+}
+
+func (w *write) plan(layout *rows.Layout) (*plan, error) {
+	if cause := w.unfit[layout.Schema]; cause != nil {
+		return &plan{unfit: cause}, nil
+	}
+	return w.catalog.plan(layout)
+}
+
+// reshape changes the table as the rows need. It reports whether the table has lost a column that the topic fills.
+func (w *write) reshape(ctx context.Context) (lost bool, err error) {
+	if err := w.lockCatalog(ctx); err != nil {
+		return false, err
+	}
+	if err := w.catalog.refresh(ctx); err != nil {
+		return false, err
+	}
+	gone := w.forgetGone()
+	if err := w.successors(func(record int) error { return w.adopt(ctx, record) }); err != nil {
+		return false, err
+	}
+	if err := w.decode(); err != nil {
+		return false, err
+	}
+	for _, layout := range w.layouts() {
+		p, err := w.plan(layout)
+		if err == nil {
+			err = w.catalog.evolve(ctx, layout, p)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	if w.KeysMove && !w.shared.keysMove {
+		if err := w.startOrdering(ctx); err != nil {
+			return false, err
+		}
+	}
+	fields, err := w.decoder.Fields(w.shared.reader)
+	lost = slices.ContainsFunc(gone, func(name string) bool { return rows.Has(fields, name) })
+	if lost {
+		w.log.Warn("the table has lost columns, and will be filled again", "table", w.name.String(), "columns", gone)
+	}
+	return lost, err
+}
+
+// forgetGone takes the columns that the table no longer has from those that the app has filled, and returns them.
+func (w *write) forgetGone() (gone []string) {
+	w.shared.columns = slices.DeleteFunc(slices.Clone(w.shared.columns), func(name string) bool {
+		_, exists := w.catalog.shape.columns[name]
+		if !exists {
+			gone = append(gone, name)
+		}
+		return !exists
+	})
+	return gone
+}
+
+// filled returns the columns outside the key that each record sets, or resets.
+func (w *write) filled() []string {
+	return slices.DeleteFunc(slices.Clone(w.shared.columns), func(name string) bool { return w.catalog.shape.columns[name].Generated })
+}
+
+func (w *write) makePlans(ctx context.Context) error {
+	if w.shared.target != 0 || w.catalog.shape.oid != 0 {
+		// A deferred constraint would fail the commit, with no row to blame.
+		_, err := w.conn.Exec(ctx, fmt.Sprintf("LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE; SET CONSTRAINTS ALL IMMEDIATE", w.name))
+		if err != nil {
+			return w.cannotWrite(err)
+		}
+		if err := w.catalog.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	w.plans, w.shared.target = map[*rows.Layout]*plan{}, w.catalog.shape.oid
+	w.forgetGone()
+	var key []string
+	for _, layout := range w.layouts() {
+		p, err := w.plan(layout)
+		switch {
+		case err != nil:
+			return err
+		case p.needsChanges() && w.mode != exclusive:
+			return errNotAlone
+		case p.needsChanges():
+			return fmt.Errorf("%w: someone else has altered table %s", ErrChanged, w.name)
+		}
+		w.plans[layout] = p
+		if p.unfit != nil {
+			continue
+		}
+		w.shared.columns = union(w.shared.columns, columnsOf(p.rest))
+		w.inOrder = w.inOrder || key != nil && !slices.Equal(key, columnsOf(p.key)) ||
+			slices.ContainsFunc(p.key, func(b binding) bool { return !b.exactAsKey(b.from) })
+		key = columnsOf(p.key)
+	}
+	return nil
+}

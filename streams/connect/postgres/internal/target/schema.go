@@ -1,0 +1,145 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
+)
+
+// A sighting is a schema's last record in a batch.
+type sighting struct {
+	record int
+	time   int64
+}
+
+// successors calls take for each schema of the batch that should become the reader's, oldest first.
+func (w *write) successors(take func(record int) error) error {
+	last := map[uint32]sighting{}
+	for i := len(w.rows) - 1; i >= 0; i-- {
+		row := &w.rows[i]
+		if i+1 < len(w.rows) && row.Layout == w.rows[i+1].Layout && w.record(i).Partition == w.record(i+1).Partition {
+			continue
+		}
+		s := sighting{w.sources[i], w.record(i).Timestamp.UnixMilli()}
+		if seen, ok := last[row.Schema]; row.Schema != 0 && row.Keys > 0 && (!ok || s.time > seen.time) {
+			last[row.Schema] = s
+		}
+	}
+	_, latest := w.state.lastRecord()
+	for _, id := range slices.SortedFunc(maps.Keys(last), func(a, b uint32) int {
+		return cmp.Or(cmp.Compare(last[a].time, last[b].time), cmp.Compare(last[a].record, last[b].record))
+	}) {
+		supersedes, err := w.decoder.Supersedes(id, last[id].time >= latest)
+		if err == nil && supersedes {
+			err = take(last[id].record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adopt makes a record's schema the reader's, and brings the rows that the table has into line
+// with its aliases and defaults. A schema that the table cannot take changes nothing.
+func (w *write) adopt(ctx context.Context, record int) error {
+	before, err := w.decoder.Fields(w.shared.reader)
+	if err != nil {
+		return err
+	}
+	r := w.Records[record]
+	row, err := w.decoder.DecodeAsReader(r.Key, r.Value)
+	if err != nil {
+		return err
+	}
+	if _, err := w.conn.Exec(ctx, "SAVEPOINT adopt"); err != nil {
+		return err
+	}
+	columns := w.shared.columns
+	if err := w.renameColumns(ctx, row.Layout, before); err != nil {
+		return err
+	}
+	p, err := w.catalog.plan(row.Layout)
+	if err != nil {
+		return err
+	}
+	if p.unfit != nil {
+		w.unfit[row.Schema], w.shared.columns = p.unfit, columns
+		if _, err := w.conn.Exec(ctx, "ROLLBACK TO adopt"); err != nil {
+			return err
+		}
+		return cmp.Or(w.catalog.refresh(ctx), w.decoder.ReadAs(w.shared.reader))
+	}
+	w.shared.reader = row.Schema
+	if w.shared.target == 0 { // any rows are not the topic's
+		return nil
+	}
+	return w.fillDefaults(ctx, row.Layout, p, before)
+}
+
+func (w *write) renameColumns(ctx context.Context, layout *rows.Layout, before []rows.Column) error {
+	for i, field := range layout.Columns {
+		former := slices.Clone(field.Aliases)
+		for _, old := range before {
+			if field.Renames(old) {
+				former = union(former, []string{old.Name})
+			}
+		}
+		for _, name := range former {
+			from, exists := w.catalog.shape.columns[name]
+			if !exists || rows.Has(layout.Columns, name) || checkColumnName(field.Name) != nil {
+				continue
+			}
+			var err error
+			switch to, taken := w.catalog.shape.columns[field.Name]; {
+			case !taken:
+				err = w.catalog.rename(ctx, name, field.Name)
+				w.shared.columns = slices.DeleteFunc(slices.Clone(w.shared.columns), func(filled string) bool { return filled == name })
+			case i < layout.Keys && w.catalog.shape.key(namesOf(layout.Columns[:layout.Keys])) == nil, slices.Contains(w.shared.columns, name):
+				err = w.catalog.merge(ctx, from, to, i < layout.Keys)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fillDefaults gives each new field's default to the rows that were written without the field.
+func (w *write) fillDefaults(ctx context.Context, layout *rows.Layout, p *plan, before []rows.Column) error {
+	if err := w.catalog.evolve(ctx, layout, &plan{narrow: p.narrow}); err != nil {
+		return err
+	}
+	literals := map[string]string{}
+	for _, field := range layout.Columns[layout.Keys:] {
+		if field.Default == nil || field.Default.Null || rows.Has(before, field.Name) || slices.ContainsFunc(before, field.Renames) {
+			continue
+		}
+		c, exists := w.catalog.shape.columns[field.Name]
+		if !exists {
+			c.Base = declare(field.Type, false)
+		}
+		text, err := (&binding{column: c, digits: c.digits()}).appendValue(nil, field.Type, field.Default, false)
+		switch {
+		case err != nil:
+			return fmt.Errorf("the default of field %q does not fit: %w", field.Name, err)
+		case !exists:
+			literals[field.Name] = literal(string(text))
+		case c.Generated, field.Type.Nullable && slices.Contains(w.shared.columns, c.Name): // a null may be a record's own
+		default:
+			_, err := w.conn.Exec(ctx, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s IS NULL", w.name, quote(c.Name), literal(string(text))))
+			if err != nil {
+				return w.cannotWrite(err)
+			}
+		}
+	}
+	if len(p.missing) == 0 {
+		return nil
+	}
+	return w.catalog.addColumns(ctx, p.missing, literals)
+}
