@@ -118,12 +118,12 @@ func (o *appOptions) newApp(steps *topology.Topology, appID string, c connection
 }
 
 // run returns nil once ctx has ended and the app has stopped cleanly, or a later generation has taken over.
-func (o *appOptions) run(ctx context.Context, steps *topology.Topology, appID string, c connection, log *slog.Logger) error {
-	var hooks []kgo.Opt
+func (o *appOptions) run(ctx context.Context, steps *topology.Topology, appID string, c connection, log *slog.Logger, hooks ...kgo.Opt) error {
 	var traffic prometheus.Collector
 	if o.http != "" {
-		hooks = make([]kgo.Opt, 1)
-		hooks[0], traffic = monitor.ClientMetrics(appID)
+		var metrics kgo.Opt
+		metrics, traffic = monitor.ClientMetrics(appID)
+		hooks = append(slices.Clip(hooks), metrics)
 	}
 	app, err := o.newApp(steps, appID, c, log, hooks...)
 	if err != nil {

@@ -73,7 +73,7 @@ Flags describe one collection. A file describes more:
 	return cmd
 }
 
-// runJoin starts the join again whenever it has more to learn of how its keys are written.
+// runJoin starts the join again whenever it has more to learn of how its keys are written, or of its fields' names.
 func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c connection, app *appOptions, log *slog.Logger) error {
 	var pins map[string]string
 	var stopped error
@@ -92,8 +92,11 @@ func runJoin(ctx context.Context, cluster *record.Cluster, join *spec.Join, c co
 		if stopped != nil && maps.Equal(pins, prepared.Pins()) {
 			return stopped
 		}
-		pins, stopped = prepared.Pins(), app.run(ctx, steps, join.AppID, c, log)
+		pins, stopped = prepared.Pins(), app.run(ctx, steps, join.AppID, c, log, cluster.FetchHook())
 		switch {
+		case errors.Is(stopped, record.ErrRenamed):
+			log.Info("starting again, to follow a field's new name", "cause", stopped)
+			stopped = nil
 		case errors.Is(stopped, record.ErrUnordered):
 			purpose = nest.ToResume
 			log.Info("starting again, to choose the order of a key's fields", "cause", stopped)

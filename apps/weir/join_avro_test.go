@@ -78,7 +78,7 @@ func TestJoinFollowsItsInputsSchemasWhileItRuns(t *testing.T) {
 	s.await(p, map[string]string{"1": `{"id": 1, "paid": true, ` + lines + `}`})
 }
 
-func TestJoinStopsRatherThanMisreadADecimalOfAnotherScale(t *testing.T) {
+func TestJoinDoesNotMisreadADecimalOfAnotherScale(t *testing.T) {
 	t.Parallel()
 	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines")
 	s.put("orders", []byte("1"), s.schema("orders-value", avroRecord("Order", `id "int"`))(`{"id": 1}`))
@@ -87,11 +87,8 @@ func TestJoinStopsRatherThanMisreadADecimalOfAnotherScale(t *testing.T) {
 		s.put("lines", fmt.Append(nil, scale), s.schema("lines-value", avroRecord("Line", `order_id "int"`, price))(`{"order_id": 1, "price": "a"}`))
 	}
 
-	s.join(ordersWithLines, "--on-error", "skip").wantExit(1, `field "price" has changed from a decimal of scale 2 to a decimal of scale 3`, "`fields`")
-
-	s.stateDir = t.TempDir()
-	p := s.join(strings.Replace(ordersWithLines, "as: lines", "as: lines, fields: order_id", 1), "--app-id", s.Prefix+"other")
-	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"order_id": 1}, {"order_id": 1}]}`})
+	s.awaitTyped(s.join(ordersWithLines), "{id:int=1 lines:[{order_id:int=1 price:decimal(9,3)=0.970} {order_id:int=1 price:decimal(9,3)=0.097}]}")
+	weir(t, s.args("verify", ordersWithLines)...).wantExit(0, "RIGHT")
 }
 
 // The workload's parents declare their list of children, and its checker reads the output with their schemas.

@@ -27,6 +27,7 @@ type joinSite struct {
 	t        *testing.T
 	registry *sr.Client
 	stateDir string
+	written  time.Time // the time of a tableWriter's last record
 
 	mu     sync.Mutex
 	output map[string][]byte // the latest committed value of each key
@@ -39,7 +40,7 @@ func newJoinSite(t *testing.T, c *kafkatest.Cluster, inputs ...string) *joinSite
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &joinSite{Cluster: c, t: t, registry: registry, stateDir: t.TempDir(), codecs: map[int]*goavro.Codec{}}
+	s := &joinSite{Cluster: c, t: t, registry: registry, stateDir: t.TempDir(), written: time.Now(), codecs: map[int]*goavro.Codec{}}
 	for i, name := range inputs {
 		c.CreateTopic(t, name, 2+i%2) // so that no two neighbours place a key alike
 	}

@@ -98,7 +98,7 @@ func TestForeignKeyThatCannotMatchIsRefusedOrWarnedOf(t *testing.T) {
 	}
 }
 
-func TestJoinWarnsOfAFieldThatRowsLack(t *testing.T) {
+func TestJoinWarnsOfAFieldThatOldRowsLackAndStopsIfNewOnesDo(t *testing.T) {
 	t.Parallel()
 	s := smallShop(t)
 	s.join(ordersWithLines+"lookups: {topic: ~regional, on: [id, $key], as: r, where: shipped}", "--dry-run").wantExit(0, "first rows has a field", "field=shipped")
@@ -112,9 +112,14 @@ func TestJoinWarnsOfAFieldThatRowsLack(t *testing.T) {
 		t.Errorf("it warns of a field that has an alias:\n%s", p.output())
 	}
 	s.put("lines", []byte("d"), s.schema("lines-value", avroRecord("Line", `parent "int"`))(`{"parent": 1}`))
-	p.until("it warns", func() bool {
-		return strings.Contains(p.output(), warning) && strings.Contains(p.output(), "field=order_id")
-	})
+	p.wantExit(1, "have no field order_id", "give the join its new name")
+	weir(t, s.args("verify", ordersWithLines)...).wantExit(1, "have no field order_id")
+
+	p = s.join(strings.Replace(ordersWithLines, "order_id", "parent", 1))
+	s.await(p, map[string]string{"1": `{"id": 1, "lines": [{"parent": 1, "order": null, "product": null}]}`})
+	if !strings.Contains(p.output(), warning) || !strings.Contains(p.output(), "field=parent") {
+		t.Errorf("it does not warn of the rows that are in no family now:\n%s", p.output())
+	}
 }
 
 func TestJoinWarnsOfAnOutputThatHoldsSomethingElse(t *testing.T) {

@@ -96,6 +96,27 @@ func (t *Type) IndexOf(f *Field) int {
 	return i
 }
 
+// Places returns, for each of a record's fields, its place in another version of the record, or -1.
+// No two have the same: a name that one field has given up may have gone to another.
+func (t *Type) Places(in *Type) []int {
+	places := slices.Repeat([]int{-1}, len(t.Fields))
+	taken := make([]bool, len(in.Fields))
+	for _, same := range []func(own, other *Field) bool{
+		func(own, other *Field) bool { return own.Name == other.Name },
+		func(own, other *Field) bool { return own.Is(other.Name) },
+		func(own, other *Field) bool { return other.Is(own.Name) },
+	} {
+		for i := range t.Fields {
+			for j := 0; j < len(in.Fields) && places[i] < 0; j++ {
+				if !taken[j] && same(&t.Fields[i], &in.Fields[j]) {
+					places[i], taken[j] = j, true
+				}
+			}
+		}
+	}
+	return places
+}
+
 // FieldNames lists a record's.
 func (t *Type) FieldNames() (names []string) {
 	for _, f := range t.Fields {

@@ -2,7 +2,6 @@ package avroconv
 
 import (
 	"bytes"
-	"strings"
 	"testing"
 
 	"github.com/linkedin/goavro/v2"
@@ -42,7 +41,7 @@ func row(fields string) string {
 }
 func rowOf(typ string) string { return row(`{"name": "f", "type": ` + typ + `}`) }
 
-func TestMergeHoldsEachVersionsValuesAndReadsTheEarlierMerge(t *testing.T) {
+func TestHoldHoldsEachVersionsValuesAndReadsTheEarlierMerge(t *testing.T) {
 	const next = `{"name": "next", "type": ["null", "Row"]}`
 	for name, c := range map[string]struct{ older, oldValue, newer, newValue, wantOld, wantNew string }{
 		"int to long":     {rowOf(`"int"`), `{"f": -1}`, rowOf(`"long"`), `{"f": 9007199254740993}`, `{"f":-1}`, `{"f":9007199254740993}`},
@@ -71,16 +70,16 @@ func TestMergeHoldsEachVersionsValuesAndReadsTheEarlierMerge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			older, newer := parse(t, c.older), parse(t, c.newer)
-			merged, err := Merge(newer, older)
-			must(t, err)
+			merged := Hold(newer, older)
 			text, err := merged.Text()
 			must(t, err)
 			must(t, avro.CheckCompatibility(avro.MustParse(c.older), avro.MustParse(text)))
 
 			for version, v := range map[*avrowire.Type][3]string{older: {c.older, c.oldValue, c.wantOld}, newer: {c.newer, c.newValue, c.wantNew}} {
-				convert, err := Convert(version, merged)
-				must(t, err)
-				converted, rest := convert(nil, encode(t, v[0], v[1]))
+				converted, rest, ok := Convert(version, merged)(nil, encode(t, v[0], v[1]))
+				if !ok {
+					t.Fatalf("%s does not fit %s", v[1], text)
+				}
 				reread := parse(t, text)
 				must(t, reread.Check(converted))
 				if got, _ := AppendJSON(nil, reread, converted); string(got) != v[2] || len(rest) > 0 {
@@ -91,12 +90,39 @@ func TestMergeHoldsEachVersionsValuesAndReadsTheEarlierMerge(t *testing.T) {
 	}
 }
 
-func TestMergeRefusesBytesWithTwoMeanings(t *testing.T) {
-	stamp := func(unit string) *avrowire.Type {
-		return parse(t, rowOf(`{"type": "long", "logicalType": "timestamp-`+unit+`"}`))
-	}
-	if _, err := Merge(stamp("micros"), stamp("millis")); err == nil || !strings.Contains(err.Error(), `"f" has changed from timestamp-millis to timestamp-micros`) {
-		t.Errorf("got %v", err)
+func TestAValueTakesANewTypeOnlyIfItStaysTheSame(t *testing.T) {
+	logical := func(kind, name string) string { return `{"type": "` + kind + `", "logicalType": "` + name + `"}` }
+	millis, micros, date := logical("long", "timestamp-millis"), logical("long", "timestamp-micros"), logical("int", "date")
+	const cents = `{"type": "bytes", "logicalType": "decimal", "precision": 3, "scale": 2}`
+	for _, c := range []struct{ older, value, newer, merged, held string }{ // merged is "" if it does not fit
+		{millis, "\x02", micros, `"1970-01-01T00:00:00.001Z"`, `"1970-01-01T00:00:00.001Z"`},
+		{micros, "\x02", millis, "", `"1970-01-01T00:00:00.000001Z"`},
+		{date, "\x02", micros, `"1970-01-02T00:00:00Z"`, `"1970-01-02"`},
+		{millis, "\x02", date, "", `"1970-01-01T00:00:00.001Z"`},
+		{`"int"`, "\x02", millis, "", "1"},
+		{`"int"`, "\x12", cents, "9.00", "9"},
+		{`"int"`, "\x14", cents, "", "10"},
+		{`"long"`, "\x82\x80\x80\x80\x80\x80\x80\x20", `"double"`, "", "9007199254740993"},
+		{`"string"`, "\x027", `"int"`, "7", `"7"`},
+		{`"string"`, "\x0407", `"int"`, "", `"07"`},
+		{`"string"`, "\x08abcd", `"bytes"`, "", `"abcd"`},
+		{`"bytes"`, "\x02a", `"string"`, "", `"YQ=="`},
+		{`"int"`, "\x02", logical("string", "uuid"), "", "1"},
+		{`{"type": "fixed", "name": "F", "size": 1}`, "a", `{"type": "fixed", "name": "F", "size": 2}`, "", `"YQ=="`},
+		{`{"type": "array", "items": "int"}`, "\x02\x02\x00", `{"type": "array", "items": "string"}`, `["1"]`, "[1]"},
+	} {
+		older, newer := parse(t, rowOf(c.older)), parse(t, rowOf(c.newer))
+		must(t, older.Check([]byte(c.value)))
+		for to, want := range map[*avrowire.Type]string{Merge(newer, older): c.merged, Hold(newer, older): c.held} {
+			var got []byte
+			if body, _, ok := Convert(older, to)(nil, []byte(c.value)); ok {
+				must(t, to.Check(body))
+				got, _ = AppendJSON(nil, to.Fields[0].Type, body)
+			}
+			if string(got) != want {
+				t.Errorf("%q of %s is %q as %v, want %q", c.value, c.older, got, to.Fields[0].Type, want)
+			}
+		}
 	}
 }
 

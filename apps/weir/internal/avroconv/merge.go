@@ -7,30 +7,39 @@ import (
 	"github.com/weirstreams/weir/internal/avrowire"
 )
 
-// Merge returns a type that holds the values of all of a schema's versions exactly. They
-// are given newest first. It can read whatever a Merge of fewer versions wrote:
+// Merge returns one type for a schema's versions, which are given newest first:
 //
 //   - a field that an older version lacks keeps its default, or else becomes nullable;
 //   - a field that was dropped stays, as a nullable one;
 //   - an int widens to a long, a float to a double, and an enum gains symbols;
-//   - a field whose type has changed in any other way becomes a union.
-//
-// It fails where the same bytes have two meanings, as when a decimal's scale changes.
-func Merge(versions ...*avrowire.Type) (*avrowire.Type, error) {
-	m := merger{named: map[string]*avrowire.Type{}, met: map[[2]*avrowire.Type]bool{}}
-	merged := m.adopt(versions[0])
-	for _, older := range versions[1:] {
-		merged = m.absorb(merged, older)
-	}
-	return merged, m.err
+//   - a single value whose type has changed in any other way has the newest type, which some
+//     older values may not fit. Anything else becomes a union.
+func Merge(versions ...*avrowire.Type) *avrowire.Type {
+	return (&merger{}).merge(versions)
+}
+
+// Hold is a [Merge] that holds every value of every version, and can read what was written with
+// any of them. A type that has changed becomes a union. Two that a union cannot have both
+// of become a wider decimal, if they are decimals, or else the newer one and a string.
+func Hold(versions ...*avrowire.Type) *avrowire.Type {
+	return (&merger{holdAll: true}).merge(versions)
 }
 
 // A merger changes only copies, of which it has one for each name.
 type merger struct {
-	named map[string]*avrowire.Type
-	met   map[[2]*avrowire.Type]bool
-	field string
-	err   error
+	holdAll bool
+	exact   bool // see sameMeaning
+	named   map[string]*avrowire.Type
+	met     map[[2]*avrowire.Type]bool
+}
+
+func (m *merger) merge(versions []*avrowire.Type) *avrowire.Type {
+	m.named, m.met = map[string]*avrowire.Type{}, map[[2]*avrowire.Type]bool{}
+	merged := m.adopt(versions[0])
+	for _, older := range versions[1:] {
+		merged = m.absorb(merged, older)
+	}
+	return merged
 }
 
 func (m *merger) adopt(t *avrowire.Type) *avrowire.Type {
@@ -56,18 +65,45 @@ func (m *merger) adopt(t *avrowire.Type) *avrowire.Type {
 }
 
 func (m *merger) absorb(own, older *avrowire.Type) *avrowire.Type {
-	options := own.Options()
+	options, needsText := own.Options(), false
 	for _, old := range older.Options() {
-		if i := counterpart(options, old, older); i >= 0 {
+		switch i := counterpart(options, old, older); {
+		case i >= 0 && options[i].Size == old.Size && sameMeaning(options[i], old, m.exact):
 			m.widen(options[i], old)
-		} else {
+		case i >= 0 && m.holdAll:
+			needsText = !reconcile(options[i], old) || needsText
+		case i < 0 && (m.holdAll || !isSingle(old) || !isOneSingle(own)):
 			options = append(slices.Clip(options), m.adopt(old))
 		}
+	}
+	if needsText && !slices.ContainsFunc(options, func(t *avrowire.Type) bool { return t.Kind == avrowire.String }) {
+		options = append(slices.Clip(options), &avrowire.Type{Kind: avrowire.String})
 	}
 	if own.Kind != avrowire.Union && len(options) == 1 {
 		return own
 	}
 	return &avrowire.Type{Kind: avrowire.Union, Branches: options}
+}
+
+// isOneSingle reports whether a type is that of a single value, which may be null.
+func isOneSingle(t *avrowire.Type) bool {
+	nulls := count(t.Options(), func(option *avrowire.Type) bool { return option.Kind == avrowire.Null })
+	return count(t.Options(), isSingle) == 1 && len(t.Options()) == 1+nulls
+}
+
+// reconcile makes a type hold another of its kind whose bytes mean something else, if it can.
+func reconcile(own, old *avrowire.Type) bool {
+	switch {
+	case own.Kind == avrowire.String:
+		own.Logical, own.Props = "", nil
+	case own.Kind == avrowire.Bytes && own.Logical == "decimal" && old.Logical == "decimal":
+		whole := max(own.Precision-own.Scale, old.Precision-old.Scale)
+		own.Scale = max(own.Scale, old.Scale)
+		own.Precision = whole + own.Scale
+	default:
+		return false
+	}
+	return true
 }
 
 // counterpart returns which of some options takes the values of t, itself an option of from.
@@ -106,9 +142,6 @@ func (m *merger) widen(own, old *avrowire.Type) {
 		return
 	}
 	m.met[[2]*avrowire.Type{own, old}] = true
-	if own.Size != old.Size || own.Logical != "" && old.Logical != "" && (own.Logical != old.Logical || own.Scale != old.Scale) {
-		m.err = fmt.Errorf("field %q has changed from %s to %s, and no one type holds both", m.field, describe(old), describe(own))
-	}
 	if own.Logical != "" {
 		own.Precision = max(own.Precision, old.Precision)
 	}
@@ -124,10 +157,10 @@ func (m *merger) widen(own, old *avrowire.Type) {
 
 func (m *merger) widenRecord(own, old *avrowire.Type) {
 	kept := make([]bool, len(old.Fields))
-	for i := range len(own.Fields) { // which a recursive type may add to meanwhile
-		switch f, j := own.Fields[i], old.IndexOf(&own.Fields[i]); {
+	for i, j := range own.Places(old) {
+		switch f := own.Fields[i]; {
 		case j >= 0:
-			m.field, kept[j] = f.Name, true
+			m.exact, kept[j] = isColumn(&f), true
 			f.Type = m.absorb(f.Type, old.Fields[j].Type)
 			f.Aliases = union(f.Aliases, old.Fields[j].Aliases, f.Name)
 			own.Fields[i] = f
@@ -140,6 +173,11 @@ func (m *merger) widenRecord(own, old *avrowire.Type) {
 			f.Type = m.adopt(f.Type)
 			own.Fields = append(own.Fields, optional(f))
 		}
+	}
+	// A reader would take the field that now has a name for the one that once had it.
+	names := own.FieldNames()
+	for i, f := range own.Fields {
+		own.Fields[i].Aliases = slices.DeleteFunc(slices.Clone(f.Aliases), func(alias string) bool { return slices.Contains(names, alias) })
 	}
 }
 

@@ -1,9 +1,12 @@
 package nest
 
 import (
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
@@ -15,13 +18,24 @@ import (
 type layout struct {
 	root    *avrowire.Type
 	text    string
+	inputs  []input                      // by table
 	writers []map[*record.Schema]*writer // by table
+}
+
+// An input is a table's versions, with the one in use first, and the type that a layout gives its rows.
+type input struct {
+	versions []*record.Schema
+	rows     *avrowire.Type
 }
 
 // A writer either converts a row whole, or makes it slot by slot. With neither, it copies it.
 type writer struct {
 	whole avroconv.Converter
 	slots []slot
+
+	// changed has the places of a table's columns that the version in use has renamed, retyped or
+	// dropped. A row with a value in one is old only if the table has not gone back to its schema.
+	changed []int
 }
 
 // A slot is a field of the output: the nest with that number, or else one of the row's.
@@ -31,10 +45,9 @@ type slot struct {
 	nullable bool // for a nest
 }
 
-// newLayout holds all versions that the registry has now, and those that are met, by table.
-func newLayout(tables []*table, met [][]*record.Schema) (l *layout, err error) {
-	l = &layout{writers: make([]map[*record.Schema]*writer, len(tables))}
-	if l.root, err = l.derive(tables[0], met); err != nil {
+func newLayout(tables []*table, inputs []input) (l *layout, err error) {
+	l = &layout{inputs: inputs, writers: make([]map[*record.Schema]*writer, len(tables))}
+	if l.root, err = l.derive(tables[0]); err != nil {
 		return nil, err
 	}
 	if l.text, err = l.root.Text(); err != nil {
@@ -44,24 +57,18 @@ func newLayout(tables []*table, met [][]*record.Schema) (l *layout, err error) {
 }
 
 // derive returns the type of a table's rows in the output.
-func (l *layout) derive(t *table, met [][]*record.Schema) (*avrowire.Type, error) {
-	merged, versions, err := t.topic.Merge(t.fields, met[t.index])
-	if err != nil {
-		return nil, err
-	}
-	if merged == nil {
-		return nil, fmt.Errorf("the registry no longer has a schema for topic %q; restore subject %q", t.topic.Name, t.topic.Name+"-value")
-	}
-	out := merged
+func (l *layout) derive(t *table) (*avrowire.Type, error) {
+	in := l.inputs[t.index]
+	out := in.rows
 	if len(t.nests) > 0 || len(t.fields) > 0 {
-		if merged.Kind != avrowire.Record {
-			return nil, fmt.Errorf("the rows of topic %q are of type %v, and only a record has fields to keep or to fill", t.topic.Name, merged)
+		if out.Kind != avrowire.Record {
+			return nil, fmt.Errorf("the rows of topic %q are of type %v, and only a record has fields to keep or to fill", t.topic.Name, out)
 		}
-		out = merged.Only(t.fields) // a copy, so a type that contains itself is whole there
+		out = out.Only(t.fields) // a copy, so a type that contains itself is whole there
 	}
 	filled := map[int]int{}
 	for i, n := range t.nests {
-		item, err := l.derive(n.table, met)
+		item, err := l.derive(n.table)
 		if err != nil {
 			return nil, err
 		}
@@ -73,10 +80,12 @@ func (l *layout) derive(t *table, met [][]*record.Schema) (*avrowire.Type, error
 	}
 
 	l.writers[t.index] = map[*record.Schema]*writer{}
-	for _, version := range versions {
-		if l.writers[t.index][version], err = newWriter(version.Type, out, filled); err != nil {
-			return nil, fmt.Errorf("topic %q, schema id %d: %w", t.topic.Name, version.ID, err)
+	for _, version := range in.versions {
+		w := newWriter(version.Type, in.rows, out, filled)
+		if version.OfTable {
+			w.changed = changedColumns(version.Type, in.versions[0].Type)
 		}
+		l.writers[t.index][version] = w
 	}
 	return out, nil
 }
@@ -100,9 +109,14 @@ func (n *nest) place(out, item *avrowire.Type, owner *record.Topic) (at int, err
 	}
 
 	at = out.Index(as.Text)
+	if at >= 0 && out.Fields[at].Name != as.Text && n.itemOf(out.Fields[at].Type) == nil && !n.spec.ReplacesForeignKey() {
+		// The field has given the name up.
+		out.Fields[at].Aliases = slices.DeleteFunc(slices.Clone(out.Fields[at].Aliases), func(alias string) bool { return alias == as.Text })
+		at = -1
+	}
 	if at < 0 {
 		at, out.Fields = len(out.Fields), append(out.Fields, avrowire.Field{Name: as.Text})
-	} else if replacesRef := n.spec.Lookup && n.spec.On[0].String() == as.Text; n.itemOf(out.Fields[at].Type) == nil && !replacesRef {
+	} else if n.itemOf(out.Fields[at].Type) == nil && !n.spec.ReplacesForeignKey() {
 		return 0, as.At.Errorf("the rows of topic %q have a field %q of type %v, which would be lost; choose another name, or leave it out with `fields`",
 			owner.Name, as.Text, out.Fields[at].Type)
 	}
@@ -135,24 +149,46 @@ func (n *nest) itemOf(field *avrowire.Type) *avrowire.Type {
 	return list.Item
 }
 
-func newWriter(from, to *avrowire.Type, filled map[int]int) (w *writer, err error) {
-	w = &writer{}
-	if len(filled) == 0 {
-		if !avroconv.SameBytes(from, to) {
-			w.whole, err = avroconv.Convert(from, to)
-		}
-		return w, err
+// newWriter is given the type of all the rows' fields, and what the output makes of that.
+func newWriter(from, rows, out *avrowire.Type, filled map[int]int) *writer {
+	switch {
+	case len(filled) == 0 && avroconv.SameBytes(from, out):
+		return &writer{}
+	case out == rows:
+		return &writer{whole: avroconv.Convert(from, out)}
 	}
-	w.slots = make([]slot, len(to.Fields))
-	for i := 0; i < len(w.slots) && err == nil; i++ {
+	w, sources := &writer{slots: make([]slot, len(out.Fields))}, avroconv.Sources(from, rows)
+	for i, f := range out.Fields {
 		if nest, ok := filled[i]; ok {
-			w.slots[i] = slot{nest: nest, nullable: to.Fields[i].Type.Kind == avrowire.Union}
+			w.slots[i] = slot{nest: nest, nullable: f.Type.Kind == avrowire.Union}
 		} else {
-			w.slots[i].nest = -1
-			w.slots[i].Source, err = avroconv.SourceOf(from, &to.Fields[i])
+			w.slots[i] = slot{nest: -1, Source: sources[rows.Index(f.Name)]}
 		}
 	}
-	return w, err
+	return w
+}
+
+func changedColumns(old, current *avrowire.Type) (changed []int) {
+	for i, j := range old.Places(current) {
+		if j < 0 || old.Fields[i].Name != current.Fields[j].Name || !avroconv.SameType(&old.Fields[i], &current.Fields[j]) {
+			changed = append(changed, i)
+		}
+	}
+	return changed
+}
+
+// errOutdated says that a row has a schema that the layout lacks, or that is in use again.
+var errOutdated = errors.New("the layout is out of date")
+
+// A misfitError is about a table's row with a value that the layout's type cannot hold.
+type misfitError struct {
+	table  *table
+	schema *record.Schema
+}
+
+func (e misfitError) Error() string {
+	return fmt.Sprintf("topic %q has a row of schema id %d that no one type holds together with the newer rows; leave the field that has changed out with `fields`, or write the row again",
+		e.table.topic.Name, e.schema.ID)
 }
 
 // The indexes of the branches of an avrowire.Nullable, as Avro writes them.
@@ -161,33 +197,59 @@ const (
 	present = 2
 )
 
-// append reports false if a row has a schema that the layout does not hold.
-func (l *layout) append(dst []byte, t *table, n *node) (_ []byte, ok bool) {
+func (l *layout) append(dst []byte, t *table, n *node) (_ []byte, err error) {
 	w := l.writers[t.index][n.Schema]
-	switch {
-	case w == nil:
-		return dst, false
-	case w.whole != nil:
-		dst, _ = w.whole(dst, n.Body)
-		return dst, true
-	case w.slots == nil:
-		return append(dst, n.Body...), true
+	if w == nil {
+		return dst, errOutdated
 	}
-	fields, _ := n.Schema.Split(make([][]byte, 0, 16), n.Body)
-	for i := range w.slots {
-		if s := &w.slots[i]; s.nest < 0 {
-			dst = s.Append(dst, fields)
-		} else if dst, ok = l.appendPart(dst, t.nests[s.nest], n.parts[s.nest], s.nullable); !ok {
-			return dst, false
+	if w.changed != nil {
+		if err := l.checkOld(t, n, w.changed); err != nil {
+			return dst, err
 		}
 	}
-	return dst, true
+	fits := true
+	switch {
+	case w.whole != nil:
+		dst, _, fits = w.whole(dst, n.Body)
+	case w.slots == nil:
+		dst = append(dst, n.Body...)
+	default:
+		fields, _ := n.Schema.Split(make([][]byte, 0, 16), n.Body)
+		for i := 0; i < len(w.slots) && fits && err == nil; i++ {
+			if s := &w.slots[i]; s.nest < 0 {
+				dst, fits = s.Append(dst, fields)
+			} else {
+				dst, err = l.appendPart(dst, t.nests[s.nest], n.parts[s.nest], s.nullable)
+			}
+		}
+	}
+	if !fits {
+		return dst, misfitError{t, n.Schema}
+	}
+	return dst, err
 }
 
-func (l *layout) appendPart(dst []byte, n *nest, part []node, nullable bool) (_ []byte, ok bool) {
+// checkOld returns errOutdated if a row that the layout takes for an old one may not be.
+func (l *layout) checkOld(t *table, n *node, changed []int) error {
+	hasValue := slices.ContainsFunc(changed, func(i int) bool {
+		held, _ := n.Schema.Fields[i].Type.Branch(n.Schema.Field(n.Body, i))
+		return held.Kind != avrowire.Null
+	})
+	current := l.inputs[t.index].versions[0]
+	if !hasValue || !current.OfTable {
+		return nil
+	}
+	replaced, err := t.topic.Replaced(context.Background(), current) // a serde has no context
+	if replaced {
+		return errOutdated
+	}
+	return err
+}
+
+func (l *layout) appendPart(dst []byte, n *nest, part []node, nullable bool) (_ []byte, err error) {
 	switch {
 	case n.spec.Lookup && len(part) == 0:
-		return append(dst, absent), true
+		return append(dst, absent), nil
 	case n.spec.Lookup:
 		return l.append(append(dst, present), n.table, &part[0])
 	case nullable:
@@ -197,10 +259,8 @@ func (l *layout) appendPart(dst []byte, n *nest, part []node, nullable bool) (_ 
 	if len(part) > 0 {
 		dst = binary.AppendVarint(dst, int64(len(part)))
 	}
-	for i := range part {
-		if dst, ok = l.append(dst, n.table, &part[i]); !ok {
-			return dst, false
-		}
+	for i := 0; i < len(part) && err == nil; i++ {
+		dst, err = l.append(dst, n.table, &part[i])
 	}
-	return append(dst, 0), true
+	return append(dst, 0), err
 }

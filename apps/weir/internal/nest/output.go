@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -14,7 +13,6 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
-	"github.com/weirstreams/weir/serde"
 )
 
 // An output writes families. It registers its schemas only as it first uses them, so a
@@ -27,22 +25,15 @@ type output struct {
 	shape *record.KeyShape
 	keys  atomic.Pointer[record.KeyShape] // shape, once it has the output's schema id
 
-	first   *layout
-	current atomic.Pointer[registered]
-	growing sync.Mutex
-	met     [][]*record.Schema // by table
-}
-
-type registered struct {
-	*layout
-	id uint32
+	values *encoder // if they are Avro
 }
 
 func newOutput(ctx context.Context, c *record.Cluster, p *Plan) (o *output, err error) {
-	o = &output{plan: p, schemas: &c.Schemas, met: make([][]*record.Schema, len(p.tables))}
+	o = &output{plan: p, schemas: &c.Schemas}
 	o.avro = !slices.ContainsFunc(p.tables, func(t *table) bool { return t.topic.Format != "avro" })
 	if o.avro {
-		if o.first, err = newLayout(p.tables, o.met); err != nil {
+		o.values = p.newEncoder(o.registerValues)
+		if _, err = o.values.newest(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -126,48 +117,18 @@ type outputValues struct{ *output }
 func (outputValues) Decode([]byte) (node, error) { return node{}, errOnlyWritten }
 
 func (o outputValues) Append(dst []byte, family node) ([]byte, error) {
-	parent := o.plan.tables[0]
 	if !o.avro {
-		return parent.appendJSON(dst, &family), nil
+		return o.plan.tables[0].appendJSON(dst, &family), nil
 	}
-	for current := o.current.Load(); ; current = o.current.Load() {
-		if current != nil {
-			if out, ok := current.append(record.AppendHeader(dst, current.id), parent, &family); ok {
-				return out, nil
-			}
-		}
-		if err := o.grow(current, &family); err != nil {
-			return dst, err
-		}
-	}
+	dst, _, err := o.values.append(dst, &family)
+	return dst, err
 }
 
-// grow registers a layout that holds a family, unless another has taken the place of the
-// one that did not.
-func (o *output) grow(outgrown *registered, family *node) error {
-	o.growing.Lock()
-	defer o.growing.Unlock()
-	if o.current.Load() != outgrown {
-		return nil
-	}
-	o.plan.tables[0].meet(family, o.met)
-	l, err := newLayout(o.plan.tables, o.met)
-	if err == nil {
-		if _, ok := l.append(nil, o.plan.tables[0], family); !ok {
-			err = errors.New("a stored row is JSON, and the join writes Avro; give json as the format of its topic")
-		}
-	}
-	if err != nil && !record.IsRegistryError(err) {
-		err = fmt.Errorf("%w: %w", serde.ErrMisconfigured, err) // so no failure policy skips every family
-	}
-	if err != nil {
-		return err
-	}
+func (o *output) registerValues(schema string) (uint32, error) {
 	subject := o.plan.join.To.Text + "-value"
-	id, err := o.schemas.Registry.Register(subject, sr.Schema{Schema: l.text})
+	id, err := o.schemas.Registry.Register(subject, sr.Schema{Schema: schema})
 	if err == nil {
 		o.plan.log.Info("writing with a schema", "subject", subject, "id", id)
-		o.current.Store(&registered{l, id})
 	}
-	return err
+	return id, err
 }

@@ -16,13 +16,14 @@ var ErrTooEarly = errors.New("has no record yet")
 
 // A Plan is a join that has been checked against its topics.
 type Plan struct {
-	join   *spec.Join
-	log    *slog.Logger
-	topics map[string]*record.Topic
-	tables []*table // owners first
-	output *output
-	pins   map[string]string
-	edits  *edits
+	join    *spec.Join
+	log     *slog.Logger
+	topics  map[string]*record.Topic
+	watches map[string]*watch // by topic
+	tables  []*table          // owners first
+	output  *output
+	pins    map[string]string
+	edits   *edits
 }
 
 // A Purpose is what a plan is prepared for.
@@ -41,7 +42,7 @@ func (p *Plan) Pins() map[string]string { return p.pins }
 // Prepare reads a little of each topic, or all of one whose keys need an order, and reports all
 // that does not fit. It writes nothing. Generations count from 1.
 func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, generation int, purpose Purpose, log *slog.Logger) (*Plan, error) {
-	p := &Plan{join: join, log: log, topics: map[string]*record.Topic{}}
+	p := &Plan{join: join, log: log, topics: map[string]*record.Topic{}, watches: map[string]*watch{}}
 	var errs []error
 	join.Parent.Walk(func(t *spec.Table) {
 		if _, met := p.topics[t.Topic.Text]; !met {
@@ -76,7 +77,7 @@ func Prepare(ctx context.Context, c *record.Cluster, join *spec.Join, generation
 
 func (p *Plan) inspect(ctx context.Context, c *record.Cluster, name spec.Name) error {
 	t, err := c.Inspect(ctx, name.Text, p.join.Sources[name.Text])
-	p.topics[name.Text] = t
+	p.topics[name.Text], p.watches[name.Text] = t, &watch{topic: t, log: p.log}
 	switch {
 	case errors.Is(err, record.ErrNoTopic):
 		return name.At.Errorf("%w", err)
@@ -108,7 +109,7 @@ func (p *Plan) needsKeys(topic string) bool {
 
 func (p *Plan) compile(given *spec.Table) (*table, error) {
 	t := &table{index: len(p.tables), given: given, topic: p.topics[given.Topic.Text]}
-	t.watch, p.tables = &watch{topic: t.topic, log: p.log}, append(p.tables, t)
+	t.watch, p.tables = p.watches[t.topic.Name], append(p.tables, t)
 	var err error
 	t.keep, err = t.topic.Where(given.Where)
 	if err == nil && given.Where != nil {
@@ -119,8 +120,8 @@ func (p *Plan) compile(given *spec.Table) (*table, error) {
 	errs := []error{err}
 	for _, name := range given.Fields {
 		if !slices.ContainsFunc(given.Nests, func(n *spec.Nest) bool { return n.As.Text == name.Text }) {
-			_, err := t.watch.field(spec.Path{Names: []string{name.Text}, At: name.At})
-			errs = append(errs, err)
+			f, err := t.watch.field(spec.Path{Names: []string{name.Text}, At: name.At})
+			t.kept, errs = append(t.kept, f), append(errs, err)
 		}
 		t.fields = append(t.fields, name.Text)
 	}

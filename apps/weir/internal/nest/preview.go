@@ -73,27 +73,26 @@ func (p *Plan) Preview(ctx context.Context, c *record.Cluster, policy streams.Fa
 	if err != nil {
 		return nil, err
 	}
-	var l *layout
-	if p.output.avro {
-		met := make([][]*record.Schema, len(p.tables))
-		for _, family := range families {
-			parent.meet(&family, met)
-		}
-		if l, err = newLayout(p.tables, met); err != nil {
-			return nil, err
-		}
-		v.Format, v.Schema = "avro", json.RawMessage(l.text)
-	}
+	values := p.newEncoder(func(string) (uint32, error) { return 0, nil })
 	for _, key := range slices.Sorted(maps.Keys(families)) {
 		family := families[key]
-		var value []byte
-		if l == nil {
-			value = parent.appendJSON(nil, &family)
-		} else {
-			body, _ := l.append(nil, parent, &family) // which it was made for
-			value, _ = avroconv.AppendJSON(nil, l.root, body)
+		if !p.output.avro {
+			v.Families = append(v.Families, Family{key.String(), parent.appendJSON(nil, &family)})
+			continue
 		}
+		framed, used, err := values.append(nil, &family)
+		if err != nil {
+			return nil, err
+		}
+		value, _ := avroconv.AppendJSON(nil, used.root, framed[record.HeaderSize:])
 		v.Families = append(v.Families, Family{key.String(), value})
+	}
+	if p.output.avro {
+		newest, err := values.newest(ctx)
+		if err != nil {
+			return nil, err
+		}
+		v.Format, v.Schema = "avro", json.RawMessage(newest.text)
 	}
 	return &v.Preview, nil
 }
@@ -172,7 +171,7 @@ func (v *previewer) scan(ctx context.Context, t *table, within *nest, want wante
 		key, err := t.topic.Key(r.Key)
 		var n node
 		if err == nil && r.Value != nil {
-			n, err = inputRows{Topic: t.topic}.Decode(r.Value)
+			n, err = inputRows{watch: t.watch}.Decode(r.Value)
 		}
 		if err != nil {
 			return v.unlessSkipped(err, v.policy.Undecodable)

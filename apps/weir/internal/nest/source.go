@@ -40,14 +40,17 @@ func (inputKeys) AppendCanonical(dst []byte, key scalar.Key) ([]byte, error) {
 }
 
 type inputRows struct {
-	*record.Topic
+	*watch
 	avroOnly bool
 }
 
 func (inputRows) Append(dst []byte, _ node) ([]byte, error) { return dst, errOnlyRead }
 
 func (v inputRows) Decode(src []byte) (node, error) {
-	row, err := v.Row(src)
+	row, err := v.topic.Row(src)
+	if err == nil {
+		err = v.meet(row.Schema)
+	}
 	if v.avroOnly && row.Body != nil && row.Schema == nil {
 		return node{}, errors.New("it is JSON, and the join writes Avro; to write JSON, give json as a topic's format")
 	}
@@ -57,7 +60,7 @@ func (v inputRows) Decode(src []byte) (node, error) {
 
 func (w *wiring) source(t *record.Topic) rows {
 	b := w.builder
-	topic := topology.NewTopic[scalar.Key, node](t.Name, inputKeys{t, w.join.Sources[t.Name].KeyFormat != ""}, inputRows{t, w.output.avro})
+	topic := topology.NewTopic[scalar.Key, node](t.Name, inputKeys{t, w.join.Sources[t.Name].KeyFormat != ""}, inputRows{w.watches[t.Name], w.output.avro})
 	if !t.Debezium {
 		return ktable.From(b, topic, w.edits.ofSource(t))
 	}

@@ -19,7 +19,8 @@ type table struct {
 	given  *spec.Table
 	topic  *record.Topic
 	watch  *watch
-	fields []string // all if there are none
+	fields []string        // all if there are none
+	kept   []*record.Field // those of the fields that no nest fills
 	keep   func(record.Row) (bool, error)
 	nests  []*nest
 }
@@ -38,7 +39,6 @@ func (t *table) admit(key scalar.Key, n node, within *nest) (node, error) {
 	if n.Body == nil {
 		return node{}, nil
 	}
-	t.watch.meet(n.Schema)
 	if (len(t.nests) > 0 || len(t.fields) > 0) && !isRecord(n) {
 		return node{}, errors.New("the row is no record or JSON object, so it has no fields to keep or to fill")
 	}
@@ -86,8 +86,9 @@ func (t *table) appendJSON(dst []byte, n *node) []byte {
 	}
 	dst = append(dst, '{')
 	gjson.ParseBytes(n.AppendJSON(nil)).ForEach(func(name, value gjson.Result) bool {
-		filled := slices.ContainsFunc(t.nests, func(inner *nest) bool { return inner.spec.As.Text == name.Str })
-		if !filled && (len(t.fields) == 0 || slices.Contains(t.fields, name.Str)) {
+		filled := slices.ContainsFunc(t.nests, func(inner *nest) bool { return inner.fills(n.Schema, name.Str) })
+		kept := len(t.fields) == 0 || slices.ContainsFunc(t.kept, func(f *record.Field) bool { return f.Name(n.Schema) == name.Str })
+		if kept && !filled {
 			dst = append(avroconv.AppendMember(dst, name.Str), value.Raw...)
 		}
 		return true
@@ -96,6 +97,14 @@ func (t *table) appendJSON(dst []byte, n *node) []byte {
 		dst = inner.appendPartJSON(avroconv.AppendMember(dst, inner.spec.As.Text), n.parts[i])
 	}
 	return append(dst, '}')
+}
+
+// fills reports whether the nest takes the place of a member of its owner's JSON.
+func (n *nest) fills(owner *record.Schema, member string) bool {
+	if member == n.spec.As.Text || owner == nil || !n.spec.ReplacesForeignKey() {
+		return member == n.spec.As.Text
+	}
+	return owner.Index(n.spec.As.Text) == owner.Index(member)
 }
 
 func (n *nest) appendPartJSON(dst []byte, part []node) []byte {
@@ -126,7 +135,7 @@ func (n *nest) sorted(list []node) []node {
 	values, places := make([]scalar.Value, 0, len(list)*terms), make([]int, len(list))
 	for i := range list {
 		for _, f := range n.order {
-			values = append(values, f.In(list[i].Row))
+			values = append(values, f.Operand(list[i].Row))
 		}
 		places[i] = i
 	}

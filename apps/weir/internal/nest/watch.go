@@ -1,6 +1,7 @@
 package nest
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 
@@ -8,18 +9,14 @@ import (
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 )
 
-// A watch tells when a topic's rows lack a field that the join names. It counts as null,
-// so a foreign key that was renamed with no alias would empty the families in silence.
+// A watch stops the join when a topic has lost a field that the join names. A field that rows lack
+// counts as null, so a foreign key that was dropped would empty the families in silence.
 type watch struct {
 	topic *record.Topic
 	log   *slog.Logger
-	named []namedField // does not change once the plan is made
-	met   sync.Map     // of *record.Schema
-}
+	named []*record.Field // does not change once the plan is made
 
-type namedField struct {
-	*record.Field
-	path spec.Path
+	lacked sync.Map // for each *record.Schema that is met, the []*record.Field that its rows must be checked for
 }
 
 // field checks a path, and watches it from then on.
@@ -31,22 +28,39 @@ func (w *watch) field(path spec.Path) (*record.Field, error) {
 	if f.Unseen(w.topic) {
 		w.log.Warn("none of a topic's first rows has a field; where it is missing it counts as null", "at", path.At, "topic", w.topic.Name, "field", path.String())
 	}
-	w.named = append(w.named, namedField{f, path})
+	w.named = append(w.named, f)
 	return f, nil
 }
 
-// meet warns once for each schema. JSON has none, and may leave a null out.
-func (w *watch) meet(schema *record.Schema) {
+// meet is given each row's schema. JSON has none, and may leave a null out.
+func (w *watch) meet(schema *record.Schema) error {
 	if schema == nil {
-		return
+		return nil
 	}
-	if _, again := w.met.LoadOrStore(schema, true); again {
-		return
+	known, again := w.lacked.Load(schema)
+	fields := w.named
+	if again {
+		fields, _ = known.([]*record.Field)
 	}
-	for _, f := range w.named {
-		if f.LackedBy(schema) {
-			w.log.Warn("some rows have a schema without a field, which counts as null in them; if it was renamed, it needs an alias",
-				"at", f.path.At, "topic", w.topic.Name, "field", f.path.String(), "schema_id", schema.ID)
+	var unsettled []*record.Field
+	for _, f := range fields {
+		if !again && !f.LackedBy(schema) {
+			continue
+		}
+		lasting, err := w.topic.CheckLack(context.Background(), f, schema) // a serde has no context
+		if err != nil {
+			return err
+		}
+		if !lasting {
+			unsettled = append(unsettled, f)
+		}
+		if !again {
+			w.log.Warn("some rows have an earlier schema without a field, which counts as null in them; if it was renamed, it needs an alias",
+				"at", f.Path().At, "topic", w.topic.Name, "field", f.Path().String(), "schema_id", schema.ID)
 		}
 	}
+	if !again {
+		w.lacked.Store(schema, unsettled)
+	}
+	return nil
 }

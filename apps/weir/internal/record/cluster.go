@@ -34,6 +34,7 @@ type Cluster struct {
 
 	options []kgo.Opt // for a reader
 	admin   admin.Config
+	fetches fetchGate
 }
 
 // Connect returns once a broker has answered. The registry is optional.

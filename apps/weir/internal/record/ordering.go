@@ -113,7 +113,7 @@ func (o *Ordering) startOver() string {
 }
 
 func (o *Ordering) orderKeys(ctx context.Context, t *Topic) error {
-	what, given := fmt.Sprintf("the keys of topic %q", t.Name), t.source.KeyFields
+	what, given := fmt.Sprintf("the keys of topic %q", t.Name), t.keyFields()
 	names, err := o.pinned(what)
 	if o.past.inherited && given != nil {
 		names = nil
@@ -146,7 +146,7 @@ func (o *Ordering) chooseForKeys(ctx context.Context, t *Topic, what string) (na
 	if err != nil {
 		return nil, err
 	}
-	names = t.source.KeyFields
+	names = t.keyFields()
 	advice := fmt.Sprintf("give the order that `on` has them in as key_fields, for topic %q under `topics` in the join's file", t.Name)
 	switch {
 	case names != nil && len(s.all) > 0 && !slices.ContainsFunc(s.all, func(l sighting) bool { return sameNames(l.names, names) }):
@@ -204,7 +204,7 @@ func (o *Ordering) addOutput(ctx context.Context, parent *Topic, s *survey) erro
 func (o *Ordering) linksByPlace(t *Topic) []link {
 	return slices.DeleteFunc(slices.Clone(o.links), func(l link) bool {
 		takesSeveral := func(path spec.Path) bool {
-			return path.InKey && (t.Keys == nil || !slices.Contains(t.Keys.Names, strings.Join(path.Names, ".")))
+			return path.InKey && (t.Keys == nil || !slices.Contains(t.Keys.Names, t.inKey(strings.Join(path.Names, "."))))
 		}
 		return l.target != t && (l.holder != t || !slices.ContainsFunc(l.on, takesSeveral))
 	})

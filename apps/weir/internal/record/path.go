@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/internal/avrowire"
@@ -13,18 +14,19 @@ import (
 
 // A Field is a path into a topic's rows that is known to lead somewhere.
 type Field struct {
+	path  spec.Path
 	steps []step
 }
 
 type step struct {
-	names    []string // what the field is called, and was before
+	names    []string // what the user calls the field, and then all that it has been called
 	fallback field    // its default, for the rows of a version that lacks it
 }
 
 // Field checks a path in the value. For JSON, whose rows need not all have a field, it
 // refuses only a name that no sampled row has while some have a name like it.
 func (t *Topic) Field(path spec.Path) (*Field, error) {
-	f := &Field{}
+	f := &Field{path: path}
 	within, samples := t.Type, t.jsonSamples()
 	for _, name := range path.Names {
 		s := step{names: []string{name}}
@@ -36,7 +38,7 @@ func (t *Topic) Field(path spec.Path) (*Field, error) {
 			}
 			if i := record.Index(name); i >= 0 {
 				found := &record.Fields[i]
-				within, s.names = found.Type, append([]string{found.Name}, found.Aliases...)
+				within, s.names = found.Type, slices.Concat(s.names, []string{found.Name}, found.Aliases)
 				if body, err := found.DefaultBytes(); found.HasDefault && err == nil {
 					s.fallback = field{avro: found.Type, body: body}
 				}
@@ -103,6 +105,46 @@ func (f *Field) In(row Row) scalar.Value {
 	return at.scalar()
 }
 
+// Operand is In for a value that is to be compared with others.
+func (f *Field) Operand(row Row) scalar.Value {
+	at, _ := f.in(row)
+	if at.avro == nil {
+		return at.scalar()
+	}
+	return avroconv.Operand(at.avro, at.body)
+}
+
+// operandAs is Operand for an old row, as if it had been written again in the topic's current
+// schema. A value that would not fit is null in a table's row, which the source will replace.
+func (f *Field) operandAs(current *Schema, row Row) scalar.Value {
+	at, _ := f.in(row)
+	now, _ := f.typeIn(current)
+	if at.avro == nil || now == nil {
+		return f.Operand(row)
+	}
+	body, _, fits := avroconv.Convert(at.avro, now)(nil, at.body)
+	switch {
+	case fits:
+		return avroconv.Operand(now, body)
+	case current.OfTable:
+		return scalar.Value{}
+	}
+	return f.Operand(row)
+}
+
+// Name returns what the rows of a schema call a top-level field. The schema is nil for JSON.
+func (f *Field) Name(schema *Schema) string {
+	for _, name := range f.steps[0].names {
+		if schema != nil && schema.Index(name) >= 0 {
+			return schema.Fields[schema.Index(name)].Name
+		}
+	}
+	return f.steps[0].names[0]
+}
+
+// Path is the one that the user wrote.
+func (f *Field) Path() spec.Path { return f.path }
+
 // Unseen reports whether a topic has JSON rows, and none of those sampled has the field.
 func (f *Field) Unseen(t *Topic) bool {
 	return t.Type == nil && len(t.Sample) > 0 && !slices.ContainsFunc(t.Sample, func(row Row) bool {
@@ -113,7 +155,13 @@ func (f *Field) Unseen(t *Topic) bool {
 
 // LackedBy reports whether an Avro schema has no such field, and no default stands in for it.
 func (f *Field) LackedBy(schema *Schema) bool {
-	within := schema.Type
+	within, fallback := f.typeIn(schema)
+	return within == nil && fallback.scalar().Kind == scalar.Null
+}
+
+// typeIn returns nil, and the default that stands in, if the schema lacks the field.
+func (f *Field) typeIn(schema *Schema) (within *avrowire.Type, fallback field) {
+	within = schema.Type
 	for _, s := range f.steps {
 		i := -1
 		within = within.Option(avrowire.Record)
@@ -123,11 +171,11 @@ func (f *Field) LackedBy(schema *Schema) bool {
 			}
 		}
 		if i < 0 {
-			return s.fallback.scalar().Kind == scalar.Null
+			return nil, s.fallback
 		}
 		within = within.Fields[i].Type
 	}
-	return false
+	return within, field{}
 }
 
 // Where checks a filter against the topic, and returns it as a function. A nil filter keeps every row.
@@ -144,7 +192,15 @@ func (t *Topic) Where(filter *spec.Filter) (keep func(Row) (bool, error), err er
 	keep = func(row Row) (bool, error) {
 		values := make([]scalar.Value, len(fields))
 		for i, f := range fields {
-			values[i] = f.In(row)
+			values[i] = f.Operand(row)
+		}
+		kept, err := filter.Match(values)
+		if err == nil || row.Schema == t.Current || !slices.Contains(t.versions, row.Schema) {
+			return kept, err
+		}
+		// The filter may be written for a type that the field has had only since.
+		for i, f := range fields {
+			values[i] = f.operandAs(t.Current, row)
 		}
 		return filter.Match(values)
 	}

@@ -45,11 +45,11 @@ func (p Placeholders) Fill(row Row, earlier func() Row) (filled Row, unknown []s
 		}
 		j := before.Schema.IndexOf(f)
 		was, body := before.Schema.Fields[j].Type.Branch(before.Schema.Field(before.Body, j))
-		convert, err := avroconv.Convert(was, f.Type)
-		if err != nil {
-			return Row{}, nil, fmt.Errorf("field %q has Debezium's placeholder, and its earlier value is of another type: %w; take a snapshot of the row", f.Name, err)
+		var fits bool
+		fields[i], _, fits = avroconv.Convert(was, f.Type)(nil, body)
+		if !fits {
+			return Row{}, nil, fmt.Errorf("field %q has Debezium's placeholder, and its earlier value, of type %v, does not fit the type %v; take a snapshot of the row", f.Name, was, f.Type)
 		}
-		fields[i], _ = convert(nil, body)
 		changed = true
 	}
 	if changed {

@@ -44,6 +44,7 @@ func (t *Topic) keyPart(path spec.Path) (part refPart, err error) {
 	if t.Keys == nil {
 		return part, path.At.Errorf("topic %q has no record yet that shows where %s is", t.Name, path)
 	}
+	name = t.inKey(name)
 	under := func(leaf string) bool { return leaf == name || strings.HasPrefix(leaf, name+".") }
 	part.from = slices.IndexFunc(t.Keys.Names, under)
 	if slices.Equal(t.Keys.Names, []string{""}) {
@@ -55,6 +56,27 @@ func (t *Topic) keyPart(path spec.Path) (part refPart, err error) {
 		part.to++
 	}
 	return part, nil
+}
+
+// inKey returns what the topic's keys call a field. A key keeps the first name of a column that
+// is renamed, which the value has as an alias.
+func (t *Topic) inKey(name string) string {
+	if t.Keys == nil || t.Type == nil || slices.Contains(t.Keys.Names, name) || t.Type.Index(name) < 0 {
+		return name
+	}
+	i := slices.IndexFunc(t.Keys.Names, t.Type.Fields[t.Type.Index(name)].Is)
+	if i < 0 {
+		return name
+	}
+	return t.Keys.Names[i]
+}
+
+// keyFields returns the topic's key_fields, as its keys call them.
+func (t *Topic) keyFields() (names []string) {
+	for _, name := range t.source.KeyFields {
+		names = append(names, t.inKey(name))
+	}
+	return names
 }
 
 // leaves returns a path for each part of the foreign key. They are exact unless the topic has

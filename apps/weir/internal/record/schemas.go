@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/serde/schemaregistry"
@@ -31,6 +32,10 @@ type Schema struct {
 	// Unwrapped says that the type is not the id's, but that of its field "after".
 	Unwrapped bool
 	after     *Schema // nil unless the type is Debezium's envelope
+
+	// OfTable says that weir's source has written it. When a table's columns change, the source
+	// writes each row again that no longer reads the same, and it may go back to an earlier schema.
+	OfTable bool
 
 	marksDeletes bool // it has the field deletedMark
 }
@@ -107,7 +112,7 @@ func (s *Schemas) fetch(id uint32) (schema *Schema, err error) {
 		if schema.Type, err = avrowire.Parse(found.Text, found.Referenced...); err != nil {
 			return nil, fmt.Errorf("schema id %d: %w; have the producer register a valid one", id, err)
 		}
-		schema.marksDeletes = schema.Index(deletedMark) >= 0
+		schema.OfTable, schema.marksDeletes = avroconv.IsTable(schema.Type), schema.Index(deletedMark) >= 0
 		if row := envelopeRow(schema.Type); row != nil {
 			schema.after = &Schema{Type: row, ID: id, Qualifier: found.Qualifier, Unwrapped: true}
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/internal/avrowire"
@@ -36,12 +35,15 @@ type Topic struct {
 	Keys     *KeyShape // nil if nothing shows it yet
 	Sample   []Row
 
-	// Type holds the Avro rows of all the versions that were known.
-	Type *avrowire.Type
+	// Type holds the Avro rows of all the versions that were known, and Current is the one in use.
+	Type    *avrowire.Type
+	Current *Schema
 
 	source     spec.Source
 	keySchemas *Schemas
-	sampleKeys [][]byte // of the Sample's rows
+	sampleKeys [][]byte  // of the Sample's rows
+	versions   []*Schema // those that Type holds
+	tail       *tail
 
 	keyOrder    order
 	fieldOrders map[string]order // of the foreign keys, by path
@@ -50,6 +52,7 @@ type Topic struct {
 // Inspect reads a few records of a topic.
 func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) (t *Topic, err error) {
 	t = &Topic{Name: name, Schemas: c.Under(name + "-value"), keySchemas: c.Under(name + "-key"), Format: source.Format, source: source, fieldOrders: map[string]order{}}
+	t.tail = &tail{cluster: c, topic: t}
 	if t.Extent, err = c.Extent(ctx, name); err != nil {
 		return nil, err
 	}
@@ -70,7 +73,7 @@ func (c *Cluster) Inspect(ctx context.Context, name string, source spec.Source) 
 		err = cmp.Or(err, first)
 	}
 	if err == nil {
-		err = t.askRegistry()
+		err = t.askRegistry(ctx)
 	}
 	if source.Debezium != nil {
 		t.Debezium = *source.Debezium
@@ -109,7 +112,7 @@ func FormatName(avro bool) string {
 	return "json"
 }
 
-func (t *Topic) askRegistry() error {
+func (t *Topic) askRegistry(ctx context.Context) error {
 	if t.Format == "json" && t.Keys != nil {
 		return nil
 	}
@@ -122,7 +125,7 @@ func (t *Topic) askRegistry() error {
 		t.Format, t.Debezium = cmp.Or(t.Format, FormatName(latest != nil)), t.Debezium || latest != nil && latest.after != nil
 	}
 	if t.Format == "avro" {
-		if t.Type, _, err = t.Merge(nil, nil); err != nil {
+		if err := t.learnTypes(ctx); err != nil {
 			return err
 		}
 	}
@@ -132,46 +135,6 @@ func (t *Topic) askRegistry() error {
 		t.Keys, err = t.LatestKeys()
 	}
 	return err
-}
-
-// Merge asks the registry for the topic's versions, and returns one type for some fields
-// of its rows, or all of them, with the versions that it holds. It is nil if there are
-// none. The versions that are met are included, or it fails; any other is left out if it
-// cannot be merged with the newer ones.
-func (t *Topic) Merge(fields []string, met []*Schema) (merged *avrowire.Type, included []*Schema, err error) {
-	versions, err := t.Schemas.Versions(t.Name + "-value")
-	if err != nil {
-		return nil, nil, err
-	}
-	versions = slices.DeleteFunc(versions, func(s *Schema) bool { return s == nil })
-	for i, s := range versions {
-		if s.after != nil && t.unwraps() {
-			versions[i] = s.after
-		}
-	}
-	// Those under another subject have no version here. Ids rise with time, too.
-	others := slices.Clone(met)
-	for _, row := range t.Sample {
-		others = append(others, row.Schema)
-	}
-	others = slices.DeleteFunc(others, func(s *Schema) bool { return s == nil || slices.Contains(versions, s) })
-	slices.SortFunc(others, func(a, b *Schema) int { return cmp.Compare(a.ID, b.ID) })
-
-	var types []*avrowire.Type
-	for _, s := range slices.Backward(append(slices.Compact(others), versions...)) {
-		version := s.Type
-		if len(fields) > 0 {
-			version = version.Only(fields)
-		}
-		more := append(slices.Clip(types), version)
-		switch wider, err := avroconv.Merge(more...); {
-		case err == nil:
-			merged, types, included = wider, more, append(included, s)
-		case slices.Contains(met, s):
-			return nil, nil, fmt.Errorf("topic %q has rows of schema id %d: %w; leave the field out with `fields`, or write those rows again", t.Name, s.ID, err)
-		}
-	}
-	return merged, included, nil
 }
 
 func (t *Topic) unwraps() bool { return t.source.Debezium == nil || *t.source.Debezium }

@@ -40,6 +40,9 @@ type Nest struct {
 	ID      []Path
 }
 
+// ReplacesForeignKey reports whether the nest is a lookup that goes in the field that refers to it.
+func (n *Nest) ReplacesForeignKey() bool { return n.Lookup && n.On[0].String() == n.As.Text }
+
 // An Order is one term of a sort order.
 type Order struct {
 	Path

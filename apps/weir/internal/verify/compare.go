@@ -26,9 +26,9 @@ func (c comparer) expected(n *nest, from node) *expectedRow {
 	key, packed, nests := from.split()
 	row := c.schemas.unpack(packed)
 	w := &expectedRow{value: decode(row), key: key, nests: nests}
-	n.rename(&w.value)
+	n.renameRow(&w.value)
 	for _, field := range n.orderBy {
-		w.order = append(w.order, field.In(row))
+		w.order = append(w.order, field.Operand(row))
 	}
 	return w
 }

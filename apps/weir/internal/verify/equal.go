@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/internal/avrowire"
 )
@@ -36,11 +37,12 @@ func (d *difference) String() string {
 type equality struct {
 	defaults map[*avrowire.Field]*value // nil for one that cannot be encoded
 	leftOut  nameSet                    // fields of inner records that the output's schema lacks
+	retyped  bool
 }
 
 func (e *equality) differ(want, got *value) *difference {
 	switch {
-	case want.form != got.form, want.form == list && len(want.parts) != len(got.parts), want.form == single && !sameScalar(want, got):
+	case want.form != got.form, want.form == list && len(want.parts) != len(got.parts), want.form == single && !e.sameSingle(want, got):
 		return &difference{"", want, got}
 	case want.form == object:
 		return e.differObjects(want, got)
@@ -51,6 +53,20 @@ func (e *equality) differ(want, got *value) *difference {
 		}
 	}
 	return nil
+}
+
+// differRetyped is for a value of an earlier type, which the output may have in the new one: 7 as "7".
+func (e *equality) differRetyped(want, got *value) *difference {
+	e.retyped = true
+	defer func() { e.retyped = false }()
+	return e.differ(want, got)
+}
+
+func (e *equality) sameSingle(want, got *value) bool {
+	if !e.retyped || want.avro == nil || got.avro == nil {
+		return sameScalar(want, got)
+	}
+	return sameScalar(want, got) || avroconv.Alike(avroconv.Operand(want.avro, want.bytes), got.Value)
 }
 
 func (e *equality) differObjects(want, got *value) *difference {

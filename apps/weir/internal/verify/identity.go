@@ -34,7 +34,7 @@ func (g *guess) learn(n *nest, key, owner scalar.Key, row record.Row) {
 	if !g.started {
 		g.started = true
 		first := decode(row)
-		n.rename(&first)
+		n.renameRow(&first)
 		all := fieldSources(n, &first, nil)
 		for i := range ownerParts {
 			all = append(all, source{part: i})

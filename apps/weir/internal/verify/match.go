@@ -126,17 +126,24 @@ func (n *nest) differ(want, got *value) *difference {
 		if !n.compares(w.name) {
 			continue
 		}
-		if g := got.member(w.name); g != nil {
-			if d := e.differ(w, g); d != nil {
-				return d.under(w.name)
-			}
-		} else if !e.blank(w, w.field) {
+		g := got.member(w.name)
+		if g == nil && !e.blank(w, w.field) && !n.input.dropped(w.name) {
 			return &difference{w.name, w, nil}
+		} else if g == nil {
+			continue
+		}
+		d := e.differ(w, g)
+		if d != nil && n.input.retyped(w) {
+			d = e.differRetyped(w, g)
+		}
+		if d != nil {
+			return d.under(w.name)
 		}
 	}
 	for i := range got.parts {
 		g := &got.parts[i]
-		if n.fills(g.name) || !n.input.names.has(g.name) || n.keeps(g.name) && want.member(g.name) != nil {
+		known := n.input.names.has(g.name) || n.input.dropped(g.name) // compaction may have left no row that has it
+		if n.fills(g.name) || !known || n.keeps(g.name) && want.member(g.name) != nil {
 			continue
 		}
 		if !e.blank(g, g.field) && !e.blank(g, n.input.field(g.name)) {

@@ -105,7 +105,7 @@ func (p *planner) planNest(ctx context.Context, join *spec.Join, s *spec.Nest, o
 // bind finds the fields that the nest names.
 func (n *nest) bind(owner *nest) (err error) {
 	if owner != nil {
-		n.as, n.report.Name = owner.input.current(n.spec.As.Text), owner.report.Name+"."+n.spec.As.Text
+		n.as, n.report.Name = owner.input.Holder(n.spec), owner.report.Name+"."+n.spec.As.Text
 		holder, target := n.input, owner.input
 		n.report.Role = Children
 		if n.spec.Lookup {
@@ -114,6 +114,7 @@ func (n *nest) bind(owner *nest) (err error) {
 		if n.on, err = holder.Ref(n.spec.On); err != nil {
 			return err
 		}
+		holder.needed = append(holder.needed, slices.DeleteFunc(slices.Clone(n.spec.On), func(path spec.Path) bool { return path.InKey })...)
 		if err := n.on.Check(holder.Topic, target.Topic); err != nil {
 			return err
 		}
@@ -123,9 +124,14 @@ func (n *nest) bind(owner *nest) (err error) {
 	}
 	for _, name := range n.spec.Fields {
 		filled := slices.ContainsFunc(n.spec.Nests, func(inner *spec.Nest) bool { return inner.As.Text == name.Text })
-		if _, err := n.input.Field(spec.Path{Names: []string{name.Text}, At: name.At}); err != nil && !filled {
+		if filled {
+			continue
+		}
+		path := spec.Path{Names: []string{name.Text}, At: name.At}
+		if _, err := n.input.Field(path); err != nil {
 			return err
 		}
+		n.input.needed = append(n.input.needed, path)
 		n.fields[n.input.current(name.Text)] = true
 	}
 	for _, order := range n.spec.OrderBy {
@@ -133,12 +139,15 @@ func (n *nest) bind(owner *nest) (err error) {
 		if err != nil {
 			return err
 		}
-		n.orderBy = append(n.orderBy, field)
+		n.orderBy, n.input.needed = append(n.orderBy, field), append(n.input.needed, order.Path)
 	}
 	for _, path := range n.spec.ID {
 		if _, err := n.input.Field(path); err != nil {
 			return err
 		}
+	}
+	if n.spec.Where != nil {
+		n.input.needed = append(n.input.needed, n.spec.Where.Paths...)
 	}
 	n.keep, err = n.input.Where(n.spec.Where)
 	return err

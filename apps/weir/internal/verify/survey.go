@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/internal/avrowire"
@@ -53,6 +54,9 @@ func (t *table) learnNames(row record.Row) {
 		}
 	case row.Schema != t.named:
 		t.named = row.Schema
+		if !slices.Contains(t.schemas, row.Schema) {
+			t.schemas = append(t.schemas, row.Schema)
+		}
 		for _, option := range row.Schema.Options() {
 			for _, f := range option.Fields {
 				t.names.add(t.current(f.Name))
@@ -71,6 +75,19 @@ func (t *table) field(name string) *avrowire.Field {
 	return nil
 }
 
+// dropped reports whether a top-level field is a column that its table no longer has.
+func (t *table) dropped(name string) bool {
+	return t.Current != nil && t.Current.OfTable && t.Current.Index(name) < 0 && t.field(name) != nil
+}
+
+// retyped reports whether a member of a row has another type than its field has now.
+func (t *table) retyped(member *value) bool {
+	if member.field == nil || t.Current == nil || t.Current.Index(member.name) < 0 {
+		return false
+	}
+	return !avroconv.SameType(member.field, &t.Current.Fields[t.Current.Index(member.name)])
+}
+
 // current returns what a top-level field is called now.
 func (t *table) current(name string) string {
 	if f := t.field(name); f != nil {
@@ -79,14 +96,22 @@ func (t *table) current(name string) string {
 	return name
 }
 
-// rename gives the members of a row or an item the names that the nest's table has now.
-func (n *nest) rename(v *value) {
+// renameRow gives the members of a row the names that the nest's table has now.
+func (n *nest) renameRow(v *value) { n.renameUnless(v, func(string) bool { return false }) }
+
+// rename does so for an item of the output, where a nest may have a name that a field has given up.
+func (n *nest) rename(v *value) { n.renameUnless(v, n.fills) }
+
+func (n *nest) renameUnless(v *value, stays func(name string) bool) {
 	if v.form != object {
 		return
 	}
 	changed := false
 	for i := range v.parts {
 		part := &v.parts[i]
+		if stays(part.name) {
+			continue
+		}
 		name := n.input.current(part.name)
 		if part.field != nil && !n.input.names.has(name) && !n.fills(name) {
 			for _, alias := range part.field.Aliases {

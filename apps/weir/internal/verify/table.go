@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirstreams/weir/apps/weir/internal/record"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
+	"github.com/weirstreams/weir/apps/weir/internal/spec"
 	"github.com/weirstreams/weir/streams"
 )
 
@@ -22,9 +23,11 @@ type table struct {
 	// The values are packed rows. In the output, one that cannot be read is empty.
 	rows run
 
-	names  nameSet // of the fields of all an input's rows, superseded ones included
-	named  *record.Schema
-	report TopicReport
+	names   nameSet // of the fields of all an input's rows, superseded ones included
+	named   *record.Schema
+	schemas []*record.Schema // of those rows
+	needed  []spec.Path      // the fields that the join names
+	report  TopicReport
 }
 
 // A version is one record of a key.
@@ -106,6 +109,23 @@ func (l *loader) load(ctx context.Context) (err error) {
 		}
 	})
 	return err
+}
+
+// checkNeeded fails if the topic has lost a field that the join names. It would count as null here
+// as it does in the program, and emptied families would be found right.
+func (t *table) checkNeeded(ctx context.Context) error {
+	for _, path := range t.needed {
+		f, err := t.Field(path)
+		for i := 0; i < len(t.schemas) && err == nil; i++ {
+			if f.LackedBy(t.schemas[i]) {
+				_, err = t.CheckLack(ctx, f, t.schemas[i])
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *loader) scan(ctx context.Context, add adder) error {

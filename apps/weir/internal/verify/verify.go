@@ -86,6 +86,9 @@ func (c *check) run(ctx context.Context, join *spec.Join) error {
 		if err := (&loader{check: c, table: t}).load(ctx); err != nil {
 			return err
 		}
+		if err := t.checkNeeded(ctx); err != nil {
+			return err
+		}
 	}
 	if err := inspectOutput(c, root, output); err != nil {
 		return err
