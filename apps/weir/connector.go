@@ -45,22 +45,29 @@ func dsnFlag(cmd *cobra.Command) func() (string, error) {
 	}
 }
 
-// run makes a connector and runs it until ctx ends. The default app id is made of name.
-func (o *connectorOptions) run(ctx context.Context, name string, build func(dsn string, config connect.Config) (connect.Connector, error)) error {
-	dsn, err := o.dsn()
-	if err != nil {
-		return err
+// settings returns the DSN and the Config. The default app id is made of name.
+func (o *connectorOptions) settings(name string) (dsn string, config connect.Config, err error) {
+	if dsn, err = o.dsn(); err != nil {
+		return "", config, err
 	}
 	c, err := o.connect()
 	if err != nil {
-		return err
+		return "", config, err
 	}
-	config, log := o.config, newLogger(*o.asJSON)
+	config = o.config
 	config.AppID = cmp.Or(config.AppID, illegalInID.ReplaceAllString(name, "_"))
-	config.Brokers, config.Registry, config.Logger = c.Brokers, c.registry, log
-	if config.ClientOptions, err = c.ClientOptions(); err != nil {
+	config.Brokers, config.Registry, config.Logger = c.Brokers, c.registry, newLogger(*o.asJSON)
+	config.ClientOptions, err = c.ClientOptions()
+	return dsn, config, err
+}
+
+// run makes a connector and runs it until ctx ends.
+func (o *connectorOptions) run(ctx context.Context, name string, build func(dsn string, config connect.Config) (connect.Connector, error)) error {
+	dsn, config, err := o.settings(name)
+	if err != nil {
 		return err
 	}
+	log := config.Logger
 	connector, err := build(dsn, config)
 	if err != nil {
 		return callError{appError{err}}

@@ -30,8 +30,15 @@ type TableStatus struct {
 	Rows        int64 `json:"rows"`
 	DeadLetters int64 `json:"deadLetters"`
 
-	// Lag is the number of offsets that this instance of a sink has yet to write.
+	// Lag is what has yet to be delivered: for this instance of a sink a number
+	// of offsets, and for a source the bytes of the server's log.
 	Lag int64 `json:"lag"`
+
+	// LagSeconds is how far a source's topic is behind its table.
+	LagSeconds int64 `json:"lagSeconds"`
+
+	// Reload is why a source is reloading the table.
+	Reload string `json:"reload,omitempty"`
 
 	_ [0]func() // forbids ==, so that any field can be added
 }
@@ -43,6 +50,7 @@ type State string
 const (
 	Starting  State = "starting"
 	Loading   State = "loading"   // a source is copying the rows that the table had
+	Reloading State = "reloading" // the copy may differ from its original, and is being made equal again
 	Following State = "following" // changes are passed on as they come
 	Parked    State = "parked"    // it has failed and is being retried, while the others go on
 )

@@ -41,12 +41,19 @@ type SourceOptions struct {
 	// PollInterval is the pause between two looks at a table in mode [Poll]. The default is 1 s.
 	PollInterval time.Duration
 
-	// Parallel is how many tables may load at once. The default is 4.
+	// Parallel is how many tables may load or reload at once. The default is 4.
 	Parallel int
 
 	// AsText names columns, as "table.column", that are delivered as strings of PostgreSQL's
 	// text. It is for types and values that Avro has no form for.
 	AsText []string
+
+	// Exclude names columns, as "table.column", that never reach Kafka, under that name or a later one.
+	Exclude []string
+
+	// Include names columns in the same way. A table that it names has only those and
+	// its key delivered, so no column that is added later reaches Kafka unasked.
+	Include []string
 
 	// Retired names the tables that were in Tables and no longer are. Their topics fall
 	// behind for good, so without this the change is refused.
@@ -61,12 +68,13 @@ const (
 	// Stream follows inserts, updates and deletes by logical replication.
 	Stream Mode = "stream"
 
-	// Poll queries each table for new rows. It sees no deletes, and sees updates only
-	// in a table that keeps the id of its last writer in a column of type xid8.
+	// Poll queries each table for new rows, and for updated ones if it keeps the id of their last writer
+	// in a column of type xid8. It finds other changes later, by comparing the table with its topic.
 	Poll Mode = "poll"
 )
 
-// A Source copies tables to compacted topics, and then keeps them up to date. It is a
+// A Source copies tables to compacted topics, and then keeps them up to date. After anything
+// that the server's log does not tell of, it reloads a table into the same topic. It is a
 // [connect.Connector]. Of two with one AppID the newer takes over, and the older stops.
 type Source struct {
 	link     *link.Link
@@ -80,13 +88,17 @@ type Source struct {
 	// refused holds the tables whose records Kafka refused in the last session, which that ended.
 	refused map[string]parking
 
-	// checkEvery is how often a followed table is compared with the catalog, and the slot moved on when all is quiet.
+	lag *lagMeter
+
+	// checkEvery is how often a followed table's setup is checked, and the slot moved on when all is quiet.
 	checkEvery time.Duration
 }
 
 // NewSource checks the settings. It does no I/O.
 func NewSource(config connect.Config, options SourceOptions) (*Source, error) {
-	options.Tables, options.AsText, options.Retired = slices.Clone(options.Tables), slices.Clone(options.AsText), slices.Clone(options.Retired)
+	for _, names := range []*[]string{&options.Tables, &options.AsText, &options.Exclude, &options.Include, &options.Retired} {
+		*names = slices.Clone(*names)
+	}
 	options.Mode, options.PollInterval, options.Parallel = cmp.Or(options.Mode, Stream), cmp.Or(options.PollInterval, time.Second), cmp.Or(options.Parallel, 4)
 	var tables []connect.TableStatus
 	for _, name := range options.Tables {
@@ -97,9 +109,21 @@ func NewSource(config connect.Config, options SourceOptions) (*Source, error) {
 	if err := errors.Join(badConfig, badDSN, options.check(config)); err != nil {
 		return nil, err
 	}
-	// A load takes as long as it takes, and fails rather than leave out rows that a policy hides.
-	maps.Copy(database.RuntimeParams, map[string]string{"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off"})
-	return &Source{link: l, options: options, database: database, owner: rand.Text(), refused: map[string]parking{}, checkEvery: 10 * time.Second}, nil
+	// A stream needs the server itself, and takes its text from the connection's settings. Polling may go through a pooler.
+	if options.Mode == Stream {
+		maps.Copy(database.RuntimeParams, readSettings())
+	}
+	return &Source{
+		link: l, options: options, database: database, owner: rand.Text(), refused: map[string]parking{},
+		lag: &lagMeter{tables: make([]logPoint, len(tables))}, checkEvery: 10 * time.Second,
+	}, nil
+}
+
+// readSettings let a load take as long as it takes, and make it fail rather than leave out rows that a policy hides.
+func readSettings() map[string]string {
+	settings := map[string]string{"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "row_security": "off"}
+	maps.Copy(settings, textSettings)
+	return settings
 }
 
 func (o *SourceOptions) topic(table string) string {
@@ -133,9 +157,11 @@ func (o *SourceOptions) check(config connect.Config) error {
 		refuse(slices.Contains(o.Retired, table), "table %q is in both SourceOptions.Tables and SourceOptions.Retired; choose one", table)
 		users[topic] = fmt.Sprintf("table %q", table)
 	}
-	for _, column := range o.AsText {
-		refuse(!slices.ContainsFunc(o.Tables, func(table string) bool { return strings.HasPrefix(column, table+".") }),
-			"SourceOptions.AsText has %q; write table.column, with one of the tables %q", column, o.Tables)
+	for option, columns := range map[string][]string{"AsText": o.AsText, "Exclude": o.Exclude, "Include": o.Include} {
+		for _, column := range columns {
+			refuse(!slices.ContainsFunc(o.Tables, func(table string) bool { return strings.HasPrefix(column, table+".") }),
+				"SourceOptions.%s has %q; write table.column, with one of the tables %q", option, column, o.Tables)
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -144,8 +170,12 @@ func (o *SourceOptions) check(config connect.Config) error {
 const mostTables = 1000
 
 // Run implements [connect.Connector]. A fault of one table does not end it, but parks
-// that table. Its error may wrap the ErrDataLoss, ErrIncompatible or ErrFenced of package streams.
+// that table. Its error may wrap the ErrIncompatible or ErrFenced of package streams.
 func (s *Source) Run(ctx context.Context) error { return s.link.Run(ctx, s.session) }
 
 // Status implements [connect.Connector].
-func (s *Source) Status() connect.Status { return s.link.Status() }
+func (s *Source) Status() connect.Status {
+	status := s.link.Status()
+	s.lag.fill(status.Tables)
+	return status
+}

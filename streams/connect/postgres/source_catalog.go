@@ -25,10 +25,13 @@ type relation struct {
 	key          []attribute
 	keyIndex     uint32
 	keyIsPrimary bool
+	width        int16 // the last number that a column was given
+	dropped      int   // columns
 }
 
 // An attribute is a column.
 type attribute struct {
+	Number    int16
 	Name      string
 	Type      uint32
 	Modifier  int32
@@ -36,6 +39,7 @@ type attribute struct {
 	Generated bool
 	Collate   string // a clause, or ""
 	Sequence  uint32 // that it owns, or 0
+	Filled    bool   // it was added with a default, which the earlier rows read as their value
 }
 
 // only is the table as a query names it. The tables that inherit from it are others.
@@ -54,21 +58,37 @@ func attributeNames(attributes []attribute) []string {
 	return names
 }
 
-// findRelation returns a table that can be copied, or says what it lacks.
-func findRelation(ctx context.Context, db querier, name string) (*relation, error) {
+// isNamed is the condition that the table c, of the schema n, goes by a name.
+func isNamed(name string) string {
+	return fmt.Sprintf("(relname = %s AND pg_table_is_visible(c.oid) OR nspname || '.' || relname = %[1]s)", name)
+}
+
+// withTree starts a query with the table $1 and its partitions, and the transactions that attached those.
+// pg_partition_tree would wait for their locks, and see past the query's snapshot.
+const withTree = `
+	WITH RECURSIVE tree(member, attached) AS (
+		SELECT $1::oid, '0'::text
+		UNION ALL SELECT inhrelid, i.xmin::text FROM tree JOIN pg_inherits i ON inhparent = member JOIN pg_class ON oid = inhrelid WHERE relispartition) `
+
+var errNoTable = errors.New("there is no such table")
+
+// findRelation returns a table that can be copied, or says what it lacks. If none has
+// the name, it is the one with a known OID, which has been renamed.
+func findRelation(ctx context.Context, db querier, name string, known uint32) (*relation, error) {
 	r := &relation{}
 	var schema, table, kind, user string
 	var readable, hidden bool
 	err := db.QueryRow(ctx, `
 		SELECT c.oid, nspname::text, relname::text, relkind::text || relpersistence::text, current_user::text,
-			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid)
-		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE relname = $1::text AND pg_table_is_visible(c.oid) OR nspname || '.' || relname = $1::text
-		ORDER BY relname = $1::text DESC LIMIT 1`, name).Scan(&r.oid, &schema, &table, &kind, &user, &readable, &hidden)
+			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid),
+			relnatts, (SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attisdropped)
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE `+isNamed("$1::text")+` OR c.oid = $2
+		ORDER BY `+isNamed("$1::text")+` DESC, relname = $1::text DESC LIMIT 1`, name, known).Scan(
+		&r.oid, &schema, &table, &kind, &user, &readable, &hidden, &r.width, &r.dropped)
 	r.quoted, r.partitioned = quote(schema, table), kind == "pp"
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
-		return nil, errors.New("there is no such table; give its name as it is spelled, without quotes, and as schema.table if it is outside the search path")
+		return nil, fmt.Errorf("%w; create it again, or move it from Tables (--tables) to Retired (--retire)", errNoTable)
 	case err != nil:
 		return nil, classify(err)
 	case kind == "ru":
@@ -94,9 +114,9 @@ func (r *relation) checkPartitions(ctx context.Context, db querier) error {
 		return nil
 	}
 	var partition string
-	err := db.QueryRow(ctx, `
-		SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_partition_tree($1) JOIN pg_class ON oid = relid
-		WHERE isleaf AND relpersistence = 'u' LIMIT 1`, r.oid).Scan(&partition)
+	err := db.QueryRow(ctx, withTree+`
+		SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM tree JOIN pg_class ON oid = member
+		WHERE relkind = 'r' AND relpersistence = 'u' LIMIT 1`, r.oid).Scan(&partition)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	} else if err != nil {
@@ -105,12 +125,28 @@ func (r *relation) checkPartitions(ctx context.Context, db querier) error {
 	return fmt.Errorf("a partition is unlogged, so its changes do not show and a crash empties it; run ALTER TABLE %s SET LOGGED", partition)
 }
 
-func (r *relation) readAttributes(ctx context.Context, db querier) error {
+// checkChildren refuses a table that has rows in tables which inherit from it, unless those are copied too.
+// Its key is not unique across them, and their changes come under their own names.
+func (r *relation) checkChildren(ctx context.Context, db querier, copied []string) error {
 	rows, _ := db.Query(ctx, `
-		SELECT attname::text, atttypid, atttypmod, attnotnull,
+		SELECT CASE WHEN pg_table_is_visible(c.oid) THEN relname::text ELSE nspname || '.' || relname END
+		FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE inhparent = $1 AND NOT relispartition AND relpersistence <> 't' AND NOT EXISTS (SELECT FROM unnest($2::text[]) name WHERE `+isNamed("name")+`)
+		ORDER BY 1 LIMIT 20`, r.oid, copied) // CollectRows returns the error
+	children, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if len(children) > 0 {
+		return fmt.Errorf("its topic would lack the rows of the tables %q, which inherit from it; add them to Tables (--tables), and each gets a topic of its own", children)
+	}
+	return classify(err)
+}
+
+func (r *relation) readAttributes(ctx context.Context, db querier) error {
+	rows, _ := db.Query(ctx, withTree+`
+		SELECT attnum, attname::text, atttypid, atttypmod, attnotnull,
 			attgenerated = 'v' OR attgenerated = 's' AND current_setting('server_version_num')::int < 180000,
 			coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = attcollation), ''),
-			coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid, 0)
+			coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid, 0),
+			attname IN (SELECT attname FROM tree JOIN pg_attribute ON attrelid = member WHERE atthasmissing)
 		FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, r.oid) // CollectRows returns the error
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[attribute])
 	for _, a := range all {
@@ -139,7 +175,7 @@ func (r *relation) readKey(ctx context.Context, db querier) error {
 	for _, name := range names {
 		i := slices.IndexFunc(r.attributes, func(a attribute) bool { return a.Name == name })
 		if i < 0 {
-			return errors.New("it is being altered")
+			return errAltered
 		}
 		r.key = append(r.key, r.attributes[i])
 	}

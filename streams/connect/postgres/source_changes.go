@@ -3,6 +3,7 @@ package postgres
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,6 +19,7 @@ type change struct {
 	position
 	xid      uint32
 	relation *pglogrepl.RelationMessage
+	leaf     uint32 // the table or the partition that it is in, if the server has just described that; or 0
 	old, now *pglogrepl.TupleData
 	insert   bool // an update too may come without its old row
 }
@@ -30,6 +32,7 @@ type changeEncoder struct {
 	link    *link.Link
 	db      *database
 	schemas *schemas
+	tables  *tableSet
 }
 
 // encode returns a change's records, without those that the load has covered. It leaves nothing half done.
@@ -38,19 +41,21 @@ func (s *changeEncoder) encode(ctx context.Context, t *table, c change) (b batch
 		return b, nil
 	}
 	if c.old == nil && c.now == nil {
-		return b, invalidated(t.Topic, "it was truncated, which does not say what rows went")
-	}
-	if !c.insert && slices.ContainsFunc(c.relation.Columns, func(column *pglogrepl.RelationMessageColumn) bool {
-		return column.Flags&inIdentity == 0 && slices.Contains(t.Key, column.Name)
-	}) {
-		return b, invalidated(t.Topic, "a row was changed under a replica identity that lacks the key, which does not say what key the row had")
+		return b, reloadError("it was truncated")
 	}
 	e, err := s.encoderFor(ctx, t, c.relation)
 	if err != nil {
 		return b, err
 	}
-	old, _ := rowOf(c.old, nil)
-	row, missing := rowOf(c.now, old)
+	if !c.insert && slices.ContainsFunc(e.keyAt, func(i int) bool { return c.relation.Columns[e.shapeAt[i]].Flags&inIdentity == 0 }) {
+		return b, reloadError("a row was changed under a replica identity that lacks the key")
+	}
+	// The catalog does not show a partition that has come, been written and gone.
+	if c.leaf != 0 && t.shape.Storage[c.leaf] == "" {
+		s.tables.reloadAfterBacklog(t, newPartition)
+	}
+	old, _ := e.rowOf(c.old, nil)
+	row, missing := e.rowOf(c.now, old)
 	previous := row
 	// A new key is a delete and an insert, and the two may lie in different parts of the load.
 	if old != nil && (row == nil || slices.ContainsFunc(e.keyAt, func(i int) bool { return !bytes.Equal(old[i], row[i]) })) {
@@ -77,18 +82,19 @@ func (s *changeEncoder) encode(ctx context.Context, t *table, c change) (b batch
 	return b, err
 }
 
-// rowOf fills in the values that an update has left out from the old row. It
-// returns the indexes of those that are not there either.
-func rowOf(tuple *pglogrepl.TupleData, old [][]byte) (row [][]byte, missing []int) {
+// rowOf returns a tuple's values in the encoder's columns, with those that an update has left
+// out filled in from the old row. It returns the indexes of those that are not there either.
+func (e *encoder) rowOf(tuple *pglogrepl.TupleData, old [][]byte) (row [][]byte, missing []int) {
 	if tuple == nil {
 		return nil, nil
 	}
-	row = make([][]byte, len(tuple.Columns))
-	for i, column := range tuple.Columns {
+	row = make([][]byte, len(e.shapeAt))
+	for i, at := range e.shapeAt {
 		switch {
-		case column.DataType != pglogrepl.TupleDataTypeToast:
-			row[i] = column.Data
-		case i < len(old) && old[i] != nil:
+		case at >= len(tuple.Columns): // it was added since
+		case tuple.Columns[at].DataType != pglogrepl.TupleDataTypeToast:
+			row[i] = tuple.Columns[at].Data
+		case old != nil && old[i] != nil:
 			row[i] = old[i]
 		default:
 			missing = append(missing, i)
@@ -97,25 +103,40 @@ func rowOf(tuple *pglogrepl.TupleData, old [][]byte) (row [][]byte, missing []in
 	return row, missing
 }
 
-func (s *changeEncoder) encoderFor(ctx context.Context, t *table, m *pglogrepl.RelationMessage) (*encoder, error) {
+var errUnknownColumns = errors.New("a change has other columns than the table is known to have")
+
+// encoderFor takes the table's stored shape, or else moves it on to the one that was last found.
+// The server describes columns by name alone, so of any other there is no telling which are renamed or excluded.
+func (s *changeEncoder) encoderFor(ctx context.Context, t *table, m *pglogrepl.RelationMessage) (e *encoder, err error) {
 	if t.described == m {
 		return t.encoder, nil
 	}
-	attributes := make([]attribute, len(m.Columns))
-	for i, c := range m.Columns {
-		attributes[i] = attribute{Name: c.Name, Type: c.DataType, Modifier: c.TypeModifier}
+	switch {
+	case t.shape != t.setup.shape && len(m.Columns) == len(t.shape.Columns) && t.shape.startsWith(m, t.Key):
+		e, err = s.schemas.newEncoder(ctx, t.name, t.setup.out, t.shape, t.Key)
+		if err == nil && e.keyID != t.KeySchema {
+			err = errUnknownColumns
+		}
+	case t.setup.shape.startsWith(m, t.Key):
+		s.tables.takeShape(t)
+		e = t.setup.encoder
+	default:
+		err = errUnknownColumns
 	}
-	e, err := s.schemas.newEncoder(ctx, s.db, t.name, t.setup.out, attributes, t.Key)
 	if err != nil {
 		return nil, err
 	}
-	now := t.binding
-	now.KeySchema = e.keyID
-	if err := t.checkSame(now); err != nil {
-		return nil, fmt.Errorf("%w; %s", err, reloadAdvice(t.Topic))
-	}
 	t.described, t.encoder = m, e
 	return e, nil
+}
+
+// startsWith reports whether a relation has the shape's columns, or the first of them, with those of a key.
+func (s *shape) startsWith(m *pglogrepl.RelationMessage, key []string) bool {
+	return len(m.Columns) <= len(s.Columns) &&
+		!slices.ContainsFunc(key, func(name string) bool { return s.index(name) < 0 || s.index(name) >= len(m.Columns) }) &&
+		slices.EqualFunc(m.Columns, s.Columns[:len(m.Columns)], func(sent *pglogrepl.RelationMessageColumn, c column) bool {
+			return sent.Name == c.Name && sent.DataType == c.Type && sent.TypeModifier == c.Modifier
+		})
 }
 
 func (p loadPart) sees(c change) bool { return c.LSN < p.LSN && p.Snapshot.Sees(c.xid) }

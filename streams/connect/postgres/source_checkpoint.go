@@ -2,64 +2,93 @@ package postgres
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"fmt"
+	"time"
 
 	"github.com/jackc/pglogrepl"
-	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/weirstreams/weir/internal/kafka"
-	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/snapshot"
 )
 
-const checkpointFormat = 1
-
-func checkpointTopic(appID string) string { return appID + "-checkpoint" }
-
 // A checkpoint is all of a source's progress. Each Kafka transaction ends with one.
 type checkpoint struct {
-	Format int    `json:"format"`
-	Owner  string `json:"owner"`
-	Mode   Mode   `json:"mode"`
+	Format int       `json:"format"`
+	Owner  string    `json:"owner"`
+	Time   time.Time `json:"time,omitzero"`
 
-	// Database is the server's system identifier and the database's OID.
+	// Mode and Database are empty after a reset. Database is the server's system identifier and the database's OID.
+	Mode     Mode   `json:"mode"`
 	Database string `json:"database"`
+
+	// Publication is the OID of the one through which the slot is read.
+	Publication uint32 `json:"publication,omitempty"`
 
 	// LSN is the furthest that the stream has been read. It is 0 until there is a slot.
 	LSN pglogrepl.LSN `json:"lsn,omitempty"`
 
+	// Last is the last commit that the stream has sent up to there.
+	Last commit `json:"last,omitzero"`
+
 	Tables map[string]*progress `json:"tables"`
+
+	// Parked has the errors of the tables that are, for those who look at the source from outside.
+	Parked map[string]string `json:"parked,omitempty"`
+
+	// requests has the id of the last reload that was asked for, by table, and end the offset up to which those were read.
+	requests map[string]string
+	end      int64
+}
+
+// A commit identifies a transaction, also among servers that were restored from one copy.
+// Without an XID it only says that the commits up to its LSN are unknown.
+type commit struct {
+	LSN  pglogrepl.LSN `json:"lsn"`
+	XID  uint32        `json:"xid,omitempty"`
+	Time int64         `json:"time,omitempty"` // in microseconds
 }
 
 // A progress is that of one table.
 type progress struct {
 	binding
 
-	// ValueSchema is that of the table's columns, as last seen in the catalog.
-	ValueSchema uint32 `json:"valueSchema"`
+	// shape is the table's as of Position, or nil if that is unknown. It is large
+	// and seldom changes, so it has a record of its own, and stored is the one in that.
+	shape, stored *shape
 
 	// Position is where the table goes on in the stream. Each has its own, so that one
 	// that is loading or parked can wait while the others pass.
 	Position position `json:"position,omitzero"`
 
-	// After holds the texts of the last row that was read, in the columns that order the reading.
+	// After holds the texts of the last row that was read, in the first of the columns that order the reading.
 	After []string `json:"after,omitempty"`
 
 	Loaded bool `json:"loaded,omitempty"`
 
-	// Invalid says why the topic can never be right again. The table then needs none of the log.
-	Invalid string `json:"spoiled,omitempty"`
+	// Reload is the one that is due or under way, and Request the id of the last that was asked for and taken on.
+	Reload  *reload `json:"reload,omitempty"`
+	Request string  `json:"request,omitempty"`
+
+	// Activity is what the server's statistics said of a polled table before it was last read whole.
+	Activity string `json:"activity,omitempty"`
 
 	// DeadLettered says that the topic may lack some row's last version.
 	DeadLettered bool `json:"deadLettered,omitempty"`
 
-	// Parts are those of the load, oldest first, until the stream has passed them all.
+	// Parts are those of the load or the reload, oldest first, until the stream has passed them all.
 	Parts []loadPart `json:"parts,omitempty"`
 }
 
-// A binding is what must stay the same for a topic to go on as a table's copy.
+// A reload is due for a table whose topic may differ from it.
+type reload struct {
+	Why string `json:"why"`
+
+	// AfterBacklog says that the changes which are waiting in the slot are first delivered one by one.
+	AfterBacklog bool `json:"afterBacklog,omitempty"`
+
+	// Routine says that it is how polling finds the changes that its cursor does not show.
+	Routine bool `json:"routine,omitempty"`
+}
+
+// A binding is what must stay the same for the stream to keep a topic equal to its table.
 type binding struct {
 	Topic   string `json:"topic"`
 	TopicID string `json:"topicId"`
@@ -67,11 +96,17 @@ type binding struct {
 	// Partitions is the count at the start. More may be added, but a key must not move.
 	Partitions int32 `json:"partitions"`
 
+	// Trimmed is the sum of the offsets at which the partitions start, if the topic lets records be deleted.
+	Trimmed int64 `json:"trimmed,omitempty"`
+
 	Relation uint32 `json:"relation"`
 
-	// Membership is the OID of the table's entry in the publication.
+	// Membership is the OID of the table's entry in the publication, and
+	// Settings the transaction that last set what the publication sends.
 	Membership uint32 `json:"membership,omitempty"`
+	Settings   string `json:"settings,omitempty"`
 
+	// Key has the names of the key's fields. They outlast the renaming of its columns, so that no key moves.
 	Key       []string `json:"key"`
 	KeySchema uint32   `json:"keySchema"`
 
@@ -90,7 +125,7 @@ func (p position) before(q position) bool {
 }
 
 // A loadPart is the rows that were read under one snapshot: those with keys above After,
-// up to the next part's. A load that is never interrupted has one.
+// up to the next part's. A reload has one, as does a load that is never interrupted.
 type loadPart struct {
 	After    []string          `json:"after,omitempty"`
 	Snapshot snapshot.Snapshot `json:"snapshot"`
@@ -108,38 +143,10 @@ func (c *checkpoint) needed() pglogrepl.LSN {
 	return lsn
 }
 
-// readCheckpoint returns the last that was committed, or an empty one.
-func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client) (*checkpoint, error) {
-	topic := checkpointTopic(l.AppID)
-	start, end, err := kafka.ListExtent(ctx, client, topic, kafka.HighWatermark)
-	if err != nil {
-		return nil, err
-	}
-	var last *kgo.Record
-	err = kafka.ReadRange(ctx, l.Options(), kafka.PartitionRange(topic, 0, start[0], end[0]), func(records []*kgo.Record) error {
-		if len(records) > 0 {
-			last = records[len(records)-1]
-		}
-		return nil
-	})
-	if err != nil || last == nil {
-		return &checkpoint{Tables: map[string]*progress{}}, err
-	}
-	return decodeCheckpoint(topic, last.Value)
-}
-
-func decodeCheckpoint(topic string, text []byte) (*checkpoint, error) {
-	c := &checkpoint{}
-	err := json.Unmarshal(text, c)
-	whole := err == nil && c.Format >= 1 && c.Tables != nil
+// forgetLog gives up the source's place in the server's log, so that every table is reloaded under a new slot.
+func (c *checkpoint) forgetLog(why string) {
+	c.Publication, c.LSN, c.Last = 0, 0, commit{}
 	for _, table := range c.Tables {
-		whole = whole && table != nil && table.Partitions > 0
+		table.Position, table.Parts, table.Reload = position{}, nil, &reload{Why: why}
 	}
-	switch {
-	case c.Format > checkpointFormat:
-		return nil, fmt.Errorf("the checkpoint in topic %q has format %d, and this release knows formats up to %d; run a newer release", topic, c.Format, checkpointFormat)
-	case !whole:
-		return nil, fmt.Errorf("the last record of topic %q is not a source's checkpoint; if the topic has another use, choose a new AppID", topic)
-	}
-	return c, nil
 }

@@ -19,19 +19,21 @@ const (
 )
 
 // A committer sends records, and commits them with the checkpoint that accounts for them.
-// Only the session's goroutine touches it, but for checkpointed.
+// Only the session's goroutine touches it, but for its atomics.
 type committer struct {
 	link         *link.Link
 	producer     *producer
 	checkpoint   *checkpoint
 	checkpointed atomic.Uint64 // the needed LSN of the last committed one
+	read         atomic.Uint64 // the LSN of the one that is to come
 	tables       []*table
 	streamLSN    pglogrepl.LSN // every commit before it has been read
 
 	deadline     time.Time // of the next commit; zero if none is due
 	alarm        *time.Timer
 	pendingBytes int
-	recentBytes  int // in the tables' histories
+	recentBytes  int    // in the tables' histories
+	committed    func() // is called after each commit
 }
 
 // advanceTables brings the tables' progress up to where the stream is.
@@ -80,6 +82,7 @@ func (c *committer) commit(ctx context.Context) error {
 		return nil
 	}
 	c.advanceTables()
+	c.checkpoint.Time = time.Now().UTC().Truncate(time.Second)
 	if err := c.producer.commit(ctx, c.checkpoint); err != nil {
 		return err
 	}
@@ -105,7 +108,20 @@ func (c *committer) commit(ctx context.Context) error {
 			t.rows, t.deadLetters, t.failures = 0, 0, 0
 		}
 	}
+	c.committed()
 	return nil
+}
+
+// noteParked keeps a table's error in the checkpoint, or with "" takes it out.
+func (c *committer) noteParked(table, cause string) {
+	if c.checkpoint.Parked[table] == cause {
+		return
+	}
+	c.checkpoint.Parked[table] = cause
+	if cause == "" {
+		delete(c.checkpoint.Parked, table)
+	}
+	c.commitWithin(longDelay)
 }
 
 // catchUp moves a table that has missed nothing to where the stream is.
@@ -118,4 +134,5 @@ func (c *committer) catchUp(t *table) {
 // pass notes that every commit before an LSN has been read. The tables move up when that is stored.
 func (c *committer) pass(lsn pglogrepl.LSN) {
 	c.streamLSN, c.checkpoint.LSN = max(c.streamLSN, lsn), max(c.checkpoint.LSN, lsn)
+	c.read.Store(uint64(c.checkpoint.LSN))
 }

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -22,6 +24,38 @@ type database struct {
 	version serverVersion
 	log     *slog.Logger
 	types   sync.Map // by OID
+
+	// planned takes the statements that would change the database, in a dry run. It is nil in any other.
+	planned *[]string
+}
+
+func openDatabase(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger) (*database, error) {
+	pooled, err := pgxpool.ParseConfig("")
+	if err != nil {
+		return nil, err
+	}
+	pooled.ConnConfig, pooled.MaxConns = config, 4
+	pool, err := pgxpool.NewWithConfig(ctx, pooled)
+	return &database{Pool: pool, config: config, log: log}, err
+}
+
+// plan notes statements that would change the database, and reports whether this is a dry run, in which they are not run.
+func (d *database) plan(statements ...string) bool {
+	if d.planned != nil {
+		*d.planned = append(*d.planned, statements...)
+	}
+	return d.planned != nil
+}
+
+// durableStatement writes an empty message to the log, in a transaction whose commit has the server flush that.
+const durableStatement = `SELECT pg_logical_emit_message(true, 'weir', '')::text FROM set_config('synchronous_commit', 'local', true)`
+
+// makeDurable returns once all that any snapshot has seen so far would survive a crash of the server, and gives
+// an LSN past it, which the stream will reach. Otherwise a row from an asynchronous commit could outlive its
+// table's copy, and transaction ids and sequence values that were read could be given out again.
+func (d *database) makeDurable(ctx context.Context) (lsn pglogrepl.LSN, err error) {
+	err = d.QueryRow(ctx, durableStatement).Scan(&lsn)
+	return lsn, classify(err)
 }
 
 // ask runs a query that gives one boolean, with arguments as text of given types.
@@ -44,11 +78,11 @@ func (d *database) queryRow(ctx context.Context, sql string, arguments [][]byte,
 	return result.Rows[0], nil
 }
 
-// await asks until some transactions have ended, and says so if that takes long.
-func (d *database) await(ctx context.Context, table, whom string, ended func() (bool, error)) error {
-	defer time.AfterFunc(5*time.Second, func() { d.log.Warn("waiting", "table", table, "for", whom+" to end") }).Stop()
+// await asks until something has happened, and says so if that takes long.
+func (d *database) await(ctx context.Context, table, what string, happened func() (bool, error)) error {
+	defer time.AfterFunc(5*time.Second, func() { d.log.Warn("waiting", "table", table, "for", what) }).Stop()
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if done, err := ended(); done || err != nil {
+		if done, err := happened(); done || err != nil {
 			return classify(err)
 		}
 		if err := retry.Sleep(ctx, pause); err != nil {
@@ -57,8 +91,25 @@ func (d *database) await(ctx context.Context, table, whom string, ended func() (
 	}
 }
 
+// awaitWriters returns once the transactions that now hold a lock for writing on any of some relations have ended.
+func (d *database) awaitWriters(ctx context.Context, table, whom string, relations []uint32) error {
+	var waited []string
+	first := true
+	return d.await(ctx, table, whom+" to end", func() (bool, error) {
+		// A transaction changes its name when it is prepared, so all prepared ones are waited for.
+		rows, _ := d.Query(ctx, `
+			SELECT CASE WHEN pid IS NULL THEN 'prepared' ELSE virtualtransaction END FROM pg_locks
+			WHERE relation = ANY ($1) AND mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
+			relations) // CollectRows returns the error
+		holders, err := pgx.CollectRows(rows, pgx.RowTo[string])
+		waited = slices.DeleteFunc(holders, func(h string) bool { return !first && h != "prepared" && !slices.Contains(waited, h) })
+		first = false
+		return len(waited) == 0, err
+	})
+}
+
 // findType follows domains down to their base, and arrays to their elements.
-func (d *database) findType(ctx context.Context, db querier, oid uint32, modifier int32) (pgavro.Type, error) {
+func (d *database) findType(ctx context.Context, oid uint32, modifier int32) (pgavro.Type, error) {
 	type entry struct {
 		pgavro.Type
 		base, element uint32
@@ -67,7 +118,7 @@ func (d *database) findType(ctx context.Context, db querier, oid uint32, modifie
 	e, _ := known.(entry)
 	if !ok {
 		var class, delimiter string
-		err := db.QueryRow(ctx, `
+		err := d.QueryRow(ctx, `
 			SELECT typname::text, typtype::text, typdelim::text, typtypmod, typbasetype, CASE WHEN typoutput = 'array_out'::regproc THEN typelem ELSE 0 END
 			FROM pg_type WHERE oid = $1`, oid).Scan(&e.Name, &class, &delimiter, &e.Modifier, &e.base, &e.element)
 		if errors.Is(err, pgx.ErrNoRows) {
@@ -81,9 +132,9 @@ func (d *database) findType(ctx context.Context, db querier, oid uint32, modifie
 	e.Modifier = max(modifier, e.Modifier)
 	switch {
 	case e.base != 0:
-		return d.findType(ctx, db, e.base, e.Modifier)
+		return d.findType(ctx, e.base, e.Modifier)
 	case e.element != 0:
-		element, err := d.findType(ctx, db, e.element, e.Modifier)
+		element, err := d.findType(ctx, e.element, e.Modifier)
 		e.Element = &element
 		return e.Type, err
 	}
@@ -95,6 +146,9 @@ type serverVersion int
 
 // publishesGenerated reports whether the server can send stored generated columns.
 func (v serverVersion) publishesGenerated() bool { return v >= 18_00_00 }
+
+// hasFailoverSlots reports whether a standby can keep a copy of a logical slot.
+func (v serverVersion) hasFailoverSlots() bool { return v >= 17_00_00 }
 
 // publishesBesideWriters reports whether a table may be added to a publication while it is being
 // written. Earlier releases may go on taking it for unpublished, and drop its changes in silence.

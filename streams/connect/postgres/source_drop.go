@@ -17,7 +17,7 @@ type DropOptions struct {
 
 // DropSource drops the replication slot and the publication of a source, so that the
 // server stops keeping its log, and takes back the replica identities that the source gave
-// to tables. That source can then never go on. It returns what it
+// to tables. If that source is started again, it reloads all its tables. It returns what it
 // has dropped, and refuses while the source runs.
 func DropSource(ctx context.Context, options DropOptions) (dropped []string, err error) {
 	config, err := parseDSN(options.DSN, options.AppID)

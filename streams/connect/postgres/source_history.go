@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -146,8 +145,7 @@ func (h *history) keptFromTopic(ctx context.Context, t *table, u incomplete) ([]
 		return nil, h.want(largeRecord)
 	}
 	entry, indexed := h.index.entries[maphash.Bytes(hashSeed, u.previous)]
-	mayLackIt := t.DeadLettered || strings.Contains(t.setup.out.Policy, "delete")
-	if !indexed && h.index.least > frameSize && !mayLackIt {
+	if !indexed && h.index.least > frameSize && !t.DeadLettered {
 		return nil, h.want(h.index.least / 8)
 	} else if !indexed {
 		return nil, nil

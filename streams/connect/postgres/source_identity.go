@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func (p *publication) ensureIdentity(ctx context.Context, r *relation) error {
 	for _, i := range all {
 		switch {
 		case i.lacking() && i.KeyIndex == 0:
-			return errors.New("it is being altered")
+			return errAltered
 		case i.lacking():
 			err := p.giveIdentity(ctx, i)
 			if err != nil {
@@ -89,7 +90,10 @@ func (p *publication) giveIdentity(ctx context.Context, i identity) error {
 	if err != nil {
 		return err
 	}
-	comment += fmt.Sprintf("\n"+identityNote, i.Table, i.Setting, i.KeyIndex)
+	comment = cmp.Or(p.plannedComment, comment) + fmt.Sprintf("\n"+identityNote, i.Table, i.Setting, i.KeyIndex)
+	if p.db.planned != nil {
+		p.plannedComment = comment
+	}
 	note := "COMMENT ON PUBLICATION " + quote(p.name) + " IS '" + strings.ReplaceAll(strings.TrimSpace(comment), "'", "''") + "'"
 	return p.alter(ctx, "ALTER TABLE "+i.Quoted+" REPLICA IDENTITY USING INDEX "+i.KeyName, note)
 }
@@ -137,7 +141,7 @@ func restoreIdentities(ctx context.Context, tx pgx.Tx, comment string) (restored
 
 // watchIdentities runs as long as the session, and looks for published tables that a statement
 // has since made unwritable, such as one that dropped the key. It covers retired and renamed tables too.
-func (p *publication) watchIdentities(ctx context.Context, every time.Duration) {
+func (p *publication) watchIdentities(ctx context.Context, every time.Duration) error {
 	told := map[uint32]string{}
 	for retry.Sleep(ctx, every) == nil {
 		// pg_partition_tree would wait for the tables' locks.
@@ -158,10 +162,11 @@ func (p *publication) watchIdentities(ctx context.Context, every time.Duration) 
 			}
 		}
 	}
+	return ctx.Err()
 }
 
 // makeWritable gives a table an identity if it can, and otherwise stops publishing it.
-// That costs a fresh load, but the application's writes come first.
+// That costs a reload, but the application's writes come first.
 func (p *publication) makeWritable(ctx context.Context, oid uint32) error {
 	r := &relation{oid: oid}
 	err := p.db.QueryRow(ctx, `SELECT $1::oid::regclass::text`, oid).Scan(&r.quoted)

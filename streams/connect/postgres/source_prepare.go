@@ -2,10 +2,8 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,10 +16,10 @@ import (
 type setup struct {
 	binding
 	relation *relation
+	shape    *shape
 	out      link.Output
+	encoder  *encoder
 	cursor   cursor // in mode Poll
-
-	valueSchema uint32
 
 	// fresh says that the topic holds nothing of the table, so that earlier progress is void.
 	fresh bool
@@ -37,57 +35,13 @@ type preparer struct {
 }
 
 // prepare looks at a table and its topic, and sets up what they lack. It is repeated while
-// the table is followed, since much that would lose changes does not show in the stream.
-func (s *preparer) prepare(ctx context.Context, name string, stored *progress) (_ *setup, err error) {
-	p := &setup{}
-	if p.relation, err = findRelation(ctx, s.db, name); err != nil {
-		return nil, err
-	}
-	r := p.relation
-	p.Relation, p.Key = r.oid, attributeNames(r.key)
-	if err := s.checkAsText(name, r); err != nil {
-		return nil, err
-	}
-	if s.options.Mode == Poll {
-		if p.cursor, err = findCursor(ctx, s.db, r); err != nil {
-			return nil, err
-		}
-		p.Cursor = p.cursor.column.Name
-	}
-	if err := s.prepareTopic(ctx, p, s.options.topic(name), stored); err != nil {
-		return nil, err
-	}
-	e, err := s.schemas.newEncoder(ctx, s.db, name, p.out, r.attributes, p.Key)
+// the table is followed, since much that changes rows does not show in the stream.
+// stored is nil for a new table, and has the latest shape that is known.
+func (s *preparer) prepare(ctx context.Context, name string, stored *progress) (*setup, error) {
+	p, err := s.inspect(ctx, name, stored)
 	if err != nil {
 		return nil, err
 	}
-	p.KeySchema, p.valueSchema = e.keyID, e.valueID
-	if s.options.Mode == Stream {
-		if p.Membership, err = s.publication.publish(ctx, r, p.fresh); err != nil {
-			return nil, err
-		}
-	}
-	if !p.fresh {
-		if err := stored.checkSame(p.binding); err != nil {
-			return nil, fmt.Errorf("%w; %s", err, reloadAdvice(p.Topic))
-		}
-	}
-	return p, nil
-}
-
-func (s *preparer) checkAsText(table string, r *relation) error {
-	names := attributeNames(r.attributes)
-	for _, entry := range s.options.AsText {
-		column, ours := strings.CutPrefix(entry, table+".")
-		others := slices.ContainsFunc(s.options.Tables, func(other string) bool { return len(other) > len(table) && strings.HasPrefix(entry, other+".") })
-		if ours && !others && !slices.Contains(names, column) {
-			return fmt.Errorf("AsText (--as-text) has %q, but the table's columns are %q", entry, names)
-		}
-	}
-	return nil
-}
-
-func (s *preparer) prepareTopic(ctx context.Context, p *setup, topic string, stored *progress) (err error) {
 	partitions := int32(s.options.Partitions)
 	if partitions == 0 {
 		partitions = -1
@@ -95,41 +49,104 @@ func (s *preparer) prepareTopic(ctx context.Context, p *setup, topic string, sto
 	// A reader that is down for less than this still sees every delete.
 	const week = "604800000"
 	p.out, err = s.link.EnsureTopic(ctx, s.admin, kafka.TopicSpec{
-		Name: topic, Partitions: partitions, Required: kafka.TopicConfig{kafka.CleanupPolicy: "compact"}, Preferred: kafka.TopicConfig{kafka.DeleteRetention: week},
+		Name: p.Topic, Partitions: partitions, Required: kafka.TopicConfig{kafka.CleanupPolicy: "compact"}, Preferred: kafka.TopicConfig{kafka.DeleteRetention: week},
 	})
+	if err == nil {
+		err = s.checkTopic(ctx, p, stored)
+	}
 	if err != nil {
+		return nil, err
+	}
+	p.encoder, err = s.schemas.newEncoder(ctx, name, p.out, p.shape, p.Key)
+	if err != nil {
+		return nil, err
+	}
+	p.KeySchema = p.encoder.keyID
+	if s.options.Mode == Stream {
+		err = s.publish(ctx, p, stored)
+	}
+	return p, err
+}
+
+// publish also stops publishing a table that has lost its name to this one, unless it has taken another of the source's.
+func (s *preparer) publish(ctx context.Context, p *setup, stored *progress) (err error) {
+	p.Membership, p.Settings, err = s.publication.publish(ctx, p.relation)
+	if err != nil || stored == nil || stored.Relation == p.Relation {
 		return err
 	}
-	p.Topic, p.TopicID = topic, p.out.ID.String()
-	p.fresh = stored == nil || !stored.sameTopic(p.binding)
+	var named bool
+	err = s.db.QueryRow(ctx, `
+		SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, unnest($2::text[]) name WHERE c.oid = $1 AND `+isNamed("name")+`)`,
+		stored.Relation, s.options.Tables).Scan(&named)
+	if err == nil && !named {
+		s.publication.retire(ctx, stored.Relation)
+	}
+	return classify(err)
+}
+
+// inspect is the part of a setup that only reads the catalog.
+func (s *preparer) inspect(ctx context.Context, name string, stored *progress) (_ *setup, err error) {
+	if stored == nil {
+		stored = &progress{}
+	}
+	p := &setup{}
+	if p.relation, err = findRelation(ctx, s.db, name, stored.Relation); err != nil {
+		return nil, err
+	}
+	r := p.relation
+	if err := r.checkChildren(ctx, s.db, s.options.Tables); err != nil {
+		return nil, err
+	}
+	if p.shape, err = s.options.findShape(ctx, s.db, name, r, stored.shape); err != nil {
+		return nil, err
+	}
+	p.Topic, p.Relation, p.Key = s.options.topic(name), r.oid, attributeNames(r.key)
+	for i, field := range stored.Key {
+		if len(stored.Key) == len(p.Key) && p.shape.index(field) == p.shape.index(p.Key[i]) {
+			p.Key[i] = field
+		}
+	}
+	if s.options.Mode == Poll {
+		if p.cursor, err = findCursor(ctx, s.db, r); err != nil {
+			return nil, err
+		}
+		p.Cursor = p.cursor.column.Name
+		if p.shape.Columns[p.shape.index(p.Cursor)].Excluded {
+			return nil, misnamedError(fmt.Sprintf("it is polled by column %q, which must not be left out; see to Exclude (--exclude) and Include (--include)", p.Cursor))
+		}
+	}
+	return p, nil
+}
+
+// checkTopic refuses a topic that could not stay equal to its table.
+func (s *preparer) checkTopic(ctx context.Context, p *setup, stored *progress) error {
+	p.TopicID = p.out.ID.String()
+	p.fresh = stored == nil || stored.Topic != p.Topic || !kafka.SameID(stored.TopicID, p.TopicID)
 	if !p.fresh {
 		p.out.Partitions = stored.Partitions
-	} else if start, end, err := kafka.ListExtent(ctx, s.admin, topic, kafka.HighWatermark); err != nil {
-		return err
-	} else if !maps.Equal(start, end) {
-		return fmt.Errorf("topic %q has records that this source has no account of, so a load would repeat rows and miss deletes; delete the topic, or change Prefix (--prefix)", topic)
 	}
 	p.Partitions = p.out.Partitions
-	return nil
-}
-
-func (b binding) sameTopic(now binding) bool {
-	return b.Topic == now.Topic && kafka.SameID(b.TopicID, now.TopicID)
-}
-
-// checkSame says why a topic that was written under b cannot go on under now.
-func (b binding) checkSame(now binding) error {
-	switch {
-	case b.Relation != now.Relation:
-		return errors.New("it is another table than the one that was loaded under this name")
-	case b.Membership != now.Membership:
-		return errors.New("it was dropped from the publication, so changes were missed")
-	case !slices.Equal(b.Key, now.Key):
-		return fmt.Errorf("its key was %q and is now %q", b.Key, now.Key)
-	case b.KeySchema != now.KeySchema:
-		return errors.New("its key has a new type or schema id, so new records would not replace the old")
-	case b.Cursor != now.Cursor:
-		return fmt.Errorf("it was polled by column %q, and would now be by %q", b.Cursor, now.Cursor)
+	deletes := strings.Contains(p.out.Policy, "delete")
+	if deletes {
+		config := kafka.DescribeConfigs(ctx, s.admin, p.Topic)[p.Topic]
+		if config.Err != nil {
+			return config.Err
+		}
+		if config.TopicConfig[kafka.RetentionTime] != "-1" || config.TopicConfig[kafka.RetentionBytes] != "-1" {
+			return fmt.Errorf("topic %q deletes old records, and with them the rows that have not changed. Run:\n  %s",
+				p.Topic, kafka.AlterCommand(s.link.Brokers[0], p.Topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
+		}
 	}
-	return nil
+	if !p.fresh && !deletes {
+		p.Trimmed = stored.Trimmed
+		return nil
+	}
+	start, end, err := kafka.ListExtent(ctx, s.admin, p.Topic, kafka.HighWatermark)
+	if err == nil && p.fresh && !maps.Equal(start, end) {
+		return fmt.Errorf("topic %q has records that this source has no account of, and may be another's; delete the topic, or change Prefix (--prefix)", p.Topic)
+	}
+	for _, offset := range start {
+		p.Trimmed += offset
+	}
+	return err
 }

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -67,13 +66,13 @@ func (p *producer) send(records []kgo.Record) error {
 
 // commit ends the transaction with a checkpoint.
 func (p *producer) commit(ctx context.Context, c *checkpoint) error {
-	text, err := json.Marshal(c)
+	records, err := c.records(p.appID)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	if err := p.send([]kgo.Record{{Topic: checkpointTopic(p.appID), Key: []byte("checkpoint"), Value: text}}); err != nil {
+	if err := p.send(records); err != nil {
 		return err
 	}
 	if err = p.Flush(ctx); err == nil {

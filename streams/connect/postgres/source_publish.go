@@ -12,47 +12,103 @@ import (
 
 // A publication is the one through which the source's slot is read. It is safe for concurrent use.
 type publication struct {
-	db          *database
-	appID, name string
-	commenting  sync.Mutex
+	db   *database
+	name string
+
+	commenting     sync.Mutex
+	plannedComment string // in a dry run
 }
 
-// publish sees to it that a table's changes reach the slot, and returns its membership.
-// Only a table that has yet to be loaded is added: one that was dropped from the publication has missed changes.
-func (p *publication) publish(ctx context.Context, r *relation, add bool) (membership uint32, err error) {
-	var whole, shadowed bool
-	// Row filters and column lists came with version 15, and JSON has no error for a missing column.
-	err = p.db.QueryRow(ctx, `
-		SELECT m.oid, to_jsonb(m)->>'prqual' IS NULL AND to_jsonb(m)->>'prattrs' IS NULL,
-			EXISTS (SELECT FROM pg_partition_ancestors(m.prrelid) a JOIN pg_publication_rel o ON o.prrelid = a.relid AND o.prpubid = p.oid WHERE o.oid <> m.oid)
-		FROM pg_publication_rel m JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = $2`, p.name, r.oid).Scan(&membership, &whole, &shadowed)
+var errPublicationGone = errors.New("the publication was dropped")
+
+// sendsAll is the condition that the publication p is as the source makes it.
+// Its setting for generated columns came with version 18, and JSON has no error for a missing column.
+const sendsAll = `(pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables AND coalesce(to_jsonb(p)->>'pubgencols', 's') = 's')`
+
+func (p *publication) settings() string {
+	if p.db.version.publishesGenerated() {
+		return "publish_via_partition_root = true, publish_generated_columns = stored"
+	}
+	return "publish_via_partition_root = true"
+}
+
+func (p *publication) notWhole() error {
+	return fmt.Errorf("the publication %s must list its tables, and send all their changes; run ALTER PUBLICATION %[1]s SET (publish = 'insert, update, delete, truncate', %s)", p.name, p.settings())
+}
+
+// find returns its OID, or 0 if there is none.
+func (p *publication) find(ctx context.Context) (oid uint32, err error) {
+	var whole bool
+	err = p.db.QueryRow(ctx, `SELECT oid, `+sendsAll+` FROM pg_publication p WHERE pubname = $1`, p.name).Scan(&oid, &whole)
 	switch {
-	case err == nil && !whole:
-		return 0, fmt.Errorf("the publication leaves out some of its rows or columns; run ALTER PUBLICATION %s DROP TABLE %s", p.name, r.only())
-	case err == nil && shadowed:
-		return 0, errors.New("it is a partition of another of the source's tables, under whose name its changes come; give it a source of its own")
-	case err == nil:
-		return membership, p.ensureIdentity(ctx, r)
-	case !errors.Is(err, pgx.ErrNoRows):
-		return 0, classify(err)
-	case !add:
+	case errors.Is(err, pgx.ErrNoRows):
 		return 0, nil
-	case r.partitioned && !r.keyIsPrimary:
-		return 0, fmt.Errorf("it has no primary key, so each new partition would lack a replica identity and refuse updates; run ALTER TABLE %s ADD PRIMARY KEY (%s)",
+	case err == nil && !whole:
+		return 0, p.notWhole()
+	}
+	return oid, classify(err)
+}
+
+func (p *publication) create(ctx context.Context) (oid uint32, err error) {
+	statement := "CREATE PUBLICATION " + quote(p.name) + " WITH (" + p.settings() + ")"
+	if p.db.plan(statement) {
+		return 0, nil
+	}
+	var database, user string
+	_, err = p.db.Exec(ctx, statement)
+	if sqlState(err) == "42501" && p.db.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
+		return 0, fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
+	} else if err != nil {
+		return 0, classify(err)
+	}
+	p.db.log.Info("changed the database", "with", statement)
+	return p.find(ctx)
+}
+
+// publish sees to it that a table's changes reach the slot. It returns what a binding keeps of that.
+func (p *publication) publish(ctx context.Context, r *relation) (membership uint32, settings string, err error) {
+	var sending, whole, shadowed bool
+	// Row filters and column lists came with version 15.
+	err = p.db.QueryRow(ctx, `
+		SELECT coalesce(m.oid, 0), p.xmin::text, `+sendsAll+`, to_jsonb(m)->>'prqual' IS NULL AND to_jsonb(m)->>'prattrs' IS NULL,
+			EXISTS (SELECT FROM pg_partition_ancestors($2::oid) a JOIN pg_publication_rel o ON o.prrelid = a.relid AND o.prpubid = p.oid WHERE o.prrelid <> $2)
+		FROM pg_publication p LEFT JOIN pg_publication_rel m ON prpubid = p.oid AND prrelid = $2 WHERE pubname = $1`,
+		p.name, r.oid).Scan(&membership, &settings, &sending, &whole, &shadowed)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows) && p.db.planned != nil:
+	case errors.Is(err, pgx.ErrNoRows):
+		return 0, "", errPublicationGone
+	case err != nil:
+		return 0, "", classify(err)
+	case !sending:
+		return 0, "", p.notWhole()
+	case !whole:
+		return 0, "", fmt.Errorf("the publication leaves out some of its rows or columns; run ALTER PUBLICATION %s DROP TABLE %s", p.name, r.only())
+	case shadowed:
+		return 0, "", errors.New("it is a partition of another of the source's tables, under whose name its changes come; give it a source of its own")
+	case membership != 0:
+		return membership, settings, p.ensureIdentity(ctx, r)
+	}
+	err = p.add(ctx, r)
+	if err != nil || p.db.planned != nil {
+		return 0, "", err
+	}
+	return p.publish(ctx, r)
+}
+
+func (p *publication) add(ctx context.Context, r *relation) error {
+	if r.partitioned && !r.keyIsPrimary {
+		return fmt.Errorf("it has no primary key, so each new partition would lack a replica identity and refuse updates; run ALTER TABLE %s ADD PRIMARY KEY (%s)",
 			r.quoted, columnList(r.key))
 	}
-	err = p.ensureIdentity(ctx, r)
-	if err != nil {
-		return 0, err
+	if err := p.ensureIdentity(ctx, r); err != nil {
+		return err
 	}
 	statement := "ALTER PUBLICATION " + quote(p.name) + " ADD TABLE " + r.only()
 	if !p.db.version.publishesBesideWriters() {
 		statement = "BEGIN; LOCK TABLE " + r.only() + " IN SHARE MODE; " + statement + "; COMMIT"
 	}
-	if err := p.alter(ctx, statement); err != nil {
-		return 0, err
-	}
-	return p.publish(ctx, r, false)
+	return p.alter(ctx, statement)
 }
 
 var errNotOwner = errors.New("only an owner may do what it needs")
@@ -63,7 +119,11 @@ const shortLockWait = "SET LOCAL lock_timeout = '1500ms'; "
 
 // alter changes the database. Any further statements are the source's own bookkeeping, in the same transaction.
 func (p *publication) alter(ctx context.Context, statement string, further ...string) error {
-	_, err := p.db.Exec(ctx, shortLockWait+strings.Join(append([]string{statement}, further...), "; "))
+	all := append([]string{statement}, further...)
+	if p.db.plan(all...) {
+		return nil
+	}
+	_, err := p.db.Exec(ctx, shortLockWait+strings.Join(all, "; "))
 	if err != nil {
 		return alterError(statement, err)
 	}
@@ -81,7 +141,7 @@ func alterError(statement string, err error) error {
 	return fmt.Errorf("%s: %w", statement, classify(err))
 }
 
-// unpublish takes a retired table out of the publication, if it is there.
+// unpublish takes a table out of the publication, if it is there.
 func (p *publication) unpublish(ctx context.Context, oid uint32) error {
 	var table string
 	err := p.db.QueryRow(ctx, `SELECT prrelid::regclass::text FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = $2`,
@@ -94,28 +154,9 @@ func (p *publication) unpublish(ctx context.Context, oid uint32) error {
 	return p.alter(ctx, "ALTER PUBLICATION "+quote(p.name)+" DROP TABLE ONLY "+table)
 }
 
-func (p *publication) ensure(ctx context.Context, create bool) error {
-	var whole bool
-	var database, user string
-	settings := "publish_via_partition_root = true"
-	if p.db.version.publishesGenerated() {
-		settings += ", publish_generated_columns = stored"
+// retire is unpublish for a table that the source no longer reads.
+func (p *publication) retire(ctx context.Context, oid uint32) {
+	if err := p.unpublish(ctx, oid); err != nil {
+		p.db.log.Warn("a table that is no longer read is still published, which only costs time", "cause", err)
 	}
-	err := p.db.QueryRow(ctx, `
-		SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot AND NOT puballtables AND coalesce(to_jsonb(p)->>'pubgencols', 's') = 's'
-		FROM pg_publication p WHERE pubname = $1`, p.name).Scan(&whole)
-	switch {
-	case err == nil && !whole:
-		return fmt.Errorf("the publication %s is not as the source makes it; it must list its tables, publish all four operations, and have %s", p.name, settings)
-	case !errors.Is(err, pgx.ErrNoRows):
-		return classify(err)
-	case !create:
-		return changesGone(p.appID, "the publication %s no longer exists", p.name)
-	}
-	statement := "CREATE PUBLICATION " + quote(p.name) + " WITH (" + settings + ")"
-	_, err = p.db.Exec(ctx, statement)
-	if sqlState(err) == "42501" && p.db.QueryRow(ctx, `SELECT current_database()::text, current_user::text`).Scan(&database, &user) == nil {
-		return fmt.Errorf("the role may not create a publication; run GRANT CREATE ON DATABASE %s TO %s, or have an administrator run %s", quote(database), quote(user), statement)
-	}
-	return classify(err)
 }

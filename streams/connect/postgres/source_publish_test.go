@@ -37,13 +37,14 @@ func TestKafkaATableAddedBesideAnOpenWriterHasItsLaterChanges(t *testing.T) {
 func TestKafkaSourceDoesNotWaitForAutovacuum(t *testing.T) {
 	t.Parallel()
 	r := newSourceRig(t, "autovacuum_naptime=1", "autovacuum_vacuum_cost_delay=100", "autovacuum_vacuum_cost_limit=1")
-	r.Exec("CREATE TABLE t (id int PRIMARY KEY, note text) WITH (fillfactor = 10)", "INSERT INTO t SELECT generate_series(1, 50000)")
-	s := r.follow("absent")
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY, note text) WITH (fillfactor = 10)", "INSERT INTO t SELECT generate_series(1, 50000)", "CREATE TABLE calm (id int PRIMARY KEY)")
+	s := r.follow("calm")
+	s.delivered("calm", 0)
 	s.until("autovacuum is at work on t", func() bool {
 		return r.holds("count(*) > 0 FROM pg_locks WHERE relation = 't'::regclass AND mode = 'ShareUpdateExclusiveLock'")
 	})
 	s.stop()
-	s = r.follow("t")
+	s = r.follow("calm", "t")
 	// A busy server may need a second try, so the proof is that autovacuum gave way.
 	s.until("t is being loaded", func() bool { return s.table("t").Rows > 0 })
 	if !strings.Contains(r.Log(), "canceling autovacuum task") {

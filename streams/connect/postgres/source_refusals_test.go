@@ -33,7 +33,7 @@ func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
 		"ALTER TABLE odd OWNER TO app", "ALTER TABLE keyless OWNER TO app", "ALTER TABLE deferred OWNER TO app")
 	options := SourceOptions{
 		DSN:    strings.Replace(r.DSN, "//postgres:", "//app:", 1),
-		Tables: []string{"t", "keyless", "seen", "deferred", "odd", "brief", "absent"},
+		Tables: []string{"t", "keyless", "seen", "deferred", "odd", "brief"},
 	}
 	wrong := options
 	wrong.DSN = strings.Replace(options.DSN, "@", "x@", 1)
@@ -51,7 +51,7 @@ func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
 	}
 	s.delivered("t", 1)
 	for table, why := range map[string]string{
-		"keyless": "ADD PRIMARY KEY", "deferred": "deferrable", "seen": "it is not a table", "brief": "SET LOGGED", "absent": "no such table",
+		"keyless": "ADD PRIMARY KEY", "deferred": "deferrable", "seen": "it is not a table", "brief": "SET LOGGED",
 		"odd": `column "p": its type "pair" has no form in Avro; to deliver it as a string, add "odd.p"`,
 	} {
 		s.parked(table, why)
@@ -64,40 +64,34 @@ func TestKafkaSourceNamesFixesThatWork(t *testing.T) {
 	r.wantEvents("odd", "map[id:1] map[id:1 p:(2,3)]")
 }
 
-func TestKafkaSourceParksATableWhoseChangesItCannotKnowUntilItsTopicIsDeleted(t *testing.T) {
+func TestKafkaAMisspelledNameIsRefusedBeforeAnythingIsMade(t *testing.T) {
 	t.Parallel()
 	r := newSourceRig(t)
-	name := quote(slotName(r.config.AppID))
-	cases := map[string]struct{ sql, why string }{
-		"a": {"TRUNCATE a", "it was truncated"},
-		"b": {"DROP TABLE b; CREATE TABLE b (id int PRIMARY KEY, version int NOT NULL DEFAULT 1)", "another table"},
-		"c": {"ALTER PUBLICATION " + name + " DROP TABLE c; DELETE FROM c; ALTER PUBLICATION " + name + " ADD TABLE c", "dropped from the publication"},
-		"d": {"ALTER TABLE d DROP CONSTRAINT d_pkey, ADD PRIMARY KEY (id, version)", "its key was"},
+	r.Exec("CREATE TABLE users (id int PRIMARY KEY, password_hash text)", "CREATE SCHEMA shop", "CREATE TABLE shop.orders (id int PRIMARY KEY)")
+	for want, options := range map[string]SourceOptions{
+		`table "usres": the database has no such table; did you mean "users"?`: {Tables: []string{"usres", "shop.orders"}},
+		`did you mean "shop.orders"?`:                                          {Tables: []string{"orders"}},
+		`no such column; did you mean "password_hash"?`:                        {Tables: []string{"users"}, Exclude: []string{"users.pasword_hash"}},
+		`column "id" is in its key, which every record needs`:                  {Tables: []string{"users"}, Exclude: []string{"users.id"}},
+	} {
+		_ = r.start(options).fails(want)
 	}
-	for table := range cases {
-		r.Exec("CREATE TABLE "+table+" (id int PRIMARY KEY, version int NOT NULL DEFAULT 1)", "INSERT INTO "+table+" VALUES (1)")
+	_, err := DescribeSource(t.Context(), r.config)
+	if made := r.Texts("SELECT slot_name FROM pg_replication_slots UNION SELECT pubname FROM pg_publication"); len(made) > 0 || !errors.Is(err, ErrNoSource) {
+		t.Errorf("it has made %v, and is described with %v", made, err)
 	}
-	s := r.follow("a", "b", "c", "d")
-	for table, c := range cases {
-		s.delivered(table, 1)
-		r.Exec(c.sql, "INSERT INTO "+table+" VALUES (2)")
-		s.parked(table, c.why)
-	}
-	for table := range cases {
-		before := s.table(table).Rows
-		_, err := r.kafka.Admin.DeleteTopic(t.Context(), r.kafka.Prefix+table)
-		r.check(err)
-		s.delivered(table, before+1)
-		r.drain(s, table, "3")
-		r.wantOnce(table)
-	}
+
+	running := r.follow("users")
+	running.delivered("users", 0)
+	_ = r.follow("users", "shop.order").fails(`did you mean "shop.orders"?`)
+	r.drain(running, "users", "1")
 }
 
-func TestKafkaSourceKeepsNoLogForQuietTablesAndNeverSkipsALostSlot(t *testing.T) {
+func TestKafkaSourceKeepsNoLogForQuietTablesAndRefusesWhatItCannotGoOnFrom(t *testing.T) {
 	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, version int DEFAULT 1)", "CREATE TABLE u (id int PRIMARY KEY)", "CREATE DATABASE other")
-	first := r.follow("t", "u", "absent")
+	first := r.follow("t", "u")
 	first.delivered("t", 0)
 	first.delivered("u", 0)
 	r.Exec("CREATE TABLE busy AS SELECT generate_series(1, 100000)")
@@ -134,15 +128,7 @@ func TestKafkaSourceKeepsNoLogForQuietTablesAndNeverSkipsALostSlot(t *testing.T)
 	s.delivered("u", 1) // its topic was still empty
 	s.stop()
 
-	name := slotName(r.config.AppID)
 	kafkatest.Eventually(t, "the slot is free", func() bool { return r.Texts("SELECT active FROM pg_replication_slots")[0] == "f" })
-	r.Exec("INSERT INTO t VALUES (3)", "SELECT pg_drop_replication_slot('"+name+"')")
-	_ = r.follow("t", "u").fails("no longer exists")
-	r.Exec("SELECT pg_create_logical_replication_slot('" + name + "', 'pgoutput')")
-	if err := r.follow("t", "u").fails("past the checkpoint"); !errors.Is(err, streams.ErrDataLoss) {
-		t.Errorf("%v is not ErrDataLoss", err)
-	}
-
 	dropped, err := DropSource(t.Context(), DropOptions{DSN: r.DSN, AppID: r.config.AppID})
 	if left := r.Texts("SELECT slot_name FROM pg_replication_slots UNION SELECT pubname FROM pg_publication"); err != nil || len(dropped) != 2 || len(left) > 0 {
 		t.Errorf("it has dropped %v and left %v: %v", dropped, left, err)

@@ -5,115 +5,140 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/weirstreams/weir/internal/kafka/retry"
 )
 
-// A scanner reads the rows of tables, to load or to poll them. It is safe for concurrent use.
+// A scanner reads the rows of tables, to load, reload or poll them. It is safe for concurrent use.
 type scanner struct {
 	db       *database
-	schemas  *schemas
 	parallel *semaphore.Weighted
 }
 
-// A scan reads a table in the order of some columns, under one snapshot.
-type scan struct {
-	table string
+var (
+	errAltered  = errors.New("it is being altered")
+	errBlocking = fmt.Errorf("%w, by a statement that was waiting for the source's lock", errAltered)
+)
+
+// inTurn calls f once fewer than SourceOptions.Parallel tables are being read.
+func (s *scanner) inTurn(ctx context.Context, f func() error) error {
+	if err := s.parallel.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.parallel.Release(1)
+	return f()
+}
+
+// A tableSnapshot is a table as of one moment, at which it had the shape of a setup.
+type tableSnapshot struct {
+	conn  *pgx.Conn
 	setup *setup
+	part  loadPart
+}
+
+// withSnapshot gives use a snapshot on a connection of its own, since it may hold that for hours.
+func (s *scanner) withSnapshot(ctx context.Context, name string, p *setup, use func(context.Context, *tableSnapshot) error) error {
+	conn, err := dial(ctx, s.db.config)
+	if err != nil {
+		return err
+	}
+	defer disconnect(conn)
+	// The lock comes first: to a snapshot from before a rewrite, the table is empty.
+	_, err = conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; "+setLocal(readSettings())+"; LOCK TABLE "+p.relation.only()+" IN ACCESS SHARE MODE")
+	if err != nil {
+		return alteredIfMissing(err)
+	}
+	sn := &tableSnapshot{conn: conn, setup: p}
+	var text []byte
+	var pid int32
+	if err := conn.QueryRow(ctx, `SELECT pg_current_snapshot()::text, pg_backend_pid()`).Scan(&text, &pid); err != nil {
+		return classify(err)
+	}
+	if err := sn.part.Snapshot.UnmarshalText(text); err != nil {
+		return err
+	}
+	if err := sn.checkShape(ctx, name); err != nil {
+		return err
+	}
+	if sn.part.LSN, err = s.db.makeDurable(ctx); err != nil {
+		return err
+	}
+
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	reading, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	watching.Go(func() { stop(s.awaitBlocked(reading, pid)) })
+	if err := use(reading, sn); err != nil && ctx.Err() == nil && reading.Err() != nil {
+		return errBlocking
+	} else if err != nil {
+		return err
+	}
+	_, _ = conn.Exec(ctx, "COMMIT") // so that a pooler keeps its connection; nothing was written
+	return nil
+}
+
+// alteredIfMissing is classify for a statement that names a table and its columns as they were last seen.
+func alteredIfMissing(err error) error {
+	if code := sqlState(err); code == "42P01" || code == "42703" {
+		return errAltered
+	}
+	return classify(err)
+}
+
+func (sn *tableSnapshot) checkShape(ctx context.Context, name string) error {
+	r, err := findRelation(ctx, sn.conn, name, sn.setup.Relation)
+	if err != nil {
+		return err
+	}
+	now, err := readShape(ctx, sn.conn, r)
+	if err == nil && (!now.sameCatalog(sn.setup.shape) || r.quoted != sn.setup.relation.quoted || r.keyIndex != sn.setup.relation.keyIndex) {
+		return errAltered
+	}
+	return err
+}
+
+// awaitBlocked returns once a statement waits for a reader's lock, or ctx ends. All of the
+// table's users queue behind such a statement, so the reader gives way, and starts again later.
+func (s *scanner) awaitBlocked(ctx context.Context, reader int32) error {
+	for retry.Sleep(ctx, 200*time.Millisecond) == nil {
+		var blocked bool
+		err := s.db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND locktype = 'relation' AND $1 = ANY (pg_blocking_pids(pid)))`, reader).Scan(&blocked)
+		if err == nil && blocked { // the reader tells of a server that is unavailable
+			return errBlocking
+		}
+	}
+	return ctx.Err()
+}
+
+// A scan is a range of a table, in the order of some columns.
+type scan struct {
 	order []attribute
-	after []string // texts of the order's columns; nil for the start
+	after []string // texts of the order's first columns; nil for the start
 
 	// upTo is a condition on the order's first column, such as " <= ", and its operand. It may be empty.
 	upTo, bound string
 }
 
-// A chunk is rows of a scan, and where they end.
-type chunk struct {
-	batch
-	after []string
-	part  *loadPart // with a load's first chunk
-	last  bool      // of a load
-}
-
-// A chunk ends at either size.
-const chunkRows, chunkBytes = 4096, 1 << 20
-
-// read hands the rows to send. It has a connection of its own, since it may hold it for hours.
-// The last chunk may be empty.
-func (s *scanner) read(ctx context.Context, conn *pgx.Conn, sc scan, send func(*chunk) error) error {
-	r, next := sc.setup.relation, &chunk{part: &loadPart{After: sc.after}}
-	// The lock comes first: to a snapshot from before a rewrite, the table is empty.
-	if _, err := conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; LOCK TABLE "+r.only()+" IN ACCESS SHARE MODE"); err != nil {
-		return classify(err)
-	}
-	var snapshot []byte
-	if err := conn.QueryRow(ctx, `SELECT pg_current_snapshot()::text`).Scan(&snapshot); err != nil {
-		return classify(err)
-	}
-	if err := next.part.Snapshot.UnmarshalText(snapshot); err != nil {
-		return err
-	}
-	now, err := findRelation(ctx, conn, sc.table)
-	if err != nil {
-		return err
-	}
-	e, err := s.schemas.newEncoder(ctx, conn, sc.table, sc.setup.out, now.attributes, sc.setup.Key)
-	if err != nil {
-		return err
-	}
-	orderAt := make([]int, len(sc.order))
-	for i, a := range sc.order {
-		orderAt[i] = e.index(a.Name)
-		if orderAt[i] < 0 || now.oid != r.oid || e.keyID != sc.setup.KeySchema {
-			return errors.New("it is being altered")
-		}
-	}
-
-	sql, arguments, types := sc.query(now)
-	rows := conn.PgConn().ExecParams(ctx, sql, arguments, types, nil, nil)
-	last := make([][]byte, len(orderAt))
-	for more := true; more; next = (&chunk{batch: batch{records: make([]kgo.Record, 0, chunkRows), bytes: make([]byte, 0, len(next.bytes)*9/8)}}) {
-		for len(next.records) < chunkRows && len(next.bytes) < chunkBytes && err == nil {
-			more = rows.NextRow()
-			if !more {
-				_, err = rows.Close()
-				err, next.last = classify(err), err == nil
-				break
-			}
-			if err = e.add(&next.batch, rows.Values(), nil, false); err == nil {
-				for i, at := range orderAt {
-					last[i] = append(last[i][:0], rows.Values()[at]...)
-				}
-			}
-		}
-		if len(next.records) > 0 {
-			next.after = texts(last)
-		}
-		// The rows before a bad one are sent, so that each retry starts at that row.
-		if err == nil || len(next.records) > 0 {
-			if err := send(next); err != nil {
-				return err
-			}
-		}
-		if err != nil {
+// each gives visit the texts of each row, in the encoder's columns. They hold until it returns.
+func (sn *tableSnapshot) each(ctx context.Context, sc scan, visit func(row [][]byte) error) error {
+	sql, arguments, types := sc.query(sn.setup)
+	rows := sn.conn.PgConn().ExecParams(ctx, sql, arguments, types, nil, nil)
+	for rows.NextRow() {
+		if err := visit(rows.Values()); err != nil {
 			return err
 		}
 	}
-	_, err = conn.Exec(ctx, "COMMIT")
+	_, err := rows.Close()
 	return classify(err)
 }
 
-func texts(values [][]byte) []string {
-	all := make([]string, len(values))
-	for i, v := range values {
-		all[i] = string(v)
-	}
-	return all
-}
-
-func (sc scan) query(r *relation) (sql string, arguments [][]byte, types []uint32) {
+func (sc scan) query(p *setup) (sql string, arguments [][]byte, types []uint32) {
 	bind := func(a attribute, text string) string {
 		arguments, types = append(arguments, []byte(text)), append(types, a.Type)
 		return fmt.Sprint("$", len(arguments))
@@ -121,15 +146,19 @@ func (sc scan) query(r *relation) (sql string, arguments [][]byte, types []uint3
 	conditions := []string{"true"}
 	if sc.after != nil {
 		var operands []string
-		for i, a := range sc.order {
-			operands = append(operands, bind(a, sc.after[i]))
+		for i, text := range sc.after {
+			operands = append(operands, bind(sc.order[i], text))
 		}
-		conditions = append(conditions, "("+columnList(sc.order)+") > ("+strings.Join(operands, ", ")+")")
+		conditions = append(conditions, "("+columnList(sc.order[:len(operands)])+") > ("+strings.Join(operands, ", ")+")")
 	}
 	if sc.upTo != "" {
 		conditions = append(conditions, quote(sc.order[0].Name)+sc.upTo+bind(sc.order[0], sc.bound))
 	}
-	return "SELECT " + columnList(r.attributes) + " FROM " + r.only() + " WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + columnList(sc.order), arguments, types
+	var columns []attribute
+	for _, c := range p.encoder.columns {
+		columns = append(columns, attribute{Name: c.Name})
+	}
+	return "SELECT " + columnList(columns) + " FROM " + p.relation.only() + " WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + columnList(sc.order), arguments, types
 }
 
 func columnList(attributes []attribute) string {
@@ -138,56 +167,4 @@ func columnList(attributes []attribute) string {
 		names[i] = quote(name)
 	}
 	return strings.Join(names, ", ")
-}
-
-// makeDurable returns once all that any snapshot has seen so far would survive a crash of the server,
-// and gives an LSN past it. Otherwise a row from an asynchronous commit could outlive its table's
-// copy, and transaction ids and sequence values that were read could be given out again.
-func (s *scanner) makeDurable(ctx context.Context, part *loadPart) error {
-	return classify(s.db.QueryRow(ctx,
-		`SELECT pg_logical_emit_message(true, 'weir', '')::text FROM set_config('synchronous_commit', 'local', true)`).Scan(&part.LSN))
-}
-
-// load copies the rows that a table has, from after a key.
-func (s *scanner) load(ctx context.Context, name string, p *setup, after []string, send func(*chunk) error) error {
-	if after == nil {
-		if err := s.awaitWriters(ctx, name); err != nil {
-			return err
-		}
-	}
-	return s.scan(ctx, scan{table: name, setup: p, order: p.relation.key, after: after}, send)
-}
-
-// scan is read, once it is this table's turn.
-func (s *scanner) scan(ctx context.Context, sc scan, send func(*chunk) error) error {
-	if err := s.parallel.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.parallel.Release(1)
-	conn, err := dial(ctx, s.db.config)
-	if err != nil {
-		return err
-	}
-	defer disconnect(conn)
-	return s.read(ctx, conn, sc, func(c *chunk) error {
-		if c.part != nil {
-			if err := s.makeDurable(ctx, c.part); err != nil {
-				return err
-			}
-		}
-		return send(c)
-	})
-}
-
-// awaitWriters returns once every transaction that has written by now has ended. What those
-// wrote to a table before it was published will never be in the stream, so its load must see it.
-func (s *scanner) awaitWriters(ctx context.Context, table string) error {
-	var xid string
-	if err := s.db.QueryRow(ctx, `SELECT pg_current_xact_id()::text`).Scan(&xid); err != nil {
-		return classify(err)
-	}
-	return s.db.await(ctx, table, "the transactions that were open when it was published", func() (ended bool, err error) {
-		err = s.db.QueryRow(ctx, `SELECT pg_snapshot_xmin(pg_current_snapshot()) > $1::text::xid8`, xid).Scan(&ended)
-		return ended, err
-	})
 }

@@ -3,249 +3,301 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
-	"sync"
+	"errors"
 	"time"
 
-	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect"
 )
 
-// A scheduler does each table's slow work on a goroutine of its own, and hands the
-// results to the session's goroutine.
+// A scheduler does each table's slow work in a job, which is a goroutine of its own.
 type scheduler struct {
 	*Source
+	*workers
 	preparer *preparer
-	scanner  *scanner
+	reloader *reloader
 	changes  *changeEncoder
 	tables   *tableSet
 	commits  *committer
-
-	calls chan func() error
-	jobs  sync.WaitGroup
 }
 
-// startJob prepares a table, and loads or polls it, on a goroutine of its own.
+// A step is what a job does once its table is prepared. It reaches the table only through call and post.
+type step func(context.Context) error
+
+func (s *scheduler) startDueJobs(ctx context.Context) {
+	s.commits.advanceTables()
+	for _, t := range s.commits.tables {
+		if t.progress != nil {
+			s.tables.passBacklog(t)
+		}
+		if !t.busy && !time.Now().Before(t.due) {
+			s.startJob(ctx, t)
+		}
+	}
+}
+
 func (s *scheduler) startJob(ctx context.Context, t *table) {
-	t.busy = true
+	t.busy, t.due = true, time.Time{}
 	var stored *progress
 	if t.progress != nil {
 		stored = new(*t.progress)
+		if t.setup != nil {
+			stored.shape = t.setup.shape
+		}
 	}
-	p := t.setup
-	if t.state != connect.Following || time.Since(t.prepared) >= s.betweenChecks() {
-		p = nil
+	// Only polls come so often that they share a look at the catalog.
+	prepared := s.options.Mode == Poll && t.flowing && time.Since(t.prepared) < s.betweenChecks()
+	if !prepared {
+		t.prepared = time.Now()
 	}
-	wanted := 0
-	if t.history != nil {
-		wanted = t.history.wanted
-	}
-	s.jobs.Go(func() {
-		err := s.runJob(ctx, t, p, stored, wanted)
-		_ = s.call(ctx, func() error { return s.finishJob(ctx, t, err) }) // it fails only when the session ends
+	s.running.Go(func() {
+		var err error
+		began := time.Now()
+		if !prepared {
+			err = s.prepare(ctx, t, stored)
+		}
+		fit := err == nil
+		if fit {
+			err = s.runStep(ctx, t)
+		}
+		_ = s.post(ctx, func() error { return s.finishJob(ctx, t, err, fit, time.Since(began)) }) // it fails only when the session ends
 	})
 }
 
 // betweenChecks grows with the tables, so that the checks of many are no burden to the server.
 func (s *scheduler) betweenChecks() time.Duration {
-	return s.checkEvery * time.Duration(1+len(s.commits.tables)/50)
+	return s.checkEvery * time.Duration(1+len(s.options.Tables)/50)
 }
 
-// runJob is a job. It reaches the table only through call.
-func (s *scheduler) runJob(ctx context.Context, t *table, p *setup, stored *progress, wanted int) (err error) {
-	if p == nil {
-		if p, err = s.preparer.prepare(ctx, t.name, stored); err != nil {
-			return err
-		}
-		var refusal error
-		err := s.call(ctx, func() (err error) {
-			refusal = s.duplicate(t, p)
-			if refusal == nil {
-				err = s.adopt(ctx, t, p)
-			}
-			return err
-		})
-		if err != nil || refusal != nil {
-			return cmp.Or(err, refusal)
-		}
-	}
-	if stored == nil || !stored.sameTopic(p.binding) {
-		stored = &progress{}
-	}
-	send := func(c *chunk) error { return s.post(ctx, func() error { return s.accept(ctx, t, c) }) }
-	switch {
-	case stored.Invalid != "":
-		return nil
-	case s.options.Mode == Poll:
-		return s.scanner.poll(ctx, t.name, p, stored.After, send)
-	case !stored.Loaded:
-		return s.scanner.load(ctx, t.name, p, stored.After, send)
-	case wanted > 0:
-		index, err := indexTopic(ctx, s.link, s.preparer.admin, s.changes.schemas, p.Topic, wanted)
-		if err != nil {
-			return err
-		}
-		return s.call(ctx, func() error {
-			t.history.index, t.history.wanted = index, 0
-			return nil
-		})
-	}
-	return nil
-}
-
-func (s *scheduler) duplicate(t *table, p *setup) error {
-	if other := s.tables.byRelation[p.Relation]; other != nil && other != t {
-		return fmt.Errorf("it is the table that the source knows as %q; name it once", other.name)
-	}
-	return nil
-}
-
-// adopt takes on what a job has prepared. A fresh table starts where the stream is, which
-// is before its load's snapshot. It is stored at once, since a topic with records that no checkpoint
-// knows of is refused, and aborted records count.
-func (s *scheduler) adopt(ctx context.Context, t *table, p *setup) error {
-	if err := s.commits.producer.admit(p.out); err != nil {
+func (s *scheduler) prepare(ctx context.Context, t *table, stored *progress) error {
+	p, err := s.preparer.prepare(ctx, t.name, stored)
+	if err != nil {
 		return err
 	}
-	if t.setup == nil {
-		s.logWarnings(t, p)
-	}
-	if !p.fresh && t.ValueSchema != p.valueSchema {
-		t.ValueSchema = p.valueSchema
-		s.commits.commitWithin(longDelay)
-		s.link.Logger.Warn("the table's columns have changed; a row shows that when it is next written", "table", t.name)
-	}
-	if !p.fresh && t.TopicID == kafka.NoID && p.TopicID != kafka.NoID {
-		t.TopicID = p.TopicID
-		s.commits.commitWithin(longDelay)
-	}
-	t.setup, t.prepared = p, time.Now()
-	if p.fresh {
-		if t.progress != nil {
-			s.link.Logger.Warn("the table has a new topic, and is loaded afresh", "table", t.name, "topic", p.Topic)
-			delete(s.tables.byRelation, t.Relation)
+	var refusal error
+	err = s.call(ctx, func() error {
+		refusal = s.tables.claim(t, p.Relation)
+		if refusal != nil {
+			return nil
 		}
-		t.progress = &progress{binding: p.binding, ValueSchema: p.valueSchema, Position: position{LSN: max(s.commits.streamLSN, s.commits.checkpoint.needed())}}
-		t.behind, t.stuck, t.described, t.history = false, nil, nil, nil
-		s.commits.checkpoint.Tables[t.name], s.tables.byRelation[p.Relation] = t.progress, t
-		s.commits.commitWithin(shortDelay)
-		if err := s.commits.commit(ctx); err != nil {
-			return err
-		}
+		return s.tables.adopt(ctx, t, p)
+	})
+	if err != nil {
+		return err
 	}
-	if !t.Loaded && (t.state != connect.Parked || p.fresh) {
-		s.tables.setState(t, connect.Loading)
+	return refusal
+}
+
+func (s *scheduler) runStep(ctx context.Context, t *table) error {
+	var next step
+	err := s.call(ctx, func() error {
+		next = s.nextStep(t)
+		return nil
+	})
+	if err != nil || next == nil {
+		return err
+	}
+	return next(ctx)
+}
+
+// nextStep returns nil for a table that needs only the stream.
+func (s *scheduler) nextStep(t *table) step {
+	p, after := t.setup, t.After
+	switch {
+	case t.reloadDue():
+		return func(ctx context.Context) error { return s.reload(ctx, t, p) }
+	case s.options.Mode == Poll:
+		return func(ctx context.Context) error { return s.poll(ctx, t, p, after) }
+	case !t.Loaded:
+		return func(ctx context.Context) error {
+			return s.reloader.load(ctx, t.name, p, after, s.sender(t, s.acceptLoaded))
+		}
+	case t.history != nil && t.history.wanted > 0:
+		h, least := t.history, t.history.wanted
+		return func(ctx context.Context) error {
+			index, err := indexTopic(ctx, s.link, s.preparer.admin, s.changes.schemas, p.Topic, least)
+			if err != nil {
+				return err
+			}
+			return s.call(ctx, func() error {
+				h.index, h.wanted = index, 0
+				return nil
+			})
+		}
+	case t.inBacklog() && t.backlogEnd == 0:
+		return func(ctx context.Context) error {
+			lsn, err := s.preparer.db.makeDurable(ctx)
+			if err != nil {
+				return err
+			}
+			return s.call(ctx, func() error {
+				t.backlogEnd = lsn
+				return nil
+			})
+		}
 	}
 	return nil
 }
 
-// logWarnings says what a table's topic will lack.
-func (s *scheduler) logWarnings(t *table, p *setup) {
-	log := s.link.Logger.With("table", t.name)
-	if generated := p.relation.generated; len(generated) > 0 {
-		log.Warn("generated columns are left out, since replication does not send them", "columns", strings.Join(generated, ", "))
-	}
-	if strings.Contains(p.out.Policy, "delete") {
-		log.Warn("the topic deletes old records, and with them rows that have not changed; set its cleanup.policy to compact", "topic", p.Topic)
-	}
-	if s.options.Mode == Poll && p.cursor.byXID {
-		log.Warn("polling sees no deletes", "by", p.Cursor)
-	} else if s.options.Mode == Poll {
-		log.Warn("polling by a sequence sees only inserts", "by", p.Cursor)
+// sender has the session's goroutine move a table's progress with each chunk, and deliver it.
+func (s *scheduler) sender(t *table, move func(*table, *chunk)) sender {
+	session := s.workers.ctx
+	return func(ctx context.Context, c *chunk) error {
+		// So all that a topic holds lies before the checkpoint's LSN, where a restored server is looked for.
+		if c.part != nil && s.options.Mode == Stream {
+			err := s.preparer.db.await(ctx, t.name, "the stream to reach its snapshot", func() (bool, error) { return s.commits.read.Load() >= uint64(c.part.LSN), nil })
+			if err != nil {
+				return err
+			}
+		}
+		return s.post(ctx, func() error {
+			move(t, c)
+			if t.state == connect.Parked && len(c.records) > 0 && t.workState() != connect.Following {
+				s.tables.setState(t, t.workState())
+			}
+			return s.commits.deliver(session, t, c.batch, longDelay)
+		})
 	}
 }
 
-// accept delivers a chunk, and moves the table's progress with it.
-func (s *scheduler) accept(ctx context.Context, t *table, c *chunk) error {
-	if len(c.records) == 0 && t.Loaded {
-		return nil
+// poll sends a table's new rows, and has it compared with its topic now and then if it has been written.
+func (s *scheduler) poll(ctx context.Context, t *table, p *setup, after []string) error {
+	bound, err := s.reloader.findBound(ctx, t.name, p, after)
+	if err == nil {
+		err = s.reloader.poll(ctx, t.name, p, bound, after, s.sender(t, s.acceptLoaded))
 	}
+	if err != nil {
+		return err
+	}
+	return s.call(ctx, func() error {
+		t.polled.passed(bound)
+		switch {
+		case after == nil && t.Activity == "":
+			t.Activity = bound.activity
+		case t.Activity != bound.activity && t.Reload == nil && time.Now().After(t.polled.nextComparison):
+			t.Reload = &reload{Why: "it has been written", Routine: true}
+			s.commits.commitWithin(longDelay)
+		}
+		return nil
+	})
+}
+
+func (s *scheduler) acceptLoaded(t *table, c *chunk) {
 	if c.after != nil {
 		t.After = c.after
 	}
 	if c.part != nil && s.options.Mode == Stream {
 		t.Parts = append(t.Parts, *c.part)
 	}
-	delay := longDelay
-	t.Loaded = t.Loaded || c.last
-	if c.last {
-		delay = shortDelay
-	} else if t.state == connect.Parked {
-		s.tables.setState(t, connect.Loading)
+	if c.last && !t.Loaded {
+		t.Loaded = true
+		s.commits.commitWithin(shortDelay)
 	}
-	s.commits.commitWithin(delay)
-	return s.commits.deliver(ctx, t, c.batch, delay)
 }
 
-// finishJob ends a job.
-func (s *scheduler) finishJob(ctx context.Context, t *table, err error) error {
-	t.busy = false
-	if err == nil && t.Invalid != "" {
-		err = invalidatedError(t.Invalid)
-	} else if err == nil && t.stuck != nil {
-		_, err = s.changes.encode(ctx, t, *t.stuck)
+// reload lets the table flow until it is its turn.
+func (s *scheduler) reload(ctx context.Context, t *table, p *setup) error {
+	return s.reloader.inTurn(ctx, func() (err error) {
+		var bound pollBound
+		if s.options.Mode == Poll {
+			if bound, err = s.reloader.findBound(ctx, t.name, p, nil); err != nil {
+				return err
+			}
+		}
+		var begun *reload
+		err = s.call(ctx, func() error {
+			s.tables.takeShape(t)
+			begun, t.comparing, t.flowing, t.behind, t.stuck = t.Reload, true, false, false, nil
+			t.Parts, t.DeadLettered, t.history, t.described, t.backlogEnd = nil, false, nil, nil, 0
+			return s.commits.commit(ctx)
+		})
+		if err != nil {
+			return err
+		}
+		var part *loadPart
+		written, deleted, err := s.reloader.reload(ctx, t.name, p, bound.later(p), s.sender(t, func(t *table, c *chunk) {
+			part = cmp.Or(part, c.part)
+			if !c.last {
+				return
+			}
+			t.Loaded, t.After, t.Activity = true, bound.after(), bound.activity
+			if s.options.Mode == Stream {
+				t.Parts = []loadPart{*part}
+			}
+			if t.Reload == begun {
+				t.Reload = nil
+			}
+			s.commits.commitWithin(shortDelay)
+		}))
+		if err == nil && (!begun.Routine || written+deleted > 0) {
+			s.link.Logger.Info("reloaded", "table", t.name, "written", written, "deleted", deleted)
+		}
+		return err
+	})
+}
+
+// finishJob ends a job that took some time. fit says that it has prepared the table.
+func (s *scheduler) finishJob(ctx context.Context, t *table, err error, fit bool, took time.Duration) error {
+	compared, wanted := t.comparing, !t.due.IsZero()
+	t.busy, t.comparing = false, false
+	if compared {
+		t.polled.compared(took, s.checkEvery)
+	}
+	if t.progress != nil && !t.needsLog() {
+		t.behind, t.stuck = false, nil
+	}
+	if err == nil && t.stuck != nil {
+		err = s.retryStuck(ctx, t)
 	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err != nil && s.options.Mode == Stream && t.state == connect.Following && retry.Transient(err):
+	case errors.Is(err, errPublicationGone):
+		return retry.Later(err)
+	case err != nil && s.options.Mode == Stream && t.flowing && retry.Transient(err):
 		t.due = time.Now().Add(s.betweenChecks()) // only a check has failed, and the stream reports its own failures
+		return nil
 	case err != nil:
-		return s.tables.suspend(ctx, t, err)
-	default:
-		t.stuck, t.due = nil, time.Now().Add(s.betweenChecks())
-		if s.options.Mode == Poll {
-			t.due = time.Now().Add(s.options.PollInterval)
+		if !fit {
+			t.setup = nil
 		}
-		if t.state == connect.Following {
-			return nil
+		err = s.tables.suspend(ctx, t, err)
+		if compared && t.state == connect.Parked {
+			t.due = t.due.Add(took) // each try reads all of the table again
 		}
-		// A table is shown as following only once its load is there to be read.
-		if err := s.commits.commit(ctx); err != nil {
-			return err
-		}
-		s.tables.setState(t, connect.Following)
+		return err
+	case t.reloadDue():
+		t.due = time.Now()
+		return nil
 	}
+	t.stuck, t.flowing = nil, true
+	switch {
+	case wanted || t.inBacklog() && t.backlogEnd == 0:
+		t.due = time.Now()
+	case s.options.Mode == Poll:
+		t.due = time.Now().Add(s.options.PollInterval)
+	default:
+		t.due = time.Now().Add(s.betweenChecks())
+	}
+	if t.state == t.workState() {
+		return nil
+	}
+	// A table is shown as following only once its load is there to be read.
+	if err := s.commits.commit(ctx); err != nil {
+		return err
+	}
+	s.tables.setState(t, t.workState())
 	return nil
 }
 
-func (s *scheduler) startDueJobs(ctx context.Context) {
-	for _, t := range s.commits.tables {
-		if !t.busy && time.Now().After(t.due) {
-			s.startJob(ctx, t)
-		}
+// retryStuck encodes the change that stopped a table, after a job has looked at the table again.
+func (s *scheduler) retryStuck(ctx context.Context, t *table) error {
+	_, err := s.changes.encode(ctx, t, *t.stuck)
+	switch {
+	case errors.Is(err, errUnknownColumns) && !t.prepared.IsZero():
+		return reloadError("its columns have changed more than once")
+	case err != nil && !errors.Is(err, errUnindexed) && !retry.Transient(err) && t.shape != t.setup.shape && t.Reload != nil:
+		return reloadError(t.Reload.Why) // the statement may have taken away what cannot be delivered
 	}
-}
-
-// post has the session's goroutine call f, whose error ends the session.
-func (s *scheduler) post(ctx context.Context, f func() error) error {
-	select {
-	case s.calls <- f:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// call is post, and waits for f to succeed.
-func (s *scheduler) call(ctx context.Context, f func() error) error {
-	done := make(chan struct{})
-	err := s.post(ctx, func() error {
-		err := f()
-		if err == nil {
-			close(done)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return err
 }

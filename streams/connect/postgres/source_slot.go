@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,8 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
@@ -41,6 +42,8 @@ func identify(ctx context.Context, db querier, mode Mode) (identity string, vers
 			rolreplication OR rolsuper OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member'))
 		FROM pg_roles WHERE rolname = current_user`).Scan(&identity, &level, &version, &standby, &user, &mayReplicate)
 	switch {
+	case sqlState(err) == "08P01" && mode == Stream:
+		return "", 0, fmt.Errorf("%w; a pooler such as PgBouncer cannot carry a stream, so give the server's own address, or use mode poll", err)
 	case err != nil:
 		return "", 0, classify(err)
 	case version < 13_00_00:
@@ -62,6 +65,7 @@ type slotState struct {
 	holder    int32         // the pid that reads it, or 0
 	ours      bool          // it is for pgoutput, in this database
 	lost      bool
+	failover  bool
 	walBytes  int64
 }
 
@@ -70,8 +74,8 @@ func findSlot(ctx context.Context, db querier, name string) (*slotState, error) 
 	s := &slotState{}
 	err := db.QueryRow(ctx, `
 		SELECT coalesce(confirmed_flush_lsn, '0/0')::text, pg_current_wal_insert_lsn()::text, coalesce(active_pid, 0), coalesce(plugin = 'pgoutput' AND database = current_database(), false),
-			coalesce(wal_status = 'lost', false), coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint
-		FROM pg_replication_slots WHERE slot_name = $1`, name).Scan(&s.confirmed, &s.end, &s.holder, &s.ours, &s.lost, &s.walBytes)
+			coalesce(wal_status = 'lost', false), coalesce(to_jsonb(s)->>'failover' = 'true', false), coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint
+		FROM pg_replication_slots s WHERE slot_name = $1`, name).Scan(&s.confirmed, &s.end, &s.holder, &s.ours, &s.lost, &s.failover, &s.walBytes)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
@@ -86,68 +90,154 @@ type slot struct {
 	name        string
 }
 
-// ensure sees to it that there is a slot that can go on from the checkpoint.
-func (s *slot) ensure(ctx context.Context, c *checkpoint) error {
-	name, first := s.name, c.LSN == 0
-	// A slot cannot be read through a publication that is younger than itself.
-	if err := s.publication.ensure(ctx, first); err != nil {
+// find is findSlot for one that must be the source's.
+func (s *slot) find(ctx context.Context) (*slotState, error) {
+	found, err := findSlot(ctx, s.db, s.name)
+	if err == nil && found != nil && !found.ours {
+		return nil, fmt.Errorf("the replication slot %s belongs to another database or program; choose a new AppID", s.name)
+	}
+	return found, err
+}
+
+func (s *slot) inUse() error {
+	return retry.Later(fmt.Errorf("the replication slot %s is in use; if that is by another cluster's source, choose a new AppID", s.name))
+}
+
+// loss says why the slot cannot go on from a checkpoint, or returns "".
+func (s *slot) loss(ctx context.Context, c *checkpoint) (why string, err error) {
+	publication, err := s.publication.find(ctx)
+	if err != nil {
+		return "", err
+	}
+	found, err := s.find(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case found == nil:
+		return "the replication slot no longer exists, as after a drop or a failover", nil
+	case found.lost:
+		return "the server has given up the log that the replication slot was keeping", nil
+	case publication == 0 || publication != cmp.Or(c.Publication, publication):
+		// A slot cannot be read through a publication that is younger than itself.
+		return "the publication was dropped", nil
+	case found.end < c.LSN:
+		// The server would leave out all that commits until it is there again.
+		return restored, nil
+	case found.confirmed > c.needed():
+		// The server would start from there, and say nothing.
+		return movedOn, nil
+	}
+	c.Publication = publication
+	return "", nil
+}
+
+const (
+	restored = "the server was restored to an earlier state"
+	movedOn  = "the replication slot was made anew, or something else has read it"
+)
+
+// check ends a session whose slot has suffered a loss. The next one recovers from that.
+func (s *slot) check(ctx context.Context, c *checkpoint) error {
+	why, err := s.loss(ctx, c)
+	if why != "" {
+		return retry.Later(errors.New(why))
+	}
+	return err
+}
+
+// start gives a checkpoint that has no place in the log a publication and a slot.
+// A new source takes those that an administrator or its own last try has made.
+func (s *slot) start(ctx context.Context, c *checkpoint) (err error) {
+	if c.Publication, err = s.publication.find(ctx); err != nil {
 		return err
 	}
-	found, err := findSlot(ctx, s.db, name)
-	if err == nil && found == nil && first {
-		if err = s.create(ctx); err == nil {
-			found, err = findSlot(ctx, s.db, name)
-		}
-	}
+	found, err := s.find(ctx)
 	switch {
 	case err != nil:
 		return err
-	case found == nil:
-		return changesGone(s.link.AppID, "the replication slot %s no longer exists, as after a drop or a failover", name)
-	case !found.ours:
-		return fmt.Errorf("the replication slot %s belongs to another database or program; choose a new AppID", name)
-	case found.lost:
-		return changesGone(s.link.AppID, "the server has given up the log that slot %s was keeping, which outgrew max_slot_wal_keep_size", name)
-	case first && (found.holder != 0 || found.confirmed == 0):
-		return retry.Later(fmt.Errorf("the replication slot %s is in use by process %d; if that is another cluster's source, choose a new AppID", name, found.holder))
-	case first:
-		c.LSN = found.confirmed
-	case found.end < c.LSN:
-		// The server would leave out all that commits until it is there again.
-		return changesGone(s.link.AppID, "the server's log ends at %s, before the checkpoint's %s; it was restored to an earlier state", found.end, c.LSN)
-	case found.confirmed > c.needed():
-		// The server would start from there, and say nothing.
-		return changesGone(s.link.AppID, "the replication slot %s is at %s, past the checkpoint's %s; it was made anew, or something else has read it", name, found.confirmed, c.needed())
+	case found != nil && (found.holder != 0 || found.confirmed == 0 && !found.lost):
+		return s.inUse()
+	case found != nil && (found.lost || c.Publication == 0 || len(c.Tables) > 0):
+		found, err = nil, s.change(ctx, "SELECT pg_drop_replication_slot('"+s.name+"')")
+	}
+	if err == nil && c.Publication == 0 {
+		c.Publication, err = s.publication.create(ctx)
+	}
+	if err == nil && found == nil {
+		found, err = s.create(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	c.LSN = found.confirmed
+	for _, table := range c.Tables {
+		table.Position = position{LSN: c.LSN}
 	}
 	return nil
 }
 
-// changesGone reports changes that can no longer be read.
-func changesGone(appID, format string, args ...any) error {
-	return fmt.Errorf("%w: %s. To load afresh, drop the source's slot and publication, and delete its topics and %q",
-		kafka.ErrDataLoss, fmt.Sprintf(format, args...), checkpointTopic(appID))
+func (s *slot) change(ctx context.Context, statement string) error {
+	if s.db.plan(statement) {
+		return nil
+	}
+	_, err := s.db.Exec(ctx, statement)
+	if err == nil {
+		s.db.log.Info("changed the database", "with", statement)
+	}
+	return classify(err)
 }
 
-func (s *slot) create(ctx context.Context) error {
+func (s *slot) create(ctx context.Context) (*slotState, error) {
 	const why = "the transactions that are open to end, as a new replication slot must"
 	s.link.Waiting("waiting for " + why)
 	defer time.AfterFunc(5*time.Second, func() { s.link.Logger.Warn("waiting", "for", why) }).Stop()
-	_, err := s.db.Exec(ctx, `SELECT FROM pg_create_logical_replication_slot($1, 'pgoutput')`, s.name)
+	arguments := "'" + s.name + "', 'pgoutput'"
+	if s.db.version.hasFailoverSlots() {
+		arguments += ", failover => true"
+	}
+	err := s.change(ctx, "SELECT pg_create_logical_replication_slot("+arguments+")")
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == "53400" {
+		return nil, fmt.Errorf("cannot create a replication slot: %w; raise max_replication_slots, or drop a slot", refusal)
+	}
 	switch {
-	case sqlState(err) == "53400":
-		return fmt.Errorf("cannot create a replication slot: %w; raise max_replication_slots, or drop a slot", err)
 	case sqlState(err) == "42710": // a predecessor's call has gone through
-		return retry.Later(err)
-	case err != nil:
-		return classify(err)
+		return nil, retry.Later(err)
+	case err != nil || s.db.planned != nil:
+		return &slotState{}, err
 	}
 	s.link.Logger.Info("created a replication slot; the server keeps its log until the source reads it or the slot is dropped", "slot", s.name)
+	found, err := s.find(ctx)
+	if err == nil && found == nil {
+		err = retry.Later(errors.New("the new replication slot was dropped"))
+	}
+	return found, err
+}
+
+// allowFailover lets standbys keep a copy of a slot that was made without that.
+func (s *slot) allowFailover(ctx context.Context) error {
+	found, err := s.find(ctx)
+	statement := "ALTER_REPLICATION_SLOT " + s.name + " (FAILOVER true)"
+	if err != nil || found == nil || found.failover || !s.db.version.hasFailoverSlots() || s.db.plan(statement) {
+		return err
+	}
+	conn, err := s.dialReplication(ctx)
+	if err != nil {
+		return err
+	}
+	defer disconnect(conn)
+	if err := s.free(ctx); err != nil {
+		return err
+	}
+	if err := conn.Exec(ctx, statement).Close(); err != nil {
+		return streamError(err)
+	}
+	s.db.log.Info("changed the database", "with", statement)
 	return nil
 }
 
 func (s *slot) free(ctx context.Context) error {
 	tries := 0
-	return s.db.await(ctx, "", "the last reader of the slot", func() (bool, error) {
+	return s.db.await(ctx, "", "the last reader of the slot to end", func() (bool, error) {
 		found, err := findSlot(ctx, s.db, s.name)
 		if err != nil || found == nil || found.holder == 0 {
 			return true, err

@@ -28,10 +28,10 @@ type stream struct {
 	confirmed, received pglogrepl.LSN
 }
 
-// A streamItem is a message, or else word that all commits before an LSN have been sent.
+// A streamItem is a message and where it was logged, or else word that all commits before an LSN have been sent.
 type streamItem struct {
 	message pglogrepl.Message
-	passed  pglogrepl.LSN
+	lsn     pglogrepl.LSN
 }
 
 // A server that says nothing for streamTimeout, though it is asked every pingEvery, is taken for dead.
@@ -39,12 +39,11 @@ const pingEvery, streamTimeout = 10 * time.Second, 2 * time.Minute
 
 // openStream reads the slot from an LSN. Whoever holds the slot is a predecessor, whose
 // producer is fenced, or this source's last connection; the server would take a minute to notice.
-func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, c *checkpoint, checkpointed *atomic.Uint64) (*stream, error) {
-	config, name := s.db.config.Config.Copy(), s.name
-	config.RuntimeParams["replication"] = "database"
-	conn, err := pgconn.ConnectConfig(ctx, config)
+func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, checkpointed *atomic.Uint64) (*stream, error) {
+	name := s.name
+	conn, err := s.dialReplication(ctx)
 	if err != nil {
-		return nil, classify(err)
+		return nil, err
 	}
 	options := pglogrepl.StartReplicationOptions{Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + name + "'"}}
 	// Such a database holds any bytes. If the server checked them, one bad row would end the stream of every table for good.
@@ -56,9 +55,6 @@ func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, c *checkpoint
 	}
 	if err == nil {
 		err = pglogrepl.StartReplication(ctx, conn, name, from, options)
-	}
-	if err == nil {
-		err = s.ensure(ctx, c) // now that nobody else can move it
 	}
 	if err != nil {
 		disconnect(conn)
@@ -76,6 +72,13 @@ func (s *slot) openStream(ctx context.Context, from pglogrepl.LSN, c *checkpoint
 		disconnect(conn)
 	}()
 	return st, nil
+}
+
+func (s *slot) dialReplication(ctx context.Context) (*pgconn.PgConn, error) {
+	config := s.db.config.Config.Copy()
+	config.RuntimeParams["replication"] = "database"
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	return conn, classify(err)
 }
 
 // streamError sends a refusal that may be about the slot or the publication round again, where the session's start names it.
@@ -145,12 +148,13 @@ func (st *stream) parse(data []byte) (item streamItem, err error) {
 		if err == nil && ping.ReplyRequested {
 			err = st.report(false)
 		}
-		return streamItem{passed: ping.ServerWALEnd}, err
+		return streamItem{lsn: ping.ServerWALEnd}, err
 	}
 	const header = 25
 	if len(data) <= header || data[0] != pglogrepl.XLogDataByteID {
 		return item, fmt.Errorf("PostgreSQL sent a replication message that this release does not know: %.8q", data)
 	}
+	item.lsn = pglogrepl.LSN(binary.BigEndian.Uint64(data[1:]))
 	item.message, err = pglogrepl.Parse(data[header:])
 	return item, err
 }

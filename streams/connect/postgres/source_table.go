@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -17,23 +18,31 @@ type table struct {
 	index int // in the status
 	state connect.State
 
-	*progress // in the checkpoint; nil before the table is first prepared
-	setup     *setup
+	*progress        // in the checkpoint; nil before the table is first prepared
+	setup     *setup // as last found, which may be later than its position; nil while it is unfit
 
 	busy     bool      // a goroutine is at work on it
 	due      time.Time // for the next job
-	prepared time.Time
+	prepared time.Time // zero if the next job must look at it again
 	parking
 
-	// behind says that the stream has passed changes that the table has yet to deliver.
-	behind bool
+	// flowing says that the stream's changes are delivered as they come, and
+	// behind that the stream has passed some that the table has yet to deliver.
+	flowing, behind bool
 
-	// stuck is the change that parked it. Rewinding the stream holds up all the tables, so that waits until this one can be encoded.
+	// stuck is the change that stopped it. Rewinding the stream holds up all the tables, so that waits until this one can be encoded.
 	stuck *change
 
-	described *pglogrepl.RelationMessage // what encoder was made for
+	// backlogEnd is an LSN past the statement that gave it a new shape or calls for a reload, or 0.
+	backlogEnd pglogrepl.LSN
+
+	// comparing says that a reload may have taken its snapshot, so that later changes must wait.
+	comparing bool
+
+	described *pglogrepl.RelationMessage // what encoder was chosen for
 	encoder   *encoder
 	history   *history // nil until an update leaves out a value
+	polled    pollState
 
 	rows, deadLetters int64 // in the open transaction
 }
@@ -44,12 +53,27 @@ type parking struct {
 	failures int
 }
 
-// An invalidatedError says why only a fresh load can fix a table's topic.
-type invalidatedError string
+// reloadDue reports whether the table's next job is a reload.
+func (t *table) reloadDue() bool { return t.Reload != nil && !t.Reload.AfterBacklog }
 
-func (e invalidatedError) Error() string { return string(e) }
+// needsLog is false for a table whose changes so far will all be covered by a reload.
+func (t *table) needsLog() bool { return t.flowing || t.comparing || !t.reloadDue() }
 
-func invalidated(topic, why string) error { return invalidatedError(why + "; " + reloadAdvice(topic)) }
+// inBacklog reports whether the table is delivering changes from before a new shape or a reload.
+func (t *table) inBacklog() bool {
+	return t.shape != t.setup.shape || t.Reload != nil && t.Reload.AfterBacklog
+}
+
+// workState is the state of a table that is not parked.
+func (t *table) workState() connect.State {
+	switch {
+	case t.Reload != nil && !t.Reload.Routine:
+		return connect.Reloading
+	case !t.Loaded || t.history != nil && t.history.wanted > 0:
+		return connect.Loading
+	}
+	return connect.Following
+}
 
 // A tableSet changes the tables' states. Only the session's goroutine touches it.
 type tableSet struct {
@@ -58,26 +82,37 @@ type tableSet struct {
 	byRelation map[uint32]*table
 }
 
-// suspend parks a table, unless it only needs a job to index its topic.
+// suspend stops a table's changes until a job has dealt with some cause, or else parks it.
 func (s *tableSet) suspend(ctx context.Context, t *table, cause error) error {
-	if !errors.Is(cause, errUnindexed) {
-		s.park(t, cause)
+	t.flowing = false
+	if why, ok := errors.AsType[reloadError](cause); ok {
+		t.due = time.Now().Add(s.checkEvery / 10)
+		s.reloadNow(t, string(why))
 		return nil
 	}
-	s.link.Logger.Info("reading the table's topic, for large values that updates leave out", "table", t.name, "topic", t.Topic)
-	t.due = time.Now()
-	s.setState(t, connect.Loading)
-	return s.commits.commit(ctx)
+	switch {
+	case errors.Is(cause, errUnknownColumns):
+		t.prepared, t.due = time.Time{}, time.Now()
+	case errors.Is(cause, errAltered):
+		s.link.Logger.Info("reading the table again", "table", t.name, "because", cause)
+		t.prepared, t.due = time.Time{}, time.Now().Add(s.checkEvery/10)
+	case errors.Is(cause, errUnindexed):
+		s.link.Logger.Info("reading the table's topic, for large values that updates leave out", "table", t.name, "topic", t.Topic)
+		t.due = time.Now()
+		s.setState(t, connect.Loading)
+		return s.commits.commit(ctx)
+	case t.stuck != nil:
+		s.park(t, fmt.Errorf("%w; or, once the row is right, go past this change with: %s", cause, reloadCommand(s.link.AppID, t.name)))
+	default:
+		s.park(t, cause)
+	}
+	return nil
 }
 
 // park sets a table aside until its next try, which comes later with each failure.
 func (s *tableSet) park(t *table, cause error) {
-	if why, ok := errors.AsType[invalidatedError](cause); ok && t.Invalid == "" {
-		t.Invalid, t.behind, t.stuck = string(why), false, nil
-		s.commits.commitWithin(shortDelay)
-	}
 	repeated := t.state == connect.Parked && t.cause.Error() == cause.Error()
-	t.cause, t.failures = cause, t.failures+1
+	t.flowing, t.cause, t.failures = false, cause, t.failures+1
 	wait := min(s.checkEvery/20<<min(t.failures-1, 6), 3*s.checkEvery)
 	t.due = time.Now().Add(wait)
 	if !repeated {
@@ -86,17 +121,25 @@ func (s *tableSet) park(t *table, cause error) {
 	s.setState(t, connect.Parked)
 }
 
+// longestStoredError keeps a checkpoint within one record even if all its tables are parked.
+const longestStoredError = 600
+
 // setState sets a table's state, in the status too.
 func (s *tableSet) setState(t *table, state connect.State) {
-	if state != t.state && state != connect.Parked {
+	if state != t.state && state != connect.Parked && state != connect.Reloading {
 		s.link.Logger.Info(string(state), "table", t.name, "topic", s.options.topic(t.name))
 	}
 	t.state = state
+	var cause string
+	if state == connect.Parked {
+		cause = t.cause.Error()
+	}
+	s.commits.noteParked(t.name, strings.ToValidUTF8(cause[:min(len(cause), longestStoredError)], ""))
 	s.link.Update(func(status *connect.Status) {
 		shown := &status.Tables[t.index]
-		shown.State, shown.Error = state, ""
-		if state == connect.Parked {
-			shown.Error = t.cause.Error()
+		shown.State, shown.Error, shown.Reload = state, cause, ""
+		if t.progress != nil && t.workState() == connect.Reloading {
+			shown.Reload = t.Reload.Why
 		}
 		status.NotReady = ""
 		for _, other := range s.commits.tables {

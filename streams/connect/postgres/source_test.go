@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"strings"
 	"testing"
@@ -11,26 +10,6 @@ import (
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/pgavro"
 )
-
-func TestACheckpointOfFormat1KeepsAllThatItHolds(t *testing.T) {
-	const text = `{"format":1,"owner":"A","mode":"stream","database":"7/5","lsn":900,"tables":{"t":{"topic":"t","topicId":"x","partitions":3,` +
-		`"relation":16400,"membership":16500,"key":["id"],"keySchema":1,"valueSchema":2,"position":{"lsn":800,"ordinal":2},"after":["70"],` +
-		`"parts":[{"snapshot":"5:9:5","lsn":850},{"after":["40"],"snapshot":"9:9:","lsn":880}]}}}`
-	c, err := decodeCheckpoint("c", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if again, _ := json.Marshal(c); string(again) != text || c.needed() != 800 {
-		t.Errorf("it needs %v, and is written as %s", c.needed(), again)
-	}
-	for bad, want := range map[string]string{
-		`{"format":2,"tables":[]}`: "run a newer release", `{"format":1}`: "not a source's", `{"format":1,"tables":{"t":null}}`: "not a source's", "": "not a source's",
-	} {
-		if _, err := decodeCheckpoint("c", []byte(bad)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gives %v", bad, err)
-		}
-	}
-}
 
 func TestSlotNamesLastAndDiffer(t *testing.T) {
 	if got := slotName("shop_1") + " " + slotName("source-postgres"); got != "weir_shop_1 weir_source_postgres_881f5af4" {

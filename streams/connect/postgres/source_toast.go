@@ -29,7 +29,7 @@ import (
 //  4. The last record, fetched from Kafka.
 //
 // Only if there is no last record, as after a dead letter, does the table serve without proof.
-// If the row is gone too the update is left out, and its delete follows.
+// If the row is gone too the update is left out, and its delete follows. If nothing serves, the table is reloaded.
 type incomplete struct {
 	change
 	encoder  *encoder
@@ -42,8 +42,7 @@ type incomplete struct {
 func (s *changeEncoder) addIncomplete(ctx context.Context, t *table, b *batch, u incomplete) error {
 	e := u.encoder
 	unknown := func(cause error) error {
-		return e.reject(b, u.row, "undecodable", fmt.Errorf("an update left out the unchanged value of column %q, and %w; %s",
-			e.columns[u.missing[0]].Name, cause, reloadAdvice(t.Topic)))
+		return reloadError(fmt.Sprintf("an update left out the unchanged value of column %q, and %v", e.columns[u.missing[0]].Name, cause))
 	}
 	if slices.ContainsFunc(u.missing, func(i int) bool { return e.columns[i].Key }) {
 		return unknown(errors.New("with it a part of the key"))

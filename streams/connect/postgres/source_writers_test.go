@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -116,7 +117,7 @@ func TestKafkaATableThatPublishingWouldMakeUnwritableIsParkedWithAFixThatWorks(t
 			r.Exec("CREATE TABLE wide (id int PRIMARY KEY, n int, note text, size int GENERATED ALWAYS AS (n) VIRTUAL)", "ALTER TABLE wide REPLICA IDENTITY FULL")
 			why["wide"] = `virtual columns ["size"]`
 		}
-		s := r.follow("parted", "coded", "wide")
+		s := r.follow(slices.Collect(maps.Keys(why))...)
 		for table := range why {
 			s.parked(table, why[table])
 			r.write(table)
@@ -155,11 +156,7 @@ func TestKafkaAMigrationThatTakesAwayAnIdentityDoesNotLeaveTheTableUnwritable(t 
 
 		// The changes that went unpublished are not passed over.
 		r.Exec("INSERT INTO keyless VALUES (2)", "ALTER TABLE keyless ADD PRIMARY KEY (id)")
-		s.parked("keyless", "delete topic")
-		_, err := r.kafka.Admin.DeleteTopic(t.Context(), r.kafka.Prefix+"keyless")
-		r.check(err)
-		s.delivered("keyless", 1)
-		r.wantEvents("keyless", "map[id:2] map[id:2 n:<nil> note:<nil>]")
+		r.wantEqual(s, "keyless")
 		if !strings.Contains(s.logged(), "taking a table out of the publication") {
 			t.Error("the log does not tell that a table was unpublished")
 		}

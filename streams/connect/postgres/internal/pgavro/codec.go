@@ -18,6 +18,18 @@ type Column struct {
 
 	// Key says that it is part of the key, and so is never null.
 	Key bool
+
+	// Aliases are names that it had before, and that no other column has.
+	Aliases []string
+}
+
+// Form returns the column's type in Avro.
+func (c Column) Form() (string, error) {
+	schema, _, err := c.Type.mapping(c.AsText)
+	if err != nil {
+		return "", &ColumnError{c.Name, err}
+	}
+	return schema, nil
 }
 
 // A Codec writes some columns of a row as one Avro record.
@@ -62,6 +74,7 @@ func Key(topic string, columns []Column, key []int) (*Codec, error) {
 		if c.Type.Integer() {
 			c.Type.Name = "int8"
 		}
+		c.Aliases = nil
 		widened[i] = c
 	}
 	return newCodec(topic, "Key", widened, key)
@@ -71,6 +84,7 @@ type fieldSchema struct {
 	Name    string          `json:"name"`
 	Type    json.RawMessage `json:"type"`
 	Default json.RawMessage `json:"default,omitempty"`
+	Aliases []string        `json:"aliases,omitempty"`
 	SQLName string          `json:"sqlName,omitempty"`
 }
 
@@ -94,6 +108,14 @@ func newCodec(topic, name string, columns []Column, chosen []int) (*Codec, error
 			f.Type, f.Default = json.RawMessage(`["null",`+schema+`]`), json.RawMessage("null")
 		}
 		fields, codec.fields = append(fields, f), append(codec.fields, field{c, i, write})
+	}
+	for i, f := range codec.fields {
+		for _, former := range f.Aliases {
+			alias := legalName(former)
+			if !slices.ContainsFunc(fields, func(f fieldSchema) bool { return f.Name == alias || slices.Contains(f.Aliases, alias) }) {
+				fields[i].Aliases = append(fields[i].Aliases, alias)
+			}
+		}
 	}
 	schema, err := json.Marshal(struct {
 		Type      string        `json:"type"`

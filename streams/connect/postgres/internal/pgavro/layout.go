@@ -34,7 +34,7 @@ func (l *Layout) Find(other *Layout, i int) int {
 func sameType(a, b *avrowire.Type) bool {
 	aSQL, _ := a.Props["sqlType"].(string)
 	bSQL, _ := b.Props["sqlType"].(string)
-	return a.Kind == b.Kind && a.Name == "" && a.Logical == b.Logical && a.Precision == b.Precision && a.Scale == b.Scale && aSQL == bSQL &&
+	return a.Kind == b.Kind && a.Name == "" && a.Logical == b.Logical && a.Scale == b.Scale && aSQL == bSQL &&
 		(a.Item == nil || sameType(a.Item, b.Item)) && slices.EqualFunc(a.Branches, b.Branches, sameType)
 }
 
@@ -48,4 +48,44 @@ func (l *Layout) Split(record []byte) ([][]byte, error) {
 		return nil, err
 	}
 	return fields, nil
+}
+
+// A Conversion writes the records of one layout as those of another.
+type Conversion struct {
+	from, to *Layout
+	sources  []int // for each field of to, its index in from, or -1
+}
+
+// ConversionTo returns the way from this layout to another. Fields match by name and type.
+func (l *Layout) ConversionTo(to *Layout) *Conversion {
+	c := &Conversion{from: l, to: to}
+	for i := range to.Fields {
+		c.sources = append(c.sources, l.Find(to, i))
+	}
+	return c
+}
+
+// Append appends the record that says the same in the other layout. There is none if
+// it has a value in a field that the other lacks, or lacks one that cannot be null.
+func (c *Conversion) Append(dst, record []byte) (_ []byte, ok bool) {
+	fields, err := c.from.Split(record)
+	if err != nil {
+		return dst, false
+	}
+	for i, source := range c.sources {
+		switch {
+		case source >= 0:
+			dst, fields[source] = append(dst, fields[source]...), nil
+		case c.to.Fields[i].Type.Kind == avrowire.Union:
+			dst = append(dst, absent)
+		default:
+			return dst, false
+		}
+	}
+	for i, left := range fields {
+		if left != nil && (c.from.Fields[i].Type.Kind != avrowire.Union || left[0] != absent) {
+			return dst, false
+		}
+	}
+	return dst, true
 }

@@ -1,0 +1,184 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/suggest"
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/internal/link"
+)
+
+// ErrNoSource is wrapped by the error about an AppID under which no source has run.
+var ErrNoSource = errors.New("no source has run under this AppID")
+
+// A SourceDescription is what a source's last checkpoint says.
+type SourceDescription struct {
+	AppID string `json:"appId"`
+
+	// Mode is empty after [ResetSource], and Slot for a source that polls.
+	Mode Mode   `json:"mode"`
+	Slot string `json:"slot,omitempty"`
+
+	// CheckpointTopic holds the checkpoints, and Checkpoint is the time of the last. A source
+	// that runs writes one at least every minute. It is zero if an earlier release wrote that.
+	CheckpointTopic string    `json:"checkpointTopic"`
+	Checkpoint      time.Time `json:"checkpoint,omitzero"`
+
+	Tables []TableDescription `json:"tables"`
+}
+
+// A TableDescription is one table's part of a [SourceDescription].
+type TableDescription struct {
+	Table string `json:"table"`
+
+	// Topic is empty for a table that has been parked from the start.
+	Topic string        `json:"topic,omitempty"`
+	State connect.State `json:"state"`
+
+	// Error is why it is parked, and Reload why a reload is due or under way.
+	Error  string `json:"error,omitempty"`
+	Reload string `json:"reload,omitempty"`
+}
+
+// DescribeSource reads a source's checkpoint. It needs no database and no registry.
+func DescribeSource(ctx context.Context, config connect.Config) (d *SourceDescription, err error) {
+	err = withCheckpoint(ctx, config, func(_ context.Context, _ *link.Link, _ *kgo.Client, c *checkpoint) error {
+		d = &SourceDescription{AppID: config.AppID, Mode: c.Mode, CheckpointTopic: checkpointTopic(config.AppID), Checkpoint: c.Time}
+		if c.Mode == Stream {
+			d.Slot = slotName(config.AppID)
+		}
+		names := slices.AppendSeq(slices.Collect(maps.Keys(c.Tables)), maps.Keys(c.Parked))
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
+			d.Tables = append(d.Tables, c.describe(name))
+		}
+		return nil
+	})
+	return d, err
+}
+
+func (c *checkpoint) describe(name string) TableDescription {
+	table := cmp.Or(c.Tables[name], &progress{})
+	d := TableDescription{Table: name, Topic: table.Topic, State: connect.Following, Error: c.Parked[name], Reload: table.pendingReload(c.requests[name])}
+	switch {
+	case d.Error != "":
+		d.State = connect.Parked
+	case d.Reload != "":
+		d.State = connect.Reloading
+	case !table.Loaded:
+		d.State = connect.Loading
+	}
+	return d
+}
+
+const askedFor = "a reload was asked for"
+
+// pendingReload says why the table is to be reloaded, given the last request, or returns "".
+func (p *progress) pendingReload(request string) string {
+	switch {
+	case p.Reload != nil && !p.Reload.Routine:
+		return p.Reload.Why
+	case request != p.Request:
+		return askedFor
+	}
+	return ""
+}
+
+// ReloadTables asks a source to reload some of its tables in place. One that is running starts
+// on that within seconds, and any other at its next start. It needs no database and no registry.
+func ReloadTables(ctx context.Context, config connect.Config, tables ...string) error {
+	return withCheckpoint(ctx, config, func(ctx context.Context, l *link.Link, client *kgo.Client, c *checkpoint) error {
+		if c.Format < checkpointFormat {
+			return errors.New("the source last ran under an earlier release; start it under this one, which reloads all its tables")
+		}
+		var requests []*kgo.Record
+		for _, name := range tables {
+			switch {
+			case c.Tables[name] == nil && c.Parked[name] != "":
+				return fmt.Errorf("table %q has yet to be loaded, and is parked: %s", name, c.Parked[name])
+			case c.Tables[name] == nil:
+				return fmt.Errorf("source %s has no table %q; %s", l.AppID, name, suggest.Fix(name, slices.Sorted(maps.Keys(c.Tables))))
+			}
+			requests = append(requests, &kgo.Record{Topic: checkpointTopic(l.AppID), Key: []byte(requestKey + name), Value: []byte(rand.Text())})
+		}
+		if err := client.ProduceSync(ctx, requests...).FirstErr(); err != nil {
+			return fmt.Errorf("cannot ask for a reload: %w", acl.Denied(err, acl.Topic(checkpointTopic(l.AppID), acl.Write)))
+		}
+		return nil
+	})
+}
+
+// ResetSource makes a source forget its database, its mode and its place in the log. Its next
+// start takes any database and mode, and reloads every table in place. If it is running, it stops.
+// A slot that it leaves in another database, or no longer needs, is for [DropSource].
+func ResetSource(ctx context.Context, config connect.Config) error {
+	return withCheckpoint(ctx, config, func(ctx context.Context, l *link.Link, client *kgo.Client, _ *checkpoint) error {
+		p, err := newProducer(ctx, l, client)
+		if err != nil {
+			return err
+		}
+		defer p.close()
+		out, err := l.EnsureTopic(ctx, client, kafka.TopicSpec{Name: checkpointTopic(l.AppID), Partitions: 1})
+		if err == nil {
+			err = p.admit(out)
+		}
+		if err != nil {
+			return err
+		}
+		c, err := readCheckpoint(ctx, l, client, kafka.HighWatermark)
+		if err != nil {
+			return err
+		}
+		c.forgetLog("the source was reset")
+		c.Format, c.Owner, c.Mode, c.Database, c.Parked = checkpointFormat, rand.Text(), "", "", nil
+		for _, table := range c.Tables {
+			// In another database the same numbers are those of other tables and columns.
+			table.Relation = 0
+			if table.shape != nil {
+				table.shape = &shape{Columns: table.shape.Columns}
+			}
+		}
+		return p.commit(ctx, c)
+	})
+}
+
+// withCheckpoint is once for work on a source that has run.
+func withCheckpoint(ctx context.Context, config connect.Config, work func(context.Context, *link.Link, *kgo.Client, *checkpoint) error) error {
+	return once(ctx, config, func(ctx context.Context, l *link.Link, client *kgo.Client) error {
+		c, err := readCheckpoint(ctx, l, client, kafka.LastStable)
+		if err != nil {
+			return err
+		} else if c.Format == 0 {
+			return fmt.Errorf("%q: %w; its id is in each line of its log", l.AppID, ErrNoSource)
+		}
+		return work(ctx, l, client, c)
+	})
+}
+
+// once does some work as soon as a broker answers. Unlike a connector, it gives up at the first error.
+func once(ctx context.Context, config connect.Config, work func(context.Context, *link.Link, *kgo.Client) error) (err error) {
+	l, err := link.New(config, "postgres source")
+	if err != nil {
+		return err
+	}
+	called := false
+	unreachable := l.Run(ctx, func(ctx context.Context, client *kgo.Client) error {
+		called, err = true, work(ctx, l, client)
+		return nil
+	})
+	if !called {
+		return cmp.Or(unreachable, ctx.Err())
+	}
+	return acl.Explain(err, l.Brokers[0])
+}
