@@ -174,3 +174,47 @@ groups:
         annotations:
           summary: "{{ $labels.app_id }} put right the settings of {{ $labels.topic }}"
           description: Something gave the topic a setting that loses records. Find it, or it may do so again.
+
+  - name: weir-connectors
+    rules:
+      - alert: WeirTableParked
+        expr: weir_connector_table_state{state="parked"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.app_id }} has parked {{ $labels.table }}"
+          description: Its copy is not being kept equal. The status page has the cause and the fix.
+
+      # A table that is loading or reloading is behind on purpose.
+      - alert: WeirSourceBehind
+        expr: weir_connector_lag_seconds > 60 and ignoring (state) weir_connector_table_state{state="following"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topic }} is {{ $value | humanizeDuration }} behind {{ $labels.table }}"
+          description: Look for a very large transaction, slow brokers, or in mode poll a transaction that stays open.
+
+      - alert: WeirSlotKeepsLog
+        expr: weir_connector_wal_bytes > 10 * 1024 ^ 3
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "PostgreSQL keeps {{ $value | humanize1024 }}B of log for {{ $labels.app_id }}"
+          description: Its disk may fill. Look for a table that is parked or loading, or a transaction that stays open.
+
+      - alert: WeirSinkStalled
+        expr: weir_connector_lag_offsets > 0 and changes(weir_connector_rows_total[5m]) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.app_id }} writes nothing to {{ $labels.table }}"
+          description: Records are waiting. Read the reason at /readyz.
+
+      - alert: WeirConnectorDeadLetters
+        expr: >-
+          increase(weir_connector_dead_letters_total[15m]) > 0
+          or weir_connector_dead_letters_total > 0 unless weir_connector_dead_letters_total offset 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.app_id }} has sent rows of {{ $labels.table }} to the dead letters"
+          description: The copy lacks their last versions. The letters' headers say why.

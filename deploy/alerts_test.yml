@@ -223,3 +223,38 @@ tests:
         eval_time: 40m
         exp_samples:
           - {labels: '{alertname="WeirChangeWaiting"}', value: 1}
+
+  - name: a long reload and a busy sink raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'weir_connector_table_state{app_id="source", instance="a", table="t", topic="t", state="following"}', values: 0x40}
+      - {series: 'weir_connector_table_state{app_id="source", instance="a", table="t", topic="t", state="reloading"}', values: 1x40}
+      - {series: 'weir_connector_lag_seconds{app_id="source", instance="a", table="t", topic="t"}', values: 0+60x40}
+      - {series: 'weir_connector_wal_bytes{app_id="source", instance="a"}', values: 0+1e8x40}
+      - {series: 'weir_connector_lag_offsets{app_id="sink", instance="a", table="t", topic="t"}', values: 500x40}
+      - {series: 'weir_connector_rows_total{app_id="sink", instance="a", table="t", topic="t"}', values: 0+900x40}
+      - {series: 'weir_connector_dead_letters_total{app_id="sink", instance="a", table="t", topic="t"}', values: 2x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples: []
+
+  - name: connectors fall behind
+    interval: 1m
+    input_series:
+      - {series: 'weir_connector_table_state{app_id="source", instance="a", table="t", topic="t", state="following"}', values: 1x40}
+      - {series: 'weir_connector_lag_seconds{app_id="source", instance="a", table="t", topic="t"}', values: 0+30x40}
+      - {series: 'weir_connector_table_state{app_id="source", instance="a", table="u", topic="u", state="parked"}', values: 0x10 1x29}
+      - {series: 'weir_connector_wal_bytes{app_id="source", instance="a"}', values: 0+1e9x40}
+      - {series: 'weir_connector_lag_offsets{app_id="sink", instance="a", table="t", topic="t"}', values: 500x40}
+      - {series: 'weir_connector_rows_total{app_id="sink", instance="a", table="t", topic="t"}', values: 900x40}
+      - {series: 'weir_connector_dead_letters_total{app_id="sink", instance="a", table="t", topic="t"}', values: 0x35 1x4}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="WeirTableParked"}', value: 1}
+          - {labels: '{alertname="WeirSourceBehind"}', value: 1}
+          - {labels: '{alertname="WeirSlotKeepsLog"}', value: 1}
+          - {labels: '{alertname="WeirSinkStalled"}', value: 1}
+          - {labels: '{alertname="WeirConnectorDeadLetters"}', value: 1}

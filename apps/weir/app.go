@@ -84,6 +84,7 @@ var flagNames = strings.NewReplacer(
 	"Config.DeadLetterTopic", "--dead-letter-topic", "Config.Registry", "--registry",
 	"SourceOptions.Tables", "--tables", "SourceOptions.Prefix", "--prefix", "SourceOptions.Mode", "--mode", "SourceOptions.AsText", "--as-text",
 	"SourceOptions.Retired", "--retire", "SourceOptions.Partitions", "--partitions", "SourceOptions.Parallel", "--parallel",
+	"SourceOptions.Exclude", "--exclude", "SourceOptions.Include", "--include",
 	"SourceOptions.PollInterval", "--poll-interval", "use mode poll", "use --mode poll",
 	"SinkOptions.Topic", "--topic", "SinkOptions.Table", "--table", "SinkOptions.Mode", "--mode")
 

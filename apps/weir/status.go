@@ -141,8 +141,10 @@ func logRows(ctx context.Context, connector connect.Connector, log *slog.Logger)
 			if table.Rows != logged[table.Table] {
 				logged[table.Table] = table.Rows
 				line := log.With("table", table.Table, "state", table.State, "rows", table.Rows)
-				if strings.HasSuffix(status.Kind, " sink") { // a source knows no lag
+				if strings.HasSuffix(status.Kind, " sink") {
 					line = line.With("lag", table.Lag)
+				} else {
+					line = line.With("lag", time.Duration(table.LagSeconds)*time.Second, "lag_bytes", table.Lag)
 				}
 				line.Info("progress")
 			}

@@ -26,7 +26,7 @@ func ConnectorHandler(c connect.Connector, extra ...prometheus.Collector) (http.
 	if err != nil {
 		return nil, err
 	}
-	page, err := template.New("").Funcs(template.FuncMap{"hasLag": hasLag, "size": inMebibytes}).Parse(connectorPage)
+	page, err := template.New("").Funcs(template.FuncMap{"isSink": isSink, "size": inMebibytes}).Parse(connectorPage)
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +48,7 @@ func ConnectorCollector(c connect.Connector) prometheus.Collector {
 
 func whyWaiting(s connect.Status) string { return cmp.Or(s.Unhealthy, s.NotReady) }
 
-// hasLag is false for a source, whose 0 would pass for being up to date.
-func hasLag(kind string) bool { return strings.HasSuffix(kind, " sink") }
+func isSink(kind string) bool { return strings.HasSuffix(kind, " sink") }
 
 func inMebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
@@ -80,7 +79,7 @@ var connectorMetrics = []*metric[connect.Status]{
 		"weir_connector_table_state", "1 for the state that a table is in, and 0 for the others.",
 		[]string{"table", "topic", "state"},
 		eachTable(func(t connect.TableStatus, out series) {
-			for _, state := range []connect.State{connect.Starting, connect.Loading, connect.Following, connect.Parked} {
+			for _, state := range []connect.State{connect.Starting, connect.Loading, connect.Reloading, connect.Following, connect.Parked} {
 				out.gauge(oneIf(t.State == state), t.Table, t.Topic, string(state))
 			}
 		}),
@@ -98,8 +97,29 @@ var connectorMetrics = []*metric[connect.Status]{
 	{
 		"weir_connector_lag_offsets", "Offsets that this instance of a sink has yet to write.",
 		[]string{"table", "topic"},
-		eachTable(func(t connect.TableStatus, out series) { out.gauge(float64(t.Lag), t.Table, t.Topic) }),
+		eachLag(true, func(t connect.TableStatus) int64 { return t.Lag }),
 	},
+	{
+		"weir_connector_lag_bytes", "The server's log that a source has yet to deliver to a table's topic.",
+		[]string{"table", "topic"},
+		eachLag(false, func(t connect.TableStatus) int64 { return t.Lag }),
+	},
+	{
+		"weir_connector_lag_seconds", "How far a source's topic is behind its table.",
+		[]string{"table", "topic"},
+		eachLag(false, func(t connect.TableStatus) int64 { return t.LagSeconds }),
+	},
+}
+
+// eachLag reads a gauge that only sinks have, or only sources.
+func eachLag(ofSinks bool, read func(connect.TableStatus) int64) func(*connect.Status, series) {
+	return func(s *connect.Status, out series) {
+		for _, t := range s.Tables {
+			if isSink(s.Kind) == ofSinks {
+				out.gauge(float64(read(t)), t.Table, t.Topic)
+			}
+		}
+	}
 }
 
 func eachTable(read func(connect.TableStatus, series)) func(*connect.Status, series) {

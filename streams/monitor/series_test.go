@@ -16,7 +16,9 @@ import (
 // allMetrics has a sample of every metric of weir's.
 func allMetrics(t *testing.T) scraped {
 	t.Helper()
-	metrics := scrape(t, handlerOf(busyStatus(), busyClients(t), ConnectorCollector(parkedSource())))
+	sink := parkedSource()
+	sink.AppID, sink.Kind = "sink", "postgres sink"
+	metrics := scrape(t, handlerOf(busyStatus(), busyClients(t), ConnectorCollector(parkedSource()), ConnectorCollector(sink)))
 	maps.DeleteFunc(metrics, func(name string, _ []sample) bool { return !strings.HasPrefix(name, "weir_") })
 	return metrics
 }
