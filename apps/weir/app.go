@@ -95,9 +95,9 @@ func (e appError) Unwrap() error { return e.error }
 
 func newLogger(asJSON bool) *slog.Logger {
 	if asJSON {
-		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+		return slog.New(slog.NewJSONHandler(escapingWriter{os.Stderr}, nil))
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+	return slog.New(slog.NewTextHandler(escapingWriter{os.Stderr}, nil))
 }
 
 func (o *appOptions) generation() int { return max(1, o.config.Generation) }

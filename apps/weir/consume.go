@@ -98,7 +98,10 @@ func (c *consumeCall) run(ctx context.Context, settings access.Settings) error {
 		return blameCall(err)
 	}
 	c.layout.KeySchemas, c.layout.ValueSchemas = cluster.Under(c.topic+"-key"), cluster.Under(c.topic+"-value")
-	c.out = bufio.NewWriterSize(c.cmd.OutOrStdout(), 64<<10)
+	c.out = bufio.NewWriterSize(os.Stdout, 64<<10) // a copy keeps its bytes
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		c.out.Reset(c.cmd.OutOrStdout())
+	}
 	switch {
 	case c.follow:
 		err = c.followAll(ctx, cluster, extent)
@@ -145,7 +148,7 @@ func (c *consumeCall) show(r *kgo.Record) (more bool) {
 		return false
 	}
 	c.unreadable++
-	c.cmd.PrintErrf("%s: %v\n", c.cmd.CommandPath(), err)
+	c.cmd.PrintErrf("%s: %s\n", c.cmd.CommandPath(), errorText(err))
 	return true
 }
 
@@ -178,5 +181,5 @@ func (c *consumeCall) followAll(ctx context.Context, cluster *record.Cluster, ex
 			}
 		}
 		return c.out.Flush() == nil // the last Flush gives the error again
-	}, func(err error) { c.cmd.PrintErrf("Waiting for topic %q: %v\n", c.topic, err) })
+	}, func(err error) { c.cmd.PrintErrf("Waiting for topic %q: %s\n", c.topic, errorText(err)) })
 }

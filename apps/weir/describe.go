@@ -120,7 +120,7 @@ func printMembers(w io.Writer, members []admin.Member) {
 		fmt.Fprintln(w, "\nMEMBER\tHOST\tREADS")
 	}
 	for _, m := range members {
-		who := cmp.Or(m.InstanceID, m.ID) + "\t" + strings.TrimPrefix(m.Host, "/")
+		who := oneLine(cmp.Or(m.InstanceID, m.ID)) + "\t" + strings.TrimPrefix(m.Host, "/")
 		if len(m.Partitions) == 0 {
 			fmt.Fprintf(w, "%s\tnothing\n", who)
 		}

@@ -50,7 +50,7 @@ func (s *joinSite) table(topic string, columns ...string) tableWriter {
 		if i > 0 {
 			typ = `["null",` + typ + `],"default":null`
 		}
-		names, fields = append(names, words[0]), append(fields, fmt.Sprintf(`%s %s,"aliases":%s,"sqlNumber":%d`, words[0], typ, aliases, i+1))
+		names, fields = append(names, words[0]), append(fields, fmt.Sprintf(`%s %s,"aliases":%s`, words[0], typ, aliases))
 	}
 	text := avroRecord("weir."+topic+".Value", fields...)
 	registered, err := s.registry.CreateSchema(s.t.Context(), s.Prefix+topic+"-value", sr.Schema{Schema: text})

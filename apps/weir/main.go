@@ -50,9 +50,9 @@ func exitCode(cmd *cobra.Command, err error) int {
 	case errors.Is(err, errFinding):
 		return 1
 	case errors.As(err, new(runError)) && !errors.As(err, new(callError)):
-		cmd.PrintErrf("%s: %v\n", cmd.CommandPath(), err)
+		cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), errorText(err))
 		return 1
 	}
-	cmd.PrintErrf("%s: %v\nSee %[1]s --help.\n", cmd.CommandPath(), err)
+	cmd.PrintErrf("%s: %s\nSee %[1]s --help.\n", cmd.CommandPath(), errorText(err))
 	return 2
 }

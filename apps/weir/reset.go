@@ -126,7 +126,7 @@ func (r *resetCall) plan(cmd *cobra.Command, client *admin.Client) (*admin.Reset
 			return plan, suggestName(err)
 		}
 		if first {
-			cmd.PrintErrf("Waiting up to %v, as %v\n", r.wait, err)
+			cmd.PrintErrf("Waiting up to %v, as %s\n", r.wait, errorText(err))
 		}
 		if retry.Sleep(cmd.Context(), 500*time.Millisecond) != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"strings"
 
@@ -28,6 +29,8 @@ It exits 0 for success, 1 for a failure or a finding, and 2 for a wrong call.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetOut(escapingWriter{os.Stdout})
+	root.SetErr(escapingWriter{os.Stderr})
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		devCommand(),

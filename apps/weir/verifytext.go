@@ -32,7 +32,7 @@ func verifyText(r *verify.Report, listed bool) string {
 
 	var lines []string
 	for _, f := range examples {
-		lines = append(lines, verifyFindingText(f))
+		lines = append(lines, oneLine(verifyFindingText(f)))
 	}
 	if more := findings - int64(len(examples)); more > 0 && !listed {
 		lines = append(lines, fmt.Sprintf("%d more are not shown; raise --limit, or write them all with --list FILE", more))
@@ -70,7 +70,7 @@ type verifyNotes struct {
 
 func (n *verifyNotes) add(applies bool, text string) {
 	if applies {
-		n.lines = append(n.lines, n.about+": "+text)
+		n.lines = append(n.lines, oneLine(n.about+": "+text))
 	}
 }
 

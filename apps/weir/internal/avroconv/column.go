@@ -1,20 +1,23 @@
 package avroconv
 
 import (
-	"slices"
+	"strings"
 
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/internal/avrowire"
 )
 
 // IsTable reports whether a type is that of a table's rows, as weir's source writes them.
+// A join's output has its parent's name, but no table has a record within it.
 func IsTable(t *avrowire.Type) bool {
-	return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f avrowire.Field) bool { return !isColumn(&f) })
+	return hasColumns(t) && !t.Contains(func(inner *avrowire.Type) bool { return inner != t && inner.Kind == avrowire.Record })
 }
 
-// isColumn reports whether a field is a database's column. Other producers may add a logical
+// hasColumns reports whether a record is named as the source names them. Other producers may add a logical
 // type to say what a field has always meant, but where a column gains one, its values have changed.
-func isColumn(f *avrowire.Field) bool { return f.Props["sqlNumber"] != nil }
+func hasColumns(t *avrowire.Type) bool {
+	return strings.HasPrefix(t.Name, "weir.") && strings.HasSuffix(t.Name, ".Value")
+}
 
 // sqlType names the database's type whose text a string holds, if it says.
 func sqlType(t *avrowire.Type) string {

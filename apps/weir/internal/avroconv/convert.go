@@ -38,7 +38,7 @@ func sameBytes(from, to *avrowire.Type, exact bool, assumed map[[2]*avrowire.Typ
 		(from.Item == nil || sameBytes(from.Item, to.Item, exact, assumed)) &&
 		slices.EqualFunc(from.Branches, to.Branches, func(a, b *avrowire.Type) bool { return a.Name == b.Name && sameBytes(a, b, exact, assumed) }) &&
 		slices.EqualFunc(from.Fields, to.Fields, func(a, b avrowire.Field) bool {
-			return a.Name == b.Name && sameBytes(a.Type, b.Type, isColumn(&b), assumed)
+			return a.Name == b.Name && sameBytes(a.Type, b.Type, hasColumns(to), assumed)
 		})
 }
 
@@ -168,9 +168,10 @@ func Sources(from, to *avrowire.Type) []Source {
 
 func (c converters) sources(from, to *avrowire.Type) []Source {
 	sources := make([]Source, len(to.Fields))
+	c.exact = hasColumns(to)
 	for i, place := range to.Places(from) {
 		f, s := &to.Fields[i], &sources[i]
-		s.index, c.exact = place, isColumn(f)
+		s.index = place
 		switch {
 		case place < 0:
 			var err error

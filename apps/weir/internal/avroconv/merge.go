@@ -160,7 +160,7 @@ func (m *merger) widenRecord(own, old *avrowire.Type) {
 	for i, j := range own.Places(old) {
 		switch f := own.Fields[i]; {
 		case j >= 0:
-			m.exact, kept[j] = isColumn(&f), true
+			m.exact, kept[j] = hasColumns(own), true
 			f.Type = m.absorb(f.Type, old.Fields[j].Type)
 			f.Aliases = union(f.Aliases, old.Fields[j].Aliases, f.Name)
 			own.Fields[i] = f
