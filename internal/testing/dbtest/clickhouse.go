@@ -5,6 +5,7 @@ package dbtest
 import (
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"os"
@@ -37,6 +38,12 @@ type ClickHouse struct {
 type ClickHouseUser struct {
 	Name   string
 	Grants []string
+
+	// Settings are those of its profile, as "name=value".
+	Settings []string
+
+	// RowFilters has, for some tables of the database "test", the condition of a row policy.
+	RowFilters map[string]string
 }
 
 // NewClickHouse starts a server for as long as the test lasts, through scripts/clickhouse,
@@ -59,25 +66,35 @@ func (c *ClickHouse) DSNOf(user string) string {
 }
 
 func (c *ClickHouse) configure(users []ClickHouseUser) error {
-	const login = "<password>" + ClickHousePassword + "</password><networks><ip>127.0.0.1</ip></networks><profile>default</profile>"
-	var others strings.Builder
+	const login = "<password>" + ClickHousePassword + "</password><networks><ip>127.0.0.1</ip></networks>"
+	var profiles, others strings.Builder
 	for _, user := range users {
-		fmt.Fprintf(&others, "<%s>%s<grants><query>%s</query></grants></%[1]s>", user.Name, login, strings.Join(user.Grants, "</query><query>"))
+		var settings, filters strings.Builder
+		for _, setting := range user.Settings {
+			name, value, _ := strings.Cut(setting, "=")
+			fmt.Fprintf(&settings, "<%s>%s</%[1]s>", name, html.EscapeString(value))
+		}
+		for table, condition := range user.RowFilters {
+			fmt.Fprintf(&filters, "<%s><filter>%s</filter></%[1]s>", table, html.EscapeString(condition))
+		}
+		fmt.Fprintf(&profiles, "<%s>%s</%[1]s>", user.Name, &settings)
+		fmt.Fprintf(&others, "<%s>%s<profile>%[1]s</profile><databases><test>%[3]s</test></databases><grants><query>%s</query></grants></%[1]s>",
+			user.Name, login, &filters, strings.Join(user.Grants, "</query><query>"))
 	}
 	return os.WriteFile(filepath.Join(c.dir, "config.xml"), fmt.Appendf(nil, `<clickhouse>
 	<listen_host>127.0.0.1</listen_host>
 	<http_port>%d</http_port>
 	<logger><level>warning</level></logger>
 	<users_config>config.xml</users_config>
-	<profiles><default/></profiles>
+	<profiles><default/>%s</profiles>
 	<users>
 		<!-- The statement that holds the server open runs as this user, and cannot give a password. -->
 		<default><no_password/><networks><ip>127.0.0.1</ip></networks><profile>default</profile><grants>
 			<query>GRANT SYSTEM LISTEN, CREATE TEMPORARY TABLE ON *.*</query><query>GRANT READ ON FILE</query>
 		</grants></default>
-		<admin>%s</admin>%s
+		<admin>%s<profile>default</profile></admin>%s
 	</users>
-</clickhouse>`, c.Port, login, &others), 0o644)
+</clickhouse>`, c.Port, &profiles, login, &others), 0o644)
 }
 
 // Start starts the server again after Crash, and waits until it serves.
@@ -179,4 +196,19 @@ func (c *ClickHouse) Restart() {
 	c.t.Helper()
 	check(c.t, c.Crash())
 	check(c.t, c.Start())
+}
+
+// Backup copies the server's disk, for which it is restarted. The function that it returns restarts it from the copy.
+func (c *ClickHouse) Backup() (restore func()) {
+	c.t.Helper()
+	data, backup := filepath.Join(c.dir, "data"), filepath.Join(c.t.TempDir(), "data")
+	replace := func(from, to string) {
+		c.t.Helper()
+		check(c.t, c.Crash())
+		check(c.t, os.RemoveAll(to))
+		check(c.t, exec.Command("cp", "-RP", from, to).Run())
+		check(c.t, c.Start())
+	}
+	replace(data, backup)
+	return func() { replace(backup, data) }
 }

@@ -17,6 +17,7 @@ const (
 	offsetColumn    = "_offset"
 	timestampColumn = "_timestamp"
 	deletedColumn   = "_deleted"
+	versionColumn   = "_version" // only if the table is versioned by it
 )
 
 var ownColumns = []rows.Column{
@@ -24,30 +25,37 @@ var ownColumns = []rows.Column{
 	{Name: offsetColumn, Type: &rows.Type{Kind: rows.Int64}},
 	{Name: timestampColumn, Type: &rows.Type{Kind: rows.Timestamp, Scale: 3}},
 	{Name: deletedColumn, Type: &rows.Type{Kind: rows.Bool}},
+	{Name: versionColumn, Type: &rows.Type{Kind: rows.Int64}},
+}
+
+func isOwn(name string) bool { return name != versionColumn && fieldNamed(ownColumns, name) >= 0 }
+
+func (t *table) owns(name string) bool {
+	return isOwn(name) || name == versionColumn && t.mode == Mirror && (!t.exists() || t.versionedBy() == name)
 }
 
 // A block is the rows of one insert. It has the columns for which some row has a
 // value, and the server gives the others their defaults.
 type block struct {
-	table    *table
-	columns  []column
-	vectors  []*vector
-	rows     int
-	bindings map[*rows.Layout]*binding
-	own      [4]rows.Value
+	table   *table
+	columns []column
+	vectors []*vector
+	rows    int
+	own     [5]rows.Value
+
+	rewrites int  // of the table, when the block was made
+	ranked   bool // it has versions in place of offsets
 }
 
 // A binding says where the values of a layout go, followed by those of ownColumns.
 type binding struct {
+	converter
 	places []int // in the block, or -1
 	puts   []put
-	err    error
 
-	lacking []*vector
+	lacking []func()
 	width   int // of the block, when lacking was worked out
 }
-
-func newBlock(t *table) *block { return &block{table: t, bindings: map[*rows.Layout]*binding{}} }
 
 // sampleRows are enough to guess how much room the rest will take.
 const sampleRows = 256
@@ -60,17 +68,11 @@ func (b *block) expect(rows int) {
 }
 
 // add returns why the table cannot hold the row. The block can then still judge rows, but cannot be sent.
-func (b *block) add(record *kgo.Record, row rows.Row) error {
-	to := b.bindings[row.Layout]
-	if to == nil {
-		to = &binding{}
-		to.err = b.bind(to, row.Layout)
-		b.bindings[row.Layout] = to
+func (b *block) add(to *binding, record *kgo.Record, row rows.Row, version int64) error {
+	b.own[0].Int, b.own[1].Int, b.own[2].Int, b.own[3].Int, b.own[4].Int = int64(record.Partition), record.Offset, task.Timestamp(record.Timestamp), 0, version
+	if b.ranked {
+		b.own[1].Int = version
 	}
-	if to.err != nil {
-		return to.err
-	}
-	b.own[0].Int, b.own[1].Int, b.own[2].Int, b.own[3].Int = int64(record.Partition), record.Offset, task.Timestamp(record.Timestamp), 0
 	if row.Deleted {
 		b.own[3].Int = 1
 	}
@@ -89,43 +91,57 @@ func (b *block) add(record *kgo.Record, row rows.Row) error {
 		to.width, to.lacking = len(b.vectors), nil
 		for place, v := range b.vectors {
 			if !slices.Contains(to.places, place) {
-				to.lacking = append(to.lacking, v)
+				to.lacking = append(to.lacking, to.absent(v, b.columns[place]))
 			}
 		}
 	}
-	for _, v := range to.lacking {
-		v.skip()
+	for _, fill := range to.lacking {
+		fill()
 	}
 	b.rows++
 	return nil
 }
 
-func (b *block) bind(to *binding, layout *rows.Layout) error {
+func (b *block) bind(layout *rows.Layout, schema uint32) (*binding, error) {
+	t := b.table
+	to, columns := &binding{converter: converter{t.server.wideTimes, schema}}, match(t.columns, layout.Columns)
+	for _, own := range ownColumns {
+		columns = append(columns, slices.IndexFunc(t.columns, func(c column) bool { return c.name == own.Name && t.owns(c.name) }))
+	}
 	for i, from := range slices.Concat(layout.Columns, ownColumns) {
-		if i >= len(layout.Columns) && !b.table.has(from.Name) {
+		if columns[i] < 0 {
 			to.places, to.puts = append(to.places, -1), append(to.puts, nil)
 			continue
 		}
-		place, err := b.include(from.Name)
+		c := t.columns[columns[i]]
+		place, err := b.include(c)
 		if err != nil {
-			return b.table.mismatch(from.Name, err)
+			return nil, t.mismatch(c.name, err)
 		}
-		put, err := converter{b.table.server.wideTimes}.into(b.vectors[place], from.Type)
+		put, err := to.into(b.vectors[place], from.Type)
 		if err != nil {
-			return b.table.mismatch(from.Name, err)
+			return nil, t.mismatch(c.name, err)
 		}
 		to.places, to.puts = append(to.places, place), append(to.puts, put)
 	}
-	return nil
+	// The server cannot tell a row from before a field, which has its default, from one that has dropped it.
+	for _, c := range t.columns {
+		if c.defaulted() == nil {
+			continue
+		}
+		if _, err := b.include(c); err != nil {
+			return nil, t.mismatch(c.name, err)
+		}
+	}
+	return to, nil
 }
 
 // include takes a column of the table's into the block.
-func (b *block) include(name string) (place int, err error) {
-	place = columnNamed(b.columns, name)
+func (b *block) include(c column) (place int, err error) {
+	place = columnNamed(b.columns, c.name)
 	if place >= 0 {
 		return place, nil
 	}
-	c := b.table.columns[columnNamed(b.table.columns, name)]
 	v, err := newVector(c.dataType)
 	if err != nil {
 		return 0, err

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
@@ -14,7 +15,30 @@ import (
 type put func(*rows.Value) error
 
 // A converter makes puts.
-type converter struct{ wideTimes bool }
+type converter struct {
+	wideTimes bool
+	schema    uint32 // of the record
+}
+
+func (c converter) holds(t *dataType, from *rows.Type, x *rows.Value) bool {
+	v, err := newVector(t)
+	if err != nil {
+		return false
+	}
+	put, err := c.into(v, from)
+	return err == nil && put(x) == nil
+}
+
+// absent returns what adds a row to a column for which the record's schema has no field.
+// If the schema is from before the field, that is the field's default.
+func (c converter) absent(v *vector, of column) func() {
+	field := of.defaulted()
+	if field == nil || c.schema == 0 || of.droppedBy(c.schema) || !c.holds(of.dataType, field.Type, field.Default) {
+		return v.skip
+	}
+	put, _ := c.into(v, field.Type) // neither fails, since the type holds the value
+	return func() { _ = put(field.Default) }
+}
 
 var errNull = errors.New("it is null, and the type is not Nullable")
 
@@ -39,11 +63,11 @@ func (c converter) into(v *vector, from *rows.Type) (put, error) {
 	}
 	present := c.scalar(v, from)
 	if present == nil {
-		return nil, mismatchError{v.dataType, fmt.Errorf("a %v cannot hold a %v", v.dataType, from)}
+		return nil, mismatchError{v.dataType, from, fmt.Errorf("a %v cannot hold a %v", v.dataType, from)}
 	}
 	return func(x *rows.Value) error {
 		if x.Null {
-			return mismatchError{v.dataType, errNull}
+			return mismatchError{v.dataType, from, errNull}
 		}
 		return present(x)
 	}, nil
@@ -71,8 +95,9 @@ func (c converter) items(v *vector, from ...*rows.Type) (_ put, err error) {
 // fields goes by name. A null record is a null in each of its fields.
 func (c converter) fields(v *vector, from *rows.Type) (_ put, err error) {
 	puts := make([]put, len(from.Fields))
+	places := match(v.parts, from.Fields)
 	for i, field := range from.Fields {
-		place := columnNamed(v.parts, field.Name)
+		place := places[i]
 		if place < 0 {
 			return nil, fmt.Errorf("the tuple has no field %q", field.Name)
 		}
@@ -81,9 +106,10 @@ func (c converter) fields(v *vector, from *rows.Type) (_ put, err error) {
 		}
 	}
 	var lacking []*vector
+	var fills []func()
 	for i, part := range v.parts {
-		if fieldNamed(from.Fields, part.name) < 0 {
-			lacking = append(lacking, v.inner[i])
+		if !slices.Contains(places, i) {
+			lacking, fills = append(lacking, v.inner[i]), append(fills, c.absent(v.inner[i], part))
 		}
 	}
 	return func(x *rows.Value) error {
@@ -96,8 +122,12 @@ func (c converter) fields(v *vector, from *rows.Type) (_ put, err error) {
 				return fmt.Errorf("field %q: %w", from.Fields[i].Name, err)
 			}
 		}
-		for _, inner := range lacking {
-			inner.skip()
+		for i, inner := range lacking {
+			if x.Null {
+				inner.skip()
+			} else {
+				fills[i]()
+			}
 		}
 		return nil
 	}, nil

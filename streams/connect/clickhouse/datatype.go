@@ -19,12 +19,13 @@ type dataType struct {
 type column struct {
 	name string
 	*dataType
+	past []pastField // the last first
 }
 
 func wrap(family string, inner ...*dataType) *dataType {
 	t := &dataType{family: family}
 	for _, part := range inner {
-		t.parts = append(t.parts, column{"", part})
+		t.parts = append(t.parts, column{name: "", dataType: part})
 	}
 	return t
 }
@@ -45,7 +46,7 @@ func parseType(text string) *dataType {
 		if !strings.HasPrefix(rest, " ") { // what looked like a name is the family
 			name, rest = "", argument
 		}
-		t.parts = append(t.parts, column{name, parseType(rest)})
+		t.parts = append(t.parts, column{name: name, dataType: parseType(rest)})
 	}
 	t.arguments = nil
 	return t
@@ -162,7 +163,7 @@ func typeFor(from *rows.Type, optional bool) *dataType {
 		if len(from.Fields) > 0 && fieldNamed(from.Fields, "null") < 0 {
 			t := wrap("Tuple")
 			for _, field := range from.Fields {
-				t.parts = append(t.parts, column{field.Name, typeFor(field.Type, optional)})
+				t.parts = append(t.parts, column{name: field.Name, dataType: typeFor(field.Type, optional)})
 			}
 			return t
 		}
@@ -196,26 +197,13 @@ func columnNamed(columns []column, name string) int {
 	return slices.IndexFunc(columns, func(c column) bool { return c.name == name })
 }
 
-// widened returns the type with the fields that its tuples lack. It changes no type that is there.
-func (t *dataType) widened(from *rows.Type) *dataType {
-	wider := &dataType{t.family, t.arguments, slices.Clone(t.parts)}
-	last := len(t.parts) - 1
-	switch {
-	case t.family == "Nullable":
-		wider.parts[last].dataType = t.parts[last].widened(from)
-	case t.family == "Array" && from.Kind == rows.Array, t.family == "Map" && from.Kind == rows.Map:
-		wider.parts[last].dataType = t.parts[last].widened(from.Item)
-	case t.hasFields() && from.Kind == rows.Record:
-		for _, field := range from.Fields {
-			if i := columnNamed(t.parts, field.Name); i >= 0 {
-				wider.parts[i].dataType = t.parts[i].widened(field.Type)
-			} else {
-				wider.parts = append(wider.parts, column{field.Name, typeFor(field.Type, true)})
-			}
-		}
-	}
-	return wider
+// holdsItemsOf reports whether both types are arrays, or both are maps.
+func (t *dataType) holdsItemsOf(from *rows.Type) bool {
+	return t.family == "Array" && from.Kind == rows.Array || t.family == "Map" && from.Kind == rows.Map
 }
+
+// item returns the type of an array's items, or of a map's values.
+func (t *dataType) item() *dataType { return t.parts[len(t.parts)-1].dataType }
 
 func (t *dataType) hasFields() bool {
 	return t.family == "Tuple" && len(t.parts) > 0 && t.parts[0].name != ""
@@ -241,17 +229,17 @@ func (t *dataType) mapParts(replace func(*dataType) *dataType) *dataType {
 	return changed
 }
 
-// withText returns the type with a Nullable(String) in place of one of its parts.
-func (t *dataType) withText(part *dataType) *dataType {
+// with returns the type with a Nullable one in place of one of its parts.
+func (t *dataType) with(part, replacement *dataType) *dataType {
 	for inner := t; ; inner = inner.parts[0].dataType {
 		if inner == part {
-			return wrap("Nullable", wrap("String"))
+			return replacement
 		}
 		if inner.family != "Nullable" && inner.family != "LowCardinality" {
 			break
 		}
 	}
-	changed := t.mapParts(func(inner *dataType) *dataType { return inner.withText(part) })
+	changed := t.mapParts(func(inner *dataType) *dataType { return inner.with(part, replacement) })
 	if t.family == "Map" && changed.parts[0].family == "Nullable" { // a key cannot be
 		changed.parts[0].dataType = wrap("String")
 	}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/weirstreams/weir/internal/kafka/retry"
@@ -15,12 +13,21 @@ import (
 
 // rejection says why no change that the sink may make would let the table take such a row.
 func (t *table) rejection(row rows.Row) error {
-	for _, c := range row.Columns {
-		if fieldNamed(ownColumns, c.Name) >= 0 {
+	places := match(t.columns, row.Columns)
+	var keys []string
+	for i, c := range row.Columns {
+		name := c.Name
+		if places[i] >= 0 {
+			name = t.columns[places[i]].name
+		}
+		if t.owns(name) {
 			return fmt.Errorf("it has a field %q, which is the name of a column of the sink's own; rename the field", c.Name)
 		}
-		if slices.Contains(t.computed, c.Name) {
+		if t.computes(name) {
 			return fmt.Errorf("it has a field %q, and table %q computes that column; rename the column, or make its expression a DEFAULT", c.Name, t.name)
+		}
+		if i < row.Keys {
+			keys = append(keys, name)
 		}
 	}
 	if t.mode != Mirror {
@@ -29,117 +36,158 @@ func (t *table) rejection(row rows.Row) error {
 	if row.Keys == 0 {
 		return errors.New("it has no key, by which a mirror finds its row; give the records keys, or use the mode append")
 	}
-	if keys := keyNames(row); t.exists() && !slices.Equal(slices.Sorted(slices.Values(keys)), t.sortedBy()) {
+	if t.exists() && !slices.Equal(slices.Sorted(slices.Values(keys)), t.sortedBy()) {
 		return fmt.Errorf("its key has the fields %q, and table %q is ordered by (%s), so rows would replace the wrong rows; use a table that is ordered by just those fields",
 			keys, t.name, t.SortingKey)
 	}
 	return nil
 }
 
-func keyNames(row rows.Row) (names []string) {
-	for _, c := range row.Columns[:row.Keys] {
-		names = append(names, c.Name)
-	}
-	return names
-}
-
-// changeFor returns the statement after which the table has a place for all of a row, or "" if it has.
-func (t *table) changeFor(row rows.Row) string {
+// changeFor returns the next statement on the way to a table that fits a row, or "" if this one does.
+func (t *table) changeFor(row rows.Row, n note) (string, error) {
 	if !t.exists() {
-		return t.creation(row)
+		return t.creation(row, n), nil
 	}
-	var changes []string
-	widens := false
-	for _, c := range row.Columns {
-		if i := columnNamed(t.columns, c.Name); i < 0 {
-			changes = append(changes, "ADD COLUMN IF NOT EXISTS "+column{c.Name, typeFor(c.Type, true)}.definition())
-		} else if wider := t.columns[i].widened(c.Type); wider.String() != t.columns[i].String() {
-			changes, widens = append(changes, "MODIFY COLUMN "+column{c.Name, wider}.definition()), true
+	fields, err := t.fieldsOf(n)
+	if err != nil {
+		return "", err
+	}
+	if len(t.nextStep(fields, n.At).clauses) > 0 {
+		n.Step = rewriting
+		return t.alteration(n), nil
+	}
+	var clauses []string
+	modify := func(c column, wider *dataType) {
+		if wider.String() != c.String() {
+			clauses = append(clauses, "MODIFY COLUMN "+quote(c.name)+" "+wider.String())
+		}
+	}
+	places := match(t.columns, row.Columns)
+	for i, field := range row.Columns {
+		if places[i] < 0 {
+			clauses, n.Added = append(clauses, "ADD COLUMN IF NOT EXISTS "+t.definition(field, true)), append(n.Added, field.Name)
+			continue
+		}
+		c := t.columns[places[i]]
+		modify(c, widener{n.Schema, t.made(c) && !c.keepsTypeFor(field), t.mode == Mirror}.widen(c.dataType, field.Type, false))
+		// ClickHouse renames no column of a key, so that gets its new name as a second one.
+		if t.inKey(c.name) && c.isAliasOf(field) && !t.computes(field.Name) {
+			clauses = append(clauses, fmt.Sprintf("ADD COLUMN IF NOT EXISTS %s %v ALIAS %s", quote(field.Name), c.dataType, quote(c.name)))
+		}
+	}
+	for place, c := range t.columns {
+		if !slices.Contains(places, place) {
+			modify(c, widener{n.Schema, t.made(c), t.mode == Mirror}.vacate(c))
 		}
 	}
 	if row.Deleted && !t.has(deletedColumn) {
-		changes = append(changes, "ADD COLUMN IF NOT EXISTS "+deletedColumn+" UInt8")
+		return "ALTER TABLE " + quote(t.name) + " ADD COLUMN IF NOT EXISTS " + deletedColumn + " UInt8", nil
 	}
-	if widens {
-		changes = append(changes, fmt.Sprintf("ADD CONSTRAINT %s%d CHECK 1", wideningMark, t.widenings()+1))
+	if len(clauses) == 0 {
+		return "", nil
 	}
-	if len(changes) == 0 {
-		return ""
-	}
-	return "ALTER TABLE " + quote(t.name) + " " + strings.Join(changes, ", ")
+	return t.alteration(n, clauses...), nil
 }
 
-// MODIFY COLUMN names all of a tuple's fields, so from an instance with an old view of
-// the table it would drop those that another has added since, with their data. A numbered
-// constraint in the same statement makes it a compare-and-set: the name can be taken only once.
-const wideningMark = "weir_widened_"
-
-var wideningMarks = regexp.MustCompile(`CONSTRAINT ` + wideningMark + `([0-9]{1,9}) `)
-
-func (t *table) widenings() (last int) {
-	for _, match := range wideningMarks.FindAllStringSubmatch(t.Statement, -1) {
-		n, _ := strconv.Atoi(match[1]) // it has just matched
-		last = max(last, n)
-	}
-	return last
+func (t *table) alteration(n note, clauses ...string) string {
+	return "ALTER TABLE " + quote(t.name) + " " + strings.Join(append(clauses, "ADD "+t.constraint(n)), ", ")
 }
 
-func (t *table) creation(row rows.Row) string {
+// definition is that of a new column. It is optional if the table has rows that lack it.
+func (t *table) definition(field rows.Column, optional bool) string {
+	c := column{name: field.Name, dataType: typeFor(field.Type, false)}
+	if fill := t.defaultOf(field, c.dataType); fill != "" {
+		return c.definition() + " DEFAULT " + fill
+	}
+	c.dataType = typeFor(field.Type, optional)
+	return c.definition()
+}
+
+// made reports whether a column's type is the sink's to change. It knows its own tables by a codec.
+func (t *table) made(c column) bool {
+	added := func(p pastField) bool { return slices.Contains(p.Added, p.Name) }
+	created := strings.HasPrefix(t.details[timestampColumn].Codec, "CODEC(Delta") && strings.HasPrefix(t.details[offsetColumn].Codec, "CODEC(Delta")
+	return !t.inKey(c.name) && (created || slices.ContainsFunc(c.past, added))
+}
+
+// keepsTypeFor reports whether a column that is too narrow for a field was made so by hand.
+func (c column) keepsTypeFor(field rows.Column) bool {
+	if len(c.past) == 0 {
+		return field.Type.SQL == "numeric" && c.present().family == "Decimal"
+	}
+	wanted := typeFor(field.Type, false).String()
+	return slices.ContainsFunc(c.past, func(p pastField) bool { return p.Step == "" && typeFor(p.Type, false).String() == wanted })
+}
+
+func (t *table) creation(row rows.Row, n note) string {
 	var columns, keys []string
-	// Without these the server acknowledges an insert, and ends a merge, before its part is on the disk.
-	settings := "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
-	if t.server.replicates() {
-		settings += "replicated_deduplication_window = " + window
-	} else {
-		settings += "non_replicated_deduplication_window = " + window
-	}
-	for _, c := range row.Columns {
-		columns = append(columns, column{c.Name, typeFor(c.Type, false)}.definition())
-	}
-	engine, order := "MergeTree", partitionColumn+", "+offsetColumn
-	if t.mode == Mirror {
-		for _, name := range keyNames(row) {
-			keys = append(keys, quote(name))
+	for i, field := range row.Columns {
+		if t.mode == Mirror && i < row.Keys {
+			keys = append(keys, quote(field.Name))
+			if field.Type.Kind == rows.Int32 { // a key's column can never be widened
+				field.Type = &rows.Type{Kind: rows.Int64, Nullable: field.Type.Nullable}
+			}
 		}
-		engine, order, settings = mirrorEngine, strings.Join(keys, ", "), settings+", allow_nullable_key = 1"
+		columns = append(columns, t.definition(field, false))
 	}
 	columns = append(columns,
 		partitionColumn+" Int32", offsetColumn+" Int64 CODEC(Delta, LZ4)", timestampColumn+" DateTime64(3, 'UTC') CODEC(Delta, LZ4)", deletedColumn+" UInt8")
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = %s ORDER BY (%s) SETTINGS %s", quote(t.name), strings.Join(columns, ", "), t.server.engine(engine), order, settings)
+	engine, order, settings := "MergeTree", partitionColumn+", "+offsetColumn, fmt.Sprintf("%s = %d, %s", windowSetting(t.server.replicates()), window, fsyncSettings)
+	if t.mode == Mirror {
+		columns = append(columns, versionColumn+" Int64 MATERIALIZED 0 CODEC(Delta, LZ4)")
+		engine, order, settings = mirrorEngine, strings.Join(keys, ", "), settings+", allow_nullable_key = 1"
+	}
+	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s, %s) ENGINE = %s ORDER BY (%s) SETTINGS %s",
+		quote(t.name), strings.Join(columns, ", "), t.constraint(n), t.server.engine(engine), order, settings)
 }
 
-// change runs a statement of changeFor. Another instance may have got in first, so ask that again afterwards.
-func (t *table) change(ctx context.Context, statement string) error {
+// change runs the statements of one change. Another instance may have got in first, so ask what is needed again afterwards.
+func (t *table) change(ctx context.Context, statements ...string) error {
 	before := t.description
-	err := t.server.exec(ctx, statement, nil)
-	if outrun := codeOf(err) == illegalColumn && strings.Contains(err.Error(), wideningMark); err != nil && !outrun {
-		return fmt.Errorf("cannot give table %q the topic's columns: %w\nThe statement was:\n  %s", t.name, err, statement)
-	}
-	if err == nil {
+	var statement string
+	var refusal error
+	for _, statement = range statements {
+		if refusal = t.server.exec(ctx, statement, nil); refusal != nil {
+			break
+		}
 		t.log.Info("changed the table", "statement", statement)
 	}
 	if err := t.refresh(ctx); err != nil {
 		return err
 	}
-	if t.description == before {
-		return retry.Later(fmt.Errorf("table %q does not show the effect of: %s", t.name, statement))
+	switch {
+	case t.description != before && !retry.Transient(refusal):
+		return nil
+	case refusal != nil:
+		return fmt.Errorf("cannot give table %q the topic's columns: %w\nIf a view or an index uses the column, drop that until the sink has made the change. The statement was:\n  %s", t.name, refusal, statement)
 	}
-	return nil
+	return retry.Later(fmt.Errorf("table %q does not show the effect of: %s", t.name, statement))
 }
 
 // A mismatchError says which part of a column's type cannot hold a value.
 type mismatchError struct {
 	part *dataType
+	from *rows.Type // nil if the sink can write nothing there
 	error
 }
 
 // mismatch gives the statement after which a column takes the value, and keeps the rest of its type.
 func (t *table) mismatch(name string, cause error) error {
 	c := t.columns[columnNamed(t.columns, name)]
-	part := c.dataType
+	part, fit := c.dataType, wrap("String")
 	if e, ok := errors.AsType[mismatchError](cause); ok {
 		part = e.part
+		if e.from != nil && !errors.Is(e.error, errNull) {
+			fit = common(part, typeFor(e.from, false).present())
+		}
 	}
-	return fmt.Errorf("column %q: %w; give it a type that fits. Unless it is in one of the table's keys, this always does:\n  ALTER TABLE %s MODIFY COLUMN %s",
-		name, cause, quote(t.name), column{name, c.withText(part)}.definition())
+	if fit.String() == part.String() {
+		fit = wrap("String")
+	}
+	if t.mode == Mirror && t.inKey(name) {
+		statement := strings.Replace(strings.TrimPrefix(t.Statement, "CREATE"), quote(name)+" "+c.String(), quote(name)+" "+fit.String(), 1)
+		return fmt.Errorf("column %q: %w, and the type of a key's column cannot change. Replace the table as below, and %s:\n  REPLACE%s", name, cause, startOver(t.app), statement)
+	}
+	return fmt.Errorf("column %q: %w; give it a type that fits. Unless it is in one of the table's keys, this does:\n  ALTER TABLE %s MODIFY COLUMN %s",
+		name, cause, quote(t.name), column{name: name, dataType: c.with(part, fit.nullable())}.definition())
 }

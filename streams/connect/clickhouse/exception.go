@@ -37,7 +37,6 @@ func abridged(text string) string {
 
 // Codes of exceptions, from ClickHouse's ErrorCodes.cpp.
 const (
-	illegalColumn       = 44
 	unknownIdentifier   = 47
 	unknownDatabase     = 81
 	readOnly            = 164
@@ -61,6 +60,9 @@ var transientCodes = []int{
 	225, 242, 244, 285, 286, 319, 517, 999, // replicas and their keeper
 }
 
+// limitCodes are those of a setting that limits the rows or bytes of a query.
+var limitCodes = []int{158, 191, 307, 396}
+
 // rowErrorCodes are the codes with which a constraint, or the expression of a column or a key, fails on a value.
 var rowErrorCodes = []int{6, 26, 27, 36, 38, 41, 69, 70, 72, 117, 131, 153, 321, 349, 376, thrown, 407, 441, 467, 469, 675, 676, 691}
 
@@ -76,6 +78,11 @@ func codeOf(err error) int {
 func refusesRow(err error) bool {
 	e, ok := errors.AsType[*exceptionError](err)
 	return ok && slices.Contains(rowErrorCodes, e.code) && !e.ofView && !retry.Transient(err)
+}
+
+func failsView(err error) bool {
+	e, ok := errors.AsType[*exceptionError](err)
+	return ok && e.ofView
 }
 
 // unanswered leaves out the URL, which is long and says nothing.
@@ -113,6 +120,8 @@ func (s *server) refused(response *http.Response, answer []byte) error {
 		return fmt.Errorf("%w; have an administrator run GRANT ... TO %s with the grant that it names", err, quote(s.user))
 	case code == readOnly || code == settingIsFixed:
 		return fmt.Errorf("%w; give user %q a profile that is not read-only and lets it change that setting", err, s.user)
+	case slices.Contains(limitCodes, code):
+		return fmt.Errorf("%w; lift that limit in the profile of user %q, or in the DSN as ?NAME=0", err, s.user)
 	case code == tooManyParts && strings.Contains(err.text, "max_partitions_per_insert_block"):
 		return fmt.Errorf("%w; partition the table more coarsely, or add ?max_partitions_per_insert_block=0 to the DSN", err)
 	case code == thrown && strings.Contains(err.text, "Exception: "+fencedText):

@@ -109,19 +109,20 @@ func raiseFences(ctx context.Context, s *server, fences []fence) error {
 	return nil
 }
 
-const fencedText = "another instance has taken the partition, or the table was replaced"
+const fencedText = "another instance has taken the partition, or the table was replaced or rewritten"
 
-// guard is a condition that fails the insert of an owner who has been replaced, or whose table has.
+// guard is a condition that fails the insert of an owner who has been replaced, or whose table has, or has begun a rewrite.
 const guard = `throwIf(
 	(SELECT max(epoch) FROM ` + fenceTable + `
 		WHERE table_id = {table_id:String} AND app = {app:String} AND topic_id = {topic_id:String} AND partition = {partition:Int32}) > {epoch:Int64}
-	OR (SELECT toString(any(uuid)) FROM system.tables WHERE database = currentDatabase() AND name = {table:String}) != {table_id:String},
+	OR (SELECT count() FROM system.tables WHERE database = currentDatabase() AND name = {table:String}
+		AND toString(uuid) = {table_id:String} AND countSubstrings(create_table_query, '` + rewritingMark + `') = {rewrites:UInt64}) = 0,
 	'` + fencedText + `') = 0`
 
 // guardValues are for guard.
-func (f fence) guardValues(table string) values {
+func (f fence) guardValues(b *block) values {
 	return values{
-		"table": table, "table_id": f.TableID, "app": f.App, "topic_id": f.TopicID,
+		"table": b.table.name, "rewrites": fmt.Sprint(b.rewrites), "table_id": f.TableID, "app": f.App, "topic_id": f.TopicID,
 		"partition": fmt.Sprint(f.Partition), "epoch": fmt.Sprint(f.Epoch),
 	}
 }

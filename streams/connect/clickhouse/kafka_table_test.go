@@ -231,7 +231,7 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 		{s.db.DSN, "forgetful", "", "ALTER TABLE `forgetful` MODIFY SETTING non_replicated_deduplication_window"},
 		{s.db.DSN, "memory", "", "MergeTree family"},
 		{s.db.DSN, "address", "", "cannot write a IPv6"},
-		{s.db.DSN, "made", clickhouse.Mirror, "ReplacingMergeTree(_offset, _deleted)"},
+		{s.db.DSN, "made", clickhouse.Mirror, "ReplacingMergeTree(_version, _deleted)"},
 		{s.db.DSN, "coarse", clickhouse.Mirror, "is ordered by (intDiv(id, 2))"},
 		{s.db.DSN + "ing", "t", "", "with the engine Atomic"},
 		{s.db.DSN + "x", "t", "", "check the DSN's database"},
@@ -248,7 +248,7 @@ func TestKafkaUnfitTableOrLoginIsRefusedWithTheFix(t *testing.T) {
 	}
 	s.want("SELECT count() FROM system.tables WHERE database = 'testing'", "0")
 
-	// The privileges that the manual names are enough.
+	// These privileges are enough for a table that only grows.
 	s.options.DSN = s.db.DSNOf("writer")
 	s.start().catchUp()
 	s.wantIDs(3)

@@ -76,7 +76,7 @@ func (s *scene) awaitIDs(n int) {
 }
 
 // Each case puts the ids below 3,000 through owners of one kind, into a plain MergeTree
-// that has no offsets to go by and remembers only its last insert.
+// that remembers only its last insert.
 func TestKafkaBookkeepingThatLiesDoublesTheNaiveTwinsRowsAndNotWeirs(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, 1)

@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -10,7 +11,9 @@ import (
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
-const metadataFormat = 1
+// metadataFormat 1 had only the table's UUID, the epoch and the intent, and reads as one of this
+// format that knows nothing else. A weir of that format would undercut a mirror's versions.
+const metadataFormat = 2
 
 // metadata is that of a committed offset. All before the offset is in the table.
 type metadata struct {
@@ -19,11 +22,37 @@ type metadata struct {
 	Name   string `json:"name,omitempty"`  // of the table
 	Epoch  int64  `json:"epoch"`
 
-	// If Until is set, the records from the offset up to it may be in the table or not.
+	intent
+	clock
+
+	// Ranked says that a mirror has versions in place of offsets. Partitions is how many its topic had.
+	Ranked     bool  `json:"ranked,omitempty"`
+	Partitions int32 `json:"partitions,omitempty"`
+
+	// The rest is what an audit goes by. The table has at least Rows of the partition, of which
+	// the last is before offset Last. It may have some from the offset up to Held already.
+	look
+	Rows   int64  `json:"rows,omitempty"`
+	Last   int64  `json:"last,omitempty"`
+	Held   int64  `json:"held,omitempty"`
+	Replay replay `json:"replay,omitempty"`
+
+	// Blind says that the table's offsets do not tell which of the partition's records it has.
+	Blind bool `json:"blind,omitempty"`
+}
+
+// An intent says that the records from the offset up to Until may be in the table or not.
+type intent struct {
+	Until int64 `json:"until,omitempty"`
+
 	// Since is the epoch in which they were first sent. It is in their token, so that a
 	// range that is sent again on purpose, after a reset, is not taken for a repeat.
-	Until int64 `json:"until,omitempty"`
 	Since int64 `json:"since,omitempty"`
+
+	Sent       int64     `json:"sent,omitempty"`       // when that was, in seconds since 1970
+	UntilClock int64     `json:"untilClock,omitempty"` // the partition's time after them
+	Partial    bool      `json:"partial,omitempty"`    // only those that the table lacked were sent
+	Views      viewState `json:"views,omitempty"`
 }
 
 // readMetadata takes "" too, which Kafka's tools leave when they set an offset.
@@ -44,6 +73,7 @@ type partition struct {
 	raised bool
 
 	offset   int64
+	end      int64 // of the log, as the generation began
 	metadata metadata
 
 	decoder  *rows.Decoder
@@ -60,12 +90,18 @@ func (p *partition) progress() feed.Progress {
 func (p *partition) intend(until int64, tableID string) {
 	p.fence.TableID, p.metadata.Table, p.metadata.Epoch = tableID, tableID, p.fence.Epoch
 	if p.metadata.Until != until {
-		p.metadata.Until, p.metadata.Since = until, p.fence.Epoch
+		p.metadata.intent = intent{Until: until, Since: p.fence.Epoch, Sent: time.Now().Unix(), Partial: p.offset < p.metadata.Held}
 	}
 }
 
 // reach notes that all before an offset is written.
-func (p *partition) reach(offset int64) { p.offset, p.metadata.Until, p.metadata.Since = offset, 0, 0 }
+func (p *partition) reach(offset int64) {
+	m := &p.metadata
+	p.offset, m.Time, m.intent = offset, max(m.Time, m.UntilClock), intent{}
+	if m.Held <= offset {
+		m.Held = 0
+	}
+}
 
 // token is the same for whoever sends the intended range.
 func (p *partition) token() string {

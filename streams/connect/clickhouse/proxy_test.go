@@ -34,7 +34,7 @@ func (s *scene) through(edit func(query string, body []byte) []byte) string {
 		forward.ServeHTTP(w, r)
 	}))
 	s.t.Cleanup(proxy.Close)
-	return strings.Replace(s.db.DSN, host, proxy.Listener.Addr().String(), 1)
+	return strings.Replace(s.options.DSN, host, proxy.Listener.Addr().String(), 1)
 }
 
 // A stray is a request that is still on its way when its sender has given up.
@@ -83,7 +83,7 @@ func (r *stray) begin() (finish func()) {
 	go func() {
 		defer close(answered)
 		// The server waits for this much before it looks at the statement.
-		r.send(r.query+"&max_query_size=1000", io.MultiReader(bytes.NewReader(r.body[:last]), rest))
+		r.send(r.query+"&max_query_size=2000", io.MultiReader(bytes.NewReader(r.body[:last]), rest))
 	}()
 	kafkatest.Eventually(r.scene.t, "the server runs the insert", func() bool {
 		return len(r.scene.db.Texts("SELECT 1 FROM system.processes WHERE query_kind = 'Insert'")) > 0

@@ -42,6 +42,14 @@ func (c converter) scalar(v *vector, from *rows.Type) put {
 		fits = putWithin(v, dayBounds[family])
 	case (family == "Float32" || family == "Float64") && (from.Kind == rows.Float32 || from.Kind == rows.Float64):
 		fits = putFloat(v)
+	case family == "Float64" && integer: // Avro promotes it, rounding and all
+		fits = func(x *rows.Value) bool {
+			v.putInt(int64(math.Float64bits(float64(x.Int))))
+			return true
+		}
+	case family == "DateTime64" && from.Kind == rows.Date:
+		moment := c.putMoment(v, &rows.Type{Kind: rows.Timestamp, Scale: 3})
+		fits = func(x *rows.Value) bool { return moment(&rows.Value{Int: x.Int * 86400e3}) }
 	case (family == "DateTime" || family == "DateTime64") && (from.Kind == rows.Timestamp || from.Kind == rows.LocalTimestamp):
 		fits = c.putMoment(v, from)
 	case family == "Decimal" && (integer || from.Kind == rows.Decimal || from.SQL == "numeric"):
@@ -64,7 +72,7 @@ func (c converter) scalar(v *vector, from *rows.Type) put {
 	}
 	return func(x *rows.Value) error {
 		if !fits(x) {
-			return mismatchError{v.dataType, fmt.Errorf("a %v cannot hold %.100q", v.dataType, from.AppendText(nil, x))}
+			return mismatchError{v.dataType, from, fmt.Errorf("a %v cannot hold %.100q", v.dataType, from.AppendText(nil, x))}
 		}
 		return nil
 	}

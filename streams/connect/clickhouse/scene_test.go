@@ -12,8 +12,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/avro"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -88,6 +90,10 @@ func of(values ...any) fields {
 	return f
 }
 
+// was and orElse follow a field's type, with its aliases and its default.
+func was(names ...string) string { return `,"aliases":["` + strings.Join(names, `","`) + `"]` }
+func orElse(value string) string { return `,"default":` + value }
+
 func nullable(schema string) string { return `["null",` + schema + `]` }
 func array(schema string) string    { return `{"type":"array","items":` + schema + `}` }
 func logical(base, name string) string {
@@ -129,6 +135,20 @@ func (s *scene) produce(keysAndValues ...[]byte) {
 		records = append(records, &kgo.Record{Topic: s.options.Topic, Key: pair[0], Value: pair[1]})
 	}
 	if err := s.producer.ProduceSync(s.t.Context(), records...).FirstErr(); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// produceTo writes one record to a partition, with a timestamp unless that is zero.
+func (s *scene) produceTo(partition int32, at time.Time, key, value []byte) {
+	s.t.Helper()
+	producer, err := kgo.NewClient(kgo.SeedBrokers(s.kafka.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer producer.Close()
+	r := &kgo.Record{Topic: s.options.Topic, Partition: partition, Timestamp: at, Key: key, Value: value}
+	if err := producer.ProduceSync(s.t.Context(), r).FirstErr(); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -259,11 +279,59 @@ func (r *running) fails(words ...string) *running {
 	return r
 }
 
+func (s *scene) await(what string, cond func() bool) {
+	s.t.Helper()
+	kafkatest.Eventually(s.t, what, cond)
+}
+
+func (s *scene) committed() map[int32]kadm.OffsetResponse {
+	s.t.Helper()
+	commits, err := s.kafka.Admin.FetchOffsets(s.t.Context(), s.config.AppID)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return commits[s.options.Topic]
+}
+
 func (s *scene) want(sql string, rows ...string) {
 	s.t.Helper()
 	if got := s.db.Texts(sql); !slices.Equal(got, rows) {
 		s.t.Errorf("%s gives\n%s\nwant\n%s", sql, strings.Join(got, "\n"), strings.Join(rows, "\n"))
 	}
+}
+
+// shows waits until a query gives some rows.
+func (r *running) shows(sql string, rows ...string) *running {
+	s := r.scene
+	s.t.Helper()
+	var got string
+	defer func() {
+		if s.t.Failed() {
+			s.t.Logf("%s gave last:\n%s", sql, got)
+		}
+	}()
+	r.until(fmt.Sprintf("%s gives %q", sql, rows), func() bool {
+		got, _ = s.db.Query(sql) // the table may have yet to be changed
+		return strings.TrimSuffix(got, "\n") == strings.Join(rows, "\n")
+	})
+	return r
+}
+
+// showsIDs waits until the table has each id below n once.
+func (r *running) showsIDs(n int) *running {
+	r.scene.t.Helper()
+	from := r.scene.options.Table
+	if r.scene.options.Mode == clickhouse.Mirror {
+		from += " FINAL"
+	}
+	return r.shows("SELECT count(), uniqExact(id), max(id) + 1 FROM "+from, fmt.Sprintf("%d\t%[1]d\t%[1]d", n))
+}
+
+// advice returns the statement that ends the sink's error.
+func (r *running) advice() string {
+	_, rest, _ := strings.Cut(fmt.Sprint(r.err), "\n  ")
+	statement, _, _ := strings.Cut(rest, "\nTo set such records")
+	return statement
 }
 
 // wantIDs checks that the table has each id below n once.

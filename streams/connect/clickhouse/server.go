@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -169,3 +170,16 @@ func quote(name string) string { return "`" + nameEscapes.Replace(name) + "`" }
 
 // literal makes a string, for the one place that may be too long for a parameter.
 func literal(text string) string { return "'" + textEscapes.Replace(text) + "'" }
+
+// words finds a statement's names and keywords, and its strings so that nothing in those is taken for either.
+var words = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|` + "`(?:[^`\\\\]|\\\\.)*`" + `|\w+`)
+
+// namesIn returns the names in an expression, of columns and functions alike.
+func namesIn(expression string) (names []string) {
+	for _, word := range words.FindAllString(expression, -1) {
+		if name, _ := cutName(word); word[0] != '\'' {
+			names = append(names, name)
+		}
+	}
+	return names
+}

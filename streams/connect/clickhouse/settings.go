@@ -20,13 +20,14 @@ var wholeAnswers = map[string]string{
 // needed are the settings that the guarantee rests on, besides each overflow mode. Some are
 // newer than others, and a server that lacks one behaves as it says.
 var needed = map[string]string{
-	"async_insert":              "0",
-	"insert_deduplicate":        "1",
-	"deduplicate_insert":        "enable",
-	"deduplicate_insert_select": "force_enable",
-	"replace_running_query":     "0",
-	"use_query_cache":           "0",
-	"max_insert_threads":        "1",
+	"async_insert":                      "0",
+	"insert_deduplicate":                "1",
+	"deduplicate_insert":                "enable",
+	"deduplicate_insert_select":         "force_enable",
+	"replace_running_query":             "0",
+	"use_query_cache":                   "0",
+	"max_insert_threads":                "1",
+	"insert_allow_materialized_columns": "1",
 
 	// The server then builds the parts for all of a table's partitions before it keeps any.
 	// Otherwise a row that fails a key's or an index's expression would leave some behind.

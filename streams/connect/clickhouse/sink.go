@@ -76,7 +76,11 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 	if s.link, err = link.New(config, "clickhouse sink", connect.TableStatus{Table: options.Table, Topic: options.Topic}); err != nil {
 		return nil, err
 	}
-	if s.feed, err = feed.New(s.link, feed.Options{Topic: options.Topic, MinInterval: pace, BatchBytes: batchBytes}); err != nil {
+	s.feed, err = feed.New(s.link, feed.Options{
+		Topic: options.Topic, MinInterval: pace, BatchBytes: batchBytes,
+		AppendOnly: options.Mode == Append, StartOver: "To be rid of those rows, " + startOver(config.AppID),
+	})
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -89,7 +93,7 @@ func (s *Sink) Run(ctx context.Context) error {
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &writer{
 			link: s.link, server: s.server, partitions: map[int32]*partition{},
-			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode, app: s.link.AppID},
+			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode, app: s.link.AppID, registry: s.link.Registry},
 		}
 		// The group is joined only once the server answers, so that its absence causes no rebalances.
 		if err := s.server.checkSettings(ctx); err != nil {

@@ -6,7 +6,10 @@ import (
 	"log/slog"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/weirstreams/weir/serde/schemaregistry"
 )
 
 // A table is the sink's target, as it was when last looked at.
@@ -17,99 +20,148 @@ type table struct {
 	mode   Mode
 	app    string
 
-	description          // zero while the table is missing
-	columns     []column // those that can be inserted into
-	computed    []string // the others
+	registry *schemaregistry.Client
+
+	description                   // zero while the table is missing
+	started     int64             // when its server did, in seconds since 1970
+	columns     []column          // those that can be inserted into
+	details     map[string]detail // of all columns
+	notes       []note
+	lastNote    int
 }
 
+type detail struct{ Name, Type, Kind, Expression, Codec, Comment string }
+
 type description struct {
-	ID         string
-	Engine     string
-	Clauses    string // from the engine on
-	SortingKey string
-	Statement  string
+	ID           string
+	Engine       string
+	Clauses      string // from the engine on
+	SortingKey   string
+	PartitionKey string
+	Statement    string
 }
 
 func (t *table) exists() bool         { return t.ID != "" }
 func (t *table) has(name string) bool { return columnNamed(t.columns, name) >= 0 }
 
+func (t *table) computes(name string) bool { return t.details[name].Name != "" && !t.has(name) }
+
 // refresh reads the table's description, and its columns if that has changed.
 func (t *table) refresh(ctx context.Context) error {
-	named := values{"table": t.name}
-	found, err := query[description](ctx, t.server, `
-		SELECT toString(uuid) AS id, engine, engine_full AS clauses, sorting_key AS sortingKey, create_table_query AS statement
-		FROM system.tables WHERE database = currentDatabase() AND name = {table:String}`, named)
-	switch {
-	case err != nil:
-		return fmt.Errorf("cannot describe table %q: %w", t.name, err)
-	case len(found) == 0:
-		t.description, t.columns, t.computed = description{}, nil, nil
-		return t.checkDatabase()
-	case found[0] == t.description:
-		return nil
+	type entry struct {
+		description
+		Started int64
 	}
-	type described struct{ Name, Type, Kind string }
-	columns, err := query[described](ctx, t.server, `
-		SELECT name, type, default_kind AS kind FROM system.columns
-		WHERE database = currentDatabase() AND table = {table:String} ORDER BY position`, named)
-	if err != nil {
-		return fmt.Errorf("cannot describe table %q: %w", t.name, err)
-	}
-	t.description, t.columns, t.computed = found[0], nil, nil
-	for _, c := range columns {
-		if c.Kind == "MATERIALIZED" || c.Kind == "ALIAS" {
-			t.computed = append(t.computed, c.Name)
-		} else {
-			t.columns = append(t.columns, column{c.Name, parseType(c.Type)})
+	named, known := values{"table": t.name}, t.description
+	var columns []detail
+	// The columns go with a description that was the same before and after they were read.
+	for {
+		found, err := query[entry](ctx, t.server, `
+			SELECT toString(uuid) AS id, engine, engine_full AS clauses, sorting_key AS sortingKey, partition_key AS partitionKey,
+				create_table_query AS statement, toInt64(now()) - uptime() AS started
+			FROM system.tables WHERE database = currentDatabase() AND name = {table:String}`, named)
+		if err != nil {
+			return fmt.Errorf("cannot describe table %q: %w", t.name, err)
+		}
+		if len(found) == 0 {
+			t.description, t.columns, t.details, t.notes, t.lastNote = description{}, nil, nil, nil, 0
+			return t.checkDatabase()
+		}
+		t.started = found[0].Started
+		if found[0].description == t.description {
+			return nil
+		}
+		if found[0].description == known {
+			break
+		}
+		known = found[0].description
+		columns, err = query[detail](ctx, t.server, `
+			SELECT name, type, default_kind AS kind, default_expression AS expression, compression_codec AS codec, comment
+			FROM system.columns WHERE database = currentDatabase() AND table = {table:String} ORDER BY position`, named)
+		if err != nil {
+			return fmt.Errorf("cannot describe table %q: %w", t.name, err)
 		}
 	}
-	return t.check()
+	t.description, t.columns, t.details = known, nil, map[string]detail{}
+	for _, c := range columns {
+		t.details[c.Name] = c
+		// The sink hides some of its own columns from SELECT * by making them MATERIALIZED, and fills them all the same.
+		hidden := t.owns(c.Name) && (c.Expression == "-1" || c.Expression == "0")
+		if c.Kind != "ALIAS" && (c.Kind != "MATERIALIZED" || hidden) {
+			t.columns = append(t.columns, column{name: c.Name, dataType: parseType(c.Type)})
+		}
+	}
+	if err := t.check(); err != nil {
+		return err
+	}
+	return t.recall()
 }
 
 const (
 	noID = "00000000-0000-0000-0000-000000000000"
 
 	// window is how many inserts a table that the sink creates remembers.
-	window = "10000"
+	window = 10000
 
-	mirrorEngine = "ReplacingMergeTree(" + offsetColumn + ", " + deletedColumn + ")"
+	// Without fsyncSettings the server acknowledges an insert, and ends a merge, before its part is on the disk.
+	fsyncSettings = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+
+	mirrorEngine = "ReplacingMergeTree(" + versionColumn + ", " + deletedColumn + ")"
 )
 
-var windowSetting = regexp.MustCompile(`\b((?:non_)?replicated_deduplication_window) = '?([0-9]+)`)
+func windowSetting(replicated bool) string {
+	if replicated {
+		return "replicated_deduplication_window"
+	}
+	return "non_replicated_deduplication_window"
+}
+
+var numberSetting = regexp.MustCompile(`\b(\w+) = '?([0-9]+|true)`)
+
+// setting returns one that the table's definition gives, or else a default.
+func (t *table) setting(name string, byDefault int64) int64 {
+	for _, match := range numberSetting.FindAllStringSubmatch(t.Clauses, -1) {
+		if match[1] == name {
+			n, _ := strconv.ParseInt(strings.Replace(match[2], "true", "1", 1), 10, 64) // one that is too large reads as the largest
+			return n
+		}
+	}
+	return byDefault
+}
+
+// window returns how many inserts the table remembers. That of a replicated one is at least what servers have had as their default.
+func (t *table) window() int64 {
+	if t.replicated() {
+		return t.setting(windowSetting(true), 100)
+	}
+	return t.setting(windowSetting(false), 0)
+}
+
+// durable reports whether a power cut leaves the table all that the server has acknowledged.
+func (t *table) durable() bool {
+	return t.replicated() || t.setting("fsync_after_insert", 0) > 0 && t.setting("fsync_part_directory", 0) > 0
+}
 
 // check refuses a table on which the protocol would not hold.
 func (t *table) check() error {
-	if !strings.HasSuffix(t.Engine, "MergeTree") {
+	switch {
+	case !strings.HasSuffix(t.Engine, "MergeTree"):
 		return fmt.Errorf("table %q has the engine %s, which cannot tell a repeated insert from a new one; write to a table of the MergeTree family", t.name, t.Engine)
-	}
-	if t.ID == noID {
+	case t.ID == noID:
 		return t.withoutID()
-	}
-	if t.server.replicates() && !t.replicated() {
+	case t.server.replicates() && !t.replicated():
 		return fmt.Errorf("table %q has the engine %s in a Replicated database, so only one replica would have its rows; make it with the engine Replicated%[2]s, or drop it and let the sink create it; then %s",
 			t.name, t.Engine, startOver(t.app))
+	case t.window() == 0:
+		return fmt.Errorf("table %q does not remember its inserts, so one that is repeated would double rows. Run:\n  ALTER TABLE %s MODIFY SETTING %s = %d",
+			t.name, quote(t.name), windowSetting(t.replicated()), window)
+	case t.mode != Mirror:
+		return nil
+	case !t.has(offsetColumn) || !t.has(deletedColumn) || !t.has(t.versionedBy()):
+		return fmt.Errorf("table %q cannot mirror a topic; make it with the columns %s Int64, %s Int64 and %s UInt8, ENGINE = %s and ORDER BY the key's fields, or drop it and let the sink create it",
+			t.name, versionColumn, offsetColumn, deletedColumn, mirrorEngine)
 	}
-	setting, remembers := "non_replicated_deduplication_window", t.replicated() // by default
-	if t.replicated() {
-		setting = "replicated_deduplication_window"
-	}
-	for _, match := range windowSetting.FindAllStringSubmatch(t.Clauses, -1) {
-		if match[1] == setting {
-			remembers = match[2] != "0"
-		}
-	}
-	if !remembers {
-		return fmt.Errorf("table %q does not remember its inserts, so one that is repeated would double rows. Run:\n  ALTER TABLE %s MODIFY SETTING %s = %s",
-			t.name, quote(t.name), setting, window)
-	}
-	if t.mode == Mirror && !t.mirrors() {
-		return fmt.Errorf("table %q cannot mirror a topic; make it with the columns %s Int64 and %s UInt8, ENGINE = %s and ORDER BY the key's fields, or drop it and let the sink create it",
-			t.name, offsetColumn, deletedColumn, mirrorEngine)
-	}
-	if t.mode == Mirror {
-		return t.checkExpiry()
-	}
-	return nil
+	return t.checkExpiry()
 }
 
 // checkDatabase keeps the sink from creating a table that it would then refuse.
@@ -128,11 +180,21 @@ func (t *table) replicated() bool {
 	return strings.HasPrefix(t.Engine, "Replicated") || strings.HasPrefix(t.Engine, "Shared")
 }
 
-func (t *table) mirrors() bool {
+// versionedBy returns the column by which the engine of a mirror finds a key's last row, or "" for another engine.
+func (t *table) versionedBy() string {
 	inside, ok := strings.CutPrefix(t.Clauses, t.Engine+"(")
 	arguments := splitList(inside) // those of replication come first
-	return ok && strings.HasSuffix(t.Engine, "ReplacingMergeTree") && t.has(offsetColumn) && t.has(deletedColumn) &&
-		slices.Equal(arguments[max(len(arguments)-2, 0):], []string{offsetColumn, deletedColumn})
+	for _, name := range []string{versionColumn, offsetColumn} {
+		if ok && strings.HasSuffix(t.Engine, "ReplacingMergeTree") && slices.Equal(arguments[max(len(arguments)-2, 0):], []string{name, deletedColumn}) {
+			return name
+		}
+	}
+	return ""
+}
+
+// inKey reports whether the table is sorted or partitioned by a column, which can then be neither renamed nor retyped.
+func (t *table) inKey(name string) bool {
+	return slices.Contains(namesIn(t.SortingKey+" "+t.PartitionKey), name)
 }
 
 // sortedBy returns the names in the sorting key, in the order of the alphabet, and its expressions as they are written.
@@ -150,7 +212,44 @@ func (t *table) sortedBy() []string {
 	return terms
 }
 
-// showsOffsets reports whether a query of the table tells, with no lag, which records it has.
+// keepsEachRow reports whether the engine leaves a record's row as it is, for as long as the mode needs it.
+func (t *table) keepsEachRow() bool {
+	return t.mode == Mirror || slices.Contains([]string{"MergeTree", "ReplicatedMergeTree", "SharedMergeTree"}, t.Engine)
+}
+
+// showsOffsets reports whether a query of the table tells which records it has.
 func (t *table) showsOffsets() bool {
-	return t.has(partitionColumn) && t.has(offsetColumn) && (t.Engine == "MergeTree" || t.mode == Mirror && !t.replicated())
+	return t.has(partitionColumn) && t.has(offsetColumn) && t.keepsEachRow()
+}
+
+// shedsRows reports whether whole parts may go in the ordinary course.
+func (t *table) shedsRows() bool {
+	return len(t.expiries()) > 0 || strings.Contains(t.Engine, "Collapsing") || strings.Contains(t.Engine, "Summing")
+}
+
+// adopt gives a table that the sink did not create, or that an earlier weir did, what an audit
+// needs. Columns are added only before the first insert, since earlier rows would lack their offsets.
+func (t *table) adopt(ctx context.Context, written bool) error {
+	var changes []string
+	if !written && t.keepsEachRow() && t.details[partitionColumn].Name == "" {
+		changes = append(changes, "ADD COLUMN IF NOT EXISTS "+partitionColumn+" Int32 MATERIALIZED -1")
+	}
+	if !written && t.keepsEachRow() && t.details[offsetColumn].Name == "" {
+		changes = append(changes, "ADD COLUMN IF NOT EXISTS "+offsetColumn+" Int64 MATERIALIZED -1 CODEC(Delta, LZ4)")
+	}
+	if t.mode == Mirror && !t.durable() {
+		changes = append(changes, "MODIFY SETTING "+fsyncSettings)
+	}
+	for _, change := range changes {
+		statement := "ALTER TABLE " + quote(t.name) + " " + change
+		switch err := t.server.exec(ctx, statement, nil); {
+		case codeOf(err) == accessDenied:
+			t.log.Warn("may not change the table, and so will recover less easily from a crash", "statement", statement)
+		case err != nil:
+			return fmt.Errorf("cannot change table %q: %w\nThe statement was:\n  %s", t.name, err, statement)
+		default:
+			t.log.Info("changed the table", "statement", statement)
+		}
+	}
+	return t.refresh(ctx)
 }

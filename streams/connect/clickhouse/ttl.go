@@ -2,12 +2,8 @@ package clickhouse
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 )
-
-// words finds a statement's names and keywords, and its strings so that nothing in those is taken for either.
-var words = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|` + "`(?:[^`\\\\]|\\\\.)*`" + `|\w+`)
 
 // expiries returns the rules of the table's TTL that remove rows.
 func (t *table) expiries() []string {
@@ -34,10 +30,8 @@ func (t *table) expiries() []string {
 // would then show again. A tombstone has only its key and its own timestamp, and so is dated 1970 by any other column.
 func (t *table) checkExpiry() error {
 	for _, rule := range t.expiries() {
-		for _, word := range words.FindAllString(rule, -1) {
-			name, _ := cutName(word)
-			isColumn := word[0] != '\'' && (t.has(name) || slices.Contains(t.computed, name))
-			if isColumn && name != timestampColumn && !slices.Contains(t.sortedBy(), name) {
+		for _, name := range namesIn(rule) {
+			if t.details[name].Name != "" && name != timestampColumn && !slices.Contains(t.sortedBy(), name) {
 				return fmt.Errorf("mirror %q has a TTL on column %q, which a tombstone lacks, so that would expire at once and its row come back. A mirror's TTL may use only %s and the key. Run the statement below; if the sink has written under this TTL, also %s\n  ALTER TABLE %s REMOVE TTL",
 					t.name, name, timestampColumn, startOver(t.app), quote(t.name))
 			}

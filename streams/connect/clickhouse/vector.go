@@ -40,7 +40,7 @@ func newVector(t *dataType) (*vector, error) {
 		first, _ := cutName(t.arguments[0])
 		v.zero = appendString(nil, []byte(first))
 	case len(t.parts) == 0 || t.family == "Tuple" && !t.hasFields():
-		return nil, mismatchError{t, fmt.Errorf("the sink cannot write a %v", t)}
+		return nil, mismatchError{t, nil, fmt.Errorf("the sink cannot write a %v", t)}
 	}
 	for _, part := range t.parts {
 		inner, err := newVector(part.dataType)

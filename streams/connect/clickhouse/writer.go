@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,7 +24,19 @@ type writer struct {
 	server     *server
 	table      *table
 	partitions map[int32]*partition
-	fences     []fence // as they were when the generation began
+
+	// These are as they were when the generation began.
+	fences  []fence
+	shared  bool // another sink, or another topic, has appended to the table
+	started int64
+
+	seen     survey
+	auditDue time.Time
+}
+
+// witnesses reports whether the table's offsets tell which of a partition's records it has.
+func (w *writer) witnesses(p *partition) bool {
+	return w.table.showsOffsets() && !w.shared && !p.metadata.Blind && !p.metadata.Ranked
 }
 
 // Target has the table's name and not its UUID, since it may have yet to be created.
@@ -41,7 +51,7 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Clai
 		}
 	}
 	app := w.link.AppID
-	p := &partition{offset: claim.Offset, decoder: rows.NewDecoder(w.link.Registry, claim.Topic.Name), fence: fence{
+	p := &partition{offset: claim.Offset, end: claim.End, decoder: rows.NewDecoder(w.link.Registry, claim.Topic.Name), fence: fence{
 		Format: fenceFormat, App: app, Topic: claim.Topic.Name, TopicID: claim.Topic.ID.String(), Partition: claim.Partition,
 	}}
 	if p.metadata, err = readMetadata(claim.Metadata, app); err != nil {
@@ -76,7 +86,36 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Clai
 	p.metadata.Epoch = max(p.metadata.Epoch, fenced)
 	p.fence.Epoch = p.metadata.Epoch + 1
 	w.partitions[claim.Partition] = p
+	if err := w.resume(ctx, p, claim); err != nil {
+		return 0, err
+	}
 	return p.offset, nil
+}
+
+// resume squares a partition's progress with what the table has.
+func (w *writer) resume(ctx context.Context, p *partition, claim feed.Claim) error {
+	t, m, held := w.table, &p.metadata, w.seen.partitions[claim.Partition]
+	if t.mode == Mirror {
+		gained := m.Partitions != 0 && m.Partitions != claim.Topic.Partitions
+		m.Ranked = t.versionedBy() == offsetColumn && (m.Ranked || gained || w.seen.version >= leastVersion)
+		m.Partitions = claim.Topic.Partitions
+	}
+	switch {
+	case !t.exists():
+		return nil
+	case claim.Metadata != "":
+	case t.mode == Mirror && w.witnesses(p):
+		m.clock = held.clock()
+	case t.mode == Mirror:
+		m.clock = clock{Floor: w.seen.version >> clockShift}
+	case claim.Offset < 0:
+		m.Blind = held.Rows > 0 // they are another program's
+	}
+	v, err := w.audit(ctx, p)
+	if err != nil || v.loss == "" {
+		return err
+	}
+	return w.refill(ctx, p, v, claim.Oldest)
 }
 
 // inspect looks at the table, and at who has written it.
@@ -87,8 +126,11 @@ func (w *writer) inspect(ctx context.Context, claim feed.Claim) (err error) {
 	if w.fences, err = readFences(ctx, w.server, w.table.ID); err != nil {
 		return err
 	}
-	other := ""
+	other, written := "", false
+	w.shared, w.started, w.seen = false, w.table.started, survey{}
 	for _, f := range w.fences {
+		written = written || !f.retired()
+		w.shared = w.shared || w.table.mode == Append && !f.retired() && (f.App != w.link.AppID || !f.isOf(claim.Topic))
 		switch sameTopic := f.isOf(claim.Topic); {
 		case f.retired():
 		case sameTopic && f.App != w.link.AppID:
@@ -105,7 +147,13 @@ func (w *writer) inspect(ctx context.Context, claim feed.Claim) (err error) {
 	if other != "" && w.table.mode == Append {
 		w.link.Logger.Warn("another sink has appended this topic to the table; a record that both write is there twice", "other", other)
 	}
-	return nil
+	if !w.table.exists() {
+		return nil
+	}
+	if err := w.table.adopt(ctx, written); err != nil {
+		return err
+	}
+	return w.survey(ctx)
 }
 
 // sameTable refuses to go on in a table that lacks the rows before the partition's offset.
@@ -117,8 +165,42 @@ func (w *writer) sameTable(p *partition) error {
 		kafka.ErrDataLoss, w.table.name, w.link.AppID, goOn, startOver(w.link.AppID))
 }
 
-func (w *writer) Check(ctx context.Context, _ *feed.Generation) error {
-	return w.server.exec(ctx, "SELECT 1", nil)
+func (w *writer) Check(ctx context.Context, gen *feed.Generation) error {
+	if err := w.refresh(ctx); err != nil {
+		return err
+	}
+	return w.auditIfDue(ctx, gen)
+}
+
+// refresh ends the generation if the server is not the one that it began with, so that an audit comes before the next write.
+func (w *writer) refresh(ctx context.Context) error {
+	if err := w.table.refresh(ctx); err != nil {
+		return err
+	}
+	for _, p := range w.partitions {
+		if err := w.sameTable(p); err != nil {
+			return err
+		}
+	}
+	if w.started == 0 || len(w.partitions) == 0 || w.table.replicated() {
+		w.started = w.table.started
+	}
+	if !sameStart(w.started, w.table.started) {
+		return retry.Later(errors.New("ClickHouse has restarted, or another server answers at its address"))
+	}
+	return nil
+}
+
+// rank has a mirror that is versioned by its offsets get versions in their place, once offsets no longer order a key's records.
+func (w *writer) rank(ctx context.Context, gen *feed.Generation, batches []feed.Batch) error {
+	if w.table.mode != Mirror || w.table.versionedBy() != offsetColumn {
+		return nil
+	}
+	moves, err := gen.KeysMove(ctx, batches)
+	for _, p := range w.partitions {
+		p.metadata.Ranked = p.metadata.Ranked || moves || w.seen.version >= leastVersion
+	}
+	return err
 }
 
 func (w *writer) Revoke() { clear(w.partitions) }
@@ -136,7 +218,10 @@ func (w *writer) Write(stop context.Context, gen *feed.Generation, batches []fee
 	defer cancel()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
-	if err := w.table.refresh(ctx); err != nil {
+	if err := w.refresh(ctx); err != nil {
+		return err
+	}
+	if err := w.rank(ctx, gen, batches); err != nil {
 		return err
 	}
 	var repeats, spans []*span
@@ -155,17 +240,15 @@ func (w *writer) Write(stop context.Context, gen *feed.Generation, batches []fee
 	if err := w.deliver(ctx, gen, repeats...); err != nil {
 		return err
 	}
-	return w.deliver(ctx, gen, spans...)
+	// Another replica may answer next, and has had no time to fetch these rows. It is audited when the sink is idle.
+	if err := w.deliver(ctx, gen, spans...); err != nil || w.table.replicated() {
+		return err
+	}
+	return w.auditIfDue(ctx, gen)
 }
 
 // deliver takes spans of different partitions through the protocol: intent, fence, insert, offset.
 func (w *writer) deliver(ctx context.Context, gen *feed.Generation, spans ...*span) error {
-	for _, s := range spans {
-		// A table that has gone is not created again only to be refused.
-		if err := w.sameTable(s.partition); err != nil {
-			return err
-		}
-	}
 	if err := encodeSpans(ctx, gen, w.table, spans); err != nil {
 		return err
 	}
@@ -198,6 +281,14 @@ func (w *writer) commitIntents(ctx context.Context, gen *feed.Generation, spans 
 			return err
 		}
 		s.intend(s.next, w.table.ID)
+		m := &s.metadata
+		m.UntilClock, m.Blind = max(m.UntilClock, s.after.Time), m.Blind || !w.table.showsOffsets()
+		if m.First == 0 && m.Since == s.fence.Epoch {
+			m.look = w.seen.look
+		}
+		if m.Views == viewFailed {
+			s.forViews, m.Views = true, viewRetried
+		}
 		intents = append(intents, s.progress())
 		if !s.raised {
 			fences, s.raised = append(fences, s.fence), true
@@ -212,14 +303,20 @@ func (w *writer) commitIntents(ctx context.Context, gen *feed.Generation, spans 
 	return raiseFences(ctx, w.server, fences)
 }
 
-// commitOffsets commits the ends of the spans that are written.
+// commitOffsets commits the ends of the spans that are written, and which a view has failed on.
 func (w *writer) commitOffsets(ctx context.Context, gen *feed.Generation, spans []*span) error {
 	var reached []feed.Progress
 	var written int
 	for _, s := range spans {
-		if s.err == nil {
+		if m := &s.metadata; s.err == nil {
+			if n := len(s.records); n > 0 {
+				m.Rows, m.Last, m.clock = m.Rows+int64(n), max(m.Last, s.records[n-1].Offset+1), s.after
+			}
 			s.reach(s.next)
 			reached, written = append(reached, s.progress()), written+len(s.records)
+		} else if failsView(s.err) {
+			m.Views = viewFailed
+			reached = append(reached, s.progress())
 		}
 	}
 	if len(reached) == 0 {
@@ -235,6 +332,7 @@ func (w *writer) commitOffsets(ctx context.Context, gen *feed.Generation, spans 
 // bisect finds the rows for which the server refused a span, by halves. The server wrote
 // none of the span and would take none from an old owner, so each half may be an intent of its own.
 func (w *writer) bisect(ctx context.Context, gen *feed.Generation, s *span) error {
+	s.metadata.UntilClock = 0
 	if len(s.records) == 1 {
 		cause := fmt.Errorf("%w; change the table so that it takes the row", s.err)
 		if err := gen.Reject(ctx, feed.DeadLetter{Record: s.records[0], Reason: feed.Refused, Cause: cause}); err != nil {
@@ -247,61 +345,4 @@ func (w *writer) bisect(ctx context.Context, gen *feed.Generation, s *span) erro
 		return err
 	}
 	return w.deliver(ctx, gen, &span{partition: s.partition, records: s.records[half:], next: s.next})
-}
-
-// insert sends a span whose intent is committed and whose fence is raised.
-func (w *writer) insert(ctx context.Context, s *span) error {
-	if len(s.records) == 0 {
-		return nil
-	}
-	err := w.send(ctx, s, s.token(), "")
-	if err != nil || s.metadata.Since == s.fence.Epoch || !w.table.showsOffsets() {
-		return err
-	}
-	// A table that is not replicated notes a token just before it takes the part. A server
-	// that died between the two has dropped this repeat, and does not have the rows. No
-	// other insert of the partition runs now, or can later, so what the table shows is final.
-	missing := fmt.Sprintf(" AND %s NOT IN (SELECT %s FROM %s WHERE %s = {partition:Int32} AND %[2]s >= {from:Int64} AND %[2]s < {until:Int64})",
-		inputName(columnNamed(s.block.columns, offsetColumn)), offsetColumn, quote(w.table.name), partitionColumn)
-	err = w.send(ctx, s, fmt.Sprintf("%s again %d", s.token(), s.fence.Epoch), missing)
-	if refusesRow(err) {
-		return errors.New(err.Error()) // the span may be in the table by now, so it must not be bisected
-	}
-	return err
-}
-
-// send waits for any insert of the same partition that passed its guard before the fence
-// rose. All have one query id, and the server runs one query of an id at a time.
-func (w *writer) send(ctx context.Context, s *span, token, condition string) error {
-	var names, inputs []string
-	for i, c := range s.block.columns {
-		names, inputs = append(names, quote(c.name)), append(inputs, inputName(i)+" "+c.sent().String())
-	}
-	r := request{
-		sql: fmt.Sprintf("INSERT INTO %s (%s) SELECT * FROM input(%s) WHERE %s%s FORMAT Native\n",
-			quote(w.table.name), strings.Join(names, ", "), literal(strings.Join(inputs, ", ")), guard, condition),
-		values: s.fence.guardValues(w.table.name),
-		settings: url.Values{
-			"insert_deduplication_token": {token},
-			"query_id":                   {s.fence.queryID()},
-		},
-		data: s.block.native(),
-	}
-	r.values["from"], r.values["until"] = fmt.Sprint(s.offset), fmt.Sprint(s.next)
-	for tries := 1; ; tries++ {
-		_, err := w.server.do(ctx, r)
-		if tries > 1 {
-			w.link.Waiting("")
-		}
-		if err == nil {
-			return nil
-		}
-		if codeOf(err) == queryStillRuns {
-			w.link.Waiting(fmt.Sprintf("an earlier insert of partition %d is still running", s.fence.Partition))
-			if retry.Pause(ctx, w.link.Logger, "an earlier insert to end", err, tries) == nil {
-				continue
-			}
-		}
-		return fmt.Errorf("cannot insert into table %q: %w", w.table.name, err)
-	}
 }
