@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -43,6 +44,7 @@ type Sink struct {
 	settings string // the statements with which each transaction begins
 	table    target.Name
 	topic    string
+	strayed  time.Time // when the group was last seen to be ahead of the database
 
 	_ [0]func() // forbids ==, so that any field can be added
 }
@@ -91,7 +93,6 @@ func parseSinkDSN(dsn, appID string) (*pgx.ConnConfig, string, error) {
 // the table was replaced, or if records or tombstones were deleted before the sink had read them.
 func (s *Sink) Run(ctx context.Context) error {
 	writing, auditing := rows.NewDecoder(s.link.Registry, s.topic), rows.NewDecoder(s.link.Registry, s.topic)
-	var auditor target.Auditor
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &sinkWriter{sinkSession: sinkSession{Sink: s, decoder: writing}, claims: map[int32]target.Claim{}, unmirrored: map[int32]bool{}}
 		defer w.close()
@@ -103,7 +104,7 @@ func (s *Sink) Run(ctx context.Context) error {
 		defer audits.Wait()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		audits.Go(func() { (&sinkSession{Sink: s, decoder: auditing}).audit(ctx, &auditor) })
+		audits.Go(func() { (&sinkSession{Sink: s, decoder: auditing}).audit(ctx) })
 		return s.feed.Run(ctx, admin, w)
 	})
 }

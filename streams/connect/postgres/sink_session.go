@@ -44,9 +44,12 @@ func (s *sinkSession) close() {
 const auditEvery = 2 * time.Second
 
 // audit goes on until ctx ends. Its failures spoil no write, so it only says what they are, once each.
-func (s *sinkSession) audit(ctx context.Context, auditor *target.Auditor) {
+func (s *sinkSession) audit(ctx context.Context) {
 	defer s.close()
-	said := ""
+	var (
+		auditor target.Auditor
+		said    string
+	)
 	for ticks := time.Tick(auditEvery); ; {
 		err := s.open(ctx)
 		if err == nil {

@@ -121,10 +121,7 @@ func TestKafkaSinkShapesItsTable(t *testing.T) {
 		r := newSinkRig(t, db, "shared.wide", 4)
 		r.config.ClientOptions = []kgo.Opt{kgo.HeartbeatInterval(100 * time.Millisecond)}
 		first, second := r.start(), r.start()
-		first.until("both have partitions", func() bool {
-			groups, _ := r.kafka.Admin.DescribeGroups(t.Context(), r.config.AppID) // the group may not exist yet
-			return groups[r.config.AppID].State == "Stable" && len(groups[r.config.AppID].Members) == 2
-		})
+		first.until("both have partitions", func() bool { return r.stable(2) })
 		key := r.schema("id int")
 		for version := range 5 {
 			value := r.schema(fmt.Sprintf("c%d int", version))

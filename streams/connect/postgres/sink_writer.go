@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -21,6 +20,8 @@ type sinkWriter struct {
 	sinkSession
 	claims     map[int32]target.Claim // each with the offset that it has reached
 	unmirrored map[int32]bool         // the partitions whose offsets the group has yet to hear of
+
+	othersChecked time.Time
 }
 
 func (w *sinkWriter) Target() string { return w.target.Identity() }
@@ -110,31 +111,5 @@ func (w *sinkWriter) Write(ctx context.Context, gen *feed.Generation, batches []
 		w.claims[partition], w.unmirrored[partition] = claim, true
 	}
 	w.mirror(ctx, gen)
-	return nil
-}
-
-// sinkMetadata is that of the group's offsets. It tells tools whose they are.
-type sinkMetadata struct {
-	Format int    `json:"weirPostgres"`
-	Table  string `json:"table"`
-}
-
-// mirror copies the offsets to the group, for tools that show lag. No row depends
-// on them, so a failure only leaves them for the next Write or Check.
-func (w *sinkWriter) mirror(ctx context.Context, gen *feed.Generation) {
-	if len(w.unmirrored) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	metadata, _ := json.Marshal(sinkMetadata{Format: 1, Table: w.Status().Tables[0].Table}) // a number and a string
-	progress := make([]feed.Progress, 0, len(w.unmirrored))
-	for partition := range w.unmirrored {
-		progress = append(progress, feed.Progress{Partition: partition, Offset: w.claims[partition].Offset, Metadata: string(metadata)})
-	}
-	if err := gen.Commit(ctx, progress...); err != nil {
-		w.link.Logger.Debug("the group's offsets stay behind the table's", "cause", err)
-		return
-	}
-	clear(w.unmirrored)
+	return w.checkOthers(ctx, gen)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -139,6 +140,23 @@ func (gen *Generation) assign(ctx context.Context, sink Sink, q *queue) error {
 		gen.tombstones.add(claim, start)
 	}
 	return nil
+}
+
+// Number is the same for all members of a generation.
+func (gen *Generation) Number() int32 { return gen.generation }
+
+// Others returns the group's progress in the partitions of other members.
+func (gen *Generation) Others(ctx context.Context) (others []Progress, err error) {
+	if len(gen.partitions) > 0 && len(gen.partitions) == int(gen.topic.Partitions) {
+		return nil, nil
+	}
+	commits, err := kafka.GroupOffsets(ctx, gen.admin, gen.feed.link.AppID)
+	for partition, commit := range commits[gen.feed.topic.Name] {
+		if !slices.Contains(gen.partitions, partition) {
+			others = append(others, Progress{partition, commit.At, commit.Metadata})
+		}
+	}
+	return others, err
 }
 
 // Progress is what the group keeps for a partition. Metadata is UTF-8 text of at most 4,096 bytes.

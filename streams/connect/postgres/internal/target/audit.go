@@ -4,20 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 )
 
 // An Auditor does the work that may have to scan the table. It needs a Table of its own,
-// since writes go on meanwhile, and outlasts that one's connection.
+// since writes go on meanwhile.
 type Auditor struct {
-	counted footprint
-
-	// After a scan it rests for restFactor times as long.
-	nextCount, nextNarrowing time.Time
+	counted                  footprint
+	lastCount, lastNarrowing time.Time
 }
 
-const restFactor = 100
+// scanRate is how many bytes of the table each kind of scan may read in a second, on average.
+const scanRate = 10 << 20
 
 // A footprint changes whenever a table may have lost rows, and costs no scan.
 type footprint struct {
@@ -25,42 +23,47 @@ type footprint struct {
 	deletes int64
 }
 
-func restAfter(began time.Time) time.Time { return time.Now().Add(restFactor * time.Since(began)) }
-
 // Audit asks the writers to fill the table again if it has fewer rows than they have left
 // there, and gives a widened column its field's type once all its values allow.
-func (a *Auditor) Audit(ctx context.Context, t *Table) (err error) {
+func (a *Auditor) Audit(ctx context.Context, t *Table) error {
 	s, err := t.progress.read(ctx)
 	if err != nil || s.shared().target == 0 {
 		return err
 	}
 	t.catalog.bound = s.shared().target
-	var now footprint
+	var (
+		now  footprint
+		size int64
+	)
 	err = t.conn.QueryRow(ctx, `
-		SELECT coalesce(string_agg(relfilenode::text, ' ' ORDER BY oid), ''),
+		SELECT coalesce(string_agg(relfilenode::text, ' ' ORDER BY oid), ''), coalesce(sum(pg_relation_size(oid)), 0)::bigint,
 			CASE WHEN current_setting('track_counts')::boolean THEN coalesce(sum(pg_stat_get_tuples_deleted(oid)), 0) ELSE extract(epoch FROM now()) END::bigint
-		FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`, t.catalog.bound).Scan(&now.files, &now.deletes)
+		FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`, t.catalog.bound).Scan(&now.files, &size, &now.deletes)
 	if err != nil {
 		return err
 	}
-	if began := time.Now(); now.files != a.counted.files || now != a.counted && began.After(a.nextCount) {
+	rest := time.Duration(size/scanRate) * time.Second
+	if now.files != a.counted.files || now != a.counted && time.Since(a.lastCount) > rest {
 		counted, err := t.count(ctx)
 		if err != nil {
 			return err
 		}
 		if counted {
-			a.counted, a.nextCount = now, restAfter(began)
+			a.counted, a.lastCount = now, time.Now()
 		}
 	}
-	if time.Now().Before(a.nextNarrowing) || s.refilling() {
+	if time.Since(a.lastNarrowing) < rest || s.refilling() {
 		return nil
 	}
-	began := time.Now()
+	retypings, err := t.tooWide(ctx)
+	if err != nil || len(retypings) == 0 {
+		return err
+	}
+	a.lastNarrowing = time.Now()
 	err = t.narrow(ctx, shared)
 	if errors.Is(err, errNotAlone) {
-		err = t.narrow(ctx, exclusive)
+		return t.narrow(ctx, exclusive)
 	}
-	a.nextNarrowing = restAfter(began)
 	return err
 }
 
@@ -103,79 +106,4 @@ func (t *Table) count(ctx context.Context) (counted bool, err error) {
 		return false, err
 	}
 	return true, tx.Commit(ctx)
-}
-
-// narrow gives the sink's columns the types that they have in the latest record, where that changes no value.
-func (t *Table) narrow(ctx context.Context, mode lockMode) error {
-	tx, err := t.begin(ctx, mode)
-	if err != nil {
-		return err
-	}
-	defer rollBack(ctx, tx)
-	retypings, err := t.tooWide(ctx)
-	if err != nil || len(retypings) == 0 {
-		return err
-	}
-	if _, err := tx.Exec(ctx, "SET LOCAL statement_timeout = 0"); err != nil {
-		return err
-	}
-	var failures error
-	for _, r := range retypings {
-		step, err := tx.Begin(ctx)
-		if err != nil {
-			return err
-		}
-		err = t.narrowColumn(ctx, mode, r)
-		if errors.Is(err, errNotAlone) {
-			return err
-		}
-		if err != nil {
-			rollBack(ctx, step)
-		}
-		if code := codeOf(err); !strings.HasPrefix(code, "22") && code != "42601" { // a value is not of the type
-			failures = errors.Join(failures, err)
-		}
-	}
-	return errors.Join(failures, tx.Commit(ctx))
-}
-
-func (t *Table) narrowColumn(ctx context.Context, mode lockMode, r retyping) error {
-	var changes bool
-	err := t.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s WHERE %s IS NOT NULL AND NOT (%s))", t.name, quote(r.Name), r.survives(r.to))).Scan(&changes)
-	switch {
-	case err != nil || changes:
-		return err
-	case mode != exclusive:
-		return errNotAlone
-	}
-	return t.catalog.retype(ctx, r.column, r.to)
-}
-
-func (t *Table) tooWide(ctx context.Context) (found []retyping, err error) {
-	s, err := t.progress.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.decoder.ReadAs(s.shared().reader); err != nil {
-		return nil, err
-	}
-	last, _ := s.lastRecord()
-	fields, fieldsErr := t.decoder.Fields(last)
-	readers, readersErr := t.decoder.Fields(s.shared().reader)
-	if err := errors.Join(fieldsErr, readersErr, t.catalog.refresh(ctx)); err != nil {
-		return nil, err
-	}
-	for _, field := range fields {
-		c, to := t.catalog.shape.columns[field.Name], declare(field.Type, false)
-		for _, reader := range readers {
-			if wider := declare(reader.Type, false); reader.Name == field.Name && promotes(to, wider) {
-				to = wider
-			}
-		}
-		// A key's column goes by the key's schema, whose types may be wider than the value's.
-		if c.made() && !t.catalog.shape.inPrimaryKey(c.Name) && c.kind() != to && widen(c.kind(), to) == c.kind() {
-			found = append(found, retyping{c, to})
-		}
-	}
-	return found, nil
 }

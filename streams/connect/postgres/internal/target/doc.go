@@ -8,7 +8,7 @@
 //     record is read through it (schema.go).
 //  2. Every field of every record has a column, and one that the sink made is widened until it
 //     holds all the types that its field has had (widen.go).
-//  3. Such a column is narrowed to the latest record's type when no value would change (audit.go).
+//  3. Such a column is narrowed to the latest record's type when no value would change (narrow.go).
 //
 // Writes hold their app's advisory lock together. One that finds something to change begins
 // again and holds it alone (prepare.go).

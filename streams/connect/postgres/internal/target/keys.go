@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 // keysTable orders the records of a topic whose keys move between partitions. It has each
@@ -57,6 +60,22 @@ type place struct {
 	rank      int64
 }
 
+// appendLastingKey appends a valid key in a form that stays the same when its types are widened.
+func (p *plan) appendLastingKey(dst []byte, row *rows.Row) []byte {
+	for _, b := range p.key {
+		start := len(dst)
+		dst = b.from.AppendText(dst, &row.Values[b.field])
+		switch text := dst[start:]; {
+		case b.Base == "numeric" && bytes.Contains(text, []byte(".")) && !bytes.ContainsAny(text, "eE"):
+			dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+		case b.Base == "timestamp" || b.Base == "timestamptz":
+			dst = bytes.TrimSuffix(bytes.TrimSuffix(dst, []byte("+00:00")), []byte("T00:00:00"))
+		}
+		dst = binary.BigEndian.AppendUint32(dst, uint32(len(dst)-start))
+	}
+	return dst
+}
+
 // dropOutranked takes out the rows whose key has a later record in another partition.
 func (w *write) dropOutranked(ctx context.Context) error {
 	var (
@@ -66,10 +85,12 @@ func (w *write) dropOutranked(ctx context.Context) error {
 		err     error
 	)
 	for i := range w.rows {
-		if key, err = w.plans[w.rows[i].Layout].appendKey(key[:0], &w.rows[i]); err != nil {
+		p := w.plans[w.rows[i].Layout]
+		key, err = p.appendKey(key[:0], &w.rows[i])
+		if err != nil {
 			continue
 		}
-		sum := sha256.Sum256(key)
+		sum := sha256.Sum256(p.appendLastingKey(key[:0], &w.rows[i]))
 		hashes[i] = (*keyHash)(sum[:])
 		at := place{w.record(i).Partition, w.rank(i)}
 		if best, seen := winners[*hashes[i]]; !seen || best.partition == at.partition || best.rank <= at.rank {

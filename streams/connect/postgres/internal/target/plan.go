@@ -61,7 +61,7 @@ func (k *catalog) plan(layout *rows.Layout) (*plan, error) {
 	case len(k.shape.keys) == 0:
 		return nil, fmt.Errorf("table %[1]s has no primary key or unique index that an upsert can use. Run:\n  ALTER TABLE %[1]s ADD PRIMARY KEY (%s)", k.name, quoteEach(names))
 	case key == nil:
-		return &plan{unfit: fmt.Errorf("its key is (%s), and that of table %s is (%s); write to another table, or add a unique index on the record's key",
+		return &plan{unfit: fmt.Errorf("its key is (%s), and that of table %s is (%s); create another table with the record's key, and give its sink a dead-letter topic for the other keys",
 			quoteEach(names), k.name, quoteEach(k.shape.keys[0]))}, nil
 	}
 

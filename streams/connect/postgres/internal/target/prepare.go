@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/serde"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
@@ -20,15 +22,8 @@ func (w *write) prepare(ctx context.Context) error {
 	if len(w.rows) == 0 && stored.target == 0 {
 		return nil
 	}
-	var lost bool
-	if w.mode == exclusive {
-		var err error
-		if lost, err = w.reshape(ctx); err != nil {
-			return err
-		}
-	} else if stored.target == 0 || w.KeysMove && !stored.keysMove {
-		return errNotAlone
-	} else if err := w.successors(func(int) error { return errNotAlone }); err != nil {
+	lost, err := w.reshape(ctx)
+	if err != nil {
 		return err
 	}
 	if err := w.makePlans(ctx); err != nil {
@@ -51,7 +46,12 @@ func (w *write) prepare(ctx context.Context) error {
 
 // decode reads the records as the reader's schema has them.
 func (w *write) decode() error {
-	if err := w.decoder.ReadAs(w.shared.reader); err != nil {
+	err := w.decoder.ReadAs(w.shared.reader)
+	if err != nil && !retry.Transient(err) && !errors.Is(err, serde.ErrMisconfigured) {
+		w.shared.reader = 0 // the registry has deleted it, and the next schema takes its place
+		err = w.decoder.ReadAs(0)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot get schema %d, by which table %s was written: %w", w.shared.reader, w.name, err)
 	}
 	w.rows, w.sources, w.undecodable = make([]rows.Row, 0, len(w.Records)), make([]int, 0, len(w.Records)), map[int]error{}
@@ -69,8 +69,8 @@ func (w *write) decode() error {
 }
 
 func (w *write) layouts() (layouts []*rows.Layout) {
-	for _, row := range w.rows {
-		if !slices.Contains(layouts, row.Layout) {
+	for i, row := range w.rows {
+		if (i == 0 || row.Layout != w.rows[i-1].Layout) && !slices.Contains(layouts, row.Layout) {
 			layouts = append(layouts, row.Layout)
 		}
 	}
@@ -86,6 +86,12 @@ func (w *write) plan(layout *rows.Layout) (*plan, error) {
 
 // reshape changes the table as the rows need. It reports whether the table has lost a column that the topic fills.
 func (w *write) reshape(ctx context.Context) (lost bool, err error) {
+	if w.mode != exclusive {
+		if w.shared.target == 0 || w.KeysMove && !w.shared.keysMove {
+			return false, errNotAlone
+		}
+		return false, w.successors(func(int) error { return errNotAlone })
+	}
 	if err := w.lockCatalog(ctx); err != nil {
 		return false, err
 	}
@@ -149,7 +155,7 @@ func (w *write) makePlans(ctx context.Context) error {
 			return err
 		}
 	}
-	w.plans, w.shared.target = map[*rows.Layout]*plan{}, w.catalog.shape.oid
+	w.plans = map[*rows.Layout]*plan{}
 	w.forgetGone()
 	var key []string
 	for _, layout := range w.layouts() {
@@ -166,7 +172,7 @@ func (w *write) makePlans(ctx context.Context) error {
 		if p.unfit != nil {
 			continue
 		}
-		w.shared.columns = union(w.shared.columns, columnsOf(p.rest))
+		w.shared.target, w.shared.columns = w.catalog.shape.oid, union(w.shared.columns, columnsOf(p.rest))
 		w.inOrder = w.inOrder || key != nil && !slices.Equal(key, columnsOf(p.key)) ||
 			slices.ContainsFunc(p.key, func(b binding) bool { return !b.exactAsKey(b.from) })
 		key = columnsOf(p.key)

@@ -131,6 +131,16 @@ func (t *Table) Busy(ctx context.Context) (busy bool, err error) {
 // Refilling reports whether the table was found to have lost rows, and has yet to get them back.
 func (t *Table) Refilling() bool { return t.refilling }
 
+// Reached returns, by partition, the offset up to which the table has been written.
+func (t *Table) Reached(ctx context.Context) (map[int32]int64, error) {
+	s, err := t.progress.read(ctx)
+	reached := map[int32]int64{}
+	for partition, at := range s {
+		reached[partition] = max(at.Next, at.RefillUntil)
+	}
+	return reached, err
+}
+
 // Claim fences whoever had a partition. It waits for a write of theirs that is under
 // way, so the offset that it returns is the last word on what the table holds.
 func (t *Table) Claim(ctx context.Context, p Partition) (Claim, error) {
