@@ -15,7 +15,10 @@ import (
 	"github.com/weirstreams/weir/internal/testing/dbtest"
 )
 
-var sinkBenchRows = flag.Int("sink-rows", 1_000_000, "how many rows BenchmarkSinkAgainstInsertLoop writes each way")
+var (
+	sinkBenchRows  = flag.Int("sink-rows", 1_000_000, "how many rows BenchmarkSinkAgainstInsertLoop writes each way")
+	sinkBenchMoved = flag.Bool("sink-keys-move", false, "have that benchmark's sink order each key's records by time")
+)
 
 // The loop has its rows in memory, and commits a prepared INSERT of 1,000 at a time. The
 // sink's time runs from its start, so it includes joining the group, fetching and decoding.
@@ -30,6 +33,9 @@ func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 		arguments []any
 		records   [][]byte
 	)
+	if *sinkBenchMoved {
+		records = append(records, r.schema("id int")(-1), nil)
+	}
 	for id := range *sinkBenchRows {
 		placed := time.Unix(1_700_000_000+int64(id), 123_456_000)
 		row := []any{id, id % 9973, fmt.Sprint("deliver to the side door of house ", id), float64(id) / 4, id%2 == 0}
@@ -56,7 +62,7 @@ func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 		db.Exec("DROP TABLE IF EXISTS by_sink, by_loop, weir_sink_progress", "CHECKPOINT")
 		began := time.Now()
 		s := r.start()
-		for ticks := time.Tick(5 * time.Millisecond); s.Status().Tables[0].Rows < int64(*sinkBenchRows); <-ticks {
+		for ticks := time.Tick(5 * time.Millisecond); s.Status().Tables[0].Rows < int64(len(records)/2); <-ticks {
 			if s.ended() {
 				b.Fatal(s.err)
 			}

@@ -32,6 +32,9 @@ func (d *Decoder) ReadAs(id uint32) error {
 	return nil
 }
 
+// Reader returns the id of the reader's schema, or 0.
+func (d *Decoder) Reader() uint32 { return d.readerID }
+
 // DecodeAsReader makes the schema of a record's value the reader's, and decodes the record.
 func (d *Decoder) DecodeAsReader(key, value []byte) (Row, error) {
 	if framed(value) {

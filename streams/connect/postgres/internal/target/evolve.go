@@ -118,7 +118,7 @@ func (k *catalog) merge(ctx context.Context, from, to column, inKey bool) error 
 
 // alter does not wait long, since every reader of the table queues behind it.
 func (k *catalog) alter(ctx context.Context, why, statement string) error {
-	if _, err := k.conn.Exec(ctx, "SET LOCAL lock_timeout = '2s'; "+statement+"; "+k.settings); err != nil {
+	if _, err := k.conn.Exec(ctx, "SET LOCAL lock_timeout = '2s'; SET LOCAL statement_timeout = 0; "+statement+"; "+k.settings); err != nil {
 		return k.cannotAlter(why, statement, err)
 	}
 	return nil

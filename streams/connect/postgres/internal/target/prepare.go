@@ -11,13 +11,15 @@ import (
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
-// prepare decodes the records and makes their plans, under a lock that keeps the table as they
+// prepare makes the plans, under a lock that keeps the table as they
 // find it. If anything has to change for them, it needs the exclusive lock.
 func (w *write) prepare(ctx context.Context) error {
 	stored := w.state.shared()
 	w.shared, w.unfit, w.catalog.bound = stored, map[uint32]error{}, stored.target
-	if err := w.decode(); err != nil {
-		return err
+	if w.decoder.Reader() != w.shared.reader {
+		if err := w.changeReader(); err != nil {
+			return err
+		}
 	}
 	if len(w.rows) == 0 && stored.target == 0 {
 		return nil
@@ -44,8 +46,8 @@ func (w *write) prepare(ctx context.Context) error {
 	return w.progress.share(ctx, w.shared, lost)
 }
 
-// decode reads the records as the reader's schema has them.
-func (w *write) decode() error {
+// changeReader decodes the records again, by the reader's schema that the progress names.
+func (w *write) changeReader() error {
 	err := w.decoder.ReadAs(w.shared.reader)
 	if err != nil && !retry.Transient(err) && !errors.Is(err, serde.ErrMisconfigured) {
 		w.shared.reader = 0 // the registry has deleted it, and the next schema takes its place
@@ -54,8 +56,15 @@ func (w *write) decode() error {
 	if err != nil {
 		return fmt.Errorf("cannot get schema %d, by which table %s was written: %w", w.shared.reader, w.name, err)
 	}
-	w.rows, w.sources, w.undecodable = make([]rows.Row, 0, len(w.Records)), make([]int, 0, len(w.Records)), map[int]error{}
+	return w.decode()
+}
+
+func (w *write) decode() error {
+	w.rows, w.sources = make([]rows.Row, 0, len(w.Records)), make([]int, 0, len(w.Records))
 	for i, r := range w.Records {
+		if w.undecodable[i] != nil {
+			continue
+		}
 		switch row, err := w.decoder.Decode(r.Key, r.Value); {
 		case err == nil:
 			w.rows, w.sources = append(w.rows, row), append(w.sources, i)
@@ -155,7 +164,7 @@ func (w *write) makePlans(ctx context.Context) error {
 			return err
 		}
 	}
-	w.plans = map[*rows.Layout]*plan{}
+	w.plans, w.inOrder = map[*rows.Layout]*plan{}, false
 	w.forgetGone()
 	var key []string
 	for _, layout := range w.layouts() {

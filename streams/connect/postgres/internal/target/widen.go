@@ -1,7 +1,9 @@
 package target
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -75,11 +77,9 @@ func digitsOf(t string) (whole, scale int) {
 	return cmp.Or(integers[t].digits, mostDigits+1), 0
 }
 
-// promotes reports whether Avro reads one type as another, so that writers of both may go on side by side.
+// promotes reports whether Avro reads one type as another with no loss, so that writers of both may go on side by side.
 func promotes(from, to string) bool {
-	order := []string{"integer", "bigint", "real", "double precision"}
-	i := slices.Index(order, from)
-	return i >= 0 && i < slices.Index(order, to)
+	return from == "integer" && to == "bigint" || (from == "integer" || from == "real") && to == "double precision"
 }
 
 // as returns a column's values as a type that holds them. Their text is what the sink would have written.
@@ -122,7 +122,7 @@ func (c column) tooSmall(text []byte) bool {
 		return true
 	case integers[kind].bits > 0:
 		_, err := strconv.ParseInt(string(text), 10, integers[kind].bits)
-		return err != nil
+		return errors.Is(err, strconv.ErrRange) || bytes.ContainsRune(text, '.')
 	case c.Base == "numeric":
 		whole, _ := digitsOf(kind)
 		digits, _, _ := strings.Cut(strings.TrimLeft(string(text), "-0"), ".")

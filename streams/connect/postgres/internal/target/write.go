@@ -44,9 +44,15 @@ var ErrRewound = errors.New("the topic is read again, to give the table what it 
 // Write stores all of a batch or none. After an error, only a new Claim tells which. With no
 // records, it checks that the claims hold and that the table is as it was left.
 func (t *Table) Write(ctx context.Context, b Batch) error {
-	err := (&write{Table: t, Batch: b, mode: shared}).run(ctx)
+	// The registry may take longer than a transaction is allowed to be idle.
+	w := &write{Table: t, Batch: b, mode: shared, undecodable: map[int]error{}}
+	if err := w.decode(); err != nil {
+		return err
+	}
+	err := w.run(ctx)
 	if errors.Is(err, errNotAlone) {
-		err = (&write{Table: t, Batch: b, mode: exclusive}).run(ctx)
+		w.mode = exclusive
+		return w.run(ctx)
 	}
 	return err
 }
