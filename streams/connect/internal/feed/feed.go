@@ -79,7 +79,7 @@ type Options struct {
 	MinInterval time.Duration
 
 	// AppendOnly says that the sink deletes no rows. Any other is stopped where compaction may
-	// have removed a tombstone unread. For that the feed adds the member "caughtUp" to metadata
+	// have removed a tombstone unread. For that the feed adds "caughtUp" and "retention" to metadata
 	// that is a JSON object, and commits an idle partition's last progress again now and then.
 	AppendOnly bool
 

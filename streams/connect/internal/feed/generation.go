@@ -118,6 +118,9 @@ func (gen *Generation) assign(ctx context.Context, sink Sink, q *queue) error {
 		return err
 	}
 	gen.topic = topic
+	if err := gen.tombstones.readRetention(ctx); err != nil {
+		return err
+	}
 	for _, partition := range gen.partitions {
 		claim := Claim{Topic: topic, Partition: partition, Offset: -1, Oldest: starts[topic.Name][partition], End: ends[topic.Name][partition]}
 		if commit, ok := commits.Lookup(topic.Name, partition); ok {

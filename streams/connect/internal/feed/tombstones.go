@@ -27,7 +27,8 @@ import (
 //  3. Failing those, the timestamp of a record before the sink's position will.
 //
 // A gap in the offsets is harmless within delete.retention.ms of that time, or if it is only
-// an aborted transaction. The time is kept in the metadata of the group's offsets.
+// an aborted transaction. The time is kept in the metadata of the group's offsets, with
+// the lowest retention seen since, as raising that brings no tombstone back.
 type tombstoneGuard struct {
 	gen *Generation
 
@@ -39,9 +40,10 @@ type tombstoneGuard struct {
 }
 
 type guarded struct {
-	position int64
-	caughtUp time.Time // zero if it is not known
-	ahead    []sample  // ends that the position has yet to reach
+	position  int64
+	caughtUp  time.Time     // zero if it is not known
+	retention time.Duration // the lowest since then
+	ahead     []sample      // ends that the position has yet to reach
 
 	// In a first read that began in this generation, at offset first, read counts the records.
 	firstRead   bool
@@ -53,22 +55,24 @@ type guarded struct {
 
 // A sample is where a partition's committed records ended at some time.
 type sample struct {
-	end int64
-	at  time.Time
+	end       int64
+	at        time.Time
+	retention time.Duration // the lowest since then
 }
 
 const (
-	// caughtUpKey has milliseconds since 1970, in metadata that is a JSON object.
-	caughtUpKey = "caughtUp"
+	// These have milliseconds, in metadata that is a JSON object.
+	caughtUpKey, retentionKey = "caughtUp", "retention"
 
 	// mostSamples bounds the memory of a sink that is far behind.
 	mostSamples = 4096
 )
 
 func (g *tombstoneGuard) add(claim Claim, start int64) {
-	p := &guarded{position: start, committed: Progress{claim.Partition, claim.Offset, claim.Metadata}}
+	p := &guarded{position: start, retention: g.retention, committed: Progress{claim.Partition, claim.Offset, claim.Metadata}}
 	var stored struct {
-		CaughtUp int64 `json:"caughtUp"`
+		CaughtUp  int64 `json:"caughtUp"`
+		Retention int64 `json:"retention"`
 	}
 	_ = json.Unmarshal([]byte(claim.Metadata), &stored) // other metadata has no time
 	switch {
@@ -76,7 +80,7 @@ func (g *tombstoneGuard) add(claim Claim, start int64) {
 		p.caughtUp, p.firstRead, p.first = time.Now(), true, start
 	case stored.CaughtUp > 0 && start >= claim.Offset: // it does not hold for a database that has gone back
 		p.caughtUp = time.UnixMilli(stored.CaughtUp)
-		p.stored = p.caughtUp
+		p.stored, p.retention = p.caughtUp, min(p.retention, time.Duration(stored.Retention)*time.Millisecond)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -97,6 +101,7 @@ func (g *tombstoneGuard) stamp(progress Progress) string {
 		return progress.Metadata
 	}
 	object[caughtUpKey] = fmt.Append(nil, p.caughtUp.UnixMilli())
+	object[retentionKey] = fmt.Append(nil, p.retention.Milliseconds())
 	text, _ := json.Marshal(object) // it has just been read from JSON
 	return string(text)
 }
@@ -120,7 +125,7 @@ func (g *tombstoneGuard) keepUp(ctx context.Context) error {
 	for partition, end := range ends[topic] {
 		p := g.partitions[partition]
 		if len(p.ahead) < mostSamples {
-			p.ahead = append(p.ahead, sample{end, g.sampled})
+			p.ahead = append(p.ahead, sample{end, g.sampled, g.retention})
 		}
 		p.reach(p.position)
 		if p.caughtUp.After(p.stored) && p.committed.Offset == p.position && json.Valid([]byte(p.committed.Metadata)) {
@@ -141,7 +146,7 @@ func (p *guarded) reach(position int64) {
 	p.position = position
 	for len(p.ahead) > 0 && p.ahead[0].end <= position {
 		if p.ahead[0].at.After(p.caughtUp) {
-			p.caughtUp = p.ahead[0].at
+			p.caughtUp, p.retention = p.ahead[0].at, p.ahead[0].retention
 		}
 		p.ahead, p.firstRead = p.ahead[1:], false
 	}
@@ -167,6 +172,12 @@ func (g *tombstoneGuard) readRetention(ctx context.Context) error {
 		return config.Err
 	}
 	g.retention = config.TombstoneRetention()
+	for _, p := range g.partitions {
+		p.retention = min(p.retention, g.retention)
+		for i := range p.ahead {
+			p.ahead[i].retention = min(p.ahead[i].retention, g.retention)
+		}
+	}
 	return nil
 }
 
@@ -190,7 +201,7 @@ func (g *tombstoneGuard) admit(ctx context.Context, batches []Batch) error {
 			f := g.gen.feed
 			return fmt.Errorf("%w: topic %q partition %d was compacted between offsets %d and %d, which lay unread for longer than its delete.retention.ms of %v, "+
 				"so the table may have rows whose tombstones are gone. Keep that setting above the longest outage. %s",
-				kafka.ErrDataLoss, f.topic.Name, b.Partition, b.From, b.Next, g.retention, f.options.StartOver)
+				kafka.ErrDataLoss, f.topic.Name, b.Partition, b.From, b.Next, g.partitions[b.Partition].retention, f.options.StartOver)
 		}
 	}
 	return nil
@@ -208,7 +219,7 @@ func (g *tombstoneGuard) safe(ctx context.Context, b Batch) (_ bool, err error) 
 			return false, err
 		}
 	}
-	if time.Since(p.caughtUp) < g.retention {
+	if time.Since(p.caughtUp) < p.retention {
 		return true, nil
 	}
 	if began := time.Now(); p.firstRead {

@@ -71,6 +71,15 @@ func (c *compacted) wantStop(s *sink) {
 	}
 }
 
+func (c *compacted) setRetention(ms string) {
+	if err := kafka.AlterConfig(c.t.Context(), c.Client, c.options.Topic, kafka.TopicConfig{kafka.DeleteRetention: ms}); err != nil {
+		c.t.Fatal(err)
+	}
+	kafkatest.Eventually(c.t, "the broker has the setting", func() bool {
+		return kafka.DescribeConfigs(c.t.Context(), c.Client, c.options.Topic)[c.options.Topic].TopicConfig[kafka.DeleteRetention] == ms
+	})
+}
+
 // forgetTime leaves the offset as a release that kept no time did.
 func (c *compacted) forgetTime(offset int64) {
 	var offsets kadm.Offsets
@@ -90,7 +99,9 @@ func TestKafkaSinkStopsAtATombstoneThatWentUnread(t *testing.T) {
 	first.stop()
 	c.awaitRemoval(c.send("a", "", time.Now()))
 	c.wantStop(c.start())
+	c.setRetention("3600000") // too late
 	c.wantStop(c.start())
+	c.setRetention("100")
 	c.forgetTime(2)
 	c.wantStop(c.start())
 
