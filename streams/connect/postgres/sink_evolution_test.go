@@ -97,10 +97,10 @@ func TestKafkaSinkFollowsAliasesAndDefaults(t *testing.T) {
 		s := r.start()
 		for i, step := range []struct {
 			value func(...any) []byte
-			ago   time.Duration
+			ago   int // minutes
 			name  string
 		}{{a, 4, "a"}, {b, 3, "b"}, {back, 2, "a"}, {b, 1, "b"}, {back, 2, "b"}, {a, 0, "b"}} {
-			r.sendAt(step.ago*time.Minute, key(i), step.value(i))
+			r.sendAt(time.Duration(step.ago)*time.Minute, key(i), step.value(i))
 			s.drain()
 			r.want(typesOf("fickle"), "id integer", step.name+" integer")
 		}
@@ -117,6 +117,33 @@ func TestKafkaSinkFollowsAliasesAndDefaults(t *testing.T) {
 		r.want("SELECT heirs::text FROM heirs", "(1,1,)")
 		r.send(key(2), heir(2))
 		s.await("SELECT heirs::text FROM heirs ORDER BY id", "(1,,1)", "(2,,2)").await(typesOf("heirs"), "id integer", "a integer", "b integer")
+	})
+
+	t.Run("a key that takes a dropped field's name", func(t *testing.T) {
+		db.Exec("CREATE TABLE usurped_own (id int PRIMARY KEY, code text)")
+		for _, table := range []string{"usurped", "usurped_own"} {
+			r := newSinkRig(t, db, table, 1)
+			key, old, next := r.schema("id int"), r.schema("id int", "code string"), r.schema(aliased("code", "int", "id"))
+			r.send(key(1), old(1, "x"))
+			s := r.start().drain()
+			r.send(key(2), next(2), key(3), old(3, "y"))
+			if table == "usurped_own" {
+				s = s.obey("DROP COLUMN")
+			}
+			s.drain()
+			r.want("SELECT to_jsonb(t)::text FROM "+table+" t ORDER BY code", `{"code": 1}`, `{"code": 2}`, `{"code": 3}`)
+		}
+	})
+
+	t.Run("other key fields need another table", func(t *testing.T) {
+		r := newSinkRig(t, db, "single", 1)
+		old, next, value := r.schema("id int"), r.schema("id int", "shop int"), r.schema("n int")
+		r.send(old(1), value(1), old(1), nil, next(1, 1), value(2))
+		_ = r.start().failure("create another table with the record's key", "dead-letter topic")
+		db.Exec("CREATE TABLE paired (id int, shop int, PRIMARY KEY (id, shop))")
+		r.config.AppID, r.options.Table, r.config.DeadLetterTopic = r.config.AppID+"2", "paired", r.kafka.Prefix+"dead"
+		r.start().drain()
+		r.want("SELECT paired::text FROM paired", "(1,1,2)")
 	})
 
 	t.Run("a schema that the table refuses changes nothing", func(t *testing.T) {
@@ -227,6 +254,14 @@ func TestKafkaSinkColumnsFollowTheirFieldsTypes(t *testing.T) {
 		r.send(key(2), r.schema("n long", "price "+decimal(5, 4), "code string", "day "+avroLocalTime, "flag int", "made int")(1<<40, []byte{15}, "abc", 1, 2, 1<<20))
 		r.start().obey(`"day" TYPE timestamp`).obey(`"flag" TYPE text`).obey(`"n" TYPE bigint`, "numeric(6,4)", `"code" TYPE text`, `"made" TYPE integer`).drain()
 		r.want("SELECT theirs::text FROM theirs ORDER BY id", `(1,1,0.1500,ab,"1970-01-02 00:00:00",true,1)`, `(2,1099511627776,0.0015,abc,"1970-01-01 00:00:00.000001",2,1048576)`)
+	})
+
+	t.Run("a column that is handed to the sink", func(t *testing.T) {
+		db.Exec("CREATE TABLE handed (id int PRIMARY KEY, n int)", "COMMENT ON COLUMN handed.n IS 'weir: follows its field; made as integer'")
+		r := newSinkRig(t, db, "handed", 1)
+		r.send(r.schema("id int")(1), r.schema("n long")(1))
+		r.start().drain()
+		r.want(typesOf("handed"), "id integer", "n bigint")
 	})
 
 	t.Run("a view in the way", func(t *testing.T) {

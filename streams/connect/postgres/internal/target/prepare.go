@@ -88,7 +88,7 @@ func (w *write) layouts() (layouts []*rows.Layout) {
 
 func (w *write) plan(layout *rows.Layout) (*plan, error) {
 	if cause := w.unfit[layout.Schema]; cause != nil {
-		return &plan{unfit: cause}, nil
+		return &plan{unfit: cause}, nil //nolint:nilerr // the schema's fault is part of its plan
 	}
 	return w.catalog.plan(layout)
 }
