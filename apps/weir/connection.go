@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,8 @@ import (
 	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/access"
 	"github.com/weirstreams/weir/streams/admin"
+	"github.com/weirstreams/weir/streams/connect"
+	"github.com/weirstreams/weir/streams/connect/postgres"
 )
 
 // A connection is what the connection flags say.
@@ -21,11 +24,11 @@ type connection struct {
 }
 
 // connectionFlags gives a command the flags of package access. Its help shows only the
-// usual ones. Connect does not touch the network.
-func connectionFlags(cmd *cobra.Command) (connect func() (connection, error)) {
+// usual ones. Load does not touch the network.
+func connectionFlags(cmd *cobra.Command) (load func() (connection, error)) {
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
 	all.SortFlags = false
-	load := access.Flags(all)
+	settings := access.Flags(all)
 	all.VisitAll(func(f *pflag.Flag) {
 		f.Hidden = !slices.Contains([]string{"brokers", "registry", "client-properties"}, f.Name)
 	})
@@ -33,7 +36,7 @@ func connectionFlags(cmd *cobra.Command) (connect func() (connection, error)) {
 	cmd.Flags().AddFlagSet(all)
 
 	return func() (c connection, err error) {
-		if c.Settings, err = load(); err != nil {
+		if c.Settings, err = settings(); err != nil {
 			return c, callError{err}
 		}
 		if len(c.Brokers) == 0 {
@@ -62,7 +65,7 @@ A flag wins over its variable, and that over the properties file.
 }
 
 // adminFlags is connectionFlags for doctor and describe, which do not ask the registry.
-func adminFlags(cmd *cobra.Command) (connect func() (*admin.Client, error)) {
+func adminFlags(cmd *cobra.Command) (open func() (*admin.Client, error)) {
 	load := connectionFlags(cmd)
 	cmd.Flags().Lookup("registry").Hidden = true
 	return func() (*admin.Client, error) {
@@ -79,7 +82,31 @@ func (c connection) admin(ctx context.Context) (*admin.Client, error) {
 	if err != nil {
 		return nil, callError{err}
 	}
-	return admin.Connect(ctx, admin.Config{Brokers: c.Brokers, ClientOptions: options, Registry: c.registry})
+	return admin.Connect(ctx, admin.Config{Brokers: c.Brokers, ClientOptions: options, Registry: c.registry, DescribeSource: c.describeSource})
+}
+
+// connector returns the Config with which to look at a connector, or to reset one. Those report for themselves.
+func (c connection) connector(appID string) (connect.Config, error) {
+	options, err := c.ClientOptions()
+	return connect.Config{AppID: appID, Brokers: c.Brokers, ClientOptions: options, Logger: slog.New(slog.DiscardHandler)}, err
+}
+
+func (c connection) describeSource(ctx context.Context, appID string) (*admin.Source, error) {
+	config, err := c.connector(appID)
+	if err != nil {
+		return nil, err
+	}
+	d, err := postgres.DescribeSource(ctx, config)
+	if errors.Is(err, postgres.ErrNoSource) { // its first transaction is open, or was aborted
+		return &admin.Source{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	source := &admin.Source{Mode: string(d.Mode), Slot: d.Slot, Checkpoint: d.Checkpoint}
+	for _, t := range d.Tables {
+		source.Tables = append(source.Tables, admin.SourceTable{Table: t.Table, Topic: t.Topic, State: string(t.State), Error: t.Error, Reload: t.Reload})
+	}
+	return source, nil
 }
 
 // suggestName makes a wrong call of an app or a topic that the cluster does not have.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,14 +24,17 @@ func describeCommand() *cobra.Command {
 
 A weir app's topology comes from the manifest of the generation that serves. A change that is
 under way shows too, and so does a generation that is building. Of a Kafka Streams or goka app
-it shows what the group and the topics' names tell.`,
+it shows what the group and the topics' names tell.
+
+Of a source it shows the last checkpoint and each table's state, and of a sink its table,
+topic, members and lag.`,
 		Example: `  weir describe --brokers localhost:9092 --app-id orders
   weir describe --brokers localhost:9092 --app-id orders --partitions
   weir describe --brokers localhost:9092 --app-id orders --json | jq .lag`,
 		Args: cobra.NoArgs,
 	}
 	cmd.Flags().SortFlags = false
-	appID := cmd.Flags().String("app-id", "", "the app's `id`, which is its consumer group (required)")
+	appID := cmd.Flags().String("app-id", "", "the `id` of an app, which is its consumer group, or of a connector (required)")
 	partitions := cmd.Flags().Bool("partitions", false, "also show each partition's offsets")
 	asJSON := jsonFlag(cmd)
 	connect := adminFlags(cmd)
@@ -57,7 +61,16 @@ it shows what the group and the topics' names tell.`,
 
 func printDescription(out io.Writer, d *admin.Description, partitions bool) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "%s (%s)\ngroup: %s, members: %d, lag: %d\n", d.AppID, d.Engine, cmp.Or(d.State, "none"), len(d.Members), d.Lag)
+	fmt.Fprintf(w, "%s (%s)\n", d.AppID, d.Engine)
+	if d.Engine != admin.EnginePostgresSource {
+		fmt.Fprintf(w, "group: %s, members: %d, lag: %d\n", cmp.Or(d.State, "none"), len(d.Members), d.Lag)
+	}
+	if d.Sink != nil {
+		fmt.Fprintf(w, "table: %s, topic: %s\n", oneLine(cmp.Or(d.Sink.Table, "not yet shown")), d.Sink.Topic)
+	}
+	if d.Source != nil {
+		printSource(w, d.Source)
+	}
 	if d.Generation > 1 || len(d.Building) > 0 {
 		fmt.Fprintf(w, "generation: %d, as group %s\n", d.Generation, d.Group)
 	}
@@ -91,6 +104,27 @@ func printDescription(out io.Writer, d *admin.Description, partitions bool) erro
 		fmt.Fprintf(w, "\nassumed: %s\n", text)
 	}
 	return w.Flush()
+}
+
+func printSource(w io.Writer, s *admin.Source) {
+	fmt.Fprintf(w, "mode: %s, slot: %s\n", cmp.Or(s.Mode, "none until it starts"), cmp.Or(s.Slot, "none"))
+	if !s.Checkpoint.IsZero() {
+		fmt.Fprintf(w, "last checkpoint: %s, %v ago\n", s.Checkpoint.UTC().Format(time.RFC3339), time.Since(s.Checkpoint).Round(time.Second))
+	}
+	if s.Stopped() {
+		fmt.Fprintln(w, "it has stopped or cannot reach its database, and these are the states that it had then")
+	}
+	fmt.Fprintln(w, "\nTABLE\tTOPIC\tSTATE")
+	for _, t := range s.Tables {
+		state := t.State
+		if why := cmp.Or(t.Error, t.Reload); why != "" {
+			state += ": " + why
+		}
+		if t.Error != "" && t.Reload != "" {
+			state += " (a reload is due: " + t.Reload + ")"
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\n", oneLine(t.Table), cmp.Or(t.Topic, "-"), oneLine(state))
+	}
 }
 
 func printChange(w io.Writer, d *admin.Description) {

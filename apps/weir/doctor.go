@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,6 +38,8 @@ func doctorCommand() *cobra.Command {
 repartition and loop topics, changelogs that delete, weak replication, unclean leader
 election, offsets behind the log start, hanging transactions, joined topics that differ
 in partition count, partitioner or key schema id, and keys that lie in two partitions.
+In weir's connectors it also finds a parked table, a source that has stopped while its slot
+keeps the server's log, and a sink that is behind for nearly as long as its topic keeps records.
 
 It changes nothing without --fix. It exits 1 if records are lost or at risk, or if a
 check could not be made.`,
@@ -176,7 +179,7 @@ func fixableIn(report *admin.Report) (findings []admin.Finding) {
 func (d *doctorCall) print(out io.Writer, report *admin.Report) {
 	line := func(label, text string) {
 		if text != "" {
-			fmt.Fprintf(out, "  %-11s %s\n", label, text)
+			fmt.Fprintf(out, "  %-11s %s\n", label, oneLine(text))
 		}
 	}
 	for _, app := range report.Apps {
@@ -201,7 +204,7 @@ func (d *doctorCall) print(out io.Writer, report *admin.Report) {
 		}
 	}
 	for _, text := range report.Unchecked {
-		fmt.Fprintf(out, "NOT CHECKED: %s\n\n", text)
+		fmt.Fprintf(out, "NOT CHECKED: %s\n\n", oneLine(text))
 	}
 	if len(report.Strays) > 0 {
 		fmt.Fprintf(out, "These topics look internal, but no group shows whose they are. To check them, give --app-id:\n  %s\n\n", strings.Join(report.Strays, "\n  "))
@@ -211,7 +214,7 @@ func (d *doctorCall) print(out io.Writer, report *admin.Report) {
 		fmt.Fprintf(out, "--fix can repair %d.\n", n)
 	}
 	for _, app := range report.Apps {
-		if app.Engine != admin.EngineWeir && len(d.joined) == 0 {
+		if slices.Contains([]admin.Engine{admin.EngineKafkaStreams, admin.EngineGoka, admin.EngineConsumer}, app.Engine) && len(d.joined) == 0 {
 			fmt.Fprintln(out, "To say which topics an app joins, give --app-id ID --joined a,b.")
 			break
 		}
@@ -220,7 +223,7 @@ func (d *doctorCall) print(out io.Writer, report *admin.Report) {
 
 func auditVerdict(report *admin.Report) string {
 	if len(report.Apps) == 0 && report.Passed() {
-		return "No Kafka Streams, goka or weir app shows on this cluster. Groups and topics that this principal may not describe are hidden; try --app-id."
+		return "No Kafka Streams, goka or weir app shows on this cluster, and no connector. Groups and topics that this principal may not describe are hidden; try --app-id."
 	}
 	found, unchecked := map[admin.Severity]int{}, len(report.Unchecked)
 	for _, app := range report.Apps {

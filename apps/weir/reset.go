@@ -21,6 +21,7 @@ type resetCall struct {
 	keepSubjects bool
 	wait         time.Duration
 	asJSON       *bool
+	dsn          func() (string, error)
 }
 
 type resetReport struct {
@@ -32,7 +33,7 @@ func resetCommand() *cobra.Command {
 	var call resetCall
 	cmd := &cobra.Command{
 		Use:   "reset",
-		Short: "Delete a weir app's state, so that it starts over from its inputs",
+		Short: "Delete a weir app's or a connector's state, so that it starts over from its inputs",
 		Long: `Delete a weir app's state, so that it starts over from its inputs.
 
 It shows what it will delete and asks: of every generation the consumer group, the internal
@@ -41,20 +42,26 @@ Inputs, outputs and dead letters stay, so the next run needs --existing-rows tak
 while the app runs. If it is cut short, run it again. State directories may stay.
 
 With --generation it abandons only that one, which must have stopped before it took over.
-The generation before it goes on serving.`,
+The generation before it goes on serving.
+
+A source forgets its database and its place in the log, and its next start reloads every table
+into the same topics. A sink's table is emptied and its progress forgotten, which needs its DSN.`,
 		Example: `  weir reset --brokers localhost:9092 --app-id orders --dry-run
   weir reset --brokers localhost:9092 --registry http://localhost:8081 --app-id orders
-  weir reset --brokers localhost:9092 --app-id orders --generation 2 --wait 1m --yes`,
+  weir reset --brokers localhost:9092 --app-id orders --generation 2 --wait 1m --yes
+  weir reset --brokers localhost:9092 --app-id orders-sink --dsn postgres://weir@localhost/reports`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&call.appID, "app-id", "", "the app's `id` (required)")
+	flags.StringVar(&call.appID, "app-id", "", "the `id` of an app or a connector (required)")
 	flags.IntVar(&call.generation, "generation", 0, "abandon only the generation of this `number`, which has yet to take over")
 	flags.BoolVar(&call.dryRun, "dry-run", false, "show what would be deleted, and delete nothing")
 	flags.BoolVarP(&call.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&call.keepSubjects, "keep-subjects", false, "leave the registry as it is")
 	flags.DurationVar(&call.wait, "wait", 0, "how long to wait for the app's members and transactions to end")
+	call.dsn = dsnFlag(cmd)
+	flags.Lookup("dsn").Usage = "for a sink, its database's `URL` (default $WEIR_DSN)"
 	call.asJSON = jsonFlag(cmd)
 	load := connectionFlags(cmd)
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
@@ -70,14 +77,21 @@ The generation before it goes on serving.`,
 		}
 		if call.keepSubjects {
 			c.registry = nil
-		} else if c.registry == nil {
-			cmd.PrintErrln("No --registry is given, so any subjects of the app's internal topics stay.")
 		}
 		client, err := c.admin(cmd.Context())
 		if err != nil {
 			return err
 		}
 		defer client.Close()
+		connector, err := call.planConnector(cmd, client)
+		if err != nil {
+			return err
+		} else if connector != nil {
+			return call.resetConnector(cmd, c, connector)
+		}
+		if c.registry == nil && !call.keepSubjects {
+			cmd.PrintErrln("No --registry is given, so any subjects of the app's internal topics stay.")
+		}
 		err = call.run(cmd, client)
 		if record.IsRegistryError(err) {
 			return fmt.Errorf("%w\nTo reset the app without the registry, add --keep-subjects", err)
@@ -118,18 +132,27 @@ func (r *resetCall) run(cmd *cobra.Command, client *admin.Client) error {
 	return err
 }
 
-func (r *resetCall) plan(cmd *cobra.Command, client *admin.Client) (*admin.ResetPlan, error) {
+func (r *resetCall) plan(cmd *cobra.Command, client *admin.Client) (plan *admin.ResetPlan, err error) {
+	err = r.onceStopped(cmd, func() error {
+		plan, err = r.planOnce(cmd.Context(), client)
+		return err
+	})
+	return plan, suggestName(err)
+}
+
+// onceStopped tries again, within --wait, while the app runs.
+func (r *resetCall) onceStopped(cmd *cobra.Command, try func() error) error {
 	deadline := time.Now().Add(r.wait)
 	for first := true; ; first = false {
-		plan, err := r.planOnce(cmd.Context(), client)
+		err := try()
 		if !errors.Is(err, admin.ErrRunning) || !time.Now().Before(deadline) {
-			return plan, suggestName(err)
+			return err
 		}
 		if first {
 			cmd.PrintErrf("Waiting up to %v, as %s\n", r.wait, errorText(err))
 		}
 		if retry.Sleep(cmd.Context(), 500*time.Millisecond) != nil {
-			return nil, err
+			return err
 		}
 	}
 }

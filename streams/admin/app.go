@@ -12,7 +12,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/meta"
 )
 
-// An Engine is the library that an app is built on.
+// An Engine is the library that an app is built on, or the kind of a connector.
 type Engine string
 
 // The engines.
@@ -21,6 +21,11 @@ const (
 	EngineKafkaStreams Engine = "kafka-streams"
 	EngineGoka         Engine = "goka"
 	EngineConsumer     Engine = "consumer" // a group with no sign of the others
+
+	EnginePostgresSource Engine = "postgres-source"
+	EnginePostgresSink   Engine = "postgres-sink"
+	EngineClickHouseSink Engine = "clickhouse-sink"
+	EngineSink           Engine = "sink" // one that runs, and whose offsets do not yet say of which kind
 )
 
 // A Role is what a topic is to an app.
@@ -35,7 +40,9 @@ const (
 	RoleMeta        Role = "meta"
 	RoleLeftover    Role = "leftover" // an internal topic that only an earlier release needed
 	RoleTableOutput Role = "table-output"
-	RoleOther       Role = "other" // a stream's output, the dead letters or a global table, which a manifest does not tell apart
+	RoleTable       Role = "table"      // a source's copy of one
+	RoleCheckpoint  Role = "checkpoint" // a source's
+	RoleOther       Role = "other"      // a stream's output, the dead letters or a global table, which a manifest does not tell apart
 )
 
 func (r Role) internal() bool {
@@ -67,6 +74,9 @@ type app struct {
 	// These are weir's. The checkpoints include those of transactions that did not commit.
 	meta     meta.Contents
 	metaLoss error // why there is no manifest
+
+	source *Source
+	sink   *Sink
 }
 
 func (a *app) assume(format string, args ...any) {
@@ -125,7 +135,13 @@ func identifyApp(ctx context.Context, c *cluster, id string, knownAsWeir bool) (
 			return nil, err
 		}
 	}
-	if a.meta.Manifest == nil {
+	if a.engine == EngineConsumer {
+		identifySink(a)
+	}
+	if err := identifySource(ctx, c, a); err != nil {
+		return nil, err
+	}
+	if a.meta.Manifest == nil && !a.engine.isConnector() {
 		claimByName(ctx, c, a)
 	}
 	if a.engine == EngineKafkaStreams || a.engine == EngineConsumer {

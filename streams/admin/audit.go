@@ -16,7 +16,7 @@ import (
 
 // AuditOptions say what to audit. The zero value audits every app that the cluster shows.
 type AuditOptions struct {
-	// AppID names one app: weir's AppID, Kafka Streams' application.id or goka's group.
+	// AppID names one app: the AppID of a weir app or a connector, Kafka Streams' application.id or goka's group.
 	AppID string
 
 	// Joins are the sets of topics whose equal keys must meet in one partition. They
@@ -138,8 +138,12 @@ func auditApp(ctx context.Context, c *cluster, app *app, options AuditOptions) A
 	checkReplication(a)
 	checkGaps(ctx, a)
 	checkTransactions(ctx, a)
-	checkJoins(ctx, a)
-	checkSplitKeys(ctx, a)
+	checkSource(a)
+	checkSink(ctx, a)
+	if !app.engine.isConnector() {
+		checkJoins(ctx, a)
+		checkSplitKeys(ctx, a)
+	}
 
 	order := []Severity{SeverityLost, SeverityAtRisk, SeverityNote}
 	slices.SortStableFunc(a.findings, func(x, y Finding) int { return slices.Index(order, x.Severity) - slices.Index(order, y.Severity) })
@@ -184,6 +188,8 @@ func (a *audit) higherGeneration() string {
 func (a *audit) startOver(f Finding) Finding {
 	f.Advice = "Stop the app and build its state again from the inputs, if they still hold everything. " + freshOutputs
 	switch {
+	case a.app.sink != nil:
+		return a.resetSink(f)
 	case a.app.engine == EngineWeir && a.app.metaLoss == nil:
 		f.Advice = a.higherGeneration()
 	case a.app.engine == EngineWeir:

@@ -26,6 +26,10 @@ type Config struct {
 	// Registry, if set, lets a reset delete the subjects that weir made for an app's
 	// internal topics. With schemaregistry.NoAutoRegister it has made none.
 	Registry *schemaregistry.Client
+
+	// DescribeSource, if set, lets Audit and Describe look at a source's tables. Make it of
+	// postgres.DescribeSource, which this package does not import as it would link a database driver.
+	DescribeSource func(ctx context.Context, appID string) (*Source, error)
 }
 
 // A Client is a connection to a cluster. It is safe for concurrent use.
@@ -61,7 +65,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		client.Close()
 		return nil, err
 	}
-	return &Client{conn: &conn{client, kadm.NewClient(client), options, config.Brokers[0]}, registry: config.Registry}, nil
+	return &Client{conn: &conn{client, kadm.NewClient(client), options, config.Brokers[0], config.DescribeSource}, registry: config.Registry}, nil
 }
 
 // Close ends the connection.

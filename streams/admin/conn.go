@@ -24,6 +24,8 @@ type conn struct {
 	admin   *kadm.Client
 	options []kgo.Opt
 	broker  string // for the commands that findings give
+
+	describeSource func(ctx context.Context, appID string) (*Source, error) // or nil
 }
 
 // absent asks for a topic by name, which tells one that is gone from one that is

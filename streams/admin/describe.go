@@ -14,6 +14,10 @@ type Description struct {
 	AppID  string `json:"appId"`
 	Engine Engine `json:"engine"`
 
+	// Source and Sink are nil unless such a connector has the id. Source needs Config.DescribeSource.
+	Source *Source `json:"source,omitempty"`
+	Sink   *Sink   `json:"sink,omitempty"`
+
 	// Generation is the one of a weir app that the rest describes, and Group is its consumer group.
 	Generation int    `json:"generation,omitempty"`
 	Group      string `json:"group"`
@@ -118,7 +122,7 @@ func describeApp(ctx context.Context, cluster *cluster, a *app) (*Description, e
 	}
 	d := &Description{
 		AppID: a.name, Group: a.id, Engine: a.engine, State: a.group.state, Members: orEmpty(a.group.members),
-		Steps: orEmpty(a.steps()), Topics: []Topic{}, Assumed: orEmpty(a.assumed),
+		Source: a.source, Sink: a.sink, Steps: orEmpty(a.steps()), Topics: []Topic{}, Assumed: orEmpty(a.assumed),
 	}
 	if a.engine == EngineWeir {
 		d.Generation = generationOf(a.id)
@@ -126,7 +130,7 @@ func describeApp(ctx context.Context, cluster *cluster, a *app) (*Description, e
 	if m := a.meta.Manifest; m != nil {
 		d.Change, d.Rerouted = changeOf(a), sortedKeys(m.Routes)
 	}
-	for _, role := range []Role{RoleInput, RoleRepartition, RoleLoop, RoleChangelog, RoleTableOutput, RoleOther, RoleLeftover, RoleMeta} {
+	for _, role := range []Role{RoleInput, RoleRepartition, RoleLoop, RoleChangelog, RoleTableOutput, RoleTable, RoleOther, RoleLeftover, RoleMeta, RoleCheckpoint} {
 		for _, name := range a.named(role) {
 			if role == RoleLeftover && !cluster.has(name) {
 				continue

@@ -1,6 +1,6 @@
 // Package admin looks at stream apps from outside, through Kafka alone.
 //
-// [Client.Audit] finds what loses records in a weir, Kafka Streams or goka app, and
+// [Client.Audit] finds what loses records in a weir, Kafka Streams or goka app or a connector, and
 // [Client.Describe] gives an app's topology, members and lag. Neither writes anything.
 // [Client.Fix] fixes a topic's settings, [Client.Replay] gives a weir app its dead letters
 // again, and [Client.Reset] has one start over.

@@ -100,7 +100,7 @@ func checkRange(a *audit, topic string, starts, positions, ends offsets) {
 		Problem: fmt.Sprintf("The app's offset is behind the start of topic %q, in partition %s.", topic, commas(behind)),
 		Loss:    fmt.Sprintf("The records of %s were deleted unread.", count(missed, "offset")),
 	}
-	if a.app.roles[topic].internal() {
+	if a.app.roles[topic].internal() || a.app.sink != nil {
 		a.find(a.startOver(f))
 		return
 	}

@@ -29,7 +29,7 @@ func checkIdentities(ctx context.Context, a *audit) {
 				continue
 			}
 			f.Problem = fmt.Sprintf("Topic %q does not exist.", topic)
-		case manifest == nil:
+		case manifest == nil || a.app.roles[topic] == RoleTable || a.app.roles[topic] == RoleCheckpoint:
 			continue
 		case a.replaced(a.app, topic):
 			f.Problem = fmt.Sprintf("Topic %q was deleted and made again.", topic)
@@ -38,6 +38,11 @@ func checkIdentities(ctx context.Context, a *audit) {
 			continue
 		}
 		switch {
+		case a.app.roles[topic] == RoleTable:
+			f.Advice = "Start the source again. It creates the topic and loads the table, and what reads the topic must start over."
+		case a.app.sink != nil:
+			f.Severity, f.Loss = SeverityAtRisk, "The sink waits for it. If it had one before, its table has the rows of that."
+			f = a.resetSink(f)
 		case manifest == nil:
 			f.Severity, f.Loss, f.Advice = SeverityAtRisk, "The app subscribes to it, and whatever it held is gone.", "Create it, or take it out of the app."
 		case a.app.roles[topic] == RoleOther:

@@ -115,7 +115,7 @@ func claimByName(ctx context.Context, c *cluster, a *app) {
 	a.assume("It is a goka processor, whose own topics end in -table and -loop. Its outputs, and the tables that it joins or looks up, do not show.")
 }
 
-// discover returns the ids of the cluster's apps, the topics that look internal and
+// discover returns the ids of the cluster's apps and connectors, the topics that look internal and
 // have no app, and what kept it from telling.
 func discover(ctx context.Context, c *cluster) (ids, strays []string, failures []error) {
 	for _, topic := range c.topics.Names() {
@@ -147,6 +147,8 @@ func discover(ctx context.Context, c *cluster) (ids, strays []string, failures [
 			ids = append(ids, id)
 		}
 	}
+	connectors, unsure := discoverConnectors(ctx, c)
+	ids, failures = append(ids, connectors...), append(failures, unsure...)
 	for i, id := range ids {
 		if c.metas[plan.BaseID(id)] {
 			ids[i] = plan.BaseID(id)

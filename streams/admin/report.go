@@ -74,7 +74,7 @@ type Check string
 const (
 	CheckCompactedRepartition Check = "compacted-repartition" // or loop topic
 	CheckExpiringRepartition  Check = "expiring-repartition"  // or loop topic
-	CheckDeletingChangelog    Check = "deleting-changelog"    // or meta topic
+	CheckDeletingChangelog    Check = "deleting-changelog"    // or meta or checkpoint topic
 	CheckBriefTombstones      Check = "brief-tombstones"
 	CheckExpiringOutput       Check = "expiring-output"
 	CheckWeakReplication      Check = "weak-replication"
@@ -87,6 +87,9 @@ const (
 	CheckPartitioner          Check = "partitioner"
 	CheckKeySchema            Check = "key-schema"
 	CheckSplitKeys            Check = "split-keys"
+	CheckParkedTable          Check = "parked-table"
+	CheckStoppedSource        Check = "stopped-source"
+	CheckLaggingSink          Check = "lagging-sink"
 )
 
 // A fix is a safe change to a topic's settings.

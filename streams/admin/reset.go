@@ -93,6 +93,8 @@ func (c *Client) openToReset(ctx context.Context, appID string) (*cluster, *app,
 	case err != nil:
 	case a.hidden != nil:
 		err = a.hidden
+	case a.engine.isConnector():
+		err = fmt.Errorf("%q is a connector (%s), which has no generations or internal topics; reset it with weir reset and no --generation, or with its package's ResetSource or ResetSink", appID, a.engine)
 	case a.engine == EngineKafkaStreams:
 		err = fmt.Errorf("app %q seems to be of Kafka Streams, and has no manifest that lists its topics; use kafka-streams-application-reset.sh, "+
 			"with --internal-topics so that it spares the apps whose ids start alike", appID)

@@ -78,6 +78,8 @@ func checkSettings(ctx context.Context, a *audit) {
 			checkQueue(a, topic, s)
 		case RoleChangelog, RoleMeta:
 			checkChangelog(a, topic, s)
+		case RoleTable, RoleCheckpoint:
+			checkSourceTopic(a, topic, s)
 		case RoleTableOutput:
 			if s.deletes() && len(s.limits()) > 0 {
 				f := Finding{
