@@ -59,15 +59,10 @@ func testPipeline(t *testing.T, rounds int) {
 	p.postgres.Exec(pipelineTables)
 	prefix := p.kafka.Prefix
 	for _, topic := range []string{"orders", "lines"} {
-		p.kafka.CreateTopic(t, topic, 3, "cleanup.policy=delete")
+		p.kafka.CreateTopic(t, topic, 3, "cleanup.policy=delete", "retention.ms=-1")
 	}
-	ctx, stopWriters := context.WithCancel(t.Context())
-	var writers sync.WaitGroup
-	defer writers.Wait()
+	stopWriters := p.startWriters()
 	defer stopWriters()
-	for seed := range uint64(3) {
-		writers.Go(func() { p.write(ctx, seed) })
-	}
 
 	sinkDSN := p.postgres.DSN + "&idle_in_transaction_session_timeout=2s"
 	stages := []*stage{
@@ -86,7 +81,6 @@ func testPipeline(t *testing.T, rounds int) {
 		}
 	})
 	stopWriters()
-	writers.Wait()
 	if loaded == "" {
 		t.Fatal("the source was never seen following")
 	}
@@ -124,6 +118,26 @@ func testPipeline(t *testing.T, rounds int) {
 	t.Logf("%v; %d families; %d records of lines", faults, len(want), len(lines))
 }
 
+func (p *pipeline) startWriters() (stop func()) {
+	ctx, cancel := context.WithCancel(p.t.Context())
+	var writers sync.WaitGroup
+	for seed := range uint64(3) {
+		writers.Go(func() { p.write(ctx, seed) })
+	}
+	return func() {
+		cancel()
+		writers.Wait()
+	}
+}
+
+// spell gives a statement the present names of the orders' key and of the lines' foreign key.
+func (p *pipeline) spell(sql string) string {
+	var key, foreignKey string
+	_ = p.postgres.Pool.QueryRow(context.Background(), `SELECT o.attname::text, l.attname::text FROM pg_attribute o, pg_attribute l
+		WHERE o.attrelid = 'orders'::regclass AND o.attnum = 1 AND l.attrelid = 'lines'::regclass AND l.attnum = 3`).Scan(&key, &foreignKey) // or else the statement fails
+	return strings.NewReplacer("{key}", key, "{order}", foreignKey).Replace(sql)
+}
+
 // write inserts, edits, moves, rekeys and deletes. A fault or a deadlock may undo any of it.
 func (p *pipeline) write(ctx context.Context, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -134,17 +148,17 @@ func (p *pipeline) write(ctx context.Context, seed uint64) {
 			line := fmt.Sprintf("(SELECT min(id) FROM lines WHERE id >= %d)", random.IntN(20_000)+random.IntN(2)*1_000_000)
 			statements = append(statements, []string{
 				fmt.Sprintf("INSERT INTO lines VALUES (nextval('ids'), 1, %d, 0.1)", order),
-				fmt.Sprintf("UPDATE lines SET version = version + 1, order_id = %d WHERE id = %s", order, line),
+				fmt.Sprintf("UPDATE lines SET version = version + 1, {order} = %d WHERE id = %s", order, line),
 				"UPDATE lines SET version = version + 1, price = price + 1.01 WHERE id = " + line,
 				"UPDATE lines SET id = nextval('ids') WHERE id = " + line,
 				"DELETE FROM lines WHERE id = " + line,
-				fmt.Sprintf("UPDATE orders SET version = version + 1 WHERE id = %d", order),
+				fmt.Sprintf("UPDATE orders SET version = version + 1 WHERE {key} = %d", order),
 				fmt.Sprintf("INSERT INTO orders VALUES (%d, 1, 'new') ON CONFLICT DO NOTHING", order),
-				fmt.Sprintf("DELETE FROM orders WHERE id = %d", order),
+				fmt.Sprintf("DELETE FROM orders WHERE {key} = %d", order),
 			}[random.IntN(8)])
 		}
 		// The pause makes commits come in another order than their ids.
-		_, _ = p.postgres.Pool.Exec(context.Background(), fmt.Sprintf("%s; SELECT pg_sleep(%f)", strings.Join(statements, "; "), random.Float64()/50))
+		_, _ = p.postgres.Pool.Exec(context.Background(), fmt.Sprintf("%s; SELECT pg_sleep(%f)", p.spell(strings.Join(statements, "; ")), random.Float64()/50))
 		time.Sleep(10 * time.Millisecond) // a pace, also while the server is down
 	}
 }
