@@ -106,7 +106,10 @@ func testAlteredPipeline(t *testing.T, seed uint64, rounds int) {
 	for table, want := range map[string][]string{"lines_copy": lines, "orders_full": documents} {
 		p.await(stages, "PostgreSQL's "+table+" equals the SQL", want, func() []string { return sortedJSON(t, p.postgres.Texts("SELECT to_jsonb(t) FROM "+table+" t")) })
 		p.await(stages, "ClickHouse's "+table+" equals the SQL", want, func() []string {
-			return sortedJSON(t, p.clickhouse.Texts("SELECT * EXCEPT ('^_') FROM "+table+" FINAL SETTINGS output_format_json_quote_64bit_integers = 0 FORMAT JSONEachRow"))
+			// ClickHouse cannot rename a key, which has its new name as an alias.
+			hidden := map[string]string{"lines_copy": "^_", "orders_full": "^(_|id$)"}[table]
+			return sortedJSON(t, p.clickhouse.Texts("SELECT * EXCEPT ('"+hidden+"') FROM "+table+
+				" FINAL SETTINGS asterisk_include_alias_columns = 1, output_format_json_quote_64bit_integers = 0 FORMAT JSONEachRow"))
 		})
 	}
 	source.current.until("the source follows its tables", source.ready)

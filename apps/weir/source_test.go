@@ -15,6 +15,8 @@ func TestWrongCallOfASourceNamesTheFlagAndNoPassword(t *testing.T) {
 		call + "--tables a,a":             "would share the topic",
 		call + "--tables a --prefix ü":    "change --prefix",
 		call + "--tables a --as-text b.c": `--as-text has "b.c"`,
+		call + "--tables a --exclude b.c": `--exclude has "b.c"`,
+		"source postgres reload":          "requires at least 1 arg",
 		"source postgres --brokers 127.0.0.1:1 --dsn host=127.0.0.1 --tables a": "--registry is missing",
 		call + "--tables a --dsn=":                  "add --dsn URL",
 		call + "--tables a --dsn ://hunter2%":       "the DSN cannot be read",

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -47,12 +44,12 @@ func printSourcePlan(out io.Writer, plan *postgres.SourcePlan) {
 		fmt.Fprintln(out, "It would run:")
 	}
 	for _, statement := range plan.Statements {
-		fmt.Fprintf(out, "  %s;\n", printable(statement))
+		fmt.Fprintf(out, "  %s;\n", oneLine(statement))
 	}
 	for _, t := range plan.Tables {
 		fmt.Fprintf(out, "\nIt would %s table %q, whose topic is %s.\n", t.Action, t.Table, t.Topic)
 		if t.Reason != "" {
-			fmt.Fprintf(out, "  because   %s\n", printable(t.Reason))
+			fmt.Fprintf(out, "  because   %s\n", oneLine(t.Reason))
 		}
 		if len(t.Columns) > 0 {
 			fmt.Fprintf(out, "  columns   %q\n", t.Columns)
@@ -61,12 +58,4 @@ func printSourcePlan(out io.Writer, plan *postgres.SourcePlan) {
 			fmt.Fprintf(out, "  left out  %q\n", t.Excluded)
 		}
 	}
-}
-
-// printable quotes a text that has a line break or another control character.
-func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -57,13 +57,32 @@ func newPostgres(t testing.TB, programs func() (string, error), settings []strin
 	t.Helper()
 	bin, err := programs()
 	check(t, err)
+	return startPostgres(t, bin, settings, func(p *Postgres) error {
+		password := filepath.Join(p.dir, "password")
+		check(t, os.WriteFile(password, []byte(Password), 0o644))
+		return p.call("initdb", "--no-sync", "--username=postgres", "--auth=scram-sha-256", "--pwfile", password, "--encoding=UTF8", "--locale=C")
+	})
+}
+
+// Standby starts a copy of the server that follows it through a physical slot, until pg_promote is called there.
+func (p *Postgres) Standby(settings ...string) *Postgres {
+	p.t.Helper()
+	return startPostgres(p.t, p.bin, settings, func(standby *Postgres) error {
+		return standby.call("pg_basebackup", "--dbname", p.DSN, "--no-sync", "--checkpoint=fast", "--write-recovery-conf", "--create-slot", "--slot=standby")
+	})
+}
+
+// startPostgres runs a server on the data that fill makes.
+func startPostgres(t testing.TB, bin string, settings []string, fill func(*Postgres) error) *Postgres {
+	t.Helper()
 	p := &Postgres{Port: freePort(t), t: t, bin: bin, dir: serverDir(t, "postgres")}
 	p.DSN = fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/postgres?sslmode=disable", Password, p.Port)
-	p.initialize(settings)
+	p.initialize(settings, fill)
 	t.Cleanup(func() { _ = p.Crash() }) // it may be down
 	check(t, p.Start())
-	p.Pool, err = pgxpool.New(context.Background(), p.DSN+"&pool_max_conns=10")
+	pool, err := pgxpool.New(context.Background(), p.DSN+"&pool_max_conns=10")
 	check(t, err)
+	p.Pool = pool
 	t.Cleanup(p.Pool.Close)
 	return p
 }
@@ -81,7 +100,7 @@ func postgresPrograms() (string, error) {
 	return "", errors.New("PostgreSQL's server is not installed; install the package postgresql, or set WEIR_POSTGRES_BIN to the directory of pg_ctl")
 }
 
-func (p *Postgres) initialize(settings []string) {
+func (p *Postgres) initialize(settings []string, fill func(*Postgres) error) {
 	if os.Geteuid() == 0 {
 		nobody, err := user.Lookup("nobody")
 		check(p.t, err)
@@ -90,9 +109,7 @@ func (p *Postgres) initialize(settings []string) {
 		p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 		check(p.t, os.Chown(p.dir, uid, gid))
 	}
-	password := filepath.Join(p.dir, "password")
-	check(p.t, os.WriteFile(password, []byte(Password), 0o644))
-	check(p.t, p.call("initdb", "--no-sync", "--username=postgres", "--auth=scram-sha-256", "--pwfile", password, "--encoding=UTF8", "--locale=C"))
+	check(p.t, fill(p))
 	text := fmt.Sprintf("listen_addresses='127.0.0.1'\nport=%d\nunix_socket_directories=''\nwal_level=logical\n", p.Port)
 	text += strings.Join(settings, "\n") + "\n"
 	check(p.t, os.WriteFile(filepath.Join(p.dir, "data", "postgresql.conf"), []byte(text), 0o644))

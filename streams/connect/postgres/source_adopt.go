@@ -88,7 +88,7 @@ func (s *tableSet) compare(t *table) {
 	if why := p.reloadReason(was); why != "" {
 		s.reloadNow(t, why)
 	}
-	known := t.shape != nil && p.shape.sameOptions(t.shape)
+	known := t.shape != nil && s.options.choiceFor(t.name).allows(t.shape, p.shape)
 	if known && p.shape.sameCatalog(t.shape) {
 		p.shape = t.shape
 		return

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
@@ -51,7 +52,7 @@ func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client, upTo 
 	if errors.Is(err, kafka.ErrNoTopic) && upTo == kafka.LastStable {
 		return decodeCheckpoint(topic, latest)
 	} else if err != nil {
-		return nil, err
+		return nil, acl.Denied(err, acl.Topic(topic, acl.Read))
 	}
 	start, end, err := kafka.ListExtent(ctx, client, topic, upTo)
 	if err != nil {

@@ -17,6 +17,27 @@ type misnamedError string
 
 func (e misnamedError) Error() string { return string(e) }
 
+// A columnChoice is the names of a table's columns that the options have.
+type columnChoice struct{ included, excluded, asText []string }
+
+func (o *SourceOptions) choiceFor(table string) columnChoice {
+	return columnChoice{o.columnsOf(table, o.Include), o.columnsOf(table, o.Exclude), o.columnsOf(table, o.AsText)}
+}
+
+func (ch columnChoice) leavesOut(c column) bool {
+	return c.isIn(ch.excluded) || len(ch.included) > 0 && !c.isIn(ch.included)
+}
+
+// allows reports whether changes may still be delivered under an earlier shape, as the options are now.
+func (ch columnChoice) allows(was, now *shape) bool {
+	return !slices.ContainsFunc(was.Columns, func(old column) bool {
+		if c := now.numbered(old.Number); c != nil {
+			return c.Excluded != old.Excluded || c.AsText != old.AsText
+		}
+		return !old.Excluded && ch.leavesOut(old)
+	})
+}
+
 // columnsOf returns the columns of a table among some that are written "table.column".
 func (o *SourceOptions) columnsOf(table string, entries []string) (columns []string) {
 	for _, entry := range entries {
@@ -39,18 +60,21 @@ func (o *SourceOptions) findShape(ctx context.Context, db *database, table strin
 	if err != nil {
 		return nil, err
 	}
-	included, excluded, asText := o.columnsOf(table, o.Include), o.columnsOf(table, o.Exclude), o.columnsOf(table, o.AsText)
-	err = cmp.Or(s.checkNames("Include (--include)", table, included, r), s.checkNames("Exclude (--exclude)", table, excluded, r), s.checkNames("AsText (--as-text)", table, asText, r))
+	chosen := o.choiceFor(table)
+	err = cmp.Or(
+		s.checkNames("Include (--include)", table, chosen.included, r),
+		s.checkNames("Exclude (--exclude)", table, chosen.excluded, r),
+		s.checkNames("AsText (--as-text)", table, chosen.asText, r))
 	if err != nil {
 		return nil, err
 	}
 	for i := range s.Columns {
 		c := &s.Columns[i]
 		inKey := slices.Contains(attributeNames(r.key), c.Name)
-		if inKey && c.isIn(excluded) {
+		if inKey && c.isIn(chosen.excluded) {
 			return nil, misnamedError(fmt.Sprintf("column %q is in its key, which every record needs; take it out of Exclude (--exclude)", c.Name))
 		}
-		c.Excluded, c.AsText = c.isIn(excluded) || len(included) > 0 && !inKey && !c.isIn(included), c.isIn(asText)
+		c.Excluded, c.AsText = !inKey && chosen.leavesOut(*c), c.isIn(chosen.asText)
 		if c.Excluded {
 			continue
 		}

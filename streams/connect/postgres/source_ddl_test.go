@@ -7,12 +7,18 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/serde/schemaregistry"
 	"github.com/weirstreams/weir/streams/connect"
 )
 
@@ -81,6 +87,9 @@ func TestKafkaATopicEqualsItsTableAfterAnyStatement(t *testing.T) {
 			return strings.NewReplacer("@", table, "#", slotName(r.config.AppID)).Replace(sql)
 		}
 		for name, c := range statementCases {
+			if strings.HasSuffix(c.run, "CONCURRENTLY") && r.holds("current_setting('server_version_num')::int < 140000") {
+				continue
+			}
 			for _, table := range []string{name, "unseen_" + name} {
 				all[table] = name
 				r.Exec(spell(table, c.create+"; "+fillTable))
@@ -240,4 +249,30 @@ func TestKafkaADroppedTableIsParkedAndKeepsNoLog(t *testing.T) {
 		r.check(err)
 		return d.Tables[0].State == connect.Following && d.Tables[1].State == connect.Parked && strings.Contains(d.Tables[1].Error, "no such table")
 	})
+}
+
+func TestKafkaASchemaThatTheRegistryRefusesParksItsTableUntilItIsAllowed(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	var refusing atomic.Bool
+	address, err := url.Parse(r.kafka.RegistryURL)
+	r.check(err)
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if refusing.Load() && request.Method == http.MethodPost {
+			http.Error(w, `{"error_code":409,"message":"incompatible"}`, http.StatusConflict)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(address).ServeHTTP(w, request)
+	}))
+	t.Cleanup(registry.Close)
+	r.config.Registry, err = schemaregistry.Connect(registry.URL)
+	r.check(err)
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY, n text)", "INSERT INTO t VALUES (1, '07')")
+	s := r.follow("t")
+	s.delivered("t", 1)
+	refusing.Store(true)
+	r.Exec("ALTER TABLE t ALTER n TYPE int USING n::int", "INSERT INTO t VALUES (2, 2)")
+	s.parked("t", "change the subject's compatibility level")
+	refusing.Store(false)
+	r.wantEqual(s, "t")
 }

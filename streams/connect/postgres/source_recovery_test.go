@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,6 +107,40 @@ func TestKafkaASourceFollowsAServerThatHasGoneBackInTime(t *testing.T) {
 			r.wantEqual(s, "t")
 		})
 	}
+}
+
+func TestKafkaAfterAFailoverASourceGoesOnFromTheStandbysSlotOrReloads(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, r *sourceRig) {
+		r.Exec("CREATE TABLE t (id int PRIMARY KEY, version int DEFAULT 1)", "INSERT INTO t VALUES (1), (2)")
+		standby, keepsSlot := r.Standby("hot_standby_feedback=on"), r.is18()
+		s := r.follow("t")
+		s.delivered("t", 2)
+		r.Exec("UPDATE t SET version = 2")
+		s.delivered("t", 4)
+		// A copy becomes lasting only once the slot has passed what the standby still keeps.
+		s.until("the standby has the slot", func() bool {
+			if !keepsSlot {
+				return true
+			}
+			r.Exec("SELECT pg_log_standby_snapshot()")
+			standby.Exec("SELECT pg_sync_replication_slots()")
+			return slices.Equal(standby.Texts("SELECT synced AND NOT temporary FROM pg_replication_slots"), []string{"t"})
+		})
+		s.stop()
+		r.Exec("UPDATE t SET version = 3", "UPDATE t SET version = 4 WHERE id = 1")
+		r.check(r.Shutdown())
+		standby.Exec("SELECT pg_promote()")
+
+		r.Postgres = standby
+		s = r.follow("t")
+		r.drain(s, "t", "3")
+		r.wantEqual(s, "t")
+		if reloaded := s.reloads("t") > 0; reloaded == keepsSlot {
+			t.Errorf("it has reloaded is %v", reloaded)
+		} else if keepsSlot {
+			r.wantOnce("t")
+		}
+	})
 }
 
 func TestKafkaAResetSourceTakesAnotherDatabaseAndModeAndKeepsItsTopics(t *testing.T) {

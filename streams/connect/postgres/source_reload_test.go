@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams/connect"
 )
 
@@ -70,19 +72,30 @@ func TestKafkaAReloadGetsPastAChangeThatCannotBeDelivered(t *testing.T) {
 	r.wantEqual(s, "t")
 }
 
+type onProduce func(*kgo.Record)
+
+func (f onProduce) OnProduceRecordBuffered(r *kgo.Record) { f(r) }
+
 func TestKafkaAnInterruptedReloadSendsNoRowTwice(t *testing.T) {
 	t.Parallel()
 	r := newSourceRig(t)
 	const rows = 45_000 // of a kilobyte, so that they take several Kafka transactions
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, note text)", fmt.Sprintf("INSERT INTO t SELECT generate_series(1, %d)", rows))
-	s := r.follow("t")
+	var large atomic.Int64
+	var status connect.TableStatus
+	var s *sourceRun
+	r.config.ClientOptions = []kgo.Opt{kgo.WithHooks(onProduce(func(record *kgo.Record) {
+		if len(record.Value) > 1000 && record.Topic == r.kafka.Prefix+"t" && large.Add(1) == rows-5000 {
+			status = s.table("t")
+			s.cancel()
+		}
+	}))}
+	s = r.follow("t")
 	s.delivered("t", rows)
 	r.Exec("ALTER TABLE t ADD body text DEFAULT repeat('x', 1000)")
-	s.until("the reload has sent some", func() bool { return s.table("t").Rows > rows })
-	status := s.table("t")
-	s.stop()
-	if status.State != connect.Reloading || status.Reload != `column "body" was added with values` || s.table("t").Rows == 2*rows {
-		t.Fatalf("it is %+v", status)
+	kafkatest.Eventually(t, "the source is interrupted", s.ended)
+	if sent := s.table("t").Rows - rows; status.State != connect.Reloading || status.Reload != `column "body" was added with values` || sent == 0 || sent == rows {
+		t.Fatalf("it was %+v, and has sent %d rows again", status, sent)
 	}
 	s = r.follow("t")
 	s.reloaded("t", 1)
@@ -206,8 +219,15 @@ func TestKafkaAColumnThatIsLeftOutNeverReachesKafka(t *testing.T) {
 	r.wantEqualTo(s, "users", "SELECT id, name FROM users")
 	r.wantEqualTo(s, "cards", "SELECT id, kind FROM cards")
 
+	// The slot still has values of a column that is gone by the time that it is excluded.
+	s.stop()
+	r.Exec("UPDATE users SET name = 'SECRET'", "ALTER TABLE users DROP name")
+	options.Exclude = append(options.Exclude, "users.name")
+	s = r.start(options)
+	r.wantEqualTo(s, "users", "SELECT id FROM users")
+
 	// In a table that takes this one's place, nothing says that the column is the same.
-	r.Exec("DROP TABLE users; CREATE TABLE users (id int PRIMARY KEY, pw text, name text); INSERT INTO users VALUES (1, 'SECRET', 'a')")
+	r.Exec("DROP TABLE users; CREATE TABLE users (id int PRIMARY KEY, pw text, name text); INSERT INTO users VALUES (9, 'SECRET', 'a')")
 	s.parked("users", `has "users.hash", but it has no such column`)
 	s.stop()
 	options.Exclude = []string{"users.pw", "users.name"}

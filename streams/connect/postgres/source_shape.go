@@ -157,14 +157,6 @@ func (s *shape) sameCatalog(other *shape) bool {
 		})
 }
 
-// sameOptions reports whether the columns that two shapes share are delivered alike.
-func (s *shape) sameOptions(other *shape) bool {
-	return !slices.ContainsFunc(s.Columns, func(c column) bool {
-		old := other.numbered(c.Number)
-		return old != nil && (old.Excluded != c.Excluded || old.AsText != c.AsText)
-	})
-}
-
 // reloadReason says why records that were written under an earlier shape may no longer equal their rows, or returns "".
 func (s *shape) reloadReason(was *shape) string {
 	if was == nil {
