@@ -92,7 +92,8 @@ func postgresPrograms() (string, error) {
 		return dir, nil
 	}
 	if program, err := exec.LookPath("pg_ctl"); err == nil {
-		return filepath.Dir(program), nil
+		program, err = filepath.EvalSymlinks(program) // only some of the programs may be linked to the PATH
+		return filepath.Dir(program), err
 	}
 	if found, _ := filepath.Glob("/usr/lib/postgresql/[0-9][0-9]/bin/pg_ctl"); len(found) > 0 {
 		return filepath.Dir(found[len(found)-1]), nil

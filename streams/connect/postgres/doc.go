@@ -25,6 +25,7 @@
 //     that the shape lacks.
 //  3. A slot that is lost or moved, or a log with another history, is found as a session starts.
 //  4. A polled table has no stream, and is compared whenever the server counts new writes to it.
+//  5. Each check also holds the topic's offsets against what the source has sent.
 //
 // Event triggers would name each statement, but they take a superuser and run inside the users' DDL.
 package postgres

@@ -70,6 +70,8 @@ type progress struct {
 	// Activity is what the server's statistics said of a polled table before it was last read whole.
 	Activity string `json:"activity,omitempty"`
 
+	Ledger ledger `json:"ledger,omitzero"`
+
 	// DeadLettered says that the topic may lack some row's last version.
 	DeadLettered bool `json:"deadLettered,omitempty"`
 

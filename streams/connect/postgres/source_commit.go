@@ -57,6 +57,7 @@ func (c *committer) deliver(ctx context.Context, t *table, b batch, within time.
 	}
 	t.rows, t.deadLetters = t.rows+int64(len(b.records)-b.deadLetters), t.deadLetters+int64(b.deadLetters)
 	t.DeadLettered = t.DeadLettered || b.deadLetters > 0
+	t.enter(b.records)
 	c.commitWithin(within)
 	if err := c.producer.send(b.records); err != nil {
 		return err
@@ -106,6 +107,7 @@ func (c *committer) commit(ctx context.Context) error {
 				status.Tables[t.index].DeadLetters += t.deadLetters
 			})
 			t.rows, t.deadLetters, t.failures = 0, 0, 0
+			clear(t.written)
 		}
 	}
 	c.committed()

@@ -258,7 +258,7 @@ func TestKafkaASchemaThatTheRegistryRefusesParksItsTableUntilItIsAllowed(t *test
 	address, err := url.Parse(r.kafka.RegistryURL)
 	r.check(err)
 	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if refusing.Load() && request.Method == http.MethodPost {
+		if refusing.Load() && strings.HasSuffix(request.URL.Path, "/versions") {
 			http.Error(w, `{"error_code":409,"message":"incompatible"}`, http.StatusConflict)
 			return
 		}

@@ -92,6 +92,11 @@ func framed(dst []byte, schemaID uint32) []byte {
 	return binary.BigEndian.AppendUint32(append(dst, 0), schemaID)
 }
 
+// A rowError is about a row that cannot be delivered as it is.
+type rowError struct{ error }
+
+func (e rowError) Unwrap() error { return e.error }
+
 // reject appends a dead letter for a row, or else returns the cause with the row's key.
 func (e *encoder) reject(b *batch, row [][]byte, reason string, cause error) error {
 	var key []string
@@ -100,7 +105,7 @@ func (e *encoder) reject(b *batch, row [][]byte, reason string, cause error) err
 	}
 	cause = fmt.Errorf("row %s: %w", strings.Join(key, ", "), cause)
 	if e.deadLetters.Name == "" {
-		return fmt.Errorf("%w; or set DeadLetterTopic (--dead-letter-topic)", cause)
+		return rowError{fmt.Errorf("%w; or set DeadLetterTopic (--dead-letter-topic)", cause)}
 	}
 	letter := kgo.Record{Topic: e.deadLetters.Name, Key: e.asJSON(row, true), Value: e.asJSON(row, false), Headers: []kgo.RecordHeader{
 		{Key: "__streams.errors.message", Value: []byte(cause.Error())},

@@ -10,8 +10,9 @@ import (
 // A chunk is records that were read from a table, and what they do to its progress.
 type chunk struct {
 	batch
-	after []string  // where a scan goes on
-	part  *loadPart // with the first chunk of a snapshot
+	after []string        // where a scan goes on
+	part  *loadPart       // with the first chunk of a snapshot
+	ends  map[int32]int64 // with the first chunk of a reload: up to where it has read the topic
 	last  bool
 }
 

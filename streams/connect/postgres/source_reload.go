@@ -40,6 +40,7 @@ type reloader struct {
 type comparison struct {
 	*diff.Diff
 	*tableSnapshot
+	ends map[int32]int64 // of the topic
 
 	// later reports whether a row is left to the next poll. It is nil for a stream.
 	later func(row [][]byte) bool
@@ -63,7 +64,7 @@ func (s *reloader) reload(ctx context.Context, name string, p *setup, later func
 	defer d.Close()
 
 	err = s.withSnapshot(ctx, name, p, func(ctx context.Context, sn *tableSnapshot) error {
-		c := &comparison{d, sn, later}
+		c := &comparison{d, sn, end, later}
 		both, reading := errgroup.WithContext(ctx)
 		both.Go(func() error { return s.readTopic(reading, c, kafka.Range{Topic: p.Topic, From: start, End: end}) })
 		both.Go(func() error { return c.readTable(reading) })
@@ -164,7 +165,7 @@ func (c *comparison) readTable(ctx context.Context) error {
 var errAllSent = errors.New("all changed rows were sent")
 
 func (c *comparison) sendDifference(ctx context.Context, send sender) (written, deleted int64, err error) {
-	out := chunker{&chunk{part: &c.part}, send}
+	out := chunker{&chunk{part: &c.part, ends: c.ends}, send}
 	changed, err := c.Compare(ctx, func(partition int32, key []byte) error {
 		deleted++
 		out.bytes = append(out.bytes, key...)

@@ -15,42 +15,83 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 	"github.com/weirstreams/weir/streams/connect"
 )
 
-func TestKafkaAReloadThatIsAskedForFixesATopicThatWasTamperedWith(t *testing.T) {
+func TestKafkaATopicThatSomeoneElseHasWrittenToIsReloaded(t *testing.T) {
 	t.Parallel()
 	r := newSourceRig(t)
 	r.Exec("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
 	options := SourceOptions{Tables: []string{"t"}, Partitions: 1}
 	s := r.start(options)
 	s.delivered("t", 3)
-	if err := ReloadTables(t.Context(), r.config, "T"); err == nil || !strings.Contains(err.Error(), `did you mean "t"?`) {
-		t.Errorf("a misspelled table gives %v", err)
-	}
 	good := r.records("t")
-	for _, running := range []bool{true, false} {
-		before := len(r.records("t"))
-		r.check(r.kafka.Client.ProduceSync(t.Context(),
+	other, err := kgo.NewClient(kgo.SeedBrokers(r.kafka.Brokers...), kgo.TransactionalID(r.kafka.Prefix+"other"))
+	r.check(err)
+	defer other.Close()
+	tamper := func(client *kgo.Client) {
+		r.check(client.ProduceSync(t.Context(),
 			&kgo.Record{Topic: good[0].Topic, Key: good[0].Key},
 			&kgo.Record{Topic: good[0].Topic, Key: good[1].Key, Value: good[0].Value},
 			&kgo.Record{Topic: good[0].Topic, Key: append(good[0].Key[:5:5], 100), Value: good[0].Value}).FirstErr())
-		if !running {
-			s.stop()
-		}
-		r.check(ReloadTables(t.Context(), r.config, "t"))
-		if !running {
-			d, err := DescribeSource(t.Context(), r.config)
-			if err != nil || d.Tables[0].State != connect.Reloading || d.Tables[0].Reload != askedFor {
-				t.Errorf("it is described as %+v, %v", d, err)
-			}
-			s = r.start(options)
-		}
+	}
+	tamper(r.kafka.Client)
+	s.reloaded("t", 1)
+	r.wantEqual(s, "t")
+
+	for _, commits := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
+		s.stop()
+		r.check(other.BeginTransaction())
+		tamper(other)
+		r.check(other.EndTransaction(t.Context(), commits))
+		s = r.start(options)
+		s.delivered("t", 0)
 		r.wantEqual(s, "t")
-		if sent := len(r.records("t")) - before - 3; sent != 3 || s.reloads("t") != 1 {
-			t.Errorf("it has sent %d records in %d reloads", sent, s.reloads("t"))
+		if reloaded := s.reloads("t") > 0; reloaded != bool(commits) || reloaded && s.table("t").Rows != 3 {
+			t.Errorf("after a transaction that commits is %v, it has sent %d records in %d reloads", commits, s.table("t").Rows, s.reloads("t"))
+		}
+	}
+}
+
+// A topic that is made again under a client that knows no topic ids looks like one that has lost its end.
+func TestKafkaATopicThatHasLostItsLastRecordsIsReloaded(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	r.config.ClientOptions = []kgo.Opt{kgo.MaxVersions(kversion.V2_7_0())}
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1), (2), (3)")
+	s := r.follow("t")
+	s.delivered("t", 3)
+	s.stop()
+	r.kafka.DeleteTopic(t, "t")
+	s = r.follow("t")
+	s.reloaded("t", 1)
+	r.wantEqual(s, "t")
+}
+
+func TestKafkaAReloadMayBeAskedForWhileItsSourceIsStopped(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+	s := r.follow("t")
+	s.delivered("t", 1)
+	s.stop()
+	if err := ReloadTables(t.Context(), r.config, "T"); err == nil || !strings.Contains(err.Error(), `did you mean "t"?`) {
+		t.Errorf("a misspelled table gives %v", err)
+	}
+	r.check(ReloadTables(t.Context(), r.config, "t"))
+	for _, want := range []TableDescription{{State: connect.Reloading, Reload: askedFor}, {State: connect.Following}} {
+		d, err := DescribeSource(t.Context(), r.config)
+		if err != nil || d.Tables[0].State != want.State || d.Tables[0].Reload != want.Reload {
+			t.Errorf("it is described as %+v, %v", d, err)
+		}
+		s = r.follow("t")
+		s.delivered("t", 0)
+		s.stop()
+		if reloaded := s.reloads("t") > 0; reloaded != (want.Reload != "") || s.table("t").Rows > 0 {
+			t.Errorf("it has sent %d records in %d reloads", s.table("t").Rows, s.reloads("t"))
 		}
 	}
 }

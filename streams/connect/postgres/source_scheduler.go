@@ -82,10 +82,10 @@ func (s *scheduler) prepare(ctx context.Context, t *table, stored *progress) err
 		}
 		return s.tables.adopt(ctx, t, p)
 	})
-	if err != nil {
-		return err
+	if err != nil || refusal != nil {
+		return cmp.Or(err, refusal)
 	}
-	return refusal
+	return s.audit(ctx, t)
 }
 
 func (s *scheduler) runStep(ctx context.Context, t *table) error {
@@ -216,7 +216,9 @@ func (s *scheduler) reload(ctx context.Context, t *table, p *setup) error {
 		}
 		var part *loadPart
 		written, deleted, err := s.reloader.reload(ctx, t.name, p, bound.later(p), s.sender(t, func(t *table, c *chunk) {
-			part = cmp.Or(part, c.part)
+			if c.part != nil {
+				part, t.Ledger = c.part, ledger{Ends: c.ends}
+			}
 			if !c.last {
 				return
 			}

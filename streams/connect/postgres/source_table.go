@@ -44,7 +44,9 @@ type table struct {
 	history   *history // nil until an update leaves out a value
 	polled    pollState
 
-	rows, deadLetters int64 // in the open transaction
+	// These are of the open transaction.
+	rows, deadLetters int64
+	written           map[int32]bool // the partitions
 }
 
 // A parking is a table's run of failures.
@@ -101,7 +103,7 @@ func (s *tableSet) suspend(ctx context.Context, t *table, cause error) error {
 		t.due = time.Now()
 		s.setState(t, connect.Loading)
 		return s.commits.commit(ctx)
-	case t.stuck != nil:
+	case t.stuck != nil && errors.As(cause, new(rowError)):
 		s.park(t, fmt.Errorf("%w; or, once the row is right, go past this change with: %s", cause, reloadCommand(s.link.AppID, t.name)))
 	default:
 		s.park(t, cause)

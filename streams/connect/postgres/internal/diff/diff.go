@@ -9,6 +9,7 @@ import (
 // A Digest stands for a value. Those that [Sum] gives are all above the named ones.
 type Digest uint64
 
+// The digests that stand for no value.
 const (
 	Tombstone   Digest = iota // a record that deletes its key
 	Unknown                   // a value that equals no other
