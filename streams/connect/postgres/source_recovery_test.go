@@ -94,7 +94,8 @@ func TestKafkaASourceFollowsAServerThatHasGoneBackInTime(t *testing.T) {
 				return r.holds("count(*) = 0 FROM pg_replication_slots WHERE confirmed_flush_lsn < '" + lsn + "'")
 			})
 			r.wantEqual(s, "t")
-			if s.stop(); strings.Contains(s.logged(), "reloading") {
+			s.stop()
+			if strings.Contains(s.logged(), "reloading") {
 				t.Error("a mere restart was taken for a restore")
 			}
 

@@ -34,7 +34,7 @@ type session struct {
 // newSession does no I/O. The session lasts until ctx ends.
 func newSession(ctx context.Context, src *Source, admin *kgo.Client, db *database) *session {
 	l, name := src.link, slotName(src.link.AppID)
-	s := &session{Source: src, admin: admin, db: db, workers: &workers{ctx: ctx, calls: make(chan func() error)}}
+	s := &session{Source: src, admin: admin, db: db, workers: &workers{lifetime: ctx, calls: make(chan func() error)}}
 	s.publication = &publication{db: db, name: name}
 	s.slot = &slot{db, l, s.publication, name}
 	s.schemas = &schemas{db: db, registry: l.Registry}

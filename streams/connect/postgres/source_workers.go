@@ -7,16 +7,16 @@ import (
 
 // workers are a session's other goroutines, and their way to its own.
 type workers struct {
-	ctx     context.Context // the session's
-	calls   chan func() error
-	running sync.WaitGroup
+	lifetime context.Context // the session's
+	calls    chan func() error
+	running  sync.WaitGroup
 }
 
 // start runs f until the session ends. If it returns before, its error ends the session.
 func (w *workers) start(f func(context.Context) error) {
 	w.running.Go(func() {
-		err := f(w.ctx)
-		_ = w.post(w.ctx, func() error { return err }) // it fails only when the session has ended
+		err := f(w.lifetime)
+		_ = w.post(w.lifetime, func() error { return err }) // it fails only when the session has ended
 	})
 }
 

@@ -86,7 +86,8 @@ func TestMemoryDoesNotGrowWithTheKeysAndNoFileIsLeft(t *testing.T) {
 	var gone int
 	var memory runtime.MemStats
 	changed, err := d.Compare(t.Context(), func(int32, []byte) error {
-		if gone++; gone == 1 {
+		gone++
+		if gone == 1 {
 			runtime.GC()
 			runtime.ReadMemStats(&memory)
 		}
