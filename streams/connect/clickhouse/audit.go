@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 )
 
@@ -44,9 +45,10 @@ type verdict struct {
 
 func (w *writer) judge(p *partition, held holding) (v verdict) {
 	t, m, seen := w.table, p.metadata, w.seen
+	_, rewriting := t.rewriteUnderWay()
 	var (
 		restarted = m.Started != 0 && !sameStart(m.Started, seen.Started)
-		mutated   = m.First > 0 && m.Shape == seen.Shape && seen.Mutation > m.Mutation
+		mutated   = m.First > 0 && m.Shape == seen.Shape && seen.Mutation > m.Mutation && !rewriting
 		cut       = m.First > 0 && (seen.First == 0 || seen.First > m.First)
 		shorter   = seen.Newest < m.Newest && !mutated
 		keeps     = !t.shedsRows()
@@ -149,6 +151,17 @@ func (w *writer) survey(ctx context.Context) (err error) {
 		w.auditDue = time.Now().Add(auditRest * time.Since(began))
 	}
 	return err
+}
+
+// report says that the table is loading for as long as it is being refilled.
+func (w *writer) report() {
+	state := connect.Following
+	for _, p := range w.partitions {
+		if m := p.metadata; m.Replay != "" || max(m.Held, m.FloorFrom) > max(p.offset, m.Until) {
+			state = connect.Loading
+		}
+	}
+	w.link.Update(func(s *connect.Status) { s.Tables[0].State, s.Tables[0].Error = state, "" })
 }
 
 func (w *writer) lacks(p *partition, v verdict) string {

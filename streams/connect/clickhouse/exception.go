@@ -37,6 +37,7 @@ func abridged(text string) string {
 
 // Codes of exceptions, from ClickHouse's ErrorCodes.cpp.
 const (
+	badArguments        = 36
 	unknownIdentifier   = 47
 	unknownDatabase     = 81
 	readOnly            = 164
@@ -64,7 +65,7 @@ var transientCodes = []int{
 var limitCodes = []int{158, 191, 307, 396}
 
 // rowErrorCodes are the codes with which a constraint, or the expression of a column or a key, fails on a value.
-var rowErrorCodes = []int{6, 26, 27, 36, 38, 41, 69, 70, 72, 117, 131, 153, 321, 349, 376, thrown, 407, 441, 467, 469, 675, 676, 691}
+var rowErrorCodes = []int{6, 26, 27, badArguments, 38, 41, 69, 70, 72, 117, 131, 153, 321, 349, 376, thrown, 407, 441, 467, 469, 675, 676, 691}
 
 func codeOf(err error) int {
 	if e, ok := errors.AsType[*exceptionError](err); ok {
@@ -126,7 +127,7 @@ func (s *server) refused(response *http.Response, answer []byte) error {
 		return fmt.Errorf("%w; partition the table more coarsely, or add ?max_partitions_per_insert_block=0 to the DSN", err)
 	case code == thrown && strings.Contains(err.text, "Exception: "+fencedText):
 		return retry.Later(errors.New(fencedText))
-	case slices.Contains(transientCodes, code):
+	case slices.Contains(transientCodes, code), code == badArguments && strings.Contains(text, "because it's affected by mutation"):
 		return retry.Later(fmt.Errorf("ClickHouse is busy: %w", err))
 	}
 	return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
 
@@ -35,6 +36,9 @@ func (r *running) losesData(words ...string) *running {
 	r.scene.t.Helper()
 	if err := r.fails(words...).err; !errors.Is(err, streams.ErrDataLoss) {
 		r.scene.t.Errorf("the error is not ErrDataLoss: %v", err)
+	}
+	if state := r.Status().Tables[0].State; state != connect.Parked {
+		r.scene.t.Errorf("the table is %s", state)
 	}
 	return r
 }
@@ -134,6 +138,7 @@ func TestKafkaRowsThatAreRemovedByHandComeBack(t *testing.T) {
 		}
 		for _, sink := range sinks {
 			sink.showsIDs(map[bool]int{false: 100, true: 110}[busy])
+			sink.until("it is following again", func() bool { return sink.Status().Tables[0].State == connect.Following })
 		}
 	}
 

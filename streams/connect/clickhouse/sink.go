@@ -105,7 +105,11 @@ func (s *Sink) Run(ctx context.Context) error {
 		if err := ensureFenceTable(ctx, s.server); err != nil {
 			return err
 		}
-		return s.feed.Run(ctx, admin, w)
+		err := s.feed.Run(ctx, admin, w)
+		if ctx.Err() == nil {
+			s.link.Update(func(s *connect.Status) { s.Tables[0].State, s.Tables[0].Error = connect.Parked, err.Error() })
+		}
+		return err
 	})
 }
 

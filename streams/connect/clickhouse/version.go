@@ -1,9 +1,12 @@
 package clickhouse
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/task"
+	"github.com/weirstreams/weir/streams/connect/internal/feed"
 )
 
 // A record's version orders it among all of its topic's: by offset within a partition, and by
@@ -36,4 +39,16 @@ func (c *clock) version(r *kgo.Record, now int64) int64 {
 		c.Time, c.Floor, c.FloorFrom = max(c.Time, c.Floor), 0, 0
 	}
 	return c.Time<<clockShift + r.Offset
+}
+
+// rank has a mirror that is versioned by its offsets get versions in their place, once offsets no longer order a key's records.
+func (w *writer) rank(ctx context.Context, gen *feed.Generation, batches []feed.Batch) error {
+	if w.table.mode != Mirror || w.table.versionedBy() != offsetColumn {
+		return nil
+	}
+	moves, err := gen.KeysMove(ctx, batches)
+	for _, p := range w.partitions {
+		p.metadata.Ranked = p.metadata.Ranked || moves || w.seen.version >= leastVersion
+	}
+	return err
 }

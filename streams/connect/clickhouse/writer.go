@@ -15,7 +15,6 @@ import (
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
-	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
 
 // A writer is the sink as package feed sees it. It is not used again after an error.
@@ -42,120 +41,6 @@ func (w *writer) witnesses(p *partition) bool {
 // Target has the table's name and not its UUID, since it may have yet to be created.
 func (w *writer) Target() string { return w.server.databaseID + " " + w.table.name }
 
-// Assign writes nothing. An old owner can send only what it has committed as its intent,
-// so the fence need not rise before this one has something to send.
-func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Claim) (start int64, err error) {
-	if len(w.partitions) == 0 {
-		if err := w.inspect(ctx, claim); err != nil {
-			return 0, err
-		}
-	}
-	app := w.link.AppID
-	p := &partition{offset: claim.Offset, end: claim.End, decoder: rows.NewDecoder(w.link.Registry, claim.Topic.Name), fence: fence{
-		Format: fenceFormat, App: app, Topic: claim.Topic.Name, TopicID: claim.Topic.ID.String(), Partition: claim.Partition,
-	}}
-	if p.metadata, err = readMetadata(claim.Metadata, app); err != nil {
-		return 0, err
-	}
-	if err := w.sameTable(p); err != nil {
-		return 0, err
-	}
-	p.metadata.Name = w.table.name
-	var fenced int64
-	written := false
-	for _, f := range w.fences {
-		if f.App == app && f.isOf(claim.Topic) && f.Partition == claim.Partition {
-			// The id is in the fence's key and in each insert's token, so it stays as it was first seen.
-			fenced, p.fence.TopicID, written = max(fenced, f.Epoch), f.TopicID, written || !f.retired()
-		}
-	}
-	// An epoch reaches the group before the fence, so the group is never behind unless it has forgotten.
-	fix := "set the group's offsets to where the table ends with kafka-consumer-groups.sh --reset-offsets, or " + startOver(app)
-	switch {
-	case claim.Offset < 0 && written:
-		return 0, fmt.Errorf("%w: table %q has been written from topic %q partition %d, but group %q has no offset for that; it has expired or was deleted; %s",
-			kafka.ErrDataLoss, w.table.name, claim.Topic.Name, claim.Partition, app, fix)
-	case claim.Offset < 0:
-		p.offset = claim.Oldest
-	case claim.Metadata == "":
-		w.link.Logger.Warn("starting from an offset that someone else has set", "partition", claim.Partition, "offset", claim.Offset)
-	case p.metadata.Epoch < fenced: // as when this instance has been replaced since it read its claim
-		return 0, retry.Later(fmt.Errorf("the progress of group %q in partition %d is stale: it is of epoch %d, and epoch %d has written the table; if this lasts, %s",
-			app, claim.Partition, p.metadata.Epoch, fenced, fix))
-	}
-	p.metadata.Epoch = max(p.metadata.Epoch, fenced)
-	p.fence.Epoch = p.metadata.Epoch + 1
-	w.partitions[claim.Partition] = p
-	if err := w.resume(ctx, p, claim); err != nil {
-		return 0, err
-	}
-	return p.offset, nil
-}
-
-// resume squares a partition's progress with what the table has.
-func (w *writer) resume(ctx context.Context, p *partition, claim feed.Claim) error {
-	t, m, held := w.table, &p.metadata, w.seen.partitions[claim.Partition]
-	if t.mode == Mirror {
-		gained := m.Partitions != 0 && m.Partitions != claim.Topic.Partitions
-		m.Ranked = t.versionedBy() == offsetColumn && (m.Ranked || gained || w.seen.version >= leastVersion)
-		m.Partitions = claim.Topic.Partitions
-	}
-	switch {
-	case !t.exists():
-		return nil
-	case claim.Metadata != "":
-	case t.mode == Mirror && w.witnesses(p):
-		m.clock = held.clock()
-	case t.mode == Mirror:
-		m.clock = clock{Floor: w.seen.version >> clockShift}
-	case claim.Offset < 0:
-		m.Blind = held.Rows > 0 // they are another program's
-	}
-	v, err := w.audit(ctx, p)
-	if err != nil || v.loss == "" {
-		return err
-	}
-	return w.refill(ctx, p, v, claim.Oldest)
-}
-
-// inspect looks at the table, and at who has written it.
-func (w *writer) inspect(ctx context.Context, claim feed.Claim) (err error) {
-	if err := w.table.refresh(ctx); err != nil {
-		return err
-	}
-	if w.fences, err = readFences(ctx, w.server, w.table.ID); err != nil {
-		return err
-	}
-	other, written := "", false
-	w.shared, w.started, w.seen = false, w.table.started, survey{}
-	for _, f := range w.fences {
-		written = written || !f.retired()
-		w.shared = w.shared || w.table.mode == Append && !f.retired() && (f.App != w.link.AppID || !f.isOf(claim.Topic))
-		switch sameTopic := f.isOf(claim.Topic); {
-		case f.retired():
-		case sameTopic && f.App != w.link.AppID:
-			other = f.App
-		case sameTopic:
-		case w.table.mode == Mirror:
-			return fmt.Errorf("%w: table %q mirrors another topic, or an earlier one, named %q, whose offsets would outrank these; name another table, or %s",
-				kafka.ErrDataLoss, w.table.name, f.Topic, startOver(f.App))
-		case f.App == w.link.AppID && f.Topic == claim.Topic.Name:
-			return fmt.Errorf("%w: topic %q was replaced after table %q had been written from it; to append the new one, choose a new AppID, or %s",
-				kafka.ErrDataLoss, f.Topic, w.table.name, startOver(f.App))
-		}
-	}
-	if other != "" && w.table.mode == Append {
-		w.link.Logger.Warn("another sink has appended this topic to the table; a record that both write is there twice", "other", other)
-	}
-	if !w.table.exists() {
-		return nil
-	}
-	if err := w.table.adopt(ctx, written); err != nil {
-		return err
-	}
-	return w.survey(ctx)
-}
-
 // sameTable refuses to go on in a table that lacks the rows before the partition's offset.
 func (w *writer) sameTable(p *partition) error {
 	if p.metadata.Table == "" || p.metadata.Table == w.table.ID {
@@ -166,6 +51,7 @@ func (w *writer) sameTable(p *partition) error {
 }
 
 func (w *writer) Check(ctx context.Context, gen *feed.Generation) error {
+	defer w.report()
 	if err := w.refresh(ctx); err != nil {
 		return err
 	}
@@ -191,18 +77,6 @@ func (w *writer) refresh(ctx context.Context) error {
 	return nil
 }
 
-// rank has a mirror that is versioned by its offsets get versions in their place, once offsets no longer order a key's records.
-func (w *writer) rank(ctx context.Context, gen *feed.Generation, batches []feed.Batch) error {
-	if w.table.mode != Mirror || w.table.versionedBy() != offsetColumn {
-		return nil
-	}
-	moves, err := gen.KeysMove(ctx, batches)
-	for _, p := range w.partitions {
-		p.metadata.Ranked = p.metadata.Ranked || moves || w.seen.version >= leastVersion
-	}
-	return err
-}
-
 func (w *writer) Revoke() { clear(w.partitions) }
 
 const (
@@ -216,6 +90,7 @@ const (
 func (w *writer) Write(stop context.Context, gen *feed.Generation, batches []feed.Batch) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
+	defer w.report()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
 	if err := w.refresh(ctx); err != nil {
