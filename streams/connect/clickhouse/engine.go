@@ -154,7 +154,7 @@ func (t *table) adopt(ctx context.Context, written bool) error {
 	}
 	for _, change := range changes {
 		statement := "ALTER TABLE " + quote(t.name) + " " + change
-		switch err := t.server.exec(ctx, statement, nil); {
+		switch err := t.server.exec(ctx, statement); {
 		case codeOf(err) == accessDenied:
 			t.log.Warn("may not change the table, and so will recover less easily from a crash", "statement", statement)
 		case err != nil:

@@ -147,7 +147,7 @@ func (t *table) change(ctx context.Context, statements ...string) error {
 	var statement string
 	var refusal error
 	for _, statement = range statements {
-		if refusal = t.server.exec(ctx, statement, nil); refusal != nil {
+		if refusal = t.server.exec(ctx, statement); refusal != nil {
 			break
 		}
 		t.log.Info("changed the table", "statement", statement)

@@ -69,7 +69,7 @@ func ensureFenceTable(ctx context.Context, s *server) error {
 	if err == nil && !found {
 		err = s.exec(ctx, "CREATE TABLE IF NOT EXISTS "+fenceTable+
 			" (format UInt8, table_id String, app String, topic String, topic_id String, partition Int32, epoch Int64)"+
-			" ENGINE = "+s.engine("ReplacingMergeTree(epoch)")+" ORDER BY (table_id, app, topic_id, partition)", nil)
+			" ENGINE = "+s.engine("ReplacingMergeTree(epoch)")+" ORDER BY (table_id, app, topic_id, partition)")
 	}
 	if err != nil {
 		return fmt.Errorf("cannot create table %s: %w", fenceTable, err)

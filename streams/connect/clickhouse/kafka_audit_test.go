@@ -32,7 +32,7 @@ func (s *scene) fork(table string, mode clickhouse.Mode) *scene {
 	return &forked
 }
 
-func (r *running) losesData(words ...string) *running {
+func (r *running) losesData(words ...string) {
 	r.scene.t.Helper()
 	if err := r.fails(words...).err; !errors.Is(err, streams.ErrDataLoss) {
 		r.scene.t.Errorf("the error is not ErrDataLoss: %v", err)
@@ -40,7 +40,6 @@ func (r *running) losesData(words ...string) *running {
 	if state := r.Status().Tables[0].State; state != connect.Parked {
 		r.scene.t.Errorf("the table is %s", state)
 	}
-	return r
 }
 
 // audited waits until the progress of each partition has the table's newest part.

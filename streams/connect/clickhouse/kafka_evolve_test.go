@@ -218,13 +218,13 @@ func TestKafkaNameThatComesBackIsNotUndoneByALaggingPartition(t *testing.T) {
 	sink := s.start()
 	for i, step := range []struct {
 		partition int32
-		minute    time.Duration
+		minute    int
 		row       func(...any) []byte
 		name      string
 	}{
 		{0, 1, a, "a"}, {0, 3, b, "b"}, {1, 2, a, "b"}, {0, 5, again, "a"}, {1, 4, b, "a"}, {1, 6, b, "b"},
 	} {
-		s.produceTo(step.partition, began.Add(step.minute*time.Minute), nil, step.row(1))
+		s.produceTo(step.partition, began.Add(time.Duration(step.minute)*time.Minute), nil, step.row(1))
 		sink.catchUp()
 		s.want("SELECT sum("+step.name+"), (SELECT count() FROM system.columns WHERE table = 't' AND name IN ('a', 'b')) FROM t", fmt.Sprint(i+1, "\t1"))
 	}
@@ -295,4 +295,17 @@ func TestKafkaRewriteSurvivesAStopAtEachStepAndWhatArrivesLate(t *testing.T) {
 	if answer := inserting.send(inserting.query, bytes.NewReader(inserting.body)); !strings.Contains(answer, "Exception") {
 		t.Errorf("an insert from before the rewrite is answered with %q", answer)
 	}
+}
+
+func TestKafkaViewThatUsesARenamedColumnStopsTheSinkUntilItIsDropped(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1)
+	s.produce(nil, s.encoder("a", integer)(1))
+	s.start().catchUp().stop()
+	s.db.Exec("CREATE MATERIALIZED VIEW view ENGINE = Memory AS SELECT a FROM t")
+	s.produce(nil, s.encoder("b", integer+was("a"))(2))
+	s.start().fails("view")
+	s.db.Exec("DROP VIEW view")
+	s.start().catchUp()
+	s.want("SELECT b FROM t ORDER BY _offset", "1", "2")
 }

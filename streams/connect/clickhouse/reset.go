@@ -158,7 +158,7 @@ func (t *table) empty(ctx context.Context) error {
 	if err := awaitInserts(ctx, t.server, t.log, fences); err != nil {
 		return err
 	}
-	if err := t.server.exec(ctx, "TRUNCATE TABLE "+quote(t.name), nil); err != nil {
+	if err := t.server.exec(ctx, "TRUNCATE TABLE "+quote(t.name)); err != nil {
 		return fmt.Errorf("cannot empty table %q: %w", t.name, err)
 	}
 	t.log.Info("emptied the table", "table", t.name)

@@ -127,8 +127,8 @@ func (s *server) do(ctx context.Context, r request) ([]byte, error) {
 	return answer, nil
 }
 
-func (s *server) exec(ctx context.Context, sql string, v values) error {
-	_, err := s.do(ctx, request{sql: sql, values: v})
+func (s *server) exec(ctx context.Context, sql string) error {
+	_, err := s.do(ctx, request{sql: sql})
 	return err
 }
 
