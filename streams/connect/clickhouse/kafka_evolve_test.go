@@ -304,7 +304,7 @@ func TestKafkaViewThatUsesARenamedColumnStopsTheSinkUntilItIsDropped(t *testing.
 	s.start().catchUp().stop()
 	s.db.Exec("CREATE MATERIALIZED VIEW view ENGINE = Memory AS SELECT a FROM t")
 	s.produce(nil, s.encoder("b", integer+was("a"))(2))
-	s.start().fails("view")
+	s.start().fails("while pushing to view")
 	s.db.Exec("DROP VIEW view")
 	s.start().catchUp()
 	s.want("SELECT b FROM t ORDER BY _offset", "1", "2")
