@@ -194,6 +194,20 @@ func TestJoinGivesARetypedColumnItsNewTypeAlone(t *testing.T) {
 	}
 }
 
+func TestJoinFollowsARetypedForeignKey(t *testing.T) {
+	t.Parallel()
+	const file = "{parent: ~orders, to: ~out, children: {topic: ~lines, on: o, as: lines, fields: id}}"
+	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines")
+	s.table("orders", "id int")(7)
+	s.table("lines", "id int", "o int")(1, 7)
+	s.table("lines", "id int", "o numeric(10,2)")(2, exactly("7"))
+	s.table("lines", "id int", "o numeric")(3, "7.00")
+	s.table("lines", "id int", "o text")(4, "7")
+
+	s.awaitTyped(s.join(file), "{id:int=7 lines:[{id:int=1} {id:int=2} {id:int=3} {id:int=4}]}")
+	s.wantRight(file)
+}
+
 func TestJoinKeepsAUnionUntilTheRegistryTakesTheNewType(t *testing.T) {
 	t.Parallel()
 	const file = "{parent: ~orders, to: ~out, children: {topic: ~lines, on: o, as: lines, fields: v}}"

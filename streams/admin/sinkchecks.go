@@ -47,7 +47,7 @@ func checkSink(ctx context.Context, a *audit) {
 		}
 		f.Problem = fmt.Sprintf("The sink %s %v behind in topic %q, which has %s=%s.", state, behind.Round(time.Second), topic, setting, s.TopicConfig[setting])
 		f.Loss = loss
-		enough := max(7*day, (min(behind, forever)/day+1)*day*2)
+		enough := max(7*day, 3*min(behind, forever/3).Truncate(day))
 		a.find(a.byHand(f, topic, map[string]string{setting: strconv.FormatInt(enough.Milliseconds(), 10)}))
 	}
 	if s.Compacts() {

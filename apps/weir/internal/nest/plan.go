@@ -143,16 +143,13 @@ func (p *Plan) link(owner *table, n *nest) (err error) {
 	if n.spec.Lookup {
 		holder, target = target, holder
 	}
-	if n.ref, err = holder.topic.Ref(on); err != nil {
+	if n.ref, err = holder.topic.RefTo(target.topic, on); err != nil {
 		return err
 	}
 	for _, path := range on {
 		if !path.InKey {
-			_, _ = holder.watch.field(path) // which Ref has checked
+			_, _ = holder.watch.field(path) // which RefTo has checked
 		}
-	}
-	if err := n.ref.Check(holder.topic, target.topic); err != nil {
-		return err
 	}
 	if from, to, unlike := n.ref.Unlike(holder.topic, target.topic); unlike {
 		p.log.Warn("the first rows' foreign keys cannot match the first keys, as one side has numbers where the other has text; check the fields and their order",

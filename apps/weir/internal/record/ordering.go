@@ -211,7 +211,7 @@ func (o *Ordering) linksByPlace(t *Topic) []link {
 }
 
 // namedByLinks returns the order that the foreign keys have, if the names in each show which
-// field is which. Where they cannot all agree, Ref.Check says how to write them.
+// field is which. Where they cannot all agree, RefTo says how to write them.
 func (o *Ordering) namedByLinks(t *Topic, seen sightings) []string {
 	shape, best, most := t.Keys, []string(nil), -1
 	defer func() { t.Keys = shape }()
@@ -238,7 +238,7 @@ func (o *Ordering) namedByLinks(t *Topic, seen sightings) []string {
 // byName returns the paths of the foreign key's parts, and those in the order of the target's
 // keys if their names show it.
 func (l link) byName() (given, ordered []string) {
-	ref, err := l.holder.Ref(l.on)
+	ref, err := l.holder.ref(l.on)
 	if err != nil || l.target.Keys == nil { // the join's own checks report a mistake
 		return nil, nil
 	}

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/scalar"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
+	"github.com/weirstreams/weir/internal/avrowire"
 	"github.com/weirstreams/weir/internal/suggest"
 )
 
@@ -15,6 +17,9 @@ import (
 type Ref struct {
 	paths []spec.Path
 	parts []refPart
+
+	// byValue says that the other side's keys have no text, so a numeric's "7.00" means 7.
+	byValue bool
 }
 
 // A refPart is a field of the value, or else some of the key's parts: all if to is 0.
@@ -24,8 +29,18 @@ type refPart struct {
 	from, to int
 }
 
-// Ref checks the paths of a foreign key. One that leads into the key needs t.Keys.
-func (t *Topic) Ref(paths []spec.Path) (r *Ref, err error) {
+// RefTo checks a foreign key to the rows of a topic. A path that leads into the key needs t.Keys.
+func (t *Topic) RefTo(target *Topic, paths []spec.Path) (*Ref, error) {
+	r, err := t.ref(paths)
+	if err != nil {
+		return nil, err
+	}
+	r.byValue = target.Keys != nil && target.Keys.Schema != nil &&
+		!target.Keys.Schema.Contains(func(part *avrowire.Type) bool { return part.Kind == avrowire.String })
+	return r, r.check(t, target)
+}
+
+func (t *Topic) ref(paths []spec.Path) (r *Ref, err error) {
 	r = &Ref{paths: paths, parts: make([]refPart, len(paths))}
 	for i := 0; i < len(paths) && err == nil; i++ {
 		switch path := paths[i]; {
@@ -109,9 +124,9 @@ func (r *Ref) leaves(t *Topic) (paths []string, exact bool) {
 	return paths, exact
 }
 
-// Check refuses a foreign key in the holder's rows that has not the parts of the target's
+// check refuses a foreign key in the holder's rows that has not the parts of the target's
 // keys, or has them in another order. It would match nothing, or the wrong rows.
-func (r *Ref) Check(holder, target *Topic) error {
+func (r *Ref) check(holder, target *Topic) error {
 	if target.Keys == nil {
 		return nil
 	}
@@ -185,6 +200,10 @@ func (r *Ref) Of(key scalar.Key, row Row) (_ scalar.Key, ok bool, err error) {
 	for _, part := range r.parts {
 		if part.field != nil {
 			at, _ := part.field.in(row)
+			if r.byValue && at.avro != nil && at.avro.Option(avrowire.String) != nil && at.avro.Option(avrowire.Record) == nil {
+				parts = append(parts, avroconv.Operand(at.avro, at.body))
+				continue
+			}
 			parts, err = part.order.appendParts(parts, at)
 			if err != nil {
 				return "", false, fmt.Errorf("the foreign key %v cannot be used: %w", r.paths, err)

@@ -111,13 +111,10 @@ func (n *nest) bind(owner *nest) (err error) {
 		if n.spec.Lookup {
 			holder, target, n.report.Role = target, holder, Lookups
 		}
-		if n.on, err = holder.Ref(n.spec.On); err != nil {
+		if n.on, err = holder.RefTo(target.Topic, n.spec.On); err != nil {
 			return err
 		}
 		holder.needed = append(holder.needed, slices.DeleteFunc(slices.Clone(n.spec.On), func(path spec.Path) bool { return path.InKey })...)
-		if err := n.on.Check(holder.Topic, target.Topic); err != nil {
-			return err
-		}
 	}
 	if len(n.spec.Fields) > 0 {
 		n.fields = map[string]bool{}
