@@ -75,7 +75,7 @@ linters:
         shared:
           files: ["**/serde/**", "**/state/**", "**/internal/{avrowire,block}/**", "**/internal/kafka/*.go", "!**/serdetest/**", "!$test"]
           list-mode: lax
-          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/block, github.com/weirstreams/weir/internal/statehook, github.com/weirstreams/weir/internal/shell, github.com/weirstreams/weir/internal/kafka/acl, github.com/weirstreams/weir/internal/kafka/retry, github.com/weirstreams/weir/internal/suggest]
+          allow: [github.com/weirstreams/weir/internal/avrowire, github.com/weirstreams/weir/internal/block, github.com/weirstreams/weir/internal/statehook, github.com/weirstreams/weir/internal/shell, github.com/weirstreams/weir/internal/kafka/acl, github.com/weirstreams/weir/internal/kafka/retry]
           deny:
             - {pkg: github.com/weirstreams/weir/internal, desc: this code knows nothing of plans and tasks}
             - {pkg: github.com/weirstreams/weir/topology, desc: this code knows nothing of plans and tasks}
