@@ -276,3 +276,16 @@ func TestKafkaASchemaThatTheRegistryRefusesParksItsTableUntilItIsAllowed(t *test
 	refusing.Store(false)
 	r.wantEqual(s, "t")
 }
+
+func TestKafkaAKeyOfANewFormIsDatedAfterTheOldOnesTombstone(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+	s := r.start(SourceOptions{Tables: []string{"t"}, Partitions: 1})
+	s.delivered("t", 1)
+	r.Exec("ALTER TABLE t ALTER id TYPE text")
+	s.delivered("t", 3)
+	if records := r.records("t"); records[1].Value != nil || !records[2].Timestamp.After(records[1].Timestamp) {
+		t.Errorf("the records are %v", records)
+	}
+}

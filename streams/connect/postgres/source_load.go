@@ -14,6 +14,9 @@ type chunk struct {
 	part  *loadPart       // with the first chunk of a snapshot
 	ends  map[int32]int64 // with the first chunk of a reload: up to where it has read the topic
 	last  bool
+
+	// newer says that it must be dated after the chunks before it.
+	newer bool
 }
 
 // A sender hands a chunk to the session's goroutine.

@@ -22,6 +22,8 @@ type producer struct {
 	outputs sync.Map        // link.Output by name; the client asks for limits on goroutines of its own
 	alive   context.Context // of the records
 	giveUp  context.CancelFunc
+
+	timestamp time.Time // the least that the next record may have
 }
 
 // newProducer fences every earlier producer of the app, and ends its open transaction.
@@ -56,13 +58,17 @@ func (p *producer) send(records []kgo.Record) error {
 	}
 	// Produce waits while the client's buffer is full, which it stays if Kafka is unavailable.
 	defer time.AfterFunc(p.Timeout, p.giveUp).Stop()
-	now := time.Now()
+	p.timestamp = time.UnixMilli(max(time.Now().UnixMilli(), p.timestamp.UnixMilli()))
 	for i := range records {
-		records[i].Timestamp = now
+		records[i].Timestamp = p.timestamp
 		p.Produce(p.alive, &records[i])
 	}
 	return p.Err()
 }
+
+// separate dates the records that are to come after all those so far. Readers
+// go by timestamps when a row has records in two partitions, as it does once its key has a new form.
+func (p *producer) separate() { p.timestamp = p.timestamp.Add(time.Millisecond) }
 
 // commit ends the transaction with a checkpoint.
 func (p *producer) commit(ctx context.Context, c *checkpoint) error {

@@ -175,6 +175,10 @@ func (c *comparison) sendDifference(ctx context.Context, send sender) (written, 
 		}
 		return nil
 	})
+	if err == nil && deleted > 0 {
+		err = out.flush(ctx)
+		out.newer = true
+	}
 	if err == nil && changed > 0 {
 		number := int64(-1)
 		err = c.each(ctx, c.whole(), func(row [][]byte) error {

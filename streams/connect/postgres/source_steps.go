@@ -61,6 +61,9 @@ func (s *scheduler) sender(t *table, move func(*table, *chunk)) sender {
 		}
 		return s.post(ctx, func() error {
 			move(t, c)
+			if c.newer {
+				s.commits.producer.separate()
+			}
 			if t.state == connect.Parked && len(c.records) > 0 && t.workState() != connect.Following {
 				s.tables.setState(t, t.workState())
 			}
