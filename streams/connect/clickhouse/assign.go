@@ -54,10 +54,10 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Clai
 	p.metadata.Epoch = max(p.metadata.Epoch, fenced)
 	p.fence.Epoch = p.metadata.Epoch + 1
 	w.partitions[claim.Partition] = p
+	defer w.report()
 	if err := w.resume(ctx, p, claim); err != nil {
 		return 0, err
 	}
-	w.report()
 	return p.offset, nil
 }
 
@@ -81,10 +81,15 @@ func (w *writer) resume(ctx context.Context, p *partition, claim feed.Claim) err
 		m.Blind = held.Rows > 0 // they are another program's
 	}
 	v, err := w.audit(ctx, p)
-	if err != nil || v.loss == "" {
+	switch {
+	case err != nil:
 		return err
+	case v.foreign != "":
+		return w.refuseForeign(ctx, p, v.foreign)
+	case v.loss != "":
+		return w.refill(ctx, p, v, claim.Oldest)
 	}
-	return w.refill(ctx, p, v, claim.Oldest)
+	return nil
 }
 
 // inspect looks at the table, and at who has written it.
@@ -122,5 +127,5 @@ func (w *writer) inspect(ctx context.Context, claim feed.Claim) (err error) {
 	if err := w.table.adopt(ctx, written); err != nil {
 		return err
 	}
-	return w.survey(ctx)
+	return w.survey(ctx, idleDigest)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -12,19 +13,26 @@ import (
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 )
 
-// An audit compares the table with what a partition's progress says of it, since the table can lose
-// rows behind the sink's back: to a restore, a power cut, a TRUNCATE or a DELETE. What is lost is
-// written again from the topic, or else the sink stops.
+// An audit compares the table with what a partition's progress says of it, since the table can change
+// behind the sink's back: by a restore, a power cut, or someone's statement. What is lost or changed is
+// written again from the topic, or else the sink stops. It deletes no row.
 //
-//   - An appended table is counted, and is sent just the offsets that it lacks.
+//   - An appended table is counted, and is sent just the offsets that it lacks. After a
+//     mutation the server also compares each row that it has with the one that it is sent.
 //   - A mirror has no count to go by. It goes on from its last row if it has lost its end, and
-//     replays the topic if the names of its parts show that it was emptied or mutated.
-//   - A table that does not show its offsets has only the names of its parts, and cannot be refilled.
+//     replays the topic if it was mutated, or its parts or its digest show a loss.
+//   - A table that does not show its offsets is judged as a whole, and cannot be refilled.
 //
-// Only the audit at an assignment moves a partition back. A later one that finds a loss ends the generation.
+// Only the audit at an assignment moves a partition back or stops the sink. A later one ends the generation.
 
 // auditRest is how many times as long as an audit took the sink waits before the next.
 const auditRest = 50
+
+// A mirror's digest is given up after these times. That of a busy one is soon out of date, and records wait for it.
+const (
+	idleDigest = 10 * time.Second
+	busyDigest = time.Second
+)
 
 // A replay of the whole topic into a mirror is pending until the sink has caught up. Only
 // one that goes on from where it was can tell whether it has missed a tombstone.
@@ -35,104 +43,70 @@ const (
 	replayDue     replay = "due"
 )
 
-// A verdict is what an audit finds of one partition.
-type verdict struct {
-	loss     string // how the table shows that it lacks rows, or ""
-	end      bool   // its last rows are among them
-	restored bool   // the server as a whole has gone back, and so have the table's views
-	replay   replay
-}
-
-func (w *writer) judge(p *partition, held holding) (v verdict) {
-	t, m, seen := w.table, p.metadata, w.seen
-	_, rewriting := t.rewriteUnderWay()
-	var (
-		restarted = m.Started != 0 && !sameStart(m.Started, seen.Started)
-		mutated   = m.First > 0 && m.Shape == seen.Shape && seen.Mutation > m.Mutation && !rewriting
-		cut       = m.First > 0 && (seen.First == 0 || seen.First > m.First)
-		shorter   = seen.Newest < m.Newest && !mutated
-		keeps     = !t.shedsRows()
-	)
-	v = verdict{end: held.Last < m.Last, restored: restarted && !cut && !mutated, replay: m.Replay}
-	if !w.witnesses(p) {
-		v.end = shorter
-	}
-	switch {
-	case t.mode == Mirror:
-		// A partition's last row also goes when its key moves to another.
-		v.end = v.end && !mutated && (restarted || keeps && (shorter || seen.First == 0))
-		if v.replay == "" && (mutated || cut && keeps || restarted && !t.durable()) {
-			v.replay = replayPending
-		}
-		switch {
-		case v.end && held.Last == 0:
-			v.loss, v.replay = "it has none of them", ""
-		case v.end:
-			v.loss = "its last rows are gone"
-		case v.replay == replayDue || v.replay == replayPending && p.offset >= p.end && m.Until == 0:
-			v.loss, v.restored, v.replay = "it was emptied or mutated, or its server has restarted and it does not set "+fsyncSettings, false, replayDue
-		}
-	case v.end && (keeps || restarted):
-		v.loss = "its last rows are gone"
-	case keeps && w.witnesses(p) && held.Rows < m.Rows:
-		v.loss = "it has fewer than were written"
-	case keeps && !w.witnesses(p) && m.First > 0 && seen.First > m.Newest:
-		v.loss = "it was emptied"
-	}
-	return v
-}
-
-// audit judges a partition by the last survey. If nothing is lost, it notes how the table looks now.
+// audit judges a partition by the last survey. If all is well, it notes how the table looks now.
 func (w *writer) audit(ctx context.Context, p *partition) (v verdict, err error) {
 	m, held := &p.metadata, w.seen.partitions[p.fence.Partition]
 	counted := w.table.mode == Append && w.witnesses(p)
-	if counted && held.Last > p.offset { // after an intent, in a refill, or because Kafka or someone has taken commits back
-		m.Held = max(m.Held, held.Last)
+	ahead := counted && held.Last > p.offset // after an intent, in a refill, or because Kafka or someone has taken commits back
+	if ahead {
 		if held.Rows, err = w.table.countBefore(ctx, p.fence.Partition, p.offset); err != nil {
 			return v, err
 		}
 	}
 	v = w.judge(p, held)
+	p.differs = v.loss != "" || v.foreign != ""
+	if v.foreign != "" {
+		return v, nil
+	}
+	if ahead {
+		// Rows that no progress accounts for may be another program's, unless someone has set the offset.
+		m.Compare = m.Compare || m.Format != 0 && held.Last > max(m.Held, m.Until)
+		m.Held, m.Exact = max(m.Held, held.Last), false
+	}
 	m.Replay = v.replay
-	if v.loss != "" || m.Until > 0 { // an intent keeps the look from before it
+	if p.differs || m.Until > 0 { // an intent keeps the look from before it
 		return v, nil
 	}
 	m.look = w.seen.after(m.look)
 	if w.witnesses(p) {
-		m.Last = held.Last
+		m.Least, m.Last = held.Least, held.Last
 	}
 	if counted {
-		m.Rows = held.Rows
+		m.Rows, m.Exact = held.Rows, m.Held == 0 && !w.table.shedsRows()
 	}
 	return v, nil
 }
 
-func (w *writer) auditIfDue(ctx context.Context, gen *feed.Generation) error {
+func (w *writer) auditIfDue(ctx context.Context, gen *feed.Generation, digestTimeout time.Duration) error {
 	if time.Now().Before(w.auditDue) || len(w.partitions) == 0 || !w.table.exists() {
 		return nil
 	}
-	if err := w.survey(ctx); err != nil {
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) { // the table is too large for a check, and a write has no deadline
-			return nil
-		}
+	if err := w.survey(ctx, digestTimeout); err != nil {
 		return err
 	}
 	var changed []feed.Progress
-	var loss error
+	var finding error
+	unknown := retry.Later(fmt.Errorf("table %q has rows that this instance has not written", w.table.name))
 	for _, p := range w.partitions {
 		if p.metadata.Table != w.table.ID || p.metadata.Until > 0 {
 			continue
 		}
-		before := p.metadata
+		// They may be a new owner's, or those of a sink that has begun to share the table. The next assignment tells.
+		if w.table.mode == Append && w.witnesses(p) && w.seen.partitions[p.fence.Partition].Last > max(p.offset, p.metadata.Held) {
+			p.differs, finding = true, unknown
+			continue
+		}
 		v, err := w.audit(ctx, p)
 		if err != nil {
 			return err
 		}
-		if p.metadata != before {
+		if p.metadata != p.committed {
 			changed = append(changed, p.progress())
 		}
-		if v.loss != "" {
-			loss = retry.Later(errors.New(w.lacks(p, v)))
+		if v.foreign != "" {
+			finding = unknown
+		} else if v.loss != "" {
+			finding = retry.Later(errors.New(w.lacks(p, v)))
 		}
 	}
 	if len(changed) > 0 {
@@ -140,12 +114,12 @@ func (w *writer) auditIfDue(ctx context.Context, gen *feed.Generation) error {
 			return err
 		}
 	}
-	return loss
+	return finding
 }
 
-func (w *writer) survey(ctx context.Context) (err error) {
+func (w *writer) survey(ctx context.Context, digestTimeout time.Duration) (err error) {
 	began := time.Now()
-	w.seen, err = w.table.survey(ctx)
+	w.seen, err = w.table.survey(ctx, digestTimeout)
 	// An empty table is looked at again after the next write, or a TRUNCATE could pass for its beginning.
 	if w.seen.First > 0 || err != nil {
 		w.auditDue = time.Now().Add(auditRest * time.Since(began))
@@ -157,7 +131,7 @@ func (w *writer) survey(ctx context.Context) (err error) {
 func (w *writer) report() {
 	state := connect.Following
 	for _, p := range w.partitions {
-		if m := p.metadata; m.Replay != "" || max(m.Held, m.FloorFrom) > max(p.offset, m.Until) {
+		if m := p.metadata; p.differs || m.Replay != "" || max(m.Held, m.FloorFrom) > max(p.offset, m.Until) {
 			state = connect.Loading
 		}
 	}
@@ -165,7 +139,32 @@ func (w *writer) report() {
 }
 
 func (w *writer) lacks(p *partition, v verdict) string {
-	return fmt.Sprintf("table %q lacks rows of topic %q partition %d: %s", w.table.name, p.fence.Topic, p.fence.Partition, v.loss)
+	lacks := "lacks"
+	if v.mutated && !v.end && !v.middle {
+		lacks = "may lack"
+	}
+	return fmt.Sprintf("table %q %s rows of topic %q partition %d: %s", w.table.name, lacks, p.fence.Topic, p.fence.Partition, v.loss)
+}
+
+// refuseForeign stops the sink, unless the rows may be those of a sink that has begun since the fences were read.
+func (w *writer) refuseForeign(ctx context.Context, p *partition, condition string) error {
+	t := w.table
+	fences, err := readFences(ctx, w.server, t.ID)
+	if err != nil {
+		return err
+	}
+	for _, f := range fences {
+		if !slices.Contains(w.fences, f) && f.Partition == p.fence.Partition {
+			return retry.Later(fmt.Errorf("another instance has begun to write table %q", t.name))
+		}
+	}
+	other := startOver(t.app)
+	if condition != p.rowsFrom(p.logEnd()) { // such rows would stand in for records to come
+		other = "to keep them, " + goOn + "; or " + other
+	}
+	return fmt.Errorf("another program has inserted into table %q, which no longer equals topic %q. Its rows are among those that the statement below deletes; "+
+		"copy any that you need and run it, and the sink writes the topic's again; or %s\n  DELETE FROM %s WHERE %s",
+		t.name, p.fence.Topic, other, quote(t.name), condition)
 }
 
 // refill moves a partition back to where the lost rows may begin.
@@ -180,32 +179,37 @@ func (w *writer) refill(ctx context.Context, p *partition, v verdict, oldest int
 		return err
 	case hidden:
 		return fmt.Errorf("%s, or else a row policy hides them; let user %q see all the table's rows", lacks, t.server.user)
-	case t.replicated() && t.mode == Append:
+	case t.replicated() && t.mode == Append && (v.end || v.middle):
 		return retry.Later(fmt.Errorf("%s. This replica may have yet to fetch them; if this lasts, %s", lacks, startOver(t.app)))
 	case !w.witnesses(p) && (t.mode == Append || v.end && w.seen.First > 0):
 		return stop("it does not show which offsets it has")
 	case v.end && oldest > held.Last && !t.shedsRows():
 		return stop("the topic no longer has them all")
 	}
-	if !v.restored {
+	whole := t.mode == Append && !v.end && !v.middle && !t.shedsRows() // it will be compared, and take no row
+	if !v.restored && !whole {
 		if err := t.checkViewsAreEmpty(ctx); err != nil {
 			return fmt.Errorf("%s, and %w; or to do without them, %s", lacks, err, goOn)
 		}
 	}
 	from := oldest
-	if v.end && w.witnesses(p) && (t.mode == Mirror || t.shedsRows()) {
+	switch {
+	case v.end && w.witnesses(p) && (t.mode == Mirror || t.shedsRows() && v.restored):
 		from = max(from, held.Last)
+	case t.mode == Append && t.shedsRows(): // those before had expired
+		from = max(from, m.Least)
 	}
 	t.log.Warn("writing rows again from the topic", "cause", lacks, "offset", from)
 	switch {
 	case t.mode == Append:
-		m.Held = max(m.Held, m.Until, p.offset)
+		m.Held, m.Compare = max(m.Held, m.Until, p.offset), m.Compare || v.mutated
 	case v.end:
 		m.clock = held.clock()
 	default:
 		m.clock, m.Replay = clock{Floor: max(m.Time, m.Floor, m.UntilClock), FloorFrom: p.offset}, ""
 	}
 	m.look, m.Rows, m.Last, m.UntilClock = w.seen.after(m.look), 0, 0, 0
+	m.Exact, p.differs = false, false
 	p.reach(from)
 	return nil
 }

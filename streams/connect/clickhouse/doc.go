@@ -6,7 +6,7 @@
 // same deduplication token. An epoch in a fence table stops an old owner for good, however late it wakes.
 //
 // Other mechanisms are explained where they are: insert.go says when a token is not enough, audit.go
-// how lost rows are noticed and written again, version.go how a mirror ranks a key's records, and
+// how lost, changed and foreign rows are noticed, version.go how a mirror ranks a key's records, and
 // history.go and rewrite.go how several instances change one table for schemas that come in any order.
 //
 // docs/clickhouse-sink.md has the types, the privileges and where the guarantee ends.

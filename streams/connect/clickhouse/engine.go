@@ -135,8 +135,11 @@ func (t *table) showsOffsets() bool {
 }
 
 // shedsRows reports whether whole parts may go in the ordinary course.
-func (t *table) shedsRows() bool {
-	return len(t.expiries()) > 0 || strings.Contains(t.Engine, "Collapsing") || strings.Contains(t.Engine, "Summing")
+func (t *table) shedsRows() bool { return len(t.expiries()) > 0 || t.cancelsRows() }
+
+// cancelsRows reports whether a merge may leave nothing of rows that have not expired.
+func (t *table) cancelsRows() bool {
+	return strings.Contains(t.Engine, "Collapsing") || strings.Contains(t.Engine, "Summing") || slices.ContainsFunc(t.expiries(), groups)
 }
 
 // adopt gives a table that the sink did not create, or that an earlier weir did, what an audit

@@ -103,11 +103,15 @@ func (t *table) definition(field rows.Column, optional bool) string {
 	return c.definition()
 }
 
-// made reports whether a column's type is the sink's to change. It knows its own tables by a codec.
+// created reports whether the sink made the table. It knows its own by a codec.
+func (t *table) created() bool {
+	return strings.HasPrefix(t.details[timestampColumn].Codec, "CODEC(Delta") && strings.HasPrefix(t.details[offsetColumn].Codec, "CODEC(Delta")
+}
+
+// made reports whether a column's type is the sink's to change.
 func (t *table) made(c column) bool {
 	added := func(p pastField) bool { return slices.Contains(p.Added, p.Name) }
-	created := strings.HasPrefix(t.details[timestampColumn].Codec, "CODEC(Delta") && strings.HasPrefix(t.details[offsetColumn].Codec, "CODEC(Delta")
-	return !t.inKey(c.name) && (created || slices.ContainsFunc(c.past, added))
+	return !t.inKey(c.name) && (t.created() || slices.ContainsFunc(c.past, added))
 }
 
 // keepsTypeFor reports whether a column that is too narrow for a field was made so by hand.
@@ -179,6 +183,9 @@ func (t *table) mismatch(name string, cause error) error {
 		part = e.part
 		if e.from != nil && !errors.Is(e.error, errNull) {
 			fit = common(part, typeFor(e.from, false).present())
+			if t.owns(name) { // an audit and a TTL compute with it
+				fit = typeFor(e.from, false)
+			}
 		}
 	}
 	if fit.String() == part.String() {

@@ -33,17 +33,11 @@ func (w *writer) insert(ctx context.Context, s *span) error {
 	return w.send(ctx, s, s.token(), "")
 }
 
-// missing is the condition that leaves out the rows which the table has. No other insert of
-// the partition runs beside the one that has it, or can later, so what the table shows is final.
-func (w *writer) missing(s *span) string {
-	return fmt.Sprintf(" AND toInt64(%s) NOT IN (SELECT toInt64(%s) AS _weir_o FROM %s WHERE toInt32(%s) = {partition:Int32} AND _weir_o >= {from:Int64} AND _weir_o < {until:Int64})",
-		inputName(columnNamed(s.block.columns, offsetColumn)), offsetColumn, quote(w.table.name), partitionColumn)
-}
-
 // repeat sends a span that an earlier owner may have sent. The token alone is not enough: the
 // table may have forgotten it, and a view gets the rows again although the table drops them.
 func (w *writer) repeat(ctx context.Context, s *span) error {
 	t, m := w.table, &s.metadata
+	m.Exact = false // the table may have rows that are refused this time
 	views, viewsErr := t.views(ctx)
 	hidden, hiddenErr := t.hidesRows(ctx)
 	now, lookErr := t.look(ctx)
@@ -53,7 +47,7 @@ func (w *writer) repeat(ctx context.Context, s *span) error {
 	var (
 		witnessed  = w.witnesses(s.partition) && !hidden
 		harmless   = t.mode == Mirror && len(views) == 0
-		remembered = t.remembers(*m, now)
+		remembered = t.remembers(*m, now.look)
 		viewsDrop  = !slices.ContainsFunc(views, func(v view) bool { return !v.Remembers })
 		onlyView   = s.forViews && len(views) == 1
 		whole      = len(views) > 0 && remembered && (viewsDrop || onlyView) && !m.Partial
@@ -113,7 +107,7 @@ func (w *writer) send(ctx context.Context, s *span, token, condition string) err
 	}
 	r := request{
 		sql: fmt.Sprintf("INSERT INTO %s (%s) SELECT * FROM input(%s) WHERE %s%s FORMAT Native\n",
-			quote(w.table.name), strings.Join(names, ", "), literal(strings.Join(inputs, ", ")), guard, condition),
+			quote(w.table.name), strings.Join(names, ", "), literal(strings.Join(inputs, ", ")), guard, condition+w.unshadowed(s)),
 		values: s.fence.guardValues(s.block),
 		settings: url.Values{
 			"insert_deduplication_token": {token},
@@ -121,7 +115,6 @@ func (w *writer) send(ctx context.Context, s *span, token, condition string) err
 		},
 		data: s.block.native(),
 	}
-	r.values["from"], r.values["until"] = fmt.Sprint(s.offset), fmt.Sprint(s.next)
 	for tries := 1; ; tries++ {
 		_, err := w.server.do(ctx, r)
 		if tries > 1 {
@@ -129,6 +122,9 @@ func (w *writer) send(ctx context.Context, s *span, token, condition string) err
 		}
 		if err == nil {
 			return nil
+		}
+		if errors.Is(err, errChanged) {
+			return w.changed(s)
 		}
 		if codeOf(err) == queryStillRuns {
 			w.link.Waiting(fmt.Sprintf("an earlier insert of partition %d is still running", s.fence.Partition))

@@ -69,6 +69,9 @@ func TestKafkaDefaultsShowInEarlierRowsAndAliasesKeepTheValues(t *testing.T) {
 			s.want("SELECT title, country, items.unit, items.code, items.parts, by['k'].b, customer.town, customer.vip FROM "+s.options.Table+" ORDER BY id",
 				full, bare, "n\tNO\t['g']\t['c']\t[[(3)]]\t4\tRome\tfalse", full, bare)
 			s.want("SELECT arraySort(groupArray(name)) FROM system.columns WHERE name NOT LIKE '\\_%' AND table = '"+s.options.Table+"'", "['by','country','customer','id','items','title']")
+			if mode == clickhouse.Append {
+				s.compare()
+			}
 		}
 	}
 	s.reset()
@@ -108,6 +111,8 @@ func TestKafkaDefaultOfEachTypeIsTheSameInOldRowsAndInLateOnes(t *testing.T) {
 	for i, c := range cases {
 		s.want(fmt.Sprintf("SELECT c%d FROM t WHERE id != 2", i), c.shown, c.shown)
 	}
+	sink.stop()
+	s.compare()
 }
 
 func TestKafkaColumnsFollowTheirFieldsTypesWhileOldRecordsStillArrive(t *testing.T) {
@@ -173,6 +178,15 @@ func TestKafkaColumnsFollowTheirFieldsTypesWhileOldRecordsStillArrive(t *testing
 	s.db.Exec("ALTER TABLE t MODIFY COLUMN c11 Bool")
 	s.produce(key(0), after)
 	s.db.Exec(s.start().fails(`a Bool cannot hold "2"`).advice())
+
+	// A row that the server has converted does not pass for one that someone has changed.
+	s.next("log")
+	for _, value := range [][]byte{before, after, nested(to[:2], current[:1])} {
+		s.produceTo(0, time.Time{}, key(0), value)
+		s.produceTo(0, time.Time{}, key(0), nil)
+		s.start().catchUp().stop()
+	}
+	s.compare()
 	s.start().catchUp()
 }
 

@@ -68,7 +68,8 @@ func TestKafkaEveryTypeArrivesExactly(t *testing.T) {
 	}
 	row := s.encoder(schema...)(values...)
 	s.produce(nil, row, nil, row)
-	s.start().catchUp()
+	s.start().catchUp().stop()
+	s.compare()
 	for i, c := range cases {
 		s.want(fmt.Sprintf("SELECT type FROM system.columns WHERE table = 't' AND name = 'c%d'", i), c.sql)
 		s.want(fmt.Sprintf("SELECT c%d FROM t", i), c.shown, c.shown)

@@ -37,6 +37,10 @@ type metadata struct {
 	Held   int64  `json:"held,omitempty"`
 	Replay replay `json:"replay,omitempty"`
 
+	Least   int64 `json:"least,omitempty"`   // the offset of its first row
+	Exact   bool  `json:"exact,omitempty"`   // it has no more than Rows
+	Compare bool  `json:"compare,omitempty"` // those up to Held may differ from the topic's
+
 	// Blind says that the table's offsets do not tell which of the partition's records it has.
 	Blind bool `json:"blind,omitempty"`
 }
@@ -72,9 +76,11 @@ type partition struct {
 	fence  fence // its epoch is this generation's
 	raised bool
 
-	offset   int64
-	end      int64 // of the log, as the generation began
-	metadata metadata
+	offset    int64
+	end       int64 // of the log, as the generation began
+	metadata  metadata
+	committed metadata // as this generation last sent it
+	differs   bool     // from the table, as the last audit found
 
 	decoder  *rows.Decoder
 	buffered []*kgo.Record // of an inherited intent, until all of that has been fetched
@@ -82,6 +88,7 @@ type partition struct {
 
 func (p *partition) progress() feed.Progress {
 	p.metadata.Format = metadataFormat
+	p.committed = p.metadata
 	text, _ := json.Marshal(p.metadata) // numbers and a string
 	return feed.Progress{Partition: p.fence.Partition, Offset: p.offset, Metadata: string(text)}
 }
@@ -99,8 +106,16 @@ func (p *partition) reach(offset int64) {
 	m := &p.metadata
 	p.offset, m.Time, m.intent = offset, max(m.Time, m.UntilClock), intent{}
 	if m.Held <= offset {
-		m.Held = 0
+		m.Held, m.Compare = 0, false
 	}
+}
+
+// logEnd is as far as the partition is known to reach.
+func (p *partition) logEnd() int64 { return max(p.end, p.offset, p.metadata.Until) }
+
+// rowsFrom is the condition on the partition's rows from an offset on.
+func (p *partition) rowsFrom(offset int64) string {
+	return fmt.Sprintf("toInt32(%s) = %d AND toInt64(%s) >= %d", partitionColumn, p.fence.Partition, offsetColumn, offset)
 }
 
 // token is the same for whoever sends the intended range.

@@ -19,6 +19,8 @@ import (
 //  4. Columns are renamed.
 //  5. A note says that the rewrite is over. Until then, no instance makes an insert.
 
+const copyPrefix = "_weir_copy_"
+
 // rewriteUnderWay returns the note of the rewrite that has begun, if any.
 func (t *table) rewriteUnderWay() (note, bool) {
 	if len(t.notes) == 0 {
@@ -42,7 +44,7 @@ func (t *table) nextStep(fields []rows.Column, version int64) rewriteStep {
 		if place < 0 || t.inKey(t.columns[place].name) {
 			continue
 		}
-		c, field, copyName := t.columns[place], fields[i], fmt.Sprint("_weir_copy_", i)
+		c, field, copyName := t.columns[place], fields[i], fmt.Sprint(copyPrefix, i)
 		name, copied := quote(c.name), quote(copyName)
 		converted, value := t.convert(c.dataType, field.Type, false, name, version)
 		switch {

@@ -39,6 +39,7 @@ var needed = map[string]string{
 	"input_format_allow_errors_ratio":                    "0",
 
 	// These change what a query of the table, or a column's type, means.
+	"apply_patch_parts":          "1",
 	"final":                      "0",
 	"apply_deleted_mask":         "1",
 	"data_type_default_nullable": "0",

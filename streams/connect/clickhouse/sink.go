@@ -92,7 +92,7 @@ func (s *Sink) Run(ctx context.Context) error {
 	defer s.server.client.CloseIdleConnections()
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &writer{
-			link: s.link, server: s.server, partitions: map[int32]*partition{},
+			running: ctx, link: s.link, server: s.server, partitions: map[int32]*partition{},
 			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode, app: s.link.AppID, registry: s.link.Registry},
 		}
 		// The group is joined only once the server answers, so that its absence causes no rebalances.

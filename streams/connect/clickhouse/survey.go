@@ -3,43 +3,19 @@ package clickhouse
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"regexp"
+	"time"
 )
 
-// A look is how a table and its server were at an audit. The server numbers a table's inserts and
-// mutations in one sequence, and a part's name has the numbers of those that made it.
-type look struct {
-	Started int64  `json:"started,omitempty"` // when the server did, in seconds since 1970
-	Shape   uint32 `json:"shape,omitempty"`   // a checksum of the table's definition
-
-	// These count from 1, and are 0 for an empty table.
-	First    int64 `json:"first,omitempty"`
-	Newest   int64 `json:"newest,omitempty"`
-	Mutation int64 `json:"mutation,omitempty"`
-}
-
-// after returns the look to keep in place of an earlier one. A change of the table's
-// definition brings a mutation of its own, which may have yet to show.
-func (l look) after(earlier look) look {
-	if l.Shape != earlier.Shape {
-		l.Mutation = max(l.Mutation, l.Newest)
-	} else if l.Newest >= earlier.Newest {
-		l.Mutation = max(l.Mutation, earlier.Mutation)
-	}
-	if sameStart(l.Started, earlier.Started) {
-		l.Started = earlier.Started
-	}
-	return l
-}
-
-// sameStart allows for the rounding of a server's clock and of its uptime.
-func sameStart(a, b int64) bool { return max(a-b, b-a) <= 2 }
+// unwritten is the partition of the user's own rows, in a table to which the sink has added that column.
+const unwritten = -1
 
 // A holding is what a table has of one partition.
 type holding struct {
 	Partition int32
 	Rows      int64
+	Strays    int64
+	Least     int64 // the offset of its first row
 	Last      int64 // the offset after its last row
 	Version   int64 // the highest, in a mirror
 }
@@ -51,28 +27,15 @@ func (h holding) clock() clock {
 
 type survey struct {
 	look
+	parts      []part
+	converting bool // the server says that a mutation for a change of the definition is active
 	partitions map[int32]holding
 	version    int64 // the highest of all
 }
 
-func (t *table) look(ctx context.Context) (look, error) {
-	l, err := queryRow[look](ctx, t.server, `
-		SELECT min(toInt64(name[2]) + {from0:Bool}) AS first, max(toInt64(name[3]) + {from0:Bool}) AS newest,
-			max(toInt64OrZero(name[5]) + {from0:Bool}) AS mutation
-		FROM (SELECT splitByChar('_', _part) AS name FROM (SELECT DISTINCT _part FROM `+quote(t.name)+`))`,
-		values{"from0": fmt.Sprint(t.replicated())})
-	if err != nil {
-		return l, fmt.Errorf("cannot look at the parts of table %q: %w", t.name, err)
-	}
-	l.Started, l.Shape = t.started, t.shape()
-	return l, nil
-}
-
-func (t *table) shape() uint32 { return crc32.ChecksumIEEE([]byte(t.Statement)) }
-
-// survey reads two or three narrow columns of all rows.
-func (t *table) survey(ctx context.Context) (s survey, err error) {
-	if s.look, err = t.look(ctx); err != nil || !t.showsOffsets() && t.mode == Append {
+// survey reads a few narrow columns of all rows.
+func (t *table) survey(ctx context.Context, digestTimeout time.Duration) (s survey, err error) {
+	if s, err = t.look(ctx); err != nil || !t.showsOffsets() && t.mode == Append {
 		return s, err
 	}
 	partition, version := "-1", "0"
@@ -83,17 +46,58 @@ func (t *table) survey(ctx context.Context) (s survey, err error) {
 		version = "toInt64(max(" + t.versionedBy() + "))"
 	}
 	holdings, err := query[holding](ctx, t.server, fmt.Sprintf(`
-		SELECT _weir_p AS partition, _weir_n AS rows, _weir_o AS last, _weir_v AS version
-		FROM (SELECT %s AS _weir_p, count() AS _weir_n, max(toInt64(%s)) + 1 AS _weir_o, %s AS _weir_v FROM %s GROUP BY _weir_p)`,
-		partition, offsetColumn, version, quote(t.name)), nil)
+		SELECT _weir_p AS partition, _weir_n AS rows, _weir_l AS least, _weir_o AS last, _weir_v AS version, _weir_s AS strays
+		FROM (SELECT %s AS _weir_p, count() AS _weir_n, min(toInt64(%s)) AS _weir_l, max(toInt64(%[2]s)) + 1 AS _weir_o, %s AS _weir_v, countIf(%s) AS _weir_s
+			FROM %s GROUP BY _weir_p)`,
+		partition, offsetColumn, version, t.stray(), quote(t.name)), nil)
 	if err != nil {
 		return s, fmt.Errorf("cannot count the rows of table %q: %w", t.name, err)
 	}
 	s.partitions = map[int32]holding{}
 	for _, h := range holdings {
-		s.partitions[h.Partition], s.version = h, max(s.version, h.Version)
+		s.partitions[h.Partition], s.version, s.Strays = h, max(s.version, h.Version), s.Strays+h.Strays
+		if t.mode == Mirror && h.Partition != unwritten {
+			s.Ends += h.Last
+		}
 	}
-	return s, nil
+	if t.mode == Mirror && !t.shedsRows() {
+		s.Digest, err = t.digest(ctx, s.Newest, digestTimeout)
+	}
+	return s, err
+}
+
+// stray is the condition on a row that another program has inserted into a table which the sink made.
+func (t *table) stray() string {
+	switch {
+	case !t.created():
+		return "0"
+	case t.versionedBy() == versionColumn:
+		return fmt.Sprintf("%s < %d", versionColumn, leastVersion)
+	}
+	return offsetColumn + " = 0 AND " + timestampColumn + " = toDateTime(0)"
+}
+
+// digest sums up which of the sink's rows a mirror shows, which no merge changes. It is 0 if there has been an insert
+// since the newest block, or if the server cannot afford the query: an audit can do without it.
+func (t *table) digest(ctx context.Context, newest int64, timeout time.Duration) (uint32, error) {
+	written := "1"
+	if t.has(partitionColumn) {
+		written = partitionColumn + " >= 0"
+	}
+	type sum struct{ Digest uint32 }
+	shown, err := queryRow[sum](ctx, t.server, fmt.Sprintf(
+		"SELECT (SELECT bitOr(toUInt32(sumIf(intHash32(%s), %s)), 1) FROM %s FINAL) AS digest SETTINGS max_execution_time = %g",
+		t.versionedBy(), written, quote(t.name), timeout.Seconds()), nil)
+	if codeOf(err) != 0 {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	parts, err := t.parts(ctx, 0)
+	if err != nil || lookAt(parts).Newest != newest {
+		return 0, err
+	}
+	return shown.Digest, nil
 }
 
 func (t *table) countBefore(ctx context.Context, partition int32, offset int64) (int64, error) {

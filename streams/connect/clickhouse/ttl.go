@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // expiries returns the rules of the table's TTL that remove rows.
@@ -19,12 +20,38 @@ func (t *table) expiries() []string {
 	if from < 0 || from > until {
 		return nil
 	}
-	return slices.DeleteFunc(splitList(t.Clauses[from:until]), func(rule string) bool {
+	// The commas after a GROUP BY may be its own, so such a rule takes the rest.
+	rules := splitList(t.Clauses[from:until])
+	if i := slices.IndexFunc(rules, groups); i >= 0 {
+		rules = rules[:i+1]
+	}
+	return slices.DeleteFunc(rules, func(rule string) bool {
 		return slices.ContainsFunc(words.FindAllString(rule, -1), func(word string) bool {
 			return word == "DISK" || word == "VOLUME" || word == "RECOMPRESS"
 		})
 	})
 }
+
+// expiredBy is the condition on a row that the TTL may have removed by a time, in seconds since 1970.
+func (t *table) expiredBy(time int64) string {
+	var conditions []string
+	for _, rule := range t.expiries() {
+		due, only := rule, "1"
+		for _, at := range slices.Backward(words.FindAllStringIndex(rule, -1)) {
+			switch rule[at[0]:at[1]] {
+			case "WHERE":
+				due, only = rule[:at[0]], rule[at[1]:]
+			case "DELETE", "GROUP":
+				due = rule[:at[0]]
+			}
+		}
+		conditions = append(conditions, fmt.Sprintf("toDateTime64(%s, 0) <= toDateTime64(%d, 0) AND (%s)", due, time, only))
+	}
+	return "ifNull(" + strings.Join(conditions, " OR ") + ", 0)"
+}
+
+// groups reports whether a rule of a TTL puts one row in the place of several.
+func groups(rule string) bool { return slices.Contains(words.FindAllString(rule, -1), "GROUP") }
 
 // checkExpiry refuses a mirror in which a key's last row could expire before an earlier one, which
 // would then show again. A tombstone has only its key and its own timestamp, and so is dated 1970 by any other column.

@@ -19,6 +19,7 @@ import (
 
 // A writer is the sink as package feed sees it. It is not used again after an error.
 type writer struct {
+	running    context.Context
 	link       *link.Link
 	server     *server
 	table      *table
@@ -55,7 +56,15 @@ func (w *writer) Check(ctx context.Context, gen *feed.Generation) error {
 	if err := w.refresh(ctx); err != nil {
 		return err
 	}
-	return w.auditIfDue(ctx, gen)
+	// The audit of a large table takes longer than a check may, and ends only with the sink.
+	long, cancel := context.WithCancel(w.running)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			cancel()
+		}
+	})()
+	return w.auditIfDue(long, gen, idleDigest)
 }
 
 // refresh ends the generation if the server is not the one that it began with, so that an audit comes before the next write.
@@ -119,7 +128,7 @@ func (w *writer) Write(stop context.Context, gen *feed.Generation, batches []fee
 	if err := w.deliver(ctx, gen, spans...); err != nil || w.table.replicated() {
 		return err
 	}
-	return w.auditIfDue(ctx, gen)
+	return w.auditIfDue(ctx, gen, busyDigest)
 }
 
 // deliver takes spans of different partitions through the protocol: intent, fence, insert, offset.
@@ -159,7 +168,7 @@ func (w *writer) commitIntents(ctx context.Context, gen *feed.Generation, spans 
 		m := &s.metadata
 		m.UntilClock, m.Blind = max(m.UntilClock, s.after.Time), m.Blind || !w.table.showsOffsets()
 		if m.First == 0 && m.Since == s.fence.Epoch {
-			m.look = w.seen.look
+			m.look = w.seen.after(m.look)
 		}
 		if m.Views == viewFailed {
 			s.forViews, m.Views = true, viewRetried
@@ -182,6 +191,7 @@ func (w *writer) commitIntents(ctx context.Context, gen *feed.Generation, spans 
 func (w *writer) commitOffsets(ctx context.Context, gen *feed.Generation, spans []*span) error {
 	var reached []feed.Progress
 	var written int
+	w.noteInserts(spans)
 	for _, s := range spans {
 		if m := &s.metadata; s.err == nil {
 			if n := len(s.records); n > 0 {
@@ -202,6 +212,24 @@ func (w *writer) commitOffsets(ctx context.Context, gen *feed.Generation, spans 
 	}
 	w.link.Update(func(s *connect.Status) { s.Tables[0].Rows += int64(written) })
 	return nil
+}
+
+// noteInserts tells each partition's next audit what the spans have done to the table.
+func (w *writer) noteInserts(spans []*span) {
+	lasting := !w.table.shedsRows() && !w.table.replicated()
+	for _, s := range spans {
+		if s.err != nil || len(s.records) == 0 {
+			continue
+		}
+		madePart := lasting && !s.metadata.Partial && s.metadata.Since == s.fence.Epoch
+		for _, p := range w.partitions {
+			p.metadata.Digest = 0
+			if madePart {
+				p.metadata.Added.Blocks++
+				p.metadata.Added.Rows += int64(len(s.records))
+			}
+		}
+	}
 }
 
 // bisect finds the rows for which the server refused a span, by halves. The server wrote
