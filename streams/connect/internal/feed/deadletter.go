@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -94,8 +95,9 @@ func (w *deadLetterWriter) send(ctx context.Context, letters []DeadLetter) error
 		if errors.Is(err, kerr.MessageTooLarge) {
 			err = fmt.Errorf("%w; raise the topic's max.message.bytes", err)
 		}
-		// The cause is only quoted, since it is the broker's error that says whether to try again.
-		cause := letters[slices.Index(records, result.Record)].failure().Error()
+		// The cause is only quoted, since it is the broker's error that says whether to try
+		// again. Out of its tree, nothing shows which of its line breaks are a value's.
+		cause := strings.ReplaceAll(letters[slices.Index(records, result.Record)].failure().Error(), "\n", `\n`)
 		return retry.Kafka(fmt.Errorf("%s\nIts dead letter cannot be written to topic %q: %w", cause, w.topic.Name, err))
 	}
 	return nil
