@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -45,6 +46,9 @@ type Sink struct {
 	table    target.Name
 	topic    string
 	strayed  time.Time // when the group was last seen to be ahead of the database
+
+	unaudited atomic.Pointer[string] // why the last audit failed, or nil
+	auditing  atomic.Bool            // the second connection has been opened
 
 	_ [0]func() // forbids ==, so that any field can be added
 }
@@ -93,6 +97,7 @@ func parseSinkDSN(dsn, appID string) (*pgx.ConnConfig, string, error) {
 // the table was replaced, or if records or tombstones were deleted before the sink had read them.
 func (s *Sink) Run(ctx context.Context) error {
 	writing, auditing := rows.NewDecoder(s.link.Registry, s.topic), rows.NewDecoder(s.link.Registry, s.topic)
+	var auditor target.Auditor
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &sinkWriter{sinkSession: sinkSession{Sink: s, decoder: writing}, claims: map[int32]target.Claim{}, unmirrored: map[int32]bool{}}
 		defer w.close()
@@ -102,12 +107,24 @@ func (s *Sink) Run(ctx context.Context) error {
 		}
 		var audits sync.WaitGroup
 		defer audits.Wait()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		audits.Go(func() { (&sinkSession{Sink: s, decoder: auditing}).audit(ctx) })
-		return s.feed.Run(ctx, admin, w)
+		ctx, fail := context.WithCancelCause(ctx)
+		defer fail(nil)
+		audits.Go(func() { fail((&sinkSession{Sink: s, decoder: auditing}).audit(ctx, &auditor)) })
+		err := s.feed.Run(ctx, admin, w)
+		if cause := context.Cause(ctx); errors.Is(cause, target.ErrOtherWriter) {
+			return cause
+		}
+		return err
 	})
 }
 
 // Status implements [connect.Connector].
-func (s *Sink) Status() connect.Status { return s.link.Status() }
+func (s *Sink) Status() connect.Status {
+	status := s.link.Status()
+	if why := s.unaudited.Load(); why != nil {
+		status.Tables[0].State, status.Tables[0].Error = connect.Parked, *why
+	} else if !s.auditing.Load() && status.Tables[0].State == connect.Following {
+		status.Tables[0].State = connect.Starting
+	}
+	return status
+}

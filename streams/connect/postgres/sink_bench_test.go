@@ -18,6 +18,7 @@ import (
 var (
 	sinkBenchRows  = flag.Int("sink-rows", 1_000_000, "how many rows BenchmarkSinkAgainstInsertLoop writes each way")
 	sinkBenchMoved = flag.Bool("sink-keys-move", false, "have that benchmark's sink order each key's records by time")
+	sinkBenchTwice = flag.Bool("sink-updates", false, "have that benchmark's sink update each row once, after it has inserted all")
 )
 
 // The loop has its rows in memory, and commits a prepared INSERT of 1,000 at a time. The
@@ -41,6 +42,9 @@ func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 		row := []any{id, id % 9973, fmt.Sprint("deliver to the side door of house ", id), float64(id) / 4, id%2 == 0}
 		arguments = append(append(arguments, row...), placed)
 		records = append(records, key(id), value(append(row, placed.UnixMicro())...))
+	}
+	if *sinkBenchTwice {
+		records = append(records, records...)
 	}
 	r.send(records...)
 	statements := map[int]string{}

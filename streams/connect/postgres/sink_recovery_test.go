@@ -66,7 +66,7 @@ func TestKafkaSinkRefillsATableThatHasLostRows(t *testing.T) {
 		{table: "parted", statement: "TRUNCATE low", refills: true},
 		{table: "narrowed", statement: "ALTER TABLE narrowed DROP version", refills: true},
 		{table: "vacuumed", statement: "VACUUM FULL vacuumed"},
-		{table: "purged", statement: "DELETE FROM purged WHERE id = 20; UPDATE weir_sink_progress SET row_count = 0 WHERE table_name = 'purged'"},
+		{table: "purged", statement: "DELETE FROM purged WHERE id = 20; UPDATE weir_sink_progress SET digest = NULL WHERE table_name = 'purged'"},
 	}
 	for i := range cases {
 		c := &cases[i]

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/weirstreams/weir/internal/kafka/retry"
+	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 	"github.com/weirstreams/weir/streams/connect/postgres/internal/target"
 )
@@ -43,17 +44,23 @@ func (s *sinkSession) close() {
 
 const auditEvery = 2 * time.Second
 
-// audit goes on until ctx ends. Its failures spoil no write, so it only says what they are, once each.
-func (s *sinkSession) audit(ctx context.Context) {
+// audit goes on until ctx ends, or it finds what only a person can put right. Its other
+// failures spoil no write, but the table is parked while they last.
+func (s *sinkSession) audit(ctx context.Context, auditor *target.Auditor) error {
 	defer s.close()
-	var (
-		auditor target.Auditor
-		said    string
-	)
+	var said string
 	for ticks := time.Tick(auditEvery); ; {
-		err := s.open(ctx)
-		if err == nil {
-			err = auditor.Audit(ctx, s.target)
+		err := s.auditOnce(ctx, auditor)
+		switch {
+		case ctx.Err() != nil:
+			return nil //nolint:nilerr // it was cut short
+		case errors.Is(err, target.ErrOtherWriter):
+			return err
+		case err != nil:
+			s.unaudited.Store(new("cannot audit the table on a second connection: " + err.Error()))
+		default:
+			s.unaudited.Store(nil)
+			err = auditor.Narrow(ctx, s.target)
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != said {
 			said = err.Error()
@@ -62,9 +69,21 @@ func (s *sinkSession) audit(ctx context.Context) {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
-			return
+			return nil
 		}
 	}
+}
+
+func (s *sinkSession) auditOnce(ctx context.Context, auditor *target.Auditor) error {
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	s.auditing.Store(true)
+	repairing, err := auditor.Audit(ctx, s.target)
+	if repairing {
+		s.link.Update(func(s *connect.Status) { s.Tables[0].State = connect.Loading })
+	}
+	return err
 }
 
 func targetError(err error) error {

@@ -10,50 +10,87 @@ import (
 // An Auditor does the work that may have to scan the table. It needs a Table of its own,
 // since writes go on meanwhile.
 type Auditor struct {
-	counted                  footprint
-	lastCount, lastNarrowing time.Time
+	audited                  footprint
+	lastAudit, lastNarrowing time.Time
+	rest                     time.Duration // between two scans of a kind
+
+	repairs int   // since the table was last found right
+	failure error // of the last scan, which stands until the next
 }
 
-// scanRate is how many bytes of the table each kind of scan may read in a second, on average.
-const scanRate = 10 << 20
+const (
+	// scanRate is how many bytes of the table each kind of scan may read in a second, on average.
+	scanRate = 10 << 20
 
-// A footprint changes whenever a table may have lost rows, and costs no scan.
+	// longestRest is for a table that seems untouched, since the server may lose its statistics.
+	longestRest = 10 * time.Minute
+
+	// mostRepairs is how many in a row may leave a table with triggers wrong, before those are blamed.
+	mostRepairs = 3
+)
+
+// A footprint changes whenever a table's rows may have, and costs no scan.
 type footprint struct {
-	files   string // which TRUNCATE replaces, and a dropped or detached partition takes away
-	deletes int64
+	files  string // which TRUNCATE replaces, and a dropped or detached partition takes away
+	writes int64
 }
 
-// Audit asks the writers to fill the table again if it has fewer rows than they have left
-// there, and gives a widened column its field's type once all its values allow.
-func (a *Auditor) Audit(ctx context.Context, t *Table) error {
-	s, err := t.progress.read(ctx)
-	if err != nil || s.shared().target == 0 {
-		return err
+// Audit asks the writers to repair the table if it is not as they have left it, and reports whether it has.
+func (a *Auditor) Audit(ctx context.Context, t *Table) (repairing bool, err error) {
+	own, err := t.progress.read(ctx)
+	if err != nil || own.shared().target == 0 || own.refilling() {
+		return false, err
 	}
-	t.catalog.bound = s.shared().target
+	t.catalog.bound = own.shared().target
 	var (
 		now  footprint
 		size int64
+		due  bool
 	)
-	err = t.conn.QueryRow(ctx, `
-		SELECT coalesce(string_agg(relfilenode::text, ' ' ORDER BY oid), ''), coalesce(sum(pg_relation_size(oid)), 0)::bigint,
-			CASE WHEN current_setting('track_counts')::boolean THEN coalesce(sum(pg_stat_get_tuples_deleted(oid)), 0) ELSE extract(epoch FROM now()) END::bigint
-		FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`, t.catalog.bound).Scan(&now.files, &size, &now.deletes)
+	err = t.conn.QueryRow(ctx, fmt.Sprintf(`
+		SELECT coalesce(string_agg(relfilenode::text, ' ' ORDER BY oid), ''), coalesce(sum(pg_table_size(oid)), 0)::bigint,
+			CASE WHEN current_setting('track_counts')::boolean
+				THEN coalesce(sum(pg_stat_get_tuples_inserted(oid) + pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)), 0)
+				ELSE extract(epoch FROM now()) END::bigint,
+			(SELECT coalesce(bool_or(digest IS NULL) OR max(listing) = %d AND NOT bool_or(refill OR comparing OR next_offset < refill_until), false) FROM %s WHERE target = $1::oid)
+		FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`, listedForNow, t.progressName()),
+		t.catalog.bound).Scan(&now.files, &size, &now.writes, &due)
 	if err != nil {
+		return false, err
+	}
+	a.rest = time.Duration(size/scanRate) * time.Second
+	rested := time.Since(a.lastAudit)
+	if a.failure != nil && rested < a.rest {
+		return false, a.failure
+	}
+	if a.failure == nil && !due && now.files == a.audited.files && (rested < a.rest || now == a.audited && rested < longestRest) {
+		return false, nil
+	}
+	found, err := t.audit(ctx, shared, a.repairs)
+	if errors.Is(err, errNotAlone) {
+		found, err = t.audit(ctx, exclusive, a.repairs)
+	}
+	a.failure = nil
+	switch {
+	case err != nil && ctx.Err() == nil:
+		a.failure, a.lastAudit = err, time.Now()
+		return false, err
+	case err != nil || found == unknown:
+		return false, err
+	case found == wrong:
+		a.repairs++
+	default:
+		a.repairs = 0
+	}
+	a.audited, a.lastAudit = now, time.Now()
+	return found == wrong, nil
+}
+
+// Narrow gives a widened column its field's type once all its values allow. It follows an Audit.
+func (a *Auditor) Narrow(ctx context.Context, t *Table) error {
+	own, err := t.progress.read(ctx)
+	if err != nil || own.shared().target == 0 || own.refilling() || time.Since(a.lastNarrowing) < a.rest {
 		return err
-	}
-	rest := time.Duration(size/scanRate) * time.Second
-	if now.files != a.counted.files || now != a.counted && time.Since(a.lastCount) > rest {
-		counted, err := t.count(ctx)
-		if err != nil {
-			return err
-		}
-		if counted {
-			a.counted, a.lastCount = now, time.Now()
-		}
-	}
-	if time.Since(a.lastNarrowing) < rest || s.refilling() {
-		return nil
 	}
 	retypings, err := t.tooWide(ctx)
 	if err != nil || len(retypings) == 0 {
@@ -67,43 +104,67 @@ func (a *Auditor) Audit(ctx context.Context, t *Table) error {
 	return err
 }
 
-// count compares the table with the row counts of all the apps that write it, in one snapshot.
-// It reports false if another auditor is at it.
-func (t *Table) count(ctx context.Context) (counted bool, err error) {
-	tx, err := t.begin(ctx, shared)
+type finding int
+
+const (
+	unknown finding = iota // another auditor is at it, or a writer has something to see to first
+	right
+	wrong
+)
+
+// audit needs the exclusive lock to act, and then looks again, since another auditor may have acted meanwhile.
+func (t *Table) audit(ctx context.Context, mode lockMode, repairs int) (finding, error) {
+	tx, err := t.begin(ctx, mode)
 	if err != nil {
-		return false, err
+		return unknown, err
 	}
 	defer rollBack(ctx, tx)
 	// Under a snapshot from before this lock, a table that is being rewritten would look empty.
-	if _, err := tx.Exec(ctx, fmt.Sprintf("SET LOCAL statement_timeout = 0; LOCK TABLE %s IN ACCESS SHARE MODE", t.name)); err != nil {
-		return false, err
+	if _, err := tx.Exec(ctx, fmt.Sprintf("%s; LOCK TABLE %s IN ACCESS SHARE MODE", scanSettings, t.name)); err != nil {
+		return unknown, t.cannotWrite(err)
 	}
-	err = tx.QueryRow(ctx, "SELECT $1::text::regclass::oid = $2 AND pg_try_advisory_xact_lock($3)", t.name.String(), t.catalog.bound, lockKey("table "+t.name.String())).Scan(&counted)
-	if err != nil || !counted {
-		return false, err
+	var first bool
+	if err := tx.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock($1)", lockKey("audit "+t.name.String())).Scan(&first); err != nil || !first {
+		return unknown, err
 	}
-	writers := fmt.Sprintf("app_id IN (SELECT app_id FROM %s WHERE target = $1::oid)", t.progressName())
-	var surplus int64
-	err = tx.QueryRow(ctx, fmt.Sprintf("SELECT ((SELECT count(*) FROM %s) - coalesce(sum(row_count), 0))::bigint FROM %s WHERE %s", t.name, t.progressName(), writers),
-		t.catalog.bound).Scan(&surplus)
-	if err != nil || surplus == 0 {
-		return true, err
+	k := &t.catalog
+	if err := k.refresh(ctx); err != nil {
+		return unknown, err
 	}
-	if surplus < 0 {
-		t.log.Warn("the table has lost rows, and will be filled again", "table", t.name.String(), "rows", -surplus)
-		// The rows are locked in the order in which writers lock them.
-		_, err := tx.Exec(ctx, fmt.Sprintf(`
-			UPDATE %[1]s SET refill = true WHERE (app_id, partition) IN (SELECT app_id, partition FROM %[1]s WHERE %s ORDER BY 1, 2 FOR UPDATE)`,
-			t.progressName(), writers), t.catalog.bound)
-		if err != nil {
-			return false, err
+	own, err := t.progress.read(ctx)
+	if err != nil || own.refilling() || !k.shape.has(own.shared().columns) {
+		return unknown, err
+	}
+	s, err := k.scope(ctx)
+	if err != nil {
+		return unknown, err
+	}
+	closing := s.awaitsAudit()
+	if mode != exclusive && (s.trusting || closing) {
+		return unknown, errNotAlone
+	}
+	differs := false
+	if !s.trusting {
+		if differs, err = k.differs(ctx, s); err != nil {
+			return unknown, err
 		}
 	}
-	_, err = tx.Exec(ctx, fmt.Sprintf("UPDATE %[1]s SET row_count = row_count + $2 WHERE app_id = $1 AND partition = (SELECT min(partition) FROM %[1]s WHERE app_id = $1)",
-		t.progressName()), t.app, surplus)
-	if err != nil {
-		return false, err
+	found := right
+	switch {
+	case s.trusting:
+		err = k.accept(ctx, s)
+	case differs && s.triggered && repairs >= mostRepairs:
+		err = fmt.Errorf("%w: %s has been repaired %d times in a row, and differs from its topic again. "+
+			"Stop whoever changes the topic's columns, or drop the trigger or rule that does so in other rows than the one that is written", ErrOtherWriter, t.name, repairs)
+	case differs && mode != exclusive:
+		err = errNotAlone
+	case differs:
+		found, err = wrong, k.requestRepair(ctx, changedByOthers)
+	case closing:
+		err = k.closeList(ctx, s)
 	}
-	return true, tx.Commit(ctx)
+	if err != nil {
+		return unknown, err
+	}
+	return found, tx.Commit(ctx)
 }

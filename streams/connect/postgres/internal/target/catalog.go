@@ -36,6 +36,7 @@ type column struct {
 	Bytewise  bool // its collation, if it has one, takes no two texts for equal
 
 	Comment string
+	Default string // an expression
 }
 
 // columnsQuery looks through the domains over a column's type, and then through those over its elements.
@@ -51,7 +52,8 @@ const columnsQuery = `
 	SELECT attname, format_type(atttypid, atttypmod), format_type(CASE WHEN t.typcategory = 'A' AND e.oid <> t.typelem AND e.typarray <> 0 THEN e.typarray ELSE t.oid END, -1),
 		CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A' THEN e.typname ELSE '' END, t.typcategory = 'A', modifier,
 		attgenerated <> '', attidentity = 'a', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation), true),
-		coalesce(col_description(attrelid, attnum), '')
+		coalesce(col_description(attrelid, attnum), ''),
+		coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum), 'NULL')
 	FROM elements JOIN pg_attribute a USING (attnum)
 		JOIN pg_type t ON t.oid = whole
 		JOIN pg_type e ON e.oid = type AND e.typtype <> 'd'
@@ -68,6 +70,8 @@ type catalog struct {
 	*connection
 	shape shape  // as last seen
 	bound uint32 // the table that the app's progress speaks of, or 0 if it has written to none
+
+	rehash rehash // in this transaction
 }
 
 func (k *catalog) describe(ctx context.Context) (s shape, err error) {
@@ -120,6 +124,10 @@ func (s shape) key(names []string) []string {
 		}
 	}
 	return nil
+}
+
+func (s shape) has(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return s.columns[name].Name == "" })
 }
 
 func (s shape) inPrimaryKey(name string) bool {

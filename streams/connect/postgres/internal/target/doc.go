@@ -10,11 +10,20 @@
 //     holds all the types that its field has had (widen.go).
 //  3. Such a column is narrowed to the latest record's type when no value would change (narrow.go).
 //
-// Writes hold their app's advisory lock together. One that finds something to change begins
+// Writes hold their table's advisory lock together. One that finds something to change begins
 // again and holds it alone (prepare.go).
 //
-// Each write adds to a count of the table's rows. An [Auditor] that finds fewer asks each
-// partition to read its records again.
+// Others may write to the table too, so an [Auditor] checks that it is as the sinks have left it:
+//
+//  1. Each write adds to a tally in the progress: the number of rows, and the XOR of the hashes
+//     of their filled columns. One snapshot has both the table and its tally (digest.go).
+//  2. If they differ, each partition compares its records with the table, and then writes
+//     those of the rows that are wrong (repair.go).
+//  3. That lists the topic's keys, which shows up any other row. In a table that the sink made it is
+//     an error. In any other, the list stays, with each row's hash, in the tally's place (list.go).
+//
+// A list at all times would halve the rate of writes. The rows' xmin costs nothing, but does
+// not tell a change to the topic's columns from one to the user's own.
 //
 // Its errors wrap the driver's, and the caller decides which of those to wait out.
 package target

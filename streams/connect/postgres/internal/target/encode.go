@@ -95,13 +95,18 @@ func quoteElement(dst []byte, start int) []byte {
 	return append(dst, '"')
 }
 
-// parameter returns one column of some rows as a text[] in the binary format, which needs no escapes.
-func (b *binding) parameter(of []*rows.Row) (dst []byte, err error) {
-	dst = make([]byte, 0, 20+16*len(of))
-	// One dimension, which may have nulls, and its length and lower bound.
-	for _, word := range [...]uint32{1, 1, pgtype.TextOID, uint32(len(of)), 1} {
+// arrayHeader begins a text[] in the binary format: one dimension, which may have nulls, and its length and lower bound.
+func arrayHeader(length int) []byte {
+	dst := make([]byte, 0, 20+16*length)
+	for _, word := range [...]uint32{1, 1, pgtype.TextOID, uint32(length), 1} {
 		dst = binary.BigEndian.AppendUint32(dst, word)
 	}
+	return dst
+}
+
+// parameter returns one column of some rows as a text[] in the binary format, which needs no escapes.
+func (b *binding) parameter(of []*rows.Row) (dst []byte, err error) {
+	dst = arrayHeader(len(of))
 	for _, row := range of {
 		dst = binary.BigEndian.AppendUint32(dst, math.MaxUint32) // a length of -1 is a null
 		if v, start := &row.Values[b.field], len(dst); !v.Null {

@@ -59,8 +59,8 @@ func (c *connection) skippedWrite() error {
 }
 
 func (c *connection) cannotWrite(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, errCannotList) {
+		return err
 	}
 	switch codeOf(err) {
 	case noPrivilege:

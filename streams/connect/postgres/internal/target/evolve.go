@@ -37,6 +37,7 @@ func (k *catalog) create(ctx context.Context, layout *rows.Layout) error {
 		fmt.Fprintf(&list, "%s %s, ", quote(field.Name), declare(field.Type, i < layout.Keys))
 	}
 	statement := fmt.Sprintf("CREATE TABLE %s (%sPRIMARY KEY (%s))", k.name, &list, quoteEach(namesOf(layout.Columns[:layout.Keys])))
+	statement += fmt.Sprintf("; COMMENT ON TABLE %s IS %s", k.name, literal(madeAlone))
 	if _, err := k.conn.Exec(ctx, statement); err != nil {
 		return k.cannotCreate(k.name, err)
 	}
@@ -44,8 +45,29 @@ func (k *catalog) create(ctx context.Context, layout *rows.Layout) error {
 	return k.markMade(ctx, namesOf(layout.Columns)...)
 }
 
+// createBeside creates a table for the sinks' own use, if it is missing.
+func (c *connection) createBeside(ctx context.Context, name Name, columns string) error {
+	if err := c.lockCatalog(ctx); err != nil {
+		return err
+	}
+	var exists bool
+	err := c.conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = $2)", name.schema, name.table).Scan(&exists)
+	if err != nil || exists {
+		return err
+	}
+	if _, err := c.conn.Exec(ctx, fmt.Sprint("CREATE TABLE ", name, columns)); err != nil {
+		return c.cannotCreate(name, err)
+	}
+	return nil
+}
+
 // addColumns gives the rows that are there a literal, for each field that has one. That rewrites nothing.
 func (k *catalog) addColumns(ctx context.Context, fields []rows.Column, literals map[string]string) error {
+	if len(literals) > 0 {
+		if err := k.beginRehash(ctx); err != nil {
+			return err
+		}
+	}
 	var additions, afterwards []string
 	for _, field := range fields {
 		addition := fmt.Sprintf("ADD COLUMN %s %s", quote(field.Name), declare(field.Type, false))
@@ -64,6 +86,9 @@ func (k *catalog) addColumns(ctx context.Context, fields []rows.Column, literals
 }
 
 func (k *catalog) retype(ctx context.Context, c column, to string) error {
+	if err := k.beginRehash(ctx); err != nil {
+		return err
+	}
 	if err := k.alter(ctx, fmt.Sprintf("field %q has a new type", c.Name), c.retyping(k.name, to)); err != nil {
 		return err
 	}
@@ -72,6 +97,9 @@ func (k *catalog) retype(ctx context.Context, c column, to string) error {
 }
 
 func (k *catalog) rename(ctx context.Context, from, to string) error {
+	if err := k.beginRehash(ctx); err != nil {
+		return err
+	}
 	statement := fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s", k.name, quote(from), quote(to))
 	if err := k.alter(ctx, fmt.Sprintf("field %q is now named %q", from, to), statement); err != nil {
 		return err
@@ -82,6 +110,9 @@ func (k *catalog) rename(ctx context.Context, from, to string) error {
 
 // merge does for a rename if the new name is taken, as by the column of a dropped field.
 func (k *catalog) merge(ctx context.Context, from, to column, inKey bool) error {
+	if err := k.beginRehash(ctx); err != nil {
+		return err
+	}
 	if inKey {
 		drop := fmt.Sprintf("ALTER TABLE %s DROP COLUMN %s", k.name, quote(to.Name))
 		why := fmt.Sprintf("field %q of a key is now named %q, as another column is", from.Name, to.Name)

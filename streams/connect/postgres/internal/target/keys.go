@@ -25,14 +25,8 @@ func (c *connection) keysName() Name { return Name{c.name.schema, keysTable} }
 
 // startOrdering needs no entry for the rows that are there, since their keys had yet to move.
 func (w *write) startOrdering(ctx context.Context) error {
-	var exists bool
-	if err := w.conn.QueryRow(ctx, "SELECT to_regclass($1) IS NOT NULL", w.keysName().String()).Scan(&exists); err != nil {
+	if err := w.createBeside(ctx, w.keysName(), keysColumns); err != nil {
 		return err
-	}
-	if !exists {
-		if _, err := w.conn.Exec(ctx, fmt.Sprint("CREATE TABLE ", w.keysName(), keysColumns)); err != nil {
-			return w.cannotCreate(w.keysName(), err)
-		}
 	}
 	w.log.Info("a key may be in several partitions, so from now on timestamps order its records", "table", w.keysName().String())
 	w.shared.keysMove = true
@@ -116,15 +110,27 @@ func (w *write) dropOutranked(ctx context.Context) error {
 	if err != nil {
 		return w.cannotOrder(err)
 	}
-	kept := 0
-	for i, hash := range hashes {
-		if hash == nil || taken[*hash] && winners[*hash].partition == w.record(i).Partition {
-			w.rows[kept], w.sources[kept] = w.rows[i], w.sources[i]
-			kept++
-		}
-	}
-	w.rows, w.sources = w.rows[:kept], w.sources[:kept]
+	w.keepRows(func(i int) bool {
+		return hashes[i] == nil || taken[*hashes[i]] && winners[*hashes[i]].partition == w.record(i).Partition
+	})
 	return nil
+}
+
+// onlyWinners returns those of some rows with valid keys that no record in another partition has outranked. It changes nothing.
+func (w *write) onlyWinners(ctx context.Context, some []int) ([]int, error) {
+	if !w.shared.keysMove || len(some) == 0 {
+		return some, nil
+	}
+	keys, partitions := make([]keyHash, len(some)), make([]int32, len(some))
+	for n, i := range some {
+		sum := sha256.Sum256(w.plans[w.rows[i].Layout].appendLastingKey(nil, &w.rows[i]))
+		keys[n], partitions[n] = keyHash(sum[:]), w.record(i).Partition
+	}
+	found, _ := w.conn.Query(ctx, fmt.Sprintf(`
+		SELECT place FROM unnest($2::uuid[], $3::integer[], $4::integer[]) sent (key, partition, place)
+		WHERE NOT EXISTS (SELECT FROM %s k WHERE app_id = $1 AND k.key = sent.key AND k.partition <> sent.partition)`, w.keysName()), w.app, keys, partitions, some)
+	winners, err := pgx.CollectRows(found, pgx.RowTo[int])
+	return winners, w.cannotOrder(err)
 }
 
 func (c *connection) cannotOrder(err error) error {

@@ -24,7 +24,7 @@ func ParseName(text string) (Name, error) {
 	} else {
 		name = Name{schema, table}
 	}
-	if name.table == progressTable || name.table == keysTable {
+	if name.table == progressTable || name.table == keysTable || name.table == listTable {
 		return name, errors.New("sinks keep their progress in that table")
 	}
 	if err := checkIdentifier(name.table); err != nil {

@@ -21,8 +21,10 @@ func (t *Table) narrow(ctx context.Context, mode lockMode) error {
 	if _, err := tx.Exec(ctx, "SET LOCAL statement_timeout = 0"); err != nil {
 		return err
 	}
+	t.catalog.rehash = rehash{}
 	var failures error
 	for _, r := range retypings {
+		rehash := t.catalog.rehash
 		step, err := tx.Begin(ctx)
 		if err != nil {
 			return err
@@ -33,10 +35,14 @@ func (t *Table) narrow(ctx context.Context, mode lockMode) error {
 		}
 		if err != nil {
 			rollBack(ctx, step)
+			t.catalog.rehash = rehash
 		}
 		if code := codeOf(err); !strings.HasPrefix(code, "22") && code != "42601" { // a value is not of the type
 			failures = errors.Join(failures, err)
 		}
+	}
+	if err := t.catalog.endRehash(ctx); err != nil {
+		return err
 	}
 	return errors.Join(failures, tx.Commit(ctx))
 }

@@ -160,7 +160,7 @@ func selection(bindings []binding) string {
 }
 
 func (p *plan) deletion(table Name) (string, []binding) {
-	return fmt.Sprintf("DELETE FROM %s WHERE (%s) IN (%s)", table, quoteEach(columnsOf(p.key)), selection(p.key)), p.key
+	return fmt.Sprintf("DELETE FROM %s AS target WHERE (%s) IN (%s)", table, quoteEach(columnsOf(p.key)), selection(p.key)), p.key
 }
 
 func (p *plan) insertion(table Name) (string, []binding) {
@@ -188,17 +188,17 @@ func (p *plan) omissions(table Name) string {
 		selection(all), quoteEach(columnsOf(all)), table, strings.Join(same, " AND "))
 }
 
-// isNew is the condition, for the RETURNING of an upsert, that a row was inserted and not updated.
-func (p *plan) isNew(table Name, partitioned bool) string {
-	if !partitioned {
-		return "target.xmax = 0"
-	}
-	// Such a table gives no system columns there, but a statement does not see its own rows.
+// formerHash is for the RETURNING of an upsert, which does not see its own writes. It is null for a new row.
+func (p *plan) formerHash(table Name, s scope, partitioned bool) string {
 	same := make([]string, len(p.key))
 	for i, b := range p.key {
 		same[i] = fmt.Sprintf("stored.%[1]s = target.%[1]s", quote(b.Name))
 	}
-	return fmt.Sprintf("NOT EXISTS (SELECT FROM %s stored WHERE %s)", table, strings.Join(same, " AND "))
+	former := fmt.Sprintf("(SELECT %s FROM %s stored WHERE %s LIMIT 1)", s.hash("stored"), table, strings.Join(same, " AND "))
+	if partitioned { // it gives no system columns there
+		return former
+	}
+	return fmt.Sprintf("CASE WHEN target.xmax <> 0 THEN %s END", former)
 }
 
 // onConflict makes an upsert of an insertion. It also resets the columns in replaced

@@ -16,12 +16,13 @@ import (
 func (w *write) prepare(ctx context.Context) error {
 	stored := w.state.shared()
 	w.shared, w.unfit, w.catalog.bound = stored, map[uint32]error{}, stored.target
+	w.catalog.rehash = rehash{}
 	if w.decoder.Reader() != w.shared.reader {
 		if err := w.changeReader(); err != nil {
 			return err
 		}
 	}
-	if len(w.rows) == 0 && stored.target == 0 {
+	if len(w.rows) == 0 && stored.target == 0 && len(stored.key) == 0 {
 		return nil
 	}
 	lost, err := w.reshape(ctx)
@@ -31,19 +32,73 @@ func (w *write) prepare(ctx context.Context) error {
 	if err := w.makePlans(ctx); err != nil {
 		return err
 	}
-	switch {
-	case w.shared.equal(stored) && !lost:
-		return nil
-	case w.mode != exclusive:
-		return errNotAlone
-	}
-	if lost {
-		for partition, at := range w.state {
-			at.Refill = true
-			w.state[partition] = at
+	if !w.shared.equal(stored) || lost || w.catalog.rehash.begun {
+		if w.mode != exclusive {
+			return errNotAlone
+		}
+		if err := w.share(ctx, lost); err != nil {
+			return err
 		}
 	}
-	return w.progress.share(ctx, w.shared, lost)
+	w.scope, err = w.catalog.scope(ctx)
+	if err != nil || w.scope.listing == listedForNow || w.shared.target == 0 || !w.state.askedToRefill() {
+		return err
+	}
+	// A person has set refill, and no audit.
+	if w.mode != exclusive {
+		return errNotAlone
+	}
+	if err := w.catalog.requestRepair(ctx, "that was asked for"); err != nil {
+		return err
+	}
+	if w.state, err = w.progress.read(ctx); err != nil {
+		return err
+	}
+	w.scope, err = w.catalog.scope(ctx)
+	return err
+}
+
+// share stores what all partitions share, and keeps the audits' account in line with it.
+func (w *write) share(ctx context.Context, lost bool) error {
+	k := &w.catalog
+	before, err := k.scope(ctx)
+	if err != nil {
+		return err
+	}
+	// A column that was there before it was filled may have values.
+	if slices.ContainsFunc(union(w.shared.key, w.shared.columns), func(name string) bool { return !before.covers(name) && w.found.has([]string{name}) }) {
+		if err := k.beginRehash(ctx); err != nil {
+			return err
+		}
+	}
+	if err := w.progress.share(ctx, w.shared); err != nil {
+		return err
+	}
+	switch {
+	case w.shared.target == 0:
+		return nil
+	case lost:
+		err = k.requestRepair(ctx, "it has lost a column")
+	case !before.begun && !before.alone:
+		err = w.listIfShared(ctx)
+	default:
+		err = k.endRehash(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	w.state, err = w.progress.read(ctx)
+	return err
+}
+
+// listIfShared comes before the first write to a user's table.
+func (w *write) listIfShared(ctx context.Context) error {
+	var hasRows bool
+	err := w.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s)", w.name)).Scan(&hasRows)
+	if err != nil || !hasRows {
+		return w.cannotWrite(err)
+	}
+	return w.catalog.startList(ctx, listedForGood)
 }
 
 // changeReader decodes the records again, by the reader's schema that the progress names.
@@ -90,7 +145,14 @@ func (w *write) plan(layout *rows.Layout) (*plan, error) {
 	if cause := w.unfit[layout.Schema]; cause != nil {
 		return &plan{unfit: cause}, nil //nolint:nilerr // the schema's fault is part of its plan
 	}
-	return w.catalog.plan(layout)
+	p, err := w.catalog.plan(layout)
+	if err != nil || len(p.missing) == 0 || w.shared.target == 0 || !w.repairing() {
+		return p, err
+	}
+	// A repair does not bring back the column of a dropped field.
+	fields, err := w.decoder.Fields(w.shared.reader)
+	p.missing = slices.DeleteFunc(p.missing, func(field rows.Column) bool { return !rows.Has(fields, field.Name) })
+	return p, err
 }
 
 // reshape changes the table as the rows need. It reports whether the table has lost a column that the topic fills.
@@ -107,6 +169,7 @@ func (w *write) reshape(ctx context.Context) (lost bool, err error) {
 	if err := w.catalog.refresh(ctx); err != nil {
 		return false, err
 	}
+	w.found = w.catalog.shape
 	gone := w.forgetGone()
 	if err := w.successors(func(record int) error { return w.adopt(ctx, record) }); err != nil {
 		return false, err
@@ -129,11 +192,7 @@ func (w *write) reshape(ctx context.Context) (lost bool, err error) {
 		}
 	}
 	fields, err := w.decoder.Fields(w.shared.reader)
-	lost = slices.ContainsFunc(gone, func(name string) bool { return rows.Has(fields, name) })
-	if lost {
-		w.log.Warn("the table has lost columns, and will be filled again", "table", w.name.String(), "columns", gone)
-	}
-	return lost, err
+	return slices.ContainsFunc(gone, func(name string) bool { return rows.Has(fields, name) }), err
 }
 
 // forgetGone takes the columns that the table no longer has from those that the app has filled, and returns them.
@@ -166,6 +225,9 @@ func (w *write) makePlans(ctx context.Context) error {
 	}
 	w.plans, w.inOrder = map[*rows.Layout]*plan{}, false
 	w.forgetGone()
+	if len(w.shared.key) > 0 && w.shared.target == 0 { // a copy has taken the table's place
+		w.shared.target = w.catalog.shape.oid
+	}
 	var key []string
 	for _, layout := range w.layouts() {
 		p, err := w.plan(layout)
@@ -185,6 +247,9 @@ func (w *write) makePlans(ctx context.Context) error {
 		w.inOrder = w.inOrder || key != nil && !slices.Equal(key, columnsOf(p.key)) ||
 			slices.ContainsFunc(p.key, func(b binding) bool { return !b.exactAsKey(b.from) })
 		key = columnsOf(p.key)
+		if w.catalog.shape.key(w.shared.key) == nil {
+			w.shared.key = key
+		}
 	}
 	return nil
 }

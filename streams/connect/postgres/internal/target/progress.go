@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +37,10 @@ const progressColumns = `(
 const progressMigration = `
 	ADD first_offset bigint NOT NULL DEFAULT 0,
 	ADD row_count bigint NOT NULL DEFAULT 0,
+	ADD digest bigint,
+	ADD key_columns text[] NOT NULL DEFAULT '{}',
+	ADD listing smallint NOT NULL DEFAULT 0,
+	ADD comparing boolean NOT NULL DEFAULT false,
 	ADD refill boolean NOT NULL DEFAULT false,
 	ADD refill_until bigint NOT NULL DEFAULT 0,
 	ADD last_schema bigint NOT NULL DEFAULT 0,
@@ -132,7 +137,9 @@ type position struct {
 	Epoch, First, Next int64
 
 	// Refill asks the owner to go back to First. It has done so, and has yet to get back, while Next is below RefillUntil.
+	// While Comparing it writes nothing, and will go back once more.
 	Refill      bool
+	Comparing   bool
 	RefillUntil int64
 
 	// LastSchema and LastTime are of the last record that had a value.
@@ -141,37 +148,43 @@ type position struct {
 
 	// These are the app's sharedState, or zero in a row that is newer than that.
 	Target   uint32
+	Key      []string
 	Columns  []string
 	Reader   uint32
 	KeysMove bool
 }
 
-// A sharedState holds for all partitions, and changes only under the app's exclusive lock.
+// A sharedState holds for all partitions, and changes only under the exclusive lock.
 type sharedState struct {
 	target   uint32   // the table that has been written, or 0
+	key      []string // the columns by which it has been
 	columns  []string // those outside the key that the app has filled
 	reader   uint32   // the schema whose names and defaults the table has, or 0
 	keysMove bool     // see keysTable
 }
 
 func (s sharedState) equal(other sharedState) bool {
-	return s.target == other.target && s.reader == other.reader && s.keysMove == other.keysMove && slices.Equal(s.columns, other.columns)
+	return s.target == other.target && s.reader == other.reader && s.keysMove == other.keysMove && slices.Equal(s.key, other.key) && slices.Equal(s.columns, other.columns)
 }
 
 func (s state) shared() (all sharedState) {
 	for _, p := range s {
-		all = sharedState{max(all.target, p.Target), union(all.columns, p.Columns), max(all.reader, p.Reader), all.keysMove || p.KeysMove}
+		all = sharedState{max(all.target, p.Target), union(all.key, p.Key), union(all.columns, p.Columns), max(all.reader, p.Reader), all.keysMove || p.KeysMove}
 	}
 	return all
 }
 
 func (s state) refilling() bool {
 	for _, p := range s {
-		if p.Refill || p.Next < p.RefillUntil {
+		if p.Refill || p.Comparing || p.Next < p.RefillUntil {
 			return true
 		}
 	}
 	return false
+}
+
+func (s state) askedToRefill() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s)), func(p position) bool { return p.Refill })
 }
 
 // lastRecord returns the schema and the timestamp of the latest record that has been written.
@@ -186,8 +199,8 @@ func (s state) lastRecord() (schema uint32, time int64) {
 
 func (p progress) read(ctx context.Context) (state, error) {
 	found, _ := p.conn.Query(ctx, fmt.Sprintf(`
-		SELECT partition, topic, topic_id, table_name, epoch, first_offset, next_offset, refill, refill_until, last_schema, last_time,
-			coalesce(target::oid, 0), columns, reader_schema, keys_move
+		SELECT partition, topic, topic_id, table_name, epoch, first_offset, next_offset, refill, comparing, refill_until, last_schema, last_time,
+			coalesce(target::oid, 0), key_columns, columns, reader_schema, keys_move
 		FROM %s WHERE app_id = $1`, p.progressName()), p.app) // CollectRows returns the error
 	all, err := pgx.CollectRows(found, pgx.RowToStructByPos[position])
 	s := state{}
@@ -231,40 +244,21 @@ func (m Move) lost() error {
 	return fmt.Errorf("%w: partition %d has been claimed by another instance, or its progress was changed", ErrChanged, m.Partition)
 }
 
-// note stores what a write has learned of its partitions, and by how many rows the table has
-// grown. Only the sum of all row counts means anything.
-func (p progress) note(ctx context.Context, written []position, grown int64) error {
+// note stores what a write has learned of its partitions, and how it has changed the
+// table's tally. Only the tally of all apps and partitions together means anything.
+func (p progress) note(ctx context.Context, written []position, change tally) error {
 	var batch pgx.Batch
 	for _, at := range written {
-		batch.Queue(fmt.Sprintf("UPDATE %s SET last_schema = $3, last_time = $4, row_count = row_count + $5 WHERE app_id = $1 AND partition = $2", p.progressName()),
-			p.app, at.Partition, at.LastSchema, at.LastTime, grown)
-		grown = 0
+		batch.Queue(fmt.Sprintf("UPDATE %s SET last_schema = $3, last_time = $4, row_count = row_count + $5, digest = digest # $6 WHERE app_id = $1 AND partition = $2", p.progressName()),
+			p.app, at.Partition, at.LastSchema, at.LastTime, change.rows, change.digest)
+		change = tally{}
 	}
 	return p.cannotKeepProgress(p.conn.SendBatch(ctx, &batch).Close())
 }
 
-func (p progress) share(ctx context.Context, s sharedState, refill bool) error {
+func (p progress) share(ctx context.Context, s sharedState) error {
 	_, err := p.conn.Exec(ctx, fmt.Sprintf(`
-		UPDATE %s SET target = nullif($2::oid, 0), columns = $3, reader_schema = $4, keys_move = $5, refill = refill OR $6 WHERE app_id = $1`, p.progressName()),
-		p.app, s.target, append([]string{}, s.columns...), s.reader, s.keysMove, refill)
+		UPDATE %s SET target = nullif($2::oid, 0), columns = $3, reader_schema = $4, keys_move = $5, key_columns = $6 WHERE app_id = $1`, p.progressName()),
+		p.app, s.target, append([]string{}, s.columns...), s.reader, s.keysMove, append([]string{}, s.key...))
 	return p.cannotKeepProgress(err)
-}
-
-// rewind takes back to their first offsets the partitions that have been asked to refill the
-// table, and reports whether there were any. Each first reads up to where its log ended when it
-// was claimed. From the start it could not tell a tombstone that is lost from one that was read.
-func (p progress) rewind(ctx context.Context, s state, moves []Move) (bool, error) {
-	rewound := false
-	for _, m := range moves {
-		if s[m.Partition].Refill && m.Next >= m.end {
-			rewound = true
-			_, err := p.conn.Exec(ctx, fmt.Sprintf(`
-				UPDATE %s SET refill = false, refill_until = next_offset, next_offset = first_offset WHERE app_id = $1 AND partition = $2 AND epoch = $3`, p.progressName()),
-				p.app, m.Partition, m.Epoch)
-			if err != nil {
-				return false, p.cannotKeepProgress(err)
-			}
-		}
-	}
-	return rewound, nil
 }

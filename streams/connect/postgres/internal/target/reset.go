@@ -11,7 +11,7 @@ import (
 // schema they are, and returns what it has done. It does nothing unless beforeCommit succeeds.
 func Reset(ctx context.Context, conn *pgx.Conn, settings, app string, beforeCommit func() error) (done []string, err error) {
 	c := &connection{conn: conn, app: app, settings: settings}
-	tx, err := c.begin(ctx, exclusive)
+	tx, err := c.begin(ctx, shared) // the table, and so its lock, is not known yet
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +44,9 @@ func Reset(ctx context.Context, conn *pgx.Conn, settings, app string, beforeComm
 		return nil, fmt.Errorf("app %q has written both %s and %s; empty the one that you mean, and delete the app's rows from %s in its schema", app, names[0], names[1], progressTable)
 	}
 	c.name = names[0]
+	if _, err := conn.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", c.tableLock()); err != nil {
+		return nil, err
+	}
 	if done, err = c.reset(ctx); err != nil {
 		return nil, err
 	}
@@ -74,6 +77,15 @@ func (c *connection) reset(ctx context.Context) (done []string, err error) {
 			return nil, c.cannotWrite(err)
 		}
 		done = append(done, "emptied table "+c.name.String())
+	}
+	var listed bool
+	if err := c.conn.QueryRow(ctx, "SELECT coalesce(has_table_privilege(to_regclass($1), 'DELETE'), false)", c.listName().String()).Scan(&listed); err != nil {
+		return nil, err
+	}
+	if listed {
+		if _, err := c.conn.Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE table_name = $1 AND app_id = $2", c.listName()), c.name.table, c.app); err != nil {
+			return nil, c.cannotList(err)
+		}
 	}
 	_, err = c.conn.Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE app_id = $1", c.progressName()), c.app)
 	if codeOf(err) == noPrivilege {

@@ -59,7 +59,7 @@ func (w *write) adopt(ctx context.Context, record int) error {
 	if _, err := w.conn.Exec(ctx, "SAVEPOINT adopt"); err != nil {
 		return err
 	}
-	columns := w.shared.columns
+	columns, rehash := w.shared.columns, w.catalog.rehash
 	if err := w.renameColumns(ctx, row.Layout, before); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (w *write) adopt(ctx context.Context, record int) error {
 		return err
 	}
 	if p.unfit != nil {
-		w.unfit[row.Schema], w.shared.columns = p.unfit, columns
+		w.unfit[row.Schema], w.shared.columns, w.catalog.rehash = p.unfit, columns, rehash
 		if _, err := w.conn.Exec(ctx, "ROLLBACK TO adopt"); err != nil {
 			return err
 		}
@@ -132,6 +132,9 @@ func (w *write) fillDefaults(ctx context.Context, layout *rows.Layout, p *plan, 
 			literals[field.Name] = literal(string(text))
 		case c.Generated, field.Type.Nullable && slices.Contains(w.shared.columns, c.Name): // a null may be a record's own
 		default:
+			if err := w.catalog.beginRehash(ctx); err != nil {
+				return err
+			}
 			_, err := w.conn.Exec(ctx, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s IS NULL", w.name, quote(c.Name), literal(string(text))))
 			if err != nil {
 				return w.cannotWrite(err)

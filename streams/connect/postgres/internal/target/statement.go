@@ -11,8 +11,15 @@ type statement struct {
 	sql        string
 	parameters [][]byte
 
-	// upsert may be run in place of an insertion. It gives the number of rows that it wrote, and of those that are new.
+	// upsert may be run in place of an insertion.
 	upsert string
+
+	// A write that is tallied gives the number of its rows, and then how it has changed the table's tally.
+	// Any other has a query for the tally of its keys, or a statement that lists them. Those take only the keys' parameters.
+	tallied     bool
+	tally, list string
+	keys        int
+	deletes     bool
 
 	// A write is for some number of rows. If it reports fewer, the query skipped finds any that is not as it should be.
 	rows    int64
@@ -42,16 +49,17 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 	var statements []statement
 	for _, group := range groups {
 		var bindings []binding
-		s := statement{rows: int64(len(group))}
-		if p := w.plans[group[0].Layout]; group[0].Deleted {
+		p := w.plans[group[0].Layout]
+		s := statement{rows: int64(len(group)), keys: len(p.key), deletes: group[0].Deleted}
+		if s.deletes {
 			s.sql, bindings = p.deletion(w.name)
 			s.skipped = p.leftovers(w.name)
 		} else {
 			s.sql, bindings = p.insertion(w.name)
 			s.skipped = p.omissions(w.name)
-			s.upsert = fmt.Sprintf("WITH written (new) AS (%s%s RETURNING %s) SELECT count(*), count(*) FILTER (WHERE new) FROM written",
-				s.sql, p.onConflict(w.filled()), p.isNew(w.name, w.catalog.shape.partitioned))
+			s.upsert = s.sql + p.onConflict(w.filled())
 		}
+		w.account(&s, p)
 		for _, b := range bindings {
 			parameter, err := b.parameter(group)
 			if err != nil {
@@ -65,6 +73,25 @@ func (w *write) statements(some []rows.Row) ([]statement, error) {
 		statements = append(statements, s)
 	}
 	return statements, nil
+}
+
+// account has a write keep up what audits go by, in the cheapest way that the table allows.
+func (w *write) account(s *statement, p *plan) {
+	const whole = "WITH written (hash) AS (%s RETURNING %s) SELECT count(*), %scount(*), coalesce(bit_xor(hash), 0) FROM written"
+	switch hash := w.scope.hash("target"); {
+	case w.scope.listing != unlisted:
+		s.list = w.listWritten(p, s.deletes)
+	case w.scope.triggered:
+		s.tally = fmt.Sprintf("SELECT %s FROM %s stored WHERE (%s) IN (%s)", w.scope.tallyOf(), w.name, quoteEach(columnsOf(p.key)), selection(p.key))
+	case s.deletes:
+		s.tallied, s.sql = true, fmt.Sprintf(whole, s.sql, hash, "-")
+	default:
+		s.tallied, s.sql = true, fmt.Sprintf(whole, s.sql, hash, "")
+		s.upsert = fmt.Sprintf(`
+			WITH written (hash, former) AS (%s RETURNING %s, %s)
+			SELECT count(*), count(*) - count(former), coalesce(bit_xor(hash # coalesce(former, 0)), 0) FROM written`,
+			s.upsert, hash, p.formerHash(w.name, w.scope, w.catalog.shape.partitioned))
+	}
 }
 
 // roundingCheck leaves it to the server, for a type that has too many spellings to count the digits of.

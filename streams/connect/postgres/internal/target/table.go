@@ -94,7 +94,7 @@ func (c *connection) lockCatalog(ctx context.Context) error {
 	return err
 }
 
-// A lockMode is how a transaction holds its app's advisory lock, which comes before any other.
+// A lockMode is how a transaction holds its table's advisory lock, which comes before any other.
 // Whoever changes the table's shape, or what all partitions share, holds it alone.
 type lockMode string
 
@@ -105,7 +105,7 @@ const (
 
 // errNotAlone asks for a transaction to be begun again, with the exclusive lock. Two that
 // each held the shared one and asked for more would deadlock.
-var errNotAlone = errors.New("the app's lock is not held alone")
+var errNotAlone = errors.New("the table's lock is not held alone")
 
 func lockKey(name string) int64 {
 	hash := fnv.New64a()
@@ -113,22 +113,24 @@ func lockKey(name string) int64 {
 	return int64(hash.Sum64() >> 1)
 }
 
+func (c *connection) tableLock() int64 { return lockKey("table " + c.name.String()) }
+
 // begin does not leave the level to the server's default: each statement has to see what
-// was committed while it waited for a lock. It waits for the app's for as long as another
+// was committed while it waited for a lock. It waits for the table's for as long as another
 // instance takes to rewrite the table; the server ends one that has frozen.
 func (c *connection) begin(ctx context.Context, mode lockMode) (pgx.Tx, error) {
 	return c.conn.BeginTx(ctx, pgx.TxOptions{
-		BeginQuery: fmt.Sprintf("begin isolation level read committed; SET LOCAL lock_timeout = 0; SELECT %s(%d); %s", mode, lockKey("app "+c.app), c.settings),
+		BeginQuery: fmt.Sprintf("begin isolation level read committed; SET LOCAL lock_timeout = 0; SELECT %s(%d); %s", mode, c.tableLock(), c.settings),
 	})
 }
 
 // Busy reports whether a write would now have to wait for a change to the table.
 func (t *Table) Busy(ctx context.Context) (busy bool, err error) {
-	err = t.conn.QueryRow(ctx, "SELECT NOT pg_try_advisory_xact_lock_shared($1)", lockKey("app "+t.app)).Scan(&busy)
+	err = t.conn.QueryRow(ctx, "SELECT NOT pg_try_advisory_xact_lock_shared($1)", t.tableLock()).Scan(&busy)
 	return busy, err
 }
 
-// Refilling reports whether the table was found to have lost rows, and has yet to get them back.
+// Refilling reports whether the table was found to differ from the topic, and has yet to be found equal again.
 func (t *Table) Refilling() bool { return t.refilling }
 
 // Reached returns, by partition, the offset up to which the table has been written.
@@ -154,7 +156,7 @@ func (t *Table) Claim(ctx context.Context, p Partition) (Claim, error) {
 		return claim, err
 	}
 	err = tx.QueryRow(ctx, fmt.Sprintf(`
-		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, first_offset, next_offset, table_name) VALUES ($1, $2, $3, $4, $5, 1, $6, $6, $7)
+		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, first_offset, next_offset, table_name, digest) VALUES ($1, $2, $3, $4, $5, 1, $6, $6, $7, 0)
 		ON CONFLICT (app_id, partition) DO UPDATE SET format = $3, epoch = p.epoch + 1, topic_id = CASE WHEN p.topic_id = $8 THEN $5 ELSE p.topic_id END
 		RETURNING epoch, next_offset`, t.progressName()),
 		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table, noID).Scan(&claim.Epoch, &claim.Offset)
@@ -191,12 +193,13 @@ func (t *Table) checkProgress(ctx context.Context, p Partition) error {
 			return t.replaced()
 		}
 	}
-	if own := all[p.Number]; own.Refill && own.First < p.Oldest || own.Next < min(own.RefillUntil, p.Oldest) {
-		return fmt.Errorf("%w: table %s has lost rows or a column, and topic %q has deleted records that they may have come from. To fill it from those that are left, run:\n  %s",
+	if own := all[p.Number]; (own.Refill || own.Comparing) && own.First < p.Oldest || own.Next < min(own.RefillUntil, p.Oldest) {
+		return fmt.Errorf("%w: table %s has lost rows or a column, or someone else has written to it, and topic %q has deleted records that a repair needs. To fill it from those that are left, run:\n  %s",
 			kafka.ErrDataLoss, t.name, p.Topic, t.forget())
 	}
-	t.refilling = all.refilling()
-	return nil
+	scope, err := t.catalog.scope(ctx)
+	t.refilling = all.refilling() || scope.awaitsAudit()
+	return err
 }
 
 func union(names, more []string) []string {

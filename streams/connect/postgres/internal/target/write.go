@@ -38,8 +38,8 @@ type Batch struct {
 }
 
 // ErrRewound is the error of a write that has been stored, and after which some
-// partitions have gone back to fill the table again. The caller claims them again.
-var ErrRewound = errors.New("the topic is read again, to give the table what it has lost")
+// partitions have gone back to repair the table. The caller claims them again.
+var ErrRewound = errors.New("the topic is read again, to make the table equal to it")
 
 // Write stores all of a batch or none. After an error, only a new Claim tells which. With no
 // records, it checks that the claims hold and that the table is as it was left.
@@ -74,13 +74,27 @@ type write struct {
 
 	plans map[*rows.Layout]*plan
 	unfit map[uint32]error // why some schemas have not become the reader's
-	grown int64            // rows inserted, less those deleted
+
+	found  shape // before this write changed it
+	scope  scope
+	change tally
 
 	// inOrder says that rows whose keys look different may be one row to the table.
 	inOrder bool
 }
 
 func (w *write) record(row int) *kgo.Record { return w.Records[w.sources[row]] }
+
+func (w *write) keepRows(keep func(row int) bool) {
+	kept := 0
+	for i := range w.rows {
+		if keep(i) {
+			w.rows[kept], w.sources[kept] = w.rows[i], w.sources[i]
+			kept++
+		}
+	}
+	w.rows, w.sources = w.rows[:kept], w.sources[:kept]
+}
 
 func (w *write) run(ctx context.Context) error {
 	tx, err := w.begin(ctx, w.mode)
@@ -107,7 +121,7 @@ func (w *write) run(ctx context.Context) error {
 	if err := tx.Commit(ctx); err != nil {
 		return err
 	}
-	w.refilling = w.state.refilling()
+	w.refilling = w.state.refilling() || w.scope.awaitsAudit()
 	if rewound {
 		return ErrRewound
 	}
@@ -116,6 +130,9 @@ func (w *write) run(ctx context.Context) error {
 
 func (w *write) store(ctx context.Context) error {
 	for _, i := range slices.Sorted(maps.Keys(w.undecodable)) {
+		if r := w.Records[i]; w.state[r.Partition].skips(r.Offset) {
+			continue
+		}
 		if err := w.Refused(w.Records[i], w.undecodable[i]); err != nil {
 			return err
 		}
@@ -124,6 +141,11 @@ func (w *write) store(ctx context.Context) error {
 		return nil
 	}
 	written := w.lastRecords()
+	if w.repairing() {
+		if err := w.repair(ctx); err != nil {
+			return err
+		}
+	}
 	if w.shared.keysMove {
 		if err := w.dropOutranked(ctx); err != nil {
 			return err
@@ -132,7 +154,14 @@ func (w *write) store(ctx context.Context) error {
 	if err := w.isolate(ctx, 0, len(w.rows)); err != nil {
 		return err
 	}
-	return w.progress.note(ctx, written, w.grown)
+	return w.progress.note(ctx, written, w.change)
+}
+
+// repairing reports whether any record is read for a repair.
+func (w *write) repairing() bool {
+	return slices.ContainsFunc(w.Moves, func(m Move) bool {
+		return w.state[m.Partition].Comparing || m.Offset < w.state[m.Partition].RefillUntil
+	})
 }
 
 // lastRecords returns the positions of the partitions that have rows, each with its last record that has a value.
@@ -198,11 +227,11 @@ func (w *write) execute(ctx context.Context, statements []statement, upsert bool
 	if _, err := w.conn.Exec(ctx, "SAVEPOINT attempt"); err != nil {
 		return nil, err
 	}
-	var total int64
+	var total tally
 	for _, s := range statements {
-		grown, err := w.apply(ctx, s, upsert)
+		change, err := w.apply(ctx, s, upsert)
 		if err == nil {
-			total += grown
+			total.add(change)
 			continue
 		}
 		refused = w.refusal(err)
@@ -212,43 +241,61 @@ func (w *write) execute(ctx context.Context, statements []statement, upsert bool
 		_, err = w.conn.Exec(ctx, "ROLLBACK TO attempt; RELEASE attempt")
 		return refused, err
 	}
-	w.grown += total
+	w.change.add(total)
 	_, err = w.conn.Exec(ctx, "RELEASE attempt")
 	return nil, err
 }
 
-// apply returns by how many rows a statement has grown the table.
-func (w *write) apply(ctx context.Context, s statement, upsert bool) (grown int64, err error) {
-	// It is planned each time, since a plan for a new table would scan it for ever.
-	exec := func(sql string) *pgconn.Result {
-		return w.conn.PgConn().ExecParams(ctx, sql, s.parameters, nil, []int16{pgx.BinaryFormatCode}, []int16{pgx.BinaryFormatCode}).Read()
+// exec has the statement planned each time, since a plan for a new table would scan it for ever.
+func (w *write) exec(ctx context.Context, sql string, parameters [][]byte) *pgconn.Result {
+	return w.conn.PgConn().ExecParams(ctx, sql, parameters, nil, []int16{pgx.BinaryFormatCode}, []int16{pgx.BinaryFormatCode}).Read()
+}
+
+func bigint(result *pgconn.Result, column int) int64 {
+	return int64(binary.BigEndian.Uint64(result.Rows[0][column]))
+}
+
+// apply returns how a statement has changed the table's tally.
+func (w *write) apply(ctx context.Context, s statement, upsert bool) (change tally, err error) {
+	keys := s.parameters[:s.keys]
+	if s.tally != "" {
+		before := w.exec(ctx, s.tally, keys)
+		if before.Err != nil {
+			return change, before.Err
+		}
+		change = tally{-bigint(before, 0), bigint(before, 1)}
 	}
-	sql, upsert := s.sql, upsert && s.upsert != ""
 	if upsert {
-		sql = s.upsert
+		s.sql = cmp.Or(s.upsert, s.sql)
 	}
-	result := exec(sql)
+	result := w.exec(ctx, s.sql, s.parameters)
 	written := result.CommandTag.RowsAffected()
 	switch {
 	case result.Err != nil:
-		return 0, result.Err
+		return change, result.Err
 	case s.objection != nil && written > 0:
-		return 0, refusalError{s.objection}
-	case upsert:
-		written, grown = int64(binary.BigEndian.Uint64(result.Rows[0][0])), int64(binary.BigEndian.Uint64(result.Rows[0][1]))
-	case result.CommandTag.Delete():
-		grown = -written
-	default:
-		grown = written
+		return change, refusalError{s.objection}
+	case s.tallied:
+		written, change = bigint(result, 0), tally{bigint(result, 1), bigint(result, 2)}
+	case s.list != "":
+		if err := w.exec(ctx, s.list, keys).Err; err != nil {
+			return change, w.cannotList(err)
+		}
+	case s.tally != "" && !s.deletes:
+		after := w.exec(ctx, s.tally, keys)
+		if after.Err != nil {
+			return change, after.Err
+		}
+		change.add(tally{bigint(after, 0), bigint(after, 1)})
 	}
 	if written >= s.rows {
-		return grown, nil
+		return change, nil
 	}
-	result = exec(s.skipped)
+	result = w.exec(ctx, s.skipped, s.parameters)
 	if result.Err == nil && result.CommandTag.RowsAffected() > 0 {
-		return 0, w.skippedWrite()
+		return change, w.skippedWrite()
 	}
-	return grown, result.Err
+	return change, result.Err
 }
 
 // An insertBackoff decides when to try a batch as a plain INSERT, which costs the server about
