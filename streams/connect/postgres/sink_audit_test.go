@@ -178,7 +178,7 @@ func TestKafkaSinkUndoesWhatOthersChange(t *testing.T) {
 
 func TestKafkaSinkKeepsOtherWritersRows(t *testing.T) {
 	t.Parallel()
-	db := dbtest.NewPostgres(t)
+	db := dbtest.NewPostgres18(t)
 	sideBySide(t, map[string]func(*testing.T, string){
 		"deleted_as_advised": func(t *testing.T, table string) {
 			r := newVersionRig(t, db, table, 2)

@@ -53,7 +53,7 @@ func (s *sinkSession) audit(ctx context.Context, auditor *target.Auditor) error 
 		err := s.auditOnce(ctx, auditor)
 		switch {
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // it was cut short
+			return nil
 		case errors.Is(err, target.ErrOtherWriter):
 			return err
 		case err != nil:

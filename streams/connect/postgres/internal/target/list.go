@@ -146,16 +146,16 @@ func (k *catalog) closeList(ctx context.Context, s scope) error {
 
 // sent is a table of the parameters, with the columns v0, v1 and so on, and then any of numbers.
 func sent(bindings []binding, numbers ...string) string {
-	selected := selection(bindings)
+	selected := []string{selection(bindings)}
 	var names []string
 	for i := range bindings {
 		names = append(names, fmt.Sprint("v", i))
 	}
 	for _, name := range numbers {
 		names = append(names, quote(name))
-		selected += fmt.Sprintf(", unnest($%d::text[])::bigint", len(names))
+		selected = append(selected, fmt.Sprintf("unnest($%d::text[])::bigint", len(names)))
 	}
-	return fmt.Sprintf("(%s) sent (%s)", selected, strings.Join(names, ", "))
+	return fmt.Sprintf("(%s) sent (%s)", strings.Join(selected, ", "), strings.Join(names, ", "))
 }
 
 func (p *plan) sentKey() string {
