@@ -141,14 +141,7 @@ func ResetSource(ctx context.Context, config connect.Config) error {
 			return err
 		}
 		c.forgetLog("the source was reset")
-		c.Format, c.Owner, c.Mode, c.Database, c.Parked = checkpointFormat, rand.Text(), "", "", nil
-		for _, table := range c.Tables {
-			// In another database the same numbers are those of other tables and columns.
-			table.Relation = 0
-			if table.shape != nil {
-				table.shape = &shape{Columns: table.shape.Columns}
-			}
-		}
+		c.Format, c.Owner, c.Mode, c.Parked = checkpointFormat, rand.Text(), "", nil
 		return p.commit(ctx, c)
 	})
 }

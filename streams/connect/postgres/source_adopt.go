@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -88,20 +89,17 @@ func (s *tableSet) compare(t *table) {
 	if why := p.reloadReason(was); why != "" {
 		s.reloadNow(t, why)
 	}
-	known := t.shape != nil && s.options.choiceFor(t.name).allows(t.shape, p.shape)
+	known := t.shape != nil && s.options.choiceFor(t.name, p.shape).allows(t.shape, p.shape)
 	if known && p.shape.sameCatalog(t.shape) {
 		p.shape = t.shape
 		return
 	}
 	why := p.shape.reloadReason(t.shape)
-	if why == "" && !t.Loaded && len(p.shape.empty) > 0 {
-		why = newPartition // the stream has not shown whether it had rows for a while
-	}
-	if why != "" {
+	if !t.Loaded || len(t.Parts) > 1 {
+		// The parts of a load are ranges of keys, whose order may have changed.
+		s.reloadNow(t, cmp.Or(why, "it was altered while it was loaded"))
+	} else if why != "" {
 		s.reloadAfterBacklog(t, why)
-	}
-	if t.Reload == nil {
-		t.backlogEnd = 0 // it must be past this look at the catalog
 	}
 	if !known || !t.Loaded || t.reloadDue() || s.options.Mode == Poll {
 		s.takeShape(t)

@@ -72,7 +72,7 @@ const withTree = `
 
 var errNoTable = errors.New("there is no such table")
 
-// findRelation returns a table that can be copied, or says what it lacks. If none has
+// findRelation returns a table that can be copied, or says what it lacks. If no table has
 // the name, it is the one with a known OID, which has been renamed.
 func findRelation(ctx context.Context, db querier, name string, known uint32) (*relation, error) {
 	r := &relation{}
@@ -83,7 +83,7 @@ func findRelation(ctx context.Context, db querier, name string, known uint32) (*
 			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'), row_security_active(c.oid),
 			relnatts, (SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid AND attisdropped)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE `+isNamed("$1::text")+` OR c.oid = $2
-		ORDER BY `+isNamed("$1::text")+` DESC, relname = $1::text DESC LIMIT 1`, name, known).Scan(
+		ORDER BY relkind IN ('r', 'p') DESC, `+isNamed("$1::text")+` DESC, relname = $1::text DESC LIMIT 1`, name, known).Scan(
 		&r.oid, &schema, &table, &kind, &user, &readable, &hidden, &r.width, &r.dropped)
 	r.quoted, r.partitioned = quote(schema, table), kind == "pp"
 	switch {

@@ -50,8 +50,7 @@ func (s *changeEncoder) encode(ctx context.Context, t *table, c change) (b batch
 	if !c.insert && slices.ContainsFunc(e.keyAt, func(i int) bool { return c.relation.Columns[e.shapeAt[i]].Flags&inIdentity == 0 }) {
 		return b, reloadError("a row was changed under a replica identity that lacks the key")
 	}
-	// The catalog does not show a partition that has come, been written and gone.
-	if c.leaf != 0 && t.shape.Storage[c.leaf] == "" {
+	if !t.shape.hasKept(c) {
 		s.tables.reloadAfterBacklog(t, newPartition)
 	}
 	old, _ := e.rowOf(c.old, nil)

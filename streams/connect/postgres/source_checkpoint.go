@@ -15,7 +15,7 @@ type checkpoint struct {
 	Owner  string    `json:"owner"`
 	Time   time.Time `json:"time,omitzero"`
 
-	// Mode and Database are empty after a reset. Database is the server's system identifier and the database's OID.
+	// Mode is empty after a reset. Database is the server's system identifier and the database's OID.
 	Mode     Mode   `json:"mode"`
 	Database string `json:"database"`
 
@@ -98,7 +98,7 @@ type binding struct {
 	// Partitions is the count at the start. More may be added, but a key must not move.
 	Partitions int32 `json:"partitions"`
 
-	// Trimmed is the sum of the offsets at which the partitions start, if the topic lets records be deleted.
+	// Trimmed is the sum of the offsets at which the partitions start.
 	Trimmed int64 `json:"trimmed,omitempty"`
 
 	Relation uint32 `json:"relation"`
@@ -150,5 +150,20 @@ func (c *checkpoint) forgetLog(why string) {
 	c.Publication, c.LSN, c.Last = 0, 0, commit{}
 	for _, table := range c.Tables {
 		table.Position, table.Parts, table.Reload = position{}, nil, &reload{Why: why}
+		if table.shape != nil {
+			table.shape = new(*table.shape)
+			table.shape.EmptyAt = nil
+		}
+	}
+}
+
+// moveTo has a checkpoint that was reset take another database, in which the same numbers are those of other tables and columns.
+func (c *checkpoint) moveTo(database string) {
+	c.Database = database
+	for _, table := range c.Tables {
+		table.Relation = 0
+		if table.shape != nil {
+			table.shape = &shape{Columns: table.shape.Columns}
+		}
 	}
 }

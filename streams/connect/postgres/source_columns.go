@@ -20,8 +20,17 @@ func (e misnamedError) Error() string { return string(e) }
 // A columnChoice is the names of a table's columns that the options have.
 type columnChoice struct{ included, excluded, asText []string }
 
-func (o *SourceOptions) choiceFor(table string) columnChoice {
-	return columnChoice{o.columnsOf(table, o.Include), o.columnsOf(table, o.Exclude), o.columnsOf(table, o.AsText)}
+// choiceFor also excludes every name that an excluded column has had, since a migration may give that to a copy of it.
+func (o *SourceOptions) choiceFor(table string, s *shape) columnChoice {
+	ch := columnChoice{o.columnsOf(table, o.Include), o.columnsOf(table, o.Exclude), o.columnsOf(table, o.AsText)}
+	for others := s.allNames(); ; {
+		i := slices.IndexFunc(others, func(names []string) bool { return overlap(names, ch.excluded) })
+		if i < 0 {
+			return ch
+		}
+		ch.excluded = append(ch.excluded, others[i]...)
+		others = slices.Delete(others, i, i+1)
+	}
 }
 
 func (ch columnChoice) leavesOut(c column) bool {
@@ -60,7 +69,7 @@ func (o *SourceOptions) findShape(ctx context.Context, db *database, table strin
 	if err != nil {
 		return nil, err
 	}
-	chosen := o.choiceFor(table)
+	chosen := o.choiceFor(table, s)
 	err = cmp.Or(
 		s.checkNames("Include (--include)", table, chosen.included, r),
 		s.checkNames("Exclude (--exclude)", table, chosen.excluded, r),
@@ -93,9 +102,7 @@ func (o *SourceOptions) findShape(ctx context.Context, db *database, table strin
 // checkNames refuses a name that no column is known to have had. Past a misspelled one, a secret would reach Kafka.
 func (s *shape) checkNames(option, table string, names []string, r *relation) error {
 	for _, name := range names {
-		known := slices.Contains(s.Gone, name) || slices.Contains(r.generated, name) ||
-			slices.ContainsFunc(s.Columns, func(c column) bool { return c.isIn([]string{name}) })
-		if !known {
+		if !slices.Contains(slices.Concat(s.allNames()...), name) && !slices.Contains(r.generated, name) {
 			return misnamedError(fmt.Sprintf("%s has %q, but it has no such column; %s", option, table+"."+name, suggest.Fix(name, attributeNames(r.attributes))))
 		}
 	}

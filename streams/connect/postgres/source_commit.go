@@ -2,10 +2,12 @@ package postgres
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pglogrepl"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
@@ -58,6 +60,11 @@ func (c *committer) deliver(ctx context.Context, t *table, b batch, within time.
 	t.rows, t.deadLetters = t.rows+int64(len(b.records)-b.deadLetters), t.deadLetters+int64(b.deadLetters)
 	t.DeadLettered = t.DeadLettered || b.deadLetters > 0
 	t.enter(b.records)
+	// Readers take a topic's latest record for the one with the table's present columns.
+	if i := slices.IndexFunc(b.records, func(r kgo.Record) bool { return r.Topic == t.Topic && r.Value != nil }); i >= 0 && [frameSize]byte(b.records[i].Value) != t.frame {
+		t.frame = [frameSize]byte(b.records[i].Value)
+		c.producer.separate()
+	}
 	c.commitWithin(within)
 	if err := c.producer.send(b.records); err != nil {
 		return err

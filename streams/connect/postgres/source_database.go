@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weirstreams/weir/internal/kafka/retry"
@@ -64,18 +65,41 @@ func (d *database) ask(ctx context.Context, sql string, arguments [][]byte, type
 	return err == nil && string(row[0]) == "t", err
 }
 
-// queryRow takes and gives texts, for a query that always has a row.
+// lockTimeout bounds each wait for a lock on the users' tables. It is well below the default deadlock_timeout, so the
+// source gives up before the server would abort a migration that it is in a deadlock with. Nor do such waits use up its connections.
+const lockTimeout = "200ms"
+
+// queryRow takes and gives texts, for a query that always has a row. It is for all that read the users' tables outside a snapshot.
 func (d *database) queryRow(ctx context.Context, sql string, arguments [][]byte, types []uint32) ([][]byte, error) {
 	conn, err := d.Acquire(ctx)
 	if err != nil {
 		return nil, classify(err)
 	}
 	defer conn.Release()
-	result := conn.Conn().PgConn().ExecParams(ctx, sql, arguments, types, nil, nil).Read()
-	if result.Err != nil {
-		return nil, classify(result.Err)
+	var batch pgconn.Batch // which is one transaction
+	batch.ExecParams("SELECT set_config('lock_timeout', '"+lockTimeout+"', true)", nil, nil, nil, nil)
+	batch.ExecParams(sql, arguments, types, nil, nil)
+	results, err := conn.Conn().PgConn().ExecBatch(ctx, &batch).ReadAll()
+	if err != nil {
+		return nil, classifyRead(err)
 	}
-	return result.Rows[0], nil
+	return results[1].Rows[0], nil
+}
+
+var (
+	errAltered = errors.New("it is being altered")
+	errLocked  = fmt.Errorf("%w, or is locked", errAltered)
+)
+
+// classifyRead is classify for a statement that names a table and its columns as they were last seen.
+func classifyRead(err error) error {
+	switch sqlState(err) {
+	case "42P01", "42703":
+		return fmt.Errorf("%w: %w", errAltered, err)
+	case "55P03":
+		return errLocked
+	}
+	return classify(err)
 }
 
 // await asks until something has happened, and says so if that takes long.

@@ -49,11 +49,14 @@ var statementCases = map[string]struct {
 		"ALTER TABLE @ ATTACH PARTITION @_new FOR VALUES FROM (100) TO (200)", 1, ""},
 	"attached_again": {partitionedTable, "ALTER TABLE @ DETACH PARTITION @_low; UPDATE @_low SET n = 0 WHERE id = 1; " +
 		"ALTER TABLE @ ATTACH PARTITION @_low FOR VALUES FROM (1) TO (6)", 1, ""},
-	"came_and_went":   {partitionedTable, "CREATE TABLE @_new PARTITION OF @ DEFAULT\nINSERT INTO @ VALUES (100, 1)\nDROP TABLE @_new", 2, ""},
-	"came_and_lost":   {partitionedTable, "CREATE TABLE @_new PARTITION OF @ DEFAULT\nINSERT INTO @ VALUES (100, 1)\nTRUNCATE @_new", 2, ""},
-	"defaulted":       {plainTable, "ALTER TABLE @ ADD extra int DEFAULT 7", 20, ""},
-	"defaulted_parts": {partitionedTable, "ALTER TABLE @ ADD extra int DEFAULT 7", 20, ""},
-	"numbered":        {plainTable, "ALTER TABLE @ ADD extra serial", 20, ""},
+	"came_and_went":        {partitionedTable, "CREATE TABLE @_new PARTITION OF @ DEFAULT\nINSERT INTO @ VALUES (100, 1)\nDROP TABLE @_new", 2, ""},
+	"came_and_lost":        {partitionedTable, "CREATE TABLE @_new PARTITION OF @ DEFAULT\nINSERT INTO @ VALUES (100, 1)\nTRUNCATE @_new", 2, ""},
+	"lost_beside_a_column": {partitionedTable, "ALTER TABLE @ ADD extra int\nCREATE TABLE @_new PARTITION OF @ DEFAULT\nINSERT INTO @ VALUES (100, 1)\nTRUNCATE @_new", 2, ""},
+	"behind_a_view":        {plainTable, "ALTER TABLE @ RENAME TO @_now; CREATE VIEW @ AS TABLE @_now\nDELETE FROM @ WHERE id = 1", 1, ""},
+	"first_primary_key":    {"CREATE TABLE @ (id int NOT NULL UNIQUE, n int, note text)", "ALTER TABLE @ ADD code serial PRIMARY KEY\nDELETE FROM @ WHERE id = 1", 41, ""},
+	"defaulted":            {plainTable, "ALTER TABLE @ ADD extra int DEFAULT 7", 20, ""},
+	"defaulted_parts":      {partitionedTable, "ALTER TABLE @ ADD extra int DEFAULT 7", 20, ""},
+	"numbered":             {plainTable, "ALTER TABLE @ ADD extra serial", 20, ""},
 	"first_text": {
 		"CREATE TABLE @ (id int PRIMARY KEY, n int, note varchar(3))",
 		"ALTER TABLE @ ADD body text; UPDATE @ SET body = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) n) WHERE id = 1; UPDATE @ SET n = 0 WHERE id = 1", 2, "",
@@ -287,5 +290,67 @@ func TestKafkaAKeyOfANewFormIsDatedAfterTheOldOnesTombstone(t *testing.T) {
 	s.delivered("t", 3)
 	if records := r.records("t"); records[1].Value != nil || !records[2].Timestamp.After(records[1].Timestamp) {
 		t.Errorf("the records are %v", records)
+	}
+}
+
+func TestKafkaRecordsOfANewSchemaAreDatedAfterThoseOfTheLast(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY, n varchar(1))")
+	options := SourceOptions{Tables: []string{"t"}, Partitions: 1}
+	s := r.start(options)
+	s.delivered("t", 0)
+	for i := range 5 {
+		s.stop()
+		r.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d), (-1 - %[1]d); ALTER TABLE t ADD c%[1]d int; UPDATE t SET c%[1]d = 1 WHERE id = %[1]d", i))
+		s = r.start(options)
+		s.delivered("t", 3)
+		if last := r.records("t")[3*i+1:]; !last[1].Timestamp.After(last[0].Timestamp) {
+			t.Fatalf("they are dated %v and %v", last[0].Timestamp, last[1].Timestamp)
+		}
+	}
+}
+
+func TestKafkaALoadWhoseKeysGetAnotherOrderMissesNoRow(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	r.Exec("CREATE EXTENSION citext", "CREATE TABLE t (id varchar PRIMARY KEY, price numeric(5,2))", "INSERT INTO t VALUES ('U', NULL), ('V', 'NaN'), ('a', NULL)")
+	s := r.follow("t")
+	s.parked("t", `row id="V"`)
+	s.until("the first row is there", func() bool { return s.table("t").Rows == 1 })
+	r.Exec("ALTER TABLE t ALTER id TYPE citext; UPDATE t SET price = NULL WHERE id = 'V'")
+	r.wantEqual(s, "t")
+}
+
+func TestKafkaAMigrationThatHoldsItsLocksMeetsNoDeadlockAndHoldsUpNoOtherTable(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	for _, mode := range []Mode{Stream, Poll} {
+		var tables, locks []string
+		for i := range 5 {
+			table := fmt.Sprint(mode, i)
+			r.Exec(strings.NewReplacer("@", table, "id int", "id serial").Replace(partitionedTable))
+			tables, locks = append(tables, table), append(locks, "ALTER TABLE "+table+"_low ADD CHECK (id > 0)")
+		}
+		r.config.AppID += string(mode)
+		s := r.start(SourceOptions{Tables: tables, Mode: mode})
+		for _, table := range tables {
+			s.delivered(table, 0)
+		}
+		migration := r.begin(strings.Join(locks[1:], "; "))
+		r.check(ReloadTables(t.Context(), r.config, tables[1]))
+		s.until("a reload has met the lock", func() bool { return strings.Contains(s.logged(), "or is locked") })
+		r.Exec("ALTER TABLE "+tables[0]+" ADD extra int", "INSERT INTO "+tables[0]+" (extra) VALUES (1)")
+		r.wantEqual(s, tables[0])
+		for _, table := range tables[1:] {
+			_, err := migration.Exec(t.Context(), "ALTER TABLE "+table+" DETACH PARTITION "+table+"_low")
+			r.check(err)
+		}
+		r.check(migration.Commit(t.Context()))
+		s.reloaded(tables[1], 1)
+		s.stop()
+	}
+	if strings.Contains(r.Log(), "deadlock") {
+		t.Error("the server has met a deadlock")
 	}
 }

@@ -24,7 +24,8 @@ type identity struct {
 	Table    uint32
 	Quoted   string
 	Setting  string   // pg_class.relreplident
-	Columns  []string // of its index, if it has one
+	Index    uint32   // or 0
+	Columns  []string // of that
 	Virtual  []string // generated columns, which no publication can send
 	KeyIndex uint32   // this table's part of the key's index, or 0
 	KeyName  string   // that index's, quoted
@@ -36,14 +37,14 @@ func (i identity) lacking() bool { return i.Setting != "f" && len(i.Columns) == 
 const identityIndex = `indrelid = c.oid AND indisvalid AND indimmediate AND (c.relreplident = 'd' AND indisprimary OR c.relreplident = 'i' AND indisreplident)`
 
 func readIdentities(ctx context.Context, db querier, r *relation) ([]identity, error) {
-	rows, _ := db.Query(ctx, `
+	rows, _ := db.Query(ctx, withTree+`, indexes(part) AS (SELECT $2::oid UNION ALL SELECT inhrelid FROM indexes JOIN pg_inherits ON inhparent = part)
 		SELECT c.oid, format('%s.%I', c.relnamespace::regnamespace, c.relname), c.relreplident::text,
+			coalesce((SELECT indexrelid FROM pg_index WHERE `+identityIndex+`), 0),
 			array(SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]) WHERE `+identityIndex+`),
 			array(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped),
 			coalesce(k.oid, 0), coalesce(quote_ident(k.relname), '')
-		FROM pg_class c LEFT JOIN (pg_index JOIN pg_class k ON k.oid = indexrelid)
-			ON indrelid = c.oid AND (k.oid = $2 OR k.oid IN (SELECT relid FROM pg_partition_tree($2)))
-		WHERE c.oid = $1 OR c.oid IN (SELECT relid FROM pg_partition_tree($1))`, r.oid, r.keyIndex) // CollectRows returns the error
+		FROM tree JOIN pg_class c ON c.oid = member
+			LEFT JOIN (indexes JOIN pg_index ON indexrelid = part JOIN pg_class k ON k.oid = part) ON indrelid = c.oid`, r.oid, r.keyIndex) // CollectRows returns the error
 	all, err := pgx.CollectRows(rows, pgx.RowToStructByPos[identity])
 	return all, classify(err)
 }
@@ -75,11 +76,29 @@ func (p *publication) ensureIdentity(ctx context.Context, r *relation) error {
 				return err
 			}
 		case i.Setting != "f" && slices.ContainsFunc(r.key, func(a attribute) bool { return !slices.Contains(i.Columns, a.Name) }):
-			return fmt.Errorf("its replica identity %q lacks the key %q, so a change would not say what key a row had; "+
-				"unless another publication needs that identity, run ALTER TABLE %s REPLICA IDENTITY DEFAULT", i.Columns, attributeNames(r.key), i.Quoted)
+			err := p.replaceIdentity(ctx, i, r)
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// replaceIdentity gives a table its key in place of an identity that the source gave it when it had another. It leaves anyone else's.
+func (p *publication) replaceIdentity(ctx context.Context, i identity, r *relation) error {
+	comment, err := readComment(ctx, p.db, p.name)
+	if err != nil {
+		return err
+	}
+	for _, note := range notesIn(comment) {
+		if note.table == i.Table && note.index == i.Index {
+			i.Setting = note.was
+			return p.giveIdentity(ctx, i)
+		}
+	}
+	return fmt.Errorf("its replica identity %q lacks the key %q, so a change would not say what key a row had; "+
+		"unless another publication needs that identity, run ALTER TABLE %s REPLICA IDENTITY DEFAULT", i.Columns, attributeNames(r.key), i.Quoted)
 }
 
 // giveIdentity notes the change in the publication's comment, in the same transaction. That is where DropSource finds it.
@@ -101,6 +120,24 @@ func (p *publication) giveIdentity(ctx context.Context, i identity) error {
 // identityNote is a line of the publication's comment.
 const identityNote = "weir changed the replica identity of table %d from %s to index %d"
 
+// An identityChange is what such a line says.
+type identityChange struct {
+	table, index uint32
+	was          string
+}
+
+// notesIn passes over an administrator's own words.
+func notesIn(comment string) (notes []identityChange) {
+	for line := range strings.Lines(comment) {
+		var note identityChange
+		n, _ := fmt.Sscanf(line, identityNote, &note.table, &note.was, &note.index)
+		if n == 3 {
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
 func readComment(ctx context.Context, db querier, publication string) (comment string, err error) {
 	err = db.QueryRow(ctx, `SELECT coalesce((SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = $1), '')`, publication).Scan(&comment)
 	return comment, classify(err)
@@ -109,25 +146,21 @@ func readComment(ctx context.Context, db querier, publication string) (comment s
 // restoreIdentities undoes what a comment tells of, once its publication is dropped. It leaves an
 // identity that someone has changed since, or that another publication has come to need.
 func restoreIdentities(ctx context.Context, tx pgx.Tx, comment string) (restored []string, err error) {
-	for line := range strings.Lines(comment) {
-		var table, index uint32
-		var was, quoted string
-		if n, _ := fmt.Sscanf(line, identityNote, &table, &was, &index); n < 3 {
-			continue // an administrator's own words
-		}
+	for _, note := range notesIn(comment) {
+		var quoted string
 		err := tx.QueryRow(ctx, `
 			SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class c JOIN pg_index ON indrelid = c.oid
 			WHERE c.oid = $1 AND indexrelid = $2 AND relreplident = 'i' AND indisreplident AND NOT EXISTS (
 				SELECT FROM pg_publication_tables t JOIN pg_publication USING (pubname)
 				JOIN pg_namespace n ON nspname = t.schemaname JOIN pg_class p ON p.relnamespace = n.oid AND p.relname = t.tablename
-				WHERE (pubupdate OR pubdelete) AND (p.oid = c.oid OR p.oid IN (SELECT relid FROM pg_partition_ancestors(c.oid))))`, table, index).Scan(&quoted)
+				WHERE (pubupdate OR pubdelete) AND (p.oid = c.oid OR p.oid IN (SELECT relid FROM pg_partition_ancestors(c.oid))))`, note.table, note.index).Scan(&quoted)
 		if errors.Is(err, pgx.ErrNoRows) {
 			continue
 		} else if err != nil {
 			return nil, classify(err)
 		}
 		statement := "ALTER TABLE " + quoted + " REPLICA IDENTITY DEFAULT"
-		if was == "n" {
+		if note.was == "n" {
 			statement = "ALTER TABLE " + quoted + " REPLICA IDENTITY NOTHING"
 		}
 		_, err = tx.Exec(ctx, statement)

@@ -9,6 +9,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/streams/connect/postgres/internal/diff"
 )
 
 // A cursor is the column by which a table is polled. Rows do not commit in its order, so
@@ -97,7 +101,7 @@ func (s *scanner) poll(ctx context.Context, name string, p *setup, b pollBound, 
 		sql, arguments, types := sc.query(p)
 		found, err := s.db.ask(ctx, "SELECT EXISTS ("+sql+")", arguments, types)
 		if err != nil {
-			return alteredIfMissing(err)
+			return err
 		} else if found {
 			return s.copyRange(ctx, name, p, sc, send)
 		}
@@ -110,6 +114,23 @@ type pollState struct {
 	complete       time.Time // all that was written before then has been read
 	held           pollBound // the oldest that left rows unread
 	nextComparison time.Time
+
+	// letters has the digests of the first dead letters that were sent, which a routine comparison does not repeat.
+	letters map[diff.Digest]bool
+}
+
+func letterDigest(r *kgo.Record) diff.Digest { return diff.Sum(slices.Concat(r.Key, r.Value)) }
+
+func (s *pollState) noteLetters(records []kgo.Record, topic string) {
+	const most = 1 << 16
+	if s.letters == nil {
+		s.letters = map[diff.Digest]bool{}
+	}
+	for i := range records {
+		if records[i].Topic != topic && len(s.letters) < most {
+			s.letters[letterDigest(&records[i])] = true
+		}
+	}
 }
 
 func (s *pollState) passed(b pollBound) {
@@ -132,15 +153,18 @@ func (s *pollState) compared(took, least time.Duration) {
 // oldestWriter returns the id below which every transaction has ended, and any row's last writer that is not.
 func (s *scanner) oldestWriter(ctx context.Context, p *setup) (xid string, newest uint64, err error) {
 	column, table := quote(p.Cursor), p.relation.only()
-	var foreign bool
-	err = s.db.QueryRow(ctx, `
-		SELECT pg_snapshot_xmin(taken)::text, CASE WHEN newest >= pg_snapshot_xmin(taken) THEN newest::text::bigint ELSE 0 END, coalesce(newest >= pg_snapshot_xmax(taken), false)
-		FROM (SELECT pg_current_snapshot(), (SELECT `+column+` FROM `+table+` ORDER BY 1 DESC LIMIT 1)) now(taken, newest)`).Scan(&xid, &newest, &foreign)
-	if err == nil && foreign {
+	answer, err := s.db.queryRow(ctx, `
+		SELECT pg_snapshot_xmin(taken), CASE WHEN newest >= pg_snapshot_xmin(taken) THEN newest ELSE '0' END, newest >= pg_snapshot_xmax(taken)
+		FROM (SELECT pg_current_snapshot(), (SELECT `+column+` FROM `+table+` ORDER BY 1 DESC LIMIT 1)) now(taken, newest)`, nil, nil)
+	if err != nil {
+		return "", 0, err
+	}
+	if string(answer[2]) == "t" {
 		return "", 0, fmt.Errorf("some rows name writers that are yet to come, as after a restore from another server, and would not be read; "+
 			"run UPDATE %s SET %s = pg_current_xact_id() WHERE %[2]s > pg_current_xact_id()", table, column)
 	}
-	return xid, newest, alteredIfMissing(err)
+	newest, err = strconv.ParseUint(string(answer[1]), 10, 64)
+	return string(answer[0]), newest, err
 }
 
 // checkSequence refuses to pass, or to have passed, an id that the sequence has yet to give out.
@@ -172,10 +196,11 @@ func (s *scanner) checkSequence(ctx context.Context, p *setup, after []string, l
 // Such a transaction drew its id earlier, and holds a lock on the sequence until it ends.
 func (s *scanner) safeMaxID(ctx context.Context, name string, p *setup) (largest string, err error) {
 	id := p.cursor.column
-	if err := s.db.QueryRow(ctx, "SELECT coalesce(max("+quote(id.Name)+")::text, '') FROM "+p.relation.only()).Scan(&largest); err != nil {
-		return "", alteredIfMissing(err)
+	answer, err := s.db.queryRow(ctx, "SELECT max("+quote(id.Name)+") FROM "+p.relation.only(), nil, nil)
+	if err != nil {
+		return "", err
 	}
-	return largest, s.db.awaitWriters(ctx, name, "the transactions that have drawn ids", []uint32{id.Sequence})
+	return string(answer[0]), s.db.awaitWriters(ctx, name, "the transactions that have drawn ids", []uint32{id.Sequence})
 }
 
 func findCursor(ctx context.Context, db querier, r *relation) (cursor, error) {

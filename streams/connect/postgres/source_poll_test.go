@@ -48,3 +48,18 @@ func TestKafkaPollingGoesThroughPgBouncerAndAStreamSaysThatItCannot(t *testing.T
 		r.wantEvents(mode+"s", "map[id:1] map[b:01 f:0.30000000000000004 i:P1D id:1]", "map[id:2] map[b:01 f:0.30000000000000004 i:P1D id:2]")
 	}
 }
+
+func TestKafkaPollingSendsADeadLetterOnceHoweverOftenItCompares(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t, "wal_level=replica")
+	r.config.DeadLetterTopic = r.kafka.Prefix + "dead"
+	r.Exec("CREATE TABLE t (id serial PRIMARY KEY, price numeric(5,2))", "INSERT INTO t (price) VALUES ('NaN'), (NULL), (NULL)")
+	s := r.start(SourceOptions{Tables: []string{"t"}, Mode: Poll})
+	s.delivered("t", 2)
+	r.Exec("DELETE FROM t WHERE id = 2; UPDATE t SET price = 'NaN' WHERE id = 3")
+	r.Pool.Reset()
+	s.delivered("t", 3)
+	if letters := r.records("dead"); len(letters) != 2 || string(letters[1].Key) != `{"id":"3"}` {
+		t.Errorf("the dead letters are %v", letters)
+	}
+}

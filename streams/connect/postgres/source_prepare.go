@@ -126,8 +126,7 @@ func (s *preparer) checkTopic(ctx context.Context, p *setup, stored *progress) e
 		p.out.Partitions = stored.Partitions
 	}
 	p.Partitions = p.out.Partitions
-	deletes := strings.Contains(p.out.Policy, "delete")
-	if deletes {
+	if strings.Contains(p.out.Policy, "delete") {
 		config := kafka.DescribeConfigs(ctx, s.admin, p.Topic)[p.Topic]
 		if config.Err != nil {
 			return config.Err
@@ -136,10 +135,6 @@ func (s *preparer) checkTopic(ctx context.Context, p *setup, stored *progress) e
 			return fmt.Errorf("topic %q deletes old records, and with them the rows that have not changed. Run:\n  %s",
 				p.Topic, kafka.AlterCommand(s.link.Brokers[0], p.Topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
 		}
-	}
-	if !p.fresh && !deletes {
-		p.Trimmed = stored.Trimmed
-		return nil
 	}
 	start, end, err := kafka.ListExtent(ctx, s.admin, p.Topic, kafka.HighWatermark)
 	if err == nil && p.fresh && !maps.Equal(start, end) {

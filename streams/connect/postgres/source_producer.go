@@ -66,8 +66,8 @@ func (p *producer) send(records []kgo.Record) error {
 	return p.Err()
 }
 
-// separate dates the records that are to come after all those so far. Readers
-// go by timestamps when a row has records in two partitions, as it does once its key has a new form.
+// separate dates the records that are to come after all those so far. Only timestamps
+// order two partitions, as they must when a key has a new form or the values a new schema.
 func (p *producer) separate() { p.timestamp = p.timestamp.Add(time.Millisecond) }
 
 // commit ends the transaction with a checkpoint.

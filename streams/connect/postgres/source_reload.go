@@ -41,13 +41,17 @@ type comparison struct {
 	*diff.Diff
 	*tableSnapshot
 	ends map[int32]int64 // of the topic
+	exemptions
+}
 
-	// later reports whether a row is left to the next poll. It is nil for a stream.
-	later func(row [][]byte) bool
+// exemptions are the rows of a polled table that a reload leaves alone.
+type exemptions struct {
+	later   func(row [][]byte) bool // it is for the next poll; nil for a stream
+	letters map[diff.Digest]bool    // it has gone to the dead letters as it is
 }
 
 // reload does steps 2 to 6, and returns how many rows differed.
-func (s *reloader) reload(ctx context.Context, name string, p *setup, later func([][]byte) bool, send sender) (written, deleted int64, err error) {
+func (s *reloader) reload(ctx context.Context, name string, p *setup, spared exemptions, send sender) (written, deleted int64, err error) {
 	err = s.db.awaitWriters(ctx, name, "the transactions that are writing to it", slices.Collect(maps.Keys(p.shape.Storage)))
 	if err != nil {
 		return 0, 0, err
@@ -64,7 +68,7 @@ func (s *reloader) reload(ctx context.Context, name string, p *setup, later func
 	defer d.Close()
 
 	err = s.withSnapshot(ctx, name, p, func(ctx context.Context, sn *tableSnapshot) error {
-		c := &comparison{d, sn, end, later}
+		c := &comparison{d, sn, end, spared}
 		both, reading := errgroup.WithContext(ctx)
 		both.Go(func() error { return s.readTopic(reading, c, kafka.Range{Topic: p.Topic, From: start, End: end}) })
 		both.Go(func() error { return c.readTable(reading) })
@@ -149,6 +153,9 @@ func (c *comparison) readTable(ctx context.Context) error {
 		}
 		r, value := &b.records[0], diff.Unknown
 		if b.deadLetters > 0 { // the topic keeps the row's earlier version
+			if c.letters[letterDigest(r)] {
+				value = diff.Disregarded
+			}
 			r.Key = e.keyOf(row)
 			r.Partition = e.partition(r)
 		} else {

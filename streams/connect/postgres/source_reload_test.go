@@ -234,8 +234,18 @@ func TestKafkaATopicThatLosesRecordsIsParkedOrReloaded(t *testing.T) {
 		t.Errorf("it has sent %d records", sent)
 	}
 
+	// The records may also go while it is parked, before its advice is followed.
+	_, err = r.kafka.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("86400000")}}, topic)
+	r.check(err)
+	s.parked("t", "cleanup.policy=compact")
+	_, err = r.kafka.Admin.DeleteRecords(t.Context(), kadm.Offsets{topic: {0: {Topic: topic, At: 3}}})
+	r.check(err)
+	_, err = r.kafka.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, topic)
+	r.check(err)
+	s.delivered("t", 6)
+
 	r.kafka.DeleteTopic(t, "t")
-	s.delivered("t", 8)
+	s.delivered("t", 9)
 	r.wantEqual(s, "t")
 }
 
@@ -259,6 +269,14 @@ func TestKafkaAColumnThatIsLeftOutNeverReachesKafka(t *testing.T) {
 	s = r.start(options)
 	r.wantEqualTo(s, "users", "SELECT id, name FROM users")
 	r.wantEqualTo(s, "cards", "SELECT id, kind FROM cards")
+
+	// A copy takes a name that the column once had. Nor does a reset forget any.
+	r.Exec("ALTER TABLE users ADD digest text; UPDATE users SET digest = b; ALTER TABLE users DROP b", "INSERT INTO users (id, digest) VALUES (5, 'SECRET')")
+	r.wantEqualTo(s, "users", "SELECT id, name FROM users")
+	s.stop()
+	r.check(ResetSource(t.Context(), r.config))
+	s = r.start(options)
+	r.wantEqualTo(s, "users", "SELECT id, name FROM users")
 
 	// The slot still has values of a column that is gone by the time that it is excluded.
 	s.stop()

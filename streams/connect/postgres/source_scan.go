@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -20,10 +19,7 @@ type scanner struct {
 	parallel *semaphore.Weighted
 }
 
-var (
-	errAltered  = errors.New("it is being altered")
-	errBlocking = fmt.Errorf("%w, by a statement that was waiting for the source's lock", errAltered)
-)
+var errBlocking = fmt.Errorf("%w, by a statement that was waiting for the source's lock", errAltered)
 
 // inTurn calls f once fewer than SourceOptions.Parallel tables are being read.
 func (s *scanner) inTurn(ctx context.Context, f func() error) error {
@@ -49,9 +45,10 @@ func (s *scanner) withSnapshot(ctx context.Context, name string, p *setup, use f
 	}
 	defer disconnect(conn)
 	// The lock comes first: to a snapshot from before a rewrite, the table is empty.
-	_, err = conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; "+setLocal(readSettings())+"; LOCK TABLE "+p.relation.only()+" IN ACCESS SHARE MODE")
+	_, err = conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; "+setLocal(readSettings())+
+		"; SET LOCAL lock_timeout = '"+lockTimeout+"'; LOCK TABLE "+p.relation.only()+" IN ACCESS SHARE MODE")
 	if err != nil {
-		return alteredIfMissing(err)
+		return classifyRead(err)
 	}
 	sn := &tableSnapshot{conn: conn, setup: p}
 	var text []byte
@@ -81,14 +78,6 @@ func (s *scanner) withSnapshot(ctx context.Context, name string, p *setup, use f
 	}
 	_, _ = conn.Exec(ctx, "COMMIT") // so that a pooler keeps its connection; nothing was written
 	return nil
-}
-
-// alteredIfMissing is classify for a statement that names a table and its columns as they were last seen.
-func alteredIfMissing(err error) error {
-	if code := sqlState(err); code == "42P01" || code == "42703" {
-		return errAltered
-	}
-	return classify(err)
 }
 
 func (sn *tableSnapshot) checkShape(ctx context.Context, name string) error {
@@ -135,7 +124,7 @@ func (sn *tableSnapshot) each(ctx context.Context, sc scan, visit func(row [][]b
 		}
 	}
 	_, err := rows.Close()
-	return classify(err)
+	return classifyRead(err)
 }
 
 func (sc scan) query(p *setup) (sql string, arguments [][]byte, types []uint32) {

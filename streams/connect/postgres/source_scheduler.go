@@ -157,7 +157,7 @@ func (s *scheduler) retryStuck(ctx context.Context, t *table) error {
 	switch {
 	case errors.Is(err, errUnknownColumns) && !t.prepared.IsZero():
 		return reloadError("its columns have changed more than once")
-	case err != nil && !errors.Is(err, errUnindexed) && !retry.Transient(err) && t.shape != t.setup.shape && t.Reload != nil:
+	case err != nil && !errors.Is(err, errUnindexed) && !errors.Is(err, errAltered) && !retry.Transient(err) && t.shape != t.setup.shape && t.Reload != nil:
 		return reloadError(t.Reload.Why) // the statement may have taken away what cannot be delivered
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 )
 
@@ -20,8 +21,8 @@ type shape struct {
 	Width   int16 `json:"width"`
 	Dropped int   `json:"dropped,omitempty"`
 
-	// Gone has the names that dropped columns have had.
-	Gone []string `json:"gone,omitempty"`
+	// Gone has the names that each dropped column has had.
+	Gone [][]string `json:"gone,omitempty"`
 
 	// Storage has the file of the table and of each partition, and the transaction that attached it.
 	Storage map[uint32]string `json:"storage"`
@@ -29,8 +30,8 @@ type shape struct {
 	// Types is a digest of the labels and the attributes of the columns' enums and composite types.
 	Types string `json:"types,omitempty"`
 
-	// empty has the new partitions that had never had a row.
-	empty []uint32
+	// EmptyAt has the partitions that were empty when they were first seen, and where the log was then.
+	EmptyAt map[uint32]pglogrepl.LSN `json:"emptyAt,omitempty"`
 }
 
 // A column keeps its number through a rename.
@@ -40,6 +41,7 @@ type column struct {
 	Former   []string `json:"former,omitempty"` // names
 	Type     uint32   `json:"type"`
 	Modifier int32    `json:"modifier"`
+	Collate  string   `json:"collate,omitempty"`
 
 	// Excluded and AsText are what the options say of it, under any name that it has had.
 	Excluded bool `json:"excluded,omitempty"`
@@ -54,15 +56,26 @@ type column struct {
 func (c column) names() []string { return append(slices.Clip(c.Former), c.Name) }
 
 // isIn reports whether it has, or has had, one of some names.
-func (c column) isIn(names []string) bool {
-	return slices.ContainsFunc(c.names(), func(name string) bool { return slices.Contains(names, name) })
+func (c column) isIn(names []string) bool { return overlap(c.names(), names) }
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
+}
+
+// allNames returns those of each column that the table has or has had.
+func (s *shape) allNames() [][]string {
+	all := slices.Clone(s.Gone)
+	for _, c := range s.Columns {
+		all = append(all, c.names())
+	}
+	return all
 }
 
 // readShape returns the shape of a table, without what the options say of it.
 func readShape(ctx context.Context, db querier, r *relation) (*shape, error) {
 	s := &shape{Relation: r.oid, Width: r.width, Dropped: r.dropped, Storage: map[uint32]string{}}
 	for _, a := range r.attributes {
-		s.Columns = append(s.Columns, column{Number: a.Number, Name: a.Name, Type: a.Type, Modifier: a.Modifier, filled: a.Filled})
+		s.Columns = append(s.Columns, column{Number: a.Number, Name: a.Name, Type: a.Type, Modifier: a.Modifier, Collate: a.Collate, filled: a.Filled})
 	}
 	var member uint32
 	var storage string
@@ -90,12 +103,30 @@ func readShape(ctx context.Context, db querier, r *relation) (*shape, error) {
 }
 
 // findEmpty looks at the partitions that an earlier shape lacks. Most are made ahead of their rows, and need no reload.
-func (s *shape) findEmpty(ctx context.Context, db querier, was *shape) error {
-	added := slices.DeleteFunc(slices.Collect(maps.Keys(s.Storage)), func(oid uint32) bool { return was.Storage[oid] != "" })
-	if len(added) == 0 {
-		return nil
+func (s *shape) findEmpty(ctx context.Context, db *database, was *shape) error {
+	s.EmptyAt = map[uint32]pglogrepl.LSN{}
+	for oid := range s.Storage {
+		if lsn, found := was.EmptyAt[oid]; found {
+			s.EmptyAt[oid] = lsn
+		}
+		if was.Storage[oid] != "" || was.Relation != s.Relation {
+			continue
+		}
+		answer, err := db.queryRow(ctx, fmt.Sprintf("SELECT CASE WHEN pg_relation_size(%d) = 0 THEN pg_current_wal_insert_lsn() END", oid), nil, nil)
+		if err == nil && answer[0] != nil {
+			s.EmptyAt[oid], err = pglogrepl.ParseLSN(string(answer[0]))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return classify(db.QueryRow(ctx, `SELECT array(SELECT oid FROM unnest($1::oid[]) oid WHERE pg_relation_size(oid) = 0)`, added).Scan(&s.empty))
+	return nil
+}
+
+// hasKept reports whether a change was to a partition that has kept its rows ever since. The
+// catalog does not show one that has come, been written, and gone or been truncated.
+func (s *shape) hasKept(c change) bool {
+	return c.leaf == 0 || s.Storage[c.leaf] != "" && c.LSN >= s.EmptyAt[c.leaf]
 }
 
 // inherit gives the columns their former names. In a table that has replaced another, they go by their names.
@@ -115,11 +146,9 @@ func (s *shape) inherit(was *shape) {
 	s.Gone = slices.Clone(was.Gone)
 	for _, old := range was.Columns {
 		if s.numbered(old.Number) == nil {
-			s.Gone = append(s.Gone, old.names()...)
+			s.Gone = append(s.Gone, old.names())
 		}
 	}
-	slices.Sort(s.Gone)
-	s.Gone = slices.Compact(s.Gone)
 }
 
 func (s *shape) numbered(number int16) *column {
@@ -133,7 +162,7 @@ func (s *shape) numbered(number int16) *column {
 // aliases returns the former names of the column at an index that no other has taken since.
 func (s *shape) aliases(i int) []string {
 	return slices.DeleteFunc(slices.Clone(s.Columns[i].Former), func(name string) bool {
-		return slices.Contains(s.Gone, name) ||
+		return slices.Contains(slices.Concat(s.Gone...), name) ||
 			slices.ContainsFunc(s.Columns, func(c column) bool { return c.Name == name }) ||
 			slices.ContainsFunc(s.Columns[i+1:], func(c column) bool { return slices.Contains(c.Former, name) })
 	})
@@ -153,7 +182,7 @@ func (s *shape) index(name string) int {
 func (s *shape) sameCatalog(other *shape) bool {
 	return s.Relation == other.Relation && s.Width == other.Width && s.Dropped == other.Dropped && s.Types == other.Types && maps.Equal(s.Storage, other.Storage) &&
 		slices.EqualFunc(s.Columns, other.Columns, func(a, b column) bool {
-			return a.Number == b.Number && a.Name == b.Name && a.Type == b.Type && a.Modifier == b.Modifier
+			return a.Number == b.Number && a.Name == b.Name && a.Type == b.Type && a.Modifier == b.Modifier && a.Collate == b.Collate
 		})
 }
 
@@ -181,7 +210,7 @@ func (s *shape) reloadReason(was *shape) string {
 		}
 	}
 	for oid := range s.Storage {
-		if was.Storage[oid] == "" && !slices.Contains(s.empty, oid) {
+		if was.Storage[oid] == "" && s.EmptyAt[oid] == 0 {
 			return newPartition
 		}
 	}

@@ -177,7 +177,7 @@ func (s *session) readOwn(ctx context.Context, database string) (*checkpoint, er
 	return c, s.checkOwn(c, database)
 }
 
-// checkOwn refuses a checkpoint that this source cannot go on from.
+// checkOwn refuses a checkpoint that this source cannot go on from, and moves one that was reset to its database.
 func (s *session) checkOwn(c *checkpoint, database string) error {
 	reset := "run \"weir reset --app-id " + s.link.AppID + "\", and its tables are reloaded into the same topics"
 	switch {
@@ -185,7 +185,9 @@ func (s *session) checkOwn(c *checkpoint, database string) error {
 		return nil
 	case s.claimed && c.Owner != s.owner:
 		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", kafka.ErrFenced)
-	case cmp.Or(c.Database, database) != database:
+	case c.Database != database && c.Mode == "":
+		c.moveTo(database)
+	case c.Database != database:
 		return fmt.Errorf("%w: the source has read another database under this AppID; check the DSN. If this one replaces it, as after an upgrade or a restore from a dump, %s", plan.ErrIncompatible, reset)
 	case cmp.Or(c.Mode, s.options.Mode) != s.options.Mode:
 		return fmt.Errorf("%w: the source has run in mode %s; to change that, drop any slot of its with \"weir source postgres drop\", %s", plan.ErrIncompatible, c.Mode, reset)

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/weirstreams/weir/streams/connect"
@@ -61,6 +62,9 @@ func (s *scheduler) sender(t *table, move func(*table, *chunk)) sender {
 		}
 		return s.post(ctx, func() error {
 			move(t, c)
+			if c.deadLetters > 0 && s.options.Mode == Poll {
+				t.polled.noteLetters(c.records, t.Topic)
+			}
 			if c.newer {
 				s.commits.producer.separate()
 			}
@@ -117,17 +121,21 @@ func (s *scheduler) reload(ctx context.Context, t *table, p *setup) error {
 			}
 		}
 		var begun *reload
+		spared := exemptions{later: bound.later(p)}
 		err = s.call(ctx, func() error {
 			s.tables.takeShape(t)
 			begun, t.comparing, t.flowing, t.behind, t.stuck = t.Reload, true, false, false, nil
 			t.Parts, t.DeadLettered, t.history, t.described, t.backlogEnd = nil, false, nil, nil, 0
+			if begun.Routine {
+				spared.letters = maps.Clone(t.polled.letters)
+			}
 			return s.commits.commit(ctx)
 		})
 		if err != nil {
 			return err
 		}
 		var part *loadPart
-		written, deleted, err := s.reloader.reload(ctx, t.name, p, bound.later(p), s.sender(t, func(t *table, c *chunk) {
+		written, deleted, err := s.reloader.reload(ctx, t.name, p, spared, s.sender(t, func(t *table, c *chunk) {
 			if c.part != nil {
 				part, t.Ledger = c.part, ledger{Ends: c.ends}
 			}

@@ -26,6 +26,8 @@ type table struct {
 	prepared time.Time // zero if the next job must look at it again
 	parking
 
+	interrupted time.Time // when it was last found locked or altered
+
 	// flowing says that the stream's changes are delivered as they come, and
 	// behind that the stream has passed some that the table has yet to deliver.
 	flowing, behind bool
@@ -41,7 +43,8 @@ type table struct {
 
 	described *pglogrepl.RelationMessage // what encoder was chosen for
 	encoder   *encoder
-	history   *history // nil until an update leaves out a value
+	frame     [frameSize]byte // of the last value that was sent
+	history   *history        // nil until an update leaves out a value
 	polled    pollState
 
 	// These are of the open transaction.
@@ -96,7 +99,10 @@ func (s *tableSet) suspend(ctx context.Context, t *table, cause error) error {
 	case errors.Is(cause, errUnknownColumns):
 		t.prepared, t.due = time.Time{}, time.Now()
 	case errors.Is(cause, errAltered):
-		s.link.Logger.Info("reading the table again", "table", t.name, "because", cause)
+		if time.Since(t.interrupted) > s.checkEvery {
+			s.link.Logger.Info("the table will be read again", "table", t.name, "because", cause)
+		}
+		t.interrupted = time.Now()
 		t.prepared, t.due = time.Time{}, time.Now().Add(s.checkEvery/10)
 	case errors.Is(cause, errUnindexed):
 		s.link.Logger.Info("reading the table's topic, for large values that updates leave out", "table", t.name, "topic", t.Topic)

@@ -60,7 +60,7 @@ func (s *changeEncoder) addIncomplete(ctx context.Context, t *table, b *batch, u
 
 	now, readErr := s.readAgain(ctx, t, u)
 	switch {
-	case retry.Transient(readErr):
+	case retry.Transient(readErr), errors.Is(readErr, errLocked):
 		return readErr
 	case readErr != nil && t.DeadLettered:
 		return unknown(fmt.Errorf("the row cannot be read again: %w", readErr))
@@ -115,7 +115,7 @@ type currentRow struct {
 	firstCommand  bool // of the transaction xmin has written the row
 }
 
-// readTimeout keeps a locked table from holding up the others, and the open Kafka transaction.
+// readTimeout keeps a slow query from holding up the others, and the open Kafka transaction.
 const readTimeout = 2 * time.Second
 
 func (s *changeEncoder) readAgain(ctx context.Context, t *table, u incomplete) (now currentRow, err error) {
