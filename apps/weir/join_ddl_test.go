@@ -282,3 +282,26 @@ func TestJoinDropsAColumnAndStopsIfItNamesIt(t *testing.T) {
 		})
 	}
 }
+
+func TestJoinMayNameAColumnThatNoRowHasAValueIn(t *testing.T) {
+	t.Parallel()
+	const file = "{parent: ~orders, to: ~out, children: {topic: ~lines, as: lines, on: o, where: discarded == null and hidden == null, fields: [id, discarded, hidden]}}"
+	s := newJoinSite(t, kafkatest.Fake(t), "orders", "lines")
+	s.table("orders", "id int")(1)
+	first := s.table("lines", "id int", "o int", "deleted int")
+	first(1, 1, nil)
+	first(2, 1, nil)
+	revised := s.revisedTable("lines", 1, "id int", "o int", "discarded int deleted", "hidden int")
+	p := s.join(file)
+	s.awaitTyped(p, "{id:int=1 lines:[{id:int=1} {id:int=2}]}")
+	s.wantRight(file)
+	revised(1, 1, nil, 7)
+	s.awaitTyped(p, "{id:int=1 lines:[{id:int=2}]}")
+	s.wantRight(file)
+
+	s.revisedTable("lines", 2, "id int", "o int", "discarded int deleted")(1, 1, nil)
+	p.wantExit(1, "have no field hidden")
+	if strings.Contains(p.output(), "skip the record") {
+		t.Errorf("it advises to skip a good record:\n%s", p.output())
+	}
+}

@@ -41,6 +41,11 @@ type tableWriter func(values ...any)
 // its type, and its former names. The first is the key, which the keys always call id.
 func (s *joinSite) table(topic string, columns ...string) tableWriter {
 	s.t.Helper()
+	return s.revisedTable(topic, 0, columns...)
+}
+
+func (s *joinSite) revisedTable(topic string, revision int, columns ...string) tableWriter {
+	s.t.Helper()
 	var names, fields []string
 	for i, column := range columns {
 		words := strings.Fields(column)
@@ -53,6 +58,9 @@ func (s *joinSite) table(topic string, columns ...string) tableWriter {
 		names, fields = append(names, words[0]), append(fields, fmt.Sprintf(`%s %s,"aliases":%s`, words[0], typ, aliases))
 	}
 	text := avroRecord("weir."+topic+".Value", fields...)
+	if revision > 0 {
+		text = fmt.Sprintf(`{"sqlRevision":%d,%s`, revision, text[1:])
+	}
 	registered, err := s.registry.CreateSchema(s.t.Context(), s.Prefix+topic+"-value", sr.Schema{Schema: text})
 	s.check(err)
 	key, schema := s.schema(topic+"-key", avroRecord("weir."+topic+".Key", `id "long"`)), avro.MustParse(text)

@@ -12,6 +12,7 @@ import (
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/kafka/topics"
 	"github.com/weirstreams/weir/internal/protocol"
+	"github.com/weirstreams/weir/serde"
 )
 
 // sealTimeout is how long a commit waits for a task, which may be held up by a
@@ -225,7 +226,9 @@ func (l *loop) rebalanced(kind protocol.RebalanceKind) error {
 }
 
 func (l *loop) exit(e protocol.Exit) error {
-	if bad := e.Halt; bad != nil {
+	if bad := e.Halt; bad != nil && errors.Is(bad, serde.ErrMisconfigured) { // the next record would fail too
+		return fmt.Errorf("%w\nNothing from this record on is committed. Fix the cause and start again", bad)
+	} else if bad != nil {
 		return fmt.Errorf("%w\nNothing from this record on is committed. Fix the cause and start again, or skip the record while no instance runs:\n  %s",
 			bad, l.moveCommand(bad.Topic, bad.Partition, bad.Offset+1))
 	}

@@ -90,7 +90,7 @@ func (s *tableSet) compare(t *table) {
 		s.reloadNow(t, why)
 	}
 	known := t.shape != nil && s.options.choiceFor(t.name, p.shape).allows(t.shape, p.shape)
-	if known && p.shape.sameCatalog(t.shape) {
+	if known && p.shape.sameCatalog(t.shape) && p.shape.Revision == t.shape.Revision {
 		p.shape = t.shape
 		return
 	}

@@ -163,7 +163,7 @@ func (c *checkpoint) moveTo(database string) {
 	for _, table := range c.Tables {
 		table.Relation = 0
 		if table.shape != nil {
-			table.shape = &shape{Columns: table.shape.Columns}
+			table.shape = &shape{Columns: table.shape.Columns, Revision: table.shape.Revision}
 		}
 	}
 }

@@ -96,6 +96,9 @@ func (o *SourceOptions) findShape(ctx context.Context, db *database, table strin
 			return nil, adviseAsText(table, err)
 		}
 	}
+	if was != nil {
+		s.revise(was)
+	}
 	return s, nil
 }
 

@@ -175,6 +175,7 @@ func TestKafkaARenameIsAnAliasAndAWiderDecimalIsWrittenAgain(t *testing.T) {
 		{"ALTER TABLE t ADD parent int DEFAULT 5", `"name":"holder","type":["null","int"],"default":null,"aliases":["owner"]`},
 		{"ALTER TABLE t RENAME id TO code", `"name":"code","type":"int","aliases":["id"]`},
 		{"ALTER TABLE t ALTER price TYPE numeric(12,4)", `"precision":12,"scale":4`},
+		{"ALTER TABLE t DROP parent", `"sqlRevision":6`},
 	} {
 		s.stop()
 		r.Exec(step.sql)
@@ -186,7 +187,7 @@ func TestKafkaARenameIsAnAliasAndAWiderDecimalIsWrittenAgain(t *testing.T) {
 			t.Fatalf("after %s there are %d records, the last with key %x and schema %s", step.sql, len(records), last.Key, schema)
 		}
 	}
-	if got := fmt.Sprint(r.inTopic("t")); got != "[map[code:1 holder:2 parent:5 price:64]]" { // 100 ten-thousandths
+	if got := fmt.Sprint(r.inTopic("t")); got != "[map[code:1 holder:2 price:64]]" { // 100 ten-thousandths
 		t.Errorf("the topic has %s", got)
 	}
 }

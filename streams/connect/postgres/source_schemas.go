@@ -44,7 +44,7 @@ func (s *schemas) newEncoder(ctx context.Context, table string, out link.Output,
 	for part, at := range e.keyAt {
 		inKey[at].Name = key[part]
 	}
-	if e.value, err = pgavro.Value(out.Name, e.columns); err == nil {
+	if e.value, err = pgavro.Value(out.Name, from.Revision, e.columns); err == nil {
 		e.key, err = pgavro.Key(out.Name, inKey, e.keyAt)
 	}
 	if err != nil {

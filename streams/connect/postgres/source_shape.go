@@ -17,6 +17,9 @@ type shape struct {
 	Relation uint32   `json:"relation"`
 	Columns  []column `json:"columns"` // those that replication sends
 
+	// Revision counts the changes to the columns that are delivered.
+	Revision int `json:"revision,omitempty"`
+
 	// Width and Dropped give away a column that has come and gone.
 	Width   int16 `json:"width"`
 	Dropped int   `json:"dropped,omitempty"`
@@ -176,6 +179,17 @@ func (s *shape) index(name string) int {
 		}
 	}
 	return -1
+}
+
+// revise numbers a shape whose columns have their forms, given the one before.
+func (s *shape) revise(was *shape) {
+	delivered := func(s *shape) []column {
+		return slices.DeleteFunc(slices.Clone(s.Columns), func(c column) bool { return c.Excluded })
+	}
+	s.Revision = was.Revision
+	if !slices.EqualFunc(delivered(s), delivered(was), func(a, b column) bool { return a.Name == b.Name && a.Form == b.Form }) {
+		s.Revision++
+	}
 }
 
 // sameCatalog reports whether two shapes were read from the same state of a table.

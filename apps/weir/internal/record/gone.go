@@ -30,6 +30,9 @@ func (t *Topic) CheckLack(ctx context.Context, f *Field, schema *Schema) (lastin
 			return false, err
 		}
 	}
+	if current != nil && t.announced != nil && t.announced.revision() > current.revision() && !f.LackedBy(t.announced) {
+		return false, nil
+	}
 	versions, err := t.Versions(ctx, schema)
 	if err != nil {
 		return false, err

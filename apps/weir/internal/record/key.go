@@ -109,7 +109,7 @@ func (k *KeyShape) Append(dst []byte, key scalar.Key) (_ []byte, err error) {
 		dst, err = k.append(dst, parts)
 	}
 	if err != nil {
-		return dst, fmt.Errorf("the key %v does not fit the topic's other keys: %w", key, err)
+		return dst, fmt.Errorf("the key %v does not fit the topic's other keys: %w; if all keys now have that form, write to a new topic", key, err)
 	}
 	return dst, nil
 }

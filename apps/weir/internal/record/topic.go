@@ -43,6 +43,7 @@ type Topic struct {
 	keySchemas *Schemas
 	sampleKeys [][]byte  // of the Sample's rows
 	versions   []*Schema // those that Type holds
+	announced  *Schema   // the table's, if no row has been written under it yet
 	tail       *tail
 
 	keyOrder    order

@@ -3,7 +3,9 @@ package record
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/weirstreams/weir/apps/weir/internal/avroconv"
 	"github.com/weirstreams/weir/apps/weir/internal/spec"
@@ -53,9 +55,21 @@ func (t *Topic) Replaced(ctx context.Context, schema *Schema) (bool, error) {
 func (t *Topic) learnTypes(ctx context.Context) (err error) {
 	t.versions, err = t.Versions(ctx)
 	if len(t.versions) > 0 {
-		t.Type, t.Current = avroconv.Hold(Types(t.versions)...), t.versions[0]
+		t.Current = t.versions[0]
+		held := t.versions
+		// A column that is null in every row costs no record when it is added or renamed, and yet may be named.
+		if latest := slices.MaxFunc(held, func(a, b *Schema) int { return cmp.Compare(a.revision(), b.revision()) }); latest.revision() > t.Current.revision() {
+			t.announced, held = latest, append([]*Schema{latest}, held...)
+		}
+		t.Type = avroconv.Hold(Types(held)...)
 	}
 	return err
+}
+
+// revision is how often a table's columns had changed when the source made a schema, or 0.
+func (s *Schema) revision() int {
+	n, _ := strconv.Atoi(fmt.Sprint(s.Props["sqlRevision"]))
+	return n
 }
 
 // Types returns those of some schemas.

@@ -58,12 +58,13 @@ func (e *ColumnError) Unwrap() error { return e.Err }
 
 // Value returns the codec for all columns. Those outside the key may be null and default
 // to it, whatever their constraints, so that adding or dropping one is compatible both ways.
-func Value(topic string, columns []Column) (*Codec, error) {
+// The revision, unless it is 0, tells readers which of two schemas is the later.
+func Value(topic string, revision int, columns []Column) (*Codec, error) {
 	all := make([]int, len(columns))
 	for i := range all {
 		all[i] = i
 	}
-	return newCodec(topic, "Value", columns, all)
+	return newCodec(topic, "Value", revision, columns, all)
 }
 
 // Key returns the codec for the columns at some indexes. Its integers are all longs,
@@ -77,7 +78,7 @@ func Key(topic string, columns []Column, key []int) (*Codec, error) {
 		c.Aliases = nil
 		widened[i] = c
 	}
-	return newCodec(topic, "Key", widened, key)
+	return newCodec(topic, "Key", 0, widened, key)
 }
 
 type fieldSchema struct {
@@ -88,7 +89,7 @@ type fieldSchema struct {
 	SQLName string          `json:"sqlName,omitempty"`
 }
 
-func newCodec(topic, name string, columns []Column, chosen []int) (*Codec, error) {
+func newCodec(topic, name string, revision int, columns []Column, chosen []int) (*Codec, error) {
 	codec := &Codec{}
 	var fields []fieldSchema
 	for _, i := range chosen {
@@ -122,7 +123,8 @@ func newCodec(topic, name string, columns []Column, chosen []int) (*Codec, error
 		Name      string        `json:"name"`
 		Namespace string        `json:"namespace"`
 		Fields    []fieldSchema `json:"fields"`
-	}{"record", name, "weir." + legalName(topic), fields})
+		Revision  int           `json:"sqlRevision,omitempty"`
+	}{"record", name, "weir." + legalName(topic), fields, revision})
 	codec.Schema = string(schema)
 	return codec, err
 }

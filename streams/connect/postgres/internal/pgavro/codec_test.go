@@ -21,7 +21,7 @@ func numeric(precision, scale int32) Type {
 func through[T any](t *testing.T, kind Type, text string) (T, error) {
 	t.Helper()
 	var zero T
-	codec, err := Value("t", []Column{{Name: "c", Type: kind, Key: true}})
+	codec, err := Value("t", 0, []Column{{Name: "c", Type: kind, Key: true}})
 	if err != nil {
 		return zero, err
 	}
@@ -72,7 +72,7 @@ func TestColumnsKeepNamesOfTheirOwn(t *testing.T) {
 	for _, name := range []string{"a b", "a_b", "a-b", "1st", "名", "前"} {
 		columns = append(columns, Column{Name: name, Type: base("text")})
 	}
-	codec, err := Value("9.t", columns)
+	codec, err := Value("9.t", 0, columns)
 	if err == nil {
 		_, err = goavro.NewCodec(codec.Schema)
 	}

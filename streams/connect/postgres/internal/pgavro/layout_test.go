@@ -8,7 +8,7 @@ import (
 
 func layoutFor(t *testing.T, columns ...Column) (*Codec, *Layout) {
 	t.Helper()
-	codec, err := Value("t", columns)
+	codec, err := Value("t", 0, columns)
 	if err != nil {
 		t.Fatal(err)
 	}

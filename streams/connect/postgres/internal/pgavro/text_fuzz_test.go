@@ -31,7 +31,7 @@ func FuzzAnyTextGivesWholeAvroOrAnError(f *testing.F) {
 	var codecs []*Codec
 	var readers []*goavro.Codec
 	for i, s := range samples {
-		codec, err := Value("t", []Column{{Name: "c", Type: s.kind}})
+		codec, err := Value("t", 0, []Column{{Name: "c", Type: s.kind}})
 		if err != nil {
 			f.Fatal(err)
 		}
