@@ -49,7 +49,7 @@ type State string
 // The states of a table.
 const (
 	Starting  State = "starting"
-	Loading   State = "loading"   // a source is copying the rows that the table had, or a sink those that it has lost
+	Loading   State = "loading"   // a source is copying the rows that the table had, or a sink is repairing its table
 	Reloading State = "reloading" // a source's topic may differ from its table, and is being made equal again
 	Following State = "following" // changes are passed on as they come
 	Parked    State = "parked"    // it has failed and is being retried, while the others go on

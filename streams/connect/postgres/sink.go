@@ -98,6 +98,7 @@ func parseSinkDSN(dsn, appID string) (*pgx.ConnConfig, string, error) {
 func (s *Sink) Run(ctx context.Context) error {
 	writing, auditing := rows.NewDecoder(s.link.Registry, s.topic), rows.NewDecoder(s.link.Registry, s.topic)
 	var auditor target.Auditor
+	var keys recount
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &sinkWriter{sinkSession: sinkSession{Sink: s, decoder: writing}, claims: map[int32]target.Claim{}, unmirrored: map[int32]bool{}}
 		defer w.close()
@@ -105,11 +106,12 @@ func (s *Sink) Run(ctx context.Context) error {
 		if err := w.open(ctx); err != nil {
 			return err
 		}
+		keys.admin = admin
 		var audits sync.WaitGroup
 		defer audits.Wait()
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		audits.Go(func() { fail((&sinkSession{Sink: s, decoder: auditing}).audit(ctx, &auditor)) })
+		audits.Go(func() { fail((&sinkSession{Sink: s, decoder: auditing}).audit(ctx, &auditor, &keys)) })
 		err := s.feed.Run(ctx, admin, w)
 		if cause := context.Cause(ctx); errors.Is(cause, target.ErrOtherWriter) {
 			return cause

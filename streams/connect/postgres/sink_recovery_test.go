@@ -210,6 +210,40 @@ func TestKafkaSinkRefusesAWriteThatTheTableSkips(t *testing.T) {
 	}
 }
 
+// loseTombstone deletes row 1, which is the fourth record, and has the cleaner remove that.
+func (r *versionRig) loseTombstone(t *testing.T) {
+	r.send(r.rows(1, 2, 0)...)
+	filler := 100
+	kafkatest.Eventually(t, "the cleaner has removed the tombstone", func() bool {
+		filler++
+		r.send(r.rows(filler, filler+1, 2)...)
+		topic, err := kafka.DescribeTopic(t.Context(), r.kafka.Client, r.options.Topic)
+		r.check(err)
+		fetched, err := kafka.Fetch{Topic: topic, From: 3}.Do(t.Context(), r.kafka.Client)
+		return err == nil && len(fetched.Records) > 0 && fetched.Records[0].Offset > 3
+	})
+}
+
+func TestKafkaSinkFindsATombstoneThatExpiredUnderASettingThatItNeverSaw(t *testing.T) {
+	t.Parallel()
+	r := newVersionRig(t, dbtest.NewPostgres(t), "stale", 1)
+	keepTombstones := func(ms string) {
+		r.check(kafka.AlterConfig(t.Context(), r.kafka.Client, r.options.Topic,
+			kafka.TopicConfig{"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": ms}))
+	}
+	keepTombstones("86400000")
+	r.send(r.rows(0, 3, 1)...)
+	r.start().drain().stop()
+	keepTombstones("100")
+	r.loseTombstone(t)
+	keepTombstones("86400000")
+	_ = r.start().failure("weir reset --app-id " + r.config.AppID)
+	_, err := r.reset()
+	r.check(err)
+	r.start().drain()
+	r.want("SELECT id::text FROM stale WHERE version = 1 ORDER BY id", "0", "2")
+}
+
 func TestKafkaSinkThatMissedATombstoneStopsAndIsReset(t *testing.T) {
 	t.Parallel()
 	db := dbtest.NewPostgres(t)
@@ -231,16 +265,7 @@ func TestKafkaSinkThatMissedATombstoneStopsAndIsReset(t *testing.T) {
 	}
 	s.stop()
 
-	r.send(r.rows(1, 2, 0)...)
-	filler := 100
-	kafkatest.Eventually(t, "the cleaner has removed the tombstone", func() bool {
-		filler++
-		r.send(r.rows(filler, filler+1, 2)...)
-		topic, err := kafka.DescribeTopic(t.Context(), r.kafka.Client, r.options.Topic)
-		r.check(err)
-		fetched, err := kafka.Fetch{Topic: topic, From: 3}.Do(t.Context(), r.kafka.Client)
-		return err == nil && len(fetched.Records) > 0 && fetched.Records[0].Offset > 3
-	})
+	r.loseTombstone(t)
 	if err := r.start().failure("tombstones are gone", "weir reset --app-id "+r.config.AppID); !errors.Is(err, streams.ErrDataLoss) {
 		t.Errorf("%v is not ErrDataLoss", err)
 	}

@@ -46,7 +46,7 @@ const auditEvery = 2 * time.Second
 
 // audit goes on until ctx ends, or it finds what only a person can put right. Its other
 // failures spoil no write, but the table is parked while they last.
-func (s *sinkSession) audit(ctx context.Context, auditor *target.Auditor) error {
+func (s *sinkSession) audit(ctx context.Context, auditor *target.Auditor, keys *recount) error {
 	defer s.close()
 	var said string
 	for ticks := time.Tick(auditEvery); ; {
@@ -60,7 +60,7 @@ func (s *sinkSession) audit(ctx context.Context, auditor *target.Auditor) error 
 			s.unaudited.Store(new("cannot audit the table on a second connection: " + err.Error()))
 		default:
 			s.unaudited.Store(nil)
-			err = auditor.Narrow(ctx, s.target)
+			err = errors.Join(keys.try(ctx, s), auditor.Narrow(ctx, s.target))
 		}
 		if err != nil && ctx.Err() == nil && err.Error() != said {
 			said = err.Error()

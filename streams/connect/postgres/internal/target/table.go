@@ -43,18 +43,21 @@ func Open(ctx context.Context, conn *pgx.Conn, settings, app string, name Name, 
 	c := &connection{conn: conn, log: log, app: app, name: name, settings: settings}
 	t := &Table{connection: c, catalog: catalog{connection: c}, progress: progress{c}, decoder: decoder}
 	var (
-		schema *string
-		usable *bool
+		schema  *string
+		usable  *bool
+		version int
 	)
 	err := conn.QueryRow(ctx, `
-		SELECT current_user, chosen, (SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = chosen)
+		SELECT current_setting('server_version_num')::int / 10000, current_user, chosen, (SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = chosen)
 		FROM coalesce(nullif($1::text, ''),
 			(SELECT nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($2)),
 			current_schema()::text) chosen`,
-		name.schema, quote(name.table)).Scan(&t.role, &schema, &usable)
+		name.schema, quote(name.table)).Scan(&version, &t.role, &schema, &usable)
 	switch {
 	case err != nil:
 		return nil, err
+	case version < 14:
+		return nil, fmt.Errorf("the server is PostgreSQL %d, and a sink needs 14 or later to audit its table; upgrade the server", version)
 	case schema == nil:
 		return nil, fmt.Errorf("role %s has no schema on its search_path for table %s; write the table as schema.table", quote(t.role), quote(name.table))
 	case usable == nil:
