@@ -171,7 +171,8 @@ func TestKafkaSinkUndoesWhatOthersChange(t *testing.T) {
 			_, err := r.kafka.Admin.DeleteRecords(t.Context(), past)
 			r.check(err)
 			r.meddle("UPDATE " + table + " SET version = 9 WHERE id = 20")
-			s.obey("someone else has written to it", "has deleted records").obey("keys its topic lacks, 20 in all").await(r.summary, "10 of 1", "20 of 2").reaches(connect.Following)
+			s.obey("someone else has written to it", "has deleted records").reaches(connect.Following).audited(0)
+			r.want(r.summary, "29 of 1", "20 of 2", "1 of 9")
 		},
 	})
 }
@@ -232,6 +233,55 @@ func TestKafkaSinkKeepsOtherWritersRows(t *testing.T) {
 			s.repaired()
 			r.want(strings.ReplaceAll(r.summary, "version", "edition"), "30 of 1", "20 of 2", "1 of 7", "1 of 8")
 		},
+		"trimmed": func(t *testing.T, table string) {
+			db.Exec("CREATE TABLE " + table + " (id int PRIMARY KEY, version int)")
+			r := newVersionRig(t, db, table, 1)
+			s := r.fill()
+			var past kadm.Offsets
+			past.AddOffset(r.options.Topic, 0, 30, -1)
+			_, err := r.kafka.Admin.DeleteRecords(t.Context(), past)
+			r.check(err)
+			r.meddle("INSERT INTO " + table + " VALUES (-1, 7); DELETE FROM " + table + " WHERE id = 45")
+			s.repaired().audited(1)
+			r.want(r.summary, "30 of 1", "20 of 2", "1 of 7")
+		},
+		"reset_beside_own_rows": func(t *testing.T, table string) {
+			db.Exec("CREATE TABLE "+table+" (id int PRIMARY KEY, version int)", "INSERT INTO "+table+" VALUES (-1, 7)")
+			r := newVersionRig(t, db, table, 1)
+			r.fill().stop()
+			_, err := r.reset()
+			r.check(err)
+			r.want(r.summary, "1 of 7")
+			r.start().drain()
+			r.wantFilled()
+		},
+		"reset_beside_unseen_rows": func(t *testing.T, table string) {
+			db.Exec("CREATE TABLE " + table + " (id int PRIMARY KEY, version int)")
+			r := newVersionRig(t, db, table, 1)
+			r.fill().stop()
+			db.Exec("INSERT INTO " + table + " VALUES (-1, 7)")
+			if _, err := r.reset(); err == nil || !strings.Contains(err.Error(), "TRUNCATE") {
+				t.Errorf("the reset gives %v", err)
+			}
+			r.want(r.summary, "30 of 1", "20 of 2", "1 of 7")
+			db.Exec("TRUNCATE " + table)
+			_, err := r.reset()
+			r.check(err)
+			r.start().drain()
+			r.wantFilled()
+		},
+		"own_columns": func(t *testing.T, table string) {
+			db.Exec("CREATE TABLE "+table+" (id int PRIMARY KEY, status text, tier text)", "INSERT INTO "+table+" VALUES (1, 'reviewed', 'gold')")
+			r := newVersionRig(t, db, table, 1)
+			state := aliased("state", "string", "status")
+			r.send(r.key(1), r.schema(state)("open"))
+			s := r.start().drain()
+			r.send(r.key(1), r.schema(state, "tier string")("paid", "theirs"))
+			_, advice, _ := strings.Cut(s.failure("would overwrite your values").Error(), "run:\n")
+			db.Exec(strings.Split(advice, "\n")[0])
+			r.start().drain()
+			r.want("SELECT concat_ws(' ', status, tier_own, state, tier) FROM "+table, "reviewed gold paid theirs")
+		},
 		"two_sinks": func(t *testing.T, table string) {
 			r, other := newVersionRig(t, db, table, 2), newVersionRig(t, db, table, 1)
 			s := r.fill()
@@ -280,6 +330,18 @@ func TestKafkaSinkRepairsNothingThatIsRight(t *testing.T) {
 			db.Exec("DROP TRIGGER t ON endless")
 			r.start().repaired()
 			r.want(r.summary, "1 of 1", "1 of 5")
+		},
+		"cascaded": func(t *testing.T, table string) {
+			db.Exec("CREATE TABLE parents AS SELECT generate_series(0, 99) id", "ALTER TABLE parents ADD PRIMARY KEY (id)",
+				"CREATE TABLE cascaded (id int PRIMARY KEY REFERENCES parents ON DELETE CASCADE, version int)")
+			r := newVersionRig(t, db, table, 1)
+			s := r.fill()
+			r.meddle("DELETE FROM parents WHERE id = 20")
+			r.send(r.rows(20, 21, 0)...)
+			s.drain().audited(0)
+			r.meddle("DELETE FROM cascaded WHERE id = 21")
+			s.repaired().audited(1)
+			r.want(r.summary, "29 of 1", "20 of 2")
 		},
 		"annotated": func(t *testing.T, table string) {
 			r := newVersionRig(t, db, table, 2)

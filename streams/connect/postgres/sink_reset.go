@@ -24,9 +24,9 @@ type ResetOptions struct {
 	_ [0]func() // forbids ==, so that any field can be added
 }
 
-// ResetSink empties the table of the sink with the config's AppID, and deletes its progress
-// and its consumer group, so that its next start fills the table from the topic. It returns
-// what it has done, and refuses while the sink runs. It needs no registry.
+// ResetSink deletes the rows, the progress and the consumer group of the sink with the config's
+// AppID, so that its next start fills the table from the topic. It returns what it has done. It
+// refuses while the sink runs, and if it cannot tell the sink's rows from others. It needs no registry.
 func ResetSink(ctx context.Context, config connect.Config, options ResetOptions) (done []string, err error) {
 	l, err := link.New(config, "postgres sink")
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -16,6 +17,9 @@ type Auditor struct {
 
 	repairs int   // since the table was last found right
 	failure error // of the last scan, which stands until the next
+
+	// suspects are keys whose rows the last scan found changed, perhaps by a foreign key ahead of their own records.
+	suspects []string
 }
 
 const (
@@ -66,9 +70,9 @@ func (a *Auditor) Audit(ctx context.Context, t *Table) (repairing bool, err erro
 	if a.failure == nil && !due && now.files == a.audited.files && (rested < a.rest || now == a.audited && rested < longestRest) {
 		return false, nil
 	}
-	found, err := t.audit(ctx, shared, a.repairs)
+	found, err := t.audit(ctx, shared, a)
 	if errors.Is(err, errNotAlone) {
-		found, err = t.audit(ctx, exclusive, a.repairs)
+		found, err = t.audit(ctx, exclusive, a)
 	}
 	a.failure = nil
 	switch {
@@ -77,6 +81,9 @@ func (a *Auditor) Audit(ctx context.Context, t *Table) (repairing bool, err erro
 		return false, err
 	case err != nil || found == unknown:
 		return false, err
+	case found == suspect:
+		a.audited.writes, a.audited.files, a.lastAudit = -1, now.files, time.Now()
+		return false, nil
 	case found == wrong:
 		a.repairs++
 	default:
@@ -99,7 +106,10 @@ func (a *Auditor) Narrow(ctx context.Context, t *Table) error {
 	a.lastNarrowing = time.Now()
 	err = t.narrow(ctx, shared)
 	if errors.Is(err, errNotAlone) {
-		return t.narrow(ctx, exclusive)
+		err = t.narrow(ctx, exclusive)
+	}
+	if err != nil && codeOf(err) != "55P03" { // a view that is in the way will not go soon, as a lock may, and each try holds up the writers
+		a.lastNarrowing = time.Now().Add(longestRest)
 	}
 	return err
 }
@@ -109,11 +119,12 @@ type finding int
 const (
 	unknown finding = iota // another auditor is at it, or a writer has something to see to first
 	right
+	suspect // until the next scan
 	wrong
 )
 
 // audit needs the exclusive lock to act, and then looks again, since another auditor may have acted meanwhile.
-func (t *Table) audit(ctx context.Context, mode lockMode, repairs int) (finding, error) {
+func (t *Table) audit(ctx context.Context, mode lockMode, a *Auditor) (finding, error) {
 	tx, err := t.begin(ctx, mode)
 	if err != nil {
 		return unknown, err
@@ -144,7 +155,17 @@ func (t *Table) audit(ctx context.Context, mode lockMode, repairs int) (finding,
 		return unknown, errNotAlone
 	}
 	differs := false
-	if !s.trusting {
+	if s.cascaded && s.listing != unlisted && !s.trusting {
+		keys, err := k.unlikeTheList(ctx, s)
+		if err != nil {
+			return unknown, err
+		}
+		differs = slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(a.suspects, key) })
+		a.suspects = keys
+		if !differs && len(keys) > 0 && !closing {
+			return suspect, nil
+		}
+	} else if !s.trusting {
 		if differs, err = k.differs(ctx, s); err != nil {
 			return unknown, err
 		}
@@ -153,9 +174,9 @@ func (t *Table) audit(ctx context.Context, mode lockMode, repairs int) (finding,
 	switch {
 	case s.trusting:
 		err = k.accept(ctx, s)
-	case differs && s.triggered && repairs >= mostRepairs:
+	case differs && s.triggered && a.repairs >= mostRepairs:
 		err = fmt.Errorf("%w: %s has been repaired %d times in a row, and differs from its topic again. "+
-			"Stop whoever changes the topic's columns, or drop the trigger or rule that does so in other rows than the one that is written", ErrOtherWriter, t.name, repairs)
+			"Stop whoever changes the topic's columns, or drop the trigger or rule that does so in other rows than the one that is written", ErrOtherWriter, t.name, a.repairs)
 	case differs && mode != exclusive:
 		err = errNotAlone
 	case differs:

@@ -34,6 +34,7 @@ type scope struct {
 	listing   listing
 
 	alone     bool // the table has the comment madeAlone
+	cascaded  bool // a foreign key deletes or changes its rows along with another table's
 	triggered bool // it has triggers or rules, so a statement may not return what it leaves
 }
 
@@ -55,9 +56,10 @@ func (k *catalog) scope(ctx context.Context) (s scope, err error) {
 		SELECT DISTINCT app_id, key_columns, columns, target IS NOT NULL OR key_columns <> '{}', digest IS NULL,
 			refill OR comparing OR next_offset < refill_until, listing, coalesce(obj_description($1::oid, 'pg_class') = $2, false),
 			EXISTS (SELECT FROM pg_class c WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))
-				AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)))
+				AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal))),
+			EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'f' AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r')))
 		FROM %s WHERE %s`, k.progressName(), k.writers()), k.shape.oid, madeAlone) // ForEachRow returns the error
-	_, err = pgx.ForEachRow(found, []any{&app, &key, &columns, &row.begun, &row.trusting, &row.refilling, &row.listing, &s.alone, &s.triggered}, func() error {
+	_, err = pgx.ForEachRow(found, []any{&app, &key, &columns, &row.begun, &row.trusting, &row.refilling, &row.listing, &s.alone, &s.triggered, &s.cascaded}, func() error {
 		s.begun, s.several, s.trusting = s.begun || row.begun, s.several || app != k.app, s.trusting || row.trusting
 		s.refilling, s.listing = s.refilling || row.refilling, max(s.listing, row.listing)
 		names = union(union(names, key), columns)
@@ -144,7 +146,8 @@ func (k *catalog) drift(ctx context.Context, s scope) (d tally, err error) {
 // differs reports whether someone else has changed what the apps have left in the table.
 func (k *catalog) differs(ctx context.Context, s scope) (bool, error) {
 	if s.listing != unlisted {
-		return k.differsFromList(ctx, s)
+		keys, err := k.unlikeTheList(ctx, s)
+		return len(keys) > 0, err
 	}
 	d, err := k.drift(ctx, s)
 	return d != tally{}, err

@@ -110,7 +110,7 @@ func (c *connection) cannotAlter(why, statement string, err error) error {
 
 // StartOver is the advice for a table that cannot be brought into line with its topic in place.
 func StartOver(app string) string {
-	return fmt.Sprintf("To start over with an empty table, stop the sink and call postgres.ResetSink, or run with the sink's DSN and brokers:\n  weir reset --app-id %s --dsn URL", app)
+	return fmt.Sprintf("To start over, stop the sink and call postgres.ResetSink, or run with the sink's DSN and brokers:\n  weir reset --app-id %s --dsn URL", app)
 }
 
 func (c *connection) progressName() Name { return Name{c.name.schema, progressTable} }

@@ -26,7 +26,7 @@ type listing int16
 const (
 	unlisted      listing = iota
 	listedForNow          // until a repair has ended, and the table has been searched for other rows
-	listedForGood         // since it has some
+	listedForGood         // since it has some, or is cascaded to
 )
 
 // startList needs the exclusive lock.
@@ -68,11 +68,13 @@ func (c *connection) live() string {
 	return fmt.Sprintf("entry.table_name = %s AND entry.last & 1 = 1", literal(c.name.table))
 }
 
-func (k *catalog) differsFromList(ctx context.Context, s scope) (differs bool, err error) {
+// unlikeTheList returns the first of the listed keys whose rows are not as they were left.
+func (k *catalog) unlikeTheList(ctx context.Context, s scope) (keys []string, err error) {
 	err = k.conn.QueryRow(ctx, fmt.Sprintf(`
-		SELECT count(*) > 0 FROM %s entry LEFT JOIN (SELECT %s, %s FROM %s stored) found (key, hash) USING (key) WHERE %s AND entry.hash IS DISTINCT FROM found.hash`,
-		k.listName(), s.storedKey(), s.hash("stored"), k.name, k.live())).Scan(&differs)
-	return differs, k.cannotList(err)
+		SELECT ARRAY(SELECT encode(key, 'hex') FROM %s entry LEFT JOIN (SELECT %s, %s FROM %s stored) found (key, hash) USING (key)
+			WHERE %s AND entry.hash IS DISTINCT FROM found.hash ORDER BY key LIMIT 1000)`,
+		k.listName(), s.storedKey(), s.hash("stored"), k.name, k.live())).Scan(&keys)
+	return keys, k.cannotList(err)
 }
 
 // relist gives each entry the hash that its row has now. One whose row is gone stays as it is, unless the table is trusted.
@@ -121,11 +123,11 @@ func (k *catalog) closeList(ctx context.Context, s scope) error {
 	case err != nil:
 		return k.cannotList(err)
 	case others > 0 && s.alone:
-		return fmt.Errorf("%w: %s has rows whose keys its topic lacks, %d in all. Move or delete them; this deletes the first %d:\n  DELETE FROM %[2]s WHERE %[5]s\n"+
+		return fmt.Errorf("%w: %s has rows whose keys its topic lacks, %d in all. Unless they are from records that it has deleted, move or delete them; this deletes the first %d:\n  DELETE FROM %[2]s WHERE %[5]s\n"+
 			"To keep them, declare the table shared:\n  COMMENT ON TABLE %[2]s IS NULL\n%[6]s",
 			ErrOtherWriter, k.name, others, len(named), strings.Join(named, " OR "), StartOver(k.app))
-	case others > 0:
-		k.log.Info("the table has rows of its own, so from now on the topic's are listed", "table", k.listName().String())
+	case others > 0 || s.cascaded:
+		k.log.Info("the table has rows of its own, or a foreign key that changes rows, so from now on the topic's are listed", "table", k.listName().String())
 		return k.setListing(ctx, listedForGood, "last & 1 = 0")
 	}
 	// The tally is that of the list, since the table may have changed since it was compared with that.

@@ -80,7 +80,7 @@ func (w *write) share(ctx context.Context, lost bool) error {
 	case lost:
 		err = k.requestRepair(ctx, "it has lost a column")
 	case !before.begun && !before.alone:
-		err = w.listIfShared(ctx)
+		err = w.listIfShared(ctx, before.cascaded)
 	default:
 		err = k.endRehash(ctx)
 	}
@@ -92,10 +92,10 @@ func (w *write) share(ctx context.Context, lost bool) error {
 }
 
 // listIfShared comes before the first write to a user's table.
-func (w *write) listIfShared(ctx context.Context) error {
+func (w *write) listIfShared(ctx context.Context, cascaded bool) error {
 	var hasRows bool
 	err := w.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s)", w.name)).Scan(&hasRows)
-	if err != nil || !hasRows {
+	if err != nil || !hasRows && !cascaded {
 		return w.cannotWrite(err)
 	}
 	return w.catalog.startList(ctx, listedForGood)

@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Reset empties the table that an app has written and deletes the app's progress, in whichever
+// Reset deletes the rows that an app has written and deletes the app's progress, in whichever
 // schema they are, and returns what it has done. It does nothing unless beforeCommit succeeds.
 func Reset(ctx context.Context, conn *pgx.Conn, settings, app string, beforeCommit func() error) (done []string, err error) {
 	c := &connection{conn: conn, app: app, settings: settings}
@@ -60,23 +60,8 @@ func (c *connection) reset(ctx context.Context) (done []string, err error) {
 	if err := (progress{c}).checkFormat(ctx); err != nil {
 		return nil, err
 	}
-	// A table that the app never wrote, or one that has taken its name, is someone else's.
-	var written, truncate bool
-	err = c.conn.QueryRow(ctx, fmt.Sprintf(`
-		SELECT count(*) > 0, coalesce(bool_and(has_table_privilege(target::oid, 'TRUNCATE') AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = target)), false)
-		FROM %s WHERE app_id = $1 AND target = to_regclass($2)`, c.progressName()), c.app, c.name.String()).Scan(&written, &truncate)
-	if err != nil {
+	if done, err = c.deleteRows(ctx); err != nil {
 		return nil, err
-	}
-	if written {
-		statement := "DELETE FROM "
-		if truncate {
-			statement = "TRUNCATE "
-		}
-		if _, err := c.conn.Exec(ctx, statement+c.name.String()); err != nil {
-			return nil, c.cannotWrite(err)
-		}
-		done = append(done, "emptied table "+c.name.String())
 	}
 	var listed bool
 	if err := c.conn.QueryRow(ctx, "SELECT coalesce(has_table_privilege(to_regclass($1), 'DELETE'), false)", c.listName().String()).Scan(&listed); err != nil {
@@ -92,4 +77,42 @@ func (c *connection) reset(ctx context.Context) (done []string, err error) {
 		return nil, fmt.Errorf("cannot delete the progress: %w. Run:\n  GRANT DELETE ON %s TO %s", err, c.progressName(), quote(c.role))
 	}
 	return append(done, "deleted the app's progress from table "+c.progressName().String()), err
+}
+
+// deleteRows deletes none that may be someone else's. It also reads the progress of format 1.
+func (c *connection) deleteRows(ctx context.Context) (done []string, err error) {
+	// A table that the app never wrote, or one that has taken its name, is someone else's.
+	var written, alone, listed, truncate, hasRows bool
+	err = c.conn.QueryRow(ctx, fmt.Sprintf(`
+		SELECT count(*) FILTER (WHERE app_id = $1) > 0, coalesce(bool_and(app_id = $1 AND obj_description(target, 'pg_class') IS NOT DISTINCT FROM $3), false),
+			coalesce(bool_and(to_jsonb(p)->>'listing' IS NOT DISTINCT FROM '%d'), false),
+			coalesce(bool_and(has_table_privilege(target::oid, 'TRUNCATE') AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = target)), false)
+		FROM %s p WHERE target = to_regclass($2)`, listedForGood, c.progressName()), c.app, c.name.String(), madeAlone).Scan(&written, &alone, &listed, &truncate)
+	if err != nil || !written {
+		return nil, err
+	}
+	if err := c.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s)", c.name)).Scan(&hasRows); err != nil || !hasRows {
+		return nil, c.cannotWrite(err)
+	}
+	statement, did := "DELETE FROM "+c.name.String(), "emptied table "
+	switch {
+	case listed:
+		k := &catalog{connection: c}
+		if err := k.refresh(ctx); err != nil {
+			return nil, err
+		}
+		s, err := k.scope(ctx)
+		if err != nil {
+			return nil, err
+		}
+		statement += fmt.Sprintf(" stored WHERE %s IN (SELECT key FROM %s entry WHERE %s GROUP BY key HAVING bool_and(app_id = %s))", s.storedKey(), c.listName(), c.live(), literal(c.app))
+		did = "deleted the sink's rows from table "
+	case !alone:
+		return nil, fmt.Errorf("table %s may have rows that are not this sink's, so nothing was changed. If it has none, empty it and reset again:\n  TRUNCATE %[1]s\n"+
+			"To read the topic again and keep all rows:\n  %s", c.name, c.forget())
+	case truncate:
+		statement = "TRUNCATE " + c.name.String()
+	}
+	_, err = c.conn.Exec(ctx, statement)
+	return []string{did + c.name.String()}, c.cannotWrite(err)
 }

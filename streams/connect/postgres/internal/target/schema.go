@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
 )
@@ -56,6 +57,9 @@ func (w *write) adopt(ctx context.Context, record int) error {
 	if err != nil {
 		return err
 	}
+	if err := w.spareOthersColumns(ctx, row.Layout); err != nil {
+		return err
+	}
 	if _, err := w.conn.Exec(ctx, "SAVEPOINT adopt"); err != nil {
 		return err
 	}
@@ -81,6 +85,46 @@ func (w *write) adopt(ctx context.Context, record int) error {
 	return w.fillDefaults(ctx, row.Layout, p, before)
 }
 
+// spareOthersColumns refuses a new field whose name is that of a column which the user fills.
+// The fields that the sink begins with are those that the table was brought for.
+func (w *write) spareOthersColumns(ctx context.Context, layout *rows.Layout) error {
+	if w.shared.target == 0 {
+		return nil
+	}
+	s, err := w.catalog.scope(ctx)
+	if err != nil {
+		return err
+	}
+	for _, field := range layout.Columns[layout.Keys:] {
+		c, exists := w.catalog.shape.columns[field.Name]
+		renamedByHand := slices.ContainsFunc(field.Aliases, func(name string) bool {
+			return slices.Contains(w.state.shared().columns, name) && !w.catalog.shape.has([]string{name})
+		})
+		if !exists || c.made() || c.Generated || s.covers(c.Name) || renamedByHand {
+			continue
+		}
+		used, err := w.catalog.hasValues(ctx, c)
+		if err != nil {
+			return err
+		} else if used {
+			return fmt.Errorf("the topic has a new field %q, which would overwrite your values in that column of table %s. To keep them, run:\n  ALTER TABLE %[2]s RENAME %s TO %s\n"+
+				"To give the column to the topic instead:\n  COMMENT ON COLUMN %[2]s.%[3]s IS %[5]s", c.Name, w.name, quote(c.Name), quote(c.Name+"_own"), literal(madeAs+c.Declared))
+		}
+	}
+	return nil
+}
+
+// hasValues does not count a constant default.
+func (k *catalog) hasValues(ctx context.Context, c column) (found bool, err error) {
+	condition := quote(c.Name) + " IS NOT NULL"
+	if !strings.Contains(c.Default, "(") {
+		condition += fmt.Sprintf(" AND %s::text IS DISTINCT FROM (%s)::%s::text", quote(c.Name), c.Default, c.Declared)
+	}
+	err = k.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s WHERE %s)", k.name, condition)).Scan(&found)
+	return found, k.cannotWrite(err)
+}
+
+// renameColumns leaves a column of the user's that happens to have a field's former name.
 func (w *write) renameColumns(ctx context.Context, layout *rows.Layout, before []rows.Column) error {
 	for i, field := range layout.Columns {
 		former := slices.Clone(field.Aliases)
@@ -95,7 +139,14 @@ func (w *write) renameColumns(ctx context.Context, layout *rows.Layout, before [
 				continue
 			}
 			var err error
+			ours := i < layout.Keys || from.made() || slices.Contains(w.shared.columns, name)
+			if !ours && rows.Has(before, name) { // the field has only just come
+				var used bool
+				used, err = w.catalog.hasValues(ctx, from)
+				ours = !used
+			}
 			switch to, taken := w.catalog.shape.columns[field.Name]; {
+			case err != nil || !ours:
 			case !taken:
 				err = w.catalog.rename(ctx, name, field.Name)
 				w.shared.columns = slices.DeleteFunc(slices.Clone(w.shared.columns), func(filled string) bool { return filled == name })

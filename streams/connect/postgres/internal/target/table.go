@@ -161,12 +161,15 @@ func (t *Table) Claim(ctx context.Context, p Partition) (Claim, error) {
 	err = tx.QueryRow(ctx, fmt.Sprintf(`
 		INSERT INTO %s AS p (app_id, partition, format, topic, topic_id, epoch, first_offset, next_offset, table_name, digest) VALUES ($1, $2, $3, $4, $5, 1, $6, $6, $7, 0)
 		ON CONFLICT (app_id, partition) DO UPDATE SET format = $3, epoch = p.epoch + 1, topic_id = CASE WHEN p.topic_id = $8 THEN $5 ELSE p.topic_id END
-		RETURNING epoch, next_offset`, t.progressName()),
-		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table, noID).Scan(&claim.Epoch, &claim.Offset)
+		RETURNING epoch`, t.progressName()),
+		t.app, p.Number, progressFormat, p.Topic, p.TopicID, p.Oldest, t.name.table, noID).Scan(&claim.Epoch)
 	if err != nil {
 		return claim, t.cannotKeepProgress(err)
 	}
 	if err := t.checkProgress(ctx, p); err != nil {
+		return claim, err
+	}
+	if claim.Offset, err = t.checkRepair(ctx, p); err != nil {
 		return claim, err
 	}
 	if err := t.catalog.checkLogged(ctx); err != nil {
@@ -196,13 +199,31 @@ func (t *Table) checkProgress(ctx context.Context, p Partition) error {
 			return t.replaced()
 		}
 	}
-	if own := all[p.Number]; (own.Refill || own.Comparing) && own.First < p.Oldest || own.Next < min(own.RefillUntil, p.Oldest) {
-		return fmt.Errorf("%w: table %s has lost rows or a column, or someone else has written to it, and topic %q has deleted records that a repair needs. To fill it from those that are left, run:\n  %s",
-			kafka.ErrDataLoss, t.name, p.Topic, t.forget())
+	return nil
+}
+
+// checkRepair deals with a repair that needs records which the topic has deleted, and returns where the partition goes on.
+// In a table that has the user's rows too, such a repair may be for one of those, and a row with no record is theirs.
+func (t *Table) checkRepair(ctx context.Context, p Partition) (next int64, err error) {
+	all, err := t.progress.read(ctx)
+	if err != nil {
+		return 0, err
 	}
 	scope, err := t.catalog.scope(ctx)
 	t.refilling = all.refilling() || scope.awaitsAudit()
-	return err
+	own := all[p.Number]
+	lacksRecords := (own.Refill || own.Comparing) && own.First < p.Oldest || own.Next < min(own.RefillUntil, p.Oldest)
+	if err != nil || !lacksRecords {
+		return own.Next, err
+	}
+	if scope.alone {
+		return 0, fmt.Errorf("%w: table %s has lost rows or a column, or someone else has written to it, and topic %q has deleted records that a repair needs. "+
+			"To fill it from those that are left, and keep its other rows, run:\n  COMMENT ON TABLE %[2]s IS NULL; %[4]s", kafka.ErrDataLoss, t.name, p.Topic, t.forget())
+	}
+	t.log.Warn("the topic has deleted its oldest records, so their rows are left as they are", "partition", p.Number, "oldest", p.Oldest)
+	next = max(own.Next, min(own.RefillUntil, p.Oldest))
+	_, err = t.conn.Exec(ctx, fmt.Sprintf("UPDATE %s SET first_offset = $3, next_offset = $4 WHERE app_id = $1 AND partition = $2", t.progressName()), t.app, p.Number, p.Oldest, next)
+	return next, t.cannotKeepProgress(err)
 }
 
 func union(names, more []string) []string {
