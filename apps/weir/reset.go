@@ -45,7 +45,7 @@ With --generation it abandons only that one, which must have stopped before it t
 The generation before it goes on serving.
 
 A source forgets its database and its place in the log, and its next start reloads every table
-into the same topics. A sink's table is emptied and its progress forgotten, which needs its DSN.`,
+into the same topics. A sink's rows are deleted and its progress forgotten, which needs its DSN.`,
 		Example: `  weir reset --brokers localhost:9092 --app-id orders --dry-run
   weir reset --brokers localhost:9092 --registry http://localhost:8081 --app-id orders
   weir reset --brokers localhost:9092 --app-id orders --generation 2 --wait 1m --yes

@@ -103,6 +103,12 @@ func (w *write) spareOthersColumns(ctx context.Context, layout *rows.Layout) err
 		if !exists || c.made() || c.Generated || s.covers(c.Name) || renamedByHand {
 			continue
 		}
+		if field.Default != nil && !field.Default.Null && c.Default == "NULL" { // as after the statement that the sink gives to add the column
+			text, err := (&binding{column: c, digits: c.digits()}).appendValue(nil, field.Type, field.Default, false)
+			if err == nil {
+				c.Default = literal(string(text))
+			}
+		}
 		used, err := w.catalog.hasValues(ctx, c)
 		if err != nil {
 			return err
@@ -117,7 +123,7 @@ func (w *write) spareOthersColumns(ctx context.Context, layout *rows.Layout) err
 // hasValues does not count a constant default.
 func (k *catalog) hasValues(ctx context.Context, c column) (found bool, err error) {
 	condition := quote(c.Name) + " IS NOT NULL"
-	if !strings.Contains(c.Default, "(") {
+	if strings.HasPrefix(c.Default, "E'") || !strings.Contains(c.Default, "(") {
 		condition += fmt.Sprintf(" AND %s::text IS DISTINCT FROM (%s)::%s::text", quote(c.Name), c.Default, c.Declared)
 	}
 	err = k.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s WHERE %s)", k.name, condition)).Scan(&found)
