@@ -3,6 +3,7 @@ package clickhouse
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
@@ -46,6 +47,7 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Clai
 	case claim.Offset < 0:
 		p.offset = claim.Oldest
 	case claim.Metadata == "":
+		p.metadata.Accepted = claim.Offset
 		w.link.Logger.Warn("starting from an offset that someone else has set", "partition", claim.Partition, "offset", claim.Offset)
 	case p.metadata.Epoch < fenced: // as when this instance has been replaced since it read its claim
 		return 0, retry.Later(fmt.Errorf("the progress of group %q in partition %d is stale: it is of epoch %d, and epoch %d has written the table; if this lasts, %s",
@@ -53,6 +55,9 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Clai
 	}
 	p.metadata.Epoch = max(p.metadata.Epoch, fenced)
 	p.fence.Epoch = p.metadata.Epoch + 1
+	if p.metadata.Round.Due == 0 {
+		p.metadata.Round.Due = time.Now().Add(roundEvery).Unix()
+	}
 	w.partitions[claim.Partition] = p
 	defer w.report()
 	if err := w.resume(ctx, p, claim); err != nil {
@@ -80,6 +85,8 @@ func (w *writer) resume(ctx context.Context, p *partition, claim feed.Claim) err
 	case claim.Offset < 0:
 		m.Blind = held.Rows > 0 // they are another program's
 	}
+	d := w.differences[claim.Partition]
+	delete(w.differences, claim.Partition)
 	v, err := w.audit(ctx, p)
 	switch {
 	case err != nil:
@@ -87,7 +94,10 @@ func (w *writer) resume(ctx context.Context, p *partition, claim feed.Claim) err
 	case v.foreign != "":
 		return w.refuseForeign(ctx, p, v.foreign)
 	case v.loss != "":
+		m.Round.Refilled = 0
 		return w.refill(ctx, p, v, claim.Oldest)
+	case d != nil && d.written == p.offset && d.witnessed == w.witnesses(p) && w.comparable(p):
+		return w.mend(ctx, p, d, claim.Oldest)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 // written again from the topic, or else the sink stops. It deletes no row.
 //
 //   - An appended table is counted, and is sent just the offsets that it lacks. After a
-//     mutation the server also compares each row that it has with the one that it is sent.
+//     mutation it is compared with the topic at once.
 //   - A mirror has no count to go by. It goes on from its last row if it has lost its end, and
 //     replays the topic if it was mutated, or its parts or its digest show a loss.
 //   - A table that does not show its offsets is judged as a whole, and cannot be refilled.
@@ -58,9 +58,12 @@ func (w *writer) audit(ctx context.Context, p *partition) (v verdict, err error)
 	if v.foreign != "" {
 		return v, nil
 	}
+	if v.mutated && w.table.mode == Append && w.table.keepsRecords() {
+		m.Round = round{Urgent: true}
+	}
 	if ahead {
 		// Rows that no progress accounts for may be another program's, unless someone has set the offset.
-		m.Compare = m.Compare || m.Format != 0 && held.Last > max(m.Held, m.Until)
+		m.Round.Urgent = m.Round.Urgent || m.Format != 0 && held.Last > max(m.Held, m.Until)
 		m.Held, m.Exact = max(m.Held, held.Last), false
 	}
 	m.Replay = v.replay
@@ -129,13 +132,16 @@ func (w *writer) survey(ctx context.Context, digestTimeout time.Duration) (err e
 
 // report says that the table is loading for as long as it is being refilled.
 func (w *writer) report() {
-	state := connect.Following
+	state, failure := connect.Following, ""
 	for _, p := range w.partitions {
-		if m := p.metadata; p.differs || m.Replay != "" || max(m.Held, m.FloorFrom) > max(p.offset, m.Until) {
+		if p.refilling() || p.metadata.Round.Urgent && w.comparable(p) {
 			state = connect.Loading
 		}
+		if codeOf(p.uncompared) != 0 {
+			state, failure = connect.Loading, "cannot compare the table with its topic: "+p.uncompared.Error()
+		}
 	}
-	w.link.Update(func(s *connect.Status) { s.Tables[0].State, s.Tables[0].Error = state, "" })
+	w.link.Update(func(s *connect.Status) { s.Tables[0].State, s.Tables[0].Error = state, failure })
 }
 
 func (w *writer) lacks(p *partition, v verdict) string {
@@ -186,14 +192,15 @@ func (w *writer) refill(ctx context.Context, p *partition, v verdict, oldest int
 	case v.end && oldest > held.Last && !t.shedsRows():
 		return stop("the topic no longer has them all")
 	}
-	whole := t.mode == Append && !v.end && !v.middle && !t.shedsRows() // it will be compared, and take no row
-	if !v.restored && !whole {
+	if !v.restored {
 		if err := t.checkViewsAreEmpty(ctx); err != nil {
 			return fmt.Errorf("%s, and %w; or to do without them, %s", lacks, err, goOn)
 		}
 	}
 	from := oldest
 	switch {
+	case v.from != nil && t.mode == Append:
+		from = max(from, *v.from)
 	case v.end && w.witnesses(p) && (t.mode == Mirror || t.shedsRows() && v.restored):
 		from = max(from, held.Last)
 	case t.mode == Append && t.shedsRows(): // those before had expired
@@ -202,7 +209,7 @@ func (w *writer) refill(ctx context.Context, p *partition, v verdict, oldest int
 	t.log.Warn("writing rows again from the topic", "cause", lacks, "offset", from)
 	switch {
 	case t.mode == Append:
-		m.Held, m.Compare = max(m.Held, m.Until, p.offset), m.Compare || v.mutated
+		m.Held = max(m.Held, m.Until, p.offset)
 	case v.end:
 		m.clock = held.clock()
 	default:

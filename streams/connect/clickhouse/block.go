@@ -37,11 +37,12 @@ func (t *table) owns(name string) bool {
 // A block is the rows of one insert. It has the columns for which some row has a
 // value, and the server gives the others their defaults.
 type block struct {
-	table   *table
-	columns []column
-	vectors []*vector
-	rows    int
-	own     [5]rows.Value
+	table    *table
+	columns  []column
+	vectors  []*vector
+	rows     int
+	bindings []*binding
+	own      [5]rows.Value
 
 	rewrites int  // of the table, when the block was made
 	ranked   bool // it has versions in place of offsets
@@ -50,6 +51,7 @@ type block struct {
 // A binding says where the values of a layout go, followed by those of ownColumns.
 type binding struct {
 	converter
+	layout *rows.Layout
 	places []int // in the block, or -1
 	puts   []put
 
@@ -77,10 +79,13 @@ func (b *block) add(to *binding, record *kgo.Record, row rows.Row, version int64
 		b.own[3].Int = 1
 	}
 	for i, put := range to.puts {
+		if put == nil { // the table lacks the column
+			continue
+		}
 		var err error
 		if i < len(row.Values) {
 			err = put(&row.Values[i])
-		} else if put != nil {
+		} else {
 			err = put(&b.own[i-len(row.Values)])
 		}
 		if err != nil {
@@ -104,7 +109,7 @@ func (b *block) add(to *binding, record *kgo.Record, row rows.Row, version int64
 
 func (b *block) bind(layout *rows.Layout, schema uint32) (*binding, error) {
 	t := b.table
-	to, columns := &binding{converter: converter{t.server.wideTimes, schema}}, match(t.columns, layout.Columns)
+	to, columns := &binding{converter: converter{t.server.wideTimes, schema}, layout: layout}, match(t.columns, layout.Columns)
 	for _, own := range ownColumns {
 		columns = append(columns, slices.IndexFunc(t.columns, func(c column) bool { return c.name == own.Name && t.owns(c.name) }))
 	}
@@ -133,6 +138,7 @@ func (b *block) bind(layout *rows.Layout, schema uint32) (*binding, error) {
 			return nil, t.mismatch(c.name, err)
 		}
 	}
+	b.bindings = append(b.bindings, to)
 	return to, nil
 }
 

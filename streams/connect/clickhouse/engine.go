@@ -129,6 +129,9 @@ func (t *table) keepsEachRow() bool {
 	return t.mode == Mirror || slices.Contains([]string{"MergeTree", "ReplicatedMergeTree", "SharedMergeTree"}, t.Engine)
 }
 
+// keepsRecords reports whether the table can be compared with its topic.
+func (t *table) keepsRecords() bool { return t.keepsEachRow() && !t.cancelsRows() }
+
 // showsOffsets reports whether a query of the table tells which records it has.
 func (t *table) showsOffsets() bool {
 	return t.has(partitionColumn) && t.has(offsetColumn) && t.keepsEachRow()

@@ -127,8 +127,8 @@ func (s *server) refused(response *http.Response, answer []byte) error {
 		return fmt.Errorf("%w; partition the table more coarsely, or add ?max_partitions_per_insert_block=0 to the DSN", err)
 	case code == thrown && strings.Contains(err.text, "Exception: "+fencedText):
 		return retry.Later(errors.New(fencedText))
-	case code == thrown && strings.Contains(err.text, "Exception: "+changedText):
-		return errChanged
+	case code == thrown && strings.Contains(err.text, "Exception: "+shadowedText):
+		return errShadowed
 	case slices.Contains(transientCodes, code), code == badArguments && strings.Contains(text, "because it's affected by mutation"):
 		return retry.Later(fmt.Errorf("ClickHouse is busy: %w", err))
 	}

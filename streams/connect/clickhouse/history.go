@@ -188,13 +188,6 @@ func (c column) nameFor(field rows.Column, version int64) string {
 	return field.Name
 }
 
-// retyped reports whether the column has held fields of several types.
-func (c column) retyped() bool {
-	return slices.ContainsFunc(c.past, func(p pastField) bool {
-		return typeFor(p.Type, false).String() != typeFor(c.past[0].Type, false).String()
-	})
-}
-
 // defaulted returns the last of the column's past fields that has a default, or nil.
 func (c column) defaulted() *pastField {
 	if i := slices.IndexFunc(c.past, func(p pastField) bool { return hasDefault(p.Column) }); i >= 0 {

@@ -123,8 +123,8 @@ func (w *writer) send(ctx context.Context, s *span, token, condition string) err
 		if err == nil {
 			return nil
 		}
-		if errors.Is(err, errChanged) {
-			return w.changed(s)
+		if errors.Is(err, errShadowed) {
+			return w.shadowed(s)
 		}
 		if codeOf(err) == queryStillRuns {
 			w.link.Waiting(fmt.Sprintf("an earlier insert of partition %d is still running", s.fence.Partition))

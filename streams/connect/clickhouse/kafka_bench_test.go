@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
 
 // An order is a row of the benchmark.
@@ -33,6 +35,7 @@ func orderNumbered(i int) order {
 // RowBinary, 50,000 to an insert.
 func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 	const batch = 50_000
+	clickhouse.RestAsUsual(b)
 	s := newScene(b, 4)
 	key := s.encoder("id", `"long"`)
 	value := s.encoder("id", `"long"`, "customer", nullable(`"long"`), "placed", nullable(logical("long", "timestamp-micros")),

@@ -130,8 +130,11 @@ func TestKafkaMirrorThatMayHaveMissedATombstoneStopsAndTheAdviceWorks(t *testing
 	t.Parallel()
 	s := newScene(t, 1)
 	s.next("t", "cleanup.policy=compact", "segment.ms=100", "min.cleanable.dirty.ratio=0", "delete.retention.ms=100")
+	log := *s
+	log.options.Table, log.config.AppID = "log", s.config.AppID+"-log"
 	s.options.Mode = clickhouse.Mirror
 	s.produceIDs(0, 3)
+	appender := log.start().catchUp()
 	s.start().catchUp().stop()
 	key := s.encoder("id", long)
 	s.produce(key(2), nil)
@@ -147,6 +150,14 @@ func TestKafkaMirrorThatMayHaveMissedATombstoneStopsAndTheAdviceWorks(t *testing
 	if err := s.start().fails("tombstones are gone", "weir reset --app-id "+s.config.AppID).err; !errors.Is(err, streams.ErrDataLoss) {
 		t.Errorf("the error is not ErrDataLoss: %v", err)
 	}
+	compared(appender.catchUp()) // it has rows whose records are gone
+
+	// The comparison finds the row too, if the sink has gone past the place.
+	all := s.read(s.options.Topic)
+	s.commit(all[len(all)-1].Offset+1, `{"weirClickHouse":2,"epoch":1000,"table":"`+s.db.Texts("SELECT uuid FROM system.tables WHERE name = 't'")[0]+`"}`)
+	s.db.Exec(s.start().fails("whose keys the topic no longer has").advice())
+	compared(s.start().showsIDs(2).catchUp())
+
 	s.reset()
 	s.start().catchUp().showsIDs(2)
 }

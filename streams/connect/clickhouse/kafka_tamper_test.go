@@ -57,9 +57,13 @@ func TestKafkaTableThatIsChangedByHandEqualsItsTopicAgainOrStopsTheSink(t *testi
 		dropPart = "ALTER TABLE %[1]s DROP PART '%[2]s'"
 		merge    = "OPTIMIZE TABLE %[1]s FINAL"
 		ahead    = "INSERT INTO %[1]s (id, _partition, _offset) SETTINGS insert_allow_materialized_columns = 1 VALUES (77, 0, 35)"
+		remove   = "DELETE FROM %[1]s WHERE id = 15"
+		alter    = "ALTER TABLE %[1]s COMMENT COLUMN v 'hides a mutation from an audit'"
+		forge    = "INSERT INTO %[1]s (id, v, _partition, _offset) SETTINGS insert_allow_materialized_columns = 1 VALUES "
 		insert   = "INSERT INTO %[1]s (id, v) VALUES (77, 'x')"
 
 		changed, foreign, blind = "have been changed", "another program has inserted", "does not show which offsets it has"
+		outranked               = "after a replay"
 		log, mirror             = clickhouse.Append, clickhouse.Mirror
 	)
 	cases := []tampering{
@@ -80,6 +84,17 @@ func TestKafkaTableThatIsChangedByHandEqualsItsTopicAgainOrStopsTheSink(t *testi
 		{name: "expiring_deleted", mode: log, table: valued + expiring, statements: []string{"DELETE FROM %[1]s WHERE id = 15"}},
 		{name: "blind_updated", mode: log, table: valued, blind: true, statements: []string{update}, stop: blind},
 		{name: "blind_part_merged", mode: log, table: valued, blind: true, away: true, statements: []string{dropPart, merge}, stop: blind},
+
+		// Only the comparison finds these.
+		{name: "hidden_update", mode: log, away: true, statements: []string{update, alter}, stop: changed},
+		{name: "hidden_mirror_update", mode: mirror, away: true, statements: []string{update, alter}},
+		{name: "hidden_blind_update", mode: log, table: valued, blind: true, away: true, statements: []string{update, alter}, stop: blind},
+		{name: "hidden_expiring_delete", mode: log, table: valued + expiring, away: true, statements: []string{remove, alter}},
+		{name: "hidden_mirror_delete", mode: mirror, table: mirrored + " TTL _timestamp + INTERVAL 1 DAY", away: true, statements: []string{remove, alter}},
+		{name: "forged", mode: log, table: valued, statements: []string{forge + "(77, 'x', 0, 15)"}, stop: foreign},
+		{name: "forged_partition", mode: log, statements: []string{"INSERT INTO %[1]s (id, _partition, _offset) VALUES (77, 9, 5)"}, stop: foreign},
+		{name: "forged_key", mode: mirror, table: mirrored, away: true, statements: []string{forge + "(77, 'x', 0, 15)", alter}, stop: outranked},
+		{name: "forged_shadow", mode: mirror, table: mirrored, away: true, statements: []string{forge + "(15, 'x', 0, 20)", alter}, stop: outranked},
 	}
 	s := newScene(t, 1, writer)
 	var sinks []*running
@@ -197,8 +212,7 @@ func TestKafkaOrdinaryWorkOnATableRaisesNoAlarm(t *testing.T) {
 		}
 	}, "OPTIMIZE TABLE %s FINAL")
 	round(again)
-	for _, sink := range sinks {
-		sink.stop()
+	for _, sink := range compared(sinks...) {
 		if strings.Contains(sink.log.String(), "writing rows again") {
 			t.Errorf("%s was refilled", sink.scene.options.Table)
 		}
@@ -211,6 +225,6 @@ func (s *scene) compare() {
 	s.t.Helper()
 	before := s.db.Texts("SELECT count() FROM " + s.options.Table)
 	s.commit(0, `{"weirClickHouse":2,"epoch":1000}`)
-	s.start().catchUp().stop()
+	compared(s.start().catchUp())
 	s.want("SELECT count() FROM "+s.options.Table, before...)
 }

@@ -37,12 +37,16 @@ type metadata struct {
 	Held   int64  `json:"held,omitempty"`
 	Replay replay `json:"replay,omitempty"`
 
-	Least   int64 `json:"least,omitempty"`   // the offset of its first row
-	Exact   bool  `json:"exact,omitempty"`   // it has no more than Rows
-	Compare bool  `json:"compare,omitempty"` // those up to Held may differ from the topic's
+	Least int64 `json:"least,omitempty"` // the offset of its first row
+	Exact bool  `json:"exact,omitempty"` // it has no more than Rows
 
 	// Blind says that the table's offsets do not tell which of the partition's records it has.
 	Blind bool `json:"blind,omitempty"`
+
+	// These are the comparison's. It leaves out what is before Accepted, an offset that someone has set.
+	Round    round `json:"round,omitzero"`
+	Gaps     gaps  `json:"gaps,omitzero"`
+	Accepted int64 `json:"accepted,omitempty"`
 }
 
 // An intent says that the records from the offset up to Until may be in the table or not.
@@ -76,11 +80,13 @@ type partition struct {
 	fence  fence // its epoch is this generation's
 	raised bool
 
-	offset    int64
-	end       int64 // of the log, as the generation began
-	metadata  metadata
-	committed metadata // as this generation last sent it
-	differs   bool     // from the table, as the last audit found
+	offset     int64
+	end        int64 // of the log, as the generation began
+	metadata   metadata
+	committed  metadata // as this generation last sent it
+	differs    bool     // from the table, as the last audit found
+	suspect    bool     // the last pass of the comparison has found a difference
+	uncompared error    // why that pass failed
 
 	decoder  *rows.Decoder
 	buffered []*kgo.Record // of an inherited intent, until all of that has been fetched
@@ -106,8 +112,13 @@ func (p *partition) reach(offset int64) {
 	m := &p.metadata
 	p.offset, m.Time, m.intent = offset, max(m.Time, m.UntilClock), intent{}
 	if m.Held <= offset {
-		m.Held, m.Compare = 0, false
+		m.Held = 0
 	}
+}
+
+func (p *partition) refilling() bool {
+	m := p.metadata
+	return p.differs || m.Replay != "" || max(m.Held, m.FloorFrom) > max(p.offset, m.Until)
 }
 
 // logEnd is as far as the partition is known to reach.

@@ -133,8 +133,12 @@ func (s *server) exec(ctx context.Context, sql string) error {
 }
 
 // query returns rows whose columns are named as the fields of T.
-func query[T any](ctx context.Context, s *server, sql string, v values) (rows []T, err error) {
-	answer, err := s.do(ctx, request{sql: sql + " FORMAT JSONEachRow", values: v, settings: url.Values{"output_format_json_quote_64bit_integers": {"0"}}})
+func query[T any](ctx context.Context, s *server, sql string, v values) ([]T, error) {
+	return rowsOf[T](s.do(ctx, request{sql: sql + " FORMAT JSONEachRow", values: v, settings: url.Values{"output_format_json_quote_64bit_integers": {"0"}}}))
+}
+
+// rowsOf reads an answer in JSONEachRow.
+func rowsOf[T any](answer []byte, err error) (rows []T, _ error) {
 	if err != nil {
 		return nil, err
 	}

@@ -90,9 +90,10 @@ func NewSink(config connect.Config, options SinkOptions) (_ *Sink, err error) {
 // cannot fix. It may be called once.
 func (s *Sink) Run(ctx context.Context) error {
 	defer s.server.client.CloseIdleConnections()
+	differences := map[int32]*difference{}
 	return s.link.Run(ctx, func(ctx context.Context, admin *kgo.Client) error {
 		w := &writer{
-			running: ctx, link: s.link, server: s.server, partitions: map[int32]*partition{},
+			running: ctx, link: s.link, server: s.server, partitions: map[int32]*partition{}, admin: admin, differences: differences,
 			table: &table{server: s.server, log: s.link.Logger, name: s.options.Table, mode: s.options.Mode, app: s.link.AppID, registry: s.link.Registry},
 		}
 		// The group is joined only once the server answers, so that its absence causes no rebalances.

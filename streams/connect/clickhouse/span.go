@@ -19,6 +19,7 @@ type span struct {
 	*partition
 	records []*kgo.Record
 	next    int64
+	asItIs  bool // the table is not to be changed for them
 
 	draft
 	forViews bool  // a view has failed on it, and has not been sent it since
@@ -66,7 +67,7 @@ func encodeSpans(ctx context.Context, gen *feed.Generation, into *table, spans [
 			if len(s.letters) == 0 {
 				continue
 			}
-			if err := gen.Reject(ctx, s.letters...); err != nil {
+			if err := s.reject(ctx, gen, s.letters...); err != nil {
 				return err
 			}
 			s.records, unfilled = s.kept, append(unfilled, s)
@@ -120,7 +121,7 @@ func (s *span) fill(t *table) draft {
 			f = &form{rejection: t.rejection(row), until: t.nextNoteAfter(version)}
 			if f.rejection == nil {
 				n := note{Topic: record.Topic, Schema: schemaOf(record, row), At: version}
-				if change, err := t.changeFor(row, n); change != "" || err != nil {
+				if change, err := t.changeFor(row, n); change != "" && !s.asItIs || err != nil {
 					return draft{change: change, failure: err}
 				}
 				f.binding, f.rejection = d.block.bind(layout, n.Schema)

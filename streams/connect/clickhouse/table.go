@@ -20,6 +20,7 @@ type table struct {
 
 	description                   // zero while the table is missing
 	started     int64             // when its server did, in seconds since 1970
+	now         int64             // by its server
 	columns     []column          // those that can be inserted into
 	details     map[string]detail // of all columns
 	notes       []note
@@ -46,7 +47,7 @@ func (t *table) computes(name string) bool { return t.details[name].Name != "" &
 func (t *table) refresh(ctx context.Context) error {
 	type entry struct {
 		description
-		Started int64
+		Started, Now int64
 	}
 	named, known := values{"table": t.name}, t.description
 	var columns []detail
@@ -54,7 +55,7 @@ func (t *table) refresh(ctx context.Context) error {
 	for {
 		found, err := query[entry](ctx, t.server, `
 			SELECT toString(uuid) AS id, engine, engine_full AS clauses, sorting_key AS sortingKey, partition_key AS partitionKey,
-				create_table_query AS statement, toInt64(now()) - uptime() AS started
+				create_table_query AS statement, toInt64(now()) - uptime() AS started, toInt64(now()) AS now
 			FROM system.tables WHERE database = currentDatabase() AND name = {table:String}`, named)
 		if err != nil {
 			return fmt.Errorf("cannot describe table %q: %w", t.name, err)
@@ -63,7 +64,7 @@ func (t *table) refresh(ctx context.Context) error {
 			t.description, t.columns, t.details, t.notes, t.lastNote = description{}, nil, nil, nil, 0
 			return t.checkDatabase()
 		}
-		t.started = found[0].Started
+		t.started, t.now = found[0].Started, found[0].Now
 		if found[0].description == t.description {
 			return nil
 		}

@@ -1,7 +1,9 @@
 package clickhouse
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -65,4 +67,37 @@ func (t *table) checkExpiry() error {
 		}
 	}
 	return nil
+}
+
+// expiresValues reports whether a column has a TTL of its own.
+func (t *table) expiresValues(name string) bool {
+	if !strings.Contains(t.Statement, " TTL ") {
+		return false
+	}
+	_, list, _ := strings.Cut(t.Statement, " (`")
+	return slices.ContainsFunc(splitList("`"+list), func(definition string) bool {
+		column, rest := cutName(definition)
+		return column == name && slices.Contains(words.FindAllString(rest, -1), "TTL")
+	})
+}
+
+var timeOfInsert = regexp.MustCompile(`(?i)\b(now|now64|today|current_timestamp)\([^()]*\)`)
+
+// defaultsBeside is a WITH clause with the columns that the TTL uses and a block lacks, as the server would have
+// filled them. A row is taken to have been inserted no earlier than an hour before its record's timestamp.
+func (t *table) defaultsBeside(b *block) string {
+	var terms, seen []string
+	for names := namesIn(strings.Join(t.expiries(), " ")); len(names) > 0; names = names[1:] {
+		c := t.details[names[0]]
+		if c.Name == "" || columnNamed(b.columns, c.Name) >= 0 || slices.Contains(seen, c.Name) {
+			continue
+		}
+		value := cmp.Or(timeOfInsert.ReplaceAllString(c.Expression, "toDateTime(greatest(_weir_time - 3600, 0))"), "defaultValueOfTypeName("+literal(c.Type)+")")
+		terms = append(terms, fmt.Sprintf("CAST(%s, %s) AS %s", value, literal(c.Type), quote(c.Name)))
+		seen, names = append(seen, c.Name), append(names, namesIn(c.Expression)...)
+	}
+	if len(terms) == 0 {
+		return ""
+	}
+	return "WITH " + strings.Join(terms, ", ")
 }

@@ -10,6 +10,7 @@ type verdict struct {
 	mutated  bool   // those that it has may have other values
 	restored bool   // the server as a whole has gone back, and so have the table's views
 	replay   replay
+	from     *int64 // the first offset that an appended table lacks, if that is known
 
 	foreign string // a condition that holds of some rows of another program's, or ""
 }
@@ -84,7 +85,7 @@ func (w *writer) judge(p *partition, held holding) (v verdict) {
 		v.loss = "its last rows are gone"
 	case v.middle:
 		v.loss = "it has fewer than were written"
-	case mutated:
+	case mutated && !t.keepsRecords(): // any other is left to the comparison
 		v.loss = "it was mutated"
 	}
 	return v

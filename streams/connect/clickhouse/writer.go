@@ -32,6 +32,11 @@ type writer struct {
 
 	seen     survey
 	auditDue time.Time
+
+	admin       *kgo.Client
+	pass        *pass // of the comparison, or nil
+	passDue     time.Time
+	differences map[int32]*difference // for the next assignment, which is another writer's
 }
 
 // witnesses reports whether the table's offsets tell which of a partition's records it has.
@@ -64,7 +69,10 @@ func (w *writer) Check(ctx context.Context, gen *feed.Generation) error {
 			cancel()
 		}
 	})()
-	return w.auditIfDue(long, gen, idleDigest)
+	if err := w.auditIfDue(long, gen, idleDigest); err != nil {
+		return err
+	}
+	return w.compareWhileIdle(long, gen)
 }
 
 // refresh ends the generation if the server is not the one that it began with, so that an audit comes before the next write.
@@ -86,7 +94,10 @@ func (w *writer) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (w *writer) Revoke() { clear(w.partitions) }
+func (w *writer) Revoke() {
+	w.endPass()
+	clear(w.partitions)
+}
 
 const (
 	parallelInserts = 4
@@ -124,11 +135,16 @@ func (w *writer) Write(stop context.Context, gen *feed.Generation, batches []fee
 	if err := w.deliver(ctx, gen, repeats...); err != nil {
 		return err
 	}
-	// Another replica may answer next, and has had no time to fetch these rows. It is audited when the sink is idle.
-	if err := w.deliver(ctx, gen, spans...); err != nil || w.table.replicated() {
+	if err := w.deliver(ctx, gen, spans...); err != nil {
 		return err
 	}
-	return w.auditIfDue(ctx, gen, busyDigest)
+	// Another replica may answer next, and has had no time to fetch these rows. It is audited when the sink is idle.
+	if !w.table.replicated() {
+		if err := w.auditIfDue(ctx, gen, busyDigest); err != nil {
+			return err
+		}
+	}
+	return w.compareIfDue(ctx, gen)
 }
 
 // deliver takes spans of different partitions through the protocol: intent, fence, insert, offset.
@@ -238,7 +254,7 @@ func (w *writer) bisect(ctx context.Context, gen *feed.Generation, s *span) erro
 	s.metadata.UntilClock = 0
 	if len(s.records) == 1 {
 		cause := fmt.Errorf("%w; change the table so that it takes the row", s.err)
-		if err := gen.Reject(ctx, feed.DeadLetter{Record: s.records[0], Reason: feed.Refused, Cause: cause}); err != nil {
+		if err := s.reject(ctx, gen, feed.DeadLetter{Record: s.records[0], Reason: feed.Refused, Cause: cause}); err != nil {
 			return err
 		}
 		return w.commitOffsets(ctx, gen, []*span{{partition: s.partition, next: s.next}})
