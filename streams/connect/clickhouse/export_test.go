@@ -2,12 +2,14 @@ package clickhouse
 
 import "testing"
 
+var usualEvery, usualRest = roundEvery, passRest
+
 // Each test then also shows that the comparison raises no false alarm.
 func init() { roundEvery, passRest = 0, 5 }
 
-// RestAsUsual gives the comparison its usual share of the time, though it still begins at once.
-func RestAsUsual(b *testing.B) {
-	before := passRest
-	passRest = auditRest
-	b.Cleanup(func() { passRest = before })
+// CompareAsUsual gives the comparison its usual pace.
+func CompareAsUsual(b *testing.B) {
+	every, rest := roundEvery, passRest
+	roundEvery, passRest = usualEvery, usualRest
+	b.Cleanup(func() { roundEvery, passRest = every, rest })
 }

@@ -35,7 +35,7 @@ func orderNumbered(i int) order {
 // RowBinary, 50,000 to an insert.
 func BenchmarkSinkAgainstInsertLoop(b *testing.B) {
 	const batch = 50_000
-	clickhouse.RestAsUsual(b)
+	clickhouse.CompareAsUsual(b)
 	s := newScene(b, 4)
 	key := s.encoder("id", `"long"`)
 	value := s.encoder("id", `"long"`, "customer", nullable(`"long"`), "placed", nullable(logical("long", "timestamp-micros")),
