@@ -17,10 +17,10 @@ import (
 // behind the sink's back: by a restore, a power cut, or someone's statement. What is lost or changed is
 // written again from the topic, or else the sink stops. It deletes no row.
 //
-//   - An appended table is counted, and is sent just the offsets that it lacks. After a
-//     mutation it is compared with the topic at once.
+//   - An appended table is counted, and is sent just the offsets that it lacks.
 //   - A mirror has no count to go by. It goes on from its last row if it has lost its end, and
-//     replays the topic if it was mutated, or its parts or its digest show a loss.
+//     replays the topic if its parts or its digest show a loss.
+//   - After a mutation, either is compared with the topic at once.
 //   - A table that does not show its offsets is judged as a whole, and cannot be refilled.
 //
 // Only the audit at an assignment moves a partition back or stops the sink. A later one ends the generation.
@@ -58,7 +58,7 @@ func (w *writer) audit(ctx context.Context, p *partition) (v verdict, err error)
 	if v.foreign != "" {
 		return v, nil
 	}
-	if v.mutated && w.table.mode == Append && w.table.keepsRecords() {
+	if v.mutated && w.table.keepsRecords() {
 		m.Round = round{Urgent: true}
 	}
 	if ahead {

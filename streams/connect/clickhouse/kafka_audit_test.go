@@ -111,7 +111,7 @@ func TestKafkaServerThatComesBackWithLessGetsEachRowOnce(t *testing.T) {
 	sinks[len(healing)].losesData("does not show which offsets it has", "weir reset")
 	sinks[len(healing)+1].losesData("the topic no longer has them all")
 	blind.options.DSN = s.db.DSN
-	blind.reset()
+	blind.resetOwn()
 	blind.start().showsIDs(300)
 }
 

@@ -24,6 +24,16 @@ func (s *scene) reset(words ...string) {
 	}
 }
 
+// resetOwn is reset for a table of the user's own, which they must empty first.
+func (s *scene) resetOwn() {
+	s.t.Helper()
+	before := s.db.Texts("SELECT count() FROM " + s.options.Table)
+	s.reset("may have rows of your own", "TRUNCATE TABLE")
+	s.want("SELECT count() FROM "+s.options.Table, before...)
+	s.db.Exec("TRUNCATE TABLE " + s.options.Table)
+	s.reset()
+}
+
 func TestKafkaResetEmptiesOnlyTheSinksOwnTable(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, 1)

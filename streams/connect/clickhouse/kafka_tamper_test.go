@@ -152,7 +152,7 @@ func TestKafkaTableThatIsChangedByHandEqualsItsTopicAgainOrStopsTheSink(t *testi
 		s.db.Exec("SYSTEM START MERGES " + c.name)
 		if c.blind {
 			sink.scene.options.DSN = s.db.DSN
-			sink.scene.reset()
+			sink.scene.resetOwn()
 		} else {
 			s.db.Exec(sink.advice())
 		}
@@ -164,6 +164,23 @@ func TestKafkaTableThatIsChangedByHandEqualsItsTopicAgainOrStopsTheSink(t *testi
 	for _, sink := range sinks {
 		sink.showsValued(40).until("it is following again", func() bool { return sink.Status().Tables[0].State == connect.Following })
 	}
+}
+
+func TestKafkaAMutationOfAMirrorsOtherColumnsCausesNoReplay(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1).fork("annotated", clickhouse.Mirror)
+	s.db.Exec("CREATE TABLE annotated "+mirrored+remembers, "ALTER TABLE annotated ADD COLUMN note String, ADD COLUMN spare UInt8, ADD INDEX i v TYPE bloom_filter")
+	s.produceValued(0, 10)
+	sink := s.start().catchUp()
+	for _, statement := range []string{"UPDATE note = 'checked' WHERE 1", "MATERIALIZE INDEX i", "DROP COLUMN spare"} {
+		sink.audited()
+		s.db.Exec("ALTER TABLE annotated " + statement + " SETTINGS mutations_sync = 1")
+	}
+	sink.audited()
+	if log := compared(sink)[0].log.String(); strings.Contains(log, "writing rows again") {
+		t.Errorf("it was replayed:\n%s", log)
+	}
+	s.want("SELECT countIf(note = 'checked') FROM annotated FINAL", "10")
 }
 
 func TestKafkaOrdinaryWorkOnATableRaisesNoAlarm(t *testing.T) {

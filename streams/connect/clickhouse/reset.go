@@ -18,16 +18,16 @@ import (
 )
 
 // These are the two ways on that errors offer.
-const goOn = "go on from here with kafka-consumer-groups.sh --reset-offsets --to-current"
+const goOn = "go on from here with kafka-consumer-groups.sh --group APP-ID --all-topics --execute --reset-offsets --to-current"
 
 func startOver(app string) string {
-	return "start over with weir reset --app-id " + app + " --dsn DSN, which empties the table"
+	return "start over with weir reset --app-id " + app + " --dsn DSN, which needs an empty table or empties one that the sink made"
 }
 
 // ResetSink empties the table of the sink with config.AppID and forgets its progress, so that
 // its next start fills the table from the topic. Of the options it needs only the DSN.
 //
-// It changes nothing while the sink runs, if another sink has written the table too, or if the
+// It changes nothing while the sink runs, if the table may have rows of the user's or of another sink, or if the
 // rows would reach a materialized view twice. If it fails halfway, call it again.
 func ResetSink(ctx context.Context, config connect.Config, options SinkOptions) error {
 	s, err := parseDSN(options.DSN)
@@ -126,7 +126,13 @@ func (t *table) reset(ctx context.Context, last metadata) error {
 	case len(own) == 0 && (last.Format == 0 || t.name == "" && last.Table != ""):
 		return fmt.Errorf("no sink %q has written this database; check the AppID and the DSN", t.app)
 	case len(tables) == 1 && written(tables[0]):
-		t.name, t.ID = tables[0].Name, tables[0].ID
+		t.name = tables[0].Name
+		if err := t.refresh(ctx); err != nil {
+			return err
+		}
+		if tables[0].Filled && !t.created() {
+			return fmt.Errorf("table %q is not one that the sink made, and may have rows of your own, so nothing was changed. If it has none, empty it and reset again:\n  TRUNCATE TABLE %s", t.name, quote(t.name))
+		}
 		return t.empty(ctx)
 	case len(tables) == 1 && tables[0].Filled && last.Table != "":
 		return fmt.Errorf("table %q has rows, and is not the one that sink %q has written; check the DSN, or empty it yourself:\n  TRUNCATE TABLE %s", t.name, t.app, quote(t.name))

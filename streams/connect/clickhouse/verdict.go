@@ -62,7 +62,8 @@ func (w *writer) judge(p *partition, held holding) (v verdict) {
 		v.end = v.end && !mutated && (restarted || keeps && (shorter || seen.First == 0))
 		// A server that has gone back lacks the end and nothing else.
 		v.middle = shrunk && (!v.restored || !v.end && !shorter)
-		if v.replay == "" && (mutated || v.middle || cut && keeps || restarted && !t.durable()) {
+		// A replay would reset the user's own columns, so a mutation is left to the comparison.
+		if v.replay == "" && (mutated && !t.keepsRecords() || v.middle || cut && keeps || restarted && !t.durable()) {
 			v.replay = replayPending
 		}
 		switch {
