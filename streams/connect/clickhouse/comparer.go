@@ -30,6 +30,10 @@ type comparer struct {
 	oldest, from, next int64
 	records            []*kgo.Record // of the chunk
 	block              *block        // of those that the table can hold
+
+	guessed bool              // a record with no row has been taken for a dead letter of a joined gap
+	letters map[int64]bool    // the offsets in the dead-letter topic, once that has been read
+	listed  [len(gaps{})]bool // the gaps of which it has all
 }
 
 // A chunk ends at the first of these.
@@ -53,7 +57,15 @@ func (c *comparer) compare(ctx context.Context) (next int64, d *difference, err 
 	if err := c.read(ctx); err != nil || c.from >= c.next {
 		return c.next, nil, err
 	}
+	unused := c.partition.metadata.Gaps
 	d, err = c.judge(ctx)
+	if err == nil && c.guessed && c.link.DeadLetterTopic != "" {
+		c.partition.metadata.Gaps = unused
+		if err := c.readLetters(ctx); err != nil {
+			return 0, nil, err
+		}
+		d, err = c.judge(ctx)
+	}
 	if d == nil {
 		return c.next, nil, err
 	}
@@ -105,7 +117,8 @@ type fingerprint struct {
 	Count           int64
 	Deleted         bool
 	Expired         bool
-	Judged          bool // the hash is that of the record's schema
+	Judged          bool // the hash is that of the record's shape
+	Cleared         string
 }
 
 // sent is a subquery with the rows that the table would make of the block's records, and each one's offset and time.
@@ -164,8 +177,7 @@ func (c *comparer) printRecords(ctx context.Context, b *block, records []*kgo.Re
 	}
 	with, expired := "", "0"
 	if c.table.shedsRows() && hash != "0" {
-		const margin = 60 // seconds, for the rest of the pass
-		with, expired = c.table.defaultsBeside(b), c.table.expiredBy(max(time.Now().Unix(), c.table.now)+margin)
+		with, expired = c.table.defaultsBeside(b, c.table.expiries()), c.table.expiredBy(c.deadline())
 	}
 	prints, err := c.prints(ctx, with, b.sent(records), "offset", "_weir_row", "key", c.table.keyHash(), "hash", hash, "expired", "toBool("+expired+")")
 	if err == nil && len(prints) != len(records) {
@@ -173,6 +185,12 @@ func (c *comparer) printRecords(ctx context.Context, b *block, records []*kgo.Re
 	}
 	slices.SortFunc(prints, func(a, b fingerprint) int { return int(a.Offset - b.Offset) })
 	return prints, err
+}
+
+// deadline is a time by which the pass will have read the table, in seconds since 1970.
+func (c *comparer) deadline() int64 {
+	const margin = 60
+	return max(time.Now().Unix(), c.table.now) + margin
 }
 
 // findKeys reads the whole topic, or until see returns false, and gives it each record with the hash of its key.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -55,10 +56,18 @@ func (c *comparer) judge(ctx context.Context) (first *difference, err error) {
 		}
 	}
 	c.block = b
-	// A schema says which columns its records fill, so each has a hash of its own.
-	schemas := b.schemas()
-	for _, schema := range schemas {
-		d, err := c.judgeSchema(ctx, kept, schema, schema == schemas[0])
+	shapes, err := c.shapes(ctx, kept)
+	if err != nil {
+		return nil, err
+	}
+	distinct := []shape{{}}
+	if len(shapes) > 0 {
+		distinct = slices.SortedFunc(slices.Values(shapes), func(a, b shape) int {
+			return cmp.Or(cmp.Compare(a.schema, b.schema), cmp.Compare(a.cleared, b.cleared))
+		})
+	}
+	for _, judged := range slices.Compact(distinct) {
+		d, err := c.judgeShape(ctx, kept, shapes, judged)
 		if err != nil {
 			return nil, err
 		}
@@ -69,17 +78,40 @@ func (c *comparer) judge(ctx context.Context) (first *difference, err error) {
 	return first, nil
 }
 
-func (c *comparer) judgeSchema(ctx context.Context, kept []*kgo.Record, schema uint32, withTombstones bool) (*difference, error) {
-	hash := c.block.rowHash(schema)
+// A shape says which columns a record fills, so each has a hash of its own.
+type shape struct {
+	schema  uint32
+	cleared string // has a 1 at the place of each column whose own TTL may have cleared it
+}
+
+// shapes returns that of each record. A tombstone goes with the first schema.
+func (c *comparer) shapes(ctx context.Context, kept []*kgo.Record) ([]shape, error) {
+	b, rules, cleared := c.block, c.table.columnExpiries(), map[int64]string{}
+	if len(rules) > 0 && len(kept) > 0 {
+		prints, err := c.prints(ctx, c.table.defaultsBeside(b, slices.Collect(maps.Values(rules))), b.sent(kept),
+			"offset", "_weir_row", "cleared", b.clearedBy(rules, c.deadline()))
+		if err != nil {
+			return nil, err
+		}
+		for _, record := range prints {
+			cleared[record.Offset] = record.Cleared
+		}
+	}
+	shapes, first := make([]shape, len(kept)), b.firstSchema()
+	for i, r := range kept {
+		shapes[i] = shape{cmp.Or(schemaOf(r, rows.Row{Deleted: r.Value == nil}), first), cleared[r.Offset]}
+	}
+	return shapes, nil
+}
+
+func (c *comparer) judgeShape(ctx context.Context, kept []*kgo.Record, shapes []shape, judged shape) (*difference, error) {
+	hash := c.block.rowHash(judged)
 	records, err := c.printRecords(ctx, c.block, kept, hash)
 	if err != nil {
 		return nil, err
 	}
-	for i, r := range kept {
-		records[i].Judged = withTombstones
-		if r.Value != nil {
-			records[i].Judged = schemaOf(r, rows.Row{}) == schema
-		}
+	for i := range records {
+		records[i].Judged = shapes[i] == judged
 	}
 	switch {
 	case c.table.mode == Mirror:
@@ -103,8 +135,13 @@ func (c *comparer) hasRecord(offset int64) bool {
 // needsRow is for a record whose row is not there. It uses up one of the dead letters around it, if there is one.
 func (c *comparer) needsRow(record fingerprint) bool {
 	gaps := &c.partition.metadata.Gaps
-	if i := gaps.find(record.Offset); i >= 0 && gaps[i].Count > 0 {
+	switch i := gaps.find(record.Offset); {
+	case i < 0:
+	case c.listed[i]:
+		return !c.letters[record.Offset] && !record.Expired
+	case gaps[i].Count > 0:
 		gaps[i].Count--
+		c.guessed = c.guessed || gaps[i].Until-gaps[i].From > 1
 		return false
 	}
 	return !record.Expired
@@ -141,21 +178,30 @@ func (c *comparer) judgeLog(ctx context.Context, records []fingerprint, hash str
 			return &difference{kind: rowMissing, offset: record.Offset}, nil
 		}
 	}
-	if len(unexplained) == 0 {
-		return nil, nil
+	offset, err := c.firstUncommitted(ctx, unexplained)
+	if err != nil || offset < 0 {
+		return nil, err
 	}
-	// Compaction has removed their records, unless the offset is that of a marker or of an aborted record.
-	var d *difference
+	return foreign(offset), nil
+}
+
+// firstUncommitted takes offsets at which the chunk has no record. It returns the first that is
+// a marker's or an aborted record's, or -1 if compaction may have removed the records of all.
+func (c *comparer) firstUncommitted(ctx context.Context, offsets map[int64]bool) (first int64, err error) {
+	first = -1
+	if len(offsets) == 0 {
+		return first, nil
+	}
 	whole := kafka.PartitionRange(c.partition.fence.Topic, c.partition.fence.Partition, c.from, c.next)
 	whole.Markers = true
 	err = kafka.ReadRange(ctx, c.link.Options(kgo.FetchIsolationLevel(kgo.ReadUncommitted())), whole, func(all []*kgo.Record) error {
-		if i := slices.IndexFunc(all, func(r *kgo.Record) bool { return unexplained[r.Offset] }); i >= 0 {
-			d = foreign(all[i].Offset)
+		if i := slices.IndexFunc(all, func(r *kgo.Record) bool { return offsets[r.Offset] }); i >= 0 {
+			first = all[i].Offset
 			return kafka.ErrStop
 		}
 		return nil
 	})
-	return d, err
+	return first, err
 }
 
 // judgeContents is for any other appended table, which must have a row like each record's somewhere.
@@ -175,6 +221,14 @@ func (c *comparer) judgeContents(ctx context.Context, records []fingerprint, has
 	for _, row := range stored {
 		left[row.Hash] = row.Count
 	}
+	// A dead letter comes last, or it would take the row of a like record that was written.
+	doubt := func(record fingerprint) int {
+		if c.letters[record.Offset] {
+			return 2
+		}
+		return min(c.partition.metadata.Gaps.find(record.Offset)+1, 1)
+	}
+	slices.SortStableFunc(records, func(a, b fingerprint) int { return doubt(a) - doubt(b) })
 	for _, record := range records {
 		if !record.Judged {
 			continue

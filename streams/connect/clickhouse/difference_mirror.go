@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/task"
 )
 
@@ -65,6 +66,16 @@ func (c *comparer) outranks(row fingerprint, r *kgo.Record) bool {
 	return row.Version>>clockShift >= min(task.Timestamp(r.Timestamp), c.partition.metadata.Time)
 }
 
+// topicHas reports whether the partition has a committed record at an offset.
+func (c *comparer) topicHas(ctx context.Context, offset int64) (has bool, err error) {
+	f := c.partition.fence
+	err = kafka.ReadRange(ctx, c.link.Options(), kafka.PartitionRange(f.Topic, f.Partition, offset, offset+1), func(records []*kgo.Record) error {
+		has = has || slices.ContainsFunc(records, func(r *kgo.Record) bool { return r.Offset == offset })
+		return nil
+	})
+	return has, err
+}
+
 // judgeMirror suspects keys by what the chunk shows, and then clears those that the rest of the topic explains.
 func (c *comparer) judgeMirror(ctx context.Context, kept []*kgo.Record, records []fingerprint, hash string) (*difference, error) {
 	rows, err := c.shown(ctx, records, hash)
@@ -80,6 +91,7 @@ func (c *comparer) judgeMirror(ctx context.Context, kept []*kgo.Record, records 
 	for i, record := range records {
 		last[record.Key], keys[record.Offset] = i, record.Key
 	}
+	var hiding *fingerprint // the first tombstone after the chunk that hides one of its records
 	for key, i := range last {
 		record := records[i]
 		row, found := rows[key]
@@ -87,10 +99,24 @@ func (c *comparer) judgeMirror(ctx context.Context, kept []*kgo.Record, records 
 		switch deleted := kept[i].Value == nil; {
 		case !record.Judged, deleted && (!found || row.Deleted), found && row.Hash == record.Hash:
 		case outranked && c.witnessed && row.Partition < c.partition.metadata.Partitions: // it is judged in its own chunk
+			if row.Deleted && row.Partition == own && row.Offset >= c.next && row.Offset < c.partition.offset && (hiding == nil || row.Offset < hiding.Offset) {
+				hiding = &row
+			}
 		case c.needsRow(record):
 			suspects[key] = suspect{offset: record.Offset, moved: outranked || c.table.shedsRows()}
 		}
 	}
+	// Compaction removes a record before its tombstone. If the topic has both, compaction has not come
+	// that far, and a later tombstone's own chunk tells whether it is the topic's.
+	if hiding != nil {
+		has, err := c.topicHas(ctx, hiding.Offset)
+		if err != nil {
+			return nil, err
+		} else if !has {
+			suspects[hiding.Key] = suspect{offset: records[last[hiding.Key]].Offset}
+		}
+	}
+	tombstones := map[int64]bool{} // with no record
 	for key, row := range rows {
 		i, inChunk := last[key]
 		other, taken := keys[row.Offset]
@@ -103,7 +129,15 @@ func (c *comparer) judgeMirror(ctx context.Context, kept []*kgo.Record, records 
 		case c.hasRecord(row.Offset):
 		case !inChunk && !row.Deleted, inChunk && records[i].Offset < row.Offset: // only a later record can have compacted its own
 			suspects[key] = suspect{offset: row.Offset}
+		case !inChunk:
+			tombstones[row.Offset], keys[row.Offset] = true, key
 		}
+	}
+	uncommitted, err := c.firstUncommitted(ctx, tombstones)
+	if err != nil {
+		return nil, err
+	} else if uncommitted >= 0 {
+		suspects[keys[uncommitted]] = suspect{offset: uncommitted, certain: true}
 	}
 	if len(suspects) == 0 {
 		return nil, nil

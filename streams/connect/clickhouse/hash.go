@@ -25,27 +25,24 @@ func (t *table) keyHash() string {
 	return hashOf(names)
 }
 
-// schemas returns those of the block's values, or just 0 if it has none.
-func (b *block) schemas() []uint32 {
-	var schemas []uint32
+// firstSchema returns that of the block's first value, or 0 if it has none.
+func (b *block) firstSchema() uint32 {
 	for _, to := range b.bindings {
-		if to.schema != 0 && !slices.Contains(schemas, to.schema) {
-			schemas = append(schemas, to.schema)
+		if to.schema != 0 {
+			return to.schema
 		}
 	}
-	if schemas == nil {
-		return []uint32{0}
-	}
-	return schemas
+	return 0
 }
 
-// rowHash is the same for a tombstone or a record of a schema, and for its row, whatever types the
+// rowHash is the same for a tombstone or a record of a shape, and for its row, whatever types the
 // columns have had since that was written. It leaves out where the record is.
-func (b *block) rowHash(schema uint32) string {
+func (b *block) rowHash(of shape) string {
 	values := []string{"0"}
 	for place, c := range b.columns {
-		value, inTombstones := b.comparedAs(place, schema)
+		value, inTombstones := b.comparedAs(place, of.schema)
 		switch {
+		case place < len(of.cleared) && of.cleared[place] == '1':
 		case value == "" || b.table.owns(c.name) && c.name != timestampColumn && c.name != deletedColumn:
 		case inTombstones || !b.table.has(deletedColumn):
 			values = append(values, value)
@@ -60,12 +57,10 @@ func (b *block) rowHash(schema uint32) string {
 func (b *block) comparedAs(place int, schema uint32) (value string, inTombstones bool) {
 	t, c := b.table, b.columns[place]
 	value = quote(c.name)
-	if t.expiresValues(c.name) {
-		return "", false
-	} else if t.owns(c.name) {
+	if t.owns(c.name) {
 		return value, true
 	}
-	var vacant, converted, floats bool
+	var vacant, converted, floats, nested bool
 	for _, to := range b.bindings {
 		i := slices.Index(to.places, place)
 		if to.schema != schema && to.schema != 0 {
@@ -78,21 +73,71 @@ func (b *block) comparedAs(place int, schema uint32) (value string, inTombstones
 		wanted := typeFor(field, false).present()
 		inTombstones, converted = inTombstones || to.schema == 0, converted || wanted.String() != c.present().String()
 		retypedToText := c.present().family == "String" && t.made(c)
-		if retypedToText && len(wanted.parts) > 0 { // the server has made text of it in its own way, and not JSON
-			return "", false
+		if retypedToText && len(wanted.parts) > 0 { // the server may have made text of it in its own way, and not JSON
+			if !c.keepsSpellingOf(field) {
+				return "", false
+			}
+			nested = true
 		}
 		floats = floats || retypedToText && field.Kind == rows.Float32
 	}
 	if floats { // the text may be that of the double which the float had become
 		value = fmt.Sprintf("ifNull(toString(toFloat32OrNull(%s)), %[1]s)", value)
 	}
+	if nested { // the two differ in quotes, escapes and nulls
+		value = fmt.Sprintf("replaceRegexpAll(%s, %s, '')", value, literal(`\\(u00[01][0-9a-f]|.)|["'\x00-\x1f]|\bnull\b|\[\]|\{\}`))
+	}
 	switch {
-	case vacant && (!t.made(c) || t.details[c.name].Expression != ""):
+	case vacant && !t.made(c):
 		return "", false
+	case vacant && t.details[c.name].Expression != "":
+		return t.standIn(c, schema), false
 	case converted || vacant: // the zero that a row was given need not be that of the column's present type
 		return plainText(value), inTombstones
 	}
 	return value, inTombstones
+}
+
+// keepsSpellingOf reports whether the server's text of a nested field has the items of its JSON. A record's
+// lacks the names, and may have gained fields. Bytes, JSON and floats are spelled in other ways.
+func (c column) keepsSpellingOf(field *rows.Type) bool {
+	if field.Kind == rows.Record || slices.Contains([]rows.Kind{rows.Record, rows.Array, rows.Map, rows.Bytes, rows.JSON, rows.Float32}, field.Item.Kind) {
+		return false
+	}
+	return !slices.ContainsFunc(c.past, func(p pastField) bool { return p.Type.Kind == field.Kind && p.Type.Item.Kind != field.Item.Kind })
+}
+
+// standIn is comparedAs for a column with a DEFAULT, whose field a schema lacks. If the field has been
+// dropped or has had several defaults, a row may have any of them or none, by when it was written.
+func (t *table) standIn(c column, schema uint32) string {
+	var defaults []string
+	ours, same, earlier, nested := false, true, true, false
+	for _, p := range c.past {
+		made := typeFor(p.Type, false)
+		fill := t.defaultOf(p.Column, made)
+		if fill == "" && hasDefault(p.Column) {
+			return ""
+		}
+		isDefault := fill == t.details[c.name].Expression
+		ours, earlier, nested = ours || isDefault, earlier && schema < p.Schema, nested || len(made.parts) > 0
+		same = same && isDefault && made.present().String() == c.present().String()
+		if fill == "" {
+			continue
+		}
+		defaults = append(defaults, plainText(fill))
+		if p.Type.Kind == rows.Float32 || p.Type.Kind == rows.Int64 {
+			defaults = append(defaults, plainText("toFloat64("+fill+")"))
+		}
+	}
+	value := plainText(quote(c.name))
+	switch {
+	case !ours, nested && !same:
+		return ""
+	case same && earlier:
+		return value
+	}
+	slices.Sort(defaults)
+	return fmt.Sprintf("if(has([%s], %s), %s, %[2]s)", strings.Join(slices.Compact(defaults), ", "), value, plainText(zeroOf(c.dataType)))
 }
 
 // plainText is a value without what depends on the types that it has had: quotes, the spelling of numbers and times, and the kind of its zero.

@@ -4,12 +4,15 @@ package clickhouse_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
@@ -61,10 +64,12 @@ func TestKafkaComparisonRaisesNoFalseAlarm(t *testing.T) {
 		"CREATE TABLE refusing "+strings.Replace(valued, ") ENGINE", ", _deleted UInt8"+unlucky+" ENGINE", 1)+remembers, "CREATE TABLE refusing_blind AS refusing",
 		"CREATE TABLE refusing_mirror "+strings.Replace(mirrored, ") ENGINE", unlucky+" ENGINE", 1)+remembers,
 		"CREATE TABLE expired (id Int64, v Nullable(String) TTL toDateTime(id + 1), day Date MATERIALIZED toDate(id + 1)) ENGINE = MergeTree ORDER BY id TTL day DELETE WHERE id < 5"+remembers,
+		"CREATE TABLE cleared (id Int64, v Nullable(String) TTL at + if(id < 5, -86400, 86400) SETTINGS (min_compress_block_size = 1024), at DateTime DEFAULT now()) ENGINE = MergeTree ORDER BY id"+remembers,
 		"CREATE TABLE cleaned "+mirrored+remembers+", allow_experimental_replacing_merge_with_cleanup = 1")
 	scenes := []*scene{
 		s.fork("refusing", clickhouse.Append), s.fork("refusing_blind", clickhouse.Append), s.fork("refusing_mirror", clickhouse.Mirror),
 		s.fork("expired", clickhouse.Append), s.fork("cleaned", clickhouse.Mirror), s.fork("retained", clickhouse.Mirror), s.fork("skipped", clickhouse.Append),
+		s.fork("cleared", clickhouse.Append),
 	}
 	scenes[1].options.DSN = s.db.DSNOf("writer")
 	var sinks []*running
@@ -95,7 +100,8 @@ func TestKafkaComparisonRaisesNoFalseAlarm(t *testing.T) {
 		s.db.Exec("ALTER TABLE "+table+" MODIFY COLUMN b Int32, MODIFY COLUMN f Float64",
 			"ALTER TABLE "+table+" MODIFY COLUMN n String, MODIFY COLUMN b String, MODIFY COLUMN f String, MODIFY COLUMN at String, MODIFY COLUMN gone Nullable(String)")
 	}
-	s.db.Exec("OPTIMIZE TABLE expired FINAL", "OPTIMIZE TABLE cleaned FINAL CLEANUP")
+	s.db.Exec("OPTIMIZE TABLE expired FINAL", "OPTIMIZE TABLE cleared FINAL", "OPTIMIZE TABLE cleaned FINAL CLEANUP")
+	s.want("SELECT countIf(v IS NULL AND _deleted = 0) FROM cleared", "5")
 	s.want("SELECT count(), count(v) FROM expired", "17\t0")
 	first := kadm.Offsets{}
 	first.Add(kadm.Offset{Topic: scenes[5].options.Topic, At: 10})
@@ -155,12 +161,117 @@ func TestKafkaComparisonGoesOnFromWhereItWasAndThroughAllChunks(t *testing.T) {
 	s.start().fails("have been changed", "first at offset 100050")
 }
 
-func TestKafkaColumnThatOlderRecordsLackIsCompared(t *testing.T) {
+func TestKafkaColumnWhoseFieldHasChangedIsCompared(t *testing.T) {
+	t.Parallel()
+	type version struct {
+		field string // or "" if the schema lacks it
+		value any
+	}
+	seven, word := version{long + orElse("7"), 8}, version{text, "one"}
+	at := time.UnixMilli(1_700_000_000_500)
+	cases := []struct {
+		name     string
+		versions []version // of the records in turn
+		offset   int
+		set      string
+	}{
+		{"added", []version{{}, seven}, 1, "9"},
+		{"default", []version{{}, seven}, 0, "9"},
+		{"default_zeroed", []version{{}, seven}, 0, "0"},
+		{"default_nested", []version{{}, {record("pair", "a", integer, "b", array(text)) + orElse(`{"f0":1,"f1":["it's"]}`), of(0, []any{})}}, 0, "(2, [])"},
+		{"default_widened", []version{{}, {`"float"` + orElse("0.1"), float32(1)}, {`"double"` + orElse("0.2"), 1.0}}, 0, "9"},
+		{"default_dropped", []version{{}, seven, {}}, 2, "9"},
+		{"array", []version{{array(nullable(text)), []any{"it's \"a\"\\\n\x01", nil, "null", ""}}, word}, 0, "'[]'"},
+		{"null_array", []version{{nullable(array(integer)), nil}, {nullable(text), nil}}, 0, "'[1]'"},
+		{"times", []version{{array(logical("long", "timestamp-micros")), []any{at, at.Truncate(time.Second)}}, word}, 0, "'[]'"},
+		{"map", []version{{`{"type":"map","values":` + decimal(9, 2) + `}`, fields{"k": number("1.50")}}, word}, 0, `'{"k":1.6}'`},
+	}
+	s := newScene(t, 1)
+	var sinks []*running
+	for _, c := range cases {
+		sinks = append(sinks, s.fork(c.name, clickhouse.Append).start())
+	}
+	for step := range 3 {
+		for i, c := range cases {
+			switch each := sinks[i].scene; {
+			case step >= len(c.versions):
+			case c.versions[step].field == "":
+				each.produce(nil, each.encoder("id", long, fmt.Sprint("only", step), long)(step, 0))
+			default:
+				each.produce(nil, each.encoder("id", long, "n", c.versions[step].field)(step, c.versions[step].value))
+			}
+		}
+		for _, sink := range sinks {
+			sink.catchUp()
+		}
+	}
+	compared(sinks...)
+	for i, sink := range sinks {
+		s.db.Exec(fmt.Sprintf("ALTER TABLE `%s` UPDATE n = %s WHERE id = %d SETTINGS mutations_sync = 1", cases[i].name, cases[i].set, cases[i].offset))
+		sink.cleanUp()
+		sinks[i] = sink.scene.start()
+	}
+	for i, c := range cases {
+		t.Log(c.name)
+		sinks[i].fails("have been changed", fmt.Sprint("first at offset ", c.offset))
+	}
+}
+
+func TestKafkaTombstoneThatTheTopicNeverHadIsFoundInALaterChunk(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, 1)
-	older, newer := s.encoder("id", long), s.encoder("id", long, "n", long+orElse("7"))
-	s.produce(older(1), older(1), older(2), newer(2, 8))
-	s.start().catchUp().audited().stop()
-	s.db.Exec("ALTER TABLE t UPDATE n = 9 WHERE id = 2 SETTINGS mutations_sync = 1")
-	s.start().fails("have been changed", "first at offset 1")
+	s.next("t", "cleanup.policy=compact", "segment.ms=100", "min.cleanable.dirty.ratio=0")
+	s.options.Mode = clickhouse.Mirror
+	s.db.Exec("CREATE TABLE t " + mirrored + remembers)
+	key, row := s.encoder("id", long), s.encoder("id", long, "v", nullable(text))
+	for id := range 10 { // they fill a chunk
+		s.produce(key(id), row(id, strings.Repeat("x", 900_000)))
+	}
+	s.produce(key(10), row(10, ""), key(11), row(11, ""))
+	s.await("offset 11 is compacted", func() bool {
+		s.produce(key(11), row(11, ""))
+		return !slices.ContainsFunc(s.read(s.options.Topic), func(r *kgo.Record) bool { return r.Offset == 11 })
+	})
+
+	// A true tombstone comes before a transaction's marker.
+	producer, err := kgo.NewClient(kgo.SeedBrokers(s.kafka.Brokers...), kgo.TransactionalID(s.config.AppID))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer producer.Close()
+	tombstone := &kgo.Record{Topic: s.options.Topic, Key: key(1)}
+	if err := errors.Join(producer.BeginTransaction(), producer.ProduceSync(t.Context(), tombstone).FirstErr(), producer.EndTransaction(t.Context(), kgo.TryCommit)); err != nil {
+		t.Fatal(err)
+	}
+	marker := tombstone.Offset + 1
+	s.await("the marker is written", func() bool {
+		ends, err := s.kafka.Admin.ListEndOffsets(t.Context(), s.options.Topic)
+		return err == nil && ends[s.options.Topic][0].Offset > marker
+	})
+	s.produce(key(11), row(11, ""))
+	compared(s.start().catchUp())
+	for _, offset := range []int64{11, marker} {
+		s.db.Exec(fmt.Sprintf("INSERT INTO t (id, _partition, _offset, _deleted) SETTINGS insert_allow_materialized_columns = 1 VALUES (0, 0, %d, 1)", offset),
+			fmt.Sprintf("ALTER TABLE t COMMENT COLUMN v '%d'", offset))
+		s.db.Exec(s.start().fails("after a replay").advice())
+		compared(s.start().shows("SELECT count(), min(id) FROM t FINAL", "11\t0").catchUp())
+	}
+}
+
+func TestKafkaRowThatIsLostAmongManyDeadLettersIsWrittenAgain(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1)
+	s.config.DeadLetterTopic = s.kafka.CreateTopic(t, "dead", 1)
+	s.db.Exec("CREATE TABLE t " + strings.Replace(valued, ") ENGINE", ", CONSTRAINT lucky CHECK id >= 0) ENGINE", 1) + expiring + remembers)
+	key, row := s.encoder("id", long), s.encoder("id", long, "v", nullable(text))
+	all := [][]byte{key(-1), row(-1, nil)}
+	for id := range 40 {
+		all = append(all, key(id), row(id, fmt.Sprint(id)), key(id), []byte("not Avro"))
+	}
+	s.produce(all...)
+	compared(s.start().catchUp())
+	for _, id := range []int{3, 1} { // the first refill sends letters again
+		s.db.Exec(fmt.Sprint("DELETE FROM t WHERE id = ", id), fmt.Sprintf("ALTER TABLE t COMMENT COLUMN v '%d'", id))
+		compared(s.start().showsValued(40).catchUp())
+	}
 }

@@ -15,6 +15,7 @@ const (
 	valued    = "(id Int64, v Nullable(String), at DateTime DEFAULT now()) ENGINE = MergeTree ORDER BY id"
 	mirrored  = "(id Int64, v Nullable(String), _timestamp DateTime64(3), _offset Int64, _deleted UInt8) ENGINE = ReplacingMergeTree(_offset, _deleted) ORDER BY id"
 	expiring  = " PARTITION BY intDiv(id, 10) TTL at + INTERVAL 1 DAY DELETE WHERE id >= 0"
+	clearing  = "(id Int64, v Nullable(String) TTL at + INTERVAL 1 DAY, at DateTime DEFAULT now()) ENGINE = MergeTree ORDER BY id"
 	patchable = "ALTER TABLE %[1]s MODIFY SETTING enable_block_number_column = 1, enable_block_offset_column = 1"
 )
 
@@ -36,6 +37,17 @@ func (r *running) showsValued(n int) *running {
 		from += " FINAL"
 	}
 	return r.shows("SELECT count(), uniqExactIf(id, v = toString(id)) FROM "+from+" WHERE id >= 0", fmt.Sprintf("%d\t%[1]d", n))
+}
+
+// cleanUp has the server notice that a table's mutations are over. It may call them active for
+// minutes otherwise, and no difference counts while the definition seems to be changing.
+func (r *running) cleanUp() {
+	r.scene.t.Helper()
+	name := "`" + r.scene.options.Table + "`"
+	r.scene.await("no change of the definition is active", func() bool {
+		r.scene.db.Exec("SYSTEM STOP CLEANUP "+name, "SYSTEM START CLEANUP "+name)
+		return r.scene.db.Texts("SELECT active_on_fly_alter_mutations + active_on_fly_metadata_mutations FROM system.tables WHERE name = '" + r.scene.options.Table + "'")[0] == "0"
+	})
 }
 
 // A tampering is what someone does to a table with the ids below 30, in three parts.
@@ -91,6 +103,8 @@ func TestKafkaTableThatIsChangedByHandEqualsItsTopicAgainOrStopsTheSink(t *testi
 		{name: "hidden_blind_update", mode: log, table: valued, blind: true, away: true, statements: []string{update, alter}, stop: blind},
 		{name: "hidden_expiring_delete", mode: log, table: valued + expiring, away: true, statements: []string{remove, alter}},
 		{name: "hidden_mirror_delete", mode: mirror, table: mirrored + " TTL _timestamp + INTERVAL 1 DAY", away: true, statements: []string{remove, alter}},
+		{name: "column_expiring", mode: log, table: clearing, statements: []string{update}, stop: changed},
+		{name: "mirror_column_expiring", mode: mirror, table: strings.Replace(mirrored, "(String)", "(String) TTL toDateTime(_timestamp) + INTERVAL 1 DAY", 1), statements: []string{update}},
 		{name: "forged", mode: log, table: valued, statements: []string{forge + "(77, 'x', 0, 15)"}, stop: foreign},
 		{name: "forged_partition", mode: log, statements: []string{"INSERT INTO %[1]s (id, _partition, _offset) VALUES (77, 9, 5)"}, stop: foreign},
 		{name: "forged_key", mode: mirror, table: mirrored, away: true, statements: []string{forge + "(77, 'x', 0, 15)", alter}, stop: outranked},
@@ -140,6 +154,7 @@ func TestKafkaTableThatIsChangedByHandEqualsItsTopicAgainOrStopsTheSink(t *testi
 	for i, c := range cases {
 		t.Log(c.name)
 		sink := sinks[i]
+		sink.cleanUp()
 		if c.stop == "" {
 			continue
 		}

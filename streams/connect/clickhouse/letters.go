@@ -2,8 +2,15 @@ package clickhouse
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 )
 
@@ -54,4 +61,50 @@ func (p *partition) reject(ctx context.Context, gen *feed.Generation, letters ..
 		p.metadata.Gaps.add(l.Record.Offset)
 	}
 	return nil
+}
+
+// readLetters learns from the dead-letter topic which offsets of the joined gaps are letters.
+// A gap of which that topic has lost some is left to its count.
+func (c *comparer) readLetters(ctx context.Context) error {
+	topic, from, gaps := c.link.DeadLetterTopic, c.partition.fence, &c.partition.metadata.Gaps
+	starts, ends, err := kafka.ListExtent(ctx, c.admin, topic, kafka.LastStable)
+	if err != nil {
+		return err
+	}
+	var sent, distinct [len(gaps)]int64
+	c.letters = map[int64]bool{}
+	err = kafka.ReadRange(ctx, c.link.Options(), kafka.Range{Topic: topic, From: maps.Clone(starts), End: ends}, func(records []*kgo.Record) error {
+		for _, r := range records {
+			offset, ours := offsetOfLetter(r, from)
+			i := gaps.find(offset)
+			if !ours || i < 0 {
+				continue
+			}
+			sent[i]++
+			if !c.letters[offset] {
+				c.letters[offset] = true
+				distinct[i]++
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot read the dead letters: %w", acl.Denied(err, acl.Topic(topic, acl.Read)))
+	}
+	whole := !slices.ContainsFunc(slices.Collect(maps.Values(starts)), func(start int64) bool { return start > 0 })
+	for i, g := range gaps { // a letter that is sent again is counted again
+		c.listed[i] = distinct[i] >= g.Count || whole && sent[i] >= g.Count
+	}
+	return nil
+}
+
+// offsetOfLetter returns that of a letter's record, and whether it is of a fence's sink and partition.
+func offsetOfLetter(letter *kgo.Record, f fence) (offset int64, ours bool) {
+	last := map[string]string{}
+	for _, h := range letter.Headers {
+		last[h.Key] = string(h.Value)
+	}
+	offset, err := strconv.ParseInt(last["__streams.errors.offset"], 10, 64)
+	return offset, err == nil && last["__weir.errors.app"] == f.App &&
+		last["__streams.errors.topic"] == f.Topic && last["__streams.errors.partition"] == fmt.Sprint(f.Partition)
 }

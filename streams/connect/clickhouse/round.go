@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/rows"
@@ -101,7 +103,7 @@ func (w *writer) startPass(p *partition) {
 	c := &comparer{
 		link: w.link, admin: w.admin, witnessed: w.witnesses(p),
 		table:     &table{server: t.server, log: t.log, name: t.name, mode: t.mode, app: t.app, registry: t.registry},
-		partition: &partition{fence: p.fence, metadata: p.metadata, decoder: rows.NewDecoder(t.registry, p.fence.Topic)},
+		partition: &partition{fence: p.fence, offset: p.offset, metadata: p.metadata, decoder: rows.NewDecoder(t.registry, p.fence.Topic)},
 	}
 	for number := range w.seen.partitions {
 		c.highest = max(c.highest, number)
@@ -135,7 +137,7 @@ func (w *writer) conclude(ctx context.Context, gen *feed.Generation, s *pass) er
 	switch code := codeOf(s.err); {
 	case errors.Is(s.err, context.Canceled):
 		return s.err
-	case code == accessDenied || slices.Contains(limitCodes, code):
+	case code == accessDenied || errors.Is(s.err, kerr.TopicAuthorizationFailed) || slices.Contains(limitCodes, code):
 		return fmt.Errorf("cannot compare table %q with its topic: %w", w.table.name, s.err)
 	case s.err != nil:
 		w.link.Logger.Warn("cannot compare the table with its topic, and will try again", "partition", p.fence.Partition, "cause", s.err)

@@ -69,25 +69,55 @@ func (t *table) checkExpiry() error {
 	return nil
 }
 
-// expiresValues reports whether a column has a TTL of its own.
-func (t *table) expiresValues(name string) bool {
-	if !strings.Contains(t.Statement, " TTL ") {
-		return false
-	}
+// columnExpiries returns the expression of each column's own TTL.
+func (t *table) columnExpiries() map[string]string {
+	rules := map[string]string{}
 	_, list, _ := strings.Cut(t.Statement, " (`")
-	return slices.ContainsFunc(splitList("`"+list), func(definition string) bool {
-		column, rest := cutName(definition)
-		return column == name && slices.Contains(words.FindAllString(rest, -1), "TTL")
-	})
+	for _, definition := range splitList("`" + list) {
+		name, rest := cutName(definition)
+		rest = strings.TrimPrefix(rest, " "+t.details[name].Type)
+		for _, at := range slices.Backward(words.FindAllStringIndex(rest, -1)) {
+			word := rest[at[0]:at[1]]
+			if word == "SETTINGS" {
+				rest = rest[:at[0]]
+			} else if word == "TTL" {
+				rules[name] = rest[at[1]:]
+				break
+			}
+		}
+	}
+	return rules
+}
+
+// clearedBy is a text with a digit for each of a block's columns: 1 if its own TTL may have cleared the row's value by a time.
+func (b *block) clearedBy(rules map[string]string, time int64) string {
+	var digits []string
+	for _, c := range b.columns {
+		conditions, names := []string{"0"}, []string{c.name}
+		for i := 0; i < len(names); i++ { // a value also goes once a column that dates it has been cleared
+			rule := rules[names[i]]
+			if rule == "" {
+				continue
+			}
+			conditions = append(conditions, fmt.Sprintf("toDateTime64(%s, 0) <= toDateTime64(%d, 0)", rule, time))
+			for _, name := range namesIn(rule) {
+				if !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+		digits = append(digits, "if("+strings.Join(conditions, " OR ")+", '1', '0')")
+	}
+	return "arrayStringConcat([" + strings.Join(digits, ", ") + "])"
 }
 
 var timeOfInsert = regexp.MustCompile(`(?i)\b(now|now64|today|current_timestamp)\([^()]*\)`)
 
-// defaultsBeside is a WITH clause with the columns that the TTL uses and a block lacks, as the server would have
+// defaultsBeside is a WITH clause with the columns that some rules use and a block lacks, as the server would have
 // filled them. A row is taken to have been inserted no earlier than an hour before its record's timestamp.
-func (t *table) defaultsBeside(b *block) string {
+func (t *table) defaultsBeside(b *block, rules []string) string {
 	var terms, seen []string
-	for names := namesIn(strings.Join(t.expiries(), " ")); len(names) > 0; names = names[1:] {
+	for names := namesIn(strings.Join(rules, " ")); len(names) > 0; names = names[1:] {
 		c := t.details[names[0]]
 		if c.Name == "" || columnNamed(b.columns, c.Name) >= 0 || slices.Contains(seen, c.Name) {
 			continue
