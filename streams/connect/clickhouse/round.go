@@ -178,6 +178,7 @@ func (w *writer) mend(ctx context.Context, p *partition, d *difference, oldest i
 	if err := w.refill(ctx, p, v, oldest); err != nil {
 		return err
 	}
-	r.Next, r.Refilled, r.End = d.offset, d.next, max(r.End, d.next)
+	// The chunk that found it may lie before the offset, and only that chunk would find it again.
+	r.Next, r.Refilled, r.End = min(r.Next, d.offset), max(d.next, d.offset+1), max(r.End, d.next)
 	return nil
 }
