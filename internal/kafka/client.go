@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -70,11 +71,21 @@ var reservedOptions = []string{
 	"ServerSideBalancer", "BlockRebalanceOnPoll",
 }
 
+var makingClient sync.Mutex
+
+// NewClient makes one client at a time. They share the user's options, and kgo.NewClient
+// writes to some of those, such as the list of kgo.ProducerBatchCompression.
+func NewClient(options ...kgo.Opt) (*kgo.Client, error) {
+	makingClient.Lock()
+	defer makingClient.Unlock()
+	return kgo.NewClient(options...) //nolint:forbidigo // this is the one place
+}
+
 // offlineClient returns a client that connects to nothing. Only a client can tell what some options set.
 func offlineClient(options ...kgo.Opt) (*kgo.Client, error) {
 	cancelled, cancel := context.WithCancel(context.Background())
 	cancel()
-	return kgo.NewClient(append(slices.Clip(options), kgo.WithContext(cancelled))...)
+	return NewClient(append(slices.Clip(options), kgo.WithContext(cancelled))...)
 }
 
 // Check refuses wrong addresses, and the options that weir's guarantees leave no room for.

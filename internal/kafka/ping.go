@@ -120,7 +120,7 @@ func diagnose(ctx context.Context, client *kgo.Client, address string, failure e
 
 // mechanisms lists those of a listener, which names them when it is asked for one that it lacks.
 func mechanisms(ctx context.Context, address string, dial dialer) (offered string, answered bool) {
-	probe, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.Dialer(dial), kgo.WithContext(ctx), kgo.DisableClientMetrics())
+	probe, err := NewClient(kgo.SeedBrokers(address), kgo.Dialer(dial), kgo.WithContext(ctx), kgo.DisableClientMetrics())
 	if err != nil {
 		return "", false
 	}

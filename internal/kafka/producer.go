@@ -57,7 +57,7 @@ func NewProducer(ctx context.Context, admin *kgo.Client, id string, options []kg
 	}
 	p := &Producer{id: id}
 	p.keep, p.recycle = p.delivered, p.deliveredAndRecycle
-	if p.client, err = kgo.NewClient(append(slices.Clip(options), kgo.TransactionalID(id), versions)...); err != nil {
+	if p.client, err = NewClient(append(slices.Clip(options), kgo.TransactionalID(id), versions)...); err != nil {
 		return nil, err
 	}
 	p.Timeout, _ = p.client.OptValue(kgo.TransactionTimeout).(time.Duration)

@@ -115,7 +115,7 @@ func (r *Reader) connect(more ...kgo.Opt) error {
 			from[topic][partition] = kgo.NewOffset().At(offset)
 		}
 	}
-	client, err := kgo.NewClient(slices.Concat(r.options, more, []kgo.Opt{kgo.ConsumePartitions(from)})...)
+	client, err := NewClient(slices.Concat(r.options, more, []kgo.Opt{kgo.ConsumePartitions(from)})...)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -115,7 +114,7 @@ func (a *App) runOnStores(ctx context.Context, again bool) (err error) {
 		}
 	}()
 
-	if e.client, err = kgo.NewClient(a.Options()...); err != nil {
+	if e.client, err = kafka.NewClient(a.Options()...); err != nil {
 		return err
 	}
 	defer e.client.Close()

@@ -45,7 +45,7 @@ func newGroup(e *env) *group {
 func (g *group) join() (err error) {
 	balancer := &balancer{self: assign.Member{Version: g.layout.Version(), Workers: g.Workers, Standbys: g.Standbys, Subs: g.layout.Describe()}, address: g.Address, report: g.report}
 	var first sync.Once
-	g.client, err = kgo.NewClient(g.Options(
+	g.client, err = kafka.NewClient(g.Options(
 		kgo.ConsumerGroup(g.AppID), kgo.InstanceID(g.id), kgo.DisableAutoCommit(),
 		kgo.Balancers(balancer),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, partitions map[string][]int32) {

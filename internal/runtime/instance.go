@@ -5,8 +5,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/protocol"
@@ -54,7 +52,7 @@ func runInstance(ctx context.Context, e *env) (err error) {
 			err = cause
 		}
 	}()
-	if e.prober, err = kgo.NewClient(e.readOptions()...); err != nil {
+	if e.prober, err = kafka.NewClient(e.readOptions()...); err != nil {
 		return err
 	}
 	defer e.prober.Close()

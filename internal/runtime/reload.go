@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/kafka/topics"
@@ -203,7 +201,7 @@ func requireAlone(ctx context.Context, e *env) error {
 func (a *App) Preview(ctx context.Context) (_ *plan.Revision, created []string, err error) {
 	e := &env{App: &App{Config: a.Config}, Plan: a.Plan()}
 	e.health.begin()
-	if e.client, err = kgo.NewClient(a.Options()...); err != nil {
+	if e.client, err = kafka.NewClient(a.Options()...); err != nil {
 		return nil, nil, err
 	}
 	defer e.client.Close()

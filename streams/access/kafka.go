@@ -137,7 +137,7 @@ func (s Settings) Dial(ctx context.Context, opts ...kgo.Opt) (*kgo.Client, error
 	if err != nil {
 		return nil, err
 	}
-	client, err := kgo.NewClient(append(append(own, kgo.SeedBrokers(s.Brokers...)), opts...)...)
+	client, err := kafka.NewClient(append(append(own, kgo.SeedBrokers(s.Brokers...)), opts...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		kgo.MetadataMinAge(10 * time.Millisecond), // which is how old an answer about topics may be
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 	})
-	client, err := kgo.NewClient(options...)
+	client, err := kafka.NewClient(options...)
 	if err != nil {
 		return nil, fmt.Errorf("Config.Brokers or Config.ClientOptions is wrong: %w", err)
 	}

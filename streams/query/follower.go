@@ -62,7 +62,7 @@ func (f *follower) follow(ctx context.Context, first bool) error {
 			kgo.SeedBrokers(f.config.Brokers...), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: nil}),
 			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500 * time.Millisecond),
 		})
-	client, err := kgo.NewClient(options...)
+	client, err := kafka.NewClient(options...)
 	if err != nil {
 		return fmt.Errorf("ViewConfig: %w; a view chooses what it consumes, so leave such options out", err)
 	}
