@@ -71,8 +71,12 @@ func TestKafkaWritesGoOnWhateverElseIsPublishedAndDropRestoresTheTables(t *testi
 			r.Exec(c.after)
 			r.write(quote(table))
 		}
-		for table := range cases {
-			s.delivered(table, 3)
+		for table, c := range cases {
+			if c.after == "" {
+				s.delivered(table, 3)
+			} else { // the three changes may fall within a reload, which finds no row
+				r.drain(s, table, "9")
+			}
 		}
 		r.wantEvents("indexed", "map[id:1] map[id:1 n:1 note:a]", "map[id:1] map[id:1 n:2 note:a]", "map[id:1] map[]")
 
@@ -151,8 +155,8 @@ func TestKafkaAMigrationThatTakesAwayAnIdentityDoesNotLeaveTheTableUnwritable(t 
 			s.until(table+" can be written", func() bool { return r.writable(table) })
 			r.write(table)
 		}
-		s.delivered("reindexed", 3)
-		s.delivered("parted", 3)
+		r.drain(s, "reindexed", "9")
+		r.drain(s, "parted", "9")
 
 		// The changes that went unpublished are not passed over.
 		r.Exec("INSERT INTO keyless VALUES (2)", "ALTER TABLE keyless ADD PRIMARY KEY (id)")
