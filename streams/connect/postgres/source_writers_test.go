@@ -156,7 +156,8 @@ func TestKafkaAMigrationThatTakesAwayAnIdentityDoesNotLeaveTheTableUnwritable(t 
 			r.write(table)
 		}
 		r.drain(s, "reindexed", "9")
-		r.drain(s, "parted", "9")
+		r.Exec("INSERT INTO parted VALUES (1, 9)")
+		r.wantEqual(s, "parted")
 
 		// The changes that went unpublished are not passed over.
 		r.Exec("INSERT INTO keyless VALUES (2)", "ALTER TABLE keyless ADD PRIMARY KEY (id)")
