@@ -40,12 +40,14 @@ func openDatabase(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger)
 	return &database{Pool: pool, config: config, log: log}, err
 }
 
+func (d *database) dryRun() bool { return d.planned != nil }
+
 // plan notes statements that would change the database, and reports whether this is a dry run, in which they are not run.
 func (d *database) plan(statements ...string) bool {
-	if d.planned != nil {
+	if d.dryRun() {
 		*d.planned = append(*d.planned, statements...)
 	}
-	return d.planned != nil
+	return d.dryRun()
 }
 
 // durableStatement writes an empty message to the log, in a transaction whose commit has the server flush that.

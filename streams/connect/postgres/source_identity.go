@@ -82,6 +82,7 @@ func (p *publication) ensureIdentity(ctx context.Context, r *relation) error {
 			}
 		}
 	}
+	p.planWritable(r.oid)
 	return nil
 }
 
@@ -110,7 +111,7 @@ func (p *publication) giveIdentity(ctx context.Context, i identity) error {
 		return err
 	}
 	comment = cmp.Or(p.plannedComment, comment) + fmt.Sprintf("\n"+identityNote, i.Table, i.Setting, i.KeyIndex)
-	if p.db.planned != nil {
+	if p.db.dryRun() {
 		p.plannedComment = comment
 	}
 	note := "COMMENT ON PUBLICATION " + quote(p.name) + " IS '" + strings.ReplaceAll(strings.TrimSpace(comment), "'", "''") + "'"
@@ -172,30 +173,38 @@ func restoreIdentities(ctx context.Context, tx pgx.Tx, comment string) (restored
 	return restored, nil
 }
 
-// watchIdentities runs as long as the session, and looks for published tables that a statement
-// has since made unwritable, such as one that dropped the key. It covers retired and renamed tables too.
+// watchIdentities runs as long as the session.
 func (p *publication) watchIdentities(ctx context.Context, every time.Duration) error {
 	told := map[uint32]string{}
 	for retry.Sleep(ctx, every) == nil {
-		// pg_partition_tree would wait for the tables' locks.
-		rows, _ := p.db.Query(ctx, `
-			WITH RECURSIVE tree(root, member) AS (
-				SELECT prrelid, prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1
-				UNION ALL SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = member JOIN pg_class ON oid = inhrelid WHERE relispartition)
-			SELECT DISTINCT root FROM tree JOIN pg_class c ON c.oid = member
-			WHERE relkind = 'r' AND CASE relreplident
-				WHEN 'f' THEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped)
-				ELSE NOT EXISTS (SELECT FROM pg_index WHERE `+identityIndex+`) END`, p.name)
-		unwritable, _ := pgx.CollectRows(rows, pgx.RowTo[uint32]) // the stream tells of a server that is unavailable
-		for _, oid := range unwritable {
-			err := p.makeWritable(ctx, oid)
-			if err != nil && ctx.Err() == nil && told[oid] != err.Error() {
-				told[oid] = err.Error()
-				p.db.log.Error("a published table cannot be updated or deleted from", "cause", err)
-			}
-		}
+		p.checkIdentities(ctx, told)
 	}
 	return ctx.Err()
+}
+
+// checkIdentities looks for published tables that a statement has made unwritable, such as one that
+// dropped the key. It covers retired and renamed tables too. told has the errors that were logged.
+func (p *publication) checkIdentities(ctx context.Context, told map[uint32]string) {
+	// pg_partition_tree would wait for the tables' locks.
+	rows, _ := p.db.Query(ctx, `
+		WITH RECURSIVE tree(root, member) AS (
+			SELECT prrelid, prrelid FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1
+			UNION ALL SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = member JOIN pg_class ON oid = inhrelid WHERE relispartition)
+		SELECT DISTINCT root FROM tree JOIN pg_class c ON c.oid = member
+		WHERE relkind = 'r' AND CASE relreplident
+			WHEN 'f' THEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped)
+			ELSE NOT EXISTS (SELECT FROM pg_index WHERE `+identityIndex+`) END`, p.name)
+	unwritable, _ := pgx.CollectRows(rows, pgx.RowTo[uint32]) // the stream tells of a server that is unavailable
+	for _, oid := range unwritable {
+		if slices.Contains(p.plannedWritable, oid) {
+			continue
+		}
+		err := p.makeWritable(ctx, oid)
+		if err != nil && ctx.Err() == nil && told[oid] != err.Error() {
+			told[oid] = err.Error()
+			p.db.log.Error("a published table cannot be updated or deleted from", "cause", err)
+		}
+	}
 }
 
 // makeWritable gives a table an identity if it can, and otherwise stops publishing it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -65,48 +66,38 @@ func (s *session) plan(ctx context.Context, plan *SourcePlan) error {
 	s.db.version = version
 	c, err := s.review(ctx, database)
 	if err == nil && s.options.Mode == Stream {
-		err = s.planSlot(ctx, c)
+		err = s.recoverSlot(ctx, c)
 	}
 	if err != nil {
 		return err
 	}
 	s.retire(ctx, c)
-	snapshots := s.options.Mode == Poll
+	flushes := s.options.Mode == Poll
 	for _, name := range s.options.Tables {
 		t := TablePlan{Table: name, Topic: s.options.topic(name)}
-		err := s.planTable(ctx, &t, c)
+		tableFlushes, err := s.planTable(ctx, &t, c)
 		if retry.Transient(err) {
 			return err
 		} else if err != nil {
 			t.Action, t.Reason = "park", err.Error()
 		}
-		plan.Tables, snapshots = append(plan.Tables, t), snapshots || t.Action == "load" || t.Action == "reload"
+		plan.Tables, flushes = append(plan.Tables, t), flushes || tableFlushes
 	}
-	if snapshots {
+	if s.options.Mode == Stream {
+		s.publication.checkIdentities(ctx, map[uint32]string{})
+	}
+	if flushes {
 		s.db.plan(durableStatement)
 	}
 	return nil
 }
 
-func (s *session) planSlot(ctx context.Context, c *checkpoint) error {
-	if c.LSN == 0 {
-		return s.slot.start(ctx, c)
-	}
-	why, err := s.slot.loss(ctx, c)
-	if err != nil {
-		return err
-	} else if why == "" {
-		return s.slot.allowFailover(ctx)
-	}
-	c.forgetLog(why)
-	return s.slot.start(ctx, c)
-}
-
-func (s *session) planTable(ctx context.Context, t *TablePlan, c *checkpoint) error {
+// planTable reports whether the table's first jobs would call makeDurable.
+func (s *session) planTable(ctx context.Context, t *TablePlan, c *checkpoint) (flushes bool, err error) {
 	preparer, stored := s.scheduler.preparer, c.Tables[t.Table]
 	p, err := preparer.inspect(ctx, t.Table, stored)
 	if err != nil {
-		return err
+		return false, err
 	}
 	t.Excluded = append(p.shape.excluded(), p.relation.generated...)
 	for _, column := range p.shape.Columns {
@@ -127,12 +118,32 @@ func (s *session) planTable(ctx context.Context, t *TablePlan, c *checkpoint) er
 	}
 	if err != nil || p.fresh || !stored.Loaded && stored.Reload == nil {
 		t.Action = "load"
-		return err
+		return err == nil, err
 	}
 	p.KeySchema = stored.KeySchema // to learn it would register it
 	t.Action, t.Reason = "reload", cmp.Or(stored.pendingReload(c.requests[t.Table]), p.reloadReason(stored.binding), p.shape.reloadReason(stored.shape))
 	if t.Reason == "" {
-		t.Action = "follow"
+		t.Reason, err = s.planAudit(ctx, t.Table, stored.Ledger, p.extent)
 	}
-	return nil
+	if t.Reason != "" || err != nil {
+		return err == nil, err
+	}
+	t.Action = "follow"
+	return !p.shape.sameCatalog(stored.shape) || p.shape.Revision != stored.shape.Revision, nil
+}
+
+// planAudit is the ledger's discrepancy, unless a source that is running has added to the topic meanwhile.
+func (s *session) planAudit(ctx context.Context, table string, was ledger, extent kafka.Range) (why string, err error) {
+	why, err = was.discrepancy(ctx, s.link.Options(), extent)
+	if err != nil || why == "" {
+		return "", err
+	}
+	c, err := readCheckpoint(ctx, s.link, s.admin, kafka.HighWatermark)
+	if err != nil {
+		return "", err
+	}
+	if now := c.Tables[table]; now == nil || now.Ledger.Records != was.Records || !maps.Equal(now.Ledger.Ends, was.Ends) {
+		return "", nil
+	}
+	return why, nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func (r *sourceRig) plan(options SourceOptions) *SourcePlan {
@@ -21,8 +23,8 @@ func (r *sourceRig) plan(options SourceOptions) *SourcePlan {
 }
 
 var (
-	writingStatement = regexp.MustCompile(`\b(CREATE|ALTER|DROP|COMMENT|INSERT|UPDATE|DELETE|TRUNCATE|GRANT|LOCK TABLE \S+ \S+ IN SHARE) [^;]*|SELECT pg_(create|drop|logical_emit)_[^;]*`)
-	loggedStatement  = regexp.MustCompile(`(?m)^weir .*LOG:  (?:statement|execute [^:]*): (.*(?:\n\t.*)*)`)
+	writingStatement = regexp.MustCompile(`\b(CREATE|ALTER|DROP|COMMENT|INSERT|UPDATE|DELETE|TRUNCATE|GRANT|LOCK TABLE \S+ \S+ IN SHARE) [^;]*|ALTER_REPLICATION_SLOT [^;]*|SELECT pg_(create|drop|logical_emit)_[^;]*`)
+	loggedStatement  = regexp.MustCompile(`(?m)^weir .*LOG:  (?:statement|execute [^:]*|received replication command): (.*(?:\n\t.*)*)`)
 )
 
 // writes returns the statements in some texts that write, each once. Tables are prepared side by side, so a comment's lines have no order.
@@ -38,8 +40,13 @@ func writes(texts []string) (all []string) {
 
 func TestKafkaADryRunChangesNothingAndHasEachStatementThatTheSourceThenRuns(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, r *sourceRig) {
-		r.Exec("ALTER SYSTEM SET log_statement = 'all'", "ALTER SYSTEM SET log_line_prefix = '%a '", "SELECT pg_reload_conf()",
+		r.Exec("ALTER SYSTEM SET log_statement = 'all'", "ALTER SYSTEM SET log_replication_commands = on", "ALTER SYSTEM SET log_line_prefix = '%a '", "SELECT pg_reload_conf()",
 			"CREATE TABLE a (id int PRIMARY KEY, secret text)", "CREATE TABLE b (id int NOT NULL UNIQUE)", "CREATE TABLE keyless (id int)", "CREATE TABLE c (LIKE a INCLUDING ALL)")
+		name, settings := slotName(r.config.AppID), "publish_via_partition_root"
+		if r.is18() {
+			settings += ", publish_generated_columns = stored"
+		}
+		r.Exec("CREATE PUBLICATION "+name+" WITH ("+settings+")", "SELECT pg_create_logical_replication_slot('"+name+"', 'pgoutput')")
 		seen := 0
 		written := func() (texts []string) {
 			log := r.Log()
@@ -49,7 +56,7 @@ func TestKafkaADryRunChangesNothingAndHasEachStatementThatTheSourceThenRuns(t *t
 			seen = len(log)
 			return writes(texts)
 		}
-		for _, step := range []struct {
+		for i, step := range []struct {
 			sql     string
 			options SourceOptions
 			actions string
@@ -58,6 +65,9 @@ func TestKafkaADryRunChangesNothingAndHasEachStatementThatTheSourceThenRuns(t *t
 			{"", SourceOptions{Tables: []string{"a", "b"}, Exclude: []string{"a.secret"}}, "a follow [id] [secret], b follow [id] []"},
 			{"TRUNCATE a", SourceOptions{Tables: []string{"a", "c"}, Retired: []string{"b"}}, "a reload [id secret] [], c load [id secret] []"},
 			{"SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots", SourceOptions{Tables: []string{"a", "c"}}, "a reload [id secret] [], c reload [id secret] []"},
+			{"ALTER TABLE a ADD n int", SourceOptions{Tables: []string{"a", "c"}}, "a follow [id secret n] [], c follow [id secret] []"},
+			{"ALTER TABLE c DROP CONSTRAINT c_pkey", SourceOptions{Tables: []string{"a", "c"}}, "a follow [id secret n] [], c park [] []"},
+			{"DROP PUBLICATION " + name, SourceOptions{Tables: []string{"a"}, Retired: []string{"c"}}, "a reload [id secret n] []"},
 		} {
 			r.Exec(step.sql)
 			plan := r.plan(step.options)
@@ -76,6 +86,10 @@ func TestKafkaADryRunChangesNothingAndHasEachStatementThatTheSourceThenRuns(t *t
 					s.delivered(table.Table, 0)
 				}
 			}
+			s.until("no published table lacks a replica identity", func() bool {
+				return r.holds("NOT EXISTS (SELECT FROM pg_publication_rel WHERE prrelid NOT IN (SELECT indrelid FROM pg_index))")
+			})
+			r.drain(s, "a", fmt.Sprint(i))
 			s.stop()
 			r.awaitFreeSlot()
 			if ran, planned := written(), writes(plan.Statements); !slices.Equal(ran, planned) || strings.Contains(step.actions, "load") && len(ran) < 2 {
@@ -83,4 +97,25 @@ func TestKafkaADryRunChangesNothingAndHasEachStatementThatTheSourceThenRuns(t *t
 			}
 		}
 	})
+}
+
+func TestKafkaADryRunSeesWhatAStartWouldFindInTheTopic(t *testing.T) {
+	t.Parallel()
+	r, options := newSourceRig(t), SourceOptions{Tables: []string{"t"}}
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY)")
+	s := r.start(options)
+	for i := range 3 {
+		r.drain(s, "t", fmt.Sprint(i))
+		if plan := r.plan(options); plan.Tables[0].Action != "follow" || len(plan.Statements) > 0 {
+			t.Errorf("beside the source it plans %+v", plan)
+		}
+	}
+	s.stop()
+	if strings.Contains(s.logged(), "starting again") {
+		t.Error("the dry run has disturbed the source")
+	}
+	r.check(r.kafka.Client.ProduceSync(t.Context(), &kgo.Record{Topic: r.kafka.Prefix + "t", Key: []byte("stray")}).FirstErr())
+	if plan := r.plan(options); !strings.Contains(plan.Tables[0].Reason, "someone else") || !slices.Contains(plan.Statements, durableStatement) {
+		t.Errorf("it plans %+v", plan)
+	}
 }

@@ -18,6 +18,7 @@ type setup struct {
 	relation *relation
 	shape    *shape
 	out      link.Output
+	extent   kafka.Range // all of the topic, as it was found
 	encoder  *encoder
 	cursor   cursor // in mode Poll
 
@@ -140,6 +141,7 @@ func (s *preparer) checkTopic(ctx context.Context, p *setup, stored *progress) e
 	if err == nil && p.fresh && !maps.Equal(start, end) {
 		return fmt.Errorf("topic %q has records that this source has no account of, and may be another's; delete the topic, or change Prefix (--prefix)", p.Topic)
 	}
+	p.extent = kafka.Range{Topic: p.Topic, From: start, End: end}
 	for _, offset := range start {
 		p.Trimmed += offset
 	}

@@ -15,8 +15,12 @@ type publication struct {
 	db   *database
 	name string
 
-	commenting     sync.Mutex
-	plannedComment string // in a dry run
+	commenting sync.Mutex
+
+	// These stand in, in a dry run, for what the catalog would say: the comment, and
+	// the tables that have been given an identity or taken out.
+	plannedComment  string
+	plannedWritable []uint32
 }
 
 var errPublicationGone = errors.New("the publication was dropped")
@@ -75,7 +79,7 @@ func (p *publication) publish(ctx context.Context, r *relation) (membership uint
 		FROM pg_publication p LEFT JOIN pg_publication_rel m ON prpubid = p.oid AND prrelid = $2 WHERE pubname = $1`,
 		p.name, r.oid).Scan(&membership, &settings, &sending, &whole, &shadowed)
 	switch {
-	case errors.Is(err, pgx.ErrNoRows) && p.db.planned != nil:
+	case errors.Is(err, pgx.ErrNoRows) && p.db.dryRun():
 	case errors.Is(err, pgx.ErrNoRows):
 		return 0, "", errPublicationGone
 	case err != nil:
@@ -90,7 +94,7 @@ func (p *publication) publish(ctx context.Context, r *relation) (membership uint
 		return membership, settings, p.ensureIdentity(ctx, r)
 	}
 	err = p.add(ctx, r)
-	if err != nil || p.db.planned != nil {
+	if err != nil || p.db.dryRun() {
 		return 0, "", err
 	}
 	return p.publish(ctx, r)
@@ -151,7 +155,14 @@ func (p *publication) unpublish(ctx context.Context, oid uint32) error {
 	} else if err != nil {
 		return classify(err)
 	}
+	p.planWritable(oid)
 	return p.alter(ctx, "ALTER PUBLICATION "+quote(p.name)+" DROP TABLE ONLY "+table)
+}
+
+func (p *publication) planWritable(oid uint32) {
+	if p.db.dryRun() {
+		p.plannedWritable = append(p.plannedWritable, oid)
+	}
 }
 
 // retire is unpublish for a table that the source no longer reads.

@@ -148,7 +148,8 @@ func (s *slot) check(ctx context.Context, c *checkpoint) error {
 // start gives a checkpoint that has no place in the log a publication and a slot.
 // A new source takes those that an administrator or its own last try has made.
 func (s *slot) start(ctx context.Context, c *checkpoint) (err error) {
-	if c.Publication, err = s.publication.find(ctx); err != nil {
+	c.Publication, err = s.publication.find(ctx)
+	if err != nil {
 		return err
 	}
 	found, err := s.find(ctx)
@@ -165,6 +166,8 @@ func (s *slot) start(ctx context.Context, c *checkpoint) (err error) {
 	}
 	if err == nil && found == nil {
 		found, err = s.create(ctx)
+	} else if err == nil {
+		err = s.allowFailover(ctx)
 	}
 	if err != nil {
 		return err
@@ -202,7 +205,7 @@ func (s *slot) create(ctx context.Context) (*slotState, error) {
 	switch {
 	case sqlState(err) == "42710": // a predecessor's call has gone through
 		return nil, retry.Later(err)
-	case err != nil || s.db.planned != nil:
+	case err != nil || s.db.dryRun():
 		return &slotState{}, err
 	}
 	s.link.Logger.Info("created a replication slot; the server keeps its log until the source reads it or the slot is dropped", "slot", s.name)
@@ -244,7 +247,9 @@ func (s *slot) free(ctx context.Context) error {
 		}
 		// One that has hung up is gone in a moment.
 		tries++
-		if tries > 6 {
+		if tries > 6 && s.db.dryRun() {
+			return false, s.inUse()
+		} else if tries > 6 {
 			_, err = s.db.Exec(ctx, `SELECT pg_terminate_backend($1)`, found.holder)
 			if sqlState(err) == "42501" {
 				return false, nil

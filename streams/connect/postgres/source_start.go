@@ -67,6 +67,9 @@ func (s *session) start(ctx context.Context) error {
 
 // claim commits the checkpoint under this source's name.
 func (s *session) claim(ctx context.Context) error {
+	if s.db.dryRun() {
+		return nil
+	}
 	s.commits.commitWithin(shortDelay)
 	err := s.commits.commit(ctx)
 	s.claimed = s.claimed || err == nil
@@ -89,9 +92,7 @@ func (s *session) recoverSlot(ctx context.Context, c *checkpoint) error {
 		s.link.Logger.Warn("changes can no longer be read, so all tables are reloaded", "because", why)
 	}
 	if c.LSN == 0 {
-		if err := s.slot.start(ctx, c); err != nil {
-			return err
-		}
+		return s.slot.start(ctx, c)
 	}
 	return s.slot.allowFailover(ctx)
 }
@@ -101,14 +102,22 @@ func (s *session) findLoss(ctx context.Context, c *checkpoint) (why string, err 
 		return "", nil
 	}
 	why, err = s.slot.loss(ctx, c)
-	if err == nil && why == movedOn {
-		// Two sources that took the slot from each other in turn would reload for ever.
-		if found, err := s.slot.find(ctx); err != nil || found != nil && found.holder != 0 {
-			return "", cmp.Or(err, s.slot.inUse())
-		}
-	}
-	if err != nil || why != "" {
+	if err != nil || why != "" && why != movedOn {
 		return why, err
+	}
+	found, err := s.slot.find(ctx)
+	inUse := found != nil && found.holder != 0
+	switch {
+	case err != nil:
+		return "", err
+	case inUse && s.db.dryRun():
+		// The source that is running has made these checks, and may have moved the slot since the checkpoint was read.
+		return "", nil
+	case inUse && why == movedOn:
+		// Two sources that took the slot from each other in turn would reload for ever.
+		return "", s.slot.inUse()
+	case why == movedOn:
+		return why, nil
 	}
 	same, err := s.slot.sameHistory(ctx, c)
 	if err != nil || same {
