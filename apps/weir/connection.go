@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 
@@ -21,6 +22,7 @@ import (
 type connection struct {
 	access.Settings
 	registry *schemaregistry.Client // nil if none is given
+	dsn      string                 // of a database in which to look for the sources' slots, or ""
 }
 
 // connectionFlags gives a command the flags of package access. Its help shows only the
@@ -64,7 +66,7 @@ A flag wins over its variable, and that over the properties file.
 	}
 }
 
-// adminFlags is connectionFlags for doctor and describe, which do not ask the registry.
+// adminFlags is connectionFlags for describe and replay, which do not ask the registry.
 func adminFlags(cmd *cobra.Command) (open func() (*admin.Client, error)) {
 	load := connectionFlags(cmd)
 	cmd.Flags().Lookup("registry").Hidden = true
@@ -102,7 +104,15 @@ func (c connection) describeSource(ctx context.Context, appID string) (*admin.So
 	} else if err != nil {
 		return nil, err
 	}
-	source := &admin.Source{Mode: string(d.Mode), Slot: d.Slot, Checkpoint: d.Checkpoint}
+	source := &admin.Source{Mode: string(d.Mode), Slot: d.Slot, Stopped: d.Stopped, Checkpoint: d.Checkpoint}
+	if c.dsn != "" {
+		gone, known, err := d.SlotIsGone(ctx, c.dsn)
+		if err != nil {
+			return nil, fmt.Errorf("cannot look for its slot in the database of --dsn or WEIR_DSN: %w", err)
+		} else if known {
+			source.SlotGone = &gone
+		}
+	}
 	for _, t := range d.Tables {
 		source.Tables = append(source.Tables, admin.SourceTable{Table: t.Table, Topic: t.Topic, State: string(t.State), Error: t.Error, Reload: t.Reload})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirstreams/weir/streams/admin"
+	"github.com/weirstreams/weir/streams/connect"
 )
 
 func describeCommand() *cobra.Command {
@@ -37,12 +38,12 @@ topic, members and lag.`,
 	appID := cmd.Flags().String("app-id", "", "the `id` of an app, which is its consumer group, or of a connector (required)")
 	partitions := cmd.Flags().Bool("partitions", false, "also show each partition's offsets")
 	asJSON := jsonFlag(cmd)
-	connect := adminFlags(cmd)
+	open := adminFlags(cmd)
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		if *appID == "" {
 			return errNoAppID
 		}
-		client, err := connect()
+		client, err := open()
 		if err != nil {
 			return err
 		}
@@ -111,16 +112,18 @@ func printSource(w io.Writer, s *admin.Source) {
 	if !s.Checkpoint.IsZero() {
 		fmt.Fprintf(w, "last checkpoint: %s, %v ago\n", s.Checkpoint.UTC().Format(time.RFC3339), time.Since(s.Checkpoint).Round(time.Second))
 	}
-	if s.Stopped() {
-		fmt.Fprintln(w, "it has stopped or cannot reach its database, and these are the states that it had then")
+	if s.Stopped && s.Mode != "" {
+		fmt.Fprintln(w, "it has stopped or cannot reach its database")
 	}
 	fmt.Fprintln(w, "\nTABLE\tTOPIC\tSTATE")
 	for _, t := range s.Tables {
 		state := t.State
-		if why := cmp.Or(t.Error, t.Reload); why != "" {
-			state += ": " + why
+		if t.Error != "" {
+			state += ": " + t.Error
 		}
-		if t.Error != "" && t.Reload != "" {
+		if t.State == string(connect.Reloading) {
+			state += ": " + t.Reload
+		} else if t.Reload != "" {
 			state += " (a reload is due: " + t.Reload + ")"
 		}
 		fmt.Fprintf(w, "%s\t%s\t%s\n", oneLine(t.Table), cmp.Or(t.Topic, "-"), oneLine(state))

@@ -40,6 +40,7 @@ election, offsets behind the log start, hanging transactions, joined topics that
 in partition count, partitioner or key schema id, and keys that lie in two partitions.
 In weir's connectors it also finds a parked table, a source that has stopped while its slot
 keeps the server's log, and a sink that is behind for nearly as long as its topic keeps records.
+With the DSN of a source's database it also sees whether the slot is still there.
 
 It changes nothing without --fix. It exits 1 if records are lost or at risk, or if a
 check could not be made.`,
@@ -58,12 +59,21 @@ check could not be made.`,
 	flags.DurationVar(&call.options.SampleTime, "sample-time", 10*time.Second, "the most time to spend reading records, for each app")
 	flags.Int64Var(&call.sampleMiB, "sample-mib", 64, "the most MiB of records to read, for each app")
 	call.asJSON = jsonFlag(cmd)
-	connect := adminFlags(cmd)
+	dsn, load := dsnFlag(cmd), connectionFlags(cmd)
+	flags.Lookup("registry").Hidden = true
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
 		if err := call.check(cmd); err != nil {
 			return err
 		}
-		client, err := connect()
+		c, err := load()
+		if err != nil {
+			return err
+		}
+		database, _ := dsn() // which is optional here
+		if !isClickHouseDSN(database) {
+			c.dsn = database
+		}
+		client, err := c.admin(cmd.Context())
 		if err != nil {
 			return err
 		}

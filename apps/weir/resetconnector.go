@@ -82,7 +82,7 @@ func (r *resetCall) planSinkReset(d *admin.Description) (plan *connectorReset, e
 		return nil, fmt.Errorf("%q is a sink, whose reset empties its table, and %w", d.AppID, err)
 	}
 	given := admin.EnginePostgresSink
-	if strings.HasPrefix(plan.dsn, "http://") || strings.HasPrefix(plan.dsn, "https://") {
+	if isClickHouseDSN(plan.dsn) {
 		given = admin.EngineClickHouseSink
 	}
 	if d.Sink == nil {
@@ -91,6 +91,10 @@ func (r *resetCall) planSinkReset(d *admin.Description) (plan *connectorReset, e
 		return nil, wrongCall("%q is a %s, and the DSN is for a %s; give --dsn the one that the sink runs with", d.AppID, d.Engine, given)
 	}
 	return plan, nil
+}
+
+func isClickHouseDSN(dsn string) bool {
+	return strings.HasPrefix(dsn, "http://") || strings.HasPrefix(dsn, "https://")
 }
 
 func newConnectorReset(d *admin.Description) *connectorReset {

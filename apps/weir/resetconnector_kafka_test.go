@@ -48,7 +48,18 @@ func TestKafkaDescribeDoctorAndResetKnowConnectors(t *testing.T) {
 	awaitStates(source, "parked and following")
 	ask("doctor", "source").wantExit(1, `Table "lines" is parked`, "NaN")
 	ask("describe", "source").wantExit(0, "parked: ", "NaN")
+	ask("doctor", "source", "--dsn", db.DSN).wantExit(1, "at risk: 1, not checked: 0")
 	source.stop()
+	if d := decodeReport[admin.Description](ask("describe", "source", "--json").wantExit(0)); d.Source.Tables[1].State != "stopped" {
+		t.Errorf("a source that has stopped is described as %+v", d.Source)
+	}
+	ask("doctor", "source", "--dsn", db.DSN).wantExit(1, "keeps the server's log")
+	kafkatest.Eventually(t, "the slot is free", func() bool { return len(db.Texts("SELECT slot_name FROM pg_replication_slots WHERE active")) == 0 })
+	db.Exec("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots", "CREATE DATABASE other")
+	ask("doctor", "source", "--dsn", db.DSN).wantExit(1, "is gone", "reloads every table")
+	for _, other := range []string{house.DSN, strings.Replace(db.DSN, "/postgres?", "/other?", 1)} {
+		ask("doctor", "source", "--dsn", other).wantExit(1, "keeps the server's log", "give the DSN of its database")
+	}
 
 	db.Exec("DELETE FROM lines")
 	ask("reset", "source").wantExit(2, "table orders", "add --yes")

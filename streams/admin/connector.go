@@ -20,6 +20,12 @@ type Source struct {
 	Mode string `json:"mode"`
 	Slot string `json:"slot,omitempty"`
 
+	// SlotGone says whether that was dropped or has lost its log. It is nil unless the database was asked.
+	SlotGone *bool `json:"slotGone,omitempty"`
+
+	// Stopped says that the source has ended, lost its database or fallen silent.
+	Stopped bool `json:"stopped"`
+
 	// Checkpoint is when it was written, or zero if that is not known.
 	Checkpoint time.Time     `json:"checkpoint,omitzero"`
 	Tables     []SourceTable `json:"tables"`
@@ -29,7 +35,7 @@ type Source struct {
 type SourceTable struct {
 	Table string `json:"table"`
 	Topic string `json:"topic,omitempty"` // none if it has been parked from the start
-	State string `json:"state"`           // a connect.State
+	State string `json:"state"`           // a connect.State, or "stopped"
 
 	// Error is why it is parked, and Reload why a reload is due or under way.
 	Error  string `json:"error,omitempty"`
@@ -51,16 +57,11 @@ const (
 	checkpointSuffix = "-checkpoint"
 	sinkProtocol     = "weir-sink-" // and a hash of its table
 
-	// A source that runs writes a checkpoint every minute.
-	sourceStoppedAfter = 5 * time.Minute
+	// A source that has stopped for less than this may be restarting.
+	sourceAbandonedAfter = 5 * time.Minute
 )
 
-var checkpointKey = regexp.MustCompile(`^(checkpoint$|shape/|reload/)`)
-
-// Stopped reports whether the source has written no checkpoint for far longer than one that runs.
-func (s *Source) Stopped() bool {
-	return !s.Checkpoint.IsZero() && time.Since(s.Checkpoint) > sourceStoppedAfter
-}
+var checkpointKey = regexp.MustCompile(`^(checkpoint$|ended$|shape/|reload/)`)
 
 func (e Engine) isSink() bool {
 	return e == EnginePostgresSink || e == EngineClickHouseSink || e == EngineSink
@@ -158,7 +159,7 @@ func identifySource(ctx context.Context, c *cluster, a *app) error {
 		return nil
 	}
 	if a.source, err = c.describeSource(ctx, a.id); err != nil {
-		return fmt.Errorf("cannot read the checkpoint of source %q: %w", a.id, err)
+		return fmt.Errorf("cannot describe source %q: %w", a.id, err)
 	}
 	a.source.Tables = orEmpty(a.source.Tables)
 	for _, table := range a.source.Tables {

@@ -75,14 +75,20 @@ func TestAuditOfASource(t *testing.T) {
 	}
 	want("")
 
+	source.Stopped = true
+	want("stopped-source note")
 	source.Checkpoint = time.Now().Add(-time.Hour)
 	if f := want("stopped-source at-risk")[0]; !strings.Contains(f.Loss, "weir_source") || !strings.Contains(f.Command, "postgres drop") {
 		t.Errorf("the finding is %+v", f)
 	}
-	source.Mode, source.Slot = "poll", ""
+	source.SlotGone = new(true)
+	if f := want("stopped-source note")[0]; !strings.Contains(f.Problem, "is gone") || f.Command != "" {
+		t.Errorf("the finding is %+v", f)
+	}
+	source.Mode, source.Slot, source.SlotGone = "poll", "", nil
 	want("stopped-source note")
 
-	source.Checkpoint = time.Now()
+	source.Checkpoint, source.Stopped = time.Now(), false
 	source.Tables = append(source.Tables, admin.SourceTable{Table: "lines", Error: "it has no key"}, admin.SourceTable{Table: "gone", Topic: s.Prefix + "gone"})
 	s.alter("orders", "cleanup.policy", "delete")
 	if f := want("topic-gone lost, expiring-output at-risk, parked-table at-risk")[1]; f.Fixable {

@@ -31,7 +31,7 @@ func checkSource(a *audit) {
 	topic := a.app.id + checkpointSuffix
 	f := Finding{
 		Check: CheckStoppedSource, Severity: SeverityNote, Topics: []string{topic},
-		Problem: fmt.Sprintf("The source has written no checkpoint for %v, so it has stopped or cannot reach its database.", time.Since(source.Checkpoint).Round(time.Minute)),
+		Problem: fmt.Sprintf("The source has stopped or cannot reach its database. Its last checkpoint was %v ago.", time.Since(source.Checkpoint).Round(time.Second)),
 		Loss:    "Its topics lack the changes since then.",
 		Advice:  "Start it, or see its log.",
 	}
@@ -40,13 +40,23 @@ func checkSource(a *audit) {
 		a.app.assume("The source, which has been reset or has yet to commit, will be started. Until then any slot that it had keeps the server's log.")
 	case source.Checkpoint.IsZero():
 		a.app.assume("The source is running. The release of weir that it last ran with does not show that.")
-	case source.Stopped() && source.Slot != "":
-		f.Severity = SeverityAtRisk
+	case source.SlotGone != nil && *source.SlotGone:
+		f.Problem = fmt.Sprintf("The source's slot %q is gone, or has lost the server's log.", source.Slot)
+		f.Loss = "Its topics lack the changes since its last checkpoint, until its next start reloads every table."
+		f.Advice = fmt.Sprintf("Start it, or see its log. If it has ended for good, delete topic %q.", topic)
+		a.find(f)
+	case source.Stopped && source.Slot != "":
+		if time.Since(source.Checkpoint) > sourceAbandonedAfter {
+			f.Severity = SeverityAtRisk
+		}
+		if source.SlotGone == nil {
+			a.app.assume("The source's slot still exists. To have that looked at, give the DSN of its database (--dsn).")
+		}
 		f.Loss += fmt.Sprintf(" The slot %q keeps the server's log meanwhile, which can fill its disk.", source.Slot)
 		f.Advice += fmt.Sprintf(" To end it for good, run this with WEIR_DSN set, and delete topic %q.", topic)
 		f.Command = "weir source postgres drop --app-id " + shell.Word(a.app.id)
 		a.find(f)
-	case source.Stopped():
+	case source.Stopped:
 		a.find(f)
 	}
 }

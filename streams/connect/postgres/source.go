@@ -90,7 +90,7 @@ type Source struct {
 
 	lag *lagMeter
 
-	// checkEvery is how often a followed table's setup is checked, and the slot moved on when all is quiet.
+	// checkEvery is how often a followed table's setup is checked, and a checkpoint written when all is quiet.
 	checkEvery time.Duration
 }
 
@@ -115,9 +115,11 @@ func NewSource(config connect.Config, options SourceOptions) (*Source, error) {
 	}
 	return &Source{
 		link: l, options: options, database: database, owner: rand.Text(), refused: map[string]parking{},
-		lag: &lagMeter{tables: make([]logPoint, len(tables))}, checkEvery: 10 * time.Second,
+		lag: &lagMeter{tables: make([]logPoint, len(tables))}, checkEvery: checkEvery,
 	}, nil
 }
+
+const checkEvery = 10 * time.Second
 
 // readSettings let a load take as long as it takes, and make it fail rather than leave out rows that a policy hides.
 func readSettings() map[string]string {

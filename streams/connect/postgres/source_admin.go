@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -21,66 +20,6 @@ import (
 
 // ErrNoSource is wrapped by the error about an AppID under which no source has run.
 var ErrNoSource = errors.New("no source has run under this AppID")
-
-// A SourceDescription is what a source's last checkpoint says.
-type SourceDescription struct {
-	AppID string `json:"appId"`
-
-	// Mode is empty after [ResetSource], and Slot for a source that polls.
-	Mode Mode   `json:"mode"`
-	Slot string `json:"slot,omitempty"`
-
-	// CheckpointTopic holds the checkpoints, and Checkpoint is the time of the last. A source
-	// that runs writes one at least every minute. It is zero if an earlier release wrote that.
-	CheckpointTopic string    `json:"checkpointTopic"`
-	Checkpoint      time.Time `json:"checkpoint,omitzero"`
-
-	Tables []TableDescription `json:"tables"`
-}
-
-// A TableDescription is one table's part of a [SourceDescription].
-type TableDescription struct {
-	Table string `json:"table"`
-
-	// Topic is empty for a table that has been parked from the start.
-	Topic string        `json:"topic,omitempty"`
-	State connect.State `json:"state"`
-
-	// Error is why it is parked, and Reload why a reload is due or under way.
-	Error  string `json:"error,omitempty"`
-	Reload string `json:"reload,omitempty"`
-}
-
-// DescribeSource reads a source's checkpoint. It needs no database and no registry.
-func DescribeSource(ctx context.Context, config connect.Config) (d *SourceDescription, err error) {
-	err = withCheckpoint(ctx, config, func(_ context.Context, _ *link.Link, _ *kgo.Client, c *checkpoint) error {
-		d = &SourceDescription{AppID: config.AppID, Mode: c.Mode, CheckpointTopic: checkpointTopic(config.AppID), Checkpoint: c.Time}
-		if c.Mode == Stream {
-			d.Slot = slotName(config.AppID)
-		}
-		names := slices.AppendSeq(slices.Collect(maps.Keys(c.Tables)), maps.Keys(c.Parked))
-		slices.Sort(names)
-		for _, name := range slices.Compact(names) {
-			d.Tables = append(d.Tables, c.describe(name))
-		}
-		return nil
-	})
-	return d, err
-}
-
-func (c *checkpoint) describe(name string) TableDescription {
-	table := cmp.Or(c.Tables[name], &progress{})
-	d := TableDescription{Table: name, Topic: table.Topic, State: connect.Following, Error: c.Parked[name], Reload: table.pendingReload(c.requests[name])}
-	switch {
-	case d.Error != "":
-		d.State = connect.Parked
-	case d.Reload != "":
-		d.State = connect.Reloading
-	case !table.Loaded:
-		d.State = connect.Loading
-	}
-	return d
-}
 
 const askedFor = "a reload was asked for"
 

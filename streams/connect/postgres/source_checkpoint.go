@@ -36,6 +36,9 @@ type checkpoint struct {
 	// requests has the id of the last reload that was asked for, by table, and end the offset up to which those were read.
 	requests map[string]string
 	end      int64
+
+	// ended says that the session which wrote it has since said that it has ended.
+	ended bool
 }
 
 // A commit identifies a transaction, also among servers that were restored from one copy.
@@ -62,6 +65,9 @@ type progress struct {
 	After []string `json:"after,omitempty"`
 
 	Loaded bool `json:"loaded,omitempty"`
+
+	// Following says that the session which wrote the checkpoint has checked the table, and shows it as following.
+	Following bool `json:"following,omitempty"`
 
 	// Reload is the one that is due or under way, and Request the id of the last that was asked for and taken on.
 	Reload  *reload `json:"reload,omitempty"`

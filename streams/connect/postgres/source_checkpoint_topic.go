@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -22,6 +23,7 @@ func checkpointTopic(appID string) string { return appID + "-checkpoint" }
 // The keys in that topic. The last two are followed by a table's name.
 const (
 	checkpointKey = "checkpoint"
+	endedKey      = "ended"   // written when a session ends, outside any transaction, with its owner as its value
 	shapeKey      = "shape/"  // written with the first checkpoint that has the shape
 	requestKey    = "reload/" // written by anyone who asks for a reload, with a new id as its value
 )
@@ -61,10 +63,13 @@ func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client, upTo 
 	err = kafka.ReadRange(ctx, l.Options(), kafka.PartitionRange(topic, 0, start[0], end[0]), func(records []*kgo.Record) error {
 		for _, r := range records {
 			key := string(r.Key)
-			if key != checkpointKey && !strings.HasPrefix(key, shapeKey) && !strings.HasPrefix(key, requestKey) {
+			if key != checkpointKey && key != endedKey && !strings.HasPrefix(key, shapeKey) && !strings.HasPrefix(key, requestKey) {
 				return notCheckpoints(topic)
 			}
 			latest[key] = append(latest[key][:0], r.Value...)
+			if key == checkpointKey {
+				delete(latest, endedKey)
+			}
 		}
 		return nil
 	})
@@ -75,8 +80,17 @@ func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client, upTo 
 	if err != nil {
 		return nil, err
 	}
-	c.end = end[0]
+	c.end, c.ended = end[0], string(latest[endedKey]) == c.Owner
 	return c, nil
+}
+
+// noteEnd tells those who describe a source that its session has ended. It is no checkpoint, as a session that
+// has failed cannot commit one. If it does not arrive, they go by the last checkpoint's age.
+func noteEnd(client *kgo.Client, appID, owner string) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	client.Produce(ctx, &kgo.Record{Topic: checkpointTopic(appID), Key: []byte(endedKey), Value: []byte(owner)}, nil)
+	_ = client.Flush(ctx) // unlike ProduceSync, it gives up on a record that is on its way
 }
 
 func notCheckpoints(topic string) error {

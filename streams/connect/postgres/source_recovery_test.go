@@ -170,7 +170,7 @@ func TestKafkaAResetSourceTakesAnotherDatabaseAndModeAndKeepsItsTopics(t *testin
 // storeFormat1 replaces a stopped source's checkpoints with what the first release would have left.
 func (r *sourceRig) storeFormat1() {
 	r.t.Helper()
-	records := r.records("source-checkpoint")
+	records := slices.DeleteFunc(r.records("source-checkpoint"), func(r *kgo.Record) bool { return string(r.Key) != checkpointKey })
 	c, err := decodeAlone(records[len(records)-1].Value)
 	r.check(err)
 	var tables []string

@@ -82,7 +82,7 @@ func TestKafkaAReloadMayBeAskedForWhileItsSourceIsStopped(t *testing.T) {
 		t.Errorf("a misspelled table gives %v", err)
 	}
 	r.check(ReloadTables(t.Context(), r.config, "t"))
-	for _, want := range []TableDescription{{State: connect.Reloading, Reload: askedFor}, {State: connect.Following}} {
+	for _, want := range []TableDescription{{State: "stopped", Reload: askedFor}, {State: "stopped"}} {
 		d, err := DescribeSource(t.Context(), r.config)
 		if err != nil || d.Tables[0].State != want.State || d.Tables[0].Reload != want.Reload {
 			t.Errorf("it is described as %+v, %v", d, err)

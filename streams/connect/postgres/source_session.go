@@ -87,6 +87,9 @@ func (s *session) close() {
 	if s.commits.producer != nil {
 		s.commits.producer.close()
 	}
+	if len(s.commits.tables) > 0 { // it has claimed the checkpoint
+		noteEnd(s.admin, s.link.AppID, s.owner)
+	}
 	s.db.Close()
 }
 
@@ -115,7 +118,8 @@ func (s *session) run(ctx context.Context) (err error) {
 		case <-ticks.C:
 			err = s.tick(ctx)
 		case <-checks.C:
-			s.advance()
+			// This lets the server forget log that held no change to the tables, and shows that an idle source is alive.
+			s.commits.commitWithin(shortDelay)
 		}
 	}
 	return err
@@ -156,12 +160,3 @@ func (s *session) tick(ctx context.Context) error {
 }
 
 func (s *session) measureLag() { s.lag.setDelivered(s.commits.tables, &s.follower.reached, s.resumed) }
-
-// advance lets the server forget log that held no change to the tables, and shows that an idle source is alive.
-func (s *session) advance() {
-	s.commits.advanceTables()
-	c := s.commits.checkpoint
-	if uint64(c.needed()) != s.commits.checkpointed.Load() || time.Since(c.Time) > 5*s.checkEvery {
-		s.commits.commitWithin(shortDelay)
-	}
-}

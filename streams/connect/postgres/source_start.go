@@ -36,6 +36,9 @@ func (s *session) start(ctx context.Context) error {
 	}
 	c := s.commits.checkpoint
 	c.Format, c.Owner, c.Mode, c.Database = checkpointFormat, s.owner, s.options.Mode, database
+	for _, table := range c.Tables {
+		table.Following = false
+	}
 	s.resumed = cmp.Or(c.Time, time.Now())
 	if s.options.Mode == Stream {
 		if err := s.recoverSlot(ctx, c); err != nil {

@@ -138,6 +138,10 @@ func (s *tableSet) setState(t *table, state connect.State) {
 		s.link.Logger.Info(string(state), "table", t.name, "topic", s.options.topic(t.name))
 	}
 	t.state = state
+	if following := state == connect.Following; t.progress != nil && t.Following != following {
+		t.Following = following
+		s.commits.commitWithin(shortDelay)
+	}
 	var cause string
 	if state == connect.Parked {
 		cause = t.cause.Error()
