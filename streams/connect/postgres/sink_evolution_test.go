@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/testing/dbtest"
+	"github.com/weirstreams/weir/streams/connect"
 )
 
 // sendAt is send for records with a timestamp, some time before now.
@@ -276,6 +277,31 @@ func TestKafkaSinkColumnsFollowTheirFieldsTypes(t *testing.T) {
 		r.start().drain()
 		r.want("SELECT sum(n)::text FROM viewed", "1099511627777")
 	})
+}
+
+func TestKafkaSinkBacksOffFromANarrowingThatAViewBlocks(t *testing.T) {
+	t.Parallel()
+	db := dbtest.NewPostgres(t, "log_statement=all")
+	r := newSinkRig(t, db, "viewed", 1)
+	key, next := r.schema("id int"), r.schema("n int")
+	r.sendAt(time.Minute, key(1), r.schema("n string")("1"))
+	s := r.start().drain()
+	db.Exec("CREATE VIEW onlooker AS SELECT n FROM viewed")
+	r.send(key(1), next(1))
+	s.until("it has told of the view", func() bool { return strings.Contains(s.logged(), "onlooker") })
+
+	audits := func() int { return strings.Count(db.Log(), "pg_stat_get_tuples_inserted") }
+	before := audits()
+	r.send(key(2), next(2))
+	s.drain().until("a whole audit has passed", func() bool { return audits() >= before+2 })
+	if tries := strings.Count(db.Log(), "ERROR:  cannot alter type"); tries != 1 || s.Status().Tables[0].State != connect.Following {
+		t.Errorf("it has tried %d times, and is %+v", tries, s.Status())
+	}
+	r.want("SELECT n FROM onlooker ORDER BY 1", "1", "2")
+
+	s.stop()
+	db.Exec("DROP VIEW onlooker")
+	r.start().await(typesOf("viewed"), "id integer", "n integer")
 }
 
 func (r *sinkRig) stable(members int) bool {

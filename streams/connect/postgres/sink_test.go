@@ -376,3 +376,20 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 		_ = r.start().failure("was replaced since", "To start over")
 	})
 }
+
+func TestKafkaSinkRefusesAServerOlderThan14(t *testing.T) {
+	t.Parallel()
+	db := dbtest.NewPostgres(t, "search_path='public, pg_catalog'")
+	poseAs := func(version string) {
+		db.Exec(`CREATE OR REPLACE FUNCTION public.current_setting(name text) RETURNS text LANGUAGE sql
+			AS $$SELECT CASE name WHEN 'server_version_num' THEN '` + version + `' ELSE pg_catalog.current_setting(name) END$$`)
+	}
+	r := newSinkRig(t, db, "t", 1)
+	r.send(r.schema("id int")(1), r.schema("n int")(2))
+	poseAs("130023")
+	_ = r.start().failure("PostgreSQL 13", "14 or later", "upgrade the server")
+	r.want("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'")
+	poseAs("140000")
+	r.start().drain()
+	r.want("SELECT t::text FROM t", "(1,2)")
+}
