@@ -3,12 +3,9 @@ package clickhouse
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -39,47 +36,30 @@ func ResetSink(ctx context.Context, config connect.Config, options SinkOptions) 
 	if err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(l.Options()...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	starting, cancel := context.WithTimeout(ctx, l.StartTimeout)
-	defer cancel()
-	if err := kafka.Ping(starting, client); err != nil {
-		return fmt.Errorf("cannot reach Kafka at %q: %w", l.Brokers, err)
-	}
-
-	last, err := stoppedSink(ctx, client, l.AppID)
-	if err != nil {
-		return acl.Denied(err, acl.Group(l.AppID))
-	}
-	if options.Table != "" && last.Name != "" && options.Table != last.Name {
-		return fmt.Errorf("sink %q writes table %q and not %q; check the AppID", l.AppID, last.Name, options.Table)
-	}
-	if err := s.checkSettings(ctx); err != nil {
-		return err
-	}
-	t := &table{server: s, log: l.Logger, app: l.AppID, name: cmp.Or(last.Name, options.Table)}
-	if err := t.reset(ctx, last); err != nil {
-		return err
-	}
-	_, err = kadm.NewClient(client).DeleteGroup(ctx, l.AppID)
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return fmt.Errorf("the table is empty, but group %q cannot be deleted: %w", l.AppID, err)
-	}
-	return nil
+	return l.ResetGroup(ctx, func(client *kgo.Client, deleteGroup func() error) error {
+		last, err := lastMetadata(ctx, client, l.AppID)
+		if err != nil {
+			return acl.Denied(err, acl.Group(l.AppID))
+		}
+		if options.Table != "" && last.Name != "" && options.Table != last.Name {
+			return fmt.Errorf("sink %q writes table %q and not %q; check the AppID", l.AppID, last.Name, options.Table)
+		}
+		if err := s.checkSettings(ctx); err != nil {
+			return err
+		}
+		t := &table{server: s, log: l.Logger, app: l.AppID, name: cmp.Or(last.Name, options.Table)}
+		if err := t.reset(ctx, last); err != nil {
+			return err
+		}
+		if err := deleteGroup(); err != nil {
+			return fmt.Errorf("the table is empty, but %w", err)
+		}
+		return nil
+	})
 }
 
-// stoppedSink returns what the group's offsets say of the table. Its Format is 0 if they say nothing.
-func stoppedSink(ctx context.Context, client *kgo.Client, app string) (last metadata, err error) {
-	group, err := kafka.DescribeGroup(ctx, client, app)
-	if err != nil {
-		return last, err
-	}
-	if len(group.Members) > 0 {
-		return last, fmt.Errorf("sink %q is running; stop all its instances. One that was killed stays in its group until its session times out", app)
-	}
+// lastMetadata returns what the group's offsets say of the table. Its Format is 0 if they say nothing.
+func lastMetadata(ctx context.Context, client *kgo.Client, app string) (last metadata, err error) {
 	commits, err := kafka.GroupOffsets(ctx, client, app)
 	if err != nil {
 		return last, err

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -37,7 +36,7 @@ func (p *progress) pendingReload(request string) string {
 // ReloadTables asks a source to reload some of its tables in place. One that is running starts
 // on that within seconds, and any other at its next start. It needs no database and no registry.
 func ReloadTables(ctx context.Context, config connect.Config, tables ...string) error {
-	return withCheckpoint(ctx, config, func(ctx context.Context, l *link.Link, client *kgo.Client, c *checkpoint) error {
+	return withCheckpoint(ctx, config, func(l *link.Link, client *kgo.Client, c *checkpoint) error {
 		if c.Format < checkpointFormat {
 			return errors.New("the source last ran under an earlier release; start it under this one, which reloads all its tables")
 		}
@@ -62,7 +61,7 @@ func ReloadTables(ctx context.Context, config connect.Config, tables ...string) 
 // start takes any database and mode, and reloads every table in place. If it is running, it stops.
 // A slot that it leaves in another database, or no longer needs, is for [DropSource].
 func ResetSource(ctx context.Context, config connect.Config) error {
-	return withCheckpoint(ctx, config, func(ctx context.Context, l *link.Link, client *kgo.Client, _ *checkpoint) error {
+	return withCheckpoint(ctx, config, func(l *link.Link, client *kgo.Client, _ *checkpoint) error {
 		p, err := newProducer(ctx, l, client)
 		if err != nil {
 			return err
@@ -85,32 +84,19 @@ func ResetSource(ctx context.Context, config connect.Config) error {
 	})
 }
 
-// withCheckpoint is once for work on a source that has run.
-func withCheckpoint(ctx context.Context, config connect.Config, work func(context.Context, *link.Link, *kgo.Client, *checkpoint) error) error {
-	return once(ctx, config, func(ctx context.Context, l *link.Link, client *kgo.Client) error {
+// withCheckpoint does a job on a source that has run.
+func withCheckpoint(ctx context.Context, config connect.Config, job func(*link.Link, *kgo.Client, *checkpoint) error) error {
+	l, err := link.New(config, "postgres source")
+	if err != nil {
+		return err
+	}
+	return l.Once(ctx, func(client *kgo.Client) error {
 		c, err := readCheckpoint(ctx, l, client, kafka.LastStable)
 		if err != nil {
 			return err
 		} else if c.Format == 0 {
 			return fmt.Errorf("%q: %w; its id is in each line of its log", l.AppID, ErrNoSource)
 		}
-		return work(ctx, l, client, c)
+		return job(l, client, c)
 	})
-}
-
-// once does some work as soon as a broker answers. Unlike a connector, it gives up at the first error.
-func once(ctx context.Context, config connect.Config, work func(context.Context, *link.Link, *kgo.Client) error) (err error) {
-	l, err := link.New(config, "postgres source")
-	if err != nil {
-		return err
-	}
-	called := false
-	unreachable := l.Run(ctx, func(ctx context.Context, client *kgo.Client) error {
-		called, err = true, work(ctx, l, client)
-		return nil
-	})
-	if !called {
-		return cmp.Or(unreachable, ctx.Err())
-	}
-	return acl.Explain(err, l.Brokers[0])
 }

@@ -51,7 +51,7 @@ type TableDescription struct {
 
 // DescribeSource reads a source's checkpoint. It needs no database and no registry.
 func DescribeSource(ctx context.Context, config connect.Config) (d *SourceDescription, err error) {
-	err = withCheckpoint(ctx, config, func(_ context.Context, _ *link.Link, _ *kgo.Client, c *checkpoint) error {
+	err = withCheckpoint(ctx, config, func(_ *link.Link, _ *kgo.Client, c *checkpoint) error {
 		d = &SourceDescription{AppID: config.AppID, Mode: c.Mode, CheckpointTopic: checkpointTopic(config.AppID), Checkpoint: c.Time}
 		d.Stopped, d.database = c.stopped(), c.Database
 		if c.Mode == Stream {

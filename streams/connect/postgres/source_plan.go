@@ -41,7 +41,11 @@ type TablePlan struct {
 func (s *Source) Plan(ctx context.Context) (plan *SourcePlan, err error) {
 	quiet := s.link.Config
 	quiet.Logger = slog.New(slog.DiscardHandler)
-	err = once(ctx, quiet, func(ctx context.Context, l *link.Link, admin *kgo.Client) error {
+	l, err := link.New(quiet, "postgres source")
+	if err != nil {
+		return nil, err
+	}
+	err = l.Once(ctx, func(admin *kgo.Client) error {
 		db, err := openDatabase(ctx, s.database, l.Logger)
 		if err != nil {
 			return err

@@ -88,19 +88,30 @@ func (l *Link) Run(ctx context.Context, work func(context.Context, *kgo.Client) 
 	return err
 }
 
-func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) error) error {
+// connect returns a client for administration once a broker answers.
+func (l *Link) connect(ctx context.Context) (*kgo.Client, error) {
 	client, err := kgo.NewClient(l.Options()...)
 	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.StartTimeout)
+	defer cancel()
+	err = retry.Do(ctx, l.Logger, "a broker", func(ctx context.Context) error { return kafka.Ping(ctx, client) })
+	if err != nil {
+		client.Close()
+		return nil, fmt.Errorf("cannot reach Kafka at %q: %w", l.Brokers, err)
+	}
+	return client, nil
+}
+
+func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) error) error {
+	client, err := l.connect(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil //nolint:nilerr // it was told to stop
+	} else if err != nil {
 		return err
 	}
 	defer client.Close()
-	starting, cancel := context.WithTimeout(ctx, l.StartTimeout)
-	defer cancel()
-	err = retry.Do(starting, l.Logger, "a broker", func(ctx context.Context) error { return kafka.Ping(ctx, client) })
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("cannot reach Kafka at %q: %w", l.Brokers, err)
-	}
-
 	for tries := 1; ctx.Err() == nil; tries++ {
 		began := time.Now()
 		err := work(ctx, client)
