@@ -36,36 +36,23 @@ func (t *table) enter(records []kgo.Record) {
 	}
 }
 
-// audit holds a topic against its ledger. It can tell only while the table sends nothing, as at a start and once its writers pause.
-func (s *scheduler) audit(ctx context.Context, t *table) error {
-	var was *ledger
-	var topic string
-	err := s.call(ctx, func() error {
-		if len(t.written) == 0 && t.Reload == nil {
-			was, topic = new(t.Ledger), t.Topic
-		}
+// committedLedger returns a copy of the table's ledger, or nil if its topic may lack what that counts or is to be reloaded anyway.
+func (t *table) committedLedger() *ledger {
+	if t.progress == nil || len(t.written) > 0 || t.Reload != nil {
 		return nil
-	})
-	if err != nil || was == nil {
-		return err
 	}
-	start, end, err := kafka.ListExtent(ctx, s.preparer.admin, topic, kafka.HighWatermark)
-	quiet := false
-	if err == nil {
-		err = s.call(ctx, func() error {
-			quiet = t.Ledger.Records == was.Records
-			return nil
-		})
-	}
-	if err != nil || !quiet {
-		return err
-	}
-	why, err := was.discrepancy(ctx, s.link.Options(), kafka.Range{Topic: topic, From: start, End: end})
+	return new(t.Ledger)
+}
+
+// audit holds a topic's extent against the ledger from before that was listed. It can tell only
+// if the table has sent nothing since, as at a start and once its writers pause.
+func (s *scheduler) audit(ctx context.Context, t *table, was *ledger, extent kafka.Range) error {
+	why, err := was.discrepancy(ctx, s.link.Options(), extent)
 	if err != nil {
 		return fmt.Errorf("cannot check its topic: %w", err)
 	}
 	return s.call(ctx, func() error {
-		t.Ledger = ledger{end, t.Ledger.Records - was.Records, t.Ledger.Markers - was.Markers}
+		t.Ledger = ledger{extent.End, t.Ledger.Records - was.Records, t.Ledger.Markers - was.Markers}
 		if why != "" {
 			s.tables.reloadAfterBacklog(t, why)
 		}

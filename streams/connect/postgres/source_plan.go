@@ -109,13 +109,11 @@ func (s *session) planTable(ctx context.Context, t *TablePlan, c *checkpoint) (f
 			t.Columns = append(t.Columns, column.Name)
 		}
 	}
-	p.out.Topic, err = kafka.DescribeTopic(ctx, s.admin, p.Topic)
+	p.out, err = link.DescribeOutput(ctx, s.admin, p.Topic)
 	if errors.Is(err, kafka.ErrNoTopic) {
 		p.fresh, err = true, nil
 	} else if err == nil {
-		config := kafka.DescribeConfigs(ctx, s.admin, p.Topic)[p.Topic]
-		p.out.Policy = config.TopicConfig[kafka.CleanupPolicy]
-		err = errors.Join(config.Err, preparer.checkTopic(ctx, p, stored))
+		err = preparer.checkTopic(ctx, p, stored)
 	}
 	if err == nil && s.options.Mode == Stream {
 		err = preparer.publish(ctx, p, stored)

@@ -127,15 +127,10 @@ func (s *preparer) checkTopic(ctx context.Context, p *setup, stored *progress) e
 		p.out.Partitions = stored.Partitions
 	}
 	p.Partitions = p.out.Partitions
-	if strings.Contains(p.out.Policy, "delete") {
-		config := kafka.DescribeConfigs(ctx, s.admin, p.Topic)[p.Topic]
-		if config.Err != nil {
-			return config.Err
-		}
-		if config.TopicConfig[kafka.RetentionTime] != "-1" || config.TopicConfig[kafka.RetentionBytes] != "-1" {
-			return fmt.Errorf("topic %q deletes old records, and with them the rows that have not changed. Run:\n  %s",
-				p.Topic, kafka.AlterCommand(s.link.Brokers[0], p.Topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
-		}
+	config := p.out.Config
+	if strings.Contains(config[kafka.CleanupPolicy], "delete") && (config[kafka.RetentionTime] != "-1" || config[kafka.RetentionBytes] != "-1") {
+		return fmt.Errorf("topic %q deletes old records, and with them the rows that have not changed. Run:\n  %s",
+			p.Topic, kafka.AlterCommand(s.link.Brokers[0], p.Topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
 	}
 	start, end, err := kafka.ListExtent(ctx, s.admin, p.Topic, kafka.HighWatermark)
 	if err == nil && p.fresh && !maps.Equal(start, end) {

@@ -36,6 +36,7 @@ func (s *scheduler) startDueJobs(ctx context.Context) {
 func (s *scheduler) startJob(ctx context.Context, t *table) {
 	t.busy, t.due = true, time.Time{}
 	var stored *progress
+	was := t.committedLedger()
 	if t.progress != nil {
 		stored = new(*t.progress)
 		if t.setup != nil {
@@ -51,7 +52,7 @@ func (s *scheduler) startJob(ctx context.Context, t *table) {
 		var err error
 		began := time.Now()
 		if !prepared {
-			err = s.prepare(ctx, t, stored)
+			err = s.prepare(ctx, t, stored, was)
 		}
 		fit := err == nil
 		if fit {
@@ -66,23 +67,28 @@ func (s *scheduler) betweenChecks() time.Duration {
 	return s.checkEvery * time.Duration(1+len(s.options.Tables)/50)
 }
 
-func (s *scheduler) prepare(ctx context.Context, t *table, stored *progress) error {
+func (s *scheduler) prepare(ctx context.Context, t *table, stored *progress, was *ledger) error {
 	p, err := s.preparer.prepare(ctx, t.name, stored)
 	if err != nil {
 		return err
 	}
+	if p.fresh {
+		was = &ledger{}
+	}
 	var refusal error
+	quiet := false
 	err = s.call(ctx, func() (err error) {
 		refusal = s.tables.claim(t, p.Relation)
 		if refusal == nil {
 			err = s.tables.adopt(ctx, t, p)
+			quiet = err == nil && was != nil && t.Reload == nil && t.Ledger.Records == was.Records
 		}
 		return err
 	})
-	if err != nil || refusal != nil {
+	if err != nil || !quiet {
 		return cmp.Or(err, refusal)
 	}
-	return s.audit(ctx, t)
+	return s.audit(ctx, t, was, p.extent)
 }
 
 func (s *scheduler) runStep(ctx context.Context, t *table) error {

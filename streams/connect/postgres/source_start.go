@@ -154,9 +154,9 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 	if err != nil {
 		return err
 	}
-	if out.Policy != "compact" {
+	if policy := out.Config[kafka.CleanupPolicy]; policy != "compact" {
 		return fmt.Errorf("topic %q has cleanup.policy=%s, which would delete the source's progress. Run:\n  %s",
-			topic, out.Policy, kafka.AlterCommand(s.link.Brokers[0], topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
+			topic, policy, kafka.AlterCommand(s.link.Brokers[0], topic, kafka.TopicConfig{kafka.CleanupPolicy: "compact"}))
 	}
 	if s.link.DeadLetterTopic != "" {
 		if s.schemas.deadLetters, err = s.link.EnsureDeadLetterTopic(ctx, s.admin); err != nil {

@@ -158,28 +158,34 @@ func (l *Link) Status() connect.Status {
 // An Output is a topic that a connector writes.
 type Output struct {
 	kafka.Topic
-	Policy string // its cleanup.policy
-	Limit  int32  // its max.message.bytes
+	Config kafka.TopicConfig
+	Limit  int32 // of a batch, by its max.message.bytes
+}
+
+// DescribeOutput's error wraps kafka.ErrNoTopic for one that is missing.
+func DescribeOutput(ctx context.Context, client *kgo.Client, name string) (Output, error) {
+	topic, err := kafka.DescribeTopic(ctx, client, name)
+	if err != nil {
+		return Output{}, acl.Denied(err, acl.Topic(name, acl.Read))
+	}
+	config := kafka.DescribeConfigs(ctx, client, name)[name]
+	return Output{topic, config.TopicConfig, int32(min(max(config.MaxBatchBytes(), 512), largestBatch))}, config.Err
 }
 
 // EnsureTopic creates a topic if it is missing. It never alters one. It fills in the spec's replication factor.
-func (l *Link) EnsureTopic(ctx context.Context, client *kgo.Client, spec kafka.TopicSpec) (out Output, err error) {
-	out.Topic, err = kafka.DescribeTopic(ctx, client, spec.Name)
-	if errors.Is(err, kafka.ErrNoTopic) {
-		if err := l.create(ctx, client, spec); err != nil {
-			return out, err
-		}
-		err = retry.Do(ctx, l.Logger, "a new topic to show", func(ctx context.Context) (err error) {
-			out.Topic, err = kafka.DescribeTopic(ctx, client, spec.Name)
-			return err
-		})
+func (l *Link) EnsureTopic(ctx context.Context, client *kgo.Client, spec kafka.TopicSpec) (Output, error) {
+	out, err := DescribeOutput(ctx, client, spec.Name)
+	if !errors.Is(err, kafka.ErrNoTopic) {
+		return out, err
 	}
-	if err != nil {
-		return out, acl.Denied(err, acl.Topic(spec.Name, acl.Read))
+	if err := l.create(ctx, client, spec); err != nil {
+		return out, err
 	}
-	config := kafka.DescribeConfigs(ctx, client, spec.Name)[spec.Name]
-	out.Policy, out.Limit = config.TopicConfig[kafka.CleanupPolicy], int32(min(max(config.MaxBatchBytes(), 512), largestBatch))
-	return out, config.Err
+	err = retry.Do(ctx, l.Logger, "a new topic to show", func(ctx context.Context) (err error) {
+		out, err = DescribeOutput(ctx, client, spec.Name)
+		return err
+	})
+	return out, err
 }
 
 // largestBatch fits in the largest request that a client sends by default.
