@@ -17,17 +17,13 @@ func commitOf(m *pglogrepl.BeginMessage) commit {
 // its log may have grown past the checkpoint again. But the slot is where it was at the copy, and
 // the source had read all before that. So the rest is read again, with nothing confirmed: it
 // must have the checkpoint's last commit, if that lies within it, and no commit after that.
-func (s *slot) sameHistory(ctx context.Context, c *checkpoint) (bool, error) {
-	found, err := s.find(ctx)
-	if err != nil || found == nil {
-		return false, err
-	}
-	awaited := c.Last.XID != 0 && found.confirmed <= c.Last.LSN
-	if !awaited && found.confirmed >= c.LSN {
+func (s *slot) sameHistory(ctx context.Context, c *checkpoint, confirmed pglogrepl.LSN) (bool, error) {
+	awaited := c.Last.XID != 0 && confirmed <= c.Last.LSN
+	if !awaited && confirmed >= c.LSN {
 		return true, nil
 	}
 	s.link.Waiting("it is checking the server's log against its checkpoint")
-	st, err := s.openStream(ctx, max(c.Last.LSN, found.confirmed), new(atomic.Uint64))
+	st, err := s.openStream(ctx, max(c.Last.LSN, confirmed), new(atomic.Uint64))
 	if err != nil {
 		return false, err
 	}

@@ -103,44 +103,61 @@ func (s *slot) inUse() error {
 	return retry.Later(fmt.Errorf("the replication slot %s is in use; if that is by another cluster's source, choose a new AppID", s.name))
 }
 
-// loss says why the slot cannot go on from a checkpoint, or returns "".
-func (s *slot) loss(ctx context.Context, c *checkpoint) (why string, err error) {
+// A slotLoss is why a slot cannot go on from a checkpoint.
+type slotLoss int
+
+const (
+	noLoss slotLoss = iota
+	slotDropped
+	logGivenUp
+	publicationDropped
+	serverRestored
+	slotMoved
+)
+
+func (l slotLoss) String() string {
+	return [...]string{
+		slotDropped:        "the replication slot no longer exists, as after a drop or a failover",
+		logGivenUp:         "the server has given up the log that the replication slot was keeping",
+		publicationDropped: "the publication was dropped",
+		serverRestored:     "the server was restored to an earlier state",
+		slotMoved:          "the replication slot was made anew, or something else has read it",
+	}[l]
+}
+
+// loss also returns the slot's state, which is nil if it was dropped.
+func (s *slot) loss(ctx context.Context, c *checkpoint) (slotLoss, *slotState, error) {
 	publication, err := s.publication.find(ctx)
 	if err != nil {
-		return "", err
+		return noLoss, nil, err
 	}
 	found, err := s.find(ctx)
 	switch {
 	case err != nil:
-		return "", err
+		return noLoss, nil, err
 	case found == nil:
-		return "the replication slot no longer exists, as after a drop or a failover", nil
+		return slotDropped, nil, nil
 	case found.lost:
-		return "the server has given up the log that the replication slot was keeping", nil
+		return logGivenUp, found, nil
 	case publication == 0 || publication != cmp.Or(c.Publication, publication):
 		// A slot cannot be read through a publication that is younger than itself.
-		return "the publication was dropped", nil
+		return publicationDropped, found, nil
 	case found.end < c.LSN:
 		// The server would leave out all that commits until it is there again.
-		return restored, nil
+		return serverRestored, found, nil
 	case found.confirmed > c.needed():
 		// The server would start from there, and say nothing.
-		return movedOn, nil
+		return slotMoved, found, nil
 	}
 	c.Publication = publication
-	return "", nil
+	return noLoss, found, nil
 }
-
-const (
-	restored = "the server was restored to an earlier state"
-	movedOn  = "the replication slot was made anew, or something else has read it"
-)
 
 // check ends a session whose slot has suffered a loss. The next one recovers from that.
 func (s *slot) check(ctx context.Context, c *checkpoint) error {
-	why, err := s.loss(ctx, c)
-	if why != "" {
-		return retry.Later(errors.New(why))
+	loss, _, err := s.loss(ctx, c)
+	if loss != noLoss {
+		return retry.Later(errors.New(loss.String()))
 	}
 	return err
 }

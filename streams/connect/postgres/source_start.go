@@ -82,17 +82,17 @@ func (s *session) claim(ctx context.Context) error {
 // recoverSlot sees to it that there is a slot which can go on from the checkpoint. If
 // changes were lost, it is a new one, and every table is reloaded.
 func (s *session) recoverSlot(ctx context.Context, c *checkpoint) error {
-	why, err := s.findLoss(ctx, c)
+	loss, err := s.findLoss(ctx, c)
 	if err != nil {
 		return err
 	}
-	if why != "" {
-		c.forgetLog(why)
+	if loss != noLoss {
+		c.forgetLog(loss.String())
 		// This comes before the slot is dropped. To a zombie, one that its successor has moved looks lost, and its commit fails.
 		if err := s.claim(ctx); err != nil {
 			return err
 		}
-		s.link.Logger.Warn("changes can no longer be read, so all tables are reloaded", "because", why)
+		s.link.Logger.Warn("changes can no longer be read, so all tables are reloaded", "because", loss.String())
 	}
 	if c.LSN == 0 {
 		return s.slot.start(ctx, c)
@@ -100,33 +100,28 @@ func (s *session) recoverSlot(ctx context.Context, c *checkpoint) error {
 	return s.slot.allowFailover(ctx)
 }
 
-func (s *session) findLoss(ctx context.Context, c *checkpoint) (why string, err error) {
+func (s *session) findLoss(ctx context.Context, c *checkpoint) (slotLoss, error) {
 	if c.LSN == 0 {
-		return "", nil
+		return noLoss, nil
 	}
-	why, err = s.slot.loss(ctx, c)
-	if err != nil || why != "" && why != movedOn {
-		return why, err
-	}
-	found, err := s.slot.find(ctx)
-	inUse := found != nil && found.holder != 0
+	loss, found, err := s.slot.loss(ctx, c)
 	switch {
-	case err != nil:
-		return "", err
-	case inUse && s.db.dryRun():
+	case err != nil || loss != noLoss && loss != slotMoved:
+		return loss, err
+	case found.holder != 0 && s.db.dryRun():
 		// The source that is running has made these checks, and may have moved the slot since the checkpoint was read.
-		return "", nil
-	case inUse && why == movedOn:
+		return noLoss, nil
+	case found.holder != 0 && loss == slotMoved:
 		// Two sources that took the slot from each other in turn would reload for ever.
-		return "", s.slot.inUse()
-	case why == movedOn:
-		return why, nil
+		return noLoss, s.slot.inUse()
+	case loss == slotMoved:
+		return loss, nil
 	}
-	same, err := s.slot.sameHistory(ctx, c)
+	same, err := s.slot.sameHistory(ctx, c, found.confirmed)
 	if err != nil || same {
-		return "", err
+		return noLoss, err
 	}
-	return restored, nil
+	return serverRestored, nil
 }
 
 func (s *session) retire(ctx context.Context, c *checkpoint) {
