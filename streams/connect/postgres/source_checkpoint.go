@@ -163,8 +163,11 @@ func (c *checkpoint) forgetLog(why string) {
 	}
 }
 
-// moveTo has a checkpoint that was reset take another database, in which the same numbers are those of other tables and columns.
+// moveTo has a checkpoint take a database. In another than its last, as after a reset, the same numbers are those of other tables and columns.
 func (c *checkpoint) moveTo(database string) {
+	if c.Database == database {
+		return
+	}
 	c.Database = database
 	for _, table := range c.Tables {
 		table.Relation = 0

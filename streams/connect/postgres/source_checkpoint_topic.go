@@ -49,10 +49,21 @@ func (c *checkpoint) records(appID string) ([]kgo.Record, error) {
 // readCheckpoint returns the last that was committed, or one of format 0. Only one
 // who has fenced the source need not wait for the end of its open transaction.
 func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client, upTo kafka.Bound) (*checkpoint, error) {
-	topic, latest := checkpointTopic(l.AppID), map[string][]byte{}
-	_, err := kafka.DescribeTopic(ctx, client, topic)
+	return new(checkpointReader).read(ctx, l, client, upTo)
+}
+
+// A checkpointReader goes on from where it last stopped, as a start reads both before and after it fences.
+type checkpointReader struct {
+	latest  map[string][]byte // by key
+	end     int64
+	topicID string
+}
+
+func (cr *checkpointReader) read(ctx context.Context, l *link.Link, client *kgo.Client, upTo kafka.Bound) (*checkpoint, error) {
+	topic := checkpointTopic(l.AppID)
+	found, err := kafka.DescribeTopic(ctx, client, topic)
 	if errors.Is(err, kafka.ErrNoTopic) && upTo == kafka.LastStable {
-		return decodeCheckpoint(topic, latest)
+		return decodeCheckpoint(topic, nil)
 	} else if err != nil {
 		return nil, acl.Denied(err, acl.Topic(topic, acl.Read))
 	}
@@ -60,7 +71,11 @@ func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client, upTo 
 	if err != nil {
 		return nil, err
 	}
-	err = kafka.ReadRange(ctx, l.Options(), kafka.PartitionRange(topic, 0, start[0], end[0]), func(records []*kgo.Record) error {
+	if cr.topicID != found.ID.String() || end[0] < cr.end {
+		*cr = checkpointReader{latest: map[string][]byte{}, topicID: found.ID.String()}
+	}
+	latest := cr.latest
+	err = kafka.ReadRange(ctx, l.Options(), kafka.PartitionRange(topic, 0, max(start[0], cr.end), end[0]), func(records []*kgo.Record) error {
 		for _, r := range records {
 			key := string(r.Key)
 			if key != checkpointKey && key != endedKey && !strings.HasPrefix(key, shapeKey) && !strings.HasPrefix(key, requestKey) {
@@ -80,6 +95,7 @@ func readCheckpoint(ctx context.Context, l *link.Link, client *kgo.Client, upTo 
 	if err != nil {
 		return nil, err
 	}
+	cr.end = end[0]
 	c.end, c.ended = end[0], string(latest[endedKey]) == c.Owner
 	return c, nil
 }

@@ -68,11 +68,12 @@ func (s *session) plan(ctx context.Context, plan *SourcePlan) error {
 		return err
 	}
 	s.db.version = version
-	c, err := s.review(ctx, database)
-	if err == nil && s.options.Mode == Stream {
-		err = s.recoverSlot(ctx, c)
-	}
+	c, err := s.review(ctx, &checkpointReader{}, database)
 	if err != nil {
+		return err
+	}
+	c.moveTo(database)
+	if err := s.recoverSlot(ctx, c); err != nil {
 		return err
 	}
 	s.retire(ctx, c)

@@ -26,24 +26,24 @@ func (s *session) start(ctx context.Context) error {
 	}
 	s.db.version = version
 	// A mistake in the options must neither change the database nor fence a source that is running.
+	var reader checkpointReader
 	if !s.claimed {
-		if _, err := s.review(ctx, database); err != nil {
+		if _, err := s.review(ctx, &reader, database); err != nil {
 			return err
 		}
 	}
-	if err := s.takeOver(ctx, database); err != nil {
+	if err := s.takeOver(ctx, &reader, database); err != nil {
 		return err
 	}
 	c := s.commits.checkpoint
-	c.Format, c.Owner, c.Mode, c.Database = checkpointFormat, s.owner, s.options.Mode, database
+	c.moveTo(database)
+	c.Format, c.Owner, c.Mode = checkpointFormat, s.owner, s.options.Mode
 	for _, table := range c.Tables {
 		table.Following = false
 	}
 	s.resumed = cmp.Or(c.Time, time.Now())
-	if s.options.Mode == Stream {
-		if err := s.recoverSlot(ctx, c); err != nil {
-			return err
-		}
+	if err := s.recoverSlot(ctx, c); err != nil {
+		return err
 	}
 	s.retire(ctx, c)
 	if err := s.claim(ctx); err != nil {
@@ -82,6 +82,9 @@ func (s *session) claim(ctx context.Context) error {
 // recoverSlot sees to it that there is a slot which can go on from the checkpoint. If
 // changes were lost, it is a new one, and every table is reloaded.
 func (s *session) recoverSlot(ctx context.Context, c *checkpoint) error {
+	if s.options.Mode == Poll {
+		return nil
+	}
 	loss, err := s.findLoss(ctx, c)
 	if err != nil {
 		return err
@@ -139,7 +142,7 @@ func (s *session) retire(ctx context.Context, c *checkpoint) {
 }
 
 // takeOver fences the source's predecessor, and reads what that has left.
-func (s *session) takeOver(ctx context.Context, database string) error {
+func (s *session) takeOver(ctx context.Context, reader *checkpointReader, database string) error {
 	topic := checkpointTopic(s.link.AppID)
 	out, err := s.link.EnsureTopic(ctx, s.admin, kafka.TopicSpec{
 		Name: topic, Partitions: 1,
@@ -161,7 +164,7 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 	// A fenced producer looks like one that has timed out. Only the checkpoint
 	// tells, and it is asked first so that a zombie does not fence its successor.
 	if s.claimed {
-		if _, err := s.readOwn(ctx, database); err != nil {
+		if _, err := s.readOwn(ctx, reader, database); err != nil {
 			return err
 		}
 	}
@@ -171,20 +174,20 @@ func (s *session) takeOver(ctx context.Context, database string) error {
 	if err := errors.Join(s.commits.producer.admit(out), s.commits.producer.admit(s.schemas.deadLetters)); err != nil {
 		return err
 	}
-	s.commits.checkpoint, err = s.readOwn(ctx, database)
+	s.commits.checkpoint, err = s.readOwn(ctx, reader, database)
 	return err
 }
 
 // readOwn reads the checkpoint once any open transaction has ended.
-func (s *session) readOwn(ctx context.Context, database string) (*checkpoint, error) {
-	c, err := readCheckpoint(ctx, s.link, s.admin, kafka.HighWatermark)
+func (s *session) readOwn(ctx context.Context, reader *checkpointReader, database string) (*checkpoint, error) {
+	c, err := reader.read(ctx, s.link, s.admin, kafka.HighWatermark)
 	if err != nil {
 		return nil, err
 	}
 	return c, s.checkOwn(c, database)
 }
 
-// checkOwn refuses a checkpoint that this source cannot go on from, and moves one that was reset to its database.
+// checkOwn refuses a checkpoint that this source cannot go on from. One that was reset may be of any database and mode.
 func (s *session) checkOwn(c *checkpoint, database string) error {
 	reset := "run \"weir reset --app-id " + s.link.AppID + "\", and its tables are reloaded into the same topics"
 	switch {
@@ -192,9 +195,7 @@ func (s *session) checkOwn(c *checkpoint, database string) error {
 		return nil
 	case s.claimed && c.Owner != s.owner:
 		return fmt.Errorf("%w; run one source at a time, or give each a new AppID", kafka.ErrFenced)
-	case c.Database != database && c.Mode == "":
-		c.moveTo(database)
-	case c.Database != database:
+	case c.Database != database && c.Mode != "":
 		return fmt.Errorf("%w: the source has read another database under this AppID; check the DSN. If this one replaces it, as after an upgrade or a restore from a dump, %s", plan.ErrIncompatible, reset)
 	case cmp.Or(c.Mode, s.options.Mode) != s.options.Mode:
 		return fmt.Errorf("%w: the source has run in mode %s; to change that, drop any slot of its with \"weir source postgres drop\", %s", plan.ErrIncompatible, c.Mode, reset)
@@ -209,8 +210,8 @@ func (s *session) checkOwn(c *checkpoint, database string) error {
 
 // review reads the checkpoint without taking it over, and refuses options that misname a table
 // or a column. What is wrong with a table that the source already knows only parks that table.
-func (s *session) review(ctx context.Context, database string) (*checkpoint, error) {
-	c, err := readCheckpoint(ctx, s.link, s.admin, kafka.LastStable)
+func (s *session) review(ctx context.Context, reader *checkpointReader, database string) (*checkpoint, error) {
+	c, err := reader.read(ctx, s.link, s.admin, kafka.LastStable)
 	if err != nil {
 		return nil, err
 	}
