@@ -60,21 +60,13 @@ func (r *recount) try(ctx context.Context, s *sinkSession) error {
 
 // countKeys counts those whose last record in a partition has a value.
 func countKeys(ctx context.Context, options []kgo.Opt, all kafka.Range) (keys int64, err error) {
-	var records int64
-	for _, end := range all.End {
-		records += end
-	}
-	d := diff.New(records)
+	d := newDiff(all)
 	defer d.Close()
-	err = kafka.ReadRange(ctx, options, all, func(records []*kgo.Record) (err error) {
-		for i := 0; i < len(records) && err == nil; i++ {
-			value := diff.Unknown
-			if records[i].Value == nil {
-				value = diff.Tombstone
-			}
-			err = d.AddRecord(records[i].Partition, records[i].Key, value)
+	err = addTopic(ctx, d, options, all, func(r *kgo.Record) (diff.Digest, error) {
+		if r.Value == nil {
+			return diff.Tombstone, nil
 		}
-		return err
+		return diff.Unknown, nil
 	})
 	if err != nil {
 		return 0, err

@@ -60,17 +60,15 @@ func (s *reloader) reload(ctx context.Context, name string, p *setup, spared exe
 	if err != nil {
 		return 0, 0, err
 	}
-	var records int64
-	for partition := range end {
-		records += end[partition] - start[partition]
-	}
-	d := diff.New(records)
+	all := kafka.Range{Topic: p.Topic, From: start, End: end}
+	d := newDiff(all)
 	defer d.Close()
 
 	err = s.withSnapshot(ctx, name, p, func(ctx context.Context, sn *tableSnapshot) error {
 		c := &comparison{d, sn, end, spared}
 		both, reading := errgroup.WithContext(ctx)
-		both.Go(func() error { return s.readTopic(reading, c, kafka.Range{Topic: p.Topic, From: start, End: end}) })
+		digests := digester{schemas: s.schemas, encoder: sn.setup.encoder, conversions: map[uint32]*pgavro.Conversion{}}
+		both.Go(func() error { return addTopic(reading, d, s.link.Options(), all, digests.of) })
 		both.Go(func() error { return c.readTable(reading) })
 		if err := both.Wait(); err != nil {
 			return err
@@ -81,13 +79,22 @@ func (s *reloader) reload(ctx context.Context, name string, p *setup, spared exe
 	return written, deleted, err
 }
 
-func (s *reloader) readTopic(ctx context.Context, c *comparison, all kafka.Range) error {
-	digests := digester{schemas: s.schemas, encoder: c.setup.encoder, conversions: map[uint32]*pgavro.Conversion{}}
-	err := kafka.ReadRange(ctx, s.link.Options(), all, func(records []*kgo.Record) error {
+// newDiff returns one of the size for a topic.
+func newDiff(all kafka.Range) *diff.Diff {
+	var records int64
+	for partition, end := range all.End {
+		records += end - all.From[partition]
+	}
+	return diff.New(records)
+}
+
+// addTopic gives a Diff the records that have a key.
+func addTopic(ctx context.Context, d *diff.Diff, options []kgo.Opt, all kafka.Range, digest func(*kgo.Record) (diff.Digest, error)) error {
+	err := kafka.ReadRange(ctx, options, all, func(records []*kgo.Record) error {
 		for _, r := range records {
-			value, err := digests.of(r)
+			value, err := digest(r)
 			if err == nil && r.Key != nil {
-				err = c.AddRecord(r.Partition, r.Key, value)
+				err = d.AddRecord(r.Partition, r.Key, value)
 			}
 			if err != nil {
 				return err
@@ -96,7 +103,7 @@ func (s *reloader) readTopic(ctx context.Context, c *comparison, all kafka.Range
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("cannot read its topic to reload it: %w", err)
+		return fmt.Errorf("cannot read its topic to compare it: %w", err)
 	}
 	return nil
 }
