@@ -69,7 +69,8 @@ func (s *tableSet) startAfresh(t *table) {
 	}
 	c := s.commits.checkpoint
 	t.progress = &progress{binding: t.setup.binding, Position: position{LSN: max(s.commits.streamLSN, c.needed())}, Request: c.requests[t.name]}
-	t.flowing, t.behind, t.stuck, t.history = false, false, nil, nil
+	t.history = nil
+	t.skipBacklog()
 	c.Tables[t.name] = t.progress
 	s.takeShape(t)
 	s.commits.commitWithin(shortDelay)
@@ -154,7 +155,7 @@ func (s *tableSet) reloadNow(t *table, why string) {
 	if t.Reload != nil && !t.Reload.Routine && !t.comparing {
 		why = t.Reload.Why
 	}
-	t.flowing, t.behind, t.stuck = false, false, nil
+	t.skipBacklog()
 	s.setReload(t, &reload{Why: why})
 }
 

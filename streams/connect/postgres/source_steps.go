@@ -124,7 +124,8 @@ func (s *scheduler) reload(ctx context.Context, t *table, p *setup) error {
 		spared := exemptions{later: bound.later(p)}
 		err = s.call(ctx, func() error {
 			s.tables.takeShape(t)
-			begun, t.comparing, t.flowing, t.behind, t.stuck = t.Reload, true, false, false, nil
+			t.skipBacklog()
+			begun, t.comparing = t.Reload, true
 			t.Parts, t.DeadLettered, t.history, t.described, t.backlogEnd = nil, false, nil, nil, 0
 			if begun.Routine {
 				spared.letters = maps.Clone(t.polled.letters)

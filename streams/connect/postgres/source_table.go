@@ -28,8 +28,8 @@ type table struct {
 
 	interrupted time.Time // when it was last found locked or altered
 
-	// flowing says that the stream's changes are delivered as they come, and
-	// behind that the stream has passed some that the table has yet to deliver.
+	// flowing says that the stream's changes are delivered as they come, and behind that the stream
+	// has passed some that the table has yet to deliver. With both, the stream is due to be rewound.
 	flowing, behind bool
 
 	// stuck is the change that stopped it. Rewinding the stream holds up all the tables, so that waits until this one can be encoded.
@@ -60,6 +60,9 @@ type parking struct {
 
 // reloadDue reports whether the table's next job is a reload.
 func (t *table) reloadDue() bool { return t.Reload != nil && !t.Reload.AfterBacklog }
+
+// skipBacklog stops the table's changes and gives up those that are waiting, which a snapshot is to cover.
+func (t *table) skipBacklog() { t.flowing, t.behind, t.stuck = false, false, nil }
 
 // needsLog is false for a table whose changes so far will all be covered by a reload.
 func (t *table) needsLog() bool { return t.flowing || t.comparing || !t.reloadDue() }
