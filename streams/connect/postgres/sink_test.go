@@ -16,6 +16,7 @@ import (
 
 	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/streams"
+	"github.com/weirstreams/weir/streams/connect"
 )
 
 func TestKafkaSinkStoresEveryTypeExactly(t *testing.T) {
@@ -392,4 +393,13 @@ func TestKafkaSinkRefusesAServerOlderThan14(t *testing.T) {
 	poseAs("140000")
 	r.start().drain()
 	r.want("SELECT t::text FROM t", "(1,2)")
+}
+
+func TestKafkaSinkIsNotFollowingOnceItHasStopped(t *testing.T) {
+	t.Parallel()
+	s := newSinkRig(t, dbtest.NewPostgres(t), "t", 1).start().reaches(connect.Following)
+	s.stop()
+	if status := s.Status(); status.Tables[0].State == connect.Following {
+		t.Errorf("it is %+v", status)
+	}
 }

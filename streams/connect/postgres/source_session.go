@@ -10,7 +10,6 @@ import (
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/retry"
-	"github.com/weirstreams/weir/streams/connect"
 )
 
 // A session is a source's work from one checkpoint that was read until a connection fails.
@@ -75,13 +74,7 @@ func (src *Source) session(ctx context.Context, admin *kgo.Client) error {
 }
 
 func (s *session) close() {
-	s.link.Update(func(status *connect.Status) {
-		for i, t := range status.Tables {
-			if t.State == connect.Following {
-				status.Tables[i].State = connect.Starting
-			}
-		}
-	})
+	s.link.StopFollowing()
 	s.workers.running.Wait()
 	s.follower.closeStream()
 	if s.commits.producer != nil {

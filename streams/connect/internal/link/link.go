@@ -115,6 +115,7 @@ func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) 
 	for tries := 1; ctx.Err() == nil; tries++ {
 		began := time.Now()
 		err := work(ctx, client)
+		l.StopFollowing()
 		if ctx.Err() != nil && (retry.Transient(err) || errors.Is(err, context.Canceled)) {
 			break
 		}
@@ -138,6 +139,17 @@ const stableAfter = 10 * time.Second
 
 // Waiting says what the connector is waiting for, or with "" that it is at work.
 func (l *Link) Waiting(why string) { l.Update(func(s *connect.Status) { s.NotReady = why }) }
+
+// StopFollowing shows the tables that were following as starting. Run calls it whenever its work returns.
+func (l *Link) StopFollowing() {
+	l.Update(func(s *connect.Status) {
+		for i, t := range s.Tables {
+			if t.State == connect.Following {
+				s.Tables[i].State = connect.Starting
+			}
+		}
+	})
+}
 
 // Update changes the status.
 func (l *Link) Update(change func(*connect.Status)) {
