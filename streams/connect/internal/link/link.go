@@ -107,7 +107,7 @@ func (l *Link) connect(ctx context.Context) (*kgo.Client, error) {
 func (l *Link) run(ctx context.Context, work func(context.Context, *kgo.Client) error) error {
 	client, err := l.connect(ctx)
 	if err != nil && ctx.Err() != nil {
-		return nil //nolint:nilerr // it was told to stop
+		return nil // it was told to stop
 	} else if err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ type Output struct {
 	Limit  int32 // of a batch, by its max.message.bytes
 }
 
-// DescribeOutput's error wraps kafka.ErrNoTopic for one that is missing.
+// DescribeOutput looks a topic up. For one that is missing its error wraps kafka.ErrNoTopic.
 func DescribeOutput(ctx context.Context, client *kgo.Client, name string) (Output, error) {
 	topic, err := kafka.DescribeTopic(ctx, client, name)
 	if err != nil {
