@@ -50,12 +50,17 @@ type ClickHouseUser struct {
 // which installs it on first use.
 func NewClickHouse(t testing.TB, users ...ClickHouseUser) *ClickHouse {
 	t.Helper()
+	return newClickHouse(t, "", "Atomic", users)
+}
+
+func newClickHouse(t testing.TB, config, engine string, users []ClickHouseUser) *ClickHouse {
+	t.Helper()
 	c := &ClickHouse{Port: freePort(t), t: t, dir: serverDir(t, "clickhouse")}
 	c.DSN = c.DSNOf("admin")
-	check(t, c.configure(users))
+	check(t, c.configure(config, users))
 	t.Cleanup(func() { _ = c.Crash() }) // it may be down
 	check(t, c.Start())
-	_, err := c.post("default", "CREATE DATABASE test")
+	_, err := c.post("default", "CREATE DATABASE test ENGINE = "+engine)
 	check(t, err)
 	return c
 }
@@ -65,7 +70,7 @@ func (c *ClickHouse) DSNOf(user string) string {
 	return fmt.Sprintf("http://%s:%s@127.0.0.1:%d/test", user, ClickHousePassword, c.Port)
 }
 
-func (c *ClickHouse) configure(users []ClickHouseUser) error {
+func (c *ClickHouse) configure(more string, users []ClickHouseUser) error {
 	const login = "<password>" + ClickHousePassword + "</password><networks><ip>127.0.0.1</ip></networks>"
 	var profiles, others strings.Builder
 	for _, user := range users {
@@ -93,8 +98,8 @@ func (c *ClickHouse) configure(users []ClickHouseUser) error {
 			<query>GRANT SYSTEM LISTEN, CREATE TEMPORARY TABLE ON *.*</query><query>GRANT READ ON FILE</query>
 		</grants></default>
 		<admin>%s<profile>default</profile></admin>%s
-	</users>
-</clickhouse>`, c.Port, &profiles, login, &others), 0o644)
+	</users>%s
+</clickhouse>`, c.Port, &profiles, login, &others, more), 0o644)
 }
 
 // Start starts the server again after Crash, and waits until it serves.

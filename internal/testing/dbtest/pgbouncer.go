@@ -4,14 +4,12 @@ package dbtest
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // A PgBouncer is a pooler in front of all the databases of a [Postgres].
@@ -43,36 +41,10 @@ func NewPgBouncer(t testing.TB, postgres *Postgres, settings ...string) *PgBounc
 	if owner := postgres.owner; owner != nil { // it will not run as root either
 		check(t, os.Chown(b.dir, int(owner.Uid), int(owner.Gid)))
 	}
-	log, err := os.Create(filepath.Join(b.dir, "log"))
-	check(t, err)
-	defer log.Close()
-
 	cmd := exec.Command(program, "pgbouncer.ini")
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = b.dir, log, log, &syscall.SysProcAttr{Credential: postgres.owner}
-	check(t, cmd.Start())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = cmd.Wait() // it is killed, or its log says why it ended
-	}()
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill() // it may have ended
-		<-ended
-	})
-	for deadline := time.After(time.Minute); ; {
-		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			check(t, conn.Close())
-			return b
-		}
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ended:
-			t.Fatalf("PgBouncer did not start:\n%s", b.Log())
-		case <-deadline:
-			t.Fatalf("PgBouncer does not answer: %v\n%s", err, b.Log())
-		}
-	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: postgres.owner}
+	serve(t, "PgBouncer", cmd, b.dir, port)
+	return b
 }
 
 // Log returns what the pooler has logged.

@@ -3,11 +3,14 @@
 package dbtest
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // freePort picks from below the ports that the system and scripts/kafka hand out,
@@ -34,6 +37,40 @@ func serverDir(t testing.TB, name string) string {
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	return dir
+}
+
+// serve runs a server in its directory until the test ends, and returns once it listens.
+func serve(t testing.TB, name string, cmd *exec.Cmd, dir string, port int) {
+	t.Helper()
+	log, err := os.Create(filepath.Join(dir, "log"))
+	check(t, err)
+	defer log.Close()
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	check(t, cmd.Start())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = cmd.Wait() // it is killed, or its log says why it ended
+	}()
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill() // it may have ended
+		<-ended
+	})
+	// The first start may download it.
+	for deadline := time.After(10 * time.Minute); ; {
+		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err == nil {
+			check(t, conn.Close())
+			return
+		}
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-ended:
+			t.Fatalf("%s did not start:\n%s", name, readLog(dir))
+		case <-deadline:
+			t.Fatalf("%s does not answer: %v\n%s", name, err, readLog(dir))
+		}
+	}
 }
 
 func readLog(dir string) string {

@@ -48,12 +48,13 @@ const (
 	accessDenied        = 497
 	authenticationError = 516
 	passwordRequired    = 194
+	libraryError        = 1001
 )
 
 // transientCodes are the codes that another try may not meet.
 var transientCodes = []int{
 	3, 32, 33, // the request was cut short
-	107, 425, // a file or a call of the system failed, as on a disk that is away
+	74, 75, 76, 107, 425, // a file or a call of the system failed, as on a disk that is away
 	60,                 // the table has just gone, and the next start says what that means
 	159, 209, 210, 473, // a timeout, the network, a lock
 	201, 202, 203, 241, 243, 439, 745, tooManyParts, // a lack of resources
@@ -129,7 +130,8 @@ func (s *server) refused(response *http.Response, answer []byte) error {
 		return retry.Later(errors.New(fencedText))
 	case code == thrown && strings.Contains(err.text, "Exception: "+shadowedText):
 		return errShadowed
-	case slices.Contains(transientCodes, code), code == badArguments && strings.Contains(text, "because it's affected by mutation"):
+	case slices.Contains(transientCodes, code), code == badArguments && strings.Contains(text, "because it's affected by mutation"),
+		code == libraryError && strings.Contains(text, "filesystem_error"):
 		return retry.Later(fmt.Errorf("ClickHouse is busy: %w", err))
 	}
 	return err

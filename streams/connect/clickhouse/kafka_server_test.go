@@ -5,16 +5,12 @@ package clickhouse_test
 import (
 	"bytes"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/weirstreams/weir/internal/testing/dbtest"
-	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
 
 func TestKafkaProfileThatCutsAnswersShortCostsNoRow(t *testing.T) {
@@ -52,47 +48,39 @@ func TestKafkaProfileThatCutsAnswersShortCostsNoRow(t *testing.T) {
 	s.wantIDs(1501)
 }
 
-// The test server cannot replicate. So its database is made to look Replicated, and the statements are
-// parsed by it as they are, and run with the engines that do not replicate.
-func TestKafkaReplicatedDatabaseGetsReplicatedTables(t *testing.T) {
-	t.Parallel()
-	s := newScene(t, 1)
-	s.produceIDs(0, 10)
-	created := make(chan string, 100)
-	s.options.Mode, s.options.DSN = clickhouse.Mirror, s.through(func(_ string, body []byte) []byte {
-		if bytes.HasPrefix(body, []byte("CREATE")) {
-			created <- string(body)
-		}
-		return []byte(strings.NewReplacer(", engine FROM system.databases", ", 'Replicated' AS engine FROM system.databases", "ENGINE = Replicated", "ENGINE = ").Replace(string(body)))
-	})
-	s.start().fails("only one replica would have its rows", "engine ReplicatedReplacingMergeTree")
-	for _, want := range []string{"ENGINE = ReplicatedReplacingMergeTree(epoch)", "ENGINE = ReplicatedReplacingMergeTree(_version, _deleted) ORDER BY (`id`) SETTINGS replicated_deduplication_window = 10000"} {
-		statement := <-created
-		if !strings.Contains(statement, want) {
-			t.Errorf("the statement lacks %q: %s", want, statement)
-		}
-		s.db.Exec("EXPLAIN AST " + statement)
-	}
-}
-
 func TestKafkaFailureOfTheServersDiskIsWaitedOut(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, 1)
-	host := fmt.Sprint("127.0.0.1:", s.db.Port)
-	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: host})
-	var inserts atomic.Int32
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		codes := []string{"107", "425"}
-		if r.URL.Query().Has("insert_deduplication_token") && int(inserts.Add(1)) <= len(codes) {
-			w.Header().Set("X-ClickHouse-Exception-Code", codes[inserts.Load()-1])
-			w.WriteHeader(http.StatusInternalServerError)
-			return
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	t.Cleanup(proxy.Close)
-	s.options.DSN = strings.Replace(s.db.DSN, host, proxy.Listener.Addr().String(), 1)
 	s.produceIDs(0, 10)
-	s.start().catchUp()
-	s.wantIDs(10)
+	s.start().catchUp().stop()
+	part := s.db.Texts("SELECT path FROM system.parts WHERE active AND table = 'weir_fences'")[0]
+	rename := func(from, to string) {
+		if err := os.Rename(part+from, part+to); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.db.Exec("SYSTEM STOP MERGES")
+	for i, c := range []struct{ file, code string }{{"data.bin", "Code: 107"}, {"data.cmrk4", "Code: 1001"}} {
+		s.db.Exec("SYSTEM DROP MARK CACHE")
+		rename(c.file, "away")
+		s.produceIDs(10*i+10, 10*i+20)
+		sink := s.start()
+		sink.waitsFor(c.code)
+		rename("away", c.file)
+		sink.catchUp().stop()
+	}
+
+	// No file makes a call of the system fail, so the server is asked for that error.
+	var failed atomic.Bool
+	s.options.DSN = s.through(func(_ string, body []byte) []byte {
+		if bytes.HasPrefix(body, []byte("INSERT INTO `")) && !failed.Swap(true) {
+			return []byte("SELECT throwIf(1, 'a call failed', toInt16(425)) SETTINGS allow_custom_error_code_in_throwif = 1")
+		}
+		return body
+	})
+	s.produceIDs(30, 40)
+	if log := s.start().catchUp().log.String(); !strings.Contains(log, "Code: 425") {
+		t.Error("the log lacks the error")
+	}
+	s.wantIDs(40)
 }

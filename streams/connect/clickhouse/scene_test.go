@@ -40,7 +40,12 @@ type scene struct {
 
 func newScene(t testing.TB, partitions int, users ...dbtest.ClickHouseUser) *scene {
 	t.Helper()
-	s := &scene{t: t, kafka: kafkatest.Real(t), db: dbtest.NewClickHouse(t, users...), partitions: partitions}
+	return newSceneOn(t, partitions, dbtest.NewClickHouse(t, users...))
+}
+
+func newSceneOn(t testing.TB, partitions int, db *dbtest.ClickHouse) *scene {
+	t.Helper()
+	s := &scene{t: t, kafka: kafkatest.Real(t), db: db, partitions: partitions}
 	registry, err := schemaregistry.Connect(s.kafka.RegistryURL)
 	if err != nil {
 		t.Fatal(err)
