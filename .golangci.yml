@@ -15,6 +15,7 @@ linters:
     - durationcheck
     - errname
     - errorlint
+    - forbidigo
     - gocheckcompilerdirectives
     - gocritic
     - intrange
@@ -95,6 +96,8 @@ linters:
           list-mode: lax
           allow: [github.com/weirstreams/weir/bench, github.com/weirstreams/weir/apps/parentchild/schemas]
           deny: [{pkg: github.com/weirstreams/weir/, desc: the checker must share no logic with what it checks}]
+    forbidigo:
+      forbid: [{pattern: '^kgo\.NewClient$', msg: "use kafka.NewClient, as clients share the user's options"}]
     gocritic:
       enabled-checks: [initClause]
     govet:
@@ -104,6 +107,7 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules: [{linters: [forbidigo], path: '_test\.go$|^bench/|^internal/testing/'}]
 
 formatters:
   enable: [gofumpt]

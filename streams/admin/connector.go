@@ -35,7 +35,7 @@ type Source struct {
 type SourceTable struct {
 	Table string `json:"table"`
 	Topic string `json:"topic,omitempty"` // none if it has been parked from the start
-	State string `json:"state"`           // a connect.State, or "stopped"
+	State string `json:"state"`           // a connect.State
 
 	// Error is why it is parked, and Reload why a reload is due or under way.
 	Error  string `json:"error,omitempty"`

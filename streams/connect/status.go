@@ -53,4 +53,5 @@ const (
 	Reloading State = "reloading" // a source's topic may differ from its table, and is being made equal again
 	Following State = "following" // changes are passed on as they come
 	Parked    State = "parked"    // it has failed and is being retried, while the others go on
+	Stopped   State = "stopped"   // in the description of a source that is not running
 )

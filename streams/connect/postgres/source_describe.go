@@ -41,7 +41,7 @@ type TableDescription struct {
 	// Topic is empty for a table that has been parked from the start.
 	Topic string `json:"topic,omitempty"`
 
-	// State is "stopped" for each table of a source that has, unless it is parked.
+	// State is Stopped for each table of a source that has, unless it is parked.
 	State connect.State `json:"state"`
 
 	// Error is why it is parked, and Reload why a reload is due or under way.
@@ -105,7 +105,7 @@ func (c *checkpoint) describe(name string) TableDescription {
 	case d.Error != "":
 		d.State = connect.Parked
 	case c.stopped():
-		d.State = "stopped"
+		d.State = connect.Stopped
 	case d.Reload != "":
 		d.State = connect.Reloading
 	case !table.Loaded:

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
 	"github.com/weirstreams/weir/internal/kafka/retry"
 	"github.com/weirstreams/weir/internal/task"
@@ -72,7 +73,7 @@ func newDeadLetterWriter(ctx context.Context, l *link.Link, admin *kgo.Client) (
 		return nil, err
 	}
 	// A letter may be sent twice anyway, and a stop must not wait for a broker that is unavailable.
-	w.client, err = kgo.NewClient(l.Options(kgo.ProducerBatchMaxBytes(w.topic.Limit), kgo.AllowIdempotentProduceCancellation())...)
+	w.client, err = kafka.NewClient(l.Options(kgo.ProducerBatchMaxBytes(w.topic.Limit), kgo.AllowIdempotentProduceCancellation())...)
 	return w, err
 }
 

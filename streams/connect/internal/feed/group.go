@@ -68,7 +68,7 @@ func join(ctx context.Context, l *link.Link, topic, target string, fail context.
 	g := &group{link: l, assignments: make(chan *assignment), ctx: ctx, fail: fail}
 	connected, disconnect := context.WithCancel(context.Background()) // outlasts ctx, in order to leave
 	g.disconnect = disconnect
-	g.client, err = kgo.NewClient(l.Options(
+	g.client, err = kafka.NewClient(l.Options(
 		kgo.ConsumerGroup(l.AppID), kgo.DisableAutoCommit(), kgo.Balancers(balancer{kgo.StickyBalancer(), target}),
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, given map[string][]int32) { g.begin(client, given[topic]) }),
 		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { g.end(false) }),

@@ -90,7 +90,7 @@ func (l *Link) Run(ctx context.Context, work func(context.Context, *kgo.Client) 
 
 // connect returns a client for administration once a broker answers.
 func (l *Link) connect(ctx context.Context) (*kgo.Client, error) {
-	client, err := kgo.NewClient(l.Options()...)
+	client, err := kafka.NewClient(l.Options()...)
 	if err != nil {
 		return nil, err
 	}
