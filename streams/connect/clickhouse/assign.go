@@ -30,6 +30,9 @@ func (w *writer) Assign(ctx context.Context, _ *feed.Generation, claim feed.Clai
 		return 0, err
 	}
 	p.metadata.Name = w.table.name
+	if p.metadata.Format == 1 {
+		p.metadata.GapsFrom = max(claim.Offset, p.metadata.Until)
+	}
 	var fenced int64
 	written := false
 	for _, f := range w.fences {
@@ -85,19 +88,18 @@ func (w *writer) resume(ctx context.Context, p *partition, claim feed.Claim) err
 	case claim.Offset < 0:
 		m.Blind = held.Rows > 0 // they are another program's
 	}
+	v, err := w.audit(ctx, p)
 	d := w.differences[claim.Partition]
 	delete(w.differences, claim.Partition)
-	v, err := w.audit(ctx, p)
 	switch {
 	case err != nil:
 		return err
 	case v.foreign != "":
 		return w.refuseForeign(ctx, p, v.foreign)
 	case v.loss != "":
-		m.Round.Refilled = 0
 		return w.refill(ctx, p, v, claim.Oldest)
 	case d != nil && d.written == p.offset && d.witnessed == w.witnesses(p) && w.comparable(p):
-		return w.mend(ctx, p, d, claim.Oldest)
+		return w.fix(ctx, p, d, claim.Oldest)
 	}
 	return nil
 }

@@ -61,6 +61,9 @@ func (w *writer) audit(ctx context.Context, p *partition) (v verdict, err error)
 	if v.mutated && w.table.keepsRecords() {
 		m.Round = round{Urgent: true}
 	}
+	if m.Refill == refillFailed && (v.mutated || p.differs) && w.differences[p.fence.Partition] == nil {
+		m.Refill = "" // the sink has stopped on it, and someone has changed the table since
+	}
 	if ahead {
 		// Rows that no progress accounts for may be another program's, unless someone has set the offset.
 		m.Round.Urgent = m.Round.Urgent || m.Format != 0 && held.Last > max(m.Held, m.Until)

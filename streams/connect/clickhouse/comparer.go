@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
+	"github.com/weirstreams/weir/streams/connect/internal/feed"
 	"github.com/weirstreams/weir/streams/connect/internal/link"
 )
 
@@ -29,11 +30,10 @@ type comparer struct {
 
 	oldest, from, next int64
 	records            []*kgo.Record // of the chunk
-	block              *block        // of those that the table can hold
 
-	guessed bool              // a record with no row has been taken for a dead letter of a joined gap
-	letters map[int64]bool    // the offsets in the dead-letter topic, once that has been read
-	listed  [len(gaps{})]bool // the gaps of which it has all
+	guessed     bool              // a record with no row has been taken for a dead letter of a joined gap
+	deadLetters map[int64]bool    // the offsets in the dead-letter topic, once that has been read
+	listed      [len(gaps{})]bool // the gaps of which it has all
 }
 
 // A chunk ends at the first of these.
@@ -58,18 +58,17 @@ func (c *comparer) compare(ctx context.Context) (next int64, d *difference, err 
 		return c.next, nil, err
 	}
 	unused := c.partition.metadata.Gaps
-	d, err = c.judge(ctx)
+	d, err = c.compareChunk(ctx)
 	if err == nil && c.guessed && c.link.DeadLetterTopic != "" {
 		c.partition.metadata.Gaps = unused
-		if err := c.readLetters(ctx); err != nil {
+		if err := c.readDeadLetters(ctx); err != nil {
 			return 0, nil, err
 		}
-		d, err = c.judge(ctx)
+		d, err = c.compareChunk(ctx)
 	}
 	if d == nil {
 		return c.next, nil, err
 	}
-	d.next = c.next
 	after, _, err := t.activity(ctx)
 	if err == nil && (after.Statement != before.Statement || after.Retypes+after.Renames > 0) {
 		err = errAltering
@@ -98,14 +97,14 @@ func (c *comparer) read(ctx context.Context) error {
 	})
 }
 
-// encode makes a block for the table as it is, and returns the records that are in it.
-func (c *comparer) encode(records []*kgo.Record) (*block, []*kgo.Record, error) {
+// encode makes a block for the table as it is. It returns the records that are in it, and why the others are not.
+func (c *comparer) encode(records []*kgo.Record) (b *block, kept []*kgo.Record, letters []feed.DeadLetter, err error) {
 	for {
 		d := (&span{partition: c.partition, records: records, asItIs: true}).fill(c.table)
 		if d.failure != nil || len(d.letters) == 0 {
-			return d.block, d.kept, d.failure
+			return d.block, d.kept, letters, d.failure
 		}
-		records = d.kept
+		records, letters = d.kept, append(letters, d.letters...)
 	}
 }
 
@@ -117,8 +116,21 @@ type fingerprint struct {
 	Count           int64
 	Deleted         bool
 	Expired         bool
-	Judged          bool // the hash is that of the record's shape
+	Compared        bool // the hash is that of the record's shape, and its row is to be checked
 	Cleared         string
+
+	Forms  []uint64   // of the columns that are hashed one by one
+	former [][]uint64 // for each of those, what else a record's row may have
+}
+
+// matches reports whether a row is that of a record.
+func (record fingerprint) matches(row fingerprint) bool {
+	for i, form := range row.Forms {
+		if form != record.Forms[i] && !slices.Contains(record.former[i], form) {
+			return false
+		}
+	}
+	return row.Hash == record.Hash
 }
 
 // sent is a subquery with the rows that the table would make of the block's records, and each one's offset and time.
@@ -155,8 +167,8 @@ func among(hash string, records []fingerprint, of func(fingerprint) uint64) stri
 	return fmt.Sprintf("%s IN (SELECT * FROM format(RowBinary, '_weir_h UInt64', base64Decode('%s')))", hash, base64.StdEncoding.EncodeToString(hashes))
 }
 
-// prints runs a query. The fields of a fingerprint and their expressions come in turn.
-func (c *comparer) prints(ctx context.Context, with, from string, fields ...string) ([]fingerprint, error) {
+// fingerprints runs a query. The fields of a fingerprint and their expressions come in turn.
+func (c *comparer) fingerprints(ctx context.Context, with, from string, fields ...string) ([]fingerprint, error) {
 	var inner, outer []string
 	for field := range slices.Chunk(fields, 2) { // the inner names are no column's
 		inner, outer = append(inner, field[1]+" AS _weir_"+field[0]), append(outer, fmt.Sprintf("_weir_%s AS `%[1]s`", field[0]))
@@ -170,16 +182,16 @@ func (c *comparer) prints(ctx context.Context, with, from string, fields ...stri
 	}}))
 }
 
-// printRecords returns the prints of the records in a block, in their order.
-func (c *comparer) printRecords(ctx context.Context, b *block, records []*kgo.Record, hash string) ([]fingerprint, error) {
+// fingerprintRecords returns those of the records in a block, in their order.
+func (c *comparer) fingerprintRecords(ctx context.Context, b *block, records []*kgo.Record, h rowHash) ([]fingerprint, error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
 	with, expired := "", "0"
-	if c.table.shedsRows() && hash != "0" {
+	if c.table.shedsRows() && h.hash != noHash.hash {
 		with, expired = c.table.defaultsBeside(b, c.table.expiries()), c.table.expiredBy(c.deadline())
 	}
-	prints, err := c.prints(ctx, with, b.sent(records), "offset", "_weir_row", "key", c.table.keyHash(), "hash", hash, "expired", "toBool("+expired+")")
+	prints, err := c.fingerprints(ctx, with, b.sent(records), "offset", "_weir_row", "key", c.table.keyHash(), "hash", h.hash, "forms", h.forms, "expired", "toBool("+expired+")")
 	if err == nil && len(prints) != len(records) {
 		err = fmt.Errorf("the server has made %d rows of %d records", len(prints), len(records))
 	}
@@ -205,11 +217,11 @@ func (c *comparer) findKeys(ctx context.Context, see func(r *kgo.Record, key uin
 		for _, r := range records {
 			deleted[r.Offset], r.Value = r.Value == nil, nil // a dead letter has its key too
 		}
-		b, records, err := c.encode(records)
+		b, records, _, err := c.encode(records)
 		if err != nil {
 			return err
 		}
-		prints, err := c.printRecords(ctx, b, records, "0")
+		prints, err := c.fingerprintRecords(ctx, b, records, noHash)
 		if err != nil {
 			return err
 		}

@@ -15,9 +15,9 @@ import (
 
 // A difference is the first place in a chunk where the table does not equal the topic.
 type difference struct {
-	kind         differenceKind
-	offset, next int64
-	rows         string // the condition on those that are in the way, or ""
+	kind   differenceKind
+	offset int64
+	rows   string // the condition on those that are in the way, or ""
 
 	// These were so when it was confirmed, and it holds only while they are.
 	written   int64
@@ -32,7 +32,7 @@ const (
 	rowForeign
 )
 
-func (c *comparer) judge(ctx context.Context) (first *difference, err error) {
+func (c *comparer) compareChunk(ctx context.Context) (*difference, error) {
 	if c.witnessed && c.table.created() && c.highest > c.partition.fence.Partition {
 		topic, err := kafka.DescribeTopic(ctx, c.admin, c.partition.fence.Topic)
 		if err != nil {
@@ -41,10 +41,28 @@ func (c *comparer) judge(ctx context.Context) (first *difference, err error) {
 			return &difference{kind: rowForeign, offset: c.from, rows: fmt.Sprintf("%s >= %d", partitionColumn, topic.Partitions)}, nil
 		}
 	}
-	b, kept, err := c.encode(c.records)
+	b, kept, letters, err := c.encode(c.records)
 	if err != nil {
 		return nil, err
 	}
+	first, err := c.compareBlock(ctx, b, kept, func(*kgo.Record) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	refused, err := c.compareRefused(ctx, letters)
+	return earlier(first, refused), err
+}
+
+// earlier takes nil for no difference.
+func earlier(a, b *difference) *difference {
+	if a == nil || b != nil && b.offset < a.offset {
+		return b
+	}
+	return a
+}
+
+// compareBlock compares some of a block's records with their rows.
+func (c *comparer) compareBlock(ctx context.Context, b *block, kept []*kgo.Record, wanted func(*kgo.Record) bool) (first *difference, err error) {
 	if b.lacksColumn() {
 		return &difference{kind: rowMissing, offset: c.from}, nil
 	}
@@ -55,8 +73,7 @@ func (c *comparer) judge(ctx context.Context) (first *difference, err error) {
 			}
 		}
 	}
-	c.block = b
-	shapes, err := c.shapes(ctx, kept)
+	shapes, err := c.shapes(ctx, b, kept)
 	if err != nil {
 		return nil, err
 	}
@@ -66,16 +83,44 @@ func (c *comparer) judge(ctx context.Context) (first *difference, err error) {
 			return cmp.Or(cmp.Compare(a.schema, b.schema), cmp.Compare(a.cleared, b.cleared))
 		})
 	}
-	for _, judged := range slices.Compact(distinct) {
-		d, err := c.judgeShape(ctx, kept, shapes, judged)
+	former := map[string]map[int64][]uint64{} // by column
+	for _, each := range slices.Compact(distinct) {
+		h := b.rowHash(each)
+		records, err := c.fingerprintRecords(ctx, b, kept, h)
 		if err != nil {
 			return nil, err
 		}
-		if d != nil && (first == nil || d.offset < first.offset) {
-			first = d
+		for _, column := range h.columns {
+			if former[column.name] != nil {
+				continue
+			}
+			if former[column.name], err = c.formerForms(ctx, kept, column); err != nil {
+				return nil, err
+			}
 		}
+		for i, r := range kept {
+			records[i].Compared = shapes[i] == each && wanted(r)
+			for _, column := range h.columns {
+				records[i].former = append(records[i].former, former[column.name][r.Offset])
+			}
+		}
+		d, err := c.compareRows(ctx, kept, records, h)
+		if err != nil {
+			return nil, err
+		}
+		first = earlier(first, d)
 	}
 	return first, nil
+}
+
+func (c *comparer) compareRows(ctx context.Context, kept []*kgo.Record, records []fingerprint, h rowHash) (*difference, error) {
+	switch {
+	case c.table.mode == Mirror:
+		return c.compareMirror(ctx, kept, records, h)
+	case c.witnessed:
+		return c.compareLog(ctx, records, h)
+	}
+	return c.compareContents(ctx, records, h)
 }
 
 // A shape says which columns a record fills, so each has a hash of its own.
@@ -85,10 +130,10 @@ type shape struct {
 }
 
 // shapes returns that of each record. A tombstone goes with the first schema.
-func (c *comparer) shapes(ctx context.Context, kept []*kgo.Record) ([]shape, error) {
-	b, rules, cleared := c.block, c.table.columnExpiries(), map[int64]string{}
+func (c *comparer) shapes(ctx context.Context, b *block, kept []*kgo.Record) ([]shape, error) {
+	rules, cleared := c.table.columnExpiries(), map[int64]string{}
 	if len(rules) > 0 && len(kept) > 0 {
-		prints, err := c.prints(ctx, c.table.defaultsBeside(b, slices.Collect(maps.Values(rules))), b.sent(kept),
+		prints, err := c.fingerprints(ctx, c.table.defaultsBeside(b, slices.Collect(maps.Values(rules))), b.sent(kept),
 			"offset", "_weir_row", "cleared", b.clearedBy(rules, c.deadline()))
 		if err != nil {
 			return nil, err
@@ -102,24 +147,6 @@ func (c *comparer) shapes(ctx context.Context, kept []*kgo.Record) ([]shape, err
 		shapes[i] = shape{cmp.Or(schemaOf(r, rows.Row{Deleted: r.Value == nil}), first), cleared[r.Offset]}
 	}
 	return shapes, nil
-}
-
-func (c *comparer) judgeShape(ctx context.Context, kept []*kgo.Record, shapes []shape, judged shape) (*difference, error) {
-	hash := c.block.rowHash(judged)
-	records, err := c.printRecords(ctx, c.block, kept, hash)
-	if err != nil {
-		return nil, err
-	}
-	for i := range records {
-		records[i].Judged = shapes[i] == judged
-	}
-	switch {
-	case c.table.mode == Mirror:
-		return c.judgeMirror(ctx, kept, records, hash)
-	case c.witnessed:
-		return c.judgeLog(ctx, records, hash)
-	}
-	return c.judgeContents(ctx, records, hash)
 }
 
 // inChunk is the condition on the rows that say they are of the chunk.
@@ -138,7 +165,7 @@ func (c *comparer) needsRow(record fingerprint) bool {
 	switch i := gaps.find(record.Offset); {
 	case i < 0:
 	case c.listed[i]:
-		return !c.letters[record.Offset] && !record.Expired
+		return !c.deadLetters[record.Offset] && !record.Expired
 	case gaps[i].Count > 0:
 		gaps[i].Count--
 		c.guessed = c.guessed || gaps[i].Until-gaps[i].From > 1
@@ -147,10 +174,10 @@ func (c *comparer) needsRow(record fingerprint) bool {
 	return !record.Expired
 }
 
-// judgeLog is for an appended table that shows its offsets.
-func (c *comparer) judgeLog(ctx context.Context, records []fingerprint, hash string) (*difference, error) {
-	stored, err := c.prints(ctx, "", quote(c.table.name)+" WHERE "+c.inChunk()+" GROUP BY _weir_offset ORDER BY _weir_offset",
-		"offset", "toInt64("+offsetColumn+")", "hash", "any("+hash+")", "count", "count()")
+// compareLog is for an appended table that shows its offsets.
+func (c *comparer) compareLog(ctx context.Context, records []fingerprint, h rowHash) (*difference, error) {
+	stored, err := c.fingerprints(ctx, "", quote(c.table.name)+" WHERE "+c.inChunk()+" GROUP BY _weir_offset ORDER BY _weir_offset",
+		"offset", "toInt64("+offsetColumn+")", "hash", "any("+h.hash+")", "forms", "any("+h.forms+")", "count", "count()")
 	if err != nil {
 		return nil, err
 	}
@@ -169,10 +196,10 @@ func (c *comparer) judgeLog(ctx context.Context, records []fingerprint, hash str
 	}
 	for _, record := range records {
 		row, found := held[record.Offset]
-		if !record.Judged {
+		if !record.Compared {
 			continue
 		}
-		if found && row.Hash != record.Hash {
+		if found && !record.matches(row) {
 			return &difference{kind: rowChanged, offset: record.Offset}, nil
 		} else if !found && c.needsRow(record) {
 			return &difference{kind: rowMissing, offset: record.Offset}, nil
@@ -204,37 +231,38 @@ func (c *comparer) firstUncommitted(ctx context.Context, offsets map[int64]bool)
 	return first, err
 }
 
-// judgeContents is for any other appended table, which must have a row like each record's somewhere.
-func (c *comparer) judgeContents(ctx context.Context, records []fingerprint, hash string) (*difference, error) {
+// compareContents is for any other appended table, which must have a row like each record's somewhere.
+func (c *comparer) compareContents(ctx context.Context, records []fingerprint, h rowHash) (*difference, error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
-	wanted := among(hash, records, func(r fingerprint) uint64 { return r.Hash })
+	wanted := among(h.hash, records, func(r fingerprint) uint64 { return r.Hash })
 	if c.table.showsOffsets() && !c.partition.metadata.Blind {
 		wanted = c.inChunk() + " AND " + wanted
 	}
-	stored, err := c.prints(ctx, "", quote(c.table.name)+" WHERE "+wanted+" GROUP BY _weir_hash", "hash", hash, "count", "count()")
+	stored, err := c.fingerprints(ctx, "", quote(c.table.name)+" WHERE "+wanted+" GROUP BY _weir_hash, _weir_forms", "hash", h.hash, "forms", h.forms, "count", "count()")
 	if err != nil {
 		return nil, err
 	}
-	left := map[uint64]int64{}
+	left := map[uint64][]fingerprint{}
 	for _, row := range stored {
-		left[row.Hash] = row.Count
+		left[row.Hash] = append(left[row.Hash], row)
 	}
 	// A dead letter comes last, or it would take the row of a like record that was written.
 	doubt := func(record fingerprint) int {
-		if c.letters[record.Offset] {
+		if c.deadLetters[record.Offset] {
 			return 2
 		}
 		return min(c.partition.metadata.Gaps.find(record.Offset)+1, 1)
 	}
 	slices.SortStableFunc(records, func(a, b fingerprint) int { return doubt(a) - doubt(b) })
 	for _, record := range records {
-		if !record.Judged {
+		if !record.Compared {
 			continue
 		}
-		if left[record.Hash] > 0 && !record.Expired {
-			left[record.Hash]--
+		like := left[record.Hash]
+		if i := slices.IndexFunc(like, func(row fingerprint) bool { return row.Count > 0 && record.matches(row) }); i >= 0 && !record.Expired {
+			like[i].Count--
 		} else if c.needsRow(record) {
 			return &difference{kind: rowMissing, offset: record.Offset}, nil
 		}

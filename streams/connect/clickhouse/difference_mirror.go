@@ -21,7 +21,7 @@ func (c *comparer) sharesRows() bool {
 }
 
 // shown returns a mirror's last row of each key that is in the chunk, by the records or by the table.
-func (c *comparer) shown(ctx context.Context, records []fingerprint, hash string) (map[uint64]fingerprint, error) {
+func (c *comparer) shown(ctx context.Context, records []fingerprint, h rowHash) (map[uint64]fingerprint, error) {
 	t, partition := c.table, fmt.Sprint(c.partition.fence.Partition)
 	wanted := among(t.keyHash(), records, func(r fingerprint) uint64 { return r.Key })
 	if c.witnessed {
@@ -37,7 +37,7 @@ func (c *comparer) shown(ctx context.Context, records []fingerprint, hash string
 		" FINAL WHERE " + wanted,
 		" WHERE " + deletedColumn + " = 1 AND (" + wanted + ") ORDER BY _weir_version DESC LIMIT 1 BY _weir_key", // FINAL hides these
 	} {
-		stored, err := c.prints(ctx, "", quote(t.name)+from, "key", t.keyHash(), "hash", hash, "partition", partition,
+		stored, err := c.fingerprints(ctx, "", quote(t.name)+from, "key", t.keyHash(), "hash", h.hash, "forms", h.forms, "partition", partition,
 			"offset", "toInt64("+offsetColumn+")", "version", "toInt64("+t.versionedBy()+")", "deleted", "toBool("+deletedColumn+")")
 		if err != nil {
 			return nil, err
@@ -76,9 +76,9 @@ func (c *comparer) topicHas(ctx context.Context, offset int64) (has bool, err er
 	return has, err
 }
 
-// judgeMirror suspects keys by what the chunk shows, and then clears those that the rest of the topic explains.
-func (c *comparer) judgeMirror(ctx context.Context, kept []*kgo.Record, records []fingerprint, hash string) (*difference, error) {
-	rows, err := c.shown(ctx, records, hash)
+// compareMirror suspects keys by what the chunk shows, and then clears those that the rest of the topic explains.
+func (c *comparer) compareMirror(ctx context.Context, kept []*kgo.Record, records []fingerprint, h rowHash) (*difference, error) {
+	rows, err := c.shown(ctx, records, h)
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +97,8 @@ func (c *comparer) judgeMirror(ctx context.Context, kept []*kgo.Record, records 
 		row, found := rows[key]
 		outranked := found && c.outranks(row, kept[i])
 		switch deleted := kept[i].Value == nil; {
-		case !record.Judged, deleted && (!found || row.Deleted), found && row.Hash == record.Hash:
-		case outranked && c.witnessed && row.Partition < c.partition.metadata.Partitions: // it is judged in its own chunk
+		case !record.Compared, deleted && (!found || row.Deleted), found && record.matches(row):
+		case outranked && c.witnessed && row.Partition < c.partition.metadata.Partitions: // it is compared in its own chunk
 			if row.Deleted && row.Partition == own && row.Offset >= c.next && row.Offset < c.partition.offset && (hiding == nil || row.Offset < hiding.Offset) {
 				hiding = &row
 			}

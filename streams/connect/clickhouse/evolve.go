@@ -175,6 +175,14 @@ type mismatchError struct {
 	error
 }
 
+// A misfitError has the column as it would take the value.
+type misfitError struct {
+	fit column
+	error
+}
+
+func (e misfitError) Unwrap() error { return e.error }
+
 // mismatch gives the statement after which a column takes the value, and keeps the rest of its type.
 func (t *table) mismatch(name string, cause error) error {
 	c := t.columns[columnNamed(t.columns, name)]
@@ -195,6 +203,7 @@ func (t *table) mismatch(name string, cause error) error {
 		statement := strings.Replace(strings.TrimPrefix(t.Statement, "CREATE"), quote(name)+" "+c.String(), quote(name)+" "+fit.String(), 1)
 		return fmt.Errorf("column %q: %w, and the type of a key's column cannot change. Replace the table as below, and %s:\n  REPLACE%s", name, cause, startOver(t.app), statement)
 	}
-	return fmt.Errorf("column %q: %w; give it a type that fits. Unless it is in one of the table's keys, this does:\n  ALTER TABLE %s MODIFY COLUMN %s",
-		name, cause, quote(t.name), column{name: name, dataType: c.with(part, fit.nullable())}.definition())
+	advised := column{name: name, dataType: c.with(part, fit.nullable())}
+	return misfitError{advised, fmt.Errorf("column %q: %w; give it a type that fits. Unless it is in one of the table's keys, this does:\n  ALTER TABLE %s MODIFY COLUMN %s",
+		name, cause, quote(t.name), advised.definition())}
 }

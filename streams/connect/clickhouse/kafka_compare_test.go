@@ -161,62 +161,6 @@ func TestKafkaComparisonGoesOnFromWhereItWasAndThroughAllChunks(t *testing.T) {
 	s.start().fails("have been changed", "first at offset 100050")
 }
 
-func TestKafkaColumnWhoseFieldHasChangedIsCompared(t *testing.T) {
-	t.Parallel()
-	type version struct {
-		field string // or "" if the schema lacks it
-		value any
-	}
-	seven, word := version{long + orElse("7"), 8}, version{text, "one"}
-	at := time.UnixMilli(1_700_000_000_500)
-	cases := []struct {
-		name     string
-		versions []version // of the records in turn
-		offset   int
-		set      string
-	}{
-		{"added", []version{{}, seven}, 1, "9"},
-		{"default", []version{{}, seven}, 0, "9"},
-		{"default_zeroed", []version{{}, seven}, 0, "0"},
-		{"default_nested", []version{{}, {record("pair", "a", integer, "b", array(text)) + orElse(`{"f0":1,"f1":["it's"]}`), of(0, []any{})}}, 0, "(2, [])"},
-		{"default_widened", []version{{}, {`"float"` + orElse("0.1"), float32(1)}, {`"double"` + orElse("0.2"), 1.0}}, 0, "9"},
-		{"default_dropped", []version{{}, seven, {}}, 2, "9"},
-		{"array", []version{{array(nullable(text)), []any{"it's \"a\"\\\n\x01", nil, "null", ""}}, word}, 0, "'[]'"},
-		{"null_array", []version{{nullable(array(integer)), nil}, {nullable(text), nil}}, 0, "'[1]'"},
-		{"times", []version{{array(logical("long", "timestamp-micros")), []any{at, at.Truncate(time.Second)}}, word}, 0, "'[]'"},
-		{"map", []version{{`{"type":"map","values":` + decimal(9, 2) + `}`, fields{"k": number("1.50")}}, word}, 0, `'{"k":1.6}'`},
-	}
-	s := newScene(t, 1)
-	var sinks []*running
-	for _, c := range cases {
-		sinks = append(sinks, s.fork(c.name, clickhouse.Append).start())
-	}
-	for step := range 3 {
-		for i, c := range cases {
-			switch each := sinks[i].scene; {
-			case step >= len(c.versions):
-			case c.versions[step].field == "":
-				each.produce(nil, each.encoder("id", long, fmt.Sprint("only", step), long)(step, 0))
-			default:
-				each.produce(nil, each.encoder("id", long, "n", c.versions[step].field)(step, c.versions[step].value))
-			}
-		}
-		for _, sink := range sinks {
-			sink.catchUp()
-		}
-	}
-	compared(sinks...)
-	for i, sink := range sinks {
-		s.db.Exec(fmt.Sprintf("ALTER TABLE `%s` UPDATE n = %s WHERE id = %d SETTINGS mutations_sync = 1", cases[i].name, cases[i].set, cases[i].offset))
-		sink.cleanUp()
-		sinks[i] = sink.scene.start()
-	}
-	for i, c := range cases {
-		t.Log(c.name)
-		sinks[i].fails("have been changed", fmt.Sprint("first at offset ", c.offset))
-	}
-}
-
 func TestKafkaTombstoneThatTheTopicNeverHadIsFoundInALaterChunk(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, 1)
@@ -239,7 +183,7 @@ func TestKafkaTombstoneThatTheTopicNeverHadIsFoundInALaterChunk(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer producer.Close()
-	tombstone := &kgo.Record{Topic: s.options.Topic, Key: key(1)}
+	tombstone := &kgo.Record{Topic: s.options.Topic, Key: key(10)} // of a small record, so compaction leaves the chunks as they are
 	if err := errors.Join(producer.BeginTransaction(), producer.ProduceSync(t.Context(), tombstone).FirstErr(), producer.EndTransaction(t.Context(), kgo.TryCommit)); err != nil {
 		t.Fatal(err)
 	}
@@ -274,4 +218,24 @@ func TestKafkaRowThatIsLostAmongManyDeadLettersIsWrittenAgain(t *testing.T) {
 		s.db.Exec(fmt.Sprint("DELETE FROM t WHERE id = ", id), fmt.Sprintf("ALTER TABLE t COMMENT COLUMN v '%d'", id))
 		compared(s.start().showsValued(40).catchUp())
 	}
+}
+
+func TestKafkaDifferenceThatAReplayDoesNotCureStopsTheSinkAmidMutations(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1)
+	s.options.Mode = clickhouse.Mirror
+	s.db.Exec("CREATE TABLE t " + mirrored + remembers)
+	s.produceValued(0, 10)
+	s.start().catchUp().stop()
+	s.db.Exec("INSERT INTO t (id, v, _partition, _offset) SETTINGS insert_allow_materialized_columns = 1 VALUES (77, 'x', 0, 5)", "ALTER TABLE t ADD COLUMN note UInt32")
+	sink := s.start()
+	s.await("the sink has ended", func() bool {
+		s.db.Exec("ALTER TABLE t UPDATE note = note + 1 WHERE 1 SETTINGS mutations_sync = 1")
+		return sink.ended()
+	})
+	if replays := strings.Count(sink.fails("after a replay").log.String(), "as the topic does"); replays != 1 {
+		t.Errorf("it was replayed %d times", replays)
+	}
+	s.db.Exec(sink.advice())
+	s.start().showsValued(10)
 }

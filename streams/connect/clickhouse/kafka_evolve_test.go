@@ -247,6 +247,8 @@ func TestKafkaNameThatComesBackIsNotUndoneByALaggingPartition(t *testing.T) {
 	s.produce(nil, s.encoder("b", integer, "a", text)(1, "new"))
 	sink.catchUp()
 	s.want("SELECT sum(b), groupArray(a) FROM t", "7\t['new']")
+	sink.cleanUp()
+	compared(sink)
 }
 
 func TestKafkaRenamedKeyStillFindsItsRows(t *testing.T) {

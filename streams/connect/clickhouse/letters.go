@@ -63,16 +63,16 @@ func (p *partition) reject(ctx context.Context, gen *feed.Generation, letters ..
 	return nil
 }
 
-// readLetters learns from the dead-letter topic which offsets of the joined gaps are letters.
+// readDeadLetters learns from the dead-letter topic which offsets of the joined gaps are letters.
 // A gap of which that topic has lost some is left to its count.
-func (c *comparer) readLetters(ctx context.Context) error {
+func (c *comparer) readDeadLetters(ctx context.Context) error {
 	topic, from, gaps := c.link.DeadLetterTopic, c.partition.fence, &c.partition.metadata.Gaps
 	starts, ends, err := kafka.ListExtent(ctx, c.admin, topic, kafka.LastStable)
 	if err != nil {
 		return err
 	}
 	var sent, distinct [len(gaps)]int64
-	c.letters = map[int64]bool{}
+	c.deadLetters = map[int64]bool{}
 	err = kafka.ReadRange(ctx, c.link.Options(), kafka.Range{Topic: topic, From: maps.Clone(starts), End: ends}, func(records []*kgo.Record) error {
 		for _, r := range records {
 			offset, ours := offsetOfLetter(r, from)
@@ -81,8 +81,8 @@ func (c *comparer) readLetters(ctx context.Context) error {
 				continue
 			}
 			sent[i]++
-			if !c.letters[offset] {
-				c.letters[offset] = true
+			if !c.deadLetters[offset] {
+				c.deadLetters[offset] = true
 				distinct[i]++
 			}
 		}

@@ -47,6 +47,9 @@ type metadata struct {
 	Round    round `json:"round,omitzero"`
 	Gaps     gaps  `json:"gaps,omitzero"`
 	Accepted int64 `json:"accepted,omitempty"`
+
+	GapsFrom int64       `json:"gapsFrom,omitempty"` // is where format 1 ended, which did not note its dead letters
+	Refill   refillState `json:"refill,omitempty"`
 }
 
 // An intent says that the records from the offset up to Until may be in the table or not.

@@ -20,7 +20,7 @@ import (
 //  1. It takes only records that are committed as written, of a partition that is not being refilled.
 //  2. A difference counts once two passes in a row have found it.
 //  3. That ends the generation. The next assignment acts on it, unless its audit finds a cause of its own.
-//  4. After a refill the same chunk comes first, and a difference there stops the sink.
+//  4. A refill starts the round over. Until a whole round has found no difference, the next one stops the sink.
 
 var (
 	roundEvery = time.Minute // is the least time between two rounds of a partition
@@ -33,9 +33,17 @@ type round struct {
 	End  int64 `json:"end,omitempty"` // is set at the start, or a busy partition's round would never end
 	Due  int64 `json:"due,omitempty"` // in seconds since 1970
 
-	Refilled int64 `json:"refilled,omitempty"` // the end of the chunk for which rows were written again
-	Urgent   bool  `json:"urgent,omitempty"`   // it follows a mutation, and takes no rest
+	Urgent bool `json:"urgent,omitempty"` // it follows a mutation or a refill, and takes no rest
 }
+
+// A refillState says what has come of the refill for a difference. It is no part of the round, and has no
+// offset, so neither a round that starts over nor the way that chunks fall can lead to a second refill.
+type refillState string
+
+const (
+	refillUnchecked refillState = "unchecked"
+	refillFailed    refillState = "failed"
+)
 
 // A pass is the comparison of one chunk. Its goroutine has it until done is closed.
 type pass struct {
@@ -146,22 +154,29 @@ func (w *writer) conclude(ctx context.Context, gen *feed.Generation, s *pass) er
 		p.suspect = true
 		return nil
 	case s.found != nil:
+		if p.metadata.Refill == refillUnchecked {
+			p.metadata.Refill = refillFailed
+		}
+		if err := gen.Commit(ctx, p.progress()); err != nil { // the next assignment goes by it
+			return err
+		}
 		s.found.written, s.found.witnessed = p.offset, w.witnesses(p)
 		w.differences[p.fence.Partition], p.differs = s.found, true
 		return retry.Later(fmt.Errorf("table %q differs from topic %q partition %d at offset %d", w.table.name, p.fence.Topic, p.fence.Partition, s.found.offset))
 	case s.next >= r.End:
 		*r = round{Due: max(time.Now().Add(roundEvery).Unix(), s.restEnd.Unix())}
+		p.metadata.Refill = ""
 	default:
 		r.Next, r.Due = s.next, s.restEnd.Unix()
 	}
 	return gen.Commit(ctx, p.progress())
 }
 
-// mend acts on a difference, at an assignment whose audit has found nothing.
-func (w *writer) mend(ctx context.Context, p *partition, d *difference, oldest int64) error {
-	t, r := w.table, &p.metadata.Round
+// fix acts on a difference, at an assignment whose audit has found nothing.
+func (w *writer) fix(ctx context.Context, p *partition, d *difference, oldest int64) error {
+	t, m := w.table, &p.metadata
 	v := verdict{loss: fmt.Sprintf("it does not have the record at offset %d as the topic does", d.offset), middle: true, from: &d.offset}
-	switch again := d.offset < r.Refilled; {
+	switch again := m.Refill != ""; {
 	case d.kind == rowChanged && t.mode == Append:
 		return fmt.Errorf("rows of table %q have been changed, and differ from topic %q partition %d, first at offset %d. "+
 			"To keep them so, %s; or %s; or run this, and the sink writes them again:\n  DELETE FROM %s WHERE %s",
@@ -178,7 +193,6 @@ func (w *writer) mend(ctx context.Context, p *partition, d *difference, oldest i
 	if err := w.refill(ctx, p, v, oldest); err != nil {
 		return err
 	}
-	// The chunk that found it may lie before the offset, and only that chunk would find it again.
-	r.Next, r.Refilled, r.End = min(r.Next, d.offset), max(d.next, d.offset+1), max(r.End, d.next)
+	m.Round, m.Refill = round{Urgent: true}, refillUnchecked
 	return nil
 }

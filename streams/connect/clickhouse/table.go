@@ -25,6 +25,8 @@ type table struct {
 	details     map[string]detail // of all columns
 	notes       []note
 	lastNote    int
+
+	widened []string // the columns that the comparison takes to be wider than they are
 }
 
 type detail struct{ Name, Type, Kind, Expression, Codec, Comment string }
