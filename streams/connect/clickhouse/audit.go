@@ -171,9 +171,13 @@ func (w *writer) refuseForeign(ctx context.Context, p *partition, condition stri
 	if condition != p.rowsFrom(p.logEnd()) { // such rows would stand in for records to come
 		other = "to keep them, " + goOn + "; or " + other
 	}
-	return fmt.Errorf("another program has inserted into table %q, which no longer equals topic %q. Its rows are among those that the statement below deletes; "+
+	cause := fmt.Sprintf("another program has inserted into table %q, which no longer equals topic %q", t.name, p.fence.Topic)
+	if !t.refillable() {
+		return fmt.Errorf("%s; %s", cause, other)
+	}
+	return fmt.Errorf("%s. Its rows are among those that the statement below deletes; "+
 		"copy any that you need and run it, and the sink writes the topic's again; or %s\n  DELETE FROM %s WHERE %s",
-		t.name, p.fence.Topic, other, quote(t.name), condition)
+		cause, other, quote(t.name), condition)
 }
 
 // refill moves a partition back to where the lost rows may begin.
@@ -188,7 +192,7 @@ func (w *writer) refill(ctx context.Context, p *partition, v verdict, oldest int
 		return err
 	case hidden:
 		return fmt.Errorf("%s, or else a row policy hides them; let user %q see all the table's rows", lacks, t.server.user)
-	case t.replicated() && t.mode == Append && (v.end || v.middle):
+	case !t.refillable() && (v.end || v.middle):
 		return retry.Later(fmt.Errorf("%s. This replica may have yet to fetch them; if this lasts, %s", lacks, startOver(t.app)))
 	case !w.witnesses(p) && (t.mode == Append || v.end && w.seen.First > 0):
 		return stop("it does not show which offsets it has")

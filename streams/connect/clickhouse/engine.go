@@ -92,6 +92,9 @@ func (t *table) replicated() bool {
 	return strings.HasPrefix(t.Engine, "Replicated") || strings.HasPrefix(t.Engine, "Shared")
 }
 
+// refillable is false for a replica that is appended to: the rows that it lacks may be on their way from another.
+func (t *table) refillable() bool { return t.mode == Mirror || !t.replicated() }
+
 // versionedBy returns the column by which the engine of a mirror finds a key's last row, or "" for another engine.
 func (t *table) versionedBy() string {
 	inside, ok := strings.CutPrefix(t.Clauses, t.Engine+"(")

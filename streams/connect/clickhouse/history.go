@@ -89,9 +89,9 @@ func schemaOf(r *kgo.Record, row rows.Row) uint32 {
 	return binary.BigEndian.Uint32(r.Value[1:])
 }
 
-// fieldsOf returns none if the registry no longer has the schema.
+// fieldsOf returns none if the registry no longer has the schema, and in a reset, which has no registry.
 func (t *table) fieldsOf(n note) ([]rows.Column, error) {
-	if n.Schema == 0 {
+	if n.Schema == 0 || t.registry == nil {
 		return nil, nil
 	}
 	schema, err := t.registry.Schema(schemaregistry.TopicName(serde.Binding{Topic: n.Topic}, ""), n.Schema)

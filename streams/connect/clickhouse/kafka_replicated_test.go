@@ -41,7 +41,11 @@ func TestKafkaReplicatedDatabaseGetsReplicatedTablesWithEachRowOnce(t *testing.T
 	}
 	sink.stop()
 	log.reset()
-	log.start().showsIDs(102)
+	sink = log.start().showsIDs(102).catchUp()
+	s.db.Exec("ALTER TABLE log UPDATE m = 2 WHERE id = 7")
+	if statement := sink.fails("have been changed", "weir reset").advice(); statement != "" {
+		t.Errorf("the advice is %s, after which the sink would wait for the rows", statement)
+	}
 
 	s.db.Exec("CREATE TABLE local" + plainTable + remembers)
 	s.next("local")

@@ -178,9 +178,12 @@ func (w *writer) fix(ctx context.Context, p *partition, d *difference, oldest in
 	v := verdict{loss: fmt.Sprintf("it does not have the record at offset %d as the topic does", d.offset), middle: true, from: &d.offset}
 	switch again := m.Refill != ""; {
 	case d.kind == rowChanged && t.mode == Append:
-		return fmt.Errorf("rows of table %q have been changed, and differ from topic %q partition %d, first at offset %d. "+
-			"To keep them so, %s; or %s; or run this, and the sink writes them again:\n  DELETE FROM %s WHERE %s",
-			t.name, p.fence.Topic, p.fence.Partition, d.offset, goOn, startOver(t.app), quote(t.name), p.rowsFrom(d.offset))
+		err := fmt.Errorf("rows of table %q have been changed, and differ from topic %q partition %d, first at offset %d. To keep them so, %s; or %s",
+			t.name, p.fence.Topic, p.fence.Partition, d.offset, goOn, startOver(t.app))
+		if !t.refillable() {
+			return err
+		}
+		return fmt.Errorf("%w; or run this, and the sink writes them again:\n  DELETE FROM %s WHERE %s", err, quote(t.name), p.rowsFrom(d.offset))
 	case d.kind == rowForeign:
 		return w.refuseForeign(ctx, p, d.rows)
 	case again && d.rows != "":
