@@ -82,7 +82,7 @@ func TestAuditOfASource(t *testing.T) {
 		t.Errorf("the finding is %+v", f)
 	}
 	source.SlotGone = new(true)
-	if f := want("stopped-source note")[0]; !strings.Contains(f.Problem, "is gone") || !strings.Contains(f.Command, "postgres drop") {
+	if f := want("stopped-source note")[0]; !strings.Contains(f.Problem, "is gone") || f.Command != "" {
 		t.Errorf("the finding is %+v", f)
 	}
 	source.Mode, source.Slot, source.SlotGone = "poll", "", nil

@@ -43,8 +43,7 @@ func checkSource(a *audit) {
 	case source.SlotGone != nil && *source.SlotGone:
 		f.Problem = fmt.Sprintf("The source's slot %q is gone, or has lost the server's log.", source.Slot)
 		f.Loss = "Its topics lack the changes since its last checkpoint, until its next start reloads every table."
-		f.Advice += fmt.Sprintf(" If it has ended for good, run this with WEIR_DSN set, and delete topic %q.", topic)
-		f.Command = "weir source postgres drop --app-id " + shell.Word(a.app.id)
+		f.Advice += fmt.Sprintf(" If it has ended for good, run `weir source postgres drop` unless you have, and delete topic %q.", topic)
 		a.find(f)
 	case source.Stopped && source.Slot != "":
 		if time.Since(source.Checkpoint) > sourceAbandonedAfter {

@@ -121,6 +121,22 @@ func TestKafkaSinkUndoesWhatOthersChange(t *testing.T) {
 		"retyped":   undoes("ALTER TABLE %s ALTER version TYPE bigint USING CASE id WHEN 20 THEN 4294967296 ELSE version END", "20", false),
 		"asked":     undoes("UPDATE %s SET version = 9 WHERE id = 20; UPDATE weir_sink_progress SET digest = NULL, refill = true WHERE table_name = '%s'", "20", false),
 
+		"cut": func(t *testing.T, table string) {
+			r := newVersionRig(t, db, table, 1)
+			r.send(r.key(1), r.schema("a string", "b string")("first", "second"))
+			s := r.start().drain().audited(0)
+			r.meddle("ALTER TABLE " + table + " ALTER a TYPE varchar(2) USING left(a, 2)")
+			_ = s.failure("too long")
+			db.Exec("ALTER TABLE " + table + " ALTER a TYPE text")
+			r.start().await("SELECT a FROM "+table, "first")
+		},
+		"columns_swapped": func(t *testing.T, table string) {
+			r := newVersionRig(t, db, table, 1)
+			r.send(r.key(1), r.schema("a string", "b string")("first", "second"))
+			s := r.start().drain().await("SELECT pg_stat_get_tuples_inserted('"+table+"'::regclass)::text", "1").audited(0)
+			db.Exec(strings.ReplaceAll("ALTER TABLE %s RENAME a TO c; ALTER TABLE %s RENAME b TO a; ALTER TABLE %s RENAME c TO b", "%s", table))
+			s.await("SELECT a FROM "+table, "first")
+		},
 		"before_a_rename": func(t *testing.T, table string) {
 			r := newVersionRig(t, db, table, 1)
 			r.fill().stop()

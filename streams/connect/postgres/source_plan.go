@@ -117,7 +117,11 @@ func (s *session) planTable(ctx context.Context, t *TablePlan, c *checkpoint) (f
 		err = preparer.checkTopic(ctx, p, stored)
 	}
 	if err == nil && s.options.Mode == Stream {
+		before := len(*s.db.planned)
 		err = preparer.publish(ctx, p, stored)
+		if err == nil && len(*s.db.planned) > before {
+			err = s.publication.checkOwner(ctx, p.relation, (*s.db.planned)[before])
+		}
 	}
 	if err != nil || p.fresh || !stored.Loaded && stored.Reload == nil {
 		t.Action = "load"

@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,11 +11,13 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weirstreams/weir/internal/testing/dbtest"
 )
 
 func (r *sourceRig) plan(options SourceOptions) *SourcePlan {
 	r.t.Helper()
-	options.DSN, options.Prefix = r.DSN, r.kafka.Prefix
+	options.DSN, options.Prefix = cmp.Or(options.DSN, r.DSN), r.kafka.Prefix
 	s, err := NewSource(r.config, options)
 	r.check(err)
 	plan, err := s.Plan(r.t.Context())
@@ -118,4 +121,19 @@ func TestKafkaADryRunSeesWhatAStartWouldFindInTheTopic(t *testing.T) {
 	if plan := r.plan(options); !strings.Contains(plan.Tables[0].Reason, "someone else") || !slices.Contains(plan.Statements, durableStatement) {
 		t.Errorf("it plans %+v", plan)
 	}
+}
+
+func TestKafkaADryRunParksATableThatTheRoleMayNotPublish(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	r.Exec("CREATE ROLE app LOGIN REPLICATION PASSWORD '"+dbtest.Password+"'", "GRANT CREATE ON DATABASE postgres TO app",
+		"CREATE TABLE theirs (id int PRIMARY KEY)", "GRANT SELECT ON theirs TO app", "CREATE TABLE own (id int PRIMARY KEY)", "ALTER TABLE own OWNER TO app")
+	options := SourceOptions{DSN: strings.Replace(r.DSN, "//postgres:", "//app:", 1), Tables: []string{"theirs", "own"}}
+	tables := r.plan(options).Tables
+	if tables[0].Action != "park" || tables[1].Action != "load" {
+		t.Fatalf("the plan is %+v", tables)
+	}
+	s := r.start(options)
+	s.parked("theirs", tables[0].Reason)
+	s.delivered("own", 0)
 }

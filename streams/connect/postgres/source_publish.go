@@ -117,6 +117,21 @@ func (p *publication) add(ctx context.Context, r *relation) error {
 
 var errNotOwner = errors.New("only an owner may do what it needs")
 
+func notOwner(statement string) error {
+	return fmt.Errorf("%w; have one run %s", errNotOwner, statement)
+}
+
+// checkOwner tells a dry run whether the server would refuse a statement that publishes a table.
+func (p *publication) checkOwner(ctx context.Context, r *relation, statement string) error {
+	var owns bool
+	err := p.db.QueryRow(ctx, `SELECT bool_and(pg_has_role(owner, 'USAGE'))
+		FROM (SELECT relowner FROM pg_class WHERE oid = $1 UNION SELECT pubowner FROM pg_publication WHERE pubname = $2) owners (owner)`, r.oid, p.name).Scan(&owns)
+	if err == nil && !owns {
+		return notOwner(statement)
+	}
+	return classify(err)
+}
+
 // shortLockWait is short since the table's users queue behind one who waits, but longer
 // than the default deadlock_timeout, after which the server has autovacuum give way.
 const shortLockWait = "SET LOCAL lock_timeout = '1500ms'; "
@@ -138,7 +153,7 @@ func (p *publication) alter(ctx context.Context, statement string, further ...st
 func alterError(statement string, err error) error {
 	switch sqlState(err) {
 	case "42501":
-		return fmt.Errorf("%w; have one run %s", errNotOwner, statement)
+		return notOwner(statement)
 	case "55P03":
 		return fmt.Errorf("a long transaction holds a lock that this needs: %s", statement)
 	}

@@ -94,7 +94,8 @@ type slot struct {
 func (s *slot) find(ctx context.Context) (*slotState, error) {
 	found, err := findSlot(ctx, s.db, s.name)
 	if err == nil && found != nil && !found.ours {
-		return nil, fmt.Errorf("the replication slot %s belongs to another database or program; choose a new AppID", s.name)
+		return nil, fmt.Errorf("the replication slot %s belongs to another database or program; if the source has left that database, "+
+			"run weir source postgres drop --app-id %s with its DSN, or else choose a new AppID", s.name, s.link.AppID)
 	}
 	return found, err
 }

@@ -3,10 +3,13 @@
 package postgres
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
 )
@@ -166,4 +169,23 @@ func TestKafkaAMigrationThatTakesAwayAnIdentityDoesNotLeaveTheTableUnwritable(t 
 			t.Error("the log does not tell that a table was unpublished")
 		}
 	})
+}
+
+func TestKafkaASourceMovesToAnotherDatabaseOfItsServerAsAdvised(t *testing.T) {
+	t.Parallel()
+	r := newSourceRig(t)
+	r.Exec("CREATE TABLE t (id int PRIMARY KEY)", "CREATE DATABASE restored")
+	s := r.follow("t")
+	s.delivered("t", 0)
+	s.stop()
+	restored := SourceOptions{DSN: strings.Replace(r.DSN, "/postgres?", "/restored?", 1), Tables: []string{"t"}}
+	conn, err := pgx.Connect(t.Context(), restored.DSN)
+	r.check(err)
+	_, err = conn.Exec(t.Context(), "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+	r.check(errors.Join(err, conn.Close(t.Context())))
+
+	r.check(ResetSource(t.Context(), r.config))
+	_ = r.start(restored).fails("weir source postgres drop --app-id " + r.config.AppID)
+	r.drop(s)
+	r.start(restored).delivered("t", 1)
 }

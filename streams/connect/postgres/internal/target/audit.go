@@ -35,7 +35,8 @@ const (
 
 // A footprint changes whenever a table's rows may have, and costs no scan.
 type footprint struct {
-	files  string // which TRUNCATE replaces, and a dropped or detached partition takes away
+	// layout has its files, which TRUNCATE replaces and a detached partition takes away, and its columns' names.
+	layout string
 	writes int64
 }
 
@@ -52,13 +53,14 @@ func (a *Auditor) Audit(ctx context.Context, t *Table) (repairing bool, err erro
 		due  bool
 	)
 	err = t.conn.QueryRow(ctx, fmt.Sprintf(`
-		SELECT coalesce(string_agg(relfilenode::text, ' ' ORDER BY oid), ''), coalesce(sum(pg_table_size(oid)), 0)::bigint,
+		SELECT coalesce(string_agg(relfilenode::text, ' ' ORDER BY oid), '') || ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = $1::oid ORDER BY attnum)::text,
+			coalesce(sum(pg_table_size(oid)), 0)::bigint,
 			CASE WHEN current_setting('track_counts')::boolean
 				THEN coalesce(sum(pg_stat_get_tuples_inserted(oid) + pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)), 0)
 				ELSE extract(epoch FROM now()) END::bigint,
 			(SELECT coalesce(bool_or(digest IS NULL) OR max(listing) = %d AND NOT bool_or(refill OR comparing OR next_offset < refill_until), false) FROM %s WHERE target = $1::oid)
 		FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`, listedForNow, t.progressName()),
-		t.catalog.bound).Scan(&now.files, &size, &now.writes, &due)
+		t.catalog.bound).Scan(&now.layout, &size, &now.writes, &due)
 	if err != nil {
 		return false, err
 	}
@@ -67,7 +69,7 @@ func (a *Auditor) Audit(ctx context.Context, t *Table) (repairing bool, err erro
 	if a.failure != nil && rested < a.rest {
 		return false, a.failure
 	}
-	if a.failure == nil && !due && now.files == a.audited.files && (rested < a.rest || now == a.audited && rested < longestRest) {
+	if a.failure == nil && !due && now.layout == a.audited.layout && (rested < a.rest || now == a.audited && rested < longestRest) {
 		return false, nil
 	}
 	found, err := t.audit(ctx, shared, a)
@@ -82,7 +84,7 @@ func (a *Auditor) Audit(ctx context.Context, t *Table) (repairing bool, err erro
 	case err != nil || found == unknown:
 		return false, err
 	case found == suspect:
-		a.audited.writes, a.audited.files, a.lastAudit = -1, now.files, time.Now()
+		a.audited.writes, a.audited.layout, a.lastAudit = -1, now.layout, time.Now()
 		return false, nil
 	case found == wrong:
 		a.repairs++

@@ -143,6 +143,9 @@ func (w *write) compare(ctx context.Context, some []int) error {
 			switch i := slices.Index(columnsOf(bindings), c.Name); {
 			case i >= len(p.key):
 				value = fmt.Sprint("sent.v", i)
+				if c.Modifier >= 0 && c.Base != "" { // the cast below would cut the value as someone has cut the row's
+					same = append(same, fmt.Sprintf("%s::%s::%s IS NOT DISTINCT FROM %[1]s::%[3]s", value, c.Declared, c.Cast))
+				}
 			case i >= 0:
 				continue
 			}
