@@ -133,14 +133,14 @@ func (w *writer) survey(ctx context.Context, digestTimeout time.Duration) (err e
 	return err
 }
 
-// report says that the table is loading for as long as it is being refilled.
+// report says that the table is loading for as long as it is being refilled, or is in doubt.
 func (w *writer) report() {
 	state, failure := connect.Following, ""
 	for _, p := range w.partitions {
 		if p.refilling() || p.metadata.Round.Urgent && w.comparable(p) {
 			state = connect.Loading
 		}
-		if codeOf(p.uncompared) != 0 {
+		if codeOf(p.uncompared) != 0 || errors.Is(p.uncompared, errDiffersWhileAltering) {
 			state, failure = connect.Loading, "cannot compare the table with its topic: "+p.uncompared.Error()
 		}
 	}

@@ -42,7 +42,10 @@ const (
 	chunkBytes   = 8 << 20
 )
 
-var errAltering = errors.New("the table's definition is being changed")
+var (
+	errAltering             = errors.New("the table's definition is being changed")
+	errDiffersWhileAltering = errors.New("it differs, but the server has yet to finish a change of its definition")
+)
 
 // compare returns where the next chunk begins, and the first difference in this one.
 func (c *comparer) compare(ctx context.Context) (next int64, d *difference, err error) {
@@ -71,7 +74,7 @@ func (c *comparer) compare(ctx context.Context) (next int64, d *difference, err 
 	}
 	after, _, err := t.activity(ctx)
 	if err == nil && (after.Statement != before.Statement || after.Retypes+after.Renames > 0) {
-		err = errAltering
+		err = errDiffersWhileAltering
 	}
 	return c.next, d, err
 }

@@ -136,6 +136,16 @@ func (t *dataType) hasFormerForms(field *rows.Type) bool {
 	return t.family == "String" && typeFor(field, false).present().family != "String"
 }
 
+// hasFieldsBeside reports whether the type has a tuple that a field's value may leave partly empty. The zero or null
+// there is that of the time when the row was written.
+func (t *dataType) hasFieldsBeside(field *rows.Type) bool {
+	t = t.sent().present()
+	if t.holdsItemsOf(field) {
+		return t.item().hasFieldsBeside(field.Item)
+	}
+	return t.hasFields() && typeFor(field, false).present().String() != t.String()
+}
+
 // hasFormerFillers is hasFormerForms for what a record gets that lacks the column's field: a default, or an empty value.
 func (c column) hasFormerFillers() bool {
 	return slices.ContainsFunc(c.past, func(p pastField) bool { return hasDefault(p.Column) || c.hasFormerForms(p.Type) })

@@ -62,6 +62,9 @@ func (b *block) rowHash(of shape) rowHash {
 		case how == leftOut, place < len(of.cleared) && of.cleared[place] == '1':
 			continue
 		case how == byForms:
+			if b.fillsPlainly(place, of.schema) { // no cast makes a null of a value, or a value of a null
+				values = append(values, fmt.Sprintf("if(%s, 0, isNull(%s))", deleted, quote(c.name)))
+			}
 			h.columns, forms = append(h.columns, c), append(forms, fmt.Sprintf("if(%s, 0, %s)", deleted, formHash(text)))
 			continue
 		case how == byPlainText:
@@ -116,11 +119,20 @@ func (b *block) comparedAs(place int, schema uint32) (how method, inTombstones b
 		inTombstones = inTombstones || to.schema == 0
 		if c.hasFormerForms(field) {
 			how = max(how, byForms)
-		} else if typeFor(field, false).present().String() != c.present().String() {
+		} else if c.hasFieldsBeside(field) {
 			how = max(how, byPlainText)
 		}
 	}
 	return how, inTombstones
+}
+
+// fillsPlainly reports whether a column has always got a schema's field, and that is not nested.
+func (b *block) fillsPlainly(place int, schema uint32) bool {
+	return slices.ContainsFunc(b.bindings, func(to *binding) bool {
+		i := slices.Index(to.places, place)
+		return to.schema == schema && i >= 0 && formerPlaces(b.table.columns, to.layout.Columns)[i] < 0 &&
+			len(typeFor(to.layout.Columns[i].Type, false).present().parts) == 0
+	})
 }
 
 // fillerComparedAs is for a column whose field a schema lacks. If the field has been dropped

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weirstreams/weir/streams/connect"
 	"github.com/weirstreams/weir/streams/connect/clickhouse"
 )
 
@@ -238,4 +239,21 @@ func TestKafkaDifferenceThatAReplayDoesNotCureStopsTheSinkAmidMutations(t *testi
 	}
 	s.db.Exec(sink.advice())
 	s.start().showsValued(10)
+}
+
+func TestKafkaTableThatDiffersDuringAnAlterIsNotFollowing(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, 1)
+	s.options.Mode = clickhouse.Mirror
+	s.produceValued(0, 10)
+	sink := s.start().catchUp()
+	s.db.Exec("SYSTEM STOP CLEANUP t", "ALTER TABLE t RENAME COLUMN v TO other") // the server then goes on calling it active
+	s.produceValued(10, 11)
+	sink.until("it says that the table differs", func() bool {
+		table := sink.Status().Tables[0]
+		return table.State == connect.Loading && strings.Contains(table.Error, "it differs")
+	})
+	sink.cleanUp()
+	sink.shows("SELECT countIf(v = toString(id)) FROM t FINAL", "11")
+	sink.until("it is following again", func() bool { return sink.Status().Tables[0].State == connect.Following })
 }

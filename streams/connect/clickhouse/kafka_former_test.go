@@ -30,6 +30,9 @@ func TestKafkaColumnWhoseFieldHasChangedIsCompared(t *testing.T) {
 		set      string
 	}{
 		{"added", []version{{}, seven}, 1, "9"},
+		{"zero_nulled", []version{{nullable(integer), 0}, {nullable(long), 1}}, 0, "NULL"},
+		{"item_nulled", []version{{array(nullable(integer)), []any{0}}, {array(nullable(long)), []any{}}}, 0, "[NULL]"},
+		{"text_nulled", []version{{nullable(integer), 0}, word}, 0, "NULL"},
 		{"default", []version{{}, seven}, 0, "9"},
 		{"default_zeroed", []version{{}, seven}, 0, "0"},
 		{"default_nested", []version{{}, pair("p1")}, 0, "(2, [])"},

@@ -47,6 +47,8 @@ func TestKafkaResetEmptiesOnlyTheSinksOwnTable(t *testing.T) {
 	s.options.DSN += "2"
 	s.reset("is not the one")
 	s.want("SELECT count() FROM test2.t", "1")
+	s.db.Exec("DROP TABLE test2.t")
+	s.reset("check the DSN")
 	s.options.DSN = s.db.DSN
 
 	s.db.Exec("CREATE MATERIALIZED VIEW view ENGINE = MergeTree ORDER BY id POPULATE AS SELECT id FROM t")
@@ -81,7 +83,8 @@ func TestKafkaResetEmptiesOnlyTheSinksOwnTable(t *testing.T) {
 	s.start().catchUp().stop()
 	s.wantIDs(5)
 
-	s.db.Exec("DROP TABLE mirror")
+	s.db.Exec("DROP TABLE mirror", "DROP TABLE weir_fences")
+	s.reset("start sink")
 	s.start().fails("weir reset --app-id " + s.config.AppID)
 	s.reset()
 	s.start().catchUp().stop()

@@ -116,6 +116,8 @@ func (t *table) reset(ctx context.Context, last metadata) error {
 		return t.empty(ctx)
 	case len(tables) == 1 && tables[0].Filled && last.Table != "":
 		return fmt.Errorf("table %q has rows, and is not the one that sink %q has written; check the DSN, or empty it yourself:\n  TRUNCATE TABLE %s", t.name, t.app, quote(t.name))
+	case !fenced: // a sink makes that table before it finds its own gone
+		return fmt.Errorf("no sink has run on this database; check the DSN. If the database has been made anew, start sink %q once and reset again", t.app)
 	}
 	return nil
 }
