@@ -18,11 +18,11 @@ import (
 
 // NewClickHouseReplica is [NewClickHouse] with a ZooKeeper, and a database "test" of the engine
 // Replicated. It is the only replica: scripts/clickhouse_replica.py says why.
-func NewClickHouseReplica(t testing.TB, users ...ClickHouseUser) *ClickHouse {
+func NewClickHouseReplica(t testing.TB) *ClickHouse {
 	t.Helper()
 	config := fmt.Sprintf(`<zookeeper><node><host>127.0.0.1</host><port>%d</port></node></zookeeper>
 		<macros><shard>s</shard><replica>r</replica></macros>`, startZooKeeper(t))
-	return newClickHouse(t, config, "Replicated('/test', '{shard}', '{replica}')", users)
+	return newClickHouse(t, config, "Replicated('/test', '{shard}', '{replica}')", nil)
 }
 
 func startZooKeeper(t testing.TB) (port int) {
@@ -32,7 +32,7 @@ func startZooKeeper(t testing.TB) (port int) {
 	check(t, os.WriteFile(filepath.Join(dir, "zoo.cfg"), []byte(config), 0o644))
 	cmd, err := checkout.Script("clickhouse", "keeper", dir)
 	check(t, err)
-	serve(t, "ZooKeeper", cmd, dir, port)
+	serve(t, "ZooKeeper", cmd, dir, port, 10*time.Minute) // the first start downloads it
 	// It listens before it serves.
 	kafkatest.Eventually(t, "ZooKeeper serves", func() bool {
 		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // A PgBouncer is a pooler in front of all the databases of a [Postgres].
@@ -43,7 +44,7 @@ func NewPgBouncer(t testing.TB, postgres *Postgres, settings ...string) *PgBounc
 	}
 	cmd := exec.Command(program, "pgbouncer.ini")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: postgres.owner}
-	serve(t, "PgBouncer", cmd, b.dir, port)
+	serve(t, "PgBouncer", cmd, b.dir, port, time.Minute)
 	return b
 }
 

@@ -40,7 +40,7 @@ func serverDir(t testing.TB, name string) string {
 }
 
 // serve runs a server in its directory until the test ends, and returns once it listens.
-func serve(t testing.TB, name string, cmd *exec.Cmd, dir string, port int) {
+func serve(t testing.TB, name string, cmd *exec.Cmd, dir string, port int, timeout time.Duration) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(dir, "log"))
 	check(t, err)
@@ -56,8 +56,7 @@ func serve(t testing.TB, name string, cmd *exec.Cmd, dir string, port int) {
 		_ = cmd.Process.Kill() // it may have ended
 		<-ended
 	})
-	// The first start may download it.
-	for deadline := time.After(10 * time.Minute); ; {
+	for deadline := time.After(timeout); ; {
 		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
 		if err == nil {
 			check(t, conn.Close())
