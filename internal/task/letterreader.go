@@ -32,11 +32,16 @@ func (o LetterOwner) Headers() []Header {
 type Origin struct {
 	TopicPartition // with no Topic for a held key or a timer, which have no record
 
+	App string // or "" if it names none
+
 	offset, time int64
 	part, parts  int // 1 of 1, if it is whole
 	added        int // the index of the first header that weir added
 	inherited    bool
 }
+
+// Offset is that of the record.
+func (o Origin) Offset() int64 { return o.offset }
 
 // Last reports whether the letter ends here.
 func (o Origin) Last() bool { return o.part == o.parts }
@@ -53,6 +58,7 @@ func (o LetterOwner) OriginOf(headers []Header) (origin Origin, own bool) {
 		}
 	}
 	app, named := added[headerApp]
+	origin.App = app
 	incarnation := added[headerIncarnation]
 	earlier := o.Inherited.Incarnations
 	origin.inherited = incarnation != o.Incarnation && (slices.Contains(earlier, incarnation) || !named && len(earlier) > 0)

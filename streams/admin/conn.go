@@ -91,6 +91,23 @@ func (c *conn) fetchAs(ctx context.Context, topic string, f kafka.Fetch) (kafka.
 	return fetched, nil
 }
 
+// firstRecord returns nil if all that fetch brings before the end is markers.
+func firstRecord(from, end int64, fetch func(from int64) (kafka.Fetched, error)) (*kgo.Record, error) {
+	for from < end {
+		fetched, err := fetch(from)
+		if err != nil || fetched.Next <= from {
+			return nil, err
+		}
+		for _, record := range fetched.Records {
+			if !record.Attrs.IsControl() {
+				return record, nil
+			}
+		}
+		from = fetched.Next
+	}
+	return nil, nil
+}
+
 func (c *conn) readSettings(ctx context.Context, topic string) (settings, error) {
 	s, err := ask(ctx, func() (settings, error) {
 		described := kafka.DescribeConfigs(ctx, c.client, topic)[topic]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 	"time"
@@ -63,11 +64,9 @@ const (
 
 var checkpointKey = regexp.MustCompile(`^(checkpoint$|ended$|shape/|reload/)`)
 
-func (e Engine) isSink() bool {
-	return e == EnginePostgresSink || e == EngineClickHouseSink || e == EngineSink
+func (e Engine) isConnector() bool {
+	return e == EnginePostgresSource || e == EnginePostgresSink || e == EngineClickHouseSink || e == EngineSink
 }
-
-func (e Engine) isConnector() bool { return e == EnginePostgresSource || e.isSink() }
 
 // sinkMetadata is that of a sink's offset.
 type sinkMetadata struct {
@@ -124,21 +123,13 @@ func (c *cluster) hasCheckpoints(ctx context.Context, id string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	for from := starts[0]; ; {
-		fetched, err := c.fetchAs(ctx, topic, kafka.Fetch{From: from})
-		if err != nil {
-			return false, fmt.Errorf("cannot tell whether %q is a source: %w", id, err)
-		}
-		for _, record := range fetched.Records {
-			if !record.Attrs.IsControl() {
-				return checkpointKey.Match(record.Key), nil
-			}
-		}
-		if fetched.Next <= from {
-			return false, nil
-		}
-		from = fetched.Next // compaction may have left only markers at the start
+	first, err := firstRecord(starts[0], math.MaxInt64, func(from int64) (kafka.Fetched, error) {
+		return c.fetchAs(ctx, topic, kafka.Fetch{From: from})
+	})
+	if err != nil {
+		return false, fmt.Errorf("cannot tell whether %q is a source: %w", id, err)
 	}
+	return first != nil && checkpointKey.Match(first.Key), nil
 }
 
 // identifySource leaves the engine of another program that has the source's id, as a source has no group.

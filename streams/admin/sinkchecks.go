@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/shell"
 )
@@ -80,7 +78,9 @@ func readBacklog(ctx context.Context, a *audit, topic string) (b backlog, err er
 	}
 	for partition, end := range ends {
 		committed := a.app.committed[topic][partition]
-		first, err := firstRecord(ctx, a, topic, partition, max(starts[partition], committed.At), end)
+		first, err := firstRecord(max(starts[partition], committed.At), end, func(from int64) (kafka.Fetched, error) {
+			return a.fetchCommitted(ctx, topic, partition, from)
+		})
 		if err != nil {
 			return b, err
 		} else if first == nil {
@@ -94,23 +94,6 @@ func readBacklog(ctx context.Context, a *audit, topic string) (b backlog, err er
 		b.oldest, b.since = earlier(b.oldest, first.Timestamp), earlier(b.since, since)
 	}
 	return b, nil
-}
-
-// firstRecord returns nil if there are only markers and aborted records.
-func firstRecord(ctx context.Context, a *audit, topic string, partition int32, from, end int64) (*kgo.Record, error) {
-	for from < end {
-		fetched, err := a.fetchCommitted(ctx, topic, partition, from)
-		if err != nil || fetched.Next <= from {
-			return nil, err
-		}
-		for _, record := range fetched.Records {
-			if !record.Attrs.IsControl() {
-				return record, nil
-			}
-		}
-		from = fetched.Next
-	}
-	return nil, nil
 }
 
 // resetSink ends a finding that leaves a sink's table unlike its topic.

@@ -164,9 +164,17 @@ func inputName(place int) string { return fmt.Sprint("c", place) }
 
 // native returns the block in pieces that follow each other.
 func (b *block) native() [][]byte {
-	pieces := [][]byte{binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(b.columns))), uint64(b.rows))}
+	pieces := [][]byte{blockHeader(len(b.columns), b.rows)}
 	for i, c := range b.columns {
-		pieces = b.vectors[i].appendTo(append(pieces, appendString(appendString(nil, []byte(inputName(i))), []byte(c.sent().String()))))
+		pieces = b.vectors[i].appendTo(append(pieces, columnHeader(inputName(i), c.sent().String())))
 	}
 	return pieces
+}
+
+func blockHeader(columns, rows int) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(nil, uint64(columns)), uint64(rows))
+}
+
+func columnHeader(name, dataType string) []byte {
+	return appendString(appendString(nil, []byte(name)), []byte(dataType))
 }

@@ -142,9 +142,9 @@ func (b *block) sent(records []*kgo.Record) string {
 	var structure, columns []string
 	heading := func(name, dataType string) []byte {
 		structure = append(structure, name+" "+dataType)
-		return appendString(appendString(nil, []byte(name)), []byte(dataType))
+		return columnHeader(name, dataType)
 	}
-	pieces := [][]byte{binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(b.columns)+2)), uint64(len(records)))}
+	pieces := [][]byte{blockHeader(len(b.columns)+2, len(records))}
 	for i, c := range b.columns {
 		name := "_weir_" + inputName(i)
 		pieces = b.vectors[i].appendTo(append(pieces, heading(name, c.sent().String())))

@@ -22,22 +22,19 @@ func (c *comparer) sharesRows() bool {
 
 // shown returns a mirror's last row of each key that is in the chunk, by the records or by the table.
 func (c *comparer) shown(ctx context.Context, records []fingerprint, h rowHash) (map[uint64]fingerprint, error) {
-	t, partition := c.table, fmt.Sprint(c.partition.fence.Partition)
+	t, partition := c.table, c.partition.fence.Partition
 	wanted := among(t.keyHash(), records, func(r fingerprint) uint64 { return r.Key })
 	if c.witnessed {
 		wanted += " OR " + c.inChunk()
 	} else if c.sharesRows() {
-		wanted += fmt.Sprintf(" OR %s = %s AND %s %% %d BETWEEN %d AND %d", partitionColumn, partition, t.keyHash(), c.partition.metadata.Round.End, c.from, c.next-1)
-	}
-	if t.has(partitionColumn) {
-		partition = "ifNull(toInt32(" + partitionColumn + "), -1)"
+		wanted += fmt.Sprintf(" OR %s = %d AND %s %% %d BETWEEN %d AND %d", partitionColumn, partition, t.keyHash(), c.partition.metadata.Round.End, c.from, c.next-1)
 	}
 	rows := map[uint64]fingerprint{}
 	for _, from := range []string{
 		" FINAL WHERE " + wanted,
 		" WHERE " + deletedColumn + " = 1 AND (" + wanted + ") ORDER BY _weir_version DESC LIMIT 1 BY _weir_key", // FINAL hides these
 	} {
-		stored, err := c.fingerprints(ctx, "", quote(t.name)+from, "key", t.keyHash(), "hash", h.hash, "forms", h.forms, "partition", partition,
+		stored, err := c.fingerprints(ctx, "", quote(t.name)+from, "key", t.keyHash(), "hash", h.hash, "forms", h.forms, "partition", t.partitionOr(partition),
 			"offset", "toInt64("+offsetColumn+")", "version", "toInt64("+t.versionedBy()+")", "deleted", "toBool("+deletedColumn+")")
 		if err != nil {
 			return nil, err

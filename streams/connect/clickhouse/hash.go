@@ -8,7 +8,7 @@ import (
 
 // hashOf goes by way of text, in which a null is a value like any other.
 func hashOf(values []string) string {
-	return "cityHash64(toString(tuple(" + strings.Join(values, ", ") + ")))"
+	return "cityHash64(" + textOf(strings.Join(values, ", ")) + ")"
 }
 
 // keyHash is that of a mirror's key. An appended table has none.
@@ -53,7 +53,7 @@ func (b *block) rowHash(of shape) rowHash {
 	h, values := noHash, []string{"0"}
 	var forms []string
 	for place, c := range b.columns {
-		how, inTombstones := b.comparedAs(place, of.schema)
+		how, inTombstones, keepsNulls := b.comparedAs(place, of.schema)
 		text, deleted := textOf(quote(c.name)), "0"
 		if !inTombstones && b.table.has(deletedColumn) {
 			deleted = "toUInt8(" + deletedColumn + ") = 1"
@@ -62,7 +62,7 @@ func (b *block) rowHash(of shape) rowHash {
 		case how == leftOut, place < len(of.cleared) && of.cleared[place] == '1':
 			continue
 		case how == byForms:
-			if b.fillsPlainly(place, of.schema) { // no cast makes a null of a value, or a value of a null
+			if keepsNulls {
 				values = append(values, fmt.Sprintf("if(%s, 0, isNull(%s))", deleted, quote(c.name)))
 			}
 			h.columns, forms = append(h.columns, c), append(forms, fmt.Sprintf("if(%s, 0, %s)", deleted, formHash(text)))
@@ -89,7 +89,9 @@ const (
 	leftOut // the topic does not say what they are
 )
 
-func (b *block) comparedAs(place int, schema uint32) (how method, inTombstones bool) {
+// comparedAs also reports whether tombstones fill the column, and whether it is null just if its field
+// is. That holds if it has always got a field that is not nested, since no cast makes or fills a null.
+func (b *block) comparedAs(place int, schema uint32) (how method, inTombstones, keepsNulls bool) {
 	t, c := b.table, b.columns[place]
 	if slices.Contains(t.widened, c.name) {
 		how = byPlainText
@@ -98,7 +100,7 @@ func (b *block) comparedAs(place int, schema uint32) (how method, inTombstones b
 		if c.name != timestampColumn && c.name != deletedColumn {
 			how = leftOut
 		}
-		return how, true
+		return how, true, false
 	}
 	for _, to := range b.bindings {
 		i := slices.Index(to.places, place)
@@ -117,22 +119,14 @@ func (b *block) comparedAs(place int, schema uint32) (how method, inTombstones b
 		}
 		field := to.layout.Columns[i].Type
 		inTombstones = inTombstones || to.schema == 0
+		keepsNulls = keepsNulls || to.schema == schema && former[i] < 0 && len(typeFor(field, false).present().parts) == 0
 		if c.hasFormerForms(field) {
 			how = max(how, byForms)
 		} else if c.hasFieldsBeside(field) {
 			how = max(how, byPlainText)
 		}
 	}
-	return how, inTombstones
-}
-
-// fillsPlainly reports whether a column has always got a schema's field, and that is not nested.
-func (b *block) fillsPlainly(place int, schema uint32) bool {
-	return slices.ContainsFunc(b.bindings, func(to *binding) bool {
-		i := slices.Index(to.places, place)
-		return to.schema == schema && i >= 0 && formerPlaces(b.table.columns, to.layout.Columns)[i] < 0 &&
-			len(typeFor(to.layout.Columns[i].Type, false).present().parts) == 0
-	})
+	return how, inTombstones, keepsNulls
 }
 
 // fillerComparedAs is for a column whose field a schema lacks. If the field has been dropped

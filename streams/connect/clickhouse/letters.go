@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/kafka/acl"
+	"github.com/weirstreams/weir/internal/task"
 	"github.com/weirstreams/weir/streams/connect/internal/feed"
 )
 
@@ -67,6 +67,7 @@ func (p *partition) reject(ctx context.Context, gen *feed.Generation, letters ..
 // A gap of which that topic has lost some is left to its count.
 func (c *comparer) readDeadLetters(ctx context.Context) error {
 	topic, from, gaps := c.link.DeadLetterTopic, c.partition.fence, &c.partition.metadata.Gaps
+	owner, input := task.LetterOwner{App: from.App}, task.TopicPartition{Topic: from.Topic, Partition: from.Partition}
 	starts, ends, err := kafka.ListExtent(ctx, c.admin, topic, kafka.LastStable)
 	if err != nil {
 		return err
@@ -75,9 +76,10 @@ func (c *comparer) readDeadLetters(ctx context.Context) error {
 	c.deadLetters = map[int64]bool{}
 	err = kafka.ReadRange(ctx, c.link.Options(), kafka.Range{Topic: topic, From: maps.Clone(starts), End: ends}, func(records []*kgo.Record) error {
 		for _, r := range records {
-			offset, ours := offsetOfLetter(r, from)
+			origin, own := owner.OriginOf(task.ConvertHeaders[task.Header](r.Headers))
+			offset := origin.Offset()
 			i := gaps.find(offset)
-			if !ours || i < 0 {
+			if !own || origin.App != owner.App || origin.TopicPartition != input || i < 0 {
 				continue
 			}
 			sent[i]++
@@ -96,15 +98,4 @@ func (c *comparer) readDeadLetters(ctx context.Context) error {
 		c.listed[i] = distinct[i] >= g.Count || whole && sent[i] >= g.Count
 	}
 	return nil
-}
-
-// offsetOfLetter returns that of a letter's record, and whether it is of a fence's sink and partition.
-func offsetOfLetter(letter *kgo.Record, f fence) (offset int64, ours bool) {
-	last := map[string]string{}
-	for _, h := range letter.Headers {
-		last[h.Key] = string(h.Value)
-	}
-	offset, err := strconv.ParseInt(last["__streams.errors.offset"], 10, 64)
-	return offset, err == nil && last["__weir.errors.app"] == f.App &&
-		last["__streams.errors.topic"] == f.Topic && last["__streams.errors.partition"] == fmt.Sprint(f.Partition)
 }

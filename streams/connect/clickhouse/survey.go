@@ -38,10 +38,7 @@ func (t *table) survey(ctx context.Context, digestTimeout time.Duration) (s surv
 	if s, err = t.look(ctx); err != nil || !t.showsOffsets() && t.mode == Append {
 		return s, err
 	}
-	partition, version := "-1", "0"
-	if t.has(partitionColumn) {
-		partition = "ifNull(toInt32(" + partitionColumn + "), -1)"
-	}
+	version := "0"
 	if t.mode == Mirror {
 		version = "toInt64(max(" + t.versionedBy() + "))"
 	}
@@ -49,7 +46,7 @@ func (t *table) survey(ctx context.Context, digestTimeout time.Duration) (s surv
 		SELECT _weir_p AS partition, _weir_n AS rows, _weir_l AS least, _weir_o AS last, _weir_v AS version, _weir_s AS strays
 		FROM (SELECT %s AS _weir_p, count() AS _weir_n, min(toInt64(%s)) AS _weir_l, max(toInt64(%[2]s)) + 1 AS _weir_o, %s AS _weir_v, countIf(%s) AS _weir_s
 			FROM %s GROUP BY _weir_p)`,
-		partition, offsetColumn, version, t.stray(), quote(t.name)), nil)
+		t.partitionOr(unwritten), offsetColumn, version, t.stray(), quote(t.name)), nil)
 	if err != nil {
 		return s, fmt.Errorf("cannot count the rows of table %q: %w", t.name, err)
 	}
@@ -64,6 +61,14 @@ func (t *table) survey(ctx context.Context, digestTimeout time.Duration) (s surv
 		s.Digest, err = t.digest(ctx, s.Newest, digestTimeout)
 	}
 	return s, err
+}
+
+// partitionOr is a row's partition, or a number if the table has no such column.
+func (t *table) partitionOr(number int32) string {
+	if !t.has(partitionColumn) {
+		return fmt.Sprint(number)
+	}
+	return fmt.Sprintf("ifNull(toInt32(%s), %d)", partitionColumn, unwritten)
 }
 
 // stray is the condition on a row that another program has inserted into a table which the sink made.

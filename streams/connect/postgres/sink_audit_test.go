@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/weirstreams/weir/internal/kafka"
 	"github.com/weirstreams/weir/internal/testing/dbtest"
 	"github.com/weirstreams/weir/internal/testing/kafkatest"
@@ -182,10 +180,7 @@ func TestKafkaSinkUndoesWhatOthersChange(t *testing.T) {
 		"beheaded": func(t *testing.T, table string) {
 			r := newVersionRig(t, db, table, 1)
 			s := r.fill()
-			var past kadm.Offsets
-			past.AddOffset(r.options.Topic, 0, 30, -1)
-			_, err := r.kafka.Admin.DeleteRecords(t.Context(), past)
-			r.check(err)
+			r.deleteRecordsBefore(30)
 			r.meddle("UPDATE " + table + " SET version = 9 WHERE id = 20")
 			s.obey("someone else has written to it", "has deleted records").reaches(connect.Following).audited(0)
 			r.want(r.summary, "29 of 1", "20 of 2", "1 of 9")
@@ -253,10 +248,7 @@ func TestKafkaSinkKeepsOtherWritersRows(t *testing.T) {
 			db.Exec("CREATE TABLE " + table + " (id int PRIMARY KEY, version int)")
 			r := newVersionRig(t, db, table, 1)
 			s := r.fill()
-			var past kadm.Offsets
-			past.AddOffset(r.options.Topic, 0, 30, -1)
-			_, err := r.kafka.Admin.DeleteRecords(t.Context(), past)
-			r.check(err)
+			r.deleteRecordsBefore(30)
 			r.meddle("INSERT INTO " + table + " VALUES (-1, 7); DELETE FROM " + table + " WHERE id = 45")
 			s.repaired().audited(1)
 			r.want(r.summary, "30 of 1", "20 of 2", "1 of 7")

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/kafka"
@@ -99,10 +98,7 @@ func TestKafkaSinkRefillsATableThatHasLostRows(t *testing.T) {
 	r := newVersionRig(t, db, "beheaded", 1)
 	r.send(r.rows(0, 10, 1)...)
 	r.start().drain().stop()
-	var past kadm.Offsets
-	past.AddOffset(r.options.Topic, 0, 4, -1)
-	_, err := r.kafka.Admin.DeleteRecords(t.Context(), past)
-	r.check(err)
+	r.deleteRecordsBefore(4)
 	db.Exec("TRUNCATE beheaded")
 	s := r.start()
 	if err := s.failure("has lost rows"); !errors.Is(err, streams.ErrDataLoss) {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/twmb/avro"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -41,6 +42,15 @@ func newSinkRig(t testing.TB, db *dbtest.Postgres, table string, partitions int)
 	r.config = connect.Config{AppID: r.kafka.Prefix + "sink", Brokers: r.kafka.Brokers, Registry: registry}
 	r.options = postgres.SinkOptions{DSN: db.DSN, Topic: r.kafka.CreateTopic(t, "rows", partitions), Table: table}
 	return r
+}
+
+// deleteRecordsBefore cuts the topic's first partition, as retention would.
+func (r *sinkRig) deleteRecordsBefore(offset int64) {
+	r.Helper()
+	var past kadm.Offsets
+	past.AddOffset(r.options.Topic, 0, offset, -1)
+	_, err := r.kafka.Admin.DeleteRecords(r.Context(), past)
+	r.check(err)
 }
 
 func (r *sinkRig) check(err error) {

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weirstreams/weir/internal/testing/dbtest"
@@ -364,10 +363,7 @@ func TestKafkaSinkErrorsNameAFixThatWorks(t *testing.T) {
 
 		send(2)
 		send(3)
-		var past kadm.Offsets
-		past.AddOffset(r.options.Topic, 0, 2, -1)
-		_, err := r.kafka.Admin.DeleteRecords(t.Context(), past)
-		r.check(err)
+		r.deleteRecordsBefore(2)
 		if err := r.start().failure(); !errors.Is(err, streams.ErrDataLoss) {
 			t.Errorf("unread records are gone, and the sink stops with %v", err)
 		}

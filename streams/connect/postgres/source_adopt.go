@@ -91,7 +91,7 @@ func (s *tableSet) compare(t *table) {
 		s.reloadNow(t, why)
 	}
 	known := t.shape != nil && s.options.choiceFor(t.name, p.shape).allows(t.shape, p.shape)
-	if known && p.shape.sameCatalog(t.shape) && p.shape.Revision == t.shape.Revision {
+	if known && p.shape.unchangedFrom(t.shape) {
 		p.shape = t.shape
 		return
 	}

@@ -136,7 +136,7 @@ func (s *session) planTable(ctx context.Context, t *TablePlan, c *checkpoint) (f
 		return err == nil, err
 	}
 	t.Action = "follow"
-	return !p.shape.sameCatalog(stored.shape) || p.shape.Revision != stored.shape.Revision, nil
+	return !p.shape.unchangedFrom(stored.shape), nil
 }
 
 // planAudit is the ledger's discrepancy, unless a source that is running has added to the topic meanwhile.

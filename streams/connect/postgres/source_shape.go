@@ -200,6 +200,11 @@ func (s *shape) sameCatalog(other *shape) bool {
 		})
 }
 
+// unchangedFrom is sameCatalog for a shape that has been revised.
+func (s *shape) unchangedFrom(was *shape) bool {
+	return s.sameCatalog(was) && s.Revision == was.Revision
+}
+
 // reloadReason says why records that were written under an earlier shape may no longer equal their rows, or returns "".
 func (s *shape) reloadReason(was *shape) string {
 	if was == nil {

@@ -58,7 +58,7 @@ func (a *Auditor) Audit(ctx context.Context, t *Table) (repairing bool, err erro
 			CASE WHEN current_setting('track_counts')::boolean
 				THEN coalesce(sum(pg_stat_get_tuples_inserted(oid) + pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid)), 0)
 				ELSE extract(epoch FROM now()) END::bigint,
-			(SELECT coalesce(bool_or(digest IS NULL) OR max(listing) = %d AND NOT bool_or(refill OR comparing OR next_offset < refill_until), false) FROM %s WHERE target = $1::oid)
+			(SELECT coalesce(bool_or(digest IS NULL) OR max(listing) = %d AND NOT bool_or(`+isRefilling+`), false) FROM %s WHERE target = $1::oid)
 		FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))`, listedForNow, t.progressName()),
 		t.catalog.bound).Scan(&now.layout, &size, &now.writes, &due)
 	if err != nil {

@@ -18,7 +18,7 @@ func (t *Table) Count(ctx context.Context) (c Count, err error) {
 	err = t.conn.QueryRow(ctx, fmt.Sprintf(`
 		SELECT coalesce(max(total), 0)::bigint, array_agg(partition), array_agg(next_offset) FROM (
 			SELECT partition, next_offset, sum(row_count) OVER () total,
-				bool_and(app_id = $1 AND digest IS NOT NULL AND listing = 0 AND NOT (refill OR comparing OR next_offset < refill_until)) OVER () settled,
+				bool_and(app_id = $1 AND digest IS NOT NULL AND listing = 0 AND NOT `+isRefilling+`) OVER () settled,
 				bool_or(obj_description(target, 'pg_class') = $3) OVER () alone
 			FROM %s WHERE table_name = $2) progress
 		WHERE settled AND alone`, t.progressName()), t.app, t.name.table, madeAlone).Scan(&c.Rows, &partitions, &offsets)

@@ -54,7 +54,7 @@ func (k *catalog) scope(ctx context.Context) (s scope, err error) {
 	)
 	found, _ := k.conn.Query(ctx, fmt.Sprintf(`
 		SELECT DISTINCT app_id, key_columns, columns, target IS NOT NULL OR key_columns <> '{}', digest IS NULL,
-			refill OR comparing OR next_offset < refill_until, listing, coalesce(obj_description($1::oid, 'pg_class') = $2, false),
+			`+isRefilling+`, listing, coalesce(obj_description($1::oid, 'pg_class') = $2, false),
 			EXISTS (SELECT FROM pg_class c WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))
 				AND (relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal))),
 			EXISTS (SELECT FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'f' AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r')))

@@ -159,8 +159,13 @@ func selection(bindings []binding) string {
 	return "SELECT " + strings.Join(terms, ", ")
 }
 
+// keyIsSent is the condition that a row has one of the keys in the parameters.
+func (p *plan) keyIsSent() string {
+	return fmt.Sprintf("(%s) IN (%s)", quoteEach(columnsOf(p.key)), selection(p.key))
+}
+
 func (p *plan) deletion(table Name) (string, []binding) {
-	return fmt.Sprintf("DELETE FROM %s AS target WHERE (%s) IN (%s)", table, quoteEach(columnsOf(p.key)), selection(p.key)), p.key
+	return fmt.Sprintf("DELETE FROM %s AS target WHERE %s", table, p.keyIsSent()), p.key
 }
 
 func (p *plan) insertion(table Name) (string, []binding) {
@@ -171,7 +176,7 @@ func (p *plan) insertion(table Name) (string, []binding) {
 
 // leftovers finds a row that a deletion has left.
 func (p *plan) leftovers(table Name) string {
-	return fmt.Sprintf("SELECT FROM %s WHERE (%s) IN (%s) LIMIT 1", table, quoteEach(columnsOf(p.key)), selection(p.key))
+	return fmt.Sprintf("SELECT FROM %s WHERE %s LIMIT 1", table, p.keyIsSent())
 }
 
 // omissions finds a row of an insertion that the table does not have. It compares texts, since not every type has an equality.

@@ -93,10 +93,9 @@ func (w *write) share(ctx context.Context, lost bool) error {
 
 // listIfShared comes before the first write to a user's table.
 func (w *write) listIfShared(ctx context.Context, cascaded bool) error {
-	var hasRows bool
-	err := w.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s)", w.name)).Scan(&hasRows)
-	if err != nil || !hasRows && !cascaded {
-		return w.cannotWrite(err)
+	filled, err := w.hasRows(ctx, "true")
+	if err != nil || !filled && !cascaded {
+		return err
 	}
 	return w.catalog.startList(ctx, listedForGood)
 }

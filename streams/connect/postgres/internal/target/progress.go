@@ -174,6 +174,9 @@ func (s state) shared() (all sharedState) {
 	return all
 }
 
+// isRefilling is refilling in SQL, for one row of the progress.
+const isRefilling = "(refill OR comparing OR next_offset < refill_until)"
+
 func (s state) refilling() bool {
 	for _, p := range s {
 		if p.Refill || p.Comparing || p.Next < p.RefillUntil {

@@ -82,7 +82,7 @@ func (c *connection) reset(ctx context.Context) (done []string, err error) {
 // deleteRows deletes none that may be someone else's. It also reads the progress of format 1.
 func (c *connection) deleteRows(ctx context.Context) (done []string, err error) {
 	// A table that the app never wrote, or one that has taken its name, is someone else's.
-	var written, alone, listed, truncate, hasRows bool
+	var written, alone, listed, truncate bool
 	err = c.conn.QueryRow(ctx, fmt.Sprintf(`
 		SELECT count(*) FILTER (WHERE app_id = $1) > 0, coalesce(bool_and(app_id = $1 AND obj_description(target, 'pg_class') IS NOT DISTINCT FROM $3), false),
 			coalesce(bool_and(to_jsonb(p)->>'listing' IS NOT DISTINCT FROM '%d'), false),
@@ -91,8 +91,9 @@ func (c *connection) deleteRows(ctx context.Context) (done []string, err error) 
 	if err != nil || !written {
 		return nil, err
 	}
-	if err := c.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s)", c.name)).Scan(&hasRows); err != nil || !hasRows {
-		return nil, c.cannotWrite(err)
+	filled, err := c.hasRows(ctx, "true")
+	if err != nil || !filled {
+		return nil, err
 	}
 	statement, did := "DELETE FROM "+c.name.String(), "emptied table "
 	switch {

@@ -121,13 +121,12 @@ func (w *write) spareOthersColumns(ctx context.Context, layout *rows.Layout) err
 }
 
 // hasValues does not count a constant default.
-func (k *catalog) hasValues(ctx context.Context, c column) (found bool, err error) {
+func (k *catalog) hasValues(ctx context.Context, c column) (bool, error) {
 	condition := quote(c.Name) + " IS NOT NULL"
 	if strings.HasPrefix(c.Default, "E'") || !strings.Contains(c.Default, "(") {
 		condition += fmt.Sprintf(" AND %s::text IS DISTINCT FROM (%s)::%s::text", quote(c.Name), c.Default, c.Declared)
 	}
-	err = k.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s WHERE %s)", k.name, condition)).Scan(&found)
-	return found, k.cannotWrite(err)
+	return k.hasRows(ctx, condition)
 }
 
 // renameColumns leaves a column of the user's that happens to have a field's former name.

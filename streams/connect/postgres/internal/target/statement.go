@@ -82,7 +82,7 @@ func (w *write) account(s *statement, p *plan) {
 	case w.scope.listing != unlisted:
 		s.list = w.listWritten(p, s.deletes)
 	case w.scope.triggered:
-		s.tally = fmt.Sprintf("SELECT %s FROM %s stored WHERE (%s) IN (%s)", w.scope.tallyOf(), w.name, quoteEach(columnsOf(p.key)), selection(p.key))
+		s.tally = fmt.Sprintf("SELECT %s FROM %s stored WHERE %s", w.scope.tallyOf(), w.name, p.keyIsSent())
 	case s.deletes:
 		s.tallied, s.sql = true, fmt.Sprintf(whole, s.sql, hash, "-")
 	default:

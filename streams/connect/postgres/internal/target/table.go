@@ -116,6 +116,11 @@ func lockKey(name string) int64 {
 	return int64(hash.Sum64() >> 1)
 }
 
+func (c *connection) hasRows(ctx context.Context, condition string) (found bool, err error) {
+	err = c.conn.QueryRow(ctx, fmt.Sprintf("SELECT EXISTS (SELECT FROM %s WHERE %s)", c.name, condition)).Scan(&found)
+	return found, c.cannotWrite(err)
+}
+
 func (c *connection) tableLock() int64 { return lockKey("table " + c.name.String()) }
 
 // begin does not leave the level to the server's default: each statement has to see what
